@@ -1,0 +1,1 @@
+"""Exact, leak-free ridge, lasso and elastic net."""

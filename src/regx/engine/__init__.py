@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: moments, preparation, solvers, paths, splits and search."""

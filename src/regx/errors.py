@@ -1,0 +1,27 @@
+"""The errors that regx raises on purpose, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class RegxError(ValueError):
+    """Something the user can put right: the message says what and where, the hint says how."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message if self.hint is None else f"{self.message}\nhint: {self.hint}"
+
+
+class FitError(RegxError):
+    """A fit could not be certified as optimal, so it is not reported."""
+
+
+def did_you_mean(given: str, known: Iterable[str]) -> str | None:
+    """A hint that names the known word closest to a mistyped one, if any is close."""
+    by_folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(given.casefold(), by_folded, n=1)
+    return f'did you mean "{by_folded[close[0]]}"?' if close else None

@@ -1,0 +1,1 @@
+"""Files, figures and terminal text, made from a Result alone."""
