@@ -1,0 +1,38 @@
+"""Configs: their schema, and loading them with errors that give file, line and key."""
+
+from regx.config.commands import (
+    CommandName,
+    DuplicatesConfig,
+    Expected,
+    PathsConfig,
+    StabilityConfig,
+)
+from regx.config.dump import dump_config
+from regx.config.load import BUILTINS, load_config
+from regx.config.overrides import parse_setting, select_models
+from regx.config.penalties import AlphaRange, AlphaRatio, ModelConfig, ModelName
+from regx.config.schema import Config
+from regx.config.splits import CVConfig, HoldoutConfig
+from regx.config.table import DataConfig, FeaturesConfig
+
+__all__ = [
+    "BUILTINS",
+    "AlphaRange",
+    "AlphaRatio",
+    "CVConfig",
+    "CommandName",
+    "Config",
+    "DataConfig",
+    "DuplicatesConfig",
+    "Expected",
+    "FeaturesConfig",
+    "HoldoutConfig",
+    "ModelConfig",
+    "ModelName",
+    "PathsConfig",
+    "StabilityConfig",
+    "dump_config",
+    "load_config",
+    "parse_setting",
+    "select_models",
+]

@@ -1,0 +1,114 @@
+"""The sections that belong to one command: `paths`, `duplicates`, `stability` and `expect`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from regx.config.fields import (
+    Fraction,
+    Fractions,
+    Invalid,
+    NonNegative,
+    Pair,
+    Positive,
+    Section,
+    Seed,
+    evenly,
+    without_empty,
+)
+from regx.config.limits import MAX_RESAMPLES, MAX_SHUFFLES
+
+CommandName = Literal["paths", "cv", "duplicates", "stability"]
+
+
+class PathsConfig(Section):
+    """Extras for `regx paths`."""
+
+    sweep_alpha: Positive | None = Field(default=None, description="Sweep l1_ratio at this alpha.")
+    sweep_ratios: Fractions = Field(
+        default=evenly(0.01, 1.0, 60), description="The values of l1_ratio in that sweep."
+    )
+    test_scores: bool = Field(
+        default=False, description="Score the held-out rows at every alpha, which spends them."
+    )
+    geometry: Pair | None = Field(
+        default=None, description="Two features whose loss contours are drawn on the penalties."
+    )
+
+
+class DuplicatesConfig(Section):
+    """Settings for `regx duplicates`."""
+
+    threshold: float = Field(default=0.9, gt=0, le=1, description="The |r| of a near-copy.")
+    resamples: int = Field(default=50, ge=2, le=MAX_RESAMPLES, description="How many resamples.")
+    inject: str | None = Field(default=None, description="A column to add a copy of.")
+    noise: NonNegative = Field(
+        default=0.0, description="Noise added to that copy, in deviations of the column."
+    )
+    seed: Seed = Field(default=0, description="The seed of the resamples and the noise.")
+
+
+class StabilityConfig(Section):
+    """Settings for `regx stability`."""
+
+    model: Literal["lasso", "elastic_net"] = Field(default="lasso", description="The selector.")
+    l1_ratio: Annotated[Fraction, Field(gt=0)] | None = Field(
+        default=None, description="The mix, when the selector is the elastic net."
+    )
+    pairs: int = Field(default=50, ge=1, le=MAX_RESAMPLES, description="Pairs of half-samples.")
+    cutoff: float | None = Field(
+        default=None, gt=0.5, le=1, description="The frequency at which a group is selected."
+    )
+    bound: Positive = Field(default=1.0, description="The false selections to expect, at most.")
+    q: int | None = Field(default=None, ge=1, description="Groups admitted in each half-sample.")
+    assumption: Literal["unimodal", "exchangeable"] = Field(
+        default="unimodal", description="The bound: Shah-Samworth, or Meinshausen-Buhlmann."
+    )
+    alpha: Positive | None = Field(
+        default=None, description="Take frequencies at this alpha, with no bound."
+    )
+    shuffles: int = Field(
+        default=5, ge=0, le=MAX_SHUFFLES, description="Shuffled targets behind the noise line."
+    )
+    seed: Seed = Field(default=0, description="The seed of the half-samples and the shuffles.")
+
+
+class Expected(Section):
+    """A result to verify. It stays text, since the digits written are the precision asked for."""
+
+    value: str | tuple[str, ...] = Field(description="The value, or a list of values.")
+    tolerance: NonNegative | None = Field(
+        default=None, description="The difference allowed; empty means to the digits written."
+    )
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _flat(cls, given: Any) -> Any:
+        items = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(item, str) for item in items):
+            raise Invalid("expected a value or a flat list of values.", "use a longer dotted path.")
+        return given
+
+    @model_validator(mode="after")
+    def _tolerance_needs_numbers(self) -> Self:
+        items = [self.value] if isinstance(self.value, str) else self.value
+        for item in items if self.tolerance is not None else ():
+            try:
+                float(item)
+            except ValueError:
+                message = f'"{item}" is not a number, so it can have no tolerance.'
+                raise Invalid(message, "remove the tolerance.", ("tolerance",)) from None
+        return self
+
+
+def _long_form(given: Any) -> Any:
+    if given is None:
+        raise Invalid("nothing is expected here.", 'give a value; to expect null, write "null".')
+    return given if isinstance(given, Mapping | Expected) else {"value": given}
+
+
+Expectations = Annotated[
+    dict[CommandName, dict[str, Annotated[Expected, BeforeValidator(_long_form)]]],
+    BeforeValidator(without_empty),
+]

@@ -1,0 +1,124 @@
+"""What the sections are made of: a strict base model, and the kinds of value that keys share."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from regx.config.limits import MAX_MIXES, MAX_SEED
+from regx.errors import RegxError, did_you_mean
+
+EMPTY = ("", "~", "null")
+
+
+class Invalid(RegxError):
+    """A broken rule; `at` leads from the value being checked to the key that is to blame."""
+
+    def __init__(self, message: str, hint: str | None = None, at: tuple[str, ...] = ()) -> None:
+        super().__init__(message, hint)
+        self.at = at
+
+
+class Section(BaseModel):
+    """A frozen group of keys, in which an empty value means the default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise Invalid("unknown key.", cls._suggest(str(key)), (str(key),))
+        return without_empty(given)
+
+    @classmethod
+    def _suggest(cls, key: str) -> str:
+        keys = cls.model_fields
+        return did_you_mean(key, keys) or f"the keys here are {', '.join(keys)}."
+
+
+def without_empty(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return {key: value for key, value in given.items() if value is not None}
+    return given
+
+
+def listed(given: Any) -> Any:
+    """A single value stands for a list of one."""
+    return [given] if isinstance(given, str | int | float) else given
+
+
+def _two_names(given: Any) -> Any:
+    if not isinstance(given, list | tuple) or len(given) != 2 or given[0] == given[1]:
+        raise Invalid("expected a pair of different columns.", "write it as [first, second].")
+    return given
+
+
+def _interval(given: Any) -> tuple[float, float]:
+    hint = "write [low, high], with null for an open side: [0, null] means never negative."
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise Invalid("expected a low and a high bound.", hint)
+    sides = []
+    for side, open_side in zip(given, (-math.inf, math.inf), strict=True):
+        text = "" if side is None else str(side).strip().lower().replace(".inf", "inf")
+        try:
+            sides.append(open_side if text in EMPTY else float(text))
+        except ValueError:
+            raise Invalid(f'"{side}" is not a number.', hint) from None
+    low, high = sides
+    if not low <= high or low == math.inf or high == -math.inf:
+        raise Invalid(f"no number lies from {low:g} up to {high:g}.", hint)
+    return low, high
+
+
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda v: tuple(dict.fromkeys(v)))
+]
+Pair = Annotated[tuple[str, str], BeforeValidator(_two_names)]
+Side = Annotated[float, Field(allow_inf_nan=True)]
+Interval = Annotated[tuple[Side, Side], BeforeValidator(_interval)]
+
+
+class EvenRange(Section):
+    """Evenly spaced fractions."""
+
+    min: Fraction = Field(description="The first value.")
+    max: Fraction = Field(description="The last value.")
+    count: int = Field(default=10, ge=1, le=MAX_MIXES, description="How many values.")
+
+    @model_validator(mode="after")
+    def _spans(self) -> Self:
+        check_span(self.min, self.max, self.count)
+        return self
+
+    def values(self) -> tuple[float, ...]:
+        return evenly(self.min, self.max, self.count)
+
+
+def check_span(low: float, high: float, count: int) -> None:
+    if low > high:
+        raise Invalid(f"min ({low:g}) is above max ({high:g}).", "swap them.")
+    if count == 1 and low < high:
+        raise Invalid("one value cannot reach from min to max.", "raise the count.", ("count",))
+
+
+def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
+    """Even steps, rounded so that the third tenth is 0.3 and not 0.30000000000000004."""
+    steps = (low + (high - low) * i / (count - 1) for i in range(count - 1))
+    return (*(float(f"{step:.15g}") for step in steps), high)
+
+
+def _fractions(given: Any) -> Any:
+    return EvenRange.model_validate(given).values() if isinstance(given, Mapping) else listed(given)
+
+
+Fractions = Annotated[
+    tuple[Fraction, ...], Field(min_length=1, max_length=MAX_MIXES), BeforeValidator(_fractions)
+]

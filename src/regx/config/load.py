@@ -1,0 +1,99 @@
+"""From whatever the user named, and their flags, to a checked config."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from regx.config.document import from_python, read_file
+from regx.config.explain import validate
+from regx.config.origins import Origins
+from regx.config.overrides import apply
+from regx.config.schema import Config, folder_name
+from regx.config.table import BuiltinName
+from regx.errors import RegxError, did_you_mean
+
+BUILTINS: tuple[str, ...] = get_args(BuiltinName)
+_REPLACES = {"data.path": "options", "data.builtin": "path"}
+
+
+def load_config(
+    source: str | Path | Mapping[str, Any] | None, overrides: Sequence[tuple[str, Any]] = ()
+) -> Config:
+    """Load a YAML file, a table, a built-in name or a mapping; None is the retail example."""
+    flagged = {key for key, value in overrides if value is not None}
+    if source is None and {"data.path", "data.target"} <= flagged:
+        source = {}  # The user's own table should not get the example's name and grids.
+    document, origins, file = _open(source)
+    if document.get("data") is None:
+        document["data"] = {}
+    _anchor(document, origins, Path() if file is None else file.parent)
+    for key, value in overrides:
+        apply(document, origins, key, value)
+        if value is not None and key in _REPLACES:
+            document["data"].pop(_REPLACES[key], None)
+    _anchor(document, origins, Path())
+    data = document["data"] if isinstance(document["data"], dict) else {}
+    if flagged & {"data.path", "data.target"} and data.get("path") and data.get("target"):
+        data.pop("builtin", None)
+    if document.get("name") is None:
+        document["name"] = folder_name(file.stem if file else _data_name(data))
+    return validate(document, origins)
+
+
+def _open(
+    source: str | Path | Mapping[str, Any] | None,
+) -> tuple[dict[str, Any], Origins, Path | None]:
+    """The document, where its keys were written, and the config file if there is one."""
+    if isinstance(source, Mapping):
+        return from_python(source, "config"), Origins(), None
+    name = "retail" if source is None else str(source)
+    path = Path(name)
+    # A folder of results, as `--out retail` leaves, must not hide the built-in of that name.
+    if source is None or (name in BUILTINS and not (path.is_file() or any(path.glob("*.parquet")))):
+        if name == "retail":
+            return read_file(Path(__file__).with_name("retail.yaml"))[0], Origins(), None
+        return {"data": {"builtin": name}}, Origins(), None
+    if not os.path.exists(name):  # noqa: PTH110 (Path.exists raises on some bad names)
+        raise RegxError(f'"{name}" is not a file or a built-in data set.', _suggest(path))
+    if path.suffix.lower() not in (".yaml", ".yml") or path.is_dir():
+        return {"data": {"path": name}}, Origins(), None
+    document, origins = read_file(path)
+    if not isinstance(document, dict):
+        raise RegxError(
+            f"{path.name}: expected keys with values, starting with data.",
+            "a whole config can be just this: data: {path: sales.csv, target: orders}",
+        )
+    return document, origins, path
+
+
+def _suggest(path: Path) -> str:
+    try:
+        nearby = [entry.name for entry in path.parent.iterdir()]
+    except (OSError, ValueError):
+        nearby = []
+    hint = did_you_mean(path.name, [*BUILTINS, *nearby] if len(path.parts) == 1 else nearby)
+    return hint or f"give a YAML config, a table, or one of {', '.join(BUILTINS)}."
+
+
+def _anchor(document: dict[str, Any], origins: Origins, folder: Path) -> None:
+    """Make `data.path` absolute."""
+    data = document["data"]
+    text = data.get("path") if isinstance(data, dict) else None
+    if not isinstance(text, str):
+        return
+    try:
+        if not text or "\0" in text:
+            raise ValueError(text)
+        path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
+        # The last part stays as written: a link's own name says what format it holds.
+        path = path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+    except (OSError, RuntimeError, ValueError):
+        raise RegxError(f"{origins.where('data.path')}: {text!r} is not a usable path.") from None
+    data["path"] = str(path)
+
+
+def _data_name(data: Mapping[str, Any]) -> str:
+    if data.get("builtin") or not isinstance(data.get("path"), str):
+        return str(data.get("builtin", ""))
+    return Path(data["path"].removesuffix(".gz")).stem

@@ -1,0 +1,73 @@
+"""Flags: each sets one dotted key, and wins over the file."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from regx.config.document import from_python, read_text
+from regx.config.explain import validate
+from regx.config.fields import EMPTY, Invalid
+from regx.config.origins import Origins
+from regx.config.penalties import DEFAULT_MODELS, by_name
+from regx.config.schema import Config
+from regx.errors import RegxError
+
+
+def parse_setting(setting: str) -> tuple[str, Any]:
+    """Split `cv.rule=1se`. A value that opens with a bracket or a quote is YAML; others are text."""
+    key, equals, text = (part.strip() for part in setting.partition("="))
+    if not key or not equals:
+        raise RegxError(f'--set needs KEY=VALUE, but got "{setting}".', "try --set cv.rule=1se")
+    if text.startswith(("[", "{", '"', "'")):
+        return key, read_text(text, f"--set {key}", _split(key))[0]
+    return key, None if text in EMPTY else text
+
+
+def _split(key: str) -> tuple[str, ...]:
+    # Below these, the rest is one column name or summary path, whatever dots it holds.
+    named = key.startswith(("features.penalty_factors.", "features.bounds.", "expect."))
+    return tuple(key.split(".", 2 if named else -1))
+
+
+def apply(document: dict[str, Any], origins: Origins, key: str, value: Any) -> None:
+    """Set one key, making the sections above it as needed."""
+    *parents, last = _split(key)
+    if parents[:1] == ["models"]:
+        try:
+            document["models"] = by_name(document.get("models") or DEFAULT_MODELS)
+        except Invalid as error:
+            raise RegxError(f"{origins.where('models')}: {error.message}", error.hint) from None
+    section = document
+    for depth, parent in enumerate(parents, start=1):
+        if not isinstance(section.get(parent), dict):
+            if depth == 1 and section.get(parent) is not None:
+                raise RegxError(
+                    f"{origins.where(parent)}: this has no keys, so {key} cannot be set."
+                )
+            section[parent] = {}
+            origins.override(".".join(parents[:depth]))
+        section = section[parent]
+    section[last] = from_python(value, key)
+    origins.override(key)
+
+
+def select_models(config: Config, names: Sequence[str], l1_ratio: Sequence[float]) -> Config:
+    """Apply `--model` and `--l1-ratio`; the models named keep their settings from the config."""
+    if not names and not l1_ratio:
+        return config
+    origins = deepcopy(config._origins)
+    known: dict[str, Any] = config.model_dump()["models"]
+    models = {name: known.get(name, {}) for name in names} if names else known
+    for name in models.keys() - known.keys():
+        origins.override(f"models.{name}")
+    config = validate({**dict(config), "models": models}, origins)
+    if not l1_ratio:
+        return config
+    if "elastic_net" not in models:
+        raise RegxError(
+            f"--l1-ratio is for the elastic net, but the models are {', '.join(models)}.",
+            "add --model elastic_net.",
+        )
+    document = {**dict(config), "models": models}
+    apply(document, origins, "models.elastic_net.l1_ratio", l1_ratio)
+    return validate(document, origins)

@@ -1,0 +1,70 @@
+"""The whole config."""
+
+import re
+
+from pydantic import Field, PrivateAttr, field_validator
+
+from regx.config.commands import DuplicatesConfig, Expectations, PathsConfig, StabilityConfig
+from regx.config.fields import Invalid, Section
+from regx.config.limits import MAX_NAME_BYTES
+from regx.config.origins import Origins
+from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models
+from regx.config.splits import CVConfig, HoldoutConfig
+from regx.config.table import DataConfig, FeaturesConfig
+
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
+
+
+def folder_name(text: str) -> str:
+    """The nearest thing to `text` that is safe as the name of one folder."""
+    name = _UNSAFE.sub("_", text).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
+    return name.lstrip(" ").rstrip(". ") or "data"
+
+
+class Config(Section):
+    """Everything that decides a run's results."""
+
+    name: str = Field(description="The folder under outputs/; empty is the file's stem.")
+    data: DataConfig = Field(description="The table and its target.")
+    features: FeaturesConfig = Field(default_factory=FeaturesConfig, description="The features.")
+    holdout: HoldoutConfig = Field(default_factory=HoldoutConfig, description="The test rows.")
+    cv: CVConfig = Field(default_factory=CVConfig, description="The folds and the choosing rule.")
+    models: Models = Field(
+        default_factory=lambda: dict.fromkeys(DEFAULT_MODELS, ModelConfig()),
+        description="The models that compete, each with its grid.",
+    )
+    paths: PathsConfig = Field(default_factory=PathsConfig, description="For regx paths.")
+    duplicates: DuplicatesConfig = Field(
+        default_factory=DuplicatesConfig, description="For regx duplicates."
+    )
+    stability: StabilityConfig = Field(
+        default_factory=StabilityConfig, description="For regx stability."
+    )
+    expect: Expectations = Field(
+        default_factory=dict, description="For regx verify: dotted paths into each summary."
+    )
+
+    _origins: Origins = PrivateAttr(default_factory=Origins)
+
+    def where(self, key: str) -> str:
+        """`sales.yaml, line 7, data.drop` if a file set that key, or else the key alone."""
+        return self._origins.where(key)
+
+    @field_validator("name")
+    @classmethod
+    def _one_folder(cls, name: str) -> str:
+        if name != folder_name(name):
+            raise Invalid(f'"{name}" cannot name a folder.', f'try "{folder_name(name)}".')
+        return name
+
+    @classmethod
+    def _suggest(cls, key: str) -> str:
+        # A key that has lost its indent, or its section in --set, is the commonest slip.
+        homes = [
+            f"{section}.{key}"
+            for section, field in cls.model_fields.items()
+            if key in getattr(field.annotation, "model_fields", ())
+        ]
+        if homes and key != "model":  # far likelier "models" than "stability.model"
+            return "did you mean " + " or ".join(f'"{home}"' for home in homes) + "?"
+        return super()._suggest(key)

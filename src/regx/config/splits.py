@@ -1,0 +1,92 @@
+"""The `holdout` and `cv` sections: which rows train, and which judge."""
+
+from itertools import combinations
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from regx.config.fields import Invalid, Section, Seed
+from regx.config.limits import MAX_FOLDS, MAX_REPEATS
+
+
+class HoldoutConfig(Section):
+    """The rows that score the selected model, once."""
+
+    size: float | None = Field(
+        default=None,
+        ge=0,
+        lt=1,
+        description="The share held out; empty is 0.2, or 0 under 50 rows.",
+    )
+    seed: Seed = Field(default=42, description="The seed of the split.")
+    train_column: str | None = Field(
+        default=None, description="A column that marks the training rows, in place of size."
+    )
+
+
+class CVConfig(Section):
+    """Cross-validation on the training rows."""
+
+    folds: int | Literal["loo"] = Field(default=5, description="How many folds, or loo.")
+    shuffle: bool = Field(default=True, description="Shuffle rows, or groups, before splitting.")
+    seed: Seed = Field(default=7, description="The seed of the shuffle.")
+    repeats: int = Field(default=1, ge=1, le=MAX_REPEATS, description="How many shuffles to run.")
+    group: str | None = Field(default=None, description="A column whose rows stay together.")
+    time: str | None = Field(default=None, description="A column to validate forward along.")
+    fold_column: str | None = Field(default=None, description="A column naming each row's fold.")
+    metric: Literal["mse", "r2"] = Field(default="mse", description="The score that chooses.")
+    rule: Literal["min", "1se"] = Field(
+        default="min", description="The best alpha, or the largest within one standard error."
+    )
+    nested: bool | None = Field(
+        default=None, description="Also score the whole selection; empty does so under 50 rows."
+    )
+    strict_pipeline: bool = Field(default=True, description="Learn preparation inside each fold.")
+    detect_time: bool = Field(
+        default=True, description="Validate forward when the rows are in a date column's order."
+    )
+    cross_check: bool = Field(default=False, description="Refit with scikit-learn, and compare.")
+    refit: bool = Field(default=False, description="Save a model that is refitted on all rows.")
+
+    @field_validator("folds", mode="before")
+    @classmethod
+    def _count_or_loo(cls, given: Any) -> Any:
+        text = str(given).strip().lower()
+        if text == "loo":
+            return text
+        if text.isdecimal() and len(text) < 10 and 2 <= int(text) <= MAX_FOLDS:
+            return int(text)
+        raise Invalid(
+            f'expected a whole number from 2 to {MAX_FOLDS:,}, or loo, but got "{given}".',
+            "5 and 10 are usual; loo leaves out one row at a time.",
+        )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        rules = [key for key in ("group", "time", "fold_column") if getattr(self, key) is not None]
+        for first, second in combinations(rules, 2):
+            raise Invalid(
+                f"cv.{first} and cv.{second} each decide the folds, so only one can be set.",
+                f"remove one, or clear it with --set cv.{first}=",
+                (second,),
+            )
+        fixed_by = {
+            "cv.shuffle: false": not self.shuffle,
+            "cv.folds: loo": self.folds == "loo",
+            "cv.time": self.time is not None,
+            "cv.fold_column": self.fold_column is not None,
+        }
+        for cause, applies in fixed_by.items():
+            if applies and self.repeats > 1:
+                raise Invalid(
+                    f"with {cause}, every repeat would have the same folds.",
+                    f"set cv.repeats to 1, or remove {cause}.",
+                    ("repeats",),
+                )
+        if self.metric == "r2" and self.folds == "loo":
+            raise Invalid(
+                "R2 is not defined on the one-row folds of cv.folds: loo.",
+                "use cv.metric: mse, or a number of folds.",
+                ("metric",),
+            )
+        return self

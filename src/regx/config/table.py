@@ -1,0 +1,126 @@
+"""The `data` and `features` sections: where the rows come from, and what is made of the columns."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from regx.config.fields import (
+    Interval,
+    Invalid,
+    Names,
+    NonNegative,
+    Pair,
+    Section,
+    listed,
+    without_empty,
+)
+from regx.config.limits import MAX_DEGREE
+
+BuiltinName = Literal[
+    "retail",
+    "retail-orthogonal",
+    "retail-twins",
+    "sparse-linear",
+    "quadratic",
+    "make-regression",
+    "diabetes",
+    "california",
+]
+Degrees = Annotated[
+    tuple[Annotated[int, Field(ge=1, le=MAX_DEGREE)], ...],
+    Field(min_length=1),
+    BeforeValidator(listed),
+    AfterValidator(lambda degrees: tuple(sorted(set(degrees)))),
+]
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class DataConfig(Section):
+    """The table. With both `path` and `builtin`, the file stands in for that built-in set."""
+
+    path: Path | None = Field(default=None, description="A table, or a folder of Parquet files.")
+    builtin: BuiltinName | None = Field(default=None, description="A built-in data set.")
+    options: Annotated[dict[str, Any], BeforeValidator(without_empty)] = Field(
+        default_factory=dict, description="The built-in set's own options, such as rows and seed."
+    )
+    target: str | None = Field(default=None, description="The column to predict.")
+    drop: Names = Field(default=(), description="Columns to leave out.")
+    categorical: Names = Field(default=(), description="Number columns to treat as codes.")
+    ids: Names | None = Field(
+        default=None, description="Columns that only label rows; a list replaces detection."
+    )
+    weights: str | None = Field(default=None, description="The column of row weights.")
+    transform: Literal["none", "log"] = Field(
+        default="none", description="Fit the target as it is, or its logarithm."
+    )
+    allow_exact_fit: bool = Field(
+        default=False, description="Go on even if a few columns give the target exactly."
+    )
+    encoding: str | None = Field(default=None, description="The text encoding, if not UTF-8.")
+    sheet: str | None = Field(default=None, description="The sheet of a workbook.")
+    header: bool | int | None = Field(
+        default=None, description="Whether there is a header, or its line, counting from 1."
+    )
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
+    date_format: str | None = Field(default=None, description="How dates read, such as %d/%m/%Y.")
+    missing_values: Names = Field(default=(), description="Further cell texts that mean missing.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _text_codec(cls, name: str | None) -> str | None:
+        try:
+            "a".encode("utf-8" if name is None else name)
+        except (LookupError, ValueError):
+            hint = "common ones are utf-8, cp1252, latin-1 and utf-16."
+            raise Invalid(f'"{name}" is not a known text encoding.', hint) from None
+        return name
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _switch_or_line(cls, given: Any) -> Any:
+        text = str(given).lower()
+        if given is None or text in _SWITCHES:
+            return _SWITCHES.get(text)
+        if text.isdecimal() and len(text) < 10 and int(text) >= 1:
+            return int(text)
+        raise Invalid(
+            f'expected true, false or a line number, but got "{given}".',
+            "lines count from 1; false means that the table has no header.",
+        )
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.path is None and self.builtin is None:
+            raise Invalid("no data is named.", "set data.path and data.target, or data.builtin.")
+        if self.path is None:
+            return self
+        if self.builtin is not None and self.target is not None:
+            raise Invalid("builtin cannot go with path.", "remove one of them.", ("builtin",))
+        if self.builtin is None and self.target is None:
+            hint = "pass --target COLUMN, or set data.target."
+            raise Invalid("the column to predict is not named.", hint, ("target",))
+        if self.options:
+            raise Invalid("only a built-in data set takes options.", "remove them.", ("options",))
+        return self
+
+
+class FeaturesConfig(Section):
+    """How columns become features, and how each is penalised."""
+
+    scale: bool = Field(default=True, description="Standardise numbers before penalising.")
+    polynomial: Degrees = Field(default=(1,), description="A degree, or degrees to search.")
+    interactions: tuple[Pair, ...] = Field(default=(), description="Pairs of columns to multiply.")
+    keep: Names = Field(default=(), description="Columns that are never penalised.")
+    penalty_factors: Annotated[dict[str, NonNegative], BeforeValidator(without_empty)] = Field(
+        default_factory=dict, description="A multiplier of the penalty for each column named."
+    )
+    bounds: Annotated[dict[str, Interval], BeforeValidator(without_empty)] = Field(
+        default_factory=dict, description="[low, high] for a coefficient, in its column's units."
+    )
+
+    @field_validator("interactions", mode="before")
+    @classmethod
+    def _lone_pair(cls, given: Any) -> Any:
+        flat = isinstance(given, list | tuple) and given and all(isinstance(v, str) for v in given)
+        return [given] if flat else listed(given)
