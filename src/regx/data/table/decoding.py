@@ -1,0 +1,48 @@
+"""Turn a part's cells into arrays, by the rules that the scan settled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from regx.data.table.cells import Distinct, drop_declared, is_numeric, to_floats
+from regx.data.table.dates import parse_dates, timestamp_seconds
+from regx.data.table.levels import level_of
+from regx.data.table.model import Block, Column, Floats, Part, ReadOptions, Text
+from regx.data.table.numbers import parse_numbers, plain_numbers
+
+
+def decode(part: Part, columns: Sequence[Column]) -> Block:
+    """The values of columns scanned in the part's table. Arrays may be read-only."""
+    cells = part.read([column.name for column in columns])
+    values = {c.name: _decode(cells.columns[c.name], c, part.options) for c in columns}
+    return Block(cells.lines, values)
+
+
+def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:
+    if column.kind == "empty":
+        return np.full(len(array), np.nan)
+    array = drop_declared(array, options.missing_values)
+    if column.kind == "text":
+        return _text(Distinct.of(array), column)
+    if column.kind == "date":
+        if pa.types.is_timestamp(array.type):
+            return timestamp_seconds(array)
+        cells = Distinct.of(array)
+        return cells.spread(parse_dates(cells, options.date_format)[column.date_order])
+    if is_numeric(array):
+        return to_floats(array)
+    if column.decimal != "," and pa.types.is_string(array.type) and (plain := plain_numbers(array)):
+        return plain[0]
+    cells = Distinct.of(array)
+    return cells.spread(parse_numbers(cells, column.decimal or "."))
+
+
+def _text(cells: Distinct, column: Column) -> Text:
+    texts = cells.texts.to_pylist()
+    if column.spelling == "verbatim":
+        return Text(cells.codes, texts)
+    codes: dict[str, int] = {}
+    levels = (level_of(text, column.spelling, column.decimal) for text in texts)
+    recoded = [-1 if level is None else codes.setdefault(level, len(codes)) for level in levels]
+    return Text(np.array([*recoded, -1], np.int32)[cells.codes], list(codes))

@@ -1,0 +1,202 @@
+"""Delimited text, plain or gzipped: find the delimiter, and cut the file between records."""
+
+import codecs
+import gzip
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import NamedTuple
+
+from regx.data.table import records
+from regx.data.table.header import SAMPLE_ROWS, Layout, Row, find_layout, is_value, proven_marks
+from regx.data.table.model import Cells, Origin, Part, ReadOptions, Table
+from regx.data.table.rows import data_rows
+from regx.errors import RegxError
+
+PART_BYTES = 8 << 20
+_SAMPLE_BYTES = 1 << 18
+_LONGEST_RECORD = 64 << 20
+
+
+class _Span(NamedTuple):
+    path: Path
+    start: int
+    size: int
+
+
+@dataclass(frozen=True)
+class TextPart(Part):
+    source: _Span | bytes
+    first_line: int
+    delimiter: str
+    layout: Layout
+
+    def read(self, names: Sequence[str]) -> Cells:
+        if isinstance(self.source, bytes):
+            data = self.source
+        else:
+            with self.source.path.open("rb") as stream:
+                stream.seek(self.source.start)
+                data = stream.read(self.source.size)
+            if len(data) < self.source.size:
+                message = f"{self.origin.name} changed while it was being read."
+                raise RegxError(message, "run again once the file is complete.")
+        split = records.split_columns(
+            data, self.delimiter, self.layout, self.origin, self.first_line
+        )
+        return data_rows(self.origin, self.layout, *split)
+
+
+@dataclass
+class _Source:
+    """A file as a stream of UTF-8."""
+
+    path: Path
+    zipped: bool
+    origin: Origin
+    options: ReadOptions
+    known_parts: list[TextPart] = field(default_factory=list)
+
+    @property
+    def recoded(self) -> bool:
+        return codecs.lookup(self.options.encoding or "utf-8").name not in ("utf-8", "utf-8-sig")
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        opener = gzip.open if self.zipped else open
+        try:
+            if self.recoded:
+                with opener(self.path, "rt", encoding=self.options.encoding, newline="") as text:
+                    while characters := text.read(size):
+                        yield characters.encode()
+            else:
+                with opener(self.path, "rb") as stream:
+                    while chunk := stream.read(size):
+                        yield chunk
+        except UnicodeError as error:
+            message = f"{self.origin.name} is not {self.options.encoding} text: {error}."
+            raise RegxError(message, "correct data.encoding.") from None
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            message = f"{self.origin.name} is a damaged gzip file: {error}."
+            raise RegxError(message, "copy or compress it again.") from None
+
+    def sample(self) -> str:
+        """Whole lines from the start: enough for the header and some rows, however wide."""
+        header = self.options.header or 0
+        data = b""
+        for chunk in self.chunks(_SAMPLE_BYTES):
+            data += chunk
+            ends = records.line_ends(data)
+            if len(ends) > header + (100 if len(data) < 4 * _SAMPLE_BYTES else 10):
+                data = data[: ends[-1]]
+                break
+            if len(data) > _LONGEST_RECORD:
+                break
+        text = records.to_text(data, self.origin, 1).removeprefix("\ufeff")
+        if re.match(r"[^\0]?\0[^\0]\0[^\0]\0", text):
+            raise RegxError(f"{self.origin.name} is not UTF-8 text.", records.ENCODING_HINT)
+        return text
+
+    def parts(self, delimiter: str, layout: Layout) -> Iterator[Part]:
+        """Byte ranges are remembered, so that later passes need not look for the cuts."""
+        if self.known_parts:
+            yield from self.known_parts
+            return
+        parts = []
+        for start, line, data in self._runs(delimiter, layout.first_line):
+            carried = self.zipped or self.recoded
+            source = data if carried else _Span(self.path, start, len(data))
+            part = TextPart(self.origin, self.options, source, line, delimiter, layout)
+            parts += [] if carried else [part]
+            yield part
+        self.known_parts = parts
+
+    def _runs(self, delimiter: str, first_line: int) -> Iterator[tuple[int, int, bytes]]:
+        """Runs of whole records from the first data row on, each with its offset and line."""
+        start, line, data = 0, 1, b""
+        for chunk in self.chunks(PART_BYTES):
+            data += chunk
+            if start == 0 and data.startswith(codecs.BOM_UTF8):
+                start, data = 3, data[3:]
+            # A last CR may be half of a CRLF.
+            ends = records.line_ends(data)[: -1 if data.endswith(b"\r") else None]
+            if skip := min(first_line - line, len(ends)):
+                size = int(ends[skip - 1])
+                start, line, data, ends = start + size, line + skip, data[size:], ends[skip:] - size
+            if line < first_line or len(chunk) < PART_BYTES:
+                continue
+            closed = records.outside(ends, records.quotes(data, delimiter)[0]).nonzero()[0]
+            if len(closed):
+                size = int(ends[closed[-1]])
+                yield start, line, data[:size]
+                start, line, data = start + size, line + int(closed[-1]) + 1, data[size:]
+            elif len(data) > _LONGEST_RECORD:
+                raise records.unclosed_quote(self.origin, line)
+        switches, _ = records.quotes(data, delimiter)
+        if len(switches) % 2:
+            before = len(records.line_ends(data[: switches[-1]]))
+            raise records.unclosed_quote(self.origin, line + before)
+        if data:
+            yield start, line, data
+
+
+def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
+    origin = Origin(path.name, "line")
+    try:
+        "".encode(options.encoding or "utf-8")
+    except LookupError:
+        message = f'data.encoding: "{options.encoding}" is not a known text encoding.'
+        raise RegxError(message, records.ENCODING_HINT) from None
+    source = _Source(path.absolute(), zipped, origin, options)
+    delimiter, rows = _split_sample(source.sample(), origin, options)
+    layout, unnamed, notes = find_layout(rows, origin, options)
+    return Table(
+        path,
+        layout.names,
+        unnamed,
+        notes,
+        origin,
+        options,
+        files=(source.path,),
+        cut=partial(source.parts, delimiter, layout),
+        marks=proven_marks(rows, layout),
+        comma_separated=delimiter == ",",
+    )
+
+
+def _split_sample(text: str, origin: Origin, options: ReadOptions) -> tuple[str, list[Row]]:
+    """The delimiter that gives most rows one width, and the rows as it splits them."""
+    header = 0 if isinstance(options.header, bool) else options.header or 0
+
+    def split(delimiter: str, limit: int = SAMPLE_ROWS + header) -> list[Row]:
+        return list(islice(records.split_rows(text, delimiter, origin, 1), limit))
+
+    def widths(delimiter: str) -> list[int]:
+        try:
+            rows = split(delimiter, 200 + header) if delimiter in text else []
+        except RegxError:  # a wide row is one overlong cell under the wrong delimiter
+            return []
+        return [len(r.cells) for r in rows if r.line >= header and not r.cells[0].startswith("# ")]
+
+    def agreement(delimiter: str) -> int:
+        counts = list(dropwhile(lambda count: count == 1, widths(delimiter)))
+        divided = Counter(count for count in counts if count > 1)
+        return max(divided.values()) if 2 * divided.total() >= len(counts) > 0 else 0
+
+    if declared := re.match(r'"?sep=([ -~\t])"?[\r\n]', text):
+        return declared[1], split(declared[1])[1:]
+    # Commas come last: in a tie they are decimal commas.
+    scores = {delimiter: agreement(delimiter) for delimiter in "\t;|,"}
+    best = max(scores, key=scores.__getitem__)
+    if scores[best]:
+        return best, split(best)
+    for delimiter in " :":
+        counts = widths(delimiter)
+        even = counts and counts[0] > 1 and counts.count(counts[0]) > 0.9 * len(counts)
+        if even and any(map(is_value, split(delimiter)[-1].cells)):
+            return delimiter, split(delimiter)
+    return ",", split(",")

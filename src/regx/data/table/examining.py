@@ -1,0 +1,209 @@
+"""Gather the evidence on one column of one part."""
+
+import re
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from regx.data.table.cells import (
+    MARKERS,
+    PADDING,
+    UNCALCULATED,
+    Distinct,
+    among,
+    drop_declared,
+    is_numeric,
+    text_bytes,
+    to_floats,
+    to_mask,
+)
+from regx.data.table.dates import ORDERS, parse_dates
+from regx.data.table.evidence import Cell, Evidence
+from regx.data.table.levels import MAX_LEVELS, Sketch
+from regx.data.table.model import Floats, Mark, Mask, Part, Want
+from regx.data.table.numbers import MARKS, forms_in, parse_numbers, plain_numbers
+
+_ERRORS = frozenset(
+    [UNCALCULATED, "#N/A", "#NAME?", "#GETTING_DATA"]
+    + [f"#{name}!" for name in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC")]
+)
+_INFINITIES = frozenset(
+    sign + word for sign in ("", "+", "-") for word in ("inf", "Inf", "infinity", "Infinity", "∞")
+)
+_GROUPED = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+
+
+class Examiner:
+    """Gathers the evidence on one column of one part, and its `values` if it has numbers."""
+
+    def __init__(self, part: Part, lines: NDArray[np.int64], array: pa.Array, want: Want) -> None:
+        self.evidence = Evidence()
+        self.values: Floats | None = None
+        self._part, self._lines, self._want = part, lines, want
+        self._array = drop_declared(array, part.options.missing_values)
+
+    def examine(self, likely_mark: Mark) -> None:
+        array, want = self._array, self._want
+        if want in ("auto", "number") and self._plain_numbers():
+            return
+        self.evidence = Evidence()
+        if want in ("auto", "date") and pa.types.is_timestamp(array.type):
+            dates = len(array) - array.null_count
+            self.evidence = Evidence(array.null_count, dates=dates, levels_skipped=True)
+            self._note(("not", "number"), to_mask(array.is_valid()))
+            return
+        cells = Distinct.of(array)
+        self.evidence.blanks = len(array) - int(cells.counts.sum())
+        if want == "text":
+            self.evidence.words = int(cells.counts.sum())
+        else:
+            self._sort_cells(cells, likely_mark)
+        self._check_digits(cells.texts.filter(~among(cells.texts, MARKERS)))
+        found = self.evidence
+        if want in ("text", "code") or found.words or found.leading_zero or not cells.counts.size:
+            texts = cells.texts.to_pylist()
+            counts = zip(texts, cells.counts.tolist(), strict=True)
+            found.levels = Counter(dict(counts)) if len(texts) <= MAX_LEVELS else None
+            found.text_sketch = Sketch.of_texts(texts, bool((cells.counts > 1).any()))
+        else:
+            found.levels_skipped = True
+
+    def _note(self, fact: tuple[str, str], rows: Mask) -> None:
+        if rows.any():
+            self._note_row(fact, int(rows.argmax()))
+
+    def _note_row(self, fact: tuple[str, str], row: int) -> None:
+        line = int(self._lines[row])
+        text = str(self._array[row]).strip(PADDING)
+        self.evidence.first[fact] = Cell(line, self._part.origin.at(line), text)
+
+    def _check_digits(self, texts: pa.Array) -> None:
+        texts = texts.drop_null()
+        if len(texts):
+            data, offsets = text_bytes(texts)
+            self.evidence.digits_only = bool(ord("0") <= data.min() and data.max() <= ord("9"))
+            padded = (data[offsets[:-1]] == ord("0")) & (np.diff(offsets) > 1)
+            self.evidence.leading_zero = bool(self.evidence.digits_only and padded.any())
+
+    def _plain_numbers(self) -> bool:
+        """The fast path, for typed numbers and for text that one cast can read."""
+        typed, found = is_numeric(self._array), self.evidence
+        if typed:
+            values, texts = to_floats(self._array), None
+        elif pa.types.is_string(self._array.type) and (plain := plain_numbers(self._array)):
+            values, texts = plain
+        else:
+            return False
+        present = np.isfinite(values)
+        found.numbers = int(np.count_nonzero(present))
+        if found.numbers < len(values) and np.isinf(values).any():
+            return False
+        found.blanks = len(values) - found.numbers
+        whole = _whole(values)
+        found.digits_only = whole and (typed or not found.numbers)
+        if texts is not None and found.numbers:
+            if whole:
+                self._check_digits(texts.filter(present))
+                if found.leading_zero:
+                    return False
+            if not found.digits_only:
+                self._note_points(texts)
+        self._note(("unit", ""), present)
+        if whole:
+            found.number_sketch = Sketch.of_numbers(values)
+        else:
+            # Were 1.234 a thousand and more, it would be whole.
+            grouped = ("doubt", ".") in found.first
+            found.fractional = frozenset(MARKS[:1] if grouped else MARKS)
+            if grouped:
+                found.number_sketch = Sketch.of_numbers(values)
+        sketch = found.number_sketch
+        found.number_variety = len(sketch.hashes) if sketch else found.numbers
+        found.levels_skipped = found.blanks < len(values) or self._array.null_count < len(values)
+        self.values = values
+        return True
+
+    def _note_points(self, texts: pa.Array) -> None:
+        """Find a point that must be a decimal mark, or else one that may group thousands."""
+        for row in range(min(8, len(texts))):
+            text = texts[row].as_py() or ""
+            if "." in text and not _GROUPED.match(text):
+                self._note_row(("only", "."), row)
+                return
+        pointed = to_mask(pc.match_substring(texts, "."))
+        grouped = pointed
+        if pointed.any():
+            grouped = to_mask(pc.match_substring_regex(texts, _GROUPED.pattern))
+        self._note(("only", "."), pointed & ~grouped)
+        self._note(("doubt", "."), grouped)
+
+    def _sort_cells(self, cells: Distinct, likely_mark: Mark) -> None:
+        """The general path: each distinct text is a marker, a number, a date or a word."""
+        found = self.evidence
+        marker = among(cells.texts, MARKERS)
+        readable = self._numbers(cells, likely_mark)
+        number = readable | among(cells.texts, _INFINITIES)
+        date = np.zeros_like(number)
+        if self._want == "date" or (self._want == "auto" and not (number | marker).all()):
+            date = self._dates(cells, marker)
+            if self._want == "date":
+                number &= ~date
+            date &= ~number
+        word = ~(marker | number | date)
+        found.markers, found.numbers, found.dates, found.words = (
+            int(cells.counts[sort].sum()) for sort in (marker, number, date, word)
+        )
+        found.infinite = int(cells.counts[number & ~readable].sum())
+        found.number_variety, found.word_variety = int(number.sum()), int(word.sum())
+        self._note_text(("not", "number"), cells, ~(marker | readable))
+        self._note_text(("error", ""), cells, among(cells.texts, _ERRORS))
+
+    def _note_text(self, fact: tuple[str, str], cells: Distinct, texts: Mask) -> None:
+        if texts.any():
+            self._note(fact, cells.codes == texts.argmax())
+
+    def _numbers(self, cells: Distinct, likely_mark: Mark) -> Mask:
+        found, forms = self.evidence, forms_in(cells)
+        readable = np.zeros(len(cells.texts), bool)
+        if not forms:
+            return readable
+        facts: dict[tuple[str, str], list[int]] = {}
+        for form, shapes in forms.items():
+            facts.setdefault(("unit", form.unit), []).extend(shapes)
+            if len(form.marks) == 1 or (form.in_doubt and is_numeric(self._array)):
+                facts.setdefault(("only", form.marks[0]), []).extend(shapes)
+            elif form.in_doubt:
+                facts.setdefault(("doubt", form.separators), []).extend(shapes)
+        for fact, shapes in facts.items():
+            self._note_text(fact, cells, np.isin(cells.shapes[0], shapes))
+        # The likeliest mark goes last, so that its values are the ones kept.
+        for mark in sorted(found.proven_marks() or MARKS, key=lambda mark: mark == likely_mark):
+            values = parse_numbers(cells, mark)
+            readable |= np.isfinite(values)
+            self.values = cells.spread(np.where(np.isfinite(values), values, np.nan))
+            if _whole(values):
+                found.number_sketch = Sketch.of_numbers(self.values)
+            else:
+                found.fractional |= {mark}
+        return readable
+
+    def _dates(self, cells: Distinct, marker: Mask) -> Mask:
+        seconds = parse_dates(cells, self._part.options.date_format)
+        valid = {order: ~np.isnan(seconds[order]) for order in ORDERS}
+        date: Mask = np.any(list(valid.values()), axis=0)
+        self._note_text(("not", "date"), cells, ~(date | marker))
+        for order in ORDERS:
+            self._note_text(("not", order), cells, date & ~valid[order])
+        for one, other in combinations(ORDERS, 2):
+            differ = valid[one] & valid[other] & (seconds[one] != seconds[other])
+            self._note_text((one, other), cells, differ)
+        return date
+
+
+def _whole(values: Floats) -> bool:
+    """Whether every value but NaN is an integer; the first few usually say no."""
+    return not any((np.floor(some) < some).any() for some in (values[:64], values[64:]))

@@ -1,0 +1,222 @@
+"""Find the header among the first rows of a text file or sheet, and name the columns."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from regx.data.table.cells import MARKERS, PADDING
+from regx.data.table.dates import match_date
+from regx.data.table.model import Mark, Origin, ReadOptions
+from regx.data.table.numbers import form_of
+from regx.errors import RegxError
+
+SAMPLE_ROWS = 1000
+_TYPED_ROWS, _TYPED_COLUMNS = 100, 60
+_PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]  # stripped
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the columns and the data lie."""
+
+    names: tuple[str, ...]
+    positions: tuple[int, ...]  # of each named column among a row's cells
+    width: int  # the usual number of cells in a row
+    header: tuple[str, ...]  # as written above each column; empty if there is none
+    first_line: int
+
+
+class Heading(NamedTuple):
+    layout: Layout
+    unnamed: frozenset[str]
+    notes: tuple[str, ...]
+
+
+def is_value(cell: str) -> bool:
+    return bool(form_of(cell) or match_date(cell))
+
+
+def is_comment(cells: Sequence[str], width: int) -> bool:
+    """Whether a row is a remark. One that could be data, such as `#12,3.5`, is not."""
+    if not cells[0].startswith("#"):
+        return False
+    if re.match(r"#+\s", cells[0]) and not any(cells[1:]):
+        return True
+    remark = len(cells) < width or re.match(r"#+\s", cells[0])
+    numbered = re.match(r"#\w*\d\w*$", cells[0]) or any(map(is_value, cells[1:]))
+    return bool(remark) and len(cells) != width and not numbered
+
+
+def name_columns(
+    written: Sequence[str], positions: Sequence[int], where: str
+) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The columns' names, and those among them that nobody chose."""
+    names: dict[str, int] = {}
+    unnamed = set()
+    for text, position in zip(written, positions, strict=True):
+        given = unicodedata.normalize("NFC", text.strip(PADDING))
+        name = given or f"column_{position + 1}"
+        while not given and name in written:
+            name += "_"
+        if name in names:
+            raise RegxError(
+                f'{where}: columns {names[name] + 1} and {position + 1} are both named "{name}".',
+                "rename one of them; if this is not the header, set data.header.",
+            )
+        names[name] = position
+        if not given or _PLACEHOLDER.fullmatch(name):
+            unnamed.add(name)
+    return tuple(names), frozenset(unnamed)
+
+
+def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Heading:
+    """Lay out a table from its first rows that are not blank."""
+    if not rows:
+        raise RegxError(f"{origin.name} is empty.", "check that the export finished.")
+    width = Counter(len(row.cells) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
+    content = [row for row in rows if not is_comment(row.cells, width)] or rows
+    notes: list[str] = []
+    if options.header is None:
+        start, headed, doubt = _Guess(content, width, origin, options).header()
+        notes += [doubt] if doubt else []
+    elif isinstance(options.header, bool):
+        start, headed = content[0], options.header
+    else:
+        start, headed = _row_at(rows, options.header, origin), True
+    skipped = [row for row in rows if row.line < start.line]
+    if skipped and options.header is None:
+        count = f"{len(skipped)} {origin.unit}{'s' * (len(skipped) > 1)}"
+        title = next(filter(None, skipped[0].cells))[:60]
+        notes.insert(0, f'{origin.name}: skipped {count} above the table, from "{title}".')
+    body = [row for row in content if row.line >= start.line + headed]
+    if not body:
+        raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
+    above = start.cells if headed else [""] * width
+    positions = tuple(
+        position
+        for position, name in enumerate(above)
+        if name
+        or any(any(row.cells[position : position + 1]) for row in body)
+        # Without a header, names go by position, so an empty column keeps its place.
+        or (not headed and position < width - 1)
+    )
+    written = tuple(above[position] for position in positions)
+    names, unnamed = name_columns(written, positions, origin.at(start.line))
+    width = max(width, positions[-1] + 1)
+    layout = Layout(names, positions, width, written if headed else (), body[0].line)
+    return Heading(layout, unnamed if headed else frozenset(), tuple(notes))
+
+
+def proven_marks(rows: list[Row], layout: Layout) -> frozenset[Mark]:
+    """The decimal marks that the first rows prove, in columns that hold only numbers there."""
+    body = [row.cells for row in rows if row.line >= layout.first_line][:_TYPED_ROWS]
+    marks: set[Mark] = set()
+    for position in layout.positions[:_TYPED_COLUMNS]:
+        cells = {row[position] for row in body if position < len(row)} - MARKERS - {""}
+        forms = [form_of(cell) for cell in cells]
+        if all(forms):
+            marks.update(form.marks[0] for form in forms if form and len(form.marks) == 1)
+    return frozenset(marks)
+
+
+def _row_at(rows: list[Row], line: int, origin: Origin) -> Row:
+    for row in rows:
+        if row.line == line:
+            return row
+    raise RegxError(
+        f"{origin.name}: data.header is {line}, but no names are on that {origin.unit}.",
+        f"give the header's {origin.unit}, counting from 1, or false if there is none.",
+    )
+
+
+class _Guess:
+    """A header has words where the rows below it have numbers or dates."""
+
+    def __init__(self, rows: list[Row], width: int, origin: Origin, options: ReadOptions) -> None:
+        self.rows, self.width, self.origin = rows[:_TYPED_ROWS], width, origin
+        self.missing = MARKERS | {"", *options.missing_values}
+        self.body = self.rows[len(self.rows) // 2 :]
+        self.used = [
+            position
+            for position in range(width)
+            if any(any(row.cells[position : position + 1]) for row in self.body)
+        ]
+        half = _TYPED_COLUMNS // 2
+        self.typed = []
+        for position in sorted({*self.used[:half], *self.used[-half:]}):
+            cells = [cell for row in self.body for cell in self._cells(row, [position])]
+            if cells and 2 * sum(map(is_value, cells)) >= len(cells):
+                self.typed.append(position)
+
+    def header(self) -> tuple[Row, bool, str | None]:
+        """The table's first row, whether it is a header, and a note if that is an assumption."""
+        row = self._first_row()
+        values, words = self._split(row)
+        where, unit = self.origin.at(row.line), self.origin.unit
+        if words and not values:
+            return row, True, None
+        labels = _like_labels(values) and not any(
+            _like_labels(self._split(other)[0]) for other in self.rows if other.line > row.line
+        )
+        if len(values) <= len(words) or (words and labels):
+            return (
+                row,
+                True,
+                f"{where}: taken as the header; if it is data, set data.header: false.",
+            )
+        if words or labels:
+            raise RegxError(
+                f"{where}: cannot tell whether this {unit} is the header or data.",
+                f"set data.header to {row.line} if it names the columns, or to false if not.",
+            )
+        note = f"{self.origin.name} has no header, so its columns are named column_1 and so on."
+        return row, False, note
+
+    def _cells(self, row: Row, positions: Sequence[int]) -> list[str]:
+        cells = (row.cells[position] for position in positions if position < len(row.cells))
+        return [cell for cell in cells if cell not in self.missing]
+
+    def _split(self, row: Row) -> tuple[list[str], list[str]]:
+        """The row's values and its words, in the columns of numbers or dates."""
+        cells = self._cells(row, self.typed)
+        return [c for c in cells if is_value(c)], [c for c in cells if not is_value(c)]
+
+    def _first_row(self) -> Row:
+        usual = sorted(row.filled for row in self.body)[len(self.body) // 2]
+        span = self.used[-1] + 1 if self.used else 1
+        above: list[Row] = []
+        for row in self.rows:
+            values, words = self._split(row)
+            if len(values) > len(words) and len(row.cells) >= span and 2 * row.filled > usual:
+                break
+            above.append(row)
+        # An index column often has no name.
+        full = [r for r in above if r.filled + (not r.cells[0]) >= len(self.used)]
+        if full:
+            return next((r for r in full if not r.cells[0].startswith("#")), full[0])
+        widest = max(above, key=lambda r: r.filled, default=row)
+        return row if widest.filled == 1 and len(self.used) > 2 else widest
+
+
+def _like_labels(values: list[str]) -> bool:
+    """Whether numbers could name columns: years, dates, 0 1 2, or rising wavelengths."""
+    if values and all(re.fullmatch(r"(19|20)\d\d", v) or match_date(v) for v in values):
+        return True
+    try:
+        steps = [after - before for before, after in pairwise(map(float, values))]
+    except ValueError:
+        return False
+    return bool(steps) and min(steps) > 0 and (len(steps) > 4 or len(set(steps)) == 1)

@@ -1,0 +1,73 @@
+"""The levels of text columns, and a count of distinct values in bounded memory."""
+
+import unicodedata
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx.data.table.cells import MARKERS
+from regx.data.table.model import Floats, Mark, Spelling
+from regx.data.table.numbers import canonical
+
+MAX_LEVELS = 100_000
+_SKETCH_SIZE = 16_384
+
+
+def level_of(text: str, spelling: Spelling, mark: Mark | None) -> str | None:
+    """The level that a stripped cell stands for, or None if it is missing."""
+    if spelling == "verbatim":
+        return text
+    if spelling == "words":
+        return unicodedata.normalize("NFC", text)
+    if spelling == "booleans":
+        return text if text in MARKERS else text.upper()
+    return None if text in MARKERS else canonical(text, mark or ".")
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """The smallest hashes of a set of values: an exact count up to 16,384, then within about 1%."""
+
+    hashes: NDArray[np.uint64]
+    repeats: bool  # whether any value is known to occur twice
+
+    @classmethod
+    def of_numbers(cls, values: Floats) -> "Sketch":
+        # Adding zero turns -0.0 into 0.0.
+        return cls._smallest(_mix((values[~np.isnan(values)] + 0.0).view(np.uint64)), False)
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str], repeats: bool) -> "Sketch":
+        # Python's own hash differs from one process to the next.
+        keys = [zlib.crc32(data) << 32 | zlib.crc32(data[::-1]) for data in map(str.encode, texts)]
+        return cls._smallest(_mix(np.array(keys, np.uint64)), repeats)
+
+    @classmethod
+    def _smallest(cls, hashes: NDArray[np.uint64], repeats: bool) -> "Sketch":
+        hashes = np.sort(hashes)
+        new = np.ones(len(hashes), bool)
+        new[1:] = hashes[1:] != hashes[:-1]
+        return cls(hashes[new][:_SKETCH_SIZE].copy(), repeats or not new.all())
+
+    def merge(self, other: "Sketch") -> "Sketch":
+        both = np.concatenate([self.hashes, other.hashes])
+        return self._smallest(both, self.repeats or other.repeats)
+
+    def share(self, cells: int) -> float:
+        """Distinct values over cells: exactly 1 if, and only if, no repeat was seen."""
+        if not self.repeats:
+            return 1.0
+        distinct = float(len(self.hashes))
+        if distinct == _SKETCH_SIZE:
+            distinct = (distinct - 1) * 2.0**64 / float(self.hashes[-1])
+        return min(distinct, cells - 1) / cells
+
+
+def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser: a bijection that spreads similar keys evenly."""
+    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> np.uint64(31))

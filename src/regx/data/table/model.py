@@ -1,0 +1,148 @@
+"""What goes into the reader and what comes out."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Mark = Literal[".", ","]
+Kind = Literal["number", "text", "date", "empty"]
+
+# "code" is a declared category, in which equal numbers are one level; "text" is taken as written.
+Want = Literal["auto", "number", "text", "date", "code"]
+
+# How a text column's cells become levels: see `levels.level_of`.
+Spelling = Literal["verbatim", "words", "booleans", "numbers"]
+
+PART_CELLS = 1_500_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The `data.*` keys that settle an ambiguity.
+
+    `header` is None to find it, False for none, True for the first row, or its line from 1.
+    `missing_values` add to the built-in ones, and apply to text columns too.
+    """
+
+    encoding: str | None = None
+    sheet: str | None = None
+    header: bool | int | None = None
+    decimal: Mark | None = None
+    date_format: str | None = None
+    missing_values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file or sheet that cells come from, as messages name it."""
+
+    name: str
+    unit: str
+    rows_before: int = 0  # in the earlier files of a folder
+
+    def at(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line - self.rows_before}"
+
+
+class Cells(NamedTuple):
+    """A part's rows, untyped unless the file types them, and the line on which each starts."""
+
+    lines: NDArray[np.int64]
+    columns: dict[str, pa.Array]
+
+
+@dataclass(frozen=True)
+class Part(ABC):
+    """A run of rows that a thread or another process can read by itself."""
+
+    origin: Origin
+    options: ReadOptions
+
+    @abstractmethod
+    def read(self, names: Sequence[str]) -> Cells:
+        """The named columns, and any others that come at no cost."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened table: its header is known, and its cells are not yet checked."""
+
+    path: Path
+    names: tuple[str, ...]
+    unnamed: frozenset[str]
+    notes: tuple[str, ...]
+    origin: Origin
+    options: ReadOptions
+    files: tuple[Path, ...]
+    cut: Callable[[], Iterator[Part]]
+    marks: frozenset[Mark] = frozenset()  # decimal marks that the first rows prove
+    comma_separated: bool = False
+
+    @property
+    def unit(self) -> str:
+        """What `Block.lines` counts: "line" or "row"."""
+        return self.origin.unit
+
+    def parts(self) -> Iterator[Part]:
+        """The rows in order, lazily, and cut in the same places each time."""
+        return self.cut()
+
+    def digest(self) -> str:
+        """The SHA-256 of the file, or of a folder's files with their relative paths."""
+        digest, root = hashlib.sha256(), self.path.absolute()
+        for file in self.files:
+            if file != root:
+                digest.update(bytes(file.relative_to(root)) + b"\0")
+            with file.open("rb") as stream:
+                while chunk := stream.read(1 << 20):
+                    digest.update(chunk)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a whole column holds, and how to decode any part of it."""
+
+    name: str
+    kind: Kind
+    missing: int
+    whole: bool = False
+    zero_padded: bool = False
+    levels: dict[str, int] | None = None  # rows per level; None past 100,000 levels
+    distinct_share: float = 0.0  # of the non-missing cells, for text and whole numbers
+    decimal: Mark | None = None
+    spelling: Spelling = "words"
+    date_order: str = "dmy"
+
+
+@dataclass(frozen=True)
+class Scan:
+    """The number of rows in each part, and the wanted columns."""
+
+    part_rows: tuple[int, ...]
+    columns: dict[str, Column]
+
+
+@dataclass(frozen=True)
+class Text:
+    """Codes into levels that are local to one block; -1 is missing."""
+
+    codes: NDArray[np.int32]
+    levels: list[str]
+
+
+@dataclass(frozen=True)
+class Block:
+    """A decoded part. Missing numbers are NaN, and dates are seconds since 1970."""
+
+    lines: NDArray[np.int64]
+    values: dict[str, Floats | Text]

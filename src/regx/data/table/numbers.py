@@ -1,0 +1,143 @@
+"""The grammar of numbers as people write them, with the grouping checked."""
+
+import re
+from collections import defaultdict
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regx.data.table.cells import MARKERS, Distinct, among, to_floats, trim, without
+from regx.data.table.model import Floats, Mark
+
+MARKS: tuple[Mark, ...] = (".", ",")
+
+_CURRENCY = r"(?:[A-Z]{0,2}\$|[£¥¢\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK)"
+# A single letter needs a space before it: "12m" is as likely a label, or twelve million.
+_MEASURE = (
+    r"(?:kr|zł|Kč|[kmµ]g|lbs?|oz|[kcmµ]m|[kcm]?m[²³]|mi|ft|m[lL]|ms|min|[kM]Wh?|km/h|mph|°[CF]?"
+    r"|(?<=\s)[gmslLhWV])"
+)
+_MINUS = r"[-\u2212\u2013]"
+_DRESSED = re.compile(
+    rf"(?P<open>\()?(?P<sign>\+|{_MINUS})?(?:(?P<before>{_CURRENCY})\s*)?"
+    rf"(?P<inner>[+(]|{_MINUS})?"
+    r"(?P<body>[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u2009\u202f]*[0-9])?[.]?)"
+    r"(?P<power>[eE][-+]?[0-9]{1,3})?"
+    rf"(?P<after_sign>{_MINUS}|\))?(?:\s*(?P<after>%|{_CURRENCY}|{_MEASURE}))?(?P<close>\))?"
+)
+_BODY = {
+    mark: re.compile(
+        rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[^\d{mark}])\d{{3}}(?:(?P=group)\d{{3}})*"
+        rf"|[1-9]\d?(?:(?P<lakh>,)\d\d)+,\d{{3}}(?<!{mark}\d{{3}}))(?:[{mark}]\d*)?"
+    )
+    for mark in MARKS
+}
+
+
+class Form(NamedTuple):
+    """How a number is dressed: all that is needed to strip a cell down to a plain float."""
+
+    marks: tuple[Mark, ...]  # the decimal marks under which the grouping is right
+    separators: str  # each character between the digits
+    prefix: int  # bytes before the digits
+    suffix: int  # and after them
+    negative: bool
+    unit: str
+    power: bool
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the value depends on the decimal mark, which the cell does not reveal."""
+        return len(self.marks) == 2 and self.separators in MARKS
+
+
+@lru_cache(maxsize=4096)
+def form_of(text: str) -> Form | None:
+    """The form of a stripped cell or of its shape, or None if it is no number."""
+    match = _DRESSED.fullmatch(text)
+    if not match or (match["before"] and match["after"]):
+        return None
+    signs = "".join(filter(None, match.group("open", "sign", "inner", "after_sign", "close")))
+    if signs != "()" and (len(signs) > 1 or signs in ("(", ")")):
+        return None
+    body, power = match["body"], bool(match["power"])
+    separators = "".join(sorted(set(body) - set("0123456789")))
+    marks = tuple(mark for mark in MARKS if _BODY[mark].fullmatch(body))
+    if power and separators:
+        marks = tuple(mark for mark in marks if mark == separators)
+    if not marks:
+        return None
+    prefix = len(text[: match.start("body")].encode())
+    suffix = len(text[match.end("power" if power else "body") :].encode())
+    unit = match["before"] or match["after"] or ""
+    return Form(marks, separators, prefix, suffix, signs not in ("", "+"), unit, power)
+
+
+def plain_numbers(array: pa.Array) -> tuple[Floats, pa.Array] | None:
+    """The values and stripped cells, if each is missing or needs only Arrow's cast."""
+    # A cast that fails on every cell is ten times slower than one that succeeds.
+    if len(array) > 512 and plain_numbers(array[:32]) is None:
+        return None
+    try:
+        return to_floats(array), array
+    except pa.ArrowInvalid:
+        array = trim(array)
+        array = without(array, among(array, MARKERS | {""}))
+    try:
+        return to_floats(array), array
+    except pa.ArrowInvalid:
+        return None
+
+
+def forms_in(cells: Distinct) -> dict[Form, list[int]]:
+    """The number forms that occur, each with the indices of its shapes."""
+    forms = defaultdict(list)
+    for index, shape in enumerate(cells.shapes[1]):
+        if form := form_of(shape):
+            forms[form].append(index)
+    return forms
+
+
+def parse_numbers(cells: Distinct, mark: Mark) -> Floats:
+    """The value of each distinct text; NaN where it is no number under this decimal mark."""
+    values = np.full(len(cells.texts), np.nan)
+    for form, shapes in forms_in(cells).items():
+        if mark not in form.marks:
+            continue
+        chosen = np.isin(cells.shapes[0], shapes)
+        texts = cells.texts.filter(chosen)
+        if form.prefix or form.suffix:
+            stop = -form.suffix or 2**31
+            texts = pc.binary_slice(texts.cast(pa.binary()), form.prefix, stop).cast(pa.string())
+        for separator in form.separators.replace(mark, ""):
+            texts = pc.replace_substring(texts, separator, "")
+        if mark == ",":
+            texts = pc.replace_substring(texts, ",", ".")
+        scale = -1.0 if form.negative else 1.0
+        if form.unit == "%" and form.power:
+            scale /= 100
+        elif form.unit == "%":
+            # 1.1e-2 is the float that a spreadsheet stores, and 1.1 / 100 is not.
+            texts = pc.binary_join_element_wise(texts, "e-2", "")
+        values[chosen] = scale * to_floats(texts)
+    return values
+
+
+def canonical(text: str, mark: Mark) -> str:
+    """One exact spelling for equal numbers; zero-padded codes and units stay as written."""
+    if text.isdigit():
+        return text
+    form = form_of(text)
+    if form is None or form.unit or mark not in form.marks:
+        return text
+    body = text.encode()[form.prefix : -form.suffix or None].decode()
+    for separator in form.separators.replace(mark, ""):
+        body = body.replace(separator, "")
+    digits = format(Decimal(body.replace(",", ".")), "f")
+    if "." in digits:
+        digits = digits.rstrip("0").rstrip(".")
+    return f"-{digits}" if form.negative and digits != "0" else digits

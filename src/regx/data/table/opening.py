@@ -1,0 +1,46 @@
+"""Choose the reader for a path."""
+
+from pathlib import Path
+
+from regx.data.table.dates import check_date_format
+from regx.data.table.delimited import open_delimited
+from regx.data.table.model import ReadOptions, Table
+from regx.errors import RegxError, did_you_mean
+
+
+def open_table(path: Path, options: ReadOptions) -> Table:
+    """Open exactly this local file or folder; its first bytes tell the format."""
+    if options.date_format:
+        check_date_format(options.date_format)
+    try:
+        return _open(path, options)
+    except FileNotFoundError:
+        nearby = (file.name for file in path.parent.glob("*"))
+        raise RegxError(
+            f"{path}: there is no such file.", did_you_mean(path.name, nearby)
+        ) from None
+    except OSError as error:
+        raise RegxError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+
+
+def _open(path: Path, options: ReadOptions) -> Table:
+    magic, suffix = b"PAR1", path.suffix.lower()
+    if not path.is_dir():
+        if path.exists() and not path.is_file():
+            message = f"{path} is a pipe or device, and a table is read more than once."
+            raise RegxError(message, "save the table to a file first.")
+        with path.open("rb") as stream:
+            magic = stream.read(8)
+    # A header may begin with "PAR1" too, but a Parquet file goes on with a control character.
+    if suffix == ".parquet" or (magic.startswith(b"PAR1") and magic[4:5] in (b"", b"\x15")):
+        from regx.data.table.parquet import open_parquet
+
+        return open_parquet(path, options)
+    if magic.startswith(b"\xd0\xcf\x11\xe0"):
+        message = f"{path.name} is an old xls workbook, or has a password."
+        raise RegxError(message, "save it as xlsx or CSV, without a password.")
+    if suffix == ".xlsx" or magic.startswith(b"PK\x03\x04"):
+        from regx.data.table.workbook import open_workbook
+
+        return open_workbook(path, options)
+    return open_delimited(path, options, zipped=magic.startswith(b"\x1f\x8b"))

@@ -1,0 +1,181 @@
+"""A Parquet file, or a folder of them, cut by row groups."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from regx.data.table.header import name_columns
+from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
+from regx.errors import RegxError
+
+_BYTES_PER_CELL = 16  # long text counts as several cells
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    origin: Origin
+    fields: dict[str, str]  # each column's name in the file
+    keys: dict[str, str | None]  # from key=value folders
+
+
+@dataclass(frozen=True)
+class ParquetPart(Part):
+    file: _File
+    first_row: int
+    rows: int
+    source: tuple[int, ...] | pa.RecordBatch  # row groups, or a piece of one that is too large
+
+    def read(self, names: Sequence[str]) -> Cells:
+        file, data = self.file, self.source
+        stored = {name: file.fields[name] for name in names if name in file.fields}
+        if isinstance(data, tuple):
+            with _reader(file.path, self.origin.name) as reader:
+                data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
+        columns = {name: self._simplify(data.column(field)) for name, field in stored.items()}
+        for key in file.keys.keys() & set(names):
+            columns[key] = pa.repeat(pa.scalar(file.keys[key], pa.string()), self.rows)
+        return Cells(np.arange(self.first_row, self.first_row + self.rows), columns)
+
+    @staticmethod
+    def _simplify(array: pa.Array) -> pa.Array:
+        """One array of numbers, timestamps without a zone, strings, or nested values."""
+        if isinstance(array, pa.ChunkedArray):
+            array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        if pa.types.is_dictionary(array.type):
+            array = array.dictionary_decode()
+        kind, types = array.type, pa.types
+        if types.is_float16(kind):
+            return array.cast(pa.float32())
+        if types.is_floating(kind) or types.is_integer(kind) or types.is_nested(kind):
+            return array
+        if types.is_boolean(kind):
+            return pc.if_else(array, "TRUE", "FALSE")
+        if types.is_decimal(kind):
+            # Arrow's direct cast to float64 can miss the nearest float.
+            exact = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
+            return array.cast(pa.string()).cast(pa.int64() if exact else pa.float64())
+        if types.is_timestamp(kind) or types.is_date(kind):
+            return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
+        if types.is_duration(kind):
+            second = pa.scalar(1, pa.duration("s")).cast(kind).value
+            return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), second)
+        try:
+            return array.cast(pa.string())
+        except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
+            return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
+
+
+@lru_cache(maxsize=4)
+def _footer(path: Path, version: tuple[int, int]) -> pq.FileMetaData:
+    """Parsed once for each version of a file, since it grows with the number of parts."""
+    with pa.OSFile(str(path)) as stream:
+        return pq.read_metadata(stream)
+
+
+@contextmanager
+def _reader(path: Path, name: str) -> Iterator[pq.ParquetFile]:
+    try:
+        status = path.stat()
+        footer = _footer(path, (status.st_mtime_ns, status.st_size))
+        with pa.OSFile(str(path)) as stream:
+            # Without a buffer size, Arrow holds a row group's whole columns in memory.
+            yield pq.ParquetFile(stream, metadata=footer, buffer_size=1 << 18, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        message = f"{name} cannot be read as Parquet: {str(error).strip().rstrip('.')}."
+        raise RegxError(message, "copy or export the file again.") from error
+
+
+def open_parquet(path: Path, options: ReadOptions) -> Table:
+    root = path.absolute()
+    origin = Origin(root.name, "row")
+    paths, notes = _list_folder(root) if root.is_dir() else ([root], ())
+    files: list[_File] = []
+    rows_before = 0
+    for file in paths:
+        relative = file.relative_to(root.parent)
+        with _reader(file, relative.as_posix()) as reader:
+            written, rows = reader.schema_arrow.names, reader.metadata.num_rows
+        names, unnamed = name_columns(written, range(len(written)), relative.as_posix())
+        pairs = [folder.split("=", 1) for folder in relative.parts[1:-1] if "=" in folder]
+        keys = {
+            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            for key, value in pairs
+            if unquote(key) not in names
+        }
+        place = Origin(relative.as_posix(), "row", rows_before)
+        files.append(_File(file, place, dict(zip(names, written, strict=True)), keys))
+        _check_same_columns(files[0], files[-1])
+        rows_before += rows
+    if not rows_before:
+        raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
+    names = (*files[0].fields, *files[0].keys)
+    cut = partial(_parts, files, options)
+    return Table(path, names, unnamed, notes, origin, options, tuple(paths), cut)
+
+
+def _list_folder(root: Path) -> tuple[list[Path], tuple[str, ...]]:
+    """The Parquet files below a folder, without the hidden and _SUCCESS files of its writer."""
+    paths: list[Path] = []
+    others: list[Path] = []
+    for path in sorted(root.rglob("*")):
+        hidden = (p.startswith((".", "_")) and "=" not in p for p in path.relative_to(root).parts)
+        if any(hidden) or path.is_dir():
+            continue
+        with path.open("rb") as stream:
+            parquet = stream.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
+        (paths if parquet else others).append(path)
+    if not paths:
+        raise RegxError(f"{root.name} is a folder with no Parquet files.", "name the table's file.")
+    if not others:
+        return paths, ()
+    more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+    return paths, (f"{root.name}: skipped {others[0].name}{more}, as only Parquet is read.",)
+
+
+def _check_same_columns(first: _File, later: _File) -> None:
+    for one, other in ((first, later), (later, first)):
+        for name in (*one.fields, *one.keys):
+            if name not in other.fields and name not in other.keys:
+                raise RegxError(
+                    f'{other.origin.name} has no column "{name}", though {one.origin.name} has.',
+                    "keep only files with the same columns in the folder.",
+                )
+
+
+def _parts(files: list[_File], options: ReadOptions) -> Iterator[Part]:
+    for file in files:
+        row = file.origin.rows_before + 1
+        with _reader(file.path, file.origin.name) as reader:
+            for rows, source in _pieces(reader):
+                yield ParquetPart(file.origin, options, file, row, rows, source)
+                row += rows
+
+
+def _pieces(reader: pq.ParquetFile) -> Iterator[tuple[int, tuple[int, ...] | pa.RecordBatch]]:
+    """Small row groups together, and large ones in batches, each with its number of rows."""
+    footer = reader.metadata
+    groups: list[int] = []
+    rows = cells = 0
+    for index in range(footer.num_row_groups):
+        group = footer.row_group(index)
+        size = max(group.num_rows * footer.num_columns, group.total_byte_size // _BYTES_PER_CELL)
+        if groups and cells + size > PART_CELLS:
+            yield rows, tuple(groups)
+            groups, rows, cells = [], 0, 0
+        if size > 3 * PART_CELLS:
+            batch_rows = max(1, group.num_rows * PART_CELLS // size)
+            for batch in reader.iter_batches(batch_rows, [index]):
+                yield batch.num_rows, batch
+        elif group.num_rows:
+            groups, rows, cells = [*groups, index], rows + group.num_rows, cells + size
+    if groups:
+        yield rows, tuple(groups)

@@ -1,0 +1,137 @@
+"""Split delimited UTF-8 into records: where they end, and what their cells are."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from regx.data.table.cells import PADDING
+from regx.data.table.header import Layout, Row, is_comment
+from regx.data.table.model import Origin
+from regx.data.table.rows import ragged_row
+from regx.errors import RegxError
+
+Positions = NDArray[np.int64]
+ENCODING_HINT = 'set data.encoding: Excel on Windows writes "cp1252", or "utf-16" for Unicode text.'
+
+
+def line_ends(data: bytes) -> Positions:
+    """The offset just past each LF, CRLF or CR."""
+    view = np.frombuffer(data, np.uint8)
+    ends = view == ord("\n")
+    if b"\r" in data:
+        returns = view == ord("\r")
+        returns[:-1] &= ~ends[1:]
+        ends |= returns
+    return np.flatnonzero(ends) + 1
+
+
+def quotes(data: bytes, delimiter: str) -> tuple[Positions, bool]:
+    """Where quoting turns on and off, and whether that is at every quote, as Arrow needs.
+
+    A quote opens a cell only at its start, after any spaces: the one in `5" disk` is a character.
+    """
+    if b'"' not in data:
+        return np.empty(0, np.int64), True
+    view = np.frombuffer(data, np.uint8)
+    found = np.flatnonzero(view == ord('"'))
+    opening = found[::2]
+    if np.isin(view[opening[opening > 0] - 1], list(f'{delimiter}\r\n"'.encode())).all():
+        return found, True
+    gap = re.escape(delimiter).encode()
+    quoted = re.compile(rb'(?<![^%b\r\n]) *+"(?:[^"]++|"")*+("?)' % gap)
+    spans = [(m.start(), m.end() - 1)[: 1 + bool(m[1])] for m in quoted.finditer(data)]
+    return np.array([position for span in spans for position in span], np.int64), False
+
+
+def outside(ends: Positions, switches: Positions) -> NDArray[np.bool_]:
+    """Which line ends are outside quotes, and so end a record."""
+    return np.asarray(np.searchsorted(switches, ends) % 2 == 0)
+
+
+def unclosed_quote(origin: Origin, line: int) -> RegxError:
+    return RegxError(
+        f"{origin.at(line)}: a quote opens in this row and does not close.",
+        'close it, or write a quote that is part of the text as "" inside a quoted cell.',
+    )
+
+
+def to_text(data: bytes, origin: Origin, first_line: int) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + len(line_ends(data[: error.start]))
+        message = f"{origin.at(line)}: the byte 0x{data[error.start]:02x} is not UTF-8 text."
+        raise RegxError(message, ENCODING_HINT) from None
+
+
+def split_rows(text: str, delimiter: str, origin: Origin, first_line: int) -> Iterator[Row]:
+    """The rows that are not blank, by Python's reader, which forgives more than Arrow's."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    line = first_line
+    try:
+        for record in reader:
+            cells = [cell.strip(PADDING) for cell in record]
+            if delimiter == " " and cells and not cells[-1]:
+                cells.pop()
+            if any(cells):
+                yield Row(line, cells)
+            line = first_line + reader.line_num
+    except csv.Error:
+        raise RegxError(
+            f"{origin.at(line)}: a cell is longer than {csv.field_size_limit():,} characters.",
+            "look for a quote that opens in this row and does not close.",
+        ) from None
+
+
+def split_columns(
+    data: bytes, delimiter: str, layout: Layout, origin: Origin, first_line: int
+) -> tuple[Positions, list[pa.Array]]:
+    """The line on which each record starts, and a string array for each position in a row."""
+    switches, regular = quotes(data, delimiter)
+    aligned = delimiter == " " and re.search(rb"(?m)^ |  | \r?$", data)
+    if regular and not aligned and (arrays := _by_arrow(data, delimiter, layout.width)):
+        starts = np.arange(len(arrays[0]))
+        if len(switches):
+            starts = np.append(0, np.flatnonzero(outside(line_ends(data), switches)) + 1)[starts]
+        return first_line + starts, arrays
+    width = layout.positions[-1] + 1
+    lines, records = [], []
+    for line, cells in split_rows(to_text(data, origin, first_line), delimiter, origin, first_line):
+        if len(cells) < width or any(cells[width:]):
+            if is_comment(cells, width):
+                continue
+            raise ragged_row(origin, line, len(cells), layout)
+        lines.append(line)
+        records.append(cells)
+    columns = ([record[position] or None for record in records] for position in range(width))
+    return np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns]
+
+
+def _by_arrow(data: bytes, delimiter: str, width: int) -> list[pa.Array] | None:
+    """The columns, or None if a row has another width or the bytes are not UTF-8."""
+    names = [str(position) for position in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(data) + 1
+            ),
+            # An empty line becomes a row of nulls, which keeps the count of lines.
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.chunk(0) for column in table.combine_chunks().columns]

@@ -1,0 +1,214 @@
+"""Judge the evidence on a whole column: its kind, or the cell that makes it unreadable."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from regx.data.table.cells import MARKERS, UNCALCULATED
+from regx.data.table.dates import ORDERS
+from regx.data.table.evidence import Cell, Evidence
+from regx.data.table.levels import level_of
+from regx.data.table.model import Column, Kind, Mark, Spelling, Table, Want
+from regx.errors import RegxError
+
+_MARK_NAMES = {".": "point", ",": "comma"}
+_ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
+_DATE_HELP = " data.date_format reads other forms, and data.categorical reads labels."
+
+
+def kind_of(found: Evidence, want: Want) -> Kind:
+    """Words make a column text only if they outnumber its numbers, and those are not varied."""
+    filled = found.numbers + found.dates + found.words
+    if want in ("text", "code"):
+        return "text" if filled or found.markers else "empty"
+    if not filled:
+        return "empty"
+    if want != "auto":
+        return want
+    if found.leading_zero and found.digits_only:
+        return "text"
+    if 2 * found.dates >= filled:
+        return "date"
+    varied = found.number_variety >= max(10, 2 * found.word_variety)
+    return "number" if 2 * found.numbers >= filled or varied else "text"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A column with its evidence, and the decimal marks that the whole file proves."""
+
+    table: Table
+    name: str
+    want: Want
+    found: Evidence
+    file_marks: frozenset[Mark]
+    first_line: int
+
+    def judge(self) -> Column:
+        found, kind = self.found, kind_of(self.found, self.want)
+        if cell := found.first.get(("error", "")):
+            raise self._spreadsheet_error(cell)
+        padded = found.leading_zero and found.digits_only
+        column = Column(self.name, kind, found.blanks + found.markers, zero_padded=padded)
+        if kind == "number":
+            return self._number(column)
+        if kind == "date":
+            return replace(column, date_order=self._date_order())
+        return self._text(column) if kind == "text" else column
+
+    def _error(self, cell: Cell, fault: str, hint: str) -> RegxError:
+        text = cell.text if len(cell.text) <= 60 else f"{cell.text[:57]}..."
+        return RegxError(f'{cell.where}, column "{self.name}": "{text}" {fault}.', hint)
+
+    def _spreadsheet_error(self, cell: Cell) -> RegxError:
+        if cell.text == UNCALCULATED:
+            return RegxError(
+                f'{cell.where}, column "{self.name}": the formula was saved without its value.',
+                "open the workbook in a spreadsheet program and save it again.",
+            )
+        hint = "correct the cell, or add it to data.missing_values."
+        return self._error(cell, "is a spreadsheet error, not a value", hint)
+
+    def _stray(self, cell: Cell, sort: str, others: int, more_help: str) -> RegxError:
+        fault = f"is not a {sort}"
+        if others > 0:
+            fault += f", though {others:,} other {'value is' if others == 1 else 'values are'}"
+        return self._error(
+            cell, fault, f"correct the cell, or add it to data.missing_values.{more_help}"
+        )
+
+    def _number(self, column: Column) -> Column:
+        found = self.found
+        if cell := found.first.get(("not", "number")):
+            more_help = ""
+            if found.words > 1 and self.want == "auto":
+                more_help = " If the column holds labels, list it under data.categorical."
+            elif cell.line == self.first_line:
+                more_help = " Delete a row of units; if this row is the header, set data.header."
+            raise self._stray(cell, "number", found.numbers - found.infinite, more_help)
+        self._check_units()
+        mark = self._decimal_mark()
+        whole = (mark or ".") not in found.fractional
+        sketch = found.number_sketch
+        share = sketch.share(found.numbers) if whole and sketch else 0.0
+        return replace(column, whole=whole, distinct_share=share, decimal=mark)
+
+    def _check_units(self) -> None:
+        units = {unit: cell for (fact, unit), cell in self.found.first.items() if fact == "unit"}
+        if "%" not in units:
+            units.pop("", None)  # spreadsheets often show a currency on some cells only
+        if len(units) > 1:
+            one, other, *_ = sorted(units.values())
+            raise self._error(
+                other,
+                f'is not in the same unit as "{one.text}" ({one.where})',
+                "write the whole column in one unit, or list it under data.categorical.",
+            )
+
+    def _decimal_mark(self) -> Mark | None:
+        """The mark that the option, the column, the other columns or the delimiter settles."""
+        first, given = self.found.first, self.table.options.decimal
+        proofs = sorted((first["only", mark], mark) for mark in self.found.proven_marks())
+        doubts = sorted(cell for (fact, _), cell in first.items() if fact == "doubt")
+        if not proofs and not doubts:
+            return None
+        if given:
+            for cell, mark in proofs:
+                if mark != given:
+                    fault = f"is not a number with a decimal {_MARK_NAMES[given]}"
+                    raise self._error(cell, fault, "correct the cell, or change data.decimal.")
+            return given
+        if len(proofs) == 2:
+            (one, mark), (other, other_mark) = proofs
+            raise self._error(
+                other,
+                f'needs a decimal {_MARK_NAMES[other_mark]}, but "{one.text}" ({one.where}) '
+                f"needs a decimal {_MARK_NAMES[mark]}",
+                "write the whole column with one decimal mark.",
+            )
+        if proofs:
+            return proofs[0][1]
+        point_expected = self.table.comma_separated and ("doubt", ",") not in first
+        marks = self.file_marks | ({"."} if point_expected else set())
+        if len(marks) != 1:
+            raise self._error(
+                doubts[0],
+                "may hold a decimal mark or a thousands separator",
+                'set data.decimal to "." or ",".',
+            )
+        return "." if "." in marks else ","
+
+    def _date_order(self) -> str:
+        first = self.found.first
+        if cell := first.get(("not", "date")) or self._first_number():
+            given = self.table.options.date_format
+            more_help = f' data.date_format is "{given}".' if given else _DATE_HELP
+            raise self._stray(cell, "date", self.found.dates, more_help)
+        orders = [order for order in ORDERS if ("not", order) not in first]
+        if not orders:
+            one, other = sorted((first["not", "dmy"], first["not", "mdy"]))
+            raise self._error(
+                other,
+                f'does not have day and month in the same order as "{one.text}" ({one.where})',
+                "write the whole column in one order.",
+            )
+        for pair in combinations(orders, 2):
+            if cell := first.get(pair):
+                raise self._error(
+                    cell,
+                    f"reads both {_ORDER_NAMES[pair[0]]} and {_ORDER_NAMES[pair[1]]}",
+                    f"set data.date_format, to {' or '.join(_format(cell, o) for o in pair)}.",
+                )
+        return orders[0]
+
+    def _first_number(self) -> Cell | None:
+        """A part of nothing but numbers is never tried as dates."""
+        return self.found.first.get(("unit", "")) if self.found.numbers else None
+
+    def _text(self, column: Column) -> Column:
+        found, mark = self.found, None
+        spelling: Spelling = "words"
+        if self.want == "text":
+            spelling = "verbatim"
+        elif found.numbers and not found.words and not found.dates:
+            spelling = "numbers"
+            given = self.table.options.decimal
+            marks = found.proven_marks() or ({given} if given else self.file_marks)
+            if any(fact in ("only", "doubt") for fact, _ in found.first):
+                mark = next(iter(marks)) if len(marks) == 1 else None
+        elif found.levels and all(
+            text in MARKERS or text.upper() in ("TRUE", "FALSE") for text in found.levels
+        ):
+            spelling = "booleans"
+        missing = found.blanks + (found.markers if spelling == "numbers" else 0)
+        filled = found.blanks + found.markers + found.numbers + found.dates + found.words - missing
+        levels: Counter[str] = Counter()
+        for text, count in (found.levels or {}).items():
+            if (level := level_of(text, spelling, mark)) is not None:
+                levels[level] += count
+        share = len(levels) / filled
+        if found.levels is None and found.text_sketch:
+            share = found.text_sketch.share(filled)
+        integers = spelling == "numbers" and (mark or ".") not in found.fractional
+        return replace(
+            column,
+            missing=missing,
+            whole=integers or found.digits_only,
+            levels=None if found.levels is None else dict(levels),
+            distinct_share=share,
+            decimal=mark,
+            spelling=spelling,
+        )
+
+
+def _format(cell: Cell, order: str) -> str:
+    """The quoted format that would read this all-digit date in the given order."""
+    date, *clock = re.split(r"(T|,? +)", cell.text, maxsplit=1)
+    _, gap, _, _, last = re.split(r"(\D)", date)
+    fields = gap.join(f"%{letter}" for letter in order).replace("y", "Yy"[len(last) == 2])
+    if clock:
+        half = re.search(r"(?i)( ?)[AP]M", clock[1])
+        fields += clock[0] + ("%I:%M" if half else "%H:%M") + ":%S" * (clock[1].count(":") > 1)
+        fields += f"{half[1]}%p" if half else ""
+    return f'"{fields}"'
