@@ -67,6 +67,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, label: str) -> RegxErr
         problem += f" ({error.context} from line {opened.line + 1})"
     if mark and text[mark.index : mark.index + 1] == "\t":
         hint = "YAML takes spaces here, not tabs."
+    elif mark and "\xa0" in text[: mark.index + 2]:
+        line = text.count("\n", 0, text.rindex("\xa0", 0, mark.index + 2)) + 1
+        hint = f"line {line} has a non-breaking space, as pasted text may; YAML needs a plain one."
     elif "double-quoted" in (error.context or ""):
         hint = "close the quotes, and use single quotes round text that holds a backslash."
     else:
@@ -91,6 +94,20 @@ class _Composer(yaml.BaseLoader):
             self.state = self.parse_flow_sequence_entry
             return self.process_empty_scalar(self.peek_token().start_mark)
         return super().parse_flow_sequence_entry(first)
+
+    def check_key(self: Any) -> Any:
+        """Take the `?` in `[?, NA]` as text, as YAML 1.2 does, and not as the start of a key."""
+        return self.peek(1) in "\0 \t\r\n"
+
+    def scan_plain(self: Any) -> Any:
+        if self.flow_level and self.peek() == "?":
+            start = self.get_mark()
+            self.forward()
+            return yaml.ScalarToken("?", True, start, self.get_mark())
+        return super().scan_plain()
+
+    def check_plain(self: Any) -> Any:
+        return self.peek() == "?" or super().check_plain()
 
 
 class _Reader:
@@ -177,7 +194,11 @@ def from_python(given: Any, key: str) -> Any:
             return {str(name): convert(item, depth + 1) for name, item in value.items()}
         if isinstance(value, bytes | os.PathLike):
             return os.fsdecode(value)
-        if isinstance(value, Iterable) and not isinstance(value, str) and getattr(value, "ndim", 1):
+        if (
+            isinstance(value, Iterable)
+            and not isinstance(value, str)
+            and getattr(value, "ndim", True)
+        ):
             return ["null" if item is None else convert(item, depth + 1) for item in value]
         if isinstance(value, bool):
             return str(value).lower()

@@ -1,6 +1,6 @@
 """Ceilings on what a config may ask for: far above real use, and checked before allocating."""
 
-MAX_FILE_BYTES = 1_000_000
+MAX_FILE_BYTES = 2_000_000
 MAX_NESTING = 20
 MAX_VALUES = 200_000  # with every alias expanded
 MAX_CHARACTERS = 4_000_000  # likewise

@@ -14,7 +14,6 @@ from regx.config.table import BuiltinName
 from regx.errors import RegxError, did_you_mean
 
 BUILTINS: tuple[str, ...] = get_args(BuiltinName)
-_REPLACES = {"data.path": "options", "data.builtin": "path"}
 
 
 def load_config(
@@ -30,14 +29,16 @@ def load_config(
     _anchor(document, origins, Path() if file is None else file.parent)
     for key, value in overrides:
         apply(document, origins, key, value)
-        if value is not None and key in _REPLACES:
-            document["data"].pop(_REPLACES[key], None)
+        if value is not None and key == "data.path":
+            document["data"].pop("options", None)
+        if value is not None and key == "data.builtin" and document["data"].pop("path", None):
+            document["data"].pop("target", None)
     _anchor(document, origins, Path())
     data = document["data"] if isinstance(document["data"], dict) else {}
-    if flagged & {"data.path", "data.target"} and data.get("path") and data.get("target"):
-        data.pop("builtin", None)
     if document.get("name") is None:
         document["name"] = folder_name(file.stem if file else _data_name(data))
+    if flagged & {"data.path", "data.target"} and data.get("path") and data.get("target"):
+        data.pop("builtin", None)
     return validate(document, origins)
 
 

@@ -14,7 +14,7 @@ from regx.errors import RegxError
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
-    """Split `cv.rule=1se`. A value that opens with a bracket or a quote is YAML; others are text."""
+    """Split `cv.rule=1se`. The value is YAML if it opens with a bracket or a quote, else text."""
     key, equals, text = (part.strip() for part in setting.partition("="))
     if not key or not equals:
         raise RegxError(f'--set needs KEY=VALUE, but got "{setting}".', "try --set cv.rule=1se")
