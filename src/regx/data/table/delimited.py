@@ -124,7 +124,7 @@ class _Source:
                 start, data = 3, data[3:]
             # A last CR may be half of a CRLF.
             ends = records.line_ends(data)[: -1 if data.endswith(b"\r") else None]
-            if skip := min(first_line - line, len(ends)):
+            if (skip := min(first_line - line, len(ends))) > 0:
                 size = int(ends[skip - 1])
                 start, line, data, ends = start + size, line + skip, data[size:], ends[skip:] - size
             if line < first_line or len(chunk) < PART_BYTES:
