@@ -85,6 +85,7 @@ def test_an_error_gives_file_line_and_key(load, text, place, said):
         ("cv.rul=1se", '^cv.rul: unknown key.\nhint: did you mean "rule"'),
         ("cw.rule=1se", "^cw: unknown key"),
         ("cv.folds.deeper=1", "^cv.folds: expected"),
+        ("cv.folds=\udcff", "^cv.folds: expected"),
         ("data=5", "^data: expected keys"),
         ("data.drop=[a", "^--set data.drop"),
         ("cv.rule", "KEY=VALUE"),

@@ -19,6 +19,10 @@ class Invalid(RegxError):
         super().__init__(message, hint)
         self.at = at
 
+    def __str__(self) -> str:
+        # pydantic encodes this as UTF-8, which an undecodable byte in a flag would break.
+        return super().__str__().encode(errors="replace").decode()
+
 
 class Section(BaseModel):
     """A frozen group of keys, in which an empty value means the default."""
