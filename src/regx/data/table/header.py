@@ -198,17 +198,21 @@ class _Guess:
         usual = sorted(row.filled for row in self.body)[len(self.body) // 2]
         span = self.used[-1] + 1 if self.used else 1
         above: list[Row] = []
+        sparse: list[Row] = []  # data with blanks, or details such as "Exported,2024-01-05"
         for row in self.rows:
             values, words = self._split(row)
-            if len(values) > len(words) and len(row.cells) >= span and 2 * row.filled > usual:
-                break
-            above.append(row)
+            if len(values) > len(words) and len(row.cells) >= span:
+                if row.filled >= usual or row.filled > max(2, usual / 2):
+                    break
+                sparse.append(row)
+            else:
+                above.append(row)
         # An index column often has no name.
         full = [r for r in above if r.filled + (not r.cells[0]) >= len(self.used)]
         if full:
             return next((r for r in full if not r.cells[0].startswith("#")), full[0])
-        widest = max(above, key=lambda r: r.filled, default=row)
-        return row if widest.filled == 1 and len(self.used) > 2 else widest
+        partly_named = [r for r in above if r.filled > 1 or len(self.used) <= 2]
+        return max(partly_named, key=lambda r: r.filled, default=[*sparse, row][0])
 
 
 def _like_labels(values: list[str]) -> bool:

@@ -32,7 +32,7 @@ _DRESSED = re.compile(
 _BODY = {
     mark: re.compile(
         rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[^\d{mark}])\d{{3}}(?:(?P=group)\d{{3}})*"
-        rf"|[1-9]\d?(?:(?P<lakh>,)\d\d)+,\d{{3}}(?<!{mark}\d{{3}}))(?:[{mark}]\d*)?"
+        rf"|[1-9]\d?(?:(?P<lakh>,)\d\d)+,\d{{3}}(?<![{mark}]\d{{3}}))(?:[{mark}]\d*)?"
     )
     for mark in MARKS
 }

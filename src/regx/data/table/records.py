@@ -94,6 +94,7 @@ def split_columns(
 ) -> tuple[Positions, list[pa.Array]]:
     """The line on which each record starts, and a string array for each position in a row."""
     switches, regular = quotes(data, delimiter)
+    _check_closings(data, delimiter, switches, origin, first_line)
     aligned = delimiter == " " and re.search(rb"(?m)^ |  | \r?$", data)
     if regular and not aligned and (arrays := _by_arrow(data, delimiter, layout.width)):
         starts = np.arange(len(arrays[0]))
@@ -111,6 +112,17 @@ def split_columns(
         records.append(cells)
     columns = ([record[position] or None for record in records] for position in range(width))
     return np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns]
+
+
+def _check_closings(
+    data: bytes, delimiter: str, switches: Positions, origin: Origin, first_line: int
+) -> None:
+    """Refuse a stray quote that another one closes lines later, which would swallow rows."""
+    following = np.frombuffer(data, np.uint8).take(switches[1::2] + 1, mode="clip")
+    for pair in np.flatnonzero(~np.isin(following, list(f'{delimiter}\r\n" '.encode()))):
+        start, stop = switches[2 * pair : 2 * pair + 2]
+        if re.search(rb"[\r\n]", data[start:stop]):
+            raise unclosed_quote(origin, first_line + len(line_ends(data[:start])))
 
 
 def _by_arrow(data: bytes, delimiter: str, width: int) -> list[pa.Array] | None:

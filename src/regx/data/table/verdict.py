@@ -84,7 +84,7 @@ class Case:
             more_help = ""
             if found.words > 1 and self.want == "auto":
                 more_help = " If the column holds labels, list it under data.categorical."
-            elif cell.line == self.first_line:
+            elif cell.line == self.first_line and not found.infinite:
                 more_help = " Delete a row of units; if this row is the header, set data.header."
             raise self._stray(cell, "number", found.numbers - found.infinite, more_help)
         self._check_units()
@@ -141,8 +141,12 @@ class Case:
 
     def _date_order(self) -> str:
         first = self.found.first
-        if cell := first.get(("not", "date")) or self._first_number():
-            given = self.table.options.date_format
+        given = self.table.options.date_format
+        cell = first.get(("not", "date"))
+        # A part of nothing but numbers is never tried as dates.
+        if self.found.numbers and (number := first.get(("unit", ""))):
+            cell = (cell or number) if given else min(cell or number, number)
+        if cell:
             more_help = f' data.date_format is "{given}".' if given else _DATE_HELP
             raise self._stray(cell, "date", self.found.dates, more_help)
         orders = [order for order in ORDERS if ("not", order) not in first]
@@ -161,10 +165,6 @@ class Case:
                     f"set data.date_format, to {' or '.join(_format(cell, o) for o in pair)}.",
                 )
         return orders[0]
-
-    def _first_number(self) -> Cell | None:
-        """A part of nothing but numbers is never tried as dates."""
-        return self.found.first.get(("unit", "")) if self.found.numbers else None
 
     def _text(self, column: Column) -> Column:
         found, mark = self.found, None
@@ -190,11 +190,11 @@ class Case:
         share = len(levels) / filled
         if found.levels is None and found.text_sketch:
             share = found.text_sketch.share(filled)
-        integers = spelling == "numbers" and (mark or ".") not in found.fractional
+        whole = spelling == "numbers" and (mark or ".") not in found.fractional
         return replace(
             column,
             missing=missing,
-            whole=integers or found.digits_only,
+            whole=whole or (found.digits_only and spelling == "verbatim"),
             levels=None if found.levels is None else dict(levels),
             distinct_share=share,
             decimal=mark,

@@ -1,0 +1,66 @@
+import gzip
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from regx.data.table import ReadOptions, Scan, Table, Text, decode, delimited, open_table, scan
+
+
+@dataclass
+class Read:
+    table: Table
+    scan: Scan
+    lines: list
+    values: dict
+
+    @property
+    def columns(self):
+        return self.scan.columns
+
+
+def as_list(values):
+    if isinstance(values, Text):
+        return [None if code < 0 else values.levels[code] for code in values.codes]
+    return [None if np.isnan(value) else value for value in values.tolist()]
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read a path, or the text or bytes of a file, into lists with None for the missing."""
+
+    def read(source, wanted=None, mapper=map, zipped=False, **options):
+        if isinstance(source, str | bytes):
+            data = source.encode() if isinstance(source, str) else source
+            source = tmp_path / "t.csv"
+            source.write_bytes(gzip.compress(data) if zipped else data)
+        table = open_table(source, ReadOptions(**options))
+        found = scan(table, wanted or dict.fromkeys(table.names, "auto"), mapper)
+        blocks = [decode(part, list(found.columns.values())) for part in table.parts()]
+        assert tuple(len(block.lines) for block in blocks) == found.part_rows
+        values = {
+            name: [value for block in blocks for value in as_list(block.values[name])]
+            for name in found.columns
+        }
+        for name, column in found.columns.items():
+            assert column.missing == values[name].count(None)
+        return Read(table, found, [int(n) for block in blocks for n in block.lines], values)
+
+    return read
+
+
+@pytest.fixture
+def read_column(read):
+    """Read cells as the column x of a semicolon-separated file; the first is on line 2."""
+
+    def read_column(cells, want="auto", **options):
+        text = "row;x\n" + "".join(f"{row};{cell}\n" for row, cell in enumerate(cells))
+        result = read(text, {"x": want}, **options)
+        return result.columns["x"], result.values["x"]
+
+    return read_column
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(delimited, "PART_BYTES", 64)

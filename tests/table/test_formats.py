@@ -1,0 +1,196 @@
+import pickle
+import re
+import zipfile
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from regx.data.table import parquet
+from regx.errors import RegxError
+
+
+def write_xlsx(path, rows, **other_sheets):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for name, more_rows in other_sheets.items():
+        sheet = book.create_sheet(name)
+        for row in more_rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def edit_sheet(path, pattern, replacement):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    name = "xl/worksheets/sheet1.xml"
+    members[name], count = re.subn(pattern, replacement, members[name])
+    assert count
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+
+
+def write_parquet(path, columns, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path, **options)
+    return path
+
+
+@pytest.mark.parametrize("want", ["auto", "code", "text"])
+def test_one_table_reads_the_same_in_every_format(read, tmp_path, want):
+    columns = {
+        "price": [100.874, None, -999.0],
+        "count": [1.0, 2.0, 2.0],
+        "zip": ["020", "120", None],
+        "town": ["Ayr", "NA", None],
+        "sold": [True, False, None],
+        "day": [date(2024, 1, 2), None, date(1999, 3, 4)],
+        "at": [datetime(2024, 1, 2, 3, 4, 5), datetime(2024, 1, 3), None],
+        "none": [None, None, None],
+    }
+    text = (
+        "price,count,zip,town,sold,day,at,none\n"
+        "100.874,1,020,Ayr,TRUE,2024-01-02,2024-01-02 03:04:05,\n"
+        ",2,120,NA,FALSE,,2024-01-03,\n"
+        "-999,2,,,,1999-03-04,,\n"
+    )
+    sheet = write_xlsx(tmp_path / "t.xlsx", [list(columns), *zip(*columns.values(), strict=True)])
+    sources = [text, sheet, write_parquet(tmp_path / "t.parquet", columns)]
+    wanted = dict.fromkeys(columns, want)
+    first, *others = (read(source, wanted, missing_values=("-999",)) for source in sources)
+    assert first.values["price"] == [100.874 if want == "auto" else "100.874", None, None]
+    for other in others:
+        assert other.values == first.values
+        assert other.table.unit == "row"
+        for name, column in other.columns.items():
+            facts = ("kind", "whole", "zero_padded", "levels", "distinct_share")
+            assert [getattr(column, f) for f in facts] == [
+                getattr(first.columns[name], f) for f in facts
+            ]
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_typed_number_beside_text_is_never_in_doubt(read, tmp_path, decimal):
+    path = write_xlsx(tmp_path / "t.xlsx", [["x"], [100.874], ["NA"], ["7"]])
+    assert read(path, decimal=decimal).values == {"x": [100.874, None, 7]}
+
+
+def test_a_sheet_may_have_a_title_a_margin_and_a_stale_size(read, tmp_path):
+    rows = [["Sales"], [], [None, "a", "b"], [None, 1, 2], [], [None, 5, 3]]
+    path = write_xlsx(tmp_path / "t.xlsx", rows)
+    edit_sheet(path, rb'dimension ref="[^"]*"', b'dimension ref="A1:B2"')
+    result = read(path)
+    assert (result.values, result.lines) == ({"a": [1, 5], "b": [2, 3]}, [4, 6])
+
+
+def test_several_filled_sheets_need_the_key(read, tmp_path):
+    path = write_xlsx(tmp_path / "t.xlsx", [["a"], [1]], Blank=[], More=[["b"], [2]])
+    with pytest.raises(RegxError, match=r'data\.sheet to one of "Sheet", "More"'):
+        read(path)
+    assert read(path, sheet="more").values == {"b": [2]}
+    with pytest.raises(RegxError, match='did you mean "More"'):
+        read(path, sheet="Mores")
+
+
+def test_a_formula_needs_its_saved_value(read, tmp_path):
+    path = write_xlsx(tmp_path / "t.xlsx", [["a", "b"], [1, 2], [3, "=A3*2"]])
+    with pytest.raises(RegxError, match='row 3, column "b": the formula was saved without'):
+        read(path)
+    assert read(path, {"a": "auto"}).values == {"a": [1, 3]}
+    edit_sheet(path, rb"<v ?/>|<v></v>", b"<v>6</v>")
+    assert read(path).values["b"] == [2, 6]
+    edit_sheet(path, rb'<c r="B3">(.*)<v>6</v>', rb'<c r="B3" t="str">\1<v></v>')
+    assert read(path).values["b"] == [2, None]
+
+
+@pytest.mark.parametrize("other", [1, "word"])
+def test_an_error_cell_is_not_missing(read, tmp_path, other):
+    with pytest.raises(RegxError, match='row 3, column "a": "#N/A" is a spreadsheet error'):
+        read(write_xlsx(tmp_path / "t.xlsx", [["a"], [other], ["#N/A"]]))
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])
+def test_a_damaged_file_is_an_error(read, tmp_path, name):
+    (tmp_path / name).write_bytes(b"not a table")
+    with pytest.raises(RegxError, match=f"{name} cannot be read as"):
+        read(tmp_path / name)
+
+
+def test_parquet_types_keep_their_values(read, tmp_path):
+    columns = {
+        "a.b": pa.array([0.5, float("nan")], pa.float32()),
+        "money": [Decimal("100.874"), None],
+        "serial": pa.array([Decimal(2**60 + 1), Decimal(2**60 + 2)], pa.decimal128(38, 0)),
+        "level": pa.array(["x", None]).dictionary_encode(),
+        "long": pa.array(["$3", " 4 "], pa.large_string()),
+        "at": pa.array([1_500_000_000, None], pa.timestamp("ns", "Asia/Tokyo")),
+        "wait": pa.array([1500, None], pa.duration("ms")),
+        "__index_level_0__": [0, 1],
+    }
+    wanted = dict.fromkeys(columns, "auto") | {"serial": "code"}
+    result = read(write_parquet(tmp_path / "t.parquet", columns), wanted)
+    assert result.values == {
+        "a.b": [0.5, None],
+        "money": [100.874, None],
+        "serial": [str(2**60 + 1), str(2**60 + 2)],
+        "level": ["x", None],
+        "long": [3, 4],
+        "at": [1.5, None],
+        "wait": [1.5, None],
+        "__index_level_0__": [0, 1],
+    }
+    assert result.table.unnamed == {"__index_level_0__"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [([1.0, -np.inf], 'row 2, column "x": "-inf" is not a number'), ([[1], [2]], "not one value")],
+)
+def test_parquet_cells_that_are_no_values_are_errors(read, tmp_path, cells, message):
+    path = write_parquet(tmp_path / "t.parquet", {"x": cells})
+    with pytest.raises(RegxError, match=message):
+        read(path)
+    assert read(path, {"x": "text"}).columns["x"].distinct_share == 1
+
+
+@pytest.mark.parametrize(("group", "rows"), [(20, (40,) * 25), (1000, (50,) * 20)])
+def test_parquet_parts_are_bounded_whatever_the_row_groups(
+    read, tmp_path, monkeypatch, group, rows
+):
+    monkeypatch.setattr(parquet, "PART_CELLS", 100)
+    x = np.arange(1000.0)
+    path = write_parquet(tmp_path / "t.parquet", {"x": x, "y": -x}, row_group_size=group)
+    result = read(path, mapper=lambda f, parts: (f(pickle.loads(pickle.dumps(p))) for p in parts))
+    assert result.scan.part_rows == rows
+    assert result.values["x"] == list(x)
+    assert result.lines == list(range(1, 1001))
+
+
+def test_a_folder_keeps_its_keys_and_names_the_file_at_fault(read, tmp_path):
+    root = tmp_path / "sales"
+    write_parquet(root / "year=2024" / "town=New%20York" / "0.parquet", {"x": [3.5]})
+    write_parquet(root / "year=2023" / "town=__HIVE_DEFAULT_PARTITION__" / "0", {"x": [1, 2]})
+    (root / "_SUCCESS").touch()
+    result = read(root)
+    assert result.values == {
+        "x": [1, 2, 3.5],
+        "year": [2023, 2023, 2024],
+        "town": [None, None, "New York"],
+    }
+    assert (result.lines, result.table.notes) == ([1, 2, 3], ())
+    digest = result.table.digest()
+    (root / "year=2024").rename(root / "year=2025")
+    assert read(root).table.digest() != digest
+    write_parquet(root / "year=2026" / "town=Ely" / "0.parquet", {"x": [np.inf]})
+    with pytest.raises(RegxError, match=r"sales/year=2026/town=Ely/0\.parquet, row 1, column"):
+        read(root)
+    write_parquet(root / "z.parquet", {"x": [1]})
+    with pytest.raises(RegxError, match=r'z\.parquet has no column "year"'):
+        read(root)
