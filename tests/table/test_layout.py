@@ -100,6 +100,7 @@ def test_a_data_row_that_starts_with_a_hash_is_kept(read):
 
 def test_one_column_is_a_table(read):
     assert read("x\n1.5\n2\n").values == {"x": [1.5, 2]}
+    assert read("x\n1,5\n2,25\n", decimal=",").values == {"x": [1.5, 2.25]}
     assert read("town\nNew York\nEly\n").values == {"town": ["New York", "Ely"]}
     assert read("at\n1970-01-01 00:01\n1970-01-01 00:02\n").values == {"at": [60, 120]}
 

@@ -191,6 +191,8 @@ def _split_sample(text: str, origin: Origin, options: ReadOptions) -> tuple[str,
         return declared[1], split(declared[1])[1:]
     # Commas come last: in a tie they are decimal commas.
     scores = {delimiter: agreement(delimiter) for delimiter in "\t;|,"}
+    if options.decimal == "," and widths(",")[:1] == [1] and not re.search(r",\D|\D,", text):
+        scores[";"] = max(scores[";"], scores[","])  # one column of decimal commas under its name
     best = max(scores, key=scores.__getitem__)
     if scores[best]:
         return best, split(best)

@@ -92,7 +92,7 @@ class Totals:
             else:
                 agree = np.isclose(values, sums, rtol=1e-3, atol=0) & (values != peaks)
                 # A total goes stale when rows are deleted, but still dwarfs those that remain.
-                agree |= alone_at_end & (values > 3 * peaks) & (values >= sums) & (sums > peaks)
+                agree |= alone_at_end & (values / 3 > peaks) & (values >= sums) & (sums > peaks)
             if agree.any() and 4 * agree.sum() >= len(values):
                 raise row.error()
 
