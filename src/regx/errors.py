@@ -20,6 +20,10 @@ class FitError(RegxError):
     """A fit could not be certified as optimal, so it is not reported."""
 
 
+class NotApplicable(RegxError):
+    """An experiment has nothing to work on, though the data suit the others."""
+
+
 def did_you_mean(given: str, known: Iterable[str]) -> str | None:
     """A hint that names the known word closest to a mistyped one, if any is close."""
     by_folded = {name.casefold(): name for name in known}

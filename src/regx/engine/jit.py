@@ -1,0 +1,27 @@
+"""How the inner loops are compiled: once, cached on disk, and free of the GIL."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import types
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+INT, FLOAT, VOID = types.int64, types.float64, types.void
+INDEX, VECTOR, MATRIX = INT[::1], FLOAT[::1], FLOAT[:, ::1]
+# Read-only types accept writable arrays too, so one compilation serves both.
+INDEX_IN, VECTOR_IN, MATRIX_IN = (t.copy(readonly=True) for t in (INDEX, VECTOR, MATRIX))
+
+
+def kernel(signature: Any, *, reorder: bool = True) -> Callable[[Function], Function]:
+    """Compile for one signature. `reorder` lets sums be regrouped, which vectorises them."""
+    compile_ = numba.njit(
+        signature,
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        fastmath={"reassoc", "contract"} if reorder else False,
+        no_cfunc_wrapper=True,
+    )
+    return cast(Callable[[Function], Function], compile_)

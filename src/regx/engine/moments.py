@@ -1,0 +1,174 @@
+"""All that least squares needs to know of a set of rows, in a form that merges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from regx.engine.arrays import EPS, Index, Matrix, Vector
+from regx.engine.jit import FLOAT, INDEX_IN, MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, kernel
+from regx.engine.rows import Block
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The weight, means and centred cross-products of [X, y].
+
+    The cross-products are `gram` plus P'P for each P in `pieces`. Without a `gram` nothing has
+    been squared, so the pieces keep every digit of the rows, and take no more room than they do.
+    The mean is `origin + offset`, where the origin is one of the rows: a constant column then has
+    exactly no spread, and a column far from zero loses nothing to its size.
+    """
+
+    rows: int
+    weight: float
+    origin: Vector
+    offset: Vector
+    gram: Matrix | None = None
+    pieces: tuple[Matrix, ...] = ()
+
+    @staticmethod
+    def of(block: Block, rows: Index) -> "Moments":
+        width = block.x.shape[1] + 1
+        centred, origin, offset = np.empty((len(rows), width)), np.empty(width), np.zeros(width)
+        weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
+        weight = _centre(block.x, rows, block.y[rows], weights, centred, origin, offset)
+        return Moments(len(rows), weight, origin, offset, None, (centred,) if len(rows) > 1 else ())
+
+    @cached_property
+    def mean(self) -> Vector:
+        return self.origin + self.offset
+
+    @property
+    def size(self) -> float:
+        """The number of rows, where a weight above one counts as repeated rows."""
+        return max(self.weight, float(self.rows))
+
+    @cached_property
+    def squares(self) -> Vector:
+        """The diagonal of the cross-products."""
+        total = np.zeros(len(self.origin)) if self.gram is None else np.diag(self.gram).copy()
+        for piece in self.pieces:
+            total += np.einsum("ij,ij->j", piece, piece)
+        return total
+
+    @property
+    def target_variance(self) -> float:
+        return float(self.squares[-1]) / self.weight
+
+    def squared(self) -> "Moments":
+        """The same moments, with the pieces multiplied out into the Gram matrix."""
+        if self.gram is not None and not self.pieces:
+            return self
+        stacked = self._stacked()
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = stacked.T @ stacked
+        if self.gram is not None:
+            gram += self.gram
+        return replace(self, gram=gram, pieces=())
+
+    def compact(self, exact: bool) -> "Moments":
+        """Bound the size: by a QR factor if every digit must be kept, else by squaring."""
+        height, width = sum(len(piece) for piece in self.pieces), len(self.origin)
+        if not exact:
+            return self.squared() if 2 * height > width else self
+        if height <= 2 * width:
+            return self
+        return replace(self, pieces=(np.linalg.qr(self._stacked(), mode="r"),))
+
+    def errors(self, columns: Index, slopes: Matrix, fitted: "Moments") -> tuple[Vector, bool]:
+        """Mean squared errors, here, of planes through the mean of `fitted`; a row of slopes each.
+
+        With v = (-slopes, 1), cross-products S and the gap d between the two means, the error is
+        v'Sv / weight + (v'd)^2. The flag says whether v'Sv kept eight digits through cancellation.
+        """
+        used = np.append(columns, len(self.origin) - 1)
+        whole = len(used) == len(self.origin)
+        v = np.column_stack([-slopes, np.ones(len(slopes))])
+        gap = (self.origin - fitted.origin) + (self.offset - fitted.offset)
+        scatter, rounding = np.zeros(len(v)), np.zeros(len(v))
+        if self.pieces:
+            stacked = self._stacked()
+            scatter += np.square(v @ (stacked if whole else stacked[:, used]).T).sum(axis=1)
+        if self.gram is not None:
+            gram = self.gram if whole else self.gram[np.ix_(used, used)]
+            scatter += np.einsum("ij,ij->i", v @ gram, v)
+            rounding = EPS * np.square(np.abs(v) @ np.sqrt(np.diag(gram))) / self.weight
+        errors = scatter / self.weight + np.square(v @ gap[used])
+        return errors, bool(np.all(rounding <= 1e-8 * errors))
+
+    def _stacked(self) -> Matrix:
+        if len(self.pieces) == 1:
+            return self.pieces[0]
+        return np.vstack([np.empty((0, len(self.origin))), *self.pieces])
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """The moments of all the parts' rows together.
+
+    Joining weights a and b whose means differ by d adds ab/(a + b) dd' to the cross-products:
+    one more row among the pieces.
+    """
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    offset, weight = first.offset.copy(), first.weight
+    between = np.empty((len(parts) - 1, len(offset)))
+    for part, row in zip(parts[1:], between, strict=True):
+        weight = _join(first.origin, offset, weight, part.origin, part.offset, part.weight, row)
+    grams = [part.gram for part in parts if part.gram is not None]
+    gram = grams[0] if grams else None
+    if len(grams) > 1:
+        gram = grams[0] + grams[1]
+        for other in grams[2:]:
+            gram += other
+    pieces = (*(piece for part in parts for piece in part.pieces), between)
+    return Moments(sum(part.rows for part in parts), weight, first.origin, offset, gram, pieces)
+
+
+@kernel(FLOAT(VECTOR_IN, VECTOR, FLOAT, VECTOR_IN, VECTOR_IN, FLOAT, VECTOR), reorder=False)
+def _join(
+    origin: Vector,
+    offset: Vector,
+    weight: float,
+    other_origin: Vector,
+    other_offset: Vector,
+    other_weight: float,
+    row: Vector,
+) -> float:
+    share = other_weight / (weight + other_weight)
+    root = np.sqrt(weight * share)
+    for j in range(len(row)):
+        gap = (other_origin[j] - origin[j]) + (other_offset[j] - offset[j])
+        offset[j] += share * gap
+        row[j] = root * gap
+    return weight + other_weight
+
+
+@kernel(FLOAT(MATRIX_IN, INDEX_IN, VECTOR_IN, VECTOR_IN, MATRIX, VECTOR, VECTOR), reorder=False)
+def _centre(
+    x: Matrix, rows: Index, y: Vector, weights: Vector, out: Matrix, origin: Vector, offset: Vector
+) -> float:
+    """Fill `out` with sqrt(weight) * ([x[rows], y] - mean), and return the total weight."""
+    width = x.shape[1]
+    for j in range(width):
+        origin[j] = x[rows[0], j]
+    origin[width] = y[0]
+    total = 0.0
+    for i in range(len(rows)):
+        source, row, weight = x[rows[i]], out[i], weights[i]
+        for j in range(width):
+            shifted = source[j] - origin[j]
+            row[j] = shifted
+            offset[j] += weight * shifted
+        row[width] = y[i] - origin[width]
+        offset[width] += weight * row[width]
+        total += weight
+    for j in range(width + 1):
+        offset[j] /= total
+    for i in range(len(rows)):
+        row, root = out[i], np.sqrt(weights[i])
+        for j in range(width + 1):
+            row[j] = (row[j] - offset[j]) * root
+    return total

@@ -1,0 +1,91 @@
+"""Where work runs. Results come back in order, so they never depend on the number of workers."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Protocol, TypeVar, cast
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Out = TypeVar("Out")
+
+
+class Cluster(Protocol):
+    """Runs picklable tasks elsewhere."""
+
+    def map(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]: ...
+
+
+class Progress(Protocol):
+    """Passes results through while showing how many have arrived."""
+
+    def __call__(self, results: Iterator[Out], label: str, total: int | None) -> Iterator[Out]: ...
+
+
+@dataclass(frozen=True)
+class Pool:
+    jobs: int = 1
+    cluster: Cluster | None = None
+    progress: Progress | None = None
+
+    def map(
+        self,
+        task: Callable[[Item], Out],
+        items: Iterable[Item],
+        label: str = "",
+        total: int | None = None,
+    ) -> Iterator[Out]:
+        """Lazily apply `task`, keeping only a few items in flight."""
+        results: Iterator[Out]
+        if self.cluster is not None:
+            results = self.cluster.map(task, items)
+        elif self.jobs == 1 or total == 1:
+            results = map(task, items)
+        else:
+            results = self._threads(task, items)
+        return self.progress(results, label, total) if self.progress and label else results
+
+    def local(self) -> "Pool":
+        return replace(self, cluster=None)
+
+    def _threads(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
+        # An executor for each call: a task may itself map, and would wait for ever on a shared one.
+        executor = ThreadPoolExecutor(self.jobs)
+        try:
+            submitted = (executor.submit(task, item) for item in items)
+            yield from (future.result() for future in run_ahead(submitted, 2 * self.jobs))
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
+
+
+def run_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The same items, each drawn `count` places before it is needed."""
+    waiting: deque[Item] = deque()
+    for item in items:
+        waiting.append(item)
+        if len(waiting) >= count:
+            yield waiting.popleft()
+    while waiting:
+        yield waiting.popleft()
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Threads go across blocks and folds. Inside BLAS they would change the rounding."""
+    return cast(AbstractContextManager[Any], _controller().limit(limits=1, user_api="blas"))
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()

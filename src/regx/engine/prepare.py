@@ -1,0 +1,216 @@
+"""Imputation, pooling and scaling: linear maps on the basis, learned from training moments."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
+from regx.engine.basis import Basis, Term
+from regx.engine.cells import Sample
+from regx.engine.moments import Moments
+from regx.engine.problem import Problem
+from regx.errors import RegxError
+
+POOL_ROWS = 20
+POOL_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the user asked of the features. The arrays have an entry for each slot of the basis."""
+
+    basis: Basis
+    scale: bool
+    factor: Vector
+    low: Vector
+    high: Vector
+
+    @staticmethod
+    def unconstrained(basis: Basis, scale: bool = True) -> "Design":
+        slots = len(basis.slot_terms)
+        return Design(basis, scale, np.ones(slots), np.full(slots, -np.inf), np.full(slots, np.inf))
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The features of one fit: which slots exist, and how they follow from the basis."""
+
+    slots: Index
+    # The first of two levels has no feature: it is where the other's is zero.
+    references: frozenset[int]
+    # Sparse, from [basis, y] to [features, y]; None where they are the same.
+    mapping: Any
+    # What each feature is divided by before it meets the penalty.
+    scale: Vector
+    mean: Vector
+    deviation: Vector
+    # The rows' weight and means on the basis, without their cross-products.
+    centre: Moments
+
+    def on_basis(self, features: Index, slopes: Matrix) -> tuple[Index, Matrix]:
+        """The basis columns and their slopes that predict as the features' slopes do."""
+        if self.mapping is None:
+            return features, slopes
+        return np.arange(self.mapping.shape[0] - 1), (self.mapping[:-1, features] @ slopes.T).T
+
+
+def prepare(
+    design: Design, sample: Sample, degree: int = 1, borrowed: Preparation | None = None
+) -> tuple[Preparation, Problem]:
+    """Learn the preparation from the sample's own rows, unless one is `borrowed`, and apply it."""
+    moments = sample.moments()
+    if not sample.cells.exact:
+        moments = moments.squared()
+    _check_finite(design.basis, moments)
+    if borrowed is None:
+        slots, references, mapping, fixed = _learn(design.basis, moments, degree)
+    else:
+        slots, references = borrowed.slots, borrowed.references
+        mapping, fixed = borrowed.mapping, borrowed.scale
+    mapped = _apply(mapping, moments)
+    mean, deviation = mapped.mean, np.sqrt(np.maximum(mapped.squares, 0.0) / moments.weight)
+    noise = 2 * EPS * np.abs(mean)
+    if mapping is not None:
+        # A sum of columns can be constant though its parts are not; squaring leaves half the digits.
+        noise += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(moments.squares / moments.weight))
+    y_norm, mean, live = float(deviation[-1]), mean[:-1], (deviation > noise)[:-1]
+    deviation = np.where(live, deviation[:-1], 0.0)
+    unit = np.where(live, deviation, 1.0)
+    scale = np.where(np.isnan(fixed), unit, fixed) if design.scale else np.ones(len(slots))
+    multiplier = np.append(live / unit, 1.0) / np.sqrt(moments.weight)
+    problem = Problem(
+        **_data(mapped, multiplier),
+        y_norm=y_norm,
+        live=live,
+        stretch=np.where(live, scale / unit, 1.0),
+        factor=design.factor[slots],
+        low=np.where(live, design.low[slots] * unit, 0.0),
+        high=np.where(live, design.high[slots] * unit, 0.0),
+        grain=np.abs(mean) * live / unit,
+        factorise=lambda: _rows(_apply(mapping, sample.factored().moments()), multiplier),
+    )
+    centre = replace(moments, gram=None, pieces=())
+    return Preparation(slots, references, mapping, scale, mean, deviation, centre), problem
+
+
+def _data(moments: Moments, multiplier: Vector) -> dict[str, Any]:
+    if moments.gram is None:
+        x, y = _rows(moments, multiplier)
+        return {"x": x, "y": y, "xty": y @ x}
+    cross = moments.gram[:-1, :-1] * multiplier[:-1]
+    cross *= multiplier[:-1, None]
+    return {"cross": cross, "xty": moments.gram[-1, :-1] * multiplier[:-1] * multiplier[-1]}
+
+
+def _rows(moments: Moments, multiplier: Vector) -> tuple[Matrix, Vector]:
+    height = sum(len(piece) for piece in moments.pieces)
+    x, y, start = np.empty((height, len(multiplier) - 1)), np.empty(height), 0
+    for piece in moments.pieces:
+        np.multiply(piece[:, :-1], multiplier[:-1], out=x[start : start + len(piece)])
+        y[start : start + len(piece)] = piece[:, -1] * multiplier[-1]
+        start += len(piece)
+    return x, y
+
+
+def _apply(mapping: Any, moments: Moments) -> Moments:
+    if mapping is None:
+        return moments
+    onto = mapping.T
+    return replace(
+        moments,
+        origin=onto @ moments.origin,
+        offset=onto @ moments.offset,
+        gram=None if moments.gram is None else np.ascontiguousarray(onto @ (onto @ moments.gram).T),
+        pieces=((onto @ np.vstack(moments.pieces).T).T,) if moments.pieces else (),
+    )
+
+
+def _learn(
+    basis: Basis, moments: Moments, degree: int
+) -> tuple[Index, frozenset[int], Any, Vector]:
+    """The slots in use, the references, the map, and the scales (NaN: the feature's deviation)."""
+    if basis.plain:
+        return np.arange(basis.width), frozenset(), None, np.full(basis.width, np.nan)
+    mean = moments.mean
+    entries: list[tuple[int, int, float]] = []
+    scales: dict[int, float] = {}
+    references = set()
+    for j, term in enumerate(basis.terms):
+        if term.degree > degree:
+            continue
+        start, slot = int(basis.starts[j]), int(basis.slot_starts[j])
+        blend = reduce(np.kron, [_imputed(basis, moments, *n) for n in term.numbers] or [[1.0]])
+        if not term.categories:
+            entries += ((start + k, slot, weight) for k, weight in enumerate(blend))
+            scales[slot] = np.nan
+            if basis.slot_starts[j + 1] - slot == 2 and mean[start + 1] > 0:
+                entries.append((start + 1, slot + 1, 1.0))
+                scales[slot + 1] = 1.0
+            continue
+        own, pool = _frequent(basis, moments, j, term)
+        cells, size = len(own), _size(basis, moments, term)
+        if own.sum() + pool == 2:
+            references.add(slot + int(np.argmax(own)))
+        for cell in range(cells):
+            target = slot + (cell if own[cell] else cells)
+            if (own[cell] or pool) and target not in references:
+                entries += ((start + k * cells + cell, target, w) for k, w in enumerate(blend))
+                scales[target] = size
+    slots = np.array(sorted(scales), dtype=np.int64)
+    columns, targets, weights = np.array([*entries, (basis.width, basis.slot_starts[-1], 1.0)]).T
+    where = columns.astype(np.int64), np.searchsorted(slots, targets)
+    mapping = scipy.sparse.csc_array((weights, where), shape=(basis.width + 1, len(slots) + 1))
+    return slots, frozenset(references), mapping, np.array([scales[slot] for slot in slots])
+
+
+def observed_mean(basis: Basis, moments: Moments, variable: int) -> float:
+    """A number's mean where it is not missing."""
+    start, filler = basis.starts[variable], basis.variables[variable].filler
+    origin, offset = moments.origin, moments.offset
+    if filler is None:
+        return float(origin[start] + offset[start])
+    present = (1 - origin[start + 1]) - offset[start + 1]
+    shift = (origin[start] - filler) + offset[start]
+    return filler + float(shift / present) if present > 0 else filler
+
+
+def _imputed(basis: Basis, moments: Moments, variable: int, power: int) -> list[float]:
+    """imputed^k = filled^k + (mean^k - filler^k) * flag."""
+    if (filler := basis.variables[variable].filler) is None:
+        return [1.0]
+    return [1.0, observed_mean(basis, moments, variable) ** power - filler**power]
+
+
+def _size(basis: Basis, moments: Moments, term: Term) -> float:
+    """Levels are not standardised; a number times a level is brought to a level's size."""
+    if not term.numbers:
+        return 1.0
+    start = basis.starts[term.numbers[0][0]]
+    filler = basis.variables[term.numbers[0][0]].filler
+    mean = observed_mean(basis, moments, term.numbers[0][0])
+    second = moments.squares[start] / moments.weight + moments.mean[start] ** 2
+    if filler is not None:
+        second += (mean**2 - filler**2) * moments.mean[start + 1]
+    return float(np.sqrt(second)) if second > 0 else 1.0
+
+
+def _frequent(basis: Basis, moments: Moments, position: int, term: Term) -> tuple[Mask, bool]:
+    """Which cells have rows enough for a feature of their own, and whether any row is left."""
+    counted = term.categories[0] if term.numbers else position
+    counts = moments.mean[basis.starts[counted] : basis.starts[counted + 1]] * moments.size
+    own: Mask = counts >= min(POOL_ROWS, POOL_SHARE * moments.size) * (1 - 1e-9)
+    own &= np.array([None not in cell for cell in basis.cells(term)])
+    return own, bool(np.any(counts[~own] > 0))
+
+
+def _check_finite(basis: Basis, moments: Moments) -> None:
+    if not np.all(finite := np.isfinite(moments.squares)):
+        term = int(np.searchsorted(basis.starts, np.argmin(finite), side="right")) - 1
+        name = f'"{basis.term_name(basis.terms[term])}"' if finite[:-1].min() == 0 else "the target"
+        raise RegxError(
+            f"{name} is too large to square in double precision.",
+            "give the column in larger units, or lower features.polynomial.",
+        )

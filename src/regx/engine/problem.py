@@ -1,0 +1,138 @@
+"""The one problem that every solver takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise |y - Xu|^2 / 2 + sum_j (l1 f1_j |u_j| + l2 f2_j u_j^2 / 2), low <= u <= high.
+
+    X and y are centred and divided by the root of the weight, and X's columns have unit length
+    (or are zero, and not `live`), whatever scale the penalty sees: that scale, over the column's
+    deviation, is `stretch`. The data are either `cross`, X'X, or `x` and `y`, any matrices with
+    the right cross-products.
+    """
+
+    xty: Vector
+    y_norm: float
+    live: Mask
+    stretch: Vector
+    factor: Vector
+    low: Vector
+    high: Vector
+    # |mean| / deviation: how much the rounding of the data themselves weighs in each column.
+    grain: Vector
+    cross: Matrix | None = None
+    x: Matrix | None = None
+    y: Vector | None = None
+    # Gives (x, y) where only `cross` is at hand.
+    factorise: Callable[[], tuple[Matrix, Vector]] | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.xty)
+
+    @property
+    def wide(self) -> bool:
+        return self.x is not None and len(self.x) < self.width
+
+    @cached_property
+    def f1(self) -> Vector:
+        return self.factor * self.stretch
+
+    @cached_property
+    def f2(self) -> Vector:
+        return self.f1 * self.stretch
+
+    @cached_property
+    def per_f1(self) -> Vector:
+        """1 / f1, or zero for a column that is unpenalised or not live."""
+        counted = self.live & (self.f1 > 0)
+        return np.divide(1.0, self.f1, out=np.zeros(self.width), where=counted)
+
+    @cached_property
+    def lightest(self) -> float:
+        """The smallest L1 factor in use, against which unpenalised columns are judged."""
+        return 1 / float(self.per_f1.max()) if self.per_f1.any() else 0.0
+
+    @cached_property
+    def bounded(self) -> bool:
+        return bool(np.any(self.live & (np.isfinite(self.low) | np.isfinite(self.high))))
+
+    @cached_property
+    def gram(self) -> Matrix:
+        if self.cross is not None:
+            return self.cross
+        x, _ = self.rows
+        return x.T @ x
+
+    @cached_property
+    def rows(self) -> tuple[Matrix, Vector]:
+        if self.x is not None and self.y is not None:
+            return self.x, self.y
+        assert self.factorise is not None
+        return self.factorise()
+
+    def take(self, columns: Index) -> "Problem":
+        """The problem on some of the columns, in the order given."""
+        if len(columns) == self.width and np.all(columns[1:] > columns[:-1]):
+            return self
+        return replace(
+            self,
+            xty=self.xty[columns],
+            live=self.live[columns],
+            stretch=self.stretch[columns],
+            factor=self.factor[columns],
+            low=self.low[columns],
+            high=self.high[columns],
+            grain=self.grain[columns],
+            cross=None if self.cross is None else self.cross[np.ix_(columns, columns)],
+            x=None if self.x is None else self.x.take(columns, axis=1),
+            factorise=lambda: (self.rows[0].take(columns, axis=1), self.rows[1]),
+        )
+
+    def gradient(self, u: Matrix) -> Matrix:
+        """X'(y - Xu), for each row of u."""
+        if self.cross is not None:
+            return self.xty - u @ self.cross
+        x, y = self.rows
+        return (y - u @ x.T) @ x
+
+
+class Solution(NamedTuple):
+    """A row of `u` for each penalty, on the columns in `support`; all others are zero."""
+
+    support: Index
+    u: Matrix
+    kkt: Vector
+
+    def on(self, columns: Index) -> Matrix:
+        """The coefficients on a sorted superset of the support."""
+        if len(columns) == len(self.support):
+            return self.u
+        u = np.zeros((len(self.u), len(columns)))
+        u[:, np.searchsorted(columns, self.support)] = self.u
+        return u
+
+    def pick(self, points: Index | slice) -> "Solution":
+        return Solution(self.support, self.u[points], self.kkt[points])
+
+    def trimmed(self) -> "Solution":
+        used = self.u.any(axis=0)
+        return Solution(self.support[used], self.u[:, used], self.kkt)
+
+
+def chain(solutions: list[Solution]) -> Solution:
+    """Consecutive stretches of a path, as one."""
+    if len(solutions) == 1:
+        return solutions[0]
+    support = np.unique(np.concatenate([part.support for part in solutions]))
+    u = np.vstack([part.on(support) for part in solutions])
+    return Solution(support, u, np.concatenate([part.kkt for part in solutions]))

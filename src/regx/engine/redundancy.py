@@ -1,0 +1,169 @@
+"""Features that carry the same information: copies, near-copies and exact linear identities.
+
+`family` numbers each feature's category term, or is -1. Levels of one category depend on each
+other by construction, which is never reported.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.cluster.hierarchy
+import scipy.linalg
+import scipy.sparse.csgraph
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.problem import Problem
+
+# What an exact identity may leave of a unit column.
+EXACT = 1e-7
+# With more columns than rows, identities of up to this many other columns are sought...
+PURSUIT_STEPS = 4
+# ...if rows * columns^2 is no more than this.
+PURSUIT_WORK = 2e10
+
+
+class Identity(NamedTuple):
+    """sum(weights * the unit columns of `features`) = 0."""
+
+    features: Index
+    weights: Vector
+
+
+def correlations(problem: Problem, rows: Index | slice, columns: Index | slice) -> Matrix:
+    if problem.cross is not None:
+        return problem.cross[rows][:, columns]
+    x, _ = problem.rows
+    return x[:, rows].T @ x[:, columns]
+
+
+def near_copies(problem: Problem, threshold: float, family: Index) -> list[Index]:
+    """Sets in which every pair has |r| of at least the threshold, by complete linkage."""
+    threshold -= 1e-12
+
+    def edges() -> Iterator[tuple[Index, Index]]:
+        for start, r in _upper_blocks(problem):
+            rows, columns = np.nonzero(np.abs(r) >= threshold)
+            yield start + rows, start + columns
+
+    groups = []
+    for members in sets_of(connect(problem.width, edges())):
+        distance = 1 - np.minimum(np.abs(correlations(problem, members, members)), 1.0)
+        own = family[members]
+        distance[(own[:, None] == own) & (own >= 0)] = 1.0
+        condensed = distance[np.triu_indices(len(members), 1)]
+        tree = scipy.cluster.hierarchy.linkage(condensed, "complete")
+        labels = scipy.cluster.hierarchy.fcluster(tree, 1 - threshold, "distance")
+        groups += [members[cluster] for cluster in sets_of(labels)]
+    return sorted(groups, key=lambda group: int(group[0]))
+
+
+def closest_pairs(problem: Problem, family: Index, count: int) -> list[tuple[int, int, float]]:
+    """The pairs of features with the largest |r|, each with its r."""
+    pairs = []
+    for start, r in _upper_blocks(problem):
+        own = family[start : start + len(r), None]
+        r = np.triu(r * ((own != family[start:]) | (own < 0)), 1)
+        largest = np.argpartition(-np.abs(r), min(count, r.size) - 1, axis=None)[:count]
+        places = zip(*np.unravel_index(largest, r.shape), strict=True)
+        pairs += [(start + int(i), start + int(j), float(r[i, j])) for i, j in places if r[i, j]]
+    return sorted(pairs, key=lambda pair: (-round(abs(pair[2]), 12), pair))[:count]
+
+
+def exact_copies(problem: Problem, features: Index, family: Index) -> list[Index]:
+    """The sets of columns that equal one of the given features, but for a shift and a scale."""
+    r = correlations(problem, features, slice(None))
+    rows, second = np.nonzero(np.abs(r) > 1 - 1e-9)
+    first, signs = features[rows], np.sign(r[rows, second])
+    distinct = (first != second) & ((family[first] != family[second]) | (family[first] < 0))
+    if not distinct.any():
+        return []
+    first, second, x = first[distinct], second[distinct], problem.rows[0]
+    pairs = zip(first, second, signs[distinct], strict=True)
+    same = np.array([np.linalg.norm(x[:, i] - sign * x[:, j]) < EXACT for i, j, sign in pairs])
+    return sets_of(connect(problem.width, [(first[same], second[same])]))
+
+
+def identities(
+    problem: Problem, features: Index, family: Index, rows: int
+) -> list[Identity] | None:
+    """Exact relations among three or more of the features; None if they are too many to search."""
+    if len(features) < rows - 1:
+        # Only nearly singular columns are worth the rows' factor, which may cost a pass.
+        if np.linalg.eigvalsh(correlations(problem, features, features)).min(initial=1.0) > 1e-9:
+            return []
+        found = _by_elimination(problem.rows[0][:, features])
+    elif rows * len(features) ** 2 <= PURSUIT_WORK:
+        found = _by_pursuit(problem.rows[0][:, features], min(PURSUIT_STEPS, (rows - 2) // 3))
+    else:
+        return None
+    distinct = {}
+    for members, weights in found:
+        order = np.argsort(members)
+        members = features[members[order]]
+        if len(members) > 2 and (family[members[0]] < 0 or np.ptp(family[members]) > 0):
+            distinct[members.tobytes()] = Identity(members, weights[order])
+    return list(distinct.values())
+
+
+def connect(count: int, edges: Iterable[tuple[Index, Index]]) -> Index:
+    """A label for each of `count` items, shared by all that the edges link."""
+    labels = np.arange(count)
+    for first, second in edges:
+        links = np.ones(len(first), dtype=bool), (labels[first], labels[second])
+        graph = scipy.sparse.coo_array(links, shape=(count, count))
+        labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][labels]
+    return labels
+
+
+def sets_of(labels: Index, fewest: int = 2) -> list[Index]:
+    """The positions that share each label, ordered by their first."""
+    order = np.argsort(labels, kind="stable")
+    sets = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+    return sorted((s for s in sets if len(s) >= fewest), key=lambda members: int(members[0]))
+
+
+def _upper_blocks(problem: Problem) -> Iterator[tuple[int, Matrix]]:
+    """The correlations from the diagonal rightwards, a few rows at a time."""
+    step = max((1 << 22) // problem.width, 1)
+    for start in range(0, problem.width, step):
+        yield start, correlations(problem, slice(start, start + step), slice(start, None))
+
+
+def _by_elimination(x: Matrix) -> Iterator[Identity]:
+    """Take columns in turn; one that the earlier independent ones explain gives an identity."""
+    q, r = np.empty((x.shape[1], len(x))), np.zeros((x.shape[1],) * 2)
+    kept: list[int] = []
+    for j, column in enumerate(x.T):
+        k = len(kept)
+        along = q[:k] @ column
+        again = q[:k] @ (left := column - along @ q[:k])
+        left, along = left - again @ q[:k], along + again
+        if (length := np.linalg.norm(left)) > EXACT:
+            q[k], r[:k, k], r[k, k] = left / length, along, length
+            kept.append(j)
+        else:
+            weights = scipy.linalg.solve_triangular(r[:k, :k], along)
+            yield _identity(np.array(kept), weights, j)
+
+
+def _by_pursuit(x: Matrix, steps: int) -> Iterator[Identity]:
+    """Explain each column by the few others that help most, and keep the exact results."""
+    for start in range(0, x.shape[1] if steps > 1 else 0, 512):
+        own = np.arange(start, min(start + 512, x.shape[1]))
+        left, chosen = x.T[own], np.empty((len(own), 0), dtype=np.int64)
+        for _ in range(steps):
+            score = np.abs(left @ x)
+            np.put_along_axis(score, np.column_stack([own, chosen]), -1.0, axis=1)
+            chosen = np.column_stack([chosen, score.argmax(axis=1)])
+            basis = x.T[chosen]
+            weights = (x.T[own, None] @ np.linalg.pinv(basis, rtol=EXACT))[:, 0]
+            left = x.T[own] - np.einsum("ik,ikj->ij", weights, basis)
+            exact = np.linalg.norm(left, axis=1) < EXACT
+            yield from map(_identity, chosen[exact], weights[exact], own[exact])
+            own, left, chosen = own[~exact], left[~exact], chosen[~exact]
+
+
+def _identity(others: Index, weights: Vector, column: int) -> Identity:
+    used = np.abs(weights) > 10 * EXACT
+    return Identity(np.append(others[used], column), np.append(weights[used], -1.0))

@@ -1,0 +1,112 @@
+"""Fits on complementary half-samples, each prepared on its own rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.cells import Cells, Sample
+from regx.engine.paths import CoefficientPath, Fitter, Penalty
+from regx.engine.pool import Pool
+from regx.engine.prepare import Design
+from regx.engine.sparse_path import largest_l1
+from regx.errors import NotApplicable
+
+
+class Resampled(NamedTuple):
+    # Half-samples by slots, in the columns' own units, at each half's last point.
+    slopes: Matrix
+    # Alphas by groups: the share of halves that hold the group. A half that has admitted all it
+    # may stays as it is, so the last row is the final frequency.
+    frequencies: Matrix
+    # How far down the alphas any half went.
+    depth: int
+    max_kkt: float
+
+
+def half_samples(cells: Cells, count: int, seed: int) -> list[Sample]:
+    """Disjoint pairs of random halves of the cells."""
+    if (total := len(cells.moments)) < 4:
+        raise NotApplicable(
+            f"half-samples need at least 4 rows, groups or times; there are {total}."
+        )
+    random, halves = np.random.default_rng([seed, 1]), []
+    while len(halves) < count:
+        for members in random.permutation(total)[: total // 2 * 2].reshape(2, -1):
+            halves.append(cells.sample(*(range(k, k + 1) for k in sorted(members.tolist()))))
+    return halves[:count]
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Follows a path down `alphas`, stopping before more than `q` groups are in, if q is given.
+
+    `groups` gives each slot's group, or -1 if the slot is not counted.
+    """
+
+    design: Design
+    penalty: Penalty
+    alphas: Vector
+    groups: Index
+    q: int | None = None
+
+    def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
+        slopes = np.zeros((len(halves), len(self.groups)))
+        counts = np.zeros((len(self.alphas), int(self.groups.max()) + 1))
+        depth, kkt = 1, 0.0
+        fits = halves[0].pool_for_fits(pool).map(partial(_half, self), halves, label, len(halves))
+        for row, half in zip(slopes, fits, strict=True):
+            row[half.slots] = half.slopes
+            counts[: len(half.held), half.groups] += half.held
+            counts[len(half.held) :, half.groups] += half.held[-1]
+            depth, kkt = max(depth, len(half.held)), max(kkt, half.kkt)
+        return Resampled(slopes, counts / len(halves), depth, kkt)
+
+    def held(self, path: CoefficientPath) -> Mask:
+        """Points by groups: whether any of the group's features is non-zero."""
+        groups = self.groups[path.preparation.slots[path.support]]
+        held = np.zeros((len(path.alphas), int(self.groups.max()) + 2), dtype=bool)
+        points, features = np.nonzero(path.slopes)
+        held[points, groups[features]] = True
+        return held[:, :-1]
+
+    def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Mask]:
+        """The path, with the groups held at each point before the first that has too many."""
+        most = None if self.q is None else self.q + int(np.count_nonzero(self.groups < 0))
+        while True:
+            held = self.held(path := fitter.fit(self.penalty, alphas, most))
+            if self.q is None or most is None:
+                return path, held
+            if len(over := np.flatnonzero(held.sum(axis=1) > self.q)):
+                return path, held[: over[0]]
+            if len(held) == len(alphas):
+                return path, held
+            most *= 2
+
+
+class _Half(NamedTuple):
+    slots: Index
+    slopes: Vector
+    groups: Index
+    held: Mask
+    kkt: float
+
+
+def _half(selector: Selector, sample: Sample) -> _Half:
+    fitter, alphas = Fitter(selector.design, sample), selector.alphas
+    path, held = selector.descend(fitter, alphas)
+    kkt, stop = float(path.kkt.max()), len(held)
+    if stop < len(alphas) and (stop == 0 or held[-1].sum() < 0.9 * (selector.q or 0)):
+        # Several groups came in at once, so look closely between the two alphas.
+        top = largest_l1(fitter.problem(selector.penalty)) / selector.penalty.l1_share
+        between = np.geomspace(alphas[stop - 1] if stop else 1.01 * top, alphas[stop], 33)
+        closer, closer_held = selector.descend(fitter, between)
+        if len(closer_held):
+            path, stop, held = closer, len(closer_held), np.vstack([held, closer_held[-1:]])
+            kkt = max(kkt, float(path.kkt.max()))
+    groups = np.flatnonzero(held.any(axis=0))
+    slots = path.preparation.slots[path.support]
+    return _Half(slots, path.slopes[stop - 1], groups, held[:, groups], kkt)

@@ -1,0 +1,134 @@
+"""Ridge and least squares without bounds: one decomposition serves every penalty."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy.linalg
+
+from regx.engine.arrays import EPS, Matrix, Vector
+from regx.engine.certificate import TOLERANCE, violations
+from regx.engine.problem import Problem, Solution
+
+# Past this condition number a Gram matrix leaves under nine digits, so the rows' factor is used.
+GRAM_CONDITION = 1e7
+
+
+def ridge_path(problem: Problem, l2: Vector) -> Solution:
+    """Solve (X'X + l2 diag(f2)) u = X'y for each l2 > 0."""
+    live = np.flatnonzero(problem.live)
+    problem = problem.take(live)
+    penalised, restore = partial_out(problem)
+    no_l1 = np.zeros(len(l2))
+    u = restore(_by_eigenvalues(penalised, l2))
+    kkt = violations(problem, u, no_l1, l2)
+    if np.any(kkt > TOLERANCE):
+        redo = kkt > TOLERANCE
+        solved, slack = _by_singular_values(penalised, l2[redo])
+        u[redo] = restore(solved)
+        kkt[redo] = violations(problem, u[redo], no_l1[redo], l2[redo], slack)
+    return Solution(live, u, kkt)
+
+
+def least_squares(problem: Problem) -> tuple[Solution, bool]:
+    """The least-squares fit, and whether it is unique. If not, it is the one of least norm."""
+    live = np.flatnonzero(problem.live)
+    problem = problem.take(live)
+    u = None if problem.wide else _by_cholesky(problem)
+    unique, slack = True, 0.0
+    if u is None:
+        left, values, right, slack = _directions(problem)
+        unique = len(values) == problem.width
+        position = problem.rows[1] @ left / values
+        if unique or np.ptp(problem.stretch) == 0:
+            u = position @ right
+        else:
+            # The shortest stretch * u with right u = position. Householder QR is accurate on rows
+            # of very different sizes if the largest come first.
+            order = np.argsort(problem.stretch, kind="stable")
+            q, r = np.linalg.qr((right / problem.stretch).T[order])
+            u = np.empty(problem.width)
+            u[order] = q @ scipy.linalg.solve_triangular(r, position, trans="T")
+            u /= problem.stretch
+    kkt = violations(problem, u[None], np.zeros(1), np.zeros(1), slack)
+    return Solution(live, u[None], kkt), unique
+
+
+def partial_out(problem: Problem) -> tuple[Problem, Callable[[Matrix], Matrix]]:
+    """Project the unpenalised columns out; the function adds their coefficients back."""
+    free = np.flatnonzero(problem.factor == 0)
+    if not len(free):
+        return problem, lambda u: u
+    rest = np.flatnonzero(problem.factor > 0)
+    left, values, right, _ = _directions(problem.take(free))
+    x, y = problem.rows[0][:, rest], problem.rows[1]
+    x_along, y_along = left.T @ x, left.T @ y
+    x, y = x - left @ x_along, y - left @ y_along
+
+    def restore(u: Matrix) -> Matrix:
+        whole = np.empty((len(u), problem.width))
+        whole[:, rest] = u
+        whole[:, free] = (y_along - u @ x_along.T) / values @ right
+        return whole
+
+    return replace(problem.take(rest), cross=None, x=x, y=y, xty=y @ x), restore
+
+
+def _by_cholesky(problem: Problem) -> Vector | None:
+    if problem.width == 0:
+        return np.zeros(0)
+    factor, failed = scipy.linalg.lapack.dpotrf(problem.gram)
+    norm = np.linalg.norm(problem.gram, 1)
+    if failed or scipy.linalg.lapack.dpocon(factor, norm)[0] * GRAM_CONDITION < 1:
+        return None
+    return np.asarray(scipy.linalg.cho_solve((factor, False), problem.xty))
+
+
+def _by_eigenvalues(problem: Problem, l2: Vector) -> Matrix:
+    """With Z = X / sqrt(f2), diagonalise Z'Z, or ZZ' if that is smaller.
+
+    Penalties too small for that to be accurate get NaN, which no certificate accepts.
+    """
+    if problem.width == 0:
+        return np.zeros((len(l2), 0))
+    shrink = 1 / np.sqrt(problem.f2)
+    if problem.wide:
+        x, y = problem.rows
+        z = x if np.all(shrink == 1) else x * shrink
+        d, v = np.linalg.eigh(z @ z.T)
+        projected = y @ v
+    else:
+        d, v = np.linalg.eigh(problem.gram * shrink * shrink[:, None])
+        projected = (problem.xty * shrink) @ v
+    # Duplicate columns make the matrix singular, and rounding can push d below zero.
+    d = np.maximum(d, 0.0)
+    u: Matrix = (projected / (d + l2[:, None])) @ v.T
+    if problem.wide:
+        u = u @ z
+    u *= shrink
+    u[(d[0] + l2) * GRAM_CONDITION < d[-1]] = np.nan
+    return u
+
+
+def _by_singular_values(problem: Problem, l2: Vector) -> tuple[Matrix, float]:
+    left, values, right, slack = _directions(problem)
+    y = problem.rows[1] @ left
+    shrink = 1 / np.sqrt(problem.f2)
+    # Rank was judged on unit columns. QR iteration keeps the small singular values of the rescaled
+    # ones accurate, if the largest columns come first.
+    order = np.argsort(-shrink, kind="stable")
+    z = (values[:, None] * right * shrink)[:, order]
+    q, r = np.linalg.qr(z.T)
+    v, s, left_t = scipy.linalg.svd(r, lapack_driver="gesvd")
+    u = np.empty((len(l2), problem.width))
+    u[:, order] = (s * (left_t @ y) / (s * s + l2[:, None])) @ (q @ v).T
+    return u * shrink, slack
+
+
+def _directions(problem: Problem) -> tuple[Matrix, Vector, Matrix, float]:
+    """The SVD of X without the directions that are only rounding, and the gradient they leave."""
+    left, values, right = np.linalg.svd(problem.rows[0], full_matrices=False)
+    arithmetic = 100 * np.sqrt(problem.width) * values.max(initial=1.0)
+    real = values > EPS * (arithmetic + 2 * np.abs(right) @ problem.grain)
+    slack = 2 * float(values[~real].max(initial=0.0)) * problem.y_norm
+    return left[:, real], values[real], right[real], slack

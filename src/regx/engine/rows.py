@@ -1,0 +1,87 @@
+"""Rows as a sequence of blocks, whether they lie in memory, in a file or on a cluster."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.pool import Pool
+
+Out = TypeVar("Out")
+
+BLOCK_CELLS = 1 << 21
+
+
+class Block(NamedTuple):
+    """Consecutive rows. In `x`, a category is its level's number and a missing number is NaN."""
+
+    x: Matrix
+    y: Vector
+    weights: Vector | None = None
+
+    def take(self, rows: slice | Index) -> "Block":
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.x[rows], self.y[rows], weights)
+
+    @staticmethod
+    def joined(blocks: Sequence["Block"]) -> "Block":
+        weights = [block.weights for block in blocks if block.weights is not None]
+        x, y = np.vstack([b.x for b in blocks]), np.concatenate([b.y for b in blocks])
+        return Block(x, y, np.concatenate(weights) if weights else None)
+
+
+Loader = Callable[[], Block]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`loaders()` gives one picklable loader for each of `sizes`, the same on every call."""
+
+    loaders: Callable[[], Iterable[Loader]]
+    sizes: tuple[int, ...]
+    pool: Pool
+    # Stands in for the blocks' own target; the noise line shuffles it.
+    target: NDArray[np.floating[Any]] | None = None
+
+    @staticmethod
+    def of(block: Block, pool: Pool) -> "Rows":
+        count, width = block.x.shape
+        step = max(BLOCK_CELLS // max(width, 1), 16)
+        cuts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
+        loaders = [partial(Block, *block.take(cut)) for cut in cuts]
+        return Rows(lambda: loaders, tuple(cut.stop - cut.start for cut in cuts), pool)
+
+    @property
+    def count(self) -> int:
+        return sum(self.sizes)
+
+    def with_target(self, target: NDArray[np.floating[Any]]) -> "Rows":
+        return replace(self, target=target)
+
+    def map(
+        self, task: Callable[[Block, Index], Out], labels: Index, label: str = ""
+    ) -> Iterator[tuple[int, Out]]:
+        """One pass: each block's first row number, with `task(block, the block's labels)`."""
+        starts = [0, *accumulate(self.sizes)]
+        cuts = map(slice, starts, starts[1:])
+        work = (
+            (load, labels[cut], None if self.target is None else self.target[cut])
+            for load, cut in zip(self.loaders(), cuts, strict=True)
+        )
+        results = self.pool.map(partial(_run, task), work, label, len(self.sizes))
+        return zip(starts[:-1], results, strict=True)
+
+
+def _run(
+    task: Callable[[Block, Index], Out], work: tuple[Loader, Index, NDArray[Any] | None]
+) -> Out:
+    load, labels, target = work
+    block = load()
+    if target is not None:
+        block = block._replace(y=target.astype(np.float64))
+    return task(block, labels)

@@ -1,0 +1,194 @@
+"""Which rows are held out, and which fold each of the others is in.
+
+A seed gives the rows that scikit-learn's splitters give. Those list every fold's rows as 64-bit
+numbers and take a second to import; here a split is one small label for each row.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx.engine.arrays import Index
+from regx.engine.cells import Cells, Sample
+from regx.errors import RegxError
+
+
+class Fold(NamedTuple):
+    train: Sample
+    valid: Sample
+
+
+class Labels(NamedTuple):
+    """Each row's cell, or -1. Going `forward`, a cell is predicted from those before it."""
+
+    cells: Index
+    count: int
+    forward: bool = False
+
+    @property
+    def validated(self) -> range:
+        return range(int(self.forward), self.count)
+
+    def folds(self, cells: Cells) -> list[Fold]:
+        stop = 0 if self.forward else self.count
+        return [
+            Fold(cells.sample(range(k), range(k + 1, stop)), cells.sample(range(k, k + 1)))
+            for k in self.validated
+        ]
+
+    def training_rows(self, rows: Index, cell: int) -> Index:
+        return rows[self.cells[rows] < cell if self.forward else self.cells[rows] != cell]
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """`units` numbers each row's group, time or given fold, in sorted order of their values."""
+
+    count: int
+    kind: Literal["rows", "group", "time", "given"] = "rows"
+    units: Index | None = None
+    folds: int | Literal["loo"] = 5
+    shuffle: bool = True
+    seed: int = 7
+    repeats: int = 1
+
+    def training_rows(self, size: float, seed: int) -> Index:
+        """All but the held-out rows, in the order in which scikit-learn would pass them on.
+
+        That is `train_test_split`; for groups `GroupShuffleSplit`; for time, the earliest times.
+        """
+        rows = _numbers(self.count)
+        if size == 0:
+            return rows
+        whole = self.kind in ("group", "time")
+        units, count = self._ranked(rows) if whole else (rows, self.count)
+        held = math.ceil(size * count)
+        if held >= count:
+            raise RegxError(
+                f"holding out {size:g} of {count} {self._noun} leaves none to train on.",
+                "lower holdout.size.",
+            )
+        if self.kind == "time":
+            return rows[units < count - held]
+        order = _numbers(count) if whole else rows
+        np.random.RandomState(seed).shuffle(order)
+        return rows[np.isin(units, order[held:])] if whole else order[held:]
+
+    def labels(self, rows: Index) -> Iterator[Labels]:
+        """The folds of the given rows, once for each repeat."""
+        random = np.random.RandomState(self.seed)
+        units, count = (rows, len(rows)) if self.units is None else self._ranked(rows)
+        forward = self.kind == "time"
+        cells = count if self.folds == "loo" or self.kind == "given" else self.folds + forward
+        if count < max(cells, 2):
+            raise RegxError(
+                f"{max(cells, 2) - forward} folds need at least {max(cells, 2)} {self._noun} to "
+                f"train on, and there {'is' if count == 1 else 'are'} {count}.",
+                "lower cv.folds or holdout.size.",
+            )
+        for _ in range(self.repeats):
+            labels = _unlabelled(self.count, cells)
+            if self.units is None:
+                order = rows.copy()
+                if self.shuffle and self.folds != "loo":
+                    random.shuffle(order)
+                for cell, members in enumerate(np.array_split(order, cells)):
+                    labels[members] = cell
+            else:
+                labels[rows] = self._cells_of_units(units, count, cells, random)[units]
+            yield Labels(labels, cells, forward)
+
+    def within(self, rows: Index) -> "Splitter":
+        """The splitter for the inside of a fold, which may have too few units for all the folds."""
+        count = len(rows) if self.units is None else self._ranked(rows)[1]
+        most = max(count - (self.kind == "time"), 2)
+        return replace(self, folds="loo" if self.folds == "loo" else min(self.folds, most))
+
+    def buckets(self, rows: Index, seed: int) -> Labels:
+        """The pieces that resamples are made of: rows or groups, or stretches of time.
+
+        Where there are many, they are dealt at random into 128 buckets. Half of the buckets is
+        still a random half of the rows, and one pass serves every resample.
+        """
+        whole = self.kind in ("group", "time")
+        units, count = self._ranked(rows) if whole else (_numbers(len(rows)), len(rows))
+        if self.kind == "time":
+            cells = min(count, max(math.isqrt(count), 20), 128)
+            of_unit = np.arange(count) * cells // count
+        else:
+            cells = count if count <= 512 else 128
+            of_unit = np.resize(np.arange(cells, dtype=np.int16), count)
+            np.random.default_rng(seed).shuffle(of_unit)
+        labels = _unlabelled(self.count, cells)
+        labels[rows] = of_unit[units]
+        return Labels(labels, cells)
+
+    def shuffle_values(
+        self, values: NDArray[Any], rows: Index, random: np.random.Generator
+    ) -> None:
+        """Part the given rows' values from their rows, in place.
+
+        Groups move whole and time is only rotated, since noise that neighbours share is taken for
+        signal more often than noise that they do not.
+        """
+        if self.units is None or self.kind == "given":
+            values[rows] = random.permutation(values[rows])
+            return
+        units, count = self._ranked(rows)
+        order = rows[np.argsort(units, kind="stable")]
+        if self.kind == "time":
+            values[order] = np.roll(values[order], int(len(rows) * random.uniform(0.1, 0.9)))
+        else:
+            places = random.permutation(count).astype(units.dtype)[units]
+            values[order] = values[rows[np.argsort(places, kind="stable")]]
+
+    def only(self, rows: Index) -> Index:
+        """Labels that put the given rows in one cell."""
+        labels = _unlabelled(self.count, 1)
+        labels[rows] = 0
+        return labels
+
+    @property
+    def _noun(self) -> str:
+        return {"rows": "rows", "group": "groups", "time": "times", "given": "folds"}[self.kind]
+
+    def _ranked(self, rows: Index) -> tuple[Index, int]:
+        """The rows' units, renumbered without gaps, and how many there are."""
+        assert self.units is not None
+        units = self.units[rows]
+        present = np.zeros(int(self.units.max()) + 1, dtype=bool)
+        present[units] = True
+        return (np.cumsum(present, dtype=units.dtype) - 1)[units], int(present.sum())
+
+    def _cells_of_units(
+        self, units: Index, count: int, cells: int, random: np.random.RandomState
+    ) -> Index:
+        if self.kind == "given" or self.folds == "loo":
+            return _numbers(count)
+        of_unit = _unlabelled(count, cells)
+        if self.kind == "time":
+            # TimeSeriesSplit: the remainder joins the first stretch, which is never validated.
+            size = count // cells
+            of_unit[:] = np.maximum(_numbers(count) - count % cells, 0) // size
+        elif self.shuffle:
+            for cell, members in enumerate(np.array_split(random.permutation(count), cells)):
+                of_unit[members] = cell
+        else:
+            # GroupKFold: the largest group left goes to the lightest fold.
+            sizes, loads = np.bincount(units), np.zeros(cells)
+            for unit in np.argsort(sizes, kind="stable")[::-1]:
+                of_unit[unit] = np.argmin(loads)
+                loads[of_unit[unit]] += sizes[unit]
+        return of_unit
+
+
+def _numbers(count: int) -> Index:
+    return np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
+
+
+def _unlabelled(count: int, cells: int) -> Index:
+    return np.full(count, -1, dtype=np.min_scalar_type(-cells - 1))

@@ -1,0 +1,93 @@
+"""Data, short cuts into the engine, and oracles that share no code with it."""
+
+import csv
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from regx.engine.basis import Basis, Variable
+from regx.engine.cells import Cells
+from regx.engine.paths import Fitter, Penalty
+from regx.engine.pool import Pool
+from regx.engine.prepare import Design
+from regx.engine.rows import Block, Rows
+
+ROOT = Path(__file__).parent.parent
+LASSO, RIDGE, OLS = Penalty("lasso"), Penalty("ridge"), Penalty("ols")
+
+
+def net(ratio):
+    return Penalty("elastic_net", 1, ratio, 1 - ratio)
+
+
+def real_table(name):
+    folder = os.environ.get("REGX_TEST_DATA")
+    if not folder:
+        pytest.skip("REGX_TEST_DATA does not name the folder of real tables")
+    return Path(folder) / name
+
+
+def correlated_data(rows, columns, seed, rho=0.5, informative=3, noise=1.0):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((rows, columns))
+    for j in range(1, columns):
+        x[:, j] = rho * x[:, j - 1] + np.sqrt(1 - rho**2) * x[:, j]
+    truth = np.zeros(columns)
+    chosen = rng.choice(columns, min(informative, columns), replace=False)
+    truth[chosen] = rng.uniform(0.5, 2, len(chosen)) * rng.choice([-1, 1], len(chosen))
+    return x, x @ truth + noise * rng.standard_normal(rows)
+
+
+def awkward_data(shape, seed):
+    """Tall, wide, duplicated or nearly collinear columns, of mixed sizes and offsets."""
+    rng = np.random.default_rng(seed)
+    rows, columns = {"wide": (40, 500), "square": (40, 45)}.get(shape, (120, 20))
+    x, y = correlated_data(rows, columns, seed, rho=rng.choice([0, 0.5, 0.95]))
+    if shape == "duplicated":
+        x[:, 10:15] = x[:, :5]
+        x[:, 15] = x[:, 5] + 2 * x[:, 6]
+    if shape == "collinear":
+        x[:, 10:] = x[:, :10] + 10.0 ** rng.uniform(-9, -2, 10) * rng.standard_normal((rows, 10))
+    return (x + rng.normal(0, 3, columns)) * 10.0 ** rng.uniform(-2, 2, columns), y
+
+
+def fitter_for(x, y, weights=None, scale=True, factor=None, low=None, high=None, degree=1):
+    basis = Basis([Variable(f"x{j}") for j in range(x.shape[1])], degree)
+    plain = Design.unconstrained(basis)
+    given = zip((factor, low, high), (plain.factor, plain.low, plain.high), strict=True)
+    design = Design(basis, scale, *(d if v is None else np.asarray(v, float) for v, d in given))
+    rows = Rows.of(Block(x, y, weights), Pool())
+    return Fitter(design, Cells.gather(rows, basis, np.zeros(len(y), np.int8)).sample())
+
+
+def kkt_from_rows(x, y, coef, intercept, l1, l2, weights=None, scale=True, factor=1, bounds=None):
+    """The largest optimality violation over the penalty, in extended precision."""
+    x, y = x.astype(np.longdouble), y.astype(np.longdouble)
+    weights = np.ones(len(y)) if weights is None else weights
+    share = weights / weights.sum()
+    centred = x - share @ x
+    deviation = np.sqrt(share @ centred**2) if scale else np.ones(x.shape[1])
+    residual = y - intercept - x @ coef
+    assert abs(share @ residual) < 1e-9 * (np.abs(y).max() + np.abs(x).max(axis=0) @ np.abs(coef))
+    w = coef * deviation
+    pull = (share * residual) @ centred / deviation - l2 * factor * w
+    low, high = bounds or (-np.inf, np.inf)
+    assert np.all((low <= coef) & (coef <= high))
+    up = np.where(coef < high, pull - l1 * factor * np.where(w >= 0, 1, -1), 0)
+    down = np.where(coef > low, -pull - l1 * factor * np.where(w <= 0, 1, -1), 0)
+    return float(np.maximum(up, down).max() / (l1 or l2 * np.abs(w).max()))
+
+
+def write_csv(path, **columns):
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        cells = ([v.item() if hasattr(v, "item") else v for v in c] for c in columns.values())
+        writer.writerows([["" if v != v else v for v in row] for row in zip(*cells, strict=True)])
+    return path
+
+
+def write_arrays(path, x, y, **more):
+    return write_csv(path, **{f"x{j}": x[:, j] for j in range(x.shape[1])}, y=y, **more)
