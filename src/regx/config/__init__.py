@@ -7,7 +7,7 @@ from regx.config.commands import (
     PathsConfig,
     StabilityConfig,
 )
-from regx.config.dump import dump_config
+from regx.config.dump import commented_config, dump_config
 from regx.config.load import BUILTINS, load_config
 from regx.config.overrides import parse_setting, select_models
 from regx.config.penalties import AlphaRange, AlphaRatio, ModelConfig, ModelName
@@ -31,6 +31,7 @@ __all__ = [
     "ModelName",
     "PathsConfig",
     "StabilityConfig",
+    "commented_config",
     "dump_config",
     "load_config",
     "parse_setting",

@@ -1,5 +1,8 @@
 """The resolved config as YAML, which loads back equal from any folder."""
 
+import os
+import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,8 @@ import yaml
 from regx.config.fields import evenly
 from regx.config.penalties import MODEL_KEYS
 from regx.config.schema import Config
+
+_COMMAND_SECTIONS = ("paths", "duplicates", "stability", "expect")
 
 
 def dump_config(config: Config) -> str:
@@ -22,6 +27,46 @@ def dump_config(config: Config) -> str:
             if expected.tolerance is None:
                 document["expect"][command][key] = expected.value
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+def commented_config(config: Config, folder: Path, notes: Sequence[str]) -> str:
+    """A config to edit: the notes, then every common key, commented out where it is the default."""
+    lines = [f"# {part}" for note in notes for part in textwrap.wrap(note, 98) or [""]]
+    lines += ["", f"name: {_inline(config.name)}"]
+    for name in ("data", "features", "holdout", "cv"):
+        section, settings = getattr(config, name), []
+        for key, field in type(section).model_fields.items():
+            value = getattr(section, key)
+            if key == "path" and value is not None:
+                value = os.path.relpath(value, folder.resolve())
+            default = value == field.get_default(call_default_factory=True)
+            if not (default and key in ("builtin", "options")):
+                setting = (
+                    f"{'# ' if default else ''}{key}: {'' if value is None else _inline(value)}"
+                )
+                settings.append(f"  {setting:<28} # {field.description}")
+        lines += ["", f"{name}:", *settings]
+    lines += [
+        "",
+        "# Also: ols, relaxed_lasso, adaptive_lasso. Without alphas, a grid is automatic.",
+    ]
+    given = config.model_dump(exclude_defaults=True)
+    models = given.get("models", {name: {} for name in config.models})
+    lines += ["models:", *(f"  {name}: {_inline(keys)}" for name, keys in models.items())]
+    lines += (f"{key}: {_inline(given[key])}" for key in given if key in _COMMAND_SECTIONS)
+    return "\n".join(line.rstrip() for line in lines) + "\n"
+
+
+def _inline(value: Any) -> str:
+    text: str = yaml.dump(
+        [value],
+        Dumper=_Dumper,
+        default_flow_style=True,
+        sort_keys=False,
+        allow_unicode=True,
+        width=1 << 30,
+    )
+    return text.strip()[1:-1]
 
 
 def _compact(ratios: tuple[float, ...]) -> Any:

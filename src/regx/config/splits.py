@@ -83,10 +83,4 @@ class CVConfig(Section):
                     f"set cv.repeats to 1, or remove {cause}.",
                     ("repeats",),
                 )
-        if self.metric == "r2" and self.folds == "loo":
-            raise Invalid(
-                "R2 is not defined on the one-row folds of cv.folds: loo.",
-                "use cv.metric: mse, or a number of folds.",
-                ("metric",),
-            )
         return self

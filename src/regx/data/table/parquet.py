@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from regx.data.table.cells import simplify
 from regx.data.table.header import name_columns
 from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
@@ -40,38 +40,10 @@ class ParquetPart(Part):
         if isinstance(data, tuple):
             with _reader(file.path, self.origin.name) as reader:
                 data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
-        columns = {name: self._simplify(data.column(field)) for name, field in stored.items()}
+        columns = {name: simplify(data.column(field)) for name, field in stored.items()}
         for key in file.keys.keys() & set(names):
             columns[key] = pa.repeat(pa.scalar(file.keys[key], pa.string()), self.rows)
         return Cells(np.arange(self.first_row, self.first_row + self.rows), columns)
-
-    @staticmethod
-    def _simplify(array: pa.Array) -> pa.Array:
-        """One array of numbers, timestamps without a zone, strings, or nested values."""
-        if isinstance(array, pa.ChunkedArray):
-            array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-        if pa.types.is_dictionary(array.type):
-            array = array.dictionary_decode()
-        kind, types = array.type, pa.types
-        if types.is_float16(kind):
-            return array.cast(pa.float32())
-        if types.is_floating(kind) or types.is_integer(kind) or types.is_nested(kind):
-            return array
-        if types.is_boolean(kind):
-            return pc.if_else(array, "TRUE", "FALSE")
-        if types.is_decimal(kind):
-            # Arrow's direct cast to float64 can miss the nearest float.
-            exact = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
-            return array.cast(pa.string()).cast(pa.int64() if exact else pa.float64())
-        if types.is_timestamp(kind) or types.is_date(kind):
-            return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
-        if types.is_duration(kind):
-            second = pa.scalar(1, pa.duration("s")).cast(kind).value
-            return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), second)
-        try:
-            return array.cast(pa.string())
-        except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
-            return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,36 @@
+"""Opening whatever a config names as a table, so that built-in sets take a file's route."""
+
+import hashlib
+from typing import NamedTuple
+
+from regx.config import DataConfig
+from regx.data.builtin import TARGETS, generate
+from regx.data.table import ReadOptions, Table, open_table
+from regx.data.table.memory import table_in_memory
+
+
+class Source(NamedTuple):
+    table: Table
+    target: str
+    digest: str
+    truth: dict[str, float] | None
+
+
+def open_source(data: DataConfig) -> Source:
+    options = ReadOptions(
+        data.encoding, data.sheet, data.header, data.decimal, data.date_format, data.missing_values
+    )
+    if data.path is not None:
+        table = open_table(data.path, options)
+        target = TARGETS[data.builtin] if data.builtin else str(data.target)
+        return Source(table, target, table.digest(), None)
+    made = generate(str(data.builtin), data.options)
+    digest = hashlib.sha256(made.x.data)
+    digest.update(made.y.tobytes())
+    # The true coefficients describe the set's own target, on its own scale.
+    own = data.target in (None, made.target) and data.transform == "none"
+    columns = dict(zip(made.names, made.x.T, strict=True)) | {made.target: made.y}
+    table = table_in_memory(str(data.builtin), columns, options)
+    return Source(
+        table, data.target or made.target, digest.hexdigest(), made.truth if own else None
+    )

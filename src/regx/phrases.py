@@ -1,0 +1,90 @@
+"""Numbers and lists as they read in a sentence."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+MODEL_NAMES = {
+    "mean": "mean",
+    "ols": "OLS",
+    "ridge": "ridge",
+    "lasso": "lasso",
+    "elastic_net": "elastic net",
+    "relaxed_lasso": "relaxed lasso",
+    "adaptive_lasso": "adaptive lasso",
+}
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant digits, with an exponent only for extreme sizes."""
+    if value is None or math.isnan(value):
+        return "n/a"
+    if value == 0:
+        return "0"
+    if not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits - 1}e}"
+    places = digits - 1 - math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    return f"{value:,.{max(places, 0)}f}"
+
+
+def short(value: float, digits: int = 4) -> str:
+    """Like `number`, without trailing zeros: for settings and cell values."""
+    text = number(value, digits)
+    return re.sub(r"\.?0*(?=e|$)", "", text, count=1) if "." in text else text
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    """`a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
+    shown = list(names)
+    if len(shown) > most:
+        shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
+    return "".join(shown) if len(shown) < 2 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def count(amount: int, noun: str) -> str:
+    """`1 row`, `2 rows`, `3 sets of copies`, `4 identities`."""
+    head, of, rest = noun.partition(" of ")
+    if amount != 1:
+        head = re.sub(r"(?<![aeiou])y$", "ie", head) + "s"
+    return f"{amount:,} {head}{of}{rest}"
+
+
+def yaml_text(name: str) -> str:
+    """A name as it may stand anywhere in a config."""
+    if re.fullmatch(r"[^\W\d][\w.]*( [\w.]+)*", name) and name.lower() != "null":
+        return name
+    return json.dumps(name, ensure_ascii=not name.isprintable())
+
+
+def yaml_list(names: Sequence[str]) -> str:
+    return f"[{', '.join(map(yaml_text, names))}]"
+
+
+def group_name(names: Sequence[str]) -> str:
+    """`a / b / c`, or `a / b (+4)`."""
+    return " / ".join(names) if len(names) <= 3 else f"{' / '.join(names[:2])} (+{len(names) - 2})"
+
+
+def bracketed(name: str) -> str:
+    """A level's name has an equals sign of its own, which must not read as an equation's."""
+    return f"[{name}]" if "=" in name else name
+
+
+def equation(subject: str, names: Sequence[str], slopes: Sequence[float], constant: float) -> str:
+    """`total = a + 2 b - 0.5`."""
+    subject, *names = map(bracketed, (subject, *names))
+    terms = [*zip(slopes, names, strict=True), *([(constant, "")] if constant else [])]
+    text = ""
+    for slope, name in terms:
+        size = short(abs(slope), 5)
+        term = name if size == "1" and name else f"{size} {name}".rstrip()
+        text += f" {'-' if slope < 0 else '+'} {term}"
+    return f"{subject} = {text[3:] if text[1] == '+' else '-' + text[3:]}"
+
+
+def printable(text: str) -> str:
+    """Control characters written out, so that a cell cannot steer a terminal or break a line."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
