@@ -1,1 +1,44 @@
-"""Exact, leak-free ridge, lasso and elastic net."""
+"""Exact, leak-free ridge, lasso and elastic net.
+
+Names are imported on first use, so that `regx --help` does not wait for the numerics.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from regx._version import __version__
+from regx.errors import RegxError
+
+if TYPE_CHECKING:
+    from regx.estimator import PenalizedRegressorCV
+    from regx.model import Model, load_model
+    from regx.result import Result
+    from regx.runner import run
+
+__all__ = [
+    "Model",
+    "PenalizedRegressorCV",
+    "RegxError",
+    "Result",
+    "__version__",
+    "load_model",
+    "run",
+]
+
+_HOMES = {
+    "Model": "model",
+    "PenalizedRegressorCV": "estimator",
+    "Result": "result",
+    "load_model": "model",
+    "run": "runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'regx' has no attribute {name!r}")
+    return getattr(import_module(f"regx.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from regx.cli import main
+
+main()

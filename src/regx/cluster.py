@@ -1,0 +1,91 @@
+"""Running the engine's tasks on an existing Dask cluster, which schedules and retries them."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from regx.engine.pool import Item, Out, run_ahead
+from regx.errors import RegxError
+
+CONNECT_SECONDS = 3
+# How long the cluster may be without workers, at the start or after losing them.
+PATIENCE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class DaskCluster:
+    client: Any
+    address: str
+
+    def map(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
+        # As bytes, a task is opaque: Dask neither looks for tasks inside it nor shares its arrays.
+        packed = (partial(_call, pickle.dumps((task, item))) for item in items)
+        submitted = (self.client.submit(call, pure=False) for call in packed)
+        for future in run_ahead(submitted, 2 * sum(self.client.nthreads().values()) + 2):
+            yield self._result(future)
+
+    def _result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        alive = time.monotonic()
+        try:
+            while True:
+                try:
+                    return future.result(timeout=1)
+                except TimeoutError:
+                    if self.client.nthreads():
+                        alive = time.monotonic()
+                    elif time.monotonic() > alive + PATIENCE_SECONDS:
+                        raise RegxError(
+                            f"the cluster at {self.address} has no workers left."
+                        ) from None
+        except (CancelledError, KilledWorker, ConnectionError) as error:
+            raise RegxError(f"the cluster at {self.address} failed: {error!r}") from error
+        except FileNotFoundError as error:
+            hint = "every worker must see the data at the same path as this machine does."
+            raise RegxError(f"a worker cannot find the data: {error}", hint) from error
+
+
+@contextmanager
+def connect(address: str) -> Iterator[DaskCluster]:
+    try:
+        import dask
+        import distributed
+    except ImportError as error:
+        hint = 'install the extra from your checkout: pip install ".[dask]".'
+        raise RegxError("--scheduler needs Dask, which is not installed.", hint) from error
+    start: Any = distributed.Client
+    quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
+    with dask.config.set(quiet):
+        try:
+            client = start(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            hint = "start one with `dask scheduler`, and give its address as tcp://HOST:8786."
+            raise RegxError(f"no Dask scheduler answers at {address}.", hint) from error
+        with client:
+            _check_workers(client, address)
+            yield DaskCluster(client, address)
+
+
+def _check_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+    except TimeoutError as error:
+        hint = f"start some with `dask worker {address}`."
+        raise RegxError(f"the cluster at {address} has no workers.", hint) from error
+    ours = version("regx-cli")
+    for worker, theirs in client.run(version, "regx-cli", on_error="return").items():
+        if theirs != ours:
+            found = f"regx {theirs}" if isinstance(theirs, str) else "no regx"
+            raise RegxError(f"the worker at {worker} has {found}.", f"install regx {ours} there.")
+
+
+def _call(packed: bytes) -> Any:
+    task, item = pickle.loads(packed)
+    return task(item)

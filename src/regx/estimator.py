@@ -1,0 +1,199 @@
+"""The engine as a scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from regx.engine.arrays import Index, Mask, Vector
+from regx.engine.basis import Basis, Variable
+from regx.engine.cells import Cells, Sample
+from regx.engine.grids import Descent, ModelSpec
+from regx.engine.paths import Fitter, Model
+from regx.engine.pool import Pool, single_threaded_blas, usable_cores
+from regx.engine.prepare import Design
+from regx.engine.rows import Block, Rows
+from regx.engine.search import search
+from regx.engine.splits import Fold, Labels
+from regx.errors import RegxError
+
+
+class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
+
+    Parameters
+    ----------
+    model : "lasso", "ridge", "elastic_net", "relaxed_lasso", "adaptive_lasso" or "ols"
+    alphas : the alphas to try, in scikit-learn's meaning, on standardised columns. An integer is a
+        count of them from alpha_max down to a thousandth of it; None is an automatic grid.
+    l1_ratio : the elastic net's mix, or mixes to try; None is five that suit the target's units.
+    cv : a number of unshuffled folds, a splitter, or an iterable of (train, test) rows.
+    rule : "min" for the best alpha, or "1se" for the largest within one standard error of it.
+    n_jobs : threads; None is one and -1 is all. Results do not depend on it.
+    scale : whether the penalty sees standardised columns.
+    penalty_factors : a factor by column name or position; 0 leaves a column unpenalised.
+    bounds : (low, high) by column name or position, in the column's own units; None is open.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_, gamma_ : the chosen penalty; `gamma_` is the relaxed lasso's blend.
+    coef_, intercept_ : the fit on all rows, in the columns' own units.
+    alphas_, mse_path_ : the chosen path's falling alphas, and its errors as alphas by folds.
+    max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
+    """
+
+    def __init__(
+        self,
+        model: Model = "lasso",
+        alphas: ArrayLike | None = None,
+        l1_ratio: ArrayLike | None = None,
+        cv: Any = 5,
+        rule: Literal["min", "1se"] = "min",
+        n_jobs: int | None = None,
+        *,
+        scale: bool = True,
+        penalty_factors: Mapping[str | int, float] | None = None,
+        bounds: Mapping[str | int, tuple[float | None, float | None]] | None = None,
+    ) -> None:
+        self.model = model
+        self.alphas = alphas
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.rule = rule
+        self.n_jobs = n_jobs
+        self.scale = scale
+        self.penalty_factors = penalty_factors
+        self.bounds = bounds
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
+        spec = self._spec()
+        # One sum finds a NaN or an infinity, and the moments take that sum anyway.
+        x, target = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False
+        )
+        block = Block(x, np.asarray(target, dtype=np.float64), _weights(sample_weight, len(x)))
+        design, jobs = self._design(), self.n_jobs or 1
+        pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
+        splits = check_cv(self.cv).split(x, target, groups)
+        with single_threaded_blas():
+            whole, folds = _fold(block, list(splits), design.basis, pool)
+            if not np.all(np.isfinite(whole.moments().offset)):
+                check_array(x, input_name="X", estimator=self)
+            found = search(Fitter(design, whole), folds, [spec], pool)
+        curve = found.best(self.model)
+        fit = curve.path.at(curve.point(self.rule))
+        self.alpha_ = float(fit.alphas[0])
+        self.l1_ratio_ = 0.0 if self.model in ("ridge", "ols") else fit.penalty.l1_share
+        self.gamma_ = fit.penalty.gamma
+        self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
+        self.alphas_, self.mse_path_ = curve.path.alphas, curve.scores.mse
+        self.max_kkt_ = found.max_kkt
+        return self
+
+    def predict(self, X: ArrayLike) -> Vector:
+        check_is_fitted(self)
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        return np.asarray(x @ self.coef_ + self.intercept_)
+
+    def _spec(self) -> ModelSpec:
+        if self.model not in get_args(Model):
+            raise RegxError(f"model must be one of {get_args(Model)}, not {self.model!r}.")
+        if self.rule not in ("min", "1se"):
+            raise RegxError(f'rule must be "min" or "1se", not {self.rule!r}.')
+        if self.l1_ratio is not None and self.model != "elastic_net":
+            raise RegxError(f"{self.model} takes no l1_ratio.", 'use model="elastic_net".')
+        ratios = _numbers("l1_ratio", self.l1_ratio, 1.0)
+        if not isinstance(self.alphas, Integral):
+            return ModelSpec(self.model, _numbers("alphas", self.alphas), ratios)
+        if int(self.alphas) < 2:
+            raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
+        return ModelSpec(self.model, Descent(int(self.alphas)), ratios)
+
+    def _design(self) -> Design:
+        names = [*getattr(self, "feature_names_in_", map("x{}".format, range(self.n_features_in_)))]
+        design = Design.unconstrained(Basis(list(map(Variable, names))), self.scale)
+
+        def position(key: str | int) -> int:
+            if key in names:
+                return names.index(key)
+            if isinstance(key, str) or not 0 <= key < len(names):
+                raise RegxError(f"X has no column {key!r}.")
+            return key
+
+        for key, factor in (self.penalty_factors or {}).items():
+            (design.factor[position(key)],) = _numbers("a penalty factor", factor) or ()
+        for key, (low, high) in (self.bounds or {}).items():
+            low, high = -np.inf if low is None else low, np.inf if high is None else high
+            if not (low <= high and low < np.inf and high > -np.inf):
+                raise RegxError(f"the bounds of {key!r} admit no value: [{low}, {high}].")
+            design.low[position(key)], design.high[position(key)] = low, high
+        return design
+
+
+def _numbers(name: str, given: ArrayLike | None, most: float = np.inf) -> list[float] | None:
+    if given is None:
+        return None
+    values = np.asarray(given, dtype=np.float64).ravel()
+    if not len(values) or not np.all(np.isfinite(values) & (values >= 0) & (values <= most)):
+        span = "from 0 to 1" if most == 1 else "finite and not negative"
+        raise RegxError(f"{name} must be {span}, not {given!r}.")
+    return list(values.tolist())
+
+
+def _weights(given: ArrayLike | None, rows: int) -> Vector | None:
+    if given is None:
+        return None
+    weights = np.asarray(given, dtype=np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise RegxError(f"sample_weight has shape {weights.shape}, and X has {rows} rows.")
+    weights = np.broadcast_to(weights, rows)
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise RegxError(
+            f"sample_weight is {weights[bad[0]]} in row {bad[0]}; it must be 0 or more."
+        )
+    if not weights.any():
+        raise RegxError("every sample weight is zero.")
+    return weights
+
+
+def _fold(
+    block: Block, splits: Sequence[tuple[Index, Index]], basis: Basis, pool: Pool
+) -> tuple[Sample, list[Fold]]:
+    """All the rows, and the folds. Folds that share the rows out between them take one pass."""
+    count = len(block.y)
+    counted: Mask = np.ones(count, dtype=bool) if block.weights is None else block.weights > 0
+    labels, partition = np.full(count, -1, dtype=np.min_scalar_type(-len(splits) - 1)), True
+    for k, (train, test) in enumerate(splits):
+        inside = np.zeros(count, dtype=bool)
+        inside[test] = True
+        partition &= bool(np.all(labels[test] < 0) and counted[test].any())
+        labels[test], inside[train] = k, True
+        partition &= len(train) + len(test) == count and bool(inside.all())
+    if partition and len(splits) > 1 and labels.min() >= 0:
+        labels[~counted] = -1
+        cells = Cells.gather(Rows.of(block, pool), basis, labels)
+        return cells.sample(), Labels(labels, len(splits)).folds(cells)
+
+    def sample(rows: Index) -> Sample:
+        rows = rows[counted[rows]]
+        return Cells.gather(
+            Rows.of(block.take(rows), pool), basis, np.zeros(len(rows), np.int8)
+        ).sample()
+
+    numbers = np.arange(count)
+    usable = [(numbers[a], numbers[b]) for a, b in splits if counted[a].any() and counted[b].any()]
+    if not usable:
+        raise RegxError("cv gives no split with weighted rows on both sides.")
+    return sample(numbers), [Fold(sample(train), sample(test)) for train, test in usable]

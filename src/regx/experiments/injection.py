@@ -1,0 +1,45 @@
+"""A study with one more column: a copy of another, perhaps with noise."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regx.data.names import Names
+from regx.engine.rows import Block, Loader
+from regx.errors import RegxError
+from regx.experiments.study import Study
+
+
+def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
+    """The new study, the column's name, and its copy's."""
+    dataset, settings = study.dataset, study.config.duplicates
+    names, where = [v.name for v in dataset.variables], study.config.where("duplicates.inject")
+    j = names.index(Names(names, "the model", "column").find(given, where))
+    if dataset.variables[j].levels is not None:
+        raise RegxError(f'{where}: "{names[j]}" is a category.', "name a number column.")
+    copy = f"{names[j]}_copy"
+    while copy in dataset.roles:
+        copy += "_"
+    preparation = study.fitter.prepared(study.degree)[0]
+    deviation = preparation.deviation[preparation.slots == study.design.basis.slot_starts[j]][0]
+    noise = settings.noise * float(deviation)
+
+    def loaders() -> Iterator[Loader]:
+        for k, load in enumerate(dataset.rows.loaders()):
+            yield partial(_widened, load, j, noise, (settings.seed, k))
+
+    widened = replace(
+        dataset,
+        variables=(*dataset.variables, dataset.variables[j]._replace(name=copy)),
+        rows=replace(dataset.rows, loaders=loaders),
+    )
+    return replace(study, dataset=widened), names[j], copy
+
+
+def _widened(load: Loader, column: int, noise: float, seed: tuple[int, int]) -> Block:
+    block = load()
+    # The third number keeps this stream apart from any that made the data.
+    draws = np.random.default_rng([*seed, 2]).standard_normal(len(block.y))
+    return block._replace(x=np.column_stack([block.x, block.x[:, column] + noise * draws]))

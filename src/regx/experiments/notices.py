@@ -1,0 +1,55 @@
+"""Findings about fits, which more than one experiment reports."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from regx.engine.paths import CoefficientPath
+from regx.engine.redundancy import exact_copies
+from regx.experiments.study import Study
+from regx.phrases import bracketed, listing
+from regx.result import Finding
+
+
+def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
+    """A lasso that uses one of several identical columns could as well have used another."""
+    for path in paths:
+        penalty = path.penalty
+        if penalty.model in ("ols", "ridge") or penalty.l2_share > 0:
+            continue
+        problem, names = study.fitter.prepared(penalty.degree)[1], study.names(path.preparation)
+        used = path.support[np.any(path.slopes != 0, axis=0)]
+        if sets := exact_copies(problem, used, study.families(path.preparation)):
+            shown = [" = ".join(bracketed(names[j]) for j in members[:4]) for members in sets]
+            yield Finding(
+                "identical_columns",
+                [names[j] for members in sets for j in members],
+                f"Some features are copies of each other, but for their units: {listing(shown, 4)}. "
+                "The lasso takes the first, and that choice is arbitrary; regx duplicates shows "
+                "the effect.",
+            )
+            return
+
+
+def not_unique(paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
+    if not all(path.unique for path in paths):
+        yield Finding(
+            "ols_not_unique",
+            [],
+            "OLS has many solutions here, because the features outnumber the rows or depend on "
+            "each other, as a category's levels do. The one of least norm is used.",
+            None,
+            "note",
+        )
+
+
+def leaky(study: Study) -> Iterator[Finding]:
+    if not study.config.cv.strict_pipeline:
+        yield Finding(
+            "leaky_pipeline",
+            [],
+            "Not strict: imputation, pooling and scaling were learned once, before the folds, so "
+            "each validation fold leaked into its own fit.",
+            "cv: {strict_pipeline: true}",
+            "serious",
+        )

@@ -1,0 +1,102 @@
+"""A study's redundant features, named and written out as equations."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from regx.engine.arrays import Index, Vector
+from regx.engine.prepare import Preparation
+from regx.engine.redundancy import Identity, correlations, exact_copies, identities, near_copies
+from regx.experiments.study import Study
+from regx.phrases import equation
+
+
+@dataclass(frozen=True)
+class Group:
+    kind: Literal["identical", "rescaled", "near_copy", "identity"]
+    members: Index
+    equations: list[str]
+    # The weakest |r| between two members, for copies.
+    correlation: float | None
+
+
+def redundant_groups(study: Study) -> tuple[list[Group], bool]:
+    """Copies, near-copies and identities; the flag says whether identities could be sought."""
+    preparation, problem = study.fitter.prepared(study.degree)
+    family, names, basis = study.families(preparation), study.names(preparation), study.design.basis
+    near = near_copies(problem, study.config.duplicates.threshold, family)
+    exact = exact_copies(problem, np.concatenate([family[:0], *near]), family)
+    groups = []
+    for members in exact:
+        signs = np.sign(correlations(problem, members[:1], members)[0])
+        pairs = [
+            Identity(members[[0, k]], np.array([signs[k], -1.0])) for k in range(1, len(members))
+        ]
+        solved = [_in_own_units(pair, preparation) for pair in pairs]
+        same = all(
+            np.allclose([*slopes, constant], [1, -1, 0], 0, 1e-9) for slopes, constant in solved
+        )
+        texts = [_written(p.features, *s, names) for p, s in zip(pairs, solved, strict=True)]
+        groups.append(Group("identical" if same else "rescaled", members, texts, 1.0))
+    for members in near:
+        if not any(np.array_equal(members, copies) for copies in exact):
+            weakest = float(np.abs(correlations(problem, members, members)).min())
+            groups.append(Group("near_copy", members, [], weakest))
+
+    # An interaction's cells add up to its columns by construction.
+    searched = problem.live & (family < len(basis.variables))
+    for members in exact:
+        # A level must stay with its category, or the levels' own sum would look like a discovery.
+        searched[members[1:]] &= family[members[1:]] >= 0
+    found = identities(problem, np.flatnonzero(searched), family, preparation.centre.rows)
+    seen: set[bytes] = set()
+    for identity in found or []:
+        members, slopes, constant = _fewest_levels(identity, preparation, family)
+        if len(members) > 2 and members.tobytes() not in seen:
+            seen.add(members.tobytes())
+            groups.append(
+                Group("identity", members, [_written(members, slopes, constant, names)], None)
+            )
+    return groups, found is not None
+
+
+def _in_own_units(identity: Identity, preparation: Preparation) -> tuple[Vector, float]:
+    """slopes . x + constant = 0, where the last slope is -1."""
+    features, weights = identity
+    slopes = weights / preparation.deviation[features]
+    slopes /= -slopes[-1]
+    terms = slopes * preparation.mean[features]
+    noise = 1e-12 * np.abs(terms).sum() + 1e-7 * preparation.deviation[features[-1]]
+    return slopes, -float(terms.sum()) if abs(terms.sum()) > noise else 0.0
+
+
+def _fewest_levels(
+    identity: Identity, preparation: Preparation, family: Index
+) -> tuple[Index, Vector, float]:
+    """A category's levels sum to 1, so their commonest slope can be moved into the constant."""
+    slopes = np.zeros(len(family))
+    slopes[identity.features] = _in_own_units(identity, preparation)[0]
+    for term in set(family[identity.features].tolist()) - {-1}:
+        levels = np.flatnonzero(family == term)
+        if len(levels) > 1:
+            alike = np.isclose(slopes[levels, None], slopes[levels], rtol=1e-6, atol=0)
+            # Between equally common slopes, zero stays.
+            commonest = np.argmax(2 * alike.sum(axis=1) + (slopes[levels] == 0))
+            slopes[levels] = np.where(
+                alike[commonest], 0.0, slopes[levels] - slopes[levels][commonest]
+            )
+    members = np.flatnonzero(slopes)
+    if not len(members):
+        return members, slopes[members], 0.0
+    simpler = Identity(members, (slopes * preparation.deviation)[members])
+    return members, *_in_own_units(simpler, preparation)
+
+
+def _written(members: Index, slopes: Vector, constant: float, names: list[str]) -> str:
+    """Solved for the member whose sign stands alone, as a total's does, or else for the last."""
+    alone = [k for k in range(len(slopes)) if np.sum(slopes * slopes[k] > 0) == 1]
+    k = alone[-1] if alone else len(slopes) - 1
+    others = [names[j] for j in np.delete(members, k)]
+    solved = (-np.delete(slopes, k) / slopes[k]).tolist()
+    return equation(names[members[k]], others, solved, -constant / slopes[k])

@@ -1,0 +1,84 @@
+"""A fit written out as model.json: on the table's own columns, with nothing of the basis left."""
+
+from typing import Any
+
+import numpy as np
+
+from regx._version import __version__
+from regx.engine.arrays import Matrix
+from regx.engine.paths import CoefficientPath
+from regx.engine.prepare import observed_mean
+from regx.experiments.study import Study, settings_of
+from regx.model.schema import FORMAT, SavedModel
+from regx.result import plain
+
+
+def saved_model(
+    study: Study, fit: CoefficientPath, ends: Matrix, accuracy: dict[str, Any]
+) -> dict[str, Any]:
+    """Only the columns and terms with a non-zero coefficient are needed, and so saved."""
+    basis, dataset, preparation = study.design.basis, study.dataset, fit.preparation
+    slopes = np.zeros(len(basis.slot_terms))
+    slopes[preparation.slots] = fit.coefficients[0]
+    present = set(preparation.slots.tolist())
+    terms: list[dict[str, Any]] = []
+    used: set[int] = set()
+    for j in np.unique(basis.slot_terms[slopes != 0]):
+        term, (start, stop) = basis.terms[j], basis.slot_starts[j : j + 2]
+        used.update(term.variables)
+        entry: dict[str, Any] = {"numbers": {basis.variables[v].name: k for v, k in term.numbers}}
+        if term.categories:
+            entry["categories"] = [basis.variables[v].name for v in term.categories]
+            entry["effects"] = [
+                {"levels": cell, "coefficient": slopes[slot]}
+                for slot, cell in enumerate(basis.cells(term), start)
+                if slot in present or slot in preparation.references
+            ]
+            terms.append(entry | {"coefficient": slopes[stop - 1]})
+            continue
+        if slopes[start]:
+            terms.append(entry | {"coefficient": slopes[start]})
+        if stop - start == 2 and slopes[start + 1]:
+            terms.append({"missing": basis.variables[j].name, "coefficient": slopes[start + 1]})
+    document = {
+        "format": FORMAT,
+        "regx_version": __version__,
+        "target": dataset.target,
+        "transform": study.config.data.transform,
+        "penalty": settings_of(fit.penalty) | {"alpha": fit.alphas[0]},
+        "rows": preparation.centre.rows,
+        "refitted": study.config.cv.refit,
+        "data_sha256": dataset.source.digest,
+        "ids": dataset.named("id"),
+        "missing_values": study.config.data.missing_values,
+        "columns": [_column(study, fit, j, ends[:, j]) for j in sorted(used)],
+        "intercept": fit.intercepts[0],
+        "terms": terms,
+        **accuracy,
+    }
+    return SavedModel.model_validate(plain(document)).model_dump(mode="json", exclude_defaults=True)
+
+
+def _column(study: Study, fit: CoefficientPath, j: int, ends: Matrix) -> dict[str, Any]:
+    basis, centre = study.design.basis, fit.preparation.centre
+    variable, means = basis.variables[j], centre.mean[basis.starts[j] : basis.starts[j + 1]]
+    if variable.levels is not None:
+        shares = zip(variable.levels, means, strict=True)
+        return {
+            "kind": "category",
+            "name": variable.name,
+            "spelling": study.dataset.columns[variable.name].spelling,
+            "shares": {level: share for level, share in shares if level is not None and share > 0},
+        }
+    missing = float(means[1]) if len(means) > 1 else 0.0
+    deviation = fit.preparation.deviation[fit.preparation.slots == basis.slot_starts[j]][0]
+    return {
+        "kind": "number",
+        "name": variable.name,
+        "mean": observed_mean(basis, centre, j),
+        # Imputed cells sit at the mean, and would understate the spread of the real ones.
+        "deviation": deviation / np.sqrt(max(1 - missing, 1e-12)),
+        "low": ends[0],
+        "high": ends[1],
+        "missing_share": missing,
+    }

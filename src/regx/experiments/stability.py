@@ -1,0 +1,188 @@
+"""`regx stability`: which groups of features are selected again and again on half the rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.cells import Cells
+from regx.engine.paths import Fitter
+from regx.engine.redundancy import correlations
+from regx.engine.resample import Resampled, Selector, half_samples
+from regx.engine.residuals import Planes, predictions
+from regx.engine.sparse_path import largest_l1
+from regx.engine.splits import Labels
+from regx.experiments.notices import leaky
+from regx.experiments.stability_plan import Grouping, Plan, group_features, plan
+from regx.experiments.study import Study, settings_of
+from regx.phrases import MODEL_NAMES, count, group_name, listing, short
+from regx.result import Result, Table, from_records, stack, table
+
+PATH_GROUPS = 200
+
+
+def run_stability(study: Study) -> Result:
+    settings, validation = study.config.stability, study.dataset.validation
+    grouping = group_features(study)
+    chosen = plan(study, grouping)
+    buckets = validation.splitter.buckets(validation.train, settings.seed)
+    alphas, found = _resample(study, chosen, grouping, study.gather(buckets.cells), "Resampling")
+    noise, kkts = [], [chosen.max_kkt, found.max_kkt]
+    for k, target in enumerate(_shuffled_targets(study, chosen, buckets), 1):
+        rows = study.dataset.rows.with_target(target)
+        cells = Cells.gather(rows, study.design.basis, buckets.cells)
+        shuffled = _resample(study, chosen, grouping, cells, f"Shuffled target {k}", False)[1]
+        noise.append(float(shuffled.frequencies[-1].max()))
+        kkts.append(shuffled.max_kkt)
+    line = max(noise, default=None)
+    groups, features = _describe(study, grouping, found, max(chosen.cutoff - 1e-12, line or 0.0))
+    body = {
+        **settings_of(chosen.penalty),
+        "half_samples": 2 * settings.pairs,
+        "cutoff": chosen.cutoff,
+        "q": chosen.q,
+        "alpha": chosen.alpha,
+        "error_bound": chosen.bound,
+        "assumption": None if chosen.bound is None else settings.assumption,
+        "noise_line": line,
+        "noise_frequencies": noise,
+        "groups": [{k: v for k, v in group.items() if k != "index"} for group in groups],
+    }
+    listed = [
+        {k: v for k, v in group.items() if k not in ("index", "features")} for group in groups
+    ]
+    paths = [
+        table(
+            group=group["name"],
+            alpha=alphas[: found.depth],
+            frequency=found.frequencies[: found.depth, group["index"]],
+        )
+        for group in groups[:PATH_GROUPS]
+    ]
+    tables = {"groups": from_records(listed), "features": features, "paths": stack(paths)}
+    body = {"conclusions": list(_conclusions(body, chosen))} | body
+    return study.result("stability", body, tables, leaky(study), max(kkts))
+
+
+def _resample(
+    study: Study, chosen: Plan, grouping: Grouping, cells: Cells, label: str, path: bool = True
+) -> tuple[Vector, Resampled]:
+    settings, penalty = study.config.stability, chosen.penalty
+    problem = Fitter(study.design, cells.sample()).problem(penalty)
+    # A half-sample's first feature can enter well above where it does on all the rows.
+    top = 2 * (largest_l1(problem) or 1.0) / penalty.l1_share
+    alphas = np.geomspace(top, top * 1e-5, 120)
+    if chosen.alpha is not None:
+        alphas = np.geomspace(chosen.alpha, max(top, 2 * chosen.alpha), 30 if path else 1)[::-1]
+    selector = Selector(study.design, penalty, alphas, grouping.of_slot, chosen.q)
+    halves = half_samples(cells, 2 * settings.pairs, settings.seed)
+    return alphas, selector.resample(halves, study.pool, label)
+
+
+def _shuffled_targets(study: Study, chosen: Plan, buckets: Labels) -> Iterator[NDArray[Any]]:
+    """Targets that no feature explains: the real one shuffled or, at a fixed alpha, its residuals."""
+    settings, dataset, basis = study.config.stability, study.dataset, study.design.basis
+    if not settings.shuffles:
+        return
+    if chosen.alpha is None:
+        mean = study.fitter.prepared(study.degree)[0].centre.mean
+        planes = Planes(mean[:-1], mean[-1:], np.zeros((1, basis.width)))
+        labels = np.minimum(buckets.cells, 0)
+    else:
+        planes = Planes.of(study.fold_fits(chosen.penalty, chosen.alpha))
+        labels = study.folding.labels.cells
+    # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
+    usual = 1e-20 < study.fitter.problem(chosen.penalty).y_norm < 1e20
+    values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
+    for block in predictions(dataset.rows, basis, labels, planes):
+        values[block.rows] = block.y - block.prediction
+    random, splitter = np.random.default_rng([settings.seed, 3]), dataset.validation.splitter
+    for _ in range(settings.shuffles):
+        splitter.shuffle_values(values, dataset.validation.train, random)
+        yield values
+
+
+def _describe(
+    study: Study, grouping: Grouping, found: Resampled, bar: float
+) -> tuple[list[dict[str, Any]], Table]:
+    """A record for each group, most frequent first, and a table of their features."""
+    preparation, problem = study.fitter.prepared(study.degree)
+    names, family, basis = study.names(preparation), study.families(preparation), study.design.basis
+    slopes = found.slopes[:, preparation.slots]
+    own = _spread(slopes)
+    strength = np.abs(slopes).mean(axis=0) * preparation.deviation
+    # A group's effect is given per unit of its leading member; a category's has no one number.
+    leaders = [int(members[np.argmax(strength[members])]) for members in grouping.members]
+    effects = slopes[:, leaders]
+    for k, (members, leader) in enumerate(zip(grouping.members, leaders, strict=True)):
+        if len(members) > 1:
+            r = correlations(problem, members, np.array([leader]))[:, 0]
+            per_leader = r * preparation.deviation[members] / preparation.deviation[leader]
+            effects[:, k] = slopes[:, members] @ per_leader
+    joint, groups = _spread(effects), []
+    for k, members in enumerate(grouping.members):
+        ranked = members[np.argsort(-strength[members], kind="stable")]
+        labels = [
+            names[j] if family[j] < 0 else basis.term_name(basis.terms[family[j]]) for j in ranked
+        ]
+        numeric = len(members) == 1 or bool(np.all(family[members] < 0))
+        frequency = float(found.frequencies[-1, k])
+        groups.append(
+            {
+                "index": k,
+                "name": group_name(list(dict.fromkeys(labels))),
+                "features": [names[j] for j in members],
+                "frequency": frequency,
+                "selected": frequency >= bar,
+                "leader": names[leaders[k]],
+            }
+            | {key: float(column[k]) if numeric else None for key, column in joint.items()}
+        )
+    groups.sort(key=lambda g: (-g["frequency"], -strength[grouping.members[g["index"]]].sum()))
+    order: Index = np.concatenate([grouping.members[group["index"]] for group in groups])
+    features = table(
+        group=[group["name"] for group in groups for _ in group["features"]],
+        feature=[names[j] for j in order],
+        frequency=np.mean(slopes != 0, axis=0)[order],
+        **{key: column[order] for key, column in own.items()},
+    )
+    return groups, features
+
+
+def _spread(slopes: Matrix) -> dict[str, Vector]:
+    """Over half-samples, for each column: how steady its sign is, and its middle nine tenths."""
+    up, down = np.sum(slopes > 0, axis=0), np.sum(slopes < 0, axis=0)
+    low, median, high = np.quantile(slopes, [0.05, 0.5, 0.95], axis=0) + 0.0
+    agreement = np.maximum(up, down) / np.where(up + down > 0, up + down, np.nan)
+    return {"sign_agreement": agreement, "median": median, "spread_low": low, "spread_high": high}
+
+
+def _conclusions(body: dict[str, Any], chosen: Plan) -> Iterator[str]:
+    groups, line, model = body["groups"], body["noise_line"], MODEL_NAMES[body["model"]]
+    names = [group["name"] for group in groups if group["selected"]]
+    bar = f"{max(chosen.cutoff, line or 0.0):.0%} of {body['half_samples']} half-samples"
+    if names:
+        yield (
+            f"{len(names):,} of {count(len(groups), 'group')} {'is' if len(names) == 1 else 'are'} "
+            f"stable, kept by the {model} in at least {bar}: {listing(names)}."
+        )
+    else:
+        yield (
+            f"Nothing is stable: the {model} keeps no group in {bar}. The most frequent, "
+            f"{groups[0]['name']}, is kept in {groups[0]['frequency']:.0%}."
+        )
+    if chosen.bound is not None:
+        yield (
+            f"Each half-sample admitted up to {count(chosen.q or 0, 'group')}, so the expected "
+            f"number of false selections is at most {short(chosen.bound, 2)}."
+        )
+    else:
+        yield (
+            f"No error bound applies: {chosen.reason}, so frequencies are taken at alpha "
+            f"{short(chosen.alpha or 0.0)}."
+        )
+    if line is not None:
+        what = "target" if chosen.alpha is None else "residuals"
+        yield f"With the {what} shuffled, the best group reached {line:.0%}; none below that counts."

@@ -1,0 +1,162 @@
+"""One config on one data set, with the moments and fits that its experiments share."""
+
+import platform
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from regx._version import __version__
+from regx.config import Config, ModelConfig, ModelName, dump_config
+from regx.data.dataset import Dataset
+from regx.engine.arrays import Index
+from regx.engine.cells import Cells
+from regx.engine.grids import ModelSpec
+from regx.engine.paths import CoefficientPath, Fitter, Penalty
+from regx.engine.pool import Pool
+from regx.engine.prepare import Design, Preparation
+from regx.engine.search import Curve, Search, refit_folds, search
+from regx.engine.splits import Fold, Labels, Splitter
+from regx.errors import RegxError
+from regx.experiments.settings import design_for, spec_for
+from regx.result import SEVERITIES, Finding, Result, Table, plain
+
+
+@dataclass(frozen=True)
+class Folding:
+    """Some rows' folds, over all repeats. `labels` and `fitter` belong to the first repeat."""
+
+    labels: Labels
+    fitter: Fitter
+    folds: list[Fold]
+
+
+@dataclass(frozen=True)
+class Study:
+    config: Config
+    dataset: Dataset
+    pool: Pool
+    # What the data check found.
+    findings: Sequence[Finding]
+
+    @cached_property
+    def design(self) -> Design:
+        return design_for(self.config, self.dataset.variables)
+
+    @cached_property
+    def specs(self) -> list[ModelSpec]:
+        return [spec_for(name, model) for name, model in self.config.models.items()]
+
+    @cached_property
+    def folding(self) -> Folding:
+        return self.fold(self.dataset.validation.splitter, self.dataset.validation.train)
+
+    @cached_property
+    def fitter(self) -> Fitter:
+        """Fits all the training rows."""
+        splitter, train = self.dataset.validation.splitter, self.dataset.validation.train
+        try:
+            next(splitter.labels(train))
+        except RegxError:
+            # Too few rows to fold is no obstacle to an experiment that needs no folds.
+            return Fitter(self.design, self.gather(splitter.only(train)).sample())
+        return self.folding.fitter
+
+    @cached_property
+    def search(self) -> Search:
+        """The configured models, and OLS as a baseline."""
+        baseline = [] if "ols" in self.config.models else [ModelSpec("ols")]
+        return self.tune(self.folding, [*self.specs, *baseline])
+
+    @property
+    def selected(self) -> Curve:
+        return self.search.best(*self.config.models)
+
+    @property
+    def degree(self) -> int:
+        """The degree for experiments that work at one: the only one, or the one selected."""
+        degrees = self.config.features.polynomial
+        return degrees[0] if len(degrees) == 1 else self.selected.path.penalty.degree
+
+    def gather(self, labels: Index) -> Cells:
+        return Cells.gather(self.dataset.rows, self.design.basis, labels)
+
+    def fold(self, splitter: Splitter, rows: Index) -> Folding:
+        gathered = ((labels, self.gather(labels.cells)) for labels in splitter.labels(rows))
+        first, cells = next(gathered)
+        folds = first.folds(cells) + [f for labels, more in gathered for f in labels.folds(more)]
+        return Folding(first, Fitter(self.design, cells.sample()), folds)
+
+    def tune(
+        self, folding: Folding, specs: Sequence[ModelSpec], degrees: Sequence[int] = ()
+    ) -> Search:
+        cv, degrees = self.config.cv, degrees or self.config.features.polynomial
+        return search(
+            folding.fitter, folding.folds, specs, self.pool,
+            degrees=degrees, metric=cv.metric, strict=cv.strict_pipeline,
+        )  # fmt: skip
+
+    def tuned(self, name: ModelName, **changes: Any) -> Search:
+        """One model searched at `degree`, whether or not it is among the configured ones."""
+        spec = replace(spec_for(name, self.config.models.get(name, ModelConfig())), **changes)
+        return self.tune(self.folding, [spec], [self.degree])
+
+    def fold_fits(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:
+        """For each cell of the first repeat, the fit that predicts it."""
+        labels, strict = self.folding.labels, self.config.cv.strict_pipeline
+        folds = self.folding.folds[: len(labels.validated)]
+        fits = refit_folds(self.fitter, folds, penalty, alpha, self.pool, strict=strict)
+        # Nothing comes before the earliest stretch of time; it has only its own fit.
+        return fits[: labels.forward] + fits
+
+    def names(self, preparation: Preparation) -> list[str]:
+        names = self.design.basis.slot_names
+        return [names[slot] for slot in preparation.slots]
+
+    def families(self, preparation: Preparation) -> Index:
+        """Each feature's term if that is made of categories, or else -1."""
+        basis = self.design.basis
+        terms = basis.slot_terms[preparation.slots]
+        return np.where(np.array([bool(t.categories) for t in basis.terms])[terms], terms, -1)
+
+    def result(
+        self,
+        command: str,
+        body: dict[str, Any],
+        tables: dict[str, Table],
+        findings: Iterable[Finding],
+        max_kkt: float,
+    ) -> Result:
+        """A result with the keys that every summary has."""
+        config, dataset = self.config, self.dataset
+        ordered = sorted([*findings, *self.findings], key=lambda f: SEVERITIES.index(f.severity))
+        packages = ("numpy", "scipy", "numba", "scikit-learn", "pyarrow")
+        versions = {"regx": __version__, "python": platform.python_version()}
+        sections = ("holdout", "cv", "duplicates", "stability")
+        summary = {
+            "command": command,
+            "name": config.name,
+            "target": dataset.target,
+            "transform": config.data.transform,
+            "rows": dataset.row_counts(),
+            **body,
+            "findings": [asdict(finding) for finding in ordered],
+            "max_kkt": max_kkt,
+            "provenance": {
+                "versions": versions | {name: version(name) for name in packages},
+                "seeds": {name: getattr(config, name).seed for name in sections},
+                "data": dataset.source.table.origin.name,
+                "data_sha256": dataset.source.digest,
+            },
+        }
+        return Result(command, plain(summary), tables, dump_config(config))
+
+
+def settings_of(penalty: Penalty) -> dict[str, Any]:
+    """A penalty as summaries and tables give it."""
+    ratio = {"ols": None, "ridge": 0.0}.get(penalty.model, penalty.l1_share)
+    gamma = penalty.gamma if penalty.model == "relaxed_lasso" else None
+    return {"model": penalty.model, "degree": penalty.degree, "l1_ratio": ratio, "gamma": gamma}

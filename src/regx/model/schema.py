@@ -1,0 +1,117 @@
+"""model.json: plain, versioned JSON that says all there is to a fitted model."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from regx.data.table.model import Spelling
+from regx.errors import RegxError
+
+FORMAT = 1
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class NumberColumn(_Entry):
+    """`mean` fills gaps; the rest describes the training rows, for flags and drift."""
+
+    kind: Literal["number"]
+    name: str
+    mean: float
+    deviation: Annotated[float, Field(ge=0)]
+    low: float
+    high: float
+    missing_share: float
+
+
+class CategoryColumn(_Entry):
+    """`shares` has every level of the training rows; "" is the missing one."""
+
+    kind: Literal["category"]
+    name: str
+    spelling: Spelling
+    shares: dict[str, float]
+
+
+class Effect(_Entry):
+    levels: tuple[str, ...]
+    coefficient: float
+
+
+class Term(_Entry):
+    """A coefficient times the product of `numbers` to their powers, or times a `missing` flag.
+
+    With `categories`, a row's coefficient is the effect listed for its levels, if there is one.
+    """
+
+    numbers: dict[str, Annotated[int, Field(ge=1, le=1000)]] = {}
+    missing: str | None = None
+    categories: tuple[str, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    coefficient: float
+
+
+class Interval(_Entry):
+    """What to add to a prediction, before any transform is undone."""
+
+    coverage: float
+    low: float
+    high: float
+
+
+class SavedModel(_Entry):
+    format: int
+    regx_version: str
+    target: str
+    transform: Literal["none", "log"]
+    penalty: dict[str, str | int | float | None]
+    rows: int
+    refitted: bool
+    data_sha256: str
+    ids: tuple[str, ...]
+    missing_values: tuple[str, ...]
+    columns: tuple[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")], ...]
+    intercept: float
+    terms: tuple[Term, ...]
+    interval: Interval
+    expected: dict[str, float | None]
+
+    @model_validator(mode="after")
+    def _terms_have_their_columns(self) -> Self:
+        kinds = {column.name: column.kind for column in self.columns}
+        for term in self.terms:
+            numbers = [*term.numbers, *([] if term.missing is None else [term.missing])]
+            needs = dict.fromkeys(numbers, "number") | dict.fromkeys(term.categories, "category")
+            if not needs or any(kinds.get(name) != kind for name, kind in needs.items()):
+                raise ValueError("a term does not match the columns")
+            if any(len(effect.levels) != len(term.categories) for effect in term.effects):
+                raise ValueError("an effect does not match its term's categories")
+        return self
+
+
+def read_model(path: Path) -> SavedModel:
+    hint = "give the model.json that regx cv wrote, or run regx cv again."
+    try:
+        content = path.read_bytes()
+        document: Any = json.loads(content)
+    except OSError as error:
+        raise RegxError(f"{path} cannot be read: {error.strerror}.", hint) from error
+    except (ValueError, RecursionError) as error:
+        raise RegxError(f"{path} is damaged or is not JSON: {error}.", hint) from error
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1:
+        raise RegxError(f"{path} is not a regx model: it has no format number.", hint)
+    if version > FORMAT:
+        raise RegxError(
+            f"{path} has format {version}, and this regx reads up to {FORMAT}.", "upgrade regx."
+        )
+    try:
+        return SavedModel.model_validate_json(json.dumps(document), strict=True)
+    except ValidationError as error:
+        first = error.errors()[0]
+        fault = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        raise RegxError(f"{path} is damaged: {fault}.", hint) from error

@@ -1,0 +1,79 @@
+"""The one route from a config to results, shared by the commands and the Python API."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from regx.cluster import connect
+from regx.config import Config, load_config
+from regx.data.check import check_data
+from regx.data.dataset import load_dataset
+from regx.engine.pool import Pool, Progress, single_threaded_blas, usable_cores
+from regx.errors import RegxError, did_you_mean
+from regx.experiments.cv import run_cv
+from regx.experiments.duplicates import run_duplicates
+from regx.experiments.paths import run_paths
+from regx.experiments.report import run_report
+from regx.experiments.stability import run_stability
+from regx.experiments.study import Study
+from regx.experiments.treatment import run_check
+from regx.result import Result
+
+EXPERIMENTS: dict[str, Callable[[Study], Result]] = {
+    "paths": run_paths,
+    "cv": run_cv,
+    "duplicates": run_duplicates,
+    "stability": run_stability,
+    "report": run_report,
+    "check": run_check,
+}
+
+
+def run(
+    command: str,
+    source: str | Path | Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
+    """Run paths, cv, duplicates, stability, report, or the data check alone. Nothing is printed.
+
+    `source` is a config file, a config as a mapping, a table or a built-in name. `settings` are
+    dotted config keys, as `--set` takes them. Files are written only if `out` is given.
+    """
+    if command not in EXPERIMENTS:
+        hint = did_you_mean(command, EXPERIMENTS) or f"choose from {', '.join(EXPERIMENTS)}."
+        raise RegxError(f'"{command}" is not an experiment.', hint)
+    config = load_config(source, list((settings or {}).items()))
+    with workers(jobs, scheduler) as pool:
+        (result,) = run_all([command], config, pool)
+    if out is not None:
+        from regx.output.files import files_of
+        from regx.output.folder import publish
+
+        publish(Path(out), files_of(result, Path(out)))
+    return result
+
+
+def run_all(commands: Sequence[str], config: Config, pool: Pool) -> list[Result]:
+    """The experiments on one reading of the data."""
+    dataset = load_dataset(config, pool)
+    study = Study(config, dataset, pool, check_data(dataset, config))
+    results = [EXPERIMENTS[command](study) for command in commands]
+    dataset.check_unchanged()
+    return results
+
+
+@contextmanager
+def workers(
+    jobs: int | None, scheduler: str | None = None, progress: Progress | None = None
+) -> Iterator[Pool]:
+    if jobs is not None and jobs < 1:
+        raise RegxError(f"the number of jobs must be at least 1, not {jobs}.")
+    with ExitStack() as stack:
+        stack.enter_context(single_threaded_blas())
+        cluster = None if scheduler is None else stack.enter_context(connect(scheduler))
+        yield Pool(min(jobs or 16, usable_cores() * (4 if jobs else 1)), cluster, progress)

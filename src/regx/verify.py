@@ -1,0 +1,117 @@
+"""Checking a config's `expect:` block against what its experiments give."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from regx.config import Config, Expected
+from regx.engine.pool import Pool
+from regx.errors import RegxError, did_you_mean
+from regx.phrases import listing
+from regx.result import Check, Result, plain, records
+from regx.runner import run_all
+
+_SELECTION = re.compile(r"(\w+)\[(.*)\]\.(\w+)", re.DOTALL)
+_CONDITION = re.compile(r"\s*(\w+)\s*(!?=)\s*(.*?)\s*", re.DOTALL)
+
+
+def verify(config: Config, pool: Pool) -> list[Check]:
+    commands = [command for command, expectations in config.expect.items() if expectations]
+    if not commands:
+        hint = "add a block such as: expect: {cv: {selected.model: lasso}}"
+        raise RegxError("there is nothing under expect: to verify.", hint)
+    checks = []
+    for command, result in zip(commands, run_all(commands, config, pool), strict=True):
+        for key, expected in config.expect[command].items():
+            actual = _Lookup(result, config.where(f"expect.{command}.{key}")).find(key)
+            if isinstance(actual, dict):
+                actual = list(actual.values())
+            checks.append(_compare(f"{command}.{key}", expected, actual))
+    return checks
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    result: Result
+    where: str
+
+    def find(self, key: str) -> Any:
+        """A dotted path into the summary, or `table[column=value, ...].column`."""
+        if (selection := _SELECTION.fullmatch(key)) is None:
+            return self._follow(self.result.summary, key)
+        name, conditions, column = selection.groups()
+        rows = records(self._entry(self.result.tables, name, "table"))
+        for condition in re.split(r",(?=\s*\w+\s*!?=)", conditions) if conditions else []:
+            rows = self._filter(rows, condition)
+        if not rows:
+            raise RegxError(f"{self.where}: no row of {name} matches.")
+        if column == "count":
+            return len(rows)
+        values = plain([self._entry(row, column, "column") for row in rows])
+        return values[0] if len(values) == 1 else values
+
+    def _follow(self, node: Any, path: str) -> Any:
+        if isinstance(node, list):
+            node = {str(k): node[k] for k in range(-len(node), len(node))} | {"count": len(node)}
+        if not isinstance(node, dict):
+            raise RegxError(f'{self.where}: there is a single value where "{path}" should be.')
+        if path in node:
+            return node[path]
+        # A feature's name may have dots of its own.
+        heads = (path[: dot.start()] for dot in re.finditer(r"\.", path))
+        head = next((head for head in heads if head in node), path.partition(".")[0])
+        return self._follow(self._entry(node, head, "key"), path[len(head) + 1 :])
+
+    def _filter(self, rows: list[dict[str, Any]], condition: str) -> list[dict[str, Any]]:
+        if (parsed := _CONDITION.fullmatch(condition)) is None:
+            raise RegxError(f'{self.where}: "{condition}" is not column=value or column!=value.')
+        column, operator, text = parsed.groups()
+        values = [plain(self._entry(row, column, "column")) for row in rows]
+        # `alpha=1` means 1 if the grid has it, and only otherwise whatever rounds to 1.
+        found = [
+            _matches(text, value, 1e-9 * abs(value) if isinstance(value, float) else 0)
+            for value in values
+        ]
+        if not any(found) and operator == "=":
+            found = [_matches(text, value, None) for value in values]
+        return [row for row, same in zip(rows, found, strict=True) if same == (operator == "=")]
+
+    def _entry(self, entries: dict[str, Any], name: str, noun: str) -> Any:
+        if name not in entries:
+            hint = did_you_mean(name, entries) or f"there is {listing(list(entries), 15)}."
+            raise RegxError(f'{self.where}: the result has no {noun} "{name}".', hint)
+        return entries[name]
+
+
+def _compare(key: str, expected: Expected, actual: Any) -> Check:
+    wanted = [expected.value] if isinstance(expected.value, str) else list(expected.value)
+    got = actual if isinstance(actual, list) else [actual]
+    pairs = zip(wanted, got, strict=False)
+    passed = len(wanted) == len(got) and all(_matches(*pair, expected.tolerance) for pair in pairs)
+    digits = max((len(text) for text in wanted), default=0) + 2
+    shown = [f"{v:.{max(digits, 6)}g}" if isinstance(v, float) else _text(v) for v in got]
+    within = "" if expected.tolerance is None else f" ± {expected.tolerance:g}"
+    return Check(key, ", ".join(wanted) + within, ", ".join(shown), passed)
+
+
+def _matches(text: str, value: Any, tolerance: float | None) -> bool:
+    """A number matches if it rounds to the digits written. A bare 0 is exact, as zeros are."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return (text if isinstance(value, str) else text.lower()) == _text(value)
+    try:
+        wanted = Decimal(text)
+        exponent = wanted.as_tuple().exponent
+        if not isinstance(exponent, int):
+            return False
+        half_unit = Decimal(0) if text == "0" else Decimal(5).scaleb(exponent - 1)
+        allowed = half_unit if tolerance is None else Decimal(repr(tolerance))
+        return abs(Decimal(repr(value)) - wanted) <= allowed
+    except ArithmeticError:
+        return False
+
+
+def _text(value: Any) -> str:
+    return (
+        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )
