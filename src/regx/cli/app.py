@@ -1,0 +1,120 @@
+"""The commands and their help. Nothing heavy is imported until one of them runs."""
+
+import gc
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any
+
+import typer
+
+from regx._version import __version__
+from regx.cli import flags
+from regx.cli.console import load_engine
+from regx.cli.flags import with_flags
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+EXPERIMENTS = {
+    "paths": "Draw coefficient paths.",
+    "cv": "Choose a model by cross-validation, and test it once.",
+    "duplicates": "Find redundant columns, and what they do to each penalty.",
+    "stability": "Show which features survive resampling.",
+    "report": "Run all four, and write one HTML page.",
+}
+_SOURCE = "A YAML config, a table (with --target) or a built-in data set; retail by default."
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"regx {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _regx(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Exact, leak-free ridge, lasso and elastic net experiments.
+
+    Try `regx report`, or `regx report TABLE --target COLUMN` on a table of your own.
+    """
+
+
+def _add_experiment(name: str, description: str) -> None:
+    @app.command(name, help=description)
+    @with_flags(*flags.OWN.get(name, ()), *flags.EXPERIMENT)
+    def command(
+        source: Annotated[str | None, typer.Argument(help=_SOURCE)] = None, **given: Any
+    ) -> None:
+        _actions().experiment(name, source, given)
+
+
+for _name, _description in EXPERIMENTS.items():
+    _add_experiment(_name, _description)
+
+
+@app.command()
+@with_flags(flags.SET, flags.DATA, flags.JOBS, flags.JSON)
+def verify(
+    configs: Annotated[list[str], typer.Argument(help="YAML configs with an expect: block.")],
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")
+    ] = None,
+    **given: Any,
+) -> None:
+    """Check the numbers under expect: in each config."""
+    raise typer.Exit(_actions().verify_configs(configs, junit, given))
+
+
+@app.command()
+@with_flags(*flags.TABLE, flags.SET, flags.JOBS)
+def init(
+    table: Annotated[Path, typer.Argument(help="A CSV, xlsx or Parquet table.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The config to write; NAME.yaml by default."
+        ),
+    ] = None,
+    **given: Any,
+) -> None:
+    """Check a table, and write a commented config for it."""
+    _actions().init(table, output, given)
+
+
+@app.command()
+@with_flags(
+    flags.SET._replace(help="Set a reading key, such as data.decimal=,"),
+    flags.JOBS,
+    flags.JSON,
+    flags.SCHEDULER,
+)
+def predict(
+    model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],
+    table: Annotated[Path, typer.Argument(help="The rows to score.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")
+    ],
+    **given: Any,
+) -> None:
+    """Score new rows with a saved model."""
+    _actions().predict(model, table, output, given)
+
+
+def _actions() -> ModuleType:
+    # Imports make no garbage, and looking for it takes a fifth of their time.
+    gc.disable()
+    try:
+        load_engine()
+        from regx.cli import actions
+    finally:
+        gc.enable()
+    return actions

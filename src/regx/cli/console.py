@@ -1,0 +1,101 @@
+"""Standard error: notices, errors, and progress while the main thread waits for the work."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from regx.errors import RegxError
+from regx.phrases import printable
+
+Out = TypeVar("Out")
+
+BAD_INPUT = 2
+# Seconds of work before a bar appears or, in a log, before a line says what is going on.
+BAR_DELAY, LINE_DELAY = 0.5, 5.0
+
+
+def notice(words: str) -> None:
+    print(printable(words), file=sys.stderr, flush=True)
+
+
+def complain(error: RegxError) -> int:
+    notice(f"error: {error.message}")
+    if error.hint:
+        notice(f"hint: {error.hint}")
+    return BAD_INPUT
+
+
+class Bars:
+    """The engine's `Progress`."""
+
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        self.display = progress.Progress(
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._last_line = time.monotonic()
+
+    def __call__(
+        self, results: Iterator[Out], label: str, total: int | None = None
+    ) -> Iterator[Out]:
+        task = self.display.add_task(label, total=total)
+        try:
+            for done, result in enumerate(results, 1):
+                self.display.advance(task)
+                if self.display.disable and time.monotonic() > self._last_line + LINE_DELAY:
+                    self._last_line = time.monotonic()
+                    notice(f"{label}: {done:,}{f' of {total:,}' if total else ''}")
+                yield result
+        finally:
+            self.display.remove_task(task)
+
+
+def patiently(work: Callable[[Bars], Out]) -> Out:
+    """Run the work on another thread, so that Ctrl-C is seen at once even during a long fit."""
+    bars = Bars()
+    outcome: Future[Out] = Future()
+
+    def attempt() -> None:
+        try:
+            outcome.set_result(work(bars))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    if wait([outcome], BAR_DELAY).not_done and not bars.display.disable:
+        with bars.display:
+            wait([outcome])
+    return outcome.result()
+
+
+def load_engine() -> None:
+    """Import the compiled parts, saying so if they must first be compiled."""
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                self.said = True
+                notice(
+                    "Compiling the solver for this machine. This happens once, and takes a few seconds."
+                )
+
+        def on_end(self, _: Any) -> None:
+            """Nothing more to say."""
+
+    with event.install_listener("numba:compile", Announcer()):
+        import regx.runner  # noqa: F401

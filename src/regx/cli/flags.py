@@ -1,0 +1,115 @@
+"""The flags that set config keys, as one table from which each command's signature is built."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import typer
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+
+class Flag(NamedTuple):
+    """`key` is the config key; a flag without one is read by the command itself."""
+
+    spelling: str
+    key: str | None
+    kind: Any
+    metavar: str | None
+    help: str
+
+    @property
+    def name(self) -> str:
+        return self.spelling.split("/")[0].lstrip("-").replace("-", "_")
+
+
+SET = Flag(
+    "--set", None, list[str], "KEY=VALUE", "Set any config key, such as cv.rule=1se. Repeatable."
+)
+DATA = Flag(
+    "--data", "data.path", str, "FILE", "A local table to use in place of the config's data."
+)
+JOBS = Flag("--jobs", None, int, "N", "Threads; all cores by default. Results do not depend on it.")
+JSON = Flag("--json", None, bool, None, "Print the summary as JSON, and nothing else.")
+SCHEDULER = Flag("--scheduler", None, str, "ADDRESS", "Run on the Dask cluster at this address.")
+TABLE = (
+    Flag("--target", "data.target", str, "COLUMN", "The column to predict."),
+    Flag("--drop", "data.drop", list[str], "COLUMN", "Leave a column out. Repeatable, or a,b."),
+    Flag(
+        "--categorical",
+        "data.categorical",
+        list[str],
+        "COLUMN",
+        "Treat numbers as codes. Repeatable, or a,b.",
+    ),
+    Flag("--weights", "data.weights", str, "COLUMN", "The column of row weights."),
+    Flag("--group", "cv.group", str, "COLUMN", "Keep rows with the same value together."),
+    Flag("--time", "cv.time", str, "COLUMN", "Validate forward along this column."),
+)
+EXPERIMENT = (
+    *TABLE,
+    Flag(
+        "--model",
+        None,
+        list[str],
+        "NAME",
+        "ridge, lasso, elastic_net, relaxed_lasso, adaptive_lasso or ols. Repeatable.",
+    ),
+    Flag("--l1-ratio", None, list[float], "R", "An elastic net mix, from 0 to 1. Repeatable."),
+    Flag("--folds", "cv.folds", str, "N|loo", "The number of folds, or loo."),
+    Flag("--seed", "cv.seed", int, "N", "The seed of the folds and of any resamples."),
+    Flag(
+        "--strict-pipeline/--no-strict-pipeline",
+        "cv.strict_pipeline",
+        bool,
+        None,
+        "Learn preparation inside each fold (the default), or leak it.",
+    ),
+    SET,
+    DATA,
+    Flag("--out", None, Path, "DIR", "Where to write; outputs/NAME by default."),
+    JSON,
+    JOBS,
+    SCHEDULER,
+)
+OWN = {
+    "paths": (
+        Flag("--sweep", "paths.sweep_alpha", float, "ALPHA", "Also sweep l1_ratio at this alpha."),
+        Flag("--test-scores", "paths.test_scores", bool, None, "Score the held-out rows at every alpha, which spends them."),
+        Flag("--geometry", "paths.geometry", tuple[str, str], "A B", "Draw two features' loss contours on the penalties."),
+    ),
+    "cv": (
+        Flag("--cross-check", "cv.cross_check", bool, None, "Refit with scikit-learn, and show the difference."),
+        Flag("--refit", "cv.refit", bool, None, "Save a model that is refitted on all rows."),
+    ),
+    "duplicates": (
+        Flag("--inject", "duplicates.inject", str, "COLUMN", "Add a copy of a column, and compare before and after."),
+        Flag("--noise", "duplicates.noise", float, "SD", "Noise for that copy, in deviations of the column."),
+    ),
+}  # fmt: skip
+
+
+def with_flags(*flags: Flag) -> Callable[[Command], Command]:
+    """Add the flags to a command that takes `**given`. An absent flag arrives as None."""
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        for flag in flags:
+            option = typer.Option(
+                flag.spelling, metavar=flag.metavar, help=flag.help, show_default=False
+            )
+            annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined,valid-type]
+            kind = inspect.Parameter.KEYWORD_ONLY
+            own.append(inspect.Parameter(flag.name, kind, default=None, annotation=annotation))
+        command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+        return command
+
+    return decorate
+
+
+def keyed(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """The config keys that the given flags set."""
+    flags = (*EXPERIMENT, *(flag for own in OWN.values() for flag in own))
+    return [(f.key, given[f.name]) for f in flags if f.key and given.get(f.name) is not None]

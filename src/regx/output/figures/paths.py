@@ -1,0 +1,152 @@
+"""Figures for `regx paths`."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regx.output.figures import style
+from regx.output.figures.style import Array, Figures
+from regx.output.views import model_label
+from regx.phrases import short
+from regx.result import Result, Table
+
+
+def figures(result: Result) -> Figures:
+    summary = result.summary
+    lines = {
+        name: _lines(style.on_path(result.tables["coefficients"], model), len(model["alphas"]))
+        for name, model in summary["models"].items()
+    }
+    colours = _colours(list(lines.values()))
+    yield "paths", _paths(summary, lines, colours)
+    if "sweep" in summary:
+        yield "sweep", _sweep(result, colours)
+    if "test_mse" in result.tables["points"]:
+        yield "test_scores", _scores(result)
+    if "geometry" in summary:
+        yield "geometry", _geometry(summary)
+
+
+def _lines(rows: Table, points: int) -> tuple[list[str], Array]:
+    values = rows["standardized"].reshape(points, -1)
+    return rows["feature"][: values.shape[1]].tolist(), values
+
+
+def _colours(paths: list[tuple[list[str], Array]]) -> dict[str, str]:
+    """The same few features are named in every panel: those that are largest along the paths."""
+    sizes: Counter[str] = Counter()
+    for names, values in paths:
+        size = np.abs(values).mean(axis=0)
+        sizes.update(dict(zip(names, size / (size.sum() or 1.0), strict=True)))
+    return {
+        name: colour for (name, _), colour in zip(sizes.most_common(), style.LINES, strict=False)
+    }
+
+
+def _paths(
+    summary: dict[str, Any], lines: dict[str, tuple[list[str], Array]], colours: dict[str, str]
+) -> Figure:
+    title = "Coefficients as the penalty weakens"
+    figure, panels = style.canvas(title, 0.6 + 2.9 * len(lines), len(lines))
+    figure.supylabel(
+        f"standardized coefficient ({style.target_of(summary)} per deviation)", size=9.5
+    )
+    for axes, (name, model) in zip(panels, summary["models"].items(), strict=True):
+        x = style.alpha_axis(axes, np.array(model["alphas"]), titled=axes is panels[-1])
+        _draw(axes, x, lines[name], model["nonzero"], colours, model_label(model))
+    return figure
+
+
+def _sweep(result: Result, colours: dict[str, str]) -> Figure:
+    sweep = result.summary["sweep"]
+    figure, (axes,) = style.canvas("From ridge to lasso at one alpha", 4.2)
+    x = np.array(sweep["l1_ratios"])
+    axes.set(xlim=(-0.01, 1.01), xlabel="l1_ratio (0 is ridge, 1 is the lasso)")
+    axes.set_ylabel(f"standardized coefficient\n({style.target_of(result.summary)} per deviation)")
+    title = f"elastic net at alpha {short(sweep['alpha'])}"
+    _draw(axes, x, _lines(result.tables["sweep"], len(x)), sweep["nonzero"], colours, title)
+    return figure
+
+
+def _draw(
+    axes: Axes,
+    x: Array,
+    lines: tuple[list[str], Array],
+    nonzero: list[int],
+    colours: dict[str, str],
+    title: str,
+) -> None:
+    axes.axhline(0, color=style.INK, lw=0.6, zorder=0)
+    style.labelled_lines(axes, x, lines[1], lines[0], colours)
+    style.plain_ticks(axes.yaxis)
+    # Counts go at the points nearest to even steps along the axis.
+    along = axes.xaxis.get_transform().transform(x)
+    marked = np.unique(np.abs(along - np.linspace(along[0], along[-1], 8)[:, None]).argmin(axis=1))
+    top = axes.secondary_xaxis("top")
+    top.set_xticks(x[marked], [f"{nonzero[k]:,}" for k in marked], fontsize=8.5)
+    top.xaxis.set_minor_locator(ticker.NullLocator())
+    axes.set_title(title, weight="bold")
+    axes.set_title("number of non-zero coefficients", loc="right", size=8.5)
+
+
+def _scores(result: Result) -> Figure:
+    models = result.summary["models"]
+    title = "Error on the training and the held-out rows"
+    figure, panels = style.canvas(title, 1.0 + 2.0 * len(models), len(models), sharey=True)
+    figure.supylabel(f"RMSE ({style.target_of(result.summary)})", size=9.5)
+    for axes, (name, model) in zip(panels, models.items(), strict=True):
+        points = style.on_path(result.tables["points"], model)
+        x = style.alpha_axis(axes, points["alpha"], titled=axes is panels[-1])
+        for key, words, line in (("train_mse", "training", "--"), ("test_mse", "held out", "-")):
+            axes.plot(
+                x,
+                np.sqrt(points[key]),
+                line,
+                marker="o" * (len(x) < 8),
+                color=style.MODELS[name],
+                label=words,
+            )
+        axes.set_title(model_label(model), weight="bold")
+        axes.legend(loc="best")
+    return figure
+
+
+def _geometry(summary: dict[str, Any]) -> Figure:
+    """The loss is (w - ols)' R (w - ols), and one of its contours touches each penalty's ball."""
+    geometry = summary["geometry"]
+    title = "Where the loss first touches each penalty"
+    figure, panels = style.canvas(title, 4.6, 1, 2, sharex=True, sharey=True)
+    r, ols = geometry["correlation"], np.array(geometry["ols"])
+    angles = np.linspace(0, 2 * np.pi, 361)
+    circle = np.array([np.cos(angles), np.sin(angles)])
+    root = np.linalg.cholesky([[1, r], [r, 1]]).T
+    reach = 1.45 * max(np.abs(ols).max(), np.abs(geometry["lasso"]).sum())
+    for axes, name, order, shape in zip(
+        panels, ("lasso", "ridge"), (1, 2), ("L1 diamond", "L2 circle"), strict=True
+    ):
+        point, colour = np.array(geometry[name]), style.MODELS[name]
+        ball = circle / np.linalg.norm(circle, order, axis=0) * np.linalg.norm(point, order)
+        axes.fill(*ball, color=colour, alpha=0.25, lw=0)
+        radius = np.linalg.norm(root @ (point - ols))
+        for share in (1 / 3, 2 / 3, 1.0):
+            contour = ols[:, None] + np.linalg.solve(root, circle * radius * share)
+            axes.plot(
+                *contour,
+                color=style.INK if share == 1 else style.GREY,
+                lw=1,
+                label="equal loss" if share == 1 else None,
+            )
+        axes.plot(*ols, "+", color=style.INK, ms=9, label="no penalty (OLS)")
+        axes.plot(*point, "o", color=colour, label=f"{name} solution")
+        axes.axhline(0, color=style.GREY, lw=0.6, zorder=0)
+        axes.axvline(0, color=style.GREY, lw=0.6, zorder=0)
+        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+        axes.set_title(f"{name} at alpha {short(geometry[f'{name}_alpha'], 3)}: the {shape}")
+        axes.set_xlabel(f"{style.label(geometry['features'][0], 22)}, standardized")
+    panels[0].set_ylabel(f"{style.label(geometry['features'][1], 22)}, standardized")
+    style.legend_below(figure, *panels)
+    return figure

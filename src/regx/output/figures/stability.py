@@ -1,0 +1,74 @@
+"""Figures for `regx stability`."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.figure import Figure
+
+from regx.output.figures import style
+from regx.output.figures.style import Figures
+from regx.phrases import MODEL_NAMES
+from regx.result import Result
+
+MOST_BARS = 20
+
+
+def figures(result: Result) -> Figures:
+    yield "frequencies", _frequencies(result.summary)
+    yield "paths", _paths(result)
+
+
+def _thresholds(summary: dict[str, Any]) -> list[tuple[float, dict[str, Any]]]:
+    lines = [
+        (summary["cutoff"], "--", "cutoff"),
+        (summary["noise_line"], ":", "best that noise reached"),
+    ]
+    return [
+        (value, {"ls": dashes, "lw": 1.2, "color": style.INK, "label": f"{words} ({value:.0%})"})
+        for value, dashes, words in lines
+        if value is not None
+    ]
+
+
+def _frequencies(summary: dict[str, Any]) -> Figure:
+    groups = summary["groups"][:MOST_BARS]
+    title = f"How often the {MODEL_NAMES[summary['model']]} keeps each group"
+    title += f": the first {len(groups)} of {len(summary['groups']):,}" * (
+        len(summary["groups"]) > len(groups)
+    )
+    figure, (axes,) = style.canvas(title, 1.6 + 0.26 * len(groups))
+    places = style.named_rows(axes, [group["name"] for group in groups], 36)
+    frequency, selected = (np.array([g[key] for g in groups]) for key in ("frequency", "selected"))
+    for own, colour, words in (
+        (selected, style.MODELS[summary["model"]], "stable"),
+        (~selected, style.GREY, "not stable"),
+    ):
+        if own.any():
+            axes.barh(places[own], frequency[own], 0.7, color=colour, label=words)
+    for value, looks in _thresholds(summary):
+        axes.axvline(value, **looks)
+    axes.set(xlim=(0, 1.01), xlabel=f"share of {summary['half_samples']} half-samples")
+    axes.xaxis.set_major_formatter(ticker.PercentFormatter(1.0))
+    style.legend_below(figure, axes)
+    return figure
+
+
+def _paths(result: Result) -> Figure:
+    summary, rows = result.summary, result.tables["paths"]
+    alphas = np.unique(rows["alpha"])[::-1]
+    names, lines = (
+        rows["group"][:: len(alphas)].tolist(),
+        rows["frequency"].reshape(-1, len(alphas)).T,
+    )
+    figure, (axes,) = style.canvas("How often each group is kept, as the penalty weakens", 4.3)
+    x = style.alpha_axis(axes, alphas)
+    axes.set(ylim=(-0.02, 1.03), ylabel=f"share of {summary['half_samples']} half-samples")
+    style.labelled_lines(axes, x, lines, names, dict(zip(names, style.LINES, strict=False)))
+    for value, looks in _thresholds(summary):
+        axes.axhline(value, **looks)
+    if summary["q"] is not None:
+        axes.set_title(f"each half-sample stops once it has admitted {summary['q']}")
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
+    style.legend_below(figure, axes)
+    return figure

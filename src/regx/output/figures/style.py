@@ -1,0 +1,185 @@
+"""What all figures share: size, colours, the alpha axis, and labels that do not collide."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager, ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from regx.phrases import printable, short
+from regx.result import Table
+
+Array = NDArray[Any]
+Figures = Iterator[tuple[str, Figure]]
+
+WIDTH = 7.6
+GREY, INK = "#b8bec4", "#30363d"
+# Okabe and Ito's colours, and three of Paul Tol's; all differ under common colour blindness.
+LINES = (
+    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
+    "#56b4e9", "#000000", "#882255", "#999933", "#332288",
+)  # fmt: skip
+MODELS = {
+    "ridge": "#0072b2",
+    "lasso": "#d55e00",
+    "elastic_net": "#009e73",
+    "relaxed_lasso": "#cc79a7",
+    "adaptive_lasso": "#e69f00",
+    "ols": "#332288",
+}
+GREY_LINES = 150
+_WIDE_SCRIPTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "PingFang SC",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+)
+
+
+def settings() -> Any:
+    installed = set(font_manager.get_font_names())
+    return {
+        "font.family": ["DejaVu Sans", *(name for name in _WIDE_SCRIPTS if name in installed)],
+        "font.size": 9.5,
+        # A dollar sign in a column's name is not the start of a formula.
+        "text.parse_math": False,
+        "text.usetex": False,
+        "figure.dpi": 130,
+        "figure.titlesize": 11.5,
+        "figure.titleweight": "bold",
+        "axes.titlesize": 10,
+        "axes.titlelocation": "left",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.formatter.useoffset": False,
+        "axes.formatter.use_mathtext": False,
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+    }
+
+
+def canvas(
+    title: str, height: float, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    figure = Figure((WIDTH, height), layout="constrained")
+    figure.suptitle(title, x=0.01, ha="left")
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def label(name: str, most: int = 26) -> str:
+    """A user's name, cut in the middle, since names that differ often do so at the end."""
+    name = printable(name)
+    return name if len(name) <= most else f"{name[: most - 9]}…{name[-8:]}"
+
+
+def target_of(summary: dict[str, Any]) -> str:
+    name = label(summary["target"], 20)
+    return f"log {name}" if summary["transform"] == "log" else name
+
+
+def where(table: Table, **values: Any) -> Table:
+    """The rows that have the given values; None asks nothing of its column."""
+    keep = np.ones(len(next(iter(table.values()))), dtype=bool)
+    for key, value in values.items():
+        if value is not None:
+            keep &= table[key] == value
+    return {key: column[keep] for key, column in table.items()}
+
+
+def on_path(table: Table, penalty: dict[str, Any]) -> Table:
+    return where(table, **{key: penalty[key] for key in ("model", "degree", "l1_ratio", "gamma")})
+
+
+def plain_ticks(axis: Axis) -> None:
+    axis.set_major_formatter(
+        ticker.FuncFormatter(lambda value, _: short(float(f"{value:.10g}"), 6))
+    )
+
+
+def log_ticks(axis: Axis, low: float, high: float) -> None:
+    decades = np.log10(high / low)
+    subs = (1.0,) if decades > 2.2 else (1.0, 2.0, 5.0) if decades > 0.8 else tuple(range(1, 10))
+    axis.set_major_locator(
+        ticker.LogLocator(subs=subs, numticks=9) if decades > 0.4 else ticker.MaxNLocator(5)
+    )
+    axis.set_minor_locator(ticker.NullLocator())
+    plain_ticks(axis)
+
+
+def alpha_axis(axes: Axes, alphas: Array, titled: bool = True) -> Array:
+    """A log axis that falls to the right, and where the alphas lie on it: 0 is put at the end."""
+    positive = alphas[alphas > 0]
+    places = np.where(alphas > 0, alphas, positive.min() / 10 if len(positive) else 1.0)
+    low, high = float(places.min()), float(places.max())
+    pad = (high / low) ** 0.015 if high > low else 3.0
+    axes.set_xscale("log")
+    axes.set_xlim(high * pad, low / pad)
+    log_ticks(axes.xaxis, low / pad, high * pad)
+    if titled:
+        zero = "; the last point is 0" if len(positive) < len(alphas) else ""
+        axes.set_xlabel(f"alpha (log scale; the penalty weakens to the right{zero})")
+    return places
+
+
+def labelled_lines(
+    axes: Axes, x: Array, lines: Array, names: Sequence[str], colours: dict[str, str]
+) -> None:
+    """A line for each column. Those with a colour are named at their end; the rest are grey."""
+    named = [j for j, name in enumerate(names) if name in colours]
+    others = np.setdiff1d(np.flatnonzero(lines.any(axis=0)), named)
+    others = others[np.argsort(-np.abs(lines[:, others]).max(axis=0), kind="stable")[:GREY_LINES]]
+    if len(x) == 1:
+        axes.plot(np.repeat(x, len(others)), lines[0, others], ".", color=GREY)
+    elif len(others):
+        segments = [np.column_stack([x, lines[:, j]]) for j in others]
+        axes.add_collection(LineCollection(segments, colors=GREY, linewidths=0.6, zorder=1))
+    for j in named:
+        axes.plot(x, lines[:, j], color=colours[names[j]], lw=1.6, marker="o" * (len(x) < 8), ms=4)
+    axes.autoscale_view(scalex=False)
+    low, high = axes.get_ylim()
+    ends = (lines[-1, named] - low) / (high - low)
+    for j, height in zip(named, _spaced(ends, 0.088), strict=True):
+        axes.annotate(
+            label(names[j], 24), (x[-1], lines[-1, j]), (1.04, height), textcoords="axes fraction",
+            va="center", fontsize=8.5, color=INK, annotation_clip=False,
+            arrowprops={"arrowstyle": "-", "color": colours[names[j]], "lw": 1.0, "relpos": (0, 0.5), "shrinkA": 1, "shrinkB": 1},
+        )  # fmt: skip
+
+
+def named_rows(axes: Axes, names: Sequence[str], most: int = 30) -> Array:
+    """One row for each name, from the top down."""
+    places = np.arange(len(names))
+    axes.set_yticks(places, [label(name, most) for name in names])
+    axes.set_ylim(len(names) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    return places
+
+
+def legend_below(figure: Figure, *panels: Axes, columns: int = 4) -> None:
+    entries = {
+        text: handle
+        for axes in panels
+        for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
+
+
+def _spaced(heights: Array, gap: float) -> Array:
+    """The nearest heights within 0 to 1 that are `gap` apart: an isotonic fit, by pooling."""
+    order = np.argsort(heights, kind="stable")
+    steps = gap * np.arange(len(order))
+    pools: list[list[float]] = []
+    for value in heights[order] - steps:
+        pools.append([value])
+        while len(pools) > 1 and np.mean(pools[-2]) > np.mean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    levels = np.array([np.mean(pool) for pool in pools for _ in pool])
+    spaced = np.empty(len(order))
+    spaced[order] = np.clip(levels, 0.02, 0.98 - gap * (len(order) - 1)) + steps
+    return spaced
