@@ -15,6 +15,9 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
 
+bench: .venv/.dev .peers/adelie .peers/skglm .peers/r
+	$(BIN)/python benchmarks/speed.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -25,3 +28,13 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
+
+# A peer that does not install is left out of the table, so failures here are ignored.
+.peers/adelie:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet adelie 'numpy<2'
+
+.peers/skglm:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet skglm
+
+.peers/r:
+	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge r-glmnet r-stabs

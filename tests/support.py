@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import regx
 from regx.engine.basis import Basis, Variable
 from regx.engine.cells import Cells
 from regx.engine.paths import Fitter, Penalty
@@ -91,3 +92,29 @@ def write_csv(path, **columns):
 
 def write_arrays(path, x, y, **more):
     return write_csv(path, **{f"x{j}": x[:, j] for j in range(x.shape[1])}, y=y, **more)
+
+
+def run_on(command, table, **settings):
+    """`cv__folds=3` sets cv.folds. The target is y, and no rows are held out, unless set."""
+    keys = {key.replace("__", "."): value for key, value in settings.items()}
+    return regx.run(command, table, {"data.target": "y", "holdout.size": 0} | keys)
+
+
+def kinds(result):
+    return {finding["kind"]: finding for finding in result.summary["findings"]}
+
+
+def coefficients(result):
+    return np.array(list(result.summary["selected"]["coefficients"].values()))
+
+
+def mixed_columns(rows=400, seed=0):
+    """Numbers with gaps, categories with rare and missing levels, and a two-level one."""
+    rng = np.random.default_rng(seed)
+    size, age = rng.normal(50, 10, rows), rng.uniform(0, 30, rows)
+    shares = [0.4, 0.3, 0.2, 0.086, 0.005, 0.005, 0.004]
+    town = rng.choice(["north", "south", "NA", "", "isle", "cape", "moor"], rows, p=shares)
+    pool = rng.choice(["no", "yes"], rows)
+    y = 20 + 0.5 * size - 0.3 * age + 4 * (town == "south") + 3 * (pool == "yes")
+    age[rng.random(rows) < 0.15] = np.nan
+    return {"size": size, "age": age, "town": town, "pool": pool, "y": y + rng.normal(0, 2, rows)}

@@ -133,7 +133,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return key
 
         for key, factor in (self.penalty_factors or {}).items():
-            (design.factor[position(key)],) = _numbers("a penalty factor", factor) or ()
+            design.factor[[position(key)]] = _numbers("a penalty factor", factor)
         for key, (low, high) in (self.bounds or {}).items():
             low, high = -np.inf if low is None else low, np.inf if high is None else high
             if not (low <= high and low < np.inf and high > -np.inf):

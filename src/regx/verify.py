@@ -89,7 +89,7 @@ def _compare(key: str, expected: Expected, actual: Any) -> Check:
     got = actual if isinstance(actual, list) else [actual]
     pairs = zip(wanted, got, strict=False)
     passed = len(wanted) == len(got) and all(_matches(*pair, expected.tolerance) for pair in pairs)
-    digits = max((len(text) for text in wanted), default=0) + 2
+    digits = max((len(text) for text in wanted), default=0)
     shown = [f"{v:.{max(digits, 6)}g}" if isinstance(v, float) else _text(v) for v in got]
     within = "" if expected.tolerance is None else f" ± {expected.tolerance:g}"
     return Check(key, ", ".join(wanted) + within, ", ".join(shown), passed)

@@ -136,7 +136,7 @@ def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
 def _configure(command: str, source: str | None, given: Given) -> Config:
     models = [name.strip() for entry in given["model"] or () for name in entry.split(",")]
     ratios = given["l1_ratio"] or []
-    own = [
+    own: list[tuple[str, Any]] = [
         (f"{name}.seed", given["seed"])
         for name in ("duplicates", "stability")
         if given["seed"] is not None
@@ -145,8 +145,8 @@ def _configure(command: str, source: str | None, given: Given) -> Config:
         return select_models(load_config(source, [*own, *_overrides(given)]), models, ratios)
     if len(models) > 1 or len(ratios) > 1:
         raise RegxError("regx stability takes one --model and one --l1-ratio.")
-    own += [("stability.model", "elastic_net"), ("stability.l1_ratio", *ratios)] if ratios else []
-    own += [("stability.model", *models)] if models else []
+    own += [("stability.model", "elastic_net"), ("stability.l1_ratio", ratios[0])] if ratios else []
+    own += [("stability.model", models[0])] if models else []
     return load_config(source, [*own, *_overrides(given)])
 
 

@@ -90,9 +90,7 @@ def load_engine() -> None:
         def on_start(self, _: Any) -> None:
             if not self.said:
                 self.said = True
-                notice(
-                    "Compiling the solver for this machine. This happens once, and takes a few seconds."
-                )
+                notice("Compiling the solver. This happens once, and takes a few seconds.")
 
         def on_end(self, _: Any) -> None:
             """Nothing more to say."""

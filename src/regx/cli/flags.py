@@ -76,18 +76,48 @@ EXPERIMENT = (
 OWN = {
     "paths": (
         Flag("--sweep", "paths.sweep_alpha", float, "ALPHA", "Also sweep l1_ratio at this alpha."),
-        Flag("--test-scores", "paths.test_scores", bool, None, "Score the held-out rows at every alpha, which spends them."),
-        Flag("--geometry", "paths.geometry", tuple[str, str], "A B", "Draw two features' loss contours on the penalties."),
+        Flag(
+            "--test-scores",
+            "paths.test_scores",
+            bool,
+            None,
+            "Score the held-out rows at every alpha, which spends them.",
+        ),
+        Flag(
+            "--geometry",
+            "paths.geometry",
+            tuple[str, str],
+            "A B",
+            "Draw two features' loss contours on the penalties.",
+        ),
     ),
     "cv": (
-        Flag("--cross-check", "cv.cross_check", bool, None, "Refit with scikit-learn, and show the difference."),
+        Flag(
+            "--cross-check",
+            "cv.cross_check",
+            bool,
+            None,
+            "Refit with scikit-learn, and show the difference.",
+        ),
         Flag("--refit", "cv.refit", bool, None, "Save a model that is refitted on all rows."),
     ),
     "duplicates": (
-        Flag("--inject", "duplicates.inject", str, "COLUMN", "Add a copy of a column, and compare before and after."),
-        Flag("--noise", "duplicates.noise", float, "SD", "Noise for that copy, in deviations of the column."),
+        Flag(
+            "--inject",
+            "duplicates.inject",
+            str,
+            "COLUMN",
+            "Add a copy of a column, and compare before and after.",
+        ),
+        Flag(
+            "--noise",
+            "duplicates.noise",
+            float,
+            "SD",
+            "Noise for that copy, in deviations of the column.",
+        ),
     ),
-}  # fmt: skip
+}
 
 
 def with_flags(*flags: Flag) -> Callable[[Command], Command]:
@@ -99,7 +129,7 @@ def with_flags(*flags: Flag) -> Callable[[Command], Command]:
             option = typer.Option(
                 flag.spelling, metavar=flag.metavar, help=flag.help, show_default=False
             )
-            annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined,valid-type]
+            annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]
             kind = inspect.Parameter.KEYWORD_ONLY
             own.append(inspect.Parameter(flag.name, kind, default=None, annotation=annotation))
         command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]

@@ -160,7 +160,7 @@ def _repeated_rows(dataset: Dataset) -> Iterator[Finding]:
 
 
 def _codes(dataset: Dataset, config: Config, train: Block) -> Iterator[Finding]:
-    """Whole numbers with few values that are named like codes, or whose effect is far from a line."""
+    """Whole numbers that are named like codes, or few and with an effect far from a line."""
     names = []
     for j, column in enumerate(dataset.reading.features):
         if column.kind != "number" or not column.whole:

@@ -11,7 +11,7 @@ from regx.data.reading import Reading, changed, level_codes
 from regx.data.roles import Roles
 from regx.data.source import Source, open_source
 from regx.data.survey import Survey
-from regx.data.table import Column, Part, Text, scan
+from regx.data.table import Column, Part, Text, Want, scan
 from regx.data.validation import Validation, plan
 from regx.engine.arrays import Index, Vector
 from regx.engine.basis import Variable
@@ -89,7 +89,7 @@ def load_dataset(config: Config, pool: Pool) -> Dataset:
         for name in table.names
     }
     if "time" in special and columns[special["time"]].kind == "text":
-        wanted = "number" if columns[special["time"]].zero_padded else "date"
+        wanted: Want = "number" if columns[special["time"]].zero_padded else "date"
         columns |= scan(table, {special["time"]: wanted}, pool.map).columns
     features = tuple(columns[n] for n, role in roles.items() if role in ("number", "category"))
     if not features:

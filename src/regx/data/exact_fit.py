@@ -94,7 +94,7 @@ def _sum(
 ) -> Formula | None:
     rows = np.isfinite(x[:, subset]).all(axis=1)
     x, y = x[rows][:, subset], y[rows]
-    if not _enough(x, y, len(rows)):
+    if not _enough(x, y, rows.size):
         return None
     centred, scale = x - x.mean(axis=0), np.maximum(x.std(axis=0), 1e-300)
     slopes = np.linalg.lstsq(centred / scale, y - y.mean())[0] / scale

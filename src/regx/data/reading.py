@@ -92,7 +92,7 @@ def level_codes(
     if column.missing:
         levels.append("")
         counts[""] = column.missing
-    # Any fit on a tenth of the rows or more would pool these, so merging them early changes nothing.
+    # Any fit on a tenth of the rows or more would pool these, so they may be merged early.
     fewest = min(20, rows / 1000) if len(levels) > MANY_LEVELS and not weighted else 0
     kept = [level for level in levels if counts[level] >= fewest]
     codes = dict.fromkeys(levels, len(kept)) | {level: k for k, level in enumerate(kept)}

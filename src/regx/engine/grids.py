@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +17,8 @@ MIXES = (0.1, 0.3, 0.5, 0.7, 0.9)
 GAMMAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 
 
-class Descent(NamedTuple):
+@dataclass(frozen=True)
+class Descent:
     """`count` alphas, from the smallest that keeps no feature down to `ratio` times that."""
 
     count: int = COUNT
@@ -71,12 +71,14 @@ class ModelSpec:
                 (100 * variances.sum(), 1e-4 * variances.min()) if len(variances) else (1e2, 1e-4)
             )
             weight = fitter.prepared(penalty.degree)[0].centre.weight
-            return np.geomspace(*ends, COUNT) * (weight if self.model == "ridge" else 1.0)
-        count, ratio = self.alphas or Descent()
+            return np.geomspace(float(ends[0]), float(ends[1]), COUNT) * (
+                weight if self.model == "ridge" else 1.0
+            )
+        descent = self.alphas or Descent()
         top = largest_l1(problem)
         if top <= 1e-14 * problem.y_norm * problem.per_f1.max(initial=0.0):
             top = problem.y_norm or 1.0
-        return np.geomspace(1.0, ratio, count) * (top / penalty.l1_share)
+        return np.geomspace(1.0, descent.ratio, descent.count) * (top / penalty.l1_share)
 
 
 def next_decade(alphas: Vector, upwards: bool) -> Vector:

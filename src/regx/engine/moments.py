@@ -75,7 +75,7 @@ class Moments:
             return self.squared() if 2 * height > width else self
         if height <= 2 * width:
             return self
-        return replace(self, pieces=(np.linalg.qr(self._stacked(), mode="r"),))
+        return replace(self, pieces=(np.asarray(np.linalg.qr(self._stacked(), mode="r")),))
 
     def errors(self, columns: Index, slopes: Matrix, fitted: "Moments") -> tuple[Vector, bool]:
         """Mean squared errors, here, of planes through the mean of `fitted`; a row of slopes each.

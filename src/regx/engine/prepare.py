@@ -1,7 +1,8 @@
 """Imputation, pooling and scaling: linear maps on the basis, learned from training moments."""
 
+import math
 from dataclasses import dataclass, replace
-from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def prepare(
     mean, deviation = mapped.mean, np.sqrt(np.maximum(mapped.squares, 0.0) / moments.weight)
     noise = 2 * EPS * np.abs(mean)
     if mapping is not None:
-        # A sum of columns can be constant though its parts are not; squaring leaves half the digits.
+        # A sum can be constant though its parts are not, and squaring leaves half the digits.
         noise += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(moments.squares / moments.weight))
     y_norm, mean, live = float(deviation[-1]), mean[:-1], (deviation > noise)[:-1]
     deviation = np.where(live, deviation[:-1], 0.0)
@@ -142,7 +143,7 @@ def _learn(
         if term.degree > degree:
             continue
         start, slot = int(basis.starts[j]), int(basis.slot_starts[j])
-        blend = reduce(np.kron, [_imputed(basis, moments, *n) for n in term.numbers] or [[1.0]])
+        blend = list(map(math.prod, product(*(_imputed(basis, moments, *n) for n in term.numbers))))
         if not term.categories:
             entries += ((start + k, slot, weight) for k, weight in enumerate(blend))
             scales[slot] = np.nan

@@ -33,7 +33,8 @@ def half_samples(cells: Cells, count: int, seed: int) -> list[Sample]:
         raise NotApplicable(
             f"half-samples need at least 4 rows, groups or times; there are {total}."
         )
-    random, halves = np.random.default_rng([seed, 1]), []
+    random = np.random.default_rng([seed, 1])
+    halves: list[Sample] = []
     while len(halves) < count:
         for members in random.permutation(total)[: total // 2 * 2].reshape(2, -1):
             halves.append(cells.sample(*(range(k, k + 1) for k in sorted(members.tolist()))))

@@ -12,6 +12,8 @@ from regx.engine.problem import Problem, Solution
 
 # Past this condition number a Gram matrix leaves under nine digits, so the rows' factor is used.
 GRAM_CONDITION = 1e7
+# Unpenalised coefficients can differ hugely in size, and the small ones need digits to spare.
+OLS_CONDITION = 1e4
 
 
 def ridge_path(problem: Problem, l2: Vector) -> Solution:
@@ -79,7 +81,7 @@ def _by_cholesky(problem: Problem) -> Vector | None:
         return np.zeros(0)
     factor, failed = scipy.linalg.lapack.dpotrf(problem.gram)
     norm = np.linalg.norm(problem.gram, 1)
-    if failed or scipy.linalg.lapack.dpocon(factor, norm)[0] * GRAM_CONDITION < 1:
+    if failed or scipy.linalg.lapack.dpocon(factor, norm)[0] * OLS_CONDITION < 1:
         return None
     return np.asarray(scipy.linalg.cho_solve((factor, False), problem.xty))
 

@@ -1,10 +1,10 @@
 """Cross-validation: every model on the same folds, and the rules that pick one."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -174,7 +174,7 @@ def _round(
     pool: Pool,
 ) -> tuple[dict[Penalty, CoefficientPath], list[_Scored]]:
     """Fit `whole` on all the rows, and score `in_folds` on each fold, side by side."""
-    tasks = [
+    tasks: list[Callable[[], Any]] = [
         partial(_fit_all, fitter, whole),
         *(partial(_score, fitter.design, fold, borrowed, in_folds) for fold in folds),
     ]

@@ -22,7 +22,8 @@ class Fold(NamedTuple):
     valid: Sample
 
 
-class Labels(NamedTuple):
+@dataclass(frozen=True)
+class Labels:
     """Each row's cell, or -1. Going `forward`, a cell is predicted from those before it."""
 
     cells: Index

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from regx.config import ModelName
 from regx.engine.arrays import Matrix
 from regx.engine.paths import CoefficientPath, Fitter
 from regx.engine.redundancy import closest_pairs, connect, correlations, sets_of
@@ -18,7 +19,7 @@ from regx.experiments.study import Study, settings_of
 from regx.phrases import MODEL_NAMES, count, listing, number, short
 from regx.result import Finding, Result, from_records
 
-SELECTORS = ("lasso", "elastic_net")
+SELECTORS: tuple[ModelName, ...] = ("lasso", "elastic_net")
 _ORDER = ("group", "model", "feature", "standardized", "standardized_reversed")
 _SPREAD = ("group", "model", "feature", "frequency", "spread", "group_spread")
 
@@ -98,7 +99,8 @@ def _fit(study: Study) -> _Fits:
     fits = {name: curves[name].path.at(point) for name, point in points.items()}
     validation, settings = study.dataset.validation, study.config.duplicates
     cells = study.gather(validation.splitter.buckets(validation.train, settings.seed).cells)
-    halves, resampled = half_samples(cells, settings.resamples, settings.seed), {}
+    halves = half_samples(cells, settings.resamples, settings.seed)
+    resampled: dict[str, Matrix] = {}
     for name in SELECTORS:
         fit, slots = fits[name], np.arange(len(study.design.factor))
         selector = Selector(study.design, fit.penalty, fit.alphas, slots)
@@ -176,15 +178,15 @@ def _conclusions(body: dict[str, Any], spread: list[dict[str, Any]]) -> Iterator
     if injection := body.get("injection"):
         before, after = (row for row in injection["fits"] if row["model"] == "lasso")
         yield (
-            f"With {injection['copy']} added, the lasso's coefficient of {injection['column']} goes "
-            f"from {short(before['column'])} to {short(after['column'])}, the copy gets "
+            f"With {injection['copy']} added, the lasso's coefficient of {injection['column']} "
+            f"goes from {short(before['column'])} to {short(after['column'])}, the copy gets "
             f"{short(after['copy'])}, and CV RMSE goes from {number(before['cv_rmse'], 5)} to "
             f"{number(after['cv_rmse'], 5)}."
         )
     if not groups:
         yield (
-            f"No redundancy was found: no pair of features has |r| of {body['threshold']:g} or more, "
-            "and no exact identity turned up."
+            f"No redundancy was found: no pair of features has |r| of {body['threshold']:g} or "
+            "more, and no exact identity turned up."
         )
         if not injection:
             yield "To see what a duplicate would do to each penalty, pass --inject COLUMN."
@@ -209,11 +211,11 @@ def _conclusions(body: dict[str, Any], spread: list[dict[str, Any]]) -> Iterator
         yield "Column order changes no model's coefficients."
     worst = max((row for row in spread if row["model"] == "lasso"), key=lambda row: row["spread"])
     if worst["spread"] > 1.2 * worst["group_spread"]:
+        own, together = (number(worst[key], 3) for key in ("spread", "group_spread"))
         yield (
-            f"From one half-sample to another the lasso keeps {worst['feature']} "
-            f"{worst['frequency']:.0%} of the time, and its effect moves by {number(worst['spread'], 3)}, "
-            f"while its group's combined effect moves by {number(worst['group_spread'], 3)}: trust "
-            "the group, not the member."
+            f"The lasso keeps {worst['feature']} in {worst['frequency']:.0%} of half-samples. Its "
+            f"effect moves by {own} between them, while its group's combined effect moves by "
+            f"{together}: trust the group, not the member."
         )
-    else:
-        yield "Across half-samples, the lasso's least steady member is about as steady as its group."
+    elif not moved:
+        yield "Between half-samples, the lasso's least steady member is as steady as its group."

@@ -24,7 +24,7 @@ def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator
             yield Finding(
                 "identical_columns",
                 [names[j] for members in sets for j in members],
-                f"Some features are copies of each other, but for their units: {listing(shown, 4)}. "
+                f"Some features are exact or rescaled copies: {listing(shown, 4)}. "
                 "The lasso takes the first, and that choice is arbitrary; regx duplicates shows "
                 "the effect.",
             )

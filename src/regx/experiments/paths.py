@@ -108,7 +108,7 @@ def _coefficients(study: Study, path: CoefficientPath) -> Table:
 
 
 def _points(study: Study, path: CoefficientPath, test: Sample | None) -> Table:
-    scores = {}
+    scores: dict[str, Any] = {}
     for name, sample in (("train", study.fitter.sample), ("test", test)):
         if sample is not None:
             errors, variance = path.errors(sample), sample.moments().target_variance

@@ -72,7 +72,7 @@ def _drivers(study: Study, parts: dict[str, Result]) -> list[list[dict[str, Any]
         return {
             "name": group.get("name") if grouped and group else fitted["column"][top],
             "feature": names[top],
-            "effect": float(np.sqrt(max(u @ correlations(problem, members, members) @ u, 0.0))),
+            "effect": max(float(u @ correlations(problem, members, members) @ u), 0.0) ** 0.5,
             "coefficient": float(fitted["coefficient"][top]),
             "percent": float(fitted["percent"][top]) if "percent" in fitted else None,
             "rows": round(preparation.mean[top] * preparation.centre.rows) if indicator else None,
@@ -96,10 +96,11 @@ def _answer(
     cv = summaries["cv"]
     selected, mean, rows = cv["selected"], cv["baselines"]["mean"], cv["rows"]
     model, target = MODEL_NAMES[selected["model"]], cv["target"]
+    features = f"{selected['nonzero']:,} of {count(len(selected['coefficients']), 'feature')}"
     yield (
-        f"{'An' if model[0] in 'aeO' else 'A'} {model} model predicts {target} from "
-        f"{selected['nonzero']:,} of {count(len(selected['coefficients']), 'feature')}; it was chosen "
-        f"by cross-validation on {count(rows['train'], 'row')} ({cv['validation']['description']})."
+        f"{'An' if model[0] in 'aeO' else 'A'} {model} model predicts {target} from {features}; "
+        f"it was chosen by cross-validation on {count(rows['train'], 'row')} "
+        f"({cv['validation']['description']})."
     )
     if rows["test"]:
         yield (
@@ -112,7 +113,8 @@ def _answer(
         kind, scores = ("nested ", cv["nested"]) if "nested" in cv else ("", selected)
         yield (
             f"No rows were held out; its {kind}cross-validated error (RMSE{scale}) is "
-            f"{number(scores['cv_rmse'], 3)}, against {number(mean['cv_rmse'], 3)} for guessing the mean."
+            f"{number(scores['cv_rmse'], 3)}, against {number(mean['cv_rmse'], 3)} for guessing "
+            "the mean."
         )
     main = [driver for driver in drivers[:3] if driver["effect"] >= drivers[0]["effect"] / 10]
     if mean["tied"] or not main:
@@ -122,7 +124,7 @@ def _answer(
         if stability := summaries.get("stability"):
             yield _trust(stability, main)
     if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
-        yield f"Read the first {count(len(serious), 'finding').removeprefix('1 ')} before relying on this."
+        yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
     else:
         yield "These are associations in this table, and do not show what would change the outcome."
 

@@ -82,7 +82,7 @@ def _resample(
 
 
 def _shuffled_targets(study: Study, chosen: Plan, buckets: Labels) -> Iterator[NDArray[Any]]:
-    """Targets that no feature explains: the real one shuffled or, at a fixed alpha, its residuals."""
+    """The target shuffled or, at a fixed alpha, its out-of-fold residuals shuffled."""
     settings, dataset, basis = study.config.stability, study.dataset, study.design.basis
     if not settings.shuffles:
         return
@@ -121,7 +121,8 @@ def _describe(
             r = correlations(problem, members, np.array([leader]))[:, 0]
             per_leader = r * preparation.deviation[members] / preparation.deviation[leader]
             effects[:, k] = slopes[:, members] @ per_leader
-    joint, groups = _spread(effects), []
+    joint = _spread(effects)
+    groups: list[dict[str, Any]] = []
     for k, members in enumerate(grouping.members):
         ranked = members[np.argsort(-strength[members], kind="stable")]
         labels = [
@@ -185,4 +186,4 @@ def _conclusions(body: dict[str, Any], chosen: Plan) -> Iterator[str]:
         )
     if line is not None:
         what = "target" if chosen.alpha is None else "residuals"
-        yield f"With the {what} shuffled, the best group reached {line:.0%}; none below that counts."
+        yield f"With the {what} shuffled, the best group reached {line:.0%}; nothing lower counts."

@@ -48,7 +48,7 @@ def treatment(study: Study, degree: int) -> Table:
                     steps.append(f"gaps filled with the mean, {short(mean)}, and flagged")
             else:
                 means = preparation.centre.mean[basis.starts[j] : basis.starts[j + 1]]
-                levels, pool = np.count_nonzero(means), bool(stop - 1 in slots)
+                levels, pool = int(np.count_nonzero(means)), bool(stop - 1 in slots)
                 steps.append(f"{count(levels, 'level')} as {count(len(slots), '0/1 column')}")
                 references = len(preparation.references.intersection(range(start, stop)))
                 if pool:

@@ -40,7 +40,7 @@ class Prediction:
         target = names.matches(model.target)[:1]
         try:
             scanned = read(wanted | dict.fromkeys(target, "number"))
-            found |= {model.target: name for name in target}
+            found |= dict(zip([model.target], target, strict=False))
         except RegxError as error:
             # Placeholders in the target's column are no reason not to predict it.
             scanned = read(wanted)

@@ -15,7 +15,7 @@ def json_text(document: Any) -> str:
 
 
 def files_of(result: Result, out: Path) -> dict[str, bytes]:
-    files = {}
+    files: dict[str, bytes] = {}
     for part in (*result.parts.values(), result):
         own = {
             "summary.json": json_text(part.summary).encode(),

@@ -62,8 +62,11 @@ def show_prediction(console: Console, summary: dict[str, Any]) -> None:
 
 
 def show_checks(console: Console, name: str, checks: Sequence[Check]) -> None:
-    rows = [["ok" if c.passed else "FAILED", c.key, c.expected, c.actual] for c in checks]
-    console.print(_table(View(name, ["", "key", "expected", "actual"], rows, left=4)))
+    console.print(_text(name, "bold"), soft_wrap=True)
+    for check in checks:
+        verdict = _text("ok     ", "green") if check.passed else _text("FAILED ", "bold red")
+        words = f"{check.key}: expected {check.expected}, got {check.actual}"
+        console.print(verdict + _text(words), soft_wrap=True)
     console.print()
 
 

@@ -72,7 +72,7 @@ def _curves(summary: dict[str, Any], curves: Table) -> Figure:
             at = rows["alpha"] == model[alpha]
             axes.plot(x[at], score[at], "o", mfc=face, mec=style.INK, ms=6, label=words)
         chosen = " (selected)" if name == summary["selected"]["model"] else ""
-        axes.set_title(model_label(model) + chosen, weight="bold")
+        axes.set_title(model_label(model, named=True) + chosen, weight="bold")
         axes.set_title(f"best at {short(model['alpha'], 3)}; shaded: ± 1 SE", loc="right", size=8.5)
         axes.set_ylim(_span(summary, key))
         style.plain_ticks(axes.yaxis)

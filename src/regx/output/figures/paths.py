@@ -57,7 +57,7 @@ def _paths(
     )
     for axes, (name, model) in zip(panels, summary["models"].items(), strict=True):
         x = style.alpha_axis(axes, np.array(model["alphas"]), titled=axes is panels[-1])
-        _draw(axes, x, lines[name], model["nonzero"], colours, model_label(model))
+        _draw(axes, x, lines[name], model["nonzero"], colours, model_label(model, named=True))
     return figure
 
 
@@ -110,7 +110,7 @@ def _scores(result: Result) -> Figure:
                 color=style.MODELS[name],
                 label=words,
             )
-        axes.set_title(model_label(model), weight="bold")
+        axes.set_title(model_label(model, named=True), weight="bold")
         axes.legend(loc="best")
     return figure
 

@@ -146,10 +146,23 @@ def labelled_lines(
     ends = (lines[-1, named] - low) / (high - low)
     for j, height in zip(named, _spaced(ends, 0.088), strict=True):
         axes.annotate(
-            label(names[j], 24), (x[-1], lines[-1, j]), (1.04, height), textcoords="axes fraction",
-            va="center", fontsize=8.5, color=INK, annotation_clip=False,
-            arrowprops={"arrowstyle": "-", "color": colours[names[j]], "lw": 1.0, "relpos": (0, 0.5), "shrinkA": 1, "shrinkB": 1},
-        )  # fmt: skip
+            label(names[j], 24),
+            (x[-1], lines[-1, j]),
+            (1.04, height),
+            textcoords="axes fraction",
+            va="center",
+            fontsize=8.5,
+            color=INK,
+            annotation_clip=False,
+            arrowprops={
+                "arrowstyle": "-",
+                "color": colours[names[j]],
+                "lw": 1.0,
+                "relpos": (0, 0.5),
+                "shrinkA": 1,
+                "shrinkB": 1,
+            },
+        )
 
 
 def named_rows(axes: Axes, names: Sequence[str], most: int = 30) -> Array:

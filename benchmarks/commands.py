@@ -1,0 +1,67 @@
+"""Times that a user feels: the retail search, whole commands, start-up and first compilation."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import retail_sklearn
+
+from regx.config import load_config
+from regx.data.dataset import load_dataset
+from regx.experiments.stability import run_stability
+from regx.experiments.study import Study
+from regx.runner import workers
+
+STABILITY_Q = 17
+
+
+def best_time(work, runs=5):
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def in_process(config, experiment):
+    """One thread, on data that is already read; nothing else is kept between runs."""
+    with workers(1) as pool:
+        study = Study(config, load_dataset(config, pool), pool, [])
+        return best_time(lambda: experiment(replace(study)))
+
+
+def stability_seconds(table):
+    settings = {"data.target": "y", "holdout.size": 0, "stability.shuffles": 0}
+    settings |= {"stability.q": STABILITY_Q, "stability.cutoff": 0.75}
+    return in_process(load_config(table, list(settings.items())), run_stability)
+
+
+def whole(*command, runs=5, **environment):
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder, "env": os.environ | environment, "capture_output": True}
+        return best_time(lambda: subprocess.run(command, check=True, **options), runs)
+
+
+def main():
+    regx = Path(sys.executable).with_name("regx")
+    x, y = retail_sklearn.training_rows()
+    theirs = best_time(lambda: retail_sklearn.strict_search(x, y), runs=3)
+    ours = in_process(load_config(None), lambda study: study.search)
+    print(
+        f"Retail search: regx {ours:.3g} s; GridSearchCV {theirs:.3g} s, {theirs / ours:.0f} times."
+    )
+    theirs, ours = whole(sys.executable, Path(retail_sklearn.__file__).resolve()), whole(regx, "cv")
+    print(f"Whole command: regx {ours:.3g} s; script {theirs:.3g} s, {theirs / ours:.2f} times.")
+    with tempfile.TemporaryDirectory() as cache:
+        first = whole(regx, "cv", runs=1, NUMBA_CACHE_DIR=cache)
+    print(f"First regx cv: {first:.3g} s, of which compiling is {first - ours:.2g} s.")
+    print(f"regx --help: {whole(regx, '--help'):.2g} s.")
+
+
+if __name__ == "__main__":
+    main()

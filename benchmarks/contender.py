@@ -1,0 +1,98 @@
+"""Time one Python contender on one job: contender.py NAME FOLDER RATIO THREADS.
+
+Each runs in its own process, and some in their own environment. A contender cross-validates the
+grid, and returns the point that it chose with its fit there on all the rows.
+"""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+
+def splits(folds):
+    return [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in np.unique(folds)]
+
+
+def regx(x, y, cv, alphas, ratio, threads):
+    from regx import PenalizedRegressorCV
+
+    model = {0: "ridge", 1: "lasso"}.get(ratio, "elastic_net")
+    own = alphas if ratio else alphas * len(y)
+    mix = ratio if model == "elastic_net" else None
+    fit = PenalizedRegressorCV(model, own, mix, cv, n_jobs=threads, scale=False).fit(x, y)
+    return np.argmax(own == fit.alpha_), fit.coef_
+
+
+def sklearn(x, y, cv, alphas, ratio, threads):
+    from sklearn.linear_model import ElasticNetCV, LassoCV, RidgeCV
+
+    own = alphas if ratio else alphas * len(y)
+    if ratio == 0:
+        search = RidgeCV(alphas=own, cv=cv, scoring="neg_mean_squared_error")
+    elif ratio == 1:
+        search = LassoCV(alphas=own, cv=cv)
+    else:
+        search = ElasticNetCV(alphas=own, l1_ratio=ratio, cv=cv)
+    search.fit(x, y)
+    return np.argmax(own == search.alpha_), search.coef_
+
+
+def adelie(x, y, cv, alphas, ratio, threads):
+    import adelie
+
+    def path(x, y):
+        glm = adelie.glm.gaussian(y)
+        options = {"alpha": ratio, "lmda_path": alphas, "early_exit": False, "progress_bar": False}
+        state = adelie.grpnet(np.asfortranarray(x), glm, **options)
+        return state.betas, state.intercepts
+
+    return _by_paths(path, x, y, cv)
+
+
+def skglm(x, y, cv, alphas, ratio, threads):
+    import skglm
+
+    def path(x, y):
+        # Centring stands in for the intercept, and spares skglm its updates.
+        mean, options = x.mean(axis=0), {"fit_intercept": False}
+        model = (
+            skglm.Lasso(**options) if ratio == 1 else skglm.ElasticNet(l1_ratio=ratio, **options)
+        )
+        coefs = model.path(np.asfortranarray(x - mean), y - y.mean(), alphas)[1].T
+        return coefs, y.mean() - coefs @ mean
+
+    return _by_paths(path, x, y, cv)
+
+
+def _by_paths(path, x, y, cv):
+    """For peers whose own cross-validation cannot take given folds and a given grid."""
+    errors = 0
+    for train, test in cv:
+        coefs, intercepts = path(x[train], y[train])
+        errors = errors + np.mean((coefs @ x[test].T + intercepts[:, None] - y[test]) ** 2, axis=1)
+    best = np.argmin(errors)
+    coef = path(x, y)[0][best]
+    return best, coef.toarray().ravel() if hasattr(coef, "toarray") else coef
+
+
+def main(name, folder, ratio, threads):
+    warnings.simplefilter("ignore")
+    run, folder, ratio, threads = globals()[name], Path(folder), float(ratio), int(threads)
+    y, folds, alphas = (np.fromfile(folder / part) for part in ("y", "folds", "alphas"))
+    x, cv = np.fromfile(folder / "x").reshape(len(y), -1), splits(folds)
+    # Imports and compilation happen here, on a corner of the table.
+    run(x[:60, :20].copy(), y[:60], splits(np.arange(60) % 3), alphas, ratio, threads)
+    print("ready", flush=True)
+    times = []
+    while len(times) < 5 and sum(times) < 5:
+        start = time.perf_counter()
+        best, coef = run(x, y, cv, alphas, ratio, threads)
+        times.append(time.perf_counter() - start)
+    np.concatenate([[min(times), best], coef]).tofile(folder / "result")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

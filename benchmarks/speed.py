@@ -1,0 +1,105 @@
+"""regx beside every peer that is installed under .peers, on the same folds, grids and threads.
+
+Prints the tables of docs/performance.md. A time is the best of up to five runs, without imports,
+compilation or reading the data.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import commands
+import numpy as np
+import workloads
+
+HERE = Path(__file__).parent
+PEERS = HERE.parent / ".peers"
+RATIOS = {"lasso": 1.0, "elastic net": 0.5, "ridge": 0.0}
+CONTENDERS = {
+    "regx": [sys.executable, HERE / "contender.py"],
+    "sklearn": [sys.executable, HERE / "contender.py"],
+    "glmnet": [PEERS / "r/bin/Rscript", HERE / "contender.R"],
+    "adelie": [PEERS / "adelie/bin/python", HERE / "contender.py"],
+    "skglm": [PEERS / "skglm/bin/python", HERE / "contender.py"],
+    "stabs": [PEERS / "r/bin/Rscript", HERE / "contender.R"],
+}
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+
+
+def contend(name, folder, setting, cap, threads=1):
+    """The contender's result file, or the reason why there is none."""
+    if not Path(CONTENDERS[name][0]).exists():
+        return "not installed"
+    command = [*CONTENDERS[name], name, folder, str(setting), str(threads)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | ONE_THREAD) as process:
+        process.stdout.readline()
+        try:
+            process.wait(cap)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return f"over {cap:g}"
+    return "failed" if process.returncode else np.fromfile(folder / "result")
+
+
+def row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def paths(options, folder):
+    print("Seconds on one thread, with the optimality violation of the chosen fit in brackets.\n")
+    row("Model", "Table", "regx", *options.peers, "Lead", "Two threads")
+    row(*["---"] * (len(options.peers) + 5))
+    for name in options.tables:
+        x, y, folds, fall = workloads.table(name, options.seed)
+        for part, values in (("x", x), ("y", y), ("folds", folds.astype(float))):
+            values.tofile(folder / part)
+        for model, ratio in RATIOS.items():
+            (alphas := workloads.grid(x, y, ratio, fall)).tofile(folder / "alphas")
+            cells, seconds = [], {}
+            for contender in ("regx", *options.peers):
+                result = contend(contender, folder, ratio, options.cap)
+                if not isinstance(result, str):
+                    seconds[contender], best, coef = result[0], int(result[1]), result[2:]
+                    violation = workloads.violation(x, y, coef, alphas[best], ratio)
+                    result = f"{seconds[contender]:.3g} ({violation:.0e})"
+                cells.append(result)
+            ours, capped = seconds.pop("regx"), any(cell.startswith("over") for cell in cells)
+            lead = f"over {options.cap / ours:.0f}" if capped else ""
+            lead = f"{min(seconds.values()) / ours:.1f}" if seconds else lead
+            two = contend("regx", folder, ratio, options.cap, threads=2)[0]
+            row(model, name, *cells, lead, f"{ours / two:.2f}")
+
+
+def stability(options, folder):
+    x, y, _, _ = workloads.table("riboflavin", options.seed)
+    x.tofile(folder / "x")
+    y.tofile(folder / "y")
+    theirs = contend("stabs", folder, commands.STABILITY_Q, options.cap)
+    ours = commands.stability_seconds(workloads.riboflavin_file())
+    lead = theirs if isinstance(theirs, str) else f"{theirs[0]:.3g} s, {theirs[0] / ours:.1f} times"
+    print(f"\nStability on riboflavin, 100 fits: regx {ours:.3g} s; stabs {lead}.")
+
+
+def main():
+    tables = [*workloads.SIMULATED, *(["riboflavin"] if workloads.riboflavin_file() else [])]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="*", default=tables)
+    parser.add_argument("--peers", nargs="*", default=["sklearn", "glmnet", "adelie", "skglm"])
+    parser.add_argument("--cap", type=float, default=40, help="seconds before a peer is stopped")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        paths(options, Path(folder))
+        if "riboflavin" in options.tables:
+            stability(options, Path(folder))
+        else:
+            print("\nriboflavin was left out: it needs the folder that REGX_TEST_DATA names.")
+    print()
+    commands.main()
+
+
+if __name__ == "__main__":
+    main()

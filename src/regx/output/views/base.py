@@ -1,0 +1,77 @@
+"""A table of rounded text, and the ways in which cells are written."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regx.phrases import MODEL_NAMES, number, short
+
+MOST_ROWS = 20
+
+
+@dataclass(frozen=True)
+class View:
+    """The first `left` columns are text; the others are numbers."""
+
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    left: int = 1
+
+
+Cell = Callable[[dict[str, Any]], str]
+
+
+def view(
+    title: str,
+    rows: Sequence[dict[str, Any]],
+    columns: dict[str, Cell],
+    note: str = "",
+    *,
+    left: int = 1,
+    most: int = MOST_ROWS,
+    rest: str = "",
+) -> View:
+    """Columns that are blank throughout are left out; `rest` names the file with all the rows."""
+    cells = {header: [cell(row) for row in rows[:most]] for header, cell in columns.items()}
+    kept = {header: column for header, column in cells.items() if any(column)}
+    if len(rows) > most:
+        note = f"{note} The first {most} of {len(rows):,} rows".lstrip()
+        note += f"; all are in {rest}." if rest else "."
+    left = sum(header in kept for header in list(columns)[:left])
+    return View(
+        title, list(kept), [list(row) for row in zip(*kept.values(), strict=True)], note, left
+    )
+
+
+def cell(key: str, form: Callable[[Any], str] = number) -> Cell:
+    def text(row: dict[str, Any]) -> str:
+        value = row.get(key)
+        return "" if value is None or value != value else form(value)
+
+    return text
+
+
+def digits(key: str, amount: int) -> Cell:
+    return cell(key, lambda value: number(value, amount))
+
+
+def percent(value: float) -> str:
+    return f"{value:.0%}"
+
+
+def signed_percent(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{number(value, 3)}%"
+
+
+def model_label(row: dict[str, Any], named: bool = False) -> str:
+    """`lasso`, `elastic net (0.5)` or, if `named`, `relaxed lasso (gamma 0.25)`."""
+    blend = {"elastic_net": "l1_ratio", "relaxed_lasso": "gamma"}.get(row["model"], "")
+    setting = f" ({f'{blend} ' * named}{blend_text(row[blend])})" if blend else ""
+    return MODEL_NAMES[row["model"]] + setting
+
+
+def blend_text(ratio: float) -> str:
+    """Enough digits to tell a ratio near 1 from 1."""
+    return next(t for d in range(2, 18) if (t := short(ratio, d)) != "1" or ratio == 1)

@@ -1,0 +1,37 @@
+"""Views of the rows and columns that went in."""
+
+from collections import defaultdict
+from typing import Any
+
+from regx.output.views.base import View, cell, view
+from regx.phrases import count, listing
+from regx.result import Result, records
+
+
+def columns_view(result: Result, most: int) -> View:
+    """Columns that were treated alike share a row when there are too many to list."""
+    rows = records(result.tables["columns"])
+    if len(rows) > most:
+        alike: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+        for row in rows:
+            alike[row["role"], row["treatment"]].append(row)
+        rows = [
+            same[0] | {"column": listing([r["column"] for r in same], 12), "missing": None}
+            if len(same) > 1
+            else same[0]
+            for same in alike.values()
+        ]
+    columns = {
+        "column": cell("column", str),
+        "role": cell("role", str),
+        "treatment": cell("treatment", str),
+        "missing": cell("missing", lambda amount: f"{amount:,.0f}" if amount else ""),
+    }
+    return view("Columns", rows, columns, left=3, most=100, rest="columns.csv")
+
+
+def rows_sentence(summary: dict[str, Any]) -> str:
+    rows = summary["rows"]
+    text = f"{count(rows['read'], 'row')}: {rows['train']:,} to train, {rows['test']:,} held out"
+    left_out = rows["read"] - rows["train"] - rows["test"]
+    return text + (f", {left_out:,} left out" if left_out else "")

@@ -1,0 +1,71 @@
+"""Views of `regx paths`."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from regx.output.views.base import (
+    Cell,
+    View,
+    cell,
+    model_label,
+    view,
+)
+from regx.phrases import short
+from regx.result import Result, records
+
+
+def paths_view(paths: dict[str, Any]) -> View:
+    columns: dict[str, Cell] = {
+        "model": model_label,
+        "alphas": lambda row: f"{len(row['alphas']):,}",
+        "from": lambda row: short(row["alphas"][0]),
+        "to": lambda row: short(row["alphas"][-1]),
+        "non-zero": lambda row: f"{row['nonzero'][0]:,} to {row['nonzero'][-1]:,}",
+    }
+    return view("Paths", list(paths["models"].values()), columns)
+
+
+def events_view(paths: Result) -> View:
+    history: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for event in records(paths.tables["events"]):
+        history[event["feature"]][event["model"]].append(event["alpha"])
+
+    def story(alphas: list[float]) -> str:
+        steps = [f"{'out' if k % 2 else 'in'} {short(alpha, 3)}" for k, alpha in enumerate(alphas)]
+        return ", ".join(steps if len(steps) <= 3 else [*steps[:2], "...", steps[-1]]) or "never"
+
+    rows = [
+        {"feature": name} | {m: story(own[m]) for m in paths.summary["models"]}
+        for name, own in history.items()
+    ]
+    sparse = set(paths.tables["events"]["model"])
+    columns = {"feature": cell("feature", str)} | {
+        model_label(settings): cell(name, str)
+        for name, settings in paths.summary["models"].items()
+        if name in sparse
+    }
+    note = "The first alpha of the grid, going down, at which each feature is in or out."
+    return view(
+        "Where features enter and leave", rows, columns, note, left=len(columns), rest="events.csv"
+    )
+
+
+def test_scores_view(paths: Result) -> View:
+    rows = records(paths.tables["points"]) if "test_mse" in paths.tables["points"] else []
+    sizes = Counter(row["model"] for row in rows)
+    seen: Counter[str] = Counter()
+    shown = []
+    for row in rows:
+        if seen[row["model"]] % -(-sizes[row["model"]] // 8) == 0:
+            shown.append(row)
+        seen[row["model"]] += 1
+    columns = {
+        "model": model_label,
+        "alpha": cell("alpha", short),
+        "train MSE": cell("train_mse"),
+        "test MSE": cell("test_mse"),
+        "test R2": cell("test_r2"),
+        "non-zero": cell("nonzero", str),
+    }
+    note = "Every alpha is in points.csv." if len(shown) < len(rows) else ""
+    return view("Held-out scores", shown, columns, note, most=50)

@@ -1,0 +1,102 @@
+"""Views of `regx duplicates` and `regx stability`."""
+
+from collections import defaultdict
+from typing import Any
+
+from regx.output.views.base import MOST_ROWS, View, cell, digits, model_label, percent, view
+from regx.phrases import MODEL_NAMES, listing, number
+from regx.result import Result, records
+
+
+def redundancy_view(duplicates: dict[str, Any], most: int = MOST_ROWS) -> View:
+    def relation(group: dict[str, Any]) -> str:
+        if 0 < len(group["equations"]) <= 2:
+            return "; ".join(group["equations"])
+        return listing(group["features"], 5)
+
+    rows = [group | {"number": k} for k, group in enumerate(duplicates["groups"], 1)]
+    columns = {
+        "group": cell("number", str),
+        "kind": cell("kind", lambda kind: kind.replace("_", "-")),
+        "features": relation,
+        "least |r|": cell("correlation", lambda r: f"{r:.3f}"),
+    }
+    return view("Redundant groups", rows, columns, left=3, most=most, rest="groups.csv")
+
+
+def order_view(duplicates: Result) -> View:
+    """A row for each member, and a column for each model."""
+    members: dict[tuple[int, str], dict[str, Any]] = defaultdict(dict)
+    for row in records(duplicates.tables["order"]):
+        given, turned = number(row["standardized"], 5), number(row["standardized_reversed"], 5)
+        moved = row["feature"] in duplicates.summary["models"][row["model"]]["moved_by_order"]
+        entry = members[row["group"], row["feature"]]
+        entry |= {key: row[key] for key in ("group", "feature")}
+        entry[row["model"]] = f"{given} > {turned}" if moved else given
+        entry["size"] = max(entry.get("size", (False, 0.0)), (moved, abs(row["standardized"])))
+    columns = {"group": cell("group", str), "feature": cell("feature", str)}
+    columns |= {
+        model_label(own): cell(name, str) for name, own in duplicates.summary["models"].items()
+    }
+    note = '"a > b": a becomes b when the group\'s columns are reversed.'
+    rows = strongest_groups(list(members.values()), "size")
+    return view("Standardized coefficients", rows, columns, note, left=2, rest="order.csv")
+
+
+def resamples_view(duplicates: Result) -> View:
+    columns = {
+        "group": cell("group", str),
+        "feature": cell("feature", str),
+        "model": cell("model", MODEL_NAMES.__getitem__),
+        "kept": cell("frequency", percent),
+        "own spread": digits("spread", 3),
+        "group's spread": digits("group_spread", 3),
+    }
+    rows = strongest_groups(records(duplicates.tables["resamples"]), "spread")
+    note = "Spreads are deviations, between half-samples, of the effect on a prediction."
+    title = f"Over {duplicates.summary['resamples']} half-samples"
+    return view(title, rows, columns, note, left=3, rest="resamples.csv")
+
+
+def strongest_groups(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    """The rows, with the groups that have the largest `key` first."""
+    largest: dict[int, Any] = {}
+    for row in rows:
+        largest[row["group"]] = max(largest.get(row["group"], row[key]), row[key])
+    return sorted(rows, key=lambda row: (largest[row["group"]], -row["group"]), reverse=True)
+
+
+def injection_view(duplicates: dict[str, Any]) -> View:
+    injection = duplicates.get("injection", {"fits": []})
+    columns = {
+        "model": cell("model", MODEL_NAMES.__getitem__),
+        "stage": cell("stage", str),
+        "CV RMSE": digits("cv_rmse", 5),
+        "column": cell("column"),
+        "copy": cell("copy"),
+        "column kept": cell("column_frequency", percent),
+        "copy kept": cell("copy_frequency", percent),
+    }
+    note = "Coefficients are per unit; kept is the share of half-samples."
+    return view(f"Adding {injection.get('copy')}", injection["fits"], columns, note, left=2)
+
+
+def stability_view(stability: dict[str, Any], most: int = MOST_ROWS) -> View:
+    def spread(row: dict[str, Any]) -> str:
+        ends = row["spread_low"], row["spread_high"]
+        return "" if None in ends else " to ".join(number(end, 3) for end in ends)
+
+    columns = {
+        "group": cell("name", str),
+        "": cell("selected", lambda selected: "stable" if selected else ""),
+        "frequency": cell("frequency", percent),
+        "same sign": cell("sign_agreement", percent),
+        "spread per unit": spread,
+    }
+    note = (
+        "The spread is the middle 90% of the shrunken coefficient over half-samples, per unit of "
+        "a group's first member. It shows steadiness, and not where the true value lies."
+    )
+    return view(
+        "Stability", stability["groups"], columns, note, left=2, most=most, rest="groups.csv"
+    )

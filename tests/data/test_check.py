@@ -1,0 +1,174 @@
+"""The data check, and the roles that it gives to columns."""
+
+import numpy as np
+import pytest
+
+import regx
+from regx import RegxError
+
+from support import correlated_data, kinds, run_on, write_arrays, write_csv
+
+RNG = np.random.default_rng(0)
+A, B, C, D = np.round(RNG.uniform(1, 50, (4, 120)), 2)
+NOISY = A + RNG.normal(0, 5, 120)
+DAYS = np.datetime_as_string(np.datetime64("2024-01-01") + np.arange(120) // 2)
+
+
+def check(tmp_path, columns, **settings):
+    return run_on("check", write_csv(tmp_path / "t.csv", **columns), **settings)
+
+
+def roles(result):
+    return dict(zip(*(result.tables["columns"][key] for key in ("column", "role")), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("y", "equation"),
+    [
+        (1.8 * A + 32, "y = 1.8 a + 32"),
+        (A - B, "y = a - b"),
+        (A + B + 2 * D, "y = a + b + 2 d"),
+        (A * C, "y = a * c"),
+        (np.round(A * B * C / 100, 2), "y = 0.01 * a * b * c"),
+        (B / D**2, "y = b / d^2"),
+        (np.log(C), "y = log(c)"),
+        (np.exp(B / 10), "log(y) = 0.1 b"),
+    ],
+)
+@pytest.mark.parametrize("others", [0, 300])
+def test_a_target_that_three_columns_give_away_stops_the_run(tmp_path, y, equation, others):
+    noise = {f"n{j}": column for j, column in enumerate(RNG.uniform(1, 50, (others, 120)))}
+    columns = noise | {"a": np.where(np.arange(120) % 9, A, np.nan), "b": B, "c": C, "d": D, "y": y}
+    with pytest.raises(RegxError) as raised:
+        check(tmp_path, columns)
+    assert raised.value.message.endswith(equation)
+    assert "--drop" in raised.value.hint
+    assert "exact_fit" in kinds(check(tmp_path, columns, data__allow_exact_fit=True))
+
+
+def test_a_nearly_exact_fit_is_a_finding_and_a_good_one_is_not(tmp_path):
+    noise = np.random.default_rng(1).standard_normal(120)
+    nearly = kinds(check(tmp_path, {"a": A, "b": B, "c": C, "y": A + B + 0.1 * noise}))
+    assert nearly["nearly_exact_fit"]["columns"] == ["a", "b"]
+    assert kinds(check(tmp_path, {"a": A, "b": B, "c": C, "y": A + B + 2 * noise})) == {}
+
+
+def test_identifiers_are_set_aside_and_doubtful_columns_are_kept(tmp_path):
+    shuffled = np.random.default_rng(0).permutation(120)
+    columns = {
+        "": shuffled,
+        "name": [f"item {k}" for k in np.minimum(shuffled, 110)],
+        "ticket": [f"{k:05}" for k in shuffled],
+        "customerID": 7 * shuffled,
+        "zip": [f"{k % 4:03}" for k in shuffled],
+        "year": 1900 + np.arange(120),
+        "paid": 1000 * shuffled + 17,
+        "y": NOISY,
+    }
+    result = check(tmp_path, columns)
+    assert list(roles(result).values()) == ["id"] * 4 + ["category", "number", "number", "target"]
+    assert kinds(result)["counter"]["columns"] == ["year"]
+    overridden = roles(check(tmp_path, columns, data__ids=["year"]))
+    assert (overridden["year"], overridden["customerID"]) == ("id", "number")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_rows_in_date_order_are_validated_forward(tmp_path, step):
+    days = np.where(np.arange(120) == 31, "", DAYS)
+    table = write_csv(tmp_path / "t.csv", day=days[::step], a=A[::step], y=NOISY[::step])
+    result = run_on("cv", table, holdout__size=0.2)
+    assert sorted(result.tables["predictions"]["actual"]) == sorted(NOISY[96:])
+    assert kinds(result)["time_order"]["fix"] == "cv: {detect_time: false}"
+    assert run_on("cv", table, cv__detect_time=False).summary["validation"]["kind"] == "rows"
+
+
+def test_dates_out_of_order_are_set_aside_and_can_be_named_as_time(tmp_path):
+    order = np.random.default_rng(0).permutation(120)
+    table = write_csv(tmp_path / "t.csv", day=DAYS[order], a=A[order], y=NOISY[order])
+    assert kinds(run_on("cv", table))["date"]["fix"] == "cv: {time: day}"
+    result = run_on("cv", table, cv__time="day", holdout__size=0.2)
+    assert sorted(result.tables["predictions"]["actual"]) == sorted(NOISY[96:])
+
+
+def test_codes_groups_repeats_extremes_and_skew_are_findings(tmp_path):
+    kind = np.arange(120) % 4
+    columns = {"kind": kind, "clinic": np.arange(120) // 10, "a": np.append(A[:-1], 9999.0)}
+    columns["y"] = np.exp(np.array([0, 2, 0, 1])[kind] + NOISY / 20)
+    found = kinds(check(tmp_path, {name: np.append(v[0], v) for name, v in columns.items()}))
+    assert found["looks_like_codes"]["fix"] == "data: {categorical: [kind]}"
+    assert found["likely_group"]["fix"] == "cv: {group: clinic}"
+    assert found["repeated_rows"]["message"].startswith("1 row")
+    assert "a is 9,999 on line 122" in found["extreme_values"]["message"]
+    assert found["skewed_target"]["fix"] == "data: {transform: log}"
+
+
+def test_a_row_with_no_target_is_left_out_with_its_weight_and_group(tmp_path):
+    x, y = correlated_data(60, 3, seed=0)
+    more = {"w": 1.0 + np.arange(60) % 3, "g": np.arange(60.0) // 4}
+    settings = {"data__weights": "w", "cv__group": "g"}
+    clean = run_on("cv", write_arrays(tmp_path / "a.csv", x, y, **more), **settings).summary
+    gap = {name: np.insert(values, 5, np.nan) for name, values in more.items()}
+    table = write_arrays(
+        tmp_path / "b.csv", np.insert(x, 5, 1.0, axis=0), np.insert(y, 5, np.nan), **gap
+    )
+    gappy = run_on("cv", table, **settings).summary
+    assert gappy["selected"] == clean["selected"]
+    assert (gappy["rows"]["read"], gappy["rows"]["missing_target"]) == (61, 1)
+
+
+@pytest.mark.parametrize(
+    ("cell", "settings", "words"),
+    [
+        (-1.0, {"data__weights": "k"}, 'line 9, column "k": the weight is negative'),
+        (np.nan, {"data__weights": "k"}, 'line 9, column "k": the weight is missing'),
+        (np.nan, {"cv__group": "k"}, 'line 9, column "k": the group is missing'),
+        (np.nan, {"cv__time": "k"}, 'line 9, column "k": the time is missing'),
+        (2.0, {"holdout__train_column": "k"}, 'line 9, column "k": "2" does not say'),
+        (
+            0.0,
+            {"data__target": "k", "data__transform": "log"},
+            'line 9, column "k": data.transform is log',
+        ),
+        (1e200, {}, 'line 9, column "k": its largest value'),
+        (1.0, {"data__target": "k"}, "is the same in every row"),
+        (1.0, {"data__drop": ["a", "k"]}, "no column left"),
+        (1.0, {"data__drop": "y"}, "is the target"),
+        (1.0, {"cv__group": "y"}, "is already data.target"),
+        (1.0, {"features__keep": "aa"}, 'did you mean "a"'),
+    ],
+)
+def test_bad_input_is_refused_with_its_place(tmp_path, cell, settings, words):
+    with pytest.raises(RegxError, match=words):
+        check(
+            tmp_path,
+            {"a": A, "k": np.where(np.arange(120) == 7, cell, 1.0), "y": NOISY},
+            **settings,
+        )
+
+
+def test_weights_that_are_all_zero_are_refused(tmp_path):
+    with pytest.raises(RegxError, match='column "w": the weight is zero on every row'):
+        check(tmp_path, {"a": A, "w": 0 * A, "y": NOISY}, data__weights="w")
+
+
+def test_names_match_in_spite_of_case_and_spaces_unless_that_is_ambiguous(tmp_path):
+    columns = {"Cost": A, "COST": B, "Sale Price": NOISY}
+    assert check(tmp_path, columns, data__target=" sale price ").summary["target"] == "Sale Price"
+    assert check(tmp_path, columns, data__target="COST").summary["target"] == "COST"
+    with pytest.raises(RegxError, match='matches "Cost" and "COST"'):
+        check(tmp_path, columns, data__target="cost")
+
+
+def test_a_mistyped_column_is_reported_at_its_line_in_the_config(tmp_path):
+    write_csv(tmp_path / "t.csv", price=A, b=B, y=NOISY)
+    (tmp_path / "c.yaml").write_text("data:\n  path: t.csv\n  target: y\n  drop: [prise]\n")
+    with pytest.raises(
+        RegxError, match=r'c.yaml, line 4, data.drop: .*\nhint: did you mean "price"'
+    ):
+        regx.run("cv", tmp_path / "c.yaml")
+
+
+def test_a_train_column_that_parts_a_group_is_a_finding(tmp_path):
+    columns = {"a": A, "g": np.arange(120) // 7, "train": np.arange(120) < 100, "y": NOISY}
+    result = check(tmp_path, columns, cv__group="g", holdout__train_column="train")
+    assert "5 rows share a group" in kinds(result)["holdout_overlap"]["message"]

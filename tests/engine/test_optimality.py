@@ -1,0 +1,170 @@
+"""Seeded properties of the solvers, judged from the raw rows and by scikit-learn."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import ElasticNet, Lasso, Ridge
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from regx import PenalizedRegressorCV
+from regx.engine import paths
+from regx.engine.certificate import violations
+from regx.engine.grids import Descent, ModelSpec
+from regx.engine.paths import Penalty
+from regx.errors import FitError
+
+from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, kkt_from_rows, net
+
+SHAPES = ["tall", "wide", "square", "duplicated", "collinear"]
+SPECS = [
+    ModelSpec("lasso", Descent(20, 1e-4)),
+    ModelSpec("elastic_net", Descent(20, 1e-4), [0.02, 0.5]),
+    ModelSpec("ridge", np.geomspace(1e-2, 1e5, 8)),
+]
+
+
+def assert_optimal(fitter, x, y, **known):
+    rows = len(y) if known.get("weights") is None else known["weights"].sum()
+    for spec in SPECS:
+        for penalty, alphas in spec.grids(fitter, [1]).items():
+            path = fitter.fit(penalty, alphas)
+            for alpha, coef, intercept in zip(
+                alphas, path.coefficients, path.intercepts, strict=True
+            ):
+                l1, l2 = alpha * penalty.l1_share, alpha * penalty.l2_share
+                l1, l2 = (0.0, alpha / rows) if penalty.model == "ridge" else (l1, l2)
+                assert kkt_from_rows(x, y, coef, intercept, l1, l2, **known) <= 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_fit_is_optimal_on_the_raw_rows(shape, seed):
+    x, y = awkward_data(shape, seed)
+    assert_optimal(fitter_for(x, y), x, y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", SHAPES)
+def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(shape, seed):
+    x, y = awkward_data(shape, seed)
+    rng, columns, unit = np.random.default_rng(seed), x.shape[1], 1 / x.std(axis=0)
+    weights, factor = rng.uniform(0.1, 3, len(y)), rng.uniform(0.2, 3, columns)
+    factor[[1, 7]] = 0
+    low = rng.choice([-np.inf, 0, -0.2], columns) * unit
+    high = rng.choice([np.inf, np.inf, 0.3], columns) * unit
+    low[0] = 0.1 * unit[0]
+    if seed == 3:
+        low, high = np.full(columns, -np.inf), np.full(columns, np.inf)
+    fitter = fitter_for(x, y, weights, factor=factor, low=low, high=high)
+    assert_optimal(fitter, x, y, weights=weights, factor=factor, bounds=(low, high))
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+def test_unscaled_fits_are_optimal_on_the_raw_rows(shape):
+    x, y = awkward_data(shape, 1)
+    x /= x.std(axis=0) ** 0.8
+    assert_optimal(fitter_for(x, y, scale=False), x, y, scale=False)
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide", "duplicated", "collinear"])
+@pytest.mark.parametrize("model", ["ridge", "lasso", "elastic_net"])
+def test_the_search_agrees_with_a_tight_grid_search(shape, model):
+    x, y = awkward_data(shape, 2)
+    if shape == "collinear":
+        # Coordinate descent cannot be the judge of columns much closer than this.
+        noise = np.random.default_rng(0).standard_normal((len(y), 10))
+        x[:, 10:] += 0.02 * x[:, 10:].std(axis=0) * noise
+    tight = {"tol": 1e-13, "max_iter": 1_000_000}
+    theirs = {"ridge": Ridge(), "lasso": Lasso(**tight), "elastic_net": ElasticNet(**tight)}[model]
+    alphas = np.geomspace(1e3, 0.1, 6) if model == "ridge" else np.geomspace(1, 0.03, 6)
+    folds = KFold(4, shuffle=True, random_state=0)
+    grid = {f"{type(theirs).__name__.lower()}__alpha": alphas}
+    steps = make_pipeline(StandardScaler(), theirs)
+    oracle = GridSearchCV(steps, grid, cv=folds, scoring="neg_mean_squared_error").fit(x, y)
+    ratio = 0.5 if model == "elastic_net" else None
+    ours = PenalizedRegressorCV(model, alphas, ratio, folds).fit(x, y)
+    errors = -np.column_stack([oracle.cv_results_[f"split{k}_test_score"] for k in range(4)])
+    assert_allclose(ours.mse_path_, errors, rtol=1e-7)
+    assert ours.alpha_ == alphas[oracle.best_index_]
+    assert_allclose(ours.predict(x), oracle.predict(x), atol=1e-7)
+
+
+def test_the_certificate_measures_a_wrong_answer_as_the_raw_rows_do():
+    x, y = correlated_data(100, 8, seed=0)
+    fitter = fitter_for(x, y)
+    coef = fitter.fit(net(0.5), [0.2]).coefficients[0] + 0.01
+    u, penalty = (coef * x.std(axis=0))[None], np.array([0.1])
+    measured = violations(fitter.problem(LASSO), u, penalty, penalty)[0]
+    intercept = y.mean() - x.mean(axis=0) @ coef
+    assert measured == pytest.approx(kkt_from_rows(x, y, coef, intercept, 0.1, 0.1))
+    assert measured > 0.1
+
+
+@pytest.mark.parametrize("damage", [1.0001, np.nan])
+def test_a_fit_that_cannot_be_certified_is_never_returned(monkeypatch, damage):
+    solver = "regx.engine.sparse_path.active_set_path"
+    real = paths.sparse_path.__globals__["active_set_path"]
+    monkeypatch.setattr(solver, lambda *given: real(*given) * damage)
+    with pytest.raises(FitError, match="cannot be certified"):
+        fitter_for(*correlated_data(100, 8, seed=0)).fit(LASSO, [0.1])
+
+
+def test_on_orthogonal_columns_each_penalty_has_its_closed_form():
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal((80, 5))
+    z = np.linalg.qr(z - z.mean(axis=0))[0] * np.sqrt(80)
+    y = z @ [3, -2, 1, 0.2, 0] + rng.standard_normal(80)
+    fitter, ols = fitter_for(z, y), z.T @ y / 80
+    soft = np.sign(ols) * np.maximum(np.abs(ols) - 0.5, 0)
+    relaxed = Penalty("relaxed_lasso", gamma=0.25)
+    for penalty, alpha, expected in (
+        (OLS, 0, ols),
+        (RIDGE, 20, ols * 80 / 100),
+        (LASSO, 0.5, soft),
+        (net(0.5), 1, soft / 1.5),
+        (relaxed, 0.5, 0.25 * soft + 0.75 * ols * (soft != 0)),
+    ):
+        assert_allclose(fitter.fit(penalty, [alpha]).coefficients[0], expected, atol=1e-12)
+
+
+def test_the_adaptive_lasso_is_a_lasso_on_columns_weighted_by_a_ridge():
+    x, y = correlated_data(150, 12, seed=3)
+    z = StandardScaler().fit_transform(x)
+    weight = (np.abs(Ridge(alpha=12).fit(z, y).coef_) / y.std()) ** 2
+    expected = Lasso(0.002, tol=1e-14, max_iter=100_000).fit(z * weight, y).coef_ * weight
+    path = fitter_for(x, y).fit(Penalty("adaptive_lasso", power=2), [0.002])
+    assert_allclose(path.coefficients[0] * x.std(axis=0), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("scale", [True, False])
+@pytest.mark.parametrize("shape", ["wide", "duplicated"])
+def test_ols_that_is_not_unique_has_the_least_norm_on_the_prepared_columns(shape, scale):
+    x, y = awkward_data(shape, 0)
+    unit = x.std(axis=0) if scale else 1.0
+    expected = np.linalg.lstsq((x - x.mean(axis=0)) / unit, y - y.mean(), rcond=1e-12)[0] / unit
+    path = fitter_for(x, y, scale=scale).fit(OLS, [0])
+    assert not path.unique
+    assert_allclose(path.coefficients[0], expected, rtol=1e-6, atol=1e-9)
+
+
+def test_a_tiny_ridge_on_a_polynomial_keeps_its_digits():
+    t = np.linspace(0, 3, 60)
+    y = np.sin(t) + np.random.default_rng(0).normal(0, 0.01, 60)
+    z = StandardScaler().fit_transform(t[:, None] ** np.arange(1, 11))
+    stacked = np.vstack([z, 1e-6 * np.eye(10)]), np.append(y - y.mean(), np.zeros(10))
+    path = fitter_for(t[:, None], y, degree=10).fit(Penalty("ridge", 10), [1e-12])
+    ours = path.coefficients[0] * path.preparation.deviation
+    assert_allclose(ours, np.linalg.lstsq(*stacked)[0], rtol=1e-6)
+
+
+def test_wide_data_never_form_the_whole_gram_matrix():
+    x, y = correlated_data(30, 3000, seed=0)
+    fitter = fitter_for(x, y)
+    for spec in (*SPECS, ModelSpec("ols"), ModelSpec("relaxed_lasso"), ModelSpec("adaptive_lasso")):
+        for penalty, alphas in spec.grids(fitter, [1]).items():
+            fitter.fit(penalty, alphas)
+    problem = fitter.problem(LASSO)
+    assert problem.cross is None
+    assert "gram" not in vars(problem)

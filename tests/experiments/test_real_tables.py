@@ -1,0 +1,127 @@
+"""Published and independently measured results on other people's tables."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import regx
+from regx.result import records
+
+from support import kinds, real_table
+
+BIKE = {"data.target": "cnt", "data.drop": ["casual", "registered"]}
+
+
+@pytest.fixture(scope="module")
+def ames():
+    return regx.run(
+        "report", real_table("ames.csv"), {"data.target": "SalePrice", "data.transform": "log"}
+    )
+
+
+def test_prostate_gives_table_3_3_of_the_elements_of_statistical_learning():
+    def selected(models):
+        settings = {"data.target": "lpsa", "holdout.train_column": "train", "models": models}
+        return regx.run("cv", real_table("prostate.csv"), settings).summary["selected"]
+
+    lasso = selected({"lasso": {"alphas": 0.2092}})
+    assert (round(selected(["ols"])["test_mse"], 3), round(lasso["test_mse"], 3)) == (0.521, 0.479)
+    assert [name for name, value in lasso["coefficients"].items() if value] == [
+        "lcavol",
+        "lweight",
+        "lbph",
+        "svi",
+    ]
+
+
+def test_on_riboflavin_the_group_of_yxld_is_first_and_selected():
+    summary = regx.run(
+        "stability", real_table("riboflavin.csv"), {"data.target": "y", "holdout.size": 0}
+    ).summary
+    first = summary["groups"][0]
+    assert "YXLD_at" in first["features"]
+    assert first["selected"]
+    assert summary["noise_line"] < 0.6 < 0.9 < first["frequency"]
+
+
+def test_ames_is_as_accurate_as_a_careful_pipeline_with_drivers_that_many_houses_share(ames):
+    assert ames.summary["cv"]["selected"]["test_mae"] < 16_000
+    assert kinds(ames)["identifier"]["columns"] == ["PID"]
+    frame = pd.read_csv(real_table("ames.csv"), keep_default_na=False)
+    sizes = ames.summary["cv"]["selected"]["standardized"]
+    for feature in sorted(sizes, key=lambda name: -abs(sizes[name]))[:10]:
+        column, _, level = feature.partition("=")
+        cells = frame[column]
+        assert (cells == level if level else cells != cells.mode()[0]).sum() > 100
+    assert records(ames.tables["drivers"])[0]["name"] == "Overall Qual"
+
+
+def test_identities_are_found_in_ames_and_the_energy_table(ames):
+    energy = regx.run("duplicates", real_table("ENB2012_data.xlsx"), {"data.target": "Y1"}).summary
+    assert ["X2 = X3 + 2 X4"] in [group["equations"] for group in energy["groups"]]
+    equations = [group["equations"] for group in ames.summary["duplicates"]["groups"]]
+    assert ["Gr Liv Area = 1st Flr SF + 2nd Flr SF + Low Qual Fin SF"] in equations
+
+
+def test_living_area_in_square_metres_is_named_in_the_drift_summary(ames, cli, tmp_path):
+    (tmp_path / "model.json").write_text(json.dumps(ames.parts["cv"].model))
+    frame = pd.read_csv(real_table("ames.csv"), dtype=str, keep_default_na=False).sample(
+        300, random_state=0
+    )
+    frame.to_csv("feet.csv", index=False)
+    frame["Gr Liv Area"] = frame["Gr Liv Area"].astype(float) * 0.0929
+    frame.to_csv("metres.csv", index=False)
+    assert "No column has drifted." in cli("predict", "model.json", "feet.csv", "-o", "a.csv").out
+    assert "Drift: Gr Liv Area." in cli("predict", "model.json", "metres.csv", "-o", "b.csv").out
+
+
+def test_bike_day_stops_on_its_exact_sum():
+    with pytest.raises(
+        regx.RegxError, match=r"cnt = casual \+ registered\n.*--drop.*allow_exact_fit"
+    ):
+        regx.run("cv", real_table("bike_day.csv"), {"data.target": "cnt"})
+
+
+def test_bike_hour_validates_forward():
+    codes = ["season", "mnth", "hr", "weekday", "weathersit"]
+    settings = {
+        "data.categorical": codes,
+        "features.interactions": [["hr", "workingday"]],
+        "data.transform": "log",
+    }
+    summary = regx.run("cv", real_table("bike_hour.csv"), BIKE | settings).summary
+    assert (summary["validation"]["kind"], summary["validation"]["column"]) == ("time", "dteday")
+    assert summary["selected"]["test_rmse"] < 80
+
+
+def test_grouping_by_subject_shows_that_the_skill_on_parkinsons_is_not_real():
+    table = real_table("parkinsons_updrs.csv")
+    settings = {"data.target": "total_UPDRS", "holdout.size": 0, "models": ["ridge"]}
+    unaware = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS"]})
+    shuffled = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS", "subject#"]})
+    grouped = regx.run(
+        "cv", table, settings | {"data.drop": ["motor_UPDRS"], "cv.group": "subject#"}
+    )
+    assert kinds(unaware)["likely_group"]["columns"] == ["subject#"]
+    assert round(shuffled.summary["selected"]["cv_rmse"], 2) == 9.75
+    assert 10.6 <= grouped.summary["selected"]["cv_rmse"] <= 10.7
+    assert "no_signal" in kinds(grouped)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows"),
+    [
+        ("california_housing.csv", "MedHouseVal", 20_640),
+        ("riboflavin.csv", "y", 71),
+        ("winequality-red.csv", "quality", 1_599),
+        ("ENB2012_data.xlsx", "Y1", 768),
+        ("communities.data", "column_128", 1_994),
+    ],
+)
+def test_a_table_runs_as_it_comes_and_beats_the_mean(name, target, rows):
+    result = regx.run("cv", real_table(name), {"data.target": target})
+    assert result.summary["rows"]["read"] == rows
+    assert result.summary["selected"]["test_r2"] > 0.3
+    if name.startswith("wine"):
+        assert kinds(result)["repeated_rows"]["message"].startswith("240 rows")
