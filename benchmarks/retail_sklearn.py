@@ -34,7 +34,7 @@ def strict_search(x, y):
 
 def leaky_search(x, y):
     models = (
-        lm.RidgeCV(alphas=RIDGE, cv=5),
+        lm.RidgeCV(alphas=RIDGE, cv=5, scoring="neg_mean_squared_error"),
         lm.LassoCV(alphas=SPARSE, cv=5, max_iter=100_000),
         lm.ElasticNetCV(alphas=SPARSE, l1_ratio=RATIOS, cv=5, max_iter=100_000),
     )

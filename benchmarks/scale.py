@@ -79,7 +79,8 @@ def main():
                         if command == "cv"
                         else None
                     )
-                    cells = f"{rows:,} | {seconds:.1f} | {peak:.0f} | {'' if delay is None else f'{delay:.2f}'}"
+                    cells = f"{rows:,} | {seconds:.1f} | {peak:.0f} | "
+                    cells += "" if delay is None else f"{delay:.2f}"
                     print(f"| {command} | {kind} | {cells} |", flush=True)
 
 

@@ -66,9 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=100, help="for each design")
     tables, exceeded = parser.parse_args().tables, False
-    print(
-        "| Design | Tables | Bound | regx: false | regx: recall | LassoCV: false | LassoCV: recall |"
-    )
+    print("| Design | Tables | Bound | regx: false | Its recall | LassoCV: false | Its recall |")
     print("| --- " * 7 + "|")
     with ProcessPoolExecutor() as executor:
         for design in DESIGNS:

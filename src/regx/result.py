@@ -1,5 +1,6 @@
 """What an experiment returns. Everything that regx prints, draws or saves is made from this."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 # Columns of equal length, by name. Text columns have dtype object; an absent number is NaN.
 Table = dict[str, NDArray[Any]]
+
 Severity = Literal["serious", "caution", "note"]
 SEVERITIES: tuple[Severity, ...] = ("serious", "caution", "note")
 
@@ -65,20 +67,26 @@ def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str] = ()
 
 
 def records(rows: Table) -> list[dict[str, Any]]:
-    values = zip(*(column.tolist() for column in rows.values()), strict=True)
+    """The rows as strict JSON holds them: an absent number is None."""
+    columns = (
+        np.where(np.isfinite(c), c, np.array(None)) if c.dtype.kind == "f" else c
+        for c in rows.values()
+    )
+    values = zip(*(column.tolist() for column in columns), strict=True)
     return [dict(zip(rows, row, strict=True)) for row in values]
 
 
 def plain(value: Any) -> Any:
     """The value as strict JSON holds it: no arrays, no NaN and no infinity."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+
     if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    if isinstance(value, Mapping):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
     return value
 
 
@@ -86,6 +94,7 @@ def _column(values: Any) -> NDArray[Any]:
     if isinstance(values, np.ndarray):
         return values
     items = values if isinstance(values, list | tuple) else [values]
-    if any(isinstance(item, str) for item in items):
+    kinds = set(map(type, items))
+    if any(issubclass(kind, str) for kind in kinds):
         return np.array(values, dtype=object)
-    return np.array(values, dtype=float if None in items else None)
+    return np.array(values, dtype=float if type(None) in kinds else None)

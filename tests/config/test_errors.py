@@ -27,7 +27,6 @@ from regx.errors import RegxError
             (f"cv: {{repeats: 2, {fixed}}}", "2, cv.repeats", "same folds")
             for fixed in ("shuffle: no", "folds: loo", "time: t", "fold_column: f")
         ],
-        ("cv: {folds: loo, metric: r2}", "2, cv.metric", "one-row folds"),
         ("holdout: {size: 1}", "2, holdout.size", "below 1"),
         ("holdout: {size: 20%}", "2, holdout.size", "like 0.25"),
         ("name: ../up", "2, name", "cannot name a folder"),

@@ -1,5 +1,6 @@
 """The command line, and the one place where errors become exit codes."""
 
+import gc
 import os
 import sys
 import traceback
@@ -20,6 +21,8 @@ def main() -> None:
         # A normal exit would wait for threads that are deep in a fit.
         sys.stderr.flush()
         os._exit(code)
+    # Exit would otherwise spend half a second looking for garbage among the libraries.
+    gc.freeze()
     sys.exit(code)
 
 

@@ -116,5 +116,6 @@ def _actions() -> ModuleType:
         load_engine()
         from regx.cli import actions
     finally:
+        gc.freeze()
         gc.enable()
     return actions

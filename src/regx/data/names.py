@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 from regx.errors import RegxError, did_you_mean
 from regx.phrases import listing
@@ -14,9 +15,13 @@ class Names:
     def __init__(self, names: Iterable[str], owner: str, noun: str = "column") -> None:
         self._names = dict.fromkeys(names)
         self._lacks = f"{owner} has no {noun}"
-        self._folded: dict[str, list[str]] = defaultdict(list)
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded = defaultdict(list)
         for name in self._names:
-            self._folded[_fold(name)].append(name)
+            folded[_fold(name)].append(name)
+        return folded
 
     def matches(self, given: str) -> list[str]:
         for spelling in (given, given.strip()):

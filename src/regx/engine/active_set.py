@@ -40,7 +40,7 @@ llvmlite.binding.add_symbol(
 _dpotrf = types.ExternalFunction("regx_dpotrf", VOID(*[types.voidptr] * 5))
 
 
-@kernel(VOID(MATRIX, INT, VECTOR))
+@kernel(VOID(MATRIX, INT, VECTOR), inner=True)
 def _forward(factor: Matrix, k: int, b: Vector) -> None:
     """Solve U'z = b in place, four rows of U at a time."""
     i = 0
@@ -61,7 +61,7 @@ def _forward(factor: Matrix, k: int, b: Vector) -> None:
             b[j] -= b[row] * factor[row, j]
 
 
-@kernel(VOID(MATRIX, INT, VECTOR))
+@kernel(VOID(MATRIX, INT, VECTOR), inner=True)
 def _backward(factor: Matrix, k: int, z: Vector) -> None:
     """Solve Ud = z in place, four rows of U at a time."""
     end = k
@@ -87,7 +87,7 @@ def _backward(factor: Matrix, k: int, z: Vector) -> None:
         z[row] = (z[row] - total) / factor[row, row]
 
 
-@kernel(FLOAT(MATRIX_IN, MATRIX, INDEX, INT, FLOAT, VECTOR))
+@kernel(FLOAT(MATRIX_IN, MATRIX, INDEX, INT, FLOAT, VECTOR), inner=True)
 def _append(
     gram: Matrix, factor: Matrix, active: Index, k: int, ridge: float, column: Vector
 ) -> float:
@@ -109,7 +109,7 @@ def _append(
     return float(pivot / diagonal)
 
 
-@kernel(VOID(MATRIX, INT, INT))
+@kernel(VOID(MATRIX, INT, INT), inner=True)
 def _remove(factor: Matrix, k: int, position: int) -> None:
     """Delete a column of U, and rotate neighbouring rows until it is triangular again."""
     for i in range(k):
@@ -124,7 +124,7 @@ def _remove(factor: Matrix, k: int, position: int) -> None:
             upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
 
 
-@kernel(VOID(MATRIX_IN, MATRIX, INDEX, INT, FLOAT, VECTOR_IN, types.int32[::1]))
+@kernel(VOID(MATRIX_IN, MATRIX, INDEX, INT, FLOAT, VECTOR_IN, types.int32[::1]), inner=True)
 def _refactor(
     gram: Matrix, factor: Matrix, active: Index, k: int, l2: float, f2: Vector, args: Index
 ) -> None:
@@ -144,7 +144,7 @@ def _refactor(
         nudge = max(10 * nudge, k * EPS)
 
 
-@kernel(FLOAT(MATRIX_IN, VECTOR_IN, VECTOR, VECTOR, INDEX))
+@kernel(FLOAT(MATRIX_IN, VECTOR_IN, VECTOR, VECTOR, INDEX), inner=True)
 def _gradient(gram: Matrix, xty: Vector, u: Vector, g: Vector, used: Index) -> float:
     """Set g = X'y - X'Xu, and return |u|_1."""
     count, total = 0, 0.0
@@ -165,7 +165,10 @@ def _gradient(gram: Matrix, xty: Vector, u: Vector, g: Vector, used: Index) -> f
     return total
 
 
-@kernel(INT(MATRIX, INDEX, INT, VECTOR, VECTOR, VECTOR, VECTOR, VECTOR_IN, VECTOR_IN, VECTOR_IN))
+@kernel(
+    INT(MATRIX, INDEX, INT, VECTOR, VECTOR, VECTOR, VECTOR, VECTOR_IN, VECTOR_IN, VECTOR_IN),
+    inner=True,
+)
 def _descend(
     factor: Matrix,
     active: Index,

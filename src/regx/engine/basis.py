@@ -88,7 +88,10 @@ class Basis:
     @cached_property
     def terms(self) -> list[Term]:
         numbers = [j for j, v in enumerate(self.variables) if v.levels is None]
-        terms = [self._term([j]) for j in range(len(self.variables))]
+        terms = [
+            Term(((j, 1),)) if v.levels is None else Term((), (j,))
+            for j, v in enumerate(self.variables)
+        ]
         for degree in range(2, self.degree + 1):
             terms += (self._term(c, degree) for c in combinations_with_replacement(numbers, degree))
         # A declared product belongs to every degree, and must not appear twice.
@@ -148,6 +151,8 @@ class Basis:
 
     @cached_property
     def slot_names(self) -> list[str]:
+        if self.plain:
+            return [variable.name for variable in self.variables]
         names: list[str] = []
         for j, term in enumerate(self.terms):
             name = self.term_name(term)

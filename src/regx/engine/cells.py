@@ -1,7 +1,7 @@
 """One pass sorts the rows' moments into cells; every training set is then a merge of cells."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from regx.engine.arrays import Index
 from regx.engine.basis import Basis
-from regx.engine.moments import Moments, merge
+from regx.engine.moments import Moments, merge, moments_by_label
 from regx.engine.pool import Pool
 from regx.engine.rows import Block, Rows
 
@@ -40,10 +40,11 @@ class Cells:
         cells: dict[int, Moments] = {}
         task = partial(_block_moments, basis, exact)
         for _, found in rows.map(task, labels, "Taking moments"):
-            for cell, moments in found.items():
-                _add(cells, cell, moments, exact)
+            _add(cells, found.items(), exact)
         regather = None if exact else partial(Cells.gather, rows, basis, labels, exact=True)
-        return Cells([cells[cell] for cell in range(len(cells))], regather)
+        pool = rows.pool.local() if basis.width >= THREADED_WIDTH else Pool()
+        ordered = (cells.pop(cell) for cell in range(len(cells)))
+        return Cells(list(pool.map(partial(_settled, exact), ordered)), regather)
 
     def factored(self) -> "Cells":
         """The same cells with no digit lost to squaring. That takes one more pass, at most once."""
@@ -63,9 +64,7 @@ class Cells:
 
         They are kept, so leaving each of n cells out in turn costs n log n merges, not n^2.
         """
-        if len(run) == 1:
-            yield self.moments[run.start]
-        elif run.start <= start and stop <= run.stop:
+        if run.start <= start and stop <= run.stop:
             yield self._span(start, stop)
         elif run and run.start < stop and start < run.stop:
             middle = (start + stop) // 2
@@ -78,7 +77,7 @@ class Cells:
         if (start, stop) not in self._spans:
             middle = (start + stop) // 2
             merged = merge([self._span(start, middle), self._span(middle, stop)])
-            self._spans[start, stop] = merged.compact(self.exact)
+            self._spans[start, stop] = _settled(self.exact, merged)
         return self._spans[start, stop]
 
 
@@ -90,8 +89,11 @@ class Sample:
     runs: tuple[range, ...]
 
     def moments(self) -> Moments:
-        count = len(self.cells.moments)
-        return merge([part for run in self.runs for part in self.cells.cover(run, 0, count)])
+        own = self.cells.moments
+        parts: list[Moments] = []
+        for run in self.runs:
+            parts += [own[run.start]] if len(run) == 1 else self.cells.cover(run, 0, len(own))
+        return merge(parts)
 
     def factored(self) -> "Sample":
         return Sample(self.cells.factored(), self.runs)
@@ -113,13 +115,15 @@ def _detached(moments: Moments) -> Sample:
 def _block_moments(basis: Basis, exact: bool, block: Block, labels: Index) -> dict[int, Moments]:
     cells: dict[int, Moments] = {}
     for cut, chunk in basis.expand_in_chunks(block):
-        order = np.argsort(labels[cut], kind="stable")
-        ordered = labels[cut][order]
-        for rows in np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1):
-            if (cell := int(labels[cut][rows[0]])) >= 0:
-                _add(cells, cell, Moments.of(chunk, rows), exact)
+        _add(cells, moments_by_label(chunk, labels[cut]), exact)
     return cells
 
 
-def _add(cells: dict[int, Moments], cell: int, moments: Moments, exact: bool) -> None:
-    cells[cell] = (merge([cells[cell], moments]) if cell in cells else moments).compact(exact)
+def _add(cells: dict[int, Moments], found: Iterable[tuple[int, Moments]], exact: bool) -> None:
+    for cell, moments in found:
+        cells[cell] = (merge([cells[cell], moments]) if cell in cells else moments).compact(exact)
+
+
+def _settled(exact: bool, moments: Moments) -> Moments:
+    """A cell that is used many times is worth squaring sooner."""
+    return moments.compact(exact, 2.0 if exact else 0.5)

@@ -14,8 +14,13 @@ INDEX, VECTOR, MATRIX = INT[::1], FLOAT[::1], FLOAT[:, ::1]
 INDEX_IN, VECTOR_IN, MATRIX_IN = (t.copy(readonly=True) for t in (INDEX, VECTOR, MATRIX))
 
 
-def kernel(signature: Any, *, reorder: bool = True) -> Callable[[Function], Function]:
-    """Compile for one signature. `reorder` lets sums be regrouped, which vectorises them."""
+def kernel(
+    signature: Any, *, reorder: bool = True, inner: bool = False
+) -> Callable[[Function], Function]:
+    """Compile for one signature. `reorder` lets sums be regrouped, which vectorises them.
+
+    An `inner` kernel is for other kernels alone, and has no way in from Python to compile.
+    """
     compile_ = numba.njit(
         signature,
         cache=True,
@@ -23,5 +28,8 @@ def kernel(signature: Any, *, reorder: bool = True) -> Callable[[Function], Func
         error_model="numpy",
         fastmath={"reassoc", "contract"} if reorder else False,
         no_cfunc_wrapper=True,
+        # No kernel allocates, so none needs reference counting.
+        _nrt=False,
+        no_cpython_wrapper=inner,
     )
     return cast(Callable[[Function], Function], compile_)

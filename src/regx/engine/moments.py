@@ -1,13 +1,24 @@
 """All that least squares needs to know of a set of rows, in a form that merges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
 from regx.engine.arrays import EPS, Index, Matrix, Vector
-from regx.engine.jit import FLOAT, INDEX_IN, MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, kernel
+from regx.engine.jit import (
+    FLOAT,
+    INDEX,
+    INDEX_IN,
+    MATRIX,
+    MATRIX_IN,
+    VECTOR,
+    VECTOR_IN,
+    VOID,
+    kernel,
+)
+from regx.engine.lazy import lazy
 from regx.engine.rows import Block
 
 
@@ -28,15 +39,7 @@ class Moments:
     gram: Matrix | None = None
     pieces: tuple[Matrix, ...] = ()
 
-    @staticmethod
-    def of(block: Block, rows: Index) -> "Moments":
-        width = block.x.shape[1] + 1
-        centred, origin, offset = np.empty((len(rows), width)), np.empty(width), np.zeros(width)
-        weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
-        weight = _centre(block.x, rows, block.y[rows], weights, centred, origin, offset)
-        return Moments(len(rows), weight, origin, offset, None, (centred,) if len(rows) > 1 else ())
-
-    @cached_property
+    @lazy
     def mean(self) -> Vector:
         return self.origin + self.offset
 
@@ -45,7 +48,7 @@ class Moments:
         """The number of rows, where a weight above one counts as repeated rows."""
         return max(self.weight, float(self.rows))
 
-    @cached_property
+    @lazy
     def squares(self) -> Vector:
         """The diagonal of the cross-products."""
         total = np.zeros(len(self.origin)) if self.gram is None else np.diag(self.gram).copy()
@@ -68,14 +71,13 @@ class Moments:
             gram += self.gram
         return replace(self, gram=gram, pieces=())
 
-    def compact(self, exact: bool) -> "Moments":
-        """Bound the size: by a QR factor if every digit must be kept, else by squaring."""
-        height, width = sum(len(piece) for piece in self.pieces), len(self.origin)
-        if not exact:
-            return self.squared() if 2 * height > width else self
-        if height <= 2 * width:
+    def compact(self, exact: bool, tallest: float = 2.0) -> "Moments":
+        """Reduce pieces that are over `tallest` times their width: by QR if `exact`, or square."""
+        if sum(len(piece) for piece in self.pieces) <= tallest * len(self.origin):
             return self
-        return replace(self, pieces=(np.asarray(np.linalg.qr(self._stacked(), mode="r")),))
+        if exact:
+            return replace(self, pieces=(np.asarray(np.linalg.qr(self._stacked(), mode="r")),))
+        return self.squared()
 
     def errors(self, columns: Index, slopes: Matrix, fitted: "Moments") -> tuple[Vector, bool]:
         """Mean squared errors, here, of planes through the mean of `fitted`; a row of slopes each.
@@ -104,6 +106,26 @@ class Moments:
         return np.vstack([np.empty((0, len(self.origin))), *self.pieces])
 
 
+def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments]]:
+    """The moments of the rows under each label that is not negative."""
+    rows = np.flatnonzero(labels >= 0)
+    names, cells, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+    width, ends = block.x.shape[1] + 1, np.cumsum(sizes)
+    weights = np.ones(len(labels)) if block.weights is None else np.ascontiguousarray(block.weights)
+    centred, totals = np.empty((len(rows), width)), np.zeros(len(names))
+    origins, offsets = np.empty((len(names), width)), np.zeros((len(names), width))
+    roots, y = np.empty(len(rows)), np.ascontiguousarray(block.y)
+    _centre(
+        block.x, y, weights, rows, cells, ends - sizes, centred, roots, origins, offsets, totals
+    )
+    for k, (name, size, end) in enumerate(zip(names.tolist(), sizes.tolist(), ends, strict=True)):
+        piece = centred[end - size : end]
+        # A small piece may be kept for long, and as a view it would keep the large ones alive.
+        pieces = (piece.copy() if size <= 2 * width < sizes.max() else piece,) if size > 1 else ()
+        offset = offsets[k] if size > 1 else _zeros(width)
+        yield name, Moments(size, float(totals[k]), origins[k], offset, None, pieces)
+
+
 def merge(parts: Sequence[Moments]) -> Moments:
     """The moments of all the parts' rows together.
 
@@ -127,6 +149,14 @@ def merge(parts: Sequence[Moments]) -> Moments:
     return Moments(sum(part.rows for part in parts), weight, first.origin, offset, gram, pieces)
 
 
+@lru_cache(maxsize=4)
+def _zeros(width: int) -> Vector:
+    """Single rows share their offset, which halves their size."""
+    zeros = np.zeros(width)
+    zeros.flags.writeable = False
+    return zeros
+
+
 @kernel(FLOAT(VECTOR_IN, VECTOR, FLOAT, VECTOR_IN, VECTOR_IN, FLOAT, VECTOR), reorder=False)
 def _join(
     origin: Vector,
@@ -146,29 +176,60 @@ def _join(
     return weight + other_weight
 
 
-@kernel(FLOAT(MATRIX_IN, INDEX_IN, VECTOR_IN, VECTOR_IN, MATRIX, VECTOR, VECTOR), reorder=False)
+@kernel(
+    VOID(
+        MATRIX_IN,
+        VECTOR_IN,
+        VECTOR_IN,
+        INDEX_IN,
+        INDEX_IN,
+        INDEX,
+        MATRIX,
+        VECTOR,
+        MATRIX,
+        MATRIX,
+        VECTOR,
+    ),
+    reorder=False,
+)
 def _centre(
-    x: Matrix, rows: Index, y: Vector, weights: Vector, out: Matrix, origin: Vector, offset: Vector
-) -> float:
-    """Fill `out` with sqrt(weight) * ([x[rows], y] - mean), and return the total weight."""
+    x: Matrix,
+    y: Vector,
+    weights: Vector,
+    rows: Index,
+    cells: Index,
+    places: Index,
+    out: Matrix,
+    roots: Vector,
+    origins: Matrix,
+    offsets: Matrix,
+    totals: Vector,
+) -> None:
+    """Sort sqrt(weight) * ([x, y] - its cell's mean) into `out`, each cell from its place on.
+
+    The rows are read in their own order, which memory serves several times faster than a gather.
+    """
     width = x.shape[1]
-    for j in range(width):
-        origin[j] = x[rows[0], j]
-    origin[width] = y[0]
-    total = 0.0
     for i in range(len(rows)):
-        source, row, weight = x[rows[i]], out[i], weights[i]
+        cell, source, weight = cells[i], x[rows[i]], weights[rows[i]]
+        origin, offset, row = origins[cell], offsets[cell], out[places[cell]]
+        if totals[cell] == 0:
+            for j in range(width):
+                origin[j] = source[j]
+            origin[width] = y[rows[i]]
         for j in range(width):
-            shifted = source[j] - origin[j]
-            row[j] = shifted
+            row[j] = shifted = source[j] - origin[j]
             offset[j] += weight * shifted
-        row[width] = y[i] - origin[width]
+        row[width] = y[rows[i]] - origin[width]
         offset[width] += weight * row[width]
-        total += weight
-    for j in range(width + 1):
-        offset[j] /= total
-    for i in range(len(rows)):
-        row, root = out[i], np.sqrt(weights[i])
+        roots[places[cell]] = np.sqrt(weight)
+        totals[cell] += weight
+        places[cell] += 1
+    for cell in range(len(totals)):
+        offset = offsets[cell]
         for j in range(width + 1):
-            row[j] = (row[j] - offset[j]) * root
-    return total
+            offset[j] /= totals[cell]
+        for i in range(places[cell - 1] if cell else 0, places[cell]):
+            row, root = out[i], roots[i]
+            for j in range(width + 1):
+                row[j] = (row[j] - offset[j]) * root

@@ -12,13 +12,10 @@ from regx.engine.certificate import TOLERANCE
 from regx.engine.prepare import Design, Preparation, prepare
 from regx.engine.problem import Problem, Solution, chain
 from regx.engine.ridge import least_squares, ridge_path
-from regx.engine.sparse_path import largest_l1, sparse_path
+from regx.engine.sparse_path import sparse_path
 from regx.errors import FitError
 
 Model = Literal["ols", "ridge", "lasso", "elastic_net", "relaxed_lasso", "adaptive_lasso"]
-
-# The solver is led to a distant penalty in steps no longer than this ratio.
-LONGEST_STEP = 3.0
 
 
 class Penalty(NamedTuple):
@@ -168,7 +165,7 @@ def solve(
     count = int(np.count_nonzero((l1 > 0) | (l2 > 0)))
     parts, unique = [], True
     if count and (l1[0] > 0 or problem.bounded):
-        parts.append(_led(problem, l1[:count], l2[:count], most))
+        parts.append(sparse_path(problem, l1[:count], l2[:count], most))
     elif count:
         parts.append(ridge_path(problem, l2[:count]))
     if count < len(l1):
@@ -177,27 +174,6 @@ def solve(
             fit = sparse_path(problem, np.zeros(1), np.zeros(1))
         parts += [fit] * (len(l1) - count)
     return chain(parts), unique
-
-
-def _led(problem: Problem, l1: Vector, l2: Vector, most: int | None) -> Solution:
-    """Solve by way of extra penalties that bridge any long gap, and leave those out again."""
-    if l1[0] == 0:
-        return sparse_path(problem, l1, l2, most)
-    # Below this the penalty is lost in rounding, and further steps lead nowhere.
-    top = max(largest_l1(problem), l1[0])
-    edges = np.maximum(np.append(top, l1), top * 1e-16)
-    steps = np.ceil(np.log(edges[:-1] / edges[1:]) / np.log(LONGEST_STEP)).astype(np.int64)
-    if steps.max() <= 1:
-        return sparse_path(problem, l1, l2, most)
-    steps = np.maximum(steps, 1)
-    wanted = np.cumsum(steps) - 1
-    bridged = np.concatenate(
-        [np.geomspace(edges[i], edges[i + 1], count + 1)[1:] for i, count in enumerate(steps)]
-    )
-    l1_all, l2_all = bridged, bridged * (l2[0] / l1[0])
-    l1_all[wanted], l2_all[wanted] = l1, l2
-    solution = sparse_path(problem, l1_all, l2_all, most)
-    return solution.pick(wanted[wanted < len(solution.u)])
 
 
 def _reweighted(problem: Problem, rows: float, power: float) -> Problem:

@@ -11,6 +11,7 @@ import scipy.sparse
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
 from regx.engine.basis import Basis, Term
 from regx.engine.cells import Sample
+from regx.engine.jit import MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.moments import Moments
 from regx.engine.problem import Problem
 from regx.errors import RegxError
@@ -91,7 +92,7 @@ def prepare(
         low=np.where(live, design.low[slots] * unit, 0.0),
         high=np.where(live, design.high[slots] * unit, 0.0),
         grain=np.abs(mean) * live / unit,
-        factorise=lambda: _rows(_apply(mapping, sample.factored().moments()), multiplier),
+        factorise=lambda: _rows(_apply(mapping, sample.factored().moments()), multiplier)[:2],
     )
     centre = replace(moments, gram=None, pieces=())
     return Preparation(slots, references, mapping, scale, mean, deviation, centre), problem
@@ -99,21 +100,30 @@ def prepare(
 
 def _data(moments: Moments, multiplier: Vector) -> dict[str, Any]:
     if moments.gram is None:
-        x, y = _rows(moments, multiplier)
-        return {"x": x, "y": y, "xty": y @ x}
+        return dict(zip(("x", "y", "xty"), _rows(moments, multiplier), strict=True))
     cross = moments.gram[:-1, :-1] * multiplier[:-1]
     cross *= multiplier[:-1, None]
     return {"cross": cross, "xty": moments.gram[-1, :-1] * multiplier[:-1] * multiplier[-1]}
 
 
-def _rows(moments: Moments, multiplier: Vector) -> tuple[Matrix, Vector]:
-    height = sum(len(piece) for piece in moments.pieces)
-    x, y, start = np.empty((height, len(multiplier) - 1)), np.empty(height), 0
+def _rows(moments: Moments, multiplier: Vector) -> tuple[Matrix, Vector, Vector]:
+    """The pieces, scaled and stacked, as x and y; and x'y."""
+    height, width = sum(len(piece) for piece in moments.pieces), len(multiplier) - 1
+    x, y, xty, start = np.empty((height, width)), np.empty(height), np.zeros(width), 0
     for piece in moments.pieces:
-        np.multiply(piece[:, :-1], multiplier[:-1], out=x[start : start + len(piece)])
-        y[start : start + len(piece)] = piece[:, -1] * multiplier[-1]
+        _scale(np.ascontiguousarray(piece), multiplier, x[start:], y[start:], xty)
         start += len(piece)
-    return x, y
+    return x, y, xty
+
+
+@kernel(VOID(MATRIX_IN, VECTOR_IN, MATRIX, VECTOR, VECTOR))
+def _scale(piece: Matrix, multiplier: Vector, x: Matrix, y: Vector, xty: Vector) -> None:
+    for i in range(len(piece)):
+        source, row = piece[i], x[i]
+        y[i] = target = source[-1] * multiplier[-1]
+        for j in range(len(row)):
+            row[j] = scaled = source[j] * multiplier[j]
+            xty[j] += target * scaled
 
 
 def _apply(mapping: Any, moments: Moments) -> Moments:

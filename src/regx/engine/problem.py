@@ -1,13 +1,14 @@
 """The one problem that every solver takes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -43,37 +44,64 @@ class Problem:
     def wide(self) -> bool:
         return self.x is not None and len(self.x) < self.width
 
-    @cached_property
+    @lazy
     def f1(self) -> Vector:
         return self.factor * self.stretch
 
-    @cached_property
+    @lazy
     def f2(self) -> Vector:
         return self.f1 * self.stretch
 
-    @cached_property
+    @lazy
     def per_f1(self) -> Vector:
         """1 / f1, or zero for a column that is unpenalised or not live."""
         counted = self.live & (self.f1 > 0)
-        return np.divide(1.0, self.f1, out=np.zeros(self.width), where=counted)
+        return counted / (self.f1 + ~counted)
 
-    @cached_property
+    @lazy
     def lightest(self) -> float:
         """The smallest L1 factor in use, against which unpenalised columns are judged."""
-        return 1 / float(self.per_f1.max()) if self.per_f1.any() else 0.0
+        most = float(self.per_f1.max(initial=0.0))
+        return 1 / most if most else 0.0
 
-    @cached_property
+    @lazy
     def bounded(self) -> bool:
-        return bool(np.any(self.live & (np.isfinite(self.low) | np.isfinite(self.high))))
+        return bool((self.live & ((self.low > -np.inf) | (self.high < np.inf))).any())
 
-    @cached_property
+    @lazy
+    def resting(self) -> Vector:
+        """The coefficients as near to zero as their bounds allow."""
+        return np.clip(0.0, self.low, self.high) if self.bounded else np.zeros(self.width)
+
+    @lazy
+    def held(self) -> Index:
+        """The columns that no penalty removes."""
+        return np.flatnonzero(self.live & ((self.factor == 0) | (self.resting != 0)))
+
+    @lazy
+    def outwards(self) -> tuple[Vector, Vector]:
+        """`per_f1` for the coefficients that may rise from rest, and for those that may fall."""
+        if not self.bounded:
+            return self.per_f1, self.per_f1
+        rise, fall = self.high > np.maximum(self.resting, 0), self.low < np.minimum(self.resting, 0)
+        return self.per_f1 * rise, self.per_f1 * fall
+
+    def pull(self, gradient: Vector) -> Vector:
+        """The L1 weight that would just hold each coefficient at rest against the gradient."""
+        return np.maximum(gradient * self.outwards[0], -gradient * self.outwards[1])
+
+    @lazy
+    def single(self) -> NDArray[np.float32]:
+        return self.rows[0].astype(np.float32)
+
+    @lazy
     def gram(self) -> Matrix:
         if self.cross is not None:
             return self.cross
         x, _ = self.rows
         return x.T @ x
 
-    @cached_property
+    @lazy
     def rows(self) -> tuple[Matrix, Vector]:
         if self.x is not None and self.y is not None:
             return self.x, self.y
@@ -84,9 +112,10 @@ class Problem:
         """The problem on some of the columns, in the order given."""
         if len(columns) == self.width and np.all(columns[1:] > columns[:-1]):
             return self
-        return replace(
-            self,
+        return Problem(
             xty=self.xty[columns],
+            y_norm=self.y_norm,
+            y=self.y,
             live=self.live[columns],
             stretch=self.stretch[columns],
             factor=self.factor[columns],

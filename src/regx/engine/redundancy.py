@@ -4,19 +4,22 @@
 other by construction, which is never reported.
 """
 
+import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.cluster.hierarchy
 import scipy.linalg
-import scipy.sparse.csgraph
+import scipy.sparse
+from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.problem import Problem
 
 # What an exact identity may leave of a unit column.
 EXACT = 1e-7
+# Far more than single precision can put a correlation out by.
+ROUGH = 1e-3
 # With more columns than rows, identities of up to this many other columns are sought...
 PURSUIT_STEPS = 4
 # ...if rows * columns^2 is no more than this.
@@ -41,21 +44,53 @@ def near_copies(problem: Problem, threshold: float, family: Index) -> list[Index
     """Sets in which every pair has |r| of at least the threshold, by complete linkage."""
     threshold -= 1e-12
 
-    def edges() -> Iterator[tuple[Index, Index]]:
-        for start, r in _upper_blocks(problem):
-            rows, columns = np.nonzero(np.abs(r) >= threshold)
-            yield start + rows, start + columns
-
-    groups = []
-    for members in sets_of(connect(problem.width, edges())):
+    linked = []
+    for start, r in _upper_blocks(problem):
+        rows, columns = np.divmod(np.flatnonzero(np.abs(r, out=r) >= threshold - ROUGH), r.shape[1])
+        first, second, sure = start + rows, start + columns, r[rows, columns] >= threshold + ROUGH
+        keep = (first < second) & ((family[first] != family[second]) | (family[first] < 0))
+        linked.append(np.array([first, second, sure], dtype=np.int32)[:, keep])
+    first, second, sure = np.hstack(linked)
+    labels, groups = connect(problem.width, first, second), []
+    sure_links = np.bincount(labels[first], sure, problem.width)
+    for members in sets_of(labels):
+        if sure_links[labels[members[0]]] == math.comb(len(members), 2):
+            groups.append(members)
+            continue
         distance = 1 - np.minimum(np.abs(correlations(problem, members, members)), 1.0)
         own = family[members]
         distance[(own[:, None] == own) & (own >= 0)] = 1.0
-        condensed = distance[np.triu_indices(len(members), 1)]
-        tree = scipy.cluster.hierarchy.linkage(condensed, "complete")
-        labels = scipy.cluster.hierarchy.fcluster(tree, 1 - threshold, "distance")
-        groups += [members[cluster] for cluster in sets_of(labels)]
+        groups += [
+            members[own]
+            for own in _complete_linkage(np.maximum(distance, distance.T), 1 - threshold)
+        ]
     return sorted(groups, key=lambda group: int(group[0]))
+
+
+def _complete_linkage(distance: Matrix, limit: float) -> list[Index]:
+    """Join clusters that are each other's nearest, while their farthest members are close enough.
+
+    Following nearest neighbours always ends at such a pair, and the order of joins is immaterial.
+    """
+    np.fill_diagonal(distance, np.inf)
+    clusters = {k: [k] for k in range(len(distance))}
+    trail: list[int] = []
+    waiting = list(reversed(clusters))
+    while trail or waiting:
+        trail = trail or [waiting.pop()]
+        last = trail[-1]
+        nearest = int(distance[last].argmin())
+        if distance[last, nearest] > limit:
+            trail.pop()
+        elif len(trail) > 1 and distance[last, trail[-2]] <= distance[last, nearest]:
+            kept, gone = sorted((trail.pop(), trail.pop()))
+            distance[kept] = distance[:, kept] = np.maximum(distance[kept], distance[gone])
+            distance[gone] = distance[:, gone] = np.inf
+            clusters[kept] += clusters.pop(gone)
+            waiting.append(kept)
+        else:
+            trail.append(nearest)
+    return [np.sort(members) for members in clusters.values() if len(members) > 1]
 
 
 def closest_pairs(problem: Problem, family: Index, count: int) -> list[tuple[int, int, float]]:
@@ -67,7 +102,10 @@ def closest_pairs(problem: Problem, family: Index, count: int) -> list[tuple[int
         largest = np.argpartition(-np.abs(r), min(count, r.size) - 1, axis=None)[:count]
         places = zip(*np.unravel_index(largest, r.shape), strict=True)
         pairs += [(start + int(i), start + int(j), float(r[i, j])) for i, j in places if r[i, j]]
-    return sorted(pairs, key=lambda pair: (-round(abs(pair[2]), 12), pair))[:count]
+    rough = sorted(pairs, key=lambda pair: (-round(abs(pair[2]), 12), pair))[:count]
+    return [
+        (i, j, correlations(problem, slice(i, i + 1), slice(j, j + 1)).item()) for i, j, _ in rough
+    ]
 
 
 def exact_copies(problem: Problem, features: Index, family: Index) -> list[Index]:
@@ -81,7 +119,7 @@ def exact_copies(problem: Problem, features: Index, family: Index) -> list[Index
     first, second, x = first[distinct], second[distinct], problem.rows[0]
     pairs = zip(first, second, signs[distinct], strict=True)
     same = np.array([np.linalg.norm(x[:, i] - sign * x[:, j]) < EXACT for i, j, sign in pairs])
-    return sets_of(connect(problem.width, [(first[same], second[same])]))
+    return sets_of(connect(problem.width, first[same], second[same]))
 
 
 def identities(
@@ -106,28 +144,40 @@ def identities(
     return list(distinct.values())
 
 
-def connect(count: int, edges: Iterable[tuple[Index, Index]]) -> Index:
-    """A label for each of `count` items, shared by all that the edges link."""
-    labels = np.arange(count)
-    for first, second in edges:
-        links = np.ones(len(first), dtype=bool), (labels[first], labels[second])
-        graph = scipy.sparse.coo_array(links, shape=(count, count))
-        labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1][labels]
-    return labels
+def connect(count: int, first: Index, second: Index) -> Index:
+    """A label for each of `count` items, shared by all that are linked by first[k], second[k]."""
+    from scipy.sparse.csgraph import connected_components
+
+    links = scipy.sparse.coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return np.asarray(connected_components(links, directed=False)[1])
+
+
+def join_sets(count: int, sets: Iterable[Index]) -> Index:
+    """Labels under which sets that overlap are one."""
+    links = [np.zeros((2, 0), dtype=np.int64), *(np.array([own[1:], own[:-1]]) for own in sets)]
+    return connect(count, *np.hstack(links))
 
 
 def sets_of(labels: Index, fewest: int = 2) -> list[Index]:
     """The positions that share each label, ordered by their first."""
     order = np.argsort(labels, kind="stable")
-    sets = np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
-    return sorted((s for s in sets if len(s) >= fewest), key=lambda members: int(members[0]))
+    _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+    starts, sizes = starts[sizes >= fewest], sizes[sizes >= fewest]
+    ranks = np.argsort(order[starts])
+    ends = zip(starts[ranks].tolist(), (starts + sizes)[ranks].tolist(), strict=True)
+    return [order[start:stop] for start, stop in ends]
 
 
-def _upper_blocks(problem: Problem) -> Iterator[tuple[int, Matrix]]:
-    """The correlations from the diagonal rightwards, a few rows at a time."""
-    step = max((1 << 22) // problem.width, 1)
-    for start in range(0, problem.width, step):
-        yield start, correlations(problem, slice(start, start + step), slice(start, None))
+def _upper_blocks(problem: Problem) -> Iterator[tuple[int, NDArray[np.floating[Any]]]]:
+    """The correlations from the diagonal rightwards, a few rows at a time.
+
+    On wide data they are in single precision, and within ROUGH of the truth.
+    """
+    for start in range(0, problem.width, step := max((1 << 19) // problem.width, 128)):
+        if problem.wide:
+            yield start, problem.single[:, start : start + step].T @ problem.single[:, start:]
+        else:
+            yield start, problem.gram[start : start + step, start:].copy()
 
 
 def _by_elimination(x: Matrix) -> Iterator[Identity]:

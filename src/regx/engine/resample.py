@@ -66,25 +66,21 @@ class Selector:
             depth, kkt = max(depth, len(half.held)), max(kkt, half.kkt)
         return Resampled(slopes, counts / len(halves), depth, kkt)
 
-    def held(self, path: CoefficientPath) -> Mask:
-        """Points by groups: whether any of the group's features is non-zero."""
-        groups = self.groups[path.preparation.slots[path.support]]
-        held = np.zeros((len(path.alphas), int(self.groups.max()) + 2), dtype=bool)
-        points, features = np.nonzero(path.slopes)
-        held[points, groups[features]] = True
-        return held[:, :-1]
-
-    def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Mask]:
-        """The path, with the groups held at each point before the first that has too many."""
-        most = None if self.q is None else self.q + int(np.count_nonzero(self.groups < 0))
+    def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Index, Mask]:
+        """The path, its groups, and which are held at each point before one holds too many."""
+        # Groups may hold several features each, so leave some room before the first stop.
+        most = None if self.q is None else self.q * 5 // 4 + int(np.count_nonzero(self.groups < 0))
         while True:
-            held = self.held(path := fitter.fit(self.penalty, alphas, most))
-            if self.q is None or most is None:
-                return path, held
-            if len(over := np.flatnonzero(held.sum(axis=1) > self.q)):
-                return path, held[: over[0]]
-            if len(held) == len(alphas):
-                return path, held
+            path = fitter.fit(self.penalty, alphas, most)
+            own = self.groups[path.preparation.slots[path.support]]
+            groups = np.unique(own[own >= 0])
+            points, features = np.nonzero(path.slopes * (own >= 0))
+            held = np.zeros((len(path.alphas), len(groups)), dtype=bool)
+            held[points, np.searchsorted(groups, own[features])] = True
+            if self.q is not None and len(over := np.flatnonzero(held.sum(axis=1) > self.q)):
+                return path, groups, held[: over[0]]
+            if most is None or len(held) == len(alphas):
+                return path, groups, held
             most *= 2
 
 
@@ -98,16 +94,18 @@ class _Half(NamedTuple):
 
 def _half(selector: Selector, sample: Sample) -> _Half:
     fitter, alphas = Fitter(selector.design, sample), selector.alphas
-    path, held = selector.descend(fitter, alphas)
+    path, groups, held = selector.descend(fitter, alphas)
     kkt, stop = float(path.kkt.max()), len(held)
-    if stop < len(alphas) and (stop == 0 or held[-1].sum() < 0.9 * (selector.q or 0)):
+    if stop < len(alphas) and (stop == 0 or held[-1].sum() < 0.8 * (selector.q or 0)):
         # Several groups came in at once, so look closely between the two alphas.
         top = largest_l1(fitter.problem(selector.penalty)) / selector.penalty.l1_share
         between = np.geomspace(alphas[stop - 1] if stop else 1.01 * top, alphas[stop], 33)
-        closer, closer_held = selector.descend(fitter, between)
-        if len(closer_held):
-            path, stop, held = closer, len(closer_held), np.vstack([held, closer_held[-1:]])
+        closer, own, closely_held = selector.descend(fitter, between)
+        if len(closely_held):
+            both = np.union1d(groups, own)
+            joined = np.zeros((stop + 1, len(both)), dtype=bool)
+            joined[:stop, np.searchsorted(both, groups)] = held
+            joined[stop, np.searchsorted(both, own)] = closely_held[-1]
+            path, groups, held, stop = closer, both, joined, len(closely_held)
             kkt = max(kkt, float(path.kkt.max()))
-    groups = np.flatnonzero(held.any(axis=0))
-    slots = path.preparation.slots[path.support]
-    return _Half(slots, path.slopes[stop - 1], groups, held[:, groups], kkt)
+    return _Half(path.preparation.slots[path.support], path.slopes[stop - 1], groups, held, kkt)

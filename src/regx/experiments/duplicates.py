@@ -9,7 +9,7 @@ import numpy as np
 from regx.config import ModelName
 from regx.engine.arrays import Matrix
 from regx.engine.paths import CoefficientPath, Fitter
-from regx.engine.redundancy import closest_pairs, connect, correlations, sets_of
+from regx.engine.redundancy import closest_pairs, correlations, join_sets, sets_of
 from regx.engine.resample import Selector, half_samples
 from regx.engine.search import Curve, best_curve
 from regx.experiments.injection import with_copy
@@ -117,7 +117,7 @@ def _reverse(
     """Refit each model with each group's columns reversed; groups that overlap turn as one."""
     preparation = study.fitter.prepared(study.degree)[0]
     names, order = study.names(preparation), np.arange(len(preparation.slots))
-    for members in sets_of(connect(len(order), ((g.members[1:], g.members[:-1]) for g in groups))):
+    for members in sets_of(join_sets(len(order), (group.members for group in groups))):
         order[members] = members[::-1]
     fitter = Fitter(study.design, study.fitter.sample, order=order)
     rows, models, kkt = [], {}, 0.0

@@ -18,7 +18,7 @@ from regx.experiments.notices import leaky
 from regx.experiments.stability_plan import Grouping, Plan, group_features, plan
 from regx.experiments.study import Study, settings_of
 from regx.phrases import MODEL_NAMES, count, group_name, listing, short
-from regx.result import Result, Table, from_records, stack, table
+from regx.result import Result, Table, records, table
 
 PATH_GROUPS = 200
 
@@ -37,7 +37,10 @@ def run_stability(study: Study) -> Result:
         noise.append(float(shuffled.frequencies[-1].max()))
         kkts.append(shuffled.max_kkt)
     line = max(noise, default=None)
-    groups, features = _describe(study, grouping, found, max(chosen.cutoff - 1e-12, line or 0.0))
+    order, groups, features = _describe(
+        study, grouping, found, max(chosen.cutoff - 1e-12, line or 0.0)
+    )
+    names = study.names(study.fitter.prepared(study.degree)[0])
     body = {
         **settings_of(chosen.penalty),
         "half_samples": 2 * settings.pairs,
@@ -48,22 +51,21 @@ def run_stability(study: Study) -> Result:
         "assumption": None if chosen.bound is None else settings.assumption,
         "noise_line": line,
         "noise_frequencies": noise,
-        "groups": [{k: v for k, v in group.items() if k != "index"} for group in groups],
     }
-    listed = [
-        {k: v for k, v in group.items() if k not in ("index", "features")} for group in groups
-    ]
-    paths = [
-        table(
-            group=group["name"],
-            alpha=alphas[: found.depth],
-            frequency=found.frequencies[: found.depth, group["index"]],
-        )
-        for group in groups[:PATH_GROUPS]
-    ]
-    tables = {"groups": from_records(listed), "features": features, "paths": stack(paths)}
-    body = {"conclusions": list(_conclusions(body, chosen))} | body
-    return study.result("stability", body, tables, leaky(study), max(kkts))
+    listed = records(groups)
+    for k, row in zip(order.tolist(), listed, strict=True):
+        row["features"] = [names[j] for j in grouping.members[k].tolist()]
+    paths = table(
+        group=np.repeat(groups["name"][:PATH_GROUPS], found.depth),
+        alpha=np.tile(alphas[: found.depth], len(order[:PATH_GROUPS])),
+        frequency=found.frequencies[: found.depth, order[:PATH_GROUPS]].T.ravel(),
+    )
+    tables = {"groups": groups, "features": features, "paths": paths}
+    body = {"conclusions": list(_conclusions(body, listed, chosen)), **body, "groups": None}
+    result = study.result("stability", body, tables, leaky(study), max(kkts))
+    # There may be thousands, and they are plain already.
+    result.summary["groups"] = listed
+    return result
 
 
 def _resample(
@@ -73,7 +75,7 @@ def _resample(
     problem = Fitter(study.design, cells.sample()).problem(penalty)
     # A half-sample's first feature can enter well above where it does on all the rows.
     top = 2 * (largest_l1(problem) or 1.0) / penalty.l1_share
-    alphas = np.geomspace(top, top * 1e-5, 120)
+    alphas = np.geomspace(top, top * 1e-5, 90)
     if chosen.alpha is not None:
         alphas = np.geomspace(chosen.alpha, max(top, 2 * chosen.alpha), 30 if path else 1)[::-1]
     selector = Selector(study.design, penalty, alphas, grouping.of_slot, chosen.q)
@@ -106,62 +108,63 @@ def _shuffled_targets(study: Study, chosen: Plan, buckets: Labels) -> Iterator[N
 
 def _describe(
     study: Study, grouping: Grouping, found: Resampled, bar: float
-) -> tuple[list[dict[str, Any]], Table]:
-    """A record for each group, most frequent first, and a table of their features."""
+) -> tuple[Index, Table, Table]:
+    """The groups' order, most frequent first, and in that order tables of groups and features."""
     preparation, problem = study.fitter.prepared(study.degree)
     names, family, basis = study.names(preparation), study.families(preparation), study.design.basis
-    slopes = found.slopes[:, preparation.slots]
-    own = _spread(slopes)
+    slopes, members = found.slopes[:, preparation.slots], grouping.members
     strength = np.abs(slopes).mean(axis=0) * preparation.deviation
     # A group's effect is given per unit of its leading member; a category's has no one number.
-    leaders = [int(members[np.argmax(strength[members])]) for members in grouping.members]
-    effects = slopes[:, leaders]
-    for k, (members, leader) in enumerate(zip(grouping.members, leaders, strict=True)):
-        if len(members) > 1:
-            r = correlations(problem, members, np.array([leader]))[:, 0]
-            per_leader = r * preparation.deviation[members] / preparation.deviation[leader]
-            effects[:, k] = slopes[:, members] @ per_leader
-    joint = _spread(effects)
-    groups: list[dict[str, Any]] = []
-    for k, members in enumerate(grouping.members):
-        ranked = members[np.argsort(-strength[members], kind="stable")]
-        labels = [
-            names[j] if family[j] < 0 else basis.term_name(basis.terms[family[j]]) for j in ranked
-        ]
-        numeric = len(members) == 1 or bool(np.all(family[members] < 0))
-        frequency = float(found.frequencies[-1, k])
-        groups.append(
-            {
-                "index": k,
-                "name": group_name(list(dict.fromkeys(labels))),
-                "features": [names[j] for j in members],
-                "frequency": frequency,
-                "selected": frequency >= bar,
-                "leader": names[leaders[k]],
-            }
-            | {key: float(column[k]) if numeric else None for key, column in joint.items()}
+    leaders = np.array([own[0] for own in members])
+    columns = [
+        names[j] if t < 0 else basis.term_name(basis.terms[t])
+        for j, t in enumerate(family.tolist())
+    ]
+    labels, effects = np.array(columns, dtype=object)[leaders], slopes[:, leaders]
+    for k in (k for k, own in enumerate(members) if len(own) > 1):
+        own = members[k][np.argsort(-strength[members[k]], kind="stable")]
+        leaders[k], labels[k] = own[0], group_name(list(dict.fromkeys(columns[j] for j in own)))
+        r = correlations(problem, own, own[:1])[:, 0]
+        effects[:, k] = slopes[:, own] @ (
+            r * preparation.deviation[own] / preparation.deviation[own[0]]
         )
-    groups.sort(key=lambda g: (-g["frequency"], -strength[grouping.members[g["index"]]].sum()))
-    order: Index = np.concatenate([grouping.members[group["index"]] for group in groups])
-    features = table(
-        group=[group["name"] for group in groups for _ in group["features"]],
-        feature=[names[j] for j in order],
-        frequency=np.mean(slopes != 0, axis=0)[order],
-        **{key: column[order] for key, column in own.items()},
+        effects[:, k] *= 1 if family[own].max() < 0 else np.nan
+    frequency = found.frequencies[-1]
+    order = np.lexsort((-strength[leaders], -frequency))
+    groups = table(
+        name=labels,
+        frequency=frequency,
+        selected=frequency >= bar,
+        leader=np.array(names, dtype=object)[leaders],
+        **_spread(effects),
     )
-    return groups, features
+    listed = np.concatenate([members[k] for k in order])
+    features = table(
+        group=np.repeat(labels[order], [len(members[k]) for k in order]),
+        feature=np.array(names, dtype=object)[listed],
+        frequency=np.mean(slopes != 0, axis=0)[listed],
+        **{key: column[listed] for key, column in _spread(slopes).items()},
+    )
+    return order, {key: column[order] for key, column in groups.items()}, features
 
 
 def _spread(slopes: Matrix) -> dict[str, Vector]:
     """Over half-samples, for each column: how steady its sign is, and its middle nine tenths."""
-    up, down = np.sum(slopes > 0, axis=0), np.sum(slopes < 0, axis=0)
-    low, median, high = np.quantile(slopes, [0.05, 0.5, 0.95], axis=0) + 0.0
-    agreement = np.maximum(up, down) / np.where(up + down > 0, up + down, np.nan)
-    return {"sign_agreement": agreement, "median": median, "spread_low": low, "spread_high": high}
+    used = np.flatnonzero(slopes.any(axis=0))
+    up, down = np.sum(slopes[:, used] > 0, axis=0), np.sum(slopes[:, used] < 0, axis=0)
+    agreement, ends = np.full(slopes.shape[1], np.nan), np.zeros((3, slopes.shape[1]))
+    agreement[used] = np.maximum(up, down) / np.where(up + down > 0, up + down, np.nan)
+    ends[:, used] += np.quantile(slopes[:, used], [0.5, 0.05, 0.95], axis=0)
+    return {
+        "sign_agreement": agreement,
+        "median": ends[0],
+        "spread_low": ends[1],
+        "spread_high": ends[2],
+    }
 
 
-def _conclusions(body: dict[str, Any], chosen: Plan) -> Iterator[str]:
-    groups, line, model = body["groups"], body["noise_line"], MODEL_NAMES[body["model"]]
+def _conclusions(body: dict[str, Any], groups: list[dict[str, Any]], chosen: Plan) -> Iterator[str]:
+    line, model = body["noise_line"], MODEL_NAMES[body["model"]]
     names = [group["name"] for group in groups if group["selected"]]
     bar = f"{max(chosen.cutoff, line or 0.0):.0%} of {body['half_samples']} half-samples"
     if names:

@@ -8,7 +8,7 @@ from regx.engine.arrays import Index
 from regx.engine.error_bound import ErrorBound
 from regx.engine.grids import ModelSpec
 from regx.engine.paths import Penalty
-from regx.engine.redundancy import connect, near_copies, sets_of
+from regx.engine.redundancy import join_sets, near_copies, sets_of
 from regx.errors import NotApplicable, RegxError
 from regx.experiments.study import Study
 from regx.phrases import count, short
@@ -50,14 +50,17 @@ def group_features(study: Study) -> Grouping:
         )
     links = near_copies(problem.take(free), study.config.duplicates.threshold, family[free])
     links += [levels for levels in sets_of(family[free]) if family[free[levels[0]]] >= 0]
-    edges = np.hstack([np.zeros((2, 0), dtype=np.int64), *([s[1:], s[:-1]] for s in links)])
-    members = [free[s] for s in sets_of(connect(len(free), [(edges[0], edges[1])]), fewest=1)]
-    starts, of_slot = study.design.basis.slot_starts, np.full(len(study.design.factor), -1)
-    for k, features in enumerate(members):
-        of_slot[preparation.slots[features]] = k
-        # A half-sample pools other levels than all the rows do, so it has other slots.
-        for term in set(family[features].tolist()) - {-1}:
-            of_slot[starts[term] : starts[term + 1]] = k
+    members = sets_of(join_sets(len(free), links), fewest=1)
+    members = [free[own] for own in members] if len(free) < problem.width else members
+    groups = np.repeat(np.arange(len(members)), [len(own) for own in members])
+    features, starts = np.concatenate(members), study.design.basis.slot_starts
+    of_slot = np.full(len(study.design.factor), -1)
+    of_slot[preparation.slots[features]] = groups
+    # A half-sample pools other levels than all the rows do, so it has other slots.
+    for term, group in zip(
+        *(v[family[features] >= 0] for v in (family[features], groups)), strict=True
+    ):
+        of_slot[starts[term] : starts[term + 1]] = group
     return Grouping(members, of_slot)
 
 

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any
 
@@ -114,11 +114,13 @@ class Study:
 
     def names(self, preparation: Preparation) -> list[str]:
         names = self.design.basis.slot_names
-        return [names[slot] for slot in preparation.slots]
+        return [names[slot] for slot in preparation.slots.tolist()]
 
     def families(self, preparation: Preparation) -> Index:
         """Each feature's term if that is made of categories, or else -1."""
         basis = self.design.basis
+        if basis.plain:
+            return np.full(len(preparation.slots), -1)
         terms = basis.slot_terms[preparation.slots]
         return np.where(np.array([bool(t.categories) for t in basis.terms])[terms], terms, -1)
 
@@ -133,8 +135,7 @@ class Study:
         """A result with the keys that every summary has."""
         config, dataset = self.config, self.dataset
         ordered = sorted([*findings, *self.findings], key=lambda f: SEVERITIES.index(f.severity))
-        packages = ("numpy", "scipy", "numba", "scikit-learn", "pyarrow")
-        versions = {"regx": __version__, "python": platform.python_version()}
+
         sections = ("holdout", "cv", "duplicates", "stability")
         summary = {
             "command": command,
@@ -146,13 +147,20 @@ class Study:
             "findings": [asdict(finding) for finding in ordered],
             "max_kkt": max_kkt,
             "provenance": {
-                "versions": versions | {name: version(name) for name in packages},
+                "versions": _versions(),
                 "seeds": {name: getattr(config, name).seed for name in sections},
                 "data": dataset.source.table.origin.name,
                 "data_sha256": dataset.source.digest,
             },
         }
         return Result(command, plain(summary), tables, dump_config(config))
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("numpy", "scipy", "numba", "scikit-learn", "pyarrow")
+    own = {"regx": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in packages}
 
 
 def settings_of(penalty: Penalty) -> dict[str, Any]:

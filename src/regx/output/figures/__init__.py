@@ -2,8 +2,10 @@
 
 import io
 import warnings
+from typing import Any
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from regx.output.figures import cv, duplicates, paths, stability
 from regx.output.figures.style import settings
@@ -24,6 +26,8 @@ def draw(result: Result) -> dict[str, bytes]:
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         for name, figure in _FIGURES[result.command](result) if result.command in _FIGURES else ():
             buffer = io.BytesIO()
-            figure.savefig(buffer, format="png", metadata={"Software": None})
+            # savefig would lay the figure out and draw it twice.
+            canvas: Any = FigureCanvasAgg(figure)
+            canvas.print_png(buffer, metadata={"Software": None})
             images[name] = buffer.getvalue()
     return images

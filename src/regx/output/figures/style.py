@@ -51,6 +51,8 @@ def settings() -> Any:
         "text.parse_math": False,
         "text.usetex": False,
         "figure.dpi": 130,
+        "figure.constrained_layout.w_pad": 0.08,
+        "figure.constrained_layout.h_pad": 0.06,
         "figure.titlesize": 11.5,
         "figure.titleweight": "bold",
         "axes.titlesize": 10,
@@ -68,7 +70,7 @@ def canvas(
     title: str, height: float, rows: int = 1, columns: int = 1, **options: Any
 ) -> tuple[Figure, list[Axes]]:
     figure = Figure((WIDTH, height), layout="constrained")
-    figure.suptitle(title, x=0.01, ha="left")
+    figure.suptitle(title, x=0.012, ha="left")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 

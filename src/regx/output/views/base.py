@@ -48,7 +48,7 @@ def view(
 def cell(key: str, form: Callable[[Any], str] = number) -> Cell:
     def text(row: dict[str, Any]) -> str:
         value = row.get(key)
-        return "" if value is None or value != value else form(value)
+        return "" if value is None else form(value)
 
     return text
 
