@@ -135,6 +135,10 @@ def test_levels_survive_a_spreadsheet_and_a_file_of_one_row(tmp_path):
         scored(model, write_csv(tmp_path / "one.csv", **row, code=[c])) for c in ("020", "20")
     )
     assert (bare["prediction"], bare["flags"]) == (padded["prediction"], "")
+    usual, loud = (
+        scored(model, row | {"town": [town], "code": [60]}) for town in ("south", "SOUTH")
+    )
+    assert (loud["prediction"], loud["flags"]) == (usual["prediction"], "")
 
 
 @pytest.mark.parametrize(
@@ -143,7 +147,7 @@ def test_levels_survive_a_spreadsheet_and_a_file_of_one_row(tmp_path):
         ("size", lambda values: values * 0.3048),
         ("size", lambda values: 50 + (values - 50) / 100),
         ("age", lambda values: np.where(np.arange(200) % 3, np.nan, values)),
-        ("town", np.char.upper),
+        ("town", lambda values: np.char.add(values, " side")),
         ("pool", lambda values: np.full(200, "yes")),
     ],
 )

@@ -1,6 +1,7 @@
 """The data check, and the roles that it gives to columns."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import regx
@@ -172,3 +173,39 @@ def test_a_train_column_that_parts_a_group_is_a_finding(tmp_path):
     columns = {"a": A, "g": np.arange(120) // 7, "train": np.arange(120) < 100, "y": NOISY}
     result = check(tmp_path, columns, cv__group="g", holdout__train_column="train")
     assert "5 rows share a group" in kinds(result)["holdout_overlap"]["message"]
+
+
+def test_a_word_typed_in_several_ways_is_one_level_and_a_code_is_not(tmp_path):
+    town = np.array(["New York", "south", "m", "M"], dtype=object)[np.arange(120) % 4]
+    columns = {"a": A, "town": town, "y": NOISY + 9 * (town == "south")}
+    clean = run_on("cv", write_csv(tmp_path / "clean.csv", **columns))
+    town[[0, 4, 1, 5, 9]] = "new  york", "NEW YORK", "South", "south.", "\uff53outh"
+    typed = run_on("cv", table := write_csv(tmp_path / "typed.csv", **columns))
+    assert typed.summary["selected"] == clean.summary["selected"]
+    assert '"M" / "m" in town' in kinds(typed)["similar_levels"]["message"]
+    assert '"south" / "South"' in kinds(typed)["merged_spellings"]["message"]
+    assert (
+        run_on("cv", table, cv__group="town", cv__folds="loo").summary["validation"]["folds"] == 4
+    )
+    assert (
+        "town=(other)"
+        in run_on("cv", table, data__merge_spellings=False).summary["selected"]["coefficients"]
+    )
+
+
+@pytest.mark.parametrize("first", [45292, 20240101, 1.7e9, 1.7e12])
+def test_dates_that_were_saved_as_numbers_are_still_dates(tmp_path, first):
+    days, more = first + np.arange(120) // 2, {"a": A, "sales to date": 40_000 + B, "y": NOISY}
+    clean = run_on("cv", write_csv(tmp_path / "clean.csv", order_date=DAYS, **more))
+    numbered = run_on("cv", write_csv(tmp_path / "numbered.csv", order_date=days, **more))
+    assert numbered.summary["selected"] == clean.summary["selected"]
+    assert list(clean.summary["selected"]["coefficients"]) == ["a", "sales to date"]
+
+
+def test_a_sheet_of_notes_is_not_taken_for_a_second_table(tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "t.xlsx") as writer:
+        pd.DataFrame({"Read me": ["Exported in 2024", "See the next sheet"]}).to_excel(
+            writer, sheet_name="Notes", index=False
+        )
+        pd.DataFrame({"a": A, "y": NOISY}).to_excel(writer, sheet_name="Data", index=False)
+    assert 'read sheet "Data"' in kinds(run_on("check", book))["reading"]["message"]

@@ -54,7 +54,8 @@ class Bars:
         try:
             for done, result in enumerate(results, 1):
                 self.display.advance(task)
-                if self.display.disable and time.monotonic() > self._last_line + LINE_DELAY:
+                due = time.monotonic() > self._last_line + LINE_DELAY
+                if self.display.disable and due and done != total:
                     self._last_line = time.monotonic()
                     notice(f"{label}: {done:,}{f' of {total:,}' if total else ''}")
                 yield result

@@ -57,6 +57,9 @@ class DataConfig(Section):
     allow_exact_fit: bool = Field(
         default=False, description="Go on even if a few columns give the target exactly."
     )
+    merge_spellings: bool = Field(
+        default=True, description="Take South, SOUTH and south. as one level."
+    )
     encoding: str | None = Field(default=None, description="The text encoding, if not UTF-8.")
     sheet: str | None = Field(default=None, description="The sheet of a workbook.")
     header: bool | int | None = Field(

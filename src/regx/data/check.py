@@ -10,6 +10,7 @@ from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.data.exact_fit import find_formula
 from regx.data.roles import named_like_an_id
+from regx.data.spellings import alike, one_word
 from regx.engine.arrays import Vector
 from regx.engine.rows import Block
 from regx.errors import RegxError
@@ -41,6 +42,7 @@ def check_data(dataset: Dataset, config: Config) -> list[Finding]:
         *dataset.validation.findings,
         *_set_aside(dataset, config),
         *_left_out(dataset),
+        *_spellings(dataset, config),
         *_likely_group(dataset, sample),
         *_repeated_rows(dataset),
         *_codes(dataset, config, train),
@@ -119,6 +121,28 @@ def _left_out(dataset: Dataset) -> Iterator[Finding]:
             yield Finding(
                 kind, columns, f"Left out: {count(rows[kind], 'row')} {why}.", None, "note"
             )
+
+
+def _spellings(dataset: Dataset, config: Config) -> Iterator[Finding]:
+    found: dict[bool, list[tuple[str, str]]] = {True: [], False: []}
+    for name in (*dataset.named("category"), *dataset.named("group")):
+        for same in (
+            alike(dataset.columns[name].levels or {}) if config.data.merge_spellings else []
+        ):
+            found[one_word(same)].append((name, " / ".join(f'"{level}"' for level in same[:3])))
+    for merged, entries in found.items():
+        if entries:
+            columns = list(dict.fromkeys(name for name, _ in entries))
+            shown = listing([f"{levels} in {name}" for name, levels in entries], 4)
+            if merged:
+                message, fix = (
+                    f"Taken as one level each: {shown}.",
+                    "data: {merge_spellings: false}",
+                )
+                yield Finding("merged_spellings", columns, message, fix, "note")
+            else:
+                message = f"Kept apart, since case may matter in such codes: {shown}."
+                yield Finding("similar_levels", columns, f"{message} If it does not, respell them.")
 
 
 def _likely_group(dataset: Dataset, sample: Block) -> Iterator[Finding]:

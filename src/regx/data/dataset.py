@@ -8,7 +8,7 @@ import numpy as np
 
 from regx.config import Config
 from regx.data.reading import Reading, changed, level_codes
-from regx.data.roles import Roles
+from regx.data.roles import Roles, numbered_dates
 from regx.data.source import Source, open_source
 from regx.data.survey import Survey
 from regx.data.table import Column, Part, Text, Want, scan
@@ -88,6 +88,9 @@ def load_dataset(config: Config, pool: Pool) -> Dataset:
         name: declared.of(columns[name], table, read) if name in columns else "dropped"
         for name in table.names
     }
+    roles |= dict.fromkeys(
+        numbered_dates(table, [columns[n] for n, role in roles.items() if role == "number"]), "date"
+    )
     if "time" in special and columns[special["time"]].kind == "text":
         wanted: Want = "number" if columns[special["time"]].zero_padded else "date"
         columns |= scan(table, {special["time"]: wanted}, pool.map).columns
@@ -99,7 +102,9 @@ def load_dataset(config: Config, pool: Pool) -> Dataset:
         )
     weights = columns[special["weights"]] if "weights" in special else None
     coded = {
-        c.name: level_codes(c, read, weights is not None) for c in features if c.kind == "text"
+        c.name: level_codes(c, read, weights is not None, config.data.merge_spellings)
+        for c in features
+        if c.kind == "text"
     }
     codes = {name: level_numbers for name, (_, level_numbers) in coded.items()}
     log = config.data.transform == "log"
@@ -114,6 +119,8 @@ def load_dataset(config: Config, pool: Pool) -> Dataset:
         table, scanned.part_rows, reading, [columns[name] for name in keys], not streamed, pool
     )
     _check_usable(survey, reading)
+    if "group" in special and config.data.merge_spellings:
+        survey.merge_spellings(columns[special["group"]])
     validation = plan(config, special, dates, survey)
     if validation.column is not None and roles[validation.column] == "date":
         roles[validation.column] = "time"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from regx.data.spellings import respellings
 from regx.data.table import Column, Part, Text, decode
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.rows import Block
@@ -84,10 +85,13 @@ def as_matrix(columns: Sequence[Vector], rows: int) -> Matrix:
 
 
 def level_codes(
-    column: Column, rows: int, weighted: bool
+    column: Column, rows: int, weighted: bool, merge: bool
 ) -> tuple[tuple[str | None, ...], dict[str, int]]:
     """A category's basis levels, and each of its own levels' place among them."""
     counts = dict(column.levels or {})
+    respelt = respellings(counts) if merge else {}
+    for rare, usual in respelt.items():
+        counts[usual] += counts.pop(rare)
     levels = in_order(counts)
     if column.missing:
         levels.append("")
@@ -96,6 +100,7 @@ def level_codes(
     fewest = min(20, rows / 1000) if len(levels) > MANY_LEVELS and not weighted else 0
     kept = [level for level in levels if counts[level] >= fewest]
     codes = dict.fromkeys(levels, len(kept)) | {level: k for k, level in enumerate(kept)}
+    codes |= {rare: codes[usual] for rare, usual in respelt.items()}
     return (*kept, *([None] if len(kept) < len(levels) else [])), codes
 
 

@@ -1,11 +1,14 @@
 """What each column is for: the roles that the config gives, and those that the cells suggest."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from regx.config import Config
 from regx.data.names import Names
-from regx.data.table import Column, Table, Want
+from regx.data.table import Column, Table, Want, decode
 from regx.errors import RegxError
 
 IDENTIFIER_SHARE = 0.9
@@ -14,6 +17,12 @@ _ID_NAME = re.compile(
     r"|\w[\W_](no|nr|num|number)\.?$|(customer|user|order|row|record|patient|product)id$)"
     r"|[a-z]I[Dd]$"
 )
+# "Sales per day" and "year to date" are amounts.
+_DATE_NAME = re.compile(
+    r"(?i:^day$|^(date|datum|datetime|timestamp)([\W_]|$)|(?<!to)[\W_]date$)|[a-z](?<!To)Date$"
+)
+# A spreadsheet's serial days, YYYYMMDD, and seconds or milliseconds since 1970.
+_DATE_SPANS = ((29_000, 60_000), (19_000_101, 21_000_101), (4e8, 4e9), (4e11, 4e12))
 _WANTS: dict[str, Want] = {
     "target": "number",
     "weights": "number",
@@ -86,6 +95,19 @@ class Roles:
         if column.kind == "text":
             return "text" if column.levels is None else "category"
         return column.kind
+
+
+def numbered_dates(table: Table, columns: Sequence[Column]) -> list[str]:
+    """Number columns that are named like dates, and whose first values could all be dates."""
+    named = [column for column in columns if _DATE_NAME.search(column.name)]
+    first = decode(next(table.parts()), named).values if named else {}
+    seen = {name: v[~np.isnan(v)] for name, v in first.items() if isinstance(v, np.ndarray)}
+    return [
+        name
+        for name, values in seen.items()
+        if len(values)
+        and any(low <= values.min() and values.max() < high for low, high in _DATE_SPANS)
+    ]
 
 
 def named_like_an_id(name: str) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.data.reading import Reading, in_order
+from regx.data.spellings import respellings
 from regx.data.table import Column, Part, Table, Text
 from regx.data.table.model import Origin
 from regx.engine.arrays import Index, Matrix, Vector
@@ -81,6 +82,14 @@ class Survey:
     @property
     def count(self) -> int:
         return int(self.starts[-1])
+
+    def merge_spellings(self, column: Column) -> None:
+        """Make one key of each word that is spelt in several ways."""
+        if respelt := respellings(column.levels or {}):
+            codes, values = self.keys[column.name]
+            self.keys[column.name] = _merge_keys(
+                [Key(codes, [respelt.get(str(v), str(v)) for v in values])]
+            )
 
     def sample(self) -> tuple[Index, Block]:
         rows = [start + p.sample_rows for start, p in zip(self.starts, self.pieces, strict=False)]

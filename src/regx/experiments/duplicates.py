@@ -82,7 +82,7 @@ def run_duplicates(study: Study) -> Result:
     if not complete:
         message = "There are too many columns to search for identities among three or more."
         findings.append(Finding("identities_not_sought", [], message, None, "note"))
-    body = {"conclusions": list(_conclusions(body, spread))} | body
+    body = {"conclusions": list(_conclusions(body, order, spread))} | body
     return study.result("duplicates", body, tables, findings, kkt)
 
 
@@ -173,7 +173,9 @@ def _injected(
         yield row | {"nonzero": fit.nonzero[0]}
 
 
-def _conclusions(body: dict[str, Any], spread: list[dict[str, Any]]) -> Iterator[str]:
+def _conclusions(
+    body: dict[str, Any], order: list[dict[str, Any]], spread: list[dict[str, Any]]
+) -> Iterator[str]:
     groups = body["groups"]
     if injection := body.get("injection"):
         before, after = (row for row in injection["fits"] if row["model"] == "lasso")
@@ -209,8 +211,15 @@ def _conclusions(body: dict[str, Any], spread: list[dict[str, Any]]) -> Iterator
         )
     else:
         yield "Column order changes no model's coefficients."
-    worst = max((row for row in spread if row["model"] == "lasso"), key=lambda row: row["spread"])
-    if worst["spread"] > 1.2 * worst["group_spread"]:
+    sizes = {row["feature"]: abs(row["standardized"]) for row in order if row["model"] == "lasso"}
+    unsteady = [
+        row
+        for row in spread
+        if row["model"] == "lasso"
+        and row["spread"] > max(1.2 * row["group_spread"], 0.1 * sizes[row["feature"]])
+    ]
+    if unsteady:
+        worst = max(unsteady, key=lambda row: row["spread"])
         own, together = (number(worst[key], 3) for key in ("spread", "group_spread"))
         yield (
             f"The lasso keeps {worst['feature']} in {worst['frequency']:.0%} of half-samples. Its "
@@ -218,4 +227,4 @@ def _conclusions(body: dict[str, Any], spread: list[dict[str, Any]]) -> Iterator
             f"{together}: trust the group, not the member."
         )
     elif not moved:
-        yield "Between half-samples, the lasso's least steady member is as steady as its group."
+        yield "Between half-samples, the lasso moves little effect from one member to another."

@@ -1,12 +1,13 @@
 """Scoring one part of a new table: predictions, intervals, flags, and tallies for the summary."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from regx.data.spellings import folded, one_word
 from regx.data.table import Column, Part, Text, decode
 from regx.errors import RegxError
 from regx.model.schema import CategoryColumn, NumberColumn, SavedModel, Term
@@ -84,15 +85,23 @@ class Scorer:
 
 
 def _in_training_terms(text: Text, column: CategoryColumn) -> Text:
-    """Make missing the level "", and give back the leading zeros that a spreadsheet took."""
-    unpadded = {level.lstrip("0"): level for level in column.shares if level.isdigit()}
-    levels = [
-        unpadded.get(level.lstrip("0"), level)
-        if level.isdigit() and level not in column.shares
-        else level
-        for level in text.levels
-    ]
-    return Text(np.where(text.codes < 0, len(levels), text.codes), [*levels, ""])
+    """Make missing the level "", and undo respellings and the loss of leading zeros."""
+    alike = defaultdict(list)
+    for level in column.shares:
+        alike[_bare(level)].append(level)
+
+    def known(level: str) -> str:
+        same = [] if level in column.shares else alike[_bare(level)]
+        return (
+            same[0] if len(same) == 1 and (level.isdigit() or one_word([*same, level])) else level
+        )
+
+    levels = [*map(known, text.levels), ""]
+    return Text(np.where(text.codes < 0, len(levels) - 1, text.codes), levels)
+
+
+def _bare(level: str) -> str:
+    return level.lstrip("0") or "0" if level.isdigit() else folded(level)
 
 
 def _coefficients(term: Term, texts: dict[str, Text]) -> Floats | float:

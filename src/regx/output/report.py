@@ -39,7 +39,7 @@ def html_page(result: Result, files: Mapping[str, bytes], command: str) -> str:
         "columns": views.columns_view(result, most=25),
     }
     if "duplicates" in summary:
-        tables["redundancy"] = views.redundancy_view(summary["duplicates"], most=8)
+        tables["redundancy"] = views.redundancy_view(result.parts["duplicates"], most=8)
     if "stability" in summary:
         tables["stability"] = views.stability_view(summary["stability"], most=DRIVERS)
     return environment.get_template("report.html").render(

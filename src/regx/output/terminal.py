@@ -87,7 +87,7 @@ def _body(result: Result) -> list[Any]:
             views.resamples_view(result),
             views.injection_view(summary),
         )
-        return [summary["conclusions"], views.redundancy_view(summary), *tables]
+        return [summary["conclusions"], views.redundancy_view(result), *tables]
     if result.command == "stability":
         return [summary["conclusions"], views.stability_view(summary)]
     if result.command == "report":

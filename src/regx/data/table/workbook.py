@@ -1,5 +1,6 @@
 """One sheet of an xlsx workbook. Parsing it is slow, so it is read once and kept as arrays."""
 
+import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
@@ -101,7 +102,7 @@ def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
     ]
     layout, unnamed, notes = find_layout(sample, origin, options)
     if options.sheet is None and len(book.sheets) > 1:
-        notes = (f'{path.name}: read sheet "{sheet}", as the others are empty.', *notes)
+        notes = (f'{path.name}: read sheet "{sheet}", as no other holds a table.', *notes)
     body = (row for row in chain(head, rows) if row[0] >= layout.first_line)
     parts: list[Part] = []
     while batch := list(islice(body, max(1, PART_CELLS // width))):
@@ -123,10 +124,20 @@ def _choose_sheet(path: Path, wanted: str | None, book: _Book) -> str:
         )
         raise RegxError(f'{path.name} has no sheet "{wanted}".', hint)
     filled = [name for name in book.sheets if next(book.rows(name), None)]
+    # A sheet of notes beside the table has no two rows with a number in them.
+    filled = [name for name in filled if len(filled) > 1 and _has_numbers(book, name)] or filled
     if len(filled) > 1:
         message = f"{path.name} has {len(filled)} sheets with data."
         raise RegxError(message, f"set data.sheet to one of {listed(filled)}.")
     return (filled or book.sheets)[0]
+
+
+def _has_numbers(book: _Book, sheet: str) -> bool:
+    rows = islice(book.rows(sheet), SAMPLE_ROWS)
+    numeric = (
+        any(re.fullmatch(r"[^\w]*\d[\d\W]*", _text(v)) for v in values) for _, values in rows
+    )
+    return sum(numeric) > 1
 
 
 def _to_cells(rows: list[_SheetRow], layout: Layout, origin: Origin, options: ReadOptions) -> Cells:

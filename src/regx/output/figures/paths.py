@@ -51,6 +51,8 @@ def _paths(
     summary: dict[str, Any], lines: dict[str, tuple[list[str], Array]], colours: dict[str, str]
 ) -> Figure:
     title = "Coefficients as the penalty weakens"
+    if any(len(names) > len(colours) for names, _ in lines.values()):
+        title += " (smaller ones in grey)"
     figure, panels = style.canvas(title, 0.6 + 2.9 * len(lines), len(lines))
     figure.supylabel(
         f"standardized coefficient ({style.target_of(summary)} per deviation)", size=9.5

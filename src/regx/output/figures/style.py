@@ -32,7 +32,7 @@ MODELS = {
     "adaptive_lasso": "#e69f00",
     "ols": "#332288",
 }
-GREY_LINES = 150
+GREY_LINES = 240
 _WIDE_SCRIPTS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK SC",
@@ -135,7 +135,10 @@ def labelled_lines(
     """A line for each column. Those with a colour are named at their end; the rest are grey."""
     named = [j for j, name in enumerate(names) if name in colours]
     others = np.setdiff1d(np.flatnonzero(lines.any(axis=0)), named)
-    others = others[np.argsort(-np.abs(lines[:, others]).max(axis=0), kind="stable")[:GREY_LINES]]
+    others = others[np.argsort(-np.abs(lines[:, others]).max(axis=0), kind="stable")]
+    # The largest of too many, and an even sample of the rest, so that no false gap opens.
+    half = GREY_LINES // 2
+    others = np.append(others[:half], others[half :: len(others) // half + 1])
     if len(x) == 1:
         axes.plot(np.repeat(x, len(others)), lines[0, others], ".", color=GREY)
     elif len(others):

@@ -27,7 +27,7 @@ def columns_view(result: Result, most: int) -> View:
         "treatment": cell("treatment", str),
         "missing": cell("missing", lambda amount: f"{amount:,.0f}" if amount else ""),
     }
-    return view("Columns", rows, columns, left=3, most=100, rest="columns.csv")
+    return view("Columns", rows, columns, left=3, most=100, rest="report/columns.csv")
 
 
 def rows_sentence(summary: dict[str, Any]) -> str:

@@ -3,25 +3,33 @@
 from collections import defaultdict
 from typing import Any
 
+import numpy as np
+
 from regx.output.views.base import MOST_ROWS, View, cell, digits, model_label, percent, view
 from regx.phrases import MODEL_NAMES, listing, number
 from regx.result import Result, records
 
 
-def redundancy_view(duplicates: dict[str, Any], most: int = MOST_ROWS) -> View:
+def redundancy_view(duplicates: Result, most: int = MOST_ROWS) -> View:
     def relation(group: dict[str, Any]) -> str:
         if 0 < len(group["equations"]) <= 2:
             return "; ".join(group["equations"])
         return listing(group["features"], 5)
 
-    rows = [group | {"number": k} for k, group in enumerate(duplicates["groups"], 1)]
+    rows = [group | {"number": k} for k, group in enumerate(duplicates.summary["groups"], 1)]
+    if len(rows) > most:
+        # Identities first, and then the groups that weigh most in the fits.
+        sizes = np.bincount(
+            duplicates.tables["order"]["group"], np.abs(duplicates.tables["order"]["standardized"])
+        )
+        rows.sort(key=lambda row: (row["kind"] != "identity", -sizes[row["number"]]))
     columns = {
         "group": cell("number", str),
         "kind": cell("kind", lambda kind: kind.replace("_", "-")),
         "features": relation,
         "least |r|": cell("correlation", lambda r: f"{r:.3f}"),
     }
-    return view("Redundant groups", rows, columns, left=3, most=most, rest="groups.csv")
+    return view("Redundant groups", rows, columns, left=3, most=most, rest="duplicates/groups.csv")
 
 
 def order_view(duplicates: Result) -> View:
@@ -98,5 +106,11 @@ def stability_view(stability: dict[str, Any], most: int = MOST_ROWS) -> View:
         "a group's first member. It shows steadiness, and not where the true value lies."
     )
     return view(
-        "Stability", stability["groups"], columns, note, left=2, most=most, rest="groups.csv"
+        "Stability",
+        stability["groups"],
+        columns,
+        note,
+        left=2,
+        most=most,
+        rest="stability/groups.csv",
     )
