@@ -91,11 +91,18 @@ def test_threads_do_not_change_a_bit(shape):
         {"model": "elastic_net", "l1_ratio": 2},
         {"bounds": {0: (1, 0)}},
         {"penalty_factors": {"age": 1}},
+        {"penalty_factors": [1, 2]},
     ],
 )
 def test_bad_parameters_are_refused(settings):
     with pytest.raises(regx.RegxError):
         PenalizedRegressorCV(**settings).fit(X, Y)
+
+
+def test_factors_and_bounds_may_be_given_as_glmnet_takes_them():
+    mapped = PenalizedRegressorCV(penalty_factors={0: 0}, bounds=dict.fromkeys(range(6), (0, None)))
+    listed = PenalizedRegressorCV(penalty_factors=np.sign(np.arange(6)), bounds=(0, None))
+    assert_array_equal(listed.fit(X, Y).coef_, mapped.fit(X, Y).coef_)
 
 
 def test_a_bad_weight_is_refused_with_its_row():

@@ -22,6 +22,8 @@ from regx.engine.search import search
 from regx.engine.splits import Fold, Labels
 from regx.errors import RegxError
 
+Bounds = tuple[float | None, float | None]
+
 
 class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
@@ -36,8 +38,8 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     rule : "min" for the best alpha, or "1se" for the largest within one standard error of it.
     n_jobs : threads; None is one and -1 is all. Results do not depend on it.
     scale : whether the penalty sees standardised columns.
-    penalty_factors : a factor by column name or position; 0 leaves a column unpenalised.
-    bounds : (low, high) by column name or position, in the column's own units; None is open.
+    penalty_factors : one for each column, or a mapping by name or position; 0 is no penalty.
+    bounds : (low, high) in the columns' own units, likewise or one for all; None is open.
 
     Attributes
     ----------
@@ -57,8 +59,8 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         *,
         scale: bool = True,
-        penalty_factors: Mapping[str | int, float] | None = None,
-        bounds: Mapping[str | int, tuple[float | None, float | None]] | None = None,
+        penalty_factors: Mapping[str | int, float] | ArrayLike | None = None,
+        bounds: Mapping[str | int, Bounds] | Sequence[Bounds] | Bounds | None = None,
     ) -> None:
         self.model = model
         self.alphas = alphas
@@ -132,9 +134,18 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 raise RegxError(f"X has no column {key!r}.")
             return key
 
-        for key, factor in (self.penalty_factors or {}).items():
+        def by_column(given: Any, name: str) -> Mapping[str | int, Any]:
+            if given is None or isinstance(given, Mapping):
+                return given or {}
+            if np.ndim(np.asarray(given, dtype=object)) == 0 or len(given) != len(names):
+                raise RegxError(f"{name} must be a mapping, or have an entry for each column.")
+            return dict(enumerate(given))
+
+        pair = isinstance(self.bounds, tuple) and all(np.ndim(end) == 0 for end in self.bounds)
+        bounds = by_column([self.bounds] * len(names) if pair else self.bounds, "bounds")
+        for key, factor in by_column(self.penalty_factors, "penalty_factors").items():
             design.factor[[position(key)]] = _numbers("a penalty factor", factor)
-        for key, (low, high) in (self.bounds or {}).items():
+        for key, (low, high) in bounds.items():
             low, high = -np.inf if low is None else low, np.inf if high is None else high
             if not (low <= high and low < np.inf and high > -np.inf):
                 raise RegxError(f"the bounds of {key!r} admit no value: [{low}, {high}].")

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import regx
 
-from support import mixed_columns, run_on, write_csv
+from support import kinds, mixed_columns, run_on, write_csv
 
 
 def saved(tmp_path, columns=None, **settings):
@@ -43,6 +43,7 @@ def scored(model, table):
 def test_the_saved_model_gives_the_test_predictions(tmp_path, settings):
     columns = mixed_columns()
     columns["pool"] = np.where(np.arange(400) == 9, "unknown", columns["pool"])
+    columns["deck"] = np.where(np.arange(400) == 9, "third", np.where(np.arange(400) % 3, "a", "b"))
     columns["lift"] = np.where(np.arange(400) % 150 == 1, "rare", "usual")
     result, model = saved(tmp_path, columns, holdout__size=0.2, **settings)
     tested = result.tables["predictions"]
@@ -146,6 +147,7 @@ def test_levels_survive_a_spreadsheet_and_a_file_of_one_row(tmp_path):
     [
         ("size", lambda values: values * 0.3048),
         ("size", lambda values: 50 + (values - 50) / 100),
+        ("size", lambda values: np.full(200, 50.0)),
         ("age", lambda values: np.where(np.arange(200) % 3, np.nan, values)),
         ("town", lambda values: np.char.add(values, " side")),
         ("pool", lambda values: np.full(200, "yes")),
@@ -206,3 +208,47 @@ def test_predict_never_overwrites_its_input_and_takes_reading_keys(cli, tmp_path
     assert json.loads(
         cli("predict", "model.json", "new.csv", "-o", "scored.csv", *reading, "--json").out
     )["rows"] == {"read": 1, "flagged": 0}
+
+
+def test_heavy_tails_raise_no_false_alarm_and_hide_no_change_of_units(tmp_path):
+    def draw(rows, seed):
+        rng = np.random.default_rng(seed)
+        wealth, pool = (
+            np.exp(rng.normal(0, 1.5, rows)),
+            rng.uniform(1, 9, rows) * (rng.random(rows) < 0.01),
+        )
+        return {"wealth": wealth, "pool": pool, "y": wealth + pool + rng.standard_normal(rows)}
+
+    _, model = saved(tmp_path, draw(1000, 0), models=["ridge"], data__allow_exact_fit=True)
+    assert [seed for seed in range(1, 40) if model.predict(draw(60, seed)).summary["drift"]] == []
+    new = draw(60, 1)
+    summary = model.predict(new | {"wealth": new["wealth"] / 10}).summary
+    assert summary["drift"] == ["wealth"]
+
+
+def test_a_unit_in_the_cells_must_be_that_of_training(tmp_path):
+    columns = mixed_columns()
+    _, model = saved(
+        tmp_path,
+        columns | {"size": [f"{v:.1f} kg" for v in columns["size"]]},
+        models={"lasso": {"alphas": 4}},
+    )
+    assert (
+        scored(model, {"size": ["50 kg"]})["prediction"]
+        == scored(model, {"size": [50]})["prediction"]
+    )
+    with pytest.raises(regx.RegxError, match="are in lb, and the model was trained on kg"):
+        model.predict({"size": ["110 lb"]})
+
+
+def test_a_third_level_of_a_two_level_column_gets_the_average_effect(tmp_path):
+    _, model = saved(tmp_path, models=["ridge"])
+    rows = {"size": [50] * 3, "age": [5] * 3, "town": ["NA"] * 3, "pool": ["no", "yes", "unknown"]}
+    no, yes, unknown = scored(model, rows)["prediction"]
+    assert unknown == pytest.approx(no + (yes - no) * np.mean(mixed_columns()["pool"] == "yes"))
+
+
+def test_skipped_lines_and_errors_that_grew_are_findings(tmp_path):
+    _, model = saved(tmp_path, models={"lasso": {"alphas": 4}})
+    (tmp_path / "new.csv").write_text("size,y\n" + "50,999\n" * 10 + ",\n50,999\n")
+    assert {"skipped_lines", "errors_grew"} <= set(kinds(model.predict(tmp_path / "new.csv")))

@@ -158,3 +158,19 @@ def test_in_a_browser_the_page_is_inert_offline_and_fits_a_phone(hostile):
         assert page.locator("script, i").count() == 0
         assert all(name in page.inner_text("body") for name in NAMES)
     assert ([url for url in requests if not url.startswith("data:")], complaints) == ([address], [])
+
+
+def test_the_answer_gives_no_direction_within_a_product_and_no_stability_to_a_kept_feature(
+    tmp_path,
+):
+    rng = np.random.default_rng(0)
+    x, z, a = rng.standard_normal(300), rng.uniform(5, 10, 300), rng.standard_normal(300)
+    table = write_csv(
+        tmp_path / "t.csv", x=x, z=z, a=a, y=x * z - 3 * x + 2 * a + rng.normal(0, 0.5, 300)
+    )
+    answer = run_on("report", table, features={"interactions": [["x", "z"]], "keep": "a"}).summary[
+        "answer"
+    ]
+    assert "x (lower" not in answer[2]
+    assert "a (higher" in answer[2]
+    assert answer[3].endswith("the config keeps a untested.")

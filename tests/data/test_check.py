@@ -209,3 +209,72 @@ def test_a_sheet_of_notes_is_not_taken_for_a_second_table(tmp_path):
         )
         pd.DataFrame({"a": A, "y": NOISY}).to_excel(writer, sheet_name="Data", index=False)
     assert 'read sheet "Data"' in kinds(run_on("check", book))["reading"]["message"]
+
+
+def test_blanks_that_mean_zero_and_a_few_typing_errors_do_not_hide_a_formula(tmp_path):
+    bonus = np.where(np.arange(120) % 6, np.nan, B)
+    with pytest.raises(RegxError, match=r"y = a \+ bonus"):
+        check(tmp_path, {"a": A, "bonus": bonus, "c": C, "y": A + np.nan_to_num(bonus)})
+    mistyped = np.where(np.arange(120) % 60 == 7, 100, 1) * (A + B)
+    finding = kinds(check(tmp_path, {"a": A, "b": B, "c": C, "y": mistyped}))["nearly_exact_fit"]
+    assert "exactly on 98% of the rows by y = a + b" in finding["message"]
+
+
+@pytest.mark.parametrize("spelling", ["{y}-Q{q}", "Q{q} {y}", "{y}-W{w:02}", "{m}-{short}"])
+def test_quarters_weeks_and_months_are_dates(tmp_path, spelling):
+    steps = [(2001 + k // 12, k % 12 // 3) for k in range(120)]
+    months = ["Jan", "Apr", "Jul", "Oct"]
+    periods = [
+        spelling.format(y=y, q=q + 1, w=13 * q + 1, m=months[q], short=str(y)[2:]) for y, q in steps
+    ]
+    result = run_on(
+        "cv", write_csv(tmp_path / "t.csv", when=periods, a=A, y=NOISY), holdout__size=0.2
+    )
+    assert sorted(result.tables["predictions"]["actual"]) == sorted(NOISY[96:])
+
+
+def test_time_that_cannot_be_followed_is_a_finding_and_never_a_dead_end(tmp_path):
+    def run(times, **settings):
+        columns = {
+            "day": DAYS[2 * (np.arange(120) * times // 120)],
+            "a": A,
+            "g": np.arange(120) % 9,
+            "y": NOISY,
+        }
+        return run_on("cv", write_csv(tmp_path / "t.csv", **columns), holdout__size=0.2, **settings)
+
+    assert "time_mixed" in kinds(run(3))
+    assert "time_mixed" in kinds(run(30, cv__group="g"))
+    assert run(5).summary["validation"]["description"] == "3 folds forward in day"
+    years = check(tmp_path, {"year": 2000 + np.arange(120) // 10, "a": A, "y": NOISY})
+    assert kinds(years)["likely_time"]["fix"] == "cv: {time: year}"
+
+
+def test_an_amount_is_no_identifier_and_one_repeat_does_not_make_an_identifier_an_amount(tmp_path):
+    unique = 1000 + 7 * np.random.default_rng(0).permutation(120)
+    columns = {
+        "Visitors (#)": unique,
+        "key_account_revenue": unique[::-1],
+        "order_id": np.append(unique[0], unique[:-1]),
+    }
+    assert list(roles(check(tmp_path, columns | {"y": NOISY})).values())[:3] == [
+        "number",
+        "number",
+        "id",
+    ]
+
+
+def test_placeholders_and_wholly_rare_levels_are_findings(tmp_path):
+    x, y = correlated_data(600, 1, seed=0)
+    tags = [f"t{k % 300}" for k in range(600)]
+    found = kinds(
+        check(tmp_path, {"a": np.where(np.arange(600) % 20, x[:, 0], -999), "tag": tags, "y": y})
+    )
+    assert found["placeholder"]["fix"] == 'data: {missing_values: ["-999"]}'
+    assert found["rare_levels"]["columns"] == ["tag"]
+
+
+def test_a_number_column_that_is_mostly_dashes_does_not_become_categories(tmp_path):
+    counts = [str(k % 7) if k % 3 == 0 else "-" for k in range(120)]
+    with pytest.raises(RegxError, match='"-" is not a number'):
+        check(tmp_path, {"count": counts, "y": NOISY})

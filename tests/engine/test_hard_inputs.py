@@ -193,3 +193,41 @@ def test_ols_has_seven_digits_on_the_nist_polynomials(name, degree):
     result = run_on("cv", table, models=["ols"], features__polynomial=degree)
     ours = [result.summary["selected"]["intercept"], *coefficients(result)]
     assert_allclose(ours, certified, rtol=1e-7)
+
+
+def years_and_noise():
+    """Powers of a year, whose last direction is 1e-9 long: far less than a Gram matrix can see."""
+    rng = np.random.default_rng(0)
+    year, other = rng.integers(2000, 2021, 300).astype(float), rng.standard_normal(300)
+    t = (year - 2010) / 10
+    y = 5 * t**4 - 4 * t**2 + t**3 - other + 0.3 * rng.standard_normal(300)
+    return np.column_stack([year[:, None] ** np.arange(1, 5), other]), t[:, None] ** np.arange(5), y
+
+
+@pytest.mark.parametrize("penalty", [RIDGE, LASSO, net(0.5)])
+@pytest.mark.parametrize("bound", [np.inf, 1e30])
+def test_kept_columns_that_are_nearly_dependent_are_fitted_in_full(penalty, bound):
+    x, tame, y = years_and_noise()
+    fitter = fitter_for(x, y, factor=[0, 0, 0, 0, 1], low=[-bound] * 4 + [-100], high=[bound] * 5)
+    best = np.linalg.lstsq(np.column_stack([tame, x[:, 4]]), y)[1][0] / 300
+    assert fitter.fit(penalty, [1e-4]).errors(fitter.sample)[0] == pytest.approx(best, rel=1e-5)
+
+
+@pytest.mark.parametrize(("penalty", "alpha"), [(OLS, 0), (RIDGE, 1e-25), (LASSO, 1e-18)])
+def test_a_bound_on_nearly_dependent_columns_costs_no_direction(penalty, alpha):
+    x, tame, y = years_and_noise()
+    fitter = fitter_for(x, y, low=[-np.inf] * 4 + [0])
+    fit = fitter.fit(penalty, [alpha])
+    assert fit.coefficients[0, 4] == 0
+    assert fit.errors(fitter.sample)[0] == pytest.approx(
+        np.linalg.lstsq(tame, y)[1][0] / 300, rel=1e-6
+    )
+
+
+@pytest.mark.parametrize("settings", [{"scale": False}, {"penalty_factors": {0: 1e-6}}])
+def test_an_automatic_grid_reaches_columns_of_every_size(settings):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((200, 3))
+    y = x.sum(axis=1) + 0.1 * rng.standard_normal(200)
+    fit = PenalizedRegressorCV(**settings).fit(x * [1e6, 1, 1], y)
+    assert_allclose(fit.coef_[1:], 1, atol=0.05)

@@ -206,6 +206,37 @@ def test_the_worst_rows_carry_their_lines_and_identifiers(tmp_path):
     y = Y.copy()
     y[[40, 3]] = 500, np.nan
     table = write_arrays(tmp_path / "t.csv", X, y, row_id=[f"{k:04}" for k in range(150)])
-    worst = run_on("cv", table).tables["worst_rows"]
+    result = run_on("cv", table)
+    worst = result.tables["worst_rows"]
+    assert kinds(result)["dominant_row"]["message"].startswith("Line 42 alone")
     assert (worst["row_id"][0], worst["line"][0], worst["actual"][0]) == ("0040", 42, 500)
     assert worst["share_of_error"][0] > 0.9
+
+
+def test_a_baseline_that_beats_the_winner_is_not_called_tied(table):
+    result = run_on("cv", table, models={"lasso": {"alphas": 100}})
+    assert not result.summary["baselines"]["ols"]["tied"]
+    assert ("ols_is_better" in kinds(result), "no_signal" in kinds(result)) == (True, False)
+
+
+def test_a_model_that_loses_to_the_mean_on_the_test_is_not_endorsed(tmp_path):
+    train = np.arange(150) < 100
+    table = write_arrays(tmp_path / "t.csv", X, np.where(train, Y, -Y), train=train)
+    result = run_on("report", table, holdout__train_column="train", models=["lasso"])
+    assert kinds(result)["fails_test"]["severity"] == "serious"
+    assert result.summary["answer"][3].startswith("Do not rely on that")
+
+
+def test_a_target_that_many_columns_give_away_is_a_finding(tmp_path, table):
+    assert "nearly_exact_fit" in kinds(
+        run_on("cv", write_arrays(tmp_path / "u.csv", X, X.sum(axis=1)))
+    )
+    assert "nearly_exact_fit" not in kinds(run_on("cv", table))
+
+
+def test_a_choice_between_copies_that_the_penalty_settles_is_not_called_arbitrary(tmp_path):
+    table = write_arrays(tmp_path / "t.csv", X, Y, twin=X[:, np.abs(Y @ X).argmax()])
+    assert "identical_columns" in kinds(run_on("cv", table, models=["lasso"]))
+    assert "identical_columns" not in kinds(
+        run_on("cv", table, models=["lasso"], features__keep="twin")
+    )

@@ -92,3 +92,20 @@ def test_the_noise_of_an_injected_copy_is_in_deviations_of_the_column():
     )
     (group,) = (g for g in result.summary["groups"] if "discount_copy" in g["features"])
     assert group["correlation"] == pytest.approx(1 / np.sqrt(1.09), abs=0.01)
+
+
+def test_sums_of_rare_flags_that_match_by_luck_are_not_reported(tmp_path):
+    rng = np.random.default_rng(0)
+    table = write_arrays(tmp_path / "t.csv", 1.0 * (rng.random((50, 300)) < 0.05), rng.random(50))
+    assert "identity" not in [
+        kind for kind, _, _ in found(run_on("duplicates", table, models=["lasso"]))
+    ]
+
+
+def test_a_few_blank_cells_do_not_hide_an_identity(tmp_path):
+    x, y = correlated_data(200, 5, seed=0, rho=0)
+    x[:, 3] = x[:, :3].sum(axis=1)
+    x[::40, 0] = x[5::50, 3] = x[::3, 4] = x[1::3, 4] = np.nan
+    assert found(run_on("duplicates", write_arrays(tmp_path / "t.csv", x, y)))[0][2] == [
+        "x3 = x0 + x1 + x2"
+    ]

@@ -57,6 +57,11 @@ class Dataset:
             "zero_weight": no_weight,
         }
 
+    def training_sample(self) -> Block:
+        """The training rows among the survey's evenly spaced ones."""
+        (rows, sample), validation = self.survey.sample(), self.validation
+        return sample.take(np.flatnonzero(validation.splitter.only(validation.train)[rows] == 0))
+
     def identifiers(self, rows: Index) -> dict[str, list[str]]:
         """The ID columns' cells, as written, for rising row numbers."""
         ids = [replace(self.columns[n], kind="text", spelling="verbatim") for n in self.named("id")]

@@ -19,6 +19,8 @@ class Formula(NamedTuple):
     text: str
     left: float
     exact: bool
+    # Under 1 if the formula is exact on that share of the rows, and not on the rest.
+    share: float = 1.0
 
 
 def find_formula(names: Sequence[str], x: Matrix, target: str, y: Vector) -> Formula | None:
@@ -27,6 +29,14 @@ def find_formula(names: Sequence[str], x: Matrix, target: str, y: Vector) -> For
         log_x, log_y = (np.where(v == 0, np.nan, np.log(np.abs(v))) for v in (x, y))
         found = [_sum(names, x, target, y, subset) for subset in _subsets(x, y, 3)]
         found += (_product(names, x, target, y, subset) for subset in _subsets(log_x, log_y, 3))
+        if np.isnan(x).any():
+            # A blank often stands for nothing to add.
+            zeroed = np.nan_to_num(x)
+            found += (_sum(names, zeroed, target, y, subset) for subset in _subsets(zeroed, y, 3))
+        if not any(formula and formula.left < NEARLY for formula in found):
+            # A typing error or two must not hide a formula, nor a wild target mislead the search.
+            tame = np.clip(y, *np.quantile(y, [0.01, 0.99]))
+            found += (_mostly(names, x, target, y, subset) for subset in _subsets(x, tame, 3))
         # The target's logarithm, or its exponential, left in the table.
         if np.all(y > 0):
             found += (_sum(names, x, f"log({target})", log_y, s) for s in _subsets(x, log_y, 1))
@@ -103,6 +113,25 @@ def _sum(
     intercept *= abs(intercept) > max(left, EXACT) * y.std()
     used = [names[j] for j in subset]
     return Formula(used, equation(target, used, slopes.tolist(), intercept), left, exact)
+
+
+def _mostly(
+    names: Sequence[str], x: Matrix, target: str, y: Vector, subset: list[int]
+) -> Formula | None:
+    """A sum that is exact once the worst twentieth of the rows is left out."""
+    rows = np.flatnonzero(np.isfinite(x[:, subset]).all(axis=1))
+    if len(rows) < max(40, len(y) / 4):
+        return None
+    a = np.column_stack([_unit(x[rows][:, subset]), np.ones(len(rows))])
+    kept = np.argsort(np.abs(y[rows] - np.median(y[rows])))[: len(rows) * 19 // 20]
+    for _ in range(4):
+        misses = np.abs(y[rows] - a @ np.linalg.lstsq(a[kept], y[rows][kept])[0])
+        kept = np.argsort(misses)[: len(kept)]
+    found = _sum(names, x[rows[kept]], target, y[rows[kept]], subset)
+    if found is None or not found.exact or len(np.unique(y[rows[kept]])) < 10:
+        return None
+    share = float(np.mean(misses <= 2 * misses[kept].max() + EXACT * y[rows[kept]].std()))
+    return found._replace(exact=False, share=min(share, 0.99))
 
 
 def _product(

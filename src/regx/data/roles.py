@@ -13,9 +13,12 @@ from regx.errors import RegxError
 
 IDENTIFIER_SHARE = 0.9
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])([cpsu]?id|uuid|guid|identifier|key)([\W_]|$)|^(index|idx|row|rownames)$|#"
-    r"|\w[\W_](no|nr|num|number)\.?$|(customer|user|order|row|record|patient|product)id$)"
-    r"|[a-z]I[Dd]$"
+    r"(?i:(^|[\W_])([cpsu]?id|uuid|guid|identifier)$|^id[\W_]"
+    r"|(customer|user|order|row|record|patient|product)id$)|[a-z]I[Dd]$"
+)
+# These name a count as often as a label.
+_NUMBERING_NAME = re.compile(
+    r"(?i)^(index|idx|row|rownames|key)$|\w[\W_](no|nr|num|number|key)\.?$|#$"
 )
 # "Sales per day" and "year to date" are amounts.
 _DATE_NAME = re.compile(
@@ -111,11 +114,13 @@ def numbered_dates(table: Table, columns: Sequence[Column]) -> list[str]:
 
 
 def named_like_an_id(name: str) -> bool:
-    return _ID_NAME.search(name) is not None
+    return any(pattern.search(name) for pattern in (_ID_NAME, _NUMBERING_NAME))
 
 
 def _identifies(column: Column, table: Table, rows: int) -> bool:
     if column.kind == "text":
         return column.distinct_share * (rows - column.missing) >= IDENTIFIER_SHARE * rows - 1e-6
     labelled = column.name in table.unnamed or named_like_an_id(column.name)
-    return column.kind == "number" and column.whole and labelled and column.distinct_share == 1
+    # An order that was entered twice does not make its number a measurement.
+    enough = IDENTIFIER_SHARE if _ID_NAME.search(column.name) else 1.0
+    return column.kind == "number" and column.whole and labelled and column.distinct_share >= enough

@@ -39,19 +39,29 @@ def plan(config: Config, special: dict[str, str], dates: list[str], survey: Surv
     role = next((role for role in _KINDS if role in special), None)
     column = special[role] if role else None
     units = survey.keys[column].codes if column else None
-    if role is None and cv.detect_time and (ordered := _in_date_order(dates, survey)):
-        role, (column, units) = "time", ordered
-        findings.append(_detected(config, column))
-    splitter = Splitter(
-        survey.count, _KINDS[role] if role else "rows", units, cv.folds, cv.shuffle, cv.seed,
-        cv.repeats,
-    )  # fmt: skip
-    size, small = config.holdout.size, False
-    if "train" in special:
-        train = np.flatnonzero(_marked(survey, special["train"]))
-    elif size is None:
+    folds, size, small = cv.folds, config.holdout.size, False
+    if size is None and "train" not in special:
         small = survey.count < FEWEST_ROWS_TO_HOLD_OUT
         size = 0.0 if small else HOLDOUT_SIZE
+    if cv.detect_time and role != "time" and (ordered := _in_date_order(dates, survey)):
+        times = int((int(ordered[1].max()) + 1) * (1 - (size or 0.0)) + 1e-9)
+        if role is None and times >= 3:
+            role, (column, units) = "time", ordered
+            folds = folds if folds == "loo" else min(folds, times - 1)
+            findings.append(_detected(config, column))
+        else:
+            why = f"the folds follow {column}" if column else "it has too few dates to go forward"
+            message = (
+                f"The rows are in the order of {ordered[0]}, but {why}, so later rows help to "
+                "predict earlier ones. For a forecast these scores are too good."
+            )
+            findings.append(Finding("time_mixed", [ordered[0]], message))
+    splitter = Splitter(
+        survey.count, _KINDS[role] if role else "rows", units, folds, cv.shuffle, cv.seed,
+        cv.repeats,
+    )  # fmt: skip
+    if "train" in special:
+        train = np.flatnonzero(_marked(survey, special["train"]))
     if column is not None and units is not None:
         # A held-out row needs no fold.
         needed = train if role == "fold" and "train" in special else slice(None)
@@ -75,7 +85,7 @@ def _in_date_order(dates: list[str], survey: Survey) -> tuple[str, Index] | None
     for name in dates:
         codes, values = survey.keys[name]
         known = codes[codes >= 0]
-        if len(values) < 3 or 2 * len(known) < len(codes):
+        if len(values) < 2 or 2 * len(known) < len(codes):
             continue
         # A row without a date lies between its neighbours, so it takes the earlier one's.
         if np.all(known[1:] >= known[:-1]):
@@ -95,8 +105,8 @@ def _detected(config: Config, column: str) -> Finding:
     return Finding(
         "time_order",
         [column],
-        f"The rows are in the order of {column}, so the latest are held out, and each fold is "
-        "predicted from earlier rows. Turn that off if the order means nothing.",
+        f"The rows are in the order of {column}, so each is predicted only from earlier ones. "
+        "Turn that off if the order means nothing.",
         "cv: {detect_time: false}",
         "note",
     )

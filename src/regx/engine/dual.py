@@ -11,11 +11,9 @@ MAX_STEPS = 200
 
 
 def suits_dual(problem: Problem, l2: Vector) -> bool:
-    """Every column needs an L2 term well above rounding, or no bounds, to be projected out."""
-    free = problem.factor == 0
-    bounded = np.isfinite(problem.low[free]) | np.isfinite(problem.high[free])
-    curve = l2.min() * problem.f2[~free].min(initial=np.inf)
-    return bool(curve > 1e-10 * problem.width and not bounded.any())
+    """Every column needs an L2 term well above rounding, unless it is free to be projected out."""
+    curve = l2.min() * problem.f2[~problem.free].min(initial=np.inf)
+    return bool(curve > 1e-10 * problem.width)
 
 
 def dual_path(problem: Problem, l1: Vector, l2: Vector, start: Vector) -> Matrix:
@@ -26,7 +24,7 @@ def dual_path(problem: Problem, l1: Vector, l2: Vector, start: Vector) -> Matrix
     """
     penalised, restore = partial_out(problem)
     x, y = penalised.rows
-    r = y - x @ start[problem.factor > 0]
+    r = y - x @ start[~problem.free]
     u = np.empty((len(l1), penalised.width))
     for a in range(len(l1)):
         u[a], r = _newton(penalised, l1[a] * penalised.f1, l2[a] * penalised.f2, r)

@@ -7,6 +7,7 @@ import numpy as np
 
 from regx.engine.arrays import Vector
 from regx.engine.paths import Fitter, Model, Penalty
+from regx.engine.problem import Problem
 from regx.engine.sparse_path import largest_l1
 from regx.errors import RegxError
 
@@ -63,7 +64,7 @@ class ModelSpec:
             if self.alphas is not None:
                 raise RegxError(
                     "with no L1 term there is no alpha_max for a grid to descend from.",
-                    "give the alphas as {min, max, count}, or leave them out.",
+                    "give the alphas themselves, or leave them out.",
                 )
             # The variances of the penalised columns bound the eigenvalues that alpha is added to.
             variances = 1 / problem.f2[problem.live & (problem.f2 > 0)]
@@ -78,7 +79,23 @@ class ModelSpec:
         top = largest_l1(problem)
         if top <= 1e-14 * problem.y_norm * problem.per_f1.max(initial=0.0):
             top = problem.y_norm or 1.0
-        return np.geomspace(1.0, descent.ratio, descent.count) * (top / penalty.l1_share)
+        alphas = np.geomspace(1.0, descent.ratio, descent.count) * (top / penalty.l1_share)
+        for _ in range(0 if self.alphas else _spread(fitter.prepared(penalty.degree)[1])):
+            alphas = np.append(alphas, next_decade(alphas, upwards=False))
+        return alphas
+
+
+def _spread(problem: Problem) -> int:
+    """The further decades that the most heavily penalised column needs to come into play.
+
+    Unscaled columns and penalty factors can put alpha_max far above it. Levels alone do not.
+    """
+    counted = problem.per_f1 > 0
+    top = problem.pull(problem.xty).max(initial=0.0)
+    if top == 0:
+        return 0
+    excess = top * problem.f1[counted].max() / np.abs(problem.xty[counted]).max() / 30
+    return int(np.clip(np.round(np.log10(excess)), 0, 12))
 
 
 def next_decade(alphas: Vector, upwards: bool) -> Vector:

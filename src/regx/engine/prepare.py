@@ -41,8 +41,9 @@ class Preparation:
     """The features of one fit: which slots exist, and how they follow from the basis."""
 
     slots: Index
-    # The first of two levels has no feature: it is where the other's is zero.
-    references: frozenset[int]
+    # The first of two levels has no feature: it is where the other's is zero. Its slot maps to what
+    # that feature is for a level with no training rows: the second's share, or 0 beside a pool.
+    references: dict[int, float]
     # Sparse, from [basis, y] to [features, y]; None where they are the same.
     mapping: Any
     # What each feature is divided by before it meets the penalty.
@@ -141,14 +142,14 @@ def _apply(mapping: Any, moments: Moments) -> Moments:
 
 def _learn(
     basis: Basis, moments: Moments, degree: int
-) -> tuple[Index, frozenset[int], Any, Vector]:
+) -> tuple[Index, dict[int, float], Any, Vector]:
     """The slots in use, the references, the map, and the scales (NaN: the feature's deviation)."""
     if basis.plain:
-        return np.arange(basis.width), frozenset(), None, np.full(basis.width, np.nan)
+        return np.arange(basis.width), {}, None, np.full(basis.width, np.nan)
     mean = moments.mean
     entries: list[tuple[int, int, float]] = []
     scales: dict[int, float] = {}
-    references = set()
+    references: dict[int, float] = {}
     for j, term in enumerate(basis.terms):
         if term.degree > degree:
             continue
@@ -161,10 +162,16 @@ def _learn(
                 entries.append((start + 1, slot + 1, 1.0))
                 scales[slot + 1] = 1.0
             continue
-        own, pool = _frequent(basis, moments, j, term)
+        own, pool, shares = _frequent(basis, moments, j, term)
         cells, size = len(own), _size(basis, moments, term)
         if own.sum() + pool == 2:
-            references.add(slot + int(np.argmax(own)))
+            first, last = np.flatnonzero(own)[[0, -1]].tolist()
+            references[slot + first] = share = 0.0 if pool else float(shares[last])
+            # Otherwise an unseen level would count as whichever of the two sorts first.
+            for cell in np.flatnonzero(~own).tolist() if share else []:
+                entries += (
+                    (start + k * cells + cell, slot + last, share * w) for k, w in enumerate(blend)
+                )
         for cell in range(cells):
             target = slot + (cell if own[cell] else cells)
             if (own[cell] or pool) and target not in references:
@@ -174,7 +181,7 @@ def _learn(
     columns, targets, weights = np.array([*entries, (basis.width, basis.slot_starts[-1], 1.0)]).T
     where = columns.astype(np.int64), np.searchsorted(slots, targets)
     mapping = scipy.sparse.csc_array((weights, where), shape=(basis.width + 1, len(slots) + 1))
-    return slots, frozenset(references), mapping, np.array([scales[slot] for slot in slots])
+    return slots, references, mapping, np.array([scales[slot] for slot in slots])
 
 
 def observed_mean(basis: Basis, moments: Moments, variable: int) -> float:
@@ -208,13 +215,15 @@ def _size(basis: Basis, moments: Moments, term: Term) -> float:
     return float(np.sqrt(second)) if second > 0 else 1.0
 
 
-def _frequent(basis: Basis, moments: Moments, position: int, term: Term) -> tuple[Mask, bool]:
-    """Which cells have rows enough for a feature of their own, and whether any row is left."""
+def _frequent(
+    basis: Basis, moments: Moments, position: int, term: Term
+) -> tuple[Mask, bool, Vector]:
+    """Which cells have rows enough for a feature, whether any row is left, and their shares."""
     counted = term.categories[0] if term.numbers else position
     counts = moments.mean[basis.starts[counted] : basis.starts[counted + 1]] * moments.size
     own: Mask = counts >= min(POOL_ROWS, POOL_SHARE * moments.size) * (1 - 1e-9)
     own &= np.array([None not in cell for cell in basis.cells(term)])
-    return own, bool(np.any(counts[~own] > 0))
+    return own, bool(np.any(counts[~own] > 0)), counts / moments.size
 
 
 def _check_finite(basis: Basis, moments: Moments) -> None:

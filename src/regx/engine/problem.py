@@ -74,6 +74,11 @@ class Problem:
         return np.clip(0.0, self.low, self.high) if self.bounded else np.zeros(self.width)
 
     @lazy
+    def free(self) -> Mask:
+        """The columns with neither a penalty nor a bound."""
+        return np.asarray((self.factor == 0) & (self.low == -np.inf) & (self.high == np.inf))
+
+    @lazy
     def held(self) -> Index:
         """The columns that no penalty removes."""
         return np.flatnonzero(self.live & ((self.factor == 0) | (self.resting != 0)))

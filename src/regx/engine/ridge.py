@@ -36,9 +36,11 @@ def least_squares(problem: Problem) -> tuple[Solution, bool]:
     """The least-squares fit, and whether it is unique. If not, it is the one of least norm."""
     live = np.flatnonzero(problem.live)
     problem = problem.take(live)
-    u = None if problem.wide else _by_cholesky(problem)
+    factor = None if problem.wide else cholesky(problem, OLS_CONDITION)
     unique, slack = True, 0.0
-    if u is None:
+    if factor is not None:
+        u = scipy.linalg.cho_solve((factor, False), problem.xty)
+    else:
         left, values, right, slack = _directions(problem)
         unique = len(values) == problem.width
         position = problem.rows[1] @ left / values
@@ -57,11 +59,11 @@ def least_squares(problem: Problem) -> tuple[Solution, bool]:
 
 
 def partial_out(problem: Problem) -> tuple[Problem, Callable[[Matrix], Matrix]]:
-    """Project the unpenalised columns out; the function adds their coefficients back."""
-    free = np.flatnonzero(problem.factor == 0)
+    """Project the free columns out; the function adds their coefficients back."""
+    free = np.flatnonzero(problem.free)
     if not len(free):
         return problem, lambda u: u
-    rest = np.flatnonzero(problem.factor > 0)
+    rest = np.flatnonzero(~problem.free)
     left, values, right, _ = _directions(problem.take(free))
     x, y = problem.rows[0][:, rest], problem.rows[1]
     x_along, y_along = left.T @ x, left.T @ y
@@ -76,14 +78,15 @@ def partial_out(problem: Problem) -> tuple[Problem, Callable[[Matrix], Matrix]]:
     return replace(problem.take(rest), cross=None, x=x, y=y, xty=y @ x), restore
 
 
-def _by_cholesky(problem: Problem) -> Vector | None:
+def cholesky(problem: Problem, condition: float) -> Matrix | None:
+    """The Gram matrix's factor, unless its condition number is over the one given."""
     if problem.width == 0:
-        return np.zeros(0)
+        return np.zeros((0, 0))
     factor, failed = scipy.linalg.lapack.dpotrf(problem.gram)
     norm = np.linalg.norm(problem.gram, 1)
-    if failed or scipy.linalg.lapack.dpocon(factor, norm)[0] * OLS_CONDITION < 1:
+    if failed or scipy.linalg.lapack.dpocon(factor, norm)[0] * condition < 1:
         return None
-    return np.asarray(scipy.linalg.cho_solve((factor, False), problem.xty))
+    return np.asarray(factor)
 
 
 def _by_eigenvalues(problem: Problem, l2: Vector) -> Matrix:

@@ -8,7 +8,9 @@ from regx.engine.active_set import active_set_path
 from regx.engine.arrays import Vector
 from regx.engine.candidates import path_on_candidates
 from regx.engine.certificate import violations
+from regx.engine.polish import needs_polish, polish
 from regx.engine.problem import Problem, Solution
+from regx.engine.ridge import OLS_CONDITION, cholesky, partial_out
 
 # Up to this many columns, one Gram matrix is cheaper than choosing candidates.
 DIRECT_WIDTH = 300
@@ -17,11 +19,36 @@ LONGEST_STEP = 3.0
 
 
 def sparse_path(problem: Problem, l1: Vector, l2: Vector, most: int | None = None) -> Solution:
-    """Solve for falling penalties, up to the first with more than `most` non-zero coefficients.
-
-    Long gaps are bridged by extra penalties, which are left out again.
-    """
+    """Solve for falling penalties, up to the first with more than `most` non-zero coefficients."""
     most = problem.width if most is None else most
+    if _tangled(problem):
+        rest, restore = partial_out(problem)
+        part = sparse_path(rest, l1, l2, most - (problem.width - rest.width))
+        return Solution(
+            np.arange(problem.width), restore(part.on(np.arange(rest.width))), part.kkt
+        ).trimmed()
+    solution = _bridged(problem, l1, l2, most)
+    l1, l2 = l1[: len(solution.u)], l2[: len(solution.u)]
+    if not (rough := needs_polish(problem, solution.u, l1, l2)).any():
+        return solution
+    u, kkt = solution.on(np.arange(problem.width)), solution.kkt
+    u[rough] = [
+        polish(problem, *point) for point in zip(u[rough], l1[rough], l2[rough], strict=True)
+    ]
+    kkt[rough] = violations(problem, u[rough], l1[rough], l2[rough])
+    return Solution(np.arange(problem.width), u, kkt).trimmed()
+
+
+def _tangled(problem: Problem) -> bool:
+    """Whether the free columns nearly depend on each other, and are best projected out."""
+    if len(problem.held) < 2:
+        return False
+    free = problem.take(np.flatnonzero(problem.free))
+    return free.wide or cholesky(free, OLS_CONDITION) is None
+
+
+def _bridged(problem: Problem, l1: Vector, l2: Vector, most: int) -> Solution:
+    """Long gaps between penalties are bridged by extra ones, which are left out again."""
     if l1[0] == 0:
         return _stepwise(problem, l1, l2, most)
     top = max(largest_l1(problem), l1[0])
@@ -40,6 +67,8 @@ def sparse_path(problem: Problem, l1: Vector, l2: Vector, most: int | None = Non
 
 def largest_l1(problem: Problem) -> float:
     """The L1 weight from which upwards every penalised coefficient stays as near zero as it may."""
+    if _tangled(problem):
+        return largest_l1(partial_out(problem)[0])
     gradient = problem.xty
     if len(held := problem.held):
         part, none, u = problem.take(held), np.zeros(1), problem.resting.copy()

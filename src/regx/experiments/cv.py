@@ -1,6 +1,5 @@
 """`regx cv`: choose a model on the training rows, and score it once on the held-out ones."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +8,12 @@ import numpy as np
 from regx.engine.paths import CoefficientPath, Fitter
 from regx.engine.search import Curve, Scores, standard_error
 from regx.errors import RegxError
+from regx.experiments import verdicts
 from regx.experiments.accuracy import COVERAGE, measure
 from regx.experiments.cross_check import cross_check, obstacle
 from regx.experiments.notices import arbitrary_choice, leaky, not_unique
 from regx.experiments.saving import saved_model
 from regx.experiments.study import Study, settings_of
-from regx.phrases import MODEL_NAMES, number, short
 from regx.result import Finding, Result, Table, from_records, records, stack, table
 
 
@@ -35,7 +34,9 @@ def run_cv(study: Study) -> Result:
     }
     if "percent" in coefficients:
         selected["percent"] = dict(zip(features, coefficients["percent"], strict=True))
-    mean = records(_scores(study, search.mean))[0] | {"tied": _no_signal(study)}
+    mean = records(_scores(study, search.mean))[0] | {
+        "tied": not verdicts.beats_the_mean(study, curve.scores)
+    }
     body: dict[str, Any] = {
         "validation": _validation(study) | {"scored_rows": accuracy.split},
         "models": {name: _model(study, own) for name, own in best.items()},
@@ -44,7 +45,9 @@ def run_cv(study: Study) -> Result:
     }
     findings = [
         *leaky(study),
-        *_findings(study, list(best.values())),
+        *verdicts.of_search(study, list(best.values())),
+        *verdicts.of_test(accuracy),
+        *verdicts.too_good(study),
         *arbitrary_choice(study, [fit]),
         *not_unique([search.best("ols").path, fit]),
     ]
@@ -55,6 +58,14 @@ def run_cv(study: Study) -> Result:
         try:
             body["nested"], kkt = _nested(study)
             kkts.append(kkt)
+            if not mean["tied"] and body["nested"]["cv_rmse"] > mean["cv_rmse"]:
+                findings.append(
+                    verdicts.loses(
+                        "Once the cost of choosing is counted",
+                        body["nested"]["cv_rmse"],
+                        mean["cv_rmse"],
+                    )
+                )
         except RegxError as error:
             if config.cv.nested:
                 raise
@@ -105,27 +116,8 @@ def _model(study: Study, curve: Curve) -> dict[str, Any]:
     return records(_curve(study, curve))[curve.scores.best] | {
         "alpha_1se": float(curve.path.alphas[one_se]),
         "nonzero_1se": int(curve.path.nonzero[one_se]),
-        "tied": _tied(study, curve.scores),
+        "tied": verdicts.tied(study, curve.scores),
     }
-
-
-def _tied(study: Study, scores: Scores) -> bool:
-    """Whether a model's best is within one standard error of the winner's."""
-    return bool(scores.loss[scores.best] <= study.selected.scores.within_noise)
-
-
-def _no_signal(study: Study) -> bool:
-    """Whether the mean ties with the winner.
-
-    Folds of groups or times can differ so much that everything ties, so a large gain that shows
-    fold by fold counts as signal too.
-    """
-    mean, best = study.search.mean, study.selected.scores
-    gains = ((mean.mse - best.mse[best.best]) / mean.divisor)[
-        :, : len(study.folding.labels.validated)
-    ]
-    clear = gains.mean() > max(3 * standard_error(gains)[0], 0.1 * mean.loss[0])
-    return _tied(study, mean) and not clear
 
 
 def _validation(study: Study) -> dict[str, Any]:
@@ -164,36 +156,6 @@ def _coefficients(study: Study, fit: CoefficientPath) -> Table:
     if (truth := study.dataset.source.truth) is not None:
         columns["true"] = [truth.get(name, 0.0) for name in names]
     return table(**columns)
-
-
-def _findings(study: Study, curves: list[Curve]) -> Iterator[Finding]:
-    search = study.search
-    if _no_signal(study):
-        mean, best = (np.sqrt(s.mse[s.best].mean()) for s in (search.mean, study.selected.scores))
-        message = (
-            f"The mean is as good as any model: guessing it has CV RMSE {number(mean)}, and the "
-            f"best model's {number(best)} is not better by a standard error."
-        )
-        yield Finding("no_signal", [], message, None, "serious")
-    if search.pooled and study.config.cv.metric == "r2":
-        message = (
-            "R2 is not defined in a fold of one row or of one target value, so each fold's error "
-            "is set against the variance of all the training rows."
-        )
-        yield Finding("pooled_r2", [], message, None, "note")
-    for curve in curves:
-        model, alphas, point = curve.path.penalty.model, curve.path.alphas, curve.scores.best
-        name, key = MODEL_NAMES[model], f"models: {{{model}: {{alphas: }}}}  # an automatic grid"
-        given = study.config.models[model].alphas is not None
-        if len(alphas) > 1 and point == len(alphas) - 1:
-            message = f"The {name} is best at its smallest alpha, {short(alphas[-1])}: "
-            message += "no penalty needed, or less than this grid offers."
-            yield Finding("grid_edge", [], message, key if given else None, "note")
-        elif len(alphas) > 1 and point == 0 and given:
-            message = f"The {name} is best at its largest alpha, {short(alphas[0])}, "
-            more = curve.path.nonzero[0] > 0
-            message += "so a stronger penalty may do better." if more else "which keeps no feature."
-            yield Finding("grid_edge", [], message, key if more else None)
 
 
 def _repeats(study: Study, curve: Curve) -> dict[str, Any]:

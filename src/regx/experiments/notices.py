@@ -19,7 +19,10 @@ def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator
             continue
         problem, names = study.fitter.prepared(penalty.degree)[1], study.names(path.preparation)
         used = path.support[np.any(path.slopes != 0, axis=0)]
-        if sets := exact_copies(problem, used, study.families(path.preparation)):
+        copies = exact_copies(problem, used, study.families(path.preparation))
+        # Unequal penalties or bounds settle the choice, and it is then not arbitrary.
+        terms = np.array([problem.f1, problem.low, problem.high])
+        if sets := [s for s in copies if np.allclose(terms[:, s], terms[:, s[:1]], 1e-9, 0)]:
             shown = [" = ".join(bracketed(names[j]) for j in members[:4]) for members in sets]
             yield Finding(
                 "identical_columns",

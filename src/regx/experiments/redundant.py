@@ -1,15 +1,24 @@
 """A study's redundant features, named and written out as equations."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from regx.engine.arrays import Index, Vector
-from regx.engine.prepare import Preparation
+from regx.engine.basis import Basis, Variable
+from regx.engine.cells import Cells
+from regx.engine.pool import Pool
+from regx.engine.prepare import Design, Preparation, prepare
 from regx.engine.redundancy import Identity, correlations, exact_copies, identities, near_copies
+from regx.engine.rows import Block, Rows
 from regx.experiments.study import Study
 from regx.phrases import equation
+
+# Features, and the slopes and constant with which they add up to zero.
+Solved = tuple[Index, Vector, float]
 
 
 @dataclass(frozen=True)
@@ -33,11 +42,11 @@ def redundant_groups(study: Study) -> tuple[list[Group], bool]:
         pairs = [
             Identity(members[[0, k]], np.array([signs[k], -1.0])) for k in range(1, len(members))
         ]
-        solved = [_in_own_units(pair, preparation) for pair in pairs]
+        own = [_in_own_units(pair, preparation) for pair in pairs]
         same = all(
-            np.allclose([*slopes, constant], [1, -1, 0], 0, 1e-9) for slopes, constant in solved
+            np.allclose([*slopes, constant], [1, -1, 0], 0, 1e-9) for slopes, constant in own
         )
-        texts = [_written(p.features, *s, names) for p, s in zip(pairs, solved, strict=True)]
+        texts = [_written(p.features, *s, names) for p, s in zip(pairs, own, strict=True)]
         groups.append(Group("identical" if same else "rescaled", members, texts, 1.0))
     for members in near:
         if not any(np.array_equal(members, copies) for copies in exact):
@@ -50,15 +59,70 @@ def redundant_groups(study: Study) -> tuple[list[Group], bool]:
         # A level must stay with its category, or the levels' own sum would look like a discovery.
         searched[members[1:]] &= family[members[1:]] >= 0
     found = identities(problem, np.flatnonzero(searched), family, preparation.centre.rows)
+    solved: list[Solved] = [
+        _fewest_levels(identity, preparation, family) for identity in found or []
+    ]
+    if np.count_nonzero(searched) >= preparation.centre.rows - 1:
+        solved = _beyond_chance(study, preparation, solved)
     seen: set[bytes] = set()
-    for identity in found or []:
-        members, slopes, constant = _fewest_levels(identity, preparation, family)
+    for members, slopes, constant in [*solved, *_on_complete_rows(study, preparation)]:
         if len(members) > 2 and members.tobytes() not in seen:
             seen.add(members.tobytes())
             groups.append(
                 Group("identity", members, [_written(members, slopes, constant, names)], None)
             )
     return groups, found is not None
+
+
+def _beyond_chance(study: Study, preparation: Preparation, solved: list[Solved]) -> list[Solved]:
+    """Among many columns of few different values, such as rare flags, some sums match by luck.
+
+    An identity counts if even its second most varied member could be arranged in far more ways
+    than there are sets of columns to try.
+    """
+    basis, sample = study.design.basis, study.dataset.training_sample()
+    if not solved or sample.x.shape[1] != len(basis.variables):
+        return solved
+    x = basis.expand(sample.x)
+    x = x if preparation.mapping is None else x @ preparation.mapping[:-1, :-1]
+
+    def ways(feature: int) -> float:
+        counts = np.unique(x[:, feature], return_counts=True)[1]
+        return math.lgamma(len(x) + 1) - sum(math.lgamma(count + 1) for count in counts)
+
+    def telling(members: Index) -> bool:
+        tries = len(members) * math.log(x.shape[1])
+        return len(members) > 2 and sorted(map(ways, members))[-2] > tries + math.log(1000)
+
+    return [identity for identity in solved if telling(identity[0])]
+
+
+def _on_complete_rows(study: Study, preparation: Preparation) -> Iterator[Solved]:
+    """Filling a gap breaks an identity, so numbers with few gaps are also searched without them."""
+    basis = study.design.basis
+    if all(variable.filler is None for variable in basis.variables):
+        return
+    sample = study.dataset.training_sample()
+    gaps = np.isnan(sample.x)
+    numbers = np.flatnonzero([v.levels is None for v in basis.variables[: sample.x.shape[1]]])
+    # Leave out the gappiest columns until rows enough are complete.
+    numbers = numbers[np.argsort(gaps[:, numbers].sum(axis=0), kind="stable")]
+    complete = ~np.logical_or.accumulate(gaps[:, numbers], axis=1)
+    enough = complete.sum(axis=0) >= np.maximum(len(gaps) / 2, 2 * np.arange(len(numbers)) + 10)
+    numbers = np.sort(numbers[: np.count_nonzero(enough)])
+    if not gaps[:, numbers].any():
+        return
+    block = sample.take(np.flatnonzero(complete[:, len(numbers) - 1]))
+    own, rows = Basis([Variable(str(j)) for j in numbers]), len(block.y)
+    cells = Cells.gather(
+        Rows.of(Block(block.x[:, numbers], block.y), Pool()), own, np.zeros(rows, np.int8)
+    )
+    there, problem = prepare(Design.unconstrained(own), cells.sample())
+    features = np.searchsorted(preparation.slots, basis.slot_starts[numbers])
+    for identity in (
+        identities(problem, np.flatnonzero(problem.live), np.full(len(numbers), -1), rows) or []
+    ):
+        yield features[identity.features], *_in_own_units(identity, there)
 
 
 def _in_own_units(identity: Identity, preparation: Preparation) -> tuple[Vector, float]:
@@ -71,9 +135,7 @@ def _in_own_units(identity: Identity, preparation: Preparation) -> tuple[Vector,
     return slopes, -float(terms.sum()) if abs(terms.sum()) > noise else 0.0
 
 
-def _fewest_levels(
-    identity: Identity, preparation: Preparation, family: Index
-) -> tuple[Index, Vector, float]:
+def _fewest_levels(identity: Identity, preparation: Preparation, family: Index) -> Solved:
     """A category's levels sum to 1, so their commonest slope can be moved into the constant."""
     slopes = np.zeros(len(family))
     slopes[identity.features] = _in_own_units(identity, preparation)[0]

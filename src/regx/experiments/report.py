@@ -1,5 +1,6 @@
 """`regx report`: the four experiments on shared fits, and the answer that they add up to."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -63,11 +64,17 @@ def _drivers(study: Study, parts: dict[str, Result]) -> list[list[dict[str, Any]
     terms = terms[preparation.slots]
     of_group = np.array([place.get(n, len(groups) + t) for n, t in zip(names, terms, strict=True)])
 
+    basis = study.design.basis
+    # A column that is also in a power or a product has no one direction.
+    uses = Counter(
+        v for t in set(terms[standardized != 0].tolist()) for v in basis.terms[t].variables
+    )
+
     def describe(members: Index, grouped: bool) -> dict[str, Any]:
         u = standardized[members]
         top = int(members[np.argmax(np.abs(u))])
         group = groups[of_group[top]] if of_group[top] < len(groups) else {}
-        indicator = family[top] >= 0 and not study.design.basis.terms[family[top]].numbers
+        indicator = family[top] >= 0 and not basis.terms[family[top]].numbers
         indicator |= family[top] < 0 and names[top].endswith(" (missing)")
         return {
             "name": group.get("name") if grouped and group else fitted["column"][top],
@@ -77,6 +84,8 @@ def _drivers(study: Study, parts: dict[str, Result]) -> list[list[dict[str, Any]
             "percent": float(fitted["percent"][top]) if "percent" in fitted else None,
             "rows": round(preparation.mean[top] * preparation.centre.rows) if indicator else None,
             "frequency": group.get("frequency"),
+            "alone": all(uses[v] == 1 for v in basis.terms[terms[top]].variables)
+            and terms[top] < len(basis.variables),
             "stable": {True: "yes", False: "no", None: ""}[group.get("selected")],
         }
 
@@ -117,20 +126,23 @@ def _answer(
             "the mean."
         )
     main = [driver for driver in drivers[:3] if driver["effect"] >= drivers[0]["effect"] / 10]
+    failed = any(finding.kind == "fails_test" for finding in findings)
     if mean["tied"] or not main:
-        yield f"Guessing the mean does about as well, so no feature is shown to predict {target}."
+        yield f"Guessing the mean does about as well, so this model shows no driver of {target}."
     else:
-        yield f"The target is most associated with {listing([_mention(d) for d in main])}."
-        if stability := summaries.get("stability"):
+        yield f"Here {target} is most associated with {listing(list(map(_mention, main)))}."
+        if failed:
+            yield "Do not rely on that: by RMSE, guessing the mean beats it on unseen rows."
+        elif stability := summaries.get("stability"):
             yield _trust(stability, main)
     if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
         yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
     else:
-        yield "These are associations in this table, and do not show what would change the outcome."
+        yield "These are associations, and do not show what would change the outcome."
 
 
 def _mention(driver: dict[str, Any]) -> str:
-    if driver["name"] == driver["feature"]:
+    if driver["name"] == driver["feature"] and driver["alone"] and driver["rows"] is None:
         return (
             f"{driver['name']} ({'higher' if driver['coefficient'] > 0 else 'lower'} as it rises)"
         )
@@ -140,10 +152,15 @@ def _mention(driver: dict[str, Any]) -> str:
 def _trust(stability: dict[str, Any], main: list[dict[str, Any]]) -> str:
     stable = sum(group["selected"] for group in stability["groups"])
     shaky = [driver["name"] for driver in main if driver["stable"] == "no"]
+    forced = [driver["name"] for driver in main if not driver["stable"]]
     text = f"Under resampling, {stable:,} of {count(len(stability['groups']), 'feature group')} "
     text += "is stable" if stable == 1 else "are stable"
     if stable and stability["error_bound"] is not None:
         text += f" (at most {stability['error_bound']:.2g} expected by chance)"
-    if stable:
-        text += f", but not {listing(shaky)}" if shaky else ", these among them"
-    return text + ("." if stable else ", so another sample could well name others.")
+    if not stable:
+        text += ", so another sample could well name others"
+    elif shaky:
+        text += f", but not {listing(shaky)}"
+    elif not forced:
+        text += ", these among them" if len(main) > 1 else ", including this one"
+    return text + (f"; the config keeps {listing(forced)} untested." if forced else ".")

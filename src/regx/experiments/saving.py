@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from regx._version import __version__
-from regx.engine.arrays import Matrix
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.paths import CoefficientPath
 from regx.engine.prepare import observed_mean
 from regx.experiments.study import Study, settings_of
@@ -34,12 +34,17 @@ def saved_model(
                 for slot, cell in enumerate(basis.cells(term), start)
                 if slot in present or slot in preparation.references
             ]
-            terms.append(entry | {"coefficient": slopes[stop - 1]})
+            unseen = sum(
+                share for slot, share in preparation.references.items() if start <= slot < stop
+            )
+            other = slopes[stop - 1] + unseen * slopes[start:stop].sum()
+            terms.append(entry | {"coefficient": other})
             continue
         if slopes[start]:
             terms.append(entry | {"coefficient": slopes[start]})
         if stop - start == 2 and slopes[start + 1]:
             terms.append({"missing": basis.variables[j].name, "coefficient": slopes[start + 1]})
+    sample = (dataset.survey.sample()[1] if study.config.cv.refit else dataset.training_sample()).x
     document = {
         "format": FORMAT,
         "regx_version": __version__,
@@ -51,7 +56,7 @@ def saved_model(
         "data_sha256": dataset.source.digest,
         "ids": dataset.named("id"),
         "missing_values": study.config.data.missing_values,
-        "columns": [_column(study, fit, j, ends[:, j]) for j in sorted(used)],
+        "columns": [_column(study, fit, j, ends[:, j], sample[:, j]) for j in sorted(used)],
         "intercept": fit.intercepts[0],
         "terms": terms,
         **accuracy,
@@ -59,7 +64,9 @@ def saved_model(
     return SavedModel.model_validate(plain(document)).model_dump(mode="json", exclude_defaults=True)
 
 
-def _column(study: Study, fit: CoefficientPath, j: int, ends: Matrix) -> dict[str, Any]:
+def _column(
+    study: Study, fit: CoefficientPath, j: int, ends: Vector, sample: Vector
+) -> dict[str, Any]:
     basis, centre = study.design.basis, fit.preparation.centre
     variable, means = basis.variables[j], centre.mean[basis.starts[j] : basis.starts[j + 1]]
     if variable.levels is not None:
@@ -70,15 +77,15 @@ def _column(study: Study, fit: CoefficientPath, j: int, ends: Matrix) -> dict[st
             "spelling": study.dataset.columns[variable.name].spelling,
             "shares": {level: share for level, share in shares if level is not None and share > 0},
         }
-    missing = float(means[1]) if len(means) > 1 else 0.0
-    deviation = fit.preparation.deviation[fit.preparation.slots == basis.slot_starts[j]][0]
+    seen = np.sort(sample[~np.isnan(sample)])
+    cuts = np.unique(seen[(np.arange(1, 10) * len(seen)) // 10]) if len(seen) else seen
     return {
         "kind": "number",
         "name": variable.name,
+        "unit": study.dataset.columns[variable.name].unit,
         "mean": observed_mean(basis, centre, j),
-        # Imputed cells sit at the mean, and would understate the spread of the real ones.
-        "deviation": deviation / np.sqrt(max(1 - missing, 1e-12)),
         "low": ends[0],
         "high": ends[1],
-        "missing_share": missing,
+        "quantiles": [(cut, np.mean(seen <= cut)) for cut in cuts],
+        "missing_share": float(means[1]) if len(means) > 1 else 0.0,
     }

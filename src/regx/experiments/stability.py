@@ -18,7 +18,7 @@ from regx.experiments.notices import leaky
 from regx.experiments.stability_plan import Grouping, Plan, group_features, plan
 from regx.experiments.study import Study, settings_of
 from regx.phrases import MODEL_NAMES, count, group_name, listing, short
-from regx.result import Result, Table, records, table
+from regx.result import Finding, Result, Table, records, table
 
 PATH_GROUPS = 200
 
@@ -36,9 +36,9 @@ def run_stability(study: Study) -> Result:
         shuffled = _resample(study, chosen, grouping, cells, f"Shuffled target {k}", False)[1]
         noise.append(float(shuffled.frequencies[-1].max()))
         kkts.append(shuffled.max_kkt)
-    line = max(noise, default=None)
+    line = float(np.mean(noise)) if noise else None
     order, groups, features = _describe(
-        study, grouping, found, max(chosen.cutoff - 1e-12, line or 0.0)
+        study, grouping, found, max(chosen.cutoff, line or 0.0) - 1e-12
     )
     names = study.names(study.fitter.prepared(study.degree)[0])
     body = {
@@ -62,7 +62,14 @@ def run_stability(study: Study) -> Result:
     )
     tables = {"groups": groups, "features": features, "paths": paths}
     body = {"conclusions": list(_conclusions(body, listed, chosen)), **body, "groups": None}
-    result = study.result("stability", body, tables, leaky(study), max(kkts))
+    findings = list(leaky(study))
+    if line is not None and line >= 0.99:
+        message = (
+            "Shuffled noise is kept in nearly every half-sample too, so a high frequency proves "
+            "little here. A very weak penalty does that, as do rows that are not independent."
+        )
+        findings.append(Finding("noise_is_stable", [], message))
+    result = study.result("stability", body, tables, findings, max(kkts))
     # There may be thousands, and they are plain already.
     result.summary["groups"] = listed
     return result
@@ -166,11 +173,13 @@ def _spread(slopes: Matrix) -> dict[str, Vector]:
 def _conclusions(body: dict[str, Any], groups: list[dict[str, Any]], chosen: Plan) -> Iterator[str]:
     line, model = body["noise_line"], MODEL_NAMES[body["model"]]
     names = [group["name"] for group in groups if group["selected"]]
-    bar = f"{max(chosen.cutoff, line or 0.0):.0%} of {body['half_samples']} half-samples"
+    least = max(chosen.cutoff, line or 0.0)
+    bar = f"at least {least:.0%} of" if least < 0.995 else "all"
+    bar += f" {body['half_samples']} half-samples"
     if names:
         yield (
             f"{len(names):,} of {count(len(groups), 'group')} {'is' if len(names) == 1 else 'are'} "
-            f"stable, kept by the {model} in at least {bar}: {listing(names)}."
+            f"stable, kept by the {model} in {bar}: {listing(names)}."
         )
     else:
         yield (
@@ -189,4 +198,4 @@ def _conclusions(body: dict[str, Any], groups: list[dict[str, Any]], chosen: Pla
         )
     if line is not None:
         what = "target" if chosen.alpha is None else "residuals"
-        yield f"With the {what} shuffled, the best group reached {line:.0%}; nothing lower counts."
+        yield f"With the {what} shuffled the best group averaged {line:.0%}; nothing lower counts."

@@ -50,13 +50,17 @@ def treatment(study: Study, degree: int) -> Table:
                 means = preparation.centre.mean[basis.starts[j] : basis.starts[j + 1]]
                 levels, pool = int(np.count_nonzero(means)), bool(stop - 1 in slots)
                 steps.append(f"{count(levels, 'level')} as {count(len(slots), '0/1 column')}")
-                references = len(preparation.references.intersection(range(start, stop)))
+                references = sum(start <= slot < stop for slot in preparation.references)
                 if pool:
                     steps.append(
                         f"{count(levels - len(slots) + 1 - references, 'rare level')} pooled"
                     )
             if not preparation.deviation[own].any():
-                steps = ["constant in the training rows, so unused"]
+                varied = role == "category" and levels > 1
+                steps = [
+                    "unused: "
+                    + ("every level is rare" if varied else "constant in the training rows")
+                ]
             if (factor := study.design.factor[start]) != 1:
                 steps.append(f"penalty times {factor:g}" if factor else "never penalised")
             low, high = study.design.low[start], study.design.high[start]

@@ -12,7 +12,7 @@ from regx.phrases import short
 from regx.result import Finding
 
 # In standard errors. A file has many columns, and none should be named by chance.
-CHANCE = 4.0
+CHANCE = 4.5
 
 
 def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
@@ -26,37 +26,38 @@ def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
 
 
 def _number(column: NumberColumn, tally: Tally, trained: int) -> Iterator[str]:
+    """Shares of rows, unlike means and spreads, are not thrown by a heavy tail."""
     name, rows = column.name, tally["rows",]
     if (seen := rows - tally["imputed", name]) == 0:
         return
-    shift, chance = tally["sum", name] / seen, math.sqrt(1 / seen + 1 / trained)
-    spread = math.sqrt(max(tally["squares", name] / seen - shift * shift, 0.0))
-    mean = column.mean + shift * column.deviation
-    # A skewed column can change its units and move by only a fraction of its deviation.
-    rescaled = column.low >= 0 and not column.mean / 2 < mean < column.mean * 2
-    if abs(shift) > max(0.0 if rescaled else 0.5, CHANCE * chance):
-        yield f"its mean is {short(mean)}, against {short(column.mean)} in training"
-    elif seen >= 30 and column.deviation > 0 and (spread > 3 or 0 < spread < 1 / 8):
-        yield f"its spread is {short(spread, 2)} times that in training"
+    shares = [(tally["up to", name, str(k)] / seen, *cut) for k, cut in enumerate(column.quantiles)]
+    now, value, before = max(shares, key=lambda s: abs(s[0] - s[2]), default=(0.0, 0.0, 0.0))
+    if abs(now - before) > max(0.2, CHANCE / 2 * math.sqrt(1 / seen + 1 / trained)):
+        yield (
+            f"{now:.0%} of its values are {short(value)} or less, against {before:.0%} before, "
+            f"and its mean is {short(tally['sum', name] / seen)}, against {short(column.mean)}"
+        )
     if _exceeds(outside := tally["outside range", name] / seen, 2 / trained, seen, 0.1):
         yield f"{outside:.0%} of its values are outside {short(column.low)} to {short(column.high)}"
     if _exceeds(missing := 1 - seen / rows, column.missing_share, rows, 0.2):
-        yield f"{missing:.0%} is missing, against {column.missing_share:.0%} in training"
+        yield f"{missing:.0%} is missing, against {column.missing_share:.0%} before"
 
 
 def _category(column: CategoryColumn, tally: Tally, trained: int) -> Iterator[str]:
+    def label(level: str) -> str:
+        return f'"{level}"' if level else "blank"
+
     name, rows = column.name, tally["rows",]
+    shares = {key[2]: n / rows for key, n in tally.items() if key[:2] == ("level", name)}
     # Levels seen once say how often a new one is to be expected.
-    novel = max(
-        sum(share for share in column.shares.values() if share * trained < 1.5), 1 / trained
-    )
+    novel = max(sum(s for s in column.shares.values() if s * trained < 1.5), 1 / trained)
     if _exceeds(unseen := tally["unseen level", name] / rows, novel, rows, 0.05):
-        yield f"{unseen:.0%} of its rows have a level not seen in training"
-    shares = {level: tally["level", name, level] / rows for level in column.shares}
-    level = max(shares, key=lambda level: shares[level] - column.shares[level], default="")
-    if shares and _exceeds(shares[level], column.shares[level], rows, 0.25):
-        label = f'"{level}"' if level else "missing"
-        yield f"{shares[level]:.0%} is {label}, against {column.shares[level]:.0%} in training"
+        commonest = max(sorted(shares.keys() - column.shares), key=shares.__getitem__)
+        yield f"{unseen:.0%} has a level not seen in training, such as {label(commonest)}"
+    gains = {level: shares.get(level, 0.0) - share for level, share in column.shares.items()}
+    level = max(gains, key=gains.__getitem__, default=None)
+    if level is not None and _exceeds(shares.get(level, 0.0), column.shares[level], rows, 0.25):
+        yield f"{shares[level]:.0%} is {label(level)}, against {column.shares[level]:.0%} before"
 
 
 def _exceeds(share: float, expected: float, rows: int, margin: float) -> bool:

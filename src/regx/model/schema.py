@@ -21,10 +21,12 @@ class NumberColumn(_Entry):
 
     kind: Literal["number"]
     name: str
+    unit: str
     mean: float
-    deviation: Annotated[float, Field(ge=0)]
     low: float
     high: float
+    # Values, each with the share of training values up to it.
+    quantiles: tuple[tuple[float, float], ...]
     missing_share: float
 
 

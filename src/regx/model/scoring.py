@@ -27,7 +27,8 @@ class Scorer:
     columns: dict[str, Column]
     ids: tuple[Column, ...]
 
-    def __call__(self, part: Part) -> tuple[Table, Tally]:
+    def __call__(self, part: Part) -> tuple[Table, Tally, NDArray[np.int64]]:
+        """The scored rows, their sums, and the lines of the first and the last."""
         block, model = decode(part, [*self.columns.values(), *self.ids]), self.model
         rows, tally = len(block.lines), Tally()
         flags = np.full(rows, "", dtype=object)
@@ -43,14 +44,19 @@ class Scorer:
                     "outside range": (x < column.low) | (x > column.high),
                 }
                 with np.errstate(over="ignore"):
-                    z = (numbers[name] - column.mean) / (column.deviation or 1.0)
-                    tally.update({("sum", name): z.sum(), ("squares", name): z @ z})
+                    tally.update({("sum", name): float(np.nansum(x))})
+                for k, (cut, _) in enumerate(column.quantiles):
+                    tally["up to", name, str(k)] += int(np.count_nonzero(x <= cut))
             else:
                 texts[name] = text = _in_training_terms(cast(Text, values), column)
                 seen = np.array([level in column.shares for level in text.levels])
                 marks = {"unseen level": ~seen[text.codes]}
                 counts = np.bincount(text.codes, minlength=len(seen))
-                for k in np.flatnonzero(seen):
+                # The unseen levels may be endless, so only the commonest of them is counted.
+                for k in [
+                    *np.flatnonzero(seen),
+                    *np.flatnonzero(~seen)[np.argsort(counts[~seen])[-1:]],
+                ]:
                     tally["level", name, text.levels[k]] += counts[k]
             for mark, where in marks.items():
                 flags[where] += f"; {mark}: {name}"
@@ -81,7 +87,11 @@ class Scorer:
             text = cast(Text, block.values[ident.name])
             name = f"{ident.name} (id)" if ident.name in OUTPUTS else ident.name
             labels[name] = np.array([*text.levels, ""], dtype=object)[text.codes]
-        return labels | table(prediction=prediction, low=low, high=high, flags=flags), tally
+        return (
+            labels | table(prediction=prediction, low=low, high=high, flags=flags),
+            tally,
+            np.append(block.lines[:1], block.lines[-1:]),
+        )
 
 
 def _in_training_terms(text: Text, column: CategoryColumn) -> Text:

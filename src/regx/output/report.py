@@ -57,7 +57,9 @@ def markdown_page(result: Result, command: str) -> str:
     lines = [f"# {_escaped(summary['name'])}", "", " ".join(map(_escaped, summary["answer"]))]
     if findings := [f for f in summary["findings"] if f["severity"] != "note"]:
         lines += ["", "## Findings", ""]
-        lines += (f"- **{f['severity']}**: {_escaped(f['message'])}" for f in findings[:10])
+        for finding in findings[:10]:
+            lines.append(f"- **{finding['severity']}**: {_escaped(finding['message'])}")
+            lines += ["", f"      {printable(finding['fix'])}", ""] if finding["fix"] else []
     for shown in (_drivers(result, "group_drivers", most=5), views.models_view(summary["cv"])):
         if shown.rows:
             rule = ["---" if k < shown.left else "---:" for k in range(len(shown.headers))]

@@ -37,6 +37,9 @@ _PATTERNS = [
         rf"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[- /]?{_NAME},?[- /]?(?P<y>\d{{4}}|\d\d){_TIME}",
         rf"{_NAME} (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{{4}}){_TIME}",
         rf"{_NAME}[- ](?P<y>\d{{4}})",
+        rf"{_NAME}-(?P<y>\d\d)",
+        r"(?P<y>[1-9]\d{3})[- ]?(?:Q(?P<quarter>\d)|W(?P<week>\d\d))",
+        r"Q(?P<quarter>\d)[- /](?P<y>[1-9]\d{3})",
         r"(?P<y>[1-9]\d{3})-(?P<m>\d\d)",
     )
 ]
@@ -114,6 +117,14 @@ def _read(match: re.Match[str], digits: Integers) -> dict[str, Floats]:
         years = field(year)
         if len(found[year]) == 2:
             years = years + np.where(years < 69, 2000, 1900)
+        if "week" in found:
+            # ISO week 1 is the one with 4 January in it; 1970 began on a Thursday.
+            fourth, week = _days(years, field("", 1), field("", 4)), field("week")
+            return np.where(
+                (week >= 1) & (week <= 53), fourth - (fourth + 3) % 7 + 7 * (week - 1), np.nan
+            )
+        if "quarter" in found:
+            return _days(years, 3 * field("quarter") - 2, field("", 1))
         named = _MONTH_NUMBERS.get(found.get("name", "").lower(), 0)
         return _days(years, field(month, named), field(day, 1))
 

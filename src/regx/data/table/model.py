@@ -122,6 +122,7 @@ class Column:
     decimal: Mark | None = None
     spelling: Spelling = "words"
     date_order: str = "dmy"
+    unit: str = ""  # a currency, % or unit that the cells carry
 
 
 @dataclass(frozen=True)

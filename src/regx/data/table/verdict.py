@@ -30,7 +30,7 @@ def kind_of(found: Evidence, want: Want) -> Kind:
         return "text"
     if 2 * found.dates >= filled:
         return "date"
-    varied = found.number_variety >= max(10, 2 * found.word_variety)
+    varied = found.number_variety >= max(5, 2 * found.word_variety)
     return "number" if 2 * found.numbers >= filled or varied else "text"
 
 
@@ -87,14 +87,13 @@ class Case:
             elif cell.line == self.first_line and not found.infinite:
                 more_help = " Delete a row of units; if this row is the header, set data.header."
             raise self._stray(cell, "number", found.numbers - found.infinite, more_help)
-        self._check_units()
-        mark = self._decimal_mark()
+        unit, mark = self._unit(), self._decimal_mark()
         whole = (mark or ".") not in found.fractional
         sketch = found.number_sketch
         share = sketch.share(found.numbers) if whole and sketch else 0.0
-        return replace(column, whole=whole, distinct_share=share, decimal=mark)
+        return replace(column, whole=whole, distinct_share=share, decimal=mark, unit=unit)
 
-    def _check_units(self) -> None:
+    def _unit(self) -> str:
         units = {unit: cell for (fact, unit), cell in self.found.first.items() if fact == "unit"}
         if "%" not in units:
             units.pop("", None)  # spreadsheets often show a currency on some cells only
@@ -105,6 +104,8 @@ class Case:
                 f'is not in the same unit as "{one.text}" ({one.where})',
                 "write the whole column in one unit, or list it under data.categorical.",
             )
+
+        return next(iter(units), "")
 
     def _decimal_mark(self) -> Mark | None:
         """The mark that the option, the column, the other columns or the delimiter settles."""

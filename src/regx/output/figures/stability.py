@@ -22,7 +22,7 @@ def figures(result: Result) -> Figures:
 def _thresholds(summary: dict[str, Any]) -> list[tuple[float, dict[str, Any]]]:
     lines = [
         (summary["cutoff"], "--", "cutoff"),
-        (summary["noise_line"], ":", "best that noise reached"),
+        (summary["noise_line"], ":", "best on shuffled noise"),
     ]
     return [
         (value, {"ls": dashes, "lw": 1.2, "color": style.INK, "label": f"{words} ({value:.0%})"})

@@ -26,10 +26,14 @@ def models_view(cv: dict[str, Any]) -> View:
     def alpha(key: str) -> Cell:
         return lambda row: "" if row["model"] == "ols" else cell(key, lambda v: short(v, 5))(row)
 
+    def standing(row: dict[str, Any]) -> str:
+        ahead = row["model"] == "ols" and any(f["kind"] == "ols_is_better" for f in cv["findings"])
+        return "better" if ahead else "tied" if row["tied"] else ""
+
     r2 = cv["validation"]["metric"] == "r2"
     columns: dict[str, Cell] = {
         "model": model_label,
-        "": lambda row: "selected" if row["model"] == selected else "tied" if row["tied"] else "",
+        "": lambda row: "selected" if row["model"] == selected else standing(row),
         "CV RMSE": digits("cv_rmse", 5),
         "CV R2": cell("cv_r2", lambda value: f"{value:.4f}" if r2 else ""),
         "± SE": digits("cv_r2_se" if r2 else "cv_rmse_se", 2),

@@ -1,0 +1,101 @@
+"""What the scores of `regx cv` amount to: ties, and findings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.engine.search import Curve, Scores, standard_error
+from regx.experiments.accuracy import Accuracy
+from regx.experiments.study import Study
+from regx.phrases import MODEL_NAMES, number, short
+from regx.result import Finding
+
+
+def tied(study: Study, scores: Scores) -> bool:
+    """Whether a model's best is within one standard error of the winner's."""
+    winner = study.selected.scores
+    return not _better(winner, scores) and not _better(scores, winner)
+
+
+def _better(scores: Scores, other: Scores) -> bool:
+    return bool(scores.within_noise < other.loss[other.best])
+
+
+def beats_the_mean(study: Study, scores: Scores) -> bool:
+    """Folds of groups or times can differ so much that everything ties, so a large gain that shows
+    fold by fold counts too."""
+    mean, folds = study.search.mean, len(study.folding.labels.validated)
+    gains = ((mean.mse - scores.mse[scores.best]) / mean.divisor)[:, :folds]
+    clear = gains.mean() > max(3 * standard_error(gains)[0], 0.25 * mean.loss[0])
+    return bool(clear) or _better(scores, mean)
+
+
+def of_search(study: Study, curves: list[Curve]) -> Iterator[Finding]:
+    search = study.search
+    winner, ols = study.selected.scores, search.best("ols").scores
+    if _better(ols, winner) and beats_the_mean(study, ols):
+        message = (
+            f"Plain OLS, with CV RMSE {number(np.sqrt(ols.mse[ols.best].mean()))}, beats every "
+            "listed model by more than a standard error, so their penalties are too strong."
+        )
+        yield Finding("ols_is_better", [], message, "models: [ols, ridge, lasso]", "serious")
+    elif not beats_the_mean(study, winner):
+        mean, best = (np.sqrt(s.mse[s.best].mean()) for s in (search.mean, study.selected.scores))
+        message = (
+            f"The mean is as good as any model: guessing it has CV RMSE {number(mean)}, and the "
+            f"best model's {number(best)} is not better by a standard error."
+        )
+        yield Finding("no_signal", [], message, None, "serious")
+    if search.pooled and study.config.cv.metric == "r2":
+        message = (
+            "R2 is not defined in a fold of one row or of one target value, so each fold's error "
+            "is set against the variance of all the training rows."
+        )
+        yield Finding("pooled_r2", [], message, None, "note")
+    for curve in curves:
+        model, alphas, point = curve.path.penalty.model, curve.path.alphas, curve.scores.best
+        name, key = MODEL_NAMES[model], f"models: {{{model}: {{alphas: }}}}  # an automatic grid"
+        given = study.config.models[model].alphas is not None
+        if len(alphas) > 1 and point == len(alphas) - 1:
+            message = f"The {name} is best at its smallest alpha, {short(alphas[-1])}: "
+            message += "no penalty needed, or less than this grid offers."
+            yield Finding("grid_edge", [], message, key if given else None, "note")
+        elif len(alphas) > 1 and point == 0 and given:
+            message = f"The {name} is best at its largest alpha, {short(alphas[0])}, "
+            more = curve.path.nonzero[0] > 0
+            message += "so a stronger penalty may do better." if more else "which keeps no feature."
+            yield Finding("grid_edge", [], message, key if more else None)
+
+
+def of_test(accuracy: Accuracy) -> Iterator[Finding]:
+    ours, guess = accuracy.test["test_rmse"], accuracy.mean["test_rmse"]
+    if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
+        yield loses("On the held-out rows", ours, guess)
+    worst = accuracy.tables["worst_rows"]
+    if worst["share_of_error"][0] > 0.25 and len(accuracy.tables["predictions"]["line"]) >= 100:
+        message = (
+            f"Line {worst['line'][0]} alone makes {worst['share_of_error'][0]:.0%} of the squared "
+            f"error: it has {short(worst['actual'][0])}, and is predicted at "
+            f"{short(worst['predicted'][0])}. The MAE is a steadier guide than the RMSE."
+        )
+        yield Finding("dominant_row", [], message)
+
+
+def loses(where: str, ours: float, guess: float) -> Finding:
+    message = (
+        f"{where}, the model does worse than guessing the mean: RMSE {number(ours)} against "
+        f"{number(guess)}. Either it does not carry over to new rows, or a few extreme ones decide."
+    )
+    return Finding("fails_test", [], message, None, "serious")
+
+
+def too_good(study: Study) -> Iterator[Finding]:
+    """The data check tries three columns at a time; this catches what more of them give away."""
+    scores, mean = study.selected.scores, study.search.mean
+    named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
+    if not named and (left := scores.mse[scores.best].mean() / mean.mse.mean()) < 1e-3:
+        message = (
+            f"The columns give the target almost exactly, leaving {left:.0e} of its variance. If "
+            "some are worked out from it, or with it, the model will not work on new rows."
+        )
+        yield Finding("nearly_exact_fit", [], message, "data: {drop: [...]}", "serious")
