@@ -20,7 +20,7 @@ def selected(result):
     return [group["features"] for group in result.summary["groups"] if group["selected"]]
 
 
-@pytest.mark.parametrize("model", ["lasso", "elastic_net"])
+@pytest.mark.parametrize("model", ["lasso", "elastic_net", "relaxed_lasso", "adaptive_lasso"])
 def test_on_retail_the_real_drivers_are_selected_and_noise_is_not(model):
     chosen = selected(regx.run("stability", "retail", {"stability.model": model}))
     assert all(
@@ -39,6 +39,31 @@ def test_the_bound_does_not_hide_ten_strong_effects_among_twenty_columns(tmp_pat
     assert sorted(selected(result)) == [[f"x{j}"] for j in range(10)]
     assert result.summary["error_bound"] is None
     assert "No error bound applies" in result.summary["conclusions"][1]
+
+
+@pytest.mark.parametrize("model", ["relaxed_lasso", "adaptive_lasso"])
+def test_the_other_lassos_stop_at_q_with_weights_and_bounds(tmp_path, model):
+    x, y = correlated_data(100, 400, seed=0, rho=0, informative=1)
+    table = write_arrays(tmp_path / "t.csv", x, y, w=1 + np.arange(100) % 3)
+    settings = {"model": model, "q": 5, "pairs": 10, "shuffles": 1}
+    result = run_on(
+        "stability", table, stability=settings, data__weights="w", features__bounds={"x0": [0, 1]}
+    )
+    assert selected(result)[0] == [f"x{np.abs(y @ x).argmax()}"]
+    lasso = run_on(
+        "stability",
+        table,
+        stability=settings | {"model": "lasso"},
+        data__weights="w",
+        features__bounds={"x0": [0, 1]},
+    )
+    frequencies = [
+        dict(zip(t["name"], t["frequency"], strict=True))
+        for t in (result.tables["groups"], lasso.tables["groups"])
+    ]
+    # Relaxing changes the coefficients, and not which features are in.
+    assert (frequencies[0] == frequencies[1]) == (model == "relaxed_lasso")
+    assert 4 <= sum(result.tables["groups"]["frequency"]) <= 5 + 1e-9
 
 
 def test_four_proxies_are_selected_as_one_group(tmp_path):

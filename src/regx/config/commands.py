@@ -52,7 +52,9 @@ class DuplicatesConfig(Section):
 class StabilityConfig(Section):
     """Settings for `regx stability`."""
 
-    model: Literal["lasso", "elastic_net"] = Field(default="lasso", description="The selector.")
+    model: Literal["lasso", "elastic_net", "relaxed_lasso", "adaptive_lasso"] = Field(
+        default="lasso", description="The selector."
+    )
     l1_ratio: Annotated[Fraction, Field(gt=0)] | None = Field(
         default=None, description="The mix, when the selector is the elastic net."
     )

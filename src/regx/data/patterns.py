@@ -60,14 +60,17 @@ def likely_group(dataset: Dataset, sample: Block) -> Iterator[Finding]:
 def repeated_rows(dataset: Dataset) -> Iterator[Finding]:
     hashes = np.concatenate([piece.hashes for piece in dataset.survey.pieces])
     step = dataset.survey.hash_step
-    if repeats := (len(hashes) - len(np.unique(hashes))) * step:
+    again = np.delete(np.arange(len(hashes)), np.unique(hashes, return_index=True)[1])
+    if repeats := len(again) * step:
         share = repeats / dataset.rows.count
+        first = f", first in {dataset.survey.where(int(again[0]))}" if step == 1 else ""
         yield Finding(
             "repeated_rows",
             [],
             f"{'About ' if step > 1 else ''}{count(repeats, 'row')} ({share:.1%}) repeat"
-            f"{'s' if repeats == 1 else ''} an earlier row's features and target. If they are "
-            "copies, not separate cases, remove them: a copy in another fold flatters the scores.",
+            f"{'s' if repeats == 1 else ''} an earlier row's features and target{first}. "
+            "If they are copies, not separate cases, remove them: a copy in another fold flatters "
+            "the scores.",
             None,
             "caution" if share >= 0.01 else "note",
         )
@@ -127,7 +130,10 @@ def extremes(dataset: Dataset, sample: Block) -> Iterator[Finding]:
     if details:
         more = f"; and so in {count(len(worst) - 3, 'more column')}" if len(worst) > 3 else ""
         message = f"Extreme values can decide a fit on their own: {'; '.join(details)}{more}."
-        yield Finding("extreme_values", [names[j] for j in worst], message)
+        columns = [names[j] for j in worst]
+        dropped = [*dataset.named("dropped"), *(n for n in columns[:3] if n != dataset.target)]
+        fix = f"data: {{drop: {yaml_list(dropped)}}}  # if the cells cannot be checked or corrected"
+        yield Finding("extreme_values", columns, message, None if columns == names[-1:] else fix)
 
 
 def placeholders(dataset: Dataset, config: Config, sample: Block) -> Iterator[Finding]:

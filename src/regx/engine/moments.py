@@ -137,8 +137,11 @@ def merge(parts: Sequence[Moments]) -> Moments:
         return first
     offset, weight = first.offset.copy(), first.weight
     between = np.empty((len(parts) - 1, len(offset)))
+    squares = sum((part.squares for part in parts if part.rows > 1), np.zeros(len(offset)))
     for part, row in zip(parts[1:], between, strict=True):
-        weight = _join(first.origin, offset, weight, part.origin, part.offset, part.weight, row)
+        weight = _join(
+            first.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
+        )
     grams = [part.gram for part in parts if part.gram is not None]
     gram = grams[0] if grams else None
     if len(grams) > 1:
@@ -146,7 +149,10 @@ def merge(parts: Sequence[Moments]) -> Moments:
         for other in grams[2:]:
             gram += other
     pieces = (*(piece for part in parts for piece in part.pieces), between)
-    return Moments(sum(part.rows for part in parts), weight, first.origin, offset, gram, pieces)
+    merged = Moments(sum(part.rows for part in parts), weight, first.origin, offset, gram, pieces)
+    # Known already, which saves wide data a pass over every piece.
+    vars(merged)["squares"] = squares
+    return merged
 
 
 @lru_cache(maxsize=4)
@@ -157,7 +163,7 @@ def _zeros(width: int) -> Vector:
     return zeros
 
 
-@kernel(FLOAT(VECTOR_IN, VECTOR, FLOAT, VECTOR_IN, VECTOR_IN, FLOAT, VECTOR), reorder=False)
+@kernel(FLOAT(VECTOR_IN, VECTOR, FLOAT, VECTOR_IN, VECTOR_IN, FLOAT, VECTOR, VECTOR), reorder=False)
 def _join(
     origin: Vector,
     offset: Vector,
@@ -166,6 +172,7 @@ def _join(
     other_offset: Vector,
     other_weight: float,
     row: Vector,
+    squares: Vector,
 ) -> float:
     share = other_weight / (weight + other_weight)
     root = np.sqrt(weight * share)
@@ -173,6 +180,7 @@ def _join(
         gap = (other_origin[j] - origin[j]) + (other_offset[j] - offset[j])
         offset[j] += share * gap
         row[j] = root * gap
+        squares[j] += row[j] * row[j]
     return weight + other_weight
 
 

@@ -91,7 +91,7 @@ class Fitter:
         self._borrowed = borrowed or {}
         self._order = order
         self._prepared: dict[int, tuple[Preparation, Problem]] = {}
-        self._relaxed: dict[tuple[int, bytes], tuple[Solution, Solution]] = {}
+        self._relaxed: dict[tuple[int, bytes, int | None], tuple[Solution, Solution]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitter, (self.design, self.sample, self._borrowed, self._order)
@@ -119,7 +119,7 @@ class Fitter:
             l1, l2 = np.zeros(len(alphas)), alphas / preparation.centre.weight
         ordered = problem if self._order is None else problem.take(self._order)
         if penalty.model == "relaxed_lasso":
-            solution, unique = self._relax(ordered, penalty, l1), True
+            solution, unique = self._relax(ordered, penalty, l1, most), True
         else:
             solution, unique = solve(ordered, l1, l2, most)
         if not np.all(certified := solution.kkt <= TOLERANCE):
@@ -141,10 +141,12 @@ class Fitter:
                 slopes = np.where((u == scaled[support]) & (u != 0), bound[slots], slopes)
         return CoefficientPath(penalty, alphas[: len(u)], preparation, support, slopes, kkt, unique)
 
-    def _relax(self, problem: Problem, penalty: Penalty, l1: Vector) -> Solution:
-        key = penalty.degree, l1.tobytes()
+    def _relax(self, problem: Problem, penalty: Penalty, l1: Vector, most: int | None) -> Solution:
+        key = penalty.degree, l1.tobytes(), most
         if key not in self._relaxed:
-            lasso = solve(problem, l1, np.zeros(len(l1)))[0]
+            lasso = solve(problem, l1, np.zeros(len(l1)), most)[0]
+            if not len(lasso.u):
+                return lasso
             refits: dict[bytes, Solution] = {}
             supports = [lasso.support[row != 0] for row in lasso.u]
             for kept in supports:

@@ -168,5 +168,9 @@ def chain(solutions: list[Solution]) -> Solution:
     if len(solutions) == 1:
         return solutions[0]
     support = np.unique(np.concatenate([part.support for part in solutions]))
-    u = np.vstack([part.on(support) for part in solutions])
-    return Solution(support, u, np.concatenate([part.kkt for part in solutions]))
+    kkt = np.concatenate([part.kkt for part in solutions])
+    u, start = np.zeros((len(kkt), len(support))), 0
+    for part in solutions:
+        u[start : start + len(part.u), support.searchsorted(part.support)] = part.u
+        start += len(part.u)
+    return Solution(support, u, kkt)

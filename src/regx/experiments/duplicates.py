@@ -90,7 +90,7 @@ def _fit(study: Study) -> _Fits:
     curves: dict[str, Curve] = {}
     kkts = [study.search.max_kkt]
     for name in dict.fromkeys([*study.config.models, *SELECTORS]):
-        search = study.search if name in study.config.models else study.tuned(name)
+        search = study.search if name in study.config.models else study.tuned(study.spec(name))
         own = [c for c in search.curves if c.path.penalty[:2] == (name, study.degree)]
         # At a ratio of 1 the elastic net is the lasso, and would show nothing new.
         curves[name] = best_curve([c for c in own if c.path.penalty.l2_share > 0] or own)

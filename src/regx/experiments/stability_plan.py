@@ -6,7 +6,6 @@ import numpy as np
 
 from regx.engine.arrays import Index
 from regx.engine.error_bound import ErrorBound
-from regx.engine.grids import ModelSpec
 from regx.engine.paths import Penalty
 from regx.engine.redundancy import join_sets, near_copies, sets_of
 from regx.errors import NotApplicable, RegxError
@@ -66,11 +65,13 @@ def group_features(study: Study) -> Grouping:
 
 def plan(study: Study, grouping: Grouping) -> Plan:
     settings = study.config.stability
-    if settings.l1_ratio is not None and settings.model == "lasso":
+    if settings.l1_ratio is not None and settings.model != "elastic_net":
         where = study.config.where("stability.l1_ratio")
         raise RegxError(f"{where}: the lasso has no mix.", "set stability.model to elastic_net.")
     ratios = None if settings.l1_ratio is None else [settings.l1_ratio]
-    spec = ModelSpec(settings.model, l1_ratios=ratios, mixes=(0.5,))
+    # One path is followed. The user's grid may be too coarse for it, so it has an automatic one.
+    one_path = {"alphas": None, "l1_ratios": ratios, "mixes": (0.5,), "gammas": (0.5,)}
+    spec = study.spec(settings.model, **one_path)
     (penalty,) = spec.penalties(study.fitter, study.degree)
     cutoff = settings.cutoff or CUTOFF
     if settings.alpha is not None:
@@ -79,8 +80,7 @@ def plan(study: Study, grouping: Grouping) -> Plan:
     if settings.q is not None:
         return _given_q(study, bounds, penalty, settings.q)
     allowed = bounds.largest_q(cutoff, settings.bound)
-    # The user's grid may be too coarse to say how many groups matter, so this one is automatic.
-    search = study.tuned(settings.model, alphas=None, l1_ratios=ratios, mixes=(0.5,))
+    search = study.tuned(spec)
     (curve,) = search.curves
     fit = curve.path.at(curve.scores.one_se)
     kept = len(set(grouping.of_slot[fit.preparation.slots[fit.coefficients[0] != 0]]) - {-1})

@@ -99,9 +99,12 @@ class Study:
             degrees=degrees, metric=cv.metric, strict=cv.strict_pipeline,
         )  # fmt: skip
 
-    def tuned(self, name: ModelName, **changes: Any) -> Search:
-        """One model searched at `degree`, whether or not it is among the configured ones."""
-        spec = replace(spec_for(name, self.config.models.get(name, ModelConfig())), **changes)
+    def spec(self, name: ModelName, **changes: Any) -> ModelSpec:
+        """A model's configured settings, or its defaults if it is not listed."""
+        return replace(spec_for(name, self.config.models.get(name, ModelConfig())), **changes)
+
+    def tuned(self, spec: ModelSpec) -> Search:
+        """One more model, searched on the same folds at `degree`."""
         return self.tune(self.folding, [spec], [self.degree])
 
     def fold_fits(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:

@@ -33,7 +33,8 @@ def beats_the_mean(study: Study, scores: Scores) -> bool:
 def of_search(study: Study, curves: list[Curve]) -> Iterator[Finding]:
     search = study.search
     winner, ols = study.selected.scores, search.best("ols").scores
-    if _better(ols, winner) and beats_the_mean(study, ols):
+    gain = (winner.loss[winner.best] - ols.loss[ols.best]) / search.mean.loss[0]
+    if gain > 1e-3 and _better(ols, winner) and beats_the_mean(study, ols):
         message = (
             f"Plain OLS, with CV RMSE {number(np.sqrt(ols.mse[ols.best].mean()))}, beats every "
             "listed model by more than a standard error, so their penalties are too strong."

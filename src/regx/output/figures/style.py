@@ -1,5 +1,6 @@
 """What all figures share: size, colours, the alpha axis, and labels that do not collide."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -111,7 +112,13 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
         ticker.LogLocator(subs=subs, numticks=9) if decades > 0.4 else ticker.MaxNLocator(5)
     )
     axis.set_minor_locator(ticker.NullLocator())
-    plain_ticks(axis)
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _narrow(value)))
+
+
+def _narrow(value: float) -> str:
+    """Decades stand close together, so a million is 1e6."""
+    text = short(value) if value < 1e6 else f"{value:.3g}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
 def alpha_axis(axes: Axes, alphas: Array, titled: bool = True) -> Array:
@@ -157,7 +164,7 @@ def labelled_lines(
             textcoords="axes fraction",
             va="center",
             fontsize=8.5,
-            color=INK,
+            color=colours[names[j]],
             annotation_clip=False,
             arrowprops={
                 "arrowstyle": "-",
@@ -190,7 +197,7 @@ def legend_below(figure: Figure, *panels: Axes, columns: int = 4) -> None:
 
 def _spaced(heights: Array, gap: float) -> Array:
     """The nearest heights within 0 to 1 that are `gap` apart: an isotonic fit, by pooling."""
-    order = np.argsort(heights, kind="stable")
+    order = np.argsort(-heights, kind="stable")[::-1]
     steps = gap * np.arange(len(order))
     pools: list[list[float]] = []
     for value in heights[order] - steps:
