@@ -12,7 +12,8 @@ import retail_sklearn
 
 from regx.config import load_config
 from regx.data.dataset import load_dataset
-from regx.experiments.stability import run_stability
+from regx.experiments.stability import resample, run_stability
+from regx.experiments.stability_plan import group_features, plan
 from regx.experiments.study import Study
 from regx.runner import workers
 
@@ -36,9 +37,16 @@ def in_process(config, experiment):
 
 
 def stability_seconds(table):
+    """The whole experiment, and its fits alone: from the rows to the selection frequencies."""
     settings = {"data.target": "y", "holdout.size": 0, "stability.shuffles": 0}
     settings |= {"stability.q": STABILITY_Q, "stability.cutoff": 0.75}
-    return in_process(load_config(table, list(settings.items())), run_stability)
+    config = load_config(table, list(settings.items()))
+    with workers(1) as pool:
+        study = Study(config, load_dataset(config, pool), pool, [])
+        grouping, validation = group_features(study), study.dataset.validation
+        chosen, buckets = plan(study, grouping), validation.splitter.buckets(validation.train, 0)
+        fits = best_time(lambda: resample(study, chosen, grouping, study.gather(buckets.cells), ""))
+    return in_process(config, run_stability), fits
 
 
 def whole(*command, runs=5, **environment):

@@ -78,9 +78,17 @@ def stability(options, folder):
     x.tofile(folder / "x")
     y.tofile(folder / "y")
     theirs = contend("stabs", folder, commands.STABILITY_Q, options.cap)
-    ours = commands.stability_seconds(workloads.riboflavin_file())
-    lead = theirs if isinstance(theirs, str) else f"{theirs[0]:.3g} s, {theirs[0] / ours:.1f} times"
-    print(f"\nStability on riboflavin, 100 fits: regx {ours:.3g} s; stabs {lead}.")
+    print(
+        "\nStability on riboflavin, 100 fits: stabs",
+        theirs if isinstance(theirs, str) else f"{theirs[0]:.3g} s.",
+    )
+    for part, ours in zip(
+        ("The whole experiment", "Its fits"),
+        commands.stability_seconds(workloads.riboflavin_file()),
+        strict=True,
+    ):
+        lead = "" if isinstance(theirs, str) else f", {theirs[0] / ours:.1f} times"
+        print(f"{part}: regx {ours:.3g} s{lead}.")
 
 
 def main():

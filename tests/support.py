@@ -58,7 +58,9 @@ def fitter_for(x, y, weights=None, scale=True, factor=None, low=None, high=None,
     basis = Basis([Variable(f"x{j}") for j in range(x.shape[1])], degree)
     plain = Design.unconstrained(basis)
     given = zip((factor, low, high), (plain.factor, plain.low, plain.high), strict=True)
-    design = Design(basis, scale, *(d if v is None else np.asarray(v, float) for v, d in given))
+    design = Design(
+        basis, scale, *(d if v is None else np.asarray(v, float) for v, d in given), plain.groups
+    )
     rows = Rows.of(Block(x, y, weights), Pool())
     return Fitter(design, Cells.gather(rows, basis, np.zeros(len(y), np.int8)).sample())
 

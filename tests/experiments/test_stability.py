@@ -108,7 +108,7 @@ def test_each_half_is_disjoint_from_its_partner_and_scaled_by_itself():
     halves = half_samples(
         Cells.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(41)), 6, seed=0
     )
-    selector = Selector(Design.unconstrained(basis), LASSO, np.array([0.2]), np.arange(5))
+    selector = Selector(Design.unconstrained(basis), LASSO, np.array([0.2]))
     members = [[run.start for run in half.runs] for half in halves]
     assert all(len({*members[k], *members[k + 1]}) == 40 for k in (0, 2, 4))
     for rows, ours in zip(members, selector.resample(halves, Pool(), "").slopes, strict=True):

@@ -18,6 +18,7 @@ from regx.engine.arrays import EPS, Index, Matrix, Vector
 from regx.engine.jit import (
     FLOAT,
     INDEX,
+    INDEX_IN,
     INT,
     MATRIX,
     MATRIX_IN,
@@ -214,7 +215,7 @@ def _descend(
 
 @kernel(
     INT(
-        MATRIX_IN, *[VECTOR_IN] * 7, FLOAT, FLOAT, INT, VECTOR,
+        MATRIX_IN, *[VECTOR_IN] * 7, FLOAT, FLOAT, INDEX_IN, INT, VECTOR,
         MATRIX, MATRIX, MATRIX, INT[:, ::1], types.int32[::1],
     )
 )  # fmt: skip
@@ -229,6 +230,7 @@ def _solve(
     l2s: Vector,
     y_norm: float,
     lightest: float,
+    groups: Index,
     most: int,
     u: Vector,
     out: Matrix,
@@ -295,22 +297,26 @@ def _solve(
             solves = 1 if k > before else solves + 1
             k = _descend(factor, active, k, residual, step, u, sign, f1, low, high)
             total = _gradient(gram, xty, u, g, waiting)
-        nonzero = 0
+        held = 0
         for j in range(width):
             out[a, j] = u[j]
-            nonzero += u[j] != 0
-        if nonzero > most:
+            if most < width and u[j] != 0 and groups[j] >= 0:
+                waiting[held], i = groups[j], 0
+                while waiting[i] != groups[j]:
+                    i += 1
+                held += i == held
+        if held > most:
             return a + 1
     return len(l1s)
 
 
 def active_set_path(problem: Problem, l1: Vector, l2: Vector, start: Vector, most: int) -> Matrix:
-    """A row of coefficients for each penalty, up to the first with more than `most` non-zeros."""
+    """A row of coefficients for each penalty, up to the first with more than `most` groups."""
     width = problem.width
     out = np.empty((len(l1), width))
     solved = _solve(
         problem.gram, problem.xty, problem.f1, problem.f2, problem.low, problem.high, l1, l2,
-        problem.y_norm, problem.lightest, most, start.copy(), out,
+        problem.y_norm, problem.lightest, problem.groups, most, start.copy(), out,
         np.empty((width + 1, width + 1)), np.zeros((7, width + 1)),
         np.empty((2, width + 1), dtype=np.int64), np.zeros(4, dtype=np.int32),
     )  # fmt: skip

@@ -50,7 +50,7 @@ def path_on_candidates(problem: Problem, l1: Vector, l2: Vector, most: int) -> S
         if good:
             kkt = violations(part, found[:good], a[:good], b[:good])
             solved.append(Solution(columns, found[:good], kkt).trimmed())
-            done = done + good if active <= most else len(l1)
+            done = len(l1) if active > most and part.groups_in(u[columns]) > most else done + good
     return chain(solved)
 
 

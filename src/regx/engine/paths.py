@@ -111,7 +111,7 @@ class Fitter:
     def fit(
         self, penalty: Penalty, alphas: Sequence[float] | Vector, most: int | None = None
     ) -> CoefficientPath:
-        """The path at falling alphas, up to the first with more than `most` non-zero features."""
+        """The path at falling alphas, up to the first with more than `most` groups."""
         preparation, problem = self.prepared(penalty.degree)[0], self.problem(penalty)
         alphas = np.array(alphas, dtype=np.float64)
         l1, l2 = alphas * penalty.l1_share, alphas * penalty.l2_share

@@ -15,8 +15,7 @@ from regx.engine.ridge import GRAM_CONDITION, cholesky
 def needs_polish(problem: Problem, u: Matrix, l1: Vector, l2: Vector) -> Mask:
     """The points at which some all but unpenalised columns nearly depend on each other."""
     rounding = 1e5 * EPS * (problem.y_norm + np.abs(u).sum(axis=1))
-    lightest = [factors[problem.live].min(initial=1.0) for factors in (problem.f1, problem.f2)]
-    points: Mask = (l1 * lightest[0] <= rounding) & (l2 * lightest[1] * GRAM_CONDITION < 1)
+    points: Mask = l1 * (0.0 if len(problem.held) else problem.lightest) <= rounding
     tangled: dict[bytes, bool] = {}
     for a in np.flatnonzero(points):
         soft = (l1[a] * problem.f1 <= rounding[a]) & (l2[a] * problem.f2 * GRAM_CONDITION < 1)

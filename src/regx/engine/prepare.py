@@ -29,11 +29,13 @@ class Design:
     factor: Vector
     low: Vector
     high: Vector
+    groups: Index
 
     @staticmethod
     def unconstrained(basis: Basis, scale: bool = True) -> "Design":
         slots = len(basis.slot_terms)
-        return Design(basis, scale, np.ones(slots), np.full(slots, -np.inf), np.full(slots, np.inf))
+        unbounded = np.full(slots, np.inf)
+        return Design(basis, scale, np.ones(slots), -unbounded, unbounded, np.arange(slots))
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ def prepare(
         low=np.where(live, design.low[slots] * unit, 0.0),
         high=np.where(live, design.high[slots] * unit, 0.0),
         grain=np.abs(mean) * live / unit,
+        groups=design.groups[slots],
         factorise=lambda: _rows(_apply(mapping, sample.factored().moments()), multiplier)[:2],
     )
     centre = replace(moments, gram=None, pieces=())

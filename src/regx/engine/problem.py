@@ -30,6 +30,8 @@ class Problem:
     high: Vector
     # |mean| / deviation: how much the rounding of the data themselves weighs in each column.
     grain: Vector
+    # A path can stop once it holds too many of these; -1 is not counted.
+    groups: Index
     cross: Matrix | None = None
     x: Matrix | None = None
     y: Vector | None = None
@@ -127,10 +129,14 @@ class Problem:
             low=self.low[columns],
             high=self.high[columns],
             grain=self.grain[columns],
+            groups=self.groups[columns],
             cross=None if self.cross is None else self.cross[np.ix_(columns, columns)],
             x=None if self.x is None else self.x.take(columns, axis=1),
             factorise=lambda: (self.rows[0].take(columns, axis=1), self.rows[1]),
         )
+
+    def groups_in(self, u: Vector) -> int:
+        return len(set(self.groups[u != 0].tolist()) - {-1})
 
     def gradient(self, u: Matrix) -> Matrix:
         """X'(y - Xu), for each row of u."""

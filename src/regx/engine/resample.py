@@ -43,20 +43,16 @@ def half_samples(cells: Cells, count: int, seed: int) -> list[Sample]:
 
 @dataclass(frozen=True)
 class Selector:
-    """Follows a path down `alphas`, stopping before more than `q` groups are in, if q is given.
-
-    `groups` gives each slot's group, or -1 if the slot is not counted.
-    """
+    """Follows a path down `alphas`, stopping before it holds over `q` of the design's groups."""
 
     design: Design
     penalty: Penalty
     alphas: Vector
-    groups: Index
     q: int | None = None
 
     def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
-        slopes = np.zeros((len(halves), len(self.groups)))
-        counts = np.zeros((len(self.alphas), int(self.groups.max()) + 1))
+        slopes = np.zeros((len(halves), len(self.design.groups)))
+        counts = np.zeros((len(self.alphas), int(self.design.groups.max()) + 1))
         depth, kkt = 1, 0.0
         fits = halves[0].pool_for_fits(pool).map(partial(_half, self), halves, label, len(halves))
         for row, half in zip(slopes, fits, strict=True):
@@ -68,20 +64,14 @@ class Selector:
 
     def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Index, Mask]:
         """The path, its groups, and which are held at each point before one holds too many."""
-        # Groups may hold several features each, so leave some room before the first stop.
-        most = None if self.q is None else self.q * 5 // 4 + int(np.count_nonzero(self.groups < 0))
-        while True:
-            path = fitter.fit(self.penalty, alphas, most)
-            own = self.groups[path.preparation.slots[path.support]]
-            groups = np.unique(own[own >= 0])
-            points, features = np.nonzero(path.slopes * (own >= 0))
-            held = np.zeros((len(path.alphas), len(groups)), dtype=bool)
-            held[points, np.searchsorted(groups, own[features])] = True
-            if self.q is not None and len(over := np.flatnonzero(held.sum(axis=1) > self.q)):
-                return path, groups, held[: over[0]]
-            if most is None or len(held) == len(alphas):
-                return path, groups, held
-            most *= 2
+        path = fitter.fit(self.penalty, alphas, self.q)
+        own = self.design.groups[path.preparation.slots[path.support]]
+        groups = np.unique(own[own >= 0])
+        points, features = np.nonzero(path.slopes * (own >= 0))
+        held = np.zeros((len(path.alphas), len(groups)), dtype=bool)
+        held[points, np.searchsorted(groups, own[features])] = True
+        over = np.flatnonzero(held.sum(axis=1) > (np.inf if self.q is None else self.q))
+        return path, groups, held[: over.min(initial=len(held))]
 
 
 class _Half(NamedTuple):
@@ -95,7 +85,7 @@ class _Half(NamedTuple):
 def _half(selector: Selector, sample: Sample) -> _Half:
     fitter, alphas = Fitter(selector.design, sample), selector.alphas
     path, groups, held = selector.descend(fitter, alphas)
-    kkt, stop = float(path.kkt.max()), len(held)
+    kkt, stop = float(path.kkt.max(initial=0.0)), len(held)
     if stop < len(alphas) and (stop == 0 or held[-1].sum() < 0.8 * (selector.q or 0)):
         # Several groups came in at once, so look closely between the two alphas.
         top = largest_l1(fitter.problem(selector.penalty)) / selector.penalty.l1_share

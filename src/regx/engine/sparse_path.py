@@ -19,11 +19,11 @@ LONGEST_STEP = 3.0
 
 
 def sparse_path(problem: Problem, l1: Vector, l2: Vector, most: int | None = None) -> Solution:
-    """Solve for falling penalties, up to the first with more than `most` non-zero coefficients."""
+    """Solve for falling penalties, up to the first with more than `most` groups."""
     most = problem.width if most is None else most
     if _tangled(problem):
         rest, restore = partial_out(problem)
-        part = sparse_path(rest, l1, l2, most - (problem.width - rest.width))
+        part = sparse_path(rest, l1, l2, most)
         return Solution(
             np.arange(problem.width), restore(part.on(np.arange(rest.width))), part.kkt
         ).trimmed()

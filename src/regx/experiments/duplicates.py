@@ -102,8 +102,8 @@ def _fit(study: Study) -> _Fits:
     halves = half_samples(cells, settings.resamples, settings.seed)
     resampled: dict[str, Matrix] = {}
     for name in SELECTORS:
-        fit, slots = fits[name], np.arange(len(study.design.factor))
-        selector = Selector(study.design, fit.penalty, fit.alphas, slots)
+        fit = fits[name]
+        selector = Selector(study.design, fit.penalty, fit.alphas)
         found = selector.resample(halves, study.pool, f"Resampling the {MODEL_NAMES[name]}")
         resampled[name] = found.slopes[:, fit.preparation.slots] * fit.preparation.deviation
         kkts.append(found.max_kkt)

@@ -1,6 +1,7 @@
 """`regx stability`: which groups of features are selected again and again on half the rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,12 +29,12 @@ def run_stability(study: Study) -> Result:
     grouping = group_features(study)
     chosen = plan(study, grouping)
     buckets = validation.splitter.buckets(validation.train, settings.seed)
-    alphas, found = _resample(study, chosen, grouping, study.gather(buckets.cells), "Resampling")
+    alphas, found = resample(study, chosen, grouping, study.gather(buckets.cells), "Resampling")
     noise, kkts = [], [chosen.max_kkt, found.max_kkt]
     for k, target in enumerate(_shuffled_targets(study, chosen, buckets), 1):
         rows = study.dataset.rows.with_target(target)
         cells = Cells.gather(rows, study.design.basis, buckets.cells)
-        shuffled = _resample(study, chosen, grouping, cells, f"Shuffled target {k}", False)[1]
+        shuffled = resample(study, chosen, grouping, cells, f"Shuffled target {k}", False)[1]
         noise.append(float(shuffled.frequencies[-1].max()))
         kkts.append(shuffled.max_kkt)
     line = float(np.mean(noise)) if noise else None
@@ -75,7 +76,7 @@ def run_stability(study: Study) -> Result:
     return result
 
 
-def _resample(
+def resample(
     study: Study, chosen: Plan, grouping: Grouping, cells: Cells, label: str, path: bool = True
 ) -> tuple[Vector, Resampled]:
     settings, penalty = study.config.stability, chosen.penalty
@@ -85,7 +86,7 @@ def _resample(
     alphas = np.geomspace(top, top * 1e-5, 90)
     if chosen.alpha is not None:
         alphas = np.geomspace(chosen.alpha, max(top, 2 * chosen.alpha), 30 if path else 1)[::-1]
-    selector = Selector(study.design, penalty, alphas, grouping.of_slot, chosen.q)
+    selector = Selector(replace(study.design, groups=grouping.of_slot), penalty, alphas, chosen.q)
     halves = half_samples(cells, 2 * settings.pairs, settings.seed)
     return alphas, selector.resample(halves, study.pool, label)
 
@@ -119,7 +120,7 @@ def _describe(
     """The groups' order, most frequent first, and in that order tables of groups and features."""
     preparation, problem = study.fitter.prepared(study.degree)
     names, family, basis = study.names(preparation), study.families(preparation), study.design.basis
-    slopes, members = found.slopes[:, preparation.slots], grouping.members
+    slopes, members = found.slopes.take(preparation.slots, axis=1), grouping.members
     strength = np.abs(slopes).mean(axis=0) * preparation.deviation
     # A group's effect is given per unit of its leading member; a category's has no one number.
     leaders = np.array([own[0] for own in members])
@@ -127,7 +128,7 @@ def _describe(
         names[j] if t < 0 else basis.term_name(basis.terms[t])
         for j, t in enumerate(family.tolist())
     ]
-    labels, effects = np.array(columns, dtype=object)[leaders], slopes[:, leaders]
+    labels, effects = np.array(columns, dtype=object)[leaders], slopes.take(leaders, axis=1)
     for k in (k for k, own in enumerate(members) if len(own) > 1):
         own = members[k][np.argsort(-strength[members[k]], kind="stable")]
         leaders[k], labels[k] = own[0], group_name(list(dict.fromkeys(columns[j] for j in own)))
