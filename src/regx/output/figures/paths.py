@@ -54,9 +54,8 @@ def _paths(
     if any(len(names) > len(colours) for names, _ in lines.values()):
         title += " (smaller ones in grey)"
     figure, panels = style.canvas(title, 0.6 + 2.9 * len(lines), len(lines))
-    figure.supylabel(
-        f"standardized coefficient ({style.target_of(summary)} per deviation)", size=9.5
-    )
+    units, gap = f"({style.target_of(summary)} per deviation)", " " if len(lines) > 1 else "\n"
+    figure.supylabel(f"standardized coefficient{gap}{units}", size=9.5, multialignment="center")
     for axes, (name, model) in zip(panels, summary["models"].items(), strict=True):
         x = style.alpha_axis(axes, np.array(model["alphas"]), titled=axes is panels[-1])
         _draw(axes, x, lines[name], model["nonzero"], colours, model_label(model, named=True))
