@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.basis import Basis, Variable
-from regx.engine.cells import Cells, Sample
+from regx.engine.cells import Cells, Sample, sample_of
 from regx.engine.grids import Descent, ModelSpec
 from regx.engine.paths import Fitter, Model
 from regx.engine.pool import Pool, single_threaded_blas, usable_cores
@@ -128,7 +128,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         design = Design.unconstrained(Basis(list(map(Variable, names))), self.scale)
 
         def position(key: str | int) -> int:
-            if key in names:
+            if isinstance(key, str) and key in names:
                 return names.index(key)
             if isinstance(key, str) or not 0 <= key < len(names):
                 raise RegxError(f"X has no column {key!r}.")
@@ -198,10 +198,7 @@ def _fold(
         return cells.sample(), Labels(labels, len(splits)).folds(cells)
 
     def sample(rows: Index) -> Sample:
-        rows = rows[counted[rows]]
-        return Cells.gather(
-            Rows.of(block.take(rows), pool), basis, np.zeros(len(rows), np.int8)
-        ).sample()
+        return sample_of(block.take(rows[counted[rows]]), basis, pool)
 
     numbers = np.arange(count)
     usable = [(numbers[a], numbers[b]) for a, b in splits if counted[a].any() and counted[b].any()]

@@ -9,7 +9,7 @@ from regx.config import Config, Expected
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
 from regx.phrases import listing
-from regx.result import Check, Result, plain, records
+from regx.result import Check, Result, records
 from regx.runner import run_all
 
 _SELECTION = re.compile(r"(\w+)\[(.*)\]\.(\w+)", re.DOTALL)
@@ -48,7 +48,7 @@ class _Lookup:
             raise RegxError(f"{self.where}: no row of {name} matches.")
         if column == "count":
             return len(rows)
-        values = plain([self._entry(row, column, "column") for row in rows])
+        values = [self._entry(row, column, "column") for row in rows]
         return values[0] if len(values) == 1 else values
 
     def _follow(self, node: Any, path: str) -> Any:
@@ -67,7 +67,7 @@ class _Lookup:
         if (parsed := _CONDITION.fullmatch(condition)) is None:
             raise RegxError(f'{self.where}: "{condition}" is not column=value or column!=value.')
         column, operator, text = parsed.groups()
-        values = [plain(self._entry(row, column, "column")) for row in rows]
+        values = [self._entry(row, column, "column") for row in rows]
         # `alpha=1` means 1 if the grid has it, and only otherwise whatever rounds to 1.
         found = [
             _matches(text, value, 1e-9 * abs(value) if isinstance(value, float) else 0)

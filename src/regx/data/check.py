@@ -92,7 +92,7 @@ def _set_aside(dataset: Dataset, config: Config) -> Iterator[Finding]:
         yield Finding(
             "rare_levels", rare, f"Unused, as every level has too few rows: {listing(rare)}."
         )
-    ends, rows = dataset.survey.ends()[0], dataset.rows.count
+    ends, rows = dataset.survey.ends[0], dataset.rows.count
     spans = zip(dataset.reading.features, ends[1] - ends[0], strict=False)
     counters = [
         column.name

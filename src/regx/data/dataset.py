@@ -138,7 +138,7 @@ def load_dataset(config: Config, pool: Pool) -> Dataset:
 
     sizes = tuple(piece.size for piece in survey.pieces if piece.size)
     rows = Rows(loaders, sizes, pool if streamed else pool.local())
-    sample, lowest = survey.sample()[1].x, survey.ends()[0][0]
+    sample, lowest = survey.sample()[1].x, survey.ends[0][0]
     variables = tuple(
         Variable(c.name, coded[c.name][0])
         if c.name in coded
@@ -163,7 +163,7 @@ def _check_usable(survey: Survey, reading: Reading) -> None:
         )
     if survey.count < 2:
         raise RegxError(f'only {count(survey.count, "row")} can be used: "{target}" needs values.')
-    ends, rows = survey.ends()
+    ends, rows = survey.ends
     if ends[0, -1] == ends[1, -1]:
         raise RegxError(f'"{target}" is the same in every row, so there is nothing to predict.')
     names = [*(column.name for column in reading.features), target]

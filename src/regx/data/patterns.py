@@ -107,7 +107,7 @@ def codes(dataset: Dataset, config: Config, train: Block) -> Iterator[Finding]:
 
 def extremes(dataset: Dataset, sample: Block) -> Iterator[Finding]:
     """Values beyond the middle 99% by more than three times its width."""
-    ends, rows = dataset.survey.ends()
+    ends, rows = dataset.survey.ends
     values = np.sort(np.column_stack([sample.x, sample.y]), axis=0)
     seen = np.count_nonzero(~np.isnan(values), axis=0)
     trim = np.clip(seen // 200, 1, len(values) - 1)
@@ -138,7 +138,7 @@ def extremes(dataset: Dataset, sample: Block) -> Iterator[Finding]:
 
 def placeholders(dataset: Dataset, config: Config, sample: Block) -> Iterator[Finding]:
     """A value such as -999 that lies farther from all the others than they span."""
-    ends, found = dataset.survey.ends()[0], {}
+    ends, found = dataset.survey.ends[0], {}
     for side, j in np.argwhere(np.isin(ends, _PLACEHOLDERS)):
         values = sample.x[:, j] if j < len(dataset.variables) else sample.y
         rest = np.unique(values[~np.isnan(values) & (values != ends[side, j])])
@@ -160,7 +160,7 @@ def skew(dataset: Dataset, y: Vector) -> Iterator[Finding]:
     def skewness(values: Vector) -> float:
         return float(np.mean(((values - values.mean()) / values.std()) ** 3))
 
-    if dataset.reading.log or len(y) < 20 or np.ptp(y) == 0 or dataset.survey.ends()[0][0, -1] <= 0:
+    if dataset.reading.log or len(y) < 20 or np.ptp(y) == 0 or dataset.survey.ends[0][0, -1] <= 0:
         return
     if skewness(y) > max(1.0, abs(skewness(np.log(y)))):
         yield Finding(

@@ -9,6 +9,7 @@ import numpy as np
 from regx.data.spellings import respellings
 from regx.data.table import Column, Part, Text, decode
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.prepare import POOL_ROWS
 from regx.engine.rows import Block
 from regx.errors import RegxError
 
@@ -97,7 +98,7 @@ def level_codes(
         levels.append("")
         counts[""] = column.missing
     # Any fit on a tenth of the rows or more would pool these, so they may be merged early.
-    fewest = min(20, rows / 1000) if len(levels) > MANY_LEVELS and not weighted else 0
+    fewest = min(POOL_ROWS, rows / 1000) if len(levels) > MANY_LEVELS and not weighted else 0
     kept = [level for level in levels if counts[level] >= fewest]
     codes = dict.fromkeys(levels, len(kept)) | {level: k for k, level in enumerate(kept)}
     codes |= {rare: codes[usual] for rare, usual in respelt.items()}

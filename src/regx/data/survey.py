@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -95,6 +95,7 @@ class Survey:
         rows = [start + p.sample_rows for start, p in zip(self.starts, self.pieces, strict=False)]
         return np.concatenate(rows), Block.joined([piece.sample for piece in self.pieces])
 
+    @cached_property
     def ends(self) -> tuple[Matrix, Index]:
         """Two rows, lowest and highest, of values and of row numbers."""
         values = np.array([piece.ends for piece in self.pieces])

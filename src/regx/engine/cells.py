@@ -108,6 +108,11 @@ class Sample:
         return _detached, (self.factored().moments(),)
 
 
+def sample_of(block: Block, basis: Basis, pool: Pool) -> Sample:
+    """All the rows of a block, for one fit."""
+    return Cells.gather(Rows.of(block, pool), basis, np.zeros(len(block.y), np.int8)).sample()
+
+
 def _detached(moments: Moments) -> Sample:
     return Cells([moments]).sample()
 

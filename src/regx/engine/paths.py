@@ -31,6 +31,12 @@ class Penalty(NamedTuple):
     # The adaptive lasso's factors are its first stage's coefficients to the power -power.
     power: float = 1.0
 
+    def terms(self, alphas: Vector, weight: float) -> tuple[Vector, Vector]:
+        """The L1 and L2 weights of the alphas, in a fit to rows of this total weight."""
+        if self.model == "ridge":
+            return np.zeros(len(alphas)), alphas / weight
+        return alphas * self.l1_share, alphas * self.l2_share
+
 
 @dataclass(frozen=True)
 class CoefficientPath:
@@ -114,9 +120,7 @@ class Fitter:
         """The path at falling alphas, up to the first with more than `most` groups."""
         preparation, problem = self.prepared(penalty.degree)[0], self.problem(penalty)
         alphas = np.array(alphas, dtype=np.float64)
-        l1, l2 = alphas * penalty.l1_share, alphas * penalty.l2_share
-        if penalty.model == "ridge":
-            l1, l2 = np.zeros(len(alphas)), alphas / preparation.centre.weight
+        l1, l2 = penalty.terms(alphas, preparation.centre.weight)
         ordered = problem if self._order is None else problem.take(self._order)
         if penalty.model == "relaxed_lasso":
             solution, unique = self._relax(ordered, penalty, l1, most), True

@@ -55,6 +55,10 @@ class Preparation:
     # The rows' weight and means on the basis, without their cross-products.
     centre: Moments
 
+    def features(self, z: Matrix) -> Matrix:
+        """Rows on the basis as rows of features, in the columns' own units."""
+        return z if self.mapping is None else np.asarray(z @ self.mapping[:-1, :-1])
+
     def on_basis(self, features: Index, slopes: Matrix) -> tuple[Index, Matrix]:
         """The basis columns and their slopes that predict as the features' slopes do."""
         if self.mapping is None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from regx.engine.arrays import Index
 from regx.engine.cells import Cells, Sample
-from regx.errors import RegxError
+from regx.errors import NotApplicable, RegxError
 
 
 class Fold(NamedTuple):
@@ -86,7 +86,7 @@ class Splitter:
         forward = self.kind == "time"
         cells = count if self.folds == "loo" or self.kind == "given" else self.folds + forward
         if count < max(cells, 2):
-            raise RegxError(
+            raise NotApplicable(
                 f"{max(cells, 2) - forward} folds need at least {max(cells, 2)} {self._noun} to "
                 f"train on, and there {'is' if count == 1 else 'are'} {count}.",
                 "lower cv.folds or holdout.size.",

@@ -34,13 +34,9 @@ def cross_check(study: Study, fit: CoefficientPath) -> list[dict[str, Any]]:
     dataset, preparation, penalty = study.dataset, fit.preparation, fit.penalty
     labels = dataset.validation.splitter.only(dataset.validation.train)
     x, y, weights = Block.joined([block for _, block in dataset.rows.map(_training, labels)])
-    x = study.design.basis.expand(x)
-    if preparation.mapping is not None:
-        x = x @ preparation.mapping[:-1, :-1]
+    x = preparation.features(study.design.basis.expand(x))
     problem, alpha = study.fitter.problem(penalty), float(fit.alphas[0])
-    l1, l2 = alpha * penalty.l1_share, alpha * penalty.l2_share
-    if penalty.model == "ridge":
-        l1, l2 = 0.0, alpha / preparation.centre.weight
+    (l1,), (l2,) = penalty.terms(fit.alphas, preparation.centre.weight)
     dedicated = {
         "ols": linear_model.LinearRegression(),
         "ridge": linear_model.Ridge(alpha),

@@ -9,11 +9,11 @@ import numpy as np
 
 from regx.engine.arrays import Index, Vector
 from regx.engine.basis import Basis, Variable
-from regx.engine.cells import Cells
+from regx.engine.cells import sample_of
 from regx.engine.pool import Pool
 from regx.engine.prepare import Design, Preparation, prepare
 from regx.engine.redundancy import Identity, correlations, exact_copies, identities, near_copies
-from regx.engine.rows import Block, Rows
+from regx.engine.rows import Block
 from regx.experiments.study import Study
 from regx.phrases import equation
 
@@ -83,8 +83,7 @@ def _beyond_chance(study: Study, preparation: Preparation, solved: list[Solved])
     basis, sample = study.design.basis, study.dataset.training_sample()
     if not solved or sample.x.shape[1] != len(basis.variables):
         return solved
-    x = basis.expand(sample.x)
-    x = x if preparation.mapping is None else x @ preparation.mapping[:-1, :-1]
+    x = preparation.features(basis.expand(sample.x))
 
     def ways(feature: int) -> float:
         counts = np.unique(x[:, feature], return_counts=True)[1]
@@ -114,10 +113,8 @@ def _on_complete_rows(study: Study, preparation: Preparation) -> Iterator[Solved
         return
     block = sample.take(np.flatnonzero(complete[:, len(numbers) - 1]))
     own, rows = Basis([Variable(str(j)) for j in numbers]), len(block.y)
-    cells = Cells.gather(
-        Rows.of(Block(block.x[:, numbers], block.y), Pool()), own, np.zeros(rows, np.int8)
-    )
-    there, problem = prepare(Design.unconstrained(own), cells.sample())
+    filled = sample_of(Block(block.x[:, numbers], block.y), own, Pool())
+    there, problem = prepare(Design.unconstrained(own), filled)
     features = np.searchsorted(preparation.slots, basis.slot_starts[numbers])
     for identity in (
         identities(problem, np.flatnonzero(problem.live), np.full(len(numbers), -1), rows) or []

@@ -20,7 +20,7 @@ from regx.engine.pool import Pool
 from regx.engine.prepare import Design, Preparation
 from regx.engine.search import Curve, Search, refit_folds, search
 from regx.engine.splits import Fold, Labels, Splitter
-from regx.errors import RegxError
+from regx.errors import NotApplicable
 from regx.experiments.settings import design_for, spec_for
 from regx.result import SEVERITIES, Finding, Result, Table, plain
 
@@ -57,13 +57,13 @@ class Study:
     @cached_property
     def fitter(self) -> Fitter:
         """Fits all the training rows."""
-        splitter, train = self.dataset.validation.splitter, self.dataset.validation.train
         try:
-            next(splitter.labels(train))
-        except RegxError:
+            return self.folding.fitter
+        except NotApplicable:
             # Too few rows to fold is no obstacle to an experiment that needs no folds.
-            return Fitter(self.design, self.gather(splitter.only(train)).sample())
-        return self.folding.fitter
+            validation = self.dataset.validation
+            labels = validation.splitter.only(validation.train)
+            return Fitter(self.design, self.gather(labels).sample())
 
     @cached_property
     def search(self) -> Search:
