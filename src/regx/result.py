@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -66,6 +67,10 @@ def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str] = ()
     return {name: _column([r[name] for r in records]) for name in names or records[0]}
 
 
+class _Plain(list[dict[str, Any]]):
+    """Rows that are strict JSON already. There may be thousands, so `plain` passes them by."""
+
+
 def records(rows: Table) -> list[dict[str, Any]]:
     """The rows as strict JSON holds them: an absent number is None."""
     columns = (
@@ -73,12 +78,13 @@ def records(rows: Table) -> list[dict[str, Any]]:
         for c in rows.values()
     )
     values = zip(*(column.tolist() for column in columns), strict=True)
-    return [dict(zip(rows, row, strict=True)) for row in values]
+    return _Plain(map(dict, map(zip, repeat(list(rows)), values)))
 
 
 def plain(value: Any) -> Any:
     """The value as strict JSON holds it: no arrays, no NaN and no infinity."""
-
+    if isinstance(value, _Plain):
+        return list(value)
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, dict):

@@ -111,7 +111,8 @@ def test_each_half_is_disjoint_from_its_partner_and_scaled_by_itself():
     selector = Selector(Design.unconstrained(basis), LASSO, np.array([0.2]))
     members = [[run.start for run in half.runs] for half in halves]
     assert all(len({*members[k], *members[k + 1]}) == 40 for k in (0, 2, 4))
-    for rows, ours in zip(members, selector.resample(halves, Pool(), "").slopes, strict=True):
+    slopes = selector.resample(halves, Pool(), "").on(np.arange(5))
+    for rows, ours in zip(members, slopes, strict=True):
         scaler = StandardScaler().fit(x[rows])
         theirs = Lasso(0.2, tol=1e-14).fit(scaler.transform(x[rows]), y[rows]).coef_ / scaler.scale_
         assert ours == pytest.approx(theirs, abs=1e-9)

@@ -153,7 +153,7 @@ def connect(count: int, first: Index, second: Index) -> Index:
 
 
 def join_sets(count: int, sets: Iterable[Index]) -> Index:
-    """Labels under which sets that overlap are one."""
+    """Labels from 0 up, under which sets that overlap are one."""
     links = [np.zeros((2, 0), dtype=np.int64), *(np.array([own[1:], own[:-1]]) for own in sets)]
     return connect(count, *np.hstack(links))
 

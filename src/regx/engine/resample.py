@@ -17,14 +17,20 @@ from regx.errors import NotApplicable
 
 
 class Resampled(NamedTuple):
-    # Half-samples by slots, in the columns' own units, at each half's last point.
+    # The slots that any half holds at its last point.
+    support: Index
+    # Half-samples by those slots, in the columns' own units.
     slopes: Matrix
-    # Alphas by groups: the share of halves that hold the group. A half that has admitted all it
-    # may stays as it is, so the last row is the final frequency.
+    # Alphas, as far down as any half went, by groups: the share of halves that hold the group. A
+    # half that has admitted all it may stays as it is, so the last row is the final frequency.
     frequencies: Matrix
-    # How far down the alphas any half went.
-    depth: int
     max_kkt: float
+
+    def on(self, slots: Index) -> Matrix:
+        """Half-samples by any slots, given in rising order."""
+        slopes = np.zeros((len(self.slopes), len(slots)))
+        slopes[:, np.isin(slots, self.support)] = self.slopes[:, np.isin(self.support, slots)]
+        return slopes
 
 
 def half_samples(cells: Cells, count: int, seed: int) -> list[Sample]:
@@ -51,16 +57,20 @@ class Selector:
     q: int | None = None
 
     def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
-        slopes = np.zeros((len(halves), len(self.design.groups)))
-        counts = np.zeros((len(self.alphas), int(self.design.groups.max()) + 1))
-        depth, kkt = 1, 0.0
-        fits = halves[0].pool_for_fits(pool).map(partial(_half, self), halves, label, len(halves))
-        for row, half in zip(slopes, fits, strict=True):
-            row[half.slots] = half.slopes
-            counts[: len(half.held), half.groups] += half.held
-            counts[len(half.held) :, half.groups] += half.held[-1]
+        pool = halves[0].pool_for_fits(pool)
+        # How many more halves hold each group at an alpha than at the one before.
+        changes = np.zeros((len(self.alphas), int(self.design.groups.max()) + 1))
+        ends, depth, kkt = [], 1, 0.0
+        for half in pool.map(partial(_half, self), halves, label, len(halves)):
+            changes[: len(half.held), half.groups] += half.held
+            changes[1 : len(half.held), half.groups] -= half.held[:-1]
+            ends.append((half.slots, half.slopes))
             depth, kkt = max(depth, len(half.held)), max(kkt, half.kkt)
-        return Resampled(slopes, counts / len(halves), depth, kkt)
+        support = np.unique(np.concatenate([slots for slots, _ in ends]))
+        slopes = np.zeros((len(halves), len(support)))
+        for row, (slots, own) in zip(slopes, ends, strict=True):
+            row[support.searchsorted(slots)] = own
+        return Resampled(support, slopes, changes[:depth].cumsum(axis=0) / len(halves), kkt)
 
     def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Index, Mask]:
         """The path, its groups, and which are held at each point before one holds too many."""
@@ -98,4 +108,6 @@ def _half(selector: Selector, sample: Sample) -> _Half:
             joined[stop, np.searchsorted(both, own)] = closely_held[-1]
             path, groups, held, stop = closer, both, joined, len(closely_held)
             kkt = max(kkt, float(path.kkt.max()))
-    return _Half(path.preparation.slots[path.support], path.slopes[stop - 1], groups, held, kkt)
+    slopes = path.slopes[stop - 1]
+    kept = slopes != 0
+    return _Half(path.preparation.slots[path.support[kept]], slopes[kept], groups, held, kkt)

@@ -105,7 +105,7 @@ def _fit(study: Study) -> _Fits:
         fit = fits[name]
         selector = Selector(study.design, fit.penalty, fit.alphas)
         found = selector.resample(halves, study.pool, f"Resampling the {MODEL_NAMES[name]}")
-        resampled[name] = found.slopes[:, fit.preparation.slots] * fit.preparation.deviation
+        resampled[name] = found.on(fit.preparation.slots) * fit.preparation.deviation
         kkts.append(found.max_kkt)
     rmse = {name: float(np.sqrt(curves[name].scores.mse[k].mean())) for name, k in points.items()}
     return _Fits(fits, rmse, resampled, max(kkts))

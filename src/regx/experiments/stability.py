@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Vector
 from regx.engine.cells import Cells
 from regx.engine.paths import Fitter
-from regx.engine.redundancy import correlations
 from regx.engine.resample import Resampled, Selector, half_samples
 from regx.engine.residuals import Planes, predictions
 from regx.engine.sparse_path import largest_l1
 from regx.engine.splits import Labels
 from regx.experiments.notices import leaky
 from regx.experiments.stability_plan import Grouping, Plan, group_features, plan
+from regx.experiments.stability_tables import describe
 from regx.experiments.study import Study, settings_of
-from regx.phrases import MODEL_NAMES, count, group_name, listing, short
-from regx.result import Finding, Result, Table, records, table
-
-PATH_GROUPS = 200
+from regx.phrases import MODEL_NAMES, count, listing, short
+from regx.result import Finding, Result
 
 
 def run_stability(study: Study) -> Result:
@@ -38,10 +36,8 @@ def run_stability(study: Study) -> Result:
         noise.append(float(shuffled.frequencies[-1].max()))
         kkts.append(shuffled.max_kkt)
     line = float(np.mean(noise)) if noise else None
-    order, groups, features = _describe(
-        study, grouping, found, max(chosen.cutoff, line or 0.0) - 1e-12
-    )
-    names = study.names(study.fitter.prepared(study.degree)[0])
+    bar = max(chosen.cutoff, line or 0.0) - 1e-12
+    tables, listed = describe(study, grouping, found, alphas, bar)
     body = {
         **settings_of(chosen.penalty),
         "half_samples": 2 * settings.pairs,
@@ -53,16 +49,7 @@ def run_stability(study: Study) -> Result:
         "noise_line": line,
         "noise_frequencies": noise,
     }
-    listed = records(groups)
-    for k, row in zip(order.tolist(), listed, strict=True):
-        row["features"] = [names[j] for j in grouping.members[k].tolist()]
-    paths = table(
-        group=np.repeat(groups["name"][:PATH_GROUPS], found.depth),
-        alpha=np.tile(alphas[: found.depth], len(order[:PATH_GROUPS])),
-        frequency=found.frequencies[: found.depth, order[:PATH_GROUPS]].T.ravel(),
-    )
-    tables = {"groups": groups, "features": features, "paths": paths}
-    body = {"conclusions": list(_conclusions(body, listed, chosen)), **body, "groups": None}
+    body = {"conclusions": list(_conclusions(body, listed, chosen)), **body, "groups": listed}
     findings = list(leaky(study))
     if line is not None and line >= 0.99:
         message = (
@@ -70,10 +57,7 @@ def run_stability(study: Study) -> Result:
             "little here. A very weak penalty does that, as do rows that are not independent."
         )
         findings.append(Finding("noise_is_stable", [], message))
-    result = study.result("stability", body, tables, findings, max(kkts))
-    # There may be thousands, and they are plain already.
-    result.summary["groups"] = listed
-    return result
+    return study.result("stability", body, tables, findings, max(kkts))
 
 
 def resample(
@@ -112,63 +96,6 @@ def _shuffled_targets(study: Study, chosen: Plan, buckets: Labels) -> Iterator[N
     for _ in range(settings.shuffles):
         splitter.shuffle_values(values, dataset.validation.train, random)
         yield values
-
-
-def _describe(
-    study: Study, grouping: Grouping, found: Resampled, bar: float
-) -> tuple[Index, Table, Table]:
-    """The groups' order, most frequent first, and in that order tables of groups and features."""
-    preparation, problem = study.fitter.prepared(study.degree)
-    names, family, basis = study.names(preparation), study.families(preparation), study.design.basis
-    slopes, members = found.slopes.take(preparation.slots, axis=1), grouping.members
-    strength = np.abs(slopes).mean(axis=0) * preparation.deviation
-    # A group's effect is given per unit of its leading member; a category's has no one number.
-    leaders = np.array([own[0] for own in members])
-    columns = [
-        names[j] if t < 0 else basis.term_name(basis.terms[t])
-        for j, t in enumerate(family.tolist())
-    ]
-    labels, effects = np.array(columns, dtype=object)[leaders], slopes.take(leaders, axis=1)
-    for k in (k for k, own in enumerate(members) if len(own) > 1):
-        own = members[k][np.argsort(-strength[members[k]], kind="stable")]
-        leaders[k], labels[k] = own[0], group_name(list(dict.fromkeys(columns[j] for j in own)))
-        r = correlations(problem, own, own[:1])[:, 0]
-        effects[:, k] = slopes[:, own] @ (
-            r * preparation.deviation[own] / preparation.deviation[own[0]]
-        )
-        effects[:, k] *= 1 if family[own].max() < 0 else np.nan
-    frequency = found.frequencies[-1]
-    order = np.lexsort((-strength[leaders], -frequency))
-    groups = table(
-        name=labels,
-        frequency=frequency,
-        selected=frequency >= bar,
-        leader=np.array(names, dtype=object)[leaders],
-        **_spread(effects),
-    )
-    listed = np.concatenate([members[k] for k in order])
-    features = table(
-        group=np.repeat(labels[order], [len(members[k]) for k in order]),
-        feature=np.array(names, dtype=object)[listed],
-        frequency=np.mean(slopes != 0, axis=0)[listed],
-        **{key: column[listed] for key, column in _spread(slopes).items()},
-    )
-    return order, {key: column[order] for key, column in groups.items()}, features
-
-
-def _spread(slopes: Matrix) -> dict[str, Vector]:
-    """Over half-samples, for each column: how steady its sign is, and its middle nine tenths."""
-    used = np.flatnonzero(slopes.any(axis=0))
-    up, down = np.sum(slopes[:, used] > 0, axis=0), np.sum(slopes[:, used] < 0, axis=0)
-    agreement, ends = np.full(slopes.shape[1], np.nan), np.zeros((3, slopes.shape[1]))
-    agreement[used] = np.maximum(up, down) / np.where(up + down > 0, up + down, np.nan)
-    ends[:, used] += np.quantile(slopes[:, used], [0.5, 0.05, 0.95], axis=0)
-    return {
-        "sign_agreement": agreement,
-        "median": ends[0],
-        "spread_low": ends[1],
-        "spread_high": ends[2],
-    }
 
 
 def _conclusions(body: dict[str, Any], groups: list[dict[str, Any]], chosen: Plan) -> Iterator[str]:

@@ -17,10 +17,15 @@ CUTOFF = 0.75
 
 @dataclass(frozen=True)
 class Grouping:
-    # The features of each group, as positions in the full fit's preparation.
-    members: list[Index]
+    # The features that vote, as positions in the full fit's preparation, and the group of each.
+    features: Index
+    groups: Index
     # Each slot's group, or -1.
     of_slot: Index
+
+    @property
+    def count(self) -> int:
+        return int(self.groups.max()) + 1
 
 
 @dataclass(frozen=True)
@@ -49,18 +54,14 @@ def group_features(study: Study) -> Grouping:
         )
     links = near_copies(problem.take(free), study.config.duplicates.threshold, family[free])
     links += [levels for levels in sets_of(family[free]) if family[free[levels[0]]] >= 0]
-    members = sets_of(join_sets(len(free), links), fewest=1)
-    members = [free[own] for own in members] if len(free) < problem.width else members
-    groups = np.repeat(np.arange(len(members)), [len(own) for own in members])
-    features, starts = np.concatenate(members), study.design.basis.slot_starts
+    groups, starts = join_sets(len(free), links), study.design.basis.slot_starts
     of_slot = np.full(len(study.design.factor), -1)
-    of_slot[preparation.slots[features]] = groups
+    of_slot[preparation.slots[free]] = groups
     # A half-sample pools other levels than all the rows do, so it has other slots.
-    for term, group in zip(
-        *(v[family[features] >= 0] for v in (family[features], groups)), strict=True
-    ):
+    levels = family[free] >= 0
+    for term, group in zip(family[free][levels], groups[levels], strict=True):
         of_slot[starts[term] : starts[term + 1]] = group
-    return Grouping(members, of_slot)
+    return Grouping(free, groups, of_slot)
 
 
 def plan(study: Study, grouping: Grouping) -> Plan:
@@ -76,7 +77,7 @@ def plan(study: Study, grouping: Grouping) -> Plan:
     cutoff = settings.cutoff or CUTOFF
     if settings.alpha is not None:
         return Plan(penalty, cutoff, alpha=settings.alpha, reason="stability.alpha is set")
-    bounds = ErrorBound(len(grouping.members), settings.pairs, settings.assumption)
+    bounds = ErrorBound(grouping.count, settings.pairs, settings.assumption)
     if settings.q is not None:
         return _given_q(study, bounds, penalty, settings.q)
     allowed = bounds.largest_q(cutoff, settings.bound)
