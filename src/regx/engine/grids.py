@@ -91,7 +91,7 @@ def _spread(problem: Problem) -> int:
     Unscaled columns and penalty factors can put alpha_max far above it. Levels alone do not.
     """
     counted = problem.per_f1 > 0
-    top = problem.pull(problem.xty).max(initial=0.0)
+    top = problem.first_pull.max(initial=0.0)
     if top == 0:
         return 0
     excess = top * problem.f1[counted].max() / np.abs(problem.xty[counted]).max() / 30

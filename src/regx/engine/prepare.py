@@ -86,20 +86,26 @@ def prepare(
         # A sum can be constant though its parts are not, and squaring leaves half the digits.
         noise += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(moments.squares / moments.weight))
     y_norm, mean, live = float(deviation[-1]), mean[:-1], (deviation > noise)[:-1]
-    deviation = np.where(live, deviation[:-1], 0.0)
-    unit = np.where(live, deviation, 1.0)
+    deviation, unit, dead = deviation[:-1], deviation.copy(), np.flatnonzero(~live)
+    # The target, which is last, keeps its units.
+    deviation[dead], unit[dead], unit[-1] = 0.0, 1.0, 1.0
+    multiplier, unit = 1 / np.sqrt(moments.weight) / unit, unit[:-1]
     scale = np.where(np.isnan(fixed), unit, fixed) if design.scale else np.ones(len(slots))
-    multiplier = np.append(live / unit, 1.0) / np.sqrt(moments.weight)
+    own = slice(None) if mapping is None else slots
+    low, high = design.low[own] * unit, design.high[own] * unit
+    stretch, grain = scale / unit, np.abs(mean) / unit
+    stretch[dead] = 1.0
+    multiplier[dead] = low[dead] = high[dead] = grain[dead] = 0.0
     problem = Problem(
         **_data(mapped, multiplier),
         y_norm=y_norm,
         live=live,
-        stretch=np.where(live, scale / unit, 1.0),
-        factor=design.factor[slots],
-        low=np.where(live, design.low[slots] * unit, 0.0),
-        high=np.where(live, design.high[slots] * unit, 0.0),
-        grain=np.abs(mean) * live / unit,
-        groups=design.groups[slots],
+        stretch=stretch,
+        factor=design.factor[own],
+        low=low,
+        high=high,
+        grain=grain,
+        groups=design.groups[own],
         factorise=lambda: _rows(_apply(mapping, sample.factored().moments()), multiplier)[:2],
     )
     centre = replace(moments, gram=None, pieces=())

@@ -67,6 +67,10 @@ class Problem:
         return 1 / most if most else 0.0
 
     @lazy
+    def heaviest(self) -> float:
+        return float(self.f1.max(initial=0.0)) or 1.0
+
+    @lazy
     def bounded(self) -> bool:
         return bool((self.live & ((self.low > -np.inf) | (self.high < np.inf))).any())
 
@@ -96,6 +100,10 @@ class Problem:
     def pull(self, gradient: Vector) -> Vector:
         """The L1 weight that would just hold each coefficient at rest against the gradient."""
         return np.maximum(gradient * self.outwards[0], -gradient * self.outwards[1])
+
+    @lazy
+    def first_pull(self) -> Vector:
+        return self.pull(self.xty)
 
     @lazy
     def single(self) -> NDArray[np.float32]:

@@ -57,35 +57,34 @@ def near_copies(problem: Problem, threshold: float, family: Index) -> list[Index
         if sure_links[labels[members[0]]] == math.comb(len(members), 2):
             groups.append(members)
             continue
-        distance = 1 - np.minimum(np.abs(correlations(problem, members, members)), 1.0)
-        own = family[members]
-        distance[(own[:, None] == own) & (own >= 0)] = 1.0
-        groups += [
-            members[own]
-            for own in _complete_linkage(np.maximum(distance, distance.T), 1 - threshold)
-        ]
+        closeness = np.abs(problem.take(members).gram)
+        if (own := family[members]).max() >= 0:
+            closeness[(own[:, None] == own) & (own >= 0)] = -1.0
+        groups += [members[own] for own in _complete_linkage(closeness, threshold)]
     return sorted(groups, key=lambda group: int(group[0]))
 
 
-def _complete_linkage(distance: Matrix, limit: float) -> list[Index]:
+def _complete_linkage(closeness: Matrix, least: float) -> list[Index]:
     """Join clusters that are each other's nearest, while their farthest members are close enough.
 
     Following nearest neighbours always ends at such a pair, and the order of joins is immaterial.
     """
-    np.fill_diagonal(distance, np.inf)
-    clusters = {k: [k] for k in range(len(distance))}
+    # Rounding can leave the two triangles apart, and then the trail might run in a circle.
+    closeness = np.minimum(closeness, closeness.T)
+    np.fill_diagonal(closeness, -1.0)
+    clusters = {k: [k] for k in range(len(closeness))}
     trail: list[int] = []
     waiting = list(reversed(clusters))
     while trail or waiting:
         trail = trail or [waiting.pop()]
-        last = trail[-1]
-        nearest = int(distance[last].argmin())
-        if distance[last, nearest] > limit:
+        row = closeness[trail[-1]]
+        nearest = int(row.argmax())
+        if row[nearest] < least:
             trail.pop()
-        elif len(trail) > 1 and distance[last, trail[-2]] <= distance[last, nearest]:
+        elif len(trail) > 1 and row[trail[-2]] >= row[nearest]:
             kept, gone = sorted((trail.pop(), trail.pop()))
-            distance[kept] = distance[:, kept] = np.maximum(distance[kept], distance[gone])
-            distance[gone] = distance[:, gone] = np.inf
+            closeness[kept] = closeness[:, kept] = np.minimum(closeness[kept], closeness[gone])
+            closeness[gone] = closeness[:, gone] = -1.0
             clusters[kept] += clusters.pop(gone)
             waiting.append(kept)
         else:

@@ -69,16 +69,13 @@ def largest_l1(problem: Problem) -> float:
     """The L1 weight from which upwards every penalised coefficient stays as near zero as it may."""
     if _tangled(problem):
         return largest_l1(partial_out(problem)[0])
-    gradient = problem.xty
-    if len(held := problem.held):
-        part, none, u = problem.take(held), np.zeros(1), problem.resting.copy()
-        free, rest = part.factor == 0, u[held]
-        pinned = replace(
-            part, low=np.where(free, part.low, rest), high=np.where(free, part.high, rest)
-        )
-        u[held] = active_set_path(pinned, none, none, rest, len(held))[0]
-        gradient = problem.gradient(u[None])[0]
-    return float(problem.pull(gradient).max(initial=0.0))
+    if not len(held := problem.held):
+        return float(problem.first_pull.max(initial=0.0))
+    part, none, u = problem.take(held), np.zeros(1), problem.resting.copy()
+    free, rest = part.factor == 0, u[held]
+    pinned = replace(part, low=np.where(free, part.low, rest), high=np.where(free, part.high, rest))
+    u[held] = active_set_path(pinned, none, none, rest, len(held))[0]
+    return float(problem.pull(problem.gradient(u[None])[0]).max(initial=0.0))
 
 
 def _stepwise(problem: Problem, l1: Vector, l2: Vector, most: int) -> Solution:

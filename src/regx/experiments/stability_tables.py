@@ -61,9 +61,8 @@ def describe(
         ),
     }
     rows, members = records(tables["groups"]), names[listed].tolist()
-    for row, (start, stop) in zip(
-        rows, pairwise([0, *sizes[order].cumsum().tolist()]), strict=True
-    ):
+    cuts = pairwise([0, *sizes[order].cumsum().tolist()])
+    for row, (start, stop) in zip(rows, cuts, strict=True):
         row["features"] = members[start:stop]
     return tables, rows
 
