@@ -1,6 +1,6 @@
 """Time and peak memory of whole commands on tall files, and how soon Ctrl-C is obeyed.
 
-Writes up to 5 GB to a temporary folder.
+Writes up to 7 GB to a temporary folder.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 COLUMNS, BATCH = 30, 200_000
+COMMANDS = ("cv", "paths", "duplicates", "stability", "report", "predict")
 SIZES = {"parquet": (2_000_000, 20_000_000), "csv": (200_000, 2_000_000)}
 
 
@@ -34,7 +35,11 @@ def write(path, rows):
 
 
 def start(command, table):
-    arguments = [sys.executable, "-m", "regx", command, table, "--target", "y"]
+    arguments = [sys.executable, "-m", "regx", command]
+    if command == "predict":
+        arguments += [Path("outputs", table.stem, "cv", "model.json"), table, "-o", "scored.csv"]
+    else:
+        arguments += [table, "--target", "y"]
     return subprocess.Popen(
         arguments, cwd=table.parent, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -49,8 +54,8 @@ def measure(command, table):
     return time.perf_counter() - began, usage.ru_maxrss / 1e3
 
 
-def interrupt(table, after):
-    process = start("cv", table)
+def interrupt(command, table, after):
+    process = start(command, table)
     time.sleep(after)
     began = time.perf_counter()
     process.send_signal(signal.SIGINT)
@@ -61,7 +66,7 @@ def interrupt(table, after):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--commands", nargs="*", default=["cv"])
+    parser.add_argument("--commands", nargs="*", default=COMMANDS, help="predict needs cv first")
     commands = parser.parse_args().commands
     # A shell hands its background jobs an ignored Ctrl-C, and they would hand it on.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -74,13 +79,8 @@ def main():
                     writer.submit(write, table := Path(folder, f"table.{kind}"), rows).result()
                 for command in commands:
                     seconds, peak = measure(command, table)
-                    delay = (
-                        max(interrupt(table, seconds * share) for share in (0.3, 0.6))
-                        if command == "cv"
-                        else None
-                    )
-                    cells = f"{rows:,} | {seconds:.1f} | {peak:.0f} | "
-                    cells += "" if delay is None else f"{delay:.2f}"
+                    delay = max(interrupt(command, table, seconds * s) for s in (0.2, 0.5))
+                    cells = f"{rows:,} | {seconds:.1f} | {peak:.0f} | {delay:.2f}"
                     print(f"| {command} | {kind} | {cells} |", flush=True)
 
 

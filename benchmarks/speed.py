@@ -77,18 +77,15 @@ def stability(options, folder):
     x, y, _, _ = workloads.table("riboflavin", options.seed)
     x.tofile(folder / "x")
     y.tofile(folder / "y")
-    theirs = contend("stabs", folder, commands.STABILITY_Q, options.cap)
-    print(
-        "\nStability on riboflavin, 100 fits: stabs",
-        theirs if isinstance(theirs, str) else f"{theirs[0]:.3g} s.",
-    )
-    for part, ours in zip(
-        ("The whole experiment", "Its fits"),
-        commands.stability_seconds(workloads.riboflavin_file()),
-        strict=True,
-    ):
-        lead = "" if isinstance(theirs, str) else f", {theirs[0] / ours:.1f} times"
-        print(f"{part}: regx {ours:.3g} s{lead}.")
+    # Both sides are brief, so they take turns, lest one slow spell of the machine hit only one.
+    theirs, ours = [], []
+    for _ in range(5):
+        theirs.append(contend("stabs", folder, commands.STABILITY_Q, options.cap))
+        ours.append(commands.stability_seconds(workloads.riboflavin_file()))
+    best = min((result[0] for result in theirs if not isinstance(result, str)), default=None)
+    print("\nStability on riboflavin, 100 fits: stabs", f"{best:.3g} s." if best else theirs[0])
+    for part, seconds in zip(("The whole experiment", "Its fits"), np.min(ours, 0), strict=True):
+        print(f"{part}: regx {seconds:.3g} s" + (f", {best / seconds:.1f} times." if best else "."))
 
 
 def main():
