@@ -94,12 +94,12 @@ def test_the_noise_of_an_injected_copy_is_in_deviations_of_the_column():
     assert group["correlation"] == pytest.approx(1 / np.sqrt(1.09), abs=0.01)
 
 
-def test_sums_of_rare_flags_that_match_by_luck_are_not_reported(tmp_path):
+@pytest.mark.parametrize("inject", [None, "x0"])
+def test_sums_of_rare_flags_that_match_by_luck_are_not_reported(tmp_path, inject):
     rng = np.random.default_rng(0)
     table = write_arrays(tmp_path / "t.csv", 1.0 * (rng.random((50, 300)) < 0.05), rng.random(50))
-    assert "identity" not in [
-        kind for kind, _, _ in found(run_on("duplicates", table, models=["lasso"]))
-    ]
+    result = run_on("duplicates", table, models=["lasso"], duplicates__inject=inject)
+    assert "identity" not in [kind for kind, _, _ in found(result)]
 
 
 def test_a_few_blank_cells_do_not_hide_an_identity(tmp_path):

@@ -30,8 +30,13 @@ def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
         for k, load in enumerate(dataset.rows.loaders()):
             yield partial(_widened, load, j, noise, (settings.seed, k))
 
+    pieces = [
+        piece._replace(sample=_widened(partial(Block, *piece.sample), j, noise, (settings.seed, k)))
+        for k, piece in enumerate(dataset.survey.pieces)
+    ]
     widened = replace(
         dataset,
+        survey=replace(dataset.survey, pieces=pieces),
         variables=(*dataset.variables, dataset.variables[j]._replace(name=copy)),
         rows=replace(dataset.rows, loaders=loaders),
     )

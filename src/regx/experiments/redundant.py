@@ -80,10 +80,9 @@ def _beyond_chance(study: Study, preparation: Preparation, solved: list[Solved])
     An identity counts if even its second most varied member could be arranged in far more ways
     than there are sets of columns to try.
     """
-    basis, sample = study.design.basis, study.dataset.training_sample()
-    if not solved or sample.x.shape[1] != len(basis.variables):
+    if not solved:
         return solved
-    x = preparation.features(basis.expand(sample.x))
+    x = preparation.features(study.design.basis.expand(study.dataset.training_sample().x))
 
     def ways(feature: int) -> float:
         counts = np.unique(x[:, feature], return_counts=True)[1]
@@ -103,7 +102,7 @@ def _on_complete_rows(study: Study, preparation: Preparation) -> Iterator[Solved
         return
     sample = study.dataset.training_sample()
     gaps = np.isnan(sample.x)
-    numbers = np.flatnonzero([v.levels is None for v in basis.variables[: sample.x.shape[1]]])
+    numbers = np.flatnonzero([v.levels is None for v in basis.variables])
     # Leave out the gappiest columns until rows enough are complete.
     numbers = numbers[np.argsort(gaps[:, numbers].sum(axis=0), kind="stable")]
     complete = ~np.logical_or.accumulate(gaps[:, numbers], axis=1)
