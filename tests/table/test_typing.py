@@ -211,6 +211,32 @@ def test_a_total_row_is_an_error_even_if_its_label_is_not_wanted(read, row):
         read(ROWS + row, {"x": "auto", "y": "auto"})
 
 
+@pytest.mark.parametrize("row", [",,21.75,225", ",,,225", "6,,21.8,225", "15,,21.75,45"])
+def test_a_last_row_of_sums_is_an_error_without_a_label(read, row):
+    with pytest.raises(RegxError, match="line 7: this row holds the sums"):
+        read(f"{ROWS}5,Wem,6,60\n{row}\n\n", {"x": "auto", "y": "auto"})
+
+
+@pytest.mark.parametrize("rows", range(30, 42))
+@pytest.mark.parametrize("label", ["", "Total"])
+def test_a_total_is_found_wherever_the_parts_are_cut(read, small_parts, rows, label):
+    text = "town,x\n" + "".join(f"Ayr,{100 + k}\n" for k in range(rows))
+    with pytest.raises(RegxError, match=rf"line {rows + 2}\b.* sums"):
+        read(f"{text}{label},{sum(range(100, 100 + rows))}\n" + "\n" * 70)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dose,y\n" + "".join(f"{2**k},{3 * 2**k}\n" for k in range(14)),
+        "a,b,c\n1,0,2\n1,1,0\n1,4,1\n3,0,0\n",
+        "a,b\n-1,5\n-2,3\n-3,1\n",
+    ],
+)
+def test_a_last_row_that_is_a_sum_by_chance_is_data(read, text):
+    assert all(len(values) == text.count("\n") - 1 for values in read(text).values.values())
+
+
 def test_subtotals_are_an_error(read):
     with pytest.raises(RegxError, match='line 4, column "k": "A Total"'):
         read("k,x\nA,1\nA,2\nA Total,3\nB,5\nB,7\nB Total,12\n")

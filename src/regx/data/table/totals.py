@@ -1,4 +1,4 @@
-"""Tell a row of totals from a level that happens to be called "Total", by its arithmetic."""
+"""Know a row of totals by its arithmetic: "Total" may be a level, and a total may be unlabelled."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from regx.data.table.cells import text_bytes, to_mask
 from regx.data.table.model import Cells, Floats, Mask, Origin
 from regx.errors import RegxError
 
+_HINT = "delete the row: a model would take it for one more observation."
 _AVERAGES = ("average", "mean", "avg")
 _LABEL = (
     r"(?i)^[\s*]*((grand |sub[- ]?|overall )?total(s|e|es|t)?\b.{0,30}|.{1,30} total"
@@ -28,14 +29,18 @@ class _Labelled(NamedTuple):
 
     def error(self) -> RegxError:
         return RegxError(
-            f'{self.place}: "{self.label}" marks a row that sums up other rows.',
-            "delete the row: a model would take it for one more observation.",
+            f'{self.place}: "{self.label}" marks a row that sums up other rows.', _HINT
         )
+
+
+class _Last(NamedTuple):
+    place: str
+    values: Floats
 
 
 @dataclass
 class Totals:
-    """The first and last rows with a label such as "Total", and each column's other rows."""
+    """The first and last rows with a label such as "Total", the last row, and all the others."""
 
     sums: Floats
     counts: Floats
@@ -43,6 +48,8 @@ class Totals:
     suspects: list[_Labelled]
     labelled: int
     last_line: int
+    # The last row, unless it is labelled.
+    last: _Last | None
 
     @classmethod
     def of(cls, origin: Origin, cells: Cells, numbers: Mapping[str, Floats | None]) -> "Totals":
@@ -50,12 +57,17 @@ class Totals:
         labels = _find_labels(cells)
         rows = np.flatnonzero(np.any(list(labels.values()), axis=0)) if labels else np.arange(0)
 
+        def values_in(row: int) -> Floats:
+            return np.array([np.nan if v is None else v[row] for v in numbers.values()])
+
         def suspect(row: int) -> _Labelled:
             name = next(name for name, mask in labels.items() if mask[row])
             line, label = int(cells.lines[row]), cells.columns[name][row].as_py().strip()
-            values = np.array([np.nan if v is None else v[row] for v in numbers.values()])
-            return _Labelled(line, f'{origin.at(line)}, column "{name}"', label, values)
+            return _Labelled(line, f'{origin.at(line)}, column "{name}"', label, values_in(row))
 
+        end, last_line = max(len(cells.lines) - 1, 0), int(cells.lines.max(initial=0))
+        plain_end = len(cells.lines) > 0 and end not in rows
+        last = _Last(origin.at(last_line), values_in(end)) if plain_end else None
         summary = np.zeros((3, len(numbers)))
         for index, values in enumerate(numbers.values()):
             if values is None:
@@ -63,16 +75,19 @@ class Totals:
             with np.errstate(over="ignore", invalid="ignore"):
                 if len(rows) > 1 and (row := _first_subtotal(values, rows)) is not None:
                     raise suspect(row).error()
-                others = np.delete(values, rows) if len(rows) else values
+                others = np.delete(values[:end], rows[rows < end]) if len(rows) else values[:end]
                 if np.isnan(total := others.sum()):
                     others = others[~np.isnan(others)]
                     total = others.sum()
             summary[:, index] = total, len(others), others.max(initial=0)
         suspects = [suspect(int(row)) for row in (*rows[:1], *rows[-1:])]
         sums, counts, peaks = summary
-        return cls(sums, counts, peaks, suspects, len(rows), int(cells.lines.max(initial=0)))
+        return cls(sums, counts, peaks, suspects, len(rows), last_line, last)
 
     def add(self, later: "Totals") -> None:
+        if later.last_line:
+            self._count_last()
+            self.last = later.last
         with np.errstate(over="ignore", invalid="ignore"):
             self.sums = self.sums + later.sums
         self.counts = self.counts + later.counts
@@ -83,6 +98,9 @@ class Totals:
         self.last_line = max(self.last_line, later.last_line)
 
     def check(self) -> None:
+        if self.last is not None and self._sums_up(self.last.values):
+            raise RegxError(f"{self.last.place}: this row holds the sums of the rows above.", _HINT)
+        self._count_last()
         for row in self.suspects:
             compared = ~np.isnan(row.values) & (row.values != 0) & (self.counts > 1)
             values, sums, peaks = row.values[compared], self.sums[compared], self.peaks[compared]
@@ -95,6 +113,21 @@ class Totals:
                 agree |= alone_at_end & (values / 3 > peaks) & (values >= sums) & (sums > peaks)
             if agree.any() and 4 * agree.sum() >= len(values):
                 raise row.error()
+
+    def _sums_up(self, values: Floats) -> bool:
+        """With no label to go by, half the numbers must be sums, and one must dwarf its column."""
+        compared = ~np.isnan(values) & (self.sums != 0)
+        agree = compared & np.isclose(values, self.sums, rtol=1e-3, atol=0)
+        # In a doubling series, too, the last value is the sum of the others.
+        dwarfs = agree & (self.peaks > 0) & (values / 2.5 > self.peaks)
+        return bool(dwarfs.any() and 2 * agree.sum() >= compared.sum())
+
+    def _count_last(self) -> None:
+        if self.last is not None:
+            values, self.last = self.last.values, None
+            with np.errstate(over="ignore", invalid="ignore"):
+                self.sums = self.sums + np.where(np.isnan(values), 0.0, values)
+            self.counts, self.peaks = self.counts + ~np.isnan(values), np.fmax(self.peaks, values)
 
 
 def _find_labels(cells: Cells) -> dict[str, Mask]:
