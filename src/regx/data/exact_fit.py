@@ -1,6 +1,7 @@
-"""Finding up to three columns that give the target away, as a sum or as a product."""
+"""Finding up to three columns that give the target away, by sums and products."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,11 @@ def find_formula(names: Sequence[str], x: Matrix, target: str, y: Vector) -> For
             # A blank often stands for nothing to add.
             zeroed = np.nan_to_num(x)
             found += (_sum(names, zeroed, target, y, subset) for subset in _subsets(zeroed, y, 3))
+        if not any(formula and formula.exact for formula in found):
+            few = slice(None, None, -(-len(y) // 1000))
+            likely = (*_subsets(x[few], y[few], 2), *_subsets(log_x[few], log_y[few], 2))
+            subsets = _with_third(x[few], y[few], [s for s in likely if len(s) == 2])
+            found += (_sum_of_products(names, x, target, y, s) for s in dict.fromkeys(subsets))
         if not any(formula and formula.left < NEARLY for formula in found):
             # A typing error or two must not hide a formula, nor a wild target mislead the search.
             tame = np.clip(y, *np.quantile(y, [0.01, 0.99]))
@@ -67,6 +73,21 @@ def _subsets(x: Matrix, y: Vector, most: int) -> Iterator[list[int]]:
         for left, i, j in _pairs(gram - np.outer(gram[k], gram[k]) / gram[k, k])[:1]
     ]
     yield from (triple for _, triple in sorted(triples)[:9])
+
+
+def _with_third(x: Matrix, y: Vector, pairs: list[list[int]]) -> Iterator[tuple[int, ...]]:
+    """Each pair, with the column whose products with it explain most of what it leaves."""
+    x, y = _unit(x) * np.sqrt(len(y)), _unit(y[:, None])
+    for i, j in pairs:
+        base = np.column_stack([np.ones(len(x)), x[:, i], x[:, j], x[:, i] * x[:, j]])
+        left = y - base @ np.linalg.lstsq(base, y)[0]
+        promise = np.square(_unit(base * left).T @ x).sum(axis=0)
+        thirds = np.setdiff1d(np.argsort(-promise, kind="stable")[:MOST_CANDIDATES], [i, j])
+        terms = np.concatenate(np.broadcast_arrays(base, x.T[thirds, :, None] * base), axis=2)
+        moments = terms.mT @ y
+        slopes = np.linalg.solve(terms.mT @ terms + 1e-8 * len(x) * np.eye(8), moments)
+        best = np.argsort(-(slopes * moments).sum(axis=(1, 2)), kind="stable")[:1]
+        yield tuple(sorted([i, j, *thirds[best].tolist()]))
 
 
 def _unit(x: Matrix) -> Matrix:
@@ -157,6 +178,26 @@ def _product(
     return Formula(
         [names[j] for j in subset], f"{target} = {text.removeprefix('1 * ')}", left, exact
     )
+
+
+def _sum_of_products(
+    names: Sequence[str], x: Matrix, target: str, y: Vector, subset: tuple[int, ...]
+) -> Formula | None:
+    """An exact formula such as `quantity * price * (1 - discount)`, multiplied out."""
+    terms = [term for size in (1, 2, 3) for term in combinations(subset, size)]
+    labels = [" * ".join(names[j] for j in term) for term in terms]
+    products = np.column_stack([x[:, term].prod(axis=1) for term in terms])
+    products[np.abs(products) > 1e140] = np.nan
+    kept = list(range(len(terms)))
+    found = _sum(labels, products, target, y, kept)
+    # Eight numbers can match a target of few different values by luck.
+    if found is None or not found.exact or len(np.unique(y)) < 20:
+        return None
+    for k in reversed(range(len(terms))):
+        fewer = [other for other in kept if other != k]
+        if fewer and (simpler := _sum(labels, products, target, y, fewer)) and simpler.exact:
+            kept, found = fewer, simpler
+    return found._replace(columns=[names[j] for j in subset if any(j in terms[k] for k in kept)])
 
 
 def _enough(x: Matrix, y: Vector, rows: int) -> bool:

@@ -64,7 +64,7 @@ def treatment(study: Study, degree: int) -> Table:
             if (factor := study.design.factor[start]) != 1:
                 steps.append(f"penalty times {factor:g}" if factor else "never penalised")
             low, high = study.design.low[start], study.design.high[start]
-            if np.isfinite([low, high]).any():
+            if np.isfinite([low, high]).any() and preparation.deviation[own].any():
                 steps.append(f"coefficient within [{low:g}, {high:g}]")
         missing = dataset.columns[name].missing if name in dataset.columns else None
         rows.append(
