@@ -139,7 +139,7 @@ def test_in_a_browser_the_page_is_inert_offline_and_fits_a_phone(hostile):
         page = browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
         page.on("request", lambda request: requests.append(request.url))
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, complaints.append)
+            page.on(event, lambda complaint: complaints.append(complaint))
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         sections = page.eval_on_selector_all("section", "all => all.map(s => s.id)")
