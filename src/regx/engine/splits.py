@@ -77,7 +77,11 @@ class Splitter:
             return rows[units < count - held]
         order = _numbers(count) if whole else rows
         np.random.RandomState(seed).shuffle(order)
-        return rows[np.isin(units, order[held:])] if whole else order[held:]
+        if not whole:
+            return order[held:]
+        trains = np.ones(count, dtype=bool)
+        trains[order[:held]] = False
+        return rows[trains[units]]
 
     def labels(self, rows: Index) -> Iterator[Labels]:
         """The folds of the given rows, once for each repeat."""
@@ -116,10 +120,11 @@ class Splitter:
         still a random half of the rows, and one pass serves every resample.
         """
         whole = self.kind in ("group", "time")
-        units, count = self._ranked(rows) if whole else (_numbers(len(rows)), len(rows))
+        units, count = self._ranked(rows) if whole else (slice(None), len(rows))
         if self.kind == "time":
             cells = min(count, max(math.isqrt(count), 20), 128)
-            of_unit = np.arange(count) * cells // count
+            ends = -(-np.arange(cells + 1) * count // cells)
+            of_unit = np.repeat(np.arange(cells, dtype=np.int16), np.diff(ends))
         else:
             cells = count if count <= 512 else 128
             of_unit = np.resize(np.arange(cells, dtype=np.int16), count)
@@ -137,15 +142,17 @@ class Splitter:
         signal more often than noise that they do not.
         """
         if self.units is None or self.kind == "given":
-            values[rows] = random.permutation(values[rows])
+            random.shuffle(own := values[rows])
+            values[rows] = own
             return
-        units, count = self._ranked(rows)
-        order = rows[np.argsort(units, kind="stable")]
+        order = rows[np.argsort(self.units[rows], kind="stable")]
         if self.kind == "time":
             values[order] = np.roll(values[order], int(len(rows) * random.uniform(0.1, 0.9)))
         else:
-            places = random.permutation(count).astype(units.dtype)[units]
-            values[order] = values[rows[np.argsort(places, kind="stable")]]
+            places, count = self._ranked(rows)
+            places = random.permutation(count).astype(places.dtype)[places]
+            places = rows[np.argsort(places, kind="stable")]
+            values[order] = values[places]
 
     def only(self, rows: Index) -> Index:
         """Labels that put the given rows in one cell."""
@@ -163,7 +170,9 @@ class Splitter:
         units = self.units[rows]
         present = np.zeros(int(self.units.max()) + 1, dtype=bool)
         present[units] = True
-        return (np.cumsum(present, dtype=units.dtype) - 1)[units], int(present.sum())
+        ranks = np.cumsum(present, dtype=units.dtype)
+        ranks -= 1
+        return ranks[units], int(np.count_nonzero(present))
 
     def _cells_of_units(
         self, units: Index, count: int, cells: int, random: np.random.RandomState
@@ -173,8 +182,8 @@ class Splitter:
         of_unit = _unlabelled(count, cells)
         if self.kind == "time":
             # TimeSeriesSplit: the remainder joins the first stretch, which is never validated.
-            size = count // cells
-            of_unit[:] = np.maximum(_numbers(count) - count % cells, 0) // size
+            of_unit[: count % cells] = 0
+            of_unit[count % cells :].reshape(cells, -1)[:] = np.arange(cells)[:, None]
         elif self.shuffle:
             for cell, members in enumerate(np.array_split(random.permutation(count), cells)):
                 of_unit[members] = cell

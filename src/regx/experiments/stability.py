@@ -13,7 +13,6 @@ from regx.engine.paths import Fitter
 from regx.engine.resample import Resampled, Selector, half_samples
 from regx.engine.residuals import Planes, predictions
 from regx.engine.sparse_path import largest_l1
-from regx.engine.splits import Labels
 from regx.experiments.notices import leaky
 from regx.experiments.stability_plan import Grouping, Plan, group_features, plan
 from regx.experiments.stability_tables import describe
@@ -29,7 +28,7 @@ def run_stability(study: Study) -> Result:
     buckets = validation.splitter.buckets(validation.train, settings.seed)
     alphas, found = resample(study, chosen, grouping, study.gather(buckets.cells), "Resampling")
     noise, kkts = [], [chosen.max_kkt, found.max_kkt]
-    for k, target in enumerate(_shuffled_targets(study, chosen, buckets), 1):
+    for k, target in enumerate(_shuffled_targets(study, chosen), 1):
         rows = study.dataset.rows.with_target(target)
         cells = Cells.gather(rows, study.design.basis, buckets.cells)
         shuffled = resample(study, chosen, grouping, cells, f"Shuffled target {k}", False)[1]
@@ -75,15 +74,23 @@ def resample(
     return alphas, selector.resample(halves, study.pool, label)
 
 
-def _shuffled_targets(study: Study, chosen: Plan, buckets: Labels) -> Iterator[NDArray[Any]]:
-    """The target shuffled or, at a fixed alpha, its out-of-fold residuals shuffled."""
-    settings, dataset, basis = study.config.stability, study.dataset, study.design.basis
+def _shuffled_targets(study: Study, chosen: Plan) -> Iterator[NDArray[Any]]:
+    settings, validation = study.config.stability, study.dataset.validation
     if not settings.shuffles:
         return
+    values, random = _residuals(study, chosen), np.random.default_rng([settings.seed, 3])
+    for _ in range(settings.shuffles):
+        validation.splitter.shuffle_values(values, validation.train, random)
+        yield values
+
+
+def _residuals(study: Study, chosen: Plan) -> NDArray[Any]:
+    """What stands for noise: the centred target or, at a fixed alpha, out-of-fold residuals."""
+    dataset, basis = study.dataset, study.design.basis
     if chosen.alpha is None:
         mean = study.fitter.prepared(study.degree)[0].centre.mean
         planes = Planes(mean[:-1], mean[-1:], np.zeros((1, basis.width)))
-        labels = np.minimum(buckets.cells, 0)
+        labels = dataset.validation.splitter.only(dataset.validation.train)
     else:
         planes = Planes.of(study.fold_fits(chosen.penalty, chosen.alpha))
         labels = study.folding.labels.cells
@@ -92,10 +99,7 @@ def _shuffled_targets(study: Study, chosen: Plan, buckets: Labels) -> Iterator[N
     values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
     for block in predictions(dataset.rows, basis, labels, planes):
         values[block.rows] = block.y - block.prediction
-    random, splitter = np.random.default_rng([settings.seed, 3]), dataset.validation.splitter
-    for _ in range(settings.shuffles):
-        splitter.shuffle_values(values, dataset.validation.train, random)
-        yield values
+    return values
 
 
 def _conclusions(body: dict[str, Any], groups: list[dict[str, Any]], chosen: Plan) -> Iterator[str]:
