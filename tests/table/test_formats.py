@@ -194,3 +194,21 @@ def test_a_folder_keeps_its_keys_and_names_the_file_at_fault(read, tmp_path):
     write_parquet(root / "z.parquet", {"x": [1]})
     with pytest.raises(RegxError, match=r'z\.parquet has no column "year"'):
         read(root)
+
+
+def test_a_folder_is_read_in_counting_order_and_through_links(read, tmp_path):
+    root = tmp_path / "sales"
+    for k in range(24):
+        write_parquet(root / f"month={k // 12 * 8 + 2}" / f"part.{k % 12}.parquet", {"x": [k]})
+    (root / "month=10").rename(tmp_path / "elsewhere")
+    (root / "month=10").symlink_to(tmp_path / "elsewhere")
+    assert read(root).values["x"] == list(range(24))
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/a", "metadata/v1.metadata.json"])
+def test_a_folder_that_keeps_old_versions_is_refused(read, tmp_path, log):
+    write_parquet(tmp_path / "sales" / "0.parquet", {"x": [1, 2]})
+    (tmp_path / "sales" / log).parent.mkdir()
+    (tmp_path / "sales" / log).touch()
+    with pytest.raises(RegxError, match="also hold old rows"):
+        read(tmp_path / "sales")

@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of them, cut by row groups."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, 
 from regx.errors import RegxError
 
 _BYTES_PER_CELL = 16  # long text counts as several cells
+_TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
 @dataclass(frozen=True)
@@ -95,13 +97,15 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
 
 
 def _list_folder(root: Path) -> tuple[list[Path], tuple[str, ...]]:
-    """The Parquet files below a folder, without the hidden and _SUCCESS files of its writer."""
+    """The Parquet files below a folder, and a note of any others."""
+    if any(next(root.glob(log), None) for log in _TABLE_LOGS):
+        raise RegxError(
+            f"{root.name} is a Delta, Hudi or Iceberg table, whose files also hold old rows.",
+            "export the current rows as plain Parquet.",
+        )
     paths: list[Path] = []
     others: list[Path] = []
-    for path in sorted(root.rglob("*")):
-        hidden = (p.startswith((".", "_")) and "=" not in p for p in path.relative_to(root).parts)
-        if any(hidden) or path.is_dir():
-            continue
+    for path in _walk(root):
         with path.open("rb") as stream:
             parquet = stream.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
         (paths if parquet else others).append(path)
@@ -111,6 +115,17 @@ def _list_folder(root: Path) -> tuple[list[Path], tuple[str, ...]]:
         return paths, ()
     more = f" and {len(others) - 1} more" if len(others) > 1 else ""
     return paths, (f"{root.name}: skipped {others[0].name}{more}, as only Parquet is read.",)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Files in their writer's order, month=2 before month=10, without hidden ones or _SUCCESS."""
+
+    def counted(path: Path) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name
+
+    for path in sorted(folder.iterdir(), key=counted):
+        if "=" in path.name or not path.name.startswith((".", "_")):
+            yield from _walk(path) if path.is_dir() else [path]
 
 
 def _check_same_columns(first: _File, later: _File) -> None:
