@@ -24,32 +24,38 @@ class DaskCluster:
     address: str
 
     def map(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
+        from distributed import KilledWorker
+        from distributed.comm.core import CommClosedError
+
         # As bytes, a task is opaque: Dask neither looks for tasks inside it nor shares its arrays.
         packed = (partial(_call, pickle.dumps((task, item))) for item in items)
         submitted = (self.client.submit(call, pure=False) for call in packed)
-        for future in run_ahead(submitted, 2 * sum(self.client.nthreads().values()) + 2):
-            yield self._result(future)
+        try:
+            for future in run_ahead(submitted, 2 * sum(self.client.nthreads().values()) + 2):
+                yield self._result(future)
+        except KilledWorker as error:
+            message = f"workers at {self.address} keep dying on one task."
+            raise RegxError(message, "see their logs; they may need more memory.") from error
+        except Exception as error:
+            cut = isinstance(error, CancelledError | CommClosedError | ConnectionError)
+            if cut or self.client.status != "running":
+                message = f"the connection to the scheduler at {self.address} was lost."
+                raise RegxError(message, "see its log, start it again, and rerun.") from error
+            raise
 
     def _result(self, future: Any) -> Any:
-        from distributed import KilledWorker
-
         alive = time.monotonic()
-        try:
-            while True:
-                try:
-                    return future.result(timeout=1)
-                except TimeoutError:
-                    if self.client.nthreads():
-                        alive = time.monotonic()
-                    elif time.monotonic() > alive + PATIENCE_SECONDS:
-                        raise RegxError(
-                            f"the cluster at {self.address} has no workers left."
-                        ) from None
-        except (CancelledError, KilledWorker, ConnectionError) as error:
-            raise RegxError(f"the cluster at {self.address} failed: {error!r}") from error
-        except FileNotFoundError as error:
-            hint = "every worker must see the data at the same path as this machine does."
-            raise RegxError(f"a worker cannot find the data: {error}", hint) from error
+        while True:
+            try:
+                return future.result(timeout=1)
+            except FileNotFoundError as error:
+                hint = "every worker must see the data at the same path as this machine does."
+                raise RegxError(f"a worker cannot find the data: {error}", hint) from error
+            except TimeoutError:
+                if self.client.nthreads():
+                    alive = time.monotonic()
+                elif time.monotonic() > alive + PATIENCE_SECONDS:
+                    raise RegxError(f"the cluster at {self.address} has no workers left.") from None
 
 
 @contextmanager

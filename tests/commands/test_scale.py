@@ -142,7 +142,7 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
             stack.callback(process.kill)
             return process
 
-        start("scheduler", "--port", address.rpartition(":")[2])
+        scheduler = start("scheduler", "--port", address.rpartition(":")[2])
         workers = [start("worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
         client = stack.enter_context(Client(address, timeout=60, set_as_default=False))
         client.wait_for_workers(2, timeout=60)
@@ -169,6 +169,15 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
             regx.run("report", tables / "parts", SETTINGS, scheduler=address), local[0]
         )
         assert (len(results) > 60, len(tasks_done())) == (True, 1)
+
+        def stop_the_scheduler(self, future):
+            scheduler.kill()
+            return result(self, future)
+
+        client.close()
+        monkeypatch.setattr(cluster.DaskCluster, "_result", stop_the_scheduler)
+        with pytest.raises(regx.RegxError, match=r"the scheduler at .* was lost"):
+            regx.run("cv", tables / "parts", SETTINGS, scheduler=address)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(cli):

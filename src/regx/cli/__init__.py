@@ -1,6 +1,7 @@
 """The command line, and the one place where errors become exit codes."""
 
 import gc
+import logging
 import os
 import sys
 import traceback
@@ -16,6 +17,8 @@ FAULT, INTERRUPTED = 70, 130
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Dask logs a traceback for each failure that regx reports in a line.
+    logging.disable()
     code = run(sys.argv[1:])
     if code == INTERRUPTED:
         # A normal exit would wait for threads that are deep in a fit.
