@@ -213,15 +213,25 @@ def test_a_total_row_is_an_error_even_if_its_label_is_not_wanted(read, row):
 
 @pytest.mark.parametrize("row", [",,21.75,225", ",,,225", "6,,21.8,225", "15,,21.75,45"])
 def test_a_last_row_of_sums_is_an_error_without_a_label(read, row):
-    with pytest.raises(RegxError, match="line 7: this row holds the sums"):
+    with pytest.raises(RegxError, match=r"line 7, column .* holds the sum"):
         read(f"{ROWS}5,Wem,6,60\n{row}\n\n", {"x": "auto", "y": "auto"})
+
+
+@pytest.mark.parametrize(
+    ("values", "row"),
+    [(range(-40, 0), "41,2024,-820"), (range(-19, 21), ",,20"), (range(40), "41,2024,780")],
+)
+def test_a_total_is_found_whatever_its_sign_and_its_neighbours(read, values, row):
+    text = "id,year,y\n" + "".join(f"{k},2024,{y}\n" for k, y in enumerate(values, 1))
+    with pytest.raises(RegxError, match=r'line 42, column "y": this last row holds the sum'):
+        read(f"{text}{row}\n")
 
 
 @pytest.mark.parametrize("rows", range(30, 42))
 @pytest.mark.parametrize("label", ["", "Total"])
 def test_a_total_is_found_wherever_the_parts_are_cut(read, small_parts, rows, label):
     text = "town,x\n" + "".join(f"Ayr,{100 + k}\n" for k in range(rows))
-    with pytest.raises(RegxError, match=rf"line {rows + 2}\b.* sums"):
+    with pytest.raises(RegxError, match=rf"line {rows + 2}\b.* sum"):
         read(f"{text}{label},{sum(range(100, 100 + rows))}\n" + "\n" * 70)
 
 
@@ -230,6 +240,7 @@ def test_a_total_is_found_wherever_the_parts_are_cut(read, small_parts, rows, la
     [
         "dose,y\n" + "".join(f"{2**k},{3 * 2**k}\n" for k in range(14)),
         "a,b,c\n1,0,2\n1,1,0\n1,4,1\n3,0,0\n",
+        "returns,y\n1,0.5\n1,2.5\n0,1.25\n1,3.5\n3,0.75\n",
         "a,b\n-1,5\n-2,3\n-3,1\n",
     ],
 )

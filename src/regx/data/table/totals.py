@@ -13,7 +13,6 @@ from regx.data.table.cells import text_bytes, to_mask
 from regx.data.table.model import Cells, Floats, Mask, Origin
 from regx.errors import RegxError
 
-_HINT = "delete the row: a model would take it for one more observation."
 _AVERAGES = ("average", "mean", "avg")
 _LABEL = (
     r"(?i)^[\s*]*((grand |sub[- ]?|overall )?total(s|e|es|t)?\b.{0,30}|.{1,30} total"
@@ -29,12 +28,14 @@ class _Labelled(NamedTuple):
 
     def error(self) -> RegxError:
         return RegxError(
-            f'{self.place}: "{self.label}" marks a row that sums up other rows.', _HINT
+            f'{self.place}: "{self.label}" marks a row that sums up other rows.',
+            "delete the row: a model would take it for one more observation.",
         )
 
 
 class _Last(NamedTuple):
     place: str
+    names: list[str]
     values: Floats
 
 
@@ -45,6 +46,7 @@ class Totals:
     sums: Floats
     counts: Floats
     peaks: Floats
+    troughs: Floats
     suspects: list[_Labelled]
     labelled: int
     last_line: int
@@ -67,8 +69,8 @@ class Totals:
 
         end, last_line = max(len(cells.lines) - 1, 0), int(cells.lines.max(initial=0))
         plain_end = len(cells.lines) > 0 and end not in rows
-        last = _Last(origin.at(last_line), values_in(end)) if plain_end else None
-        summary = np.zeros((3, len(numbers)))
+        last = _Last(origin.at(last_line), list(numbers), values_in(end)) if plain_end else None
+        summary = np.zeros((4, len(numbers)))
         for index, values in enumerate(numbers.values()):
             if values is None:
                 continue
@@ -79,10 +81,10 @@ class Totals:
                 if np.isnan(total := others.sum()):
                     others = others[~np.isnan(others)]
                     total = others.sum()
-            summary[:, index] = total, len(others), others.max(initial=0)
+            summary[:, index] = total, len(others), others.max(initial=0), others.min(initial=0)
         suspects = [suspect(int(row)) for row in (*rows[:1], *rows[-1:])]
-        sums, counts, peaks = summary
-        return cls(sums, counts, peaks, suspects, len(rows), last_line, last)
+        sums, counts, peaks, troughs = summary
+        return cls(sums, counts, peaks, troughs, suspects, len(rows), last_line, last)
 
     def add(self, later: "Totals") -> None:
         if later.last_line:
@@ -92,14 +94,19 @@ class Totals:
             self.sums = self.sums + later.sums
         self.counts = self.counts + later.counts
         self.peaks = np.maximum(self.peaks, later.peaks)
+        self.troughs = np.minimum(self.troughs, later.troughs)
         both = self.suspects + later.suspects
         self.suspects = both[:1] + both[-1:]
         self.labelled += later.labelled
         self.last_line = max(self.last_line, later.last_line)
 
     def check(self) -> None:
-        if self.last is not None and self._sums_up(self.last.values):
-            raise RegxError(f"{self.last.place}: this row holds the sums of the rows above.", _HINT)
+        if self.last is not None and (summed := self._sums_in(self.last.values)).any():
+            raise RegxError(
+                f'{self.last.place}, column "{self.last.names[summed.argmax()]}": this last row '
+                "holds the sum of the rows above.",
+                "delete the row if it is a total, or move it up if it is an observation.",
+            )
         self._count_last()
         for row in self.suspects:
             compared = ~np.isnan(row.values) & (row.values != 0) & (self.counts > 1)
@@ -114,20 +121,27 @@ class Totals:
             if agree.any() and 4 * agree.sum() >= len(values):
                 raise row.error()
 
-    def _sums_up(self, values: Floats) -> bool:
-        """With no label to go by, half the numbers must be sums, and one must dwarf its column."""
-        compared = ~np.isnan(values) & (self.sums != 0)
-        agree = compared & np.isclose(values, self.sums, rtol=1e-3, atol=0)
-        # In a doubling series, too, the last value is the sum of the others.
-        dwarfs = agree & (self.peaks > 0) & (values / 2.5 > self.peaks)
-        return bool(dwarfs.any() and 2 * agree.sum() >= compared.sum())
+    def _sums_in(self, values: Floats) -> Mask:
+        """The columns in which a row with no label is a total, and not by chance.
+
+        Small counts match by chance, and in a doubling series each value is the sum before it.
+        """
+        numeric, size = self.counts > 1, np.maximum(self.peaks, -self.troughs)
+        filled = numeric & ~np.isnan(values)
+        sums = filled & (values != 0) & np.isclose(values, self.sums, rtol=1e-3, atol=0)
+        summaries = np.array([self.sums, self.sums / np.maximum(self.counts, 1)])
+        if not np.isclose(values, summaries, rtol=1e-2, atol=0)[:, filled].any(axis=0).all():
+            return np.asarray(sums & (np.abs(values) / 10 > size))
+        mostly_blank = 2 * filled.sum() < numeric.sum()
+        return np.asarray(sums & (mostly_blank | (np.abs(values) / 2.5 > size)))
 
     def _count_last(self) -> None:
         if self.last is not None:
             values, self.last = self.last.values, None
             with np.errstate(over="ignore", invalid="ignore"):
                 self.sums = self.sums + np.where(np.isnan(values), 0.0, values)
-            self.counts, self.peaks = self.counts + ~np.isnan(values), np.fmax(self.peaks, values)
+            self.counts = self.counts + ~np.isnan(values)
+            self.peaks, self.troughs = np.fmax(self.peaks, values), np.fmin(self.troughs, values)
 
 
 def _find_labels(cells: Cells) -> dict[str, Mask]:
