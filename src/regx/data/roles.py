@@ -9,6 +9,7 @@ import numpy as np
 from regx.config import Config
 from regx.data.names import Names
 from regx.data.table import Column, Table, Want, decode
+from regx.data.table.header import STORED_INDEX
 from regx.errors import RegxError
 
 IDENTIFIER_SHARE = 0.9
@@ -118,6 +119,8 @@ def named_like_an_id(name: str) -> bool:
 
 
 def _identifies(column: Column, table: Table, rows: int) -> bool:
+    if STORED_INDEX.fullmatch(column.name) and column.kind != "date":
+        return True
     if column.kind == "text":
         return column.distinct_share * (rows - column.missing) >= IDENTIFIER_SHARE * rows - 1e-6
     labelled = column.name in table.unnamed or named_like_an_id(column.name)

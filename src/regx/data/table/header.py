@@ -16,7 +16,9 @@ from regx.errors import RegxError
 
 SAMPLE_ROWS = 1000
 _TYPED_ROWS, _TYPED_COLUMNS = 100, 60
-_PLACEHOLDER = re.compile(r"Unnamed: \d+|__index_level_\d+__")
+# What pandas and Dask call a frame's row labels when they save it.
+STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_PLACEHOLDER = re.compile(rf"Unnamed: \d+|{STORED_INDEX.pattern}")
 
 
 class Row(NamedTuple):

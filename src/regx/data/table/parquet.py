@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from regx.data.table.cells import simplify
-from regx.data.table.header import name_columns
+from regx.data.table.header import STORED_INDEX, name_columns
 from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
@@ -78,6 +78,8 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
         relative = file.relative_to(root.parent)
         with _reader(file, relative.as_posix()) as reader:
             written, rows = reader.schema_arrow.names, reader.metadata.num_rows
+        if not rows:
+            continue
         names, unnamed = name_columns(written, range(len(written)), relative.as_posix())
         pairs = [folder.split("=", 1) for folder in relative.parts[1:-1] if "=" in folder]
         keys = {
@@ -87,11 +89,10 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
         }
         place = Origin(relative.as_posix(), "row", rows_before)
         files.append(_File(file, place, dict(zip(names, written, strict=True)), keys))
-        _check_same_columns(files[0], files[-1])
         rows_before += rows
     if not rows_before:
         raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
-    names = (*files[0].fields, *files[0].keys)
+    names = _shared_columns(files)
     cut = partial(_parts, files, options)
     return Table(path, names, unnamed, notes, origin, options, tuple(paths), cut)
 
@@ -128,14 +129,20 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def _check_same_columns(first: _File, later: _File) -> None:
-    for one, other in ((first, later), (later, first)):
-        for name in (*one.fields, *one.keys):
-            if name not in other.fields and name not in other.keys:
+def _shared_columns(files: list[_File]) -> tuple[str, ...]:
+    """All files must have the same, but pandas saves no index where it only counts the rows."""
+    first, names = files[0], files[0].fields | files[0].keys
+    for later in files:
+        theirs = later.fields | later.keys
+        for name in [n for n in names | theirs if (n in names) != (n in theirs)]:
+            if not STORED_INDEX.fullmatch(name):
+                has, lacks = (first, later) if name in names else (later, first)
                 raise RegxError(
-                    f'{other.origin.name} has no column "{name}", though {one.origin.name} has.',
+                    f'{lacks.origin.name} has no column "{name}", though {has.origin.name} has.',
                     "keep only files with the same columns in the folder.",
                 )
+            names.pop(name, None)
+    return tuple(names)
 
 
 def _parts(files: list[_File], options: ReadOptions) -> Iterator[Part]:
