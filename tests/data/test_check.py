@@ -281,3 +281,36 @@ def test_a_number_column_that_is_mostly_dashes_does_not_become_categories(tmp_pa
     counts = [str(k % 7) if k % 3 == 0 else "-" for k in range(120)]
     with pytest.raises(RegxError, match='"-" is not a number'):
         check(tmp_path, {"count": counts, "y": NOISY})
+
+
+def test_a_blank_discount_is_no_discount(tmp_path):
+    discount = np.where(np.arange(120) % 5, np.nan, C / 100)
+    columns = {"a": A, "b": B, "discount": discount, "y": A * B * (1 - np.nan_to_num(discount))}
+    with pytest.raises(RegxError, match=r"y = a \* b - a \* b \* discount"):
+        check(tmp_path, columns)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [A * np.round(B * (1 - C / 100), 2), A * B * (1 - C / 100) * (1 + 9 * (np.arange(120) == 7))],
+    ids=["rounded on the way", "mistyped once"],
+)
+def test_a_sum_of_products_that_is_nearly_exact_is_a_finding(tmp_path, y):
+    finding = kinds(check(tmp_path, {"a": A, "b": B, "c": C, "d": D, "y": y}))["nearly_exact_fit"]
+    assert finding["columns"] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("index", ["__index_level_0__", "__null_dask_index__"])
+@pytest.mark.parametrize("first_has_one", [True, False])
+def test_a_saved_index_is_never_a_feature(tmp_path, index, first_has_one):
+    (folder := tmp_path / "parts").mkdir()
+    pd.DataFrame().to_parquet(folder / "0.parquet")
+    for k in (1, 2, 3):
+        part = pd.DataFrame({"a": A, "y": NOISY + k}).sort_values("y")
+        part = part.assign(**{index: np.arange(120)} if k > 1 or first_has_one else {})
+        part.to_parquet(folder / f"{k}.parquet", index=False)
+    result = run_on("check", folder)
+    assert roles(result) == {"a": "number", "y": "target"} | (
+        {index: "id"} if first_has_one else {}
+    )
+    assert result.summary["rows"]["read"] == 360
