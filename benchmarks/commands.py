@@ -66,7 +66,7 @@ def main():
     theirs, ours = whole(sys.executable, Path(retail_sklearn.__file__).resolve()), whole(regx, "cv")
     print(f"Whole command: regx {ours:.3g} s; script {theirs:.3g} s, {theirs / ours:.2f} times.")
     with tempfile.TemporaryDirectory() as cache:
-        first = whole(regx, "cv", runs=1, NUMBA_CACHE_DIR=cache)
+        first = min(whole(regx, "cv", runs=1, NUMBA_CACHE_DIR=f"{cache}/{k}") for k in range(3))
     print(f"First regx cv: {first:.3g} s, of which compiling is {first - ours:.2g} s.")
     print(f"regx --help: {whole(regx, '--help'):.2g} s.")
 

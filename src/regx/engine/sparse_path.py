@@ -6,7 +6,6 @@ import numpy as np
 
 from regx.engine.active_set import active_set_path
 from regx.engine.arrays import Vector
-from regx.engine.candidates import path_on_candidates
 from regx.engine.certificate import violations
 from regx.engine.polish import needs_polish, polish
 from regx.engine.problem import Problem, Solution
@@ -80,6 +79,9 @@ def largest_l1(problem: Problem) -> float:
 
 def _stepwise(problem: Problem, l1: Vector, l2: Vector, most: int) -> Solution:
     if problem.wide and problem.width > DIRECT_WIDTH:
+        # Importing compiles its kernels the first time, which tall tables need not wait for.
+        from regx.engine.candidates import path_on_candidates
+
         return path_on_candidates(problem, l1, l2, most)
     u = active_set_path(problem, l1, l2, problem.resting, most)
     kkt = violations(problem, u, l1[: len(u)], l2[: len(u)])
