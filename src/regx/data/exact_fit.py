@@ -30,14 +30,12 @@ def find_formula(names: Sequence[str], x: Matrix, target: str, y: Vector) -> For
     """The simplest exact formula or, failing that, the simplest nearly exact one."""
     with np.errstate(all="ignore"):
         log_x, log_y = logs_of(x), logs_of(y)
-        found = [_sum(names, x, target, y, subset) for subset in best_subsets(x, y, 3)]
-        found += (_product(names, x, target, y, subset) for subset in best_subsets(log_x, log_y, 3))
         # A blank often stands for nothing to add, or for no discount.
         readings = [x, np.nan_to_num(x)] if np.isnan(x).any() else [x]
-        for zeroed in readings[1:]:
-            found += (
-                _sum(names, zeroed, target, y, subset) for subset in best_subsets(zeroed, y, 3)
-            )
+        found = [
+            _sum(names, own, target, y, s) for own in readings for s in best_subsets(own, y, 3)
+        ]
+        found += (_product(names, x, target, y, subset) for subset in best_subsets(log_x, log_y, 3))
         for own in readings:
             if not any(formula and formula.exact for formula in found):
                 found += (_mixed(_sum, names, own, target, y, s) for s in best_for_products(own, y))
@@ -60,7 +58,7 @@ def _sum(
     names: Sequence[str], x: Matrix, target: str, y: Vector, subset: list[int]
 ) -> Formula | None:
     rows = np.isfinite(x[:, subset]).all(axis=1)
-    x, y = x[rows][:, subset], y[rows]
+    x, y = x[:, subset][rows], y[rows]
     if not _enough(x, y, rows.size):
         return None
     centred, scale = x - x.mean(axis=0), np.maximum(x.std(axis=0), 1e-300)
@@ -79,7 +77,7 @@ def _mostly(
     rows = np.flatnonzero(np.isfinite(x[:, subset]).all(axis=1))
     if len(rows) < max(40, len(y) / 4):
         return None
-    a = np.column_stack([unit_columns(x[rows][:, subset]), np.ones(len(rows))])
+    a = np.column_stack([unit_columns(x[:, subset][rows]), np.ones(len(rows))])
     kept = np.argsort(np.abs(y[rows] - np.median(y[rows])))[: len(rows) * 19 // 20]
     for _ in range(4):
         misses = np.abs(y[rows] - a @ np.linalg.lstsq(a[kept], y[rows][kept])[0])
@@ -94,7 +92,7 @@ def _mostly(
 def _product(
     names: Sequence[str], x: Matrix, target: str, y: Vector, subset: list[int]
 ) -> Formula | None:
-    logs = np.log(np.abs(np.column_stack([x[:, subset], y])))
+    logs = logs_of(np.column_stack([x[:, subset], y]))
     logs = logs[np.isfinite(logs).all(axis=1)]
     if len(logs) < 10:
         return None
@@ -102,7 +100,7 @@ def _product(
     powers = np.round(2 * np.linalg.lstsq(logs[:, :-1], logs[:, -1])[0]) / 2
     product = np.prod(x[:, subset] ** powers, axis=1)
     rows = np.isfinite(product)
-    if not powers.all() or not _enough(x[rows][:, subset], y[rows], len(y)):
+    if not powers.all() or not _enough(x[:, subset][rows], y[rows], len(y)):
         return None
     product, y = product[rows], y[rows]
     factor = float(product @ y / (product @ product))

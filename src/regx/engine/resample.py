@@ -12,6 +12,7 @@ from regx.engine.cells import Cells, Sample
 from regx.engine.paths import CoefficientPath, Fitter, Penalty
 from regx.engine.pool import Pool
 from regx.engine.prepare import Design
+from regx.engine.problem import Solution, chain
 from regx.engine.sparse_path import largest_l1
 from regx.errors import NotApplicable
 
@@ -60,17 +61,15 @@ class Selector:
         pool = halves[0].pool_for_fits(pool)
         # How many more halves hold each group at an alpha than at the one before.
         changes = np.zeros((len(self.alphas), int(self.design.groups.max()) + 1))
-        ends, depth, kkt = [], 1, 0.0
+        ends, depth = [], 1
         for half in pool.map(partial(_half, self), halves, label, len(halves)):
             changes[: len(half.held), half.groups] += half.held
             changes[1 : len(half.held), half.groups] -= half.held[:-1]
-            ends.append((half.slots, half.slopes))
-            depth, kkt = max(depth, len(half.held)), max(kkt, half.kkt)
-        support = np.unique(np.concatenate([slots for slots, _ in ends]))
-        slopes = np.zeros((len(halves), len(support)))
-        for row, (slots, own) in zip(slopes, ends, strict=True):
-            row[support.searchsorted(slots)] = own
-        return Resampled(support, slopes, changes[:depth].cumsum(axis=0) / len(halves), kkt)
+            ends.append(half.end)
+            depth = max(depth, len(half.held))
+        support, slopes, kkts = chain(ends)
+        frequencies = changes[:depth].cumsum(axis=0) / len(halves)
+        return Resampled(support, slopes, frequencies, float(kkts.max()))
 
     def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Index, Mask]:
         """The path, its groups, and which are held at each point before one holds too many."""
@@ -85,11 +84,10 @@ class Selector:
 
 
 class _Half(NamedTuple):
-    slots: Index
-    slopes: Vector
+    # The slopes at the last point, by slot, with the worst violation on the way there.
+    end: Solution
     groups: Index
     held: Mask
-    kkt: float
 
 
 def _half(selector: Selector, sample: Sample) -> _Half:
@@ -108,6 +106,5 @@ def _half(selector: Selector, sample: Sample) -> _Half:
             joined[stop, np.searchsorted(both, own)] = closely_held[-1]
             path, groups, held, stop = closer, both, joined, len(closely_held)
             kkt = max(kkt, float(path.kkt.max()))
-    slopes = path.slopes[stop - 1]
-    kept = slopes != 0
-    return _Half(path.preparation.slots[path.support[kept]], slopes[kept], groups, held, kkt)
+    end = Solution(path.preparation.slots[path.support], path.slopes[[stop - 1]], np.array([kkt]))
+    return _Half(end.trimmed(), groups, held)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.basis import Basis
 from regx.engine.redundancy import correlations, sets_of
 from regx.engine.resample import Resampled
 from regx.experiments.stability_plan import Grouping
@@ -38,7 +39,9 @@ def describe(
     leaders = ranked[sizes.cumsum() - sizes]
     frequency = found.frequencies[-1]
     order = np.lexsort((-strength[leaders], -frequency))
-    labels = _labels(study, voters[ranked], sizes)
+    labels = _labels(
+        study.design.basis, names[ranked], study.families(preparation)[voters[ranked]], sizes
+    )
     groups = table(
         name=labels,
         frequency=frequency,
@@ -67,12 +70,12 @@ def describe(
     return tables, rows
 
 
-def _labels(study: Study, ranked: Index, sizes: Index) -> NDArray[np.object_]:
-    """A group is named after its members' columns, in the order given."""
-    preparation, basis = study.fitter.prepared(study.degree)[0], study.design.basis
-    columns, family = np.array(study.names(preparation), dtype=object), study.families(preparation)
+def _labels(
+    basis: Basis, names: NDArray[np.object_], family: Index, sizes: Index
+) -> NDArray[np.object_]:
+    """A group is named after its members' columns, which are given group by group."""
+    columns, starts = names.copy(), sizes.cumsum() - sizes
     columns[family >= 0] = [basis.term_name(basis.terms[term]) for term in family[family >= 0]]
-    columns, starts = columns[ranked], sizes.cumsum() - sizes
     labels: NDArray[np.object_] = columns[starts]
     for k in np.flatnonzero(sizes > 1):
         labels[k] = group_name(list(dict.fromkeys(columns[starts[k] : starts[k] + sizes[k]])))

@@ -90,11 +90,7 @@ class Totals:
         if later.last_line:
             self._count_last()
             self.last = later.last
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.sums = self.sums + later.sums
-        self.counts = self.counts + later.counts
-        self.peaks = np.maximum(self.peaks, later.peaks)
-        self.troughs = np.minimum(self.troughs, later.troughs)
+        self._count(later.sums, later.counts, later.peaks, later.troughs)
         both = self.suspects + later.suspects
         self.suspects = both[:1] + both[-1:]
         self.labelled += later.labelled
@@ -138,10 +134,14 @@ class Totals:
     def _count_last(self) -> None:
         if self.last is not None:
             values, self.last = self.last.values, None
-            with np.errstate(over="ignore", invalid="ignore"):
-                self.sums = self.sums + np.where(np.isnan(values), 0.0, values)
-            self.counts = self.counts + ~np.isnan(values)
-            self.peaks, self.troughs = np.fmax(self.peaks, values), np.fmin(self.troughs, values)
+            filled = np.where(np.isnan(values), 0.0, values)
+            self._count(filled, 1.0 - np.isnan(values), filled, filled)
+
+    def _count(self, sums: Floats, counts: Floats, peaks: Floats, troughs: Floats) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.sums = self.sums + sums
+        self.counts = self.counts + counts
+        self.peaks, self.troughs = np.maximum(self.peaks, peaks), np.minimum(self.troughs, troughs)
 
 
 def _find_labels(cells: Cells) -> dict[str, Mask]:
