@@ -27,28 +27,28 @@ def path_on_candidates(problem: Problem, l1: Vector, l2: Vector, most: int) -> S
     done = 0 if len(problem.held) else int(np.count_nonzero(l1 >= promise.max()))
     solved = [Solution(np.zeros(0, dtype=np.int64), np.zeros((done, 0)), np.zeros(done))]
     chosen = np.zeros(problem.width, dtype=bool)
-    # A path that stops early may as well run to its stop.
-    stride, active = STRIDE if most >= rows else 3 * STRIDE, len(problem.held)
+    active = len(problem.held)
     while done < len(l1):
         extra = min(max(rows // 2, active // 2, FEWEST_CANDIDATES), problem.width - 1)
         # Twins tie, and the cut must not fall between them.
         chosen |= promise > np.partition(promise, -extra)[-extra] * (1 - 1e-4)
         chosen[problem.held] = True
-        columns = np.flatnonzero(chosen)
-        part, a, b = problem.take(columns), l1[done : done + stride], l2[done : done + stride]
+        (columns,) = chosen.nonzero()
+        part, a, b = problem.take(columns), l1[done : done + STRIDE], l2[done : done + STRIDE]
         if active > max(2 * rows, DUAL_WIDTH) and suits_dual(part, b):
             found = dual_path(part, a, b, u[columns])
         else:
             found = active_set_path(part, a, b, u[columns], most)
         good = _screen(problem, found, found @ part.rows[0].T, a, chosen, promise)
-        u[columns] = found[max(good - 1, 0)]
-        # Without progress the candidates only grow, so the loop ends.
-        chosen[columns] |= found[good - 1 :].any(axis=0) if good else True
-        active = int(np.count_nonzero(u[columns]))
+        u[columns] = last = found[max(good - 1, 0)]
+        done, active = done + good, int(np.count_nonzero(last))
         if good:
             kkt = violations(part, found[:good], a[:good], b[:good])
             solved.append(Solution(columns, found[:good], kkt).trimmed())
-            done = len(l1) if active > most and part.groups_in(u[columns]) > most else done + good
+            if active > most and part.groups_in(last) > most:
+                break
+        # Without progress the candidates only grow, so the loop ends.
+        chosen[columns] |= found[good - 1 :].any(axis=0) if good else True
     return chain(solved)
 
 

@@ -127,7 +127,7 @@ class Problem:
         """The problem on some of the columns, in the order given."""
         if len(columns) == self.width and np.all(columns[1:] > columns[:-1]):
             return self
-        return Problem(
+        part = Problem(
             xty=self.xty[columns],
             y_norm=self.y_norm,
             y=self.y,
@@ -142,6 +142,9 @@ class Problem:
             x=None if self.x is None else self.x.take(columns, axis=1),
             factorise=lambda: (self.rows[0].take(columns, axis=1), self.rows[1]),
         )
+        # A part is judged as the whole is.
+        vars(part)["lightest"] = self.lightest
+        return part
 
     def groups_in(self, u: Vector) -> int:
         return len(set(self.groups[u != 0].tolist()) - {-1})
@@ -173,15 +176,15 @@ class Solution(NamedTuple):
         return Solution(self.support, self.u[points], self.kkt[points])
 
     def trimmed(self) -> "Solution":
-        used = self.u.any(axis=0)
-        return Solution(self.support[used], self.u[:, used], self.kkt)
+        (used,) = np.nonzero(self.u.any(axis=0))
+        return Solution(self.support[used], self.u.take(used, axis=1), self.kkt)
 
 
 def chain(solutions: list[Solution]) -> Solution:
     """Consecutive stretches of a path, as one."""
     if len(solutions) == 1:
         return solutions[0]
-    support = np.unique(np.concatenate([part.support for part in solutions]))
+    (support,) = np.bincount(np.concatenate([part.support for part in solutions])).nonzero()
     kkt = np.concatenate([part.kkt for part in solutions])
     u, start = np.zeros((len(kkt), len(support))), 0
     for part in solutions:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.cells import Cells, Sample
 from regx.engine.paths import CoefficientPath, Fitter, Penalty
 from regx.engine.pool import Pool
@@ -63,48 +64,47 @@ class Selector:
         changes = np.zeros((len(self.alphas), int(self.design.groups.max()) + 1))
         ends, depth = [], 1
         for half in pool.map(partial(_half, self), halves, label, len(halves)):
-            changes[: len(half.held), half.groups] += half.held
-            changes[1 : len(half.held), half.groups] -= half.held[:-1]
+            for change, (before, now) in zip(changes, pairwise([set(), *half.held]), strict=False):
+                for group in before ^ now:
+                    change[group] += 1 if group in now else -1
             ends.append(half.end)
             depth = max(depth, len(half.held))
         support, slopes, kkts = chain(ends)
         frequencies = changes[:depth].cumsum(axis=0) / len(halves)
         return Resampled(support, slopes, frequencies, float(kkts.max()))
 
-    def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, Index, Mask]:
-        """The path, its groups, and which are held at each point before one holds too many."""
+    def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, list[set[int]]]:
+        """The path, and the groups held at each point before one holds too many."""
         path = fitter.fit(self.penalty, alphas, self.q)
-        own = self.design.groups[path.preparation.slots[path.support]]
-        groups = np.unique(own[own >= 0])
-        points, features = np.nonzero(path.slopes * (own >= 0))
-        held = np.zeros((len(path.alphas), len(groups)), dtype=bool)
-        held[points, np.searchsorted(groups, own[features])] = True
-        over = np.flatnonzero(held.sum(axis=1) > (np.inf if self.q is None else self.q))
-        return path, groups, held[: over.min(initial=len(held))]
+        own, held = self.design.groups[path.preparation.slots[path.support]].tolist(), []
+        for row in (path.slopes != 0).tolist():
+            groups = set(compress(own, row))
+            groups.discard(-1)
+            if self.q is not None and len(groups) > self.q:
+                break
+            held.append(groups)
+        return path, held
 
 
 class _Half(NamedTuple):
     # The slopes at the last point, by slot, with the worst violation on the way there.
     end: Solution
-    groups: Index
-    held: Mask
+    held: list[set[int]]
 
 
 def _half(selector: Selector, sample: Sample) -> _Half:
     fitter, alphas = Fitter(selector.design, sample), selector.alphas
-    path, groups, held = selector.descend(fitter, alphas)
-    kkt, stop = float(path.kkt.max(initial=0.0)), len(held)
-    if stop < len(alphas) and (stop == 0 or held[-1].sum() < 0.8 * (selector.q or 0)):
+    path, held = selector.descend(fitter, alphas)
+    kkt, stop = max(path.kkt.tolist(), default=0.0), len(held)
+    if stop < len(alphas) and (stop == 0 or len(held[-1]) < 0.8 * (selector.q or 0)):
         # Several groups came in at once, so look closely between the two alphas.
         top = largest_l1(fitter.problem(selector.penalty)) / selector.penalty.l1_share
         between = np.geomspace(alphas[stop - 1] if stop else 1.01 * top, alphas[stop], 33)
-        closer, own, closely_held = selector.descend(fitter, between)
-        if len(closely_held):
-            both = np.union1d(groups, own)
-            joined = np.zeros((stop + 1, len(both)), dtype=bool)
-            joined[:stop, np.searchsorted(both, groups)] = held
-            joined[stop, np.searchsorted(both, own)] = closely_held[-1]
-            path, groups, held, stop = closer, both, joined, len(closely_held)
-            kkt = max(kkt, float(path.kkt.max()))
-    end = Solution(path.preparation.slots[path.support], path.slopes[[stop - 1]], np.array([kkt]))
-    return _Half(end.trimmed(), groups, held)
+        closer, closely_held = selector.descend(fitter, between)
+        if closely_held:
+            path, stop, kkt = closer, len(closely_held), max(kkt, float(closer.kkt.max()))
+            held.append(closely_held[-1])
+    slopes = path.slopes[stop - 1]
+    (used,) = slopes.nonzero()
+    slots = path.preparation.slots[path.support[used]]
+    return _Half(Solution(slots, slopes[used][None], np.array([kkt])), held)

@@ -48,14 +48,12 @@ def _tangled(problem: Problem) -> bool:
 
 def _bridged(problem: Problem, l1: Vector, l2: Vector, most: int) -> Solution:
     """Long gaps between penalties are bridged by extra ones, which are left out again."""
-    if l1[0] == 0:
+    top = max(largest_l1(problem), l1[0]) if l1[0] else 0.0
+    if top <= LONGEST_STEP * l1[0] and (l1[:-1] <= LONGEST_STEP * l1[1:]).all():
         return _stepwise(problem, l1, l2, most)
-    top = max(largest_l1(problem), l1[0])
     # Below this the penalty is lost in rounding, and further steps lead nowhere.
     edges = np.log(np.maximum(np.append(top, l1), top * 1e-16))
     steps = np.maximum(np.ceil(-np.diff(edges) / np.log(LONGEST_STEP)), 1).astype(np.int64)
-    if steps.max() == 1:
-        return _stepwise(problem, l1, l2, most)
     wanted = np.cumsum(steps) - 1
     all_l1 = np.exp(np.interp(np.arange(wanted[-1] + 1), np.append(-1, wanted), edges))
     all_l2 = all_l1 * (l2[0] / l1[0])
