@@ -17,7 +17,7 @@ def violations(problem: Problem, u: Matrix, l1: Vector, l2: Vector, slack: float
     (plus `slack`), the scale is set so that the rounding error measures TOLERANCE.
     """
     u = np.ascontiguousarray(u)
-    rounding = 64 * EPS * np.sqrt(problem.width)
+    rounding = 64 * EPS * problem.width**0.5
     worst = np.zeros(len(u))
     _measure(
         problem.gradient(u), u, l1, l2, problem.f1, problem.f2, problem.low, problem.high,

@@ -126,7 +126,7 @@ class Fitter:
             solution, unique = self._relax(ordered, penalty, l1, most), True
         else:
             solution, unique = solve(ordered, l1, l2, most)
-        if not np.all(certified := solution.kkt <= TOLERANCE):
+        if not (certified := solution.kkt <= TOLERANCE).all():
             point = int(np.argmin(certified))
             raise FitError(
                 f"the {penalty.model} fit at alpha {alphas[point]:.6g} cannot be certified: its "

@@ -17,7 +17,7 @@ def needs_polish(problem: Problem, u: Matrix, l1: Vector, l2: Vector) -> Mask:
     rounding = 1e5 * EPS * (problem.y_norm + np.abs(u).sum(axis=1))
     points: Mask = l1 * (0.0 if len(problem.held) else problem.lightest) <= rounding
     tangled: dict[bytes, bool] = {}
-    for a in np.flatnonzero(points):
+    for a in points.nonzero()[0]:
         soft = (l1[a] * problem.f1 <= rounding[a]) & (l2[a] * problem.f2 * GRAM_CONDITION < 1)
         if (key := soft.tobytes()) not in tangled:
             part = problem.take(np.flatnonzero(soft & problem.live))

@@ -86,7 +86,7 @@ def prepare(
         # A sum can be constant though its parts are not, and squaring leaves half the digits.
         noise += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(moments.squares / moments.weight))
     y_norm, mean, live = float(deviation[-1]), mean[:-1], (deviation > noise)[:-1]
-    deviation, unit, dead = deviation[:-1], deviation.copy(), np.flatnonzero(~live)
+    deviation, unit, dead = deviation[:-1], deviation.copy(), (~live).nonzero()[0]
     # The target, which is last, keeps its units.
     deviation[dead], unit[dead], unit[-1] = 0.0, 1.0, 1.0
     multiplier, unit = 1 / np.sqrt(moments.weight) / unit, unit[:-1]
@@ -108,7 +108,7 @@ def prepare(
         groups=design.groups[own],
         factorise=lambda: _rows(_apply(mapping, sample.factored().moments()), multiplier)[:2],
     )
-    centre = replace(moments, gram=None, pieces=())
+    centre = Moments(moments.rows, moments.weight, moments.origin, moments.offset)
     return Preparation(slots, references, mapping, scale, mean, deviation, centre), problem
 
 
@@ -240,7 +240,7 @@ def _frequent(
 
 
 def _check_finite(basis: Basis, moments: Moments) -> None:
-    if not np.all(finite := np.isfinite(moments.squares)):
+    if not (finite := np.isfinite(moments.squares)).all():
         term = int(np.searchsorted(basis.starts, np.argmin(finite), side="right")) - 1
         name = f'"{basis.term_name(basis.terms[term])}"' if finite[:-1].min() == 0 else "the target"
         raise RegxError(
