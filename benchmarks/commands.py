@@ -6,13 +6,14 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import retail_sklearn
 
 from regx.config import load_config
 from regx.data.dataset import load_dataset
-from regx.experiments.stability import resample, run_stability
+from regx.experiments.stability import grid, resample, run_stability
 from regx.experiments.stability_plan import group_features, plan
 from regx.experiments.study import Study
 from regx.runner import workers
@@ -45,7 +46,8 @@ def stability_seconds(table):
         study = Study(config, load_dataset(config, pool), pool, [])
         grouping, validation = group_features(study), study.dataset.validation
         chosen, buckets = plan(study, grouping), validation.splitter.buckets(validation.train, 0)
-        fits = best_time(lambda: resample(study, chosen, grouping, study.gather(buckets.cells), ""))
+        alphas, gather = grid(study.fitter, chosen), partial(study.gather, buckets.cells)
+        fits = best_time(lambda: resample(study, chosen, grouping, gather(), alphas, ""))
     return in_process(config, run_stability), fits
 
 

@@ -1,8 +1,10 @@
 """What `stability` selects, and what it says of its errors."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import Lasso, lasso_path
 from sklearn.preprocessing import StandardScaler
 
 import regx
@@ -116,6 +118,29 @@ def test_each_half_is_disjoint_from_its_partner_and_scaled_by_itself():
         scaler = StandardScaler().fit(x[rows])
         theirs = Lasso(0.2, tol=1e-14).fit(scaler.transform(x[rows]), y[rows]).coef_ / scaler.scale_
         assert ours == pytest.approx(theirs, abs=1e-9)
+
+
+@pytest.mark.parametrize("width", [100, 400])
+def test_frequencies_count_the_groups_of_each_half_until_it_holds_too_many(width):
+    x, y = correlated_data(60, width, seed=1)
+    basis = Basis([Variable(f"x{j}") for j in range(width)])
+    halves = half_samples(Cells.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(60)), 8, 0)
+    # Neighbours vote in pairs, and the first ten columns do not vote.
+    groups, q = np.maximum(np.arange(width) // 2 - 5, -1), 15
+    alphas = y.std() * np.geomspace(1, 0.003, 200)
+    held = np.zeros((len(halves), len(alphas), groups.max() + 1))
+    for half, own in zip(halves, held, strict=True):
+        rows = [run.start for run in half.runs]
+        scaled, centred = StandardScaler().fit_transform(x[rows]), y[rows] - y[rows].mean()
+        path = lasso_path(scaled, centred, alphas=alphas, tol=1e-12, max_iter=10**6)[1]
+        own[:] = (path[10::2] != 0).T | (path[11::2] != 0).T
+        over = np.flatnonzero(own.sum(axis=1) > q)[0]
+        own[over:] = own[over - 1]
+    assert np.diff(held, axis=1).min() == -1, "some group must leave again"
+    design = replace(Design.unconstrained(basis), groups=groups)
+    ours = Selector(design, LASSO, alphas, q).resample(halves, Pool(), "").frequencies
+    assert np.array_equal(ours, held.mean(axis=0)[: len(ours)])
+    assert np.array_equal(ours[-1], held.mean(axis=0)[-1])
 
 
 def test_a_category_is_one_group_and_a_kept_feature_is_none(tmp_path):

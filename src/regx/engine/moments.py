@@ -137,7 +137,9 @@ def merge(parts: Sequence[Moments]) -> Moments:
         return first
     offset, weight = first.offset.copy(), first.weight
     between = np.empty((len(parts) - 1, len(offset)))
-    squares = sum((part.squares for part in parts if part.rows > 1), np.zeros(len(offset)))
+    larger, squares = [part for part in parts if part.rows > 1], np.zeros(len(offset))
+    for part in larger:
+        squares += part.squares
     for part, row in zip(parts[1:], between, strict=True):
         weight = _join(
             first.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
@@ -148,7 +150,7 @@ def merge(parts: Sequence[Moments]) -> Moments:
         gram = grams[0] + grams[1]
         for other in grams[2:]:
             gram += other
-    pieces = (*(piece for part in parts for piece in part.pieces), between)
+    pieces = (*(piece for part in larger for piece in part.pieces), between)
     merged = Moments(sum(part.rows for part in parts), weight, first.origin, offset, gram, pieces)
     # Known already, which saves wide data a pass over every piece.
     vars(merged)["squares"] = squares

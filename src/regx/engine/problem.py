@@ -87,7 +87,7 @@ class Problem:
     @lazy
     def held(self) -> Index:
         """The columns that no penalty removes."""
-        return (self.live & ((self.factor == 0) | (self.resting != 0))).nonzero()[0]
+        return np.flatnonzero(self.live & ((self.factor == 0) | (self.resting != 0)))
 
     @lazy
     def outwards(self) -> tuple[Vector, Vector]:

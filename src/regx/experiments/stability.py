@@ -26,12 +26,16 @@ def run_stability(study: Study) -> Result:
     grouping = group_features(study)
     chosen = plan(study, grouping)
     buckets = validation.splitter.buckets(validation.train, settings.seed)
-    alphas, found = resample(study, chosen, grouping, study.gather(buckets.cells), "Resampling")
+    alphas = grid(study.fitter, chosen)
+    found = resample(study, chosen, grouping, study.gather(buckets.cells), alphas, "Resampling")
     noise, kkts = [], [chosen.max_kkt, found.max_kkt]
     for k, target in enumerate(_shuffled_targets(study, chosen), 1):
         rows = study.dataset.rows.with_target(target)
         cells = Cells.gather(rows, study.design.basis, buckets.cells)
-        shuffled = resample(study, chosen, grouping, cells, f"Shuffled target {k}", False)[1]
+        own = alphas[-1:]
+        if chosen.alpha is None:
+            own = grid(Fitter(study.design, cells.sample()), chosen)
+        shuffled = resample(study, chosen, grouping, cells, own, f"Shuffled target {k}")
         noise.append(float(shuffled.frequencies[-1].max()))
         kkts.append(shuffled.max_kkt)
     line = float(np.mean(noise)) if noise else None
@@ -59,19 +63,21 @@ def run_stability(study: Study) -> Result:
     return study.result("stability", body, tables, findings, max(kkts))
 
 
-def resample(
-    study: Study, chosen: Plan, grouping: Grouping, cells: Cells, label: str, path: bool = True
-) -> tuple[Vector, Resampled]:
-    settings, penalty = study.config.stability, chosen.penalty
-    problem = Fitter(study.design, cells.sample()).problem(penalty)
+def grid(fitter: Fitter, chosen: Plan) -> Vector:
+    """The alphas that half-samples of the fitter's rows follow."""
     # A half-sample's first feature can enter well above where it does on all the rows.
-    top = 2 * (largest_l1(problem) or 1.0) / penalty.l1_share
-    alphas = np.geomspace(top, top * 1e-5, 90)
-    if chosen.alpha is not None:
-        alphas = np.geomspace(chosen.alpha, max(top, 2 * chosen.alpha), 30 if path else 1)[::-1]
-    selector = Selector(replace(study.design, groups=grouping.of_slot), penalty, alphas, chosen.q)
+    top = 2 * (largest_l1(fitter.problem(chosen.penalty)) or 1.0) / chosen.penalty.l1_share
+    if chosen.alpha is None:
+        return np.geomspace(top, top * 1e-5, 90)
+    return np.geomspace(max(top, 2 * chosen.alpha), chosen.alpha, 30)
+
+
+def resample(
+    study: Study, chosen: Plan, grouping: Grouping, cells: Cells, alphas: Vector, label: str
+) -> Resampled:
+    settings, design = study.config.stability, replace(study.design, groups=grouping.of_slot)
     halves = half_samples(cells, 2 * settings.pairs, settings.seed)
-    return alphas, selector.resample(halves, study.pool, label)
+    return Selector(design, chosen.penalty, alphas, chosen.q).resample(halves, study.pool, label)
 
 
 def _shuffled_targets(study: Study, chosen: Plan) -> Iterator[NDArray[Any]]:
