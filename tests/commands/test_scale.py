@@ -206,3 +206,27 @@ regx.cli.main()
         _, err = process.communicate(timeout=60)
     assert (process.returncode, "Traceback" in err) == (code, False)
     assert (tmp_path / "cv/summary.json").read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "weakref.finalize(set(), press)",
+        "with contextlib.suppress(BaseException): press()",
+        "try: press()\n    finally: raise ImportError('initialization failed')",
+    ],
+)
+def test_ctrl_c_ends_a_run_though_a_library_drops_or_rewraps_it(tmp_path, library):
+    program = f"""
+import contextlib, signal, threading, weakref, regx.cli.app
+signal.signal(signal.SIGINT, signal.default_int_handler)
+press = lambda: signal.raise_signal(signal.SIGINT)
+def load():
+    {library}
+    threading.Event().wait()
+regx.cli.app.load_engine = load
+regx.cli.main()
+"""
+    command = [sys.executable, "-c", program, "cv", "retail", "--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, done.stderr) == (130, "interrupted; earlier results are untouched.\n")

@@ -2,16 +2,15 @@
 
 import gc
 import logging
-import os
 import sys
 import traceback
 from collections.abc import Sequence
 
-from regx.cli.app import app
+from regx.cli import ctrl_c
 from regx.cli.console import complain
 from regx.errors import RegxError
 
-FAULT, INTERRUPTED = 70, 130
+FAULT = 70
 
 
 def main() -> None:
@@ -19,11 +18,9 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Dask logs a traceback for each failure that regx reports in a line.
     logging.disable()
-    code = run(sys.argv[1:])
-    if code == INTERRUPTED:
-        # A normal exit would wait for threads that are deep in a fit.
-        sys.stderr.flush()
-        os._exit(code)
+    ctrl_c.enforce()
+    if (code := run(sys.argv[1:])) == ctrl_c.INTERRUPTED:
+        ctrl_c.leave()
     # Exit would otherwise spend half a second looking for garbage among the libraries.
     gc.freeze()
     sys.exit(code)
@@ -31,11 +28,14 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     try:
+        # Imported here, where Ctrl-C is caught.
+        from regx.cli.app import app
+
         app(args=list(arguments), prog_name="regx")
     except SystemExit as done:
-        if done.code == INTERRUPTED:
-            print("interrupted; earlier results are untouched.", file=sys.stderr)
         return int(done.code or 0)
+    except KeyboardInterrupt:
+        return ctrl_c.INTERRUPTED
     except RegxError as error:
         return complain(error)
     except OSError as error:
@@ -43,6 +43,9 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         return complain(RegxError("out of memory.", "use fewer features, folds or --jobs."))
     except Exception:
+        # An interrupted import can come out as any error.
+        if ctrl_c.pressed.is_set():
+            return ctrl_c.INTERRUPTED
         # Python's own code for a crash is 1, which here means that an expectation failed.
         traceback.print_exc()
         return FAULT
