@@ -65,7 +65,10 @@ def main():
     print(
         f"Retail search: regx {ours:.3g} s; GridSearchCV {theirs:.3g} s, {theirs / ours:.0f} times."
     )
-    theirs, ours = whole(sys.executable, Path(retail_sklearn.__file__).resolve()), whole(regx, "cv")
+    # They take turns, lest one slow spell of the machine hit only one.
+    script = sys.executable, Path(retail_sklearn.__file__).resolve()
+    turns = [(whole(*script, runs=1), whole(regx, "cv", runs=1)) for _ in range(5)]
+    theirs, ours = map(min, zip(*turns, strict=True))
     print(f"Whole command: regx {ours:.3g} s; script {theirs:.3g} s, {theirs / ours:.2f} times.")
     with tempfile.TemporaryDirectory() as cache:
         first = min(whole(regx, "cv", runs=1, NUMBA_CACHE_DIR=f"{cache}/{k}") for k in range(3))
