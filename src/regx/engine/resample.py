@@ -95,7 +95,7 @@ class _Half(NamedTuple):
 def _half(selector: Selector, sample: Sample) -> _Half:
     fitter, alphas = Fitter(selector.design, sample), selector.alphas
     path, held = selector.descend(fitter, alphas)
-    kkt, stop = max(path.kkt.tolist(), default=0.0), len(held)
+    kkt, stop = float(path.kkt.max(initial=0.0)), len(held)
     if stop < len(alphas) and (stop == 0 or len(held[-1]) < 0.8 * (selector.q or 0)):
         # Several groups came in at once, so look closely between the two alphas.
         top = largest_l1(fitter.problem(selector.penalty)) / selector.penalty.l1_share
@@ -104,7 +104,5 @@ def _half(selector: Selector, sample: Sample) -> _Half:
         if closely_held:
             path, stop, kkt = closer, len(closely_held), max(kkt, float(closer.kkt.max()))
             held.append(closely_held[-1])
-    slopes = path.slopes[stop - 1]
-    (used,) = slopes.nonzero()
-    slots = path.preparation.slots[path.support[used]]
-    return _Half(Solution(slots, slopes[used][None], np.array([kkt])), held)
+    end = Solution(path.preparation.slots[path.support], path.slopes[[stop - 1]], np.array([kkt]))
+    return _Half(end.trimmed(), held)
