@@ -47,12 +47,16 @@ class DataConfig(Section):
     target: str | None = Field(default=None, description="The column to predict.")
     drop: Names = Field(default=(), description="Columns to leave out.")
     categorical: Names = Field(default=(), description="Number columns to treat as codes.")
+    numeric: Names = Field(default=(), description="Columns that stay features, as numbers.")
     ids: Names | None = Field(
         default=None, description="Columns that only label rows; a list replaces detection."
     )
     weights: str | None = Field(default=None, description="The column of row weights.")
     transform: Literal["none", "log"] = Field(
         default="none", description="Fit the target as it is, or its logarithm."
+    )
+    log_correction: bool = Field(
+        default=True, description="Scale a log model's predictions to add up to the actual total."
     )
     allow_exact_fit: bool = Field(
         default=False, description="Go on even if a few columns give the target exactly."
@@ -65,9 +69,17 @@ class DataConfig(Section):
     header: bool | int | None = Field(
         default=None, description="Whether there is a header, or its line, counting from 1."
     )
+    delimiter: str | None = Field(
+        default=None, description="What separates cells: one character, tab or whitespace."
+    )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
     date_format: str | None = Field(default=None, description="How dates read, such as %d/%m/%Y.")
     missing_values: Names = Field(default=(), description="Further cell texts that mean missing.")
+    placeholders: dict[str, Annotated[tuple[float, ...], BeforeValidator(listed)]] | None = Field(
+        default=None, description="Numbers that mean missing, by column; a map replaces detection."
+    )
+    coerce: Names = Field(default=(), description="Columns whose unreadable cells are missing.")
+    detect_totals: bool = Field(default=True, description="Refuse a row that sums the others.")
 
     @field_validator("encoding")
     @classmethod

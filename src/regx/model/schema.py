@@ -79,7 +79,13 @@ class SavedModel(_Entry):
     columns: tuple[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")], ...]
     intercept: float
     terms: tuple[Term, ...]
+    # Numbers that mean missing, by column; the target may be among them.
+    placeholders: dict[str, tuple[float, ...]] = {}
+    # With a log target, `exp` gives the typical value, and this times it the expected one.
+    log_correction: float = 1.0
     interval: Interval
+    # For each category that the model leans on: the interval of a row whose level is new.
+    unseen_intervals: dict[str, Interval] = {}
     expected: dict[str, float | None]
 
     @model_validator(mode="after")

@@ -30,6 +30,13 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
             return timestamp_seconds(array)
         cells = Distinct.of(array)
         return cells.spread(parse_dates(cells, options.date_format)[column.date_order])
+    values = _numbers(array, column)
+    if column.placeholders:
+        return np.where(np.isin(values, column.placeholders), np.nan, values)
+    return values
+
+
+def _numbers(array: pa.Array, column: Column) -> Floats:
     if is_numeric(array):
         return to_floats(array)
     if column.decimal != "," and pa.types.is_string(array.type) and (plain := plain_numbers(array)):

@@ -39,6 +39,9 @@ class ReadOptions:
     decimal: Mark | None = None
     date_format: str | None = None
     missing_values: tuple[str, ...] = ()
+    delimiter: str | None = None
+    coerce: tuple[str, ...] = ()
+    detect_totals: bool = True
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,7 @@ class Column:
     spelling: Spelling = "words"
     date_order: str = "dmy"
     unit: str = ""  # a currency, % or unit that the cells carry
+    placeholders: tuple[float, ...] = ()  # numbers that `decode` turns into missing values
 
 
 @dataclass(frozen=True)
