@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -212,3 +213,22 @@ def test_a_folder_that_keeps_old_versions_is_refused(read, tmp_path, log):
     (tmp_path / "sales" / log).touch()
     with pytest.raises(RegxError, match="also hold old rows"):
         read(tmp_path / "sales")
+
+
+@pytest.mark.parametrize("grades", [[3, 1, 3], ["3", "1", "3"]])
+@pytest.mark.parametrize("writer", ["pandas", "arrow", "pandas metadata only"])
+def test_a_declared_category_is_reported(read, tmp_path, writer, grades):
+    path = tmp_path / "t.parquet"
+    frame = pd.DataFrame({"grade": pd.Categorical(grades), "x": grades})
+    if writer == "pandas":
+        frame.to_parquet(path)
+    elif writer == "arrow":
+        write_parquet(path, {"grade": pa.array(grades).dictionary_encode(), "x": grades})
+    else:
+        table = pa.table(frame)
+        with pq.ParquetWriter(path, table.schema, store_schema=False) as stream:
+            stream.write_table(table)
+            stream.add_key_value_metadata(table.schema.metadata)
+    columns = read(path).columns
+    assert (columns["grade"].declared_category, columns["x"].declared_category) == (True, False)
+    assert read(path, {"grade": "code"}).columns["grade"].levels == {"3": 2, "1": 1}

@@ -1,11 +1,12 @@
 """Opening whatever a config names as a table, so that built-in sets take a file's route."""
 
 import hashlib
+from dataclasses import replace
 from typing import NamedTuple
 
 from regx.config import DataConfig
 from regx.data.builtin import TARGETS, generate
-from regx.data.table import ReadOptions, Table, open_table
+from regx.data.table import READING_KEYS, ReadOptions, Table, open_table
 from regx.data.table.memory import table_in_memory
 
 
@@ -17,12 +18,10 @@ class Source(NamedTuple):
 
 
 def open_source(data: DataConfig) -> Source:
-    options = ReadOptions(
-        data.encoding, data.sheet, data.header, data.decimal, data.date_format, data.missing_values
-    )
+    options = ReadOptions(**{key: getattr(data, key) for key in READING_KEYS})
     if data.path is not None:
-        table = open_table(data.path, options)
         target = TARGETS[data.builtin] if data.builtin else str(data.target)
+        table = open_table(data.path, replace(options, expected_names=(target,)))
         return Source(table, target, table.digest(), None)
     made = generate(str(data.builtin), data.options)
     digest = hashlib.sha256(made.x.data)

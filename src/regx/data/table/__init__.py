@@ -5,11 +5,22 @@ into arrays. The readers only cut a file into cells; none of them decides what a
 """
 
 from regx.data.table.decoding import decode
-from regx.data.table.model import Block, Column, Part, ReadOptions, Scan, Table, Text, Want
+from regx.data.table.model import (
+    READING_KEYS,
+    Block,
+    Column,
+    Part,
+    ReadOptions,
+    Scan,
+    Table,
+    Text,
+    Want,
+)
 from regx.data.table.opening import open_table
 from regx.data.table.scanning import scan
 
 __all__ = [
+    "READING_KEYS",
     "Block",
     "Column",
     "Part",

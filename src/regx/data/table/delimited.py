@@ -21,6 +21,7 @@ from regx.errors import RegxError
 PART_BYTES = 8 << 20
 _SAMPLE_BYTES = 1 << 18
 _LONGEST_RECORD = 64 << 20
+_EMPTY_LINES = b" \r\n"
 
 
 class _Span(NamedTuple):
@@ -49,7 +50,7 @@ class TextPart(Part):
         split = records.split_columns(
             data, self.delimiter, self.layout, self.origin, self.first_line
         )
-        return data_rows(self.origin, self.layout, *split)
+        return data_rows(self.origin, self.layout, *split, self.options.keep_blank_rows)
 
 
 @dataclass
@@ -129,6 +130,9 @@ class _Source:
                 start, line, data, ends = start + size, line + skip, data[size:], ends[skip:] - size
             if line < first_line or len(chunk) < PART_BYTES:
                 continue
+            if self.options.keep_blank_rows:
+                # Empty lines are held back until a row follows them.
+                ends = ends[ends <= len(data.rstrip(_EMPTY_LINES))]
             closed = records.outside(ends, records.quotes(data, delimiter)[0]).nonzero()[0]
             if len(closed):
                 size = int(ends[closed[-1]])
@@ -140,6 +144,8 @@ class _Source:
         if len(switches) % 2:
             before = len(records.line_ends(data[: switches[-1]]))
             raise records.unclosed_quote(self.origin, line + before)
+        if self.options.keep_blank_rows:
+            data = data.rstrip(_EMPTY_LINES)
         if data:
             yield start, line, data
 
@@ -152,7 +158,10 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
         message = f'data.encoding: "{options.encoding}" is not a known text encoding.'
         raise RegxError(message, records.ENCODING_HINT) from None
     source = _Source(path.absolute(), zipped, origin, options)
-    delimiter, rows = _split_sample(source.sample(), origin, options)
+    sample = source.sample()
+    delimiter, rows = _split_sample(sample, origin, options)
+    if options.keep_blank_rows:
+        rows = _with_blank_rows(rows, sample, delimiter, origin)
     layout, unnamed, notes = find_layout(rows, origin, options)
     return Table(
         path,
@@ -168,12 +177,19 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
     )
 
 
+def _with_blank_rows(rows: list[Row], text: str, delimiter: str, origin: Origin) -> list[Row]:
+    """The sample's rows and its blank ones; `records.split_columns` judges the empty lines."""
+    every = islice(records.split_rows(text, delimiter, origin, 1), SAMPLE_ROWS + len(rows))
+    return sorted([*rows, *(row for row in every if not row.filled)])
+
+
 def _split_sample(text: str, origin: Origin, options: ReadOptions) -> tuple[str, list[Row]]:
     """The delimiter that gives most rows one width, and the rows as it splits them."""
     header = 0 if isinstance(options.header, bool) else options.header or 0
 
     def split(delimiter: str, limit: int = SAMPLE_ROWS + header) -> list[Row]:
-        return list(islice(records.split_rows(text, delimiter, origin, 1), limit))
+        rows = records.split_rows(text, delimiter, origin, 1)
+        return list(islice((row for row in rows if row.filled), limit))
 
     def widths(delimiter: str) -> list[int]:
         try:

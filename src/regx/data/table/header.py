@@ -85,7 +85,9 @@ def name_columns(
 
 
 def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Heading:
-    """Lay out a table from its first rows that are not blank."""
+    """Lay out a table from its first rows. A blank one among them is data if below the header."""
+    blank_lines = [row.line for row in rows if not row.filled]
+    rows = [row for row in rows if row.filled]
     if not rows:
         raise RegxError(f"{origin.name} is empty.", "check that the export finished.")
     width = Counter(len(row.cells) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
@@ -104,7 +106,9 @@ def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Headin
         title = next(filter(None, skipped[0].cells))[:60]
         notes.insert(0, f'{origin.name}: skipped {count} above the table, from "{title}".')
     body = [row for row in content if row.line >= start.line + headed]
-    if not body:
+    data_lines = [row.line for row in body[:1]]
+    data_lines += [line for line in blank_lines if line > start.line or not (headed or skipped)]
+    if not data_lines:
         raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
     above = start.cells if headed else [""] * width
     positions = tuple(
@@ -118,7 +122,7 @@ def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Headin
     written = tuple(above[position] for position in positions)
     names, unnamed = name_columns(written, positions, origin.at(start.line))
     width = max(width, positions[-1] + 1)
-    layout = Layout(names, positions, width, written if headed else (), body[0].line)
+    layout = Layout(names, positions, width, written if headed else (), min(data_lines))
     return Heading(layout, unnamed if headed else frozenset(), tuple(notes))
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -27,10 +27,12 @@ PART_CELLS = 1_500_000
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The `data.*` keys that settle an ambiguity.
+    """The `data.*` keys that settle an ambiguity, and what the caller knows of the table.
 
     `header` is None to find it, False for none, True for the first row, or its line from 1.
     `missing_values` add to the built-in ones, and apply to text columns too.
+    `expected_names` are columns that the table should have: the row that holds them is the header.
+    `keep_blank_rows` keeps rows whose cells are all blank, so that output lines up with the table.
     """
 
     encoding: str | None = None
@@ -42,6 +44,16 @@ class ReadOptions:
     delimiter: str | None = None
     coerce: tuple[str, ...] = ()
     detect_totals: bool = True
+    expected_names: tuple[str, ...] = ()
+    keep_blank_rows: bool = False
+
+
+# The fields of `ReadOptions` that are also keys in the config's `data` section.
+READING_KEYS = tuple(
+    field.name
+    for field in fields(ReadOptions)
+    if field.name not in ("expected_names", "keep_blank_rows")
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +101,7 @@ class Table:
     cut: Callable[[], Iterator[Part]]
     marks: frozenset[Mark] = frozenset()  # decimal marks that the first rows prove
     comma_separated: bool = False
+    declared_categories: frozenset[str] = frozenset()  # columns that the file types as categories
 
     @property
     def unit(self) -> str:
@@ -127,6 +140,7 @@ class Column:
     date_order: str = "dmy"
     unit: str = ""  # a currency, % or unit that the cells carry
     placeholders: tuple[float, ...] = ()  # numbers that `decode` turns into missing values
+    declared_category: bool = False  # the file types it as a category, whatever its cells hold
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """A Parquet file, or a folder of them, cut by row groups."""
 
+import base64
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -74,10 +75,12 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
     paths, notes = _list_folder(root) if root.is_dir() else ([root], ())
     files: list[_File] = []
     rows_before = 0
+    categories: set[str] = set()
     for file in paths:
         relative = file.relative_to(root.parent)
         with _reader(file, relative.as_posix()) as reader:
             written, rows = reader.schema_arrow.names, reader.metadata.num_rows
+            declared = _declared_categories(reader)
         if not rows:
             continue
         names, unnamed = name_columns(written, range(len(written)), relative.as_posix())
@@ -89,12 +92,30 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
         }
         place = Origin(relative.as_posix(), "row", rows_before)
         files.append(_File(file, place, dict(zip(names, written, strict=True)), keys))
+        categories |= {name for name, field in files[-1].fields.items() if field in declared}
         rows_before += rows
     if not rows_before:
         raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
     names = _shared_columns(files)
     cut = partial(_parts, files, options)
-    return Table(path, names, unnamed, notes, origin, options, tuple(paths), cut)
+    table = Table(path, names, unnamed, notes, origin, options, tuple(paths), cut)
+    return replace(table, declared_categories=frozenset(categories))
+
+
+def _declared_categories(reader: pq.ParquetFile) -> set[str]:
+    """The fields that the writer had as categories.
+
+    Arrow restores a dictionary type only for text, so the writer's own schema is read.
+    """
+    schema = reader.schema_arrow
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    if saved := (reader.metadata.metadata or {}).get(b"ARROW:schema"):
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
+    return {field.name for field in schema if pa.types.is_dictionary(field.type)} | {
+        column.get("field_name", column["name"])
+        for column in described
+        if column["pandas_type"] == "categorical"
+    }
 
 
 def _list_folder(root: Path) -> tuple[list[Path], tuple[str, ...]]:

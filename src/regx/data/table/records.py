@@ -71,7 +71,10 @@ def to_text(data: bytes, origin: Origin, first_line: int) -> str:
 
 
 def split_rows(text: str, delimiter: str, origin: Origin, first_line: int) -> Iterator[Row]:
-    """The rows that are not blank, by Python's reader, which forgives more than Arrow's."""
+    """The rows, by Python's reader, which forgives more than Arrow's.
+
+    An empty line is a row of one blank cell.
+    """
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = first_line
     try:
@@ -79,8 +82,7 @@ def split_rows(text: str, delimiter: str, origin: Origin, first_line: int) -> It
             cells = [cell.strip(PADDING) for cell in record]
             if delimiter == " " and cells and not cells[-1]:
                 cells.pop()
-            if any(cells):
-                yield Row(line, cells)
+            yield Row(line, cells or [""])
             line = first_line + reader.line_num
     except csv.Error:
         raise RegxError(
@@ -92,7 +94,11 @@ def split_rows(text: str, delimiter: str, origin: Origin, first_line: int) -> It
 def split_columns(
     data: bytes, delimiter: str, layout: Layout, origin: Origin, first_line: int
 ) -> tuple[Positions, list[pa.Array]]:
-    """The line on which each record starts, and a string array for each position in a row."""
+    """The line on which each record starts, and a string array for each position in a row.
+
+    An empty line is a record only in a table of one column, where it is that column's blank cell.
+    """
+    one_column = len(layout.names) == 1
     switches, regular = quotes(data, delimiter)
     _check_closings(data, delimiter, switches, origin, first_line)
     aligned = delimiter == " " and re.search(rb"(?m)^ |  | \r?$", data)
@@ -100,10 +106,18 @@ def split_columns(
         starts = np.arange(len(arrays[0]))
         if len(switches):
             starts = np.append(0, np.flatnonzero(outside(line_ends(data), switches)) + 1)[starts]
+        if not one_column and all(array.null_count for array in arrays):
+            offsets = np.append(0, line_ends(data))[starts]
+            written = ~np.isin(np.frombuffer(data, np.uint8)[offsets], list(b"\r\n"))
+            starts, arrays = starts[written], [array.filter(written) for array in arrays]
         return first_line + starts, arrays
     width = layout.positions[-1] + 1
     lines, records = [], []
     for line, cells in split_rows(to_text(data, origin, first_line), delimiter, origin, first_line):
+        if cells == [""] and not one_column:
+            continue
+        if not any(cells):
+            cells = [""] * width
         if len(cells) < width or any(cells[width:]):
             if is_comment(cells, width):
                 continue

@@ -28,7 +28,11 @@ def ragged_row(origin: Origin, line: int, count: int, layout: Layout) -> RegxErr
 
 
 def data_rows(
-    origin: Origin, layout: Layout, lines: NDArray[np.int64], arrays: Sequence[pa.Array]
+    origin: Origin,
+    layout: Layout,
+    lines: NDArray[np.int64],
+    arrays: Sequence[pa.Array],
+    keep_blank_rows: bool,
 ) -> Cells:
     """Name the columns, drop blank and comment rows, and refuse strays and repeated headers."""
     for position in sorted(set(range(len(arrays))) - set(layout.positions)):
@@ -53,7 +57,9 @@ def data_rows(
     skipped = _rows_equal(columns[1:], [""] * (len(columns) - 1), len(lines))
     if skipped.any():
         first = trim(as_text(columns[0])).fill_null("")
-        skipped &= to_mask(pc.match_substring_regex(first, r"^(#+\s|$)"))
+        skipped &= to_mask(
+            pc.match_substring_regex(first, r"^#+\s" if keep_blank_rows else r"^(#+\s|$)")
+        )
     if skipped.any():
         kept = pa.array(~skipped)
         lines, columns = lines[~skipped], [array.filter(kept) for array in columns]

@@ -50,7 +50,13 @@ class Case:
         if cell := found.first.get(("error", "")):
             raise self._spreadsheet_error(cell)
         padded = found.leading_zero and found.digits_only
-        column = Column(self.name, kind, found.blanks + found.markers, zero_padded=padded)
+        column = Column(
+            self.name,
+            kind,
+            found.blanks + found.markers,
+            zero_padded=padded,
+            declared_category=self.name in self.table.declared_categories,
+        )
         if kind == "number":
             return self._number(column)
         if kind == "date":

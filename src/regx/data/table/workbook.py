@@ -94,7 +94,7 @@ class _Book:
 def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
     sheet = _choose_sheet(path, options.sheet, book)
     origin = Origin(f'{path.name}, sheet "{sheet}"' if options.sheet else path.name, "row")
-    rows = book.rows(sheet)
+    rows = _with_blank_rows(book.rows(sheet)) if options.keep_blank_rows else book.rows(sheet)
     head = list(islice(rows, SAMPLE_ROWS + (options.header or 0)))
     width = max((len(values) for _, values in head), default=0)
     sample = [
@@ -109,6 +109,15 @@ def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
         parts.append(SheetPart(origin, options, _to_cells(batch, layout, origin, options)))
     files = (path.absolute(),)
     return Table(path, layout.names, unnamed, notes, origin, options, files, parts.__iter__)
+
+
+def _with_blank_rows(rows: Iterator[_SheetRow]) -> Iterator[_SheetRow]:
+    """Put back the empty rows between filled ones; those after the last are the sheet's margin."""
+    previous = None
+    for number, values in rows:
+        yield from ((blank, []) for blank in range((previous or number) + 1, number))
+        yield number, values
+        previous = number
 
 
 def _choose_sheet(path: Path, wanted: str | None, book: _Book) -> str:
@@ -150,7 +159,8 @@ def _to_cells(rows: list[_SheetRow], layout: Layout, origin: Origin, options: Re
         else:
             texts = [_text(value, options.decimal or ".") or None for value in column]
             arrays.append(pa.array(texts, pa.string()))
-    return data_rows(origin, layout, np.array([number for number, _ in rows], np.int64), arrays)
+    lines = np.array([number for number, _ in rows], np.int64)
+    return data_rows(origin, layout, lines, arrays, options.keep_blank_rows)
 
 
 def _text(value: Any, mark: Mark = ".") -> str:
