@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -61,6 +62,12 @@ def yaml_text(name: str) -> str:
 
 def yaml_list(names: Sequence[str]) -> str:
     return f"[{', '.join(map(yaml_text, names))}]"
+
+
+def flag(name: str, *values: str) -> str:
+    """`--drop a,b`, or with a comma in a name `--drop 'a,b' --drop c`; ready for a shell."""
+    given = values if any("," in value for value in values) else [",".join(values)]
+    return " ".join(f"--{name} {shlex.quote(value)}" for value in given)
 
 
 def group_name(names: Sequence[str]) -> str:

@@ -17,13 +17,17 @@ SEVERITIES: tuple[Severity, ...] = ("serious", "caution", "note")
 
 @dataclass(frozen=True)
 class Finding:
-    """Something the user should know. `fix` is the config line that deals with it, if one does."""
+    """Something the user should know, and the config keys that regx set because of it, if any.
+
+    `fix` is the flags that undo that `treatment` or, if there is none, that deal with the matter.
+    """
 
     kind: str
     columns: Sequence[str]
     message: str
     fix: str | None = None
     severity: Severity = "caution"
+    treatment: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

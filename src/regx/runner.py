@@ -7,7 +7,7 @@ from typing import Any
 
 from regx.cluster import connect
 from regx.config import Config, load_config
-from regx.data.check import check_data
+from regx.data.checks import check_data
 from regx.data.dataset import load_dataset
 from regx.engine.pool import Pool, Progress, single_threaded_blas, usable_cores
 from regx.errors import RegxError, did_you_mean
@@ -49,7 +49,7 @@ def run(
         raise RegxError(f'"{command}" is not an experiment.', hint)
     config = load_config(source, list((settings or {}).items()))
     with workers(jobs, scheduler) as pool:
-        (result,) = run_all([command], config, pool)
+        (result,) = run_all([command], config, pool, None if out is None else Path(out))
     if out is not None:
         from regx.output.files import files_of
         from regx.output.folder import publish
@@ -58,10 +58,12 @@ def run(
     return result
 
 
-def run_all(commands: Sequence[str], config: Config, pool: Pool) -> list[Result]:
-    """The experiments on one reading of the data."""
-    dataset = load_dataset(config, pool)
-    study = Study(config, dataset, pool, check_data(dataset, config))
+def run_all(
+    commands: Sequence[str], config: Config, pool: Pool, out: Path | None = None
+) -> list[Result]:
+    """The experiments on one reading of the data. `out` is where they will be written."""
+    dataset, findings = check_data(load_dataset(config, pool))
+    study = Study(dataset.config, dataset, pool, findings, out)
     results = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
     return results

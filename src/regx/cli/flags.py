@@ -43,6 +43,13 @@ TABLE = (
         "COLUMN",
         "Treat numbers as codes. Repeatable, or a,b.",
     ),
+    Flag(
+        "--numeric",
+        "data.numeric",
+        list[str],
+        "COLUMN",
+        "Keep a column as a number feature. Repeatable, or a,b.",
+    ),
     Flag("--weights", "data.weights", str, "COLUMN", "The column of row weights."),
     Flag("--group", "cv.group", str, "COLUMN", "Keep rows with the same value together."),
     Flag("--time", "cv.time", str, "COLUMN", "Validate forward along this column."),

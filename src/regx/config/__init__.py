@@ -9,7 +9,7 @@ from regx.config.commands import (
 )
 from regx.config.dump import commented_config, dump_config
 from regx.config.load import BUILTINS, load_config
-from regx.config.overrides import parse_setting, select_models
+from regx.config.overrides import parse_setting, select_models, with_settings
 from regx.config.penalties import AlphaRange, AlphaRatio, ModelConfig, ModelName
 from regx.config.schema import Config
 from regx.config.splits import CVConfig, HoldoutConfig
@@ -36,4 +36,5 @@ __all__ = [
     "load_config",
     "parse_setting",
     "select_models",
+    "with_settings",
 ]

@@ -1,4 +1,4 @@
-"""The resolved config as YAML, which loads back equal from any folder."""
+"""The resolved config as YAML, which loads back equal."""
 
 import os
 import textwrap
@@ -15,8 +15,11 @@ from regx.config.schema import Config
 _COMMAND_SECTIONS = ("paths", "duplicates", "stability", "expect")
 
 
-def dump_config(config: Config) -> str:
-    document = config.model_dump()
+def dump_config(config: Config, folder: Path | None = None) -> str:
+    """With the `folder` that it will be saved in, a table of the same project is named from there."""
+    document, path = config.model_dump(), config.data.path
+    if folder is not None and path is not None and _one_project(path, folder.resolve()):
+        document["data"]["path"] = _relative(path, folder)
     for name, model in config.models.items():
         document["models"][name] = keys = model.model_dump(include=set(MODEL_KEYS[name]))
         if model.l1_ratio is not None:
@@ -38,7 +41,7 @@ def commented_config(config: Config, folder: Path, notes: Sequence[str]) -> str:
         for key, field in type(section).model_fields.items():
             value = getattr(section, key)
             if key == "path" and value is not None:
-                value = os.path.relpath(value, folder.resolve())
+                value = _relative(value, folder)
             default = value == field.get_default(call_default_factory=True)
             if not (default and key in ("builtin", "options")):
                 setting = (
@@ -55,6 +58,23 @@ def commented_config(config: Config, folder: Path, notes: Sequence[str]) -> str:
     lines += ["models:", *(f"  {name}: {_inline(keys)}" for name, keys in models.items())]
     lines += (f"{key}: {_inline(given[key])}" for key in given if key in _COMMAND_SECTIONS)
     return "\n".join(line.rstrip() for line in lines) + "\n"
+
+
+def _one_project(table: Path, folder: Path) -> bool:
+    """Whether the table and a command's folder of results are likely to be moved together."""
+    out = folder.parent
+    around_out = out.parent.parent if out.parent.name == "outputs" else out.parent
+    return any(
+        project.name and table.is_relative_to(project) and folder.is_relative_to(project)
+        for project in (Path.cwd(), table.parent, around_out)
+    )
+
+
+def _relative(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder.resolve())).as_posix()
+    except ValueError:  # Windows has no relative path from one drive to another.
+        return str(path)
 
 
 def _inline(value: Any) -> str:

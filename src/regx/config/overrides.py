@@ -1,6 +1,6 @@
 """Flags: each sets one dotted key, and wins over the file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -25,7 +25,9 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 def _split(key: str) -> tuple[str, ...]:
     # Below these, the rest is one column name or summary path, whatever dots it holds.
-    named = key.startswith(("features.penalty_factors.", "features.bounds.", "expect."))
+    named = key.startswith(
+        ("features.penalty_factors.", "features.bounds.", "data.placeholders.", "expect.")
+    )
     return tuple(key.split(".", 2 if named else -1))
 
 
@@ -49,6 +51,15 @@ def apply(document: dict[str, Any], origins: Origins, key: str, value: Any) -> N
         section = section[parent]
     section[last] = from_python(value, key)
     origins.override(key)
+
+
+def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
+    """The config with some `section.key` settings changed."""
+    document = dict(config)
+    for key, value in settings.items():
+        section, name = key.split(".")
+        document[section] = dict(document[section]) | {name: value}
+    return validate(document, config._origins)
 
 
 def select_models(config: Config, names: Sequence[str], l1_ratio: Sequence[float]) -> Config:

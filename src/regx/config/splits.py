@@ -1,11 +1,10 @@
 """The `holdout` and `cv` sections: which rows train, and which judge."""
 
-from itertools import combinations
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from regx.config.fields import Invalid, Section, Seed
+from regx.config.fields import Invalid, Names, Section, Seed
 from regx.config.limits import MAX_FOLDS, MAX_REPEATS
 
 
@@ -43,10 +42,23 @@ class CVConfig(Section):
     )
     strict_pipeline: bool = Field(default=True, description="Learn preparation inside each fold.")
     detect_time: bool = Field(
-        default=True, description="Validate forward when the rows are in a date column's order."
+        default=True, description="Validate forward when a date or a year governs the rows."
     )
+    detect_group: bool = Field(
+        default=True,
+        description="Keep a unit's rows together when a label shows that they share one.",
+    )
+    allow_gaps: bool = Field(
+        default=False, description="Place rows that have no group or time, and do not refuse them."
+    )
+    group_copies: bool | None = Field(
+        default=None, description="Keep equal rows on one side of every split; empty is detected."
+    )
+    batch_columns: Names = Field(default=(), description="Columns in which copies may differ.")
     cross_check: bool = Field(default=False, description="Refit with scikit-learn, and compare.")
-    refit: bool = Field(default=False, description="Save a model that is refitted on all rows.")
+    refit: bool | None = Field(
+        default=None, description="Save a model refitted on all rows; empty does so under time."
+    )
 
     @field_validator("folds", mode="before")
     @classmethod
@@ -63,13 +75,13 @@ class CVConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        rules = [key for key in ("group", "time", "fold_column") if getattr(self, key) is not None]
-        for first, second in combinations(rules, 2):
-            raise Invalid(
-                f"cv.{first} and cv.{second} each decide the folds, so only one can be set.",
-                f"remove one, or clear it with --set cv.{first}=",
-                (second,),
-            )
+        for key in ("group", "time"):
+            if self.fold_column is not None and getattr(self, key) is not None:
+                raise Invalid(
+                    f"cv.{key} and cv.fold_column each decide the folds, so only one can be set.",
+                    f"remove one, or clear it with --set cv.{key}=",
+                    ("fold_column",),
+                )
         fixed_by = {
             "cv.shuffle: false": not self.shuffle,
             "cv.folds: loo": self.folds == "loo",

@@ -126,6 +126,9 @@ class FeaturesConfig(Section):
     scale: bool = Field(default=True, description="Standardise numbers before penalising.")
     polynomial: Degrees = Field(default=(1,), description="A degree, or degrees to search.")
     interactions: tuple[Pair, ...] = Field(default=(), description="Pairs of columns to multiply.")
+    max_levels: int | None = Field(
+        default=None, ge=1, description="Pool all but this many of a category's commonest levels."
+    )
     keep: Names = Field(default=(), description="Columns that are never penalised.")
     penalty_factors: Annotated[dict[str, NonNegative], BeforeValidator(without_empty)] = Field(
         default_factory=dict, description="A multiplier of the penalty for each column named."

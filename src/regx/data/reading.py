@@ -9,17 +9,17 @@ import numpy as np
 from regx.data.spellings import respellings
 from regx.data.table import Column, Part, Text, decode
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.prepare import POOL_ROWS
 from regx.engine.rows import Block
 from regx.errors import RegxError
 
-# Past this many levels, those too rare for any fit to keep share one basis column.
-MANY_LEVELS = 500
-
 
 class Read(NamedTuple):
+    """A part's usable rows, with the target as it is written."""
+
     block: Block
     lines: Index
+    # Each row's place among all the rows of the part.
+    places: Index
     # The other columns asked for, on the same rows.
     extra: dict[str, Vector | Text]
     no_target: int
@@ -49,23 +49,22 @@ class Reading:
             for bad, fault in ((np.isnan(weights), "is missing"), (weights < 0, "is negative")):
                 refuse(part, lines, used & bad, self.weights.name, f"the weight {fault}.", hint)
             used &= weights > 0
-        if self.log:
-            fault = "data.transform is log, and this target is not above zero."
-            hint = "set data.transform to none, or correct the cell."
-            refuse(part, lines, used & (y <= 0), self.target.name, fault, hint)
         rows = slice(None) if used.all() else np.flatnonzero(used)
         x = as_matrix([self._numbers(c.name, values[c.name]) for c in self.features], len(y))
         block = Block(x, y, weights).take(rows)
-        if self.log:
-            block = block._replace(y=np.log(block.y))
         others = {column.name: _take(values[column.name], rows) for column in extra}
-        return Read(block, lines[rows], others, no_target, len(y) - no_target - len(block.y))
+        no_weight = len(y) - no_target - len(block.y)
+        return Read(block, lines[rows], np.arange(len(y))[rows], others, no_target, no_weight)
 
     def load(self, part: Part, expected: int) -> Block:
         block = self.read(part).block
         if len(block.y) != expected:
             raise changed(part.origin.name)
-        return block
+        return self.transformed(block)
+
+    def transformed(self, block: Block) -> Block:
+        """The block with its target on the scale that is fitted."""
+        return block._replace(y=np.log(block.y)) if self.log else block
 
     def _numbers(self, name: str, values: Vector | Text) -> Vector:
         if not isinstance(values, Text):
@@ -86,7 +85,7 @@ def as_matrix(columns: Sequence[Vector], rows: int) -> Matrix:
 
 
 def level_codes(
-    column: Column, rows: int, weighted: bool, merge: bool
+    column: Column, max_levels: int | None, merge: bool
 ) -> tuple[tuple[str | None, ...], dict[str, int]]:
     """A category's basis levels, and each of its own levels' place among them."""
     counts = dict(column.levels or {})
@@ -97,9 +96,8 @@ def level_codes(
     if column.missing:
         levels.append("")
         counts[""] = column.missing
-    # Any fit on a tenth of the rows or more would pool these, so they may be merged early.
-    fewest = min(POOL_ROWS, rows / 1000) if len(levels) > MANY_LEVELS and not weighted else 0
-    kept = [level for level in levels if counts[level] >= fewest]
+    commonest = set(sorted(levels, key=lambda level: -counts[level])[:max_levels])
+    kept = [level for level in levels if level in commonest]
     codes = dict.fromkeys(levels, len(kept)) | {level: k for k, level in enumerate(kept)}
     codes |= {rare: codes[usual] for rare, usual in respelt.items()}
     return (*kept, *([None] if len(kept) < len(levels) else [])), codes

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regx.data.hashing import cell_hashes, first_copies, scrambled
 from regx.data.reading import Reading, in_order
 from regx.data.spellings import respellings
 from regx.data.table import Column, Part, Table, Text
@@ -19,7 +20,6 @@ from regx.engine.rows import Block
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 2_000_000
-HASHED_ROWS = 1_000_000
 
 
 class Key(NamedTuple):
@@ -41,21 +41,35 @@ class Piece(NamedTuple):
     # The lowest and the highest of each column of [x, y], and the rows that hold them.
     ends: Matrix
     end_rows: Index
-    # How often each column's value differs from the row above.
-    changes: Index
+    # How many values each feature lacks.
+    gaps: Index
     sample_rows: Index
     sample: Block
-    hashes: NDArray[np.uint64]
+    # Of each row's compared columns, if copies are to be found.
+    hashes: NDArray[np.uint64] | None
     keys: dict[str, Key]
     block: Block | None
 
 
+class Request(NamedTuple):
+    """What a survey reads: features and target, `keys` as codes, and rows' hashes on `compared`."""
+
+    reading: Reading
+    keys: tuple[Column, ...]
+    # Positions in [features, target].
+    compared: tuple[int, ...] | None
+    hold_rows: bool
+
+    def covers(self, other: "Request") -> bool:
+        return self._replace(keys=other.keys) == other and all(k in self.keys for k in other.keys)
+
+
 @dataclass
 class Survey:
-    """`sample` is evenly spaced rows, or all; `hashes` keeps one distinct row in `hash_step`."""
+    """Its `sample` is all the rows of a short table, and a fixed random choice from a long one."""
 
+    request: Request
     pieces: list[Piece]
-    hash_step: int
     keys: dict[str, Key]
     starts: Index = field(init=False)
 
@@ -63,33 +77,31 @@ class Survey:
         self.starts = np.array([0, *accumulate(piece.size for piece in self.pieces)])
 
     @staticmethod
-    def take(
-        table: Table,
-        part_rows: Sequence[int],
-        reading: Reading,
-        keys: Sequence[Column],
-        keep: bool,
-        pool: Pool,
-    ) -> "Survey":
-        rows, width = sum(part_rows), len(reading.features) + 1
-        step = -(-rows // max(min(SAMPLE_ROWS, SAMPLE_CELLS // width), 500))
-        hash_step = -(-rows // HASHED_ROWS)
-        task = partial(_piece, reading, keys, step, hash_step, keep)
-        pieces = list(pool.map(task, table.parts(), "Checking rows", len(part_rows)))
-        merged = {c.name: _merge_keys([piece.keys.pop(c.name) for piece in pieces]) for c in keys}
-        return Survey(pieces, hash_step, merged)
+    def take(table: Table, part_rows: Sequence[int], request: Request, pool: Pool) -> "Survey":
+        wanted = max(min(SAMPLE_ROWS, SAMPLE_CELLS // (len(request.reading.features) + 1)), 500)
+        task = partial(_piece, request, wanted / sum(part_rows))
+        parts = zip(table.parts(), accumulate(part_rows, initial=0), strict=False)
+        pieces = list(pool.map(task, parts, "Checking rows", len(part_rows)))
+        names = [column.name for column in request.keys]
+        keys = {name: _merge_keys([piece.keys.pop(name) for piece in pieces]) for name in names}
+        return Survey(request, pieces, keys)
 
     @property
     def count(self) -> int:
         return int(self.starts[-1])
 
-    def merge_spellings(self, column: Column) -> None:
-        """Make one key of each word that is spelt in several ways."""
-        if respelt := respellings(column.levels or {}):
-            codes, values = self.keys[column.name]
-            self.keys[column.name] = _merge_keys(
-                [Key(codes, [respelt.get(str(v), str(v)) for v in values])]
-            )
+    def respelt_key(self, column: Column) -> Key:
+        """The column's key, with one code for each word that is spelt in several ways."""
+        key = self.keys[column.name]
+        if not (respelt := respellings(column.levels or {})):
+            return key
+        return _merge_keys([Key(key.codes, [respelt.get(str(v), str(v)) for v in key.values])])
+
+    @cached_property
+    def originals(self) -> Index | None:
+        """For each row, the first one that it is a copy of, or itself; if copies were asked for."""
+        hashes = [piece.hashes for piece in self.pieces if piece.hashes is not None]
+        return first_copies(np.concatenate(hashes)) if hashes else None
 
     def sample(self) -> tuple[Index, Block]:
         rows = [start + p.sample_rows for start, p in zip(self.starts, self.pieces, strict=False)]
@@ -122,10 +134,9 @@ class Survey:
         return self.pieces[k].origin.at(int(self.lines(rows)[0]))
 
 
-def _piece(
-    reading: Reading, keys: Sequence[Column], step: int, hash_step: int, keep: bool, part: Part
-) -> Piece:
-    block, lines, extra, no_target, no_weight = reading.read(part, keys)
+def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Piece:
+    part, rows_before = work
+    block, lines, places, extra, no_target, no_weight = request.reading.read(part, request.keys)
     size, values = len(lines), np.vstack([block.x.T, block.y])
     gaps = np.isnan(values)
     ends, end_rows = np.empty((2, len(values))), np.zeros((2, len(values)), dtype=np.int64)
@@ -134,7 +145,9 @@ def _piece(
         if size:
             end_rows[side] = pick(filled, axis=1)
             ends[side] = filled[np.arange(len(values)), end_rows[side]]
-    hashes, sample_rows = _hashes(values), np.arange(0, size, step)
+    # Evenly spaced rows would miss copies and units that recur at another spacing.
+    sample_rows = np.flatnonzero(scrambled(rows_before + places + 1) / 2.0**64 <= sampled_share)
+    compared = request.compared
     return Piece(
         part.origin,
         size,
@@ -143,22 +156,13 @@ def _piece(
         no_weight,
         ends,
         end_rows,
-        np.count_nonzero(values[:, 1:] != values[:, :-1], axis=1),
+        np.count_nonzero(gaps[:-1], axis=1),
         sample_rows,
         block.take(sample_rows),
-        hashes[(hashes >> np.uint64(32)) % np.uint64(hash_step) == 0],
+        None if compared is None else cell_hashes(values[list(compared)].T).sum(axis=1),
         {name: _key(column) for name, column in extra.items()},
-        block if keep else None,
+        block if request.hold_rows else None,
     )
-
-
-def _hashes(columns: Matrix) -> NDArray[np.uint64]:
-    hashes = np.zeros(columns.shape[1], dtype=np.uint64)
-    for column in columns:
-        hashes ^= (column + 0.0).view(np.uint64)
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-    return hashes
 
 
 def _key(column: Vector | Text) -> Key:

@@ -1,6 +1,7 @@
 """How the rows are held out and folded, from the config and the table's key columns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,112 +9,132 @@ import numpy as np
 from regx.config import Config
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
+from regx.engine.redundancy import connect
 from regx.engine.splits import Splitter
 from regx.errors import RegxError
-from regx.phrases import count, yaml_text
-from regx.result import Finding
 
 HOLDOUT_SIZE = 0.2
 FEWEST_ROWS_TO_HOLD_OUT = 50
 _TRAIN = {"true", "t", "yes", "y", "1", "train", "training"}
 _TEST = {"false", "f", "no", "n", "0", "test", "holdout"}
-_KINDS: dict[str, Literal["group", "time", "given"]] = {
-    "group": "group",
-    "time": "time",
-    "fold": "given",
-}
+
+Kind = Literal["rows", "copies", "group", "time", "group_and_time", "given"]
 
 
 @dataclass(frozen=True)
 class Validation:
+    kind: Kind
     splitter: Splitter
     # The column that the splitter's units come from, if any.
     column: str | None
     train: Index
+    # Rows that neither train nor test, which only groups and time together leave.
+    unused: Index
     nested: bool
-    findings: list[Finding]
+
+    def test_labels(self) -> Index:
+        """0 for the held-out rows, and -1 for all others."""
+        labels = -1 - self.splitter.only(self.train)
+        labels[self.unused] = -1
+        return labels
 
 
-def plan(config: Config, special: dict[str, str], dates: list[str], survey: Survey) -> Validation:
-    cv, findings = config.cv, []
-    role = next((role for role in _KINDS if role in special), None)
-    column = special[role] if role else None
-    units = survey.keys[column].codes if column else None
-    folds, size, small = cv.folds, config.holdout.size, False
-    if size is None and "train" not in special:
-        small = survey.count < FEWEST_ROWS_TO_HOLD_OUT
-        size = 0.0 if small else HOLDOUT_SIZE
-    if cv.detect_time and role != "time" and (ordered := _in_date_order(dates, survey)):
-        times = int((int(ordered[1].max()) + 1) * (1 - (size or 0.0)) + 1e-9)
-        if role is None and times >= 3:
-            role, (column, units) = "time", ordered
-            folds = folds if folds == "loo" else min(folds, times - 1)
-            findings.append(_detected(config, column))
-        else:
-            why = f"the folds follow {column}" if column else "it has too few dates to go forward"
-            message = (
-                f"The rows are in the order of {ordered[0]}, but {why}, so later rows help to "
-                "predict earlier ones. For a forecast these scores are too good."
-            )
-            findings.append(Finding("time_mixed", [ordered[0]], message))
-    splitter = Splitter(
-        survey.count, _KINDS[role] if role else "rows", units, folds, cv.shuffle, cv.seed,
-        cv.repeats,
-    )  # fmt: skip
-    if "train" in special:
-        train = np.flatnonzero(_marked(survey, special["train"]))
-    if column is not None and units is not None:
+def holdout_size(config: Config, rows: int) -> float:
+    """The share of the rows, groups or times to hold out, unless a column marks them."""
+    if config.holdout.train_column is not None:
+        return 0.0
+    if config.holdout.size is not None:
+        return config.holdout.size
+    return HOLDOUT_SIZE if rows >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
+
+
+def plan(
+    config: Config, special: Mapping[str, str], keys: Mapping[str, Key], survey: Survey
+) -> Validation:
+    """`special` has the columns that the config names for each role, and `keys` their codes."""
+    cv, originals = config.cv, survey.originals
+    marked = _marked(survey, keys, special["train"]) if "train" in special else None
+    groups = times = None
+    if "group" in special:
+        groups = _groups(survey, special["group"], keys[special["group"]].codes, cv.allow_gaps)
+    if "time" in special:
+        times = _times(survey, special["time"], keys[special["time"]].codes, cv.allow_gaps)
+
+    kind: Kind = "rows"
+    column = special.get("time", special.get("group", special.get("fold")))
+    splitter = Splitter(survey.count, "rows", None, cv.folds, cv.shuffle, cv.seed, cv.repeats)
+    if times is not None:
+        kind = "time" if groups is None else "group_and_time"
+        splitter = replace(splitter, kind="time", units=times, groups=groups)
+    elif groups is not None:
+        kind, splitter = "group", replace(splitter, kind="group", units=groups)
+    elif column is not None:
+        folds = keys[column].codes
         # A held-out row needs no fold.
-        needed = train if role == "fold" and "train" in special else slice(None)
-        if np.any(missing := units[needed] < 0):
-            row = int(np.arange(survey.count)[needed][missing][0])
-            raise RegxError(
-                f'{survey.where(row)}, column "{column}": the {role} is missing.',
-                "fill the cell or remove the row: it cannot be placed in a fold.",
-            )
-    if "train" not in special:
-        train = splitter.training_rows(size or 0.0, config.holdout.seed)
-    elif role in ("group", "time") and units is not None:
-        findings += _crossing(role, str(column), special["train"], units, train)
+        _refuse_gaps(survey, column, "fold", folds < 0 if marked is None else marked & (folds < 0))
+        kind, splitter = "given", replace(splitter, kind="given", units=folds)
+    elif originals is not None:
+        kind, splitter = "copies", replace(splitter, kind="group", units=originals)
+
+    size = holdout_size(config, survey.count)
+    if marked is None:
+        train = splitter.training_rows(size, config.holdout.seed)
+    else:
+        train = np.flatnonzero(marked)
     if len(train) < 2:
         raise RegxError(f"there {'is 1 row' if len(train) else 'are no rows'} to train on.")
-    return Validation(splitter, column, train, small if cv.nested is None else cv.nested, findings)
+    unused = splitter.unused_rows(train) if marked is None else train[:0]
+    small = marked is None and config.holdout.size is None and size == 0
+    nested = small if cv.nested is None else cv.nested
+    return Validation(kind, splitter, column, train, unused, nested)
 
 
-def _in_date_order(dates: list[str], survey: Survey) -> tuple[str, Index] | None:
-    """The first date column that the rows follow, oldest or newest first, and each row's time."""
-    for name in dates:
-        codes, values = survey.keys[name]
-        known = codes[codes >= 0]
-        if len(values) < 2 or 2 * len(known) < len(codes):
-            continue
-        # A row without a date lies between its neighbours, so it takes the earlier one's.
-        if np.all(known[1:] >= known[:-1]):
-            return name, np.maximum(np.maximum.accumulate(codes), 0)
-        if np.all(known[1:] <= known[:-1]):
-            return name, np.maximum(np.maximum.accumulate(codes[::-1])[::-1], 0)
-    return None
+def _groups(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:
+    """Each row's group. A row with none is one by itself, and groups that share copies merge."""
+    if (gaps := codes < 0).any():
+        _refuse_gaps(survey, column, "group", gaps & (not allow_gaps))
+        codes = np.where(gaps, int(codes.max()) + np.cumsum(gaps), codes)
+    if survey.originals is None:
+        return codes
+    return connect(int(codes.max()) + 1, codes, codes[survey.originals])[codes]
 
 
-def _detected(config: Config, column: str) -> Finding:
-    if config.cv.repeats > 1:
+def _times(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:
+    """Each row's time. Copies all take the earliest of theirs."""
+    if (gaps := codes < 0).any():
+        _refuse_gaps(survey, column, "time", gaps & (not allow_gaps))
+        codes = _filled_times(codes)
+    if survey.originals is None:
+        return codes
+    earliest = codes.copy()
+    np.minimum.at(earliest, survey.originals, codes)
+    return earliest[survey.originals]
+
+
+def _filled_times(codes: Index) -> Index:
+    """Where the rows follow the time, a gap takes its earlier neighbour's. Otherwise it takes the
+    earliest of all, so that the row only ever trains."""
+    known = np.flatnonzero(codes >= 0)
+    steps = np.diff(codes[known].astype(np.int64))
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if max(rises, falls) <= 3 * min(rises, falls):
+        return np.maximum(codes, 0)
+    after = np.searchsorted(known, np.arange(len(codes)))
+    neighbour = known[np.clip(after - (rises > falls), 0, len(known) - 1)]
+    return np.where(codes < 0, codes[neighbour], codes)
+
+
+def _refuse_gaps(survey: Survey, column: str, role: str, gaps: Mask) -> None:
+    if gaps.any():
+        way_on = "" if role == "fold" else ", or pass --set cv.allow_gaps=true"
         raise RegxError(
-            f'the rows are in the order of "{column}", so they are validated forward in time, '
-            "and every repeat would have the same folds.",
-            "set cv.repeats to 1, or cv.detect_time to false.",
+            f'{survey.where(int(gaps.argmax()))}, column "{column}": the {role} is missing.',
+            f"the row cannot be placed in a fold: fill the cell or remove the row{way_on}.",
         )
-    return Finding(
-        "time_order",
-        [column],
-        f"The rows are in the order of {column}, so each is predicted only from earlier ones. "
-        "Turn that off if the order means nothing.",
-        "cv: {detect_time: false}",
-        "note",
-    )
 
 
-def _marked(survey: Survey, column: str) -> Mask:
-    key: Key = survey.keys[column]
+def _marked(survey: Survey, keys: Mapping[str, Key], column: str) -> Mask:
+    key = keys[column]
     words = [*(str(value).casefold() for value in key.values), ""]
     unclear = np.array([word not in _TRAIN | _TEST for word in words])[key.codes]
     if unclear.any():
@@ -124,17 +145,3 @@ def _marked(survey: Survey, column: str) -> Mask:
             "use true and false, 1 and 0, or train and test.",
         )
     return np.asarray(np.array([word in _TRAIN for word in words])[key.codes])
-
-
-def _crossing(role: str, column: str, marker: str, units: Index, train: Index) -> list[Finding]:
-    held = np.delete(units, train)
-    early = held <= units[train].max(initial=-1) if role == "time" else np.isin(held, units[train])
-    if not early.any():
-        return []
-    fault = "are no later than" if role == "time" else "share a group with"
-    message = (
-        f"Of the rows that {marker} holds out, {count(int(early.sum()), 'row')} {fault} some "
-        "training row, so the test score may flatter the model."
-    )
-    fix = f"data: {{drop: [{yaml_text(marker)}]}}  # and remove holdout.train_column"
-    return [Finding("holdout_overlap", [marker, column], message, fix, "serious")]

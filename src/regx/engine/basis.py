@@ -24,7 +24,7 @@ MAX_WIDE_CELLS = 400_000_000
 
 
 class Variable(NamedTuple):
-    """A column. The level "" is the missing one; the level None gathers hopelessly rare ones."""
+    """A column. The level "" is the missing one; the level None pools the rarest ones."""
 
     name: str
     levels: tuple[str | None, ...] | None = None
@@ -199,5 +199,5 @@ def _refuse_past(limit: int, features: int, where: str = "") -> None:
     if features > limit:
         raise RegxError(
             f"the columns expand to {features:,} features, and the limit is {limit:,}{where}.",
-            "lower features.polynomial, or drop the categories with the most levels.",
+            "lower features.polynomial or features.max_levels, or use fewer interactions.",
         )

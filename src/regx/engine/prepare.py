@@ -16,9 +16,6 @@ from regx.engine.moments import Moments
 from regx.engine.problem import Problem
 from regx.errors import RegxError
 
-POOL_ROWS = 20
-POOL_SHARE = 0.01
-
 
 @dataclass(frozen=True)
 class Design:
@@ -175,7 +172,7 @@ def _learn(
                 entries.append((start + 1, slot + 1, 1.0))
                 scales[slot + 1] = 1.0
             continue
-        own, pool, shares = _frequent(basis, moments, j, term)
+        own, pool, shares = _present(basis, moments, j, term)
         cells, size = len(own), _size(basis, moments, term)
         if own.sum() + pool == 2:
             first, last = np.flatnonzero(own)[[0, -1]].tolist()
@@ -228,15 +225,14 @@ def _size(basis: Basis, moments: Moments, term: Term) -> float:
     return float(np.sqrt(second)) if second > 0 else 1.0
 
 
-def _frequent(
+def _present(
     basis: Basis, moments: Moments, position: int, term: Term
 ) -> tuple[Mask, bool, Vector]:
-    """Which cells have rows enough for a feature, whether any row is left, and their shares."""
+    """Which cells have rows and so a feature, whether any row is pooled, and the cells' shares."""
     counted = term.categories[0] if term.numbers else position
-    counts = moments.mean[basis.starts[counted] : basis.starts[counted + 1]] * moments.size
-    own: Mask = counts >= min(POOL_ROWS, POOL_SHARE * moments.size) * (1 - 1e-9)
-    own &= np.array([None not in cell for cell in basis.cells(term)])
-    return own, bool(np.any(counts[~own] > 0)), counts / moments.size
+    shares = moments.mean[basis.starts[counted] : basis.starts[counted + 1]]
+    pooled = np.array([None in cell for cell in basis.cells(term)])
+    return (shares > 0) & ~pooled, bool(np.any(shares[pooled] > 0)), shares
 
 
 def _check_finite(basis: Basis, moments: Moments) -> None:

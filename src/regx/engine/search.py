@@ -25,6 +25,45 @@ Grids = dict[Penalty, Vector]
 
 
 @dataclass(frozen=True)
+class FoldAverage:
+    """How folds combine: each has a share of the mean, and together they are some `repeats`."""
+
+    shares: Vector
+    repeats: int = 1
+
+    @staticmethod
+    def of(rows: Vector, weights: Vector, repeats: int) -> "FoldAverage":
+        """Folds weigh as their rows do, as in glmnet.
+
+        Where they differ only because the rows do not divide evenly, they count equally, as in
+        scikit-learn.
+        """
+        even = np.ptp(rows) <= 1 and np.allclose(weights / rows, weights[0] / rows[0], 1e-12, 0)
+        weights = np.ones(len(rows)) if even else weights
+        return FoldAverage(weights / weights.sum(), repeats)
+
+    @property
+    def one_repeat(self) -> "FoldAverage":
+        """The first repeat alone."""
+        return self.split()[0]
+
+    def split(self) -> list["FoldAverage"]:
+        return [FoldAverage(own / own.sum()) for own in np.split(self.shares, self.repeats)]
+
+    def mean(self, values: Matrix) -> Vector:
+        """Of each row of values, which has a column for each fold."""
+        return np.asarray((values * self.shares).sum(axis=1))
+
+    def standard_error(self, values: Matrix) -> Vector:
+        """Of each row's mean. Repeats add no rows, so only one repeat's folds divide the spread."""
+        deviations = values - self.mean(values)[:, None]
+        # Errors are squares already, and squaring them again must not overflow or vanish.
+        size = np.maximum(np.abs(deviations).max(axis=1), np.finfo(float).tiny)
+        variance = self.mean((deviations / size[:, None]) ** 2)
+        return np.asarray(size * np.sqrt(variance / max(len(self.shares) // self.repeats - 1, 1)))
+
+
+@dataclass(frozen=True)
 class Scores:
     """Validation errors, alphas by folds. A loss is an error over its fold's `divisor`.
 
@@ -33,14 +72,19 @@ class Scores:
 
     mse: Matrix
     divisor: Vector
+    average: FoldAverage
+
+    @cached_property
+    def rmse(self) -> Vector:
+        return np.sqrt(self.average.mean(self.mse))
 
     @cached_property
     def loss(self) -> Vector:
-        return np.asarray((self.mse / self.divisor).mean(axis=1))
+        return self.average.mean(self.mse / self.divisor)
 
     @cached_property
     def standard_error(self) -> Vector:
-        return standard_error(self.mse / self.divisor)
+        return self.average.standard_error(self.mse / self.divisor)
 
     @cached_property
     def best(self) -> int:
@@ -98,12 +142,6 @@ def best_curve(curves: Sequence[Curve]) -> Curve:
     return min((curve for curve in curves if curve.lowest <= lowest * (1 + TIE)), key=rank)
 
 
-def standard_error(values: Matrix) -> Vector:
-    """Of each row's mean: the sample deviation over the root of the count (0 for one value)."""
-    count = values.shape[1]
-    return np.asarray(values.std(axis=1, ddof=min(count - 1, 1)) / np.sqrt(count))
-
-
 def search(
     fitter: Fitter,
     folds: Sequence[Fold],
@@ -113,6 +151,7 @@ def search(
     degrees: Sequence[int] = (1,),
     metric: Literal["mse", "r2"] = "mse",
     strict: bool = True,
+    repeats: int = 1,
 ) -> Search:
     """Score each spec's grid on the folds. `fitter` holds all their rows, and gives the grids."""
     pool = fitter.sample.pool_for_fits(pool)
@@ -124,8 +163,10 @@ def search(
     if pooled := not np.all(variances > 0):
         variances[:] = fitter.prepared(degrees[0])[1].y_norm ** 2 or 1.0
     divisor = variances if metric == "r2" else np.ones(len(folds))
-    mean = Scores(np.array([[fold.mean_error for fold in scored]]), divisor)
-    curves = {p: Curve(Scores(_errors(scored, p), divisor), paths[p]) for p in grids}
+    rows, weights = np.array([(fold.rows, fold.weight) for fold in scored]).T
+    average = FoldAverage.of(rows, weights, repeats)
+    mean = Scores(np.array([[fold.mean_error for fold in scored]]), divisor, average)
+    curves = {p: Curve(Scores(_errors(scored, p), divisor, average), paths[p]) for p in grids}
 
     for _ in range(GROWTH_DECADES):
         if not (extra := _growth(specs, curves)):
@@ -162,6 +203,8 @@ class _Scored(NamedTuple):
     errors: dict[Penalty, Vector]
     mean_error: float
     variance: float
+    rows: int
+    weight: float
     kkt: float
 
 
@@ -196,7 +239,7 @@ def _score(
         errors[penalty], kkt = path.errors(fold.valid), max(kkt, float(path.kkt.max()))
     valid, flat = fold.valid.moments(), (np.zeros(0, dtype=np.int64), np.zeros((1, 0)))
     mean_error = float(valid.errors(*flat, path.preparation.centre)[0][0])
-    return _Scored(errors, mean_error, valid.target_variance, kkt)
+    return _Scored(errors, mean_error, valid.target_variance, valid.rows, valid.weight, kkt)
 
 
 def _errors(scored: list[_Scored], penalty: Penalty) -> Matrix:

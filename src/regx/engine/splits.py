@@ -5,7 +5,7 @@ numbers and take a second to import; here a split is one small label for each ro
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +16,9 @@ from regx.engine.arrays import Index
 from regx.engine.cells import Cells, Sample
 from regx.errors import NotApplicable, RegxError
 
+# Under groups and time together, a fold validates one group in this many.
+GROUP_SETS = 5
+
 
 class Fold(NamedTuple):
     train: Sample
@@ -24,30 +27,47 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True)
 class Labels:
-    """Each row's cell, or -1. Going `forward`, a cell is predicted from those before it."""
+    """Each row's cell, or -1.
+
+    `trained_on` gives the cells that are validated, each with the runs of cells that predict it.
+    Without it, every cell is predicted from all the others.
+    """
 
     cells: Index
     count: int
-    forward: bool = False
+    trained_on: Mapping[int, tuple[range, ...]] | None = None
 
     @property
-    def validated(self) -> range:
-        return range(int(self.forward), self.count)
+    def validated(self) -> Sequence[int]:
+        return range(self.count) if self.trained_on is None else list(self.trained_on)
 
     def folds(self, cells: Cells) -> list[Fold]:
-        stop = 0 if self.forward else self.count
         return [
-            Fold(cells.sample(range(k), range(k + 1, stop)), cells.sample(range(k, k + 1)))
+            Fold(cells.sample(*self._training_cells(k)), cells.sample(range(k, k + 1)))
             for k in self.validated
         ]
 
     def training_rows(self, rows: Index, cell: int) -> Index:
-        return rows[self.cells[rows] < cell if self.forward else self.cells[rows] != cell]
+        trains = [k for run in self._training_cells(cell) for k in run]
+        return rows[np.isin(self.cells[rows], trains)]
+
+    def fold_of_cells(self) -> Index:
+        """Each cell's fold. A cell that is never validated gets that of the next one that is."""
+        folds = np.searchsorted(self.validated, np.arange(self.count))
+        return np.asarray(np.minimum(folds, len(self.validated) - 1))
+
+    def _training_cells(self, cell: int) -> tuple[range, ...]:
+        if self.trained_on is None:
+            return range(cell), range(cell + 1, self.count)
+        return self.trained_on[cell]
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """`units` numbers each row's group, time or given fold, in sorted order of their values."""
+    """`units` numbers each row's group, time or given fold, in sorted order of their values.
+
+    Beside times, `groups` asks for new groups at later times.
+    """
 
     count: int
     kind: Literal["rows", "group", "time", "given"] = "rows"
@@ -56,6 +76,7 @@ class Splitter:
     shuffle: bool = True
     seed: int = 7
     repeats: int = 1
+    groups: Index | None = None
 
     def training_rows(self, size: float, seed: int) -> Index:
         """All but the held-out rows, in the order in which scikit-learn would pass them on.
@@ -74,7 +95,12 @@ class Splitter:
                 "lower holdout.size.",
             )
         if self.kind == "time":
-            return rows[units < count - held]
+            early = units < count - held
+            if self.groups is not None:
+                later = np.unique(self.groups[~early])
+                np.random.RandomState(seed).shuffle(later)
+                early &= ~np.isin(self.groups, later[: math.ceil(size * len(later))])
+            return rows[early]
         order = _numbers(count) if whole else rows
         np.random.RandomState(seed).shuffle(order)
         if not whole:
@@ -82,6 +108,14 @@ class Splitter:
         trains = np.ones(count, dtype=bool)
         trains[order[:held]] = False
         return rows[trains[units]]
+
+    def unused_rows(self, train: Index) -> Index:
+        """The rows that neither train nor test: of a known group, or no later than training."""
+        if self.groups is None or self.units is None:
+            return train[:0]
+        unfit = (self.units <= self.units[train].max()) | np.isin(self.groups, self.groups[train])
+        unfit[train] = False
+        return np.flatnonzero(unfit)
 
     def labels(self, rows: Index) -> Iterator[Labels]:
         """The folds of the given rows, once for each repeat."""
@@ -105,7 +139,12 @@ class Splitter:
                     labels[members] = cell
             else:
                 labels[rows] = self._cells_of_units(units, count, cells, random)[units]
-            yield Labels(labels, cells, forward)
+            if self.groups is not None:
+                yield self._new_groups_later(labels, cells, rows, random)
+            elif forward:
+                yield Labels(labels, cells, {k: (range(k),) for k in range(1, cells)})
+            else:
+                yield Labels(labels, cells)
 
     def within(self, rows: Index) -> "Splitter":
         """The splitter for the inside of a fold, which may have too few units for all the folds."""
@@ -119,6 +158,8 @@ class Splitter:
         Where there are many, they are dealt at random into 128 buckets. Half of the buckets is
         still a random half of the rows, and one pass serves every resample.
         """
+        if self.groups is not None:
+            return Splitter(self.count, "group", self.groups).buckets(rows, seed)
         whole = self.kind in ("group", "time")
         units, count = self._ranked(rows) if whole else (slice(None), len(rows))
         if self.kind == "time":
@@ -173,6 +214,30 @@ class Splitter:
         ranks = np.cumsum(present, dtype=units.dtype)
         ranks -= 1
         return ranks[units], int(np.count_nonzero(present))
+
+    def _new_groups_later(
+        self, stretches: Index, count: int, rows: Index, random: np.random.RandomState
+    ) -> Labels:
+        """Deal the groups into sets. Each stretch of time validates one set, in turn, on the
+        other sets' earlier rows."""
+        assert self.groups is not None
+        groups, group = np.unique(self.groups[rows], return_inverse=True)
+        sets = min(len(groups), max(count - 1, 2), GROUP_SETS)
+        set_of_row = (random.permutation(len(groups)) % sets)[group]
+        pairs, cell = np.unique(stretches[rows] * np.int64(sets) + set_of_row, return_inverse=True)
+        (stretch, own_set), trained_on = np.divmod(pairs, sets), {}
+        for k in np.flatnonzero(own_set == stretch % sets).tolist():
+            earlier = np.flatnonzero((stretch < stretch[k]) & (own_set != own_set[k])).tolist()
+            if earlier:
+                trained_on[k] = tuple(range(j, j + 1) for j in earlier)
+        if not trained_on:
+            raise NotApplicable(
+                "no fold has both new groups at a later time, and earlier rows to train on.",
+                "validate by cv.group or by cv.time alone.",
+            )
+        labels = _unlabelled(self.count, len(pairs))
+        labels[rows] = cell
+        return Labels(labels, len(pairs), trained_on)
 
     def _cells_of_units(
         self, units: Index, count: int, cells: int, random: np.random.RandomState

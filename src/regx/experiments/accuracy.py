@@ -1,24 +1,31 @@
-"""The one pass in which the selected model meets the held-out rows, and each fold its own."""
+"""How far off the selected model is, on the held-out rows and on each fold's own."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
-from regx.engine.moments import Moments, merge, moments_by_label
+from regx.engine.arrays import Mask, Matrix
 from regx.engine.paths import CoefficientPath
-from regx.engine.residuals import Planes, predictions
-from regx.engine.rows import Block
+from regx.engine.residuals import Planes, Predicted, predictions
+from regx.engine.splits import Labels
+from regx.experiments.row_errors import Interval, RowErrors, Units
 from regx.experiments.study import Study
+from regx.experiments.unseen_levels import foldings_by_level
 from regx.result import Table
 
-COVERAGE = 0.9
-SAMPLED_ROWS = 200_000
 LISTED_ROWS = 20_000
-WORST_ROWS = 10
+# An error for new levels is stated if it is at least this many times the usual one.
+NOTABLY_WORSE = 1.1
+
+
+@dataclass(frozen=True)
+class NewLevel:
+    """The out-of-fold error on rows whose level of a category the fit has never seen."""
+
+    rmse: float
+    mae: float
+    interval: Interval
 
 
 @dataclass(frozen=True)
@@ -26,12 +33,15 @@ class Accuracy:
     # The selected model's and the training mean's scores on the held-out rows, in original units.
     test: dict[str, float | None]
     mean: dict[str, float | None]
-    # What to add to a prediction, on the fitted scale, for the ends of its interval.
-    interval: tuple[float, float]
-    # Each variable's lowest and highest value over the rows that the saved model was fitted to.
+    interval: Interval
+    # What `exp` of a log model's prediction is multiplied by.
+    log_correction: float
+    new_levels: dict[str, NewLevel]
+    # Each variable's lowest and highest value over the training rows.
     ends: Matrix
     # The rows behind the tables: held out, or out-of-fold if none are.
     split: str
+    scored: RowErrors
     tables: dict[str, Table]
     max_kkt: float
 
@@ -39,112 +49,85 @@ class Accuracy:
 def measure(study: Study, fit: CoefficientPath) -> Accuracy:
     dataset, labels, counts = study.dataset, study.folding.labels, study.dataset.row_counts()
     fits = study.fold_fits(fit.penalty, float(fit.alphas[0]))
-    restore: Callable[[Vector], Vector] = _exp if dataset.reading.log else np.asarray
-    planes, ranged = Planes.of([*fits, fit]), labels.count + study.config.cv.refit
-    cells = np.where(labels.cells < 0, labels.count, labels.cells)
-    folded, test = _Errors(counts["train"], restore), _Errors(counts["test"], restore)
+    units = Units(dataset.reading.log)
+    if dataset.reading.log and study.config.data.log_correction:
+        units = Units(True, _log_correction(study, labels, fits))
+    folded, test = RowErrors(counts["train"], units), RowErrors(counts["test"], units)
     ends, total = [], np.zeros(2)
-    for block in predictions(dataset.rows, study.design.basis, cells, planes, ranged):
-        held = block.labels == labels.count
-        values = np.array([block.rows, block.y, block.prediction, block.weights])
-        test.add(values[:, held])
-        folded.add(values[:, ~held & (block.labels >= labels.forward)])
+    for block, validated, held in _predict(study, labels, fits, fit):
+        test.add(block, held)
+        folded.add(block, validated)
         ends.append(block.ends)
-        total += block.weights[~held] @ restore(block.y[~held]), block.weights[~held].sum()
-    interval = _interval(*folded.sample[1:])
+        total += block.weights[~held] @ units.actual(block.y[~held]), block.weights[~held].sum()
+    interval = folded.interval()
     scored = test if counts["test"] else folded
     scores, mean = scored.scores(interval), scored.mean_scores(total[0] / total[1])
+    new_levels, kkt = _new_levels(study, fit, folded)
     return Accuracy(
         scores if counts["test"] else dict.fromkeys(scores),
         mean if counts["test"] else dict.fromkeys(mean),
         interval,
+        units.correction,
+        new_levels,
         np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         "test" if counts["test"] else "out_of_fold",
+        scored,
         _tables(study, scored),
-        max(float(fold.kkt[0]) for fold in fits),
+        max(kkt, *(float(fold.kkt[0]) for fold in fits)),
     )
 
 
-class _Errors:
-    """Sums over predicted rows, with evenly spaced ones and the worst kept whole.
+def _predict(
+    study: Study,
+    labels: Labels,
+    fold_fits: Sequence[CoefficientPath],
+    fit: CoefficientPath | None = None,
+) -> Iterator[tuple[Predicted, Mask, Mask]]:
+    """One pass, in which each cell has its fold's fit and, if given, held-out rows have `fit`.
 
-    Rows come as columns of (row number, y, prediction, weight), on the fitted scale.
+    Each block comes with the masks of its out-of-fold rows and of its held-out ones.
     """
-
-    def __init__(self, expected: int, restore: Callable[[Vector], Vector]) -> None:
-        self.restore = restore
-        self.worst = np.zeros((4, 0))
-        self.weight = self.squares = self.absolute = 0.0
-        self._step, self._seen = max(-(-expected // SAMPLED_ROWS), 1), 0
-        self._sampled: list[Matrix] = []
-        self._targets: list[Moments] = []
-
-    def add(self, values: Matrix) -> None:
-        if not values.size:
-            return
-        self._sampled.append(values[:, -self._seen % self._step :: self._step].copy())
-        self._seen += values.shape[1]
-        y, weights, squares = self.restore(values[1]), values[3], self.squared(values)
-        self.weight += weights.sum()
-        self.squares += squares.sum()
-        self.absolute += weights @ np.abs(y - self.restore(values[2]))
-        targets = moments_by_label(
-            Block(np.empty((len(y), 0)), y, weights), np.zeros(len(y), np.int8)
-        )
-        self._targets += (moments.squared() for _, moments in targets)
-        worst = np.argpartition(-squares, min(WORST_ROWS, len(y)) - 1)[:WORST_ROWS]
-        both = np.hstack([self.worst, values[:, worst]])
-        self.worst = both[:, np.lexsort((both[0], -self.squared(both)))[:WORST_ROWS]]
-
-    def squared(self, values: Matrix) -> Vector:
-        return np.asarray(values[3] * (self.restore(values[1]) - self.restore(values[2])) ** 2)
-
-    @cached_property
-    def sample(self) -> Matrix:
-        return np.hstack(self._sampled)
-
-    def scores(self, interval: tuple[float, float]) -> dict[str, Any]:
-        mse, variance = self.squares / self.weight, merge(self._targets).target_variance
-        _, y, prediction, weights = self.sample
-        inside = (interval[0] <= y - prediction) & (y - prediction <= interval[1])
-        return {
-            "test_rmse": np.sqrt(mse),
-            "test_mse": mse,
-            "test_mae": self.absolute / self.weight,
-            "test_r2": 1 - mse / variance if variance else None,
-            "test_coverage": np.average(inside, weights=weights),
-        }
-
-    def mean_scores(self, guess: float) -> dict[str, Any]:
-        """The scores of always making the same guess."""
-        targets, errors = merge(self._targets), np.abs(self.restore(self.sample[1]) - guess)
-        return {
-            "test_rmse": np.sqrt(targets.target_variance + (targets.mean[0] - guess) ** 2),
-            "test_mae": np.average(errors, weights=self.sample[3]),
-        }
+    by_cell = [fold_fits[k] for k in labels.fold_of_cells()]
+    cells = labels.cells
+    if fit is not None:
+        by_cell.append(fit)
+        cells = np.where(study.dataset.validation.test_labels() == 0, labels.count, cells)
+    rows, basis = study.dataset.rows, study.design.basis
+    for block in predictions(rows, basis, cells, Planes.of(by_cell), labels.count):
+        yield block, np.isin(block.labels, labels.validated), block.labels == labels.count
 
 
-def _exp(values: Vector) -> Vector:
-    # One wild row may predict more than a double holds; its square must still be finite.
-    return np.exp(np.minimum(values, 330.0))
+def _log_correction(study: Study, labels: Labels, fits: Sequence[CoefficientPath]) -> float:
+    """The factor with which the out-of-fold predictions add up to the actual total."""
+    # One row that is predicted wildly high must not shrink all the others.
+    highest, sums = np.log(study.dataset.survey.ends[0][1, -1]), np.zeros(2)
+    for block, validated, _ in _predict(study, labels, fits):
+        logs = np.array([block.y, np.minimum(block.prediction, highest)])[:, validated]
+        sums += np.exp(logs) @ block.weights[validated]
+    return float(sums[0] / sums[1])
 
 
-def _interval(y: Vector, prediction: Vector, weights: Vector) -> tuple[float, float]:
-    """Quantiles of the out-of-fold residuals, widened by one rank as a finite sample needs."""
-    level = min((1 + COVERAGE) / 2 * (1 + 1 / len(y)), 1.0)
-    high, low = (
-        np.quantile(residuals, level, weights=weights, method="inverted_cdf")
-        for residuals in (y - prediction, prediction - y)
-    )
-    return -float(low), float(high)
+def _new_levels(
+    study: Study, fit: CoefficientPath, usual: RowErrors
+) -> tuple[dict[str, NewLevel], float]:
+    found, kkt = {}, 0.0
+    for name, folding in foldings_by_level(study, fit, usual):
+        fits = study.fold_fits(fit.penalty, float(fit.alphas[0]), folding)
+        errors = RowErrors(len(study.dataset.validation.train), usual.units)
+        for block, validated, _ in _predict(study, folding.labels, fits):
+            errors.add(block, validated)
+        if errors.rmse > NOTABLY_WORSE * usual.rmse:
+            found[name] = NewLevel(errors.rmse, errors.mae, errors.interval())
+        kkt = max(kkt, *(float(fold.kkt[0]) for fold in fits))
+    return found, kkt
 
 
-def _tables(study: Study, errors: _Errors) -> dict[str, Table]:
+def _tables(study: Study, errors: RowErrors) -> dict[str, Table]:
     """Evenly spaced rows, which is all of them in most tables, and the worst few."""
     spaced = errors.sample[:, :: -(-errors.sample.shape[1] // LISTED_ROWS)]
     values = np.hstack([spaced, errors.worst])
     numbers, places = np.unique(values[0].astype(np.int64), return_inverse=True)
-    y, prediction = errors.restore(values[1]), errors.restore(values[2])
+    y, prediction = errors.units.actual(values[1]), errors.units.predicted(values[2])
     columns = {
         "line": study.dataset.survey.lines(numbers)[places],
         "actual": y,

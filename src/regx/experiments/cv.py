@@ -1,15 +1,15 @@
 """`regx cv`: choose a model on the training rows, and score it once on the held-out ones."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from regx.engine.paths import CoefficientPath, Fitter
-from regx.engine.search import Curve, Scores, standard_error
+from regx.engine.search import Curve, Scores
 from regx.errors import RegxError
 from regx.experiments import verdicts
-from regx.experiments.accuracy import COVERAGE, measure
+from regx.experiments.accuracy import measure
 from regx.experiments.cross_check import cross_check, obstacle
 from regx.experiments.notices import arbitrary_choice, leaky, not_unique
 from regx.experiments.saving import saved_model
@@ -33,6 +33,7 @@ def run_cv(study: Study) -> Result:
         "standardized": dict(zip(features, coefficients["standardized"], strict=True)),
     }
     if "percent" in coefficients:
+        selected["log_correction"] = accuracy.log_correction
         selected["percent"] = dict(zip(features, coefficients["percent"], strict=True))
     mean = records(_scores(study, search.mean))[0] | {
         "tied": not verdicts.beats_the_mean(study, curve.scores)
@@ -42,12 +43,16 @@ def run_cv(study: Study) -> Result:
         "models": {name: _model(study, own) for name, own in best.items()},
         "baselines": {"mean": mean | accuracy.mean, "ols": _model(study, search.best("ols"))},
         "selected": selected,
+        "unseen_levels": {
+            name: {"rmse": errors.rmse, "mae": errors.mae}
+            for name, errors in accuracy.new_levels.items()
+        },
     }
     findings = [
         *leaky(study),
         *verdicts.of_search(study, list(best.values())),
         *verdicts.of_test(accuracy),
-        *verdicts.too_good(study),
+        *verdicts.too_good(study, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique([search.best("ols").path, fit]),
     ]
@@ -85,24 +90,30 @@ def run_cv(study: Study) -> Result:
         **accuracy.tables,
     }
     expected = {key: selected[key] for key in ("cv_rmse", "test_rmse", "test_mae")}
-    interval = {"coverage": COVERAGE, "low": accuracy.interval[0], "high": accuracy.interval[1]}
-    model = saved_model(study, fit, accuracy.ends, {"interval": interval, "expected": expected})
+    stated = {
+        "log_correction": accuracy.log_correction,
+        "interval": asdict(accuracy.interval),
+        "unseen_intervals": {n: asdict(own.interval) for n, own in accuracy.new_levels.items()},
+        "expected": expected,
+    }
+    ends = study.dataset.survey.ends[0] if config.cv.refit else accuracy.ends
+    model = saved_model(study, fit, ends, stated)
     return replace(study.result("cv", body, tables, findings, max(kkts)), model=model)
 
 
 def _scores(study: Study, scores: Scores) -> Table:
     variances = study.search.variances[: scores.mse.shape[1]]
-    mse, r2 = scores.mse.mean(axis=1), 1 - scores.mse / variances
-    error = standard_error(scores.mse)
+    average, r2 = scores.average, 1 - scores.mse / variances
+    error, mean_r2 = average.standard_error(scores.mse), average.mean(r2)
     return table(
-        cv_rmse=np.sqrt(mse),
+        cv_rmse=scores.rmse,
         # To first order, the root of a mean moves by half its relative error.
-        cv_rmse_se=error / np.maximum(2 * np.sqrt(mse), 1e-300),
-        cv_mse=mse,
+        cv_rmse_se=error / np.maximum(2 * scores.rmse, 1e-300),
+        cv_mse=average.mean(scores.mse),
         cv_mse_se=error,
-        cv_r2=r2.mean(axis=1),
-        cv_r2_se=standard_error(r2),
-        cv_r2_sd=r2.std(axis=1),
+        cv_r2=mean_r2,
+        cv_r2_se=average.standard_error(r2),
+        cv_r2_sd=np.sqrt(average.mean((r2 - mean_r2[:, None]) ** 2)),
     )
 
 
@@ -122,11 +133,14 @@ def _model(study: Study, curve: Curve) -> dict[str, Any]:
 
 def _validation(study: Study) -> dict[str, Any]:
     cv, validation, labels = study.config.cv, study.dataset.validation, study.folding.labels
-    folds, column, kind = len(labels.validated), validation.column, validation.splitter.kind
+    folds, column, kind = len(labels.validated), validation.column, validation.kind
+    group = study.dataset.declared.special.get("group")
     how = {
         "rows": f"{folds:,} {'shuffled' if cv.shuffle else 'unshuffled'} folds",
         "group": f"{folds:,} folds that keep each {column} together",
         "time": f"{folds:,} folds forward in {column}",
+        "group_and_time": f"{folds:,} folds of a new {group} at a later {column}",
+        "copies": f"{folds:,} folds that keep copies together",
         "given": f"{folds:,} folds from {column}",
     }[kind]
     how = "leave-one-out" if cv.folds == "loo" and kind == "rows" else how
@@ -161,7 +175,8 @@ def _coefficients(study: Study, fit: CoefficientPath) -> Table:
 def _repeats(study: Study, curve: Curve) -> dict[str, Any]:
     """The alpha that each repeat alone would have chosen on the selected path."""
     scores, repeats = curve.scores, study.config.cv.repeats
-    split = map(Scores, np.hsplit(scores.mse, repeats), np.hsplit(scores.divisor, repeats))
+    errors, divisors = np.hsplit(scores.mse, repeats), np.hsplit(scores.divisor, repeats)
+    split = map(Scores, errors, divisors, scores.average.split())
     alphas = [curve.path.alphas[Curve(s, curve.path).point(study.config.cv.rule)] for s in split]
     return {"alphas": alphas, "lowest_alpha": min(alphas), "highest_alpha": max(alphas)}
 
@@ -178,7 +193,8 @@ def _nested(study: Study) -> tuple[dict[str, Any], float]:
         errors.append(fit.errors(fold.valid)[0])
         choices.append(settings_of(fit.penalty) | {"alpha": fit.alphas[0]})
         kkt = max(kkt, inner.max_kkt)
-    scores = records(_scores(study, Scores(np.array([errors]), np.ones(1))))[0]
+    average = study.search.mean.average.one_repeat
+    scores = records(_scores(study, Scores(np.array([errors]), np.ones(1), average)))[0]
     return {
         "cv_rmse": scores["cv_rmse"],
         "cv_rmse_se": scores["cv_rmse_se"],

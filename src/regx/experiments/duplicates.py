@@ -107,7 +107,7 @@ def _fit(study: Study) -> _Fits:
         found = selector.resample(halves, study.pool, f"Resampling the {MODEL_NAMES[name]}")
         resampled[name] = found.on(fit.preparation.slots) * fit.preparation.deviation
         kkts.append(found.max_kkt)
-    rmse = {name: float(np.sqrt(curves[name].scores.mse[k].mean())) for name, k in points.items()}
+    rmse = {name: float(curves[name].scores.rmse[k]) for name, k in points.items()}
     return _Fits(fits, rmse, resampled, max(kkts))
 
 

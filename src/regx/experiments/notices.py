@@ -51,8 +51,8 @@ def leaky(study: Study) -> Iterator[Finding]:
         yield Finding(
             "leaky_pipeline",
             [],
-            "Not strict: imputation, pooling and scaling were learned once, before the folds, so "
+            "Not strict: imputation and scaling were learned once, before the folds, so "
             "each validation fold leaked into its own fit.",
-            "cv: {strict_pipeline: true}",
+            "--strict-pipeline",
             "serious",
         )

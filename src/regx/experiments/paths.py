@@ -48,7 +48,7 @@ def run_paths(study: Study) -> Result:
             "The held-out rows were scored at every alpha. A model chosen with those scores has no "
             "honest test left."
         )
-        findings.append(Finding("test_rows_spent", [], message, "paths: {test_scores: false}"))
+        findings.append(Finding("test_rows_spent", [], message, "--set paths.test_scores=false"))
     if (alpha := config.paths.sweep_alpha) is not None:
         ratios, degree = sorted(set(config.paths.sweep_ratios)), max(config.features.polynomial)
         _check_size(len(ratios) * study.design.basis.width)
@@ -85,11 +85,10 @@ def _headline(paths: list[CoefficientPath]) -> CoefficientPath:
 
 
 def _held_out(study: Study) -> Sample:
-    validation = study.dataset.validation
-    if len(validation.train) == study.dataset.rows.count:
+    if not study.dataset.row_counts()["test"]:
         where = study.config.where("paths.test_scores")
         raise RegxError(f"{where}: no rows are held out to score.", "set holdout.size above 0.")
-    return study.gather(-1 - validation.splitter.only(validation.train)).sample()
+    return study.gather(study.dataset.validation.test_labels()).sample()
 
 
 def _coefficients(study: Study, path: CoefficientPath) -> Table:

@@ -125,6 +125,7 @@ def _answer(
             f"{number(scores['cv_rmse'], 3)}, against {number(mean['cv_rmse'], 3)} for guessing "
             "the mean."
         )
+    yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
     main = [driver for driver in drivers[:3] if driver["effect"] >= drivers[0]["effect"] / 10]
     failed = any(finding.kind == "fails_test" for finding in findings)
     if mean["tied"] or not main:

@@ -52,7 +52,7 @@ def saved_model(
         "transform": study.config.data.transform,
         "penalty": settings_of(fit.penalty) | {"alpha": fit.alphas[0]},
         "rows": preparation.centre.rows,
-        "refitted": study.config.cv.refit,
+        "refitted": bool(study.config.cv.refit),
         "data_sha256": dataset.source.digest,
         "ids": dataset.named("id"),
         "missing_values": study.config.data.missing_values,

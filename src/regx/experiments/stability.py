@@ -98,7 +98,8 @@ def _residuals(study: Study, chosen: Plan) -> NDArray[Any]:
         planes = Planes(mean[:-1], mean[-1:], np.zeros((1, basis.width)))
         labels = dataset.validation.splitter.only(dataset.validation.train)
     else:
-        planes = Planes.of(study.fold_fits(chosen.penalty, chosen.alpha))
+        fits = study.fold_fits(chosen.penalty, chosen.alpha)
+        planes = Planes.of([fits[k] for k in study.folding.labels.fold_of_cells()])
         labels = study.folding.labels.cells
     # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
     usual = 1e-20 < study.fitter.problem(chosen.penalty).y_norm < 1e20

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ class Study:
     pool: Pool
     # What the data check found.
     findings: Sequence[Finding]
+    # Where the results will be written, if anywhere.
+    out: Path | None = None
 
     @cached_property
     def design(self) -> Design:
@@ -96,7 +99,7 @@ class Study:
         cv, degrees = self.config.cv, degrees or self.config.features.polynomial
         return search(
             folding.fitter, folding.folds, specs, self.pool,
-            degrees=degrees, metric=cv.metric, strict=cv.strict_pipeline,
+            degrees=degrees, metric=cv.metric, strict=cv.strict_pipeline, repeats=cv.repeats,
         )  # fmt: skip
 
     def spec(self, name: ModelName, **changes: Any) -> ModelSpec:
@@ -107,13 +110,13 @@ class Study:
         """One more model, searched on the same folds at `degree`."""
         return self.tune(self.folding, [spec], [self.degree])
 
-    def fold_fits(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:
-        """For each cell of the first repeat, the fit that predicts it."""
-        labels, strict = self.folding.labels, self.config.cv.strict_pipeline
-        folds = self.folding.folds[: len(labels.validated)]
-        fits = refit_folds(self.fitter, folds, penalty, alpha, self.pool, strict=strict)
-        # Nothing comes before the earliest stretch of time; it has only its own fit.
-        return fits[: labels.forward] + fits
+    def fold_fits(
+        self, penalty: Penalty, alpha: float, folding: Folding | None = None
+    ) -> list[CoefficientPath]:
+        """The fit of each fold of the first repeat."""
+        folding, strict = folding or self.folding, self.config.cv.strict_pipeline
+        folds = folding.folds[: len(folding.labels.validated)]
+        return refit_folds(self.fitter, folds, penalty, alpha, self.pool, strict=strict)
 
     def names(self, preparation: Preparation) -> list[str]:
         names = self.design.basis.slot_names
@@ -156,7 +159,9 @@ class Study:
                 "data_sha256": dataset.source.digest,
             },
         }
-        return Result(command, plain(summary), tables, dump_config(config))
+        return Result(
+            command, plain(summary), tables, dump_config(config, self.out and self.out / command)
+        )
 
 
 @cache

@@ -4,7 +4,7 @@ import numpy as np
 
 from regx.engine.prepare import observed_mean
 from regx.experiments.study import Study
-from regx.phrases import count, short
+from regx.phrases import count, listing, short
 from regx.result import Result, Table, from_records
 
 _ROLES = {
@@ -50,23 +50,23 @@ def treatment(study: Study, degree: int) -> Table:
                 means = preparation.centre.mean[basis.starts[j] : basis.starts[j + 1]]
                 levels, pool = int(np.count_nonzero(means)), bool(stop - 1 in slots)
                 steps.append(f"{count(levels, 'level')} as {count(len(slots), '0/1 column')}")
-                references = sum(start <= slot < stop for slot in preparation.references)
                 if pool:
-                    steps.append(
-                        f"{count(levels - len(slots) + 1 - references, 'rare level')} pooled"
-                    )
+                    steps.append("the rarest pooled as one")
+            if name == dataset.validation.column:
+                steps.append(_ROLES["time"])
             if not preparation.deviation[own].any():
-                varied = role == "category" and levels > 1
-                steps = [
-                    "unused: "
-                    + ("every level is rare" if varied else "constant in the training rows")
-                ]
+                steps = ["unused: constant in the training rows"]
             if (factor := study.design.factor[start]) != 1:
                 steps.append(f"penalty times {factor:g}" if factor else "never penalised")
             low, high = study.design.low[start], study.design.high[start]
             if np.isfinite([low, high]).any() and preparation.deviation[own].any():
                 steps.append(f"coefficient within [{low:g}, {high:g}]")
-        missing = dataset.columns[name].missing if name in dataset.columns else None
+        column = dataset.columns.get(name)
+        if column is not None and column.placeholders and column.kind == "number":
+            steps.insert(
+                0, f"{listing([short(v, 12) for v in column.placeholders])} read as missing"
+            )
+        missing = None if column is None else column.missing
         rows.append(
             {"column": name, "role": role, "missing": missing, "treatment": "; ".join(steps)}
         )

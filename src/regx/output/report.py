@@ -46,6 +46,7 @@ def html_page(result: Result, files: Mapping[str, bytes], command: str) -> str:
         summary=summary,
         tables=tables,
         image=image,
+        fix_label=views.fix_label,
         selected=list(views.cv_sentences(cv.summary)),
         rows=views.rows_sentence(summary),
         command=command,
@@ -55,11 +56,16 @@ def html_page(result: Result, files: Mapping[str, bytes], command: str) -> str:
 def markdown_page(result: Result, command: str) -> str:
     summary = result.summary
     lines = [f"# {_escaped(summary['name'])}", "", " ".join(map(_escaped, summary["answer"]))]
-    if findings := [f for f in summary["findings"] if f["severity"] != "note"]:
-        lines += ["", "## Findings", ""]
-        for finding in findings[:10]:
-            lines.append(f"- **{finding['severity']}**: {_escaped(finding['message'])}")
-            lines += ["", f"      {printable(finding['fix'])}", ""] if finding["fix"] else []
+    acted = [f for f in summary["findings"] if f["treatment"]]
+    left = [f for f in summary["findings"] if f["severity"] != "note" and not f["treatment"]]
+    for title, findings in (("What regx did", acted), ("Findings", left[:10])):
+        lines += ["", f"## {title}", ""] if findings else []
+        for finding in findings:
+            label = "" if finding["treatment"] else f"**{finding['severity']}**: "
+            lines.append(f"- {label}{_escaped(finding['message'])}")
+            if finding["fix"]:
+                lines[-1] += f" {views.fix_label(finding)}"
+                lines += ["", f"      {printable(finding['fix'])}", ""]
     for shown in (_drivers(result, "group_drivers", most=5), views.models_view(summary["cv"])):
         if shown.rows:
             rule = ["---" if k < shown.left else "---:" for k in range(len(shown.headers))]

@@ -117,17 +117,22 @@ def _table(view: View) -> RenderableType:
 
 
 def _findings(findings: list[dict[str, Any]]) -> Iterator[RenderableType]:
-    if findings:
+    """What regx did, each with the flags that undo it, and then what is left to the user."""
+    for title, acted in (("What regx did", True), ("Findings", False)):
         grid = Table.grid(padding=(0, 1))
         grid.add_column(no_wrap=True)
         grid.add_column(overflow="fold")
-        for finding in findings:
-            grid.add_row(
-                _text(finding["severity"], _COLOURS[finding["severity"]]), _text(finding["message"])
+        for finding in (f for f in findings if bool(f["treatment"]) == acted):
+            mark = (
+                _text("-") if acted else _text(finding["severity"], _COLOURS[finding["severity"]])
             )
+            grid.add_row(mark, _text(finding["message"]))
             if finding["fix"]:
-                grid.add_row("", _text(finding["fix"], "cyan"))
-        yield Group(_text("Findings", "bold"), grid)
+                grid.add_row(
+                    "", _text(f"{views.fix_label(finding)} ") + _text(finding["fix"], "cyan")
+                )
+        if grid.row_count:
+            yield Group(_text(title, "bold"), grid)
 
 
 def _print(console: Console, blocks: Sequence[RenderableType]) -> None:

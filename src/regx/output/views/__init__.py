@@ -11,7 +11,7 @@ from regx.output.views.base import (
     view,
 )
 from regx.output.views.cv import coefficients_view, cross_check_view, cv_sentences, models_view
-from regx.output.views.data import columns_view, rows_sentence
+from regx.output.views.data import columns_view, fix_label, rows_sentence
 from regx.output.views.paths import events_view, paths_view, test_scores_view
 from regx.output.views.trust import (
     injection_view,
@@ -32,6 +32,7 @@ __all__ = [
     "cv_sentences",
     "digits",
     "events_view",
+    "fix_label",
     "injection_view",
     "model_label",
     "models_view",

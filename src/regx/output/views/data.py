@@ -30,6 +30,11 @@ def columns_view(result: Result, most: int) -> View:
     return view("Columns", rows, columns, left=3, most=100, rest="report/columns.csv")
 
 
+def fix_label(finding: dict[str, Any]) -> str:
+    """The words before a finding's flags."""
+    return "To undo:" if finding["treatment"] else "To change that:"
+
+
 def rows_sentence(summary: dict[str, Any]) -> str:
     rows = summary["rows"]
     text = f"{count(rows['read'], 'row')}: {rows['train']:,} to train, {rows['test']:,} held out"

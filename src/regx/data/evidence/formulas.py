@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.data.subsets import best_for_products, best_subsets, logs_of, unit_columns
+from regx.data.evidence.subsets import best_for_products, best_subsets, logs_of, unit_columns
 from regx.engine.arrays import Matrix, Vector
 from regx.phrases import equation, short
 

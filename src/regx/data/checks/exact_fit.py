@@ -1,0 +1,37 @@
+"""A target that a few other columns give away, by bookkeeping and not by prediction."""
+
+from collections.abc import Iterator
+
+from regx.data.evidence.formulas import find_formula
+from regx.data.evidence.sample import TableSample
+from regx.errors import RegxError
+from regx.phrases import flag
+from regx.result import Finding
+
+SEARCHED_ROWS = 10_000
+
+
+def exact_fit(sample: TableSample) -> Iterator[Finding]:
+    data, rows = sample.config.data, slice(None, None, -(-len(sample.target) // SEARCHED_ROWS))
+    x, y = sample.x[rows][:, ~sample.is_category], sample.target[rows]
+    found = find_formula(sample.dataset.named("number"), x, sample.dataset.target, y)
+    if found is None:
+        return
+    # A formula that fails only on a few mistyped rows is bookkeeping all the same.
+    exact, drop = found.exact or found.share < 1, flag("drop", *data.drop, *found.columns)
+    how = "exactly" if exact else f"almost exactly (R2 {min(1 - found.left**2, 0.9999):.4f})"
+    how += f" on {found.share:.0%} of the rows" if found.share < 1 else ""
+    if exact and not data.allow_exact_fit:
+        raise RegxError(
+            f"the target is given {how} by other columns: {found.text}",
+            f"leave out any that is not known before the target is ({drop}); "
+            "to fit them all the same, use --set data.allow_exact_fit=true.",
+        )
+    yield Finding(
+        "exact_fit" if exact else "nearly_exact_fit",
+        found.columns,
+        f"The target is given {how} by {found.text}. If that is bookkeeping, the model will not "
+        "work on new rows: drop the columns that are not known before the target is.",
+        drop,
+        "serious",
+    )

@@ -1,0 +1,55 @@
+"""Columns that only label or number the rows. A new row's number says nothing about it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.data import name_hints
+from regx.data.evidence import order
+from regx.data.evidence.repeats import is_counter
+from regx.data.evidence.sample import TableSample
+from regx.phrases import flag, listing
+from regx.result import Finding
+
+# How much neighbours' errors must correlate for a counter with a neutral name to be a time.
+TREND = 0.2
+
+
+def identifiers(sample: TableSample) -> Iterator[Finding]:
+    dataset = sample.dataset
+    if sample.config.data.ids is not None:
+        return
+    labels = dataset.named("id")
+    counters = [
+        name
+        for name in sample.whole_numbers
+        if name not in sample.asked_for
+        and is_counter(sample.values(name))
+        and not _carries_time(sample, name)
+    ]
+    if len(counters) == len(dataset.variables):
+        counters = counters[1:]
+    treatment = {"data.ids": [name for name in dataset.roles if name in (*labels, *counters)]}
+    if labels:
+        message = f"Set aside as identifiers, which only label rows: {listing(labels)}."
+        yield Finding("identifier", labels, message, "--set 'data.ids=[]'", "note", treatment)
+    if counters:
+        message = f"Set aside as counters, which only number the rows: {listing(counters)}."
+        undo = flag("numeric", *sample.config.data.numeric, *counters)
+        yield Finding("counter", counters, message, undo, "note", treatment)
+
+
+def _carries_time(sample: TableSample, name: str) -> bool:
+    values = sample.values(name)
+    if name_hints.time(name) or (order.like_years(values) and not name_hints.row_counter(name)):
+        return True
+    along = np.argsort(values)
+    dates = [*sample.dataset.named("date"), *sample.dataset.named("time")]
+    if any(order.in_order(sample.values(date)[along]) for date in dates):
+        return True
+    # Rows that were sorted and then numbered show a trend too, which new rows will not follow.
+    others = np.delete(sample.x, sample.position[name], axis=1)[along]
+    ranked = order.never_turns(sample.y[along]) or order.steps_one_way(sample.y[along])
+    if name_hints.row_counter(name) or ranked or any(map(order.never_turns, others.T)):
+        return False
+    return order.neighbours_correlate(values, sample.residuals(without=[name]), TREND)

@@ -1,0 +1,67 @@
+"""A category's levels: words that are spelt in several ways, and more levels than can be fitted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.data.evidence.sample import TableSample
+from regx.data.spellings import alike, one_word
+from regx.phrases import listing
+from regx.result import Finding
+
+# Each level is a column of the fit, whose time grows with the cube of their number.
+MAX_LEVELS = 2_000
+
+
+def levels(sample: TableSample) -> Iterator[Finding]:
+    if sample.config.features.max_levels is None:
+        yield from _too_many(sample)
+    if sample.config.data.merge_spellings:
+        yield from _spellings(sample)
+
+
+def _too_many(sample: TableSample) -> Iterator[Finding]:
+    sizes = {v.name: len(v.levels) for v in sample.dataset.variables if v.levels is not None}
+    counts = np.array(list(sizes.values()), dtype=np.int64)
+    if counts.sum() <= MAX_LEVELS:
+        return
+    # The largest cap on each category that keeps the total within the limit.
+    caps = np.arange(1, MAX_LEVELS + 1)
+    totals = np.array([np.minimum(counts, cap + 1).sum() for cap in caps])
+    cap = int(caps[totals <= MAX_LEVELS].max(initial=100))
+    if pooled := [name for name, size in sizes.items() if size > cap + 1]:
+        shown = listing([f"{name} ({sizes[name]:,} levels)" for name in pooled])
+        yield Finding(
+            "rare_levels",
+            pooled,
+            f"To stay within {MAX_LEVELS:,} levels in all, the {cap:,} commonest are kept and the "
+            f"others pooled, in {shown}.",
+            f"--set features.max_levels={counts.max()}",
+            "caution",
+            {"features.max_levels": cap},
+        )
+
+
+def _spellings(sample: TableSample) -> Iterator[Finding]:
+    dataset = sample.dataset
+    merged: list[tuple[str, str]] = []
+    apart: list[tuple[str, str]] = []
+    for name in (*dataset.named("category"), *dataset.named("group")):
+        for same in alike(dataset.columns[name].levels or {}):
+            written = " / ".join(f'"{level}"' for level in same[:3])
+            (merged if one_word(same) else apart).append((name, f"{written} in {name}"))
+    if merged:
+        columns, shown = zip(*merged, strict=True)
+        yield Finding(
+            "merged_spellings",
+            list(dict.fromkeys(columns)),
+            f"Taken as one level each: {listing(shown, 4)}.",
+            "--set data.merge_spellings=false",
+            "note",
+            {"data.merge_spellings": True},
+        )
+    if apart:
+        columns, shown = zip(*apart, strict=True)
+        message = f"Kept apart, since case may matter in such codes: {listing(shown, 4)}."
+        message += " If it does not, respell them."
+        yield Finding("similar_levels", list(dict.fromkeys(columns)), message)

@@ -1,0 +1,37 @@
+"""The target's scale: whether its logarithm can be taken, and whether that would suit it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.data.evidence.sample import TableSample
+from regx.engine.arrays import Vector
+from regx.errors import RegxError
+from regx.result import Finding
+
+
+def target_scale(sample: TableSample) -> Iterator[Finding]:
+    dataset, y = sample.dataset, sample.target
+    ends, rows = dataset.survey.ends
+    positive = ends[0, -1] > 0
+    if dataset.reading.log and not positive:
+        raise RegxError(
+            f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target}": '
+            "data.transform is log, and this target is not above zero.",
+            "set data.transform to none, or correct the cell.",
+        )
+    if dataset.reading.log or not positive or len(y) < 20 or np.ptp(y) == 0:
+        return
+    if _skewness(y) > max(1.0, abs(_skewness(np.log(y)))):
+        yield Finding(
+            "skewed_target",
+            [dataset.target],
+            f"{dataset.target} is skewed ({_skewness(y):.1f}), so its largest values dominate the "
+            "fit. On the log scale, errors and effects would be percentages.",
+            "--set data.transform=log",
+            "note",
+        )
+
+
+def _skewness(values: Vector) -> float:
+    return float(np.mean(((values - values.mean()) / values.std()) ** 3))

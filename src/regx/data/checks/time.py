@@ -1,0 +1,143 @@
+"""A date, a year or a count of periods that governs the rows, so that validation goes forward."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from regx.data import name_hints
+from regx.data.evidence import order
+from regx.data.evidence.repeats import constant_within, distinct, forms_panel, is_counter
+from regx.data.evidence.sample import TableSample
+from regx.data.hashing import cell_hashes
+from regx.data.validation import holdout_size
+from regx.engine.arrays import Vector
+from regx.errors import RegxError
+from regx.phrases import flag, listing
+from regx.result import Finding
+
+# How much neighbours' errors must correlate to matter.
+CORRELATED = 0.1
+# A file is often sorted by a number with few values. Five folds forward take six times.
+FEWEST_SORTED_TIMES = 6
+# A number that is only named like a time, and has no more values than this, may be a cycle.
+LONGEST_CYCLE = 31
+FEWEST_TRAINING_TIMES = 3
+
+Clock = Literal["date", "year", "period", "counter"]
+
+
+def time(sample: TableSample) -> Iterator[Finding]:
+    cv = sample.config.cv
+    forward = cv.time is not None
+    for name, clock in _clocks(sample) if cv.detect_time and not forward else ():
+        if reason := _reason(sample, name, clock):
+            yield (finding := _treated(sample, name, reason))
+            forward = bool(finding.treatment)
+            break
+    # The error that is stated is that of predicting the times right after the training rows.
+    if forward and cv.refit is None and holdout_size(sample.config, sample.dataset.rows.count):
+        message = "The saved model is refitted on all rows, since a forecast needs the latest ones."
+        yield Finding("refit", [], message, "--set cv.refit=false", "note", {"cv.refit": True})
+
+
+def _clocks(sample: TableSample) -> Iterator[tuple[str, Clock]]:
+    """The columns that could tell when a row was observed, the likeliest first."""
+    dataset, ends = sample.dataset, sample.dataset.survey.ends[0]
+    dates = [name for name in dataset.named("date") if not name_hints.origin(name)]
+    # Of several dates, one that the rows follow is the likeliest.
+    for name in sorted(dates, key=lambda name: not order.in_order(sample.values(name))):
+        yield name, "date"
+    numbers = dataset.named("number")
+    for name in numbers:
+        in_range = ends[0, sample.position[name]] >= order.FIRST_YEAR
+        if in_range and order.like_years(sample.values(name)) and not name_hints.origin(name):
+            yield name, "year"
+    for name in filter(name_hints.time, numbers):
+        if order.unbroken(sample.values(name)):
+            yield name, "year" if name_hints.year(name) else "period"
+    # Counters that the check of identifiers has left carry time, or are the only feature.
+    for name in sample.whole_numbers if len(dataset.variables) > 1 else ():
+        if name not in sample.asked_for and is_counter(sample.values(name)):
+            yield name, "counter"
+
+
+def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
+    """Why the column governs the rows, if it does."""
+    times = sample.values(name)
+    count = distinct(times)
+    if count < 2 or 2 * np.count_nonzero(np.isnan(times)) > len(times):
+        return None
+    correlated = f"Rows that are close in {name} have similar errors"
+    if clock == "counter":
+        return correlated if _errors_correlate(sample, name) else None
+    may_cycle = clock == "period" and count <= LONGEST_CYCLE
+    follows = order.in_order(times) or (not may_cycle and _follows_within_a_label(sample, name))
+    telling = clock == "date" or count >= FEWEST_SORTED_TIMES
+    if follows and (telling or _errors_correlate(sample, name)):
+        return f"The rows follow {name}"
+    if may_cycle:
+        return None
+    for label, values in _labels(sample, name):
+        if forms_panel(times, values):
+            return f"There is one row for each {label} and {name}"
+    if clock == "date":
+        return correlated if _errors_correlate(sample, name) else None
+    if len(constant := constant_within(sample, name)) >= 2:
+        return f"{listing(constant, 3)} never vary within one {name}"
+    return None
+
+
+def _follows_within_a_label(sample: TableSample, name: str) -> bool:
+    times = sample.values(name)
+    labels = (values for _, values in _labels(sample, name))
+    return order.steps_one_way(times) or any(order.steps_one_way(times, own) for own in labels)
+
+
+def _labels(sample: TableSample, time: str) -> Iterator[tuple[str, Vector]]:
+    """Each label by itself, and then all the categories together."""
+    yield from ((name, sample.values(name)) for name in sample.labels if name != time)
+    if len(categories := sample.dataset.named("category")) > 1:
+        combined = cell_hashes(sample.x[:, sample.is_category]).sum(axis=1)
+        yield ", ".join(categories), np.unique(combined, return_inverse=True)[1].astype(float)
+
+
+def _errors_correlate(sample: TableSample, name: str) -> bool:
+    # Measurements that only vary with time, such as interest rates, could hide its trace.
+    columns = sample.dataset.columns
+    series = [
+        other
+        for other in constant_within(sample, name)
+        if columns[other].kind == "number" and not columns[other].whole
+    ]
+    hidden = [name] if is_counter(sample.values(name)) else []
+    residuals = sample.residuals(without=[*series, *hidden])
+    return order.neighbours_correlate(sample.values(name), residuals, CORRELATED)
+
+
+def _treated(sample: TableSample, name: str, reason: str) -> Finding:
+    config, dataset, cv = sample.config, sample.dataset, sample.config.cv
+    held_out = holdout_size(config, dataset.rows.count)
+    training_times = int(distinct(sample.values(name)) * (1 - held_out) + 1e-9)
+    too_good = "so later rows help to predict earlier ones. A forecast's error may be larger."
+    if training_times < FEWEST_TRAINING_TIMES:
+        message = f"{reason}, but it has too few values to validate forward, {too_good}"
+        return Finding("time_mixed", [name], message)
+    if chosen := cv.group or cv.fold_column:
+        message = f"{reason}, but the folds follow {chosen}, {too_good}"
+        return Finding("time_mixed", [name], message, flag("time", name) if cv.group else None)
+    if cv.repeats > 1:
+        raise RegxError(
+            f'the rows are validated forward in "{name}", so every repeat would have the same '
+            "folds.",
+            "pass --set cv.repeats=1, or --set cv.detect_time=false.",
+        )
+    treatment: dict[str, Any] = {"cv.time": name}
+    if cv.folds != "loo" and cv.folds >= training_times:
+        treatment["cv.folds"] = training_times - 1
+    if dataset.columns[name].missing or dataset.columns[name].placeholders:
+        treatment["cv.allow_gaps"] = True
+    if name in sample.position:
+        treatment["data.numeric"] = [*config.data.numeric, name]
+    message = f"{reason}, so each row is predicted only from earlier ones."
+    return Finding("time_order", [name], message, "--set cv.detect_time=false", "note", treatment)

@@ -1,0 +1,71 @@
+"""A label of something that several rows share, such as a patient or a farm.
+
+A model can recognise such a unit by the columns that describe it, and recall its target. That does
+not carry over to new units, so each unit's rows stay on one side of every split.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from regx.data import name_hints
+from regx.data.evidence.repeats import constant_within, distinct
+from regx.data.evidence.sample import TableSample
+from regx.data.validation import holdout_size
+from regx.phrases import listing
+from regx.result import Finding
+
+# With fewer values than this, a label is more likely a closed list, such as the regions.
+FEWEST_UNITS, FEWEST_NAMED_UNITS = 10, 5
+SEVERAL_COLUMNS = 2
+
+
+class _Unit(NamedTuple):
+    name: str
+    # How many different values it has.
+    size: int
+    # The columns that never vary within a unit.
+    constant: list[str]
+
+    @property
+    def named(self) -> bool:
+        return name_hints.subject(self.name)
+
+
+def units(sample: TableSample) -> Iterator[Finding]:
+    cv, dataset = sample.config.cv, sample.dataset
+    if not cv.detect_group or cv.group is not None or cv.time is not None:
+        return
+    candidates = [name for name in sample.labels if name not in sample.asked_for]
+    found = [unit for name in candidates if (unit := _as_unit(sample, name))]
+    if not found or [*sample.position] == [found[0].name]:
+        return
+    unit = max(found, key=lambda unit: (unit.named, len(unit.constant), -unit.size))
+    reason = f"Each {unit.name} has several rows"
+    if len(unit.constant) >= SEVERAL_COLUMNS:
+        reason = f"{listing(unit.constant, 3)} never vary within one {unit.name}"
+    if cv.fold_column is not None:
+        message = f"{reason}. If the folds part its rows, the scores are too good for new ones."
+        yield Finding("likely_group", [unit.name], message)
+        return
+    treatment: dict[str, Any] = {"cv.group": unit.name}
+    training = int(unit.size * (1 - holdout_size(sample.config, dataset.rows.count)) + 1e-9)
+    if cv.folds != "loo" and cv.folds > training >= 2:
+        treatment["cv.folds"] = training
+    if dataset.columns[unit.name].missing:
+        treatment["cv.allow_gaps"] = True
+    message = f"{reason}, so its rows stay together, and the errors are those for a new one."
+    undo = "--set cv.detect_group=false"
+    yield Finding("likely_group", [unit.name], message, undo, "note", treatment)
+
+
+def _as_unit(sample: TableSample, name: str) -> _Unit | None:
+    values, named = sample.values(name), name_hints.subject(name)
+    count, column = distinct(values), sample.dataset.columns[name]
+    share = column.distinct_share
+    if sample.dataset.survey.originals is not None:
+        # The column's own share counts copies as repeats.
+        share = max(share, count / len(values)) if count < len(values) else 1.0
+    if count < (FEWEST_NAMED_UNITS if named else FEWEST_UNITS) or share > (0.9 if named else 0.75):
+        return None
+    constant = constant_within(sample, name)
+    return _Unit(name, count, constant) if named or len(constant) >= SEVERAL_COLUMNS else None

@@ -1,0 +1,37 @@
+"""What the table holds and the model does not use: titles, dates, empty columns, some rows."""
+
+from collections.abc import Iterator
+
+from regx.data.evidence.sample import TableSample
+from regx.phrases import count, flag, listing
+from regx.result import Finding
+
+
+def unused(sample: TableSample) -> Iterator[Finding]:
+    dataset = sample.dataset
+    for note in dataset.source.table.notes:
+        yield Finding("reading", [], note, None, "note")
+    if dates := dataset.named("date"):
+        message, fix = f"Dates are not used as features: {listing(dates)}.", None
+        if sample.config.cv.time is None and sample.config.cv.fold_column is None:
+            message += " If the model is to predict later rows, validate forward in time."
+            fix = flag("time", dates[0])
+        yield Finding("date", dates, message, fix, "note")
+    for role, why in (("empty", "empty"), ("text", "text with over 100,000 different values")):
+        if names := dataset.named(role):
+            yield Finding(f"{role}_column", names, f"Set aside as {why}: {listing(names)}.")
+    rows = dataset.row_counts()
+    for key, kind, columns, why in (
+        ("missing_target", "missing_target", [dataset.target], f"with no {dataset.target}"),
+        ("zero_weight", "zero_weight", dataset.named("weights"), "with a weight of zero"),
+        (
+            "unused",
+            "unused_rows",
+            [],
+            "that are earlier rows of new groups, or later rows of old ones",
+        ),
+    ):
+        if rows[key]:
+            yield Finding(
+                kind, columns, f"Left out: {count(rows[key], 'row')} {why}.", None, "note"
+            )

@@ -1,0 +1,1 @@
+"""What the checks measure on a sample of the rows."""
