@@ -98,13 +98,22 @@ def _predict(
 
 
 def _log_correction(study: Study, labels: Labels, fits: Sequence[CoefficientPath]) -> float:
-    """The factor with which the out-of-fold predictions add up to the actual total."""
+    """The factor with which the out-of-fold predictions add up to the actual total.
+
+    Going forward, each fold is first brought level with its own stretch of time, since how far an
+    early fold drifted says nothing about the final model.
+    """
     # One row that is predicted wildly high must not shrink all the others.
-    highest, sums = np.log(study.dataset.survey.ends[0][1, -1]), np.zeros(2)
+    highest, sums = np.log(study.dataset.survey.ends[0][1, -1]), np.zeros((4, labels.count))
     for block, validated, _ in _predict(study, labels, fits):
-        logs = np.array([block.y, np.minimum(block.prediction, highest)])[:, validated]
-        sums += np.exp(logs) @ block.weights[validated]
-    return float(sums[0] / sums[1])
+        y, prediction = block.y[validated], np.minimum(block.prediction[validated], highest)
+        terms = np.array([np.exp(y), np.exp(prediction), y - prediction, np.ones(len(y))])
+        for total, term in zip(sums, terms * block.weights[validated], strict=True):
+            total += np.bincount(block.labels[validated], term, labels.count)
+    actual, predicted, drift, weight = sums[:, labels.validated]
+    if study.dataset.validation.splitter.kind == "time":
+        predicted *= np.exp(drift / weight)
+    return float(actual.sum() / predicted.sum())
 
 
 def _new_levels(

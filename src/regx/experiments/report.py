@@ -72,6 +72,10 @@ def _drivers(study: Study, parts: dict[str, Result]) -> list[list[dict[str, Any]
 
     def describe(members: Index, grouped: bool) -> dict[str, Any]:
         u = standardized[members]
+        # A level of one or two rows can have a huge effect, and still moves next to no row.
+        shares = np.where(family[members] >= 0, np.abs(preparation.mean[members]), 1.0)
+        tiny = shares * preparation.centre.rows < 2.5
+        u = np.where(tiny, 0.0, u) if shares[tiny].sum() < 0.01 and not tiny.all() else u
         top = int(members[np.argmax(np.abs(u))])
         group = groups[of_group[top]] if of_group[top] < len(groups) else {}
         indicator = family[top] >= 0 and not basis.terms[family[top]].numbers

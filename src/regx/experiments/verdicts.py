@@ -85,8 +85,8 @@ def of_test(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding("unseen_levels", [name], message, flag("group", name), "note")
     if accuracy.log_correction != 1:
         message = (
-            f"Predictions are exp of the fit times {number(accuracy.log_correction)}, so that out "
-            "of fold they add up to the actual total; plain exp gives the typical value."
+            f"Predictions are exp of the fit times {number(accuracy.log_correction)}, so that "
+            "they add up to the actual total; plain exp gives the typical value."
         )
         undo, treatment = "--set data.log_correction=false", {"data.log_correction": True}
         yield Finding("log_correction", [], message, undo, "note", treatment)

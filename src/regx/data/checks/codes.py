@@ -15,8 +15,6 @@ from regx.result import Finding
 # Levels must explain this share of what the features leave, and be this unlikely to by chance.
 GAIN, CHANCE = 0.2, 1e-6
 ROWS_PER_LEVEL = 4
-# Codes mostly run without gaps. Scattered ones need more evidence, as measurements look so too.
-SCATTERED_GAIN, SCATTERED_ROWS_PER_LEVEL = 0.5, 20
 
 
 def codes(sample: TableSample) -> Iterator[Finding]:
@@ -90,8 +88,8 @@ def _jumps(values: Vector, residuals: Vector) -> bool:
     levels, own, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
     if not 3 <= len(levels) <= known.sum() / ROWS_PER_LEVEL:
         return False
-    scattered = np.ptp(levels) > 2 * len(levels)
-    if scattered and np.median(sizes) < SCATTERED_ROWS_PER_LEVEL:
+    # Codes are dealt out with few gaps. Scattered values are more often an age or a price.
+    if np.ptp(levels) > 1.5 * len(levels):
         return False
     # A few extreme rows that share a value must not decide.
     left = np.clip(residuals[known], *np.quantile(residuals[known], [0.01, 0.99]))
@@ -103,9 +101,7 @@ def _jumps(values: Vector, residuals: Vector) -> bool:
     rough = means - np.polyval(np.polyfit(place, means, degree, w=np.sqrt(sizes)), place)
     between, freedom = float(sizes @ rough**2), len(levels) - degree - 1
     noise = max(within / spare, 1e-24)
-    material = between - freedom * noise > (SCATTERED_GAIN if scattered else GAIN) * (
-        between + within
-    )
+    material = between - freedom * noise > GAIN * (between + within)
     weighted = rough * np.sqrt(sizes)
     smooth = weighted[1:] @ weighted[:-1] > 0.4 * between
     return bool(
