@@ -1,5 +1,6 @@
 import gzip
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,6 +48,12 @@ def read(tmp_path):
         return Read(table, found, [int(n) for block in blocks for n in block.lines], values)
 
     return read
+
+
+@pytest.fixture
+def cases():
+    """The folder of small synthetic files, each of a kind that readers get wrong."""
+    return Path(__file__).parent / "cases"
 
 
 @pytest.fixture

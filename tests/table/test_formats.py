@@ -27,10 +27,9 @@ def write_xlsx(path, rows, **other_sheets):
     return path
 
 
-def edit_sheet(path, pattern, replacement):
+def edit_sheet(path, pattern, replacement, name="xl/worksheets/sheet1.xml"):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    name = "xl/worksheets/sheet1.xml"
     members[name], count = re.subn(pattern, replacement, members[name])
     assert count
     with zipfile.ZipFile(path, "w") as archive:
@@ -93,7 +92,7 @@ def test_a_sheet_may_have_a_title_a_margin_and_a_stale_size(read, tmp_path):
 
 def test_several_filled_sheets_need_the_key(read, tmp_path):
     path = write_xlsx(tmp_path / "t.xlsx", [["a"], [1]], Blank=[], More=[["b"], [2]])
-    with pytest.raises(RegxError, match=r'data\.sheet to one of "Sheet", "More"'):
+    with pytest.raises(RegxError, match=r'one of "Sheet", "More", as in --set data\.sheet=Sheet'):
         read(path)
     assert read(path, sheet="more").values == {"b": [2]}
     with pytest.raises(RegxError, match='did you mean "More"'):
@@ -232,3 +231,45 @@ def test_a_declared_category_is_reported(read, tmp_path, writer, grades):
     columns = read(path).columns
     assert (columns["grade"].declared_category, columns["x"].declared_category) == (True, False)
     assert read(path, {"grade": "code"}).columns["grade"].levels == {"3": 2, "1": 1}
+
+
+def test_formulas_that_await_calculation_are_not_zeros(read, cases):
+    path = cases / "uncalculated.xlsx"
+    with pytest.raises(RegxError, match=r"row 2, column .*: the formula was saved without"):
+        read(path)
+    assert read(path, {"boxes": "auto"}).values["boxes"][:3] == [0, 1, 1]
+
+
+def test_a_calculated_zero_is_a_value(read, tmp_path):
+    path = write_xlsx(tmp_path / "t.xlsx", [["a", "b"], [0, "=A2"], [3, "=A3"]])
+    edit_sheet(path, rb"<v ?/>|<v></v>", b"<v>0</v>")
+    with pytest.raises(RegxError, match="saved without its value"):
+        read(path)
+    edit_sheet(path, rb"A3</f><v>0", b"A3</f><v>3")
+    assert read(path).values["b"] == [0, 3]
+    edit_sheet(path, rb"A3</f><v>3", b"A3*0</f><v>0")
+    edit_sheet(path, rb'fullCalcOnLoad="1"', b"", "xl/workbook.xml")
+    assert read(path).values["b"] == [0, 0]
+
+
+def test_a_merged_index_has_its_value_in_every_row(read, cases):
+    frame = pd.read_excel(cases / "merged.xlsx", index_col=[0, 1]).reset_index()
+    assert read(cases / "merged.xlsx").values == frame.to_dict("list")
+
+
+def test_merged_ranges_fill_the_data_and_leave_titles_alone(read, tmp_path):
+    book = openpyxl.Workbook()
+    rows = [["Sales"], ["town", "Figures"], [None, "a", "b"], ["Ayr", 1], [None, None], [None, 5]]
+    for row in [*rows, ["Ely", 2, 7], ["# checked"]]:
+        book.active.append(row)
+    for cells in ["A1:C1", "A2:A3", "B2:C2", "A4:A6", "B4:C4", "A8:C8"]:
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    expected = {"town": ["Ayr", "Ayr", "Ely"], "a": [1, 5, 2], "b": [1, None, 7]}
+    assert read(tmp_path / "t.xlsx").values == expected
+
+
+def test_escaped_control_characters_are_restored(read, tmp_path):
+    rows = [["pos_x1000_a"], ["north_x000D_"], ["north"], ["a_x000D_\nb"]]
+    result = read(write_xlsx(tmp_path / "t.xlsx", rows))
+    assert result.values == {"pos_x1000_a": ["north", "north", "a\r\nb"]}

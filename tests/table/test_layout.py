@@ -1,6 +1,7 @@
 import hashlib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from regx.data.table import ReadOptions, open_table
@@ -170,3 +171,45 @@ def test_a_path_is_neither_a_pattern_nor_an_address(read, tmp_path, monkeypatch)
 
 def test_the_digest_is_of_the_bytes(read):
     assert read(CLEAN).table.digest() == hashlib.sha256(CLEAN.encode()).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "told"),
+    [
+        ("year-header.csv", "2020", {"skiprows": 4}),
+        ("preamble.txt", "HIGH", {"skiprows": 3, "sep": r"\s+"}),
+        ("tabs-and-spaces.data", "y", {"sep": r"\s+"}),
+    ],
+)
+def test_the_row_that_holds_the_target_is_the_header(read, cases, name, target, told):
+    expected = pd.read_csv(cases / name, keep_default_na=False, **told).to_dict("list")
+    assert read(cases / name, expected_names=(target,)).values == expected
+
+
+@pytest.mark.parametrize("above", ["price\n", "price,,\n", "Target,price\n", ",price,\n"])
+def test_a_title_that_holds_the_target_is_not_the_header(read, above):
+    assert read(above + CLEAN, expected_names=("price",)).values == VALUES
+
+
+@pytest.mark.parametrize("text", ["a,b,c\ny,1,2\nn,3,7\n", "a,b,c\ny,p,q\nn,r,s\n"])
+def test_a_cell_that_equals_a_mistyped_target_is_not_the_header(read, text):
+    assert read(text, expected_names=("y",)).table.names == ("a", "b", "c")
+
+
+def test_an_expected_name_with_a_space_is_one_column(read):
+    result = read("engine power\n90 bhp\n75 bhp\n", expected_names=("engine power",))
+    assert result.values == {"engine power": [90, 75]}
+
+
+def test_tabs_and_spaces_separate_cells_together_only_where_tabs_fall_short(read):
+    result = read('18.0  8   307\t"ford torino"\n15.0  6   350\t"vw"\n')
+    assert (result.values["column_2"], result.values["column_4"]) == ([8, 6], ["ford torino", "vw"])
+    assert read("home town\tx\nNew York\t1\nSan Jose\t2\n").table.names == ("home town", "x")
+
+
+@pytest.mark.parametrize("cell", ["x" * 200_000, '"' + "x, y\n" * 40_000 + '"'], ids=["1", "many"])
+@pytest.mark.parametrize("gap", [",", ", "])
+def test_a_very_long_cell_is_read(read, cell, gap):
+    text = f"a,note,b\n1{gap}{cell}{gap}2\n" + "3,short,4\n" * 5
+    assert read(text, {"b": "auto"}).values == {"b": [2, *[4] * 5]}
+    assert read(text).values["note"][0] == cell.strip('"\n')

@@ -63,7 +63,7 @@ def test_a_word_on_row_50000_is_an_error_unless_its_column_is_dropped(read):
 
 
 def test_varied_numbers_do_not_become_levels_when_a_word_outnumbers_them(read_column):
-    with pytest.raises(RegxError, match=r"(?s)not a number.*data\.categorical"):
+    with pytest.raises(RegxError, match=r"(?s)not a number.*--categorical x"):
         read_column([*range(20), *["unknown"] * 60])
 
 
@@ -172,7 +172,7 @@ def test_a_date_is_seconds_since_1970(read_column, cell, fields):
 
 def test_dates_that_read_both_ways_need_the_key(read_column):
     cells = ["01/01/2024 9:30", "01/02/2024 9:30"]
-    with pytest.raises(RegxError, match=r'(?s)line 3.*data\.date_format, to "%d/%m/%Y %H:%M" or'):
+    with pytest.raises(RegxError, match=r"(?s)line 3.*--set 'data\.date_format=%d/%m/%Y %H:%M' or"):
         read_column(cells)
     assert read_column(cells, date_format="%m/%d/%Y %H:%M")[1][1] == seconds(2024, 1, 2, 9, 30)
     assert read_column([*cells, "13/02/2024"])[1][1] == seconds(2024, 2, 1, 9, 30)
@@ -257,3 +257,26 @@ def test_a_level_called_total_is_no_error(read):
     assert read(ROWS + "5,Total,6,60\n").values["town"][-1] == "Total"
     text = "cover,x\n" + "".join(f"{['Part', 'Total'][i % 2]},{i % 7}\n" for i in range(60))
     assert read(text).columns["cover"].levels == {"Part": 30, "Total": 30}
+
+
+def test_a_monthly_series_settles_the_order_of_day_and_month(read, cases, small_parts):
+    expected = [seconds(2010 + k // 12, k % 12 + 1, 1) for k in range(80)]
+    assert read(cases / "monthly.csv").values["Datum"] == expected
+
+
+def test_a_quarterly_series_may_be_month_first(read_column):
+    dates = [(year, month) for year in (2021, 2020) for month in (10, 7, 4, 1)]
+    values = read_column([f"{month}/1/{year}" for year, month in dates])[1]
+    assert values == [seconds(year, month, 1) for year, month in dates]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"01.{month:02}.2010" for month in range(1, 13)],
+        [f"01.{day:02}.{year}" for year in (2010, 2011) for day in (2, 3, 4)],
+    ],
+)
+def test_dates_that_may_be_days_of_january_still_need_the_key(read_column, cells):
+    with pytest.raises(RegxError, match="reads both day-first and month-first"):
+        read_column(cells)

@@ -5,6 +5,7 @@ into arrays. The readers only cut a file into cells; none of them decides what a
 """
 
 from regx.data.table.decoding import decode
+from regx.data.table.durations import SECONDS
 from regx.data.table.model import (
     READING_KEYS,
     Block,
@@ -21,6 +22,7 @@ from regx.data.table.scanning import scan
 
 __all__ = [
     "READING_KEYS",
+    "SECONDS",
     "Block",
     "Column",
     "Part",

@@ -1,7 +1,7 @@
 """Views of one column's cells: without the missing, as text, as distinct values, as shapes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,9 +11,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from regx.data.table.model import Floats, Mask
+from regx.data.table.pandas_types import clock_text, duration_text, pandas_text
 
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value
+SPREADSHEET_ERRORS = frozenset(
+    ["#N/A", "#NAME?", "#GETTING_DATA"]
+    + [f"#{name}!" for name in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC")]
+)
 
 # Missing among numbers and dates, but levels among words.
 MARKERS = frozenset(
@@ -23,12 +28,20 @@ MARKERS = frozenset(
 )
 
 
-def simplify(array: pa.Array) -> pa.Array:
-    """One array of numbers, timestamps without a zone, strings, or nested values."""
+def simplify(array: pa.Array, metadata: Mapping[bytes, bytes] | None = None) -> pa.Array:
+    """One array of numbers, timestamps without a zone, strings, or nested values.
+
+    `metadata` is that of the column's field, which names any type that Arrow does not know.
+    """
     if isinstance(array, pa.ChunkedArray):
+        if pa.types.is_dictionary(array.type) and array.num_chunks > 1:
+            # Arrow cannot join every type of dictionary.
+            return pa.concat_arrays([simplify(chunk, metadata) for chunk in array.chunks])
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
+        return simplify(array.dictionary, metadata).take(array.indices)
+    if (text := pandas_text(array, metadata or {})) is not None:
+        return text
     kind, types = array.type, pa.types
     if types.is_float16(kind):
         return array.cast(pa.float32())
@@ -37,14 +50,17 @@ def simplify(array: pa.Array) -> pa.Array:
     if types.is_boolean(kind):
         return pc.if_else(array, "TRUE", "FALSE")
     if types.is_decimal(kind):
+        if kind.bit_width < 128:  # Arrow computes little on the narrow types
+            array = array.cast(pa.decimal128(kind.precision, kind.scale))
         # Arrow's direct cast to float64 can miss the nearest float.
         exact = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
         return array.cast(pa.string()).cast(pa.int64() if exact else pa.float64())
     if types.is_timestamp(kind) or types.is_date(kind):
         return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
     if types.is_duration(kind):
-        second = pa.scalar(1, pa.duration("s")).cast(kind).value
-        return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), second)
+        return duration_text(array)
+    if types.is_time(kind):
+        return clock_text(array)
     try:
         return array.cast(pa.string())
     except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
@@ -104,6 +120,13 @@ def drop_declared(array: pa.Array, missing_values: Sequence[str]) -> pa.Array:
             zeros = ["", ",0", ",00", *("." + "0" * count for count in range(1, 10))]
             words += [whole[1] + ending for ending in zeros]
     return without(array, among(trim(as_text(array)), frozenset(words)))
+
+
+def drop_errors(array: pa.Array) -> pa.Array:
+    """Null the cells that hold a spreadsheet error."""
+    if not pa.types.is_string(array.type):
+        return array
+    return without(array, among(trim(array), SPREADSHEET_ERRORS))
 
 
 def as_text(array: pa.Array) -> pa.Array:

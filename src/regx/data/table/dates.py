@@ -62,7 +62,7 @@ def check_date_format(date_format: str) -> None:
     if not usable:
         raise RegxError(
             f'data.date_format: "{date_format}" is not a date format.',
-            'use the codes of strptime, such as "%d/%m/%Y" for 31/01/2024.',
+            "use the codes of strptime, as in --set data.date_format=%d/%m/%Y for 31/01/2024.",
         )
 
 
@@ -93,6 +93,32 @@ def parse_dates(cells: Distinct, date_format: str | None) -> dict[str, Floats]:
         given = np.array([_strptime(text, date_format) for text in cells.texts.to_pylist()])
         seconds = dict.fromkeys(ORDERS, np.where(np.isnan(given), seconds["dmy"], given))
     return seconds
+
+
+def days_if_monthly(seconds: Floats) -> frozenset[int] | None:
+    """The dates as days since 1970, if all fall on the same day of their months."""
+    days = np.unique(seconds[~np.isnan(seconds)] // 86400).astype(np.int64)
+    return frozenset(days.tolist()) if _on_one_day_of_the_month(days) else None
+
+
+def runs_monthly(days: frozenset[int] | None) -> bool:
+    """Whether dates step by whole months, and keep their step from one year into the next.
+
+    With day and month swapped, they would be a few days from the same month of every year.
+    """
+    ordered = np.array(sorted(days or ()), np.int64)
+    if len(ordered) < 4 or not _on_one_day_of_the_month(ordered):
+        return False
+    months = ordered.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    steps = np.diff(months)
+    usual = steps == np.bincount(steps).argmax()
+    new_year = np.diff(months // 12) > 0
+    return bool(usual.mean() > 0.5 and (usual & new_year & (steps <= 6)).any())
+
+
+def _on_one_day_of_the_month(days: Integers) -> bool:
+    dates = days.astype("datetime64[D]")
+    return len(np.unique(dates - dates.astype("datetime64[M]"))) <= 1
 
 
 def _strptime(text: str, date_format: str) -> float:

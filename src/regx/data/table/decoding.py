@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from regx.data.table.cells import Distinct, drop_declared, is_numeric, to_floats
+from regx.data.table.cells import Distinct, drop_declared, drop_errors, is_numeric, to_floats
 from regx.data.table.dates import parse_dates, timestamp_seconds
+from regx.data.table.durations import parse_durations
 from regx.data.table.levels import level_of
 from regx.data.table.model import Block, Column, Floats, Part, ReadOptions, Text
 from regx.data.table.numbers import parse_numbers, plain_numbers
+from regx.data.table.suffixes import strip_unit
 
 
 def decode(part: Part, columns: Sequence[Column]) -> Block:
@@ -23,6 +25,10 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
     if column.kind == "empty":
         return np.full(len(array), np.nan)
     array = drop_declared(array, options.missing_values)
+    if column.coerced:
+        array = drop_errors(array)
+    if column.notation == "suffixed":
+        array = drop_declared(strip_unit(array, column.unit), options.missing_values)
     if column.kind == "text":
         return _text(Distinct.of(array), column)
     if column.kind == "date":
@@ -31,12 +37,17 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
         cells = Distinct.of(array)
         return cells.spread(parse_dates(cells, options.date_format)[column.date_order])
     values = _numbers(array, column)
+    if column.coerced:
+        values = np.where(np.isinf(values), np.nan, values)
     if column.placeholders:
         return np.where(np.isin(values, column.placeholders), np.nan, values)
     return values
 
 
 def _numbers(array: pa.Array, column: Column) -> Floats:
+    if column.notation == "duration":
+        cells = Distinct.of(array)
+        return cells.spread(parse_durations(cells))
     if is_numeric(array):
         return to_floats(array)
     if column.decimal != "," and pa.types.is_string(array.type) and (plain := plain_numbers(array)):

@@ -1,19 +1,18 @@
-"""Delimited text, plain or gzipped: find the delimiter, and cut the file between records."""
+"""Delimited text, plain or gzipped: cut the file between records, and read the parts."""
 
 import codecs
 import gzip
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from regx.data.table import records
-from regx.data.table.header import SAMPLE_ROWS, Layout, Row, find_layout, is_value, proven_marks
+from regx.data.table.delimiters import split_sample
+from regx.data.table.header import Layout, find_layout, proven_marks
 from regx.data.table.model import Cells, Origin, Part, ReadOptions, Table
 from regx.data.table.rows import data_rows
 from regx.errors import RegxError
@@ -80,7 +79,7 @@ class _Source:
                         yield chunk
         except UnicodeError as error:
             message = f"{self.origin.name} is not {self.options.encoding} text: {error}."
-            raise RegxError(message, "correct data.encoding.") from None
+            raise RegxError(message, records.ENCODING_HINT) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             message = f"{self.origin.name} is a damaged gzip file: {error}."
             raise RegxError(message, "copy or compress it again.") from None
@@ -158,10 +157,7 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
         message = f'data.encoding: "{options.encoding}" is not a known text encoding.'
         raise RegxError(message, records.ENCODING_HINT) from None
     source = _Source(path.absolute(), zipped, origin, options)
-    sample = source.sample()
-    delimiter, rows = _split_sample(sample, origin, options)
-    if options.keep_blank_rows:
-        rows = _with_blank_rows(rows, sample, delimiter, origin)
+    delimiter, rows = split_sample(source.sample(), options)
     layout, unnamed, notes = find_layout(rows, origin, options)
     return Table(
         path,
@@ -175,46 +171,3 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
         marks=proven_marks(rows, layout),
         comma_separated=delimiter == ",",
     )
-
-
-def _with_blank_rows(rows: list[Row], text: str, delimiter: str, origin: Origin) -> list[Row]:
-    """The sample's rows and its blank ones; `records.split_columns` judges the empty lines."""
-    every = islice(records.split_rows(text, delimiter, origin, 1), SAMPLE_ROWS + len(rows))
-    return sorted([*rows, *(row for row in every if not row.filled)])
-
-
-def _split_sample(text: str, origin: Origin, options: ReadOptions) -> tuple[str, list[Row]]:
-    """The delimiter that gives most rows one width, and the rows as it splits them."""
-    header = 0 if isinstance(options.header, bool) else options.header or 0
-
-    def split(delimiter: str, limit: int = SAMPLE_ROWS + header) -> list[Row]:
-        rows = records.split_rows(text, delimiter, origin, 1)
-        return list(islice((row for row in rows if row.filled), limit))
-
-    def widths(delimiter: str) -> list[int]:
-        try:
-            rows = split(delimiter, 200 + header) if delimiter in text else []
-        except RegxError:  # a wide row is one overlong cell under the wrong delimiter
-            return []
-        return [len(r.cells) for r in rows if r.line >= header and not r.cells[0].startswith("# ")]
-
-    def agreement(delimiter: str) -> int:
-        counts = list(dropwhile(lambda count: count == 1, widths(delimiter)))
-        divided = Counter(count for count in counts if count > 1)
-        return max(divided.values()) if 2 * divided.total() >= len(counts) > 0 else 0
-
-    if declared := re.match(r'"?sep=([ -~\t])"?[\r\n]', text):
-        return declared[1], split(declared[1])[1:]
-    # Commas come last: in a tie they are decimal commas.
-    scores = {delimiter: agreement(delimiter) for delimiter in "\t;|,"}
-    if options.decimal == "," and widths(",")[:1] == [1] and not re.search(r",\D|\D,", text):
-        scores[";"] = max(scores[";"], scores[","])  # one column of decimal commas under its name
-    best = max(scores, key=scores.__getitem__)
-    if scores[best]:
-        return best, split(best)
-    for delimiter in " :":
-        counts = widths(delimiter)
-        even = counts and counts[0] > 1 and counts.count(counts[0]) > 0.9 * len(counts)
-        if even and any(map(is_value, split(delimiter)[-1].cells)):
-            return delimiter, split(delimiter)
-    return ",", split(",")

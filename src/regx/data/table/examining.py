@@ -12,43 +12,62 @@ from numpy.typing import NDArray
 from regx.data.table.cells import (
     MARKERS,
     PADDING,
+    SPREADSHEET_ERRORS,
     UNCALCULATED,
     Distinct,
     among,
+    as_text,
     drop_declared,
+    drop_errors,
     is_numeric,
     text_bytes,
     to_floats,
     to_mask,
+    trim,
 )
-from regx.data.table.dates import ORDERS, parse_dates
-from regx.data.table.evidence import Cell, Evidence
+from regx.data.table.dates import ORDERS, days_if_monthly, parse_dates
+from regx.data.table.durations import SECONDS, durations_in, parse_durations
+from regx.data.table.evidence import EXAMPLES, Cell, Evidence
 from regx.data.table.levels import MAX_LEVELS, Sketch
-from regx.data.table.model import Floats, Mark, Mask, Part, Want
+from regx.data.table.model import Floats, Mark, Mask, Part
+from regx.data.table.notation import Rules
 from regx.data.table.numbers import MARKS, forms_in, parse_numbers, plain_numbers
+from regx.data.table.suffixes import Suffixes, strip_unit
 
-_ERRORS = frozenset(
-    [UNCALCULATED, "#N/A", "#NAME?", "#GETTING_DATA"]
-    + [f"#{name}!" for name in ("DIV/0", "VALUE", "REF", "NUM", "NULL", "SPILL", "CALC")]
-)
+_ERRORS = SPREADSHEET_ERRORS | {UNCALCULATED}
 _INFINITIES = frozenset(
     sign + word for sign in ("", "+", "-") for word in ("inf", "Inf", "infinity", "Infinity", "∞")
 )
+_AMOUNT_START = re.compile(r"[-+\u2212]?([.,]|PT?)?\d")
 _GROUPED = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
 
 
 class Examiner:
     """Gathers the evidence on one column of one part, and its `values` if it has numbers."""
 
-    def __init__(self, part: Part, lines: NDArray[np.int64], array: pa.Array, want: Want) -> None:
+    def __init__(self, part: Part, lines: NDArray[np.int64], array: pa.Array, rules: Rules) -> None:
         self.evidence = Evidence()
         self.values: Floats | None = None
-        self._part, self._lines, self._want = part, lines, want
-        self._array = drop_declared(array, part.options.missing_values)
+        self._part, self._lines, self._rules, self._want = part, lines, rules, rules.want
+        self._written = drop_declared(array, part.options.missing_values)
+        self._array = drop_errors(self._written) if rules.coerce else self._written
 
     def examine(self, likely_mark: Mark) -> None:
+        dropped_errors = self._array.null_count - self._written.null_count
+        if self._rules.notation == "suffixed":
+            bare = strip_unit(self._array, self._rules.unit)
+            stripped = to_mask(pc.not_equal(bare, trim(as_text(self._array))))
+            self._array = drop_declared(bare, self._part.options.missing_values)
+            self._examine(likely_mark)
+            self._note(("unit", self._rules.unit), stripped)
+        else:
+            self._examine(likely_mark)
+        self.evidence.dropped_errors = dropped_errors
+
+    def _examine(self, likely_mark: Mark) -> None:
         array, want = self._array, self._want
-        if want in ("auto", "number") and self._plain_numbers():
+        timed = self._rules.notation == "duration"
+        if want in ("auto", "number") and not timed and self._plain_numbers():
             return
         self.evidence = Evidence()
         if want in ("auto", "date") and pa.types.is_timestamp(array.type):
@@ -77,9 +96,17 @@ class Examiner:
             self._note_row(fact, int(rows.argmax()))
 
     def _note_row(self, fact: tuple[str, str], row: int) -> None:
+        self.evidence.first[fact] = self._cell(row)
+
+    def _cell(self, row: int) -> Cell:
         line = int(self._lines[row])
-        text = str(self._array[row]).strip(PADDING)
-        self.evidence.first[fact] = Cell(line, self._part.origin.at(line), text)
+        return Cell(line, self._part.origin.at(line), str(self._written[row]).strip(PADDING))
+
+    def _note_strays(self, sort: str, cells: Distinct, texts: Mask) -> None:
+        rows = (int((cells.codes == code).argmax()) for code in np.flatnonzero(texts)[:EXAMPLES])
+        if examples := [self._cell(row) for row in rows]:
+            self.evidence.strays[sort] = examples
+            self.evidence.first["not", sort] = examples[0]
 
     def _check_digits(self, texts: pa.Array) -> None:
         texts = texts.drop_null()
@@ -145,7 +172,8 @@ class Examiner:
         """The general path: each distinct text is a marker, a number, a date or a word."""
         found = self.evidence
         marker = among(cells.texts, MARKERS)
-        readable = self._numbers(cells, likely_mark)
+        timed = self._rules.notation == "duration"
+        readable = self._durations(cells) if timed else self._numbers(cells, likely_mark)
         number = readable | among(cells.texts, _INFINITIES)
         date = np.zeros_like(number)
         if self._want == "date" or (self._want == "auto" and not (number | marker).all()):
@@ -159,8 +187,35 @@ class Examiner:
         )
         found.infinite = int(cells.counts[number & ~readable].sum())
         found.number_variety, found.word_variety = int(number.sum()), int(word.sum())
-        self._note_text(("not", "number"), cells, ~(marker | readable))
+        self._note_strays("number", cells, ~(marker | readable))
         self._note_text(("error", ""), cells, among(cells.texts, _ERRORS))
+        if found.words and self._want in ("auto", "number") and self._rules.notation == "plain":
+            self._look_for_notation(cells)
+
+    def _look_for_notation(self, cells: Distinct) -> None:
+        """Count the cells that could be durations, or numbers with a unit."""
+        found = self.evidence
+        if not any(_AMOUNT_START.match(shape) for shape in cells.shapes[1]):
+            return
+        found.suffixes = Suffixes.of(cells)
+        timed = ~np.isnan(parse_durations(cells))
+        found.durations, found.duration_variety = int(cells.counts[timed].sum()), int(timed.sum())
+        found.clear_durations = any(d.style != "amount" for d in durations_in(cells).values())
+
+    def _durations(self, cells: Distinct) -> Mask:
+        seconds = parse_durations(cells)
+        readable = ~np.isnan(seconds)
+        self.values = cells.spread(seconds)
+        self._note_text(("unit", SECONDS), cells, readable)
+        durations = durations_in(cells)
+        for style in {duration.style for duration in durations.values()}:
+            shapes = [index for index, duration in durations.items() if duration.style == style]
+            self._note_text(("duration", style), cells, readable & np.isin(cells.shapes[0], shapes))
+        if _whole(seconds):
+            self.evidence.number_sketch = Sketch.of_numbers(self.values)
+        else:
+            self.evidence.fractional = frozenset(MARKS)
+        return readable
 
     def _note_text(self, fact: tuple[str, str], cells: Distinct, texts: Mask) -> None:
         if texts.any():
@@ -195,9 +250,11 @@ class Examiner:
         seconds = parse_dates(cells, self._part.options.date_format)
         valid = {order: ~np.isnan(seconds[order]) for order in ORDERS}
         date: Mask = np.any(list(valid.values()), axis=0)
-        self._note_text(("not", "date"), cells, ~(date | marker))
+        self._note_strays("date", cells, ~(date | marker))
         for order in ORDERS:
             self._note_text(("not", order), cells, date & ~valid[order])
+        if date.any():
+            self.evidence.monthly_days = {o: days_if_monthly(seconds[o]) for o in ORDERS}
         for one, other in combinations(ORDERS, 2):
             differ = valid[one] & valid[other] & (seconds[one] != seconds[other])
             self._note_text((one, other), cells, differ)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from regx.data.names import Names
 from regx.data.table.cells import MARKERS, PADDING
 from regx.data.table.dates import match_date
 from regx.data.table.model import Mark, Origin, ReadOptions
@@ -51,6 +52,12 @@ def is_value(cell: str) -> bool:
     return bool(form_of(cell) or match_date(cell))
 
 
+def count_expected(cells: Sequence[str], options: ReadOptions) -> int:
+    """How many of the names that the caller expects are among these cells."""
+    names = Names(cells, "the row")
+    return sum(bool(names.matches(name)) for name in options.expected_names)
+
+
 def is_comment(cells: Sequence[str], width: int) -> bool:
     """Whether a row is a remark. One that could be data, such as `#12,3.5`, is not."""
     if not cells[0].startswith("#"):
@@ -76,7 +83,7 @@ def name_columns(
         if name in names:
             raise RegxError(
                 f'{where}: columns {names[name] + 1} and {position + 1} are both named "{name}".',
-                "rename one of them; if this is not the header, set data.header.",
+                "rename one of them; if this is not the header, use --set data.header=LINE.",
             )
         names[name] = position
         if not given or _PLACEHOLDER.fullmatch(name):
@@ -144,15 +151,16 @@ def _row_at(rows: list[Row], line: int, origin: Origin) -> Row:
             return row
     raise RegxError(
         f"{origin.name}: data.header is {line}, but no names are on that {origin.unit}.",
-        f"give the header's {origin.unit}, counting from 1, or false if there is none.",
+        f"give the header's {origin.unit}, counting from 1, or --set data.header=false for none.",
     )
 
 
 class _Guess:
-    """A header has words where the rows below it have numbers or dates."""
+    """A header holds the expected names, or has words where later rows have numbers or dates."""
 
     def __init__(self, rows: list[Row], width: int, origin: Origin, options: ReadOptions) -> None:
         self.rows, self.width, self.origin = rows[:_TYPED_ROWS], width, origin
+        self.options = options
         self.missing = MARKERS | {"", *options.missing_values}
         self.body = self.rows[len(self.rows) // 2 :]
         self.used = [
@@ -169,24 +177,25 @@ class _Guess:
 
     def header(self) -> tuple[Row, bool, str | None]:
         """The table's first row, whether it is a header, and a note if that is an assumption."""
+        if named := self._row_with_expected_names():
+            return named, True, None
         row = self._first_row()
         values, words = self._split(row)
         where, unit = self.origin.at(row.line), self.origin.unit
         if words and not values:
             return row, True, None
-        labels = _like_labels(values) and not any(
-            _like_labels(self._split(other)[0]) for other in self.rows if other.line > row.line
-        )
+        labels = self._has_labels(row)
         if len(values) <= len(words) or (words and labels):
             return (
                 row,
                 True,
-                f"{where}: taken as the header; if it is data, set data.header: false.",
+                f"{where}: taken as the header; if it is data, use --set data.header=false.",
             )
         if words or labels:
             raise RegxError(
                 f"{where}: cannot tell whether this {unit} is the header or data.",
-                f"set data.header to {row.line} if it names the columns, or to false if not.",
+                f"use --set data.header={row.line} if it names the columns, "
+                "or --set data.header=false if not.",
             )
         note = f"{self.origin.name} has no header, so its columns are named column_1 and so on."
         return row, False, note
@@ -199,6 +208,35 @@ class _Guess:
         """The row's values and its words, in the columns of numbers or dates."""
         cells = self._cells(row, self.typed)
         return [c for c in cells if is_value(c)], [c for c in cells if not is_value(c)]
+
+    def _has_labels(self, row: Row) -> bool:
+        """Whether the row's numbers could name columns, unlike those of any later row."""
+        return _like_labels(self._split(row)[0]) and not any(
+            _like_labels(self._split(other)[0]) for other in self.rows if other.line > row.line
+        )
+
+    def _is_full(self, row: Row) -> bool:
+        # An index column often has no name.
+        return row.filled + (not row.cells[0]) >= len(self.used)
+
+    def _row_with_expected_names(self) -> Row | None:
+        """The best row above the data that holds such a name; a title or a cell may hold it too."""
+        if not self.options.expected_names:
+            return None
+        scores: list[tuple[tuple[int, int, int], Row]] = []
+        below_words = False  # whether an earlier row could be the header
+        for row in self.rows:
+            values, words = self._split(row)
+            fits = 2 * row.filled > len(self.used) and not any(row.cells[self.width + 1 :])
+            like_data = len(values) > len(words) or not self.typed
+            plausible = fits and not (like_data and below_words and not self._has_labels(row))
+            if plausible and (held := count_expected(row.cells, self.options)):
+                named = sum(any(row.cells[position : position + 1]) for position in self.used)
+                scores.append(((held, named, -abs(len(row.cells) - self.width)), row))
+            if like_data and self._is_full(row) and len(row.cells) <= self.width + 1:
+                break
+            below_words |= self._is_full(row) and len(row.cells) <= self.width + 1
+        return max(scores, key=lambda scored: scored[0])[1] if scores else None
 
     def _first_row(self) -> Row:
         usual = sorted(row.filled for row in self.body)[len(self.body) // 2]
@@ -213,8 +251,7 @@ class _Guess:
                 sparse.append(row)
             else:
                 above.append(row)
-        # An index column often has no name.
-        full = [r for r in above if r.filled + (not r.cells[0]) >= len(self.used)]
+        full = [r for r in above if self._is_full(r)]
         if full:
             return next((r for r in full if not r.cells[0].startswith("#")), full[0])
         partly_named = [r for r in above if r.filled > 1 or len(self.used) <= 2]

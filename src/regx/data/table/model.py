@@ -17,7 +17,11 @@ Mark = Literal[".", ","]
 Kind = Literal["number", "text", "date", "empty"]
 
 # "code" is a declared category, in which equal numbers are one level; "text" is taken as written.
-Want = Literal["auto", "number", "text", "date", "code"]
+# "duration" is a number in seconds, also from a cell such as `45m` that alone proves no duration.
+Want = Literal["auto", "number", "text", "date", "code", "duration"]
+
+# How a number column is written: as numbers, with a unit that is in no list, or as durations.
+Notation = Literal["plain", "suffixed", "duration"]
 
 # How a text column's cells become levels: see `levels.level_of`.
 Spelling = Literal["verbatim", "words", "booleans", "numbers"]
@@ -141,6 +145,8 @@ class Column:
     unit: str = ""  # a currency, % or unit that the cells carry
     placeholders: tuple[float, ...] = ()  # numbers that `decode` turns into missing values
     declared_category: bool = False  # the file types it as a category, whatever its cells hold
+    notation: Notation = "plain"
+    coerced: int = 0  # unreadable cells that `data.coerce` made missing; `missing` includes them
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,10 @@ class ParquetPart(Part):
         if isinstance(data, tuple):
             with _reader(file.path, self.origin.name) as reader:
                 data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
-        columns = {name: simplify(data.column(field)) for name, field in stored.items()}
+        columns = {
+            name: simplify(data.column(field), data.schema.field(field).metadata)
+            for name, field in stored.items()
+        }
         for key in file.keys.keys() & set(names):
             columns[key] = pa.repeat(pa.scalar(file.keys[key], pa.string()), self.rows)
         return Cells(np.arange(self.first_row, self.first_row + self.rows), columns)

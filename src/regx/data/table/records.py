@@ -17,7 +17,12 @@ from regx.data.table.rows import ragged_row
 from regx.errors import RegxError
 
 Positions = NDArray[np.int64]
-ENCODING_HINT = 'set data.encoding: Excel on Windows writes "cp1252", or "utf-16" for Unicode text.'
+WHITESPACE = " "  # as a delimiter, any run of spaces and tabs
+ENCODING_HINT = (
+    "name the encoding, as in --set data.encoding=cp1252, which Excel on Windows writes; "
+    "its Unicode text is utf-16."
+)
+_LONGEST_CELL = 2**31 - 1
 
 
 def line_ends(data: bytes) -> Positions:
@@ -38,6 +43,7 @@ def quotes(data: bytes, delimiter: str) -> tuple[Positions, bool]:
     """
     if b'"' not in data:
         return np.empty(0, np.int64), True
+    data = _without_tabs(data, delimiter)
     view = np.frombuffer(data, np.uint8)
     found = np.flatnonzero(view == ord('"'))
     opening = found[::2]
@@ -47,6 +53,10 @@ def quotes(data: bytes, delimiter: str) -> tuple[Positions, bool]:
     quoted = re.compile(rb'(?<![^%b\r\n]) *+"(?:[^"]++|"")*+("?)' % gap)
     spans = [(m.start(), m.end() - 1)[: 1 + bool(m[1])] for m in quoted.finditer(data)]
     return np.array([position for span in spans for position in span], np.int64), False
+
+
+def _without_tabs(data: bytes, delimiter: str) -> bytes:
+    return data.replace(b"\t", b" ") if delimiter == WHITESPACE else data
 
 
 def outside(ends: Positions, switches: Positions) -> NDArray[np.bool_]:
@@ -70,25 +80,23 @@ def to_text(data: bytes, origin: Origin, first_line: int) -> str:
         raise RegxError(message, ENCODING_HINT) from None
 
 
-def split_rows(text: str, delimiter: str, origin: Origin, first_line: int) -> Iterator[Row]:
+def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[Row]:
     """The rows, by Python's reader, which forgives more than Arrow's.
 
     An empty line is a row of one blank cell.
     """
+    if delimiter == WHITESPACE:
+        text = text.replace("\t", " ")
+    # The limit is shared by the whole process, so it is only ever raised, and to one value.
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = first_line
-    try:
-        for record in reader:
-            cells = [cell.strip(PADDING) for cell in record]
-            if delimiter == " " and cells and not cells[-1]:
-                cells.pop()
-            yield Row(line, cells or [""])
-            line = first_line + reader.line_num
-    except csv.Error:
-        raise RegxError(
-            f"{origin.at(line)}: a cell is longer than {csv.field_size_limit():,} characters.",
-            "look for a quote that opens in this row and does not close.",
-        ) from None
+    for record in reader:
+        cells = [cell.strip(PADDING) for cell in record]
+        if delimiter == WHITESPACE and cells and not cells[-1]:
+            cells.pop()
+        yield Row(line, cells or [""])
+        line = first_line + reader.line_num
 
 
 def split_columns(
@@ -98,10 +106,11 @@ def split_columns(
 
     An empty line is a record only in a table of one column, where it is that column's blank cell.
     """
+    data = _without_tabs(data, delimiter)
     one_column = len(layout.names) == 1
     switches, regular = quotes(data, delimiter)
     _check_closings(data, delimiter, switches, origin, first_line)
-    aligned = delimiter == " " and re.search(rb"(?m)^ |  | \r?$", data)
+    aligned = delimiter == WHITESPACE and re.search(rb"(?m)^ |  | \r?$", data)
     if regular and not aligned and (arrays := _by_arrow(data, delimiter, layout.width)):
         starts = np.arange(len(arrays[0]))
         if len(switches):
@@ -113,7 +122,7 @@ def split_columns(
         return first_line + starts, arrays
     width = layout.positions[-1] + 1
     lines, records = [], []
-    for line, cells in split_rows(to_text(data, origin, first_line), delimiter, origin, first_line):
+    for line, cells in split_rows(to_text(data, origin, first_line), delimiter, first_line):
         if cells == [""] and not one_column:
             continue
         if not any(cells):

@@ -23,6 +23,8 @@ def ragged_row(origin: Origin, line: int, count: int, layout: Layout) -> RegxErr
     else:
         fault = f'goes on past the last column, "{layout.names[-1]}"'
         hint = "put quotes round a cell that holds the separator, or name the extra column."
+    if line == layout.first_line:
+        hint += " If the cells were split wrongly, use --set data.delimiter=CHARACTER."
     cells = f"{count} cell{'s' * (count != 1)}"
     return RegxError(f"{origin.at(line)}: the row has {cells}, not {expected}, and {fault}.", hint)
 

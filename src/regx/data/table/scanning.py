@@ -7,9 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from regx.data.names import Names
+from regx.data.table.durations import SECONDS
 from regx.data.table.evidence import Evidence
 from regx.data.table.examining import Examiner
+from regx.data.table.hints import flag
 from regx.data.table.model import Mark, Part, Scan, Table, Want
+from regx.data.table.notation import Rules, with_notation
 from regx.data.table.totals import Totals
 from regx.data.table.verdict import Case, kind_of
 from regx.errors import RegxError, did_you_mean
@@ -32,14 +36,23 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
         if name not in known:
             message = f'{table.origin.name} has no column "{name}".'
             raise RegxError(message, did_you_mean(name, table.names))
-    survey = _survey(table, wanted, mapper)
-    survey.totals.check()
+    coerced = _coerced_columns(table)
+    rules = {name: _first_rules(want, name in coerced) for name, want in wanted.items()}
+    survey = _survey(table, rules, mapper)
+    revised = {name: with_notation(rules[name], survey.evidence[name]) for name in rules}
+    if revised != rules:
+        # All columns are read again, since a total row is judged by all of them together.
+        rules, survey = revised, _survey(table, revised, mapper)
+    if table.options.detect_totals:
+        survey.totals.check()
     evidence = survey.evidence
-    kinds = {name: kind_of(evidence[name], want) for name, want in wanted.items()}
+    kinds = {name: kind_of(evidence[name], rules[name]) for name in rules}
     # Counting levels would slow every number column, so the rare text column in which a whole
     # part looked like numbers is read again.
-    again: dict[str, Want] = {
-        name: "code" for name in wanted if kinds[name] == "text" and evidence[name].levels_skipped
+    again = {
+        name: rules[name]._replace(want="code")
+        for name in rules
+        if kinds[name] == "text" and evidence[name].levels_skipped
     }
     if again:
         evidence |= _survey(table, again, mapper).evidence
@@ -48,15 +61,29 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
     if not marks and table.comma_separated and any(("doubt", ".") in e.first for e in numbers):
         marks = frozenset({"."})
     columns = {
-        name: Case(
-            table, name, again.get(name, want), evidence[name], marks, survey.first_line
-        ).judge()
-        for name, want in wanted.items()
+        name: Case(table, name, final, evidence[name], marks, survey.first_line).judge()
+        for name, final in (rules | again).items()
     }
     return Scan(tuple(survey.part_rows), columns)
 
 
-def _survey(table: Table, wanted: Mapping[str, Want], mapper: Mapper) -> _Survey:
+def _coerced_columns(table: Table) -> set[str]:
+    names = Names(table.names, table.origin.name)
+    return {
+        names.find(given, "data.coerce")
+        for entry in table.options.coerce
+        # `a,b` is two columns, unless one has that very name.
+        for given in ([entry] if names.matches(entry) else entry.split(","))
+    }
+
+
+def _first_rules(want: Want, coerce: bool) -> Rules:
+    if want == "duration":
+        return Rules("number", coerce, "duration", SECONDS)
+    return Rules(want, coerce and want != "text")
+
+
+def _survey(table: Table, wanted: Mapping[str, Rules], mapper: Mapper) -> _Survey:
     likely_mark: Mark = table.options.decimal or ("," if table.marks == {","} else ".")
     whole: _Survey | None = None
     for part in mapper(partial(_survey_part, dict(wanted), likely_mark), table.parts()):
@@ -72,20 +99,20 @@ def _survey(table: Table, wanted: Mapping[str, Want], mapper: Mapper) -> _Survey
     return whole
 
 
-def _survey_part(wanted: dict[str, Want], likely_mark: Mark, part: Part) -> _Survey:
+def _survey_part(wanted: dict[str, Rules], likely_mark: Mark, part: Part) -> _Survey:
     cells = part.read(list(wanted))
     evidence, numbers = {}, {}
-    for name, want in wanted.items():
+    for name, rules in wanted.items():
         array = cells.columns[name]
-        if want != "text" and pa.types.is_nested(array.type):
+        if rules.want != "text" and pa.types.is_nested(array.type):
             raise RegxError(
                 f'{part.origin.name}, column "{name}": its cells hold {array.type}, not one value.',
-                "list the column under data.drop.",
+                f"leave it out with {flag('drop', name)}.",
             )
-        examiner = Examiner(part, cells.lines, array, want)
+        examiner = Examiner(part, cells.lines, array, rules)
         examiner.examine(likely_mark)
         evidence[name] = examiner.evidence
-        if want in ("auto", "number"):
+        if rules.want in ("auto", "number") and part.options.detect_totals:
             numbers[name] = examiner.values
     first_line = int(cells.lines[0]) if len(cells.lines) else 0
     return _Survey([len(cells.lines)], first_line, evidence, Totals.of(part.origin, cells, numbers))

@@ -13,6 +13,7 @@ from regx.data.table.cells import text_bytes, to_mask
 from regx.data.table.model import Cells, Floats, Mask, Origin
 from regx.errors import RegxError
 
+_IF_DATA = "If it is data, run again with --set data.detect_totals=false."
 _AVERAGES = ("average", "mean", "avg")
 _LABEL = (
     r"(?i)^[\s*]*((grand |sub[- ]?|overall )?total(s|e|es|t)?\b.{0,30}|.{1,30} total"
@@ -29,7 +30,7 @@ class _Labelled(NamedTuple):
     def error(self) -> RegxError:
         return RegxError(
             f'{self.place}: "{self.label}" marks a row that sums up other rows.',
-            "delete the row: a model would take it for one more observation.",
+            f"delete the row, or a model would take it for an observation. {_IF_DATA}",
         )
 
 
@@ -101,7 +102,7 @@ class Totals:
             raise RegxError(
                 f'{self.last.place}, column "{self.last.names[summed.argmax()]}": this last row '
                 "holds the sum of the rows above.",
-                "delete the row if it is a total, or move it up if it is an observation.",
+                f"delete the row if it is a total. {_IF_DATA}",
             )
         self._count_last()
         for row in self.suspects:
@@ -145,13 +146,18 @@ class Totals:
 
 
 def _find_labels(cells: Cells) -> dict[str, Mask]:
-    labels = {}
+    texts = {}
     for name, array in cells.columns.items():
         if not pa.types.is_string(array.type) or text_bytes(array)[0].max(initial=0) < ord("A"):
             continue
-        if (mask := to_mask(pc.match_substring_regex(array, _LABEL))).any():
-            labels[name] = mask
-    return labels
+        texts[name] = array
+    if not texts:
+        return {}
+    # Arrow compiles the pattern on every call, so all the distinct texts are searched at once.
+    distinct = pa.concat_arrays([pc.unique(array) for array in texts.values()])
+    labels = distinct.filter(pc.match_substring_regex(distinct, _LABEL))
+    masks = {name: to_mask(pc.is_in(a, labels)) for name, a in texts.items()} if len(labels) else {}
+    return {name: mask for name, mask in masks.items() if mask.any()}
 
 
 def _first_subtotal(values: Floats, rows: NDArray[np.intp]) -> int | None:

@@ -6,28 +6,34 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from regx.data.table.cells import MARKERS, UNCALCULATED
-from regx.data.table.dates import ORDERS
+from regx.data.table.dates import ORDERS, runs_monthly
 from regx.data.table.evidence import Cell, Evidence
+from regx.data.table.hints import add_to_key, flag, set_key
 from regx.data.table.levels import level_of
-from regx.data.table.model import Column, Kind, Mark, Spelling, Table, Want
+from regx.data.table.model import Column, Kind, Mark, Spelling, Table
+from regx.data.table.notation import Rules
 from regx.errors import RegxError
+from regx.phrases import listing
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
-_DATE_HELP = " data.date_format reads other forms, and data.categorical reads labels."
 
 
-def kind_of(found: Evidence, want: Want) -> Kind:
+def kind_of(found: Evidence, rules: Rules) -> Kind:
     """Words make a column text only if they outnumber its numbers, and those are not varied."""
     filled = found.numbers + found.dates + found.words
-    if want in ("text", "code"):
+    if rules.want in ("text", "code"):
         return "text" if filled or found.markers else "empty"
     if not filled:
         return "empty"
-    if want != "auto":
-        return want
+    if rules.want == "date":
+        return "date"
+    if rules.want == "number" or rules.notation != "plain":
+        return "number"
     if found.leading_zero and found.digits_only:
         return "text"
+    if rules.coerce and (found.numbers or found.dates):
+        return "date" if found.dates > found.numbers else "number"
     if 2 * found.dates >= filled:
         return "date"
     varied = found.number_variety >= max(5, 2 * found.word_variety)
@@ -40,13 +46,13 @@ class Case:
 
     table: Table
     name: str
-    want: Want
+    rules: Rules
     found: Evidence
     file_marks: frozenset[Mark]
     first_line: int
 
     def judge(self) -> Column:
-        found, kind = self.found, kind_of(self.found, self.want)
+        found, kind = self.found, kind_of(self.found, self.rules)
         if cell := found.first.get(("error", "")):
             raise self._spreadsheet_error(cell)
         padded = found.leading_zero and found.digits_only
@@ -56,48 +62,89 @@ class Case:
             found.blanks + found.markers,
             zero_padded=padded,
             declared_category=self.name in self.table.declared_categories,
+            coerced=found.dropped_errors,
         )
+        if self.rules.coerce and kind in ("number", "date") and not self._readable(kind):
+            return replace(self._coerced(column, kind), kind="empty")
         if kind == "number":
             return self._number(column)
         if kind == "date":
-            return replace(column, date_order=self._date_order())
+            return self._date(column)
         return self._text(column) if kind == "text" else column
 
     def _error(self, cell: Cell, fault: str, hint: str) -> RegxError:
-        text = cell.text if len(cell.text) <= 60 else f"{cell.text[:57]}..."
-        return RegxError(f'{cell.where}, column "{self.name}": "{text}" {fault}.', hint)
+        return RegxError(f'{cell.where}, column "{self.name}": "{_shortened(cell)}" {fault}.', hint)
 
     def _spreadsheet_error(self, cell: Cell) -> RegxError:
         if cell.text == UNCALCULATED:
             return RegxError(
                 f'{cell.where}, column "{self.name}": the formula was saved without its value.',
-                "open the workbook in a spreadsheet program and save it again.",
+                "open the workbook in a spreadsheet program, recalculate it and save it again.",
             )
-        hint = "correct the cell, or add it to data.missing_values."
+        hint = f"correct the cell, or read such cells as missing with {self._coerce_flag()}."
         return self._error(cell, "is a spreadsheet error, not a value", hint)
 
-    def _stray(self, cell: Cell, sort: str, others: int, more_help: str) -> RegxError:
-        fault = f"is not a {sort}"
-        if others > 0:
+    def _coerce_flag(self) -> str:
+        return add_to_key("coerce", self.table.options.coerce, self.name)
+
+    def _categorical_flag(self) -> str:
+        return flag("categorical", self.name)
+
+    def _readable(self, sort: str) -> int:
+        return self.found.dates if sort == "date" else self.found.numbers - self.found.infinite
+
+    def _unreadable(self, sort: str) -> int:
+        """How many filled cells are not of this sort."""
+        found = self.found
+        return found.numbers + found.dates + found.words - self._readable(sort)
+
+    def _coerced(self, column: Column, sort: str) -> Column:
+        cells = self._unreadable(sort)
+        return replace(column, missing=column.missing + cells, coerced=column.coerced + cells)
+
+    def _stray(self, cell: Cell, sort: str, more_help: str) -> RegxError:
+        noun = "duration" if self.rules.notation == "duration" else sort
+        fault, strays = f"is not a {noun}", self._unreadable(sort)
+        if others := self._readable(sort):
             fault += f", though {others:,} other {'value is' if others == 1 else 'values are'}"
-        return self._error(
-            cell, fault, f"correct the cell, or add it to data.missing_values.{more_help}"
-        )
+        if strays > 1:
+            fault += f". It is one of {strays:,} such cells"
+            later = [other for other in self.found.strays.get(sort, []) if other.text != cell.text]
+            if examples := [f'"{_shortened(other)}" ({other.where})' for other in later]:
+                fault += f", with {listing(examples)}"
+        cells, them = ("cells", "them") if strays > 1 else ("cell", "it")
+        hint = f"correct the {cells}, or read {them} as missing with {self._coerce_flag()}."
+        return self._error(cell, fault, hint + more_help)
 
     def _number(self, column: Column) -> Column:
         found = self.found
-        if cell := found.first.get(("not", "number")):
+        cell = found.first.get(("not", "number"))
+        if cell and not self.rules.coerce:
             more_help = ""
-            if found.words > 1 and self.want == "auto":
-                more_help = " If the column holds labels, list it under data.categorical."
+            if found.words > 1 and self.rules.want == "auto":
+                more_help = f" If the column holds labels, use {self._categorical_flag()}."
             elif cell.line == self.first_line and not found.infinite:
-                more_help = " Delete a row of units; if this row is the header, set data.header."
-            raise self._stray(cell, "number", found.numbers - found.infinite, more_help)
+                more_help = " Delete a row of units; if this row is the header, use "
+                more_help += f"{set_key('header', cell.line)}."
+            raise self._stray(cell, "number", more_help)
+        self._check_clocks()
+        column = replace(self._coerced(column, "number"), notation=self.rules.notation)
         unit, mark = self._unit(), self._decimal_mark()
         whole = (mark or ".") not in found.fractional
         sketch = found.number_sketch
         share = sketch.share(found.numbers) if whole and sketch else 0.0
         return replace(column, whole=whole, distinct_share=share, decimal=mark, unit=unit)
+
+    def _check_clocks(self) -> None:
+        first = self.found.first
+        short, long = (first.get(("duration", s)) for s in ("hours:minutes", "with seconds"))
+        if short and long:
+            raise self._error(
+                short,
+                f'may be hours and minutes or, beside "{long.text}" ({long.where}), minutes and '
+                "seconds",
+                "write the whole column as hours:minutes:seconds.",
+            )
 
     def _unit(self) -> str:
         units = {unit: cell for (fact, unit), cell in self.found.first.items() if fact == "unit"}
@@ -108,7 +155,7 @@ class Case:
             raise self._error(
                 other,
                 f'is not in the same unit as "{one.text}" ({one.where})',
-                "write the whole column in one unit, or list it under data.categorical.",
+                f"write the whole column in one unit, or use {self._categorical_flag()}.",
             )
 
         return next(iter(units), "")
@@ -124,7 +171,8 @@ class Case:
             for cell, mark in proofs:
                 if mark != given:
                     fault = f"is not a number with a decimal {_MARK_NAMES[given]}"
-                    raise self._error(cell, fault, "correct the cell, or change data.decimal.")
+                    hint = f"correct the cell, or use --set 'data.decimal={mark}'."
+                    raise self._error(cell, fault, hint)
             return given
         if len(proofs) == 2:
             (one, mark), (other, other_mark) = proofs
@@ -142,20 +190,29 @@ class Case:
             raise self._error(
                 doubts[0],
                 "may hold a decimal mark or a thousands separator",
-                'set data.decimal to "." or ",".',
+                "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'.",
             )
         return "." if "." in marks else ","
 
-    def _date_order(self) -> str:
+    def _date(self, column: Column) -> Column:
         first = self.found.first
         given = self.table.options.date_format
         cell = first.get(("not", "date"))
         # A part of nothing but numbers is never tried as dates.
         if self.found.numbers and (number := first.get(("unit", ""))):
             cell = (cell or number) if given else min(cell or number, number)
-        if cell:
-            more_help = f' data.date_format is "{given}".' if given else _DATE_HELP
-            raise self._stray(cell, "date", self.found.dates, more_help)
+        if cell and not self.rules.coerce:
+            more_help = (
+                f' data.date_format is "{given}".'
+                if given
+                else " --set data.date_format=FORMAT reads other forms, and "
+                f"{self._categorical_flag()} reads labels."
+            )
+            raise self._stray(cell, "date", more_help)
+        return replace(self._coerced(column, "date"), date_order=self._date_order())
+
+    def _date_order(self) -> str:
+        first = self.found.first
         orders = [order for order in ORDERS if ("not", order) not in first]
         if not orders:
             one, other = sorted((first["not", "dmy"], first["not", "mdy"]))
@@ -164,19 +221,23 @@ class Case:
                 f'does not have day and month in the same order as "{one.text}" ({one.where})',
                 "write the whole column in one order.",
             )
+        monthly = [order for order in orders if runs_monthly(self.found.monthly_days.get(order))]
+        if len(monthly) == 1:
+            return monthly[0]
         for pair in combinations(orders, 2):
             if cell := first.get(pair):
+                flags = (set_key("date_format", _format(cell, order)) for order in pair)
                 raise self._error(
                     cell,
                     f"reads both {_ORDER_NAMES[pair[0]]} and {_ORDER_NAMES[pair[1]]}",
-                    f"set data.date_format, to {' or '.join(_format(cell, o) for o in pair)}.",
+                    f"run again with {' or '.join(flags)}.",
                 )
         return orders[0]
 
     def _text(self, column: Column) -> Column:
         found, mark = self.found, None
         spelling: Spelling = "words"
-        if self.want == "text":
+        if self.rules.want == "text":
             spelling = "verbatim"
         elif found.numbers and not found.words and not found.dates:
             spelling = "numbers"
@@ -209,8 +270,12 @@ class Case:
         )
 
 
+def _shortened(cell: Cell) -> str:
+    return cell.text if len(cell.text) <= 60 else f"{cell.text[:57]}..."
+
+
 def _format(cell: Cell, order: str) -> str:
-    """The quoted format that would read this all-digit date in the given order."""
+    """The format that would read this all-digit date in the given order."""
     date, *clock = re.split(r"(T|,? +)", cell.text, maxsplit=1)
     _, gap, _, _, last = re.split(r"(\D)", date)
     fields = gap.join(f"%{letter}" for letter in order).replace("y", "Yy"[len(last) == 2])
@@ -218,4 +283,4 @@ def _format(cell: Cell, order: str) -> str:
         half = re.search(r"(?i)( ?)[AP]M", clock[1])
         fields += clock[0] + ("%I:%M" if half else "%H:%M") + ":%S" * (clock[1].count(":") > 1)
         fields += f"{half[1]}%p" if half else ""
-    return f'"{fields}"'
+    return fields

@@ -7,25 +7,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
-from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils.datetime import from_excel, to_excel
 
 from regx.data.table.cells import PADDING, UNCALCULATED
 from regx.data.table.header import SAMPLE_ROWS, Layout, Row, find_layout
+from regx.data.table.hints import set_key
+from regx.data.table.merged import SheetRow, fill_across, fill_down
 from regx.data.table.model import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
 from regx.data.table.numbers import form_of
 from regx.data.table.rows import data_rows
+from regx.data.table.sheet_marks import SheetMarks, awaits_calculation, read_marks
 from regx.errors import RegxError, did_you_mean
 
-_SheetRow = tuple[int, list[Any]]
+# How a workbook writes control characters, and the underscore of text that looks like one.
+_ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
 
 @dataclass(frozen=True)
@@ -50,51 +53,56 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
 
 
 class _Book:
-    """A workbook's saved values, and its formulas, which openpyxl gives only separately."""
+    """A workbook's saved values."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
-        self._path, self._stack = path, stack
-        self._values = self._load(data_only=True)
-        self._formulas = cache(partial(self._load, data_only=False))
-        self.sheets: list[str] = [sheet.title for sheet in self._values.worksheets]
+        self._stack = stack
+        # This is all that `openpyxl.load_workbook` does, but the reader also knows the XML parts.
+        stream = stack.enter_context(path.open("rb"))
+        self._reader = ExcelReader(stream, read_only=True, data_only=True)
+        self._reader.read()
+        self._book = stack.enter_context(closing(self._reader.wb))
+        self.sheets: list[str] = [sheet.title for sheet in self._book.worksheets]
 
-    def _load(self, data_only: bool) -> Any:
-        stream = self._stack.enter_context(self._path.open("rb"))
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=data_only)
-        return self._stack.enter_context(closing(book))
+    def marks(self, name: str) -> SheetMarks:
+        parser, archive = self._reader.parser, self._reader.archive
+        member = next(link.target for sheet, link in parser.find_sheets() if sheet.name == name)
+        awaiting = awaits_calculation(archive.read(parser.workbook_part_name))
+        return read_marks(archive.read(member), awaiting)
 
-    def _cells(self, book: Any, name: str) -> Iterator[tuple[int, Any]]:
-        book[name].reset_dimensions()  # a stale size tag would drop rows
-        return enumerate(self._stack.enter_context(closing(book[name].iter_rows())), 1)
-
-    def rows(self, name: str) -> Iterator[_SheetRow]:
+    def rows(self, name: str, marks: SheetMarks | None = None) -> Iterator[SheetRow]:
         """The rows that are not blank, each without its trailing blanks."""
-        formulas = None
-        for number, cells in self._cells(self._values, name):
-            values = [cell.value for cell in cells]
-            # Either a formatted blank or a formula with no value; "" from a formula has type str.
-            hollow = [
-                position
-                for position, cell in enumerate(cells)
-                if values[position] is None and cell is not EMPTY_CELL and cell.data_type == "n"
-            ]
-            if hollow:
-                formulas = formulas or self._cells(self._formulas(), name)
-                written = next(row for at, row in formulas if at == number)
-                for position in hollow:
-                    if written[position].data_type == "f":
-                        values[position] = UNCALCULATED
-            values = [(v.strip(PADDING) or None) if isinstance(v, str) else v for v in values]
+        self._book[name].reset_dimensions()  # a stale size tag would drop rows
+        rows = self._stack.enter_context(closing(self._book[name].iter_rows()))
+        for number, cells in enumerate(rows, 1):
+            values = [self._value(cell) for cell in cells]
+            for position in marks.uncalculated.get(number, ()) if marks else ():
+                values += [None] * (position + 1 - len(values))
+                values[position] = UNCALCULATED
             while values and values[-1] is None:
                 values.pop()
             if values:
                 yield number, values
 
+    def _value(self, cell: Any) -> Any:
+        value = cell.value
+        if isinstance(value, str):
+            return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value).strip(PADDING) or None
+        # Under a format such as h:mm, openpyxl takes 24 hours or more for an early date.
+        epoch = self._book.epoch
+        early = isinstance(value, datetime) and value.year <= epoch.year + 1
+        if early and not re.search("[dy]", cell.number_format, re.IGNORECASE):
+            return from_excel(to_excel(value, epoch), timedelta=True)
+        return value
+
 
 def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
     sheet = _choose_sheet(path, options.sheet, book)
     origin = Origin(f'{path.name}, sheet "{sheet}"' if options.sheet else path.name, "row")
-    rows = _with_blank_rows(book.rows(sheet)) if options.keep_blank_rows else book.rows(sheet)
+    marks = book.marks(sheet)
+    rows = fill_down(book.rows(sheet, marks), marks.merged)
+    if options.keep_blank_rows:
+        rows = _with_blank_rows(rows)
     head = list(islice(rows, SAMPLE_ROWS + (options.header or 0)))
     width = max((len(values) for _, values in head), default=0)
     sample = [
@@ -103,7 +111,8 @@ def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
     layout, unnamed, notes = find_layout(sample, origin, options)
     if options.sheet is None and len(book.sheets) > 1:
         notes = (f'{path.name}: read sheet "{sheet}", as no other holds a table.', *notes)
-    body = (row for row in chain(head, rows) if row[0] >= layout.first_line)
+    below = (row for row in chain(head, rows) if row[0] >= layout.first_line)
+    body = fill_across(below, marks.merged, layout.positions)
     parts: list[Part] = []
     while batch := list(islice(body, max(1, PART_CELLS // width))):
         parts.append(SheetPart(origin, options, _to_cells(batch, layout, origin, options)))
@@ -111,7 +120,7 @@ def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
     return Table(path, layout.names, unnamed, notes, origin, options, files, parts.__iter__)
 
 
-def _with_blank_rows(rows: Iterator[_SheetRow]) -> Iterator[_SheetRow]:
+def _with_blank_rows(rows: Iterator[SheetRow]) -> Iterator[SheetRow]:
     """Put back the empty rows between filled ones; those after the last are the sheet's margin."""
     previous = None
     for number, values in rows:
@@ -121,23 +130,22 @@ def _with_blank_rows(rows: Iterator[_SheetRow]) -> Iterator[_SheetRow]:
 
 
 def _choose_sheet(path: Path, wanted: str | None, book: _Book) -> str:
-    def listed(names: list[str]) -> str:
-        return ", ".join(f'"{name}"' for name in names)
+    def choices(names: list[str]) -> str:
+        quoted = ", ".join(f'"{name}"' for name in names)
+        return f"choose one of {quoted}, as in {set_key('sheet', names[0])}."
 
     if wanted is not None:
         for name in book.sheets:
             if name.strip().casefold() == wanted.strip().casefold():
                 return name
-        hint = (
-            did_you_mean(wanted, book.sheets) or f"set data.sheet to one of {listed(book.sheets)}."
-        )
+        hint = did_you_mean(wanted, book.sheets) or choices(book.sheets)
         raise RegxError(f'{path.name} has no sheet "{wanted}".', hint)
     filled = [name for name in book.sheets if next(book.rows(name), None)]
     # A sheet of notes beside the table has no two rows with a number in them.
     filled = [name for name in filled if len(filled) > 1 and _has_numbers(book, name)] or filled
     if len(filled) > 1:
         message = f"{path.name} has {len(filled)} sheets with data."
-        raise RegxError(message, f"set data.sheet to one of {listed(filled)}.")
+        raise RegxError(message, choices(filled))
     return (filled or book.sheets)[0]
 
 
@@ -149,7 +157,7 @@ def _has_numbers(book: _Book, sheet: str) -> bool:
     return sum(numeric) > 1
 
 
-def _to_cells(rows: list[_SheetRow], layout: Layout, origin: Origin, options: ReadOptions) -> Cells:
+def _to_cells(rows: list[SheetRow], layout: Layout, origin: Origin, options: ReadOptions) -> Cells:
     arrays = []
     for position in range(max(layout.width, *(len(values) for _, values in rows))):
         column = [values[position] if position < len(values) else None for _, values in rows]

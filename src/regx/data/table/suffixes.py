@@ -1,0 +1,86 @@
+"""Numbers followed by a unit that is in no list, such as `249.5 bhp` or `2GB`.
+
+One such cell could as well be a label. It is the whole column that shows a unit, by sharing it.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regx.data.table.cells import Distinct, among, as_text, to_mask, trim
+from regx.data.table.numbers import forms_in
+
+_NUMBER = "[-+\u2212]?[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u202f]*[0-9])?(?:[eE][-+]?[0-9]+)?"
+# The alphabets, signs such as the one for Celsius, and East Asian scripts. Arrow compiles a
+# pattern on every call, and the class of all letters would take it several milliseconds.
+_LETTERS = "A-Za-zµº\u00c0-\u1fff\u2100-\u214f\u3040-\ud7ff"
+# Digits belong to a unit only in forms such as m2 and l/100km; `2x4` and `3B12` are labels.
+_SYMBOL = rf'(?:m[23]|ft[23]|/100 ?|[{_LETTERS}°/²³·‰"])'
+_WORD = rf"{_SYMBOL}(?:{_SYMBOL}|\.)*"
+_SUFFIXED = (
+    rf"^(?P<number>{_NUMBER})(?P<gap>[ \xa0\x{{2009}}\x{{202f}}]*)(?P<suffix>{_WORD}(?: {_WORD})?)$"
+)
+_ORDINAL_OR_HOUR = re.compile(r"(?i)(st|nd|rd|th|º|[ap]\.?m)\b")
+_KEPT = 8  # suffixes counted in a part; a second one already shows that none is shared
+
+
+@dataclass
+class Suffixes:
+    """What follows the numbers in a column's cells."""
+
+    cells: Counter[str] = field(default_factory=Counter)
+    variety: int = 0  # the most distinct cells in one part
+    measured: bool = False  # some number has a fraction, or a space before its suffix
+    zero_padded: bool = False
+
+    @classmethod
+    def of(cls, cells: Distinct) -> "Suffixes":
+        pieces = pc.extract_regex(cells.texts, _SUFFIXED)
+        matched = to_mask(pieces.is_valid())
+        pieces, counts = pieces.filter(matched), cells.counts[matched]
+        numbers = Distinct.of(pieces.field("number"))
+        shapes = [index for indices in forms_in(numbers).values() for index in indices]
+        valid = np.isin(numbers.shapes[0], shapes)[numbers.codes]
+        suffixes = Distinct.of(pieces.field("suffix"))
+        totals = np.bincount(suffixes.codes, counts * valid, len(suffixes.texts))
+        commonest = (k for k in np.argsort(-totals, kind="stable")[:_KEPT] if totals[k])
+        written = numbers.shapes[1]
+        return cls(
+            Counter({suffixes.texts[k].as_py(): int(totals[k]) for k in commonest}),
+            int(valid.sum()),
+            any(re.search("[.,]", shape) for shape in written)
+            or bool(to_mask(pc.not_equal(pieces.field("gap"), "")).any()),
+            any(re.match(r"0\d", shape) for shape in written),
+        )
+
+    def add(self, later: "Suffixes") -> None:
+        self.cells.update(later.cells)
+        self.variety = max(self.variety, later.variety)
+        self.measured |= later.measured
+        self.zero_padded |= later.zero_padded
+
+    def commonest_unit(self) -> tuple[str, int]:
+        """The suffix that most cells have and their number, unless it is as in `4th` or `9am`."""
+        units = [suffix for suffix in self.cells if not _ORDINAL_OR_HOUR.match(suffix)]
+        counts = {unit: sum(self.cells[form] for form in _forms(unit)) for unit in units}
+        return max(counts.items(), key=lambda item: item[1], default=("", 0))
+
+    def like_labels(self, unit: str) -> bool:
+        """Whether the cells are written like `3A` or `007XY`."""
+        return self.zero_padded or (bool(re.fullmatch("[A-Za-z]", unit)) and not self.measured)
+
+
+def strip_unit(array: pa.Array, unit: str) -> pa.Array:
+    """The cells as text, without this unit where they end in it."""
+    texts = trim(as_text(array))
+    pieces = pc.extract_regex(texts, _SUFFIXED)
+    return pc.if_else(among(pieces.field("suffix"), _forms(unit)), pieces.field("number"), texts)
+
+
+def _forms(unit: str) -> frozenset[str]:
+    """A unit with its singular: `1 day` goes with `2 days`, but `1 m` not with `2 ms`."""
+    return frozenset({unit, unit.removesuffix("s") if len(unit) > 2 else unit})
