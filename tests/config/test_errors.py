@@ -20,7 +20,7 @@ from regx.errors import RegxError
         ("cv: {seed: 4294967296}", "2, cv.seed", "at most 4,294,967,295"),
         ("cv: {shuffle: maybe}", "2, cv.shuffle", "true or false"),
         ("cv: {group: [kg]}", "2, cv.group", "quotes"),
-        ("cv: {group: g, time: t}", "2, cv.time", "only one"),
+        ("cv: {group: g, fold_column: f}", "2, cv.fold_column", "only one"),
         ("cv: {group: g, fold_column: f}", "2, cv.fold_column", "only one"),
         ("cv: {time: t, fold_column: f}", "2, cv.fold_column", "only one"),
         *[

@@ -71,7 +71,7 @@ def test_identifiers_are_set_aside_and_doubtful_columns_are_kept(tmp_path):
     }
     result = check(tmp_path, columns)
     assert list(roles(result).values()) == ["id"] * 4 + ["category", "number", "number", "target"]
-    assert kinds(result)["counter"]["columns"] == ["year"]
+    assert kinds(result)["time_order"]["columns"] == ["year"]
     overridden = roles(check(tmp_path, columns, data__ids=["year"]))
     assert (overridden["year"], overridden["customerID"]) == ("id", "number")
 
@@ -82,28 +82,22 @@ def test_rows_in_date_order_are_validated_forward(tmp_path, step):
     table = write_csv(tmp_path / "t.csv", day=days[::step], a=A[::step], y=NOISY[::step])
     result = run_on("cv", table, holdout__size=0.2)
     assert sorted(result.tables["predictions"]["actual"]) == sorted(NOISY[96:])
-    assert kinds(result)["time_order"]["fix"] == "cv: {detect_time: false}"
+    assert kinds(result)["time_order"]["fix"] == "--set cv.detect_time=false"
     assert run_on("cv", table, cv__detect_time=False).summary["validation"]["kind"] == "rows"
 
 
 def test_dates_out_of_order_are_set_aside_and_can_be_named_as_time(tmp_path):
     order = np.random.default_rng(0).permutation(120)
     table = write_csv(tmp_path / "t.csv", day=DAYS[order], a=A[order], y=NOISY[order])
-    assert kinds(run_on("cv", table))["date"]["fix"] == "cv: {time: day}"
+    assert kinds(run_on("cv", table))["date"]["fix"] == "--time day"
     result = run_on("cv", table, cv__time="day", holdout__size=0.2)
     assert sorted(result.tables["predictions"]["actual"]) == sorted(NOISY[96:])
 
 
-def test_codes_groups_repeats_extremes_and_skew_are_findings(tmp_path):
-    kind = np.arange(120) % 4
-    columns = {"kind": kind, "clinic": np.arange(120) // 10, "a": np.append(A[:-1], 9999.0)}
-    columns["y"] = np.exp(np.array([0, 2, 0, 1])[kind] + NOISY / 20)
-    found = kinds(check(tmp_path, {name: np.append(v[0], v) for name, v in columns.items()}))
-    assert found["looks_like_codes"]["fix"] == "data: {categorical: [kind]}"
-    assert found["likely_group"]["fix"] == "cv: {group: clinic}"
-    assert found["repeated_rows"]["message"].startswith("1 row")
-    assert "a is 9,999 on line 122" in found["extreme_values"]["message"]
-    assert found["skewed_target"]["fix"] == "data: {transform: log}"
+def test_extremes_and_skew_are_findings(tmp_path):
+    found = kinds(check(tmp_path, {"a": np.append(A[:-1], 8765.0), "y": np.exp(NOISY / 10)}))
+    assert "a is 8,765 on line 121" in found["extreme_values"]["message"]
+    assert found["skewed_target"]["fix"] == "--set data.transform=log"
 
 
 def test_a_row_with_no_target_is_left_out_with_its_weight_and_group(tmp_path):
@@ -191,7 +185,7 @@ def test_a_word_typed_in_several_ways_is_one_level_and_a_code_is_not(tmp_path):
         run_on("cv", table, cv__group="town", cv__folds="loo").summary["validation"]["folds"] == 4
     )
     assert (
-        "town=(other)"
+        "town=NEW YORK"
         in run_on("cv", table, data__merge_spellings=False).summary["selected"]["coefficients"]
     )
 
@@ -219,8 +213,8 @@ def test_blanks_that_mean_zero_and_a_few_typing_errors_do_not_hide_a_formula(tmp
     with pytest.raises(RegxError, match=r"y = a \+ bonus"):
         check(tmp_path, {"a": A, "bonus": bonus, "c": C, "y": A + np.nan_to_num(bonus)})
     mistyped = np.where(np.arange(120) % 60 == 7, 100, 1) * (A + B)
-    finding = kinds(check(tmp_path, {"a": A, "b": B, "c": C, "y": mistyped}))["nearly_exact_fit"]
-    assert "exactly on 98% of the rows by y = a + b" in finding["message"]
+    with pytest.raises(RegxError, match=r"exactly on 98% of the rows by .*: y = a \+ b"):
+        check(tmp_path, {"a": A, "b": B, "c": C, "y": mistyped})
 
 
 @pytest.mark.parametrize("spelling", ["{y}-Q{q}", "Q{q} {y}", "{y}-W{w:02}", "{m}-{short}"])
@@ -249,8 +243,6 @@ def test_time_that_cannot_be_followed_is_a_finding_and_never_a_dead_end(tmp_path
     assert "time_mixed" in kinds(run(3))
     assert "time_mixed" in kinds(run(30, cv__group="g"))
     assert run(5).summary["validation"]["description"] == "3 folds forward in day"
-    years = check(tmp_path, {"year": 2000 + np.arange(120) // 10, "a": A, "y": NOISY})
-    assert kinds(years)["likely_time"]["fix"] == "cv: {time: year}"
 
 
 def test_an_amount_is_no_identifier_and_one_repeat_does_not_make_an_identifier_an_amount(tmp_path):
@@ -267,16 +259,6 @@ def test_an_amount_is_no_identifier_and_one_repeat_does_not_make_an_identifier_a
     ]
 
 
-def test_placeholders_and_wholly_rare_levels_are_findings(tmp_path):
-    x, y = correlated_data(600, 1, seed=0)
-    tags = [f"t{k % 300}" for k in range(600)]
-    found = kinds(
-        check(tmp_path, {"a": np.where(np.arange(600) % 20, x[:, 0], -999), "tag": tags, "y": y})
-    )
-    assert found["placeholder"]["fix"] == 'data: {missing_values: ["-999"]}'
-    assert found["rare_levels"]["columns"] == ["tag"]
-
-
 def test_a_number_column_that_is_mostly_dashes_does_not_become_categories(tmp_path):
     counts = [str(k % 7) if k % 3 == 0 else "-" for k in range(120)]
     with pytest.raises(RegxError, match='"-" is not a number'):
@@ -290,12 +272,14 @@ def test_a_blank_discount_is_no_discount(tmp_path):
         check(tmp_path, columns)
 
 
-@pytest.mark.parametrize(
-    "y",
-    [A * np.round(B * (1 - C / 100), 2), A * B * (1 - C / 100) * (1 + 9 * (np.arange(120) == 7))],
-    ids=["rounded on the way", "mistyped once"],
-)
-def test_a_sum_of_products_that_is_nearly_exact_is_a_finding(tmp_path, y):
+def test_a_sum_of_products_that_is_mistyped_once_stops_the_run(tmp_path):
+    y = A * B * (1 - C / 100) * (1 + 9 * (np.arange(120) == 7))
+    with pytest.raises(RegxError, match=r"on 99% of the rows .*\n.*--drop a,b,c"):
+        check(tmp_path, {"a": A, "b": B, "c": C, "d": D, "y": y})
+
+
+def test_a_sum_of_products_that_is_rounded_on_the_way_is_a_finding(tmp_path):
+    y = A * np.round(B * (1 - C / 100), 2)
     finding = kinds(check(tmp_path, {"a": A, "b": B, "c": C, "d": D, "y": y}))["nearly_exact_fit"]
     assert finding["columns"] == ["a", "b", "c"]
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn import model_selection as sk
-from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.linear_model import Lasso, LinearRegression, Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -59,6 +59,10 @@ def test_test_scores_are_in_the_targets_own_units(tmp_path, transform):
     forth, back = (np.log, np.exp) if transform == "log" else (np.asarray, np.asarray)
     model = LinearRegression().fit(X[train], forth(y[train]), weights[train])
     predicted = back(model.predict(X[test]))
+    if transform == "log":
+        given = {"cv": FOLDS, "params": {"sample_weight": weights[train]}}
+        folded = sk.cross_val_predict(LinearRegression(), X[train], np.log(y[train]), **given)
+        predicted *= (weights[train] @ y[train]) / (weights[train] @ np.exp(folded))
     for key, score in (
         ("rmse", metrics.root_mean_squared_error),
         ("mae", metrics.mean_absolute_error),
@@ -208,7 +212,7 @@ def test_the_worst_rows_carry_their_lines_and_identifiers(tmp_path):
     table = write_arrays(tmp_path / "t.csv", X, y, row_id=[f"{k:04}" for k in range(150)])
     result = run_on("cv", table)
     worst = result.tables["worst_rows"]
-    assert kinds(result)["dominant_row"]["message"].startswith("Line 42 alone")
+    assert kinds(result)["dominant_row"]["message"].startswith("Line 42 (it has 500,")
     assert (worst["row_id"][0], worst["line"][0], worst["actual"][0]) == ("0040", 42, 500)
     assert worst["share_of_error"][0] > 0.9
 
@@ -240,3 +244,53 @@ def test_a_choice_between_copies_that_the_penalty_settles_is_not_called_arbitrar
     assert "identical_columns" not in kinds(
         run_on("cv", table, models=["lasso"], features__keep="twin")
     )
+
+
+def test_the_answer_names_the_row_behind_a_bad_test_score(tmp_path):
+    y, row = Y[:140].copy(), sk.train_test_split(np.arange(140), test_size=0.2, random_state=42)[1][0]
+    y[row] = 300
+    result = run_on("report", write_arrays(tmp_path / "t.csv", X[:140], y), holdout__size=0.2)
+    assert result.summary["answer"][2].startswith(f"Line {row + 2} (it has 300,")
+
+
+def test_folds_weigh_as_their_rows_do(tmp_path):
+    heavy = np.arange(150) % 5 == 0
+    weights, y = np.where(heavy, 100.0, 1.0), Y + ~heavy * np.random.default_rng(0).normal(0, 9, 150)
+    table = write_arrays(tmp_path / "t.csv", X, y, w=weights)
+    settings = {"data__weights": "w", "cv__folds": "loo", "features__scale": False}
+    selected = run_on("cv", table, models=RIDGE, **settings).summary["selected"]
+    oracle = RidgeCV(ALPHAS).fit(X, y, weights)
+    assert selected["alpha"] == oracle.alpha_
+    assert selected["cv_mse"] == pytest.approx(-oracle.best_score_ / weights.mean())
+
+
+def test_a_large_group_weighs_more_than_a_small_one(tmp_path):
+    group = np.maximum(np.arange(150) - 140, 0)
+    table = write_arrays(tmp_path / "t.csv", X[:, :2], Y, g=group)
+    selected = run_on("cv", table, models=["ols"], cv__group="g", cv__folds="loo").summary["selected"]
+    folded = sk.cross_val_predict(LinearRegression(), X[:, :2], Y, groups=group, cv=sk.LeaveOneGroupOut())
+    assert selected["cv_mse"] == pytest.approx(np.mean((Y - folded) ** 2))
+
+
+def test_repeats_do_not_shrink_the_standard_error(table):
+    summary = run_on("cv", table, models=["ols"], cv__repeats=30).summary
+    folds = sk.RepeatedKFold(n_splits=5, n_repeats=30, random_state=7)
+    errors = sk.cross_val_score(LinearRegression(), X, Y, cv=folds, scoring=MSE)
+    assert summary["selected"]["cv_mse_se"] == pytest.approx(errors.std() / np.sqrt(5 - 1))
+
+
+@pytest.mark.parametrize("factor", [1e78, 1e-90, 1e130, 1e-130])
+def test_the_targets_units_change_nothing(tmp_path, table, factor):
+    plain = run_on("report", table, holdout__size=0.2)
+    scaled = run_on("report", write_arrays(tmp_path / "u.csv", X, factor * Y), holdout__size=0.2)
+    assert set(kinds(scaled)) == set(kinds(plain))
+    ours, theirs = (result.summary["cv"]["selected"] for result in (scaled, plain))
+    assert (ours["model"], ours["nonzero"]) == (theirs["model"], theirs["nonzero"])
+    for key in ("cv_rmse", "cv_rmse_se", "test_rmse"):
+        assert ours[key] / factor == pytest.approx(theirs[key], rel=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "coverage"), [(12, 11 / 13), (19, 0.9), (150, 0.9)])
+def test_the_interval_claims_what_its_ranks_support(tmp_path, rows, coverage):
+    result = run_on("cv", write_arrays(tmp_path / "t.csv", X[:rows, :2], Y[:rows]))
+    assert result.model["interval"]["coverage"] == pytest.approx(coverage)

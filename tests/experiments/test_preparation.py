@@ -30,9 +30,7 @@ def test_a_mixed_table_gives_what_a_careful_pipeline_gives(tmp_path, degree):
     table = write_csv(tmp_path / "t.csv", **columns)
     result = run_on("cv", table, models=RIDGE, features__polynomial=degree)
     powers = PolynomialFeatures(degree, include_bias=False)
-    levels = OneHotEncoder(
-        min_frequency=0.01, drop="if_binary", handle_unknown="infrequent_if_exist"
-    )
+    levels = OneHotEncoder(drop="if_binary", handle_unknown="ignore")
     steps = make_column_transformer(
         (make_pipeline(SimpleImputer(), powers, StandardScaler()), ["size", "age"]),
         (MissingIndicator(), ["age"]),
@@ -45,12 +43,12 @@ def test_a_mixed_table_gives_what_a_careful_pipeline_gives(tmp_path, degree):
     assert result.summary["selected"]["cv_mse"] == pytest.approx(-errors.mean(), rel=1e-9)
 
 
-def test_features_are_named_in_column_order_with_rare_levels_pooled(tmp_path):
+def test_features_are_named_in_column_order(tmp_path):
     columns = mixed_columns()
     selected = run_on("cv", write_csv(tmp_path / "t.csv", **columns)).summary["selected"]
     assert list(selected["coefficients"]) == [
-        "size", "age", "age (missing)", "town=NA", "town=north", "town=south", "town=(missing)",
-        "town=(other)", "pool=yes",
+        "size", "age", "age (missing)", "town=NA", "town=cape", "town=isle", "town=north",
+        "town=south", "town=(missing)", "pool=yes",
     ]  # fmt: skip
     south = selected["coefficients"]["town=south"] * np.std(columns["town"] == "south")
     assert selected["standardized"]["town=south"] == pytest.approx(south)
@@ -82,17 +80,14 @@ def test_an_offset_in_a_column_with_gaps_changes_no_slope(tmp_path):
     assert_allclose(coefficients(moved), coefficients(plain), rtol=1e-6)
 
 
-def test_a_constant_with_gaps_and_a_wholly_pooled_category_get_exactly_zero(tmp_path):
+def test_a_constant_with_gaps_gets_exactly_zero(tmp_path):
     x, y = correlated_data(600, 1, seed=0)
-    flat, tags = np.where(np.arange(600) % 7, 0.1, np.nan), [f"t{k // 2}" for k in range(600)]
-    result = run_on(
-        "cv", write_csv(tmp_path / "t.csv", x=x[:, 0], flat=flat, tag=tags, y=y), models=RIDGE
-    )
-    found = result.summary["selected"]["coefficients"]
-    assert found["flat"] == found["tag=(other)"] == 0
+    flat = np.where(np.arange(600) % 7, 0.1, np.nan)
+    result = run_on("cv", write_csv(tmp_path / "t.csv", x=x[:, 0], flat=flat, y=y), models=RIDGE)
+    assert result.summary["selected"]["coefficients"]["flat"] == 0
 
 
-def test_weights_count_as_rows_in_imputing_and_pooling(tmp_path):
+def test_weights_count_as_rows_in_imputing_and_scaling(tmp_path):
     columns = mixed_columns() | {"fold": np.arange(400) % 4}
     weights = np.random.default_rng(1).integers(0, 5, 400)
     settings = {"cv__fold_column": "fold", "models": ["ridge", "lasso"]}

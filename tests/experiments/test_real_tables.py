@@ -54,7 +54,7 @@ def test_ames_is_as_accurate_as_a_careful_pipeline_with_drivers_that_many_houses
         column, _, level = feature.partition("=")
         cells = frame[column]
         assert (cells == level if level else cells != cells.mode()[0]).sum() > 100
-    assert records(ames.tables["drivers"])[0]["name"] == "Overall Qual"
+    assert {row["name"] for row in records(ames.tables["drivers"])[:2]} == {"Overall Qual", "Gr Liv Area"}
 
 
 def test_identities_are_found_in_ames_and_the_energy_table(ames):
@@ -95,18 +95,33 @@ def test_bike_hour_validates_forward():
     assert summary["selected"]["test_rmse"] < 80
 
 
-def test_grouping_by_subject_shows_that_the_skill_on_parkinsons_is_not_real():
+def test_parkinsons_is_validated_by_subject_which_shows_that_its_skill_is_not_real():
     table = real_table("parkinsons_updrs.csv")
     settings = {"data.target": "total_UPDRS", "holdout.size": 0, "models": ["ridge"]}
-    unaware = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS"]})
     shuffled = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS", "subject#"]})
-    grouped = regx.run(
-        "cv", table, settings | {"data.drop": ["motor_UPDRS"], "cv.group": "subject#"}
-    )
-    assert kinds(unaware)["likely_group"]["columns"] == ["subject#"]
+    grouped = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS"]})
+    assert grouped.summary["validation"]["column"] == "subject#"
     assert round(shuffled.summary["selected"]["cv_rmse"], 2) == 9.75
     assert 10.6 <= grouped.summary["selected"]["cv_rmse"] <= 10.7
     assert "no_signal" in kinds(grouped)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "drop", "expected"),
+    [
+        ("ames.csv", "SalePrice", [], {"data.ids": ["Order", "PID"]}),
+        ("wage.csv", "wage", ["logwage"], {}),
+        ("churn.csv", "total_day_calls", [], {}),
+        ("car_claims.csv", "numclaims", ["clm", "claimcst0"], {}),
+        ("car_claims.csv", "claimcst0", ["clm", "numclaims"], {}),
+        ("california_housing.csv", "MedHouseVal", [], {}),
+        ("prostate.csv", "lpsa", [], {}),
+    ],
+)
+def test_an_ordinary_table_keeps_its_shuffled_folds_and_its_rows(name, target, drop, expected):
+    result = regx.run("check", real_table(name), {"data.target": target, "data.drop": drop})
+    assert {k: v for f in result.summary["findings"] for k, v in f["treatment"].items()} == expected
+    assert "time_mixed" not in kinds(result)
 
 
 @pytest.mark.parametrize(

@@ -149,7 +149,7 @@ def test_a_category_is_one_group_and_a_kept_feature_is_none(tmp_path):
     )
     groups = {group["name"]: group for group in result.summary["groups"]}
     assert set(groups) == {"age", "age (missing)", "town", "pool"}
-    assert (len(groups["town"]["features"]), groups["town"]["selected"]) == (5, True)
+    assert (len(groups["town"]["features"]), groups["town"]["selected"]) == (6, True)
     age = groups["age"]
     assert -0.4 < age["spread_low"] < age["median"] < age["spread_high"] < -0.15
     assert age["sign_agreement"] == 1

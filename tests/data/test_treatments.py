@@ -1,0 +1,214 @@
+"""Where each check acts, where it must not, and that what the user sets wins."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import regx
+from regx.data.checks import levels
+
+import traps
+from support import kinds, run_on, write_csv
+
+ROWS = np.arange(600)
+DAYS = np.datetime_as_string(np.datetime64("2022-01-01") + ROWS)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def treated(tmp_path, rng):
+    """The treatments of a table with these columns, beside a feature `x` that drives the target."""
+
+    def run(columns, effect=0.0, **settings):
+        x = rng.normal(size=len(next(iter(columns.values()))))
+        table = {"x": x, "y": 20 + x + effect + rng.normal(size=len(x))} | columns
+        path = write_csv(tmp_path / "t.csv", **table)
+        result = run_on("check", path, holdout__size=0.2, **settings)
+        return {k: v for f in result.summary["findings"] for k, v in f["treatment"].items()}
+
+    return run
+
+
+def test_a_shuffled_date_governs_only_if_neighbours_share_errors(treated, rng):
+    order = rng.permutation(600)
+    assert treated({"when": DAYS[order]}) == {}
+    assert treated({"when": DAYS[order]}, 2 * np.sin(order / 40))["cv.time"] == "when"
+
+
+def test_a_date_that_rises_within_each_label_governs(treated, rng):
+    shop = rng.integers(100, size=600)
+    day = pd.Series(rng.integers(1, 40, 600)).groupby(shop).cumsum() + 3 * shop
+    columns = {"when": DAYS[day], "shop": [f"s{k}" for k in shop]}
+    assert treated(columns)["cv.time"] == "when"
+
+
+def test_a_shuffled_panel_of_years_goes_forward_with_its_label_as_a_feature(treated, rng):
+    firm, year = np.divmod(rng.permutation(600), 10)
+    columns = {"firm": [f"f{k}" for k in firm], "fy": 2010 + year}
+    columns |= {"size": rng.normal(size=60)[firm], "risk": rng.normal(size=60)[firm]}
+    found = treated(columns)
+    assert (found["cv.time"], found["data.numeric"], "cv.group" in found) == ("fy", ["fy"], False)
+
+
+def test_a_year_of_building_or_of_birth_is_a_plain_feature(treated, rng):
+    year = rng.integers(1950, 2020, 600)
+    derived = {"age": 2024 - year, "decade": year // 10 * 10}
+    assert treated({"v": year} | derived, (year - 1950) / 20) == {}
+    assert treated({"year_built": np.sort(year)}) == {}
+
+
+def test_a_file_that_is_only_sorted_has_no_finding(tmp_path, rng):
+    age, x = np.sort(rng.integers(18, 70, 300)), rng.normal(size=300)
+    table = write_csv(tmp_path / "t.csv", age=age, x=x, y=age / 5 + x + rng.normal(size=300))
+    assert kinds(run_on("check", table)) == {}
+
+
+def test_rows_without_a_time_or_a_group_are_placed(treated, tmp_path):
+    assert treated({"when": np.where(ROWS % 50 == 7, "", DAYS)})["cv.allow_gaps"]
+    assert treated({"patient": np.where(ROWS % 50 == 7, np.nan, ROWS // 6)})["cv.allow_gaps"]
+    result = run_on("cv", tmp_path / "t.csv", cv__folds="loo", models=["ols"])
+    assert result.summary["validation"]["folds"] == 100 + 12
+
+
+def test_groups_and_time_together_mean_new_groups_at_later_times(tmp_path, rng):
+    shop, day = np.divmod(rng.permutation(3000), 100)
+    x, traits = rng.normal(size=3000), rng.normal(size=(40, 30))[:, shop]
+    y = x + rng.normal(0, 5, 30)[shop] + rng.normal(size=3000)
+    columns = {f"t{k}": trait for k, trait in enumerate(traits)}
+    table = write_csv(tmp_path / "t.csv", **columns, shop=shop, day=day, x=x, y=y)
+    result = run_on("report", table, holdout__size=0.2, cv__group="shop", cv__time="day")
+    cv = result.parts["cv"]
+    held = cv.tables["predictions"]["line"] - 2
+    assert (len(set(shop[held])), day[held].min()) == (6, 80)
+    assert [cv.summary["rows"][key] for key in ("train", "test", "unused")] == [1920, 120, 960]
+    assert cv.summary["selected"]["cv_rmse"] > 3
+
+
+def test_a_label_governs_by_its_name_or_by_the_columns_that_describe_it(treated, rng):
+    unit = rng.integers(60, size=600)
+    one, two = rng.normal(size=(2, 60))[:, unit]
+    assert treated({"patient_id": unit})["cv.group"] == "patient_id"
+    assert treated({"v": unit, "a": one, "b": two})["cv.group"] == "v"
+    assert treated({"v": [f"u{k}" for k in unit], "a": one}) == {}
+    assert treated({"customer_age": 20 + unit}) == {}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"data__categorical": "farm"}, {"features__keep": "farm"}, {"cv__detect_group": False}],
+)
+def test_what_the_user_sets_wins(tmp_path, rng, settings):
+    traps.farms(rng)[0].to_csv(tmp_path / "t.csv", index=False)
+    result = run_on("cv", tmp_path / "t.csv", models=["ridge"], **settings)
+    assert result.summary["validation"]["kind"] == "rows"
+    assert result.summary["unseen_levels"]["farm"]["rmse"] > 4
+
+
+def test_rows_that_are_equal_by_chance_are_no_copies(tmp_path, rng):
+    route, stops = rng.integers(4, size=600), rng.integers(3, size=600)
+    columns = {"route": np.array([*"ABCD"])[route], "stops": stops}
+    columns |= {"day": DAYS[rng.integers(365, size=600)], "y": 100 + 20 * route + 30 * stops}
+    columns["y"] += 5 * rng.integers(5, size=600)
+    assert set(kinds(run_on("check", write_csv(tmp_path / "t.csv", **columns)))) == {"date"}
+
+
+@pytest.mark.parametrize("label", ["No", "exported", "file and load"])
+def test_copies_may_differ_in_a_number_a_date_or_a_batchs_names(tmp_path, rng, label):
+    table = traps.appended(rng)[0]
+    if label == "No":
+        table = table.drop(columns="load").assign(No=np.arange(300))
+    elif label == "exported":
+        table = table.assign(load=DAYS[30 * table.load])
+    else:
+        table = table.assign(file=[f"part{k}.csv" for k in table.load])
+    table.to_csv(tmp_path / "t.csv", index=False)
+    result = run_on("cv", tmp_path / "t.csv", holdout__size=0.2, models=["ridge"])
+    assert set(pd.Series(result.tables["predictions"]["actual"]).value_counts()) == {3}
+
+
+@pytest.mark.parametrize("name", ["t", "v"])
+def test_a_counter_that_carries_a_trend_is_the_time(treated, name):
+    found = treated({name: ROWS + 1}, ROWS / 100)
+    assert (found["cv.time"], found["data.numeric"]) == (name, [name])
+
+
+def test_other_counters_are_set_aside_even_with_gaps(treated, rng):
+    assert treated({"v": ROWS + 1}) == {"data.ids": ["v"]}
+    assert treated({"v": np.sort(rng.choice(3000, 600, replace=False))}) == {"data.ids": ["v"]}
+    assert treated({"Order": ROWS + 1}, ROWS / 100) == {"data.ids": ["Order"]}
+
+
+def test_a_counter_that_is_the_only_feature_stays(tmp_path, rng):
+    table = write_csv(tmp_path / "t.csv", v=ROWS, y=ROWS / 50 + rng.normal(size=600))
+    summary = run_on("cv", table).summary
+    assert (list(summary["selected"]["coefficients"]), summary["validation"]["kind"]) == (
+        ["v"],
+        "rows",
+    )
+
+
+def test_a_smooth_effect_or_a_measurements_name_makes_no_code(treated, rng):
+    value = rng.integers(1, 21, 600)
+    assert treated({"v": value}, (value - 10) ** 2 / 10) == {}
+    assert treated({"class_size": value, "hr": 60 + value[::-1]}) == {}
+    assert treated({"zip": 10_000 + 37 * value}) == {"data.categorical": ["zip"]}
+
+
+def test_a_column_that_the_file_declares_a_category_is_one(tmp_path, rng):
+    grade = rng.choice([10, 20, 30], 300)
+    table = pd.DataFrame({"grade": pd.Categorical(grade), "x": rng.normal(size=300)})
+    table.assign(y=5 * (grade == 20) + rng.normal(size=300)).to_parquet(tmp_path / "t.parquet")
+    assert run_on("cv", tmp_path / "t.parquet").summary["selected"]["cv_rmse"] < 1.1
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda rng: np.where(ROWS % 3, rng.normal(500, 20, 600), 0),
+        lambda rng: np.minimum(rng.lognormal(6, 0.5, 600), 999),
+        lambda rng: rng.choice([1, 10, 100, 1000, 10_000], 600),
+        lambda rng: rng.choice([-1, 0, 1, 2, 3], 600),
+        lambda rng: np.round(rng.pareto(0.8, 600) * 10),
+    ],
+    ids=["heap of zeros", "top code", "doses", "minus one", "long tail"],
+)
+def test_real_values_are_no_placeholders(treated, rng, column):
+    assert treated({"v": column(rng)}) == {}
+    assert "data.placeholders" not in treated({"v": rng.normal(size=600), "y": column(rng)})
+
+
+def test_a_far_value_is_real_if_the_target_follows_it(treated, rng):
+    value = np.where(ROWS % 30, rng.uniform(1, 9, 600), 99)
+    assert treated({"v": value}, value / 2 + rng.normal(size=600)) == {}
+    assert treated({"v": value}) == {"data.placeholders": {"v": [99]}}
+
+
+def test_a_placeholder_in_the_target_does_not_stop_a_log_model(treated, rng):
+    y = np.where(ROWS % 30, rng.lognormal(3, 0.5, 600), -999)
+    found = treated({"v": rng.normal(size=600), "y": y}, data__transform="log")
+    assert found == {"data.placeholders": {"y": [-999]}}
+
+
+def test_a_far_heap_in_the_target_that_could_be_real_stops_the_run(treated, rng):
+    y = np.where(ROWS % 30, rng.uniform(10, 50, 600), 5000)
+    with pytest.raises(regx.RegxError, match=r"(?s)5000 on 3.3%.*missing, pass --set.*real, --set"):
+        treated({"y": y})
+    assert treated({"y": y}, data__placeholders={}) == {}
+
+
+def test_only_levels_past_the_limit_are_pooled(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(levels, "MAX_LEVELS", 40)
+    tag = np.where(ROWS < 300, ROWS % 10, ROWS // 3)
+    columns = {"tag": [f"t{k}" for k in tag], "side": np.array([*"abc"])[ROWS % 3]}
+    table = write_csv(tmp_path / "t.csv", **columns, y=3.0 * (tag == 4) + rng.normal(size=600))
+    result = run_on("cv", table, models=["ridge"])
+    features = result.summary["selected"]["coefficients"]
+    assert kinds(result)["rare_levels"]["treatment"] == {"features.max_levels": 36}
+    assert (len(features), "tag=(other)" in features) == (40, True)
+    assert features["tag=t4"] > 1.5
+    everything = run_on("cv", table, models=["ridge"], features__max_levels=110)
+    assert len(everything.summary["selected"]["coefficients"]) == 113
