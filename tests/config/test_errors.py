@@ -32,6 +32,19 @@ from regx.errors import RegxError
         ("name: ../up", "2, name", "cannot name a folder"),
         ("name: ..", "2, name", "cannot name a folder"),
         ("models: [ridge, laso]", "2, models.laso", 'did you mean "lasso"'),
+        (
+            "models:\n elastic_net:\n  alphas: {count: 10000}\n"
+            "  l1_ratio: {min: 0.1, max: 1, count: 1000}",
+            "3, models.elastic_net",
+            "10,000,000 candidates, and the limit is 200,000",
+        ),
+        (
+            "models: {relaxed_lasso: {alphas: {count: 10000}}}\n"
+            "features: {polynomial: [1, 2, 3, 4, 5]}",
+            "2, models.relaxed_lasso",
+            "250,000 candidates",
+        ),
+        ("cv: {folds: 1000, repeats: 1000}", "2, cv", "700,000,000 scores"),
         ("models: []", "2, models", "no model"),
         ("models:\n- lasso: {}", "2, models", "only their names"),
         ("models: {ols: {alphas: 1}}", "2, models.ols.alphas", "takes no"),

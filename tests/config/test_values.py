@@ -4,6 +4,7 @@ from math import inf
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import ValidationError
 
@@ -177,3 +178,31 @@ def test_every_key_is_described():
 def test_loading_does_not_import_numpy():
     script = "import sys, regx.config as c; c.load_config(None); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        ("[ NA, ? ]", ("NA", "?")),
+        ("[ ? , NA ]", ("?", "NA")),
+        ("[ NA, - , ?? ]", ("NA", "-", "??")),
+        ("[smoker?, ?x, a ? b]", ("smoker?", "?x", "a ? b")),
+        ("[\n    NA,\n    ? # unknown\n  ]", ("NA", "?")),
+        ("\n  - ?\n  - NA", ("?", "NA")),
+        ("?", ("?",)),
+    ],
+)
+def test_a_question_mark_or_a_dash_among_values_is_text(load, written, expected):
+    config = load(f"data:\n  path: t.csv\n  target: y\n  missing_values: {written}\n")
+    assert config.data.missing_values == expected
+
+
+def test_a_question_mark_before_a_key_still_opens_it(load):
+    config = load("features:\n  penalty_factors:\n    ? age\n    : 2\n")
+    assert config.features.penalty_factors == {"age": 2}
+
+
+def test_a_series_gives_values_by_column_where_a_key_takes_them():
+    factors, names = pd.Series({"b": 0, "a": 2}), pd.Series(["c", "d"])
+    config = load_config("retail", [("features.penalty_factors", factors), ("data.drop", names)])
+    assert (config.features.penalty_factors, config.data.drop) == ({"a": 2, "b": 0}, ("c", "d"))

@@ -5,6 +5,7 @@ converts its text later.
 """
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from regx.errors import RegxError
 
 _TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map")}
 _TOO_DEEP = f"values are nested more than {MAX_NESTING} deep"
+_LONE_QUESTION_MARK = re.compile(r"\?[ \t]*[,\]}#\r\n\0]")
+_BY_COLUMN = ("penalty_factors", "bounds", "placeholders")
 QUOTE_HINT = "put quotes round text that holds any of [ ] { } , : # or starts with a symbol."
 
 
@@ -79,6 +82,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, label: str) -> RegxErr
 
 class _Composer(yaml.BaseLoader):
     depth = 0
+    in_plain_text = False
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
@@ -96,18 +100,30 @@ class _Composer(yaml.BaseLoader):
         return super().parse_flow_sequence_entry(first)
 
     def check_key(self: Any) -> Any:
-        """Take the `?` in `[?, NA]` as text, as YAML 1.2 does, and not as the start of a key."""
-        return self.peek(1) in "\0 \t\r\n"
+        """A `?` opens a key only if a space and a key follow. In `[ NA, ? ]` it is text."""
+        alone = _LONE_QUESTION_MARK.match(self.buffer, self.pointer)
+        return not alone and self.peek(1) in " \t"
 
-    def scan_plain(self: Any) -> Any:
-        if self.flow_level and self.peek() == "?":
-            start = self.get_mark()
-            self.forward()
-            return yaml.ScalarToken("?", True, start, self.get_mark())
-        return super().scan_plain()
+    def check_block_entry(self: Any) -> Any:
+        """Inside brackets a `-` cannot open a list, so in `[ NA, - ]` it is text."""
+        return not self.flow_level and super().check_block_entry()
 
     def check_plain(self: Any) -> Any:
-        return self.peek() == "?" or super().check_plain()
+        return self.peek() in "?-" or super().check_plain()
+
+    def scan_plain(self: Any) -> Any:
+        self.in_plain_text = True
+        token = super().scan_plain()
+        self.in_plain_text = False
+        return token
+
+    def peek(self, index: int = 0) -> Any:
+        """Show PyYAML a letter for the `?` in `[smoker?]`, where it would end the text.
+
+        YAML 1.2 allows it there. The text itself is copied from the buffer, and keeps its `?`.
+        """
+        character = self.buffer[self.pointer + index]
+        return "x" if character == "?" and self.in_plain_text else character
 
 
 class _Reader:
@@ -182,7 +198,7 @@ def from_python(given: Any, key: str) -> Any:
     """A copy of native values in the form that a file gives, so that both are checked alike."""
     count = 0
 
-    def convert(value: Any, depth: int) -> Any:
+    def convert(value: Any, depth: int, name: str = "") -> Any:
         nonlocal count
         count += 1
         if depth > MAX_NESTING or count > MAX_VALUES:
@@ -190,8 +206,10 @@ def from_python(given: Any, key: str) -> Any:
             raise RegxError(f"{key}: {problem}.", "a config holds settings, not data.")
         if isinstance(value, BaseModel):
             value = value.model_dump()
-        if isinstance(value, Mapping):
-            return {str(name): convert(item, depth + 1) for name, item in value.items()}
+        # A pandas Series is a list of its values, except where a key takes values by column.
+        by_column = name.endswith(_BY_COLUMN) and hasattr(value, "items")
+        if isinstance(value, Mapping) or by_column:
+            return {str(own): convert(item, depth + 1, str(own)) for own, item in value.items()}
         if isinstance(value, bytes | os.PathLike):
             return os.fsdecode(value)
         if (
@@ -204,4 +222,4 @@ def from_python(given: Any, key: str) -> Any:
             return str(value).lower()
         return None if value is None else str(value)
 
-    return convert(given, 0)
+    return convert(given, 0, key)

@@ -33,6 +33,7 @@ MODEL_KEYS: dict[ModelName, tuple[str, ...]] = {
     "relaxed_lasso": ("alphas", "gamma"),
     "adaptive_lasso": ("alphas", "power"),
 }
+_AUTOMATIC_ALPHAS, _AUTOMATIC_MIXES = 100, 5
 
 
 class AlphaRange(Section):
@@ -91,6 +92,19 @@ class ModelConfig(Section):
             raise Invalid("ratio cannot go with min or max.", "give one or the other.", ("ratio",))
         form, unused = (AlphaRange, ("ratio",)) if ends else (AlphaRatio, ("min", "max"))
         return form.model_validate({k: v for k, v in given.items() if k not in unused})
+
+
+def grid_size(name: ModelName, model: ModelConfig) -> int:
+    """How many candidates a model tries at one degree. An automatic grid counts as it starts."""
+    if name == "ols":
+        return 1
+    if isinstance(model.alphas, AlphaRange | AlphaRatio):
+        alphas = model.alphas.count
+    else:
+        alphas = len(model.alphas) if model.alphas else _AUTOMATIC_ALPHAS
+    if name == "elastic_net":
+        return alphas * (len(model.l1_ratio) if model.l1_ratio else _AUTOMATIC_MIXES)
+    return alphas * (len(model.gamma) if name == "relaxed_lasso" else 1)
 
 
 def by_name(given: Any) -> Any:

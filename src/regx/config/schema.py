@@ -1,14 +1,15 @@
 """The whole config."""
 
 import re
+from typing import Self
 
-from pydantic import Field, PrivateAttr, field_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from regx.config.commands import DuplicatesConfig, Expectations, PathsConfig, StabilityConfig
 from regx.config.fields import Invalid, Section
-from regx.config.limits import MAX_NAME_BYTES
+from regx.config.limits import MAX_CANDIDATES, MAX_NAME_BYTES, MAX_SCORES
 from regx.config.origins import Origins
-from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models
+from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models, grid_size
 from regx.config.splits import CVConfig, HoldoutConfig
 from regx.config.table import DataConfig, FeaturesConfig
 
@@ -56,6 +57,27 @@ class Config(Section):
         if name != folder_name(name):
             raise Invalid(f'"{name}" cannot name a folder.', f'try "{folder_name(name)}".')
         return name
+
+    @model_validator(mode="after")
+    def _search_is_within_limits(self) -> Self:
+        """Values that are each within their own limit can still multiply past any memory."""
+        sizes = {name: grid_size(name, model) for name, model in self.models.items()}
+        candidates = sum(sizes.values()) * len(self.features.polynomial)
+        if candidates > MAX_CANDIDATES:
+            raise Invalid(
+                f"the grids have {candidates:,} candidates, and the limit is {MAX_CANDIDATES:,}.",
+                "use fewer alphas, mixes or degrees; their numbers multiply.",
+                ("models", max(sizes, key=sizes.__getitem__)),
+            )
+        folds = self.cv.folds * self.cv.repeats if isinstance(self.cv.folds, int) else 1
+        if candidates * folds > MAX_SCORES:
+            raise Invalid(
+                f"{candidates:,} candidates on {folds:,} folds make {candidates * folds:,} scores, "
+                f"and the limit is {MAX_SCORES:,}.",
+                "use fewer folds, repeats or alphas.",
+                ("cv",),
+            )
+        return self
 
     @classmethod
     def _suggest(cls, key: str) -> str:
