@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn import model_selection as sk
 from sklearn.base import clone
+from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -121,3 +123,72 @@ assert not {"matplotlib", "typer", "regx.cli", "sklearn", "dask"} & set(sys.modu
         [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.returncode, done.stdout, done.stderr, list(tmp_path.iterdir())) == (0, "", "", [])
+
+
+def test_a_series_of_factors_or_bounds_is_applied_by_label():
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    factors = pd.Series([0, 1, 1, 1, 1, 1], index=list("fedcba"))
+    fit = PenalizedRegressorCV(alphas=[1e6], penalty_factors=factors).fit(frame, Y)
+    assert_allclose(fit.coef_, [0, 0, 0, 0, 0, np.polyfit(X[:, 5], Y, 1)[0]])
+    bounds = pd.Series({name: (k, k) for k, name in enumerate("fedcba")})
+    assert_allclose(PenalizedRegressorCV(bounds=bounds).fit(frame, Y).coef_, [5, 4, 3, 2, 1, 0])
+
+
+def test_columns_that_are_labelled_by_numbers_are_found_by_label():
+    frame = pd.DataFrame(X, columns=[5, 4, 3, 2, 1, 0])
+    fit = PenalizedRegressorCV(alphas=[1e6], penalty_factors=pd.Series({0: 0})).fit(frame, Y)
+    assert np.flatnonzero(fit.coef_).tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"penalty_factors": pd.Series([1, 2], index=["x0", "x0"])}, "two entries"),
+        ({"penalty_factors": pd.Series(1, index=list("abcdef"))}, "no column 'a'"),
+        ({"bounds": pd.Series({"x0": 1})}, r"must be \(low, high\)"),
+        (
+            {"model": "elastic_net", "alphas": 10_000, "l1_ratio": np.linspace(0.1, 1, 1000)},
+            "10,000,000 candidates, and the limit is 200,000",
+        ),
+        ({"alphas": 10**10}, "the limit is 200,000"),
+    ],
+)
+def test_a_refusal_says_what_is_wrong(settings, words):
+    with pytest.raises(regx.RegxError, match=words):
+        PenalizedRegressorCV(**settings).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("model", "ratio"),
+    [("lasso", None), ("relaxed_lasso", None), ("adaptive_lasso", None), ("elastic_net", 1)],
+)
+def test_select_from_model_keeps_every_feature_that_a_lasso_keeps(model, ratio):
+    y = X[:, :3] @ [10, 1, 0.5] + np.random.default_rng(0).normal(0, 0.1, 90)
+    selector = SelectFromModel(PenalizedRegressorCV(model, l1_ratio=ratio)).fit(X, y)
+    assert selector.get_support()[:3].all()
+    assert_array_equal(selector.get_support(), selector.estimator_.coef_ != 0)
+
+
+def test_select_from_model_cuts_a_ridge_at_its_mean_coefficient():
+    selector = SelectFromModel(PenalizedRegressorCV("ridge")).fit(X, Y)
+    assert selector.threshold_ == pytest.approx(np.abs(selector.estimator_.coef_).mean())
+
+
+@pytest.mark.parametrize("inner", [sk.GroupKFold(3), 3])
+def test_metadata_routing_gives_groups_to_a_splitter_that_asks_for_them(inner):
+    groups, weights = np.arange(90) % 9, 1 + np.arange(90) % 2
+    train, _ = next(sk.GroupKFold(3).split(X, groups=groups))
+    direct = PenalizedRegressorCV(cv=inner).fit(
+        X[train], Y[train], weights[train], None if inner == 3 else groups[train]
+    )
+    with config_context(enable_metadata_routing=True):
+        estimator = PenalizedRegressorCV(cv=inner).set_fit_request(sample_weight=True)
+        routed = sk.cross_validate(
+            estimator.set_score_request(sample_weight=False),
+            X,
+            Y,
+            cv=sk.GroupKFold(3),
+            params={"groups": groups, "sample_weight": weights},
+            return_estimator=True,
+        )
+    assert_array_equal(routed["estimator"][0].mse_path_, direct.mse_path_)

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from regx.config.limits import MAX_CANDIDATES
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.basis import Basis, Variable
 from regx.engine.cells import Cells, Sample, sample_of
-from regx.engine.grids import Descent, ModelSpec
+from regx.engine.grids import COUNT, Descent, ModelSpec
 from regx.engine.paths import Fitter, Model
 from regx.engine.pool import Pool, single_threaded_blas, usable_cores
 from regx.engine.prepare import Design
@@ -38,7 +40,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     rule : "min" for the best alpha, or "1se" for the largest within one standard error of it.
     n_jobs : threads; None is one and -1 is all. Results do not depend on it.
     scale : whether the penalty sees standardised columns.
-    penalty_factors : one for each column, or a mapping by name or position; 0 is no penalty.
+    penalty_factors : one for each column, or a mapping or Series by label; 0 is no penalty.
     bounds : (low, high) in the columns' own units, likewise or one for all; None is open.
 
     Attributes
@@ -48,6 +50,9 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     alphas_, mse_path_ : the chosen path's falling alphas, and its errors as alphas by folds.
     max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
     """
+
+    # Under metadata routing, it is the splitter that asks for `groups`.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED}
 
     def __init__(
         self,
@@ -86,7 +91,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False
         )
         block = Block(x, np.asarray(target, dtype=np.float64), _weights(sample_weight, len(x)))
-        design, jobs = self._design(), self.n_jobs or 1
+        design, jobs = self._design(X), self.n_jobs or 1
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splits = check_cv(self.cv).split(x, target, groups)
         with single_threaded_blas():
@@ -109,6 +114,21 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         x = validate_data(self, X, dtype=np.float64, reset=False)
         return np.asarray(x @ self.coef_ + self.intercept_)
 
+    @property
+    def penalty(self) -> str:
+        """The penalty's scikit-learn name. On "l1", `SelectFromModel` keeps every non-zero."""
+        if self.model == "elastic_net":
+            return "l1" if getattr(self, "l1_ratio_", None) == 1 else "elasticnet"
+        return {"ridge": "l2", "ols": "none"}.get(self.model, "l1")
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Ask for whatever the splitter asks for, as `LassoCV` does."""
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if hasattr(self.cv, "split"):
+            to_split = MethodMapping().add(caller="fit", callee="split")
+            router.add(splitter=self.cv, method_mapping=to_split)
+        return router
+
     def _spec(self) -> ModelSpec:
         if self.model not in get_args(Model):
             raise RegxError(f"model must be one of {get_args(Model)}, not {self.model!r}.")
@@ -118,39 +138,69 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise RegxError(f"{self.model} takes no l1_ratio.", 'use model="elastic_net".')
         ratios = _numbers("l1_ratio", self.l1_ratio, 1.0)
         if not isinstance(self.alphas, Integral):
-            return ModelSpec(self.model, _numbers("alphas", self.alphas), ratios)
+            return _within_limit(ModelSpec(self.model, _numbers("alphas", self.alphas), ratios))
         if int(self.alphas) < 2:
             raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
-        return ModelSpec(self.model, Descent(int(self.alphas)), ratios)
+        return _within_limit(ModelSpec(self.model, Descent(int(self.alphas)), ratios))
 
-    def _design(self) -> Design:
-        names = [*getattr(self, "feature_names_in_", map("x{}".format, range(self.n_features_in_)))]
-        design = Design.unconstrained(Basis(list(map(Variable, names))), self.scale)
-
-        def position(key: str | int) -> int:
-            if isinstance(key, str) and key in names:
-                return names.index(key)
-            if isinstance(key, str) or not 0 <= key < len(names):
-                raise RegxError(f"X has no column {key!r}.")
-            return key
-
-        def by_column(given: Any, name: str) -> Mapping[str | int, Any]:
-            if given is None or isinstance(given, Mapping):
-                return given or {}
-            if np.ndim(np.asarray(given, dtype=object)) == 0 or len(given) != len(names):
-                raise RegxError(f"{name} must be a mapping, or have an entry for each column.")
-            return dict(enumerate(given))
-
-        pair = isinstance(self.bounds, tuple) and all(np.ndim(end) == 0 for end in self.bounds)
-        bounds = by_column([self.bounds] * len(names) if pair else self.bounds, "bounds")
-        for key, factor in by_column(self.penalty_factors, "penalty_factors").items():
-            design.factor[[position(key)]] = _numbers("a penalty factor", factor)
-        for key, (low, high) in bounds.items():
-            low, high = -np.inf if low is None else low, np.inf if high is None else high
-            if not (low <= high and low < np.inf and high > -np.inf):
-                raise RegxError(f"the bounds of {key!r} admit no value: [{low}, {high}].")
-            design.low[position(key)], design.high[position(key)] = low, high
+    def _design(self, X: ArrayLike) -> Design:
+        numbered = [f"x{j}" for j in range(self.n_features_in_)]
+        labels = list(getattr(X, "columns", numbered))
+        design = Design.unconstrained(Basis([Variable(str(name)) for name in labels]), self.scale)
+        for j, factor in _by_position(self.penalty_factors, labels, "penalty_factors").items():
+            design.factor[[j]] = _numbers("a penalty factor", factor)
+        bounds: Any = self.bounds
+        if isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds):
+            bounds = [bounds] * len(labels)
+        for j, pair in _by_position(bounds, labels, "bounds").items():
+            design.low[j], design.high[j] = _bounds(labels[j], pair)
         return design
+
+
+def _within_limit(spec: ModelSpec) -> ModelSpec:
+    alphas = spec.alphas.count if isinstance(spec.alphas, Descent) else len(spec.alphas or ())
+    mixes = {"elastic_net": spec.l1_ratios or spec.mixes, "relaxed_lasso": spec.gammas}
+    total = (alphas or COUNT) * len(mixes.get(spec.model, [None]))
+    if total > MAX_CANDIDATES:
+        raise RegxError(
+            f"the grid has {total:,} candidates, and the limit is {MAX_CANDIDATES:,}.",
+            "use fewer alphas or mixes; their numbers multiply.",
+        )
+    return spec
+
+
+def _by_position(given: Any, labels: list[Any], name: str) -> dict[int, Any]:
+    """Each column's entry, from a list in the columns' order or from a mapping or a Series.
+
+    A whole number as a key is a position, unless the columns are labelled by numbers themselves.
+    """
+    if given is None:
+        return {}
+    if not hasattr(given, "items"):
+        if np.ndim(np.asarray(given, dtype=object)) == 0 or len(given) != len(labels):
+            raise RegxError(f"{name} must be a mapping, or have an entry for each column.")
+        return dict(enumerate(given))
+    positions = {label: j for j, label in enumerate(labels)}
+    if not any(isinstance(label, Integral) for label in labels):
+        positions |= {j: j for j in range(len(labels))}
+    entries = {}
+    for key, entry in given.items():
+        if key not in positions:
+            raise RegxError(f"{name}: X has no column {key!r}.")
+        if positions[key] in entries:
+            raise RegxError(f"{name} has two entries for column {key!r}.")
+        entries[positions[key]] = entry
+    return entries
+
+
+def _bounds(label: Any, pair: Any) -> tuple[float, float]:
+    if np.shape(pair) != (2,):
+        raise RegxError(f"the bounds of {label!r} must be (low, high), not {pair!r}.")
+    low, high = pair
+    low, high = -np.inf if low is None else low, np.inf if high is None else high
+    if not (low <= high and low < np.inf and high > -np.inf):
+        raise RegxError(f"the bounds of {label!r} admit no value: [{low}, {high}].")
+    return low, high
 
 
 def _numbers(name: str, given: ArrayLike | None, most: float = np.inf) -> list[float] | None:
