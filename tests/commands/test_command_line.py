@@ -156,6 +156,7 @@ def test_a_tiny_table_gets_a_report(cli, tmp_path, rows, columns):
         (["cv", "t.csv", "--target", "y", "--jobs", "0"], "at least 1"),
         (["cv", "bad.csv", "--target", "y"], 'line 3, column "x": "call us"'),
         (["cv", "--no-such-flag"], "No such option"),
+        (["predict", "t.csv", "t.csv"], "Missing option"),
         (["predict", "t.csv", "t.csv", "-o", "scored.csv"], "not JSON"),
     ],
 )

@@ -1,34 +1,51 @@
-"""The command line, and the one place where errors become exit codes."""
+"""The command line, and the one place where errors become exit codes.
+
+Imports are made inside the functions, where a Ctrl-C during start-up is caught.
+"""
 
 import gc
-import logging
 import sys
-import traceback
 from collections.abc import Sequence
 
-from regx.cli import ctrl_c
-from regx.cli.console import complain
 from regx.errors import RegxError
 
 FAULT = 70
 
 
 def main() -> None:
+    try:
+        from regx.cli import ctrl_c
+
+        ctrl_c.enforce()
+        _set_up_streams()
+        if (code := run(sys.argv[1:])) == ctrl_c.INTERRUPTED:
+            ctrl_c.leave()
+        # Exit would otherwise spend half a second looking for garbage among the libraries.
+        gc.freeze()
+        sys.exit(code)
+    except KeyboardInterrupt:
+        # The first import may be what was interrupted.
+        from regx.cli import ctrl_c
+
+        ctrl_c.leave()
+
+
+def _set_up_streams() -> None:
+    import logging
+
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Dask logs a traceback for each failure that regx reports in a line.
     logging.disable()
-    ctrl_c.enforce()
-    if (code := run(sys.argv[1:])) == ctrl_c.INTERRUPTED:
-        ctrl_c.leave()
-    # Exit would otherwise spend half a second looking for garbage among the libraries.
-    gc.freeze()
-    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:
+    import traceback
+
+    from regx.cli import ctrl_c
+    from regx.cli.console import complain
+
     try:
-        # Imported here, where Ctrl-C is caught.
         from regx.cli.app import app
 
         app(args=list(arguments), prog_name="regx")

@@ -85,13 +85,21 @@ def load_engine() -> None:
     """Import the compiled parts, saying so if they must first be compiled."""
     from numba.core import event
 
+    from regx.engine.jit import can_cache
+
+    words = "Compiling the solver. This happens once, and takes a few seconds."
+    if not can_cache():
+        words = (
+            "Compiling the solver. To do so only once, set NUMBA_CACHE_DIR to a writable folder."
+        )
+
     class Announcer(event.Listener):  # type: ignore[misc]
         said = False
 
         def on_start(self, _: Any) -> None:
             if not self.said:
                 self.said = True
-                notice("Compiling the solver. This happens once, and takes a few seconds.")
+                notice(words)
 
         def on_end(self, _: Any) -> None:
             """Nothing more to say."""

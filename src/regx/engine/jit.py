@@ -1,6 +1,7 @@
 """How the inner loops are compiled: once, cached on disk, and free of the GIL."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,6 +15,17 @@ INDEX, VECTOR, MATRIX = INT[::1], FLOAT[::1], FLOAT[:, ::1]
 INDEX_IN, VECTOR_IN, MATRIX_IN = (t.copy(readonly=True) for t in (INDEX, VECTOR, MATRIX))
 
 
+@cache
+def can_cache() -> bool:
+    """Whether numba can write its cache: beside the source, at home or in NUMBA_CACHE_DIR."""
+    try:
+        # Without a signature this only looks for a folder, and compiles nothing.
+        numba.njit(cache=True)(lambda: None)
+    except RuntimeError:
+        return False
+    return True
+
+
 def kernel(
     signature: Any, *, reorder: bool = True, inner: bool = False
 ) -> Callable[[Function], Function]:
@@ -23,7 +35,7 @@ def kernel(
     """
     compile_ = numba.njit(
         signature,
-        cache=True,
+        cache=can_cache(),
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "contract"} if reorder else False,
