@@ -1,7 +1,7 @@
 """Columns that are already in memory, as a table, so that they take a file's route."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,9 @@ import pyarrow as pa
 from regx.data.table.cells import simplify
 from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
+
+_UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
+_HINT = "pass a data frame, or a mapping from names to columns of one length."
 
 
 @dataclass(frozen=True)
@@ -26,15 +29,71 @@ class _MemoryPart(Part):
 
 def table_in_memory(name: str, data: Any, options: ReadOptions) -> Table:
     """From a mapping of columns, a data frame, or anything else that Arrow takes as a table."""
+    columns: dict[str, pa.ChunkedArray] = {}
     try:
-        whole = pa.table(data)
-    except (pa.ArrowException, TypeError, ValueError) as error:
-        hint = "pass a data frame or a mapping from names to columns, each of one type."
-        raise RegxError(f"{name} is not usable: {error}", hint) from error
-    columns = dict(zip(whole.column_names, whole.columns, strict=True))
+        named = [(str(label), _column(label, cells)) for label, cells in _labelled_columns(data)]
+    except _UNCONVERTIBLE as error:
+        raise RegxError(f"{name} is not usable: {str(error).rstrip('.')}.", _HINT) from error
+    for label, column in named:
+        if label in columns:
+            raise RegxError(f'{name} has two columns named "{label}".', "rename one of them.")
+        if len(column) != len(named[0][1]):
+            message = f'{name}: columns "{named[0][0]}" and "{label}" differ in length.'
+            raise RegxError(message, _HINT)
+        columns[label] = column
+    rows = range(len(named[0][1]) if named else 0)
     origin, step = Origin(name, "row"), max(PART_CELLS // max(len(columns), 1), 1000)
     parts: list[Part] = [
-        _MemoryPart(origin, options, columns, range(len(whole))[start : start + step])
-        for start in range(0, len(whole), step)
+        _MemoryPart(origin, options, columns, rows[start : start + step]) for start in rows[::step]
     ]
-    return Table(Path(name), tuple(columns), frozenset(), (), origin, options, (), parts.__iter__)
+    table = Table(Path(name), tuple(columns), frozenset(), (), origin, options, (), parts.__iter__)
+    declared = (label for label, column in named if pa.types.is_dictionary(column.type))
+    return replace(table, declared_categories=frozenset(declared))
+
+
+def _labelled_columns(data: Any) -> list[tuple[Any, Any]]:
+    """Each column by itself, so that one which Arrow cannot take does not spoil the others."""
+    if isinstance(data, Mapping):
+        return list(data.items())
+    if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
+        return [*data.items(), *_index_columns(data)]
+    if hasattr(data, "get_columns"):  # polars
+        return [(column.name, _polars_cells(column)) for column in data.get_columns()]
+    whole = pa.table(data)
+    return list(zip(whole.column_names, whole.columns, strict=True))
+
+
+def _index_columns(frame: Any) -> list[tuple[Any, Any]]:
+    """A pandas frame's row labels, under the names that they have in its Parquet file."""
+    index = frame.index
+    if type(index).__name__ == "RangeIndex" and index.name is None:
+        return []
+    return [
+        (f"__index_level_{k}__" if name is None else name, index.get_level_values(k))
+        for k, name in enumerate(index.names)
+        if name is None or name not in frame.columns
+    ]
+
+
+def _polars_cells(column: Any) -> Any:
+    # Arrow would be handed the addresses of Python objects, and has no integers of 128 bits.
+    foreign = str(column.dtype) in ("Object", "Int128", "UInt128")
+    return column.to_list() if foreign else column.to_arrow()
+
+
+def _column(label: Any, cells: Any) -> pa.ChunkedArray:
+    """The cells in their own type or, if they have several, as a CSV file would hold them."""
+    if isinstance(cells, str | bytes | Mapping) or not hasattr(cells, "__len__"):
+        raise TypeError(f'"{label}" is not a column of values')
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        try:
+            cells = pa.array(cells, from_pandas=True)
+        except _UNCONVERTIBLE:
+            cells = pa.array([_cell_text(cell) for cell in cells], pa.string())
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _cell_text(cell: Any) -> str | None:
+    text = str(cell)
+    missing = not isinstance(cell, str) and text in ("None", "nan", "<NA>", "NaT")
+    return None if missing else text
