@@ -67,7 +67,7 @@ def test_a_new_process_reproduces_them_from_the_file_alone(tmp_path):
     ]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     frame = pd.read_csv(tmp_path / "scored.csv", dtype={"id": str})
-    assert list(frame) == ["id", "prediction", "low", "high", "flags"]
+    assert list(frame) == ["id", "prediction", "low", "high", "flags", "line"]
     tested = result.tables["predictions"]
     assert_allclose(frame.set_index("id").prediction[tested["id"]], tested["predicted"], rtol=1e-12)
 
@@ -78,6 +78,11 @@ def test_a_model_saved_in_format_1_still_opens_and_predicts():
     expected = np.exp([1 + 0.5 * 2 + 0.1 * 4 + 0.3, 1 + 0.5 * 3 + 0.1 * 9 - 0.2 + 0.05])
     assert_allclose(scored(model, rows)["prediction"], expected)
     assert_allclose(scored(model, rows)["high"], expected * np.exp(0.25))
+    assert_allclose(scored(model, rows)["low"], expected * np.exp(-0.2))
+    declared = scored(model, rows | {"size": [2, -999]})
+    assert_allclose([declared["prediction"], declared["typical"]], [expected, expected])
+    assert declared["flags"].tolist() == ["", "imputed: size; unseen level: town"]
+    assert model.saved.format == 2
 
 
 def test_refit_saves_the_fit_on_all_rows_and_leaves_the_test_alone(tmp_path):
@@ -165,7 +170,7 @@ def test_a_needed_column_must_be_there_and_an_unneeded_one_need_not(tmp_path):
     with pytest.raises(regx.RegxError, match='no column "size"'):
         model.predict({"sizes": [1.0]})
     with pytest.raises(regx.RegxError, match='column "size": every cell is empty'):
-        model.predict(write_csv(tmp_path / "new.csv", size=["", "NA"], age=[1, 2]))
+        model.predict(write_csv(tmp_path / "new.csv", size=["", "NA"] * 5, age=[1, 2] * 5))
 
 
 def test_placeholders_in_the_targets_column_do_not_stop_scoring(tmp_path):
@@ -182,7 +187,7 @@ def test_placeholders_in_the_targets_column_do_not_stop_scoring(tmp_path):
     [
         (lambda text: text[:200], "damaged or is not JSON"),
         (lambda text: "[]", "not a regx model"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "has format 3"),
         (lambda text: text.replace('"intercept"', '"intercepts"'), "is damaged: intercept"),
         (
             lambda text: text.replace('"name": "size"', '"name": "other"'),
@@ -248,7 +253,6 @@ def test_a_third_level_of_a_two_level_column_gets_the_average_effect(tmp_path):
     assert unknown == pytest.approx(no + (yes - no) * np.mean(mixed_columns()["pool"] == "yes"))
 
 
-def test_skipped_lines_and_errors_that_grew_are_findings(tmp_path):
+def test_errors_that_grew_are_a_finding(tmp_path):
     _, model = saved(tmp_path, models={"lasso": {"alphas": 4}})
-    (tmp_path / "new.csv").write_text("size,y\n" + "50,999\n" * 10 + ",\n50,999\n")
-    assert {"skipped_lines", "errors_grew"} <= set(kinds(model.predict(tmp_path / "new.csv")))
+    assert "errors_grew" in kinds(model.predict({"size": [50] * 10, "y": [999] * 10}))

@@ -141,3 +141,8 @@ def test_a_mapping_that_holds_itself_is_refused():
 def test_a_grid_past_the_limit_is_refused():
     with pytest.raises(RegxError, match="over 10,000 values"):
         load_config(None, [("models.lasso.alphas", range(limits.MAX_GRID + 1))])
+
+
+def test_a_markdown_fence_round_a_config_is_named(load):
+    with pytest.raises(RegxError, match=r"(?s)line 1: .*remove the ``` lines"):
+        load("```yaml\ndata: {path: t.csv, target: y}\n```\n")

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from rich.console import Console
 from regx.cli.console import Bars, complain, notice, patiently
 from regx.cli.flags import keyed
 from regx.config import Config, commented_config, load_config, parse_setting, select_models
-from regx.data.table import ReadOptions
+from regx.data.table import READING_KEYS
 from regx.errors import RegxError
 from regx.model import load_model
 from regx.output import terminal
@@ -112,17 +112,16 @@ def init(table: Path, output: Path | None, given: Given) -> None:
 
 def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
     model, settings = load_model(model_file), _overrides(given)
-    keys = [f"data.{field.name}" for field in fields(ReadOptions)]
+    keys = [f"data.{key}" for key in READING_KEYS]
     if unknown := [key for key, _ in settings if key not in keys]:
         raise RegxError(
             f"--set {unknown[0]} has no bearing on predict.", f"it takes {', '.join(keys)}."
         )
-    data = load_config({"data": {"path": str(table), "target": model.saved.target}}, settings).data
-    options = {field.name: getattr(data, field.name) for field in fields(ReadOptions)}
+    options = {key.removeprefix("data."): value for key, value in settings}
     bars = Bars()
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(given["jobs"], given["scheduler"], bars) as pool, bars.display:
-        prediction = model.start(data.path, pool, **options)
+        prediction = model.start(table, pool, options)
         write_new(
             output, (csv_bytes(part, header=k == 0) for k, part in enumerate(prediction.parts()))
         )

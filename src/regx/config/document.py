@@ -70,6 +70,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, label: str) -> RegxErr
         problem += f" ({error.context} from line {opened.line + 1})"
     if mark and text[mark.index : mark.index + 1] == "\t":
         hint = "YAML takes spaces here, not tabs."
+    elif mark and text.startswith("```", mark.index):
+        hint = "remove the ``` lines, which came with the text when it was copied."
     elif mark and "\xa0" in text[: mark.index + 2]:
         line = text.count("\n", 0, text.rindex("\xa0", 0, mark.index + 2)) + 1
         hint = f"line {line} has a non-breaking space, as pasted text may; YAML needs a plain one."

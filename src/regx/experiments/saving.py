@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from regx._version import __version__
+from regx.data.names import Names
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.paths import CoefficientPath
 from regx.engine.prepare import observed_mean
 from regx.experiments.study import Study, settings_of
+from regx.model.levels import describe_levels
 from regx.model.schema import FORMAT, SavedModel
 from regx.result import plain
 
@@ -45,6 +47,9 @@ def saved_model(
         if stop - start == 2 and slopes[start + 1]:
             terms.append({"missing": basis.variables[j].name, "coefficient": slopes[start + 1]})
     sample = (dataset.survey.sample()[1] if study.config.cv.refit else dataset.training_sample()).x
+    names = [basis.variables[j].name for j in sorted(used)]
+    read = [dataset.columns[name] for name in (*names, dataset.target)]
+    unseen_intervals = accuracy.get("unseen_intervals", {})
     document = {
         "format": FORMAT,
         "regx_version": __version__,
@@ -55,13 +60,35 @@ def saved_model(
         "refitted": study.config.cv.refit,
         "data_sha256": dataset.source.digest,
         "ids": dataset.named("id"),
-        "missing_values": study.config.data.missing_values,
+        "reading": _training_format(study, [column.name for column in read]),
         "columns": [_column(study, fit, j, ends[:, j], sample[:, j]) for j in sorted(used)],
         "intercept": fit.intercepts[0],
         "terms": terms,
+        "placeholders": {c.name: c.placeholders for c in read if c.placeholders},
         **accuracy,
+        "unseen_intervals": {n: unseen_intervals[n] for n in names if n in unseen_intervals},
     }
     return SavedModel.model_validate(plain(document)).model_dump(mode="json", exclude_defaults=True)
+
+
+def _training_format(study: Study, names: list[str]) -> dict[str, Any]:
+    """The reading keys that bear on these columns, with the decimal mark that the table had."""
+    data, columns, table = study.config.data, study.dataset.columns, study.dataset.source.table
+    known = Names(table.names, table.origin.name)
+    # An entry is one name, or several with commas between them.
+    listed = [name for entry in data.coerce for name in (entry, *entry.split(","))]
+    coerced = {name for given in listed for name in known.matches(given)}
+    marks = {column.decimal for column in columns.values() if column.decimal}
+    return {
+        "missing_values": data.missing_values,
+        "coerce": [name for name in names if name in coerced],
+        "detect_totals": data.detect_totals,
+        "encoding": data.encoding,
+        "delimiter": data.delimiter,
+        "decimal": data.decimal or (marks.pop() if len(marks) == 1 else None),
+        "date_format": data.date_format,
+        "comma_separated": table.comma_separated,
+    }
 
 
 def _column(
@@ -69,23 +96,30 @@ def _column(
 ) -> dict[str, Any]:
     basis, centre = study.design.basis, fit.preparation.centre
     variable, means = basis.variables[j], centre.mean[basis.starts[j] : basis.starts[j + 1]]
+    column = study.dataset.columns[variable.name]
     if variable.levels is not None:
-        shares = zip(variable.levels, means, strict=True)
+        pairs = zip(variable.levels, means, strict=True)
+        shares = {level: share for level, share in pairs if level is not None and share > 0}
+        meanings, date_order = describe_levels(shares, study.config.data.date_format)
         return {
             "kind": "category",
             "name": variable.name,
-            "spelling": study.dataset.columns[variable.name].spelling,
-            "shares": {level: share for level, share in shares if level is not None and share > 0},
+            "spelling": column.spelling,
+            "shares": shares,
+            "meanings": meanings,
+            "date_order": date_order,
         }
     seen = np.sort(sample[~np.isnan(sample)])
     cuts = np.unique(seen[(np.arange(1, 10) * len(seen)) // 10]) if len(seen) else seen
     return {
         "kind": "number",
         "name": variable.name,
-        "unit": study.dataset.columns[variable.name].unit,
+        "unit": column.unit,
         "mean": observed_mean(basis, centre, j),
         "low": ends[0],
         "high": ends[1],
         "quantiles": [(cut, np.mean(seen <= cut)) for cut in cuts],
         "missing_share": float(means[1]) if len(means) > 1 else 0.0,
+        "binary": column.whole and ends.tolist() == [0, 1],
+        "duration": column.notation == "duration",
     }

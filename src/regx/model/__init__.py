@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from regx.data.table import ReadOptions, open_table
-from regx.data.table.memory import table_in_memory
+from regx.config import load_config
+from regx.data.table import READING_KEYS
 from regx.engine.pool import Pool
+from regx.errors import RegxError, did_you_mean
+from regx.model.new_table import read_new_table
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel, read_model
 from regx.result import Result, stack
@@ -22,19 +24,28 @@ class Model:
     def predict(self, table: str | Path | Mapping[str, Any] | Any, **options: Any) -> Result:
         """Score a file, a data frame or a mapping of columns, as `regx predict` does.
 
-        `options` are the reading keys: encoding, sheet, header, decimal, date_format and
-        missing_values. The rows are in the result's `tables["predictions"]`.
+        `options` are the reading keys, such as `decimal` and `missing_values`. The rows are in
+        the result's `tables["predictions"]`.
         """
-        prediction = self.start(table, Pool(), **options)
+        prediction = self.start(table, Pool(), options)
         scored = stack(prediction.parts())
         return Result("predict", prediction.summary(), {"predictions": scored}, config="")
 
-    def start(self, table: Any, pool: Pool, **options: Any) -> Prediction:
-        missing = (*self.saved.missing_values, *options.pop("missing_values", ()))
-        reading = ReadOptions(**options, missing_values=missing)
-        if isinstance(table, str | Path):
-            return Prediction(self.saved, open_table(Path(table).absolute(), reading), pool)
-        return Prediction(self.saved, table_in_memory("the table", table, reading), pool)
+    def start(self, table: Any, pool: Pool, options: Mapping[str, Any]) -> Prediction:
+        """Check the table, and return what scores it a part at a time."""
+        new = read_new_table(self.saved, table, _checked(options), pool)
+        return Prediction(self.saved, new, pool)
+
+
+def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The reading keys that are set, converted and checked as a config's are."""
+    for key in options:
+        if key not in READING_KEYS:
+            hint = did_you_mean(key, READING_KEYS) or f"it takes {', '.join(READING_KEYS)}."
+            raise RegxError(f'predict has no option "{key}".', hint)
+    settings = [(f"data.{key}", value) for key, value in options.items()]
+    data = load_config({"data": {"path": "table", "target": "target"}}, settings).data
+    return {key: getattr(data, key) for key, value in options.items() if value is not None}
 
 
 def load_model(path: str | Path) -> Model:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from regx.data.table.model import Spelling
+from regx.data.table.model import Mark, Spelling
 from regx.errors import RegxError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Entry(BaseModel):
@@ -28,6 +28,10 @@ class NumberColumn(_Entry):
     # Values, each with the share of training values up to it.
     quantiles: tuple[tuple[float, float], ...]
     missing_share: float
+    # Whether it held only 0 and 1, so that new rows may write them as words.
+    binary: bool = False
+    # Whether it held lengths of time, such as `2h 50m`, which are read in seconds.
+    duration: bool = False
 
 
 class CategoryColumn(_Entry):
@@ -37,6 +41,10 @@ class CategoryColumn(_Entry):
     name: str
     spelling: Spelling
     shares: dict[str, float]
+    # What each level stands for however it is spelt: "true", "false" or an ISO date.
+    meanings: dict[str, str] = {}
+    # How the training table wrote such dates, if they can be read in several orders.
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
 
 
 class Effect(_Entry):
@@ -65,6 +73,22 @@ class Interval(_Entry):
     high: float
 
 
+class TrainingFormat(_Entry):
+    """How the training table was read."""
+
+    # These hold for every new table.
+    missing_values: tuple[str, ...] = ()
+    coerce: tuple[str, ...] = ()
+    detect_totals: bool = True
+    # These hold where a new table does not settle the matter itself.
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Mark | None = None
+    date_format: str | None = None
+    # The decimal mark says nothing about a file that differs in this.
+    comma_separated: bool = False
+
+
 class SavedModel(_Entry):
     format: int
     regx_version: str
@@ -75,14 +99,14 @@ class SavedModel(_Entry):
     refitted: bool
     data_sha256: str
     ids: tuple[str, ...]
-    missing_values: tuple[str, ...]
+    reading: TrainingFormat
     columns: tuple[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")], ...]
     intercept: float
     terms: tuple[Term, ...]
     # Numbers that mean missing, by column; the target may be among them.
     placeholders: dict[str, tuple[float, ...]] = {}
     # With a log target, `exp` gives the typical value, and this times it the expected one.
-    log_correction: float = 1.0
+    log_correction: float = Field(default=1.0, gt=0)
     interval: Interval
     # For each category that the model leans on: the interval of a row whose level is new.
     unseen_intervals: dict[str, Interval] = {}
@@ -98,7 +122,16 @@ class SavedModel(_Entry):
                 raise ValueError("a term does not match the columns")
             if any(len(effect.levels) != len(term.categories) for effect in term.effects):
                 raise ValueError("an effect does not match its term's categories")
+        if any(kinds.get(name) != "category" for name in self.unseen_intervals):
+            raise ValueError("an interval for unseen levels does not match the columns")
         return self
+
+
+def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one reading key, at the top. All that format 2 adds is off by default."""
+    rest = dict(document)
+    reading = {"missing_values": rest.pop("missing_values", None)}
+    return rest | {"format": 2, "reading": reading}
 
 
 def read_model(path: Path) -> SavedModel:
@@ -117,6 +150,8 @@ def read_model(path: Path) -> SavedModel:
         raise RegxError(
             f"{path} has format {version}, and this regx reads up to {FORMAT}.", "upgrade regx."
         )
+    if version == 1:
+        document = _from_format_1(document)
     try:
         return SavedModel.model_validate_json(json.dumps(document), strict=True)
     except ValidationError as error:

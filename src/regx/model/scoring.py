@@ -1,117 +1,172 @@
 """Scoring one part of a new table: predictions, intervals, flags, and tallies for the summary."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-from typing import cast
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.spellings import folded, one_word
-from regx.data.table import Column, Part, Text, decode
+from regx.data.table import Block, Column, Part, Text, decode
+from regx.data.table.model import Floats, Mask
 from regx.errors import RegxError
+from regx.model.levels import as_binary, as_training_levels
 from regx.model.schema import CategoryColumn, NumberColumn, SavedModel, Term
-from regx.result import Table, table
+from regx.model.units import check_fractions
+from regx.result import Table
 
-Floats = NDArray[np.float64]
-OUTPUTS = ("prediction", "low", "high", "flags")
 # Sums over rows, by (what, column) or ("level", column, level). They add up over parts.
 Tally = Counter[tuple[str, ...]]
 
 
+@dataclass
+class _Features:
+    """A part's columns as the model's terms take them."""
+
+    rows: int
+    numbers: dict[str, Floats] = field(default_factory=dict)  # with their gaps filled
+    texts: dict[str, Text] = field(default_factory=dict)
+    # The rows that carry each flag, by (flag, column).
+    flags: dict[tuple[str, str], Mask] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally)
+
+    def add_number(self, column: NumberColumn, x: Floats) -> None:
+        name, gaps = column.name, np.isnan(x)
+        self.numbers[name] = np.where(gaps, column.mean, x)
+        self._flag("imputed", name, gaps)
+        self._flag("outside range", name, (x < column.low) | (x > column.high))
+        with np.errstate(over="ignore"):
+            self.tally.update({("sum", name): float(np.nansum(x))})
+        for k, (cut, _) in enumerate(column.quantiles):
+            self.tally["up to", name, str(k)] += int(np.count_nonzero(x <= cut))
+
+    def add_category(self, column: CategoryColumn, text: Text) -> None:
+        self.texts[column.name] = text
+        seen = np.array([level in column.shares for level in text.levels])
+        self._flag("unseen level", column.name, ~seen[text.codes])
+        counts = np.bincount(text.codes, minlength=len(seen))
+        # The unseen levels may be endless, so only the commonest of them is counted.
+        commonest_unseen = np.flatnonzero(~seen)[np.argsort(counts[~seen])[-1:]]
+        for k in [*np.flatnonzero(seen), *commonest_unseen]:
+            self.tally["level", column.name, text.levels[k]] += counts[k]
+
+    def _flag(self, flag: str, name: str, rows: Mask) -> None:
+        self.flags[flag, name] = rows
+        self.tally[flag, name] += int(rows.sum())
+
+    def flag_texts(self) -> NDArray[np.object_]:
+        texts = np.full(self.rows, "", dtype=object)
+        for (flag, name), rows in self.flags.items():
+            texts[rows] += f"; {flag}: {name}"
+        flagged = texts != ""
+        texts[flagged] = [text.removeprefix("; ") for text in texts[flagged]]
+        return texts
+
+
+class _Estimates(NamedTuple):
+    """In the target's own units. `typical` differs from `prediction` only for a log target."""
+
+    prediction: Floats
+    low: Floats
+    high: Floats
+    typical: Floats
+
+
 @dataclass(frozen=True)
 class Scorer:
-    """`columns` maps the model's names to the new table's columns; the target is optional."""
+    """Scores parts of one new table; the fields are those of its `NewTable`."""
 
     model: SavedModel
     columns: dict[str, Column]
     ids: tuple[Column, ...]
+    respelt: dict[str, dict[str, str]]
 
-    def __call__(self, part: Part) -> tuple[Table, Tally, NDArray[np.int64]]:
-        """The scored rows, their sums, and the lines of the first and the last."""
+    def __call__(self, part: Part) -> tuple[Table, Tally]:
+        """One row out for each row of the part, and their sums."""
         block, model = decode(part, [*self.columns.values(), *self.ids]), self.model
-        rows, tally = len(block.lines), Tally()
-        flags = np.full(rows, "", dtype=object)
-        numbers, gaps, texts = {}, {}, {}
-        for column in model.columns:
-            name, values = column.name, block.values[self.columns[column.name].name]
-            if isinstance(column, NumberColumn):
-                x = cast(Floats, values)
-                gaps[name] = np.isnan(x)
-                numbers[name] = np.where(gaps[name], column.mean, x)
-                marks = {
-                    "imputed": gaps[name],
-                    "outside range": (x < column.low) | (x > column.high),
-                }
-                with np.errstate(over="ignore"):
-                    tally.update({("sum", name): float(np.nansum(x))})
-                for k, (cut, _) in enumerate(column.quantiles):
-                    tally["up to", name, str(k)] += int(np.count_nonzero(x <= cut))
-            else:
-                texts[name] = text = _in_training_terms(cast(Text, values), column)
-                seen = np.array([level in column.shares for level in text.levels])
-                marks = {"unseen level": ~seen[text.codes]}
-                counts = np.bincount(text.codes, minlength=len(seen))
-                # The unseen levels may be endless, so only the commonest of them is counted.
-                for k in [
-                    *np.flatnonzero(seen),
-                    *np.flatnonzero(~seen)[np.argsort(counts[~seen])[-1:]],
-                ]:
-                    tally["level", name, text.levels[k]] += counts[k]
-            for mark, where in marks.items():
-                flags[where] += f"; {mark}: {name}"
-                tally[mark, name] += int(where.sum())
-        with np.errstate(over="ignore", invalid="ignore"):
-            fitted = np.full(rows, model.intercept)
-            for term in model.terms:
-                effect = _coefficients(term, texts) * (gaps[term.missing] if term.missing else 1.0)
-                for name, power in term.numbers.items():
-                    effect = effect * numbers[name] ** power
-                fitted += effect
-            ends = fitted + np.array([[0.0], [model.interval.low], [model.interval.high]])
-            prediction, low, high = ends = np.exp(ends) if model.transform == "log" else ends
-        if np.any(wild := ~np.isfinite(ends).all(axis=0)):
+        features = self._features(part, block)
+        estimates, flags = _estimates(model, features), features.flag_texts()
+        if np.any(wild := ~np.isfinite(estimates).all(axis=0)):
             raise RegxError(
                 f"{part.origin.at(int(block.lines[wild][0]))}: the prediction is too large to hold "
-                f"({flags[wild][0][2:]}).",
+                f"({flags[wild][0]}).",
                 "check that the row is in the units of the training data.",
             )
-        flagged = flags != ""
-        flags[flagged] = [flag[2:] for flag in flags[flagged]]
-        tally.update({("rows",): rows, ("flagged",): int(flagged.sum())})
+        tally = features.tally
+        tally.update({("rows",): features.rows, ("flagged",): int(np.sum(flags != ""))})
         if model.target in self.columns:
             y = cast(Floats, block.values[self.columns[model.target].name])
-            tally.update(_errors(y, prediction, low, high, model.transform == "log"))
-        labels = {}
-        for ident in self.ids:
-            text = cast(Text, block.values[ident.name])
-            name = f"{ident.name} (id)" if ident.name in OUTPUTS else ident.name
+            tally.update(_errors(y, estimates, model.transform == "log"))
+        return self._output(block, estimates, flags), tally
+
+    def _features(self, part: Part, block: Block) -> _Features:
+        features = _Features(len(block.lines))
+        for column in self.model.columns:
+            own = self.columns[column.name]
+            values = block.values[own.name]
+            if isinstance(column, CategoryColumn):
+                text = as_training_levels(cast(Text, values), column, self.respelt[column.name])
+                features.add_category(column, text)
+            elif isinstance(values, Text):
+                features.add_number(column, as_binary(values))
+            else:
+                check_fractions(column, own, values, part.origin, block.lines)
+                features.add_number(column, values)
+        return features
+
+    def _output(self, block: Block, estimates: _Estimates, flags: NDArray[np.object_]) -> Table:
+        prediction, low, high, typical = estimates
+        scored: Table = {"prediction": prediction, "low": low, "high": high, "flags": flags}
+        if self.model.transform == "log":
+            scored["typical"] = typical
+        scored["line"] = block.lines
+        labels: Table = {}
+        for column in self.ids:
+            text = cast(Text, block.values[column.name])
+            name = f"{column.name} (id)" if column.name in scored else column.name
             labels[name] = np.array([*text.levels, ""], dtype=object)[text.codes]
-        return (
-            labels | table(prediction=prediction, low=low, high=high, flags=flags),
-            tally,
-            np.append(block.lines[:1], block.lines[-1:]),
-        )
+        return labels | scored
 
 
-def _in_training_terms(text: Text, column: CategoryColumn) -> Text:
-    """Make missing the level "", and undo respellings and the loss of leading zeros."""
-    alike = defaultdict(list)
-    for level in column.shares:
-        alike[_bare(level)].append(level)
-
-    def known(level: str) -> str:
-        same = [] if level in column.shares else alike[_bare(level)]
-        return (
-            same[0] if len(same) == 1 and (level.isdigit() or one_word([*same, level])) else level
-        )
-
-    levels = [*map(known, text.levels), ""]
-    return Text(np.where(text.codes < 0, len(levels) - 1, text.codes), levels)
+def _estimates(model: SavedModel, features: _Features) -> _Estimates:
+    with np.errstate(over="ignore", invalid="ignore"):
+        fitted = _fitted(model, features)
+        low, high = (fitted + margin for margin in _margins(model, features))
+        if model.transform != "log":
+            return _Estimates(fitted, low, high, fitted)
+        typical = np.exp(fitted)
+        return _Estimates(typical * model.log_correction, np.exp(low), np.exp(high), typical)
 
 
-def _bare(level: str) -> str:
-    return level.lstrip("0") or "0" if level.isdigit() else folded(level)
+def _fitted(model: SavedModel, features: _Features) -> Floats:
+    """The intercept plus every term."""
+    fitted = np.full(features.rows, model.intercept)
+    for term in model.terms:
+        effect = _coefficients(term, features.texts)
+        if term.missing is not None:
+            effect = np.where(features.flags["imputed", term.missing], effect, 0.0)
+        for name, power in term.numbers.items():
+            effect = effect * features.numbers[name] ** power
+        fitted += effect
+    return fitted
+
+
+def _margins(model: SavedModel, features: _Features) -> tuple[Floats, Floats]:
+    """What to add to each row's fit for the low and the high end of its interval.
+
+    Unseen levels add independent errors, so at each end margin^2 = usual^2 + the sum over the
+    row's unseen levels of (own^2 - usual^2). The squares keep their signs, since the interval of
+    a biased model need not hold zero.
+    """
+    usual = np.array([[-model.interval.low], [model.interval.high]])
+    excess = np.zeros((2, features.rows))
+    for name, interval in model.unseen_intervals.items():
+        own = np.array([[-interval.low], [interval.high]])
+        unseen = features.flags["unseen level", name]
+        excess[:, unseen] += np.maximum(own * np.abs(own) - usual * np.abs(usual), 0)
+    squares = usual * np.abs(usual) + excess
+    below, above = np.where(excess > 0, np.sign(squares) * np.sqrt(np.abs(squares)), usual)
+    return -below, above
 
 
 def _coefficients(term: Term, texts: dict[str, Text]) -> Floats | float:
@@ -131,10 +186,9 @@ def _coefficients(term: Term, texts: dict[str, Text]) -> Floats | float:
     return np.array([entry.coefficient for entry in found])[rows]
 
 
-def _errors(
-    y: Floats, prediction: Floats, low: Floats, high: Floats, log: bool
-) -> dict[tuple[str, ...], float]:
-    known, positive = ~np.isnan(y), (y > 0) & (prediction > 0) & log
+def _errors(y: Floats, estimates: _Estimates, log: bool) -> dict[tuple[str, ...], float]:
+    prediction, low, high, typical = estimates
+    known, positive = ~np.isnan(y), (y > 0) & (typical > 0) & log
     errors = (y - prediction)[known]
     with np.errstate(over="ignore"):
         return {
@@ -143,5 +197,5 @@ def _errors(
             ("squared",): float(errors @ errors),
             ("covered",): int(np.sum((low <= y) & (y <= high))),
             ("positive",): int(positive.sum()),
-            ("log squared",): float(np.sum(np.log(y[positive] / prediction[positive]) ** 2)),
+            ("log squared",): float(np.sum(np.log(y[positive] / typical[positive]) ** 2)),
         }

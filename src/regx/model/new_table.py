@@ -1,0 +1,200 @@
+"""Opening a table to be scored: finding the model's columns, and reading them as in training."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from regx.data.names import Names
+from regx.data.table import Column, ReadOptions, Scan, Table, Want, open_table, scan
+from regx.data.table.memory import table_in_memory
+from regx.engine.pool import Pool
+from regx.errors import RegxError
+from regx.model.levels import all_booleans, respell
+from regx.model.schema import CategoryColumn, NumberColumn, SavedModel
+from regx.model.units import compare_units
+from regx.phrases import listing
+from regx.result import Finding
+
+# A column is empty by chance only if as many gaps in a row are at least this likely. Gaps come in
+# runs, so each is given an even chance or more: up to nine rows always pass.
+CHANCE_OF_GAPS = 1e-3
+# Training's values of these keys are tried when the reader asks for them.
+_FALLBACKS = ("encoding", "delimiter", "decimal")
+_Want = Want | Literal["binary"]
+
+
+@dataclass(frozen=True)
+class NewTable:
+    """A table that has been checked against a model, and is ready to be scored."""
+
+    table: Table
+    part_count: int
+    # By the model's names. The target is among them if the table has it.
+    columns: dict[str, Column]
+    ids: tuple[Column, ...]
+    # For each category: the new levels that stand for differently spelt ones.
+    respelt: dict[str, dict[str, str]]
+    findings: list[Finding]
+
+
+def read_new_table(
+    model: SavedModel, source: Any, given: Mapping[str, Any], pool: Pool
+) -> NewTable:
+    """`source` is a path or columns in memory, and `given` has the reading keys that were set.
+
+    The table is first left to speak for itself. If the reader then asks for a key that training
+    settled, it is read again with that value.
+    """
+    options, with_target = _options(model, given), True
+    findings: list[Finding] = []
+    fallbacks = {k: v for k in _FALLBACKS if (v := getattr(model.reading, k)) and k not in given}
+    while True:
+        table = None
+        try:
+            table = _open(source, options)
+            if _separated_otherwise(model, table):
+                fallbacks.pop("decimal", None)
+            elif fallbacks.get("decimal") == ",":
+                # The reader would otherwise take commas between cells as a sign of decimal points.
+                table = replace(table, comma_separated=False)
+            new = _check(model, table, with_target, pool)
+            return replace(new, findings=[*findings, *new.findings])
+        except RegxError as error:
+            if key := next((k for k in fallbacks if f"data.{k}" in (error.hint or "")), None):
+                options = replace(options, **{key: fallbacks[key]})
+                message = f'The table does not settle data.{key}, so it is "{fallbacks.pop(key)}"'
+                findings.append(_note("reading", [], f"{message}, as in training."))
+            elif with_target and table and Names(table.names, "").matches(model.target):
+                # Words in the target's column are no reason not to predict it.
+                with_target, message = False, f"The errors could not be measured: {error.message}"
+                findings.append(Finding("unreadable_target", [model.target], message))
+            else:
+                raise
+
+
+def _options(model: SavedModel, given: Mapping[str, Any]) -> ReadOptions:
+    """What is set wins over what is saved, except that missing values add to the saved ones."""
+    saved = model.reading
+    options = replace(ReadOptions(detect_totals=saved.detect_totals), **given)
+    return replace(
+        options,
+        missing_values=(*saved.missing_values, *options.missing_values),
+        expected_names=tuple(column.name for column in model.columns),
+        keep_blank_rows=True,
+    )
+
+
+def _open(source: Any, options: ReadOptions) -> Table:
+    if isinstance(source, str | Path):
+        return open_table(Path(source).absolute(), options)
+    return table_in_memory("the table", source, options)
+
+
+def _separated_otherwise(model: SavedModel, table: Table) -> bool:
+    """Whether commas separate the cells in only one of this text file and that of training."""
+    separated = table.unit == "line" and len(table.names) > 1
+    return separated and table.comma_separated != model.reading.comma_separated
+
+
+def _check(model: SavedModel, table: Table, with_target: bool, pool: Pool) -> NewTable:
+    names = Names(table.names, "the table")
+    found = _find_columns(model, table, names)
+    ids = [match[0] for name in model.ids if len(match := names.matches(name)) == 1]
+    findings = [_note("reading", [], note) for note in table.notes]
+    if lacking := [name for name in model.ids if len(names.matches(name)) != 1]:
+        message = f"The table has no {listing(lacking)} to label its rows with."
+        findings.append(_note("no_identifier", lacking, message))
+    if with_target and (match := names.matches(model.target)):
+        found[model.target] = match[0]
+    coerced = [found[name] for name in model.reading.coerce if name in found]
+    table = replace(table, options=replace(table.options, coerce=(*coerced, *table.options.coerce)))
+    scanned = _scan(table, _wants(model, found, ids), pool)
+    columns = {
+        name: replace(scanned.columns[own], placeholders=model.placeholders.get(name, ()))
+        for name, own in found.items()
+    }
+    respelt = {}
+    for trained in model.columns:
+        name, new = trained.name, columns[trained.name]
+        where = f'{table.origin.name}, column "{new.name}"'
+        if new.kind == "empty":
+            findings.append(_empty_column(trained, sum(scanned.part_rows), where))
+        if isinstance(trained, NumberColumn):
+            if assumed := compare_units(trained, new, where):
+                findings.append(_note("unit_assumed", [name], assumed))
+            continue
+        decimal = new.decimal or table.options.decimal or model.reading.decimal
+        columns[name] = replace(new, kind="text", spelling=trained.spelling, decimal=decimal)
+        formats = table.options.date_format, model.reading.date_format
+        respelt[name] = respell(trained, new.levels or (), where, *formats)
+        if pairs := [f'"{a}" as "{b}"' for a, b in respelt[name].items() if b in trained.shares]:
+            findings.append(_note("levels_matched", [name], f"{where}: read {listing(pairs, 3)}."))
+    labels = tuple(replace(scanned.columns[name], kind="text") for name in ids)
+    return NewTable(table, len(scanned.part_rows), columns, labels, respelt, findings)
+
+
+def _find_columns(model: SavedModel, table: Table, names: Names) -> dict[str, str]:
+    """The table's own name for each column that the model needs."""
+    where, absent = table.origin.name, [c.name for c in model.columns if not names.matches(c.name)]
+    unsplit = table.unit == "line" and len(table.names) == 1
+    if len(absent) > 1 or (unsplit and any(name in table.names[0] for name in absent)):
+        needs = listing([f'"{name}"' for name in absent], 10)
+        hint = f'its one column is "{table.names[0]}"; if that is several, set data.delimiter.'
+        message = f"{where} lacks columns that the model needs: {needs}."
+        raise RegxError(message, hint if unsplit else None)
+    return {c.name: names.find(c.name, f"{where}, for the model") for c in model.columns}
+
+
+def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str, _Want]:
+    wants: dict[str, _Want] = dict.fromkeys(ids, "text")
+    wants |= dict.fromkeys(found.values(), "number")
+    for column in model.columns:
+        if isinstance(column, CategoryColumn):
+            wants[found[column.name]] = "code" if column.spelling == "numbers" else "text"
+        elif column.binary or column.duration:
+            wants[found[column.name]] = "binary" if column.binary else "duration"
+    return wants
+
+
+def _scan(table: Table, wants: dict[str, _Want], pool: Pool) -> Scan:
+    """A binary column is read as levels, which may be words, unless it has other values too."""
+    read = partial(scan, mapper=partial(pool.map, label="Reading"))
+    wanted: dict[str, Want] = {n: "code" if want == "binary" else want for n, want in wants.items()}
+    unreadable = _without_numbers(table, wanted, pool)
+    wanted |= dict.fromkeys(unreadable, "text")
+    scanned = read(table, wanted)
+    binary = (scanned.columns[name] for name, want in wants.items() if want == "binary")
+    if numbers := [c.name for c in binary if not all_booleans(c.levels or ())]:
+        scanned = read(table, wanted | dict.fromkeys(numbers, "number"))
+    empty = {name: Column(name, "empty", sum(scanned.part_rows)) for name in unreadable}
+    return replace(scanned, columns=scanned.columns | empty)
+
+
+def _without_numbers(table: Table, wanted: dict[str, Want], pool: Pool) -> list[str]:
+    """Number columns under `data.coerce` in which no cell is a number, as in a file of one row."""
+    names = [name for name in table.options.coerce if wanted.get(name) in ("number", "duration")]
+    if not names:
+        return []
+    # Totals are judged later, by all the columns together.
+    table = replace(table, options=replace(table.options, detect_totals=False))
+    columns = scan(table, dict.fromkeys(names, "auto"), pool.map).columns.values()
+    return [column.name for column in columns if column.kind == "text" and not column.zero_padded]
+
+
+def _empty_column(trained: NumberColumn | CategoryColumn, rows: int, where: str) -> Finding:
+    """A few rows may all have a gap. In more than a few, the column was lost on the way."""
+    number = isinstance(trained, NumberColumn)
+    share = trained.missing_share if isinstance(trained, NumberColumn) else trained.shares.get("")
+    if max(share or 0.0, 0.5) ** rows < CHANCE_OF_GAPS:
+        raise RegxError(
+            f"{where}: every cell is empty, and the model needs this column.",
+            "fill it, or train a model without it (--drop).",
+        )
+    treatment = "the training mean" if number else "the blank level"
+    return Finding("empty_column", [trained.name], f"{where} is empty, so it gets {treatment}.")
+
+
+def _note(kind: str, columns: list[str], message: str) -> Finding:
+    return Finding(kind, columns, message, None, "note")
