@@ -1,6 +1,5 @@
 """The errors that regx raises on purpose, and the wording that they share."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -26,6 +25,8 @@ class NotApplicable(RegxError):
 
 def did_you_mean(given: str, known: Iterable[str]) -> str | None:
     """A hint that names the known word closest to a mistyped one, if any is close."""
+    import difflib  # Not at start-up, before Ctrl-C is handled.
+
     by_folded = {name.casefold(): name for name in known}
     close = difflib.get_close_matches(given.casefold(), by_folded, n=1)
     return f'did you mean "{by_folded[close[0]]}"?' if close else None

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -252,3 +253,23 @@ def test_help_imports_no_numerics():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout
     assert "--strict-pipeline" in loaded
     assert not any(f"'{name}'" in loaded for name in ("numpy", "numba", "sklearn", "matplotlib"))
+
+
+def test_a_resolved_config_reruns_after_its_project_is_moved(cli, tmp_path, monkeypatch):
+    (project := tmp_path / "project" / "data").mkdir(parents=True)
+    shutil.copy(ROOT / "docs/sales.csv", project)
+    monkeypatch.chdir(project.parent)
+    before = cli("cv", "data/sales.csv", "--target", "orders", "--json")
+    monkeypatch.chdir(tmp_path)
+    project.parent.rename("moved")
+    after = cli("cv", "moved/outputs/sales/cv/config.yaml", "--json")
+    assert json.loads(after.out)["selected"] == json.loads(before.out)["selected"]
+
+
+def test_init_names_a_table_on_another_drive_by_its_whole_path(cli, monkeypatch):
+    def across_drives(*_):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    monkeypatch.setattr("os.path.relpath", across_drives)
+    assert cli("init", ROOT / "docs/sales.csv", "--target", "orders").code == 0
+    assert str(ROOT / "docs/sales.csv") in Path("sales.yaml").read_text()

@@ -82,7 +82,8 @@ def test_the_number_of_a_sorted_row_is_set_aside(spring):
 def test_copies_stay_on_one_side_of_every_split(spring):
     run = spring(traps.appended)
     assert treatments(run.result)["cv.batch_columns"] == [run.name["load"]]
-    assert set(pd.Series(run.result.tables["predictions"]["actual"]).value_counts()) == {3}
+    held = run.old.iloc[run.result.tables["predictions"]["line"] - 2]
+    assert set(held.index.value_counts()) == {3}
     assert "no_signal" in kinds(run.result)
     assert run.errors["rmse"] < 1.15
 

@@ -247,7 +247,10 @@ def test_a_choice_between_copies_that_the_penalty_settles_is_not_called_arbitrar
 
 
 def test_the_answer_names_the_row_behind_a_bad_test_score(tmp_path):
-    y, row = Y[:140].copy(), sk.train_test_split(np.arange(140), test_size=0.2, random_state=42)[1][0]
+    y, row = (
+        Y[:140].copy(),
+        sk.train_test_split(np.arange(140), test_size=0.2, random_state=42)[1][0],
+    )
     y[row] = 300
     result = run_on("report", write_arrays(tmp_path / "t.csv", X[:140], y), holdout__size=0.2)
     assert result.summary["answer"][2].startswith(f"Line {row + 2} (it has 300,")
@@ -255,7 +258,10 @@ def test_the_answer_names_the_row_behind_a_bad_test_score(tmp_path):
 
 def test_folds_weigh_as_their_rows_do(tmp_path):
     heavy = np.arange(150) % 5 == 0
-    weights, y = np.where(heavy, 100.0, 1.0), Y + ~heavy * np.random.default_rng(0).normal(0, 9, 150)
+    weights, y = (
+        np.where(heavy, 100.0, 1.0),
+        Y + ~heavy * np.random.default_rng(0).normal(0, 9, 150),
+    )
     table = write_arrays(tmp_path / "t.csv", X, y, w=weights)
     settings = {"data__weights": "w", "cv__folds": "loo", "features__scale": False}
     selected = run_on("cv", table, models=RIDGE, **settings).summary["selected"]
@@ -267,8 +273,12 @@ def test_folds_weigh_as_their_rows_do(tmp_path):
 def test_a_large_group_weighs_more_than_a_small_one(tmp_path):
     group = np.maximum(np.arange(150) - 140, 0)
     table = write_arrays(tmp_path / "t.csv", X[:, :2], Y, g=group)
-    selected = run_on("cv", table, models=["ols"], cv__group="g", cv__folds="loo").summary["selected"]
-    folded = sk.cross_val_predict(LinearRegression(), X[:, :2], Y, groups=group, cv=sk.LeaveOneGroupOut())
+    selected = run_on("cv", table, models=["ols"], cv__group="g", cv__folds="loo").summary[
+        "selected"
+    ]
+    folded = sk.cross_val_predict(
+        LinearRegression(), X[:, :2], Y, groups=group, cv=sk.LeaveOneGroupOut()
+    )
     assert selected["cv_mse"] == pytest.approx(np.mean((Y - folded) ** 2))
 
 

@@ -4,6 +4,10 @@ import json
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import regx
 from regx.result import records
@@ -54,7 +58,10 @@ def test_ames_is_as_accurate_as_a_careful_pipeline_with_drivers_that_many_houses
         column, _, level = feature.partition("=")
         cells = frame[column]
         assert (cells == level if level else cells != cells.mode()[0]).sum() > 100
-    assert {row["name"] for row in records(ames.tables["drivers"])[:2]} == {"Overall Qual", "Gr Liv Area"}
+    assert {row["name"] for row in records(ames.tables["drivers"])[:2]} == {
+        "Overall Qual",
+        "Gr Liv Area",
+    }
 
 
 def test_identities_are_found_in_ames_and_the_energy_table(ames):
@@ -102,7 +109,11 @@ def test_parkinsons_is_validated_by_subject_which_shows_that_its_skill_is_not_re
     grouped = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS"]})
     assert grouped.summary["validation"]["column"] == "subject#"
     assert round(shuffled.summary["selected"]["cv_rmse"], 2) == 9.75
-    assert 10.6 <= grouped.summary["selected"]["cv_rmse"] <= 10.7
+    frame, alpha = pd.read_csv(table), grouped.summary["selected"]["alpha"]
+    x, y = frame.drop(columns=["subject#", "motor_UPDRS", "total_UPDRS"]), frame.total_UPDRS
+    folds = GroupKFold(5, shuffle=True, random_state=7).split(x, groups=frame["subject#"])
+    folded = cross_val_predict(make_pipeline(StandardScaler(), Ridge(alpha)), x, y, cv=folds)
+    assert grouped.summary["selected"]["cv_mse"] == pytest.approx(((y - folded) ** 2).mean())
     assert "no_signal" in kinds(grouped)
 
 

@@ -20,6 +20,7 @@ from regx.output.csv import csv_bytes
 from regx.output.files import files_of, json_text
 from regx.output.folder import check_writable, publish, write_new
 from regx.output.junit import junit_xml
+from regx.output.views import fix_label
 from regx.phrases import count, printable
 from regx.result import Check, Result
 from regx.runner import run_all, workers
@@ -38,7 +39,7 @@ def experiment(command: str, source: str | None, given: Given) -> None:
 
     def work(bars: Bars) -> tuple[Result, dict[str, bytes]]:
         with workers(given["jobs"], given["scheduler"], bars) as pool:
-            (result,) = run_all([command], config, pool)
+            (result,) = run_all([command], config, pool, out)
         (files,) = bars(map(files_of, [result], [out]), "Drawing", 1)
         return result, files
 
@@ -101,8 +102,9 @@ def init(table: Path, output: Path | None, given: Given) -> None:
         "A commented key shows its default. Remove the # to change it.",
     ]
     for finding in result.summary["findings"]:
-        notes += ["", f"{finding['severity'].capitalize()}: {finding['message']}"]
-        notes += [f"To deal with it, set below: {finding['fix']}"] if finding["fix"] else []
+        label = "Done in each run" if finding["treatment"] else finding["severity"].capitalize()
+        notes += ["", f"{label}: {finding['message']}"]
+        notes += [f"{fix_label(finding)} {finding['fix']}"] if finding["fix"] else []
     write_new(
         output, [commented_config(config, output.parent, list(map(printable, notes))).encode()]
     )

@@ -16,7 +16,7 @@ _COMMAND_SECTIONS = ("paths", "duplicates", "stability", "expect")
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:
-    """With the `folder` that it will be saved in, a table of the same project is named from there."""
+    """Given the `folder` that will hold it, a table of the same project is named from there."""
     document, path = config.model_dump(), config.data.path
     if folder is not None and path is not None and _one_project(path, folder.resolve()):
         document["data"]["path"] = _relative(path, folder)

@@ -67,7 +67,9 @@ class ModelSpec:
                     "give the alphas themselves, or leave them out.",
                 )
             # The variances of the penalised columns bound the eigenvalues that alpha is added to.
-            variances = 1 / problem.f2[problem.live & (problem.f2 > 0)]
+            # A level of very few rows counts as one of 1%, since it needs no smaller alpha.
+            stretch = np.minimum(problem.stretch, 10.0) if fitter.design.scale else problem.stretch
+            variances = 1 / (problem.factor * stretch**2)[problem.live & (problem.f2 > 0)]
             ends = (
                 (100 * variances.sum(), 1e-4 * variances.min()) if len(variances) else (1e2, 1e-4)
             )

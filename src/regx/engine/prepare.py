@@ -1,4 +1,4 @@
-"""Imputation, pooling and scaling: linear maps on the basis, learned from training moments."""
+"""Imputation and scaling: linear maps on the basis, learned from training moments."""
 
 import math
 from dataclasses import dataclass, replace

@@ -146,6 +146,10 @@ class Splitter:
             else:
                 yield Labels(labels, cells)
 
+    def count_groups(self, rows: Index) -> int | None:
+        groups = self.units if self.kind == "group" else self.groups
+        return None if groups is None else int(np.count_nonzero(np.bincount(groups[rows])))
+
     def within(self, rows: Index) -> "Splitter":
         """The splitter for the inside of a fold, which may have too few units for all the folds."""
         count = len(rows) if self.units is None else self._ranked(rows)[1]

@@ -59,7 +59,7 @@ def measure(study: Study, fit: CoefficientPath) -> Accuracy:
         folded.add(block, validated)
         ends.append(block.ends)
         total += block.weights[~held] @ units.actual(block.y[~held]), block.weights[~held].sum()
-    interval = folded.interval()
+    interval = folded.interval(study.folding.groups)
     scored = test if counts["test"] else folded
     scores, mean = scored.scores(interval), scored.mean_scores(total[0] / total[1])
     new_levels, kkt = _new_levels(study, fit, folded)
@@ -126,7 +126,7 @@ def _new_levels(
         for block, validated, _ in _predict(study, folding.labels, fits):
             errors.add(block, validated)
         if errors.rmse > NOTABLY_WORSE * usual.rmse:
-            found[name] = NewLevel(errors.rmse, errors.mae, errors.interval())
+            found[name] = NewLevel(errors.rmse, errors.mae, errors.interval(folding.groups))
         kkt = max(kkt, *(float(fold.kkt[0]) for fold in fits))
     return found, kkt
 

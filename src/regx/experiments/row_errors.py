@@ -109,13 +109,17 @@ class RowErrors:
             "test_mae": np.average(errors, weights=self.sample[3]),
         }
 
-    def interval(self) -> Interval:
-        """Quantiles of the residuals, widened by one rank as a finite sample needs."""
+    def interval(self, groups: int | None = None) -> Interval:
+        """Quantiles of the residuals, widened by one rank as a finite sample needs.
+
+        Where rows come in `groups` that share their errors, it is the groups that have ranks.
+        """
         _, y, prediction, weights = self.sample
-        level = min((1 + COVERAGE) / 2 * (1 + 1 / len(y)), 1.0)
+        ranks = min(len(y), groups or len(y))
+        level = min((1 + COVERAGE) / 2 * (1 + 1 / ranks), 1.0)
         high, low = (
             np.quantile(residuals, level, weights=weights, method="inverted_cdf")
             for residuals in (y - prediction, prediction - y)
         )
         # Even the lowest and the highest of n residuals cover only (n - 1) / (n + 1).
-        return Interval(min(COVERAGE, (len(y) - 1) / (len(y) + 1)), -float(low), float(high))
+        return Interval(min(COVERAGE, (ranks - 1) / (ranks + 1)), -float(low), float(high))

@@ -33,6 +33,8 @@ class Folding:
     labels: Labels
     fitter: Fitter
     folds: list[Fold]
+    # How many groups the rows come in, if they do.
+    groups: int | None
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,9 @@ class Study:
         gathered = ((labels, self.gather(labels.cells)) for labels in splitter.labels(rows))
         first, cells = next(gathered)
         folds = first.folds(cells) + [f for labels, more in gathered for f in labels.folds(more)]
-        return Folding(first, Fitter(self.design, cells.sample()), folds)
+        return Folding(
+            first, Fitter(self.design, cells.sample()), folds, splitter.count_groups(rows)
+        )
 
     def tune(
         self, folding: Folding, specs: Sequence[ModelSpec], degrees: Sequence[int] = ()

@@ -7,18 +7,20 @@ reruns the same. A check stops the run by raising a `RegxError`.
 
 from collections.abc import Callable, Iterable
 
-from regx.data.checks.codes import codes
-from regx.data.checks.copies import copies
-from regx.data.checks.exact_fit import exact_fit
-from regx.data.checks.extremes import extremes
-from regx.data.checks.holdout import holdout_overlap
-from regx.data.checks.identifiers import identifiers
-from regx.data.checks.levels import levels
-from regx.data.checks.placeholders import placeholders
-from regx.data.checks.target import target_scale
-from regx.data.checks.time import time
-from regx.data.checks.units import units
-from regx.data.checks.unused import unused
+from regx.data.checks import (
+    codes,
+    copies,
+    exact_fit,
+    extremes,
+    holdout,
+    identifiers,
+    levels,
+    placeholders,
+    target,
+    time,
+    units,
+    unused,
+)
 from regx.data.dataset import Dataset
 from regx.data.evidence.sample import TableSample
 from regx.result import Finding
@@ -26,18 +28,18 @@ from regx.result import Finding
 # In order: what the cells mean, which columns are features, how the rows are split, and then what
 # may look at the training rows alone.
 CHECKS: tuple[Callable[[TableSample], Iterable[Finding]], ...] = (
-    placeholders,
-    target_scale,
-    copies,
-    identifiers,
-    exact_fit,
-    time,
-    units,
-    holdout_overlap,
-    codes,
-    levels,
-    extremes,
-    unused,
+    placeholders.check,
+    target.check,
+    copies.check,
+    identifiers.check,
+    exact_fit.check,
+    time.check,
+    units.check,
+    holdout.check,
+    codes.check,
+    levels.check,
+    extremes.check,
+    unused.check,
 )
 
 

@@ -17,7 +17,7 @@ GAIN, CHANCE = 0.2, 1e-6
 ROWS_PER_LEVEL = 4
 
 
-def codes(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset, config = sample.dataset, sample.config
     bounded = {name.strip().casefold() for name in config.features.bounds}
     free = [

@@ -14,11 +14,11 @@ from regx.result import Finding
 # How many times commoner than by chance copies must be: judged by the rows that differ in one
 # column, and by taking the columns as independent, which is rougher.
 BEYOND_NEAR_MISSES, BEYOND_INDEPENDENCE = 20, 300
-# A batch holds many rows, and shows in many copies. A few rows that differ in a label are only alike.
+# A batch holds many rows, and many copies. A few rows that differ in a label are only alike.
 BATCH_ROWS, BATCH_SHARE = 20, 0.05
 
 
-def copies(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset, cv = sample.dataset, sample.config.cv
     if cv.group_copies is not None:
         return

@@ -11,7 +11,7 @@ from regx.result import Finding
 SEARCHED_ROWS = 10_000
 
 
-def exact_fit(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     data, rows = sample.config.data, slice(None, None, -(-len(sample.target) // SEARCHED_ROWS))
     x, y = sample.x[rows][:, ~sample.is_category], sample.target[rows]
     found = find_formula(sample.dataset.named("number"), x, sample.dataset.target, y)

@@ -9,7 +9,7 @@ from regx.phrases import count, flag, short
 from regx.result import Finding
 
 
-def extremes(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     ends, rows = dataset.survey.ends
     if dataset.reading.log:

@@ -11,7 +11,7 @@ from regx.result import Finding
 _FAULTS = {"time": "are no later than", "group": "share a group with", "copies": "are copies of"}
 
 
-def holdout_overlap(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset, marker = sample.dataset, sample.dataset.declared.special.get("train")
     validation = dataset.validation
     splitter, train = validation.splitter, validation.train

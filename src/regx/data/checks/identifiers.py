@@ -15,7 +15,7 @@ from regx.result import Finding
 TREND = 0.2
 
 
-def identifiers(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     if sample.config.data.ids is not None:
         return

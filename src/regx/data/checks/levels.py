@@ -11,9 +11,10 @@ from regx.result import Finding
 
 # Each level is a column of the fit, whose time grows with the cube of their number.
 MAX_LEVELS = 2_000
+FEWEST_KEPT = 10
 
 
-def levels(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     if sample.config.features.max_levels is None:
         yield from _too_many(sample)
     if sample.config.data.merge_spellings:
@@ -25,10 +26,9 @@ def _too_many(sample: TableSample) -> Iterator[Finding]:
     counts = np.array(list(sizes.values()), dtype=np.int64)
     if counts.sum() <= MAX_LEVELS:
         return
-    # The largest cap on each category that keeps the total within the limit.
-    caps = np.arange(1, MAX_LEVELS + 1)
-    totals = np.array([np.minimum(counts, cap + 1).sum() for cap in caps])
-    cap = int(caps[totals <= MAX_LEVELS].max(initial=100))
+    # The largest cap on each category, with its pool, that keeps the total within the limit.
+    caps = range(MAX_LEVELS, FEWEST_KEPT, -1)
+    cap = next((k for k in caps if np.minimum(counts, k + 1).sum() <= MAX_LEVELS), FEWEST_KEPT)
     if pooled := [name for name, size in sizes.items() if size > cap + 1]:
         shown = listing([f"{name} ({sizes[name]:,} levels)" for name in pooled])
         yield Finding(

@@ -22,7 +22,7 @@ REPEATS = 3
 UNDO = "--set 'data.placeholders={}'"
 
 
-def placeholders(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     if sample.config.data.placeholders is not None:
         return

@@ -10,7 +10,7 @@ from regx.errors import RegxError
 from regx.result import Finding
 
 
-def target_scale(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset, y = sample.dataset, sample.target
     ends, rows = dataset.survey.ends
     positive = ends[0, -1] > 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from regx.data import name_hints
 from regx.data.evidence import order
-from regx.data.evidence.repeats import constant_within, distinct, forms_panel, is_counter
+from regx.data.evidence.repeats import constant_within, distinct, is_counter, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.data.hashing import cell_hashes
 from regx.data.validation import holdout_size
@@ -27,7 +27,7 @@ FEWEST_TRAINING_TIMES = 3
 Clock = Literal["date", "year", "period", "counter"]
 
 
-def time(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     cv = sample.config.cv
     forward = cv.time is not None
     for name, clock in _clocks(sample) if cv.detect_time and not forward else ():
@@ -78,9 +78,8 @@ def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
         return f"The rows follow {name}"
     if may_cycle:
         return None
-    for label, values in _labels(sample, name):
-        if forms_panel(times, values):
-            return f"There is one row for each {label} and {name}"
+    if label := panel_label(times, _labels(sample, name)):
+        return f"There is one row for each {label} and {name}"
     if clock == "date":
         return correlated if _errors_correlate(sample, name) else None
     if len(constant := constant_within(sample, name)) >= 2:

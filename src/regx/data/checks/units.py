@@ -31,7 +31,7 @@ class _Unit(NamedTuple):
         return name_hints.subject(self.name)
 
 
-def units(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     cv, dataset = sample.config.cv, sample.dataset
     if not cv.detect_group or cv.group is not None or cv.time is not None:
         return

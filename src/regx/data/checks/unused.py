@@ -7,10 +7,15 @@ from regx.phrases import count, flag, listing
 from regx.result import Finding
 
 
-def unused(sample: TableSample) -> Iterator[Finding]:
+def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     for note in dataset.source.table.notes:
         yield Finding("reading", [], note, None, "note")
+    if coerced := {name: c.coerced for name, c in dataset.columns.items() if c.coerced}:
+        shown = listing([f"{count(cells, 'cell')} in {name}" for name, cells in coerced.items()])
+        yield Finding(
+            "coerced", list(coerced), f"Unreadable, and so missing: {shown}.", None, "note"
+        )
     if dates := dataset.named("date"):
         message, fix = f"Dates are not used as features: {listing(dates)}.", None
         if sample.config.cv.time is None and sample.config.cv.fold_column is None:

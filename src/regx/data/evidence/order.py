@@ -55,7 +55,7 @@ def evenly_spaced(values: Vector) -> bool:
 
 
 def unbroken(values: Vector) -> bool:
-    """Whether the different values take even steps, with few left out, as a count of periods does."""
+    """Whether the different values take even steps, with few left out, as periods do."""
     seen = np.unique(values[~np.isnan(values)])
     return evenly_spaced(seen) and bool(len(seen) * np.median(np.diff(seen)) >= 0.8 * np.ptp(seen))
 

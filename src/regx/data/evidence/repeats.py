@@ -1,5 +1,6 @@
 """How often values repeat, alone and together, against how often they would by chance."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,9 @@ from regx.engine.arrays import Vector
 NEVER = 50
 
 
-def equal_pairs(*columns: NDArray[Any]) -> float:
-    """The number of pairs of rows that agree in all the columns."""
-    cells = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
-        values, own = np.unique(column, return_inverse=True)
-        cells = cells * len(values) + own
-    sizes = np.unique(cells, return_counts=True)[1]
+def equal_pairs(values: NDArray[Any]) -> float:
+    """The number of pairs of rows that have the same value."""
+    sizes = np.unique(values, return_counts=True)[1]
     return float(sizes @ (sizes - 1)) / 2
 
 
@@ -32,12 +29,19 @@ def distinct(values: Vector) -> int:
     return len(np.unique(values[~np.isnan(values)]))
 
 
-def forms_panel(times: Vector, labels: Vector) -> bool:
-    """Whether each label has each time just once, where chance would often give it twice."""
-    known = ~np.isnan(times) & ~np.isnan(labels)
-    times, labels = times[known], labels[known]
-    expected = equal_pairs(labels) * chance_equal(times)
-    return expected >= 15 and equal_pairs(labels, times) <= expected / 10
+def panel_label(times: Vector, labels: Iterable[tuple[str, Vector]]) -> str | None:
+    """The first label that has each time just once, where chance would often give it twice."""
+    known = ~np.isnan(times)
+    ranks = np.unique(times[known], return_inverse=True)[1] / len(times)
+    chance = chance_equal(ranks)
+    for name, values in labels:
+        # Labels are whole numbers and the ranks are under 1, so their sum stands for the pair.
+        seen = ~np.isnan(values[known])
+        own = values[known][seen]
+        expected = equal_pairs(own) * chance
+        if expected >= 15 and equal_pairs(own + ranks[seen]) <= expected / 10:
+            return name
+    return None
 
 
 def constant_within(sample: TableSample, name: str) -> list[str]:

@@ -37,13 +37,13 @@ class Sketch:
     @classmethod
     def of_numbers(cls, values: Floats) -> "Sketch":
         # Adding zero turns -0.0 into 0.0.
-        return cls._smallest(_mix((values[~np.isnan(values)] + 0.0).view(np.uint64)), False)
+        return cls._smallest(mix((values[~np.isnan(values)] + 0.0).view(np.uint64)), False)
 
     @classmethod
     def of_texts(cls, texts: Iterable[str], repeats: bool) -> "Sketch":
         # Python's own hash differs from one process to the next.
         keys = [zlib.crc32(data) << 32 | zlib.crc32(data[::-1]) for data in map(str.encode, texts)]
-        return cls._smallest(_mix(np.array(keys, np.uint64)), repeats)
+        return cls._smallest(mix(np.array(keys, np.uint64)), repeats)
 
     @classmethod
     def _smallest(cls, hashes: NDArray[np.uint64], repeats: bool) -> "Sketch":
@@ -66,7 +66,7 @@ class Sketch:
         return min(distinct, cells - 1) / cells
 
 
-def _mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finaliser: a bijection that spreads similar keys evenly."""
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
