@@ -142,6 +142,11 @@ def test_other_counters_are_set_aside_even_with_gaps(treated, rng):
     assert treated({"Order": ROWS + 1}, ROWS / 100) == {"data.ids": ["Order"]}
 
 
+def test_several_ranks_are_features(treated, rng):
+    wealth, trade = rng.permutation(600) + 1, rng.permutation(600) + 1
+    assert treated({"wealth": wealth, "trade": trade}, wealth / 100) == {}
+
+
 def test_a_counter_that_is_the_only_feature_stays(tmp_path, rng):
     table = write_csv(tmp_path / "t.csv", v=ROWS, y=ROWS / 50 + rng.normal(size=600))
     summary = run_on("cv", table).summary
@@ -172,9 +177,10 @@ def test_a_column_that_the_file_declares_a_category_is_one(tmp_path, rng):
         lambda rng: np.minimum(rng.lognormal(6, 0.5, 600), 999),
         lambda rng: rng.choice([1, 10, 100, 1000, 10_000], 600),
         lambda rng: rng.choice([-1, 0, 1, 2, 3], 600),
+        lambda rng: rng.choice([-6, -2, 0, 1, 2, 3, 4, 6], 600),
         lambda rng: np.round(rng.pareto(0.8, 600) * 10),
     ],
-    ids=["heap of zeros", "top code", "doses", "minus one", "long tail"],
+    ids=["heap of zeros", "top code", "doses", "minus one", "centred", "long tail"],
 )
 def test_real_values_are_no_placeholders(treated, rng, column):
     assert treated({"v": column(rng)}) == {}

@@ -23,10 +23,17 @@ def check(sample: TableSample) -> Iterator[Finding]:
     counters = [
         name
         for name in sample.whole_numbers
-        if name not in sample.asked_for
-        and is_counter(sample.values(name))
-        and not _carries_time(sample, name)
+        if name not in sample.asked_for and is_counter(sample.values(name))
     ]
+    # Several numberings, each in an order of its own, are ranks, which measure something.
+    ranks = [
+        name
+        for name in counters
+        if not (name_hints.row_counter(name) or order.in_order(sample.values(name)))
+        and not _ranks_the_target(sample, name)
+    ]
+    ranks = ranks if len(ranks) > 1 else []
+    counters = [name for name in counters if name not in ranks and not _carries_time(sample, name)]
     if len(counters) == len(dataset.variables):
         counters = counters[1:]
     treatment = {"data.ids": [name for name in dataset.roles if name in (*labels, *counters)]}
@@ -39,6 +46,11 @@ def check(sample: TableSample) -> Iterator[Finding]:
         yield Finding("counter", counters, message, undo, "note", treatment)
 
 
+def _ranks_the_target(sample: TableSample, name: str) -> bool:
+    y = sample.y[np.argsort(sample.values(name))]
+    return order.never_turns(y) or order.steps_one_way(y)
+
+
 def _carries_time(sample: TableSample, name: str) -> bool:
     values = sample.values(name)
     if name_hints.time(name) or (order.like_years(values) and not name_hints.row_counter(name)):
@@ -49,7 +61,7 @@ def _carries_time(sample: TableSample, name: str) -> bool:
         return True
     # Rows that were sorted and then numbered show a trend too, which new rows will not follow.
     others = np.delete(sample.x, sample.position[name], axis=1)[along]
-    ranked = order.never_turns(sample.y[along]) or order.steps_one_way(sample.y[along])
-    if name_hints.row_counter(name) or ranked or any(map(order.never_turns, others.T)):
+    ranked = _ranks_the_target(sample, name) or any(map(order.never_turns, others.T))
+    if ranked or name_hints.row_counter(name):
         return False
     return order.neighbours_correlate(values, sample.residuals(without=[name]), TREND)

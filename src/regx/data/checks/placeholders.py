@@ -84,7 +84,8 @@ def _stands_apart(value: float, repeats: int, rest: Vector, others: Vector) -> b
     gap = abs(value - nearest[0])
     if value < 0 <= rest[0] and repeats >= REPEATS and len(rest) >= 3 and value == round(value):
         # The only negative number needs less distance to be out of place.
-        return bool(gap >= max(span / 5, 2 * np.median(np.diff(rest))))
+        steps = 2 if value == -1 else 3
+        return bool(gap >= max(span / 5, steps * np.median(np.diff(rest))))
     # In doses of 1, 10, 100 and 1,000, or in a long tail, a wide gap is only the next step.
     same_sign = nearest[nearest * value > 0]
     outwards = abs(value) > abs(nearest[0]) and len(same_sign) > 1

@@ -56,9 +56,11 @@ def _clocks(sample: TableSample) -> Iterator[tuple[str, Clock]]:
     for name in filter(name_hints.time, numbers):
         if order.unbroken(sample.values(name)):
             yield name, "year" if name_hints.year(name) else "period"
-    # Counters that the check of identifiers has left carry time, or are the only feature.
-    for name in sample.whole_numbers if len(dataset.variables) > 1 else ():
-        if name not in sample.asked_for and is_counter(sample.values(name)):
+    # Counters that the check of identifiers has left carry time, are ranks, or stand alone.
+    free = (name for name in sample.whole_numbers if name not in sample.asked_for)
+    counters = [name for name in free if is_counter(sample.values(name))]
+    for name in counters if len(dataset.variables) > 1 else ():
+        if len(counters) == 1 or order.in_order(sample.values(name)):
             yield name, "counter"
 
 
