@@ -13,7 +13,7 @@ import pytest
 import regx
 from regx import cluster
 from regx.data import dataset
-from regx.data.table import delimited, parquet
+from regx.data.formats import delimited, parquet
 from regx.output.folder import publish
 
 from support import correlated_data, mixed_columns, write_arrays, write_csv

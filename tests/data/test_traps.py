@@ -10,7 +10,7 @@ import pytest
 
 import regx
 from regx.data import dataset, survey
-from regx.data.table import delimited
+from regx.data.formats import delimited
 
 import traps
 from support import kinds

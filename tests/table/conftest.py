@@ -5,7 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from regx.data.table import ReadOptions, Scan, Table, Text, decode, delimited, open_table, scan
+from regx.data.columns.decoding import decode
+from regx.data.columns.scanning import scan
+from regx.data.formats import delimited
+from regx.data.formats.opening import open_table
+from regx.data.table import ReadOptions, Scan, Table, Text
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regx.data.table import SECONDS
+from regx.data.columns.durations import SECONDS
 from regx.errors import RegxError
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regx.data.table import parquet
+from regx.data.formats import parquet
 from regx.errors import RegxError
 
 

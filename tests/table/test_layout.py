@@ -4,7 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from regx.data.table import ReadOptions, open_table
+from regx.data.formats.opening import open_table
+from regx.data.table import ReadOptions
 from regx.errors import RegxError
 
 CLEAN = "town,price,units\nAyr,1.5,3\nEly,2.25,40\nRye,7,5\n"

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from regx.data.table import delimited
+from regx.data.formats import delimited
 from regx.errors import RegxError
 
 

@@ -82,12 +82,12 @@ Seed = Annotated[int, Field(ge=0, le=MAX_SEED)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Names = Annotated[
+NameList = Annotated[
     tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda v: tuple(dict.fromkeys(v)))
 ]
 Pair = Annotated[tuple[str, str], BeforeValidator(_two_names)]
 Side = Annotated[float, Field(allow_inf_nan=True)]
-Interval = Annotated[tuple[Side, Side], BeforeValidator(_interval)]
+Bounds = Annotated[tuple[Side, Side], BeforeValidator(_interval)]
 
 
 class EvenRange(Section):

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from regx.config.fields import Invalid, Names, Section, Seed
+from regx.config.fields import Invalid, NameList, Section, Seed
 from regx.config.limits import MAX_FOLDS, MAX_REPEATS
 
 
@@ -54,7 +54,7 @@ class CVConfig(Section):
     group_copies: bool | None = Field(
         default=None, description="Keep equal rows on one side of every split; empty is detected."
     )
-    batch_columns: Names = Field(default=(), description="Columns in which copies may differ.")
+    batch_columns: NameList = Field(default=(), description="Columns in which copies may differ.")
     cross_check: bool = Field(default=False, description="Refit with scikit-learn, and compare.")
     refit: bool | None = Field(
         default=None, description="Save a model refitted on all rows; empty does so under time."

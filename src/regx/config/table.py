@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from regx.config.fields import (
-    Interval,
+    Bounds,
     Invalid,
-    Names,
+    NameList,
     NonNegative,
     Pair,
     Section,
@@ -45,10 +45,10 @@ class DataConfig(Section):
         default_factory=dict, description="The built-in set's own options, such as rows and seed."
     )
     target: str | None = Field(default=None, description="The column to predict.")
-    drop: Names = Field(default=(), description="Columns to leave out.")
-    categorical: Names = Field(default=(), description="Number columns to treat as codes.")
-    numeric: Names = Field(default=(), description="Columns that stay features, as numbers.")
-    ids: Names | None = Field(
+    drop: NameList = Field(default=(), description="Columns to leave out.")
+    categorical: NameList = Field(default=(), description="Number columns to treat as codes.")
+    numeric: NameList = Field(default=(), description="Columns that stay features, as numbers.")
+    ids: NameList | None = Field(
         default=None, description="Columns that only label rows; a list replaces detection."
     )
     weights: str | None = Field(default=None, description="The column of row weights.")
@@ -74,11 +74,13 @@ class DataConfig(Section):
     )
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark.")
     date_format: str | None = Field(default=None, description="How dates read, such as %d/%m/%Y.")
-    missing_values: Names = Field(default=(), description="Further cell texts that mean missing.")
+    missing_values: NameList = Field(
+        default=(), description="Further cell texts that mean missing."
+    )
     placeholders: dict[str, Annotated[tuple[float, ...], BeforeValidator(listed)]] | None = Field(
         default=None, description="Numbers that mean missing, by column; a map replaces detection."
     )
-    coerce: Names = Field(default=(), description="Columns whose unreadable cells are missing.")
+    coerce: NameList = Field(default=(), description="Columns whose unreadable cells are missing.")
     detect_totals: bool = Field(default=True, description="Refuse a row that sums the others.")
 
     @field_validator("encoding")
@@ -129,11 +131,11 @@ class FeaturesConfig(Section):
     max_levels: int | None = Field(
         default=None, ge=1, description="Pool all but this many of a category's commonest levels."
     )
-    keep: Names = Field(default=(), description="Columns that are never penalised.")
+    keep: NameList = Field(default=(), description="Columns that are never penalised.")
     penalty_factors: Annotated[dict[str, NonNegative], BeforeValidator(without_empty)] = Field(
         default_factory=dict, description="A multiplier of the penalty for each column named."
     )
-    bounds: Annotated[dict[str, Interval], BeforeValidator(without_empty)] = Field(
+    bounds: Annotated[dict[str, Bounds], BeforeValidator(without_empty)] = Field(
         default_factory=dict, description="[low, high] for a coefficient, in its column's units."
     )
 

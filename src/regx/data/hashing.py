@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.table.levels import mix
+from regx.data.columns.levels import mix
 from regx.engine.arrays import Index, Matrix
 
 Hashes = NDArray[np.uint64]

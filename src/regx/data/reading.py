@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from regx.data.columns.decoding import decode
 from regx.data.spellings import respellings
-from regx.data.table import Column, Part, Text, decode
+from regx.data.table import Column, Part, Text
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.rows import Block
 from regx.errors import RegxError

@@ -7,9 +7,10 @@ import numpy as np
 
 from regx.config import Config
 from regx.data import name_hints
+from regx.data.columns.decoding import decode
+from regx.data.formats.header import STORED_INDEX
 from regx.data.names import Names
-from regx.data.table import Column, Table, Want, decode
-from regx.data.table.header import STORED_INDEX
+from regx.data.table import Column, Table, Want
 from regx.errors import RegxError
 
 IDENTIFIER_SHARE = 0.9

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from functools import partial
 
-from regx.data.table import Column, Table, Want, scan
+from regx.data.columns.scanning import scan
+from regx.data.table import Column, Table, Want
 from regx.engine.pool import Pool
 
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from regx.config import DataConfig
 from regx.data.builtin import TARGETS, generate
-from regx.data.table import READING_KEYS, ReadOptions, Table, open_table
-from regx.data.table.memory import table_in_memory
+from regx.data.formats.memory import table_in_memory
+from regx.data.formats.opening import open_table
+from regx.data.table import READING_KEYS, ReadOptions, Table
 
 
 class Source(NamedTuple):

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from regx.data.hashing import cell_hashes, first_copies, scrambled
 from regx.data.reading import Reading, in_order
 from regx.data.spellings import respellings
-from regx.data.table import Column, Part, Table, Text
-from regx.data.table.model import Origin
+from regx.data.table import Column, Origin, Part, Table, Text
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.pool import Pool
 from regx.engine.rows import Block

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pyarrow as pa
 
+from regx.data.columns.cells import MARKERS, Distinct
+from regx.data.columns.dates import parse_dates
+from regx.data.columns.numbers import form_of
+from regx.data.columns.scanning import scan
+from regx.data.formats.memory import table_in_memory
 from regx.data.spellings import folded, one_word
-from regx.data.table import ReadOptions, Text, scan
-from regx.data.table.cells import MARKERS, Distinct
-from regx.data.table.dates import parse_dates
-from regx.data.table.memory import table_in_memory
-from regx.data.table.model import Floats
-from regx.data.table.numbers import form_of
+from regx.data.table import Floats, ReadOptions, Text
 from regx.errors import RegxError
 from regx.model.schema import CategoryColumn
 

@@ -6,9 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from regx.data.columns.scanning import scan
+from regx.data.formats.memory import table_in_memory
+from regx.data.formats.opening import open_table
 from regx.data.names import Names
-from regx.data.table import Column, ReadOptions, Scan, Table, Want, open_table, scan
-from regx.data.table.memory import table_in_memory
+from regx.data.table import Column, ReadOptions, Scan, Table, Want
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.model.levels import all_booleans, respell

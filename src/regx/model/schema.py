@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from regx.data.table.model import Mark, Spelling
+from regx.data.table import Mark, Spelling
 from regx.errors import RegxError
 
 FORMAT = 2

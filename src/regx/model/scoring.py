@@ -7,8 +7,8 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.table import Block, Column, Part, Text, decode
-from regx.data.table.model import Floats, Mask
+from regx.data.columns.decoding import decode
+from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
 from regx.errors import RegxError
 from regx.model.levels import as_binary, as_training_levels
 from regx.model.schema import CategoryColumn, NumberColumn, SavedModel, Term
@@ -99,7 +99,7 @@ class Scorer:
             tally.update(_errors(y, estimates, model.transform == "log"))
         return self._output(block, estimates, flags), tally
 
-    def _features(self, part: Part, block: Block) -> _Features:
+    def _features(self, part: Part, block: DecodedPart) -> _Features:
         features = _Features(len(block.lines))
         for column in self.model.columns:
             own = self.columns[column.name]
@@ -114,7 +114,9 @@ class Scorer:
                 features.add_number(column, values)
         return features
 
-    def _output(self, block: Block, estimates: _Estimates, flags: NDArray[np.object_]) -> Table:
+    def _output(
+        self, block: DecodedPart, estimates: _Estimates, flags: NDArray[np.object_]
+    ) -> Table:
         prediction, low, high, typical = estimates
         scored: Table = {"prediction": prediction, "low": low, "high": high, "flags": flags}
         if self.model.transform == "log":

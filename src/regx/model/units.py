@@ -7,8 +7,7 @@ spreadsheet stores the fraction, or may put every value out by a factor of 100.
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.table import Column
-from regx.data.table.model import Floats, Origin
+from regx.data.table import Column, Floats, Origin
 from regx.errors import RegxError
 from regx.model.schema import NumberColumn
 from regx.phrases import short

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from regx.data.table import records
-from regx.data.table.delimiters import split_sample
-from regx.data.table.header import Layout, find_layout, proven_marks
-from regx.data.table.model import Cells, Origin, Part, ReadOptions, Table
-from regx.data.table.rows import data_rows
+from regx.data.formats import records
+from regx.data.formats.delimiters import split_sample
+from regx.data.formats.header import Layout, find_layout, proven_marks
+from regx.data.formats.rows import data_rows
+from regx.data.table import Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
 PART_BYTES = 8 << 20

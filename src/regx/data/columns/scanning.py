@@ -7,15 +7,15 @@ from typing import Any
 
 import pyarrow as pa
 
+from regx.data.columns.durations import SECONDS
+from regx.data.columns.evidence import Evidence
+from regx.data.columns.examining import Examiner
+from regx.data.columns.notation import Rules, with_notation
+from regx.data.columns.totals import Totals
+from regx.data.columns.verdict import Case, kind_of
+from regx.data.formats.key_hints import flag
 from regx.data.names import Names
-from regx.data.table.durations import SECONDS
-from regx.data.table.evidence import Evidence
-from regx.data.table.examining import Examiner
-from regx.data.table.hints import flag
-from regx.data.table.model import Mark, Part, Scan, Table, Want
-from regx.data.table.notation import Rules, with_notation
-from regx.data.table.totals import Totals
-from regx.data.table.verdict import Case, kind_of
+from regx.data.table import Mark, Part, Scan, Table, Want
 from regx.errors import RegxError, did_you_mean
 
 Mapper = Callable[[Callable[[Part], Any], Iterable[Part]], Iterable[Any]]

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.table.cells import text_bytes, to_mask
-from regx.data.table.model import Cells, Floats, Mask, Origin
+from regx.data.columns.cells import text_bytes, to_mask
+from regx.data.table import Cells, Floats, Mask, Origin
 from regx.errors import RegxError
 
 _IF_DATA = "If it is data, run again with --set data.detect_totals=false."

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.table.cells import MARKERS, Distinct, among, to_floats, trim, without
-from regx.data.table.model import Floats, Mark
+from regx.data.columns.cells import MARKERS, Distinct, among, to_floats, trim, without
+from regx.data.table import Floats, Mark
 
 MARKS: tuple[Mark, ...] = (".", ",")
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from regx.data.table.cells import Distinct, text_bytes, to_floats
-from regx.data.table.model import Floats
+from regx.data.columns.cells import Distinct, text_bytes, to_floats
+from regx.data.table import Floats
 from regx.errors import RegxError
 
 ORDERS = ("dmy", "mdy", "ymd")

@@ -5,13 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from regx.data.table.cells import MARKERS, UNCALCULATED
-from regx.data.table.dates import ORDERS, runs_monthly
-from regx.data.table.evidence import Cell, Evidence
-from regx.data.table.hints import add_to_key, flag, set_key
-from regx.data.table.levels import level_of
-from regx.data.table.model import Column, Kind, Mark, Spelling, Table
-from regx.data.table.notation import Rules
+from regx.data.columns.cells import MARKERS, UNCALCULATED
+from regx.data.columns.dates import ORDERS, runs_monthly
+from regx.data.columns.evidence import Cell, Evidence
+from regx.data.columns.levels import level_of
+from regx.data.columns.notation import Rules
+from regx.data.formats.key_hints import add_to_key, flag, set_key
+from regx.data.table import Column, Kind, Mark, Spelling, Table
 from regx.errors import RegxError
 from regx.phrases import listing
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from regx.data.table.cells import PADDING
-from regx.data.table.header import Layout, Row, is_comment
-from regx.data.table.model import Origin
-from regx.data.table.rows import ragged_row
+from regx.data.columns.cells import PADDING
+from regx.data.formats.header import Layout, Row, is_comment
+from regx.data.formats.rows import ragged_row
+from regx.data.table import Origin
 from regx.errors import RegxError
 
 Positions = NDArray[np.int64]

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.table.cells import MARKERS
-from regx.data.table.model import Floats, Mark, Spelling
-from regx.data.table.numbers import canonical
+from regx.data.columns.cells import MARKERS
+from regx.data.columns.numbers import canonical
+from regx.data.table import Floats, Mark, Spelling
 
 MAX_LEVELS = 100_000
 _SKETCH_SIZE = 16_384

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from regx.data.table.dates import check_date_format
-from regx.data.table.delimited import open_delimited
-from regx.data.table.model import ReadOptions, Table
+from regx.data.columns.dates import check_date_format
+from regx.data.formats.delimited import open_delimited
+from regx.data.table import ReadOptions, Table
 from regx.errors import RegxError, did_you_mean
 
 
@@ -33,14 +33,14 @@ def _open(path: Path, options: ReadOptions) -> Table:
             magic = stream.read(8)
     # A header may begin with "PAR1" too, but a Parquet file goes on with a control character.
     if suffix == ".parquet" or (magic.startswith(b"PAR1") and magic[4:5] in (b"", b"\x15")):
-        from regx.data.table.parquet import open_parquet
+        from regx.data.formats.parquet import open_parquet
 
         return open_parquet(path, options)
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         message = f"{path.name} is an old xls workbook, or has a password."
         raise RegxError(message, "save it as xlsx or CSV, without a password.")
     if suffix == ".xlsx" or magic.startswith(b"PK\x03\x04"):
-        from regx.data.table.workbook import open_workbook
+        from regx.data.formats.workbook import open_workbook
 
         return open_workbook(path, options)
     return open_delimited(path, options, zipped=magic.startswith(b"\x1f\x8b"))

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regx.data.table.levels import MAX_LEVELS, Sketch
-from regx.data.table.model import Mark
-from regx.data.table.numbers import MARKS
-from regx.data.table.suffixes import Suffixes
+from regx.data.columns.levels import MAX_LEVELS, Sketch
+from regx.data.columns.numbers import MARKS
+from regx.data.columns.suffixes import Suffixes
+from regx.data.table import Mark
 
 EXAMPLES = 3
 

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.table.cells import as_text, to_mask, trim
-from regx.data.table.header import Layout
-from regx.data.table.model import Cells, Mask, Origin
+from regx.data.columns.cells import as_text, to_mask, trim
+from regx.data.formats.header import Layout
+from regx.data.table import Cells, Mask, Origin
 from regx.errors import RegxError
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from regx.data.columns.cells import MARKERS, PADDING
+from regx.data.columns.dates import match_date
+from regx.data.columns.numbers import form_of
 from regx.data.names import Names
-from regx.data.table.cells import MARKERS, PADDING
-from regx.data.table.dates import match_date
-from regx.data.table.model import Mark, Origin, ReadOptions
-from regx.data.table.numbers import form_of
+from regx.data.table import Mark, Origin, ReadOptions
 from regx.errors import RegxError
 
 SAMPLE_ROWS = 1000

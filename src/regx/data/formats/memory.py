@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from regx.data.table.cells import simplify
-from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
+from regx.data.columns.cells import simplify
+from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
 _UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from regx.data.table.cells import Distinct, drop_declared, drop_errors, is_numeric, to_floats
-from regx.data.table.dates import parse_dates, timestamp_seconds
-from regx.data.table.durations import parse_durations
-from regx.data.table.levels import level_of
-from regx.data.table.model import Block, Column, Floats, Part, ReadOptions, Text
-from regx.data.table.numbers import parse_numbers, plain_numbers
-from regx.data.table.suffixes import strip_unit
+from regx.data.columns.cells import Distinct, drop_declared, drop_errors, is_numeric, to_floats
+from regx.data.columns.dates import parse_dates, timestamp_seconds
+from regx.data.columns.durations import parse_durations
+from regx.data.columns.levels import level_of
+from regx.data.columns.numbers import parse_numbers, plain_numbers
+from regx.data.columns.suffixes import strip_unit
+from regx.data.table import Column, DecodedPart, Floats, Part, ReadOptions, Text
 
 
-def decode(part: Part, columns: Sequence[Column]) -> Block:
+def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
     """The values of columns scanned in the part's table. Arrays may be read-only."""
     cells = part.read([column.name for column in columns])
     values = {c.name: _decode(cells.columns[c.name], c, part.options) for c in columns}
-    return Block(cells.lines, values)
+    return DecodedPart(cells.lines, values)
 
 
 def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:

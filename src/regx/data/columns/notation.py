@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from regx.data.table.durations import SECONDS
-from regx.data.table.evidence import Evidence
-from regx.data.table.model import Notation, Want
+from regx.data.columns.durations import SECONDS
+from regx.data.columns.evidence import Evidence
+from regx.data.table import Notation, Want
 
 # With this many different amounts, a few other cells are strays and not further labels.
 _MANY_AMOUNTS = 10

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.table.cells import Distinct, among, as_text, to_mask, trim
-from regx.data.table.numbers import forms_in
+from regx.data.columns.cells import Distinct, among, as_text, to_mask, trim
+from regx.data.columns.numbers import forms_in
 
 _NUMBER = "[-+\u2212]?[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u202f]*[0-9])?(?:[eE][-+]?[0-9]+)?"
 # The alphabets, signs such as the one for Celsius, and East Asian scripts. Arrow compiles a

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import dropwhile, islice
 
-from regx.data.table import records
-from regx.data.table.header import SAMPLE_ROWS, Row, count_expected, is_value
-from regx.data.table.model import ReadOptions
-from regx.data.table.records import WHITESPACE
+from regx.data.formats import records
+from regx.data.formats.header import SAMPLE_ROWS, Row, count_expected, is_value
+from regx.data.formats.records import WHITESPACE
+from regx.data.table import ReadOptions
 from regx.errors import RegxError
 
 _NAMED = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE, "space": WHITESPACE}

@@ -17,14 +17,14 @@ import pyarrow as pa
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.datetime import from_excel, to_excel
 
-from regx.data.table.cells import PADDING, UNCALCULATED
-from regx.data.table.header import SAMPLE_ROWS, Layout, Row, find_layout
-from regx.data.table.hints import set_key
-from regx.data.table.merged import SheetRow, fill_across, fill_down
-from regx.data.table.model import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
-from regx.data.table.numbers import form_of
-from regx.data.table.rows import data_rows
-from regx.data.table.sheet_marks import SheetMarks, awaits_calculation, read_marks
+from regx.data.columns.cells import PADDING, UNCALCULATED
+from regx.data.columns.numbers import form_of
+from regx.data.formats.header import SAMPLE_ROWS, Layout, Row, find_layout
+from regx.data.formats.key_hints import set_key
+from regx.data.formats.merged import SheetRow, fill_across, fill_down
+from regx.data.formats.rows import data_rows
+from regx.data.formats.sheet_marks import SheetMarks, awaits_calculation, read_marks
+from regx.data.table import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError, did_you_mean
 
 # How a workbook writes control characters, and the underscore of text that looks like one.

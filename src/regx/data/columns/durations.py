@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.table.cells import Distinct, to_floats
-from regx.data.table.model import Floats
+from regx.data.columns.cells import Distinct, to_floats
+from regx.data.table import Floats
 
 SECONDS = "s"  # the unit in which every duration and time of day is read
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.table.cells import (
+from regx.data.columns.cells import (
     MARKERS,
     PADDING,
     SPREADSHEET_ERRORS,
@@ -25,14 +25,14 @@ from regx.data.table.cells import (
     to_mask,
     trim,
 )
-from regx.data.table.dates import ORDERS, days_if_monthly, parse_dates
-from regx.data.table.durations import SECONDS, durations_in, parse_durations
-from regx.data.table.evidence import EXAMPLES, Cell, Evidence
-from regx.data.table.levels import MAX_LEVELS, Sketch
-from regx.data.table.model import Floats, Mark, Mask, Part
-from regx.data.table.notation import Rules
-from regx.data.table.numbers import MARKS, forms_in, parse_numbers, plain_numbers
-from regx.data.table.suffixes import Suffixes, strip_unit
+from regx.data.columns.dates import ORDERS, days_if_monthly, parse_dates
+from regx.data.columns.durations import SECONDS, durations_in, parse_durations
+from regx.data.columns.evidence import EXAMPLES, Cell, Evidence
+from regx.data.columns.levels import MAX_LEVELS, Sketch
+from regx.data.columns.notation import Rules
+from regx.data.columns.numbers import MARKS, forms_in, parse_numbers, plain_numbers
+from regx.data.columns.suffixes import Suffixes, strip_unit
+from regx.data.table import Floats, Mark, Mask, Part
 
 _ERRORS = SPREADSHEET_ERRORS | {UNCALCULATED}
 _INFINITIES = frozenset(

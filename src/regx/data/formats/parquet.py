@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regx.data.table.cells import simplify
-from regx.data.table.header import STORED_INDEX, name_columns
-from regx.data.table.model import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
+from regx.data.columns.cells import simplify
+from regx.data.formats.header import STORED_INDEX, name_columns
+from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
 _BYTES_PER_CELL = 16  # long text counts as several cells

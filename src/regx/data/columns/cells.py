@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.table.model import Floats, Mask
-from regx.data.table.pandas_types import clock_text, duration_text, pandas_text
+from regx.data.formats.pandas_types import clock_text, duration_text, pandas_text
+from regx.data.table import Floats, Mask
 
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value

@@ -1,4 +1,4 @@
-"""What goes into the reader and what comes out."""
+"""A table as every format gives it, and its columns as they are typed."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -109,7 +109,7 @@ class Table:
 
     @property
     def unit(self) -> str:
-        """What `Block.lines` counts: "line" or "row"."""
+        """What `DecodedPart.lines` counts: "line" or "row"."""
         return self.origin.unit
 
     def parts(self) -> Iterator[Part]:
@@ -166,7 +166,7 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Block:
+class DecodedPart:
     """A decoded part. Missing numbers are NaN, and dates are seconds since 1970."""
 
     lines: NDArray[np.int64]
