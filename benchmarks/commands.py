@@ -12,9 +12,9 @@ from pathlib import Path
 import retail_sklearn
 
 from regx.config import load_config
-from regx.data.dataset import load_dataset
-from regx.experiments.stability import grid, resample, run_stability
-from regx.experiments.stability_plan import group_features, plan
+from regx.data.loading import load_dataset
+from regx.experiments.stability.plan import make_plan
+from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
 from regx.runner import workers
 
@@ -33,7 +33,7 @@ def best_time(work, runs=5):
 def in_process(config, experiment):
     """One thread, on data that is already read; nothing else is kept between runs."""
     with workers(1) as pool:
-        study = Study(config, load_dataset(config, pool), pool, [])
+        study = Study(load_dataset(config, pool), pool, [])
         return best_time(lambda: experiment(replace(study)))
 
 
@@ -43,11 +43,10 @@ def stability_seconds(table):
     settings |= {"stability.q": STABILITY_Q, "stability.cutoff": 0.75}
     config = load_config(table, list(settings.items()))
     with workers(1) as pool:
-        study = Study(config, load_dataset(config, pool), pool, [])
-        grouping, validation = group_features(study), study.dataset.validation
-        chosen, buckets = plan(study, grouping), validation.splitter.buckets(validation.train, 0)
-        alphas, gather = grid(study.fitter, chosen), partial(study.gather, buckets.cells)
-        fits = best_time(lambda: resample(study, chosen, grouping, gather(), alphas, ""))
+        study = Study(load_dataset(config, pool), pool, [])
+        plan = make_plan(study)
+        alphas, buckets = plan.alphas(study.fitter), partial(plan.buckets_of, study)
+        fits = best_time(lambda: plan.resample(study, buckets(study.dataset.rows), alphas, ""))
     return in_process(config, run_stability), fits
 
 

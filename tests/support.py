@@ -2,25 +2,28 @@
 
 import csv
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import regx
-from regx.engine.basis import Basis, Variable
-from regx.engine.cells import Cells
-from regx.engine.paths import Fitter, Penalty
+from regx.engine.fitter import Design, Fitter
+from regx.engine.penalties import PENALTIES
+from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.pool import Pool
-from regx.engine.prepare import Design
-from regx.engine.rows import Block, Rows
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.samples import Sample
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.term import Variable
 
 ROOT = Path(__file__).parent.parent
-LASSO, RIDGE, OLS = Penalty("lasso"), Penalty("ridge"), Penalty("ols")
+LASSO, RIDGE, OLS = (PENALTIES[name]() for name in ("lasso", "ridge", "ols"))
 
 
 def net(ratio):
-    return Penalty("elastic_net", 1, ratio, 1 - ratio)
+    return ElasticNet(l1_ratio=ratio, l2_ratio=1 - ratio)
 
 
 def real_table(name):
@@ -56,13 +59,10 @@ def awkward_data(shape, seed):
 
 def fitter_for(x, y, weights=None, scale=True, factor=None, low=None, high=None, degree=1):
     basis = Basis([Variable(f"x{j}") for j in range(x.shape[1])], degree)
-    plain = Design.unconstrained(basis)
-    given = zip((factor, low, high), (plain.factor, plain.low, plain.high), strict=True)
-    design = Design(
-        basis, scale, *(d if v is None else np.asarray(v, float) for v, d in given), plain.groups
-    )
-    rows = Rows.of(Block(x, y, weights), Pool())
-    return Fitter(design, Cells.gather(rows, basis, np.zeros(len(y), np.int8)).sample())
+    design, given = Design.of(basis, scale), {"factor": factor, "low": low, "high": high}
+    limits = {key: np.asarray(value, float) for key, value in given.items() if value is not None}
+    design = replace(design, constraints=replace(design.constraints, **limits))
+    return Fitter(design, Sample.of(Rows.of(Block(x, y, weights), Pool()), basis))
 
 
 def kkt_from_rows(x, y, coef, intercept, l1, l2, weights=None, scale=True, factor=1, bounds=None):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from regx.builtin import TARGETS, generate
 from regx.config import BUILTINS
-from regx.data.builtin import TARGETS, generate
 from regx.errors import RegxError
 
 GENERATED = [name for name in TARGETS if name not in ("diabetes", "california")]
@@ -127,7 +127,7 @@ def test_california_is_the_fetched_table(monkeypatch):
 
 def test_generated_sets_do_not_import_scikit_learn():
     script = (
-        "import sys; from regx.data.builtin import generate; generate('retail', {});"
+        "import sys; from regx.builtin import generate; generate('retail', {});"
         "sys.exit('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

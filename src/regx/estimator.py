@@ -1,8 +1,9 @@
 """The engine as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +12,21 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from regx.config.limits import MAX_CANDIDATES
 from regx.engine.arrays import Index, Mask, Vector
-from regx.engine.basis import Basis, Variable
-from regx.engine.cells import Cells, Sample, sample_of
-from regx.engine.grids import COUNT, Descent, ModelSpec
-from regx.engine.paths import Fitter, Model
+from regx.engine.fitter import Design, Fitter
+from regx.engine.penalties import PENALTIES
+from regx.engine.penalties.elastic_net import ElasticNet
+from regx.engine.penalties.grids import RelativeGrid
+from regx.engine.penalties.lasso import Lasso
 from regx.engine.pool import Pool, single_threaded_blas, usable_cores
-from regx.engine.prepare import Design
-from regx.engine.rows import Block, Rows
-from regx.engine.search import search
-from regx.engine.splits import Fold, Labels
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.samples import Partition, Sample
+from regx.engine.rows.splits import Fold, Labels
+from regx.engine.selection.folds import Folds
+from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
+from regx.engine.selection.search import search
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 
 Bounds = tuple[float | None, float | None]
@@ -32,7 +37,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    model : "lasso", "ridge", "elastic_net", "relaxed_lasso", "adaptive_lasso" or "ols"
+    model : a model's name, as in a config; the lasso by default.
     alphas : the alphas to try, in scikit-learn's meaning, on standardised columns. An integer is a
         count of them from alpha_max down to a thousandth of it; None is an automatic grid.
     l1_ratio : the elastic net's mix, or mixes to try; None is five that suit the target's units.
@@ -56,7 +61,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        model: Model = "lasso",
+        model: str = Lasso.name,
         alphas: ArrayLike | None = None,
         l1_ratio: ArrayLike | None = None,
         cv: Any = 5,
@@ -98,14 +103,14 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             whole, folds = _fold(block, list(splits), design.basis, pool)
             if not np.all(np.isfinite(whole.moments().offset)):
                 check_array(x, input_name="X", estimator=self)
-            found = search(Fitter(design, whole), folds, [spec], pool)
+            found = search(Folds(Fitter(design, whole), folds, pool), [spec])
         curve = found.best(self.model)
-        fit = curve.path.at(curve.point(self.rule))
+        fit = curve.fit(self.rule)
         self.alpha_ = float(fit.alphas[0])
-        self.l1_ratio_ = 0.0 if self.model in ("ridge", "ols") else fit.penalty.l1_share
-        self.gamma_ = fit.penalty.gamma
+        self.l1_ratio_ = fit.penalty.l1_share
+        self.gamma_ = getattr(fit.penalty, "gamma", 1.0)
         self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
-        self.alphas_, self.mse_path_ = curve.path.alphas, curve.scores.mse
+        self.alphas_, self.mse_path_ = curve.path.alphas, curve.scores.deviance
         self.max_kkt_ = found.max_kkt
         return self
 
@@ -117,9 +122,10 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def penalty(self) -> str:
         """The penalty's scikit-learn name. On "l1", `SelectFromModel` keeps every non-zero."""
-        if self.model == "elastic_net":
-            return "l1" if getattr(self, "l1_ratio_", None) == 1 else "elasticnet"
-        return {"ridge": "l2", "ols": "none"}.get(self.model, "l1")
+        penalty = PENALTIES.get(self.model, Lasso)
+        if penalty is ElasticNet and getattr(self, "l1_ratio_", None) != 1:
+            return "elasticnet"
+        return "l1" if penalty.selects else "l2" if penalty.has_alpha else "none"
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Ask for whatever the splitter asks for, as `LassoCV` does."""
@@ -130,43 +136,45 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return router
 
     def _spec(self) -> ModelSpec:
-        if self.model not in get_args(Model):
-            raise RegxError(f"model must be one of {get_args(Model)}, not {self.model!r}.")
+        if not isinstance(self.model, str) or self.model not in PENALTIES:
+            raise RegxError(f"model must be one of {tuple(PENALTIES)}, not {self.model!r}.")
         if self.rule not in ("min", "1se"):
             raise RegxError(f'rule must be "min" or "1se", not {self.rule!r}.')
-        if self.l1_ratio is not None and self.model != "elastic_net":
-            raise RegxError(f"{self.model} takes no l1_ratio.", 'use model="elastic_net".')
-        ratios = _numbers("l1_ratio", self.l1_ratio, 1.0)
+        spec = ModelSpec(PENALTIES[self.model], self._alphas())
+        if self.l1_ratio is not None:
+            if "l1_ratio" not in spec.all_options:
+                raise RegxError(
+                    f"{self.model} takes no l1_ratio.", f'use model="{ElasticNet.name}".'
+                )
+            spec = replace(spec, options={"l1_ratio": _numbers("l1_ratio", self.l1_ratio, 1.0)})
+        if spec.candidate_count > MAX_CANDIDATES:
+            raise RegxError(
+                f"the grid has {spec.candidate_count:,} candidates, and the limit is "
+                f"{MAX_CANDIDATES:,}.",
+                "use fewer alphas or mixes; their numbers multiply.",
+            )
+        return spec
+
+    def _alphas(self) -> list[float] | RelativeGrid | None:
         if not isinstance(self.alphas, Integral):
-            return _within_limit(ModelSpec(self.model, _numbers("alphas", self.alphas), ratios))
+            return _numbers("alphas", self.alphas)
         if int(self.alphas) < 2:
             raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
-        return _within_limit(ModelSpec(self.model, Descent(int(self.alphas)), ratios))
+        return RelativeGrid(int(self.alphas))
 
     def _design(self, X: ArrayLike) -> Design:
         numbered = [f"x{j}" for j in range(self.n_features_in_)]
         labels = list(getattr(X, "columns", numbered))
-        design = Design.unconstrained(Basis([Variable(str(name)) for name in labels]), self.scale)
+        design = Design.of(Basis([Variable(str(name)) for name in labels]), self.scale)
+        constraints = design.constraints
         for j, factor in _by_position(self.penalty_factors, labels, "penalty_factors").items():
-            design.factor[[j]] = _numbers("a penalty factor", factor)
+            constraints.factor[[j]] = _numbers("a penalty factor", factor)
         bounds: Any = self.bounds
         if isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds):
             bounds = [bounds] * len(labels)
         for j, pair in _by_position(bounds, labels, "bounds").items():
-            design.low[j], design.high[j] = _bounds(labels[j], pair)
+            constraints.low[j], constraints.high[j] = _bounds(labels[j], pair)
         return design
-
-
-def _within_limit(spec: ModelSpec) -> ModelSpec:
-    alphas = spec.alphas.count if isinstance(spec.alphas, Descent) else len(spec.alphas or ())
-    mixes = {"elastic_net": spec.l1_ratios or spec.mixes, "relaxed_lasso": spec.gammas}
-    total = (alphas or COUNT) * len(mixes.get(spec.model, [None]))
-    if total > MAX_CANDIDATES:
-        raise RegxError(
-            f"the grid has {total:,} candidates, and the limit is {MAX_CANDIDATES:,}.",
-            "use fewer alphas or mixes; their numbers multiply.",
-        )
-    return spec
 
 
 def _by_position(given: Any, labels: list[Any], name: str) -> dict[int, Any]:
@@ -203,12 +211,12 @@ def _bounds(label: Any, pair: Any) -> tuple[float, float]:
     return low, high
 
 
-def _numbers(name: str, given: ArrayLike | None, most: float = np.inf) -> list[float] | None:
+def _numbers(name: str, given: ArrayLike | None, highest: float = np.inf) -> list[float] | None:
     if given is None:
         return None
     values = np.asarray(given, dtype=np.float64).ravel()
-    if not len(values) or not np.all(np.isfinite(values) & (values >= 0) & (values <= most)):
-        span = "from 0 to 1" if most == 1 else "finite and not negative"
+    if not len(values) or not np.all(np.isfinite(values) & (values >= 0) & (values <= highest)):
+        span = "from 0 to 1" if highest == 1 else "finite and not negative"
         raise RegxError(f"{name} must be {span}, not {given!r}.")
     return list(values.tolist())
 
@@ -244,11 +252,11 @@ def _fold(
         partition &= len(train) + len(test) == count and bool(inside.all())
     if partition and len(splits) > 1 and labels.min() >= 0:
         labels[~counted] = -1
-        cells = Cells.gather(Rows.of(block, pool), basis, labels)
-        return cells.sample(), Labels(labels, len(splits)).folds(cells)
+        gathered = Partition.gather(Rows.of(block, pool), basis, labels)
+        return gathered.sample(), Labels(labels, len(splits)).folds(gathered)
 
     def sample(rows: Index) -> Sample:
-        return sample_of(block.take(rows[counted[rows]]), basis, pool)
+        return Sample.of(Rows.of(block.take(rows[counted[rows]]), pool), basis)
 
     numbers = np.arange(count)
     usable = [(numbers[a], numbers[b]) for a, b in splits if counted[a].any() and counted[b].any()]

@@ -8,16 +8,6 @@ from collections.abc import Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
-MODEL_NAMES = {
-    "mean": "mean",
-    "ols": "OLS",
-    "ridge": "ridge",
-    "lasso": "lasso",
-    "elastic_net": "elastic net",
-    "relaxed_lasso": "relaxed lasso",
-    "adaptive_lasso": "adaptive lasso",
-}
-
 
 def number(value: float | None, digits: int = 4) -> str:
     """At least `digits` significant digits, with an exponent only for extreme sizes."""
@@ -31,7 +21,7 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(places, 0)}f}"
 
 
-def short(value: float, digits: int = 4) -> str:
+def short(value: float | None, digits: int = 4) -> str:
     """Like `number`, without trailing zeros: for settings and cell values."""
     text = number(value, digits)
     return re.sub(r"\.?0*(?=e|$)", "", text, count=1) if "." in text else text

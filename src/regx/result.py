@@ -1,4 +1,4 @@
-"""What an experiment returns. Everything that regx prints, draws or saves is made from this."""
+"""What the Python API returns, with its findings and tables."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Columns of equal length, by name. Text columns have dtype object; an absent number is NaN.
-Table = dict[str, NDArray[Any]]
+ResultTable = dict[str, NDArray[Any]]
 
 Severity = Literal["serious", "caution", "note"]
 SEVERITIES: tuple[Severity, ...] = ("serious", "caution", "note")
@@ -35,14 +35,16 @@ class Result:
     """`summary` is summary.json, `tables` are the CSV files, and `config` is config.yaml's text.
 
     `model` is model.json, for `cv`. `parts` holds the four experiments of a report.
+    `outcome` is the typed form that all of these, and the figures, are made from; it is not public.
     """
 
     command: str
     summary: dict[str, Any]
-    tables: dict[str, Table]
+    tables: dict[str, ResultTable]
     config: str
     model: dict[str, Any] | None = None
     parts: dict[str, "Result"] = field(default_factory=dict)
+    outcome: Any = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,18 @@ class Check:
     passed: bool
 
 
-def table(**columns: Any) -> Table:
+def table(**columns: Any) -> ResultTable:
     """A table from columns, where a single value stands for a whole column of it."""
     arrays = [_column(values) for values in columns.values()]
     return dict(zip(columns, np.broadcast_arrays(*map(np.atleast_1d, arrays)), strict=True))
 
 
-def stack(tables: Iterable[Table]) -> Table:
+def stack(tables: Iterable[ResultTable]) -> ResultTable:
     parts = list(tables)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> Table:
+def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> ResultTable:
     return {name: _column([r[name] for r in records]) for name in names or records[0]}
 
 
@@ -74,17 +76,13 @@ class _Plain(list[dict[str, Any]]):
     """Rows that are strict JSON already. There may be thousands, so `plain` passes them by."""
 
 
-def records(rows: Table) -> list[dict[str, Any]]:
+def records(rows: ResultTable) -> list[dict[str, Any]]:
     """The rows as strict JSON holds them: an absent number is None."""
-    # Filled a column at a time, thousands of rows take half as long as when each is zipped.
-    blank: dict[str, Any] = dict.fromkeys(rows)
-    found = _Plain(blank.copy() for _ in next(iter(rows.values()), ()))
-    for name, column in rows.items():
-        if column.dtype.kind == "f":
-            column = np.where(np.isfinite(column), column, np.array(None))
-        for row, value in zip(found, column.tolist(), strict=True):
-            row[name] = value
-    return found
+    columns = [
+        (np.where(np.isfinite(own), own, np.array(None)) if own.dtype.kind == "f" else own).tolist()
+        for own in rows.values()
+    ]
+    return _Plain(dict(zip(rows, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def plain(value: Any) -> Any:

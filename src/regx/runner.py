@@ -6,21 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from regx.cluster import connect
-from regx.config import Config, load_config
+from regx.config import Config, dump_config, load_config
 from regx.data.checks import check_data
-from regx.data.dataset import load_dataset
+from regx.data.loading import load_dataset
 from regx.engine.pool import Pool, Progress, single_threaded_blas, usable_cores
 from regx.errors import RegxError, did_you_mean
-from regx.experiments.cv import run_cv
-from regx.experiments.duplicates import run_duplicates
-from regx.experiments.paths import run_paths
-from regx.experiments.report import run_report
-from regx.experiments.stability import run_stability
+from regx.experiments.check.run import run_check
+from regx.experiments.cv.run import run_cv
+from regx.experiments.duplicates.run import run_duplicates
+from regx.experiments.paths.run import run_paths
+from regx.experiments.report.run import run_report
+from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
-from regx.experiments.treatment import run_check
+from regx.outcome import Outcome
 from regx.result import Result
 
-EXPERIMENTS: dict[str, Callable[[Study], Result]] = {
+EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
     "paths": run_paths,
     "cv": run_cv,
     "duplicates": run_duplicates,
@@ -63,10 +64,18 @@ def run_all(
 ) -> list[Result]:
     """The experiments on one reading of the data. `out` is where they will be written."""
     dataset, findings = check_data(load_dataset(config, pool))
-    study = Study(dataset.config, dataset, pool, findings, out)
-    results = [EXPERIMENTS[command](study) for command in commands]
+    study = Study(dataset, pool, findings)
+    outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
-    return results
+    return [_result(outcome, dataset.config, out) for outcome in outcomes]
+
+
+def _result(outcome: Outcome, config: Config, out: Path | None) -> Result:
+    parts = {part.command: _result(part, config, out) for part in outcome.parts()}
+    summary = outcome.summary() | {name: part.summary for name, part in parts.items()}
+    resolved = dump_config(config, None if out is None else out / outcome.command)
+    model = outcome.saved_model()
+    return Result(outcome.command, summary, outcome.tables, resolved, model, parts, outcome)
 
 
 @contextmanager

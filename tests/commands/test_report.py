@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import regx
-from regx.engine.cells import Cells
+from regx.engine.rows.samples import Partition
 from regx.output.figures import cv, paths
 from regx.result import records
 
@@ -60,9 +60,9 @@ def test_the_parts_of_a_report_are_what_the_commands_give_alone():
 
 
 def test_a_report_takes_the_folds_moments_once(monkeypatch):
-    passes, gather = [], Cells.gather
+    passes, gather = [], Partition.gather
     monkeypatch.setattr(
-        Cells,
+        Partition,
         "gather",
         lambda *given, **more: passes.append(given[2].max()) or gather(*given, **more),
     )
@@ -116,7 +116,7 @@ def test_names_stay_text_in_markdown_and_figures(hostile):
     markdown = (folder / "report.md").read_text()
     assert r"\</title\>\<i\>y" in markdown
     assert not re.search(r"(?<!\\)<", markdown)
-    drawn = [*paths.figures(result.parts["paths"]), *cv.figures(result.parts["cv"])]
+    drawn = [*paths.figures(result.outcome.paths), *cv.figures(result.outcome.cv)]
     texts = {
         text.get_text()
         for _, figure in drawn

@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import regx
-from regx.experiments import cv, saving
+from regx.experiments.cv import saving
 
 from support import mixed_columns, run_on, write_csv
 
@@ -28,7 +29,7 @@ def model(tmp_path):
             "target": "y",
             "transform": "none",
             "columns": [size | {"name": "x"}, town, town | {"name": "home"}],
-            "terms": [{"numbers": {"x": 1}, "coefficient": 2.0}],
+            "terms": [{"kind": "number", "numbers": {"x": 1}, "coefficient": 2.0}],
             "interval": interval(-1, 2),
         }
         (tmp_path / "model.json").write_text(json.dumps(document | keys))
@@ -95,14 +96,14 @@ def test_keys_that_make_no_sense_are_damage(model, keys):
 
 
 def test_only_the_used_columns_keep_their_placeholders_and_intervals(tmp_path, monkeypatch):
-    def save(study, fit, ends, accuracy):
+    def save(study, fit, accuracy, selected):
         columns = study.dataset.columns
         for name in ("size", "age", "y"):
             columns[name] = replace(columns[name], placeholders=(-9.0,))
-        unseen = dict.fromkeys(("town", "pool"), interval(-50, 50))
-        return saving.saved_model(study, fit, ends, accuracy | {"unseen_intervals": unseen})
+        unseen = dict.fromkeys(("town", "pool"), SimpleNamespace(interval=interval(-50, 50)))
+        return saving.saved_model(study, fit, replace(accuracy, new_levels=unseen), selected)
 
-    monkeypatch.setattr(cv, "saved_model", save)
+    monkeypatch.setattr("regx.experiments.cv.run.saved_model", save)
     table = write_csv(tmp_path / "t.csv", **mixed_columns())
     saved = run_on("cv", table, models={"lasso": {"alphas": 4}}, features__keep="pool").model
     assert saved["placeholders"] == {"size": [-9], "y": [-9]}

@@ -12,7 +12,7 @@ import pytest
 
 import regx
 from regx import cluster
-from regx.data import dataset
+from regx.data import dataset, loading
 from regx.data.formats import delimited, parquet
 from regx.output.folder import publish
 
@@ -71,7 +71,7 @@ def streaming(monkeypatch):
     """From here on, every table counts as too large to hold, and comes in small parts."""
 
     def start():
-        monkeypatch.setattr(dataset, "STREAM_CELLS", 0)
+        monkeypatch.setattr(loading, "STREAM_CELLS", 0)
         monkeypatch.setattr(delimited, "PART_BYTES", 30_000)
         monkeypatch.setattr(parquet, "PART_CELLS", 4_000)
 
@@ -94,8 +94,8 @@ def test_a_streamed_table_gives_the_results_in_memory(tables, streaming, name, m
 
 def test_the_number_of_passes_does_not_grow_with_folds_or_resamples(tables, streaming, monkeypatch):
     streaming()
-    reads, read = [], dataset.Reading.read
-    monkeypatch.setattr(dataset.Reading, "read", lambda *given: reads.append(1) or read(*given))
+    reads, read = [], loading.Reading.read
+    monkeypatch.setattr(loading.Reading, "read", lambda *given: reads.append(1) or read(*given))
     passes = []
     for folds, pairs in ((3, 2), (20, 30)):
         reads.clear()
@@ -192,9 +192,9 @@ def test_a_run_that_is_stopped_mid_fit_leaves_the_previous_results_whole(tmp_pat
     publish(tmp_path, {"cv/summary.json": b"earlier"})
     # The fit never ends, so only the signal can end the run.
     program = """
-import signal, threading, regx.cli, regx.engine.paths
+import signal, threading, regx.cli, regx.engine.fitter
 signal.signal(signal.SIGINT, signal.default_int_handler)
-regx.engine.paths.solve = lambda *given: print("fitting", flush=True) or threading.Event().wait()
+regx.engine.fitter.Fitter.fit = lambda *_: print("fitting", flush=True) or threading.Event().wait()
 regx.cli.main()
 """
     command = [sys.executable, "-c", program, "cv", "retail", "--out", tmp_path]

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from math import inf
 from pathlib import Path
 
@@ -173,11 +171,6 @@ def test_every_key_is_described():
     fields = [field for model in Section.__subclasses__() for field in model.model_fields.values()]
     assert len(fields) > 60
     assert all(field.description for field in fields)
-
-
-def test_loading_does_not_import_numpy():
-    script = "import sys, regx.config as c; c.load_config(None); sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from regx.engine.error_bound import ErrorBound
+from regx.engine.selection.error_bound import ErrorBound
 
 
 @pytest.mark.parametrize(

@@ -210,7 +210,7 @@ def test_kept_columns_that_are_nearly_dependent_are_fitted_in_full(penalty, boun
     x, tame, y = years_and_noise()
     fitter = fitter_for(x, y, factor=[0, 0, 0, 0, 1], low=[-bound] * 4 + [-100], high=[bound] * 5)
     best = np.linalg.lstsq(np.column_stack([tame, x[:, 4]]), y)[1][0] / 300
-    assert fitter.fit(penalty, [1e-4]).errors(fitter.sample)[0] == pytest.approx(best, rel=1e-5)
+    assert fitter.deviance(fitter.fit(penalty, [1e-4]))[0] == pytest.approx(best, rel=1e-5)
 
 
 @pytest.mark.parametrize(("penalty", "alpha"), [(OLS, 0), (RIDGE, 1e-25), (LASSO, 1e-18)])
@@ -219,9 +219,7 @@ def test_a_bound_on_nearly_dependent_columns_costs_no_direction(penalty, alpha):
     fitter = fitter_for(x, y, low=[-np.inf] * 4 + [0])
     fit = fitter.fit(penalty, [alpha])
     assert fit.coefficients[0, 4] == 0
-    assert fit.errors(fitter.sample)[0] == pytest.approx(
-        np.linalg.lstsq(tame, y)[1][0] / 300, rel=1e-6
-    )
+    assert fitter.deviance(fit)[0] == pytest.approx(np.linalg.lstsq(tame, y)[1][0] / 300, rel=1e-6)
 
 
 @pytest.mark.parametrize("settings", [{"scale": False}, {"penalty_factors": {0: 1e-6}}])

@@ -9,19 +9,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from regx import PenalizedRegressorCV
-from regx.engine import paths
-from regx.engine.certificate import violations
-from regx.engine.grids import Descent, ModelSpec
-from regx.engine.paths import Penalty
+from regx.engine.penalties import PENALTIES
+from regx.engine.penalties.adaptive_lasso import AdaptiveLasso
+from regx.engine.penalties.grids import RelativeGrid
+from regx.engine.penalties.relaxed_lasso import RelaxedLasso
+from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.solvers import sparse_path
+from regx.engine.solvers.certificate import violations
 from regx.errors import FitError
 
 from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, kkt_from_rows, net
 
 SHAPES = ["tall", "wide", "square", "duplicated", "collinear"]
 SPECS = [
-    ModelSpec("lasso", Descent(20, 1e-4)),
-    ModelSpec("elastic_net", Descent(20, 1e-4), [0.02, 0.5]),
-    ModelSpec("ridge", np.geomspace(1e-2, 1e5, 8)),
+    ModelSpec(PENALTIES["lasso"], RelativeGrid(20, 1e-4)),
+    ModelSpec(PENALTIES["elastic_net"], RelativeGrid(20, 1e-4), {"l1_ratio": [0.02, 0.5]}),
+    ModelSpec(PENALTIES["ridge"], np.geomspace(1e-2, 1e5, 8)),
 ]
 
 
@@ -34,7 +37,7 @@ def assert_optimal(fitter, x, y, **known):
                 alphas, path.coefficients, path.intercepts, strict=True
             ):
                 l1, l2 = alpha * penalty.l1_share, alpha * penalty.l2_share
-                l1, l2 = (0.0, alpha / rows) if penalty.model == "ridge" else (l1, l2)
+                l1, l2 = (0.0, alpha / rows) if penalty.name == "ridge" else (l1, l2)
                 assert kkt_from_rows(x, y, coef, intercept, l1, l2, **known) <= 1e-6
 
 
@@ -96,7 +99,7 @@ def test_the_certificate_measures_a_wrong_answer_as_the_raw_rows_do():
     fitter = fitter_for(x, y)
     coef = fitter.fit(net(0.5), [0.2]).coefficients[0] + 0.01
     u, penalty = (coef * x.std(axis=0))[None], np.array([0.1])
-    measured = violations(fitter.problem(LASSO), u, penalty, penalty)[0]
+    measured = violations(fitter.objective().problem, u, penalty, penalty)[0]
     intercept = y.mean() - x.mean(axis=0) @ coef
     assert measured == pytest.approx(kkt_from_rows(x, y, coef, intercept, 0.1, 0.1))
     assert measured > 0.1
@@ -104,9 +107,10 @@ def test_the_certificate_measures_a_wrong_answer_as_the_raw_rows_do():
 
 @pytest.mark.parametrize("damage", [1.0001, np.nan])
 def test_a_fit_that_cannot_be_certified_is_never_returned(monkeypatch, damage):
-    solver = "regx.engine.sparse_path.active_set_path"
-    real = paths.sparse_path.__globals__["active_set_path"]
-    monkeypatch.setattr(solver, lambda *given: real(*given) * damage)
+    real = sparse_path.active_set_path
+    monkeypatch.setattr(
+        sparse_path, "active_set_path", lambda *given, **named: real(*given, **named) * damage
+    )
     with pytest.raises(FitError, match="cannot be certified"):
         fitter_for(*correlated_data(100, 8, seed=0)).fit(LASSO, [0.1])
 
@@ -118,7 +122,7 @@ def test_on_orthogonal_columns_each_penalty_has_its_closed_form():
     y = z @ [3, -2, 1, 0.2, 0] + rng.standard_normal(80)
     fitter, ols = fitter_for(z, y), z.T @ y / 80
     soft = np.sign(ols) * np.maximum(np.abs(ols) - 0.5, 0)
-    relaxed = Penalty("relaxed_lasso", gamma=0.25)
+    relaxed = RelaxedLasso(gamma=0.25)
     for penalty, alpha, expected in (
         (OLS, 0, ols),
         (RIDGE, 20, ols * 80 / 100),
@@ -134,7 +138,7 @@ def test_the_adaptive_lasso_is_a_lasso_on_columns_weighted_by_a_ridge():
     z = StandardScaler().fit_transform(x)
     weight = (np.abs(Ridge(alpha=12).fit(z, y).coef_) / y.std()) ** 2
     expected = Lasso(0.002, tol=1e-14, max_iter=100_000).fit(z * weight, y).coef_ * weight
-    path = fitter_for(x, y).fit(Penalty("adaptive_lasso", power=2), [0.002])
+    path = fitter_for(x, y).fit(AdaptiveLasso(power=2), [0.002])
     assert_allclose(path.coefficients[0] * x.std(axis=0), expected, atol=1e-9)
 
 
@@ -154,7 +158,7 @@ def test_a_tiny_ridge_on_a_polynomial_keeps_its_digits():
     y = np.sin(t) + np.random.default_rng(0).normal(0, 0.01, 60)
     z = StandardScaler().fit_transform(t[:, None] ** np.arange(1, 11))
     stacked = np.vstack([z, 1e-6 * np.eye(10)]), np.append(y - y.mean(), np.zeros(10))
-    path = fitter_for(t[:, None], y, degree=10).fit(Penalty("ridge", 10), [1e-12])
+    path = fitter_for(t[:, None], y, degree=10).fit(PENALTIES["ridge"](degree=10), [1e-12])
     ours = path.coefficients[0] * path.preparation.deviation
     assert_allclose(ours, np.linalg.lstsq(*stacked)[0], rtol=1e-6)
 
@@ -162,9 +166,29 @@ def test_a_tiny_ridge_on_a_polynomial_keeps_its_digits():
 def test_wide_data_never_form_the_whole_gram_matrix():
     x, y = correlated_data(30, 3000, seed=0)
     fitter = fitter_for(x, y)
-    for spec in (*SPECS, ModelSpec("ols"), ModelSpec("relaxed_lasso"), ModelSpec("adaptive_lasso")):
+    for spec in (
+        *SPECS,
+        ModelSpec(PENALTIES["ols"]),
+        ModelSpec(PENALTIES["relaxed_lasso"]),
+        ModelSpec(PENALTIES["adaptive_lasso"]),
+    ):
         for penalty, alphas in spec.grids(fitter, [1]).items():
             fitter.fit(penalty, alphas)
-    problem = fitter.problem(LASSO)
-    assert problem.cross is None
-    assert "gram" not in vars(problem)
+    loss = fitter.objective().problem.loss
+    assert loss.wide
+    assert "gram" not in vars(loss)
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("penalty", [LASSO, net(0.5)])
+def test_a_warm_start_ends_where_a_cold_one_does(shape, penalty):
+    problem = fitter_for(*awkward_data(shape, 0)).objective().problem
+    alphas, every = (
+        penalty.alpha_max(problem) * np.array([0.3, 0.1, 0.05]),
+        np.arange(problem.width),
+    )
+    cold = penalty.solve(problem, alphas).on(every)
+    for start in (cold[0], -cold[2]):
+        warm = penalty.solve(problem, alphas[1:], start=start)
+        assert warm.kkt.max() <= 1e-6
+        assert_allclose(warm.on(every), cold[1:], atol=1e-7)

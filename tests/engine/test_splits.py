@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn import model_selection as sk
 
-from regx.engine.splits import Splitter
+from regx.engine.rows.splits import Splitter
 from regx.errors import RegxError
 
 ROWS = np.arange(203)
@@ -15,7 +15,7 @@ GROUPS = np.unique(np.random.default_rng(0).integers(0, 31, 203), return_inverse
 def assert_same_folds(splitter, rows, theirs):
     ours = [(labels, k) for labels in splitter.labels(rows) for k in labels.validated]
     for (labels, k), (train, test) in zip(ours, theirs, strict=True):
-        assert_array_equal(np.flatnonzero(labels.cells == k), np.sort(rows[test]))
+        assert_array_equal(np.flatnonzero(labels.subsets == k), np.sort(rows[test]))
         assert_array_equal(labels.training_rows(rows, k), rows[train])
 
 
@@ -62,9 +62,9 @@ def test_no_split_or_resample_parts_a_group_or_a_time(kind):
     splitter = Splitter(203, kind, GROUPS)
     rows = splitter.training_rows(0.2, 1)
     for labels in (next(splitter.labels(rows)), splitter.buckets(rows, 0)):
-        assert all(len(set(labels.cells[unit == GROUPS])) == 1 for unit in set(GROUPS))
+        assert all(len(set(labels.subsets[unit == GROUPS])) == 1 for unit in set(GROUPS))
         if kind == "time":
-            assert np.all(np.diff(labels.cells[rows][np.argsort(GROUPS[rows])]) >= 0)
+            assert np.all(np.diff(labels.subsets[rows][np.argsort(GROUPS[rows])]) >= 0)
 
 
 @pytest.mark.parametrize("kind", ["rows", "group", "time"])

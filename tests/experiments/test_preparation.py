@@ -13,12 +13,22 @@ from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardSca
 
 from regx import RegxError
 from regx.config import load_config
-from regx.data.dataset import load_dataset
-from regx.engine.paths import Penalty
+from regx.data.loading import load_dataset
+from regx.engine.penalties import PENALTIES
+from regx.engine.penalties.adaptive_lasso import AdaptiveLasso
+from regx.engine.penalties.relaxed_lasso import RelaxedLasso
 from regx.engine.pool import Pool
 from regx.experiments.study import Study
 
-from support import coefficients, correlated_data, mixed_columns, run_on, write_csv
+from support import (
+    LASSO,
+    OLS,
+    coefficients,
+    correlated_data,
+    mixed_columns,
+    run_on,
+    write_csv,
+)
 
 RIDGE = {"ridge": {"alphas": 3}}
 
@@ -107,14 +117,11 @@ def first_folds_fits(table, strict=True):
     settings = {"data.target": "y", "holdout.size": 0, "cv.shuffle": False}
     settings |= {"cv.strict_pipeline": strict, "features.interactions": [["age", "town"]]}
     config = load_config(table, list(settings.items()))
-    study = Study(config, load_dataset(config, Pool()), Pool(), [])
-    models = [
-        Penalty(name) for name in ("ridge", "lasso", "relaxed_lasso", "adaptive_lasso", "ols")
-    ]
-    fits = [study.fold_fits(p, 0.0 if p.model == "ols" else 0.05)[0] for p in models]
+    study = Study(load_dataset(config, Pool()), Pool(), [])
+    models = [LASSO, PENALTIES["ridge"](), OLS, RelaxedLasso(gamma=0.5), AdaptiveLasso(power=1)]
+    fits = [study.folds.refit(p, 0.05 if p.has_alpha else 0.0)[0] for p in models]
     return [
-        dict(zip(study.names(fit.preparation), fit.coefficients[0], strict=True))
-        | {"": fit.intercepts[0]}
+        dict(zip(fit.preparation.names, fit.coefficients[0], strict=True)) | {"": fit.intercepts[0]}
         for fit in fits
     ]
 

@@ -8,12 +8,14 @@ from sklearn.linear_model import Lasso, lasso_path
 from sklearn.preprocessing import StandardScaler
 
 import regx
-from regx.engine.basis import Basis, Variable
-from regx.engine.cells import Cells
+from regx.engine.fitter import Design
 from regx.engine.pool import Pool
-from regx.engine.prepare import Design
-from regx.engine.resample import Selector, half_samples
-from regx.engine.rows import Block, Rows
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.samples import Partition
+from regx.engine.selection.resample import Selector, half_samples
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.constraints import Constraints
+from regx.engine.terms.term import Variable
 
 from support import LASSO, correlated_data, mixed_columns, run_on, write_arrays, write_csv
 
@@ -108,9 +110,9 @@ def test_each_half_is_disjoint_from_its_partner_and_scaled_by_itself():
     x, y = correlated_data(41, 5, seed=0)
     basis = Basis([Variable(f"x{j}") for j in range(5)])
     halves = half_samples(
-        Cells.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(41)), 6, seed=0
+        Partition.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(41)), 6, seed=0
     )
-    selector = Selector(Design.unconstrained(basis), LASSO, np.array([0.2]))
+    selector = Selector(Design.of(basis), LASSO, np.array([0.2]))
     members = [[run.start for run in half.runs] for half in halves]
     assert all(len({*members[k], *members[k + 1]}) == 40 for k in (0, 2, 4))
     slopes = selector.resample(halves, Pool(), "").on(np.arange(5))
@@ -124,7 +126,9 @@ def test_each_half_is_disjoint_from_its_partner_and_scaled_by_itself():
 def test_frequencies_count_the_groups_of_each_half_until_it_holds_too_many(width):
     x, y = correlated_data(60, width, seed=1)
     basis = Basis([Variable(f"x{j}") for j in range(width)])
-    halves = half_samples(Cells.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(60)), 8, 0)
+    halves = half_samples(
+        Partition.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(60)), 8, 0
+    )
     # Neighbours vote in pairs, and the first ten columns do not vote.
     groups, q = np.maximum(np.arange(width) // 2 - 5, -1), 15
     alphas = y.std() * np.geomspace(1, 0.003, 200)
@@ -137,7 +141,7 @@ def test_frequencies_count_the_groups_of_each_half_until_it_holds_too_many(width
         over = np.flatnonzero(own.sum(axis=1) > q)[0]
         own[over:] = own[over - 1]
     assert np.diff(held, axis=1).min() == -1, "some group must leave again"
-    design = replace(Design.unconstrained(basis), groups=groups)
+    design = replace(Design.of(basis), constraints=replace(Constraints.none(basis), groups=groups))
     ours = Selector(design, LASSO, alphas, q).resample(halves, Pool(), "").frequencies
     assert np.array_equal(ours, held.mean(axis=0)[: len(ours)])
     assert np.array_equal(ours[-1], held.mean(axis=0)[-1])

@@ -13,6 +13,7 @@ from regx.cli.console import Bars, complain, notice, patiently
 from regx.cli.flags import keyed
 from regx.config import Config, commented_config, load_config, parse_setting, select_models
 from regx.data.table import READING_KEYS
+from regx.engine.penalties.elastic_net import ElasticNet
 from regx.errors import RegxError
 from regx.model import load_model
 from regx.output import terminal
@@ -20,7 +21,7 @@ from regx.output.csv import csv_bytes
 from regx.output.files import files_of, json_text
 from regx.output.folder import check_writable, publish, write_new
 from regx.output.junit import junit_xml
-from regx.output.views import fix_label
+from regx.output.views.data import fix_label
 from regx.phrases import count, printable
 from regx.result import Check, Result
 from regx.runner import run_all, workers
@@ -48,7 +49,7 @@ def experiment(command: str, source: str | None, given: Given) -> None:
     if given["json"]:
         sys.stdout.write(json_text(result.summary))
     else:
-        terminal.show(_stdout(), result)
+        terminal.show(_stdout(), result.outcome)
     notice(f"Wrote {out / ('report.html' if command == 'report' else command)}")
 
 
@@ -101,14 +102,14 @@ def init(table: Path, output: Path | None, given: Given) -> None:
         f"Run it with: {command}",
         "A commented key shows its default. Remove the # to change it.",
     ]
-    for finding in result.summary["findings"]:
-        label = "Done in each run" if finding["treatment"] else finding["severity"].capitalize()
-        notes += ["", f"{label}: {finding['message']}"]
-        notes += [f"{fix_label(finding)} {finding['fix']}"] if finding["fix"] else []
+    for finding in result.outcome.overview.findings:
+        label = "Done in each run" if finding.treatment else finding.severity.capitalize()
+        notes += ["", f"{label}: {finding.message}"]
+        notes += [f"{fix_label(finding)} {finding.fix}"] if finding.fix else []
     write_new(
         output, [commented_config(config, output.parent, list(map(printable, notes))).encode()]
     )
-    terminal.show(_stdout(), result)
+    terminal.show(_stdout(), result.outcome)
     notice(f"Wrote {output}. Next: {command}")
 
 
@@ -128,9 +129,9 @@ def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
             output, (csv_bytes(part, header=k == 0) for k, part in enumerate(prediction.parts()))
         )
     if given["json"]:
-        sys.stdout.write(json_text(prediction.summary()))
+        sys.stdout.write(json_text(prediction.outcome().summary()))
     else:
-        terminal.show_prediction(_stdout(), prediction.summary())
+        terminal.show_prediction(_stdout(), prediction.outcome())
     notice(f"Wrote {output}")
 
 
@@ -146,7 +147,9 @@ def _configure(command: str, source: str | None, given: Given) -> Config:
         return select_models(load_config(source, [*own, *_overrides(given)]), models, ratios)
     if len(models) > 1 or len(ratios) > 1:
         raise RegxError("regx stability takes one --model and one --l1-ratio.")
-    own += [("stability.model", "elastic_net"), ("stability.l1_ratio", ratios[0])] if ratios else []
+    own += (
+        [("stability.model", ElasticNet.name), ("stability.l1_ratio", ratios[0])] if ratios else []
+    )
     own += [("stability.model", models[0])] if models else []
     return load_config(source, [*own, *_overrides(given)])
 

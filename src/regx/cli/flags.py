@@ -61,7 +61,7 @@ EXPERIMENT = (
         None,
         list[str],
         "NAME",
-        "ridge, lasso, elastic_net, relaxed_lasso, adaptive_lasso or ols. Repeatable.",
+        "A model to fit, such as lasso; a name that is not one lists them all. Repeatable.",
     ),
     Flag("--l1-ratio", None, list[float], "R", "An elastic net mix, from 0 to 1. Repeatable."),
     Flag("--folds", "cv.folds", str, "N|loo", "The number of folds, or loo."),

@@ -10,7 +10,7 @@ from regx.config.commands import (
 from regx.config.dump import commented_config, dump_config
 from regx.config.load import BUILTINS, load_config
 from regx.config.overrides import parse_setting, select_models, with_settings
-from regx.config.penalties import AlphaRange, AlphaRatio, ModelConfig, ModelName
+from regx.config.penalties import AlphaRange, AlphaRatio, ModelConfig
 from regx.config.schema import Config
 from regx.config.splits import CVConfig, HoldoutConfig
 from regx.config.table import DataConfig, FeaturesConfig
@@ -28,7 +28,6 @@ __all__ = [
     "FeaturesConfig",
     "HoldoutConfig",
     "ModelConfig",
-    "ModelName",
     "PathsConfig",
     "StabilityConfig",
     "commented_config",

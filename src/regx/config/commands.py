@@ -15,11 +15,15 @@ from regx.config.fields import (
     Section,
     Seed,
     evenly,
+    one_of,
     without_empty,
 )
 from regx.config.limits import MAX_RESAMPLES, MAX_SHUFFLES
+from regx.engine.penalties import PENALTIES
+from regx.engine.penalties.lasso import Lasso
 
 CommandName = Literal["paths", "cv", "duplicates", "stability"]
+_SELECTORS = [name for name, penalty in PENALTIES.items() if penalty.selects]
 
 
 class PathsConfig(Section):
@@ -52,8 +56,8 @@ class DuplicatesConfig(Section):
 class StabilityConfig(Section):
     """Settings for `regx stability`."""
 
-    model: Literal["lasso", "elastic_net", "relaxed_lasso", "adaptive_lasso"] = Field(
-        default="lasso", description="The selector."
+    model: Annotated[str, one_of(_SELECTORS)] = Field(
+        default=Lasso.name, description="The selector."
     )
     l1_ratio: Annotated[Fraction, Field(gt=0)] | None = Field(
         default=None, description="The mix, when the selector is the elastic net."

@@ -9,8 +9,9 @@ from typing import Any
 import yaml
 
 from regx.config.fields import evenly
-from regx.config.penalties import MODEL_KEYS
+from regx.config.penalties import DEFAULT_MODELS, keys_of
 from regx.config.schema import Config
+from regx.engine.penalties import OPTIONS, PENALTIES
 
 _COMMAND_SECTIONS = ("paths", "duplicates", "stability", "expect")
 
@@ -21,9 +22,8 @@ def dump_config(config: Config, folder: Path | None = None) -> str:
     if folder is not None and path is not None and _one_project(path, folder.resolve()):
         document["data"]["path"] = _relative(path, folder)
     for name, model in config.models.items():
-        document["models"][name] = keys = model.model_dump(include=set(MODEL_KEYS[name]))
-        if model.l1_ratio is not None:
-            keys["l1_ratio"] = _compact(model.l1_ratio)
+        document["models"][name] = keys = model.model_dump(include=set(keys_of(name)))
+        keys |= {k: _compact(v) for k, v in keys.items() if k in OPTIONS and isinstance(v, tuple)}
     document["paths"]["sweep_ratios"] = _compact(config.paths.sweep_ratios)
     for command, expectations in config.expect.items():
         for key, expected in expectations.items():
@@ -49,9 +49,10 @@ def commented_config(config: Config, folder: Path, notes: Sequence[str]) -> str:
                 )
                 settings.append(f"  {setting:<28} # {field.description}")
         lines += ["", f"{name}:", *settings]
+    others = (name for name in PENALTIES if name not in DEFAULT_MODELS)
     lines += [
         "",
-        "# Also: ols, relaxed_lasso, adaptive_lasso. Without alphas, a grid is automatic.",
+        f"# Also: {', '.join(others)}. Without alphas, a grid is automatic.",
     ]
     given = config.model_dump(exclude_defaults=True)
     models = given.get("models", {name: {} for name in config.models})

@@ -1,10 +1,19 @@
 """What the sections are made of: a strict base model, and the kinds of value that keys share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 from regx.config.limits import MAX_MIXES, MAX_SEED
 from regx.errors import RegxError, did_you_mean
@@ -53,6 +62,11 @@ def without_empty(given: Any) -> Any:
 def listed(given: Any) -> Any:
     """A single value stands for a list of one."""
     return [given] if isinstance(given, str | int | float) else given
+
+
+def one_of(names: Iterable[str]) -> GetPydanticSchema:
+    """Marks text that must be one of the names in a registry."""
+    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
 
 
 def _two_names(given: Any) -> Any:

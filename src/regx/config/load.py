@@ -3,17 +3,17 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
+from regx.builtin import TARGETS
 from regx.config.document import from_python, read_file
 from regx.config.explain import validate
 from regx.config.origins import Origins
 from regx.config.overrides import apply
 from regx.config.schema import Config, folder_name
-from regx.config.table import BuiltinName
 from regx.errors import RegxError, did_you_mean
 
-BUILTINS: tuple[str, ...] = get_args(BuiltinName)
+BUILTINS: tuple[str, ...] = tuple(TARGETS)
 
 
 def load_config(

@@ -10,6 +10,7 @@ from regx.config.fields import EMPTY, Invalid
 from regx.config.origins import Origins
 from regx.config.penalties import DEFAULT_MODELS, by_name
 from regx.config.schema import Config
+from regx.engine.penalties.elastic_net import ElasticNet
 from regx.errors import RegxError
 
 
@@ -74,11 +75,11 @@ def select_models(config: Config, names: Sequence[str], l1_ratio: Sequence[float
     config = validate({**dict(config), "models": models}, origins)
     if not l1_ratio:
         return config
-    if "elastic_net" not in models:
+    if ElasticNet.name not in models:
         raise RegxError(
             f"--l1-ratio is for the elastic net, but the models are {', '.join(models)}.",
-            "add --model elastic_net.",
+            f"add --model {ElasticNet.name}.",
         )
     document = {**dict(config), "models": models}
-    apply(document, origins, "models.elastic_net.l1_ratio", l1_ratio)
+    apply(document, origins, f"models.{ElasticNet.name}.l1_ratio", l1_ratio)
     return validate(document, origins)

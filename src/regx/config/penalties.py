@@ -1,13 +1,16 @@
 """The `models` section: which penalties compete, and on which grids."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    GetPydanticSchema,
     TypeAdapter,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -20,20 +23,15 @@ from regx.config.fields import (
     Section,
     check_span,
     listed,
+    one_of,
 )
-from regx.config.limits import MAX_GRID, MAX_POWER
+from regx.config.limits import MAX_GRID
+from regx.engine.penalties import OPTIONS, PENALTIES
+from regx.engine.penalties.grids import COUNT, RATIO, RelativeGrid
+from regx.engine.penalties.penalty import Option
+from regx.engine.selection.model_spec import ModelSpec
 
-ModelName = Literal["ols", "ridge", "lasso", "elastic_net", "relaxed_lasso", "adaptive_lasso"]
-DEFAULT_MODELS: tuple[ModelName, ...] = ("ridge", "lasso", "elastic_net")
-MODEL_KEYS: dict[ModelName, tuple[str, ...]] = {
-    "ols": (),
-    "ridge": ("alphas",),
-    "lasso": ("alphas",),
-    "elastic_net": ("alphas", "l1_ratio"),
-    "relaxed_lasso": ("alphas", "gamma"),
-    "adaptive_lasso": ("alphas", "power"),
-}
-_AUTOMATIC_ALPHAS, _AUTOMATIC_MIXES = 100, 5
+DEFAULT_MODELS = tuple(name for name, penalty in PENALTIES.items() if penalty.by_default)
 
 
 class AlphaRange(Section):
@@ -41,7 +39,7 @@ class AlphaRange(Section):
 
     min: Positive = Field(description="The smallest alpha.")
     max: Positive = Field(description="The largest alpha.")
-    count: int = Field(default=100, ge=1, le=MAX_GRID, description="How many alphas.")
+    count: int = Field(default=COUNT, ge=1, le=MAX_GRID, description="How many alphas.")
 
     @model_validator(mode="after")
     def _spans(self) -> Self:
@@ -52,8 +50,8 @@ class AlphaRange(Section):
 class AlphaRatio(Section):
     """A geometric grid down from the smallest alpha at which every coefficient is zero."""
 
-    count: int = Field(default=100, ge=1, le=MAX_GRID, description="How many alphas.")
-    ratio: float = Field(default=1e-3, gt=0, lt=1, description="Smallest alpha over largest.")
+    count: int = Field(default=COUNT, ge=1, le=MAX_GRID, description="How many alphas.")
+    ratio: float = Field(default=RATIO, gt=0, lt=1, description="Smallest alpha over largest.")
 
 
 _ALPHA_LIST: TypeAdapter[tuple[float, ...]] = TypeAdapter(
@@ -62,21 +60,11 @@ _ALPHA_LIST: TypeAdapter[tuple[float, ...]] = TypeAdapter(
 )
 
 
-class ModelConfig(Section):
-    """One model's search."""
+class ModelSearch(Section):
+    """One model's alphas. `ModelConfig` adds a key for each option that any penalty has."""
 
     alphas: tuple[float, ...] | AlphaRange | AlphaRatio | None = Field(
         default=None, description="A list, {min, max, count} or {count, ratio}; empty is automatic."
-    )
-    l1_ratio: Fractions | None = Field(
-        default=None, description="Elastic net: the mixes to search; empty is automatic."
-    )
-    gamma: Fractions = Field(
-        default=(0.0, 0.25, 0.5, 0.75, 1.0),
-        description="Relaxed lasso: blends from OLS on the support (0) to the lasso (1).",
-    )
-    power: float = Field(
-        default=1.0, gt=0, le=MAX_POWER, description="Adaptive lasso: the exponent of its weights."
     )
 
     @field_validator("alphas", mode="before")
@@ -93,18 +81,41 @@ class ModelConfig(Section):
         form, unused = (AlphaRange, ("ratio",)) if ends else (AlphaRatio, ("min", "max"))
         return form.model_validate({k: v for k, v in given.items() if k not in unused})
 
+    def spec(self, name: str) -> ModelSpec:
+        """These settings for the named model, in the engine's terms."""
+        given, penalty = self.alphas, PENALTIES[name]
+        alphas: Sequence[float] | RelativeGrid | None
+        if isinstance(given, AlphaRange):
+            alphas = np.geomspace(given.min, given.max, given.count).tolist()
+        else:
+            alphas = (
+                RelativeGrid(given.count, given.ratio) if isinstance(given, AlphaRatio) else given
+            )
+        return ModelSpec(
+            penalty, alphas, {own.name: getattr(self, own.name) for own in penalty.options}
+        )
 
-def grid_size(name: ModelName, model: ModelConfig) -> int:
-    """How many candidates a model tries at one degree. An automatic grid counts as it starts."""
-    if name == "ols":
-        return 1
-    if isinstance(model.alphas, AlphaRange | AlphaRatio):
-        alphas = model.alphas.count
-    else:
-        alphas = len(model.alphas) if model.alphas else _AUTOMATIC_ALPHAS
-    if name == "elastic_net":
-        return alphas * (len(model.l1_ratio) if model.l1_ratio else _AUTOMATIC_MIXES)
-    return alphas * (len(model.gamma) if name == "relaxed_lasso" else 1)
+
+def _option_field(option: Option) -> Any:
+    if option.searched:
+        kind = Fractions if option.default else Fractions | None
+        return kind, Field(default=option.default, description=option.description)
+    return float, Field(
+        default=option.default, gt=0, le=option.highest, description=option.description
+    )
+
+
+ModelConfig = create_model(
+    "ModelConfig",
+    __base__=ModelSearch,
+    **{name: _option_field(option) for name, option in OPTIONS.items()},
+)
+
+
+def keys_of(name: str) -> list[str]:
+    """The keys that a model takes."""
+    penalty = PENALTIES[name]
+    return ["alphas"] * penalty.has_alpha + [option.name for option in penalty.options]
 
 
 def by_name(given: Any) -> Any:
@@ -122,23 +133,27 @@ def by_name(given: Any) -> Any:
     return given
 
 
-def _keys_apply(models: dict[ModelName, ModelConfig]) -> dict[ModelName, ModelConfig]:
+def _keys_apply(models: dict[str, ModelSearch]) -> dict[str, ModelSearch]:
     if not models:
         raise Invalid("no model is listed.", "name one, or leave the key out for the defaults.")
     for name, model in models.items():
         for key, field in ModelConfig.model_fields.items():
-            if key not in MODEL_KEYS[name] and getattr(model, key) != field.default:
-                owners = ", ".join(other for other, keys in MODEL_KEYS.items() if key in keys)
+            if key not in keys_of(name) and getattr(model, key) != field.default:
+                owners = ", ".join(other for other in PENALTIES if key in keys_of(other))
                 raise Invalid(f"{name} takes no {key}.", f"that key is for {owners}.", (name, key))
-        if name == "ridge" and isinstance(model.alphas, AlphaRatio):
+        if not PENALTIES[name].selects and isinstance(model.alphas, AlphaRatio):
             raise Invalid(
-                "ridge has no largest alpha to count down from.",
+                f"{name} has no largest alpha to count down from.",
                 "give {min, max, count} or a list, or leave it empty for an automatic grid.",
                 (name, "alphas"),
             )
     return models
 
 
+# Read as a `ModelConfig`, which type checkers know only by its base.
+_Search = Annotated[ModelSearch, GetPydanticSchema(lambda _, handler: handler(ModelConfig))]
 Models = Annotated[
-    dict[ModelName, ModelConfig], BeforeValidator(by_name), AfterValidator(_keys_apply)
+    dict[Annotated[str, one_of(PENALTIES)], _Search],
+    BeforeValidator(by_name),
+    AfterValidator(_keys_apply),
 ]

@@ -7,11 +7,12 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from regx.config.commands import DuplicatesConfig, Expectations, PathsConfig, StabilityConfig
 from regx.config.fields import Invalid, Section
-from regx.config.limits import MAX_CANDIDATES, MAX_NAME_BYTES, MAX_SCORES
+from regx.config.limits import MAX_NAME_BYTES, MAX_SCORES
 from regx.config.origins import Origins
-from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models, grid_size
+from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models
 from regx.config.splits import CVConfig, HoldoutConfig
 from regx.config.table import DataConfig, FeaturesConfig
+from regx.engine.selection.model_spec import MAX_CANDIDATES
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
 
@@ -61,7 +62,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _search_is_within_limits(self) -> Self:
         """Values that are each within their own limit can still multiply past any memory."""
-        sizes = {name: grid_size(name, model) for name, model in self.models.items()}
+        sizes = {name: model.spec(name).candidate_count for name, model in self.models.items()}
         candidates = sum(sizes.values()) * len(self.features.polynomial)
         if candidates > MAX_CANDIDATES:
             raise Invalid(

@@ -1,11 +1,14 @@
 """The `holdout` and `cv` sections: which rows train, and which judge."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from regx.config.fields import Invalid, NameList, Section, Seed
+from regx.config.fields import Invalid, NameList, Section, Seed, one_of
 from regx.config.limits import MAX_FOLDS, MAX_REPEATS
+from regx.engine.families.metrics import METRICS, MSE
+
+_SELECTING = [name for name, metric in METRICS.items() if metric.selects]
 
 
 class HoldoutConfig(Section):
@@ -33,7 +36,9 @@ class CVConfig(Section):
     group: str | None = Field(default=None, description="A column whose rows stay together.")
     time: str | None = Field(default=None, description="A column to validate forward along.")
     fold_column: str | None = Field(default=None, description="A column naming each row's fold.")
-    metric: Literal["mse", "r2"] = Field(default="mse", description="The score that chooses.")
+    metric: Annotated[str, one_of(_SELECTING)] = Field(
+        default=MSE.name, description="The score that chooses."
+    )
     rule: Literal["min", "1se"] = Field(
         default="min", description="The best alpha, or the largest within one standard error."
     )

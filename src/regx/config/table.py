@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from regx.builtin import TARGETS
 from regx.config.fields import (
     Bounds,
     Invalid,
@@ -13,20 +14,12 @@ from regx.config.fields import (
     Pair,
     Section,
     listed,
+    one_of,
     without_empty,
 )
 from regx.config.limits import MAX_DEGREE
+from regx.engine.families.transforms import TRANSFORMS
 
-BuiltinName = Literal[
-    "retail",
-    "retail-orthogonal",
-    "retail-twins",
-    "sparse-linear",
-    "quadratic",
-    "make-regression",
-    "diabetes",
-    "california",
-]
 Degrees = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_DEGREE)], ...],
     Field(min_length=1),
@@ -40,7 +33,9 @@ class DataConfig(Section):
     """The table. With both `path` and `builtin`, the file stands in for that built-in set."""
 
     path: Path | None = Field(default=None, description="A table, or a folder of Parquet files.")
-    builtin: BuiltinName | None = Field(default=None, description="A built-in data set.")
+    builtin: Annotated[str, one_of(TARGETS)] | None = Field(
+        default=None, description="A built-in data set."
+    )
     options: Annotated[dict[str, Any], BeforeValidator(without_empty)] = Field(
         default_factory=dict, description="The built-in set's own options, such as rows and seed."
     )
@@ -52,7 +47,7 @@ class DataConfig(Section):
         default=None, description="Columns that only label rows; a list replaces detection."
     )
     weights: str | None = Field(default=None, description="The column of row weights.")
-    transform: Literal["none", "log"] = Field(
+    transform: Annotated[str, one_of(TRANSFORMS)] = Field(
         default="none", description="Fit the target as it is, or its logarithm."
     )
     log_correction: bool = Field(

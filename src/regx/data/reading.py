@@ -10,7 +10,8 @@ from regx.data.columns.decoding import decode
 from regx.data.spellings import respellings
 from regx.data.table import Column, Part, Text
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.rows import Block
+from regx.engine.families.transforms import Transform
+from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 
 
@@ -34,7 +35,7 @@ class Reading:
     features: tuple[Column, ...]
     target: Column
     weights: Column | None
-    log: bool
+    transform: Transform
     codes: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
@@ -65,7 +66,7 @@ class Reading:
 
     def transformed(self, block: Block) -> Block:
         """The block with its target on the scale that is fitted."""
-        return block._replace(y=np.log(block.y)) if self.log else block
+        return block._replace(y=self.transform.forward(block.y))
 
     def _numbers(self, name: str, values: Vector | Text) -> Vector:
         if not isinstance(values, Text):

@@ -4,11 +4,12 @@ import hashlib
 from dataclasses import replace
 from typing import NamedTuple
 
+from regx.builtin import TARGETS, generate
 from regx.config import DataConfig
-from regx.data.builtin import TARGETS, generate
 from regx.data.formats.memory import table_in_memory
 from regx.data.formats.opening import open_table
 from regx.data.table import READING_KEYS, ReadOptions, Table
+from regx.engine.families.transforms import TRANSFORMS
 
 
 class Source(NamedTuple):
@@ -28,7 +29,7 @@ def open_source(data: DataConfig) -> Source:
     digest = hashlib.sha256(made.x.data)
     digest.update(made.y.tobytes())
     # The true coefficients describe the set's own target, on its own scale.
-    own = data.target in (None, made.target) and data.transform == "none"
+    own = data.target in (None, made.target) and not TRANSFORMS[data.transform].multiplies
     columns = dict(zip(made.names, made.x.T, strict=True)) | {made.target: made.y}
     table = table_in_memory(str(data.builtin), columns, options)
     return Source(

@@ -15,7 +15,7 @@ from regx.data.spellings import respellings
 from regx.data.table import Column, Origin, Part, Table, Text
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.pool import Pool
-from regx.engine.rows import Block
+from regx.engine.rows.blocks import Block
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 2_000_000

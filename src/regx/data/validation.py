@@ -9,8 +9,8 @@ import numpy as np
 from regx.config import Config
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
-from regx.engine.redundancy import connect
-from regx.engine.splits import Splitter
+from regx.engine.rows.splits import Splitter
+from regx.engine.selection.sets import connect
 from regx.errors import RegxError
 
 HOLDOUT_SIZE = 0.2
@@ -32,9 +32,13 @@ class Validation:
     unused: Index
     nested: bool
 
+    def train_labels(self) -> Index:
+        """0 for the training rows, and -1 for all others."""
+        return self.splitter.only(self.train)
+
     def test_labels(self) -> Index:
         """0 for the held-out rows, and -1 for all others."""
-        labels = -1 - self.splitter.only(self.train)
+        labels = -1 - self.train_labels()
         labels[self.unused] = -1
         return labels
 

@@ -1,1 +1,4 @@
-"""The experiments: each takes a Study, which shares data and fits, and returns a Result."""
+"""The experiments, a folder for each command.
+
+In each, `run.py` takes a `Study` and returns the typed outcome that `outcome.py` defines.
+"""

@@ -4,32 +4,34 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from regx.engine.paths import CoefficientPath
-from regx.engine.redundancy import exact_copies
+from regx.config import Config
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.lasso import Lasso
+from regx.engine.penalties.ridge import OLS
+from regx.engine.selection.redundancy import exact_copies
 from regx.experiments.study import Study
 from regx.phrases import bracketed, listing
 from regx.result import Finding
 
 
 def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
-    """A lasso that uses one of several identical columns could as well have used another."""
+    """A pure L1 penalty that uses one of several identical columns could as well use another."""
     for path in paths:
-        penalty = path.penalty
-        if penalty.model in ("ols", "ridge") or penalty.l2_share > 0:
+        if path.penalty.l2_share > 0:
             continue
-        problem, names = study.fitter.prepared(penalty.degree)[1], study.names(path.preparation)
+        problem, names = study.fitter.objective(path.penalty.degree).problem, path.preparation.names
         used = path.support[np.any(path.slopes != 0, axis=0)]
-        copies = exact_copies(problem, used, study.families(path.preparation))
+        copies = exact_copies(problem.loss, used, path.preparation.categories)
         # Unequal penalties or bounds settle the choice, and it is then not arbitrary.
-        terms = np.array([problem.f1, problem.low, problem.high])
+        terms = np.array([problem.l1_factor, problem.low, problem.high])
         if sets := [s for s in copies if np.allclose(terms[:, s], terms[:, s[:1]], 1e-9, 0)]:
             shown = [" = ".join(bracketed(names[j]) for j in members[:4]) for members in sets]
             yield Finding(
                 "identical_columns",
                 [names[j] for members in sets for j in members],
                 f"Some features are exact or rescaled copies: {listing(shown, 4)}. "
-                "The lasso takes the first, and that choice is arbitrary; regx duplicates shows "
-                "the effect.",
+                f"The {Lasso.label} takes the first, and that choice is arbitrary; regx duplicates "
+                "shows the effect.",
             )
             return
 
@@ -39,15 +41,15 @@ def not_unique(paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
         yield Finding(
             "ols_not_unique",
             [],
-            "OLS has many solutions here, because the features outnumber the rows or depend on "
-            "each other, as a category's levels do. The one of least norm is used.",
+            f"{OLS.label} has many solutions here, because the features outnumber the rows or "
+            "depend on each other, as a category's levels do. The one of least norm is used.",
             None,
             "note",
         )
 
 
-def leaky(study: Study) -> Iterator[Finding]:
-    if not study.config.cv.strict_pipeline:
+def leaky(config: Config) -> Iterator[Finding]:
+    if not config.cv.strict_pipeline:
         yield Finding(
             "leaky_pipeline",
             [],

@@ -2,54 +2,54 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from regx.config import AlphaRange, AlphaRatio, Config, ModelConfig, ModelName
+from regx.config import Config
 from regx.data.names import Names
-from regx.engine.basis import Basis, Variable
-from regx.engine.grids import Descent, ModelSpec
-from regx.engine.prepare import Design
+from regx.engine.fitter import Design
+from regx.engine.penalties import PENALTIES
+from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 
 
 def design_for(config: Config, variables: Sequence[Variable]) -> Design:
-    features, position = config.features, {v.name: j for j, v in enumerate(variables)}
+    features = config.features
+    basis = Basis(variables, max(features.polynomial), _interactions(config, variables))
+    design = Design.of(basis, features.scale)
+    if not (features.keep or features.penalty_factors or features.bounds):
+        return design
+    # Of two terms with one name, the first is meant.
+    terms = {term.name: j for j, term in reversed(list(enumerate(basis.terms)))}
+    names = Names(reversed(terms), "the model", "feature")
+
+    def term(key: str, given: str) -> int:
+        return terms[names.find(given, config.where(f"features.{key}"))]
+
+    for name, factor in features.penalty_factors.items():
+        design.constraints.set_factor(term("penalty_factors", name), factor)
+    for name in features.keep:
+        design.constraints.set_factor(term("keep", name), 0.0)
+    for name, (low, high) in features.bounds.items():
+        design.constraints.set_bounds(term("bounds", name), low, high)
+    return design
+
+
+def _interactions(config: Config, variables: Sequence[Variable]) -> list[tuple[int, int]]:
+    position = {variable.name: j for j, variable in enumerate(variables)}
     columns, where = Names(position, "the model", "column"), config.where("features.interactions")
     pairs = []
-    for pair in features.interactions:
+    for pair in config.features.interactions:
         first, second = (position[columns.find(name, where)] for name in pair)
         if first == second and variables[first].levels is not None:
             raise RegxError(f'{where}: the category "{pair[0]}" cannot interact with itself.')
         pairs.append((first, second))
-    basis = Basis(variables, max(features.polynomial), pairs)
-    design = Design.unconstrained(basis, features.scale)
-    if not (features.keep or features.penalty_factors or features.bounds):
-        return design
-    terms = {basis.term_name(term): j for j, term in reversed(list(enumerate(basis.terms)))}
-    names = Names(reversed(terms), "the model", "feature")
-
-    def slots(key: str, given: str) -> slice:
-        j = terms[names.find(given, config.where(f"features.{key}"))]
-        start, stop = basis.slot_starts[j : j + 2]
-        # A number's bounds are in its own units, which its missing flag does not share.
-        return slice(
-            start, start + 1 if key == "bounds" and not basis.terms[j].categories else stop
-        )
-
-    for name, factor in features.penalty_factors.items():
-        design.factor[slots("penalty_factors", name)] = factor
-    for name in features.keep:
-        design.factor[slots("keep", name)] = 0.0
-    for name, (low, high) in features.bounds.items():
-        design.low[slots("bounds", name)], design.high[slots("bounds", name)] = low, high
-    return design
+    return pairs
 
 
-def spec_for(name: ModelName, model: ModelConfig) -> ModelSpec:
-    given = model.alphas
-    alphas: Sequence[float] | Descent | None
-    if isinstance(given, AlphaRange):
-        alphas = np.geomspace(given.min, given.max, given.count).tolist()
-    else:
-        alphas = Descent(given.count, given.ratio) if isinstance(given, AlphaRatio) else given
-    return ModelSpec(name, alphas, model.l1_ratio, model.gamma, model.power)
+def specs_for(config: Config) -> list[ModelSpec]:
+    return [spec_for(config, name) for name in config.models]
+
+
+def spec_for(config: Config, name: str) -> ModelSpec:
+    """A model's configured settings, or its defaults if it is not listed."""
+    return config.models[name].spec(name) if name in config.models else ModelSpec(PENALTIES[name])

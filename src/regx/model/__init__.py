@@ -29,7 +29,7 @@ class Model:
         """
         prediction = self.start(table, Pool(), options)
         scored = stack(prediction.parts())
-        return Result("predict", prediction.summary(), {"predictions": scored}, config="")
+        return Result("predict", prediction.outcome().summary(), {"predictions": scored}, config="")
 
     def start(self, table: Any, pool: Pool, options: Mapping[str, Any]) -> Prediction:
         """Check the table, and return what scores it a part at a time."""

@@ -4,9 +4,15 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from regx.config.fields import one_of
 from regx.data.table import Mark, Spelling
+from regx.engine.arrays import Vector
+from regx.engine.families.transforms import TRANSFORMS
+from regx.engine.terms import TERM_KINDS
+from regx.engine.terms.term import Term, Variable
 from regx.errors import RegxError
 
 FORMAT = 2
@@ -47,24 +53,6 @@ class CategoryColumn(_Entry):
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
 
 
-class Effect(_Entry):
-    levels: tuple[str, ...]
-    coefficient: float
-
-
-class Term(_Entry):
-    """A coefficient times the product of `numbers` to their powers, or times a `missing` flag.
-
-    With `categories`, a row's coefficient is the effect listed for its levels, if there is one.
-    """
-
-    numbers: dict[str, Annotated[int, Field(ge=1, le=1000)]] = {}
-    missing: str | None = None
-    categories: tuple[str, ...] = ()
-    effects: tuple[Effect, ...] = ()
-    coefficient: float
-
-
 class Interval(_Entry):
     """What to add to a prediction, before any transform is undone."""
 
@@ -93,7 +81,7 @@ class SavedModel(_Entry):
     format: int
     regx_version: str
     target: str
-    transform: Literal["none", "log"]
+    transform: Annotated[str, one_of(TRANSFORMS)]
     penalty: dict[str, str | int | float | None]
     rows: int
     refitted: bool
@@ -102,7 +90,8 @@ class SavedModel(_Entry):
     reading: TrainingFormat
     columns: tuple[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")], ...]
     intercept: float
-    terms: tuple[Term, ...]
+    # Each is written and read by its `kind` of term.
+    terms: tuple[dict[str, Any], ...]
     # Numbers that mean missing, by column; the target may be among them.
     placeholders: dict[str, tuple[float, ...]] = {}
     # With a log target, `exp` gives the typical value, and this times it the expected one.
@@ -112,26 +101,48 @@ class SavedModel(_Entry):
     unseen_intervals: dict[str, Interval] = {}
     expected: dict[str, float | None]
 
+    def load_terms(self) -> list[tuple[Term, Vector]]:
+        """Each term with its coefficients, on a matrix that has a column for each of `columns`."""
+        variables = [
+            Variable(column.name, filler=column.mean)
+            if isinstance(column, NumberColumn)
+            else Variable(column.name, (*column.shares, None))
+            for column in self.columns
+        ]
+        return [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in self.terms]
+
     @model_validator(mode="after")
     def _terms_have_their_columns(self) -> Self:
+        try:
+            terms = self.load_terms()
+        except (LookupError, TypeError, ValueError):
+            raise ValueError("a term does not match the columns") from None
+        if not all(np.isfinite(coefficients).all() for _, coefficients in terms):
+            raise ValueError("a coefficient is not a finite number")
         kinds = {column.name: column.kind for column in self.columns}
-        for term in self.terms:
-            numbers = [*term.numbers, *([] if term.missing is None else [term.missing])]
-            needs = dict.fromkeys(numbers, "number") | dict.fromkeys(term.categories, "category")
-            if not needs or any(kinds.get(name) != kind for name, kind in needs.items()):
-                raise ValueError("a term does not match the columns")
-            if any(len(effect.levels) != len(term.categories) for effect in term.effects):
-                raise ValueError("an effect does not match its term's categories")
         if any(kinds.get(name) != "category" for name in self.unseen_intervals):
             raise ValueError("an interval for unseen levels does not match the columns")
         return self
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had one reading key, at the top. All that format 2 adds is off by default."""
+    """Format 1 had one reading key, at the top, and its terms had no kind.
+
+    All else that format 2 adds is off by default.
+    """
     rest = dict(document)
     reading = {"missing_values": rest.pop("missing_values", None)}
+    if isinstance(terms := rest.get("terms"), list):
+        rest["terms"] = [
+            term | _kind_in_format_1(term) if isinstance(term, dict) else term for term in terms
+        ]
     return rest | {"format": 2, "reading": reading}
+
+
+def _kind_in_format_1(term: dict[str, Any]) -> dict[str, str]:
+    return {
+        "kind": "levels" if term.get("categories") else "number" if "missing" in term else "product"
+    }
 
 
 def read_model(path: Path) -> SavedModel:

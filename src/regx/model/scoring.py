@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.data.columns.decoding import decode
+from regx.data.reading import as_matrix
 from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
+from regx.engine.families.transforms import TRANSFORMS, Transform
 from regx.errors import RegxError
 from regx.model.levels import as_binary, as_training_levels
-from regx.model.schema import CategoryColumn, NumberColumn, SavedModel, Term
+from regx.model.schema import CategoryColumn, NumberColumn, SavedModel
 from regx.model.units import check_fractions
-from regx.result import Table
+from regx.result import ResultTable
 
 # Sums over rows, by (what, column) or ("level", column, level). They add up over parts.
 Tally = Counter[tuple[str, ...]]
@@ -24,15 +26,15 @@ class _Features:
     """A part's columns as the model's terms take them."""
 
     rows: int
-    numbers: dict[str, Floats] = field(default_factory=dict)  # with their gaps filled
-    texts: dict[str, Text] = field(default_factory=dict)
+    # For each of the model's columns: its numbers, or its levels' places among those of training.
+    columns: list[Floats] = field(default_factory=list)
     # The rows that carry each flag, by (flag, column).
     flags: dict[tuple[str, str], Mask] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
 
     def add_number(self, column: NumberColumn, x: Floats) -> None:
         name, gaps = column.name, np.isnan(x)
-        self.numbers[name] = np.where(gaps, column.mean, x)
+        self.columns.append(x)
         self._flag("imputed", name, gaps)
         self._flag("outside range", name, (x < column.low) | (x > column.high))
         with np.errstate(over="ignore"):
@@ -41,7 +43,9 @@ class _Features:
             self.tally["up to", name, str(k)] += int(np.count_nonzero(x <= cut))
 
     def add_category(self, column: CategoryColumn, text: Text) -> None:
-        self.texts[column.name] = text
+        places = {level: k for k, level in enumerate(column.shares)}
+        codes = np.array([places.get(level, len(places)) for level in text.levels], dtype=float)
+        self.columns.append(codes[text.codes])
         seen = np.array([level in column.shares for level in text.levels])
         self._flag("unseen level", column.name, ~seen[text.codes])
         counts = np.bincount(text.codes, minlength=len(seen))
@@ -81,7 +85,7 @@ class Scorer:
     ids: tuple[Column, ...]
     respelt: dict[str, dict[str, str]]
 
-    def __call__(self, part: Part) -> tuple[Table, Tally]:
+    def __call__(self, part: Part) -> tuple[ResultTable, Tally]:
         """One row out for each row of the part, and their sums."""
         block, model = decode(part, [*self.columns.values(), *self.ids]), self.model
         features = self._features(part, block)
@@ -96,7 +100,7 @@ class Scorer:
         tally.update({("rows",): features.rows, ("flagged",): int(np.sum(flags != ""))})
         if model.target in self.columns:
             y = cast(Floats, block.values[self.columns[model.target].name])
-            tally.update(_errors(y, estimates, model.transform == "log"))
+            tally.update(_errors(y, estimates, TRANSFORMS[model.transform]))
         return self._output(block, estimates, flags), tally
 
     def _features(self, part: Part, block: DecodedPart) -> _Features:
@@ -116,13 +120,13 @@ class Scorer:
 
     def _output(
         self, block: DecodedPart, estimates: _Estimates, flags: NDArray[np.object_]
-    ) -> Table:
+    ) -> ResultTable:
         prediction, low, high, typical = estimates
-        scored: Table = {"prediction": prediction, "low": low, "high": high, "flags": flags}
-        if self.model.transform == "log":
+        scored: ResultTable = {"prediction": prediction, "low": low, "high": high, "flags": flags}
+        if TRANSFORMS[self.model.transform].multiplies:
             scored["typical"] = typical
         scored["line"] = block.lines
-        labels: Table = {}
+        labels: ResultTable = {}
         for column in self.ids:
             text = cast(Text, block.values[column.name])
             name = f"{column.name} (id)" if column.name in scored else column.name
@@ -134,22 +138,15 @@ def _estimates(model: SavedModel, features: _Features) -> _Estimates:
     with np.errstate(over="ignore", invalid="ignore"):
         fitted = _fitted(model, features)
         low, high = (fitted + margin for margin in _margins(model, features))
-        if model.transform != "log":
-            return _Estimates(fitted, low, high, fitted)
-        typical = np.exp(fitted)
-        return _Estimates(typical * model.log_correction, np.exp(low), np.exp(high), typical)
+        typical, low, high = map(TRANSFORMS[model.transform].backward, (fitted, low, high))
+        return _Estimates(typical * model.log_correction, low, high, typical)
 
 
 def _fitted(model: SavedModel, features: _Features) -> Floats:
     """The intercept plus every term."""
-    fitted = np.full(features.rows, model.intercept)
-    for term in model.terms:
-        effect = _coefficients(term, features.texts)
-        if term.missing is not None:
-            effect = np.where(features.flags["imputed", term.missing], effect, 0.0)
-        for name, power in term.numbers.items():
-            effect = effect * features.numbers[name] ** power
-        fitted += effect
+    x, fitted = as_matrix(features.columns, features.rows), np.full(features.rows, model.intercept)
+    for term, coefficients in model.load_terms():
+        fitted += term.evaluate(x, coefficients)
     return fitted
 
 
@@ -171,26 +168,9 @@ def _margins(model: SavedModel, features: _Features) -> tuple[Floats, Floats]:
     return -below, above
 
 
-def _coefficients(term: Term, texts: dict[str, Text]) -> Floats | float:
-    if not term.categories:
-        return term.coefficient
-    columns, effects = [texts[n] for n in term.categories], {e.levels: e for e in term.effects}
-    shape = [len(column.levels) for column in columns]
-    cells, rows = np.unique(
-        np.ravel_multi_index([c.codes for c in columns], shape), return_inverse=True
-    )
-    found = (
-        effects.get(
-            tuple(column.levels[code] for column, code in zip(columns, codes, strict=True)), term
-        )
-        for codes in zip(*np.unravel_index(cells, shape), strict=True)
-    )
-    return np.array([entry.coefficient for entry in found])[rows]
-
-
-def _errors(y: Floats, estimates: _Estimates, log: bool) -> dict[tuple[str, ...], float]:
+def _errors(y: Floats, estimates: _Estimates, transform: Transform) -> dict[tuple[str, ...], float]:
     prediction, low, high, typical = estimates
-    known, positive = ~np.isnan(y), (y > 0) & (typical > 0) & log
+    known, positive = ~np.isnan(y), (y > 0) & (typical > 0) & transform.multiplies
     errors = (y - prediction)[known]
     with np.errstate(over="ignore"):
         return {

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from regx.result import Table
+from regx.result import ResultTable
 
 _FORMULA = r"^([\t\r]|[\s\p{Z}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 
 
-def csv_bytes(table: Table, header: bool = True) -> bytes:
+def csv_bytes(table: ResultTable, header: bool = True) -> bytes:
     names = _inert(pa.array(list(table), pa.string())).to_pylist()
     arrow = pa.table([_cells(column) for column in table.values()], names=names)
     buffer = io.BytesIO()

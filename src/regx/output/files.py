@@ -22,7 +22,7 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
             "config.yaml": part.config.encode(),
         }
         own |= {f"{name}.csv": csv_bytes(table) for name, table in part.tables.items()}
-        own |= {f"{name}.png": image for name, image in draw(part).items()}
+        own |= {f"{name}.png": image for name, image in draw(part.outcome).items()}
         if part.model is not None:
             own["model.json"] = json_text(part.model).encode()
         files |= {f"{part.command}/{name}": content for name, content in own.items()}
@@ -30,6 +30,6 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
         from regx.output.report import html_page, markdown_page
 
         command = shlex.join(["regx", "report", str(out / "report/config.yaml"), "--out", str(out)])
-        files["report.html"] = html_page(result, files, command).encode()
-        files["report.md"] = markdown_page(result, command).encode()
+        files["report.html"] = html_page(result.outcome, files, command).encode()
+        files["report.md"] = markdown_page(result.outcome, command).encode()
     return files

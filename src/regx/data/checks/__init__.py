@@ -23,6 +23,7 @@ from regx.data.checks import (
 )
 from regx.data.dataset import Dataset
 from regx.data.evidence.sample import TableSample
+from regx.data.loading import with_treatment
 from regx.result import Finding
 
 # In order: what the cells mean, which columns are features, how the rows are split, and then what
@@ -50,5 +51,5 @@ def check_data(dataset: Dataset) -> tuple[Dataset, list[Finding]]:
         found = list(check(sample))
         findings += found
         if settings := {key: value for f in found for key, value in f.treatment.items()}:
-            sample = TableSample(sample.dataset.with_settings(settings))
+            sample = TableSample(with_treatment(sample.dataset, settings))
     return sample.dataset, findings

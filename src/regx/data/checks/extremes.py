@@ -12,8 +12,8 @@ from regx.result import Finding
 def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     ends, rows = dataset.survey.ends
-    if dataset.reading.log:
-        ends = np.column_stack([ends[:, :-1], np.log(ends[:, -1])])
+    transform = dataset.reading.transform
+    ends = np.column_stack([ends[:, :-1], transform.forward(ends[:, -1])])
     values = np.sort(np.column_stack([sample.x, sample.y]), axis=0)
     seen = np.count_nonzero(~np.isnan(values), axis=0)
     trim = np.clip(seen // 200, 1, len(values) - 1)
@@ -25,10 +25,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
     names, details = [*(v.name for v in dataset.variables), dataset.target], []
     for j in worst[:3]:
         side = int(beyond[:, j].argmax())
-        logged = dataset.reading.log and j == len(names) - 1
-        value, *usual = (
-            short(np.exp(v) if logged else v) for v in (ends[side, j], low[j], high[j])
-        )
+        shown = np.array([ends[side, j], low[j], high[j]])
+        value, *usual = map(short, transform.backward(shown) if j == len(names) - 1 else shown)
         place = dataset.survey.where(int(rows[side, j])).removeprefix(
             f"{dataset.source.table.origin.name}, "
         )

@@ -13,14 +13,14 @@ from regx.result import Finding
 def check(sample: TableSample) -> Iterator[Finding]:
     dataset, y = sample.dataset, sample.target
     ends, rows = dataset.survey.ends
-    positive = ends[0, -1] > 0
-    if dataset.reading.log and not positive:
+    lowest, transform = float(ends[0, -1]), dataset.reading.transform
+    if not transform.allows(lowest):
         raise RegxError(
             f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target}": '
-            "data.transform is log, and this target is not above zero.",
+            f"data.transform is {transform.name}, and this target {transform.fault}.",
             "set data.transform to none, or correct the cell.",
         )
-    if dataset.reading.log or not positive or len(y) < 20 or np.ptp(y) == 0:
+    if transform.multiplies or lowest <= 0 or len(y) < 20 or np.ptp(y) == 0:
         return
     if _skewness(y) > max(1.0, abs(_skewness(np.log(y)))):
         yield Finding(

@@ -26,17 +26,15 @@ def check(sample: TableSample) -> Iterator[Finding]:
         if names := dataset.named(role):
             yield Finding(f"{role}_column", names, f"Set aside as {why}: {listing(names)}.")
     rows = dataset.row_counts()
-    for key, kind, columns, why in (
-        ("missing_target", "missing_target", [dataset.target], f"with no {dataset.target}"),
-        ("zero_weight", "zero_weight", dataset.named("weights"), "with a weight of zero"),
+    for amount, kind, columns, why in (
+        (rows.missing_target, "missing_target", [dataset.target], f"with no {dataset.target}"),
+        (rows.zero_weight, "zero_weight", dataset.named("weights"), "with a weight of zero"),
         (
-            "unused",
+            rows.unused,
             "unused_rows",
             [],
             "that are earlier rows of new groups, or later rows of old ones",
         ),
     ):
-        if rows[key]:
-            yield Finding(
-                kind, columns, f"Left out: {count(rows[key], 'row')} {why}.", None, "note"
-            )
+        if amount:
+            yield Finding(kind, columns, f"Left out: {count(amount, 'row')} {why}.", None, "note")

@@ -28,12 +28,11 @@ class TableSample:
     @cached_property
     def y(self) -> Vector:
         """The target on the scale that is fitted."""
-        return np.log(self.target) if self.dataset.reading.log else self.target
+        return self.dataset.reading.transform.forward(self.target)
 
     @cached_property
     def training(self) -> Mask:
-        validation = self.dataset.validation
-        return np.asarray(validation.splitter.only(validation.train)[self.rows] == 0)
+        return np.asarray(self.dataset.validation.train_labels()[self.rows] == 0)
 
     @cached_property
     def whole_numbers(self) -> list[str]:

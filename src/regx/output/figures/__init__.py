@@ -1,17 +1,18 @@
-"""PNG figures, drawn from a result's summary and tables."""
+"""PNG figures, drawn from an outcome."""
 
 import io
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
+from regx.outcome import Outcome
 from regx.output.figures import cv, duplicates, paths, stability
-from regx.output.figures.style import settings
-from regx.result import Result
+from regx.output.figures.style import Figures, settings
 
-_FIGURES = {
+_FIGURES: dict[str, Callable[[Any], Figures]] = {
     "paths": paths.figures,
     "cv": cv.figures,
     "duplicates": duplicates.figures,
@@ -19,12 +20,14 @@ _FIGURES = {
 }
 
 
-def draw(result: Result) -> dict[str, bytes]:
+def draw(outcome: Outcome) -> dict[str, bytes]:
+    if outcome.command not in _FIGURES:
+        return {}
     images = {}
     with matplotlib.rc_context(settings()), warnings.catch_warnings():
         # A script that no installed font covers is drawn as boxes; the tables have the text.
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        for name, figure in _FIGURES[result.command](result) if result.command in _FIGURES else ():
+        for name, figure in _FIGURES[outcome.command](outcome):
             buffer = io.BytesIO()
             # savefig would lay the figure out and draw it twice.
             canvas: Any = FigureCanvasAgg(figure)

@@ -1,6 +1,8 @@
 """Figures for `regx cv`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colors
@@ -8,49 +10,60 @@ from matplotlib.figure import Figure
 
 from regx.output.figures import style
 from regx.output.figures.style import Figures
-from regx.output.views import blend_text, model_label
-from regx.phrases import MODEL_NAMES, short
-from regx.result import Result, Table
+from regx.output.views.base import blend_text, model_label
+from regx.phrases import short
+from regx.result import ResultTable
+
+if TYPE_CHECKING:
+    from regx.experiments.cv.outcome import Candidate, CVOutcome
+
 
 MOST_POINTS = 3000
 MOST_BARS = 20
 
 
-def figures(result: Result) -> Figures:
-    summary, curves = result.summary, result.tables["curves"]
-    yield "curves", _curves(summary, curves)
-    if net := summary["models"].get("elastic_net"):
-        rows = style.where(curves, model="elastic_net", degree=net["degree"])
+def figures(cv: CVOutcome) -> Figures:
+    curves = cv.tables["curves"]
+    yield "curves", _curves(cv, curves)
+    for best in (own.best for own in cv.models.values() if own.best.model.searched == "l1_ratio"):
+        rows = style.where(curves, model=best.model.name, degree=best.model.degree)
         if 1 < len(np.unique(rows["l1_ratio"])) < len(rows["alpha"]):
-            yield "surface", _surface(summary, rows)
+            yield "surface", _surface(cv, best, rows)
     if len(np.unique(curves["degree"])) > 1:
-        yield "degrees", _degrees(summary, curves)
-    if summary["selected"]["nonzero"]:
-        yield "coefficients", _coefficients(summary, result.tables["coefficients"])
-    yield "predictions", _predictions(summary, result.tables["predictions"])
+        yield "degrees", _degrees(cv, curves)
+    if cv.selected.candidate.nonzero:
+        yield "coefficients", _coefficients(cv, cv.tables["coefficients"])
+    yield "predictions", _predictions(cv, cv.tables["predictions"])
 
 
-def _metric(summary: dict[str, Any]) -> tuple[str, str]:
-    if summary["validation"]["metric"] == "r2":
-        return "cv_r2", "cross-validated R2"
-    return "cv_rmse", f"cross-validated RMSE ({style.target_of(summary)})"
+def _metric(cv: CVOutcome) -> tuple[str, str]:
+    """The column of the curves that is drawn, and its axis label."""
+    metric = cv.shown_metric
+    unit = "" if metric.higher_is_better else f" ({style.target_of(cv)})"
+    return f"cv_{metric.name}", f"cross-validated {metric.label}{unit}"
 
 
-def _span(summary: dict[str, Any], key: str) -> tuple[float, float]:
+def _mean_score(cv: CVOutcome) -> float:
+    return cv.mean.cv[cv.shown_metric.name].value
+
+
+def _span(cv: CVOutcome) -> tuple[float, float]:
     """From the best score to a little past the mean's: wilder scores would flatten the rest."""
-    rows = [*summary["models"].values(), summary["baselines"]["mean"]]
-    ends = [row[key] + side * row[f"{key}_se"] for row in rows for side in (-1, 1)]
+    every = [*(own.best.cv for own in cv.models.values()), cv.mean.cv]
+    scores = [estimates[cv.shown_metric.name] for estimates in every]
+    ends = [score.value + side * score.standard_error for score in scores for side in (-1, 1)]
     pad = 0.08 * (max(ends) - min(ends)) or 1.0
     return min(ends) - pad, max(ends) + pad
 
 
-def _curves(summary: dict[str, Any], curves: Table) -> Figure:
-    models, (key, words) = summary["models"], _metric(summary)
+def _curves(cv: CVOutcome, curves: ResultTable) -> Figure:
+    models, (key, words) = cv.models, _metric(cv)
     title = "Cross-validated error as the penalty weakens"
     figure, panels = style.canvas(title, 1.5 + 1.7 * len(models), len(models), sharey=True)
     figure.supylabel(words, size=9.5)
-    for axes, (name, model) in zip(panels, models.items(), strict=True):
-        rows, colour = style.on_path(curves, model), style.MODELS[name]
+    for axes, contender in zip(panels, models.values(), strict=True):
+        model = contender.best.model
+        rows, colour = style.on_path(curves, model), style.colour_of(model)
         x = style.alpha_axis(axes, rows["alpha"], titled=axes is panels[-1])
         score, error = rows[key], rows[f"{key}_se"]
         if len(x) > 1:
@@ -58,39 +71,33 @@ def _curves(summary: dict[str, Any], curves: Table) -> Figure:
             axes.plot(x, score, color=colour, lw=1.8)
         else:
             axes.errorbar(x, score, error, color=colour, capsize=4)
-        axes.axhline(
-            summary["baselines"]["mean"][key],
-            color=style.INK,
-            ls=":",
-            lw=1,
-            label="guessing the mean",
-        )
+        axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label="guessing the mean")
         for alpha, words, face in (
-            ("alpha_1se", "largest alpha within 1 SE", "white"),
-            ("alpha", "best alpha", style.INK),
+            (contender.one_se.alpha, "largest alpha within 1 SE", "white"),
+            (contender.best.alpha, "best alpha", style.INK),
         ):
-            at = rows["alpha"] == model[alpha]
+            at = rows["alpha"] == alpha
             axes.plot(x[at], score[at], "o", mfc=face, mec=style.INK, ms=6, label=words)
-        chosen = " (selected)" if name == summary["selected"]["model"] else ""
+        chosen = " (selected)" if model.name == cv.selected.candidate.model.name else ""
         axes.set_title(model_label(model, named=True) + chosen, weight="bold")
-        axes.set_title(f"best at {short(model['alpha'], 3)}; shaded: ± 1 SE", loc="right", size=8.5)
-        axes.set_ylim(_span(summary, key))
+        axes.set_title(
+            f"best at {short(contender.best.alpha, 3)}; shaded: ± 1 SE", loc="right", size=8.5
+        )
+        axes.set_ylim(_span(cv))
         style.plain_ticks(axes.yaxis)
     style.legend_below(figure, panels[0])
     return figure
 
 
-def _surface(summary: dict[str, Any], rows: Table) -> Figure:
-    net, (key, words) = summary["models"]["elastic_net"], _metric(summary)
-    figure, (axes,) = style.canvas("The elastic net's error by alpha and mix", 3.9)
+def _surface(cv: CVOutcome, best: Candidate, rows: ResultTable) -> Figure:
+    key, words = _metric(cv)
+    figure, (axes,) = style.canvas(f"The {best.model.label}'s error by alpha and mix", 3.9)
     places, ratios = style.alpha_axis(axes, rows["alpha"]), np.unique(rows["l1_ratio"])
     # Colour runs with the root of the distance from the best, where the differences are small.
-    sign = -1 if key == "cv_r2" else 1
-    best, worst = (
-        sign * net[key],
-        min((sign * rows[key]).max(), sign * summary["baselines"]["mean"][key]),
-    )
-    scale = colors.PowerNorm(0.5, best, max(worst, best + 1e-3 * abs(best) + 1e-300))
+    sign = -1 if cv.shown_metric.higher_is_better else 1
+    lowest = sign * best.cv[cv.shown_metric.name].value
+    highest = min((sign * rows[key]).max(), sign * _mean_score(cv))
+    scale = colors.PowerNorm(0.5, lowest, max(highest, lowest + 1e-3 * abs(lowest) + 1e-300))
     for k, ratio in enumerate(ratios):
         own = rows["l1_ratio"] == ratio
         x = places[own]
@@ -104,8 +111,8 @@ def _surface(summary: dict[str, Any], rows: Table) -> Figure:
         mesh = axes.pcolormesh(
             edges, [k - 0.5, k + 0.5], sign * rows[key][own][None], norm=scale, cmap="viridis_r"
         )
-    at = (rows["l1_ratio"] == net["l1_ratio"]) & (rows["alpha"] == net["alpha"])
-    height = np.searchsorted(ratios, net["l1_ratio"])
+    at = (rows["l1_ratio"] == best.model.searched_value) & (rows["alpha"] == best.alpha)
+    height = np.searchsorted(ratios, rows["l1_ratio"][at])
     axes.plot(places[at], height, "o", mfc="white", mec=style.INK, clip_on=False, label="best")
     marked = np.arange(len(ratios))[:: -(-len(ratios) // 10)]
     axes.set_yticks(marked, [blend_text(ratio) for ratio in ratios[marked]])
@@ -117,12 +124,13 @@ def _surface(summary: dict[str, Any], rows: Table) -> Figure:
     return figure
 
 
-def _degrees(summary: dict[str, Any], curves: Table) -> Figure:
-    (key, words), degrees = _metric(summary), np.unique(curves["degree"])
+def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
+    (key, words), degrees = _metric(cv), np.unique(curves["degree"])
     figure, (axes,) = style.canvas("Error by polynomial degree, each at its best alpha", 3.8)
-    pick, every = np.argmax if key == "cv_r2" else np.argmin, []
-    for name in dict.fromkeys(curves["model"]):
-        found = [style.where(curves, model=name, degree=degree) for degree in degrees]
+    pick, every = np.argmax if cv.shown_metric.higher_is_better else np.argmin, []
+    drawn = {own.best.model.name: own.best.model for own in (*cv.models.values(), cv.unpenalised)}
+    for model in drawn.values():
+        found = [style.where(curves, model=model.name, degree=degree) for degree in degrees]
         score, error = np.array([[r[k][pick(r[key])] for k in (key, f"{key}_se")] for r in found]).T
         axes.errorbar(
             degrees,
@@ -131,14 +139,12 @@ def _degrees(summary: dict[str, Any], curves: Table) -> Figure:
             marker="o",
             ms=4,
             capsize=2,
-            color=style.MODELS[name],
-            label=MODEL_NAMES[name],
+            color=style.colour_of(model),
+            label=model.label,
         )
         every += score.tolist()
-    axes.axhline(
-        summary["baselines"]["mean"][key], color=style.INK, ls=":", lw=1, label="guessing the mean"
-    )
-    low, high = _span(summary, key)
+    axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label="guessing the mean")
+    low, high = _span(cv)
     beyond = "; some scores are off the scale" if min(every) < low or max(every) > high else ""
     axes.set(xlabel=f"degree (bars: ± 1 SE{beyond})", ylabel=words, ylim=(low, high))
     axes.set_xticks(degrees[:: -(-len(degrees) // 20)])
@@ -146,35 +152,38 @@ def _degrees(summary: dict[str, Any], curves: Table) -> Figure:
     return figure
 
 
-def _coefficients(summary: dict[str, Any], rows: Table) -> Figure:
-    selected = summary["selected"]
+def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
+    selected = cv.selected.candidate
     order = np.argsort(-np.abs(rows["standardized"]), kind="stable")[
-        : min(selected["nonzero"], MOST_BARS)
+        : min(selected.nonzero, MOST_BARS)
     ]
-    title = f"The selected {MODEL_NAMES[selected['model']]}'s coefficients"
+    title = f"The selected {selected.model.label}'s coefficients"
     title += (
-        f": the largest {len(order)} of {selected['nonzero']:,}"
-        if len(order) < selected["nonzero"]
+        f": the largest {len(order)} of {selected.nonzero:,}"
+        if len(order) < selected.nonzero
         else ""
     )
     figure, (axes,) = style.canvas(title, 1.2 + 0.26 * len(order))
     places = style.named_rows(axes, rows["feature"][order].tolist())
-    axes.barh(places, rows["standardized"][order], 0.7, color=style.MODELS[selected["model"]])
+    axes.barh(places, rows["standardized"][order], 0.7, color=style.colour_of(selected.model))
     axes.axvline(0, color=style.INK, lw=0.6)
-    axes.set_xlabel(f"standardized coefficient ({style.target_of(summary)} per deviation)")
+    axes.set_xlabel(f"standardized coefficient ({style.target_of(cv)} per deviation)")
     axes.locator_params(axis="x", nbins=6)
     style.plain_ticks(axes.xaxis)
     return figure
 
 
-def _predictions(summary: dict[str, Any], rows: Table) -> Figure:
+def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
     shown = slice(None, None, -(-len(rows["actual"]) // MOST_POINTS))
     actual, predicted = rows["actual"][shown], rows["predicted"][shown]
-    total = summary["rows"]["test"]
+    total = cv.overview.rows.test
     which = "held-out rows" if total else "rows, each left out of its fit"
     amount = f"{len(actual):,}" + (f" of {total:,}" if len(actual) < total else "")
     figure, panels = style.canvas(f"Predictions for {amount} {which}", 3.9, 1, 2)
-    target, colour = style.label(summary["target"], 22), style.MODELS[summary["selected"]["model"]]
+    target, colour = (
+        style.label(cv.overview.target, 22),
+        style.colour_of(cv.selected.candidate.model),
+    )
     marks: dict[str, Any] = {
         "ms": 4 if len(actual) < 500 else 2.5,
         "alpha": 0.6 if len(actual) < 500 else 0.35,

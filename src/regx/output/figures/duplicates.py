@@ -1,6 +1,8 @@
 """Figures for `regx duplicates`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,25 +10,28 @@ from matplotlib.figure import Figure
 
 from regx.output.figures import style
 from regx.output.figures.style import Array, Figures
-from regx.output.views import strongest_groups
-from regx.phrases import MODEL_NAMES
-from regx.result import Result, records
+from regx.output.views.trust import strongest_groups
+from regx.result import records
+
+if TYPE_CHECKING:
+    from regx.experiments.duplicates.outcome import DuplicatesOutcome, Injection
+
 
 MOST_ROWS = 14
 
 
-def figures(result: Result) -> Figures:
-    yield "pairs", _pairs(result)
-    if result.summary["groups"]:
-        spreads = strongest_groups(records(result.tables["resamples"]), "spread")
-        yield "resamples", _resamples(result.summary, spreads)
-        yield "order", _order(result)
-    if "injection" in result.summary:
-        yield "injection", _injection(result.summary)
+def figures(outcome: DuplicatesOutcome) -> Figures:
+    yield "pairs", _pairs(outcome)
+    if outcome.groups:
+        spreads = strongest_groups(records(outcome.tables["resamples"]), "spread")
+        yield "resamples", _resamples(outcome, spreads)
+        yield "order", _order(outcome)
+    if outcome.injection:
+        yield "injection", _injection(outcome, outcome.injection)
 
 
-def _pairs(result: Result) -> Figure:
-    pairs = records(result.tables["pairs"])
+def _pairs(outcome: DuplicatesOutcome) -> Figure:
+    pairs = records(outcome.tables["pairs"])
     figure, (axes,) = style.canvas(
         "The most closely correlated pairs of features", 1.8 + 0.26 * len(pairs)
     )
@@ -35,9 +40,7 @@ def _pairs(result: Result) -> Figure:
     ]
     sizes = [abs(pair["correlation"]) for pair in pairs]
     axes.barh(style.named_rows(axes, names, 47), sizes, 0.7, color=style.LINES[0])
-    axes.axvline(
-        result.summary["threshold"], color=style.INK, ls="--", lw=1, label="near-copies from here"
-    )
+    axes.axvline(outcome.threshold, color=style.INK, ls="--", lw=1, label="near-copies from here")
     axes.set(xlim=(0, 1.01), xlabel="|r| on the training rows")
     style.legend_below(figure, axes)
     return figure
@@ -61,41 +64,45 @@ def _height(rows: list[dict[str, Any]]) -> float:
     return 1.9 + 0.28 * min(len({(row["group"], row["feature"]) for row in rows}), MOST_ROWS)
 
 
-def _resamples(summary: dict[str, Any], rows: list[dict[str, Any]]) -> Figure:
+def _resamples(outcome: DuplicatesOutcome, rows: list[dict[str, Any]]) -> Figure:
     title = "How far an effect moves between half-samples: member against group"
-    figure, panels = style.canvas(title, _height(rows), 1, 2, sharex=True, sharey=True)
+    models = [outcome.models[name].model for name in dict.fromkeys(row["model"] for row in rows)]
+    figure, panels = style.canvas(title, _height(rows), 1, len(models), sharex=True, sharey=True)
     places, members = _members(panels[0], rows)
-    for axes, model in zip(panels, ("lasso", "elastic_net"), strict=True):
-        own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model}
+    for axes, model in zip(panels, models, strict=True):
+        own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model.name}
         spread, together = np.array([[own[m]["spread"], own[m]["group_spread"]] for m in members]).T
         axes.barh(
             places,
             spread,
             0.6,
-            color=style.MODELS[model],
-            label=f"member alone, {MODEL_NAMES[model]}",
+            color=style.colour_of(model),
+            label=f"member alone, {model.label}",
         )
         axes.plot(together, places, "|", color=style.INK, ms=16, mew=2, label="its whole group")
-        axes.set_title(MODEL_NAMES[model], weight="bold")
-        axes.set_xlabel(f"deviation ({style.target_of(summary)})")
+        axes.set_title(model.label, weight="bold")
+        axes.set_xlabel(f"deviation ({style.target_of(outcome)})")
         axes.tick_params(axis="y", length=0)
         _rule_groups(axes, members)
     style.legend_below(figure, *panels)
     return figure
 
 
-def _order(result: Result) -> Figure:
-    models, rows = result.summary["models"], records(result.tables["order"])
+def _order(outcome: DuplicatesOutcome) -> Figure:
+    models = [own.model for own in outcome.models.values()]
+    rows = records(outcome.tables["order"])
     for row in rows:
-        moved = row["feature"] in models[row["model"]]["moved_by_order"]
+        moved = row["feature"] in outcome.models[row["model"]].moved_by_order
         row["size"] = moved, abs(row["standardized"])
     rows = strongest_groups(rows, "size")
     title = "Coefficients with each group's columns in reverse order"
     figure, panels = style.canvas(title, _height(rows), 1, len(models), sharex=True, sharey=True)
     places, members = _members(panels[0], rows)
     for axes, model in zip(panels, models, strict=True):
-        own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model}
-        axes.barh(places, [own[m]["standardized"] for m in members], 0.6, color=style.MODELS[model])
+        own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model.name}
+        axes.barh(
+            places, [own[m]["standardized"] for m in members], 0.6, color=style.colour_of(model)
+        )
         turned = [own[m]["standardized_reversed"] for m in members]
         axes.plot(
             turned,
@@ -108,28 +115,23 @@ def _order(result: Result) -> Figure:
             label="reversed (bars: as given)",
         )
         axes.axvline(0, color=style.INK, lw=0.6)
-        axes.set_title(
-            MODEL_NAMES[model].replace(" ", "\n" if len(models) > 3 else " "), weight="bold"
-        )
+        axes.set_title(model.label.replace(" ", "\n" if len(models) > 3 else " "), weight="bold")
         axes.tick_params(axis="y", length=0)
         _rule_groups(axes, members)
     panels[len(panels) // 2].set_xlabel(
-        f"standardized coefficient ({style.target_of(result.summary)} per deviation)"
+        f"standardized coefficient ({style.target_of(outcome)} per deviation)"
     )
     style.legend_below(figure, panels[0])
     return figure
 
 
-def _injection(summary: dict[str, Any]) -> Figure:
-    injection = summary["injection"]
-    fits, column = injection["fits"], style.label(injection["column"], 22)
+def _injection(outcome: DuplicatesOutcome, injection: Injection) -> Figure:
+    fits, column = injection.fits, style.label(injection.column, 22)
     figure, (axes,) = style.canvas(
         f"Before and after adding a copy of {column}", 1.7 + 0.3 * len(fits)
     )
-    places = style.named_rows(
-        axes, [f"{MODEL_NAMES[fit['model']]}, {fit['stage']}" for fit in fits]
-    )
-    own, copy = (np.array([fit[key] or 0.0 for fit in fits]) for key in ("column", "copy"))
+    places = style.named_rows(axes, [f"{fit.model.label}, {fit.stage}" for fit in fits])
+    own, copy = np.array([[fit.column or 0.0, fit.copy or 0.0] for fit in fits]).T
     axes.barh(places, own, 0.65, color=style.INK, label="the column")
     axes.barh(
         places,
@@ -140,7 +142,7 @@ def _injection(summary: dict[str, Any]) -> Figure:
         label="its copy",
     )
     axes.axvline(0, color=style.INK, lw=0.6)
-    axes.set_xlabel(f"coefficient ({style.target_of(summary)} per unit)")
+    axes.set_xlabel(f"coefficient ({style.target_of(outcome)} per unit)")
     axes.locator_params(axis="x", nbins=6)
     style.legend_below(figure, axes)
     return figure

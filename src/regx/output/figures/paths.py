@@ -1,7 +1,9 @@
 """Figures for `regx paths`."""
 
+from __future__ import annotations
+
 from collections import Counter
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import ticker
@@ -10,28 +12,30 @@ from matplotlib.figure import Figure
 
 from regx.output.figures import style
 from regx.output.figures.style import Array, Figures
-from regx.output.views import model_label
+from regx.output.views.base import model_label
 from regx.phrases import short
-from regx.result import Result, Table
+from regx.result import ResultTable
+
+if TYPE_CHECKING:
+    from regx.experiments.paths.outcome import Geometry, PathsOutcome, Sweep
 
 
-def figures(result: Result) -> Figures:
-    summary = result.summary
+def figures(paths: PathsOutcome) -> Figures:
     lines = {
-        name: _lines(style.on_path(result.tables["coefficients"], model), len(model["alphas"]))
-        for name, model in summary["models"].items()
+        name: _lines(style.on_path(paths.tables["coefficients"], path.model), len(path.alphas))
+        for name, path in paths.models.items()
     }
     colours = _colours(list(lines.values()))
-    yield "paths", _paths(summary, lines, colours)
-    if "sweep" in summary:
-        yield "sweep", _sweep(result, colours)
-    if "test_mse" in result.tables["points"]:
-        yield "test_scores", _scores(result)
-    if "geometry" in summary:
-        yield "geometry", _geometry(summary)
+    yield "paths", _paths(paths, lines, colours)
+    if paths.sweep:
+        yield "sweep", _sweep(paths, paths.sweep, colours)
+    if "test_mse" in paths.tables["points"]:
+        yield "test_scores", _scores(paths)
+    if paths.geometry:
+        yield "geometry", _geometry(paths.geometry)
 
 
-def _lines(rows: Table, points: int) -> tuple[list[str], Array]:
+def _lines(rows: ResultTable, points: int) -> tuple[list[str], Array]:
     values = rows["standardized"].reshape(points, -1)
     return rows["feature"][: values.shape[1]].tolist(), values
 
@@ -48,28 +52,34 @@ def _colours(paths: list[tuple[list[str], Array]]) -> dict[str, str]:
 
 
 def _paths(
-    summary: dict[str, Any], lines: dict[str, tuple[list[str], Array]], colours: dict[str, str]
+    paths: PathsOutcome, lines: dict[str, tuple[list[str], Array]], colours: dict[str, str]
 ) -> Figure:
     title = "Coefficients as the penalty weakens"
     if any(len(names) > len(colours) for names, _ in lines.values()):
         title += " (smaller ones in grey)"
     figure, panels = style.canvas(title, 0.6 + 2.9 * len(lines), len(lines))
-    units, gap = f"({style.target_of(summary)} per deviation)", " " if len(lines) > 1 else "\n"
+    units, gap = f"({style.target_of(paths)} per deviation)", " " if len(lines) > 1 else "\n"
     figure.supylabel(f"standardized coefficient{gap}{units}", size=9.5, multialignment="center")
-    for axes, (name, model) in zip(panels, summary["models"].items(), strict=True):
-        x = style.alpha_axis(axes, np.array(model["alphas"]), titled=axes is panels[-1])
-        _draw(axes, x, lines[name], model["nonzero"], colours, model_label(model, named=True))
+    for axes, (name, path) in zip(panels, paths.models.items(), strict=True):
+        x = style.alpha_axis(axes, path.alphas, titled=axes is panels[-1])
+        _draw(
+            axes,
+            x,
+            lines[name],
+            path.nonzero.tolist(),
+            colours,
+            model_label(path.model, named=True),
+        )
     return figure
 
 
-def _sweep(result: Result, colours: dict[str, str]) -> Figure:
-    sweep = result.summary["sweep"]
+def _sweep(paths: PathsOutcome, sweep: Sweep, colours: dict[str, str]) -> Figure:
     figure, (axes,) = style.canvas("From ridge to lasso at one alpha", 4.2)
-    x = np.array(sweep["l1_ratios"])
+    x = np.array(sweep.l1_ratios)
     axes.set(xlim=(-0.01, 1.01), xlabel="l1_ratio (0 is ridge, 1 is the lasso)")
-    axes.set_ylabel(f"standardized coefficient\n({style.target_of(result.summary)} per deviation)")
-    title = f"elastic net at alpha {short(sweep['alpha'])}"
-    _draw(axes, x, _lines(result.tables["sweep"], len(x)), sweep["nonzero"], colours, title)
+    axes.set_ylabel(f"standardized coefficient\n({style.target_of(paths)} per deviation)")
+    title = f"elastic net at alpha {short(sweep.alpha)}"
+    _draw(axes, x, _lines(paths.tables["sweep"], len(x)), sweep.nonzero, colours, title)
     return figure
 
 
@@ -94,13 +104,13 @@ def _draw(
     axes.set_title("number of non-zero coefficients", loc="right", size=8.5)
 
 
-def _scores(result: Result) -> Figure:
-    models = result.summary["models"]
+def _scores(paths: PathsOutcome) -> Figure:
+    models = [path.model for path in paths.models.values()]
     title = "Error on the training and the held-out rows"
     figure, panels = style.canvas(title, 1.0 + 2.0 * len(models), len(models), sharey=True)
-    figure.supylabel(f"RMSE ({style.target_of(result.summary)})", size=9.5)
-    for axes, (name, model) in zip(panels, models.items(), strict=True):
-        points = style.on_path(result.tables["points"], model)
+    figure.supylabel(f"RMSE ({style.target_of(paths)})", size=9.5)
+    for axes, model in zip(panels, models, strict=True):
+        points = style.on_path(paths.tables["points"], model)
         x = style.alpha_axis(axes, points["alpha"], titled=axes is panels[-1])
         for key, words, line in (("train_mse", "training", "--"), ("test_mse", "held out", "-")):
             axes.plot(
@@ -108,7 +118,7 @@ def _scores(result: Result) -> Figure:
                 np.sqrt(points[key]),
                 line,
                 marker="o" * (len(x) < 8),
-                color=style.MODELS[name],
+                color=style.colour_of(model),
                 label=words,
             )
         axes.set_title(model_label(model, named=True), weight="bold")
@@ -116,20 +126,19 @@ def _scores(result: Result) -> Figure:
     return figure
 
 
-def _geometry(summary: dict[str, Any]) -> Figure:
+def _geometry(geometry: Geometry) -> Figure:
     """The loss is (w - ols)' R (w - ols), and one of its contours touches each penalty's ball."""
-    geometry = summary["geometry"]
     title = "Where the loss first touches each penalty"
     figure, panels = style.canvas(title, 4.6, 1, 2, sharex=True, sharey=True)
-    r, ols = geometry["correlation"], np.array(geometry["ols"])
+    r, ols = geometry.correlation, geometry.unpenalised.standardized
     angles = np.linspace(0, 2 * np.pi, 361)
     circle = np.array([np.cos(angles), np.sin(angles)])
     root = np.linalg.cholesky([[1, r], [r, 1]]).T
-    reach = 1.45 * max(np.abs(ols).max(), np.abs(geometry["lasso"]).sum())
-    for axes, name, order, shape in zip(
-        panels, ("lasso", "ridge"), (1, 2), ("L1 diamond", "L2 circle"), strict=True
+    reach = 1.45 * max(np.abs(ols).max(), np.abs(geometry.l1.standardized).sum())
+    for axes, fit, order, shape in zip(
+        panels, (geometry.l1, geometry.l2), (1, 2), ("L1 diamond", "L2 circle"), strict=True
     ):
-        point, colour = np.array(geometry[name]), style.MODELS[name]
+        point, name, colour = fit.standardized, fit.model.label, style.colour_of(fit.model)
         ball = circle / np.linalg.norm(circle, order, axis=0) * np.linalg.norm(point, order)
         axes.fill(*ball, color=colour, alpha=0.25, lw=0)
         radius = np.linalg.norm(root @ (point - ols))
@@ -146,8 +155,8 @@ def _geometry(summary: dict[str, Any]) -> Figure:
         axes.axhline(0, color=style.GREY, lw=0.6, zorder=0)
         axes.axvline(0, color=style.GREY, lw=0.6, zorder=0)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-        axes.set_title(f"{name} at alpha {short(geometry[f'{name}_alpha'], 3)}: the {shape}")
-        axes.set_xlabel(f"{style.label(geometry['features'][0], 22)}, standardized")
-    panels[0].set_ylabel(f"{style.label(geometry['features'][1], 22)}, standardized")
+        axes.set_title(f"{name} at alpha {short(fit.alpha, 3)}: the {shape}")
+        axes.set_xlabel(f"{style.label(geometry.features[0], 22)}, standardized")
+    panels[0].set_ylabel(f"{style.label(geometry.features[1], 22)}, standardized")
     style.legend_below(figure, *panels)
     return figure

@@ -1,6 +1,8 @@
 """Figures for `regx stability`."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import ticker
@@ -8,21 +10,24 @@ from matplotlib.figure import Figure
 
 from regx.output.figures import style
 from regx.output.figures.style import Figures
-from regx.phrases import MODEL_NAMES
-from regx.result import Result
+from regx.result import records
+
+if TYPE_CHECKING:
+    from regx.experiments.stability.outcome import StabilityOutcome
+
 
 MOST_BARS = 20
 
 
-def figures(result: Result) -> Figures:
-    yield "frequencies", _frequencies(result.summary)
-    yield "paths", _paths(result)
+def figures(outcome: StabilityOutcome) -> Figures:
+    yield "frequencies", _frequencies(outcome)
+    yield "paths", _paths(outcome)
 
 
-def _thresholds(summary: dict[str, Any]) -> list[tuple[float, dict[str, Any]]]:
+def _thresholds(outcome: StabilityOutcome) -> list[tuple[float, dict[str, Any]]]:
     lines = [
-        (summary["cutoff"], "--", "cutoff"),
-        (summary["noise_line"], ":", "best on shuffled noise"),
+        (outcome.cutoff, "--", "cutoff"),
+        (outcome.noise_line, ":", "best on shuffled noise"),
     ]
     return [
         (value, {"ls": dashes, "lw": 1.2, "color": style.INK, "label": f"{words} ({value:.0%})"})
@@ -31,31 +36,30 @@ def _thresholds(summary: dict[str, Any]) -> list[tuple[float, dict[str, Any]]]:
     ]
 
 
-def _frequencies(summary: dict[str, Any]) -> Figure:
-    groups = summary["groups"][:MOST_BARS]
-    title = f"How often the {MODEL_NAMES[summary['model']]} keeps each group"
-    title += f": the first {len(groups)} of {len(summary['groups']):,}" * (
-        len(summary["groups"]) > len(groups)
-    )
+def _frequencies(outcome: StabilityOutcome) -> Figure:
+    every = records(outcome.tables["groups"])
+    groups = every[:MOST_BARS]
+    title = f"How often the {outcome.model.label} keeps each group"
+    title += f": the first {len(groups)} of {len(every):,}" if len(every) > len(groups) else ""
     figure, (axes,) = style.canvas(title, 1.6 + 0.26 * len(groups))
     places = style.named_rows(axes, [group["name"] for group in groups], 36)
     frequency, selected = (np.array([g[key] for g in groups]) for key in ("frequency", "selected"))
     for own, colour, words in (
-        (selected, style.MODELS[summary["model"]], "stable"),
+        (selected, style.colour_of(outcome.model), "stable"),
         (~selected, style.GREY, "not stable"),
     ):
         if own.any():
             axes.barh(places[own], frequency[own], 0.7, color=colour, label=words)
-    for value, looks in _thresholds(summary):
+    for value, looks in _thresholds(outcome):
         axes.axvline(value, **looks)
-    axes.set(xlim=(0, 1.01), xlabel=f"share of {summary['half_samples']} half-samples")
+    axes.set(xlim=(0, 1.01), xlabel=f"share of {outcome.half_samples} half-samples")
     axes.xaxis.set_major_formatter(ticker.PercentFormatter(1.0))
     style.legend_below(figure, axes)
     return figure
 
 
-def _paths(result: Result) -> Figure:
-    summary, rows = result.summary, result.tables["paths"]
+def _paths(outcome: StabilityOutcome) -> Figure:
+    rows = outcome.tables["paths"]
     alphas = np.unique(rows["alpha"])[::-1]
     names, lines = (
         rows["group"][:: len(alphas)].tolist(),
@@ -63,12 +67,12 @@ def _paths(result: Result) -> Figure:
     )
     figure, (axes,) = style.canvas("How often each group is kept, as the penalty weakens", 4.3)
     x = style.alpha_axis(axes, alphas)
-    axes.set(ylim=(-0.02, 1.03), ylabel=f"share of {summary['half_samples']} half-samples")
+    axes.set(ylim=(-0.02, 1.03), ylabel=f"share of {outcome.half_samples} half-samples")
     style.labelled_lines(axes, x, lines, names, dict(zip(names, style.LINES, strict=False)))
-    for value, looks in _thresholds(summary):
+    for value, looks in _thresholds(outcome):
         axes.axhline(value, **looks)
-    if summary["q"] is not None:
-        axes.set_title(f"each half-sample stops once it has admitted {summary['q']}")
+    if outcome.q is not None:
+        axes.set_title(f"each half-sample stops once it has admitted {outcome.q}")
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))
     style.legend_below(figure, axes)
     return figure

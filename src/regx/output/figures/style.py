@@ -12,8 +12,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from regx.outcome import ModelSettings, Outcome
 from regx.phrases import printable, short
-from regx.result import Table
+from regx.result import ResultTable
 
 Array = NDArray[Any]
 Figures = Iterator[tuple[str, Figure]]
@@ -25,14 +26,8 @@ LINES = (
     "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
     "#56b4e9", "#000000", "#882255", "#999933", "#332288",
 )  # fmt: skip
-MODELS = {
-    "ridge": "#0072b2",
-    "lasso": "#d55e00",
-    "elastic_net": "#009e73",
-    "relaxed_lasso": "#cc79a7",
-    "adaptive_lasso": "#e69f00",
-    "ols": "#332288",
-}
+# For the models, in the order of their registry.
+_MODELS = (LINES[-1], *LINES[:-1])
 GREY_LINES = 240
 _WIDE_SCRIPTS = (
     "Noto Sans CJK JP",
@@ -81,12 +76,16 @@ def label(name: str, most: int = 26) -> str:
     return name if len(name) <= most else f"{name[: most - 9]}…{name[-8:]}"
 
 
-def target_of(summary: dict[str, Any]) -> str:
-    name = label(summary["target"], 20)
-    return f"log {name}" if summary["transform"] == "log" else name
+def colour_of(model: ModelSettings) -> str:
+    return _MODELS[model.position % len(_MODELS)]
 
 
-def where(table: Table, **values: Any) -> Table:
+def target_of(outcome: Outcome) -> str:
+    name, transform = label(outcome.overview.target, 20), outcome.overview.transform
+    return f"{transform.name} {name}" if transform.multiplies else name
+
+
+def where(table: ResultTable, **values: Any) -> ResultTable:
     """The rows that have the given values; None asks nothing of its column."""
     keep = np.ones(len(next(iter(table.values()))), dtype=bool)
     for key, value in values.items():
@@ -95,8 +94,8 @@ def where(table: Table, **values: Any) -> Table:
     return {key: column[keep] for key, column in table.items()}
 
 
-def on_path(table: Table, penalty: dict[str, Any]) -> Table:
-    return where(table, **{key: penalty[key] for key in ("model", "degree", "l1_ratio", "gamma")})
+def on_path(table: ResultTable, model: ModelSettings) -> ResultTable:
+    return where(table, **model.columns())
 
 
 def plain_ticks(axis: Axis) -> None:
@@ -196,15 +195,13 @@ def legend_below(figure: Figure, *panels: Axes, columns: int = 4) -> None:
 
 
 def _spaced(heights: Array, gap: float) -> Array:
-    """The nearest heights within 0 to 1 that are `gap` apart: an isotonic fit, by pooling."""
+    """The nearest heights within 0 to 1 that are `gap` apart."""
+    # Slow to import, and most figures have no such labels.
+    from scipy.optimize import isotonic_regression
+
     order = np.argsort(-heights, kind="stable")[::-1]
     steps = gap * np.arange(len(order))
-    pools: list[list[float]] = []
-    for value in heights[order] - steps:
-        pools.append([value])
-        while len(pools) > 1 and np.mean(pools[-2]) > np.mean(pools[-1]):
-            pools[-2:] = [pools[-2] + pools[-1]]
-    levels = np.array([np.mean(pool) for pool in pools for _ in pool])
+    levels = isotonic_regression(heights[order] - steps).x
     spaced = np.empty(len(order))
     spaced[order] = np.clip(levels, 0.02, 0.98 - gap * (len(order) - 1)) + steps
     return spaced

@@ -1,10 +1,11 @@
 """A table of rounded text, and the ways in which cells are written."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from regx.phrases import MODEL_NAMES, number, short
+from regx.outcome import ModelSettings
+from regx.phrases import number, short
 
 MOST_ROWS = 20
 
@@ -20,13 +21,15 @@ class View:
     left: int = 1
 
 
+Row = TypeVar("Row")
+# Writes one column of a row of a CSV table.
 Cell = Callable[[dict[str, Any]], str]
 
 
 def view(
     title: str,
-    rows: Sequence[dict[str, Any]],
-    columns: dict[str, Cell],
+    rows: Sequence[Row],
+    columns: Mapping[str, Callable[[Row], str]],
     note: str = "",
     *,
     left: int = 1,
@@ -65,11 +68,11 @@ def signed_percent(value: float) -> str:
     return f"{'+' if value > 0 else ''}{number(value, 3)}%"
 
 
-def model_label(row: dict[str, Any], named: bool = False) -> str:
+def model_label(model: ModelSettings, named: bool = False) -> str:
     """`lasso`, `elastic net (0.5)` or, if `named`, `relaxed lasso (gamma 0.25)`."""
-    blend = {"elastic_net": "l1_ratio", "relaxed_lasso": "gamma"}.get(row["model"], "")
-    setting = f" ({f'{blend} ' * named}{blend_text(row[blend])})" if blend else ""
-    return MODEL_NAMES[row["model"]] + setting
+    if model.searched_value is None:
+        return model.label
+    return f"{model.label} ({f'{model.searched} ' * named}{blend_text(model.searched_value)})"
 
 
 def blend_text(ratio: float) -> str:

@@ -1,85 +1,96 @@
 """Views of `regx cv`."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
-from regx.output.views.base import (
-    MOST_ROWS,
-    Cell,
-    View,
-    cell,
-    digits,
-    model_label,
-    signed_percent,
-    view,
-)
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from regx.output.views.base import MOST_ROWS, View, cell, model_label, signed_percent, view
 from regx.phrases import count, number, short
-from regx.result import Result, records
+from regx.result import records
+
+if TYPE_CHECKING:
+    from regx.experiments.cv.outcome import Contender, CrossCheck, CVOutcome, Estimates
 
 
-def models_view(cv: dict[str, Any]) -> View:
-    selected, models = cv["selected"]["model"], cv["models"]
-    baselines = {n: row for n, row in cv["baselines"].items() if n not in models}
-    rows = [row | {"model": name} for name, row in (baselines | models).items()]
-    varied = len({row.get("degree") for row in rows} - {None, 1}) > 0
+def models_view(cv: CVOutcome) -> View:
+    """A row for each model, after the baselines: guessing the mean, and no penalty."""
+    unpenalised = cv.unpenalised.best.model.name
+    baselines = [] if unpenalised in cv.models else [cv.unpenalised]
+    contenders = [*baselines, *cv.models.values()]
+    varied = any(own.best.model.degree > 1 for own in contenders)
+    ahead = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
+    headline, shown = cv.overview.headline, cv.shown_metric
 
-    def alpha(key: str) -> Cell:
-        return lambda row: "" if row["model"] == "ols" else cell(key, lambda v: short(v, 5))(row)
+    def scores(estimates: Estimates) -> dict[str, str]:
+        score = estimates[shown.name]
+        return {
+            f"CV {shown.label}": f"{score.value:.4f}",
+            f"CV {headline.label}": number(estimates[headline.name].value, 5),
+            "± SE": number(score.standard_error, 2),
+        }
 
-    def standing(row: dict[str, Any]) -> str:
-        ahead = row["model"] == "ols" and any(f["kind"] == "ols_is_better" for f in cv["findings"])
-        return "better" if ahead else "tied" if row["tied"] else ""
+    def standing(own: Contender) -> str:
+        name = own.best.model.name
+        if name == cv.selected.candidate.model.name:
+            return "selected"
+        return "better" if ahead and name == unpenalised else "tied" if own.tied else ""
 
-    r2 = cv["validation"]["metric"] == "r2"
-    columns: dict[str, Cell] = {
-        "model": model_label,
-        "": lambda row: "selected" if row["model"] == selected else standing(row),
-        "CV RMSE": digits("cv_rmse", 5),
-        "CV R2": cell("cv_r2", lambda value: f"{value:.4f}" if r2 else ""),
-        "± SE": digits("cv_r2_se" if r2 else "cv_rmse_se", 2),
-        "degree": cell("degree", lambda degree: str(degree) if varied else ""),
-        "alpha": alpha("alpha"),
-        "alpha 1se": alpha("alpha_1se"),
-        "non-zero": cell("nonzero", "{:,}".format),
-    }
-    strict = "strict" if cv["validation"]["strict_pipeline"] else "NOT strict"
+    def row(own: Contender) -> dict[str, str]:
+        model = own.best.model
+        return {
+            "model": model_label(model),
+            "": standing(own),
+            **scores(own.best.cv),
+            "degree": str(model.degree) if varied else "",
+            "alpha": short(own.best.alpha, 5) if model.has_alpha else "",
+            "alpha 1se": short(own.one_se.alpha, 5) if model.has_alpha else "",
+            "non-zero": f"{own.best.nonzero:,}",
+        }
+
+    mean = {"model": "mean", "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
+    headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
+    headers += ["degree", "alpha", "alpha 1se", "non-zero"]
     note = "Tied: within one standard error of the best."
-    note += " The elastic net's number is its l1_ratio." if "elastic_net" in models else ""
-    note += " The relaxed lasso's is its gamma." if "relaxed_lasso" in models else ""
-    note += " Errors are on the log scale." if cv["transform"] == "log" else ""
-    title = f"Cross-validation ({cv['validation']['description']}, {strict})"
-    return view(title, rows, columns, note, left=2)
+    for model in (own.best.model for own in cv.models.values()):
+        note += f" The {model.label}'s number is its {model.searched}." if model.searched else ""
+    transform = cv.overview.transform
+    note += f" Errors are on the {transform.name} scale." if transform.multiplies else ""
+    strict = "strict" if cv.validation.strict_pipeline else "NOT strict"
+    title = f"Cross-validation ({cv.validation.description}, {strict})"
+    columns = {header: cell(header, str) for header in headers}
+    return view(title, [mean, *map(row, contenders)], columns, note, left=2)
 
 
-def cv_sentences(cv: dict[str, Any]) -> Iterator[str]:
-    selected, rule = cv["selected"], cv["validation"]["rule"]
-    text = f"Selected: {model_label(selected, named=True)}"
-    text += f" of degree {selected['degree']}" if selected["degree"] > 1 else ""
-    text += f" at alpha {short(selected['alpha'], 5)}" if selected["model"] != "ols" else ""
-    text += " (the one-standard-error rule)" if rule == "1se" else ""
-    features = count(len(selected["coefficients"]), "feature")
-    yield f"{text}, with {selected['nonzero']:,} of {features}."
-    if cv["rows"]["test"]:
+def cv_sentences(cv: CVOutcome) -> Iterator[str]:
+    chosen, test = cv.selected.candidate, cv.selected.test
+    text = f"Selected: {model_label(chosen.model, named=True)}"
+    text += f" of degree {chosen.model.degree}" if chosen.model.degree > 1 else ""
+    text += f" at alpha {short(chosen.alpha, 5)}" if chosen.model.has_alpha else ""
+    text += " (the one-standard-error rule)" if cv.validation.rule == "1se" else ""
+    features = count(len(cv.tables["coefficients"]["feature"]), "feature")
+    yield f"{text}, with {chosen.nonzero:,} of {features}."
+    if held_out := cv.overview.rows.test:
         yield (
-            f"On {count(cv['rows']['test'], 'held-out row')}: "
-            f"RMSE {number(selected['test_rmse'], 5)}, MAE {number(selected['test_mae'], 5)}, "
-            f"R2 {number(selected['test_r2'], 3)}."
+            f"On {count(held_out, 'held-out row')}: RMSE {number(test['rmse'], 5)}, "
+            f"MAE {number(test['mae'], 5)}, R2 {number(test['r2'], 3)}."
         )
     else:
         yield "No rows were held out, so there is no test score."
-    if nested := cv.get("nested"):
+    if cv.nested:
+        error = cv.nested.error
         yield (
-            f"Nested CV, which counts the cost of choosing: RMSE {number(nested['cv_rmse'], 5)} "
-            f"± {number(nested['cv_rmse_se'], 2)}."
+            f"Nested CV, which counts the cost of choosing: {cv.overview.headline.label} "
+            f"{number(error.value, 5)} ± {number(error.standard_error, 2)}."
         )
-    if repeats := cv.get("repeats"):
+    if alphas := cv.repeat_alphas:
         yield (
-            f"Over {len(repeats['alphas'])} repeats the chosen alpha ran from "
-            f"{short(repeats['lowest_alpha'])} to {short(repeats['highest_alpha'])}."
+            f"Over {len(alphas)} repeats the chosen alpha ran from "
+            f"{short(min(alphas))} to {short(max(alphas))}."
         )
 
 
-def coefficients_view(cv: Result) -> View:
+def coefficients_view(cv: CVOutcome) -> View:
     rows = sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
     if len(rows) > MOST_ROWS:
         rows = [row for row in rows if row["coefficient"] or row.get("true")]
@@ -92,17 +103,17 @@ def coefficients_view(cv: Result) -> View:
         "change": cell("percent", signed_percent),
         "true": cell("true", short),
     }
-    note = f"Intercept {number(cv.summary['selected']['intercept'], 5)}."
+    note = f"Intercept {number(cv.selected.intercept, 5)}."
     return view("Coefficients", rows, columns, note, rest="coefficients.csv")
 
 
-def cross_check_view(cv: dict[str, Any]) -> View:
-    columns = {
-        "scikit-learn": cell("estimator", str),
-        "warning": cell("warning", str),
-        "largest difference": digits("largest_difference", 2),
-        "non-zero": cell("nonzero", str),
-        "KKT violation": digits("kkt", 2),
+def cross_check_view(cv: CVOutcome) -> View:
+    columns: dict[str, Callable[[CrossCheck], str]] = {
+        "scikit-learn": lambda fit: fit.estimator,
+        "warning": lambda fit: fit.warning or "",
+        "largest difference": lambda fit: number(fit.largest_difference, 2),
+        "non-zero": lambda fit: str(fit.nonzero),
+        "KKT violation": lambda fit: number(fit.kkt, 2),
     }
     note = "Differences from regx are in standardized coefficients; tolerances are the defaults."
-    return view("Cross-check", cv.get("cross_check", []), columns, note, left=2)
+    return view("Cross-check", cv.cross_check, columns, note, left=2)

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from typing import Any
 
+from regx.outcome import Outcome, RowCounts
 from regx.output.views.base import View, cell, view
 from regx.phrases import count, listing
-from regx.result import Result, records
+from regx.result import Finding, records
 
 
-def columns_view(result: Result, most: int) -> View:
+def columns_view(outcome: Outcome, most: int) -> View:
     """Columns that were treated alike share a row when there are too many to list."""
-    rows = records(result.tables["columns"])
+    rows = records(outcome.tables["columns"])
     if len(rows) > most:
         alike: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
         for row in rows:
@@ -30,13 +31,12 @@ def columns_view(result: Result, most: int) -> View:
     return view("Columns", rows, columns, left=3, most=100, rest="report/columns.csv")
 
 
-def fix_label(finding: dict[str, Any]) -> str:
+def fix_label(finding: Finding) -> str:
     """The words before a finding's flags."""
-    return "To undo:" if finding["treatment"] else "To change that:"
+    return "To undo:" if finding.treatment else "To change that:"
 
 
-def rows_sentence(summary: dict[str, Any]) -> str:
-    rows = summary["rows"]
-    text = f"{count(rows['read'], 'row')}: {rows['train']:,} to train, {rows['test']:,} held out"
-    left_out = rows["read"] - rows["train"] - rows["test"]
+def rows_sentence(rows: RowCounts) -> str:
+    text = f"{count(rows.read, 'row')}: {rows.train:,} to train, {rows.test:,} held out"
+    left_out = rows.read - rows.train - rows.test
     return text + (f", {left_out:,} left out" if left_out else "")

@@ -1,31 +1,37 @@
 """Views of `regx paths`."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from regx.output.views.base import (
-    Cell,
     View,
     cell,
     model_label,
     view,
 )
 from regx.phrases import short
-from regx.result import Result, records
+from regx.result import records
+
+if TYPE_CHECKING:
+    from regx.experiments.paths.outcome import PathsOutcome, ShownPath
 
 
-def paths_view(paths: dict[str, Any]) -> View:
-    columns: dict[str, Cell] = {
-        "model": model_label,
-        "alphas": lambda row: f"{len(row['alphas']):,}",
-        "from": lambda row: short(row["alphas"][0]),
-        "to": lambda row: short(row["alphas"][-1]),
-        "non-zero": lambda row: f"{row['nonzero'][0]:,} to {row['nonzero'][-1]:,}",
+def paths_view(paths: PathsOutcome) -> View:
+    columns: dict[str, Callable[[ShownPath], str]] = {
+        "model": lambda path: model_label(path.model),
+        "alphas": lambda path: f"{len(path.alphas):,}",
+        "from": lambda path: short(path.alphas[0]),
+        "to": lambda path: short(path.alphas[-1]),
+        "non-zero": lambda path: f"{path.nonzero[0]:,} to {path.nonzero[-1]:,}",
     }
-    return view("Paths", list(paths["models"].values()), columns)
+    return view("Paths", list(paths.models.values()), columns)
 
 
-def events_view(paths: Result) -> View:
+def events_view(paths: PathsOutcome) -> View:
     history: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for event in records(paths.tables["events"]):
         history[event["feature"]][event["model"]].append(event["alpha"])
@@ -35,13 +41,13 @@ def events_view(paths: Result) -> View:
         return ", ".join(steps if len(steps) <= 3 else [*steps[:2], "...", steps[-1]]) or "never"
 
     rows = [
-        {"feature": name} | {m: story(own[m]) for m in paths.summary["models"]}
+        {"feature": name} | {m: story(own[m]) for m in paths.models}
         for name, own in history.items()
     ]
     sparse = set(paths.tables["events"]["model"])
     columns = {"feature": cell("feature", str)} | {
-        model_label(settings): cell(name, str)
-        for name, settings in paths.summary["models"].items()
+        model_label(path.model): cell(name, str)
+        for name, path in paths.models.items()
         if name in sparse
     }
     note = "The first alpha of the grid, going down, at which each feature is in or out."
@@ -50,7 +56,7 @@ def events_view(paths: Result) -> View:
     )
 
 
-def test_scores_view(paths: Result) -> View:
+def test_scores_view(paths: PathsOutcome) -> View:
     rows = records(paths.tables["points"]) if "test_mse" in paths.tables["points"] else []
     sizes = Counter(row["model"] for row in rows)
     seen: Counter[str] = Counter()
@@ -59,8 +65,13 @@ def test_scores_view(paths: Result) -> View:
         if seen[row["model"]] % -(-sizes[row["model"]] // 8) == 0:
             shown.append(row)
         seen[row["model"]] += 1
+
+    def label(row: dict[str, Any]) -> str:
+        model = paths.models[row["model"]].model
+        return model_label(replace(model, options={name: row[name] for name in model.options}))
+
     columns = {
-        "model": model_label,
+        "model": label,
         "alpha": cell("alpha", short),
         "train MSE": cell("train_mse"),
         "test MSE": cell("test_mse"),

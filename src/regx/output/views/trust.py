@@ -1,68 +1,76 @@
 """Views of `regx duplicates` and `regx stability`."""
 
+from __future__ import annotations
+
 from collections import defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regx.output.views.base import MOST_ROWS, View, cell, digits, model_label, percent, view
-from regx.phrases import MODEL_NAMES, listing, number
-from regx.result import Result, records
+from regx.phrases import listing, number
+from regx.result import records
+
+if TYPE_CHECKING:
+    from regx.engine.families.metrics import Metric
+    from regx.experiments.duplicates.outcome import DuplicatesOutcome, Injection, RedundantGroup
+    from regx.experiments.stability.outcome import StabilityOutcome
 
 
-def redundancy_view(duplicates: Result, most: int = MOST_ROWS) -> View:
-    def relation(group: dict[str, Any]) -> str:
-        if 0 < len(group["equations"]) <= 2:
-            return "; ".join(group["equations"])
-        return listing(group["features"], 5)
+def redundancy_view(duplicates: DuplicatesOutcome, most: int = MOST_ROWS) -> View:
+    def relation(group: RedundantGroup) -> str:
+        if 0 < len(group.equations) <= 2:
+            return "; ".join(group.equations)
+        return listing(group.features, 5)
 
-    rows = [group | {"number": k} for k, group in enumerate(duplicates.summary["groups"], 1)]
+    rows = [
+        {
+            "group": k,
+            "kind": group.kind.replace("_", "-"),
+            "features": relation(group),
+            "least |r|": group.correlation and f"{group.correlation:.3f}",
+        }
+        for k, group in enumerate(duplicates.groups, 1)
+    ]
     if len(rows) > most:
         # Identities first, and then the groups that weigh most in the fits.
-        sizes = np.bincount(
-            duplicates.tables["order"]["group"], np.abs(duplicates.tables["order"]["standardized"])
-        )
-        rows.sort(key=lambda row: (row["kind"] != "identity", -sizes[row["number"]]))
-    columns = {
-        "group": cell("number", str),
-        "kind": cell("kind", lambda kind: kind.replace("_", "-")),
-        "features": relation,
-        "least |r|": cell("correlation", lambda r: f"{r:.3f}"),
-    }
+        order = duplicates.tables["order"]
+        sizes = np.bincount(order["group"], np.abs(order["standardized"]))[1:]
+        is_copy = np.array([group.kind != "identity" for group in duplicates.groups])
+        rows = [rows[k] for k in np.lexsort((-sizes, is_copy))]
+    columns = {key: cell(key, str) for key in ("group", "kind", "features", "least |r|")}
     return view("Redundant groups", rows, columns, left=3, most=most, rest="duplicates/groups.csv")
 
 
-def order_view(duplicates: Result) -> View:
+def order_view(duplicates: DuplicatesOutcome) -> View:
     """A row for each member, and a column for each model."""
     members: dict[tuple[int, str], dict[str, Any]] = defaultdict(dict)
     for row in records(duplicates.tables["order"]):
         given, turned = number(row["standardized"], 5), number(row["standardized_reversed"], 5)
-        moved = row["feature"] in duplicates.summary["models"][row["model"]]["moved_by_order"]
+        moved = row["feature"] in duplicates.models[row["model"]].moved_by_order
         entry = members[row["group"], row["feature"]]
         entry |= {key: row[key] for key in ("group", "feature")}
         entry[row["model"]] = f"{given} > {turned}" if moved else given
         entry["size"] = max(entry.get("size", (False, 0.0)), (moved, abs(row["standardized"])))
     columns = {"group": cell("group", str), "feature": cell("feature", str)}
-    columns |= {
-        model_label(own): cell(name, str) for name, own in duplicates.summary["models"].items()
-    }
+    columns |= {model_label(own.model): cell(name, str) for name, own in duplicates.models.items()}
     note = '"a > b": a becomes b when the group\'s columns are reversed.'
     rows = strongest_groups(list(members.values()), "size")
     return view("Standardized coefficients", rows, columns, note, left=2, rest="order.csv")
 
 
-def resamples_view(duplicates: Result) -> View:
+def resamples_view(duplicates: DuplicatesOutcome) -> View:
     columns = {
         "group": cell("group", str),
         "feature": cell("feature", str),
-        "model": cell("model", MODEL_NAMES.__getitem__),
+        "model": cell("model", lambda name: duplicates.models[name].model.label),
         "kept": cell("frequency", percent),
         "own spread": digits("spread", 3),
         "group's spread": digits("group_spread", 3),
     }
     rows = strongest_groups(records(duplicates.tables["resamples"]), "spread")
     note = "Spreads are deviations, between half-samples, of the effect on a prediction."
-    title = f"Over {duplicates.summary['resamples']} half-samples"
+    title = f"Over {duplicates.resamples} half-samples"
     return view(title, rows, columns, note, left=3, rest="resamples.csv")
 
 
@@ -74,22 +82,22 @@ def strongest_groups(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any
     return sorted(rows, key=lambda row: (largest[row["group"]], -row["group"]), reverse=True)
 
 
-def injection_view(duplicates: dict[str, Any]) -> View:
-    injection = duplicates.get("injection", {"fits": []})
+def injection_view(injection: Injection, headline: Metric) -> View:
+    rows = [fit.columns(headline) | {"model": fit.model.label} for fit in injection.fits]
     columns = {
-        "model": cell("model", MODEL_NAMES.__getitem__),
+        "model": cell("model", str),
         "stage": cell("stage", str),
-        "CV RMSE": digits("cv_rmse", 5),
+        f"CV {headline.label}": digits(f"cv_{headline.name}", 5),
         "column": cell("column"),
         "copy": cell("copy"),
         "column kept": cell("column_frequency", percent),
         "copy kept": cell("copy_frequency", percent),
     }
     note = "Coefficients are per unit; kept is the share of half-samples."
-    return view(f"Adding {injection.get('copy')}", injection["fits"], columns, note, left=2)
+    return view(f"Adding {injection.copy}", rows, columns, note, left=2)
 
 
-def stability_view(stability: dict[str, Any], most: int = MOST_ROWS) -> View:
+def stability_view(stability: StabilityOutcome, most: int = MOST_ROWS) -> View:
     def spread(row: dict[str, Any]) -> str:
         ends = row["spread_low"], row["spread_high"]
         return "" if None in ends else " to ".join(number(end, 3) for end in ends)
@@ -107,7 +115,7 @@ def stability_view(stability: dict[str, Any], most: int = MOST_ROWS) -> View:
     )
     return view(
         "Stability",
-        stability["groups"],
+        records(stability.tables["groups"]),
         columns,
         note,
         left=2,

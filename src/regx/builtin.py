@@ -1,0 +1,225 @@
+"""The built-in data sets. The order of each generator's draws is part of its definition."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from regx.errors import RegxError, did_you_mean
+
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 100_000
+MAX_CELLS = 200_000_000
+MAX_SIZE = 1e12  # of a coefficient, or of the noise
+
+Array = NDArray[np.float64]
+Coefficients = tuple[float, ...] | None  # None draws them at random
+
+
+@dataclass(frozen=True)
+class Builtin:
+    names: tuple[str, ...]
+    x: Array  # rows x columns
+    target: str
+    y: Array
+    truth: dict[str, float] | None  # in the columns' own units
+
+
+_Drawn = tuple[tuple[str, ...], Array, Array, dict[str, float] | None]
+
+
+def generate(name: str, options: Mapping[str, Any]) -> Builtin:
+    """Make a built-in set; `options` may hold text, as a config gives it, or native values."""
+    if name not in _SETS:
+        hint = did_you_mean(name, _SETS) or f"choose from {', '.join(_SETS)}."
+        raise RegxError(f'"{name}" is not a built-in data set.', hint)
+    target, draw = _SETS[name]
+    known = list(inspect.signature(draw).parameters)
+    for key in options:
+        if key not in known:
+            hint = did_you_mean(key, known) or f"it takes {', '.join(known) or 'none'}."
+            raise RegxError(f"data.options.{key}: {name} has no such option.", hint)
+    names, x, y, truth = draw(**{key: _parse(key, value) for key, value in options.items()})
+    return Builtin(names, np.ascontiguousarray(x, float), target, np.asarray(y, float), truth)
+
+
+def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:
+    rng = np.random.default_rng(seed)
+    visits = rng.normal(12000, 2000, rows)
+    impressions = 1.9 * visits + rng.normal(0, 600, rows)
+    clicks = 0.075 * visits + rng.normal(0, 65, rows)
+    discount = rng.uniform(0, 20, rows)
+    dispatch_hours = rng.uniform(0, 7, rows)
+    unrelated = rng.normal(0, 1, rows)
+    y = 40 + 0.008 * visits + 2.2 * discount - 3 * dispatch_hours + rng.normal(0, noise, rows)
+    names = ("visits", "impressions", "clicks", "discount", "dispatch_hours", "noise_column")
+    x = np.column_stack([visits, impressions, clicks, discount, dispatch_hours, unrelated])
+    return names, x, y, _truth(names, [0.008, 0, 0, 2.2, -3, 0])
+
+
+def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> _Drawn:
+    units = {
+        "site_visits": 5000,
+        "email_clicks": 200,
+        "basket_value": 60,
+        "dispatch_delay": 3,
+        "social_views": 10000,
+        "noise_feature": 1,
+    }
+    if rows <= len(units):
+        message = f"data.options.rows: {rows} rows cannot hold 6 centred, orthogonal columns."
+        raise RegxError(message, "ask for 7 or more.")
+    rng = np.random.default_rng(seed)
+    raw = rng.standard_normal((rows, len(units)))
+    z = np.linalg.qr(raw - raw.mean(axis=0))[0] * np.sqrt(rows)
+    effects = np.array([24.0, -17, 11, -8, 0, 0])
+    y = 120 + z @ effects + rng.normal(0, noise, rows)
+    names, scales = tuple(units), np.array(list(units.values()))
+    return names, z * scales, y, _truth(names, effects / scales)
+
+
+def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = False) -> _Drawn:
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(0, 1, rows)
+    y = 40 + 12 * signal + rng.normal(0, noise, rows)
+    names = ("organic_visits", "referral_visits")[:: -1 if reverse else 1]
+    # Only the sum is determined; the even split is the one that no column order favours.
+    return names, np.column_stack([signal, signal]), y, _truth(names, [6, 6])
+
+
+def _sparse_linear(
+    rows: int = 80,
+    columns: int = 30,
+    coefficients: Coefficients = (3.0, -2.0),
+    seed: int = 0,
+    noise: float = 0.5,
+) -> _Drawn:
+    names = _numbered(rows, columns)
+    if coefficients is not None and len(coefficients) > columns:
+        raise RegxError(
+            f"data.options.coefficients: {len(coefficients)} values for {columns} columns.",
+            "give fewer, or raise data.options.columns.",
+        )
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((rows, columns))
+    if coefficients is None:
+        w = rng.standard_normal(columns)
+    else:
+        w = np.pad(coefficients, (0, columns - len(coefficients)))
+    return names, x, x @ w + rng.normal(0, noise, rows), _truth(names, w)
+
+
+def _quadratic(rows: int = 100, seed: int = 42, noise: float = 2) -> _Drawn:
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-3, 3, rows)
+    y = 2 * x**2 - 3 * x + 10 + rng.normal(0, noise, rows)
+    return ("x",), x[:, None], y, {"x": -3.0, "x^2": 2.0}
+
+
+def _make_regression(
+    rows: int = 200, columns: int = 20, informative: int = 5, seed: int = 42, noise: float = 10
+) -> _Drawn:
+    names = _numbered(rows, columns)
+    if informative > columns:
+        raise RegxError(
+            f"data.options.informative: {informative} is more than the {columns} columns.",
+            "lower it, or raise data.options.columns.",
+        )
+    from sklearn.datasets import make_regression
+
+    x, y, w = make_regression(
+        rows, columns, n_informative=informative, noise=noise, coef=True, random_state=seed
+    )
+    # A single coefficient comes back with no axis.
+    return names, x, y, _truth(names, np.atleast_1d(w))
+
+
+def _diabetes() -> _Drawn:
+    from sklearn.datasets import load_diabetes
+
+    table = load_diabetes()
+    return tuple(table.feature_names), table.data, table.target, None
+
+
+def _california() -> _Drawn:
+    from sklearn.datasets import fetch_california_housing
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # each retry warns
+            table = fetch_california_housing(n_retries=1)
+    except Exception as error:  # the network, the archive and the cache each fail in their own way
+        raise RegxError(
+            f"the California housing data could not be downloaded: {error}",
+            f"pass --data FILE, a local copy whose target column is {TARGETS['california']}.",
+        ) from error
+    return tuple(table.feature_names), table.data, table.target, None
+
+
+# Each with its target.
+_SETS: dict[str, tuple[str, Callable[..., _Drawn]]] = {
+    "retail": ("orders", _retail),
+    "retail-orthogonal": ("target", _orthogonal),
+    "retail-twins": ("target", _twins),
+    "sparse-linear": ("y", _sparse_linear),
+    "quadratic": ("y", _quadratic),
+    "make-regression": ("y", _make_regression),
+    "diabetes": ("target", _diabetes),
+    "california": ("MedHouseVal", _california),
+}
+TARGETS: dict[str, str] = {name: target for name, (target, _) in _SETS.items()}
+
+
+def _numbered(rows: int, columns: int) -> tuple[str, ...]:
+    if rows * columns > MAX_CELLS:
+        raise RegxError(
+            f"data.options: {rows:,} rows by {columns:,} columns is over {MAX_CELLS:,} cells.",
+            "ask for fewer rows or columns.",
+        )
+    return tuple(f"x{j}" for j in range(columns))
+
+
+def _truth(names: tuple[str, ...], values: Array | list[float]) -> dict[str, float]:
+    return dict(zip(names, map(float, values), strict=True))
+
+
+def _list_or_random(given: Any) -> Any:
+    if isinstance(given, str | int | float):
+        return None if given == "random" else [given]
+    return given
+
+
+def _whole(low: int, high: int) -> tuple[Any, str]:
+    return Annotated[int, Field(ge=low, le=high)], f"a whole number from {low} to {high:,}"
+
+
+_Values = Annotated[
+    tuple[Annotated[float, Field(ge=-MAX_SIZE, le=MAX_SIZE)], ...], Field(min_length=1)
+]
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    "rows": _whole(2, MAX_ROWS),
+    "columns": _whole(1, MAX_COLUMNS),
+    "informative": _whole(0, MAX_COLUMNS),
+    "seed": _whole(0, 2**32 - 1),
+    "noise": (Annotated[float, Field(ge=0, le=MAX_SIZE)], f"a deviation from 0 to {MAX_SIZE:g}"),
+    "reverse": (bool, "true or false"),
+    "coefficients": (
+        Annotated[_Values | None, BeforeValidator(_list_or_random)],
+        f"random, or a list of numbers no larger than {MAX_SIZE:g}",
+    ),
+}
+
+
+def _parse(key: str, value: Any) -> Any:
+    kind, wanted = _OPTIONS[key]
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError:
+        given = str(value)
+        hint = did_you_mean(given, ["random"]) if key == "coefficients" else None
+        message = f'data.options.{key}: expected {wanted}, but got "{given[:60]}".'
+        raise RegxError(message, hint) from None

@@ -1,0 +1,54 @@
+"""Least squares. Its loss is a quadratic, so everything follows from the rows' moments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regx.engine.arrays import Vector
+from regx.engine.families.family import Family, Objective
+from regx.engine.families.metrics import MAE, MSE, R2, RMSE, Errors
+from regx.engine.families.quadratic_model import quadratic_problem
+from regx.engine.path import CoefficientPath
+from regx.engine.rows.moments import Moments
+from regx.engine.rows.samples import Sample
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.solution import Solution
+from regx.engine.terms.constraints import Constraints
+from regx.engine.terms.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class LeastSquares(Objective):
+    def minimise(self, solver: Callable[[Problem], Solution]) -> tuple[Solution, Vector]:
+        solution = solver(self.problem)
+        return solution, np.full(len(solution.u), self.preparation.centre.mean[-1])
+
+
+class Gaussian(Family):
+    headline = RMSE
+    cv_metrics = (RMSE, MSE, R2)
+    test_metrics = (RMSE, MSE, MAE, R2)
+
+    def objective(
+        self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
+    ) -> Objective:
+        def exact_features() -> Moments:
+            return preparation.apply(sample.factored().moments())
+
+        return LeastSquares(
+            preparation, quadratic_problem(preparation, features, exact_features, constraints)
+        )
+
+    def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
+        columns, slopes = path.preparation.on_basis(path.support, path.slopes)
+        centre = path.preparation.centre
+        errors, accurate = sample.moments().errors(columns, slopes, centre)
+        if not accurate:
+            errors = sample.factored().moments().errors(columns, slopes, centre)[0]
+        return errors
+
+    def null_errors(self, preparation: Preparation, sample: Sample) -> Errors:
+        moments, no_columns = sample.moments(), np.zeros(0, dtype=np.int64)
+        errors, _ = moments.errors(no_columns, np.zeros((1, 0)), preparation.centre)
+        return Errors(float(errors[0]), moments.target_variance)

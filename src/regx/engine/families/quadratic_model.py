@@ -1,0 +1,78 @@
+"""From the moments of prepared rows to the problem that the solvers take."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.jit import MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
+from regx.engine.rows.moments import Moments
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.quadratic import Quadratic
+from regx.engine.terms.constraints import Constraints
+from regx.engine.terms.preparation import Preparation
+
+
+def quadratic_problem(
+    preparation: Preparation,
+    features: Moments,
+    exact_features: Callable[[], Moments],
+    constraints: Constraints,
+) -> Problem:
+    """Least squares on the features, each divided by the deviation that the preparation learned.
+
+    `exact_features` gives the same moments unsquared, should a solver need more digits.
+    """
+    live = preparation.deviation > 0
+    unit = np.where(live, preparation.deviation, 1.0)
+    # The target, which is last, keeps its units.
+    multiplier = 1 / np.sqrt(features.weight) / np.append(unit, 1.0) * np.append(live, True)
+    x = y = cross = None
+    if features.gram is None:
+        x, y, xty = _scaled_rows(features, multiplier)
+    else:
+        cross = features.gram[:-1, :-1] * multiplier[:-1]
+        cross *= multiplier[:-1, None]
+        xty = features.gram[-1, :-1] * multiplier[:-1] * multiplier[-1]
+    loss = Quadratic(
+        xty=xty,
+        y_norm=float(np.sqrt(max(features.squares[-1], 0.0) / features.weight)),
+        weight=features.weight,
+        size=features.size,
+        live=live,
+        offset_ratio=np.abs(preparation.mean) / unit * live,
+        cross=cross,
+        x=x,
+        y=y,
+        factorise=lambda: _scaled_rows(exact_features(), multiplier)[:2],
+    )
+    ids = slice(None) if preparation.mapping is None else preparation.ids
+    return Problem(
+        loss,
+        standardised=preparation.standardised,
+        penalty_scale=np.where(live, preparation.scale / unit, 1.0),
+        factor=constraints.factor[ids],
+        low=np.where(live, constraints.low[ids] * unit, 0.0),
+        high=np.where(live, constraints.high[ids] * unit, 0.0),
+        groups=constraints.groups[ids],
+    )
+
+
+def _scaled_rows(moments: Moments, multiplier: Vector) -> tuple[Matrix, Vector, Vector]:
+    """The pieces, scaled and stacked, as x and y; and x'y."""
+    height, width = sum(len(piece) for piece in moments.pieces), len(multiplier) - 1
+    x, y, xty, start = np.empty((height, width)), np.empty(height), np.zeros(width), 0
+    for piece in moments.pieces:
+        _scale(np.ascontiguousarray(piece), multiplier, x[start:], y[start:], xty)
+        start += len(piece)
+    return x, y, xty
+
+
+@kernel(VOID(MATRIX_IN, VECTOR_IN, MATRIX, VECTOR, VECTOR))
+def _scale(piece: Matrix, multiplier: Vector, x: Matrix, y: Vector, xty: Vector) -> None:
+    for i in range(len(piece)):
+        source, row = piece[i], x[i]
+        y[i] = target = source[-1] * multiplier[-1]
+        for j in range(len(row)):
+            row[j] = scaled = source[j] * multiplier[j]
+            xty[j] += target * scaled

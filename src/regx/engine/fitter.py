@@ -1,0 +1,117 @@
+"""From rows and a penalty to certified coefficients: prepare, minimise, and check."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.families.family import Family, Objective
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.penalty import Penalty
+from regx.engine.rows.samples import Sample
+from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.solution import Solution
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.constraints import Constraints
+from regx.engine.terms.preparation import Preparation, learn_preparation
+from regx.errors import FitError
+
+
+@dataclass(frozen=True)
+class Design:
+    """Everything about a fit but its rows and its penalty."""
+
+    family: Family
+    basis: Basis
+    standardise: bool
+    constraints: Constraints
+
+    @staticmethod
+    def of(basis: Basis, standardise: bool = True) -> "Design":
+        """Least squares, with no constraints yet."""
+        return Design(Gaussian(), basis, standardise, Constraints.none(basis))
+
+
+class Fitter:
+    """Fits any number of paths to one sample, which it prepares once for each degree.
+
+    `leaked` has preparations from more rows, by degree, to use in place of the sample's own.
+    """
+
+    def __init__(
+        self, design: Design, sample: Sample, leaked: Mapping[int, Preparation] | None = None
+    ) -> None:
+        self.design, self.sample, self._leaked = design, sample, leaked or {}
+        self._objectives: dict[int, Objective] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Fitter, (self.design, self.sample, self._leaked)
+
+    def objective(self, degree: int = 1) -> Objective:
+        if degree not in self._objectives:
+            design, sample = self.design, self.sample
+            moments = sample.moments() if sample.partition.exact else sample.moments().squared()
+            preparation, features = learn_preparation(
+                design.basis, moments, degree, design.standardise, self._leaked.get(degree)
+            )
+            self._objectives[degree] = design.family.objective(
+                sample, preparation, features, design.constraints
+            )
+        return self._objectives[degree]
+
+    def fit(
+        self,
+        penalty: Penalty,
+        alphas: Sequence[float] | Vector,
+        max_groups: int | None = None,
+        order: Index | None = None,
+    ) -> CoefficientPath:
+        """The path at falling alphas, up to the first with more than `max_groups` groups.
+
+        `order` is that in which the solver meets the features, which decides only ties.
+        """
+        objective, grid = self.objective(penalty.degree), np.array(alphas, dtype=np.float64)
+
+        def solver(problem: Problem) -> Solution:
+            if order is None:
+                return penalty.solve(problem, grid, max_groups)
+            return penalty.solve(problem.take(order), grid, max_groups).renumbered(order)
+
+        solution, at_mean = objective.minimise(solver)
+        if not (certified := solution.kkt <= TOLERANCE).all():
+            point = int(np.argmin(certified))
+            raise FitError(
+                f"the {penalty.name} fit at alpha {grid[point]:.6g} cannot be certified: its "
+                f"optimality violation is {solution.kkt[point]:.2g}, and the limit is {TOLERANCE}.",
+                "use larger alphas, or remove columns that are nearly copies of others.",
+            )
+        return CoefficientPath(
+            penalty,
+            grid[: len(solution.u)],
+            objective.preparation,
+            solution.support,
+            self._in_own_units(objective, solution),
+            at_mean,
+            solution.kkt,
+            solution.unique,
+        )
+
+    def deviance(self, path: CoefficientPath, sample: Sample | None = None) -> Vector:
+        """The mean deviance at each alpha, on other rows or on the fitter's own."""
+        return self.design.family.deviance(path, sample or self.sample)
+
+    def _in_own_units(self, objective: Objective, solution: Solution) -> Matrix:
+        preparation, problem = objective.preparation, objective.problem
+        support, u, limits = solution.support, solution.u, self.design.constraints
+        deviation = preparation.deviation[support]
+        slopes = u / np.where(deviation > 0, deviation, 1.0)
+        if problem.bounded:
+            # A coefficient at a bound is that bound, not the bound rescaled there and back.
+            ids = preparation.ids[support]
+            for scaled, bound in ((problem.low, limits.low), (problem.high, limits.high)):
+                slopes = np.where((u == scaled[support]) & (u != 0), bound[ids], slopes)
+        return slopes

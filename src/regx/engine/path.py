@@ -1,0 +1,64 @@
+"""What a fit returns."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.penalties.penalty import Penalty
+from regx.engine.terms.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class CoefficientPath:
+    """A row of `slopes` for each alpha, on the features in `support`; all others are zero.
+
+    Slopes are in the columns' own units.
+    """
+
+    penalty: Penalty
+    alphas: Vector
+    preparation: Preparation
+    support: Index
+    slopes: Matrix
+    # The fitted value where every feature is at its training mean.
+    at_mean: Vector
+    # Each point's violation of the optimality conditions.
+    kkt: Vector
+    # False if an unpenalised point is one of many solutions.
+    unique: bool
+
+    @property
+    def coefficients(self) -> Matrix:
+        """Alphas by all the features."""
+        dense = np.zeros((len(self.alphas), len(self.preparation.ids)))
+        # Adding zero turns -0.0 into 0.0.
+        dense[:, self.support] = self.slopes + 0.0
+        return dense
+
+    @property
+    def standardized(self) -> Matrix:
+        return self.coefficients * self.preparation.deviation
+
+    @property
+    def intercepts(self) -> Vector:
+        return np.asarray(self.at_mean - self.slopes @ self.preparation.mean[self.support])
+
+    @property
+    def nonzero(self) -> Index:
+        return np.asarray(np.count_nonzero(self.slopes, axis=1))
+
+    @property
+    def max_kkt(self) -> float:
+        return float(self.kkt.max(initial=0.0))
+
+    def at(self, point: int) -> "CoefficientPath":
+        """The path of one point."""
+        own = [point]
+        return replace(
+            self,
+            alphas=self.alphas[own],
+            slopes=self.slopes[own],
+            at_mean=self.at_mean[own],
+            kkt=self.kkt[own],
+        )

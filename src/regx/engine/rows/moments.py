@@ -1,0 +1,249 @@
+"""All that least squares needs to know of a set of rows, in a form that merges."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from regx.engine.arrays import EPS, Index, Matrix, Vector
+from regx.engine.jit import (
+    FLOAT,
+    INDEX,
+    INDEX_IN,
+    MATRIX,
+    MATRIX_IN,
+    VECTOR,
+    VECTOR_IN,
+    VOID,
+    kernel,
+)
+from regx.engine.rows.blocks import Block
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The weight, means and centred cross-products of [X, y].
+
+    The cross-products are `gram` plus P'P for each P in `pieces`. Without a `gram` nothing has
+    been squared, so the pieces keep every digit of the rows, and take no more room than they do.
+    The mean is `origin + offset`, where the origin is one of the rows: a constant column then has
+    exactly no spread, and a column far from zero loses nothing to its size.
+    """
+
+    rows: int
+    weight: float
+    origin: Vector
+    offset: Vector
+    gram: Matrix | None = None
+    pieces: tuple[Matrix, ...] = ()
+    # `squares`, where a merge has them already. That saves wide data a pass over every piece.
+    known_squares: Vector | None = None
+
+    @cached_property
+    def mean(self) -> Vector:
+        return self.origin + self.offset
+
+    @property
+    def size(self) -> float:
+        """The number of rows, where a weight above one counts as repeated rows."""
+        return max(self.weight, float(self.rows))
+
+    @cached_property
+    def squares(self) -> Vector:
+        """The diagonal of the cross-products."""
+        if self.known_squares is not None:
+            return self.known_squares
+        total = np.zeros(len(self.origin)) if self.gram is None else np.diag(self.gram).copy()
+        for piece in self.pieces:
+            total += np.einsum("ij,ij->j", piece, piece)
+        return total
+
+    @property
+    def target_variance(self) -> float:
+        return float(self.squares[-1]) / self.weight
+
+    def squared(self) -> "Moments":
+        """The same moments, with the pieces multiplied out into the Gram matrix."""
+        if self.gram is not None and not self.pieces:
+            return self
+        stacked = self._stacked()
+        with np.errstate(over="ignore", invalid="ignore"):
+            gram = stacked.T @ stacked
+        if self.gram is not None:
+            gram += self.gram
+        return replace(self, gram=gram, pieces=(), known_squares=None)
+
+    def compact(self, exact: bool, tallest: float = 2.0) -> "Moments":
+        """Reduce pieces that are over `tallest` times their width: by QR if `exact`, or square."""
+        if sum(len(piece) for piece in self.pieces) <= tallest * len(self.origin):
+            return self
+        if exact:
+            factor = np.asarray(np.linalg.qr(self._stacked(), mode="r"))
+            return replace(self, pieces=(factor,), known_squares=None)
+        return self.squared()
+
+    def errors(self, columns: Index, slopes: Matrix, fitted: "Moments") -> tuple[Vector, bool]:
+        """The mean squared error on these rows of each row of slopes, which pass through the mean
+        of the `fitted` rows.
+
+        With v = (-slopes, 1), cross-products S and the gap d between the two means, the error is
+        v'Sv / weight + (v'd)^2. The flag says whether v'Sv kept eight digits through cancellation.
+        """
+        used = np.append(columns, len(self.origin) - 1)
+        whole = len(used) == len(self.origin)
+        v = np.column_stack([-slopes, np.ones(len(slopes))])
+        gap = (self.origin - fitted.origin) + (self.offset - fitted.offset)
+        scatter, rounding = np.zeros(len(v)), np.zeros(len(v))
+        if self.pieces:
+            stacked = self._stacked()
+            scatter += np.square(v @ (stacked if whole else stacked[:, used]).T).sum(axis=1)
+        if self.gram is not None:
+            gram = self.gram if whole else self.gram[np.ix_(used, used)]
+            scatter += np.einsum("ij,ij->i", v @ gram, v)
+            rounding = EPS * np.square(np.abs(v) @ np.sqrt(np.diag(gram))) / self.weight
+        errors = scatter / self.weight + np.square(v @ gap[used])
+        return errors, bool(np.all(rounding <= 1e-8 * errors))
+
+    def _stacked(self) -> Matrix:
+        if len(self.pieces) == 1:
+            return self.pieces[0]
+        return np.vstack([np.empty((0, len(self.origin))), *self.pieces])
+
+
+def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments]]:
+    """The moments of the rows under each label that is not negative."""
+    rows = np.flatnonzero(labels >= 0)
+    names, subsets, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+    width, ends = block.x.shape[1] + 1, np.cumsum(sizes)
+    weights = np.ones(len(labels)) if block.weights is None else np.ascontiguousarray(block.weights)
+    centred, totals = np.empty((len(rows), width)), np.zeros(len(names))
+    origins, offsets = np.empty((len(names), width)), np.zeros((len(names), width))
+    roots, y = np.empty(len(rows)), np.ascontiguousarray(block.y)
+    _centre(
+        block.x, y, weights, rows, subsets, ends - sizes, centred, roots, origins, offsets, totals
+    )
+    for k, (name, size, end) in enumerate(zip(names.tolist(), sizes.tolist(), ends, strict=True)):
+        piece = centred[end - size : end]
+        # A small piece may be kept for long, and as a view it would keep the large ones alive.
+        pieces = (piece.copy() if size <= 2 * width < sizes.max() else piece,) if size > 1 else ()
+        offset = offsets[k] if size > 1 else _zeros(width)
+        yield name, Moments(size, float(totals[k]), origins[k], offset, None, pieces)
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """The moments of all the parts' rows together.
+
+    Joining weights a and b whose means differ by d adds ab/(a + b) dd' to the cross-products:
+    one more row among the pieces.
+    """
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    offset, weight = first.offset.copy(), first.weight
+    between = np.empty((len(parts) - 1, len(offset)))
+    larger, squares = [part for part in parts if part.rows > 1], np.zeros(len(offset))
+    for part in larger:
+        squares += part.squares
+    for part, row in zip(parts[1:], between, strict=True):
+        weight = _join(
+            first.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
+        )
+    grams = [part.gram for part in parts if part.gram is not None]
+    gram = grams[0] if grams else None
+    if len(grams) > 1:
+        gram = grams[0] + grams[1]
+        for other in grams[2:]:
+            gram += other
+    pieces = (*(piece for part in larger for piece in part.pieces), between)
+    rows = sum(part.rows for part in parts)
+    return Moments(rows, weight, first.origin, offset, gram, pieces, squares)
+
+
+@lru_cache(maxsize=4)
+def _zeros(width: int) -> Vector:
+    """Single rows share their offset, which halves their size."""
+    zeros = np.zeros(width)
+    zeros.flags.writeable = False
+    return zeros
+
+
+@kernel(FLOAT(VECTOR_IN, VECTOR, FLOAT, VECTOR_IN, VECTOR_IN, FLOAT, VECTOR, VECTOR), reorder=False)
+def _join(
+    origin: Vector,
+    offset: Vector,
+    weight: float,
+    other_origin: Vector,
+    other_offset: Vector,
+    other_weight: float,
+    row: Vector,
+    squares: Vector,
+) -> float:
+    """Merge another mean into `offset`, write the `row` that their gap adds; return the weight."""
+    share = other_weight / (weight + other_weight)
+    root = np.sqrt(weight * share)
+    for j in range(len(row)):
+        gap = (other_origin[j] - origin[j]) + (other_offset[j] - offset[j])
+        offset[j] += share * gap
+        row[j] = root * gap
+        squares[j] += row[j] * row[j]
+    return weight + other_weight
+
+
+@kernel(
+    VOID(
+        MATRIX_IN,
+        VECTOR_IN,
+        VECTOR_IN,
+        INDEX_IN,
+        INDEX_IN,
+        INDEX,
+        MATRIX,
+        VECTOR,
+        MATRIX,
+        MATRIX,
+        VECTOR,
+    ),
+    reorder=False,
+)
+def _centre(
+    x: Matrix,
+    y: Vector,
+    weights: Vector,
+    rows: Index,
+    subsets: Index,
+    places: Index,
+    out: Matrix,
+    roots: Vector,
+    origins: Matrix,
+    offsets: Matrix,
+    totals: Vector,
+) -> None:
+    """Sort sqrt(weight) * ([x, y] - its subset's mean) into `out`, each subset from its place on.
+
+    The rows are read in their own order, which memory serves several times faster than a gather.
+    """
+    width = x.shape[1]
+    for i in range(len(rows)):
+        subset, source, weight = subsets[i], x[rows[i]], weights[rows[i]]
+        origin, offset, row = origins[subset], offsets[subset], out[places[subset]]
+        if totals[subset] == 0:
+            for j in range(width):
+                origin[j] = source[j]
+            origin[width] = y[rows[i]]
+        for j in range(width):
+            row[j] = shifted = source[j] - origin[j]
+            offset[j] += weight * shifted
+        row[width] = y[rows[i]] - origin[width]
+        offset[width] += weight * row[width]
+        roots[places[subset]] = np.sqrt(weight)
+        totals[subset] += weight
+        places[subset] += 1
+    for subset in range(len(totals)):
+        offset = offsets[subset]
+        for j in range(width + 1):
+            offset[j] /= totals[subset]
+        for i in range(places[subset - 1] if subset else 0, places[subset]):
+            row, root = out[i], roots[i]
+            for j in range(width + 1):
+                row[j] = (row[j] - offset[j]) * root

@@ -1,0 +1,172 @@
+"""Sets of rows to fit or to validate on.
+
+One pass over the table sorts the rows' moments into disjoint subsets, such as the folds. Every
+training set is then a merge of some subsets, and needs no further pass.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from regx.engine.arrays import Index
+from regx.engine.pool import Out, Pool
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.moments import Moments, merge, moments_by_label
+
+# Below this width a fit is mostly interpreter time, which threads only slow down.
+THREADED_WIDTH = 48
+
+
+class Expansion(Protocol):
+    """Turns rows of the table into the columns whose moments are taken: see `terms.basis`."""
+
+    width: int
+
+    def check_size(self, rows: int) -> None: ...
+
+    def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]: ...
+
+
+class _Source(NamedTuple):
+    rows: Rows
+    basis: Expansion
+    labels: Index
+
+
+class Partition:
+    """The moments of disjoint subsets of the rows.
+
+    They are Gram matrices or, if `exact`, factors of them, which lose no digits to squaring.
+    """
+
+    def __init__(self, moments: Sequence[Moments], exact: bool, source: _Source | None) -> None:
+        self.moments, self.exact, self._source = moments, exact, source
+        self._factored: Partition | None = None
+        self._spans: dict[tuple[int, int], Moments] = {}
+        self._lock = threading.Lock()
+
+    @staticmethod
+    def gather(rows: Rows, basis: Expansion, labels: Index, exact: bool = False) -> "Partition":
+        """Row i goes to subset `labels[i]`, or nowhere if that is negative. None may be empty."""
+        used = int(np.count_nonzero(labels >= 0))
+        basis.check_size(used)
+        exact = exact or used < basis.width
+        subsets: dict[int, Moments] = {}
+        for _, found in rows.map(partial(_block_moments, basis, exact), labels, "Taking moments"):
+            _add(subsets, found.items(), exact)
+        pool = rows.pool.local() if basis.width >= THREADED_WIDTH else Pool()
+        ordered = (subsets.pop(k) for k in range(len(subsets)))
+        moments = list(pool.map(partial(_for_reuse, exact), ordered))
+        return Partition(moments, exact, _Source(rows, basis, labels))
+
+    @property
+    def source(self) -> _Source:
+        assert self._source is not None, "a sample on a cluster's worker has only its moments"
+        return self._source
+
+    def factored(self) -> "Partition":
+        """The same subsets with exact moments. That takes one more pass, at most once."""
+        if self.exact:
+            return self
+        with self._lock:
+            if self._factored is None:
+                self._factored = Partition.gather(*self.source, exact=True)
+        return self._factored
+
+    def sample(self, *runs: range) -> "Sample":
+        """The rows of the given runs of subsets, or of all of them."""
+        return Sample(self, runs or (range(len(self.moments)),))
+
+    def cover(self, run: range, start: int, stop: int) -> Iterator[Moments]:
+        """The moments of a run, as the fewest halves, quarters and so on of subsets start..stop.
+
+        They are kept, so leaving each of n subsets out in turn costs n log n merges, not n^2.
+        """
+        if run.start <= start and stop <= run.stop:
+            yield self._span(start, stop)
+        elif run and run.start < stop and start < run.stop:
+            middle = (start + stop) // 2
+            yield from self.cover(run, start, middle)
+            yield from self.cover(run, middle, stop)
+
+    def _span(self, start: int, stop: int) -> Moments:
+        if stop - start == 1:
+            return self.moments[start]
+        if (start, stop) not in self._spans:
+            middle = (start + stop) // 2
+            merged = merge([self._span(start, middle), self._span(middle, stop)])
+            self._spans[start, stop] = _for_reuse(self.exact, merged)
+        return self._spans[start, stop]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of one fit or of one validation, whether they are in memory, in a file or remote."""
+
+    partition: Partition
+    runs: tuple[range, ...]
+
+    @staticmethod
+    def of(rows: Rows, basis: Expansion, labels: Index | None = None) -> "Sample":
+        """The rows whose label is 0, or all of them."""
+        labels = np.zeros(rows.count, np.int8) if labels is None else labels
+        return Partition.gather(rows, basis, labels).sample()
+
+    def moments(self) -> Moments:
+        own = self.partition.moments
+        parts: list[Moments] = []
+        for run in self.runs:
+            parts += [own[run.start]] if len(run) == 1 else self.partition.cover(run, 0, len(own))
+        return merge(parts)
+
+    def factored(self) -> "Sample":
+        """The same rows, with moments that lose no digits to squaring."""
+        return Sample(self.partition.factored(), self.runs)
+
+    def map(self, task: Callable[[Block], Out], label: str = "") -> Iterator[Out]:
+        """One pass over the table: `task` of the sample's rows in each block, in order."""
+        rows, _, labels = self.partition.source
+        subsets = [k for run in self.runs for k in run]
+        return (out for _, out in rows.map(partial(_on_own_rows, task, subsets), labels, label))
+
+    def pool_for_fits(self, pool: Pool) -> Pool:
+        """Fits go to a cluster only with wide data, where they, not the rows, are the work."""
+        if len(self.partition.moments[0].origin) < THREADED_WIDTH:
+            return replace(pool, jobs=1, cluster=None)
+        return pool if self.partition.exact else pool.local()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_moments, (self.factored().moments(),)
+
+
+def _from_moments(moments: Moments) -> Sample:
+    return Partition([moments], exact=True, source=None).sample()
+
+
+def _on_own_rows(
+    task: Callable[[Block], Out], subsets: list[int], block: Block, labels: Index
+) -> Out:
+    return task(block.take(np.flatnonzero(np.isin(labels, subsets))))
+
+
+def _block_moments(
+    basis: Expansion, exact: bool, block: Block, labels: Index
+) -> dict[int, Moments]:
+    subsets: dict[int, Moments] = {}
+    for cut, chunk in basis.expand_in_chunks(block):
+        _add(subsets, moments_by_label(chunk, labels[cut]), exact)
+    return subsets
+
+
+def _add(subsets: dict[int, Moments], found: Iterable[tuple[int, Moments]], exact: bool) -> None:
+    for k, moments in found:
+        subsets[k] = (merge([subsets[k], moments]) if k in subsets else moments).compact(exact)
+
+
+def _for_reuse(exact: bool, moments: Moments) -> Moments:
+    """Moments that will be used many times are worth squaring sooner."""
+    return moments.compact(exact, 2.0 if exact else 0.5)

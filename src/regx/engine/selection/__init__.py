@@ -1,0 +1,1 @@
+"""What takes many fits: cross-validation, resampling, and finding redundant features."""

@@ -1,0 +1,67 @@
+"""The training rows cut into folds, with the moments that every model's fits share."""
+
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from regx.engine.arrays import Index
+from regx.engine.fitter import Design, Fitter
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.penalty import Penalty
+from regx.engine.pool import Pool
+from regx.engine.rows.blocks import Rows
+from regx.engine.rows.samples import Partition
+from regx.engine.rows.splits import Fold, Labels, Splitter
+from regx.engine.terms.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class Folds:
+    # Fits all the training rows.
+    fitter: Fitter
+    # Of all the repeats, in order.
+    folds: list[Fold]
+    pool: Pool
+    repeats: int = 1
+    # If not, every fold is prepared as all the training rows are, which leaks.
+    strict: bool = True
+
+    def leaked(self, degrees: Iterable[int]) -> dict[int, Preparation] | None:
+        if self.strict:
+            return None
+        return {degree: self.fitter.objective(degree).preparation for degree in degrees}
+
+    def refit(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:
+        """The fit of each fold of the first repeat at one alpha, as the search made it."""
+        folds, leaked = self.folds[: len(self.folds) // self.repeats], self.leaked([penalty.degree])
+        fitters = (Fitter(self.fitter.design, fold.train, leaked) for fold in folds)
+        task = operator.methodcaller("fit", penalty, [alpha])
+        pool = self.fitter.sample.pool_for_fits(self.pool)
+        return list(pool.map(task, fitters, "Refitting", len(folds)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelledFolds(Folds):
+    """Folds that a `Splitter` made, so that each row's own is known."""
+
+    # Of the first repeat.
+    labels: Labels
+    # How many groups the rows come in, if they do.
+    groups: int | None
+
+    @staticmethod
+    def split(
+        design: Design, rows: Rows, splitter: Splitter, train: Index, pool: Pool, strict: bool
+    ) -> "LabelledFolds":
+        """One pass over the table for each repeat."""
+        gathered = (
+            (labels, Partition.gather(rows, design.basis, labels.subsets))
+            for labels in splitter.labels(train)
+        )
+        first, partition = next(gathered)
+        folds = first.folds(partition) + [f for labels, own in gathered for f in labels.folds(own)]
+        fitter = Fitter(design, partition.sample())
+        groups = splitter.count_groups(train)
+        return LabelledFolds(
+            fitter, folds, pool, splitter.repeats, strict, labels=first, groups=groups
+        )

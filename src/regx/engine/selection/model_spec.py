@@ -1,0 +1,51 @@
+"""One model of a search: its kind of penalty, and the settings and alphas to try it at."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from regx.engine.arrays import Vector
+from regx.engine.fitter import Fitter
+from regx.engine.penalties.grids import RelativeGrid
+from regx.engine.penalties.penalty import Penalty
+
+MAX_CANDIDATES = 200_000
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    penalty: type[Penalty]
+    # None is an automatic grid, which may grow.
+    alphas: Sequence[float] | RelativeGrid | None = None
+    # The penalty's options, where they are not the defaults.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    # Whether to try only the middle one of the searched values.
+    middle_only: bool = False
+
+    @property
+    def all_options(self) -> dict[str, Any]:
+        return {own.name: self.options.get(own.name, own.default) for own in self.penalty.options}
+
+    @property
+    def candidate_count(self) -> int:
+        """At one degree. An automatic grid counts as it starts."""
+        alphas = self.alphas or RelativeGrid()
+        count = alphas.count if isinstance(alphas, RelativeGrid) else len(alphas)
+        return count * self.penalty.variant_count(self.all_options) if self.penalty.has_alpha else 1
+
+    def penalties(self, fitter: Fitter, degree: int) -> list[Penalty]:
+        found = self.penalty.variants(self.all_options, degree, fitter.objective(degree).problem)
+        return [found[len(found) // 2]] if self.middle_only else found
+
+    def grids(self, fitter: Fitter, degrees: Sequence[int]) -> dict[Penalty, Vector]:
+        """Falling alphas for each of the model's penalties."""
+        penalties = [p for degree in degrees for p in self.penalties(fitter, degree)]
+        return {penalty: self._alphas(fitter, penalty) for penalty in penalties}
+
+    def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
+        alphas = self.alphas if penalty.has_alpha else None
+        if alphas is None or isinstance(alphas, RelativeGrid):
+            return penalty.grid(fitter.objective(penalty.degree).problem, alphas)
+        return np.unique(np.asarray(alphas, dtype=np.float64))[::-1]

@@ -1,0 +1,1 @@
+"""Solvers for one penalised quadratic problem, and the certificate that checks their answers."""

@@ -1,0 +1,378 @@
+"""The compiled active-set solver for the lasso, the elastic net and anything with bounds.
+
+Each coefficient either rests (at zero or at a bound) or is active, with a fixed sign. On the
+active set the objective is a quadratic, which a Cholesky factor U'U solves exactly. A step towards
+that solution stops where a coefficient comes to rest; once a whole step is taken, resting
+coefficients that violate the optimality conditions are let in. The objective falls each time, so
+this ends, and it ends on an exact solve. The factor is updated as columns come and go.
+
+Numba's cache watches only a function's own file, so kernels that call each other share this one.
+"""
+
+from typing import NamedTuple
+
+import llvmlite.binding
+import numpy as np
+from numba import types
+from numba.extending import get_cython_function_address
+from numpy.typing import NDArray
+
+from regx.engine.arrays import EPS, Index, Matrix, Vector
+from regx.engine.jit import (
+    FLOAT,
+    INDEX,
+    INT,
+    MATRIX,
+    MATRIX_IN,
+    VECTOR,
+    VECTOR_IN,
+    VOID,
+    kernel,
+)
+from regx.engine.solvers.problem import Problem
+
+# A violation below this share of the penalty is no reason to enter.
+ENTRY = 1e-9
+# A column whose pivot is below this share of its diagonal depends on the active ones.
+DEPENDENT = 1e-8
+
+# Linked by name, because a kernel that holds a function's address cannot be cached.
+llvmlite.binding.add_symbol(
+    "regx_dpotrf", get_cython_function_address("scipy.linalg.cython_lapack", "dpotrf")
+)
+_dpotrf = types.ExternalFunction("regx_dpotrf", VOID(*[types.voidptr] * 5))
+
+
+@kernel(VOID(MATRIX, INT, VECTOR), inner=True)
+def _forward(factor: Matrix, k: int, b: Vector) -> None:
+    """Solve U'z = b in place, four rows of U at a time."""
+    i = 0
+    while i + 4 <= k:
+        r0, r1, r2, r3 = factor[i], factor[i + 1], factor[i + 2], factor[i + 3]
+        z0 = b[i] / r0[i]
+        z1 = (b[i + 1] - z0 * r0[i + 1]) / r1[i + 1]
+        z2 = (b[i + 2] - z0 * r0[i + 2] - z1 * r1[i + 2]) / r2[i + 2]
+        z3 = (b[i + 3] - z0 * r0[i + 3] - z1 * r1[i + 3] - z2 * r2[i + 3]) / r3[i + 3]
+        b[i], b[i + 1], b[i + 2], b[i + 3] = z0, z1, z2, z3
+        i += 4
+        # An unsigned index needs no check for wrapping round, which would stop vectorisation.
+        for j in range(np.uint64(i), np.uint64(k)):
+            b[j] -= z0 * r0[j] + z1 * r1[j] + z2 * r2[j] + z3 * r3[j]
+    for row in range(i, k):
+        b[row] /= factor[row, row]
+        for j in range(row + 1, k):
+            b[j] -= b[row] * factor[row, j]
+
+
+@kernel(VOID(MATRIX, INT, VECTOR), inner=True)
+def _backward(factor: Matrix, k: int, z: Vector) -> None:
+    """Solve Ud = z in place, four rows of U at a time."""
+    end = k
+    while end >= 4:
+        i = end - 4
+        r0, r1, r2, r3 = factor[i], factor[i + 1], factor[i + 2], factor[i + 3]
+        s0, s1, s2, s3 = 0.0, 0.0, 0.0, 0.0
+        for j in range(np.uint64(end), np.uint64(k)):
+            s0 += r0[j] * z[j]
+            s1 += r1[j] * z[j]
+            s2 += r2[j] * z[j]
+            s3 += r3[j] * z[j]
+        d3 = (z[i + 3] - s3) / r3[i + 3]
+        d2 = (z[i + 2] - s2 - r2[i + 3] * d3) / r2[i + 2]
+        d1 = (z[i + 1] - s1 - r1[i + 2] * d2 - r1[i + 3] * d3) / r1[i + 1]
+        z[i] = (z[i] - s0 - r0[i + 1] * d1 - r0[i + 2] * d2 - r0[i + 3] * d3) / r0[i]
+        z[i + 1], z[i + 2], z[i + 3] = d1, d2, d3
+        end = i
+    for row in range(end - 1, -1, -1):
+        total = 0.0
+        for j in range(np.uint64(row + 1), np.uint64(k)):
+            total += factor[row, j] * z[j]
+        z[row] = (z[row] - total) / factor[row, row]
+
+
+@kernel(FLOAT(MATRIX_IN, MATRIX, INDEX, INT, FLOAT, VECTOR), inner=True)
+def _append(
+    gram: Matrix, factor: Matrix, active: Index, k: int, ridge: float, column: Vector
+) -> float:
+    """Write U's column k, for `active[k]`, and return its pivot as a share of its diagonal.
+
+    A dependent column gets a tiny pivot. The next step is then a long one along the direction in
+    which the fit does not change, and it ends by putting another column to rest.
+    """
+    row = gram[active[k]]
+    for i in range(k):
+        column[i] = row[active[i]]
+    _forward(factor, k, column)
+    diagonal, explained = row[active[k]] + ridge, 0.0
+    for i in range(k):
+        explained += column[i] * column[i]
+        factor[i, k] = column[i]
+    pivot = max(diagonal - explained, 16 * EPS * diagonal)
+    factor[k, k] = np.sqrt(pivot)
+    return float(pivot / diagonal)
+
+
+@kernel(VOID(MATRIX, INT, INT), inner=True)
+def _remove(factor: Matrix, k: int, position: int) -> None:
+    """Delete a column of U, and rotate neighbouring rows until it is triangular again."""
+    for i in range(k):
+        row = factor[i, max(position, i - 1) : k]
+        for j in range(len(row) - 1):
+            row[j] = row[j + 1]
+    for i in range(position, k - 1):
+        upper, lower = factor[i, i : k - 1], factor[i + 1, i : k - 1]
+        length = np.sqrt(upper[0] * upper[0] + lower[0] * lower[0])
+        cos, sin = upper[0] / length, lower[0] / length
+        for j in range(len(upper)):
+            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+
+
+@kernel(VOID(MATRIX_IN, MATRIX, INDEX, INT, FLOAT, VECTOR_IN, types.int32[::1]), inner=True)
+def _refactor(
+    gram: Matrix, factor: Matrix, active: Index, k: int, l2: float, l2_factor: Vector, args: Index
+) -> None:
+    """Factor the active columns afresh. If they are singular, a nudge only shortens the steps."""
+    nudge = 0.0
+    while nudge < 1:
+        for i in range(k):
+            row, out = gram[active[i]], factor[i]
+            for j in range(np.uint64(i), np.uint64(k)):
+                out[j] = row[np.uint64(active[j])]
+            out[i] += l2 * l2_factor[active[i]] + nudge
+        # Our upper triangle is Fortran's lower. The L fills its word, to suit either byte order.
+        args[0], args[1], args[2] = 0x4C4C4C4C, k, factor.shape[1]
+        _dpotrf(args.ctypes, args[1:].ctypes, factor.ctypes, args[2:].ctypes, args[3:].ctypes)
+        if args[3] == 0:
+            return
+        nudge = max(10 * nudge, k * EPS)
+
+
+@kernel(FLOAT(MATRIX_IN, VECTOR_IN, VECTOR, VECTOR, INDEX), inner=True)
+def _gradient(gram: Matrix, xty: Vector, u: Vector, g: Vector, used: Index) -> float:
+    """Set g = X'y - X'Xu, and return |u|_1."""
+    count, total = 0, 0.0
+    for j in range(len(u)):
+        g[j] = xty[j]
+        used[count] = j
+        count += u[j] != 0
+        total += abs(u[j])
+    for i in range(0, count - 3, 4):
+        r0, r1, r2, r3 = gram[used[i]], gram[used[i + 1]], gram[used[i + 2]], gram[used[i + 3]]
+        u0, u1, u2, u3 = u[used[i]], u[used[i + 1]], u[used[i + 2]], u[used[i + 3]]
+        for j in range(len(g)):
+            g[j] -= u0 * r0[j] + u1 * r1[j] + u2 * r2[j] + u3 * r3[j]
+    for i in range(count - count % 4, count):
+        r0, u0 = gram[used[i]], u[used[i]]
+        for j in range(len(g)):
+            g[j] -= u0 * r0[j]
+    return total
+
+
+class _Arrays(NamedTuple):
+    """A `Problem`, as compiled code can take it."""
+
+    gram: Matrix
+    xty: Vector
+    l1_factor: Vector
+    l2_factor: Vector
+    low: Vector
+    high: Vector
+    groups: Index
+    y_norm: float
+    smallest_l1_factor: float
+
+
+class _State(NamedTuple):
+    """The solver's state and scratch space. With k active columns, the first k entries count."""
+
+    # By column: the coefficients, X'y - X'Xu, and the active ones' signs.
+    u: Vector
+    gradient: Vector
+    sign: Vector
+    # By active column: which it is, the factor U, its objective's gradient, and its step.
+    active: Index
+    factor: Matrix
+    residual: Vector
+    step: Vector
+    # By violator: which column it is, by how much it violates, and its steepest descent.
+    violators: Index
+    excess: Vector
+    descents: Vector
+    new_column: Vector
+    lapack_arguments: NDArray[np.int32]
+
+
+ARRAYS = types.NamedTuple([MATRIX, *[VECTOR] * 5, INDEX, FLOAT, FLOAT], _Arrays)
+STATE = types.NamedTuple(
+    [*[VECTOR] * 3, INDEX, MATRIX, VECTOR, VECTOR, INDEX, *[VECTOR] * 3, types.int32[::1]], _State
+)
+
+
+@kernel(INT(ARRAYS, STATE, INT), inner=True)
+def _descend(problem: _Arrays, state: _State, k: int) -> int:
+    """Move to the optimum on the active set, shedding columns on the way; return how many stay.
+
+    `step` comes in as the forward solve of `residual`.
+    """
+    l1_factor, low, high = problem.l1_factor, problem.low, problem.high
+    u, sign, active, residual, step = state.u, state.sign, state.active, state.residual, state.step
+    while True:
+        _backward(state.factor, k, step)
+        length, blocker, rest = 1.0, -1, 0.0
+        for i in range(k):
+            j = active[i]
+            edge = high[j] if step[i] > 0 else low[j]
+            if l1_factor[j] > 0 and step[i] * sign[j] < 0 and edge * sign[j] < 0:
+                edge = 0.0
+            if abs(edge - u[j]) < length * abs(step[i]):
+                length, blocker, rest = abs((edge - u[j]) / step[i]), i, edge
+        for i in range(k):
+            j = active[i]
+            moved = min(max(u[j] + length * step[i], low[j]), high[j])
+            u[j] = 0.0 if l1_factor[j] > 0 and moved * sign[j] < 0 else moved
+        if blocker < 0:
+            return k
+        u[active[blocker]], sign[active[blocker]] = rest, 0.0
+        _remove(state.factor, k, blocker)
+        k -= 1
+        for i in range(blocker, k):
+            active[i], residual[i] = active[i + 1], residual[i + 1]
+        for i in range(k):
+            residual[i] *= 1 - length
+            step[i] = residual[i]
+        _forward(state.factor, k, step)
+
+
+@kernel(INT(ARRAYS, STATE, FLOAT, FLOAT, FLOAT), inner=True)
+def _find_violators(problem: _Arrays, state: _State, l1: float, l2: float, rounding: float) -> int:
+    """List the resting columns along which the objective falls, and return their number."""
+    u, count = state.u, 0
+    for j in range(len(u)):
+        slope = state.gradient[j] - l2 * problem.l2_factor[j] * u[j]
+        threshold = l1 * problem.l1_factor[j]
+        up = slope - (threshold if u[j] >= 0 else -threshold) if u[j] < problem.high[j] else 0.0
+        down = -slope - (threshold if u[j] <= 0 else -threshold) if u[j] > problem.low[j] else 0.0
+        excess = max(up, down) - rounding - ENTRY * max(threshold, l1 * problem.smallest_l1_factor)
+        if excess > 0 and state.sign[j] == 0:
+            state.violators[count], state.excess[count] = j, excess
+            state.descents[count] = up if up > down else -down
+            count += 1
+    return count
+
+
+@kernel(INT(ARRAYS, STATE, INT, INT, FLOAT, FLOAT), inner=True)
+def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, rounding: float) -> int:
+    """Make the worst of `count` violators active, and return how many columns then are."""
+    excess, column, step, before = state.excess, state.new_column, state.step, k
+    for _ in range(min(count, 8 + k // 2)):
+        # Among equals, such as identical columns, the first enters.
+        best = 0
+        for i in range(count):
+            if excess[i] > excess[best] * (1 + ENTRY) + (rounding if excess[best] > 0 else 0):
+                best = i
+        j, descent = state.violators[best], state.descents[best]
+        excess[best], state.active[k] = 0.0, j
+        ridge = l2 * problem.l2_factor[j]
+        pivot = _append(problem.gram, state.factor, state.active, k, ridge, column)
+        left = descent
+        for i in range(k):
+            left -= column[i] * step[i]
+        # Later ones enter only if the columns before them leave something to explain.
+        if k == before or (pivot > DEPENDENT and left / descent > 1e-6):
+            state.sign[j] = 1.0 if (state.u[j] if state.u[j] != 0 else descent) > 0 else -1.0
+            state.residual[k], step[k] = descent, left / state.factor[k, k]
+            k += 1
+            if pivot <= DEPENDENT:
+                break
+    return k
+
+
+@kernel(INT(ARRAYS, STATE), inner=True)
+def _count_groups(problem: _Arrays, state: _State) -> int:
+    """The number of groups that have a non-zero coefficient."""
+    seen, count = state.violators, 0
+    for j in range(len(state.u)):
+        if state.u[j] != 0 and problem.groups[j] >= 0:
+            seen[count], i = problem.groups[j], 0
+            while seen[i] != problem.groups[j]:
+                i += 1
+            count += i == count
+    return count
+
+
+@kernel(INT(ARRAYS, STATE, VECTOR_IN, VECTOR_IN, INT, MATRIX))
+def _solve(
+    problem: _Arrays, state: _State, l1s: Vector, l2s: Vector, max_groups: int, out: Matrix
+) -> int:
+    """Write a row of `out` for each penalty, and return how many were solved."""
+    gram, l1_factor, l2_factor = problem.gram, problem.l1_factor, problem.l2_factor
+    u, gradient, sign, active = state.u, state.gradient, state.sign, state.active
+    width, k = len(u), 0
+    for j in range(width):
+        if u[j] != 0 and problem.low[j] < u[j] < problem.high[j]:
+            active[k], sign[j] = j, 1.0 if u[j] > 0 else -1.0
+            k += 1
+    size = _gradient(gram, problem.xty, u, gradient, state.violators)
+    for a in range(len(l1s)):
+        l1, l2 = l1s[a], l2s[a]
+        if a == 0 or l2 != l2s[a - 1]:
+            _refactor(gram, state.factor, active, k, l2, l2_factor, state.lapack_arguments)
+        # How often this active set has been solved. A few more solves refine an ill-conditioned
+        # one.
+        solves = 0
+        for _ in range(100 + 4 * width):
+            rounding, settled = 16 * EPS * (problem.y_norm + size), solves > 0 or k == 0
+            for i in range(k):
+                j = active[i]
+                residual = gradient[j] - l2 * l2_factor[j] * u[j] - l1 * l1_factor[j] * sign[j]
+                state.residual[i] = state.step[i] = residual
+                allowed = rounding + ENTRY * l1 * max(l1_factor[j], problem.smallest_l1_factor)
+                if solves < 4 and abs(residual) > allowed:
+                    settled = False
+            violators = _find_violators(problem, state, l1, l2, rounding) if settled else 0
+            if settled and violators == 0:
+                break
+            _forward(state.factor, k, state.step)
+            grown = _admit(problem, state, k, violators, l2, rounding)
+            solves = 1 if grown > k else solves + 1
+            k = _descend(problem, state, grown)
+            size = _gradient(gram, problem.xty, u, gradient, state.violators)
+        for j in range(width):
+            out[a, j] = u[j]
+        if max_groups < width and _count_groups(problem, state) > max_groups:
+            return a + 1
+    return len(l1s)
+
+
+def active_set_path(
+    problem: Problem, l1: Vector, l2: Vector, start: Vector, max_groups: int
+) -> Matrix:
+    """A row of coefficients for each penalty, up to the first with over `max_groups` groups."""
+    loss, size = problem.loss, problem.width + 1
+    arrays = _Arrays(
+        loss.gram,
+        loss.xty,
+        problem.l1_factor,
+        problem.l2_factor,
+        problem.low,
+        problem.high,
+        problem.groups,
+        loss.y_norm,
+        problem.smallest_l1_factor,
+    )
+    state = _State(
+        u=start.copy(),
+        gradient=np.zeros(problem.width),
+        sign=np.zeros(size),
+        active=np.empty(size, dtype=np.int64),
+        factor=np.empty((size, size)),
+        residual=np.zeros(size),
+        step=np.zeros(size),
+        violators=np.empty(size, dtype=np.int64),
+        excess=np.zeros(size),
+        descents=np.zeros(size),
+        new_column=np.zeros(size),
+        lapack_arguments=np.zeros(4, dtype=np.int32),
+    )
+    out = np.empty((len(l1), problem.width))
+    return out[: _solve(arrays, state, l1, l2, max_groups, out)]

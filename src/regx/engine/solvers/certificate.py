@@ -1,0 +1,60 @@
+"""How far a solution is from the optimality (KKT) conditions, worked out apart from the solvers."""
+
+import numpy as np
+
+from regx.engine.arrays import EPS, Matrix, Vector
+from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
+from regx.engine.solvers.problem import Problem
+
+TOLERANCE = 1e-6
+
+
+def violations(problem: Problem, u: Matrix, l1: Vector, l2: Vector, slack: float = 0.0) -> Vector:
+    """For each row of u, the steepest feasible descent along one coordinate, over the penalty.
+
+    "The penalty" is the coordinate's L1 weight or, with no L1 term, the largest entry of the L2
+    term's gradient. Where TOLERANCE times that is below the rounding error of the gradient itself
+    (plus `slack`), the scale is set so that the rounding error measures TOLERANCE.
+    """
+    u = np.ascontiguousarray(u)
+    rounding = 64 * EPS * problem.width**0.5
+    worst = np.zeros(len(u))
+    _measure(
+        problem.loss.gradient(u), u, l1, l2, problem.l1_factor, problem.l2_factor,
+        problem.low, problem.high, problem.smallest_l1_factor,
+        rounding, rounding * problem.loss.y_norm + slack, worst,
+    )  # fmt: skip
+    return worst
+
+
+@kernel(VOID(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 6, FLOAT, FLOAT, FLOAT, VECTOR))
+def _measure(
+    gradient: Matrix,
+    u: Matrix,
+    l1: Vector,
+    l2: Vector,
+    l1_factor: Vector,
+    l2_factor: Vector,
+    low: Vector,
+    high: Vector,
+    smallest_l1_factor: float,
+    rounding: float,
+    floor: float,
+    worst: Vector,
+) -> None:
+    for a in range(len(u)):
+        g, w = gradient[a], u[a]
+        total, largest = 0.0, 0.0
+        for j in range(len(w)):
+            total += abs(w[j])
+            largest = max(largest, abs(l2_factor[j] * w[j]))
+        penalty = l1[a] * smallest_l1_factor if l1[a] > 0 else l2[a] * largest
+        scale = max(penalty, (floor + rounding * total) / TOLERANCE, 1e-300)
+        found = 0.0 if total < np.inf else np.inf
+        for j in range(len(w)):
+            descent, threshold = g[j] - l2[a] * l2_factor[j] * w[j], l1[a] * l1_factor[j]
+            up = descent - (threshold if w[j] >= 0 else -threshold) if w[j] < high[j] else 0.0
+            down = -descent - (threshold if w[j] <= 0 else -threshold) if w[j] > low[j] else 0.0
+            outside = max(low[j] - w[j], w[j] - high[j])
+            found = max(found, max(up, down, outside) / max(threshold, scale))
+        worst[a] = found

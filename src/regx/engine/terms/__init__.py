@@ -1,0 +1,16 @@
+"""Terms, the basis that they make together, and the preparation that each fit learns on it."""
+
+from regx.engine.terms.levels import Levels
+from regx.engine.terms.number import Number
+from regx.engine.terms.product import Product
+from regx.engine.terms.term import Term
+
+# A new kind of term is a subclass of `Term` in a file of its own, and an entry here.
+TERM_KINDS: dict[str, type[Term]] = {
+    kind.kind: kind
+    for kind in (
+        Number,
+        Product,
+        Levels,
+    )
+}

@@ -1,0 +1,110 @@
+"""All of a model's terms, and the fixed columns that each row expands into."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix
+from regx.engine.rows.blocks import BLOCK_CELLS, Block
+from regx.engine.terms import TERM_KINDS
+from regx.engine.terms.levels import Levels
+from regx.engine.terms.number import Number
+from regx.engine.terms.product import Product
+from regx.engine.terms.term import MAX_FEATURES, Term, Variable, refuse_past
+
+MAX_TALL_FEATURES = 8_000
+MAX_WIDE_CELLS = 400_000_000
+
+
+class Basis:
+    """Term j is variable j's own; the terms that the kinds propose follow, and then interactions.
+
+    Every feature that a term could have gets an ID, counting through the terms in order.
+    """
+
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        degree: int = 1,
+        interactions: Sequence[tuple[int, int]] = (),
+    ) -> None:
+        self.variables = tuple(variables)
+        pairs = dict.fromkeys(tuple(sorted(pair)) for pair in interactions)
+        declared = [self._term_of(pair) for pair in pairs]
+        # A declared product belongs to every degree, and must not appear twice.
+        taken = {(term.kind, term.columns) for term in declared}
+        proposed = (t for kind in TERM_KINDS.values() for t in kind.propose(self.variables, degree))
+        self._further = [t for t in proposed if (t.kind, t.columns) not in taken] + declared
+        self._complete = np.flatnonzero([v.levels is None and v.filler is None for v in variables])
+        # Where the table is the basis, a wide one is spared an object for each of its columns.
+        self.plain = not self._further and len(self._complete) == len(self.variables)
+        widths = counts = [1] * len(self.variables)
+        if not self.plain:
+            widths = [term.width for term in self.terms]
+            counts = [term.feature_count for term in self.terms]
+        self.width = sum(widths)
+        refuse_past(MAX_FEATURES, self.width)
+        self.starts: Index = np.cumsum([0, *widths])
+        self.first_ids: Index = np.cumsum([0, *counts])
+        self.term_of_id: Index = np.repeat(np.arange(len(counts)), counts)
+
+    def check_size(self, rows: int) -> None:
+        """Refuse, before allocating, a problem whose moments could not be held."""
+        if rows >= self.width:
+            refuse_past(MAX_TALL_FEATURES, self.width, " where the rows outnumber them")
+        else:
+            refuse_past(MAX_WIDE_CELLS // rows, self.width, f" for {rows:,} rows")
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return [self._term_of([j]) for j in range(len(self.variables))] + self._further
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """By ID. A column may itself be called `x^2` or `a=b`, so later namesakes get a number."""
+        if self.plain:
+            return [variable.name for variable in self.variables]
+        taken: dict[str, None] = {}
+        for name in (name for term in self.terms for name in term.feature_names()):
+            unique, copy = name, 1
+            while unique in taken:
+                copy += 1
+                unique = f"{name} ({copy})"
+            taken[unique] = None
+        return list(taken)
+
+    def ids_of(self, term: int) -> slice:
+        return slice(self.first_ids[term], self.first_ids[term + 1])
+
+    def columns_of(self, term: int) -> slice:
+        return slice(self.starts[term], self.starts[term + 1])
+
+    def expand(self, x: Matrix) -> Matrix:
+        """Rows by variables to rows by basis columns."""
+        if self.plain:
+            return np.ascontiguousarray(x)
+        z, rows = np.zeros((len(x), self.width)), np.arange(len(x))
+        # Numbers without gaps are their own basis columns, and are copied in one step.
+        z[:, self.starts[self._complete]] = x[:, self._complete]
+        # An overflow is reported when the moments are taken.
+        with np.errstate(over="ignore", invalid="ignore"):
+            for j in np.setdiff1d(np.arange(len(self.terms)), self._complete):
+                for columns, values in self.terms[j].entries(x):
+                    z[rows, self.starts[j] + columns] = values
+        return z
+
+    def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]:
+        """The block on the basis, in pieces small enough to hold."""
+        count = len(block.y)
+        step = max(count if self.plain else BLOCK_CELLS // self.width, 16)
+        for start in range(0, count, step):
+            cut = slice(start, start + step)
+            chunk = block.take(cut)
+            yield cut, chunk._replace(x=self.expand(chunk.x))
+
+    def _term_of(self, columns: Sequence[int]) -> Term:
+        """The effect of one column, or the interaction of two."""
+        if any(self.variables[j].levels is not None for j in columns):
+            return Levels(self.variables, columns)
+        return (Number if len(columns) == 1 else Product)(self.variables, columns)

@@ -1,0 +1,39 @@
+"""What the user asks of each feature: how hard it is penalised, and its bounds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regx.engine.arrays import Index, Vector
+from regx.engine.terms.basis import Basis
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """The arrays have an entry for each feature ID of the basis."""
+
+    basis: Basis
+    factor: Vector
+    low: Vector
+    high: Vector
+    # For a path that stops at some number of groups: each feature's, or -1 if it does not count.
+    groups: Index
+
+    @staticmethod
+    def none(basis: Basis) -> "Constraints":
+        count = len(basis.term_of_id)
+        unbounded = np.full(count, np.inf)
+        return Constraints(basis, np.ones(count), -unbounded, unbounded, np.arange(count))
+
+    def set_factor(self, term: int, factor: float) -> None:
+        self.factor[self.basis.ids_of(term)] = factor
+
+    def set_bounds(self, term: int, low: float, high: float) -> None:
+        ids, own = self.basis.ids_of(term), self.basis.terms[term]
+        bounded = [ids.start + k for k in range(own.feature_count) if own.takes_bounds(k)]
+        self.low[bounded], self.high[bounded] = low, high
+
+    def of_term(self, term: int) -> tuple[float, float, float]:
+        """A term's factor, and its low and high bound."""
+        first = self.basis.first_ids[term]
+        return float(self.factor[first]), float(self.low[first]), float(self.high[first])

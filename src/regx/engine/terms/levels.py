@@ -1,0 +1,131 @@
+"""A category, two categories crossed, or a number within each level of a category."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.terms.product import Product
+from regx.engine.terms.term import Feature, Term, TrainingRows, Variable, find_column
+
+
+class _Coding(NamedTuple):
+    """Which of a term's cells get a feature in one fit."""
+
+    # The cells that have training rows, and are not pooled.
+    present: Mask
+    # Whether any training row is in a pooled cell. Those, and absent cells, then share a feature.
+    pooled: bool
+    # Of just two, the first has no feature: it is where the other's is zero.
+    reference: int | None = None
+    # Without a pool, a third level then counts as this much of the second, which is its share.
+    third_level: float = 0.0
+
+
+class Levels(Term):
+    """A feature for each cell (a level, or a pair of levels), and one for the pooled cells."""
+
+    kind = "levels"
+    has_levels = True
+
+    def __init__(self, variables: Sequence[Variable], columns: Sequence[int]) -> None:
+        super().__init__(variables, columns)
+        self.categories = [j for j in columns if variables[j].levels is not None]
+        self.numbers = Product(variables, [j for j in columns if variables[j].levels is None])
+        self.levels = [variables[j].levels or () for j in self.categories]
+        self.cell_count = math.prod(map(len, self.levels))
+
+    @property
+    def name(self) -> str:
+        return self._joined(self.variables[j].name for j in self.categories)
+
+    @property
+    def width(self) -> int:
+        return self.numbers.width * self.cell_count
+
+    @property
+    def feature_count(self) -> int:
+        return self.cell_count + 1
+
+    def feature_names(self) -> list[str]:
+        named = [
+            [f"{self.variables[j].name}={level or '(missing)'}" for level in levels]
+            for j, levels in zip(self.categories, self.levels, strict=True)
+        ]
+        return [*map(self._joined, product(*named)), f"{self.name}=(other)"]
+
+    def is_indicator(self, position: int) -> bool:
+        return not self.numbers.columns
+
+    def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
+        cell = np.zeros(len(x), dtype=np.int64)
+        for j, levels in zip(self.categories, self.levels, strict=True):
+            cell = cell * len(levels) + x[:, j].astype(np.int64)
+        for k, values in self.numbers.entries(x):
+            yield k * self.cell_count + cell, values
+
+    def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
+        coding, imputation = self._coding(training, means), self.numbers.imputation(training)
+        # Levels are not standardised, which would make rare ones cheap for the penalty to keep.
+        # A number within a level is brought to a level's size.
+        square = training.mean_square(self.numbers.columns[0]) if self.numbers.columns else 1.0
+        scale = math.sqrt(square) if square > 0 else 1.0
+
+        def feature(position: int, cells: Iterable[tuple[int, float]]) -> Feature:
+            weights = [
+                (k * self.cell_count + cell, share * weight)
+                for cell, share in cells
+                for k, weight in enumerate(imputation)
+            ]
+            return Feature(position, weights, scale)
+
+        own = [cell for cell in np.flatnonzero(coding.present).tolist() if cell != coding.reference]
+        others = np.flatnonzero(~coding.present).tolist()
+        third = [(cell, coding.third_level) for cell in others if coding.third_level]
+        features = [feature(cell, [*third, (cell, 1.0)]) for cell in own]
+        if coding.pooled:
+            features.append(feature(self.cell_count, [(cell, 1.0) for cell in others]))
+        return features
+
+    def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
+        coding, cells = (
+            self._coding(training, means),
+            zip(product(*self.levels), slopes, strict=False),
+        )
+        entry = {
+            "categories": [self.variables[j].name for j in self.categories],
+            "effects": [
+                {"levels": levels, "coefficient": slope}
+                for levels, slope in compress(cells, coding.present)
+            ],
+            # For every cell that is not listed.
+            "coefficient": slopes[-1] + coding.third_level * slopes.sum(),
+        }
+        return [({"numbers": self.numbers.saved_powers()} if self.numbers.columns else {}) | entry]
+
+    @classmethod
+    def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
+        categories = [find_column(variables, name, category=True) for name in entry["categories"]]
+        term = cls(variables, [*Product.saved_columns(entry, variables), *categories])
+        places = [{level: k for k, level in enumerate(levels)} for levels in term.levels]
+        by_cell = np.full([len(levels) for levels in term.levels], entry["coefficient"], float)
+        for effect in entry.get("effects", ()):
+            cell = tuple(own[level] for own, level in zip(places, effect["levels"], strict=True))
+            by_cell[cell] = effect["coefficient"]
+        return term, by_cell.ravel()
+
+    def _joined(self, categories: Iterable[str]) -> str:
+        return "*".join([*([self.numbers.name] if self.numbers.columns else []), *categories])
+
+    def _coding(self, training: TrainingRows, means: Vector) -> _Coding:
+        shares = training.shares(self.categories[0]) if self.numbers.columns else means
+        is_pooled = np.array([None in cell for cell in product(*self.levels)])
+        present, pooled = (shares > 0) & ~is_pooled, bool(np.any(shares[is_pooled] > 0))
+        if present.sum() + pooled != 2:
+            return _Coding(present, pooled)
+        first, last = np.flatnonzero(present)[[0, -1]].tolist()
+        # Otherwise a level never seen would count as whichever of the two sorts first.
+        return _Coding(present, pooled, first, 0.0 if pooled else float(shares[last]))

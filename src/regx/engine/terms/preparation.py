@@ -1,0 +1,170 @@
+"""Imputation and scaling, learned from a fit's own training rows.
+
+Both are linear maps on the basis, so they are learned from moments, and applied to moments. That is
+why preparing each fold by itself costs no further pass over the rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from regx.engine.arrays import EPS, Index, Matrix, Vector
+from regx.engine.rows.moments import Moments
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.term import Term, TrainingRows
+from regx.errors import RegxError
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The features of one fit. Arrays have an entry for each feature."""
+
+    basis: Basis
+    ids: Index
+    # Sparse, from [basis, y] to [features, y]; None where they are the same.
+    mapping: Any
+    standardised: bool
+    # What each feature is divided by before it meets the penalty.
+    scale: Vector
+    mean: Vector
+    # Exactly zero for a feature that is constant but for rounding.
+    deviation: Vector
+    training: TrainingRows
+
+    @property
+    def centre(self) -> Moments:
+        """The training rows' number, weight and means on the basis."""
+        return self.training.centre
+
+    @property
+    def names(self) -> list[str]:
+        names = self.basis.feature_names
+        return [names[k] for k in self.ids.tolist()]
+
+    @property
+    def terms(self) -> Index:
+        """Each feature's term, by its place in the basis."""
+        return self.basis.term_of_id[self.ids]
+
+    @property
+    def categories(self) -> Index:
+        """Each feature's term if it is one of that term's levels, or else -1."""
+        if self.basis.plain:
+            return np.full(len(self.ids), -1)
+        has_levels = np.array([term.has_levels for term in self.basis.terms])
+        return np.where(has_levels[self.terms], self.terms, -1)
+
+    def features_of(self, term: int) -> Index:
+        ids = self.basis.ids_of(term)
+        return np.arange(*np.searchsorted(self.ids, [ids.start, ids.stop]))
+
+    def is_indicator(self, feature: int) -> bool:
+        term = self.basis.term_of_id[own := self.ids[feature]]
+        return self.basis.terms[int(term)].is_indicator(int(own - self.basis.first_ids[term]))
+
+    def transform(self, x: Matrix) -> Matrix:
+        """Rows of the table as rows of features, in the columns' own units."""
+        z = self.basis.expand(x)
+        return z if self.mapping is None else np.asarray(z @ self.mapping[:-1, :-1])
+
+    def apply(self, moments: Moments) -> Moments:
+        """Moments on the basis as moments of the features."""
+        return _mapped(self.mapping, moments)
+
+    def on_basis(self, features: Index, slopes: Matrix) -> tuple[Index, Matrix]:
+        """The basis columns and their slopes that predict as the features' slopes do."""
+        if self.mapping is None:
+            return features, slopes
+        return np.arange(self.mapping.shape[0] - 1), (self.mapping[:-1, features] @ slopes.T).T
+
+    def save(self, slopes: Vector) -> Iterator[tuple[Term, list[dict[str, Any]]]]:
+        """Each term that has a slope, with its entries for model.json."""
+        basis, by_id = self.basis, np.zeros(len(self.basis.term_of_id))
+        by_id[self.ids] = slopes
+        for j in np.unique(basis.term_of_id[by_id != 0]):
+            term, means = basis.terms[j], self.centre.mean[basis.columns_of(j)]
+            entries = term.save(by_id[basis.ids_of(j)], self.training, means)
+            yield term, [{"kind": term.kind} | entry for entry in entries]
+
+
+def learn_preparation(
+    basis: Basis,
+    moments: Moments,
+    degree: int,
+    standardise: bool,
+    leaked: Preparation | None = None,
+) -> tuple[Preparation, Moments]:
+    """The preparation for these rows, and the moments of their features under it.
+
+    Given a `leaked` one from more rows, it takes that one's imputation and scaling instead.
+    """
+    _check_finite(basis, moments)
+    centre = Moments(moments.rows, moments.weight, moments.origin, moments.offset)
+    training = TrainingRows(basis.variables, basis.starts, centre, moments.squares / moments.weight)
+    if leaked is None:
+        ids, mapping, scale = _learn_features(basis, training, degree)
+    else:
+        ids, mapping, scale = leaked.ids, leaked.mapping, leaked.scale
+    features = _mapped(mapping, moments)
+    deviation = np.sqrt(np.maximum(features.squares, 0.0) / moments.weight)
+    rounding = 2 * EPS * np.abs(features.mean)
+    if mapping is not None:
+        # A sum can be constant though its parts are not, and squaring leaves half the digits.
+        rounding += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(training.variances))
+    deviation = np.where(deviation > rounding, deviation, 0.0)[:-1]
+    if standardise:
+        scale = np.where(np.isnan(scale), np.where(deviation > 0, deviation, 1.0), scale)
+    else:
+        scale = np.ones(len(ids))
+    mean = features.mean[:-1]
+    return Preparation(basis, ids, mapping, standardise, scale, mean, deviation, training), features
+
+
+def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> tuple[Index, Any, Vector]:
+    """The IDs of the terms' features, the map that makes them, and their scales."""
+    if basis.plain:
+        return np.arange(basis.width), None, np.full(basis.width, np.nan)
+    ids: list[int] = []
+    scales: list[float] = []
+    entries: list[tuple[int, int, float]] = []
+    starts, first_ids = basis.starts.tolist(), basis.first_ids.tolist()
+    for j, term in enumerate(basis.terms):
+        means = training.centre.mean[starts[j] : starts[j + 1]]
+        for feature in term.learn(training, means) if term.degree <= degree else ():
+            entries += (
+                (starts[j] + column, len(ids), weight) for column, weight in feature.weights
+            )
+            ids.append(first_ids[j] + feature.position)
+            scales.append(feature.scale)
+    # The target passes through as it is.
+    columns, features, weights = np.array([*entries, (basis.width, len(ids), 1.0)]).T
+    places = columns.astype(np.int64), features.astype(np.int64)
+    mapping = scipy.sparse.csc_array((weights, places), shape=(basis.width + 1, len(ids) + 1))
+    return np.array(ids, dtype=np.int64), mapping, np.array(scales)
+
+
+def _mapped(mapping: Any, moments: Moments) -> Moments:
+    if mapping is None:
+        return moments
+    onto = mapping.T
+    return Moments(
+        moments.rows,
+        moments.weight,
+        onto @ moments.origin,
+        onto @ moments.offset,
+        None if moments.gram is None else np.ascontiguousarray(onto @ (onto @ moments.gram).T),
+        ((onto @ np.vstack(moments.pieces).T).T,) if moments.pieces else (),
+    )
+
+
+def _check_finite(basis: Basis, moments: Moments) -> None:
+    if not (finite := np.isfinite(moments.squares)).all():
+        term = int(np.searchsorted(basis.starts, np.argmin(finite), side="right")) - 1
+        name = f'"{basis.terms[term].name}"' if finite[:-1].min() == 0 else "the target"
+        raise RegxError(
+            f"{name} is too large to square in double precision.",
+            "give the column in larger units, or lower features.polynomial.",
+        )

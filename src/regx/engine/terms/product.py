@@ -1,0 +1,108 @@
+"""Powers and products of numbers."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import combinations_with_replacement, product
+from typing import Any
+
+import numpy as np
+
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.terms.term import (
+    MAX_FEATURES,
+    Feature,
+    Term,
+    TrainingRows,
+    Variable,
+    find_column,
+    refuse_past,
+)
+
+MAX_POWER = 1000
+
+
+class Product(Term):
+    """The product of its columns; one that is listed twice is squared.
+
+    A number with gaps is two factors on the basis: its value, with the filler in the gaps, and its
+    missing flag. Their products span whatever mean a fit's training rows may impute.
+    """
+
+    kind = "product"
+
+    @classmethod
+    def propose(cls, variables: Sequence[Variable], degree: int) -> Iterable[Term]:
+        if degree == 1:
+            return
+        numbers = [j for j, variable in enumerate(variables) if variable.levels is None]
+        refuse_past(MAX_FEATURES, math.comb(len(numbers) + degree, degree) - 1)
+        for own in range(2, degree + 1):
+            for columns in combinations_with_replacement(numbers, own):
+                yield Product(variables, columns, own)
+
+    @property
+    def powers(self) -> dict[int, int]:
+        return Counter(self.columns)
+
+    @property
+    def name(self) -> str:
+        powers = self.powers.items()
+        return "*".join(self.variables[j].name + (f"^{k}" if k > 1 else "") for j, k in powers)
+
+    @property
+    def width(self) -> int:
+        return 1 << sum(self.variables[j].filler is not None for j in set(self.columns))
+
+    @property
+    def feature_count(self) -> int:
+        return 1
+
+    def entries(self, x: Matrix) -> Iterator[tuple[int, Vector]]:
+        factors = []
+        for j, power in self.powers.items():
+            values, filler = x[:, j], self.variables[j].filler
+            if filler is None:
+                factors.append([values**power])
+            else:
+                gaps = np.isnan(values)
+                factors.append([np.where(gaps, filler, values) ** power, gaps])
+        for k, choice in enumerate(product(*factors)):
+            yield k, reduce(np.multiply, choice, np.ones(len(x)))
+
+    def imputation(self, training: TrainingRows) -> list[float]:
+        """The weights of the basis columns that give the product with each gap at its mean.
+
+        For one number: imputed^k = filled^k + (mean^k - filler^k) * flag.
+        """
+        factors = [
+            [1.0] if filler is None else [1.0, training.mean(j) ** power - filler**power]
+            for j, power in self.powers.items()
+            for filler in [self.variables[j].filler]
+        ]
+        return [math.prod(choice) for choice in product(*factors)]
+
+    def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
+        return [Feature(0, list(enumerate(self.imputation(training))))]
+
+    def saved_powers(self) -> dict[str, int]:
+        return {self.variables[j].name: power for j, power in self.powers.items()}
+
+    def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
+        return [{"numbers": self.saved_powers(), "coefficient": slopes[0]}]
+
+    @staticmethod
+    def saved_columns(entry: Mapping[str, Any], variables: Sequence[Variable]) -> list[int]:
+        powers = dict(entry.get("numbers", {}))
+        if not all(1 <= power <= MAX_POWER for power in powers.values()):
+            raise ValueError(powers)
+        columns = {find_column(variables, name, category=False): k for name, k in powers.items()}
+        return [j for j, power in columns.items() for _ in range(power)]
+
+    @classmethod
+    def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
+        if not (columns := cls.saved_columns(entry, variables)):
+            raise LookupError("numbers")
+        # The filler is the mean, so the first basis column is the imputed product itself.
+        return cls(variables, columns), np.array([entry["coefficient"], 0.0], dtype=float)

@@ -1,0 +1,173 @@
+"""What every kind of term provides, and what it may learn from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.rows.moments import Moments
+from regx.errors import RegxError
+
+MAX_FEATURES = 200_000
+
+
+class Variable(NamedTuple):
+    """A column of the table. A category has `levels`: "" is the missing one, None the pool."""
+
+    name: str
+    levels: tuple[str | None, ...] | None = None
+    # What a number's gaps hold on the basis. It cancels out of every fit, and only saves digits.
+    filler: float | None = None
+
+
+class Feature(NamedTuple):
+    """One feature of a fit: a weighted sum of its term's basis columns."""
+
+    # Among the term's `feature_names`.
+    position: int
+    # Pairs of a basis column and its weight.
+    weights: list[tuple[int, float]]
+    # What it is divided by before it meets the penalty; NaN stands for its own deviation.
+    scale: float = np.nan
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """What a term may know of the rows that it learns from."""
+
+    variables: Sequence[Variable]
+    # Where each variable's own basis columns start.
+    starts: Index
+    centre: Moments
+    variances: Vector
+
+    def mean(self, column: int) -> float:
+        """A number's mean where it is not missing."""
+        start, filler = self.starts[column], self.variables[column].filler
+        origin, offset = self.centre.origin, self.centre.offset
+        if filler is None:
+            return float(origin[start] + offset[start])
+        present = (1 - origin[start + 1]) - offset[start + 1]
+        shift = (origin[start] - filler) + offset[start]
+        return filler + float(shift / present) if present > 0 else filler
+
+    def missing_share(self, column: int) -> float:
+        has_gaps = self.variables[column].filler is not None
+        return float(self.centre.mean[self.starts[column] + 1]) if has_gaps else 0.0
+
+    def mean_square(self, column: int) -> float:
+        """Of a number whose gaps hold its mean."""
+        start, filler = self.starts[column], self.variables[column].filler
+        square = self.variances[start] + self.centre.mean[start] ** 2
+        if filler is not None:
+            square += (self.mean(column) ** 2 - filler**2) * self.missing_share(column)
+        return float(square)
+
+    def shares(self, column: int) -> Vector:
+        """Each level's share of a category's rows."""
+        return self.centre.mean[self.starts[column] : self.starts[column + 1]]
+
+
+class Term(ABC):
+    """One effect of one or more columns. Fitting and `predict` both go through `entries`.
+
+    A term expands each row by itself into `width` basis columns. Its features are combinations of
+    those, which it learns from each fit's training rows, so no fit can see its validation rows.
+    """
+
+    # Its name in model.json.
+    kind: ClassVar[str]
+    # Whether its features are levels: they add up to one, and are kept or dropped as a group.
+    has_levels: ClassVar[bool] = False
+
+    def __init__(
+        self, variables: Sequence[Variable], columns: Sequence[int], degree: int = 1
+    ) -> None:
+        self.variables = variables
+        # Positions among the variables.
+        self.columns = tuple(columns)
+        # The lowest `features.polynomial` at which the term is used.
+        self.degree = degree
+
+    @classmethod
+    def propose(cls, variables: Sequence[Variable], degree: int) -> Iterable["Term"]:
+        """The terms of this kind that a model gets beside its columns and declared interactions."""
+        return ()
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """As a config names it: `x`, `x^2*z` or `colour`."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of its basis columns."""
+
+    def feature_names(self) -> list[str]:
+        """Every feature that it could have. A fit uses those that its rows support."""
+        return [self.name]
+
+    @property
+    def feature_count(self) -> int:
+        return len(self.feature_names())
+
+    def is_indicator(self, position: int) -> bool:
+        """Whether this feature is 0 or 1."""
+        return False
+
+    def takes_bounds(self, position: int) -> bool:
+        """Whether bounds on the term apply to this feature."""
+        return True
+
+    @abstractmethod
+    def entries(self, x: Matrix) -> Iterator[tuple[int | Index, Vector]]:
+        """The rows on the basis, as pairs of each row's basis column and its value there.
+
+        `x` has a column for each variable. The pairs come in rising order of their columns.
+        """
+
+    @abstractmethod
+    def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
+        """Its features, by rising position. `means` are those of its own basis columns."""
+
+    @abstractmethod
+    def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
+        """Its entries in model.json, from a slope for each of `feature_names`."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple["Term", Vector]:
+        """One saved entry as a term, with a coefficient for each of its basis columns.
+
+        Each number's filler is its training mean, and each category's last level is None, for all
+        that were never seen. A damaged entry raises LookupError, TypeError or ValueError.
+        """
+
+    def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:
+        """The term's part of each row's prediction."""
+        total, last = np.zeros(len(x)), np.flatnonzero(coefficients).max(initial=-1)
+        for columns, values in self.entries(x):
+            if np.all(columns > last):
+                break
+            total += coefficients[columns] * values
+        return total
+
+
+def find_column(variables: Sequence[Variable], name: str, category: bool) -> int:
+    """For `Term.load`: the position of a number or a category."""
+    for j, variable in enumerate(variables):
+        if variable.name == name and (variable.levels is not None) == category:
+            return j
+    raise LookupError(name)
+
+
+def refuse_past(limit: int, features: int, where: str = "") -> None:
+    if features > limit:
+        raise RegxError(
+            f"the columns expand to {features:,} features, and the limit is {limit:,}{where}.",
+            "lower features.polynomial or features.max_levels, or use fewer interactions.",
+        )

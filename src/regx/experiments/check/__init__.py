@@ -1,0 +1,1 @@
+"""The data check alone, as `regx init` shows it."""

@@ -1,0 +1,80 @@
+"""The selected model fitted again by scikit-learn, as a user's own script would fit it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.ridge import OLS
+from regx.engine.rows.blocks import Block
+from regx.engine.solvers.certificate import violations
+from regx.engine.solvers.problem import Problem
+from regx.errors import RegxError
+from regx.experiments.cv.outcome import CrossCheck
+from regx.experiments.study import Study
+from regx.result import Finding
+
+MAX_CELLS = 100_000_000
+
+
+def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], list[Finding]]:
+    """By the model's own class and by SGD, at their default tolerances; or why it cannot be."""
+    if not study.config.cv.cross_check:
+        return [], []
+    problem = study.fitter.objective(fit.penalty.degree).problem
+    penalty = fit.penalty if fit.alphas[0] else OLS()
+    if not (
+        equivalent := fit.penalty.in_scikit_learn(1.0) and penalty.in_scikit_learn(fit.alphas[0])
+    ):
+        reason = f"scikit-learn has no {fit.penalty.label}"
+    elif problem.bounded or np.any(problem.factor != 1):
+        reason = "scikit-learn has no penalty factors, kept features or bounds"
+    elif len(study.dataset.validation.train) * study.design.basis.width > MAX_CELLS:
+        reason = f"scikit-learn would have to hold more than {MAX_CELLS:,} cells"
+    else:
+        rows = Block.joined(list(study.fitter.sample.map(Block._make)))
+        estimators = _estimators(fit, *equivalent)
+        return [_compared(estimator, fit, problem, rows) for estimator in estimators], []
+    return [], [Finding("no_cross_check", [], f"No cross-check was made: {reason}.")]
+
+
+def _estimators(fit: CoefficientPath, name: str, arguments: dict[str, float]) -> list[Any]:
+    from sklearn import linear_model
+
+    centre = fit.preparation.centre
+    (l1,), (l2,) = fit.penalty.weights(fit.alphas, centre.weight)
+    # SGD averages over rows, not over their weight.
+    strength = (l1 + l2) * centre.weight / centre.rows
+    sgd = linear_model.SGDRegressor(
+        penalty="elasticnet", alpha=strength, l1_ratio=l1 / (l1 + l2 or 1.0), random_state=0
+    )
+    return [getattr(linear_model, name)(**arguments), sgd]
+
+
+def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Block) -> CrossCheck:
+    from sklearn import pipeline, preprocessing
+
+    preparation, name = fit.preparation, type(estimator).__name__
+    x = preparation.transform(rows.x)
+    # Levels, and everything under `scale: false`, are not standardised.
+    standard = bool(np.all(problem.penalty_scale == 1))
+    scaler = preprocessing.StandardScaler(with_std=standard)
+    steps = pipeline.Pipeline([("scale", scaler), ("model", estimator)])
+    weights = {"scale__sample_weight": rows.weights, "model__sample_weight": rows.weights}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            steps.fit(x if standard else x / preparation.scale, rows.y, **weights)
+        except ValueError as error:
+            raise RegxError(f"{name} could not fit: {error}") from error
+    slopes = estimator.coef_ / (scaler.scale_ if standard else preparation.scale)
+    theirs = slopes * preparation.deviation
+    l1, l2 = fit.penalty.weights(fit.alphas, preparation.centre.weight)
+    return CrossCheck(
+        name,
+        float(np.abs(theirs - fit.standardized[0]).max()),
+        int(np.count_nonzero(theirs)),
+        float(violations(problem, theirs[None], l1, l2)[0]),
+        str(caught[0].message).split(". ")[0] if caught else None,
+    )

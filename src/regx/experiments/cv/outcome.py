@@ -1,0 +1,184 @@
+"""What `regx cv` finds."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from regx.engine.families.metrics import Metric
+from regx.outcome import ModelSettings, Outcome
+
+
+class Estimate(NamedTuple):
+    """A metric's mean over the folds."""
+
+    value: float
+    standard_error: float
+    # Between the folds, for a metric that reports it.
+    deviation: float | None
+
+
+# By the metric's name.
+Estimates = dict[str, Estimate]
+
+
+def estimate_columns(estimates: Mapping[str, tuple[Any, Any, Any]]) -> dict[str, Any]:
+    """`cv_rmse`, `cv_rmse_se` and so on, for one alpha or for arrays of them."""
+    columns: dict[str, Any] = {}
+    for name, (value, standard_error, deviation) in estimates.items():
+        columns |= {f"cv_{name}": value, f"cv_{name}_se": standard_error}
+        columns |= {} if deviation is None else {f"cv_{name}_sd": deviation}
+    return columns
+
+
+def _prefixed(prefix: str, scores: Mapping[str, float | None]) -> dict[str, float | None]:
+    return {f"{prefix}_{name}": value for name, value in scores.items()}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One model at one alpha."""
+
+    model: ModelSettings
+    alpha: float
+    cv: Estimates
+    nonzero: int
+
+    def columns(self) -> dict[str, Any]:
+        scores = estimate_columns(self.cv)
+        return self.model.columns() | {"alpha": self.alpha, **scores, "nonzero": self.nonzero}
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A model at its best alpha, and at the largest within one standard error of that."""
+
+    best: Candidate
+    one_se: Candidate
+    # Whether it is within one standard error of the winner.
+    tied: bool
+
+    def columns(self) -> dict[str, Any]:
+        one_se = {"alpha_1se": self.one_se.alpha, "nonzero_1se": self.one_se.nonzero}
+        return self.best.columns() | one_se | {"tied": self.tied}
+
+
+@dataclass(frozen=True)
+class MeanBaseline:
+    """Always guessing the training mean."""
+
+    cv: Estimates
+    tied: bool
+    test: dict[str, float | None]
+
+    def columns(self) -> dict[str, Any]:
+        return estimate_columns(self.cv) | {"tied": self.tied} | _prefixed("test", self.test)
+
+
+@dataclass(frozen=True)
+class Selected:
+    candidate: Candidate
+    # By metric, and "coverage" of the interval. Each is None if no rows are held out.
+    test: dict[str, float | None]
+    train: dict[str, float]
+    intercept: float
+    # What the typical value is multiplied by, if the target is transformed.
+    log_correction: float | None
+
+
+@dataclass(frozen=True)
+class FoldDescription:
+    kind: str
+    column: str | None
+    folds: int
+    repeats: int
+    metric: str
+    rule: str
+    strict_pipeline: bool
+    description: str
+    # "test" or "out_of_fold": the rows in the tables of predictions.
+    scored_rows: str
+
+
+@dataclass(frozen=True)
+class NestedCV:
+    """The error of the whole selection, and what it chose in each fold, with its alpha."""
+
+    error: Estimate
+    choices: list[tuple[ModelSettings, float]]
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """The selected model as one of scikit-learn's estimators fits it."""
+
+    estimator: str
+    largest_difference: float
+    nonzero: int
+    kkt: float
+    warning: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CVOutcome(Outcome):
+    command = "cv"
+
+    validation: FoldDescription
+    # What the selection went by.
+    metric: Metric
+    models: dict[str, Contender]
+    mean: MeanBaseline
+    unpenalised: Contender
+    selected: Selected
+    # By category and metric: the error for a level that was never seen.
+    unseen_levels: dict[str, dict[str, float]]
+    # The alpha that each repeat alone would have chosen, if there are several.
+    repeat_alphas: list[float] | None
+    nested: NestedCV | None
+    cross_check: list[CrossCheck]
+    model: dict[str, Any]
+
+    @property
+    def shown_metric(self) -> Metric:
+        """The selection's metric as people read it: a mean squared error is shown as its root."""
+        return self.metric if self.metric.higher_is_better else self.overview.headline
+
+    def saved_model(self) -> dict[str, Any]:
+        return self.model
+
+    def details(self) -> dict[str, Any]:
+        unpenalised = {self.unpenalised.best.model.name: self.unpenalised.columns()}
+        details: dict[str, Any] = {
+            "validation": asdict(self.validation),
+            "models": {name: model.columns() for name, model in self.models.items()},
+            "baselines": {"mean": self.mean.columns()} | unpenalised,
+            "selected": self._selected(),
+            "unseen_levels": self.unseen_levels,
+        }
+        if alphas := self.repeat_alphas:
+            ends = {"lowest_alpha": min(alphas), "highest_alpha": max(alphas)}
+            details["repeats"] = {"alphas": alphas} | ends
+        if self.nested:
+            choices = [model.columns() | {"alpha": alpha} for model, alpha in self.nested.choices]
+            error = estimate_columns({self.overview.headline.name: self.nested.error})
+            details["nested"] = error | {"choices": choices}
+        if self.cross_check:
+            details["cross_check"] = list(map(asdict, self.cross_check))
+        return details
+
+    def _selected(self) -> dict[str, Any]:
+        selected, table = self.selected, self.tables["coefficients"]
+
+        def by_feature(column: str) -> dict[str, float]:
+            return dict(zip(table["feature"].tolist(), table[column], strict=True))
+
+        keys: dict[str, Any] = {
+            **selected.candidate.columns(),
+            **_prefixed("test", selected.test),
+            **_prefixed("train", selected.train),
+            "intercept": selected.intercept,
+            "coefficients": by_feature("coefficient"),
+            "standardized": by_feature("standardized"),
+        }
+        if selected.log_correction is not None:
+            keys |= {"log_correction": selected.log_correction, "percent": by_feature("percent")}
+        return keys

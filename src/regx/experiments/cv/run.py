@@ -1,0 +1,150 @@
+"""One run of `regx cv`, from top to bottom."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from regx.engine.fitter import Fitter
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.ridge import OLS
+from regx.engine.selection.scores import path_scores
+from regx.engine.selection.search import Curve
+from regx.experiments.cv import verdicts
+from regx.experiments.cv.accuracy import Accuracy, measure
+from regx.experiments.cv.candidates import candidate, curve_table, estimates
+from regx.experiments.cv.cross_check import cross_check
+from regx.experiments.cv.nested import nested_cv
+from regx.experiments.cv.outcome import (
+    Contender,
+    CVOutcome,
+    FoldDescription,
+    MeanBaseline,
+    Selected,
+)
+from regx.experiments.cv.saving import saved_model
+from regx.experiments.notices import arbitrary_choice, leaky, not_unique
+from regx.experiments.overview import overview
+from regx.experiments.study import Study
+from regx.result import ResultTable, from_records, stack, table
+
+
+def run_cv(study: Study) -> CVOutcome:
+    config, family = study.config, study.design.family
+    # Split: one pass gathers each fold's moments.
+    folds = study.folds
+    # Prepare and fit: every model's grid in every fold, and on all the training rows.
+    search = study.search
+    # Select.
+    curve = search.best(*config.models)
+    fit = curve.fit(config.cv.rule)
+    # Score: the held-out rows meet this one fit, once.
+    accuracy = measure(study, folds, fit)
+
+    models = {name: _contender(study, search.best(name)) for name in config.models}
+    mean = MeanBaseline(
+        estimates(family, search.null, 0),
+        tied=not verdicts.beats_the_mean(search, curve.scores),
+        test=accuracy.mean,
+    )
+    selected = _selected(study, curve, accuracy)
+    nested, nested_findings, nested_kkt = nested_cv(study, mean)
+    checks, check_findings = cross_check(study, fit)
+    saved = _refitted(study, fit) if config.cv.refit else fit
+    findings = [
+        *leaky(config),
+        *verdicts.of_search(study),
+        *verdicts.of_test(study, accuracy),
+        *verdicts.too_good(study, accuracy),
+        *arbitrary_choice(study, [fit]),
+        *not_unique([search.best(OLS.name).path, fit]),
+        *nested_findings,
+        *check_findings,
+    ]
+    max_kkt = max(search.max_kkt, accuracy.max_kkt, nested_kkt, saved.max_kkt)
+    return CVOutcome(
+        overview=overview(study, findings, max_kkt),
+        tables={
+            "models": from_records([model.columns() for model in models.values()]),
+            "curves": stack(curve_table(family, own) for own in search.curves),
+            "coefficients": _coefficients(study, fit),
+            **accuracy.tables,
+        },
+        validation=_describe_folds(study, accuracy),
+        metric=curve.scores.metric,
+        models=models,
+        mean=mean,
+        unpenalised=_contender(study, search.best(OLS.name)),
+        selected=selected,
+        unseen_levels={name: own.scores for name, own in accuracy.new_levels.items()},
+        repeat_alphas=_repeat_alphas(curve, config.cv.rule),
+        nested=nested,
+        cross_check=checks,
+        model=saved_model(study, saved, accuracy, selected),
+    )
+
+
+def _contender(study: Study, curve: Curve) -> Contender:
+    family, scores = study.design.family, curve.scores
+    return Contender(
+        candidate(family, curve, scores.best),
+        candidate(family, curve, scores.one_se),
+        verdicts.tied(scores, study.selected.scores),
+    )
+
+
+def _selected(study: Study, curve: Curve, accuracy: Accuracy) -> Selected:
+    rule, fitter, family = study.config.cv.rule, study.fitter, study.design.family
+    fit = curve.fit(rule)
+    train = {name: values[0] for name, values in path_scores(fitter, fit, fitter.sample).items()}
+    return Selected(
+        candidate(family, curve, curve.scores.point(rule)),
+        accuracy.test,
+        train,
+        float(fit.intercepts[0]),
+        accuracy.log_correction if study.dataset.reading.transform.multiplies else None,
+    )
+
+
+def _refitted(study: Study, fit: CoefficientPath) -> CoefficientPath:
+    """The same penalty and alpha, on all the rows."""
+    return Fitter(study.design, study.sample()).fit(fit.penalty, fit.alphas)
+
+
+def _repeat_alphas(curve: Curve, rule: Literal["min", "1se"]) -> list[float] | None:
+    if curve.scores.average.repeats == 1:
+        return None
+    return [float(curve.path.alphas[scores.point(rule)]) for scores in curve.scores.by_repeat()]
+
+
+def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
+    cv, validation = study.config.cv, study.dataset.validation
+    folds, column, kind = len(study.folds.labels.validated), validation.column, validation.kind
+    group = study.dataset.declared.special.get("group")
+    how = {
+        "rows": f"{folds:,} {'shuffled' if cv.shuffle else 'unshuffled'} folds",
+        "group": f"{folds:,} folds that keep each {column} together",
+        "time": f"{folds:,} folds forward in {column}",
+        "group_and_time": f"{folds:,} folds of a new {group} at a later {column}",
+        "copies": f"{folds:,} folds that keep copies together",
+        "given": f"{folds:,} folds from {column}",
+    }[kind]
+    how = "leave-one-out" if cv.folds == "loo" and kind == "rows" else how
+    how += f", repeated {cv.repeats} times" if cv.repeats > 1 else ""
+    return FoldDescription(
+        kind, column, folds, cv.repeats, cv.metric, cv.rule, cv.strict_pipeline, how, accuracy.split
+    )
+
+
+def _coefficients(study: Study, fit: CoefficientPath) -> ResultTable:
+    preparation, slopes = fit.preparation, fit.coefficients[0]
+    columns: dict[str, Any] = {
+        "feature": preparation.names,
+        "column": [preparation.basis.terms[j].name for j in preparation.terms],
+        "coefficient": slopes,
+        "standardized": fit.standardized[0],
+    }
+    if study.dataset.reading.transform.multiplies:
+        columns["percent"] = 100 * np.expm1(np.where(slopes < 700, slopes, np.nan))
+    if (truth := study.dataset.source.truth) is not None:
+        columns["true"] = [truth.get(name, 0.0) for name in preparation.names]
+    return table(**columns)

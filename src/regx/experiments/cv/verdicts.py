@@ -1,0 +1,149 @@
+"""What the scores of `regx cv` amount to: ties, and findings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.engine.families.metrics import MAE, MSE, Metric
+from regx.engine.penalties.ridge import OLS
+from regx.engine.selection.scores import Scores
+from regx.engine.selection.search import Curve, Search
+from regx.experiments.cv.accuracy import Accuracy
+from regx.experiments.study import Study
+from regx.phrases import flag, listing, number, short
+from regx.result import Finding
+
+
+def tied(scores: Scores, winner: Scores) -> bool:
+    """Whether a model's best is within one standard error of the winner's."""
+    return not _better(winner, scores) and not _better(scores, winner)
+
+
+def _better(scores: Scores, other: Scores) -> bool:
+    return scores.within_noise < other.lowest
+
+
+def beats_the_mean(search: Search, scores: Scores) -> bool:
+    """Whether a model is better by a standard error, or by a large gain that shows fold by fold.
+
+    Folds of groups or times can differ so much that by the first test everything ties.
+    """
+    null, own = search.null.by_repeat()[0], scores.by_repeat()[0]
+    gains = null.losses(null.metric) - own.losses(own.metric)[scores.best]
+    gain, error = null.average.mean(gains)[0], null.average.standard_error(gains)[0]
+    return bool(gain > max(3 * error, 0.25 * search.null.lowest)) or _better(scores, search.null)
+
+
+def of_search(study: Study) -> Iterator[Finding]:
+    search, headline = study.search, study.design.family.headline
+    winner, ols = study.selected.scores, search.best(OLS.name).scores
+
+    def stated(scores: Scores) -> str:
+        return number(scores.value(headline)[scores.best])
+
+    gain = (winner.lowest - ols.lowest) / search.null.lowest
+    if gain > 1e-3 and _better(ols, winner) and beats_the_mean(search, ols):
+        message = (
+            f"Plain {OLS.label}, with CV {headline.label} {stated(ols)}, beats every listed model "
+            "by more than a standard error, so their penalties are too strong."
+        )
+        fix = flag("model", OLS.name, *study.config.models)
+        yield Finding("ols_is_better", [], message, fix, "serious")
+    elif not beats_the_mean(search, winner):
+        message = (
+            f"The mean is as good as any model: guessing it has CV {headline.label} "
+            f"{stated(search.null)}, and the best model's {stated(winner)} is not better by a "
+            "standard error."
+        )
+        yield Finding("no_signal", [], message, None, "serious")
+    if search.pooled and winner.metric.higher_is_better:
+        message = (
+            f"{winner.metric.label} is not defined in a fold of one row or of one target value, so "
+            "each fold's error is set against the variance of all the training rows."
+        )
+        yield Finding("pooled_r2", [], message, None, "note")
+    for name, model in study.config.models.items():
+        yield from _grid_edge(search.best(name), given=model.alphas is not None)
+
+
+def _grid_edge(curve: Curve, given: bool) -> Iterator[Finding]:
+    penalty, alphas, point = curve.path.penalty, curve.path.alphas, curve.scores.best
+    automatic = f"--set models.{penalty.name}.alphas="
+    if len(alphas) > 1 and point == len(alphas) - 1:
+        message = f"The {penalty.label} is best at its smallest alpha, {short(alphas[-1])}: "
+        message += "no penalty needed, or less than this grid offers."
+        yield Finding("grid_edge", [], message, automatic if given else None, "note")
+    elif len(alphas) > 1 and point == 0 and given:
+        message = f"The {penalty.label} is best at its largest alpha, {short(alphas[0])}, "
+        more = curve.path.nonzero[0] > 0
+        message += "so a stronger penalty may do better." if more else "which keeps no feature."
+        yield Finding("grid_edge", [], message, automatic if more else None)
+
+
+def of_test(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
+    headline = study.design.family.headline
+    ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
+    if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
+        yield loses("On the held-out rows", headline, ours, guess)
+    yield from _dominant_rows(accuracy)
+    for name, errors in accuracy.new_levels.items():
+        message = (
+            f"The model leans on {name}. For a level of it that was never seen, expect an "
+            f"{headline.label} of {number(errors.scores[headline.name], 3)} (mean absolute error "
+            f"{number(errors.scores[MAE.name], 3)}); predict gives such rows a wider interval."
+        )
+        yield Finding("unseen_levels", [name], message, flag("group", name), "note")
+    if accuracy.log_correction != 1:
+        message = (
+            f"Predictions are exp of the fit times {number(accuracy.log_correction)}, so that "
+            "they add up to the actual total; plain exp gives the typical value."
+        )
+        undo, treatment = "--set data.log_correction=false", {"data.log_correction": True}
+        yield Finding("log_correction", [], message, undo, "note", treatment)
+
+
+def _dominant_rows(accuracy: Accuracy) -> Iterator[Finding]:
+    """The rows that each make over a quarter of the squared error, and are far beyond the rest."""
+    scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
+    rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
+    if not rows or scored.rows < 5 + rows:
+        return
+    share, weight = worst["share_of_error"][:rows].sum(), scored.worst[3, :rows].sum()
+    without = np.sqrt(scored.squares * max(1 - share, 0.0) / (scored.weight - weight))
+    if np.abs(worst["residual"][:rows]).min() > 5 * without:
+        named = [
+            f"{worst['line'][k]} (it has {short(worst['actual'][k])}, and is predicted at "
+            f"{short(worst['predicted'][k])})"
+            for k in range(rows)
+        ]
+        which = "held-out" if accuracy.split == "test" else "out-of-fold"
+        message = (
+            f"Line{'s' * (rows > 1)} {listing(named)} alone make{'s' * (rows == 1)} {share:.0%} of "
+            f"the {which} squared error: the RMSE is {number(scored.rmse, 3)}, and would otherwise "
+            f"be {number(without, 3)}."
+        )
+        yield Finding("dominant_row", [], message)
+
+
+def loses(where: str, metric: Metric, ours: float, guess: float) -> Finding:
+    message = (
+        f"{where}, the model does worse than guessing the mean: {metric.label} {number(ours)} "
+        f"against {number(guess)}. Either it does not carry over to new rows, or a few extreme "
+        "ones decide."
+    )
+    return Finding("fails_test", [], message, None, "serious")
+
+
+def too_good(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
+    """The data check tries three columns at a time; this catches what more of them give away."""
+    scores, null = study.selected.scores, study.search.null
+    named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
+    # A label's own effects can be most of the variance, and that has a finding of its own.
+    if named or accuracy.new_levels:
+        return
+    if (left := scores.value(MSE)[scores.best] / null.value(MSE)[0]) < 1e-3:
+        message = (
+            f"The columns give the target almost exactly, leaving {left:.0e} of its variance. If "
+            "some are worked out from it, or with it, drop them: new rows will not have them."
+        )
+        yield Finding("nearly_exact_fit", [], message, None, "serious")

@@ -1,0 +1,1 @@
+"""`regx duplicates`: redundant columns, and what they do to each penalty."""

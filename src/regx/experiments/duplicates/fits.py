@@ -1,0 +1,59 @@
+"""Each model at its chosen alpha, and the selecting ones again on half-samples."""
+
+from dataclasses import dataclass
+
+from regx.engine.arrays import Matrix
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.elastic_net import ElasticNet
+from regx.engine.penalties.lasso import Lasso
+from regx.engine.rows.samples import Partition
+from regx.engine.selection.resample import Selector, half_samples
+from regx.engine.selection.search import Curve, Search, best_curve
+from regx.experiments.settings import spec_for
+from regx.experiments.study import Study
+
+# The first takes one of several copies, and the second shares between them.
+SELECTORS = (Lasso.name, ElasticNet.name)
+
+
+@dataclass(frozen=True)
+class ChosenFits:
+    # Each by the model's name.
+    fits: dict[str, CoefficientPath]
+    cv_errors: dict[str, float]
+    # For the selectors: half-samples by standardised coefficients.
+    resampled: dict[str, Matrix]
+    max_kkt: float
+
+
+def chosen_fits(study: Study) -> ChosenFits:
+    config, validation, settings = study.config, study.dataset.validation, study.config.duplicates
+    fits, cv_errors, kkts = {}, {}, [study.search.max_kkt]
+    for name in dict.fromkeys([*config.models, *SELECTORS]):
+        search = study.search
+        if name not in config.models:
+            search = study.cross_validate(study.folds, [spec_for(config, name)], study.degree)
+        curve = _best_curve(search, name, study.degree)
+        errors = curve.scores.value(study.design.family.headline)
+        fits[name] = curve.fit(config.cv.rule)
+        cv_errors[name] = float(errors[curve.scores.point(config.cv.rule)])
+        kkts.append(search.max_kkt)
+    buckets = validation.splitter.buckets(validation.train, settings.seed)
+    partition = Partition.gather(study.dataset.rows, study.design.basis, buckets.subsets)
+    halves, resampled = half_samples(partition, settings.resamples, settings.seed), {}
+    for name in SELECTORS:
+        fit = fits[name]
+        selector = Selector(study.design, fit.penalty, fit.alphas)
+        found = selector.resample(halves, study.pool, f"Resampling the {fit.penalty.label}")
+        resampled[name] = found.on(fit.preparation.ids) * fit.preparation.deviation
+        kkts.append(found.max_kkt)
+    return ChosenFits(fits, cv_errors, resampled, max(kkts))
+
+
+def _best_curve(search: Search, name: str, degree: int) -> Curve:
+    penalties = ((curve, curve.path.penalty) for curve in search.curves)
+    own = [
+        curve for curve, penalty in penalties if (penalty.name, penalty.degree) == (name, degree)
+    ]
+    # At a ratio of 1 the elastic net is the lasso, and would show nothing new.
+    return best_curve([curve for curve in own if curve.path.penalty.l2_share > 0] or own)

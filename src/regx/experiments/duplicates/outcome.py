@@ -1,0 +1,87 @@
+"""What `regx duplicates` finds."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from regx.engine.families.metrics import Metric
+from regx.outcome import ModelSettings, Outcome
+
+GroupKind = Literal["identical", "rescaled", "near_copy", "identity"]
+
+
+@dataclass(frozen=True)
+class RedundantGroup:
+    features: list[str]
+    kind: GroupKind
+    equations: list[str]
+    # The weakest |r| between two members, for copies.
+    correlation: float | None
+
+
+@dataclass(frozen=True)
+class ReorderedModel:
+    """A model at its chosen alpha, and the features whose coefficients depend on column order."""
+
+    model: ModelSettings
+    alpha: float
+    cv_error: float
+    moved_by_order: list[str]
+
+
+@dataclass(frozen=True)
+class InjectedFit:
+    """A model before or after a copy is added: the two coefficients, and how often each is kept."""
+
+    model: ModelSettings
+    stage: Literal["before", "after"]
+    alpha: float
+    cv_error: float
+    column: float | None
+    column_frequency: float | None
+    copy: float | None
+    copy_frequency: float | None
+    nonzero: int
+
+    def columns(self, headline: Metric) -> dict[str, Any]:
+        names = {"cv_error": f"cv_{headline.name}"}
+        values = asdict(self) | {"model": self.model.name}
+        return {names.get(key, key): value for key, value in values.items()}
+
+
+@dataclass(frozen=True)
+class Injection:
+    column: str
+    copy: str
+    noise: float
+    fits: list[InjectedFit]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DuplicatesOutcome(Outcome):
+    command = "duplicates"
+
+    conclusions: list[str]
+    threshold: float
+    resamples: int
+    groups: list[RedundantGroup]
+    models: dict[str, ReorderedModel]
+    injection: Injection | None
+
+    def details(self) -> dict[str, Any]:
+        headline = self.overview.headline
+        details = {
+            "conclusions": self.conclusions,
+            "threshold": self.threshold,
+            "resamples": self.resamples,
+            "groups": list(map(asdict, self.groups)),
+            "models": {
+                name: own.model.columns()
+                | {"alpha": own.alpha, f"cv_{headline.name}": own.cv_error}
+                | {"moved_by_order": own.moved_by_order}
+                for name, own in self.models.items()
+            },
+        }
+        if injection := self.injection:
+            fits = [fit.columns(headline) for fit in injection.fits]
+            details["injection"] = asdict(injection) | {"fits": fits}
+        return details

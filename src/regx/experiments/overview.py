@@ -1,0 +1,57 @@
+"""What every outcome says of its run and of its models."""
+
+import platform
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+
+from regx._version import __version__
+from regx.engine.penalties import OPTIONS, PENALTIES
+from regx.engine.penalties.penalty import Penalty
+from regx.experiments.study import Study
+from regx.outcome import ModelSettings, Overview, Provenance
+from regx.result import SEVERITIES, Finding
+
+
+def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overview:
+    """`findings` are the experiment's own; the data check's are added."""
+    config, dataset = study.config, study.dataset
+    sections = ("holdout", "cv", "duplicates", "stability")
+    return Overview(
+        name=config.name,
+        target=dataset.target,
+        transform=dataset.reading.transform,
+        headline=study.design.family.headline,
+        rows=dataset.row_counts(),
+        findings=sorted([*findings, *study.findings], key=lambda f: SEVERITIES.index(f.severity)),
+        max_kkt=max_kkt,
+        provenance=Provenance(
+            versions=_versions(),
+            seeds={name: getattr(config, name).seed for name in sections},
+            data=dataset.source.table.origin.name,
+            data_sha256=dataset.source.digest,
+        ),
+    )
+
+
+def settings_of(penalty: Penalty) -> ModelSettings:
+    searched = (name for name, option in OPTIONS.items() if option.searched)
+    options = {name: getattr(penalty, name, None) for name in searched}
+    # Every model with a penalty lies somewhere between ridge and the lasso.
+    options["l1_ratio"] = penalty.l1_share if penalty.has_alpha else None
+    return ModelSettings(
+        name=penalty.name,
+        label=penalty.label,
+        position=list(PENALTIES).index(penalty.name),
+        has_alpha=penalty.has_alpha,
+        degree=penalty.degree,
+        options=options,
+        searched=next((option.name for option in penalty.options if option.searched), None),
+    )
+
+
+@cache
+def _versions() -> dict[str, str]:
+    packages = ("numpy", "scipy", "numba", "scikit-learn", "pyarrow")
+    own = {"regx": __version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in packages}

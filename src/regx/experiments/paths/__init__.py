@@ -1,0 +1,1 @@
+"""`regx paths`: how the coefficients move as the penalty falls, on the training rows."""

@@ -1,0 +1,82 @@
+"""The few sentences that open the report."""
+
+from collections.abc import Iterator
+
+from regx.engine.families.metrics import MAE
+from regx.experiments.cv.outcome import CVOutcome
+from regx.experiments.report.outcome import Driver
+from regx.experiments.stability.outcome import StabilityOutcome
+from regx.phrases import count, listing, number
+from regx.result import Finding
+
+
+def answer(
+    cv: CVOutcome,
+    stability: StabilityOutcome | None,
+    drivers: list[Driver],
+    findings: list[Finding],
+) -> Iterator[str]:
+    target, chosen = cv.overview.target, cv.selected.candidate
+    model, features = chosen.model.label, len(cv.tables["coefficients"]["feature"])
+    yield (
+        f"{'An' if model[0].lower() in 'aeiou' else 'A'} {model} model predicts {target} from "
+        f"{chosen.nonzero:,} of {count(features, 'feature')}; it was chosen by cross-validation on "
+        f"{count(cv.overview.rows.train, 'row')} ({cv.validation.description})."
+    )
+    yield _error(cv)
+    yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
+    main = [driver for driver in drivers[:3] if driver.effect >= drivers[0].effect / 10]
+    if cv.mean.tied or not main:
+        yield f"Guessing the mean does about as well, so this model shows no driver of {target}."
+    else:
+        yield f"Here {target} is most associated with {listing(list(map(_mention, main)))}."
+        if any(finding.kind == "fails_test" for finding in findings):
+            metric = cv.overview.headline.label
+            yield f"Do not rely on that: by {metric}, guessing the mean beats it on unseen rows."
+        elif stability:
+            yield _trust(stability, main)
+    if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
+        yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
+    else:
+        yield "These are associations, and do not show what would change the outcome."
+
+
+def _error(cv: CVOutcome) -> str:
+    transform, metric = cv.overview.transform, cv.overview.headline
+    if held_out := cv.overview.rows.test:
+        return (
+            f"On {count(held_out, 'held-out row')} it is typically off by "
+            f"{number(cv.selected.test[MAE.name], 3)} (mean absolute error), against "
+            f"{number(cv.mean.test[MAE.name], 3)} for guessing the mean."
+        )
+    scale = f" on the {transform.name} scale" if transform.multiplies else ""
+    error = cv.nested.error if cv.nested else cv.selected.candidate.cv[metric.name]
+    return (
+        f"No rows were held out; its {'nested ' if cv.nested else ''}cross-validated error "
+        f"({metric.label}{scale}) is {number(error.value, 3)}, against "
+        f"{number(cv.mean.cv[metric.name].value, 3)} for guessing the mean."
+    )
+
+
+def _mention(driver: Driver) -> str:
+    if driver.has_direction:
+        return f"{driver.name} ({'higher' if driver.coefficient > 0 else 'lower'} as it rises)"
+    return f"the group {driver.name}" if " / " in driver.name else driver.name
+
+
+def _trust(stability: StabilityOutcome, main: list[Driver]) -> str:
+    selected = stability.tables["groups"]["selected"]
+    stable = int(selected.sum())
+    shaky = [driver.name for driver in main if driver.stable is False]
+    forced = [driver.name for driver in main if driver.stable is None]
+    text = f"Under resampling, {stable:,} of {count(len(selected), 'feature group')} "
+    text += "is stable" if stable == 1 else "are stable"
+    if stable and stability.error_bound is not None:
+        text += f" (at most {stability.error_bound:.2g} expected by chance)"
+    if not stable:
+        text += ", so another sample could well name others"
+    elif shaky:
+        text += f", but not {listing(shaky)}"
+    elif not forced:
+        text += ", these among them" if len(main) > 1 else ", including this one"
+    return text + (f"; the config keeps {listing(forced)} untested." if forced else ".")

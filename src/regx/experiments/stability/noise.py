@@ -1,0 +1,44 @@
+"""The same resampling on shuffled targets, which shows how stable pure noise can look."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx.engine.arrays import Vector
+from regx.engine.fitter import Fitter
+from regx.engine.selection.predictions import LinearFits, predictions
+from regx.engine.selection.resample import Resampled
+from regx.experiments.stability.plan import Plan
+from regx.experiments.study import Study
+
+
+def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampled]:
+    settings, validation = study.config.stability, study.dataset.validation
+    if not settings.shuffles:
+        return
+    values, random = _noise(study, plan), np.random.default_rng([settings.seed, 3])
+    for k in range(1, settings.shuffles + 1):
+        validation.splitter.shuffle_values(values, validation.train, random)
+        buckets = plan.buckets_of(study, study.dataset.rows.with_target(values))
+        own = alphas[-1:]
+        if plan.alpha is None:
+            own = plan.alphas(Fitter(study.design, buckets.sample()))
+        yield plan.resample(study, buckets, own, f"Shuffled target {k}")
+
+
+def _noise(study: Study, plan: Plan) -> NDArray[Any]:
+    """The centred target or, at a fixed alpha, out-of-fold residuals, which are noise-sized."""
+    dataset, objective = study.dataset, study.objective
+    if plan.alpha is None:
+        fits, labels = LinearFits.constant(objective.preparation), dataset.validation.train_labels()
+    else:
+        by_fold, own = study.folds.refit(plan.penalty, plan.alpha), study.folds.labels
+        fits, labels = LinearFits.of([by_fold[k] for k in own.fold_of_subsets()]), own.subsets
+    # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
+    usual = 1e-20 < objective.problem.loss.y_norm < 1e20
+    values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
+    for block in predictions(dataset.rows, study.design.basis, labels, fits):
+        values[block.rows] = block.y - block.prediction
+    return values

@@ -1,0 +1,52 @@
+"""What `regx stability` finds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regx.outcome import ModelSettings, Outcome
+from regx.result import records
+
+
+@dataclass(frozen=True, kw_only=True)
+class StabilityOutcome(Outcome):
+    """`tables["groups"]` has a row for each group, most frequent first."""
+
+    command = "stability"
+
+    conclusions: list[str]
+    model: ModelSettings
+    half_samples: int
+    cutoff: float
+    # Either each half admits `q` groups, which gives the `error_bound`, or it is fitted at `alpha`.
+    q: int | None
+    error_bound: float | None
+    assumption: str | None
+    alpha: float | None
+    # For each shuffle of the target, the highest frequency of any group.
+    noise_frequencies: list[float]
+    # The features of each row of the table of groups.
+    members: list[list[str]]
+
+    @property
+    def noise_line(self) -> float | None:
+        return float(np.mean(self.noise_frequencies)) if self.noise_frequencies else None
+
+    def details(self) -> dict[str, Any]:
+        groups = records(self.tables["groups"])
+        for group, features in zip(groups, self.members, strict=True):
+            group["features"] = features
+        return {
+            "conclusions": self.conclusions,
+            **self.model.columns(),
+            "half_samples": self.half_samples,
+            "cutoff": self.cutoff,
+            "q": self.q,
+            "alpha": self.alpha,
+            "error_bound": self.error_bound,
+            "assumption": self.assumption,
+            "noise_line": self.noise_line,
+            "noise_frequencies": self.noise_frequencies,
+            "groups": groups,
+        }

@@ -1,0 +1,79 @@
+"""One run of `regx stability`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.experiments.notices import leaky
+from regx.experiments.overview import overview, settings_of
+from regx.experiments.stability.noise import resample_noise
+from regx.experiments.stability.outcome import StabilityOutcome
+from regx.experiments.stability.plan import Plan, make_plan
+from regx.experiments.stability.tables import describe
+from regx.experiments.study import Study
+from regx.phrases import count, listing, short
+from regx.result import Finding, ResultTable
+
+
+def run_stability(study: Study) -> StabilityOutcome:
+    settings = study.config.stability
+    plan = make_plan(study)
+    alphas = plan.alphas(study.fitter)
+    found = plan.resample(study, plan.buckets_of(study, study.dataset.rows), alphas, "Resampling")
+    shuffled = list(resample_noise(study, plan, alphas))
+    noise = [float(own.frequencies[-1].max()) for own in shuffled]
+    line = float(np.mean(noise)) if noise else None
+    least = max(plan.cutoff, line or 0.0)
+    tables, members = describe(study.objective, plan.grouping, found, alphas, least - 1e-12)
+    findings = list(leaky(study.config))
+    if line is not None and line >= 0.99:
+        message = (
+            "Shuffled noise is kept in nearly every half-sample too, so a high frequency proves "
+            "little here. A very weak penalty does that, as do rows that are not independent."
+        )
+        findings.append(Finding("noise_is_stable", [], message))
+    max_kkt = max(plan.max_kkt, found.max_kkt, *(own.max_kkt for own in shuffled))
+    return StabilityOutcome(
+        overview=overview(study, findings, max_kkt),
+        tables=tables,
+        conclusions=list(_conclusions(plan, tables["groups"], 2 * settings.pairs, line)),
+        model=settings_of(plan.penalty),
+        half_samples=2 * settings.pairs,
+        cutoff=plan.cutoff,
+        q=plan.q,
+        error_bound=plan.bound,
+        assumption=None if plan.bound is None else settings.assumption,
+        alpha=plan.alpha,
+        noise_frequencies=noise,
+        members=members,
+    )
+
+
+def _conclusions(plan: Plan, groups: ResultTable, halves: int, line: float | None) -> Iterator[str]:
+    model, names = plan.penalty.label, groups["name"][groups["selected"]].tolist()
+    least = max(plan.cutoff, line or 0.0)
+    often = f"{f'at least {least:.0%} of' if least < 0.995 else 'all'} {halves} half-samples"
+    if names:
+        yield (
+            f"{len(names):,} of {count(len(groups['name']), 'group')} "
+            f"{'is' if len(names) == 1 else 'are'} stable, kept by the {model} in {often}: "
+            f"{listing(names)}."
+        )
+    else:
+        yield (
+            f"Nothing is stable: the {model} keeps no group in {often}. The most frequent, "
+            f"{groups['name'][0]}, is kept in {groups['frequency'][0]:.0%}."
+        )
+    if plan.bound is not None:
+        yield (
+            f"Each half-sample admitted up to {count(plan.q or 0, 'group')}, so the expected "
+            f"number of false selections is at most {short(plan.bound, 2)}."
+        )
+    else:
+        yield (
+            f"No error bound applies: {plan.reason}, so frequencies are taken at alpha "
+            f"{short(plan.alpha)}."
+        )
+    if line is not None:
+        what = "target" if plan.alpha is None else "residuals"
+        yield f"With the {what} shuffled the best group averaged {line:.0%}; nothing lower counts."

@@ -1,0 +1,118 @@
+"""What the half-samples say of each group and of each feature, most frequent first."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.families.family import Objective
+from regx.engine.selection.grouping import Grouping
+from regx.engine.selection.resample import Resampled
+from regx.engine.selection.sets import sets_of
+from regx.engine.terms.basis import Basis
+from regx.phrases import group_name
+from regx.result import ResultTable, table
+
+PATH_GROUPS = 200
+
+
+def describe(
+    objective: Objective, grouping: Grouping, found: Resampled, alphas: Vector, cutoff: float
+) -> tuple[dict[str, ResultTable], list[list[str]]]:
+    """The tables, and the features of each group in the table of groups.
+
+    On wide data most features are in no half-sample, so only the `used` ones are worked on.
+    """
+    preparation = objective.preparation
+    counted, group_of = grouping.features, grouping.groups
+    names = np.array(preparation.names, dtype=object)[counted]
+    used = np.flatnonzero(np.isin(preparation.ids[counted], found.support))
+    slopes = found.on(preparation.ids[counted[used]])
+    strength, share = np.zeros((2, len(counted)))
+    strength[used] = np.abs(slopes).mean(axis=0) * preparation.deviation[counted[used]]
+    share[used] = np.mean(slopes != 0, axis=0)
+
+    # The features, group by group, the strongest of each first.
+    ranked, sizes = np.lexsort((-strength, group_of)), np.bincount(group_of)
+    leaders = ranked[sizes.cumsum() - sizes]
+    frequency = found.frequencies[-1]
+    order = np.lexsort((-strength[leaders], -frequency))
+    labels = _labels(
+        preparation.basis, names[ranked], preparation.categories[counted[ranked]], sizes
+    )
+    groups = table(
+        name=labels,
+        frequency=frequency,
+        selected=frequency >= cutoff,
+        leader=names[leaders],
+        **_group_spread(objective, grouping, leaders, used, slopes),
+    )
+    features = table(
+        group=labels[group_of],
+        feature=names,
+        frequency=share,
+        **_spread(slopes, used, len(counted)),
+    )
+    listed = np.argsort(np.argsort(order)[group_of], kind="stable")
+    top, depth = order[:PATH_GROUPS], len(found.frequencies)
+    tables = {
+        "groups": {key: column[order] for key, column in groups.items()},
+        "features": {key: column[listed] for key, column in features.items()},
+        "paths": table(
+            group=np.repeat(labels[top], depth),
+            alpha=np.tile(alphas[:depth], len(top)),
+            frequency=found.frequencies[:, top].T.ravel(),
+        ),
+    }
+    members, cuts = names[listed].tolist(), pairwise([0, *sizes[order].cumsum().tolist()])
+    return tables, [members[start:stop] for start, stop in cuts]
+
+
+def _labels(
+    basis: Basis, names: NDArray[np.object_], category: Index, sizes: Index
+) -> NDArray[np.object_]:
+    """A group is named after its members' columns, which are given group by group."""
+    columns, starts = names.copy(), sizes.cumsum() - sizes
+    columns[category >= 0] = [basis.terms[term].name for term in category[category >= 0]]
+    labels: NDArray[np.object_] = columns[starts]
+    for k in np.flatnonzero(sizes > 1):
+        labels[k] = group_name(list(dict.fromkeys(columns[starts[k] : starts[k] + sizes[k]])))
+    return labels
+
+
+def _group_spread(
+    objective: Objective, grouping: Grouping, leaders: Index, used: Index, slopes: Matrix
+) -> dict[str, Vector]:
+    """A group's effect is given per unit of its leading member; a category's has no one number."""
+    preparation, loss = objective.preparation, objective.problem.loss
+    features, groups = grouping.features[used], grouping.groups[used]
+    leading = grouping.features[leaders[groups]]
+    per_unit = preparation.deviation[features] / preparation.deviation[leading]
+    effects = slopes.copy()
+    for own in sets_of(groups):
+        r = loss.correlations(features[own], leading[own[:1]])[:, 0]
+        effects[:, own[0]] = slopes[:, own] @ (r * per_unit[own])
+    held, first = np.unique(groups, return_index=True)
+    spread = _spread(effects[:, first], held, grouping.count)
+    levels = grouping.groups[preparation.categories[grouping.features] >= 0]
+    for column in spread.values():
+        column[levels[np.bincount(grouping.groups)[levels] > 1]] = np.nan
+    return spread
+
+
+def _spread(slopes: Matrix, places: Index, count: int) -> dict[str, Vector]:
+    """Over half-samples: how steady each sign is, and the middle nine tenths of each slope.
+
+    `slopes` has columns for some `places` among `count`; the others are zero throughout.
+    """
+    up, down = np.sum(slopes > 0, axis=0), np.sum(slopes < 0, axis=0)
+    agreement, ends = np.full(count, np.nan), np.zeros((3, count))
+    agreement[places] = np.maximum(up, down) / np.where(up + down > 0, up + down, np.nan)
+    ends[:, places] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
+    return {
+        "sign_agreement": agreement,
+        "median": ends[0],
+        "spread_low": ends[1],
+        "spread_high": ends[2],
+    }

@@ -1,0 +1,106 @@
+"""An experiment's typed result. Its numbers are unrounded; `regx.output` words and draws them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from regx.result import Finding, ResultTable, plain
+
+if TYPE_CHECKING:
+    from regx.engine.families.metrics import Metric
+    from regx.engine.families.transforms import Transform
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    read: int
+    train: int
+    test: int
+    unused: int
+    missing_target: int
+    zero_weight: int
+
+
+@dataclass(frozen=True)
+class Provenance:
+    versions: dict[str, str]
+    seeds: dict[str, int]
+    data: str
+    data_sha256: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What every experiment reports."""
+
+    name: str
+    target: str
+    transform: "Transform"
+    # The metric that errors are stated in.
+    headline: "Metric"
+    rows: RowCounts
+    # Worst first.
+    findings: list[Finding]
+    max_kkt: float
+    provenance: Provenance
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """Which path of which model a number belongs to."""
+
+    name: str
+    label: str
+    # Its place among all the models, which gives it its colour.
+    position: int
+    has_alpha: bool
+    degree: int
+    # Every option that any model searches, such as l1_ratio; None where it does not apply.
+    options: dict[str, float | None]
+    # The option that tells this model's paths apart, if it has several.
+    searched: str | None
+
+    @property
+    def searched_value(self) -> float | None:
+        return None if self.searched is None else self.options[self.searched]
+
+    def columns(self) -> dict[str, Any]:
+        """As summaries and tables give it."""
+        return {"model": self.name, "degree": self.degree, **self.options}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome(ABC):
+    command: ClassVar[str]
+
+    overview: Overview
+    # The CSV files.
+    tables: dict[str, ResultTable]
+
+    @abstractmethod
+    def details(self) -> dict[str, Any]:
+        """The command's own keys in summary.json."""
+
+    def saved_model(self) -> dict[str, Any] | None:
+        """model.json, if the command writes one."""
+        return None
+
+    def parts(self) -> list["Outcome"]:
+        """The experiments that this one is made of."""
+        return []
+
+    def summary(self) -> dict[str, Any]:
+        """summary.json, without those of its parts."""
+        overview = self.overview
+        summary = {
+            "command": self.command,
+            "name": overview.name,
+            "target": overview.target,
+            "transform": overview.transform.name,
+            "rows": asdict(overview.rows),
+            **self.details(),
+            "findings": [asdict(finding) for finding in overview.findings],
+            "max_kkt": overview.max_kkt,
+            "provenance": asdict(overview.provenance),
+        }
+        return dict(plain(summary))

@@ -1,0 +1,66 @@
+"""What each command prints between its heading and its findings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from regx.outcome import Outcome
+from regx.output.views.base import View
+from regx.output.views.cv import coefficients_view, cross_check_view, cv_sentences, models_view
+from regx.output.views.data import columns_view
+from regx.output.views.paths import events_view, paths_view, test_scores_view
+from regx.output.views.trust import (
+    injection_view,
+    order_view,
+    redundancy_view,
+    resamples_view,
+    stability_view,
+)
+
+if TYPE_CHECKING:
+    from regx.experiments.cv.outcome import CVOutcome
+    from regx.experiments.duplicates.outcome import DuplicatesOutcome
+    from regx.experiments.paths.outcome import PathsOutcome
+    from regx.experiments.report.outcome import ReportOutcome
+    from regx.experiments.stability.outcome import StabilityOutcome
+
+# Tables, and paragraphs as lists of sentences.
+Screen = list[View | list[str]]
+
+
+def _paths(paths: PathsOutcome) -> Screen:
+    return [paths_view(paths), events_view(paths), test_scores_view(paths)]
+
+
+def _cv(cv: CVOutcome) -> Screen:
+    return [models_view(cv), list(cv_sentences(cv)), coefficients_view(cv), cross_check_view(cv)]
+
+
+def _duplicates(duplicates: DuplicatesOutcome) -> Screen:
+    tables = [redundancy_view(duplicates), order_view(duplicates), resamples_view(duplicates)]
+    if duplicates.injection:
+        tables.append(injection_view(duplicates.injection, duplicates.overview.headline))
+    return [duplicates.conclusions, *tables]
+
+
+def _stability(stability: StabilityOutcome) -> Screen:
+    return [stability.conclusions, stability_view(stability)]
+
+
+def _report(report: ReportOutcome) -> Screen:
+    return [report.answer, models_view(report.cv)]
+
+
+def _check(check: Outcome) -> Screen:
+    return [columns_view(check, most=30)]
+
+
+SCREENS: dict[str, Callable[[Any], Screen]] = {
+    "paths": _paths,
+    "cv": _cv,
+    "duplicates": _duplicates,
+    "stability": _stability,
+    "report": _report,
+    "check": _check,
+}
