@@ -1,5 +1,7 @@
 import errno
+import hashlib
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -24,9 +26,7 @@ import itertools, os, signal, sys
 from pathlib import Path
 from regx.output import folder
 
-if sys.argv[1] == "renames":
-    folder._exchange = lambda *_: False
-CHANGES = {"open", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.link", "ctypes.dlsym"}
+CHANGES = {"open", "os.rename", "os.remove", "os.rmdir", "os.mkdir"}
 
 def die_at(step):
     steps = itertools.count()
@@ -38,7 +38,7 @@ def die_at(step):
 for step, line in enumerate(sys.stdin):
     if (child := os.fork()) == 0:
         die_at(step)
-        eval(sys.argv[2], vars(folder), {"out": Path(line.strip())})
+        eval(sys.argv[1], vars(folder), {"out": Path(line.strip())})
         os._exit(0)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
 """
@@ -64,9 +64,9 @@ def earlier_run(out):
     return out
 
 
-def killed_runs(tmp_path, prepare, call, how):
+def killed_runs(tmp_path, prepare, call):
     """Yield the folder left by a kill at each step of `call`, until it runs to its end."""
-    command = [sys.executable, "-c", KILLER, how, call]
+    command = [sys.executable, "-c", KILLER, call]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as p:
         for step in itertools.count():
             out = tmp_path / str(step)
@@ -84,19 +84,12 @@ def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-@pytest.fixture(params=["exchange", "renames"])
-def how(request, monkeypatch):
-    if request.param == "renames":
-        monkeypatch.setattr(folder, "_exchange", lambda *_: False)
-    return request.param
-
-
 @pytest.fixture
 def out(tmp_path):
     return earlier_run(tmp_path / "outputs" / "sales")
 
 
-def test_a_rerun_drops_stale_files_and_keeps_the_users(out, how):
+def test_a_rerun_drops_stale_files_and_keeps_the_users(out):
     publish(out, NEW)
     assert visible(out) == NEW | MINE
     assert not (out / folder.STAGING).exists()
@@ -109,13 +102,20 @@ def test_results_that_are_not_named_stay_and_are_still_regxs(out):
     assert visible(out) == NEW | MINE | {"report.md": b"new"}
 
 
-def test_users_files_survive_where_there_are_no_hard_links(out, monkeypatch):
-    def refuse(*_, **__):
-        raise OSError(errno.EPERM, "Operation not permitted")
+def test_the_records_of_release_0_1_0_are_recognised(tmp_path):
+    def record(*names):
+        return json.dumps({name: [hashlib.sha256(b"old").hexdigest()] for name in names}).encode()
 
-    monkeypatch.setattr(os, "link", refuse)
-    publish(out, NEW)
-    assert visible(out) == NEW | MINE
+    records = {
+        ".regx-files.json": record("report.html"),
+        "cv/.regx-files.json": record("a.csv", "stale.png"),
+        "paths/.regx-files.json": record("a.csv"),
+        ".scored.csv.regx": record("scored.csv"),
+    }
+    put(tmp_path, OLD | MINE | records | {"scored.csv": b"old"})
+    publish(tmp_path, NEW)
+    write_new(tmp_path / "scored.csv", [b"new"])
+    assert visible(tmp_path) == NEW | MINE | {"scored.csv": b"new"}
 
 
 def test_an_edited_stale_file_is_kept(out):
@@ -124,17 +124,12 @@ def test_an_edited_stale_file_is_kept(out):
     assert visible(out) == NEW | MINE | {"cv/stale.png": b"edited"}
 
 
-def test_a_file_saved_during_the_swap_is_kept(out, monkeypatch):
-    install = folder._install
-
-    def save_first(out, name):
-        if name == "cv":
-            put(out, {"cv/late.txt": b"late", "cv/a.csv": b"edited"})
-        install(out, name)
-
-    monkeypatch.setattr(folder, "_install", save_first)
-    publish(out, NEW)
-    assert visible(out) == NEW | MINE | {"cv/late.txt": b"late", "cv/a.kept1.csv": b"edited"}
+@pytest.mark.parametrize("key", ["cv/a.csv", "cv/stale.png", "stability/a.csv"])
+def test_a_file_saved_while_the_results_are_written_is_kept(out, monkeypatch, key):
+    monkeypatch.setattr(os, "fsync", lambda _: put(out, {key: b"late"}))
+    with pytest.raises(RegxError, match=f"{key} .* will not be overwritten"):
+        publish(out, NEW)
+    assert visible(out) == OLD | MINE | {key: b"late"}
 
 
 @pytest.mark.parametrize(
@@ -197,7 +192,7 @@ def test_keys_cannot_leave_their_folder(tmp_path, key):
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
 @pytest.mark.parametrize("call", ["fsync", "rename", "mkdir"])
-def test_a_failure_at_any_step_leaves_the_previous_results(tmp_path, how, call, error):
+def test_a_failure_at_any_step_leaves_the_previous_results(tmp_path, call, error):
     real = getattr(os, call)
     for step in itertools.count():
         out, calls = earlier_run(tmp_path / str(step)), itertools.count()
@@ -220,9 +215,9 @@ def test_a_failure_at_any_step_leaves_the_previous_results(tmp_path, how, call, 
     assert visible(out) == NEW | MINE
 
 
-def test_after_a_kill_at_any_step_one_whole_run_remains(tmp_path, how):
+def test_after_a_kill_at_any_step_one_whole_run_remains(tmp_path):
     outcomes = []
-    for out in killed_runs(tmp_path, earlier_run, f"publish(out, {NEW})", how):
+    for out in killed_runs(tmp_path, earlier_run, f"publish(out, {NEW})"):
         check_writable(out, ["cv", "paths", "report.html"])
         assert not (out / folder.STAGING).exists()
         outcomes.append([OLD | MINE, NEW | MINE].index(visible(out)))
@@ -232,11 +227,25 @@ def test_after_a_kill_at_any_step_one_whole_run_remains(tmp_path, how):
     assert set(outcomes) == {0, 1}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs an atomic exchange")
-def test_one_commands_folder_is_whole_straight_after_a_kill(tmp_path):
-    new = {key: data for key, data in OLD.items() if key[:2] != "cv"} | {"cv/a.csv": b"new"}
-    runs = killed_runs(tmp_path, earlier_run, "publish(out, {'cv/a.csv': b'new'})", "exchange")
-    assert {[OLD | MINE, new | MINE].index(visible(out)) for out in runs} == {0, 1}
+def test_a_kill_never_mixes_two_runs_or_moves_the_users_files(tmp_path):
+    for out in killed_runs(tmp_path, earlier_run, f"publish(out, {NEW})"):
+        left = visible(out).items()
+        assert MINE.items() <= left
+        assert left <= (OLD | MINE).items() or left <= (NEW | MINE).items()
+
+
+def test_a_kill_while_a_swap_is_undone_loses_nothing(tmp_path):
+    def half_swapped(out):
+        earlier_run(out)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(folder, "_recover", lambda _: None)
+            patch.setattr(os, "fsync", lambda _: put(out, {"stability/a.csv": b"mine"}))
+            with pytest.raises(RegxError):
+                publish(out, {"cv/stale.png": b"old"} | NEW)  # one file is the same in both runs
+
+    for out in killed_runs(tmp_path, half_swapped, "check_writable(out, [])"):
+        check_writable(out, ["cv", "paths", "report.html"])
+        assert visible(out) == OLD | MINE | {"stability/a.csv": b"mine"}
 
 
 def test_runs_at_once_take_turns(out):
@@ -247,8 +256,8 @@ def test_runs_at_once_take_turns(out):
 
 
 def test_a_run_does_not_wait_for_ever(out, monkeypatch):
-    monkeypatch.setattr(ownership, "LOCK_SECONDS", 0)
-    with ownership.locked(out), pytest.raises(RegxError, match="another process"):
+    monkeypatch.setattr(folder, "LOCK_SECONDS", 0)
+    with folder._locked(out), pytest.raises(RegxError, match="another process"):
         publish(out, NEW)
 
 
@@ -271,11 +280,11 @@ def test_a_file_cannot_be_the_output_folder(out, below):
         check_writable(out / "notes.txt" / below, ["cv"])
 
 
-@pytest.mark.parametrize("name", ["sales", "cv", "drafts"])
+@pytest.mark.parametrize("name", ["sales", "cv"])
 def test_an_unwritable_folder_is_named(out, monkeypatch, name):
     before = everything(out)
     monkeypatch.setattr(os, "access", lambda path, _: path.name != name)  # root ignores modes
-    with pytest.raises(RegxError, match=f"{name} (is not writable|cannot be moved)"):
+    with pytest.raises(RegxError, match=f"{name} is not writable"):
         publish(out, NEW)
     assert everything(out) == before
 
@@ -325,7 +334,7 @@ def test_a_named_file_is_whole_and_replaceable_after_a_kill(tmp_path):
         write_new(out / "a.csv", [b"old"])
 
     seen = set()
-    for out in killed_runs(tmp_path, prepare, "write_new(out / 'a.csv', [b'n', b'ew'])", ""):
+    for out in killed_runs(tmp_path, prepare, "write_new(out / 'a.csv', [b'n', b'ew'])"):
         seen.add((out / "a.csv").read_bytes())
         write_new(out / "a.csv", [b"next"])
         assert sorted(everything(out)) == [".a.csv.regx", "a.csv"]

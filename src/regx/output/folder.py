@@ -1,18 +1,18 @@
 """Putting results on disk: whole or not at all, and never over a file that is not regx's.
 
-Everything is first written under STAGING/new. A journal then names the entries, and each is
-swapped with its live counterpart. Renaming the journal commits. Until then `_settle` undoes the
-swaps, whether it runs in this process or, after a kill, in the next.
+Results are first written in full under STAGING/new. The previous files then move to STAGING/old,
+and the new ones into their places. For as long as STAGING/old exists, `_recover` undoes those
+moves, in this process or, after a kill, in the next. The user's files are never moved.
 """
 
-import ctypes
 import errno
 import hashlib
 import os
-import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -20,46 +20,43 @@ from regx.errors import RegxError
 from regx.output.ownership import (
     RECORD,
     digest,
-    encode,
-    is_folder,
-    link_user_files,
-    locked,
+    encode_record,
     read_record,
     record_of,
+    refusal,
     require_replaceable,
-    retire,
-    try_lock,
 )
 
-STAGING = ".regx-staging"
-_OPEN, _CLOSED = "swapping.json", "swapped.json"
+if sys.platform != "win32":
+    import fcntl
+
+STAGING = ".regx-swap"
+LOCK_SECONDS = 60.0
+_JOURNAL = "journal.json"  # the hashes of the staged files, by their paths in the output folder
 _EVERY_COMMAND_WRITES = ("summary.json", "config.yaml")
-_TEMPORARY = re.compile(r"\.regx-[0-9a-f]{16}\.tmp")
 
 
 def publish(out: Path, files: Mapping[str, bytes]) -> None:
-    """Write `<command>/<file>` and top-level files; each command folder is replaced as a whole."""
-    folders: dict[str, dict[str, bytes]] = {"": {}}
+    """Write `<command>/<file>` and top-level files, in place of those commands' earlier files."""
+    folders: dict[str, dict[str, bytes]] = {}  # "" is the output folder itself
     for key, content in files.items():
         *parents, name = parts = key.split("/")
         if len(parents) > 1 or any(not part or part[0] == "." or "\\" in part for part in parts):
             raise ValueError(f"not <command>/<file> or <file>: {key!r}")
         folders.setdefault("".join(parents), {})[name] = content
-    with _writing(out):
+    with _explaining_os_errors(out):
         _require_writable(out)
         out.mkdir(parents=True, exist_ok=True)
-        out = out.resolve()  # the working directory may be one of the folders replaced
-        with locked(out):
-            _settle(out)
-            _require_free(out, folders)
+        with _locked(out):
+            _recover(out)
+            outgoing: dict[Path, str | None] = {}
+            for folder, names in folders.items():
+                outgoing |= _files_to_replace(out, folder, names)
             try:
-                _stage(out, folders)
-                _require_free(out, folders)  # the user may have saved a file meanwhile
-                _swap_in(out)
+                _swap(out, outgoing, _stage(out, folders))
             finally:
-                # The outcome is decided; what cannot be tidied now is left to the next run.
-                with suppress(OSError):
-                    _settle(out)
+                with suppress(OSError):  # what cannot be tidied now is left to the next run
+                    _recover(out)
 
 
 def check_writable(out: Path, names: Iterable[str]) -> None:
@@ -67,132 +64,138 @@ def check_writable(out: Path, names: Iterable[str]) -> None:
 
     A command is taken to write again the files that it wrote last time.
     """
-    with _writing(out):
+    with _explaining_os_errors(out):
         _require_writable(out)
         if not out.is_dir():
             return
-        with locked(out):
-            _settle(out)
+        with _locked(out):
+            _recover(out)
             for name in names:
                 if Path(name).suffix:
-                    _require_free(out, {"": [name]})
+                    _files_to_replace(out, "", [name])
                 else:
                     written = read_record(out / name / RECORD)
-                    _require_free(out, {name: [*_EVERY_COMMAND_WRITES, *written]})
+                    _files_to_replace(out, name, [*_EVERY_COMMAND_WRITES, *written])
 
 
 def write_new(path: Path, chunks: Iterable[bytes]) -> None:
     """Write one file that the user named, replacing only an unchanged one that regx wrote."""
-    with _writing(path), ExitStack() as stack:
+    with _explaining_os_errors(path), ExitStack() as stack:
         if path.is_dir():
             raise RegxError(f"{path} is a folder.", "give the name of a file.")
         folder, record = path.parent, path.with_name(f".{path.name}.regx")
         require_replaceable(path, read_record(record))
         _require_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        content, note = (folder / f".regx-{secrets.token_hex(8)}.tmp" for _ in range(2))
-        stack.callback(content.unlink, missing_ok=True)
-        stack.callback(note.unlink, missing_ok=True)
-        with locked(folder):
+        new_file, new_record = (folder / f".regx-{secrets.token_hex(8)}.tmp" for _ in range(2))
+        stack.callback(new_file.unlink, missing_ok=True)
+        stack.callback(new_record.unlink, missing_ok=True)
+        with _locked(folder):
             _remove_abandoned(folder)
-            file = stack.enter_context(content.open("xb"))
-            try_lock(file.fileno())
+            file = stack.enter_context(new_file.open("xb"))
+            _try_lock(file.fileno())
         hashed = hashlib.sha256()
         for chunk in chunks:
             file.write(chunk)
             hashed.update(chunk)
         file.flush()
         os.fsync(file.fileno())
-        with locked(folder):
+        with _locked(folder):
             file.close()
             require_replaceable(path, read_record(record))
             # The record goes first and holds both hashes, so a kill leaves either file known.
             hashes = [hashed.hexdigest()]
             if previous := digest(path):
                 hashes.append(previous)
-                shutil.copymode(path, content)
-            _write_synced(note, encode({path.name: hashes}))
-            note.replace(record)
-            content.replace(path)
+                shutil.copymode(path, new_file)
+            _write_synced(new_record, encode_record({path.name: hashes}))
+            new_record.replace(record)
+            new_file.replace(path)
 
 
-def _stage(out: Path, folders: Mapping[str, Mapping[str, bytes]]) -> None:
-    new = out / STAGING / "new"
-    new.mkdir(parents=True)
+def _files_to_replace(out: Path, folder: str, names: Collection[str]) -> dict[Path, str | None]:
+    """The files that make way for these names, with their hashes. Raises if one is the user's."""
+    path = out / folder
+    if folder and path.is_symlink():
+        raise RegxError(
+            f"{path} is a link, and regx does not write results through one.",
+            "remove the link, or pass --out; the output folder itself may be a link.",
+        )
+    _require_writable(path)
+    if (path / RECORD).is_dir():
+        raise refusal(path / RECORD, edited=False)
+    record = read_record(path / RECORD)
+    for name in names:
+        require_replaceable(path / name, record)
+    # A command's stale files go too. Other top-level files belong to other commands.
+    listed = (file for file in path.glob("*") if file.name in (record if folder else names))
+    hashes = {Path(folder, file.name): digest(file) for file in listed}
+    ours = {file: known for file, known in hashes.items() if known in record.get(file.name, ())}
+    if os.path.lexists(path / RECORD):
+        ours[Path(folder, RECORD)] = digest(path / RECORD)
+    return ours
+
+
+def _stage(out: Path, folders: Mapping[str, Mapping[str, bytes]]) -> list[str]:
+    """Write the new files and their records under STAGING/new, and return their paths in it."""
+    (out / STAGING).mkdir(exist_ok=True)
+    staged = {}
     for folder, files in folders.items():
-        if not files:
-            continue
-        (new / folder).mkdir(exist_ok=True)
-        for name, content in files.items():
-            _write_synced(new / folder / name, content)
-        kept = {} if folder else read_record(out / RECORD)
-        _write_synced(new / folder / RECORD, encode(kept | record_of(files)))
-        if folder and is_folder(out / folder):
-            link_user_files(out / folder, new / folder)
+        (out / STAGING / "new" / folder).mkdir(parents=True, exist_ok=True)
+        record = ({} if folder else read_record(out / RECORD)) | record_of(files)
+        for name, content in {RECORD: encode_record(record), **files}.items():
+            _write_synced(out / STAGING / "new" / folder / name, content)
+            staged[Path(folder, name).as_posix()] = content
+    _write_synced(out / STAGING / _JOURNAL, encode_record(record_of(staged)))
+    return list(staged)
 
 
-def _swap_in(out: Path) -> None:
-    """Make the staged entries live. `_settle` must follow, whether or not this succeeds."""
-    staging = out / STAGING
-    journal = {entry.name: [_fingerprint(entry)] for entry in sorted((staging / "new").iterdir())}
-    (staging / "old").mkdir()
-    _write_synced(staging / "journal", encode(journal))
-    (staging / "journal").rename(staging / _OPEN)
-    for name in journal:
-        _install(out, name)
-    (staging / _OPEN).rename(staging / _CLOSED)
+def _swap(out: Path, outgoing: Mapping[Path, str | None], incoming: Iterable[str]) -> None:
+    """Move all the previous files out and then the new ones in, so that the two never mix.
+
+    `outgoing` has the hashes of the previous files, to notice one that the user saves meanwhile.
+    """
+    new, old = out / STAGING / "new", out / STAGING / "old"
+    old.mkdir()
+    for file in outgoing:
+        _move(out / file, old / file)
+    for key in incoming:
+        require_replaceable(out / key, {})
+        _move(new / key, out / key)
+    for file, known in outgoing.items():
+        if digest(old / file) != known:
+            raise refusal(out / file, edited=True)
+    old.rename(out / STAGING / "replaced")  # from here on, the new results stand
 
 
-def _settle(out: Path) -> None:
-    """Undo a swap that was not committed, and clear the staging folder."""
+def _recover(out: Path) -> None:
+    """Undo a swap that did not finish, and remove the staging folder."""
     staging = out / STAGING
     if not os.path.lexists(staging):
         return
-    if not is_folder(staging):
+    if staging.is_symlink() or not staging.is_dir():
         raise RegxError(f"{staging} is not regx's own, but regx needs that name.", "move it.")
-    if (staging / _OPEN).exists():
-        for name, fingerprints in read_record(staging / _OPEN).items():
-            _undo(out, name, fingerprints)
-        (staging / _OPEN).rename(staging / _CLOSED)
-    if (staging / _CLOSED).exists():
-        for folder in filter(is_folder, list(staging.glob("*/*"))):
-            retire(folder, out / folder.name)
+    if (old := staging / "old").exists():
+        journal = read_record(staging / _JOURNAL)
+        for key in journal.keys() & _contents(out):
+            if not (staging / "new" / key).exists() and digest(out / key) in journal[key]:
+                (out / key).unlink()
+        # Were this killed too, the next run must not take a restored file for an identical new one.
+        (staging / _JOURNAL).unlink(missing_ok=True)
+        for key in _contents(old):
+            if not (old / key).is_dir() and not os.path.lexists(out / key):
+                _move(old / key, out / key)
     shutil.rmtree(staging)
 
 
-def _install(out: Path, name: str) -> None:
-    live, new = out / name, out / STAGING / "new" / name
-    if os.path.lexists(live):
-        if _exchange(live, new):
-            return
-        live.rename(out / STAGING / "old" / name)
-    new.rename(live)
+def _contents(folder: Path) -> list[str]:
+    """The relative paths of what is in a folder and in its immediate subfolders."""
+    return [p.relative_to(folder).as_posix() for p in (*folder.glob("*"), *folder.glob("*/*"))]
 
 
-def _undo(out: Path, name: str, fingerprints: list[str]) -> None:
-    live, new, old = out / name, out / STAGING / "new" / name, out / STAGING / "old" / name
-    if _fingerprint(live) in fingerprints and _fingerprint(new) not in fingerprints:
-        if os.path.lexists(new):
-            _install(out, name)  # a second exchange reverses the first
-        else:
-            live.rename(new)
-    if os.path.lexists(old) and not os.path.lexists(live):
-        old.rename(live)
-
-
-def _fingerprint(entry: Path) -> str:
-    return digest(entry / RECORD if is_folder(entry) else entry) or ""
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two paths in one step; False where the system or the file system cannot."""
-    if os.name != "posix":
-        return False
-    libc, a, b = ctypes.CDLL(None), os.fsencode(first), os.fsencode(second)
-    here, swap = -100, 2  # AT_FDCWD; RENAME_EXCHANGE on Linux, and RENAME_SWAP on macOS
-    if hasattr(libc, "renameat2"):
-        return bool(libc.renameat2(here, a, here, b, swap) == 0)
-    return hasattr(libc, "renamex_np") and libc.renamex_np(a, b, swap) == 0
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    source.rename(target)
 
 
 def _write_synced(path: Path, content: bytes) -> None:
@@ -200,22 +203,6 @@ def _write_synced(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())  # some file systems report a full disk only here
-
-
-def _require_free(out: Path, folders: Mapping[str, Iterable[str]]) -> None:
-    for folder, names in folders.items():
-        path = out / folder
-        if folder and path.is_symlink():
-            raise RegxError(
-                f"{path} is a link, and regx replaces that folder as a whole.",
-                "remove the link, or pass --out; the output folder itself may be a link.",
-            )
-        _require_writable(path)
-        if (path / RECORD).is_dir():
-            require_replaceable(path / RECORD, {})
-        record = read_record(path / RECORD)
-        for name in names:
-            require_replaceable(path / name, record)
 
 
 def _require_writable(folder: Path) -> None:
@@ -228,18 +215,46 @@ def _require_writable(folder: Path) -> None:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Delete the temporaries of killed runs; a live run holds a lock on its own."""
-    for path in folder.glob(".regx-*.tmp"):
-        if _TEMPORARY.fullmatch(path.name) and path.is_file():
-            with suppress(OSError):
-                with path.open("rb") as file:
-                    abandoned = try_lock(file.fileno())
-                if abandoned:
-                    path.unlink()
+    """Delete the temporary files of killed runs; a live run holds a lock on its own."""
+    for path in filter(Path.is_file, folder.glob(f".regx-{'[0-9a-f]' * 16}.tmp")):
+        with suppress(OSError):
+            with path.open("rb") as file:
+                abandoned = _try_lock(file.fileno())
+            if abandoned:
+                path.unlink()
+
+
+def _try_lock(descriptor: int) -> bool:
+    """Lock a file or folder until it is closed. False only if someone else holds the lock."""
+    if sys.platform != "win32":
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return error.errno != errno.EWOULDBLOCK  # some network file systems have no locks
+    return True
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
+    """Make runs that write to one folder take turns."""
+    if sys.platform == "win32":  # where a folder cannot be opened
+        yield
+        return
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        deadline = time.monotonic() + LOCK_SECONDS
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                hint = "let it finish, or write somewhere else."
+                raise RegxError(f"another process is writing to {folder}.", hint)
+            time.sleep(0.02)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _explaining_os_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
