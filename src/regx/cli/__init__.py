@@ -3,31 +3,28 @@
 Imports are made inside the functions, where a Ctrl-C during start-up is caught.
 """
 
-import gc
 import sys
 from collections.abc import Sequence
 
 from regx.errors import RegxError
 
-FAULT = 70
+INTERNAL_ERROR = 70  # EX_SOFTWARE in sysexits.h
 
 
 def main() -> None:
     try:
         from regx.cli import ctrl_c
 
-        ctrl_c.enforce()
+        ctrl_c.install_handler()
         _set_up_streams()
         if (code := run(sys.argv[1:])) == ctrl_c.INTERRUPTED:
-            ctrl_c.leave()
-        # Exit would otherwise spend half a second looking for garbage among the libraries.
-        gc.freeze()
+            ctrl_c.exit_now()
         sys.exit(code)
     except KeyboardInterrupt:
         # The first import may be what was interrupted.
         from regx.cli import ctrl_c
 
-        ctrl_c.leave()
+        ctrl_c.exit_now()
 
 
 def _set_up_streams() -> None:
@@ -40,6 +37,7 @@ def _set_up_streams() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
+    """Run one command, report any error, and return the exit code."""
     import traceback
 
     from regx.cli import ctrl_c
@@ -65,5 +63,5 @@ def run(arguments: Sequence[str]) -> int:
             return ctrl_c.INTERRUPTED
         # Python's own code for a crash is 1, which here means that an expectation failed.
         traceback.print_exc()
-        return FAULT
+        return INTERNAL_ERROR
     return 0

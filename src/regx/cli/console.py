@@ -22,6 +22,7 @@ def notice(words: str) -> None:
 
 
 def complain(error: RegxError) -> int:
+    """Print an error with its hint, and return the exit code for it."""
     notice(f"error: {error.message}")
     if error.hint:
         notice(f"hint: {error.hint}")
@@ -29,7 +30,7 @@ def complain(error: RegxError) -> int:
 
 
 class Bars:
-    """The engine's `Progress`."""
+    """Shows the engine's progress: as bars on a terminal, and as occasional lines in a log."""
 
     def __init__(self) -> None:
         from rich import progress
@@ -93,7 +94,7 @@ def load_engine() -> None:
             "Compiling the solver. To do so only once, set NUMBA_CACHE_DIR to a writable folder."
         )
 
-    class Announcer(event.Listener):  # type: ignore[misc]
+    class CompileNotice(event.Listener):  # type: ignore[misc]
         said = False
 
         def on_start(self, _: Any) -> None:
@@ -104,5 +105,5 @@ def load_engine() -> None:
         def on_end(self, _: Any) -> None:
             """Nothing more to say."""
 
-    with event.install_listener("numba:compile", Announcer()):
+    with event.install_listener("numba:compile", CompileNotice()):
         import regx.runner  # noqa: F401

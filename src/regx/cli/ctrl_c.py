@@ -12,22 +12,22 @@ import time
 from typing import NoReturn
 
 INTERRUPTED = 130
-# Seconds for the exception to unwind and tidy up. What is on disk is safe without that too.
-GRACE = 1.0
+# Time for the exception to unwind and tidy up. What is on disk is safe without that too.
+GRACE_SECONDS = 1.0
 _SHOW_CURSOR = "\x1b[?25h"
 
 pressed = threading.Event()
 
 
-def enforce() -> None:
+def install_handler() -> None:
     # A background job is handed an ignored Ctrl-C, and keeps it so.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        threading.Thread(target=_insist, daemon=True).start()
+        threading.Thread(target=_exit_after_grace, daemon=True).start()
         signal.signal(signal.SIGINT, _on_signal)
 
 
-def leave() -> NoReturn:
-    """A normal exit would wait for threads that are deep in a fit."""
+def exit_now() -> NoReturn:
+    """End the process at once. A normal exit would wait for threads that are deep in a fit."""
     try:
         cursor = _SHOW_CURSOR if sys.stderr.isatty() else ""
         print(f"{cursor}interrupted; earlier results are untouched.", file=sys.stderr, flush=True)
@@ -37,11 +37,11 @@ def leave() -> NoReturn:
 
 def _on_signal(*_: object) -> NoReturn:
     pressed.set()
-    sys.unraisablehook = lambda _: leave()
+    sys.unraisablehook = lambda _: exit_now()
     raise KeyboardInterrupt
 
 
-def _insist() -> None:
+def _exit_after_grace() -> None:
     pressed.wait()
-    time.sleep(GRACE)
-    leave()
+    time.sleep(GRACE_SECONDS)
+    exit_now()
