@@ -9,6 +9,7 @@ from typing import Any, Literal
 from regx.data.columns.scanning import scan
 from regx.data.formats.memory import table_in_memory
 from regx.data.formats.opening import open_table
+from regx.data.formats.reading_keys import ReadingKeyNeeded
 from regx.data.names import Names
 from regx.data.table import Column, ReadOptions, Scan, Table, Want
 from regx.engine.pool import Pool
@@ -64,7 +65,7 @@ def read_new_table(
             new = _check(model, table, with_target, pool)
             return replace(new, findings=[*findings, *new.findings])
         except RegxError as error:
-            if key := next((k for k in fallbacks if f"data.{k}" in (error.hint or "")), None):
+            if isinstance(error, ReadingKeyNeeded) and (key := error.key) in fallbacks:
                 options = replace(options, **{key: fallbacks[key]})
                 message = f'The table does not settle data.{key}, so it is "{fallbacks.pop(key)}"'
                 findings.append(_note("reading", [], f"{message}, as in training."))
@@ -143,9 +144,11 @@ def _find_columns(model: SavedModel, table: Table, names: Names) -> dict[str, st
     unsplit = table.unit == "line" and len(table.names) == 1
     if len(absent) > 1 or (unsplit and any(name in table.names[0] for name in absent)):
         needs = listing([f'"{name}"' for name in absent], 10)
-        hint = f'its one column is "{table.names[0]}"; if that is several, set data.delimiter.'
         message = f"{where} lacks columns that the model needs: {needs}."
-        raise RegxError(message, hint if unsplit else None)
+        if not unsplit:
+            raise RegxError(message)
+        hint = f'its one column is "{table.names[0]}"; if that is several, set data.delimiter.'
+        raise ReadingKeyNeeded(message, hint, key="delimiter")
     return {c.name: names.find(c.name, f"{where}, for the model") for c in model.columns}
 
 

@@ -13,10 +13,10 @@ from regx.data.columns.examining import Examiner
 from regx.data.columns.notation import Rules, with_notation
 from regx.data.columns.totals import Totals
 from regx.data.columns.verdict import Case, kind_of
-from regx.data.formats.key_hints import flag
 from regx.data.names import Names
 from regx.data.table import Mark, Part, Scan, Table, Want
 from regx.errors import RegxError, did_you_mean
+from regx.phrases import flag
 
 Mapper = Callable[[Callable[[Part], Any], Iterable[Part]], Iterable[Any]]
 

@@ -10,10 +10,10 @@ from regx.data.columns.dates import ORDERS, runs_monthly
 from regx.data.columns.evidence import Cell, Evidence
 from regx.data.columns.levels import level_of
 from regx.data.columns.notation import Rules
-from regx.data.formats.key_hints import add_to_key, flag, set_key
+from regx.data.formats.reading_keys import ReadingKeyNeeded, add_to_key, set_key
 from regx.data.table import Column, Kind, Mark, Spelling, Table
 from regx.errors import RegxError
-from regx.phrases import listing
+from regx.phrases import flag, listing
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
@@ -72,8 +72,11 @@ class Case:
             return self._date(column)
         return self._text(column) if kind == "text" else column
 
+    def _message(self, cell: Cell, fault: str) -> str:
+        return f'{cell.where}, column "{self.name}": "{_shortened(cell)}" {fault}.'
+
     def _error(self, cell: Cell, fault: str, hint: str) -> RegxError:
-        return RegxError(f'{cell.where}, column "{self.name}": "{_shortened(cell)}" {fault}.', hint)
+        return RegxError(self._message(cell, fault), hint)
 
     def _spreadsheet_error(self, cell: Cell) -> RegxError:
         if cell.text == UNCALCULATED:
@@ -187,10 +190,10 @@ class Case:
         point_expected = self.table.comma_separated and ("doubt", ",") not in first
         marks = self.file_marks | ({"."} if point_expected else set())
         if len(marks) != 1:
-            raise self._error(
-                doubts[0],
-                "may hold a decimal mark or a thousands separator",
+            raise ReadingKeyNeeded(
+                self._message(doubts[0], "may hold a decimal mark or a thousands separator"),
                 "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'.",
+                key="decimal",
             )
         return "." if "." in marks else ","
 

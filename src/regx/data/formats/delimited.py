@@ -79,7 +79,7 @@ class _Source:
                         yield chunk
         except UnicodeError as error:
             message = f"{self.origin.name} is not {self.options.encoding} text: {error}."
-            raise RegxError(message, records.ENCODING_HINT) from None
+            raise records.encoding_error(message) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             message = f"{self.origin.name} is a damaged gzip file: {error}."
             raise RegxError(message, "copy or compress it again.") from None
@@ -98,7 +98,7 @@ class _Source:
                 break
         text = records.to_text(data, self.origin, 1).removeprefix("\ufeff")
         if re.match(r"[^\0]?\0[^\0]\0[^\0]\0", text):
-            raise RegxError(f"{self.origin.name} is not UTF-8 text.", records.ENCODING_HINT)
+            raise records.encoding_error(f"{self.origin.name} is not UTF-8 text.")
         return text
 
     def parts(self, delimiter: str, layout: Layout) -> Iterator[Part]:
@@ -155,7 +155,7 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
         "".encode(options.encoding or "utf-8")
     except LookupError:
         message = f'data.encoding: "{options.encoding}" is not a known text encoding.'
-        raise RegxError(message, records.ENCODING_HINT) from None
+        raise records.encoding_error(message) from None
     source = _Source(path.absolute(), zipped, origin, options)
     delimiter, rows = split_sample(source.sample(), options)
     layout, unnamed, notes = find_layout(rows, origin, options)

@@ -12,16 +12,13 @@ from numpy.typing import NDArray
 
 from regx.data.columns.cells import PADDING
 from regx.data.formats.header import Layout, Row, is_comment
+from regx.data.formats.reading_keys import ReadingKeyNeeded
 from regx.data.formats.rows import ragged_row
 from regx.data.table import Origin
 from regx.errors import RegxError
 
 Positions = NDArray[np.int64]
 WHITESPACE = " "  # as a delimiter, any run of spaces and tabs
-ENCODING_HINT = (
-    "name the encoding, as in --set data.encoding=cp1252, which Excel on Windows writes; "
-    "its Unicode text is utf-16."
-)
 _LONGEST_CELL = 2**31 - 1
 
 
@@ -71,13 +68,21 @@ def unclosed_quote(origin: Origin, line: int) -> RegxError:
     )
 
 
+def encoding_error(message: str) -> RegxError:
+    hint = (
+        "name the encoding, as in --set data.encoding=cp1252, which Excel on Windows writes; "
+        "its Unicode text is utf-16."
+    )
+    return ReadingKeyNeeded(message, hint, key="encoding")
+
+
 def to_text(data: bytes, origin: Origin, first_line: int) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError as error:
         line = first_line + len(line_ends(data[: error.start]))
         message = f"{origin.at(line)}: the byte 0x{data[error.start]:02x} is not UTF-8 text."
-        raise RegxError(message, ENCODING_HINT) from None
+        raise encoding_error(message) from None
 
 
 def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[Row]:

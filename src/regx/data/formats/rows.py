@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from regx.data.columns.cells import as_text, to_mask, trim
 from regx.data.formats.header import Layout
+from regx.data.formats.reading_keys import ReadingKeyNeeded
 from regx.data.table import Cells, Mask, Origin
 from regx.errors import RegxError
 
@@ -23,10 +24,12 @@ def ragged_row(origin: Origin, line: int, count: int, layout: Layout) -> RegxErr
     else:
         fault = f'goes on past the last column, "{layout.names[-1]}"'
         hint = "put quotes round a cell that holds the separator, or name the extra column."
+    cells = f"{count} cell{'s' * (count != 1)}"
+    message = f"{origin.at(line)}: the row has {cells}, not {expected}, and {fault}."
     if line == layout.first_line:
         hint += " If the cells were split wrongly, use --set data.delimiter=CHARACTER."
-    cells = f"{count} cell{'s' * (count != 1)}"
-    return RegxError(f"{origin.at(line)}: the row has {cells}, not {expected}, and {fault}.", hint)
+        return ReadingKeyNeeded(message, hint, key="delimiter")
+    return RegxError(message, hint)
 
 
 def data_rows(

@@ -20,8 +20,8 @@ from openpyxl.utils.datetime import from_excel, to_excel
 from regx.data.columns.cells import PADDING, UNCALCULATED
 from regx.data.columns.numbers import form_of
 from regx.data.formats.header import SAMPLE_ROWS, Layout, Row, find_layout
-from regx.data.formats.key_hints import set_key
 from regx.data.formats.merged import SheetRow, fill_across, fill_down
+from regx.data.formats.reading_keys import set_key
 from regx.data.formats.rows import data_rows
 from regx.data.formats.sheet_marks import SheetMarks, awaits_calculation, read_marks
 from regx.data.table import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table

@@ -1,0 +1,26 @@
+"""Asking the user to set a `data.*` key: the error, and the flags that its hint can name."""
+
+from collections.abc import Sequence
+
+from regx.errors import RegxError
+from regx.phrases import flag, yaml_list, yaml_text
+
+
+class ReadingKeyNeeded(RegxError):
+    """The table cannot be read as it is, but setting `data.<key>` may put that right."""
+
+    def __init__(self, message: str, hint: str, key: str) -> None:
+        super().__init__(message, hint)
+        self.key = key
+        self.args = (message, hint, key)  # so that it can be unpickled from a worker
+
+
+def set_key(key: str, value: object) -> str:
+    """The flag that sets `data.<key>`, ready to paste into a shell."""
+    return flag("set", f"data.{key}={value}")
+
+
+def add_to_key(key: str, given: Sequence[str], entry: str) -> str:
+    """The flag that adds an entry to a list. `--set` replaces lists, so it repeats the rest."""
+    plain = not given and yaml_text(entry) == entry
+    return set_key(key, entry if plain else yaml_list([*given, entry]))
