@@ -205,6 +205,21 @@ def test_a_folder_is_read_in_counting_order_and_through_links(read, tmp_path):
     assert read(root).values["x"] == list(range(24))
 
 
+def test_a_key_may_start_with_an_underscore_and_keeps_its_zeros(read, tmp_path):
+    root = tmp_path / "sales[1]"
+    write_parquet(root / "_zip=007" / "a[1].parquet", {"x": [1]})
+    write_parquet(root / "_zip=010" / "x=9.parquet", {"x": [2]})
+    write_parquet(root / "_temporary" / "_zip=007" / "a.parquet", {"x": [3]})
+    assert read(root).values == {"x": [1, 2], "_zip": ["007", "010"]}
+
+
+def test_a_broken_link_in_a_folder_is_an_error(read, tmp_path):
+    write_parquet(tmp_path / "sales" / "month=1" / "0.parquet", {"x": [1, 2]})
+    (tmp_path / "sales" / "month=2").symlink_to(tmp_path / "unmounted")
+    with pytest.raises(RegxError, match="month=2 cannot be read"):
+        read(tmp_path / "sales")
+
+
 @pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/a", "metadata/v1.metadata.json"])
 def test_a_folder_that_keeps_old_versions_is_refused(read, tmp_path, log):
     write_parquet(tmp_path / "sales" / "0.parquet", {"x": [1, 2]})

@@ -19,11 +19,12 @@ from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
 _BYTES_PER_CELL = 16  # long text counts as several cells
+_NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 _TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
 @dataclass(frozen=True)
-class _File:
+class _ParquetSource:
     path: Path
     origin: Origin
     fields: dict[str, str]  # each column's name in the file
@@ -32,7 +33,7 @@ class _File:
 
 @dataclass(frozen=True)
 class ParquetPart(Part):
-    file: _File
+    file: _ParquetSource
     first_row: int
     rows: int
     source: tuple[int, ...] | pa.RecordBatch  # row groups, or a piece of one that is too large
@@ -41,7 +42,7 @@ class ParquetPart(Part):
         file, data = self.file, self.source
         stored = {name: file.fields[name] for name in names if name in file.fields}
         if isinstance(data, tuple):
-            with _reader(file.path, self.origin.name) as reader:
+            with _open_file(file.path, self.origin.name) as reader:
                 data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
         columns = {
             name: simplify(data.column(field), data.schema.field(field).metadata)
@@ -54,13 +55,13 @@ class ParquetPart(Part):
 
 @lru_cache(maxsize=4)
 def _footer(path: Path, version: tuple[int, int]) -> pq.FileMetaData:
-    """Parsed once for each version of a file, since it grows with the number of parts."""
+    """A file's metadata, cached because every part needs it and it grows with their number."""
     with pa.OSFile(str(path)) as stream:
         return pq.read_metadata(stream)
 
 
 @contextmanager
-def _reader(path: Path, name: str) -> Iterator[pq.ParquetFile]:
+def _open_file(path: Path, name: str) -> Iterator[pq.ParquetFile]:
     try:
         status = path.stat()
         footer = _footer(path, (status.st_mtime_ns, status.st_size))
@@ -76,25 +77,20 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
     root = path.absolute()
     origin = Origin(root.name, "row")
     paths, notes = _list_folder(root) if root.is_dir() else ([root], ())
-    files: list[_File] = []
+    files: list[_ParquetSource] = []
     rows_before = 0
     categories: set[str] = set()
     for file in paths:
         relative = file.relative_to(root.parent)
-        with _reader(file, relative.as_posix()) as reader:
+        with _open_file(file, relative.as_posix()) as reader:
             written, rows = reader.schema_arrow.names, reader.metadata.num_rows
             declared = _declared_categories(reader)
         if not rows:
             continue
         names, unnamed = name_columns(written, range(len(written)), relative.as_posix())
-        pairs = [folder.split("=", 1) for folder in relative.parts[1:-1] if "=" in folder]
-        keys = {
-            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-            for key, value in pairs
-            if unquote(key) not in names
-        }
+        keys = {k: v for k, v in _partition_keys(relative.parts[1:-1]).items() if k not in names}
         place = Origin(relative.as_posix(), "row", rows_before)
-        files.append(_File(file, place, dict(zip(names, written, strict=True)), keys))
+        files.append(_ParquetSource(file, place, dict(zip(names, written, strict=True)), keys))
         categories |= {name for name, field in files[-1].fields.items() if field in declared}
         rows_before += rows
     if not rows_before:
@@ -103,6 +99,15 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
     cut = partial(_parts, files, options)
     table = Table(path, names, unnamed, notes, origin, options, tuple(paths), cut)
     return replace(table, declared_categories=frozenset(categories))
+
+
+def _partition_keys(folders: Sequence[str]) -> dict[str, str | None]:
+    """The columns that `key=value` folders stand for, as text to be typed like any other cells.
+
+    `pyarrow.dataset` would read `zip=007` as 7, unless it were first told the keys.
+    """
+    pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+    return {unquote(key): None if value == _NULL_KEY else unquote(value) for key, value in pairs}
 
 
 def _declared_categories(reader: pq.ParquetFile) -> set[str]:
@@ -143,18 +148,21 @@ def _list_folder(root: Path) -> tuple[list[Path], tuple[str, ...]]:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Files in their writer's order, month=2 before month=10, without hidden ones or _SUCCESS."""
+    """Files in their writer's order, month=2 before month=10, without hidden ones or _SUCCESS.
 
-    def counted(path: Path) -> tuple[str, str]:
+    `pyarrow.dataset` would drop the rows under `_key=1`, or behind a broken link, without a word.
+    """
+
+    def counting_order(path: Path) -> tuple[str, str]:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name), path.name
 
-    for path in sorted(folder.iterdir(), key=counted):
+    for path in sorted(folder.iterdir(), key=counting_order):
         if "=" in path.name or not path.name.startswith((".", "_")):
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def _shared_columns(files: list[_File]) -> tuple[str, ...]:
-    """All files must have the same, but pandas saves no index where it only counts the rows."""
+def _shared_columns(files: list[_ParquetSource]) -> tuple[str, ...]:
+    """The columns, which all files must share. Only a pandas index may be absent from some."""
     first, names = files[0], files[0].fields | files[0].keys
     for later in files:
         theirs = later.fields | later.keys
@@ -169,10 +177,10 @@ def _shared_columns(files: list[_File]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _parts(files: list[_File], options: ReadOptions) -> Iterator[Part]:
+def _parts(files: list[_ParquetSource], options: ReadOptions) -> Iterator[Part]:
     for file in files:
         row = file.origin.rows_before + 1
-        with _reader(file.path, file.origin.name) as reader:
+        with _open_file(file.path, file.origin.name) as reader:
             for rows, source in _pieces(reader):
                 yield ParquetPart(file.origin, options, file, row, rows, source)
                 row += rows
