@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import MARKERS, Distinct
+from regx.data.columns.cells import MISSING_MARKERS, DistinctTexts
 from regx.data.columns.dates import parse_dates
-from regx.data.columns.numbers import form_of
+from regx.data.columns.numbers import number_form
 from regx.data.columns.scanning import scan
 from regx.data.formats.memory import table_in_memory
 from regx.data.spellings import folded, one_word
@@ -25,8 +25,8 @@ _BOOLEANS = {
 def describe_levels(
     levels: Iterable[str], date_format: str | None
 ) -> tuple[dict[str, str], str | None]:
-    """A training category's `meanings` and `date_order`: see `CategoryColumn`."""
-    filled = _filled(levels)
+    """What training's levels mean as booleans or dates, and the dates' order of day and month."""
+    filled = _not_missing(levels)
     if all_booleans(filled):
         return {level: _BOOLEANS[level.casefold()] for level in filled}, None
     readings = _date_readings(filled, date_format)
@@ -46,7 +46,7 @@ def describe_levels(
 
 def all_booleans(levels: Iterable[str]) -> bool:
     """Whether the levels that are not missing all say true or false, and there are any."""
-    filled = _filled(levels)
+    filled = _not_missing(levels)
     return bool(filled) and all(level.casefold() in _BOOLEANS for level in filled)
 
 
@@ -64,31 +64,33 @@ def respell(
     given_format: str | None,
     training_format: str | None,
 ) -> dict[str, str]:
-    """From a new column's levels to the training levels that mean the same, where they differ."""
+    """Map a new column's levels to the training levels that mean the same, where they differ."""
     if not column.meanings:
         return {}
-    filled = _filled(levels)
+    filled = _not_missing(levels)
     if set(column.meanings.values()) <= {"true", "false"}:
         meanings = {level: _BOOLEANS.get(level.casefold()) for level in filled}
         # Beside a 2, a 1 is a code, and could stand for either.
-        coded = any(form_of(level) for level, meaning in meanings.items() if meaning is None)
-        kept = {k: v for k, v in meanings.items() if v and not (coded and form_of(k))}
-        return _to_levels(column, kept)
-    return _to_levels(column, _new_dates(column, filled, where, given_format, training_format))
+        coded = any(number_form(level) for level, meaning in meanings.items() if meaning is None)
+        kept = {k: v for k, v in meanings.items() if v and not (coded and number_form(k))}
+        return _levels_by_meaning(column, kept)
+    return _levels_by_meaning(
+        column, _new_dates(column, filled, where, given_format, training_format)
+    )
 
 
 def as_training_levels(text: Text, column: CategoryColumn, respelt: dict[str, str]) -> Text:
-    """Make missing the level "", and undo respellings and the loss of leading zeros."""
+    """Spell a part's levels as training did, with lost leading zeros back and "" for missing."""
     alike = defaultdict(list)
     for level in column.shares:
-        alike[_bare(level)].append(level)
+        alike[_loose_spelling(level)].append(level)
     # The scan puts true and false in capitals, and decoding as in training may not.
     in_any_case = {level.casefold(): known for level, known in respelt.items()}
 
     def known(level: str) -> str:
         if level in respelt or (level not in column.shares and level.casefold() in in_any_case):
             return in_any_case[level.casefold()]
-        same = [] if level in column.shares else alike[_bare(level)]
+        same = [] if level in column.shares else alike[_loose_spelling(level)]
         return (
             same[0] if len(same) == 1 and (level.isdigit() or one_word([*same, level])) else level
         )
@@ -97,15 +99,15 @@ def as_training_levels(text: Text, column: CategoryColumn, respelt: dict[str, st
     return Text(np.where(text.codes < 0, len(levels) - 1, text.codes), levels)
 
 
-def _bare(level: str) -> str:
+def _loose_spelling(level: str) -> str:
     return level.lstrip("0") or "0" if level.isdigit() else folded(level)
 
 
-def _filled(levels: Iterable[str]) -> list[str]:
-    return [level for level in levels if level and level not in MARKERS]
+def _not_missing(levels: Iterable[str]) -> list[str]:
+    return [level for level in levels if level and level not in MISSING_MARKERS]
 
 
-def _to_levels(column: CategoryColumn, meanings: dict[str, str]) -> dict[str, str]:
+def _levels_by_meaning(column: CategoryColumn, meanings: dict[str, str]) -> dict[str, str]:
     """The commonest training level with each meaning. One that training lacks is its own level."""
     rarest_first = sorted(column.meanings, key=lambda level: column.shares.get(level, 0.0))
     levels = {column.meanings[level]: level for level in rarest_first}
@@ -137,11 +139,11 @@ def _new_dates(
         return as_trained
     trained = set(column.meanings.values())
 
-    def merit(reading: dict[str, str]) -> tuple[int, int]:
+    def score(reading: dict[str, str]) -> tuple[int, int]:
         return len(reading), sum(date in trained for date in reading.values())
 
-    best, *others = sorted(by_order.values(), key=merit, reverse=True)
-    for other in (reading for reading in others if merit(reading) == merit(best)):
+    best, *others = sorted(by_order.values(), key=score, reverse=True)
+    for other in (reading for reading in others if score(reading) == score(best)):
         for level, date in best.items():
             if other.get(level) != date and trained & {date, other.get(level)}:
                 raise RegxError(
@@ -153,7 +155,7 @@ def _new_dates(
 
 def _date_readings(levels: Collection[str], date_format: str | None) -> dict[str, dict[str, str]]:
     """For each order of day, month and year: the levels that are dates in it, as ISO dates."""
-    cells = Distinct.of(pa.array(levels, pa.string()))
+    cells = DistinctTexts.of(pa.array(levels, pa.string()))
     texts = cells.texts.to_pylist()
     return {
         order: {text: _iso(s) for text, s in zip(texts, seconds, strict=True) if not np.isnan(s)}

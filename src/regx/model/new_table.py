@@ -20,12 +20,12 @@ from regx.model.units import compare_units
 from regx.phrases import listing
 from regx.result import Finding
 
-# A column is empty by chance only if as many gaps in a row are at least this likely. Gaps come in
-# runs, so each is given an even chance or more: up to nine rows always pass.
-CHANCE_OF_GAPS = 1e-3
+# An empty column is refused if so many missing cells in a row are less likely than this. They come
+# in runs, so each is given a chance of at least a half: up to nine rows always pass.
+MIN_CHANCE_OF_EMPTY = 1e-3
 # Training's values of these keys are tried when the reader asks for them.
-_FALLBACKS = ("encoding", "delimiter", "decimal")
-_Want = Want | Literal["binary"]
+_FALLBACK_KEYS = ("encoding", "delimiter", "decimal")
+_WantOrBinary = Want | Literal["binary"]
 
 
 @dataclass(frozen=True)
@@ -45,24 +45,27 @@ class NewTable:
 def read_new_table(
     model: SavedModel, source: Any, given: Mapping[str, Any], pool: Pool
 ) -> NewTable:
-    """`source` is a path or columns in memory, and `given` has the reading keys that were set.
+    """Open a table to be scored, and check it against the model.
 
-    The table is first left to speak for itself. If the reader then asks for a key that training
-    settled, it is read again with that value.
+    `source` is a path or columns in memory, and `given` has the reading keys that were set. The
+    table is first read without training's encoding, delimiter and decimal mark. If the reader
+    needs one of them, it is read again with that value.
     """
     options, with_target = _options(model, given), True
     findings: list[Finding] = []
-    fallbacks = {k: v for k in _FALLBACKS if (v := getattr(model.reading, k)) and k not in given}
+    fallbacks = {
+        k: v for k in _FALLBACK_KEYS if (v := getattr(model.reading, k)) and k not in given
+    }
     while True:
         table = None
         try:
             table = _open(source, options)
-            if _separated_otherwise(model, table):
+            if _comma_separation_differs(model, table):
                 fallbacks.pop("decimal", None)
             elif fallbacks.get("decimal") == ",":
                 # The reader would otherwise take commas between cells as a sign of decimal points.
                 table = replace(table, comma_separated=False)
-            new = _check(model, table, with_target, pool)
+            new = _match_to_model(model, table, with_target, pool)
             return replace(new, findings=[*findings, *new.findings])
         except RegxError as error:
             if isinstance(error, ReadingKeyNeeded) and (key := error.key) in fallbacks:
@@ -78,7 +81,7 @@ def read_new_table(
 
 
 def _options(model: SavedModel, given: Mapping[str, Any]) -> ReadOptions:
-    """What is set wins over what is saved, except that missing values add to the saved ones."""
+    """The reading options: those given win over the saved, but missing values add to them."""
     saved = model.reading
     options = replace(ReadOptions(detect_totals=saved.detect_totals), **given)
     return replace(
@@ -95,13 +98,14 @@ def _open(source: Any, options: ReadOptions) -> Table:
     return table_in_memory("the table", source, options)
 
 
-def _separated_otherwise(model: SavedModel, table: Table) -> bool:
+def _comma_separation_differs(model: SavedModel, table: Table) -> bool:
     """Whether commas separate the cells in only one of this text file and that of training."""
     separated = table.unit == "line" and len(table.names) > 1
     return separated and table.comma_separated != model.reading.comma_separated
 
 
-def _check(model: SavedModel, table: Table, with_target: bool, pool: Pool) -> NewTable:
+def _match_to_model(model: SavedModel, table: Table, with_target: bool, pool: Pool) -> NewTable:
+    """Find and scan the model's columns, and compare each with what it was in training."""
     names = Names(table.names, "the table")
     found = _find_columns(model, table, names)
     ids = [match[0] for name in model.ids if len(match := names.matches(name)) == 1]
@@ -124,18 +128,32 @@ def _check(model: SavedModel, table: Table, with_target: bool, pool: Pool) -> Ne
         where = f'{table.origin.name}, column "{new.name}"'
         if new.kind == "empty":
             findings.append(_empty_column(trained, sum(scanned.part_rows), where))
-        if isinstance(trained, NumberColumn):
-            if assumed := compare_units(trained, new, where):
-                findings.append(_note("unit_assumed", [name], assumed))
-            continue
-        decimal = new.decimal or table.options.decimal or model.reading.decimal
-        columns[name] = replace(new, kind="text", spelling=trained.spelling, decimal=decimal)
-        formats = table.options.date_format, model.reading.date_format
-        respelt[name] = respell(trained, new.levels or (), where, *formats)
-        if pairs := [f'"{a}" as "{b}"' for a, b in respelt[name].items() if b in trained.shares]:
-            findings.append(_note("levels_matched", [name], f"{where}: read {listing(pairs, 3)}."))
+        if isinstance(trained, CategoryColumn):
+            columns[name], respelt[name] = _as_category(model, table.options, trained, new, where)
+            findings += _respelling_notes(trained, respelt[name], where)
+        elif assumed := compare_units(trained, new, where):
+            findings.append(_note("unit_assumed", [name], assumed))
     labels = tuple(replace(scanned.columns[name], kind="text") for name in ids)
     return NewTable(table, len(scanned.part_rows), columns, labels, respelt, findings)
+
+
+def _as_category(
+    model: SavedModel, options: ReadOptions, trained: CategoryColumn, new: Column, where: str
+) -> tuple[Column, dict[str, str]]:
+    """The new column, set to decode as in training, and the training level for each respelt one."""
+    decimal = new.decimal or options.decimal or model.reading.decimal
+    formats = options.date_format, model.reading.date_format
+    respelt = respell(trained, new.levels or (), where, *formats)
+    return replace(new, kind="text", spelling=trained.spelling, decimal=decimal), respelt
+
+
+def _respelling_notes(
+    trained: CategoryColumn, respelt: dict[str, str], where: str
+) -> list[Finding]:
+    pairs = [f'"{new}" as "{known}"' for new, known in respelt.items() if known in trained.shares]
+    if not pairs:
+        return []
+    return [_note("levels_matched", [trained.name], f"{where}: read {listing(pairs, 3)}.")]
 
 
 def _find_columns(model: SavedModel, table: Table, names: Names) -> dict[str, str]:
@@ -152,8 +170,9 @@ def _find_columns(model: SavedModel, table: Table, names: Names) -> dict[str, st
     return {c.name: names.find(c.name, f"{where}, for the model") for c in model.columns}
 
 
-def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str, _Want]:
-    wants: dict[str, _Want] = dict.fromkeys(ids, "text")
+def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str, _WantOrBinary]:
+    """How to read each column, by the table's own names."""
+    wants: dict[str, _WantOrBinary] = dict.fromkeys(ids, "text")
     wants |= dict.fromkeys(found.values(), "number")
     for column in model.columns:
         if isinstance(column, CategoryColumn):
@@ -163,8 +182,8 @@ def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str
     return wants
 
 
-def _scan(table: Table, wants: dict[str, _Want], pool: Pool) -> Scan:
-    """A binary column is read as levels, which may be words, unless it has other values too."""
+def _scan(table: Table, wants: dict[str, _WantOrBinary], pool: Pool) -> Scan:
+    """Scan the columns. A binary one is read as levels, such as yes and no, if it has no others."""
     read = partial(scan, mapper=partial(pool.map, label="Reading"))
     wanted: dict[str, Want] = {n: "code" if want == "binary" else want for n, want in wants.items()}
     unreadable = _without_numbers(table, wanted, pool)
@@ -189,10 +208,10 @@ def _without_numbers(table: Table, wanted: dict[str, Want], pool: Pool) -> list[
 
 
 def _empty_column(trained: NumberColumn | CategoryColumn, rows: int, where: str) -> Finding:
-    """A few rows may all have a gap. In more than a few, the column was lost on the way."""
+    """Warn of an empty column, or refuse it if it has too many rows to be empty by chance."""
     number = isinstance(trained, NumberColumn)
     share = trained.missing_share if isinstance(trained, NumberColumn) else trained.shares.get("")
-    if max(share or 0.0, 0.5) ** rows < CHANCE_OF_GAPS:
+    if max(share or 0.0, 0.5) ** rows < MIN_CHANCE_OF_EMPTY:
         raise RegxError(
             f"{where}: every cell is empty, and the model needs this column.",
             "fill it, or train a model without it (--drop).",

@@ -26,7 +26,7 @@ def compare_units(trained: NumberColumn, new: Column, where: str) -> str | None:
             f"{where}: its values are in {new.unit}, and the model was trained on {trained.unit}.",
             f"convert them to {trained.unit}.",
         )
-    if new.unit == "%" and _largest(trained) > FRACTION_MARGIN:
+    if new.unit == "%" and _largest_magnitude(trained) > FRACTION_MARGIN:
         raise RegxError(
             f"{where}: its values are in %, so 20% reads as 0.2, and the model was trained on "
             f"plain numbers from {short(trained.low)} to {short(trained.high)}.",
@@ -52,7 +52,7 @@ def check_fractions(
     """Refuse a bare number that is too large to be one of training's percentages as a fraction."""
     if trained.unit != "%" or new.unit:
         return
-    if len(rows := np.flatnonzero(np.abs(values) > FRACTION_MARGIN * _largest(trained))):
+    if len(rows := np.flatnonzero(np.abs(values) > FRACTION_MARGIN * _largest_magnitude(trained))):
         value = values[rows[0]]
         raise RegxError(
             f'{origin.at(int(lines[rows[0]]))}, column "{new.name}": {value:g} has no % sign, so '
@@ -62,5 +62,5 @@ def check_fractions(
         )
 
 
-def _largest(column: NumberColumn) -> float:
+def _largest_magnitude(column: NumberColumn) -> float:
     return max(abs(column.low), abs(column.high))

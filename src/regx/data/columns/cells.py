@@ -1,7 +1,7 @@
-"""Views of one column's cells: without the missing, as text, as distinct values, as shapes."""
+"""Helpers for one column's cells: drop the missing ones, turn them to text, list the distinct."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.formats.pandas_types import clock_text, duration_text, pandas_text
 from regx.data.table import Floats, Mask
 
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
@@ -21,50 +20,11 @@ SPREADSHEET_ERRORS = frozenset(
 )
 
 # Missing among numbers and dates, but levels among words.
-MARKERS = frozenset(
+MISSING_MARKERS = frozenset(
     spelling
     for word in ("NA", "N/A", "n.a.", "NaN", "NaT", "null", "<NA>", "?", "\\N")
     for spelling in (word, word.lower(), word.upper(), word.title())
 )
-
-
-def simplify(array: pa.Array, metadata: Mapping[bytes, bytes] | None = None) -> pa.Array:
-    """One array of numbers, timestamps without a zone, strings, or nested values.
-
-    `metadata` is that of the column's field, which names any type that Arrow does not know.
-    """
-    if isinstance(array, pa.ChunkedArray):
-        if pa.types.is_dictionary(array.type) and array.num_chunks > 1:
-            # Arrow cannot join every type of dictionary.
-            return pa.concat_arrays([simplify(chunk, metadata) for chunk in array.chunks])
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    if pa.types.is_dictionary(array.type):
-        return simplify(array.dictionary, metadata).take(array.indices)
-    if (text := pandas_text(array, metadata or {})) is not None:
-        return text
-    kind, types = array.type, pa.types
-    if types.is_float16(kind):
-        return array.cast(pa.float32())
-    if types.is_floating(kind) or types.is_integer(kind) or types.is_nested(kind):
-        return array
-    if types.is_boolean(kind):
-        return pc.if_else(array, "TRUE", "FALSE")
-    if types.is_decimal(kind):
-        if kind.bit_width < 128:  # Arrow computes little on the narrow types
-            array = array.cast(pa.decimal128(kind.precision, kind.scale))
-        # Arrow's direct cast to float64 can miss the nearest float.
-        exact = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
-        return array.cast(pa.string()).cast(pa.int64() if exact else pa.float64())
-    if types.is_timestamp(kind) or types.is_date(kind):
-        return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
-    if types.is_duration(kind):
-        return duration_text(array)
-    if types.is_time(kind):
-        return clock_text(array)
-    try:
-        return array.cast(pa.string())
-    except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
-        return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
 
 
 def is_numeric(array: pa.Array) -> bool:
@@ -87,11 +47,11 @@ def to_floats(array: pa.Array) -> Floats:
     return np.asarray(array.to_numpy(zero_copy_only=False))
 
 
-def among(array: pa.Array, words: frozenset[str]) -> Mask:
+def is_in(array: pa.Array, words: frozenset[str]) -> Mask:
     return to_mask(pc.is_in(array, pa.array(list(words), pa.string())))
 
 
-def without(array: pa.Array, mask: Mask) -> pa.Array:
+def null_where(array: pa.Array, mask: Mask) -> pa.Array:
     """The array with nulls where the mask is set."""
     return pc.if_else(mask, pa.scalar(None, array.type), array) if mask.any() else array
 
@@ -103,7 +63,7 @@ def text_bytes(array: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
 
 
-def drop_declared(array: pa.Array, missing_values: Sequence[str]) -> pa.Array:
+def drop_missing_values(array: pa.Array, missing_values: Sequence[str]) -> pa.Array:
     """Null the cells in `data.missing_values`; -999 also stands for -999.0, in any format."""
     words = [word.strip(PADDING) for word in missing_values]
     if not words:
@@ -114,19 +74,19 @@ def drop_declared(array: pa.Array, missing_values: Sequence[str]) -> pa.Array:
         if pa.types.is_float32(array.type):
             with np.errstate(over="ignore"):
                 numbers = numbers.astype(np.float32)
-        return without(array, np.isin(to_floats(array), numbers))
+        return null_where(array, np.isin(to_floats(array), numbers))
     for word in tuple(words):
         if whole := re.fullmatch(r"(-?\d+)(\.0{1,2})?", word):
             zeros = ["", ",0", ",00", *("." + "0" * count for count in range(1, 10))]
             words += [whole[1] + ending for ending in zeros]
-    return without(array, among(trim(as_text(array)), frozenset(words)))
+    return null_where(array, is_in(trim(as_text(array)), frozenset(words)))
 
 
 def drop_errors(array: pa.Array) -> pa.Array:
     """Null the cells that hold a spreadsheet error."""
     if not pa.types.is_string(array.type):
         return array
-    return without(array, among(trim(array), SPREADSHEET_ERRORS))
+    return null_where(array, is_in(trim(array), SPREADSHEET_ERRORS))
 
 
 def as_text(array: pa.Array) -> pa.Array:
@@ -135,7 +95,7 @@ def as_text(array: pa.Array) -> pa.Array:
         values = to_floats(array)
         whole = (values == np.rint(values)) & (np.abs(values) < 2.0**63)
         integers = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.string())
-        return without(pc.if_else(whole, integers, array.cast(pa.string())), np.isnan(values))
+        return null_where(pc.if_else(whole, integers, array.cast(pa.string())), np.isnan(values))
     if pa.types.is_timestamp(array.type):
         return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
     if pa.types.is_nested(array.type):
@@ -149,17 +109,17 @@ def _encode(array: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
 
 
 @dataclass(frozen=True)
-class Distinct:
+class DistinctTexts:
     """A column as its distinct stripped texts, in order of appearance; blanks have code -1."""
 
     codes: NDArray[np.int32]
     texts: pa.Array
 
     @classmethod
-    def of(cls, array: pa.Array) -> "Distinct":
+    def of(cls, array: pa.Array) -> "DistinctTexts":
         codes, raw = _encode(as_text(array) if pa.types.is_nested(array.type) else array)
         texts = trim(as_text(raw))
-        texts = without(texts, to_mask(pc.equal(texts, "")))
+        texts = null_where(texts, to_mask(pc.equal(texts, "")))
         if texts.equals(raw):
             return cls(codes, texts)
         merged, texts = _encode(texts)
@@ -187,6 +147,6 @@ class Distinct:
         codes, shapes = _encode(pa.Array.from_buffers(pa.string(), len(self.texts), buffers))
         return codes, shapes.to_pylist()
 
-    def spread(self, values: Floats) -> Floats:
+    def per_row(self, values: Floats) -> Floats:
         """One value for each text as one for each row."""
         return np.append(values, np.nan)[self.codes]

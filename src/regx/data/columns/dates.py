@@ -1,4 +1,4 @@
-"""The grammar of dates, read in every order of day, month and year that they allow."""
+"""Read dates, in every order of day, month and year that their digits allow."""
 
 import re
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from regx.data.columns.cells import Distinct, text_bytes, to_floats
+from regx.data.columns.cells import DistinctTexts, text_bytes, to_floats
 from regx.data.table import Floats
 from regx.errors import RegxError
 
@@ -73,7 +73,7 @@ def timestamp_seconds(array: pa.Array) -> Floats:
     return np.where(np.isnan(to_floats(counts)), np.nan, seconds + rest / ticks)
 
 
-def parse_dates(cells: Distinct, date_format: str | None) -> dict[str, Floats]:
+def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Floats]:
     """Seconds since 1970 for each distinct text, in each order; NaN where it is no such date.
 
     A given format replaces guessing the order, but leaves unambiguous dates readable.

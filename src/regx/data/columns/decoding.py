@@ -5,7 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import Distinct, drop_declared, drop_errors, is_numeric, to_floats
+from regx.data.columns.cells import (
+    DistinctTexts,
+    drop_errors,
+    drop_missing_values,
+    is_numeric,
+    to_floats,
+)
 from regx.data.columns.dates import parse_dates, timestamp_seconds
 from regx.data.columns.durations import parse_durations
 from regx.data.columns.levels import level_of
@@ -24,18 +30,18 @@ def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
 def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:
     if column.kind == "empty":
         return np.full(len(array), np.nan)
-    array = drop_declared(array, options.missing_values)
+    array = drop_missing_values(array, options.missing_values)
     if column.coerced:
         array = drop_errors(array)
     if column.notation == "suffixed":
-        array = drop_declared(strip_unit(array, column.unit), options.missing_values)
+        array = drop_missing_values(strip_unit(array, column.unit), options.missing_values)
     if column.kind == "text":
-        return _text(Distinct.of(array), column)
+        return _text(DistinctTexts.of(array), column)
     if column.kind == "date":
         if pa.types.is_timestamp(array.type):
             return timestamp_seconds(array)
-        cells = Distinct.of(array)
-        return cells.spread(parse_dates(cells, options.date_format)[column.date_order])
+        cells = DistinctTexts.of(array)
+        return cells.per_row(parse_dates(cells, options.date_format)[column.date_order])
     values = _numbers(array, column)
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
@@ -46,17 +52,17 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
 
 def _numbers(array: pa.Array, column: Column) -> Floats:
     if column.notation == "duration":
-        cells = Distinct.of(array)
-        return cells.spread(parse_durations(cells))
+        cells = DistinctTexts.of(array)
+        return cells.per_row(parse_durations(cells))
     if is_numeric(array):
         return to_floats(array)
     if column.decimal != "," and pa.types.is_string(array.type) and (plain := plain_numbers(array)):
         return plain[0]
-    cells = Distinct.of(array)
-    return cells.spread(parse_numbers(cells, column.decimal or "."))
+    cells = DistinctTexts.of(array)
+    return cells.per_row(parse_numbers(cells, column.decimal or "."))
 
 
-def _text(cells: Distinct, column: Column) -> Text:
+def _text(cells: DistinctTexts, column: Column) -> Text:
     texts = cells.texts.to_pylist()
     if column.spelling == "verbatim":
         return Text(cells.codes, texts)

@@ -1,4 +1,4 @@
-"""The grammar of durations and times of day: `2h 50m`, `19:45`, `1 day, 2:00:00`, `PT2H`."""
+"""Read durations and times of day: `2h 50m`, `19:45`, `1 day, 2:00:00`, `PT2H`."""
 
 import re
 from functools import lru_cache
@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import Distinct, to_floats
+from regx.data.columns.cells import DistinctTexts, to_floats
 from regx.data.table import Floats
 
 SECONDS = "s"  # the unit in which every duration and time of day is read
@@ -19,9 +19,9 @@ _DAYS = r"(?:(?P<days>-?\d{1,9}) days?,? \+?|(?P<minus>-))?"
 _SIXTY = r"\d\d(?:[.,]\d{1,9})?"
 
 # "hours:minutes" could also be minutes and seconds. An "amount" such as `12m` could be anything.
-Style = Literal["hours:minutes", "with seconds", "spelled out", "amount"]
+DurationStyle = Literal["hours:minutes", "with seconds", "spelled out", "amount"]
 
-_CLOCKS: dict[str, Style] = {
+_CLOCKS: dict[str, DurationStyle] = {
     rf"{_DAYS}(?P<hours>\d{{1,9}}):(?P<minutes>\d\d):(?P<seconds>{_SIXTY})": "with seconds",
     r"(?P<minus>-)?(?P<minutes>\d{1,9}):(?P<seconds>\d\d[.,]\d{1,9})": "with seconds",
     r"(?P<minus>-)?(?P<hours>\d{1,9}):(?P<minutes>\d\d)": "hours:minutes",
@@ -40,33 +40,35 @@ _WORDS = (
     rf"(?:(?P<minutes>{_AMOUNT}) ?m(?:in(?:ute)?s?)?\.?,? ?)?"
     rf"(?:(?P<seconds>{_AMOUNT}) ?s(?:ec(?:ond)?s?)?\.?)?"
 )
-_STYLES: dict[str, Style] = {**_CLOCKS, _ISO: "spelled out", _WORDS: "amount"}
+_STYLES: dict[str, DurationStyle] = {**_CLOCKS, _ISO: "spelled out", _WORDS: "amount"}
 _PATTERNS = {re.compile(text, re.IGNORECASE | re.ASCII): style for text, style in _STYLES.items()}
 
 
-class Duration(NamedTuple):
+class DurationMatch(NamedTuple):
     """Where the fields lie in cells of one shape."""
 
     match: re.Match[str]
-    style: Style
+    style: DurationStyle
 
 
 @lru_cache(maxsize=4096)
-def match_duration(shape: str) -> Duration | None:
+def match_duration(shape: str) -> DurationMatch | None:
     for pattern, style in _PATTERNS.items():
         match = pattern.fullmatch(shape)
         if match and (fields := sum(bool(match.groupdict().get(name)) for name in _SCALES)):
-            return Duration(match, "spelled out" if style == "amount" and fields > 1 else style)
+            return DurationMatch(
+                match, "spelled out" if style == "amount" and fields > 1 else style
+            )
     return None
 
 
-def durations_in(cells: Distinct) -> dict[int, Duration]:
+def durations_in(cells: DistinctTexts) -> dict[int, DurationMatch]:
     """The shapes that are written like a duration, by their index."""
     shapes = enumerate(cells.shapes[1])
     return {index: found for index, shape in shapes if (found := match_duration(shape))}
 
 
-def parse_durations(cells: Distinct) -> Floats:
+def parse_durations(cells: DistinctTexts) -> Floats:
     """Seconds for each distinct text, since midnight for a time of day; NaN if it is neither."""
     seconds = np.full(len(cells.texts), np.nan)
     for index, duration in durations_in(cells).items():

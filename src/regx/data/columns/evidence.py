@@ -1,30 +1,48 @@
-"""What the cells show about one column. Evidence merges, and is judged once it is all in."""
+"""What the cells show about one column, gathered part by part and added up for the verdict."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regx.data.columns.levels import MAX_LEVELS, Sketch
-from regx.data.columns.numbers import MARKS
+from regx.data.columns.levels import MAX_LEVELS, DistinctCounter
+from regx.data.columns.numbers import DECIMAL_MARKS
 from regx.data.columns.suffixes import Suffixes
-from regx.data.table import Mark
+from regx.data.table import Mark, Notation, Want
 
 EXAMPLES = 3
 
 
-class Cell(NamedTuple):
+class ColumnRules(NamedTuple):
+    """How a column's cells are examined."""
+
+    want: Want
+    coerce: bool = False
+    notation: Notation = "plain"
+    unit: str = ""
+
+
+class ExampleCell(NamedTuple):
+    """A cell that an error message can quote."""
+
     line: int
     where: str
     text: str
 
 
 @dataclass
-class Evidence:
-    """Counts of each sort of cell, and under `first` the first cell that shows each fact.
+class ColumnEvidence:
+    """What has been seen in a column: counts of each sort of cell, and examples for messages.
 
-    The facts are ("not", "number" | "date" | order), ("only", mark), ("doubt", separator),
-    ("unit", unit), ("error", ""), ("duration", style), and (order, order) for a date that reads
-    two ways.
+    `first` holds the first cell that shows each of these facts:
+
+    ("not", "number" | "date")  it cannot be read as one
+    ("not", order)              it is a date, but not in this order of day, month and year
+    (order, other order)        it is a different date in each of the two
+    ("proves mark", mark)       it is a number only with this decimal mark
+    ("ambiguous", separator)    the separator may be a decimal mark or group thousands: 1,234
+    ("unit", unit)              it is a number in this unit, or "" for none
+    ("duration", style)         it is a duration written in this style
+    ("error", "")               it is a spreadsheet error, such as #DIV/0!
     """
 
     blanks: int = 0
@@ -33,27 +51,27 @@ class Evidence:
     dates: int = 0
     words: int = 0
     infinite: int = 0  # counted among the numbers too
-    first: dict[tuple[str, str], Cell] = field(default_factory=dict)
+    first: dict[tuple[str, str], ExampleCell] = field(default_factory=dict)
     fractional: frozenset[Mark] = frozenset()  # marks under which some number is not whole
     digits_only: bool = True
     leading_zero: bool = False
-    number_variety: int = 0  # the most distinct numbers in one part
-    word_variety: int = 0
+    distinct_numbers: int = 0  # the most distinct numbers in one part
+    distinct_words: int = 0
     levels: Counter[str] | None = field(default_factory=Counter)
     levels_skipped: bool = False  # in a part that held only numbers or dates
-    number_sketch: Sketch | None = None
-    text_sketch: Sketch | None = None
+    number_counter: DistinctCounter | None = None
+    text_counter: DistinctCounter | None = None
     # The first few different cells that are not a "number", or not a "date".
-    strays: dict[str, list[Cell]] = field(default_factory=dict)
+    bad_cells: dict[str, list[ExampleCell]] = field(default_factory=dict)
     dropped_errors: int = 0  # spreadsheet errors under `data.coerce`; counted among the blanks too
     suffixes: Suffixes = field(default_factory=Suffixes)
     durations: int = 0  # cells that could be one, whatever else they are counted as
-    duration_variety: int = 0
+    distinct_durations: int = 0
     clear_durations: bool = False  # some cell can be nothing else
     # For each order, the days since 1970 if all share one day of the month, or else None.
     monthly_days: dict[str, frozenset[int] | None] = field(default_factory=dict)
 
-    def add(self, later: "Evidence") -> None:
+    def add(self, later: "ColumnEvidence") -> None:
         self.blanks += later.blanks
         self.markers += later.markers
         self.numbers += later.numbers
@@ -65,19 +83,19 @@ class Evidence:
         self.fractional |= later.fractional
         self.digits_only &= later.digits_only
         self.leading_zero |= later.leading_zero
-        self.number_variety = max(self.number_variety, later.number_variety)
-        self.word_variety = max(self.word_variety, later.word_variety)
+        self.distinct_numbers = max(self.distinct_numbers, later.distinct_numbers)
+        self.distinct_words = max(self.distinct_words, later.distinct_words)
         self.levels_skipped |= later.levels_skipped
-        self.number_sketch = _merge(self.number_sketch, later.number_sketch)
-        self.text_sketch = _merge(self.text_sketch, later.text_sketch)
-        for sort, cells in later.strays.items():
-            known = self.strays.setdefault(sort, [])
+        self.number_counter = _merge(self.number_counter, later.number_counter)
+        self.text_counter = _merge(self.text_counter, later.text_counter)
+        for sort, cells in later.bad_cells.items():
+            known = self.bad_cells.setdefault(sort, [])
             known += [cell for cell in cells if all(cell.text != k.text for k in known)]
             del known[EXAMPLES:]
         self.dropped_errors += later.dropped_errors
         self.suffixes.add(later.suffixes)
         self.durations += later.durations
-        self.duration_variety = max(self.duration_variety, later.duration_variety)
+        self.distinct_durations = max(self.distinct_durations, later.distinct_durations)
         self.clear_durations |= later.clear_durations
         for order, days in later.monthly_days.items():
             earlier = self.monthly_days.get(order, frozenset())
@@ -88,8 +106,8 @@ class Evidence:
             self.levels = None
 
     def proven_marks(self) -> set[Mark]:
-        return {mark for mark in MARKS if ("only", mark) in self.first}
+        return {mark for mark in DECIMAL_MARKS if ("proves mark", mark) in self.first}
 
 
-def _merge(one: Sketch | None, other: Sketch | None) -> Sketch | None:
+def _merge(one: DistinctCounter | None, other: DistinctCounter | None) -> DistinctCounter | None:
     return one.merge(other) if one and other else one or other

@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from regx.data.columns.cells import (
-    MARKERS,
+    MISSING_MARKERS,
     PADDING,
     SPREADSHEET_ERRORS,
     UNCALCULATED,
-    Distinct,
-    among,
+    DistinctTexts,
     as_text,
-    drop_declared,
     drop_errors,
+    drop_missing_values,
+    is_in,
     is_numeric,
     text_bytes,
     to_floats,
@@ -27,10 +27,9 @@ from regx.data.columns.cells import (
 )
 from regx.data.columns.dates import ORDERS, days_if_monthly, parse_dates
 from regx.data.columns.durations import SECONDS, durations_in, parse_durations
-from regx.data.columns.evidence import EXAMPLES, Cell, Evidence
-from regx.data.columns.levels import MAX_LEVELS, Sketch
-from regx.data.columns.notation import Rules
-from regx.data.columns.numbers import MARKS, forms_in, parse_numbers, plain_numbers
+from regx.data.columns.evidence import EXAMPLES, ColumnEvidence, ColumnRules, ExampleCell
+from regx.data.columns.levels import MAX_LEVELS, DistinctCounter
+from regx.data.columns.numbers import DECIMAL_MARKS, number_forms, parse_numbers, plain_numbers
 from regx.data.columns.suffixes import Suffixes, strip_unit
 from regx.data.table import Floats, Mark, Mask, Part
 
@@ -42,14 +41,16 @@ _AMOUNT_START = re.compile(r"[-+\u2212]?([.,]|PT?)?\d")
 _GROUPED = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
 
 
-class Examiner:
+class ColumnExaminer:
     """Gathers the evidence on one column of one part, and its `values` if it has numbers."""
 
-    def __init__(self, part: Part, lines: NDArray[np.int64], array: pa.Array, rules: Rules) -> None:
-        self.evidence = Evidence()
+    def __init__(
+        self, part: Part, lines: NDArray[np.int64], array: pa.Array, rules: ColumnRules
+    ) -> None:
+        self.evidence = ColumnEvidence()
         self.values: Floats | None = None
         self._part, self._lines, self._rules, self._want = part, lines, rules, rules.want
-        self._written = drop_declared(array, part.options.missing_values)
+        self._written = drop_missing_values(array, part.options.missing_values)
         self._array = drop_errors(self._written) if rules.coerce else self._written
 
     def examine(self, likely_mark: Mark) -> None:
@@ -57,7 +58,7 @@ class Examiner:
         if self._rules.notation == "suffixed":
             bare = strip_unit(self._array, self._rules.unit)
             stripped = to_mask(pc.not_equal(bare, trim(as_text(self._array))))
-            self._array = drop_declared(bare, self._part.options.missing_values)
+            self._array = drop_missing_values(bare, self._part.options.missing_values)
             self._examine(likely_mark)
             self._note(("unit", self._rules.unit), stripped)
         else:
@@ -66,28 +67,28 @@ class Examiner:
 
     def _examine(self, likely_mark: Mark) -> None:
         array, want = self._array, self._want
-        timed = self._rules.notation == "duration"
-        if want in ("auto", "number") and not timed and self._plain_numbers():
+        is_duration = self._rules.notation == "duration"
+        if want in ("auto", "number") and not is_duration and self._plain_numbers():
             return
-        self.evidence = Evidence()
+        self.evidence = ColumnEvidence()
         if want in ("auto", "date") and pa.types.is_timestamp(array.type):
             dates = len(array) - array.null_count
-            self.evidence = Evidence(array.null_count, dates=dates, levels_skipped=True)
+            self.evidence = ColumnEvidence(array.null_count, dates=dates, levels_skipped=True)
             self._note(("not", "number"), to_mask(array.is_valid()))
             return
-        cells = Distinct.of(array)
+        cells = DistinctTexts.of(array)
         self.evidence.blanks = len(array) - int(cells.counts.sum())
         if want == "text":
             self.evidence.words = int(cells.counts.sum())
         else:
-            self._sort_cells(cells, likely_mark)
-        self._check_digits(cells.texts.filter(~among(cells.texts, MARKERS)))
+            self._classify_cells(cells, likely_mark)
+        self._check_digits(cells.texts.filter(~is_in(cells.texts, MISSING_MARKERS)))
         found = self.evidence
         if want in ("text", "code") or found.words or found.leading_zero or not cells.counts.size:
             texts = cells.texts.to_pylist()
             counts = zip(texts, cells.counts.tolist(), strict=True)
             found.levels = Counter(dict(counts)) if len(texts) <= MAX_LEVELS else None
-            found.text_sketch = Sketch.of_texts(texts, bool((cells.counts > 1).any()))
+            found.text_counter = DistinctCounter.of_texts(texts, bool((cells.counts > 1).any()))
         else:
             found.levels_skipped = True
 
@@ -98,14 +99,14 @@ class Examiner:
     def _note_row(self, fact: tuple[str, str], row: int) -> None:
         self.evidence.first[fact] = self._cell(row)
 
-    def _cell(self, row: int) -> Cell:
+    def _cell(self, row: int) -> ExampleCell:
         line = int(self._lines[row])
-        return Cell(line, self._part.origin.at(line), str(self._written[row]).strip(PADDING))
+        return ExampleCell(line, self._part.origin.at(line), str(self._written[row]).strip(PADDING))
 
-    def _note_strays(self, sort: str, cells: Distinct, texts: Mask) -> None:
+    def _note_bad_cells(self, sort: str, cells: DistinctTexts, texts: Mask) -> None:
         rows = (int((cells.codes == code).argmax()) for code in np.flatnonzero(texts)[:EXAMPLES])
         if examples := [self._cell(row) for row in rows]:
-            self.evidence.strays[sort] = examples
+            self.evidence.bad_cells[sort] = examples
             self.evidence.first["not", sort] = examples[0]
 
     def _check_digits(self, texts: pa.Array) -> None:
@@ -130,7 +131,7 @@ class Examiner:
         if found.numbers < len(values) and np.isinf(values).any():
             return False
         found.blanks = len(values) - found.numbers
-        whole = _whole(values)
+        whole = _all_whole(values)
         found.digits_only = whole and (typed or not found.numbers)
         if texts is not None and found.numbers:
             if whole:
@@ -141,15 +142,15 @@ class Examiner:
                 self._note_points(texts)
         self._note(("unit", ""), present)
         if whole:
-            found.number_sketch = Sketch.of_numbers(values)
+            found.number_counter = DistinctCounter.of_numbers(values)
         else:
             # Were 1.234 a thousand and more, it would be whole.
-            grouped = ("doubt", ".") in found.first
-            found.fractional = frozenset(MARKS[:1] if grouped else MARKS)
+            grouped = ("ambiguous", ".") in found.first
+            found.fractional = frozenset(DECIMAL_MARKS[:1] if grouped else DECIMAL_MARKS)
             if grouped:
-                found.number_sketch = Sketch.of_numbers(values)
-        sketch = found.number_sketch
-        found.number_variety = len(sketch.hashes) if sketch else found.numbers
+                found.number_counter = DistinctCounter.of_numbers(values)
+        counter = found.number_counter
+        found.distinct_numbers = len(counter.hashes) if counter else found.numbers
         found.levels_skipped = found.blanks < len(values) or self._array.null_count < len(values)
         self.values = values
         return True
@@ -159,22 +160,22 @@ class Examiner:
         for row in range(min(8, len(texts))):
             text = texts[row].as_py() or ""
             if "." in text and not _GROUPED.match(text):
-                self._note_row(("only", "."), row)
+                self._note_row(("proves mark", "."), row)
                 return
         pointed = to_mask(pc.match_substring(texts, "."))
         grouped = pointed
         if pointed.any():
             grouped = to_mask(pc.match_substring_regex(texts, _GROUPED.pattern))
-        self._note(("only", "."), pointed & ~grouped)
-        self._note(("doubt", "."), grouped)
+        self._note(("proves mark", "."), pointed & ~grouped)
+        self._note(("ambiguous", "."), grouped)
 
-    def _sort_cells(self, cells: Distinct, likely_mark: Mark) -> None:
+    def _classify_cells(self, cells: DistinctTexts, likely_mark: Mark) -> None:
         """The general path: each distinct text is a marker, a number, a date or a word."""
         found = self.evidence
-        marker = among(cells.texts, MARKERS)
-        timed = self._rules.notation == "duration"
-        readable = self._durations(cells) if timed else self._numbers(cells, likely_mark)
-        number = readable | among(cells.texts, _INFINITIES)
+        marker = is_in(cells.texts, MISSING_MARKERS)
+        is_duration = self._rules.notation == "duration"
+        readable = self._durations(cells) if is_duration else self._numbers(cells, likely_mark)
+        number = readable | is_in(cells.texts, _INFINITIES)
         date = np.zeros_like(number)
         if self._want == "date" or (self._want == "auto" and not (number | marker).all()):
             date = self._dates(cells, marker)
@@ -186,71 +187,76 @@ class Examiner:
             int(cells.counts[sort].sum()) for sort in (marker, number, date, word)
         )
         found.infinite = int(cells.counts[number & ~readable].sum())
-        found.number_variety, found.word_variety = int(number.sum()), int(word.sum())
-        self._note_strays("number", cells, ~(marker | readable))
-        self._note_text(("error", ""), cells, among(cells.texts, _ERRORS))
+        found.distinct_numbers, found.distinct_words = int(number.sum()), int(word.sum())
+        self._note_bad_cells("number", cells, ~(marker | readable))
+        self._note_text(("error", ""), cells, is_in(cells.texts, _ERRORS))
         if found.words and self._want in ("auto", "number") and self._rules.notation == "plain":
             self._look_for_notation(cells)
 
-    def _look_for_notation(self, cells: Distinct) -> None:
+    def _look_for_notation(self, cells: DistinctTexts) -> None:
         """Count the cells that could be durations, or numbers with a unit."""
         found = self.evidence
         if not any(_AMOUNT_START.match(shape) for shape in cells.shapes[1]):
             return
         found.suffixes = Suffixes.of(cells)
-        timed = ~np.isnan(parse_durations(cells))
-        found.durations, found.duration_variety = int(cells.counts[timed].sum()), int(timed.sum())
+        is_duration = ~np.isnan(parse_durations(cells))
+        found.durations, found.distinct_durations = (
+            int(cells.counts[is_duration].sum()),
+            int(is_duration.sum()),
+        )
         found.clear_durations = any(d.style != "amount" for d in durations_in(cells).values())
 
-    def _durations(self, cells: Distinct) -> Mask:
+    def _durations(self, cells: DistinctTexts) -> Mask:
         seconds = parse_durations(cells)
         readable = ~np.isnan(seconds)
-        self.values = cells.spread(seconds)
+        self.values = cells.per_row(seconds)
         self._note_text(("unit", SECONDS), cells, readable)
         durations = durations_in(cells)
         for style in {duration.style for duration in durations.values()}:
             shapes = [index for index, duration in durations.items() if duration.style == style]
             self._note_text(("duration", style), cells, readable & np.isin(cells.shapes[0], shapes))
-        if _whole(seconds):
-            self.evidence.number_sketch = Sketch.of_numbers(self.values)
+        if _all_whole(seconds):
+            self.evidence.number_counter = DistinctCounter.of_numbers(self.values)
         else:
-            self.evidence.fractional = frozenset(MARKS)
+            self.evidence.fractional = frozenset(DECIMAL_MARKS)
         return readable
 
-    def _note_text(self, fact: tuple[str, str], cells: Distinct, texts: Mask) -> None:
+    def _note_text(self, fact: tuple[str, str], cells: DistinctTexts, texts: Mask) -> None:
         if texts.any():
             self._note(fact, cells.codes == texts.argmax())
 
-    def _numbers(self, cells: Distinct, likely_mark: Mark) -> Mask:
-        found, forms = self.evidence, forms_in(cells)
+    def _numbers(self, cells: DistinctTexts, likely_mark: Mark) -> Mask:
+        found, forms = self.evidence, number_forms(cells)
         readable = np.zeros(len(cells.texts), bool)
         if not forms:
             return readable
         facts: dict[tuple[str, str], list[int]] = {}
         for form, shapes in forms.items():
             facts.setdefault(("unit", form.unit), []).extend(shapes)
-            if len(form.marks) == 1 or (form.in_doubt and is_numeric(self._array)):
-                facts.setdefault(("only", form.marks[0]), []).extend(shapes)
-            elif form.in_doubt:
-                facts.setdefault(("doubt", form.separators), []).extend(shapes)
+            if len(form.marks) == 1 or (form.ambiguous and is_numeric(self._array)):
+                facts.setdefault(("proves mark", form.marks[0]), []).extend(shapes)
+            elif form.ambiguous:
+                facts.setdefault(("ambiguous", form.separators), []).extend(shapes)
         for fact, shapes in facts.items():
             self._note_text(fact, cells, np.isin(cells.shapes[0], shapes))
         # The likeliest mark goes last, so that its values are the ones kept.
-        for mark in sorted(found.proven_marks() or MARKS, key=lambda mark: mark == likely_mark):
+        for mark in sorted(
+            found.proven_marks() or DECIMAL_MARKS, key=lambda mark: mark == likely_mark
+        ):
             values = parse_numbers(cells, mark)
             readable |= np.isfinite(values)
-            self.values = cells.spread(np.where(np.isfinite(values), values, np.nan))
-            if _whole(values):
-                found.number_sketch = Sketch.of_numbers(self.values)
+            self.values = cells.per_row(np.where(np.isfinite(values), values, np.nan))
+            if _all_whole(values):
+                found.number_counter = DistinctCounter.of_numbers(self.values)
             else:
                 found.fractional |= {mark}
         return readable
 
-    def _dates(self, cells: Distinct, marker: Mask) -> Mask:
+    def _dates(self, cells: DistinctTexts, marker: Mask) -> Mask:
         seconds = parse_dates(cells, self._part.options.date_format)
         valid = {order: ~np.isnan(seconds[order]) for order in ORDERS}
         date: Mask = np.any(list(valid.values()), axis=0)
-        self._note_strays("date", cells, ~(date | marker))
+        self._note_bad_cells("date", cells, ~(date | marker))
         for order in ORDERS:
             self._note_text(("not", order), cells, date & ~valid[order])
         if date.any():
@@ -261,6 +267,6 @@ class Examiner:
         return date
 
 
-def _whole(values: Floats) -> bool:
+def _all_whole(values: Floats) -> bool:
     """Whether every value but NaN is an integer; the first few usually say no."""
     return not any((np.floor(some) < some).any() for some in (values[:64], values[64:]))

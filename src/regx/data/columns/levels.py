@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.columns.cells import MARKERS
-from regx.data.columns.numbers import canonical
+from regx.data.columns.cells import MISSING_MARKERS
+from regx.data.columns.numbers import canonical_number
 from regx.data.table import Floats, Mark, Spelling
 
 MAX_LEVELS = 100_000
-_SKETCH_SIZE = 16_384
+_HASHES_KEPT = 16_384
 
 
 def level_of(text: str, spelling: Spelling, mark: Mark | None) -> str | None:
@@ -23,36 +23,39 @@ def level_of(text: str, spelling: Spelling, mark: Mark | None) -> str | None:
     if spelling == "words":
         return unicodedata.normalize("NFC", text)
     if spelling == "booleans":
-        return text if text in MARKERS else text.upper()
-    return None if text in MARKERS else canonical(text, mark or ".")
+        return text if text in MISSING_MARKERS else text.upper()
+    return None if text in MISSING_MARKERS else canonical_number(text, mark or ".")
 
 
 @dataclass(frozen=True)
-class Sketch:
-    """The smallest hashes of a set of values: an exact count up to 16,384, then within about 1%."""
+class DistinctCounter:
+    """Counts distinct values: exactly up to 16,384, and then within about 1%.
+
+    It is a k-minimum-values sketch, which keeps only the smallest hashes.
+    """
 
     hashes: NDArray[np.uint64]
     repeats: bool  # whether any value is known to occur twice
 
     @classmethod
-    def of_numbers(cls, values: Floats) -> "Sketch":
+    def of_numbers(cls, values: Floats) -> "DistinctCounter":
         # Adding zero turns -0.0 into 0.0.
         return cls._smallest(mix((values[~np.isnan(values)] + 0.0).view(np.uint64)), False)
 
     @classmethod
-    def of_texts(cls, texts: Iterable[str], repeats: bool) -> "Sketch":
+    def of_texts(cls, texts: Iterable[str], repeats: bool) -> "DistinctCounter":
         # Python's own hash differs from one process to the next.
         keys = [zlib.crc32(data) << 32 | zlib.crc32(data[::-1]) for data in map(str.encode, texts)]
         return cls._smallest(mix(np.array(keys, np.uint64)), repeats)
 
     @classmethod
-    def _smallest(cls, hashes: NDArray[np.uint64], repeats: bool) -> "Sketch":
+    def _smallest(cls, hashes: NDArray[np.uint64], repeats: bool) -> "DistinctCounter":
         hashes = np.sort(hashes)
         new = np.ones(len(hashes), bool)
         new[1:] = hashes[1:] != hashes[:-1]
-        return cls(hashes[new][:_SKETCH_SIZE].copy(), repeats or not new.all())
+        return cls(hashes[new][:_HASHES_KEPT].copy(), repeats or not new.all())
 
-    def merge(self, other: "Sketch") -> "Sketch":
+    def merge(self, other: "DistinctCounter") -> "DistinctCounter":
         both = np.concatenate([self.hashes, other.hashes])
         return self._smallest(both, self.repeats or other.repeats)
 
@@ -61,13 +64,13 @@ class Sketch:
         if not self.repeats:
             return 1.0
         distinct = float(len(self.hashes))
-        if distinct == _SKETCH_SIZE:
+        if distinct == _HASHES_KEPT:
             distinct = (distinct - 1) * 2.0**64 / float(self.hashes[-1])
         return min(distinct, cells - 1) / cells
 
 
 def mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser: a bijection that spreads similar keys evenly."""
+    """Hash integers so that similar ones spread evenly, by SplitMix64's finaliser (a bijection)."""
     keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return keys ^ (keys >> np.uint64(31))

@@ -1,4 +1,4 @@
-"""The grammar of numbers as people write them, with the grouping checked."""
+"""Read numbers as people write them, such as `$1,250.05` or `(3,5 %)`, checking the grouping."""
 
 import re
 from collections import defaultdict
@@ -10,10 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import MARKERS, Distinct, among, to_floats, trim, without
+from regx.data.columns.cells import (
+    MISSING_MARKERS,
+    DistinctTexts,
+    is_in,
+    null_where,
+    to_floats,
+    trim,
+)
 from regx.data.table import Floats, Mark
 
-MARKS: tuple[Mark, ...] = (".", ",")
+DECIMAL_MARKS: tuple[Mark, ...] = (".", ",")
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[£¥¢\u20a0-\u20bf]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK)"
 # A single letter needs a space before it: "12m" is as likely a label, or twelve million.
@@ -22,7 +29,7 @@ _MEASURE = (
     r"|(?<=\s)[gmslLhWV])"
 )
 _MINUS = r"[-\u2212\u2013]"
-_DRESSED = re.compile(
+_NUMBER = re.compile(
     rf"(?P<open>\()?(?P<sign>\+|{_MINUS})?(?:(?P<before>{_CURRENCY})\s*)?"
     rf"(?P<inner>[+(]|{_MINUS})?"
     r"(?P<body>[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u2009\u202f]*[0-9])?[.]?)"
@@ -34,12 +41,12 @@ _BODY = {
         rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[^\d{mark}])\d{{3}}(?:(?P=group)\d{{3}})*"
         rf"|[1-9]\d?(?:(?P<lakh>,)\d\d)+,\d{{3}}(?<![{mark}]\d{{3}}))(?:[{mark}]\d*)?"
     )
-    for mark in MARKS
+    for mark in DECIMAL_MARKS
 }
 
 
-class Form(NamedTuple):
-    """How a number is dressed: all that is needed to strip a cell down to a plain float."""
+class NumberForm(NamedTuple):
+    """How a number is written: all that is needed to strip a cell down to a plain float."""
 
     marks: tuple[Mark, ...]  # the decimal marks under which the grouping is right
     separators: str  # each character between the digits
@@ -50,15 +57,15 @@ class Form(NamedTuple):
     power: bool
 
     @property
-    def in_doubt(self) -> bool:
+    def ambiguous(self) -> bool:
         """Whether the value depends on the decimal mark, which the cell does not reveal."""
-        return len(self.marks) == 2 and self.separators in MARKS
+        return len(self.marks) == 2 and self.separators in DECIMAL_MARKS
 
 
 @lru_cache(maxsize=4096)
-def form_of(text: str) -> Form | None:
+def number_form(text: str) -> NumberForm | None:
     """The form of a stripped cell or of its shape, or None if it is no number."""
-    match = _DRESSED.fullmatch(text)
+    match = _NUMBER.fullmatch(text)
     if not match or (match["before"] and match["after"]):
         return None
     signs = "".join(filter(None, match.group("open", "sign", "inner", "after_sign", "close")))
@@ -66,7 +73,7 @@ def form_of(text: str) -> Form | None:
         return None
     body, power = match["body"], bool(match["power"])
     separators = "".join(sorted(set(body) - set("0123456789")))
-    marks = tuple(mark for mark in MARKS if _BODY[mark].fullmatch(body))
+    marks = tuple(mark for mark in DECIMAL_MARKS if _BODY[mark].fullmatch(body))
     if power and separators:
         marks = tuple(mark for mark in marks if mark == separators)
     if not marks:
@@ -74,7 +81,7 @@ def form_of(text: str) -> Form | None:
     prefix = len(text[: match.start("body")].encode())
     suffix = len(text[match.end("power" if power else "body") :].encode())
     unit = match["before"] or match["after"] or ""
-    return Form(marks, separators, prefix, suffix, signs not in ("", "+"), unit, power)
+    return NumberForm(marks, separators, prefix, suffix, signs not in ("", "+"), unit, power)
 
 
 def plain_numbers(array: pa.Array) -> tuple[Floats, pa.Array] | None:
@@ -86,26 +93,26 @@ def plain_numbers(array: pa.Array) -> tuple[Floats, pa.Array] | None:
         return to_floats(array), array
     except pa.ArrowInvalid:
         array = trim(array)
-        array = without(array, among(array, MARKERS | {""}))
+        array = null_where(array, is_in(array, MISSING_MARKERS | {""}))
     try:
         return to_floats(array), array
     except pa.ArrowInvalid:
         return None
 
 
-def forms_in(cells: Distinct) -> dict[Form, list[int]]:
+def number_forms(cells: DistinctTexts) -> dict[NumberForm, list[int]]:
     """The number forms that occur, each with the indices of its shapes."""
     forms = defaultdict(list)
     for index, shape in enumerate(cells.shapes[1]):
-        if form := form_of(shape):
+        if form := number_form(shape):
             forms[form].append(index)
     return forms
 
 
-def parse_numbers(cells: Distinct, mark: Mark) -> Floats:
+def parse_numbers(cells: DistinctTexts, mark: Mark) -> Floats:
     """The value of each distinct text; NaN where it is no number under this decimal mark."""
     values = np.full(len(cells.texts), np.nan)
-    for form, shapes in forms_in(cells).items():
+    for form, shapes in number_forms(cells).items():
         if mark not in form.marks:
             continue
         chosen = np.isin(cells.shapes[0], shapes)
@@ -127,11 +134,11 @@ def parse_numbers(cells: Distinct, mark: Mark) -> Floats:
     return values
 
 
-def canonical(text: str, mark: Mark) -> str:
+def canonical_number(text: str, mark: Mark) -> str:
     """One exact spelling for equal numbers; zero-padded codes and units stay as written."""
     if text.isdigit():
         return text
-    form = form_of(text)
+    form = number_form(text)
     if form is None or form.unit or mark not in form.marks:
         return text
     body = text.encode()[form.prefix : -form.suffix or None].decode()

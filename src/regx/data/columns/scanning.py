@@ -8,11 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from regx.data.columns.durations import SECONDS
-from regx.data.columns.evidence import Evidence
-from regx.data.columns.examining import Examiner
-from regx.data.columns.notation import Rules, with_notation
-from regx.data.columns.totals import Totals
-from regx.data.columns.verdict import Case, kind_of
+from regx.data.columns.evidence import ColumnEvidence, ColumnRules
+from regx.data.columns.examining import ColumnExaminer
+from regx.data.columns.totals import TotalRowDetector
+from regx.data.columns.verdict import ColumnJudge, kind_of
 from regx.data.names import Names
 from regx.data.table import Mark, Part, Scan, Table, Want
 from regx.errors import RegxError, did_you_mean
@@ -20,13 +19,19 @@ from regx.phrases import flag
 
 Mapper = Callable[[Callable[[Part], Any], Iterable[Part]], Iterable[Any]]
 
+# With this many different amounts, a few other cells are mistakes and not further labels.
+_MANY_AMOUNTS = 10
+_BAD_CELL_SHARE = 0.1
+
 
 @dataclass
-class _Survey:
+class _PassResult:
+    """What a pass has found, in one part or in all of them."""
+
     part_rows: list[int]
     first_line: int
-    evidence: dict[str, Evidence]
-    totals: Totals
+    evidence: dict[str, ColumnEvidence]
+    totals: TotalRowDetector
 
 
 def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan:
@@ -37,15 +42,15 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
             message = f'{table.origin.name} has no column "{name}".'
             raise RegxError(message, did_you_mean(name, table.names))
     coerced = _coerced_columns(table)
-    rules = {name: _first_rules(want, name in coerced) for name, want in wanted.items()}
-    survey = _survey(table, rules, mapper)
-    revised = {name: with_notation(rules[name], survey.evidence[name]) for name in rules}
+    rules = {name: _initial_rules(want, name in coerced) for name, want in wanted.items()}
+    examined = _examine_table(table, rules, mapper)
+    revised = {name: _revised_rules(rules[name], examined.evidence[name]) for name in rules}
     if revised != rules:
         # All columns are read again, since a total row is judged by all of them together.
-        rules, survey = revised, _survey(table, revised, mapper)
+        rules, examined = revised, _examine_table(table, revised, mapper)
     if table.options.detect_totals:
-        survey.totals.check()
-    evidence = survey.evidence
+        examined.totals.check()
+    evidence = examined.evidence
     kinds = {name: kind_of(evidence[name], rules[name]) for name in rules}
     # Counting levels would slow every number column, so the rare text column in which a whole
     # part looked like numbers is read again.
@@ -55,16 +60,16 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
         if kinds[name] == "text" and evidence[name].levels_skipped
     }
     if again:
-        evidence |= _survey(table, again, mapper).evidence
+        evidence |= _examine_table(table, again, mapper).evidence
     numbers = [evidence[name] for name in wanted if kinds[name] == "number"]
     marks = table.marks.union(*(found.proven_marks() for found in numbers))
-    if not marks and table.comma_separated and any(("doubt", ".") in e.first for e in numbers):
+    if not marks and table.comma_separated and any(("ambiguous", ".") in e.first for e in numbers):
         marks = frozenset({"."})
     columns = {
-        name: Case(table, name, final, evidence[name], marks, survey.first_line).judge()
+        name: ColumnJudge(table, name, final, evidence[name], marks, examined.first_line).judge()
         for name, final in (rules | again).items()
     }
-    return Scan(tuple(survey.part_rows), columns)
+    return Scan(tuple(examined.part_rows), columns)
 
 
 def _coerced_columns(table: Table) -> set[str]:
@@ -77,16 +82,37 @@ def _coerced_columns(table: Table) -> set[str]:
     }
 
 
-def _first_rules(want: Want, coerce: bool) -> Rules:
+def _initial_rules(want: Want, coerce: bool) -> ColumnRules:
     if want == "duration":
-        return Rules("number", coerce, "duration", SECONDS)
-    return Rules(want, coerce and want != "text")
+        return ColumnRules("number", coerce, "duration", SECONDS)
+    return ColumnRules(want, coerce and want != "text")
 
 
-def _survey(table: Table, wanted: Mapping[str, Rules], mapper: Mapper) -> _Survey:
+def _revised_rules(rules: ColumnRules, found: ColumnEvidence) -> ColumnRules:
+    """New rules if a column's words turn out to be durations or to share a unit; else the same."""
+    filled = found.numbers + found.dates + found.words
+    demanded = rules.want == "number" or rules.coerce
+
+    def fits(cells: int, distinct: int) -> bool:
+        if demanded:
+            return 2 * cells >= filled and cells > 0
+        few_bad_cells = distinct >= _MANY_AMOUNTS and filled - cells <= _BAD_CELL_SHARE * filled
+        return cells == filled or few_bad_cells
+
+    if found.clear_durations and fits(found.durations, found.distinct_durations):
+        return rules._replace(notation="duration", unit=SECONDS)
+    suffixes = found.suffixes
+    unit, cells = suffixes.commonest_unit()
+    shared = cells == suffixes.cells.total() and not suffixes.like_labels(unit)
+    if cells and (shared or demanded) and fits(cells, suffixes.distinct):
+        return rules._replace(notation="suffixed", unit=unit)
+    return rules
+
+
+def _examine_table(table: Table, wanted: Mapping[str, ColumnRules], mapper: Mapper) -> _PassResult:
     likely_mark: Mark = table.options.decimal or ("," if table.marks == {","} else ".")
-    whole: _Survey | None = None
-    for part in mapper(partial(_survey_part, dict(wanted), likely_mark), table.parts()):
+    whole: _PassResult | None = None
+    for part in mapper(partial(_examine_part, dict(wanted), likely_mark), table.parts()):
         if whole is None:
             whole = part
             continue
@@ -99,7 +125,7 @@ def _survey(table: Table, wanted: Mapping[str, Rules], mapper: Mapper) -> _Surve
     return whole
 
 
-def _survey_part(wanted: dict[str, Rules], likely_mark: Mark, part: Part) -> _Survey:
+def _examine_part(wanted: dict[str, ColumnRules], likely_mark: Mark, part: Part) -> _PassResult:
     cells = part.read(list(wanted))
     evidence, numbers = {}, {}
     for name, rules in wanted.items():
@@ -109,10 +135,12 @@ def _survey_part(wanted: dict[str, Rules], likely_mark: Mark, part: Part) -> _Su
                 f'{part.origin.name}, column "{name}": its cells hold {array.type}, not one value.',
                 f"leave it out with {flag('drop', name)}.",
             )
-        examiner = Examiner(part, cells.lines, array, rules)
+        examiner = ColumnExaminer(part, cells.lines, array, rules)
         examiner.examine(likely_mark)
         evidence[name] = examiner.evidence
         if rules.want in ("auto", "number") and part.options.detect_totals:
             numbers[name] = examiner.values
     first_line = int(cells.lines[0]) if len(cells.lines) else 0
-    return _Survey([len(cells.lines)], first_line, evidence, Totals.of(part.origin, cells, numbers))
+    return _PassResult(
+        [len(cells.lines)], first_line, evidence, TotalRowDetector.of(part.origin, cells, numbers)
+    )

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import Distinct, among, as_text, to_mask, trim
-from regx.data.columns.numbers import forms_in
+from regx.data.columns.cells import DistinctTexts, as_text, is_in, to_mask, trim
+from regx.data.columns.numbers import number_forms
 
 _NUMBER = "[-+\u2212]?[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u202f]*[0-9])?(?:[eE][-+]?[0-9]+)?"
 # The alphabets, signs such as the one for Celsius, and East Asian scripts. Arrow compiles a
@@ -33,19 +33,19 @@ class Suffixes:
     """What follows the numbers in a column's cells."""
 
     cells: Counter[str] = field(default_factory=Counter)
-    variety: int = 0  # the most distinct cells in one part
-    measured: bool = False  # some number has a fraction, or a space before its suffix
+    distinct: int = 0  # the most distinct cells in one part
+    like_measurements: bool = False  # some number has a fraction, or a space before its suffix
     zero_padded: bool = False
 
     @classmethod
-    def of(cls, cells: Distinct) -> "Suffixes":
+    def of(cls, cells: DistinctTexts) -> "Suffixes":
         pieces = pc.extract_regex(cells.texts, _SUFFIXED)
         matched = to_mask(pieces.is_valid())
         pieces, counts = pieces.filter(matched), cells.counts[matched]
-        numbers = Distinct.of(pieces.field("number"))
-        shapes = [index for indices in forms_in(numbers).values() for index in indices]
+        numbers = DistinctTexts.of(pieces.field("number"))
+        shapes = [index for indices in number_forms(numbers).values() for index in indices]
         valid = np.isin(numbers.shapes[0], shapes)[numbers.codes]
-        suffixes = Distinct.of(pieces.field("suffix"))
+        suffixes = DistinctTexts.of(pieces.field("suffix"))
         totals = np.bincount(suffixes.codes, counts * valid, len(suffixes.texts))
         commonest = (k for k in np.argsort(-totals, kind="stable")[:_KEPT] if totals[k])
         written = numbers.shapes[1]
@@ -59,8 +59,8 @@ class Suffixes:
 
     def add(self, later: "Suffixes") -> None:
         self.cells.update(later.cells)
-        self.variety = max(self.variety, later.variety)
-        self.measured |= later.measured
+        self.distinct = max(self.distinct, later.distinct)
+        self.like_measurements |= later.like_measurements
         self.zero_padded |= later.zero_padded
 
     def commonest_unit(self) -> tuple[str, int]:
@@ -71,14 +71,16 @@ class Suffixes:
 
     def like_labels(self, unit: str) -> bool:
         """Whether the cells are written like `3A` or `007XY`."""
-        return self.zero_padded or (bool(re.fullmatch("[A-Za-z]", unit)) and not self.measured)
+        return self.zero_padded or (
+            bool(re.fullmatch("[A-Za-z]", unit)) and not self.like_measurements
+        )
 
 
 def strip_unit(array: pa.Array, unit: str) -> pa.Array:
     """The cells as text, without this unit where they end in it."""
     texts = trim(as_text(array))
     pieces = pc.extract_regex(texts, _SUFFIXED)
-    return pc.if_else(among(pieces.field("suffix"), _forms(unit)), pieces.field("number"), texts)
+    return pc.if_else(is_in(pieces.field("suffix"), _forms(unit)), pieces.field("number"), texts)
 
 
 def _forms(unit: str) -> frozenset[str]:

@@ -1,4 +1,7 @@
-"""Know a row of totals by its arithmetic: "Total" may be a level, and a total may be unlabelled."""
+"""Detect a row of totals, which a model would take for an observation.
+
+Arithmetic decides, not the label: "Total" may be a level, and a total may be unlabelled.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +24,7 @@ _LABEL = (
 )
 
 
-class _Labelled(NamedTuple):
+class _LabelledRow(NamedTuple):
     line: int
     place: str
     label: str
@@ -34,28 +37,33 @@ class _Labelled(NamedTuple):
         )
 
 
-class _Last(NamedTuple):
+class _LastRow(NamedTuple):
     place: str
     names: list[str]
     values: Floats
 
 
 @dataclass
-class Totals:
-    """The first and last rows with a label such as "Total", the last row, and all the others."""
+class TotalRowDetector:
+    """Compares the rows that could be totals with the sums of all the other rows.
+
+    The candidates are the first and last rows with a label such as "Total", and the last row.
+    """
 
     sums: Floats
     counts: Floats
-    peaks: Floats
-    troughs: Floats
-    suspects: list[_Labelled]
+    maxima: Floats
+    minima: Floats
+    suspects: list[_LabelledRow]
     labelled: int
     last_line: int
     # The last row, unless it is labelled.
-    last: _Last | None
+    last: _LastRow | None
 
     @classmethod
-    def of(cls, origin: Origin, cells: Cells, numbers: Mapping[str, Floats | None]) -> "Totals":
+    def of(
+        cls, origin: Origin, cells: Cells, numbers: Mapping[str, Floats | None]
+    ) -> "TotalRowDetector":
         """Summarise one part; subtotals, which it shows by itself, raise at once."""
         labels = _find_labels(cells)
         rows = np.flatnonzero(np.any(list(labels.values()), axis=0)) if labels else np.arange(0)
@@ -63,14 +71,14 @@ class Totals:
         def values_in(row: int) -> Floats:
             return np.array([np.nan if v is None else v[row] for v in numbers.values()])
 
-        def suspect(row: int) -> _Labelled:
+        def suspect(row: int) -> _LabelledRow:
             name = next(name for name, mask in labels.items() if mask[row])
             line, label = int(cells.lines[row]), cells.columns[name][row].as_py().strip()
-            return _Labelled(line, f'{origin.at(line)}, column "{name}"', label, values_in(row))
+            return _LabelledRow(line, f'{origin.at(line)}, column "{name}"', label, values_in(row))
 
         end, last_line = max(len(cells.lines) - 1, 0), int(cells.lines.max(initial=0))
         plain_end = len(cells.lines) > 0 and end not in rows
-        last = _Last(origin.at(last_line), list(numbers), values_in(end)) if plain_end else None
+        last = _LastRow(origin.at(last_line), list(numbers), values_in(end)) if plain_end else None
         summary = np.zeros((4, len(numbers)))
         for index, values in enumerate(numbers.values()):
             if values is None:
@@ -84,14 +92,14 @@ class Totals:
                     total = others.sum()
             summary[:, index] = total, len(others), others.max(initial=0), others.min(initial=0)
         suspects = [suspect(int(row)) for row in (*rows[:1], *rows[-1:])]
-        sums, counts, peaks, troughs = summary
-        return cls(sums, counts, peaks, troughs, suspects, len(rows), last_line, last)
+        sums, counts, maxima, minima = summary
+        return cls(sums, counts, maxima, minima, suspects, len(rows), last_line, last)
 
-    def add(self, later: "Totals") -> None:
+    def add(self, later: "TotalRowDetector") -> None:
         if later.last_line:
             self._count_last()
             self.last = later.last
-        self._count(later.sums, later.counts, later.peaks, later.troughs)
+        self._count(later.sums, later.counts, later.maxima, later.minima)
         both = self.suspects + later.suspects
         self.suspects = both[:1] + both[-1:]
         self.labelled += later.labelled
@@ -107,14 +115,14 @@ class Totals:
         self._count_last()
         for row in self.suspects:
             compared = ~np.isnan(row.values) & (row.values != 0) & (self.counts > 1)
-            values, sums, peaks = row.values[compared], self.sums[compared], self.peaks[compared]
+            values, sums, maxima = row.values[compared], self.sums[compared], self.maxima[compared]
             alone_at_end = self.labelled == 1 and row.line == self.last_line
             if row.label.lower().strip(" :*") in _AVERAGES:
                 agree = alone_at_end & np.isclose(values, sums / self.counts[compared], rtol=1e-2)
             else:
-                agree = np.isclose(values, sums, rtol=1e-3, atol=0) & (values != peaks)
+                agree = np.isclose(values, sums, rtol=1e-3, atol=0) & (values != maxima)
                 # A total goes stale when rows are deleted, but still dwarfs those that remain.
-                agree |= alone_at_end & (values / 3 > peaks) & (values >= sums) & (sums > peaks)
+                agree |= alone_at_end & (values / 3 > maxima) & (values >= sums) & (sums > maxima)
             if agree.any() and 4 * agree.sum() >= len(values):
                 raise row.error()
 
@@ -123,7 +131,7 @@ class Totals:
 
         Small counts match by chance, and in a doubling series each value is the sum before it.
         """
-        numeric, size = self.counts > 1, np.maximum(self.peaks, -self.troughs)
+        numeric, size = self.counts > 1, np.maximum(self.maxima, -self.minima)
         filled = numeric & ~np.isnan(values)
         sums = filled & (values != 0) & np.isclose(values, self.sums, rtol=1e-3, atol=0)
         summaries = np.array([self.sums, self.sums / np.maximum(self.counts, 1)])
@@ -138,11 +146,11 @@ class Totals:
             filled = np.where(np.isnan(values), 0.0, values)
             self._count(filled, 1.0 - np.isnan(values), filled, filled)
 
-    def _count(self, sums: Floats, counts: Floats, peaks: Floats, troughs: Floats) -> None:
+    def _count(self, sums: Floats, counts: Floats, maxima: Floats, minima: Floats) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
             self.sums = self.sums + sums
         self.counts = self.counts + counts
-        self.peaks, self.troughs = np.maximum(self.peaks, peaks), np.minimum(self.troughs, troughs)
+        self.maxima, self.minima = np.maximum(self.maxima, maxima), np.minimum(self.minima, minima)
 
 
 def _find_labels(cells: Cells) -> dict[str, Mask]:

@@ -5,11 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from regx.data.columns.cells import MARKERS, UNCALCULATED
+from regx.data.columns.cells import MISSING_MARKERS, UNCALCULATED
 from regx.data.columns.dates import ORDERS, runs_monthly
-from regx.data.columns.evidence import Cell, Evidence
+from regx.data.columns.evidence import ColumnEvidence, ColumnRules, ExampleCell
 from regx.data.columns.levels import level_of
-from regx.data.columns.notation import Rules
 from regx.data.formats.reading_keys import ReadingKeyNeeded, add_to_key, set_key
 from regx.data.table import Column, Kind, Mark, Spelling, Table
 from regx.errors import RegxError
@@ -19,8 +18,11 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 
 
-def kind_of(found: Evidence, rules: Rules) -> Kind:
-    """Words make a column text only if they outnumber its numbers, and those are not varied."""
+def kind_of(found: ColumnEvidence, rules: ColumnRules) -> Kind:
+    """Decide whether a column holds numbers, dates, text or nothing.
+
+    Words make a column text only if they outnumber its numbers, and those are not varied.
+    """
     filled = found.numbers + found.dates + found.words
     if rules.want in ("text", "code"):
         return "text" if filled or found.markers else "empty"
@@ -36,19 +38,19 @@ def kind_of(found: Evidence, rules: Rules) -> Kind:
         return "date" if found.dates > found.numbers else "number"
     if 2 * found.dates >= filled:
         return "date"
-    varied = found.number_variety >= max(5, 2 * found.word_variety)
+    varied = found.distinct_numbers >= max(5, 2 * found.distinct_words)
     return "number" if 2 * found.numbers >= filled or varied else "text"
 
 
 @dataclass(frozen=True)
-class Case:
-    """A column with its evidence, and the decimal marks that the whole file proves."""
+class ColumnJudge:
+    """Turns the evidence on a column into a `Column`, or into an error that quotes a cell."""
 
     table: Table
     name: str
-    rules: Rules
-    found: Evidence
-    file_marks: frozenset[Mark]
+    rules: ColumnRules
+    found: ColumnEvidence
+    file_marks: frozenset[Mark]  # the decimal marks that the whole file proves
     first_line: int
 
     def judge(self) -> Column:
@@ -64,7 +66,7 @@ class Case:
             declared_category=self.name in self.table.declared_categories,
             coerced=found.dropped_errors,
         )
-        if self.rules.coerce and kind in ("number", "date") and not self._readable(kind):
+        if self.rules.coerce and kind in ("number", "date") and not self._count_readable(kind):
             return replace(self._coerced(column, kind), kind="empty")
         if kind == "number":
             return self._number(column)
@@ -72,13 +74,13 @@ class Case:
             return self._date(column)
         return self._text(column) if kind == "text" else column
 
-    def _message(self, cell: Cell, fault: str) -> str:
+    def _message(self, cell: ExampleCell, fault: str) -> str:
         return f'{cell.where}, column "{self.name}": "{_shortened(cell)}" {fault}.'
 
-    def _error(self, cell: Cell, fault: str, hint: str) -> RegxError:
+    def _error(self, cell: ExampleCell, fault: str, hint: str) -> RegxError:
         return RegxError(self._message(cell, fault), hint)
 
-    def _spreadsheet_error(self, cell: Cell) -> RegxError:
+    def _spreadsheet_error(self, cell: ExampleCell) -> RegxError:
         if cell.text == UNCALCULATED:
             return RegxError(
                 f'{cell.where}, column "{self.name}": the formula was saved without its value.',
@@ -93,29 +95,31 @@ class Case:
     def _categorical_flag(self) -> str:
         return flag("categorical", self.name)
 
-    def _readable(self, sort: str) -> int:
+    def _count_readable(self, sort: str) -> int:
         return self.found.dates if sort == "date" else self.found.numbers - self.found.infinite
 
-    def _unreadable(self, sort: str) -> int:
+    def _count_unreadable(self, sort: str) -> int:
         """How many filled cells are not of this sort."""
         found = self.found
-        return found.numbers + found.dates + found.words - self._readable(sort)
+        return found.numbers + found.dates + found.words - self._count_readable(sort)
 
     def _coerced(self, column: Column, sort: str) -> Column:
-        cells = self._unreadable(sort)
+        cells = self._count_unreadable(sort)
         return replace(column, missing=column.missing + cells, coerced=column.coerced + cells)
 
-    def _stray(self, cell: Cell, sort: str, more_help: str) -> RegxError:
+    def _bad_cell_error(self, cell: ExampleCell, sort: str, more_help: str) -> RegxError:
         noun = "duration" if self.rules.notation == "duration" else sort
-        fault, strays = f"is not a {noun}", self._unreadable(sort)
-        if others := self._readable(sort):
+        fault, bad_cells = f"is not a {noun}", self._count_unreadable(sort)
+        if others := self._count_readable(sort):
             fault += f", though {others:,} other {'value is' if others == 1 else 'values are'}"
-        if strays > 1:
-            fault += f". It is one of {strays:,} such cells"
-            later = [other for other in self.found.strays.get(sort, []) if other.text != cell.text]
+        if bad_cells > 1:
+            fault += f". It is one of {bad_cells:,} such cells"
+            later = [
+                other for other in self.found.bad_cells.get(sort, []) if other.text != cell.text
+            ]
             if examples := [f'"{_shortened(other)}" ({other.where})' for other in later]:
                 fault += f", with {listing(examples)}"
-        cells, them = ("cells", "them") if strays > 1 else ("cell", "it")
+        cells, them = ("cells", "them") if bad_cells > 1 else ("cell", "it")
         hint = f"correct the {cells}, or read {them} as missing with {self._coerce_flag()}."
         return self._error(cell, fault, hint + more_help)
 
@@ -129,13 +133,13 @@ class Case:
             elif cell.line == self.first_line and not found.infinite:
                 more_help = " Delete a row of units; if this row is the header, use "
                 more_help += f"{set_key('header', cell.line)}."
-            raise self._stray(cell, "number", more_help)
+            raise self._bad_cell_error(cell, "number", more_help)
         self._check_clocks()
         column = replace(self._coerced(column, "number"), notation=self.rules.notation)
         unit, mark = self._unit(), self._decimal_mark()
         whole = (mark or ".") not in found.fractional
-        sketch = found.number_sketch
-        share = sketch.share(found.numbers) if whole and sketch else 0.0
+        counter = found.number_counter
+        share = counter.share(found.numbers) if whole and counter else 0.0
         return replace(column, whole=whole, distinct_share=share, decimal=mark, unit=unit)
 
     def _check_clocks(self) -> None:
@@ -166,8 +170,8 @@ class Case:
     def _decimal_mark(self) -> Mark | None:
         """The mark that the option, the column, the other columns or the delimiter settles."""
         first, given = self.found.first, self.table.options.decimal
-        proofs = sorted((first["only", mark], mark) for mark in self.found.proven_marks())
-        doubts = sorted(cell for (fact, _), cell in first.items() if fact == "doubt")
+        proofs = sorted((first["proves mark", mark], mark) for mark in self.found.proven_marks())
+        doubts = sorted(cell for (fact, _), cell in first.items() if fact == "ambiguous")
         if not proofs and not doubts:
             return None
         if given:
@@ -187,7 +191,7 @@ class Case:
             )
         if proofs:
             return proofs[0][1]
-        point_expected = self.table.comma_separated and ("doubt", ",") not in first
+        point_expected = self.table.comma_separated and ("ambiguous", ",") not in first
         marks = self.file_marks | ({"."} if point_expected else set())
         if len(marks) != 1:
             raise ReadingKeyNeeded(
@@ -211,7 +215,7 @@ class Case:
                 else " --set data.date_format=FORMAT reads other forms, and "
                 f"{self._categorical_flag()} reads labels."
             )
-            raise self._stray(cell, "date", more_help)
+            raise self._bad_cell_error(cell, "date", more_help)
         return replace(self._coerced(column, "date"), date_order=self._date_order())
 
     def _date_order(self) -> str:
@@ -229,7 +233,7 @@ class Case:
             return monthly[0]
         for pair in combinations(orders, 2):
             if cell := first.get(pair):
-                flags = (set_key("date_format", _format(cell, order)) for order in pair)
+                flags = (set_key("date_format", _strptime_format(cell, order)) for order in pair)
                 raise self._error(
                     cell,
                     f"reads both {_ORDER_NAMES[pair[0]]} and {_ORDER_NAMES[pair[1]]}",
@@ -246,10 +250,10 @@ class Case:
             spelling = "numbers"
             given = self.table.options.decimal
             marks = found.proven_marks() or ({given} if given else self.file_marks)
-            if any(fact in ("only", "doubt") for fact, _ in found.first):
+            if any(fact in ("proves mark", "ambiguous") for fact, _ in found.first):
                 mark = next(iter(marks)) if len(marks) == 1 else None
         elif found.levels and all(
-            text in MARKERS or text.upper() in ("TRUE", "FALSE") for text in found.levels
+            text in MISSING_MARKERS or text.upper() in ("TRUE", "FALSE") for text in found.levels
         ):
             spelling = "booleans"
         missing = found.blanks + (found.markers if spelling == "numbers" else 0)
@@ -259,8 +263,8 @@ class Case:
             if (level := level_of(text, spelling, mark)) is not None:
                 levels[level] += count
         share = len(levels) / filled
-        if found.levels is None and found.text_sketch:
-            share = found.text_sketch.share(filled)
+        if found.levels is None and found.text_counter:
+            share = found.text_counter.share(filled)
         whole = spelling == "numbers" and (mark or ".") not in found.fractional
         return replace(
             column,
@@ -273,11 +277,11 @@ class Case:
         )
 
 
-def _shortened(cell: Cell) -> str:
+def _shortened(cell: ExampleCell) -> str:
     return cell.text if len(cell.text) <= 60 else f"{cell.text[:57]}..."
 
 
-def _format(cell: Cell, order: str) -> str:
+def _strptime_format(cell: ExampleCell, order: str) -> str:
     """The format that would read this all-digit date in the given order."""
     date, *clock = re.split(r"(T|,? +)", cell.text, maxsplit=1)
     _, gap, _, _, last = re.split(r"(\D)", date)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from regx.data.formats import records
 from regx.data.formats.delimiters import split_sample
-from regx.data.formats.header import Layout, find_layout, proven_marks
-from regx.data.formats.rows import data_rows
+from regx.data.formats.header import find_layout, proven_marks
+from regx.data.formats.rows import Layout, data_rows
 from regx.data.table import Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
@@ -23,7 +23,7 @@ _LONGEST_RECORD = 64 << 20
 _EMPTY_LINES = b" \r\n"
 
 
-class _Span(NamedTuple):
+class _ByteRange(NamedTuple):
     path: Path
     start: int
     size: int
@@ -31,7 +31,7 @@ class _Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TextPart(Part):
-    source: _Span | bytes
+    source: _ByteRange | bytes
     first_line: int
     delimiter: str
     layout: Layout
@@ -53,8 +53,8 @@ class TextPart(Part):
 
 
 @dataclass
-class _Source:
-    """A file as a stream of UTF-8."""
+class _TextFile:
+    """Reads a text file as UTF-8, whatever its encoding or compression, and cuts it into parts."""
 
     path: Path
     zipped: bool
@@ -102,20 +102,20 @@ class _Source:
         return text
 
     def parts(self, delimiter: str, layout: Layout) -> Iterator[Part]:
-        """Byte ranges are remembered, so that later passes need not look for the cuts."""
+        """The file's parts. Their byte ranges are remembered for later passes."""
         if self.known_parts:
             yield from self.known_parts
             return
         parts = []
-        for start, line, data in self._runs(delimiter, layout.first_line):
-            carried = self.zipped or self.recoded
-            source = data if carried else _Span(self.path, start, len(data))
+        for start, line, data in self._record_batches(delimiter, layout.first_line):
+            held_in_memory = self.zipped or self.recoded
+            source = data if held_in_memory else _ByteRange(self.path, start, len(data))
             part = TextPart(self.origin, self.options, source, line, delimiter, layout)
-            parts += [] if carried else [part]
+            parts += [] if held_in_memory else [part]
             yield part
         self.known_parts = parts
 
-    def _runs(self, delimiter: str, first_line: int) -> Iterator[tuple[int, int, bytes]]:
+    def _record_batches(self, delimiter: str, first_line: int) -> Iterator[tuple[int, int, bytes]]:
         """Runs of whole records from the first data row on, each with its offset and line."""
         start, line, data = 0, 1, b""
         for chunk in self.chunks(PART_BYTES):
@@ -132,16 +132,18 @@ class _Source:
             if self.options.keep_blank_rows:
                 # Empty lines are held back until a row follows them.
                 ends = ends[ends <= len(data.rstrip(_EMPTY_LINES))]
-            closed = records.outside(ends, records.quotes(data, delimiter)[0]).nonzero()[0]
+            closed = records.outside_quotes(
+                ends, records.find_quotes(data, delimiter)[0]
+            ).nonzero()[0]
             if len(closed):
                 size = int(ends[closed[-1]])
                 yield start, line, data[:size]
                 start, line, data = start + size, line + int(closed[-1]) + 1, data[size:]
             elif len(data) > _LONGEST_RECORD:
                 raise records.unclosed_quote(self.origin, line)
-        switches, _ = records.quotes(data, delimiter)
-        if len(switches) % 2:
-            before = len(records.line_ends(data[: switches[-1]]))
+        quote_offsets, _ = records.find_quotes(data, delimiter)
+        if len(quote_offsets) % 2:
+            before = len(records.line_ends(data[: quote_offsets[-1]]))
             raise records.unclosed_quote(self.origin, line + before)
         if self.options.keep_blank_rows:
             data = data.rstrip(_EMPTY_LINES)
@@ -156,7 +158,7 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
     except LookupError:
         message = f'data.encoding: "{options.encoding}" is not a known text encoding.'
         raise records.encoding_error(message) from None
-    source = _Source(path.absolute(), zipped, origin, options)
+    source = _TextFile(path.absolute(), zipped, origin, options)
     delimiter, rows = split_sample(source.sample(), options)
     layout, unnamed, notes = find_layout(rows, origin, options)
     return Table(

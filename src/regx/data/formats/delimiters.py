@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import dropwhile, islice
 
 from regx.data.formats import records
-from regx.data.formats.header import SAMPLE_ROWS, Row, count_expected, is_value
+from regx.data.formats.header import SAMPLE_ROWS, count_expected
 from regx.data.formats.records import WHITESPACE
+from regx.data.formats.rows import RawRow, is_value
 from regx.data.table import ReadOptions
 from regx.errors import RegxError
 
@@ -15,12 +16,12 @@ _NAMED = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE, "space": WHITESPAC
 _COMPARED_ROWS = 200
 
 
-def split_sample(text: str, options: ReadOptions) -> tuple[str, list[Row]]:
+def split_sample(text: str, options: ReadOptions) -> tuple[str, list[RawRow]]:
     """The delimiter, and the first rows as it splits them. Blank rows are kept only on request."""
-    sample = _Sample(text, options)
+    sample = _DelimiterFinder(text, options)
     declared = re.match(r'"?sep=([ -~\t])"?[\r\n]', text)
     if options.delimiter is not None:
-        delimiter = _given(options.delimiter)
+        delimiter = _given_delimiter(options.delimiter)
     else:
         delimiter = declared[1] if declared else sample.likeliest_delimiter()
     rows = records.split_rows(text, delimiter, 1)
@@ -28,15 +29,15 @@ def split_sample(text: str, options: ReadOptions) -> tuple[str, list[Row]]:
     return delimiter, list(_first_rows(kept, SAMPLE_ROWS + sample.header))[bool(declared) :]
 
 
-def _first_rows(rows: Iterator[Row], limit: int) -> Iterator[Row]:
-    """Blank rows do not count towards the limit."""
+def _first_rows(rows: Iterator[RawRow], limit: int) -> Iterator[RawRow]:
+    """The rows up to a limit, towards which blank ones do not count."""
     for row in rows:
         yield row
         if not (limit := limit - bool(row.filled)):
             return
 
 
-def _given(text: str) -> str:
+def _given_delimiter(text: str) -> str:
     delimiter = _NAMED.get(text.lower(), text)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
         raise RegxError(
@@ -47,7 +48,9 @@ def _given(text: str) -> str:
     return delimiter
 
 
-class _Sample:
+class _DelimiterFinder:
+    """Tries each delimiter on the first lines of a file."""
+
     def __init__(self, text: str, options: ReadOptions) -> None:
         self.text, self.options = text, options
         self.header = 0 if isinstance(options.header, bool) else options.header or 0
@@ -55,7 +58,7 @@ class _Sample:
     def likeliest_delimiter(self) -> str:
         """The delimiter that gives most rows one width."""
         # Commas come last: in a tie they are decimal commas.
-        scores = {delimiter: self._agreement(delimiter) for delimiter in "\t;|,"}
+        scores = {delimiter: self._rows_of_usual_width(delimiter) for delimiter in "\t;|,"}
         if self.options.decimal == "," and self._one_column_of_decimal_commas():
             scores[";"] = max(scores[";"], scores[","])
         best = max(scores, key=scores.__getitem__)
@@ -66,14 +69,14 @@ class _Sample:
             return ","  # a whole line is an expected name, so there is one column
         return next((d for d in (WHITESPACE, ":") if self._even_width(d, 0.9)), ",")
 
-    def _rows(self, delimiter: str) -> list[Row]:
+    def _rows(self, delimiter: str) -> list[RawRow]:
         if not any(part in self.text for part in (" \t" if delimiter == WHITESPACE else delimiter)):
             return []
         filled = (row for row in records.split_rows(self.text, delimiter, 1) if row.filled)
         rows = islice(filled, _COMPARED_ROWS + self.header)
         return [r for r in rows if r.line >= self.header and not r.cells[0].startswith("# ")]
 
-    def _agreement(self, delimiter: str) -> int:
+    def _rows_of_usual_width(self, delimiter: str) -> int:
         widths = [len(row.cells) for row in self._rows(delimiter)]
         counts = list(dropwhile(lambda count: count == 1, widths))
         divided = Counter(count for count in counts if count > 1)
@@ -110,5 +113,5 @@ class _Sample:
         return (uneven or joined) and self._even_width(WHITESPACE, 1) > _usual_width(rows)
 
 
-def _usual_width(rows: list[Row]) -> int:
+def _usual_width(rows: list[RawRow]) -> int:
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0]

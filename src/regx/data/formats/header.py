@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from regx.data.columns.cells import MARKERS, PADDING
+from regx.data.columns.cells import MISSING_MARKERS, PADDING
 from regx.data.columns.dates import match_date
-from regx.data.columns.numbers import form_of
+from regx.data.columns.numbers import number_form
+from regx.data.formats.rows import Layout, RawRow, is_comment, is_value
 from regx.data.names import Names
 from regx.data.table import Mark, Origin, ReadOptions
 from regx.errors import RegxError
@@ -22,51 +22,18 @@ STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _PLACEHOLDER = re.compile(rf"Unnamed: \d+|{STORED_INDEX.pattern}")
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]  # stripped
+class FoundLayout(NamedTuple):
+    """The layout, the columns that nobody named, and notes on what was assumed."""
 
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where the columns and the data lie."""
-
-    names: tuple[str, ...]
-    positions: tuple[int, ...]  # of each named column among a row's cells
-    width: int  # the usual number of cells in a row
-    header: tuple[str, ...]  # as written above each column; empty if there is none
-    first_line: int
-
-
-class Heading(NamedTuple):
     layout: Layout
     unnamed: frozenset[str]
     notes: tuple[str, ...]
-
-
-def is_value(cell: str) -> bool:
-    return bool(form_of(cell) or match_date(cell))
 
 
 def count_expected(cells: Sequence[str], options: ReadOptions) -> int:
     """How many of the names that the caller expects are among these cells."""
     names = Names(cells, "the row")
     return sum(bool(names.matches(name)) for name in options.expected_names)
-
-
-def is_comment(cells: Sequence[str], width: int) -> bool:
-    """Whether a row is a remark. One that could be data, such as `#12,3.5`, is not."""
-    if not cells[0].startswith("#"):
-        return False
-    if re.match(r"#+\s", cells[0]) and not any(cells[1:]):
-        return True
-    remark = len(cells) < width or re.match(r"#+\s", cells[0])
-    numbered = re.match(r"#\w*\d\w*$", cells[0]) or any(map(is_value, cells[1:]))
-    return bool(remark) and len(cells) != width and not numbered
 
 
 def name_columns(
@@ -91,7 +58,7 @@ def name_columns(
     return tuple(names), frozenset(unnamed)
 
 
-def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Heading:
+def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> FoundLayout:
     """Lay out a table from its first rows. A blank one among them is data if below the header."""
     blank_lines = [row.line for row in rows if not row.filled]
     rows = [row for row in rows if row.filled]
@@ -101,7 +68,7 @@ def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Headin
     content = [row for row in rows if not is_comment(row.cells, width)] or rows
     notes: list[str] = []
     if options.header is None:
-        start, headed, doubt = _Guess(content, width, origin, options).header()
+        start, headed, doubt = _HeaderFinder(content, width, origin, options).header()
         notes += [doubt] if doubt else []
     elif isinstance(options.header, bool):
         start, headed = content[0], options.header
@@ -130,22 +97,22 @@ def find_layout(rows: list[Row], origin: Origin, options: ReadOptions) -> Headin
     names, unnamed = name_columns(written, positions, origin.at(start.line))
     width = max(width, positions[-1] + 1)
     layout = Layout(names, positions, width, written if headed else (), min(data_lines))
-    return Heading(layout, unnamed if headed else frozenset(), tuple(notes))
+    return FoundLayout(layout, unnamed if headed else frozenset(), tuple(notes))
 
 
-def proven_marks(rows: list[Row], layout: Layout) -> frozenset[Mark]:
+def proven_marks(rows: list[RawRow], layout: Layout) -> frozenset[Mark]:
     """The decimal marks that the first rows prove, in columns that hold only numbers there."""
     body = [row.cells for row in rows if row.line >= layout.first_line][:_TYPED_ROWS]
     marks: set[Mark] = set()
     for position in layout.positions[:_TYPED_COLUMNS]:
-        cells = {row[position] for row in body if position < len(row)} - MARKERS - {""}
-        forms = [form_of(cell) for cell in cells]
+        cells = {row[position] for row in body if position < len(row)} - MISSING_MARKERS - {""}
+        forms = [number_form(cell) for cell in cells]
         if all(forms):
             marks.update(form.marks[0] for form in forms if form and len(form.marks) == 1)
     return frozenset(marks)
 
 
-def _row_at(rows: list[Row], line: int, origin: Origin) -> Row:
+def _row_at(rows: list[RawRow], line: int, origin: Origin) -> RawRow:
     for row in rows:
         if row.line == line:
             return row
@@ -155,32 +122,37 @@ def _row_at(rows: list[Row], line: int, origin: Origin) -> Row:
     )
 
 
-class _Guess:
-    """A header holds the expected names, or has words where later rows have numbers or dates."""
+class _HeaderFinder:
+    """Finds the header when `data.header` is not set.
 
-    def __init__(self, rows: list[Row], width: int, origin: Origin, options: ReadOptions) -> None:
+    A header holds the expected names, or has words where later rows have numbers or dates.
+    """
+
+    def __init__(
+        self, rows: list[RawRow], width: int, origin: Origin, options: ReadOptions
+    ) -> None:
         self.rows, self.width, self.origin = rows[:_TYPED_ROWS], width, origin
         self.options = options
-        self.missing = MARKERS | {"", *options.missing_values}
+        self.missing = MISSING_MARKERS | {"", *options.missing_values}
         self.body = self.rows[len(self.rows) // 2 :]
-        self.used = [
+        self.used_columns = [
             position
             for position in range(width)
             if any(any(row.cells[position : position + 1]) for row in self.body)
         ]
         half = _TYPED_COLUMNS // 2
-        self.typed = []
-        for position in sorted({*self.used[:half], *self.used[-half:]}):
+        self.value_columns = []
+        for position in sorted({*self.used_columns[:half], *self.used_columns[-half:]}):
             cells = [cell for row in self.body for cell in self._cells(row, [position])]
             if cells and 2 * sum(map(is_value, cells)) >= len(cells):
-                self.typed.append(position)
+                self.value_columns.append(position)
 
-    def header(self) -> tuple[Row, bool, str | None]:
+    def header(self) -> tuple[RawRow, bool, str | None]:
         """The table's first row, whether it is a header, and a note if that is an assumption."""
         if named := self._row_with_expected_names():
             return named, True, None
         row = self._first_row()
-        values, words = self._split(row)
+        values, words = self._values_and_words(row)
         where, unit = self.origin.at(row.line), self.origin.unit
         if words and not values:
             return row, True, None
@@ -200,51 +172,55 @@ class _Guess:
         note = f"{self.origin.name} has no header, so its columns are named column_1 and so on."
         return row, False, note
 
-    def _cells(self, row: Row, positions: Sequence[int]) -> list[str]:
+    def _cells(self, row: RawRow, positions: Sequence[int]) -> list[str]:
         cells = (row.cells[position] for position in positions if position < len(row.cells))
         return [cell for cell in cells if cell not in self.missing]
 
-    def _split(self, row: Row) -> tuple[list[str], list[str]]:
+    def _values_and_words(self, row: RawRow) -> tuple[list[str], list[str]]:
         """The row's values and its words, in the columns of numbers or dates."""
-        cells = self._cells(row, self.typed)
+        cells = self._cells(row, self.value_columns)
         return [c for c in cells if is_value(c)], [c for c in cells if not is_value(c)]
 
-    def _has_labels(self, row: Row) -> bool:
+    def _has_labels(self, row: RawRow) -> bool:
         """Whether the row's numbers could name columns, unlike those of any later row."""
-        return _like_labels(self._split(row)[0]) and not any(
-            _like_labels(self._split(other)[0]) for other in self.rows if other.line > row.line
+        return _like_labels(self._values_and_words(row)[0]) and not any(
+            _like_labels(self._values_and_words(other)[0])
+            for other in self.rows
+            if other.line > row.line
         )
 
-    def _is_full(self, row: Row) -> bool:
+    def _is_full(self, row: RawRow) -> bool:
         # An index column often has no name.
-        return row.filled + (not row.cells[0]) >= len(self.used)
+        return row.filled + (not row.cells[0]) >= len(self.used_columns)
 
-    def _row_with_expected_names(self) -> Row | None:
+    def _row_with_expected_names(self) -> RawRow | None:
         """The best row above the data that holds such a name; a title or a cell may hold it too."""
         if not self.options.expected_names:
             return None
-        scores: list[tuple[tuple[int, int, int], Row]] = []
+        scores: list[tuple[tuple[int, int, int], RawRow]] = []
         below_words = False  # whether an earlier row could be the header
         for row in self.rows:
-            values, words = self._split(row)
-            fits = 2 * row.filled > len(self.used) and not any(row.cells[self.width + 1 :])
-            like_data = len(values) > len(words) or not self.typed
+            values, words = self._values_and_words(row)
+            fits = 2 * row.filled > len(self.used_columns) and not any(row.cells[self.width + 1 :])
+            like_data = len(values) > len(words) or not self.value_columns
             plausible = fits and not (like_data and below_words and not self._has_labels(row))
             if plausible and (held := count_expected(row.cells, self.options)):
-                named = sum(any(row.cells[position : position + 1]) for position in self.used)
+                named = sum(
+                    any(row.cells[position : position + 1]) for position in self.used_columns
+                )
                 scores.append(((held, named, -abs(len(row.cells) - self.width)), row))
             if like_data and self._is_full(row) and len(row.cells) <= self.width + 1:
                 break
             below_words |= self._is_full(row) and len(row.cells) <= self.width + 1
         return max(scores, key=lambda scored: scored[0])[1] if scores else None
 
-    def _first_row(self) -> Row:
+    def _first_row(self) -> RawRow:
         usual = sorted(row.filled for row in self.body)[len(self.body) // 2]
-        span = self.used[-1] + 1 if self.used else 1
-        above: list[Row] = []
-        sparse: list[Row] = []  # data with blanks, or details such as "Exported,2024-01-05"
+        span = self.used_columns[-1] + 1 if self.used_columns else 1
+        above: list[RawRow] = []
+        sparse: list[RawRow] = []  # data with blanks, or details such as "Exported,2024-01-05"
         for row in self.rows:
-            values, words = self._split(row)
+            values, words = self._values_and_words(row)
             if len(values) > len(words) and len(row.cells) >= span:
                 if row.filled >= usual or row.filled > max(2, usual / 2):
                     break
@@ -254,7 +230,7 @@ class _Guess:
         full = [r for r in above if self._is_full(r)]
         if full:
             return next((r for r in full if not r.cells[0].startswith("#")), full[0])
-        partly_named = [r for r in above if r.filled > 1 or len(self.used) <= 2]
+        partly_named = [r for r in above if r.filled > 1 or len(self.used_columns) <= 2]
         return max(partly_named, key=lambda r: r.filled, default=[*sparse, row][0])
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import simplify
+from regx.data.formats.arrow_types import to_basic_type
 from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
 
@@ -23,7 +23,7 @@ class _MemoryPart(Part):
 
     def read(self, names: Sequence[str]) -> Cells:
         start, stop = self.rows.start, self.rows.stop
-        cells = {name: simplify(self.columns[name][start:stop]) for name in names}
+        cells = {name: to_basic_type(self.columns[name][start:stop]) for name in names}
         return Cells(np.arange(start + 1, stop + 1), cells)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regx.data.columns.cells import simplify
+from regx.data.formats.arrow_types import to_basic_type
 from regx.data.formats.header import STORED_INDEX, name_columns
 from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
@@ -45,7 +45,7 @@ class ParquetPart(Part):
             with _open_file(file.path, self.origin.name) as reader:
                 data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
         columns = {
-            name: simplify(data.column(field), data.schema.field(field).metadata)
+            name: to_basic_type(data.column(field), data.schema.field(field).metadata)
             for name, field in stored.items()
         }
         for key in file.keys.keys() & set(names):

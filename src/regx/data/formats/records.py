@@ -11,9 +11,8 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from regx.data.columns.cells import PADDING
-from regx.data.formats.header import Layout, Row, is_comment
 from regx.data.formats.reading_keys import ReadingKeyNeeded
-from regx.data.formats.rows import ragged_row
+from regx.data.formats.rows import Layout, RawRow, is_comment, ragged_row
 from regx.data.table import Origin
 from regx.errors import RegxError
 
@@ -33,7 +32,7 @@ def line_ends(data: bytes) -> Positions:
     return np.flatnonzero(ends) + 1
 
 
-def quotes(data: bytes, delimiter: str) -> tuple[Positions, bool]:
+def find_quotes(data: bytes, delimiter: str) -> tuple[Positions, bool]:
     """Where quoting turns on and off, and whether that is at every quote, as Arrow needs.
 
     A quote opens a cell only at its start, after any spaces: the one in `5" disk` is a character.
@@ -56,9 +55,9 @@ def _without_tabs(data: bytes, delimiter: str) -> bytes:
     return data.replace(b"\t", b" ") if delimiter == WHITESPACE else data
 
 
-def outside(ends: Positions, switches: Positions) -> NDArray[np.bool_]:
+def outside_quotes(ends: Positions, quote_offsets: Positions) -> NDArray[np.bool_]:
     """Which line ends are outside quotes, and so end a record."""
-    return np.asarray(np.searchsorted(switches, ends) % 2 == 0)
+    return np.asarray(np.searchsorted(quote_offsets, ends) % 2 == 0)
 
 
 def unclosed_quote(origin: Origin, line: int) -> RegxError:
@@ -85,7 +84,7 @@ def to_text(data: bytes, origin: Origin, first_line: int) -> str:
         raise encoding_error(message) from None
 
 
-def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[Row]:
+def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[RawRow]:
     """The rows, by Python's reader, which forgives more than Arrow's.
 
     An empty line is a row of one blank cell.
@@ -100,7 +99,7 @@ def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[Row]:
         cells = [cell.strip(PADDING) for cell in record]
         if delimiter == WHITESPACE and cells and not cells[-1]:
             cells.pop()
-        yield Row(line, cells or [""])
+        yield RawRow(line, cells or [""])
         line = first_line + reader.line_num
 
 
@@ -113,13 +112,15 @@ def split_columns(
     """
     data = _without_tabs(data, delimiter)
     one_column = len(layout.names) == 1
-    switches, regular = quotes(data, delimiter)
-    _check_closings(data, delimiter, switches, origin, first_line)
+    quote_offsets, regular = find_quotes(data, delimiter)
+    _check_closing_quotes(data, delimiter, quote_offsets, origin, first_line)
     aligned = delimiter == WHITESPACE and re.search(rb"(?m)^ |  | \r?$", data)
-    if regular and not aligned and (arrays := _by_arrow(data, delimiter, layout.width)):
+    if regular and not aligned and (arrays := _split_with_arrow(data, delimiter, layout.width)):
         starts = np.arange(len(arrays[0]))
-        if len(switches):
-            starts = np.append(0, np.flatnonzero(outside(line_ends(data), switches)) + 1)[starts]
+        if len(quote_offsets):
+            starts = np.append(
+                0, np.flatnonzero(outside_quotes(line_ends(data), quote_offsets)) + 1
+            )[starts]
         if not one_column and all(array.null_count for array in arrays):
             offsets = np.append(0, line_ends(data))[starts]
             written = ~np.isin(np.frombuffer(data, np.uint8)[offsets], list(b"\r\n"))
@@ -142,18 +143,18 @@ def split_columns(
     return np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns]
 
 
-def _check_closings(
-    data: bytes, delimiter: str, switches: Positions, origin: Origin, first_line: int
+def _check_closing_quotes(
+    data: bytes, delimiter: str, quote_offsets: Positions, origin: Origin, first_line: int
 ) -> None:
     """Refuse a stray quote that another one closes lines later, which would swallow rows."""
-    following = np.frombuffer(data, np.uint8).take(switches[1::2] + 1, mode="clip")
+    following = np.frombuffer(data, np.uint8).take(quote_offsets[1::2] + 1, mode="clip")
     for pair in np.flatnonzero(~np.isin(following, list(f'{delimiter}\r\n" '.encode()))):
-        start, stop = switches[2 * pair : 2 * pair + 2]
+        start, stop = quote_offsets[2 * pair : 2 * pair + 2]
         if re.search(rb"[\r\n]", data[start:stop]):
             raise unclosed_quote(origin, first_line + len(line_ends(data[:start])))
 
 
-def _by_arrow(data: bytes, delimiter: str, width: int) -> list[pa.Array] | None:
+def _split_with_arrow(data: bytes, delimiter: str, width: int) -> list[pa.Array] | None:
     """The columns, or None if a row has another width or the bytes are not UTF-8."""
     names = [str(position) for position in range(width)]
     try:

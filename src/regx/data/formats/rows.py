@@ -1,6 +1,9 @@
 """The rules for rows that text files and sheets share: what is skipped, and what is an error."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -8,10 +11,49 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from regx.data.columns.cells import as_text, to_mask, trim
-from regx.data.formats.header import Layout
+from regx.data.columns.dates import match_date
+from regx.data.columns.numbers import number_form
 from regx.data.formats.reading_keys import ReadingKeyNeeded
 from regx.data.table import Cells, Mask, Origin
 from regx.errors import RegxError
+
+
+class RawRow(NamedTuple):
+    """A row of a text file or sheet, before its columns have names."""
+
+    line: int
+    cells: list[str]  # stripped
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the columns and the data lie."""
+
+    names: tuple[str, ...]
+    positions: tuple[int, ...]  # of each named column among a row's cells
+    width: int  # the usual number of cells in a row
+    header: tuple[str, ...]  # as written above each column; empty if there is none
+    first_line: int
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is written like a number or a date."""
+    return bool(number_form(cell) or match_date(cell))
+
+
+def is_comment(cells: Sequence[str], width: int) -> bool:
+    """Whether a row is a remark. One that could be data, such as `#12,3.5`, is not."""
+    if not cells[0].startswith("#"):
+        return False
+    if re.match(r"#+\s", cells[0]) and not any(cells[1:]):
+        return True
+    remark = len(cells) < width or re.match(r"#+\s", cells[0])
+    numbered = re.match(r"#\w*\d\w*$", cells[0]) or any(map(is_value, cells[1:]))
+    return bool(remark) and len(cells) != width and not numbered
 
 
 def ragged_row(origin: Origin, line: int, count: int, layout: Layout) -> RegxError:

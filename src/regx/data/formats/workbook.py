@@ -18,12 +18,12 @@ from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils.datetime import from_excel, to_excel
 
 from regx.data.columns.cells import PADDING, UNCALCULATED
-from regx.data.columns.numbers import form_of
-from regx.data.formats.header import SAMPLE_ROWS, Layout, Row, find_layout
-from regx.data.formats.merged import SheetRow, fill_across, fill_down
+from regx.data.columns.numbers import number_form
+from regx.data.formats.header import SAMPLE_ROWS, find_layout
+from regx.data.formats.merged_cells import SheetRow, fill_across, fill_down
 from regx.data.formats.reading_keys import set_key
-from regx.data.formats.rows import data_rows
-from regx.data.formats.sheet_marks import SheetMarks, awaits_calculation, read_marks
+from regx.data.formats.rows import Layout, RawRow, data_rows
+from regx.data.formats.sheet_xml import SheetExtras, awaits_calculation, read_extras
 from regx.data.table import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError, did_you_mean
 
@@ -44,7 +44,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         with ExitStack() as stack, warnings.catch_warnings():
             # openpyxl warns of styles and extensions that it would not be able to save.
             warnings.filterwarnings("ignore", module="openpyxl")
-            return _read(path, options, _Book(path, stack))
+            return _read(path, options, _Workbook(path, stack))
     except RegxError:
         raise
     except (BadZipFile, zlib.error, OSError, LookupError, SyntaxError, TypeError, ValueError) as e:
@@ -52,7 +52,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         raise RegxError(message, "save it again as xlsx or CSV; unpack a zip file first.") from e
 
 
-class _Book:
+class _Workbook:
     """A workbook's saved values."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
@@ -64,19 +64,19 @@ class _Book:
         self._book = stack.enter_context(closing(self._reader.wb))
         self.sheets: list[str] = [sheet.title for sheet in self._book.worksheets]
 
-    def marks(self, name: str) -> SheetMarks:
+    def extras(self, name: str) -> SheetExtras:
         parser, archive = self._reader.parser, self._reader.archive
         member = next(link.target for sheet, link in parser.find_sheets() if sheet.name == name)
         awaiting = awaits_calculation(archive.read(parser.workbook_part_name))
-        return read_marks(archive.read(member), awaiting)
+        return read_extras(archive.read(member), awaiting)
 
-    def rows(self, name: str, marks: SheetMarks | None = None) -> Iterator[SheetRow]:
+    def rows(self, name: str, extras: SheetExtras | None = None) -> Iterator[SheetRow]:
         """The rows that are not blank, each without its trailing blanks."""
         self._book[name].reset_dimensions()  # a stale size tag would drop rows
         rows = self._stack.enter_context(closing(self._book[name].iter_rows()))
         for number, cells in enumerate(rows, 1):
             values = [self._value(cell) for cell in cells]
-            for position in marks.uncalculated.get(number, ()) if marks else ():
+            for position in extras.uncalculated.get(number, ()) if extras else ():
                 values += [None] * (position + 1 - len(values))
                 values[position] = UNCALCULATED
             while values and values[-1] is None:
@@ -96,23 +96,23 @@ class _Book:
         return value
 
 
-def _read(path: Path, options: ReadOptions, book: _Book) -> Table:
+def _read(path: Path, options: ReadOptions, book: _Workbook) -> Table:
     sheet = _choose_sheet(path, options.sheet, book)
     origin = Origin(f'{path.name}, sheet "{sheet}"' if options.sheet else path.name, "row")
-    marks = book.marks(sheet)
-    rows = fill_down(book.rows(sheet, marks), marks.merged)
+    extras = book.extras(sheet)
+    rows = fill_down(book.rows(sheet, extras), extras.merged)
     if options.keep_blank_rows:
         rows = _with_blank_rows(rows)
     head = list(islice(rows, SAMPLE_ROWS + (options.header or 0)))
     width = max((len(values) for _, values in head), default=0)
     sample = [
-        Row(n, [_text(v) for v in values] + [""] * (width - len(values))) for n, values in head
+        RawRow(n, [_text(v) for v in values] + [""] * (width - len(values))) for n, values in head
     ]
     layout, unnamed, notes = find_layout(sample, origin, options)
     if options.sheet is None and len(book.sheets) > 1:
         notes = (f'{path.name}: read sheet "{sheet}", as no other holds a table.', *notes)
     below = (row for row in chain(head, rows) if row[0] >= layout.first_line)
-    body = fill_across(below, marks.merged, layout.positions)
+    body = fill_across(below, extras.merged, layout.positions)
     parts: list[Part] = []
     while batch := list(islice(body, max(1, PART_CELLS // width))):
         parts.append(SheetPart(origin, options, _to_cells(batch, layout, origin, options)))
@@ -129,7 +129,7 @@ def _with_blank_rows(rows: Iterator[SheetRow]) -> Iterator[SheetRow]:
         previous = number
 
 
-def _choose_sheet(path: Path, wanted: str | None, book: _Book) -> str:
+def _choose_sheet(path: Path, wanted: str | None, book: _Workbook) -> str:
     def choices(names: list[str]) -> str:
         quoted = ", ".join(f'"{name}"' for name in names)
         return f"choose one of {quoted}, as in {set_key('sheet', names[0])}."
@@ -149,7 +149,7 @@ def _choose_sheet(path: Path, wanted: str | None, book: _Book) -> str:
     return (filled or book.sheets)[0]
 
 
-def _has_numbers(book: _Book, sheet: str) -> bool:
+def _has_numbers(book: _Workbook, sheet: str) -> bool:
     rows = islice(book.rows(sheet), SAMPLE_ROWS)
     numeric = (
         any(re.fullmatch(r"[^\w]*\d[\d\W]*", _text(v)) for v in values) for _, values in rows
@@ -180,7 +180,7 @@ def _text(value: Any, mark: Mark = ".") -> str:
     if isinstance(value, float):
         text = repr(value).removesuffix(".0").replace(".", mark)
         # A fourth decimal keeps the number 1.234 from being taken for grouped thousands.
-        return f"{text}0" if (form := form_of(text)) and form.in_doubt else text
+        return f"{text}0" if (form := number_form(text)) and form.ambiguous else text
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     return str(value)

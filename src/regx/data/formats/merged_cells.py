@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from regx.data.formats.sheet_marks import CellRange
+from regx.data.formats.sheet_xml import CellRange
 
 SheetRow = tuple[int, list[Any]]
 

@@ -16,7 +16,7 @@ class CellRange(NamedTuple):
     positions: range  # from 0
 
 
-class SheetMarks(NamedTuple):
+class SheetExtras(NamedTuple):
     merged: list[CellRange]
     uncalculated: dict[int, list[int]]  # positions, by row
 
@@ -32,13 +32,16 @@ def awaits_calculation(workbook_xml: bytes) -> bool:
     )
 
 
-def read_marks(sheet_xml: bytes, awaiting: bool) -> SheetMarks:
-    """In a workbook that awaits calculation, a column whose formulas all say 0 has no values."""
+def read_extras(sheet_xml: bytes, awaiting: bool) -> SheetExtras:
+    """Find a sheet's merged ranges, and its formulas that were saved without a value.
+
+    In a workbook that awaits calculation, a column whose formulas all say 0 has no values.
+    """
     merged: list[CellRange] = []
     uncalculated = defaultdict(list)
     zeros, calculated = [], set()
     if not re.search(rb"[<:](?:f|mergeCell)[\s>/]", sheet_xml):
-        return SheetMarks(merged, {})
+        return SheetExtras(merged, {})
     number = 0
     for _, element in iterparse(BytesIO(sheet_xml)):
         if _name(element) == "mergeCell":
@@ -57,7 +60,7 @@ def read_marks(sheet_xml: bytes, awaiting: bool) -> SheetMarks:
     for row, position in zeros:
         if position not in calculated:
             uncalculated[row].append(position)
-    return SheetMarks(merged, dict(uncalculated))
+    return SheetExtras(merged, dict(uncalculated))
 
 
 def _formulas(row: Any, number: int) -> Iterator[tuple[CellRange, str | None]]:

@@ -1,6 +1,7 @@
-"""pandas' periods, intervals and durations as the text that `DataFrame.to_csv` writes.
+"""Reduce Arrow's many types to the few that columns are typed from.
 
-pandas need not be installed: Arrow describes these types by a name and a little JSON.
+Periods, intervals and durations become the text that pandas' `DataFrame.to_csv` writes. pandas need
+not be installed: Arrow describes its types by a name and a little JSON.
 """
 
 import json
@@ -18,7 +19,46 @@ _STEPS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m"
 _STEPS |= {"s": "s", "S": "s", "ms": "ms", "L": "ms", "us": "us", "U": "us", "ns": "ns", "N": "ns"}
 
 
-def pandas_text(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array | None:
+def to_basic_type(array: pa.Array, metadata: Mapping[bytes, bytes] | None = None) -> pa.Array:
+    """Convert a column to an array of numbers, zoneless timestamps, strings or nested values.
+
+    `metadata` is that of the column's field, which names any type that Arrow does not know.
+    """
+    if isinstance(array, pa.ChunkedArray):
+        if pa.types.is_dictionary(array.type) and array.num_chunks > 1:
+            # Arrow cannot join every type of dictionary.
+            return pa.concat_arrays([to_basic_type(chunk, metadata) for chunk in array.chunks])
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if pa.types.is_dictionary(array.type):
+        return to_basic_type(array.dictionary, metadata).take(array.indices)
+    if (text := _pandas_text(array, metadata or {})) is not None:
+        return text
+    kind, types = array.type, pa.types
+    if types.is_float16(kind):
+        return array.cast(pa.float32())
+    if types.is_floating(kind) or types.is_integer(kind) or types.is_nested(kind):
+        return array
+    if types.is_boolean(kind):
+        return pc.if_else(array, "TRUE", "FALSE")
+    if types.is_decimal(kind):
+        if kind.bit_width < 128:  # Arrow computes little on the narrow types
+            array = array.cast(pa.decimal128(kind.precision, kind.scale))
+        # Arrow's direct cast to float64 can miss the nearest float.
+        exact = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
+        return array.cast(pa.string()).cast(pa.int64() if exact else pa.float64())
+    if types.is_timestamp(kind) or types.is_date(kind):
+        return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
+    if types.is_duration(kind):
+        return _duration_text(array)
+    if types.is_time(kind):
+        return _clock_text(array)
+    try:
+        return array.cast(pa.string())
+    except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
+        return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
+
+
+def _pandas_text(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array | None:
     """The text of periods or intervals, or None for any other type.
 
     Unless pandas is loaded, Arrow gives the bare storage, and the type is in the field's metadata.
@@ -40,7 +80,7 @@ def pandas_text(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array | 
 
 
 def _period(ordinal: int, frequency: str) -> str:
-    """A period is stored as its count since 1970."""
+    """The text of a period, which is stored as its count since 1970."""
     step, _, end = re.sub(r"^\d+", "", frequency).partition("-")
     if step == "Q":
         return f"{1970 + ordinal // 4}Q{ordinal % 4 + 1}"
@@ -62,17 +102,17 @@ def _interval(ends: dict[str, Any] | None, closed: str) -> str | None:
     return f"{opening}{ends['left']}, {ends['right']}{closing}"
 
 
-def clock_text(array: pa.Array) -> pa.Array:
+def _clock_text(array: pa.Array) -> pa.Array:
     """Times of day as `19:45:00`, with a fraction of a second only where there is one."""
     return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$", "")
 
 
-def duration_text(array: pa.Array) -> pa.Array:
+def _duration_text(array: pa.Array) -> pa.Array:
     """Durations as `0 days 02:50:00`; an hour below zero is `-1 days +23:00:00`."""
     unit = array.type.unit
     day = pa.scalar(86_400, pa.duration("s")).cast(array.type).value
     days, rest = np.divmod(array.cast(pa.int64()).fill_null(0).to_numpy(), day)
-    clock = clock_text(
+    clock = _clock_text(
         pa.array(rest, pa.timestamp(unit)).cast(pa.time64("ns" if unit == "ns" else "us"))
     )
     whole_days = pa.array(days, mask=array.is_null().to_numpy(zero_copy_only=False))
