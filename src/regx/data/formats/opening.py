@@ -14,12 +14,10 @@ def open_table(path: Path, options: ReadOptions) -> Table:
         check_date_format(options.date_format)
     try:
         return _open(path, options)
-    except FileNotFoundError:
-        nearby = (file.name for file in path.parent.glob("*"))
-        raise RegxError(
-            f"{path}: there is no such file.", did_you_mean(path.name, nearby)
-        ) from None
     except OSError as error:
+        if isinstance(error, FileNotFoundError) and not path.exists():
+            hint = did_you_mean(path.name, (file.name for file in path.parent.glob("*")))
+            raise RegxError(f"{path}: there is no such file.", hint) from None
         raise RegxError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
 
 
