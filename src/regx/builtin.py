@@ -17,20 +17,19 @@ MAX_COLUMNS = 100_000
 MAX_CELLS = 200_000_000
 MAX_SIZE = 1e12  # of a coefficient, or of the noise
 
-Array = NDArray[np.float64]
 Coefficients = tuple[float, ...] | None  # None draws them at random
 
 
 @dataclass(frozen=True)
 class Builtin:
     names: tuple[str, ...]
-    x: Array  # rows x columns
+    x: NDArray[np.float64]  # rows x columns
     target: str
-    y: Array
+    y: NDArray[np.float64]
     truth: dict[str, float] | None  # in the columns' own units
 
 
-_Drawn = tuple[tuple[str, ...], Array, Array, dict[str, float] | None]
+_Drawn = tuple[tuple[str, ...], NDArray[np.float64], NDArray[np.float64], dict[str, float] | None]
 
 
 def generate(name: str, options: Mapping[str, Any]) -> Builtin:
@@ -183,7 +182,7 @@ def _numbered(rows: int, columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(columns))
 
 
-def _truth(names: tuple[str, ...], values: Array | list[float]) -> dict[str, float]:
+def _truth(names: tuple[str, ...], values: NDArray[np.float64] | list[float]) -> dict[str, float]:
     return dict(zip(names, map(float, values), strict=True))
 
 

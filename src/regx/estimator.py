@@ -29,7 +29,7 @@ from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 
-Bounds = tuple[float | None, float | None]
+LowHigh = tuple[float | None, float | None]
 
 
 class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -70,7 +70,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         scale: bool = True,
         penalty_factors: Mapping[str | int, float] | ArrayLike | None = None,
-        bounds: Mapping[str | int, Bounds] | Sequence[Bounds] | Bounds | None = None,
+        bounds: Mapping[str | int, LowHigh] | Sequence[LowHigh] | LowHigh | None = None,
     ) -> None:
         self.model = model
         self.alphas = alphas

@@ -18,12 +18,12 @@ FEWEST_ROWS_TO_HOLD_OUT = 50
 _TRAIN = {"true", "t", "yes", "y", "1", "train", "training"}
 _TEST = {"false", "f", "no", "n", "0", "test", "holdout"}
 
-Kind = Literal["rows", "copies", "group", "time", "group_and_time", "given"]
+SplitKind = Literal["rows", "copies", "group", "time", "group_and_time", "given"]
 
 
 @dataclass(frozen=True)
 class Validation:
-    kind: Kind
+    kind: SplitKind
     splitter: Splitter
     # The column that the splitter's units come from, if any.
     column: str | None
@@ -64,7 +64,7 @@ def plan(
     if "time" in special:
         times = _times(survey, special["time"], keys[special["time"]].codes, cv.allow_gaps)
 
-    kind: Kind = "rows"
+    kind: SplitKind = "rows"
     column = special.get("time", special.get("group", special.get("fold")))
     splitter = Splitter(survey.count, "rows", None, cv.folds, cv.shuffle, cv.seed, cv.repeats)
     if times is not None:

@@ -40,8 +40,6 @@ def kernel(
         error_model="numpy",
         fastmath={"reassoc", "contract"} if reorder else False,
         no_cfunc_wrapper=True,
-        # No kernel allocates, so none needs reference counting.
-        _nrt=False,
         no_cpython_wrapper=inner,
     )
     return cast(Callable[[Function], Function], compile_)
