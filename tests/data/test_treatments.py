@@ -218,3 +218,99 @@ def test_only_levels_past_the_limit_are_pooled(tmp_path, rng, monkeypatch):
     assert features["tag=t4"] > 1.5
     everything = run_on("cv", table, models=["ridge"], features__max_levels=110)
     assert len(everything.summary["selected"]["coefficients"]) == 113
+
+
+@pytest.mark.parametrize("clock", [1_600_000_000 + 3600 * ROWS, ROWS / 2])
+def test_even_steps_are_a_time_only_if_the_errors_wander(treated, rng, clock):
+    assert treated({"v": clock}, np.cumsum(rng.normal(size=600)))["cv.time"] == "v"
+    assert treated({"v": clock}, (ROWS / 100 - 3) ** 2) == {}
+
+
+def test_a_label_that_the_rows_are_sorted_by_is_no_time(treated, rng):
+    found = treated({"patient": ROWS // 6}, 3 * rng.normal(size=100)[ROWS // 6])
+    assert found == {"cv.group": "patient"}
+
+
+def test_a_measurement_that_never_repeats_is_a_plain_feature(treated, rng):
+    area = rng.choice(np.arange(400, 3500), 600, replace=False)
+    assert treated({"area": area}, area / 100) == {}
+
+
+def test_months_divide_years_that_are_too_few(tmp_path, rng):
+    days = pd.date_range("2021-01-01", periods=1000)
+    x, y = rng.normal(size=1000), np.cumsum(rng.normal(size=1000))
+    table = write_csv(tmp_path / "t.csv", year=days.year, month=days.month, x=x, y=x + y)
+    result = run_on("cv", table, holdout__size=0.2, models=["ridge"])
+    assert kinds(result)["time_order"]["treatment"]["cv.time_within"] == "month"
+    # 7 of the 33 months.
+    held_out = np.flatnonzero(days >= "2023-03-01") + 2
+    assert result.tables["predictions"]["line"].tolist() == held_out.tolist()
+
+
+def test_a_time_that_would_leave_little_to_train_on_stops_the_run(treated):
+    days = DAYS[np.r_[np.arange(8), np.full(300, 8), np.full(300, 9)]]
+    with pytest.raises(regx.RegxError, match=r"would leave 1\.3% to train on"):
+        treated({"when": days})
+    assert treated({"when": days}, cv__detect_time=False) == {}
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "codes"),
+    [
+        (0, 31, [77, 99]),
+        (50, 300, [777, 999]),
+        (0, 11, [-9, -8, -7, -1]),
+        (5_000, 200_000, [-999]),
+        (0, 300, [-1]),
+    ],
+)
+def test_survey_codes_are_placeholders(treated, rng, low, high, codes):
+    values = np.where(ROWS % 8 == 0, rng.choice(codes, 600), rng.integers(low, high, 600))
+    assert treated({"v": values})["data.placeholders"] == {"v": codes}
+
+
+def test_a_placeholder_is_the_same_in_single_and_double_precision(tmp_path, rng):
+    v = np.where(ROWS % 10 == 0, -999.9, rng.normal(20, 5, 600).round(1))
+    frame = pd.DataFrame({"v": v, "y": np.maximum(v, 0) + rng.normal(size=600)})
+    frame.astype("float32").to_parquet(tmp_path / "t.parquet")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    regx.run("cv", tmp_path / "t.parquet", {"data.target": "y"}, out=tmp_path / "out")
+    model = regx.load_model(tmp_path / "out/cv/model.json")
+    for name in ("t.parquet", "t.csv"):
+        assert model.predict(tmp_path / name).summary["flags"]["imputed"] == {"v": 60}
+
+
+def test_a_target_of_99_among_other_prices_is_not_thrown_away(treated, rng):
+    with pytest.raises(regx.RegxError, match="whether that is real"):
+        treated({"y": rng.choice([19, 29, 39, 99], 600)})
+
+
+def test_a_rank_of_the_target_is_set_aside_with_ties_or_within_groups(treated, rng):
+    frame = pd.DataFrame({"y": rng.normal(50, 10, 600), "league": rng.choice(list("abcd"), 600)})
+    tied = frame.y.round().rank(method="min").astype(int)
+    within = frame.groupby("league").y.rank(ascending=False).astype(int)
+    for rank in (tied, within):
+        assert treated(dict(frame) | {"Rank": rank})["data.ids"] == ["Rank"]
+    assert treated(dict(frame) | {"Rank": rng.integers(1, 30, 600)}) == {}
+
+
+def test_closed_lists_are_no_units(treated, rng):
+    month = rng.integers(12, size=600)
+    year = {"month": [f"m{k}" for k in month], "q": month // 3, "half": month % 2}
+    assert "cv.group" not in treated(year)
+    assert treated({"subject": rng.choice(["Maths", "Art", "Music", "Law", "Latin"], 600)}) == {}
+    assert treated({"num_customer": rng.integers(40, size=600)}) == {}
+
+
+def test_scattered_codes_of_one_length_are_categories_if_the_target_jumps(treated, rng):
+    codes, own = rng.choice(np.arange(10_000, 99_999), 40), rng.integers(40, size=600)
+    assert treated({"v": codes[own]}, rng.normal(0, 3, 40)[own]) == {"data.categorical": ["v"]}
+    assert treated({"v": codes[own]}, codes[own] / 10_000) == {}
+
+
+def test_one_mistyped_target_does_not_raise_every_prediction(tmp_path, rng):
+    x = rng.normal(size=500)
+    y = np.exp(5 + 0.7 * x + rng.normal(0, 0.3, 500))
+    y[7] *= 1000
+    result = run_on("cv", write_csv(tmp_path / "t.csv", x=x, y=y), data__transform="log")
+    assert result.model["log_correction"] == pytest.approx(np.exp(0.3**2 / 2), abs=0.03)

@@ -35,6 +35,9 @@ class CVConfig(Section):
     repeats: int = Field(default=1, ge=1, le=MAX_REPEATS, description="How many shuffles to run.")
     group: str | None = Field(default=None, description="A column whose rows stay together.")
     time: str | None = Field(default=None, description="A column to validate forward along.")
+    time_within: str | None = Field(
+        default=None, description="A finer column, such as month, that divides each time."
+    )
     fold_column: str | None = Field(default=None, description="A column naming each row's fold.")
     metric: Annotated[str, one_of(_SELECTING)] = Field(
         default=MSE.name, description="The score that chooses."

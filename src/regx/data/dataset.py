@@ -40,7 +40,7 @@ class Dataset:
         special, keys = self.declared.special, dict(self.survey.keys)
         if "group" in special and self.config.data.merge_spellings:
             keys[special["group"]] = self.survey.respelt_key(self.columns[special["group"]])
-        return plan(self.config, special, keys, self.survey)
+        return plan(self.config, self.declared, keys, self.survey)
 
     @property
     def target(self) -> str:

@@ -57,7 +57,7 @@ def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey |
     ]
     request = Request(
         reading,
-        _key_columns(columns, roles, special),
+        _key_columns(columns, roles, declared),
         tuple(compared) if config.cv.group_copies else None,
         hold_rows=not streamed,
     )
@@ -127,10 +127,14 @@ def _variables(reading: Reading, levels: LevelsByColumn, survey: Survey) -> tupl
 
 
 def _key_columns(
-    columns: dict[str, Column], roles: dict[str, str], special: dict[str, str]
+    columns: dict[str, Column], roles: dict[str, str], declared: Roles
 ) -> tuple[Column, ...]:
     """The columns that split the rows, and those that are no features but might come to."""
-    splitting = {name for role, name in special.items() if role not in ("target", "weights")}
+    special = declared.special.items()
+    splitting = {
+        declared.time_within,
+        *(n for role, n in special if role not in ("target", "weights")),
+    }
     return tuple(
         columns[n] for n, role in roles.items() if n in splitting or role in ("date", "text")
     )

@@ -53,8 +53,14 @@ def row_counter(name: str) -> bool:
     return identifier(name) or numbering(name) or subject(name) or "".join(words(name)) in _COUNTER
 
 
+def rank(name: str) -> bool:
+    return "rank" in words(name) or "".join(words(name)) in _COUNTER
+
+
 def subject(name: str) -> bool:
-    """`patient`, `subject#`, `customer_id` or a bare `id`, but not `customer_age`."""
+    """`patient`, `subject#`, `customer_id` or `id`; not `customer_age` or `num_customer`."""
+    if (words(name) or [""])[0] in _NUMBERING:
+        return False
     own = [word for word in words(name) if word not in (*_ID_ENDINGS, *_NUMBERING, "name", "code")]
     if not own:
         return identifier(name)
@@ -62,8 +68,10 @@ def subject(name: str) -> bool:
 
 
 def code(name: str, highest: float) -> bool:
-    """`Store_ID`, `zip code`, or `month` if no value is above 12."""
-    last = (words(name) or [""])[-1]
+    """`Store_ID`, `zip code`, or `month` if no value is above 12; not `spend per month`."""
+    *others, last = words(name) or [""]
+    if "per" in others:
+        return False
     return identifier(name) or last in _CODES or (last in _CYCLES and highest <= _CYCLES[last])
 
 

@@ -36,6 +36,8 @@ class Roles:
     numeric: tuple[str, ...]
     ids: tuple[str, ...] | None
     batch: tuple[str, ...]
+    # The column that divides each time, which keeps whatever role it has.
+    time_within: str | None
     placeholders: dict[str, tuple[float, ...]]
 
     @staticmethod
@@ -81,13 +83,19 @@ class Roles:
             names.find(given, config.where("data.placeholders")): values
             for given, values in (data.placeholders or {}).items()
         }
+        dropped, within = listed("data.drop", data.drop), None
+        if "time" in special and config.cv.time_within is not None:
+            where = config.where("cv.time_within")
+            if (within := names.find(config.cv.time_within, where)) in dropped:
+                raise RegxError(f'{where}: "{within}" is in data.drop.', "remove it from one.")
         return Roles(
             special,
-            listed("data.drop", data.drop),
+            dropped,
             categorical,
             numeric,
             None if data.ids is None else listed("data.ids", data.ids),
             listed("cv.batch_columns", config.cv.batch_columns),
+            within,
             placeholders,
         )
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from regx.config import Config
+from regx.data.roles import Roles
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
 from regx.engine.rows.splits import Splitter
@@ -52,17 +53,18 @@ def holdout_size(config: Config, rows: int) -> float:
     return HOLDOUT_SIZE if rows >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
 
 
-def plan(
-    config: Config, special: Mapping[str, str], keys: Mapping[str, Key], survey: Survey
-) -> Validation:
-    """`special` has the columns that the config names for each role, and `keys` their codes."""
-    cv, originals = config.cv, survey.originals
+def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Survey) -> Validation:
+    """`keys` has the codes of the columns that split the rows."""
+    cv, special, originals = config.cv, declared.special, survey.originals
     marked = _marked(survey, keys, special["train"]) if "train" in special else None
     groups = times = None
     if "group" in special:
         groups = _groups(survey, special["group"], keys[special["group"]].codes, cv.allow_gaps)
     if "time" in special:
-        times = _times(survey, special["time"], keys[special["time"]].codes, cv.allow_gaps)
+        codes = keys[special["time"]].codes
+        if declared.time_within is not None:
+            codes = _divided(codes, keys[declared.time_within].codes)
+        times = _times(survey, special["time"], codes, cv.allow_gaps)
 
     kind: SplitKind = "rows"
     column = special.get("time", special.get("group", special.get("fold")))
@@ -101,6 +103,14 @@ def _groups(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Inde
     if survey.originals is None:
         return codes
     return connect(int(codes.max()) + 1, codes, codes[survey.originals])[codes]
+
+
+def _divided(times: Index, finer: Index) -> Index:
+    """A code for each pair, in order. A row with no finer value comes first in its time."""
+    pairs = times.astype(np.int64) * (int(finer.max()) + 2) + finer + 1
+    codes = np.full(len(times), -1)
+    codes[times >= 0] = np.unique(pairs[times >= 0], return_inverse=True)[1]
+    return codes
 
 
 def _times(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:

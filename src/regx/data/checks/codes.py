@@ -88,8 +88,10 @@ def _jumps(values: Vector, residuals: Vector) -> bool:
     levels, own, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
     if not 3 <= len(levels) <= known.sum() / ROWS_PER_LEVEL:
         return False
-    # Codes are dealt out with few gaps. Scattered values are more often an age or a price.
-    if np.ptp(levels) > 1.5 * len(levels):
+    # Codes are dealt out with few gaps, or all have one length, as postcodes do. Other scattered
+    # values are more often an age or a price.
+    one_length = levels[0] >= 1000 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}")
+    if np.ptp(levels) > 1.5 * len(levels) and not (one_length and len(levels) >= 10):
         return False
     # A few extreme rows that share a value must not decide.
     left = np.clip(residuals[known], *np.quantile(residuals[known], [0.01, 0.99]))

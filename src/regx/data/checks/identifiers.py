@@ -1,14 +1,15 @@
 """Columns that only label or number the rows. A new row's number says nothing about it."""
 
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
 
 from regx.data import name_hints
 from regx.data.evidence import order
-from regx.data.evidence.repeats import is_counter
+from regx.data.evidence.repeats import distinct, is_counter
 from regx.data.evidence.sample import TableSample
-from regx.phrases import flag, listing
+from regx.phrases import flag, listing, yaml_list
 from regx.result import Finding
 
 # How much neighbours' errors must correlate for a counter with a neutral name to be a time.
@@ -34,12 +35,18 @@ def check(sample: TableSample) -> Iterator[Finding]:
     ]
     ranks = ranks if len(ranks) > 1 else []
     counters = [name for name in counters if name not in ranks and not _carries_time(sample, name)]
+    counters += (
+        name
+        for name in sample.whole_numbers
+        if name not in (*counters, *sample.asked_for) and _tied_or_restarting_rank(sample, name)
+    )
     if len(counters) == len(dataset.variables):
         counters = counters[1:]
     treatment = {"data.ids": [name for name in dataset.roles if name in (*labels, *counters)]}
     if labels:
         message = f"Set aside as identifiers, which only label rows: {listing(labels)}."
-        yield Finding("identifier", labels, message, "--set 'data.ids=[]'", "note", treatment)
+        undo = f"--set {shlex.quote(f'data.ids={yaml_list(counters)}')}"
+        yield Finding("identifier", labels, message, undo, "note", treatment)
     if counters:
         message = f"Set aside as counters, which only number the rows: {listing(counters)}."
         undo = flag("numeric", *sample.config.data.numeric, *counters)
@@ -49,6 +56,15 @@ def check(sample: TableSample) -> Iterator[Finding]:
 def _ranks_the_target(sample: TableSample, name: str) -> bool:
     y = sample.y[np.argsort(sample.values(name))]
     return order.never_turns(y) or order.steps_one_way(y)
+
+
+def _tied_or_restarting_rank(sample: TableSample, name: str) -> bool:
+    """Whether it is named like a rank, and orders the target, overall or within some category."""
+    values = sample.values(name)
+    if not name_hints.rank(name) or distinct(values) < 10:
+        return False
+    within = [np.zeros(len(values)), *map(sample.values, sample.dataset.named("category"))]
+    return any(order.orders(values, sample.y, labels) for labels in within)
 
 
 def _carries_time(sample: TableSample, name: str) -> bool:

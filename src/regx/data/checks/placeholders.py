@@ -17,7 +17,7 @@ from regx.phrases import listing
 from regx.result import Finding
 
 # How many different placeholders a column may have at each end, and how often each must occur.
-MOST_AT_AN_END = 3
+MOST_AT_AN_END = 4
 REPEATS = 3
 UNDO = "--set 'data.placeholders={}'"
 
@@ -34,10 +34,10 @@ def check(sample: TableSample) -> Iterator[Finding]:
             continue
         far = _far_values(values, ends[:, j])
         if far := [value for value in far if not _on_the_line(value, values, far, sample.target)]:
-            found[column.name] = far
+            found[column.name] = list(map(_as_typed, far))
             cleaned[np.isin(values, far), j] = np.nan
     if far := list(_in_target(sample, cleaned, found)):
-        found[dataset.target] = far
+        found[dataset.target] = list(map(_as_typed, far))
     if found:
         shown = [f"{listing([_text(v) for v in far])} in {name}" for name, far in found.items()]
         yield Finding(
@@ -61,7 +61,7 @@ def _far_values(values: Vector, ends: Vector) -> list[float]:
     """The most values at the two ends that all stand apart from the rest."""
     # The sample of a long table may lack a rare one.
     values = np.append(
-        values[~np.isnan(values)], [e for e in ends if _nines(e) and e not in values]
+        values[~np.isnan(values)], [e for e in ends if _customary(e) and e not in values]
     )
     own, sizes = np.unique(values, return_counts=True)
     best: list[float] = []
@@ -70,9 +70,11 @@ def _far_values(values: Vector, ends: Vector) -> list[float]:
         if not len(best) < low + high <= len(own) - 2:
             continue
         rest = own[low : len(own) - high]
-        if all(own[k] != 0 and (sizes[k] >= REPEATS or _nines(own[k])) for k in ends_of):
+        if all(own[k] != 0 and (sizes[k] >= REPEATS or _customary(own[k])) for k in ends_of):
             others = values[(rest[0] <= values) & (values <= rest[-1])]
-            if all(_stands_apart(own[k], sizes[k], rest, others) for k in ends_of):
+            # Beside -9 or -8, a -1 is one more code, however near it lies.
+            judged = [k for k in ends_of if not (own[k] == -1 and low > 1 and rest[0] >= 0)]
+            if all(_stands_apart(own[k], sizes[k], rest, others) for k in judged):
                 best = own[ends_of].tolist()
     return best
 
@@ -85,22 +87,31 @@ def _stands_apart(value: float, repeats: int, rest: Vector, others: Vector) -> b
     if value < 0 <= rest[0] and repeats >= REPEATS and len(rest) >= 3 and value == round(value):
         # The only negative number needs less distance to be out of place.
         steps = 2 if value == -1 else 3
-        return bool(gap >= max(span / 5, steps * np.median(np.diff(rest))))
+        heaped = repeats >= max(10, 5 * int((others[:, None] == nearest).sum(axis=0).max()))
+        apart = gap >= max(span / 5, steps * np.median(np.diff(rest)))
+        return bool(apart or _customary(value) or (heaped and len(rest) >= 20))
     # In doses of 1, 10, 100 and 1,000, or in a long tail, a wide gap is only the next step.
     same_sign = nearest[nearest * value > 0]
     outwards = abs(value) > abs(nearest[0]) and len(same_sign) > 1
     if outwards and value / same_sign[0] < (same_sign[:-1] / same_sign[1:]).max() ** 2:
         return False
-    if _nines(value):
+    if _customary(value):
         return bool(gap >= span * (1 if repeats >= REPEATS else 3))
     # A large positive number is often real, as a few big cities are.
     far = gap >= 2 * span if value < 0 else gap >= 10 * span and repeats <= len(others) / 3
     return bool(far and len(rest) >= 4)
 
 
-def _nines(value: float) -> bool:
-    """99, -999, 998 or 9999.9."""
-    return re.fullmatch(r"9+(9\.9+|[6-9])", _text(abs(value))) is not None
+def _customary(value: float) -> bool:
+    """99, -999, 998 or 9999.9; and the 77 and 888 of surveys."""
+    return re.fullmatch(r"9+(9\.9+|[6-9])|77+|88+", _text(abs(_as_typed(value)))) is not None
+
+
+def _as_typed(value: float) -> float:
+    """-999.9, where single precision has made it -999.900024414."""
+    if abs(value) < 1e7 and float(np.float32(value)) == value:
+        return float(str(np.float32(value)))
+    return value
 
 
 def _on_the_line(value: float, values: Vector, far: list[float], y: Vector) -> bool:
@@ -129,7 +140,8 @@ def _in_target(sample: TableSample, x: Matrix, found: dict[str, list[float]]) ->
         outwards = np.sign(value - y[rest].mean()) * (fitted[own] - fitted[rest].mean())
         if own.any() and outwards.mean() > fitted[rest].std() * (0.5 + 3 / np.sqrt(own.sum())):
             continue  # The features lead to these rows, as they do to a top code.
-        if value > 0 and not _nines(value):
+        # Among prices of up to 39, a 99 is only another price.
+        if value > 0 and not (_customary(value) and value >= 5 * y[rest].max()):
             as_missing = "data.placeholders=" + json.dumps(found | {name: far}, ensure_ascii=False)
             as_real = "data.placeholders=" + json.dumps(found, ensure_ascii=False)
             raise RegxError(

@@ -23,8 +23,9 @@ FEWEST_SORTED_TIMES = 6
 # A number that is only named like a time, and has no more values than this, may be a cycle.
 LONGEST_CYCLE = 31
 FEWEST_TRAINING_TIMES = 3
+LEAST_TRAINING_SHARE = 0.1
 
-Clock = Literal["date", "year", "period", "counter"]
+Clock = Literal["date", "year", "period", "counter", "steps"]
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
@@ -61,7 +62,13 @@ def _clocks(sample: TableSample) -> Iterator[tuple[str, Clock]]:
     counters = [name for name in free if is_counter(sample.values(name))]
     for name in counters if len(dataset.variables) > 1 else ():
         if len(counters) == 1 or order.in_order(sample.values(name)):
-            yield name, "counter"
+            yield name, "counter" if order.in_order(sample.values(name)) else "steps"
+    # Seconds since 1970, or since a recording began.
+    for name in numbers if len(dataset.variables) > 1 else ():
+        values = sample.values(name)
+        steady = name not in sample.asked_for and order.never_turns(values)
+        if steady and distinct(values) > 0.9 * len(values) and order.unbroken(values):
+            yield name, "steps"
 
 
 def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
@@ -73,9 +80,11 @@ def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
     correlated = f"Rows that are close in {name} have similar errors"
     if clock == "counter":
         return correlated if _errors_correlate(sample, name) else None
+    if clock == "steps":
+        return correlated if order.wander(times, sample.residuals()) else None
     may_cycle = clock == "period" and count <= LONGEST_CYCLE
     follows = order.in_order(times) or (not may_cycle and _follows_within_a_label(sample, name))
-    telling = clock == "date" or count >= FEWEST_SORTED_TIMES
+    telling = clock == "date" or count >= FEWEST_SORTED_TIMES or _finer_time(sample, name)
     if follows and (telling or _errors_correlate(sample, name)):
         return f"The rows follow {name}"
     if may_cycle:
@@ -86,6 +95,21 @@ def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
         return correlated if _errors_correlate(sample, name) else None
     if len(constant := constant_within(sample, name)) >= 2:
         return f"{listing(constant, 3)} never vary within one {name}"
+    return None
+
+
+def _finer_time(sample: TableSample, name: str) -> str | None:
+    """For a time with few values, a column such as month that rises within each of them."""
+    times = sample.values(name)
+    if distinct(times) >= FEWEST_SORTED_TIMES or not order.in_order(times):
+        return None
+    for other in sample.position:
+        named = other != name and (name_hints.time(other) or name_hints.cycle(other))
+        if named and order.steps_one_way(values := sample.values(other), times):
+            # Not one that starts again for each subject.
+            longest = max(np.unique(times), key=lambda time: np.count_nonzero(times == time))
+            if order.in_order(values[times == longest]):
+                return other
     return None
 
 
@@ -119,7 +143,12 @@ def _errors_correlate(sample: TableSample, name: str) -> bool:
 def _treated(sample: TableSample, name: str, reason: str) -> Finding:
     config, dataset, cv = sample.config, sample.dataset, sample.config.cv
     held_out = holdout_size(config, dataset.rows.count)
-    training_times = int(distinct(sample.values(name)) * (1 - held_out) + 1e-9)
+    times, finer = sample.values(name), _finer_time(sample, name)
+    if finer is not None:
+        pairs = np.nan_to_num(np.column_stack([times, sample.values(finer)]))
+        times = np.unique(pairs, axis=0, return_inverse=True)[1].astype(float)
+        reason += f" and {finer}"
+    training_times = int(distinct(times) * (1 - held_out) + 1e-9)
     too_good = "so later rows help to predict earlier ones. A forecast's error may be larger."
     if training_times < FEWEST_TRAINING_TIMES:
         message = f"{reason}, but it has too few values to validate forward, {too_good}"
@@ -133,7 +162,16 @@ def _treated(sample: TableSample, name: str, reason: str) -> Finding:
             "folds.",
             "pass --set cv.repeats=1, or --set cv.detect_time=false.",
         )
+    if (share := np.mean(times <= np.unique(times)[training_times - 1])) < LEAST_TRAINING_SHARE:
+        raise RegxError(
+            f'the rows follow "{name}", but its last few values hold so many of them that '
+            f"validating forward would leave {share:.1%} to train on.",
+            f"to validate forward all the same, pass {flag('time', name)}; "
+            "to shuffle the rows, --set cv.detect_time=false.",
+        )
     treatment: dict[str, Any] = {"cv.time": name}
+    if finer is not None:
+        treatment["cv.time_within"] = finer
     if cv.folds != "loo" and cv.folds >= training_times:
         treatment["cv.folds"] = training_times - 1
     if dataset.columns[name].missing or dataset.columns[name].placeholders:
@@ -141,4 +179,5 @@ def _treated(sample: TableSample, name: str, reason: str) -> Finding:
     if name in sample.position:
         treatment["data.numeric"] = [*config.data.numeric, name]
     message = f"{reason}, so each row is predicted only from earlier ones."
+    message += "" if name in sample.position else f" {name} itself is not a feature."
     return Finding("time_order", [name], message, "--set cv.detect_time=false", "note", treatment)

@@ -4,7 +4,7 @@ A model can recognise such a unit by the columns that describe it, and recall it
 not carry over to new units, so each unit's rows stay on one side of every split.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from regx.data import name_hints
@@ -54,6 +54,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if dataset.columns[unit.name].missing:
         treatment["cv.allow_gaps"] = True
     message = f"{reason}, so its rows stay together, and the errors are those for a new one."
+    message += " It is not a feature." if unit.name in sample.position else ""
     undo = "--set cv.detect_group=false"
     yield Finding("likely_group", [unit.name], message, undo, "note", treatment)
 
@@ -67,5 +68,12 @@ def _as_unit(sample: TableSample, name: str) -> _Unit | None:
         share = max(share, count / len(values)) if count < len(values) else 1.0
     if count < (FEWEST_NAMED_UNITS if named else FEWEST_UNITS) or share > (0.9 if named else 0.75):
         return None
+    if name_hints.cycle(name) or (count < FEWEST_UNITS and _plain_words(column.levels or ())):
+        return None
     constant = constant_within(sample, name)
     return _Unit(name, count, constant) if named or len(constant) >= SEVERAL_COLUMNS else None
+
+
+def _plain_words(levels: Collection[str]) -> bool:
+    """`Maths` and `Art` are subjects of another kind than `S01`, `7` or `B`."""
+    return any(len(level) > 2 for level in levels) and not any(map(str.isdigit, "".join(levels)))

@@ -40,7 +40,7 @@ _PATTERNS = [
         rf"{_NAME}-(?P<y>\d\d)",
         r"(?P<y>[1-9]\d{3})[- ]?(?:Q(?P<quarter>\d)|W(?P<week>\d\d))",
         r"Q(?P<quarter>\d)[- /](?P<y>[1-9]\d{3})",
-        r"(?P<y>[1-9]\d{3})-(?P<m>\d\d)",
+        r"(?P<y>[1-9]\d{3})[-M](?P<m>\d\d)",
     )
 ]
 

@@ -46,7 +46,10 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
     if column.placeholders:
-        return np.where(np.isin(values, column.placeholders), np.nan, values)
+        # A file in single precision holds -999.9 as -999.900024414.
+        with np.errstate(over="ignore"):
+            marks = np.append(column.placeholders, np.array(column.placeholders, np.float32))
+        return np.where(np.isin(values, marks), np.nan, values)
     return values
 
 

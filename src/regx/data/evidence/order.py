@@ -32,6 +32,17 @@ def steps_one_way(values: Vector, labels: Vector | None = None) -> bool:
     return bool(rises + falls >= FEWEST_STEPS and max(rises, falls) >= MOSTLY * (rises + falls))
 
 
+def orders(ranks: Vector, y: Vector, labels: Vector) -> bool:
+    """Whether y never falls, or never rises, from one rank to the next of the same label."""
+    for own in (y, -y):
+        order = np.lexsort((own, ranks, labels))
+        onward = (np.diff(labels[order]) == 0) & (np.diff(ranks[order]) > 0)
+        steps = np.diff(own[order])[onward]
+        if np.count_nonzero(steps) >= FEWEST_STEPS / 2 and steps.min() >= 0:
+            return True
+    return False
+
+
 def never_turns(values: Vector) -> bool:
     """Whether the values change, and only ever in one direction."""
     steps = np.diff(values[~np.isnan(values)])
@@ -46,6 +57,18 @@ def neighbours_correlate(times: Vector, residuals: Vector, at_least: float) -> b
     if not ranks.any():
         return False
     return bool(ranks[1:] @ ranks[:-1] / (ranks @ ranks) > max(at_least, 4 / np.sqrt(len(ranks))))
+
+
+def wander(times: Vector, residuals: Vector) -> bool:
+    """Whether neighbours' residuals still go together once a smooth curve is taken from them.
+
+    A measurement's effect is such a curve. What is left over then is the mark of time.
+    """
+    known = ~np.isnan(times)
+    if len(np.unique(times[known])) < 30:
+        return False
+    curve = np.polynomial.Chebyshev.fit(place := _ranks(times[known]), residuals[known], 8)
+    return neighbours_correlate(times[known], residuals[known] - curve(place), 0.3)
 
 
 def evenly_spaced(values: Vector) -> bool:

@@ -20,6 +20,8 @@ from regx.result import ResultTable
 LISTED_ROWS = 20_000
 # An error for new levels is stated if it is at least this many times the usual one.
 NOTABLY_WORSE = 1.1
+# On the log scale, a target this many RMSEs above its prediction counts as no higher.
+MISTYPED = 5.0
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def measure(study: Study, folds: LabelledFolds, fit: CoefficientPath) -> Accurac
     fits = folds.refit(fit.penalty, float(fit.alphas[0]))
     units = OwnUnits(dataset.reading.transform)
     if units.transform.multiplies and study.config.data.log_correction:
-        units = replace(units, correction=_log_correction(study, labels, fits))
+        units = replace(units, correction=_log_correction(study, folds, fits))
     folded, test = RowErrors(counts.train, units), RowErrors(counts.test, units)
     ends, total = [], np.zeros(2)
     for block, validated, held in _predict(study, labels, fits, fit):
@@ -108,16 +110,20 @@ def _predict(
         yield block, np.isin(block.labels, labels.validated), block.labels == labels.count
 
 
-def _log_correction(study: Study, labels: Labels, fits: Sequence[CoefficientPath]) -> float:
+def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[CoefficientPath]) -> float:
     """The factor with which the out-of-fold predictions add up to the actual total.
 
     Going forward, each fold is first brought level with its own stretch of time, since how far an
     early fold drifted says nothing about the final model.
     """
-    # One row that is predicted wildly high must not shrink all the others.
+    labels, scored = folds.labels, zip(fits, folds.folds, strict=False)
+    spread = np.sqrt(np.mean([folds.fitter.deviance(fit, fold.valid) for fit, fold in scored]))
+    # One row that is predicted wildly high must not shrink all the others, nor one mistyped target
+    # raise them.
     highest, sums = np.log(study.dataset.survey.ends[0][1, -1]), np.zeros((4, labels.count))
     for block, validated, _ in _predict(study, labels, fits):
         y, prediction = block.y[validated], np.minimum(block.prediction[validated], highest)
+        y = np.minimum(y, prediction + MISTYPED * spread)
         terms = np.array([np.exp(y), np.exp(prediction), y - prediction, np.ones(len(y))])
         for total, term in zip(sums, terms * block.weights[validated], strict=True):
             total += np.bincount(block.labels[validated], term, labels.count)
