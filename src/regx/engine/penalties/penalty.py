@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 from regx.engine.arrays import Vector
@@ -15,13 +16,14 @@ from regx.errors import RegxError
 
 
 class Option(NamedTuple):
-    """A setting under `models.NAME` in a config."""
+    """A setting under `models.NAME` in a config. The penalty has a field of the same name."""
 
     name: str
     description: str
     default: Any
-    # A searched option is a list of fractions, each giving a path of its own; None is automatic.
-    # Any other is one positive number, up to `highest`.
+    # A searched option is a list of fractions, each giving a path of its own. A default of None
+    # means automatic values, for which the penalty overrides `variants` and `variant_count`.
+    # Any other option is one positive number, up to `highest`.
     searched: bool = True
     highest: float = 1.0
 
@@ -33,7 +35,7 @@ class Penalty:
     Unless a subclass says otherwise, the penalty is alpha (l1_share |w|_1 + l2_share |w|^2 / 2).
     """
 
-    # In configs and results, and in sentences.
+    # `name` is for configs and results, and `label` for sentences.
     name: ClassVar[str]
     label: ClassVar[str]
     # Between models that tie, the lowest wins.
@@ -49,8 +51,14 @@ class Penalty:
 
     @classmethod
     def variants(cls, options: Mapping[str, Any], degree: int, problem: Problem) -> list[Self]:
-        """A penalty for each value of the searched options."""
-        return [cls(degree=degree, **options)]
+        """A penalty for each combination of the searched options' values, largest first."""
+        fixed = {o.name: options[o.name] for o in cls.options if not o.searched}
+        names = [o.name for o in cls.options if o.searched]
+        combinations = product(*(sorted(set(options[name]), reverse=True) for name in names))
+        return [
+            cls(degree=degree, **fixed, **dict(zip(names, values, strict=True)))
+            for values in combinations
+        ]
 
     @classmethod
     def variant_count(cls, options: Mapping[str, Any]) -> int:

@@ -1,8 +1,6 @@
 """The relaxed lasso, which selects as the lasso does, and shrinks less."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 
@@ -28,10 +26,6 @@ class RelaxedLasso(Penalty):
     )
 
     gamma: float
-
-    @classmethod
-    def variants(cls, options: Mapping[str, Any], degree: int, problem: Problem) -> list[Self]:
-        return [cls(degree=degree, gamma=g) for g in sorted(set(options["gamma"]), reverse=True)]
 
     def solve(
         self,
