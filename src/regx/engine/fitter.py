@@ -39,7 +39,8 @@ class Design:
 class Fitter:
     """Fits any number of paths to one sample, which it prepares once for each degree.
 
-    `leaked` has preparations from more rows, by degree, to use in place of the sample's own.
+    `leaked` is for `cv.strict_pipeline: false`. It has a preparation for each degree, learned from
+    all the training rows, to use in place of the sample's own.
     """
 
     def __init__(
@@ -70,11 +71,13 @@ class Fitter:
         max_groups: int | None = None,
         order: Index | None = None,
     ) -> CoefficientPath:
-        """The path at falling alphas, up to the first with more than `max_groups` groups.
+        """Fit the penalty at each of the falling alphas, and certify every point.
 
-        `order` is that in which the solver meets the features, which decides only ties.
+        Stability selection gives `max_groups`, to stop after the first point that holds more groups
+        of features. `order` permutes the features for the solver, which decides only ties.
         """
-        objective, grid = self.objective(penalty.degree), np.array(alphas, dtype=np.float64)
+        objective = self.objective(penalty.degree)
+        grid = np.array(alphas, dtype=np.float64)
 
         def solver(problem: Problem) -> Solution:
             if order is None:

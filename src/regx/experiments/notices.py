@@ -19,12 +19,14 @@ def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator
     for path in paths:
         if path.penalty.l2_share > 0:
             continue
-        problem, names = study.fitter.objective(path.penalty.degree).problem, path.preparation.names
+        problem = study.fitter.objective(path.penalty.degree).problem
+        names = path.preparation.names
         used = path.support[np.any(path.slopes != 0, axis=0)]
         copies = exact_copies(problem.loss, used, path.preparation.categories)
         # Unequal penalties or bounds settle the choice, and it is then not arbitrary.
-        terms = np.array([problem.l1_factor, problem.low, problem.high])
-        if sets := [s for s in copies if np.allclose(terms[:, s], terms[:, s[:1]], 1e-9, 0)]:
+        limits = np.array([problem.l1_factor, problem.low, problem.high])
+        sets = [s for s in copies if np.allclose(limits[:, s], limits[:, s[:1]], rtol=1e-9, atol=0)]
+        if sets:
             shown = [" = ".join(bracketed(names[j]) for j in members[:4]) for members in sets]
             yield Finding(
                 "identical_columns",

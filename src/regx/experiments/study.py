@@ -12,7 +12,8 @@ from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design, Fitter
 from regx.engine.penalties.ridge import OLS
 from regx.engine.pool import Pool
-from regx.engine.rows.samples import Sample
+from regx.engine.rows.blocks import Rows
+from regx.engine.rows.samples import Partition, Sample
 from regx.engine.rows.splits import Splitter
 from regx.engine.selection.folds import Folds, LabelledFolds
 from regx.engine.selection.model_spec import ModelSpec
@@ -59,6 +60,7 @@ class Study:
 
     @property
     def selected(self) -> Curve:
+        """The best curve of the config's models."""
         return self.search.best(*self.config.models)
 
     @property
@@ -80,9 +82,18 @@ class Study:
         """The rows whose label is 0, or all of them."""
         return Sample.of(self.dataset.rows, self.design.basis, labels)
 
+    def buckets(self, seed: int, rows: Rows | None = None) -> Partition:
+        """The training rows in the small subsets that half-samples are drawn from.
+
+        `rows` stands in for the table's, as when the target is shuffled.
+        """
+        validation = self.dataset.validation
+        labels = validation.splitter.buckets(validation.train, seed).subsets
+        return Partition.gather(rows or self.dataset.rows, self.design.basis, labels)
+
     def cross_validate(
         self, folds: Folds, specs: Sequence[ModelSpec], degree: int | None = None
     ) -> Search:
-        """At every degree of the config, or at one."""
+        """Score the models on the folds, at every degree of the config or at the one given."""
         degrees = self.config.features.polynomial if degree is None else [degree]
         return search(folds, specs, degrees, METRICS[self.config.cv.metric])

@@ -34,8 +34,9 @@ class Objective(ABC):
 
 
 class Family(ABC):
-    # The metric that results are stated in, and all that folds and held-out rows are scored by.
+    # The metric that sentences state errors in.
     headline: ClassVar[Metric]
+    # The metrics reported for the folds, and for the held-out rows.
     cv_metrics: ClassVar[tuple[Metric, ...]]
     test_metrics: ClassVar[tuple[Metric, ...]]
 

@@ -26,9 +26,10 @@ def sparse_grid(
     """Down from alpha_max of the `reweighted` problem, which has a model's own factors."""
     top, y_norm = largest_l1(reweighted), problem.loss.y_norm
     if top <= 1e-14 * y_norm * reweighted.inverse_l1_factor.max(initial=0.0):
+        # No feature is correlated with the target, so any grid will do.
         top = y_norm or 1.0
-    own = relative or RelativeGrid()
-    alphas = np.geomspace(1.0, own.ratio, own.count) * (top / l1_share)
+    grid = relative or RelativeGrid()
+    alphas = np.geomspace(1.0, grid.ratio, grid.count) * (top / l1_share)
     for _ in range(0 if relative else _further_decades(problem)):
         alphas = np.append(alphas, next_decade(alphas, upwards=False))
     return alphas

@@ -1,4 +1,4 @@
-"""Ridge, and ordinary least squares, which is where it ends."""
+"""Ridge, and ordinary least squares, which is ridge at alpha 0."""
 
 from dataclasses import dataclass
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.pool import Pool
-
-Out = TypeVar("Out")
+from regx.engine.pool import Out, Pool
 
 BLOCK_CELLS = 1 << 21
 
@@ -45,7 +43,7 @@ class Rows:
     loaders: Callable[[], Iterable[Loader]]
     sizes: tuple[int, ...]
     pool: Pool
-    # Stands in for the blocks' own target; the noise line shuffles it.
+    # Stands in for the blocks' own target. Stability selection puts a shuffled one here.
     target: NDArray[np.floating[Any]] | None = None
 
     @staticmethod
@@ -66,7 +64,10 @@ class Rows:
     def map(
         self, task: Callable[[Block, Index], Out], labels: Index, label: str = ""
     ) -> Iterator[tuple[int, Out]]:
-        """One pass: each block's first row number, with `task(block, the block's labels)`."""
+        """One pass: each block's first row number, with `task(block, the block's labels)`.
+
+        `labels` has a number for each row of the table; `label` is the progress bar's text.
+        """
         starts = [0, *accumulate(self.sizes)]
         cuts = map(slice, starts, starts[1:])
         work = (

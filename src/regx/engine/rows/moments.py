@@ -84,11 +84,11 @@ class Moments:
         return self.squared()
 
     def errors(self, columns: Index, slopes: Matrix, fitted: "Moments") -> tuple[Vector, bool]:
-        """The mean squared error on these rows of each row of slopes, which pass through the mean
-        of the `fitted` rows.
+        """Each fit's mean squared error on these rows, and whether all kept eight digits.
 
-        With v = (-slopes, 1), cross-products S and the gap d between the two means, the error is
-        v'Sv / weight + (v'd)^2. The flag says whether v'Sv kept eight digits through cancellation.
+        A fit is a row of `slopes`, and passes through the mean of the `fitted` rows. With
+        v = (-slopes, 1), cross-products S and the gap d between the two means, its error is
+        v'Sv / weight + (v'd)^2. Cancellation in v'Sv is what loses digits.
         """
         used = np.append(columns, len(self.origin) - 1)
         whole = len(used) == len(self.origin)
@@ -125,9 +125,11 @@ def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments
     )
     for k, (name, size, end) in enumerate(zip(names.tolist(), sizes.tolist(), ends, strict=True)):
         piece = centred[end - size : end]
-        # A small piece may be kept for long, and as a view it would keep the large ones alive.
-        pieces = (piece.copy() if size <= 2 * width < sizes.max() else piece,) if size > 1 else ()
-        offset = offsets[k] if size > 1 else _zeros(width)
+        if 1 < size <= 2 * width < sizes.max():
+            # A small piece may be kept for long, and as a view it would keep the large ones alive.
+            piece = piece.copy()
+        # A single row is its own mean, and has no spread.
+        offset, pieces = (offsets[k], (piece,)) if size > 1 else (_zeros(width), ())
         yield name, Moments(size, float(totals[k]), origins[k], offset, None, pieces)
 
 
@@ -219,8 +221,9 @@ def _centre(
     offsets: Matrix,
     totals: Vector,
 ) -> None:
-    """Sort sqrt(weight) * ([x, y] - its subset's mean) into `out`, each subset from its place on.
+    """Write each row's sqrt(weight) * ([x, y] - its subset's mean) to `out`, grouped by subset.
 
+    `places` comes in as where each subset starts in `out`; the arguments after it are outputs.
     The rows are read in their own order, which memory serves several times faster than a gather.
     """
     width = x.shape[1]

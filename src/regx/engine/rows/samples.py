@@ -31,7 +31,7 @@ class Expansion(Protocol):
     def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]: ...
 
 
-class _Source(NamedTuple):
+class _RowSource(NamedTuple):
     rows: Rows
     basis: Expansion
     labels: Index
@@ -40,20 +40,25 @@ class _Source(NamedTuple):
 class Partition:
     """The moments of disjoint subsets of the rows.
 
-    They are Gram matrices or, if `exact`, factors of them, which lose no digits to squaring.
+    They are Gram matrices or, if `exact`, the centred rows or their QR factor, which lose no digits
+    to squaring. A "run" is a range of consecutive subsets.
     """
 
-    def __init__(self, moments: Sequence[Moments], exact: bool, source: _Source | None) -> None:
+    def __init__(self, moments: Sequence[Moments], exact: bool, source: _RowSource | None) -> None:
         self.moments, self.exact, self._source = moments, exact, source
         self._factored: Partition | None = None
-        self._spans: dict[tuple[int, int], Moments] = {}
+        self._merges: dict[tuple[int, int], Moments] = {}
         self._lock = threading.Lock()
 
     @staticmethod
     def gather(rows: Rows, basis: Expansion, labels: Index, exact: bool = False) -> "Partition":
-        """Row i goes to subset `labels[i]`, or nowhere if that is negative. None may be empty."""
+        """Take the subsets' moments in one pass over the table.
+
+        Row i goes to subset `labels[i]`, or nowhere if that is negative. Every subset needs a row.
+        """
         used = int(np.count_nonzero(labels >= 0))
         basis.check_size(used)
+        # With fewer rows than columns, the rows are smaller than their Gram matrix.
         exact = exact or used < basis.width
         subsets: dict[int, Moments] = {}
         for _, found in rows.map(partial(_block_moments, basis, exact), labels, "Taking moments"):
@@ -61,10 +66,10 @@ class Partition:
         pool = rows.pool.local() if basis.width >= THREADED_WIDTH else Pool()
         ordered = (subsets.pop(k) for k in range(len(subsets)))
         moments = list(pool.map(partial(_for_reuse, exact), ordered))
-        return Partition(moments, exact, _Source(rows, basis, labels))
+        return Partition(moments, exact, _RowSource(rows, basis, labels))
 
     @property
-    def source(self) -> _Source:
+    def source(self) -> _RowSource:
         assert self._source is not None, "a sample on a cluster's worker has only its moments"
         return self._source
 
@@ -82,25 +87,26 @@ class Partition:
         return Sample(self, runs or (range(len(self.moments)),))
 
     def cover(self, run: range, start: int, stop: int) -> Iterator[Moments]:
-        """The moments of a run, as the fewest halves, quarters and so on of subsets start..stop.
+        """Moments that merge into those of a run, found as in a segment tree over start..stop.
 
-        They are kept, so leaving each of n subsets out in turn costs n log n merges, not n^2.
+        The tree's nodes are cached, so leaving each of n subsets out in turn costs n log n merges,
+        not n^2.
         """
         if run.start <= start and stop <= run.stop:
-            yield self._span(start, stop)
+            yield self._merged(start, stop)
         elif run and run.start < stop and start < run.stop:
             middle = (start + stop) // 2
             yield from self.cover(run, start, middle)
             yield from self.cover(run, middle, stop)
 
-    def _span(self, start: int, stop: int) -> Moments:
+    def _merged(self, start: int, stop: int) -> Moments:
         if stop - start == 1:
             return self.moments[start]
-        if (start, stop) not in self._spans:
+        if (start, stop) not in self._merges:
             middle = (start + stop) // 2
-            merged = merge([self._span(start, middle), self._span(middle, stop)])
-            self._spans[start, stop] = _for_reuse(self.exact, merged)
-        return self._spans[start, stop]
+            merged = merge([self._merged(start, middle), self._merged(middle, stop)])
+            self._merges[start, stop] = _for_reuse(self.exact, merged)
+        return self._merges[start, stop]
 
 
 @dataclass(frozen=True)
@@ -117,10 +123,13 @@ class Sample:
         return Partition.gather(rows, basis, labels).sample()
 
     def moments(self) -> Moments:
-        own = self.partition.moments
+        subsets = self.partition.moments
         parts: list[Moments] = []
         for run in self.runs:
-            parts += [own[run.start]] if len(run) == 1 else self.partition.cover(run, 0, len(own))
+            if len(run) == 1:
+                parts.append(subsets[run.start])
+            else:
+                parts += self.partition.cover(run, 0, len(subsets))
         return merge(parts)
 
     def factored(self) -> "Sample":
@@ -140,6 +149,7 @@ class Sample:
         return pool if self.partition.exact else pool.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster's worker cannot go back to the rows, so it is sent moments with every digit.
         return _from_moments, (self.factored().moments(),)
 
 

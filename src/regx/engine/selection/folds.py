@@ -27,13 +27,15 @@ class Folds:
     strict: bool = True
 
     def leaked(self, degrees: Iterable[int]) -> dict[int, Preparation] | None:
+        """The preparations that every fold is to share, or None if each learns its own."""
         if self.strict:
             return None
         return {degree: self.fitter.objective(degree).preparation for degree in degrees}
 
     def refit(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:
         """The fit of each fold of the first repeat at one alpha, as the search made it."""
-        folds, leaked = self.folds[: len(self.folds) // self.repeats], self.leaked([penalty.degree])
+        folds = self.folds[: len(self.folds) // self.repeats]
+        leaked = self.leaked([penalty.degree])
         fitters = (Fitter(self.fitter.design, fold.train, leaked) for fold in folds)
         task = operator.methodcaller("fit", penalty, [alpha])
         pool = self.fitter.sample.pool_for_fits(self.pool)
@@ -53,13 +55,13 @@ class LabelledFolds(Folds):
     def split(
         design: Design, rows: Rows, splitter: Splitter, train: Index, pool: Pool, strict: bool
     ) -> "LabelledFolds":
-        """One pass over the table for each repeat."""
-        gathered = (
-            (labels, Partition.gather(rows, design.basis, labels.subsets))
-            for labels in splitter.labels(train)
-        )
-        first, partition = next(gathered)
-        folds = first.folds(partition) + [f for labels, own in gathered for f in labels.folds(own)]
+        """Split the `train` rows into folds, with one pass over the table for each repeat."""
+        repeats = splitter.labels(train)
+        first = next(repeats)
+        partition = Partition.gather(rows, design.basis, first.subsets)
+        folds = first.folds(partition)
+        for labels in repeats:
+            folds += labels.folds(Partition.gather(rows, design.basis, labels.subsets))
         fitter = Fitter(design, partition.sample())
         groups = splitter.count_groups(train)
         return LabelledFolds(

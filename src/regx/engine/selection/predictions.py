@@ -53,20 +53,27 @@ class Predicted(NamedTuple):
 
 
 def predictions(
-    rows: Rows, basis: Basis, labels: Index, fits: LinearFits, ranged: int = 0
+    rows: Rows, basis: Basis, labels: Index, fits: LinearFits, training_labels: int = 0
 ) -> Iterator[Predicted]:
-    """Predict each row by the fit that its label names. Labels below `ranged` give the range."""
-    for start, block in rows.map(partial(_predict, basis, fits, ranged), labels, "Predicting"):
+    """Predict each row by the fit that its label names; rows with a negative label are left out.
+
+    Only rows whose label is below `training_labels` count towards `Predicted.ends`.
+    """
+    for start, block in rows.map(
+        partial(_predict, basis, fits, training_labels), labels, "Predicting"
+    ):
         yield block._replace(rows=start + block.rows)
 
 
-def _predict(basis: Basis, fits: LinearFits, ranged: int, block: Block, labels: Index) -> Predicted:
+def _predict(
+    basis: Basis, fits: LinearFits, training_labels: int, block: Block, labels: Index
+) -> Predicted:
     prediction = np.empty(len(labels))
     for cut, chunk in basis.expand_in_chunks(block):
         own = labels[cut]
         effects = np.einsum("ij,ij->i", chunk.x - fits.centre, fits.slopes[own])
         prediction[cut] = fits.at_centre[own] + effects
-    x = block.x[(labels >= 0) & (labels < ranged)]
+    x = block.x[(labels >= 0) & (labels < training_labels)]
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
     used = np.flatnonzero(labels >= 0)
     weights = np.ones(len(used)) if block.weights is None else block.weights[used]

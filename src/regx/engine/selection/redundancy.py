@@ -36,7 +36,7 @@ class Identity(NamedTuple):
 def near_copies(loss: Quadratic, threshold: float, category: Index) -> list[Index]:
     """Sets in which every pair has |r| of at least the threshold, by complete linkage."""
     threshold -= 1e-12
-
+    # First link the pairs that may be close enough. A link is `sure` if rounding cannot undo it.
     linked = []
     for start, r in _upper_blocks(loss):
         rows, columns = np.divmod(np.flatnonzero(np.abs(r, out=r) >= threshold - ROUGH), r.shape[1])
@@ -47,6 +47,7 @@ def near_copies(loss: Quadratic, threshold: float, category: Index) -> list[Inde
     labels, groups = connect(loss.width, first, second), []
     sure_links = np.bincount(labels[first], sure, loss.width)
     for members in sets_of(labels):
+        # A connected set needs clustering, unless every pair in it has a sure link.
         if sure_links[labels[members[0]]] == math.comb(len(members), 2):
             groups.append(members)
             continue
@@ -119,12 +120,11 @@ def _upper_blocks(loss: Quadratic) -> Iterator[tuple[int, NDArray[np.floating[An
 
     On wide data they are in single precision, and within ROUGH of the truth.
     """
-    for start in range(0, loss.width, step := max((1 << 19) // loss.width, 128)):
+    step = max((1 << 19) // loss.width, 128)
+    for start in range(0, loss.width, step):
         if loss.wide:
-            yield (
-                start,
-                loss.single_precision[:, start : start + step].T @ loss.single_precision[:, start:],
-            )
+            x = loss.single_precision
+            yield start, x[:, start : start + step].T @ x[:, start:]
         else:
             yield start, loss.gram[start : start + step, start:].copy()
 
@@ -136,7 +136,9 @@ def _by_elimination(x: Matrix) -> Iterator[Identity]:
     for j, column in enumerate(x.T):
         k = len(kept)
         along = q[:k] @ column
-        again = q[:k] @ (left := column - along @ q[:k])
+        left = column - along @ q[:k]
+        # Gram-Schmidt, done twice, which keeps q orthogonal.
+        again = q[:k] @ left
         left, along = left - again @ q[:k], along + again
         if (length := np.linalg.norm(left)) > EXACT:
             q[k], r[:k, k], r[k, k] = left / length, along, length

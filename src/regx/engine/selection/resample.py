@@ -23,8 +23,8 @@ class Resampled(NamedTuple):
     support: Index
     # Half-samples by those features, in the columns' own units.
     slopes: Matrix
-    # Alphas, as far down as any half went, by groups: the share of halves that hold the group. A
-    # half that has admitted all it may stays as it is, so the last row is the final frequency.
+    # The share of halves that hold each group (columns) at each alpha (rows). A half that has
+    # stopped keeps its last groups, so the last row is the final frequency.
     frequencies: Matrix
     max_kkt: float
 
@@ -59,11 +59,12 @@ class Selector:
     q: int | None = None
 
     def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
+        """Fit every half-sample, and count how often each group is selected."""
         pool = halves[0].pool_for_fits(pool)
         # How many more halves hold each group at an alpha than at the one before.
         changes = np.zeros((len(self.alphas), int(self.design.constraints.groups.max()) + 1))
         ends, depth = [], 1
-        for half in pool.map(partial(_half, self), halves, label, len(halves)):
+        for half in pool.map(partial(_fit_half, self), halves, label, len(halves)):
             for change, (before, now) in zip(changes, pairwise([set(), *half.held]), strict=False):
                 for group in before ^ now:
                     change[group] += 1 if group in now else -1
@@ -73,12 +74,13 @@ class Selector:
         frequencies = changes[:depth].cumsum(axis=0) / len(halves)
         return Resampled(support, slopes, frequencies, float(kkts.max()))
 
-    def descend(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, list[set[int]]]:
+    def fit_path(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, list[set[int]]]:
         """The path, and the groups held at each point before one holds too many."""
         path = fitter.fit(self.penalty, alphas, self.q)
-        own, held = self.design.constraints.groups[path.preparation.ids[path.support]].tolist(), []
+        group_of = self.design.constraints.groups[path.preparation.ids[path.support]].tolist()
+        held = []
         for row in (path.slopes != 0).tolist():
-            groups = set(compress(own, row))
+            groups = set(compress(group_of, row))
             groups.discard(-1)
             if self.q is not None and len(groups) > self.q:
                 break
@@ -89,18 +91,19 @@ class Selector:
 class _Half(NamedTuple):
     # The slopes at the last point, by feature ID, with the worst violation on the way there.
     end: Solution
+    # The groups that are in at each alpha, as far as the path went.
     held: list[set[int]]
 
 
-def _half(selector: Selector, sample: Sample) -> _Half:
+def _fit_half(selector: Selector, sample: Sample) -> _Half:
     fitter, alphas = Fitter(selector.design, sample), selector.alphas
-    path, held = selector.descend(fitter, alphas)
+    path, held = selector.fit_path(fitter, alphas)
     kkt, stop = path.max_kkt, len(held)
     if stop < len(alphas) and (stop == 0 or len(held[-1]) < 0.8 * (selector.q or 0)):
-        # Several groups came in at once, so look closely between the two alphas.
+        # One step jumped from well under q groups to over q, so try a finer grid within it.
         top = selector.penalty.alpha_max(fitter.objective(selector.penalty.degree).problem)
         between = np.geomspace(alphas[stop - 1] if stop else 1.01 * top, alphas[stop], 33)
-        closer, closely_held = selector.descend(fitter, between)
+        closer, closely_held = selector.fit_path(fitter, between)
         if closely_held:
             path, stop, kkt = closer, len(closely_held), max(kkt, closer.max_kkt)
             held.append(closely_held[-1])

@@ -19,7 +19,7 @@ TIE = 1e-10
 
 @dataclass(frozen=True)
 class FoldAverage:
-    """How folds combine: each has a share of the mean, and together they are some `repeats`."""
+    """A weighted average over folds. `shares` lists the folds of every repeat, and sums to 1."""
 
     shares: Vector
     repeats: int = 1
@@ -39,18 +39,18 @@ class FoldAverage:
         return [FoldAverage(own / own.sum()) for own in np.split(self.shares, self.repeats)]
 
     def mean(self, values: Matrix) -> Vector:
-        """Of each row of values, which has a column for each fold."""
+        """The mean of each row of values, which has a column for each fold."""
         return np.asarray((values * self.shares).sum(axis=1))
 
     def deviation(self, values: Matrix) -> Vector:
-        """Of each row of values, between the folds."""
+        """The standard deviation of each row of values, between the folds."""
         deviations = values - self.mean(values)[:, None]
         # Errors are squares already, and squaring them again must not overflow or vanish.
         size = np.maximum(np.abs(deviations).max(axis=1), np.finfo(float).tiny)
         return np.asarray(size * np.sqrt(self.mean((deviations / size[:, None]) ** 2)))
 
     def standard_error(self, values: Matrix) -> Vector:
-        """Of each row's mean. Repeats add no rows, so only one repeat's folds divide the spread."""
+        """The standard error of each row's mean. Repeats add no rows, so they do not shrink it."""
         return self.deviation(values) / math.sqrt(max(len(self.shares) // self.repeats - 1, 1))
 
 
@@ -59,7 +59,7 @@ class Scores:
     """Validation errors, with a row for each alpha and a column for each fold."""
 
     deviance: Matrix
-    # For each fold, of predicting its own mean.
+    # Each fold's deviance about its own mean: the denominator of R2.
     null_deviance: Vector
     # What the selection minimises.
     metric: Metric
@@ -91,7 +91,7 @@ class Scores:
 
     @cached_property
     def best(self) -> int:
-        """Alphas fall, so the first of the tied points has the largest."""
+        """The point of lowest loss. Of tied points it is the first, which has the largest alpha."""
         return int(np.argmax(self.loss <= self.loss.min() * (1 + TIE)))
 
     @property

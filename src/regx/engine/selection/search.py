@@ -68,10 +68,12 @@ def search(
     folds: Folds, specs: Sequence[ModelSpec], degrees: Sequence[int] = (1,), metric: Metric = MSE
 ) -> Search:
     """Score each spec's grid on the folds, and fit it to all their rows."""
-    fitter = folds.fitter
-    grids = {p: alphas for spec in specs for p, alphas in spec.grids(fitter, degrees).items()}
+    grids: Grids = {}
+    for spec in specs:
+        grids |= spec.grids(folds.fitter, degrees)
     paths, scored = _fit_and_score(folds, grids, grids)
     null, pooled = _null_scores(folds, scored, degrees[0], metric)
+    # Every curve shares the null fit's folds and metric, and differs only in its deviance.
     curves = {p: Curve(replace(null, deviance=_deviance(scored, p)), paths[p]) for p in grids}
     kkts = [fold.kkt for fold in scored]
 
@@ -79,6 +81,7 @@ def search(
         if not (extra := _further_alphas(specs, curves)):
             break
         grown = {p: np.sort(np.append(curves[p].path.alphas, a))[::-1] for p, a in extra.items()}
+        # The folds are scored at the new alphas alone, and those scores join the old ones.
         paths, scored = _fit_and_score(folds, grown, extra)
         kkts += [fold.kkt for fold in scored]
         for penalty, alphas in extra.items():
@@ -119,27 +122,34 @@ def _fit_all(fitter: Fitter, grids: Grids) -> dict[Penalty, CoefficientPath]:
 def _score(
     design: Design, fold: Fold, leaked: dict[int, Preparation] | None, grids: Grids
 ) -> _ScoredFold:
-    fitter, deviance, kkt = Fitter(design, fold.train, leaked), {}, 0.0
+    """Fit each grid to one fold's training rows, and score it on the fold's validation rows."""
+    fitter = Fitter(design, fold.train, leaked)
+    deviance, kkt = {}, 0.0
     for penalty, alphas in grids.items():
         path = fitter.fit(penalty, alphas)
-        deviance[penalty], kkt = fitter.deviance(path, fold.valid), max(kkt, path.max_kkt)
-    null, valid = design.family.null_errors(path.preparation, fold.valid), fold.valid.moments()
+        deviance[penalty] = fitter.deviance(path, fold.valid)
+        kkt = max(kkt, path.max_kkt)
+    # Any path's preparation will do: the null fit takes only the training mean from it.
+    null = design.family.null_errors(path.preparation, fold.valid)
+    valid = fold.valid.moments()
     return _ScoredFold(deviance, null, valid.rows, valid.weight, kkt)
 
 
 def _null_scores(
     folds: Folds, scored: list[_ScoredFold], degree: int, metric: Metric
 ) -> tuple[Scores, bool]:
-    own = np.array([fold.null.null_deviance for fold in scored])
-    if pooled := not np.all(own > 0):
+    """`Search.null` and `Search.pooled`."""
+    null_deviance = np.array([fold.null.null_deviance for fold in scored])
+    pooled = not np.all(null_deviance > 0)
+    if pooled:
         fitter = folds.fitter
-        overall = fitter.design.family.null_errors(
-            fitter.objective(degree).preparation, fitter.sample
-        )
-        own[:] = overall.null_deviance or 1.0
+        preparation = fitter.objective(degree).preparation
+        overall = fitter.design.family.null_errors(preparation, fitter.sample)
+        null_deviance[:] = overall.null_deviance or 1.0
     rows, weights = np.array([(fold.rows, fold.weight) for fold in scored]).T
     average = FoldAverage.of(rows, weights, folds.repeats)
-    return Scores(np.array([[fold.null.deviance for fold in scored]]), own, metric, average), pooled
+    deviance = np.array([[fold.null.deviance for fold in scored]])
+    return Scores(deviance, null_deviance, metric, average), pooled
 
 
 def _deviance(scored: list[_ScoredFold], penalty: Penalty) -> Matrix:
@@ -158,9 +168,9 @@ def _further_alphas(specs: Sequence[ModelSpec], curves: dict[Penalty, Curve]) ->
     for spec in specs:
         if spec.alphas is not None or not spec.penalty.has_alpha:
             continue
-        own = [curve for penalty, curve in curves.items() if type(penalty) is spec.penalty]
-        scores = best_curve(own).scores
+        variants = [curve for penalty, curve in curves.items() if type(penalty) is spec.penalty]
+        scores = best_curve(variants).scores
         upwards = scores.best == 0 and scores.loss[1] > scores.loss[0] * (1 + TIE)
         if upwards or scores.best == len(scores.loss) - 1:
-            extra |= {c.path.penalty: next_decade(c.path.alphas, upwards) for c in own}
+            extra |= {c.path.penalty: next_decade(c.path.alphas, upwards) for c in variants}
     return extra

@@ -32,9 +32,9 @@ from regx.engine.jit import (
 from regx.engine.solvers.problem import Problem
 
 # A violation below this share of the penalty is no reason to enter.
-ENTRY = 1e-9
+ENTRY_TOLERANCE = 1e-9
 # A column whose pivot is below this share of its diagonal depends on the active ones.
-DEPENDENT = 1e-8
+DEPENDENT_PIVOT = 1e-8
 
 # Linked by name, because a kernel that holds a function's address cannot be cached.
 llvmlite.binding.add_symbol(
@@ -252,7 +252,11 @@ def _find_violators(problem: _Arrays, state: _State, l1: float, l2: float, round
         threshold = l1 * problem.l1_factor[j]
         up = slope - (threshold if u[j] >= 0 else -threshold) if u[j] < problem.high[j] else 0.0
         down = -slope - (threshold if u[j] <= 0 else -threshold) if u[j] > problem.low[j] else 0.0
-        excess = max(up, down) - rounding - ENTRY * max(threshold, l1 * problem.smallest_l1_factor)
+        excess = (
+            max(up, down)
+            - rounding
+            - ENTRY_TOLERANCE * max(threshold, l1 * problem.smallest_l1_factor)
+        )
         if excess > 0 and state.sign[j] == 0:
             state.violators[count], state.excess[count] = j, excess
             state.descents[count] = up if up > down else -down
@@ -268,7 +272,9 @@ def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, round
         # Among equals, such as identical columns, the first enters.
         best = 0
         for i in range(count):
-            if excess[i] > excess[best] * (1 + ENTRY) + (rounding if excess[best] > 0 else 0):
+            if excess[i] > excess[best] * (1 + ENTRY_TOLERANCE) + (
+                rounding if excess[best] > 0 else 0
+            ):
                 best = i
         j, descent = state.violators[best], state.descents[best]
         excess[best], state.active[k] = 0.0, j
@@ -278,11 +284,11 @@ def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, round
         for i in range(k):
             left -= column[i] * step[i]
         # Later ones enter only if the columns before them leave something to explain.
-        if k == before or (pivot > DEPENDENT and left / descent > 1e-6):
+        if k == before or (pivot > DEPENDENT_PIVOT and left / descent > 1e-6):
             state.sign[j] = 1.0 if (state.u[j] if state.u[j] != 0 else descent) > 0 else -1.0
             state.residual[k], step[k] = descent, left / state.factor[k, k]
             k += 1
-            if pivot <= DEPENDENT:
+            if pivot <= DEPENDENT_PIVOT:
                 break
     return k
 
@@ -290,6 +296,7 @@ def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, round
 @kernel(INT(ARRAYS, STATE), inner=True)
 def _count_groups(problem: _Arrays, state: _State) -> int:
     """The number of groups that have a non-zero coefficient."""
+    # The list of violators is free between penalties, and serves as scratch space.
     seen, count = state.violators, 0
     for j in range(len(state.u)):
         if state.u[j] != 0 and problem.groups[j] >= 0:
@@ -317,8 +324,7 @@ def _solve(
         l1, l2 = l1s[a], l2s[a]
         if a == 0 or l2 != l2s[a - 1]:
             _refactor(gram, state.factor, active, k, l2, l2_factor, state.lapack_arguments)
-        # How often this active set has been solved. A few more solves refine an ill-conditioned
-        # one.
+        # How often this active set has been solved. Solving again refines an ill-conditioned one.
         solves = 0
         for _ in range(100 + 4 * width):
             rounding, settled = 16 * EPS * (problem.y_norm + size), solves > 0 or k == 0
@@ -326,7 +332,9 @@ def _solve(
                 j = active[i]
                 residual = gradient[j] - l2 * l2_factor[j] * u[j] - l1 * l1_factor[j] * sign[j]
                 state.residual[i] = state.step[i] = residual
-                allowed = rounding + ENTRY * l1 * max(l1_factor[j], problem.smallest_l1_factor)
+                allowed = rounding + ENTRY_TOLERANCE * l1 * max(
+                    l1_factor[j], problem.smallest_l1_factor
+                )
                 if solves < 4 and abs(residual) > allowed:
                     settled = False
             violators = _find_violators(problem, state, l1, l2, rounding) if settled else 0

@@ -23,9 +23,11 @@ SINGLE_EPS = float(np.finfo(np.float32).eps)
 def path_on_candidates(
     problem: Problem, l1: Vector, l2: Vector, max_groups: int, start: Vector | None
 ) -> Solution:
-    """Solve a stretch of the path on the candidates, which are the columns of highest priority.
+    """Solve a wide problem's path on the few columns that are likely to be in it.
 
-    Its points are kept up to the first that another column may join, and the rest solved again.
+    Each round solves STRIDE penalties on the candidates, and then checks the gradients of all the
+    other columns. Points are kept up to the first at which one of those may enter, and the next
+    round starts there, with the columns that are nearest to entering as further candidates.
     """
     rows, done = len(problem.loss.rows[0]), 0
     u = (problem.nearest_zero if start is None else start).copy()
@@ -40,20 +42,21 @@ def path_on_candidates(
     active = max(len(problem.always_in), int(np.count_nonzero(chosen)))
     while done < len(l1):
         extra = min(max(rows // 2, active // 2, FEWEST_CANDIDATES), problem.width - 1)
-        # Twins tie, and the cut must not fall between them.
+        # Identical columns tie, and the cut must not fall between them.
         chosen |= priority > np.partition(priority, -extra)[-extra] * (1 - 1e-4)
         chosen[problem.always_in] = True
         (columns,) = chosen.nonzero()
-        part, a, b = problem.take(columns), l1[done : done + STRIDE], l2[done : done + STRIDE]
-        if active > max(2 * rows, DUAL_WIDTH) and suits_dual(part, b):
-            found = dual_path(part, a, b, u[columns])
+        part = problem.take(columns)
+        next_l1, next_l2 = l1[done : done + STRIDE], l2[done : done + STRIDE]
+        if active > max(2 * rows, DUAL_WIDTH) and suits_dual(part, next_l2):
+            found = dual_path(part, next_l1, next_l2, u[columns])
         else:
-            found = active_set_path(part, a, b, u[columns], max_groups)
-        valid = _screen(problem, found, found @ part.loss.rows[0].T, a, chosen, priority)
+            found = active_set_path(part, next_l1, next_l2, u[columns], max_groups)
+        valid = _screen(problem, found, found @ part.loss.rows[0].T, next_l1, chosen, priority)
         u[columns] = last = found[max(valid - 1, 0)]
         done, active = done + valid, int(np.count_nonzero(last))
         if valid:
-            kkt = violations(part, found[:valid], a[:valid], b[:valid])
+            kkt = violations(part, found[:valid], next_l1[:valid], next_l2[:valid])
             solved.append(Solution(columns, found[:valid], kkt).trimmed())
             if active > max_groups and part.groups_in(last) > max_groups:
                 break
@@ -65,7 +68,7 @@ def path_on_candidates(
 def _screen(
     problem: Problem, u: Matrix, fitted: Matrix, l1: Vector, chosen: Mask, priority: Vector
 ) -> int:
-    """How many leading points keep the other columns' gradients within limit times L1 factor.
+    """Count the leading points at which no other column can enter; update `chosen` and `priority`.
 
     Single precision halves the work. A product of n terms, from vectors no longer than 1, is then
     within (n + 2) eps of the truth, and a column is cleared only if it is clear by more than that.
@@ -113,20 +116,21 @@ def _check_and_rank(
     chosen: Mask,
     priority: Vector,
 ) -> int:
-    """Count the clear points, keep the candidates that are at the limit, and rank the others.
+    """Count the leading points at which no other column's gradient is over the limit.
 
-    After a failure, its culprits rank first, and then the columns whose gradients are largest
-    halfway from there to the end, past which the path has strayed too far to tell. Otherwise each
-    column's gradient is carried on at its recent rate.
+    Also narrow `chosen` to the candidates that are at the limit, and give the others a `priority`
+    for the next round. If a point failed, the columns that failed it rank first, and then those
+    with the largest gradients halfway from there to the end; later points are too far from the
+    true path to tell. If none failed, each gradient is extrapolated at its recent rate.
     """
     points, width = ratios.shape
     valid = 0
     while valid < points:
         row, over = ratios[valid], 0
         for j in range(width):
-            over += (max((row[j] + margin) * up[j], (margin - row[j]) * down[j]) > limit) > chosen[
-                j
-            ]
+            may_enter = max((row[j] + margin) * up[j], (margin - row[j]) * down[j]) > limit
+            # "And is not chosen", without a branch.
+            over += may_enter > chosen[j]
         if over:
             break
         valid += 1

@@ -10,11 +10,12 @@ TOLERANCE = 1e-6
 
 
 def violations(problem: Problem, u: Matrix, l1: Vector, l2: Vector, slack: float = 0.0) -> Vector:
-    """For each row of u, the steepest feasible descent along one coordinate, over the penalty.
+    """How far each row of u is from optimal: 0 at the optimum, and over TOLERANCE if it fails.
 
-    "The penalty" is the coordinate's L1 weight or, with no L1 term, the largest entry of the L2
-    term's gradient. Where TOLERANCE times that is below the rounding error of the gradient itself
-    (plus `slack`), the scale is set so that the rounding error measures TOLERANCE.
+    It is the steepest rate at which the objective falls along one coordinate within its bounds,
+    relative to the penalty: that coordinate's L1 weight or, with no L1 term, the largest entry of
+    the L2 term's gradient. A tiny penalty would magnify rounding, so the divisor is at least the
+    gradient's rounding error (plus `slack`) over TOLERANCE.
     """
     u = np.ascontiguousarray(u)
     rounding = 64 * EPS * problem.width**0.5

@@ -1,13 +1,14 @@
 """The active-set method on the rows themselves, for what a Gram matrix has rounded away.
 
-A direction of length 1e-8 in the columns is 1e-16 in their Gram matrix. A penalty makes such a
-direction too dear to use. Where there is none to speak of, it can hold much of the fit.
+A combination of the columns with length 1e-8 has 1e-16 in their Gram matrix, which is lost to
+rounding. That seldom matters, since using it takes huge coefficients, which a penalty rules out.
+With next to no penalty it can hold much of the fit, so such points are finished here.
 """
 
 import numpy as np
 
 from regx.engine.arrays import EPS, Mask, Matrix, Vector
-from regx.engine.solvers.active_set import ENTRY
+from regx.engine.solvers.active_set import ENTRY_TOLERANCE
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.ridge import GRAM_CONDITION, cholesky
 
@@ -53,11 +54,13 @@ def polish(problem: Problem, u: Vector, l1: float, l2: float) -> Vector:
         descent = residual @ x - curvature * u
         up = np.where(u < high, descent - np.where(u >= 0, threshold, -threshold), 0.0)
         down = np.where(u > low, -descent - np.where(u <= 0, threshold, -threshold), 0.0)
-        excess = np.maximum(up, down) - ENTRY * threshold - 64 * EPS * np.linalg.norm(rest)
+        excess = (
+            np.maximum(up, down) - ENTRY_TOLERANCE * threshold - 64 * EPS * np.linalg.norm(rest)
+        )
         excess[(sign != 0) | tried] = 0.0
         if excess.max() <= 0:
             return u
-        j = int(np.argmax(excess >= excess.max() * (1 - ENTRY)))
+        j = int(np.argmax(excess >= excess.max() * (1 - ENTRY_TOLERANCE)))
         sign[j], tried[j] = np.sign(u[j]) or (1.0 if up[j] > down[j] else -1.0), True
     return np.full(problem.width, np.nan)
 

@@ -25,11 +25,11 @@ class Problem:
     factor: Vector
     low: Vector
     high: Vector
-    # A path can stop once it holds too many of these; -1 is not counted.
+    # Each column's group, for a path that stops at some number of groups; -1 is not counted.
     groups: Index
-    # The problem that this one is some columns of. A part is judged as the whole is.
+    # The problem that `take` cut this one from, so that both are certified on the same scale.
     whole: "Problem | None" = None
-    # Paths that several penalties share, by a key of their own.
+    # A cache for paths that several penalties share, as the relaxed lasso's gammas do.
     solved: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -47,12 +47,12 @@ class Problem:
     @cached_property
     def inverse_l1_factor(self) -> Vector:
         """Zero for a column that is unpenalised or constant."""
-        counted = self.loss.live & (self.l1_factor > 0)
-        return counted / (self.l1_factor + ~counted)
+        penalised = self.loss.live & (self.l1_factor > 0)
+        return penalised / np.where(penalised, self.l1_factor, 1.0)
 
     @cached_property
     def smallest_l1_factor(self) -> float:
-        """Of those above zero. Unpenalised columns are certified against it."""
+        """The smallest L1 factor above zero. Unpenalised columns are certified against it."""
         if self.whole is not None:
             return self.whole.smallest_l1_factor
         inverse = float(self.inverse_l1_factor.max(initial=0.0))
@@ -97,7 +97,7 @@ class Problem:
 
     @cached_property
     def first_entry_l1(self) -> Vector:
-        """The same, while no column is in."""
+        """`entry_l1` where every coefficient is zero."""
         return self.entry_l1(self.loss.xty)
 
     def take(self, columns: Index) -> "Problem":

@@ -50,8 +50,7 @@ def least_squares(problem: Problem) -> Solution:
             u = position @ right
         else:
             # The shortest penalty_scale * u with right u = position. Householder QR is accurate on
-            # rows
-            # of very different sizes if the largest come first.
+            # rows of very different sizes if the largest come first.
             order = np.argsort(problem.penalty_scale, kind="stable")
             q, r = np.linalg.qr((right / problem.penalty_scale).T[order])
             u = np.empty(problem.width)

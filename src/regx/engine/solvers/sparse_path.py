@@ -26,10 +26,8 @@ def sparse_path(
     start: Vector | None = None,
 ) -> Solution:
     """Solve for falling penalties, up to the first with more than `max_groups` groups."""
-    max_groups, every = (
-        problem.width if max_groups is None else max_groups,
-        np.arange(problem.width),
-    )
+    max_groups = problem.width if max_groups is None else max_groups
+    every = np.arange(problem.width)
     if _free_columns_are_collinear(problem):
         rest, restore = partial_out(problem)
         part = sparse_path(
@@ -49,7 +47,7 @@ def sparse_path(
 
 
 def largest_l1(problem: Problem) -> float:
-    """The L1 weight from which upwards every penalised coefficient stays as near zero as it may."""
+    """The smallest L1 weight that holds every penalised coefficient at zero, or at its bound."""
     if _free_columns_are_collinear(problem):
         return largest_l1(partial_out(problem)[0])
     if not len(kept := problem.always_in):
@@ -65,7 +63,7 @@ def largest_l1(problem: Problem) -> float:
 
 
 def _free_columns_are_collinear(problem: Problem) -> bool:
-    """If they nearly depend on each other, they are best projected out."""
+    """Whether the unpenalised, unbounded columns nearly depend on each other."""
     if len(problem.always_in) < 2:
         return False
     free = problem.take(np.flatnonzero(problem.free)).loss
@@ -75,7 +73,7 @@ def _free_columns_are_collinear(problem: Problem) -> bool:
 def _in_short_steps(
     problem: Problem, l1: Vector, l2: Vector, max_groups: int, start: Vector | None
 ) -> Solution:
-    """Long gaps between penalties are bridged by extra ones, which are left out again."""
+    """Solve the path, with extra penalties as warm starts across long gaps, and drop those."""
     top = max(largest_l1(problem), l1[0]) if l1[0] and start is None else l1[0]
     if top <= LONGEST_STEP * l1[0] and (l1[:-1] <= LONGEST_STEP * l1[1:]).all():
         return _path(problem, l1, l2, max_groups, start)

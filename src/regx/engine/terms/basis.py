@@ -11,16 +11,18 @@ from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
 from regx.engine.terms.product import Product
-from regx.engine.terms.term import MAX_FEATURES, Term, Variable, refuse_past
+from regx.engine.terms.term import MAX_FEATURES, Term, Variable, check_feature_limit
 
 MAX_TALL_FEATURES = 8_000
 MAX_WIDE_CELLS = 400_000_000
 
 
 class Basis:
-    """Term j is variable j's own; the terms that the kinds propose follow, and then interactions.
+    """A model's terms, with their basis columns and their features numbered from end to end.
 
-    Every feature that a term could have gets an ID, counting through the terms in order.
+    Term j is variable j's main effect. The proposed terms, such as powers, follow, and then the
+    declared interactions. Every feature that a term could have gets an ID, which is the same in
+    every fit, though a fit uses only the features that its rows support.
     """
 
     def __init__(
@@ -37,14 +39,16 @@ class Basis:
         proposed = (t for kind in TERM_KINDS.values() for t in kind.propose(self.variables, degree))
         self._further = [t for t in proposed if (t.kind, t.columns) not in taken] + declared
         self._complete = np.flatnonzero([v.levels is None and v.filler is None for v in variables])
-        # Where the table is the basis, a wide one is spared an object for each of its columns.
+        # With only gapless numbers, the table is its own basis. That spares a wide table the cost
+        # of a `Term` for each column.
         self.plain = not self._further and len(self._complete) == len(self.variables)
         widths = counts = [1] * len(self.variables)
         if not self.plain:
             widths = [term.width for term in self.terms]
             counts = [term.feature_count for term in self.terms]
         self.width = sum(widths)
-        refuse_past(MAX_FEATURES, self.width)
+        check_feature_limit(MAX_FEATURES, self.width)
+        # Each term's first basis column and first feature ID, and each ID's term.
         self.starts: Index = np.cumsum([0, *widths])
         self.first_ids: Index = np.cumsum([0, *counts])
         self.term_of_id: Index = np.repeat(np.arange(len(counts)), counts)
@@ -52,9 +56,9 @@ class Basis:
     def check_size(self, rows: int) -> None:
         """Refuse, before allocating, a problem whose moments could not be held."""
         if rows >= self.width:
-            refuse_past(MAX_TALL_FEATURES, self.width, " where the rows outnumber them")
+            check_feature_limit(MAX_TALL_FEATURES, self.width, " where the rows outnumber them")
         else:
-            refuse_past(MAX_WIDE_CELLS // rows, self.width, f" for {rows:,} rows")
+            check_feature_limit(MAX_WIDE_CELLS // rows, self.width, f" for {rows:,} rows")
 
     @cached_property
     def terms(self) -> list[Term]:

@@ -16,7 +16,7 @@ class Constraints:
     factor: Vector
     low: Vector
     high: Vector
-    # For a path that stops at some number of groups: each feature's, or -1 if it does not count.
+    # Each feature's group in stability selection, or -1 if it is not counted: see `Grouping`.
     groups: Index
 
     @staticmethod

@@ -19,10 +19,10 @@ class _Coding(NamedTuple):
     present: Mask
     # Whether any training row is in a pooled cell. Those, and absent cells, then share a feature.
     pooled: bool
-    # Of just two, the first has no feature: it is where the other's is zero.
+    # Where there are just two cells, one 0 or 1 feature is enough: the first cell gets none.
     reference: int | None = None
-    # Without a pool, a third level then counts as this much of the second, which is its share.
-    third_level: float = 0.0
+    # That feature's value for a cell that training never saw: its training mean, if none is pooled.
+    unseen_value: float = 0.0
 
 
 class Levels(Term):
@@ -34,6 +34,7 @@ class Levels(Term):
     def __init__(self, variables: Sequence[Variable], columns: Sequence[int]) -> None:
         super().__init__(variables, columns)
         self.categories = [j for j in columns if variables[j].levels is not None]
+        # With no number in the term, this is the empty product: a column of ones.
         self.numbers = Product(variables, [j for j in columns if variables[j].levels is None])
         self.levels = [variables[j].levels or () for j in self.categories]
         self.cell_count = math.prod(map(len, self.levels))
@@ -82,19 +83,20 @@ class Levels(Term):
             ]
             return Feature(position, weights, scale)
 
-        own = [cell for cell in np.flatnonzero(coding.present).tolist() if cell != coding.reference]
+        coded = [
+            cell for cell in np.flatnonzero(coding.present).tolist() if cell != coding.reference
+        ]
         others = np.flatnonzero(~coding.present).tolist()
-        third = [(cell, coding.third_level) for cell in others if coding.third_level]
-        features = [feature(cell, [*third, (cell, 1.0)]) for cell in own]
+        unseen = [(cell, coding.unseen_value) for cell in others if coding.unseen_value]
+        features = [feature(cell, [*unseen, (cell, 1.0)]) for cell in coded]
         if coding.pooled:
             features.append(feature(self.cell_count, [(cell, 1.0) for cell in others]))
         return features
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
-        coding, cells = (
-            self._coding(training, means),
-            zip(product(*self.levels), slopes, strict=False),
-        )
+        coding = self._coding(training, means)
+        # The last slope is the pooled cells' feature, and has no cell of its own.
+        cells = zip(product(*self.levels), slopes[:-1], strict=True)
         entry = {
             "categories": [self.variables[j].name for j in self.categories],
             "effects": [
@@ -102,7 +104,7 @@ class Levels(Term):
                 for levels, slope in compress(cells, coding.present)
             ],
             # For every cell that is not listed.
-            "coefficient": slopes[-1] + coding.third_level * slopes.sum(),
+            "coefficient": slopes[-1] + coding.unseen_value * slopes.sum(),
         }
         return [({"numbers": self.numbers.saved_powers()} if self.numbers.columns else {}) | entry]
 

@@ -23,6 +23,7 @@ class Preparation:
     """The features of one fit. Arrays have an entry for each feature."""
 
     basis: Basis
+    # The features' IDs in the basis, rising.
     ids: Index
     # Sparse, from [basis, y] to [features, y]; None where they are the same.
     mapping: Any
@@ -62,8 +63,9 @@ class Preparation:
         return np.arange(*np.searchsorted(self.ids, [ids.start, ids.stop]))
 
     def is_indicator(self, feature: int) -> bool:
-        term = self.basis.term_of_id[own := self.ids[feature]]
-        return self.basis.terms[int(term)].is_indicator(int(own - self.basis.first_ids[term]))
+        feature_id = self.ids[feature]
+        term = int(self.basis.term_of_id[feature_id])
+        return self.basis.terms[term].is_indicator(int(feature_id - self.basis.first_ids[term]))
 
     def transform(self, x: Matrix) -> Matrix:
         """Rows of the table as rows of features, in the columns' own units."""
@@ -132,8 +134,10 @@ def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> tuple[
     entries: list[tuple[int, int, float]] = []
     starts, first_ids = basis.starts.tolist(), basis.first_ids.tolist()
     for j, term in enumerate(basis.terms):
+        if term.degree > degree:
+            continue
         means = training.centre.mean[starts[j] : starts[j + 1]]
-        for feature in term.learn(training, means) if term.degree <= degree else ():
+        for feature in term.learn(training, means):
             entries += (
                 (starts[j] + column, len(ids), weight) for column, weight in feature.weights
             )

@@ -16,8 +16,8 @@ from regx.engine.terms.term import (
     Term,
     TrainingRows,
     Variable,
+    check_feature_limit,
     find_column,
-    refuse_past,
 )
 
 MAX_POWER = 1000
@@ -37,10 +37,10 @@ class Product(Term):
         if degree == 1:
             return
         numbers = [j for j, variable in enumerate(variables) if variable.levels is None]
-        refuse_past(MAX_FEATURES, math.comb(len(numbers) + degree, degree) - 1)
-        for own in range(2, degree + 1):
-            for columns in combinations_with_replacement(numbers, own):
-                yield Product(variables, columns, own)
+        check_feature_limit(MAX_FEATURES, math.comb(len(numbers) + degree, degree) - 1)
+        for order in range(2, degree + 1):
+            for columns in combinations_with_replacement(numbers, order):
+                yield Product(variables, columns, order)
 
     @property
     def powers(self) -> dict[int, int]:
@@ -53,7 +53,8 @@ class Product(Term):
 
     @property
     def width(self) -> int:
-        return 1 << sum(self.variables[j].filler is not None for j in set(self.columns))
+        with_gaps = sum(self.variables[j].filler is not None for j in set(self.columns))
+        return 1 << with_gaps
 
     @property
     def feature_count(self) -> int:
@@ -76,11 +77,12 @@ class Product(Term):
 
         For one number: imputed^k = filled^k + (mean^k - filler^k) * flag.
         """
-        factors = [
-            [1.0] if filler is None else [1.0, training.mean(j) ** power - filler**power]
-            for j, power in self.powers.items()
-            for filler in [self.variables[j].filler]
-        ]
+        factors = []
+        for j, power in self.powers.items():
+            if (filler := self.variables[j].filler) is None:
+                factors.append([1.0])
+            else:
+                factors.append([1.0, training.mean(j) ** power - filler**power])
         return [math.prod(choice) for choice in product(*factors)]
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:

@@ -15,18 +15,22 @@ MAX_FEATURES = 200_000
 
 
 class Variable(NamedTuple):
-    """A column of the table. A category has `levels`: "" is the missing one, None the pool."""
+    """A column of the table that may explain the target.
+
+    A category has `levels`, where "" stands for a missing cell and None for the pooled rare levels.
+    """
 
     name: str
     levels: tuple[str | None, ...] | None = None
-    # What a number's gaps hold on the basis. It cancels out of every fit, and only saves digits.
+    # For a number with missing cells: a typical value that holds their place on the basis. Each fit
+    # swaps it for its own training mean, so it changes nothing but rounding.
     filler: float | None = None
 
 
 class Feature(NamedTuple):
     """One feature of a fit: a weighted sum of its term's basis columns."""
 
-    # Among the term's `feature_names`.
+    # Its index in the term's `feature_names`.
     position: int
     # Pairs of a basis column and its weight.
     weights: list[tuple[int, float]]
@@ -36,11 +40,16 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """What a term may know of the rows that it learns from."""
+    """What a term may know of the rows that it learns from.
+
+    The methods take a variable's position. A number with gaps has two basis columns: its values,
+    with the filler in the gaps, and then a 0 or 1 that marks the gaps.
+    """
 
     variables: Sequence[Variable]
     # Where each variable's own basis columns start.
     starts: Index
+    # The rows' number, weight and means on the basis, with no cross-products.
     centre: Moments
     variances: Vector
 
@@ -59,7 +68,7 @@ class TrainingRows:
         return float(self.centre.mean[self.starts[column] + 1]) if has_gaps else 0.0
 
     def mean_square(self, column: int) -> float:
-        """Of a number whose gaps hold its mean."""
+        """A number's mean square, once its gaps are filled with its mean."""
         start, filler = self.starts[column], self.variables[column].filler
         square = self.variances[start] + self.centre.mean[start] ** 2
         if filler is not None:
@@ -125,9 +134,10 @@ class Term(ABC):
 
     @abstractmethod
     def entries(self, x: Matrix) -> Iterator[tuple[int | Index, Vector]]:
-        """The rows on the basis, as pairs of each row's basis column and its value there.
+        """Expand the rows of `x`, which has a column for each variable, into the basis columns.
 
-        `x` has a column for each variable. The pairs come in rising order of their columns.
+        It yields pairs (column, values), by rising column: row i has values[i] in that column. The
+        column may be an array with an entry for each row, as it is for a category's levels.
         """
 
     @abstractmethod
@@ -148,7 +158,7 @@ class Term(ABC):
         """
 
     def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:
-        """The term's part of each row's prediction."""
+        """The term's part of each prediction. `coefficients` may leave off trailing zeros."""
         total, last = np.zeros(len(x)), np.flatnonzero(coefficients).max(initial=-1)
         for columns, values in self.entries(x):
             if np.all(columns > last):
@@ -165,7 +175,7 @@ def find_column(variables: Sequence[Variable], name: str, category: bool) -> int
     raise LookupError(name)
 
 
-def refuse_past(limit: int, features: int, where: str = "") -> None:
+def check_feature_limit(limit: int, features: int, where: str = "") -> None:
     if features > limit:
         raise RegxError(
             f"the columns expand to {features:,} features, and the limit is {limit:,}{where}.",

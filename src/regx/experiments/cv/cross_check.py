@@ -19,24 +19,28 @@ MAX_CELLS = 100_000_000
 
 
 def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], list[Finding]]:
-    """By the model's own class and by SGD, at their default tolerances; or why it cannot be."""
+    """Refit with scikit-learn's matching class and with its SGD, or say why that is impossible."""
     if not study.config.cv.cross_check:
         return [], []
     problem = study.fitter.objective(fit.penalty.degree).problem
-    penalty = fit.penalty if fit.alphas[0] else OLS()
-    if not (
-        equivalent := fit.penalty.in_scikit_learn(1.0) and penalty.in_scikit_learn(fit.alphas[0])
-    ):
+    equivalent = fit.penalty.in_scikit_learn(fit.alphas[0])
+    if equivalent is None:
         reason = f"scikit-learn has no {fit.penalty.label}"
     elif problem.bounded or np.any(problem.factor != 1):
         reason = "scikit-learn has no penalty factors, kept features or bounds"
     elif len(study.dataset.validation.train) * study.design.basis.width > MAX_CELLS:
         reason = f"scikit-learn would have to hold more than {MAX_CELLS:,} cells"
     else:
-        rows = Block.joined(list(study.fitter.sample.map(Block._make)))
+        if fit.alphas[0] == 0:
+            equivalent = OLS().in_scikit_learn(0.0)
+        rows = Block.joined(list(study.fitter.sample.map(_unchanged)))
         estimators = _estimators(fit, *equivalent)
         return [_compared(estimator, fit, problem, rows) for estimator in estimators], []
     return [], [Finding("no_cross_check", [], f"No cross-check was made: {reason}.")]
+
+
+def _unchanged(block: Block) -> Block:
+    return block
 
 
 def _estimators(fit: CoefficientPath, name: str, arguments: dict[str, float]) -> list[Any]:

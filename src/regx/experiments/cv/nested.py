@@ -29,7 +29,7 @@ def nested_cv(study: Study, mean: MeanBaseline) -> tuple[NestedCV | None, list[F
     if mean.tied or ours <= guess:
         return nested, [], max_kkt
     where = "Once the cost of choosing is counted"
-    return nested, [verdicts.loses(where, headline, ours, guess)], max_kkt
+    return nested, [verdicts.worse_than_the_mean(where, headline, ours, guess)], max_kkt
 
 
 def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
@@ -44,6 +44,7 @@ def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
         deviances.append(study.fitter.deviance(fit, fold.valid)[0])
         choices.append((settings_of(fit.penalty), float(fit.alphas[0])))
         max_kkt = max(max_kkt, inner.max_kkt)
+    # The outer folds are those of the search's first repeat, and are averaged as they are.
     scores = replace(study.search.null.by_repeat()[0], deviance=np.array([deviances]))
     family = study.design.family
     return NestedCV(estimates(family, scores, 0)[family.headline.name], choices), max_kkt

@@ -34,8 +34,8 @@ def run_cv(study: Study) -> CVOutcome:
     folds = study.folds
     # Prepare and fit: every model's grid in every fold, and on all the training rows.
     search = study.search
-    # Select.
-    curve = search.best(*config.models)
+    # Select: the best curve, and the point on it that the rule picks.
+    curve = study.selected
     fit = curve.fit(config.cv.rule)
     # Score: the held-out rows meet this one fit, once.
     accuracy = measure(study, folds, fit)
@@ -52,9 +52,9 @@ def run_cv(study: Study) -> CVOutcome:
     saved = _refitted(study, fit) if config.cv.refit else fit
     findings = [
         *leaky(config),
-        *verdicts.of_search(study),
-        *verdicts.of_test(study, accuracy),
-        *verdicts.too_good(study, accuracy),
+        *verdicts.search_findings(study),
+        *verdicts.accuracy_findings(study, accuracy),
+        *verdicts.nearly_exact_fit(study, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique([search.best(OLS.name).path, fit]),
         *nested_findings,
@@ -65,7 +65,7 @@ def run_cv(study: Study) -> CVOutcome:
         overview=overview(study, findings, max_kkt),
         tables={
             "models": from_records([model.columns() for model in models.values()]),
-            "curves": stack(curve_table(family, own) for own in search.curves),
+            "curves": stack(curve_table(family, each) for each in search.curves),
             "coefficients": _coefficients(study, fit),
             **accuracy.tables,
         },
@@ -75,7 +75,7 @@ def run_cv(study: Study) -> CVOutcome:
         mean=mean,
         unpenalised=_contender(study, search.best(OLS.name)),
         selected=selected,
-        unseen_levels={name: own.scores for name, own in accuracy.new_levels.items()},
+        unseen_levels={name: level.scores for name, level in accuracy.new_levels.items()},
         repeat_alphas=_repeat_alphas(curve, config.cv.rule),
         nested=nested,
         cross_check=checks,
@@ -144,6 +144,7 @@ def _coefficients(study: Study, fit: CoefficientPath) -> ResultTable:
         "standardized": fit.standardized[0],
     }
     if study.dataset.reading.transform.multiplies:
+        # Past 700 the exponential would overflow.
         columns["percent"] = 100 * np.expm1(np.where(slopes < 700, slopes, np.nan))
     if (truth := study.dataset.source.truth) is not None:
         columns["true"] = [truth.get(name, 0.0) for name in preparation.names]

@@ -1,4 +1,4 @@
-"""The many-level categories that a model leans on, with folds in which their levels are new."""
+"""Folds that hold out whole levels of a category, to measure the error on a level never seen."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,14 +16,15 @@ from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.study import Study
 
 MANY_LEVELS = 10
-# The variance of a category's part of the predictions, as a share of that of the errors.
-LEANING = 0.1
+# A category counts if its part of the predictions has a variance over this share of the errors'.
+LEAST_SHARE = 0.1
 FOLDS = 5
 
 
 def folds_by_level(
     study: Study, fit: CoefficientPath, usual: RowErrors
 ) -> Iterator[tuple[str, LabelledFolds]]:
+    """Each category of many levels that matters to the fit, with folds that keep levels whole."""
     dataset, basis, standardized = study.dataset, study.design.basis, fit.standardized[0]
     loss = study.fitter.objective(fit.penalty.degree).problem.loss
     _, y, prediction, weights = usual.sample
@@ -32,8 +33,9 @@ def folds_by_level(
         if len(variable.levels or ()) < MANY_LEVELS or name_hints.cycle(variable.name):
             continue
         terms = [k for k, term in enumerate(basis.terms) if j in term.columns]
-        own = np.flatnonzero(np.isin(fit.preparation.terms, terms) & (standardized != 0))
-        if standardized[own] @ loss.correlations(own, own) @ standardized[own] <= LEANING * error:
+        used = np.flatnonzero(np.isin(fit.preparation.terms, terms) & (standardized != 0))
+        variance = standardized[used] @ loss.correlations(used, used) @ standardized[used]
+        if variance <= LEAST_SHARE * error:
             continue
         splitter, train = dataset.validation.splitter, dataset.validation.train
         blocks = dataset.rows.map(partial(_level_codes, j), dataset.validation.train_labels())

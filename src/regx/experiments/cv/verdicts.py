@@ -20,13 +20,15 @@ def tied(scores: Scores, winner: Scores) -> bool:
 
 
 def _better(scores: Scores, other: Scores) -> bool:
+    """Whether the first is better by more than its own standard error."""
     return scores.within_noise < other.lowest
 
 
 def beats_the_mean(search: Search, scores: Scores) -> bool:
     """Whether a model is better by a standard error, or by a large gain that shows fold by fold.
 
-    Folds of groups or times can differ so much that by the first test everything ties.
+    Folds of groups or times can differ so much that by the first test everything ties. The second
+    pairs the two errors within each fold, which takes those differences out.
     """
     null, own = search.null.by_repeat()[0], scores.by_repeat()[0]
     gains = null.losses(null.metric) - own.losses(own.metric)[scores.best]
@@ -34,7 +36,8 @@ def beats_the_mean(search: Search, scores: Scores) -> bool:
     return bool(gain > max(3 * error, 0.25 * search.null.lowest)) or _better(scores, search.null)
 
 
-def of_search(study: Study) -> Iterator[Finding]:
+def search_findings(study: Study) -> Iterator[Finding]:
+    """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
     search, headline = study.search, study.design.family.headline
     winner, ols = study.selected.scores, search.best(OLS.name).scores
 
@@ -80,11 +83,12 @@ def _grid_edge(curve: Curve, given: bool) -> Iterator[Finding]:
         yield Finding("grid_edge", [], message, automatic if more else None)
 
 
-def of_test(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
+def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
+    """What the selected model's predictions show, row by row."""
     headline = study.design.family.headline
     ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
     if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
-        yield loses("On the held-out rows", headline, ours, guess)
+        yield worse_than_the_mean("On the held-out rows", headline, ours, guess)
     yield from _dominant_rows(accuracy)
     for name, errors in accuracy.new_levels.items():
         message = (
@@ -125,7 +129,7 @@ def _dominant_rows(accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding("dominant_row", [], message)
 
 
-def loses(where: str, metric: Metric, ours: float, guess: float) -> Finding:
+def worse_than_the_mean(where: str, metric: Metric, ours: float, guess: float) -> Finding:
     message = (
         f"{where}, the model does worse than guessing the mean: {metric.label} {number(ours)} "
         f"against {number(guess)}. Either it does not carry over to new rows, or a few extreme "
@@ -134,7 +138,7 @@ def loses(where: str, metric: Metric, ours: float, guess: float) -> Finding:
     return Finding("fails_test", [], message, None, "serious")
 
 
-def too_good(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
+def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """The data check tries three columns at a time; this catches what more of them give away."""
     scores, null = study.selected.scores, study.search.null
     named = any(finding.kind.endswith("exact_fit") for finding in study.findings)

@@ -6,7 +6,6 @@ from regx.engine.arrays import Matrix
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.lasso import Lasso
-from regx.engine.rows.samples import Partition
 from regx.engine.selection.resample import Selector, half_samples
 from regx.engine.selection.search import Curve, Search, best_curve
 from regx.experiments.settings import spec_for
@@ -27,7 +26,7 @@ class ChosenFits:
 
 
 def chosen_fits(study: Study) -> ChosenFits:
-    config, validation, settings = study.config, study.dataset.validation, study.config.duplicates
+    config, settings = study.config, study.config.duplicates
     fits, cv_errors, kkts = {}, {}, [study.search.max_kkt]
     for name in dict.fromkeys([*config.models, *SELECTORS]):
         search = study.search
@@ -38,9 +37,8 @@ def chosen_fits(study: Study) -> ChosenFits:
         fits[name] = curve.fit(config.cv.rule)
         cv_errors[name] = float(errors[curve.scores.point(config.cv.rule)])
         kkts.append(search.max_kkt)
-    buckets = validation.splitter.buckets(validation.train, settings.seed)
-    partition = Partition.gather(study.dataset.rows, study.design.basis, buckets.subsets)
-    halves, resampled = half_samples(partition, settings.resamples, settings.seed), {}
+    halves = half_samples(study.buckets(settings.seed), settings.resamples, settings.seed)
+    resampled = {}
     for name in SELECTORS:
         fit = fits[name]
         selector = Selector(study.design, fit.penalty, fit.alphas)
@@ -51,9 +49,10 @@ def chosen_fits(study: Study) -> ChosenFits:
 
 
 def _best_curve(search: Search, name: str, degree: int) -> Curve:
-    penalties = ((curve, curve.path.penalty) for curve in search.curves)
-    own = [
-        curve for curve, penalty in penalties if (penalty.name, penalty.degree) == (name, degree)
+    curves = [
+        curve
+        for curve in search.curves
+        if curve.path.penalty.name == name and curve.path.penalty.degree == degree
     ]
     # At a ratio of 1 the elastic net is the lasso, and would show nothing new.
-    return best_curve([curve for curve in own if curve.path.penalty.l2_share > 0] or own)
+    return best_curve([curve for curve in curves if curve.path.penalty.l2_share > 0] or curves)

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from regx.engine.arrays import Index, Vector
+from regx.engine.families.family import Objective
 from regx.engine.fitter import Design, Fitter
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
@@ -19,8 +21,13 @@ from regx.experiments.duplicates.outcome import GroupKind
 from regx.experiments.study import Study
 from regx.phrases import equation
 
-# Features, and the slopes and constant with which they add up to zero.
-Solved = tuple[Index, Vector, float]
+
+class Equation(NamedTuple):
+    """slopes . features + constant = 0, in the columns' own units."""
+
+    features: Index
+    slopes: Vector
+    constant: float
 
 
 @dataclass(frozen=True)
@@ -35,48 +42,59 @@ class FeatureSet:
 def redundant_sets(study: Study) -> tuple[list[FeatureSet], bool]:
     """Copies, near-copies and identities; the flag says whether identities could be sought."""
     preparation, loss = study.objective.preparation, study.objective.problem.loss
-    category, names, basis = preparation.categories, preparation.names, study.design.basis
-    near = near_copies(loss, study.config.duplicates.threshold, category)
-    exact = exact_copies(loss, np.concatenate([category[:0], *near]), category)
-    groups = []
-    for members in exact:
-        signs = np.sign(loss.correlations(members[:1], members)[0])
-        pairs = [
-            Identity(members[[0, k]], np.array([signs[k], -1.0])) for k in range(1, len(members))
-        ]
-        own = [_in_own_units(pair, preparation) for pair in pairs]
-        same = all(
-            np.allclose([*slopes, constant], [1, -1, 0], 0, 1e-9) for slopes, constant in own
-        )
-        texts = [_written(p.features, *s, names) for p, s in zip(pairs, own, strict=True)]
-        groups.append(FeatureSet("identical" if same else "rescaled", members, texts, 1.0))
+    near = near_copies(loss, study.config.duplicates.threshold, preparation.categories)
+    in_near = np.concatenate([np.zeros(0, dtype=np.int64), *near])
+    exact = exact_copies(loss, in_near, preparation.categories)
+    sets = [_copy_set(study.objective, members) for members in exact]
     for members in near:
         if not any(np.array_equal(members, copies) for copies in exact):
             weakest = float(np.abs(loss.correlations(members, members)).min())
-            groups.append(FeatureSet("near_copy", members, [], weakest))
+            sets.append(FeatureSet("near_copy", members, [], weakest))
+    identity_sets, searched_all = _identity_sets(study, exact)
+    return sets + identity_sets, searched_all
 
+
+def _copy_set(objective: Objective, members: Index) -> FeatureSet:
+    """Exact copies, with an equation between the first and each of the others."""
+    preparation = objective.preparation
+    signs = np.sign(objective.problem.loss.correlations(members[:1], members)[0])
+    equations = [
+        _in_own_units(Identity(members[[0, k]], np.array([signs[k], -1.0])), preparation)
+        for k in range(1, len(members))
+    ]
+    same = all(
+        np.allclose([*e.slopes, e.constant], [1, -1, 0], rtol=0, atol=1e-9) for e in equations
+    )
+    texts = [_written(e, preparation) for e in equations]
+    return FeatureSet("identical" if same else "rescaled", members, texts, 1.0)
+
+
+def _identity_sets(study: Study, copies: list[Index]) -> tuple[list[FeatureSet], bool]:
+    """Exact relations among three or more features, and whether they could be sought."""
+    preparation, loss = study.objective.preparation, study.objective.problem.loss
+    category = preparation.categories
     # An interaction's cells add up to its columns by construction.
-    searched = loss.live & (category < len(basis.variables))
-    for members in exact:
-        # A level must stay with its category, or the levels' own sum would look like a discovery.
+    searched = loss.live & (category < len(study.design.basis.variables))
+    for members in copies:
+        # Only the first of some copies is searched. But a level must stay with its category, or
+        # the levels' own sum would look like a discovery.
         searched[members[1:]] &= category[members[1:]] >= 0
     found = identities(loss, np.flatnonzero(searched), category, preparation.centre.rows)
-    solved: list[Solved] = [
-        _fewest_levels(identity, preparation, category) for identity in found or []
-    ]
+    solved = [_fewest_levels(identity, preparation, category) for identity in found or []]
     if np.count_nonzero(searched) >= preparation.centre.rows - 1:
         solved = _beyond_chance(study, preparation, solved)
-    seen: set[bytes] = set()
-    for members, slopes, constant in [*solved, *_on_complete_rows(study, preparation)]:
-        if len(members) > 2 and members.tobytes() not in seen:
-            seen.add(members.tobytes())
-            groups.append(
-                FeatureSet("identity", members, [_written(members, slopes, constant, names)], None)
-            )
-    return groups, found is not None
+    sets: dict[bytes, FeatureSet] = {}
+    for relation in [*solved, *_on_complete_rows(study, preparation)]:
+        members = relation.features
+        if len(members) > 2 and members.tobytes() not in sets:
+            text = _written(relation, preparation)
+            sets[members.tobytes()] = FeatureSet("identity", members, [text], None)
+    return list(sets.values()), found is not None
 
 
-def _beyond_chance(study: Study, preparation: Preparation, solved: list[Solved]) -> list[Solved]:
+def _beyond_chance(
+    study: Study, preparation: Preparation, solved: list[Equation]
+) -> list[Equation]:
     """Among many columns of few different values, such as rare flags, some sums match by luck.
 
     An identity counts if even its second most varied member could be arranged in far more ways
@@ -94,10 +112,10 @@ def _beyond_chance(study: Study, preparation: Preparation, solved: list[Solved])
         tries = len(members) * math.log(x.shape[1])
         return len(members) > 2 and sorted(map(ways, members))[-2] > tries + math.log(1000)
 
-    return [identity for identity in solved if telling(identity[0])]
+    return [identity for identity in solved if telling(identity.features)]
 
 
-def _on_complete_rows(study: Study, preparation: Preparation) -> Iterator[Solved]:
+def _on_complete_rows(study: Study, preparation: Preparation) -> Iterator[Equation]:
     """Filling a gap breaks an identity, so numbers with few gaps are also searched without them."""
     basis = study.design.basis
     if all(variable.filler is None for variable in basis.variables):
@@ -113,31 +131,31 @@ def _on_complete_rows(study: Study, preparation: Preparation) -> Iterator[Solved
     if not gaps[:, numbers].any():
         return
     block = sample.take(np.flatnonzero(complete[:, len(numbers) - 1]))
-    own, rows = Basis([Variable(str(j)) for j in numbers]), len(block.y)
-    filled = Sample.of(Rows.of(Block(block.x[:, numbers], block.y), Pool()), own)
-    objective = Fitter(Design.of(own), filled).objective()
-    there, loss = objective.preparation, objective.problem.loss
+    # Those rows and columns are prepared as a small table of their own.
+    small = Basis([Variable(str(j)) for j in numbers])
+    rows = Rows.of(Block(block.x[:, numbers], block.y), Pool())
+    objective = Fitter(Design.of(small), Sample.of(rows, small)).objective()
+    loss, no_categories = objective.problem.loss, np.full(len(numbers), -1)
     features = np.array([preparation.features_of(int(j))[0] for j in numbers])
-    for identity in (
-        identities(loss, np.flatnonzero(loss.live), np.full(len(numbers), -1), rows) or []
-    ):
-        yield features[identity.features], *_in_own_units(identity, there)
+    for identity in identities(loss, np.flatnonzero(loss.live), no_categories, rows.count) or []:
+        found = _in_own_units(identity, objective.preparation)
+        yield found._replace(features=features[identity.features])
 
 
-def _in_own_units(identity: Identity, preparation: Preparation) -> tuple[Vector, float]:
-    """slopes . x + constant = 0, where the last slope is -1."""
+def _in_own_units(identity: Identity, preparation: Preparation) -> Equation:
+    """The identity in the columns' own units, scaled so that its last slope is -1."""
     features, weights = identity
     slopes = weights / preparation.deviation[features]
     slopes /= -slopes[-1]
     terms = slopes * preparation.mean[features]
     noise = 1e-12 * np.abs(terms).sum() + 1e-7 * preparation.deviation[features[-1]]
-    return slopes, -float(terms.sum()) if abs(terms.sum()) > noise else 0.0
+    return Equation(features, slopes, -float(terms.sum()) if abs(terms.sum()) > noise else 0.0)
 
 
-def _fewest_levels(identity: Identity, preparation: Preparation, category: Index) -> Solved:
+def _fewest_levels(identity: Identity, preparation: Preparation, category: Index) -> Equation:
     """A category's levels sum to 1, so their commonest slope can be moved into the constant."""
     slopes = np.zeros(len(category))
-    slopes[identity.features] = _in_own_units(identity, preparation)[0]
+    slopes[identity.features] = _in_own_units(identity, preparation).slopes
     for term in set(category[identity.features].tolist()) - {-1}:
         levels = np.flatnonzero(category == term)
         if len(levels) > 1:
@@ -149,15 +167,17 @@ def _fewest_levels(identity: Identity, preparation: Preparation, category: Index
             )
     members = np.flatnonzero(slopes)
     if not len(members):
-        return members, slopes[members], 0.0
+        return Equation(members, slopes[members], 0.0)
     simpler = Identity(members, (slopes * preparation.deviation)[members])
-    return members, *_in_own_units(simpler, preparation)
+    return _in_own_units(simpler, preparation)
 
 
-def _written(members: Index, slopes: Vector, constant: float, names: list[str]) -> str:
+def _written(relation: Equation, preparation: Preparation) -> str:
     """Solved for the member whose sign stands alone, as a total's does, or else for the last."""
+    members, slopes, constant = relation
+    names = [preparation.basis.feature_names[k] for k in preparation.ids[members]]
     alone = [k for k in range(len(slopes)) if np.sum(slopes * slopes[k] > 0) == 1]
     k = alone[-1] if alone else len(slopes) - 1
-    others = [names[j] for j in np.delete(members, k)]
+    others = names[:k] + names[k + 1 :]
     solved = (-np.delete(slopes, k) / slopes[k]).tolist()
-    return equation(names[members[k]], others, solved, -constant / slopes[k])
+    return equation(names[k], others, solved, -constant / slopes[k])

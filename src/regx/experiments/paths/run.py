@@ -26,7 +26,9 @@ MAX_TABLE_ROWS = 50_000_000
 def run_paths(study: Study) -> PathsOutcome:
     config = study.config
     paths = _fit_paths(study)
-    shown = [_headline([p for p in paths if p.penalty.name == name]) for name in config.models]
+    shown = [
+        _representative([p for p in paths if p.penalty.name == name]) for name in config.models
+    ]
     findings = [*arbitrary_choice(study, paths), *not_unique(paths)]
     samples = {"train": study.fitter.sample}
     if config.paths.test_scores:
@@ -66,8 +68,9 @@ def _fit_paths(study: Study) -> list[CoefficientPath]:
     fitter, grids = study.fitter, []
     for spec in specs_for(study.config):
         # Of automatic values, such as the default mixes, one is enough to show how a model behaves.
-        own = replace(spec, middle_only=None in spec.all_options.values())
-        grids += list(own.grids(fitter, study.config.features.polynomial).items())
+        automatic = None in spec.all_options.values()
+        fitted = replace(spec, middle_only=automatic)
+        grids += list(fitted.grids(fitter, study.config.features.polynomial).items())
     _check_size(sum(len(alphas) for _, alphas in grids) * study.design.basis.width)
     pool = fitter.sample.pool_for_fits(study.pool).local()
     return list(pool.map(lambda grid: fitter.fit(*grid), grids, "Fitting paths", len(grids)))
@@ -88,7 +91,7 @@ def _check_size(rows: int) -> None:
         )
 
 
-def _headline(paths: list[CoefficientPath]) -> CoefficientPath:
+def _representative(paths: list[CoefficientPath]) -> CoefficientPath:
     """The path that stands for its model: the highest degree, and the most central blend."""
 
     def rank(path: CoefficientPath) -> tuple[int, float]:
@@ -106,10 +109,8 @@ def _held_out(study: Study) -> Sample:
 
 
 def _coefficients(path: CoefficientPath) -> ResultTable:
-    names, settings = (
-        np.array(path.preparation.names, dtype=object),
-        settings_of(path.penalty).columns(),
-    )
+    names = np.array(path.preparation.names, dtype=object)
+    settings = settings_of(path.penalty).columns()
     return table(
         model=settings.pop("model"),
         l1_ratio=settings.pop("l1_ratio"),

@@ -23,7 +23,7 @@ def answer(
         f"{chosen.nonzero:,} of {count(features, 'feature')}; it was chosen by cross-validation on "
         f"{count(cv.overview.rows.train, 'row')} ({cv.validation.description})."
     )
-    yield _error(cv)
+    yield _error_sentence(cv)
     yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
     main = [driver for driver in drivers[:3] if driver.effect >= drivers[0].effect / 10]
     if cv.mean.tied or not main:
@@ -34,14 +34,14 @@ def answer(
             metric = cv.overview.headline.label
             yield f"Do not rely on that: by {metric}, guessing the mean beats it on unseen rows."
         elif stability:
-            yield _trust(stability, main)
+            yield _stability_sentence(stability, main)
     if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
         yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
     else:
         yield "These are associations, and do not show what would change the outcome."
 
 
-def _error(cv: CVOutcome) -> str:
+def _error_sentence(cv: CVOutcome) -> str:
     transform, metric = cv.overview.transform, cv.overview.headline
     if held_out := cv.overview.rows.test:
         return (
@@ -64,7 +64,7 @@ def _mention(driver: Driver) -> str:
     return f"the group {driver.name}" if " / " in driver.name else driver.name
 
 
-def _trust(stability: StabilityOutcome, main: list[Driver]) -> str:
+def _stability_sentence(stability: StabilityOutcome, main: list[Driver]) -> str:
     selected = stability.tables["groups"]["selected"]
     stable = int(selected.sum())
     shaky = [driver.name for driver in main if driver.stable is False]

@@ -9,6 +9,17 @@ from regx.experiments.paths.outcome import PathsOutcome
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.outcome import Outcome
 
+DRIVER_COLUMNS = (
+    "name",
+    "feature",
+    "effect",
+    "coefficient",
+    "percent",
+    "rows",
+    "frequency",
+    "stable",
+)
+
 
 @dataclass(frozen=True)
 class Driver:
@@ -30,9 +41,8 @@ class Driver:
     stable: bool | None
 
     def columns(self) -> dict[str, Any]:
-        keys = ("name", "feature", "effect", "coefficient", "percent", "rows", "frequency")
         stable = "" if self.stable is None else "yes" if self.stable else "no"
-        return {key: getattr(self, key) for key in keys} | {"stable": stable}
+        return {key: getattr(self, key) for key in DRIVER_COLUMNS} | {"stable": stable}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,14 +11,13 @@ from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.answer import answer
 from regx.experiments.report.drivers import find_drivers
-from regx.experiments.report.outcome import ReportOutcome
+from regx.experiments.report.outcome import DRIVER_COLUMNS, ReportOutcome
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
 from regx.outcome import Outcome
 from regx.result import Finding, from_records
 
 Ran = TypeVar("Ran", bound=Outcome)
-_DRIVER = ("name", "feature", "effect", "coefficient", "percent", "rows", "frequency", "stable")
 
 
 def run_report(study: Study) -> ReportOutcome:
@@ -36,13 +35,15 @@ def run_report(study: Study) -> ReportOutcome:
     duplicates = if_applicable("duplicates", run_duplicates)
     stability = if_applicable("stability", run_stability)
     parts: list[Outcome] = [part for part in (paths, cv, duplicates, stability) if part]
-    findings += _own_findings(study, parts)
+    findings += _findings_of_parts(study, parts)
     by_column, by_group = find_drivers(study.objective, cv, stability)
     return ReportOutcome(
         overview=overview(study, findings, max(part.overview.max_kkt for part in parts)),
         tables={
-            "drivers": from_records([driver.columns() for driver in by_column], _DRIVER),
-            "group_drivers": from_records([driver.columns() for driver in by_group], _DRIVER),
+            "drivers": from_records([driver.columns() for driver in by_column], DRIVER_COLUMNS),
+            "group_drivers": from_records(
+                [driver.columns() for driver in by_group], DRIVER_COLUMNS
+            ),
             "columns": columns_table(study, study.objective.preparation),
         },
         answer=list(answer(cv, stability, by_group, [*findings, *study.findings])),
@@ -55,7 +56,7 @@ def run_report(study: Study) -> ReportOutcome:
     )
 
 
-def _own_findings(study: Study, parts: list[Outcome]) -> Iterator[Finding]:
+def _findings_of_parts(study: Study, parts: list[Outcome]) -> Iterator[Finding]:
     """The parts' findings, each once, without the data check's."""
     known = {finding.message for finding in study.findings}
     for finding in (finding for part in reversed(parts) for finding in part.overview.findings):

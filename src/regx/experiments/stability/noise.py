@@ -21,21 +21,26 @@ def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampl
     values, random = _noise(study, plan), np.random.default_rng([settings.seed, 3])
     for k in range(1, settings.shuffles + 1):
         validation.splitter.shuffle_values(values, validation.train, random)
-        buckets = plan.buckets_of(study, study.dataset.rows.with_target(values))
-        own = alphas[-1:]
+        buckets = study.buckets(settings.seed, study.dataset.rows.with_target(values))
         if plan.alpha is None:
-            own = plan.alphas(Fitter(study.design, buckets.sample()))
-        yield plan.resample(study, buckets, own, f"Shuffled target {k}")
+            grid = plan.alphas(Fitter(study.design, buckets.sample()))
+        else:
+            grid = alphas[-1:]
+        yield plan.resample(study, buckets, grid, f"Shuffled target {k}")
 
 
 def _noise(study: Study, plan: Plan) -> NDArray[Any]:
-    """The centred target or, at a fixed alpha, out-of-fold residuals, which are noise-sized."""
+    """The values to shuffle: the centred target or, at a fixed alpha, the out-of-fold residuals.
+
+    A fixed alpha was chosen for noise of the residuals' size, and the whole target would swamp it.
+    """
     dataset, objective = study.dataset, study.objective
     if plan.alpha is None:
         fits, labels = LinearFits.constant(objective.preparation), dataset.validation.train_labels()
     else:
-        by_fold, own = study.folds.refit(plan.penalty, plan.alpha), study.folds.labels
-        fits, labels = LinearFits.of([by_fold[k] for k in own.fold_of_subsets()]), own.subsets
+        by_fold = study.folds.refit(plan.penalty, plan.alpha)
+        fits = LinearFits.of([by_fold[k] for k in study.folds.labels.fold_of_subsets()])
+        labels = study.folds.labels.subsets
     # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
     usual = 1e-20 < objective.problem.loss.y_norm < 1e20
     values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)

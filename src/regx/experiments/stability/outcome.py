@@ -31,6 +31,7 @@ class StabilityOutcome(Outcome):
 
     @property
     def noise_line(self) -> float | None:
+        """The frequency that the best group reaches by chance, averaged over the shuffles."""
         return float(np.mean(self.noise_frequencies)) if self.noise_frequencies else None
 
     def details(self) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from regx.engine.fitter import Fitter
 from regx.engine.penalties import OPTIONS
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.penalty import Penalty
-from regx.engine.rows.blocks import Rows
 from regx.engine.rows.samples import Partition
 from regx.engine.selection.error_bound import ErrorBound
 from regx.engine.selection.grouping import Grouping, group_features
@@ -26,7 +25,11 @@ CUTOFF = 0.75
 
 @dataclass(frozen=True)
 class Plan:
-    """Either `q` and its `bound`, or an `alpha` and the `reason` why no bound applies."""
+    """How each half-sample is fitted.
+
+    Either its path stops at `q` groups, and `bound` limits the expected number of false selections;
+    or it stops at a fixed `alpha`, and `reason` says why no bound applies.
+    """
 
     grouping: Grouping
     penalty: Penalty
@@ -46,13 +49,6 @@ class Plan:
             return np.geomspace(top, top * 1e-5, 90)
         return np.geomspace(max(top, 2 * self.alpha), self.alpha, 30)
 
-    @staticmethod
-    def buckets_of(study: Study, rows: Rows) -> Partition:
-        """The training rows in the pieces that half-samples are made of."""
-        validation = study.dataset.validation
-        buckets = validation.splitter.buckets(validation.train, study.config.stability.seed)
-        return Partition.gather(rows, study.design.basis, buckets.subsets)
-
     def resample(self, study: Study, buckets: Partition, alphas: Vector, label: str) -> Resampled:
         settings = study.config.stability
         halves = half_samples(buckets, 2 * settings.pairs, settings.seed)
@@ -61,6 +57,10 @@ class Plan:
 
 
 def make_plan(study: Study) -> Plan:
+    """Use the config's alpha or q if it has one, or else the largest q that the bound allows.
+
+    If that q is too small to hold the one-standard-error model, use that model's alpha instead.
+    """
     settings = study.config.stability
     grouping = group_features(study.objective, study.config.duplicates.threshold)
     spec = _one_path(study.config)
@@ -86,7 +86,10 @@ def make_plan(study: Study) -> Plan:
 
 
 def _one_path(config: Config) -> ModelSpec:
-    """The selector at the middle of its default blends. The user's grid may be too coarse."""
+    """The selecting model with one value of each searched option, and an automatic grid.
+
+    The user's own alphas are set aside, since they may be too coarse.
+    """
     settings, spec = config.stability, spec_for(config, config.stability.model)
     options = {k: value for k, value in spec.options.items() if not OPTIONS[k].searched}
     if settings.l1_ratio is not None:

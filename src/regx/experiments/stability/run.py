@@ -19,24 +19,27 @@ def run_stability(study: Study) -> StabilityOutcome:
     settings = study.config.stability
     plan = make_plan(study)
     alphas = plan.alphas(study.fitter)
-    found = plan.resample(study, plan.buckets_of(study, study.dataset.rows), alphas, "Resampling")
+    found = plan.resample(study, study.buckets(settings.seed), alphas, "Resampling")
     shuffled = list(resample_noise(study, plan, alphas))
-    noise = [float(own.frequencies[-1].max()) for own in shuffled]
-    line = float(np.mean(noise)) if noise else None
-    least = max(plan.cutoff, line or 0.0)
+    noise = [float(run.frequencies[-1].max()) for run in shuffled]
+    noise_line = float(np.mean(noise)) if noise else None
+    # To be stable, a group must reach both the cutoff and what the best group does on noise.
+    least = max(plan.cutoff, noise_line or 0.0)
     tables, members = describe(study.objective, plan.grouping, found, alphas, least - 1e-12)
     findings = list(leaky(study.config))
-    if line is not None and line >= 0.99:
+    if noise_line is not None and noise_line >= 0.99:
         message = (
             "Shuffled noise is kept in nearly every half-sample too, so a high frequency proves "
             "little here. A very weak penalty does that, as do rows that are not independent."
         )
         findings.append(Finding("noise_is_stable", [], message))
-    max_kkt = max(plan.max_kkt, found.max_kkt, *(own.max_kkt for own in shuffled))
+    max_kkt = max(plan.max_kkt, found.max_kkt, *(run.max_kkt for run in shuffled))
     return StabilityOutcome(
         overview=overview(study, findings, max_kkt),
         tables=tables,
-        conclusions=list(_conclusions(plan, tables["groups"], 2 * settings.pairs, line)),
+        conclusions=list(
+            _conclusions(plan, tables["groups"], 2 * settings.pairs, least, noise_line)
+        ),
         model=settings_of(plan.penalty),
         half_samples=2 * settings.pairs,
         cutoff=plan.cutoff,
@@ -49,10 +52,12 @@ def run_stability(study: Study) -> StabilityOutcome:
     )
 
 
-def _conclusions(plan: Plan, groups: ResultTable, halves: int, line: float | None) -> Iterator[str]:
+def _conclusions(
+    plan: Plan, groups: ResultTable, halves: int, least: float, noise_line: float | None
+) -> Iterator[str]:
     model, names = plan.penalty.label, groups["name"][groups["selected"]].tolist()
-    least = max(plan.cutoff, line or 0.0)
-    often = f"{f'at least {least:.0%} of' if least < 0.995 else 'all'} {halves} half-samples"
+    share = f"at least {least:.0%} of" if least < 0.995 else "all"
+    often = f"{share} {halves} half-samples"
     if names:
         yield (
             f"{len(names):,} of {count(len(groups['name']), 'group')} "
@@ -74,6 +79,9 @@ def _conclusions(plan: Plan, groups: ResultTable, halves: int, line: float | Non
             f"No error bound applies: {plan.reason}, so frequencies are taken at alpha "
             f"{short(plan.alpha)}."
         )
-    if line is not None:
+    if noise_line is not None:
         what = "target" if plan.alpha is None else "residuals"
-        yield f"With the {what} shuffled the best group averaged {line:.0%}; nothing lower counts."
+        yield (
+            f"With the {what} shuffled the best group averaged {noise_line:.0%}; "
+            "nothing lower counts."
+        )

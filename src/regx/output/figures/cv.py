@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,7 +115,7 @@ def _surface(cv: CVOutcome, best: Candidate, rows: ResultTable) -> Figure:
     at = (rows["l1_ratio"] == best.model.searched_value) & (rows["alpha"] == best.alpha)
     height = np.searchsorted(ratios, rows["l1_ratio"][at])
     axes.plot(places[at], height, "o", mfc="white", mec=style.INK, clip_on=False, label="best")
-    marked = np.arange(len(ratios))[:: -(-len(ratios) // 10)]
+    marked = np.arange(len(ratios))[:: math.ceil(len(ratios) / 10)]
     axes.set_yticks(marked, [blend_text(ratio) for ratio in ratios[marked]])
     axes.set_ylabel("l1_ratio (1 is the lasso)")
     bar = figure.colorbar(mesh, ax=axes, label=words.replace("cross-validated", "CV"))
@@ -147,22 +148,18 @@ def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
     low, high = _span(cv)
     beyond = "; some scores are off the scale" if min(every) < low or max(every) > high else ""
     axes.set(xlabel=f"degree (bars: ± 1 SE{beyond})", ylabel=words, ylim=(low, high))
-    axes.set_xticks(degrees[:: -(-len(degrees) // 20)])
+    axes.set_xticks(degrees[:: math.ceil(len(degrees) / 20)])
     style.legend_below(figure, axes, columns=5)
     return figure
 
 
 def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
     selected = cv.selected.candidate
-    order = np.argsort(-np.abs(rows["standardized"]), kind="stable")[
-        : min(selected.nonzero, MOST_BARS)
-    ]
+    largest_first = np.argsort(-np.abs(rows["standardized"]), kind="stable")
+    order = largest_first[: min(selected.nonzero, MOST_BARS)]
     title = f"The selected {selected.model.label}'s coefficients"
-    title += (
-        f": the largest {len(order)} of {selected.nonzero:,}"
-        if len(order) < selected.nonzero
-        else ""
-    )
+    if len(order) < selected.nonzero:
+        title += f": the largest {len(order)} of {selected.nonzero:,}"
     figure, (axes,) = style.canvas(title, 1.2 + 0.26 * len(order))
     places = style.named_rows(axes, rows["feature"][order].tolist())
     axes.barh(places, rows["standardized"][order], 0.7, color=style.colour_of(selected.model))
@@ -174,16 +171,14 @@ def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
 
 
 def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
-    shown = slice(None, None, -(-len(rows["actual"]) // MOST_POINTS))
+    shown = slice(None, None, math.ceil(len(rows["actual"]) / MOST_POINTS))
     actual, predicted = rows["actual"][shown], rows["predicted"][shown]
     total = cv.overview.rows.test
     which = "held-out rows" if total else "rows, each left out of its fit"
     amount = f"{len(actual):,}" + (f" of {total:,}" if len(actual) < total else "")
     figure, panels = style.canvas(f"Predictions for {amount} {which}", 3.9, 1, 2)
-    target, colour = (
-        style.label(cv.overview.target, 22),
-        style.colour_of(cv.selected.candidate.model),
-    )
+    target = style.label(cv.overview.target, 22)
+    colour = style.colour_of(cv.selected.candidate.model)
     marks: dict[str, Any] = {
         "ms": 4 if len(actual) < 500 else 2.5,
         "alpha": 0.6 if len(actual) < 500 else 0.35,

@@ -61,10 +61,8 @@ def _frequencies(outcome: StabilityOutcome) -> Figure:
 def _paths(outcome: StabilityOutcome) -> Figure:
     rows = outcome.tables["paths"]
     alphas = np.unique(rows["alpha"])[::-1]
-    names, lines = (
-        rows["group"][:: len(alphas)].tolist(),
-        rows["frequency"].reshape(-1, len(alphas)).T,
-    )
+    names = rows["group"][:: len(alphas)].tolist()
+    lines = rows["frequency"].reshape(-1, len(alphas)).T
     figure, (axes,) = style.canvas("How often each group is kept, as the penalty weakens", 4.3)
     x = style.alpha_axis(axes, alphas)
     axes.set(ylim=(-0.02, 1.03), ylabel=f"share of {outcome.half_samples} half-samples")

@@ -36,7 +36,10 @@ def view(
     most: int = MOST_ROWS,
     rest: str = "",
 ) -> View:
-    """Columns that are blank throughout are left out; `rest` names the file with all the rows."""
+    """A table of the first `most` rows, where `columns` maps each header to its cells' writer.
+
+    Columns that are blank throughout are left out; `rest` names the file with all the rows.
+    """
     cells = {header: [cell(row) for row in rows[:most]] for header, cell in columns.items()}
     kept = {header: column for header, column in cells.items() if any(column)}
     if len(rows) > most:
@@ -72,9 +75,11 @@ def model_label(model: ModelSettings, named: bool = False) -> str:
     """`lasso`, `elastic net (0.5)` or, if `named`, `relaxed lasso (gamma 0.25)`."""
     if model.searched_value is None:
         return model.label
-    return f"{model.label} ({f'{model.searched} ' * named}{blend_text(model.searched_value)})"
+    option = f"{model.searched} " if named else ""
+    return f"{model.label} ({option}{blend_text(model.searched_value)})"
 
 
 def blend_text(ratio: float) -> str:
     """Enough digits to tell a ratio near 1 from 1."""
-    return next(t for d in range(2, 18) if (t := short(ratio, d)) != "1" or ratio == 1)
+    texts = (short(ratio, amount) for amount in range(2, 18))
+    return next(text for text in texts if text != "1" or ratio == 1)

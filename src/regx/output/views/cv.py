@@ -18,41 +18,39 @@ def models_view(cv: CVOutcome) -> View:
     unpenalised = cv.unpenalised.best.model.name
     baselines = [] if unpenalised in cv.models else [cv.unpenalised]
     contenders = [*baselines, *cv.models.values()]
-    varied = any(own.best.model.degree > 1 for own in contenders)
-    ahead = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
+    varied = any(entry.best.model.degree > 1 for entry in contenders)
+    ols_is_better = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
     headline, shown = cv.overview.headline, cv.shown_metric
 
     def scores(estimates: Estimates) -> dict[str, str]:
-        score = estimates[shown.name]
-        return {
-            f"CV {shown.label}": f"{score.value:.4f}",
-            f"CV {headline.label}": number(estimates[headline.name].value, 5),
-            "± SE": number(score.standard_error, 2),
-        }
+        cells = {f"CV {headline.label}": number(estimates[headline.name].value, 5)}
+        if shown.name != headline.name:
+            cells[f"CV {shown.label}"] = f"{estimates[shown.name].value:.4f}"
+        return cells | {"± SE": number(estimates[shown.name].standard_error, 2)}
 
-    def standing(own: Contender) -> str:
-        name = own.best.model.name
+    def standing(entry: Contender) -> str:
+        name = entry.best.model.name
         if name == cv.selected.candidate.model.name:
             return "selected"
-        return "better" if ahead and name == unpenalised else "tied" if own.tied else ""
+        return "better" if ols_is_better and name == unpenalised else "tied" if entry.tied else ""
 
-    def row(own: Contender) -> dict[str, str]:
-        model = own.best.model
+    def row(entry: Contender) -> dict[str, str]:
+        model = entry.best.model
         return {
             "model": model_label(model),
-            "": standing(own),
-            **scores(own.best.cv),
+            "": standing(entry),
+            **scores(entry.best.cv),
             "degree": str(model.degree) if varied else "",
-            "alpha": short(own.best.alpha, 5) if model.has_alpha else "",
-            "alpha 1se": short(own.one_se.alpha, 5) if model.has_alpha else "",
-            "non-zero": f"{own.best.nonzero:,}",
+            "alpha": short(entry.best.alpha, 5) if model.has_alpha else "",
+            "alpha 1se": short(entry.one_se.alpha, 5) if model.has_alpha else "",
+            "non-zero": f"{entry.best.nonzero:,}",
         }
 
     mean = {"model": "mean", "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
     headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
     headers += ["degree", "alpha", "alpha 1se", "non-zero"]
     note = "Tied: within one standard error of the best."
-    for model in (own.best.model for own in cv.models.values()):
+    for model in (entry.best.model for entry in cv.models.values()):
         note += f" The {model.label}'s number is its {model.searched}." if model.searched else ""
     transform = cv.overview.transform
     note += f" Errors are on the {transform.name} scale." if transform.multiplies else ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
@@ -62,7 +63,8 @@ def test_scores_view(paths: PathsOutcome) -> View:
     seen: Counter[str] = Counter()
     shown = []
     for row in rows:
-        if seen[row["model"]] % -(-sizes[row["model"]] // 8) == 0:
+        # At most eight evenly spaced rows for each model.
+        if seen[row["model"]] % math.ceil(sizes[row["model"]] / 8) == 0:
             shown.append(row)
         seen[row["model"]] += 1
 
