@@ -48,7 +48,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Check:
+class Comparison:
     """One expectation, and what was found."""
 
     key: str

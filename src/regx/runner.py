@@ -21,6 +21,7 @@ from regx.experiments.study import Study
 from regx.outcome import Outcome
 from regx.result import Result
 
+DEFAULT_JOBS = 16
 EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
     "paths": run_paths,
     "cv": run_cv,
@@ -87,4 +88,6 @@ def workers(
     with ExitStack() as stack:
         stack.enter_context(single_threaded_blas())
         cluster = None if scheduler is None else stack.enter_context(connect(scheduler))
-        yield Pool(min(jobs or 16, usable_cores() * (4 if jobs else 1)), cluster, progress)
+        # A huge --jobs would only fill the memory with waiting threads.
+        threads = min(jobs, 4 * usable_cores()) if jobs else min(usable_cores(), DEFAULT_JOBS)
+        yield Pool(threads, cluster, progress)

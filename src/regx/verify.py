@@ -9,14 +9,14 @@ from regx.config import Config, Expected
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
 from regx.phrases import listing
-from regx.result import Check, Result, records
+from regx.result import Comparison, Result, records
 from regx.runner import run_all
 
 _SELECTION = re.compile(r"(\w+)\[(.*)\]\.(\w+)", re.DOTALL)
 _CONDITION = re.compile(r"\s*(\w+)\s*(!?=)\s*(.*?)\s*", re.DOTALL)
 
 
-def verify(config: Config, pool: Pool) -> list[Check]:
+def verify(config: Config, pool: Pool) -> list[Comparison]:
     commands = [command for command, expectations in config.expect.items() if expectations]
     if not commands:
         hint = "add a block such as: expect: {cv: {selected.model: lasso}}"
@@ -84,7 +84,7 @@ class _Lookup:
         return entries[name]
 
 
-def _compare(key: str, expected: Expected, actual: Any) -> Check:
+def _compare(key: str, expected: Expected, actual: Any) -> Comparison:
     wanted = [expected.value] if isinstance(expected.value, str) else list(expected.value)
     got = actual if isinstance(actual, list) else [actual]
     pairs = zip(wanted, got, strict=False)
@@ -92,7 +92,7 @@ def _compare(key: str, expected: Expected, actual: Any) -> Check:
     digits = max((len(text) for text in wanted), default=0)
     shown = [f"{v:.{max(digits, 6)}g}" if isinstance(v, float) else _text(v) for v in got]
     within = "" if expected.tolerance is None else f" ± {expected.tolerance:g}"
-    return Check(key, ", ".join(wanted) + within, ", ".join(shown), passed)
+    return Comparison(key, ", ".join(wanted) + within, ", ".join(shown), passed)
 
 
 def _matches(text: str, value: Any, tolerance: float | None) -> bool:

@@ -12,7 +12,7 @@ from regx.engine.rows.samples import Partition
 from regx.output.figures import cv, paths
 from regx.result import records
 
-from support import correlated_data, run_on, write_arrays, write_csv
+from support import correlated_data, mixed_columns, run_on, write_arrays, write_csv
 
 NAMES = [
     "no",
@@ -77,6 +77,14 @@ def test_a_groups_effect_is_the_deviation_of_its_share_of_the_predictions(tmp_pa
     slopes = np.array(list(result.summary["cv"]["selected"]["coefficients"].values()))
     (group,) = (row for row in records(result.tables["group_drivers"]) if "/" in row["name"])
     assert group["effect"] == pytest.approx(np.std(x[:, :2] @ slopes[:2]))
+
+
+def test_a_column_with_a_slash_in_its_name_is_not_called_a_group(tmp_path):
+    columns = mixed_columns()
+    columns["make / model"] = columns.pop("town")
+    answer = " ".join(run_on("report", write_csv(tmp_path / "t.csv", **columns)).summary["answer"])
+    assert "make / model" in answer
+    assert "the group" not in answer
 
 
 def test_a_report_never_shows_an_earlier_runs_results(cli, tmp_path):

@@ -23,7 +23,7 @@ from regx.output.folder import check_writable, publish, write_new
 from regx.output.junit import junit_xml
 from regx.output.views.data import fix_label
 from regx.phrases import count, printable
-from regx.result import Check, Result
+from regx.result import Comparison, Result
 from regx.runner import run_all, workers
 from regx.verify import verify
 
@@ -54,11 +54,11 @@ def experiment(command: str, source: str | None, given: Given) -> None:
 
 
 def verify_configs(sources: Sequence[str], junit: Path | None, given: Given) -> int:
-    outcomes: list[tuple[str, list[Check] | str]] = []
+    outcomes: list[tuple[str, list[Comparison] | str]] = []
     code = 0
     for source in sources:
 
-        def work(bars: Bars, source: str = source) -> list[Check]:
+        def work(bars: Bars, source: str = source) -> list[Comparison]:
             with workers(given["jobs"], None, bars) as pool:
                 return verify(load_config(source, _overrides(given)), pool)
 

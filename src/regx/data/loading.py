@@ -118,7 +118,7 @@ def _reading(
 
 
 def _variables(reading: Reading, levels: LevelsByColumn, survey: Survey) -> tuple[Variable, ...]:
-    sample, lowest = survey.sample()[1].x, survey.ends[0][0]
+    sample, lowest = survey.sample()[1].x, survey.ends.values[0]
     gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
     return tuple(
         Variable(c.name, levels.get(c.name), _typical(sample[:, j], lowest[j]) if gaps[j] else None)

@@ -21,6 +21,14 @@ SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 2_000_000
 
 
+class Ends(NamedTuple):
+    """Two rows, the lowest and the highest, with a column for each feature and then the target."""
+
+    values: Matrix
+    # Where in the table they are.
+    rows: Index
+
+
 class Key(NamedTuple):
     """A column as codes into its sorted values; -1 is missing."""
 
@@ -107,12 +115,11 @@ class Survey:
         return np.concatenate(rows), Block.joined([piece.sample for piece in self.pieces])
 
     @cached_property
-    def ends(self) -> tuple[Matrix, Index]:
-        """Two rows, lowest and highest, of values and of row numbers."""
+    def ends(self) -> Ends:
         values = np.array([piece.ends for piece in self.pieces])
         rows = np.array([piece.end_rows for piece in self.pieces]) + self.starts[:-1, None, None]
         piece = np.array([values[:, 0].argmin(axis=0), values[:, 1].argmax(axis=0)])[None]
-        return np.take_along_axis(values, piece, 0)[0], np.take_along_axis(rows, piece, 0)[0]
+        return Ends(np.take_along_axis(values, piece, 0)[0], np.take_along_axis(rows, piece, 0)[0])
 
     def locate(self, rows: Index) -> Iterable[tuple[int, Index]]:
         """For rising row numbers: each part that holds any, with their places in it."""

@@ -112,7 +112,7 @@ class SavedModel(_Entry):
         return [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in self.terms]
 
     @model_validator(mode="after")
-    def _terms_have_their_columns(self) -> Self:
+    def _parts_agree(self) -> Self:
         try:
             terms = self.load_terms()
         except (LookupError, TypeError, ValueError):

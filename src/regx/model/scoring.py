@@ -67,7 +67,7 @@ class _Features:
         return texts
 
 
-class _Estimates(NamedTuple):
+class _Predictions(NamedTuple):
     """In the target's own units. `typical` differs from `prediction` only for a log target."""
 
     prediction: Floats
@@ -89,7 +89,7 @@ class Scorer:
         """One row out for each row of the part, and their sums."""
         block, model = decode(part, [*self.columns.values(), *self.ids]), self.model
         features = self._features(part, block)
-        estimates, flags = _estimates(model, features), features.flag_texts()
+        estimates, flags = _predictions(model, features), features.flag_texts()
         if np.any(wild := ~np.isfinite(estimates).all(axis=0)):
             raise RegxError(
                 f"{part.origin.at(int(block.lines[wild][0]))}: the prediction is too large to hold "
@@ -119,7 +119,7 @@ class Scorer:
         return features
 
     def _output(
-        self, block: DecodedPart, estimates: _Estimates, flags: NDArray[np.object_]
+        self, block: DecodedPart, estimates: _Predictions, flags: NDArray[np.object_]
     ) -> ResultTable:
         prediction, low, high, typical = estimates
         scored: ResultTable = {"prediction": prediction, "low": low, "high": high, "flags": flags}
@@ -134,12 +134,12 @@ class Scorer:
         return labels | scored
 
 
-def _estimates(model: SavedModel, features: _Features) -> _Estimates:
+def _predictions(model: SavedModel, features: _Features) -> _Predictions:
     with np.errstate(over="ignore", invalid="ignore"):
         fitted = _fitted(model, features)
         low, high = (fitted + margin for margin in _margins(model, features))
         typical, low, high = map(TRANSFORMS[model.transform].backward, (fitted, low, high))
-        return _Estimates(typical * model.log_correction, low, high, typical)
+        return _Predictions(typical * model.log_correction, low, high, typical)
 
 
 def _fitted(model: SavedModel, features: _Features) -> Floats:
@@ -168,7 +168,9 @@ def _margins(model: SavedModel, features: _Features) -> tuple[Floats, Floats]:
     return -below, above
 
 
-def _errors(y: Floats, estimates: _Estimates, transform: Transform) -> dict[tuple[str, ...], float]:
+def _errors(
+    y: Floats, estimates: _Predictions, transform: Transform
+) -> dict[tuple[str, ...], float]:
     prediction, low, high, typical = estimates
     known, positive = ~np.isnan(y), (y > 0) & (typical > 0) & transform.multiplies
     errors = (y - prediction)[known]

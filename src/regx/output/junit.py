@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from regx.phrases import printable
-from regx.result import Check
+from regx.result import Comparison
 
 
-def junit_xml(outcomes: Sequence[tuple[str, Sequence[Check] | str]]) -> bytes:
+def junit_xml(outcomes: Sequence[tuple[str, Sequence[Comparison] | str]]) -> bytes:
     """A suite for each config, from its checks or from the error that stopped it."""
     root = Element("testsuites")
     for name, outcome in outcomes:

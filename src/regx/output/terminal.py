@@ -16,7 +16,7 @@ from regx.output.views.data import fix_label, rows_sentence
 from regx.output.views.predict import prediction_errors_view, prediction_sentences
 from regx.output.views.screens import SCREENS, Screen
 from regx.phrases import printable
-from regx.result import Check, Finding
+from regx.result import Comparison, Finding
 
 if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
@@ -42,7 +42,7 @@ def show_prediction(console: Console, outcome: PredictOutcome) -> None:
     _print(console, [*body, *_findings(outcome.findings)])
 
 
-def show_checks(console: Console, name: str, checks: Sequence[Check]) -> None:
+def show_checks(console: Console, name: str, checks: Sequence[Comparison]) -> None:
     console.print(_text(name, "bold"), soft_wrap=True)
     for check in checks:
         verdict = _text("ok     ", "green") if check.passed else _text("FAILED ", "bold red")

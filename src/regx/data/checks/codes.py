@@ -37,7 +37,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         and dataset.columns[name].distinct_share <= (0.9 if name_hints.identifier(name) else 0.5)
     ]
     for name in repeated:
-        if name_hints.code(name, dataset.survey.ends[0][1, sample.position[name]]):
+        if name_hints.code(name, dataset.survey.ends.values[1, sample.position[name]]):
             reasons[name] = "named like codes"
     # Powers were asked for to follow whatever shape the numbers have.
     if max(config.features.polynomial) == 1:

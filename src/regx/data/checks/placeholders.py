@@ -27,7 +27,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if sample.config.data.placeholders is not None:
         return
     found: dict[str, list[float]] = {}
-    cleaned, ends = sample.x.copy(), dataset.survey.ends[0]
+    cleaned, ends = sample.x.copy(), dataset.survey.ends.values
     for j in np.flatnonzero(~sample.is_category & _has_heap(sample.x, ends[:, :-1])):
         column, values = dataset.reading.features[j], sample.x[:, j]
         if column.declared_category or name_hints.code(column.name, ends[1, j]):
@@ -131,7 +131,7 @@ def _on_the_line(value: float, values: Vector, far: list[float], y: Vector) -> b
 def _in_target(sample: TableSample, x: Matrix, found: dict[str, list[float]]) -> Iterator[float]:
     """Its rows are lost with a target, so a value that could be real is not taken lightly."""
     y, name = sample.target, sample.dataset.target
-    if not (far := _far_values(y, sample.dataset.survey.ends[0][:, -1])):
+    if not (far := _far_values(y, sample.dataset.survey.ends.values[:, -1])):
         return
     rest = ~np.isin(y, far)
     fitted = rough_fit(x, sample.is_category, y, rest)

@@ -44,7 +44,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
 
 def _clocks(sample: TableSample) -> Iterator[tuple[str, Clock]]:
     """The columns that could tell when a row was observed, the likeliest first."""
-    dataset, ends = sample.dataset, sample.dataset.survey.ends[0]
+    dataset, ends = sample.dataset, sample.dataset.survey.ends.values
     dates = [name for name in dataset.named("date") if not name_hints.origin(name)]
     # Of several dates, one that the rows follow is the likeliest.
     for name in sorted(dates, key=lambda name: not order.in_order(sample.values(name))):

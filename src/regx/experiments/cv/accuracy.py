@@ -120,7 +120,7 @@ def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[Coefficie
     spread = np.sqrt(np.mean([folds.fitter.deviance(fit, fold.valid) for fit, fold in scored]))
     # One row that is predicted wildly high must not shrink all the others, nor one mistyped target
     # raise them.
-    highest, sums = np.log(study.dataset.survey.ends[0][1, -1]), np.zeros((4, labels.count))
+    highest, sums = np.log(study.dataset.survey.ends.values[1, -1]), np.zeros((4, labels.count))
     for block, validated, _ in _predict(study, labels, fits):
         y, prediction = block.y[validated], np.minimum(block.prediction[validated], highest)
         y = np.minimum(y, prediction + MISTYPED * spread)

@@ -16,6 +16,8 @@ from regx.model.schema import Interval
 COVERAGE = 0.9
 SAMPLED_ROWS = 200_000
 WORST_ROWS = 10
+# One wild row may predict more than a double holds; its square must still be finite.
+HIGHEST_LOG = 330.0
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,8 @@ class OwnUnits:
     correction: float = 1.0
 
     def actual(self, y: Vector) -> Vector:
-        # One wild row may predict more than a double holds; its square must still be finite.
-        return self.transform.backward(np.minimum(y, 330.0) if self.transform.multiplies else y)
+        capped = np.minimum(y, HIGHEST_LOG) if self.transform.multiplies else y
+        return self.transform.backward(capped)
 
     def predicted(self, prediction: Vector) -> Vector:
         return self.correction * self.actual(prediction)
@@ -74,6 +76,10 @@ class RowErrors:
     @cached_property
     def sample(self) -> Matrix:
         return np.hstack(self._sampled)
+
+    @property
+    def worst_weights(self) -> Vector:
+        return np.asarray(self.worst[3])
 
     @property
     def rmse(self) -> float:

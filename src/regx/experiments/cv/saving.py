@@ -27,7 +27,7 @@ def saved_model(
     used = sorted({j for term, _ in terms for j in term.columns})
     names = [dataset.variables[j].name for j in used]
     read = [dataset.columns[name] for name in (*names, dataset.target)]
-    ends = dataset.survey.ends[0] if refitted else accuracy.ends
+    ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample = (dataset.survey.sample()[1] if refitted else dataset.training_sample()).x
     headline = study.design.family.headline.name
     document = {

@@ -112,7 +112,7 @@ def _dominant_rows(accuracy: Accuracy) -> Iterator[Finding]:
     rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
     if not rows or scored.rows < 5 + rows:
         return
-    share, weight = worst["share_of_error"][:rows].sum(), scored.worst[3, :rows].sum()
+    share, weight = worst["share_of_error"][:rows].sum(), scored.worst_weights[:rows].sum()
     without = np.sqrt(scored.squares * max(1 - share, 0.0) / (scored.weight - weight))
     if np.abs(worst["residual"][:rows]).min() > 5 * without:
         named = [

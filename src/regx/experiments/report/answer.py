@@ -61,7 +61,7 @@ def _error_sentence(cv: CVOutcome) -> str:
 def _mention(driver: Driver) -> str:
     if driver.has_direction:
         return f"{driver.name} ({'higher' if driver.coefficient > 0 else 'lower'} as it rises)"
-    return f"the group {driver.name}" if " / " in driver.name else driver.name
+    return f"the group {driver.name}" if driver.is_group else driver.name
 
 
 def _stability_sentence(stability: StabilityOutcome, main: list[Driver]) -> str:

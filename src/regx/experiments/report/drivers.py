@@ -29,6 +29,7 @@ def find_drivers(
     group_of = np.array(
         [place.get(name, len(groups) + t) for name, t in zip(fitted["feature"], terms, strict=True)]
     )
+    terms_in = Counter(group for group, _ in set(zip(group_of, terms, strict=True)))
     used = np.flatnonzero(fitted["standardized"])
     uses = Counter(j for t in set(terms[used].tolist()) for j in set(basis.terms[t].columns))
 
@@ -43,6 +44,7 @@ def find_drivers(
         variance = float(u @ objective.problem.loss.correlations(members, members) @ u)
         return Driver(
             name=name,
+            is_group=by_group and terms_in[group_of[top]] > 1,
             feature=fitted["feature"][top],
             coefficient=float(fitted["coefficient"][top]),
             percent=float(fitted["percent"][top]) if "percent" in fitted else None,

@@ -26,6 +26,8 @@ class Driver:
     """A column, or a redundant group, that moves the predictions."""
 
     name: str
+    # Whether it stands for several columns.
+    is_group: bool
     # Its member with the largest standardised coefficient, which the next three describe.
     feature: str
     coefficient: float
