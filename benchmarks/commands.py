@@ -6,7 +6,6 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import retail_sklearn
@@ -45,8 +44,8 @@ def stability_seconds(table):
     with workers(1) as pool:
         study = Study(load_dataset(config, pool), pool, [])
         plan = make_plan(study)
-        alphas, buckets = plan.alphas(study.fitter), partial(plan.buckets_of, study)
-        fits = best_time(lambda: plan.resample(study, buckets(study.dataset.rows), alphas, ""))
+        alphas, seed = plan.alphas(study.fitter), config.stability.seed
+        fits = best_time(lambda: plan.resample(study, study.buckets(seed), alphas, ""))
     return in_process(config, run_stability), fits
 
 
