@@ -15,7 +15,7 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
 
-bench: .venv/.dev .peers/adelie .peers/skglm .peers/r
+bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 	$(BIN)/python benchmarks/speed.py
 
 $(BIN)/python:

@@ -1,7 +1,8 @@
 # Time an R contender on one job: contender.R NAME FOLDER SETTING. See contender.py.
 arguments <- commandArgs(trailingOnly = TRUE)
 folder <- arguments[2]
-setting <- as.numeric(arguments[3])
+family <- if (grepl("^[a-z]+$", arguments[3])) arguments[3] else "gaussian"
+setting <- if (family == "gaussian") as.numeric(arguments[3]) else 1
 suppressMessages(library(glmnet))
 
 read_part <- function(name) {
@@ -15,9 +16,13 @@ contenders <- list(
   glmnet = function(x, y) {
     alphas <- read_part("alphas")
     folds <- if (length(y) == 60) rep(1:3, 20) else read_part("folds") + 1
-    search <- cv.glmnet(x, y, alpha = setting, lambda = alphas, foldid = folds, standardize = FALSE)
+    search <- cv.glmnet(
+      x, y,
+      family = family, alpha = setting, lambda = alphas, foldid = folds, standardize = FALSE
+    )
     best <- search$index["min", 1]
-    c(best - 1, search$glmnet.fit$beta[, best])
+    intercept <- if (family != "gaussian") search$glmnet.fit$a0[best]
+    c(best - 1, intercept, search$glmnet.fit$beta[, best])
   },
   stabs = function(x, y) {
     colnames(x) <- paste0("x", seq_len(ncol(x)))

@@ -1,7 +1,8 @@
-"""Time one Python contender on one job: contender.py NAME FOLDER RATIO THREADS.
+"""Time one Python contender on one job: contender.py NAME FOLDER SETTING THREADS.
 
 Each runs in its own process, and some in their own environment. A contender cross-validates the
-grid, and returns the point that it chose with its fit there on all the rows.
+grid, and returns the point that it chose with its fit there on all the rows. The setting is an
+l1_ratio, for least squares, or else the name of a family, for its lasso.
 """
 
 import sys
@@ -78,18 +79,55 @@ def _by_paths(path, x, y, cv):
     return best, coef.toarray().ravel() if hasattr(coef, "toarray") else coef
 
 
-def main(name, folder, ratio, threads):
+def regx_family(x, y, cv, alphas, family, threads):
+    from regx import PenalizedClassifierCV, PenalizedRegressorCV
+
+    given = {"alphas": alphas, "cv": cv, "n_jobs": threads, "scale": False}
+    if family == "binomial":
+        fit = PenalizedClassifierCV(**given).fit(x, y)
+    else:
+        fit = PenalizedRegressorCV(family=family, **given).fit(x, y)
+    return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_)
+
+
+def adelie_family(x, y, cv, alphas, family, threads):
+    import adelie
+
+    def path(x, y):
+        options = {"lmda_path": alphas, "early_exit": False, "progress_bar": False}
+        state = adelie.grpnet(np.asfortranarray(x), getattr(adelie.glm, family)(y), **options)
+        return state.betas.toarray(), state.intercepts
+
+    deviance = 0
+    for train, test in cv:
+        coefs, intercepts = path(x[train], y[train])
+        eta = coefs @ x[test].T + intercepts[:, None]
+        partition = np.logaddexp(0, eta) if family == "binomial" else np.exp(eta)
+        deviance = deviance + np.mean(partition - y[test] * eta, axis=1)
+    best, (coefs, intercepts) = np.argmin(deviance), path(x, y)
+    return best, np.append(intercepts[best], coefs[best])
+
+
+def glum_family(x, y, cv, alphas, family, threads):
+    from glum import GeneralizedLinearRegressorCV
+
+    fit = GeneralizedLinearRegressorCV(family=family, l1_ratio=1, alphas=alphas, cv=cv).fit(x, y)
+    return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_)
+
+
+def main(name, folder, setting, threads):
     warnings.simplefilter("ignore")
-    run, folder, ratio, threads = globals()[name], Path(folder), float(ratio), int(threads)
+    run, setting = (f"{name}_family", setting) if setting.isalpha() else (name, float(setting))
+    run, folder, threads = globals()[run], Path(folder), int(threads)
     y, folds, alphas = (np.fromfile(folder / part) for part in ("y", "folds", "alphas"))
     x, cv = np.fromfile(folder / "x").reshape(len(y), -1), splits(folds)
     # Imports and compilation happen here, on a corner of the table.
-    run(x[:60, :20].copy(), y[:60], splits(np.arange(60) % 3), alphas, ratio, threads)
+    run(x[:60, :20].copy(), y[:60], splits(np.arange(60) % 3), alphas, setting, threads)
     print("ready", flush=True)
     times = []
     while len(times) < 5 and sum(times) < 5:
         start = time.perf_counter()
-        best, coef = run(x, y, cv, alphas, ratio, threads)
+        best, coef = run(x, y, cv, alphas, setting, threads)
         times.append(time.perf_counter() - start)
     np.concatenate([[min(times), best], coef]).tofile(folder / "result")
 

@@ -24,6 +24,7 @@ CONTENDERS = {
     "glmnet": [PEERS / "r/bin/Rscript", HERE / "contender.R"],
     "adelie": [PEERS / "adelie/bin/python", HERE / "contender.py"],
     "skglm": [PEERS / "skglm/bin/python", HERE / "contender.py"],
+    "glum": [PEERS / "glum/bin/python", HERE / "contender.py"],
     "stabs": [PEERS / "r/bin/Rscript", HERE / "contender.R"],
 }
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
@@ -49,9 +50,10 @@ def row(*cells):
 
 
 def paths(options, folder):
+    peers = [name for name in options.peers if name != "glum"]
     print("Seconds on one thread, with the optimality violation of the chosen fit in brackets.\n")
-    row("Model", "Table", "regx", *options.peers, "Lead", "Two threads")
-    row(*["---"] * (len(options.peers) + 5))
+    row("Model", "Table", "regx", *peers, "Lead", "Two threads")
+    row(*["---"] * (len(peers) + 5))
     for name in options.tables:
         x, y, folds, fall = workloads.table(name, options.seed)
         for part, values in (("x", x), ("y", y), ("folds", folds.astype(float))):
@@ -59,18 +61,47 @@ def paths(options, folder):
         for model, ratio in RATIOS.items():
             (alphas := workloads.grid(x, y, ratio, fall)).tofile(folder / "alphas")
             cells, seconds = [], {}
-            for contender in ("regx", *options.peers):
+            for contender in ("regx", *peers):
                 result = contend(contender, folder, ratio, options.cap)
                 if not isinstance(result, str):
                     seconds[contender], best, coef = result[0], int(result[1]), result[2:]
-                    violation = workloads.violation(x, y, coef, alphas[best], ratio)
+                    violation = workloads.violation(x, y - x @ coef, coef, alphas[best], ratio)
                     result = f"{seconds[contender]:.3g} ({violation:.0e})"
                 cells.append(result)
-            ours, capped = seconds.pop("regx"), any(cell.startswith("over") for cell in cells)
-            lead = f"over {options.cap / ours:.0f}" if capped else ""
-            lead = f"{min(seconds.values()) / ours:.1f}" if seconds else lead
+            ours = seconds.pop("regx")
+            lead = _lead(ours, list(seconds.values()), cells, options.cap)
             two = contend("regx", folder, ratio, options.cap, threads=2)[0]
             row(model, name, *cells, lead, f"{ours / two:.2f}")
+
+
+def families(options, folder):
+    """The lasso of the other families. A contender's result has its intercept first."""
+    peers = [name for name in ("glmnet", "adelie", "glum") if name in options.peers]
+    print("\nThe lasso of other families, likewise.\n")
+    row("Family", "Table", "regx", *peers, "Lead")
+    row(*["---"] * (len(peers) + 4))
+    for family, name in (key for key in workloads.OTHER_FAMILIES if key[1] in options.tables):
+        x, y, folds, fall = workloads.family_table(family, name, options.seed)
+        alphas = workloads.grid(x, y, 1.0, fall)
+        for part, values in (("x", x), ("y", y), ("folds", folds * 1.0), ("alphas", alphas)):
+            values.tofile(folder / part)
+        cells, seconds = [], []
+        for contender in ("regx", *peers):
+            result = contend(contender, folder, family, options.cap)
+            if not isinstance(result, str):
+                took, best, intercept, coef = *result[:3], result[3:]
+                residual = y - workloads.MEANS[family](x @ coef + intercept)
+                violation = workloads.violation(x, residual, coef, alphas[int(best)], 1.0)
+                seconds.append(took)
+                result = f"{took:.3g} ({violation:.0e})"
+            cells.append(result)
+        row(family, name, *cells, _lead(seconds[0], seconds[1:], cells, options.cap))
+
+
+def _lead(ours, theirs, cells, cap):
+    if theirs:
+        return f"{min(theirs) / ours:.1f}"
+    return f"over {cap / ours:.0f}" if any(cell.startswith("over") for cell in cells) else ""
 
 
 def stability(options, folder):
@@ -92,12 +123,15 @@ def main():
     tables = [*workloads.SIMULATED, *(["riboflavin"] if workloads.riboflavin_file() else [])]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="*", default=tables)
-    parser.add_argument("--peers", nargs="*", default=["sklearn", "glmnet", "adelie", "skglm"])
+    parser.add_argument(
+        "--peers", nargs="*", default=["sklearn", "glmnet", "adelie", "skglm", "glum"]
+    )
     parser.add_argument("--cap", type=float, default=40, help="seconds before a peer is stopped")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         paths(options, Path(folder))
+        families(options, Path(folder))
         if "riboflavin" in options.tables:
             stability(options, Path(folder))
         else:

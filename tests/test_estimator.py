@@ -13,13 +13,13 @@ from sklearn import model_selection as sk
 from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import regx
-from regx import PenalizedRegressorCV
+from regx import PenalizedClassifierCV, PenalizedRegressorCV
 
 from support import coefficients, correlated_data, run_on, write_arrays
 
@@ -27,7 +27,14 @@ X, Y = correlated_data(90, 6, seed=0)
 MODELS = ["lasso", "ridge", "elastic_net", "relaxed_lasso", "adaptive_lasso", "ols"]
 
 
-@parametrize_with_checks([PenalizedRegressorCV(model) for model in MODELS])
+@parametrize_with_checks(
+    [
+        *(PenalizedRegressorCV(model) for model in MODELS),
+        *(PenalizedRegressorCV(alphas=10, family=name) for name in ("poisson", "gamma", "tweedie")),
+        PenalizedClassifierCV(alphas=10),
+        PenalizedClassifierCV("ridge", [0.1, 10]),
+    ]
+)
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
 
@@ -192,3 +199,33 @@ def test_metadata_routing_gives_groups_to_a_splitter_that_asks_for_them(inner):
             return_estimator=True,
         )
     assert_array_equal(routed["estimator"][0].mse_path_, direct.mse_path_)
+
+
+def test_the_classifier_is_a_stratified_search_with_scaling_inside_each_fold():
+    labels, alphas = np.where(np.quantile(Y, 0.7) < Y, "yes", "no"), [30, 3, 0.3]
+    ours = PenalizedClassifierCV("ridge", alphas).fit(X, labels)
+    steps = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky", tol=1e-12))
+    grid = {"logisticregression__C": [1 / alpha for alpha in alphas]}
+    theirs = sk.GridSearchCV(steps, grid, scoring="neg_log_loss").fit(X, labels)
+    scores = theirs.cv_results_["mean_test_score"]
+    assert_allclose(ours.deviance_path_.mean(axis=1), -2 * scores, rtol=1e-5)
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
+    assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_poisson_model_predicts_the_total_that_it_was_fitted_to(model):
+    counts = np.random.default_rng(0).poisson(np.exp(Y / 3))
+    fit = PenalizedRegressorCV(model, family="poisson").fit(X, counts)
+    # A blend of two fits is only near it.
+    close = 0.05 if model == "relaxed_lasso" else 1e-5
+    assert fit.predict(X).sum() == pytest.approx(counts.sum(), rel=close)
+    assert not hasattr(fit, "mse_path_")
+
+
+def test_a_target_that_a_family_cannot_fit_is_named():
+    amounts = np.where(np.arange(90) == 7, 0, np.exp(Y))
+    with pytest.raises(regx.RegxError, match="y is 0 in row 7; for the gamma family"):
+        PenalizedRegressorCV(family="gamma").fit(X, amounts)
+    with pytest.raises(regx.RegxError, match='the class "rare" has 1 row'):
+        PenalizedClassifierCV().fit(X, np.where(amounts == 0, "rare", "usual"))

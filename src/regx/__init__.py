@@ -10,13 +10,14 @@ from regx._version import __version__
 from regx.errors import RegxError
 
 if TYPE_CHECKING:
-    from regx.estimator import PenalizedRegressorCV
+    from regx.estimator import PenalizedClassifierCV, PenalizedRegressorCV
     from regx.model import Model, load_model
     from regx.result import Result
     from regx.runner import run
 
 __all__ = [
     "Model",
+    "PenalizedClassifierCV",
     "PenalizedRegressorCV",
     "RegxError",
     "Result",
@@ -27,6 +28,7 @@ __all__ = [
 
 _HOMES = {
     "Model": "model",
+    "PenalizedClassifierCV": "estimator",
     "PenalizedRegressorCV": "estimator",
     "Result": "result",
     "load_model": "model",

@@ -19,6 +19,18 @@ class FitError(RegxError):
     """A fit could not be certified as optimal, so it is not reported."""
 
 
+class Separated(FitError):
+    """Unpenalised coefficients would have to be infinite."""
+
+    def __init__(
+        self,
+        message: str = "the unpenalised columns predict some rows perfectly, so their "
+        "coefficients would be infinite.",
+        hint: str | None = "penalise them, or remove the column that gives the target away.",
+    ) -> None:
+        super().__init__(message, hint)
+
+
 class NotApplicable(RegxError):
     """An experiment has nothing to work on, though the data suit the others."""
 

@@ -182,13 +182,14 @@ def test_wide_data_never_form_the_whole_gram_matrix():
 @pytest.mark.parametrize("shape", ["tall", "wide"])
 @pytest.mark.parametrize("penalty", [LASSO, net(0.5)])
 def test_a_warm_start_ends_where_a_cold_one_does(shape, penalty):
-    problem = fitter_for(*awkward_data(shape, 0)).objective().problem
+    objective = fitter_for(*awkward_data(shape, 0)).objective()
+    problem = objective.problem
     alphas, every = (
         penalty.alpha_max(problem) * np.array([0.3, 0.1, 0.05]),
         np.arange(problem.width),
     )
-    cold = penalty.solve(problem, alphas).on(every)
+    cold = penalty.solve(objective, alphas).on(every)
     for start in (cold[0], -cold[2]):
-        warm = penalty.solve(problem, alphas[1:], start=start)
+        warm = penalty.solve(objective, alphas[1:], start=start)
         assert warm.kkt.max() <= 1e-6
         assert_allclose(warm.on(every), cold[1:], atol=1e-7)

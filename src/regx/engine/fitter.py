@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.families.family import Family, Objective
+from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
+from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
 from regx.engine.rows.samples import Sample
 from regx.engine.solvers.certificate import TOLERANCE
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
@@ -78,13 +78,10 @@ class Fitter:
         """
         objective = self.objective(penalty.degree)
         grid = np.array(alphas, dtype=np.float64)
-
-        def solver(problem: Problem) -> Solution:
-            if order is None:
-                return penalty.solve(problem, grid, max_groups)
-            return penalty.solve(problem.take(order), grid, max_groups).renumbered(order)
-
-        solution, at_mean = objective.minimise(solver)
+        if order is None:
+            solution = penalty.solve(objective, grid, max_groups)
+        else:
+            solution = penalty.solve(objective.take(order), grid, max_groups).renumbered(order)
         if not (certified := solution.kkt <= TOLERANCE).all():
             point = int(np.argmin(certified))
             raise FitError(
@@ -98,7 +95,7 @@ class Fitter:
             objective.preparation,
             solution.support,
             self._in_own_units(objective, solution),
-            at_mean,
+            solution.at_mean,
             solution.kkt,
             solution.unique,
         )

@@ -7,9 +7,9 @@ from functools import cached_property
 from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Index
-from regx.engine.families.family import Objective
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design, Fitter
+from regx.engine.objective import Objective
 from regx.engine.penalties.ridge import OLS
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Rows

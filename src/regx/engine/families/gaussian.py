@@ -1,34 +1,43 @@
 """Least squares. Its loss is a quadratic, so everything follows from the rows' moments."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from regx.engine.arrays import Vector
-from regx.engine.families.family import Family, Objective
+from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.families.family import Family
 from regx.engine.families.metrics import MAE, MSE, R2, RMSE, Errors
 from regx.engine.families.quadratic_model import quadratic_problem
+from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
+from regx.engine.solvers.solve import solve
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
 
 
 @dataclass(frozen=True)
 class LeastSquares(Objective):
-    def minimise(self, solver: Callable[[Problem], Solution]) -> tuple[Solution, Vector]:
-        solution = solver(self.problem)
-        return solution, np.full(len(solution.u), self.preparation.centre.mean[-1])
+    def minimise(
+        self, l1: Vector, l2: Vector, max_groups: int | None = None, start: Vector | None = None
+    ) -> Solution:
+        solution = solve(self.problem, l1, l2, max_groups, start)
+        return solution._replace(at_mean=np.full(len(solution.u), self.preparation.centre.mean[-1]))
 
 
 class Gaussian(Family):
     headline = RMSE
     cv_metrics = (RMSE, MSE, R2)
     test_metrics = (RMSE, MSE, MAE, R2)
+    takes = "finite"
+
+    def allows(self, y: Vector) -> Mask:
+        return np.isfinite(y)
+
+    def expected(self, eta: Matrix) -> Matrix:
+        return eta
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints

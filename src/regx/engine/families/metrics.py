@@ -59,5 +59,6 @@ RMSE = Metric("rmse", "RMSE", lambda errors: errors.deviance, root=True)
 MSE = Metric("mse", "MSE", lambda errors: errors.deviance, selects=True)
 MAE = Metric("mae", "MAE", lambda errors: errors.absolute)
 R2 = Metric("r2", "R2", _unexplained, higher_is_better=True, selects=True, with_deviation=True)
+DEVIANCE = Metric("deviance", "deviance", lambda errors: errors.deviance)
 
-METRICS = {metric.name: metric for metric in (RMSE, MSE, MAE, R2)}
+METRICS = {metric.name: metric for metric in (RMSE, MSE, MAE, R2, DEVIANCE)}

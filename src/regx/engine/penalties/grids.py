@@ -41,6 +41,7 @@ def l2_grid(problem: Problem) -> Vector:
     # A level of very few rows counts as one of 1%, since it needs no smaller alpha.
     scale = np.minimum(scale, 10.0) if problem.standardised else scale
     variances = 1 / (problem.factor * scale**2)[counted] if counted.any() else np.ones(1)
+    variances = variances * problem.curvature
     return np.geomspace(100 * float(variances.sum()), 1e-4 * float(variances.min()), COUNT)
 
 

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 from regx.engine.arrays import Vector
+from regx.engine.objective import Objective
 from regx.engine.penalties.grids import RelativeGrid, l2_grid, sparse_grid
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
-from regx.engine.solvers.solve import solve
 from regx.engine.solvers.sparse_path import largest_l1
 from regx.errors import RegxError
 
@@ -97,14 +97,15 @@ class Penalty:
 
     def solve(
         self,
-        problem: Problem,
+        objective: Objective,
         alphas: Vector,
         max_groups: int | None = None,
         start: Vector | None = None,
     ) -> Solution:
         """The certified minimum at each alpha, up to the first with over `max_groups` groups."""
+        problem = self.reweighted(objective.problem)
         l1, l2 = self.weights(alphas, problem.loss.weight)
-        return solve(self.reweighted(problem), l1, l2, max_groups, start)
+        return replace(objective, problem=problem).minimise(l1, l2, max_groups, start)
 
     def in_scikit_learn(self, alpha: float) -> tuple[str, dict[str, float]] | None:
         """The class in `sklearn.linear_model` that fits the same, and its arguments, if any."""

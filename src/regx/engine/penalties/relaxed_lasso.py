@@ -1,19 +1,20 @@
 """The relaxed lasso, which selects as the lasso does, and shrinks less."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.objective import Objective
 from regx.engine.penalties.penalty import Option, Penalty
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution, chain
-from regx.engine.solvers.solve import solve
+from regx.errors import Separated
 
 
 @dataclass(frozen=True, kw_only=True)
 class RelaxedLasso(Penalty):
-    """gamma times the lasso, plus (1 - gamma) times least squares on the lasso's features."""
+    """gamma times the lasso, plus (1 - gamma) times the unpenalised fit on the lasso's features."""
 
     name, label = "relaxed_lasso", "relaxed lasso"
     tie_rank = 1
@@ -29,27 +30,33 @@ class RelaxedLasso(Penalty):
 
     def solve(
         self,
-        problem: Problem,
+        objective: Objective,
         alphas: Vector,
         max_groups: int | None = None,
         start: Vector | None = None,
     ) -> Solution:
+        problem = objective.problem
         # Every gamma blends the same two paths.
         if (key := (self.name, alphas.tobytes(), max_groups)) not in problem.solved:
-            lasso = super().solve(problem, alphas, max_groups, start)
-            problem.solved[key] = lasso, _refitted(problem, lasso)
+            lasso = super().solve(objective, alphas, max_groups, start)
+            problem.solved[key] = lasso, _refitted(objective, lasso)
         lasso, refit = problem.solved[key]
         u = self.gamma * lasso.u + (1 - self.gamma) * refit.on(lasso.support)
         u = np.clip(u, problem.low[lasso.support], problem.high[lasso.support])
-        return Solution(lasso.support, u, np.maximum(lasso.kkt, refit.kkt))
+        at_mean = lasso.at_mean + (1 - self.gamma) * (refit.at_mean - lasso.at_mean)
+        return Solution(lasso.support, u, np.maximum(lasso.kkt, refit.kkt), at_mean=at_mean)
 
 
-def _refitted(problem: Problem, lasso: Solution) -> Solution:
-    """Least squares on each point's features."""
-    refits: dict[bytes, Solution] = {}
-    supports = [lasso.support[row != 0] for row in lasso.u]
-    for kept in supports:
-        if kept.tobytes() not in refits:
-            refit = solve(problem.take(kept), np.zeros(1), np.zeros(1))
-            refits[kept.tobytes()] = refit.renumbered(kept)
-    return chain([refits[kept.tobytes()] for kept in supports]) if supports else lasso
+def _refitted(objective: Objective, lasso: Solution) -> Solution:
+    """The unpenalised fit on each point's features or, where that is infinite, the point itself."""
+    refits: dict[bytes, Solution | None] = {}
+    points = []
+    for k, row in enumerate(lasso.u):
+        kept = lasso.support[row != 0]
+        if (key := kept.tobytes()) not in refits:
+            refits[key] = None
+            with suppress(Separated):
+                refit = objective.take(kept).minimise(np.zeros(1), np.zeros(1))
+                refits[key] = refit.renumbered(kept)
+        points.append(refits[key] or lasso.pick(slice(k, k + 1)))
+    return chain(points) if points else lasso

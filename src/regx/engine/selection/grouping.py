@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regx.engine.arrays import Index
-from regx.engine.families.family import Objective
 from regx.engine.fitter import Design
+from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.redundancy import near_copies
 from regx.engine.selection.sets import join_sets, sets_of

@@ -70,7 +70,7 @@ class Selector:
                     change[group] += 1 if group in now else -1
             ends.append(half.end)
             depth = max(depth, len(half.held))
-        support, slopes, kkts, _ = chain(ends)
+        support, slopes, kkts, *_ = chain(ends)
         frequencies = changes[:depth].cumsum(axis=0) / len(halves)
         return Resampled(support, slopes, frequencies, float(kkts.max()))
 

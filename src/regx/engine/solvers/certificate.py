@@ -18,12 +18,25 @@ def violations(problem: Problem, u: Matrix, l1: Vector, l2: Vector, slack: float
     gradient's rounding error (plus `slack`) over TOLERANCE.
     """
     u = np.ascontiguousarray(u)
+    return violations_of(problem, problem.loss.gradient(u), np.zeros(len(u)), u, l1, l2, slack)
+
+
+def violations_of(
+    problem: Problem,
+    gradient: Matrix,
+    intercept_gradient: Vector,
+    u: Matrix,
+    l1: Vector,
+    l2: Vector,
+    slack: float,
+) -> Vector:
+    """`violations` of any loss, given the direction in which it falls at each row of u."""
     rounding = 64 * EPS * problem.width**0.5
-    worst = np.zeros(len(u))
+    worst = np.abs(intercept_gradient)
     _measure(
-        problem.loss.gradient(u), u, l1, l2, problem.l1_factor, problem.l2_factor,
-        problem.low, problem.high, problem.smallest_l1_factor,
-        rounding, rounding * problem.loss.y_norm + slack, worst,
+        np.ascontiguousarray(gradient), np.ascontiguousarray(u), l1, l2,
+        problem.l1_factor, problem.l2_factor, problem.low, problem.high, problem.smallest_l1_factor,
+        rounding * problem.curvature, rounding * problem.loss.y_norm + slack, worst,
     )  # fmt: skip
     return worst
 
@@ -51,7 +64,8 @@ def _measure(
             largest = max(largest, abs(l2_factor[j] * w[j]))
         penalty = l1[a] * smallest_l1_factor if l1[a] > 0 else l2[a] * largest
         scale = max(penalty, (floor + rounding * total) / TOLERANCE, 1e-300)
-        found = 0.0 if total < np.inf else np.inf
+        # `worst` comes in holding the intercept's gradient.
+        found = worst[a] / scale if total + worst[a] < np.inf else np.inf
         for j in range(len(w)):
             descent, threshold = g[j] - l2[a] * l2_factor[j] * w[j], l1[a] * l1_factor[j]
             up = descent - (threshold if w[j] >= 0 else -threshold) if w[j] < high[j] else 0.0

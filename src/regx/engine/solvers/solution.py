@@ -15,6 +15,8 @@ class Solution(NamedTuple):
     # Each row's violation of the optimality conditions: see `certificate`.
     kkt: Vector
     unique: bool = True
+    # Each row's fitted value at the features' means. An `Objective` fills it in.
+    at_mean: Vector = np.zeros(0)
 
     def on(self, columns: Index) -> Matrix:
         """The coefficients on a sorted superset of the support."""
@@ -25,12 +27,13 @@ class Solution(NamedTuple):
         return u
 
     def pick(self, points: Index | slice) -> "Solution":
-        return self._replace(u=self.u[points], kkt=self.kkt[points])
+        at_mean = self.at_mean[points] if len(self.at_mean) else self.at_mean
+        return self._replace(u=self.u[points], kkt=self.kkt[points], at_mean=at_mean)
 
     def trimmed(self) -> "Solution":
         """Without the columns that are zero throughout."""
         (used,) = np.nonzero(self.u.any(axis=0))
-        return Solution(self.support[used], self.u.take(used, axis=1), self.kkt, self.unique)
+        return self._replace(support=self.support[used], u=self.u.take(used, axis=1))
 
     def renumbered(self, columns: Index) -> "Solution":
         """From a solution of `problem.take(columns)` to one of the problem."""
@@ -48,4 +51,5 @@ def chain(solutions: list[Solution]) -> Solution:
     for part in solutions:
         u[start : start + len(part.u), support.searchsorted(part.support)] = part.u
         start += len(part.u)
-    return Solution(support, u, kkt, all(part.unique for part in solutions))
+    at_mean = np.concatenate([part.at_mean for part in solutions])
+    return Solution(support, u, kkt, all(part.unique for part in solutions), at_mean)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Index, Vector
-from regx.engine.families.family import Objective
 from regx.engine.fitter import Design, Fitter
+from regx.engine.objective import Objective
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.samples import Sample

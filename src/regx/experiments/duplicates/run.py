@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.families.family import Objective
+from regx.engine.objective import Objective
 from regx.engine.selection.redundancy import closest_pairs
 from regx.engine.selection.sets import join_sets, sets_of
 from regx.experiments.duplicates.conclusions import conclusions

@@ -19,8 +19,8 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
     names, where = objective.preparation.names, study.config.where("paths.geometry")
     found = [Names(names, "the model", "feature").find(name, where) for name in pair]
     ones, free = np.ones(2), np.full(2, np.inf)
-    two = objective.problem.take(np.array([names.index(name) for name in found]))
-    two = replace(two, penalty_scale=ones, factor=ones, low=-free, high=free, whole=None)
+    alone = objective.take(np.array([names.index(name) for name in found]))
+    two = replace(alone.problem, penalty_scale=ones, factor=ones, low=-free, high=free, whole=None)
     if np.linalg.det(two.loss.gram) < 1e-9 or not two.loss.xty.any():
         raise RegxError(
             f"{where}: the loss of {found[0]} and {found[1]} has no closed contours to draw.",
@@ -28,7 +28,8 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
         )
     # Each penalty shrinks by about half.
     alphas = {OLS(): 0.0, Lasso(): Lasso().alpha_max(two) / 2, Ridge(): two.loss.weight}
-    solved = {penalty: penalty.solve(two, np.array([alpha])) for penalty, alpha in alphas.items()}
+    alone = replace(alone, problem=two)
+    solved = {penalty: penalty.solve(alone, np.array([alpha])) for penalty, alpha in alphas.items()}
     fits = [GeometryFit(settings_of(p), alphas[p], own.u[0]) for p, own in solved.items()]
     max_kkt = max(float(solution.kkt[0]) for solution in solved.values())
     return Geometry(found, float(two.loss.gram[0, 1]), *fits), max_kkt

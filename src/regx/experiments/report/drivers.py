@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from regx.engine.arrays import Index, Vector
-from regx.engine.families.family import Objective
+from regx.engine.objective import Objective
 from regx.engine.selection.sets import sets_of
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.cv.outcome import CVOutcome

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.families.family import Objective
+from regx.engine.objective import Objective
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
 from regx.engine.selection.sets import sets_of

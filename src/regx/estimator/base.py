@@ -1,19 +1,21 @@
-"""The engine as a scikit-learn estimator."""
+"""What the estimators share: their parameters, and the search."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_array
 
-from regx.engine.arrays import Index, Mask, Vector
+from regx.engine.arrays import Index, Mask
+from regx.engine.families.family import Family
 from regx.engine.fitter import Design, Fitter
+from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.grids import RelativeGrid
@@ -28,34 +30,10 @@ from regx.engine.selection.search import search
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
+from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
 
-LowHigh = tuple[float | None, float | None]
 
-
-class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
-
-    Parameters
-    ----------
-    model : a model's name, as in a config; the lasso by default.
-    alphas : the alphas to try, in scikit-learn's meaning, on standardised columns. An integer is a
-        count of them from alpha_max down to a thousandth of it; None is an automatic grid.
-    l1_ratio : the elastic net's mix, or mixes to try; None is five that suit the target's units.
-    cv : a number of unshuffled folds, a splitter, or an iterable of (train, test) rows.
-    rule : "min" for the best alpha, or "1se" for the largest within one standard error of it.
-    n_jobs : threads; None is one and -1 is all. Results do not depend on it.
-    scale : whether the penalty sees standardised columns.
-    penalty_factors : one for each column, or a mapping or Series by label; 0 is no penalty.
-    bounds : (low, high) in the columns' own units, likewise or one for all; None is open.
-
-    Attributes
-    ----------
-    alpha_, l1_ratio_, gamma_ : the chosen penalty; `gamma_` is the relaxed lasso's blend.
-    coef_, intercept_ : the fit on all rows, in the columns' own units.
-    alphas_, mse_path_ : the chosen path's falling alphas, and its errors as alphas by folds.
-    max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
-    """
-
+class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     # Under metadata routing, it is the splitter that asks for `groups`.
     __metadata_request__fit: ClassVar = {"groups": UNUSED}
 
@@ -82,42 +60,28 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.penalty_factors = penalty_factors
         self.bounds = bounds
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
-        spec = self._spec()
-        # One sum finds a NaN or an infinity, and the moments take that sum anyway.
-        x, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False
-        )
-        block = Block(x, np.asarray(target, dtype=np.float64), _weights(sample_weight, len(x)))
-        design, jobs = self._design(X), self.n_jobs or 1
+    def _search(
+        self, X: ArrayLike, block: Block, family: Family, groups: ArrayLike | None
+    ) -> CoefficientPath:
+        """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
+        spec, design, jobs = self._spec(), replace(self._design(X), family=family), self.n_jobs or 1
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
-        splits = check_cv(self.cv).split(x, target, groups)
+        splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
+        splits = list(splitter.split(block.x, block.y, groups))
         with single_threaded_blas():
-            whole, folds = _fold(block, list(splits), design.basis, pool)
+            whole, folds = _fold(block, splits, design.basis, pool)
+            # One sum finds a NaN or an infinity, and the moments take that sum anyway.
             if not np.all(np.isfinite(whole.moments().offset)):
-                check_array(x, input_name="X", estimator=self)
+                check_array(block.x, input_name="X", estimator=self)
             found = search(Folds(Fitter(design, whole), folds, pool), [spec])
         curve = found.best(self.model)
         fit = curve.fit(self.rule)
         self.alpha_ = float(fit.alphas[0])
         self.l1_ratio_ = fit.penalty.l1_share
         self.gamma_ = getattr(fit.penalty, "gamma", 1.0)
-        self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
-        self.alphas_, self.mse_path_ = curve.path.alphas, curve.scores.deviance
+        self.alphas_, self.deviance_path_ = curve.path.alphas, curve.scores.deviance
         self.max_kkt_ = found.max_kkt
-        return self
-
-    def predict(self, X: ArrayLike) -> Vector:
-        check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float64, reset=False)
-        return np.asarray(x @ self.coef_ + self.intercept_)
+        return fit
 
     @property
     def penalty(self) -> str:
@@ -146,7 +110,9 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 raise RegxError(
                     f"{self.model} takes no l1_ratio.", f'use model="{ElasticNet.name}".'
                 )
-            spec = replace(spec, options={"l1_ratio": _numbers("l1_ratio", self.l1_ratio, 1.0)})
+            spec = replace(
+                spec, options={"l1_ratio": checked_numbers("l1_ratio", self.l1_ratio, 1.0)}
+            )
         if spec.candidate_count > MAX_CANDIDATES:
             raise RegxError(
                 f"the grid has {spec.candidate_count:,} candidates, and the limit is "
@@ -157,7 +123,7 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _alphas(self) -> list[float] | RelativeGrid | None:
         if not isinstance(self.alphas, Integral):
-            return _numbers("alphas", self.alphas)
+            return checked_numbers("alphas", self.alphas)
         if int(self.alphas) < 2:
             raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
         return RelativeGrid(int(self.alphas))
@@ -167,74 +133,14 @@ class PenalizedRegressorCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         labels = list(getattr(X, "columns", numbered))
         design = Design.of(Basis([Variable(str(name)) for name in labels]), self.scale)
         constraints = design.constraints
-        for j, factor in _by_position(self.penalty_factors, labels, "penalty_factors").items():
-            constraints.factor[[j]] = _numbers("a penalty factor", factor)
+        for j, factor in by_position(self.penalty_factors, labels, "penalty_factors").items():
+            constraints.factor[[j]] = checked_numbers("a penalty factor", factor)
         bounds: Any = self.bounds
         if isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds):
             bounds = [bounds] * len(labels)
-        for j, pair in _by_position(bounds, labels, "bounds").items():
-            constraints.low[j], constraints.high[j] = _bounds(labels[j], pair)
+        for j, pair in by_position(bounds, labels, "bounds").items():
+            constraints.low[j], constraints.high[j] = checked_bounds(labels[j], pair)
         return design
-
-
-def _by_position(given: Any, labels: list[Any], name: str) -> dict[int, Any]:
-    """Each column's entry, from a list in the columns' order or from a mapping or a Series.
-
-    A whole number as a key is a position, unless the columns are labelled by numbers themselves.
-    """
-    if given is None:
-        return {}
-    if not hasattr(given, "items"):
-        if np.ndim(np.asarray(given, dtype=object)) == 0 or len(given) != len(labels):
-            raise RegxError(f"{name} must be a mapping, or have an entry for each column.")
-        return dict(enumerate(given))
-    positions = {label: j for j, label in enumerate(labels)}
-    if not any(isinstance(label, Integral) for label in labels):
-        positions |= {j: j for j in range(len(labels))}
-    entries = {}
-    for key, entry in given.items():
-        if key not in positions:
-            raise RegxError(f"{name}: X has no column {key!r}.")
-        if positions[key] in entries:
-            raise RegxError(f"{name} has two entries for column {key!r}.")
-        entries[positions[key]] = entry
-    return entries
-
-
-def _bounds(label: Any, pair: Any) -> tuple[float, float]:
-    if np.shape(pair) != (2,):
-        raise RegxError(f"the bounds of {label!r} must be (low, high), not {pair!r}.")
-    low, high = pair
-    low, high = -np.inf if low is None else low, np.inf if high is None else high
-    if not (low <= high and low < np.inf and high > -np.inf):
-        raise RegxError(f"the bounds of {label!r} admit no value: [{low}, {high}].")
-    return low, high
-
-
-def _numbers(name: str, given: ArrayLike | None, highest: float = np.inf) -> list[float] | None:
-    if given is None:
-        return None
-    values = np.asarray(given, dtype=np.float64).ravel()
-    if not len(values) or not np.all(np.isfinite(values) & (values >= 0) & (values <= highest)):
-        span = "from 0 to 1" if highest == 1 else "finite and not negative"
-        raise RegxError(f"{name} must be {span}, not {given!r}.")
-    return list(values.tolist())
-
-
-def _weights(given: ArrayLike | None, rows: int) -> Vector | None:
-    if given is None:
-        return None
-    weights = np.asarray(given, dtype=np.float64)
-    if weights.shape not in ((), (rows,)):
-        raise RegxError(f"sample_weight has shape {weights.shape}, and X has {rows} rows.")
-    weights = np.broadcast_to(weights, rows)
-    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        raise RegxError(
-            f"sample_weight is {weights[bad[0]]} in row {bad[0]}; it must be 0 or more."
-        )
-    if not weights.any():
-        raise RegxError("every sample weight is zero.")
-    return weights
 
 
 def _fold(

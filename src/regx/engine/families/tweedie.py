@@ -1,0 +1,70 @@
+"""Counts and costs, with the log link: the variance is a power of the mean."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import xlogy
+
+from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.families.generalised import GeneralisedLinear
+
+
+@dataclass(frozen=True)
+class Tweedie(GeneralisedLinear):
+    """A power between 1 and 2, for amounts that are often zero."""
+
+    takes = "0 or more"
+
+    power: float = 1.5
+
+    def allows(self, y: Vector) -> Mask:
+        return y >= 0
+
+    def link(self, mean: float) -> float:
+        return math.log(mean) if mean > 0 else -math.inf
+
+    def expected(self, eta: Matrix) -> Matrix:
+        return np.exp(eta)
+
+    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
+        p, (pull, push) = self.power, self._parts(y, eta)
+        return np.asarray(
+            2 * (y ** (2 - p) / ((1 - p) * (2 - p)) + pull / (p - 1) + push / (2 - p))
+        )
+
+    def descent(self, y: Vector, eta: Matrix) -> Matrix:
+        pull, push = self._parts(y, eta)
+        return np.asarray(pull - push)
+
+    def curvature(self, y: Vector, eta: Vector) -> Vector:
+        pull, push = self._parts(y, eta)
+        return np.asarray((self.power - 1) * pull + (2 - self.power) * push)
+
+    def _parts(self, y: Vector, eta: Matrix) -> tuple[Matrix, Matrix]:
+        """y mean^(1 - power), which pulls the predictor up, and mean^(2 - power), which pushes."""
+        p = self.power
+        pull = y if p == 1 else y * np.exp((1 - p) * eta)
+        return pull, np.ones(1) if p == 2 else np.exp((2 - p) * eta)
+
+
+@dataclass(frozen=True)
+class Poisson(Tweedie):
+    power: float = field(default=1.0, init=False)
+
+    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
+        return np.asarray(2 * (xlogy(y, y) - y * eta - y + np.exp(eta)))
+
+
+@dataclass(frozen=True)
+class Gamma(Tweedie):
+    takes = "above 0"
+
+    power: float = field(default=2.0, init=False)
+
+    def allows(self, y: Vector) -> Mask:
+        return y > 0
+
+    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
+        log_ratio = np.log(y) - eta
+        return np.asarray(2 * (np.expm1(log_ratio) - log_ratio))

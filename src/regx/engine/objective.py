@@ -1,0 +1,28 @@
+"""A family's loss on the prepared rows of one fit: what a penalty is minimised with."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+from regx.engine.arrays import Index, Vector
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.solution import Solution
+from regx.engine.terms.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class Objective(ABC):
+    preparation: Preparation
+    # The penalty factors and bounds, with a least-squares loss whose gradient at the null fit is
+    # the family's own. Grids and correlations come from it.
+    problem: Problem
+
+    @abstractmethod
+    def minimise(
+        self, l1: Vector, l2: Vector, max_groups: int | None = None, start: Vector | None = None
+    ) -> Solution:
+        """As `solvers.solve` does, but with `at_mean`, and certified on the true gradient."""
+
+    def take(self, columns: Index) -> Self:
+        """The objective on some of the features, in the order given."""
+        return replace(self, problem=self.problem.take(columns))

@@ -1,0 +1,134 @@
+"""The estimator for a number."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.family import Family
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
+from regx.engine.penalties.lasso import Lasso
+from regx.engine.rows.blocks import Block
+from regx.errors import RegxError
+from regx.estimator.arguments import LowHigh, checked_weights
+from regx.estimator.base import PenalizedCV
+
+
+class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
+    """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
+
+    Parameters
+    ----------
+    model : a model's name, as in a config; the lasso by default.
+    alphas : the alphas to try, in scikit-learn's meaning, on standardised columns. An integer is a
+        count of them from alpha_max down to a thousandth of it; None is an automatic grid.
+    l1_ratio : the elastic net's mix, or mixes to try; None is five that suit the target's units.
+    cv : a number of unshuffled folds, a splitter, or an iterable of (train, test) rows.
+    rule : "min" for the best alpha, or "1se" for the largest within one standard error of it.
+    n_jobs : threads; None is one and -1 is all. Results do not depend on it.
+    scale : whether the penalty sees standardised columns.
+    penalty_factors : one for each column, or a mapping or Series by label; 0 is no penalty.
+    bounds : (low, high) in the columns' own units, likewise or one for all; None is open.
+    family : "gaussian" for least squares, or "poisson", "gamma" or "tweedie", with a log link.
+    tweedie_power : the Tweedie variance's power of the mean, between 1 and 2.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_, gamma_ : the chosen penalty; `gamma_` is the relaxed lasso's blend.
+    coef_, intercept_ : the fit on all rows, in the columns' own units, on the link's scale.
+    alphas_, deviance_path_ : the chosen path's falling alphas, and its mean deviances as alphas by
+        folds. For least squares those are also `mse_path_`.
+    max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
+    """
+
+    def __init__(
+        self,
+        model: str = Lasso.name,
+        alphas: ArrayLike | None = None,
+        l1_ratio: ArrayLike | None = None,
+        cv: Any = 5,
+        rule: Literal["min", "1se"] = "min",
+        n_jobs: int | None = None,
+        *,
+        scale: bool = True,
+        penalty_factors: Mapping[str | int, float] | ArrayLike | None = None,
+        bounds: Mapping[str | int, LowHigh] | Sequence[LowHigh] | LowHigh | None = None,
+        family: str = "gaussian",
+        tweedie_power: float = 1.5,
+    ) -> None:
+        super().__init__(
+            model,
+            alphas,
+            l1_ratio,
+            cv,
+            rule,
+            n_jobs,
+            scale=scale,
+            penalty_factors=penalty_factors,
+            bounds=bounds,
+        )
+        self.family = family
+        self.tweedie_power = tweedie_power
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
+        family = self._family()
+        x, target = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False
+        )
+        target = np.asarray(target, dtype=np.float64)
+        if len(bad := np.flatnonzero(~family.allows(target))):
+            raise RegxError(
+                f"y is {target[bad[0]]:g} in row {bad[0]}; "
+                f"for the {self.family} family it must be {family.takes}."
+            )
+        block = Block(x, target, checked_weights(sample_weight, len(x)))
+        fit = self._search(X, block, family, groups)
+        self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
+        self._fitted_family = family
+        return self
+
+    def predict(self, X: ArrayLike) -> Vector:
+        """The expected value of the target."""
+        check_is_fitted(self)
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        return self._fitted_family.expected(x @ self.coef_ + self.intercept_)
+
+    @property
+    def mse_path_(self) -> Matrix:
+        if not isinstance(self._fitted_family, Gaussian):
+            raise AttributeError("only least squares has mse_path_; see deviance_path_.")
+        return self.deviance_path_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "gaussian"
+        return tags
+
+    def _family(self) -> Family:
+        power = self.tweedie_power
+        if not isinstance(power, Real) or not 1 < float(power) < 2:
+            raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")
+        families = {
+            "gaussian": Gaussian(),
+            "poisson": Poisson(),
+            "gamma": Gamma(),
+            "tweedie": Tweedie(float(power)),
+        }
+        if not isinstance(self.family, str) or self.family not in families:
+            hint = "use PenalizedClassifierCV." if self.family == "binomial" else None
+            raise RegxError(f"family must be one of {tuple(families)}, not {self.family!r}.", hint)
+        return families[self.family]

@@ -1,0 +1,194 @@
+"""Logistic, Poisson, Gamma and Tweedie fits, judged from the raw rows and by other programs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from sklearn import linear_model, metrics
+from sklearn.preprocessing import StandardScaler
+
+from regx.engine.families.binomial import Binomial
+from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
+from regx.engine.fitter import Fitter
+from regx.engine.penalties.relaxed_lasso import RelaxedLasso
+from regx.engine.solvers import newton
+from regx.errors import FitError, Separated
+
+from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, net, real_table
+
+FAMILIES = {"binomial": Binomial(), "poisson": Poisson(), "gamma": Gamma(), "tweedie": Tweedie(1.3)}
+
+
+def target(name, signal, seed=0):
+    rng, eta = np.random.default_rng(seed), (signal - signal.mean()) / signal.std()
+    if name == "binomial":
+        return (rng.random(len(eta)) < expit(2 * eta)).astype(float)
+    counts = rng.poisson(np.exp(eta)).astype(float)
+    amounts = rng.gamma(2, 50 * np.exp(eta))
+    return {"poisson": counts, "gamma": amounts, "tweedie": rng.gamma(counts, 100)}[name]
+
+
+def fitter(name, x, y, **known):
+    plain = fitter_for(x, y, **known)
+    return Fitter(replace(plain.design, family=FAMILIES[name]), plain.sample)
+
+
+def worst_violation(name, x, y, path, weights=None, factor=1, low=-np.inf, high=np.inf):
+    """From the textbook score equations, over the penalty."""
+    weights = np.ones(len(y)) if weights is None else weights
+    share, worst = weights / weights.sum(), 0.0
+    centred = x - share @ x
+    deviation = np.sqrt(share @ centred**2)
+    penalties = path.penalty.weights(path.alphas, weights.sum())
+    for coef, intercept, l1, l2 in zip(path.coefficients, path.intercepts, *penalties, strict=True):
+        eta, w = x @ coef + intercept, coef * deviation
+        if name == "binomial":
+            score = share * (y - expit(eta))
+        else:
+            score = share * (y - np.exp(eta)) * np.exp(eta) ** (1 - FAMILIES[name].power)
+        assert np.all((low <= coef) & (coef <= high))
+        pull = score @ centred / deviation - l2 * factor * w
+        up = np.where(coef < high, pull - l1 * factor * np.where(w >= 0, 1, -1), 0)
+        down = np.where(coef > low, -pull - l1 * factor * np.where(w <= 0, 1, -1), 0)
+        size = l1 * np.maximum(factor, 1) if l1 else l2 * np.abs(factor * w).max()
+        worst = max(worst, (np.maximum(np.maximum(up, down), abs(score.sum())) / size).max())
+    return worst
+
+
+def paths(fitted, count=25):
+    for penalty in (LASSO, net(0.3), RIDGE):
+        grid = penalty.grid(fitted.objective().problem, None)
+        yield fitted.fit(penalty, np.geomspace(grid[0], grid[0] / 1e3, count))
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide", "square", "duplicated", "collinear"])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_fit_is_optimal_on_the_raw_rows(name, shape):
+    x, signal = awkward_data(shape, 0)
+    y = target(name, signal)
+    for path in paths(fitter(name, x, y)):
+        assert worst_violation(name, x, y, path) <= 1e-6
+
+
+@pytest.mark.parametrize("shape", ["tall", "wide"])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(name, shape):
+    x, signal = awkward_data(shape, 1)
+    y, rng, unit = target(name, signal), np.random.default_rng(1), 1 / x.std(axis=0)
+    known = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.2, 3, len(unit))}
+    known["factor"][7] = 0
+    bounds = {"low": rng.choice([-np.inf, 0, -0.2], len(unit)) * unit}
+    bounds["high"] = rng.choice([np.inf, np.inf, 0.3], len(unit)) * unit
+    bounds["low"][0] = 0.1 * unit[0]
+    for given in (known, known | bounds):
+        for path in paths(fitter(name, x, y, **given), 8):
+            assert worst_violation(name, x, y, path, **given) <= 1e-6
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_grid_starts_where_the_first_penalised_feature_enters(name):
+    x, signal = correlated_data(200, 6, seed=0)
+    fitted = fitter(name, x, target(name, signal), factor=[0, 1, 1, 1, 1, 1])
+    top = LASSO.alpha_max(fitted.objective().problem)
+    assert fitted.fit(LASSO, [1.0001 * top, 0.999 * top]).nonzero.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_ridge_and_its_deviance_are_scikit_learns(name):
+    x, signal = correlated_data(200, 6, seed=0)
+    x, y = StandardScaler().fit_transform(x), target(name, signal)
+    fitted, tight = fitter(name, x, y), {"solver": "newton-cholesky", "tol": 1e-12}
+    ours = fitted.fit(RIDGE, [5.0])
+    if name == "binomial":
+        theirs = linear_model.LogisticRegression(C=1 / 5, **tight).fit(x, y)
+        deviance = 2 * metrics.log_loss(y, theirs.predict_proba(x))
+    else:
+        power = FAMILIES[name].power
+        theirs = linear_model.TweedieRegressor(power=power, alpha=5 / 200, **tight).fit(x, y)
+        deviance = metrics.mean_tweedie_deviance(y, theirs.predict(x), power=power)
+    assert_allclose(ours.coefficients[0], theirs.coef_.ravel(), atol=1e-6)
+    assert fitted.deviance(ours)[0] == pytest.approx(deviance, rel=1e-6)
+
+
+def test_the_published_heart_disease_fits():
+    table = pd.read_csv(real_table("saheart.csv"))
+    x = table[["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"]]
+    x, y = x.assign(famhist=x.famhist == "Present").to_numpy(float), table.chd.to_numpy(float)
+    plain = fitter("binomial", x, y).fit(OLS, [0])
+    expected = [-4.1296, 0.005761, 0.079526, 0.184779, 0.939185, -0.034543, 0.000607, 0.042541]
+    assert_allclose([*plain.intercepts, *plain.coefficients[0]], expected, atol=1e-6)
+    lasso = fitter("binomial", np.delete(x, 3, axis=1), y).fit(LASSO, [0.03])
+    expected = [-3.179314, 0, 0.053196, 0.123955, 0, 0, 0.038805]
+    assert_allclose([*lasso.intercepts, *lasso.coefficients[0]], expected, atol=1e-5)
+
+
+def test_the_published_claim_rates():
+    table = pd.read_csv(real_table("car_claims.csv"))
+    x = table[["veh_value", "veh_age", "agecat"]].assign(male=table.gender == "M").to_numpy(float)
+    rate, exposure = (table.numclaims / table.exposure).to_numpy(), table.exposure.to_numpy()
+    fit = fitter("poisson", x, rate, weights=exposure).fit(OLS, [0])
+    expected = [-1.496504, 0.031550, -0.040821, -0.088423, -0.029880]
+    assert_allclose([*fit.intercepts, *fit.coefficients[0]], expected, atol=1e-6)
+
+
+def test_separated_classes_have_penalised_fits_and_no_unpenalised_one():
+    x, _ = correlated_data(80, 4, seed=0)
+    y = (x[:, 0] > x[:, 1]).astype(float)
+    fitted = fitter("binomial", x, y)
+    for path in paths(fitted):
+        assert worst_violation("binomial", x, y, path) <= 1e-6
+    with pytest.raises(Separated):
+        fitted.fit(OLS, [0])
+    relaxed, lasso = (fitted.fit(p, [0.01]) for p in (RelaxedLasso(gamma=0.0), LASSO))
+    assert_allclose(relaxed.coefficients, lasso.coefficients)
+
+
+def test_a_flag_whose_rows_all_count_zero_has_no_unpenalised_fit():
+    x, signal = correlated_data(200, 3, seed=0)
+    flag = np.arange(200) < 10
+    with pytest.raises(Separated):
+        fitter("poisson", np.column_stack([x, flag]), target("poisson", signal) * ~flag).fit(
+            OLS, [0]
+        )
+
+
+def test_the_relaxed_lasso_blends_towards_the_unpenalised_fit_on_its_features():
+    x, signal = correlated_data(300, 8, seed=0)
+    y = target("poisson", signal)
+    fitted = fitter("poisson", x, y)
+    lasso, relaxed = (fitted.fit(p, [0.3]) for p in (LASSO, RelaxedLasso(gamma=0.25)))
+    kept = np.flatnonzero(lasso.coefficients[0])
+    assert 0 < len(kept) < 8
+    refit = fitter("poisson", x[:, kept], y).fit(OLS, [0])
+    expected = 0.25 * lasso.coefficients[0, kept] + 0.75 * refit.coefficients[0]
+    assert_allclose(relaxed.coefficients[0, kept], expected, rtol=1e-8)
+    assert_allclose(relaxed.intercepts, 0.25 * lasso.intercepts + 0.75 * refit.intercepts)
+
+
+@pytest.mark.parametrize("times", [1e-6, 1e6])
+def test_huge_counts_and_far_columns_give_the_same_slopes(times):
+    x, signal = correlated_data(300, 5, seed=0)
+    x, y = x.round(3), target("poisson", signal)
+    near, far = fitter("poisson", x, y), fitter("poisson", x + 1e9 * np.eye(5)[0], y * times)
+    for penalty, alpha in ((OLS, 0.0), (LASSO, 0.05), (RIDGE, 20.0)):
+        expected = near.fit(penalty, [alpha]).coefficients
+        assert_allclose(far.fit(penalty, [alpha * times]).coefficients, expected, atol=1e-6)
+
+
+def test_a_fit_that_stops_early_is_never_returned(monkeypatch):
+    monkeypatch.setattr(newton, "SHARED_STEPS", 1)
+    monkeypatch.setattr(newton, "FULL_STEPS", 1)
+    x, signal = correlated_data(100, 5, seed=0)
+    with pytest.raises(FitError, match="cannot be certified"):
+        fitter("binomial", x, target("binomial", signal)).fit(LASSO, [0.001])
+
+
+def test_a_path_stops_after_the_first_point_with_too_many_groups():
+    x, signal = correlated_data(200, 30, seed=0, informative=10)
+    fitted = fitter("binomial", x, target("binomial", signal))
+    alphas = LASSO.grid(fitted.objective().problem, None)
+    whole, cut = fitted.fit(LASSO, alphas), fitted.fit(LASSO, alphas, max_groups=12)
+    assert len(cut.alphas) == np.argmax(whole.nonzero > 12) + 1
