@@ -36,5 +36,8 @@ $(BIN)/python:
 .peers/skglm:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet skglm
 
+.peers/glum:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet glum
+
 .peers/r:
 	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge r-glmnet r-stabs

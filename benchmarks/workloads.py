@@ -77,6 +77,6 @@ def grid(x, y, ratio, fall):
 def violation(x, residual, coef, alpha, ratio):
     """The largest violation of the optimality conditions, relative to the penalty."""
     l1, l2 = alpha * ratio, alpha * (1 - ratio)
-    pull = residual @ x / len(y) - l2 * coef
+    pull = residual @ x / len(x) - l2 * coef
     excess = np.where(coef == 0, np.abs(pull) - l1, np.abs(pull - l1 * np.sign(coef)))
     return max(excess.max(), 0.0) / (l1 or l2 * np.abs(coef).max())

@@ -7,7 +7,7 @@ settle gets Newton's method in full. Last, the gradient of every column is check
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,13 @@ class Newton:
     tolerance: float = 0.9 * TOLERANCE
 
     def take(self, columns: Index) -> "Newton":
-        return Newton(self.likelihood.take(columns), self.problem.take(columns), self.tolerance)
+        return Newton(self.likelihood.take(columns), self._bare.take(columns), self.tolerance)
+
+    @cached_property
+    def _bare(self) -> Problem:
+        """The problem without the rows of its loss, which `take` would copy for nothing."""
+        loss = replace(self.problem.loss, cross=None, x=None, y=None)
+        return replace(self.problem, loss=loss)
 
     def path(self, l1: Vector, l2: Vector, start: Vector, max_groups: int | None) -> Solution:
         """From a point that is optimal at a larger penalty, or nearly, down falling weights."""
@@ -102,6 +108,8 @@ class Newton:
             waiting = np.flatnonzero(wanted & ~chosen)
             most = max(100, int(chosen.sum()))
             chosen[waiting[np.argsort(-entry[waiting], kind="stable")[:most]]] = True
+            # Leaving out a few columns saves less than checking them afterwards costs.
+            chosen |= 2 * chosen.sum() > problem.width
             columns = np.flatnonzero(chosen & problem.loss.live)
             own = np.append(columns, problem.width)
             found = self.take(columns)._together(guesses[:, own], last[own], l1, l2)
