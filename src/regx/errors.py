@@ -24,9 +24,9 @@ class Separated(FitError):
 
     def __init__(
         self,
-        message: str = "the unpenalised columns predict some rows perfectly, so their "
-        "coefficients would be infinite.",
-        hint: str | None = "penalise them, or remove the column that gives the target away.",
+        message: str = "the unpenalised columns predict some rows of the table, or of one fold, "
+        "perfectly, so their coefficients would be infinite.",
+        hint: str | None = "penalise them, pool rare levels, or drop what gives the target away.",
     ) -> None:
         super().__init__(message, hint)
 

@@ -178,6 +178,21 @@ def test_huge_counts_and_far_columns_give_the_same_slopes(times):
         assert_allclose(far.fit(penalty, [alpha * times]).coefficients, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("penalty", [LASSO, RIDGE, OLS, RelaxedLasso(gamma=0.0)])
+def test_a_zero_cost_with_a_wild_cell_is_fitted(penalty):
+    x, signal = correlated_data(200, 5, seed=0)
+    y = target("tweedie", signal)
+    column = np.argmax(np.abs(x.T @ (signal - signal.mean())))
+    x[np.argmin(y), column] = -9999 * np.sign(x[:, column] @ (signal - signal.mean()))
+    fitted = fitter("tweedie", x, y)
+    path = fitted.fit(penalty, [1e-4 * penalty.has_alpha])
+    rest = fitter("tweedie", np.delete(x, np.argmin(y), 0), np.delete(y, np.argmin(y)))
+    assert path.max_kkt <= 1e-6
+    if not penalty.has_alpha:
+        # The row is predicted at zero, so it drops out.
+        assert_allclose(path.coefficients, rest.fit(OLS, [0]).coefficients, rtol=1e-6)
+
+
 def test_a_fit_that_stops_early_is_never_returned(monkeypatch):
     monkeypatch.setattr(newton, "SHARED_STEPS", 1)
     monkeypatch.setattr(newton, "FULL_STEPS", 1)

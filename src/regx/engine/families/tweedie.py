@@ -44,7 +44,8 @@ class Tweedie(GeneralisedLinear):
     def _parts(self, y: Vector, eta: Matrix) -> tuple[Matrix, Matrix]:
         """y mean^(1 - power), which pulls the predictor up, and mean^(2 - power), which pushes."""
         p = self.power
-        pull = y if p == 1 else y * np.exp((1 - p) * eta)
+        # The cap keeps a zero target from meeting an infinity.
+        pull = y if p == 1 else y * np.exp(np.minimum((1 - p) * eta, 700.0))
         return pull, np.ones(1) if p == 2 else np.exp((2 - p) * eta)
 
 
