@@ -127,12 +127,10 @@ def _matched(problem: Problem, likelihood: Likelihood, point: Vector) -> Problem
 
 
 def _null_fit(problem: Problem, likelihood: Likelihood, start: Vector) -> Vector:
-    """Fit the unpenalised columns, while those that only their bounds keep in stay put."""
+    """The point at an infinite penalty, where some columns are always in."""
     kept = problem.always_in
-    part, own = problem.take(kept), np.append(kept, problem.width)
-    moves = part.factor == 0
-    low, high = (np.where(moves, bound, start[kept]) for bound in (part.low, part.high))
-    newton = Newton(likelihood.take(kept), replace(part, low=low, high=high))
+    own = np.append(kept, problem.width)
+    newton = Newton(likelihood.take(kept), problem.at_infinite_penalty())
     found = newton.path(np.zeros(1), np.zeros(1), start[own], None)
     point = start.copy()
     point[own] = np.append(found.on(np.arange(len(kept)))[0], found.at_mean)

@@ -1,6 +1,6 @@
 """A quadratic loss with a penalty and bounds on each column: what every solver takes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -117,6 +117,12 @@ class Problem:
             self.curvature,
             whole=self,
         )
+
+    def at_infinite_penalty(self) -> "Problem":
+        """On the columns `always_in`. Those that only their bounds keep in cannot move."""
+        part, fixed = self.take(self.always_in), self.nearest_zero[self.always_in]
+        low, high = (np.where(part.factor == 0, bound, fixed) for bound in (part.low, part.high))
+        return replace(part, low=low, high=high)
 
     def groups_in(self, u: Vector) -> int:
         return len(set(self.groups[u != 0].tolist()) - {-1})

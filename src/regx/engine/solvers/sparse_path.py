@@ -1,7 +1,5 @@
 """Paths with an L1 term or bounds, from where the first feature enters to any penalty."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regx.engine.arrays import Vector
@@ -52,13 +50,8 @@ def largest_l1(problem: Problem) -> float:
         return largest_l1(partial_out(problem)[0])
     if not len(kept := problem.always_in):
         return float(problem.first_entry_l1.max(initial=0.0))
-    # Fit the unpenalised columns, while those that only their bounds keep in stay where they are.
-    part, no_penalty, u = problem.take(kept), np.zeros(1), problem.nearest_zero.copy()
-    moves, fixed = part.factor == 0, u[kept]
-    part = replace(
-        part, low=np.where(moves, part.low, fixed), high=np.where(moves, part.high, fixed)
-    )
-    u[kept] = active_set_path(part, no_penalty, no_penalty, fixed, len(kept))[0]
+    part, no_penalty, u = problem.at_infinite_penalty(), np.zeros(1), problem.nearest_zero.copy()
+    u[kept] = active_set_path(part, no_penalty, no_penalty, u[kept], len(kept))[0]
     return float(problem.entry_l1(problem.loss.gradient(u[None])[0]).max(initial=0.0))
 
 
