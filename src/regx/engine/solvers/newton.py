@@ -159,10 +159,10 @@ class Newton:
     def _in_full(self, point: Vector, l1: float, l2: float) -> tuple[Vector, Vector, float, bool]:
         """Damped Newton steps: the minimum, its gradient and violation, and if it is unique."""
         weights, unique = (np.array([l1]), np.array([l2])), True
-        for _ in range(FULL_STEPS):
+        for taken in range(FULL_STEPS + 1):
             gradient = self.likelihood.gradient(point[None])
             kkt = float(self._violations(point[None], gradient, *weights)[0])
-            if kkt <= self.tolerance and l1 + l2 > 0:
+            if taken == FULL_STEPS or (kkt <= self.tolerance and l1 + l2 > 0):
                 break
             model = QuadraticModel(self.likelihood, self.problem, point)
             moved, unique = model.exact_step(gradient[0], l1, l2)
