@@ -31,6 +31,17 @@ class Separated(FitError):
         super().__init__(message, hint)
 
 
+class ConstantTarget(FitError):
+    """A fit's rows are all of one class, or all zero, so its intercept would be infinite."""
+
+    def __init__(
+        self,
+        message: str = "the training rows of one fold have only one value of the target.",
+        hint: str | None = "use fewer folds, or folds that each have other values too.",
+    ) -> None:
+        super().__init__(message, hint)
+
+
 class NotApplicable(RegxError):
     """An experiment has nothing to work on, though the data suit the others."""
 

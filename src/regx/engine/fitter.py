@@ -9,9 +9,11 @@ import numpy as np
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.metrics import Errors
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
+from regx.engine.pool import Pool
 from regx.engine.rows.samples import Sample
 from regx.engine.solvers.certificate import TOLERANCE
 from regx.engine.solvers.solution import Solution
@@ -103,6 +105,13 @@ class Fitter:
     def deviance(self, path: CoefficientPath, sample: Sample | None = None) -> Vector:
         """The mean deviance at each alpha, on other rows or on the fitter's own."""
         return self.design.family.deviance(path, sample or self.sample)
+
+    def null_errors(self, degree: int, sample: Sample | None = None) -> Errors:
+        """Those of a fit with no features. `degree` is any that has been prepared."""
+        return self.design.family.null_errors(self.objective(degree), sample or self.sample)
+
+    def pool_for_fits(self, pool: Pool) -> Pool:
+        return self.design.family.pool_for_fits(self.sample, pool)
 
     def _in_own_units(self, objective: Objective, solution: Solution) -> Matrix:
         preparation, problem = objective.preparation, objective.problem

@@ -31,7 +31,8 @@ def kernel(
 ) -> Callable[[Function], Function]:
     """Compile for one signature. `reorder` lets sums be regrouped, which vectorises them.
 
-    An `inner` kernel is for other kernels alone, and has no way in from Python to compile.
+    With None for a signature, it is compiled on first use, and not on import. An `inner` kernel
+    is for other kernels alone, and has no way in from Python to compile.
     """
     compile_ = numba.njit(
         signature,

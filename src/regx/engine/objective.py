@@ -16,6 +16,8 @@ class Objective(ABC):
     # The penalty factors and bounds, with a least-squares loss whose gradient at the null fit is
     # the family's own. Grids and correlations come from it.
     problem: Problem
+    # The linear predictor of a fit with no features, before any offset.
+    null_intercept: float
 
     @abstractmethod
     def minimise(

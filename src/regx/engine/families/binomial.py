@@ -1,12 +1,16 @@
 """Yes or no, with the logit link: logistic regression."""
 
+import math
+from dataclasses import dataclass
+
 import numpy as np
-from scipy.special import expit, logit
 
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.families.generalised import GeneralisedLinear
+from regx.engine.rows.tiles import Array
 
 
+@dataclass(frozen=True)
 class Binomial(GeneralisedLinear):
     takes = "0 or 1"
 
@@ -14,22 +18,23 @@ class Binomial(GeneralisedLinear):
         return np.asarray((y == 0) | (y == 1))
 
     def link(self, mean: float) -> float:
-        return float(logit(np.clip(mean, 0, 1)))
+        return math.log(mean / (1 - mean)) if 0 < mean < 1 - 1e-14 else math.inf
 
     def expected(self, eta: Matrix) -> Matrix:
-        return np.asarray(expit(eta))
+        return np.asarray(np.exp(-np.logaddexp(0, -eta)))
 
-    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
         against = (1 - 2 * y) * eta
         return np.asarray(2 * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))))
 
-    def descent(self, y: Vector, eta: Matrix) -> Matrix:
+    def descent(self, y: Array, eta: Array) -> Array:
         # This is y less its probability, in a form that keeps its digits near 0 and 1 alike.
         sign = 2 * y - 1
-        odds = np.exp(np.minimum(sign * eta, 700.0))
+        eta *= sign
+        odds = np.exp(eta, out=eta)
         odds += 1
-        return np.asarray(np.divide(sign, odds, out=odds))
+        return np.divide(sign, odds, out=odds)
 
-    def curvature(self, y: Vector, eta: Vector) -> Vector:
+    def curvature(self, y: Array, eta: Array) -> Array:
         odds = np.exp(-np.abs(eta))
         return np.asarray(odds / (1 + odds) ** 2)

@@ -7,6 +7,8 @@ from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.families.metrics import Errors, Metric
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
+from regx.engine.pool import Pool
+from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
 from regx.engine.terms.constraints import Constraints
@@ -41,5 +43,13 @@ class Family(ABC):
         """The mean deviance of each of the path's points, on any rows."""
 
     @abstractmethod
-    def null_errors(self, preparation: Preparation, sample: Sample) -> Errors:
-        """The errors, on any rows, of a fit with no features to the preparation's training rows."""
+    def null_errors(self, objective: Objective, sample: Sample) -> Errors:
+        """The errors, on any rows, of a fit with no features to the objective's own rows."""
+
+    @abstractmethod
+    def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
+        """Where many fits to samples like this one had best run."""
+
+    def loss_weights(self, block: Block) -> Vector:
+        """How much each row's deviance counts."""
+        return block.weights_or_ones

@@ -1,6 +1,6 @@
 """Least squares. Its loss is a quadratic, so everything follows from the rows' moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,9 @@ from regx.engine.families.metrics import MAE, MSE, R2, RMSE, Errors
 from regx.engine.families.quadratic_model import quadratic_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
+from regx.engine.pool import Pool
 from regx.engine.rows.moments import Moments
-from regx.engine.rows.samples import Sample
+from regx.engine.rows.samples import THREADED_WIDTH, Sample
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.solve import solve
 from regx.engine.terms.constraints import Constraints
@@ -24,7 +25,7 @@ class LeastSquares(Objective):
         self, l1: Vector, l2: Vector, max_groups: int | None = None, start: Vector | None = None
     ) -> Solution:
         solution = solve(self.problem, l1, l2, max_groups, start)
-        return solution._replace(at_mean=np.full(len(solution.u), self.preparation.centre.mean[-1]))
+        return solution._replace(at_mean=np.full(len(solution.u), self.null_intercept))
 
 
 class Gaussian(Family):
@@ -45,9 +46,8 @@ class Gaussian(Family):
         def exact_features() -> Moments:
             return preparation.apply(sample.factored().moments())
 
-        return LeastSquares(
-            preparation, quadratic_problem(preparation, features, exact_features, constraints)
-        )
+        problem = quadratic_problem(preparation, features, exact_features, constraints)
+        return LeastSquares(preparation, problem, float(preparation.centre.mean[-1]))
 
     def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
         columns, slopes = path.preparation.on_basis(path.support, path.slopes)
@@ -57,7 +57,13 @@ class Gaussian(Family):
             errors = sample.factored().moments().errors(columns, slopes, centre)[0]
         return errors
 
-    def null_errors(self, preparation: Preparation, sample: Sample) -> Errors:
+    def null_errors(self, objective: Objective, sample: Sample) -> Errors:
         moments, no_columns = sample.moments(), np.zeros(0, dtype=np.int64)
-        errors, _ = moments.errors(no_columns, np.zeros((1, 0)), preparation.centre)
+        errors, _ = moments.errors(no_columns, np.zeros((1, 0)), objective.preparation.centre)
         return Errors(float(errors[0]), moments.target_variance)
+
+    def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
+        # Fits go to a cluster only with wide data, where they, not the rows, are the work.
+        if len(sample.partition.moments[0].origin) < THREADED_WIDTH:
+            return replace(pool, jobs=1, cluster=None)
+        return pool if sample.partition.exact else pool.local()

@@ -1,32 +1,36 @@
 """What the families beside least squares share. Their losses take passes over the rows."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import DEVIANCE, Errors
-from regx.engine.families.quadratic_model import quadratic_problem
+from regx.engine.families.quadratic_model import scaled_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
-from regx.engine.rows.blocks import Block
+from regx.engine.pool import Pool
+from regx.engine.rows.lockstep import Lockstep
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
+from regx.engine.rows.tiles import Array, can_hold, tiled
+from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.likelihood import Likelihood
 from regx.engine.solvers.newton import Newton
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
-from regx.errors import FitError
+from regx.errors import ConstantTarget
 
-# A linear predictor is held within this when scoring, so that one wild row's deviance is finite.
-FARTHEST = 300.0
+# Below this many cells a fit is mostly interpreter time, which threads only slow down.
+THREADED_CELLS = 300_000
+# Streamed fits share their passes, as many at a time as have Hessians of this size between them.
+LOCKSTEP_CELLS = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -56,80 +60,71 @@ class GeneralisedLinear(Family):
     def link(self, mean: float) -> float: ...
 
     @abstractmethod
-    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix: ...
+    def unit_deviance(self, y: Array, eta: Array) -> Array: ...
 
     @abstractmethod
-    def descent(self, y: Vector, eta: Matrix) -> Matrix: ...
+    def descent(self, y: Array, eta: Array) -> Array: ...
 
     @abstractmethod
-    def curvature(self, y: Vector, eta: Vector) -> Vector: ...
+    def curvature(self, y: Array, eta: Array) -> Array: ...
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
-        rows = Block.joined(list(sample.map(partial(_standardised, preparation))))
-        shares = np.ones(len(rows.y)) if rows.weights is None else rows.weights
-        likelihood = Likelihood(self, np.ascontiguousarray(rows.x.T), rows.y, shares / shares.sum())
-        if not np.isfinite(intercept := self.link(float(features.mean[-1]))):
-            raise FitError(
-                f"the target is {features.mean[-1]:g} on all the training rows of one fit.",
-                "use fewer folds, or folds that each have other values too.",
-            )
-        penalty = quadratic_problem(preparation, features, lambda: features, constraints)
-        null = np.append(penalty.nearest_zero, intercept)
+        likelihood = self._likelihood(sample, preparation)
+        mean, mean_offset, offset_size = likelihood.means()
+        if not np.isfinite(intercept := self.link(mean) - mean_offset):
+            raise ConstantTarget
+        penalty = scaled_problem(preparation, features, constraints)
+        null = np.append(np.zeros(penalty.width), intercept)
         problem = _matched(penalty, likelihood, null)
+        # Without an offset or a column that is always in, that is the null fit already.
+        if offset_size:
+            null = _null_fit(problem.take(np.zeros(0, dtype=np.int64)), likelihood, null)
+        intercept = null[-1]
         if len(problem.always_in):
-            null = _null_fit(problem, likelihood, null)
+            null = _null_fit(problem, likelihood, np.append(problem.nearest_zero, intercept))
+        if offset_size or len(problem.always_in):
             problem = _matched(penalty, likelihood, null)
-        return MaximumLikelihood(preparation, problem, likelihood, null)
+        return MaximumLikelihood(preparation, problem, intercept, likelihood, null)
 
     def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
-        return self._mean_deviance(partial(_predictors, path), sample)
+        likelihood = self._likelihood(sample, path.preparation).take(path.support)
+        u = path.slopes * path.preparation.deviation[path.support]
+        return np.maximum(likelihood.deviances(np.column_stack([u, path.at_mean])), 0.0)
 
-    def null_errors(self, preparation: Preparation, sample: Sample) -> Errors:
-        means = preparation.centre.mean[-1], sample.moments().mean[-1]
-        levels = np.array([[self.link(float(mean))] for mean in means])
-        return Errors(*self._mean_deviance(lambda _: levels, sample).tolist())
+    def null_errors(self, objective: Objective, sample: Sample) -> Errors:
+        likelihood = self._likelihood(sample, objective.preparation).take(np.zeros(0, np.int64))
+        (deviance,) = likelihood.deviances(np.array([[objective.null_intercept]]))
+        return Errors(deviance, deviance)
 
-    def _mean_deviance(self, predictors: Callable[[Matrix], Matrix], sample: Sample) -> Vector:
-        def sums(block: Block) -> tuple[Vector, float]:
-            eta = np.clip(predictors(block.x), -FARTHEST, FARTHEST)
-            weights = np.ones(len(block.y)) if block.weights is None else block.weights
-            return self.unit_deviance(block.y, eta) @ weights, float(weights.sum())
+    def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
+        width = sample.partition.source.basis.width
+        if not can_hold(sample.partition):
+            return replace(pool, cluster=Lockstep(max(LOCKSTEP_CELLS // width**2, 1)))
+        cells = width * sum(moments.rows for moments in sample.partition.moments)
+        return pool.local() if cells >= THREADED_CELLS else replace(pool, jobs=1, cluster=None)
 
-        totals, weights = zip(*sample.map(sums), strict=True)
-        return np.asarray(np.maximum(sum(totals), 0.0) / sum(weights))
-
-
-def _standardised(preparation: Preparation, block: Block) -> Block:
-    deviation = preparation.deviation
-    z = preparation.transform(block.x) - preparation.mean
-    z *= (deviation > 0) / np.where(deviation > 0, deviation, 1.0)
-    return block._replace(x=z)
-
-
-def _predictors(path: CoefficientPath, x: Matrix) -> Matrix:
-    """Alphas by rows."""
-    preparation = path.preparation
-    centred = preparation.transform(x)[:, path.support] - preparation.mean[path.support]
-    return np.asarray(path.slopes @ centred.T + path.at_mean[:, None])
+    def _likelihood(self, sample: Sample, preparation: Preparation) -> Likelihood:
+        table = tiled(sample.partition, self.loss_weights)
+        subsets = [sample.partition.moments[k] for k in sample.subsets]
+        rows, weight = sum(m.rows for m in subsets), sum(m.weight for m in subsets)
+        coordinates = Coordinates.of(preparation, table.frame)
+        return Likelihood(self, table.tiles_of(sample), coordinates, rows, weight)
 
 
 def _matched(problem: Problem, likelihood: Likelihood, point: Vector) -> Problem:
     """The problem with the least-squares loss that has the likelihood's gradient at the point."""
-    distribution, eta = likelihood.distribution, likelihood.predictor(point)
-    roots = np.sqrt(likelihood.shares)
-    x = (likelihood.z * roots).T
-    y = x @ point[:-1] + roots * distribution.descent(likelihood.y, eta)
-    loss = replace(problem.loss, xty=y @ x, y_norm=float(np.linalg.norm(y)), cross=None, x=x, y=y)
-    curvature = float(distribution.curvature(likelihood.y, eta) @ likelihood.shares)
+    xty, y_norm, curvature = likelihood.score_sums(point)
+    factorise = partial(likelihood.score_rows, point)
+    loss = replace(problem.loss, xty=xty, y_norm=y_norm, factorise=factorise)
     return replace(problem, loss=loss, curvature=curvature)
 
 
 def _null_fit(problem: Problem, likelihood: Likelihood, start: Vector) -> Vector:
-    """The point at an infinite penalty, where some columns are always in."""
+    """The point at an infinite penalty, where only the columns that are always in can move."""
     kept = problem.always_in
-    own = np.append(kept, problem.width)
+    own = np.append(kept, -1)
     newton = Newton(likelihood.take(kept), problem.at_infinite_penalty())
     found = newton.path(np.zeros(1), np.zeros(1), start[own], None)
     point = start.copy()

@@ -1,6 +1,7 @@
 """From the moments of prepared rows to the problem that the solvers take."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,28 +24,48 @@ def quadratic_problem(
 
     `exact_features` gives the same moments unsquared, should a solver need more digits.
     """
-    live = preparation.deviation > 0
-    unit = np.where(live, preparation.deviation, 1.0)
-    # The target, which is last, keeps its units.
-    multiplier = 1 / np.sqrt(features.weight) / np.append(unit, 1.0) * np.append(live, True)
-    x = y = cross = None
+    problem, multiplier = (
+        scaled_problem(preparation, features, constraints),
+        _multiplier(preparation),
+    )
+    x = y = None
     if features.gram is None:
         x, y, xty = _scaled_rows(features, multiplier)
     else:
-        cross = features.gram[:-1, :-1] * multiplier[:-1]
-        cross *= multiplier[:-1, None]
         xty = features.gram[-1, :-1] * multiplier[:-1] * multiplier[-1]
-    loss = Quadratic(
+    loss = replace(
+        problem.loss,
         xty=xty,
         y_norm=float(np.sqrt(max(features.squares[-1], 0.0) / features.weight)),
+        x=x,
+        y=y,
+        factorise=lambda: _scaled_rows(exact_features(), multiplier)[:2],
+    )
+    return replace(problem, loss=loss)
+
+
+def scaled_problem(
+    preparation: Preparation, features: Moments, constraints: Constraints
+) -> Problem:
+    """The same with a target of zero, for a family to put its own in."""
+    live, multiplier = preparation.deviation > 0, _multiplier(preparation)
+    unit = np.where(live, preparation.deviation, 1.0)
+    cross = None
+    if features.gram is not None:
+        cross = features.gram[:-1, :-1] * multiplier[:-1]
+        cross *= multiplier[:-1, None]
+    loss = Quadratic(
+        xty=np.zeros(len(live)),
+        y_norm=0.0,
         weight=features.weight,
         size=features.size,
         live=live,
         offset_ratio=np.abs(preparation.mean) / unit * live,
         cross=cross,
-        x=x,
-        y=y,
-        factorise=lambda: _scaled_rows(exact_features(), multiplier)[:2],
+        x=None,
+        y=None,
+        factorise=lambda: _scaled_rows(features, multiplier)[:2],
+        height=features.rows if cross is None else None,
     )
     ids = slice(None) if preparation.mapping is None else preparation.ids
     return Problem(
@@ -56,6 +77,13 @@ def quadratic_problem(
         high=np.where(live, constraints.high[ids] * unit, 0.0),
         groups=constraints.groups[ids],
     )
+
+
+def _multiplier(preparation: Preparation) -> Vector:
+    """What gives each feature a length of 1. The target, which is last, keeps its units."""
+    live = preparation.deviation > 0
+    unit = np.append(np.where(live, preparation.deviation, 1.0), 1.0)
+    return np.asarray(1 / np.sqrt(preparation.centre.weight) / unit * np.append(live, True))
 
 
 def _scaled_rows(moments: Moments, multiplier: Vector) -> tuple[Matrix, Vector, Vector]:

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import xlogy
 
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.families.generalised import GeneralisedLinear
+from regx.engine.rows.blocks import Block
+from regx.engine.rows.tiles import Array
 
 
 @dataclass(frozen=True)
@@ -27,34 +28,49 @@ class Tweedie(GeneralisedLinear):
     def expected(self, eta: Matrix) -> Matrix:
         return np.exp(eta)
 
-    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
         p, (pull, push) = self.power, self._parts(y, eta)
         return np.asarray(
             2 * (y ** (2 - p) / ((1 - p) * (2 - p)) + pull / (p - 1) + push / (2 - p))
         )
 
-    def descent(self, y: Vector, eta: Matrix) -> Matrix:
+    def descent(self, y: Array, eta: Array) -> Array:
         pull, push = self._parts(y, eta)
         return np.asarray(pull - push)
 
-    def curvature(self, y: Vector, eta: Vector) -> Vector:
+    def curvature(self, y: Array, eta: Array) -> Array:
         pull, push = self._parts(y, eta)
         return np.asarray((self.power - 1) * pull + (2 - self.power) * push)
 
-    def _parts(self, y: Vector, eta: Matrix) -> tuple[Matrix, Matrix]:
+    def loss_weights(self, block: Block) -> Vector:
+        """Twice the exposure is two independent halves: twice the mean, and twice the variance.
+
+        The offset alone would make that 2^power times the variance, which the weight undoes.
+        """
+        weights = block.weights_or_ones
+        return weights if block.exposure is None else weights * block.exposure ** (self.power - 1)
+
+    def _parts(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """y mean^(1 - power), which pulls the predictor up, and mean^(2 - power), which pushes."""
         p = self.power
         # The cap keeps a zero target from meeting an infinity.
-        pull = y if p == 1 else y * np.exp(np.minimum((1 - p) * eta, 700.0))
-        return pull, np.ones(1) if p == 2 else np.exp((2 - p) * eta)
+        cap = math.floor(math.log(np.finfo(eta.dtype).max))
+        pull = y * np.exp(np.minimum((1 - p) * eta, cap))
+        return pull, np.ones(1, eta.dtype) if p == 2 else np.exp((2 - p) * eta)
 
 
 @dataclass(frozen=True)
 class Poisson(Tweedie):
     power: float = field(default=1.0, init=False)
 
-    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
-        return np.asarray(2 * (xlogy(y, y) - y * eta - y + np.exp(eta)))
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
+        return np.asarray(2 * (y * (np.log(np.where(y > 0, y, 1.0)) - 1 - eta) + np.exp(eta)))
+
+    def descent(self, y: Array, eta: Array) -> Array:
+        return np.subtract(y, np.exp(eta, out=eta), out=eta)
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        return np.exp(eta)
 
 
 @dataclass(frozen=True)
@@ -66,6 +82,6 @@ class Gamma(Tweedie):
     def allows(self, y: Vector) -> Mask:
         return y > 0
 
-    def unit_deviance(self, y: Vector, eta: Matrix) -> Matrix:
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
         log_ratio = np.log(y) - eta
         return np.asarray(2 * (np.expm1(log_ratio) - log_ratio))

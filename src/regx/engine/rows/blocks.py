@@ -1,7 +1,7 @@
 """Rows as a sequence of blocks, whether they lie in memory, in a file or on a cluster."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -21,16 +21,27 @@ class Block(NamedTuple):
     x: Matrix
     y: Vector
     weights: Vector | None = None
+    # Added to each row's linear predictor. It includes the logarithm of any exposure.
+    offset: Vector | None = None
+    exposure: Vector | None = None
 
     def take(self, rows: slice | Index) -> "Block":
-        weights = None if self.weights is None else self.weights[rows]
-        return Block(self.x[rows], self.y[rows], weights)
+        others = (None if column is None else column[rows] for column in self[2:])
+        return Block(self.x[rows], self.y[rows], *others)
+
+    @property
+    def weights_or_ones(self) -> Vector:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def offset_or_zeros(self) -> Vector:
+        return np.zeros(len(self.y)) if self.offset is None else self.offset
 
     @staticmethod
     def joined(blocks: Sequence["Block"]) -> "Block":
-        weights = [block.weights for block in blocks if block.weights is not None]
-        x, y = np.vstack([b.x for b in blocks]), np.concatenate([b.y for b in blocks])
-        return Block(x, y, np.concatenate(weights) if weights else None)
+        x, y, *others = zip(*blocks, strict=True)
+        optional = (None if parts[0] is None else np.concatenate(parts) for parts in others)
+        return Block(np.vstack(x), np.concatenate(y), *optional)
 
 
 Loader = Callable[[], Block]
@@ -43,8 +54,10 @@ class Rows:
     loaders: Callable[[], Iterable[Loader]]
     sizes: tuple[int, ...]
     pool: Pool
-    # Stands in for the blocks' own target. Stability selection puts a shuffled one here.
+    # Stands in for the blocks' own target and offset. Stability selection puts noise here.
     target: NDArray[np.floating[Any]] | None = None
+    # A place for `tiles.tiled` to keep its last result, for as long as these rows are in use.
+    last_tiled: list[Any] = field(default_factory=list, init=False, repr=False)
 
     @staticmethod
     def of(block: Block, pool: Pool) -> "Rows":
@@ -84,5 +97,5 @@ def _run(
     load, labels, target = work
     block = load()
     if target is not None:
-        block = block._replace(y=target.astype(np.float64))
+        block = Block(block.x, target.astype(np.float64), block.weights)
     return task(block, labels)

@@ -23,7 +23,7 @@ from regx.engine.rows.blocks import Block
 
 @dataclass(frozen=True)
 class Moments:
-    """The weight, means and centred cross-products of [X, y].
+    """The weight, means and centred cross-products of [X, y], where y is less any offset.
 
     The cross-products are `gram` plus P'P for each P in `pieces`. Without a `gram` nothing has
     been squared, so the pieces keep every digit of the rows, and take no more room than they do.
@@ -116,10 +116,11 @@ def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments
     rows = np.flatnonzero(labels >= 0)
     names, subsets, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
     width, ends = block.x.shape[1] + 1, np.cumsum(sizes)
-    weights = np.ones(len(labels)) if block.weights is None else np.ascontiguousarray(block.weights)
+    weights = np.ascontiguousarray(block.weights_or_ones)
     centred, totals = np.empty((len(rows), width)), np.zeros(len(names))
     origins, offsets = np.empty((len(names), width)), np.zeros((len(names), width))
-    roots, y = np.empty(len(rows)), np.ascontiguousarray(block.y)
+    roots = np.empty(len(rows))
+    y = np.ascontiguousarray(block.y if block.offset is None else block.y - block.offset)
     _centre(
         block.x, y, weights, rows, subsets, ends - sizes, centred, roots, origins, offsets, totals
     )

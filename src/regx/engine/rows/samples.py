@@ -6,13 +6,13 @@ training set is then a merge of some subsets, and needs no further pass.
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from regx.engine.arrays import Index
+from regx.engine.arrays import Index, Matrix
 from regx.engine.pool import Out, Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.moments import Moments, merge, moments_by_label
@@ -27,6 +27,8 @@ class Expansion(Protocol):
     width: int
 
     def check_size(self, rows: int) -> None: ...
+
+    def expand(self, x: Matrix) -> Matrix: ...
 
     def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]: ...
 
@@ -122,6 +124,10 @@ class Sample:
         labels = np.zeros(rows.count, np.int8) if labels is None else labels
         return Partition.gather(rows, basis, labels).sample()
 
+    @property
+    def subsets(self) -> list[int]:
+        return [k for run in self.runs for k in run]
+
     def moments(self) -> Moments:
         subsets = self.partition.moments
         parts: list[Moments] = []
@@ -139,14 +145,8 @@ class Sample:
     def map(self, task: Callable[[Block], Out], label: str = "") -> Iterator[Out]:
         """One pass over the table: `task` of the sample's rows in each block, in order."""
         rows, _, labels = self.partition.source
-        subsets = [k for run in self.runs for k in run]
-        return (out for _, out in rows.map(partial(_on_own_rows, task, subsets), labels, label))
-
-    def pool_for_fits(self, pool: Pool) -> Pool:
-        """Fits go to a cluster only with wide data, where they, not the rows, are the work."""
-        if len(self.partition.moments[0].origin) < THREADED_WIDTH:
-            return replace(pool, jobs=1, cluster=None)
-        return pool if self.partition.exact else pool.local()
+        on_own_rows = partial(_on_own_rows, task, self.subsets)
+        return (out for _, out in rows.map(on_own_rows, labels, label))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's worker cannot go back to the rows, so it is sent moments with every digit.

@@ -38,7 +38,7 @@ class Folds:
         leaked = self.leaked([penalty.degree])
         fitters = (Fitter(self.fitter.design, fold.train, leaked) for fold in folds)
         task = operator.methodcaller("fit", penalty, [alpha])
-        pool = self.fitter.sample.pool_for_fits(self.pool)
+        pool = self.fitter.pool_for_fits(self.pool)
         return list(pool.map(task, fitters, "Refitting", len(folds)))
 
 

@@ -60,7 +60,7 @@ class Selector:
 
     def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
         """Fit every half-sample, and count how often each group is selected."""
-        pool = halves[0].pool_for_fits(pool)
+        pool = self.design.family.pool_for_fits(halves[0], pool)
         # How many more halves hold each group at an alpha than at the one before.
         changes = np.zeros((len(self.alphas), int(self.design.constraints.groups.max()) + 1))
         ends, depth = [], 1

@@ -115,6 +115,6 @@ class Scores:
 def path_scores(fitter: Fitter, path: CoefficientPath, sample: Sample) -> dict[str, Vector]:
     """Each metric that can select, at each alpha, on any one sample."""
     family = fitter.design.family
-    null = family.null_errors(path.preparation, sample).null_deviance
+    null = fitter.null_errors(path.penalty.degree, sample).null_deviance
     errors = Errors(family.deviance(path, sample), null)
     return {metric.name: metric.of(errors) for metric in family.cv_metrics if metric.selects}

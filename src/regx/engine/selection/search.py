@@ -110,7 +110,7 @@ def _fit_and_score(
         partial(_fit_all, fitter, whole),
         *(partial(_score, fitter.design, fold, leaked, in_folds) for fold in folds.folds),
     ]
-    pool = fitter.sample.pool_for_fits(folds.pool)
+    pool = fitter.pool_for_fits(folds.pool)
     paths, *scored = pool.map(operator.call, tasks, "Cross-validating", len(tasks))
     return paths, scored
 
@@ -130,7 +130,7 @@ def _score(
         deviance[penalty] = fitter.deviance(path, fold.valid)
         kkt = max(kkt, path.max_kkt)
     # Any path's preparation will do: the null fit takes only the training mean from it.
-    null = design.family.null_errors(path.preparation, fold.valid)
+    null = fitter.null_errors(path.penalty.degree, fold.valid)
     valid = fold.valid.moments()
     return _ScoredFold(deviance, null, valid.rows, valid.weight, kkt)
 
@@ -142,10 +142,7 @@ def _null_scores(
     null_deviance = np.array([fold.null.null_deviance for fold in scored])
     pooled = not np.all(null_deviance > 0)
     if pooled:
-        fitter = folds.fitter
-        preparation = fitter.objective(degree).preparation
-        overall = fitter.design.family.null_errors(preparation, fitter.sample)
-        null_deviance[:] = overall.null_deviance or 1.0
+        null_deviance[:] = folds.fitter.null_errors(degree).null_deviance or 1.0
     rows, weights = np.array([(fold.rows, fold.weight) for fold in scored]).T
     average = FoldAverage.of(rows, weights, folds.repeats)
     deviance = np.array([[fold.null.deviance for fold in scored]])

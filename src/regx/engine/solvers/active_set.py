@@ -168,11 +168,9 @@ def _gradient(gram: Matrix, xty: Vector, u: Vector, g: Vector, used: Index) -> f
     return total
 
 
-class _Arrays(NamedTuple):
-    """A `Problem`, as compiled code can take it."""
+class PenaltyArrays(NamedTuple):
+    """A `Problem` without its loss, as compiled code can take it."""
 
-    gram: Matrix
-    xty: Vector
     l1_factor: Vector
     l2_factor: Vector
     low: Vector
@@ -181,10 +179,17 @@ class _Arrays(NamedTuple):
     y_norm: float
     smallest_l1_factor: float
 
+    @staticmethod
+    def of(problem: Problem) -> "PenaltyArrays":
+        by_column = problem.l1_factor, problem.l2_factor, problem.low, problem.high, problem.groups
+        return PenaltyArrays(*by_column, problem.loss.y_norm, problem.smallest_l1_factor)
+
 
 class _State(NamedTuple):
-    """The solver's state and scratch space. With k active columns, the first k entries count."""
+    """The loss, the solver's state, and scratch space. Of k active columns, k entries count."""
 
+    gram: Matrix
+    xty: Vector
     # By column: the coefficients, X'y - X'Xu, and the active ones' signs.
     u: Vector
     gradient: Vector
@@ -202,14 +207,15 @@ class _State(NamedTuple):
     lapack_arguments: NDArray[np.int32]
 
 
-ARRAYS = types.NamedTuple([MATRIX, *[VECTOR] * 5, INDEX, FLOAT, FLOAT], _Arrays)
+ARRAYS = types.NamedTuple([*[VECTOR] * 4, INDEX, FLOAT, FLOAT], PenaltyArrays)
 STATE = types.NamedTuple(
-    [*[VECTOR] * 3, INDEX, MATRIX, VECTOR, VECTOR, INDEX, *[VECTOR] * 3, types.int32[::1]], _State
+    [MATRIX, *[VECTOR] * 4, INDEX, MATRIX, VECTOR, VECTOR, INDEX, *[VECTOR] * 3, types.int32[::1]],
+    _State,
 )
 
 
 @kernel(INT(ARRAYS, STATE, INT), inner=True)
-def _descend(problem: _Arrays, state: _State, k: int) -> int:
+def _descend(problem: PenaltyArrays, state: _State, k: int) -> int:
     """Move to the optimum on the active set, shedding columns on the way; return how many stay.
 
     `step` comes in as the forward solve of `residual`.
@@ -244,7 +250,9 @@ def _descend(problem: _Arrays, state: _State, k: int) -> int:
 
 
 @kernel(INT(ARRAYS, STATE, FLOAT, FLOAT, FLOAT), inner=True)
-def _find_violators(problem: _Arrays, state: _State, l1: float, l2: float, rounding: float) -> int:
+def _find_violators(
+    problem: PenaltyArrays, state: _State, l1: float, l2: float, rounding: float
+) -> int:
     """List the resting columns along which the objective falls, and return their number."""
     u, count = state.u, 0
     for j in range(len(u)):
@@ -265,7 +273,9 @@ def _find_violators(problem: _Arrays, state: _State, l1: float, l2: float, round
 
 
 @kernel(INT(ARRAYS, STATE, INT, INT, FLOAT, FLOAT), inner=True)
-def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, rounding: float) -> int:
+def _admit(
+    problem: PenaltyArrays, state: _State, k: int, count: int, l2: float, rounding: float
+) -> int:
     """Make the worst of `count` violators active, and return how many columns then are."""
     excess, column, step, before = state.excess, state.new_column, state.step, k
     for _ in range(min(count, 8 + k // 2)):
@@ -279,7 +289,7 @@ def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, round
         j, descent = state.violators[best], state.descents[best]
         excess[best], state.active[k] = 0.0, j
         ridge = l2 * problem.l2_factor[j]
-        pivot = _append(problem.gram, state.factor, state.active, k, ridge, column)
+        pivot = _append(state.gram, state.factor, state.active, k, ridge, column)
         left = descent
         for i in range(k):
             left -= column[i] * step[i]
@@ -294,7 +304,7 @@ def _admit(problem: _Arrays, state: _State, k: int, count: int, l2: float, round
 
 
 @kernel(INT(ARRAYS, STATE), inner=True)
-def _count_groups(problem: _Arrays, state: _State) -> int:
+def _count_groups(problem: PenaltyArrays, state: _State) -> int:
     """The number of groups that have a non-zero coefficient."""
     # The list of violators is free between penalties, and serves as scratch space.
     seen, count = state.violators, 0
@@ -307,22 +317,33 @@ def _count_groups(problem: _Arrays, state: _State) -> int:
     return count
 
 
-@kernel(INT(ARRAYS, STATE, VECTOR_IN, VECTOR_IN, INT, MATRIX))
+@kernel(INT(ARRAYS, STATE, VECTOR_IN, VECTOR_IN, INT, types.bool_, MATRIX))
 def _solve(
-    problem: _Arrays, state: _State, l1s: Vector, l2s: Vector, max_groups: int, out: Matrix
+    problem: PenaltyArrays,
+    state: _State,
+    l1s: Vector,
+    l2s: Vector,
+    max_groups: int,
+    resume: bool,
+    out: Matrix,
 ) -> int:
-    """Write a row of `out` for each penalty, and return how many were solved."""
-    gram, l1_factor, l2_factor = problem.gram, problem.l1_factor, problem.l2_factor
+    """Write a row of `out` for each penalty, and return how many were solved.
+
+    If it is to `resume`, the state has the active set, factor and gradient of the last call.
+    """
+    gram, l1_factor, l2_factor = state.gram, problem.l1_factor, problem.l2_factor
     u, gradient, sign, active = state.u, state.gradient, state.sign, state.active
-    width, k = len(u), 0
+    width, k, size = len(u), 0, 0.0
     for j in range(width):
-        if u[j] != 0 and problem.low[j] < u[j] < problem.high[j]:
+        size += abs(u[j])
+        if not resume and u[j] != 0 and problem.low[j] < u[j] < problem.high[j]:
             active[k], sign[j] = j, 1.0 if u[j] > 0 else -1.0
-            k += 1
-    size = _gradient(gram, problem.xty, u, gradient, state.violators)
+        k += sign[j] != 0
+    if not resume:
+        size = _gradient(gram, state.xty, u, gradient, state.violators)
     for a in range(len(l1s)):
         l1, l2 = l1s[a], l2s[a]
-        if a == 0 or l2 != l2s[a - 1]:
+        if (l2 != l2s[a - 1]) if a else not resume:
             _refactor(gram, state.factor, active, k, l2, l2_factor, state.lapack_arguments)
         # How often this active set has been solved. Solving again refines an ill-conditioned one.
         solves = 0
@@ -344,7 +365,7 @@ def _solve(
             grown = _admit(problem, state, k, violators, l2, rounding)
             solves = 1 if grown > k else solves + 1
             k = _descend(problem, state, grown)
-            size = _gradient(gram, problem.xty, u, gradient, state.violators)
+            size = _gradient(gram, state.xty, u, gradient, state.violators)
         for j in range(width):
             out[a, j] = u[j]
         if max_groups < width and _count_groups(problem, state) > max_groups:
@@ -352,35 +373,47 @@ def _solve(
     return len(l1s)
 
 
+class ActiveSet:
+    """The solver on one problem, with its state between calls."""
+
+    def __init__(self, penalty: PenaltyArrays, gram: Matrix, xty: Vector, start: Vector) -> None:
+        width, size = len(start), len(start) + 1
+        self._penalty, self._started = penalty, False
+        self._state = _State(
+            gram,
+            xty,
+            u=start.copy(),
+            gradient=np.zeros(width),
+            sign=np.zeros(size),
+            active=np.empty(size, dtype=np.int64),
+            factor=np.empty((size, size)),
+            residual=np.zeros(size),
+            step=np.zeros(size),
+            violators=np.empty(size, dtype=np.int64),
+            excess=np.zeros(size),
+            descents=np.zeros(size),
+            new_column=np.zeros(size),
+            lapack_arguments=np.zeros(4, dtype=np.int32),
+        )
+
+    def path(self, l1: Vector, l2: Vector, max_groups: int) -> Matrix:
+        """A row of coefficients for each penalty, up to the first with over `max_groups` groups.
+
+        A further call goes on from the last point, and must start with that point's L2 weight.
+        """
+        out = np.empty((len(l1), len(self._state.u)))
+        solved = _solve(self._penalty, self._state, l1, l2, max_groups, self._started, out)
+        self._started = True
+        return out[:solved]
+
+    def correct(self, gradient: Vector) -> None:
+        """Change X'y, so that the last point has this gradient."""
+        self._state.xty[:] += gradient - self._state.gradient
+        self._state.gradient[:] = gradient
+
+
 def active_set_path(
     problem: Problem, l1: Vector, l2: Vector, start: Vector, max_groups: int
 ) -> Matrix:
-    """A row of coefficients for each penalty, up to the first with over `max_groups` groups."""
-    loss, size = problem.loss, problem.width + 1
-    arrays = _Arrays(
-        loss.gram,
-        loss.xty,
-        problem.l1_factor,
-        problem.l2_factor,
-        problem.low,
-        problem.high,
-        problem.groups,
-        loss.y_norm,
-        problem.smallest_l1_factor,
-    )
-    state = _State(
-        u=start.copy(),
-        gradient=np.zeros(problem.width),
-        sign=np.zeros(size),
-        active=np.empty(size, dtype=np.int64),
-        factor=np.empty((size, size)),
-        residual=np.zeros(size),
-        step=np.zeros(size),
-        violators=np.empty(size, dtype=np.int64),
-        excess=np.zeros(size),
-        descents=np.zeros(size),
-        new_column=np.zeros(size),
-        lapack_arguments=np.zeros(4, dtype=np.int32),
-    )
-    out = np.empty((len(l1), problem.width))
-    return out[: _solve(arrays, state, l1, l2, max_groups, out)]
+    solver = ActiveSet(PenaltyArrays.of(problem), problem.loss.gram, problem.loss.xty, start)
+    return solver.path(l1, l2, max_groups)

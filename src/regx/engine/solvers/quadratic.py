@@ -32,6 +32,8 @@ class Quadratic:
     y: Vector | None
     # Gives (x, y) where only `cross` is at hand, at the cost of a pass over the table.
     factorise: Callable[[], tuple[Matrix, Vector]]
+    # Where not even `cross` is at hand: how many rows `factorise` would give.
+    height: int | None = None
 
     @property
     def width(self) -> int:
@@ -39,7 +41,8 @@ class Quadratic:
 
     @property
     def wide(self) -> bool:
-        return self.x is not None and len(self.x) < self.width
+        height = self.height if self.x is None else len(self.x)
+        return height is not None and height < self.width
 
     @cached_property
     def gram(self) -> Matrix:
@@ -70,6 +73,7 @@ class Quadratic:
             None if self.x is None else self.x.take(columns, axis=1),
             self.y,
             lambda: (self.rows[0].take(columns, axis=1), self.rows[1]),
+            self.height,
         )
 
     def gradient(self, u: Matrix) -> Matrix:

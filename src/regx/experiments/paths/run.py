@@ -72,7 +72,7 @@ def _fit_paths(study: Study) -> list[CoefficientPath]:
         fitted = replace(spec, middle_only=automatic)
         grids += list(fitted.grids(fitter, study.config.features.polynomial).items())
     _check_size(sum(len(alphas) for _, alphas in grids) * study.design.basis.width)
-    pool = fitter.sample.pool_for_fits(study.pool).local()
+    pool = fitter.pool_for_fits(study.pool).local()
     return list(pool.map(lambda grid: fitter.fit(*grid), grids, "Fitting paths", len(grids)))
 
 

@@ -1,0 +1,88 @@
+"""Fits that share their passes over a table too large to hold.
+
+Each fit runs as if it were alone, on a thread of its own, until it asks for a pass. Once all have
+asked, one pass answers them all. Only one of the threads runs at a time.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from itertools import islice
+from queue import SimpleQueue
+from typing import Any, NamedTuple, Protocol
+
+from regx.engine.pool import Item, Out
+
+_this_thread = threading.local()
+
+
+class Table(Protocol):
+    def one_pass(self, jobs: Sequence[Any]) -> list[Any]:
+        """An answer for each job."""
+
+
+class Request(NamedTuple):
+    table: Table
+    job: Any
+
+
+def answers_to(requests: list[Request]) -> list[Any]:
+    """Make the passes or, in a fit that runs in lockstep, wait until they are made."""
+    if (fit := getattr(_this_thread, "fit", None)) is not None:
+        return list(fit.ask(requests))
+    answers = {
+        table: iter(table.one_pass([job for own, job in requests if own is table]))
+        for table in dict.fromkeys(table for table, _ in requests)
+    }
+    return [next(answers[table]) for table, _ in requests]
+
+
+@dataclass(frozen=True)
+class Lockstep:
+    """Runs `count` tasks at a time. A task may itself run tasks in lockstep."""
+
+    count: int
+
+    def map(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
+        items = iter(items)
+        while fits := [_Fit(task, item) for item in islice(items, self.count)]:
+            while waiting := [fit for fit in fits if fit.requests]:
+                try:
+                    answers = iter(answers_to([r for fit in waiting for r in fit.requests]))
+                except Exception as error:
+                    for fit in waiting:
+                        fit.resume(error)
+                else:
+                    for fit in waiting:
+                        fit.resume([next(answers) for _ in fit.requests])
+            yield from (fit.outcome.result() for fit in fits)
+
+
+class _Fit:
+    """A task that has run up to its next `requests`; there are none once it has its `outcome`."""
+
+    def __init__(self, task: Callable[[Any], Any], item: Any) -> None:
+        self.outcome: Future[Any] = Future()
+        self._asked: SimpleQueue[list[Request]] = SimpleQueue()
+        self._answered: SimpleQueue[list[Any] | Exception] = SimpleQueue()
+        threading.Thread(target=self._run, args=(task, item), daemon=True).start()
+        self.requests = self._asked.get()
+
+    def resume(self, answers: list[Any] | Exception) -> None:
+        self._answered.put(answers)
+        self.requests = self._asked.get()
+
+    def ask(self, requests: list[Request]) -> list[Any]:
+        self._asked.put(requests)
+        if isinstance(answers := self._answered.get(), Exception):
+            raise answers
+        return answers
+
+    def _run(self, task: Callable[[Any], Any], item: Any) -> None:
+        _this_thread.fit = self
+        try:
+            self.outcome.set_result(task(item))
+        except BaseException as error:
+            self.outcome.set_exception(error)
+        self._asked.put([])
