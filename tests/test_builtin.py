@@ -36,7 +36,7 @@ def test_first_rows_are_the_published_ones(name, shape, column, x, y):
     assert_allclose([data.x[0, 0], data.y[0]], [x, y], atol=5e-7, rtol=0)
 
 
-@pytest.mark.parametrize("name", GENERATED)
+@pytest.mark.parametrize("name", [name for name in GENERATED if name != "subscribers"])
 def test_without_noise_the_truth_explains_the_target_up_to_a_constant(name):
     data = generate(name, {"noise": "0", "rows": "40", "seed": "3"})
     columns = dict(zip(data.names, data.x.T, strict=True)) | {"x^2": data.x[:, 0] ** 2}
@@ -49,7 +49,7 @@ def test_without_noise_the_truth_explains_the_target_up_to_a_constant(name):
 @pytest.mark.parametrize("name", GENERATED)
 def test_the_seed_decides_the_rows(name):
     assert_array_equal(generate(name, {"seed": 1}).y, generate(name, {"seed": "1"}).y)
-    assert generate(name, {"seed": 1}).y[0] != generate(name, {"seed": 2}).y[0]
+    assert np.mean(generate(name, {"seed": 1}).y != generate(name, {"seed": 2}).y) > 0.2
 
 
 def test_orthogonal_columns_are_uncorrelated():

@@ -26,10 +26,12 @@ class Builtin:
     x: NDArray[np.float64]  # rows x columns
     target: str
     y: NDArray[np.float64]
-    truth: dict[str, float] | None  # in the columns' own units
+    truth: dict[str, float] | None  # in the columns' own units, on the family's scale
+    # The words for 0 and for 1, if the target is a class.
+    classes: tuple[str, str] | None = None
 
 
-_Drawn = tuple[tuple[str, ...], NDArray[np.float64], NDArray[np.float64], dict[str, float] | None]
+_Drawn = tuple[tuple[str, ...], NDArray[np.float64], NDArray[Any], dict[str, float] | None]
 
 
 def generate(name: str, options: Mapping[str, Any]) -> Builtin:
@@ -44,7 +46,8 @@ def generate(name: str, options: Mapping[str, Any]) -> Builtin:
             hint = did_you_mean(key, known) or f"it takes {', '.join(known) or 'none'}."
             raise RegxError(f"data.options.{key}: {name} has no such option.", hint)
     names, x, y, truth = draw(**{key: _parse(key, value) for key, value in options.items()})
-    return Builtin(names, np.ascontiguousarray(x, float), target, np.asarray(y, float), truth)
+    classes = ("no", "yes") if y.dtype == bool else None
+    return Builtin(names, np.ascontiguousarray(x, float), target, y.astype(float), truth, classes)
 
 
 def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:
@@ -59,6 +62,24 @@ def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:
     names = ("visits", "impressions", "clicks", "discount", "dispatch_hours", "noise_column")
     x = np.column_stack([visits, impressions, clicks, discount, dispatch_hours, unrelated])
     return names, x, y, _truth(names, [0.008, 0, 0, 2.2, -3, 0])
+
+
+def _subscribers(rows: int = 2000, seed: int = 3) -> _Drawn:
+    rng = np.random.default_rng(seed)
+    months = rng.integers(1, 61, rows)
+    monthly_fee = rng.uniform(10, 50, rows).round(2)
+    logins = rng.poisson(rng.gamma(4, 3, rows))
+    minutes = (11 * logins + rng.normal(0, 20, rows)).clip(0).round()
+    support_calls = rng.poisson(1.2, rows)
+    annual_plan = rng.random(rows) < 0.3
+    unrelated = rng.normal(0, 1, rows)
+    names = ("months", "monthly_fee", "logins", "minutes", "support_calls", "annual_plan")
+    x = np.column_stack(
+        [months, monthly_fee, logins, minutes, support_calls, annual_plan, unrelated]
+    )
+    effects = [-0.03, 0.04, -0.12, 0, 0.6, -1.2, 0]
+    cancelled = rng.logistic(size=rows) < x @ effects - 1.2
+    return (*names, "noise_column"), x, cancelled, _truth((*names, "noise_column"), effects)
 
 
 def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> _Drawn:
@@ -164,6 +185,7 @@ _SETS: dict[str, tuple[str, Callable[..., _Drawn]]] = {
     "retail": ("orders", _retail),
     "retail-orthogonal": ("target", _orthogonal),
     "retail-twins": ("target", _twins),
+    "subscribers": ("cancelled", _subscribers),
     "sparse-linear": ("y", _sparse_linear),
     "quadratic": ("y", _quadratic),
     "make-regression": ("y", _make_regression),

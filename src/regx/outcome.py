@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from regx.result import Finding, ResultTable, plain
 
 if TYPE_CHECKING:
+    from regx.engine.families.family import Family
     from regx.engine.families.metrics import Metric
     from regx.engine.families.transforms import Transform
 
@@ -36,13 +37,25 @@ class Overview:
     name: str
     target: str
     transform: "Transform"
-    # The metric that errors are stated in.
-    headline: "Metric"
+    family: "Family"
+    # The class whose probability is predicted, if the target is a class.
+    positive: str | None
+    # The column that a count or a cost is in proportion to, if any.
+    exposure: str | None
     rows: RowCounts
     # Worst first.
     findings: list[Finding]
     max_kkt: float
     provenance: Provenance
+
+    @property
+    def headline(self) -> "Metric":
+        return self.family.headline
+
+    @property
+    def outcome(self) -> str:
+        """What a prediction is of: `orders`, or `churn = yes`."""
+        return self.target if self.positive is None else f"{self.target} = {self.positive}"
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,8 @@ class Outcome(ABC):
             "name": overview.name,
             "target": overview.target,
             "transform": overview.transform.name,
+            "family": overview.family.name,
+            **({} if overview.positive is None else {"positive": overview.positive}),
             "rows": asdict(overview.rows),
             **self.details(),
             "findings": [asdict(finding) for finding in overview.findings],

@@ -85,3 +85,8 @@ def equation(subject: str, names: Sequence[str], slopes: Sequence[float], consta
 def printable(text: str) -> str:
     """Control characters written out, so that a cell cannot steer a terminal or break a line."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def percentage(share: float) -> str:
+    """`14%`, `2.5%` or `0.031%`."""
+    return f"{short(100 * share, 2)}%"

@@ -25,6 +25,7 @@ def model(tmp_path):
         del document["missing_values"]
         document |= {
             "format": 2,
+            "family": "gaussian",
             "reading": {},
             "target": "y",
             "transform": "none",

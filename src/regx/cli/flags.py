@@ -35,6 +35,14 @@ JSON = Flag("--json", None, bool, None, "Print the summary as JSON, and nothing 
 SCHEDULER = Flag("--scheduler", None, str, "ADDRESS", "Run on the Dask cluster at this address.")
 TABLE = (
     Flag("--target", "data.target", str, "COLUMN", "The column to predict."),
+    Flag(
+        "--family",
+        "data.family",
+        str,
+        "NAME",
+        "gaussian, binomial, poisson, gamma or tweedie; told from the target by default.",
+    ),
+    Flag("--exposure", "data.exposure", str, "COLUMN", "The time or size behind a count or cost."),
     Flag("--drop", "data.drop", list[str], "COLUMN", "Leave a column out. Repeatable, or a,b."),
     Flag(
         "--categorical",

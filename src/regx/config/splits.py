@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from regx.config.fields import Invalid, NameList, Section, Seed, one_of
 from regx.config.limits import MAX_FOLDS, MAX_REPEATS
-from regx.engine.families.metrics import METRICS, MSE
+from regx.engine.families.metrics import METRICS
 
 _SELECTING = [name for name, metric in METRICS.items() if metric.selects]
 
@@ -39,8 +39,8 @@ class CVConfig(Section):
         default=None, description="A finer column, such as month, that divides each time."
     )
     fold_column: str | None = Field(default=None, description="A column naming each row's fold.")
-    metric: Annotated[str, one_of(_SELECTING)] = Field(
-        default=MSE.name, description="The score that chooses."
+    metric: Annotated[str, one_of(_SELECTING)] | None = Field(
+        default=None, description="The score that chooses; empty is mse, or the family's deviance."
     )
     rule: Literal["min", "1se"] = Field(
         default="min", description="The best alpha, or the largest within one standard error."

@@ -18,6 +18,7 @@ from regx.config.fields import (
     without_empty,
 )
 from regx.config.limits import MAX_DEGREE
+from regx.engine.families.registry import FAMILIES
 from regx.engine.families.transforms import TRANSFORMS
 
 Degrees = Annotated[
@@ -26,6 +27,7 @@ Degrees = Annotated[
     BeforeValidator(listed),
     AfterValidator(lambda degrees: tuple(sorted(set(degrees)))),
 ]
+AUTO = "auto"
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -40,6 +42,23 @@ class DataConfig(Section):
         default_factory=dict, description="The built-in set's own options, such as rows and seed."
     )
     target: str | None = Field(default=None, description="The column to predict.")
+    family: Annotated[str, one_of([AUTO, *FAMILIES])] = Field(
+        default=AUTO, description="The kind of target; auto tells it from the values."
+    )
+    positive: str | None = Field(
+        default=None, description="The class counted as 1; empty is yes, true or 1, or the rarer."
+    )
+    exposure: str | None = Field(
+        default=None,
+        description="A column, such as years insured, that a count or cost grows with.",
+    )
+    offset: str | None = Field(default=None, description="A column added to the linear predictor.")
+    tweedie_power: float = Field(
+        default=1.5,
+        gt=1,
+        lt=2,
+        description="The power of the mean that a Tweedie variance follows.",
+    )
     drop: NameList = Field(default=(), description="Columns to leave out.")
     categorical: NameList = Field(default=(), description="Number columns to treat as codes.")
     numeric: NameList = Field(default=(), description="Columns that stay features, as numbers.")

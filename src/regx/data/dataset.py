@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from regx.config import Config
+from regx.config.table import AUTO
 from regx.data.reading import Reading, changed
 from regx.data.roles import Roles
 from regx.data.scanner import Scanner
@@ -14,6 +15,9 @@ from regx.data.survey import Survey
 from regx.data.table import Column, Part, Text
 from regx.data.validation import Validation, plan
 from regx.engine.arrays import Index
+from regx.engine.families.family import Family
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.registry import family_named
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.terms.term import Variable
 from regx.outcome import RowCounts
@@ -41,6 +45,12 @@ class Dataset:
         if "group" in special and self.config.data.merge_spellings:
             keys[special["group"]] = self.survey.respelt_key(self.columns[special["group"]])
         return plan(self.config, self.declared, keys, self.survey)
+
+    @property
+    def family(self) -> Family:
+        """The config's. Until the data check has chosen one, that is least squares."""
+        data = self.config.data
+        return Gaussian() if data.family == AUTO else family_named(data.family, data.tweedie_power)
 
     @property
     def target(self) -> str:

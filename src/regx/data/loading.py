@@ -8,14 +8,17 @@ from typing import Any
 import numpy as np
 
 from regx.config import Config, with_settings
+from regx.data.classes import class_counts, two_classes
+from regx.data.columns.numbers import number_form
 from regx.data.dataset import Dataset
-from regx.data.reading import Reading, level_codes
+from regx.data.reading import Offsets, Reading, level_codes
 from regx.data.roles import Roles, numbered_dates
 from regx.data.scanner import Scanner
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
-from regx.data.table import Column, Table
+from regx.data.table import Column, Table, Want
 from regx.engine.arrays import Vector
+from regx.engine.families.registry import FAMILIES
 from regx.engine.families.transforms import TRANSFORMS
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Loader, Rows
@@ -46,7 +49,7 @@ def with_treatment(dataset: Dataset, settings: Mapping[str, Any]) -> Dataset:
 def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey | None) -> Dataset:
     table, pool = source.table, scanner.pool
     declared = Roles.declared(config, table, source.target)
-    columns, roles = _typed_columns(scanner, declared)
+    columns, roles = _typed_columns(config, scanner, declared)
     special = declared.special
     reading, levels = _reading(config, table, columns, roles, special)
     features = reading.features
@@ -70,10 +73,16 @@ def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey |
     )
 
 
-def _typed_columns(scanner: Scanner, declared: Roles) -> tuple[dict[str, Column], dict[str, str]]:
+def _typed_columns(
+    config: Config, scanner: Scanner, declared: Roles
+) -> tuple[dict[str, Column], dict[str, str]]:
     """What each column holds, and its role."""
     table, time = scanner.table, declared.special.get("time")
-    columns = scanner.columns(declared.wanted(table))
+    target, family = declared.special["target"], FAMILIES.get(config.data.family)
+    want: Want = "auto" if family is None else "code" if family.has_classes else "number"
+    columns = scanner.columns(declared.wanted(table, want))
+    if family is None and not _is_words(columns[target]):
+        columns |= scanner.columns({target: "number"})
     if time is not None and columns[time].kind == "text":
         columns |= scanner.columns({time: "number" if columns[time].zero_padded else "date"})
     for name in declared.placeholders.keys() & columns.keys():
@@ -85,6 +94,14 @@ def _typed_columns(scanner: Scanner, declared: Roles) -> tuple[dict[str, Column]
     numbers = [n for n, role in roles.items() if role == "number" and n not in declared.numeric]
     return columns, roles | dict.fromkeys(
         numbered_dates(table, [columns[n] for n in numbers]), "date"
+    )
+
+
+def _is_words(column: Column) -> bool:
+    """Whether a target is classes in words, and not numbers that are written oddly."""
+    levels = class_counts(column)
+    return column.kind == "text" and 2 * sum(n for k, n in levels.items() if number_form(k)) < sum(
+        levels.values()
     )
 
 
@@ -107,12 +124,18 @@ def _reading(
         for column in features
         if column.kind == "text"
     }
+    target, classes = columns[special["target"]], None
+    if target.kind == "text":
+        classes = two_classes(target, config.data.positive, config.where("data.positive"))
+    by_role = {role: columns[name] for role, name in special.items()}
     reading = Reading(
         features,
-        columns[special["target"]],
-        columns[special["weights"]] if "weights" in special else None,
+        target,
+        by_role.get("weights"),
         TRANSFORMS[config.data.transform],
         {name: codes for name, (_, codes) in coded.items()},
+        classes,
+        Offsets(by_role.get("offset"), by_role.get("exposure")),
     )
     return reading, {name: levels for name, (levels, _) in coded.items()}
 
@@ -133,7 +156,8 @@ def _key_columns(
     special = declared.special.items()
     splitting = {
         declared.time_within,
-        *(n for role, n in special if role not in ("target", "weights")),
+        *(n for role, n in special if role in ("group", "time", "fold", "train")),
+        *(n for role, n in special if role == "target" and columns[n].kind == "text"),
     }
     return tuple(
         columns[n] for n, role in roles.items() if n in splitting or role in ("date", "text")

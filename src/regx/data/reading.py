@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from regx.data.classes import Classes
 from regx.data.columns.decoding import decode
 from regx.data.spellings import respellings
-from regx.data.table import Column, Part, Text
+from regx.data.table import Column, DecodedPart, Part, Text
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.families.transforms import Transform
 from regx.engine.rows.blocks import Block
@@ -28,6 +30,28 @@ class Read(NamedTuple):
     no_weight: int
 
 
+class Offsets(NamedTuple):
+    """The columns that are added to the linear predictor, an exposure by its logarithm."""
+
+    offset: Column | None = None
+    exposure: Column | None = None
+
+    def read(self, part: Part, decoded: DecodedPart, used: Mask) -> tuple[Vector | None, ...]:
+        """A block's `offset` and `exposure`. Each of the `used` rows must have a value."""
+        offset, exposure = (cast(Vector | None, c and decoded.values[c.name]) for c in self)
+        check = partial(refuse, part, decoded.lines)
+        if self.offset is not None and offset is not None:
+            hint = "fill the cell, or remove the row."
+            check(used & np.isnan(offset), self.offset.name, "the offset is missing.", hint)
+        if self.exposure is None or exposure is None:
+            return offset, None
+        hint = "give every row an exposure above zero, or remove the row."
+        faults = {"missing": np.isnan(exposure), "zero": exposure == 0, "negative": exposure < 0}
+        for fault, bad in faults.items():
+            check(used & bad, self.exposure.name, f"the exposure is {fault}.", hint)
+        return np.log(np.where(used, exposure, 1.0)) + (0 if offset is None else offset), exposure
+
+
 @dataclass(frozen=True)
 class Reading:
     """`codes` gives, for each category among the features, every level's number."""
@@ -37,12 +61,19 @@ class Reading:
     weights: Column | None
     transform: Transform
     codes: dict[str, dict[str, int]] = field(default_factory=dict)
+    classes: Classes | None = None
+    offsets: Offsets = field(default_factory=Offsets)
 
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
-        columns = [*self.features, self.target, *([self.weights] if self.weights else []), *extra]
+        columns = [
+            *self.features,
+            self.target,
+            *filter(None, [self.weights, *self.offsets]),
+            *extra,
+        ]
         decoded = decode(part, list({column.name: column for column in columns}.values()))
         values, lines = decoded.values, decoded.lines
-        y = cast(Vector, values[self.target.name])
+        y = target_values(values[self.target.name], self.classes)
         used = ~np.isnan(y)
         no_target, weights = len(y) - int(used.sum()), None
         if self.weights is not None:
@@ -53,7 +84,7 @@ class Reading:
             used &= weights > 0
         rows = slice(None) if used.all() else np.flatnonzero(used)
         x = as_matrix([self._numbers(c.name, values[c.name]) for c in self.features], len(y))
-        block = Block(x, y, weights).take(rows)
+        block = Block(x, y, weights, *self.offsets.read(part, decoded, used)).take(rows)
         others = {column.name: _take(values[column.name], rows) for column in extra}
         no_weight = len(y) - no_target - len(block.y)
         return Read(block, lines[rows], np.arange(len(y))[rows], others, no_target, no_weight)
@@ -76,6 +107,10 @@ class Reading:
             raise changed("the table")
         numbers = [*(codes[level] for level in values.levels), codes.get("", 0)]
         return np.array(numbers, dtype=np.float64)[values.codes]
+
+
+def target_values(values: Vector | Text, classes: Classes | None) -> Vector:
+    return classes.values(values) if classes and isinstance(values, Text) else cast(Vector, values)
 
 
 def as_matrix(columns: Sequence[Vector], rows: int) -> Matrix:

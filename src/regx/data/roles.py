@@ -19,6 +19,8 @@ _DATE_SPANS = ((29_000, 60_000), (19_000_101, 21_000_101), (4e8, 4e9), (4e11, 4e
 _WANTS: dict[str, Want] = {
     "target": "number",
     "weights": "number",
+    "exposure": "number",
+    "offset": "number",
     "group": "code",
     "fold": "code",
     "train": "code",
@@ -28,7 +30,7 @@ _WANTS: dict[str, Want] = {
 
 @dataclass(frozen=True)
 class Roles:
-    """`special` maps target, weights, group, time, fold and train to their columns, where set."""
+    """`special` maps each role in `_WANTS`, such as target or group, to its column, where set."""
 
     special: dict[str, str]
     dropped: tuple[str, ...]
@@ -46,6 +48,8 @@ class Roles:
         keys = {
             "target": ("data.target", target),
             "weights": ("data.weights", config.data.weights),
+            "exposure": ("data.exposure", config.data.exposure),
+            "offset": ("data.offset", config.data.offset),
             "group": ("cv.group", config.cv.group),
             "time": ("cv.time", config.cv.time),
             "fold": ("cv.fold_column", config.cv.fold_column),
@@ -99,7 +103,7 @@ class Roles:
             placeholders,
         )
 
-    def wanted(self, table: Table) -> dict[str, Want]:
+    def wanted(self, table: Table, target: Want) -> dict[str, Want]:
         """How each column that is not dropped is to be read."""
         wanted: dict[str, Want] = dict.fromkeys(table.names, "auto")
         wanted |= dict.fromkeys(self.categorical, "code")
@@ -107,7 +111,8 @@ class Roles:
         for name in self.dropped:
             wanted.pop(name, None)
         wanted |= dict.fromkeys(self.ids or (), "text")
-        return wanted | {name: _WANTS[role] for role, name in self.special.items()}
+        wants = _WANTS | {"target": target}
+        return wanted | {name: wants[role] for role, name in self.special.items()}
 
     def of(self, column: Column, table: Table, rows: int) -> str:
         """A special role, or id, date, empty, text (too varied to use), number or category."""

@@ -4,11 +4,16 @@ import hashlib
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from regx.builtin import TARGETS, generate
 from regx.config import DataConfig
+from regx.config.table import AUTO
 from regx.data.formats.memory import table_in_memory
 from regx.data.formats.opening import open_table
 from regx.data.table import READING_KEYS, ReadOptions, Table
+from regx.engine.families.binomial import Binomial
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.transforms import TRANSFORMS
 
 
@@ -30,7 +35,10 @@ def open_source(data: DataConfig) -> Source:
     digest.update(made.y.tobytes())
     # The true coefficients describe the set's own target, on its own scale.
     own = data.target in (None, made.target) and not TRANSFORMS[data.transform].multiplies
-    columns = dict(zip(made.names, made.x.T, strict=True)) | {made.target: made.y}
+    own &= data.family in (AUTO, (Binomial if made.classes else Gaussian).name)
+    own &= made.classes is None or data.positive in (None, made.classes[1])
+    y = made.y if made.classes is None else np.array(made.classes)[made.y.astype(int)]
+    columns = dict(zip(made.names, made.x.T, strict=True)) | {made.target: y}
     table = table_in_memory(str(data.builtin), columns, options)
     return Source(
         table, data.target or made.target, digest.hexdigest(), made.truth if own else None

@@ -4,6 +4,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 
+BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), "true"),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), "false"),
+}
+
 
 def folded(level: str) -> str:
     return _tidy(level).casefold()

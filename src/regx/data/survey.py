@@ -153,7 +153,10 @@ def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Pi
             ends[side] = filled[np.arange(len(values)), end_rows[side]]
     # Evenly spaced rows would miss copies and units that recur at another spacing.
     sample_rows = np.flatnonzero(scrambled(rows_before + places + 1) / 2.0**64 <= sampled_share)
-    compared = request.compared
+    hashes = None
+    if request.compared is not None:
+        offset = [] if block.offset is None else [block.offset]
+        hashes = cell_hashes(np.vstack([values[list(request.compared)], *offset]).T).sum(axis=1)
     return Piece(
         part.origin,
         size,
@@ -165,7 +168,7 @@ def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Pi
         np.count_nonzero(gaps[:-1], axis=1),
         sample_rows,
         block.take(sample_rows),
-        None if compared is None else cell_hashes(values[list(compared)].T).sum(axis=1),
+        hashes,
         {name: _key(column) for name, column in extra.items()},
         block if request.hold_rows else None,
     )

@@ -7,10 +7,12 @@ from typing import Literal
 import numpy as np
 
 from regx.config import Config
+from regx.data.classes import Classes
+from regx.data.reading import in_order
 from regx.data.roles import Roles
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
-from regx.engine.rows.splits import Splitter
+from regx.engine.rows.splits import RowClasses, Splitter
 from regx.engine.selection.sets import connect
 from regx.errors import RegxError
 
@@ -82,6 +84,10 @@ def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Surve
     elif originals is not None:
         kind, splitter = "copies", replace(splitter, kind="group", units=originals)
 
+    if (classes := survey.request.reading.classes) is not None:
+        codes, names = _class_codes(keys[special["target"]], classes)
+        splitter = replace(splitter, classes=RowClasses(codes, names, kind in ("rows", "copies")))
+
     size = holdout_size(config, survey.count)
     if marked is None:
         train = splitter.training_rows(size, config.holdout.seed)
@@ -93,6 +99,13 @@ def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Surve
     small = marked is None and config.holdout.size is None and size == 0
     nested = small if cv.nested is None else cv.nested
     return Validation(kind, splitter, column, train, unused, nested)
+
+
+def _class_codes(key: Key, classes: Classes) -> tuple[Index, list[str]]:
+    """Each row's class, and their names in the sorted order that scikit-learn splits them in."""
+    names = in_order([classes.negative, classes.positive])
+    second = [classes.value_of(str(level)) == classes.value_of(names[1]) for level in key.values]
+    return np.array(second, dtype=np.int8)[key.codes], names
 
 
 def _groups(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
+# In single or double precision.
+Array = NDArray[Any]
 Index = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 

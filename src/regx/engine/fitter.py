@@ -9,7 +9,6 @@ import numpy as np
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.metrics import Errors
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
@@ -106,9 +105,9 @@ class Fitter:
         """The mean deviance at each alpha, on other rows or on the fitter's own."""
         return self.design.family.deviance(path, sample or self.sample)
 
-    def null_errors(self, degree: int, sample: Sample | None = None) -> Errors:
-        """Those of a fit with no features. `degree` is any that has been prepared."""
-        return self.design.family.null_errors(self.objective(degree), sample or self.sample)
+    def null_deviance(self, degree: int, sample: Sample | None = None) -> float:
+        """That of a fit with no features. `degree` is any that has been prepared."""
+        return self.design.family.null_deviance(self.objective(degree), sample or self.sample)
 
     def pool_for_fits(self, pool: Pool) -> Pool:
         return self.design.family.pool_for_fits(self.sample, pool)

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
+from regx.engine.families.registry import FAMILIES, family_named
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
@@ -122,13 +122,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         power = self.tweedie_power
         if not isinstance(power, Real) or not 1 < float(power) < 2:
             raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")
-        families = {
-            "gaussian": Gaussian(),
-            "poisson": Poisson(),
-            "gamma": Gamma(),
-            "tweedie": Tweedie(float(power)),
-        }
-        if not isinstance(self.family, str) or self.family not in families:
+        names = tuple(name for name, family in FAMILIES.items() if not family.has_classes)
+        if not isinstance(self.family, str) or self.family not in names:
             hint = "use PenalizedClassifierCV." if self.family == "binomial" else None
-            raise RegxError(f"family must be one of {tuple(families)}, not {self.family!r}.", hint)
-        return families[self.family]
+            raise RegxError(f"family must be one of {names}, not {self.family!r}.", hint)
+        return family_named(self.family, float(power))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regx.config import Config
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.ridge import OLS
@@ -38,12 +39,13 @@ def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator
             return
 
 
-def not_unique(paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
+def not_unique(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
     if not all(path.unique for path in paths):
+        fit = OLS.label if study.family == Gaussian() else "The fit with no penalty"
         yield Finding(
             "ols_not_unique",
             [],
-            f"{OLS.label} has many solutions here, because the features outnumber the rows or "
+            f"{fit} has many solutions here, because the features outnumber the rows or "
             "depend on each other, as a category's levels do. The one of least norm is used.",
             None,
             "note",

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import version
 
 from regx._version import __version__
+from regx.engine.families.family import Family
 from regx.engine.penalties import OPTIONS, PENALTIES
 from regx.engine.penalties.penalty import Penalty
 from regx.experiments.study import Study
@@ -21,7 +22,9 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
         name=config.name,
         target=dataset.target,
         transform=dataset.reading.transform,
-        headline=study.design.family.headline,
+        family=study.family,
+        positive=classes.positive if (classes := dataset.reading.classes) else None,
+        exposure=dataset.declared.special.get("exposure"),
         rows=dataset.row_counts(),
         findings=sorted([*findings, *study.findings], key=lambda f: SEVERITIES.index(f.severity)),
         max_kkt=max_kkt,
@@ -34,14 +37,14 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
     )
 
 
-def settings_of(penalty: Penalty) -> ModelSettings:
+def settings_of(penalty: Penalty, family: Family) -> ModelSettings:
     searched = (name for name, option in OPTIONS.items() if option.searched)
     options = {name: getattr(penalty, name, None) for name in searched}
     # Every model with a penalty lies somewhere between ridge and the lasso.
     options["l1_ratio"] = penalty.l1_share if penalty.has_alpha else None
     return ModelSettings(
         name=penalty.name,
-        label=penalty.label,
+        label=penalty.label if penalty.has_alpha else family.wording.unpenalised,
         position=list(PENALTIES).index(penalty.name),
         has_alpha=penalty.has_alpha,
         degree=penalty.degree,

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 
 from regx.config import Config
 from regx.data.names import Names
+from regx.engine.families.family import Family
 from regx.engine.fitter import Design
 from regx.engine.penalties import PENALTIES
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.terms.basis import Basis
+from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 
 
-def design_for(config: Config, variables: Sequence[Variable]) -> Design:
+def design_for(config: Config, family: Family, variables: Sequence[Variable]) -> Design:
     features = config.features
     basis = Basis(variables, max(features.polynomial), _interactions(config, variables))
-    design = Design.of(basis, features.scale)
+    design = Design(family, basis, features.scale, Constraints.none(basis))
     if not (features.keep or features.penalty_factors or features.bounds):
         return design
     # Of two terms with one name, the first is meant.

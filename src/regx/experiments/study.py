@@ -7,6 +7,7 @@ from functools import cached_property
 from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Index
+from regx.engine.families.family import Family
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design, Fitter
 from regx.engine.objective import Objective
@@ -34,9 +35,13 @@ class Study:
     def config(self) -> Config:
         return self.dataset.config
 
+    @property
+    def family(self) -> Family:
+        return self.dataset.family
+
     @cached_property
     def design(self) -> Design:
-        return design_for(self.config, self.dataset.variables)
+        return design_for(self.config, self.family, self.dataset.variables)
 
     @cached_property
     def folds(self) -> LabelledFolds:
@@ -54,14 +59,19 @@ class Study:
 
     @cached_property
     def search(self) -> Search:
-        """The config's models on the folds, and OLS as a baseline."""
-        baseline = [] if OLS.name in self.config.models else [ModelSpec(OLS)]
+        """The config's models on the folds, and the fit with no penalty as a baseline."""
+        baseline = [] if OLS.name in self.config.models else [ModelSpec(OLS, optional=True)]
         return self.cross_validate(self.folds, [*specs_for(self.config), *baseline])
 
     @property
     def selected(self) -> Curve:
         """The best curve of the config's models."""
         return self.search.best(*self.config.models)
+
+    @property
+    def unpenalised(self) -> Curve | None:
+        """The baseline's curve, unless it could not be fitted."""
+        return None if OLS.name in self.search.left_out else self.search.best(OLS.name)
 
     @property
     def degree(self) -> int:
@@ -96,4 +106,5 @@ class Study:
     ) -> Search:
         """Score the models on the folds, at every degree of the config or at the one given."""
         degrees = self.config.features.polynomial if degree is None else [degree]
-        return search(folds, specs, degrees, METRICS[self.config.cv.metric])
+        metric = self.config.cv.metric
+        return search(folds, specs, degrees, None if metric is None else METRICS[metric])

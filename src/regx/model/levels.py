@@ -11,15 +11,10 @@ from regx.data.columns.dates import parse_dates
 from regx.data.columns.numbers import number_form
 from regx.data.columns.scanning import scan
 from regx.data.formats.memory import table_in_memory
-from regx.data.spellings import folded, one_word
+from regx.data.spellings import BOOLEANS, folded, one_word
 from regx.data.table import Floats, ReadOptions, Text
 from regx.errors import RegxError
 from regx.model.schema import CategoryColumn
-
-_BOOLEANS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), "true"),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), "false"),
-}
 
 
 def describe_levels(
@@ -28,7 +23,7 @@ def describe_levels(
     """What training's levels mean as booleans or dates, and the dates' order of day and month."""
     filled = _not_missing(levels)
     if all_booleans(filled):
-        return {level: _BOOLEANS[level.casefold()] for level in filled}, None
+        return {level: BOOLEANS[level.casefold()] for level in filled}, None
     readings = _date_readings(filled, date_format)
     dates = [level for level in filled if any(level in own for own in readings.values())]
     if 2 * len(dates) < len(filled):
@@ -47,13 +42,13 @@ def describe_levels(
 def all_booleans(levels: Iterable[str]) -> bool:
     """Whether the levels that are not missing all say true or false, and there are any."""
     filled = _not_missing(levels)
-    return bool(filled) and all(level.casefold() in _BOOLEANS for level in filled)
+    return bool(filled) and all(level.casefold() in BOOLEANS for level in filled)
 
 
 def as_binary(text: Text) -> Floats:
     """True as 1 and false as 0, for a column that passes `all_booleans`."""
     numbers = {"true": 1.0, "false": 0.0, None: np.nan}
-    values = [numbers[_BOOLEANS.get(level.casefold())] for level in text.levels]
+    values = [numbers[BOOLEANS.get(level.casefold())] for level in text.levels]
     return np.array([*values, np.nan])[text.codes]
 
 
@@ -69,7 +64,7 @@ def respell(
         return {}
     filled = _not_missing(levels)
     if set(column.meanings.values()) <= {"true", "false"}:
-        meanings = {level: _BOOLEANS.get(level.casefold()) for level in filled}
+        meanings = {level: BOOLEANS.get(level.casefold()) for level in filled}
         # Beside a 2, a 1 is a code, and could stand for either.
         coded = any(number_form(level) for level, meaning in meanings.items() if meaning is None)
         kept = {k: v for k, v in meanings.items() if v and not (coded and number_form(k))}

@@ -15,7 +15,7 @@ from regx.data.table import Column, ReadOptions, Scan, Table, Want
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.model.levels import all_booleans, respell
-from regx.model.schema import CategoryColumn, NumberColumn, SavedModel
+from regx.model.schema import CategoryColumn, NumberColumn, OffsetColumn, SavedModel
 from regx.model.units import compare_units
 from regx.phrases import listing
 from regx.result import Finding
@@ -34,7 +34,7 @@ class NewTable:
 
     table: Table
     part_count: int
-    # By the model's names. The target is among them if the table has it.
+    # By the model's names. Any offsets are among them, and the target if the table has it.
     columns: dict[str, Column]
     ids: tuple[Column, ...]
     # For each category: the new levels that stand for differently spelt ones.
@@ -87,7 +87,7 @@ def _options(model: SavedModel, given: Mapping[str, Any]) -> ReadOptions:
     return replace(
         options,
         missing_values=(*saved.missing_values, *options.missing_values),
-        expected_names=tuple(column.name for column in model.columns),
+        expected_names=model.needed_columns,
         keep_blank_rows=True,
     )
 
@@ -133,8 +133,19 @@ def _match_to_model(model: SavedModel, table: Table, with_target: bool, pool: Po
             findings += _respelling_notes(trained, respelt[name], where)
         elif assumed := compare_units(trained, new, where):
             findings.append(_note("unit_assumed", [name], assumed))
+    for offset in model.offsets.values():
+        _check_offset_unit(offset, columns[offset.name], table)
     labels = tuple(replace(scanned.columns[name], kind="text") for name in ids)
     return NewTable(table, len(scanned.part_rows), columns, labels, respelt, findings)
+
+
+def _check_offset_unit(trained: OffsetColumn, new: Column, table: Table) -> None:
+    if new.unit and new.unit != trained.unit:
+        raise RegxError(
+            f'{table.origin.name}, column "{new.name}": its values are in {new.unit}, and the '
+            f"model was trained on {trained.unit or 'plain numbers'}.",
+            "write them as in training.",
+        )
 
 
 def _as_category(
@@ -158,7 +169,7 @@ def _respelling_notes(
 
 def _find_columns(model: SavedModel, table: Table, names: Names) -> dict[str, str]:
     """The table's own name for each column that the model needs."""
-    where, absent = table.origin.name, [c.name for c in model.columns if not names.matches(c.name)]
+    where, absent = table.origin.name, [n for n in model.needed_columns if not names.matches(n)]
     unsplit = table.unit == "line" and len(table.names) == 1
     if len(absent) > 1 or (unsplit and any(name in table.names[0] for name in absent)):
         needs = listing([f'"{name}"' for name in absent], 10)
@@ -167,7 +178,7 @@ def _find_columns(model: SavedModel, table: Table, names: Names) -> dict[str, st
             raise RegxError(message)
         hint = f'its one column is "{table.names[0]}"; if that is several, set data.delimiter.'
         raise ReadingKeyNeeded(message, hint, key="delimiter")
-    return {c.name: names.find(c.name, f"{where}, for the model") for c in model.columns}
+    return {name: names.find(name, f"{where}, for the model") for name in model.needed_columns}
 
 
 def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str, _WantOrBinary]:
@@ -179,6 +190,9 @@ def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str
             wants[found[column.name]] = "code" if column.spelling == "numbers" else "text"
         elif column.binary or column.duration:
             wants[found[column.name]] = "binary" if column.binary else "duration"
+    wants |= {found[own.name]: "duration" for own in model.offsets.values() if own.duration}
+    if model.classes and model.target in found:
+        wants[found[model.target]] = "code"
     return wants
 
 

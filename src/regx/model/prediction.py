@@ -5,50 +5,45 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from regx.engine.families.transforms import TRANSFORMS, Transform
+from regx.engine.families.metrics import Errors
+from regx.engine.families.target_scale import TargetScale
 from regx.engine.pool import Pool
 from regx.model.drift import drift
 from regx.model.new_table import NewTable
 from regx.model.schema import SavedModel
 from regx.model.scoring import Scorer, Tally
+from regx.phrases import number
 from regx.result import Finding, ResultTable, plain
-
-
-@dataclass(frozen=True)
-class MeasuredErrors:
-    """On the new rows that have a target."""
-
-    rows: int
-    rmse: float
-    mae: float
-    coverage: float
-    log_rmse: float | None
 
 
 @dataclass(frozen=True)
 class PredictOutcome:
     target: str
-    transform: Transform
+    scale: TargetScale
+    # The class whose probability is predicted, if the target is a class.
+    positive: str | None
     rows: int
     flagged: int
     # How many rows have each flag, by column.
     flags: dict[str, dict[str, int]]
     drift: list[str]
-    errors: MeasuredErrors | None
+    # On the new rows that have a target: their number, and each metric.
+    errors: dict[str, float] | None
     # What model.json states.
     expected: dict[str, float | None]
     findings: list[Finding]
 
     def summary(self) -> dict[str, Any]:
-        errors = self.errors and {k: v for k, v in asdict(self.errors).items() if v is not None}
         summary = {
             "command": "predict",
             "target": self.target,
-            "transform": self.transform.name,
+            "transform": self.scale.transform.name,
+            "family": self.scale.family.name,
+            **({} if self.positive is None else {"positive": self.positive}),
             "rows": {"read": self.rows, "flagged": self.flagged},
             "flags": self.flags,
             "drift": self.drift,
-            "errors": errors,
+            "errors": self.errors,
             "expected": self.expected,
             "findings": list(map(asdict, self.findings)),
         }
@@ -71,10 +66,11 @@ class Prediction:
 
     def outcome(self) -> PredictOutcome:
         model, tally = self._model, self._tally
-        shifted, errors = list(drift(model, tally)), _measured(tally)
+        shifted, errors = list(drift(model, tally)), _measured(tally, model)
         return PredictOutcome(
             target=model.target,
-            transform=TRANSFORMS[model.transform],
+            scale=model.scale,
+            positive=model.classes.positive if model.classes else None,
             rows=tally["rows",],
             flagged=tally["flagged",],
             flags={
@@ -83,28 +79,40 @@ class Prediction:
             },
             drift=[finding.columns[0] for finding in shifted],
             errors=errors,
-            expected=model.expected | {"coverage": model.interval.coverage},
-            findings=[*self._worse(errors), *shifted, *self._new.findings],
+            expected=model.expected
+            | ({"coverage": model.interval.coverage} if model.interval else {}),
+            findings=[*(self._worse(errors) if errors else ()), *shifted, *self._new.findings],
         )
 
-    def _worse(self, errors: MeasuredErrors | None) -> Iterator[Finding]:
-        promised = self._model.interval.coverage
-        if errors and errors.coverage < promised - max(0.15, 1.5 / math.sqrt(errors.rows)):
-            message = (
-                f"The errors are larger than expected: {errors.coverage:.0%} of the targets lie "
-                f"between low and high, where {promised:.0%} should."
+    def _worse(self, errors: dict[str, float]) -> Iterator[Finding]:
+        model, chance = self._model, 1.5 / math.sqrt(errors["rows"])
+        if model.interval is not None:
+            found, promised = errors["coverage"], model.interval.coverage
+            worse = found < promised - max(0.15, chance)
+            detail = (
+                f"{found:.0%} of the targets lie between low and high, where {promised:.0%} should"
             )
-            yield Finding("errors_grew", [self._model.target], message, None, "serious")
+        else:
+            metric = model.scale.family.headline
+            found, promised = (
+                errors[metric.name],
+                model.expected.get(f"cv_{metric.name}") or math.inf,
+            )
+            worse = found > 1.25 * promised + chance
+            detail = f"the {metric.label} is {number(found, 3)}, against {number(promised, 3)}"
+        if worse:
+            message = f"The errors are larger than expected: {detail}."
+            yield Finding("errors_grew", [model.target], message, None, "serious")
 
 
-def _measured(tally: Tally) -> MeasuredErrors | None:
+def _measured(tally: Tally, model: SavedModel) -> dict[str, float] | None:
     if not (known := tally["known",]):
         return None
-    positive = tally["positive",]
-    return MeasuredErrors(
-        rows=known,
-        rmse=math.sqrt(tally["squared",] / known),
-        mae=tally["absolute",] / known,
-        coverage=tally["covered",] / known,
-        log_rmse=math.sqrt(tally["log squared",] / positive) if positive else None,
-    )
+    scale, deviance = model.scale, tally["deviance",] / (tally["fitted",] or math.nan)
+    errors = Errors(deviance, None, None, tally["squared",] / known, tally["absolute",] / known)
+    found = {"rows": known} | {m.name: float(m.of(errors)) for m in scale.family.row_metrics}
+    if model.interval is not None:
+        found["coverage"] = float(tally["covered",] / known)
+    if scale.transform.multiplies and tally["fitted",]:
+        found["log_rmse"] = math.sqrt(deviance)
+    return found

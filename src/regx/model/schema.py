@@ -8,8 +8,12 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from regx.config.fields import one_of
+from regx.data.classes import Classes
 from regx.data.table import Mark, Spelling
 from regx.engine.arrays import Vector
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.registry import FAMILIES, family_named
+from regx.engine.families.target_scale import TargetScale
 from regx.engine.families.transforms import TRANSFORMS
 from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.term import Term, Variable
@@ -54,11 +58,20 @@ class CategoryColumn(_Entry):
 
 
 class Interval(_Entry):
-    """What to add to a prediction, before any transform is undone."""
+    """What to add to a prediction, before any transform is undone, in units of its spread.
+
+    The spread is 1 for least squares; otherwise it is the root of the family's variance.
+    """
 
     coverage: float
     low: float
     high: float
+
+
+class OffsetColumn(_Entry):
+    name: str
+    unit: str = ""
+    duration: bool = False
 
 
 class TrainingFormat(_Entry):
@@ -82,6 +95,11 @@ class SavedModel(_Entry):
     regx_version: str
     target: str
     transform: Annotated[str, one_of(TRANSFORMS)]
+    family: Annotated[str, one_of(FAMILIES)]
+    tweedie_power: float = Field(default=1.5, gt=1, lt=2)
+    classes: Classes | None = None
+    # Columns added to the linear predictor: an offset as it is, an exposure by its logarithm.
+    offsets: dict[Literal["offset", "exposure"], OffsetColumn] = {}
     penalty: dict[str, str | int | float | None]
     rows: int
     refitted: bool
@@ -96,10 +114,20 @@ class SavedModel(_Entry):
     placeholders: dict[str, tuple[float, ...]] = {}
     # With a log target, `exp` gives the typical value, and this times it the expected one.
     log_correction: float = Field(default=1.0, gt=0)
-    interval: Interval
+    # A class has none.
+    interval: Interval | None = None
     # For each category that the model leans on: the interval of a row whose level is new.
     unseen_intervals: dict[str, Interval] = {}
     expected: dict[str, float | None]
+
+    @property
+    def scale(self) -> TargetScale:
+        family = family_named(self.family, self.tweedie_power)
+        return TargetScale(family, TRANSFORMS[self.transform], self.log_correction)
+
+    @property
+    def needed_columns(self) -> tuple[str, ...]:
+        return tuple(column.name for column in (*self.columns, *self.offsets.values()))
 
     def load_terms(self) -> list[tuple[Term, Vector]]:
         """Each term with its coefficients, on a matrix that has a column for each of `columns`."""
@@ -122,13 +150,16 @@ class SavedModel(_Entry):
         kinds = {column.name: column.kind for column in self.columns}
         if any(kinds.get(name) != "category" for name in self.unseen_intervals):
             raise ValueError("an interval for unseen levels does not match the columns")
+        has_classes = FAMILIES[self.family].has_classes
+        if (self.classes is not None, self.interval is None) != (has_classes, has_classes):
+            raise ValueError("the classes or the interval do not match the family")
         return self
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had one reading key, at the top, and its terms had no kind.
 
-    All else that format 2 adds is off by default.
+    It was always least squares. All else that format 2 adds is off by default.
     """
     rest = dict(document)
     reading = {"missing_values": rest.pop("missing_values", None)}
@@ -136,7 +167,7 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         rest["terms"] = [
             term | _kind_in_format_1(term) if isinstance(term, dict) else term for term in terms
         ]
-    return rest | {"format": 2, "reading": reading}
+    return rest | {"format": 2, "family": Gaussian.name, "reading": reading}
 
 
 def _kind_in_format_1(term: dict[str, Any]) -> dict[str, str]:

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.data.columns.decoding import decode
-from regx.data.reading import as_matrix
+from regx.data.reading import Offsets, as_matrix, target_values
 from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
-from regx.engine.families.transforms import TRANSFORMS, Transform
+from regx.engine.families.target_scale import TargetScale
+from regx.engine.families.transforms import Transform
+from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 from regx.model.levels import as_binary, as_training_levels
-from regx.model.schema import CategoryColumn, NumberColumn, SavedModel
+from regx.model.schema import CategoryColumn, Interval, NumberColumn, SavedModel
 from regx.model.units import check_fractions
 from regx.result import ResultTable
 
@@ -68,12 +70,11 @@ class _Features:
 
 
 class _Predictions(NamedTuple):
-    """In the target's own units. `typical` differs from `prediction` only for a log target."""
-
-    prediction: Floats
-    low: Floats
-    high: Floats
-    typical: Floats
+    eta: Floats
+    # See `Family.precision`.
+    precision: Floats
+    # In the target's own units: the prediction, and then its interval, if it has one.
+    columns: dict[str, Floats]
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,11 @@ class Scorer:
         """One row out for each row of the part, and their sums."""
         block, model = decode(part, [*self.columns.values(), *self.ids]), self.model
         features = self._features(part, block)
-        estimates, flags = _predictions(model, features), features.flag_texts()
-        if np.any(wild := ~np.isfinite(estimates).all(axis=0)):
+        offsets = Offsets(**{role: self.columns[own.name] for role, own in model.offsets.items()})
+        x, unknown = as_matrix(features.columns, features.rows), np.zeros(features.rows)
+        rows = Block(x, unknown, None, *offsets.read(part, block, np.ones(features.rows, bool)))
+        estimates, flags = _predictions(model, rows, features), features.flag_texts()
+        if np.any(wild := ~np.isfinite([estimates.eta, *estimates.columns.values()]).all(axis=0)):
             raise RegxError(
                 f"{part.origin.at(int(block.lines[wild][0]))}: the prediction is too large to hold "
                 f"({flags[wild][0]}).",
@@ -99,8 +103,8 @@ class Scorer:
         tally = features.tally
         tally.update({("rows",): features.rows, ("flagged",): int(np.sum(flags != ""))})
         if model.target in self.columns:
-            y = cast(Floats, block.values[self.columns[model.target].name])
-            tally.update(_errors(y, estimates, TRANSFORMS[model.transform]))
+            y = target_values(block.values[self.columns[model.target].name], model.classes)
+            tally.update(_errors(y, estimates, model.scale))
         return self._output(block, estimates, flags), tally
 
     def _features(self, part: Part, block: DecodedPart) -> _Features:
@@ -121,10 +125,9 @@ class Scorer:
     def _output(
         self, block: DecodedPart, estimates: _Predictions, flags: NDArray[np.object_]
     ) -> ResultTable:
-        prediction, low, high, typical = estimates
-        scored: ResultTable = {"prediction": prediction, "low": low, "high": high, "flags": flags}
-        if TRANSFORMS[self.model.transform].multiplies:
-            scored["typical"] = typical
+        scored: ResultTable = {**estimates.columns, "flags": flags}
+        if (scale := self.model.scale).transform.multiplies:
+            scored["typical"] = scale.typical(estimates.eta)
         scored["line"] = block.lines
         labels: ResultTable = {}
         for column in self.ids:
@@ -134,33 +137,30 @@ class Scorer:
         return labels | scored
 
 
-def _predictions(model: SavedModel, features: _Features) -> _Predictions:
+def _predictions(model: SavedModel, rows: Block, features: _Features) -> _Predictions:
+    scale, eta = model.scale, model.intercept + rows.offset_or_zeros
+    precision = scale.family.precision(rows)
     with np.errstate(over="ignore", invalid="ignore"):
-        fitted = _fitted(model, features)
-        low, high = (fitted + margin for margin in _margins(model, features))
-        typical, low, high = map(TRANSFORMS[model.transform].backward, (fitted, low, high))
-        return _Predictions(typical * model.log_correction, low, high, typical)
+        for term, coefficients in model.load_terms():
+            eta += term.evaluate(rows.x, coefficients)
+        columns = {"prediction": scale.correction * scale.typical(eta)}
+        if model.interval is not None:
+            margins = zip(("low", "high"), _margins(model, model.interval, features), strict=True)
+            columns |= {end: scale.at_residual(eta, precision, own) for end, own in margins}
+    return _Predictions(eta, precision, columns)
 
 
-def _fitted(model: SavedModel, features: _Features) -> Floats:
-    """The intercept plus every term."""
-    x, fitted = as_matrix(features.columns, features.rows), np.full(features.rows, model.intercept)
-    for term, coefficients in model.load_terms():
-        fitted += term.evaluate(x, coefficients)
-    return fitted
-
-
-def _margins(model: SavedModel, features: _Features) -> tuple[Floats, Floats]:
-    """What to add to each row's fit for the low and the high end of its interval.
+def _margins(model: SavedModel, interval: Interval, features: _Features) -> tuple[Floats, Floats]:
+    """Each row's residuals at the low and the high end of its interval.
 
     Unseen levels add independent errors, so at each end margin^2 = usual^2 + the sum over the
     row's unseen levels of (own^2 - usual^2). The squares keep their signs, since the interval of
     a biased model need not hold zero.
     """
-    usual = np.array([[-model.interval.low], [model.interval.high]])
+    usual = np.array([[-interval.low], [interval.high]])
     excess = np.zeros((2, features.rows))
-    for name, interval in model.unseen_intervals.items():
-        own = np.array([[-interval.low], [interval.high]])
+    for name, wider in model.unseen_intervals.items():
+        own = np.array([[-wider.low], [wider.high]])
         unseen = features.flags["unseen level", name]
         excess[:, unseen] += np.maximum(own * np.abs(own) - usual * np.abs(usual), 0)
     squares = usual * np.abs(usual) + excess
@@ -168,18 +168,21 @@ def _margins(model: SavedModel, features: _Features) -> tuple[Floats, Floats]:
     return -below, above
 
 
-def _errors(
-    y: Floats, estimates: _Predictions, transform: Transform
-) -> dict[tuple[str, ...], float]:
-    prediction, low, high, typical = estimates
-    known, positive = ~np.isnan(y), (y > 0) & (typical > 0) & transform.multiplies
-    errors = (y - prediction)[known]
+def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tuple[str, ...], float]:
+    """Sums over the rows whose target is known, and is one that the family can have."""
+    known = ~np.isnan(y) & scale.family.allows(y)
+    y, eta, own = y[known], estimates.eta[known], estimates.columns
+    errors = y - own["prediction"][known]
     with np.errstate(over="ignore"):
-        return {
-            ("known",): int(known.sum()),
-            ("absolute",): float(np.abs(errors).sum()),
-            ("squared",): float(errors @ errors),
-            ("covered",): int(np.sum((low <= y) & (y <= high))),
-            ("positive",): int(positive.sum()),
-            ("log squared",): float(np.sum(np.log(y[positive] / typical[positive]) ** 2)),
+        sums = {"known": len(y), "absolute": np.abs(errors).sum(), "squared": errors @ errors}
+        if "low" in own:
+            sums["covered"] = np.sum((own["low"][known] <= y) & (y <= own["high"][known]))
+        fitted = scale.transform.allows(y)
+        deviances = TargetScale(scale.family, Transform()).deviance(
+            scale.transform.forward(y[fitted]), eta[fitted]
+        )
+        sums |= {
+            "fitted": len(deviances),
+            "deviance": deviances @ estimates.precision[known][fitted],
         }
+    return {(name,): total for name, total in sums.items()}

@@ -9,7 +9,13 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from regx.output.views.cv import cross_check_view, cv_sentences, models_view
+from regx.output.views.cv import (
+    cross_check_view,
+    cv_sentences,
+    deciles_view,
+    models_view,
+    thresholds_view,
+)
 from regx.output.views.data import columns_view, fix_label, rows_sentence
 from regx.output.views.report import DRIVERS, drivers_view, worst_rows_view
 from regx.output.views.trust import redundancy_view, stability_view
@@ -38,6 +44,8 @@ def html_page(report: ReportOutcome, files: Mapping[str, bytes], command: str) -
         "by_group": by_group if by_group.rows != by_column.rows else None,
         "models": models_view(cv),
         "cross_check": cross_check_view(cv),
+        "deciles": deciles_view(cv),
+        "thresholds": thresholds_view(cv),
         "worst": worst_rows_view(cv),
         "columns": columns_view(report, most=25),
         "redundancy": duplicates and redundancy_view(duplicates, most=8),

@@ -12,6 +12,8 @@ from regx.data.checks import (
     copies,
     exact_fit,
     extremes,
+    family,
+    give_aways,
     holdout,
     identifiers,
     levels,
@@ -30,10 +32,12 @@ from regx.result import Finding
 # may look at the training rows alone.
 CHECKS: tuple[Callable[[TableSample], Iterable[Finding]], ...] = (
     placeholders.check,
+    family.check,
     target.check,
     copies.check,
     identifiers.check,
     exact_fit.check,
+    give_aways.check,
     time.check,
     units.check,
     holdout.check,

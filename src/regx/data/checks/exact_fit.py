@@ -12,6 +12,8 @@ SEARCHED_ROWS = 10_000
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
+    if sample.dataset.family.has_classes:
+        return
     data, rows = sample.config.data, slice(None, None, -(-len(sample.target) // SEARCHED_ROWS))
     x, y = sample.x[rows][:, ~sample.is_category], sample.target[rows]
     found = find_formula(sample.dataset.named("number"), x, sample.dataset.target, y)

@@ -36,7 +36,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         if far := [value for value in far if not _on_the_line(value, values, far, sample.target)]:
             found[column.name] = list(map(_as_typed, far))
             cleaned[np.isin(values, far), j] = np.nan
-    if far := list(_in_target(sample, cleaned, found)):
+    if not dataset.reading.classes and (far := list(_in_target(sample, cleaned, found))):
         found[dataset.target] = list(map(_as_typed, far))
     if found:
         shown = [f"{listing([_text(v) for v in far])} in {name}" for name, far in found.items()]

@@ -6,6 +6,7 @@ import numpy as np
 
 from regx.data.evidence.sample import TableSample
 from regx.engine.arrays import Vector
+from regx.engine.families.gaussian import Gaussian
 from regx.errors import RegxError
 from regx.result import Finding
 
@@ -14,13 +15,19 @@ def check(sample: TableSample) -> Iterator[Finding]:
     dataset, y = sample.dataset, sample.target
     ends, rows = dataset.survey.ends
     lowest, transform = float(ends[0, -1]), dataset.reading.transform
-    if not transform.allows(lowest):
+    if not transform.allows(ends[:1, -1])[0]:
         raise RegxError(
             f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target}": '
             f"data.transform is {transform.name}, and this target {transform.fault}.",
             "set data.transform to none, or correct the cell.",
         )
-    if transform.multiplies or lowest <= 0 or len(y) < 20 or np.ptp(y) == 0:
+    if (
+        transform.multiplies
+        or dataset.family != Gaussian()
+        or lowest <= 0
+        or len(y) < 20
+        or np.ptp(y) == 0
+    ):
         return
     if _skewness(y) > max(1.0, abs(_skewness(np.log(y)))):
         yield Finding(

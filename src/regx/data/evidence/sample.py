@@ -21,7 +21,7 @@ class TableSample:
             first = np.sort(np.unique(originals[rows], return_index=True)[1])
             rows, block = rows[first], block.take(first)
         self.rows: Index = rows
-        self.x, self.target = block.x, block.y
+        self.x, self.target, self.offset = block.x, block.y, block.offset
         self.position = {variable.name: j for j, variable in enumerate(dataset.variables)}
         self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables])
 

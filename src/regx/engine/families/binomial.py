@@ -5,14 +5,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.arrays import Array, Mask, Matrix, Vector
+from regx.engine.families.family import Wording
 from regx.engine.families.generalised import GeneralisedLinear
-from regx.engine.rows.tiles import Array
+from regx.engine.families.metrics import AUC, BRIER, DEVIANCE, EXPLAINED, LOG_LOSS
 
 
 @dataclass(frozen=True)
 class Binomial(GeneralisedLinear):
-    takes = "0 or 1"
+    name = "binomial"
+    wording = Wording(
+        model="logistic regression",
+        unpenalised="no penalty",
+        baseline="the base rate",
+        loss="log loss",
+        link_scale="log odds of {}",
+        verdict="its AUC is {auc}, where 0.5 is chance and 1 is perfect. Its log loss is "
+        "{log_loss} and its Brier score {brier}, against {null_log_loss} and {null_brier} "
+        "{guessing}",
+        ratio="odds ratio",
+    )
+    takes, lowest, has_classes = "0 or 1", 0.0, True
+    headline = LOG_LOSS
+    cv_metrics = (LOG_LOSS, DEVIANCE, EXPLAINED)
+    test_metrics = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
+    stated_metrics = (LOG_LOSS, AUC, BRIER)
+    row_metrics = (LOG_LOSS, BRIER)
+    diagnostics = ("deciles", "gains", "thresholds")
 
     def allows(self, y: Vector) -> Mask:
         return np.asarray((y == 0) | (y == 1))
@@ -22,6 +41,9 @@ class Binomial(GeneralisedLinear):
 
     def expected(self, eta: Matrix) -> Matrix:
         return np.asarray(np.exp(-np.logaddexp(0, -eta)))
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean * (1 - mean)
 
     def unit_deviance(self, y: Array, eta: Array) -> Array:
         against = (1 - 2 * y) * eta
@@ -33,7 +55,7 @@ class Binomial(GeneralisedLinear):
         eta *= sign
         odds = np.exp(eta, out=eta)
         odds += 1
-        return np.divide(sign, odds, out=odds)
+        return np.asarray(np.divide(sign, odds, out=odds))
 
     def curvature(self, y: Array, eta: Array) -> Array:
         odds = np.exp(-np.abs(eta))

@@ -1,10 +1,13 @@
 """What every family provides: a loss to minimise on training rows, and to measure on others."""
 
+import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from regx.engine.arrays import Mask, Matrix, Vector
-from regx.engine.families.metrics import Errors, Metric
+import numpy as np
+
+from regx.engine.arrays import Array, Mask, Matrix, Vector
+from regx.engine.families.metrics import Metric
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
@@ -15,15 +18,52 @@ from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
 
 
+class Wording(NamedTuple):
+    """How a family's results are put into words."""
+
+    # "A lasso model", or "a lasso logistic regression".
+    model: str
+    unpenalised: str
+    # What a model must beat: "guessing the mean".
+    baseline: str
+    # What a row's error is a share of.
+    loss: str
+    # The scale of the coefficients, with a place for the target's name.
+    link_scale: str
+    # How good the model is, after "On 100 held-out rows". It has places for each test metric, for
+    # the baseline's as `null_NAME`, for their unrounded values in `test`, and for `guessing`.
+    verdict: str
+    # What the exponential of a coefficient is called, if it means anything.
+    ratio: str | None = None
+
+
 class Family(ABC):
-    # The metric that sentences state errors in.
+    # As a config names it.
+    name: ClassVar[str]
+    wording: ClassVar[Wording]
+    # The values that the target may take, in words, and the lowest of them.
+    takes: ClassVar[str]
+    lowest: ClassVar[float] = -math.inf
+    # Whether the target is a class. Splits are then stratified, and a prediction has no interval.
+    has_classes: ClassVar[bool] = False
+    takes_exposure: ClassVar[bool] = False
+    # A linear predictor is held within this when scoring, so that a wild row's error is finite.
+    farthest: ClassVar[float] = math.inf
+    # An automatic grid grows no further once its last step gains less than this share of the loss.
+    negligible_gain: ClassVar[float] = 0.0
+
+    # The deviance, under the name that selection gives it unless `cv.metric` names another.
+    loss: ClassVar[Metric]
+    # The metric that errors are stated in.
     headline: ClassVar[Metric]
-    # The metrics reported for the folds, and for the held-out rows.
+    # The metrics reported for the folds and for the held-out rows, and those that sentences give.
     cv_metrics: ClassVar[tuple[Metric, ...]]
     test_metrics: ClassVar[tuple[Metric, ...]]
-
-    # The values that the target may take, in words.
-    takes: ClassVar[str]
+    stated_metrics: ClassVar[tuple[Metric, ...]]
+    # The headline and one more, both plain means over the rows, so that any rows can give them.
+    row_metrics: ClassVar[tuple[Metric, Metric]]
+    # The tables that show how its predictions fare: see `experiments.cv.diagnostics`.
+    diagnostics: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def allows(self, y: Vector) -> Mask: ...
@@ -31,6 +71,18 @@ class Family(ABC):
     @abstractmethod
     def expected(self, eta: Matrix) -> Matrix:
         """The target's mean where the linear predictor is `eta`: the inverse of the link."""
+
+    @abstractmethod
+    def variance(self, mean: Vector) -> Vector:
+        """How the target's variance follows its mean, up to a constant factor."""
+
+    @abstractmethod
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
+        """Each row's deviance."""
+
+    @abstractmethod
+    def descent(self, y: Array, eta: Array) -> Array:
+        """Minus the derivative of half of that. It may overwrite `eta`."""
 
     @abstractmethod
     def objective(
@@ -43,13 +95,13 @@ class Family(ABC):
         """The mean deviance of each of the path's points, on any rows."""
 
     @abstractmethod
-    def null_errors(self, objective: Objective, sample: Sample) -> Errors:
-        """The errors, on any rows, of a fit with no features to the objective's own rows."""
+    def null_deviance(self, objective: Objective, sample: Sample) -> float:
+        """The mean deviance, on any rows, of a fit with no features to the objective's own."""
 
     @abstractmethod
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         """Where many fits to samples like this one had best run."""
 
-    def loss_weights(self, block: Block) -> Vector:
-        """How much each row's deviance counts."""
-        return block.weights_or_ones
+    def precision(self, block: Block) -> Vector:
+        """How much each row's deviance counts, apart from its weight."""
+        return np.ones(len(block.y))

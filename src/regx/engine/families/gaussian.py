@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Matrix, Vector
-from regx.engine.families.family import Family
-from regx.engine.families.metrics import MAE, MSE, R2, RMSE, Errors
+from regx.engine.arrays import Array, Mask, Matrix, Vector
+from regx.engine.families.family import Family, Wording
+from regx.engine.families.metrics import DEVIANCE, MAE, MSE, R2, RMSE
 from regx.engine.families.quadratic_model import quadratic_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -28,17 +28,38 @@ class LeastSquares(Objective):
         return solution._replace(at_mean=np.full(len(solution.u), self.null_intercept))
 
 
+@dataclass(frozen=True)
 class Gaussian(Family):
-    headline = RMSE
-    cv_metrics = (RMSE, MSE, R2)
-    test_metrics = (RMSE, MSE, MAE, R2)
+    name = "gaussian"
+    wording = Wording(
+        model="model",
+        unpenalised="OLS",
+        baseline="the mean",
+        loss="squared error",
+        link_scale="{}",
+        verdict="it is typically off by {mae} (mean absolute error), against {null_mae} {guessing}",
+    )
     takes = "finite"
+    loss, headline = MSE, RMSE
+    cv_metrics = (RMSE, MSE, R2, DEVIANCE)
+    test_metrics = (RMSE, MSE, MAE, R2, DEVIANCE)
+    stated_metrics = (RMSE, MAE, R2)
+    row_metrics = (RMSE, MAE)
 
     def allows(self, y: Vector) -> Mask:
         return np.isfinite(y)
 
     def expected(self, eta: Matrix) -> Matrix:
         return eta
+
+    def variance(self, mean: Vector) -> Vector:
+        return np.ones(len(mean))
+
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
+        return np.asarray(np.square(y - eta))
+
+    def descent(self, y: Array, eta: Array) -> Array:
+        return y - eta
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
@@ -57,10 +78,10 @@ class Gaussian(Family):
             errors = sample.factored().moments().errors(columns, slopes, centre)[0]
         return errors
 
-    def null_errors(self, objective: Objective, sample: Sample) -> Errors:
+    def null_deviance(self, objective: Objective, sample: Sample) -> float:
         moments, no_columns = sample.moments(), np.zeros(0, dtype=np.int64)
         errors, _ = moments.errors(no_columns, np.zeros((1, 0)), objective.preparation.centre)
-        return Errors(float(errors[0]), moments.target_variance)
+        return float(errors[0])
 
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         # Fits go to a cluster only with wide data, where they, not the rows, are the work.

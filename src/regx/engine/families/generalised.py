@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from regx.engine.arrays import Index, Vector
+from regx.engine.arrays import Array, Index, Vector
 from regx.engine.families.family import Family
-from regx.engine.families.metrics import DEVIANCE, Errors
+from regx.engine.families.metrics import DEVIANCE
 from regx.engine.families.quadratic_model import scaled_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -17,7 +17,7 @@ from regx.engine.pool import Pool
 from regx.engine.rows.lockstep import Lockstep
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
-from regx.engine.rows.tiles import Array, can_hold, tiled
+from regx.engine.rows.tiles import can_hold, tiled
 from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.likelihood import Likelihood
 from regx.engine.solvers.newton import Newton
@@ -53,17 +53,11 @@ class MaximumLikelihood(Objective):
 class GeneralisedLinear(Family):
     """A subclass is also a `solvers.likelihood.Distribution`."""
 
-    headline = DEVIANCE
-    cv_metrics = test_metrics = (DEVIANCE,)
+    farthest, negligible_gain = 300.0, 1e-6
+    loss = DEVIANCE
 
     @abstractmethod
     def link(self, mean: float) -> float: ...
-
-    @abstractmethod
-    def unit_deviance(self, y: Array, eta: Array) -> Array: ...
-
-    @abstractmethod
-    def descent(self, y: Array, eta: Array) -> Array: ...
 
     @abstractmethod
     def curvature(self, y: Array, eta: Array) -> Array: ...
@@ -91,12 +85,13 @@ class GeneralisedLinear(Family):
     def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
         likelihood = self._likelihood(sample, path.preparation).take(path.support)
         u = path.slopes * path.preparation.deviation[path.support]
-        return np.maximum(likelihood.deviances(np.column_stack([u, path.at_mean])), 0.0)
+        return np.maximum(
+            likelihood.deviances(np.column_stack([u, path.at_mean]), self.farthest), 0.0
+        )
 
-    def null_errors(self, objective: Objective, sample: Sample) -> Errors:
+    def null_deviance(self, objective: Objective, sample: Sample) -> float:
         likelihood = self._likelihood(sample, objective.preparation).take(np.zeros(0, np.int64))
-        (deviance,) = likelihood.deviances(np.array([[objective.null_intercept]]))
-        return Errors(deviance, deviance)
+        return float(likelihood.deviances(np.array([[objective.null_intercept]]))[0])
 
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         width = sample.partition.source.basis.width
@@ -106,7 +101,7 @@ class GeneralisedLinear(Family):
         return pool.local() if cells >= THREADED_CELLS else replace(pool, jobs=1, cluster=None)
 
     def _likelihood(self, sample: Sample, preparation: Preparation) -> Likelihood:
-        table = tiled(sample.partition, self.loss_weights)
+        table = tiled(sample.partition, self.precision)
         subsets = [sample.partition.moments[k] for k in sample.subsets]
         rows, weight = sum(m.rows for m in subsets), sum(m.weight for m in subsets)
         coordinates = Coordinates.of(preparation, table.frame)

@@ -16,10 +16,16 @@ class Errors(NamedTuple):
 
     # For least squares, the mean squared error.
     deviance: Any
-    # That of predicting the rows' own mean.
+    # That of a fit with no features to the training rows.
     null_deviance: Any
-    # The mean absolute error, which takes a pass over the rows.
+    # The target's own, on these rows.
+    variance: Any
+    # The rest take a pass over the rows. Without one, the deviance stands for `squared`.
+    squared: Any = None
     absolute: Any = None
+    # The predicted total over the actual one.
+    total_ratio: Any = None
+    auc: Any = None
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Metric:
     loss: Callable[[Errors], Any]
     # Reported as the root of the loss.
     root: bool = False
-    # Reported as 1 less the loss: the share that is explained.
+    # Reported as 1 less the loss: the share that is explained, or the area under the curve.
     higher_is_better: bool = False
     # Whether `cv.metric` may name it.
     selects: bool = False
@@ -46,19 +52,47 @@ class Metric:
     def of(self, errors: Errors) -> Any:
         return self.value(self.loss(errors))
 
+    def of_deviance(self, deviance: Any) -> Any:
+        """For a metric that needs nothing else, as a family's headline does."""
+        return self.of(Errors(deviance, None, None))
+
     def standard_error(self, loss: Vector, loss_error: Vector) -> Vector:
         """To first order, a root moves by half the relative error of its square."""
         return loss_error / np.maximum(2 * np.sqrt(loss), 1e-300) if self.root else loss_error
 
 
-def _unexplained(errors: Errors) -> Any:
-    return errors.deviance / np.where(errors.null_deviance > 0, errors.null_deviance, np.nan)
+def _share(part: Any, whole: Any) -> Any:
+    return part / np.where(whole > 0, whole, np.nan)
 
 
-RMSE = Metric("rmse", "RMSE", lambda errors: errors.deviance, root=True)
-MSE = Metric("mse", "MSE", lambda errors: errors.deviance, selects=True)
+def _squared(errors: Errors) -> Any:
+    return errors.deviance if errors.squared is None else errors.squared
+
+
+RMSE = Metric("rmse", "RMSE", _squared, root=True)
+MSE = Metric("mse", "MSE", _squared, selects=True)
 MAE = Metric("mae", "MAE", lambda errors: errors.absolute)
-R2 = Metric("r2", "R2", _unexplained, higher_is_better=True, selects=True, with_deviation=True)
-DEVIANCE = Metric("deviance", "deviance", lambda errors: errors.deviance)
+R2 = Metric(
+    "r2",
+    "R2",
+    lambda errors: _share(_squared(errors), errors.variance),
+    higher_is_better=True,
+    selects=True,
+    with_deviation=True,
+)
+DEVIANCE = Metric("deviance", "deviance", lambda errors: errors.deviance, selects=True)
+EXPLAINED = Metric(
+    "deviance_explained",
+    "deviance explained",
+    lambda errors: _share(errors.deviance, errors.null_deviance),
+    higher_is_better=True,
+)
+LOG_LOSS = Metric("log_loss", "log loss", lambda errors: errors.deviance / 2)
+BRIER = Metric("brier", "Brier score", _squared)
+AUC = Metric("auc", "AUC", lambda errors: 1 - errors.auc, higher_is_better=True)
+TOTAL_RATIO = Metric("total_ratio", "predicted over actual total", lambda e: e.total_ratio)
 
-METRICS = {metric.name: metric for metric in (RMSE, MSE, MAE, R2, DEVIANCE)}
+METRICS = {
+    metric.name: metric
+    for metric in (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, LOG_LOSS, BRIER, AUC, TOTAL_RATIO)
+}

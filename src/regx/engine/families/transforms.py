@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Mask, Vector
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Transform:
     # Why a value cannot be transformed.
     fault = ""
 
-    def allows(self, y: float) -> bool:
-        return True
+    def allows(self, y: Vector) -> Mask:
+        return np.ones(len(y), dtype=bool)
 
     def forward(self, y: Vector) -> Vector:
         return y
@@ -39,7 +39,7 @@ class Logarithm(Transform):
     multiplies = True
     fault = "is not above zero"
 
-    def allows(self, y: float) -> bool:
+    def allows(self, y: Vector) -> Mask:
         return y > 0
 
     def forward(self, y: Vector) -> Vector:

@@ -5,17 +5,36 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.arrays import Array, Mask, Matrix, Vector
+from regx.engine.families.family import Wording
 from regx.engine.families.generalised import GeneralisedLinear
+from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, RMSE, TOTAL_RATIO
 from regx.engine.rows.blocks import Block
-from regx.engine.rows.tiles import Array
 
 
 @dataclass(frozen=True)
 class Tweedie(GeneralisedLinear):
     """A power between 1 and 2, for amounts that are often zero."""
 
-    takes = "0 or more"
+    name = "tweedie"
+    wording = Wording(
+        model="Tweedie regression",
+        unpenalised="no penalty",
+        baseline="the mean",
+        loss="deviance",
+        link_scale="log {}",
+        verdict="it explains {test[deviance_explained]:.1%} of the deviance: that is {deviance}, "
+        "against {null_deviance} {guessing}. Its predictions add up to {total_ratio} times the "
+        "actual total",
+        ratio="rate ratio",
+    )
+    takes, lowest, takes_exposure = "0 or more", 0.0, True
+    headline = DEVIANCE
+    cv_metrics = (DEVIANCE, EXPLAINED)
+    test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, TOTAL_RATIO)
+    stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
+    row_metrics = (DEVIANCE, RMSE)
+    diagnostics = ("deciles",)
 
     power: float = 1.5
 
@@ -27,6 +46,9 @@ class Tweedie(GeneralisedLinear):
 
     def expected(self, eta: Matrix) -> Matrix:
         return np.exp(eta)
+
+    def variance(self, mean: Vector) -> Vector:
+        return mean**self.power
 
     def unit_deviance(self, y: Array, eta: Array) -> Array:
         p, (pull, push) = self.power, self._parts(y, eta)
@@ -42,13 +64,14 @@ class Tweedie(GeneralisedLinear):
         pull, push = self._parts(y, eta)
         return np.asarray((self.power - 1) * pull + (2 - self.power) * push)
 
-    def loss_weights(self, block: Block) -> Vector:
+    def precision(self, block: Block) -> Vector:
         """Twice the exposure is two independent halves: twice the mean, and twice the variance.
 
-        The offset alone would make that 2^power times the variance, which the weight undoes.
+        The offset alone would make that 2^power times the variance, which this undoes.
         """
-        weights = block.weights_or_ones
-        return weights if block.exposure is None else weights * block.exposure ** (self.power - 1)
+        if block.exposure is None:
+            return super().precision(block)
+        return block.exposure ** (self.power - 1)
 
     def _parts(self, y: Array, eta: Array) -> tuple[Array, Array]:
         """y mean^(1 - power), which pulls the predictor up, and mean^(2 - power), which pushes."""
@@ -61,6 +84,9 @@ class Tweedie(GeneralisedLinear):
 
 @dataclass(frozen=True)
 class Poisson(Tweedie):
+    name = "poisson"
+    wording = Tweedie.wording._replace(model="Poisson regression")
+
     power: float = field(default=1.0, init=False)
 
     def unit_deviance(self, y: Array, eta: Array) -> Array:
@@ -75,6 +101,8 @@ class Poisson(Tweedie):
 
 @dataclass(frozen=True)
 class Gamma(Tweedie):
+    name = "gamma"
+    wording = Tweedie.wording._replace(model="Gamma regression", ratio="ratio of means")
     takes = "above 0"
 
     power: float = field(default=2.0, init=False)

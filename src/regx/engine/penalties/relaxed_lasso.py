@@ -1,13 +1,14 @@
 """The relaxed lasso, which selects as the lasso does, and shrinks less."""
 
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from regx.engine.arrays import Vector
 from regx.engine.objective import Objective
 from regx.engine.penalties.penalty import Option, Penalty
+from regx.engine.rows.lockstep import side_by_side
 from regx.engine.solvers.solution import Solution, chain
 from regx.errors import Separated
 
@@ -49,14 +50,16 @@ class RelaxedLasso(Penalty):
 
 def _refitted(objective: Objective, lasso: Solution) -> Solution:
     """The unpenalised fit on each point's features or, where that is infinite, the point itself."""
-    refits: dict[bytes, Solution | None] = {}
-    points = []
-    for k, row in enumerate(lasso.u):
-        kept = lasso.support[row != 0]
-        if (key := kept.tobytes()) not in refits:
-            refits[key] = None
-            with suppress(Separated):
-                refit = objective.take(kept).minimise(np.zeros(1), np.zeros(1))
-                refits[key] = refit.renumbered(kept)
-        points.append(refits[key] or lasso.pick(slice(k, k + 1)))
+    supports = [tuple(lasso.support[row != 0].tolist()) for row in lasso.u]
+    distinct = dict.fromkeys(supports)
+    refits = dict(zip(distinct, side_by_side(partial(_refit, objective), distinct), strict=True))
+    points = [refits[kept] or lasso.pick(slice(k, k + 1)) for k, kept in enumerate(supports)]
     return chain(points) if points else lasso
+
+
+def _refit(objective: Objective, features: tuple[int, ...]) -> Solution | None:
+    kept = np.array(features, dtype=np.int64)
+    try:
+        return objective.take(kept).minimise(np.zeros(1), np.zeros(1)).renumbered(kept)
+    except Separated:
+        return None

@@ -46,7 +46,7 @@ class Lockstep:
 
     def map(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
         items = iter(items)
-        while fits := [_Fit(task, item) for item in islice(items, self.count)]:
+        while fits := [_Fit(self, task, item) for item in islice(items, self.count)]:
             while waiting := [fit for fit in fits if fit.requests]:
                 try:
                     answers = iter(answers_to([r for fit in waiting for r in fit.requests]))
@@ -62,7 +62,8 @@ class Lockstep:
 class _Fit:
     """A task that has run up to its next `requests`; there are none once it has its `outcome`."""
 
-    def __init__(self, task: Callable[[Any], Any], item: Any) -> None:
+    def __init__(self, lockstep: Lockstep, task: Callable[[Any], Any], item: Any) -> None:
+        self.lockstep = lockstep
         self.outcome: Future[Any] = Future()
         self._asked: SimpleQueue[list[Request]] = SimpleQueue()
         self._answered: SimpleQueue[list[Any] | Exception] = SimpleQueue()
@@ -86,3 +87,9 @@ class _Fit:
         except BaseException as error:
             self.outcome.set_exception(error)
         self._asked.put([])
+
+
+def side_by_side(task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
+    """`map`; but in a fit that runs in lockstep, its own tasks share their passes too."""
+    fit = getattr(_this_thread, "fit", None)
+    return map(task, items) if fit is None else fit.lockstep.map(task, items)

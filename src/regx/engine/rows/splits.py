@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from regx.engine.arrays import Index
 from regx.engine.rows.samples import Partition, Sample
+from regx.engine.rows.strata import stratified_folds, stratified_training_rows
 from regx.errors import NotApplicable, RegxError
 
 # Under groups and time together, a fold validates one group in this many.
@@ -62,6 +63,15 @@ class Labels:
         return self.trained_on[subset]
 
 
+class RowClasses(NamedTuple):
+    """Each row's class, as its place among the `names`."""
+
+    codes: Index
+    names: Sequence[str]
+    # Whether splits keep each class's share. A group's rows must then be of one class.
+    stratify: bool
+
+
 @dataclass(frozen=True)
 class Splitter:
     """`units` numbers each row's group, time or given fold, in sorted order of their values.
@@ -77,6 +87,7 @@ class Splitter:
     seed: int = 7
     repeats: int = 1
     groups: Index | None = None
+    classes: RowClasses | None = None
 
     def training_rows(self, size: float, seed: int) -> Index:
         """All but the held-out rows, in the order in which scikit-learn would pass them on.
@@ -101,12 +112,16 @@ class Splitter:
                 np.random.RandomState(seed).shuffle(later)
                 early &= ~np.isin(self.groups, later[: math.ceil(size * len(later))])
             return rows[early]
-        order = _numbers(count) if whole else rows
-        np.random.RandomState(seed).shuffle(order)
+        random = np.random.RandomState(seed)
+        if (strata := self._strata(rows, units if whole else None, count)) is not None:
+            kept = stratified_training_rows(strata, held, random).astype(rows.dtype)
+        else:
+            random.shuffle(order := _numbers(count) if whole else rows)
+            kept = order[held:]
         if not whole:
-            return order[held:]
-        trains = np.ones(count, dtype=bool)
-        trains[order[:held]] = False
+            return kept
+        trains = np.zeros(count, dtype=bool)
+        trains[kept] = True
         return rows[trains[units]]
 
     def unused_rows(self, train: Index) -> Index:
@@ -129,9 +144,15 @@ class Splitter:
                 f"to train on, and there {'is' if count == 1 else 'are'} {count}.",
                 "lower cv.folds or holdout.size.",
             )
+        self._check_classes(rows, 2 if self.folds == "loo" else subsets - forward)
+        own_units = None if self.units is None else units
+        strata = None if self.folds == "loo" else self._strata(rows, own_units, count)
         for _ in range(self.repeats):
             labels = _unlabelled(self.count, subsets)
-            if self.units is None:
+            if strata is not None:
+                folds = stratified_folds(strata, subsets, random if self.shuffle else None)
+                labels[rows] = folds if own_units is None else folds[own_units]
+            elif self.units is None:
                 order = rows.copy()
                 if self.shuffle and self.folds != "loo":
                     random.shuffle(order)
@@ -153,6 +174,8 @@ class Splitter:
     def within(self, rows: Index) -> "Splitter":
         """The splitter for the inside of a fold, which may have too few units for all the folds."""
         count = len(rows) if self.units is None else self._ranked(rows)[1]
+        if self.classes is not None:
+            count = min(count, int(np.bincount(self.classes.codes[rows], minlength=2).min()))
         most = max(count - (self.kind == "time"), 2)
         return replace(self, folds="loo" if self.folds == "loo" else min(self.folds, most))
 
@@ -208,6 +231,31 @@ class Splitter:
     @property
     def _noun(self) -> str:
         return {"rows": "rows", "group": "groups", "time": "times", "given": "folds"}[self.kind]
+
+    def _strata(self, rows: Index, units: Index | None, count: int) -> Index | None:
+        """The class of each of the rows, or of each of their units, if splits are stratified."""
+        if self.classes is None or not self.classes.stratify:
+            return None
+        if units is None:
+            return self.classes.codes[rows]
+        strata = np.zeros(count, self.classes.codes.dtype)
+        strata[units] = self.classes.codes[rows]
+        return strata
+
+    def _check_classes(self, rows: Index, folds: int) -> None:
+        if self.classes is None:
+            return
+        codes, names, _ = self.classes
+        sizes = np.bincount(codes[rows], minlength=len(names))
+        if (fewest := int(sizes.min())) < folds:
+            rarest = int(sizes.argmin())
+            total = int(np.count_nonzero(codes == rarest))
+            amount = f"{total} row{'s' * (total != 1)}"
+            amount += f", {fewest} of them to train on" if fewest < total else ""
+            raise NotApplicable(
+                f'the class "{names[rarest]}" has {amount}: too few for {folds} folds.',
+                f"pass --folds {fewest}, or find more rows of it." if fewest > 1 else None,
+            )
 
     def _ranked(self, rows: Index) -> tuple[Index, int]:
         """The rows' units, renumbered without gaps, and how many there are."""

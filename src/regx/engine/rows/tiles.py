@@ -12,9 +12,9 @@ from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-from regx.engine.arrays import Index, Vector
+from regx.engine.arrays import Array, Index, Vector
 from regx.engine.pool import Out
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.lockstep import Request, answers_to
@@ -24,8 +24,6 @@ from regx.engine.rows.samples import Expansion, Partition, Sample
 TILE_ROWS = 1024
 HELD_CELLS = 1 << 25
 
-Array = NDArray[np.floating[Any]]
-
 
 @dataclass(frozen=True)
 class Tile:
@@ -34,7 +32,7 @@ class Tile:
     y: Array
     offset: Array
     weights: Array
-    # The weights of the rows' deviances: see `Family.loss_weights`.
+    # The weights of the rows' deviances: `weights` times the family's `precision`.
     loss_weights: Array
 
     @property
@@ -84,16 +82,16 @@ class Frame(NamedTuple):
     basis: Expansion
     centre: Vector
     scale: Vector
-    loss_weights: Callable[[Block], Vector]
+    precision: Callable[[Block], Vector]
 
     @staticmethod
-    def of(partition: Partition, loss_weights: Callable[[Block], Vector]) -> "Frame":
+    def of(partition: Partition, precision: Callable[[Block], Vector]) -> "Frame":
         first = partition.moments[:5]
         # A median, so that one subset's wild value costs the other subsets' fits no digits.
         centre = np.median([row for m in first for row in (m.mean, m.origin)], axis=0)
         spread = np.max([m.squares / m.weight + (m.mean - centre) ** 2 for m in first], axis=0)
         scale = np.sqrt(np.where(spread > 0, spread, 1.0))
-        return Frame(partition.source.basis, centre[:-1], scale[:-1], loss_weights)
+        return Frame(partition.source.basis, centre[:-1], scale[:-1], precision)
 
     def tiles(self, block: Block, labels: Index) -> Iterator[tuple[int, Tile]]:
         """The block's rows, with the subset that each tile belongs to."""
@@ -109,8 +107,8 @@ class Frame(NamedTuple):
         expanded -= self.centre
         expanded /= self.scale
         x[:-1], x[-1] = expanded.T, 1.0
-        weights = block.weights_or_ones, self.loss_weights(block)
-        return Tile(x, block.y, block.offset_or_zeros, *weights)
+        weights = block.weights_or_ones
+        return Tile(x, block.y, block.offset_or_zeros, weights, weights * self.precision(block))
 
 
 class _Job(NamedTuple):
@@ -124,7 +122,8 @@ class HeldTiles(NamedTuple):
 
     def reduce(self, task: Callable[[Tile], Out], combine: Callable[[Out, Out], Out]) -> Out:
         """One pass: the task's results on all the tiles, combined in a fixed order."""
-        return reduce(combine, map(task, self.tiles))
+        with _overflow_allowed():
+            return reduce(combine, map(task, self.tiles))
 
 
 class StreamedTiles(NamedTuple):
@@ -142,8 +141,8 @@ Tiles = HeldTiles | StreamedTiles
 class TiledTable:
     """A partition's rows as tiles."""
 
-    def __init__(self, partition: Partition, loss_weights: Callable[[Block], Vector]) -> None:
-        self.partition, self.frame = partition, Frame.of(partition, loss_weights)
+    def __init__(self, partition: Partition, precision: Callable[[Block], Vector]) -> None:
+        self.partition, self.frame = partition, Frame.of(partition, precision)
         self._held: list[list[Tile]] | None = None
         if can_hold(partition):
             rows, _, labels = partition.source
@@ -175,14 +174,12 @@ def can_hold(partition: Partition) -> bool:
 _making = threading.Lock()
 
 
-def tiled(partition: Partition, loss_weights: Callable[[Block], Vector]) -> TiledTable:
+def tiled(partition: Partition, precision: Callable[[Block], Vector]) -> TiledTable:
     """The partition's tiles. Only the last are kept, since each repeat of the folds has its own."""
     last = partition.source.rows.last_tiled
     with _making:
-        if not (
-            last and (last[0].partition, last[0].frame.loss_weights) == (partition, loss_weights)
-        ):
-            last[:] = [TiledTable(partition, loss_weights)]
+        if not (last and (last[0].partition, last[0].frame.precision) == (partition, precision)):
+            last[:] = [TiledTable(partition, precision)]
         return last[0]  # type: ignore[no-any-return]
 
 
@@ -192,10 +189,14 @@ def _listed(frame: Frame, block: Block, labels: Index) -> list[tuple[int, Tile]]
 
 def _run(frame: Frame, jobs: Sequence[_Job], block: Block, labels: Index) -> dict[int, Any]:
     found: dict[int, Any] = {}
-    # An overflow makes a step fail its test, and be shortened.
-    with np.errstate(over="ignore", invalid="ignore"):
+    with _overflow_allowed():
         for subset, tile in frame.tiles(block, labels):
             for k, (subsets, task, combine) in enumerate(jobs):
                 if subset in subsets:
                     found[k] = combine(found[k], task(tile)) if k in found else task(tile)
     return found
+
+
+def _overflow_allowed() -> np.errstate:
+    """An overflow makes a step fail its test, and be shortened."""
+    return np.errstate(over="ignore", invalid="ignore")

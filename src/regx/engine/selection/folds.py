@@ -1,8 +1,11 @@
 """The training rows cut into folds, with the moments that every model's fits share."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from regx.engine.arrays import Index
 from regx.engine.fitter import Design, Fitter
@@ -10,6 +13,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Rows
+from regx.engine.rows.lockstep import Lockstep
 from regx.engine.rows.samples import Partition
 from regx.engine.rows.splits import Fold, Labels, Splitter
 from regx.engine.terms.preparation import Preparation
@@ -25,6 +29,17 @@ class Folds:
     repeats: int = 1
     # If not, every fold is prepared as all the training rows are, which leaks.
     strict: bool = True
+    _remembered: defaultdict[int, list[CoefficientPath]] = field(
+        default_factory=lambda: defaultdict(list), init=False, repr=False
+    )
+
+    @property
+    def refits_are_costly(self) -> bool:
+        """Whether a fit takes passes over a streamed table, so that paths are worth keeping."""
+        return isinstance(self.fitter.pool_for_fits(self.pool).cluster, Lockstep)
+
+    def remember(self, fold: int, paths: Iterable[CoefficientPath]) -> None:
+        self._remembered[fold] += paths
 
     def leaked(self, degrees: Iterable[int]) -> dict[int, Preparation] | None:
         """The preparations that every fold is to share, or None if each learns its own."""
@@ -35,6 +50,15 @@ class Folds:
     def refit(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:
         """The fit of each fold of the first repeat at one alpha, as the search made it."""
         folds = self.folds[: len(self.folds) // self.repeats]
+        known = [
+            path.at(int(point))
+            for fold in range(len(folds))
+            for path in self._remembered[fold]
+            if path.penalty == penalty
+            for point in np.flatnonzero(path.alphas == alpha)
+        ]
+        if len(known) == len(folds):
+            return known
         leaked = self.leaked([penalty.degree])
         fitters = (Fitter(self.fitter.design, fold.train, leaked) for fold in folds)
         task = operator.methodcaller("fit", penalty, [alpha])

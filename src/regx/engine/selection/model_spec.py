@@ -23,6 +23,8 @@ class ModelSpec:
     options: Mapping[str, Any] = field(default_factory=dict)
     # Whether to try only the middle one of the searched values.
     middle_only: bool = False
+    # Whether the search may go on without it, if it cannot be fitted.
+    optional: bool = False
 
     @property
     def all_options(self) -> dict[str, Any]:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
+from regx.engine.families.family import Family
+from regx.engine.fitter import Design
+from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.terms.basis import Basis
-from regx.engine.terms.preparation import Preparation
 
 
 class LinearFits(NamedTuple):
@@ -35,46 +37,65 @@ class LinearFits(NamedTuple):
         return LinearFits(centre, at_mean - ((means - centre) * slopes).sum(axis=1), slopes)
 
     @staticmethod
-    def constant(preparation: Preparation) -> "LinearFits":
-        """The one fit that predicts the training mean."""
-        mean = preparation.centre.mean
-        return LinearFits(mean[:-1], mean[-1:], np.zeros((1, len(mean) - 1)))
+    def null(objective: Objective) -> "LinearFits":
+        """The one fit with no features."""
+        mean = objective.preparation.centre.mean[:-1]
+        return LinearFits(mean, np.array([objective.null_intercept]), np.zeros((1, len(mean))))
 
 
 class Predicted(NamedTuple):
-    """One block's labelled rows. `ends` has each variable's lowest and highest value."""
+    """Rows of the table, each with its linear predictor."""
 
     rows: Index
     labels: Index
     y: Vector
-    prediction: Vector
+    # With the offset.
+    eta: Vector
+    offset: Vector
     weights: Vector
-    ends: Matrix
+    # 1, where the table has none.
+    exposure: Vector
+    # See `Family.precision`.
+    precision: Vector
+
+    def take(self, rows: Index | Mask | slice) -> "Predicted":
+        columns: list[Array] = [np.array(column[rows]) for column in self]
+        return Predicted(*columns)
+
+    @staticmethod
+    def joined(parts: Sequence["Predicted"]) -> "Predicted":
+        return Predicted(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def predictions(
-    rows: Rows, basis: Basis, labels: Index, fits: LinearFits, training_labels: int = 0
-) -> Iterator[Predicted]:
+    rows: Rows, design: Design, labels: Index, fits: LinearFits, training_labels: int = 0
+) -> Iterator[tuple[Predicted, Matrix]]:
     """Predict each row by the fit that its label names; rows with a negative label are left out.
 
-    Only rows whose label is below `training_labels` count towards `Predicted.ends`.
+    Each block comes with its variables' lowest and highest values, over the rows whose label is
+    below `training_labels`.
     """
-    for start, block in rows.map(
-        partial(_predict, basis, fits, training_labels), labels, "Predicting"
-    ):
-        yield block._replace(rows=start + block.rows)
+    task = partial(_predict, design.basis, design.family, fits, training_labels)
+    for start, (block, ends) in rows.map(task, labels, "Predicting"):
+        yield block._replace(rows=start + block.rows), ends
 
 
 def _predict(
-    basis: Basis, fits: LinearFits, training_labels: int, block: Block, labels: Index
-) -> Predicted:
-    prediction = np.empty(len(labels))
+    basis: Basis,
+    family: Family,
+    fits: LinearFits,
+    training_labels: int,
+    block: Block,
+    labels: Index,
+) -> tuple[Predicted, Matrix]:
+    offset = block.offset_or_zeros
+    eta = offset.copy()
     for cut, chunk in basis.expand_in_chunks(block):
         own = labels[cut]
         effects = np.einsum("ij,ij->i", chunk.x - fits.centre, fits.slopes[own])
-        prediction[cut] = fits.at_centre[own] + effects
+        eta[cut] += fits.at_centre[own] + effects
     x = block.x[(labels >= 0) & (labels < training_labels)]
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
-    used = np.flatnonzero(labels >= 0)
-    weights = np.ones(len(used)) if block.weights is None else block.weights[used]
-    return Predicted(used, labels[used], block.y[used], prediction[used], weights, ends)
+    exposure = np.ones(len(eta)) if block.exposure is None else block.exposure
+    by_row = block.y, eta, offset, block.weights_or_ones, exposure, family.precision(block)
+    return Predicted(np.arange(len(eta)), labels, *by_row).take(labels >= 0), ends

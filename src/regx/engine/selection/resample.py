@@ -15,7 +15,7 @@ from regx.engine.penalties.penalty import Penalty
 from regx.engine.pool import Pool
 from regx.engine.rows.samples import Partition, Sample
 from regx.engine.solvers.solution import Solution, chain
-from regx.errors import NotApplicable
+from regx.errors import ConstantTarget, NotApplicable
 
 
 class Resampled(NamedTuple):
@@ -97,7 +97,11 @@ class _Half(NamedTuple):
 
 def _fit_half(selector: Selector, sample: Sample) -> _Half:
     fitter, alphas = Fitter(selector.design, sample), selector.alphas
-    path, held = selector.fit_path(fitter, alphas)
+    try:
+        path, held = selector.fit_path(fitter, alphas)
+    except ConstantTarget:
+        # A half that has none of a rare class has nothing to select for.
+        return _Half(Solution(np.zeros(0, dtype=np.int64), np.zeros((1, 0)), np.zeros(1)), [set()])
     kkt, stop = path.max_kkt, len(held)
     if stop < len(alphas) and (stop == 0 or len(held[-1]) < 0.8 * (selector.q or 0)):
         # One step jumped from well under q groups to over q, so try a finer grid within it.

@@ -59,14 +59,15 @@ class Scores:
     """Validation errors, with a row for each alpha and a column for each fold."""
 
     deviance: Matrix
-    # Each fold's deviance about its own mean: the denominator of R2.
+    # Each fold's: see `Errors`.
     null_deviance: Vector
+    variance: Vector
     # What the selection minimises.
     metric: Metric
     average: FoldAverage
 
     def losses(self, metric: Metric) -> Matrix:
-        return np.asarray(metric.loss(Errors(self.deviance, self.null_deviance)))
+        return np.asarray(metric.loss(Errors(self.deviance, self.null_deviance, self.variance)))
 
     def value(self, metric: Metric) -> Vector:
         """Any metric at each alpha."""
@@ -78,10 +79,10 @@ class Scores:
 
     def by_repeat(self) -> list["Scores"]:
         repeats = self.average.repeats
-        errors = np.hsplit(self.deviance, repeats), np.hsplit(self.null_deviance, repeats)
+        errors = (np.hsplit(e, repeats) for e in (self.deviance, self.null_deviance, self.variance))
         return [
-            Scores(deviance, null, self.metric, average)
-            for deviance, null, average in zip(*errors, self.average.split(), strict=True)
+            Scores(deviance, null, variance, self.metric, average)
+            for deviance, null, variance, average in zip(*errors, self.average.split(), strict=True)
         ]
 
     @cached_property
@@ -115,6 +116,5 @@ class Scores:
 def path_scores(fitter: Fitter, path: CoefficientPath, sample: Sample) -> dict[str, Vector]:
     """Each metric that can select, at each alpha, on any one sample."""
     family = fitter.design.family
-    null = fitter.null_errors(path.penalty.degree, sample).null_deviance
-    errors = Errors(family.deviance(path, sample), null)
+    errors = Errors(family.deviance(path, sample), None, sample.moments().target_variance)
     return {metric.name: metric.of(errors) for metric in family.cv_metrics if metric.selects}

@@ -3,34 +3,20 @@
 A point is the standardised coefficients, followed by the intercept.
 """
 
+import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.rows.tiles import Array, HeldTiles, Tile, Tiles, aligned, without_short_tiles
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.rows.tiles import HeldTiles, Tile, Tiles, without_short_tiles
+from regx.engine.solvers import on_tiles
 from regx.engine.solvers.coordinates import Coordinates
-from regx.engine.solvers.products import inner_products, padded, predictors
-
-# A linear predictor is held within this when scoring, so that one wild row's deviance is finite.
-FARTHEST = 300.0
-# Past this many columns a tile outgrows the cache, and BLAS is the faster for a Hessian.
-BLAS_WIDTH = 200
-
-
-class Distribution(Protocol):
-    """Each row's deviance, and the derivatives of half of it, at the linear predictor `eta`."""
-
-    def unit_deviance(self, y: Array, eta: Array) -> Array: ...
-
-    def descent(self, y: Array, eta: Array) -> Array:
-        """Minus the first derivative. It may overwrite `eta`."""
-
-    def curvature(self, y: Array, eta: Array) -> Array:
-        """The second derivative."""
+from regx.engine.solvers.on_tiles import Distribution, Measured, Slopes
+from regx.engine.solvers.products import padded
 
 
 class Derivatives(NamedTuple):
@@ -39,27 +25,13 @@ class Derivatives(NamedTuple):
     hessians: list[Matrix]
 
 
-class Measured(NamedTuple):
-    """All that one Newton step needs to know of a point."""
+class WeightedRows(NamedTuple):
+    """Any x and y with the cross-products of the weighted rows about their `centre`."""
 
-    value: float
-    gradient: Vector
-    hessian: Matrix
-    # The largest change in any row's linear predictor since the point before.
-    reach: float
-
-
-class _Slopes(NamedTuple):
-    """Points as `products.predictors` takes them: padded, and on the columns that they use."""
-
-    values: Array
-    columns: Index
-    count: int
-
-    def predictors(self, tile: Tile) -> Array:
-        eta = aligned((len(self.values), len(tile.y)), tile.x.dtype)
-        predictors(self.values, self.columns, tile.x, tile.offset, eta)
-        return eta
+    x: Matrix
+    y: Vector
+    centre: Vector
+    total_weight: float
 
 
 @dataclass(frozen=True)
@@ -78,47 +50,56 @@ class Likelihood:
     def held(self) -> bool:
         return isinstance(self.tiles, HeldTiles)
 
+    @property
+    def wide(self) -> bool:
+        return self.rows < self.coordinates.width
+
     def take(self, features: Index) -> "Likelihood":
         return replace(self, coordinates=self.coordinates.take(features))
 
-    def deviances(self, points: Matrix, farthest: float = FARTHEST) -> Vector:
-        task = partial(_deviances, self.distribution, self._slopes(points), farthest)
-        return self.tiles.reduce(task, operator.add) / self.weight
+    def deviances(self, points: Matrix, farthest: float = np.inf) -> Vector:
+        """The mean deviance at each point, with linear predictors held within `farthest`."""
+        task = partial(on_tiles.deviances, self.distribution, self._slopes(points), farthest)
+        return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
 
     def derivatives(self, points: Matrix, anchors: Matrix | None = None) -> Derivatives:
         """The gradient at each point, and the Hessian at each anchor."""
         own, dtype = self.coordinates, np.float32 if self.rough else np.float64
-        slopes = [None if p is None else self._slopes(p, dtype) for p in (points, anchors)]
-        task = partial(_derivatives, self.distribution, self._columns, *slopes, self.rough)
-        gradients, *hessians = self.tiles.reduce(task, _added)
+        slopes = self._slopes(points, dtype)
+        at_anchors = None if anchors is None else self._slopes(anchors, dtype)
+        task = partial(
+            on_tiles.derivatives, self.distribution, self._columns, slopes, at_anchors, self.rough
+        )
+        gradients, *hessians = self.tiles.reduce(task, on_tiles.added)
         gradients = own.on_features(gradients[: len(points), : len(own.columns)] / self.weight)
         return Derivatives(gradients, list(map(self._on_features, hessians)))
 
     def measure(self, point: Vector, before: Vector) -> Measured:
         own, slopes = self.coordinates, self._slopes(np.array([point, before]))
-        task = partial(_measured, self.distribution, self._columns, slopes)
-        value, gradient, hessian, reach = self.tiles.reduce(task, _both_measured)
+        task = partial(on_tiles.measured, self.distribution, self._columns, slopes, not self.wide)
+        value, gradient, hessian, reach = self.tiles.reduce(task, on_tiles.both_measured)
         gradient = own.on_features(gradient[None, : len(own.columns)] / self.weight)[0]
-        return Measured(value / self.weight, gradient, self._on_features(hessian), reach)
+        hessian = None if hessian is None else self._on_features(hessian)
+        return Measured(value / self.weight, gradient, hessian, reach)
 
-    def newton_rows(self, point: Vector) -> tuple[Matrix, Vector]:
-        """Centred x and y, whose least-squares fit is Newton's step, with all their digits."""
+    def newton_rows(self, point: Vector) -> WeightedRows:
+        """The rows whose least-squares fit is Newton's step, with all their digits."""
         return self._factor(point, curved=True)
 
     def score_rows(self, point: Vector) -> tuple[Matrix, Vector]:
-        """The same for `score_sums`."""
-        return self._factor(point, curved=False)
+        """The x and y behind `score_sums`."""
+        return self._factor(point, curved=False)[:2]
 
     def score_sums(self, point: Vector) -> tuple[Vector, float, float]:
         """X'y and |y| of the least-squares loss with this gradient here; and the mean curvature."""
         own, slopes = self.coordinates, self._slopes(point[None])
-        task = partial(_score_sums, self.distribution, slopes, point[-1])
-        xty, squares, curvature = (s / self.weight for s in self.tiles.reduce(task, _added))
-        return own.on_features(xty[None, own.columns])[0, :-1], np.sqrt(squares), curvature
+        task = partial(on_tiles.score_sums, self.distribution, slopes, point[-1])
+        xty, squares, curvature = (s / self.weight for s in self.tiles.reduce(task, on_tiles.added))
+        return own.on_features(xty[None, own.columns])[0, :-1], math.sqrt(squares), float(curvature)
 
     def means(self) -> Vector:
         """The means of the target, of the offset, and of the offset's size."""
-        return self.tiles.reduce(_target_sums, operator.add) / self.weight
+        return np.asarray(self.tiles.reduce(on_tiles.target_sums, operator.add) / self.weight)
 
     def subsample(self, rows: int, point: Vector, typical_descent: float) -> "Likelihood":
         """About so many rows, held in memory, and weighted to stand for all of them.
@@ -126,7 +107,7 @@ class Likelihood:
         Half are chosen for their gradient at the point, so that a rare class is among them.
         """
         slopes, share = self._slopes(point[None]), rows / self.rows
-        task = partial(_thinned, self.distribution, slopes, share, typical_descent)
+        task = partial(on_tiles.thinned, self.distribution, slopes, share, typical_descent)
         tiles = without_short_tiles(self.tiles.reduce(task, operator.iadd))
         return replace(self, tiles=HeldTiles(tiles), rows=sum(len(tile.y) for tile in tiles))
 
@@ -146,132 +127,26 @@ class Likelihood:
     def _columns(self) -> Index:
         return self.coordinates.columns[padded(len(self.coordinates.columns))]
 
-    def _slopes(self, points: Matrix, dtype: type = np.float64) -> _Slopes:
+    def _slopes(self, points: Matrix, dtype: type = np.float64) -> Slopes:
         slopes = self.coordinates.slopes(points)
         used = np.append(np.flatnonzero(slopes[:, :-1].any(axis=0)), -1)
         columns = used[padded(len(used))]
-        values = np.ascontiguousarray(slopes[:, columns][padded(len(points))], dtype)
+        values: Array = np.ascontiguousarray(slopes[:, columns][padded(len(points))], dtype)
         values[:, len(used) :] = 0.0
-        return _Slopes(values, self.coordinates.columns[columns], len(points))
+        return Slopes(values, self.coordinates.columns[columns], len(points))
 
     def _on_features(self, upper: Matrix) -> Matrix:
         own, width = self.coordinates, len(self.coordinates.columns)
         upper = np.triu(upper[:width, :width]) / self.weight
         return own.on_features(own.on_features(upper + np.triu(upper, 1).T).T)
 
-    def _factor(self, point: Vector, curved: bool) -> tuple[Matrix, Vector]:
+    def _factor(self, point: Vector, curved: bool) -> WeightedRows:
         slopes = self._slopes(point[None])
-        task = partial(_weighted_rows, self.distribution, self.coordinates, slopes, point, curved)
-        factor = _triangular(self.tiles.reduce(task, _stacked)) / np.sqrt(self.weight)
-        # The first column is the intercept's, so the rows below the first are centred.
-        return np.ascontiguousarray(factor[1:, 1:-1]), factor[1:, -1].copy()
-
-
-def _added(first: list[Array], second: list[Array]) -> list[Array]:
-    return list(map(operator.iadd, first, second))
-
-
-def _target_sums(tile: Tile) -> Array:
-    return np.array([tile.y, tile.offset, np.abs(tile.offset)]) @ tile.weights
-
-
-def _deviances(distribution: Distribution, slopes: _Slopes, farthest: float, tile: Tile) -> Array:
-    eta = np.clip(slopes.predictors(tile)[: slopes.count], -farthest, farthest)
-    return distribution.unit_deviance(tile.y, eta) @ tile.loss_weights
-
-
-def _derivatives(
-    distribution: Distribution,
-    columns: Index,
-    points: _Slopes,
-    anchors: _Slopes | None,
-    rough: bool,
-    tile: Tile,
-) -> list[Array]:
-    tile = tile.single_precision if rough else tile
-    descent = distribution.descent(tile.y, points.predictors(tile))
-    descent *= tile.loss_weights
-    found = [inner_products(descent, columns, tile.x, False)]
-    if anchors is not None:
-        etas = anchors.predictors(tile)[: anchors.count]
-        curvatures = distribution.curvature(tile.y, etas) * tile.loss_weights
-        found += (_weighted_gram(columns, tile, weights) for weights in curvatures)
-    return found
-
-
-def _weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
-    """Only its upper triangle counts."""
-    left = aligned((len(columns), len(weights)), tile.x.dtype)
-    np.take(tile.x, columns, axis=0, out=left, mode="clip")
-    if len(columns) > BLAS_WIDTH:
-        left *= np.sqrt(weights)
-        return np.asarray(left @ left.T, dtype=np.float64)
-    left *= weights
-    return inner_products(left, columns, tile.x, True)
-
-
-def _descent_and_curvature(distribution: Distribution, y: Array, eta: Array) -> tuple[Array, Array]:
-    descent = distribution.descent(y, eta.copy())
-    # A row that is badly fitted has next to no curvature, and would call for a huge step.
-    curvature = np.maximum(distribution.curvature(y, eta), 1e-8 * np.abs(descent))
-    return descent, np.maximum(curvature, 1e-200)
-
-
-def _measured(distribution: Distribution, columns: Index, slopes: _Slopes, tile: Tile) -> Measured:
-    (eta, before, *_), weights = slopes.predictors(tile), tile.loss_weights
-    descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
-    return Measured(
-        float(distribution.unit_deviance(tile.y, eta) @ weights / 2),
-        inner_products(np.tile(descent * weights, (4, 1)), columns, tile.x, False)[0],
-        _weighted_gram(columns, tile, curvature * weights),
-        float(np.abs(eta - before).max()),
-    )
-
-
-def _both_measured(first: Measured, second: Measured) -> Measured:
-    value, gradient, hessian = map(operator.add, first[:-1], second[:-1])
-    return Measured(value, gradient, hessian, max(first.reach, second.reach))
-
-
-def _score_sums(
-    distribution: Distribution, slopes: _Slopes, intercept: float, tile: Tile
-) -> list[Array]:
-    eta = slopes.predictors(tile)[0]
-    descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
-    y = eta - tile.offset - intercept + descent * (tile.loss_weights / tile.weights)
-    return [tile.x @ (y * tile.weights), y * y @ tile.weights, curvature @ tile.loss_weights]
-
-
-def _weighted_rows(
-    distribution: Distribution,
-    coordinates: Coordinates,
-    slopes: _Slopes,
-    point: Vector,
-    curved: bool,
-    tile: Tile,
-) -> Matrix:
-    """[1, features, working target], each row times the root of its weight."""
-    descent, curvature = _descent_and_curvature(distribution, tile.y, slopes.predictors(tile)[0])
-    weights = curvature * tile.loss_weights if curved else tile.weights
-    features = coordinates.on_features(tile.x[coordinates.columns].T)[:, :-1]
-    y = features @ point[:-1] + descent * tile.loss_weights / weights
-    return np.column_stack([np.ones(len(y)), features, y]) * np.sqrt(weights)[:, None]
-
-
-def _stacked(first: Matrix, second: Matrix) -> Matrix:
-    both = np.vstack([first, second])
-    return _triangular(both) if len(both) > 4 * both.shape[1] else both
-
-
-def _triangular(rows: Matrix) -> Matrix:
-    return np.asarray(np.linalg.qr(rows, mode="r"))
-
-
-def _thinned(
-    distribution: Distribution, slopes: _Slopes, share: float, typical_descent: float, tile: Tile
-) -> list[Tile]:
-    descent = distribution.descent(tile.y, slopes.predictors(tile)[0])
-    chances = np.fmin(share * (1 + (descent / typical_descent) ** 2) / 2, 1.0)
-    rows = np.flatnonzero(np.diff(np.round(np.cumsum(chances)), prepend=0))
-    weights = (own[rows] / chances[rows] for own in (tile.weights, tile.loss_weights))
-    return [Tile(tile.x.take(rows, axis=1), tile.y[rows], tile.offset[rows], *weights)]
+        task = partial(
+            on_tiles.weighted_rows, self.distribution, self.coordinates, slopes, point, curved
+        )
+        rows = self.tiles.reduce(task, on_tiles.stacked) / np.sqrt(self.weight)
+        ones = rows[:, 0]
+        means = ones @ rows / (total := float(ones @ ones))
+        x, y = rows[:, 1:-1] - np.outer(ones, means[1:-1]), rows[:, -1] - ones * means[-1]
+        return WeightedRows(x, y, means[1:-1], total)

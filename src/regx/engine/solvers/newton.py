@@ -44,6 +44,8 @@ SHARED_STEPS, FULL_STEPS = 25, 100
 ROUNDING, SINGLE_ROUNDING = 1e-12, 1e-7
 # With fewer rows, a pass costs less than the steps, and single precision saves nothing.
 SINGLE_PRECISION_ROWS = 2000
+# Past this many candidates, and twice the rows, a Hessian costs more than it saves.
+WIDEST_SHARED = 400
 SUBSAMPLE_ROWS = 10_000
 STREAMED_ANCHORS = 12
 
@@ -85,7 +87,7 @@ class Newton:
         problem = self.problem
         # An overflow makes a step fail its test, and be shortened.
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            if problem.loss.wide and l2.all() and not (l1.any() or problem.bounded):
+            if self.likelihood.wide and not (l1.any() or problem.bounded):
                 return self._in_row_space(l1, l2, start)
             stretches = self._held if self.likelihood.held else self._streamed
             return self._until(
@@ -170,15 +172,26 @@ class Newton:
         self, last: Vector, gradient: Vector, hessian: Matrix | None, l1: Vector, l2: Vector
     ) -> _Stretch:
         """Solve a stretch, starting where the quadratic model of the point before it leads."""
+        if self.problem.width > max(2 * self.likelihood.rows, WIDEST_SHARED):
+            return self._one_by_one(last, l1, l2)
         if hessian is None:
             (hessian,) = self._precisions[0].derivatives(last[None], last[None]).hessians
         guesses, penalised = np.tile(last, (len(l1) + 1, 1)), np.count_nonzero(l1 + l2)
         if penalised and _usable(hessian):
-            penalty = with_intercept(self.problem, l1.any())
+            penalty = with_intercept(self.problem, bool(l1.any()))
             weights = l1[:penalised], l2[:penalised]
             guesses[1 : penalised + 1] = predicted_path(penalty, last, gradient, hessian, *weights)
         anchors = np.array([0, max(penalised, 1)])
         return self._together(guesses, anchors, [hessian], last, l1, l2)
+
+    def _one_by_one(self, last: Vector, l1: Vector, l2: Vector) -> _Stretch:
+        """With far more candidates than rows, it is the rows that are the smaller model."""
+        solved = []
+        for weights in zip(l1, l2, strict=True):
+            solved.append(self._in_full(last, *weights))
+            last = solved[-1][0]
+        points, gradients, kkt, unique = map(np.array, zip(*solved, strict=True))
+        return _Stretch(points, gradients, kkt, bool(unique.all()))
 
     @property
     def _precisions(self) -> list[Likelihood]:
@@ -201,7 +214,7 @@ class Newton:
         """
         points, first = guesses[len(known) :], len(known)
         gradients, kkt = np.zeros_like(points), np.full(len(points), np.inf)
-        penalty, hessians, steps = with_intercept(self.problem, l1.any()), known, None
+        penalty, hessians, steps = with_intercept(self.problem, bool(l1.any())), known, None
         anchored = guesses[anchors[first:]] + np.inf
         for rows in self._precisions if (l1 + l2).any() else ():
             moving, before = np.flatnonzero(l1 + l2), np.full(len(points), np.inf)
@@ -271,12 +284,12 @@ class Newton:
 
     def _better(self, safe: Vector, guess: Vector, l1: float, l2: float) -> Vector:
         """Of two points, the one with the lower objective."""
-        values = self.likelihood.deviances(np.array([safe, guess]), np.inf) / 2
+        values = self.likelihood.deviances(np.array([safe, guess])) / 2
         values += [self._penalty(point, l1, l2) for point in (safe, guess)]
         return guess if values[1] < values[0] else safe
 
     def _in_row_space(self, l1: Vector, l2: Vector, start: Vector) -> Solution:
-        """A wide ridge fit lies in the span of the rows, so that many directions are enough."""
+        """A wide fit with no L1 term lies in the span of the rows, which has fewer directions."""
         problem, z = self.problem, self.likelihood.features()
         free, rest = (
             np.flatnonzero(problem.loss.live & own) for own in (problem.free, ~problem.free)
@@ -298,7 +311,9 @@ class Newton:
         points[:, free], points[:, -1] = narrow_u[:, : len(free)], found.at_mean
         points[:, rest] = narrow_u[:, len(free) :] @ basis.T / roots
         kkt = self._violations(points, self.likelihood.derivatives(points).gradients, l1, l2)
-        return Solution(np.arange(problem.width), points[:, :-1], kkt, at_mean=found.at_mean)
+        return Solution(
+            np.arange(problem.width), points[:, :-1], kkt, bool(l2.all()), found.at_mean
+        )
 
     def _penalty(self, point: Vector, l1: float, l2: float) -> float:
         u, problem = point[:-1], self.problem

@@ -7,9 +7,8 @@ columns at a time, so the caller pads each count to a multiple of four.
 
 import numpy as np
 
-from regx.engine.arrays import Index
+from regx.engine.arrays import Array, Index
 from regx.engine.jit import kernel
-from regx.engine.rows.tiles import Array
 
 
 def padded(count: int) -> Index:

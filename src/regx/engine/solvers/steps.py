@@ -1,23 +1,28 @@
 """Newton steps: each minimises the penalty plus a quadratic model of the loss."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.solvers.active_set import ActiveSet, PenaltyArrays
-from regx.engine.solvers.likelihood import Likelihood, Measured
+from regx.engine.solvers.likelihood import Likelihood, WeightedRows
+from regx.engine.solvers.on_tiles import Measured
 from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.solvers.solve import solve
 
 
 def with_intercept(problem: Problem, has_l1: bool) -> PenaltyArrays:
     """The penalty and bounds on a whole point."""
-    # With no L1 term, a coefficient need not stop as it crosses zero.
-    by_column = problem.l1_factor * has_l1, problem.l2_factor, problem.low, problem.high
     return PenaltyArrays(
-        *map(np.append, by_column, (0.0, 0.0, -np.inf, np.inf)),  # type: ignore[call-arg]
-        groups=np.append(problem.groups, -1),  # type: ignore[misc]
+        # With no L1 term, a coefficient need not stop as it crosses zero.
+        l1_factor=np.append(problem.l1_factor * has_l1, 0.0),
+        l2_factor=np.append(problem.l2_factor, 0.0),
+        low=np.append(problem.low, -np.inf),
+        high=np.append(problem.high, np.inf),
+        groups=np.append(problem.groups, -1),
         y_norm=problem.loss.y_norm / problem.curvature,
         smallest_l1_factor=problem.smallest_l1_factor,
     )
@@ -36,7 +41,8 @@ def predicted_path(
 
 def steps_length(steps: Matrix, hessian: Matrix) -> Vector:
     """How far each step moves a typical row's linear predictor."""
-    return np.sqrt(np.maximum(np.einsum("ij,ij->i", steps @ hessian, steps), 0) / hessian[-1, -1])
+    squares = np.einsum("ij,ij->i", steps @ hessian, steps) / hessian[-1, -1]
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
 
 class SharedSteps:
@@ -81,7 +87,7 @@ class SharedSteps:
         before, share = int(place), place % 1
         if share == 0:
             return self._grams[before]
-        gram = self._grams[before + 1] - self._grams[before]
+        gram: Matrix = self._grams[before + 1] - self._grams[before]
         gram *= share
         gram += self._grams[before]
         return gram
@@ -95,35 +101,67 @@ def exact_step(
     They expect centred columns of length 1, so the columns are centred and rescaled under the rows'
     curvatures. The penalty and the bounds are rescaled to match, and so stay what they were.
     """
-    total, gradient = at.hessian[-1, -1], at.gradient
-    centre = at.hessian[-1, :-1] / total
-    gram = at.hessian[:-1, :-1] - total * np.outer(centre, centre)
-    scale = np.sqrt(np.maximum(np.diag(gram), 1e-14 * np.diag(at.hessian)[:-1]))
-    scale = np.where(scale > 0, scale, 1.0)
-    gram = np.ascontiguousarray(gram / scale / scale[:, None])
-    start, descent = point[:-1] * scale, (gradient[:-1] - centre * gradient[-1]) / scale
-
-    def factorise() -> tuple[Matrix, Vector]:
-        x, y = likelihood.newton_rows(point)
-        return x / scale, y
-
-    y_norm = float(np.sqrt(max(start @ gram @ start, 0.0) + problem.loss.y_norm**2 / total))
-    loss = replace(problem.loss, xty=descent + gram @ start, y_norm=y_norm, factorise=factorise)
+    if at.hessian is None:
+        loss, centre, total, scale = _model_from_rows(problem.loss, likelihood.newton_rows(point))
+    else:
+        loss, centre, total, scale = _model_from_hessian(
+            problem.loss, likelihood, point, at.gradient, at.hessian
+        )
     rescaled = replace(
         problem,
-        loss=replace(loss, cross=gram, x=None, y=None, height=None),
+        loss=loss,
         penalty_scale=problem.penalty_scale / scale,
         low=problem.low * scale,
         high=problem.high * scale,
         curvature=1.0,
         whole=None,
     )
-    found = solve(rescaled, np.array([l1]), np.array([l2]), start=start)
+    found = solve(rescaled, np.array([l1]), np.array([l2]), start=point[:-1] * scale)
     scaled = found.on(np.arange(problem.width))[0]
     u = scaled / scale
     if problem.bounded:
         # A coefficient at a bound is that bound, not the bound rescaled there and back.
         for bound in (problem.low, problem.high):
             u = np.where(scaled == bound * scale, bound, u)
-    shift = gradient[-1] / total - centre @ (u - point[:-1])
+    shift = at.gradient[-1] / total - centre @ (u - point[:-1])
     return np.append(u, point[-1] + shift), found.unique
+
+
+class _Model(NamedTuple):
+    """A quadratic model, on the features less `centre` and divided by `scale`."""
+
+    loss: Quadratic
+    centre: Vector
+    # The intercept's curvature.
+    total: float
+    scale: Vector
+
+
+def _model_from_rows(like: Quadratic, rows: WeightedRows) -> _Model:
+    lengths = np.sqrt(np.einsum("ij,ij->j", rows.x, rows.x))
+    scale = np.where(lengths > 0, lengths, 1.0)
+    x, y = np.ascontiguousarray(rows.x / scale), rows.y
+    loss = replace(like, xty=y @ x, y_norm=float(np.linalg.norm(y)), cross=None, x=x, y=y)
+    return _Model(loss, rows.centre, rows.total_weight, scale)
+
+
+def _model_from_hessian(
+    like: Quadratic, likelihood: Likelihood, point: Vector, gradient: Vector, hessian: Matrix
+) -> _Model:
+    total = float(hessian[-1, -1])
+    centre = hessian[-1, :-1] / total
+    gram = hessian[:-1, :-1] - total * np.outer(centre, centre)
+    if np.any(np.diag(gram) < 1e-6 * np.diag(hessian)[:-1]):
+        # Centring has cost too many digits.
+        return _model_from_rows(like, likelihood.newton_rows(point))
+    scale = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1.0))
+    gram = np.ascontiguousarray(gram / scale / scale[:, None])
+    start, descent = point[:-1] * scale, (gradient[:-1] - centre * gradient[-1]) / scale
+
+    def factorise() -> tuple[Matrix, Vector]:
+        rows = likelihood.newton_rows(point)
+        return rows.x / scale, rows.y
+
+    y_norm = float(np.sqrt(abs(start @ gram @ start) + like.y_norm**2 / total))
+    loss = replace(like, xty=descent + gram @ start, y_norm=y_norm, factorise=factorise)
+    return _Model(replace(loss, cross=gram, x=None, y=None, height=None), centre, total, scale)

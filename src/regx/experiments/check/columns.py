@@ -12,6 +12,8 @@ from regx.result import ResultTable, from_records
 _ROLES = {
     "target": "predicted",
     "weights": "weighs each row",
+    "exposure": "the target is in proportion to it",
+    "offset": "added to the linear predictor",
     "group": "keeps its rows together in every split",
     "time": "orders the rows for validation",
     "fold": "gives each row's fold",
@@ -31,6 +33,8 @@ def columns_table(study: Study, preparation: Preparation) -> ResultTable:
         column, steps = dataset.columns.get(name), [_ROLES[role]] if role in _ROLES else []
         if role == "target" and (transform := dataset.reading.transform).multiplies:
             steps.append(f"fitted on the {transform.name} scale")
+        if role == "target" and (classes := dataset.reading.classes):
+            steps.append(f'"{classes.positive}" counts as 1')
         if name in position:
             steps += _feature_steps(study, preparation, position[name])
         if column is not None and column.placeholders and column.kind == "number":

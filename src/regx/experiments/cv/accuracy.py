@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Matrix
-from regx.engine.families.metrics import MAE, Errors
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.target_scale import TargetScale
 from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.folds import LabelledFolds
 from regx.engine.selection.predictions import LinearFits, Predicted, predictions
-from regx.experiments.cv.row_errors import OwnUnits, RowErrors
+from regx.experiments.cv.diagnostics import DIAGNOSTICS
+from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.study import Study
 from regx.model.schema import Interval
@@ -29,16 +31,16 @@ class NewLevel:
     """The out-of-fold error on rows whose level of a category the fit has never seen."""
 
     scores: dict[str, float]
-    interval: Interval
+    interval: Interval | None
 
 
 @dataclass(frozen=True)
 class Accuracy:
-    # The selected model's and the training mean's scores on the held-out rows, by metric, in the
+    # The selected model's and the null fit's scores on the held-out rows, by metric, in the
     # target's own units. Each is None if no rows are held out.
     test: dict[str, float | None]
     mean: dict[str, float | None]
-    interval: Interval
+    interval: Interval | None
     # What `exp` of a log model's prediction is multiplied by.
     log_correction: float
     new_levels: dict[str, NewLevel]
@@ -53,41 +55,63 @@ class Accuracy:
 
 def measure(study: Study, folds: LabelledFolds, fit: CoefficientPath) -> Accuracy:
     """One pass predicts each training row by its fold's fit, and each held-out row by `fit`."""
-    dataset, labels, counts = study.dataset, folds.labels, study.dataset.row_counts()
+    family, labels, counts = study.family, folds.labels, study.dataset.row_counts()
     fits = folds.refit(fit.penalty, float(fit.alphas[0]))
-    units = OwnUnits(dataset.reading.transform)
-    if units.transform.multiplies and study.config.data.log_correction:
-        units = replace(units, correction=_log_correction(study, folds, fits))
-    folded, test = RowErrors(counts.train, units), RowErrors(counts.test, units)
-    ends, total = [], np.zeros(2)
-    for block, validated, held in _predict(study, labels, fits, fit):
-        test.add(block, held)
-        folded.add(block, validated)
-        ends.append(block.ends)
-        total += block.weights[~held] @ units.actual(block.y[~held]), block.weights[~held].sum()
+    plain = scale = TargetScale(family, study.dataset.reading.transform)
+    if scale.transform.multiplies and study.config.data.log_correction:
+        scale = replace(scale, correction=_log_correction(study, folds, fits))
+    folded, test = RowErrors(counts.train, scale), RowErrors(counts.test, scale)
+    guessed, guess, ends = RowErrors(counts.test, plain), _null_intercept(study, fit), []
+    for block, block_ends in _predict(study, labels, fits, fit):
+        held = block.take(block.labels == labels.count)
+        test.add(held)
+        guessed.add(held._replace(eta=guess + held.offset))
+        folded.add(block.take(np.isin(block.labels, labels.validated)))
+        ends.append(block_ends)
     interval = folded.interval(folds.groups)
-    scored = test if counts.test else folded
-    scores = {m.name: float(m.of(scored.errors())) for m in study.design.family.test_metrics}
-    scores["coverage"] = scored.coverage(interval)
-    mean = _stated(study, scored.errors_of_guessing(total[0] / total[1]))
+    scores, null_scores = _held_out_scores(test, guessed, interval)
     new_levels, kkt = _new_levels(study, fit, folded)
+    scored = test if counts.test else folded
+    diagnostics = {name: DIAGNOSTICS[name](scored.sample, scale) for name in family.diagnostics}
     return Accuracy(
-        {name: value if counts.test else None for name, value in scores.items()},
-        {name: value if counts.test else None for name, value in mean.items()},
-        interval,
-        units.correction,
-        new_levels,
-        np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
-        "test" if counts.test else "out_of_fold",
-        scored,
-        _tables(study, scored),
-        max(kkt, *(fold.max_kkt for fold in fits)),
+        test=scores,
+        mean=null_scores,
+        interval=interval,
+        log_correction=scale.correction,
+        new_levels=new_levels,
+        ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
+        split="test" if counts.test else "out_of_fold",
+        scored=scored,
+        tables=_tables(study, scored) | diagnostics,
+        max_kkt=max(kkt, *(fold.max_kkt for fold in fits)),
     )
 
 
-def _stated(study: Study, errors: Errors) -> dict[str, float]:
-    """The two metrics that sentences use."""
-    return {metric.name: float(metric.of(errors)) for metric in (study.design.family.headline, MAE)}
+def _held_out_scores(
+    test: RowErrors, guessed: RowErrors, interval: Interval | None
+) -> tuple[dict[str, float | None], dict[str, float | None]]:
+    """`Accuracy.test` and `Accuracy.mean`."""
+    metrics = test.scale.family.test_metrics
+    scores: dict[str, float | None] = dict.fromkeys(metric.name for metric in metrics)
+    null_scores = scores.copy()
+    if test.rows:
+        scores |= test.scores(metrics, guessed)
+        null_scores |= guessed.scores(metrics, guessed)
+    if interval is not None:
+        scores["coverage"] = test.coverage(interval) if test.rows else None
+    return scores, null_scores
+
+
+def _null_intercept(study: Study, fit: CoefficientPath) -> float:
+    """What guessing the mean predicts. With a log target, that is the mean in its own units."""
+    if not study.dataset.reading.transform.multiplies:
+        return study.fitter.objective(fit.penalty.degree).null_intercept
+    actual, unit = np.sum(list(study.fitter.sample.map(_own_unit_totals)), axis=0)
+    return float(np.log(actual / unit))
+
+
+def _own_unit_totals(block: Block) -> Vector:
+    return np.asarray(np.exp([block.y, block.offset_or_zeros]) @ block.weights_or_ones)
 
 
 def _predict(
@@ -95,19 +119,25 @@ def _predict(
     labels: Labels,
     fold_fits: Sequence[CoefficientPath],
     fit: CoefficientPath | None = None,
-) -> Iterator[tuple[Predicted, Mask, Mask]]:
+) -> Iterator[tuple[Predicted, Matrix]]:
     """One pass, in which each subset has its fold's fit and, if given, held-out rows have `fit`.
 
-    Each block comes with the masks of its out-of-fold rows and of its held-out ones.
+    Those are labelled `labels.count`.
     """
     by_subset = [fold_fits[k] for k in labels.fold_of_subsets()]
     subsets = labels.subsets
     if fit is not None:
         by_subset.append(fit)
         subsets = np.where(study.dataset.validation.test_labels() == 0, labels.count, subsets)
-    rows, basis = study.dataset.rows, study.design.basis
-    for block in predictions(rows, basis, subsets, LinearFits.of(by_subset), labels.count):
-        yield block, np.isin(block.labels, labels.validated), block.labels == labels.count
+    fits = LinearFits.of(by_subset)
+    return predictions(study.dataset.rows, study.design, subsets, fits, labels.count)
+
+
+def _out_of_fold(
+    study: Study, labels: Labels, fits: Sequence[CoefficientPath]
+) -> Iterator[Predicted]:
+    for block, _ in _predict(study, labels, fits):
+        yield block.take(np.isin(block.labels, labels.validated))
 
 
 def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[CoefficientPath]) -> float:
@@ -121,12 +151,12 @@ def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[Coefficie
     # One row that is predicted wildly high must not shrink all the others, nor one mistyped target
     # raise them.
     highest, sums = np.log(study.dataset.survey.ends.values[1, -1]), np.zeros((4, labels.count))
-    for block, validated, _ in _predict(study, labels, fits):
-        y, prediction = block.y[validated], np.minimum(block.prediction[validated], highest)
-        y = np.minimum(y, prediction + MISTYPED * spread)
+    for block in _out_of_fold(study, labels, fits):
+        prediction = np.minimum(block.eta, highest)
+        y = np.minimum(block.y, prediction + MISTYPED * spread)
         terms = np.array([np.exp(y), np.exp(prediction), y - prediction, np.ones(len(y))])
-        for total, term in zip(sums, terms * block.weights[validated], strict=True):
-            total += np.bincount(block.labels[validated], term, labels.count)
+        for total, term in zip(sums, terms * block.weights, strict=True):
+            total += np.bincount(block.labels, term, labels.count)
     actual, predicted, drift, weight = sums[:, labels.validated]
     if study.dataset.validation.splitter.kind == "time":
         predicted *= np.exp(drift / weight)
@@ -136,36 +166,37 @@ def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[Coefficie
 def _new_levels(
     study: Study, fit: CoefficientPath, usual: RowErrors
 ) -> tuple[dict[str, NewLevel], float]:
-    found, kkt = {}, 0.0
+    found, kkt, metrics = {}, 0.0, study.family.row_metrics
     for name, folds in folds_by_level(study, fit, usual):
         fits = folds.refit(fit.penalty, float(fit.alphas[0]))
-        errors = RowErrors(len(study.dataset.validation.train), usual.units)
-        for block, validated, _ in _predict(study, folds.labels, fits):
-            errors.add(block, validated)
-        if errors.rmse > NOTABLY_WORSE * usual.rmse:
-            found[name] = NewLevel(_stated(study, errors.errors()), errors.interval(folds.groups))
+        errors = RowErrors(len(study.dataset.validation.train), usual.scale)
+        for block in _out_of_fold(study, folds.labels, fits):
+            errors.add(block)
+        scores, headline = errors.scores(metrics, errors), study.family.headline.name
+        if scores[headline] > NOTABLY_WORSE * usual.scores(metrics, usual)[headline]:
+            found[name] = NewLevel(scores, errors.interval(folds.groups))
         kkt = max(kkt, *(fold.max_kkt for fold in fits))
     return found, kkt
 
 
 def _tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
     """Evenly spaced rows, which is all of them in most tables, and the worst few."""
-    spaced = errors.sample[:, :: -(-errors.sample.shape[1] // LISTED_ROWS)]
-    values = np.hstack([spaced, errors.worst])
-    numbers, places = np.unique(values[0].astype(np.int64), return_inverse=True)
-    y, prediction = errors.units.actual(values[1]), errors.units.predicted(values[2])
+    spaced = errors.sample.take(slice(None, None, -(-len(errors.sample.y) // LISTED_ROWS)))
+    rows = Predicted.joined([spaced, errors.worst])
+    numbers, places = np.unique(rows.rows, return_inverse=True)
+    y, prediction = errors.scale.actual(rows.y), errors.scale.predicted(rows.eta)
     columns = {
         "line": study.dataset.survey.lines(numbers)[places],
         "actual": y,
         "predicted": prediction,
         "residual": y - prediction,
-        "share_of_error": errors.squared(values) / (errors.squares or 1.0),
+        "share_of_error": errors.deviances(rows) / (errors.sums["deviance"] or 1.0),
     }
     ids = {
         f"{name} (id)" if name in columns else name: np.array(cells, dtype=object)[places]
         for name, cells in study.dataset.identifiers(numbers).items()
     }
-    cuts = {"predictions": slice(spaced.shape[1]), "worst_rows": slice(spaced.shape[1], None)}
+    cuts = {"predictions": slice(len(spaced.y)), "worst_rows": slice(len(spaced.y), None)}
     return {
         name: {key: own[cut] for key, own in (ids | columns).items()} for name, cut in cuts.items()
     }

@@ -19,7 +19,7 @@ def estimates(family: Family, scores: Scores, point: int) -> Estimates:
 def candidate(family: Family, curve: Curve, point: int) -> Candidate:
     path = curve.path
     return Candidate(
-        settings_of(path.penalty),
+        settings_of(path.penalty, family),
         float(path.alphas[point]),
         estimates(family, curve.scores, point),
         int(path.nonzero[point]),
@@ -29,7 +29,10 @@ def candidate(family: Family, curve: Curve, point: int) -> Candidate:
 def curve_table(family: Family, curve: Curve) -> ResultTable:
     path, scores = curve.path, estimate_columns(_along_path(family, curve.scores))
     return table(
-        **settings_of(path.penalty).columns(), alpha=path.alphas, **scores, nonzero=path.nonzero
+        **settings_of(path.penalty, family).columns(),
+        alpha=path.alphas,
+        **scores,
+        nonzero=path.nonzero,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.ridge import OLS
 from regx.engine.rows.blocks import Block
@@ -24,7 +25,9 @@ def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], l
         return [], []
     problem = study.fitter.objective(fit.penalty.degree).problem
     equivalent = fit.penalty.in_scikit_learn(fit.alphas[0])
-    if equivalent is None:
+    if study.family != Gaussian():
+        reason = f"it is for least squares, and this is a {study.family.wording.model}"
+    elif equivalent is None:
         reason = f"scikit-learn has no {fit.penalty.label}"
     elif problem.bounded or np.any(problem.factor != 1):
         reason = "scikit-learn has no penalty factors, kept features or bounds"
@@ -60,7 +63,7 @@ def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Bloc
     from sklearn import pipeline, preprocessing
 
     preparation, name = fit.preparation, type(estimator).__name__
-    x = preparation.transform(rows.x)
+    x, y = preparation.transform(rows.x), rows.y - rows.offset_or_zeros
     # Levels, and everything under `scale: false`, are not standardised.
     standard = bool(np.all(problem.penalty_scale == 1))
     scaler = preprocessing.StandardScaler(with_std=standard)
@@ -69,7 +72,7 @@ def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Bloc
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            steps.fit(x if standard else x / preparation.scale, rows.y, **weights)
+            steps.fit(x if standard else x / preparation.scale, y, **weights)
         except ValueError as error:
             raise RegxError(f"{name} could not fit: {error}") from error
     slopes = estimator.coef_ / (scaler.scale_ if standard else preparation.scale)

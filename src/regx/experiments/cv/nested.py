@@ -24,12 +24,12 @@ def nested_cv(study: Study, mean: MeanBaseline) -> tuple[NestedCV | None, list[F
         if study.config.cv.nested:
             raise
         return None, [Finding("no_nested_cv", [], f"No nested estimate: {error.message}")], 0.0
-    headline = study.design.family.headline
+    headline = study.family.headline
     ours, guess = nested.error.value, mean.cv[headline.name].value
     if mean.tied or ours <= guess:
         return nested, [], max_kkt
     where = "Once the cost of choosing is counted"
-    return nested, [verdicts.worse_than_the_mean(where, headline, ours, guess)], max_kkt
+    return nested, [verdicts.worse_than_guessing(where, study.family, ours, guess)], max_kkt
 
 
 def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
@@ -42,9 +42,9 @@ def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
         inner = study.cross_validate(inner_folds, specs_for(config))
         fit = inner.best(*config.models).fit(config.cv.rule)
         deviances.append(study.fitter.deviance(fit, fold.valid)[0])
-        choices.append((settings_of(fit.penalty), float(fit.alphas[0])))
+        choices.append((settings_of(fit.penalty, study.family), float(fit.alphas[0])))
         max_kkt = max(max_kkt, inner.max_kkt)
     # The outer folds are those of the search's first repeat, and are averaged as they are.
     scores = replace(study.search.null.by_repeat()[0], deviance=np.array([deviances]))
-    family = study.design.family
+    family = study.family
     return NestedCV(estimates(family, scores, 0)[family.headline.name], choices), max_kkt

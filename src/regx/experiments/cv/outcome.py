@@ -64,14 +64,17 @@ class Contender:
 
 @dataclass(frozen=True)
 class MeanBaseline:
-    """Always guessing the training mean."""
+    """A fit with no features: the training mean, or its rate where there is an exposure."""
 
     cv: Estimates
     tied: bool
     test: dict[str, float | None]
+    # The target's mean on the scored rows: for a class, the base rate.
+    actual: float
 
     def columns(self) -> dict[str, Any]:
-        return estimate_columns(self.cv) | {"tied": self.tied} | _prefixed("test", self.test)
+        scores = estimate_columns(self.cv) | {"tied": self.tied} | _prefixed("test", self.test)
+        return scores | {"actual": self.actual}
 
 
 @dataclass(frozen=True)
@@ -127,7 +130,8 @@ class CVOutcome(Outcome):
     metric: Metric
     models: dict[str, Contender]
     mean: MeanBaseline
-    unpenalised: Contender
+    # None if its coefficients would be infinite.
+    unpenalised: Contender | None
     selected: Selected
     # By category and metric: the error for a level that was never seen.
     unseen_levels: dict[str, dict[str, float]]
@@ -142,11 +146,20 @@ class CVOutcome(Outcome):
         """The selection's metric as people read it: a mean squared error is shown as its root."""
         return self.metric if self.metric.higher_is_better else self.overview.headline
 
+    @property
+    def baselines(self) -> list[Contender]:
+        """Beside the mean."""
+        return [self.unpenalised] if self.unpenalised else []
+
+    @property
+    def scored_rows(self) -> str:
+        return "held-out" if self.overview.rows.test else "out-of-fold"
+
     def saved_model(self) -> dict[str, Any]:
         return self.model
 
     def details(self) -> dict[str, Any]:
-        unpenalised = {self.unpenalised.best.model.name: self.unpenalised.columns()}
+        unpenalised = {own.best.model.name: own.columns() for own in self.baselines}
         details: dict[str, Any] = {
             "validation": asdict(self.validation),
             "models": {name: model.columns() for name, model in self.models.items()},
@@ -181,4 +194,4 @@ class CVOutcome(Outcome):
         }
         if selected.log_correction is not None:
             keys |= {"log_correction": selected.log_correction, "percent": by_feature("percent")}
-        return keys
+        return keys | ({"ratios": by_feature("ratio")} if "ratio" in table else {})

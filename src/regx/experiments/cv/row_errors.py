@@ -1,117 +1,123 @@
 """The errors of predicted rows, summed as they stream past, in the target's own units."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Matrix, Vector
-from regx.engine.families.metrics import Errors
-from regx.engine.families.transforms import Transform
+from regx.engine.arrays import Mask, Vector
+from regx.engine.families.metrics import AUC, Errors, Metric
+from regx.engine.families.target_scale import TargetScale
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments, merge, moments_by_label
 from regx.engine.selection.predictions import Predicted
+from regx.experiments.cv.diagnostics import area_under_curve
 from regx.model.schema import Interval
 
 COVERAGE = 0.9
 SAMPLED_ROWS = 200_000
 WORST_ROWS = 10
-# One wild row may predict more than a double holds; its square must still be finite.
-HIGHEST_LOG = 330.0
-
-
-@dataclass(frozen=True)
-class OwnUnits:
-    """From the fitted scale back to the target's own."""
-
-    transform: Transform
-    # What a prediction is then multiplied by.
-    correction: float = 1.0
-
-    def actual(self, y: Vector) -> Vector:
-        capped = np.minimum(y, HIGHEST_LOG) if self.transform.multiplies else y
-        return self.transform.backward(capped)
-
-    def predicted(self, prediction: Vector) -> Vector:
-        return self.correction * self.actual(prediction)
 
 
 class RowErrors:
-    """Sums over predicted rows, with evenly spaced ones and the worst kept whole.
+    """Sums over predicted rows, with evenly spaced ones and the worst kept whole."""
 
-    Rows are kept as columns of (row number, y, prediction, weight), on the fitted scale.
-    """
-
-    def __init__(self, expected: int, units: OwnUnits) -> None:
-        self.units = units
-        self.worst = np.zeros((4, 0))
-        self.rows = 0
-        self.weight = self.squares = self.absolute = 0.0
+    def __init__(self, expected: int, scale: TargetScale) -> None:
+        self.scale, self.rows = scale, 0
+        # Weighted sums, by what is summed.
+        self.sums: Counter[str] = Counter()
         self._step = max(-(-expected // SAMPLED_ROWS), 1)
-        self._sampled: list[Matrix] = []
+        self._sampled: list[Predicted] = []
+        self._worst: list[Predicted] = []
         self._targets: list[Moments] = []
 
-    def add(self, block: Predicted, rows: Mask) -> None:
-        if not rows.any():
+    def add(self, rows: Predicted) -> None:
+        if not (count := len(rows.y)):
             return
-        values = np.array([block.rows, block.y, block.prediction, block.weights])[:, rows]
-        self._sampled.append(values[:, -self.rows % self._step :: self._step].copy())
-        self.rows += values.shape[1]
-        y, weights, squares = self.units.actual(values[1]), values[3], self.squared(values)
-        self.weight += weights.sum()
-        self.squares += squares.sum()
-        self.absolute += weights @ np.abs(y - self.units.predicted(values[2]))
-        targets = moments_by_label(
-            Block(np.empty((len(y), 0)), y, weights), np.zeros(len(y), np.int8)
+        self._sampled.append(rows.take(slice(-self.rows % self._step, None, self._step)))
+        self.rows += count
+        y, predicted = self.scale.actual(rows.y), self.scale.predicted(rows.eta)
+        deviances = self.deviances(rows)
+        values = {"weight": np.ones(count), "actual": y, "predicted": predicted}
+        values |= {"squared": (y - predicted) ** 2, "absolute": np.abs(y - predicted)}
+        self.sums.update({name: rows.weights @ own for name, own in values.items()})
+        self.sums.update({"deviance": deviances.sum()})
+        target = Block(np.empty((count, 0)), y, rows.weights)
+        self._targets += (
+            m.squared() for _, m in moments_by_label(target, np.zeros(count, np.int8))
         )
-        self._targets += (moments.squared() for _, moments in targets)
-        worst = np.argpartition(-squares, min(WORST_ROWS, len(y)) - 1)[:WORST_ROWS]
-        both = np.hstack([self.worst, values[:, worst]])
-        self.worst = both[:, np.lexsort((both[0], -self.squared(both)))[:WORST_ROWS]]
+        self._worst.append(
+            rows.take(np.argpartition(-deviances, min(WORST_ROWS, count) - 1)[:WORST_ROWS])
+        )
 
-    def squared(self, values: Matrix) -> Vector:
-        errors = self.units.actual(values[1]) - self.units.predicted(values[2])
-        return np.asarray(values[3] * errors**2)
+    def deviances(self, rows: Predicted) -> Vector:
+        """Each row's, times its weight."""
+        return self.scale.deviance(rows.y, rows.eta) * rows.precision * rows.weights
 
     @cached_property
-    def sample(self) -> Matrix:
-        return np.hstack(self._sampled)
+    def sample(self) -> Predicted:
+        return Predicted.joined(self._sampled)
 
-    @property
-    def worst_weights(self) -> Vector:
-        return np.asarray(self.worst[3])
+    @cached_property
+    def worst(self) -> Predicted:
+        rows = Predicted.joined(self._worst)
+        return rows.take(np.lexsort((rows.rows, -self.deviances(rows)))[:WORST_ROWS])
 
-    @property
-    def rmse(self) -> float:
-        return float(np.sqrt(self.squares / self.weight))
+    def mean(self, name: str) -> float:
+        return float(self.sums[name] / self.sums["weight"])
 
-    def errors(self) -> Errors:
-        variance = merge(self._targets).target_variance
-        return Errors(self.squares / self.weight, variance, self.absolute / self.weight)
+    def scores(self, metrics: Sequence[Metric], null: "RowErrors") -> dict[str, float]:
+        """`null` has the same rows, as a fit with no features predicts them."""
+        errors = Errors(
+            self.mean("deviance"),
+            null.mean("deviance"),
+            merge(self._targets).target_variance,
+            self.mean("squared"),
+            self.mean("absolute"),
+            self.sums["predicted"] / (self.sums["actual"] or np.nan),
+            area_under_curve(self.sample) if AUC in metrics else None,
+        )
+        return {metric.name: float(metric.of(errors)) for metric in metrics}
 
-    def errors_of_guessing(self, guess: float) -> Errors:
-        """Those of always making the same guess."""
-        targets, misses = merge(self._targets), np.abs(self.units.actual(self.sample[1]) - guess)
-        variance, absolute = targets.target_variance, np.average(misses, weights=self.sample[3])
-        return Errors(variance + (targets.mean[0] - guess) ** 2, variance, absolute)
+    @cached_property
+    def _residuals(self) -> Vector:
+        return self.scale.residuals(self.sample.y, self.sample.eta, self.sample.precision)
 
     def coverage(self, interval: Interval) -> float:
-        _, y, prediction, weights = self.sample
-        inside = (interval.low <= y - prediction) & (y - prediction <= interval.high)
-        return float(np.average(inside, weights=weights))
+        inside = (interval.low <= self._residuals) & (self._residuals <= interval.high)
+        return float(np.average(inside, weights=self.sample.weights))
 
-    def interval(self, groups: int | None = None) -> Interval:
+    def interval(self, groups: int | None = None) -> Interval | None:
         """Quantiles of the residuals, widened by one rank as a finite sample needs.
 
         Where rows come in `groups` that share their errors, it is the groups that have ranks.
         """
-        _, y, prediction, weights = self.sample
-        ranks = min(len(y), groups or len(y))
+        family, rows = self.scale.family, self.sample
+        if family.has_classes:
+            return None
+        ranks = min(len(rows.y), groups or len(rows.y))
         level = min((1 + COVERAGE) / 2 * (1 + 1 / ranks), 1.0)
         high, low = (
-            np.quantile(residuals, level, weights=weights, method="inverted_cdf")
-            for residuals in (y - prediction, prediction - y)
+            float(np.quantile(residuals, level, weights=rows.weights, method="inverted_cdf"))
+            for residuals in (self._residuals, -self._residuals)
         )
+        if family.lowest == 0:
+            # Where nearly every row is zero, the interval would otherwise end below the prediction.
+            high = max(high, 0.0)
+            low = -_censored_quantile(self._residuals, rows.y == 0, rows.weights, 1 - level)
         # Even the lowest and the highest of n residuals cover only (n - 1) / (n + 1).
         coverage = min(COVERAGE, (ranks - 1) / (ranks + 1))
-        return Interval(coverage=coverage, low=-float(low), high=float(high))
+        return Interval(coverage=coverage, low=-low, high=high)
+
+
+def _censored_quantile(residuals: Vector, zero: Mask, weights: Vector, share: float) -> float:
+    """A low quantile, where a zero's residual only says that it is no higher: by Kaplan and Meier.
+
+    Taken at their value, the zeros that are predicted highest would be the lowest residuals, and
+    such rows' intervals would leave out their likeliest value.
+    """
+    order = np.argsort(-residuals, kind="stable")
+    at_risk = np.cumsum(weights[order][::-1])[::-1]
+    below = np.cumprod(1 - weights[order] * ~zero[order] / at_risk)
+    return float(residuals[order[min(np.count_nonzero(below > share), len(order) - 1)]])

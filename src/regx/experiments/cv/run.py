@@ -6,7 +6,6 @@ import numpy as np
 
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
-from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import Curve
 from regx.experiments.cv import verdicts
@@ -29,7 +28,7 @@ from regx.result import ResultTable, from_records, stack, table
 
 
 def run_cv(study: Study) -> CVOutcome:
-    config, family = study.config, study.design.family
+    config, family = study.config, study.family
     # Split: one pass gathers each fold's moments.
     folds = study.folds
     # Prepare and fit: every model's grid in every fold, and on all the training rows.
@@ -45,6 +44,7 @@ def run_cv(study: Study) -> CVOutcome:
         estimates(family, search.null, 0),
         tied=not verdicts.beats_the_mean(search, curve.scores),
         test=accuracy.mean,
+        actual=accuracy.scored.mean("actual"),
     )
     selected = _selected(study, curve, accuracy)
     nested, nested_findings, nested_kkt = nested_cv(study, mean)
@@ -56,7 +56,7 @@ def run_cv(study: Study) -> CVOutcome:
         *verdicts.accuracy_findings(study, accuracy),
         *verdicts.nearly_exact_fit(study, accuracy),
         *arbitrary_choice(study, [fit]),
-        *not_unique([search.best(OLS.name).path, fit]),
+        *not_unique(study, [fit, *([study.unpenalised.path] if study.unpenalised else [])]),
         *nested_findings,
         *check_findings,
     ]
@@ -73,7 +73,7 @@ def run_cv(study: Study) -> CVOutcome:
         metric=curve.scores.metric,
         models=models,
         mean=mean,
-        unpenalised=_contender(study, search.best(OLS.name)),
+        unpenalised=_contender(study, study.unpenalised) if study.unpenalised else None,
         selected=selected,
         unseen_levels={name: level.scores for name, level in accuracy.new_levels.items()},
         repeat_alphas=_repeat_alphas(curve, config.cv.rule),
@@ -84,7 +84,7 @@ def run_cv(study: Study) -> CVOutcome:
 
 
 def _contender(study: Study, curve: Curve) -> Contender:
-    family, scores = study.design.family, curve.scores
+    family, scores = study.family, curve.scores
     return Contender(
         candidate(family, curve, scores.best),
         candidate(family, curve, scores.one_se),
@@ -93,7 +93,7 @@ def _contender(study: Study, curve: Curve) -> Contender:
 
 
 def _selected(study: Study, curve: Curve, accuracy: Accuracy) -> Selected:
-    rule, fitter, family = study.config.cv.rule, study.fitter, study.design.family
+    rule, fitter, family = study.config.cv.rule, study.fitter, study.family
     fit = curve.fit(rule)
     train = {name: values[0] for name, values in path_scores(fitter, fit, fitter.sample).items()}
     return Selected(
@@ -120,8 +120,9 @@ def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
     cv, validation = study.config.cv, study.dataset.validation
     folds, column, kind = len(study.folds.labels.validated), validation.column, validation.kind
     group = study.dataset.declared.special.get("group")
+    order = "shuffled" if cv.shuffle else "unshuffled"
     how = {
-        "rows": f"{folds:,} {'shuffled' if cv.shuffle else 'unshuffled'} folds",
+        "rows": f"{folds:,} {order}{', stratified' * study.family.has_classes} folds",
         "group": f"{folds:,} folds that keep each {column} together",
         "time": f"{folds:,} folds forward in {column}",
         "group_and_time": f"{folds:,} folds of a new {group} at a later {column}",
@@ -130,8 +131,9 @@ def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
     }[kind]
     how = "leave-one-out" if cv.folds == "loo" and kind == "rows" else how
     how += f", repeated {cv.repeats} times" if cv.repeats > 1 else ""
+    metric = study.selected.scores.metric.name
     return FoldDescription(
-        kind, column, folds, cv.repeats, cv.metric, cv.rule, cv.strict_pipeline, how, accuracy.split
+        kind, column, folds, cv.repeats, metric, cv.rule, cv.strict_pipeline, how, accuracy.split
     )
 
 
@@ -146,6 +148,8 @@ def _coefficients(study: Study, fit: CoefficientPath) -> ResultTable:
     if study.dataset.reading.transform.multiplies:
         # Past 700 the exponential would overflow.
         columns["percent"] = 100 * np.expm1(np.where(slopes < 700, slopes, np.nan))
+    if study.family.wording.ratio:
+        columns["ratio"] = np.exp(np.where(slopes < 700, slopes, np.nan))
     if (truth := study.dataset.source.truth) is not None:
         columns["true"] = [truth.get(name, 0.0) for name in preparation.names]
     return table(**columns)

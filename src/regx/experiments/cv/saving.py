@@ -1,13 +1,14 @@
 """A fit written out as model.json: on the table's own columns, with nothing of the basis left."""
 
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from regx._version import __version__
 from regx.data.names import Names
+from regx.data.table import Column
 from regx.engine.arrays import Vector
-from regx.engine.families.metrics import MAE
 from regx.engine.path import CoefficientPath
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
@@ -26,16 +27,22 @@ def saved_model(
     terms = list(fit.preparation.save(fit.coefficients[0]))
     used = sorted({j for term, _ in terms for j in term.columns})
     names = [dataset.variables[j].name for j in used]
-    read = [dataset.columns[name] for name in (*names, dataset.target)]
+    special, classes = dataset.declared.special, dataset.reading.classes
+    offsets = {role: special[role] for role in ("offset", "exposure") if role in special}
+    read = [dataset.columns[name] for name in (*names, dataset.target, *offsets.values())]
     ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample = (dataset.survey.sample()[1] if refitted else dataset.training_sample()).x
-    headline = study.design.family.headline.name
+    headline = study.family.headline.name
     document = {
         "format": FORMAT,
         "regx_version": __version__,
         "target": dataset.target,
         "transform": dataset.reading.transform.name,
-        "penalty": settings_of(fit.penalty).columns() | {"alpha": fit.alphas[0]},
+        "family": study.family.name,
+        "tweedie_power": study.config.data.tweedie_power,
+        "classes": classes and asdict(classes),
+        "offsets": {role: _offset_column(dataset.columns[n]) for role, n in offsets.items()},
+        "penalty": settings_of(fit.penalty, study.family).columns() | {"alpha": fit.alphas[0]},
         "rows": fit.preparation.centre.rows,
         "refitted": refitted,
         "data_sha256": dataset.source.digest,
@@ -48,14 +55,20 @@ def saved_model(
         "log_correction": accuracy.log_correction,
         "interval": accuracy.interval,
         "unseen_intervals": {
-            name: own.interval for name, own in accuracy.new_levels.items() if name in names
+            name: own.interval
+            for name, own in accuracy.new_levels.items()
+            if name in names and own.interval
         },
         "expected": {
             f"cv_{headline}": selected.candidate.cv[headline].value,
-            **{f"test_{name}": selected.test[name] for name in (headline, MAE.name)},
+            **{f"test_{m.name}": selected.test[m.name] for m in study.family.row_metrics},
         },
     }
     return SavedModel.model_validate(plain(document)).model_dump(mode="json", exclude_defaults=True)
+
+
+def _offset_column(column: Column) -> dict[str, Any]:
+    return {"name": column.name, "unit": column.unit, "duration": column.notation == "duration"}
 
 
 def _training_format(study: Study, names: list[str]) -> dict[str, Any]:

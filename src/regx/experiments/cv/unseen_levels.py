@@ -8,6 +8,8 @@ import numpy as np
 
 from regx.data import name_hints
 from regx.engine.arrays import Index
+from regx.engine.families.target_scale import TargetScale
+from regx.engine.families.transforms import Transform
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.selection.folds import LabelledFolds
@@ -26,9 +28,10 @@ def folds_by_level(
 ) -> Iterator[tuple[str, LabelledFolds]]:
     """Each category of many levels that matters to the fit, with folds that keep levels whole."""
     dataset, basis, standardized = study.dataset, study.design.basis, fit.standardized[0]
-    loss = study.fitter.objective(fit.penalty.degree).problem.loss
-    _, y, prediction, weights = usual.sample
-    error = np.average((y - prediction) ** 2, weights=weights)
+    problem, rows = study.fitter.objective(fit.penalty.degree).problem, usual.sample
+    # On the scale that is fitted.
+    deviances = TargetScale(study.family, Transform()).deviance(rows.y, rows.eta) * rows.precision
+    error, loss = np.average(deviances, weights=rows.weights) / problem.curvature, problem.loss
     for j, variable in enumerate(basis.variables):
         if len(variable.levels or ()) < MANY_LEVELS or name_hints.cycle(variable.name):
             continue
@@ -40,7 +43,7 @@ def folds_by_level(
         splitter, train = dataset.validation.splitter, dataset.validation.train
         blocks = dataset.rows.map(partial(_level_codes, j), dataset.validation.train_labels())
         levels = np.concatenate([codes for _, codes in blocks])
-        splitter = replace(splitter, folds=FOLDS, repeats=1)
+        splitter = replace(splitter, folds=FOLDS, repeats=1, classes=None)
         if splitter.kind == "time":
             splitter = replace(splitter, groups=levels)
         else:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regx.engine.families.metrics import MAE, MSE, Metric
+from regx.engine.families.family import Family
+from regx.engine.families.metrics import DEVIANCE
 from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.scores import Scores
 from regx.engine.selection.search import Curve, Search
@@ -12,6 +13,9 @@ from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.study import Study
 from regx.phrases import flag, listing, number, short
 from regx.result import Finding
+
+# Choosing among models gains a few rows' worth of loss on pure noise. So many are beyond that.
+ROWS_OF_GAIN = 30
 
 
 def tied(scores: Scores, winner: Scores) -> bool:
@@ -25,38 +29,45 @@ def _better(scores: Scores, other: Scores) -> bool:
 
 
 def beats_the_mean(search: Search, scores: Scores) -> bool:
-    """Whether a model is better by a standard error, or by a large gain that shows fold by fold.
+    """Whether a model is better by a standard error, or by a gain that shows fold by fold.
 
-    Folds of groups or times can differ so much that by the first test everything ties. The second
-    pairs the two errors within each fold, which takes those differences out.
+    Folds of groups, of times or of rare events can differ so much that by the first test everything
+    ties. The second pairs the two errors within each fold, which takes those differences out. A few
+    folds can agree by luck, so the gain must also be more than so many rows would give by chance.
     """
     null, own = search.null.by_repeat()[0], scores.by_repeat()[0]
     gains = null.losses(null.metric) - own.losses(own.metric)[scores.best]
     gain, error = null.average.mean(gains)[0], null.average.standard_error(gains)[0]
-    return bool(gain > max(3 * error, 0.25 * search.null.lowest)) or _better(scores, search.null)
+    beyond_chance = min(0.25, ROWS_OF_GAIN / search.curves[0].path.preparation.centre.rows)
+    return bool(gain > max(3 * error, beyond_chance * search.null.lowest)) or _better(
+        scores, search.null
+    )
 
 
 def search_findings(study: Study) -> Iterator[Finding]:
     """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
-    search, headline = study.search, study.design.family.headline
-    winner, ols = study.selected.scores, search.best(OLS.name).scores
+    search, headline, words = study.search, study.family.headline, study.family.wording
+    winner, ols = study.selected.scores, study.unpenalised and study.unpenalised.scores
 
     def stated(scores: Scores) -> str:
         return number(scores.value(headline)[scores.best])
 
-    gain = (winner.lowest - ols.lowest) / search.null.lowest
-    if gain > 1e-3 and _better(ols, winner) and beats_the_mean(search, ols):
+    if ols is None:
+        message = f"The baseline with no penalty is left out: {search.left_out[OLS.name].message}"
+        yield Finding("no_unpenalised_fit", [], message, None, "note")
+    matters = ols and (winner.lowest - ols.lowest) / search.null.lowest > 1e-3
+    if ols and matters and _better(ols, winner) and beats_the_mean(search, ols):
         message = (
-            f"Plain {OLS.label}, with CV {headline.label} {stated(ols)}, beats every listed model "
-            "by more than a standard error, so their penalties are too strong."
+            f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
+            "model by more than a standard error, so their penalties are too strong."
         )
         fix = flag("model", OLS.name, *study.config.models)
         yield Finding("ols_is_better", [], message, fix, "serious")
     elif not beats_the_mean(search, winner):
         message = (
-            f"The mean is as good as any model: guessing it has CV {headline.label} "
-            f"{stated(search.null)}, and the best model's {stated(winner)} is not better by a "
-            "standard error."
+            f"{words.baseline.capitalize()} is as good as any model: guessing it has CV "
+            f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
+            "better by a standard error."
         )
         yield Finding("no_signal", [], message, None, "serious")
     if search.pooled and winner.metric.higher_is_better:
@@ -85,17 +96,18 @@ def _grid_edge(curve: Curve, given: bool) -> Iterator[Finding]:
 
 def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """What the selected model's predictions show, row by row."""
-    headline = study.design.family.headline
+    headline, other = study.family.row_metrics
     ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
     if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
-        yield worse_than_the_mean("On the held-out rows", headline, ours, guess)
-    yield from _dominant_rows(accuracy)
+        yield worse_than_guessing("On the held-out rows", study.family, ours, guess)
+    yield from _dominant_rows(study.family, accuracy)
     for name, errors in accuracy.new_levels.items():
         message = (
-            f"The model leans on {name}. For a level of it that was never seen, expect an "
-            f"{headline.label} of {number(errors.scores[headline.name], 3)} (mean absolute error "
-            f"{number(errors.scores[MAE.name], 3)}); predict gives such rows a wider interval."
+            f"The model leans on {name}. For a level of it that was never seen, expect "
+            f"{headline.label} {number(errors.scores[headline.name], 3)} and {other.label} "
+            f"{number(errors.scores[other.name], 3)}"
         )
+        message += "; predict gives such rows a wider interval." if errors.interval else "."
         yield Finding("unseen_levels", [name], message, flag("group", name), "note")
     if accuracy.log_correction != 1:
         message = (
@@ -106,15 +118,17 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding("log_correction", [], message, undo, "note", treatment)
 
 
-def _dominant_rows(accuracy: Accuracy) -> Iterator[Finding]:
-    """The rows that each make over a quarter of the squared error, and are far beyond the rest."""
+def _dominant_rows(family: Family, accuracy: Accuracy) -> Iterator[Finding]:
+    """The rows that each make over a quarter of the deviance, and are far beyond the rest."""
     scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
     rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
     if not rows or scored.rows < 5 + rows:
         return
-    share, weight = worst["share_of_error"][:rows].sum(), scored.worst_weights[:rows].sum()
-    without = np.sqrt(scored.squares * max(1 - share, 0.0) / (scored.weight - weight))
-    if np.abs(worst["residual"][:rows]).min() > 5 * without:
+    own, share = scored.worst.take(slice(rows)), worst["share_of_error"][:rows].sum()
+    total, weight = scored.sums["deviance"], scored.sums["weight"]
+    without = total * max(1 - share, 0.0) / (weight - own.weights.sum())
+    if (scored.deviances(own) / own.weights).min() > 25 * without:
+        now, otherwise = (family.headline.of_deviance(d) for d in (total / weight, without))
         named = [
             f"{worst['line'][k]} (it has {short(worst['actual'][k])}, and is predicted at "
             f"{short(worst['predicted'][k])})"
@@ -123,17 +137,17 @@ def _dominant_rows(accuracy: Accuracy) -> Iterator[Finding]:
         which = "held-out" if accuracy.split == "test" else "out-of-fold"
         message = (
             f"Line{'s' * (rows > 1)} {listing(named)} alone make{'s' * (rows == 1)} {share:.0%} of "
-            f"the {which} squared error: the RMSE is {number(scored.rmse, 3)}, and would otherwise "
-            f"be {number(without, 3)}."
+            f"the {which} {family.wording.loss}: the {family.headline.label} is {number(now, 3)}, "
+            f"and would otherwise be {number(otherwise, 3)}."
         )
         yield Finding("dominant_row", [], message)
 
 
-def worse_than_the_mean(where: str, metric: Metric, ours: float, guess: float) -> Finding:
+def worse_than_guessing(where: str, family: Family, ours: float, guess: float) -> Finding:
     message = (
-        f"{where}, the model does worse than guessing the mean: {metric.label} {number(ours)} "
-        f"against {number(guess)}. Either it does not carry over to new rows, or a few extreme "
-        "ones decide."
+        f"{where}, the model does worse than guessing {family.wording.baseline}: "
+        f"{family.headline.label} {number(ours)} against {number(guess)}. Either it does not carry "
+        "over to new rows, or a few extreme ones decide."
     )
     return Finding("fails_test", [], message, None, "serious")
 
@@ -145,9 +159,10 @@ def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     # A label's own effects can be most of the variance, and that has a finding of its own.
     if named or accuracy.new_levels:
         return
-    if (left := scores.value(MSE)[scores.best] / null.value(MSE)[0]) < 1e-3:
+    if (left := scores.value(DEVIANCE)[scores.best] / null.value(DEVIANCE)[0]) < 1e-3:
         message = (
-            f"The columns give the target almost exactly, leaving {left:.0e} of its variance. If "
-            "some are worked out from it, or with it, drop them: new rows will not have them."
+            f"The columns give the target almost exactly, leaving {left:.0e} of "
+            f"{study.family.wording.baseline}'s {study.family.wording.loss}. If some are worked "
+            "out from it, or with it, drop them: new rows will not have them."
         )
         yield Finding("nearly_exact_fit", [], message, None, "serious")

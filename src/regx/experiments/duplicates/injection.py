@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from regx.data.names import Names
+from regx.engine.families.family import Family
 from regx.engine.rows.blocks import Block, Loader
 from regx.errors import RegxError
 from regx.experiments.duplicates.fits import ChosenFits
@@ -48,12 +49,12 @@ def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
 
 
 def injected_fits(
-    before: ChosenFits, after: ChosenFits, column: str, copy: str
+    family: Family, before: ChosenFits, after: ChosenFits, column: str, copy: str
 ) -> list[InjectedFit]:
     def described(name: str, stage: Literal["before", "after"], chosen: ChosenFits) -> InjectedFit:
         fit = chosen.fits[name]
         return InjectedFit(
-            settings_of(fit.penalty),
+            settings_of(fit.penalty, family),
             stage,
             float(fit.alphas[0]),
             chosen.cv_errors[name],

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regx.data.names import Names
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.ridge import OLS, Ridge
 from regx.errors import RegxError
@@ -17,6 +18,12 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
     """The two features fitted alone and standardised, and the fits' worst certificate."""
     objective = study.fitter.objective(max(study.config.features.polynomial))
     names, where = objective.preparation.names, study.config.where("paths.geometry")
+    if study.family != Gaussian():
+        raise RegxError(
+            f"{where}: the contours are drawn for least squares, whose loss is a quadratic, and "
+            f"this is a {study.family.wording.model}.",
+            "leave out --geometry.",
+        )
     found = [Names(names, "the model", "feature").find(name, where) for name in pair]
     ones, free = np.ones(2), np.full(2, np.inf)
     alone = objective.take(np.array([names.index(name) for name in found]))
@@ -30,6 +37,8 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
     alphas = {OLS(): 0.0, Lasso(): Lasso().alpha_max(two) / 2, Ridge(): two.loss.weight}
     alone = replace(alone, problem=two)
     solved = {penalty: penalty.solve(alone, np.array([alpha])) for penalty, alpha in alphas.items()}
-    fits = [GeometryFit(settings_of(p), alphas[p], own.u[0]) for p, own in solved.items()]
+    fits = [
+        GeometryFit(settings_of(p, study.family), alphas[p], own.u[0]) for p, own in solved.items()
+    ]
     max_kkt = max(float(solution.kkt[0]) for solution in solved.values())
     return Geometry(found, float(two.loss.gram[0, 1]), *fits), max_kkt

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.rows.samples import Sample
@@ -27,9 +26,10 @@ def run_paths(study: Study) -> PathsOutcome:
     config = study.config
     paths = _fit_paths(study)
     shown = [
-        _representative([p for p in paths if p.penalty.name == name]) for name in config.models
+        _representative(study, [p for p in paths if p.penalty.name == name])
+        for name in config.models
     ]
-    findings = [*arbitrary_choice(study, paths), *not_unique(paths)]
+    findings = [*arbitrary_choice(study, paths), *not_unique(study, paths)]
     samples = {"train": study.fitter.sample}
     if config.paths.test_scores:
         samples["test"] = _held_out(study)
@@ -40,15 +40,15 @@ def run_paths(study: Study) -> PathsOutcome:
         findings.append(Finding("test_rows_spent", [], message, "--set paths.test_scores=false"))
     events = [event for path in shown for event in _events(path)]
     tables = {
-        "coefficients": stack(map(_coefficients, paths)),
-        "points": stack(_points(study.fitter, path, samples) for path in paths),
+        "coefficients": stack(_coefficients(study, path) for path in paths),
+        "points": stack(_points(study, path, samples) for path in paths),
         "events": from_records(events, ("model", "alpha", "event", "feature")),
     }
     sweep, drawn, kkts = None, None, [path.max_kkt for path in paths]
     if (alpha := config.paths.sweep_alpha) is not None:
         fits = _fit_sweep(study, alpha)
         sweep = Sweep(alpha, [f.penalty.l1_share for f in fits], [int(f.nonzero[0]) for f in fits])
-        tables["sweep"] = stack(map(_coefficients, fits))
+        tables["sweep"] = stack(_coefficients(study, fit) for fit in fits)
         kkts += [fit.max_kkt for fit in fits]
     if config.paths.geometry is not None:
         drawn, kkt = geometry(study, config.paths.geometry)
@@ -57,7 +57,8 @@ def run_paths(study: Study) -> PathsOutcome:
         overview=overview(study, findings, max(kkts)),
         tables=tables,
         models={
-            p.penalty.name: ShownPath(settings_of(p.penalty), p.alphas, p.nonzero) for p in shown
+            p.penalty.name: ShownPath(settings_of(p.penalty, study.family), p.alphas, p.nonzero)
+            for p in shown
         },
         sweep=sweep,
         geometry=drawn,
@@ -72,7 +73,7 @@ def _fit_paths(study: Study) -> list[CoefficientPath]:
         fitted = replace(spec, middle_only=automatic)
         grids += list(fitted.grids(fitter, study.config.features.polynomial).items())
     _check_size(sum(len(alphas) for _, alphas in grids) * study.design.basis.width)
-    pool = fitter.pool_for_fits(study.pool).local()
+    pool = fitter.pool_for_fits(study.pool.local())
     return list(pool.map(lambda grid: fitter.fit(*grid), grids, "Fitting paths", len(grids)))
 
 
@@ -91,11 +92,11 @@ def _check_size(rows: int) -> None:
         )
 
 
-def _representative(paths: list[CoefficientPath]) -> CoefficientPath:
+def _representative(study: Study, paths: list[CoefficientPath]) -> CoefficientPath:
     """The path that stands for its model: the highest degree, and the most central blend."""
 
     def rank(path: CoefficientPath) -> tuple[int, float]:
-        blend = settings_of(path.penalty).searched_value
+        blend = settings_of(path.penalty, study.family).searched_value
         return -path.penalty.degree, round(abs((blend or 0.0) - 0.5), 9)
 
     return min(reversed(paths), key=rank)
@@ -108,9 +109,9 @@ def _held_out(study: Study) -> Sample:
     return study.sample(study.dataset.validation.test_labels())
 
 
-def _coefficients(path: CoefficientPath) -> ResultTable:
+def _coefficients(study: Study, path: CoefficientPath) -> ResultTable:
     names = np.array(path.preparation.names, dtype=object)
-    settings = settings_of(path.penalty).columns()
+    settings = settings_of(path.penalty, study.family).columns()
     return table(
         model=settings.pop("model"),
         l1_ratio=settings.pop("l1_ratio"),
@@ -122,14 +123,14 @@ def _coefficients(path: CoefficientPath) -> ResultTable:
     )
 
 
-def _points(fitter: Fitter, path: CoefficientPath, samples: dict[str, Sample]) -> ResultTable:
+def _points(study: Study, path: CoefficientPath, samples: dict[str, Sample]) -> ResultTable:
     scores = {
         f"{rows}_{metric}": values
         for rows, sample in samples.items()
-        for metric, values in path_scores(fitter, path, sample).items()
+        for metric, values in path_scores(study.fitter, path, sample).items()
     }
     return table(
-        **settings_of(path.penalty).columns(),
+        **settings_of(path.penalty, study.family).columns(),
         alpha=path.alphas,
         nonzero=path.nonzero,
         zeros=len(path.preparation.ids) - path.nonzero,

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from regx.engine.families.metrics import MAE
+from regx.engine.penalties.ridge import OLS
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.report.outcome import Driver
 from regx.experiments.stability.outcome import StabilityOutcome
-from regx.phrases import count, listing, number
+from regx.phrases import count, listing, number, percentage
 from regx.result import Finding
 
 
@@ -16,23 +16,34 @@ def answer(
     drivers: list[Driver],
     findings: list[Finding],
 ) -> Iterator[str]:
-    target, chosen = cv.overview.target, cv.selected.candidate
+    target, chosen, words = cv.overview.target, cv.selected.candidate, cv.overview.family.wording
     model, features = chosen.model.label, len(cv.tables["coefficients"]["feature"])
+    if not chosen.model.has_alpha and model != OLS.label:
+        model = "plain"
+    yield from (f.message for f in findings if f.kind == "family")
     yield (
-        f"{'An' if model[0].lower() in 'aeiou' else 'A'} {model} model predicts {target} from "
-        f"{chosen.nonzero:,} of {count(features, 'feature')}; it was chosen by cross-validation on "
-        f"{count(cv.overview.rows.train, 'row')} ({cv.validation.description})."
+        f"{'An' if model[0].lower() in 'aeiou' else 'A'} {model} {words.model} predicts {target} "
+        f"from {chosen.nonzero:,} of {count(features, 'feature')}; it was chosen by "
+        f"cross-validation on {count(cv.overview.rows.train, 'row')} ({cv.validation.description})."
     )
     yield _error_sentence(cv)
+    yield from _ranking_sentence(cv)
     yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
     main = [driver for driver in drivers[:3] if driver.effect >= drivers[0].effect / 10]
     if cv.mean.tied or not main:
-        yield f"Guessing the mean does about as well, so this model shows no driver of {target}."
+        yield (
+            f"Guessing {words.baseline} does about as well, so this model shows no driver of "
+            f"{target}."
+        )
     else:
-        yield f"Here {target} is most associated with {listing(list(map(_mention, main)))}."
+        subject = target if cv.overview.positive is None else f"the chance of {cv.overview.outcome}"
+        yield f"Here {subject} is most associated with {listing(list(map(_mention, main)))}."
         if any(finding.kind == "fails_test" for finding in findings):
             metric = cv.overview.headline.label
-            yield f"Do not rely on that: by {metric}, guessing the mean beats it on unseen rows."
+            yield (
+                f"Do not rely on that: by {metric}, guessing {words.baseline} beats it on unseen "
+                "rows."
+            )
         elif stability:
             yield _stability_sentence(stability, main)
     if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
@@ -42,20 +53,33 @@ def answer(
 
 
 def _error_sentence(cv: CVOutcome) -> str:
-    transform, metric = cv.overview.transform, cv.overview.headline
-    if held_out := cv.overview.rows.test:
+    transform, family, held_out = cv.overview.transform, cv.overview.family, cv.overview.rows.test
+    metric, guessing = family.headline, f"for guessing {family.wording.baseline}"
+    if not held_out:
+        scale = f" on the {transform.name} scale" if transform.multiplies else ""
+        error = cv.nested.error if cv.nested else cv.selected.candidate.cv[metric.name]
         return (
-            f"On {count(held_out, 'held-out row')} it is typically off by "
-            f"{number(cv.selected.test[MAE.name], 3)} (mean absolute error), against "
-            f"{number(cv.mean.test[MAE.name], 3)} for guessing the mean."
+            f"No rows were held out; its {'nested ' if cv.nested else ''}cross-validated error "
+            f"({metric.label}{scale}) is {number(error.value, 3)}, against "
+            f"{number(cv.mean.cv[metric.name].value, 3)} {guessing}."
         )
-    scale = f" on the {transform.name} scale" if transform.multiplies else ""
-    error = cv.nested.error if cv.nested else cv.selected.candidate.cv[metric.name]
-    return (
-        f"No rows were held out; its {'nested ' if cv.nested else ''}cross-validated error "
-        f"({metric.label}{scale}) is {number(error.value, 3)}, against "
-        f"{number(cv.mean.cv[metric.name].value, 3)} for guessing the mean."
-    )
+    scores = {name: number(value, 3) for name, value in cv.selected.test.items()}
+    scores |= {f"null_{name}": number(value, 3) for name, value in cv.mean.test.items()}
+    verdict = family.wording.verdict.format(guessing=guessing, **scores, test=cv.selected.test)
+    return f"On {count(held_out, 'held-out row')} {verdict}."
+
+
+def _ranking_sentence(cv: CVOutcome) -> Iterator[str]:
+    """What happens in the tenths of the rows that are predicted highest and lowest."""
+    actual, overview = list(cv.tables.get("deciles", {}).get("actual", [])), cv.overview
+    if len(actual) < 10 or cv.mean.tied:
+        return
+    if overview.positive is None:
+        per = f" per unit of {overview.exposure}" if overview.exposure else ""
+        high, low = f"{overview.target} averages {number(actual[-1], 3)}{per}", number(actual[0], 3)
+    else:
+        high, low = f"{percentage(actual[-1])} have {overview.outcome}", percentage(actual[0])
+    yield f"In the tenth of those rows that it ranks highest, {high}; in the lowest tenth, {low}."
 
 
 def _mention(driver: Driver) -> str:

@@ -48,6 +48,7 @@ def find_drivers(
             feature=fitted["feature"][top],
             coefficient=float(fitted["coefficient"][top]),
             percent=float(fitted["percent"][top]) if "percent" in fitted else None,
+            ratio=float(fitted["ratio"][top]) if "ratio" in fitted else None,
             rows=round(preparation.mean[top] * preparation.centre.rows) if indicator else None,
             effect=math.sqrt(max(variance, 0.0)),
             has_direction=bool(alone and not indicator and name == fitted["feature"][top]),

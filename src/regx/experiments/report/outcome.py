@@ -18,6 +18,7 @@ DRIVER_COLUMNS = (
     "rows",
     "frequency",
     "stable",
+    "ratio",
 )
 
 
@@ -28,10 +29,11 @@ class Driver:
     name: str
     # Whether it stands for several columns.
     is_group: bool
-    # Its member with the largest standardised coefficient, which the next three describe.
+    # Its member with the largest standardised coefficient, which the next four describe.
     feature: str
     coefficient: float
     percent: float | None
+    ratio: float | None
     # How many training rows have that feature, if it is a level or a flag.
     rows: int | None
     # The deviation of its part of the predictions.

@@ -31,7 +31,8 @@ def run_report(study: Study) -> ReportOutcome:
             findings.append(Finding(f"no_{command}", [], message))
             return None
 
-    paths, cv = run_paths(study), run_cv(study)
+    # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
+    cv, paths = run_cv(study), run_paths(study)
     duplicates = if_applicable("duplicates", run_duplicates)
     stability = if_applicable("stability", run_stability)
     parts: list[Outcome] = [part for part in (paths, cv, duplicates, stability) if part]

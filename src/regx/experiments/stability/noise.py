@@ -1,12 +1,14 @@
 """The same resampling on shuffled targets, which shows how stable pure noise can look."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Vector
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.fitter import Fitter
 from regx.engine.selection.predictions import LinearFits, predictions
 from regx.engine.selection.resample import Resampled
@@ -19,24 +21,24 @@ def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampl
     if not settings.shuffles:
         return
     values, random = _noise(study, plan), np.random.default_rng([settings.seed, 3])
+    # Near a fit with no features, any family selects as least squares does on its residuals.
+    design = replace(study.design, family=Gaussian())
     for k in range(1, settings.shuffles + 1):
         validation.splitter.shuffle_values(values, validation.train, random)
         buckets = study.buckets(settings.seed, study.dataset.rows.with_target(values))
-        if plan.alpha is None:
-            grid = plan.alphas(Fitter(study.design, buckets.sample()))
-        else:
-            grid = alphas[-1:]
-        yield plan.resample(study, buckets, grid, f"Shuffled target {k}")
+        fitter = Fitter(design, buckets.sample())
+        grid = plan.alphas(fitter) if plan.alpha is None else alphas[-1:]
+        yield plan.resample(study, design, buckets, grid, f"Shuffled target {k}")
 
 
 def _noise(study: Study, plan: Plan) -> NDArray[Any]:
-    """The values to shuffle: the centred target or, at a fixed alpha, the out-of-fold residuals.
+    """The residuals to shuffle: of a fit with no features or, at a fixed alpha, out of fold.
 
     A fixed alpha was chosen for noise of the residuals' size, and the whole target would swamp it.
     """
     dataset, objective = study.dataset, study.objective
     if plan.alpha is None:
-        fits, labels = LinearFits.constant(objective.preparation), dataset.validation.train_labels()
+        fits, labels = LinearFits.null(objective), dataset.validation.train_labels()
     else:
         by_fold = study.folds.refit(plan.penalty, plan.alpha)
         fits = LinearFits.of([by_fold[k] for k in study.folds.labels.fold_of_subsets()])
@@ -44,6 +46,7 @@ def _noise(study: Study, plan: Plan) -> NDArray[Any]:
     # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
     usual = 1e-20 < objective.problem.loss.y_norm < 1e20
     values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
-    for block in predictions(dataset.rows, study.design.basis, labels, fits):
-        values[block.rows] = block.y - block.prediction
+    for block, _ in predictions(dataset.rows, study.design, labels, fits):
+        with np.errstate(over="ignore"):
+            values[block.rows] = study.family.descent(block.y, block.eta) * block.precision
     return values

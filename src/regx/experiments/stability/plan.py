@@ -6,7 +6,7 @@ import numpy as np
 
 from regx.config import Config
 from regx.engine.arrays import Vector
-from regx.engine.fitter import Fitter
+from regx.engine.fitter import Design, Fitter
 from regx.engine.penalties import OPTIONS
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.penalty import Penalty
@@ -49,10 +49,12 @@ class Plan:
             return np.geomspace(top, top * 1e-5, 90)
         return np.geomspace(max(top, 2 * self.alpha), self.alpha, 30)
 
-    def resample(self, study: Study, buckets: Partition, alphas: Vector, label: str) -> Resampled:
+    def resample(
+        self, study: Study, design: Design, buckets: Partition, alphas: Vector, label: str
+    ) -> Resampled:
         settings = study.config.stability
         halves = half_samples(buckets, 2 * settings.pairs, settings.seed)
-        selector = Selector(self.grouping.applied_to(study.design), self.penalty, alphas, self.q)
+        selector = Selector(self.grouping.applied_to(design), self.penalty, alphas, self.q)
         return selector.resample(halves, study.pool, label)
 
 

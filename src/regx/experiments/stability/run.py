@@ -19,7 +19,7 @@ def run_stability(study: Study) -> StabilityOutcome:
     settings = study.config.stability
     plan = make_plan(study)
     alphas = plan.alphas(study.fitter)
-    found = plan.resample(study, study.buckets(settings.seed), alphas, "Resampling")
+    found = plan.resample(study, study.design, study.buckets(settings.seed), alphas, "Resampling")
     shuffled = list(resample_noise(study, plan, alphas))
     noise = [float(run.frequencies[-1].max()) for run in shuffled]
     noise_line = float(np.mean(noise)) if noise else None
@@ -40,7 +40,7 @@ def run_stability(study: Study) -> StabilityOutcome:
         conclusions=list(
             _conclusions(plan, tables["groups"], 2 * settings.pairs, least, noise_line)
         ),
-        model=settings_of(plan.penalty),
+        model=settings_of(plan.penalty, study.family),
         half_samples=2 * settings.pairs,
         cutoff=plan.cutoff,
         q=plan.q,

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colors
 from matplotlib.figure import Figure
 
-from regx.output.figures import style
+from regx.output.figures import predictions, style
 from regx.output.figures.style import Figures
 from regx.output.views.base import blend_text, model_label
 from regx.phrases import short
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from regx.experiments.cv.outcome import Candidate, CVOutcome
 
 
-MOST_POINTS = 3000
 MOST_BARS = 20
 
 
@@ -34,14 +33,17 @@ def figures(cv: CVOutcome) -> Figures:
         yield "degrees", _degrees(cv, curves)
     if cv.selected.candidate.nonzero:
         yield "coefficients", _coefficients(cv, cv.tables["coefficients"])
-    yield "predictions", _predictions(cv, cv.tables["predictions"])
+    yield from predictions.figures(cv)
 
 
 def _metric(cv: CVOutcome) -> tuple[str, str]:
     """The column of the curves that is drawn, and its axis label."""
     metric = cv.shown_metric
-    unit = "" if metric.higher_is_better else f" ({style.target_of(cv)})"
-    return f"cv_{metric.name}", f"cross-validated {metric.label}{unit}"
+    return f"cv_{metric.name}", f"cross-validated {style.metric_of(cv, metric)}"
+
+
+def _guessing(cv: CVOutcome) -> str:
+    return f"guessing {cv.overview.family.wording.baseline}"
 
 
 def _mean_score(cv: CVOutcome) -> float:
@@ -72,7 +74,7 @@ def _curves(cv: CVOutcome, curves: ResultTable) -> Figure:
             axes.plot(x, score, color=colour, lw=1.8)
         else:
             axes.errorbar(x, score, error, color=colour, capsize=4)
-        axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label="guessing the mean")
+        axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label=_guessing(cv))
         for alpha, words, face in (
             (contender.one_se.alpha, "largest alpha within 1 SE", "white"),
             (contender.best.alpha, "best alpha", style.INK),
@@ -129,7 +131,7 @@ def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
     (key, words), degrees = _metric(cv), np.unique(curves["degree"])
     figure, (axes,) = style.canvas("Error by polynomial degree, each at its best alpha", 3.8)
     pick, every = np.argmax if cv.shown_metric.higher_is_better else np.argmin, []
-    drawn = {own.best.model.name: own.best.model for own in (*cv.models.values(), cv.unpenalised)}
+    drawn = {own.best.model.name: own.best.model for own in (*cv.models.values(), *cv.baselines)}
     for model in drawn.values():
         found = [style.where(curves, model=model.name, degree=degree) for degree in degrees]
         score, error = np.array([[r[k][pick(r[key])] for k in (key, f"{key}_se")] for r in found]).T
@@ -144,7 +146,7 @@ def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
             label=model.label,
         )
         every += score.tolist()
-    axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label="guessing the mean")
+    axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label=_guessing(cv))
     low, high = _span(cv)
     beyond = "; some scores are off the scale" if min(every) < low or max(every) > high else ""
     axes.set(xlabel=f"degree (bars: ± 1 SE{beyond})", ylabel=words, ylim=(low, high))
@@ -167,32 +169,4 @@ def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
     axes.set_xlabel(f"standardized coefficient ({style.target_of(cv)} per deviation)")
     axes.locator_params(axis="x", nbins=6)
     style.plain_ticks(axes.xaxis)
-    return figure
-
-
-def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
-    shown = slice(None, None, math.ceil(len(rows["actual"]) / MOST_POINTS))
-    actual, predicted = rows["actual"][shown], rows["predicted"][shown]
-    total = cv.overview.rows.test
-    which = "held-out rows" if total else "rows, each left out of its fit"
-    amount = f"{len(actual):,}" + (f" of {total:,}" if len(actual) < total else "")
-    figure, panels = style.canvas(f"Predictions for {amount} {which}", 3.9, 1, 2)
-    target = style.label(cv.overview.target, 22)
-    colour = style.colour_of(cv.selected.candidate.model)
-    marks: dict[str, Any] = {
-        "ms": 4 if len(actual) < 500 else 2.5,
-        "alpha": 0.6 if len(actual) < 500 else 0.35,
-        "mew": 0,
-    }
-    for axes, y in zip(panels, (actual, actual - predicted), strict=True):
-        axes.plot(predicted, y, "o", color=colour, **marks)
-        axes.set_xlabel(f"predicted {target}")
-        axes.locator_params(axis="x", nbins=4)
-        style.plain_ticks(axes.xaxis)
-        style.plain_ticks(axes.yaxis)
-    ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
-    panels[0].plot(ends, ends, color=style.INK, lw=0.8)
-    panels[0].set(ylabel=f"actual {target}", title="on the line is exact")
-    panels[1].axhline(0, color=style.INK, lw=0.8)
-    panels[1].set(ylabel="actual minus predicted", title="residuals")
     return figure

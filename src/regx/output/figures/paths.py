@@ -29,7 +29,7 @@ def figures(paths: PathsOutcome) -> Figures:
     yield "paths", _paths(paths, lines, colours)
     if paths.sweep:
         yield "sweep", _sweep(paths, paths.sweep, colours)
-    if "test_mse" in paths.tables["points"]:
+    if "test_deviance" in paths.tables["points"]:
         yield "test_scores", _scores(paths)
     if paths.geometry:
         yield "geometry", _geometry(paths.geometry)
@@ -108,14 +108,15 @@ def _scores(paths: PathsOutcome) -> Figure:
     models = [path.model for path in paths.models.values()]
     title = "Error on the training and the held-out rows"
     figure, panels = style.canvas(title, 1.0 + 2.0 * len(models), len(models), sharey=True)
-    figure.supylabel(f"RMSE ({style.target_of(paths)})", size=9.5)
+    headline = paths.overview.headline
+    figure.supylabel(style.metric_of(paths, headline), size=9.5)
     for axes, model in zip(panels, models, strict=True):
         points = style.on_path(paths.tables["points"], model)
         x = style.alpha_axis(axes, points["alpha"], titled=axes is panels[-1])
-        for key, words, line in (("train_mse", "training", "--"), ("test_mse", "held out", "-")):
+        for key, words, line in (("train", "training", "--"), ("test", "held out", "-")):
             axes.plot(
                 x,
-                np.sqrt(points[key]),
+                headline.of_deviance(points[f"{key}_deviance"]),
                 line,
                 marker="o" * (len(x) < 8),
                 color=style.colour_of(model),

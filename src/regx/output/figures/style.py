@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import font_manager, ticker
@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 from regx.outcome import ModelSettings, Outcome
 from regx.phrases import printable, short
 from regx.result import ResultTable
+
+if TYPE_CHECKING:
+    from regx.engine.families.metrics import Metric
 
 Array = NDArray[Any]
 Figures = Iterator[tuple[str, Figure]]
@@ -81,8 +84,17 @@ def colour_of(model: ModelSettings) -> str:
 
 
 def target_of(outcome: Outcome) -> str:
-    name, transform = label(outcome.overview.target, 20), outcome.overview.transform
-    return f"{transform.name} {name}" if transform.multiplies else name
+    """The target on the scale of the coefficients."""
+    overview = outcome.overview
+    name, transform = label(overview.target, 20), overview.transform
+    return overview.family.wording.link_scale.format(
+        f"{transform.name} {name}" if transform.multiplies else name
+    )
+
+
+def metric_of(outcome: Outcome, metric: "Metric") -> str:
+    """A metric's name, with the target's if it is in its units."""
+    return f"{metric.label} ({target_of(outcome)})" if metric.root else metric.label
 
 
 def where(table: ResultTable, **values: Any) -> ResultTable:

@@ -1,5 +1,6 @@
 """A table of rounded text, and the ways in which cells are written."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -83,3 +84,9 @@ def blend_text(ratio: float) -> str:
     """Enough digits to tell a ratio near 1 from 1."""
     texts = (short(ratio, amount) for amount in range(2, 18))
     return next(text for text in texts if text != "1" or ratio == 1)
+
+
+def ratio_text(ratio: float) -> str:
+    """Enough digits to show how far a ratio is from 1."""
+    digits = 3 if ratio == 1 else min(max(3, 2 - math.floor(math.log10(abs(ratio - 1)))), 12)
+    return short(ratio, digits)

@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
-from regx.output.views.base import MOST_ROWS, View, cell, model_label, signed_percent, view
-from regx.phrases import count, number, short
+from regx.output.views.base import (
+    MOST_ROWS,
+    View,
+    cell,
+    model_label,
+    ratio_text,
+    signed_percent,
+    view,
+)
+from regx.phrases import count, number, percentage, short
 from regx.result import records
 
 if TYPE_CHECKING:
+    from regx.engine.families.family import Family
     from regx.experiments.cv.outcome import Contender, CrossCheck, CVOutcome, Estimates
 
 
 def models_view(cv: CVOutcome) -> View:
     """A row for each model, after the baselines: guessing the mean, and no penalty."""
-    unpenalised = cv.unpenalised.best.model.name
-    baselines = [] if unpenalised in cv.models else [cv.unpenalised]
+    baselines = [own for own in cv.baselines if own.best.model.name not in cv.models]
     contenders = [*baselines, *cv.models.values()]
     varied = any(entry.best.model.degree > 1 for entry in contenders)
     ols_is_better = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
@@ -32,7 +41,7 @@ def models_view(cv: CVOutcome) -> View:
         name = entry.best.model.name
         if name == cv.selected.candidate.model.name:
             return "selected"
-        return "better" if ols_is_better and name == unpenalised else "tied" if entry.tied else ""
+        return "better" if ols_is_better and entry in baselines else "tied" if entry.tied else ""
 
     def row(entry: Contender) -> dict[str, str]:
         model = entry.best.model
@@ -46,7 +55,8 @@ def models_view(cv: CVOutcome) -> View:
             "non-zero": f"{entry.best.nonzero:,}",
         }
 
-    mean = {"model": "mean", "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
+    baseline = cv.overview.family.wording.baseline.removeprefix("the ")
+    mean = {"model": baseline, "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
     headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
     headers += ["degree", "alpha", "alpha 1se", "non-zero"]
     note = "Tied: within one standard error of the best."
@@ -61,7 +71,7 @@ def models_view(cv: CVOutcome) -> View:
 
 
 def cv_sentences(cv: CVOutcome) -> Iterator[str]:
-    chosen, test = cv.selected.candidate, cv.selected.test
+    chosen, family = cv.selected.candidate, cv.overview.family
     text = f"Selected: {model_label(chosen.model, named=True)}"
     text += f" of degree {chosen.model.degree}" if chosen.model.degree > 1 else ""
     text += f" at alpha {short(chosen.alpha, 5)}" if chosen.model.has_alpha else ""
@@ -69,10 +79,10 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     features = count(len(cv.tables["coefficients"]["feature"]), "feature")
     yield f"{text}, with {chosen.nonzero:,} of {features}."
     if held_out := cv.overview.rows.test:
-        yield (
-            f"On {count(held_out, 'held-out row')}: RMSE {number(test['rmse'], 5)}, "
-            f"MAE {number(test['mae'], 5)}, R2 {number(test['r2'], 3)}."
-        )
+        yield f"On {count(held_out, 'held-out row')}: {_scores(family, cv.selected.test)}."
+        if family.has_classes:
+            rate = percentage(cv.mean.actual)
+            yield f"Guessing the base rate, which is {rate} there: {_scores(family, cv.mean.test)}."
     else:
         yield "No rows were held out, so there is no test score."
     if cv.nested:
@@ -88,6 +98,13 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         )
 
 
+def _scores(family: Family, scores: Mapping[str, float | None]) -> str:
+    return ", ".join(
+        f"{metric.label} {number(scores[metric.name], 3 if metric.higher_is_better else 5)}"
+        for metric in family.stated_metrics
+    )
+
+
 def coefficients_view(cv: CVOutcome) -> View:
     rows = sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
     if len(rows) > MOST_ROWS:
@@ -99,9 +116,13 @@ def coefficients_view(cv: CVOutcome) -> View:
         ),
         "per unit": cell("coefficient"),
         "change": cell("percent", signed_percent),
+        cv.overview.family.wording.ratio or "ratio": cell("ratio", ratio_text),
         "true": cell("true", short),
     }
     note = f"Intercept {number(cv.selected.intercept, 5)}."
+    if (words := cv.overview.family.wording).ratio:
+        note += f" Coefficients are in {words.link_scale.format(cv.overview.outcome)}"
+        note += f"; the {words.ratio} is for one more unit, or for having that level."
     return view("Coefficients", rows, columns, note, rest="coefficients.csv")
 
 
@@ -115,3 +136,36 @@ def cross_check_view(cv: CVOutcome) -> View:
     }
     note = "Differences from regx are in standardized coefficients; tolerances are the defaults."
     return view("Cross-check", cv.cross_check, columns, note, left=2)
+
+
+def thresholds_view(cv: CVOutcome) -> View:
+    """Empty unless the target is a class."""
+    columns = {
+        "probability at least": cell("threshold", short),
+        "rows flagged": cell("flagged", percentage),
+        "precision": cell("precision", percentage),
+        "recall": cell("recall", percentage),
+    }
+    outcome, rows = cv.overview.outcome, records(cv.tables.get("thresholds", {}))
+    note = (
+        f"Precision is the share of the flagged rows that have {outcome}. Recall is the share of "
+        "all such rows that are flagged."
+    )
+    return view(f"Flagging {cv.scored_rows} rows", rows, columns, note, left=0)
+
+
+def deciles_view(cv: CVOutcome) -> View:
+    """Empty for least squares."""
+    overview = cv.overview
+    form = percentage if overview.family.has_classes else partial(number, digits=3)
+    columns = {
+        "group": cell("group", str),
+        "rows": cell("rows", "{:,}".format),
+        "predicted": cell("predicted", form),
+        "actual": cell("actual", form),
+        "± SE": cell("standard_error", form),
+    }
+    note = f"The {cv.scored_rows} rows in tenths, from the lowest prediction to the highest."
+    note += f" Values are per unit of {overview.exposure}." if overview.exposure else ""
+    rows = records(cv.tables.get("deciles", {}))
+    return view("Actual against predicted", rows, columns, note, left=0)

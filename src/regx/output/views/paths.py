@@ -58,7 +58,7 @@ def events_view(paths: PathsOutcome) -> View:
 
 
 def test_scores_view(paths: PathsOutcome) -> View:
-    rows = records(paths.tables["points"]) if "test_mse" in paths.tables["points"] else []
+    rows = records(paths.tables["points"]) if "test_deviance" in paths.tables["points"] else []
     sizes = Counter(row["model"] for row in rows)
     seen: Counter[str] = Counter()
     shown = []
@@ -72,11 +72,12 @@ def test_scores_view(paths: PathsOutcome) -> View:
         model = paths.models[row["model"]].model
         return model_label(replace(model, options={name: row[name] for name in model.options}))
 
+    loss = paths.overview.family.loss
     columns = {
         "model": label,
         "alpha": cell("alpha", short),
-        "train MSE": cell("train_mse"),
-        "test MSE": cell("test_mse"),
+        f"train {loss.label}": cell("train_deviance"),
+        f"test {loss.label}": cell("test_deviance"),
         "test R2": cell("test_r2"),
         "non-zero": cell("nonzero", str),
     }

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 def prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
+    if outcome.positive is not None:
+        yield f'Each prediction is the probability that {outcome.target} is "{outcome.positive}".'
     for mark, columns in outcome.flags.items():
         if ranked := sorted(columns, key=lambda name: -columns[name]):
             yield f"  {mark}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"
@@ -25,14 +27,17 @@ def prediction_errors_view(outcome: PredictOutcome) -> View:
     errors, expected = outcome.errors, outcome.expected
     if errors is None:
         return View("", [], [])
-    rmse = expected["test_rmse"]
-    # Cross-validation measures its error on the fitted scale.
-    if rmse is None and not outcome.transform.multiplies:
-        rmse = expected["cv_rmse"]
-    pairs = [("RMSE", errors.rmse, rmse), ("MAE", errors.mae, expected["test_mae"])]
-    if errors.log_rmse is not None:
-        pairs.append(("RMSE of the log", errors.log_rmse, expected["cv_rmse"]))
-    cells = [[name, number(here), number(stated)] for name, here, stated in pairs]
-    cells.append(["within low to high", f"{errors.coverage:.0%}", f"{expected['coverage']:.0%}"])
-    title = f"Error on the {count(errors.rows, 'row')} with {outcome.target}"
+    scale, cells = outcome.scale, []
+    for metric in scale.family.row_metrics:
+        stated = expected.get(f"test_{metric.name}")
+        # Cross-validation measures its error on the fitted scale.
+        if stated is None and not scale.transform.multiplies:
+            stated = expected.get(f"cv_{metric.name}")
+        cells.append([metric.label, number(errors[metric.name]), number(stated)])
+    if "log_rmse" in errors:
+        cells.append(["RMSE of the log", number(errors["log_rmse"]), number(expected["cv_rmse"])])
+    if "coverage" in errors:
+        shares = (f"{own['coverage']:.0%}" for own in (errors, expected))
+        cells.append(["within low to high", *shares])
+    title = f"Error on the {count(int(errors['rows']), 'row')} with {outcome.target}"
     return View(title, ["", "here", "expected"], cells)

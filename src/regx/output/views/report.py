@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from regx.output.views.base import View, cell, percent, signed_percent, view
+from regx.output.views.base import View, cell, percent, ratio_text, signed_percent, view
 from regx.phrases import number
 from regx.result import records
 
@@ -23,6 +23,8 @@ def drivers_view(report: ReportOutcome, by_group: bool, most: int = DRIVERS) -> 
         return "" if driver.feature == driver.name and not rows else driver.feature + rows
 
     def per_unit(driver: Driver) -> str:
+        if driver.ratio is not None:
+            return ratio_text(driver.ratio)
         if not report.overview.transform.multiplies:
             return number(driver.coefficient)
         return "" if driver.percent is None else signed_percent(driver.percent)
@@ -36,7 +38,7 @@ def drivers_view(report: ReportOutcome, by_group: bool, most: int = DRIVERS) -> 
         "group" if by_group else "column": lambda driver: driver.name,
         "largest part": largest_part,
         "effect": lambda driver: number(driver.effect, 3),
-        "per unit": per_unit,
+        report.overview.family.wording.ratio or "per unit": per_unit,
         "stable": steadiness,
     }
     title, drivers, file = (
@@ -53,7 +55,6 @@ def worst_rows_view(cv: CVOutcome) -> View:
     columns = {name: cell(name, str) for name in (*ids, "line")}
     columns |= {name: cell(name, number) for name in ("actual", "predicted")}
     columns["share of error"] = cell("share_of_error", "{:.1%}".format)
-    which = "held-out" if cv.overview.rows.test else "out-of-fold"
     share = sum(row["share_of_error"] for row in rows)
-    note = f"Together these make {share:.0%} of the squared error."
-    return view(f"The worst {which} rows", rows, columns, note, left=len(ids) + 1)
+    note = f"Together these make {share:.0%} of the {cv.overview.family.wording.loss}."
+    return view(f"The worst {cv.scored_rows} rows", rows, columns, note, left=len(ids) + 1)

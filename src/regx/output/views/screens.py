@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from regx.outcome import Outcome
 from regx.output.views.base import View
-from regx.output.views.cv import coefficients_view, cross_check_view, cv_sentences, models_view
+from regx.output.views.cv import (
+    coefficients_view,
+    cross_check_view,
+    cv_sentences,
+    deciles_view,
+    models_view,
+    thresholds_view,
+)
 from regx.output.views.data import columns_view
 from regx.output.views.paths import events_view, paths_view, test_scores_view
 from regx.output.views.trust import (
@@ -34,7 +41,8 @@ def _paths(paths: PathsOutcome) -> Screen:
 
 
 def _cv(cv: CVOutcome) -> Screen:
-    return [models_view(cv), list(cv_sentences(cv)), coefficients_view(cv), cross_check_view(cv)]
+    accuracy: Screen = [list(cv_sentences(cv)), deciles_view(cv), thresholds_view(cv)]
+    return [models_view(cv), *accuracy, coefficients_view(cv), cross_check_view(cv)]
 
 
 def _duplicates(duplicates: DuplicatesOutcome) -> Screen:

@@ -1,0 +1,115 @@
+"""The kind of target: told from its values unless the config names it, and checked against them."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from regx.config.table import AUTO
+from regx.data.classes import Classes, class_counts, two_classes
+from regx.data.evidence.sample import TableSample
+from regx.engine.families.binomial import Binomial
+from regx.engine.families.family import Family
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.transforms import TRANSFORMS
+from regx.engine.families.tweedie import Poisson, Tweedie
+from regx.errors import RegxError
+from regx.phrases import flag, short
+from regx.result import Finding
+
+
+def check(sample: TableSample) -> Iterator[Finding]:
+    dataset, data = sample.dataset, sample.config.data
+    classes, family = dataset.reading.classes, dataset.family
+    if data.family == AUTO:
+        classes = classes or _two_numbers(sample)
+        family = Binomial() if classes else _for_numbers(sample)
+    _check_settings(sample, family)
+    _check_range(sample, family)
+    if classes and (data.family == AUTO or data.positive is None):
+        yield _two_classes(sample, classes)
+    elif data.family == AUTO and family.takes_exposure:
+        kind, other = ("a count", Tweedie) if family == Poisson() else ("an amount", Poisson)
+        yield Finding(
+            "family",
+            [dataset.target],
+            f"{dataset.target} is {kind} with an exposure, so this is a {family.wording.model}, "
+            f"which predicts it in proportion to {dataset.named('exposure')[0]}.",
+            flag("family", other.name),
+            "note",
+            {"data.family": family.name},
+        )
+
+
+def _two_numbers(sample: TableSample) -> Classes | None:
+    """The classes of a target that has two values, unless some setting is for a number."""
+    dataset, config = sample.dataset, sample.config
+    for_numbers = (
+        dataset.reading.transform.multiplies
+        or config.data.exposure is not None
+        or config.cv.metric not in (None, Binomial.loss.name)
+    )
+    if for_numbers or not np.isin(sample.target, dataset.survey.ends.values[:, -1]).all():
+        return None
+    (column,) = dataset.scanner.columns({dataset.target: "code"}).values()
+    column = replace(column, placeholders=dataset.reading.target.placeholders)
+    if len(class_counts(column)) != 2:
+        return None
+    return two_classes(column, config.data.positive, config.where("data.positive"))
+
+
+def _for_numbers(sample: TableSample) -> Family:
+    data = sample.config.data
+    if data.exposure is None:
+        return Gaussian()
+    # Costs are often whole numbers too, but a count that is often zero is also often 1 or 2.
+    y = sample.target
+    like_costs = np.mean(y == 0) > 0.05 and y.any() and np.quantile(y[y > 0], 0.1) > 10
+    counts = sample.dataset.reading.target.whole and not like_costs
+    return Poisson() if counts else Tweedie(data.tweedie_power)
+
+
+def _two_classes(sample: TableSample, classes: Classes) -> Finding:
+    target, data = sample.dataset.target, sample.config.data
+    undo = f"--set {shlex.quote(f'data.positive={classes.negative}')}"
+    if sample.dataset.reading.classes is None:
+        undo = flag("family", Gaussian.name)
+    why = f'{target} has two values, "{classes.negative}" and "{classes.positive}", so this is a '
+    why = f"{why}{Binomial.wording.model}. It" if data.family == AUTO else "The model"
+    return Finding(
+        "family",
+        [target],
+        f'{why} predicts the probability of "{classes.positive}".',
+        undo,
+        "note",
+        {"data.family": Binomial.name, "data.positive": classes.positive},
+    )
+
+
+def _check_settings(sample: TableSample, family: Family) -> None:
+    config, data = sample.config, sample.config.data
+    metrics = [None, *(metric.name for metric in family.cv_metrics if metric.selects)]
+    misfits = {
+        "data.transform": TRANSFORMS[data.transform].multiplies and family != Gaussian(),
+        "data.exposure": data.exposure is not None and not family.takes_exposure,
+        "data.positive": data.positive is not None and not family.has_classes,
+        "cv.metric": config.cv.metric not in metrics,
+    }
+    for key, misfit in misfits.items():
+        if misfit:
+            raise RegxError(
+                f"{config.where(key)}: this setting does not apply to the {family.name} family.",
+                f"clear it with --set {key}=, or choose another --family.",
+            )
+
+
+def _check_range(sample: TableSample, family: Family) -> None:
+    dataset = sample.dataset
+    ends, rows = dataset.survey.ends
+    if not family.has_classes and not family.allows(ends[:1, -1])[0]:
+        raise RegxError(
+            f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target}": the target is '
+            f"{short(ends[0, -1])}, and for the {family.name} family it must be {family.takes}.",
+            "correct the cell, or choose another --family.",
+        )

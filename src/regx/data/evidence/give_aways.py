@@ -1,0 +1,79 @@
+"""Finding one column that gives a class away: by a threshold, by its values, or by its gaps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Array, Mask, Matrix
+from regx.phrases import short
+
+# A rule counts if it misses no more rows than this share of the rarer class.
+MOST_MISSED = 0.05
+# So many times fewer tables than one would show such a rule by chance.
+BEYOND_CHANCE = 1e4
+
+
+class GiveAway(NamedTuple):
+    column: str
+    # How, as words that follow "by".
+    rule: str
+    # The rows that the rule gets wrong, as a share of the rarer class.
+    missed: float
+
+
+def find_give_aways(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask) -> list[GiveAway]:
+    """Surest first. In `x`, a gap is NaN, in a category as well."""
+    rows, rarer = len(y), min(int(y.sum()), int((~y).sum()))
+    found: dict[str, GiveAway] = {}
+    for j, rule, missed, log_rules in _rules(x, is_category, y, MOST_MISSED * rarer):
+        chance = log_rules + _log_choices(rows, missed) - _log_choices(rows, rarer)
+        if chance < -math.log(BEYOND_CHANCE * len(names)):
+            own = GiveAway(names[j], rule, missed / rarer)
+            found[own.column] = min(found.get(own.column, own), own, key=lambda own: own.missed)
+    return sorted(found.values(), key=lambda own: own.missed)
+
+
+def _rules(
+    x: Matrix, is_category: Mask, y: Mask, most: float
+) -> Iterator[tuple[int, str, int, float]]:
+    """Each column's rules that miss few rows: how many, and the log of how many were tried."""
+    gaps = np.isnan(x)
+    in_gaps = _misses(y.astype(float) @ gaps, gaps.sum(axis=0))
+    by_gaps = in_gaps + _misses(y.astype(float) @ ~gaps, (~gaps).sum(axis=0))
+    for j in np.flatnonzero(by_gaps <= most):
+        yield int(j), "being missing", int(by_gaps[j]), math.log(4)
+
+    # NaN sorts last.
+    order = np.argsort(x, axis=0, kind="stable")
+    values, positives = np.take_along_axis(x, order, 0), np.cumsum(y[order], axis=0)[:-1]
+    below, rises = np.arange(1, len(y))[:, None], values[1:] > values[:-1]
+    above = y.astype(float) @ ~gaps - positives, (~gaps).sum(axis=0) - below
+    by_cut = np.where(rises, _misses(positives, below) + _misses(*above) + in_gaps, np.inf)
+    for j in np.flatnonzero(~is_category & (by_cut.min(axis=0) <= most)):
+        cut = int(by_cut[:, j].argmin())
+        yield (
+            int(j),
+            f"being above {short(values[cut, j])}",
+            int(by_cut[cut, j]),
+            math.log(8 * len(y)),
+        )
+
+    distinct = rises.sum(axis=0) + 1
+    for j in np.flatnonzero(is_category | ((distinct > 2) & (distinct <= len(y) / 10))):
+        codes = np.unique(x[:, j], return_inverse=True)[1]
+        # A value on one row alone predicts nothing, so that row counts as a guess.
+        codes = np.where(np.bincount(codes)[codes] > 1, codes + 1, 0)
+        sizes = np.bincount(codes)
+        if (missed := _misses(np.bincount(codes, y), sizes).sum()) <= most:
+            yield int(j), "its value", int(missed), np.count_nonzero(sizes) * math.log(2)
+
+
+def _misses(positives: Array, rows: Array) -> Array:
+    """How many rows are missed by guessing their commoner class."""
+    return np.asarray(np.minimum(positives, rows - positives))
+
+
+def _log_choices(count: int, chosen: int) -> float:
+    return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)

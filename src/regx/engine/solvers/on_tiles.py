@@ -1,0 +1,159 @@
+"""A likelihood's sums over one tile of rows, and how those of two tiles combine."""
+
+import operator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.rows.tiles import Tile, aligned
+from regx.engine.solvers.coordinates import Coordinates
+from regx.engine.solvers.products import inner_products, predictors
+
+# Past this many columns a tile outgrows the cache, and BLAS is the faster for a Hessian.
+BLAS_WIDTH = 200
+
+
+class Distribution(Protocol):
+    """Each row's deviance, and the derivatives of half of it, at the linear predictor `eta`."""
+
+    def unit_deviance(self, y: Array, eta: Array) -> Array: ...
+
+    def descent(self, y: Array, eta: Array) -> Array:
+        """Minus the first derivative. It may overwrite `eta`."""
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        """The second derivative."""
+
+
+class Measured(NamedTuple):
+    """All that one Newton step needs to know of a point."""
+
+    value: float
+    gradient: Vector
+    # None if the rows are fewer than the features, and so smaller than it.
+    hessian: Matrix | None
+    # The largest change in any row's linear predictor since the point before.
+    reach: float
+
+
+class Slopes(NamedTuple):
+    """Points as `products.predictors` takes them: padded, and on the columns that they use."""
+
+    values: Array
+    columns: Index
+    points: int
+
+    def predictors(self, tile: Tile) -> Array:
+        eta = aligned((len(self.values), len(tile.y)), tile.x.dtype)
+        predictors(self.values, self.columns, tile.x, tile.offset, eta)
+        return eta
+
+
+def added(first: list[Array], second: list[Array]) -> list[Array]:
+    return list(map(operator.iadd, first, second))
+
+
+def target_sums(tile: Tile) -> Array:
+    return np.asarray(np.array([tile.y, tile.offset, np.abs(tile.offset)]) @ tile.weights)
+
+
+def deviances(distribution: Distribution, slopes: Slopes, farthest: float, tile: Tile) -> Array:
+    eta = np.clip(slopes.predictors(tile)[: slopes.points], -farthest, farthest)
+    return np.asarray(distribution.unit_deviance(tile.y, eta) @ tile.loss_weights)
+
+
+def derivatives(
+    distribution: Distribution,
+    columns: Index,
+    points: Slopes,
+    anchors: Slopes | None,
+    rough: bool,
+    tile: Tile,
+) -> list[Array]:
+    tile = tile.single_precision if rough else tile
+    descent = distribution.descent(tile.y, points.predictors(tile))
+    descent *= tile.loss_weights
+    found = [inner_products(descent, columns, tile.x, False)]
+    if anchors is not None:
+        etas = anchors.predictors(tile)[: anchors.points]
+        curvatures = distribution.curvature(tile.y, etas) * tile.loss_weights
+        found += (_weighted_gram(columns, tile, weights) for weights in curvatures)
+    return found
+
+
+def _weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
+    """Only its upper triangle counts."""
+    left = aligned((len(columns), len(weights)), tile.x.dtype)
+    np.take(tile.x, columns, axis=0, out=left, mode="clip")
+    if len(columns) > BLAS_WIDTH:
+        left *= np.sqrt(weights)
+        return np.asarray(left @ left.T, dtype=np.float64)
+    left *= weights
+    return inner_products(left, columns, tile.x, True)
+
+
+def _descent_and_curvature(distribution: Distribution, y: Array, eta: Array) -> tuple[Array, Array]:
+    descent = distribution.descent(y, eta.copy())
+    # A row that is badly fitted has next to no curvature, and would call for a huge step.
+    curvature = np.maximum(distribution.curvature(y, eta), 1e-8 * np.abs(descent))
+    return descent, np.maximum(curvature, 1e-200)
+
+
+def measured(
+    distribution: Distribution, columns: Index, slopes: Slopes, with_hessian: bool, tile: Tile
+) -> Measured:
+    (eta, before, *_), weights = slopes.predictors(tile), tile.loss_weights
+    descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
+    return Measured(
+        float(distribution.unit_deviance(tile.y, eta) @ weights / 2),
+        inner_products(np.tile(descent * weights, (4, 1)), columns, tile.x, False)[0],
+        _weighted_gram(columns, tile, curvature * weights) if with_hessian else None,
+        float(np.abs(eta - before).max()),
+    )
+
+
+def both_measured(first: Measured, second: Measured) -> Measured:
+    value, gradient = first.value + second.value, first.gradient + second.gradient
+    hessian = None if first.hessian is None else operator.add(first.hessian, second.hessian)
+    return Measured(value, gradient, hessian, max(first.reach, second.reach))
+
+
+def score_sums(
+    distribution: Distribution, slopes: Slopes, intercept: float, tile: Tile
+) -> list[Array]:
+    eta = slopes.predictors(tile)[0]
+    descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
+    y = eta - tile.offset - intercept + descent * (tile.loss_weights / tile.weights)
+    return [tile.x @ (y * tile.weights), y * y @ tile.weights, curvature @ tile.loss_weights]
+
+
+def weighted_rows(
+    distribution: Distribution,
+    coordinates: Coordinates,
+    slopes: Slopes,
+    point: Vector,
+    curved: bool,
+    tile: Tile,
+) -> Matrix:
+    """[1, features, working target], each row times the root of its weight."""
+    descent, curvature = _descent_and_curvature(distribution, tile.y, slopes.predictors(tile)[0])
+    weights = curvature * tile.loss_weights if curved else tile.weights
+    features = coordinates.on_features(tile.x[coordinates.columns].T)[:, :-1]
+    y = features @ point[:-1] + descent * tile.loss_weights / weights
+    return np.asarray(np.column_stack([np.ones(len(y)), features, y]) * np.sqrt(weights)[:, None])
+
+
+def stacked(first: Matrix, second: Matrix) -> Matrix:
+    both = np.vstack([first, second])
+    return np.asarray(np.linalg.qr(both, mode="r")) if len(both) > 4 * both.shape[1] else both
+
+
+def thinned(
+    distribution: Distribution, slopes: Slopes, share: float, typical_descent: float, tile: Tile
+) -> list[Tile]:
+    descent = distribution.descent(tile.y, slopes.predictors(tile)[0])
+    chances = np.fmin(share * (1 + (descent / typical_descent) ** 2) / 2, 1.0)
+    rows = np.flatnonzero(np.diff(np.round(np.cumsum(chances)), prepend=0))
+    weights = (own[rows] / chances[rows] for own in (tile.weights, tile.loss_weights))
+    return [Tile(tile.x.take(rows, axis=1), tile.y[rows], tile.offset[rows], *weights)]
