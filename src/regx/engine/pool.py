@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar, cast
 
@@ -33,6 +33,8 @@ class Pool:
     jobs: int = 1
     cluster: Cluster | None = None
     progress: Progress | None = None
+    # A new thread may get a heap of its own, and keep what is freed there, so threads are reused.
+    idle: list[ThreadPoolExecutor] = field(default_factory=list, repr=False, compare=False)
 
     def map(
         self,
@@ -56,12 +58,17 @@ class Pool:
 
     def _threads(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
         # An executor for each call: a task may itself map, and would wait for ever on a shared one.
-        executor = ThreadPoolExecutor(self.jobs)
+        try:
+            executor = self.idle.pop()
+        except IndexError:
+            executor = ThreadPoolExecutor(self.jobs)
         try:
             submitted = (executor.submit(task, item) for item in items)
             yield from (future.result() for future in run_ahead(submitted, 2 * self.jobs))
-        finally:
+        except BaseException:
             executor.shutdown(wait=False, cancel_futures=True)
+            raise
+        self.idle.append(executor)
 
 
 def run_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:

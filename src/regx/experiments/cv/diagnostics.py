@@ -11,18 +11,20 @@ from regx.result import ResultTable, table
 
 THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 GAINS_POINTS = 100
+FEWEST_IN_A_GROUP = 10
 
 
 def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
     """The rows in tenths by prediction, lowest first, with values per unit of any exposure.
 
-    Rows with equal predictions stay together. `standard_error` is how far `actual` would stray
-    by chance, if the predictions were right.
+    Under 100 rows make fewer groups, and equal predictions stay together. `standard_error` is how
+    far `actual` would stray by chance, if the predictions were right.
     """
     predicted, sizes = scale.predicted(rows.eta), rows.weights * rows.exposure
     # Rounding must not tell equal rates apart.
     rates = (predicted / rows.exposure).astype(np.float32)
-    cuts = np.quantile(rates, np.arange(1, 10) / 10, weights=sizes, method="inverted_cdf")
+    groups = min(max(len(rates) // FEWEST_IN_A_GROUP, 2), 10)
+    cuts = np.quantile(rates, np.arange(1, groups) / groups, weights=sizes, method="inverted_cdf")
     tenth = np.unique(np.searchsorted(cuts, rates), return_inverse=True)[1]
     size = np.bincount(tenth, sizes)
     variances = scale.family.variance(predicted) / rows.precision

@@ -59,7 +59,7 @@ def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
 def _calibration(cv: CVOutcome, rows: ResultTable) -> Figure:
     overview, predicted, actual = cv.overview, rows["predicted"], rows["actual"]
     figure, (axes,) = style.canvas(
-        f"Actual against predicted, in tenths of the {cv.scored_rows} rows", 4.2
+        f"Actual against predicted, in groups of the {cv.scored_rows} rows", 4.2
     )
     colour, errors = style.colour_of(cv.selected.candidate.model), 2 * rows["standard_error"]
     # The actual value is never negative, and nor is its bar.

@@ -165,7 +165,7 @@ def deciles_view(cv: CVOutcome) -> View:
         "actual": cell("actual", form),
         "± SE": cell("standard_error", form),
     }
-    note = f"The {cv.scored_rows} rows in tenths, from the lowest prediction to the highest."
+    note = f"The {cv.scored_rows} rows in equal groups, from the lowest prediction to the highest."
     note += f" Values are per unit of {overview.exposure}." if overview.exposure else ""
     rows = records(cv.tables.get("deciles", {}))
     return view("Actual against predicted", rows, columns, note, left=0)
