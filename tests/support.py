@@ -120,3 +120,19 @@ def mixed_columns(rows=400, seed=0):
     y = 20 + 0.5 * size - 0.3 * age + 4 * (town == "south") + 3 * (pool == "yes")
     age[rng.random(rows) < 0.15] = np.nan
     return {"size": size, "age": age, "town": town, "pool": pool, "y": y + rng.normal(0, 2, rows)}
+
+
+def family_columns(family, rows, seed=0):
+    """A yes/no outcome, or a count or a cost in proportion to `years`. `c` has no effect."""
+    rng = np.random.default_rng(seed)
+    a, b, c = rng.normal(size=(3, rows))
+    town, years = rng.choice(["north", "south", "east"], rows), rng.uniform(0.2, 2, rows)
+    eta = 0.7 * a - 0.5 * b + 0.3 * (town == "south")
+    counts = rng.poisson(years * np.exp(eta))
+    y = {
+        "binomial": 1 * (rng.logistic(size=rows) < 2 * eta - 1),
+        "poisson": counts,
+        "gamma": rng.gamma(3 * years, 30 * np.exp(eta)),
+        "tweedie": rng.gamma(3 * counts, 100),
+    }[family]
+    return {"a": a, "b": b, "c": c, "town": town, "years": years, "y": y}

@@ -9,14 +9,25 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import regx
 from regx import cluster
 from regx.data import dataset, loading
 from regx.data.formats import delimited, parquet
+from regx.engine.rows import tiles
+from regx.engine.rows.blocks import Rows
+from regx.engine.solvers import likelihood_path
 from regx.output.folder import publish
 
-from support import correlated_data, mixed_columns, write_arrays, write_csv
+from support import (
+    coefficients,
+    correlated_data,
+    family_columns,
+    mixed_columns,
+    write_arrays,
+    write_csv,
+)
 
 ROWS = 3000
 SETTINGS = {
@@ -60,6 +71,8 @@ def tables(tmp_path_factory):
     write_csv(folder / "t.csv", **columns)
     frame = pd.DataFrame(columns)
     frame.to_parquet(folder / "t.parquet", row_group_size=400)
+    classes = pd.DataFrame(family_columns("binomial", 12_000))
+    classes.drop(columns="town").to_parquet(folder / "classes.parquet", row_group_size=2000)
     (folder / "parts").mkdir()
     for k in range(10):
         frame[300 * k : 300 * (k + 1)].to_parquet(folder / f"parts/{k}.parquet", index=False)
@@ -104,6 +117,21 @@ def test_the_number_of_passes_does_not_grow_with_folds_or_resamples(tables, stre
         )
         passes.append(len(reads) / 10)
     assert 3 < passes[0] == passes[1] <= 12
+
+
+def test_a_streamed_logistic_cv_takes_few_passes_and_equals_the_one_in_memory(
+    tables, streaming, monkeypatch
+):
+    held = regx.run("cv", tables / "classes.parquet", {"data.target": "y"})
+    streaming()
+    monkeypatch.setattr(tiles, "HELD_CELLS", 0)
+    monkeypatch.setattr(likelihood_path, "SUBSAMPLE_ROWS", 3000)
+    passes, one_pass = [], Rows.map
+    monkeypatch.setattr(Rows, "map", lambda *given: passes.append(1) or one_pass(*given))
+    streamed = regx.run("cv", tables / "classes.parquet", {"data.target": "y"})
+    assert_allclose(coefficients(streamed), coefficients(held), atol=1e-6)
+    assert_allclose(*(r.tables["curves"]["cv_deviance"] for r in (streamed, held)), rtol=1e-6)
+    assert len(passes) <= 22
 
 
 def test_a_table_that_changes_between_passes_is_an_error(tmp_path, streaming, monkeypatch):
@@ -155,6 +183,10 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
         assert_same_report(
             regx.run("report", tables / "parts", SETTINGS, scheduler=address), local[0]
         )
+
+        monkeypatch.setattr(tiles, "HELD_CELLS", 0)
+        logistic = "cv", tables / "classes.parquet", {"data.target": "y", "models": "lasso"}
+        assert_same(regx.run(*logistic, scheduler=address).tables, regx.run(*logistic).tables)
 
         results, result = [], cluster.DaskCluster._result
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn import model_selection as sk
 
-from regx.engine.rows.splits import Splitter
+from regx.engine.rows.splits import RowClasses, Splitter
 from regx.errors import RegxError
 
 ROWS = np.arange(203)
@@ -80,3 +80,22 @@ def test_shuffling_moves_the_training_values_and_no_others(kind):
 def test_more_folds_than_rows_is_refused():
     with pytest.raises(RegxError, match="5 folds need at least 5 rows"):
         next(Splitter(3).labels(np.arange(3)))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    ("settings", "theirs"),
+    [
+        ({}, sk.StratifiedKFold(5, shuffle=True, random_state=7)),
+        ({"folds": 7, "shuffle": False}, sk.StratifiedKFold(7)),
+        ({"repeats": 3}, sk.RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=7)),
+    ],
+)
+def test_classes_are_stratified_in_the_holdout_and_the_folds(settings, theirs, seed):
+    # Two equal classes tie for the odd row.
+    codes = np.arange(202) % 2 if seed == 0 else np.random.default_rng(seed).random(202) < seed / 8
+    splitter = Splitter(202, classes=RowClasses(codes.astype(np.int8), "ab", True), **settings)
+    rows = splitter.training_rows(0.2, 42)
+    expected = sk.train_test_split(ROWS[:202], test_size=0.2, random_state=42, stratify=codes)[0]
+    assert_array_equal(rows, expected)
+    assert_same_folds(splitter, rows, theirs.split(rows, codes[rows]))

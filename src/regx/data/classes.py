@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from regx.config import Config
 from regx.data.columns.cells import MISSING_MARKERS
+from regx.data.columns.decoding import decode
 from regx.data.columns.numbers import canonical_number
 from regx.data.spellings import BOOLEANS, folded
-from regx.data.table import Column, Text
+from regx.data.table import Column, Table, Text
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
 from regx.phrases import listing
@@ -47,9 +50,9 @@ def class_counts(column: Column) -> dict[str, int]:
     return dict(sorted(counts.items(), key=lambda item: -item[1]))
 
 
-def two_classes(column: Column, positive: str | None, where: str) -> Classes:
-    """`positive` is the config's choice, if any, and `where` names that key."""
-    names = list(class_counts(column))
+def two_classes(config: Config, table: Table, column: Column) -> Classes:
+    positive, where = config.data.positive, config.where("data.positive")
+    names = list(counts := class_counts(column))
     shown = listing([f'"{name}"' for name in names])
     if len(names) == 1 and column.missing:
         raise RegxError(
@@ -62,8 +65,12 @@ def two_classes(column: Column, positive: str | None, where: str) -> Classes:
             f'"{column.name}" is the same in every row, so there is nothing to predict.'
         )
     if len(names) != 2:
+        message = f'"{column.name}" has more than two classes{f": {shown}" if names else ""}.'
+        if names and 10 * counts[names[2]] < counts[names[1]]:
+            message = f'{_first_place(table, column, names[2])}, column "{column.name}": "{names[2]}" is neither of the '
+            message += f'two classes, "{names[0]}" and "{names[1]}".'
         raise RegxError(
-            f'"{column.name}" has more than two classes{f": {shown}" if names else ""}.',
+            message,
             "regx predicts a number, or one of two classes. If a value stands for unknown, add it "
             "to data.missing_values.",
         )
@@ -73,3 +80,14 @@ def two_classes(column: Column, positive: str | None, where: str) -> Classes:
     if positive is not None and class_of(names[1]) != wanted:
         raise RegxError(f'{where}: "{column.name}" has no "{positive}", only {shown}.')
     return Classes(*names)
+
+
+def _first_place(table: Table, column: Column, level: str) -> str:
+    """`sales.csv, line 214`."""
+    for part in table.parts():
+        decoded = decode(part, [column])
+        text = cast(Text, decoded.values[column.name])
+        if level in text.levels:
+            row = np.argmax(text.codes == text.levels.index(level))
+            return part.origin.at(int(decoded.lines[row]))
+    return table.origin.name

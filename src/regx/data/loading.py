@@ -126,7 +126,7 @@ def _reading(
     }
     target, classes = columns[special["target"]], None
     if target.kind == "text":
-        classes = two_classes(target, config.data.positive, config.where("data.positive"))
+        classes = two_classes(config, table, target)
     by_role = {role: columns[name] for role, name in special.items()}
     reading = Reading(
         features,

@@ -56,7 +56,7 @@ def _two_numbers(sample: TableSample) -> Classes | None:
     column = replace(column, placeholders=dataset.reading.target.placeholders)
     if len(class_counts(column)) != 2:
         return None
-    return two_classes(column, config.data.positive, config.where("data.positive"))
+    return two_classes(config, dataset.source.table, column)
 
 
 def _for_numbers(sample: TableSample) -> Family:

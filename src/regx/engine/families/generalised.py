@@ -20,6 +20,7 @@ from regx.engine.rows.samples import Sample
 from regx.engine.rows.tiles import can_hold, tiled
 from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.likelihood import Likelihood
+from regx.engine.solvers.likelihood_path import likelihood_path
 from regx.engine.solvers.newton import Newton
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
@@ -43,7 +44,7 @@ class MaximumLikelihood(Objective):
         self, l1: Vector, l2: Vector, max_groups: int | None = None, start: Vector | None = None
     ) -> Solution:
         point = self.null if start is None else np.append(start, self.null[-1])
-        return Newton(self.likelihood, self.problem).path(l1, l2, point, max_groups)
+        return likelihood_path(Newton(self.likelihood, self.problem), l1, l2, point, max_groups)
 
     def take(self, columns: Index) -> Self:
         likelihood, null = self.likelihood.take(columns), self.null[np.append(columns, -1)]
@@ -121,7 +122,7 @@ def _null_fit(problem: Problem, likelihood: Likelihood, start: Vector) -> Vector
     kept = problem.always_in
     own = np.append(kept, -1)
     newton = Newton(likelihood.take(kept), problem.at_infinite_penalty())
-    found = newton.path(np.zeros(1), np.zeros(1), start[own], None)
+    found = likelihood_path(newton, np.zeros(1), np.zeros(1), start[own])
     point = start.copy()
     point[own] = np.append(found.on(np.arange(len(kept)))[0], found.at_mean)
     return point

@@ -20,8 +20,8 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.lockstep import Request, answers_to
 from regx.engine.rows.samples import Expansion, Partition, Sample
 
-# So many rows of a few columns stay in the processor's nearest cache.
-TILE_ROWS = 1024
+# Whole cache lines, but no power of two, at which a tile's columns would compete for the cache.
+TILE_ROWS = 4112
 HELD_CELLS = 1 << 25
 
 
@@ -66,7 +66,7 @@ def without_short_tiles(tiles: Iterable[Tile]) -> list[Tile]:
     """Join the tiles that are too short to be worth a call of their own."""
     kept, short, rows = [], [], 0
     for tile in tiles:
-        if 2 * len(tile.y) > TILE_ROWS:
+        if 8 * len(tile.y) > TILE_ROWS:
             kept.append(tile)
             continue
         short.append(tile)

@@ -64,6 +64,9 @@ class Coordinates:
     def on_features(self, values: Matrix) -> Matrix:
         """Rows that have a value for each of `columns`, such as gradients, as rows like points."""
         own, ones = values[:, :-1], values[:, -1:]
-        if self.mapping is not None:
-            own = own @ self.mapping
-        return np.column_stack([own * self.multiplier - ones * self.shift, ones])
+        found = np.empty((len(values), self.width + 1))
+        own = own if self.mapping is None else own @ self.mapping
+        np.multiply(own, self.multiplier, out=found[:, :-1])
+        found[:, :-1] -= ones * self.shift
+        found[:, -1:] = ones
+        return found

@@ -135,10 +135,11 @@ class Likelihood:
         values[:, len(used) :] = 0.0
         return Slopes(values, self.coordinates.columns[columns], len(points))
 
-    def _on_features(self, upper: Matrix) -> Matrix:
+    def _on_features(self, hessian: Matrix) -> Matrix:
         own, width = self.coordinates, len(self.coordinates.columns)
-        upper = np.triu(upper[:width, :width]) / self.weight
-        return own.on_features(own.on_features(upper + np.triu(upper, 1).T).T)
+        both = own.on_features(own.on_features(hessian[:width, :width]).T)
+        both /= self.weight
+        return both
 
     def _factor(self, point: Vector, curved: bool) -> WeightedRows:
         slopes = self._slopes(point[None])

@@ -83,7 +83,6 @@ def derivatives(
 
 
 def _weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
-    """Only its upper triangle counts."""
     left = aligned((len(columns), len(weights)), tile.x.dtype)
     np.take(tile.x, columns, axis=0, out=left, mode="clip")
     if len(columns) > BLAS_WIDTH:

@@ -41,12 +41,12 @@ def predictors(slopes: Array, columns: Index, x: Array, offset: Array, out: Arra
 
 
 @kernel(None)
-def inner_products(left: Array, columns: Index, x: Array, upper: bool) -> Array:
-    """left @ x[columns].T, in double precision; if `upper`, only from the diagonal rightwards."""
+def inner_products(left: Array, columns: Index, x: Array, symmetric: bool) -> Array:
+    """left @ x[columns].T, in double precision; half the work, if that is `symmetric`."""
     out, zero = np.zeros((len(left), len(columns))), x.dtype.type(0)
     for j in range(0, len(columns), 4):
         x0, x1, x2, x3 = x[columns[j]], x[columns[j + 1]], x[columns[j + 2]], x[columns[j + 3]]
-        for k in range(0, j + 4 if upper else len(left), 4):
+        for k in range(0, j + 4 if symmetric else len(left), 4):
             a, b, c, d = left[k], left[k + 1], left[k + 2], left[k + 3]
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = d0 = d1 = d2 = d3 = zero
             for i in range(len(a)):
@@ -60,4 +60,7 @@ def inner_products(left: Array, columns: Index, x: Array, upper: bool) -> Array:
             s[1, 0], s[1, 1], s[1, 2], s[1, 3] = b0, b1, b2, b3
             s[2, 0], s[2, 1], s[2, 2], s[2, 3] = c0, c1, c2, c3
             s[3, 0], s[3, 1], s[3, 2], s[3, 3] = d0, d1, d2, d3
+    for j in range(len(out) if symmetric else 0):
+        for k in range(j):
+            out[j, k] = out[k, j]
     return out

@@ -2,12 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+
+Value = TypeVar("Value")
+
+
+class _remembered(Generic[Value]):  # noqa: N801
+    """`cached_property` without Python 3.11's lock, which all instances share.
+
+    A fit in lockstep would hold it while it waits for a pass, and so stop the others for ever.
+    """
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, _: type) -> Value:
+        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 @dataclass(frozen=True)
@@ -44,7 +60,7 @@ class Quadratic:
         height = self.height if self.x is None else len(self.x)
         return height is not None and height < self.width
 
-    @cached_property
+    @_remembered
     def gram(self) -> Matrix:
         return self.rows[0].T @ self.rows[0] if self.cross is None else self.cross
 
@@ -52,11 +68,11 @@ class Quadratic:
     def rows(self) -> tuple[Matrix, Vector]:
         return self._factors if self.x is None or self.y is None else (self.x, self.y)
 
-    @cached_property
+    @_remembered
     def _factors(self) -> tuple[Matrix, Vector]:
         return self.factorise()
 
-    @cached_property
+    @_remembered
     def single_precision(self) -> NDArray[np.float32]:
         return self.rows[0].astype(np.float32)
 

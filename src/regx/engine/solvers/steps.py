@@ -45,43 +45,67 @@ def steps_length(steps: Matrix, hessian: Matrix) -> Vector:
     return np.asarray(np.sqrt(np.maximum(squares, 0)))
 
 
-class SharedSteps:
-    """Steps for many points of a path, whose Hessians are interpolated between a few anchors.
+def usable(hessian: Matrix) -> bool:
+    return bool(hessian[-1, -1] > 0 and np.isfinite(hessian).all())
 
-    A point's solver is kept from one step to the next if asked, so that it need not factor again.
-    """
+
+class SharedSteps:
+    """Moves the `points` of a stretch, with Hessians interpolated between a few anchors."""
 
     def __init__(
         self,
-        penalty: PenaltyArrays,
-        points: Matrix,
+        problem: Problem,
+        guesses: Matrix,
         anchors: Index,
-        hessians: list[Matrix],
-        keep: bool,
+        known: list[Matrix],
+        l1: Vector,
+        l2: Vector,
+        keep_solvers: bool,
     ) -> None:
-        self._penalty, self._keep, self._unit = penalty, keep, hessians[-1][-1, -1]
-        self._grams = [np.ascontiguousarray(hessian / self._unit) for hessian in hessians]
-        # Each point's place among the anchors, by the distance along the path.
-        along = np.cumsum([0.0, *steps_length(np.diff(points, axis=0), hessians[-1]) + 1e-9])
-        self._places = np.interp(along, along[anchors], np.arange(len(anchors))).tolist()
+        """See `Newton.together`. A solver that is kept need not factor again, but takes room."""
+        self.points, self.l1, self.l2 = guesses[len(known) :], l1, l2
+        # None until `use` has been given Hessians that are usable.
+        self.last_hessian: Matrix | None = None
+        self._penalty, self._keep = with_intercept(problem, bool(l1.any())), keep_solvers
+        self._path, self._anchors, self._known = guesses, anchors, known
         self._solvers: dict[int, ActiveSet] = {}
 
-    def step(
-        self, which: Index, points: Matrix, gradients: Matrix, l1: Vector, l2: Vector
-    ) -> Matrix:
-        """Move the given points; `which` has their numbers along the path."""
-        moved, gradients = np.empty_like(points), gradients / self._unit
-        l1, l2 = l1 / self._unit, l2 / self._unit
-        for i, k in enumerate(which.tolist()):
+    @property
+    def anchor_points(self) -> Matrix:
+        """Those whose Hessians are not known."""
+        return self._path[self._anchors[len(self._known) :]]
+
+    def anchors_moved(self) -> float:
+        """How far, since their Hessians were taken."""
+        if self.last_hessian is None:
+            return np.inf
+        return float(steps_length(self.anchor_points - self._taken_at, self.last_hessian).max())
+
+    def use(self, hessians: list[Matrix]) -> None:
+        """Go on with these Hessians, which were taken at `anchor_points`."""
+        hessians, self._taken_at, self._solvers = self._known + hessians, self.anchor_points, {}
+        self.last_hessian = last = hessians[-1] if all(map(usable, hessians)) else None
+        if last is not None:
+            self._unit = last[-1, -1]
+            self._grams = [np.ascontiguousarray(hessian / self._unit) for hessian in hessians]
+            # Each point's place among the anchors, by the distance along the path.
+            along = np.cumsum([0.0, *steps_length(np.diff(self._path, axis=0), last) + 1e-9])
+            places = np.interp(along, along[self._anchors], np.arange(len(hessians)))
+            self._places = np.nan_to_num(places[len(self._known) :]).tolist()
+
+    def take(self, which: Index, gradients: Matrix) -> None:
+        """One step for each of the given points, which have these gradients."""
+        l1, l2 = self.l1 / self._unit, self.l2 / self._unit
+        for k, gradient in zip(which.tolist(), gradients / self._unit, strict=True):
+            point = self.points[k]
             if (solver := self._solvers.get(k)) is None:
                 gram = self._gram(self._places[k])
-                solver = ActiveSet(self._penalty, gram, gradients[i] + gram @ points[i], points[i])
+                solver = ActiveSet(self._penalty, gram, gradient + gram @ point, point)
             else:
-                solver.correct(gradients[i])
-            moved[i] = solver.path(l1[i : i + 1], l2[i : i + 1], points.shape[1])[0]
+                solver.correct(gradient)
+            point[:] = solver.path(l1[k : k + 1], l2[k : k + 1], len(point))[0]
             if self._keep:
                 self._solvers[k] = solver
-        return moved
 
     def _gram(self, place: float) -> Matrix:
         before, share = int(place), place % 1

@@ -120,4 +120,4 @@ def _censored_quantile(residuals: Vector, zero: Mask, weights: Vector, share: fl
     order = np.argsort(-residuals, kind="stable")
     at_risk = np.cumsum(weights[order][::-1])[::-1]
     below = np.cumprod(1 - weights[order] * ~zero[order] / at_risk)
-    return float(residuals[order[min(np.count_nonzero(below > share), len(order) - 1)]])
+    return float(residuals[order[np.count_nonzero(below[:-1] > share)]])
