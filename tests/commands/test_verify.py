@@ -8,7 +8,11 @@ import pytest
 
 from support import ROOT, real_table
 
-CONFIGS = [ROOT / "configs/retail.yaml", *sorted((ROOT / "configs/tutorials").glob("*.yaml"))]
+CONFIGS = [
+    ROOT / "configs/retail.yaml",
+    ROOT / "configs/subscribers.yaml",
+    *sorted((ROOT / "configs/tutorials").glob("*.yaml")),
+]
 RETAIL = (ROOT / "configs/retail.yaml").read_text()
 
 
