@@ -21,9 +21,10 @@ import pyarrow.parquet
 COLUMNS, BATCH = 30, 200_000
 COMMANDS = ("cv", "paths", "duplicates", "stability", "report", "predict")
 SIZES = {"parquet": (2_000_000, 20_000_000), "csv": (200_000, 2_000_000)}
+CLASS_SIZES = {"parquet": (5_000_000,)}
 
 
-def write(path, rows):
+def write(path, rows, classes=False):
     rng, names = np.random.default_rng(0), [*(f"x{j}" for j in range(COLUMNS - 1)), "y"]
     schema = pa.schema([(name, pa.float64()) for name in names])
     opened = pyarrow.csv.CSVWriter if path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
@@ -31,6 +32,7 @@ def write(path, rows):
         for _ in range(rows // BATCH):
             values = rng.standard_normal((COLUMNS, BATCH))
             values[-1] += np.linspace(0.2, 1, 8) @ values[:8]
+            values[-1] = values[-1] > 1 if classes else values[-1]
             writer.write_table(pa.table(list(values), schema=schema))
 
 
@@ -67,17 +69,19 @@ def interrupt(command, table, after):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--commands", nargs="*", default=COMMANDS, help="predict needs cv first")
-    commands = parser.parse_args().commands
+    parser.add_argument("--classes", action="store_true", help="a yes/no target, on 5 million rows")
+    given = parser.parse_args()
     # A shell hands its background jobs an ignored Ctrl-C, and they would hand it on.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     print("| Command | File | Rows | Seconds | Peak MB | Ctrl-C, seconds |\n" + "| --- " * 6 + "|")
-    for kind, sizes in SIZES.items():
+    for kind, sizes in (CLASS_SIZES if given.classes else SIZES).items():
         for rows in sizes:
             with tempfile.TemporaryDirectory() as folder:
                 # A child's peak starts from its parent's size, so the parent must not grow.
                 with ProcessPoolExecutor(1) as writer:
-                    writer.submit(write, table := Path(folder, f"table.{kind}"), rows).result()
-                for command in commands:
+                    table = Path(folder, f"table.{kind}")
+                    writer.submit(write, table, rows, given.classes).result()
+                for command in given.commands:
                     seconds, peak = measure(command, table)
                     delay = max(interrupt(command, table, seconds * s) for s in (0.2, 0.5))
                     cells = f"{rows:,} | {seconds:.1f} | {peak:.0f} | {delay:.2f}"

@@ -17,7 +17,7 @@ from regx.data import dataset, loading
 from regx.data.formats import delimited, parquet
 from regx.engine.rows import tiles
 from regx.engine.rows.blocks import Rows
-from regx.engine.solvers import likelihood_path
+from regx.engine.solvers import likelihood
 from regx.output.folder import publish
 
 from support import (
@@ -125,7 +125,7 @@ def test_a_streamed_logistic_cv_takes_few_passes_and_equals_the_one_in_memory(
     held = regx.run("cv", tables / "classes.parquet", {"data.target": "y"})
     streaming()
     monkeypatch.setattr(tiles, "HELD_CELLS", 0)
-    monkeypatch.setattr(likelihood_path, "SUBSAMPLE_ROWS", 3000)
+    monkeypatch.setattr(likelihood, "SUBSAMPLE_ROWS", 3000)
     passes, one_pass = [], Rows.map
     monkeypatch.setattr(Rows, "map", lambda *given: passes.append(1) or one_pass(*given))
     streamed = regx.run("cv", tables / "classes.parquet", {"data.target": "y"})

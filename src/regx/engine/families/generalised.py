@@ -30,7 +30,7 @@ from regx.errors import ConstantTarget
 
 # Below this many cells a fit is mostly interpreter time, which threads only slow down.
 THREADED_CELLS = 300_000
-# Streamed fits share their passes, as many at a time as have Hessians of this size between them.
+# Streamed fits share their passes, up to 25 at a time, and with Hessians of this size in all.
 LOCKSTEP_CELLS = 1 << 17
 
 
@@ -81,6 +81,8 @@ class GeneralisedLinear(Family):
             null = _null_fit(problem, likelihood, np.append(problem.nearest_zero, intercept))
         if offset_size or len(problem.always_in):
             problem = _matched(penalty, likelihood, null)
+        if not likelihood.held:
+            likelihood = likelihood.with_subsample(null, problem.loss.y_norm)
         return MaximumLikelihood(preparation, problem, intercept, likelihood, null)
 
     def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
@@ -97,7 +99,7 @@ class GeneralisedLinear(Family):
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         width = sample.partition.source.basis.width
         if not can_hold(sample.partition):
-            return replace(pool, cluster=Lockstep(max(LOCKSTEP_CELLS // width**2, 1)))
+            return replace(pool, cluster=Lockstep(min(max(LOCKSTEP_CELLS // width**2, 1), 25)))
         cells = width * sum(moments.rows for moments in sample.partition.moments)
         return pool.local() if cells >= THREADED_CELLS else replace(pool, jobs=1, cluster=None)
 

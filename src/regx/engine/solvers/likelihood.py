@@ -18,6 +18,8 @@ from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.on_tiles import Distribution, Measured, Slopes
 from regx.engine.solvers.products import padded
 
+SUBSAMPLE_ROWS = 10_000
+
 
 class Derivatives(NamedTuple):
     # The directions in which the loss falls.
@@ -45,6 +47,8 @@ class Likelihood:
     weight: float
     # Whether `derivatives` works in single precision, which takes half the time.
     rough: bool = False
+    # For streamed rows, a few that are held, and stand for them all: see `with_subsample`.
+    held_sample: HeldTiles | None = None
 
     @property
     def held(self) -> bool:
@@ -101,15 +105,22 @@ class Likelihood:
         """The means of the target, of the offset, and of the offset's size."""
         return np.asarray(self.tiles.reduce(on_tiles.target_sums, operator.add) / self.weight)
 
-    def subsample(self, rows: int, point: Vector, typical_descent: float) -> "Likelihood":
-        """About so many rows, held in memory, and weighted to stand for all of them.
+    def with_subsample(self, point: Vector, typical_descent: float) -> "Likelihood":
+        """Draw some rows to hold in memory, weighted to stand for all of them.
 
         Half are chosen for their gradient at the point, so that a rare class is among them.
         """
+        rows = max(SUBSAMPLE_ROWS, 20 * self.coordinates.width)
         slopes, share = self._slopes(point[None]), rows / self.rows
         task = partial(on_tiles.thinned, self.distribution, slopes, share, typical_descent)
         tiles = without_short_tiles(self.tiles.reduce(task, operator.iadd))
-        return replace(self, tiles=HeldTiles(tiles), rows=sum(len(tile.y) for tile in tiles))
+        return replace(self, held_sample=HeldTiles(tiles))
+
+    @property
+    def subsample(self) -> "Likelihood | None":
+        if (held := self.held_sample) is None:
+            return None
+        return replace(self, tiles=held, rows=sum(len(tile.y) for tile in held.tiles))
 
     def features(self) -> Matrix:
         """The standardised features, by rows."""

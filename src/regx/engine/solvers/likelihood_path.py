@@ -26,7 +26,6 @@ FIRST_STRETCH, LONGEST_STRETCH = 8, 32
 STRETCH_CELLS = 1 << 24
 # A column is a candidate if it would enter at this share of the stretch's last L1 weight.
 NEARLY_IN = 0.8
-SUBSAMPLE_ROWS = 10_000
 STREAMED_ANCHORS = 12
 
 
@@ -88,14 +87,13 @@ def _held(newton: Newton, l1: Vector, l2: Vector, start: Vector) -> Iterator[Str
 def _streamed(
     newton: Newton, l1: Vector, l2: Vector, start: Vector, length: int
 ) -> Iterator[Stretch]:
-    rows = max(SUBSAMPLE_ROWS, 20 * newton.problem.width)
-    subsample = newton.likelihood.subsample(rows, start, newton.problem.loss.y_norm)
     for done in range(0, len(l1), length):
         weights = l1[done : done + length], l2[done : done + length]
         guesses = np.tile(start, (len(weights[0]), 1))
-        with suppress(Separated):
-            found = likelihood_path(Newton(subsample, newton.problem, 1e-3), *weights, start)
-            guesses = np.column_stack([found.on(np.arange(len(start) - 1)), found.at_mean])
+        if (subsample := newton.likelihood.subsample) is not None:
+            with suppress(Separated):
+                found = likelihood_path(Newton(subsample, newton.problem, 1e-3), *weights, start)
+                guesses = np.column_stack([found.on(np.arange(len(start) - 1)), found.at_mean])
         anchors = np.unique(np.linspace(0, len(guesses) - 1, STREAMED_ANCHORS).astype(int))
         stretch = newton.together(guesses, anchors, [], start, *weights)
         yield stretch
