@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench accuracy
 
 demo: .venv/.run
 	$(BIN)/regx report configs/retail.yaml
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 	$(BIN)/python benchmarks/speed.py
+
+accuracy: .venv/.dev .peers/ebm
+	$(BIN)/python benchmarks/accuracy.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -38,6 +41,9 @@ $(BIN)/python:
 
 .peers/glum:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet glum
+
+.peers/ebm:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet interpret-core scikit-learn pandas
 
 .peers/r:
 	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge r-glmnet r-stabs

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from regx.result import Finding, ResultTable, plain
 
 if TYPE_CHECKING:
+    from regx.config import Config
     from regx.engine.families.family import Family
     from regx.engine.families.metrics import Metric
     from regx.engine.families.transforms import Transform
@@ -34,6 +35,8 @@ class Provenance:
 class Overview:
     """What every experiment reports."""
 
+    # As resolved for this experiment, so that it reruns the same.
+    config: "Config"
     name: str
     target: str
     transform: "Transform"
@@ -67,6 +70,8 @@ class ModelSettings:
     # Its place among all the models, which gives it its colour.
     position: int
     has_alpha: bool
+    # Whether it is made of curves and pairs.
+    has_terms: bool
     degree: int
     # Every option that any model searches, such as l1_ratio; None where it does not apply.
     options: dict[str, float | None]

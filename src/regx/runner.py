@@ -68,13 +68,13 @@ def run_all(
     study = Study(dataset, pool, findings)
     outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
-    return [_result(outcome, dataset.config, out) for outcome in outcomes]
+    return [_result(outcome, out) for outcome in outcomes]
 
 
-def _result(outcome: Outcome, config: Config, out: Path | None) -> Result:
-    parts = {part.command: _result(part, config, out) for part in outcome.parts()}
+def _result(outcome: Outcome, out: Path | None) -> Result:
+    parts = {part.command: _result(part, out) for part in outcome.parts()}
     summary = outcome.summary() | {name: part.summary for name, part in parts.items()}
-    resolved = dump_config(config, None if out is None else out / outcome.command)
+    resolved = dump_config(outcome.overview.config, None if out is None else out / outcome.command)
     model = outcome.saved_model()
     return Result(outcome.command, summary, outcome.tables, resolved, model, parts, outcome)
 

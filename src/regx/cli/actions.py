@@ -124,7 +124,7 @@ def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
     bars = Bars()
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(given["jobs"], given["scheduler"], bars) as pool, bars.display:
-        prediction = model.start(table, pool, options)
+        prediction = model.start(table, pool, options, bool(given["explain"]))
         write_new(
             output, (csv_bytes(part, header=k == 0) for k, part in enumerate(prediction.parts()))
         )

@@ -97,6 +97,7 @@ def init(
     flags.JOBS,
     flags.JSON,
     flags.SCHEDULER,
+    flags.EXPLAIN,
 )
 def predict(
     model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],

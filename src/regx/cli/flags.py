@@ -33,6 +33,7 @@ DATA = Flag(
 JOBS = Flag("--jobs", None, int, "N", "Threads; all cores by default. Results do not depend on it.")
 JSON = Flag("--json", None, bool, None, "Print the summary as JSON, and nothing else.")
 SCHEDULER = Flag("--scheduler", None, str, "ADDRESS", "Run on the Dask cluster at this address.")
+EXPLAIN = Flag("--explain", None, bool, None, "Add the terms that move each prediction most.")
 TABLE = (
     Flag("--target", "data.target", str, "COLUMN", "The column to predict."),
     Flag(

@@ -20,7 +20,6 @@ from regx.config.fields import (
 )
 from regx.config.limits import MAX_RESAMPLES, MAX_SHUFFLES
 from regx.engine.penalties import PENALTIES
-from regx.engine.penalties.lasso import Lasso
 
 CommandName = Literal["paths", "cv", "duplicates", "stability"]
 _SELECTORS = [name for name, penalty in PENALTIES.items() if penalty.selects]
@@ -56,8 +55,8 @@ class DuplicatesConfig(Section):
 class StabilityConfig(Section):
     """Settings for `regx stability`."""
 
-    model: Annotated[str, one_of(_SELECTORS)] = Field(
-        default=Lasso.name, description="The selector."
+    model: Annotated[str, one_of(_SELECTORS)] | None = Field(
+        default=None, description="The selector; empty is the lasso, or a report's additive model."
     )
     l1_ratio: Annotated[Fraction, Field(gt=0)] | None = Field(
         default=None, description="The mix, when the selector is the elastic net."

@@ -21,7 +21,7 @@ def dump_config(config: Config, folder: Path | None = None) -> str:
     document, path = config.model_dump(), config.data.path
     if folder is not None and path is not None and _one_project(path, folder.resolve()):
         document["data"]["path"] = _relative(path, folder)
-    for name, model in config.models.items():
+    for name, model in (config.models or {}).items():
         document["models"][name] = keys = model.model_dump(include=set(keys_of(name)))
         keys |= {k: _compact(v) for k, v in keys.items() if k in OPTIONS and isinstance(v, tuple)}
     document["paths"]["sweep_ratios"] = _compact(config.paths.sweep_ratios)
@@ -52,11 +52,13 @@ def commented_config(config: Config, folder: Path, notes: Sequence[str]) -> str:
     others = (name for name in PENALTIES if name not in DEFAULT_MODELS)
     lines += [
         "",
-        f"# Also: {', '.join(others)}. Without alphas, a grid is automatic.",
+        "# Listing models fits just those. With none, regx also tries curves and a log link.",
+        f"# Others: {', '.join(others)}.",
     ]
     given = config.model_dump(exclude_defaults=True)
-    models = given.get("models", {name: {} for name in config.models})
-    lines += ["models:", *(f"  {name}: {_inline(keys)}" for name, keys in models.items())]
+    models = given.get("models", {name: {} for name in config.contenders})
+    listed = ["models:", *(f"  {name}: {_inline(keys)}" for name, keys in models.items())]
+    lines += (f"# {line}" if config.automatic else line for line in listed)
     lines += (f"{key}: {_inline(given[key])}" for key in given if key in _COMMAND_SECTIONS)
     return "\n".join(line.rstrip() for line in lines) + "\n"
 

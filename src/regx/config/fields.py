@@ -64,6 +64,12 @@ def listed(given: Any) -> Any:
     return [given] if isinstance(given, str | int | float) else given
 
 
+def pairs_listed(given: Any) -> Any:
+    """A lone pair stands for a list of one."""
+    flat = isinstance(given, list | tuple) and given and all(isinstance(v, str) for v in given)
+    return [given] if flat else listed(given)
+
+
 def one_of(names: Iterable[str]) -> GetPydanticSchema:
     """Marks text that must be one of the names in a registry."""
     return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))

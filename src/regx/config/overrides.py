@@ -27,7 +27,13 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 def _split(key: str) -> tuple[str, ...]:
     # Below these, the rest is one column name or summary path, whatever dots it holds.
     named = key.startswith(
-        ("features.penalty_factors.", "features.bounds.", "data.placeholders.", "expect.")
+        (
+            "features.penalty_factors.",
+            "features.bounds.",
+            "features.groups.",
+            "data.placeholders.",
+            "expect.",
+        )
     )
     return tuple(key.split(".", 2 if named else -1))
 
@@ -68,7 +74,7 @@ def select_models(config: Config, names: Sequence[str], l1_ratio: Sequence[float
     if not names and not l1_ratio:
         return config
     origins = deepcopy(config._origins)
-    known: dict[str, Any] = config.model_dump()["models"]
+    known: dict[str, Any] = {name: own.model_dump() for name, own in config.contenders.items()}
     models = {name: known.get(name, {}) for name in names} if names else known
     for name in models.keys() - known.keys():
         origins.override(f"models.{name}")

@@ -1,7 +1,7 @@
 """The `models` section: which penalties compete, and on which grids."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -19,11 +19,13 @@ from regx.config.fields import (
     Fractions,
     Invalid,
     NonNegative,
+    Pair,
     Positive,
     Section,
     check_span,
     listed,
     one_of,
+    pairs_listed,
 )
 from regx.config.limits import MAX_GRID
 from regx.engine.penalties import OPTIONS, PENALTIES
@@ -58,6 +60,9 @@ _ALPHA_LIST: TypeAdapter[tuple[float, ...]] = TypeAdapter(
     Annotated[tuple[NonNegative, ...], Field(min_length=1, max_length=MAX_GRID)],
     config={"allow_inf_nan": False, "defer_build": True},
 )
+_PAIRS: TypeAdapter[tuple[tuple[str, str], ...]] = TypeAdapter(
+    tuple[Pair, ...], config={"defer_build": True}
+)
 
 
 class ModelSearch(Section):
@@ -66,6 +71,22 @@ class ModelSearch(Section):
     alphas: tuple[float, ...] | AlphaRange | AlphaRatio | None = Field(
         default=None, description="A list, {min, max, count} or {count, ratio}; empty is automatic."
     )
+
+    pairs: Literal["auto"] | int | tuple[tuple[str, str], ...] = Field(
+        default="auto", description="Additive: how many pairs to look for at most, or the pairs."
+    )
+
+    @field_validator("pairs", mode="before")
+    @classmethod
+    def _count_or_pairs(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return _PAIRS.validate_python(pairs_listed(given))
+        if (text := str(given)) == "auto" or (text.isdecimal() and len(text) < 3):
+            return text if text == "auto" else int(text)
+        raise Invalid(
+            f'expected auto, a number up to 99, or a list of pairs, but got "{given}".',
+            "write pairs as [[first, second], [third, fourth]].",
+        )
 
     @field_validator("alphas", mode="before")
     @classmethod
@@ -115,7 +136,11 @@ ModelConfig = create_model(
 def keys_of(name: str) -> list[str]:
     """The keys that a model takes."""
     penalty = PENALTIES[name]
-    return ["alphas"] * penalty.has_alpha + [option.name for option in penalty.options]
+    return (
+        ["alphas"] * penalty.has_alpha
+        + ["pairs"] * penalty.own_basis
+        + [option.name for option in penalty.options]
+    )
 
 
 def by_name(given: Any) -> Any:

@@ -9,9 +9,10 @@ from regx.config.commands import DuplicatesConfig, Expectations, PathsConfig, St
 from regx.config.fields import Invalid, Section
 from regx.config.limits import MAX_NAME_BYTES, MAX_SCORES
 from regx.config.origins import Origins
-from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models
+from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models, ModelSearch
 from regx.config.splits import CVConfig, HoldoutConfig
 from regx.config.table import DataConfig, FeaturesConfig
+from regx.engine.penalties.group_lasso import GroupLasso
 from regx.engine.selection.model_spec import MAX_CANDIDATES
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
@@ -31,9 +32,8 @@ class Config(Section):
     features: FeaturesConfig = Field(default_factory=FeaturesConfig, description="The features.")
     holdout: HoldoutConfig = Field(default_factory=HoldoutConfig, description="The test rows.")
     cv: CVConfig = Field(default_factory=CVConfig, description="The folds and the choosing rule.")
-    models: Models = Field(
-        default_factory=lambda: dict.fromkeys(DEFAULT_MODELS, ModelConfig()),
-        description="The models that compete, each with its grid.",
+    models: Models | None = Field(
+        default=None, description="The models that compete, each with its grid; empty is automatic."
     )
     paths: PathsConfig = Field(default_factory=PathsConfig, description="For regx paths.")
     duplicates: DuplicatesConfig = Field(
@@ -47,6 +47,17 @@ class Config(Section):
     )
 
     _origins: Origins = PrivateAttr(default_factory=Origins)
+
+    @property
+    def automatic(self) -> bool:
+        """Whether regx may also try curves and a log link, and prefers the simplest model."""
+        return self.models is None
+
+    @property
+    def contenders(self) -> dict[str, ModelSearch]:
+        """The listed models, or else the straight-line models of an automatic run."""
+        grouped = [GroupLasso.name] if self.features.groups and not self.features.bounds else []
+        return self.models or dict.fromkeys([*DEFAULT_MODELS, *grouped], ModelConfig())
 
     def where(self, key: str) -> str:
         """`sales.yaml, line 7, data.drop` if a file set that key, or else the key alone."""
@@ -62,7 +73,7 @@ class Config(Section):
     @model_validator(mode="after")
     def _search_is_within_limits(self) -> Self:
         """Values that are each within their own limit can still multiply past any memory."""
-        sizes = {name: model.spec(name).candidate_count for name, model in self.models.items()}
+        sizes = {name: model.spec(name).candidate_count for name, model in self.contenders.items()}
         candidates = sum(sizes.values()) * len(self.features.polynomial)
         if candidates > MAX_CANDIDATES:
             raise Invalid(

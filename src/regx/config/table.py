@@ -15,6 +15,7 @@ from regx.config.fields import (
     Section,
     listed,
     one_of,
+    pairs_listed,
     without_empty,
 )
 from regx.config.limits import MAX_DEGREE
@@ -141,9 +142,14 @@ class FeaturesConfig(Section):
 
     scale: bool = Field(default=True, description="Standardise numbers before penalising.")
     polynomial: Degrees = Field(default=(1,), description="A degree, or degrees to search.")
-    interactions: tuple[Pair, ...] = Field(default=(), description="Pairs of columns to multiply.")
+    interactions: Annotated[tuple[Pair, ...], BeforeValidator(pairs_listed)] = Field(
+        default=(), description="Pairs of columns to multiply."
+    )
     max_levels: int | None = Field(
         default=None, ge=1, description="Pool all but this many of a category's commonest levels."
+    )
+    groups: Annotated[dict[str, NameList], BeforeValidator(without_empty)] = Field(
+        default_factory=dict, description="Columns that the group lasso keeps or drops together."
     )
     keep: NameList = Field(default=(), description="Columns that are never penalised.")
     penalty_factors: Annotated[dict[str, NonNegative], BeforeValidator(without_empty)] = Field(
@@ -152,9 +158,3 @@ class FeaturesConfig(Section):
     bounds: Annotated[dict[str, Bounds], BeforeValidator(without_empty)] = Field(
         default_factory=dict, description="[low, high] for a coefficient, in its column's units."
     )
-
-    @field_validator("interactions", mode="before")
-    @classmethod
-    def _lone_pair(cls, given: Any) -> Any:
-        flat = isinstance(given, list | tuple) and given and all(isinstance(v, str) for v in given)
-        return [given] if flat else listed(given)

@@ -67,8 +67,8 @@ def two_classes(config: Config, table: Table, column: Column) -> Classes:
     if len(names) != 2:
         message = f'"{column.name}" has more than two classes{f": {shown}" if names else ""}.'
         if names and 10 * counts[names[2]] < counts[names[1]]:
-            message = f'{_first_place(table, column, names[2])}, column "{column.name}": "{names[2]}" is neither of the '
-            message += f'two classes, "{names[0]}" and "{names[1]}".'
+            message = f'{_first_place(table, column, names[2])}, column "{column.name}": '
+            message += f'"{names[2]}" is neither of the two classes, "{names[0]}" and "{names[1]}".'
         raise RegxError(
             message,
             "regx predicts a number, or one of two classes. If a value stands for unknown, add it "

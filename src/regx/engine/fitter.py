@@ -103,11 +103,16 @@ class Fitter:
 
     def deviance(self, path: CoefficientPath, sample: Sample | None = None) -> Vector:
         """The mean deviance at each alpha, on other rows or on the fitter's own."""
-        return self.design.family.deviance(path, sample or self.sample)
+        return np.asarray(self.design.family.errors(path, sample or self.sample)[0])
 
-    def null_deviance(self, degree: int, sample: Sample | None = None) -> float:
-        """That of a fit with no features. `degree` is any that has been prepared."""
-        return self.design.family.null_deviance(self.objective(degree), sample or self.sample)
+    def null_fit(self, penalty: Penalty) -> CoefficientPath:
+        """The fit with no features, as a point of this penalty."""
+        objective, none = self.objective(penalty.degree), np.zeros(0, dtype=np.int64)
+        at_mean = np.array([objective.null_intercept])
+        alphas, slopes, kkt = np.array([np.inf]), np.zeros((1, 0)), np.zeros(1)
+        return CoefficientPath(
+            penalty, alphas, objective.preparation, none, slopes, at_mean, kkt, True
+        )
 
     def pool_for_fits(self, pool: Pool) -> Pool:
         return self.design.family.pool_for_fits(self.sample, pool)

@@ -25,6 +25,10 @@ class Objective(ABC):
     ) -> Solution:
         """As `solvers.solve` does, but with `at_mean`, and certified on the true gradient."""
 
+    @abstractmethod
+    def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
+        """The same for the group lasso, on the problem's `blocks`."""
+
     def take(self, columns: Index) -> Self:
         """The objective on some of the features, in the order given."""
         return replace(self, problem=self.problem.take(columns))

@@ -46,7 +46,9 @@ class CoefficientPath:
 
     @property
     def nonzero(self) -> Index:
-        return np.asarray(np.count_nonzero(self.slopes, axis=1))
+        """How many features are in or, of an additive model, how many terms."""
+        starts = np.flatnonzero(np.diff(self.preparation.counted[self.support], prepend=-1))
+        return np.asarray(np.logical_or.reduceat(self.slopes != 0, starts, axis=1).sum(axis=1))
 
     @property
     def max_kkt(self) -> float:

@@ -18,7 +18,7 @@ from regx.result import Finding
 def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
     """A pure L1 penalty that uses one of several identical columns could as well use another."""
     for path in paths:
-        if path.penalty.l2_share > 0:
+        if path.penalty.l2_share > 0 or path.penalty.own_basis:
             continue
         problem = study.fitter.objective(path.penalty.degree).problem
         names = path.preparation.names

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from regx._version import __version__
 from regx.engine.families.family import Family
 from regx.engine.penalties import OPTIONS, PENALTIES
+from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.penalty import Penalty
 from regx.experiments.study import Study
 from regx.outcome import ModelSettings, Overview, Provenance
@@ -19,6 +20,7 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
     config, dataset = study.config, study.dataset
     sections = ("holdout", "cv", "duplicates", "stability")
     return Overview(
+        config=config,
         name=config.name,
         target=dataset.target,
         transform=dataset.reading.transform,
@@ -42,11 +44,14 @@ def settings_of(penalty: Penalty, family: Family) -> ModelSettings:
     options = {name: getattr(penalty, name, None) for name in searched}
     # Every model with a penalty lies somewhere between ridge and the lasso.
     options["l1_ratio"] = penalty.l1_share if penalty.has_alpha else None
+    label = penalty.label if penalty.has_alpha else family.wording.unpenalised
+    options["pairs"] = penalty.pairs if isinstance(penalty, Additive) else None
     return ModelSettings(
         name=penalty.name,
-        label=penalty.label if penalty.has_alpha else family.wording.unpenalised,
+        label=f"{label} with pairs" if options["pairs"] else label,
         position=list(PENALTIES).index(penalty.name),
         has_alpha=penalty.has_alpha,
+        has_terms=penalty.own_basis,
         degree=penalty.degree,
         options=options,
         searched=next((option.name for option in penalty.options if option.searched), None),

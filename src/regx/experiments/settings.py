@@ -16,9 +16,10 @@ from regx.errors import RegxError
 
 def design_for(config: Config, family: Family, variables: Sequence[Variable]) -> Design:
     features = config.features
-    basis = Basis(variables, max(features.polynomial), _interactions(config, variables))
+    pairs = column_pairs(variables, features.interactions, config.where("features.interactions"))
+    basis = Basis(variables, max(features.polynomial), pairs)
     design = Design(family, basis, features.scale, Constraints.none(basis))
-    if not (features.keep or features.penalty_factors or features.bounds):
+    if not (features.keep or features.penalty_factors or features.bounds or features.groups):
         return design
     # Of two terms with one name, the first is meant.
     terms = {term.name: j for j, term in reversed(list(enumerate(basis.terms)))}
@@ -33,14 +34,23 @@ def design_for(config: Config, family: Family, variables: Sequence[Variable]) ->
         design.constraints.set_factor(term("keep", name), 0.0)
     for name, (low, high) in features.bounds.items():
         design.constraints.set_bounds(term("bounds", name), low, high)
+    grouped: set[int] = set()
+    for group, members in features.groups.items():
+        if shared := grouped & (own := {term(f"groups.{group}", name) for name in members}):
+            name = basis.terms[min(shared)].name
+            raise RegxError(f'{config.where("features.groups")}: "{name}" is in two groups.')
+        design.constraints.join(sorted(own))
+        grouped |= own
     return design
 
 
-def _interactions(config: Config, variables: Sequence[Variable]) -> list[tuple[int, int]]:
+def column_pairs(
+    variables: Sequence[Variable], given: Sequence[tuple[str, str]], where: str
+) -> list[tuple[int, int]]:
     position = {variable.name: j for j, variable in enumerate(variables)}
-    columns, where = Names(position, "the model", "column"), config.where("features.interactions")
+    columns = Names(position, "the model", "column")
     pairs = []
-    for pair in config.features.interactions:
+    for pair in given:
         first, second = (position[columns.find(name, where)] for name in pair)
         if first == second and variables[first].levels is not None:
             raise RegxError(f'{where}: the category "{pair[0]}" cannot interact with itself.')
@@ -48,10 +58,12 @@ def _interactions(config: Config, variables: Sequence[Variable]) -> list[tuple[i
     return pairs
 
 
-def specs_for(config: Config) -> list[ModelSpec]:
-    return [spec_for(config, name) for name in config.models]
+def straight_line_models(config: Config) -> list[str]:
+    """The contenders that share the design's own basis."""
+    return [name for name in config.contenders if not PENALTIES[name].own_basis]
 
 
 def spec_for(config: Config, name: str) -> ModelSpec:
     """A model's configured settings, or its defaults if it is not listed."""
-    return config.models[name].spec(name) if name in config.models else ModelSpec(PENALTIES[name])
+    model = config.contenders.get(name)
+    return ModelSpec(PENALTIES[name]) if model is None else model.spec(name)

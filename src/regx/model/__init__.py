@@ -21,20 +21,24 @@ class Model:
 
     saved: SavedModel
 
-    def predict(self, table: str | Path | Mapping[str, Any] | Any, **options: Any) -> Result:
+    def predict(
+        self, table: str | Path | Mapping[str, Any] | Any, *, explain: bool = False, **options: Any
+    ) -> Result:
         """Score a file, a data frame or a mapping of columns, as `regx predict` does.
 
         `options` are the reading keys, such as `decimal` and `missing_values`. The rows are in
         the result's `tables["predictions"]`.
         """
-        prediction = self.start(table, Pool(), options)
+        prediction = self.start(table, Pool(), options, explain)
         scored = stack(prediction.parts())
         return Result("predict", prediction.outcome().summary(), {"predictions": scored}, config="")
 
-    def start(self, table: Any, pool: Pool, options: Mapping[str, Any]) -> Prediction:
+    def start(
+        self, table: Any, pool: Pool, options: Mapping[str, Any], explain: bool
+    ) -> Prediction:
         """Check the table, and return what scores it a part at a time."""
         new = read_new_table(self.saved, table, _checked(options), pool)
-        return Prediction(self.saved, new, pool)
+        return Prediction(self.saved, new, pool, explain)
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -53,13 +53,13 @@ class PredictOutcome:
 class Prediction:
     """`parts` scores the table, after which `outcome` is complete."""
 
-    def __init__(self, model: SavedModel, new: NewTable, pool: Pool) -> None:
-        self._model, self._new, self._pool = model, new, pool
+    def __init__(self, model: SavedModel, new: NewTable, pool: Pool, explain: bool) -> None:
+        self._model, self._new, self._pool, self._explain = model, new, pool, explain
         self._tally = Tally()
 
     def parts(self) -> Iterator[ResultTable]:
         new = self._new
-        scorer = Scorer(self._model, new.columns, new.ids, new.respelt)
+        scorer = Scorer(self._model, new.columns, new.ids, new.respelt, self._explain)
         for scored, tally in self._pool.map(scorer, new.table.parts(), "Scoring", new.part_count):
             self._tally.update(tally)
             yield scored

@@ -100,7 +100,7 @@ class SavedModel(_Entry):
     classes: Classes | None = None
     # Columns added to the linear predictor: an offset as it is, an exposure by its logarithm.
     offsets: dict[Literal["offset", "exposure"], OffsetColumn] = {}
-    penalty: dict[str, str | int | float | None]
+    penalty: dict[str, str | bool | int | float | None]
     rows: int
     refitted: bool
     data_sha256: str
@@ -114,6 +114,8 @@ class SavedModel(_Entry):
     placeholders: dict[str, tuple[float, ...]] = {}
     # With a log target, `exp` gives the typical value, and this times it the expected one.
     log_correction: float = Field(default=1.0, gt=0)
+    # Whether predictions and intervals stop at zero.
+    never_negative: bool = False
     # A class has none.
     interval: Interval | None = None
     # For each category that the model leans on: the interval of a row whose level is new.
@@ -123,7 +125,8 @@ class SavedModel(_Entry):
     @property
     def scale(self) -> TargetScale:
         family = family_named(self.family, self.tweedie_power)
-        return TargetScale(family, TRANSFORMS[self.transform], self.log_correction)
+        floor = 0.0 if self.never_negative else -np.inf
+        return TargetScale(family, TRANSFORMS[self.transform], self.log_correction, floor)
 
     @property
     def needed_columns(self) -> tuple[str, ...]:

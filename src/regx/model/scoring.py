@@ -14,6 +14,7 @@ from regx.engine.families.target_scale import TargetScale
 from regx.engine.families.transforms import Transform
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
+from regx.model.explanation import explanation
 from regx.model.levels import as_binary, as_training_levels
 from regx.model.schema import CategoryColumn, Interval, NumberColumn, SavedModel
 from regx.model.units import check_fractions
@@ -79,12 +80,13 @@ class _Predictions(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores parts of one new table; the fields are those of its `NewTable`."""
+    """Scores parts of one new table; the fields before `explain` are its `NewTable`'s."""
 
     model: SavedModel
     columns: dict[str, Column]
     ids: tuple[Column, ...]
     respelt: dict[str, dict[str, str]]
+    explain: bool
 
     def __call__(self, part: Part) -> tuple[ResultTable, Tally]:
         """One row out for each row of the part, and their sums."""
@@ -105,7 +107,8 @@ class Scorer:
         if model.target in self.columns:
             y = target_values(block.values[self.columns[model.target].name], model.classes)
             tally.update(_errors(y, estimates, model.scale))
-        return self._output(block, estimates, flags), tally
+        reasons = explanation(model, rows, estimates.eta) if self.explain else {}
+        return self._output(block, estimates, flags, reasons), tally
 
     def _features(self, part: Part, block: DecodedPart) -> _Features:
         features = _Features(len(block.lines))
@@ -123,12 +126,16 @@ class Scorer:
         return features
 
     def _output(
-        self, block: DecodedPart, estimates: _Predictions, flags: NDArray[np.object_]
+        self,
+        block: DecodedPart,
+        estimates: _Predictions,
+        flags: NDArray[np.object_],
+        reasons: ResultTable,
     ) -> ResultTable:
         scored: ResultTable = {**estimates.columns, "flags": flags}
         if (scale := self.model.scale).transform.multiplies:
             scored["typical"] = scale.typical(estimates.eta)
-        scored["line"] = block.lines
+        scored |= {"line": block.lines} | reasons
         labels: ResultTable = {}
         for column in self.ids:
             text = cast(Text, block.values[column.name])

@@ -53,6 +53,7 @@ class TableSample:
             *config.features.penalty_factors,
             *config.features.bounds,
             *(name for pair in config.features.interactions for name in pair),
+            *(name for group in config.features.groups.values() for name in group),
             *(config.paths.geometry or ()),
             *filter(None, [config.duplicates.inject]),
         ]

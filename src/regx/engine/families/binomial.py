@@ -27,7 +27,7 @@ class Binomial(GeneralisedLinear):
     )
     takes, lowest, has_classes = "0 or 1", 0.0, True
     headline = LOG_LOSS
-    cv_metrics = (LOG_LOSS, DEVIANCE, EXPLAINED)
+    cv_metrics = (LOG_LOSS, DEVIANCE, EXPLAINED, BRIER)
     test_metrics = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
     stated_metrics = (LOG_LOSS, AUC, BRIER)
     row_metrics = (LOG_LOSS, BRIER)

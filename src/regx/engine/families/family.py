@@ -85,18 +85,22 @@ class Family(ABC):
         """Minus the derivative of half of that. It may overwrite `eta`."""
 
     @abstractmethod
+    def curvature(self, y: Array, eta: Array) -> Array:
+        """Its second derivative."""
+
+    @abstractmethod
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
         """`features` are the moments of the sample's prepared rows."""
 
     @abstractmethod
-    def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
-        """The mean deviance of each of the path's points, on any rows."""
+    def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
+        """Each point's mean deviance on any rows, and then each one's mean squared error."""
 
     @abstractmethod
-    def null_deviance(self, objective: Objective, sample: Sample) -> float:
-        """The mean deviance, on any rows, of a fit with no features to the objective's own."""
+    def null_errors(self, objective: Objective, sample: Sample) -> Vector:
+        """The same two, for a fit with no features to the objective's own rows."""
 
     @abstractmethod
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:

@@ -13,6 +13,8 @@ from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import THREADED_WIDTH, Sample
+from regx.engine.solvers.block_path import QuadraticLoss, block_path
+from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.solve import solve
 from regx.engine.terms.constraints import Constraints
@@ -26,6 +28,11 @@ class LeastSquares(Objective):
     ) -> Solution:
         solution = solve(self.problem, l1, l2, max_groups, start)
         return solution._replace(at_mean=np.full(len(solution.u), self.null_intercept))
+
+    def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
+        problem = self.problem
+        start = np.append(np.zeros(problem.width), self.null_intercept)
+        return block_path(QuadraticLoss(problem.loss), Blocks.of(problem), l1, start, max_groups)
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,9 @@ class Gaussian(Family):
     def descent(self, y: Array, eta: Array) -> Array:
         return y - eta
 
+    def curvature(self, y: Array, eta: Array) -> Array:
+        return np.ones_like(eta)
+
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
@@ -70,18 +80,18 @@ class Gaussian(Family):
         problem = quadratic_problem(preparation, features, exact_features, constraints)
         return LeastSquares(preparation, problem, float(preparation.centre.mean[-1]))
 
-    def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
+    def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
         columns, slopes = path.preparation.on_basis(path.support, path.slopes)
         centre = path.preparation.centre
         errors, accurate = sample.moments().errors(columns, slopes, centre)
         if not accurate:
             errors = sample.factored().moments().errors(columns, slopes, centre)[0]
-        return errors
+        return np.array([errors, errors])
 
-    def null_deviance(self, objective: Objective, sample: Sample) -> float:
+    def null_errors(self, objective: Objective, sample: Sample) -> Vector:
         moments, no_columns = sample.moments(), np.zeros(0, dtype=np.int64)
         errors, _ = moments.errors(no_columns, np.zeros((1, 0)), objective.preparation.centre)
-        return float(errors[0])
+        return np.repeat(errors, 2)
 
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         # Fits go to a cluster only with wide data, where they, not the rows, are the work.

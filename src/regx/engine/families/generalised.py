@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from regx.engine.arrays import Array, Index, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import DEVIANCE
 from regx.engine.families.quadratic_model import scaled_problem
@@ -18,6 +18,8 @@ from regx.engine.rows.lockstep import Lockstep
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
 from regx.engine.rows.tiles import can_hold, tiled
+from regx.engine.solvers.block_newton import likelihood_block_path
+from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.likelihood import Likelihood
 from regx.engine.solvers.likelihood_path import likelihood_path
@@ -46,6 +48,10 @@ class MaximumLikelihood(Objective):
         point = self.null if start is None else np.append(start, self.null[-1])
         return likelihood_path(Newton(self.likelihood, self.problem), l1, l2, point, max_groups)
 
+    def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
+        blocks = Blocks.of(self.problem)
+        return likelihood_block_path(self.likelihood, blocks, l1, self.null, max_groups)
+
     def take(self, columns: Index) -> Self:
         likelihood, null = self.likelihood.take(columns), self.null[np.append(columns, -1)]
         return replace(super().take(columns), likelihood=likelihood, null=null)
@@ -59,9 +65,6 @@ class GeneralisedLinear(Family):
 
     @abstractmethod
     def link(self, mean: float) -> float: ...
-
-    @abstractmethod
-    def curvature(self, y: Array, eta: Array) -> Array: ...
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
@@ -85,16 +88,14 @@ class GeneralisedLinear(Family):
             likelihood = likelihood.with_subsample(null, problem.loss.y_norm)
         return MaximumLikelihood(preparation, problem, intercept, likelihood, null)
 
-    def deviance(self, path: CoefficientPath, sample: Sample) -> Vector:
+    def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
         likelihood = self._likelihood(sample, path.preparation).take(path.support)
         u = path.slopes * path.preparation.deviation[path.support]
-        return np.maximum(
-            likelihood.deviances(np.column_stack([u, path.at_mean]), self.farthest), 0.0
-        )
+        return np.maximum(likelihood.errors(np.column_stack([u, path.at_mean]), self.farthest), 0.0)
 
-    def null_deviance(self, objective: Objective, sample: Sample) -> float:
+    def null_errors(self, objective: Objective, sample: Sample) -> Vector:
         likelihood = self._likelihood(sample, objective.preparation).take(np.zeros(0, np.int64))
-        return float(likelihood.deviances(np.array([[objective.null_intercept]]))[0])
+        return likelihood.errors(np.array([[objective.null_intercept]]), self.farthest)[:, 0]
 
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         width = sample.partition.source.basis.width

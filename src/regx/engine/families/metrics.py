@@ -20,8 +20,8 @@ class Errors(NamedTuple):
     null_deviance: Any
     # The target's own, on these rows.
     variance: Any
-    # The rest take a pass over the rows. Without one, the deviance stands for `squared`.
-    squared: Any = None
+    squared: Any
+    # The rest are measured row by row, on the held-out rows alone.
     absolute: Any = None
     # The predicted total over the actual one.
     total_ratio: Any = None
@@ -54,7 +54,7 @@ class Metric:
 
     def of_deviance(self, deviance: Any) -> Any:
         """For a metric that needs nothing else, as a family's headline does."""
-        return self.of(Errors(deviance, None, None))
+        return self.of(Errors(deviance, None, None, deviance))
 
     def standard_error(self, loss: Vector, loss_error: Vector) -> Vector:
         """To first order, a root moves by half the relative error of its square."""
@@ -66,7 +66,7 @@ def _share(part: Any, whole: Any) -> Any:
 
 
 def _squared(errors: Errors) -> Any:
-    return errors.deviance if errors.squared is None else errors.squared
+    return errors.squared
 
 
 RMSE = Metric("rmse", "RMSE", _squared, root=True)

@@ -76,6 +76,9 @@ def scaled_problem(
         low=np.where(live, constraints.low[ids] * unit, 0.0),
         high=np.where(live, constraints.high[ids] * unit, 0.0),
         groups=constraints.groups[ids],
+        blocks=np.where(
+            constraints.blocks[ids] < 0, preparation.blocks, -1 - constraints.blocks[ids]
+        ),
     )
 
 

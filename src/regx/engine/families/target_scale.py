@@ -1,5 +1,6 @@
 """From a linear predictor to the target's own units, alike for held-out rows and for `predict`."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,19 +21,21 @@ class TargetScale:
     transform: Transform
     # What a transformed target's typical value is multiplied by, to give the expected one.
     correction: float = 1.0
+    # No prediction or interval goes below this.
+    floor: float = -math.inf
 
     def actual(self, y: Vector) -> Vector:
         return self.transform.backward(self._finite(y))
 
     def typical(self, eta: Vector) -> Vector:
-        return self.transform.backward(self.family.expected(eta))
+        return np.maximum(self.transform.backward(self.family.expected(eta)), self.floor)
 
     def predicted(self, eta: Vector) -> Vector:
         return self.correction * self.typical(self._finite(self._finite_link(eta)))
 
     def deviance(self, y: Vector, eta: Vector) -> Vector:
         """Each row's, in the target's own units."""
-        if self.transform.multiplies:
+        if self.transform.multiplies or self.floor > -math.inf:
             y, eta = self.actual(y), self.predicted(eta)
         return np.maximum(self.family.unit_deviance(y, self._finite_link(eta)), 0.0)
 
@@ -45,7 +48,7 @@ class TargetScale:
         """The value of the target that has this residual, or the lowest that it can have."""
         mean = self.family.expected(eta)
         y = mean + residual * self._spread(mean, precision)
-        return self.transform.backward(np.maximum(y, self.family.lowest))
+        return self.transform.backward(np.maximum(y, max(self.family.lowest, self.floor)))
 
     def _spread(self, mean: Vector, precision: Vector) -> Vector:
         return np.sqrt(np.maximum(self.family.variance(mean) / precision, 1e-300))

@@ -23,14 +23,14 @@ class Tweedie(GeneralisedLinear):
         baseline="the mean",
         loss="deviance",
         link_scale="log {}",
-        verdict="it explains {test[deviance_explained]:.1%} of the deviance: that is {deviance}, "
-        "against {null_deviance} {guessing}. Its predictions add up to {total_ratio} times the "
-        "actual total",
+        verdict="it is typically off by {mae} (mean absolute error), against {null_mae} "
+        "{guessing}. It explains {test[deviance_explained]:.1%} of the deviance, and its "
+        "predictions add up to {total_ratio} times the actual total",
         ratio="rate ratio",
     )
     takes, lowest, takes_exposure = "0 or more", 0.0, True
     headline = DEVIANCE
-    cv_metrics = (DEVIANCE, EXPLAINED)
+    cv_metrics = (DEVIANCE, EXPLAINED, RMSE)
     test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, TOTAL_RATIO)
     stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
     row_metrics = (DEVIANCE, RMSE)

@@ -1,7 +1,9 @@
 """The penalties, by the names that a config gives them under `models`."""
 
 from regx.engine.penalties.adaptive_lasso import AdaptiveLasso
+from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.elastic_net import ElasticNet
+from regx.engine.penalties.group_lasso import GroupLasso
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.penalty import Option, Penalty
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
@@ -17,6 +19,8 @@ PENALTIES: dict[str, type[Penalty]] = {
         ElasticNet,
         RelaxedLasso,
         AdaptiveLasso,
+        GroupLasso,
+        Additive,
     )
 }
 OPTIONS: dict[str, Option] = {

@@ -16,7 +16,7 @@ class ElasticNet(Penalty):
     """Minimises RSS / 2n + alpha (l1_ratio |w|_1 + l2_ratio |w|^2 / 2); the ratios sum to 1."""
 
     name, label = "elastic_net", "elastic net"
-    tie_rank = 3
+    tie_rank, complexity = 3, 2
     by_default = True
     options = (Option("l1_ratio", "Elastic net: the mixes to search; empty is automatic.", None),)
 

@@ -10,7 +10,7 @@ class Lasso(Penalty):
     """Minimises RSS / 2n + alpha |w|_1."""
 
     name = label = "lasso"
-    tie_rank = 0
+    tie_rank = complexity = 0
     by_default = True
 
     def in_scikit_learn(self, alpha: float) -> tuple[str, dict[str, float]]:

@@ -40,12 +40,18 @@ class Penalty:
     label: ClassVar[str]
     # Between models that tie, the lowest wins.
     tie_rank: ClassVar[int]
+    # An automatic run prefers the lowest, unless another is clearly better.
+    complexity: ClassVar[int] = 3
     options: ClassVar[tuple[Option, ...]] = ()
     # Whether it is fitted when a config lists no models.
     by_default: ClassVar[bool] = False
     has_alpha: ClassVar[bool] = True
     # Whether it can set coefficients to exactly zero.
     selects: ClassVar[bool] = True
+    # Whether it is fitted on terms of its own, in place of the design's straight lines.
+    own_basis: ClassVar[bool] = False
+    # As `Family.negligible_gain`; the larger of the two counts.
+    negligible_gain: ClassVar[float] = 0.0
 
     degree: int = 1
 

@@ -15,7 +15,7 @@ class Ridge(Penalty):
     """Minimises RSS + alpha |w|^2."""
 
     name = label = "ridge"
-    tie_rank = 4
+    tie_rank, complexity = 4, 1
     by_default = True
     selects = False
 

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix
+from regx.engine.arrays import Index, Mask, Matrix
 from regx.engine.pool import Out, Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.moments import Moments, merge, moments_by_label
+from regx.engine.rows.sparse import SparseRows
 
 # Below this width a fit is mostly interpreter time, which threads only slow down.
 THREADED_WIDTH = 48
@@ -25,6 +26,13 @@ class Expansion(Protocol):
     """Turns rows of the table into the columns whose moments are taken: see `terms.basis`."""
 
     width: int
+    # Whether each row has only a few columns that are not zero, as `sparse_rows` gives them.
+    sparse: bool
+
+    @property
+    def cells_per_row(self) -> int: ...
+
+    def sparse_rows(self, x: Matrix) -> SparseRows: ...
 
     def check_size(self, rows: int) -> None: ...
 
@@ -61,7 +69,7 @@ class Partition:
         used = int(np.count_nonzero(labels >= 0))
         basis.check_size(used)
         # With fewer rows than columns, the rows are smaller than their Gram matrix.
-        exact = exact or used < basis.width
+        exact = exact or (used < basis.width and not basis.sparse)
         subsets: dict[int, Moments] = {}
         for _, found in rows.map(partial(_block_moments, basis, exact), labels, "Taking moments"):
             _add(subsets, found.items(), exact)
@@ -138,6 +146,10 @@ class Sample:
                 parts += self.partition.cover(run, 0, len(subsets))
         return merge(parts)
 
+    def holds(self, rows: Index) -> Mask:
+        """Which of these rows of the table are in the sample."""
+        return np.isin(self.partition.source.labels[rows], self.subsets)
+
     def factored(self) -> "Sample":
         """The same rows, with moments that lose no digits to squaring."""
         return Sample(self.partition.factored(), self.runs)
@@ -151,6 +163,25 @@ class Sample:
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's worker cannot go back to the rows, so it is sent moments with every digit.
         return _from_moments, (self.factored().moments(),)
+
+
+def on_another_basis(samples: Sequence[Sample], basis: Expansion) -> list[Sample]:
+    """Samples of one partition, with moments on another basis, from one pass over the table.
+
+    Subsets that none of the samples tells apart become one.
+    """
+    partition = samples[0].partition
+    rows, _, labels = partition.source
+    holds = np.zeros((len(partition.moments), len(samples)), dtype=bool)
+    for k, sample in enumerate(samples):
+        holds[sample.subsets, k] = True
+    used = holds.any(axis=1)
+    kinds, kind_of_used = np.unique(holds[used], axis=0, return_inverse=True)
+    # The last entry is for the rows in no subset.
+    new_labels = np.full(len(holds) + 1, -1, labels.dtype)
+    new_labels[:-1][used] = kind_of_used
+    new = Partition.gather(rows, basis, new_labels[labels])
+    return [new.sample(*(range(k, k + 1) for k in np.flatnonzero(own).tolist())) for own in kinds.T]
 
 
 def _from_moments(moments: Moments) -> Sample:
@@ -167,6 +198,12 @@ def _block_moments(
     basis: Expansion, exact: bool, block: Block, labels: Index
 ) -> dict[int, Moments]:
     subsets: dict[int, Moments] = {}
+    if basis.sparse and not exact:
+        for k in np.unique(labels[labels >= 0]).tolist():
+            own = block.take(np.flatnonzero(labels == k))
+            y = own.y - own.offset_or_zeros
+            subsets[k] = basis.sparse_rows(own.x).moments(y, own.weights_or_ones)
+        return subsets
     for cut, chunk in basis.expand_in_chunks(block):
         _add(subsets, moments_by_label(chunk, labels[cut]), exact)
     return subsets

@@ -179,22 +179,22 @@ class Splitter:
         most = max(count - (self.kind == "time"), 2)
         return replace(self, folds="loo" if self.folds == "loo" else min(self.folds, most))
 
-    def buckets(self, rows: Index, seed: int) -> Labels:
+    def buckets(self, rows: Index, seed: int, most: int | None = None) -> Labels:
         """The pieces that resamples are made of: rows or groups, or stretches of time.
 
-        Where there are many, they are dealt at random into 128 buckets. Half of the buckets is
-        still a random half of the rows, and one pass serves every resample.
+        Where there are many, they are dealt at random into 128 buckets, or `most`. Half of the
+        buckets is still a random half of the rows, and one pass serves every resample.
         """
         if self.groups is not None:
-            return Splitter(self.count, "group", self.groups).buckets(rows, seed)
+            return Splitter(self.count, "group", self.groups).buckets(rows, seed, most)
         whole = self.kind in ("group", "time")
         units, count = self._ranked(rows) if whole else (slice(None), len(rows))
         if self.kind == "time":
-            subsets = min(count, max(math.isqrt(count), 20), 128)
+            subsets = min(count, max(math.isqrt(count), 20), most or 128)
             ends = -(-np.arange(subsets + 1) * count // subsets)
             of_unit = np.repeat(np.arange(subsets, dtype=np.int16), np.diff(ends))
         else:
-            subsets = count if count <= 512 else 128
+            subsets = min(count, most) if most else count if count <= 512 else 128
             of_unit = np.resize(np.arange(subsets, dtype=np.int16), count)
             np.random.default_rng(seed).shuffle(of_unit)
         labels = _unlabelled(self.count, subsets)
@@ -221,6 +221,12 @@ class Splitter:
             places = random.permutation(count).astype(places.dtype)[places]
             places = rows[np.argsort(places, kind="stable")]
             values[order] = values[places]
+
+    def take(self, rows: Index) -> "Splitter":
+        """For a table of just these rows."""
+        units, groups = (None if own is None else own[rows] for own in (self.units, self.groups))
+        classes = self.classes and self.classes._replace(codes=self.classes.codes[rows])
+        return replace(self, count=len(rows), units=units, groups=groups, classes=classes)
 
     def only(self, rows: Index) -> Index:
         """Labels that put the given rows in one subset."""

@@ -19,16 +19,19 @@ from regx.engine.pool import Out
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.lockstep import Request, answers_to
 from regx.engine.rows.samples import Expansion, Partition, Sample
+from regx.engine.rows.sparse import SparseRows
 
 # Whole cache lines, but no power of two, at which a tile's columns would compete for the cache.
 TILE_ROWS = 4112
+# A sparse tile has many columns, and its Hessian is worth making only for many rows.
+SPARSE_TILE_ROWS = 65_536
 HELD_CELLS = 1 << 25
 
 
 @dataclass(frozen=True)
 class Tile:
     # Basis columns by rows, as the `Frame` has them, and then a row of ones.
-    x: Array
+    x: Array | SparseRows
     y: Array
     offset: Array
     weights: Array
@@ -41,6 +44,8 @@ class Tile:
 
     @cached_property
     def single_precision(self) -> "Tile":
+        if isinstance(self.x, SparseRows):
+            return self
         x = aligned(self.x.shape, np.float32)
         with np.errstate(over="ignore"):
             x[:] = self.x
@@ -50,9 +55,23 @@ class Tile:
     def joined(tiles: Sequence["Tile"]) -> "Tile":
         if len(tiles) == 1:
             return tiles[0]
-        x = aligned((len(tiles[0].x), sum(len(tile.y) for tile in tiles)), np.float64)
-        np.concatenate([tile.x for tile in tiles], axis=1, out=x)
-        return Tile(x, *map(np.concatenate, zip(*(tile.by_row for tile in tiles), strict=True)))
+        by_row = list(map(np.concatenate, zip(*(tile.by_row for tile in tiles), strict=True)))
+        parts: list[Any] = [tile.x for tile in tiles]
+        if isinstance(parts[0], SparseRows):
+            return Tile(SparseRows.joined(parts), *by_row)
+        x = aligned((len(parts[0]), len(by_row[0])), np.float64)
+        return Tile(np.concatenate(parts, axis=1, out=x), *by_row)
+
+    def dense(self, columns: Index) -> Array:
+        return self.x.dense(columns) if isinstance(self.x, SparseRows) else self.x[columns]
+
+    def take(self, rows: Index) -> "Tile":
+        x = self.x.take(rows) if isinstance(self.x, SparseRows) else self.x.take(rows, axis=1)
+        return Tile(x, *(values[rows] for values in self.by_row))
+
+    @property
+    def usual_rows(self) -> int:
+        return SPARSE_TILE_ROWS if isinstance(self.x, SparseRows) else TILE_ROWS
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -66,11 +85,11 @@ def without_short_tiles(tiles: Iterable[Tile]) -> list[Tile]:
     """Join the tiles that are too short to be worth a call of their own."""
     kept, short, rows = [], [], 0
     for tile in tiles:
-        if 8 * len(tile.y) > TILE_ROWS:
+        if 8 * len(tile.y) > tile.usual_rows:
             kept.append(tile)
             continue
         short.append(tile)
-        if (rows := rows + len(tile.y)) >= TILE_ROWS:
+        if (rows := rows + len(tile.y)) >= tile.usual_rows:
             kept.append(Tile.joined(short))
             short, rows = [], 0
     return kept + ([Tile.joined(short)] if short else [])
@@ -86,29 +105,35 @@ class Frame(NamedTuple):
 
     @staticmethod
     def of(partition: Partition, precision: Callable[[Block], Vector]) -> "Frame":
-        first = partition.moments[:5]
+        basis, first = partition.source.basis, partition.moments[:5]
+        if basis.sparse:
+            return Frame(basis, np.zeros(basis.width), np.ones(basis.width), precision)
         # A median, so that one subset's wild value costs the other subsets' fits no digits.
         centre = np.median([row for m in first for row in (m.mean, m.origin)], axis=0)
         spread = np.max([m.squares / m.weight + (m.mean - centre) ** 2 for m in first], axis=0)
         scale = np.sqrt(np.where(spread > 0, spread, 1.0))
-        return Frame(partition.source.basis, centre[:-1], scale[:-1], precision)
+        return Frame(basis, centre[:-1], scale[:-1], precision)
 
     def tiles(self, block: Block, labels: Index) -> Iterator[tuple[int, Tile]]:
         """The block's rows, with the subset that each tile belongs to."""
         order = np.argsort(labels, kind="stable")
+        step = SPARSE_TILE_ROWS if self.basis.sparse else TILE_ROWS
         subsets, starts = np.unique(labels[order], return_index=True)
         for subset, rows in zip(subsets.tolist(), np.split(order, starts[1:]), strict=True):
-            for start in range(0, len(rows) if subset >= 0 else 0, TILE_ROWS):
-                yield subset, self._tile(block.take(rows[start : start + TILE_ROWS]))
+            for start in range(0, len(rows) if subset >= 0 else 0, step):
+                yield subset, self._tile(block.take(rows[start : start + step]))
 
     def _tile(self, block: Block) -> Tile:
+        weights = block.weights_or_ones
+        by_row = block.y, block.offset_or_zeros, weights, weights * self.precision(block)
+        if self.basis.sparse:
+            return Tile(self.basis.sparse_rows(block.x).with_last(np.ones(len(weights))), *by_row)
         x = aligned((self.basis.width + 1, len(block.y)), np.float64)
         expanded = self.basis.expand(block.x)
         expanded -= self.centre
         expanded /= self.scale
         x[:-1], x[-1] = expanded.T, 1.0
-        weights = block.weights_or_ones
-        return Tile(x, block.y, block.offset_or_zeros, weights, weights * self.precision(block))
+        return Tile(x, *by_row)
 
 
 class _Job(NamedTuple):
@@ -167,8 +192,8 @@ class TiledTable:
 
 def can_hold(partition: Partition) -> bool:
     """A wide table's tiles take no more room than its moments do."""
-    rows, width = sum(m.rows for m in partition.moments), partition.source.basis.width
-    return rows * width <= HELD_CELLS or rows < width
+    rows, basis = sum(m.rows for m in partition.moments), partition.source.basis
+    return rows * basis.cells_per_row <= HELD_CELLS or rows < basis.width
 
 
 _making = threading.Lock()

@@ -2,8 +2,10 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +13,21 @@ from regx.engine.arrays import Index
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
-from regx.engine.pool import Pool
+from regx.engine.pool import Item, Out, Pool
 from regx.engine.rows.blocks import Rows
 from regx.engine.rows.lockstep import Lockstep
-from regx.engine.rows.samples import Partition
+from regx.engine.rows.samples import Partition, Sample
 from regx.engine.rows.splits import Fold, Labels, Splitter
 from regx.engine.terms.preparation import Preparation
+
+# Takes a fold's fitter and its validation rows.
+InFold = Callable[[Fitter, Sample], Out]
+
+
+def run_on_fold(
+    task: InFold[Out], design: Design, leaked: dict[int, Preparation] | None, fold: Fold
+) -> Out:
+    return task(Fitter(design, fold.train, leaked), fold.valid)
 
 
 @dataclass(frozen=True)
@@ -47,9 +58,26 @@ class Folds:
             return None
         return {degree: self.fitter.objective(degree).preparation for degree in degrees}
 
-    def refit(self, penalty: Penalty, alpha: float) -> list[CoefficientPath]:
-        """The fit of each fold of the first repeat at one alpha, as the search made it."""
-        folds = self.folds[: len(self.folds) // self.repeats]
+    def with_rows_of(self, other: "Folds") -> "Folds":
+        """Other folds of the same table, on the terms that these give all their rows."""
+        return other
+
+    def fit_each(
+        self, whole: Callable[[Fitter], Item], in_fold: InFold[Out], degrees: Iterable[int]
+    ) -> tuple[Item, list[Out]]:
+        """Run one task on all the rows, and another on each fold, side by side."""
+        on_fold = partial(run_on_fold, in_fold, self.fitter.design, self.leaked(degrees))
+        tasks: list[Callable[[], Any]] = [partial(whole, self.fitter)]
+        tasks += (partial(on_fold, fold) for fold in self.folds)
+        pool = self.fitter.pool_for_fits(self.pool)
+        first, *others = pool.map(operator.call, tasks, "Cross-validating", len(tasks))
+        return first, others
+
+    def refit(
+        self, penalty: Penalty, alpha: float, every_repeat: bool = False
+    ) -> list[CoefficientPath]:
+        """Each fold's fit at one alpha, as the search made it; by default, of the first repeat."""
+        folds = self.folds[: len(self.folds) // (1 if every_repeat else self.repeats)]
         known = [
             path.at(int(point))
             for fold in range(len(folds))
@@ -59,11 +87,17 @@ class Folds:
         ]
         if len(known) == len(folds):
             return known
-        leaked = self.leaked([penalty.degree])
-        fitters = (Fitter(self.fitter.design, fold.train, leaked) for fold in folds)
-        task = operator.methodcaller("fit", penalty, [alpha])
-        pool = self.fitter.pool_for_fits(self.pool)
-        return list(pool.map(task, fitters, "Refitting", len(folds)))
+        return replace(self, folds=folds).fit_each(
+            _nothing, partial(_fit, penalty, alpha), [penalty.degree]
+        )[1]
+
+
+def _nothing(_: Fitter) -> None:
+    return None
+
+
+def _fit(penalty: Penalty, alpha: float, fitter: Fitter, _: Sample) -> CoefficientPath:
+    return fitter.fit(penalty, [alpha])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -45,7 +45,10 @@ def group_features(objective: Objective, threshold: float) -> Grouping:
             "no feature is left to select: each is kept, constant or held from zero."
         )
     category = preparation.categories[free]
-    links = near_copies(problem.take(free).loss, threshold, category)
+    # A curve is a near-copy of another if their lines are.
+    lines = np.flatnonzero(preparation.reported[free] == free)
+    copies = near_copies(problem.take(free[lines]).loss, threshold, category[lines])
+    links = [lines[own] for own in copies]
     links += [levels for levels in sets_of(category) if category[levels[0]] >= 0]
     groups, basis = join_sets(len(free), links), preparation.basis
     by_id = np.full(len(basis.term_of_id), -1)

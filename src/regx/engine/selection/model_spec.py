@@ -25,10 +25,12 @@ class ModelSpec:
     middle_only: bool = False
     # Whether the search may go on without it, if it cannot be fitted.
     optional: bool = False
+    # Whether a grid of given alphas may grow, as an automatic one does.
+    grows: bool = False
 
     @property
     def all_options(self) -> dict[str, Any]:
-        return {own.name: self.options.get(own.name, own.default) for own in self.penalty.options}
+        return {own.name: own.default for own in self.penalty.options} | dict(self.options)
 
     @property
     def candidate_count(self) -> int:

@@ -1,7 +1,7 @@
 """The folds' errors along a path, and the rules that pick a point on it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -59,6 +59,7 @@ class Scores:
     """Validation errors, with a row for each alpha and a column for each fold."""
 
     deviance: Matrix
+    squared: Matrix
     # Each fold's: see `Errors`.
     null_deviance: Vector
     variance: Vector
@@ -67,7 +68,9 @@ class Scores:
     average: FoldAverage
 
     def losses(self, metric: Metric) -> Matrix:
-        return np.asarray(metric.loss(Errors(self.deviance, self.null_deviance, self.variance)))
+        return np.asarray(
+            metric.loss(Errors(self.deviance, self.null_deviance, self.variance, self.squared))
+        )
 
     def value(self, metric: Metric) -> Vector:
         """Any metric at each alpha."""
@@ -79,11 +82,18 @@ class Scores:
 
     def by_repeat(self) -> list["Scores"]:
         repeats = self.average.repeats
-        errors = (np.hsplit(e, repeats) for e in (self.deviance, self.null_deviance, self.variance))
+        by_fold = self.deviance, self.squared, self.null_deviance, self.variance
+        parts = zip(
+            *(np.hsplit(own, repeats) for own in by_fold), self.average.split(), strict=True
+        )
         return [
-            Scores(deviance, null, variance, self.metric, average)
-            for deviance, null, variance, average in zip(*errors, self.average.split(), strict=True)
+            Scores(deviance, squared, null, variance, self.metric, average)
+            for deviance, squared, null, variance, average in parts
         ]
+
+    def with_errors(self, errors: Matrix) -> "Scores":
+        """Other fits' scores on the same folds. `errors` is as `Family.errors` gives, by folds."""
+        return replace(self, deviance=errors[0], squared=errors[1])
 
     @cached_property
     def loss(self) -> Vector:
@@ -116,5 +126,6 @@ class Scores:
 def path_scores(fitter: Fitter, path: CoefficientPath, sample: Sample) -> dict[str, Vector]:
     """Each metric that can select, at each alpha, on any one sample."""
     family = fitter.design.family
-    errors = Errors(family.deviance(path, sample), None, sample.moments().target_variance)
+    deviance, squared = family.errors(path, sample)
+    errors = Errors(deviance, None, sample.moments().target_variance, squared)
     return {metric.name: metric.of(errors) for metric in family.cv_metrics if metric.selects}

@@ -10,6 +10,7 @@ import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.tiles import Frame
+from regx.engine.terms.mapping import mapped
 from regx.engine.terms.preparation import Preparation
 
 
@@ -33,7 +34,8 @@ class Coordinates:
         if preparation.mapping is None:
             return Coordinates(columns, None, inverse * frame.scale, inverse * gap)
         mapping = preparation.mapping[:-1, :-1]
-        scaled = (mapping * frame.scale[:, None]).tocsc()
+        scaled = mapping.copy()
+        scaled.data *= frame.scale[scaled.indices]
         return Coordinates(columns, scaled, inverse, inverse * (gap @ mapping))
 
     @staticmethod
@@ -65,7 +67,7 @@ class Coordinates:
         """Rows that have a value for each of `columns`, such as gradients, as rows like points."""
         own, ones = values[:, :-1], values[:, -1:]
         found = np.empty((len(values), self.width + 1))
-        own = own if self.mapping is None else own @ self.mapping
+        own = own if self.mapping is None else mapped(own, self.mapping)
         np.multiply(own, self.multiplier, out=found[:, :-1])
         found[:, :-1] -= ones * self.shift
         found[:, -1:] = ones

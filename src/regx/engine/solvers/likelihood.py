@@ -61,9 +61,13 @@ class Likelihood:
     def take(self, features: Index) -> "Likelihood":
         return replace(self, coordinates=self.coordinates.take(features))
 
-    def deviances(self, points: Matrix, farthest: float = np.inf) -> Vector:
-        """The mean deviance at each point, with linear predictors held within `farthest`."""
-        task = partial(on_tiles.deviances, self.distribution, self._slopes(points), farthest)
+    def deviances(self, points: Matrix) -> Vector:
+        task = partial(on_tiles.deviances, self.distribution, self._slopes(points))
+        return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
+
+    def errors(self, points: Matrix, farthest: float) -> Matrix:
+        """The mean deviances and the mean squared errors, with predictors within `farthest`."""
+        task = partial(on_tiles.errors, self.distribution, self._slopes(points), farthest)
         return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
 
     def derivatives(self, points: Matrix, anchors: Matrix | None = None) -> Derivatives:
@@ -97,9 +101,13 @@ class Likelihood:
     def score_sums(self, point: Vector) -> tuple[Vector, float, float]:
         """X'y and |y| of the least-squares loss with this gradient here; and the mean curvature."""
         own, slopes = self.coordinates, self._slopes(point[None])
-        task = partial(on_tiles.score_sums, self.distribution, slopes, point[-1])
+        task = partial(on_tiles.score_sums, self.distribution, self._columns, slopes, point[-1])
         xty, squares, curvature = (s / self.weight for s in self.tiles.reduce(task, on_tiles.added))
-        return own.on_features(xty[None, own.columns])[0, :-1], math.sqrt(squares), float(curvature)
+        return (
+            own.on_features(xty[None, : len(own.columns)])[0, :-1],
+            math.sqrt(squares),
+            float(curvature),
+        )
 
     def means(self) -> Vector:
         """The means of the target, of the offset, and of the offset's size."""
@@ -124,7 +132,7 @@ class Likelihood:
 
     def features(self) -> Matrix:
         """The standardised features, by rows."""
-        return self.coordinates.on_features(self._one_tile.x[self.coordinates.columns].T).T[:-1]
+        return self.coordinates.on_features(self._one_tile.dense(self.coordinates.columns).T).T[:-1]
 
     def with_features(self, features: Matrix) -> "Likelihood":
         tile = replace(self._one_tile, x=np.vstack([features, np.ones(self.rows)]))

@@ -1,14 +1,16 @@
 """A likelihood's sums over one tile of rows, and how those of two tiles combine."""
 
 import operator
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.rows.sparse import SparseRows
 from regx.engine.rows.tiles import Tile, aligned
 from regx.engine.solvers.coordinates import Coordinates
-from regx.engine.solvers.products import inner_products, predictors
+from regx.engine.solvers.products import inner_products, padded, predictors
 
 # Past this many columns a tile outgrows the cache, and BLAS is the faster for a Hessian.
 BLAS_WIDTH = 200
@@ -16,6 +18,8 @@ BLAS_WIDTH = 200
 
 class Distribution(Protocol):
     """Each row's deviance, and the derivatives of half of it, at the linear predictor `eta`."""
+
+    def expected(self, eta: Matrix) -> Matrix: ...
 
     def unit_deviance(self, y: Array, eta: Array) -> Array: ...
 
@@ -45,6 +49,10 @@ class Slopes(NamedTuple):
     points: int
 
     def predictors(self, tile: Tile) -> Array:
+        if isinstance(tile.x, SparseRows):
+            slopes = np.zeros((tile.x.width, self.points))
+            np.add.at(slopes, self.columns, self.values[: self.points].T)
+            return tile.x.times(slopes.T) + tile.offset
         eta = aligned((len(self.values), len(tile.y)), tile.x.dtype)
         predictors(self.values, self.columns, tile.x, tile.offset, eta)
         return eta
@@ -58,9 +66,16 @@ def target_sums(tile: Tile) -> Array:
     return np.asarray(np.array([tile.y, tile.offset, np.abs(tile.offset)]) @ tile.weights)
 
 
-def deviances(distribution: Distribution, slopes: Slopes, farthest: float, tile: Tile) -> Array:
-    eta = np.clip(slopes.predictors(tile)[: slopes.points], -farthest, farthest)
+def deviances(distribution: Distribution, slopes: Slopes, tile: Tile) -> Array:
+    eta = slopes.predictors(tile)[: slopes.points]
     return np.asarray(distribution.unit_deviance(tile.y, eta) @ tile.loss_weights)
+
+
+def errors(distribution: Distribution, slopes: Slopes, farthest: float, tile: Tile) -> Array:
+    """Each point's deviance, and then its squared error."""
+    eta = np.clip(slopes.predictors(tile)[: slopes.points], -farthest, farthest)
+    deviance = distribution.unit_deviance(tile.y, eta) @ tile.loss_weights
+    return np.array([deviance, np.square(tile.y - distribution.expected(eta)) @ tile.weights])
 
 
 def derivatives(
@@ -74,7 +89,7 @@ def derivatives(
     tile = tile.single_precision if rough else tile
     descent = distribution.descent(tile.y, points.predictors(tile))
     descent *= tile.loss_weights
-    found = [inner_products(descent, columns, tile.x, False)]
+    found = [_sums(descent, columns, tile)]
     if anchors is not None:
         etas = anchors.predictors(tile)[: anchors.points]
         curvatures = distribution.curvature(tile.y, etas) * tile.loss_weights
@@ -82,7 +97,18 @@ def derivatives(
     return found
 
 
+def _sums(weights: Array, columns: Index, tile: Tile) -> Array:
+    if isinstance(tile.x, SparseRows):
+        return tile.x.sums(weights)[:, columns]
+    weights = weights[padded(len(weights))] if len(weights) % 4 else weights
+    return inner_products(weights, columns, tile.x, False)
+
+
 def _weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
+    if isinstance(tile.x, SparseRows):
+        distinct = np.unique(columns)
+        gram = tile.x.gram(weights)
+        return gram if len(distinct) == len(gram) else gram[np.ix_(distinct, distinct)]
     left = aligned((len(columns), len(weights)), tile.x.dtype)
     np.take(tile.x, columns, axis=0, out=left, mode="clip")
     if len(columns) > BLAS_WIDTH:
@@ -106,7 +132,7 @@ def measured(
     descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
     return Measured(
         float(distribution.unit_deviance(tile.y, eta) @ weights / 2),
-        inner_products(np.tile(descent * weights, (4, 1)), columns, tile.x, False)[0],
+        _sums((descent * weights)[None], columns, tile)[0],
         _weighted_gram(columns, tile, curvature * weights) if with_hessian else None,
         float(np.abs(eta - before).max()),
     )
@@ -119,12 +145,13 @@ def both_measured(first: Measured, second: Measured) -> Measured:
 
 
 def score_sums(
-    distribution: Distribution, slopes: Slopes, intercept: float, tile: Tile
+    distribution: Distribution, columns: Index, slopes: Slopes, intercept: float, tile: Tile
 ) -> list[Array]:
     eta = slopes.predictors(tile)[0]
     descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
     y = eta - tile.offset - intercept + descent * (tile.loss_weights / tile.weights)
-    return [tile.x @ (y * tile.weights), y * y @ tile.weights, curvature @ tile.loss_weights]
+    xty = _sums((y * tile.weights)[None], columns, tile)[0]
+    return [xty, y * y @ tile.weights, curvature @ tile.loss_weights]
 
 
 def weighted_rows(
@@ -138,7 +165,7 @@ def weighted_rows(
     """[1, features, working target], each row times the root of its weight."""
     descent, curvature = _descent_and_curvature(distribution, tile.y, slopes.predictors(tile)[0])
     weights = curvature * tile.loss_weights if curved else tile.weights
-    features = coordinates.on_features(tile.x[coordinates.columns].T)[:, :-1]
+    features = coordinates.on_features(tile.dense(coordinates.columns).T)[:, :-1]
     y = features @ point[:-1] + descent * tile.loss_weights / weights
     return np.asarray(np.column_stack([np.ones(len(y)), features, y]) * np.sqrt(weights)[:, None])
 
@@ -154,5 +181,5 @@ def thinned(
     descent = distribution.descent(tile.y, slopes.predictors(tile)[0])
     chances = np.fmin(share * (1 + (descent / typical_descent) ** 2) / 2, 1.0)
     rows = np.flatnonzero(np.diff(np.round(np.cumsum(chances)), prepend=0))
-    weights = (own[rows] / chances[rows] for own in (tile.weights, tile.loss_weights))
-    return [Tile(tile.x.take(rows, axis=1), tile.y[rows], tile.offset[rows], *weights)]
+    kept, factor = tile.take(rows), 1 / chances[rows]
+    return [replace(kept, weights=kept.weights * factor, loss_weights=kept.loss_weights * factor)]

@@ -27,6 +27,8 @@ class Problem:
     high: Vector
     # Each column's group, for a path that stops at some number of groups; -1 is not counted.
     groups: Index
+    # Each column's block, for the group lasso.
+    blocks: Index
     # The loss's mean second derivative at the null fit, which sets the scale of an L2 weight.
     curvature: float = 1.0
     # The problem that `take` cut this one from, so that both are certified on the same scale.
@@ -114,6 +116,7 @@ class Problem:
             self.low[columns],
             self.high[columns],
             self.groups[columns],
+            self.blocks[columns],
             self.curvature,
             whole=self,
         )

@@ -12,7 +12,7 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 Value = TypeVar("Value")
 
 
-class _remembered(Generic[Value]):  # noqa: N801
+class _remembered(Generic[Value]):
     """`cached_property` without Python 3.11's lock, which all instances share.
 
     A fit in lockstep would hold it while it waits for a pass, and so stop the others for ever.

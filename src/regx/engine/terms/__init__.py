@@ -1,7 +1,9 @@
 """Terms, the basis that they make together, and the preparation that each fit learns on it."""
 
+from regx.engine.terms.curve import Curve
 from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
+from regx.engine.terms.pair import Pair
 from regx.engine.terms.product import Product
 from regx.engine.terms.term import Term
 
@@ -12,5 +14,7 @@ TERM_KINDS: dict[str, type[Term]] = {
         Number,
         Product,
         Levels,
+        Curve,
+        Pair,
     )
 }

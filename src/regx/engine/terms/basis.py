@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
+from regx.engine.rows.sparse import SparseRows
 from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
@@ -30,15 +31,20 @@ class Basis:
         variables: Sequence[Variable],
         degree: int = 1,
         interactions: Sequence[tuple[int, int]] = (),
+        tables: Sequence[Term] | None = None,
     ) -> None:
-        self.variables = tuple(variables)
+        """An additive model has `tables`: one in place of each number's line, and any pairs."""
+        self.variables, self.sparse = tuple(variables), tables is not None
+        self._mains = {t.columns[0]: t for t in tables or () if len(t.columns) == 1}
         pairs = dict.fromkeys(tuple(sorted(pair)) for pair in interactions)
         declared = [self._term_of(pair) for pair in pairs]
         # A declared product belongs to every degree, and must not appear twice.
         taken = {(term.kind, term.columns) for term in declared}
         proposed = (t for kind in TERM_KINDS.values() for t in kind.propose(self.variables, degree))
         self._further = [t for t in proposed if (t.kind, t.columns) not in taken] + declared
-        self._complete = np.flatnonzero([v.levels is None and v.filler is None for v in variables])
+        self._further += (term for term in tables or () if len(term.columns) > 1)
+        gapless = [v.levels is None and v.filler is None and not self.sparse for v in variables]
+        self._complete = np.flatnonzero(gapless)
         # With only gapless numbers, the table is its own basis. That spares a wide table the cost
         # of a `Term` for each column.
         self.plain = not self._further and len(self._complete) == len(self.variables)
@@ -55,14 +61,21 @@ class Basis:
 
     def check_size(self, rows: int) -> None:
         """Refuse, before allocating, a problem whose moments could not be held."""
-        if rows >= self.width:
+        if rows >= self.width or self.sparse:
             check_feature_limit(MAX_TALL_FEATURES, self.width, " where the rows outnumber them")
         else:
             check_feature_limit(MAX_WIDE_CELLS // rows, self.width, f" for {rows:,} rows")
 
     @cached_property
     def terms(self) -> list[Term]:
-        return [self._term_of([j]) for j in range(len(self.variables))] + self._further
+        mains = (self._mains.get(j) or self._term_of([j]) for j in range(len(self.variables)))
+        return [*mains, *self._further]
+
+    @property
+    def cells_per_row(self) -> int:
+        """How many numbers it takes to hold a row."""
+        one_row = np.zeros((1, len(self.variables)))
+        return 2 * len(self.sparse_rows(one_row).columns) if self.sparse else self.width
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -97,6 +110,31 @@ class Basis:
                 for columns, values in self.terms[j].entries(x):
                     z[rows, self.starts[j] + columns] = values
         return z
+
+    def sparse_rows(self, x: Matrix) -> SparseRows:
+        x = np.asfortranarray(x)
+        entries = [
+            (start + columns, values)
+            for start, term in zip(self.starts, self.terms, strict=False)
+            for columns, values in term.entries(x)
+        ]
+        shape = len(entries), len(x)
+        rows = SparseRows(np.empty(shape, np.int32), np.empty(shape), self.width)
+        for slot, entry in enumerate(entries):
+            rows.columns[slot], rows.values[slot] = entry
+        return rows
+
+    def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
+        """For each row, (its basis columns - centre) . slopes[its fit]."""
+        if self.sparse:
+            rows = self.sparse_rows(x)
+            return np.asarray(
+                (rows.values * slopes[fits, rows.columns]).sum(axis=0) - (slopes @ centre)[fits]
+            )
+        found = np.empty(len(x))
+        for cut, chunk in self.expand_in_chunks(Block(x, found)):
+            found[cut] = np.einsum("ij,ij->i", chunk.x - centre, slopes[fits[cut]])
+        return found
 
     def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]:
         """The block on the basis, in pieces small enough to hold."""

@@ -1,5 +1,6 @@
 """What the user asks of each feature: how hard it is penalised, and its bounds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,15 +19,24 @@ class Constraints:
     high: Vector
     # Each feature's group in stability selection, or -1 if it is not counted: see `Grouping`.
     groups: Index
+    # Features with the same number here are one block for the group lasso; -1 leaves each its own.
+    blocks: Index
 
     @staticmethod
     def none(basis: Basis) -> "Constraints":
         count = len(basis.term_of_id)
         unbounded = np.full(count, np.inf)
-        return Constraints(basis, np.ones(count), -unbounded, unbounded, np.arange(count))
+        return Constraints(
+            basis, np.ones(count), -unbounded, unbounded, np.arange(count), np.full(count, -1)
+        )
 
     def set_factor(self, term: int, factor: float) -> None:
         self.factor[self.basis.ids_of(term)] = factor
+
+    def join(self, terms: Sequence[int]) -> None:
+        number = int(self.blocks.max()) + 1
+        for term in terms:
+            self.blocks[self.basis.ids_of(term)] = number
 
     def set_bounds(self, term: int, low: float, high: float) -> None:
         ids, own = self.basis.ids_of(term), self.basis.terms[term]

@@ -119,6 +119,10 @@ class Levels(Term):
             by_cell[cell] = effect["coefficient"]
         return term, by_cell.ravel()
 
+    def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
+        shares = [math.prod(cell) for cell in product(*(means[j] for j in self.categories))]
+        return float(self.numbers.typical(means)[0] * coefficients @ shares)
+
     def _joined(self, categories: Iterable[str]) -> str:
         return "*".join([*([self.numbers.name] if self.numbers.columns else []), *categories])
 

@@ -14,7 +14,8 @@ import scipy.sparse
 from regx.engine.arrays import EPS, Index, Matrix, Vector
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis
-from regx.engine.terms.term import Term, TrainingRows
+from regx.engine.terms.mapping import mapped
+from regx.engine.terms.term import MOST_PARTS, Term, TrainingRows
 from regx.errors import RegxError
 
 
@@ -34,6 +35,8 @@ class Preparation:
     # Exactly zero for a feature that is constant but for rounding.
     deviation: Vector
     training: TrainingRows
+    # Each feature's block: its term's part, by rising numbers.
+    blocks: Index
 
     @property
     def centre(self) -> Moments:
@@ -52,11 +55,25 @@ class Preparation:
 
     @property
     def categories(self) -> Index:
-        """Each feature's term if it is one of that term's levels, or else -1."""
+        """Each feature's term if that is a category or a table, or else -1."""
         if self.basis.plain:
             return np.full(len(self.ids), -1)
-        has_levels = np.array([term.has_levels for term in self.basis.terms])
-        return np.where(has_levels[self.terms], self.terms, -1)
+        together = np.array([term.has_levels or term.is_table for term in self.basis.terms])
+        return np.where(together[self.terms], self.terms, -1)
+
+    @property
+    def reported(self) -> Index:
+        """For each feature, the first of those that are reported as one with it."""
+        own = np.arange(len(self.ids))
+        if self.basis.plain:
+            return own
+        is_table = np.array([term.is_table for term in self.basis.terms])[self.terms]
+        return np.where(is_table, np.searchsorted(self.terms, self.terms), own)
+
+    @property
+    def counted(self) -> Index:
+        """For each feature, what it is counted as: itself or, in an additive model, its term."""
+        return self.terms if self.basis.sparse else self.ids
 
     def features_of(self, term: int) -> Index:
         ids = self.basis.ids_of(term)
@@ -107,9 +124,9 @@ def learn_preparation(
     centre = Moments(moments.rows, moments.weight, moments.origin, moments.offset)
     training = TrainingRows(basis.variables, basis.starts, centre, moments.squares / moments.weight)
     if leaked is None:
-        ids, mapping, scale = _learn_features(basis, training, degree)
+        ids, mapping, scale, blocks = _learn_features(basis, training, degree)
     else:
-        ids, mapping, scale = leaked.ids, leaked.mapping, leaked.scale
+        ids, mapping, scale, blocks = leaked.ids, leaked.mapping, leaked.scale, leaked.blocks
     features = _mapped(mapping, moments)
     deviation = np.sqrt(np.maximum(features.squares, 0.0) / moments.weight)
     rounding = 2 * EPS * np.abs(features.mean)
@@ -121,33 +138,42 @@ def learn_preparation(
         scale = np.where(np.isnan(scale), np.where(deviation > 0, deviation, 1.0), scale)
     else:
         scale = np.ones(len(ids))
-    mean = features.mean[:-1]
-    return Preparation(basis, ids, mapping, standardise, scale, mean, deviation, training), features
+    by_feature = scale, features.mean[:-1], deviation
+    return Preparation(basis, ids, mapping, standardise, *by_feature, training, blocks), features
 
 
-def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> tuple[Index, Any, Vector]:
-    """The IDs of the terms' features, the map that makes them, and their scales."""
+def _learn_features(
+    basis: Basis, training: TrainingRows, degree: int
+) -> tuple[Index, Any, Vector, Index]:
+    """The IDs of the terms' features, the map that makes them, their scales and their blocks."""
     if basis.plain:
-        return np.arange(basis.width), None, np.full(basis.width, np.nan)
-    ids: list[int] = []
-    scales: list[float] = []
-    entries: list[tuple[int, int, float]] = []
+        return np.arange(basis.width), None, np.full(basis.width, np.nan), np.arange(basis.width)
+    ids, scales, blocks = [], [], []
+    columns: list[Any] = []
+    weights: list[Any] = []
     starts, first_ids = basis.starts.tolist(), basis.first_ids.tolist()
     for j, term in enumerate(basis.terms):
         if term.degree > degree:
             continue
-        means = training.centre.mean[starts[j] : starts[j + 1]]
-        for feature in term.learn(training, means):
-            entries += (
-                (starts[j] + column, len(ids), weight) for column, weight in feature.weights
-            )
+        every = np.arange(starts[j], starts[j + 1])
+        for feature in term.learn(training, training.centre.mean[starts[j] : starts[j + 1]]):
+            listed = feature.weights if isinstance(feature.weights, list) else None
+            columns.append(every if listed is None else [starts[j] + k for k, _ in listed])
+            weights.append(feature.weights if listed is None else [w for _, w in listed])
             ids.append(first_ids[j] + feature.position)
             scales.append(feature.scale)
+            blocks.append(MOST_PARTS * j + feature.part)
     # The target passes through as it is.
-    columns, features, weights = np.array([*entries, (basis.width, len(ids), 1.0)]).T
-    places = columns.astype(np.int64), features.astype(np.int64)
-    mapping = scipy.sparse.csc_array((weights, places), shape=(basis.width + 1, len(ids) + 1))
-    return np.array(ids, dtype=np.int64), mapping, np.array(scales)
+    columns, weights = [*columns, [basis.width]], [*weights, [1.0]]
+    parts = np.concatenate(weights), np.concatenate(columns), np.cumsum([0, *map(len, columns)])
+    mapping = scipy.sparse.csc_array(parts, shape=(basis.width + 1, len(ids) + 1))
+    mapping.sort_indices()
+    return (
+        np.array(ids, dtype=np.int64),
+        mapping,
+        np.array(scales),
+        np.array(blocks, dtype=np.int64),
+    )
 
 
 def _mapped(mapping: Any, moments: Moments) -> Moments:
@@ -159,7 +185,9 @@ def _mapped(mapping: Any, moments: Moments) -> Moments:
         moments.weight,
         onto @ moments.origin,
         onto @ moments.offset,
-        None if moments.gram is None else np.ascontiguousarray(onto @ (onto @ moments.gram).T),
+        None
+        if moments.gram is None
+        else np.ascontiguousarray(mapped(mapped(moments.gram, mapping).T, mapping)),
         ((onto @ np.vstack(moments.pieces).T).T,) if moments.pieces else (),
     )
 

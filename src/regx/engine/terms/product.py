@@ -88,6 +88,14 @@ class Product(Term):
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
         return [Feature(0, list(enumerate(self.imputation(training))))]
 
+    def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
+        return float(coefficients @ self.typical(means)[: len(coefficients)])
+
+    def typical(self, means: Sequence[Vector]) -> Vector:
+        """Its basis columns with each number at its mean."""
+        factors = ([means[j][0] ** power, means[j][1]] for j, power in self.powers.items())
+        return np.array([math.prod(choice) for choice in product(*factors)])
+
     def saved_powers(self) -> dict[str, int]:
         return {self.variables[j].name: power for j, power in self.powers.items()}
 

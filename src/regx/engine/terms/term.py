@@ -12,6 +12,7 @@ from regx.engine.rows.moments import Moments
 from regx.errors import RegxError
 
 MAX_FEATURES = 200_000
+MOST_PARTS = 3
 
 
 class Variable(NamedTuple):
@@ -32,10 +33,12 @@ class Feature(NamedTuple):
 
     # Its index in the term's `feature_names`.
     position: int
-    # Pairs of a basis column and its weight.
-    weights: list[tuple[int, float]]
+    # Pairs of a basis column and its weight, or a weight for every column.
+    weights: list[tuple[int, float]] | Vector
     # What it is divided by before it meets the penalty; NaN stands for its own deviation.
     scale: float = np.nan
+    # The group lasso keeps or drops together the features of one term that have the same part.
+    part: int = 0
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,8 @@ class Term(ABC):
     kind: ClassVar[str]
     # Whether its features are levels: they add up to one, and are kept or dropped as a group.
     has_levels: ClassVar[bool] = False
+    # Whether it is a table of values, whose features mean nothing one by one.
+    is_table: ClassVar[bool] = False
 
     def __init__(
         self, variables: Sequence[Variable], columns: Sequence[int], degree: int = 1
@@ -156,6 +161,18 @@ class Term(ABC):
         Each number's filler is its training mean, and each category's last level is None, for all
         that were never seen. A damaged entry raises LookupError, TypeError or ValueError.
         """
+
+    def on_basis(self, slopes: Vector, training: TrainingRows, means: Vector) -> Vector:
+        """For a table: its value at each basis column, from a slope for each of `feature_names`."""
+        parts = (slopes[f.position] * np.asarray(f.weights) for f in self.learn(training, means))
+        return sum(parts, np.zeros(self.width))
+
+    def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
+        """What a loaded term gives a typical row. A table is centred on that already.
+
+        `means` has each number's mean and share of gaps, and each category's shares of levels.
+        """
+        return 0.0
 
     def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:
         """The term's part of each prediction. `coefficients` may leave off trailing zeros."""

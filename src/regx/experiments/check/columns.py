@@ -26,7 +26,7 @@ _ROLES = {
 }
 
 
-def columns_table(study: Study, preparation: Preparation) -> ResultTable:
+def columns_table(study: Study, preparation: Preparation, curved: bool = False) -> ResultTable:
     dataset, rows = study.dataset, []
     position = {variable.name: j for j, variable in enumerate(dataset.variables)}
     for name, role in dataset.roles.items():
@@ -36,7 +36,11 @@ def columns_table(study: Study, preparation: Preparation) -> ResultTable:
         if role == "target" and (classes := dataset.reading.classes):
             steps.append(f'"{classes.positive}" counts as 1')
         if name in position:
-            steps += _feature_steps(study, preparation, position[name])
+            own = _feature_steps(study, preparation, position[name])
+            if curved and role == "number":
+                own = ["a line or a curve", *(step for step in own[1:] if "gaps" not in step)]
+                own += ["gaps have an effect of their own"] * bool(column and column.missing)
+            steps += own
         if column is not None and column.placeholders and column.kind == "number":
             values = listing([short(value, 12) for value in column.placeholders])
             steps.insert(0, f"{values} read as missing")

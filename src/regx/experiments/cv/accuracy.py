@@ -10,8 +10,9 @@ from regx.engine.families.target_scale import TargetScale
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.splits import Labels
-from regx.engine.selection.folds import LabelledFolds
-from regx.engine.selection.predictions import LinearFits, Predicted, predictions
+from regx.engine.selection.predictions import Predicted, predictions
+from regx.engine.selection.search import ScoredPath
+from regx.experiments.contest import floor_of
 from regx.experiments.cv.diagnostics import DIAGNOSTICS
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
@@ -53,13 +54,14 @@ class Accuracy:
     max_kkt: float
 
 
-def measure(study: Study, folds: LabelledFolds, fit: CoefficientPath) -> Accuracy:
-    """One pass predicts each training row by its fold's fit, and each held-out row by `fit`."""
-    family, labels, counts = study.family, folds.labels, study.dataset.row_counts()
-    fits = folds.refit(fit.penalty, float(fit.alphas[0]))
-    plain = scale = TargetScale(family, study.dataset.reading.transform)
+def measure(study: Study, chosen: ScoredPath) -> Accuracy:
+    """One pass predicts each training row by its fold's fit, and each held-out row by the whole."""
+    family, labels, counts = study.family, study.folds.labels, study.dataset.row_counts()
+    fit = chosen.fit(study.config.cv.rule)
+    fits = chosen.folds.refit(fit.penalty, float(fit.alphas[0]))
+    plain = scale = TargetScale(family, study.dataset.reading.transform, floor=floor_of(study))
     if scale.transform.multiplies and study.config.data.log_correction:
-        scale = replace(scale, correction=_log_correction(study, folds, fits))
+        scale = replace(scale, correction=_log_correction(study, chosen, fits))
     folded, test = RowErrors(counts.train, scale), RowErrors(counts.test, scale)
     guessed, guess, ends = RowErrors(counts.test, plain), _null_intercept(study, fit), []
     for block, block_ends in _predict(study, labels, fits, fit):
@@ -68,9 +70,9 @@ def measure(study: Study, folds: LabelledFolds, fit: CoefficientPath) -> Accurac
         guessed.add(held._replace(eta=guess + held.offset))
         folded.add(block.take(np.isin(block.labels, labels.validated)))
         ends.append(block_ends)
-    interval = folded.interval(folds.groups)
+    interval = folded.interval(study.folds.groups)
     scores, null_scores = _held_out_scores(test, guessed, interval)
-    new_levels, kkt = _new_levels(study, fit, folded)
+    new_levels, kkt = _new_levels(study, chosen, folded)
     scored = test if counts.test else folded
     diagnostics = {name: DIAGNOSTICS[name](scored.sample, scale) for name in family.diagnostics}
     return Accuracy(
@@ -129,8 +131,7 @@ def _predict(
     if fit is not None:
         by_subset.append(fit)
         subsets = np.where(study.dataset.validation.test_labels() == 0, labels.count, subsets)
-    fits = LinearFits.of(by_subset)
-    return predictions(study.dataset.rows, study.design, subsets, fits, labels.count)
+    return predictions(study.dataset.rows, study.family, subsets, by_subset, labels.count)
 
 
 def _out_of_fold(
@@ -140,14 +141,14 @@ def _out_of_fold(
         yield block.take(np.isin(block.labels, labels.validated))
 
 
-def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[CoefficientPath]) -> float:
+def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[CoefficientPath]) -> float:
     """The factor with which the out-of-fold predictions add up to the actual total.
 
     Going forward, each fold is first brought level with its own stretch of time, since how far an
     early fold drifted says nothing about the final model.
     """
-    labels, scored = folds.labels, zip(fits, folds.folds, strict=False)
-    spread = np.sqrt(np.mean([folds.fitter.deviance(fit, fold.valid) for fit, fold in scored]))
+    labels, point = study.folds.labels, chosen.scores.point(study.config.cv.rule)
+    spread = np.sqrt(chosen.scores.by_repeat()[0].deviance[point].mean())
     # One row that is predicted wildly high must not shrink all the others, nor one mistyped target
     # raise them.
     highest, sums = np.log(study.dataset.survey.ends.values[1, -1]), np.zeros((4, labels.count))
@@ -164,11 +165,12 @@ def _log_correction(study: Study, folds: LabelledFolds, fits: Sequence[Coefficie
 
 
 def _new_levels(
-    study: Study, fit: CoefficientPath, usual: RowErrors
+    study: Study, chosen: ScoredPath, usual: RowErrors
 ) -> tuple[dict[str, NewLevel], float]:
     found, kkt, metrics = {}, 0.0, study.family.row_metrics
-    for name, folds in folds_by_level(study, fit, usual):
-        fits = folds.refit(fit.penalty, float(fit.alphas[0]))
+    fit = chosen.fit(study.config.cv.rule)
+    for name, folds in folds_by_level(study, chosen.folds.fitter, fit, usual):
+        fits = chosen.folds.with_rows_of(folds).refit(fit.penalty, float(fit.alphas[0]))
         errors = RowErrors(len(study.dataset.validation.train), usual.scale)
         for block in _out_of_fold(study, folds.labels, fits):
             errors.add(block)

@@ -3,7 +3,7 @@
 from regx.engine.arrays import Vector
 from regx.engine.families.family import Family
 from regx.engine.selection.scores import Scores
-from regx.engine.selection.search import Curve
+from regx.engine.selection.search import ScoredPath
 from regx.experiments.cv.outcome import Candidate, Estimate, Estimates, estimate_columns
 from regx.experiments.overview import settings_of
 from regx.result import ResultTable, table
@@ -16,7 +16,7 @@ def estimates(family: Family, scores: Scores, point: int) -> Estimates:
     }
 
 
-def candidate(family: Family, curve: Curve, point: int) -> Candidate:
+def candidate(family: Family, curve: ScoredPath, point: int) -> Candidate:
     path = curve.path
     return Candidate(
         settings_of(path.penalty, family),
@@ -26,7 +26,7 @@ def candidate(family: Family, curve: Curve, point: int) -> Candidate:
     )
 
 
-def curve_table(family: Family, curve: Curve) -> ResultTable:
+def curve_table(family: Family, curve: ScoredPath) -> ResultTable:
     path, scores = curve.path, estimate_columns(_along_path(family, curve.scores))
     return table(
         **settings_of(path.penalty, family).columns(),

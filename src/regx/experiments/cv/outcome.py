@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Metric
 from regx.outcome import ModelSettings, Outcome
+from regx.phrases import count
 
 
 class Estimate(NamedTuple):
@@ -121,6 +123,36 @@ class CrossCheck:
     warning: str | None
 
 
+class ShapeAxis(NamedTuple):
+    """Its places are its knots, and then its levels. A number's only level is its gaps."""
+
+    column: str
+    knots: Vector
+    levels: list[str]
+    # The knots that are not far from the rest.
+    usual: slice
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A curve or a pair, with its effect and its share of the training rows at each place."""
+
+    name: str
+    axes: list[ShapeAxis]
+    values: Matrix
+    shares: Matrix
+    # The deviation of its effect over the training rows.
+    spread: float
+
+
+@dataclass(frozen=True)
+class CurvesTried:
+    """What an automatic run's curves gained on its straight lines; None if they were not tried."""
+
+    gain: float | None
+    message: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class CVOutcome(Outcome):
     command = "cv"
@@ -139,6 +171,8 @@ class CVOutcome(Outcome):
     repeat_alphas: list[float] | None
     nested: NestedCV | None
     cross_check: list[CrossCheck]
+    curves: CurvesTried | None
+    shapes: list[Shape]
     model: dict[str, Any]
 
     @property
@@ -154,6 +188,14 @@ class CVOutcome(Outcome):
     @property
     def scored_rows(self) -> str:
         return "held-out" if self.overview.rows.test else "out-of-fold"
+
+    @property
+    def features(self) -> str:
+        """`71 features` or, of an additive model, `19 terms`."""
+        table = self.tables["coefficients"]
+        if self.selected.candidate.model.has_terms:
+            return count(len(set(table["column"])), "term")
+        return count(len(table["feature"]), "feature")
 
     def saved_model(self) -> dict[str, Any]:
         return self.model
@@ -174,6 +216,8 @@ class CVOutcome(Outcome):
             choices = [model.columns() | {"alpha": alpha} for model, alpha in self.nested.choices]
             error = estimate_columns({self.overview.headline.name: self.nested.error})
             details["nested"] = error | {"choices": choices}
+        if self.curves:
+            details["curves"] = asdict(self.curves)
         if self.cross_check:
             details["cross_check"] = list(map(asdict, self.cross_check))
         return details

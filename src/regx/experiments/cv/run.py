@@ -1,13 +1,17 @@
 """One run of `regx cv`, from top to bottom."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
+from regx.engine.selection.additive import AdditiveDesigns
 from regx.engine.selection.scores import path_scores
-from regx.engine.selection.search import Curve
+from regx.engine.selection.search import ScoredPath
+from regx.experiments.coefficients import Reported, reported
+from regx.experiments.contest import Contest, hold_contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
 from regx.experiments.cv.candidates import candidate, curve_table, estimates
@@ -21,6 +25,7 @@ from regx.experiments.cv.outcome import (
     Selected,
 )
 from regx.experiments.cv.saving import saved_model
+from regx.experiments.cv.shapes import shapes_of, shapes_table
 from regx.experiments.notices import arbitrary_choice, leaky, not_unique
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
@@ -28,33 +33,39 @@ from regx.result import ResultTable, from_records, stack, table
 
 
 def run_cv(study: Study) -> CVOutcome:
-    config, family = study.config, study.family
-    # Split: one pass gathers each fold's moments.
-    folds = study.folds
-    # Prepare and fit: every model's grid in every fold, and on all the training rows.
-    search = study.search
-    # Select: the best curve, and the point on it that the rule picks.
-    curve = study.selected
-    fit = curve.fit(config.cv.rule)
-    # Score: the held-out rows meet this one fit, once.
-    accuracy = measure(study, folds, fit)
+    return cv_outcome(hold_contest(study))
 
-    models = {name: _contender(study, search.best(name)) for name in config.models}
+
+def cv_outcome(contest: Contest) -> CVOutcome:
+    study = contest.study
+    config, family = study.config, study.family
+    # Split, prepare and fit: every model's grid in every fold, and on all the training rows.
+    search = contest.search
+    # Select: the best path, and the point on it that the rule picks.
+    chosen = contest.selected
+    fit = chosen.fit(config.cv.rule)
+    # Score: the held-out rows meet this one fit, once.
+    accuracy = measure(study, chosen)
+
+    models = contest.models | {fit.penalty.name: chosen}
+    contenders = {name: _contender(contest, own) for name, own in models.items()}
     mean = MeanBaseline(
         estimates(family, search.null, 0),
-        tied=not verdicts.beats_the_mean(search, curve.scores),
+        tied=not verdicts.beats_the_mean(search, chosen.scores),
         test=accuracy.mean,
         actual=accuracy.scored.mean("actual"),
     )
-    selected = _selected(study, curve, accuracy)
-    nested, nested_findings, nested_kkt = nested_cv(study, mean)
+    selected = _selected(study, chosen, accuracy)
+    coefficients = reported(fit, chosen.folds.fitter)
+    shapes = shapes_of(fit, coefficients)
+    nested, nested_findings, nested_kkt = nested_cv(contest, mean)
     checks, check_findings = cross_check(study, fit)
     saved = _refitted(study, fit) if config.cv.refit else fit
     findings = [
         *leaky(config),
-        *verdicts.search_findings(study),
+        *verdicts.search_findings(contest),
         *verdicts.accuracy_findings(study, accuracy),
-        *verdicts.nearly_exact_fit(study, accuracy),
+        *verdicts.nearly_exact_fit(contest, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique(study, [fit, *([study.unpenalised.path] if study.unpenalised else [])]),
         *nested_findings,
@@ -64,36 +75,39 @@ def run_cv(study: Study) -> CVOutcome:
     return CVOutcome(
         overview=overview(study, findings, max_kkt),
         tables={
-            "models": from_records([model.columns() for model in models.values()]),
+            "models": from_records([model.columns() for model in contenders.values()]),
             "curves": stack(curve_table(family, each) for each in search.curves),
-            "coefficients": _coefficients(study, fit),
+            "coefficients": _coefficients(study, coefficients),
+            **({"shapes": shapes_table(shapes)} if shapes else {}),
             **accuracy.tables,
         },
         validation=_describe_folds(study, accuracy),
-        metric=curve.scores.metric,
-        models=models,
+        metric=study.metric,
+        models=contenders,
         mean=mean,
-        unpenalised=_contender(study, study.unpenalised) if study.unpenalised else None,
+        unpenalised=_contender(contest, study.unpenalised) if study.unpenalised else None,
         selected=selected,
         unseen_levels={name: level.scores for name, level in accuracy.new_levels.items()},
-        repeat_alphas=_repeat_alphas(curve, config.cv.rule),
+        repeat_alphas=_repeat_alphas(chosen, config.cv.rule),
         nested=nested,
         cross_check=checks,
+        curves=verdicts.curves_tried(contest) if config.automatic else None,
+        shapes=shapes,
         model=saved_model(study, saved, accuracy, selected),
     )
 
 
-def _contender(study: Study, curve: Curve) -> Contender:
-    family, scores = study.family, curve.scores
+def _contender(contest: Contest, curve: ScoredPath) -> Contender:
+    family, scores = contest.study.family, curve.scores
     return Contender(
         candidate(family, curve, scores.best),
         candidate(family, curve, scores.one_se),
-        verdicts.tied(scores, study.selected.scores),
+        verdicts.tied(scores, contest.selected.scores),
     )
 
 
-def _selected(study: Study, curve: Curve, accuracy: Accuracy) -> Selected:
-    rule, fitter, family = study.config.cv.rule, study.fitter, study.family
+def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
+    rule, fitter, family = study.config.cv.rule, curve.folds.fitter, study.family
     fit = curve.fit(rule)
     train = {name: values[0] for name, values in path_scores(fitter, fit, fitter.sample).items()}
     return Selected(
@@ -106,11 +120,15 @@ def _selected(study: Study, curve: Curve, accuracy: Accuracy) -> Selected:
 
 
 def _refitted(study: Study, fit: CoefficientPath) -> CoefficientPath:
-    """The same penalty and alpha, on all the rows."""
+    """The same penalty and alpha, and any pairs, on all the rows."""
+    if fit.penalty.own_basis:
+        numbers, sample = study.dataset.survey.sample()
+        designs = AdditiveDesigns(study.design, numbers, sample, study.dataset.rows.count)
+        study = replace(study, other_design=designs.with_pairs_of(fit.preparation.basis))
     return Fitter(study.design, study.sample()).fit(fit.penalty, fit.alphas)
 
 
-def _repeat_alphas(curve: Curve, rule: Literal["min", "1se"]) -> list[float] | None:
+def _repeat_alphas(curve: ScoredPath, rule: Literal["min", "1se"]) -> list[float] | None:
     if curve.scores.average.repeats == 1:
         return None
     return [float(curve.path.alphas[scores.point(rule)]) for scores in curve.scores.by_repeat()]
@@ -131,19 +149,19 @@ def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
     }[kind]
     how = "leave-one-out" if cv.folds == "loo" and kind == "rows" else how
     how += f", repeated {cv.repeats} times" if cv.repeats > 1 else ""
-    metric = study.selected.scores.metric.name
+    metric = study.metric.name
     return FoldDescription(
         kind, column, folds, cv.repeats, metric, cv.rule, cv.strict_pipeline, how, accuracy.split
     )
 
 
-def _coefficients(study: Study, fit: CoefficientPath) -> ResultTable:
-    preparation, slopes = fit.preparation, fit.coefficients[0]
+def _coefficients(study: Study, found: Reported) -> ResultTable:
+    slopes = found.coefficients[0]
     columns: dict[str, Any] = {
-        "feature": preparation.names,
-        "column": [preparation.basis.terms[j].name for j in preparation.terms],
+        "feature": found.names,
+        "column": found.columns,
         "coefficient": slopes,
-        "standardized": fit.standardized[0],
+        "standardized": found.standardized[0],
     }
     if study.dataset.reading.transform.multiplies:
         # Past 700 the exponential would overflow.
@@ -151,5 +169,5 @@ def _coefficients(study: Study, fit: CoefficientPath) -> ResultTable:
     if study.family.wording.ratio:
         columns["ratio"] = np.exp(np.where(slopes < 700, slopes, np.nan))
     if (truth := study.dataset.source.truth) is not None:
-        columns["true"] = [truth.get(name, 0.0) for name in preparation.names]
+        columns["true"] = [truth.get(name, 0.0) for name in found.names]
     return table(**columns)

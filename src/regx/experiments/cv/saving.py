@@ -10,6 +10,8 @@ from regx.data.names import Names
 from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.engine.path import CoefficientPath
+from regx.engine.terms.curve import Curve
+from regx.experiments.contest import floor_of
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of
@@ -53,6 +55,7 @@ def saved_model(
         "terms": [entry for _, entries in terms for entry in entries],
         "placeholders": {c.name: c.placeholders for c in read if c.placeholders},
         "log_correction": accuracy.log_correction,
+        "never_negative": floor_of(study) == 0,
         "interval": accuracy.interval,
         "unseen_intervals": {
             name: own.interval
@@ -110,15 +113,22 @@ def _column(
         }
     seen = np.sort(sample[~np.isnan(sample)])
     cuts = np.unique(seen[(np.arange(1, 10) * len(seen)) // 10]) if len(seen) else seen
+    term = fit.preparation.basis.terms[j]
+    if isinstance(term, Curve) and term.axis.knots is not None:
+        # Beyond its knots a curve is flat, so those are the range that the model knows.
+        known = term.axis.knots[[0, -1]]
+        mean, missing = seen.mean() if len(seen) else 0.0, 1 - len(seen) / len(sample)
+    else:
+        known, mean, missing = ends, training.mean(j), training.missing_share(j)
     return {
         "kind": "number",
         "name": variable.name,
         "unit": column.unit,
-        "mean": training.mean(j),
-        "low": ends[0],
-        "high": ends[1],
+        "mean": mean,
+        "low": known[0],
+        "high": known[1],
         "quantiles": [(cut, np.mean(seen <= cut)) for cut in cuts],
-        "missing_share": training.missing_share(j),
+        "missing_share": missing,
         "binary": column.whole and ends.tolist() == [0, 1],
         "duration": column.notation == "duration",
     }

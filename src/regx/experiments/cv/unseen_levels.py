@@ -10,6 +10,7 @@ from regx.data import name_hints
 from regx.engine.arrays import Index
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.families.transforms import Transform
+from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.selection.folds import LabelledFolds
@@ -24,11 +25,11 @@ FOLDS = 5
 
 
 def folds_by_level(
-    study: Study, fit: CoefficientPath, usual: RowErrors
+    study: Study, fitter: Fitter, fit: CoefficientPath, usual: RowErrors
 ) -> Iterator[tuple[str, LabelledFolds]]:
     """Each category of many levels that matters to the fit, with folds that keep levels whole."""
-    dataset, basis, standardized = study.dataset, study.design.basis, fit.standardized[0]
-    problem, rows = study.fitter.objective(fit.penalty.degree).problem, usual.sample
+    dataset, basis, standardized = study.dataset, fit.preparation.basis, fit.standardized[0]
+    problem, rows = fitter.objective(fit.penalty.degree).problem, usual.sample
     # On the scale that is fitted.
     deviances = TargetScale(study.family, Transform()).deviance(rows.y, rows.eta) * rows.precision
     error, loss = np.average(deviances, weights=rows.weights) / problem.curvature, problem.loss

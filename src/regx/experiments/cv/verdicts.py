@@ -1,17 +1,22 @@
 """What the scores of `regx cv` amount to: ties, and findings."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import DEVIANCE
+from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
+from regx.engine.selection.parsimony import LEAST_GAIN, gain
 from regx.engine.selection.scores import Scores
-from regx.engine.selection.search import Curve, Search
+from regx.engine.selection.search import ScoredPath, Search
+from regx.experiments.contest import Contest
 from regx.experiments.cv.accuracy import Accuracy
+from regx.experiments.cv.outcome import CurvesTried
 from regx.experiments.study import Study
-from regx.phrases import flag, listing, number, short
+from regx.phrases import flag, listing, number, percentage, short
 from regx.result import Finding
 
 # Choosing among models gains a few rows' worth of loss on pure noise. So many are beyond that.
@@ -44,10 +49,11 @@ def beats_the_mean(search: Search, scores: Scores) -> bool:
     )
 
 
-def search_findings(study: Study) -> Iterator[Finding]:
+def search_findings(contest: Contest) -> Iterator[Finding]:
     """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
-    search, headline, words = study.search, study.family.headline, study.family.wording
-    winner, ols = study.selected.scores, study.unpenalised and study.unpenalised.scores
+    study = contest.study
+    search, headline, words = contest.search, study.family.headline, study.family.wording
+    winner, ols = contest.selected.scores, study.unpenalised and study.unpenalised.scores
 
     def stated(scores: Scores) -> str:
         return number(scores.value(headline)[scores.best])
@@ -61,7 +67,7 @@ def search_findings(study: Study) -> Iterator[Finding]:
             f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
             "model by more than a standard error, so their penalties are too strong."
         )
-        fix = flag("model", OLS.name, *study.config.models)
+        fix = flag("model", OLS.name, *contest.models)
         yield Finding("ols_is_better", [], message, fix, "serious")
     elif not beats_the_mean(search, winner):
         message = (
@@ -76,11 +82,13 @@ def search_findings(study: Study) -> Iterator[Finding]:
             "each fold's error is set against the variance of all the training rows."
         )
         yield Finding("pooled_r2", [], message, None, "note")
-    for name, model in study.config.models.items():
-        yield from _grid_edge(search.best(name), given=model.alphas is not None)
+    for name, model in study.config.contenders.items():
+        # In an automatic run, the grids of the models that lost are of no concern.
+        if not study.config.automatic or name == contest.selected.path.penalty.name:
+            yield from _grid_edge(contest.models[name], given=model.alphas is not None)
 
 
-def _grid_edge(curve: Curve, given: bool) -> Iterator[Finding]:
+def _grid_edge(curve: ScoredPath, given: bool) -> Iterator[Finding]:
     penalty, alphas, point = curve.path.penalty, curve.path.alphas, curve.scores.best
     automatic = f"--set models.{penalty.name}.alphas="
     if len(alphas) > 1 and point == len(alphas) - 1:
@@ -152,9 +160,9 @@ def worse_than_guessing(where: str, family: Family, ours: float, guess: float) -
     return Finding("fails_test", [], message, None, "serious")
 
 
-def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
+def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
     """The data check tries three columns at a time; this catches what more of them give away."""
-    scores, null = study.selected.scores, study.search.null
+    study, scores, null = contest.study, contest.selected.scores, contest.search.null
     named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
     # A label's own effects can be most of the variance, and that has a finding of its own.
     if named or accuracy.new_levels:
@@ -166,3 +174,20 @@ def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             "out from it, or with it, drop them: new rows will not have them."
         )
         yield Finding("nearly_exact_fit", [], message, None, "serious")
+
+
+def curves_tried(contest: Contest) -> CurvesTried:
+    if contest.no_curves is not None:
+        return CurvesTried(None, contest.no_curves)
+    chosen, headline = contest.selected, contest.study.family.headline
+    won = chosen.path.penalty.own_basis
+    additive = chosen if won else contest.search.best(Additive.name)
+    gained = gain(additive.scores, contest.study.best_line.scores, headline)
+    what = "Curves and pairs" if cast(Additive, additive.path.penalty).pairs else "Curves"
+    cut = f"cut the straight lines' cross-validated {headline.label} by"
+    if won:
+        return CurvesTried(gained, f"{what} {cut} {percentage(gained)}.")
+    if gained < 0.001:
+        return CurvesTried(gained, "Curves were tried, and did no better than straight lines.")
+    why = "which is within noise" if gained > LEAST_GAIN else "too little to give up the lines for"
+    return CurvesTried(gained, f"{what} {cut} {percentage(gained)}, {why}.")

@@ -7,8 +7,8 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.selection.resample import Selector, half_samples
-from regx.engine.selection.search import Curve, Search, best_curve
-from regx.experiments.settings import spec_for
+from regx.engine.selection.search import ScoredPath, Search, best_curve
+from regx.experiments.settings import spec_for, straight_line_models
 from regx.experiments.study import Study
 
 # The first takes one of several copies, and the second shares between them.
@@ -28,9 +28,9 @@ class ChosenFits:
 def chosen_fits(study: Study) -> ChosenFits:
     config, settings = study.config, study.config.duplicates
     fits, cv_errors, kkts = {}, {}, [study.search.max_kkt]
-    for name in dict.fromkeys([*config.models, *SELECTORS]):
+    for name in dict.fromkeys([*straight_line_models(config), *SELECTORS]):
         search = study.search
-        if name not in config.models:
+        if name not in config.contenders:
             search = study.cross_validate(study.folds, [spec_for(config, name)], study.degree)
         curve = _best_curve(search, name, study.degree)
         errors = curve.scores.value(study.family.headline)
@@ -48,7 +48,7 @@ def chosen_fits(study: Study) -> ChosenFits:
     return ChosenFits(fits, cv_errors, resampled, max(kkts))
 
 
-def _best_curve(search: Search, name: str, degree: int) -> Curve:
+def _best_curve(search: Search, name: str, degree: int) -> ScoredPath:
     curves = [
         curve
         for curve in search.curves

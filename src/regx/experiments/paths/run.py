@@ -1,54 +1,61 @@
 """One run of `regx paths`."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
+from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.elastic_net import ElasticNet
-from regx.engine.rows.samples import Sample
+from regx.engine.rows.samples import Sample, on_another_basis
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.scores import path_scores
 from regx.errors import RegxError
+from regx.experiments.coefficients import reported
+from regx.experiments.contest import Contest
 from regx.experiments.notices import arbitrary_choice, not_unique
 from regx.experiments.overview import overview, settings_of
 from regx.experiments.paths.geometry import geometry
 from regx.experiments.paths.outcome import PathsOutcome, ShownPath, Sweep
-from regx.experiments.settings import specs_for
+from regx.experiments.settings import spec_for, straight_line_models
 from regx.experiments.study import Study
 from regx.result import Finding, ResultTable, from_records, stack, table
 
 MAX_TABLE_ROWS = 50_000_000
 
 
+class _Fitted(NamedTuple):
+    path: CoefficientPath
+    fitter: Fitter
+
+
 def run_paths(study: Study) -> PathsOutcome:
     config = study.config
-    paths = _fit_paths(study)
-    shown = [
-        _representative(study, [p for p in paths if p.penalty.name == name])
-        for name in config.models
-    ]
+    fitted = _fit_paths(study)
+    paths = [own.path for own in fitted]
+    by_model = ([own for own in fitted if own.path.penalty.name == n] for n in config.contenders)
+    shown = [_representative(study, own) for own in by_model]
     findings = [*arbitrary_choice(study, paths), *not_unique(study, paths)]
-    samples = {"train": study.fitter.sample}
-    if config.paths.test_scores:
-        samples["test"] = _held_out(study)
+    held_out = _held_out(study) if config.paths.test_scores else None
+    if held_out:
         message = (
             "The held-out rows were scored at every alpha. A model chosen with those scores has no "
             "honest test left."
         )
         findings.append(Finding("test_rows_spent", [], message, "--set paths.test_scores=false"))
-    events = [event for path in shown for event in _events(path)]
+    events = [event for own in shown for event in _events(own)]
     tables = {
-        "coefficients": stack(_coefficients(study, path) for path in paths),
-        "points": stack(_points(study, path, samples) for path in paths),
+        "coefficients": stack(_coefficients(study, own) for own in fitted),
+        "points": stack(_points(study, own, held_out) for own in fitted),
         "events": from_records(events, ("model", "alpha", "event", "feature")),
     }
     sweep, drawn, kkts = None, None, [path.max_kkt for path in paths]
     if (alpha := config.paths.sweep_alpha) is not None:
         fits = _fit_sweep(study, alpha)
         sweep = Sweep(alpha, [f.penalty.l1_share for f in fits], [int(f.nonzero[0]) for f in fits])
-        tables["sweep"] = stack(_coefficients(study, fit) for fit in fits)
+        tables["sweep"] = stack(_coefficients(study, _Fitted(fit, study.fitter)) for fit in fits)
         kkts += [fit.max_kkt for fit in fits]
     if config.paths.geometry is not None:
         drawn, kkt = geometry(study, config.paths.geometry)
@@ -58,23 +65,33 @@ def run_paths(study: Study) -> PathsOutcome:
         tables=tables,
         models={
             p.penalty.name: ShownPath(settings_of(p.penalty, study.family), p.alphas, p.nonzero)
-            for p in shown
+            for p, _ in shown
         },
         sweep=sweep,
         geometry=drawn,
     )
 
 
-def _fit_paths(study: Study) -> list[CoefficientPath]:
+def _fit_paths(study: Study) -> list[_Fitted]:
     fitter, grids = study.fitter, []
-    for spec in specs_for(study.config):
+    for name in straight_line_models(study.config):
         # Of automatic values, such as the default mixes, one is enough to show how a model behaves.
-        automatic = None in spec.all_options.values()
-        fitted = replace(spec, middle_only=automatic)
+        spec = spec_for(study.config, name)
+        fitted = replace(spec, middle_only=None in spec.all_options.values())
         grids += list(fitted.grids(fitter, study.config.features.polynomial).items())
     _check_size(sum(len(alphas) for _, alphas in grids) * study.design.basis.width)
     pool = fitter.pool_for_fits(study.pool.local())
-    return list(pool.map(lambda grid: fitter.fit(*grid), grids, "Fitting paths", len(grids)))
+    paths = pool.map(lambda grid: fitter.fit(*grid), grids, "Fitting paths", len(grids))
+    found = [_Fitted(path, fitter) for path in paths]
+    return found + ([_additive_path(study)] if Additive.name in study.config.contenders else [])
+
+
+def _additive_path(study: Study) -> _Fitted:
+    """With the pairs that cross-validation keeps, if any."""
+    chosen = Contest(study, with_curves=True).additive
+    fitter, penalty = chosen.folds.fitter, chosen.path.penalty
+    spec = replace(spec_for(study.config, Additive.name), options=asdict(penalty))
+    return _Fitted(fitter.fit(penalty, spec.grids(fitter, [1])[penalty]), fitter)
 
 
 def _fit_sweep(study: Study, alpha: float) -> list[CoefficientPath]:
@@ -92,12 +109,12 @@ def _check_size(rows: int) -> None:
         )
 
 
-def _representative(study: Study, paths: list[CoefficientPath]) -> CoefficientPath:
+def _representative(study: Study, paths: list[_Fitted]) -> _Fitted:
     """The path that stands for its model: the highest degree, and the most central blend."""
 
-    def rank(path: CoefficientPath) -> tuple[int, float]:
-        blend = settings_of(path.penalty, study.family).searched_value
-        return -path.penalty.degree, round(abs((blend or 0.0) - 0.5), 9)
+    def rank(own: _Fitted) -> tuple[int, float]:
+        blend = settings_of(own.path.penalty, study.family).searched_value
+        return -own.path.penalty.degree, round(abs((blend or 0.0) - 0.5), 9)
 
     return min(reversed(paths), key=rank)
 
@@ -109,43 +126,49 @@ def _held_out(study: Study) -> Sample:
     return study.sample(study.dataset.validation.test_labels())
 
 
-def _coefficients(study: Study, path: CoefficientPath) -> ResultTable:
-    names = np.array(path.preparation.names, dtype=object)
+def _coefficients(study: Study, fitted: _Fitted) -> ResultTable:
+    path, found = fitted.path, reported(*fitted)
+    names = np.array(found.names, dtype=object)
     settings = settings_of(path.penalty, study.family).columns()
     return table(
         model=settings.pop("model"),
         l1_ratio=settings.pop("l1_ratio"),
         alpha=np.repeat(path.alphas, len(names)),
         feature=np.tile(names, len(path.alphas)),
-        coefficient=path.coefficients.ravel(),
-        standardized=path.standardized.ravel(),
+        coefficient=found.coefficients.ravel(),
+        standardized=found.standardized.ravel(),
         **settings,
     )
 
 
-def _points(study: Study, path: CoefficientPath, samples: dict[str, Sample]) -> ResultTable:
+def _points(study: Study, fitted: _Fitted, held_out: Sample | None) -> ResultTable:
+    path, fitter = fitted
+    samples = {"train": fitter.sample} | ({"test": held_out} if held_out else {})
+    if held_out and path.penalty.own_basis:
+        (samples["test"],) = on_another_basis([held_out], path.preparation.basis)
     scores = {
         f"{rows}_{metric}": values
         for rows, sample in samples.items()
-        for metric, values in path_scores(study.fitter, path, sample).items()
+        for metric, values in path_scores(fitter, path, sample).items()
     }
     return table(
         **settings_of(path.penalty, study.family).columns(),
         alpha=path.alphas,
         nonzero=path.nonzero,
-        zeros=len(path.preparation.ids) - path.nonzero,
+        zeros=len(set(path.preparation.counted.tolist())) - path.nonzero,
         intercept=path.intercepts,
         **scores,
         kkt=path.kkt,
     )
 
 
-def _events(path: CoefficientPath) -> list[dict[str, Any]]:
+def _events(fitted: _Fitted) -> list[dict[str, Any]]:
     """The first alpha of the grid at which a feature is in, or out again; larger ones first."""
-    if path.penalty.l1_share == 0:
+    if (path := fitted.path).penalty.l1_share == 0:
         return []
-    names = path.preparation.names
-    size = np.abs(path.slopes) * path.preparation.deviation[path.support]
+    found = reported(*fitted)
+    used = np.flatnonzero(found.standardized.any(axis=0))
+    size = np.abs(found.standardized[:, used])
     points, columns = np.nonzero(np.diff(size > 0, axis=0, prepend=False))
     order = np.lexsort((-size[points, columns], points))
     return [
@@ -153,7 +176,7 @@ def _events(path: CoefficientPath) -> list[dict[str, Any]]:
             "model": path.penalty.name,
             "alpha": float(path.alphas[point]),
             "event": "enters" if size[point, column] > 0 else "leaves",
-            "feature": names[path.support[column]],
+            "feature": found.names[used[column]],
         }
         for point, column in zip(points[order], columns[order], strict=True)
     ]

@@ -17,17 +17,19 @@ def answer(
     findings: list[Finding],
 ) -> Iterator[str]:
     target, chosen, words = cv.overview.target, cv.selected.candidate, cv.overview.family.wording
-    model, features = chosen.model.label, len(cv.tables["coefficients"]["feature"])
+    model, with_pairs, _ = chosen.model.label.partition(" with pairs")
     if not chosen.model.has_alpha and model != OLS.label:
         model = "plain"
     yield from (f.message for f in findings if f.kind == "family")
     yield (
-        f"{'An' if model[0].lower() in 'aeiou' else 'A'} {model} {words.model} predicts {target} "
-        f"from {chosen.nonzero:,} of {count(features, 'feature')}; it was chosen by "
+        f"{'An' if model[0].lower() in 'aeiou' else 'A'} {model} {words.model}{with_pairs} "
+        f"predicts {target} from {chosen.nonzero:,} of {cv.features}; it was chosen by "
         f"cross-validation on {count(cv.overview.rows.train, 'row')} ({cv.validation.description})."
     )
     yield _error_sentence(cv)
     yield from _ranking_sentence(cv)
+    if cv.curves:
+        yield cv.curves.message
     yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
     main = [driver for driver in drivers[:3] if driver.effect >= drivers[0].effect / 10]
     if cv.mean.tied or not main:

@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
+from typing import Literal
 
 import numpy as np
 
 from regx.engine.arrays import Index, Vector
-from regx.engine.objective import Objective
+from regx.engine.selection.search import ScoredPath
 from regx.engine.selection.sets import sets_of
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.cv.outcome import CVOutcome
@@ -16,10 +17,17 @@ from regx.result import records
 
 
 def find_drivers(
-    objective: Objective, cv: CVOutcome, stability: StabilityOutcome | None
+    chosen: ScoredPath,
+    rule: Literal["min", "1se"],
+    cv: CVOutcome,
+    stability: StabilityOutcome | None,
 ) -> tuple[list[Driver], list[Driver]]:
     """By column, and by redundant group; each largest first."""
-    preparation, fitted = objective.preparation, cv.tables["coefficients"]
+    fit, objective = chosen.fit(rule), chosen.folds.fitter.objective(chosen.path.penalty.degree)
+    preparation, standardized = objective.preparation, fit.standardized[0]
+    # For each feature, its row of the reported coefficients.
+    row_of = np.unique(preparation.reported, return_inverse=True)[1]
+    fitted = {name: column[row_of] for name, column in cv.tables["coefficients"].items()}
     groups = records(stability.tables["groups"]) if stability else []
     place = {
         name: k for k, own in enumerate(stability.members if stability else []) for name in own
@@ -30,17 +38,18 @@ def find_drivers(
         [place.get(name, len(groups) + t) for name, t in zip(fitted["feature"], terms, strict=True)]
     )
     terms_in = Counter(group for group, _ in set(zip(group_of, terms, strict=True)))
-    used = np.flatnonzero(fitted["standardized"])
+    used = np.flatnonzero(standardized)
     uses = Counter(j for t in set(terms[used].tolist()) for j in set(basis.terms[t].columns))
 
     def driver(members: Index, by_group: bool) -> Driver:
-        u = _without_tiny_levels(preparation, members, fitted["standardized"][members])
+        u = _without_tiny_levels(preparation, members, standardized[members])
         top = int(members[np.argmax(np.abs(u))])
         group = groups[group_of[top]] if group_of[top] < len(groups) else {}
         name = group["name"] if by_group and group else fitted["column"][top]
         indicator = preparation.is_indicator(top)
         # Term j is column j's own; any further term on it gives it more than one direction.
         alone = terms[top] < len(basis.variables) and uses[terms[top]] == 1
+        straight = not (indicator or np.isnan(fitted["coefficient"][top]))
         variance = float(u @ objective.problem.loss.correlations(members, members) @ u)
         return Driver(
             name=name,
@@ -51,7 +60,7 @@ def find_drivers(
             ratio=float(fitted["ratio"][top]) if "ratio" in fitted else None,
             rows=round(preparation.mean[top] * preparation.centre.rows) if indicator else None,
             effect=math.sqrt(max(variance, 0.0)),
-            has_direction=bool(alone and not indicator and name == fitted["feature"][top]),
+            has_direction=bool(alone and straight and name == fitted["feature"][top]),
             frequency=group.get("frequency"),
             stable=group.get("selected"),
         )
@@ -65,7 +74,8 @@ def find_drivers(
 
 def _without_tiny_levels(preparation: Preparation, members: Index, u: Vector) -> Vector:
     """A level of one or two rows can have a huge effect, and still moves next to no row."""
-    is_level = preparation.categories[members] >= 0
+    terms = preparation.basis.terms
+    is_level = np.array([terms[term].has_levels for term in preparation.terms[members]])
     shares = np.where(is_level, np.abs(preparation.mean[members]), 1.0)
     tiny = shares * preparation.centre.rows < 2.5
     return np.where(tiny, 0.0, u) if shares[tiny].sum() < 0.01 and not tiny.all() else u

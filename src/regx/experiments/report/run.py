@@ -1,11 +1,15 @@
 """One run of `regx report`."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
+from regx.data.loading import with_treatment
+from regx.engine.penalties.additive import Additive
 from regx.errors import NotApplicable
 from regx.experiments.check.columns import columns_table
-from regx.experiments.cv.run import run_cv
+from regx.experiments.contest import hold_contest
+from regx.experiments.cv.run import cv_outcome
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
@@ -32,12 +36,18 @@ def run_report(study: Study) -> ReportOutcome:
             return None
 
     # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
-    cv, paths = run_cv(study), run_paths(study)
+    contest = hold_contest(study)
+    study, chosen = contest.study, contest.selected
+    cv, paths = cv_outcome(contest), run_paths(study)
     duplicates = if_applicable("duplicates", run_duplicates)
+    if chosen.path.penalty.own_basis and study.config.stability.model is None:
+        # The lasso would miss a column whose curve rises and falls.
+        dataset = with_treatment(study.dataset, {"stability.model": Additive.name})
+        study = replace(study, dataset=dataset)
     stability = if_applicable("stability", run_stability)
     parts: list[Outcome] = [part for part in (paths, cv, duplicates, stability) if part]
     findings += _findings_of_parts(study, parts)
-    by_column, by_group = find_drivers(study.objective, cv, stability)
+    by_column, by_group = find_drivers(chosen, study.config.cv.rule, cv, stability)
     return ReportOutcome(
         overview=overview(study, findings, max(part.overview.max_kkt for part in parts)),
         tables={
@@ -45,7 +55,7 @@ def run_report(study: Study) -> ReportOutcome:
             "group_drivers": from_records(
                 [driver.columns() for driver in by_group], DRIVER_COLUMNS
             ),
-            "columns": columns_table(study, study.objective.preparation),
+            "columns": columns_table(study, contest.study.objective.preparation, bool(cv.shapes)),
         },
         answer=list(answer(cv, stability, by_group, [*findings, *study.findings])),
         drivers=by_column,

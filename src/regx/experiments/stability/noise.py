@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from regx.engine.arrays import Vector
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.fitter import Fitter
-from regx.engine.selection.predictions import LinearFits, predictions
+from regx.engine.selection.predictions import predictions
 from regx.engine.selection.resample import Resampled
 from regx.experiments.stability.plan import Plan
 from regx.experiments.study import Study
@@ -38,15 +38,15 @@ def _noise(study: Study, plan: Plan) -> NDArray[Any]:
     """
     dataset, objective = study.dataset, study.objective
     if plan.alpha is None:
-        fits, labels = LinearFits.null(objective), dataset.validation.train_labels()
+        fits, labels = [study.fitter.null_fit(plan.penalty)], dataset.validation.train_labels()
     else:
         by_fold = study.folds.refit(plan.penalty, plan.alpha)
-        fits = LinearFits.of([by_fold[k] for k in study.folds.labels.fold_of_subsets()])
+        fits = [by_fold[k] for k in study.folds.labels.fold_of_subsets()]
         labels = study.folds.labels.subsets
     # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
     usual = 1e-20 < objective.problem.loss.y_norm < 1e20
     values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
-    for block, _ in predictions(dataset.rows, study.design, labels, fits):
+    for block, _ in predictions(dataset.rows, study.family, labels, fits):
         with np.errstate(over="ignore"):
             values[block.rows] = study.family.descent(block.y, block.eta) * block.precision
     return values

@@ -9,6 +9,7 @@ from regx.engine.arrays import Vector
 from regx.engine.fitter import Design, Fitter
 from regx.engine.penalties import OPTIONS
 from regx.engine.penalties.elastic_net import ElasticNet
+from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.penalty import Penalty
 from regx.engine.rows.samples import Partition
 from regx.engine.selection.error_bound import ErrorBound
@@ -45,9 +46,11 @@ class Plan:
         top = self.penalty.alpha_max(fitter.objective(self.penalty.degree).problem)
         # A half-sample's first feature can enter well above where it does on all the rows.
         top = 2 * (top or 1 / self.penalty.l1_share)
+        # A point of the additive model costs far more than one of the lasso.
+        points = 6 if self.penalty.own_basis else 30
         if self.alpha is None:
-            return np.geomspace(top, top * 1e-5, 90)
-        return np.geomspace(max(top, 2 * self.alpha), self.alpha, 30)
+            return np.geomspace(top, top * 1e-5, 3 * points)
+        return np.geomspace(max(top, 2 * self.alpha), self.alpha, points)
 
     def resample(
         self, study: Study, design: Design, buckets: Partition, alphas: Vector, label: str
@@ -92,7 +95,7 @@ def _one_path(config: Config) -> ModelSpec:
 
     The user's own alphas are set aside, since they may be too coarse.
     """
-    settings, spec = config.stability, spec_for(config, config.stability.model)
+    settings, spec = config.stability, spec_for(config, config.stability.model or Lasso.name)
     options = {k: value for k, value in spec.options.items() if not OPTIONS[k].searched}
     if settings.l1_ratio is not None:
         if "l1_ratio" not in spec.all_options:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regx.engine.penalties.additive import Additive
+from regx.engine.selection.additive import FEWEST_KNOTS
+from regx.experiments.additive import on_curves
 from regx.experiments.notices import leaky
 from regx.experiments.overview import overview, settings_of
 from regx.experiments.stability.noise import resample_noise
@@ -17,6 +20,9 @@ from regx.result import Finding, ResultTable
 
 def run_stability(study: Study) -> StabilityOutcome:
     settings = study.config.stability
+    if settings.model == Additive.name:
+        # Whether a column matters shows with few knots, and hundreds of fits are to come.
+        study = on_curves(study, FEWEST_KNOTS)
     plan = make_plan(study)
     alphas = plan.alphas(study.fitter)
     found = plan.resample(study, study.design, study.buckets(settings.seed), alphas, "Resampling")

@@ -45,7 +45,7 @@ def describe(
         name=labels,
         frequency=frequency,
         selected=frequency >= cutoff,
-        leader=names[leaders],
+        leader=np.array(preparation.names, dtype=object)[preparation.reported[counted[leaders]]],
         **_group_spread(objective, grouping, leaders, used, slopes),
     )
     features = table(
@@ -55,6 +55,15 @@ def describe(
         **_spread(slopes, used, len(counted)),
     )
     listed = np.argsort(np.argsort(order)[group_of], kind="stable")
+    if preparation.basis.sparse:
+        # A curve is listed once. It is in if any part is, and has no one slope to spread.
+        first = np.searchsorted(counted, preparation.reported[counted])
+        for own in sets_of(first):
+            features["frequency"][own[0]] = slopes[:, np.isin(used, own)].any(axis=1).mean()
+            for name in ("sign_agreement", "median", "spread_low", "spread_high"):
+                features[name][own[0]] = np.nan
+        listed = listed[first[listed] == listed]
+        sizes = np.bincount(group_of[listed])
     top, depth = order[:PATH_GROUPS], len(found.frequencies)
     tables = {
         "groups": {key: column[order] for key, column in groups.items()},

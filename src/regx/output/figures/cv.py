@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import colors
 from matplotlib.figure import Figure
 
-from regx.output.figures import predictions, style
+from regx.output.figures import predictions, shapes, style
 from regx.output.figures.style import Figures
 from regx.output.views.base import blend_text, model_label
 from regx.phrases import short
@@ -33,6 +33,7 @@ def figures(cv: CVOutcome) -> Figures:
         yield "degrees", _degrees(cv, curves)
     if cv.selected.candidate.nonzero:
         yield "coefficients", _coefficients(cv, cv.tables["coefficients"])
+    yield from shapes.figures(cv)
     yield from predictions.figures(cv)
 
 
@@ -158,10 +159,12 @@ def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
 def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
     selected = cv.selected.candidate
     largest_first = np.argsort(-np.abs(rows["standardized"]), kind="stable")
-    order = largest_first[: min(selected.nonzero, MOST_BARS)]
+    nonzero = np.count_nonzero(rows["standardized"])
+    order = largest_first[: min(nonzero, MOST_BARS)]
     title = f"The selected {selected.model.label}'s coefficients"
-    if len(order) < selected.nonzero:
-        title += f": the largest {len(order)} of {selected.nonzero:,}"
+    title = "How far each term moves the predictions" if cv.shapes else title
+    if len(order) < nonzero:
+        title += f": the largest {len(order)} of {nonzero:,}"
     figure, (axes,) = style.canvas(title, 1.2 + 0.26 * len(order))
     places = style.named_rows(axes, rows["feature"][order].tolist())
     axes.barh(places, rows["standardized"][order], 0.7, color=style.colour_of(selected.model))

@@ -60,6 +60,7 @@ def models_view(cv: CVOutcome) -> View:
     headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
     headers += ["degree", "alpha", "alpha 1se", "non-zero"]
     note = "Tied: within one standard error of the best."
+    note += " The simplest wins, unless another is 1% better." if cv.curves else ""
     for model in (entry.best.model for entry in cv.models.values()):
         note += f" The {model.label}'s number is its {model.searched}." if model.searched else ""
     transform = cv.overview.transform
@@ -76,8 +77,9 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     text += f" of degree {chosen.model.degree}" if chosen.model.degree > 1 else ""
     text += f" at alpha {short(chosen.alpha, 5)}" if chosen.model.has_alpha else ""
     text += " (the one-standard-error rule)" if cv.validation.rule == "1se" else ""
-    features = count(len(cv.tables["coefficients"]["feature"]), "feature")
-    yield f"{text}, with {chosen.nonzero:,} of {features}."
+    yield f"{text}, with {chosen.nonzero:,} of {cv.features}."
+    if cv.curves:
+        yield cv.curves.message
     if held_out := cv.overview.rows.test:
         yield f"On {count(held_out, 'held-out row')}: {_scores(family, cv.selected.test)}."
         if family.has_classes:
@@ -108,13 +110,18 @@ def _scores(family: Family, scores: Mapping[str, float | None]) -> str:
 def coefficients_view(cv: CVOutcome) -> View:
     rows = sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
     if len(rows) > MOST_ROWS:
-        rows = [row for row in rows if row["coefficient"] or row.get("true")]
+        rows = [row for row in rows if row["standardized"] or row.get("true")]
+    shapes = {shape.name: "curve" if len(shape.axes) == 1 else "pair" for shape in cv.shapes}
     columns = {
         "feature": cell("feature", str),
         "standardized": cell(
             "standardized", lambda v: f"{v:,.3f}" if abs(v) >= 0.1 else number(v, 3)
         ),
-        "per unit": cell("coefficient"),
+        "per unit": lambda row: (
+            shapes.get(row["feature"], "")
+            if row["coefficient"] is None
+            else number(row["coefficient"])
+        ),
         "change": cell("percent", signed_percent),
         cv.overview.family.wording.ratio or "ratio": cell("ratio", ratio_text),
         "true": cell("true", short),
@@ -123,6 +130,7 @@ def coefficients_view(cv: CVOutcome) -> View:
     if (words := cv.overview.family.wording).ratio:
         note += f" Coefficients are in {words.link_scale.format(cv.overview.outcome)}"
         note += f"; the {words.ratio} is for one more unit, or for having that level."
+    note += " Curves and pairs are in shapes.csv, and are drawn beside it." if cv.shapes else ""
     return view("Coefficients", rows, columns, note, rest="coefficients.csv")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ def drivers_view(report: ReportOutcome, by_group: bool, most: int = DRIVERS) -> 
         return "" if driver.feature == driver.name and not rows else driver.feature + rows
 
     def per_unit(driver: Driver) -> str:
+        if math.isnan(driver.coefficient):
+            return "varies"
         if driver.ratio is not None:
             return ratio_text(driver.ratio)
         if not report.overview.transform.multiplies:

@@ -1,0 +1,113 @@
+"""Rows that have only a few basis columns that are not zero. The kernels compile on first use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.jit import kernel
+from regx.engine.rows.moments import Moments
+
+
+class SparseRows(NamedTuple):
+    """Row i has values[s, i] in column columns[s, i], for each slot s. Columns rise with s."""
+
+    columns: NDArray[np.int32]
+    values: Matrix
+    width: int
+
+    @staticmethod
+    def joined(parts: Sequence["SparseRows"]) -> "SparseRows":
+        columns, values, widths = zip(*parts, strict=True)
+        return SparseRows(np.hstack(columns), np.hstack(values), widths[0])
+
+    def take(self, rows: Index) -> "SparseRows":
+        return SparseRows(self.columns.take(rows, 1), self.values.take(rows, 1), self.width)
+
+    def with_last(self, values: Vector) -> "SparseRows":
+        """One more column."""
+        last = np.full(len(values), self.width, np.int32)
+        columns = np.vstack([self.columns, last])
+        return SparseRows(columns, np.vstack([self.values, values]), self.width + 1)
+
+    def times(self, slopes: Matrix) -> Matrix:
+        """slopes @ X', for a row of slopes for each fit."""
+        return _times(self.columns, self.values, np.ascontiguousarray(slopes, np.float64))
+
+    def sums(self, weights: Matrix) -> Matrix:
+        """weights @ X."""
+        weights = np.ascontiguousarray(weights, np.float64)
+        return _sums(self.columns, self.values, weights, self.width)
+
+    def gram(self, weights: Vector) -> Matrix:
+        """X' diag(weights) X."""
+        # numpy's own memory comes in huge pages, which a large matrix fills far sooner.
+        out = np.empty((self.width, self.width))
+        _gram(self.columns, self.values, np.ascontiguousarray(weights, np.float64), out)
+        return out
+
+    def dense(self, columns: Index) -> Matrix:
+        """Those columns, by rows."""
+        place = np.full(self.width, len(columns))
+        place[columns] = np.arange(len(columns))
+        out = np.zeros((len(columns) + 1, self.values.shape[1]))
+        np.add.at(out, (place[self.columns], np.arange(out.shape[1])), self.values)
+        return out[:-1]
+
+    def moments(self, y: Vector, weights: Vector) -> Moments:
+        """The columns must be of size 1 or so, since they are squared before they are centred."""
+        rows, weight = self.with_last(y - y[0]), float(weights.sum())
+        gram, offset = rows.gram(weights), rows.sums(weights[None])[0] / weight
+        scipy.linalg.blas.dger(-weight, offset, offset, a=gram.T, overwrite_a=True)
+        return Moments(len(y), weight, np.append(np.zeros(self.width), y[0]), offset, gram)
+
+
+@kernel(None)
+def _times(columns: NDArray[np.int32], values: Matrix, slopes: Matrix) -> Matrix:
+    out = np.zeros((len(slopes), values.shape[1]))
+    for s in range(len(columns)):
+        for k in range(len(slopes)):
+            for i in range(values.shape[1]):
+                # An unsigned index needs no check for wrapping round.
+                out[k, i] += slopes[k, np.uint32(columns[s, i])] * values[s, i]
+    return out
+
+
+@kernel(None)
+def _sums(columns: NDArray[np.int32], values: Matrix, weights: Matrix, width: int) -> Matrix:
+    out = np.zeros((len(weights), width))
+    for k in range(len(weights)):
+        for first in range(0, values.shape[1], 16):
+            # A few rows at a time, so that sums into one column do not wait on each other.
+            for s in range(len(columns)):
+                for i in range(np.uint64(first), np.uint64(min(first + 16, values.shape[1]))):
+                    out[k, np.uint32(columns[s, i])] += weights[k, i] * values[s, i]
+    return out
+
+
+@kernel(None)
+def _gram(columns: NDArray[np.int32], values: Matrix, weights: Vector, out: Matrix) -> None:
+    slots, width = len(columns), len(out)
+    out[:] = 0.0
+    for first in range(0, len(weights), 4096):
+        rows = np.uint64(first), np.uint64(min(first + 4096, len(weights)))
+        for a in range(slots):
+            # Four slots at a time share the work of finding the row.
+            for b in range(a, slots - 3, 4):
+                for i in range(*rows):
+                    row, value = out[np.uint32(columns[a, i])], weights[i] * values[a, i]
+                    row[np.uint32(columns[b, i])] += value * values[b, i]
+                    row[np.uint32(columns[b + 1, i])] += value * values[b + 1, i]
+                    row[np.uint32(columns[b + 2, i])] += value * values[b + 2, i]
+                    row[np.uint32(columns[b + 3, i])] += value * values[b + 3, i]
+            for b in range(slots - (slots - a) % 4, slots):
+                for i in range(*rows):
+                    value = weights[i] * values[a, i] * values[b, i]
+                    out[np.uint32(columns[a, i]), np.uint32(columns[b, i])] += value
+    for top in range(0, width, 32):
+        for k in range(top, width):
+            for j in range(top, min(top + 32, k)):
+                out[k, j] = out[j, k]

@@ -1,0 +1,130 @@
+"""Cross-validating the additive model: with curves alone, and with pairs found inside each fold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from regx.engine.arrays import Index
+from regx.engine.families.metrics import Metric
+from regx.engine.fitter import Design
+from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
+from regx.engine.rows.samples import Sample
+from regx.engine.selection.folds import Folds
+from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.selection.pair_search import RESOLUTIONS, PairSearch, PairSpec
+from regx.engine.selection.predictions import linear_predictors
+from regx.engine.selection.rebased_folds import RebasedFolds
+from regx.engine.selection.search import ScoredPath, Search, search
+from regx.engine.terms.axis import Axis
+from regx.engine.terms.basis import Basis
+from regx.engine.terms.constraints import Constraints
+from regx.engine.terms.curve import Curve
+from regx.engine.terms.pair import Pair
+
+FEWEST_KNOTS, MOST_KNOTS = 8, 40
+# A number with no more different values than this has a knot at each.
+KNOT_AT_EACH = 24
+# The room for all the numbers' knots.
+KNOTS_IN_ALL = 1000
+MOST_PAIRS = 20
+# With pairs, these multiples of the curves' own alpha are tried.
+PAIR_ALPHAS = (4, 2, 1, 1 / 2, 1 / 4, 1 / 8)
+
+# A number of pairs to look for, or the pairs themselves.
+Pairs = int | Sequence[tuple[int, int]]
+
+
+class AdditiveDesigns:
+    """Makes designs whose knots come from the features of some training rows.
+
+    `rows` are the numbers in the table of the `sample`'s rows, which are all of a short one's.
+    """
+
+    def __init__(
+        self, linear: Design, rows: Index, sample: Block, count: int, most_knots: int = MOST_KNOTS
+    ) -> None:
+        self.rows, self.sample = rows, sample._replace(x=np.asfortranarray(sample.x))
+        self._family, self._variables = linear.family, linear.basis.variables
+        numbers = [j for j, variable in enumerate(self._variables) if variable.levels is None]
+        room = min(max(KNOTS_IN_ALL // max(len(numbers), 1), FEWEST_KNOTS), most_knots)
+        knots = min(max(int(math.sqrt(count) / 3), FEWEST_KNOTS), room)
+
+        def curve(j: int) -> Curve:
+            few = len(np.unique(self.sample.x[:, j])) <= min(KNOT_AT_EACH, 2 * room)
+            return Curve(self._variables, self._axis(j, KNOT_AT_EACH if few else knots, far=True))
+
+        self._curves = list(map(curve, numbers))
+        self._made: dict[tuple[PairSpec, ...], Design] = {}
+
+    def with_pairs(self, pairs: Sequence[PairSpec] = ()) -> Design:
+        if (key := tuple(pairs)) not in self._made:
+            axes = ([self._axis(j, resolution) for j in columns] for *columns, resolution in pairs)
+            terms = [*self._curves, *(Pair(self._variables, *own) for own in axes)]
+            basis = Basis(self._variables, tables=terms)
+            self._made[key] = Design(self._family, basis, True, Constraints.none(basis))
+        return self._made[key]
+
+    def with_pairs_of(self, basis: Basis) -> Design:
+        """Another basis's pairs, at about their resolutions, but on these rows' knots."""
+        pairs = (term for term in basis.terms if isinstance(term, Pair))
+        sizes = (
+            (pair, max(len(a.knots) if a.knots is not None else 2 for a in pair.axes))
+            for pair in pairs
+        )
+        return self.with_pairs(
+            [PairSpec(pair.columns[0], pair.columns[1], size) for pair, size in sizes]
+        )
+
+    def find_pairs(self, fit: CoefficientPath, train: Sample, wanted: Pairs) -> list[PairSpec]:
+        """From what a fit leaves of its own training rows."""
+        rows = np.flatnonzero(train.holds(self.rows))
+        block, family = self.sample.take(rows), self._family
+        eta = np.clip(linear_predictors(fit, block), -family.farthest, family.farthest)
+        weights = block.weights_or_ones * family.precision(block)
+        curvatures = weights * family.curvature(block.y, eta)
+        with np.errstate(over="ignore"):
+            residuals = weights * family.descent(block.y, eta)
+        if isinstance(wanted, int):
+            return self._search.strongest(rows, residuals, curvatures, wanted) if len(rows) else []
+        return self._search.at_best_resolution(rows, residuals, curvatures, wanted)
+
+    @cached_property
+    def _search(self) -> PairSearch:
+        columns = range(len(self._variables))
+        axes = {k: [self._axis(j, k) for j in columns] for k in RESOLUTIONS}
+        return PairSearch(axes, self.sample.x)
+
+    def _axis(self, j: int, knots: int, far: bool = False) -> Axis:
+        return Axis.of(self._variables[j], j, self.sample.x[:, j], knots, far)
+
+
+def search_curves(
+    folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, metric: Metric | None
+) -> Search:
+    design = designs.with_pairs()
+    return search(RebasedFolds.of(folds, design, [design] * len(folds.folds)), [spec], (1,), metric)
+
+
+def search_pairs(
+    folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, curves: ScoredPath, wanted: Pairs
+) -> Search | None:
+    """None if all the training rows show no pair. Each fold finds its own, from its own fit."""
+    # Where the error is flat in alpha, the largest of the nearly best leaves pairs most to find.
+    point = int(np.argmax(curves.scores.loss <= curves.scores.lowest * 1.002))
+    penalty, alpha = curves.path.penalty, float(curves.path.alphas[point])
+    if not wanted or not (
+        pairs := designs.find_pairs(curves.path.at(point), folds.fitter.sample, wanted)
+    ):
+        return None
+    in_folds = zip(curves.folds.refit(penalty, alpha, every_repeat=True), folds.folds, strict=True)
+    own = [
+        designs.with_pairs(designs.find_pairs(fit, fold.train, wanted)) for fit, fold in in_folds
+    ]
+    alphas = spec.alphas or [alpha * multiple for multiple in PAIR_ALPHAS]
+    spec = replace(spec, alphas=alphas, grows=spec.alphas is None, options={"pairs": True})
+    rebased = RebasedFolds.of(folds, designs.with_pairs(pairs), own)
+    return search(rebased, [spec], (1,), curves.scores.metric)

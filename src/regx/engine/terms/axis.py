@@ -1,0 +1,128 @@
+"""One column as an axis of a table: a number's knots, or a category's levels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.terms.term import Variable, find_column
+
+# Knots run between these quantiles, and a table is flat beyond them.
+TAIL = 0.002
+# A value is far if it lies this many times the span of the middle 90% beyond that.
+FAR = 3.0
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A number lies between two knots, and is shared between them. Its gaps come last."""
+
+    column: int
+    size: int
+    # None for a category.
+    knots: Vector | None = None
+    # The knots' ranks, from 0 to 1. One that stands for far values has -1 or 2.
+    ranks: Vector | None = None
+    # The place of a category's pooled levels. Like a level never seen, they get no effect.
+    pooled: tuple[int, ...] = ()
+
+    @staticmethod
+    def of(variable: Variable, column: int, values: Vector, most: int, far: bool) -> "Axis":
+        """At most so many knots, from some rows' values, and if asked, one for each far tail.
+
+        Far values, such as typing errors, then bend nothing but their own end of a curve.
+        """
+        if variable.levels is not None:
+            pooled = tuple(k for k, level in enumerate(variable.levels) if level is None)
+            return Axis(column, len(variable.levels), pooled=pooled)
+        values = np.sort(values[~np.isnan(values)]) if np.isfinite(values).any() else np.zeros(1)
+        low, high = values[[len(values) // 20, -1 - len(values) // 20]]
+        margin = FAR * (high - low) or np.inf
+        below, above = values[values < low - margin], values[values > high + margin]
+        inner = _knots(values[len(below) : len(values) - len(above)], most)
+        ends = [own[len(own) // 2 :][: int(far)] for own in (below, above)]
+        ranks = [-1.0] * len(ends[0]), np.linspace(0, 1, len(inner)), [2.0] * len(ends[1])
+        knots = np.concatenate([ends[0], inner, ends[1]])
+        return Axis(
+            column, len(knots) + (variable.filler is not None), knots, np.concatenate(ranks)
+        )
+
+    def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
+        values = x[:, self.column]
+        if self.knots is None or self.size == 1:
+            places = values if self.knots is None else np.zeros(len(x))
+            yield places.astype(np.int64), np.ones(len(x))
+            return
+        places = np.interp(values, self.knots, np.arange(len(self.knots)))
+        places[np.isnan(values)] = self.size - 1
+        before = np.minimum(places.astype(np.int64), self.size - 2)
+        yield before, 1 - (share := places - before)
+        yield before + 1, share
+
+    def nearest(self, x: Matrix) -> Index:
+        """Each row's nearest place."""
+        (first, share), *_ = self.entries(x)
+        return first + (share < 0.5)
+
+    def components(self, shares: Vector) -> tuple[Matrix, Vector]:
+        """Columns L, with LL' the prior covariance of a table's values, and their variances.
+
+        Knots covary as exp(-the distance between their ranks), and other places not at all. Values
+        are centred on rows that have these `shares`, so a place never seen gets the average effect.
+        """
+        covariance, seen = np.eye(self.size), shares > 1e-12
+        if self.ranks is not None:
+            count = len(self.ranks)
+            covariance[:count, :count] = np.exp(-np.abs(self.ranks - self.ranks[:, None]))
+            seen[:count] = True
+        seen[list(self.pooled)] = False
+        centring = (np.eye(self.size) - shares) * seen[:, None]
+        # Weighing places by their rows puts first the components that move most rows.
+        roots = np.sqrt(np.maximum(shares, 0.0) + 0.1 / self.size)
+        weighted = centring * roots[:, None]
+        variances, vectors = np.linalg.eigh(weighted @ covariance @ weighted.T)
+        kept = np.flatnonzero(variances > 1e-10 * max(variances[-1], 1e-3))[::-1]
+        columns = vectors[:, kept] * np.sqrt(variances[kept]) * (seen / roots)[:, None]
+        return columns, variances[kept]
+
+    def saved(self, variables: Sequence[Variable], shares: Vector) -> tuple[dict[str, Any], Index]:
+        """Its entry in model.json, and the places whose values are saved. -1 has the value zero.
+
+        The last place saved is for gaps, or for levels that were never seen.
+        """
+        variable = variables[self.column]
+        if self.knots is not None:
+            places = [
+                *range(len(self.knots)),
+                -1 if self.size == len(self.knots) else self.size - 1,
+            ]
+            return {"column": variable.name, "knots": self.knots}, np.array(places)
+        levels = variable.levels or ()
+        seen = [k for k, level in enumerate(levels) if level is not None and shares[k] > 1e-12]
+        entry = {"column": variable.name, "levels": [levels[k] for k in seen]}
+        return entry, np.array([*seen, -1])
+
+    @staticmethod
+    def load(entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple["Axis", Index]:
+        """The axis, and for each of its places the one that is saved."""
+        column = find_column(variables, entry["column"], category="levels" in entry)
+        if "levels" in entry:
+            saved = {level: k for k, level in enumerate(entry["levels"])}
+            levels = variables[column].levels or ()
+            return Axis(column, len(levels)), np.array([saved.get(level, -1) for level in levels])
+        knots = np.array(entry["knots"], dtype=float)
+        if knots.ndim != 1 or not len(knots) or not np.all(np.diff(knots) > 0):
+            raise ValueError(knots)
+        return Axis(column, len(knots) + 1, knots), np.arange(len(knots) + 1)
+
+
+def _knots(values: Vector, most: int) -> Vector:
+    """Each of the sorted values if they are few, or else their quantiles."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= most:
+        return distinct
+    # A heap on one value, such as zero, is worth only one knot.
+    upto = np.cumsum(np.minimum(counts, len(values) / most))
+    return np.unique(distinct[np.searchsorted(upto, np.linspace(TAIL, 1 - TAIL, most) * upto[-1])])

@@ -1,0 +1,70 @@
+"""A number's effect as a curve: straight between knots, and flat beyond them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.terms.axis import Axis
+from regx.engine.terms.term import Feature, Term, TrainingRows, Variable
+
+# Its parts, which the penalty keeps or drops apart, so that a straight effect stays straight.
+LINE, BEND, GAPS = range(3)
+
+
+class Curve(Term):
+    kind = "curve"
+    is_table = True
+
+    def __init__(self, variables: Sequence[Variable], axis: Axis) -> None:
+        super().__init__(variables, [axis.column])
+        self.axis, self.axes = axis, (axis,)
+
+    @property
+    def name(self) -> str:
+        return self.variables[self.axis.column].name
+
+    @property
+    def width(self) -> int:
+        return self.axis.size
+
+    def feature_names(self) -> list[str]:
+        bends = (f"{self.name} (curve {k + 1})" for k in range(self.width))
+        return [self.name, *bends, f"{self.name} (missing)"]
+
+    def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
+        return self.axis.entries(x)
+
+    def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
+        """Each feature averages zero. The line's slope is in the column's own units."""
+        knots, ranks = cast(Vector, self.axis.knots), cast(Vector, self.axis.ranks)
+        count = len(knots)
+        if (present := means[:count].sum()) < 1e-12:
+            return []
+        shares, on_gaps = means[:count] / present, np.zeros(self.width - count)
+        line = np.clip(knots, *knots[(ranks >= 0) & (ranks <= 1)][[0, -1]])
+        # Far from zero, the mean is taken from the first knot, which keeps its digits.
+        line = (line - line[0]) - shares @ (line - line[0])
+        features = [Feature(0, np.append(line, on_gaps), 1.0, LINE)]
+        if count > 2:
+            bends = replace(self.axis, size=count).components(shares)[0].T
+            features += (
+                Feature(k, np.append(b, on_gaps), 1.0, BEND) for k, b in enumerate(bends, 1)
+            )
+        if present < 1 - 1e-12:
+            gaps = (np.arange(self.width) == count) - means[-1]
+            features.append(Feature(self.width + 1, gaps, 1.0, GAPS))
+        return features
+
+    def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
+        entry, places = self.axis.saved(self.variables, means)
+        *values, missing = np.append(self.on_basis(slopes, training, means), 0.0)[places]
+        return [entry | {"values": values, "missing": missing, "straight": not slopes[1:-1].any()}]
+
+    @classmethod
+    def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
+        axis, _ = Axis.load({key: entry[key] for key in ("column", "knots")}, variables)
+        values = np.array([*entry["values"], entry["missing"]], dtype=float)
+        return cls(variables, axis), values.reshape(axis.size)

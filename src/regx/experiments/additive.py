@@ -1,0 +1,74 @@
+"""The additive model in a study: whether it can be fitted, and on which terms."""
+
+from dataclasses import replace
+
+from regx.config import Config
+from regx.engine.penalties.additive import Additive
+from regx.engine.selection.additive import MOST_KNOTS, MOST_PAIRS, AdditiveDesigns, Pairs
+from regx.errors import RegxError
+from regx.experiments.settings import column_pairs
+from regx.experiments.study import Study
+from regx.phrases import count
+
+# Short of these, an automatic run does not try curves.
+FEWEST_ROWS, ROWS_PER_COLUMN = 100, 5
+MOST_NUMBERS, MOST_LEVELS, MOST_FOLDS = 150, 1200, 25
+
+
+def conflicting_key(config: Config) -> str | None:
+    """A setting that means something only for straight lines, if the config has one."""
+    features = config.features
+    given = {
+        "features.scale": not features.scale,
+        "features.polynomial": features.polynomial != (1,),
+        "features.interactions": features.interactions,
+        "features.keep": features.keep,
+        "features.penalty_factors": features.penalty_factors,
+        "features.bounds": features.bounds,
+        "cv.strict_pipeline": not config.cv.strict_pipeline,
+    }
+    return next((key for key, value in given.items() if value), None)
+
+
+def why_not_tried(study: Study) -> str | None:
+    """Why an automatic run leaves curves out, if it does."""
+    variables, rows = study.dataset.variables, len(study.training.train)
+    numbers = sum(variable.levels is None for variable in variables)
+    levels = sum(len(variable.levels or ()) for variable in variables)
+    if key := conflicting_key(study.config):
+        return f"{key} is set, and applies only to straight lines"
+    if rows < max(FEWEST_ROWS, ROWS_PER_COLUMN * len(variables)):
+        return f"{count(rows, 'training row')} are too few for {count(len(variables), 'column')}"
+    if numbers > MOST_NUMBERS or levels > MOST_LEVELS:
+        many = count(numbers, "number column") if numbers > MOST_NUMBERS else count(levels, "level")
+        return f"{many} are too many"
+    if (folds := len(study.folds.folds)) > MOST_FOLDS:
+        return f"{folds:,} folds would take too long"
+    return None
+
+
+def designs_for(study: Study, most_knots: int = MOST_KNOTS) -> AdditiveDesigns:
+    if key := conflicting_key(study.config):
+        raise RegxError(
+            f"{study.config.where(key)}: this does not apply to the {Additive.label} model.",
+            "remove one of the two. To name its pairs, use models.additive.pairs.",
+        )
+    training = study.training
+    return AdditiveDesigns(
+        study.design, training.sampled, training.sample, len(training.train), most_knots
+    )
+
+
+def wanted_pairs(study: Study) -> Pairs:
+    model = study.config.contenders.get(Additive.name)
+    given = "auto" if model is None else model.pairs
+    if isinstance(given, tuple):
+        where = study.config.where(f"models.{Additive.name}.pairs")
+        pairs = column_pairs(study.dataset.variables, given, where)
+        return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
+    return MOST_PAIRS if given == "auto" else given
+
+
+def on_curves(study: Study, most_knots: int = MOST_KNOTS) -> Study:
+    """The study with curves in place of its straight lines, and with no pairs."""
+    return replace(study, other_design=designs_for(study, most_knots).with_pairs())

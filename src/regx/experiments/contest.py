@@ -1,0 +1,164 @@
+"""Choosing among all that a run may use: straight lines, curves, pairs and a log link."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from regx.config.table import AUTO
+from regx.data.loading import with_treatment
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.metrics import RMSE
+from regx.engine.families.tweedie import Poisson
+from regx.engine.penalties.additive import Additive
+from regx.engine.selection.additive import AdditiveDesigns, search_curves, search_pairs
+from regx.engine.selection.parsimony import LEAST_GAIN, clearly_better, gain, simplest
+from regx.engine.selection.predictions import linear_predictors
+from regx.engine.selection.search import ScoredPath, Search, best_curve
+from regx.errors import ConstantTarget, FitError, NotApplicable
+from regx.experiments.additive import designs_for, wanted_pairs, why_not_tried
+from regx.experiments.settings import spec_for, straight_line_models
+from regx.experiments.study import Study
+from regx.phrases import count, flag
+from regx.result import Finding
+
+# A table with this many times its sample's rows has the costly models tried on the sample first.
+PILOT_RATIO = 3
+# They are then tried on all the rows if they gain this much there.
+PROMISING = LEAST_GAIN / 2
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A study's models, cross-validated. Each stage is searched when it is first needed."""
+
+    study: Study
+    with_curves: bool
+    with_pairs: bool = True
+    # A sentence on why an automatic run has no curves, if it has none.
+    no_curves: str | None = None
+
+    @cached_property
+    def designs(self) -> AdditiveDesigns:
+        return designs_for(self.study)
+
+    @cached_property
+    def curves(self) -> Search | None:
+        """The additive model without pairs."""
+        if not self.with_curves:
+            return None
+        study, spec = self.study, spec_for(self.study.config, Additive.name)
+        return search_curves(study.folds, self.designs, spec, study.metric)
+
+    @cached_property
+    def pairs(self) -> Search | None:
+        if self.curves is None or not self.with_pairs:
+            return None
+        study, spec = self.study, spec_for(self.study.config, Additive.name)
+        without = self.curves.best(Additive.name)
+        return search_pairs(study.folds, self.designs, spec, without, wanted_pairs(study))
+
+    @cached_property
+    def search(self) -> Search:
+        """All the stages as one."""
+        stages = [stage for stage in (self.curves, self.pairs) if stage]
+        lines = self.study.search
+        curves = [curve for stage in (lines, *stages) for curve in stage.curves]
+        return replace(lines, curves=curves, max_kkt=max(s.max_kkt for s in (lines, *stages)))
+
+    @cached_property
+    def models(self) -> dict[str, ScoredPath]:
+        """Each model at its best settings."""
+        models = {
+            name: self.study.search.best(name) for name in straight_line_models(self.study.config)
+        }
+        return models | ({Additive.name: self.additive} if self.curves else {})
+
+    @property
+    def additive(self) -> ScoredPath:
+        """With pairs if the config names them, or if they do better."""
+        study = self.study
+        both = [stage.best(Additive.name) for stage in (self.curves, self.pairs) if stage]
+        if not isinstance(wanted_pairs(study), int):
+            return both[-1]
+        return simplest(both, study.family.headline) if study.config.automatic else best_curve(both)
+
+    @cached_property
+    def selected(self) -> ScoredPath:
+        study = self.study
+        if not study.config.automatic:
+            return best_curve(list(self.models.values()))
+        stages = (stage.best(Additive.name) for stage in (self.curves, self.pairs) if stage)
+        return simplest([study.best_line, *stages], study.family.headline)
+
+    def gain_of(self, stage: Search | None, over: ScoredPath) -> float:
+        if stage is None:
+            return 0.0
+        return gain(stage.best(Additive.name).scores, over.scores, self.study.family.headline)
+
+
+def hold_contest(study: Study) -> Contest:
+    """Its study is another, if a log link wins."""
+    if not study.config.automatic:
+        return Contest(study, Additive.name in study.config.contenders)
+    reason, training = why_not_tried(study), study.training
+    no_curves = reason and f"Curves were not tried: {reason}."
+    if len(training.train) < PILOT_RATIO * len(training.sampled):
+        return _with_better_link(Contest(study, no_curves is None, no_curves=no_curves))
+    try:
+        small = replace(study, other_training=training.of_sample())
+        pilot = _with_better_link(Contest(small, no_curves is None))
+        line = pilot.study.best_line
+        curves = max(pilot.gain_of(stage, line) for stage in (pilot.curves, pilot.pairs))
+    except (NotApplicable, ConstantTarget):
+        no_curves = "Curves were not tried: a sample of the rows could not be split into folds."
+        return Contest(study, False, no_curves=no_curves)
+    if pilot.study is not small:
+        study = replace(pilot.study, other_training=training)
+    if pilot.curves is None or curves < PROMISING:
+        sample = count(len(training.sampled), "row")
+        no_curves = (
+            no_curves or f"On a sample of {sample}, curves did no better than straight lines."
+        )
+        return Contest(study, False, no_curves=no_curves)
+    return Contest(study, True, pilot.gain_of(pilot.pairs, pilot.curves.curves[0]) > PROMISING)
+
+
+def _with_better_link(contest: Contest) -> Contest:
+    """A Poisson model, if least squares predicts below zero and that is clearly better."""
+    study = contest.study
+    if study.config.data.family != AUTO or study.config.data.offset or floor_of(study) != 0:
+        return contest
+    fit = contest.selected.fit(study.config.cv.rule)
+    if study.config.cv.metric or linear_predictors(fit, study.training.sample).min() >= 0:
+        return contest
+    treatment = {"data.family": Poisson.name}
+    # The note on a skewed target offers the log that this link takes the place of.
+    findings = [finding for finding in study.findings if finding.kind != "skewed_target"]
+    logged = replace(study, dataset=with_treatment(study.dataset, treatment), findings=findings)
+    rival = replace(contest, study=logged)
+    try:
+        # Curves alone are quick to fit, and show whether the rest is worth fitting.
+        if rival.curves and contest.curves:
+            first, second = (own.curves[0].scores for own in (rival.curves, contest.curves))
+            if gain(first, second, RMSE) <= 0:
+                return contest
+        if not clearly_better(rival.selected.scores, contest.selected.scores, RMSE):
+            return contest
+    except FitError:
+        return contest
+    message = (
+        f"{study.dataset.target} is never negative, and least squares predicts below zero. A log "
+        f"link has a {gain(rival.selected.scores, contest.selected.scores, RMSE):.0%} smaller "
+        f"cross-validated RMSE, so this is a {Poisson.wording.model}, whose effects multiply."
+    )
+    undo = flag("family", Gaussian.name)
+    findings.append(Finding("family", [study.dataset.target], message, undo, "note", treatment))
+    return rival
+
+
+def floor_of(study: Study) -> float:
+    """Least squares in an automatic run never predicts below zero for a target that never is."""
+    dataset = study.dataset
+    plain = study.family == Gaussian() and not dataset.reading.transform.multiplies
+    never_negative = dataset.survey.ends.values[0, -1] >= 0
+    return 0.0 if study.config.automatic and plain and never_negative else -math.inf

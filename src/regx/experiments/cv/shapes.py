@@ -1,0 +1,56 @@
+"""The selected model's curves and pairs, as tables that can be read and drawn."""
+
+from itertools import product
+
+import numpy as np
+
+from regx.engine.path import CoefficientPath
+from regx.engine.terms.axis import Axis
+from regx.engine.terms.curve import Curve
+from regx.engine.terms.pair import Pair
+from regx.engine.terms.term import Variable
+from regx.experiments.coefficients import Reported
+from regx.experiments.cv.outcome import Shape, ShapeAxis
+from regx.result import ResultTable, from_records
+
+
+def shapes_of(fit: CoefficientPath, coefficients: Reported) -> list[Shape]:
+    """Those that are in the model, largest first."""
+    preparation, shapes = fit.preparation, []
+    basis, sizes = (
+        preparation.basis,
+        dict(zip(coefficients.names, coefficients.standardized[0], strict=True)),
+    )
+    if not basis.sparse:
+        return []
+    (values,) = preparation.on_basis(fit.support, fit.slopes)[1]
+    for j, term in enumerate(basis.terms):
+        own = basis.columns_of(j)
+        if isinstance(term, Curve | Pair) and values[own].any():
+            axes = [_axis(basis.variables[axis.column], axis) for axis in term.axes]
+            size, name = [axis.size for axis in term.axes], basis.feature_names[basis.first_ids[j]]
+            shares = np.maximum(preparation.centre.mean[own], 0.0).reshape(size)
+            shapes.append(Shape(name, axes, values[own].reshape(size), shares, abs(sizes[name])))
+    return sorted(shapes, key=lambda shape: -shape.spread)
+
+
+def _axis(variable: Variable, axis: Axis) -> ShapeAxis:
+    if axis.knots is None or axis.ranks is None:
+        levels = [
+            "(other)" if level is None else level or "(missing)" for level in variable.levels or ()
+        ]
+        return ShapeAxis(variable.name, np.zeros(0), levels, slice(0))
+    inner = np.flatnonzero((axis.ranks >= 0) & (axis.ranks <= 1))
+    gaps = ["(missing)"] * (axis.size - len(axis.knots))
+    return ShapeAxis(variable.name, axis.knots, gaps, slice(inner[0], inner[-1] + 1))
+
+
+def shapes_table(shapes: list[Shape]) -> ResultTable:
+    """A row for each knot of a curve, and for each cell of a pair."""
+    rows = []
+    for shape in shapes:
+        places = product(*([*map(repr, axis.knots.tolist()), *axis.levels] for axis in shape.axes))
+        cells = zip(places, shape.values.flat, shape.shares.flat, strict=True)
+        rows += [(shape.name, at[0], "".join(at[1:]), value, share) for at, value, share in cells]
+    names = ("term", "at", "second_at", "effect", "share_of_rows")
+    return from_records([dict(zip(names, row, strict=True)) for row in rows], names)

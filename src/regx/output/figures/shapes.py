@@ -1,0 +1,134 @@
+"""Figures of the additive model's curves and pairs."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regx.output.figures import style
+from regx.output.figures.style import Array, Figures
+from regx.phrases import short
+
+if TYPE_CHECKING:
+    from regx.experiments.cv.outcome import CVOutcome, Shape, ShapeAxis
+
+MOST_CURVES, MOST_PAIRS = 36, 12
+# A pair is drawn as lines if one of its axes has no more places than this.
+MOST_LINES = 5
+# In inches: a panel's height, and the room above and below it for its title and its ticks.
+PANEL, ABOVE, BELOW = 1.35, 0.3, 0.5
+
+
+def figures(cv: CVOutcome) -> Figures:
+    curves, pairs = ([s for s in cv.shapes if len(s.axes) == count] for count in (1, 2))
+    if curves:
+        yield "shapes", _curves(cv, curves)
+    if pairs:
+        yield "pairs", _pairs(cv, pairs)
+
+
+def _panels(
+    title: str, count: int, total: int, columns: int, height: float, gap: float
+) -> tuple[Figure, list[Axes]]:
+    """Placed by hand, since laying out many panels takes longer than drawing them."""
+    rows = math.ceil(count / columns)
+    inches = 0.4 + rows * (height + ABOVE + BELOW)
+    figure = Figure((style.WIDTH, inches))
+    title += f": the largest {count} of {total}" if count < total else ""
+    figure.suptitle(title, x=0.012, y=1 - 0.08 / inches, ha="left", va="top")
+    margins = {
+        "left": 0.11,
+        "right": 0.97 - gap / 12,
+        "top": 1 - 0.7 / inches,
+        "bottom": BELOW / inches,
+    }
+    grid = figure.add_gridspec(
+        rows, columns, hspace=(ABOVE + BELOW) / height, wspace=gap, **margins
+    )
+    return figure, [figure.add_subplot(grid[divmod(k, columns)]) for k in range(count)]
+
+
+def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
+    shown, colour = curves[:MOST_CURVES], style.colour_of(cv.selected.candidate.model)
+    title = f"Each column's effect on {style.target_of(cv)}"
+    figure, panels = _panels(title, len(shown), len(curves), min(len(shown), 3), PANEL, 0.12)
+    usual = np.concatenate([shape.values[shape.axes[0].usual] for shape in shown] + [[0.0]])
+    span = np.ptp(usual) or 1.0
+    floor, top = usual.min() - 0.25 * span, usual.max() + 0.05 * span
+    for k, (axes, shape) in enumerate(zip(panels, shown, strict=True)):
+        (axis,), own = shape.axes, shape.axes[0].usual
+        x, edges = axis.knots[own], _edges(axis.knots[own])
+        density = shape.shares[own] / np.diff(edges)
+        heights = floor + 0.2 * span * density / (density.max() or 1.0)
+        axes.stairs(heights, edges, baseline=floor, fill=True, color=style.GREY)
+        axes.axhline(0, color=style.INK, lw=0.5)
+        axes.plot(x, shape.values[own], color=colour, lw=1.8, marker="o" * (len(x) < 13), ms=3)
+        name = style.label(shape.name, 24)
+        axes.set_title(name, weight="bold", size=9.5, y=1)
+        gaps = f"; missing: {short(shape.values[-1], 2)}" if axis.levels else ""
+        axes.set(ylim=(floor, top), xlabel=f"grey: rows{gaps}" if k == 0 or gaps else "")
+        _few_ticks(axes)
+        if k % 3:
+            axes.set_yticks([])
+    return figure
+
+
+def _pairs(cv: CVOutcome, pairs: list[Shape]) -> Figure:
+    shown = pairs[:MOST_PAIRS]
+    title = f"What pairs add to {style.target_of(cv)}, beyond each column's own effect"
+    figure, panels = _panels(title, len(shown), len(pairs), min(len(shown), 2), 1.6 * PANEL, 0.75)
+    for axes, shape in zip(panels, shown, strict=True):
+        (across, up), (values, shares) = shape.axes, (shape.values, shape.shares)
+        if len(values) < values.shape[1]:
+            across, up, values, shares = up, across, values.T, shares.T
+        # A place that no training row is near has no effect to show.
+        values = np.where(shares > 0, values, np.nan)
+        places = np.arange(len(values))
+        if values.shape[1] <= MOST_LINES:
+            for label, line, colour in zip(_labels(up), values.T, style.LINES, strict=False):
+                axes.plot(places, line, color=colour, marker="o", ms=2.5, label=label)
+            title = style.label(up.column, 14)
+            axes.legend(title=title, loc="upper left", bbox_to_anchor=(0.98, 1), handlelength=1)
+            style.plain_ticks(axes.yaxis)
+            axes.locator_params(axis="y", nbins=4)
+        else:
+            size = np.nanmax(np.abs(values)) or 1.0
+            image = axes.imshow(
+                values.T, "RdBu_r", vmin=-size, vmax=size, aspect="auto", origin="lower"
+            )
+            ends = [float(f"{end:.1g}") for end in (-0.7 * size, 0, 0.7 * size)]
+            figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), ticks=ends, format="%g")
+            axes.set_yticks(*_spaced(up))
+            axes.set_ylabel(style.label(up.column, 24), labelpad=1)
+        axes.set_xticks(*_spaced(across))
+        axes.set_xlabel(style.label(across.column, 30))
+        axes.set_title(style.label(shape.name, 34), weight="bold", size=9.5, y=1)
+    return figure
+
+
+def _edges(knots: Array) -> Array:
+    """The stretch that each knot's share of the rows lies in."""
+    if len(knots) == 1:
+        return np.array([knots[0] - 0.5, knots[0] + 0.5])
+    return np.concatenate([knots[:1], (knots[1:] + knots[:-1]) / 2, knots[-1:]])
+
+
+def _few_ticks(axes: Axes) -> None:
+    axes.locator_params(nbins=4)
+    style.plain_ticks(axes.xaxis)
+    style.plain_ticks(axes.yaxis)
+
+
+def _labels(axis: ShapeAxis) -> list[str]:
+    return [*map(short, axis.knots.tolist()), *(style.label(level, 12) for level in axis.levels)]
+
+
+def _spaced(axis: ShapeAxis) -> tuple[Array, list[str]]:
+    """A few places, with their labels. Knots are drawn evenly spaced, as their rows are."""
+    labels = _labels(axis)
+    places = np.unique(np.linspace(0, len(labels) - 1, 4).round().astype(int))
+    return places, [labels[k] for k in places]
