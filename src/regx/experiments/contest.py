@@ -18,7 +18,7 @@ from regx.errors import ConstantTarget, FitError, NotApplicable
 from regx.experiments.additive import designs_for, wanted_pairs, why_not_tried
 from regx.experiments.settings import spec_for, straight_line_models
 from regx.experiments.study import Study
-from regx.phrases import count, flag
+from regx.phrases import count, flag, percentage
 from regx.result import Finding
 
 # A table with this many times its sample's rows has the costly models tried on the sample first.
@@ -87,8 +87,14 @@ class Contest:
         study = self.study
         if not study.config.automatic:
             return best_curve(list(self.models.values()))
-        stages = (stage.best(Additive.name) for stage in (self.curves, self.pairs) if stage)
-        return simplest([study.best_line, *stages], study.family.headline)
+        with_pairs = [self.pairs.best(Additive.name)] if self.pairs else []
+        return simplest([self.without_pairs, *with_pairs], study.family.headline)
+
+    @property
+    def without_pairs(self) -> ScoredPath:
+        """What an automatic run would select if it had no pairs."""
+        curves = [self.curves.best(Additive.name)] if self.curves else []
+        return simplest([self.study.best_line, *curves], self.study.family.headline)
 
     def gain_of(self, stage: Search | None, over: ScoredPath) -> float:
         if stage is None:
@@ -124,12 +130,15 @@ def hold_contest(study: Study) -> Contest:
 
 
 def _with_better_link(contest: Contest) -> Contest:
-    """A Poisson model, if least squares predicts below zero and that is clearly better."""
-    study = contest.study
-    if study.config.data.family != AUTO or study.config.data.offset or floor_of(study) != 0:
+    """A Poisson model, if least squares predicts below zero and that is clearly better.
+
+    The links are compared without pairs, which take most of the time.
+    """
+    study, config = contest.study, contest.study.config
+    if config.data.family != AUTO or config.data.offset or config.cv.metric or floor_of(study) != 0:
         return contest
-    fit = contest.selected.fit(study.config.cv.rule)
-    if study.config.cv.metric or linear_predictors(fit, study.training.sample).min() >= 0:
+    ours = contest.without_pairs
+    if linear_predictors(ours.fit(config.cv.rule), study.training.sample).min() >= 0:
         return contest
     treatment = {"data.family": Poisson.name}
     # The note on a skewed target offers the log that this link takes the place of.
@@ -137,19 +146,16 @@ def _with_better_link(contest: Contest) -> Contest:
     logged = replace(study, dataset=with_treatment(study.dataset, treatment), findings=findings)
     rival = replace(contest, study=logged)
     try:
-        # Curves alone are quick to fit, and show whether the rest is worth fitting.
-        if rival.curves and contest.curves:
-            first, second = (own.curves[0].scores for own in (rival.curves, contest.curves))
-            if gain(first, second, RMSE) <= 0:
-                return contest
-        if not clearly_better(rival.selected.scores, contest.selected.scores, RMSE):
-            return contest
+        # The curves include straight lines, and are much sooner fitted than every penalty.
+        theirs = rival.curves.best(Additive.name) if rival.curves else logged.best_line
     except FitError:
+        return contest
+    if not clearly_better(theirs.scores, ours.scores, RMSE):
         return contest
     message = (
         f"{study.dataset.target} is never negative, and least squares predicts below zero. A log "
-        f"link has a {gain(rival.selected.scores, contest.selected.scores, RMSE):.0%} smaller "
-        f"cross-validated RMSE, so this is a {Poisson.wording.model}, whose effects multiply."
+        f"link cuts the cross-validated RMSE by {percentage(gain(theirs.scores, ours.scores, RMSE))}, "
+        f"so this is a {Poisson.wording.model}, whose effects multiply."
     )
     undo = flag("family", Gaussian.name)
     findings.append(Finding("family", [study.dataset.target], message, undo, "note", treatment))

@@ -1,7 +1,7 @@
 """One checked table, with the stages of work that several experiments share. Each runs once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Index
 from regx.engine.families.family import Family
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.metrics import METRICS, Metric
 from regx.engine.fitter import Design, Fitter
 from regx.engine.objective import Objective
@@ -111,6 +112,9 @@ class Study:
     def search(self) -> Search:
         """The straight-line models on the folds, and the fit with no penalty as a baseline."""
         specs = [spec_for(self.config, name) for name in straight_line_models(self.config)]
+        if self.config.automatic and self.family != Gaussian():
+            # Each of the elastic net's mixes would take passes of its own, and seldom gains 1%.
+            specs = [replace(spec, middle_only=True) for spec in specs]
         baseline = [] if OLS.name in self.config.contenders else [ModelSpec(OLS, optional=True)]
         # A search needs some model that it can count on.
         return self.cross_validate(self.folds, [*(specs or [ModelSpec(Lasso)]), *baseline])

@@ -16,7 +16,7 @@ from regx.errors import FitError
 
 MOST_STEPS = 200
 # The Hessian is taken again once a step leaves over this share of the violation.
-SLOW = 0.5
+SLOW = 0.7
 # Each step is solved until it would leave this share of it.
 STEP_ACCURACY = 0.05
 

@@ -15,7 +15,7 @@ from regx.engine.solvers.ridge import least_squares
 from regx.engine.solvers.solution import Solution, chain
 
 # The solver is led to a distant penalty in steps no longer than this ratio, each solved loosely.
-LONGEST_STEP, LOOSE = 4.0, 0.1
+LONGEST_STEP, LOOSE = 6.0, 0.5
 # So many blocks at most become candidates at a time: those that would enter at this share of l1.
 NEW_CANDIDATES, NEARLY_IN = 100, 0.7
 

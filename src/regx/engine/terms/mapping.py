@@ -15,7 +15,7 @@ def mapped(values: Matrix, mapping: Any) -> Matrix:
     """values @ mapping, for a mapping in compressed columns with sorted rows."""
     counts = np.diff(mapping.indptr)
     if len(values) < 16 or mapping.nnz < 4 * len(counts):
-        return np.asarray(values @ mapping)
+        return np.asarray((mapping.T @ values.T).T)
     firsts = mapping.indices[np.minimum(mapping.indptr[:-1], mapping.nnz - 1)]
     lasts = mapping.indices[mapping.indptr[1:] - 1]
     # Features whose columns follow one another, and are the same, share a key.
