@@ -47,7 +47,7 @@ def read(name):
 
 
 def regx(file, seed, *more):
-    """The held-out rows, the error on them, the model, and the command's CPU seconds and peak MB."""
+    """The held-out rows, the error on them, the model, and the run's CPU seconds and peak MB."""
     out = file.parent / "out"
     settings = (f"holdout.seed={seed}", "cv.detect_time=false")
     command = [sys.executable, "-m", "regx", "cv", file, "--target", "y", "--out", out, *more]

@@ -37,7 +37,9 @@ class ConstantTarget(FitError):
     def __init__(
         self,
         message: str = "the training rows of one fold have only one value of the target.",
-        hint: str | None = "use fewer folds, or folds that each have other values too.",
+        hint: str
+        | None = "use fewer folds. If they go forward in time, the earliest rows may lack "
+        "a class: --set cv.detect_time=false shuffles them.",
     ) -> None:
         super().__init__(message, hint)
 

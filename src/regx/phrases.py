@@ -89,4 +89,4 @@ def printable(text: str) -> str:
 
 def percentage(share: float) -> str:
     """`14%`, `2.5%` or `0.031%`."""
-    return f"{short(100 * share, 2)}%"
+    return "under 0.001%" if 0 < share < 1e-5 else f"{short(100 * share, 2)}%"

@@ -22,7 +22,7 @@ def test_no_source_is_the_retail_tutorial():
 
 def test_other_built_in_sets_get_the_defaults():
     config = load_config("diabetes")
-    assert (config.name, config.models["lasso"]) == ("diabetes", ModelConfig())
+    assert (config.name, config.automatic) == ("diabetes", True)
 
 
 @pytest.mark.parametrize(

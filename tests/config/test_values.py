@@ -18,7 +18,8 @@ NAMES = [
 
 def test_defaults_are_the_documented_ones(load):
     config = load()
-    assert list(config.models) == ["ridge", "lasso", "elastic_net"]
+    assert config.automatic
+    assert list(config.contenders) == ["ridge", "lasso", "elastic_net"]
     assert (config.cv.folds, config.cv.seed, config.cv.strict_pipeline) == (5, 7, True)
     assert (config.holdout.size, config.holdout.seed, config.data.ids) == (None, 42, None)
     assert config.paths.sweep_ratios == pytest.approx(np.linspace(0.01, 1, 60), rel=1e-14)

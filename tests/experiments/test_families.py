@@ -233,7 +233,8 @@ def test_classes_that_a_line_separates_lose_only_the_unpenalised_baseline(table)
 @pytest.mark.parametrize(
     ("leak", "how"),
     [
-        (lambda y, r: y * r.uniform(1, 9, len(y)), "being above 0"),
+        (lambda y, r: y * r.uniform(1, 9, len(y)), "being zero"),
+        (lambda y, r: y * r.normal(size=len(y)), "being zero"),
         (lambda y, r: np.where(y, r.normal(size=len(y)), np.nan), "being missing"),
         (lambda y, r: np.where(y, r.choice(["fee", "moved"], len(y)), ""), "being missing"),
         (lambda y, r: np.where(y, "b", r.choice(["a", "c"], len(y))), "its value"),
@@ -276,9 +277,32 @@ def test_a_column_that_says_when_a_count_is_zero_is_a_serious_finding(table):
         ("binomial", {"y": ["a", "b", "c"] * 200}, {}, 'more than two classes: "a", "b" and "c"'),
         ("binomial", {"y": ["yes", ""] * 300}, {}, "a blank may mean the other class"),
         ("binomial", {"y": changed("y", 4, 2)}, settings("binomial"), 'line 6, column "y": "2" is'),
+        (
+            "binomial",
+            {"y": changed("y", 4, 2)},
+            {},
+            '(?s)line 6.*"2" is neither.*--family gaussian',
+        ),
+        (
+            "poisson",
+            {"c": np.arange(600)},
+            {"data__family": "poisson", "data__offset": "c"},
+            "too far",
+        ),
+        (
+            "poisson",
+            {"y": lambda c: np.exp(c["a"]) * c["years"]},
+            settings("poisson"),
+            r"log\(y / years\) = a",
+        ),
         ("binomial", {}, {"data__positive": "maybe"}, 'has no "maybe"'),
         ("binomial", {"y": words("n", "y")}, {"data__exposure": "years"}, "exposure: this setting"),
-        ("poisson", {}, {"data__family": "poisson", "cv__metric": "r2"}, "cv.metric: this setting"),
+        (
+            "binomial",
+            {},
+            {"data__family": "binomial", "cv__metric": "r2"},
+            "cv.metric: this setting",
+        ),
         (
             "gamma",
             {},
@@ -347,3 +371,53 @@ def test_leave_one_out_has_scikit_learns_log_loss(table):
         model, frame[NUMBERS], frame.y, cv=model_selection.LeaveOneOut(), method="predict_proba"
     )
     assert ours == pytest.approx(metrics.log_loss(frame.y, p), abs=1e-6)
+
+
+def test_a_rare_count_is_no_class_with_strays(table):
+    path = table("poisson", 3000, y=np.random.default_rng(0).poisson(0.07, 3000))
+    assert run_on("check", path).summary["family"] == "gaussian"
+
+
+def test_a_column_that_only_one_class_ever_fills_is_a_serious_finding(table):
+    spent = np.random.default_rng(0).uniform(-3, 10, 600).clip(0)
+    finding = kinds(run_on("check", table("binomial", spent=lambda c: c["y"] * spent)))
+    assert finding["nearly_exact_fit"]["columns"] == ["spent"]
+
+
+def test_patients_of_one_class_each_are_stratified_and_give_nothing_away(table):
+    patient = np.arange(600) // 20
+    path = table("binomial", patient=patient, age=(patient * 7) % 31 + 40, y=patient % 2)
+    for seed in range(4):
+        result = run_on(
+            "cv",
+            path,
+            cv__group="patient",
+            holdout__size=0.2,
+            holdout__seed=seed,
+            models="ols",
+            data__numeric="age",
+        )
+        assert result.summary["baselines"]["mean"]["actual"] == 0.5
+
+
+def test_copies_report_the_odds_ratio_that_they_have_together(table):
+    given = {"models": {"ridge": {"alphas": [1e-6]}}} | FEW
+    single = run_on("cv", table("binomial"), **given).summary["selected"]["ratios"]["a"]
+    drivers = run_on("report", table("binomial", twin=lambda c: c["a"]), **given).tables[
+        "group_drivers"
+    ]
+    assert drivers["ratio"][0] == pytest.approx(single, rel=1e-4)
+
+
+def test_predict_says_when_the_target_or_the_exposure_is_written_in_another_way(table, tmp_path):
+    for family, change, kind in (
+        ("binomial", lambda t: t.assign(y=t.y + 1), "unreadable_target"),
+        ("poisson", lambda t: t.assign(y=t.y - 1), "unreadable_target"),
+        ("poisson", lambda t: t.assign(years=365 * t.years).drop(columns="y"), "drift"),
+    ):
+        keys = {key.replace("__", "."): value for key, value in settings(family).items()}
+        regx.run(
+            "cv", path := table(family), keys | {"data.target": "y", "models": "ols"}, out=tmp_path
+        )
+        scored = regx.load_model(tmp_path / "cv/model.json").predict(change(pd.read_csv(path)))
+        assert (list(kinds(scored)), scored.summary["errors"]) == ([kind], None)

@@ -71,8 +71,8 @@ def two_classes(config: Config, table: Table, column: Column) -> Classes:
             message += f'"{names[2]}" is neither of the two classes, "{names[0]}" and "{names[1]}".'
         raise RegxError(
             message,
-            "regx predicts a number, or one of two classes. If a value stands for unknown, add it "
-            "to data.missing_values.",
+            "regx predicts a number, or one of two classes. Correct the cell, or add a value that "
+            "stands for unknown to data.missing_values. If it is a number, pass --family gaussian.",
         )
     wanted = "true" if positive is None else class_of(positive)
     if class_of(names[0]) == wanted:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -86,7 +86,8 @@ def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Surve
 
     if (classes := survey.request.reading.classes) is not None:
         codes, names = _class_codes(keys[special["target"]], classes)
-        splitter = replace(splitter, classes=RowClasses(codes, names, kind in ("rows", "copies")))
+        stratify = kind == "rows" or (splitter.kind == "group" and _one_class_each(splitter, codes))
+        splitter = replace(splitter, classes=RowClasses(codes, names, stratify))
 
     size = holdout_size(config, survey.count)
     if marked is None:
@@ -106,6 +107,15 @@ def _class_codes(key: Key, classes: Classes) -> tuple[Index, list[str]]:
     names = in_order([classes.negative, classes.positive])
     second = [classes.value_of(str(level)) == classes.value_of(names[1]) for level in key.values]
     return np.array(second, dtype=np.int8)[key.codes], names
+
+
+def _one_class_each(splitter: Splitter, codes: Index) -> bool:
+    """Whether each group is of one class, and each class has groups enough for every split."""
+    groups = cast(Index, splitter.units)
+    of_group = np.full(int(groups.max()) + 1, -1, codes.dtype)
+    of_group[groups] = codes
+    enough = np.bincount(of_group[of_group >= 0]).min() > 2
+    return bool(enough and np.array_equal(of_group[groups], codes))
 
 
 def _groups(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:

@@ -152,9 +152,10 @@ def _with_better_link(contest: Contest) -> Contest:
         return contest
     if not clearly_better(theirs.scores, ours.scores, RMSE):
         return contest
+    gained = percentage(gain(theirs.scores, ours.scores, RMSE))
     message = (
         f"{study.dataset.target} is never negative, and least squares predicts below zero. A log "
-        f"link cuts the cross-validated RMSE by {percentage(gain(theirs.scores, ours.scores, RMSE))}, "
+        f"link cuts the cross-validated RMSE by {gained}, "
         f"so this is a {Poisson.wording.model}, whose effects multiply."
     )
     undo = flag("family", Gaussian.name)

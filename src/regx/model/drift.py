@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from regx.model.schema import CategoryColumn, NumberColumn, SavedModel
 from regx.model.scoring import Tally
-from regx.phrases import short
+from regx.phrases import listing, short
 from regx.result import Finding
 
 # In standard errors. A file has many columns, and none should be named by chance.
@@ -23,6 +23,12 @@ def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
             shifts = list(_category(column, tally, model.rows))
         if shifts:
             yield Finding("drift", [column.name], f"{column.name}: {'; '.join(shifts)}.")
+    if model.offsets and _exceeds(
+        outside := tally["offsets outside",] / tally["rows",], 0.0, tally["rows",], 0.5
+    ):
+        names = [column.name for column in model.offsets.values()]
+        message = f"{listing(names)}: {outside:.0%} of the rows are outside the range of training. "
+        yield Finding("drift", names, f"{message}Predictions follow it, so check its units.")
 
 
 def _number(column: NumberColumn, tally: Tally, trained: int) -> Iterator[str]:

@@ -12,7 +12,7 @@ from regx.model.drift import drift
 from regx.model.new_table import NewTable
 from regx.model.schema import SavedModel
 from regx.model.scoring import Scorer, Tally
-from regx.phrases import number
+from regx.phrases import count, number
 from regx.result import Finding, ResultTable, plain
 
 
@@ -67,6 +67,13 @@ class Prediction:
     def outcome(self) -> PredictOutcome:
         model, tally = self._model, self._tally
         shifted, errors = list(drift(model, tally)), _measured(tally, model)
+        found = list(self._worse(errors)) if errors else []
+        if wrong := tally["impossible",]:
+            classes, family = model.classes, model.scale.family
+            takes = f'"{classes.negative}" or "{classes.positive}"' if classes else family.takes
+            message = f"{model.target} is not {takes} on {count(wrong, 'row')}, so it may be coded "
+            message += "in another way, and the errors were not measured."
+            errors, found = None, [Finding("unreadable_target", [model.target], message)]
         return PredictOutcome(
             target=model.target,
             scale=model.scale,
@@ -81,7 +88,7 @@ class Prediction:
             errors=errors,
             expected=model.expected
             | ({"coverage": model.interval.coverage} if model.interval else {}),
-            findings=[*(self._worse(errors) if errors else ()), *shifted, *self._new.findings],
+            findings=[*found, *shifted, *self._new.findings],
         )
 
     def _worse(self, errors: dict[str, float]) -> Iterator[Finding]:

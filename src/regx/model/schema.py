@@ -100,6 +100,8 @@ class SavedModel(_Entry):
     classes: Classes | None = None
     # Columns added to the linear predictor: an offset as it is, an exposure by its logarithm.
     offsets: dict[Literal["offset", "exposure"], OffsetColumn] = {}
+    # The lowest and the highest of their sum in training.
+    offset_range: tuple[float, float] | None = None
     penalty: dict[str, str | bool | int | float | None]
     rows: int
     refitted: bool

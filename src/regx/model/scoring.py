@@ -7,6 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
 from regx.data.reading import Offsets, as_matrix, target_values
 from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
@@ -104,8 +105,14 @@ class Scorer:
             )
         tally = features.tally
         tally.update({("rows",): features.rows, ("flagged",): int(np.sum(flags != ""))})
+        if model.offset_range is not None:
+            inside = np.clip(rows.offset_or_zeros, *model.offset_range) == rows.offset
+            tally["offsets outside",] += int(np.count_nonzero(~inside))
         if model.target in self.columns:
-            y = target_values(block.values[self.columns[model.target].name], model.classes)
+            y = target_values(
+                values := block.values[self.columns[model.target].name], model.classes
+            )
+            tally["impossible",] += _impossible(values, y, model)
             tally.update(_errors(y, estimates, model.scale))
         reasons = explanation(model, rows, estimates.eta) if self.explain else {}
         return self._output(block, estimates, flags, reasons), tally
@@ -173,6 +180,14 @@ def _margins(model: SavedModel, interval: Interval, features: _Features) -> tupl
     squares = usual * np.abs(usual) + excess
     below, above = np.where(excess > 0, np.sign(squares) * np.sqrt(np.abs(squares)), usual)
     return -below, above
+
+
+def _impossible(values: Floats | Text, y: Floats, model: SavedModel) -> int:
+    """How many rows have a target that is not missing, and that the model's cannot be."""
+    if isinstance(values, Text):
+        filled = np.array([*(level not in MISSING_MARKERS for level in values.levels), False])
+        return int(np.count_nonzero(filled[values.codes] & np.isnan(y)))
+    return int(np.count_nonzero(~np.isnan(y) & ~model.scale.family.allows(y)))
 
 
 def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tuple[str, ...], float]:

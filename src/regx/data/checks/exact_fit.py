@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from regx.data.evidence.formulas import find_formula
 from regx.data.evidence.sample import TableSample
 from regx.errors import RegxError
@@ -17,6 +19,11 @@ def check(sample: TableSample) -> Iterator[Finding]:
     data, rows = sample.config.data, slice(None, None, -(-len(sample.target) // SEARCHED_ROWS))
     x, y = sample.x[rows][:, ~sample.is_category], sample.target[rows]
     found = find_formula(sample.dataset.named("number"), x, sample.dataset.target, y)
+    if found is None and data.exposure is not None and sample.offset is not None:
+        rate = f"{sample.dataset.target} / {sample.dataset.named('exposure')[0]}"
+        found = find_formula(
+            sample.dataset.named("number"), x, rate, y / np.exp(sample.offset[rows])
+        )
     if found is None:
         return
     # A formula that fails only on a few mistyped rows is bookkeeping all the same.

@@ -9,6 +9,7 @@ import numpy as np
 from regx.config.table import AUTO
 from regx.data.classes import Classes, class_counts, two_classes
 from regx.data.evidence.sample import TableSample
+from regx.engine.arrays import Vector
 from regx.engine.families.binomial import Binomial
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
@@ -17,6 +18,11 @@ from regx.engine.families.tweedie import Poisson, Tweedie
 from regx.errors import RegxError
 from regx.phrases import flag, short
 from regx.result import Finding
+
+# Up to this share of the rows may have a third value by mistake.
+STRAY_SHARE = 0.02
+# No odds or rate differs between rows by a factor of e to this power.
+WIDEST_OFFSETS = 35
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
@@ -50,13 +56,25 @@ def _two_numbers(sample: TableSample) -> Classes | None:
         or config.data.exposure is not None
         or config.cv.metric not in (None, Binomial.loss.name)
     )
-    if for_numbers or not np.isin(sample.target, dataset.survey.ends.values[:, -1]).all():
+    values, counts = np.unique(sample.target, return_counts=True)
+    if for_numbers or np.sort(counts)[-2:].sum() < (1 - STRAY_SHARE) * counts.sum():
         return None
     (column,) = dataset.scanner.columns({dataset.target: "code"}).values()
     column = replace(column, placeholders=dataset.reading.target.placeholders)
-    if len(class_counts(column)) != 2:
+    if len(by_class := class_counts(column)) > 2 and not _has_strays(values, by_class):
         return None
     return two_classes(config, dataset.source.table, column)
+
+
+def _has_strays(values: Vector, by_class: dict[str, int]) -> bool:
+    """Whether the values beside the commonest two are slips or codes, and not a count's tail."""
+    first, second, *others = by_class.values()
+    if sum(others) > min(STRAY_SHARE * (first + second), second / 10):
+        return False
+    # In a count, each value is about as much rarer than the last as that was than the one before.
+    out_of_step = 10 * sum(others) < second**2 / first
+    apart = len(values) > 2 and np.diff(values).max() > 3 * np.diff(values).min()
+    return len(others) <= 3 and bool(out_of_step or apart)
 
 
 def _for_numbers(sample: TableSample) -> Family:
@@ -73,7 +91,7 @@ def _for_numbers(sample: TableSample) -> Family:
 def _two_classes(sample: TableSample, classes: Classes) -> Finding:
     target, data = sample.dataset.target, sample.config.data
     undo = f"--set {shlex.quote(f'data.positive={classes.negative}')}"
-    if sample.dataset.reading.classes is None:
+    if (classes.negative, classes.positive) == ("0", "1"):
         undo = flag("family", Gaussian.name)
     why = f'{target} has two values, "{classes.negative}" and "{classes.positive}", so this is a '
     why = f"{why}{Binomial.wording.model}. It" if data.family == AUTO else "The model"
@@ -107,6 +125,13 @@ def _check_settings(sample: TableSample, family: Family) -> None:
 def _check_range(sample: TableSample, family: Family) -> None:
     dataset = sample.dataset
     ends, rows = dataset.survey.ends
+    offset = sample.offset
+    if family.wording.ratio and offset is not None and np.ptp(offset) > WIDEST_OFFSETS:
+        raise RegxError(
+            f"the offset runs from {short(offset.min())} to {short(offset.max())}, which is too "
+            f"far for what is added to the {family.wording.link_scale.format(dataset.target)}.",
+            "give its logarithm or, for a count or a cost, pass the column as --exposure.",
+        )
     if not family.has_classes and not family.allows(ends[:1, -1])[0]:
         raise RegxError(
             f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target}": the target is '

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
-from regx.data.evidence.give_aways import find_give_aways
+import numpy as np
+
+from regx.data.evidence.give_aways import find_give_aways, find_one_way
 from regx.data.evidence.sample import TableSample
 from regx.errors import RegxError
 from regx.phrases import flag, listing
@@ -20,15 +22,29 @@ def check(sample: TableSample) -> Iterator[Finding]:
     x = sample.x.copy()
     for name in dataset.named("category"):
         x[:, sample.position[name]] = sample.values(name)
-    if not (found := find_give_aways(list(sample.position), x, sample.is_category, y)):
+    if (
+        groups := dataset.validation.splitter.units
+    ) is not None and dataset.validation.kind == "group":
+        # A unit's rows are one piece of evidence, if its class never changes.
+        first = np.sort(
+            np.unique(2 * groups[sample.rows].astype(np.int64) + y, return_index=True)[1]
+        )
+        if len(first) == len(np.unique(groups[sample.rows])):
+            x, y = x[first], y[first]
+    given = list(sample.position), x, sample.is_category, y
+    found = find_give_aways(*given)
+    sure, has_classes = (
+        [own for own in found if own.missed <= TYPING_ERRORS],
+        dataset.family.has_classes,
+    )
+    if not (found := found or list({own.column: own for own in find_one_way(*given)}.values())):
         return
-    has_classes, sure = dataset.family.has_classes, [f for f in found if f.missed <= TYPING_ERRORS]
     stops = has_classes and bool(sure) and not data.allow_exact_fit
     found = sure if stops else found
     what = dataset.target if has_classes else f"whether {dataset.target} is zero"
     ways = listing([f"{own.column} (by {own.rule})" for own in found], 4)
     text = f"{ways} give{'s' * (len(found) == 1)} away {what}"
-    text += " on nearly every row" if found[-1].missed else ""
+    text += " on most rows" if found[-1].missed else ""
     columns = [own.column for own in found]
     drop = flag("drop", *data.drop, *columns)
     if stops:

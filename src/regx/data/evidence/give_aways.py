@@ -35,15 +35,36 @@ def find_give_aways(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask)
     return sorted(found.values(), key=lambda own: own.missed)
 
 
+def find_one_way(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask) -> Iterator[GiveAway]:
+    """Columns that are filled, or not zero, on most rows of one class, and on none of the other.
+
+    A reason for leaving, or an amount spent by those who were accepted, is like that.
+    """
+    for rule, marked in _marks(x, is_category).items():
+        filled = (~marked).sum(axis=0)
+        for own in (y, ~y):
+            only = (own.astype(float) @ ~marked == filled) & (filled > own.sum() / 2)
+            by_chance = filled * math.log(own.mean()) + math.log(BEYOND_CHANCE * 4 * len(names))
+            for j in np.flatnonzero(only & (by_chance < 0)).tolist():
+                yield GiveAway(names[j], f"not {rule}", 1 - filled[j] / own.sum())
+
+
+def _marks(x: Matrix, is_category: Mask) -> dict[str, Mask]:
+    return {"being missing": np.isnan(x), "being zero": (x == 0) & ~is_category}
+
+
 def _rules(
     x: Matrix, is_category: Mask, y: Mask, most: float
 ) -> Iterator[tuple[int, str, int, float]]:
     """Each column's rules that miss few rows: how many, and the log of how many were tried."""
     gaps = np.isnan(x)
     in_gaps = _misses(y.astype(float) @ gaps, gaps.sum(axis=0))
-    by_gaps = in_gaps + _misses(y.astype(float) @ ~gaps, (~gaps).sum(axis=0))
-    for j in np.flatnonzero(by_gaps <= most):
-        yield int(j), "being missing", int(by_gaps[j]), math.log(4)
+    for rule, marked in _marks(x, is_category).items():
+        missed = sum(
+            _misses(y.astype(float) @ side, side.sum(axis=0)) for side in (marked, ~marked)
+        )
+        for j in np.flatnonzero(missed <= most):
+            yield int(j), rule, int(np.asarray(missed)[j]), math.log(4)
 
     # NaN sorts last.
     order = np.argsort(x, axis=0, kind="stable")

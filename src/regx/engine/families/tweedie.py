@@ -8,7 +8,7 @@ import numpy as np
 from regx.engine.arrays import Array, Mask, Matrix, Vector
 from regx.engine.families.family import Wording
 from regx.engine.families.generalised import GeneralisedLinear
-from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, RMSE, TOTAL_RATIO
+from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, R2, RMSE, TOTAL_RATIO
 from regx.engine.rows.blocks import Block
 
 
@@ -30,8 +30,8 @@ class Tweedie(GeneralisedLinear):
     )
     takes, lowest, takes_exposure = "0 or more", 0.0, True
     headline = DEVIANCE
-    cv_metrics = (DEVIANCE, EXPLAINED, RMSE)
-    test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, TOTAL_RATIO)
+    cv_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, R2)
+    test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2, TOTAL_RATIO)
     stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
     row_metrics = (DEVIANCE, RMSE)
     diagnostics = ("deciles",)

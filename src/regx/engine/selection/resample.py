@@ -15,6 +15,7 @@ from regx.engine.penalties.penalty import Penalty
 from regx.engine.pool import Pool
 from regx.engine.rows.samples import Partition, Sample
 from regx.engine.solvers.solution import Solution, chain
+from regx.engine.terms.preparation import Preparation
 from regx.errors import ConstantTarget, NotApplicable
 
 
@@ -57,6 +58,8 @@ class Selector:
     penalty: Penalty
     alphas: Vector
     q: int | None = None
+    # One for every half to share, where learning it would cost more than the fit.
+    shared: Preparation | None = None
 
     def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
         """Fit every half-sample, and count how often each group is selected."""
@@ -96,7 +99,8 @@ class _Half(NamedTuple):
 
 
 def _fit_half(selector: Selector, sample: Sample) -> _Half:
-    fitter, alphas = Fitter(selector.design, sample), selector.alphas
+    leaked = {selector.penalty.degree: selector.shared} if selector.shared else None
+    fitter, alphas = Fitter(selector.design, sample, leaked), selector.alphas
     try:
         path, held = selector.fit_path(fitter, alphas)
     except ConstantTarget:

@@ -22,7 +22,7 @@ def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
     """
     predicted, sizes = scale.predicted(rows.eta), rows.weights * rows.exposure
     # Rounding must not tell equal rates apart.
-    rates = (predicted / rows.exposure).astype(np.float32)
+    rates = (rows.eta - np.log(rows.exposure)).round(9)
     groups = min(max(len(rates) // FEWEST_IN_A_GROUP, 2), 10)
     cuts = np.quantile(rates, np.arange(1, groups) / groups, weights=sizes, method="inverted_cdf")
     tenth = np.unique(np.searchsorted(cuts, rates), return_inverse=True)[1]

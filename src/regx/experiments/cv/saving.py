@@ -33,7 +33,7 @@ def saved_model(
     offsets = {role: special[role] for role in ("offset", "exposure") if role in special}
     read = [dataset.columns[name] for name in (*names, dataset.target, *offsets.values())]
     ends = dataset.survey.ends.values if refitted else accuracy.ends
-    sample = (dataset.survey.sample()[1] if refitted else dataset.training_sample()).x
+    sample, _, _, offset, _ = dataset.survey.sample()[1] if refitted else dataset.training_sample()
     headline = study.family.headline.name
     document = {
         "format": FORMAT,
@@ -44,6 +44,7 @@ def saved_model(
         "tweedie_power": study.config.data.tweedie_power,
         "classes": classes and asdict(classes),
         "offsets": {role: _offset_column(dataset.columns[n]) for role, n in offsets.items()},
+        "offset_range": None if offset is None else (offset.min(), offset.max()),
         "penalty": settings_of(fit.penalty, study.family).columns() | {"alpha": fit.alphas[0]},
         "rows": fit.preparation.centre.rows,
         "refitted": refitted,

@@ -108,6 +108,10 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
     if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
         yield worse_than_guessing("On the held-out rows", study.family, ours, guess)
+    if study.family.has_classes and accuracy.scored.mean("actual") in (0, 1):
+        message = "The held-out rows are all of one class, so their scores say little. Go by the "
+        message += "cross-validated ones."
+        yield Finding("one_class_held_out", [], message, "--set holdout.size=0", "serious")
     yield from _dominant_rows(study.family, accuracy)
     for name, errors in accuracy.new_levels.items():
         message = (

@@ -28,8 +28,6 @@ def answer(
     )
     yield _error_sentence(cv)
     yield from _ranking_sentence(cv)
-    if cv.curves:
-        yield cv.curves.message
     yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
     main = [driver for driver in drivers[:3] if driver.effect >= drivers[0].effect / 10]
     if cv.mean.tied or not main:
@@ -48,6 +46,8 @@ def answer(
             )
         elif stability:
             yield _stability_sentence(stability, main)
+    if cv.curves:
+        yield cv.curves.message
     if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
         yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
     else:

@@ -51,13 +51,19 @@ def find_drivers(
         alone = terms[top] < len(basis.variables) and uses[terms[top]] == 1
         straight = not (indicator or np.isnan(fitted["coefficient"][top]))
         variance = float(u @ objective.problem.loss.correlations(members, members) @ u)
+        slope = float(fitted["coefficient"][top])
+        if straight and by_group and terms_in[group_of[top]] > 1:
+            # The other members move with it.
+            along = objective.problem.loss.correlations(members, np.array([top]))[:, 0]
+            slope = float(u @ along / preparation.deviation[top])
+        ratio = math.exp(slope) if slope < 700 else math.nan
         return Driver(
             name=name,
             is_group=by_group and terms_in[group_of[top]] > 1,
             feature=fitted["feature"][top],
-            coefficient=float(fitted["coefficient"][top]),
-            percent=float(fitted["percent"][top]) if "percent" in fitted else None,
-            ratio=float(fitted["ratio"][top]) if "ratio" in fitted else None,
+            coefficient=slope,
+            percent=100 * (ratio - 1) if "percent" in fitted else None,
+            ratio=ratio if "ratio" in fitted else None,
             rows=round(preparation.mean[top] * preparation.centre.rows) if indicator else None,
             effect=math.sqrt(max(variance, 0.0)),
             has_direction=bool(alone and straight and name == fitted["feature"][top]),

@@ -57,7 +57,9 @@ class Plan:
     ) -> Resampled:
         settings = study.config.stability
         halves = half_samples(buckets, 2 * settings.pairs, settings.seed)
-        selector = Selector(self.grouping.applied_to(design), self.penalty, alphas, self.q)
+        # A curve's features only centre and rotate its table, and know nothing of the target.
+        shared = study.objective.preparation if self.penalty.own_basis else None
+        selector = Selector(self.grouping.applied_to(design), self.penalty, alphas, self.q, shared)
         return selector.resample(halves, study.pool, label)
 
 
