@@ -17,6 +17,7 @@ from regx.engine.families.family import Family
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
+from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.lasso import Lasso
@@ -100,8 +101,10 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         return router
 
     def _spec(self) -> ModelSpec:
-        if not isinstance(self.model, str) or self.model not in PENALTIES:
-            raise RegxError(f"model must be one of {tuple(PENALTIES)}, not {self.model!r}.")
+        names = tuple(name for name, penalty in PENALTIES.items() if not penalty.own_basis)
+        if not isinstance(self.model, str) or self.model not in names:
+            hint = "use regx.run." if self.model == Additive.name else None
+            raise RegxError(f"model must be one of {names}, not {self.model!r}.", hint)
         if self.rule not in ("min", "1se"):
             raise RegxError(f'rule must be "min" or "1se", not {self.rule!r}.')
         spec = ModelSpec(PENALTIES[self.model], self._alphas())

@@ -113,6 +113,8 @@ def search_pairs(
     folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, curves: ScoredPath, wanted: Pairs
 ) -> Search | None:
     """None if all the training rows show no pair. Each fold finds its own, from its own fit."""
+    if isinstance(wanted, int) and curves.scores.nearly_exact:
+        return None
     # Where the error is flat in alpha, the largest of the nearly best leaves pairs most to find.
     point = int(np.argmax(curves.scores.loss <= curves.scores.lowest * 1.002))
     penalty, alpha = curves.path.penalty, float(curves.path.alphas[point])

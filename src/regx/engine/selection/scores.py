@@ -116,6 +116,11 @@ class Scores:
         return float(self.lowest * (1 + TIE) + error)
 
     @property
+    def nearly_exact(self) -> bool:
+        """Whether the best point leaves under a thousandth of the null fit's deviance."""
+        return bool(self.deviance[self.best].mean() < 1e-3 * self.null_deviance.mean())
+
+    @property
     def one_se(self) -> int:
         return int(np.argmax(self.loss <= self.within_noise))
 

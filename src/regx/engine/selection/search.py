@@ -207,9 +207,10 @@ def _further_alphas(
         variants = [curve for penalty, curve in curves.items() if type(penalty) is spec.penalty]
         scores = best_curve(variants).scores
         upwards = scores.best == 0 and scores.loss[1] > scores.loss[0] * (1 + TIE)
-        gains = scores.loss[-2] > scores.loss[-1] * (
-            1 + max(negligible_gain, spec.penalty.negligible_gain)
-        )
+        negligible = max(negligible_gain, spec.penalty.negligible_gain)
+        gains = scores.loss[-2] - scores.loss[-1] > negligible * scores.loss[-1]
+        # Curves that are all but exact would chase their own rounding, and slowly.
+        gains &= not (spec.penalty.own_basis and scores.nearly_exact)
         if upwards or (scores.best == len(scores.loss) - 1 and gains):
             extra |= {c.path.penalty: next_decade(c.path.alphas, upwards) for c in variants}
     return extra

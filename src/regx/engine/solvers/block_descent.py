@@ -8,8 +8,9 @@ extrapolation from the last few. Neither is taken unless the objective falls.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 import scipy.linalg
@@ -18,7 +19,9 @@ from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.jit import kernel
 
 ANDERSON_MEMORY = 10
-MOST_SWEEPS = 5000
+MOST_SWEEPS = 2000
+# The most blocks that one Newton step may bring to zero.
+MOST_HELD = 10
 # A factor of p columns costs about as much as p over this many sweeps.
 COLUMNS_PER_SWEEP = 50
 
@@ -61,21 +64,39 @@ def _sweep(
 
 
 @kernel(None)
-def _measure(
-    xty: Vector, starts: Index, thresholds: Vector, floor: float, v: Vector, gradient: Vector
-) -> tuple[float, float]:
-    """The objective, and the largest violation of a block over its threshold, or over `floor`."""
-    value, worst = -np.sum(v * (xty + gradient)) / 2, 0.0
+def _violation(
+    starts: Index, thresholds: Vector, floor: float, v: Vector, gradient: Vector
+) -> float:
+    """The largest of any block, over its threshold or over `floor`."""
+    worst = 0.0
     for b in range(len(thresholds)):
         own, pull = v[starts[b] : starts[b + 1]], gradient[starts[b] : starts[b + 1]]
         length = np.sqrt(np.sum(own * own))
-        value += thresholds[b] * length
         if length > 0:
             excess = np.sqrt(np.sum((pull - thresholds[b] / length * own) ** 2))
         else:
             excess = np.sqrt(np.sum(pull * pull)) - thresholds[b]
         worst = max(worst, excess / max(thresholds[b], floor))
-    return value, worst
+    return worst
+
+
+@kernel(None)
+def _move_if_lower(
+    starts: Index, thresholds: Vector, v: Vector, gradient: Vector, step: Vector, change: Vector
+) -> bool:
+    """`change` is G step. The objective's own rounding would hide so small a difference in it."""
+    rise = np.sum(step * (change / 2 - gradient))
+    for b in range(len(thresholds)):
+        before = after = growth = 0.0
+        for j in range(starts[b], starts[b + 1]):
+            before, after = before + v[j] ** 2, after + (v[j] + step[j]) ** 2
+            growth += step[j] * (2 * v[j] + step[j])
+        if growth != 0:
+            rise += thresholds[b] * growth / (np.sqrt(before) + np.sqrt(after))
+    if rise < 0:
+        v += step
+        gradient -= change
+    return bool(rise < 0)
 
 
 class BlockDescent:
@@ -92,22 +113,20 @@ class BlockDescent:
         self, v: Vector, gradient: Vector, thresholds: Vector, floor: float, tolerance: float
     ) -> None:
         """Move `v` to the minimum, and keep `gradient`, which is c - Gv, in step with it."""
-        measure = partial(_measure, gradient + v @ self._gram, self._starts, thresholds, floor)
+        move_if_lower = partial(_move_if_lower, self._starts, thresholds, v, gradient)
         history, violations = _Anderson(np.sqrt(self._diagonal)), []
         for _ in range(MOST_SWEEPS):
             before = v.copy()
             _sweep(self._gram, self._diagonal, self._starts, thresholds, v, gradient)
-            value, worst = measure(v, gradient)
+            worst = _violation(self._starts, thresholds, floor, v, gradient)
             if not worst > tolerance:
                 return
             violations.append(worst)
             if self._factor_pays(violations, tolerance):
                 self._factor(v, thresholds)
                 history, violations = _Anderson(np.sqrt(self._diagonal)), [worst]
-            value = _follow(
-                self._newton_steps(v, gradient, thresholds), measure, value, v, gradient
-            )
-            _follow(history.extrapolated(before, v, gradient), measure, value, v, gradient)
+            any(starmap(move_if_lower, self._newton_steps(v, gradient, thresholds)))
+            any(starmap(move_if_lower, history.extrapolations(before, v, gradient)))
 
     def _factor_pays(self, violations: list[float], tolerance: float) -> bool:
         """Whether, at the recent rate, the sweeps to come would cost more than a new factor."""
@@ -138,36 +157,48 @@ class BlockDescent:
     def _newton_steps(
         self, v: Vector, gradient: Vector, thresholds: Vector
     ) -> Iterator[tuple[Vector, Vector]]:
-        """Points along Newton's step, ever nearer, each with its gradient."""
+        """Newton's step and ever shorter ones, each with its product with G."""
         if self._factored is None:
             return
         (columns, factor), lengths = self._factored, self._lengths(v)
         nonzero = lengths > 0
         descent = gradient - thresholds[self._block_of] * v / np.where(nonzero, lengths, 1.0)
-        step, solve = np.zeros(len(v)), partial(scipy.linalg.blas.dtrsv, factor, lower=1)
-        step[columns] = solve(solve((descent * nonzero)[columns]), trans=1) * nonzero[columns]
+
+        def solved(right: Vector) -> Vector:
+            found, solve = np.zeros(len(v)), partial(scipy.linalg.blas.dtrsv, factor, lower=1)
+            found[columns] = solve(solve((right * nonzero)[columns]), trans=1) * nonzero[columns]
+            return found
+
+        step = self._stopped_at_zero(v, solved(descent), solved)
         change = step @ self._gram
-        yield v + step, gradient - change
-        # Between blocks that depend on each other the step is huge, and must stop as one vanishes.
-        shrinking = np.add.reduceat(-step * v, self._starts[:-1])[self._block_of][nonzero]
-        reach = 1 / max((shrinking / lengths[nonzero] ** 2).max(initial=0.0), 1.0)
-        for share in reach * 0.5 ** np.arange(6):
-            yield v + share * step, gradient - share * change
+        for share in 0.5 ** np.arange(8):
+            yield share * step, share * change
 
+    def _stopped_at_zero(
+        self, v: Vector, step: Vector, solved: Callable[[Vector], Vector]
+    ) -> Vector:
+        """Newton's step, under the constraint that no block passes through zero.
 
-def _follow(
-    offers: Iterable[tuple[Vector, Vector]],
-    measure: Callable[[Vector, Vector], tuple[float, float]],
-    value: float,
-    v: Vector,
-    gradient: Vector,
-) -> float:
-    """Move to the first offer that is no worse than `value`, but for rounding; return the value."""
-    for offer in offers:
-        if (offered := measure(*offer)[0]) < value + 1e-14 * abs(value):
-            v[:], gradient[:] = offer
-            return offered
-    return value
+        Between blocks that depend on each other the free step is huge. The first block to pass
+        zero is held there, and then the next, by Lagrange multipliers.
+        """
+        squares, free = np.add.reduceat(v * v, self._starts[:-1]), step
+        held: list[int] = []
+        normals, responses = np.empty((2, 0, len(v)))
+        for _ in range(MOST_HELD):
+            shrinking = -np.add.reduceat(step * v, self._starts[:-1]) / np.maximum(squares, 1e-300)
+            shrinking[held] = 0.0
+            if not shrinking.max() > 1:
+                break
+            held.append(int(shrinking.argmax()))
+            normal = v * (self._block_of == held[-1]) / np.sqrt(squares[held[-1]])
+            normals, responses = (
+                np.vstack([normals, normal]),
+                np.vstack([responses, solved(normal)]),
+            )
+            multipliers = np.linalg.lstsq(normals @ responses.T, -normals @ (v + free))[0]
+            step = free + multipliers @ responses
+        return np.where(np.isin(self._block_of, held), -v, step) if held else step
 
 
 class _Anderson:
@@ -175,10 +206,10 @@ class _Anderson:
         self._scale, self._count = scale, 0
         self._points, self._gradients, self._steps = np.empty((3, ANDERSON_MEMORY, len(scale)))
 
-    def extrapolated(
+    def extrapolations(
         self, before: Vector, v: Vector, gradient: Vector
     ) -> Iterator[tuple[Vector, Vector]]:
-        """Note a step, and give the mix of the last few points whose steps come nearest to none."""
+        """Note a step; give one to the mix of recent points whose own steps are nearest none."""
         k, self._count = self._count % ANDERSON_MEMORY, self._count + 1
         self._points[k], self._gradients[k] = v, gradient
         self._steps[k] = (v - before) * self._scale
@@ -188,4 +219,7 @@ class _Anderson:
             *_, shares, failed = scipy.linalg.lapack.dposv(cross, np.ones(count))
             if not failed:
                 shares /= shares.sum()
-                yield shares @ self._points[:count], shares @ self._gradients[:count]
+                yield (
+                    shares @ (self._points[:count] - v),
+                    shares @ (gradient - self._gradients[:count]),
+                )

@@ -32,7 +32,7 @@ def likelihood_block_path(
             return block_path(loss, blocks, l1, null, max_groups)
         found = block_path(LikelihoodLoss(subsample, problem), blocks, l1, null, None, 1e-2)
         points = np.column_stack([found.on(np.arange(problem.width)), found.at_mean])
-        gradients = loss.minimise(blocks, points, l1, 0.9 * TOLERANCE)
+        gradients = loss.minimise(blocks, points, loss.gradients(points), l1, 0.9 * TOLERANCE)
     kkt = blocks.violations(points, gradients, l1, loss.slack)
     return Solution(np.arange(problem.width), points[:, :-1], kkt, True, points[:, -1]).trimmed()
 
@@ -50,16 +50,13 @@ class LikelihoodLoss(BlockLoss):
         self._likelihood = likelihood
         self.slack = ROUNDING * (problem.loss.y_norm + problem.curvature)
         self._curvature: _Curvature | None = None
-        # Points, with their gradients, to spare a pass where the next call starts from them.
-        self._last: tuple[Matrix, Matrix] | None = None
 
     def gradients(self, points: Matrix) -> Matrix:
-        if self._last is None or not np.array_equal(points, self._last[0]):
-            self._last = points.copy(), self._likelihood.derivatives(points).gradients
-        return self._last[1].copy()
+        return self._likelihood.derivatives(points).gradients
 
-    def minimise(self, blocks: Blocks, points: Matrix, l1: Vector, tolerance: float) -> Matrix:
-        gradients = self.gradients(points)
+    def minimise(
+        self, blocks: Blocks, points: Matrix, gradients: Matrix, l1: Vector, tolerance: float
+    ) -> Matrix:
         kkt = blocks.violations(points, gradients, l1, self.slack)
         if self._curvature is None or self._curvature.blocks is not blocks:
             self._renew(blocks, points[-1])

@@ -16,8 +16,10 @@ from regx.engine.solvers.solution import Solution, chain
 
 # The solver is led to a distant penalty in steps no longer than this ratio, each solved loosely.
 LONGEST_STEP, LOOSE = 6.0, 0.5
-# So many blocks at most become candidates at a time: those that would enter at this share of l1.
-NEW_CANDIDATES, NEARLY_IN = 100, 0.7
+# Weights within this ratio of each other are solved together, up to so many.
+STRETCH_RATIO, LONGEST_STRETCH = 1.5, 8
+# About so many blocks become candidates at a time: those that would enter at this share of l1.
+NEW_CANDIDATES, NEARLY_IN = 30, 0.9
 
 
 class BlockLoss(ABC):
@@ -30,7 +32,9 @@ class BlockLoss(ABC):
     def gradients(self, points: Matrix) -> Matrix: ...
 
     @abstractmethod
-    def minimise(self, blocks: Blocks, points: Matrix, l1: Vector, tolerance: float) -> Matrix:
+    def minimise(
+        self, blocks: Blocks, points: Matrix, gradients: Matrix, l1: Vector, tolerance: float
+    ) -> Matrix:
         """Move the points to their minima, on these blocks alone; return their whole gradients."""
 
 
@@ -42,8 +46,10 @@ class QuadraticLoss(BlockLoss):
     def gradients(self, points: Matrix) -> Matrix:
         return np.column_stack([self._loss.gradient(points[:, :-1]), np.zeros(len(points))])
 
-    def minimise(self, blocks: Blocks, points: Matrix, l1: Vector, tolerance: float) -> Matrix:
-        own, gradients = blocks.columns, self.gradients(points)
+    def minimise(
+        self, blocks: Blocks, points: Matrix, gradients: Matrix, l1: Vector, tolerance: float
+    ) -> Matrix:
+        own = blocks.columns
         if self._model is None or self._model[0] is not blocks:
             self._model = (
                 blocks,
@@ -51,8 +57,11 @@ class QuadraticLoss(BlockLoss):
             )
         scales = blocks.scales(points[:, :-1], l1, 0.0)
         for k, point in enumerate(points):
+            if k:
+                point[:] = points[k - 1]
+            gradient = self._loss.gradient(point[None, :-1])[0] if k else gradients[0]
             minimum = self._model[1].minimum
-            point[own] = minimum(point[own], gradients[k, own], l1[k], scales[k], tolerance / 2)
+            point[own] = minimum(point[own], gradient[own], l1[k], scales[k], tolerance / 2)
         return self.gradients(points)
 
 
@@ -76,41 +85,50 @@ def block_path(
     tolerance: float = 0.9 * TOLERANCE,
 ) -> Solution:
     """From the point at an infinite penalty, down to the first with over `max_groups` groups."""
-    problem, point, solved = blocks.problem, _Point(loss, blocks, start), []
-    last = float(blocks.entry_l1(point.gradient[0]).max(initial=0.0))
-    for weight in l1.tolist():
+    problem, solved = blocks.problem, []
+    follower, done = _Follower(loss, blocks, start), 0
+    last = float(blocks.entry_l1(follower.gradient).max(initial=0.0))
+    while done < len(l1):
         # Below some size the penalty is lost in rounding, and further steps lead nowhere.
-        while (last := last / LONGEST_STEP) > max(weight, 1e-12 * problem.loss.y_norm):
-            point.move_to(last, LOOSE)
-        kkt, last = point.move_to(weight, tolerance), weight
-        u, at_mean = point.values[:, :-1], point.values[:, -1].copy()
-        solved.append(Solution(np.arange(problem.width), u, kkt, True, at_mean).trimmed())
-        if max_groups is not None and problem.groups_in(u[0]) > max_groups:
-            break
+        while (last := last / LONGEST_STEP) > max(l1[done], 1e-12 * problem.loss.y_norm):
+            follower.move_to(np.array([last]), LOOSE)
+        near = np.count_nonzero(l1[done:] * STRETCH_RATIO >= l1[done])
+        weights = l1[done : done + min(near, LONGEST_STRETCH)]
+        points, kkt = follower.move_to(weights, tolerance)
+        done, last, u = done + len(weights), float(weights[-1]), points[:, :-1]
+        solved.append(Solution(np.arange(problem.width), u, kkt, True, points[:, -1]).trimmed())
+        if max_groups is not None:
+            over = [k for k, own in enumerate(u) if problem.groups_in(own) > max_groups]
+            if over:
+                return chain([*solved[:-1], solved[-1].pick(slice(over[0] + 1))])
     return chain(solved)
 
 
-class _Point:
-    """One point on its way down a path. On a wide table it moves only on candidate blocks."""
+class _Follower:
+    """Follows a path down. On a wide table it works only on the blocks that may be in."""
 
     def __init__(self, loss: BlockLoss, blocks: Blocks, start: Vector) -> None:
-        self.values = start[None].copy()
-        self.gradient, self._loss, self._blocks = loss.gradients(self.values), loss, blocks
-        self._chosen = ~blocks.penalised | (not blocks.problem.loss.wide)
-        self._candidates = blocks.take(self._chosen)
+        self._point, self.gradient = start, loss.gradients(start[None])[0]
+        self._loss, self._blocks = loss, blocks
 
-    def move_to(self, l1: float, tolerance: float) -> Vector:
-        """Return the violation that is left."""
-        blocks, weight, tries = self._blocks, np.array([l1]), 0
-        while (
-            kkt := blocks.violations(self.values, self.gradient, weight, self._loss.slack)
-        ) > tolerance:
-            entry = blocks.entry_l1(self.gradient[0]) * ~self._chosen
-            if entry.max(initial=0.0) > l1:
-                nearest = np.argsort(-entry, kind="stable")[:NEW_CANDIDATES]
-                self._chosen[nearest[entry[nearest] > NEARLY_IN * l1]] = True
-                self._candidates = blocks.take(self._chosen)
+    def move_to(self, l1: Vector, tolerance: float) -> tuple[Matrix, Vector]:
+        """The minimum at each of a few weights, and the violation that is left there."""
+        blocks, tries = self._blocks, 0
+        points, gradients = (np.tile(own, (len(l1), 1)) for own in (self._point, self.gradient))
+        wide, candidates = blocks.problem.loss.wide, blocks
+        chosen = ~blocks.penalised | (blocks.sizes_of(self._point) > 0) | (not wide)
+        while (kkt := blocks.violations(points, gradients, l1, self._loss.slack)).max() > tolerance:
+            entry = (blocks.entry_l1(gradients) / np.maximum(l1, 1e-300)[:, None]).max(axis=0)
+            if (entry := entry * ~chosen).max(initial=0.0) > 1:
+                nearest = np.argsort(-entry, kind="stable")[
+                    : max(NEW_CANDIDATES, chosen.sum() // 3)
+                ]
+                chosen[nearest[entry[nearest] > NEARLY_IN]] = True
+                candidates = blocks.take(chosen)
             elif (tries := tries + 1) > 2:
                 break
-            self.gradient = self._loss.minimise(self._candidates, self.values, weight, tolerance)
-        return kkt
+            elif wide and candidates is blocks:
+                candidates = blocks.take(chosen)
+            gradients = self._loss.minimise(candidates, points, gradients, l1, tolerance)
+        self._point, self.gradient = points[-1], gradients[-1]
+        return points, kkt

@@ -42,7 +42,7 @@ def _panels(
     figure.suptitle(title, x=0.012, y=1 - 0.08 / inches, ha="left", va="top")
     margins = {
         "left": 0.11,
-        "right": 0.97 - gap / 12,
+        "right": 0.98 - gap / 8,
         "top": 1 - 0.7 / inches,
         "bottom": BELOW / inches,
     }
