@@ -14,7 +14,8 @@ from regx.engine.families.binomial import Binomial
 from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
-from regx.engine.solvers import newton
+from regx.engine.solvers import models, newton
+from regx.engine.solvers.screen import screen
 from regx.errors import FitError, Separated
 
 from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, net, real_table
@@ -207,3 +208,33 @@ def test_a_path_stops_after_the_first_point_with_too_many_groups():
     alphas = LASSO.grid(fitted.objective().problem, None)
     whole, cut = fitted.fit(LASSO, alphas), fitted.fit(LASSO, alphas, max_groups=12)
     assert len(cut.alphas) == np.argmax(whole.nonzero > 12) + 1
+
+
+@pytest.mark.parametrize("shape", [(2500, 150), (120, 2000)])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, shape):
+    x, signal = correlated_data(*shape, seed=0, informative=30)
+    y, rng = target(name, signal), np.random.default_rng(0)
+    known = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.5, 2, shape[1])}
+    for given in ({}, known | {"high": 0.1 / x.std(axis=0)}):
+        fitted = fitter(name, x, y, **given)
+        top = LASSO.alpha_max(fitted.objective().problem)
+        path = fitted.fit(LASSO, np.geomspace(top, top / 300, 60))
+        assert path.nonzero.max() > models.SMALLEST_CORE
+        assert worst_violation(name, x, y, path, **given) <= 1e-6
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name):
+    x, signal = correlated_data(60, 400, seed=0)
+    rng = np.random.default_rng(0)
+    objective = fitter(name, x, target(name, signal), weights=rng.uniform(0.1, 3, 60)).objective()
+    likelihood, problem, columns = objective.likelihood, objective.problem, np.arange(5)
+    points = np.tile(objective.null, (10, 1))
+    points[4, columns] = -np.sign(problem.loss.xty[columns])
+    entry = problem.entry_l1(likelihood.derivatives(points).gradients[:, :-1])
+    entry[:, columns] = 0
+    l1 = entry[0].max() * np.linspace(1.1, 1.01, 10)
+    valid, missed, _ = screen(likelihood, problem, columns, points[:, [*columns, -1]], l1)
+    assert valid == 4
+    assert missed.tolist() == np.flatnonzero(entry[4] > l1[4]).tolist()

@@ -17,7 +17,7 @@ from numba import types
 from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 
-from regx.engine.arrays import EPS, Index, Matrix, Vector
+from regx.engine.arrays import EPS, Array, Index, Mask, Matrix, Vector
 from regx.engine.jit import (
     FLOAT,
     INDEX,
@@ -183,6 +183,10 @@ class PenaltyArrays(NamedTuple):
     def of(problem: Problem) -> "PenaltyArrays":
         by_column = problem.l1_factor, problem.l2_factor, problem.low, problem.high, problem.groups
         return PenaltyArrays(*by_column, problem.loss.y_norm, problem.smallest_l1_factor)
+
+    def take(self, columns: Index) -> "PenaltyArrays":
+        l1_factor, l2_factor, low, high = (own[columns] for own in self[:4])
+        return PenaltyArrays(l1_factor, l2_factor, low, high, self.groups[columns], *self[5:])
 
 
 class _State(NamedTuple):
@@ -373,47 +377,110 @@ def _solve(
     return len(l1s)
 
 
-class ActiveSet:
-    """The solver on one problem, with its state between calls."""
+@kernel(None)
+def _step_each(
+    problem: PenaltyArrays,
+    states: _State,
+    grams: Array,
+    places: Vector,
+    l1: Vector,
+    l2: Vector,
+    slots: Index,
+    started: Mask,
+    points: Matrix,
+    gradients: Matrix,
+) -> None:
+    """See `ActiveSets.step`. Each array of `states` has a first axis of slots."""
+    s, width = states, points.shape[1]
+    for i in range(len(points)):
+        k = slots[i]
+        gram, xty, u, gradient, sign = s.gram[k], s.xty[k], s.u[k], s.gradient[k], s.sign[k]
+        if started[k]:
+            # Change X'y, so that the last point has the new gradient.
+            for j in range(width):
+                xty[j] += gradients[i, j] - gradient[j]
+                gradient[j] = gradients[i, j]
+        else:
+            before, share = int(places[i]), places[i] % 1
+            first, second = grams[before], grams[min(before + 1, len(grams) - 1)]
+            for a in range(width):
+                for j in range(width):
+                    gram[a, j] = first[a, j] + share * (second[a, j] - first[a, j])
+            # X'y is the gradient plus X'Xu.
+            for j in range(width):
+                u[j], sign[j] = -points[i, j], 0.0
+            _gradient(gram, gradients[i], u, xty, s.violators[k])
+            for j in range(width):
+                u[j] = points[i, j]
+        state = _State(
+            gram, xty, u, gradient, sign, s.active[k], s.factor[k], s.residual[k], s.step[k],
+            s.violators[k], s.excess[k], s.descents[k], s.new_column[k], s.lapack_arguments[k],
+        )  # fmt: skip
+        _solve(problem, state, l1[i : i + 1], l2[i : i + 1], width, started[k], points[i : i + 1])
 
-    def __init__(self, penalty: PenaltyArrays, gram: Matrix, xty: Vector, start: Vector) -> None:
-        width, size = len(start), len(start) + 1
-        self._penalty, self._started = penalty, False
-        self._state = _State(
-            gram,
-            xty,
-            u=start.copy(),
-            gradient=np.zeros(width),
-            sign=np.zeros(size),
-            active=np.empty(size, dtype=np.int64),
-            factor=np.empty((size, size)),
-            residual=np.zeros(size),
-            step=np.zeros(size),
-            violators=np.empty(size, dtype=np.int64),
-            excess=np.zeros(size),
-            descents=np.zeros(size),
-            new_column=np.zeros(size),
-            lapack_arguments=np.zeros(4, dtype=np.int32),
-        )
 
-    def path(self, l1: Vector, l2: Vector, max_groups: int) -> Matrix:
-        """A row of coefficients for each penalty, up to the first with over `max_groups` groups.
+def _new_state(gram: Array, xty: Array, u: Array) -> _State:
+    """The state of one solver or, if the arrays have a further first axis, of several."""
+    *slots, width = u.shape
+    size = (*slots, width + 1)
+    return _State(
+        gram,
+        xty,
+        u,
+        gradient=np.zeros(u.shape),
+        sign=np.zeros(size),
+        active=np.empty(size, dtype=np.int64),
+        factor=np.empty((*size, width + 1)),
+        residual=np.zeros(size),
+        step=np.zeros(size),
+        violators=np.empty(size, dtype=np.int64),
+        excess=np.zeros(size),
+        descents=np.zeros(size),
+        new_column=np.zeros(size),
+        lapack_arguments=np.zeros((*slots, 4), dtype=np.int32),
+    )
 
-        A further call goes on from the last point, and must start with that point's L2 weight.
-        """
-        out = np.empty((len(l1), len(self._state.u)))
-        solved = _solve(self._penalty, self._state, l1, l2, max_groups, self._started, out)
-        self._started = True
-        return out[:solved]
 
-    def correct(self, gradient: Vector) -> None:
-        """Change X'y, so that the last point has this gradient."""
-        self._state.xty[:] += gradient - self._state.gradient
-        self._state.gradient[:] = gradient
+class ActiveSets:
+    """A solver for each of several points, with a Gram matrix for its place among `grams`."""
+
+    def __init__(self, penalty: PenaltyArrays, grams: Array, places: Vector, keep: bool) -> None:
+        """A solver that is kept need not factor again, but takes room."""
+        self._penalty, self._grams, self._places, self._keep = penalty, grams, places, keep
+        slots, width = len(places) if keep else 1, grams.shape[1]
+        self._states = _new_state(np.empty((slots, width, width)), *np.empty((2, slots, width)))
+        self._started = np.zeros(slots, dtype=bool)
+
+    def step(
+        self, which: Index, points: Matrix, gradients: Matrix, l1: Vector, l2: Vector
+    ) -> Matrix:
+        """Minimise the models that have these gradients at the points, where `which` last ended."""
+        slots = which if self._keep else np.zeros_like(which)
+        moved = np.array(points, order="C")
+        _step_each(
+            self._penalty, self._states, self._grams, self._places[which], l1, l2,
+            slots, self._started, moved, np.ascontiguousarray(gradients),
+        )  # fmt: skip
+        self._started[slots] = self._keep
+        return moved
+
+
+def gram_path(
+    penalty: PenaltyArrays,
+    gram: Matrix,
+    xty: Vector,
+    l1: Vector,
+    l2: Vector,
+    start: Vector,
+    max_groups: int,
+) -> Matrix:
+    """A row of coefficients for each penalty, up to the first with over `max_groups` groups."""
+    state, out = _new_state(gram, xty, start.copy()), np.empty((len(l1), len(start)))
+    return out[: _solve(penalty, state, l1, l2, max_groups, False, out)]
 
 
 def active_set_path(
     problem: Problem, l1: Vector, l2: Vector, start: Vector, max_groups: int
 ) -> Matrix:
-    solver = ActiveSet(PenaltyArrays.of(problem), problem.loss.gram, problem.loss.xty, start)
-    return solver.path(l1, l2, max_groups)
+    loss = problem.loss
+    return gram_path(PenaltyArrays.of(problem), loss.gram, loss.xty, l1, l2, start, max_groups)

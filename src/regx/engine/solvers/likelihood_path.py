@@ -1,20 +1,21 @@
 """Whole paths of a likelihood, as stretches for Newton's method.
 
 With the rows in memory, a stretch is short, starts from the point before it, and works on the
-columns likely to be in; last, the gradient of every column is checked. With streamed rows, it is
+columns likely to be in; last, every other column is screened. With streamed rows, it is
 passes that cost, so the whole path is one stretch, and starts from a subsample's path.
 """
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.solvers.likelihood import Derivatives
 from regx.engine.solvers.newton import Newton, Stretch
 from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.screen import Trend, screen
 from regx.engine.solvers.solution import Solution, chain
 from regx.engine.solvers.steps import steps_length
 from regx.errors import Separated
@@ -24,18 +25,11 @@ STRETCH_MOVE = 0.3
 FIRST_STRETCH, LONGEST_STRETCH = 8, 32
 # The room for the Gram matrices of a stretch's points.
 STRETCH_CELLS = 1 << 24
-# A column is a candidate if it would enter at this share of the stretch's last L1 weight.
-NEARLY_IN = 0.8
+# A column is a candidate if it is heading for this share of the last L1 weight of the stretch.
+NEARLY_IN = 0.85
+# Past this share of the columns, all of them are candidates.
+MOST_CANDIDATES = 0.6
 STREAMED_ANCHORS = 12
-
-
-class _Last(NamedTuple):
-    """The point before a stretch. `hessian` is on `columns`."""
-
-    point: Vector
-    gradient: Vector
-    columns: Index = np.zeros(0, dtype=np.int64)
-    hessian: Matrix | None = None
 
 
 def likelihood_path(
@@ -53,40 +47,86 @@ def likelihood_path(
         return _joined(newton.problem, _streamed(newton, l1, l2, start, length), max_groups)
 
 
-def _joined(problem: Problem, stretches: Iterable[Stretch], max_groups: int | None) -> Solution:
+def _joined(problem: Problem, stretches: Iterable[Solution], max_groups: int | None) -> Solution:
     """The stretches as one, up to the first point with over `max_groups` groups."""
-    parts, every = [], np.arange(problem.width)
+    parts = []
     for found in stretches:
-        u = found.points[:, :-1]
-        parts.append(Solution(every, u, found.kkt, found.unique, found.points[:, -1]).trimmed())
+        parts.append(found)
         if max_groups is not None:
-            over = [k for k, own in enumerate(u) if problem.groups_in(own) > max_groups]
+            part = problem.take(found.support)
+            over = [k for k, u in enumerate(found.u) if part.groups_in(u) > max_groups]
             if over:
-                return chain([*parts[:-1], parts[-1].pick(slice(over[0] + 1))])
+                return chain([*parts[:-1], found.pick(slice(over[0] + 1))])
     return chain(parts)
 
 
-def _held(newton: Newton, l1: Vector, l2: Vector, start: Vector) -> Iterator[Stretch]:
-    last = _Last(start, newton.likelihood.derivatives(start[None]).gradients[0])
-    done, length = 0, FIRST_STRETCH
-    # On a wide table, it is checking all the columns after each stretch that costs.
-    target = STRETCH_MOVE * (2 if newton.likelihood.wide else 1)
+def _solution(found: Stretch, columns: Index) -> Solution:
+    u, at_mean = found.points[:, :-1], found.points[:, -1]
+    return Solution(columns, u, found.kkt, found.unique, at_mean).trimmed()
+
+
+def _held(newton: Newton, l1: Vector, l2: Vector, start: Vector) -> Iterator[Solution]:
+    """Each stretch is kept up to the first point that needs a column beyond its candidates."""
+    likelihood, problem = newton.likelihood, newton.problem
+    gradient = likelihood.derivatives(start[None]).gradients[0, :-1]
+    trend, needed = Trend(0.0, gradient, np.zeros(problem.width)), start[:-1] != 0
+    last, done, length, shortfall = start, 0, FIRST_STRETCH, 0.0
+    columns, known = np.zeros(0, dtype=np.int64), None
     while done < len(l1):
         # A few points more are not worth a stretch of their own.
-        cut = slice(done, done + length if done + 1.3 * length < len(l1) else None)
-        found, columns = _on_candidates(newton, last, l1[cut], l2[cut])
-        yield found
-        done, step = done + len(found.kkt), found.points[-1] - last.point
+        cut = slice(done, done + length if done + 1.5 * length < len(l1) else None)
+        before, columns = columns, _candidates(newton, needed, trend, l1[cut])
+        own, known = np.append(columns, -1), known if np.array_equal(columns, before) else None
+        found = newton.take(columns).after(last[own], known, shortfall, l1[cut], l2[cut])
+        valid, needed, shortfall = len(found.kkt), problem.loss.live, found.shortfall
+        if len(columns) < np.count_nonzero(problem.loss.live):
+            valid, missed, trend = screen(likelihood, problem, columns, found.points, l1[cut])
+            # Without progress the candidates only grow, so the loop ends.
+            needed = np.zeros(problem.width, dtype=bool)
+            needed[columns] = found.points[valid - 1 :, :-1].any(axis=0) if valid else True
+            needed[_most_pressing(newton, needed, missed, trend.gradient)] = True
+        known = None
         if found.hessian is not None:
-            move = steps_length(step[None, np.append(columns, -1)], found.hessian)[0]
-            longest = min(2 * length, LONGEST_STRETCH, STRETCH_CELLS // len(found.hessian) ** 2)
-            length = max(4 * round(np.fmin(length * target / move, longest) / 4), 4)
-        last = _Last(found.points[-1], found.gradients[-1], columns, found.hessian)
+            length = _next_length(newton, length, found.points[-1] - last[own], found.hessian)
+            if valid == len(found.kkt):
+                known = Derivatives(found.gradients[-1:], [found.hessian])
+        if valid:
+            yield _solution(found, columns).pick(slice(valid))
+            last, done = np.zeros_like(start), done + valid
+            last[own] = found.points[valid - 1]
+
+
+def _next_length(newton: Newton, length: int, step: Vector, hessian: Matrix) -> int:
+    # On a wide table, it is checking all the columns after each stretch that costs.
+    target = STRETCH_MOVE * (3 if newton.likelihood.wide else 1)
+    move = steps_length(step[None], hessian)[0]
+    longest = min(2 * length, LONGEST_STRETCH, STRETCH_CELLS // len(hessian) ** 2)
+    return max(4 * round(float(np.fmin(length * target / move, longest)) / 4), 4)
+
+
+def _candidates(newton: Newton, needed: Mask, trend: Trend, l1: Vector) -> Index:
+    """The columns that are needed, and those that look like entering at these L1 weights."""
+    problem = newton.problem
+    chosen = needed | (problem.factor == 0) | (l1[-1] == 0)
+    wanted = problem.entry_l1(trend.at(l1[-1])) >= NEARLY_IN * l1[-1]
+    halfway = trend.at(l1[len(l1) // 2])
+    chosen[_most_pressing(newton, chosen, np.flatnonzero(wanted & ~chosen), halfway)] = True
+    # Leaving out a few columns saves less than checking them afterwards costs.
+    chosen |= np.count_nonzero(chosen) > MOST_CANDIDATES * problem.width
+    return np.flatnonzero(chosen & problem.loss.live)
+
+
+def _most_pressing(newton: Newton, chosen: Mask, waiting: Index, gradient: Vector) -> Index:
+    """As many of the waiting columns as are worth a larger Hessian. Few rows let few enter."""
+    count, rows = np.count_nonzero(chosen), newton.likelihood.rows
+    most = min(max(100, 2 * count), max(32, rows // 8, count // 3))
+    entry = newton.problem.entry_l1(gradient)[waiting]
+    return waiting[np.argsort(-entry, kind="stable")[:most]]
 
 
 def _streamed(
     newton: Newton, l1: Vector, l2: Vector, start: Vector, length: int
-) -> Iterator[Stretch]:
+) -> Iterator[Solution]:
     for done in range(0, len(l1), length):
         weights = l1[done : done + length], l2[done : done + length]
         guesses = np.tile(start, (len(weights[0]), 1))
@@ -96,37 +136,8 @@ def _streamed(
                 guesses = np.column_stack([found.on(np.arange(len(start) - 1)), found.at_mean])
         anchors = np.unique(np.linspace(0, len(guesses) - 1, STREAMED_ANCHORS).astype(int))
         stretch = newton.together(guesses, anchors, [], start, *weights)
-        yield stretch
+        yield _solution(stretch, np.arange(len(start) - 1))
         start = stretch.points[-1]
-
-
-def _on_candidates(newton: Newton, last: _Last, l1: Vector, l2: Vector) -> tuple[Stretch, Index]:
-    """The stretch on all the columns, and the candidates that were enough for it."""
-    problem = newton.problem
-    chosen = (last.point[:-1] != 0) | (problem.factor == 0) | (l1[-1] == 0)
-    entry = problem.entry_l1(last.gradient[:-1])
-    wanted = entry >= NEARLY_IN * l1[-1]
-    while True:
-        # The most pressing come first, so that a wide table's Gram matrix stays small.
-        waiting = np.flatnonzero(wanted & ~chosen)
-        most = max(100, int(chosen.sum()) // 2)
-        chosen[waiting[np.argsort(-entry[waiting], kind="stable")[:most]]] = True
-        # Leaving out a few columns saves less than checking them afterwards costs.
-        chosen |= chosen.sum() > 0.8 * problem.width
-        columns = np.flatnonzero(chosen & problem.loss.live)
-        own = np.append(columns, problem.width)
-        hessian = last.hessian if np.array_equal(columns, last.columns) else None
-        found = newton.take(columns).after(last.point[own], last.gradient[own], hessian, l1, l2)
-        if len(columns) == problem.width:
-            return found, columns
-        points = np.zeros((len(l1), len(last.point)))
-        points[:, own] = found.points
-        gradients = newton.likelihood.derivatives(points).gradients
-        ratios = problem.entry_l1(gradients[:, :-1]) / np.maximum(l1, 1e-300)[:, None]
-        entry = ratios.max(axis=0)
-        if not ((entry > 1) & ~chosen).any():
-            return found._replace(points=points, gradients=gradients), columns
-        wanted = entry > 0.95
 
 
 def _in_row_space(newton: Newton, l1: Vector, l2: Vector, start: Vector) -> Solution:

@@ -12,12 +12,14 @@ import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.solvers.certificate import TOLERANCE, violations_of
-from regx.engine.solvers.likelihood import Likelihood
+from regx.engine.solvers.likelihood import Derivatives, Likelihood
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.steps import (
     SharedSteps,
     exact_step,
+    lengthened,
     predicted_path,
+    shortfall_of,
     usable,
     with_intercept,
 )
@@ -43,6 +45,8 @@ class Stretch(NamedTuple):
     unique: bool
     # Near the last point, if any was taken.
     hessian: Matrix | None = None
+    # Of its predicted path: see `shortfall_of`.
+    shortfall: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -58,20 +62,24 @@ class Newton:
         return Newton(self.likelihood.take(columns), self.problem.take(columns), self.tolerance)
 
     def after(
-        self, last: Vector, gradient: Vector, hessian: Matrix | None, l1: Vector, l2: Vector
+        self, last: Vector, known: Derivatives | None, shortfall: float, l1: Vector, l2: Vector
     ) -> Stretch:
-        """Solve a stretch, starting where the quadratic model of the point before it leads."""
+        """Solve a stretch, starting where the quadratic model of the point before it leads.
+
+        That point's derivatives may be `known`, and `shortfall` is that of the stretch before.
+        """
         if self.problem.width > max(2 * self.likelihood.rows, WIDEST_SHARED):
             return self._one_by_one(last, l1, l2)
-        if hessian is None:
-            (hessian,) = self._precisions[0].derivatives(last[None], last[None]).hessians
+        (gradient,), (hessian,) = known or self._precisions[0].derivatives(last[None], last[None])
         guesses, penalised = np.tile(last, (len(l1) + 1, 1)), np.count_nonzero(l1 + l2)
         if penalised and usable(hessian):
             penalty = with_intercept(self.problem, bool(l1.any()))
             weights = l1[:penalised], l2[:penalised]
             guesses[1 : penalised + 1] = predicted_path(penalty, last, gradient, hessian, *weights)
         anchors = np.array([0, max(penalised, 1)])
-        return self.together(guesses, anchors, [hessian], last, l1, l2)
+        step, guesses = guesses[-1] - last, lengthened(self.problem, guesses, hessian, shortfall)
+        found = self.together(guesses, anchors, [hessian], last, l1, l2)
+        return found._replace(shortfall=shortfall_of(step, found.points[-1] - last, hessian))
 
     def _one_by_one(self, last: Vector, l1: Vector, l2: Vector) -> Stretch:
         """With far more candidates than rows, it is the rows that are the smaller model."""

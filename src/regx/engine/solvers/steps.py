@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.solvers.active_set import ActiveSet, PenaltyArrays
+from regx.engine.solvers.active_set import PenaltyArrays, gram_path
 from regx.engine.solvers.likelihood import Likelihood, WeightedRows
+from regx.engine.solvers.models import Models
 from regx.engine.solvers.on_tiles import Measured
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.quadratic import Quadratic
@@ -35,8 +36,26 @@ def predicted_path(
     # The solver expects a Gram matrix with a diagonal of about 1.
     unit = hessian[-1, -1]
     gram = np.ascontiguousarray(hessian / unit)
-    solver = ActiveSet(penalty, gram, gradient / unit + gram @ point, point)
-    return solver.path(l1 / unit, l2 / unit, len(point))
+    xty = gradient / unit + gram @ point
+    return gram_path(penalty, gram, xty, l1 / unit, l2 / unit, point, len(point))
+
+
+def lengthened(problem: Problem, path: Matrix, hessian: Matrix, shortfall: float) -> Matrix:
+    """A predicted path with its `shortfall_of` made up, as far as signs and bounds allow."""
+    steps = path - path[0]
+    longer = path + shortfall * steps_length(steps, hessian)[:, None] * steps
+    longer[:, :-1] = longer[:, :-1].clip(problem.low, problem.high)
+    return np.where(longer * path > 0, longer, path)
+
+
+def shortfall_of(predicted: Vector, actual: Vector, hessian: Matrix) -> float:
+    """The share by which a predicted step fell short, for each unit of its length.
+
+    The curvature changes steadily along a path, so this is much the same for the next stretch.
+    """
+    along = hessian @ predicted
+    share = along @ actual / (along @ predicted) - 1
+    return float(np.clip(np.nan_to_num(share / steps_length(predicted[None], hessian)[0]), -1, 1))
 
 
 def steps_length(steps: Matrix, hessian: Matrix) -> Vector:
@@ -62,13 +81,12 @@ class SharedSteps:
         l2: Vector,
         keep_solvers: bool,
     ) -> None:
-        """See `Newton.together`. A solver that is kept need not factor again, but takes room."""
+        """See `Newton.together`, and `ActiveSets` for `keep_solvers`."""
         self.points, self.l1, self.l2 = guesses[len(known) :], l1, l2
         # None until `use` has been given Hessians that are usable.
         self.last_hessian: Matrix | None = None
         self._penalty, self._keep = with_intercept(problem, bool(l1.any())), keep_solvers
         self._path, self._anchors, self._known = guesses, anchors, known
-        self._solvers: dict[int, ActiveSet] = {}
 
     @property
     def anchor_points(self) -> Matrix:
@@ -83,38 +101,22 @@ class SharedSteps:
 
     def use(self, hessians: list[Matrix]) -> None:
         """Go on with these Hessians, which were taken at `anchor_points`."""
-        hessians, self._taken_at, self._solvers = self._known + hessians, self.anchor_points, {}
+        hessians, self._taken_at = self._known + hessians, self.anchor_points
         self.last_hessian = last = hessians[-1] if all(map(usable, hessians)) else None
         if last is not None:
-            self._unit = last[-1, -1]
-            self._grams = [np.ascontiguousarray(hessian / self._unit) for hessian in hessians]
             # Each point's place among the anchors, by the distance along the path.
             along = np.cumsum([0.0, *steps_length(np.diff(self._path, axis=0), last) + 1e-9])
             places = np.interp(along, along[self._anchors], np.arange(len(hessians)))
-            self._places = np.nan_to_num(places[len(self._known) :]).tolist()
+            places = np.nan_to_num(places[len(self._known) :])
+            self._models = Models(self._penalty, hessians, places, self._keep)
+            # An L2 term would give each point's core a factor of its own.
+            self._models.choose_core(self.points, self._keep and not self.l2.any())
 
     def take(self, which: Index, gradients: Matrix) -> None:
         """One step for each of the given points, which have these gradients."""
-        l1, l2 = self.l1 / self._unit, self.l2 / self._unit
-        for k, gradient in zip(which.tolist(), gradients / self._unit, strict=True):
-            point = self.points[k]
-            if (solver := self._solvers.get(k)) is None:
-                gram = self._gram(self._places[k])
-                solver = ActiveSet(self._penalty, gram, gradient + gram @ point, point)
-            else:
-                solver.correct(gradient)
-            point[:] = solver.path(l1[k : k + 1], l2[k : k + 1], len(point))[0]
-            if self._keep:
-                self._solvers[k] = solver
-
-    def _gram(self, place: float) -> Matrix:
-        before, share = int(place), place % 1
-        if share == 0:
-            return self._grams[before]
-        gram: Matrix = self._grams[before + 1] - self._grams[before]
-        gram *= share
-        gram += self._grams[before]
-        return gram
+        if len(which):
+            points, l1, l2 = self.points[which], self.l1[which], self.l2[which]
+            self.points[which] = self._models.step(which, points, gradients, l1, l2)
 
 
 def exact_step(
