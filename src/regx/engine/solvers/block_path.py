@@ -92,7 +92,7 @@ def block_path(
         # Below some size the penalty is lost in rounding, and further steps lead nowhere.
         while (last := last / LONGEST_STEP) > max(l1[done], 1e-12 * problem.loss.y_norm):
             follower.move_to(np.array([last]), LOOSE)
-        near = np.count_nonzero(l1[done:] * STRETCH_RATIO >= l1[done])
+        near = int(np.count_nonzero(l1[done:] * STRETCH_RATIO >= l1[done]))
         weights = l1[done : done + min(near, LONGEST_STRETCH)]
         points, kkt = follower.move_to(weights, tolerance)
         done, last, u = done + len(weights), float(weights[-1]), points[:, :-1]

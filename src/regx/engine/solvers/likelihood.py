@@ -62,19 +62,19 @@ class Likelihood:
         return replace(self, coordinates=self.coordinates.take(features))
 
     def deviances(self, points: Matrix) -> Vector:
-        task = partial(on_tiles.deviances, self.distribution, self._slopes(points))
+        task = partial(on_tiles.deviances, self.distribution, self.slopes(points))
         return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
 
     def errors(self, points: Matrix, farthest: float) -> Matrix:
         """The mean deviances and the mean squared errors, with predictors within `farthest`."""
-        task = partial(on_tiles.errors, self.distribution, self._slopes(points), farthest)
+        task = partial(on_tiles.errors, self.distribution, self.slopes(points), farthest)
         return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
 
     def derivatives(self, points: Matrix, anchors: Matrix | None = None) -> Derivatives:
         """The gradient at each point, and the Hessian at each anchor."""
         own, dtype = self.coordinates, np.float32 if self.rough else np.float64
-        slopes = self._slopes(points, dtype)
-        at_anchors = None if anchors is None else self._slopes(anchors, dtype)
+        slopes = self.slopes(points, dtype)
+        at_anchors = None if anchors is None else self.slopes(anchors, dtype)
         task = partial(
             on_tiles.derivatives, self.distribution, self._columns, slopes, at_anchors, self.rough
         )
@@ -83,7 +83,7 @@ class Likelihood:
         return Derivatives(gradients, list(map(self._on_features, hessians)))
 
     def measure(self, point: Vector, before: Vector) -> Measured:
-        own, slopes = self.coordinates, self._slopes(np.array([point, before]))
+        own, slopes = self.coordinates, self.slopes(np.array([point, before]))
         task = partial(on_tiles.measured, self.distribution, self._columns, slopes, not self.wide)
         value, gradient, hessian, reach = self.tiles.reduce(task, on_tiles.both_measured)
         gradient = own.on_features(gradient[None, : len(own.columns)] / self.weight)[0]
@@ -100,7 +100,7 @@ class Likelihood:
 
     def score_sums(self, point: Vector) -> tuple[Vector, float, float]:
         """X'y and |y| of the least-squares loss with this gradient here; and the mean curvature."""
-        own, slopes = self.coordinates, self._slopes(point[None])
+        own, slopes = self.coordinates, self.slopes(point[None])
         task = partial(on_tiles.score_sums, self.distribution, self._columns, slopes, point[-1])
         xty, squares, curvature = (s / self.weight for s in self.tiles.reduce(task, on_tiles.added))
         return (
@@ -119,7 +119,7 @@ class Likelihood:
         Half are chosen for their gradient at the point, so that a rare class is among them.
         """
         rows = max(SUBSAMPLE_ROWS, 20 * self.coordinates.width)
-        slopes, share = self._slopes(point[None]), rows / self.rows
+        slopes, share = self.slopes(point[None]), rows / self.rows
         task = partial(on_tiles.thinned, self.distribution, slopes, share, typical_descent)
         tiles = without_short_tiles(self.tiles.reduce(task, operator.iadd))
         return replace(self, held_sample=HeldTiles(tiles))
@@ -146,7 +146,7 @@ class Likelihood:
     def _columns(self) -> Index:
         return self.coordinates.columns[padded(len(self.coordinates.columns))]
 
-    def _slopes(self, points: Matrix, dtype: type = np.float64) -> Slopes:
+    def slopes(self, points: Matrix, dtype: type = np.float64) -> Slopes:
         slopes = self.coordinates.slopes(points)
         used = np.append(np.flatnonzero(slopes[:, :-1].any(axis=0)), -1)
         columns = used[padded(len(used))]
@@ -161,7 +161,7 @@ class Likelihood:
         return both
 
     def _factor(self, point: Vector, curved: bool) -> WeightedRows:
-        slopes = self._slopes(point[None])
+        slopes = self.slopes(point[None])
         task = partial(
             on_tiles.weighted_rows, self.distribution, self.coordinates, slopes, point, curved
         )

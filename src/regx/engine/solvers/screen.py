@@ -61,7 +61,7 @@ def _margin(likelihood: Likelihood, points: Matrix, l1: Vector, anchors: Index) 
     A feature has length 1, so the remainder adds at most its own length to a gradient.
     """
     shares = shares_at(np.interp(1 / l1, 1 / l1[anchors], np.arange(len(anchors))), len(anchors))
-    slopes = likelihood._slopes(points)
+    slopes = likelihood.slopes(points)
 
     def squared_remainders(tile: Tile) -> Vector:
         residuals = likelihood.distribution.descent(tile.y, slopes.predictors(tile)[: len(l1)])
