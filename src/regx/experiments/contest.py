@@ -25,6 +25,8 @@ from regx.result import Finding
 PILOT_RATIO = 3
 # They are then tried on all the rows if they gain this much there.
 PROMISING = LEAST_GAIN / 2
+# A log link that gains this much without pairs is taken to win with them.
+WIDE_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ def hold_contest(study: Study) -> Contest:
 def _with_better_link(contest: Contest) -> Contest:
     """A Poisson model, if least squares predicts below zero and that is clearly better.
 
-    The links are compared without pairs, which take most of the time.
+    Its pairs take most of a run's time, so it is judged without them. Pairs make up for some of
+    what a wrong link misses, so a narrow win must also hold against least squares with its pairs.
     """
     study, config = contest.study, contest.study.config
     if config.data.family != AUTO or config.data.offset or config.cv.metric or floor_of(study) != 0:
@@ -152,10 +155,12 @@ def _with_better_link(contest: Contest) -> Contest:
         return contest
     if not clearly_better(theirs.scores, ours.scores, RMSE):
         return contest
-    gained = percentage(gain(theirs.scores, ours.scores, RMSE))
+    gained = gain(theirs.scores, ours.scores, RMSE)
+    if gained < WIDE_MARGIN and not clearly_better(theirs.scores, contest.selected.scores, RMSE):
+        return contest
     message = (
         f"{study.dataset.target} is never negative, and least squares predicts below zero. A log "
-        f"link cuts the cross-validated RMSE by {gained}, "
+        f"link cuts the cross-validated RMSE by {percentage(gained)}, "
         f"so this is a {Poisson.wording.model}, whose effects multiply."
     )
     undo = flag("family", Gaussian.name)

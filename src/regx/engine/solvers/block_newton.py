@@ -16,9 +16,9 @@ from regx.errors import FitError
 
 MOST_STEPS = 200
 # The Hessian is taken again once a step leaves over this share of the violation.
-SLOW = 0.7
+SLOW = 0.8
 # Each step is solved until it would leave this share of it.
-STEP_ACCURACY = 0.05
+STEP_ACCURACY = 0.1
 
 
 def likelihood_block_path(
@@ -46,6 +46,9 @@ class _Curvature(NamedTuple):
 
 
 class LikelihoodLoss(BlockLoss):
+    # Each step on the way would need Hessians of its own.
+    longest_step = 1000.0
+
     def __init__(self, likelihood: Likelihood, problem: Problem) -> None:
         self._likelihood = likelihood
         self.slack = ROUNDING * (problem.loss.y_norm + problem.curvature)

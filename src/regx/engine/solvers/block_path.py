@@ -14,8 +14,8 @@ from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.solvers.ridge import least_squares
 from regx.engine.solvers.solution import Solution, chain
 
-# The solver is led to a distant penalty in steps no longer than this ratio, each solved loosely.
-LONGEST_STEP, LOOSE = 6.0, 0.5
+# The tolerance of the steps that lead to a distant penalty.
+LOOSE = 0.5
 # Weights within this ratio of each other are solved together, up to so many.
 STRETCH_RATIO, LONGEST_STRETCH = 1.5, 8
 # About so many blocks become candidates at a time: those that would enter at this share of l1.
@@ -27,6 +27,8 @@ class BlockLoss(ABC):
 
     # The rounding of its gradient.
     slack = 0.0
+    # The largest ratio of one L1 weight to the next.
+    longest_step = 6.0
 
     @abstractmethod
     def gradients(self, points: Matrix) -> Matrix: ...
@@ -90,7 +92,7 @@ def block_path(
     last = float(blocks.entry_l1(follower.gradient).max(initial=0.0))
     while done < len(l1):
         # Below some size the penalty is lost in rounding, and further steps lead nowhere.
-        while (last := last / LONGEST_STEP) > max(l1[done], 1e-12 * problem.loss.y_norm):
+        while (last := last / loss.longest_step) > max(l1[done], 1e-12 * problem.loss.y_norm):
             follower.move_to(np.array([last]), LOOSE)
         near = int(np.count_nonzero(l1[done:] * STRETCH_RATIO >= l1[done]))
         weights = l1[done : done + min(near, LONGEST_STRETCH)]
