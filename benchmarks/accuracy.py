@@ -51,6 +51,7 @@ def regx(file, seed, *more):
     out = file.parent / "out"
     settings = (f"holdout.seed={seed}", "cv.detect_time=false")
     command = [sys.executable, "-m", "regx", "cv", file, "--target", "y", "--out", out, *more]
+    command += ["--jobs", "1"]
     command += [part for setting in settings for part in ("--set", setting)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from regx.cluster import connect
 from regx.config import Config, dump_config, load_config
 from regx.data.checks import check_data
@@ -68,6 +70,8 @@ def run_all(
     study = Study(dataset, pool, findings)
     outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
+    # Arrow keeps the memory that reading took, which the figures cannot use.
+    pa.default_memory_pool().release_unused()
     return [_result(outcome, out) for outcome in outcomes]
 
 

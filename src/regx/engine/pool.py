@@ -64,7 +64,7 @@ class Pool:
             executor = ThreadPoolExecutor(self.jobs)
         try:
             submitted = (executor.submit(task, item) for item in items)
-            yield from (future.result() for future in run_ahead(submitted, 2 * self.jobs))
+            yield from (future.result() for future in run_ahead(submitted, self.jobs + 1))
         except BaseException:
             executor.shutdown(wait=False, cancel_futures=True)
             raise

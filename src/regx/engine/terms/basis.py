@@ -126,14 +126,14 @@ class Basis:
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         """For each row, (its basis columns - centre) . slopes[its fit]."""
-        if self.sparse:
-            rows = self.sparse_rows(x)
-            return np.asarray(
-                (rows.values * slopes[fits, rows.columns]).sum(axis=0) - (slopes @ centre)[fits]
-            )
-        found = np.empty(len(x))
-        for cut, chunk in self.expand_in_chunks(Block(x, found)):
-            found[cut] = np.einsum("ij,ij->i", chunk.x - centre, slopes[fits[cut]])
+        found, step = np.empty(len(x)), max(BLOCK_CELLS // 4 // self.cells_per_row, 16)
+        for cut in (slice(start, start + step) for start in range(0, len(x), step)):
+            if self.sparse:
+                columns, values, _ = self.sparse_rows(x[cut])
+                effects = np.einsum("ij,ij->j", values, slopes[fits[cut], columns])
+                found[cut] = effects - (slopes @ centre)[fits[cut]]
+            else:
+                found[cut] = np.einsum("ij,ij->i", self.expand(x[cut]) - centre, slopes[fits[cut]])
         return found
 
     def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]:
