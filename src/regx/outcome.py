@@ -79,6 +79,11 @@ class ModelSettings:
     searched: str | None
 
     @property
+    def noun(self) -> str:
+        """As it reads after "the"."""
+        return self.label.replace(self.name, f"{self.name} model") if self.has_terms else self.label
+
+    @property
     def searched_value(self) -> float | None:
         return None if self.searched is None else self.options[self.searched]
 

@@ -122,13 +122,14 @@ def test_the_number_of_passes_does_not_grow_with_folds_or_resamples(tables, stre
 def test_a_streamed_logistic_cv_takes_few_passes_and_equals_the_one_in_memory(
     tables, streaming, monkeypatch
 ):
-    held = regx.run("cv", tables / "classes.parquet", {"data.target": "y"})
+    lines = {"data.target": "y", "models": ["ridge", "lasso", "elastic_net"]}
+    held = regx.run("cv", tables / "classes.parquet", lines)
     streaming()
     monkeypatch.setattr(tiles, "HELD_CELLS", 0)
     monkeypatch.setattr(likelihood, "SUBSAMPLE_ROWS", 3000)
     passes, one_pass = [], Rows.map
     monkeypatch.setattr(Rows, "map", lambda *given: passes.append(1) or one_pass(*given))
-    streamed = regx.run("cv", tables / "classes.parquet", {"data.target": "y"})
+    streamed = regx.run("cv", tables / "classes.parquet", lines)
     assert_allclose(coefficients(streamed), coefficients(held), atol=1e-6)
     assert_allclose(*(r.tables["curves"]["cv_deviance"] for r in (streamed, held)), rtol=1e-6)
     assert len(passes) <= 22

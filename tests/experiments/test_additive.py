@@ -300,3 +300,45 @@ def test_the_group_lasso_keeps_or_drops_whole_groups_and_categories(tmp_path):
             write_csv(tmp_path / "t.csv", **table),
             features__groups={"p": "line", "q": ["line", "a"]},
         )
+
+
+@pytest.mark.parametrize("start", [0, 1.7e9])
+def test_under_time_a_trend_carries_on_and_the_stated_error_holds(tmp_path, start):
+    rng, t = np.random.default_rng(0), np.arange(600)
+    x = rng.uniform(-2, 2, 600)
+    frame = pd.DataFrame({"t": start + t, "x": x, "y": t / 10 + x**2 + rng.normal(0, NOISE, 600)})
+    selected = saved(tmp_path, frame, cv__time="t", data__numeric=["t"]).summary["selected"]
+    assert selected["model"] == "additive"
+    assert max(selected["test_rmse"], selected["cv_rmse"]) < 1.5 * NOISE
+    later = pd.DataFrame({"t": start + np.array([700, 900]), "x": 1.0})
+    found = (
+        regx.load_model(tmp_path / "out/cv/model.json")
+        .predict(later)
+        .tables["predictions"]["prediction"]
+    )
+    assert_allclose(found, [71, 91], atol=0.5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_strong_pair_does_not_hide_a_weaker_one(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.uniform(-2, 2, (2, 600))
+    k, w = rng.choice(list("pqrs"), 600), rng.lognormal(size=600)
+    y = 2 * np.sin(2 * a) + a * b + (k == "p") * b + rng.normal(0, NOISE, 600)
+    result = saved(tmp_path, pd.DataFrame(dict(a=a, b=b, k=k, w=w, y=y)), data__weights="w")
+    assert {"a*b", "b*k"} <= set(result.tables["shapes"]["term"])
+
+
+def test_a_named_group_enters_whole_and_is_resampled_as_one(tmp_path):
+    keys = {"features__groups": {"both": ["line", "idle"]}, "models": "additive"}
+    rows = saved(tmp_path, bent(400), "paths", **keys).tables["coefficients"]
+    line, idle = (rows["standardized"][rows["feature"] == name] != 0 for name in ("line", "idle"))
+    assert line.any() and not line.all() and np.array_equal(line, idle)
+    groups = saved(tmp_path, bent(400), "stability", **keys).summary["groups"]
+    assert {"line", "idle"} in [set(group["features"]) for group in groups]
+
+
+def test_a_date_cannot_be_listed_as_a_number(tmp_path):
+    frame = bent(200).assign(day=pd.date_range("2020-01-01", periods=200))
+    with pytest.raises(regx.RegxError, match="holds dates"):
+        saved(tmp_path, frame, cv__time="day", data__numeric=["day"])

@@ -128,7 +128,13 @@ class Roles:
         return column.kind
 
     def _trend(self, column: Column) -> bool:
-        return column.kind == "number" and column.name in {*self.numeric} - {*self.dropped}
+        listed = column.name in {*self.numeric} - {*self.dropped}
+        if listed and column.kind == "date":
+            raise RegxError(
+                f'"{column.name}" holds dates, so data.numeric cannot make it a trend.',
+                "add a column that counts the days, and list that one.",
+            )
+        return listed and column.kind == "number"
 
 
 def numbered_dates(table: Table, columns: Sequence[Column]) -> list[str]:

@@ -3,8 +3,16 @@
 from dataclasses import replace
 
 from regx.config import Config
+from regx.engine.fitter import Design
 from regx.engine.penalties.additive import Additive
-from regx.engine.selection.additive import MOST_KNOTS, MOST_PAIRS, AdditiveDesigns, Pairs
+from regx.engine.selection.additive import (
+    MOST_KNOTS,
+    MOST_PAIRS,
+    AdditiveDesigns,
+    Pairs,
+    trending_columns,
+)
+from regx.engine.terms.basis import Basis
 from regx.errors import RegxError
 from regx.experiments.settings import column_pairs
 from regx.experiments.study import Study
@@ -55,8 +63,30 @@ def designs_for(study: Study, most_knots: int = MOST_KNOTS) -> AdditiveDesigns:
         )
     training = study.training
     return AdditiveDesigns(
-        study.design, training.sampled, training.sample, len(training.train), most_knots
+        study.design,
+        training.sampled,
+        training.sample,
+        len(training.train),
+        _trends(study),
+        most_knots,
     )
+
+
+def on_all_rows(study: Study, basis: Basis) -> Design:
+    """A fitted additive model's terms, with knots that span the held-out rows too."""
+    numbers, sample = study.dataset.survey.sample()
+    designs = AdditiveDesigns(
+        study.design, numbers, sample, study.dataset.rows.count, _trends(study)
+    )
+    return designs.with_pairs_of(basis)
+
+
+def _trends(study: Study) -> list[int]:
+    training = study.training
+    if training.splitter.kind != "time" or training.splitter.units is None:
+        return []
+    times = training.splitter.units[training.sampled]
+    return trending_columns(study.dataset.variables, training.sample.x, times)
 
 
 def wanted_pairs(study: Study) -> Pairs:

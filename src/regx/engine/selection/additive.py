@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from regx.engine.arrays import Index
+from regx.engine.arrays import Index, Matrix
 from regx.engine.families.metrics import Metric
 from regx.engine.fitter import Design
 from regx.engine.path import CoefficientPath
@@ -24,6 +24,7 @@ from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.curve import Curve
 from regx.engine.terms.pair import Pair
+from regx.engine.terms.term import Variable
 
 FEWEST_KNOTS, MOST_KNOTS = 8, 40
 # A number with no more different values than this has a knot at each.
@@ -31,6 +32,8 @@ KNOT_AT_EACH = 24
 # The room for all the numbers' knots.
 KNOTS_IN_ALL = 1000
 MOST_PAIRS = 20
+# A number is a trend if this share of the latest sixth of the rows is outside its earlier range.
+TREND_SHARE = 0.2
 # With pairs, these multiples of the curves' own alpha are tried.
 PAIR_ALPHAS = (4, 2, 1, 1 / 2, 1 / 4, 1 / 8)
 
@@ -38,22 +41,42 @@ PAIR_ALPHAS = (4, 2, 1, 1 / 2, 1 / 4, 1 / 8)
 Pairs = int | Sequence[tuple[int, int]]
 
 
+def trending_columns(variables: Sequence[Variable], x: Matrix, times: Index) -> list[int]:
+    """The numbers that time carries into values never seen, where a curve would be flat."""
+    late = times >= np.quantile(times, 5 / 6, method="lower")
+    if late.all():
+        return []
+    low, high = np.fmin.reduce(x[~late]), np.fmax.reduce(x[~late])
+    outside = np.mean((x[late] < low) | (x[late] > high), axis=0)
+    return [j for j, v in enumerate(variables) if v.levels is None and outside[j] > TREND_SHARE]
+
+
 class AdditiveDesigns:
     """Makes designs whose knots come from the features of some training rows.
 
     `rows` are the numbers in the table of the `sample`'s rows, which are all of a short one's.
+    The `trends` are straight lines, and are in no pair that is searched for.
     """
 
     def __init__(
-        self, linear: Design, rows: Index, sample: Block, count: int, most_knots: int = MOST_KNOTS
+        self,
+        linear: Design,
+        rows: Index,
+        sample: Block,
+        count: int,
+        trends: Sequence[int],
+        most_knots: int = MOST_KNOTS,
     ) -> None:
         self.rows, self.sample = rows, sample._replace(x=np.asfortranarray(sample.x))
         self._family, self._variables = linear.family, linear.basis.variables
+        self._groups, self._trends = linear.constraints.joined_terms(), trends
         numbers = [j for j, variable in enumerate(self._variables) if variable.levels is None]
         room = min(max(KNOTS_IN_ALL // max(len(numbers), 1), FEWEST_KNOTS), most_knots)
         knots = min(max(int(math.sqrt(count) / 3), FEWEST_KNOTS), room)
 
         def curve(j: int) -> Curve:
+            if j in trends:
+                return Curve(self._variables, Axis.of_trend(self._variables[j], j, sample.x[:, j]))
             few = len(np.unique(self.sample.x[:, j])) <= min(KNOT_AT_EACH, 2 * room)
             return Curve(self._variables, self._axis(j, KNOT_AT_EACH if few else knots, far=True))
 
@@ -66,6 +89,8 @@ class AdditiveDesigns:
             terms = [*self._curves, *(Pair(self._variables, *own) for own in axes)]
             basis = Basis(self._variables, tables=terms)
             self._made[key] = Design(self._family, basis, True, Constraints.none(basis))
+            for group in self._groups:
+                self._made[key].constraints.join(group)
         return self._made[key]
 
     def with_pairs_of(self, basis: Basis) -> Design:
@@ -95,7 +120,9 @@ class AdditiveDesigns:
     @cached_property
     def _search(self) -> PairSearch:
         columns = range(len(self._variables))
-        axes = {k: [self._axis(j, k) for j in columns] for k in RESOLUTIONS}
+        axes = {
+            k: [self._axis(j, 1 if j in self._trends else k) for j in columns] for k in RESOLUTIONS
+        }
         return PairSearch(axes, self.sample.x)
 
     def _axis(self, j: int, knots: int, far: bool = False) -> Axis:

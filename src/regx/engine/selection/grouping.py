@@ -35,7 +35,10 @@ class Grouping:
 
 
 def group_features(objective: Objective, threshold: float) -> Grouping:
-    """Near-copies are one group, and so are a category's levels. Forced features are in none."""
+    """Near-copies are one group, as are a category's levels and the config's `features.groups`.
+
+    Forced features are in none.
+    """
     preparation, problem = objective.preparation, objective.problem
     free = np.flatnonzero(
         problem.loss.live & (problem.factor > 0) & (problem.low <= 0) & (problem.high >= 0)
@@ -50,6 +53,8 @@ def group_features(objective: Objective, threshold: float) -> Grouping:
     copies = near_copies(problem.take(free[lines]).loss, threshold, category[lines])
     links = [lines[own] for own in copies]
     links += [levels for levels in sets_of(category) if category[levels[0]] >= 0]
+    blocks = problem.blocks[free]
+    links += [named for named in sets_of(-blocks.clip(max=0)) if blocks[named[0]] < 0]
     groups, basis = join_sets(len(free), links), preparation.basis
     by_id = np.full(len(basis.term_of_id), -1)
     by_id[preparation.ids[free]] = groups

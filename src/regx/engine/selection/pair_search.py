@@ -19,6 +19,8 @@ RESOLUTIONS, FIRST_RESOLUTION = (4, 8, 16, 32), 8
 SHORTLIST = 50
 # In standard errors, and as a share of the residuals' sum of squares.
 LEAST_EXCESS, LEAST_GAIN = 2.5, 1e-3
+# A strong pair hides weaker ones, so all are judged again once the squares fall to this share.
+SURVEY_AGAIN = 0.8
 # A pair gets the fewest knots that show this share of the most that any number shows.
 ENOUGH = 0.9
 # The room for all the pairs' cells, and for a category's levels in one.
@@ -55,7 +57,8 @@ class PairSearch:
     ) -> list[PairSpec]:
         """Each is taken out of the residuals before the next is judged."""
         on = _OnRows(self._axes, self._places, rows, residuals, curvatures)
-        least = LEAST_GAIN * float(on.residuals @ on.residuals) / curvatures.mean()
+        surveyed = float(on.residuals @ on.residuals)
+        least = LEAST_GAIN * surveyed / curvatures.mean()
         gains = {pair: on.best_table(*pair).gain for pair in on.shortlist()}
         chosen: list[PairSpec] = []
         room = MOST_CELLS
@@ -68,6 +71,9 @@ class PairSearch:
                 on.residuals -= curvatures * table.fitted
                 room -= table.size
                 del gains[pair]
+                if (left := float(on.residuals @ on.residuals)) < SURVEY_AGAIN * surveyed:
+                    others = (p for p in on.shortlist() if p not in {spec[:2] for spec in chosen})
+                    gains, surveyed = {p: on.best_table(*p, room).gain for p in others}, left
         return sorted(chosen)
 
     def at_best_resolution(

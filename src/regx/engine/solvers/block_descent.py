@@ -80,7 +80,7 @@ def _violation(
     return worst
 
 
-@kernel(None)
+@kernel(None, reorder=False)
 def _move_if_lower(
     starts: Index, thresholds: Vector, v: Vector, gradient: Vector, step: Vector, change: Vector
 ) -> bool:
@@ -92,7 +92,7 @@ def _move_if_lower(
             before, after = before + v[j] ** 2, after + (v[j] + step[j]) ** 2
             growth += step[j] * (2 * v[j] + step[j])
         if growth != 0:
-            rise += thresholds[b] * growth / (np.sqrt(before) + np.sqrt(after))
+            rise += thresholds[b] * (growth / (np.sqrt(before) + np.sqrt(after)))
     if rise < 0:
         v += step
         gradient -= change

@@ -14,6 +14,8 @@ from regx.engine.terms.term import Variable, find_column
 TAIL = 0.002
 # A value is far if it lies this many times the span of the middle 90% beyond that.
 FAR = 3.0
+# A trend is carried on for this many times its span.
+REACH = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Axis:
     ranks: Vector | None = None
     # The place of a category's pooled levels. Like a level never seen, they get no effect.
     pooled: tuple[int, ...] = ()
+    # Whether its effect is one straight line, which carries on beyond the values seen.
+    is_trend: bool = False
 
     @staticmethod
     def of(variable: Variable, column: int, values: Vector, most: int, far: bool) -> "Axis":
@@ -49,6 +53,13 @@ class Axis:
         return Axis(
             column, len(knots) + (variable.filler is not None), knots, np.concatenate(ranks)
         )
+
+    @staticmethod
+    def of_trend(variable: Variable, column: int, values: Vector) -> "Axis":
+        low, high = np.nanmin(values), np.nanmax(values)
+        knots = np.array([low - REACH * (high - low), low, high, high + REACH * (high - low)])
+        size = len(knots) + (variable.filler is not None)
+        return Axis(column, size, knots, np.array([-1.0, 0.0, 1.0, 2.0]), is_trend=True)
 
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
         values = x[:, self.column]
@@ -110,9 +121,12 @@ class Axis:
         if "levels" in entry:
             saved = {level: k for k, level in enumerate(entry["levels"])}
             levels = variables[column].levels or ()
+            if not saved.keys() <= set(levels):
+                raise LookupError(entry["levels"])
             return Axis(column, len(levels)), np.array([saved.get(level, -1) for level in levels])
         knots = np.array(entry["knots"], dtype=float)
-        if knots.ndim != 1 or not len(knots) or not np.all(np.diff(knots) > 0):
+        usable = knots.ndim == 1 and len(knots) and np.isfinite(knots).all()
+        if not usable or not np.all(np.diff(knots) > 0):
             raise ValueError(knots)
         return Axis(column, len(knots) + 1, knots), np.arange(len(knots) + 1)
 

@@ -38,6 +38,11 @@ class Constraints:
         for term in terms:
             self.blocks[self.basis.ids_of(term)] = number
 
+    def joined_terms(self) -> list[list[int]]:
+        """What each call of `join` was given."""
+        of_term = self.blocks[self.basis.first_ids[:-1]]
+        return [np.flatnonzero(of_term == k).tolist() for k in range(self.blocks.max() + 1)]
+
     def set_bounds(self, term: int, low: float, high: float) -> None:
         ids, own = self.basis.ids_of(term), self.basis.terms[term]
         bounded = [ids.start + k for k in range(own.feature_count) if own.takes_bounds(k)]

@@ -44,11 +44,12 @@ class Curve(Term):
         if (present := means[:count].sum()) < 1e-12:
             return []
         shares, on_gaps = means[:count] / present, np.zeros(self.width - count)
-        line = np.clip(knots, *knots[(ranks >= 0) & (ranks <= 1)][[0, -1]])
+        inner = knots[(ranks >= 0) & (ranks <= 1)]
+        line = knots if self.axis.is_trend else np.clip(knots, inner[0], inner[-1])
         # Far from zero, the mean is taken from the first knot, which keeps its digits.
-        line = (line - line[0]) - shares @ (line - line[0])
+        line = (line - inner[0]) - shares @ (line - inner[0])
         features = [Feature(0, np.append(line, on_gaps), 1.0, LINE)]
-        if count > 2:
+        if count > 2 and not self.axis.is_trend:
             bends = replace(self.axis, size=count).components(shares)[0].T
             features += (
                 Feature(k, np.append(b, on_gaps), 1.0, BEND) for k, b in enumerate(bends, 1)

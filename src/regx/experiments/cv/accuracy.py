@@ -12,7 +12,7 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.predictions import Predicted, predictions
 from regx.engine.selection.search import ScoredPath
-from regx.experiments.contest import floor_of
+from regx.experiments.automatic import floor_of
 from regx.experiments.cv.diagnostics import DIAGNOSTICS
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level

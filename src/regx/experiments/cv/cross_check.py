@@ -28,7 +28,7 @@ def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], l
     if study.family != Gaussian():
         reason = f"it is for least squares, and this is a {study.family.wording.model}"
     elif equivalent is None:
-        reason = f"scikit-learn has no {fit.penalty.label}"
+        reason = f"scikit-learn has no {fit.penalty.label} model"
     elif problem.bounded or np.any(problem.factor != 1):
         reason = "scikit-learn has no penalty factors, kept features or bounds"
     elif len(study.dataset.validation.train) * study.design.basis.width > MAX_CELLS:

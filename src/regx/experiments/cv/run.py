@@ -7,11 +7,12 @@ import numpy as np
 
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
-from regx.engine.selection.additive import AdditiveDesigns
 from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
+from regx.experiments.additive import on_all_rows
+from regx.experiments.automatic import hold_contest
 from regx.experiments.coefficients import Reported, reported
-from regx.experiments.contest import Contest, hold_contest
+from regx.experiments.contest import Contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
 from regx.experiments.cv.candidates import candidate, curve_table, estimates
@@ -122,9 +123,7 @@ def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
 def _refitted(study: Study, fit: CoefficientPath) -> CoefficientPath:
     """The same penalty and alpha, and any pairs, on all the rows."""
     if fit.penalty.own_basis:
-        numbers, sample = study.dataset.survey.sample()
-        designs = AdditiveDesigns(study.design, numbers, sample, study.dataset.rows.count)
-        study = replace(study, other_design=designs.with_pairs_of(fit.preparation.basis))
+        study = replace(study, other_design=on_all_rows(study, fit.preparation.basis))
     return Fitter(study.design, study.sample()).fit(fit.penalty, fit.alphas)
 
 

@@ -11,7 +11,7 @@ from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import Curve
-from regx.experiments.contest import floor_of
+from regx.experiments.automatic import floor_of
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of

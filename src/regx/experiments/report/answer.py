@@ -48,7 +48,8 @@ def answer(
             yield _stability_sentence(stability, main)
     if cv.curves:
         yield cv.curves.message
-    if serious := [f for f in findings if f.severity == "serious" and f.kind != "no_signal"]:
+    serious = [finding for finding in findings if finding.severity == "serious"]
+    if any(finding.kind != "no_signal" for finding in serious):
         yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
     else:
         yield "These are associations, and do not show what would change the outcome."
@@ -94,15 +95,18 @@ def _stability_sentence(stability: StabilityOutcome, main: list[Driver]) -> str:
     selected = stability.tables["groups"]["selected"]
     stable = int(selected.sum())
     shaky = [driver.name for driver in main if driver.stable is False]
-    forced = [driver.name for driver in main if driver.stable is None]
+    untested = [driver.name for driver in main if driver.stable is None]
     text = f"Under resampling, {stable:,} of {count(len(selected), 'feature group')} "
     text += "is stable" if stable == 1 else "are stable"
     if stable and stability.error_bound is not None:
         text += f" (at most {stability.error_bound:.2g} expected by chance)"
-    if not stable:
+    if shaky and not stable:
         text += ", so another sample could well name others"
     elif shaky:
         text += f", but not {listing(shaky)}"
-    elif not forced:
+    elif not untested and stable > len(main):
         text += ", these among them" if len(main) > 1 else ", including this one"
-    return text + (f"; the config keeps {listing(forced)} untested." if forced else ".")
+    elif not untested:
+        text += f": {listing([driver.name for driver in main])}"
+    left_out = f"; {listing(untested)} went untested, as pairs and kept features do"
+    return text + left_out * bool(untested) + "."

@@ -7,8 +7,8 @@ from typing import TypeVar
 from regx.data.loading import with_treatment
 from regx.engine.penalties.additive import Additive
 from regx.errors import NotApplicable
+from regx.experiments.automatic import hold_contest
 from regx.experiments.check.columns import columns_table
-from regx.experiments.contest import hold_contest
 from regx.experiments.cv.run import cv_outcome
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.overview import overview

@@ -40,13 +40,14 @@ def run_stability(study: Study) -> StabilityOutcome:
         )
         findings.append(Finding("noise_is_stable", [], message))
     max_kkt = max(plan.max_kkt, found.max_kkt, *(run.max_kkt for run in shuffled))
+    model = settings_of(plan.penalty, study.family)
     return StabilityOutcome(
         overview=overview(study, findings, max_kkt),
         tables=tables,
         conclusions=list(
-            _conclusions(plan, tables["groups"], 2 * settings.pairs, least, noise_line)
+            _conclusions(plan, model.noun, tables["groups"], 2 * settings.pairs, least, noise_line)
         ),
-        model=settings_of(plan.penalty, study.family),
+        model=model,
         half_samples=2 * settings.pairs,
         cutoff=plan.cutoff,
         q=plan.q,
@@ -59,9 +60,9 @@ def run_stability(study: Study) -> StabilityOutcome:
 
 
 def _conclusions(
-    plan: Plan, groups: ResultTable, halves: int, least: float, noise_line: float | None
+    plan: Plan, model: str, groups: ResultTable, halves: int, least: float, noise_line: float | None
 ) -> Iterator[str]:
-    model, names = plan.penalty.label, groups["name"][groups["selected"]].tolist()
+    names = groups["name"][groups["selected"]].tolist()
     share = f"at least {least:.0%} of" if least < 0.995 else "all"
     often = f"{share} {halves} half-samples"
     if names:

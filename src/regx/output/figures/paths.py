@@ -69,6 +69,7 @@ def _paths(
             path.nonzero.tolist(),
             colours,
             model_label(path.model, named=True),
+            "terms" if path.model.has_terms else "coefficients",
         )
     return figure
 
@@ -90,6 +91,7 @@ def _draw(
     nonzero: list[int],
     colours: dict[str, str],
     title: str,
+    counted: str = "coefficients",
 ) -> None:
     axes.axhline(0, color=style.INK, lw=0.6, zorder=0)
     style.labelled_lines(axes, x, lines[1], lines[0], colours)
@@ -101,7 +103,7 @@ def _draw(
     top.set_xticks(x[marked], [f"{nonzero[k]:,}" for k in marked], fontsize=8.5)
     top.xaxis.set_minor_locator(ticker.NullLocator())
     axes.set_title(title, weight="bold")
-    axes.set_title("number of non-zero coefficients", loc="right", size=8.5)
+    axes.set_title(f"number of non-zero {counted}", loc="right", size=8.5)
 
 
 def _scores(paths: PathsOutcome) -> Figure:

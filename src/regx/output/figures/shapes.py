@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 MOST_CURVES, MOST_PAIRS = 36, 12
 # A pair is drawn as lines if one of its axes has no more places than this.
 MOST_LINES = 5
+# The most levels that an axis has room to name.
+MOST_NAMED = 18
+BINS, FEW_KNOTS = 20, 7
 # In inches: a panel's height, and the room above and below it for its title and its ticks.
 PANEL, ABOVE, BELOW = 1.35, 0.3, 0.5
 
@@ -61,9 +64,9 @@ def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
     floor, top = usual.min() - 0.25 * span, usual.max() + 0.05 * span
     for k, (axes, shape) in enumerate(zip(panels, shown, strict=True)):
         (axis,), own = shape.axes, shape.axes[0].usual
-        x, edges = axis.knots[own], _edges(axis.knots[own])
-        density = shape.shares[own] / np.diff(edges)
-        heights = floor + 0.2 * span * density / (density.max() or 1.0)
+        x = axis.knots[own]
+        counts, edges = _histogram(x, shape.shares[own])
+        heights = floor + 0.2 * span * counts / (counts.max() or 1.0)
         axes.stairs(heights, edges, baseline=floor, fill=True, color=style.GREY)
         axes.axhline(0, color=style.INK, lw=0.5)
         axes.plot(x, shape.values[own], color=colour, lw=1.8, marker="o" * (len(x) < 13), ms=3)
@@ -83,52 +86,70 @@ def _pairs(cv: CVOutcome, pairs: list[Shape]) -> Figure:
     figure, panels = _panels(title, len(shown), len(pairs), min(len(shown), 2), 1.6 * PANEL, 0.75)
     for axes, shape in zip(panels, shown, strict=True):
         (across, up), (values, shares) = shape.axes, (shape.values, shape.shares)
-        if len(values) < values.shape[1]:
+        # A line runs along a number. A heat map has its levels at the side, where names fit.
+        if (len(across.knots), len(values)) < (len(up.knots), values.shape[1]):
             across, up, values, shares = up, across, values.T, shares.T
         # A place that no training row is near has no effect to show.
         values = np.where(shares > 0, values, np.nan)
-        places = np.arange(len(values))
         if values.shape[1] <= MOST_LINES:
-            for label, line, colour in zip(_labels(up), values.T, style.LINES, strict=False):
-                axes.plot(places, line, color=colour, marker="o", ms=2.5, label=label)
-            title = style.label(up.column, 14)
-            axes.legend(title=title, loc="upper left", bbox_to_anchor=(0.98, 1), handlelength=1)
-            style.plain_ticks(axes.yaxis)
-            axes.locator_params(axis="y", nbins=4)
+            _as_lines(axes, across, up, values)
         else:
-            size = np.nanmax(np.abs(values)) or 1.0
-            image = axes.imshow(
-                values.T, "RdBu_r", vmin=-size, vmax=size, aspect="auto", origin="lower"
-            )
-            ends = [float(f"{end:.1g}") for end in (-0.7 * size, 0, 0.7 * size)]
-            figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), ticks=ends, format="%g")
-            axes.set_yticks(*_spaced(up))
-            axes.set_ylabel(style.label(up.column, 24), labelpad=1)
-        axes.set_xticks(*_spaced(across))
-        axes.set_xlabel(style.label(across.column, 30))
+            _as_heat_map(figure, axes, up, values)
+        places, labels = _ticks(across, 3)
+        axes.set_xticks(places, labels, rotation=90 if len(places) > 4 else 0, size=8)
+        axes.set_xlabel(style.label(across.column, 30) if len(places) <= 4 else "")
         axes.set_title(style.label(shape.name, 34), weight="bold", size=9.5, y=1)
     return figure
 
 
-def _edges(knots: Array) -> Array:
-    """The stretch that each knot's share of the rows lies in."""
+def _as_lines(axes: Axes, across: ShapeAxis, up: ShapeAxis, values: Array) -> None:
+    """Only knots are joined: levels and gaps have no order."""
+    places, knots = np.arange(len(values)), len(across.knots)
+    for label, line, colour in zip(_labels(up), values.T, style.LINES, strict=False):
+        axes.plot(places[:knots], line[:knots], color=colour)
+        axes.plot(places, line, "o", color=colour, ms=3, label=label)
+    title = style.label(up.column, 14)
+    axes.legend(title=title, loc="upper left", bbox_to_anchor=(0.98, 1), handlelength=1)
+    style.plain_ticks(axes.yaxis)
+    axes.locator_params(axis="y", nbins=4)
+
+
+def _as_heat_map(figure: Figure, axes: Axes, up: ShapeAxis, values: Array) -> None:
+    size = np.nanmax(np.abs(values)) or 1.0
+    image = axes.imshow(values.T, "RdBu_r", vmin=-size, vmax=size, aspect="auto", origin="lower")
+    ends = [float(f"{end:.1g}") for end in (-0.7 * size, 0, 0.7 * size)]
+    figure.colorbar(image, axes.inset_axes((1.03, 0, 0.04, 1)), ticks=ends, format="%g")
+    axes.set_yticks(*_ticks(up, 5), size=8)
+    axes.set_ylabel(style.label(up.column, 24), labelpad=1)
+
+
+def _histogram(knots: Array, shares: Array) -> tuple[Array, Array]:
+    """Equal bins, so that a heap on one value shows. A few knots each have a bar of their own."""
     if len(knots) == 1:
-        return np.array([knots[0] - 0.5, knots[0] + 0.5])
-    return np.concatenate([knots[:1], (knots[1:] + knots[:-1]) / 2, knots[-1:]])
+        return shares, knots + np.array([-0.5, 0.5])
+    if len(knots) <= FEW_KNOTS:
+        return np.histogram(knots, BINS, weights=shares)
+    stretches = np.concatenate([knots[:1], (knots[1:] + knots[:-1]) / 2, knots[-1:]])
+    edges = np.linspace(knots[0], knots[-1], BINS + 1)
+    return np.diff(np.interp(edges, stretches, np.append(0, shares.cumsum()))), edges
 
 
 def _few_ticks(axes: Axes) -> None:
-    axes.locator_params(nbins=4)
+    axes.locator_params(nbins=4 if max(map(abs, axes.get_xlim())) < 1e5 else 2)
     style.plain_ticks(axes.xaxis)
     style.plain_ticks(axes.yaxis)
 
 
 def _labels(axis: ShapeAxis) -> list[str]:
-    return [*map(short, axis.knots.tolist()), *(style.label(level, 12) for level in axis.levels)]
+    """With as few digits as tell the knots apart."""
+    written = ([short(knot, digits) for knot in axis.knots.tolist()] for digits in range(2, 18))
+    knots = next(own for own in written if len(set(own)) == len(own))
+    return [*knots, *(style.label(level, 10) for level in axis.levels)]
 
 
-def _spaced(axis: ShapeAxis) -> tuple[Array, list[str]]:
-    """A few places, with their labels. Knots are drawn evenly spaced, as their rows are."""
+def _ticks(axis: ShapeAxis, knots: int) -> tuple[Array, list[str]]:
+    """A few knots and the levels, with labels. Knots are drawn evenly spaced, as their rows are."""
     labels = _labels(axis)
-    places = np.unique(np.linspace(0, len(labels) - 1, 4).round().astype(int))
+    count = knots if len(axis.knots) else min(len(labels), MOST_NAMED)
+    places = np.unique(np.linspace(0, len(labels) - 1, count).round().astype(int))
     return places, [labels[k] for k in places]

@@ -39,7 +39,7 @@ def _thresholds(outcome: StabilityOutcome) -> list[tuple[float, dict[str, Any]]]
 def _frequencies(outcome: StabilityOutcome) -> Figure:
     every = records(outcome.tables["groups"])
     groups = every[:MOST_BARS]
-    title = f"How often the {outcome.model.label} keeps each group"
+    title = f"How often the {outcome.model.noun} keeps each group"
     title += f": the first {len(groups)} of {len(every):,}" if len(every) > len(groups) else ""
     figure, (axes,) = style.canvas(title, 1.6 + 0.26 * len(groups))
     places = style.named_rows(axes, [group["name"] for group in groups], 36)

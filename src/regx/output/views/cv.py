@@ -59,7 +59,8 @@ def models_view(cv: CVOutcome) -> View:
     mean = {"model": baseline, "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
     headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
     headers += ["degree", "alpha", "alpha 1se", "non-zero"]
-    note = "Tied: within one standard error of the best."
+    rows = [mean, *map(row, contenders)]
+    note = "Tied: within one standard error of the best." * any(r[""] == "tied" for r in rows)
     note += " The simplest wins, unless another is 1% better." if cv.curves else ""
     for model in (entry.best.model for entry in cv.models.values()):
         note += f" The {model.label}'s number is its {model.searched}." if model.searched else ""
@@ -68,7 +69,7 @@ def models_view(cv: CVOutcome) -> View:
     strict = "strict" if cv.validation.strict_pipeline else "NOT strict"
     title = f"Cross-validation ({cv.validation.description}, {strict})"
     columns = {header: cell(header, str) for header in headers}
-    return view(title, [mean, *map(row, contenders)], columns, note, left=2)
+    return view(title, rows, columns, note.lstrip(), left=2)
 
 
 def cv_sentences(cv: CVOutcome) -> Iterator[str]:
