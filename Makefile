@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench accuracy
+.PHONY: demo test lint bench accuracy intervals
 
 demo: .venv/.run
 	$(BIN)/regx report configs/retail.yaml
@@ -20,6 +20,9 @@ bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 
 accuracy: .venv/.dev .peers/ebm
 	$(BIN)/python benchmarks/accuracy.py
+
+intervals: .venv/.dev .peers/hidimstat
+	$(BIN)/python benchmarks/intervals.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -44,6 +47,9 @@ $(BIN)/python:
 
 .peers/ebm:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet interpret-core scikit-learn pandas
+
+.peers/hidimstat:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet hidimstat packaging
 
 .peers/r:
 	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge r-glmnet r-stabs

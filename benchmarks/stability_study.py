@@ -59,7 +59,7 @@ def trial(design, seed):
     for columns in (ours, theirs):
         picked = {int(column) // members for column in columns}
         scores += [len(picked - true), len(picked & true) / len(true) if true else np.nan]
-    return summary["error_bound"], scores
+    return summary["assumption"], [summary["error_bound"], *scores]
 
 
 def main():
@@ -71,13 +71,15 @@ def main():
     with ProcessPoolExecutor() as executor:
         for design in DESIGNS:
             modes = defaultdict(list)
-            for bound, scores in executor.map(partial(trial, design), range(tables)):
-                modes[bound is None].append([np.nan if bound is None else bound, *scores])
-            for _, rows in sorted(modes.items()):
+            for assumption, scores in executor.map(partial(trial, design), range(tables)):
+                modes["joint tests" if assumption == "joint_tests" else "frequencies"].append(
+                    scores
+                )
+            for source, rows in sorted(modes.items()):
                 means = np.mean(rows, axis=0)
                 exceeded |= means[1] > means[0]
                 cells = ["none" if np.isnan(mean) else f"{mean:.2f}" for mean in means]
-                print(f"| {design} | {len(rows)} | {' | '.join(cells)} |", flush=True)
+                print(f"| {design}, by {source} | {len(rows)} | {' | '.join(cells)} |", flush=True)
     return int(exceeded)
 
 

@@ -16,6 +16,7 @@ from regx.errors import RegxError, did_you_mean
 from regx.experiments.check.run import run_check
 from regx.experiments.cv.run import run_cv
 from regx.experiments.duplicates.run import run_duplicates
+from regx.experiments.effects.run import run_effects
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.run import run_report
 from regx.experiments.stability.run import run_stability
@@ -29,6 +30,7 @@ EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
     "cv": run_cv,
     "duplicates": run_duplicates,
     "stability": run_stability,
+    "effects": run_effects,
     "report": run_report,
     "check": run_check,
 }
@@ -43,7 +45,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Result:
-    """Run paths, cv, duplicates, stability, report, or the data check alone. Nothing is printed.
+    """Run paths, cv, duplicates, stability, effects, report or check. Nothing is printed.
 
     `source` is a config file, a config as a mapping, a table or a built-in name. `settings` are
     dotted config keys, as `--set` takes them. Files are written only if `out` is given.

@@ -181,4 +181,4 @@ def test_the_answer_gives_no_direction_within_a_product_and_no_stability_to_a_ke
     ]
     assert "x (lower" not in answer[2]
     assert "a (higher" in answer[2]
-    assert answer[3].endswith("the config keeps a untested.")
+    assert answer[3].endswith("a went untested, as pairs and kept features do.")

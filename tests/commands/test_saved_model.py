@@ -40,7 +40,7 @@ def model(tmp_path):
 
 
 def interval(low, high):
-    return {"coverage": 0.9, "low": low, "high": high}
+    return {"coverage": 0.9, "at": [0], "low": [low], "high": [high]}
 
 
 def rows(x, **more):

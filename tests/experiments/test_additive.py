@@ -325,7 +325,9 @@ def test_a_strong_pair_does_not_hide_a_weaker_one(tmp_path, seed):
     a, b = rng.uniform(-2, 2, (2, 600))
     k, w = rng.choice(list("pqrs"), 600), rng.lognormal(size=600)
     y = 2 * np.sin(2 * a) + a * b + (k == "p") * b + rng.normal(0, NOISE, 600)
-    result = saved(tmp_path, pd.DataFrame(dict(a=a, b=b, k=k, w=w, y=y)), data__weights="w")
+    result = saved(
+        tmp_path, pd.DataFrame({"a": a, "b": b, "k": k, "w": w, "y": y}), data__weights="w"
+    )
     assert {"a*b", "b*k"} <= set(result.tables["shapes"]["term"])
 
 

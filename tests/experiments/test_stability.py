@@ -41,8 +41,8 @@ def test_the_bound_does_not_hide_ten_strong_effects_among_twenty_columns(tmp_pat
     )
     result = run_on("stability", table)
     assert sorted(selected(result)) == [[f"x{j}"] for j in range(10)]
-    assert result.summary["error_bound"] is None
-    assert "No error bound applies" in result.summary["conclusions"][1]
+    assert result.summary["error_bound"] == 1
+    assert "false selections is at most 1" in result.summary["conclusions"][1]
 
 
 @pytest.mark.parametrize("model", ["relaxed_lasso", "adaptive_lasso"])

@@ -26,7 +26,8 @@ EXPERIMENTS = {
     "cv": "Choose a model by cross-validation, and test it once.",
     "duplicates": "Find redundant columns, and what they do to each penalty.",
     "stability": "Show which features survive resampling.",
-    "report": "Run all four, and write one HTML page.",
+    "effects": "Say how large each effect is, and how sure that is.",
+    "report": "Run paths, cv, duplicates and stability, and write one HTML page.",
 }
 _SOURCE = "A YAML config, a table (with --target) or a built-in data set; retail by default."
 

@@ -1,4 +1,4 @@
-"""The sections that belong to one command: `paths`, `duplicates`, `stability` and `expect`."""
+"""The sections that belong to one command: `paths`, `stability`, `effects` and the like."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -21,7 +21,7 @@ from regx.config.fields import (
 from regx.config.limits import MAX_RESAMPLES, MAX_SHUFFLES
 from regx.engine.penalties import PENALTIES
 
-CommandName = Literal["paths", "cv", "duplicates", "stability"]
+CommandName = Literal["paths", "cv", "duplicates", "stability", "effects"]
 _SELECTORS = [name for name, penalty in PENALTIES.items() if penalty.selects]
 
 
@@ -71,12 +71,24 @@ class StabilityConfig(Section):
         default="unimodal", description="The bound: Shah-Samworth, or Meinshausen-Buhlmann."
     )
     alpha: Positive | None = Field(
-        default=None, description="Take frequencies at this alpha, with no bound."
+        default=None, description="Take frequencies at this alpha, and test each group."
     )
     shuffles: int = Field(
         default=5, ge=0, le=MAX_SHUFFLES, description="Shuffled targets behind the noise line."
     )
     seed: Seed = Field(default=0, description="The seed of the half-samples and the shuffles.")
+
+
+class EffectsConfig(Section):
+    """Settings for `regx effects`."""
+
+    level: float = Field(default=0.95, gt=0, lt=1, description="The intervals' confidence.")
+
+
+class IntervalConfig(Section):
+    """The prediction interval that `regx cv` saves."""
+
+    level: float = Field(default=0.9, gt=0, lt=1, description="The share of rows that it holds.")
 
 
 class Expected(Section):

@@ -13,7 +13,7 @@ from regx.config.penalties import DEFAULT_MODELS, keys_of
 from regx.config.schema import Config
 from regx.engine.penalties import OPTIONS, PENALTIES
 
-_COMMAND_SECTIONS = ("paths", "duplicates", "stability", "expect")
+_COMMAND_SECTIONS = ("paths", "duplicates", "stability", "effects", "interval", "expect")
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:

@@ -5,7 +5,14 @@ from typing import Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
-from regx.config.commands import DuplicatesConfig, Expectations, PathsConfig, StabilityConfig
+from regx.config.commands import (
+    DuplicatesConfig,
+    EffectsConfig,
+    Expectations,
+    IntervalConfig,
+    PathsConfig,
+    StabilityConfig,
+)
 from regx.config.fields import Invalid, Section
 from regx.config.limits import MAX_NAME_BYTES, MAX_SCORES
 from regx.config.origins import Origins
@@ -41,6 +48,10 @@ class Config(Section):
     )
     stability: StabilityConfig = Field(
         default_factory=StabilityConfig, description="For regx stability."
+    )
+    effects: EffectsConfig = Field(default_factory=EffectsConfig, description="For regx effects.")
+    interval: IntervalConfig = Field(
+        default_factory=IntervalConfig, description="The prediction interval."
     )
     expect: Expectations = Field(
         default_factory=dict, description="For regx verify: dotted paths into each summary."

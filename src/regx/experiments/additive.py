@@ -1,5 +1,6 @@
 """The additive model in a study: whether it can be fitted, and on which terms."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from regx.config import Config
@@ -72,13 +73,13 @@ def designs_for(study: Study, most_knots: int = MOST_KNOTS) -> AdditiveDesigns:
     )
 
 
-def on_all_rows(study: Study, basis: Basis) -> Design:
+def on_all_rows(study: Study, basis: Basis, stand_ins: Mapping[int, int] | None = None) -> Design:
     """A fitted additive model's terms, with knots that span the held-out rows too."""
     numbers, sample = study.dataset.survey.sample()
     designs = AdditiveDesigns(
         study.design, numbers, sample, study.dataset.rows.count, _trends(study)
     )
-    return designs.with_pairs_of(basis)
+    return designs.with_pairs_of(basis, stand_ins or {})
 
 
 def _trends(study: Study) -> list[int]:

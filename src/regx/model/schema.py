@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from regx.config.fields import one_of
 from regx.data.classes import Classes
 from regx.data.table import Mark, Spelling
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.registry import FAMILIES, family_named
 from regx.engine.families.target_scale import TargetScale
@@ -64,8 +64,28 @@ class Interval(_Entry):
     """
 
     coverage: float
-    low: float
-    high: float
+    # Rising linear predictors, with a `low` and a `high` for each: straight between, flat beyond.
+    at: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    # In the target's own units: what it cannot pass.
+    lowest: float | None = None
+    highest: float | None = None
+
+    def residuals(self, eta: Vector) -> Matrix:
+        """Each row's low one, and then each one's high one."""
+        return np.array([np.interp(eta, self.at, end) for end in (self.low, self.high)])
+
+    def within_limits(self, values: Vector) -> Vector:
+        return np.asarray(
+            np.clip(values, self.lowest, np.inf if self.highest is None else self.highest)
+        )
+
+    @model_validator(mode="after")
+    def _has_ends_at_each_place(self) -> Self:
+        if not 0 < len(self.at) == len(self.low) == len(self.high) or any(np.diff(self.at) <= 0):
+            raise ValueError("an interval needs rising places, each with a low and a high end")
+        return self
 
 
 class OffsetColumn(_Entry):
@@ -162,7 +182,7 @@ class SavedModel(_Entry):
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had one reading key, at the top, and its terms had no kind.
+    """Format 1 had one reading key, at the top, its terms had no kind, and its interval one width.
 
     It was always least squares. All else that format 2 adds is off by default.
     """
@@ -172,6 +192,10 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         rest["terms"] = [
             term | _kind_in_format_1(term) if isinstance(term, dict) else term for term in terms
         ]
+    if isinstance(interval := rest.get("interval"), dict):
+        rest["interval"] = (
+            interval | {"at": [0.0]} | {e: [interval.get(e)] for e in ("low", "high")}
+        )
     return rest | {"format": 2, "family": Gaussian.name, "reading": reading}
 
 

@@ -158,25 +158,30 @@ def _predictions(model: SavedModel, rows: Block, features: _Features) -> _Predic
         for term, coefficients in model.load_terms():
             eta += term.evaluate(rows.x, coefficients)
         columns = {"prediction": scale.correction * scale.typical(eta)}
-        if model.interval is not None:
-            margins = zip(("low", "high"), _margins(model, model.interval, features), strict=True)
-            columns |= {end: scale.at_residual(eta, precision, own) for end, own in margins}
+        if (interval := model.interval) is not None:
+            for end, own in zip(
+                ("low", "high"), _margins(model, interval, eta, features), strict=True
+            ):
+                columns[end] = interval.within_limits(scale.at_residual(eta, precision, own))
     return _Predictions(eta, precision, columns)
 
 
-def _margins(model: SavedModel, interval: Interval, features: _Features) -> tuple[Floats, Floats]:
+def _margins(
+    model: SavedModel, interval: Interval, eta: Floats, features: _Features
+) -> tuple[Floats, Floats]:
     """Each row's residuals at the low and the high end of its interval.
 
     Unseen levels add independent errors, so at each end margin^2 = usual^2 + the sum over the
     row's unseen levels of (own^2 - usual^2). The squares keep their signs, since the interval of
     a biased model need not hold zero.
     """
-    usual = np.array([[-interval.low], [interval.high]])
+    outward = np.array([[-1.0], [1.0]])
+    usual = outward * interval.residuals(eta)
     excess = np.zeros((2, features.rows))
     for name, wider in model.unseen_intervals.items():
-        own = np.array([[-wider.low], [wider.high]])
+        own = outward * wider.residuals(eta)
         unseen = features.flags["unseen level", name]
-        excess[:, unseen] += np.maximum(own * np.abs(own) - usual * np.abs(usual), 0)
+        excess[:, unseen] += np.maximum(own * np.abs(own) - usual * np.abs(usual), 0)[:, unseen]
     squares = usual * np.abs(usual) + excess
     below, above = np.where(excess > 0, np.sign(squares) * np.sqrt(np.abs(squares)), usual)
     return -below, above

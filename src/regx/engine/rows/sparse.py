@@ -49,6 +49,10 @@ class SparseRows(NamedTuple):
         _gram(self.columns, self.values, np.ascontiguousarray(weights, np.float64), out)
         return out
 
+    def quadratic_forms(self, matrix: Matrix) -> Vector:
+        """x' matrix x, for each row x."""
+        return _quadratic_forms(self.columns, self.values, np.ascontiguousarray(matrix))
+
     def dense(self, columns: Index) -> Matrix:
         """Those columns, by rows."""
         place = np.full(self.width, len(columns))
@@ -85,6 +89,17 @@ def _sums(columns: NDArray[np.int32], values: Matrix, weights: Matrix, width: in
             for s in range(len(columns)):
                 for i in range(np.uint64(first), np.uint64(min(first + 16, values.shape[1]))):
                     out[k, np.uint32(columns[s, i])] += weights[k, i] * values[s, i]
+    return out
+
+
+@kernel(None)
+def _quadratic_forms(columns: NDArray[np.int32], values: Matrix, matrix: Matrix) -> Vector:
+    out = np.zeros(values.shape[1])
+    for a in range(len(columns)):
+        for b in range(a + 1):
+            for i in range(len(out)):
+                entry = matrix[np.uint32(columns[a, i]), np.uint32(columns[b, i])]
+                out[i] += (1 + (a != b)) * values[a, i] * values[b, i] * entry
     return out
 
 

@@ -1,7 +1,7 @@
 """Cross-validating the additive model: with curves alone, and with pairs found inside each fold."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -93,16 +93,19 @@ class AdditiveDesigns:
                 self._made[key].constraints.join(group)
         return self._made[key]
 
-    def with_pairs_of(self, basis: Basis) -> Design:
-        """Another basis's pairs, at about their resolutions, but on these rows' knots."""
-        pairs = (term for term in basis.terms if isinstance(term, Pair))
-        sizes = (
-            (pair, max(len(a.knots) if a.knots is not None else 2 for a in pair.axes))
-            for pair in pairs
-        )
-        return self.with_pairs(
-            [PairSpec(pair.columns[0], pair.columns[1], size) for pair, size in sizes]
-        )
+    def with_pairs_of(self, basis: Basis, stand_ins: Mapping[int, int]) -> Design:
+        """Another basis's pairs, at about their resolutions, but on these rows' knots.
+
+        `stand_ins` gives the column to use in place of some.
+        """
+        sizes = {}
+        for pair in (term for term in basis.terms if isinstance(term, Pair)):
+            first, second = sorted(stand_ins.get(j, j) for j in pair.columns)
+            if first != second:
+                sizes[first, second] = max(
+                    2 if a.knots is None else len(a.knots) for a in pair.axes
+                )
+        return self.with_pairs([PairSpec(*columns, size) for columns, size in sizes.items()])
 
     def find_pairs(self, fit: CoefficientPath, train: Sample, wanted: Pairs) -> list[PairSpec]:
         """From what a fit leaves of its own training rows."""

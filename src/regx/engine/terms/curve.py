@@ -34,6 +34,9 @@ class Curve(Term):
         bends = (f"{self.name} (curve {k + 1})" for k in range(self.width))
         return [self.name, *bends, f"{self.name} (missing)"]
 
+    def is_smooth(self, position: int) -> bool:
+        return 0 < position <= self.width
+
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
         return self.axis.entries(x)
 

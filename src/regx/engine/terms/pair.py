@@ -36,6 +36,9 @@ class Pair(Term):
             *(f"{self.name} ({k})" for k in range(1, min(self.width, MOST_FEATURES))),
         ]
 
+    def is_smooth(self, position: int) -> bool:
+        return True
+
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
         first, second = self.axes
         for (row, share), (column, other) in product(first.entries(x), second.entries(x)):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from regx.engine.arrays import EPS, Index, Matrix, Vector
+from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.mapping import mapped
@@ -74,6 +74,21 @@ class Preparation:
     def counted(self) -> Index:
         """For each feature, what it is counted as: itself or, in an additive model, its term."""
         return self.terms if self.basis.sparse else self.ids
+
+    @property
+    def smooth(self) -> Mask:
+        """See `Term.is_smooth`."""
+        if self.basis.plain:
+            return np.zeros(len(self.ids), dtype=bool)
+        places = zip(self.terms, self.ids - self.basis.first_ids[self.terms], strict=True)
+        return np.array([self.basis.terms[term].is_smooth(k) for term, k in places], dtype=bool)
+
+    @property
+    def from_basis(self) -> Any:
+        """Sparse, from the basis to the features."""
+        if self.mapping is None:
+            return scipy.sparse.eye_array(len(self.ids), format="csc")
+        return self.mapping[:-1, :-1]
 
     def features_of(self, term: int) -> Index:
         ids = self.basis.ids_of(term)

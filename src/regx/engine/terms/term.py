@@ -133,6 +133,10 @@ class Term(ABC):
         """Whether this feature is 0 or 1."""
         return False
 
+    def is_smooth(self, position: int) -> bool:
+        """Whether this feature is part of a bend or a pair, and so cannot go without a penalty."""
+        return False
+
     def takes_bounds(self, position: int) -> bool:
         """Whether bounds on the term apply to this feature."""
         return True

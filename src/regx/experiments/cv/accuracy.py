@@ -14,6 +14,7 @@ from regx.engine.selection.predictions import Predicted, predictions
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.automatic import floor_of
 from regx.experiments.cv.diagnostics import DIAGNOSTICS
+from regx.experiments.cv.intervals import IntervalRule
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.study import Study
@@ -70,11 +71,18 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
         guessed.add(held._replace(eta=guess + held.offset))
         folded.add(block.take(np.isin(block.labels, labels.validated)))
         ends.append(block_ends)
-    interval = folded.interval(study.folds.groups)
-    scores, null_scores = _held_out_scores(test, guessed, interval)
-    new_levels, kkt = _new_levels(study, chosen, folded)
+    rule = IntervalRule(scale, study.config.interval.level, study.dataset.survey.ends.values[:, -1])
+    interval = rule.learn(folded.sample, study.folds.groups)
+    scores, null_scores = _held_out_scores(test, guessed)
+    new_levels, kkt = _new_levels(study, chosen, folded, rule)
     scored = test if counts.test else folded
     diagnostics = {name: DIAGNOSTICS[name](scored.sample, scale) for name in family.diagnostics}
+    if interval is not None:
+        scores["coverage"] = None
+        if test.rows:
+            covered = rule.covered(interval, test.sample)
+            scores["coverage"] = float(np.average(covered, weights=test.sample.weights))
+            diagnostics["coverage"] = rule.by_fifths(interval, test.sample)
     return Accuracy(
         test=scores,
         mean=null_scores,
@@ -90,7 +98,7 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
 
 
 def _held_out_scores(
-    test: RowErrors, guessed: RowErrors, interval: Interval | None
+    test: RowErrors, guessed: RowErrors
 ) -> tuple[dict[str, float | None], dict[str, float | None]]:
     """`Accuracy.test` and `Accuracy.mean`."""
     metrics = test.scale.family.test_metrics
@@ -99,8 +107,6 @@ def _held_out_scores(
     if test.rows:
         scores |= test.scores(metrics, guessed)
         null_scores |= guessed.scores(metrics, guessed)
-    if interval is not None:
-        scores["coverage"] = test.coverage(interval) if test.rows else None
     return scores, null_scores
 
 
@@ -165,7 +171,7 @@ def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[Coefficient
 
 
 def _new_levels(
-    study: Study, chosen: ScoredPath, usual: RowErrors
+    study: Study, chosen: ScoredPath, usual: RowErrors, rule: IntervalRule
 ) -> tuple[dict[str, NewLevel], float]:
     found, kkt, metrics = {}, 0.0, study.family.row_metrics
     fit = chosen.fit(study.config.cv.rule)
@@ -176,7 +182,7 @@ def _new_levels(
             errors.add(block)
         scores, headline = errors.scores(metrics, errors), study.family.headline.name
         if scores[headline] > NOTABLY_WORSE * usual.scores(metrics, usual)[headline]:
-            found[name] = NewLevel(scores, errors.interval(folds.groups))
+            found[name] = NewLevel(scores, rule.learn(errors.sample, folds.groups))
         kkt = max(kkt, *(fold.max_kkt for fold in fits))
     return found, kkt
 

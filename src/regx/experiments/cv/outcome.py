@@ -236,6 +236,8 @@ class CVOutcome(Outcome):
             "coefficients": by_feature("coefficient"),
             "standardized": by_feature("standardized"),
         }
+        if "coverage" in self.tables:
+            keys["test_coverage_by_fifth"] = self.tables["coverage"]["coverage"]
         if selected.log_correction is not None:
             keys |= {"log_correction": selected.log_correction, "percent": by_feature("percent")}
         return keys | ({"ratios": by_feature("ratio")} if "ratio" in table else {})

@@ -6,16 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Vector
+from regx.engine.arrays import Vector
 from regx.engine.families.metrics import AUC, Errors, Metric
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments, merge, moments_by_label
 from regx.engine.selection.predictions import Predicted
 from regx.experiments.cv.diagnostics import area_under_curve
-from regx.model.schema import Interval
 
-COVERAGE = 0.9
 SAMPLED_ROWS = 200_000
 WORST_ROWS = 10
 
@@ -79,45 +77,3 @@ class RowErrors:
             area_under_curve(self.sample) if AUC in metrics else None,
         )
         return {metric.name: float(metric.of(errors)) for metric in metrics}
-
-    @cached_property
-    def _residuals(self) -> Vector:
-        return self.scale.residuals(self.sample.y, self.sample.eta, self.sample.precision)
-
-    def coverage(self, interval: Interval) -> float:
-        inside = (interval.low <= self._residuals) & (self._residuals <= interval.high)
-        return float(np.average(inside, weights=self.sample.weights))
-
-    def interval(self, groups: int | None = None) -> Interval | None:
-        """Quantiles of the residuals, widened by one rank as a finite sample needs.
-
-        Where rows come in `groups` that share their errors, it is the groups that have ranks.
-        """
-        family, rows = self.scale.family, self.sample
-        if family.has_classes:
-            return None
-        ranks = min(len(rows.y), groups or len(rows.y))
-        level = min((1 + COVERAGE) / 2 * (1 + 1 / ranks), 1.0)
-        high, low = (
-            float(np.quantile(residuals, level, weights=rows.weights, method="inverted_cdf"))
-            for residuals in (self._residuals, -self._residuals)
-        )
-        if family.lowest == 0:
-            # Where nearly every row is zero, the interval would otherwise end below the prediction.
-            high = max(high, 0.0)
-            low = -_censored_quantile(self._residuals, rows.y == 0, rows.weights, 1 - level)
-        # Even the lowest and the highest of n residuals cover only (n - 1) / (n + 1).
-        coverage = min(COVERAGE, (ranks - 1) / (ranks + 1))
-        return Interval(coverage=coverage, low=-low, high=high)
-
-
-def _censored_quantile(residuals: Vector, zero: Mask, weights: Vector, share: float) -> float:
-    """A low quantile, where a zero's residual only says that it is no higher: by Kaplan and Meier.
-
-    Taken at their value, the zeros that are predicted highest would be the lowest residuals, and
-    such rows' intervals would leave out their likeliest value.
-    """
-    order = np.argsort(-residuals, kind="stable")
-    at_risk = np.cumsum(weights[order][::-1])[::-1]
-    below = np.cumprod(1 - weights[order] * ~zero[order] / at_risk)
-    return float(residuals[order[np.count_nonzero(below[:-1] > share)]])

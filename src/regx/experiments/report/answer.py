@@ -98,7 +98,7 @@ def _stability_sentence(stability: StabilityOutcome, main: list[Driver]) -> str:
     untested = [driver.name for driver in main if driver.stable is None]
     text = f"Under resampling, {stable:,} of {count(len(selected), 'feature group')} "
     text += "is stable" if stable == 1 else "are stable"
-    if stable and stability.error_bound is not None:
+    if stable:
         text += f" (at most {stability.error_bound:.2g} expected by chance)"
     if shaky and not stable:
         text += ", so another sample could well name others"

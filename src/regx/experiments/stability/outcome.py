@@ -19,10 +19,10 @@ class StabilityOutcome(Outcome):
     model: ModelSettings
     half_samples: int
     cutoff: float
-    # Either each half admits `q` groups, which gives the `error_bound`, or it is fitted at `alpha`.
+    # Either each half admits `q` groups, or it is fitted at `alpha` and the groups are tested.
     q: int | None
-    error_bound: float | None
-    assumption: str | None
+    error_bound: float
+    assumption: str
     alpha: float | None
     # For each shuffle of the target, the highest frequency of any group.
     noise_frequencies: list[float]

@@ -28,15 +28,15 @@ CUTOFF = 0.75
 class Plan:
     """How each half-sample is fitted.
 
-    Either its path stops at `q` groups, and `bound` limits the expected number of false selections;
-    or it stops at a fixed `alpha`, and `reason` says why no bound applies.
+    `bound` limits the expected number of false selections. Either its path stops at `q` groups,
+    which gives that; or, for a `reason`, it stops at a fixed `alpha`, and joint tests give it.
     """
 
     grouping: Grouping
     penalty: Penalty
     cutoff: float
+    bound: float
     q: int | None = None
-    bound: float | None = None
     alpha: float | None = None
     reason: str | None = None
     max_kkt: float = 0.0
@@ -72,7 +72,7 @@ def make_plan(study: Study) -> Plan:
     grouping = group_features(study.objective, study.config.duplicates.threshold)
     spec = _one_path(study.config)
     (penalty,) = spec.penalties(study.fitter, study.degree)
-    plan = Plan(grouping, penalty, settings.cutoff or CUTOFF)
+    plan = Plan(grouping, penalty, settings.cutoff or CUTOFF, settings.bound)
     if settings.alpha is not None:
         return replace(plan, alpha=settings.alpha, reason="stability.alpha is set")
     bounds = ErrorBound(grouping.count, settings.pairs, settings.assumption)
@@ -84,8 +84,8 @@ def make_plan(study: Study) -> Plan:
     fit, plan = search.curves[0].fit("1se"), replace(plan, max_kkt=search.max_kkt)
     if (kept := grouping.count_in(fit)) > allowed or allowed == 0:
         reason = (
-            f"the one-standard-error model keeps {count(kept, 'group')}, and a bound of "
-            f"{settings.bound:g} would admit {allowed} of the {bounds.groups:,}"
+            f"the one-standard-error model keeps {count(kept, 'group')}, and the "
+            f"frequencies' own bound would admit {allowed} of the {bounds.groups:,}"
         )
         return replace(plan, alpha=float(fit.alphas[0]), reason=reason)
     q = min(allowed, max(len(study.dataset.validation.train) // 4, 1))

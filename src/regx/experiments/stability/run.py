@@ -9,6 +9,7 @@ from regx.engine.selection.additive import FEWEST_KNOTS
 from regx.experiments.additive import on_curves
 from regx.experiments.notices import leaky
 from regx.experiments.overview import overview, settings_of
+from regx.experiments.stability.joint_tests import joint_tests
 from regx.experiments.stability.noise import resample_noise
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.plan import Plan, make_plan
@@ -19,7 +20,7 @@ from regx.result import Finding, ResultTable
 
 
 def run_stability(study: Study) -> StabilityOutcome:
-    settings = study.config.stability
+    settings, lines = study.config.stability, study
     if settings.model == Additive.name:
         # Whether a column matters shows with few knots, and hundreds of fits are to come.
         study = on_curves(study, FEWEST_KNOTS)
@@ -31,7 +32,12 @@ def run_stability(study: Study) -> StabilityOutcome:
     noise_line = float(np.mean(noise)) if noise else None
     # To be stable, a group must reach both the cutoff and what the best group does on noise.
     least = max(plan.cutoff, noise_line or 0.0)
-    tables, members = describe(study.objective, plan.grouping, found, alphas, least - 1e-12)
+    stable = found.frequencies[-1] >= least - 1e-12
+    p_values, kkt = np.full(len(stable), np.nan), 0.0
+    if plan.q is None:
+        p_values, kkt = joint_tests(lines, study, plan.grouping, np.flatnonzero(stable))
+        stable = p_values <= plan.bound / plan.grouping.count
+    tables, members = describe(study.objective, plan.grouping, found, alphas, stable, p_values)
     findings = list(leaky(study.config))
     if noise_line is not None and noise_line >= 0.99:
         message = (
@@ -39,7 +45,7 @@ def run_stability(study: Study) -> StabilityOutcome:
             "little here. A very weak penalty does that, as do rows that are not independent."
         )
         findings.append(Finding("noise_is_stable", [], message))
-    max_kkt = max(plan.max_kkt, found.max_kkt, *(run.max_kkt for run in shuffled))
+    max_kkt = max(kkt, plan.max_kkt, found.max_kkt, *(run.max_kkt for run in shuffled))
     model = settings_of(plan.penalty, study.family)
     return StabilityOutcome(
         overview=overview(study, findings, max_kkt),
@@ -52,7 +58,7 @@ def run_stability(study: Study) -> StabilityOutcome:
         cutoff=plan.cutoff,
         q=plan.q,
         error_bound=plan.bound,
-        assumption=None if plan.bound is None else settings.assumption,
+        assumption="joint_tests" if plan.q is None else settings.assumption,
         alpha=plan.alpha,
         noise_frequencies=noise,
         members=members,
@@ -71,20 +77,23 @@ def _conclusions(
             f"{'is' if len(names) == 1 else 'are'} stable, kept by the {model} in {often}: "
             f"{listing(names)}."
         )
+    elif groups["frequency"][0] >= least - 1e-12:
+        yield f"Nothing is stable: no group that the {model} keeps in {often} passes its test."
     else:
         yield (
             f"Nothing is stable: the {model} keeps no group in {often}. The most frequent, "
             f"{groups['name'][0]}, is kept in {groups['frequency'][0]:.0%}."
         )
-    if plan.bound is not None:
+    if plan.q is not None:
         yield (
-            f"Each half-sample admitted up to {count(plan.q or 0, 'group')}, so the expected "
+            f"Each half-sample admitted up to {count(plan.q, 'group')}, so the expected "
             f"number of false selections is at most {short(plan.bound, 2)}."
         )
     else:
         yield (
-            f"No error bound applies: {plan.reason}, so frequencies are taken at alpha "
-            f"{short(plan.alpha)}."
+            f"Frequencies are taken at alpha {short(plan.alpha)}, since {plan.reason}. A group "
+            f"must also have an effect with p at most {short(plan.bound / plan.grouping.count, 2)}"
+            f", so the expected number of false selections is at most {short(plan.bound, 2)}."
         )
     if noise_line is not None:
         what = "target" if plan.alpha is None else "residuals"

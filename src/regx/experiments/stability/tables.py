@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.objective import Objective
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
@@ -18,7 +18,12 @@ PATH_GROUPS = 200
 
 
 def describe(
-    objective: Objective, grouping: Grouping, found: Resampled, alphas: Vector, cutoff: float
+    objective: Objective,
+    grouping: Grouping,
+    found: Resampled,
+    alphas: Vector,
+    stable: Mask,
+    p_values: Vector,
 ) -> tuple[dict[str, ResultTable], list[list[str]]]:
     """The tables, and the features of each group in the table of groups.
 
@@ -44,9 +49,10 @@ def describe(
     groups = table(
         name=labels,
         frequency=frequency,
-        selected=frequency >= cutoff,
+        selected=stable,
         leader=np.array(preparation.names, dtype=object)[preparation.reported[counted[leaders]]],
         **_group_spread(objective, grouping, leaders, used, slopes),
+        p_value=p_values,
     )
     features = table(
         group=labels[group_of],

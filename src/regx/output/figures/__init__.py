@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from regx.outcome import Outcome
-from regx.output.figures import cv, duplicates, paths, stability
+from regx.output.figures import cv, duplicates, effects, paths, stability
 from regx.output.figures.style import Figures, settings
 
 _FIGURES: dict[str, Callable[[Any], Figures]] = {
@@ -17,6 +17,7 @@ _FIGURES: dict[str, Callable[[Any], Figures]] = {
     "cv": cv.figures,
     "duplicates": duplicates.figures,
     "stability": stability.figures,
+    "effects": effects.figures,
 }
 
 

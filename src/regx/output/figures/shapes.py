@@ -34,14 +34,14 @@ def figures(cv: CVOutcome) -> Figures:
         yield "pairs", _pairs(cv, pairs)
 
 
-def _panels(
+def panels(
     title: str, count: int, total: int, columns: int, height: float, gap: float
 ) -> tuple[Figure, list[Axes]]:
     """Placed by hand, since laying out many panels takes longer than drawing them."""
     rows = math.ceil(count / columns)
     inches = 0.4 + rows * (height + ABOVE + BELOW)
     figure = Figure((style.WIDTH, inches))
-    title += f": the largest {count} of {total}" if count < total else ""
+    title += f": the first {count} of {total}" if count < total else ""
     figure.suptitle(title, x=0.012, y=1 - 0.08 / inches, ha="left", va="top")
     margins = {
         "left": 0.11,
@@ -58,11 +58,11 @@ def _panels(
 def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
     shown, colour = curves[:MOST_CURVES], style.colour_of(cv.selected.candidate.model)
     title = f"Each column's effect on {style.target_of(cv)}"
-    figure, panels = _panels(title, len(shown), len(curves), min(len(shown), 3), PANEL, 0.12)
+    figure, each = panels(title, len(shown), len(curves), min(len(shown), 3), PANEL, 0.12)
     usual = np.concatenate([shape.values[shape.axes[0].usual] for shape in shown] + [[0.0]])
     span = np.ptp(usual) or 1.0
     floor, top = usual.min() - 0.25 * span, usual.max() + 0.05 * span
-    for k, (axes, shape) in enumerate(zip(panels, shown, strict=True)):
+    for k, (axes, shape) in enumerate(zip(each, shown, strict=True)):
         (axis,), own = shape.axes, shape.axes[0].usual
         x = axis.knots[own]
         counts, edges = _histogram(x, shape.shares[own])
@@ -74,7 +74,7 @@ def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
         axes.set_title(name, weight="bold", size=9.5, y=1)
         gaps = f"; missing: {short(shape.values[-1], 2)}" if axis.levels else ""
         axes.set(ylim=(floor, top), xlabel=f"grey: rows{gaps}" if k == 0 or gaps else "")
-        _few_ticks(axes)
+        few_ticks(axes)
         if k % 3:
             axes.set_yticks([])
     return figure
@@ -83,8 +83,8 @@ def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
 def _pairs(cv: CVOutcome, pairs: list[Shape]) -> Figure:
     shown = pairs[:MOST_PAIRS]
     title = f"What pairs add to {style.target_of(cv)}, beyond each column's own effect"
-    figure, panels = _panels(title, len(shown), len(pairs), min(len(shown), 2), 1.6 * PANEL, 0.75)
-    for axes, shape in zip(panels, shown, strict=True):
+    figure, each = panels(title, len(shown), len(pairs), min(len(shown), 2), 1.6 * PANEL, 0.75)
+    for axes, shape in zip(each, shown, strict=True):
         (across, up), (values, shares) = shape.axes, (shape.values, shape.shares)
         # A line runs along a number. A heat map has its levels at the side, where names fit.
         if (len(across.knots), len(values)) < (len(up.knots), values.shape[1]):
@@ -134,7 +134,7 @@ def _histogram(knots: Array, shares: Array) -> tuple[Array, Array]:
     return np.diff(np.interp(edges, stretches, np.append(0, shares.cumsum()))), edges
 
 
-def _few_ticks(axes: Axes) -> None:
+def few_ticks(axes: Axes) -> None:
     axes.locator_params(nbins=4 if max(map(abs, axes.get_xlim())) < 1e5 else 2)
     style.plain_ticks(axes.xaxis)
     style.plain_ticks(axes.yaxis)

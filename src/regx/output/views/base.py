@@ -90,3 +90,7 @@ def ratio_text(ratio: float) -> str:
     """Enough digits to show how far a ratio is from 1."""
     digits = 3 if ratio == 1 else min(max(3, 2 - math.floor(math.log10(abs(ratio - 1)))), 12)
     return short(ratio, digits)
+
+
+def p_text(p_value: float) -> str:
+    return "<0.0001" if p_value < 1e-4 else short(p_value, 2)

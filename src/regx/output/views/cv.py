@@ -15,12 +15,15 @@ from regx.output.views.base import (
     signed_percent,
     view,
 )
-from regx.phrases import count, number, percentage, short
+from regx.phrases import count, listing, number, percentage, short
 from regx.result import records
 
 if TYPE_CHECKING:
     from regx.engine.families.family import Family
     from regx.experiments.cv.outcome import Contender, CrossCheck, CVOutcome, Estimates
+
+# With fewer rows, the coverage of a fifth is mostly chance.
+FEWEST_IN_A_FIFTH = 20
 
 
 def models_view(cv: CVOutcome) -> View:
@@ -86,6 +89,7 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         if family.has_classes:
             rate = percentage(cv.mean.actual)
             yield f"Guessing the base rate, which is {rate} there: {_scores(family, cv.mean.test)}."
+        yield from _coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
     if cv.nested:
@@ -99,6 +103,18 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
             f"Over {len(alphas)} repeats the chosen alpha ran from "
             f"{short(min(alphas))} to {short(max(alphas))}."
         )
+
+
+def _coverage_sentence(cv: CVOutcome) -> Iterator[str]:
+    if "coverage" not in cv.tables:
+        return
+    promised, fifths = cv.model["interval"]["coverage"], cv.tables["coverage"]
+    held = cv.selected.test["coverage"]
+    text = f"The {percentage(promised)} prediction interval holds {held:.0%} of them"
+    if len(fifths["rows"]) == 5 and fifths["rows"].min() >= FEWEST_IN_A_FIFTH:
+        shares = listing([f"{share:.0%}" for share in fifths["coverage"]])
+        text += f"; by fifths, from the lowest predictions up, {shares}"
+    yield f"{text}."
 
 
 def _scores(family: Family, scores: Mapping[str, float | None]) -> str:

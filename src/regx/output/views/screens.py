@@ -16,6 +16,7 @@ from regx.output.views.cv import (
     thresholds_view,
 )
 from regx.output.views.data import columns_view
+from regx.output.views.effects import effects_view, unstated_view
 from regx.output.views.paths import events_view, paths_view, test_scores_view
 from regx.output.views.trust import (
     injection_view,
@@ -28,6 +29,7 @@ from regx.output.views.trust import (
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
     from regx.experiments.duplicates.outcome import DuplicatesOutcome
+    from regx.experiments.effects.outcome import EffectsOutcome
     from regx.experiments.paths.outcome import PathsOutcome
     from regx.experiments.report.outcome import ReportOutcome
     from regx.experiments.stability.outcome import StabilityOutcome
@@ -56,6 +58,10 @@ def _stability(stability: StabilityOutcome) -> Screen:
     return [stability.conclusions, stability_view(stability)]
 
 
+def _effects(effects: EffectsOutcome) -> Screen:
+    return [effects.conclusions, effects_view(effects), unstated_view(effects)]
+
+
 def _report(report: ReportOutcome) -> Screen:
     return [report.answer, models_view(report.cv)]
 
@@ -69,6 +75,7 @@ SCREENS: dict[str, Callable[[Any], Screen]] = {
     "cv": _cv,
     "duplicates": _duplicates,
     "stability": _stability,
+    "effects": _effects,
     "report": _report,
     "check": _check,
 }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regx.output.views.base import MOST_ROWS, View, cell, digits, model_label, percent, view
+from regx.output.views.base import MOST_ROWS, View, cell, digits, model_label, p_text, percent, view
 from regx.phrases import listing, number
 from regx.result import records
 
@@ -106,12 +106,13 @@ def stability_view(stability: StabilityOutcome, most: int = MOST_ROWS) -> View:
         "group": cell("name", str),
         "": cell("selected", lambda selected: "stable" if selected else ""),
         "frequency": cell("frequency", percent),
+        "p": cell("p_value", p_text),
         "same sign": cell("sign_agreement", percent),
         "spread per unit": spread,
     }
     note = (
         "The spread is the middle 90% of the shrunken coefficient over half-samples, per unit of "
-        "a group's first member. It shows steadiness, and not where the true value lies."
+        "a group's first member. It shows steadiness; regx effects says where the true value lies."
     )
     return view(
         "Stability",

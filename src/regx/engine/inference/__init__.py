@@ -1,0 +1,1 @@
+"""Effects with intervals: contrasts of the features, estimated afresh, with sandwich errors."""

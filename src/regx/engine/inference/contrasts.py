@@ -1,0 +1,131 @@
+"""The comparisons that effects are: what the model gives at one value of a column, less another.
+
+Where a column is in an interaction or a pair, each is averaged over the other columns' values.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse
+
+from regx.engine.arrays import Index, Vector
+from regx.engine.rows.blocks import Block
+from regx.engine.terms.preparation import Preparation
+
+AVERAGED_ROWS = 500
+# A curve's band has a point at each of these quantiles.
+BAND = np.linspace(0.01, 0.99, 25)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A slope is per unit; a curve runs between its `ends`; a band's point is less the average."""
+
+    kind: Literal["slope", "curve", "level", "gap", "band"]
+    # Several columns are near-copies, which move together.
+    columns: tuple[int, ...]
+    # The basis columns, and the weight of each.
+    places: Index
+    weights: Vector
+    # A level and its reference, as places among the levels; a number's quartiles; a band's point.
+    ends: tuple[float, float] = (0.0, 1.0)
+
+
+class Contrasts:
+    """`sample` has some of the rows that the preparation was learned from."""
+
+    def __init__(self, preparation: Preparation, sample: Block) -> None:
+        self._preparation, self._basis, self._x = preparation, preparation.basis, sample.x
+        self._averaged = sample.take(slice(None, None, -(-len(sample.y) // AVERAGED_ROWS)))
+        self._terms = defaultdict(list)
+        for term in np.unique(preparation.terms).tolist():
+            for j in set(self._basis.terms[term].columns):
+                self._terms[j].append(term)
+
+    def of_column(self, j: int) -> Iterator[Contrast]:
+        """The first is its main one."""
+        if self._basis.variables[j].levels is not None:
+            yield from self._of_levels(j)
+            return
+        values, training = np.sort(self._x[~np.isnan(self._x[:, j]), j]), self._preparation.training
+        if not (len(values) and self._terms[j]):
+            return
+        ends, terms = _quartiles(values), [self._basis.terms[term] for term in self._terms[j]]
+        if any(term.is_table or term.columns.count(j) > 1 for term in terms):
+            yield self._change("curve", j, *ends)
+            yield from self._band(j, values)
+        else:
+            yield replace(self._change("slope", j, 0.0, 1.0), ends=ends)
+        if (filler := training.variables[j].filler) is not None and training.missing_share(
+            j
+        ) > 1e-12:
+            yield self._change("gap", j, filler, np.nan)
+
+    def on_features(self, contrasts: list[Contrast]) -> Any:
+        """Sparse, with a row for each."""
+        starts = np.cumsum([0, *(len(own.places) for own in contrasts)])
+        parts = (
+            np.concatenate([getattr(own, name) for own in contrasts])
+            for name in ("weights", "places")
+        )
+        on_basis = scipy.sparse.csr_array((*parts, starts), (len(contrasts), self._basis.width))
+        return scipy.sparse.csr_array(on_basis @ self._preparation.from_basis)
+
+    def _of_levels(self, j: int) -> Iterator[Contrast]:
+        """Each against the commonest."""
+        shares, levels = self._preparation.training.shares(j), self._basis.variables[j].levels or ()
+        reference = int(np.argmax(shares.round(12) * [level is not None for level in levels]))
+        for level in np.flatnonzero(shares > 1e-12).tolist():
+            if level != reference:
+                yield self._change("level", j, reference, level)
+
+    def _band(self, j: int, values: Vector) -> Iterator[Contrast]:
+        points, counts = np.unique(values[(BAND * len(values)).astype(int)], return_counts=True)
+        rows = np.array([self._at(j, point) for point in points])
+        for point, row in zip(points.tolist(), rows - counts @ rows / counts.sum(), strict=True):
+            yield self._contrast("band", j, row, (point, point))
+
+    def _change(self, kind: Any, j: int, start: float, end: float) -> Contrast:
+        return self._contrast(kind, j, self._at(j, end) - self._at(j, start), (start, end))
+
+    def _contrast(self, kind: Any, j: int, weights: Vector, ends: tuple[float, float]) -> Contrast:
+        starts = self._basis.starts
+        places = np.concatenate([np.arange(*starts[term : term + 2]) for term in self._terms[j]])
+        return Contrast(kind, (j,), places[weights != 0], weights[weights != 0], ends)
+
+    def _at(self, j: int, value: float) -> Vector:
+        """The mean basis columns of a column's terms, if every row had this value."""
+        means = []
+        for term in (self._basis.terms[k] for k in self._terms[j]):
+            rows = self._averaged.take(slice(None if len(set(term.columns)) > 1 else 1))
+            # A term reads only its own columns.
+            x, shares = np.empty(rows.x.shape, order="F"), rows.weights_or_ones
+            x[:, term.columns], x[:, j] = rows.x[:, term.columns], value
+            mean = np.zeros(term.width)
+            for places, values in term.entries(x):
+                np.add.at(mean, np.broadcast_to(places, len(x)), values * shares / shares.sum())
+            means.append(mean)
+        return np.concatenate(means)
+
+
+def together(members: list[Contrast], moves: Vector) -> Contrast:
+    """Near-copies' joint effect, where each `moves` so far with one unit of the first."""
+    factors = moves if members[0].kind == "slope" else np.sign(moves)
+    return replace(
+        members[0],
+        columns=tuple(own.columns[0] for own in members),
+        places=np.concatenate([own.places for own in members]),
+        weights=np.concatenate([f * own.weights for f, own in zip(factors, members, strict=True)]),
+    )
+
+
+def _quartiles(values: Vector) -> tuple[float, float]:
+    """Of sorted values. If equal: that value, and the middle of those on its fuller side."""
+    low, high = values[[len(values) // 4, -1 - len(values) // 4]].tolist()
+    others = max(values[values > high], values[values < low], key=len)
+    if low == high and len(others):
+        low, high = sorted([low, float(others[len(others) // 2])])
+    return low, high

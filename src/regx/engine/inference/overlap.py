@@ -1,0 +1,65 @@
+"""Number columns that carry the same information, and what their effects can then mean."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from regx.engine.arrays import Index, Vector
+from regx.engine.objective import Objective
+from regx.engine.selection.redundancy import identities, near_copies
+
+# Columns are copies, as rounded ones are, if they differ by no more than this share of their
+# variance, and by no more than so many rows' worth of it.
+COPY_SHARE, COPY_ROWS = 2e-3, 10
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Columns are given by their positions among the variables."""
+
+    # Each column that has copies, with all of them. The first stands for them, and the rest are
+    # left out.
+    copies: dict[int, Index]
+    # Each column that is a sum of others, with those parts. It is left out, so they carry it all.
+    totals: dict[int, Index]
+    # Each column in any other exact relation, with all of that relation's.
+    tangled: dict[int, Index]
+    # Each set of near-copies, with how far each moves when the first rises by one.
+    near_copies: list[tuple[Index, Vector]]
+
+    @property
+    def stand_ins(self) -> dict[int, int]:
+        """For each copy that is left out, the column that stands for it."""
+        return {j: int(own[0]) for j, own in self.copies.items() if j != own[0]}
+
+
+def find_overlap(objective: Objective, threshold: float) -> Overlap:
+    """`objective` is on straight lines."""
+    preparation, basis = objective.preparation, objective.preparation.basis
+    numbers = [j for j, variable in enumerate(basis.variables) if variable.levels is None]
+    lines = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
+    if len(features := np.flatnonzero(lines)) < 2:
+        return Overlap({}, {}, {}, [])
+    rows, none = preparation.centre.rows, np.full(len(features), -1)
+    closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / rows))
+    alike = near_copies(objective.problem.loss.take(features), closeness, none)
+    copies = {int(j): own for own in (preparation.terms[features[k]] for k in alike) for j in own}
+    features = np.delete(features, [k for own in alike for k in own[1:]])
+    columns, deviation = preparation.terms[features], preparation.deviation[features]
+    loss, none = objective.problem.loss.take(features), none[: len(features)]
+    totals, relations = {}, []
+    for members, weights in identities(loss, np.arange(len(columns)), none, rows) or ():
+        rarer = (weights > 0) == (2 * np.count_nonzero(weights > 0) < len(weights))
+        if np.count_nonzero(rarer) == 1:
+            totals[int(columns[members[rarer][0]])] = columns[members[~rarer]]
+        else:
+            relations.append(members)
+    tangled = {int(j): columns[own] for own in relations for j in columns[own]}
+    sets = (own[~np.isin(columns[own], list(totals))] for own in near_copies(loss, threshold, none))
+    together = [
+        (columns[own], loss.correlations(own, own[:1])[:, 0] * deviation[own] / deviation[own[0]])
+        for own in sets
+        if len(own) > 1
+    ]
+    return Overlap(copies, totals, tangled, together)

@@ -1,0 +1,182 @@
+"""Effects on a tall table: every feature is fitted, and only curves' bends and pairs are shrunk.
+
+Each of those has a ridge penalty of its own, set by marginal likelihood. Their errors include the
+bias that this shrinking brings (Marra and Wood 2012).
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.inference.estimates import Estimates
+from regx.engine.inference.features import Features, RowModel
+from regx.engine.inference.sandwich import Influence, Units, spread
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.selection.sets import sets_of
+from regx.engine.solvers.certificate import TOLERANCE
+from regx.errors import FitError
+
+MOST_PASSES = 60
+# The penalties are tuned in so many passes, with so many updates in each.
+TUNING_PASSES, UPDATES = 5, 3
+# A feature depends on others if they leave less than this share of its variance.
+DEPENDENT = 1e-10
+# The fit ends one step after a step of this squared length, in the null fit's standard errors.
+SETTLED = 1e-7
+
+
+class _Sums(NamedTuple):
+    deviance: float
+    squared_scores: float
+    gradient: Vector
+    hessian: Matrix
+
+
+def _block_sums(model: RowModel, block: Block, labels: Index) -> list[Any]:
+    sums: list[Any] = [0.0] * 4
+    for own in model.chunks(block.take(np.flatnonzero(labels >= 0))):
+        found = own.deviances.sum(), own.scores @ own.scores, own.rows.sums(own.scores[None])[0]
+        sums = [a + b for a, b in zip(sums, (*found, own.rows.gram(own.curvatures)), strict=True)]
+    return sums
+
+
+class Refit:
+    """Newton's method from the null fit. Features that depend on others stay at zero."""
+
+    def __init__(self, features: Features, rows: Rows, units: Sequence[Units], null: float) -> None:
+        self._features, self._rows, self._units = features, rows, units
+        self._count = int(np.count_nonzero(units[0].labels >= 0))
+        self._point = np.append(np.zeros(len(features.kept)), null)
+        self._null = self._here = self._sums(self._point)
+        smooth = np.append(features.smooth, -1)
+        self._free, self._null_space = _independent(self._here.hessian, smooth >= 0)
+        self._parts = [
+            own for own in sets_of(smooth[self._free], 1) if smooth[self._free[own[0]]] >= 0
+        ]
+        # At first each smooth part is expected to have a tenth of the noise's variance.
+        self._ridge = 10 * self._null.hessian[-1, -1] / self._count * (smooth[self._free] >= 0)
+        self._inverse = self._inverted()
+        self._fit()
+
+    def estimates(self, contrasts: Any) -> Estimates:
+        """`contrasts` is sparse, with a row for each, on the preparation's features."""
+        features, free = self._features, self._free
+        on_points = features.on_points(contrasts)
+        directions, onto = on_points[:, free] @ self._inverse, features.onto[:, free]
+        bread = onto @ (onto @ self._inverse).T
+        on_rows = np.ascontiguousarray((onto @ directions.T).T)
+        influence = Influence(
+            features.at(self._point), on_rows, bread, self._dispersion, self._parameters
+        )
+        _, sampling, freedom = spread(influence, self._rows, self._units)
+        variance = sampling + self._dispersion * directions**2 @ self._ridge
+        # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
+        is_curved = abs(on_points[:, free]) @ self._ridge > 0
+        freedom *= np.minimum(variance / np.maximum(sampling, 1e-300), 1e3) ** (2 * is_curved)
+        error, still_moving = np.sqrt(variance), np.abs(directions @ self._descent)
+        # A finite estimate has settled to far less than its error, or than its own size.
+        unbounded = still_moving > 0.01 * error + 1e-3 * np.abs(value := on_points @ self._point)
+        unbounded &= still_moving > 1e-6 * np.abs(self._point[:-1]).max(initial=0.0)
+        return Estimates(value, error, freedom, unbounded, self._tangled(on_points), self._kkt)
+
+    def _fit(self) -> None:
+        scale = self._null.squared_scores / self._null.hessian[-1, -1]
+        last = np.inf
+        for done in range(MOST_PASSES):
+            if tuning := bool(self._parts) and done < TUNING_PASSES:
+                self._tune()
+            step = self._inverse @ self._descent
+            length = step @ self._descent / scale
+            if not tuning and min(last, length / SETTLED) < SETTLED and self._kkt <= TOLERANCE:
+                return
+            last = np.inf if tuning else length
+            self._take(step)
+            self._inverse = self._inverted()
+        raise FitError(
+            f"the fit behind the effects cannot be certified: its violation is {self._kkt:.2g}.",
+            "remove columns that are nearly copies of others.",
+        )
+
+    def _take(self, step: Vector) -> None:
+        """Halve it until the objective does not rise by more than its rounding."""
+        before = self._objective(self._point, self._here) + 1e-10 * self._null.deviance
+        for share in 0.5 ** np.arange(MOST_PASSES):
+            point = self._point.copy()
+            point[self._free] += share * step
+            if self._objective(point, there := self._sums(point)) <= before:
+                self._point, self._here = point, there
+                return
+
+    def _tune(self) -> None:
+        """MacKay's update, on the quadratic model here: a part's size per degree of freedom."""
+        per_row = self._null.hessian[-1, -1] / self._count
+        for _ in range(UPDATES):
+            point = self._point[self._free] + self._inverse @ self._descent
+            used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
+            for own in self._parts:
+                ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
+                self._ridge[own] = np.clip(ridge, 1e-4 * per_row, 1e4 * per_row * self._count)
+            self._inverse = self._inverted()
+
+    def _sums(self, point: Vector) -> _Sums:
+        task, onto = partial(_block_sums, self._features.at(point)), self._features.onto
+        sums: list[Any] = [0.0] * 4
+        for _, found in self._rows.map(task, self._units[0].labels, "Fitting effects"):
+            sums = [a + b for a, b in zip(sums, found, strict=True)]
+        deviance, squares, gradient, hessian = sums
+        return _Sums(deviance, squares, gradient @ onto, onto.T @ (onto.T @ hessian).T)
+
+    def _objective(self, point: Vector, sums: _Sums) -> float:
+        return float(sums.deviance + self._ridge @ point[self._free] ** 2)
+
+    def _inverted(self) -> Matrix:
+        hessian = self._here.hessian[np.ix_(self._free, self._free)]
+        # The small addition keeps it positive where separated rows have lost all curvature.
+        hessian[np.diag_indices(len(hessian))] += self._ridge + 1e-14 * self._null.hessian[-1, -1]
+        lower = scipy.linalg.lapack.dpotri(scipy.linalg.cholesky(hessian, lower=True), lower=1)[0]
+        return np.asarray(lower + np.tril(lower, -1).T)
+
+    @property
+    def _descent(self) -> Vector:
+        return np.asarray(self._here.gradient[self._free] - self._ridge * self._point[self._free])
+
+    @property
+    def _kkt(self) -> float:
+        """The gradient, as a share of the largest that the null fit's could be."""
+        return float(np.abs(self._descent).max() / np.sqrt(self._null.squared_scores * self._count))
+
+    @property
+    def _parameters(self) -> float:
+        return float(len(self._free) - self._ridge @ np.diag(self._inverse))
+
+    @property
+    def _dispersion(self) -> float:
+        left = max(1 - self._parameters / self._count, 0.05)
+        return float(self._here.squared_scores / self._here.hessian[-1, -1] / left)
+
+    def _tangled(self, on_points: Any) -> dict[int, Index]:
+        """A contrast can be estimated if no change that leaves the fit alone moves it."""
+        terms = self._features.preparation.terms[self._features.kept]
+        along, sizes = on_points @ self._null_space, np.sqrt(on_points.power(2).sum(axis=1))
+        tangled = {}
+        for k in np.flatnonzero(np.linalg.norm(along, axis=1) > 1e-5 * sizes).tolist():
+            moved = np.bincount(terms, (self._null_space[:-1] @ along[k]) ** 2)
+            largest = np.argsort(-moved, kind="stable")
+            tangled[k] = largest[moved[largest] > 1e-6 * moved.max()]
+        return tangled
+
+
+def _independent(hessian: Matrix, shrunk: Any) -> tuple[Index, Matrix]:
+    """The columns to fit, and an orthonormal basis of the changes that leave every row alone."""
+    fixed = np.flatnonzero(~shrunk)
+    gram = hessian[np.ix_(fixed, fixed)] / hessian[-1, -1]
+    factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=DEPENDENT)
+    kept, dependent = fixed[pivots[:rank] - 1], fixed[pivots[rank:] - 1]
+    null = np.zeros((len(hessian), len(dependent)))
+    null[kept] = -scipy.linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
+    null[dependent] = np.eye(len(dependent))
+    return np.union1d(kept, np.flatnonzero(shrunk)), np.linalg.qr(null)[0]

@@ -1,0 +1,142 @@
+"""Standard errors that assume nothing of the noise's size, nor that rows are independent.
+
+Each effect is a sum of its rows' influences, z_i times the row's score, where z is the features
+along that effect's direction. Its variance is the sum of their squares, once the rows that share
+their errors have been added up. With a the share that each such unit has in the effect, the
+degrees of freedom are sum(a)^2 / sum(a^2): the number of units that it effectively rests on.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.inference.features import RowModel
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.splits import Splitter
+
+# Past this many, neighbouring groups or times are joined, which leaves them as independent.
+MOST_UNITS = 2000
+# A window of S among T times has this many times T / S degrees of freedom. Student's critical value
+# is then Kiefer and Vogelsang's (2005) for a window of that share.
+FREEDOM_PER_WINDOW = 0.8
+
+
+class Units(NamedTuple):
+    """The rows that may share their errors."""
+
+    kind: Literal["rows", "groups", "times"]
+    # Each row's group or time, or 0 where rows are independent; -1 for a row that is not used.
+    labels: Index
+    size: int
+
+    @property
+    def window(self) -> int:
+        """How many neighbours share errors: Lazarus, Lewis, Stock and Watson's (2018) rule."""
+        if self.kind != "times":
+            return 1
+        return min(math.ceil(1.3 * math.sqrt(self.size)), max(self.size // 8, 1))
+
+
+def units_of(splitter: Splitter, used: Index) -> list[Units]:
+    """`used` is 0 for the rows to use, and -1 for the others."""
+
+    def numbered(kind: Literal["groups", "times"], units: Index) -> Units:
+        present = np.bincount(units[used == 0], minlength=int(units.max()) + 1) > 0
+        count = int(present.sum())
+        kept = min(count, MOST_UNITS)
+        numbers = ((present.cumsum() - 1) * kept // count).astype(np.int16)
+        return Units(kind, np.where(used == 0, numbers[units], -1), kept)
+
+    if splitter.units is None or splitter.kind == "given":
+        return [Units("rows", used, int(np.count_nonzero(used == 0)))]
+    first = numbered("times" if splitter.kind == "time" else "groups", splitter.units)
+    return [first] if splitter.groups is None else [first, numbered("groups", splitter.groups)]
+
+
+@dataclass(frozen=True)
+class Influence:
+    """How the rows move some effects."""
+
+    model: RowModel
+    # A row for each effect, on the columns of `FittedRows.rows`. It may be sparse.
+    directions: Any
+    # The inverse Hessian on those columns, if rows are to be corrected for their leverage (HC3).
+    bread: Matrix | None = None
+    # A row's squared score over its curvature, on average.
+    dispersion: float = 1.0
+    # The number of coefficients that were fitted.
+    parameters: float = 0.0
+
+
+class Spread(NamedTuple):
+    # The sum of the rows' influences: Newton's step along each direction.
+    total: Vector
+    variance: Vector
+    freedom: Vector
+
+
+def spread(influence: Influence, rows: Rows, every: Sequence[Units]) -> Spread:
+    """A pass for each kind of unit. Under groups and time together, the variances add."""
+    totals, variances, freedoms = zip(
+        *(_spread(influence, rows, own) for own in every), strict=True
+    )
+    return Spread(totals[0], np.sum(variances, axis=0), np.min(freedoms, axis=0))
+
+
+def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
+    if units.kind == "rows":
+        blocks = rows.map(partial(_by_row, influence), units.labels, "Taking errors")
+        total, variance, shares, squares = np.sum([sums for _, sums in blocks], axis=0)
+        return Spread(total, variance, shares**2 / np.maximum(squares, 1e-300))
+    sums = np.zeros((3, units.size, influence.directions.shape[0]))
+    for _, (present, own) in rows.map(partial(_by_unit, influence), units.labels, "Taking errors"):
+        sums[:, present] += own
+    if units.kind == "groups":
+        # A group's share is as if half of its rows' noise were common (Imbens and Kolesar 2016).
+        sums[1] += sums[2] ** 2
+    # Newey and West's weights, which fall in a straight line, are those of overlapping windows.
+    window, count = units.window, np.count_nonzero(units.labels >= 0)
+    running = np.pad(sums[:2], ((0, 0), (window, window - 1), (0, 0))).cumsum(axis=1)
+    moves, shares = running[:, window:] - running[:, :-window]
+    freedom = shares.sum(axis=0) ** 2 / np.maximum(np.sum(shares**2, axis=0), 1e-300)
+    correction = count / max(count - influence.parameters, 1.0)
+    if units.kind == "groups":
+        correction *= (1 - 1 / count) * units.size / max(units.size - 1, 1)
+        freedom = np.minimum(freedom, units.size - 1)
+    else:
+        freedom *= FREEDOM_PER_WINDOW / window
+    return Spread(sums[0].sum(axis=0), correction * np.sum(moves**2, axis=0) / window, freedom)
+
+
+def _by_row(influence: Influence, block: Block, labels: Index) -> Matrix:
+    sums = np.zeros((4, influence.directions.shape[0]))
+    for own in influence.model.chunks(block.take(np.flatnonzero(labels >= 0)), sums.shape[1]):
+        z, squares = own.rows.times(influence.directions), own.scores**2
+        if influence.bread is not None:
+            left = 1 - own.curvatures * own.rows.quadratic_forms(influence.bread)
+            # A row that is fitted exactly hides its error, and is given the usual one.
+            usual = influence.dispersion * own.curvatures
+            squares = np.where(left > 1e-6, squares / np.maximum(left, 1e-6) ** 2, usual)
+        sums[0] += z @ own.scores
+        sums[1:3] += np.array([squares, own.curvatures]) @ np.square(z, out=z).T
+        sums[3] += np.square(z, out=z) @ own.curvatures**2
+    return sums
+
+
+def _by_unit(influence: Influence, block: Block, labels: Index) -> tuple[Index, Matrix]:
+    used = np.flatnonzero(labels >= 0)
+    present, unit = np.unique(labels[used], return_inverse=True)
+    sums = np.zeros((3, len(present), influence.directions.shape[0]))
+    for own in influence.model.chunks(block.take(used), sums.shape[2]):
+        z, places = own.rows.times(influence.directions).T, unit[own.cut]
+        members = scipy.sparse.eye_array(len(present), format="csc")[:, places]
+        sums[0] += members @ (z * own.scores[:, None])
+        sums[1] += members @ (z**2 * own.curvatures[:, None])
+        sums[2] += members @ (z * np.sqrt(own.curvatures)[:, None])
+    return present, sums

@@ -1,0 +1,1 @@
+"""`regx effects`: how large each effect is, and how sure that is."""

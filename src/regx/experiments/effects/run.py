@@ -1,0 +1,96 @@
+"""One run of `regx effects`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from regx.engine.inference.contrasts import Contrast, Contrasts, together
+from regx.engine.inference.overlap import find_overlap
+from regx.errors import NotApplicable
+from regx.experiments.additive import on_all_rows
+from regx.experiments.automatic import hold_contest
+from regx.experiments.effects.outcome import EffectsOutcome
+from regx.experiments.effects.tables import effects_tables
+from regx.experiments.inference import Inference
+from regx.experiments.overview import overview
+from regx.experiments.study import Study
+from regx.phrases import count, listing, percentage
+from regx.result import ResultTable
+
+_METHODS = {
+    "unpenalised": "as straight lines with no penalty",
+    "additive": "with the curves that cross-validation selects",
+    "debiased_lasso": "by the debiased lasso, since they are too few to fit every feature",
+}
+
+
+def run_effects(study: Study) -> EffectsOutcome:
+    contest, curves = hold_contest(study), None
+    study = contest.study
+    overlap = find_overlap(study.objective, study.config.duplicates.threshold)
+    if contest.with_curves and contest.selected.path.penalty.own_basis:
+        curves = on_all_rows(study, contest.selected.path.preparation.basis, overlap.stand_ins)
+    inference = Inference.of(study, curves, np.zeros(study.dataset.rows.count, np.int8), overlap)
+    maker = Contrasts(inference.preparation, study.dataset.survey.sample()[1])
+    if not (contrasts := _contrasts(inference, maker)):
+        raise NotApplicable("no column varies, so none has an effect.")
+    found = inference.estimates(maker.on_features(contrasts))
+    tables = effects_tables(inference, contrasts, found)
+    return EffectsOutcome(
+        overview=overview(study, [], found.kkt),
+        tables=tables,
+        conclusions=[*_findings(inference, tables), *_method(inference)],
+        method=inference.method,
+        errors=[units.kind for units in inference.units],
+        level=study.config.effects.level,
+    )
+
+
+def _contrasts(inference: Inference, maker: Contrasts) -> list[Contrast]:
+    """Each column's own, and the joint one of each set of copies or near-copies."""
+    of_column = [list(maker.of_column(j)) for j in range(len(inference.study.dataset.variables))]
+    for j in inference.overlap.totals:
+        of_column[j] = of_column[j][:1]
+    for j, copies in inference.overlap.copies.items():
+        whole = [replace(own, columns=tuple(copies.tolist())) for own in of_column[j]]
+        of_column[j] = of_column[j][:1] + (whole if j == copies[0] else [])
+    for columns, moves in inference.overlap.near_copies:
+        if all(of_column[j] for j in columns):
+            of_column[columns[-1]].append(together([of_column[j][0] for j in columns], moves))
+    return [contrast for own in of_column for contrast in own]
+
+
+def _findings(inference: Inference, tables: dict[str, ResultTable]) -> Iterator[str]:
+    tests, rate = tables["tests"], 1 - inference.study.config.effects.level
+    order = np.argsort(tests["p_value"], kind="stable")
+    clear = tests["name"][order][tests["p_adjusted"][order] <= rate].tolist()
+    tested = count(len(order), "column") + " and groups" * (
+        len(order) > len(inference.study.dataset.variables)
+    )
+    rule = f"at a false discovery rate of {percentage(rate)}"
+    if clear:
+        verb = "has" if len(clear) == 1 else "have"
+        yield f"Of {tested}, {len(clear):,} {verb} a clear effect, {rule}: {listing(clear)}."
+    else:
+        yield f"Of {tested}, none has a clear effect, {rule}."
+    if unstated := int(np.count_nonzero(tables["effects"]["note"])):
+        yield f"The rows give no number for {count(unstated, 'effect')}; each note says why."
+
+
+def _method(inference: Inference) -> Iterator[str]:
+    study, special = inference.study, inference.study.dataset.declared.special
+    rows = count(study.dataset.rows.count, "row")
+    yield f"Effects are estimated on all {rows}, {_METHODS[inference.method]}."
+    allowed = {
+        "groups": f"errors that are shared within each {special.get('group', 'set of copies')}",
+        "times": f"errors that are shared between neighbours in {special.get('time')}",
+    }
+    allowances = ["uneven noise", *(allowed[u.kind] for u in inference.units if u.kind in allowed)]
+    yield f"The intervals allow for {listing(allowances)}."
+    if weights := study.config.data.weights:
+        yield (
+            f"The weights in {weights} say how much each row counts, as sampling weights do. A "
+            "weight of 10 is still one row of evidence, not ten."
+        )
+    yield "Each holds the other columns fixed, and is an association, not a cause."

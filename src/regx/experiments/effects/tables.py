@@ -1,0 +1,123 @@
+"""Estimated contrasts as tables, in the columns' names and the target's units."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from regx.engine.arrays import Vector
+from regx.engine.inference.contrasts import Contrast
+from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
+from regx.experiments.inference import Inference
+from regx.phrases import group_name, listing
+from regx.result import ResultTable, table
+
+
+def effects_tables(
+    inference: Inference, contrasts: list[Contrast], found: Estimates
+) -> dict[str, ResultTable]:
+    study, overlap = inference.study, inference.overlap
+    names = [variable.name for variable in study.dataset.variables]
+    kinds = np.array([own.kind for own in contrasts], dtype=object)
+    start, end = np.array([own.ends for own in contrasts], dtype=float).T
+    never_alone = {(j,) for j in (*overlap.totals, *overlap.copies)}
+    stated = np.array([own.columns not in never_alone for own in contrasts]) & found.known
+    estimate, low, high, error, p_values = np.where(
+        stated, [*found.interval(study.config.effects.level), found.error, found.p_values], np.nan
+    )
+    columns = np.array([group_name([names[j] for j in own.columns]) for own in contrasts], object)
+    listed, numbers = kinds != "band", np.isin(kinds, ("slope", "curve"))
+    features, references = zip(*(_names(inference, own) for own in contrasts), strict=True)
+    effects = table(
+        feature=list(features),
+        column=columns,
+        kind=kinds,
+        reference=list(references),
+        **{"from": np.where(kinds == "curve", start, np.nan)},
+        to=np.where(kinds == "curve", end, np.nan),
+        estimate=estimate,
+        low=low,
+        high=high,
+        **_multiplying(inference, estimate, low, high),
+        standard_error=error,
+        p_value=p_values,
+        p_adjusted=adjusted(np.where(listed, p_values, np.nan)),
+        quartile_gap=np.where(numbers, end - start, np.nan),
+        note=[
+            "" if stated[k] else _why_not(inference, own, found, k)
+            for k, own in enumerate(contrasts)
+        ],
+    )
+    bands = table(column=columns, at=start, estimate=estimate, low=low, high=high)
+    tables = {
+        "effects": {key: own[listed] for key, own in effects.items()},
+        "tests": _tests(inference, contrasts, p_values),
+    }
+    return tables | ({} if listed.all() else {"bands": {k: v[~listed] for k, v in bands.items()}})
+
+
+def _names(inference: Inference, contrast: Contrast) -> tuple[str, str]:
+    """Its own, and its reference's."""
+    variables = inference.study.dataset.variables
+    name = group_name([variables[j].name for j in contrast.columns])
+    if contrast.kind == "level":
+        levels = variables[contrast.columns[0]].levels or ()
+        reference, level = (
+            "(other)" if levels[int(k)] is None else levels[int(k)] or "(missing)"
+            for k in contrast.ends
+        )
+        return f"{name}={level}", reference
+    if contrast.kind == "gap":
+        return f"{name} (missing)", f"{contrast.ends[0]:.6g}"
+    return name + " (together)" * (len(contrast.columns) > 1), ""
+
+
+def _multiplying(inference: Inference, *values: Vector) -> dict[str, Vector]:
+    """The estimate and its ends as ratios or percentages, where effects multiply."""
+    study, ends = inference.study, ("", "_low", "_high")
+    # Past 700 the exponential would overflow.
+    changes = np.expm1(np.where(np.array(values) < 700, values, np.nan))
+    if study.family.wording.ratio:
+        return {f"ratio{end}": own + 1 for end, own in zip(ends, changes, strict=True)}
+    if study.dataset.reading.transform.multiplies:
+        return {f"percent{end}": 100 * own for end, own in zip(ends, changes, strict=True)}
+    return {}
+
+
+def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int) -> str:
+    terms, study = inference.preparation.basis.terms, inference.study
+    if (parts := inference.overlap.totals.get(contrast.columns[0])) is not None:
+        return f"is made of {listing([terms[j].name for j in parts], 4)}, which carry its effect"
+    copies = (
+        inference.overlap.copies.get(contrast.columns[0]) if len(contrast.columns) == 1 else None
+    )
+    if (tangled := found.tangled.get(k) if copies is None else copies) is not None:
+        others = [terms[j].name for j in tangled if j not in contrast.columns]
+        return f"cannot be told apart from {listing(others, 3) or 'its other levels'}"
+    if found.unbounded[k]:
+        outcome = "one class" if study.family.has_classes else "zeros"
+        return f"has no finite value: it sets apart rows that have only {outcome}"
+    nouns = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
+    return f"rests on too few {' or '.join(nouns[units.kind] for units in inference.units)}"
+
+
+def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) -> ResultTable:
+    """One for each column, for each set of near-copies, and for each of the config's groups."""
+    study = inference.study
+    names, of_columns = [variable.name for variable in study.dataset.variables], defaultdict(list)
+    for k, contrast in enumerate(contrasts):
+        of_columns[contrast.columns].append(k)
+    sets = [(group_name([names[j] for j in own]), own) for own in of_columns]
+    sets += zip(
+        study.config.features.groups,
+        map(tuple, study.design.constraints.joined_terms()),
+        strict=True,
+    )
+    joint = []
+    for _, columns in sets:
+        members = {
+            k for own in (columns, *zip(columns, strict=True)) for k in of_columns.get(own, ())
+        }
+        joint.append(joint_p_value(p_values[list(members)]))
+    return table(
+        name=[name for name, _ in sets], p_value=joint, p_adjusted=adjusted(np.array(joint))
+    )

@@ -1,0 +1,126 @@
+"""Estimating contrasts on a study's rows, by the method that their number allows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from regx.engine.arrays import Index, Mask
+from regx.engine.fitter import Design, Fitter
+from regx.engine.inference.debiased import debiased
+from regx.engine.inference.estimates import Estimates
+from regx.engine.inference.features import Features
+from regx.engine.inference.overlap import Overlap
+from regx.engine.inference.refit import Refit
+from regx.engine.inference.sandwich import Units, units_of
+from regx.engine.path import CoefficientPath
+from regx.engine.penalties.lasso import Lasso
+from regx.engine.rows.blocks import Block
+from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.terms.constraints import Constraints
+from regx.engine.terms.preparation import Preparation
+from regx.experiments.study import Study
+
+# Every feature is fitted if each has so many rows, and so many of the rarer class or above zero.
+ROWS_PER_FEATURE, EVENTS_PER_FEATURE = 2, 5
+# The debiased lasso holds its rows. Past this, rare events alone do not call for it.
+HELD_CELLS = 50_000_000
+
+Method = Literal["unpenalised", "additive", "debiased_lasso"]
+
+
+@dataclass(frozen=True)
+class Inference:
+    """`study` is on straight lines. `used` is 0 for the rows to use, and -1 for the others."""
+
+    study: Study
+    design: Design
+    used: Index
+    overlap: Overlap
+
+    @staticmethod
+    def of(study: Study, curves: Design | None, used: Index, overlap: Overlap) -> "Inference":
+        """On the curves, if there are any and the rows are enough for them."""
+        if curves is not None and (curved := Inference(study, curves, used, overlap))._is_tall:
+            return curved
+        return Inference(study, study.design, used, overlap)
+
+    @property
+    def method(self) -> Method:
+        if self.design.basis.sparse:
+            return "additive"
+        return "unpenalised" if self._is_tall else "debiased_lasso"
+
+    @cached_property
+    def units(self) -> list[Units]:
+        return units_of(self.study.training.splitter, self.used)
+
+    @property
+    def preparation(self) -> Preparation:
+        return self._fitter.objective(self._degree).preparation
+
+    def estimates(self, contrasts: Any) -> Estimates:
+        """`contrasts` is sparse, with a row for each, on the preparation's features."""
+        rows, preparation = self.study.training.rows, self.preparation
+        features = Features.of(self.study.family, preparation, ~self._left_out[preparation.terms])
+        if self.method == "debiased_lasso":
+            found = debiased(features, rows, self.units, self._lasso(), contrasts)
+        else:
+            null = self._fitter.objective(self._degree).null_intercept
+            found = Refit(features, rows, self.units, null).estimates(contrasts)
+        # Only the exact fit of straight lines finds such relations by itself.
+        tangled = dict(found.tangled)
+        for j, others in self.overlap.tangled.items():
+            own, rest = (
+                np.isin(preparation.terms, terms) for terms in (j, np.setdiff1d(others, j))
+            )
+            alone = (abs(contrasts) @ own > 0) & (abs(contrasts) @ rest == 0)
+            tangled |= dict.fromkeys(np.flatnonzero(alone).tolist(), others)
+        return replace(found, tangled=tangled)
+
+    @cached_property
+    def _left_out(self) -> Mask:
+        """For each term, whether it has a column that is a copy or the sum of others."""
+        columns = {*self.overlap.totals, *self.overlap.stand_ins}
+        return np.array([not columns.isdisjoint(term.columns) for term in self.design.basis.terms])
+
+    @property
+    def _degree(self) -> int:
+        return 1 if self.design.basis.sparse else self.study.degree
+
+    @cached_property
+    def _fitter(self) -> Fitter:
+        """The config's bounds and penalty factors are for prediction, and have no part here."""
+        design = replace(
+            self.design, standardise=True, constraints=Constraints.none(self.design.basis)
+        )
+        return Fitter(design, replace(self.study, other_design=design).sample(self.used))
+
+    @cached_property
+    def _is_tall(self) -> bool:
+        preparation, family = self.preparation, self.study.family
+        rows = preparation.centre.rows
+        features = np.count_nonzero((preparation.deviation > 0) & ~preparation.smooth) + 1
+        if rows < ROWS_PER_FEATURE * features:
+            return False
+        if family.lowest != 0 or rows * features > HELD_CELLS:
+            return True
+        events = sum(self._fitter.sample.map(_above_zero))
+        events = min(events, rows - events) if family.has_classes else events
+        return bool(events >= EVENTS_PER_FEATURE * features)
+
+    def _lasso(self) -> CoefficientPath:
+        """At the alpha that cross-validation picks. Terms that are left out stay at zero."""
+        study, design = self.study, self._fitter.design
+        for term in np.flatnonzero(self._left_out).tolist():
+            design.constraints.set_bounds(term, 0.0, 0.0)
+        plain = replace(study, other_design=design)
+        fit = (
+            plain.cross_validate(plain.folds, [ModelSpec(Lasso)], self._degree).curves[0].fit("min")
+        )
+        return Fitter(design, self._fitter.sample).fit(fit.penalty, fit.alphas)
+
+
+def _above_zero(block: Block) -> int:
+    return int(np.count_nonzero(block.y))
