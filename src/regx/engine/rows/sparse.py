@@ -66,6 +66,8 @@ class SparseRows(NamedTuple):
         rows, weight = self.with_last(y - y[0]), float(weights.sum())
         gram, offset = rows.gram(weights), rows.sums(weights[None])[0] / weight
         scipy.linalg.blas.dger(-weight, offset, offset, a=gram.T, overwrite_a=True)
+        # Rounding may leave a constant column a square just below zero.
+        np.fill_diagonal(gram, np.maximum(np.diag(gram), 0.0))
         return Moments(len(y), weight, np.append(np.zeros(self.width), y[0]), offset, gram)
 
 
