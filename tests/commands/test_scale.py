@@ -186,8 +186,9 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
         )
 
         monkeypatch.setattr(tiles, "HELD_CELLS", 0)
-        logistic = "cv", tables / "classes.parquet", {"data.target": "y", "models": "lasso"}
-        assert_same(regx.run(*logistic, scheduler=address).tables, regx.run(*logistic).tables)
+        for command in ("cv", "effects"):
+            logistic = command, tables / "classes.parquet", {"data.target": "y", "models": "lasso"}
+            assert_same(regx.run(*logistic, scheduler=address).tables, regx.run(*logistic).tables)
 
         results, result = [], cluster.DaskCluster._result
 

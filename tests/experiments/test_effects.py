@@ -95,7 +95,10 @@ def test_parts_carry_a_total_and_copies_have_only_a_joint_effect(run, model):
 def test_a_category_that_holds_another_cannot_be_told_apart(run):
     town = np.random.default_rng(2).choice(list("abcd"), 400)
     found = effects(run(numbers().assign(town=town, coast=np.where(town < "c", "wet", "dry"))))
-    assert set(found.note[found.column == "coast"]) == {"cannot be told apart from town"}
+    assert set(found.note[found.column == "coast"]) == {
+        "cannot be told apart from town, which carries its effect"
+    }
+    assert found.estimate[found.column == "town"].count() == 3
 
 
 def test_a_level_with_no_events_has_no_odds_ratio(run):
@@ -162,3 +165,9 @@ def test_the_prediction_interval_holds_in_every_fifth(tmp_path, level):
     held = frame.y[3000:].between(rows["low"], rows["high"])
     assert_allclose(held.groupby(pd.qcut(rows["prediction"], 5, False)).mean(), level, atol=0.05)
     assert rows["low"].min() >= 0
+
+
+def test_a_named_group_gets_one_joint_test(run):
+    groups = {"none": [], "real": ["x0", "x1"], "idle": ["x2", "x3"]}
+    tests = pd.DataFrame(run(numbers(), features__groups=groups).tables["tests"]).set_index("name")
+    assert tests.p_value["real"] < 1e-9 < 0.01 < tests.p_value["idle"]

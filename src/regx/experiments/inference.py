@@ -11,7 +11,7 @@ from regx.engine.fitter import Design, Fitter
 from regx.engine.inference.debiased import debiased
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
-from regx.engine.inference.overlap import Overlap
+from regx.engine.inference.overlap import Overlap, find_overlap
 from regx.engine.inference.refit import Refit
 from regx.engine.inference.sandwich import Units, units_of
 from regx.engine.path import CoefficientPath
@@ -28,6 +28,11 @@ ROWS_PER_FEATURE, EVENTS_PER_FEATURE = 2, 5
 HELD_CELLS = 50_000_000
 
 Method = Literal["unpenalised", "additive", "debiased_lasso"]
+
+
+def overlap_of(study: Study) -> Overlap:
+    sample = study.dataset.survey.sample()[1]
+    return find_overlap(study.objective, sample.x, study.config.duplicates.threshold)
 
 
 @dataclass(frozen=True)
@@ -81,9 +86,11 @@ class Inference:
 
     @cached_property
     def _left_out(self) -> Mask:
-        """For each term, whether it has a column that is a copy or the sum of others."""
+        """For each term, whether it is a coarser category, or has a copy or a sum of others."""
         columns = {*self.overlap.totals, *self.overlap.stand_ins}
-        return np.array([not columns.isdisjoint(term.columns) for term in self.design.basis.terms])
+        found = np.array([not columns.isdisjoint(term.columns) for term in self.design.basis.terms])
+        found[list(self.overlap.coarser)] = True
+        return found
 
     @property
     def _degree(self) -> int:

@@ -2,7 +2,7 @@
 
 The lasso's estimate is corrected along what the other features leave of the effect's own column
 (Zhang and Zhang 2014; van de Geer et al. 2014). Its residuals are first enlarged for the features
-that it kept (Bellec and Zhang 2022), so the errors also count what the lasso missed.
+that it kept, so the errors also count what the lasso missed.
 """
 
 import math

@@ -44,7 +44,7 @@ class Estimates:
 
 
 def adjusted(p_values: Vector) -> Vector:
-    """Benjamini and Hochberg's (1995): of all below q, at most that share are expected false."""
+    """Benjamini and Hochberg's: of all below q, at most that share are expected false."""
     tested = np.flatnonzero(~np.isnan(p_values))
     order = tested[np.argsort(-p_values[tested], kind="stable")]
     found = np.full(len(p_values), np.nan)
@@ -55,7 +55,7 @@ def adjusted(p_values: Vector) -> Vector:
 
 
 def joint_p_value(p_values: Vector) -> float:
-    """Simes's (1986) test that all of some effects are zero.
+    """Simes's test that all of some effects are zero.
 
     Wald's would need their whole covariance, which a sandwich misjudges where levels are small.
     """

@@ -1,11 +1,11 @@
-"""Number columns that carry the same information, and what their effects can then mean."""
+"""Columns that carry the same information, and what their effects can then mean."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from regx.engine.arrays import Index, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.objective import Objective
 from regx.engine.selection.redundancy import identities, near_copies
 
@@ -21,6 +21,8 @@ class Overlap:
     # Each column that has copies, with all of them. The first stands for them, and the rest are
     # left out.
     copies: dict[int, Index]
+    # Each category that only joins another's levels, with that one. It carries the whole effect.
+    coarser: dict[int, int]
     # Each column that is a sum of others, with those parts. It is left out, so they carry it all.
     totals: dict[int, Index]
     # Each column in any other exact relation, with all of that relation's.
@@ -34,13 +36,14 @@ class Overlap:
         return {j: int(own[0]) for j, own in self.copies.items() if j != own[0]}
 
 
-def find_overlap(objective: Objective, threshold: float) -> Overlap:
-    """`objective` is on straight lines."""
+def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
+    """`objective` is on straight lines, and `x` is a sample of the table's rows."""
     preparation, basis = objective.preparation, objective.preparation.basis
     numbers = [j for j, variable in enumerate(basis.variables) if variable.levels is None]
+    coarser = _coarser(x, np.setdiff1d(np.arange(len(basis.variables)), numbers))
     lines = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
     if len(features := np.flatnonzero(lines)) < 2:
-        return Overlap({}, {}, {}, [])
+        return Overlap({}, coarser, {}, {}, [])
     rows, none = preparation.centre.rows, np.full(len(features), -1)
     closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / rows))
     alike = near_copies(objective.problem.loss.take(features), closeness, none)
@@ -62,4 +65,18 @@ def find_overlap(objective: Objective, threshold: float) -> Overlap:
         for own in sets
         if len(own) > 1
     ]
-    return Overlap(copies, totals, tangled, together)
+    return Overlap(copies, coarser, totals, tangled, together)
+
+
+def _coarser(x: Matrix, categories: Index) -> dict[int, int]:
+    sizes = {j: len(np.unique(x[:, j])) for j in categories.tolist()}
+    found: dict[int, int] = {}
+    for fine in sizes:
+        _, first, level = np.unique(x[:, fine], return_index=True, return_inverse=True)
+        others = np.array([j for j in sizes if 1 < sizes[j] < sizes[fine]], dtype=np.int64)
+        # A few rows rule out nearly all.
+        for rows in (np.arange(len(x))[:200], np.arange(len(x))):
+            same = x[np.ix_(rows, others)] == x[np.ix_(first[level[rows]], others)]
+            others = others[same.all(axis=0)]
+        found |= {j: fine for j in others.tolist() if sizes[fine] > sizes[found.get(j, j)]}
+    return found

@@ -22,8 +22,8 @@ from regx.engine.rows.splits import Splitter
 
 # Past this many, neighbouring groups or times are joined, which leaves them as independent.
 MOST_UNITS = 2000
-# A window of S among T times has this many times T / S degrees of freedom. Student's critical value
-# is then Kiefer and Vogelsang's (2005) for a window of that share.
+# A window of S among T times has this many times T / S degrees of freedom. That is fewer than its
+# variance alone would give, which makes up for its bias.
 FREEDOM_PER_WINDOW = 0.8
 
 
@@ -37,7 +37,7 @@ class Units(NamedTuple):
 
     @property
     def window(self) -> int:
-        """How many neighbours share errors: Lazarus, Lewis, Stock and Watson's (2018) rule."""
+        """How many neighbours share errors."""
         if self.kind != "times":
             return 1
         return min(math.ceil(1.3 * math.sqrt(self.size)), max(self.size // 8, 1))
@@ -98,7 +98,7 @@ def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
     for _, (present, own) in rows.map(partial(_by_unit, influence), units.labels, "Taking errors"):
         sums[:, present] += own
     if units.kind == "groups":
-        # A group's share is as if half of its rows' noise were common (Imbens and Kolesar 2016).
+        # A group's share is as if half of its rows' noise were common.
         sums[1] += sums[2] ** 2
     # Newey and West's weights, which fall in a straight line, are those of overlapping windows.
     window, count = units.window, np.count_nonzero(units.labels >= 0)

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from regx.engine.inference.contrasts import Contrast, Contrasts, together
-from regx.engine.inference.overlap import find_overlap
 from regx.errors import NotApplicable
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
 from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.effects.tables import effects_tables
-from regx.experiments.inference import Inference
+from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
 from regx.phrases import count, listing, percentage
@@ -28,7 +27,7 @@ _METHODS = {
 def run_effects(study: Study) -> EffectsOutcome:
     contest, curves = hold_contest(study), None
     study = contest.study
-    overlap = find_overlap(study.objective, study.config.duplicates.threshold)
+    overlap = overlap_of(study)
     if contest.with_curves and contest.selected.path.penalty.own_basis:
         curves = on_all_rows(study, contest.selected.path.preparation.basis, overlap.stand_ins)
     inference = Inference.of(study, curves, np.zeros(study.dataset.rows.count, np.int8), overlap)

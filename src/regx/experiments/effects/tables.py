@@ -19,7 +19,7 @@ def effects_tables(
     names = [variable.name for variable in study.dataset.variables]
     kinds = np.array([own.kind for own in contrasts], dtype=object)
     start, end = np.array([own.ends for own in contrasts], dtype=float).T
-    never_alone = {(j,) for j in (*overlap.totals, *overlap.copies)}
+    never_alone = {(j,) for j in (*overlap.totals, *overlap.copies, *overlap.coarser)}
     stated = np.array([own.columns not in never_alone for own in contrasts]) & found.known
     estimate, low, high, error, p_values = np.where(
         stated, [*found.interval(study.config.effects.level), found.error, found.p_values], np.nan
@@ -87,6 +87,8 @@ def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int)
     terms, study = inference.preparation.basis.terms, inference.study
     if (parts := inference.overlap.totals.get(contrast.columns[0])) is not None:
         return f"is made of {listing([terms[j].name for j in parts], 4)}, which carry its effect"
+    if (fine := inference.overlap.coarser.get(contrast.columns[0])) is not None:
+        return f"cannot be told apart from {terms[fine].name}, which carries its effect"
     copies = (
         inference.overlap.copies.get(contrast.columns[0]) if len(contrast.columns) == 1 else None
     )
@@ -108,7 +110,7 @@ def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) ->
         of_columns[contrast.columns].append(k)
     sets = [(group_name([names[j] for j in own]), own) for own in of_columns]
     sets += zip(
-        study.config.features.groups,
+        (name for name, members in study.config.features.groups.items() if members),
         map(tuple, study.design.constraints.joined_terms()),
         strict=True,
     )

@@ -5,11 +5,10 @@ import scipy.sparse
 
 from regx.engine.arrays import Index, Vector
 from regx.engine.inference.estimates import joint_p_value
-from regx.engine.inference.overlap import find_overlap
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.sets import sets_of
 from regx.engine.terms.preparation import Preparation
-from regx.experiments.inference import Inference
+from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.study import Study
 
 
@@ -24,7 +23,7 @@ def joint_tests(
     if not len(groups):
         return p_values, 0.0
     curves = None if study is lines else study.design
-    overlap = find_overlap(lines.objective, lines.config.duplicates.threshold)
+    overlap = overlap_of(lines)
     inference = Inference.of(lines, curves, lines.dataset.validation.train_labels(), overlap)
     resampled, own = (
         _parts(study.objective.preparation)[grouping.features],
@@ -34,8 +33,9 @@ def joint_tests(
     owners = []
     for group in groups:
         parts = set(resampled[grouping.groups == group].tolist())
-        # A sum of other columns has an effect if they have one.
-        for total, members in inference.overlap.totals.items():
+        # A column that is made of others has an effect if they have one.
+        finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
+        for total, members in (overlap.totals | finer).items():
             parts |= set((2 * members).tolist()) if 2 * total in parts else set()
         found = _contrasts(inference, np.flatnonzero(np.isin(own, list(parts))))
         contrasts += found
