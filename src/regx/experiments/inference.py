@@ -102,7 +102,11 @@ class Inference:
         design = replace(
             self.design, standardise=True, constraints=Constraints.none(self.design.basis)
         )
-        return Fitter(design, replace(self.study, other_design=design).sample(self.used))
+        study = self.study
+        on_training_rows = np.count_nonzero(self.used == 0) == len(study.training.train)
+        if self.design is study.design and on_training_rows:
+            return Fitter(design, study.fitter.sample)
+        return Fitter(design, replace(study, other_design=design).sample(self.used))
 
     @cached_property
     def _is_tall(self) -> bool:
