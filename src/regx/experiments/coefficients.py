@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Matrix
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import BEND
 from regx.engine.terms.term import MOST_PARTS
+from regx.experiments.study import Study
 
 
 class Reported(NamedTuple):
@@ -39,3 +40,14 @@ def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
         standardized[:, own[0]] = np.where(bends, spread, np.copysign(spread, u[:, 0] + 0.0))
     columns = [basis.terms[j].name for j in preparation.terms[first]]
     return Reported([names[k] for k in first], columns, slopes[:, first], standardized[:, first])
+
+
+def as_factors(study: Study, effects: Vector, suffix: str = "") -> dict[str, Vector]:
+    """A column of percentages for a log target, or of ratios for a family that has them."""
+    # Past 700 the exponential would overflow.
+    effects, columns = np.where(effects < 700, effects, np.nan), {}
+    if study.dataset.reading.transform.multiplies:
+        columns[f"percent{suffix}"] = 100 * np.expm1(effects)
+    if study.family.wording.ratio:
+        columns[f"ratio{suffix}"] = np.exp(effects)
+    return columns

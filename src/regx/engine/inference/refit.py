@@ -18,6 +18,7 @@ from regx.engine.inference.sandwich import Influence, Units, spread
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.selection.sets import sets_of
 from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.on_tiles import added
 from regx.errors import FitError
 
 MOST_PASSES = 60
@@ -40,7 +41,7 @@ def _block_sums(model: RowModel, block: Block, labels: Index) -> list[Any]:
     sums: list[Any] = [0.0] * 4
     for own in model.chunks(block.take(np.flatnonzero(labels >= 0))):
         found = own.deviances.sum(), own.scores @ own.scores, own.rows.sums(own.scores[None])[0]
-        sums = [a + b for a, b in zip(sums, (*found, own.rows.gram(own.curvatures)), strict=True)]
+        sums = added(sums, [*found, own.rows.gram(own.curvatures)])
     return sums
 
 
@@ -126,7 +127,7 @@ class Refit:
         task, onto = partial(_block_sums, self._features.at(point)), self._features.onto
         sums: list[Any] = [0.0] * 4
         for _, found in self._rows.map(task, self._units[0].labels, "Fitting effects"):
-            sums = [a + b for a, b in zip(sums, found, strict=True)]
+            sums = added(sums, found)
         deviance, squares, gradient, hessian = sums
         return _Sums(deviance, squares, gradient @ onto, onto.T @ (onto.T @ hessian).T)
 

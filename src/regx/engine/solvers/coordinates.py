@@ -33,7 +33,7 @@ class Coordinates:
         columns = np.arange(len(gap) + 1)
         if preparation.mapping is None:
             return Coordinates(columns, None, inverse * frame.scale, inverse * gap)
-        mapping = preparation.mapping[:-1, :-1]
+        mapping = preparation.from_basis
         scaled = mapping.copy()
         scaled.data *= frame.scale[scaled.indices]
         return Coordinates(columns, scaled, inverse, inverse * (gap @ mapping))

@@ -102,7 +102,7 @@ class Preparation:
     def transform(self, x: Matrix) -> Matrix:
         """Rows of the table as rows of features, in the columns' own units."""
         z = self.basis.expand(x)
-        return z if self.mapping is None else np.asarray(z @ self.mapping[:-1, :-1])
+        return z if self.mapping is None else np.asarray(z @ self.from_basis)
 
     def apply(self, moments: Moments) -> Moments:
         """Moments on the basis as moments of the features."""

@@ -28,6 +28,10 @@ class Variable(NamedTuple):
     filler: float | None = None
 
 
+def level_name(level: str | None) -> str:
+    return "(other)" if level is None else level or "(missing)"
+
+
 class Feature(NamedTuple):
     """One feature of a fit: a weighted sum of its term's basis columns."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from regx.engine.arrays import Array
+from regx.engine.arrays import Array, Index
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.selection.predictions import Predicted
 from regx.result import ResultTable, table
@@ -12,6 +12,12 @@ from regx.result import ResultTable, table
 THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 GAINS_POINTS = 100
 FEWEST_IN_A_GROUP = 10
+
+
+def equal_groups(values: Array, weights: Array, count: int) -> Index:
+    """Each row's group, from the lowest values up. Equal values stay together."""
+    cuts = np.quantile(values, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
+    return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
 
 
 def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
@@ -24,8 +30,7 @@ def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
     # Rounding must not tell equal rates apart.
     rates = (rows.eta - np.log(rows.exposure)).round(9)
     groups = min(max(len(rates) // FEWEST_IN_A_GROUP, 2), 10)
-    cuts = np.quantile(rates, np.arange(1, groups) / groups, weights=sizes, method="inverted_cdf")
-    tenth = np.unique(np.searchsorted(cuts, rates), return_inverse=True)[1]
+    tenth = equal_groups(rates, sizes, groups)
     size = np.bincount(tenth, sizes)
     variances = scale.family.variance(predicted) / rows.precision
     dispersion = rows.weights @ (rows.y - predicted) ** 2 / (rows.weights @ variances or np.nan)

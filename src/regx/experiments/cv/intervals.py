@@ -7,6 +7,7 @@ import numpy as np
 from regx.engine.arrays import Mask, Vector
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.selection.predictions import Predicted
+from regx.experiments.cv.diagnostics import equal_groups
 from regx.model.schema import Interval
 from regx.result import ResultTable, table
 
@@ -75,10 +76,7 @@ class IntervalRule:
     def by_fifths(self, interval: Interval, rows: Predicted) -> ResultTable:
         """The coverage and the mean width, from the lowest predictions to the highest."""
         predicted, (low, high) = self.scale.predicted(rows.eta), self.bounds(interval, rows)
-        cuts = np.quantile(
-            predicted, np.arange(1, 5) / 5, weights=rows.weights, method="inverted_cdf"
-        )
-        fifth = np.unique(np.searchsorted(cuts, predicted), return_inverse=True)[1]
+        fifth = equal_groups(predicted, rows.weights, 5)
         size = np.bincount(fifth, rows.weights)
         means = {
             "predicted": predicted,

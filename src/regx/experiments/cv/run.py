@@ -3,15 +3,13 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-import numpy as np
-
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
-from regx.experiments.coefficients import Reported, reported
+from regx.experiments.coefficients import Reported, as_factors, reported
 from regx.experiments.contest import Contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
@@ -162,11 +160,7 @@ def _coefficients(study: Study, found: Reported) -> ResultTable:
         "coefficient": slopes,
         "standardized": found.standardized[0],
     }
-    if study.dataset.reading.transform.multiplies:
-        # Past 700 the exponential would overflow.
-        columns["percent"] = 100 * np.expm1(np.where(slopes < 700, slopes, np.nan))
-    if study.family.wording.ratio:
-        columns["ratio"] = np.exp(np.where(slopes < 700, slopes, np.nan))
+    columns |= as_factors(study, slopes)
     if (truth := study.dataset.source.truth) is not None:
         columns["true"] = [truth.get(name, 0.0) for name in found.names]
     return table(**columns)

@@ -8,7 +8,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.terms.axis import Axis
 from regx.engine.terms.curve import Curve
 from regx.engine.terms.pair import Pair
-from regx.engine.terms.term import Variable
+from regx.engine.terms.term import Variable, level_name
 from regx.experiments.coefficients import Reported
 from regx.experiments.cv.outcome import Shape, ShapeAxis
 from regx.result import ResultTable, from_records
@@ -36,9 +36,7 @@ def shapes_of(fit: CoefficientPath, coefficients: Reported) -> list[Shape]:
 
 def _axis(variable: Variable, axis: Axis) -> ShapeAxis:
     if axis.knots is None or axis.ranks is None:
-        levels = [
-            "(other)" if level is None else level or "(missing)" for level in variable.levels or ()
-        ]
+        levels = list(map(level_name, variable.levels or ()))
         return ShapeAxis(variable.name, np.zeros(0), levels, slice(0))
     inner = np.flatnonzero((axis.ranks >= 0) & (axis.ranks <= 1))
     gaps = ["(missing)"] * (axis.size - len(axis.knots))

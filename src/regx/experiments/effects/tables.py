@@ -7,6 +7,8 @@ import numpy as np
 from regx.engine.arrays import Vector
 from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
+from regx.engine.terms.term import level_name
+from regx.experiments.coefficients import as_factors
 from regx.experiments.inference import Inference
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, table
@@ -37,7 +39,9 @@ def effects_tables(
         estimate=estimate,
         low=low,
         high=high,
-        **_multiplying(inference, estimate, low, high),
+        **as_factors(study, estimate),
+        **as_factors(study, low, "_low"),
+        **as_factors(study, high, "_high"),
         standard_error=error,
         p_value=p_values,
         p_adjusted=adjusted(np.where(listed, p_values, np.nan)),
@@ -61,26 +65,11 @@ def _names(inference: Inference, contrast: Contrast) -> tuple[str, str]:
     name = group_name([variables[j].name for j in contrast.columns])
     if contrast.kind == "level":
         levels = variables[contrast.columns[0]].levels or ()
-        reference, level = (
-            "(other)" if levels[int(k)] is None else levels[int(k)] or "(missing)"
-            for k in contrast.ends
-        )
+        reference, level = (level_name(levels[int(k)]) for k in contrast.ends)
         return f"{name}={level}", reference
     if contrast.kind == "gap":
         return f"{name} (missing)", f"{contrast.ends[0]:.6g}"
     return name + " (together)" * (len(contrast.columns) > 1), ""
-
-
-def _multiplying(inference: Inference, *values: Vector) -> dict[str, Vector]:
-    """The estimate and its ends as ratios or percentages, where effects multiply."""
-    study, ends = inference.study, ("", "_low", "_high")
-    # Past 700 the exponential would overflow.
-    changes = np.expm1(np.where(np.array(values) < 700, values, np.nan))
-    if study.family.wording.ratio:
-        return {f"ratio{end}": own + 1 for end, own in zip(ends, changes, strict=True)}
-    if study.dataset.reading.transform.multiplies:
-        return {f"percent{end}": 100 * own for end, own in zip(ends, changes, strict=True)}
-    return {}
 
 
 def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int) -> str:
