@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from regx.engine.families.family import Family
     from regx.engine.families.metrics import Metric
     from regx.engine.families.transforms import Transform
+    from regx.model import Model
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,8 @@ class Outcome(ABC):
     def details(self) -> dict[str, Any]:
         """The command's own keys in summary.json."""
 
-    def saved_model(self) -> dict[str, Any] | None:
-        """model.json, if the command writes one."""
+    def saved_model(self) -> "Model | None":
+        """The selected model, if the command selects one."""
         return None
 
     def parts(self) -> list["Outcome"]:

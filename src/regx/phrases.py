@@ -4,7 +4,8 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -90,3 +91,23 @@ def printable(text: str) -> str:
 def percentage(share: float) -> str:
     """`14%`, `2.5%` or `0.031%`."""
     return "under 0.001%" if 0 < share < 1e-5 else f"{short(100 * share, 2)}%"
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """Like `short`, but 13,932 becomes 13,900: for estimates, which are no more exact."""
+    return short(float(f"{value:.{digits}g}"), digits)
+
+
+def cell_value(value: float, digits: int = 3) -> str:
+    """A value of a column, which may be a year: four digits get no comma."""
+    text = short(value, digits)
+    return text.replace(",", "") if abs(value) < 10_000 else text
+
+
+def with_unit(value: float, unit: str, form: Callable[[float], str] = rounded) -> str:
+    """`$3`, `-$3`, `20%` or `249 bhp`, as the table writes them. 20% was read as 0.2."""
+    if unit == "%":
+        return f"{form(100 * value)}%"
+    if unit and unicodedata.category(unit[-1]) == "Sc":
+        return f"{'-' * (value < 0)}{unit}{form(abs(value))}"
+    return f"{form(value)} {unit}".rstrip()

@@ -1,12 +1,15 @@
 """What the Python API returns, with its findings and tables."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from regx.model import Model
 
 # Columns of equal length, by name. Text columns have dtype object; an absent number is NaN.
 ResultTable = dict[str, NDArray[Any]]
@@ -20,6 +23,7 @@ class Finding:
     """Something the user should know, and the config keys that regx set because of it, if any.
 
     `fix` is the flags that undo that `treatment` or, if there is none, that deal with the matter.
+    `action` says what those do, after "To".
     """
 
     kind: str
@@ -28,23 +32,37 @@ class Finding:
     fix: str | None = None
     severity: Severity = "caution"
     treatment: Mapping[str, Any] = field(default_factory=dict)
+    action: str = field(default="change that", kw_only=True)
 
 
 @dataclass(frozen=True)
 class Result:
     """`summary` is summary.json, `tables` are the CSV files, and `config` is config.yaml's text.
 
-    `model` is model.json, for `cv`. `parts` holds the four experiments of a report.
-    `outcome` is the typed form that all of these, and the figures, are made from; it is not public.
+    `model` is the selected model, for `cv` and `report`. `parts` holds a report's experiments.
+    The last two are not public: `outcome` is the typed form that all the rest is made from, and
+    `rerun` writes out the command that applies a finding's `fix`.
     """
 
     command: str
-    summary: dict[str, Any]
-    tables: dict[str, ResultTable]
-    config: str
-    model: dict[str, Any] | None = None
-    parts: dict[str, "Result"] = field(default_factory=dict)
+    summary: dict[str, Any] = field(repr=False)
+    tables: dict[str, ResultTable] = field(repr=False)
+    config: str = field(repr=False)
+    model: "Model | None" = field(default=None, repr=False)
+    parts: dict[str, "Result"] = field(default_factory=dict, repr=False)
     outcome: Any = field(default=None, repr=False, compare=False)
+    rerun: Callable[[str], str] = field(default=str, repr=False, compare=False)
+
+    def __str__(self) -> str:
+        """What the command would print."""
+        from regx.output.notebook import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from regx.output.notebook import as_html
+
+        return as_html(self)
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from regx.cluster import connect
-from regx.config import Config, dump_config, load_config
+from regx.config import Config, config_for_frame, dump_config, load_config
 from regx.data.checks import check_data
 from regx.data.loading import load_dataset
 from regx.engine.pool import Pool, Progress, single_threaded_blas, usable_cores
@@ -22,6 +24,7 @@ from regx.experiments.report.run import run_report
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
 from regx.outcome import Outcome
+from regx.rerun import PythonCall
 from regx.result import Result
 
 DEFAULT_JOBS = 16
@@ -38,7 +41,7 @@ EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
 
 def run(
     command: str,
-    source: str | Path | Mapping[str, Any] | None = None,
+    source: str | Path | Mapping[str, Any] | Any = None,
     settings: Mapping[str, Any] | None = None,
     *,
     out: str | Path | None = None,
@@ -47,15 +50,20 @@ def run(
 ) -> Result:
     """Run paths, cv, duplicates, stability, effects, report or check. Nothing is printed.
 
-    `source` is a config file, a config as a mapping, a table or a built-in name. `settings` are
-    dotted config keys, as `--set` takes them. Files are written only if `out` is given.
+    `source` is a pandas or polars frame, a table's file, a config as a file or a mapping, or a
+    built-in name. `settings` are dotted config keys, as `--set` takes them. Files are written only
+    if `out` is given.
     """
     if command not in EXPERIMENTS:
         hint = did_you_mean(command, EXPERIMENTS) or f"choose from {', '.join(EXPERIMENTS)}."
         raise RegxError(f'"{command}" is not an experiment.', hint)
-    config = load_config(source, list((settings or {}).items()))
+    overrides = list((settings or {}).items())
+    is_config = source is None or isinstance(source, str | PathLike | Mapping)
+    frame = None if is_config else source
+    config = load_config(source, overrides) if frame is None else config_for_frame(overrides)
     with workers(jobs, scheduler) as pool:
-        (result,) = run_all([command], config, pool, None if out is None else Path(out))
+        (result,) = run_all([command], config, pool, None if out is None else Path(out), frame)
+    result = replace(result, rerun=PythonCall.of(command, source, overrides))
     if out is not None:
         from regx.output.files import files_of
         from regx.output.folder import publish
@@ -65,10 +73,10 @@ def run(
 
 
 def run_all(
-    commands: Sequence[str], config: Config, pool: Pool, out: Path | None = None
+    commands: Sequence[str], config: Config, pool: Pool, out: Path | None = None, frame: Any = None
 ) -> list[Result]:
     """The experiments on one reading of the data. `out` is where they will be written."""
-    dataset, findings = check_data(load_dataset(config, pool))
+    dataset, findings = check_data(load_dataset(config, pool, frame))
     study = Study(dataset, pool, findings)
     outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()

@@ -3,32 +3,33 @@
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
 from regx.cli.console import Bars, complain, notice, patiently
-from regx.cli.flags import keyed
 from regx.config import Config, commented_config, load_config, parse_setting, select_models
 from regx.data.table import READING_KEYS
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.errors import RegxError
+from regx.flags import keyed
 from regx.model import load_model
 from regx.output import terminal
 from regx.output.csv import csv_bytes
 from regx.output.files import files_of, json_text
 from regx.output.folder import check_writable, publish, write_new
 from regx.output.junit import junit_xml
-from regx.output.views.data import fix_label
+from regx.output.views.findings import fix_label
 from regx.phrases import count, printable
+from regx.rerun import ShellCommand
 from regx.result import Comparison, Result
-from regx.runner import run_all, workers
+from regx.runner import EXPERIMENTS, run_all, workers
 from regx.verify import verify
 
 Given = Mapping[str, Any]
-_REPORTED = ("paths", "cv", "duplicates", "stability", "report", "report.html", "report.md")
+_REPORTED = (*(name for name in EXPERIMENTS if name != "check"), "report.html", "report.md")
 
 
 def experiment(command: str, source: str | None, given: Given) -> None:
@@ -41,6 +42,7 @@ def experiment(command: str, source: str | None, given: Given) -> None:
     def work(bars: Bars) -> tuple[Result, dict[str, bytes]]:
         with workers(given["jobs"], given["scheduler"], bars) as pool:
             (result,) = run_all([command], config, pool, out)
+        result = replace(result, rerun=ShellCommand(command, source, given))
         (files,) = bars(map(files_of, [result], [out]), "Drawing", 1)
         return result, files
 
@@ -49,7 +51,7 @@ def experiment(command: str, source: str | None, given: Given) -> None:
     if given["json"]:
         sys.stdout.write(json_text(result.summary))
     else:
-        terminal.show(_stdout(), result.outcome)
+        terminal.show(_stdout(), result)
     notice(f"Wrote {out / ('report.html' if command == 'report' else command)}")
 
 
@@ -109,7 +111,7 @@ def init(table: Path, output: Path | None, given: Given) -> None:
     write_new(
         output, [commented_config(config, output.parent, list(map(printable, notes))).encode()]
     )
-    terminal.show(_stdout(), result.outcome)
+    terminal.show(_stdout(), result)
     notice(f"Wrote {output}. Next: {command}")
 
 

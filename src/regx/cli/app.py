@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from regx import flags
 from regx._version import __version__
-from regx.cli import flags
 from regx.cli.console import load_engine
-from regx.cli.flags import with_flags
+from regx.cli.signature import with_flags
 
 app = typer.Typer(
     add_completion=False,
@@ -27,7 +27,7 @@ EXPERIMENTS = {
     "duplicates": "Find redundant columns, and what they do to each penalty.",
     "stability": "Show which features survive resampling.",
     "effects": "Say how large each effect is, and how sure that is.",
-    "report": "Run paths, cv, duplicates and stability, and write one HTML page.",
+    "report": "Run all of those, and write one page that says what they found.",
 }
 _SOURCE = "A YAML config, a table (with --target) or a built-in data set; retail by default."
 

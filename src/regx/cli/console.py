@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
@@ -13,8 +12,8 @@ from regx.phrases import printable
 Out = TypeVar("Out")
 
 BAD_INPUT = 2
-# Seconds of work before a bar appears or, in a log, before a line says what is going on.
-BAR_DELAY, LINE_DELAY = 0.5, 5.0
+# Seconds of work before a bar appears.
+BAR_DELAY = 0.5
 
 
 def notice(words: str) -> None:
@@ -30,7 +29,7 @@ def complain(error: RegxError) -> int:
 
 
 class Bars:
-    """Shows the engine's progress: as bars on a terminal, and as occasional lines in a log."""
+    """Shows the engine's progress as bars, on a terminal only."""
 
     def __init__(self) -> None:
         from rich import progress
@@ -46,19 +45,14 @@ class Bars:
             redirect_stdout=False,
             disable=not sys.stderr.isatty(),
         )
-        self._last_line = time.monotonic()
 
     def __call__(
         self, results: Iterator[Out], label: str, total: int | None = None
     ) -> Iterator[Out]:
         task = self.display.add_task(label, total=total)
         try:
-            for done, result in enumerate(results, 1):
+            for result in results:
                 self.display.advance(task)
-                due = time.monotonic() > self._last_line + LINE_DELAY
-                if self.display.disable and due and done != total:
-                    self._last_line = time.monotonic()
-                    notice(f"{label}: {done:,}{f' of {total:,}' if total else ''}")
                 yield result
         finally:
             self.display.remove_task(task)

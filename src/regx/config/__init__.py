@@ -8,7 +8,7 @@ from regx.config.commands import (
     StabilityConfig,
 )
 from regx.config.dump import commented_config, dump_config
-from regx.config.load import BUILTINS, load_config
+from regx.config.load import BUILTINS, config_for_frame, load_config
 from regx.config.overrides import parse_setting, select_models, with_settings
 from regx.config.penalties import AlphaRange, AlphaRatio, ModelConfig
 from regx.config.schema import Config
@@ -31,6 +31,7 @@ __all__ = [
     "PathsConfig",
     "StabilityConfig",
     "commented_config",
+    "config_for_frame",
     "dump_config",
     "load_config",
     "parse_setting",

@@ -38,6 +38,9 @@ class PathsConfig(Section):
     geometry: Pair | None = Field(
         default=None, description="Two features whose loss contours are drawn on the penalties."
     )
+    full_table: bool = Field(
+        default=False, description="List every coefficient at every alpha, however many there are."
+    )
 
 
 class DuplicatesConfig(Section):

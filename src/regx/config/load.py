@@ -20,6 +20,28 @@ def load_config(
     source: str | Path | Mapping[str, Any] | None, overrides: Sequence[tuple[str, Any]] = ()
 ) -> Config:
     """Load a YAML file, a table, a built-in name or a mapping; None is the retail example."""
+    config = _load(source, overrides)
+    if config.data.path is None and config.data.builtin is None:
+        hint = "set data.path and data.target, or data.builtin."
+        raise RegxError(f"{config.where('data')}: no data is named.", hint)
+    return config
+
+
+def config_for_frame(overrides: Sequence[tuple[str, Any]]) -> Config:
+    """For a table that is already in memory, and so has no path."""
+    config = _load({}, overrides)
+    if config.data.path or config.data.builtin:
+        hint = "leave data.path and data.builtin out of the settings."
+        raise RegxError("the source is a data frame, but the settings name other data.", hint)
+    if config.data.target is None:
+        hint = 'pass it in the settings: {"data.target": "COLUMN"}.'
+        raise RegxError("the column to predict is not named.", hint)
+    return config
+
+
+def _load(
+    source: str | Path | Mapping[str, Any] | None, overrides: Sequence[tuple[str, Any]]
+) -> Config:
     flagged = {key for key, value in overrides if value is not None}
     if source is None and {"data.path", "data.target"} <= flagged:
         source = {}  # The user's own table should not get the example's name and grids.

@@ -123,8 +123,6 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if self.path is None and self.builtin is None:
-            raise Invalid("no data is named.", "set data.path and data.target, or data.builtin.")
         if self.path is None:
             return self
         if self.builtin is not None and self.target is not None:

@@ -32,10 +32,10 @@ STREAM_CELLS = 1 << 24
 LevelsByColumn = dict[str, tuple[str | None, ...]]
 
 
-def load_dataset(config: Config, pool: Pool) -> Dataset:
+def load_dataset(config: Config, pool: Pool, frame: Any = None) -> Dataset:
     """The table as the config describes it, before the data check has treated it."""
-    source = open_source(config.data)
-    # Only the workers of a cluster can see a file; a built-in set is already here.
+    source = open_source(config.data, frame)
+    # Only the workers of a cluster can see a file; any other table is already here.
     scanner = Scanner(source.table, pool if source.table.files else pool.local())
     return _assemble(config, source, scanner, None)
 

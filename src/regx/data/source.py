@@ -2,14 +2,14 @@
 
 import hashlib
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from regx.builtin import TARGETS, generate
 from regx.config import DataConfig
 from regx.config.table import AUTO
-from regx.data.formats.memory import table_in_memory
+from regx.data.formats.memory import digest_of_cells, table_in_memory
 from regx.data.formats.opening import open_table
 from regx.data.table import READING_KEYS, ReadOptions, Table
 from regx.engine.families.binomial import Binomial
@@ -24,8 +24,12 @@ class Source(NamedTuple):
     truth: dict[str, float] | None
 
 
-def open_source(data: DataConfig) -> Source:
+def open_source(data: DataConfig, frame: Any = None) -> Source:
+    """The table that the config names, or else the data frame."""
     options = ReadOptions(**{key: getattr(data, key) for key in READING_KEYS})
+    if frame is not None:
+        table = table_in_memory("the data frame", frame, options)
+        return Source(table, str(data.target), digest_of_cells(table), None)
     if data.path is not None:
         target = TARGETS[data.builtin] if data.builtin else str(data.target)
         table = open_table(data.path, replace(options, expected_names=(target,)))

@@ -148,6 +148,11 @@ class Column:
     notation: Notation = "plain"
     coerced: int = 0  # unreadable cells that `data.coerce` made missing; `missing` includes them
 
+    @property
+    def shown_unit(self) -> str:
+        """What stands beside one of its numbers in a sentence."""
+        return "s" if self.notation == "duration" else self.unit
+
 
 @dataclass(frozen=True)
 class Scan:

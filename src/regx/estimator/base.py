@@ -1,18 +1,19 @@
 """What the estimators share: their parameters, and the search."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
-from sklearn.utils.validation import check_array
+from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
-from regx.engine.arrays import Index, Mask
+from regx.engine.arrays import Index, Mask, Matrix
 from regx.engine.families.family import Family
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
@@ -29,9 +30,10 @@ from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
 from regx.engine.selection.search import search
 from regx.engine.terms.basis import Basis
-from regx.engine.terms.term import Variable
+from regx.engine.terms.preparation import Preparation
 from regx.errors import RegxError
 from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
+from regx.estimator.frames import FrameReader, is_plain
 
 
 class PenalizedCV(BaseEstimator):  # type: ignore[misc]
@@ -61,11 +63,40 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         self.penalty_factors = penalty_factors
         self.bounds = bounds
 
+    def _read(self, X: Any, y: ArrayLike, y_numeric: bool) -> tuple[Matrix, NDArray[Any]]:
+        """The training rows as numbers, and the target."""
+        if is_plain(X):
+            x, target = validate_data(
+                self, X, y, dtype=np.float64, y_numeric=y_numeric, ensure_all_finite=False
+            )
+            self._reader = FrameReader.of_numbers(list(map(str, self._labels(X))))
+            return x, target
+        validate_data(self, X, y, skip_check_array=True)
+        self._reader, x = FrameReader.learn(X)
+        return x, check_X_y(x, y, y_numeric=y_numeric, ensure_all_finite=False, estimator=self)[1]
+
+    def _features(self, X: Any) -> Matrix:
+        """New rows, with a column for each coefficient."""
+        check_is_fitted(self)
+        if self._preparation is None and is_plain(X):
+            return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+        if not hasattr(X, "columns"):
+            raise RegxError(
+                "the model was fitted to a frame with text or gaps, so X must be a frame."
+            )
+        validate_data(self, X, skip_check_array=True, reset=False)
+        x = self._reader.read(X)
+        # A column that had no gaps in training has no flag for them, and they get its mean.
+        x = np.where(np.isnan(x) & ~np.isnan(self._means), self._means, x)
+        return x if self._preparation is None else self._preparation.transform(x)
+
     def _search(
         self, X: ArrayLike, block: Block, family: Family, groups: ArrayLike | None
     ) -> CoefficientPath:
         """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
         spec, design, jobs = self._spec(), replace(self._design(X), family=family), self.n_jobs or 1
+        if not design.basis.plain:
+            design.basis.check_size(len(block.y))
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
         splits = list(splitter.split(block.x, block.y, groups))
@@ -82,7 +113,23 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         self.gamma_ = getattr(fit.penalty, "gamma", 1.0)
         self.alphas_, self.deviance_path_ = curve.path.alphas, curve.scores.deviance
         self.max_kkt_ = found.max_kkt
+        self._keep_preparation(fit.preparation)
+        if self.alphas is not None and (edge := curve.edge):
+            end, advice = ("largest", "stronger") if edge == "top" else ("smallest", "weaker")
+            alpha = curve.path.alphas[curve.scores.best]
+            message = (
+                f"The best alpha, {alpha:.4g}, is the {end} of the grid, so a {advice} penalty may "
+                "do better. With alphas=None the grid grows as far as it needs to."
+            )
+            warnings.warn(message, UserWarning, stacklevel=3)
         return fit
+
+    def _keep_preparation(self, preparation: Preparation) -> None:
+        basis = preparation.basis
+        self.coef_names_ = np.array(preparation.names, dtype=object)
+        self._preparation = None if basis.plain else preparation
+        gapless = [own.levels is None and own.filler is None for own in basis.variables]
+        self._means = np.where(gapless, preparation.centre.mean[basis.starts[:-1]], np.nan)
 
     @property
     def penalty(self) -> str:
@@ -131,18 +178,19 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
         return RelativeGrid(int(self.alphas))
 
+    def _labels(self, X: ArrayLike) -> list[Any]:
+        return list(getattr(X, "columns", [f"x{j}" for j in range(self.n_features_in_)]))
+
     def _design(self, X: ArrayLike) -> Design:
-        numbered = [f"x{j}" for j in range(self.n_features_in_)]
-        labels = list(getattr(X, "columns", numbered))
-        design = Design.of(Basis([Variable(str(name)) for name in labels]), self.scale)
+        labels, design = self._labels(X), Design.of(Basis(self._reader.variables), self.scale)
         constraints = design.constraints
         for j, factor in by_position(self.penalty_factors, labels, "penalty_factors").items():
-            constraints.factor[[j]] = checked_numbers("a penalty factor", factor)
+            constraints.set_factor(j, *checked_numbers("a penalty factor", [factor]) or ())
         bounds: Any = self.bounds
         if isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds):
             bounds = [bounds] * len(labels)
         for j, pair in by_position(bounds, labels, "bounds").items():
-            constraints.low[j], constraints.high[j] = checked_bounds(labels[j], pair)
+            constraints.set_bounds(j, *checked_bounds(labels[j], pair))
         return design
 
 

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.binomial import Binomial
@@ -33,7 +32,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
         groups: ArrayLike | None = None,
     ) -> Self:
         """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
-        x, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite=False)
+        x, labels = self._read(X, y, y_numeric=False)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if (found := len(self.classes_)) != 2:
@@ -53,9 +52,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
 
     def decision_function(self, X: ArrayLike) -> Vector:
         """The log odds of `classes_[1]`."""
-        check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float64, reset=False)
-        return np.asarray(x @ self.coef_[0] + self.intercept_[0])
+        return np.asarray(self._features(X) @ self.coef_[0] + self.intercept_[0])
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
         return Binomial().expected(np.outer(self.decision_function(X), [-1, 1]))

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
@@ -23,6 +22,9 @@ from regx.estimator.base import PenalizedCV
 
 class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
+
+    X is numbers, or a pandas or polars frame, which may have text and gaps. Those are prepared in
+    each fold too.
 
     Parameters
     ----------
@@ -43,6 +45,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     ----------
     alpha_, l1_ratio_, gamma_ : the chosen penalty; `gamma_` is the relaxed lasso's blend.
     coef_, intercept_ : the fit on all rows, in the columns' own units, on the link's scale.
+    coef_names_ : what each coefficient is for: a column, a level, or the flag of a column's gaps.
     alphas_, deviance_path_ : the chosen path's falling alphas, and its mean deviances as alphas by
         folds. For least squares those are also `mse_path_`.
     max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
@@ -86,9 +89,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     ) -> Self:
         """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
         family = self._family()
-        x, target = validate_data(
-            self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False
-        )
+        x, target = self._read(X, y, y_numeric=True)
         target = np.asarray(target, dtype=np.float64)
         if len(bad := np.flatnonzero(~family.allows(target))):
             raise RegxError(
@@ -103,9 +104,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> Vector:
         """The expected value of the target."""
-        check_is_fitted(self)
-        x = validate_data(self, X, dtype=np.float64, reset=False)
-        return self._fitted_family.expected(x @ self.coef_ + self.intercept_)
+        eta = self._features(X) @ self.coef_ + self.intercept_
+        return self._fitted_family.expected(eta)
 
     @property
     def mse_path_(self) -> Matrix:

@@ -8,6 +8,7 @@ import numpy as np
 
 from regx.engine.arrays import Index, Mask
 from regx.engine.fitter import Design, Fitter
+from regx.engine.inference.contrasts import Contrast, Contrasts
 from regx.engine.inference.debiased import debiased
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
@@ -64,6 +65,21 @@ class Inference:
     @property
     def preparation(self) -> Preparation:
         return self._fitter.objective(self._degree).preparation
+
+    def contrasts(self, maker: Contrasts) -> list[Contrast]:
+        """Each column's own, and the joint ones of each set of copies or near-copies."""
+        overlap = self.overlap
+        of_column = [list(maker.of_column(j)) for j in range(len(self.study.dataset.variables))]
+        for j in overlap.totals:
+            of_column[j] = of_column[j][:1]
+        for j, copies in overlap.copies.items():
+            whole = [replace(own, columns=tuple(copies.tolist())) for own in of_column[j]]
+            of_column[j] = of_column[j][:1] + (whole if j == copies[0] else [])
+        for columns, moves in overlap.near_copies:
+            if all(of_column[j] for j in columns):
+                members = [of_column[j][0] for j in columns]
+                of_column[columns.max()] += maker.of_near_copies(members, moves)
+        return [contrast for own in of_column for contrast in own]
 
     def estimates(self, contrasts: Any) -> Estimates:
         """`contrasts` is sparse, with a row for each, on the preparation's features."""

@@ -61,4 +61,5 @@ def leaky(config: Config) -> Iterator[Finding]:
             "each validation fold leaked into its own fit.",
             "--strict-pipeline",
             "serious",
+            action="stop the leak",
         )

@@ -1,7 +1,7 @@
 """The saved model, and prediction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,13 @@ from regx.result import Result, stack
 
 @dataclass(frozen=True)
 class Model:
-    """A model from `regx cv`. `saved` is what model.json holds."""
+    """A model from `regx cv`."""
 
-    saved: SavedModel
+    saved: SavedModel = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What model.json holds."""
+        return self.saved.model_dump(mode="json", exclude_defaults=True)
 
     def predict(
         self, table: str | Path | Mapping[str, Any] | Any, *, explain: bool = False, **options: Any
@@ -31,7 +35,8 @@ class Model:
         """
         prediction = self.start(table, Pool(), options, explain)
         scored = stack(prediction.parts())
-        return Result("predict", prediction.outcome().summary(), {"predictions": scored}, config="")
+        outcome = prediction.outcome()
+        return Result("predict", outcome.summary(), {"predictions": scored}, "", outcome=outcome)
 
     def start(
         self, table: Any, pool: Pool, options: Mapping[str, Any], explain: bool

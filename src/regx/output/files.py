@@ -23,13 +23,21 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
         }
         own |= {f"{name}.csv": csv_bytes(table) for name, table in part.tables.items()}
         own |= {f"{name}.png": image for name, image in draw(part.outcome).items()}
-        if part.model is not None:
-            own["model.json"] = json_text(part.model).encode()
+        if part.command == "cv" and part.model is not None:
+            own["model.json"] = json_text(part.model.to_dict()).encode()
         files |= {f"{part.command}/{name}": content for name, content in own.items()}
     if result.command == "report":
-        from regx.output.report import html_page, markdown_page
+        from regx.output.markdown import markdown_page
+        from regx.output.page.report import report_page
 
-        command = shlex.join(["regx", "report", str(out / "report/config.yaml"), "--out", str(out)])
-        files["report.html"] = html_page(result.outcome, files, command).encode()
-        files["report.md"] = markdown_page(result.outcome, command).encode()
+        command = _reproducing_command(result, out)
+        files["report.html"] = report_page(result, command).encode()
+        files["report.md"] = markdown_page(result, command).encode()
     return files
+
+
+def _reproducing_command(result: Result, out: Path) -> str:
+    """A data frame has no path, so the command leaves a place for its file."""
+    data = result.outcome.overview.config.data
+    words = ["regx", "report", str(out / "report/config.yaml"), "--out", str(out)]
+    return shlex.join(words + ([] if data.path or data.builtin else ["--data", "TABLE"]))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -10,13 +10,12 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from regx.outcome import Outcome
 from regx.output.views.base import View
-from regx.output.views.data import fix_label, rows_sentence
+from regx.output.views.findings import finding_lists, fix_label, weight
 from regx.output.views.predict import prediction_errors_view, prediction_sentences
-from regx.output.views.screens import SCREENS, Screen
+from regx.output.views.screens import SCREENS, Screen, heading
 from regx.phrases import printable
-from regx.result import Comparison, Finding
+from regx.result import Comparison, Finding, Result
 
 if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
@@ -25,21 +24,20 @@ if TYPE_CHECKING:
 _COLOURS = {"serious": "bold red", "caution": "yellow", "note": "dim"}
 
 
-def show(console: Console, outcome: Outcome) -> None:
-    overview = outcome.overview
-    target = overview.transform.describe(overview.target)
-    heading = f"{overview.name}, predicting {target}. {rows_sentence(overview.rows)}."
+def show(console: Console, result: Result) -> None:
+    outcome = result.outcome
     body = _render(SCREENS[outcome.command](outcome))
-    blocks = [_text(heading, "bold"), *body, *_findings(overview.findings)]
-    if outcome.command != "check":
-        certificate = f"All fits certified: KKT violation {overview.max_kkt:.1e} at most."
-        blocks.append(_text(certificate, "dim"))
-    _print(console, blocks)
+    _print(console, [_text(heading(outcome), "bold"), *body])
+    _show_findings(console, outcome.overview.findings, result.rerun)
+    if outcome.command not in ("check", "report"):
+        certificate = f"All fits certified: KKT violation {outcome.overview.max_kkt:.1e} at most."
+        console.print(Text("\n") + _text(certificate, "dim"))
 
 
 def show_prediction(console: Console, outcome: PredictOutcome) -> None:
     body = _render([list(prediction_sentences(outcome)), prediction_errors_view(outcome)])
-    _print(console, [*body, *_findings(outcome.findings)])
+    _print(console, list(body))
+    _show_findings(console, outcome.findings, str)
 
 
 def show_checks(console: Console, name: str, checks: Sequence[Comparison]) -> None:
@@ -72,19 +70,19 @@ def _table(view: View) -> RenderableType:
     )
 
 
-def _findings(findings: list[Finding]) -> Iterator[RenderableType]:
-    """What regx did, each with the flags that undo it, and then what is left to the user."""
-    for title, acted in (("What regx did", True), ("Findings", False)):
-        grid = Table.grid(padding=(0, 1))
-        grid.add_column(no_wrap=True)
-        grid.add_column(overflow="fold")
-        for finding in (f for f in findings if bool(f.treatment) == acted):
-            mark = _text("-") if acted else _text(finding.severity, _COLOURS[finding.severity])
-            grid.add_row(mark, _text(finding.message))
+def _show_findings(console: Console, findings: list[Finding], rerun: Callable[[str], str]) -> None:
+    for title, listed in finding_lists(findings).items():
+        console.print(Text("\n") + _text(title, "bold"))
+        for finding in listed:
+            label = "" if finding.treatment else f"{weight(finding)} "
+            words = _text(label, _COLOURS[finding.severity]) + _text(finding.message)
+            for k, line in enumerate(words.wrap(console, console.width - 2)):
+                line.rstrip()
+                console.print(Text("  " if k else "- ") + line)
             if finding.fix:
-                grid.add_row("", _text(f"{fix_label(finding)} ") + _text(finding.fix, "cyan"))
-        if grid.row_count:
-            yield Group(_text(title, "bold"), grid)
+                # On one line, however long, so that it can be copied.
+                command = _text(f"  {fix_label(finding)} ") + _text(rerun(finding.fix), "cyan")
+                console.print(command, soft_wrap=True)
 
 
 def _print(console: Console, blocks: Sequence[RenderableType]) -> None:

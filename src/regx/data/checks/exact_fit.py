@@ -43,4 +43,5 @@ def check(sample: TableSample) -> Iterator[Finding]:
         "work on new rows: drop the columns that are not known before the target is.",
         drop,
         "serious",
+        action="leave them out",
     )

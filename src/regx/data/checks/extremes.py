@@ -8,6 +8,9 @@ from regx.data.evidence.sample import TableSample
 from regx.phrases import count, flag, short
 from regx.result import Finding
 
+# Dropping more columns than this is no remedy.
+MOST_DROPPED = 10
+
 
 def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
@@ -22,20 +25,28 @@ def check(sample: TableSample) -> Iterator[Finding]:
     beyond = np.array([low - ends[0], ends[1] - high]) / np.where(usable, high - low, np.nan)
     distance = np.where(usable, beyond.max(axis=0), 0.0)
     worst = np.argsort(-distance, kind="stable")[: np.count_nonzero(distance > 3)]
-    names, details = [*(v.name for v in dataset.variables), dataset.target], []
-    for j in worst[:3]:
+    names = [*(v.name for v in dataset.variables), dataset.target]
+
+    def detail(j: int) -> str:
         side = int(beyond[:, j].argmax())
         shown = np.array([ends[side, j], low[j], high[j]])
         value, *usual = map(short, transform.backward(shown) if j == len(names) - 1 else shown)
         place = dataset.survey.where(int(rows[side, j])).removeprefix(
             f"{dataset.source.table.origin.name}, "
         )
-        details.append(f"{names[j]} is {value} on {place} (usually {' to '.join(usual)})")
-    if details:
-        more = f"; and so in {count(len(worst) - 3, 'more column')}" if len(worst) > 3 else ""
-        message = f"Extreme values can decide a fit on their own: {'; '.join(details)}{more}."
-        message += " Check those cells first."
-        columns = [names[j] for j in worst]
-        features = [name for name in columns[:3] if name != dataset.target]
-        fix = flag("drop", *dataset.named("dropped"), *features) if features else None
-        yield Finding("extreme_values", columns, message, fix)
+        return f"{names[j]} is {value} on {place} (usually {' to '.join(usual)})"
+
+    advice = "If that is a slip, correct the cell: one such value can decide a fit."
+    if len(names) - 1 in worst:
+        yield Finding("extreme_values", [dataset.target], f"{detail(len(names) - 1)}. {advice}")
+    if features := [j for j in worst.tolist() if j != len(names) - 1]:
+        details, columns = list(map(detail, features[:3])), [names[j] for j in features]
+        details += [f"and so in {count(len(features) - 3, 'more column')}"] * (len(features) > 3)
+        droppable = len(features) <= MOST_DROPPED and len(features) < len(dataset.variables)
+        yield Finding(
+            "extreme_values",
+            columns,
+            f"{'; '.join(details)}. {advice}",
+            flag("drop", *dataset.named("dropped"), *columns) if droppable else None,
+            action=f"see the model without {'it' if len(features) == 1 else 'them'}",
+        )

@@ -54,4 +54,11 @@ def check(sample: TableSample) -> Iterator[Finding]:
             "to fit them all the same, use --set data.allow_exact_fit=true.",
         )
     message = f"{text}. If that is known only afterwards, the model will not work on new rows."
-    yield Finding("exact_fit" if sure else "nearly_exact_fit", columns, message, drop, "serious")
+    yield Finding(
+        "exact_fit" if sure else "nearly_exact_fit",
+        columns,
+        message,
+        drop,
+        "serious",
+        action="leave that out",
+    )

@@ -28,4 +28,5 @@ def check(sample: TableSample) -> Iterator[Finding]:
             "training row, so the test score may flatter the model.",
             f"--set holdout.train_column= {flag('drop', *sample.config.data.drop, marker)}",
             "serious",
+            action="let regx hold rows out",
         )

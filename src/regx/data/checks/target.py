@@ -37,6 +37,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
             "fit. On the log scale, errors and effects would be percentages.",
             "--set data.transform=log",
             "note",
+            action="fit the logarithm",
         )
 
 

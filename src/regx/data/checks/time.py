@@ -155,7 +155,13 @@ def _treated(sample: TableSample, name: str, reason: str) -> Finding:
         return Finding("time_mixed", [name], message)
     if chosen := cv.group or cv.fold_column:
         message = f"{reason}, but the folds follow {chosen}, {too_good}"
-        return Finding("time_mixed", [name], message, flag("time", name) if cv.group else None)
+        return Finding(
+            "time_mixed",
+            [name],
+            message,
+            flag("time", name) if cv.group else None,
+            action="validate forward too",
+        )
     if cv.repeats > 1:
         raise RegxError(
             f'the rows are validated forward in "{name}", so every repeat would have the same '

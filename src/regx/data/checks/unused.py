@@ -21,7 +21,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         if sample.config.cv.time is None and sample.config.cv.fold_column is None:
             message += " If the model is to predict later rows, validate forward in time."
             fix = flag("time", dates[0])
-        yield Finding("date", dates, message, fix, "note")
+        yield Finding("date", dates, message, fix, "note", action="validate forward")
     for role, why in (("empty", "empty"), ("text", "text with over 100,000 different values")):
         if names := dataset.named(role):
             yield Finding(f"{role}_column", names, f"Set aside as {why}: {listing(names)}.")

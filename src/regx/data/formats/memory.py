@@ -1,5 +1,7 @@
 """Columns that are already in memory, as a table, so that they take a file's route."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from regx.data.columns.cells import is_numeric, to_floats
 from regx.data.formats.arrow_types import to_basic_type
 from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
@@ -49,6 +52,18 @@ def table_in_memory(name: str, data: Any, options: ReadOptions) -> Table:
     table = Table(Path(name), tuple(columns), frozenset(), (), origin, options, (), parts.__iter__)
     declared = (label for label, column in named if pa.types.is_dictionary(column.type))
     return replace(table, declared_categories=frozenset(declared))
+
+
+def digest_of_cells(table: Table) -> str:
+    """The SHA-256 of its names and cells, however they lie in memory."""
+    digest = hashlib.sha256(json.dumps(table.names).encode())
+    for part in table.parts():
+        for cells in part.read(table.names).columns.values():
+            if is_numeric(cells):
+                digest.update(np.ascontiguousarray(to_floats(cells)).data)
+            else:
+                digest.update(json.dumps(cells.to_pylist(), default=str).encode())
+    return digest.hexdigest()
 
 
 def _labelled_columns(data: Any) -> list[tuple[Any, Any]]:

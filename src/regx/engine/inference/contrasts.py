@@ -4,7 +4,7 @@ Where a column is in an interaction or a pair, each is averaged over the other c
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -32,6 +32,8 @@ class Contrast:
     weights: Vector
     # A level and its reference, as places among the levels; a number's quartiles; a band's point.
     ends: tuple[float, float] = (0.0, 1.0)
+    # The share of the rows that have the level or the gap, or are nearest to the band's point.
+    share: float = np.nan
 
 
 class Contrasts:
@@ -50,19 +52,51 @@ class Contrasts:
         if self._basis.variables[j].levels is not None:
             yield from self._of_levels(j)
             return
-        values, training = np.sort(self._x[~np.isnan(self._x[:, j]), j]), self._preparation.training
+        values, training = self._sorted(j), self._preparation.training
         if not (len(values) and self._terms[j]):
             return
         ends, terms = _quartiles(values), [self._basis.terms[term] for term in self._terms[j]]
         if any(term.is_table or term.columns.count(j) > 1 for term in terms):
             yield self._change("curve", j, *ends)
-            yield from self._band(j, values)
+            yield from self._band([j], np.ones(1))
         else:
             yield replace(self._change("slope", j, 0.0, 1.0), ends=ends)
-        if (filler := training.variables[j].filler) is not None and training.missing_share(
-            j
-        ) > 1e-12:
-            yield self._change("gap", j, filler, np.nan)
+        filler = training.variables[j].filler
+        if filler is not None and (missing := training.missing_share(j)) > 1e-12:
+            yield replace(self._change("gap", j, filler, np.nan), share=missing)
+
+    def of_near_copies(self, members: list[Contrast], moves: Vector) -> Iterator[Contrast]:
+        """Their joint effect, from each one's main contrast, as the first changes.
+
+        Each `moves` so far with one unit of the first. If that is a category, the others go from
+        their middle value at its one level to that at its other.
+        """
+        first, columns = members[0], [own.columns[0] for own in members]
+        if first.kind == "level":
+            at_level = [self._x[self._x[:, columns[0]] == level] for level in first.ends]
+            others = (
+                self._change("level", j, *(_middle(rows[:, j]) for rows in at_level))
+                for j in columns[1:]
+            )
+            yield _together([first, *others], np.ones(len(members)))
+        elif first.kind == "slope":
+            yield _together(members, moves)
+        else:
+            yield _together(members, np.sign(moves))
+            yield from self._band(columns, np.sign(moves))
+
+    def _band(self, columns: Sequence[int], signs: Vector) -> Iterator[Contrast]:
+        """Along the first column. Any others move with it, up or down their own quantiles."""
+        values = np.array(
+            [quantiles(self._sorted(j))[:: int(s)] for j, s in zip(columns, signs, strict=True)]
+        )
+        points, first, counts = np.unique(values[0], return_index=True, return_counts=True)
+        shares, members = counts / counts.sum(), []
+        for j, own in zip(columns, values[:, first + counts // 2], strict=True):
+            rows = np.array([self._at(j, value) for value in own])
+            members.append([self._contrast("band", j, row, (0, 0)) for row in rows - shares @ rows])
+        for point, share, *parts in zip(points.tolist(), shares.tolist(), *members, strict=True):
+            yield replace(_together(parts, np.ones(len(parts))), ends=(point, point), share=share)
 
     def on_features(self, contrasts: list[Contrast]) -> Any:
         """Sparse, with a row for each."""
@@ -80,13 +114,10 @@ class Contrasts:
         reference = int(np.argmax(shares.round(12) * [level is not None for level in levels]))
         for level in np.flatnonzero(shares > 1e-12).tolist():
             if level != reference:
-                yield self._change("level", j, reference, level)
+                yield replace(self._change("level", j, reference, level), share=shares[level])
 
-    def _band(self, j: int, values: Vector) -> Iterator[Contrast]:
-        points, counts = np.unique(values[(BAND * len(values)).astype(int)], return_counts=True)
-        rows = np.array([self._at(j, point) for point in points])
-        for point, row in zip(points.tolist(), rows - counts @ rows / counts.sum(), strict=True):
-            yield self._contrast("band", j, row, (point, point))
+    def _sorted(self, j: int) -> Vector:
+        return np.sort(self._x[~np.isnan(self._x[:, j]), j])
 
     def _change(self, kind: Any, j: int, start: float, end: float) -> Contrast:
         return self._contrast(kind, j, self._at(j, end) - self._at(j, start), (start, end))
@@ -111,9 +142,17 @@ class Contrasts:
         return np.concatenate(means)
 
 
-def together(members: list[Contrast], moves: Vector) -> Contrast:
-    """Near-copies' joint effect, where each `moves` so far with one unit of the first."""
-    factors = moves if members[0].kind == "slope" else np.sign(moves)
+def quantiles(values: Vector) -> Vector:
+    """Of sorted values: those that stand for typical rows, with no extreme among them."""
+    return np.asarray(values[(BAND * len(values)).astype(int)])
+
+
+def _middle(values: Vector) -> float:
+    """NaN if all are missing."""
+    return float(np.sort(values)[np.count_nonzero(~np.isnan(values)) // 2]) if len(values) else 0.0
+
+
+def _together(members: list[Contrast], factors: Vector) -> Contrast:
     return replace(
         members[0],
         columns=tuple(own.columns[0] for own in members),

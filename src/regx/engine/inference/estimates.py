@@ -43,13 +43,16 @@ class Estimates:
         return np.where(self.known, 2 * special.stdtr(self.freedom, -t), np.nan)
 
 
-def adjusted(p_values: Vector) -> Vector:
-    """Benjamini and Hochberg's: of all below q, at most that share are expected false."""
+def adjusted(p_values: Vector, untested: int = 0) -> Vector:
+    """Benjamini and Hochberg's: of all below q, at most that share are expected false.
+
+    Any `untested` effects count as having a p-value of 1.
+    """
     tested = np.flatnonzero(~np.isnan(p_values))
     order = tested[np.argsort(-p_values[tested], kind="stable")]
     found = np.full(len(p_values), np.nan)
     found[order] = np.minimum.accumulate(
-        p_values[order] * len(order) / np.arange(len(order), 0, -1)
+        np.minimum(p_values[order] * (len(order) + untested) / np.arange(len(order), 0, -1), 1.0)
     )
     return found
 

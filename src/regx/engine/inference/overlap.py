@@ -1,6 +1,7 @@
 """Columns that carry the same information, and what their effects can then mean."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,14 +43,15 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
     numbers = [j for j, variable in enumerate(basis.variables) if variable.levels is None]
     coarser = _coarser(x, np.setdiff1d(np.arange(len(basis.variables)), numbers))
     lines = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
-    if len(features := np.flatnonzero(lines)) < 2:
-        return Overlap({}, coarser, {}, {}, [])
+    features = np.flatnonzero(lines)
+    if len(features) < 2:
+        return Overlap({}, coarser, {}, {}, _near_copies(objective, features, coarser, threshold))
     rows, none = preparation.centre.rows, np.full(len(features), -1)
     closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / rows))
     alike = near_copies(objective.problem.loss.take(features), closeness, none)
     copies = {int(j): own for own in (preparation.terms[features[k]] for k in alike) for j in own}
     features = np.delete(features, [k for own in alike for k in own[1:]])
-    columns, deviation = preparation.terms[features], preparation.deviation[features]
+    columns = preparation.terms[features]
     loss, none = objective.problem.loss.take(features), none[: len(features)]
     totals, relations = {}, []
     for members, weights in identities(loss, np.arange(len(columns)), none, rows) or ():
@@ -59,13 +61,31 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
         else:
             relations.append(members)
     tangled = {int(j): columns[own] for own in relations for j in columns[own]}
-    sets = (own[~np.isin(columns[own], list(totals))] for own in near_copies(loss, threshold, none))
-    together = [
-        (columns[own], loss.correlations(own, own[:1])[:, 0] * deviation[own] / deviation[own[0]])
+    together = _near_copies(objective, features, {*totals, *coarser}, threshold)
+    return Overlap(copies, coarser, totals, tangled, together)
+
+
+def _near_copies(
+    objective: Objective, lines: Index, left_out: Collection[int], threshold: float
+) -> list[tuple[Index, Vector]]:
+    """Among the numbers' lines and the categories of two levels, which come first in their sets."""
+    preparation = objective.preparation
+    terms, variables = preparation.terms, preparation.basis.variables
+    two_levels = [j for j, own in enumerate(variables) if len(own.levels or ()) == 2]
+    flags = np.flatnonzero(np.isin(terms, two_levels) & (preparation.deviation > 0))
+    if len(features := np.append(flags, lines)) < 2:
+        return []
+    loss, deviation = objective.problem.loss.take(features), preparation.deviation[features]
+    found = near_copies(loss, threshold, np.full(len(features), -1))
+    sets = (own[~np.isin(terms[features[own]], list(left_out))] for own in found)
+    return [
+        (
+            terms[features[own]],
+            loss.correlations(own, own[:1])[:, 0] * deviation[own] / deviation[own[0]],
+        )
         for own in sets
         if len(own) > 1
     ]
-    return Overlap(copies, coarser, totals, tangled, together)
 
 
 def _coarser(x: Matrix, categories: Index) -> dict[int, int]:

@@ -39,6 +39,18 @@ class ScoredPath:
         """The one point of the path that the rule picks."""
         return self.path.at(self.scores.point(rule))
 
+    @property
+    def edge(self) -> Literal["top", "bottom"] | None:
+        """The end of the grid that the best alpha is at, if any. One alpha is no grid."""
+        last = len(self.path.alphas) - 1
+        return (
+            None
+            if not last or 0 < self.scores.best < last
+            else "bottom"
+            if self.scores.best
+            else "top"
+        )
+
 
 @dataclass(frozen=True)
 class Search:

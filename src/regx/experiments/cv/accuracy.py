@@ -51,6 +51,8 @@ class Accuracy:
     # The rows behind the tables: held out, or out-of-fold if none are.
     split: str
     scored: RowErrors
+    # The training rows, each predicted by the fit of the fold that left it out.
+    out_of_fold: RowErrors
     tables: dict[str, ResultTable]
     max_kkt: float
 
@@ -92,6 +94,7 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
         ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         split="test" if counts.test else "out_of_fold",
         scored=scored,
+        out_of_fold=folded,
         tables=_tables(study, scored) | diagnostics,
         max_kkt=max(kkt, *(fold.max_kkt for fold in fits)),
     )

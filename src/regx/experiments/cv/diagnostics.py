@@ -20,27 +20,37 @@ def equal_groups(values: Array, weights: Array, count: int) -> Index:
     return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
 
 
-def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
-    """The rows in tenths by prediction, lowest first, with values per unit of any exposure.
+def tenths(rows: Predicted) -> Index:
+    """Each row's group by prediction, per unit of any exposure; from the lowest up.
 
-    Under 100 rows make fewer groups, and equal predictions stay together. `standard_error` is how
-    far `actual` would stray by chance, if the predictions were right.
+    Under 100 rows make fewer groups, and equal predictions stay together.
     """
-    predicted, sizes = scale.predicted(rows.eta), rows.weights * rows.exposure
     # Rounding must not tell equal rates apart.
     rates = (rows.eta - np.log(rows.exposure)).round(9)
     groups = min(max(len(rates) // FEWEST_IN_A_GROUP, 2), 10)
-    tenth = equal_groups(rates, sizes, groups)
-    size = np.bincount(tenth, sizes)
+    return equal_groups(rates, rows.weights * rows.exposure, groups)
+
+
+def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultTable:
+    """Each group's average prediction and actual value, per unit of any exposure.
+
+    `standard_error` is how far `actual` would stray by chance, if the predictions were right.
+    """
+    y, predicted = scale.actual(rows.y), scale.predicted(rows.eta)
+    size = np.bincount(group, rows.weights * rows.exposure)
     variances = scale.family.variance(predicted) / rows.precision
-    dispersion = rows.weights @ (rows.y - predicted) ** 2 / (rows.weights @ variances or np.nan)
+    dispersion = rows.weights @ (y - predicted) ** 2 / (rows.weights @ variances or np.nan)
     return table(
-        group=np.arange(1, len(size) + 1),
-        rows=np.bincount(tenth),
-        predicted=np.bincount(tenth, rows.weights * predicted) / size,
-        actual=np.bincount(tenth, rows.weights * rows.y) / size,
-        standard_error=np.sqrt(dispersion * np.bincount(tenth, rows.weights**2 * variances)) / size,
+        rows=np.bincount(group),
+        predicted=np.bincount(group, rows.weights * predicted) / size,
+        actual=np.bincount(group, rows.weights * y) / size,
+        standard_error=np.sqrt(dispersion * np.bincount(group, rows.weights**2 * variances)) / size,
     )
+
+
+def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
+    averages = group_averages(rows, scale, tenths(rows))
+    return table(group=np.arange(1, len(averages["rows"]) + 1), **averages)
 
 
 def gains(rows: Predicted, scale: TargetScale) -> ResultTable:

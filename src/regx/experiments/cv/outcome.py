@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Metric
+from regx.model import Model
 from regx.outcome import ModelSettings, Outcome
 from regx.phrases import count
 
@@ -173,7 +174,7 @@ class CVOutcome(Outcome):
     cross_check: list[CrossCheck]
     curves: CurvesTried | None
     shapes: list[Shape]
-    model: dict[str, Any]
+    model: Model
 
     @property
     def shown_metric(self) -> Metric:
@@ -197,7 +198,7 @@ class CVOutcome(Outcome):
             return count(len(set(table["column"])), "term")
         return count(len(table["feature"]), "feature")
 
-    def saved_model(self) -> dict[str, Any]:
+    def saved_model(self) -> Model:
         return self.model
 
     def details(self) -> dict[str, Any]:

@@ -32,20 +32,17 @@ from regx.result import ResultTable, from_records, stack, table
 
 
 def run_cv(study: Study) -> CVOutcome:
-    return cv_outcome(hold_contest(study))
+    # Split, prepare and fit every model's grid in every fold, and select the best.
+    contest = hold_contest(study)
+    # Score: the held-out rows meet this one fit, once.
+    return cv_outcome(contest, measure(contest.study, contest.selected))
 
 
-def cv_outcome(contest: Contest) -> CVOutcome:
+def cv_outcome(contest: Contest, accuracy: Accuracy) -> CVOutcome:
     study = contest.study
     config, family = study.config, study.family
-    # Split, prepare and fit: every model's grid in every fold, and on all the training rows.
-    search = contest.search
-    # Select: the best path, and the point on it that the rule picks.
-    chosen = contest.selected
+    search, chosen = contest.search, contest.selected
     fit = chosen.fit(config.cv.rule)
-    # Score: the held-out rows meet this one fit, once.
-    accuracy = measure(study, chosen)
-
     models = contest.models | {fit.penalty.name: chosen}
     contenders = {name: _contender(contest, own) for name, own in models.items()}
     mean = MeanBaseline(
@@ -66,7 +63,7 @@ def cv_outcome(contest: Contest) -> CVOutcome:
         *verdicts.accuracy_findings(study, accuracy),
         *verdicts.nearly_exact_fit(contest, accuracy),
         *arbitrary_choice(study, [fit]),
-        *not_unique(study, [fit, *([study.unpenalised.path] if study.unpenalised else [])]),
+        *not_unique(study, [fit]),
         *nested_findings,
         *check_findings,
     ]

@@ -16,6 +16,7 @@ from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
+from regx.model import Model
 from regx.model.levels import describe_levels
 from regx.model.schema import FORMAT, SavedModel
 from regx.result import plain
@@ -23,7 +24,7 @@ from regx.result import plain
 
 def saved_model(
     study: Study, fit: CoefficientPath, accuracy: Accuracy, selected: Selected
-) -> dict[str, Any]:
+) -> Model:
     """Only the columns and terms with a non-zero coefficient are needed, and so saved."""
     dataset, refitted = study.dataset, bool(study.config.cv.refit)
     terms = list(fit.preparation.save(fit.coefficients[0]))
@@ -68,7 +69,7 @@ def saved_model(
             **{f"test_{m.name}": selected.test[m.name] for m in study.family.row_metrics},
         },
     }
-    return SavedModel.model_validate(plain(document)).model_dump(mode="json", exclude_defaults=True)
+    return Model(SavedModel.model_validate(plain(document)))
 
 
 def _offset_column(column: Column) -> dict[str, Any]:

@@ -67,13 +67,14 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
             f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
             "model by more than a standard error, so their penalties are too strong."
         )
-        fix = flag("model", OLS.name, *contest.models)
-        yield Finding("ols_is_better", [], message, fix, "serious")
+        fix = " ".join(flag("model", name) for name in (OLS.name, *contest.models))
+        yield Finding("ols_is_better", [], message, fix, "serious", action="let it compete")
     elif not beats_the_mean(search, winner):
         message = (
             f"{words.baseline.capitalize()} is as good as any model: guessing it has CV "
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
-            "better by a standard error."
+            "better by a standard error. No setting mends that: it takes more rows, or other "
+            "columns."
         )
         yield Finding("no_signal", [], message, None, "serious")
     if search.pooled and winner.metric.higher_is_better:
@@ -89,17 +90,26 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
 
 
 def _grid_edge(curve: ScoredPath, given: bool) -> Iterator[Finding]:
-    penalty, alphas, point = curve.path.penalty, curve.path.alphas, curve.scores.best
+    penalty, alphas = curve.path.penalty, curve.path.alphas
     automatic = f"--set models.{penalty.name}.alphas="
-    if len(alphas) > 1 and point == len(alphas) - 1:
+    if curve.edge == "bottom":
         message = f"The {penalty.label} is best at its smallest alpha, {short(alphas[-1])}: "
         message += "no penalty needed, or less than this grid offers."
-        yield Finding("grid_edge", [], message, automatic if given else None, "note")
-    elif len(alphas) > 1 and point == 0 and given:
+        yield Finding(
+            "grid_edge",
+            [],
+            message,
+            automatic if given else None,
+            "note",
+            action="let regx choose the grid",
+        )
+    elif curve.edge == "top" and given:
         message = f"The {penalty.label} is best at its largest alpha, {short(alphas[0])}, "
         more = curve.path.nonzero[0] > 0
         message += "so a stronger penalty may do better." if more else "which keeps no feature."
-        yield Finding("grid_edge", [], message, automatic if more else None)
+        yield Finding(
+            "grid_edge", [], message, automatic if more else None, action="let regx choose the grid"
+        )
 
 
 def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
@@ -111,7 +121,14 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     if study.family.has_classes and accuracy.scored.mean("actual") in (0, 1):
         message = "The held-out rows are all of one class, so their scores say little. Go by the "
         message += "cross-validated ones."
-        yield Finding("one_class_held_out", [], message, "--set holdout.size=0", "serious")
+        yield Finding(
+            "one_class_held_out",
+            [],
+            message,
+            "--set holdout.size=0",
+            "serious",
+            action="hold no rows out",
+        )
     yield from _dominant_rows(study.family, accuracy)
     for name, errors in accuracy.new_levels.items():
         message = (
@@ -120,7 +137,14 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             f"{number(errors.scores[other.name], 3)}"
         )
         message += "; predict gives such rows a wider interval." if errors.interval else "."
-        yield Finding("unseen_levels", [name], message, flag("group", name), "note")
+        yield Finding(
+            "unseen_levels",
+            [name],
+            message,
+            flag("group", name),
+            "note",
+            action="build it for new levels",
+        )
     if accuracy.log_correction != 1:
         message = (
             f"Predictions are exp of the fit times {number(accuracy.log_correction)}, so that "
@@ -150,7 +174,8 @@ def _dominant_rows(family: Family, accuracy: Accuracy) -> Iterator[Finding]:
         message = (
             f"Line{'s' * (rows > 1)} {listing(named)} alone make{'s' * (rows == 1)} {share:.0%} of "
             f"the {which} {family.wording.loss}: the {family.headline.label} is {number(now, 3)}, "
-            f"and would otherwise be {number(otherwise, 3)}."
+            f"and would otherwise be {number(otherwise, 3)}. Check for a slip there, or for a kind "
+            "of row that the model should not be used on."
         )
         yield Finding("dominant_row", [], message)
 
@@ -159,7 +184,7 @@ def worse_than_guessing(where: str, family: Family, ours: float, guess: float) -
     message = (
         f"{where}, the model does worse than guessing {family.wording.baseline}: "
         f"{family.headline.label} {number(ours)} against {number(guess)}. Either it does not carry "
-        "over to new rows, or a few extreme ones decide."
+        "over to new rows, or a few extreme ones decide; worst_rows.csv lists those."
     )
     return Finding("fails_test", [], message, None, "serious")
 

@@ -1,13 +1,25 @@
 """What `regx effects` finds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from regx.outcome import Outcome
 from regx.result import records
 
 # The keys that an entry of the summary has only where they apply.
 _OPTIONAL = ("reference", "from", "to", "note")
+# These are in effects.csv alone. A wide table has thousands of entries.
+_LEFT_OUT = ("column", "kind", "level", "quartile_gap", "share_of_rows")
+
+
+class ColumnSet(NamedTuple):
+    """A column, or near-copies that move together. Columns are positions among the variables."""
+
+    columns: tuple[int, ...]
+    # The columns that are sums of these and others, and so move with them.
+    sums: list[int]
+    # Its rows in the tables `effects` and `bands`.
+    rows: dict[str, list[int]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,18 +28,28 @@ class EffectsOutcome(Outcome):
 
     command = "effects"
 
-    conclusions: list[str]
+    # Sentences on what was found, and on how.
+    results: list[str]
+    methods: list[str]
+    # One for each of the first rows of `tests`.
+    column_sets: list[ColumnSet]
+    # How many columns were left out, as a report on a very wide table does.
+    untested: int
     method: str
     # What may share its errors: "rows", which share none, "groups" or "times".
     errors: list[str]
     level: float
+
+    @property
+    def conclusions(self) -> list[str]:
+        return [*self.results, *self.methods]
 
     def details(self) -> dict[str, Any]:
         effects = [
             {
                 key: value
                 for key, value in row.items()
-                if key not in _OPTIONAL or value not in (None, "")
+                if key not in _LEFT_OUT and (key not in _OPTIONAL or value not in (None, ""))
             }
             for row in records(self.tables["effects"])
         ]
@@ -37,5 +59,4 @@ class EffectsOutcome(Outcome):
             "errors": self.errors,
             "level": self.level,
             "effects": effects,
-            "tests": records(self.tables["tests"]),
         }

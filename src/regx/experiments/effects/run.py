@@ -1,16 +1,16 @@
 """One run of `regx effects`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from regx.engine.inference.contrasts import Contrast, Contrasts, together
+from regx.engine.inference.contrasts import Contrasts
 from regx.errors import NotApplicable
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
+from regx.experiments.contest import Contest
 from regx.experiments.effects.outcome import EffectsOutcome
-from regx.experiments.effects.tables import effects_tables
+from regx.experiments.effects.tables import column_sets, effects_tables
 from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
@@ -25,39 +25,37 @@ _METHODS = {
 
 
 def run_effects(study: Study) -> EffectsOutcome:
-    contest, curves = hold_contest(study), None
-    study = contest.study
+    return effects_outcome(hold_contest(study))
+
+
+def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> EffectsOutcome:
+    """Of all the columns, or of `only` some. The adjusted p-values allow for all, either way."""
+    study, curves = contest.study, None
     overlap = overlap_of(study)
     if contest.with_curves and contest.selected.path.penalty.own_basis:
         curves = on_all_rows(study, contest.selected.path.preparation.basis, overlap.stand_ins)
     inference = Inference.of(study, curves, np.zeros(study.dataset.rows.count, np.int8), overlap)
     maker = Contrasts(inference.preparation, study.dataset.survey.sample()[1])
-    if not (contrasts := _contrasts(inference, maker)):
+    if not (contrasts := inference.contrasts(maker)):
         raise NotApplicable("no column varies, so none has an effect.")
+    wanted = [own for own in contrasts if only is None or any(j in only for j in own.columns)]
+    untested = len(
+        {own.columns for own in contrasts} - {own.columns for own in wanted or contrasts[:1]}
+    )
+    contrasts = wanted or contrasts[:1]
     found = inference.estimates(maker.on_features(contrasts))
-    tables = effects_tables(inference, contrasts, found)
+    tables = effects_tables(inference, contrasts, found, untested)
     return EffectsOutcome(
         overview=overview(study, [], found.kkt),
         tables=tables,
-        conclusions=[*_findings(inference, tables), *_method(inference)],
+        results=list(_findings(inference, tables)),
+        methods=list(_method(inference)),
+        column_sets=column_sets(inference, contrasts),
+        untested=untested,
         method=inference.method,
         errors=[units.kind for units in inference.units],
         level=study.config.effects.level,
     )
-
-
-def _contrasts(inference: Inference, maker: Contrasts) -> list[Contrast]:
-    """Each column's own, and the joint one of each set of copies or near-copies."""
-    of_column = [list(maker.of_column(j)) for j in range(len(inference.study.dataset.variables))]
-    for j in inference.overlap.totals:
-        of_column[j] = of_column[j][:1]
-    for j, copies in inference.overlap.copies.items():
-        whole = [replace(own, columns=tuple(copies.tolist())) for own in of_column[j]]
-        of_column[j] = of_column[j][:1] + (whole if j == copies[0] else [])
-    for columns, moves in inference.overlap.near_copies:
-        if all(of_column[j] for j in columns):
-            of_column[columns[-1]].append(together([of_column[j][0] for j in columns], moves))
-    return [contrast for own in of_column for contrast in own]
 
 
 def _findings(inference: Inference, tables: dict[str, ResultTable]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Estimated contrasts as tables, in the columns' names and the target's units."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -9,14 +9,16 @@ from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
 from regx.engine.terms.term import level_name
 from regx.experiments.coefficients import as_factors
+from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, table
 
 
 def effects_tables(
-    inference: Inference, contrasts: list[Contrast], found: Estimates
+    inference: Inference, contrasts: list[Contrast], found: Estimates, untested: int
 ) -> dict[str, ResultTable]:
+    """`untested` is how many further columns have no contrast here."""
     study, overlap = inference.study, inference.overlap
     names = [variable.name for variable in study.dataset.variables]
     kinds = np.array([own.kind for own in contrasts], dtype=object)
@@ -28,11 +30,13 @@ def effects_tables(
     )
     columns = np.array([group_name([names[j] for j in own.columns]) for own in contrasts], object)
     listed, numbers = kinds != "band", np.isin(kinds, ("slope", "curve"))
-    features, references = zip(*(_names(inference, own) for own in contrasts), strict=True)
+    shares = np.array([own.share for own in contrasts])
+    features, levels, references = zip(*(_names(inference, own) for own in contrasts), strict=True)
     effects = table(
         feature=list(features),
         column=columns,
         kind=kinds,
+        level=list(levels),
         reference=list(references),
         **{"from": np.where(kinds == "curve", start, np.nan)},
         to=np.where(kinds == "curve", end, np.nan),
@@ -44,32 +48,49 @@ def effects_tables(
         **as_factors(study, high, "_high"),
         standard_error=error,
         p_value=p_values,
-        p_adjusted=adjusted(np.where(listed, p_values, np.nan)),
+        p_adjusted=adjusted(np.where(listed, p_values, np.nan), untested),
         quartile_gap=np.where(numbers, end - start, np.nan),
+        share_of_rows=shares,
         note=[
             "" if stated[k] else _why_not(inference, own, found, k)
             for k, own in enumerate(contrasts)
         ],
     )
-    bands = table(column=columns, at=start, estimate=estimate, low=low, high=high)
+    bands = table(
+        column=columns, at=start, estimate=estimate, low=low, high=high, share_of_rows=shares
+    )
     tables = {
         "effects": {key: own[listed] for key, own in effects.items()},
-        "tests": _tests(inference, contrasts, p_values),
+        "tests": _tests(inference, contrasts, p_values, untested),
     }
     return tables | ({} if listed.all() else {"bands": {k: v[~listed] for k, v in bands.items()}})
 
 
-def _names(inference: Inference, contrast: Contrast) -> tuple[str, str]:
-    """Its own, and its reference's."""
+def column_sets(inference: Inference, contrasts: list[Contrast]) -> list[ColumnSet]:
+    """Which rows of the tables belong to which columns, in the order of the tests."""
+    totals, sets, counts = inference.overlap.totals, {}, Counter[str]()
+    for own in contrasts:
+        if own.columns not in sets:
+            sums = [j for j, parts in totals.items() if np.isin(own.columns, parts).any()]
+            sets[own.columns] = ColumnSet(own.columns, sums, {"effects": [], "bands": []})
+        name = "bands" if own.kind == "band" else "effects"
+        sets[own.columns].rows[name].append(counts[name])
+        counts[name] += 1
+    return list(sets.values())
+
+
+def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
+    """Its own name, its level's and its reference's."""
     variables = inference.study.dataset.variables
-    name = group_name([variables[j].name for j in contrast.columns])
+    names, together = [variables[j].name for j in contrast.columns], " (together)"
+    together *= len(names) > 1
     if contrast.kind == "level":
         levels = variables[contrast.columns[0]].levels or ()
         reference, level = (level_name(levels[int(k)]) for k in contrast.ends)
-        return f"{name}={level}", reference
+        return group_name([f"{names[0]}={level}", *names[1:]]) + together, level, reference
     if contrast.kind == "gap":
-        return f"{name} (missing)", f"{contrast.ends[0]:.6g}"
-    return name + " (together)" * (len(contrast.columns) > 1), ""
+        return f"{group_name(names)} (missing)", "", f"{contrast.ends[0]:.6g}"
+    return group_name(names) + together, "", ""
 
 
 def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int) -> str:
@@ -91,7 +112,9 @@ def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int)
     return f"rests on too few {' or '.join(nouns[units.kind] for units in inference.units)}"
 
 
-def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) -> ResultTable:
+def _tests(
+    inference: Inference, contrasts: list[Contrast], p_values: Vector, untested: int
+) -> ResultTable:
     """One for each column, for each set of near-copies, and for each of the config's groups."""
     study = inference.study
     names, of_columns = [variable.name for variable in study.dataset.variables], defaultdict(list)
@@ -110,5 +133,7 @@ def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) ->
         }
         joint.append(joint_p_value(p_values[list(members)]))
     return table(
-        name=[name for name, _ in sets], p_value=joint, p_adjusted=adjusted(np.array(joint))
+        name=[name for name, _ in sets],
+        p_value=joint,
+        p_adjusted=adjusted(np.array(joint), untested),
     )

@@ -1,9 +1,9 @@
 """What `regx paths` finds."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
-from regx.engine.arrays import Index, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.outcome import ModelSettings, Outcome
 
 
@@ -14,6 +14,9 @@ class ShownPath:
     model: ModelSettings
     alphas: Vector
     nonzero: Index
+    features: list[str]
+    # Alphas by features.
+    standardized: Matrix
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,12 @@ class Sweep:
     alpha: float
     l1_ratios: list[float]
     nonzero: list[int]
+    features: list[str]
+    # Mixes by features.
+    standardized: Matrix
+
+    def columns(self) -> dict[str, Any]:
+        return {"alpha": self.alpha, "l1_ratios": self.l1_ratios, "nonzero": self.nonzero}
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,6 @@ class PathsOutcome(Outcome):
         }
         return {
             "models": models,
-            **({"sweep": asdict(self.sweep)} if self.sweep else {}),
+            **({"sweep": self.sweep.columns()} if self.sweep else {}),
             **({"geometry": self.geometry.columns()} if self.geometry else {}),
         }

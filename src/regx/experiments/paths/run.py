@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regx.engine.arrays import Mask, Matrix
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.additive import Additive
@@ -24,6 +25,8 @@ from regx.experiments.study import Study
 from regx.result import Finding, ResultTable, from_records, stack, table
 
 MAX_TABLE_ROWS = 50_000_000
+# A path with more coefficients than this is cut to about half as many, by default.
+LISTED_COEFFICIENTS = 50_000
 
 
 class _Fitted(NamedTuple):
@@ -38,13 +41,36 @@ def run_paths(study: Study) -> PathsOutcome:
     by_model = ([own for own in fitted if own.path.penalty.name == n] for n in config.contenders)
     shown = [_representative(study, own) for own in by_model]
     findings = [*arbitrary_choice(study, paths), *not_unique(study, paths)]
+    if any(_is_cut_down(study, path) for path in paths):
+        message = (
+            "The paths have too many coefficients to list, so coefficients.csv leaves out the "
+            "zeros and, where that is not enough, keeps evenly spaced alphas."
+        )
+        findings.append(
+            Finding(
+                "short_table",
+                [],
+                message,
+                "--set paths.full_table=true",
+                "note",
+                action="list them all",
+            )
+        )
     held_out = _held_out(study) if config.paths.test_scores else None
     if held_out:
         message = (
             "The held-out rows were scored at every alpha. A model chosen with those scores has no "
             "honest test left."
         )
-        findings.append(Finding("test_rows_spent", [], message, "--set paths.test_scores=false"))
+        findings.append(
+            Finding(
+                "test_rows_spent",
+                [],
+                message,
+                "--set paths.test_scores=false",
+                action="keep them unseen",
+            )
+        )
     events = [event for own in shown for event in _events(own)]
     tables = {
         "coefficients": stack(_coefficients(study, own) for own in fitted),
@@ -54,7 +80,14 @@ def run_paths(study: Study) -> PathsOutcome:
     sweep, drawn, kkts = None, None, [path.max_kkt for path in paths]
     if (alpha := config.paths.sweep_alpha) is not None:
         fits = _fit_sweep(study, alpha)
-        sweep = Sweep(alpha, [f.penalty.l1_share for f in fits], [int(f.nonzero[0]) for f in fits])
+        points = [shown_path(study, fit, study.fitter) for fit in fits]
+        sweep = Sweep(
+            alpha,
+            [fit.penalty.l1_share for fit in fits],
+            [int(point.nonzero[0]) for point in points],
+            points[0].features,
+            np.vstack([point.standardized for point in points]),
+        )
         tables["sweep"] = stack(_coefficients(study, _Fitted(fit, study.fitter)) for fit in fits)
         kkts += [fit.max_kkt for fit in fits]
     if config.paths.geometry is not None:
@@ -63,13 +96,15 @@ def run_paths(study: Study) -> PathsOutcome:
     return PathsOutcome(
         overview=overview(study, findings, max(kkts)),
         tables=tables,
-        models={
-            p.penalty.name: ShownPath(settings_of(p.penalty, study.family), p.alphas, p.nonzero)
-            for p, _ in shown
-        },
+        models={own.path.penalty.name: shown_path(study, *own) for own in shown},
         sweep=sweep,
         geometry=drawn,
     )
+
+
+def shown_path(study: Study, path: CoefficientPath, fitter: Fitter) -> ShownPath:
+    found, model = reported(path, fitter), settings_of(path.penalty, study.family)
+    return ShownPath(model, path.alphas, path.nonzero, found.names, found.standardized)
 
 
 def _fit_paths(study: Study) -> list[_Fitted]:
@@ -130,15 +165,32 @@ def _coefficients(study: Study, fitted: _Fitted) -> ResultTable:
     path, found = fitted.path, reported(*fitted)
     names = np.array(found.names, dtype=object)
     settings = settings_of(path.penalty, study.family).columns()
+    listed = np.ones(found.standardized.shape, dtype=bool)
+    if _is_cut_down(study, path):
+        listed = _non_zeros_at_spaced_alphas(found.standardized)
+    points, features = np.nonzero(listed)
     return table(
         model=settings.pop("model"),
         l1_ratio=settings.pop("l1_ratio"),
-        alpha=np.repeat(path.alphas, len(names)),
-        feature=np.tile(names, len(path.alphas)),
-        coefficient=found.coefficients.ravel(),
-        standardized=found.standardized.ravel(),
+        alpha=path.alphas[points],
+        feature=names[features],
+        coefficient=found.coefficients[listed],
+        standardized=found.standardized[listed],
         **settings,
     )
+
+
+def _is_cut_down(study: Study, path: CoefficientPath) -> bool:
+    size = len(path.alphas) * len(np.unique(path.preparation.reported))
+    return size > LISTED_COEFFICIENTS and not study.config.paths.full_table
+
+
+def _non_zeros_at_spaced_alphas(standardized: Matrix) -> Mask:
+    """The coefficients to list. Ridge has no zeros, so only fewer alphas can shorten its table."""
+    listed, count = standardized != 0, len(standardized)
+    kept = max(count * LISTED_COEFFICIENTS // 2 // max(int(listed.sum()), 1), 2)
+    points = np.linspace(0, count - 1, min(kept, count)).round()
+    return np.asarray(listed & np.isin(np.arange(count), points)[:, None])
 
 
 def _points(study: Study, fitted: _Fitted, held_out: Sample | None) -> ResultTable:

@@ -1,1 +1,1 @@
-"""`regx report`: the four experiments on shared fits, and the answer that they add up to."""
+"""`regx report`: the experiments on shared fits, and the answer that they add up to."""

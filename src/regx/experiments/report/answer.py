@@ -1,112 +1,214 @@
-"""The few sentences that open the report."""
+"""The paragraphs that open the report, alike on the page, in report.md and on the terminal."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from regx.engine.penalties.ridge import OLS
 from regx.experiments.cv.outcome import CVOutcome
-from regx.experiments.report.outcome import Driver
-from regx.experiments.stability.outcome import StabilityOutcome
+from regx.experiments.report.drivers import Driver
+from regx.experiments.report.errors import ErrorTables
+from regx.experiments.report.outcome import Answer, Grade
+from regx.experiments.report.performance import Performance
+from regx.experiments.report.units import TargetUnits
+from regx.experiments.study import Study
 from regx.phrases import count, listing, number, percentage
 from regx.result import Finding
 
+# A model is rough if it explains less than this share of the deviance, or has a lower AUC.
+ROUGH_SHARE, ROUGH_AUC = 0.2, 0.7
+# With fewer held-out rows, their error is unsure enough to give that of the folds too.
+FEW_HELD_OUT = 100
+NAMED_DRIVERS = 3
 
-def answer(
-    cv: CVOutcome,
-    stability: StabilityOutcome | None,
-    drivers: list[Driver],
-    findings: list[Finding],
-) -> Iterator[str]:
-    target, chosen, words = cv.overview.target, cv.selected.candidate, cv.overview.family.wording
+
+@dataclass(frozen=True)
+class Facts:
+    """What the answer is made from."""
+
+    study: Study
+    cv: CVOutcome
+    performance: Performance
+    errors: ErrorTables
+    units: TargetUnits
+    # None if no effects could be estimated.
+    drivers: list[Driver] | None
+    findings: list[Finding]
+    warnings: list[str]
+
+
+def answer(facts: Facts) -> Answer:
+    grade = _grade(facts)
+    return Answer(
+        grade=grade,
+        verdict=_verdict(facts, grade),
+        accuracy=list(_accuracy(facts)),
+        scope=list(_scope(facts)) if grade != "no_signal" else [],
+        look_first=_look_first(facts.findings),
+        drivers=list(_drivers(facts)),
+        method=list(_method(facts)),
+    )
+
+
+def _grade(facts: Facts) -> Grade:
+    performance = facts.performance
+    if any(own.severity == "serious" and own.kind != "no_signal" for own in facts.findings):
+        return "check_first"
+    if facts.cv.mean.tied:
+        return "no_signal"
+    rough = performance.explained < ROUGH_SHARE
+    return (
+        "rough" if (rough if performance.auc is None else performance.auc < ROUGH_AUC) else "usable"
+    )
+
+
+def _verdict(facts: Facts, grade: Grade) -> list[str]:
+    performance, subject = facts.performance, facts.units.subject
+    guessing = f"guessing {facts.cv.overview.family.wording.baseline}"
+    if grade == "check_first":
+        return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
+    if grade == "no_signal":
+        return ["Do not use this model.", f"It predicts {subject} no better than {guessing}."]
+    if grade == "rough":
+        use = "It can compare large groups of rows, but says little about a single one."
+        return ["This model is only a rough guide.", f"It is a little better than {guessing}.", use]
+    if not performance.predicts_single_rows:
+        return [
+            "This model can be used.",
+            f"It predicts {subject} clearly better than {guessing}.",
+        ]
+    errors = [performance.error, performance.fold_error][: 1 + _has_few_held_out(performance)]
+    error = " to ".join(dict.fromkeys(map(facts.units.difference, sorted(errors))))
+    return [
+        "This model can be used.",
+        f"It predicts {subject} clearly better than {guessing}, and will serve where an error of "
+        f"about {error} is acceptable.",
+    ]
+
+
+def _has_few_held_out(performance: Performance) -> bool:
+    return performance.which == "held-out" and performance.rows < FEW_HELD_OUT
+
+
+def _accuracy(facts: Facts) -> Iterator[str]:
+    cv, performance, units = facts.cv, facts.performance, facts.units
+    typical, words = units.amount(units.typical), cv.overview.family.wording
+    rows = count(performance.rows, f"{performance.which} row")
+    if performance.auc is not None:
+        yield f"The {units.measure} is {typical} in the whole table."
+        yield from _ranking(facts, rows)
+        if not math.isnan(performance.auc):
+            yield (
+                "Given one row with that outcome and one without, it ranks them rightly "
+                f"{units.amount(performance.auc)} of the time (the AUC); chance would give 50%."
+            )
+    elif not performance.predicts_single_rows:
+        yield (
+            f"{performance.target} is zero in {percentage(performance.zeros)} of the "
+            f"{performance.which} rows, so a prediction can only be right on average."
+        )
+        yield f"The average of {units.subject} is {typical} in the whole table."
+        yield from _ranking(facts, rows)
+        ratio = performance.overall["predicted"][0] / (performance.overall["actual"][0] or math.nan)
+        if not math.isnan(ratio):
+            yield f"Its predictions add up to {ratio:.0%} of the actual total."
+    else:
+        middle = "A typical value" if units.typical_is_median else "The average"
+        yield f"{middle} of {units.subject} is {typical}."
+        text = f"On {rows}, the model is typically off by {units.difference(performance.error)}"
+        if performance.guess_error is not None:
+            text += f", against {units.difference(performance.guess_error)} for guessing "
+            text += words.baseline
+        yield f"{text}."
+        if _has_few_held_out(performance):
+            yield (
+                "So few rows can be lucky or unlucky: in cross-validation on the others, it is "
+                f"typically off by {units.difference(performance.fold_error)}."
+            )
+    if cv.nested:
+        metric, scale = cv.overview.headline, " of the log" * cv.overview.transform.multiplies
+        yield (
+            f"Choosing the model on those rows flatters it. Counting that, its {metric.label}"
+            f"{scale} is {number(cv.nested.error.value, 3)}, against "
+            f"{number(cv.mean.cv[metric.name].value, 3)} for guessing."
+        )
+
+
+def _ranking(facts: Facts, rows: str) -> Iterator[str]:
+    """What happens among the rows that are predicted highest and lowest."""
+    actual, amount = facts.errors.by_size["actual"], facts.units.amount
+    if len(actual) > 1 and not facts.cv.mean.tied:
+        sizes = facts.errors.by_size["rows"]
+        lowest, highest = ("tenth" if len(actual) == 10 else f"{n:,}" for n in sizes[[0, -1]])
+        yield (
+            f"Among {rows}, it is {amount(actual[-1])} in the {highest} that the model ranks "
+            f"highest, and {amount(actual[0])} in the {lowest} that it ranks lowest."
+        )
+
+
+def _scope(facts: Facts) -> Iterator[str]:
+    validation, special = facts.cv.validation, facts.study.dataset.declared.special
+    later = f"rows whose {validation.column} comes soon after this table's"
+    yield "These figures hold for " + {
+        "group": f"rows of a new {validation.column} that is like those in the table.",
+        "time": f"{later}; further ahead, expect worse.",
+        "group_and_time": f"{later}, and whose {special.get('group')} is new.",
+    }.get(validation.kind, "new rows that are like those in the table.")
+    yield "regx predict flags values and levels that the model has not seen."
+    yield from facts.warnings
+    yield from (own.message for own in facts.findings if own.kind == "unseen_levels")
+
+
+def _look_first(findings: list[Finding]) -> list[str]:
+    urgent = [own for own in findings if own.severity != "note" and not own.treatment]
+    if not urgent:
+        return ["The checks found nothing that needs your attention."]
+    more = f"The findings have {count(len(urgent) - 1, 'more thing')} to check."
+    return [urgent[0].message, more][: len(urgent)]
+
+
+def _drivers(facts: Facts) -> Iterator[str]:
+    if facts.drivers is None:
+        yield "No effects could be estimated; a finding says why."
+        return
+    level = facts.study.config.effects.level
+    clear = [own for own in facts.drivers if own.evidence == "clear"]
+    stable = [own for own in facts.drivers if own.evidence == "stable"]
+    for own in clear[:NAMED_DRIVERS]:
+        yield own.sentence(facts.units, level)
+    if not clear:
+        yield "No column has an effect that these rows make clear."
+    if loose := [own.name for own in clear[:NAMED_DRIVERS] if own.is_replaceable]:
+        yield f"A shorter model could do without {listing(loose)}, as other columns can stand in."
+    for picked in [own.picked for own in stable if own.picked][
+        : max(NAMED_DRIVERS - len(clear), 0)
+    ]:
+        subject = picked.name
+        if len(picked.members) > 1:
+            subject = f"At least one of the near-copies {listing(picked.members, 12)}"
+        yield f"{subject} is picked in {picked.frequency:.0%} of random halves of the rows."
+    if clear:
+        yield "These are associations: they do not show what would happen if you changed a column."
+
+
+def _method(facts: Facts) -> Iterator[str]:
+    cv, rows = facts.cv, facts.cv.overview.rows
+    chosen, words = cv.selected.candidate, cv.overview.family.wording
     model, with_pairs, _ = chosen.model.label.partition(" with pairs")
     if not chosen.model.has_alpha and model != OLS.label:
         model = "plain"
-    yield from (f.message for f in findings if f.kind == "family")
+    article = "an" if model[0].lower() in "aeiou" else "a"
+    held_out = f", after holding out {rows.test:,} to test it" if rows.test else ""
     yield (
-        f"{'An' if model[0].lower() in 'aeiou' else 'A'} {model} {words.model}{with_pairs} "
-        f"predicts {target} from {chosen.nonzero:,} of {cv.features}; it was chosen by "
-        f"cross-validation on {count(cv.overview.rows.train, 'row')} ({cv.validation.description})."
+        f"It chose {article} {model} {words.model}{with_pairs} by cross-validation on "
+        f"{count(rows.train, 'row')} ({cv.validation.description}){held_out}."
     )
-    yield _error_sentence(cv)
-    yield from _ranking_sentence(cv)
-    yield from (f.message for f in findings if f.kind in ("dominant_row", "unseen_levels"))
-    main = [driver for driver in drivers[:3] if driver.effect >= drivers[0].effect / 10]
-    if cv.mean.tied or not main:
-        yield (
-            f"Guessing {words.baseline} does about as well, so this model shows no driver of "
-            f"{target}."
-        )
-    else:
-        subject = target if cv.overview.positive is None else f"the chance of {cv.overview.outcome}"
-        yield f"Here {subject} is most associated with {listing(list(map(_mention, main)))}."
-        if any(finding.kind == "fails_test" for finding in findings):
-            metric = cv.overview.headline.label
-            yield (
-                f"Do not rely on that: by {metric}, guessing {words.baseline} beats it on unseen "
-                "rows."
-            )
-        elif stability:
-            yield _stability_sentence(stability, main)
     if cv.curves:
         yield cv.curves.message
-    serious = [finding for finding in findings if finding.severity == "serious"]
-    if any(finding.kind != "no_signal" for finding in serious):
-        yield f"Before relying on this, read the {count(len(serious), 'serious finding')}."
-    else:
-        yield "These are associations, and do not show what would change the outcome."
-
-
-def _error_sentence(cv: CVOutcome) -> str:
-    transform, family, held_out = cv.overview.transform, cv.overview.family, cv.overview.rows.test
-    metric, guessing = family.headline, f"for guessing {family.wording.baseline}"
-    if not held_out:
-        scale = f" on the {transform.name} scale" if transform.multiplies else ""
-        error = cv.nested.error if cv.nested else cv.selected.candidate.cv[metric.name]
-        return (
-            f"No rows were held out; its {'nested ' if cv.nested else ''}cross-validated error "
-            f"({metric.label}{scale}) is {number(error.value, 3)}, against "
-            f"{number(cv.mean.cv[metric.name].value, 3)} {guessing}."
-        )
-    scores = {name: number(value, 3) for name, value in cv.selected.test.items()}
-    scores |= {f"null_{name}": number(value, 3) for name, value in cv.mean.test.items()}
-    verdict = family.wording.verdict.format(guessing=guessing, **scores, test=cv.selected.test)
-    return f"On {count(held_out, 'held-out row')} {verdict}."
-
-
-def _ranking_sentence(cv: CVOutcome) -> Iterator[str]:
-    """What happens in the tenths of the rows that are predicted highest and lowest."""
-    actual, overview = list(cv.tables.get("deciles", {}).get("actual", [])), cv.overview
-    if len(actual) < 10 or cv.mean.tied:
-        return
-    if overview.positive is None:
-        per = f" per unit of {overview.exposure}" if overview.exposure else ""
-        high, low = f"{overview.target} averages {number(actual[-1], 3)}{per}", number(actual[0], 3)
-    else:
-        high, low = f"{percentage(actual[-1])} have {overview.outcome}", percentage(actual[0])
-    yield f"In the tenth of those rows that it ranks highest, {high}; in the lowest tenth, {low}."
-
-
-def _mention(driver: Driver) -> str:
-    if driver.has_direction:
-        return f"{driver.name} ({'higher' if driver.coefficient > 0 else 'lower'} as it rises)"
-    return f"the group {driver.name}" if driver.is_group else driver.name
-
-
-def _stability_sentence(stability: StabilityOutcome, main: list[Driver]) -> str:
-    selected = stability.tables["groups"]["selected"]
-    stable = int(selected.sum())
-    shaky = [driver.name for driver in main if driver.stable is False]
-    untested = [driver.name for driver in main if driver.stable is None]
-    text = f"Under resampling, {stable:,} of {count(len(selected), 'feature group')} "
-    text += "is stable" if stable == 1 else "are stable"
-    if stable:
-        text += f" (at most {stability.error_bound:.2g} expected by chance)"
-    if shaky and not stable:
-        text += ", so another sample could well name others"
-    elif shaky:
-        text += f", but not {listing(shaky)}"
-    elif not untested and stable > len(main):
-        text += ", these among them" if len(main) > 1 else ", including this one"
-    elif not untested:
-        text += f": {listing([driver.name for driver in main])}"
-    left_out = f"; {listing(untested)} went untested, as pairs and kept features do"
-    return text + left_out * bool(untested) + "."
+    dataset = facts.study.dataset
+    if gaps := [own.name for own in dataset.variables if dataset.columns[own.name].missing]:
+        yield f"Rows with gaps were kept; the gaps are in {listing(gaps, 3)}."
+    if offsets := dataset.named("offset"):
+        yield f"{offsets[0]} is an offset: it is added to every prediction, on the link's scale."
+    unused = ("missing_target", "zero_weight", "unused_rows", "coerced")
+    yield from (own.message for own in facts.findings if own.kind in unused)

@@ -1,87 +1,187 @@
-"""The columns and groups that move the selected model's predictions most."""
+"""Each column's one effect, from `effects`, ranked by how far it moves typical rows."""
 
-import math
-from collections import Counter
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Vector
-from regx.engine.selection.search import ScoredPath
-from regx.engine.selection.sets import sets_of
-from regx.engine.terms.preparation import Preparation
-from regx.experiments.cv.outcome import CVOutcome
-from regx.experiments.report.outcome import Driver
+from regx.engine.path import CoefficientPath
+from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
+from regx.experiments.report.profiles import Comparison, Profile, category_profile, number_profile
+from regx.experiments.report.units import TargetUnits
 from regx.experiments.stability.outcome import StabilityOutcome
-from regx.result import records
+from regx.experiments.study import Study
+from regx.phrases import group_name, listing
+from regx.result import ResultTable, from_records, records
+
+# "clear": its effect passes its test. "stable": it does not, but stability selection picks it.
+Evidence = Literal["clear", "stable", "unclear"]
+
+
+class Picked(NamedTuple):
+    """What stability selection says of a column or a group."""
+
+    name: str
+    # The share of half-samples that keep it, or any of its members.
+    frequency: float
+    stable: bool
+    # Whether it is stable, or is in a group that is.
+    listed: bool
+    # The most frequent first.
+    members: list[str]
+
+
+@dataclass(frozen=True)
+class Driver:
+    """A column, or near-copies that move together and so have one effect."""
+
+    name: str
+    # Its effect is given for a change in the first.
+    columns: list[str]
+    profile: Profile
+    lead: Comparison | None
+    # Why it has no `lead`, if it has none.
+    note: str
+    # See `TargetUnits.movement`.
+    movement: float
+    evidence: Evidence
+    p_adjusted: float | None
+    in_model: bool
+    # None if stability selection did not count it as one.
+    picked: Picked | None
+    # The columns that are sums of it and others, and those that it is in a product or pair with.
+    sums: list[str]
+    partners: list[str]
+
+    @property
+    def is_replaceable(self) -> bool:
+        """Whether it has a clear effect, and a short model does without it all the same."""
+        return self.evidence == "clear" and self.picked is not None and not self.picked.listed
+
+    def sentence(self, units: TargetUnits, level: float) -> str:
+        """Its effect, with the interval."""
+        first, *others = self.columns
+        if self.lead is None:
+            return f"{self.name} has no effect of its own here: it {self.note}."
+        subject = first.join(self.lead.around)
+        if others:
+            subject = f"{subject.removesuffix(',')}, with {listing(others, 12)} moving along,"
+        return f"{subject} goes with {units.change(self.lead.effect, level)}."
 
 
 def find_drivers(
-    chosen: ScoredPath,
-    rule: Literal["min", "1se"],
-    cv: CVOutcome,
+    study: Study,
+    fit: CoefficientPath,
+    effects: EffectsOutcome,
     stability: StabilityOutcome | None,
-) -> tuple[list[Driver], list[Driver]]:
-    """By column, and by redundant group; each largest first."""
-    fit, objective = chosen.fit(rule), chosen.folds.fitter.objective(chosen.path.penalty.degree)
-    preparation, standardized = objective.preparation, fit.standardized[0]
-    # For each feature, its row of the reported coefficients.
-    row_of = np.unique(preparation.reported, return_inverse=True)[1]
-    fitted = {name: column[row_of] for name, column in cv.tables["coefficients"].items()}
-    groups = records(stability.tables["groups"]) if stability else []
-    place = {
-        name: k for k, own in enumerate(stability.members if stability else []) for name in own
-    }
-    # A feature that stability selection did not test is grouped by its term.
-    terms, basis = preparation.terms, preparation.basis
-    group_of = np.array(
-        [place.get(name, len(groups) + t) for name, t in zip(fitted["feature"], terms, strict=True)]
-    )
-    terms_in = Counter(group for group, _ in set(zip(group_of, terms, strict=True)))
-    used = np.flatnonzero(standardized)
-    uses = Counter(j for t in set(terms[used].tolist()) for j in set(basis.terms[t].columns))
+    units: TargetUnits,
+) -> list[Driver]:
+    """For each column and each set of near-copies: those with evidence first, the largest first."""
+    dataset, x = study.dataset, study.dataset.survey.sample()[1].x
+    names = [variable.name for variable in dataset.variables]
+    tables = {name: records(effects.tables.get(name, {})) for name in ("effects", "bands")}
+    partners, kept = partners_in(fit), _stability_of_columns(stability)
 
-    def driver(members: Index, by_group: bool) -> Driver:
-        u = _without_tiny_levels(preparation, members, standardized[members])
-        top = int(members[np.argmax(np.abs(u))])
-        group = groups[group_of[top]] if group_of[top] < len(groups) else {}
-        name = group["name"] if by_group and group else fitted["column"][top]
-        indicator = preparation.is_indicator(top)
-        # Term j is column j's own; any further term on it gives it more than one direction.
-        alone = terms[top] < len(basis.variables) and uses[terms[top]] == 1
-        straight = not (indicator or np.isnan(fitted["coefficient"][top]))
-        variance = float(u @ objective.problem.loss.correlations(members, members) @ u)
-        slope = float(fitted["coefficient"][top])
-        if straight and by_group and terms_in[group_of[top]] > 1:
-            # The other members move with it.
-            along = objective.problem.loss.correlations(members, np.array([top]))[:, 0]
-            slope = float(u @ along / preparation.deviation[top])
-        ratio = math.exp(slope) if slope < 700 else math.nan
+    def driver(own: ColumnSet, p_adjusted: float | None) -> Driver:
+        rows, band = ([tables[name][k] for k in own.rows[name]] for name in tables)
+        columns, first = [names[j] for j in own.columns], own.columns[0]
+        if rows[0]["kind"] == "level":
+            profile = category_profile(rows)
+        else:
+            profile = number_profile(dataset.columns[columns[0]], x[:, first], rows, band)
+        lead, picked = profile.lead, kept.get(frozenset(columns))
+        stable, sums = picked is not None and picked.stable, [names[j] for j in own.sums]
+        if picked and any(total.listed for name in sums if (total := kept.get(frozenset([name])))):
+            picked = picked._replace(listed=True)
+        clear = p_adjusted is not None and p_adjusted <= 1 - effects.level
         return Driver(
-            name=name,
-            is_group=by_group and terms_in[group_of[top]] > 1,
-            feature=fitted["feature"][top],
-            coefficient=slope,
-            percent=100 * (ratio - 1) if "percent" in fitted else None,
-            ratio=ratio if "ratio" in fitted else None,
-            rows=round(preparation.mean[top] * preparation.centre.rows) if indicator else None,
-            effect=math.sqrt(max(variance, 0.0)),
-            has_direction=bool(alone and straight and name == fitted["feature"][top]),
-            frequency=group.get("frequency"),
-            stable=group.get("selected"),
+            name=picked.name if picked else group_name(columns),
+            columns=columns,
+            profile=profile,
+            lead=lead,
+            note="" if lead else rows[0]["note"],
+            movement=profile.movement(units),
+            evidence="unclear"
+            if not lead
+            else "clear"
+            if clear
+            else "stable"
+            if stable
+            else "unclear",
+            p_adjusted=p_adjusted,
+            in_model=any(j in partners for j in own.columns),
+            picked=picked,
+            sums=sums,
+            partners=[names[j] for j in sorted(partners.get(first, set()) - set(own.columns))],
         )
 
-    def ranked(labels: Index, by_group: bool) -> list[Driver]:
-        drivers = (driver(used[own], by_group) for own in sets_of(labels[used], fewest=1))
-        return sorted(drivers, key=lambda driver: -driver.effect)
-
-    return ranked(terms, by_group=False), ranked(group_of, by_group=True)
+    tests = records(effects.tables["tests"])
+    drivers = map(driver, effects.column_sets, (test["p_adjusted"] for test in tests))
+    return sorted(drivers, key=_rank)
 
 
-def _without_tiny_levels(preparation: Preparation, members: Index, u: Vector) -> Vector:
-    """A level of one or two rows can have a huge effect, and still moves next to no row."""
-    terms = preparation.basis.terms
-    is_level = np.array([terms[term].has_levels for term in preparation.terms[members]])
-    shares = np.where(is_level, np.abs(preparation.mean[members]), 1.0)
-    tiny = shares * preparation.centre.rows < 2.5
-    return np.where(tiny, 0.0, u) if shares[tiny].sum() < 0.01 and not tiny.all() else u
+def with_copies_joined(drivers: list[Driver]) -> list[Driver]:
+    """Each column once: in its set of near-copies, if that has an effect, or else by itself."""
+    sets = [own for own in drivers if len(own.columns) > 1 and own.lead]
+    joined: set[str] = set()
+    kept = set()
+    for own in sorted(sets, key=lambda own: -len(own.columns)):
+        if joined.isdisjoint(own.columns):
+            joined.update(own.columns)
+            kept.add(id(own))
+    alone = (own for own in drivers if len(own.columns) == 1 and own.columns[0] not in joined)
+    kept.update(map(id, alone))
+    return [own for own in drivers if id(own) in kept]
+
+
+def partners_in(fit: CoefficientPath) -> dict[int, set[int]]:
+    """Each column that a fit uses, with the columns that it shares a term with."""
+    preparation, partners = fit.preparation, defaultdict[int, set[int]](set)
+    for term in np.unique(preparation.terms[fit.coefficients[0] != 0]).tolist():
+        columns = [term] if preparation.basis.plain else preparation.basis.terms[term].columns
+        for j in columns:
+            partners[j].update(columns)
+    return dict(partners)
+
+
+def drivers_table(drivers: list[Driver]) -> ResultTable:
+    names = ["name", "moves_typical_rows", "evidence", "comparison", "estimate", "low", "high"]
+    names += ["p_adjusted", "in_model", "frequency", "note"]
+    return from_records([dict(zip(names, _cells(own), strict=True)) for own in drivers], names)
+
+
+def _cells(driver: Driver) -> Iterator[Any]:
+    lead = driver.lead
+    yield from (driver.name, driver.movement, driver.evidence, lead.brief if lead else "")
+    yield from lead.effect if lead else (None,) * 3
+    yield from (
+        driver.p_adjusted,
+        driver.in_model,
+        driver.picked and driver.picked.frequency,
+        driver.note,
+    )
+
+
+def _rank(driver: Driver) -> tuple[int, float]:
+    """Without evidence a size is mostly noise, so those go by use and then by p-value."""
+    if driver.evidence != "unclear":
+        return 0, -driver.movement
+    return 2 - driver.in_model, 2.0 if driver.p_adjusted is None else driver.p_adjusted
+
+
+def _stability_of_columns(stability: StabilityOutcome | None) -> dict[frozenset[str], Picked]:
+    """For each group, and for each member by itself."""
+    if stability is None:
+        return {}
+    found = {}
+    for group, members in zip(records(stability.tables["groups"]), stability.columns, strict=True):
+        stable = group["selected"]
+        for name, frequency in members.items():
+            found[frozenset([name])] = Picked(name, frequency, False, stable, [name])
+        whole = Picked(group["name"], group["frequency"], stable, stable, list(members))
+        found[frozenset(members)] = (
+            whole._replace(name=next(iter(members))) if len(members) == 1 else whole
+        )
+    return found

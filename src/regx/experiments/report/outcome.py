@@ -1,70 +1,81 @@
 """What `regx report` finds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.duplicates.outcome import DuplicatesOutcome
+from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.paths.outcome import PathsOutcome
+from regx.experiments.report.drivers import Driver
+from regx.experiments.report.errors import ErrorTables
+from regx.experiments.report.penalties import Penalties
+from regx.experiments.report.performance import Performance
+from regx.experiments.report.units import TargetUnits
+from regx.experiments.report.weak_spots import WeakSpots
 from regx.experiments.stability.outcome import StabilityOutcome
+from regx.model import Model
 from regx.outcome import Outcome
 
-DRIVER_COLUMNS = (
-    "name",
-    "feature",
-    "effect",
-    "coefficient",
-    "percent",
-    "rows",
-    "frequency",
-    "stable",
-    "ratio",
-)
+Grade = Literal["usable", "rough", "no_signal", "check_first"]
 
 
 @dataclass(frozen=True)
-class Driver:
-    """A column, or a redundant group, that moves the predictions."""
+class Answer:
+    """Sentences, by the reader's question."""
 
-    name: str
-    # Whether it stands for several columns.
-    is_group: bool
-    # Its member with the largest standardised coefficient, which the next four describe.
-    feature: str
-    coefficient: float
-    percent: float | None
-    ratio: float | None
-    # How many training rows have that feature, if it is a level or a flag.
-    rows: int | None
-    # The deviation of its part of the predictions.
-    effect: float
-    # Whether the target simply rises or falls with it: one number, in no other term.
-    has_direction: bool
-    # From stability selection; None if it was not tested.
-    frequency: float | None
-    stable: bool | None
+    grade: Grade
+    # Can the model be used? The first sentence says so by itself.
+    verdict: list[str]
+    accuracy: list[str]
+    # For which rows?
+    scope: list[str]
+    look_first: list[str]
+    drivers: list[str]
+    method: list[str]
 
-    def columns(self) -> dict[str, Any]:
-        stable = "" if self.stable is None else "yes" if self.stable else "no"
-        return {key: getattr(self, key) for key in DRIVER_COLUMNS} | {"stable": stable}
+    def paragraphs(self) -> dict[str, list[str]]:
+        """By their headings, in the order in which they are read."""
+        paragraphs = {
+            "Verdict": self.verdict,
+            "How far off it is": self.accuracy,
+            "For which rows": self.scope,
+            "Look at this first": self.look_first,
+            "What matters most": self.drivers,
+            "What regx did": self.method,
+        }
+        return {heading: sentences for heading, sentences in paragraphs.items() if sentences}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOutcome(Outcome):
     command = "report"
 
-    answer: list[str]
-    # Largest first.
+    answer: Answer
+    units: TargetUnits
+    performance: Performance
+    # Each column once, with near-copies joined; in the order of `find_drivers`.
     drivers: list[Driver]
-    group_drivers: list[Driver]
+    errors: ErrorTables
+    weak_spots: WeakSpots
+    penalties: Penalties
     paths: PathsOutcome
     cv: CVOutcome
     # None where the table gives the experiment nothing to work on.
     duplicates: DuplicatesOutcome | None
     stability: StabilityOutcome | None
+    effects: EffectsOutcome | None
 
     def details(self) -> dict[str, Any]:
-        return {"answer": self.answer}
+        return {
+            "verdict": self.answer.grade,
+            "answer": [text for own in self.answer.paragraphs().values() for text in own],
+            "typical": self.units.typical,
+        }
+
+    def saved_model(self) -> Model:
+        return self.cv.model
 
     def parts(self) -> list[Outcome]:
-        return [part for part in (self.paths, self.cv, self.duplicates, self.stability) if part]
+        parts = (self.paths, self.cv, self.duplicates, self.stability, self.effects)
+        return [part for part in parts if part]

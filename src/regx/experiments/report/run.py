@@ -1,78 +1,132 @@
 """One run of `regx report`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
 from regx.data.loading import with_treatment
+from regx.engine.path import CoefficientPath
 from regx.engine.penalties.additive import Additive
-from regx.errors import NotApplicable
+from regx.errors import FitError, NotApplicable, RegxError
 from regx.experiments.automatic import hold_contest
 from regx.experiments.check.columns import columns_table
+from regx.experiments.cv.accuracy import measure
 from regx.experiments.cv.run import cv_outcome
 from regx.experiments.duplicates.run import run_duplicates
+from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
-from regx.experiments.report.answer import answer
-from regx.experiments.report.drivers import find_drivers
-from regx.experiments.report.outcome import DRIVER_COLUMNS, ReportOutcome
+from regx.experiments.report.answer import Facts, answer
+from regx.experiments.report.drivers import (
+    drivers_table,
+    find_drivers,
+    partners_in,
+    with_copies_joined,
+)
+from regx.experiments.report.errors import error_tables
+from regx.experiments.report.findings import report_findings
+from regx.experiments.report.outcome import ReportOutcome
+from regx.experiments.report.penalties import penalties_of
+from regx.experiments.report.performance import performance_of
+from regx.experiments.report.units import units_of
+from regx.experiments.report.weak_spots import weak_spots
+from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
 from regx.outcome import Outcome
-from regx.result import Finding, from_records
+from regx.result import Finding
 
 Ran = TypeVar("Ran", bound=Outcome)
 
+# Each effect of a wide table takes a fit of its own. Past this many, only likely ones get one.
+MOST_EFFECTS = 5_000
+
 
 def run_report(study: Study) -> ReportOutcome:
-    findings: list[Finding] = []
+    not_run: list[Finding] = []
 
-    def if_applicable(command: str, run: Callable[[Study], Ran]) -> Ran | None:
+    def if_possible(
+        command: str, run: Callable[[], Ran], error_type: type[RegxError] = NotApplicable
+    ) -> Ran | None:
         try:
-            return run(study)
-        except NotApplicable as error:
+            return run()
+        except (NotApplicable, error_type) as error:
             message = f"regx {command} was not run: {error.message}"
-            findings.append(Finding(f"no_{command}", [], message))
+            not_run.append(Finding(f"no_{command}", [], message, None, "note"))
             return None
 
     # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
     contest = hold_contest(study)
-    study, chosen = contest.study, contest.selected
-    cv, paths = cv_outcome(contest), run_paths(study)
-    duplicates = if_applicable("duplicates", run_duplicates)
-    if chosen.path.penalty.own_basis and study.config.stability.model is None:
-        # The lasso would miss a column whose curve rises and falls.
-        dataset = with_treatment(study.dataset, {"stability.model": Additive.name})
-        study = replace(study, dataset=dataset)
-    stability = if_applicable("stability", run_stability)
-    parts: list[Outcome] = [part for part in (paths, cv, duplicates, stability) if part]
-    findings += _findings_of_parts(study, parts)
-    by_column, by_group = find_drivers(chosen, study.config.cv.rule, cv, stability)
+    study, fit = contest.study, contest.selected.fit(study.config.cv.rule)
+    accuracy = measure(study, contest.selected)
+    cv, paths = cv_outcome(contest, accuracy), run_paths(study)
+    duplicates = if_possible("duplicates", lambda: run_duplicates(study))
+    resampled = _for_stability(study, fit)
+    stability = if_possible("stability", lambda: run_stability(resampled))
+    only = _likely_columns(study, fit, stability)
+    effects = if_possible("effects", lambda: effects_outcome(contest, only), FitError)
+
+    others: list[Outcome] = [part for part in (paths, duplicates, stability, effects) if part]
+    used = partners_in(fit)
+    unused = {own.name for j, own in enumerate(study.dataset.variables) if j not in used}
+    findings = report_findings(study, cv, others, unused) + not_run
+    units, performance = units_of(study), performance_of(cv, accuracy)
+    errors, penalties = error_tables(study.dataset, accuracy), penalties_of(contest)
+    spots = weak_spots(errors, performance, units)
+    every = find_drivers(study, fit, effects, stability, units) if effects else []
+    drivers = with_copies_joined(every)
+    facts = Facts(
+        study,
+        cv,
+        performance,
+        errors,
+        units,
+        drivers if effects else None,
+        findings,
+        spots.warnings,
+    )
+    max_kkt = max(part.overview.max_kkt for part in (cv, *others))
     return ReportOutcome(
-        overview=overview(study, findings, max(part.overview.max_kkt for part in parts)),
+        overview=replace(overview(resampled, [], max_kkt), findings=findings),
         tables={
-            "drivers": from_records([driver.columns() for driver in by_column], DRIVER_COLUMNS),
-            "group_drivers": from_records(
-                [driver.columns() for driver in by_group], DRIVER_COLUMNS
-            ),
-            "columns": columns_table(study, contest.study.objective.preparation, bool(cv.shapes)),
+            "drivers": drivers_table([own for own in every if len(own.columns) == 1]),
+            "group_drivers": drivers_table(drivers),
+            **errors.tables(),
+            **({"dropped_by_lasso": penalties.dropped} if penalties.dropped else {}),
+            "columns": columns_table(study, study.objective.preparation, bool(cv.shapes)),
         },
-        answer=list(answer(cv, stability, by_group, [*findings, *study.findings])),
-        drivers=by_column,
-        group_drivers=by_group,
+        answer=answer(facts),
+        units=units,
+        performance=performance,
+        drivers=drivers,
+        errors=errors,
+        weak_spots=spots,
+        penalties=penalties,
         paths=paths,
         cv=cv,
         duplicates=duplicates,
         stability=stability,
+        effects=effects,
     )
 
 
-def _findings_of_parts(study: Study, parts: list[Outcome]) -> Iterator[Finding]:
-    """The parts' findings, each once, without the data check's."""
-    known = {finding.message for finding in study.findings}
-    for finding in (finding for part in reversed(parts) for finding in part.overview.findings):
-        # Each experiment finds the copies among its own features; one list is enough.
-        key = finding.kind if finding.kind == "identical_columns" else finding.message
-        if key not in known:
-            known.add(key)
-            yield finding
+def _for_stability(study: Study, fit: CoefficientPath) -> Study:
+    """Where curves won, the lasso would miss a column whose curve rises and falls."""
+    if fit.penalty.own_basis and study.config.stability.model is None:
+        treatment = {"stability.model": Additive.name}
+        return replace(study, dataset=with_treatment(study.dataset, treatment))
+    return study
+
+
+def _likely_columns(
+    study: Study, fit: CoefficientPath, stability: StabilityOutcome | None
+) -> set[int] | None:
+    """Of a very wide table: the model's largest columns, and those that any half-sample keeps."""
+    variables = study.dataset.variables
+    if len(variables) <= MOST_EFFECTS:
+        return None
+    kept = {name for own in (stability.columns if stability else []) for name in own if own[name]}
+    sizes = abs(fit.standardized[0])
+    largest = (-sizes).argsort(kind="stable")[: MOST_EFFECTS // 10]
+    terms = fit.preparation.terms[largest[sizes[largest] > 0]]
+    return {*terms.tolist(), *(j for j, own in enumerate(variables) if own.name in kept)}

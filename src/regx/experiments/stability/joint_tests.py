@@ -1,9 +1,13 @@
 """The tests that bound false selections where the frequencies cannot."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 
 from regx.engine.arrays import Index, Vector
+from regx.engine.inference.contrasts import Contrasts
 from regx.engine.inference.estimates import joint_p_value
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.sets import sets_of
@@ -25,28 +29,41 @@ def joint_tests(
     curves = None if study is lines else study.design
     overlap = overlap_of(lines)
     inference = Inference.of(lines, curves, lines.dataset.validation.train_labels(), overlap)
-    resampled, own = (
-        _parts(study.objective.preparation)[grouping.features],
-        _parts(inference.preparation),
-    )
-    contrasts: list[dict[int, float]] = []
-    owners = []
+    resampled = _parts(study.objective.preparation)[grouping.features]
+    finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
+    of_groups = []
     for group in groups:
         parts = set(resampled[grouping.groups == group].tolist())
         # A column that is made of others has an effect if they have one.
-        finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
         for total, members in (overlap.totals | finer).items():
             parts |= set((2 * members).tolist()) if 2 * total in parts else set()
-        found = _contrasts(inference, np.flatnonzero(np.isin(own, list(parts))))
-        contrasts += found
-        owners += [group] * len(found)
-    matrix = scipy.sparse.dok_array((len(contrasts), len(own)))
-    for k, contrast in enumerate(contrasts):
-        matrix[k, list(contrast)] = list(contrast.values())
-    estimates = inference.estimates(matrix.tocsr())
+        of_groups.append(parts)
+    build = _along_curves if inference.method == "additive" else _of_features
+    contrasts = list(build(inference, of_groups))
+    estimates = inference.estimates(scipy.sparse.vstack(contrasts, format="csr"))
+    owners = np.repeat(groups, [own.shape[0] for own in contrasts])
     for group in groups:
-        p_values[group] = joint_p_value(estimates.p_values[np.equal(owners, group)])
+        p_values[group] = joint_p_value(estimates.p_values[owners == group])
     return p_values, estimates.kkt
+
+
+def _along_curves(inference: Inference, of_groups: list[set[int]]) -> Iterator[Any]:
+    """The contrasts of `effects`. A curve's own features overlap too much to show one by one."""
+    maker = Contrasts(inference.preparation, inference.study.training.sample)
+    every = inference.contrasts(maker)
+    matrix = maker.on_features(every)
+    for parts in of_groups:
+        yield matrix[[k for k, own in enumerate(every) if all(2 * j in parts for j in own.columns)]]
+
+
+def _of_features(inference: Inference, of_groups: list[set[int]]) -> Iterator[Any]:
+    own = _parts(inference.preparation)
+    for parts in of_groups:
+        contrasts = _contrasts(inference, np.flatnonzero(np.isin(own, list(parts))))
+        matrix = scipy.sparse.dok_array((len(contrasts), len(own)))
+        for k, contrast in enumerate(contrasts):
+            matrix[k, list(contrast)] = list(contrast.values())
+        yield matrix
 
 
 def _parts(preparation: Preparation) -> Index:

@@ -28,11 +28,18 @@ class StabilityOutcome(Outcome):
     noise_frequencies: list[float]
     # The features of each row of the table of groups.
     members: list[list[str]]
+    # Its columns, each with the share of half-samples that keep it, the most frequent first.
+    columns: list[dict[str, float]]
 
     @property
     def noise_line(self) -> float | None:
         """The frequency that the best group reaches by chance, averaged over the shuffles."""
         return float(np.mean(self.noise_frequencies)) if self.noise_frequencies else None
+
+    @property
+    def threshold(self) -> float:
+        """The frequency that a group must reach: the cutoff, or a higher noise line."""
+        return max(self.cutoff, self.noise_line or 0.0)
 
     def details(self) -> dict[str, Any]:
         groups = records(self.tables["groups"])

@@ -37,7 +37,9 @@ def run_stability(study: Study) -> StabilityOutcome:
     if plan.q is None:
         p_values, kkt = joint_tests(lines, study, plan.grouping, np.flatnonzero(stable))
         stable = p_values <= plan.bound / plan.grouping.count
-    tables, members = describe(study.objective, plan.grouping, found, alphas, stable, p_values)
+    tables, members, columns = describe(
+        study.objective, plan.grouping, found, alphas, stable, p_values
+    )
     findings = list(leaky(study.config))
     if noise_line is not None and noise_line >= 0.99:
         message = (
@@ -62,6 +64,7 @@ def run_stability(study: Study) -> StabilityOutcome:
         alpha=plan.alpha,
         noise_frequencies=noise,
         members=members,
+        columns=columns,
     )
 
 

@@ -11,6 +11,7 @@ from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
 from regx.engine.selection.sets import sets_of
 from regx.engine.terms.basis import Basis
+from regx.engine.terms.preparation import Preparation
 from regx.phrases import group_name
 from regx.result import ResultTable, table
 
@@ -24,8 +25,8 @@ def describe(
     alphas: Vector,
     stable: Mask,
     p_values: Vector,
-) -> tuple[dict[str, ResultTable], list[list[str]]]:
-    """The tables, and the features of each group in the table of groups.
+) -> tuple[dict[str, ResultTable], list[list[str]], list[dict[str, float]]]:
+    """The tables; and for each row of the table of groups, its features and its columns.
 
     On wide data most features are in no half-sample, so only the `used` ones are worked on.
     """
@@ -81,7 +82,23 @@ def describe(
         ),
     }
     members, cuts = names[listed].tolist(), pairwise([0, *sizes[order].cumsum().tolist()])
-    return tables, [members[start:stop] for start, stop in cuts]
+    columns = _columns(preparation, grouping, used, slopes)
+    return tables, [members[start:stop] for start, stop in cuts], [columns[k] for k in order]
+
+
+def _columns(
+    preparation: Preparation, grouping: Grouping, used: Index, slopes: Matrix
+) -> list[dict[str, float]]:
+    """For each group, the share of half-samples in which each of its terms has any feature."""
+    basis, terms = preparation.basis, preparation.terms[grouping.features]
+    shares = np.zeros(len(terms))
+    for own in sets_of(terms[used], fewest=1):
+        shares[used[own]] = slopes[:, own].any(axis=1).mean()
+    names = basis.feature_names if basis.plain else [term.name for term in basis.terms]
+    columns: list[dict[str, float]] = [{} for _ in range(grouping.count)]
+    for k in np.argsort(-shares, kind="stable").tolist():
+        columns[grouping.groups[k]].setdefault(names[terms[k]], float(shares[k]))
+    return columns
 
 
 def _labels(

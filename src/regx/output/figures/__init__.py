@@ -10,6 +10,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from regx.outcome import Outcome
 from regx.output.figures import cv, duplicates, effects, paths, stability
+from regx.output.figures.fonts import add_fallback_fonts
 from regx.output.figures.style import Figures, settings
 
 _FIGURES: dict[str, Callable[[Any], Figures]] = {
@@ -29,6 +30,7 @@ def draw(outcome: Outcome) -> dict[str, bytes]:
         # A script that no installed font covers is drawn as boxes; the tables have the text.
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         for name, figure in _FIGURES[outcome.command](outcome):
+            add_fallback_fonts(figure)
             buffer = io.BytesIO()
             # savefig would lay the figure out and draw it twice.
             canvas: Any = FigureCanvasAgg(figure)

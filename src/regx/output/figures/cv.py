@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import colors
 from matplotlib.figure import Figure
 
+from regx.output.colours import INK, colour_of
 from regx.output.figures import predictions, shapes, style
 from regx.output.figures.style import Figures
 from regx.output.views.base import blend_text, model_label
@@ -67,7 +68,7 @@ def _curves(cv: CVOutcome, curves: ResultTable) -> Figure:
     figure.supylabel(words, size=9.5)
     for axes, contender in zip(panels, models.values(), strict=True):
         model = contender.best.model
-        rows, colour = style.on_path(curves, model), style.colour_of(model)
+        rows, colour = style.on_path(curves, model), colour_of(model)
         x = style.alpha_axis(axes, rows["alpha"], titled=axes is panels[-1])
         score, error = rows[key], rows[f"{key}_se"]
         if len(x) > 1:
@@ -75,13 +76,13 @@ def _curves(cv: CVOutcome, curves: ResultTable) -> Figure:
             axes.plot(x, score, color=colour, lw=1.8)
         else:
             axes.errorbar(x, score, error, color=colour, capsize=4)
-        axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label=_guessing(cv))
+        axes.axhline(_mean_score(cv), color=INK, ls=":", lw=1, label=_guessing(cv))
         for alpha, words, face in (
             (contender.one_se.alpha, "largest alpha within 1 SE", "white"),
-            (contender.best.alpha, "best alpha", style.INK),
+            (contender.best.alpha, "best alpha", INK),
         ):
             at = rows["alpha"] == alpha
-            axes.plot(x[at], score[at], "o", mfc=face, mec=style.INK, ms=6, label=words)
+            axes.plot(x[at], score[at], "o", mfc=face, mec=INK, ms=6, label=words)
         chosen = " (selected)" if model.name == cv.selected.candidate.model.name else ""
         axes.set_title(model_label(model, named=True) + chosen, weight="bold")
         axes.set_title(
@@ -117,7 +118,7 @@ def _surface(cv: CVOutcome, best: Candidate, rows: ResultTable) -> Figure:
         )
     at = (rows["l1_ratio"] == best.model.searched_value) & (rows["alpha"] == best.alpha)
     height = np.searchsorted(ratios, rows["l1_ratio"][at])
-    axes.plot(places[at], height, "o", mfc="white", mec=style.INK, clip_on=False, label="best")
+    axes.plot(places[at], height, "o", mfc="white", mec=INK, clip_on=False, label="best")
     marked = np.arange(len(ratios))[:: math.ceil(len(ratios) / 10)]
     axes.set_yticks(marked, [blend_text(ratio) for ratio in ratios[marked]])
     axes.set_ylabel("l1_ratio (1 is the lasso)")
@@ -143,11 +144,11 @@ def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
             marker="o",
             ms=4,
             capsize=2,
-            color=style.colour_of(model),
+            color=colour_of(model),
             label=model.label,
         )
         every += score.tolist()
-    axes.axhline(_mean_score(cv), color=style.INK, ls=":", lw=1, label=_guessing(cv))
+    axes.axhline(_mean_score(cv), color=INK, ls=":", lw=1, label=_guessing(cv))
     low, high = _span(cv)
     beyond = "; some scores are off the scale" if min(every) < low or max(every) > high else ""
     axes.set(xlabel=f"degree (bars: ± 1 SE{beyond})", ylabel=words, ylim=(low, high))
@@ -167,8 +168,8 @@ def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
         title += f": the largest {len(order)} of {nonzero:,}"
     figure, (axes,) = style.canvas(title, 1.2 + 0.26 * len(order))
     places = style.named_rows(axes, rows["feature"][order].tolist())
-    axes.barh(places, rows["standardized"][order], 0.7, color=style.colour_of(selected.model))
-    axes.axvline(0, color=style.INK, lw=0.6)
+    axes.barh(places, rows["standardized"][order], 0.7, color=colour_of(selected.model))
+    axes.axvline(0, color=INK, lw=0.6)
     axes.set_xlabel(f"standardized coefficient ({style.target_of(cv)} per deviation)")
     axes.locator_params(axis="x", nbins=6)
     style.plain_ticks(axes.xaxis)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from regx.output.colours import GREY, INK, LINES, colour_of
 from regx.output.figures import style
 from regx.output.figures.style import Array, Figures
 from regx.output.views.trust import strongest_groups
@@ -39,8 +40,8 @@ def _pairs(outcome: DuplicatesOutcome) -> Figure:
         f"{style.label(pair['first'], 22)} / {style.label(pair['second'], 22)}" for pair in pairs
     ]
     sizes = [abs(pair["correlation"]) for pair in pairs]
-    axes.barh(style.named_rows(axes, names, 47), sizes, 0.7, color=style.LINES[0])
-    axes.axvline(outcome.threshold, color=style.INK, ls="--", lw=1, label="near-copies from here")
+    axes.barh(style.named_rows(axes, names, 47), sizes, 0.7, color=LINES[0])
+    axes.axvline(outcome.threshold, color=INK, ls="--", lw=1, label="near-copies from here")
     axes.set(xlim=(0, 1.01), xlabel="|r| on the training rows")
     style.legend_below(figure, axes)
     return figure
@@ -55,7 +56,7 @@ def _members(axes: Axes, rows: list[dict[str, Any]]) -> tuple[Array, list[tuple[
 
 def _rule_groups(axes: Axes, members: list[tuple[int, str]]) -> None:
     for k in np.flatnonzero(np.diff([group for group, _ in members])):
-        axes.axhline(k + 0.5, color=style.GREY, lw=0.6)
+        axes.axhline(k + 0.5, color=GREY, lw=0.6)
     axes.locator_params(axis="x", nbins=3)
     style.plain_ticks(axes.xaxis)
 
@@ -76,10 +77,10 @@ def _resamples(outcome: DuplicatesOutcome, rows: list[dict[str, Any]]) -> Figure
             places,
             spread,
             0.6,
-            color=style.colour_of(model),
+            color=colour_of(model),
             label=f"member alone, {model.label}",
         )
-        axes.plot(together, places, "|", color=style.INK, ms=16, mew=2, label="its whole group")
+        axes.plot(together, places, "|", color=INK, ms=16, mew=2, label="its whole group")
         axes.set_title(model.label, weight="bold")
         axes.set_xlabel(f"deviation ({style.target_of(outcome)})")
         axes.tick_params(axis="y", length=0)
@@ -100,21 +101,19 @@ def _order(outcome: DuplicatesOutcome) -> Figure:
     places, members = _members(panels[0], rows)
     for axes, model in zip(panels, models, strict=True):
         own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model.name}
-        axes.barh(
-            places, [own[m]["standardized"] for m in members], 0.6, color=style.colour_of(model)
-        )
+        axes.barh(places, [own[m]["standardized"] for m in members], 0.6, color=colour_of(model))
         turned = [own[m]["standardized_reversed"] for m in members]
         axes.plot(
             turned,
             places,
             "D",
             mfc="white",
-            mec=style.INK,
+            mec=INK,
             ms=5,
             clip_on=False,
             label="reversed (bars: as given)",
         )
-        axes.axvline(0, color=style.INK, lw=0.6)
+        axes.axvline(0, color=INK, lw=0.6)
         axes.set_title(model.label.replace(" ", "\n" if len(models) > 3 else " "), weight="bold")
         axes.tick_params(axis="y", length=0)
         _rule_groups(axes, members)
@@ -132,16 +131,16 @@ def _injection(outcome: DuplicatesOutcome, injection: Injection) -> Figure:
     )
     places = style.named_rows(axes, [f"{fit.model.label}, {fit.stage}" for fit in fits])
     own, copy = np.array([[fit.column or 0.0, fit.copy or 0.0] for fit in fits]).T
-    axes.barh(places, own, 0.65, color=style.INK, label="the column")
+    axes.barh(places, own, 0.65, color=INK, label="the column")
     axes.barh(
         places,
         copy,
         0.65,
         left=np.where(own * copy > 0, own, 0),
-        color=style.GREY,
+        color=GREY,
         label="its copy",
     )
-    axes.axvline(0, color=style.INK, lw=0.6)
+    axes.axvline(0, color=INK, lw=0.6)
     axes.set_xlabel(f"coefficient ({style.target_of(outcome)} per unit)")
     axes.locator_params(axis="x", nbins=6)
     style.legend_below(figure, axes)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from regx.output.colours import GREY, INK, LINES
 from regx.output.figures import shapes, style
 from regx.output.figures.style import Figures
 from regx.output.views.effects import clearest, comparison
@@ -15,7 +16,7 @@ from regx.phrases import percentage, short
 if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
 
-COLOUR = style.LINES[0]
+COLOUR = LINES[0]
 
 
 def figures(effects: EffectsOutcome) -> Figures:
@@ -43,7 +44,7 @@ def _forest(effects: EffectsOutcome, rows: list[dict[str, Any]]) -> Figure:
         for row, change in zip(rows, changes, strict=True)
     ]
     places, none = style.named_rows(axes, names, 60), 0.0
-    colours = np.where((low > 0) | (high < 0), COLOUR, style.GREY)
+    colours = np.where((low > 0) | (high < 0), COLOUR, GREY)
     axes.set_xlabel(f"change in {style.label(effects.overview.target)}; grey intervals hold zero")
     if {"ratio", "percent"} & effects.tables["effects"].keys():
         (estimate, low, high), none = np.exp(np.clip([estimate, low, high], -30, 30)), 1.0
@@ -54,7 +55,7 @@ def _forest(effects: EffectsOutcome, rows: list[dict[str, Any]]) -> Figure:
     else:
         style.plain_ticks(axes.xaxis)
         axes.locator_params(axis="x", nbins=5)
-    axes.axvline(none, color=style.INK, lw=0.7)
+    axes.axvline(none, color=INK, lw=0.7)
     axes.hlines(places, low, high, colours.tolist(), lw=2)
     axes.scatter(estimate, places, 22, colours, zorder=3)
     return figure
@@ -74,7 +75,7 @@ def _bands(effects: EffectsOutcome) -> Figure:
     margin = 0.05 * (np.nanmax(ends) - np.nanmin(ends)) or 1.0
     for k, (axes, name) in enumerate(zip(panels, shown, strict=True)):
         own = style.where(table, column=name)
-        axes.axhline(0, color=style.INK, lw=0.5)
+        axes.axhline(0, color=INK, lw=0.5)
         axes.fill_between(own["at"], own["low"], own["high"], color=COLOUR, alpha=0.25, lw=0)
         axes.plot(own["at"], own["estimate"], color=COLOUR, lw=1.5, marker="o", ms=2)
         axes.set_title(style.label(name, 24), weight="bold", size=9.5, y=1)

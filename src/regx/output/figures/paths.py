@@ -10,21 +10,18 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from regx.output.colours import GREY, INK, LINES, colour_of
 from regx.output.figures import style
 from regx.output.figures.style import Array, Figures
 from regx.output.views.base import model_label
 from regx.phrases import short
-from regx.result import ResultTable
 
 if TYPE_CHECKING:
     from regx.experiments.paths.outcome import Geometry, PathsOutcome, Sweep
 
 
 def figures(paths: PathsOutcome) -> Figures:
-    lines = {
-        name: _lines(style.on_path(paths.tables["coefficients"], path.model), len(path.alphas))
-        for name, path in paths.models.items()
-    }
+    lines = {name: (path.features, path.standardized) for name, path in paths.models.items()}
     colours = _colours(list(lines.values()))
     yield "paths", _paths(paths, lines, colours)
     if paths.sweep:
@@ -35,20 +32,13 @@ def figures(paths: PathsOutcome) -> Figures:
         yield "geometry", _geometry(paths.geometry)
 
 
-def _lines(rows: ResultTable, points: int) -> tuple[list[str], Array]:
-    values = rows["standardized"].reshape(points, -1)
-    return rows["feature"][: values.shape[1]].tolist(), values
-
-
 def _colours(paths: list[tuple[list[str], Array]]) -> dict[str, str]:
     """The same few features are named in every panel: those that are largest along the paths."""
     sizes: Counter[str] = Counter()
     for names, values in paths:
         size = np.abs(values).mean(axis=0)
         sizes.update(dict(zip(names, size / (size.sum() or 1.0), strict=True)))
-    return {
-        name: colour for (name, _), colour in zip(sizes.most_common(), style.LINES, strict=False)
-    }
+    return {name: colour for (name, _), colour in zip(sizes.most_common(), LINES, strict=False)}
 
 
 def _paths(
@@ -80,7 +70,7 @@ def _sweep(paths: PathsOutcome, sweep: Sweep, colours: dict[str, str]) -> Figure
     axes.set(xlim=(-0.01, 1.01), xlabel="l1_ratio (0 is ridge, 1 is the lasso)")
     axes.set_ylabel(f"standardized coefficient\n({style.target_of(paths)} per deviation)")
     title = f"elastic net at alpha {short(sweep.alpha)}"
-    _draw(axes, x, _lines(paths.tables["sweep"], len(x)), sweep.nonzero, colours, title)
+    _draw(axes, x, (sweep.features, sweep.standardized), sweep.nonzero, colours, title)
     return figure
 
 
@@ -93,7 +83,7 @@ def _draw(
     title: str,
     counted: str = "coefficients",
 ) -> None:
-    axes.axhline(0, color=style.INK, lw=0.6, zorder=0)
+    axes.axhline(0, color=INK, lw=0.6, zorder=0)
     style.labelled_lines(axes, x, lines[1], lines[0], colours)
     style.plain_ticks(axes.yaxis)
     # Counts go at the points nearest to even steps along the axis.
@@ -121,7 +111,7 @@ def _scores(paths: PathsOutcome) -> Figure:
                 headline.of_deviance(points[f"{key}_deviance"]),
                 line,
                 marker="o" * (len(x) < 8),
-                color=style.colour_of(model),
+                color=colour_of(model),
                 label=words,
             )
         axes.set_title(model_label(model, named=True), weight="bold")
@@ -141,7 +131,7 @@ def _geometry(geometry: Geometry) -> Figure:
     for axes, fit, order, shape in zip(
         panels, (geometry.l1, geometry.l2), (1, 2), ("L1 diamond", "L2 circle"), strict=True
     ):
-        point, name, colour = fit.standardized, fit.model.label, style.colour_of(fit.model)
+        point, name, colour = fit.standardized, fit.model.label, colour_of(fit.model)
         ball = circle / np.linalg.norm(circle, order, axis=0) * np.linalg.norm(point, order)
         axes.fill(*ball, color=colour, alpha=0.25, lw=0)
         radius = np.linalg.norm(root @ (point - ols))
@@ -149,14 +139,14 @@ def _geometry(geometry: Geometry) -> Figure:
             contour = ols[:, None] + np.linalg.solve(root, circle * radius * share)
             axes.plot(
                 *contour,
-                color=style.INK if share == 1 else style.GREY,
+                color=INK if share == 1 else GREY,
                 lw=1,
                 label="equal loss" if share == 1 else None,
             )
-        axes.plot(*ols, "+", color=style.INK, ms=9, label="no penalty (OLS)")
+        axes.plot(*ols, "+", color=INK, ms=9, label="no penalty (OLS)")
         axes.plot(*point, "o", color=colour, label=f"{name} solution")
-        axes.axhline(0, color=style.GREY, lw=0.6, zorder=0)
-        axes.axvline(0, color=style.GREY, lw=0.6, zorder=0)
+        axes.axhline(0, color=GREY, lw=0.6, zorder=0)
+        axes.axvline(0, color=GREY, lw=0.6, zorder=0)
         axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
         axes.set_title(f"{name} at alpha {short(fit.alpha, 3)}: the {shape}")
         axes.set_xlabel(f"{style.label(geometry.features[0], 22)}, standardized")

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
+from regx.output.colours import GREY, INK, colour_of
 from regx.output.figures import style
 from regx.output.figures.style import Figures
 from regx.result import ResultTable
@@ -36,7 +37,7 @@ def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
     amount = f"{len(actual):,}" + (f" of {total:,}" if len(actual) < total else "")
     figure, panels = style.canvas(f"Predictions for {amount} {which}", 3.9, 1, 2)
     target = style.label(cv.overview.target, 22)
-    colour = style.colour_of(cv.selected.candidate.model)
+    colour = colour_of(cv.selected.candidate.model)
     marks: dict[str, Any] = {
         "ms": 4 if len(actual) < 500 else 2.5,
         "alpha": 0.6 if len(actual) < 500 else 0.35,
@@ -49,9 +50,9 @@ def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
         style.plain_ticks(axes.xaxis)
         style.plain_ticks(axes.yaxis)
     ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
-    panels[0].plot(ends, ends, color=style.INK, lw=0.8)
+    panels[0].plot(ends, ends, color=INK, lw=0.8)
     panels[0].set(ylabel=f"actual {target}", title="on the line is exact")
-    panels[1].axhline(0, color=style.INK, lw=0.8)
+    panels[1].axhline(0, color=INK, lw=0.8)
     panels[1].set(ylabel="actual minus predicted", title="residuals")
     return figure
 
@@ -61,12 +62,12 @@ def _calibration(cv: CVOutcome, rows: ResultTable) -> Figure:
     figure, (axes,) = style.canvas(
         f"Actual against predicted, in groups of the {cv.scored_rows} rows", 4.2
     )
-    colour, errors = style.colour_of(cv.selected.candidate.model), 2 * rows["standard_error"]
+    colour, errors = colour_of(cv.selected.candidate.model), 2 * rows["standard_error"]
     # The actual value is never negative, and nor is its bar.
     bars = np.minimum(errors, actual), errors
     axes.errorbar(predicted, actual, bars, fmt="o", color=colour, capsize=3, label="± 2 SE")
     ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
-    axes.plot(ends, ends, color=style.INK, lw=0.8, label="as predicted")
+    axes.plot(ends, ends, color=INK, lw=0.8, label="as predicted")
     what = style.label(overview.outcome, 30)
     what += f" per unit of {style.label(overview.exposure, 20)}" if overview.exposure else ""
     what = f"share with {what}" if overview.family.has_classes else what
@@ -83,10 +84,10 @@ def _calibration(cv: CVOutcome, rows: ResultTable) -> Figure:
 def _gains(cv: CVOutcome, rows: ResultTable) -> Figure:
     outcome = style.label(cv.overview.outcome, 30)
     figure, (axes,) = style.canvas(f"How soon the rows with {outcome} are found", 4.2)
-    colour, found = style.colour_of(cv.selected.candidate.model), rows["share_of_positives"]
-    axes.plot([0, cv.mean.actual, 1], [0, 1, 1], color=style.GREY, label="a perfect model")
+    colour, found = colour_of(cv.selected.candidate.model), rows["share_of_positives"]
+    axes.plot([0, cv.mean.actual, 1], [0, 1, 1], color=GREY, label="a perfect model")
     axes.plot(rows["share_of_rows"], found, color=colour, lw=2, label="this model")
-    axes.plot([0, 1], [0, 1], color=style.INK, ls=":", lw=1, label="by chance")
+    axes.plot([0, 1], [0, 1], color=INK, ls=":", lw=1, label="by chance")
     fifth = float(np.interp(0.2, rows["share_of_rows"], found))
     axes.plot(0.2, fifth, "o", color=colour, label=f"the first 20% hold {fifth:.0%}")
     axes.set(xlabel=f"share of the {cv.scored_rows} rows, likeliest first", ylabel="share found")

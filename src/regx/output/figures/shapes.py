@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from regx.output.colours import GREY, INK, LINES, colour_of
 from regx.output.figures import style
 from regx.output.figures.style import Array, Figures
 from regx.phrases import short
@@ -56,7 +57,7 @@ def panels(
 
 
 def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
-    shown, colour = curves[:MOST_CURVES], style.colour_of(cv.selected.candidate.model)
+    shown, colour = curves[:MOST_CURVES], colour_of(cv.selected.candidate.model)
     title = f"Each column's effect on {style.target_of(cv)}"
     figure, each = panels(title, len(shown), len(curves), min(len(shown), 3), PANEL, 0.12)
     usual = np.concatenate([shape.values[shape.axes[0].usual] for shape in shown] + [[0.0]])
@@ -67,8 +68,8 @@ def _curves(cv: CVOutcome, curves: list[Shape]) -> Figure:
         x = axis.knots[own]
         counts, edges = _histogram(x, shape.shares[own])
         heights = floor + 0.2 * span * counts / (counts.max() or 1.0)
-        axes.stairs(heights, edges, baseline=floor, fill=True, color=style.GREY)
-        axes.axhline(0, color=style.INK, lw=0.5)
+        axes.stairs(heights, edges, baseline=floor, fill=True, color=GREY)
+        axes.axhline(0, color=INK, lw=0.5)
         axes.plot(x, shape.values[own], color=colour, lw=1.8, marker="o" * (len(x) < 13), ms=3)
         name = style.label(shape.name, 24)
         axes.set_title(name, weight="bold", size=9.5, y=1)
@@ -105,7 +106,7 @@ def _pairs(cv: CVOutcome, pairs: list[Shape]) -> Figure:
 def _as_lines(axes: Axes, across: ShapeAxis, up: ShapeAxis, values: Array) -> None:
     """Only knots are joined: levels and gaps have no order."""
     places, knots = np.arange(len(values)), len(across.knots)
-    for label, line, colour in zip(_labels(up), values.T, style.LINES, strict=False):
+    for label, line, colour in zip(_labels(up), values.T, LINES, strict=False):
         axes.plot(places[:knots], line[:knots], color=colour)
         axes.plot(places, line, "o", color=colour, ms=3, label=label)
     title = style.label(up.column, 14)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
+from regx.output.colours import GREY, INK, LINES, colour_of
 from regx.output.figures import style
 from regx.output.figures.style import Figures
 from regx.result import records
@@ -24,16 +25,9 @@ def figures(outcome: StabilityOutcome) -> Figures:
     yield "paths", _paths(outcome)
 
 
-def _thresholds(outcome: StabilityOutcome) -> list[tuple[float, dict[str, Any]]]:
-    lines = [
-        (outcome.cutoff, "--", "cutoff"),
-        (outcome.noise_line, ":", "best on shuffled noise"),
-    ]
-    return [
-        (value, {"ls": dashes, "lw": 1.2, "color": style.INK, "label": f"{words} ({value:.0%})"})
-        for value, dashes, words in lines
-        if value is not None
-    ]
+def _threshold(outcome: StabilityOutcome) -> dict[str, Any]:
+    words = f"needed to be stable ({outcome.threshold:.0%})"
+    return {"ls": "--", "lw": 1.2, "color": INK, "label": words}
 
 
 def _frequencies(outcome: StabilityOutcome) -> Figure:
@@ -45,13 +39,12 @@ def _frequencies(outcome: StabilityOutcome) -> Figure:
     places = style.named_rows(axes, [group["name"] for group in groups], 36)
     frequency, selected = (np.array([g[key] for g in groups]) for key in ("frequency", "selected"))
     for own, colour, words in (
-        (selected, style.colour_of(outcome.model), "stable"),
-        (~selected, style.GREY, "not stable"),
+        (selected, colour_of(outcome.model), "stable"),
+        (~selected, GREY, "not stable"),
     ):
         if own.any():
             axes.barh(places[own], frequency[own], 0.7, color=colour, label=words)
-    for value, looks in _thresholds(outcome):
-        axes.axvline(value, **looks)
+    axes.axvline(outcome.threshold, **_threshold(outcome))
     axes.set(xlim=(0, 1.01), xlabel=f"share of {outcome.half_samples} half-samples")
     axes.xaxis.set_major_formatter(ticker.PercentFormatter(1.0))
     style.legend_below(figure, axes)
@@ -66,9 +59,8 @@ def _paths(outcome: StabilityOutcome) -> Figure:
     figure, (axes,) = style.canvas("How often each group is kept, as the penalty weakens", 4.3)
     x = style.alpha_axis(axes, alphas)
     axes.set(ylim=(-0.02, 1.03), ylabel=f"share of {outcome.half_samples} half-samples")
-    style.labelled_lines(axes, x, lines, names, dict(zip(names, style.LINES, strict=False)))
-    for value, looks in _thresholds(outcome):
-        axes.axhline(value, **looks)
+    style.labelled_lines(axes, x, lines, names, dict(zip(names, LINES, strict=False)))
+    axes.axhline(outcome.threshold, **_threshold(outcome))
     if outcome.q is not None:
         axes.set_title(f"each half-sample stops once it has admitted {outcome.q}")
     axes.yaxis.set_major_formatter(ticker.PercentFormatter(1.0))

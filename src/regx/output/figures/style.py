@@ -1,11 +1,10 @@
 """What all figures share: size, colours, the alpha axis, and labels that do not collide."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib import font_manager, ticker
+from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
@@ -13,6 +12,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from regx.outcome import ModelSettings, Outcome
+from regx.output.colours import GREY
+from regx.output.figures.fonts import FONT
+from regx.output.views.base import alpha_text
 from regx.phrases import printable, short
 from regx.result import ResultTable
 
@@ -23,28 +25,12 @@ Array = NDArray[Any]
 Figures = Iterator[tuple[str, Figure]]
 
 WIDTH = 7.6
-GREY, INK = "#b8bec4", "#30363d"
-# Okabe and Ito's colours, and three of Paul Tol's; all differ under common colour blindness.
-LINES = (
-    "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
-    "#56b4e9", "#000000", "#882255", "#999933", "#332288",
-)  # fmt: skip
-# For the models, in the order of their registry.
-_MODELS = (LINES[-1], *LINES[:-1])
 GREY_LINES = 240
-_WIDE_SCRIPTS = (
-    "Noto Sans CJK JP",
-    "Noto Sans CJK SC",
-    "PingFang SC",
-    "Microsoft YaHei",
-    "Arial Unicode MS",
-)
 
 
 def settings() -> Any:
-    installed = set(font_manager.get_font_names())
     return {
-        "font.family": ["DejaVu Sans", *(name for name in _WIDE_SCRIPTS if name in installed)],
+        "font.family": FONT,
         "font.size": 9.5,
         # A dollar sign in a column's name is not the start of a formula.
         "text.parse_math": False,
@@ -77,10 +63,6 @@ def label(name: str, most: int = 26) -> str:
     """A user's name, cut in the middle, since names that differ often do so at the end."""
     name = printable(name)
     return name if len(name) <= most else f"{name[: most - 9]}…{name[-8:]}"
-
-
-def colour_of(model: ModelSettings) -> str:
-    return _MODELS[model.position % len(_MODELS)]
 
 
 def target_of(outcome: Outcome) -> str:
@@ -123,13 +105,7 @@ def log_ticks(axis: Axis, low: float, high: float) -> None:
         ticker.LogLocator(subs=subs, numticks=9) if decades > 0.4 else ticker.MaxNLocator(5)
     )
     axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: _narrow(value)))
-
-
-def _narrow(value: float) -> str:
-    """Decades stand close together, so a million is 1e6."""
-    text = short(value) if value < 1e6 else f"{value:.3g}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", text)
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: alpha_text(value)))
 
 
 def alpha_axis(axes: Axes, alphas: Array, titled: bool = True) -> Array:

@@ -1,6 +1,7 @@
 """A table of rounded text, and the ways in which cells are written."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -94,3 +95,9 @@ def ratio_text(ratio: float) -> str:
 
 def p_text(p_value: float) -> str:
     return "<0.0001" if p_value < 1e-4 else short(p_value, 2)
+
+
+def alpha_text(value: float) -> str:
+    """For a log axis. Decades stand close together, so a million is 1e6."""
+    text = short(value) if value < 999_999 else f"{value:.3g}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", text)

@@ -26,10 +26,23 @@ if TYPE_CHECKING:
 FEWEST_IN_A_FIFTH = 20
 
 
+def distinct_models(cv: CVOutcome) -> list[Contender]:
+    """Without a blend that does best as the lasso itself, and only repeats its numbers."""
+
+    def repeats_the_lasso(own: Contender) -> bool:
+        lasso, best = cv.models.get("lasso"), own.best
+        if lasso is None or best.model.searched_value != 1:
+            return False
+        selected = best.model.name == cv.selected.candidate.model.name
+        return not selected and (best.alpha, best.nonzero) == (lasso.best.alpha, lasso.best.nonzero)
+
+    return [own for own in cv.models.values() if not repeats_the_lasso(own)]
+
+
 def models_view(cv: CVOutcome) -> View:
     """A row for each model, after the baselines: guessing the mean, and no penalty."""
     baselines = [own for own in cv.baselines if own.best.model.name not in cv.models]
-    contenders = [*baselines, *cv.models.values()]
+    contenders = [*baselines, *distinct_models(cv)]
     varied = any(entry.best.model.degree > 1 for entry in contenders)
     ols_is_better = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
     headline, shown = cv.overview.headline, cv.shown_metric
@@ -64,8 +77,15 @@ def models_view(cv: CVOutcome) -> View:
     headers += ["degree", "alpha", "alpha 1se", "non-zero"]
     rows = [mean, *map(row, contenders)]
     note = "Tied: within one standard error of the best." * any(r[""] == "tied" for r in rows)
-    note += " The simplest wins, unless another is 1% better." if cv.curves else ""
-    for model in (entry.best.model for entry in cv.models.values()):
+    note += (
+        " The simplest wins, unless another is better by 1% and by more than chance."
+        if cv.curves
+        else ""
+    )
+    for entry in cv.models.values():
+        if entry not in contenders:
+            note += f" The {entry.best.model.label} does best as the lasso itself."
+    for model in (entry.best.model for entry in contenders):
         note += f" The {model.label}'s number is its {model.searched}." if model.searched else ""
     transform = cv.overview.transform
     note += f" Errors are on the {transform.name} scale." if transform.multiplies else ""
@@ -89,7 +109,7 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         if family.has_classes:
             rate = percentage(cv.mean.actual)
             yield f"Guessing the base rate, which is {rate} there: {_scores(family, cv.mean.test)}."
-        yield from _coverage_sentence(cv)
+        yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
     if cv.nested:
@@ -105,12 +125,12 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         )
 
 
-def _coverage_sentence(cv: CVOutcome) -> Iterator[str]:
-    if "coverage" not in cv.tables:
+def coverage_sentence(cv: CVOutcome) -> Iterator[str]:
+    if "coverage" not in cv.tables or (interval := cv.model.saved.interval) is None:
         return
-    promised, fifths = cv.model["interval"]["coverage"], cv.tables["coverage"]
+    promised, fifths = interval.coverage, cv.tables["coverage"]
     held = cv.selected.test["coverage"]
-    text = f"The {percentage(promised)} prediction interval holds {held:.0%} of them"
+    text = f"The {percentage(promised)} prediction interval holds {held:.0%} of the held-out rows"
     if len(fifths["rows"]) == 5 and fifths["rows"].min() >= FEWEST_IN_A_FIFTH:
         shares = listing([f"{share:.0%}" for share in fifths["coverage"]])
         text += f"; by fifths, from the lowest predictions up, {shares}"

@@ -6,18 +6,21 @@ from typing import Any
 from regx.outcome import Outcome, RowCounts
 from regx.output.views.base import View, cell, view
 from regx.phrases import count, listing
-from regx.result import Finding, records
+from regx.result import records
 
 
 def columns_view(outcome: Outcome, most: int) -> View:
     """Columns that were treated alike share a row when there are too many to list."""
     rows = records(outcome.tables["columns"])
     if len(rows) > most:
-        alike: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
+        alike: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
         for row in rows:
-            alike[row["role"], row["treatment"]].append(row)
+            # A column with gaps keeps a row of its own, for their count.
+            alike[row["role"], row["treatment"], row["column"] if row["missing"] else ""].append(
+                row
+            )
         rows = [
-            same[0] | {"column": listing([r["column"] for r in same], 12), "missing": None}
+            same[0] | {"column": listing([r["column"] for r in same], 12)}
             if len(same) > 1
             else same[0]
             for same in alike.values()
@@ -28,12 +31,7 @@ def columns_view(outcome: Outcome, most: int) -> View:
         "treatment": cell("treatment", str),
         "missing": cell("missing", lambda amount: f"{amount:,.0f}" if amount else ""),
     }
-    return view("Columns", rows, columns, left=3, most=100, rest="report/columns.csv")
-
-
-def fix_label(finding: Finding) -> str:
-    """The words before a finding's flags."""
-    return "To undo:" if finding.treatment else "To change that:"
+    return view("Columns", rows, columns, left=3, most=max(most, 100), rest="report/columns.csv")
 
 
 def rows_sentence(rows: RowCounts) -> str:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from regx.output.views.base import View
+from regx.output.views.base import View, cell, view
 from regx.phrases import count, listing, number
+from regx.result import ResultTable, records
 
 if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
+
+SHOWN_ROWS = 10
 
 
 def prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
@@ -41,3 +44,13 @@ def prediction_errors_view(outcome: PredictOutcome) -> View:
         cells.append(["within low to high", *shares])
     title = f"Error on the {count(int(errors['rows']), 'row')} with {outcome.target}"
     return View(title, ["", "here", "expected"], cells)
+
+
+def scored_rows_view(predictions: ResultTable) -> View:
+    columns = {
+        name: cell(name, number if values.dtype.kind == "f" else str)
+        for name, values in predictions.items()
+    }
+    first = records({name: values[:SHOWN_ROWS] for name, values in predictions.items()})
+    note = f'The first rows of tables["predictions"], which has {len(predictions["line"]):,}.'
+    return view("Predictions", first, columns, note, left=0)

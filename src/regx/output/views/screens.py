@@ -15,7 +15,7 @@ from regx.output.views.cv import (
     models_view,
     thresholds_view,
 )
-from regx.output.views.data import columns_view
+from regx.output.views.data import columns_view, rows_sentence
 from regx.output.views.effects import effects_view, unstated_view
 from regx.output.views.paths import events_view, paths_view, test_scores_view
 from regx.output.views.trust import (
@@ -34,8 +34,16 @@ if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
     from regx.experiments.stability.outcome import StabilityOutcome
 
-# Tables, and paragraphs as lists of sentences.
+# Tables, and paragraphs as lists of lines.
 Screen = list[View | list[str]]
+
+
+def heading(outcome: Outcome) -> str:
+    overview = outcome.overview
+    # The report speaks in the target's own units.
+    fitted = overview.transform.describe(overview.target)
+    target = overview.outcome if outcome.command == "report" else fitted
+    return f"{overview.name}, predicting {target}. {rows_sentence(overview.rows)}."
 
 
 def _paths(paths: PathsOutcome) -> Screen:
@@ -63,7 +71,7 @@ def _effects(effects: EffectsOutcome) -> Screen:
 
 
 def _report(report: ReportOutcome) -> Screen:
-    return [report.answer, models_view(report.cv)]
+    return [[f"{title}: {' '.join(own)}"] for title, own in report.answer.paragraphs().items()]
 
 
 def _check(check: Outcome) -> Screen:

@@ -17,11 +17,15 @@ if TYPE_CHECKING:
     from regx.experiments.stability.outcome import StabilityOutcome
 
 
-def redundancy_view(duplicates: DuplicatesOutcome, most: int = MOST_ROWS) -> View:
+def redundancy_view(
+    duplicates: DuplicatesOutcome, most: int = MOST_ROWS, members: int | None = 5
+) -> View:
+    """Each group names so many `members`, or all."""
+
     def relation(group: RedundantGroup) -> str:
         if 0 < len(group.equations) <= 2:
             return "; ".join(group.equations)
-        return listing(group.features, 5)
+        return listing(group.features, members or len(group.features))
 
     rows = [
         {

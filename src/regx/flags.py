@@ -1,13 +1,8 @@
 """The flags that set config keys, as one table from which each command's signature is built."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
-
-import typer
-
-Command = TypeVar("Command", bound=Callable[..., None])
+from typing import Any, NamedTuple
 
 
 class Flag(NamedTuple):
@@ -134,28 +129,9 @@ OWN = {
         ),
     ),
 }
-
-
-def with_flags(*flags: Flag) -> Callable[[Command], Command]:
-    """Add the flags to a command that takes `**given`. An absent flag arrives as None."""
-
-    def decorate(command: Command) -> Command:
-        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
-        for flag in flags:
-            option = typer.Option(
-                flag.spelling, metavar=flag.metavar, help=flag.help, show_default=False
-            )
-            annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]
-            kind = inspect.Parameter.KEYWORD_ONLY
-            own.append(inspect.Parameter(flag.name, kind, default=None, annotation=annotation))
-        command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
-        return command
-
-    return decorate
+ALL = (*EXPERIMENT, *(flag for own in OWN.values() for flag in own))
 
 
 def keyed(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """The config keys that the given flags set."""
-    flags = (*EXPERIMENT, *(flag for own in OWN.values() for flag in own))
-    return [(f.key, given[f.name]) for f in flags if f.key and given.get(f.name) is not None]
+    return [(f.key, given[f.name]) for f in ALL if f.key and given.get(f.name) is not None]

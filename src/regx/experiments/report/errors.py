@@ -1,0 +1,117 @@
+"""Where the selected model is wrong: by size of prediction, by level and over time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from regx.data.dataset import Dataset
+from regx.engine.arrays import Index, Vector
+from regx.engine.families.target_scale import TargetScale
+from regx.engine.selection.predictions import Predicted
+from regx.engine.terms.term import level_name
+from regx.experiments.cv.accuracy import Accuracy
+from regx.experiments.cv.diagnostics import equal_groups, group_averages, tenths
+from regx.phrases import cell_value
+from regx.result import ResultTable, stack, table
+
+MOST_PERIODS, ROWS_PER_PERIOD = 24, 10
+# A wide table may have thousands of categories.
+MOST_CATEGORIES = 200
+
+
+@dataclass(frozen=True)
+class ErrorTables:
+    """Each has a row for each group of rows, with its average prediction and actual value."""
+
+    by_size: ResultTable
+    by_level: ResultTable
+    # Also has the training rows, each predicted by the fold that left it out.
+    by_time: ResultTable
+
+    def tables(self) -> dict[str, ResultTable]:
+        return {f"errors_{name}": own for name, own in vars(self).items() if own}
+
+
+def error_tables(dataset: Dataset, accuracy: Accuracy) -> ErrorTables:
+    rows, scale = accuracy.scored.sample, accuracy.scored.scale
+    by_size = group_errors(rows, scale, tenths(rows))
+    by_level = list(_by_level(dataset, rows, scale))
+    return ErrorTables(
+        table(group=np.arange(1, len(by_size["rows"]) + 1), **by_size),
+        stack(by_level) if by_level else {},
+        _by_time(dataset, accuracy),
+    )
+
+
+def group_errors(rows: Predicted, scale: TargetScale, group: Index) -> ResultTable:
+    """The standard error is the larger of the family's and that of the group's own residuals."""
+    averages = group_averages(rows, scale, group)
+    residuals = scale.actual(rows.y) - scale.predicted(rows.eta)
+    about_mean = residuals - (averages["actual"] - averages["predicted"])[group] * rows.exposure
+    size = np.bincount(group, rows.weights * rows.exposure)
+    own = np.sqrt(np.bincount(group, (rows.weights * about_mean) ** 2)) / size
+    absolute = np.bincount(group, rows.weights * np.abs(residuals))
+    return averages | {
+        "standard_error": np.fmax(averages["standard_error"], own),
+        "mean_absolute_error": absolute / np.bincount(group, rows.weights),
+    }
+
+
+def _by_level(dataset: Dataset, rows: Predicted, scale: TargetScale) -> Iterator[ResultTable]:
+    """Of a long table, on the rows that are in its sample."""
+    numbers, sample = dataset.survey.sample()
+    _, ours, theirs = np.intersect1d(rows.rows, numbers, return_indices=True)
+    rows = rows.take(ours)
+    categories = [(j, v) for j, v in enumerate(dataset.variables) if v.levels and len(ours)]
+    for j, variable in categories[:MOST_CATEGORIES]:
+        codes, group = np.unique(sample.x[theirs, j].astype(np.int64), return_inverse=True)
+        levels = [level_name((variable.levels or ())[code]) for code in codes]
+        if len(levels) > 1:
+            yield table(column=variable.name, level=levels, **group_errors(rows, scale, group))
+
+
+def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
+    """Along the time that governs the rows, or else along the first date."""
+    governing, dates = dataset.declared.special.get("time"), dataset.named("date")
+    if (name := governing or next(iter(dates), None)) is None:
+        return {}
+    parts = [accuracy.out_of_fold.sample]
+    parts += [accuracy.scored.sample] if accuracy.split == "test" else []
+    rows, key = Predicted.joined(parts), dataset.survey.keys[name]
+    held_out = np.arange(len(rows.y)) >= len(parts[0].y)
+    known = key.codes[rows.rows] >= 0
+    rows, held_out = rows.take(known), held_out[known]
+    units = dataset.validation.splitter.units
+    times = (units if governing and units is not None else key.codes)[rows.rows]
+    if (count := min(len(times) // ROWS_PER_PERIOD, MOST_PERIODS)) < 2:
+        return {}
+    period = equal_groups(times, np.ones(len(times)), count)
+    if governing:
+        # The held-out rows begin a period of their own.
+        period = np.unique(2 * period + held_out, return_inverse=True)[1]
+    order = np.lexsort((times, period))
+    starts = np.searchsorted(period[order], np.arange(period.max() + 2))
+    values = np.asarray(key.values)[key.codes[rows.rows[order]]]
+    is_date = dataset.columns[name].kind == "date"
+    first, last = _time_labels([values[starts[:-1]], values[starts[1:] - 1]], is_date)
+    return table(
+        column=name,
+        **{"from": first},
+        to=last,
+        held_out_share=np.bincount(period, held_out) / np.bincount(period),
+        **group_errors(rows, accuracy.scored.scale, period),
+    )
+
+
+def _time_labels(ends: list[Vector], is_date: bool) -> list[list[str]]:
+    """Dates are seconds since 1970. They show the hour only if they span a few days."""
+    if not is_date:
+        return [[cell_value(value, 6) for value in own.tolist()] for own in ends]
+    length = len("2000-01-01") if np.ptp(ends) > 30 * 86_400 else len("2000-01-01 00:00")
+    epoch = datetime(1970, 1, 1)
+    return [
+        [(epoch + timedelta(seconds=value)).isoformat(" ")[:length] for value in own.tolist()]
+        for own in ends
+    ]

@@ -1,0 +1,83 @@
+"""The few numbers that say how good the selected model is, on rows that it did not see."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.families.metrics import AUC, DEVIANCE, MAE
+from regx.experiments.cv.accuracy import Accuracy
+from regx.experiments.cv.diagnostics import area_under_curve
+from regx.experiments.cv.outcome import CVOutcome
+from regx.experiments.report.errors import group_errors
+from regx.result import ResultTable
+
+# The highest values are the top twentieth, and at least so many rows.
+FEWEST_HIGHEST = 10
+
+
+class HighestRows(NamedTuple):
+    """The rows with the highest actual values."""
+
+    rows: int
+    under_predicted: float
+    actual: float
+    predicted: float
+
+
+@dataclass(frozen=True)
+class Performance:
+    target: str
+    # "held-out", or "out-of-fold" if none are held out.
+    which: str
+    rows: int
+    # The mean absolute error; that of guessing, if rows are held out; and that in the folds.
+    error: float
+    guess_error: float | None
+    fold_error: float
+    # The median and the ninth decile of the absolute errors.
+    error_quantiles: list[float]
+    # The share of the deviance of guessing that the model removes.
+    explained: float
+    # For a class.
+    auc: float | None
+    # The share of the rows whose target is zero.
+    zeros: float
+    # The rows as one group: see `group_errors`.
+    overall: ResultTable
+    highest: HighestRows | None
+
+    @property
+    def predicts_single_rows(self) -> bool:
+        """A chance, or a count that is mostly zero, is only ever right on average."""
+        return self.auc is None and self.zeros < 0.5
+
+
+def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
+    scored, family = accuracy.scored, cv.overview.family
+    rows, name = scored.sample, DEVIANCE.name
+    ours, guess = accuracy.test[name], accuracy.mean[name]
+    if ours is None or guess is None:
+        ours, guess = cv.selected.candidate.cv[name].value, cv.mean.cv[name].value
+    y, predicted = scored.scale.actual(rows.y), scored.scale.predicted(rows.eta)
+    zeros, highest = float(np.average(y == 0, weights=rows.weights)), None
+    if len(y) >= 10 * FEWEST_HIGHEST and zeros < 0.5 and not family.has_classes:
+        top = np.argsort(-y, kind="stable")[: max(len(y) // 20, FEWEST_HIGHEST)]
+        means = (np.mean(own[top]) for own in (predicted < y, y, predicted))
+        highest = HighestRows(len(top), *map(float, means))
+    return Performance(
+        target=cv.overview.target,
+        which=cv.scored_rows,
+        rows=scored.rows,
+        error=scored.mean("absolute"),
+        guess_error=accuracy.mean.get(MAE.name),
+        fold_error=accuracy.out_of_fold.mean("absolute"),
+        error_quantiles=np.quantile(
+            np.abs(y - predicted), [0.5, 0.9], weights=rows.weights, method="inverted_cdf"
+        ).tolist(),
+        explained=1 - ours / guess if guess else 0.0,
+        auc=area_under_curve(rows) if AUC in family.test_metrics else None,
+        zeros=zeros,
+        overall=group_errors(rows, scored.scale, np.zeros(len(y), dtype=np.int64)),
+        highest=highest,
+    )

@@ -1,0 +1,194 @@
+"""Effects and errors in the units that a person would use: amounts, percentages or odds."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from regx.engine.arrays import Vector
+from regx.experiments.study import Study
+from regx.phrases import percentage, rounded, with_unit
+
+# Beyond this, the exponential of an effect would overflow.
+LARGEST_LOG = 700.0
+
+
+class Effect(NamedTuple):
+    """On the scale that is fitted."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+    @property
+    def clarity(self) -> float:
+        """Its size over its interval's width."""
+        return abs(self.estimate) / max(self.high - self.low, 1e-300)
+
+    def times(self, factor: float) -> "Effect":
+        return Effect(factor * self.estimate, factor * self.low, factor * self.high)
+
+
+@dataclass(frozen=True)
+class TargetUnits:
+    """For a target that effects add to."""
+
+    # Whether the fitted scale is a logarithm.
+    multiplies: ClassVar[bool] = False
+
+    # What is predicted: `orders`, `claims per unit of years`, `the chance of churn = yes`.
+    subject: str
+    # The same, after "predicted": `share with churn = yes`.
+    measure: str
+    # The same, after "higher": `orders`, `odds of churn = yes`.
+    outcome: str
+    unit: str
+    # The target's median or, where that would mislead, its average; over all the rows.
+    typical: float
+    typical_is_median: bool
+
+    def amount(self, value: float) -> str:
+        """A value of the target."""
+        return with_unit(value, self.unit)
+
+    def difference(self, value: float) -> str:
+        """A difference between two of them, without its sign."""
+        return self.amount(abs(value))
+
+    def signed(self, value: float) -> str:
+        return _sign(value) + self.difference(value)
+
+    def movement(self, effects: Vector, shares: Vector) -> float:
+        """How far such effects move rows on average, up or down."""
+        return float(shares @ np.abs(effects))
+
+    def movement_text(self, movement: float) -> str:
+        return self.difference(movement)
+
+    def brief(self, effect: float, digits: int = 3) -> str:
+        """For a table or an axis: `+2.07`, `-13%`, or an odds ratio after a times sign."""
+        return _sign(effect) + self._size(effect, digits)
+
+    def digits(self, effect: Effect) -> int:
+        """As many as its interval can tell apart, and at least two."""
+        estimate, low, high = map(self._shown, effect)
+        if not 0 < high - low < abs(estimate):
+            return 2
+        return min(1 + math.ceil(math.log10(2 * abs(estimate) / (high - low))), 6)
+
+    def change(self, effect: Effect, level: float) -> str:
+        """`2.07 higher orders (95% interval 1.9 to 2.24)`."""
+        sizes = [self._size(value, self.digits(effect)) for value in effect]
+        ways = ["higher" if value > 0 else "lower" for value in effect]
+        ends = f"{sizes[1]} {ways[1]} to {sizes[2]} {ways[2]}"
+        if effect.excludes_zero:
+            ends = " to ".join(sizes[1:] if effect.low > 0 else sizes[:0:-1])
+        return f"{sizes[0]} {ways[0]} {self.outcome} ({percentage(level)} interval {ends})"
+
+    def example(self, effect: float) -> str:
+        """What the effect comes to for a typical row, if `change` leaves that open."""
+        return ""
+
+    def _shown(self, effect: float) -> float:
+        return effect
+
+    def _size(self, effect: float, digits: int) -> str:
+        return with_unit(abs(effect), self.unit, partial(rounded, digits=digits))
+
+
+class Percentages(TargetUnits):
+    """For a log target or a log link."""
+
+    multiplies = True
+
+    def movement(self, effects: Vector, shares: Vector) -> float:
+        return _ratio(super().movement(effects, shares)) - 1
+
+    def movement_text(self, movement: float) -> str:
+        return f"{rounded(100 * movement, 2)}%"
+
+    def example(self, effect: float) -> str:
+        change = abs(self.typical * (_ratio(effect) - 1))
+        size = with_unit(change, self.unit, partial(rounded, digits=2))
+        way = "more" if effect > 0 else "less"
+        return f"On a typical {self.amount(self.typical)}, that is {size} {way}."
+
+    def _shown(self, effect: float) -> float:
+        return 100 * (_ratio(effect) - 1)
+
+    def _size(self, effect: float, digits: int) -> str:
+        return f"{rounded(abs(self._shown(effect)), digits)}%"
+
+
+class Odds(TargetUnits):
+    """For a yes or no. Effects are shown on a row whose chance is the base rate."""
+
+    multiplies = True
+
+    def amount(self, value: float) -> str:
+        return percentage(value) if value < 0.995 or value == 1 else "over 99%"
+
+    def difference(self, value: float) -> str:
+        return f"{rounded(100 * abs(value), 2)} points"
+
+    def movement(self, effects: Vector, shares: Vector) -> float:
+        return float(shares @ np.abs(expit(logit(self.typical) + effects) - self.typical))
+
+    def brief(self, effect: float, digits: int = 3) -> str:
+        return f"\N{MULTIPLICATION SIGN}{self._size(effect, digits)}"
+
+    def change(self, effect: Effect, level: float) -> str:
+        estimate, low, high = (self._size(value, self.digits(effect)) for value in effect)
+        return f"{estimate} times the {self.outcome} ({percentage(level)} interval {low} to {high})"
+
+    def example(self, effect: float) -> str:
+        before, after = map(self.amount, (self.typical, expit(logit(self.typical) + effect)))
+        return f"A chance of {before} would become {after}." if before != after else ""
+
+    def _shown(self, effect: float) -> float:
+        return _ratio(effect)
+
+    def _size(self, effect: float, digits: int) -> str:
+        # A ratio near 1 must not read as 1.
+        needed = 2 - math.floor(math.log10(abs(effect))) if 1e-6 < abs(effect) < 0.1 else 0
+        return rounded(_ratio(effect), max(digits, needed - 1))
+
+
+def units_of(study: Study) -> TargetUnits:
+    dataset, sample = study.dataset, study.dataset.survey.sample()[1]
+    target, weights, exposure = dataset.target, sample.weights_or_ones, sample.exposure
+    average = float(
+        weights @ sample.y / (weights.sum() if exposure is None else weights @ exposure)
+    )
+    if classes := dataset.reading.classes:
+        event = f"{target} = {classes.positive}"
+        return Odds(
+            f"the chance of {event}", f"share with {event}", f"odds of {event}", "", average, False
+        )
+    median = float(np.quantile(sample.y, 0.5, weights=weights, method="inverted_cdf"))
+    by_median = exposure is None and np.average(sample.y == 0, weights=weights) < 0.5
+    subject = target if exposure is None else f"{target} per unit of {dataset.named('exposure')[0]}"
+    multiplies = dataset.reading.transform.multiplies or study.family.wording.ratio
+    return (Percentages if multiplies else TargetUnits)(
+        subject,
+        subject,
+        target,
+        dataset.reading.target.shown_unit,
+        median if by_median else average,
+        bool(by_median),
+    )
+
+
+def _sign(value: float) -> str:
+    return "+" if value > 0 else "-" if value < 0 else ""
+
+
+def _ratio(effect: float) -> float:
+    return math.exp(min(effect, LARGEST_LOG))

@@ -1,0 +1,171 @@
+"""What the tables of errors show, in sentences."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from regx.experiments.report.errors import ErrorTables
+from regx.experiments.report.performance import Performance
+from regx.experiments.report.units import TargetUnits
+from regx.phrases import count, listing
+from regx.result import ResultTable, records
+
+# A group is singled out only if it has so many rows.
+FEWEST_ROWS = 10
+# Of the tables in which no group is really off, this share would still single one out.
+FALSE_ALARMS = 0.02
+# An error counts as larger than another from this ratio on.
+LARGER = 1.5
+
+Group = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class WeakSpots:
+    """A sentence or two for each table of errors."""
+
+    by_size: list[str]
+    by_level: list[str]
+    by_time: list[str]
+    highest: list[str]
+    # The levels that stand out, by category; the category that shows most is first.
+    levels: dict[str, list[str]]
+    # Those of the sentences that someone who uses the predictions must know.
+    warnings: list[str]
+
+
+def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits) -> WeakSpots:
+    levels = _biased(errors.by_level)
+    shaky = _shaky(errors.by_level, performance)
+    drift = list(_overall_bias(performance, units))
+    growth = list(_growth(errors.by_size, performance, units))
+    top = list(_highest_rows(performance, units))
+    by_level = [_level_bias(levels, units)] if levels else []
+    if shaky:
+        names = [f"{_level(own)} ({units.difference(own['mean_absolute_error'])})" for own in shaky]
+        by_level.append(f"The typical error is largest for {listing(names[:3])}.")
+    if not levels and errors.by_level:
+        by_level.insert(0, "No level's average is further off than chance would explain.")
+    large = [own for own in levels if abs(_miss(own)) > performance.error]
+    far_off = [_level_bias(large[:1], units)] if large else []
+    named: dict[str, list[str]] = {}
+    for own in levels or shaky:
+        named.setdefault(own["column"], []).append(own["level"])
+    return WeakSpots(
+        by_size=[*drift, *_size_bias(errors.by_size, performance, units), *growth],
+        by_level=by_level,
+        by_time=list(_over_time(errors.by_time, units)),
+        highest=top,
+        levels=named,
+        warnings=[*drift, *growth, *(top if _far_short(performance) else []), *far_off],
+    )
+
+
+def _biased(groups: ResultTable) -> list[Group]:
+    """The groups whose average is further off than chance explains, the furthest first."""
+    large = [own for own in records(groups) if own["rows"] >= FEWEST_ROWS and own["standard_error"]]
+    least = -ndtri(FALSE_ALARMS / 2 / max(len(large), 1))
+    found = [own for own in large if abs(_miss(own)) > least * own["standard_error"]]
+    return sorted(found, key=lambda own: -abs(_miss(own)))
+
+
+def _shaky(groups: ResultTable, performance: Performance) -> list[Group]:
+    """The levels with a larger typical error than the rest, where that means something."""
+    least = LARGER * performance.error if performance.predicts_single_rows else np.inf
+    found = [
+        own
+        for own in records(groups)
+        if own["rows"] >= 2 * FEWEST_ROWS and own["mean_absolute_error"] > least
+    ]
+    return sorted(found, key=lambda own: -own["mean_absolute_error"])
+
+
+def _miss(group: Group) -> float:
+    return float(group["predicted"] - group["actual"])
+
+
+def _level(group: Group) -> str:
+    return f"{group['column']} = {group['level']}"
+
+
+def _against(group: Group, units: TargetUnits) -> str:
+    predicted, actual = units.amount(group["predicted"]), units.amount(group["actual"])
+    return f"{predicted} against an actual {actual}"
+
+
+def _way(group: Group) -> str:
+    return "too high" if _miss(group) > 0 else "too low"
+
+
+def _overall_bias(performance: Performance, units: TargetUnits) -> Iterator[str]:
+    for whole in _biased(performance.overall):
+        if abs(_miss(whole)) > 0.1 * whole["mean_absolute_error"]:
+            yield (
+                f"On the {performance.which} rows it predicts {_way(whole)} on average: "
+                f"{_against(whole, units)}."
+            )
+
+
+def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits) -> Iterator[str]:
+    if performance.rows < 2 * FEWEST_ROWS:
+        yield f"{count(performance.rows, 'row')} are too few to show where it is wrong."
+    elif biased := _biased(groups):
+        worst = biased[0]
+        yield (
+            f"The average is off in {len(biased)} of the {count(len(groups['rows']), 'group')}, "
+            f"most where it predicts {_against(worst, units)}."
+        )
+    else:
+        yield "At every size, the average prediction is as near the actual one as chance allows."
+
+
+def _growth(groups: ResultTable, performance: Performance, units: TargetUnits) -> Iterator[str]:
+    """The lowest third of the groups against the highest."""
+    errors, third = groups["mean_absolute_error"], len(groups["rows"]) // 3
+    if not (performance.predicts_single_rows and third and groups["rows"][:third].sum() >= 20):
+        return
+    low, high = errors[:third].mean(), errors[-third:].mean()
+    if max(low, high) > LARGER * min(low, high):
+        first, last = map(units.difference, errors[[0, -1]])
+        yield (
+            f"The error {'grows' if high > low else 'falls'} with the prediction: typically "
+            f"{first} for the lowest predictions, and {last} for the highest."
+        )
+
+
+def _highest_rows(performance: Performance, units: TargetUnits) -> Iterator[str]:
+    if (top := performance.highest) and top.under_predicted >= 0.75:
+        yield (
+            f"It falls short on the highest values: of the {top.rows} {performance.which} rows "
+            f"with the highest {performance.target}, {top.under_predicted:.0%} are predicted too "
+            f"low, and they average {units.amount(top.actual)} against a predicted "
+            f"{units.amount(top.predicted)}."
+        )
+
+
+def _far_short(performance: Performance) -> bool:
+    """Part of a high value is chance, so every model falls somewhat short of the highest."""
+    top = performance.highest
+    return top is not None and top.actual - top.predicted > 2 * performance.error
+
+
+def _level_bias(levels: list[Group], units: TargetUnits) -> str:
+    named = [f"{_way(own)} for {_level(own)} ({_against(own, units)})" for own in levels[:3]]
+    more = f" The average is off for {count(len(levels) - 3, 'more level')}." * (len(levels) > 3)
+    return f"It predicts {listing(named)}.{more}"
+
+
+def _over_time(groups: ResultTable, units: TargetUnits) -> Iterator[str]:
+    if biased := _biased(groups):
+        worst = biased[0]
+        when = f"from {worst['from']} to {worst['to']}"
+        when = f"in {worst['from']}" if worst["from"] == worst["to"] else when
+        yield (
+            f"The average is off in {len(biased)} of the {count(len(groups['rows']), 'period')}, "
+            f"most {when}, where it predicts {_against(worst, units)}."
+        )
+    elif groups:
+        yield "In every period, the average prediction is as near the actual one as chance allows."

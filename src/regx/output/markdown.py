@@ -1,0 +1,34 @@
+"""The report's answer and findings as Markdown, for a pull request or a CI summary."""
+
+import re
+
+from regx.output.views.findings import finding_lists, fix_label, weight
+from regx.phrases import printable
+from regx.result import Result
+
+MOST_FINDINGS = 15
+
+
+def markdown_page(result: Result, command: str) -> str:
+    overview = result.outcome.overview
+    lines = [f"# {_escaped(overview.name)}: predicting {_escaped(overview.outcome)}"]
+    for heading, sentences in result.outcome.answer.paragraphs().items():
+        lines += ["", f"**{heading}:** {' '.join(map(_escaped, sentences))}"]
+    for heading, findings in finding_lists(overview.findings).items():
+        lines += ["", f"## {heading}", ""]
+        for finding in findings[:MOST_FINDINGS]:
+            label = "" if finding.treatment else f"**{weight(finding)}** "
+            lines.append(f"- {label}{_escaped(finding.message)}")
+            if finding.fix:
+                lines[-1] += f" {fix_label(finding)}"
+                lines += ["", f"      {printable(result.rerun(finding.fix))}", ""]
+    digest = overview.provenance.data_sha256[:12]
+    lines += ["", f"Data SHA-256 {digest}. To reproduce:", "", f"    {printable(command)}", ""]
+    return "\n".join(lines).replace("\n\n\n", "\n\n")
+
+
+def _escaped(text: str) -> str:
+    """Text that stays text. An underscore inside a word is safe, and common in names."""
+    text = re.sub(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
+    # A forge would notify @name, and link an address.
+    return re.sub(r"@|:(?=//)|(?<=www)\.", lambda match: f"{match[0]}&#8203;", text)

@@ -1,0 +1,49 @@
+"""Rendering the templates. All text is escaped, and the one script is named by its hash."""
+
+import base64
+import hashlib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+
+from regx.output.views.base import View
+from regx.output.views.findings import fix_label, weight
+from regx.phrases import printable
+
+# On a phone, a table whose rows need more characters than this becomes a card for each row.
+NARROW_ROW = 42
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("regx.output"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    script = (files("regx.output") / "templates/page.js").read_text(encoding="utf-8")
+    environment.globals.update(
+        kind=lambda block: type(block).__name__,
+        fix_label=fix_label,
+        weight=weight,
+        is_wide=_is_wide,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return environment
+
+
+def _is_wide(table: View) -> bool:
+    """A header can wrap at its spaces, and so needs only its longest word."""
+    columns = zip(table.headers, zip(*table.rows, strict=True), strict=True)
+    widths = (max(map(len, (*header.split(), *cells))) + 2 for header, cells in columns)
+    return len(table.headers) > 2 and sum(widths) > NARROW_ROW

@@ -1,0 +1,100 @@
+"""The report's page: the answer, and then a section for each further question."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from regx.output.page.blocks import Block, Definitions, FindingCard, Folded, Section, folded
+from regx.output.page.drivers import drivers_section
+from regx.output.page.errors import errors_section
+from regx.output.page.html import render
+from regx.output.page.model import model_section, paths_section
+from regx.output.page.short_list import short_list_section
+from regx.output.views.data import columns_view, rows_sentence
+from regx.output.views.findings import TREATMENTS
+from regx.phrases import count
+from regx.result import Finding, Result
+
+if TYPE_CHECKING:
+    from regx.experiments.report.outcome import ReportOutcome
+
+LISTED_COLUMNS = 500
+
+
+def report_page(result: Result, command: str | None, template: str = "report.html") -> str:
+    """`command` reproduces the report, if it is being written to a folder."""
+    report: ReportOutcome = result.outcome
+    overview = report.overview
+    treatments = [own for own in overview.findings if own.treatment]
+    sections = [
+        *_findings_section(report, result.rerun),
+        drivers_section(report),
+        errors_section(report),
+        *short_list_section(report),
+        model_section(report),
+        *paths_section(report),
+        Section(
+            "table",
+            TREATMENTS,
+            [
+                f"{rows_sentence(overview.rows)}.",
+                *finding_cards(treatments, result.rerun),
+                *folded(columns_view(report, LISTED_COLUMNS)),
+            ],
+        ),
+        _record_section(report, command),
+    ]
+    return render(
+        template,
+        overview=overview,
+        rows=rows_sentence(overview.rows),
+        answer=report.answer,
+        key_figures=dict(_key_figures(report)),
+        treatments=treatments,
+        sections=sections,
+    )
+
+
+def finding_cards(findings: Sequence[Finding], rerun: Callable[[str], str]) -> list[Block]:
+    return [FindingCard(own, own.fix and rerun(own.fix)) for own in findings]
+
+
+def _key_figures(report: ReportOutcome) -> Iterator[tuple[str, str]]:
+    units, performance = report.units, report.performance
+    if performance.predicts_single_rows:
+        middle = "typical" if units.typical_is_median else "average"
+        yield f"{middle} {units.subject}", units.amount(units.typical)
+        yield "typical error", units.difference(performance.error)
+        if performance.guess_error is not None:
+            yield "error of guessing", units.difference(performance.guess_error)
+        return
+    yield f"{units.measure}, in all rows", units.amount(units.typical)
+    if len(actual := report.errors.by_size["actual"]) > 1 and not report.cv.mean.tied:
+        part = "tenth" if len(actual) == 10 else "group"
+        yield f"in the {part} ranked highest", units.amount(actual[-1])
+        yield f"in the {part} ranked lowest", units.amount(actual[0])
+
+
+def _findings_section(report: ReportOutcome, rerun: Callable[[str], str]) -> Iterator[Section]:
+    left = [own for own in report.overview.findings if not own.treatment]
+    blocks = finding_cards([own for own in left if own.severity != "note"], rerun)
+    if notes := finding_cards([own for own in left if own.severity == "note"], rerun):
+        blocks = blocks or ["Nothing here casts doubt on the results."]
+        blocks.append(Folded(count(len(notes), "note"), notes))
+    if blocks:
+        yield Section("findings", "Findings", blocks)
+
+
+def _record_section(report: ReportOutcome, command: str | None) -> Section:
+    overview = report.overview
+    versions = (f"{name} {version}" for name, version in overview.provenance.versions.items())
+    terms = {
+        "Certificate": "Every fit is at its optimum: the largest violation of the optimality (KKT) "
+        f"conditions is {overview.max_kkt:.1e} of the penalty, against a limit of 1e-06.",
+        "Versions": ", ".join(versions),
+        "Data SHA-256": overview.provenance.data_sha256,
+    }
+    return Section(
+        "record", "Record", [Definitions(terms | ({"Reproduce": command} if command else {}))]
+    )

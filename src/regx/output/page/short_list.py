@@ -1,0 +1,113 @@
+"""The section on stability selection: the columns that a short model would keep in any sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from regx.output.colours import GREY, LINES
+from regx.output.page.blocks import Block, Figure, Folded, Section, folded
+from regx.output.page.charts import Axis, Bar, BarChart
+from regx.output.views.base import View, cell, percent, view
+from regx.output.views.trust import redundancy_view
+from regx.phrases import count, listing, short
+from regx.result import records
+
+if TYPE_CHECKING:
+    from regx.experiments.report.outcome import ReportOutcome
+    from regx.experiments.stability.outcome import StabilityOutcome
+
+MOST_BARS, LISTED_ROWS = 20, 1000
+
+
+def short_list_section(report: ReportOutcome) -> Iterator[Section]:
+    blocks: list[Block] = []
+    if stability := report.stability:
+        groups = records(stability.tables["groups"])
+        for group, members in zip(groups, stability.columns, strict=True):
+            group["members"] = members
+        blocks += [_introduction(stability), _frequencies(report, stability, groups)]
+        blocks += _members(groups)
+        blocks += folded(_members_view(groups))
+    if duplicates := report.duplicates:
+        repeats = redundancy_view(duplicates, LISTED_ROWS, members=None)
+        blocks += folded(
+            repeats, "A group is columns that repeat each other, or that add up exactly."
+        )
+    if stability:
+        blocks.append(Folded("How the short list was made", [*stability.conclusions]))
+    if blocks:
+        yield Section("short-list", "A short list of columns", blocks)
+
+
+def _introduction(stability: StabilityOutcome) -> str:
+    return (
+        "If you could keep only a few columns, which should they be? regx fitted a strict "
+        f"{stability.model.noun} to {stability.half_samples} random halves of the training rows. A "
+        "column that it picks nearly every time is stable: it is no accident of this sample."
+    )
+
+
+def _frequencies(
+    report: ReportOutcome, stability: StabilityOutcome, groups: list[dict[str, Any]]
+) -> Figure:
+    stable = [group for group in groups if group["selected"]]
+    sentences = ["No column is stable."]
+    if stable:
+        sentences = [
+            f"Stable: {listing([group['name'] for group in stable], 12)}.",
+            f"By chance alone, at most {short(stability.error_bound, 2)} would be, on average.",
+        ]
+    if missed := [own.name for own in report.drivers if own.is_replaceable]:
+        sentences.append(
+            f"{listing(missed, 4)} {'has' if len(missed) == 1 else 'have'} a clear effect all the "
+            "same: a short model can do without a column whose effect is small, or that others can "
+            "stand in for."
+        )
+    shown = sorted(groups, key=lambda group: not group["selected"])[:MOST_BARS]
+    bars = [
+        Bar(
+            g["name"],
+            percent(g["frequency"]),
+            LINES[0] if g["selected"] else GREY,
+            0,
+            g["frequency"],
+        )
+        for g in shown
+    ]
+    note = f"A stable column is blue, and must reach the line, at {stability.threshold:.0%}."
+    note += " Here it must also pass a test of its effect." * (stability.q is None)
+    if any(own.kind == "noise_is_stable" for own in stability.overview.findings):
+        note += " Even noise is nearly always picked, so a frequency alone proves little."
+    note += f" The first {MOST_BARS} of {len(groups):,}." * (len(groups) > MOST_BARS)
+    chart = BarChart(Axis("", 0.0, 1.0, {}), bars, stability.threshold)
+    return Figure("How often each column is picked", sentences, chart, note)
+
+
+def _members(groups: list[dict[str, Any]]) -> Iterator[str]:
+    for group in [own for own in groups if own["selected"] and len(own["members"]) > 1][:MOST_BARS]:
+        each = [f"{name} ({percent(share)})" for name, share in group["members"].items()]
+        yield (
+            f"{group['name']} is {count(len(each), 'column')} that count as one. At least one of "
+            f"them is picked in {percent(group['frequency'])} of the halves, and each by itself as "
+            f"follows: {listing(each, 30)}."
+        )
+
+
+def _members_view(groups: list[dict[str, Any]]) -> View:
+    rows = [
+        {
+            "column": name,
+            "picked": share,
+            "stable": ("as a group" if len(group["members"]) > 1 else "yes") * group["selected"],
+        }
+        | ({"group": group["name"], "any": group["frequency"]} if len(group["members"]) > 1 else {})
+        for group in groups
+        for name, share in group["members"].items()
+        if group["frequency"]
+    ]
+    columns = {key: cell(key, str) for key in ("column", "group", "stable")}
+    columns |= {"picked itself": cell("picked", percent), "its group": cell("any", percent)}
+    title, file = "How often every column is picked", "stability/features.csv"
+    note = "A column that is not listed was never picked."
+    return view(title, rows, columns, note, left=3, most=LISTED_ROWS, rest=file)
