@@ -133,7 +133,7 @@ def test_the_options_of_each_command_add_their_figures(cli):
 )
 def test_a_report_can_be_drawn_for_any_grid(cli, settings):
     assert cli("report", "retail", *settings, "--set", "stability.pairs=3").code == 0
-    assert "<h2>Accuracy</h2>" in Path("outputs/retail/report.html").read_text()
+    assert "<h2>Where the model is wrong</h2>" in Path("outputs/retail/report.html").read_text()
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(6, 1), (12, 40)])
@@ -142,7 +142,7 @@ def test_a_tiny_table_gets_a_report(cli, tmp_path, rows, columns):
     code, out, _ = cli(
         "report", "t.csv", "--target", "y", "--model", "lasso", "--set", "stability.pairs=3"
     )
-    assert (code, "nested" in out) == (0, True)
+    assert (code, "Choosing the model on those rows flatters it." in out) == (0, True)
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def train(tmp_path):
         )
         exact = {"models": ["ols"], "data__allow_exact_fit": True, "cv__detect_time": False}
         result = run_on("cv", tmp_path / "t.csv", **exact, **settings)
-        (tmp_path / "model.json").write_text(json.dumps(result.model))
+        (tmp_path / "model.json").write_text(json.dumps(result.model.to_dict()))
         return regx.load_model(tmp_path / "model.json")
 
     return fit

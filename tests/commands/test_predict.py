@@ -19,7 +19,7 @@ def saved(tmp_path, columns=None, **settings):
     result = run_on(
         "cv", write_csv(tmp_path / "train.csv", **(columns or mixed_columns())), **settings
     )
-    (tmp_path / "model.json").write_text(json.dumps(result.model))
+    (tmp_path / "model.json").write_text(json.dumps(result.model.to_dict()))
     return result, regx.load_model(tmp_path / "model.json")
 
 
@@ -91,7 +91,7 @@ def test_refit_saves_the_fit_on_all_rows_and_leaves_the_test_alone(tmp_path):
     refitted, model = saved(tmp_path, models=ridge, holdout__size=0.2, cv__refit=True)
     _, on_all = saved(tmp_path, models=ridge)
     assert refitted.summary["selected"] == tested.summary["selected"]
-    assert (model.saved.rows, tested.model["rows"]) == (400, 320)
+    assert (model.saved.rows, tested.model.to_dict()["rows"]) == (400, 320)
     new = mixed_columns(50, seed=1)
     assert_allclose(scored(model, new)["prediction"], scored(on_all, new)["prediction"], rtol=1e-10)
 

@@ -5,15 +5,21 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 
 import regx
 from regx.engine.rows.samples import Partition
+from regx.experiments.report import run as report_run
 from regx.output.figures import cv, paths
+from regx.output.figures.fonts import add_fallback_fonts
 from regx.result import records
 
-from support import correlated_data, mixed_columns, run_on, write_arrays, write_csv
+from support import correlated_data, run_on, write_arrays, write_csv
 
+QUICK = {"models": ["ridge", "lasso"], "stability.pairs": 5}
 NAMES = [
     "no",
     "010",
@@ -23,6 +29,7 @@ NAMES = [
     "_id",
     "cost $ per $",
     "a|b",
+    "价格",
     "long" * 40,
 ]
 
@@ -30,33 +37,38 @@ NAMES = [
 @pytest.fixture(scope="module")
 def hostile(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hostile")
-    x, y = correlated_data(300, len(NAMES), seed=0, informative=9)
+    x, y = correlated_data(300, len(NAMES), seed=0, informative=10)
     level = np.array(['<img src="x.png">', "plain"])[np.arange(300) % 2]
     columns = dict(zip(NAMES, x.T, strict=True)) | {"<b>kind": level, "twin": x[:, 3]}
     table = write_csv(folder / "t.csv", **columns, **{"</title><i>y": y + 3 * (level == "plain")})
     return folder, regx.run("report", table, {"data.target": "</title><i>y"}, out=folder)
 
 
-def test_the_answer_gives_the_error_the_drivers_and_the_trust_without_claiming_cause():
-    result = regx.run("report", "retail")
-    answer, cv = " ".join(result.summary["answer"]), result.summary["cv"]
+def test_the_answer_gives_a_verdict_the_error_and_the_effects_without_claiming_cause():
+    summary = regx.run("report", "retail").summary
+    answer, cv = " ".join(summary["answer"]), summary["cv"]
+    assert (summary["verdict"], summary["answer"][0]) == ("usable", "This model can be used.")
+    assert f"A typical value of orders is {summary['typical']:.0f}." in answer
     assert f"off by {cv['selected']['test_mae']:.1f}" in answer
     assert f"against {cv['baselines']['mean']['test_mae']:.1f}" in answer
-    assert re.search(
-        r"associated with .*visits / impressions, discount .* dispatch_hours \(lower", answer
-    )
-    assert ("stable" in answer, "cause" in answer, len(result.summary["answer"])) == (
-        True,
-        False,
-        5,
-    )
+    assert re.search(r"visits, with impressions .* discount .* dispatch_hours .* lower", answer)
+    assert "cause" not in answer
+
+
+@pytest.mark.parametrize(("strength", "verdict"), [(0, "no_signal"), (0.3, "rough"), (3, "usable")])
+def test_the_verdict_follows_the_signal(tmp_path, strength, verdict):
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    table = write_csv(tmp_path / "t.csv", x=x, y=strength * x + noise)
+    assert run_on("report", table, holdout__size=0.2, **QUICK).summary["verdict"] == verdict
 
 
 def test_the_parts_of_a_report_are_what_the_commands_give_alone():
     report = regx.run("report", "retail")
-    assert list(report.parts) == ["paths", "cv", "duplicates", "stability"]
+    assert list(report.parts) == ["paths", "cv", "duplicates", "stability", "effects"]
     for command, part in report.parts.items():
         assert part.summary == regx.run(command, "retail").summary
+    assert "lasso dropped impressions. impressions is much like visits" in report._repr_html_()
+    assert "elastic net (" not in report._repr_html_()
 
 
 def test_a_report_takes_the_folds_moments_once(monkeypatch):
@@ -70,21 +82,68 @@ def test_a_report_takes_the_folds_moments_once(monkeypatch):
     assert passes.count(4) == 1
 
 
-def test_a_groups_effect_is_the_deviation_of_its_share_of_the_predictions(tmp_path):
-    x, y = correlated_data(200, 4, seed=0, rho=0, informative=4)
-    x[:, 1] = x[:, 0] + 0.2 * x[:, 1]
-    result = run_on("report", write_arrays(tmp_path / "t.csv", x, y), models=["ridge"])
-    slopes = np.array(list(result.summary["cv"]["selected"]["coefficients"].values()))
-    (group,) = (row for row in records(result.tables["group_drivers"]) if "/" in row["name"])
-    assert group["effect"] == pytest.approx(np.std(x[:, :2] @ slopes[:2]))
+def test_near_copies_have_one_effect_and_each_its_own_frequency(tmp_path):
+    x, y = correlated_data(400, 4, seed=0, rho=0, informative=4)
+    x[:, 1] = x[:, 0] + 0.1 * x[:, 1]
+    y = 3 * x[:, 0] + x[:, 2] + np.random.default_rng(1).normal(0, 1, 400)
+    result = run_on("report", write_arrays(tmp_path / "t.csv", x, y), models=["lasso"])
+    group, *others = records(result.tables["group_drivers"])
+    assert (group["name"], group["frequency"]) == ("x0 / x1", 1)
+    assert sorted(row["name"] for row in others) == ["x2", "x3"]
+    assert group["comparison"] == "0.1 more"
+    assert group["low"] < 0.3 < group["high"]
+    assert group["moves_typical_rows"] == pytest.approx(3 * np.abs(x[:, 0]).mean(), rel=0.1)
+    alone = {row["name"]: row["frequency"] for row in records(result.tables["drivers"])}
+    assert alone["x1"] < 0.9 < alone["x0"]
 
 
-def test_a_column_with_a_slash_in_its_name_is_not_called_a_group(tmp_path):
-    columns = mixed_columns()
-    columns["make / model"] = columns.pop("town")
-    answer = " ".join(run_on("report", write_csv(tmp_path / "t.csv", **columns)).summary["answer"])
-    assert "make / model" in answer
-    assert "the group" not in answer
+def test_a_plan_and_the_use_of_it_have_one_effect(tmp_path):
+    rng = np.random.default_rng(0)
+    plan = rng.random(600) < 0.3
+    calls = plan * rng.normal(30, 5, 600)
+    y = -10 * plan + 0.3 * calls + rng.normal(0, 1, 600)
+    table = write_csv(tmp_path / "t.csv", calls=calls, plan=np.where(plan, "yes", "no"), y=y)
+    (driver,) = records(run_on("report", table, **QUICK).tables["group_drivers"])
+    assert driver["comparison"] == "yes against no"
+    assert driver["estimate"] == pytest.approx(-10 + 0.3 * np.median(calls[plan]), abs=0.3)
+
+
+def test_a_column_that_moves_a_few_rows_far_is_ranked_below_one_that_moves_all(tmp_path):
+    rng = np.random.default_rng(0)
+    rare, usual = np.where(np.arange(1000) % 200 == 0, 1000.0, 0), rng.normal(size=1000)
+    rare[::200] += np.arange(5)
+    table = write_csv(
+        tmp_path / "t.csv", rare=rare, usual=usual, y=rare + usual + rng.normal(size=1000)
+    )
+    assert run_on("report", table, **QUICK).tables["drivers"]["name"].tolist() == ["usual", "rare"]
+
+
+def test_a_curve_that_is_flat_between_its_quartiles_is_summed_up_where_it_is_not(tmp_path):
+    rng = np.random.default_rng(0)
+    calls = rng.uniform(0, 3.5, 1500)
+    table = write_csv(tmp_path / "t.csv", calls=calls, y=10 * (calls > 3) + rng.normal(size=1500))
+    (driver,) = records(run_on("report", table, stability__pairs=3).tables["drivers"])
+    assert re.fullmatch(r"3\.\d+ against the average", driver["comparison"])
+    assert driver["estimate"] == pytest.approx(10 * np.mean(calls <= 3), abs=0.7)
+
+
+def test_errors_are_found_by_size_by_level_and_over_time(tmp_path):
+    rng = np.random.default_rng(0)
+    x, shop = rng.uniform(1, 10, 1500), rng.choice(["a", "b", "c", "d"], 1500)
+    day = (np.datetime64("2020-01-01") + np.arange(1500)).astype(str)
+    y = 10 * x + x * rng.normal(size=1500) + 25 * (shop == "c") * (np.arange(1500) >= 1200)
+    table = write_csv(tmp_path / "t.csv", day=day, x=x, shop=shop, y=y)
+    result = run_on("report", table, holdout__size=0.2, **QUICK)
+    answer, periods = " ".join(result.summary["answer"]), result.tables["errors_by_time"]
+    assert "predicts too low on average" in answer
+    assert "too low for shop = c" in answer
+    first = periods["held_out_share"].argmax()
+    assert (periods["from"][first], periods["to"][-1]) == (day[1200], day[-1])
+    assert periods["rows"][first:].sum() == 300
+    misses = periods["actual"] - periods["predicted"]
+    assert misses[:first].max() < 3 < misses[first:].min()
+    (level,) = (row for row in records(result.tables["errors_by_level"]) if row["level"] == "c")
+    assert level["actual"] == pytest.approx(y[1200:][shop[1200:] == "c"].mean())
 
 
 def test_a_report_never_shows_an_earlier_runs_results(cli, tmp_path):
@@ -99,24 +158,38 @@ def test_a_report_never_shows_an_earlier_runs_results(cli, tmp_path):
         False,
         True,
     )
-    assert "How often each group" not in page
+    assert "How often each column" not in page
 
 
-def test_the_page_stays_short_with_thousands_of_features(tmp_path):
-    table = write_arrays(tmp_path / "t.csv", *correlated_data(40, 4000, seed=0, rho=0.9))
+def test_a_wide_table_has_every_column_on_a_small_page_in_a_small_folder(tmp_path, monkeypatch):
+    table = write_arrays(tmp_path / "t.csv", *correlated_data(40, 1200, seed=0))
     settings = {
         "data.target": "y",
         "stability.pairs": 3,
         "stability.shuffles": 1,
         "cv.nested": False,
     }
-    settings["models"] = {
-        "ridge": {"alphas": [10, 100]},
-        "lasso": {"alphas": {"count": 5, "ratio": 0.1}},
-    }
-    regx.run("report", table, settings, out=tmp_path)
-    assert (tmp_path / "report.html").read_text().count("<tr>") < 80
-    assert len((tmp_path / "report.md").read_text().splitlines()) < 45
+    settings["models"] = {"ridge": {}, "lasso": {"alphas": {"count": 50, "ratio": 0.1}}}
+    result = regx.run("report", table, settings, out=tmp_path / "o")
+    page = (tmp_path / "o/report.html").read_text()
+    assert [j for j in range(1200) if f">x{j}<" not in page] == []
+    assert len(page) < 600_000
+    assert len((tmp_path / "o/report.md").read_text().splitlines()) < 45
+    short = pd.DataFrame(result.parts["paths"].tables["coefficients"])
+    whole = regx.run("paths", table, settings | {"paths.full_table": True}).tables["coefficients"]
+    whole = pd.DataFrame(whole).query("coefficient != 0")
+    assert len(short) < 30_000
+    assert len(short.merge(whole)) == len(short)
+    assert (short.model == "lasso").sum() == (whole.model == "lasso").sum()
+
+    monkeypatch.setattr(report_run, "MOST_EFFECTS", 1000)
+    some = regx.run("report", table, settings).parts["effects"].tables["tests"]
+    every = (
+        pd.DataFrame(result.parts["effects"].tables["tests"]).set_index("name").loc[some["name"]]
+    )
+    assert len(some["name"]) < 200
+    np.testing.assert_allclose(some["p_value"], every.p_value, rtol=1e-6)
+    assert np.all(some["p_adjusted"] >= every.p_adjusted * (1 - 1e-6))
 
 
 def test_names_stay_text_in_markdown_and_figures(hostile):
@@ -134,51 +207,79 @@ def test_names_stay_text_in_markdown_and_figures(hostile):
     assert {"_id", "cost $ per $", "[kg]", "010"} <= texts
 
 
-def test_in_a_browser_the_page_is_inert_offline_and_fits_a_phone(hostile):
+def test_a_figure_takes_a_font_that_has_the_letters_of_a_name():
+    """matplotlib's own font lacks these, and others that come with it have them."""
+    figure = Figure()
+    figure.subplots().set_yticks([0], ["\N{SCRIPT SMALL G}\N{MATHEMATICAL BOLD CAPITAL A}"])
+    add_fallback_fonts(figure)
+    # A missing glyph is a warning, and so an error.
+    FigureCanvasAgg(figure).draw()
+    assert len(figure.axes[0].get_yticklabels()[0].get_fontfamily()) > 1
+
+
+@pytest.fixture(scope="module")
+def browser():
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("chromium is not installed")
     from playwright.sync_api import sync_playwright
 
-    address, requests, complaints = (hostile[0] / "report.html").as_uri(), [], []
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium) as browser,
+        playwright.chromium.launch(executable_path=chromium) as own,
     ):
-        page = browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
-        page.on("request", lambda request: requests.append(request.url))
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda complaint: complaints.append(complaint))
-        page.goto(address)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        sections = page.eval_on_selector_all("section", "all => all.map(s => s.id)")
-        assert sections == [
-            "answer",
-            "findings",
-            "drivers",
-            "accuracy",
-            "stability",
-            "columns",
-            "record",
-        ]
-        widths = page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth)")
-        assert len(widths) == 5
-        assert all(widths)
-        assert page.locator("script, i").count() == 0
-        assert all(name in page.inner_text("body") for name in NAMES)
+        yield own
+
+
+# Every piece of text that is outside the window, or smaller than 11 px.
+UNREADABLE = """[...document.querySelectorAll("main *")].filter(own => {
+    const box = own.getBoundingClientRect();
+    const written = [...own.childNodes].some(node => node.nodeType == 3 && node.data.trim());
+    const small = parseFloat(getComputedStyle(own).fontSize) < 11;
+    return written && box.width && (box.left < 0 || box.right > innerWidth || small);
+}).map(own => own.textContent)"""
+
+
+@pytest.mark.parametrize(
+    ("width", "media", "scripts"), [(360, "screen", True), (700, "print", False)]
+)
+def test_in_a_browser_the_page_is_inert_offline_and_whole(hostile, browser, width, media, scripts):
+    address, requests, complaints = (hostile[0] / "report.html").as_uri(), [], []
+    size = {"width": width, "height": 740}
+    page = browser.new_page(viewport=size, offline=True, java_script_enabled=scripts)
+    page.emulate_media(media=media)
+    page.on("request", lambda request: requests.append(request.url))
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, lambda complaint: complaints.append(complaint))
+    page.goto(address)
+    page.evaluate("document.querySelectorAll('details').forEach(own => own.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate(UNREADABLE) == []
+    sections = page.eval_on_selector_all("section", "all => all.map(s => '#' + s.id)")
+    assert page.eval_on_selector_all("nav a", "all => all.map(a => a.hash)") == sections
+    assert (page.locator("script").count(), page.locator("i, img").count()) == (1, 0)
+    assert all(name in page.inner_text("body") for name in NAMES)
     assert ([url for url in requests if not url.startswith("data:")], complaints) == ([address], [])
 
 
-def test_the_answer_gives_no_direction_within_a_product_and_no_stability_to_a_kept_feature(
-    tmp_path,
-):
+def test_a_long_table_can_be_sorted_and_filtered(hostile, browser):
+    page = browser.new_page()
+    page.goto((hostile[0] / "report.html").as_uri())
+    folded = page.locator("details", has=page.get_by_text("Every column's effect", exact=True))
+    folded.locator("summary").click()
+    folded.get_by_role("button", name="effect", exact=True).click()
+    effects = list(map(float, folded.locator("td:nth-child(4)").all_inner_texts()))
+    assert effects == sorted(effects)
+    assert effects[0] < 0 < effects[-1]
+    folded.get_by_role("searchbox").fill("KG")
+    assert folded.locator("tbody tr:visible td:first-child").all_inner_texts() == ["[kg]"]
+
+
+def test_an_effect_within_a_product_is_called_an_average(tmp_path):
     rng = np.random.default_rng(0)
-    x, z, a = rng.standard_normal(300), rng.uniform(5, 10, 300), rng.standard_normal(300)
-    table = write_csv(
-        tmp_path / "t.csv", x=x, z=z, a=a, y=x * z - 3 * x + 2 * a + rng.normal(0, 0.5, 300)
-    )
-    answer = run_on("report", table, features={"interactions": [["x", "z"]], "keep": "a"}).summary[
-        "answer"
-    ]
-    assert "x (lower" not in answer[2]
-    assert "a (higher" in answer[2]
-    assert answer[3].endswith("a went untested, as pairs and kept features do.")
+    x, z = rng.standard_normal(300), rng.uniform(5, 10, 300)
+    table = write_csv(tmp_path / "t.csv", x=x, z=z, y=x * z - 3 * x + rng.normal(0, 0.5, 300))
+    result = run_on("report", table, features={"interactions": [["x", "z"]]}, **QUICK)
+    driver = records(result.tables["drivers"])[0]
+    assert (driver["name"], driver["comparison"]) == ("x", "0.1 more")
+    assert driver["estimate"] == pytest.approx(0.1 * (z.mean() - 3), rel=0.02)
+    assert "This is an average: the effect also depends on z." in result._repr_html_()

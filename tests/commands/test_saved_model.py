@@ -106,6 +106,8 @@ def test_only_the_used_columns_keep_their_placeholders_and_intervals(tmp_path, m
 
     monkeypatch.setattr("regx.experiments.cv.run.saved_model", save)
     table = write_csv(tmp_path / "t.csv", **mixed_columns())
-    saved = run_on("cv", table, models={"lasso": {"alphas": 4}}, features__keep="pool").model
+    saved = run_on(
+        "cv", table, models={"lasso": {"alphas": 4}}, features__keep="pool"
+    ).model.to_dict()
     assert saved["placeholders"] == {"size": [-9], "y": [-9]}
     assert list(saved["unseen_intervals"]) == ["pool"]

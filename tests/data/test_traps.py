@@ -57,7 +57,7 @@ def spring(request, tmp_path):
 
 def fitted(folder, settings):
     result = regx.run("cv", folder / "old.csv", {"data.target": "y"} | settings)
-    (folder / "model.json").write_text(json.dumps(result.model))
+    (folder / "model.json").write_text(json.dumps(result.model.to_dict()))
     return result, regx.load_model(folder / "model.json")
 
 

@@ -313,7 +313,7 @@ def test_one_mistyped_target_does_not_raise_every_prediction(tmp_path, rng):
     y = np.exp(5 + 0.7 * x + rng.normal(0, 0.3, 500))
     y[7] *= 1000
     result = run_on("cv", write_csv(tmp_path / "t.csv", x=x, y=y), data__transform="log")
-    assert result.model["log_correction"] == pytest.approx(np.exp(0.3**2 / 2), abs=0.03)
+    assert result.model.to_dict()["log_correction"] == pytest.approx(np.exp(0.3**2 / 2), abs=0.03)
 
 
 def test_months_as_statistical_offices_write_them_are_a_time(treated):

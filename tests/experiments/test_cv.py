@@ -85,7 +85,7 @@ def test_the_held_out_rows_have_no_say_in_the_selection(tmp_path, table):
     x[test], y[test] = 100 * x[test], -y[test]
     after = run_on("cv", write_arrays(tmp_path / "u.csv", x, y), holdout__size=0.2)
     assert after.summary["models"] == before.summary["models"]
-    assert after.model["terms"] == before.model["terms"]
+    assert after.model.to_dict()["terms"] == before.model.to_dict()["terms"]
     assert after.summary["selected"]["test_rmse"] > 10 * before.summary["selected"]["test_rmse"]
 
 
@@ -228,7 +228,7 @@ def test_a_model_that_loses_to_the_mean_on_the_test_is_not_endorsed(tmp_path):
     table = write_arrays(tmp_path / "t.csv", X, np.where(train, Y, -Y), train=train)
     result = run_on("report", table, holdout__train_column="train", models=["lasso"])
     assert kinds(result)["fails_test"]["severity"] == "serious"
-    assert result.summary["answer"][3].startswith("Do not rely on that")
+    assert result.summary["answer"][0] == "Do not use this model yet."
 
 
 def test_a_target_that_many_columns_give_away_is_a_finding(tmp_path, table):
@@ -253,7 +253,7 @@ def test_the_answer_names_the_row_behind_a_bad_test_score(tmp_path):
     )
     y[row] = 300
     result = run_on("report", write_arrays(tmp_path / "t.csv", X[:140], y), holdout__size=0.2)
-    assert result.summary["answer"][2].startswith(f"Line {row + 2} (it has 300,")
+    assert f" Line {row + 2} (it has 300," in " ".join(result.summary["answer"])
 
 
 def test_folds_weigh_as_their_rows_do(tmp_path):
@@ -303,4 +303,4 @@ def test_the_targets_units_change_nothing(tmp_path, table, factor):
 @pytest.mark.parametrize(("rows", "coverage"), [(12, 11 / 13), (19, 0.9), (150, 0.9)])
 def test_the_interval_claims_what_its_ranks_support(tmp_path, rows, coverage):
     result = run_on("cv", write_arrays(tmp_path / "t.csv", X[:rows, :2], Y[:rows]))
-    assert result.model["interval"]["coverage"] == pytest.approx(coverage)
+    assert result.model.to_dict()["interval"]["coverage"] == pytest.approx(coverage)

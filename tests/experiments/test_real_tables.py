@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import regx
-from regx.result import records
 
 from support import kinds, real_table
 
@@ -58,10 +57,13 @@ def test_ames_is_as_accurate_as_a_careful_pipeline_with_drivers_that_many_houses
         column, _, level = feature.partition("=")
         cells = frame[column]
         assert (cells == level if level else cells != cells.mode()[0]).sum() > 100
-    assert {row["name"] for row in records(ames.tables["drivers"])[:2]} == {
-        "Overall Qual",
-        "Gr Liv Area",
-    }
+    drivers = ames.tables["drivers"]["name"].tolist()
+    assert set(drivers[:2]) == {"1st Flr SF", "2nd Flr SF"}
+    assert drivers.index("Overall Qual") < 6 < 25 < drivers.index("Misc Val")
+    assert "It falls short on the highest values" in " ".join(ames.summary["answer"])
+    assert "ols_not_unique" not in kinds(ames)
+    stable = {group["name"] for group in ames.summary["stability"]["groups"] if group["selected"]}
+    assert {"Overall Qual", "Gr Liv Area"} <= stable
 
 
 def test_identities_are_found_in_ames_and_the_energy_table(ames):
@@ -72,7 +74,7 @@ def test_identities_are_found_in_ames_and_the_energy_table(ames):
 
 
 def test_living_area_in_square_metres_is_named_in_the_drift_summary(ames, cli, tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps(ames.parts["cv"].model))
+    (tmp_path / "model.json").write_text(json.dumps(ames.parts["cv"].model.to_dict()))
     frame = pd.read_csv(real_table("ames.csv"), dtype=str, keep_default_na=False).sample(
         300, random_state=0
     )

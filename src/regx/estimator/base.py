@@ -95,8 +95,6 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     ) -> CoefficientPath:
         """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
         spec, design, jobs = self._spec(), replace(self._design(X), family=family), self.n_jobs or 1
-        if not design.basis.plain:
-            design.basis.check_size(len(block.y))
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
         splits = list(splitter.split(block.x, block.y, groups))
@@ -185,7 +183,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         labels, design = self._labels(X), Design.of(Basis(self._reader.variables), self.scale)
         constraints = design.constraints
         for j, factor in by_position(self.penalty_factors, labels, "penalty_factors").items():
-            constraints.set_factor(j, *checked_numbers("a penalty factor", [factor]) or ())
+            constraints.set_factor(j, *(checked_numbers("a penalty factor", [factor]) or ()))
         bounds: Any = self.bounds
         if isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds):
             bounds = [bounds] * len(labels)

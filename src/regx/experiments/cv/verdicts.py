@@ -121,14 +121,11 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     if study.family.has_classes and accuracy.scored.mean("actual") in (0, 1):
         message = "The held-out rows are all of one class, so their scores say little. Go by the "
         message += "cross-validated ones."
-        yield Finding(
-            "one_class_held_out",
-            [],
-            message,
-            "--set holdout.size=0",
-            "serious",
-            action="hold no rows out",
-        )
+        fix = "--set holdout.size=0"
+        if marker := study.dataset.named("train"):
+            dropped = flag("drop", *study.config.data.drop, *marker)
+            fix = f"--set holdout.train_column= {dropped} {fix}"
+        yield Finding("one_class_held_out", [], message, fix, "serious", action="hold no rows out")
     yield from _dominant_rows(study.family, accuracy)
     for name, errors in accuracy.new_levels.items():
         message = (

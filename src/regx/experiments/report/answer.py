@@ -52,7 +52,9 @@ def answer(facts: Facts) -> Answer:
 
 def _grade(facts: Facts) -> Grade:
     performance = facts.performance
-    if any(own.severity == "serious" and own.kind != "no_signal" for own in facts.findings):
+    # A model that is no better than guessing will often lose to it, too.
+    expected = ("no_signal", "fails_test") if facts.cv.mean.tied else ()
+    if any(own.severity == "serious" and own.kind not in expected for own in facts.findings):
         return "check_first"
     if facts.cv.mean.tied:
         return "no_signal"
