@@ -14,19 +14,26 @@ from regx.config import Config, ModelConfig
 from support import ROOT
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def blocks(page):
-    return re.findall(
-        r"^```(sh|yaml|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
-    )
+    """`console` is a command after a dollar sign, and what it prints. `...` stands for a gap."""
+    pattern = r"^```(sh|console|yaml|python)\n(.*?)^```"
+    return re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def run(cli, line):
+    program, *arguments = shlex.split(line)
+    outcome = cli(*arguments)
+    assert (program, outcome.code) == ("regx", 0), outcome
+    return " ".join(outcome.out.split())
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
-def test_the_examples_on_a_page_run_in_order(cli, page):
+def test_the_examples_on_a_page_run_in_order_and_print_what_it_shows(cli, page):
     for table in DOCS.glob("*.csv"):
         shutil.copy(table, ".")
     for language, text in blocks(page):
@@ -34,16 +41,14 @@ def test_the_examples_on_a_page_run_in_order(cli, page):
             Path(text.splitlines()[0].removeprefix("# ")).write_text(text)
         elif language == "python":
             exec(text, {})
-        for line in text.splitlines() if language == "sh" else []:
-            program, *arguments = shlex.split(line)
-            outcome = cli(*arguments)
-            assert (program, outcome.code) == ("regx", 0), outcome
-
-
-def test_the_readme_shows_what_the_demo_prints(cli):
-    shown = re.search(r"<!-- demo -->\n```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1]
-    printed = cli("report", ROOT / "configs/retail.yaml").out
-    assert " ".join(shown.split()) in " ".join(printed.split())
+        elif language == "console":
+            command, _, shown = text.removeprefix("$ ").partition("\n")
+            printed = run(cli, command)
+            for piece in shown.split("..."):
+                assert " ".join(piece.split()) in printed
+        else:
+            for line in text.splitlines():
+                run(cli, line)
 
 
 def test_every_command_and_flag_is_documented():

@@ -90,8 +90,7 @@ def test_near_copies_have_one_effect_and_each_its_own_frequency(tmp_path):
     group, *others = records(result.tables["group_drivers"])
     assert (group["name"], group["frequency"]) == ("x0 / x1", 1)
     assert sorted(row["name"] for row in others) == ["x2", "x3"]
-    assert group["comparison"] == "0.1 more"
-    assert group["low"] < 0.3 < group["high"]
+    assert group["low"] < 3 * float(group["comparison"].removesuffix(" more")) < group["high"]
     assert group["moves_typical_rows"] == pytest.approx(3 * np.abs(x[:, 0]).mean(), rel=0.1)
     alone = {row["name"]: row["frequency"] for row in records(result.tables["drivers"])}
     assert alone["x1"] < 0.9 < alone["x0"]
@@ -280,6 +279,9 @@ def test_an_effect_within_a_product_is_called_an_average(tmp_path):
     table = write_csv(tmp_path / "t.csv", x=x, z=z, y=x * z - 3 * x + rng.normal(0, 0.5, 300))
     result = run_on("report", table, features={"interactions": [["x", "z"]]}, **QUICK)
     driver = records(result.tables["drivers"])[0]
-    assert (driver["name"], driver["comparison"]) == ("x", "0.1 more")
-    assert driver["estimate"] == pytest.approx(0.1 * (z.mean() - 3), rel=0.02)
+    step = float(driver["comparison"].removesuffix(" more"))
+    assert (driver["name"], driver["estimate"]) == (
+        "x",
+        pytest.approx(step * (z.mean() - 3), rel=0.02),
+    )
     assert "This is an average: the effect also depends on z." in result._repr_html_()

@@ -406,8 +406,8 @@ def test_copies_report_the_odds_ratio_that_they_have_together(table):
     drivers = run_on("report", table("binomial", twin=lambda c: c["a"]), **given).tables[
         "group_drivers"
     ]
-    assert drivers["comparison"][0] == "0.1 more"
-    assert np.exp(10 * drivers["estimate"][0]) == pytest.approx(single, rel=1e-4)
+    step = float(drivers["comparison"][0].removesuffix(" more"))
+    assert np.exp(drivers["estimate"][0] / step) == pytest.approx(single, rel=1e-4)
 
 
 def test_predict_says_when_the_target_or_the_exposure_is_written_in_another_way(table, tmp_path):

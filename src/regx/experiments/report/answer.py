@@ -72,8 +72,11 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
     if grade == "no_signal":
         return ["Do not use this model.", f"It predicts {subject} no better than {guessing}."]
     if grade == "rough":
-        use = "It can compare large groups of rows, but says little about a single one."
-        return ["This model is only a rough guide.", f"It is a little better than {guessing}.", use]
+        return [
+            "This model is only a rough guide.",
+            f"It beats {guessing}, but leaves most of the differences between rows unexplained.",
+            "Use it to compare groups of rows, and not to judge a single one.",
+        ]
     if not performance.predicts_single_rows:
         return [
             "This model can be used.",

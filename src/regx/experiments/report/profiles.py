@@ -134,7 +134,7 @@ def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) 
     """A round step that rows commonly differ by."""
     if np.isin(values, values[[0, -1]]).all():
         return _between(column, values[0], values[-1], slope.times(values[-1] - values[0]))
-    step = max(10.0 ** math.floor(math.log10(spread / 2)), float(column.whole))
+    step = max(10.0 ** math.floor(math.log10(0.8 * spread)), float(column.whole))
     amount = with_unit(step, column.shown_unit)
     return Comparison((f"An extra {amount} in ", ""), f"{amount} more", slope.times(step))
 

@@ -123,15 +123,15 @@ def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits
 
 
 def _growth(groups: ResultTable, performance: Performance, units: TargetUnits) -> Iterator[str]:
-    """The lowest third of the groups against the highest."""
+    """It must show both in the two outer groups, and in the outer thirds of the groups."""
     errors, third = groups["mean_absolute_error"], len(groups["rows"]) // 3
-    if not (performance.predicts_single_rows and third and groups["rows"][:third].sum() >= 20):
+    if not (performance.predicts_single_rows and third and groups["rows"][:third].sum() >= 30):
         return
-    low, high = errors[:third].mean(), errors[-third:].mean()
-    if max(low, high) > LARGER * min(low, high):
+    lowest, highest = np.array([[own[0], own[:third].mean()] for own in (errors, errors[::-1])])
+    if (grows := np.all(highest > LARGER * lowest)) or np.all(lowest > LARGER * highest):
         first, last = map(units.difference, errors[[0, -1]])
         yield (
-            f"The error {'grows' if high > low else 'falls'} with the prediction: typically "
+            f"The error {'grows' if grows else 'falls'} with the prediction: typically "
             f"{first} for the lowest predictions, and {last} for the highest."
         )
 

@@ -89,15 +89,16 @@ def describe(
 def _columns(
     preparation: Preparation, grouping: Grouping, used: Index, slopes: Matrix
 ) -> list[dict[str, float]]:
-    """For each group, the share of half-samples in which each of its terms has any feature."""
-    basis, terms = preparation.basis, preparation.terms[grouping.features]
-    shares = np.zeros(len(terms))
-    for own in sets_of(terms[used], fewest=1):
+    """For each group, the share of half-samples that keep each feature, category or curve."""
+    basis, category = preparation.basis, preparation.categories[grouping.features]
+    names = np.array(preparation.names, dtype=object)[grouping.features]
+    names[category >= 0] = [basis.terms[term].name for term in category[category >= 0]]
+    shares = np.zeros(len(names))
+    for own in sets_of(np.where(category < 0, -1 - grouping.features, category)[used], fewest=1):
         shares[used[own]] = slopes[:, own].any(axis=1).mean()
-    names = basis.feature_names if basis.plain else [term.name for term in basis.terms]
     columns: list[dict[str, float]] = [{} for _ in range(grouping.count)]
     for k in np.argsort(-shares, kind="stable").tolist():
-        columns[grouping.groups[k]].setdefault(names[terms[k]], float(shares[k]))
+        columns[grouping.groups[k]].setdefault(names[k], float(shares[k]))
     return columns
 
 
