@@ -99,9 +99,9 @@ def rounded(value: float, digits: int = 3) -> str:
 
 
 def cell_value(value: float, digits: int = 3) -> str:
-    """A value of a column, which may be a year: four digits get no comma."""
+    """A value of a column. One that could be a year gets no comma."""
     text = short(value, digits)
-    return text.replace(",", "") if abs(value) < 10_000 else text
+    return text.replace(",", "") if value % 1 == 0 and 1800 <= value <= 2100 else text
 
 
 def with_unit(value: float, unit: str, form: Callable[[float], str] = rounded) -> str:

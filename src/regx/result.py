@@ -23,7 +23,7 @@ class Finding:
     """Something the user should know, and the config keys that regx set because of it, if any.
 
     `fix` is the flags that undo that `treatment` or, if there is none, that deal with the matter.
-    `action` says what those do, after "To".
+    `action` says what they do, where "undo" or "change that" would not.
     """
 
     kind: str
@@ -32,7 +32,7 @@ class Finding:
     fix: str | None = None
     severity: Severity = "caution"
     treatment: Mapping[str, Any] = field(default_factory=dict)
-    action: str = field(default="change that", kw_only=True)
+    action: str | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,10 @@ def test_a_tiny_table_gets_a_report(cli, tmp_path, rows, columns):
     code, out, _ = cli(
         "report", "t.csv", "--target", "y", "--model", "lasso", "--set", "stability.pairs=3"
     )
-    assert (code, "Choosing the model on those rows flatters it." in out) == (0, True)
+    assert (code, "Choosing the model on those rows flatters it." in " ".join(out.split())) == (
+        0,
+        True,
+    )
 
 
 @pytest.mark.parametrize(

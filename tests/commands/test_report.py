@@ -17,7 +17,7 @@ from regx.output.figures import cv, paths
 from regx.output.figures.fonts import add_fallback_fonts
 from regx.result import records
 
-from support import correlated_data, run_on, write_arrays, write_csv
+from support import correlated_data, kinds, mixed_columns, run_on, write_arrays, write_csv
 
 QUICK = {"models": ["ridge", "lasso"], "stability.pairs": 5}
 NAMES = [
@@ -60,6 +60,22 @@ def test_the_verdict_follows_the_signal(tmp_path, strength, verdict):
     x, noise = np.random.default_rng(0).normal(size=(2, 2000))
     table = write_csv(tmp_path / "t.csv", x=x, y=strength * x + noise)
     assert run_on("report", table, holdout__size=0.2, **QUICK).summary["verdict"] == verdict
+
+
+def test_a_tiny_table_of_noise_is_never_called_usable(tmp_path):
+    for seed in (3, 18, 19):
+        values = np.random.default_rng(seed).normal(size=(15, 6))
+        table = write_arrays(tmp_path / "t.csv", values[:, :5], values[:, 5])
+        assert run_on("report", table, holdout__size=None, **QUICK).summary["verdict"] != "usable"
+
+
+def test_the_levels_of_a_long_table_count_every_held_out_row(tmp_path, monkeypatch):
+    monkeypatch.setattr("regx.data.survey.SAMPLE_ROWS", 500)
+    table = write_csv(tmp_path / "t.csv", **mixed_columns(1500))
+    levels = pd.DataFrame(
+        run_on("report", table, holdout__size=0.2, **QUICK).tables["errors_by_level"]
+    )
+    assert levels.groupby("column").rows.sum().tolist() == [300, 300]
 
 
 def test_the_parts_of_a_report_are_what_the_commands_give_alone():
@@ -120,10 +136,15 @@ def test_a_column_that_moves_a_few_rows_far_is_ranked_below_one_that_moves_all(t
 def test_a_curve_that_is_flat_between_its_quartiles_is_summed_up_where_it_is_not(tmp_path):
     rng = np.random.default_rng(0)
     calls = rng.uniform(0, 3.5, 1500)
-    table = write_csv(tmp_path / "t.csv", calls=calls, y=10 * (calls > 3) + rng.normal(size=1500))
+    table = write_csv(
+        tmp_path / "t.csv", calls=calls, y=20 * np.maximum(calls - 3, 0) + rng.normal(size=1500)
+    )
     (driver,) = records(run_on("report", table, stability__pairs=3).tables["drivers"])
     assert re.fullmatch(r"3\.\d+ against the average", driver["comparison"])
-    assert driver["estimate"] == pytest.approx(10 * np.mean(calls <= 3), abs=0.7)
+    above = float(driver["comparison"].split()[0]) - 3
+    assert driver["estimate"] == pytest.approx(
+        20 * (above - np.maximum(calls - 3, 0).mean()), abs=0.7
+    )
 
 
 def test_errors_are_found_by_size_by_level_and_over_time(tmp_path):
@@ -134,7 +155,7 @@ def test_errors_are_found_by_size_by_level_and_over_time(tmp_path):
     table = write_csv(tmp_path / "t.csv", day=day, x=x, shop=shop, y=y)
     result = run_on("report", table, holdout__size=0.2, **QUICK)
     answer, periods = " ".join(result.summary["answer"]), result.tables["errors_by_time"]
-    assert "predicts too low on average" in answer
+    assert "predicts too low on average" in kinds(result)["biased_predictions"]["message"]
     assert "too low for shop = c" in answer
     first = periods["held_out_share"].argmax()
     assert (periods["from"][first], periods["to"][-1]) == (day[1200], day[-1])

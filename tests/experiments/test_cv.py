@@ -212,7 +212,7 @@ def test_the_worst_rows_carry_their_lines_and_identifiers(tmp_path):
     table = write_arrays(tmp_path / "t.csv", X, y, row_id=[f"{k:04}" for k in range(150)])
     result = run_on("cv", table)
     worst = result.tables["worst_rows"]
-    assert kinds(result)["dominant_row"]["message"].startswith("Line 42 (it has 500,")
+    assert kinds(result)["dominant_row"]["message"].startswith("Line 42 (its target is 500,")
     assert (worst["row_id"][0], worst["line"][0], worst["actual"][0]) == ("0040", 42, 500)
     assert worst["share_of_error"][0] > 0.9
 
@@ -253,7 +253,7 @@ def test_the_answer_names_the_row_behind_a_bad_test_score(tmp_path):
     )
     y[row] = 300
     result = run_on("report", write_arrays(tmp_path / "t.csv", X[:140], y), holdout__size=0.2)
-    assert f" Line {row + 2} (it has 300," in " ".join(result.summary["answer"])
+    assert f" Line {row + 2} (its target is 300," in " ".join(result.summary["answer"])
 
 
 def test_folds_weigh_as_their_rows_do(tmp_path):

@@ -101,4 +101,9 @@ def _table(X: Any, names: list[str] | None = None) -> Table:
 
 
 def _scan(table: Table, wanted: dict[str, Want]) -> list[Column]:
-    return list(Scanner(table, Pool()).columns(wanted).values())
+    try:
+        return list(Scanner(table, Pool()).columns(wanted).values())
+    except RegxError as error:
+        # Its own hint names flags.
+        hint = 'correct the cells or, if they are labels, give the column the dtype "category".'
+        raise RegxError(error.message, hint) from None

@@ -45,7 +45,7 @@ def why_not_tried(study: Study) -> str | None:
     numbers = sum(variable.levels is None for variable in variables)
     levels = sum(len(variable.levels or ()) for variable in variables)
     if key := conflicting_key(study.config):
-        return f"{key} is set, and applies only to straight lines"
+        return f"{key} is set, which the additive model does not take"
     if rows < max(FEWEST_ROWS, ROWS_PER_COLUMN * len(variables)):
         return f"{count(rows, 'training row')} are too few for {count(len(variables), 'column')}"
     if numbers > MOST_NUMBERS or levels > MOST_LEVELS:

@@ -1,7 +1,7 @@
 """The saved model, and prediction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,14 @@ from regx.model.schema import SavedModel, read_model
 from regx.result import Result, stack
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
     """A model from `regx cv`."""
 
-    saved: SavedModel = field(repr=False)
+    saved: SavedModel
+
+    def __repr__(self) -> str:
+        return f"<regx.Model: {self.saved.penalty['model']}, predicting {self.saved.target!r}>"
 
     def to_dict(self) -> dict[str, Any]:
         """What model.json holds."""

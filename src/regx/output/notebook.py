@@ -21,7 +21,9 @@ def as_text(result: Result) -> str:
     text = io.StringIO()
     console = Console(file=text, width=100, force_jupyter=False, color_system=None)
     if result.command == "predict":
-        terminal.show_prediction(console, result.outcome)
+        terminal.show_prediction(
+            console, result.outcome, scored_rows_view(result.tables["predictions"])
+        )
     else:
         terminal.show(console, result)
     return text.getvalue().rstrip()

@@ -34,8 +34,8 @@ def show(console: Console, result: Result) -> None:
         console.print(Text("\n") + _text(certificate, "dim"))
 
 
-def show_prediction(console: Console, outcome: PredictOutcome) -> None:
-    body = _render([list(prediction_sentences(outcome)), prediction_errors_view(outcome)])
+def show_prediction(console: Console, outcome: PredictOutcome, *rows: View) -> None:
+    body = _render([list(prediction_sentences(outcome)), prediction_errors_view(outcome), *rows])
     _print(console, list(body))
     _show_findings(console, outcome.findings, str)
 

@@ -39,8 +39,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
     yield Finding(
         "exact_fit" if exact else "nearly_exact_fit",
         found.columns,
-        f"The target is given {how} by {found.text}. If that is bookkeeping, the model will not "
-        "work on new rows: drop the columns that are not known before the target is.",
+        f"The target is given {how} by {found.text}. If new rows will not have those columns "
+        "until the target is known, the model will not work on them.",
         drop,
         "serious",
         action="leave them out",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.evidence.sample import TableSample
+from regx.engine.families.gaussian import Gaussian
 from regx.phrases import count, flag, short
 from regx.result import Finding
 
@@ -37,7 +38,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
         return f"{names[j]} is {value} on {place} (usually {' to '.join(usual)})"
 
     advice = "If that is a slip, correct the cell: one such value can decide a fit."
-    if len(names) - 1 in worst:
+    # The other families expect a long tail.
+    if len(names) - 1 in worst and dataset.family == Gaussian():
         yield Finding("extreme_values", [dataset.target], f"{detail(len(names) - 1)}. {advice}")
     if features := [j for j in worst.tolist() if j != len(names) - 1]:
         details, columns = list(map(detail, features[:3])), [names[j] for j in features]

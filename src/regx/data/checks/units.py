@@ -53,8 +53,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
         treatment["cv.folds"] = training
     if dataset.columns[unit.name].missing:
         treatment["cv.allow_gaps"] = True
-    message = f"{reason}, so its rows stay together, and the errors are those for a new one."
-    message += " It is not a feature." if unit.name in sample.position else ""
+    message = f"{reason}, so the model is tested on a {unit.name} that it has not seen."
+    message += f" {unit.name} itself is not a feature." if unit.name in sample.position else ""
     undo = "--set cv.detect_group=false"
     yield Finding("likely_group", [unit.name], message, undo, "note", treatment)
 

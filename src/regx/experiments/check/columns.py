@@ -44,6 +44,8 @@ def columns_table(study: Study, preparation: Preparation, curved: bool = False) 
         if column is not None and column.placeholders and column.kind == "number":
             values = listing([short(value, 12) for value in column.placeholders])
             steps.insert(0, f"{values} read as missing")
+        if column is not None and column.kind == "number" and column.shown_unit:
+            steps.insert(0, f"read as numbers, in {column.shown_unit}")
         missing = None if column is None else column.missing
         rows.append(
             {"column": name, "role": role, "missing": missing, "treatment": "; ".join(steps)}
@@ -60,7 +62,7 @@ def _feature_steps(study: Study, preparation: Preparation, j: int) -> list[str]:
             steps.append(f"gaps filled with the mean, {short(training.mean(j))}, and flagged")
     else:
         present = list(compress(variable.levels, training.shares(j)))
-        steps = [f"{count(len(present), 'level')} as {count(len(features), '0/1 column')}"]
+        steps = [count(len(present), "level")]
         steps += ["the rarest pooled as one"] if None in present else []
     if variable.name == study.dataset.validation.column:
         steps.append(_ROLES["time"])

@@ -59,7 +59,10 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         return number(scores.value(headline)[scores.best])
 
     if ols is None:
-        message = f"The baseline with no penalty is left out: {search.left_out[OLS.name].message}"
+        message = (
+            "The models are not compared with a fit that has no penalty, since none was found: "
+        )
+        message += search.left_out[OLS.name].message
         yield Finding("no_unpenalised_fit", [], message, None, "note")
     matters = ols and (winner.lowest - ols.lowest) / search.null.lowest > 1e-3
     if ols and matters and _better(ols, winner) and beats_the_mean(search, ols):
@@ -73,8 +76,7 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         message = (
             f"{words.baseline.capitalize()} is as good as any model: guessing it has CV "
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
-            "better by a standard error. No setting mends that: it takes more rows, or other "
-            "columns."
+            "clearly better. No setting mends that: it takes more rows, or other columns."
         )
         yield Finding("no_signal", [], message, None, "serious")
     if search.pooled and winner.metric.higher_is_better:
@@ -126,7 +128,7 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             dropped = flag("drop", *study.config.data.drop, *marker)
             fix = f"--set holdout.train_column= {dropped} {fix}"
         yield Finding("one_class_held_out", [], message, fix, "serious", action="hold no rows out")
-    yield from _dominant_rows(study.family, accuracy)
+    yield from _dominant_rows(study.family, accuracy, study.dataset.source.table.unit)
     for name, errors in accuracy.new_levels.items():
         message = (
             f"The model leans on {name}. For a level of it that was never seen, expect "
@@ -148,10 +150,12 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             "they add up to the actual total; plain exp gives the typical value."
         )
         undo, treatment = "--set data.log_correction=false", {"data.log_correction": True}
-        yield Finding("log_correction", [], message, undo, "note", treatment)
+        yield Finding(
+            "log_correction", [], message, undo, "note", treatment, action="use the plain exp"
+        )
 
 
-def _dominant_rows(family: Family, accuracy: Accuracy) -> Iterator[Finding]:
+def _dominant_rows(family: Family, accuracy: Accuracy, unit: str) -> Iterator[Finding]:
     """The rows that each make over a quarter of the deviance, and are far beyond the rest."""
     scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
     rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
@@ -163,13 +167,14 @@ def _dominant_rows(family: Family, accuracy: Accuracy) -> Iterator[Finding]:
     if (scored.deviances(own) / own.weights).min() > 25 * without:
         now, otherwise = (family.headline.of_deviance(d) for d in (total / weight, without))
         named = [
-            f"{worst['line'][k]} (it has {short(worst['actual'][k])}, and is predicted at "
+            f"{worst['line'][k]} (its target is {short(worst['actual'][k])}, and its prediction "
             f"{short(worst['predicted'][k])})"
             for k in range(rows)
         ]
         which = "held-out" if accuracy.split == "test" else "out-of-fold"
         message = (
-            f"Line{'s' * (rows > 1)} {listing(named)} alone make{'s' * (rows == 1)} {share:.0%} of "
+            f"{unit.capitalize()}{'s' * (rows > 1)} {listing(named)} alone "
+            f"make{'s' * (rows == 1)} {share:.0%} of "
             f"the {which} {family.wording.loss}: the {family.headline.label} is {number(now, 3)}, "
             f"and would otherwise be {number(otherwise, 3)}. Check for a slip there, or for a kind "
             "of row that the model should not be used on."
@@ -181,7 +186,7 @@ def worse_than_guessing(where: str, family: Family, ours: float, guess: float) -
     message = (
         f"{where}, the model does worse than guessing {family.wording.baseline}: "
         f"{family.headline.label} {number(ours)} against {number(guess)}. Either it does not carry "
-        "over to new rows, or a few extreme ones decide; worst_rows.csv lists those."
+        "over to new rows, or a few extreme ones decide; cv/worst_rows.csv lists those."
     )
     return Finding("fails_test", [], message, None, "serious")
 

@@ -17,6 +17,8 @@ from regx.result import Finding
 
 # A model is rough if it explains less than this share of the deviance, or has a lower AUC.
 ROUGH_SHARE, ROUGH_AUC = 0.2, 0.7
+# Or if its typical error is over this share of that of guessing.
+ROUGH_ERROR = 0.9
 # With fewer held-out rows, their error is unsure enough to give that of the folds too.
 FEW_HELD_OUT = 100
 NAMED_DRIVERS = 3
@@ -58,10 +60,15 @@ def _grade(facts: Facts) -> Grade:
         return "check_first"
     if facts.cv.mean.tied:
         return "no_signal"
-    rough = performance.explained < ROUGH_SHARE
-    return (
-        "rough" if (rough if performance.auc is None else performance.auc < ROUGH_AUC) else "usable"
-    )
+    if nested := facts.cv.nested:
+        guess = facts.cv.mean.cv[facts.cv.overview.headline.name].value
+        if nested.error.value + 2 * nested.error.standard_error >= guess:
+            return "unproven"
+    if performance.auc is not None:
+        return "rough" if performance.auc < ROUGH_AUC else "usable"
+    guess_error = performance.guess_error if performance.predicts_single_rows else None
+    barely = guess_error is not None and performance.error > ROUGH_ERROR * guess_error
+    return "rough" if barely or performance.explained < ROUGH_SHARE else "usable"
 
 
 def _verdict(facts: Facts, grade: Grade) -> list[str]:
@@ -71,34 +78,35 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
         return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
     if grade == "no_signal":
         return ["Do not use this model.", f"It predicts {subject} no better than {guessing}."]
+    if grade == "unproven":
+        return [
+            "This model is unproven.",
+            f"The rows are too few to show that it beats {guessing}.",
+        ]
     if grade == "rough":
         return [
             "This model is only a rough guide.",
             f"It beats {guessing}, but leaves most of the differences between rows unexplained.",
             "Use it to compare groups of rows, and not to judge a single one.",
         ]
-    if not performance.predicts_single_rows:
-        return [
-            "This model can be used.",
-            f"It predicts {subject} clearly better than {guessing}.",
-        ]
-    errors = [performance.error, performance.fold_error][: 1 + _has_few_held_out(performance)]
-    error = " to ".join(dict.fromkeys(map(facts.units.difference, sorted(errors))))
-    return [
-        "This model can be used.",
-        f"It predicts {subject} clearly better than {guessing}, and will serve where an error of "
-        f"about {error} is acceptable.",
-    ]
+    better = f"It predicts {subject} clearly better than {guessing}"
+    if performance.predicts_single_rows and not facts.cv.nested:
+        errors = [performance.error, performance.fold_error][: 1 + _folds_differ(performance)]
+        error = " to ".join(map(facts.units.difference, sorted(errors)))
+        better += f", and will serve where an error of about {error} is acceptable"
+    return ["This model can be used.", f"{better}."]
 
 
-def _has_few_held_out(performance: Performance) -> bool:
-    return performance.which == "held-out" and performance.rows < FEW_HELD_OUT
+def _folds_differ(performance: Performance) -> bool:
+    """Whether the held-out rows are few, and their error is unlike that of the folds."""
+    unlike = abs(performance.error - performance.fold_error) > 0.1 * performance.fold_error
+    return unlike and performance.rows < FEW_HELD_OUT
 
 
 def _accuracy(facts: Facts) -> Iterator[str]:
     cv, performance, units = facts.cv, facts.performance, facts.units
     typical, words = units.amount(units.typical), cv.overview.family.wording
-    rows = count(performance.rows, f"{performance.which} row")
+    rows = performance.rows_text
     if performance.auc is not None:
         yield f"The {units.measure} is {typical} in the whole table."
         yield from _ranking(facts, rows)
@@ -116,7 +124,7 @@ def _accuracy(facts: Facts) -> Iterator[str]:
         yield from _ranking(facts, rows)
         ratio = performance.overall["predicted"][0] / (performance.overall["actual"][0] or math.nan)
         if not math.isnan(ratio):
-            yield f"Its predictions add up to {ratio:.0%} of the actual total."
+            yield f"The model's predictions add up to {ratio:.0%} of the actual total."
     else:
         middle = "A typical value" if units.typical_is_median else "The average"
         yield f"{middle} of {units.subject} is {typical}."
@@ -125,10 +133,10 @@ def _accuracy(facts: Facts) -> Iterator[str]:
             text += f", against {units.difference(performance.guess_error)} for guessing "
             text += words.baseline
         yield f"{text}."
-        if _has_few_held_out(performance):
+        if _folds_differ(performance):
             yield (
-                "So few rows can be lucky or unlucky: in cross-validation on the others, it is "
-                f"typically off by {units.difference(performance.fold_error)}."
+                "That is a small test. In cross-validation on the other rows, it is typically "
+                f"off by {units.difference(performance.fold_error)}."
             )
     if cv.nested:
         metric, scale = cv.overview.headline, " of the log" * cv.overview.transform.multiplies
@@ -184,7 +192,7 @@ def _drivers(facts: Facts) -> Iterator[str]:
     if not clear:
         yield "No column has an effect that these rows make clear."
     if loose := [own.name for own in clear[:NAMED_DRIVERS] if own.is_replaceable]:
-        yield f"A shorter model could do without {listing(loose)}, as other columns can stand in."
+        yield f"A strict model on half of the rows does not always keep {listing(loose)}."
     for picked in [own.picked for own in stable if own.picked][
         : max(NAMED_DRIVERS - len(clear), 0)
     ]:
@@ -192,8 +200,23 @@ def _drivers(facts: Facts) -> Iterator[str]:
         if len(picked.members) > 1:
             subject = f"At least one of the near-copies {listing(picked.members, 12)}"
         yield f"{subject} is picked in {picked.frequency:.0%} of random halves of the rows."
+    if not facts.cv.mean.tied and (hidden := _leaned_on_but_unclear(facts.drivers)):
+        yield (
+            f"The model leans heavily on {listing(hidden)}, but these rows cannot say how large "
+            f"{'its' if len(hidden) == 1 else 'each'} effect is by itself."
+        )
+    if clear and facts.cv.mean.tied:
+        yield "Such effects show on average, but are too small to predict rows by."
     if clear:
         yield "These are associations: they do not show what would happen if you changed a column."
+
+
+def _leaned_on_but_unclear(drivers: list[Driver]) -> list[str]:
+    """A sum of other columns is spoken for by its parts."""
+    sums = {name for own in drivers if own.evidence == "clear" for name in own.sums}
+    largest = sorted(drivers, key=lambda own: -own.size_in_model)[:NAMED_DRIVERS]
+    heavy = (own for own in largest if own.size_in_model > largest[0].size_in_model / 2)
+    return [own.name for own in heavy if own.evidence == "unclear" and own.name not in sums]
 
 
 def _method(facts: Facts) -> Iterator[str]:
@@ -205,7 +228,8 @@ def _method(facts: Facts) -> Iterator[str]:
     article = "an" if model[0].lower() in "aeiou" else "a"
     held_out = f", after holding out {rows.test:,} to test it" if rows.test else ""
     yield (
-        f"It chose {article} {model} {words.model}{with_pairs} by cross-validation on "
+        f"It {'chose' if len(cv.models) > 1 else 'fitted'} {article} {model} "
+        f"{words.model}{with_pairs}, with cross-validation on "
         f"{count(rows.train, 'row')} ({cv.validation.description}){held_out}."
     )
     if cv.curves:
@@ -214,6 +238,12 @@ def _method(facts: Facts) -> Iterator[str]:
     if gaps := [own.name for own in dataset.variables if dataset.columns[own.name].missing]:
         yield f"Rows with gaps were kept; the gaps are in {listing(gaps, 3)}."
     if offsets := dataset.named("offset"):
-        yield f"{offsets[0]} is an offset: it is added to every prediction, on the link's scale."
+        yield f"{offsets[0]} is an offset: it is added to the fit as it is, and to the guess too."
+    if weights := dataset.named("weights"):
+        yield f"Every figure weighs the rows by {weights[0]}."
+    preparation = facts.study.objective.preparation
+    varying = set(preparation.terms[preparation.deviation > 0].tolist())
+    if constant := [own.name for j, own in enumerate(dataset.variables) if j not in varying]:
+        yield f"Left out as constant: {listing(constant, 3)}."
     unused = ("missing_target", "zero_weight", "unused_rows", "coerced")
     yield from (own.message for own in facts.findings if own.kind in unused)

@@ -1,5 +1,6 @@
 """Each column's one effect, from `effects`, ranked by how far it moves typical rows."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Driver:
     evidence: Evidence
     p_adjusted: float | None
     in_model: bool
+    # The root of the sum of its squared standardised coefficients there.
+    size_in_model: float
     # None if stability selection did not count it as one.
     picked: Picked | None
     # The columns that are sums of it and others, and those that it is in a product or pair with.
@@ -83,6 +86,7 @@ def find_drivers(
     names = [variable.name for variable in dataset.variables]
     tables = {name: records(effects.tables.get(name, {})) for name in ("effects", "bands")}
     partners, kept = partners_in(fit), _stability_of_columns(stability)
+    squares = np.bincount(fit.preparation.terms, fit.standardized[0] ** 2, len(names))
 
     def driver(own: ColumnSet, p_adjusted: float | None) -> Driver:
         rows, band = ([tables[name][k] for k in own.rows[name]] for name in tables)
@@ -112,6 +116,7 @@ def find_drivers(
             else "unclear",
             p_adjusted=p_adjusted,
             in_model=any(j in partners for j in own.columns),
+            size_in_model=math.sqrt(squares[list(own.columns)].sum()),
             picked=picked,
             sums=sums,
             partners=[names[j] for j in sorted(partners.get(first, set()) - set(own.columns))],

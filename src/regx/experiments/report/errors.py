@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Index, Vector
 from regx.engine.families.target_scale import TargetScale
+from regx.engine.rows.blocks import Block
 from regx.engine.selection.predictions import Predicted
 from regx.engine.terms.term import level_name
 from regx.experiments.cv.accuracy import Accuracy
@@ -60,16 +62,27 @@ def group_errors(rows: Predicted, scale: TargetScale, group: Index) -> ResultTab
 
 
 def _by_level(dataset: Dataset, rows: Predicted, scale: TargetScale) -> Iterator[ResultTable]:
-    """Of a long table, on the rows that are in its sample."""
-    numbers, sample = dataset.survey.sample()
-    _, ours, theirs = np.intersect1d(rows.rows, numbers, return_indices=True)
-    rows = rows.take(ours)
-    categories = [(j, v) for j, v in enumerate(dataset.variables) if v.levels and len(ours)]
-    for j, variable in categories[:MOST_CATEGORIES]:
-        codes, group = np.unique(sample.x[theirs, j].astype(np.int64), return_inverse=True)
+    categories = [j for j, own in enumerate(dataset.variables) if own.levels][:MOST_CATEGORIES]
+    for j, of_rows in zip(categories, _codes(dataset, rows.rows, categories).T, strict=True):
+        variable = dataset.variables[j]
+        codes, group = np.unique(of_rows, return_inverse=True)
         levels = [level_name((variable.levels or ())[code]) for code in codes]
         if len(levels) > 1:
             yield table(column=variable.name, level=levels, **group_errors(rows, scale, group))
+
+
+def _codes(dataset: Dataset, rows: Index, categories: list[int]) -> Index:
+    """For rising row numbers. That takes a pass, unless the table's sample is all of it."""
+    numbers, sample = dataset.survey.sample()
+    if len(numbers) == dataset.rows.count or not categories:
+        return sample.x[:, categories][rows if categories else slice(0)].astype(np.int32)
+    labels = np.full(dataset.rows.count, -1, np.int8)
+    labels[rows] = 0
+    return np.vstack([own for _, own in dataset.rows.map(partial(_of_block, categories), labels)])
+
+
+def _of_block(categories: list[int], block: Block, labels: Index) -> Index:
+    return block.x[np.ix_(labels == 0, categories)].astype(np.int32)
 
 
 def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:

@@ -15,10 +15,14 @@ _ABOUT_VALUES = ("extreme_values", "similar_levels")
 
 
 def report_findings(
-    study: Study, cv: Outcome, others: Sequence[Outcome], unused: Collection[str]
+    study: Study,
+    cv: Outcome,
+    others: Sequence[Outcome],
+    unused: Collection[str],
+    further: Sequence[Finding],
 ) -> list[Finding]:
     """Each once, worst first. `unused` are the features' columns that the model leaves out."""
-    findings = {own.message: own for own in _weighed(cv.overview.findings, unused)}
+    findings = {own.message: own for own in _weighed([*cv.overview.findings, *further], unused)}
     known = {own.message for own in (*cv.overview.findings, *study.findings)}
     for own in (own for part in others for own in part.overview.findings):
         if own.message not in known and own.kind not in _ABOUT_FITS:

@@ -17,7 +17,7 @@ from regx.experiments.stability.outcome import StabilityOutcome
 from regx.model import Model
 from regx.outcome import Outcome
 
-Grade = Literal["usable", "rough", "no_signal", "check_first"]
+Grade = Literal["usable", "rough", "unproven", "no_signal", "check_first"]
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,12 @@ def penalties_of(contest: Contest) -> Penalties:
     if Lasso.name not in paths:
         return Penalties(paths, {}, list(_why_ridge_keeps(Ridge.name in paths)))
     dropped, total = _dropped(contest)
-    sentences = [*_what_the_lasso_dropped(dropped, total), *_why_ridge_keeps(Ridge.name in paths)]
+    pull = "The lasso's penalty pulls equally hard at any size, and so can reach zero."
+    sentences = [
+        *_what_the_lasso_dropped(dropped, total),
+        pull,
+        *_why_ridge_keeps(Ridge.name in paths),
+    ]
     return Penalties(paths, dropped, sentences)
 
 
@@ -103,6 +108,5 @@ def _why_ridge_keeps(fitted: bool) -> Iterator[str]:
     if fitted:
         yield (
             "Ridge kept every column. Its penalty pulls on a coefficient in proportion to its "
-            "size, so it never reaches zero, and similar columns share their effect. The lasso's "
-            "pulls equally hard at any size."
+            "size, so it never reaches zero, and similar columns share their effect."
         )

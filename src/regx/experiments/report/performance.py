@@ -10,6 +10,7 @@ from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.diagnostics import area_under_curve
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.report.errors import group_errors
+from regx.phrases import count
 from regx.result import ResultTable
 
 # The highest values are the top twentieth, and at least so many rows.
@@ -31,7 +32,7 @@ class Performance:
     # "held-out", or "out-of-fold" if none are held out.
     which: str
     rows: int
-    # The mean absolute error; that of guessing, if rows are held out; and that in the folds.
+    # The mean absolute error; that of guessing, if it is known; and that in the folds.
     error: float
     guess_error: float | None
     fold_error: float
@@ -46,6 +47,14 @@ class Performance:
     # The rows as one group: see `group_errors`.
     overall: ResultTable
     highest: HighestRows | None
+    # The share of the held-out rows that the prediction interval should hold, and does.
+    coverage: tuple[float, float] | None
+
+    @property
+    def rows_text(self) -> str:
+        if self.which == "held-out":
+            return count(self.rows, "held-out row")
+        return f"{count(self.rows, 'row')}, each predicted by a fit that left it out"
 
     @property
     def predicts_single_rows(self) -> bool:
@@ -65,12 +74,16 @@ def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
         top = np.argsort(-y, kind="stable")[: max(len(y) // 20, FEWEST_HIGHEST)]
         means = (np.mean(own[top]) for own in (predicted < y, y, predicted))
         highest = HighestRows(len(top), *map(float, means))
+    guess_error = accuracy.mean.get(MAE.name)
+    if accuracy.split != "test" and not rows.offset.any():
+        guess_error = float(np.average(abs(y - scored.mean("actual")), weights=rows.weights))
+    interval, held = accuracy.interval, accuracy.test.get("coverage")
     return Performance(
         target=cv.overview.target,
         which=cv.scored_rows,
         rows=scored.rows,
         error=scored.mean("absolute"),
-        guess_error=accuracy.mean.get(MAE.name),
+        guess_error=guess_error,
         fold_error=accuracy.out_of_fold.mean("absolute"),
         error_quantiles=np.quantile(
             np.abs(y - predicted), [0.5, 0.9], weights=rows.weights, method="inverted_cdf"
@@ -80,4 +93,5 @@ def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
         zeros=zeros,
         overall=group_errors(rows, scored.scale, np.zeros(len(y), dtype=np.int64)),
         highest=highest,
+        coverage=None if interval is None or held is None else (interval.coverage, held),
     )

@@ -16,7 +16,7 @@ from regx.phrases import cell_value, with_unit
 # A row of the table `effects` or `bands`.
 Row = dict[str, Any]
 NO_EFFECT = Effect(0.0, 0.0, 0.0)
-MUCH_CLEARER = 2.0
+MUCH_LARGER, MUCH_CLEARER = 4.0, 2.0
 
 
 class Comparison(NamedTuple):
@@ -151,7 +151,9 @@ def _along_a_curve(column: Column, main: Row, band: list[Row]) -> Iterator[Compa
         for at, effect in sorted(points, key=lambda point: -abs(point[1].estimate))[:1]
     ]
     if effect := _effect(main):
-        if farthest and farthest[0].effect.clarity > MUCH_CLEARER * effect.clarity:
+        far = farthest[0].effect if farthest else effect
+        larger = abs(far.estimate) > MUCH_LARGER * abs(effect.estimate)
+        if larger and far.clarity > MUCH_CLEARER * effect.clarity:
             yield from farthest
         yield _between(column, main["from"], main["to"], effect)
     yield from farthest

@@ -69,10 +69,10 @@ def run_report(study: Study) -> ReportOutcome:
     others: list[Outcome] = [part for part in (paths, duplicates, stability, effects) if part]
     used = partners_in(fit)
     unused = {own.name for j, own in enumerate(study.dataset.variables) if j not in used}
-    findings = report_findings(study, cv, others, unused) + not_run
     units, performance = units_of(study), performance_of(cv, accuracy)
     errors, penalties = error_tables(study.dataset, accuracy), penalties_of(contest)
     spots = weak_spots(errors, performance, units)
+    findings = report_findings(study, cv, others, unused, [*spots.findings, *not_run])
     every = find_drivers(study, fit, effects, stability, units) if effects else []
     drivers = with_copies_joined(every)
     facts = Facts(

@@ -60,7 +60,7 @@ class TargetUnits:
 
     def difference(self, value: float) -> str:
         """A difference between two of them, without its sign."""
-        return self.amount(abs(value))
+        return self._difference(value, 3)
 
     def signed(self, value: float) -> str:
         return _sign(value) + self.difference(value)
@@ -100,7 +100,12 @@ class TargetUnits:
         return effect
 
     def _size(self, effect: float, digits: int) -> str:
-        return with_unit(abs(effect), self.unit, partial(rounded, digits=digits))
+        return self._difference(effect, digits)
+
+    def _difference(self, value: float, digits: int) -> str:
+        """One percentage differs from another by points."""
+        text = with_unit(abs(value), self.unit, partial(rounded, digits=digits))
+        return text.replace("%", " points")
 
 
 class Percentages(TargetUnits):
@@ -115,8 +120,7 @@ class Percentages(TargetUnits):
         return f"{rounded(100 * movement, 2)}%"
 
     def example(self, effect: float) -> str:
-        change = abs(self.typical * (_ratio(effect) - 1))
-        size = with_unit(change, self.unit, partial(rounded, digits=2))
+        size = self._difference(self.typical * (_ratio(effect) - 1), 2)
         way = "more" if effect > 0 else "less"
         return f"On a typical {self.amount(self.typical)}, that is {size} {way}."
 
@@ -179,7 +183,7 @@ def units_of(study: Study) -> TargetUnits:
     return (Percentages if multiplies else TargetUnits)(
         subject,
         subject,
-        target,
+        subject,
         dataset.reading.target.shown_unit,
         median if by_median else average,
         bool(by_median),

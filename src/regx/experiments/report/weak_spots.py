@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from regx.experiments.report.errors import ErrorTables
 from regx.experiments.report.performance import Performance
 from regx.experiments.report.units import TargetUnits
-from regx.phrases import count, listing
-from regx.result import ResultTable, records
+from regx.phrases import count, listing, percentage
+from regx.result import Finding, ResultTable, records
 
 # A group is singled out only if it has so many rows.
 FEWEST_ROWS = 10
@@ -33,12 +33,14 @@ class WeakSpots:
     highest: list[str]
     # The levels that stand out, by category; the category that shows most is first.
     levels: dict[str, list[str]]
+    findings: list[Finding]
     # Those of the sentences that someone who uses the predictions must know.
     warnings: list[str]
 
 
 def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits) -> WeakSpots:
-    levels = _biased(errors.by_level)
+    # Where all the rows are off, only a level that is off differently tells more.
+    levels = _biased(errors.by_level, sum(map(_miss, _biased(performance.overall))))
     shaky = _shaky(errors.by_level, performance)
     drift = list(_overall_bias(performance, units))
     growth = list(_growth(errors.by_size, performance, units))
@@ -60,15 +62,36 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
         by_time=list(_over_time(errors.by_time, units)),
         highest=top,
         levels=named,
-        warnings=[*drift, *growth, *(top if _far_short(performance) else []), *far_off],
+        findings=list(_findings(performance, drift)),
+        warnings=[*growth, *(top if _far_short(performance) else []), *far_off],
     )
 
 
-def _biased(groups: ResultTable) -> list[Group]:
+def _findings(performance: Performance, drift: list[str]) -> Iterator[Finding]:
+    """What shows that the held-out rows are unlike the training rows."""
+    advice = "The model may lack a column, such as a count of the days for a trend."
+    if drift and abs(_miss(records(performance.overall)[0])) > 0.3 * performance.error:
+        yield Finding("biased_predictions", [], f"{drift[0]} {advice}")
+    if performance.coverage is not None:
+        promised, held = performance.coverage
+        chance = 3 * (promised * (1 - promised) / performance.rows) ** 0.5
+        if held < promised - max(chance, 0.1):
+            message = (
+                f"The {percentage(promised)} prediction interval holds only {held:.0%} of the "
+                "held-out rows. Take the intervals from predict as too narrow."
+            )
+            yield Finding("narrow_interval", [], message)
+
+
+def _biased(groups: ResultTable, usual_miss: float = 0.0) -> list[Group]:
     """The groups whose average is further off than chance explains, the furthest first."""
     large = [own for own in records(groups) if own["rows"] >= FEWEST_ROWS and own["standard_error"]]
     least = -ndtri(FALSE_ALARMS / 2 / max(len(large), 1))
-    found = [own for own in large if abs(_miss(own)) > least * own["standard_error"]]
+    found = [
+        own
+        for own in large
+        if min(abs(_miss(own) - usual_miss), abs(_miss(own))) > least * own["standard_error"]
+    ]
     return sorted(found, key=lambda own: -abs(_miss(own)))
 
 
@@ -115,7 +138,7 @@ def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits
     elif biased := _biased(groups):
         worst = biased[0]
         yield (
-            f"The average is off in {len(biased)} of the {count(len(groups['rows']), 'group')}, "
+            f"The average is clearly off in {len(biased)} of the {len(groups['rows'])} groups, "
             f"most where it predicts {_against(worst, units)}."
         )
     else:
@@ -129,10 +152,11 @@ def _growth(groups: ResultTable, performance: Performance, units: TargetUnits) -
         return
     lowest, highest = np.array([[own[0], own[:third].mean()] for own in (errors, errors[::-1])])
     if (grows := np.all(highest > LARGER * lowest)) or np.all(lowest > LARGER * highest):
-        first, last = map(units.difference, errors[[0, -1]])
+        least, most = map(units.difference, (errors[0 if grows else -1], errors.max()))
+        end, others = ("lowest", "higher") if grows else ("highest", "lower")
         yield (
-            f"The error {'grows' if grows else 'falls'} with the prediction: typically "
-            f"{first} for the lowest predictions, and {last} for the highest."
+            f"The error depends on the prediction: it is typically {least} for the {end} "
+            f"predictions, and up to {most} for {others} ones."
         )
 
 
@@ -164,7 +188,7 @@ def _over_time(groups: ResultTable, units: TargetUnits) -> Iterator[str]:
         when = f"from {worst['from']} to {worst['to']}"
         when = f"in {worst['from']}" if worst["from"] == worst["to"] else when
         yield (
-            f"The average is off in {len(biased)} of the {count(len(groups['rows']), 'period')}, "
+            f"The average is clearly off in {len(biased)} of the {len(groups['rows'])} periods, "
             f"most {when}, where it predicts {_against(worst, units)}."
         )
     elif groups:

@@ -84,8 +84,8 @@ def make_plan(study: Study) -> Plan:
     fit, plan = search.curves[0].fit("1se"), replace(plan, max_kkt=search.max_kkt)
     if (kept := grouping.count_in(fit)) > allowed or allowed == 0:
         reason = (
-            f"the one-standard-error model keeps {count(kept, 'group')}, and the "
-            f"frequencies' own bound would admit {allowed} of the {bounds.groups:,}"
+            f"a good model needs {count(kept, 'group')}, and the usual limit of {allowed} for each "
+            "half would crowd some out"
         )
         return replace(plan, alpha=float(fit.alphas[0]), reason=reason)
     q = min(allowed, max(len(study.dataset.validation.train) // 4, 1))

@@ -94,13 +94,14 @@ def _conclusions(
         )
     else:
         yield (
-            f"Frequencies are taken at alpha {short(plan.alpha)}, since {plan.reason}. A group "
-            f"must also have an effect with p at most {short(plan.bound / plan.grouping.count, 2)}"
-            f", so the expected number of false selections is at most {short(plan.bound, 2)}."
+            f"Each half was fitted at alpha {short(plan.alpha)}, since {plan.reason}. A stable "
+            "group must then also have an effect with p at most "
+            f"{short(plan.bound / plan.grouping.count, 2)}, so the expected number of false "
+            f"selections is at most {short(plan.bound, 2)}."
         )
     if noise_line is not None:
         what = "target" if plan.alpha is None else "residuals"
         yield (
-            f"With the {what} shuffled the best group averaged {noise_line:.0%}; "
-            "nothing lower counts."
+            f"With the {what} shuffled, so that there is nothing to find, the luckiest group was "
+            f"kept in {noise_line:.0%} of the halves. A stable group must reach that too."
         )

@@ -160,6 +160,8 @@ class Bar(NamedTuple):
     low: float
     high: float
     point: float | None = None
+    # In brackets after the label.
+    size: str = ""
 
 
 @dataclass(frozen=True)

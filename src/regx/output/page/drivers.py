@@ -50,9 +50,10 @@ def drivers_section(report: ReportOutcome) -> Section:
 
 
 _EVIDENCE_NOTE = (
-    "An effect is clear if its p-value is small once the number of columns is allowed for. It is "
-    "often picked if it is not clear, but is on the short list below. An unclear effect may be "
-    "real: its interval says how large it could be."
+    'The evidence for an effect is "clear" if chance is unlikely to give it, once the number of '
+    'columns and levels is allowed for. "Often picked" means that it is not clear, though the '
+    'column is on the short list below. An "unclear" effect may still be real: its interval says '
+    "how large it could be."
 )
 
 
@@ -65,7 +66,7 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
         "other columns."
     )
     if any(len(own.columns) > 1 for own in drivers):
-        text += " Columns that nearly repeat each other cannot be told apart, and share one effect."
+        text += " Columns that are listed together nearly repeat each other, and share one effect."
     if effects.method == "debiased_lasso":
         text += (
             " With so few rows for so many columns, a model can predict well though no single "
@@ -86,8 +87,8 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
         f"{second.text}."
     )
     note = (
-        "The average distance of a row's effect from the middle row's. A rare or extreme value "
-        "counts for little."
+        "How far the column moves a row up or down, on average. A rare or extreme value counts "
+        "for little."
     )
     note += " Grey effects are not clear." * any(bar.colour == GREY for bar in bars)
     note += f" These are the {RANKED} largest." * (len(drivers) > RANKED)
@@ -113,11 +114,11 @@ def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
 def _remarks(driver: Driver, units: TargetUnits, level: float) -> Iterator[str]:
     lead, gap = driver.lead, driver.profile.gap
     if driver.evidence != "clear":
-        yield "This is not a clear effect: among so many columns, chance could give it."
+        yield "This is not a clear effect, once all the columns and levels tested are allowed for."
     elif lead:
         yield units.example(lead.effect.estimate)
     if driver.sums:
-        yield f"{listing(driver.sums)} includes it, and so moves with it."
+        yield f"It is part of the sum {listing(driver.sums)}, which changes with it."
     if driver.partners:
         yield f"This is an average: the effect also depends on {listing(driver.partners, 4)}."
     if gap and gap.effect and gap.effect.excludes_zero and lead and lead.effect != gap.effect:
@@ -130,21 +131,23 @@ def _levels(driver: Driver, units: TargetUnits) -> BarChart:
     known = [(own, own.effect) for own in shown if own.effect]
     known.sort(key=lambda pair: -pair[1].estimate)
 
-    def label(own: Level) -> str:
-        return f"{own.name} ({percentage(own.share)})"
-
     bars = [
         Bar(
-            label(own),
+            own.name,
             "baseline" if own is reference else _estimate(effect, units),
             INK if own is reference else BLUE if effect.excludes_zero else GREY,
             effect.low,
             effect.high,
             effect.estimate,
+            percentage(own.share),
         )
         for own, effect in known
     ]
-    bars += (Bar(label(own), "unknown", GREY, 0.0, 0.0) for own in shown if not own.effect)
+    bars += (
+        Bar(own.name, "unknown", GREY, 0.0, 0.0, None, percentage(own.share))
+        for own in shown
+        if not own.effect
+    )
     # A rare level's wide interval may run off the edge, so that the others can be read.
     ends = [effect if own.share >= 0.01 else effect[:1] for own, effect in known]
     return BarChart(_effect_axis("level (share of rows)", span(*ends), units, ROOM // 2), bars)

@@ -13,7 +13,7 @@ from regx.output.page.blocks import Block, Figure, Grid, Section, folded
 from regx.output.page.charts import ROOM, Axis, Bar, BarChart, Plot, Values, linear_axis, span
 from regx.output.views.base import Cell, View, cell, view
 from regx.output.views.cv import coverage_sentence, thresholds_view
-from regx.phrases import count, percentage
+from regx.phrases import percentage
 from regx.result import ResultTable, records
 
 if TYPE_CHECKING:
@@ -26,8 +26,7 @@ _SCORED = ("line", "actual", "predicted", "residual", "share_of_error")
 
 def errors_section(report: ReportOutcome) -> Section:
     performance, errors = report.performance, report.errors
-    rows = count(performance.rows, f"{performance.which} row")
-    introduction = f"This is measured on {rows}, which the model had not seen."
+    introduction = f"This is measured on {performance.rows_text}."
     if performance.predicts_single_rows:
         introduction += " A typical error is the mean absolute error."
     figures = [_by_size(report)]
@@ -62,7 +61,7 @@ def _by_size(report: ReportOutcome) -> Figure:
     plot.whiskers(predicted, low, high, BLUE)
     plot.dots(predicted, actual, BLUE, "a group's average")
     note = (
-        f"The rows in {count(len(actual), 'group')}, from the lowest predictions to the highest. "
+        "Each point is a group of rows with similar predictions. "
         "Whiskers show how far chance moves an average: two standard errors."
     )
     return Figure("By size of prediction", report.weak_spots.by_size, plot, note)
@@ -126,8 +125,8 @@ def _by_level(report: ReportOutcome) -> Figure:
     bars = []
     for row in sorted(shown, key=lambda row: row["actual"] - row["predicted"]):
         miss, error = row["predicted"] - row["actual"], 2 * (row["standard_error"] or 0.0)
-        label, colour = f"{row['level']} ({row['rows']:,})", BLUE if row in named else GREY
-        bars.append(Bar(label, units.signed(miss), colour, miss - error, miss + error, miss))
+        colour, ends = BLUE if row in named else GREY, (miss - error, miss + error)
+        bars.append(Bar(row["level"], units.signed(miss), colour, *ends, miss, f"{row['rows']:,}"))
     ends = span(0, [bar.low for bar in bars], [bar.high for bar in bars])
     axis = linear_axis("level (rows)", ends, units.signed, room=ROOM // 2)
     note = "The average prediction less the actual average, with two standard errors."

@@ -39,8 +39,8 @@ def model_section(report: ReportOutcome) -> Section:
     blocks += [Folded("Error as the penalty weakens", [Grid(curves)])] if curves else []
     blocks += folded(
         _coefficients_view(report),
-        "These are what predictions are made from. The penalty has shrunk them, and moved weight "
-        "between similar columns, so quote the effects above and not these.",
+        "These are what predictions are made from. A penalty shrinks them, and similar columns "
+        "trade weight, so quote the effects above and not these.",
     )
     if pairs := list(pair_figures(report)):
         blocks.append(Folded("The chosen model's pairs", [Grid(pairs)]))
@@ -134,6 +134,8 @@ def _path(report: ReportOutcome, path: ShownPath, point: int, colours: dict[str,
     axis, x = _alpha_axis(path.alphas)
     drawn = np.union1d(np.linspace(0, len(x) - 1, MOST_ALPHAS).round().astype(int), point)
     lines, at_point = path.standardized[drawn], np.abs(path.standardized[point])
+    # A curve has no sign, so a line that begins to bend would seem to flip.
+    lines = np.abs(lines) if path.model.has_terms else lines
     named = [path.features.index(name) for name in colours if name in path.features]
     by_size = np.lexsort((-np.abs(lines).max(axis=0), -at_point))
     others = [j for j in by_size[: GREY_LINES + len(named)] if j not in named and lines[:, j].any()]
@@ -149,8 +151,8 @@ def _path(report: ReportOutcome, path: ShownPath, point: int, colours: dict[str,
     sentence = f"At alpha {short(path.alphas[point], 3)} it keeps {kept}"
     if largest := [path.features[j] for j in by_size[:2] if at_point[j]]:
         sentence += f", and leans most on {listing(largest)}"
-    note = "Each line is a coefficient." + " The next largest are grey." * bool(others)
-    note += " A curve's line is its spread over the rows." * path.model.has_terms
+    note = f"Each line is {'the size of a term' if path.model.has_terms else 'a coefficient'}."
+    note += " The next largest are grey." * bool(others)
     return Figure(model_label(path.model, named=True), [f"{sentence}."], plot, note)
 
 

@@ -56,13 +56,13 @@ def _frequencies(
     if stable:
         sentences = [
             f"Stable: {listing([group['name'] for group in stable], 12)}.",
-            f"By chance alone, at most {short(stability.error_bound, 2)} would be, on average.",
+            f"The expected number of false finds is at most {short(stability.error_bound, 2)}.",
         ]
     if missed := [own.name for own in report.drivers if own.is_replaceable]:
         sentences.append(
-            f"{listing(missed, 4)} {'has' if len(missed) == 1 else 'have'} a clear effect all the "
-            "same: a short model can do without a column whose effect is small, or that others can "
-            "stand in for."
+            f"{listing(missed, 4)} {'has' if len(missed) == 1 else 'have'} a clear effect, but "
+            "missed this list. That happens where an effect is small, or where other columns can "
+            "stand in."
         )
     shown = sorted(groups, key=lambda group: not group["selected"])[:MOST_BARS]
     bars = [

@@ -28,4 +28,4 @@ def weight(finding: Finding) -> str:
 
 def fix_label(finding: Finding) -> str:
     """The words before a finding's command."""
-    return "To undo:" if finding.treatment else f"To {finding.action}:"
+    return f"To {finding.action or ('undo' if finding.treatment else 'change that')}:"
