@@ -18,6 +18,7 @@ from regx.engine.rows.samples import Sample
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
 
+CLASSES = np.array(["gold", "silver", "tin"])
 ROOT = Path(__file__).parent.parent
 LASSO, RIDGE, OLS = (PENALTIES[name]() for name in ("lasso", "ridge", "ols"))
 
@@ -123,7 +124,7 @@ def mixed_columns(rows=400, seed=0):
 
 
 def family_columns(family, rows, seed=0):
-    """A yes/no outcome, or a count or a cost in proportion to `years`. `c` has no effect."""
+    """A class, a tied time, or a count or a cost in proportion to `years`. `c` has no effect."""
     rng = np.random.default_rng(seed)
     a, b, c = rng.normal(size=(3, rows))
     town, years = rng.choice(["north", "south", "east"], rows), rng.uniform(0.2, 2, rows)
@@ -134,5 +135,10 @@ def family_columns(family, rows, seed=0):
         "poisson": counts,
         "gamma": rng.gamma(3 * years, 30 * np.exp(eta)),
         "tweedie": rng.gamma(3 * counts, 100),
+        "multinomial": CLASSES[np.argmax(rng.gumbel([2 * eta, b, 0 * b]), axis=0)],
+        "cox": np.ceil(20 * rng.exponential(np.exp(-eta))),
     }[family]
+    if family == "cox":
+        seen = np.ceil(20 * years)
+        return {"a": a, "b": b, "c": c, "town": town, "ended": y <= seen, "y": np.minimum(y, seen)}
     return {"a": a, "b": b, "c": c, "town": town, "years": years, "y": y}

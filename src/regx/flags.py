@@ -29,6 +29,7 @@ JOBS = Flag("--jobs", None, int, "N", "Threads; all cores by default. Results do
 JSON = Flag("--json", None, bool, None, "Print the summary as JSON, and nothing else.")
 SCHEDULER = Flag("--scheduler", None, str, "ADDRESS", "Run on the Dask cluster at this address.")
 EXPLAIN = Flag("--explain", None, bool, None, "Add the terms that move each prediction most.")
+TIMES = Flag("--times", None, list[str], "T", "Add the chance of surviving to these times: a,b.")
 TABLE = (
     Flag("--target", "data.target", str, "COLUMN", "The column to predict."),
     Flag(
@@ -36,8 +37,9 @@ TABLE = (
         "data.family",
         str,
         "NAME",
-        "gaussian, binomial, poisson, gamma or tweedie; told from the target by default.",
+        "gaussian, binomial, multinomial, poisson, gamma, tweedie or cox; told by default.",
     ),
+    Flag("--event", "data.event", str, "COLUMN", "For a time: 1 if it ended in the event, or 0."),
     Flag("--exposure", "data.exposure", str, "COLUMN", "The time or size behind a count or cost."),
     Flag("--drop", "data.drop", list[str], "COLUMN", "Leave a column out. Repeatable, or a,b."),
     Flag(

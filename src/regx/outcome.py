@@ -42,8 +42,11 @@ class Overview:
     target: str
     transform: "Transform"
     family: "Family"
-    # The class whose probability is predicted, if the target is a class.
-    positive: str | None
+    # The target's classes, if it has any, and the one that the others are compared with.
+    classes: tuple[str, ...]
+    reference: str | None
+    # For a time to an event: the time's column. `target` is then the event's.
+    duration: str | None
     # The column that a count or a cost is in proportion to, if any.
     exposure: str | None
     rows: RowCounts
@@ -57,9 +60,19 @@ class Overview:
         return self.family.headline
 
     @property
+    def positive(self) -> str | None:
+        """Of two classes, the one that counts as 1."""
+        return self.classes[1] if len(self.classes) == 2 else None
+
+    @property
+    def predicted(self) -> str:
+        return f"the time to {self.outcome}" if self.duration else self.outcome
+
+    @property
     def outcome(self) -> str:
         """What a prediction is of: `orders`, or `churn = yes`."""
-        return self.target if self.positive is None else f"{self.target} = {self.positive}"
+        plain = self.positive is None or (self.duration and self.positive == "1")
+        return self.target if plain else f"{self.target} = {self.positive}"
 
 
 @dataclass(frozen=True)
@@ -116,13 +129,16 @@ class Outcome(ABC):
     def summary(self) -> dict[str, Any]:
         """summary.json, without those of its parts."""
         overview = self.overview
+        several = {"classes": overview.classes, "reference": overview.reference}
         summary = {
             "command": self.command,
             "name": overview.name,
-            "target": overview.target,
+            "target": overview.duration or overview.target,
+            **({"event": overview.target} if overview.duration else {}),
             "transform": overview.transform.name,
             "family": overview.family.name,
             **({} if overview.positive is None else {"positive": overview.positive}),
+            **(several if len(overview.classes) > 2 else {}),
             "rows": asdict(overview.rows),
             **self.details(),
             "findings": [asdict(finding) for finding in overview.findings],

@@ -15,6 +15,7 @@ from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
 from regx.engine.solvers import models, newton
+from regx.engine.solvers.certificate import violations_of
 from regx.engine.solvers.screen import screen
 from regx.errors import FitError, Separated
 
@@ -238,3 +239,9 @@ def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name):
     valid, missed, _ = screen(likelihood, problem, columns, points[:, [*columns, -1]], l1)
     assert valid == 4
     assert missed.tolist() == np.flatnonzero(entry[4] > l1[4]).tolist()
+
+
+def test_a_fit_that_ran_away_is_not_excused_by_its_size():
+    problem = fitter_for(*correlated_data(50, 3, 0)).objective().problem
+    given = np.full((1, 3), 0.3), np.zeros(1), np.full((1, 3), 1e15), np.array([0.01]), np.zeros(1)
+    assert violations_of(problem, *given, 0.0)[0] > 1e-4

@@ -274,7 +274,7 @@ def test_a_column_that_says_when_a_count_is_zero_is_a_serious_finding(table):
             {},
             'class "yes" has 3 rows: too few for 5',
         ),
-        ("binomial", {"y": ["a", "b", "c"] * 200}, {}, 'more than two classes: "a", "b" and "c"'),
+        ("binomial", {"y": ["a", "b", "c"] * 200}, settings("binomial"), "more than two classes"),
         ("binomial", {"y": ["yes", ""] * 300}, {}, "a blank may mean the other class"),
         ("binomial", {"y": changed("y", 4, 2)}, settings("binomial"), 'line 6, column "y": "2" is'),
         (

@@ -123,10 +123,10 @@ def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
             f"--set {unknown[0]} has no bearing on predict.", f"it takes {', '.join(keys)}."
         )
     options = {key.removeprefix("data."): value for key, value in settings}
-    bars = Bars()
+    bars, times = Bars(), [time for entry in given["times"] or () for time in entry.split(",")]
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(given["jobs"], given["scheduler"], bars) as pool, bars.display:
-        prediction = model.start(table, pool, options, bool(given["explain"]))
+        prediction = model.start(table, pool, options, bool(given["explain"]), times)
         write_new(
             output, (csv_bytes(part, header=k == 0) for k, part in enumerate(prediction.parts()))
         )

@@ -99,6 +99,7 @@ def init(
     flags.JSON,
     flags.SCHEDULER,
     flags.EXPLAIN,
+    flags.TIMES,
 )
 def predict(
     model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],

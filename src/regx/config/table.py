@@ -49,6 +49,12 @@ class DataConfig(Section):
     positive: str | None = Field(
         default=None, description="The class counted as 1; empty is yes, true or 1, or the rarer."
     )
+    reference: str | None = Field(
+        default=None, description="Of several classes, the one that effects are against."
+    )
+    event: str | None = Field(
+        default=None, description="The column that says if the target's time ended in the event."
+    )
     exposure: str | None = Field(
         default=None,
         description="A column, such as years insured, that a count or cost grows with.",

@@ -1,36 +1,51 @@
-"""The two classes of a yes-or-no target, however its cells spell them."""
+"""The classes of a target, however its cells spell them."""
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from regx.config import Config
+from regx.config.table import AUTO
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
 from regx.data.columns.numbers import canonical_number
-from regx.data.spellings import BOOLEANS, folded
+from regx.data.spellings import BOOLEANS, folded, in_order
 from regx.data.table import Column, Table, Text
 from regx.engine.arrays import Vector
+from regx.engine.families.multinomial import Multinomial
 from regx.errors import RegxError
 from regx.phrases import listing
+
+# Beside two classes, a value with fewer rows than this, and a tenth of the second's, is a slip.
+FEWEST_IN_A_CLASS = 10
+MOST_CLASSES = 50
 
 
 @dataclass(frozen=True)
 class Classes:
-    """Each class under its commonest spelling."""
+    """Each class under its commonest spelling. Of two, the second is the one that counts as 1."""
 
-    negative: str
-    positive: str
+    names: tuple[str, ...]
+    # The one that the others are compared with.
+    reference: int = 0
+
+    @property
+    def positive(self) -> str | None:
+        return self.names[1] if len(self.names) == 2 else None
 
     def value_of(self, level: str) -> float:
-        """1 or 0; NaN for a level that is neither."""
-        values = {class_of(self.negative): 0.0, class_of(self.positive): 1.0}
-        return values.get(class_of(level), np.nan)
+        """Its class's number; NaN for a level that is none of them."""
+        return self._numbers.get(class_of(level), np.nan)
 
     def values(self, text: Text) -> Vector:
         return np.array([*map(self.value_of, text.levels), np.nan])[text.codes]
+
+    @cached_property
+    def _numbers(self) -> dict[str, float]:
+        return {class_of(name): float(k) for k, name in enumerate(self.names)}
 
 
 def class_of(level: str) -> str:
@@ -48,6 +63,55 @@ def class_counts(column: Column) -> dict[str, int]:
             spellings[class_of(level)].append(level)
     counts = {same[0]: sum(levels[level] for level in same) for same in spellings.values()}
     return dict(sorted(counts.items(), key=lambda item: -item[1]))
+
+
+def classes_of(config: Config, table: Table, column: Column) -> Classes:
+    """Of a target that is read as levels."""
+    data, counts = config.data, list(class_counts(column).values())
+    if data.event is not None:
+        return _event(config, table, column)
+    stray = len(counts) > 2 and counts[2] < min(FEWEST_IN_A_CLASS, counts[1] / 10)
+    several = data.family == AUTO and len(counts) > 2 and not stray
+    if several or data.family == Multinomial.name or column.levels is None:
+        return _several_classes(config, column)
+    return two_classes(config, table, column)
+
+
+def _several_classes(config: Config, column: Column) -> Classes:
+    """In sorted order. The commonest is the reference, unless the config names one."""
+    commonest_first, wanted = list(class_counts(column)), config.data.reference
+    if column.levels is None or len(commonest_first) > MOST_CLASSES:
+        raise RegxError(
+            f'"{column.name}" has over {MOST_CLASSES} different values, too many for classes.',
+            "merge the rare ones, or check that it is the column to predict.",
+        )
+    if len(commonest_first) < 3:
+        raise RegxError(
+            f'"{column.name}" has fewer than three classes, which a multinomial model needs.',
+            "leave --family out.",
+        )
+    names = Classes(tuple(in_order(commonest_first)))
+    if np.isnan(reference := names.value_of(commonest_first[0] if wanted is None else wanted)):
+        shown = listing([f'"{name}"' for name in names.names], 12)
+        where = config.where("data.reference")
+        raise RegxError(f'{where}: "{column.name}" has no "{wanted}", only {shown}.')
+    return Classes(names.names, int(reference))
+
+
+def _event(config: Config, table: Table, column: Column) -> Classes:
+    """Censored, and then the event. Only yes and no, or 1 and 0, tell which is which."""
+    names, positive = list(class_counts(column)), config.data.positive
+    wanted = "true" if positive is None else class_of(positive)
+    if list(map(class_of, names)) == [wanted] and not column.missing:
+        return Classes(("censored" if wanted != "censored" else "0", names[0]))
+    if len(names) > 2 or (positive is None and {*map(class_of, names)} - {"true", "false"}):
+        shown = listing([f'"{name}"' for name in names])
+        hint = "name the value that marks the event, with --set data.positive=VALUE."
+        raise RegxError(
+            f'the event column "{column.name}" has {shown}, and not 1 and 0.',
+            hint if len(names) <= 2 else "write 1 where the event happened, and 0 elsewhere.",
+        )
+    return two_classes(config, table, column)
 
 
 def two_classes(config: Config, table: Table, column: Column) -> Classes:
@@ -71,15 +135,15 @@ def two_classes(config: Config, table: Table, column: Column) -> Classes:
             message += f'"{names[2]}" is neither of the two classes, "{names[0]}" and "{names[1]}".'
         raise RegxError(
             message,
-            "regx predicts a number, or one of two classes. Correct the cell, or add a value that "
-            "stands for unknown to data.missing_values. If it is a number, pass --family gaussian.",
+            "correct the cell, or add a value that stands for unknown to data.missing_values. If "
+            "it is a class of its own, pass --family multinomial; for a number, --family gaussian.",
         )
     wanted = "true" if positive is None else class_of(positive)
     if class_of(names[0]) == wanted:
-        return Classes(names[1], names[0])
+        return Classes((names[1], names[0]))
     if positive is not None and class_of(names[1]) != wanted:
         raise RegxError(f'{where}: "{column.name}" has no "{positive}", only {shown}.')
-    return Classes(*names)
+    return Classes(tuple(names))
 
 
 def _first_place(table: Table, column: Column, level: str) -> str:

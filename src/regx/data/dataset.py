@@ -49,11 +49,14 @@ class Dataset:
     @property
     def family(self) -> Family:
         """The config's. Until the data check has chosen one, that is least squares."""
-        data = self.config.data
-        return Gaussian() if data.family == AUTO else family_named(data.family, data.tweedie_power)
+        data, classes = self.config.data, self.reading.classes
+        if data.family == AUTO:
+            return Gaussian()
+        return family_named(data.family, data.tweedie_power, len(classes.names) if classes else 0)
 
     @property
     def target(self) -> str:
+        """For a time to an event, the event's column."""
         return self.reading.target.name
 
     def named(self, role: str) -> list[str]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from regx.config import Config, with_settings
-from regx.data.classes import class_counts, two_classes
+from regx.config.table import AUTO
+from regx.data.classes import class_counts, classes_of
 from regx.data.columns.numbers import number_form
 from regx.data.dataset import Dataset
 from regx.data.reading import Offsets, Reading, level_codes
@@ -18,10 +19,11 @@ from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
 from regx.data.table import Column, Table, Want
 from regx.engine.arrays import Vector
+from regx.engine.families.cox import Cox
 from regx.engine.families.registry import FAMILIES
 from regx.engine.families.transforms import TRANSFORMS
 from regx.engine.pool import Pool
-from regx.engine.rows.blocks import Loader, Rows
+from regx.engine.rows.blocks import Block, Loader, Rows
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.phrases import count
@@ -48,6 +50,7 @@ def with_treatment(dataset: Dataset, settings: Mapping[str, Any]) -> Dataset:
 
 def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey | None) -> Dataset:
     table, pool = source.table, scanner.pool
+    _check_event(config)
     declared = Roles.declared(config, table, source.target)
     columns, roles = _typed_columns(config, scanner, declared)
     special = declared.special
@@ -55,6 +58,9 @@ def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey |
     features = reading.features
     large = scanner.rows * len(features) > STREAM_CELLS or pool.cluster is not None
     streamed = large and scanner.rows > 2 * len(features) and bool(table.files)
+    if reading.duration is not None:
+        Cox.check_size(scanner.rows * len(features))
+        streamed = False
     compared = [
         j for j, c in enumerate((*features, reading.target)) if c.name not in declared.batch
     ]
@@ -73,12 +79,31 @@ def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey |
     )
 
 
+def _check_event(config: Config) -> None:
+    data = config.data
+    if data.family == Cox.name and data.event is None:
+        raise RegxError(
+            "a Cox model needs to know which times ended in the event.", "pass --event COLUMN."
+        )
+    if data.event is not None and TRANSFORMS[data.transform].multiplies:
+        raise RegxError(
+            f"{config.where('data.transform')}: this does not apply to a time to an event.",
+            "clear it: a Cox model uses only the order of the times.",
+        )
+    if data.event is not None and data.family not in (AUTO, Cox.name):
+        raise RegxError(
+            f"{config.where('data.event')}: this does not apply to the {data.family} family.",
+            "leave out one of --event and --family.",
+        )
+
+
 def _typed_columns(
     config: Config, scanner: Scanner, declared: Roles
 ) -> tuple[dict[str, Column], dict[str, str]]:
     """What each column holds, and its role."""
     table, time = scanner.table, declared.special.get("time")
     target, family = declared.special["target"], FAMILIES.get(config.data.family)
+    family = Cox if "duration" in declared.special else family
     want: Want = "auto" if family is None else "code" if family.has_classes else "number"
     columns = scanner.columns(declared.wanted(table, want))
     if family is None and not _is_words(columns[target]):
@@ -126,7 +151,7 @@ def _reading(
     }
     target, classes = columns[special["target"]], None
     if target.kind == "text":
-        classes = two_classes(config, table, target)
+        classes = classes_of(config, table, target)
     by_role = {role: columns[name] for role, name in special.items()}
     reading = Reading(
         features,
@@ -136,6 +161,7 @@ def _reading(
         {name: codes for name, (_, codes) in coded.items()},
         classes,
         Offsets(by_role.get("offset"), by_role.get("exposure")),
+        by_role.get("duration"),
     )
     return reading, {name: levels for name, (levels, _) in coded.items()}
 
@@ -174,6 +200,10 @@ def _rows(source: Source, reading: Reading, survey: Survey, pool: Pool) -> Rows:
         return (partial(reading.load, part, piece.size) for part, piece in parts if piece.size)
 
     sizes = tuple(piece.size for piece in survey.pieces if piece.size)
+    if reading.duration is not None:
+        # Each row is compared with all that outlast it, so they are one block.
+        whole = partial(Block, *Block.joined([load() for load in held()]))
+        return Rows(lambda: [whole], (sum(sizes),), pool.local())
     if survey.request.hold_rows:
         return Rows(held, sizes, pool.local())
     return Rows(streamed, sizes, pool)
@@ -195,7 +225,7 @@ def _check_usable(survey: Survey, reading: Reading) -> None:
     if survey.count < 2:
         raise RegxError(f'only {count(survey.count, "row")} can be used: "{target}" needs values.')
     ends, rows = survey.ends
-    if ends[0, -1] == ends[1, -1]:
+    if ends[0, -1] == ends[1, -1] and not (reading.duration and ends[0, -1]):
         raise RegxError(f'"{target}" is the same in every row, so there is nothing to predict.')
     names = [*(column.name for column in reading.features), target]
     sizes = np.where(np.isfinite(ends), np.abs(ends), 0.0)

@@ -1,6 +1,6 @@
 """From a part of a table to the engine's block: usable rows only, and levels as numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -9,7 +9,7 @@ import numpy as np
 
 from regx.data.classes import Classes
 from regx.data.columns.decoding import decode
-from regx.data.spellings import respellings
+from regx.data.spellings import in_order, respellings
 from regx.data.table import Column, DecodedPart, Part, Text
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.families.transforms import Transform
@@ -63,18 +63,30 @@ class Reading:
     codes: dict[str, dict[str, int]] = field(default_factory=dict)
     classes: Classes | None = None
     offsets: Offsets = field(default_factory=Offsets)
+    duration: Column | None = None
 
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
         columns = [
             *self.features,
             self.target,
-            *filter(None, [self.weights, *self.offsets]),
+            *filter(None, [self.weights, *self.offsets, self.duration]),
             *extra,
         ]
         decoded = decode(part, list({column.name: column for column in columns}.values()))
         values, lines = decoded.values, decoded.lines
         y = target_values(values[self.target.name], self.classes)
-        used = ~np.isnan(y)
+        used, duration = ~np.isnan(y), None
+        if self.duration is not None:
+            duration, hint = cast(Vector, values[self.duration.name]), "correct the cell."
+            refuse(
+                part,
+                lines,
+                used & (duration < 0),
+                self.duration.name,
+                "the time is negative.",
+                hint,
+            )
+            used &= ~np.isnan(duration)
         no_target, weights = len(y) - int(used.sum()), None
         if self.weights is not None:
             weights = cast(Vector, values[self.weights.name])
@@ -84,7 +96,8 @@ class Reading:
             used &= weights > 0
         rows = slice(None) if used.all() else np.flatnonzero(used)
         x = as_matrix([self._numbers(c.name, values[c.name]) for c in self.features], len(y))
-        block = Block(x, y, weights, *self.offsets.read(part, decoded, used)).take(rows)
+        offset, exposure = self.offsets.read(part, decoded, used)
+        block = Block(x, y, weights, offset, exposure, duration).take(rows)
         others = {column.name: _take(values[column.name], rows) for column in extra}
         no_weight = len(y) - no_target - len(block.y)
         return Read(block, lines[rows], np.arange(len(y))[rows], others, no_target, no_weight)
@@ -138,15 +151,6 @@ def level_codes(
     codes = dict.fromkeys(levels, len(kept)) | {level: k for k, level in enumerate(kept)}
     codes |= {rare: codes[usual] for rare, usual in respelt.items()}
     return (*kept, *([None] if len(kept) < len(levels) else [])), codes
-
-
-def in_order(levels: Iterable[str]) -> list[str]:
-    """Sorted as numbers if all of them are, or else as text."""
-    ordered = sorted(levels)
-    try:
-        return sorted(ordered, key=float)
-    except ValueError:
-        return ordered
 
 
 def refuse(part: Part, lines: Index, bad: Mask, column: str, fault: str, hint: str) -> None:

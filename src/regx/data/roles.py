@@ -18,6 +18,7 @@ IDENTIFIER_SHARE = 0.9
 _DATE_SPANS = ((29_000, 60_000), (19_000_101, 21_000_101), (4e8, 4e9), (4e11, 4e12))
 _WANTS: dict[str, Want] = {
     "target": "number",
+    "duration": "number",
     "weights": "number",
     "exposure": "number",
     "offset": "number",
@@ -47,6 +48,7 @@ class Roles:
         names = Names(table.names, table.origin.name)
         keys = {
             "target": ("data.target", target),
+            "duration": ("data.target", None),
             "weights": ("data.weights", config.data.weights),
             "exposure": ("data.exposure", config.data.exposure),
             "offset": ("data.offset", config.data.offset),
@@ -55,6 +57,9 @@ class Roles:
             "fold": ("cv.fold_column", config.cv.fold_column),
             "train": ("holdout.train_column", config.holdout.train_column),
         }
+        if config.data.event is not None:
+            # What is modelled is whether the event happens, given how long the row was followed.
+            keys |= {"target": ("data.event", config.data.event), "duration": keys["target"]}
         special: dict[str, str] = {}
         for role, (key, given) in keys.items():
             if given is not None:
@@ -71,8 +76,8 @@ class Roles:
                 # `--drop a,b` is two columns, unless one has that very name.
                 for given in ([entry] if names.matches(entry) else entry.split(","))
             )
-            if special["target"] in found:
-                raise RegxError(f'{where}: "{special["target"]}" is the target.', "remove it here.")
+            for name in {special["target"], special.get("duration")} & {*found}:
+                raise RegxError(f'{where}: "{name}" is the target.', "remove it here.")
             return found
 
         data = config.data

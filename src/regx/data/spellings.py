@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), "true"),
@@ -38,3 +38,12 @@ def respellings(counts: Mapping[str, int]) -> dict[str, str]:
 def _tidy(level: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", level).split())
     return text.removesuffix(".") or text
+
+
+def in_order(levels: Iterable[str]) -> list[str]:
+    """Sorted as numbers if all of them are, or else as text."""
+    ordered = sorted(levels)
+    try:
+        return sorted(ordered, key=float)
+    except ValueError:
+        return ordered

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.data.hashing import cell_hashes, first_copies, scrambled
-from regx.data.reading import Reading, in_order
-from regx.data.spellings import respellings
+from regx.data.reading import Reading
+from regx.data.spellings import in_order, respellings
 from regx.data.table import Column, Origin, Part, Table, Text
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.pool import Pool
@@ -155,8 +155,8 @@ def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Pi
     sample_rows = np.flatnonzero(scrambled(rows_before + places + 1) / 2.0**64 <= sampled_share)
     hashes = None
     if request.compared is not None:
-        offset = [] if block.offset is None else [block.offset]
-        hashes = cell_hashes(np.vstack([values[list(request.compared)], *offset]).T).sum(axis=1)
+        others = [own for own in (block.offset, block.duration) if own is not None]
+        hashes = cell_hashes(np.vstack([values[list(request.compared)], *others]).T).sum(axis=1)
     return Piece(
         part.origin,
         size,

@@ -8,8 +8,8 @@ import numpy as np
 
 from regx.config import Config
 from regx.data.classes import Classes
-from regx.data.reading import in_order
 from regx.data.roles import Roles
+from regx.data.spellings import in_order
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
 from regx.engine.rows.splits import RowClasses, Splitter
@@ -84,7 +84,7 @@ def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Surve
     elif originals is not None:
         kind, splitter = "copies", replace(splitter, kind="group", units=originals)
 
-    if (classes := survey.request.reading.classes) is not None:
+    if (classes := survey.request.reading.classes) and _worth_keeping_even(survey, special):
         codes, names = _class_codes(keys[special["target"]], classes)
         stratify = kind == "rows" or (splitter.kind == "group" and _one_class_each(splitter, codes))
         splitter = replace(splitter, classes=RowClasses(codes, names, stratify))
@@ -104,9 +104,15 @@ def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Surve
 
 def _class_codes(key: Key, classes: Classes) -> tuple[Index, list[str]]:
     """Each row's class, and their names in the sorted order that scikit-learn splits them in."""
-    names = in_order([classes.negative, classes.positive])
-    second = [classes.value_of(str(level)) == classes.value_of(names[1]) for level in key.values]
-    return np.array(second, dtype=np.int8)[key.codes], names
+    names = in_order(classes.names)
+    places = {classes.value_of(name): k for k, name in enumerate(names)}
+    of_levels = [places.get(classes.value_of(str(level)), 0) for level in key.values]
+    return np.array(of_levels, dtype=np.int8)[key.codes], names
+
+
+def _worth_keeping_even(survey: Survey, special: Mapping[str, str]) -> bool:
+    """A fit needs every class, but it needs no censored row."""
+    return "duration" not in special or int(np.count_nonzero(survey.sample()[1].y == 0)) >= 30
 
 
 def _one_class_each(splitter: Splitter, codes: Index) -> bool:

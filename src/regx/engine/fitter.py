@@ -90,16 +90,7 @@ class Fitter:
                 f"optimality violation is {solution.kkt[point]:.2g}, and the limit is {TOLERANCE}.",
                 "use larger alphas, or remove columns that are nearly copies of others.",
             )
-        return CoefficientPath(
-            penalty,
-            grid[: len(solution.u)],
-            objective.preparation,
-            solution.support,
-            self._in_own_units(objective, solution),
-            solution.at_mean,
-            solution.kkt,
-            solution.unique,
-        )
+        return self._path(penalty, grid[: len(solution.u)], objective, solution)
 
     def deviance(self, path: CoefficientPath, sample: Sample | None = None) -> Vector:
         """The mean deviance at each alpha, on other rows or on the fitter's own."""
@@ -109,13 +100,34 @@ class Fitter:
         """The fit with no features, as a point of this penalty."""
         objective, none = self.objective(penalty.degree), np.zeros(0, dtype=np.int64)
         at_mean = np.array([objective.null_intercept])
-        alphas, slopes, kkt = np.array([np.inf]), np.zeros((1, 0)), np.zeros(1)
-        return CoefficientPath(
-            penalty, alphas, objective.preparation, none, slopes, at_mean, kkt, True
-        )
+        solution = Solution(none, np.zeros((1, 0, *at_mean.shape[1:])), np.zeros(1), True, at_mean)
+        return self._path(penalty, np.array([np.inf]), objective, solution)
 
     def pool_for_fits(self, pool: Pool) -> Pool:
         return self.design.family.pool_for_fits(self.sample, pool)
+
+    def _path(
+        self, penalty: Penalty, alphas: Vector, objective: Objective, solution: Solution
+    ) -> CoefficientPath:
+        by_class: tuple[CoefficientPath, ...] = ()
+        if solution.u.ndim == 3:
+            parts = zip(np.moveaxis(solution.u, 2, 0), solution.at_mean.T, strict=True)
+            each = (solution._replace(u=u, at_mean=at_mean) for u, at_mean in parts)
+            by_class = tuple(self._path(penalty, alphas, objective, own) for own in each)
+            lengths = np.sqrt(np.einsum("ijk,ijk->ij", solution.u, solution.u))
+            solution = solution._replace(u=lengths, at_mean=np.zeros(len(lengths)))
+        return CoefficientPath(
+            penalty,
+            alphas,
+            objective.preparation,
+            solution.support,
+            self._in_own_units(objective, solution),
+            solution.at_mean,
+            solution.kkt,
+            solution.unique,
+            by_class,
+            objective.training_rows,
+        )
 
     def _in_own_units(self, objective: Objective, solution: Solution) -> Matrix:
         preparation, problem = objective.preparation, objective.problem

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from regx.engine.arrays import Index, Vector
 from regx.engine.solvers.problem import Problem
@@ -16,8 +16,8 @@ class Objective(ABC):
     # The penalty factors and bounds, with a least-squares loss whose gradient at the null fit is
     # the family's own. Grids and correlations come from it.
     problem: Problem
-    # The linear predictor of a fit with no features, before any offset.
-    null_intercept: float
+    # The linear predictor of a fit with no features, before any offset; or one for each class.
+    null_intercept: Any
 
     @abstractmethod
     def minimise(
@@ -28,6 +28,11 @@ class Objective(ABC):
     @abstractmethod
     def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
         """The same for the group lasso, on the problem's `blocks`."""
+
+    @property
+    def training_rows(self) -> Any:
+        """What a family needs of the training rows to score a fit on others, if anything."""
+        return None
 
     def take(self, columns: Index) -> Self:
         """The objective on some of the features, in the order given."""

@@ -1,6 +1,7 @@
 """What a fit returns."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,16 @@ class CoefficientPath:
     kkt: Vector
     # False if an unpenalised point is one of many solutions.
     unique: bool
+    # With a linear predictor for each class: the path of each. `slopes` then holds the length of a
+    # feature's slopes over the classes, which says whether it is in, and how far.
+    by_class: tuple["CoefficientPath", ...] = ()
+    # See `Objective.training_rows`.
+    training_rows: Any = None
+
+    @property
+    def outputs(self) -> tuple["CoefficientPath", ...]:
+        """The path of each linear predictor."""
+        return self.by_class or (self,)
 
     @property
     def coefficients(self) -> Matrix:
@@ -63,4 +74,5 @@ class CoefficientPath:
             slopes=self.slopes[own],
             at_mean=self.at_mean[own],
             kkt=self.kkt[own],
+            by_class=tuple(path.at(point) for path in self.by_class),
         )

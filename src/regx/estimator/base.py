@@ -95,6 +95,8 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     ) -> CoefficientPath:
         """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
         spec, design, jobs = self._spec(), replace(self._design(X), family=family), self.n_jobs or 1
+        if self.model in family.refuses:
+            raise RegxError(f"{self.model} does not apply to the {family.name} family.")
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
         splits = list(splitter.split(block.x, block.y, groups))

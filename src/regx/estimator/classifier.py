@@ -1,15 +1,16 @@
-"""The estimator for two classes."""
+"""The estimator for classes."""
 
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Matrix
 from regx.engine.families.binomial import Binomial
+from regx.engine.families.multinomial import Multinomial
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 from regx.estimator.arguments import checked_weights
@@ -18,10 +19,11 @@ from regx.phrases import count
 
 
 class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
-    """Penalised logistic regression, tuned by cross-validated deviance.
+    """Penalised logistic or multinomial regression, tuned by cross-validated deviance.
 
     The parameters and attributes are those of `PenalizedRegressorCV`, without `family`. A number of
-    folds is stratified. As in scikit-learn, `coef_` has one row, for the log odds of `classes_[1]`.
+    folds is stratified. As in scikit-learn, `coef_` has a row for each class or, if there are
+    two, one for the log odds of `classes_[1]`.
     """
 
     def fit(
@@ -35,34 +37,33 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
         x, labels = self._read(X, y, y_numeric=False)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        if (found := len(self.classes_)) != 2:
-            # scikit-learn's checks expect these words.
-            classes = "1 class" if found == 1 else f"{found} classes"
-            raise RegxError(f"Only binary classification is supported, and y has {classes}.")
+        if (found := len(self.classes_)) < 2:
+            raise RegxError("y has only 1 class, so there is nothing to predict.")
         block = Block(x, codes.astype(np.float64), checked_weights(sample_weight, len(x)))
         counted = codes if block.weights is None else codes[block.weights > 0]
-        if (sizes := np.bincount(counted, minlength=2)).min() < 2:
+        if (sizes := np.bincount(counted, minlength=found)).min() < 2:
             raise RegxError(
                 f'the class "{self.classes_[sizes.argmin()]}" has {count(sizes.min(), "row")}, '
                 "too few to cross-validate."
             )
-        fit = self._search(X, block, Binomial(), groups)
-        self.coef_, self.intercept_ = fit.coefficients, fit.intercepts
+        fit = self._search(X, block, Binomial() if found == 2 else Multinomial(found), groups)
+        self.coef_ = np.vstack([own.coefficients for own in fit.outputs])
+        self.intercept_ = np.concatenate([own.intercepts for own in fit.outputs])
         return self
 
-    def decision_function(self, X: ArrayLike) -> Vector:
-        """The log odds of `classes_[1]`."""
-        return np.asarray(self._features(X) @ self.coef_[0] + self.intercept_[0])
+    def decision_function(self, X: ArrayLike) -> Matrix:
+        """The log odds of `classes_[1]` or, for more than two classes, a column for each."""
+        eta = self._features(X) @ self.coef_.T + self.intercept_
+        return np.asarray(eta if len(self.classes_) > 2 else eta[:, 0])
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
-        return Binomial().expected(np.outer(self.decision_function(X), [-1, 1]))
+        return np.asarray(softmax(self._logits(X), axis=1))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The likelier class."""
-        second = self.decision_function(X) > 0
-        return np.asarray(self.classes_[second.astype(np.int64)])
+        """The likeliest class."""
+        likeliest = self._logits(X).argmax(axis=1)
+        return np.asarray(self.classes_[likeliest])
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
+    def _logits(self, X: ArrayLike) -> Matrix:
+        eta = self.decision_function(X)
+        return eta if eta.ndim == 2 else np.outer(eta, [0, 1])

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from regx.config import Config
+from regx.engine.families.cox import Cox
 from regx.engine.fitter import Design
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import (
@@ -22,6 +23,8 @@ from regx.phrases import count
 # Short of these, an automatic run does not try curves.
 FEWEST_ROWS, ROWS_PER_COLUMN = 100, 5
 MOST_NUMBERS, MOST_LEVELS, MOST_FOLDS = 150, 1200, 25
+# About what it takes to hold one column of one row, with its curve and its pairs.
+CELLS_PER_COLUMN = 20
 
 
 def conflicting_key(config: Config) -> str | None:
@@ -48,9 +51,15 @@ def why_not_tried(study: Study) -> str | None:
         return f"{key} is set, which the additive model does not take"
     if rows < max(FEWEST_ROWS, ROWS_PER_COLUMN * len(variables)):
         return f"{count(rows, 'training row')} are too few for {count(len(variables), 'column')}"
-    if numbers > MOST_NUMBERS or levels > MOST_LEVELS:
-        many = count(numbers, "number column") if numbers > MOST_NUMBERS else count(levels, "level")
-        return f"{many} are too many"
+    # Each class has its own curves, and the fit has the square of all their coefficients.
+    outputs = study.family.outputs
+    if (many := numbers * outputs > MOST_NUMBERS) or levels * outputs > MOST_LEVELS:
+        what = count(numbers, "number column") if many else count(levels, "level")
+        return f"{what} are too many" + f" for {outputs} classes" * (outputs > 1)
+    if study.dataset.reading.duration and not Cox.can_hold(
+        rows * CELLS_PER_COLUMN * len(variables)
+    ):
+        return "the rows would not fit in memory"
     if (folds := len(study.folds.folds)) > MOST_FOLDS:
         return f"{folds:,} folds would take too long"
     return None

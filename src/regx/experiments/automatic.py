@@ -10,7 +10,7 @@ from regx.engine.families.metrics import RMSE
 from regx.engine.families.tweedie import Poisson
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.parsimony import LEAST_GAIN, clearly_better, gain
-from regx.engine.selection.predictions import linear_predictors
+from regx.engine.selection.predictions import predicted_rows
 from regx.errors import ConstantTarget, FitError, NotApplicable
 from regx.experiments.additive import why_not_tried
 from regx.experiments.contest import Contest
@@ -63,7 +63,7 @@ def _with_better_link(contest: Contest) -> Contest:
     if config.data.family != AUTO or config.data.offset or config.cv.metric or floor_of(study) != 0:
         return contest
     ours = contest.without_pairs
-    if linear_predictors(ours.fit(config.cv.rule), study.training.sample).min() >= 0:
+    if predicted_rows(study.family, ours.fit(config.cv.rule), study.training.sample).eta.min() >= 0:
         return contest
     treatment = {"data.family": Poisson.name}
     # The note on a skewed target offers the log that this link takes the place of.

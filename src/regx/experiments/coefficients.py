@@ -1,5 +1,6 @@
 """A path's coefficients as they are reported: one for each feature, and one for a curve or pair."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import BEND
 from regx.engine.terms.term import MOST_PARTS
 from regx.experiments.study import Study
+from regx.result import ResultTable, stack, table
 
 
 class Reported(NamedTuple):
@@ -51,3 +53,14 @@ def as_factors(study: Study, effects: Vector, suffix: str = "") -> dict[str, Vec
     if study.family.wording.ratio:
         columns[f"ratio{suffix}"] = np.exp(effects)
     return columns
+
+
+def output_names(study: Study) -> Sequence[str]:
+    """The class of each linear predictor. A model that has only one gives it no name."""
+    classes = study.dataset.reading.classes
+    return classes.names if classes and study.family.outputs > 1 else [""]
+
+
+def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:
+    """As one table, with a column `class` if they have names."""
+    return stack(table(**({"class": name} if name else {}), **own) for name, own in tables.items())

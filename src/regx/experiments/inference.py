@@ -134,7 +134,7 @@ class Inference:
         if family.lowest != 0 or rows * features > HELD_CELLS:
             return True
         events = sum(self._fitter.sample.map(_above_zero))
-        events = min(events, rows - events) if family.has_classes else events
+        events = min(events, rows - events) if family.predicts == "chance" else events
         return bool(events >= EVENTS_PER_FEATURE * features)
 
     def _lasso(self) -> CoefficientPath:

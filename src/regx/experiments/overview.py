@@ -18,6 +18,7 @@ from regx.result import SEVERITIES, Finding
 def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overview:
     """`findings` are the experiment's own; the data check's are added."""
     config, dataset = study.config, study.dataset
+    classes = dataset.reading.classes
     sections = ("holdout", "cv", "duplicates", "stability")
     return Overview(
         config=config,
@@ -25,7 +26,9 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
         target=dataset.target,
         transform=dataset.reading.transform,
         family=study.family,
-        positive=classes.positive if (classes := dataset.reading.classes) else None,
+        classes=classes.names if classes else (),
+        reference=classes.names[classes.reference] if classes else None,
+        duration=dataset.declared.special.get("duration"),
         exposure=dataset.declared.special.get("exposure"),
         rows=dataset.row_counts(),
         findings=sorted([*findings, *study.findings], key=lambda f: SEVERITIES.index(f.severity)),

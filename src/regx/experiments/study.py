@@ -77,7 +77,7 @@ class Study:
 
     @property
     def family(self) -> Family:
-        return self.dataset.family
+        return self.other_design.family if self.other_design else self.dataset.family
 
     @property
     def metric(self) -> Metric:

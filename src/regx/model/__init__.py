@@ -1,6 +1,6 @@
 """The saved model, and prediction."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from regx.errors import RegxError, did_you_mean
 from regx.model.new_table import read_new_table
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel, read_model
+from regx.model.scoring import Extras
 from regx.result import Result, stack
 
 
@@ -29,24 +30,53 @@ class Model:
         return self.saved.model_dump(mode="json", exclude_defaults=True)
 
     def predict(
-        self, table: str | Path | Mapping[str, Any] | Any, *, explain: bool = False, **options: Any
+        self,
+        table: str | Path | Mapping[str, Any] | Any,
+        *,
+        explain: bool = False,
+        times: Iterable[float] = (),
+        **options: Any,
     ) -> Result:
         """Score a file, a data frame or a mapping of columns, as `regx predict` does.
 
-        `options` are the reading keys, such as `decimal` and `missing_values`. The rows are in
-        the result's `tables["predictions"]`.
+        The rows are in the result's `tables["predictions"]`. For a time to an event, `times` adds
+        the chance of surviving to each. `options` are the reading keys, such as `decimal`.
         """
-        prediction = self.start(table, Pool(), options, explain)
+        prediction = self.start(table, Pool(), options, explain, times)
         scored = stack(prediction.parts())
         outcome = prediction.outcome()
         return Result("predict", outcome.summary(), {"predictions": scored}, "", outcome=outcome)
 
     def start(
-        self, table: Any, pool: Pool, options: Mapping[str, Any], explain: bool
+        self,
+        table: Any,
+        pool: Pool,
+        options: Mapping[str, Any],
+        explain: bool,
+        times: Iterable[Any],
     ) -> Prediction:
         """Check the table, and return what scores it a part at a time."""
+        extras = Extras(explain, self._checked_times(times))
         new = read_new_table(self.saved, table, _checked(options), pool)
-        return Prediction(self.saved, new, pool, explain)
+        return Prediction(self.saved, new, pool, extras)
+
+    def _checked_times(self, given: Iterable[Any]) -> tuple[float, ...]:
+        try:
+            times = tuple(map(float, given))
+        except (TypeError, ValueError):
+            raise RegxError("the times must be a list of numbers.") from None
+        if times and self.saved.baseline is None:
+            raise RegxError(
+                "times are only for a model of the time to an event.", "leave them out."
+            )
+        last = self.saved.baseline.times[-1] if self.saved.baseline else 0.0
+        for time in (time for time in times if not 0 <= time <= last):
+            raise RegxError(
+                f"the model knows nothing of time {time:g}: its training rows were followed from 0 "
+                f"to {last:g}.",
+                f"give times within that, in the units of {self.saved.target}.",
+            )
+        return times
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,8 +3,11 @@
 from collections import defaultdict
 
 import numpy as np
+from scipy.special import softmax
 
 from regx.data.table import Floats
+from regx.engine.arrays import Matrix
+from regx.engine.families.multinomial import likeliest_class
 from regx.engine.rows.blocks import Block
 from regx.model.schema import NumberColumn, SavedModel
 from regx.result import ResultTable
@@ -12,11 +15,12 @@ from regx.result import ResultTable
 REASONS = 3
 
 
-def explanation(model: SavedModel, rows: Block, eta: Floats) -> ResultTable:
+def explanation(model: SavedModel, rows: Block, predictors: Matrix) -> ResultTable:
     """A `baseline`, the largest contributions and the `rest`, which add up to the prediction.
 
     Terms add up on the scale that is fitted. Where that is not the prediction's own, the gap
-    between the baseline and the prediction is shared out in proportion to them.
+    between the baseline and the prediction is shared out in proportion to them. Of several
+    classes, it is the likeliest one's probability that is explained.
     """
     means = [
         np.array([column.mean, column.missing_share])
@@ -24,13 +28,15 @@ def explanation(model: SavedModel, rows: Block, eta: Floats) -> ResultTable:
         else np.array([*column.shares.values(), 0.0])
         for column in model.columns
     ]
-    by_term: dict[str, Floats] = defaultdict(lambda: np.zeros(len(eta)))
-    for term, coefficients in model.load_terms():
-        by_term[term.name] += term.evaluate(rows.x, coefficients) - term.average(
-            coefficients, means
-        )
+    by_term: dict[str, Matrix] = defaultdict(lambda: np.zeros(predictors.shape))
+    for k, output in enumerate(model.outputs):
+        for term, coefficients in model.load_terms(output):
+            own = term.evaluate(rows.x, coefficients) - term.average(coefficients, means)
+            by_term[term.name][:, k] += own
     names = np.array([*by_term, *[""] * REASONS], dtype=object)
-    parts = np.array([*by_term.values(), *np.zeros((REASONS, len(eta)))])
+    eta, parts = _on_one_predictor(
+        predictors, np.array([*by_term.values(), *[0 * predictors] * REASONS])
+    )
     total, scale = parts.sum(axis=0), model.scale
     baseline, prediction = scale.predicted(eta - total), scale.predicted(eta)
     # Where the terms cancel, the slope at the baseline stands for their proportion.
@@ -43,3 +49,19 @@ def explanation(model: SavedModel, rows: Block, eta: Floats) -> ResultTable:
         columns[f"reason_{k}"] = np.where(amounts != 0, names[which], "")
         columns[f"contribution_{k}"] = amounts
     return columns | {"rest": prediction - baseline - shown.sum(axis=0)}
+
+
+def _on_one_predictor(predictors: Matrix, parts: Matrix) -> tuple[Floats, Matrix]:
+    """For several classes, the likeliest one's log odds against the rest, and each term's part.
+
+    Along the way from the typical row to this one, the others count by their probabilities.
+    """
+    if predictors.shape[1] == 1:
+        return predictors[:, 0], parts[:, :, 0]
+    likeliest, eta = likeliest_class(predictors)
+    is_likeliest, total = np.arange(predictors.shape[1]) == likeliest[:, None], parts.sum(axis=0)
+    shares = np.zeros(predictors.shape)
+    for place, weight in zip(*np.polynomial.legendre.leggauss(16), strict=True):
+        between = np.where(is_likeliest, -np.inf, predictors - (place + 1) / 2 * total)
+        shares += weight / 2 * softmax(between, axis=1)
+    return eta, np.einsum("tik,ik->ti", parts, is_likeliest - shares)

@@ -51,7 +51,7 @@ def read_new_table(
     table is first read without training's encoding, delimiter and decimal mark. If the reader
     needs one of them, it is read again with that value.
     """
-    options, with_target = _options(model, given), True
+    options, with_target = _options(model, given), model.baseline is None
     findings: list[Finding] = []
     fallbacks = {
         k: v for k in _FALLBACK_KEYS if (v := getattr(model.reading, k)) and k not in given

@@ -11,7 +11,7 @@ from regx.engine.pool import Pool
 from regx.model.drift import drift
 from regx.model.new_table import NewTable
 from regx.model.schema import SavedModel
-from regx.model.scoring import Scorer, Tally
+from regx.model.scoring import Extras, Scorer, Tally
 from regx.phrases import count, number
 from regx.result import Finding, ResultTable, plain
 
@@ -53,13 +53,13 @@ class PredictOutcome:
 class Prediction:
     """`parts` scores the table, after which `outcome` is complete."""
 
-    def __init__(self, model: SavedModel, new: NewTable, pool: Pool, explain: bool) -> None:
-        self._model, self._new, self._pool, self._explain = model, new, pool, explain
+    def __init__(self, model: SavedModel, new: NewTable, pool: Pool, extras: Extras) -> None:
+        self._model, self._new, self._pool, self._extras = model, new, pool, extras
         self._tally = Tally()
 
     def parts(self) -> Iterator[ResultTable]:
         new = self._new
-        scorer = Scorer(self._model, new.columns, new.ids, new.respelt, self._explain)
+        scorer = Scorer(self._model, new.columns, new.ids, new.respelt, self._extras)
         for scored, tally in self._pool.map(scorer, new.table.parts(), "Scoring", new.part_count):
             self._tally.update(tally)
             yield scored
@@ -70,14 +70,14 @@ class Prediction:
         found = list(self._worse(errors)) if errors else []
         if wrong := tally["impossible",]:
             classes, family = model.classes, model.scale.family
-            takes = f'"{classes.negative}" or "{classes.positive}"' if classes else family.takes
+            takes = " or ".join(f'"{name}"' for name in classes) if classes else family.takes
             message = f"{model.target} is not {takes} on {count(wrong, 'row')}, so it may be coded "
             message += "in another way, and the errors were not measured."
             errors, found = None, [Finding("unreadable_target", [model.target], message)]
         return PredictOutcome(
             target=model.target,
             scale=model.scale,
-            positive=model.classes.positive if model.classes else None,
+            positive=model.target_classes.positive if model.target_classes else None,
             rows=tally["rows",],
             flagged=tally["flagged",],
             flags={

@@ -110,6 +110,25 @@ class TrainingFormat(_Entry):
     comma_separated: bool = False
 
 
+class LinearPredictor(_Entry):
+    intercept: float
+    terms: tuple[dict[str, Any], ...]
+
+
+class Baseline(_Entry):
+    """The cumulative hazard of a row whose relative hazard is 1, from each rising time on."""
+
+    event: str
+    times: tuple[float, ...] = Field(min_length=1)
+    hazards: tuple[float, ...]
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if len(self.times) != len(self.hazards) or np.any(np.diff([self.times, self.hazards]) < 0):
+            raise ValueError("a baseline needs rising times, each with its rising hazard")
+        return self
+
+
 class SavedModel(_Entry):
     format: int
     regx_version: str
@@ -117,7 +136,9 @@ class SavedModel(_Entry):
     transform: Annotated[str, one_of(TRANSFORMS)]
     family: Annotated[str, one_of(FAMILIES)]
     tweedie_power: float = Field(default=1.5, gt=1, lt=2)
-    classes: Classes | None = None
+    # Of two, the second counts as 1.
+    classes: tuple[str, ...] | None = None
+    baseline: Baseline | None = None
     # Columns added to the linear predictor: an offset as it is, an exposure by its logarithm.
     offsets: dict[Literal["offset", "exposure"], OffsetColumn] = {}
     # The lowest and the highest of their sum in training.
@@ -129,9 +150,11 @@ class SavedModel(_Entry):
     ids: tuple[str, ...]
     reading: TrainingFormat
     columns: tuple[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")], ...]
-    intercept: float
+    intercept: float | None = None
     # Each is written and read by its `kind` of term.
-    terms: tuple[dict[str, Any], ...]
+    terms: tuple[dict[str, Any], ...] | None = None
+    # For several classes, in place of those two.
+    by_class: tuple[LinearPredictor, ...] = ()
     # Numbers that mean missing, by column; the target may be among them.
     placeholders: dict[str, tuple[float, ...]] = {}
     # With a log target, `exp` gives the typical value, and this times it the expected one.
@@ -146,7 +169,7 @@ class SavedModel(_Entry):
 
     @property
     def scale(self) -> TargetScale:
-        family = family_named(self.family, self.tweedie_power)
+        family = family_named(self.family, self.tweedie_power, len(self.classes or ()))
         floor = 0.0 if self.never_negative else -np.inf
         return TargetScale(family, TRANSFORMS[self.transform], self.log_correction, floor)
 
@@ -154,7 +177,17 @@ class SavedModel(_Entry):
     def needed_columns(self) -> tuple[str, ...]:
         return tuple(column.name for column in (*self.columns, *self.offsets.values()))
 
-    def load_terms(self) -> list[tuple[Term, Vector]]:
+    @property
+    def target_classes(self) -> Classes | None:
+        return Classes(self.classes) if self.classes else None
+
+    @property
+    def outputs(self) -> tuple[LinearPredictor, ...]:
+        if self.intercept is None or self.terms is None:
+            return self.by_class
+        return (LinearPredictor(intercept=self.intercept, terms=self.terms),)
+
+    def load_terms(self, output: LinearPredictor) -> list[tuple[Term, Vector]]:
         """Each term with its coefficients, on a matrix that has a column for each of `columns`."""
         variables = [
             Variable(column.name, filler=column.mean)
@@ -162,12 +195,12 @@ class SavedModel(_Entry):
             else Variable(column.name, (*column.shares, None))
             for column in self.columns
         ]
-        return [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in self.terms]
+        return [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in output.terms]
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         try:
-            terms = self.load_terms()
+            terms = [term for output in self.outputs for term in self.load_terms(output)]
         except (LookupError, TypeError, ValueError):
             raise ValueError("a term does not match the columns") from None
         if not all(np.isfinite(coefficients).all() for _, coefficients in terms):
@@ -175,9 +208,13 @@ class SavedModel(_Entry):
         kinds = {column.name: column.kind for column in self.columns}
         if any(kinds.get(name) != "category" for name in self.unseen_intervals):
             raise ValueError("an interval for unseen levels does not match the columns")
-        has_classes = FAMILIES[self.family].has_classes
-        if (self.classes is not None, self.interval is None) != (has_classes, has_classes):
-            raise ValueError("the classes or the interval do not match the family")
+        family = self.scale.family
+        found = self.classes is not None, self.baseline is not None, self.interval is not None
+        wanted = family.predicts in ("chance", "class"), family.predicts == "survival"
+        if found != (*wanted, not family.has_classes) or (self.classes and len(self.classes) < 2):
+            raise ValueError("the classes, the baseline or the interval do not match the family")
+        if len(self.outputs) != family.outputs:
+            raise ValueError("intercept or terms are missing")
         return self
 
 

@@ -6,14 +6,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
 from regx.data.reading import Offsets, as_matrix, target_values
 from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
+from regx.engine.arrays import Matrix
+from regx.engine.families.cox import BaselineHazard
+from regx.engine.families.multinomial import likeliest_class
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.families.transforms import Transform
 from regx.engine.rows.blocks import Block
+from regx.engine.rows.predicted import Predicted
 from regx.errors import RegxError
 from regx.model.explanation import explanation
 from regx.model.levels import as_binary, as_training_levels
@@ -71,23 +76,30 @@ class _Features:
         return texts
 
 
+class Extras(NamedTuple):
+    explain: bool
+    # For a time to an event: those to give the chance of surviving to.
+    times: tuple[float, ...]
+
+
 class _Predictions(NamedTuple):
-    eta: Floats
+    # A column for each linear predictor.
+    predictors: Matrix
     # See `Family.precision`.
     precision: Floats
-    # In the target's own units: the prediction, and then its interval, if it has one.
-    columns: dict[str, Floats]
+    # In the target's own units: the prediction, and then its interval or its probabilities.
+    columns: ResultTable
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores parts of one new table; the fields before `explain` are its `NewTable`'s."""
+    """Scores parts of one new table; the fields before `extras` are its `NewTable`'s."""
 
     model: SavedModel
     columns: dict[str, Column]
     ids: tuple[Column, ...]
     respelt: dict[str, dict[str, str]]
-    explain: bool
+    extras: Extras
 
     def __call__(self, part: Part) -> tuple[ResultTable, Tally]:
         """One row out for each row of the part, and their sums."""
@@ -96,8 +108,12 @@ class Scorer:
         offsets = Offsets(**{role: self.columns[own.name] for role, own in model.offsets.items()})
         x, unknown = as_matrix(features.columns, features.rows), np.zeros(features.rows)
         rows = Block(x, unknown, None, *offsets.read(part, block, np.ones(features.rows, bool)))
-        estimates, flags = _predictions(model, rows, features), features.flag_texts()
-        if np.any(wild := ~np.isfinite([estimates.eta, *estimates.columns.values()]).all(axis=0)):
+        estimates, flags = (
+            _predictions(model, rows, features, self.extras.times),
+            features.flag_texts(),
+        )
+        numbers = (own for own in estimates.columns.values() if own.dtype != object)
+        if np.any(wild := ~np.isfinite([*estimates.predictors.T, *numbers]).all(axis=0)):
             raise RegxError(
                 f"{part.origin.at(int(block.lines[wild][0]))}: the prediction is too large to hold "
                 f"({flags[wild][0]}).",
@@ -110,11 +126,11 @@ class Scorer:
             tally["offsets outside",] += int(np.count_nonzero(~inside))
         if model.target in self.columns:
             y = target_values(
-                values := block.values[self.columns[model.target].name], model.classes
+                values := block.values[self.columns[model.target].name], model.target_classes
             )
             tally["impossible",] += _impossible(values, y, model)
             tally.update(_errors(y, estimates, model.scale))
-        reasons = explanation(model, rows, estimates.eta) if self.explain else {}
+        reasons = explanation(model, rows, estimates.predictors) if self.extras.explain else {}
         return self._output(block, estimates, flags, reasons), tally
 
     def _features(self, part: Part, block: DecodedPart) -> _Features:
@@ -141,7 +157,7 @@ class Scorer:
     ) -> ResultTable:
         scored: ResultTable = {**estimates.columns, "flags": flags}
         if (scale := self.model.scale).transform.multiplies:
-            scored["typical"] = scale.typical(estimates.eta)
+            scored["typical"] = scale.typical(estimates.predictors[:, 0])
         scored |= {"line": block.lines} | reasons
         labels: ResultTable = {}
         for column in self.ids:
@@ -151,19 +167,34 @@ class Scorer:
         return labels | scored
 
 
-def _predictions(model: SavedModel, rows: Block, features: _Features) -> _Predictions:
-    scale, eta = model.scale, model.intercept + rows.offset_or_zeros
-    precision = scale.family.precision(rows)
+def _predictions(
+    model: SavedModel, rows: Block, features: _Features, times: tuple[float, ...]
+) -> _Predictions:
+    scale, precision = model.scale, model.scale.family.precision(rows)
+    predictors = np.add.outer(rows.offset_or_zeros, [own.intercept for own in model.outputs])
     with np.errstate(over="ignore", invalid="ignore"):
-        for term, coefficients in model.load_terms():
-            eta += term.evaluate(rows.x, coefficients)
+        for eta, output in zip(predictors.T, model.outputs, strict=True):
+            for term, coefficients in model.load_terms(output):
+                eta += term.evaluate(rows.x, coefficients)
+        if model.by_class and model.classes:
+            return _Predictions(predictors, precision, _class_columns(model.classes, predictors))
         columns = {"prediction": scale.correction * scale.typical(eta)}
+        if baseline := model.baseline:
+            hazards = BaselineHazard(np.array(baseline.times), np.array(baseline.hazards))
+            for time, hazard in zip(times, hazards.at(np.array(times)), strict=True):
+                columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
         if (interval := model.interval) is not None:
             for end, own in zip(
                 ("low", "high"), _margins(model, interval, eta, features), strict=True
             ):
                 columns[end] = interval.within_limits(scale.at_residual(eta, precision, own))
-    return _Predictions(eta, precision, columns)
+    return _Predictions(predictors, precision, columns)
+
+
+def _class_columns(classes: tuple[str, ...], predictors: Matrix) -> ResultTable:
+    likeliest = np.array(classes, dtype=object)[likeliest_class(predictors)[0]]
+    chances = zip(classes, softmax(predictors, axis=1).T, strict=True)
+    return {"prediction": likeliest} | {f"probability={name}": own for name, own in chances}
 
 
 def _margins(
@@ -198,8 +229,11 @@ def _impossible(values: Floats | Text, y: Floats, model: SavedModel) -> int:
 def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tuple[str, ...], float]:
     """Sums over the rows whose target is known, and is one that the family can have."""
     known = ~np.isnan(y) & scale.family.allows(y)
-    y, eta, own = y[known], estimates.eta[known], estimates.columns
-    errors = y - own["prediction"][known]
+    block, own = Block(np.empty((len(y), 0)), y), estimates.columns
+    rows = Predicted.of(block, np.zeros(len(y), int), estimates.predictors, estimates.precision)
+    rows = scale.family.row_by_row(rows.take(known), [])
+    y, eta = rows.y, rows.eta
+    errors = y - scale.correction * scale.typical(eta)
     with np.errstate(over="ignore"):
         sums = {"known": len(y), "absolute": np.abs(errors).sum(), "squared": errors @ errors}
         if "low" in own:
@@ -212,4 +246,5 @@ def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tupl
             "fitted": len(deviances),
             "deviance": deviances @ estimates.precision[known][fitted],
         }
+    sums |= {name: losses.sum() for name, losses in scale.family.row_losses(rows).items()}
     return {(name,): total for name, total in sums.items()}

@@ -11,7 +11,7 @@ MOST_FINDINGS = 15
 
 def markdown_page(result: Result, command: str) -> str:
     overview = result.outcome.overview
-    lines = [f"# {_escaped(overview.name)}: predicting {_escaped(overview.outcome)}"]
+    lines = [f"# {_escaped(overview.name)}: predicting {_escaped(overview.predicted)}"]
     for heading, sentences in result.outcome.answer.paragraphs().items():
         lines += ["", f"**{heading}:** {' '.join(map(_escaped, sentences))}"]
     for heading, findings in finding_lists(overview.findings).items():

@@ -25,9 +25,9 @@ def check(sample: TableSample) -> Iterator[Finding]:
     dates = [*dataset.named("date"), *dataset.named("time")]
     names = [*sample.position, *dates, dataset.target]
     values = np.column_stack([sample.x, *map(sample.values, dates), sample.target])
-    if sample.offset is not None:
-        # Rows that differ in their exposure are no copies. It is no label, so needs no name.
-        names, values = [*names, ""], np.column_stack([values, sample.offset])
+    for other in (own for own in (sample.offset, sample.duration) if own is not None):
+        # Rows that differ in their exposure or time are no copies. It is no label, so has no name.
+        names, values = [*names, ""], np.column_stack([values, other])
     # Of a long table the sample holds both rows of a pair only this often.
     caught = len(values) / dataset.rows.count
     labels = {*sample.labels, *dates}

@@ -11,10 +11,13 @@ from regx.data.classes import Classes, class_counts, two_classes
 from regx.data.evidence.sample import TableSample
 from regx.engine.arrays import Vector
 from regx.engine.families.binomial import Binomial
+from regx.engine.families.cox import Cox
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.multinomial import Multinomial
 from regx.engine.families.transforms import TRANSFORMS
 from regx.engine.families.tweedie import Poisson, Tweedie
+from regx.engine.penalties import PENALTIES
 from regx.errors import RegxError
 from regx.phrases import flag, short
 from regx.result import Finding
@@ -30,10 +33,12 @@ def check(sample: TableSample) -> Iterator[Finding]:
     classes, family = dataset.reading.classes, dataset.family
     if data.family == AUTO:
         classes = classes or _two_numbers(sample)
-        family = Binomial() if classes else _for_numbers(sample)
+        family = _for_classes(sample, classes) if classes else _for_numbers(sample)
     _check_settings(sample, family)
     _check_range(sample, family)
-    if classes and (data.family == AUTO or data.positive is None):
+    if classes and family.predicts in _DESCRIPTIONS:
+        yield from _DESCRIPTIONS[family.predicts](sample, classes)
+    elif classes and (data.family == AUTO or data.positive is None):
         yield _two_classes(sample, classes)
     elif data.family == AUTO and family.takes_exposure:
         kind, other = ("a count", Tweedie) if family == Poisson() else ("an amount", Poisson)
@@ -77,6 +82,12 @@ def _has_strays(values: Vector, by_class: dict[str, int]) -> bool:
     return len(others) <= 3 and bool(out_of_step or apart)
 
 
+def _for_classes(sample: TableSample, classes: Classes) -> Family:
+    if sample.duration is not None:
+        return Cox()
+    return Multinomial(len(classes.names)) if classes.positive is None else Binomial()
+
+
 def _for_numbers(sample: TableSample) -> Family:
     data = sample.config.data
     if data.exposure is None:
@@ -90,19 +101,49 @@ def _for_numbers(sample: TableSample) -> Family:
 
 def _two_classes(sample: TableSample, classes: Classes) -> Finding:
     target, data = sample.dataset.target, sample.config.data
-    undo = f"--set {shlex.quote(f'data.positive={classes.negative}')}"
-    if (classes.negative, classes.positive) == ("0", "1"):
+    negative, positive = classes.names
+    undo = f"--set {shlex.quote(f'data.positive={negative}')}"
+    if classes.names == ("0", "1"):
         undo = flag("family", Gaussian.name)
-    why = f'{target} has two values, "{classes.negative}" and "{classes.positive}", so this is a '
+    why = f'{target} has two values, "{negative}" and "{positive}", so this is a '
     why = f"{why}{Binomial.wording.model}. It" if data.family == AUTO else "The model"
     return Finding(
         "family",
         [target],
-        f'{why} predicts the probability of "{classes.positive}".',
+        f'{why} predicts the probability of "{positive}".',
         undo,
         "note",
-        {"data.family": Binomial.name, "data.positive": classes.positive},
+        {"data.family": Binomial.name, "data.positive": positive},
     )
+
+
+def _several_classes(sample: TableSample, classes: Classes) -> Iterator[Finding]:
+    target, data, names = sample.dataset.target, sample.config.data, classes.names
+    if data.family == AUTO or data.reference is None:
+        reference, other = names[classes.reference], names[classes.reference == 0]
+        yield Finding(
+            "family",
+            [target],
+            f"{target} has {len(names)} classes, so this is a {Multinomial.wording.model}. It "
+            f'gives each class a probability, and effects are against "{reference}".',
+            f"--set {shlex.quote(f'data.reference={other}')}",
+            "note",
+            {"data.family": Multinomial.name, "data.reference": reference},
+            action="compare with another class",
+        )
+
+
+def _time_to_an_event(sample: TableSample, classes: Classes) -> Iterator[Finding]:
+    (time,), event = sample.dataset.named("duration"), sample.dataset.target
+    if sample.config.data.family == AUTO:
+        message = (
+            f"{time} is the time until {event} = {classes.positive}, or until the row was last "
+            f"seen without it, so this is a {Cox.wording.model}."
+        )
+        yield Finding("family", [time, event], message, None, "note", {"data.family": Cox.name})
+
+
+_DESCRIPTIONS = {Multinomial.predicts: _several_classes, Cox.predicts: _time_to_an_event}
 
 
 def _check_settings(sample: TableSample, family: Family) -> None:
@@ -113,13 +154,19 @@ def _check_settings(sample: TableSample, family: Family) -> None:
         "data.exposure": data.exposure is not None and not family.takes_exposure,
         "data.positive": data.positive is not None and not family.has_classes,
         "cv.metric": config.cv.metric not in metrics,
+        "data.reference": data.reference is not None and family.outputs == 1,
     }
+    for key in (key for key in family.refuses if key not in PENALTIES):
+        section, name = key.split(".")
+        misfits[key] = bool(getattr(getattr(config, section), name))
     for key, misfit in misfits.items():
         if misfit:
             raise RegxError(
                 f"{config.where(key)}: this setting does not apply to the {family.name} family.",
                 f"clear it with --set {key}=, or choose another --family.",
             )
+    for model in {*config.contenders, config.stability.model} & {*family.refuses}:
+        raise RegxError(f"the model {model} does not apply to the {family.name} family.")
 
 
 def _check_range(sample: TableSample, family: Family) -> None:

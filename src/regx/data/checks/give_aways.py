@@ -1,11 +1,13 @@
 """A column that gives away a row's class, or whether its count or cost is zero."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
-from regx.data.evidence.give_aways import find_give_aways, find_one_way
+from regx.data.evidence.give_aways import GiveAway, find_give_aways, find_one_way
 from regx.data.evidence.sample import TableSample
+from regx.engine.arrays import Index, Mask, Matrix
 from regx.errors import RegxError
 from regx.phrases import flag, listing
 from regx.result import Finding
@@ -15,9 +17,14 @@ TYPING_ERRORS = 0.01
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, data, y = sample.dataset, sample.config.data, sample.target > 0
+    dataset, data, has_classes = (
+        sample.dataset,
+        sample.config.data,
+        sample.dataset.family.has_classes,
+    )
+    y = sample.target.astype(np.int64) if has_classes else 1 * (sample.target > 0)
     # Only these families take zero as an outcome of its own.
-    if dataset.family.lowest != 0 or y.all() or not y.any():
+    if dataset.family.lowest != 0 or np.ptp(y) == 0:
         return
     x = sample.x.copy()
     for name in dataset.named("category"):
@@ -27,17 +34,18 @@ def check(sample: TableSample) -> Iterator[Finding]:
     ) is not None and dataset.validation.kind == "group":
         # A unit's rows are one piece of evidence, if its class never changes.
         first = np.sort(
-            np.unique(2 * groups[sample.rows].astype(np.int64) + y, return_index=True)[1]
+            np.unique((y.max() + 1) * groups[sample.rows].astype(np.int64) + y, return_index=True)[
+                1
+            ]
         )
         if len(first) == len(np.unique(groups[sample.rows])):
             x, y = x[first], y[first]
-    given = list(sample.position), x, sample.is_category, y
-    found = find_give_aways(*given)
-    sure, has_classes = (
-        [own for own in found if own.missed <= TYPING_ERRORS],
-        dataset.family.has_classes,
-    )
-    if not (found := found or list({own.column: own for own in find_one_way(*given)}.values())):
+    found = _in_every_pair_of_classes(list(sample.position), x, sample.is_category, y)
+    sure = [own for own in found if own.missed <= TYPING_ERRORS]
+    if not found and y.max() == 1:
+        one_way = find_one_way(list(sample.position), x, sample.is_category, y == 1)
+        found = list({own.column: own for own in one_way}.values())
+    if not found:
         return
     stops = has_classes and bool(sure) and not data.allow_exact_fit
     found = sure if stops else found
@@ -62,3 +70,22 @@ def check(sample: TableSample) -> Iterator[Finding]:
         "serious",
         action="leave that out",
     )
+
+
+def _in_every_pair_of_classes(
+    names: list[str], x: Matrix, is_category: Mask, y: Index
+) -> list[GiveAway]:
+    """One class of several may well stand apart, as one species does by its size."""
+    worst: dict[str, GiveAway] = {}
+    columns = np.arange(len(names))
+    for pair in combinations(np.unique(y), 2):
+        rows = np.isin(y, pair)
+        given = [names[j] for j in columns], x[rows][:, columns], is_category[columns]
+        found = find_give_aways(*given, y[rows] == pair[1])
+        worst = {
+            own.column: max(worst.get(own.column, own), own, key=lambda o: o.missed)
+            for own in found
+        }
+        if not len(columns := np.array([j for j in columns if names[j] in worst], dtype=np.int64)):
+            break
+    return sorted(worst.values(), key=lambda own: own.missed)

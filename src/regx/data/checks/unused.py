@@ -27,7 +27,12 @@ def check(sample: TableSample) -> Iterator[Finding]:
             yield Finding(f"{role}_column", names, f"Set aside as {why}: {listing(names)}.")
     rows = dataset.row_counts()
     for amount, kind, columns, why in (
-        (rows.missing_target, "missing_target", [dataset.target], f"with no {dataset.target}"),
+        (
+            rows.missing_target,
+            "missing_target",
+            [dataset.target],
+            f"with no {' or no '.join([*dataset.named('duration'), dataset.target])}",
+        ),
         (rows.zero_weight, "zero_weight", dataset.named("weights"), "with a weight of zero"),
         (
             rows.unused,

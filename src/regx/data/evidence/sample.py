@@ -22,12 +22,15 @@ class TableSample:
             rows, block = rows[first], block.take(first)
         self.rows: Index = rows
         self.x, self.target, self.offset = block.x, block.y, block.offset
+        self.duration = block.duration
         self.position = {variable.name: j for j, variable in enumerate(dataset.variables)}
         self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables])
 
     @cached_property
     def y(self) -> Vector:
-        """The target on the scale that is fitted."""
+        """The target on the scale that is fitted. Of several classes: is it the reference?"""
+        if (classes := self.dataset.reading.classes) and classes.positive is None:
+            return np.asarray(1.0 * (self.target == classes.reference))
         return self.dataset.reading.transform.forward(self.target)
 
     @cached_property

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
-from regx.engine.families.family import Wording
+from regx.engine.families.family import Metrics, Predicts, Wording
 from regx.engine.families.generalised import GeneralisedLinear
-from regx.engine.families.metrics import AUC, BRIER, DEVIANCE, EXPLAINED, LOG_LOSS
+from regx.engine.families.metrics import AUC, BRIER, DEVIANCE, EXPLAINED, LOG_LOSS, Errors
+from regx.engine.families.ranking import area_under_curve
+from regx.engine.rows.predicted import Predicted
 
 
 @dataclass(frozen=True)
@@ -20,18 +23,16 @@ class Binomial(GeneralisedLinear):
         baseline="the base rate",
         loss="log loss",
         link_scale="log odds of {}",
-        verdict="its AUC is {auc}, where 0.5 is chance and 1 is perfect. Its log loss is "
-        "{log_loss} and its Brier score {brier}, against {null_log_loss} and {null_brier} "
-        "{guessing}",
         ratio="odds ratio",
     )
     takes, lowest, has_classes = "0 or 1", 0.0, True
+    predicts: ClassVar[Predicts] = "chance"
     headline = LOG_LOSS
-    cv_metrics = (LOG_LOSS, DEVIANCE, EXPLAINED, BRIER)
-    test_metrics = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
-    stated_metrics = (LOG_LOSS, AUC, BRIER)
+    cv_metrics: ClassVar[Metrics] = (LOG_LOSS, DEVIANCE, EXPLAINED, BRIER)
+    test_metrics: ClassVar[Metrics] = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
+    stated_metrics: ClassVar[Metrics] = (LOG_LOSS, AUC, BRIER)
     row_metrics = (LOG_LOSS, BRIER)
-    diagnostics = ("deciles", "gains", "thresholds")
+    diagnostics: ClassVar[tuple[str, ...]] = ("deciles", "gains", "thresholds")
 
     def allows(self, y: Vector) -> Mask:
         return np.asarray((y == 0) | (y == 1))
@@ -60,3 +61,6 @@ class Binomial(GeneralisedLinear):
     def curvature(self, y: Array, eta: Array) -> Array:
         odds = np.exp(-np.abs(eta))
         return np.asarray(odds / (1 + odds) ** 2)
+
+    def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
+        return errors._replace(ranked=area_under_curve(rows))

@@ -44,7 +44,6 @@ class Gaussian(Family):
         baseline="the mean",
         loss="squared error",
         link_scale="{}",
-        verdict="it is typically off by {mae} (mean absolute error), against {null_mae} {guessing}",
     )
     takes = "finite"
     loss, headline = MSE, RMSE
@@ -74,10 +73,7 @@ class Gaussian(Family):
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
-        def exact_features() -> Moments:
-            return preparation.apply(sample.factored().moments())
-
-        problem = quadratic_problem(preparation, features, exact_features, constraints)
+        problem = quadratic_problem(preparation, features, sample, constraints)
         return LeastSquares(preparation, problem, float(preparation.centre.mean[-1]))
 
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:

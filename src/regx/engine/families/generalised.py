@@ -69,11 +69,11 @@ class GeneralisedLinear(Family):
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
-        likelihood = self._likelihood(sample, preparation)
+        likelihood = self.likelihood(sample, preparation)
         mean, mean_offset, offset_size = likelihood.means()
         if not np.isfinite(intercept := self.link(mean) - mean_offset):
             raise ConstantTarget
-        penalty = scaled_problem(preparation, features, constraints)
+        penalty = scaled_problem(preparation, features, sample, constraints)
         null = np.append(np.zeros(penalty.width), intercept)
         problem = _matched(penalty, likelihood, null)
         # Without an offset or a column that is always in, that is the null fit already.
@@ -89,12 +89,12 @@ class GeneralisedLinear(Family):
         return MaximumLikelihood(preparation, problem, intercept, likelihood, null)
 
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
-        likelihood = self._likelihood(sample, path.preparation).take(path.support)
+        likelihood = self.likelihood(sample, path.preparation).take(path.support)
         u = path.slopes * path.preparation.deviation[path.support]
         return np.maximum(likelihood.errors(np.column_stack([u, path.at_mean]), self.farthest), 0.0)
 
     def null_errors(self, objective: Objective, sample: Sample) -> Vector:
-        likelihood = self._likelihood(sample, objective.preparation).take(np.zeros(0, np.int64))
+        likelihood = self.likelihood(sample, objective.preparation).take(np.zeros(0, np.int64))
         return likelihood.errors(np.array([[objective.null_intercept]]), self.farthest)[:, 0]
 
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
@@ -104,7 +104,7 @@ class GeneralisedLinear(Family):
         cells = width * sum(moments.rows for moments in sample.partition.moments)
         return pool.local() if cells >= THREADED_CELLS else replace(pool, jobs=1, cluster=None)
 
-    def _likelihood(self, sample: Sample, preparation: Preparation) -> Likelihood:
+    def likelihood(self, sample: Sample, preparation: Preparation) -> Likelihood:
         table = tiled(sample.partition, self.precision)
         subsets = [sample.partition.moments[k] for k in sample.subsets]
         rows, weight = sum(m.rows for m in subsets), sum(m.weight for m in subsets)

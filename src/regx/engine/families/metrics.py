@@ -25,7 +25,8 @@ class Errors(NamedTuple):
     absolute: Any = None
     # The predicted total over the actual one.
     total_ratio: Any = None
-    auc: Any = None
+    # The share of the pairs of rows that are ranked rightly.
+    ranked: Any = None
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,11 @@ EXPLAINED = Metric(
 )
 LOG_LOSS = Metric("log_loss", "log loss", lambda errors: errors.deviance / 2)
 BRIER = Metric("brier", "Brier score", _squared)
-AUC = Metric("auc", "AUC", lambda errors: 1 - errors.auc, higher_is_better=True)
+AUC = Metric("auc", "AUC", lambda errors: 1 - errors.ranked, higher_is_better=True)
+CONCORDANCE = Metric("concordance", "concordance", AUC.loss, higher_is_better=True)
+# For several classes, a row's squared error is 1 if its likeliest class is wrong.
+ACCURACY = Metric("accuracy", "accuracy", _squared, higher_is_better=True)
 TOTAL_RATIO = Metric("total_ratio", "predicted over actual total", lambda e: e.total_ratio)
 
-METRICS = {
-    metric.name: metric
-    for metric in (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, LOG_LOSS, BRIER, AUC, TOTAL_RATIO)
-}
+_ALL = (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, LOG_LOSS, BRIER, AUC, CONCORDANCE, ACCURACY)
+METRICS = {metric.name: metric for metric in (*_ALL, TOTAL_RATIO)}

@@ -1,6 +1,5 @@
 """From the moments of prepared rows to the problem that the solvers take."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.jit import MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.rows.moments import Moments
+from regx.engine.rows.samples import Sample
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.terms.constraints import Constraints
@@ -15,20 +15,11 @@ from regx.engine.terms.preparation import Preparation
 
 
 def quadratic_problem(
-    preparation: Preparation,
-    features: Moments,
-    exact_features: Callable[[], Moments],
-    constraints: Constraints,
+    preparation: Preparation, features: Moments, sample: Sample, constraints: Constraints
 ) -> Problem:
-    """Least squares on the features, each divided by the deviation that the preparation learned.
-
-    `exact_features` gives the same moments unsquared, should a solver need more digits.
-    """
-    problem, multiplier = (
-        scaled_problem(preparation, features, constraints),
-        _multiplier(preparation),
-    )
-    x = y = None
+    """Least squares on the features, each divided by the deviation that the preparation learned."""
+    problem = scaled_problem(preparation, features, sample, constraints)
+    multiplier, x, y = _multiplier(preparation), None, None
     if features.gram is None:
         x, y, xty = _scaled_rows(features, multiplier)
     else:
@@ -39,13 +30,12 @@ def quadratic_problem(
         y_norm=float(np.sqrt(max(features.squares[-1], 0.0) / features.weight)),
         x=x,
         y=y,
-        factorise=lambda: _scaled_rows(exact_features(), multiplier)[:2],
     )
     return replace(problem, loss=loss)
 
 
 def scaled_problem(
-    preparation: Preparation, features: Moments, constraints: Constraints
+    preparation: Preparation, features: Moments, sample: Sample, constraints: Constraints
 ) -> Problem:
     """The same with a target of zero, for a family to put its own in."""
     live, multiplier = preparation.deviation > 0, _multiplier(preparation)
@@ -54,6 +44,11 @@ def scaled_problem(
     if features.gram is not None:
         cross = features.gram[:-1, :-1] * multiplier[:-1]
         cross *= multiplier[:-1, None]
+
+    def factorise() -> tuple[Matrix, Vector]:
+        exact = features if cross is None else preparation.apply(sample.factored().moments())
+        return _scaled_rows(exact, multiplier)[:2]
+
     loss = Quadratic(
         xty=np.zeros(len(live)),
         y_norm=0.0,
@@ -64,7 +59,7 @@ def scaled_problem(
         cross=cross,
         x=None,
         y=None,
-        factorise=lambda: _scaled_rows(features, multiplier)[:2],
+        factorise=factorise,
         height=features.rows if cross is None else None,
     )
     ids = slice(None) if preparation.mapping is None else preparation.ids

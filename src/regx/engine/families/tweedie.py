@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
-from regx.engine.families.family import Wording
+from regx.engine.families.family import Metrics, Wording
 from regx.engine.families.generalised import GeneralisedLinear
 from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, R2, RMSE, TOTAL_RATIO
 from regx.engine.rows.blocks import Block
@@ -23,18 +24,15 @@ class Tweedie(GeneralisedLinear):
         baseline="the mean",
         loss="deviance",
         link_scale="log {}",
-        verdict="it is typically off by {mae} (mean absolute error), against {null_mae} "
-        "{guessing}. It explains {test[deviance_explained]:.1%} of the deviance, and its "
-        "predictions add up to {total_ratio} times the actual total",
         ratio="rate ratio",
     )
     takes, lowest, takes_exposure = "0 or more", 0.0, True
     headline = DEVIANCE
-    cv_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, R2)
-    test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2, TOTAL_RATIO)
-    stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
+    cv_metrics: ClassVar[Metrics] = (DEVIANCE, EXPLAINED, RMSE, MSE, R2)
+    test_metrics: ClassVar[Metrics] = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2, TOTAL_RATIO)
+    stated_metrics: ClassVar[Metrics] = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
     row_metrics = (DEVIANCE, RMSE)
-    diagnostics = ("deciles",)
+    diagnostics: ClassVar[tuple[str, ...]] = ("deciles",)
 
     power: float = 1.5
 

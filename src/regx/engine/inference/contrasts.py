@@ -42,7 +42,7 @@ class Contrasts:
     def __init__(self, preparation: Preparation, sample: Block) -> None:
         self._preparation, self._basis, self._x = preparation, preparation.basis, sample.x
         self._averaged = sample.take(slice(None, None, -(-len(sample.y) // AVERAGED_ROWS)))
-        self._terms = defaultdict(list)
+        self._weights, self._terms = sample.weights, defaultdict(list)
         for term in np.unique(preparation.terms).tolist():
             for j in set(self._basis.terms[term].columns):
                 self._terms[j].append(term)
@@ -111,7 +111,10 @@ class Contrasts:
     def _of_levels(self, j: int) -> Iterator[Contrast]:
         """Each against the commonest."""
         shares, levels = self._preparation.training.shares(j), self._basis.variables[j].levels or ()
-        reference = int(np.argmax(shares.round(12) * [level is not None for level in levels]))
+        # By the sample, so that fits to different classes' rows have the same reference.
+        counts = np.bincount(self._x[:, j].astype(np.intp), self._weights, len(levels))
+        counts = (counts / counts.sum()).round(12) + 1e-13
+        reference = int(np.argmax(counts * (shares > 1e-12) * [own is not None for own in levels]))
         for level in np.flatnonzero(shares > 1e-12).tolist():
             if level != reference:
                 yield replace(self._change("level", j, reference, level), share=shares[level])

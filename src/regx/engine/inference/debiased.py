@@ -38,12 +38,14 @@ def debiased(
     point = np.append(lasso.coefficients[0, features.kept] * features.scale, lasso.at_mean)
     model, on_points = features.at(point), features.on_points(contrasts)
     block = Block.joined([own for _, own in rows.map(_used_rows, units[0].labels)])
-    chunks = [(own.rows.times(features.onto.T)[:-1], own.curvatures) for own in model.chunks(block)]
+    chunks = [(own.along(features.onto.T)[1], own.curvatures) for own in model.chunks(block)]
     x, weights = map(np.hstack, zip(*chunks, strict=True))
-    means, support = x @ weights / weights.sum(), np.flatnonzero(point[:-1])
-    x = (x - means[:, None]) * np.sqrt(weights)
-    x /= (lengths := np.linalg.norm(x, axis=1))[:, None]
-    leverages = np.sum(scipy.linalg.orth(np.vstack([x[support], weights**0.5]).T) ** 2, axis=1)
+    # The last is the intercept's, which every feature is centred against.
+    ones, support = x[-1], np.flatnonzero(point[:-1])
+    means = x[:-1] @ ones / (ones @ ones)
+    x = x[:-1] - np.outer(means, ones)
+    x /= (lengths := np.maximum(np.linalg.norm(x, axis=1), 1e-150))[:, None]
+    leverages = np.sum(scipy.linalg.orth(np.vstack([x[support], ones]).T) ** 2, axis=1)
     left = max(1 - np.average(leverages, weights=weights), 1 / len(weights))
     penalty = CHANCE_SHARE * math.sqrt(2 * math.log(len(x) + 1) / len(weights))
     if x.shape[1] > len(x):
@@ -55,7 +57,11 @@ def debiased(
     found = rows.pool.local().map(task, batches, "Debiasing", len(batches))
     directions = scipy.sparse.vstack(list(found)) @ unscale / left
     directions = scipy.sparse.hstack([directions, -(directions @ means)[:, None]], format="csr")
-    step, variance, freedom = spread(Influence(model, directions @ features.onto.T), rows, units)
+    influence = Influence(model, directions @ features.onto.T)
+    step, variance, freedom, expected = spread(influence, rows, units)
+    if features.family.has_classes:
+        # Classes that the lasso all but separates leave no residuals to show the errors.
+        variance = np.maximum(variance, expected * block.weights_or_ones.mean())
     unbounded = np.zeros(len(step), dtype=bool)
     value = on_points @ point + step
     return Estimates(value, np.sqrt(variance), freedom, unbounded, kkt=lasso.max_kkt)

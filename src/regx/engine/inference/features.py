@@ -11,6 +11,7 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.sparse import SparseRows
+from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.preparation import Preparation
 
@@ -34,8 +35,12 @@ class DenseRows(NamedTuple):
         return np.asarray(np.einsum("ij,ij->i", self.z @ matrix, self.z))
 
 
-class FittedRows(NamedTuple):
-    """Some rows of a block, at one fit. Each vector is times the rows' weights."""
+@dataclass(frozen=True)
+class FittedRows:
+    """Some rows of a block, at one fit. Each vector is times the rows' weights.
+
+    A direction is a row of weights for the columns of `rows`.
+    """
 
     cut: slice
     # On the basis, less its `origin`, and then a column of ones.
@@ -43,6 +48,48 @@ class FittedRows(NamedTuple):
     deviances: Vector
     scores: Vector
     curvatures: Vector
+
+    def hessian(self) -> Matrix:
+        return self.rows.gram(self.curvatures)
+
+    def along(self, directions: Any) -> tuple[Matrix, Matrix]:
+        """Directions by rows: each row's score, and the root of its part of the Hessian."""
+        z = self.rows.times(directions)
+        return z * self.scores, np.multiply(z, np.sqrt(self.curvatures), out=z)
+
+    def leverages(self, bread: Matrix) -> Vector:
+        return self.curvatures * self.rows.quadratic_forms(bread)
+
+
+@dataclass(frozen=True)
+class RowsAtRisk(FittedRows):
+    """All the rows of a Cox model, which count by how they differ from those at risk with them."""
+
+    order: Index
+    sets: RiskSets
+    # In that order.
+    eta: Vector
+
+    def hessian(self) -> Matrix:
+        width = self.rows.sums(self.scores[None]).shape[1]
+        curved = self._curved(self.rows.times(np.eye(width)).take(self.order, axis=1))
+        return curved @ curved.T
+
+    def along(self, directions: Any) -> tuple[Matrix, Matrix]:
+        z, back = self.rows.times(directions).take(self.order, axis=1), np.argsort(self.order)
+        scores = self.sets.score_residuals(self.eta, z)
+        return scores.take(back, axis=1), self._curved(z).take(back, axis=1)
+
+    def leverages(self, bread: Matrix) -> Vector:
+        """The same for all, and enough to allow for the events that the coefficients use up."""
+        return np.full(len(self.order), min(len(bread) / self.sets.events.sum() / 2, 0.2))
+
+    def _curved(self, z: Matrix) -> Matrix:
+        # The first row differs from no earlier one, so it is free to hold the mean's own term.
+        mean, sets = z @ self.sets.shares, self.sets
+        sets.curved(self.eta).of(z, slice(None), np.zeros(len(z)))
+        z[:, 0] = mean * np.sqrt(sets.weights @ sets.events)
+        return z
 
 
 @dataclass(frozen=True)
@@ -57,17 +104,22 @@ class RowModel:
     def chunks(self, block: Block, outputs: int = 0) -> Iterator[FittedRows]:
         """Short enough that each row can have so many `outputs`."""
         step = max(BLOCK_CELLS // max(self.basis.cells_per_row, outputs), 16)
+        family, at_risk = self.family, self.family.risk_sets(block)
+        step = step if at_risk is None else len(block.y)
         for cut in (slice(start, start + step) for start in range(0, len(block.y), step)):
-            chunk, family = block.take(cut), self.family
+            chunk = block.take(cut)
             rows = self._expanded(chunk.x)
             eta = rows.times(self.slopes[None])[0] + chunk.offset_or_zeros
             eta = np.clip(eta, -family.farthest, family.farthest)
-            weights = chunk.weights_or_ones * family.precision(chunk)
-            deviances = weights * family.unit_deviance(chunk.y, eta)
-            curvatures = weights * family.curvature(chunk.y, eta)
-            yield FittedRows(
-                cut, rows, deviances, weights * family.descent(chunk.y, eta), curvatures
-            )
+            weights, y = chunk.weights_or_ones * family.precision(chunk), chunk.y
+            order, loss = at_risk or (slice(None), family)
+            eta, by_row = eta[order], np.empty((3, len(y)))
+            by_row[:, order] = [
+                own(y, eta.copy()) for own in (loss.unit_deviance, loss.descent, loss.curvature)
+            ]
+            deviances, scores, curvatures = weights * by_row
+            given = cut, rows, deviances, scores, curvatures
+            yield FittedRows(*given) if at_risk is None else RowsAtRisk(*given, *at_risk, eta)
 
     def _expanded(self, x: Matrix) -> DenseRows | SparseRows:
         if self.basis.sparse:

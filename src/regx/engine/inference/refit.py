@@ -41,7 +41,7 @@ def _block_sums(model: RowModel, block: Block, labels: Index) -> list[Any]:
     sums: list[Any] = [0.0] * 4
     for own in model.chunks(block.take(np.flatnonzero(labels >= 0))):
         found = own.deviances.sum(), own.scores @ own.scores, own.rows.sums(own.scores[None])[0]
-        sums = added(sums, [*found, own.rows.gram(own.curvatures)])
+        sums = added(sums, [*found, own.hessian()])
     return sums
 
 
@@ -73,7 +73,7 @@ class Refit:
         influence = Influence(
             features.at(self._point), on_rows, bread, self._dispersion, self._parameters
         )
-        _, sampling, freedom = spread(influence, self._rows, self._units)
+        _, sampling, freedom, _ = spread(influence, self._rows, self._units)
         variance = sampling + self._dispersion * directions**2 @ self._ridge
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
         is_curved = abs(on_points[:, free]) @ self._ridge > 0

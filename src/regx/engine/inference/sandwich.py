@@ -79,24 +79,27 @@ class Spread(NamedTuple):
     total: Vector
     variance: Vector
     freedom: Vector
+    # The variance if each row's squared score were its curvature, as a likelihood expects.
+    expected: Vector
 
 
 def spread(influence: Influence, rows: Rows, every: Sequence[Units]) -> Spread:
     """A pass for each kind of unit. Under groups and time together, the variances add."""
-    totals, variances, freedoms = zip(
+    totals, variances, freedoms, expected = zip(
         *(_spread(influence, rows, own) for own in every), strict=True
     )
-    return Spread(totals[0], np.sum(variances, axis=0), np.min(freedoms, axis=0))
+    return Spread(totals[0], np.sum(variances, axis=0), np.min(freedoms, axis=0), expected[0])
 
 
 def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
     if units.kind == "rows":
         blocks = rows.map(partial(_by_row, influence), units.labels, "Taking errors")
         total, variance, shares, squares = np.sum([sums for _, sums in blocks], axis=0)
-        return Spread(total, variance, shares**2 / np.maximum(squares, 1e-300))
+        return Spread(total, variance, shares**2 / np.maximum(squares, 1e-300), shares)
     sums = np.zeros((3, units.size, influence.directions.shape[0]))
     for _, (present, own) in rows.map(partial(_by_unit, influence), units.labels, "Taking errors"):
         sums[:, present] += own
+    expected = sums[1].sum(axis=0)
     if units.kind == "groups":
         # A group's share is as if half of its rows' noise were common.
         sums[1] += sums[2] ** 2
@@ -111,21 +114,23 @@ def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
         freedom = np.minimum(freedom, units.size - 1)
     else:
         freedom *= FREEDOM_PER_WINDOW / window
-    return Spread(sums[0].sum(axis=0), correction * np.sum(moves**2, axis=0) / window, freedom)
+    variance = correction * np.sum(moves**2, axis=0) / window
+    return Spread(sums[0].sum(axis=0), variance, freedom, expected)
 
 
 def _by_row(influence: Influence, block: Block, labels: Index) -> Matrix:
     sums = np.zeros((4, influence.directions.shape[0]))
     for own in influence.model.chunks(block.take(np.flatnonzero(labels >= 0)), sums.shape[1]):
-        z, squares = own.rows.times(influence.directions), own.scores**2
+        moves, curved = own.along(influence.directions)
+        sums[0] += moves.sum(axis=1)
+        left = np.ones(len(own.scores))
         if influence.bread is not None:
-            left = 1 - own.curvatures * own.rows.quadratic_forms(influence.bread)
-            # A row that is fitted exactly hides its error, and is given the usual one.
-            usual = influence.dispersion * own.curvatures
-            squares = np.where(left > 1e-6, squares / np.maximum(left, 1e-6) ** 2, usual)
-        sums[0] += z @ own.scores
-        sums[1:3] += np.array([squares, own.curvatures]) @ np.square(z, out=z).T
-        sums[3] += np.square(z, out=z) @ own.curvatures**2
+            left -= own.leverages(influence.bread)
+        # A row that is fitted exactly hides its error, and is given the usual one.
+        shown, shares = left > 1e-6, np.square(curved, out=curved)
+        sums[1] += np.square(moves, out=moves) @ (shown / np.maximum(left, 1e-6) ** 2)
+        sums[1] += influence.dispersion * shares[:, ~shown].sum(axis=1)
+        sums[2:] += shares.sum(axis=1), np.einsum("ij,ij->i", shares, shares)
     return sums
 
 
@@ -134,9 +139,7 @@ def _by_unit(influence: Influence, block: Block, labels: Index) -> tuple[Index, 
     present, unit = np.unique(labels[used], return_inverse=True)
     sums = np.zeros((3, len(present), influence.directions.shape[0]))
     for own in influence.model.chunks(block.take(used), sums.shape[2]):
-        z, places = own.rows.times(influence.directions).T, unit[own.cut]
-        members = scipy.sparse.eye_array(len(present), format="csc")[:, places]
-        sums[0] += members @ (z * own.scores[:, None])
-        sums[1] += members @ (z**2 * own.curvatures[:, None])
-        sums[2] += members @ (z * np.sqrt(own.curvatures)[:, None])
+        moves, curved = own.along(influence.directions)
+        members = scipy.sparse.eye_array(len(present), format="csc")[:, unit[own.cut]]
+        sums += [members @ part.T for part in (moves, curved**2, curved)]
     return present, sums

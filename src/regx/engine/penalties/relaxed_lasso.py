@@ -43,14 +43,15 @@ class RelaxedLasso(Penalty):
             problem.solved[key] = lasso, _refitted(objective, lasso)
         lasso, refit = problem.solved[key]
         u = self.gamma * lasso.u + (1 - self.gamma) * refit.on(lasso.support)
-        u = np.clip(u, problem.low[lasso.support], problem.high[lasso.support])
+        if problem.bounded:
+            u = np.clip(u, problem.low[lasso.support], problem.high[lasso.support])
         at_mean = lasso.at_mean + (1 - self.gamma) * (refit.at_mean - lasso.at_mean)
         return Solution(lasso.support, u, np.maximum(lasso.kkt, refit.kkt), at_mean=at_mean)
 
 
 def _refitted(objective: Objective, lasso: Solution) -> Solution:
     """The unpenalised fit on each point's features or, where that is infinite, the point itself."""
-    supports = [tuple(lasso.support[row != 0].tolist()) for row in lasso.u]
+    supports = [tuple(lasso.support[row].tolist()) for row in lasso.in_use]
     distinct = dict.fromkeys(supports)
     refits = dict(zip(distinct, side_by_side(partial(_refit, objective), distinct), strict=True))
     points = [refits[kept] or lasso.pick(slice(k, k + 1)) for k, kept in enumerate(supports)]

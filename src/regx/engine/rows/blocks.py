@@ -24,6 +24,8 @@ class Block(NamedTuple):
     # Added to each row's linear predictor. It includes the logarithm of any exposure.
     offset: Vector | None = None
     exposure: Vector | None = None
+    # For a time to an event: how long the row was followed. `y` says if it ended in the event.
+    duration: Vector | None = None
 
     def take(self, rows: slice | Index) -> "Block":
         others = (None if column is None else column[rows] for column in self[2:])
@@ -71,6 +73,12 @@ class Rows:
     def count(self) -> int:
         return sum(self.sizes)
 
+    def mapped(self, change: Callable[[Block], Block]) -> "Rows":
+        """The same rows, with each block changed as it is loaded."""
+        return replace(
+            self, loaders=lambda: (partial(_changed, change, own) for own in self.loaders())
+        )
+
     def with_target(self, target: NDArray[np.floating[Any]]) -> "Rows":
         return replace(self, target=target)
 
@@ -89,6 +97,10 @@ class Rows:
         )
         results = self.pool.map(partial(_run, task), work, label, len(self.sizes))
         return zip(starts[:-1], results, strict=True)
+
+
+def _changed(change: Callable[[Block], Block], load: Loader) -> Block:
+    return change(load())
 
 
 def _run(

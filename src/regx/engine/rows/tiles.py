@@ -62,8 +62,10 @@ class Tile:
         x = aligned((len(parts[0]), len(by_row[0])), np.float64)
         return Tile(np.concatenate(parts, axis=1, out=x), *by_row)
 
-    def dense(self, columns: Index) -> Array:
-        return self.x.dense(columns) if isinstance(self.x, SparseRows) else self.x[columns]
+    def dense(self, columns: Index, rows: slice = slice(None)) -> Array:
+        if isinstance(self.x, SparseRows):
+            return self.x.take(np.arange(len(self.y))[rows]).dense(columns)
+        return self.x[columns, rows]
 
     def take(self, rows: Index) -> "Tile":
         x = self.x.take(rows) if isinstance(self.x, SparseRows) else self.x.take(rows, axis=1)
@@ -121,9 +123,9 @@ class Frame(NamedTuple):
         subsets, starts = np.unique(labels[order], return_index=True)
         for subset, rows in zip(subsets.tolist(), np.split(order, starts[1:]), strict=True):
             for start in range(0, len(rows) if subset >= 0 else 0, step):
-                yield subset, self._tile(block.take(rows[start : start + step]))
+                yield subset, self.tile(block.take(rows[start : start + step]))
 
-    def _tile(self, block: Block) -> Tile:
+    def tile(self, block: Block) -> Tile:
         weights = block.weights_or_ones
         by_row = block.y, block.offset_or_zeros, weights, weights * self.precision(block)
         if self.basis.sparse:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -15,8 +16,8 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import ModelSpec
-from regx.engine.selection.pair_search import RESOLUTIONS, PairSearch, PairSpec
-from regx.engine.selection.predictions import linear_predictors
+from regx.engine.selection.pair_search import MOST_CELLS, RESOLUTIONS, PairSearch, PairSpec
+from regx.engine.selection.predictions import predicted_rows
 from regx.engine.selection.rebased_folds import RebasedFolds
 from regx.engine.selection.search import ScoredPath, Search, search
 from regx.engine.terms.axis import Axis
@@ -71,7 +72,10 @@ class AdditiveDesigns:
         self._family, self._variables = linear.family, linear.basis.variables
         self._groups, self._trends = linear.constraints.joined_terms(), trends
         numbers = [j for j, variable in enumerate(self._variables) if variable.levels is None]
-        room = min(max(KNOTS_IN_ALL // max(len(numbers), 1), FEWEST_KNOTS), most_knots)
+        room = min(
+            max(KNOTS_IN_ALL // max(len(numbers) * linear.family.outputs, 1), FEWEST_KNOTS),
+            most_knots,
+        )
         knots = min(max(int(math.sqrt(count) / 3), FEWEST_KNOTS), room)
 
         def curve(j: int) -> Curve:
@@ -110,15 +114,21 @@ class AdditiveDesigns:
     def find_pairs(self, fit: CoefficientPath, train: Sample, wanted: Pairs) -> list[PairSpec]:
         """From what a fit leaves of its own training rows."""
         rows = np.flatnonzero(train.holds(self.rows))
-        block, family = self.sample.take(rows), self._family
-        eta = np.clip(linear_predictors(fit, block), -family.farthest, family.farthest)
-        weights = block.weights_or_ones * family.precision(block)
-        curvatures = weights * family.curvature(block.y, eta)
-        with np.errstate(over="ignore"):
-            residuals = weights * family.descent(block.y, eta)
-        if isinstance(wanted, int):
-            return self._search.strongest(rows, residuals, curvatures, wanted) if len(rows) else []
-        return self._search.at_best_resolution(rows, residuals, curvatures, wanted)
+        if isinstance(wanted, int) and not len(rows):
+            return []
+        family, found = self._family, []
+        predicted = predicted_rows(family, fit, self.sample.take(rows))
+        for residuals, curvatures in family.working_residuals(predicted):
+            if isinstance(wanted, int):
+                room = MOST_CELLS // family.outputs**2
+                found.append(self._search.strongest(rows, residuals, curvatures, wanted, room))
+            else:
+                found.append(self._search.at_best_resolution(rows, residuals, curvatures, wanted))
+        # The linear predictors take turns, and each pair counts once.
+        pairs: dict[tuple[int, int], PairSpec] = {}
+        for pair in filter(None, chain.from_iterable(zip_longest(*found))):
+            pairs.setdefault(pair[:2], pair)
+        return list(pairs.values())[: wanted if isinstance(wanted, int) else None]
 
     @cached_property
     def _search(self) -> PairSearch:

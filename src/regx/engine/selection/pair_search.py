@@ -53,15 +53,14 @@ class PairSearch:
         }
 
     def strongest(
-        self, rows: Index, residuals: Vector, curvatures: Vector, most: int
+        self, rows: Index, residuals: Vector, curvatures: Vector, most: int, room: int
     ) -> list[PairSpec]:
-        """Each is taken out of the residuals before the next is judged."""
+        """Each is taken out of the residuals before the next is judged. `room` counts cells."""
         on = _OnRows(self._axes, self._places, rows, residuals, curvatures)
         surveyed = float(on.residuals @ on.residuals)
         least = LEAST_GAIN * surveyed / curvatures.mean()
         gains = {pair: on.best_table(*pair).gain for pair in on.shortlist()}
         chosen: list[PairSpec] = []
-        room = MOST_CELLS
         while len(chosen) < most and max(gains.values(), default=0.0) > least:
             pair = max(gains, key=gains.__getitem__)
             table = on.best_table(*pair, room)

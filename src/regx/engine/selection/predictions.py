@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.predicted import Predicted
 from regx.engine.terms.basis import Basis
 
 
@@ -42,34 +43,10 @@ class LinearFits(NamedTuple):
         return self.at_centre[fits] + self.basis.times(x, self.centre, self.slopes, fits)
 
 
-def linear_predictors(path: CoefficientPath, block: Block) -> Vector:
-    """Of a path of one point, with any offset."""
-    fits = np.zeros(len(block.y), dtype=np.int64)
-    return LinearFits.of([path]).predictors(block.x, fits) + block.offset_or_zeros
-
-
-class Predicted(NamedTuple):
-    """Rows of the table, each with its linear predictor."""
-
-    rows: Index
-    labels: Index
-    y: Vector
-    # With the offset.
-    eta: Vector
-    offset: Vector
-    weights: Vector
-    # 1, where the table has none.
-    exposure: Vector
-    # See `Family.precision`.
-    precision: Vector
-
-    def take(self, rows: Index | Mask | slice) -> "Predicted":
-        columns: list[Array] = [np.array(column[rows]) for column in self]
-        return Predicted(*columns)
-
-    @staticmethod
-    def joined(parts: Sequence["Predicted"]) -> "Predicted":
-        return Predicted(*map(np.concatenate, zip(*parts, strict=True)))
+def predicted_rows(family: Family, fit: CoefficientPath, block: Block) -> Predicted:
+    """By a path of one point."""
+    zeros = np.zeros(len(block.y), dtype=np.int64)
+    return _predict(family, _by_basis([fit]), [family.baseline(fit)], 0, block, zeros)[0]
 
 
 def predictions(
@@ -84,29 +61,40 @@ def predictions(
     Each block comes with its variables' lowest and highest values, over the rows whose label is
     below `training_labels`.
     """
-    numbers = defaultdict(list)
-    for k, fit in enumerate(fits):
-        numbers[fit.preparation.basis].append(k)
-    by_basis = [(np.array(own), LinearFits.of([fits[k] for k in own])) for own in numbers.values()]
-    task = partial(_predict, family, by_basis, training_labels)
+    baselines = list(map(family.baseline, fits))
+    task = partial(_predict, family, _by_basis(fits), baselines, training_labels)
     for start, (block, ends) in rows.map(task, labels, "Predicting"):
         yield block._replace(rows=start + block.rows), ends
 
 
+# The numbers of the fits that share a basis, with those fits for each linear predictor.
+_ByBasis = list[tuple[Index, list[LinearFits]]]
+
+
+def _by_basis(fits: Sequence[CoefficientPath]) -> _ByBasis:
+    numbers = defaultdict(list)
+    for k, fit in enumerate(fits):
+        numbers[fit.preparation.basis].append(k)
+    return [
+        (np.array(own), list(map(LinearFits.of, zip(*(fits[k].outputs for k in own), strict=True))))
+        for own in numbers.values()
+    ]
+
+
 def _predict(
     family: Family,
-    by_basis: list[tuple[Index, LinearFits]],
+    by_basis: _ByBasis,
+    baselines: list[Any],
     training_labels: int,
     block: Block,
     labels: Index,
 ) -> tuple[Predicted, Matrix]:
-    offset = block.offset_or_zeros
-    eta = offset.copy()
-    for numbers, fits in by_basis:
+    eta = np.repeat(block.offset_or_zeros[:, None], family.outputs, axis=1)
+    for numbers, outputs in by_basis:
         own = np.isin(labels, numbers)
-        eta[own] += fits.predictors(block.x[own], np.searchsorted(numbers, labels[own]))
+        x, places = block.x[own], np.searchsorted(numbers, labels[own])
+        eta[own] += np.column_stack([fits.predictors(x, places) for fits in outputs])
     x = block.x[(labels >= 0) & (labels < training_labels)]
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
-    exposure = np.ones(len(eta)) if block.exposure is None else block.exposure
-    by_row = block.y, eta, offset, block.weights_or_ones, exposure, family.precision(block)
-    return Predicted(np.arange(len(eta)), labels, *by_row).take(labels >= 0), ends
+    rows = Predicted.of(block, labels, eta, family.precision(block)).take(labels >= 0)
+    return family.row_by_row(rows, baselines), ends

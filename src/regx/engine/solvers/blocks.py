@@ -7,7 +7,7 @@ import numpy as np
 
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
 from regx.engine.solvers.block_descent import BlockDescent
-from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.certificate import LARGEST_SIZE, TOLERANCE
 from regx.engine.solvers.problem import Problem
 
 
@@ -39,6 +39,14 @@ class Blocks:
         multiplier = scale * weights * np.where(factor > 0, factor, 1.0)
         return Blocks(problem, columns, starts, multiplier, factor[starts[:-1]] > 0)
 
+    @staticmethod
+    def singly(problem: Problem) -> "Blocks":
+        """Each column by itself, as the lasso weighs it."""
+        live = np.flatnonzero(problem.loss.live)
+        penalised = problem.factor[live] > 0
+        multiplier = np.where(penalised, problem.l1_factor[live], 1.0)
+        return Blocks(problem, live, np.arange(len(live) + 1), multiplier, penalised)
+
     @cached_property
     def sizes(self) -> Index:
         return np.diff(self.starts)
@@ -61,14 +69,17 @@ class Blocks:
         """The L1 weight below which this gradient brings each block in."""
         return self.lengths(gradient[..., self.columns] / self.multiplier)
 
-    def scales(self, u: Matrix, l1: Vector, slack: float) -> Vector:
+    def scales(self, u: Matrix, l1: Vector, slack: float | Vector) -> Vector:
         """What violations are measured against: as for the lasso, l1 or a gradient's rounding."""
         problem = self.problem
-        size = problem.loss.y_norm + problem.curvature * np.abs(u).sum(axis=1)
+        size = problem.curvature * np.abs(u).sum(axis=1)
+        size = problem.loss.y_norm + np.minimum(size, LARGEST_SIZE * problem.loss.y_norm)
         rounding = 64 * EPS * problem.width**0.5 * size + slack
         return np.asarray(np.maximum(l1, np.maximum(rounding / TOLERANCE, 1e-300)))
 
-    def violations(self, points: Matrix, gradients: Matrix, l1: Vector, slack: float) -> Vector:
+    def violations(
+        self, points: Matrix, gradients: Matrix, l1: Vector, slack: float | Vector
+    ) -> Vector:
         """How far each point is from optimal. Its last entry is the intercept."""
         v, pull = (
             points[:, self.columns] * self.multiplier,

@@ -7,6 +7,9 @@ from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.solvers.problem import Problem
 
 TOLERANCE = 1e-6
+# Large coefficients round the gradient, but only up to this size, over the target's. Otherwise a
+# fit that ran away would be excused by its own size.
+LARGEST_SIZE = 1e10
 
 
 def violations(problem: Problem, u: Matrix, l1: Vector, l2: Vector, slack: float = 0.0) -> Vector:
@@ -36,12 +39,13 @@ def violations_of(
     _measure(
         np.ascontiguousarray(gradient), np.ascontiguousarray(u), l1, l2,
         problem.l1_factor, problem.l2_factor, problem.low, problem.high, problem.smallest_l1_factor,
-        rounding * problem.curvature, rounding * problem.loss.y_norm + slack, worst,
+        rounding * problem.curvature, rounding * problem.loss.y_norm + slack,
+        LARGEST_SIZE * problem.loss.y_norm / problem.curvature, worst,
     )  # fmt: skip
     return worst
 
 
-@kernel(VOID(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 6, FLOAT, FLOAT, FLOAT, VECTOR))
+@kernel(VOID(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 6, *[FLOAT] * 4, VECTOR))
 def _measure(
     gradient: Matrix,
     u: Matrix,
@@ -54,6 +58,7 @@ def _measure(
     smallest_l1_factor: float,
     rounding: float,
     floor: float,
+    largest_total: float,
     worst: Vector,
 ) -> None:
     for a in range(len(u)):
@@ -63,7 +68,7 @@ def _measure(
             total += abs(w[j])
             largest = max(largest, abs(l2_factor[j] * w[j]))
         penalty = l1[a] * smallest_l1_factor if l1[a] > 0 else l2[a] * largest
-        scale = max(penalty, (floor + rounding * total) / TOLERANCE, 1e-300)
+        scale = max(penalty, (floor + rounding * min(total, largest_total)) / TOLERANCE, 1e-300)
         # `worst` comes in holding the intercept's gradient.
         found = worst[a] / scale if total + worst[a] < np.inf else np.inf
         for j in range(len(w)):

@@ -7,7 +7,7 @@ import math
 import operator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Likelihood:
     def wide(self) -> bool:
         return self.rows < self.coordinates.width
 
-    def take(self, features: Index) -> "Likelihood":
+    def take(self, features: Index) -> Self:
         return replace(self, coordinates=self.coordinates.take(features))
 
     def deviances(self, points: Matrix) -> Vector:
@@ -76,18 +76,18 @@ class Likelihood:
         slopes = self.slopes(points, dtype)
         at_anchors = None if anchors is None else self.slopes(anchors, dtype)
         task = partial(
-            on_tiles.derivatives, self.distribution, self._columns, slopes, at_anchors, self.rough
+            on_tiles.derivatives, self.distribution, self.columns, slopes, at_anchors, self.rough
         )
         gradients, *hessians = self.tiles.reduce(task, on_tiles.added)
         gradients = own.on_features(gradients[: len(points), : len(own.columns)] / self.weight)
-        return Derivatives(gradients, list(map(self._on_features, hessians)))
+        return Derivatives(gradients, list(map(self.on_features, hessians)))
 
     def measure(self, point: Vector, before: Vector) -> Measured:
         own, slopes = self.coordinates, self.slopes(np.array([point, before]))
-        task = partial(on_tiles.measured, self.distribution, self._columns, slopes, not self.wide)
+        task = partial(on_tiles.measured, self.distribution, self.columns, slopes, not self.wide)
         value, gradient, hessian, reach = self.tiles.reduce(task, on_tiles.both_measured)
         gradient = own.on_features(gradient[None, : len(own.columns)] / self.weight)[0]
-        hessian = None if hessian is None else self._on_features(hessian)
+        hessian = None if hessian is None else self.on_features(hessian)
         return Measured(value / self.weight, gradient, hessian, reach)
 
     def newton_rows(self, point: Vector) -> WeightedRows:
@@ -101,7 +101,7 @@ class Likelihood:
     def score_sums(self, point: Vector) -> tuple[Vector, float, float]:
         """X'y and |y| of the least-squares loss with this gradient here; and the mean curvature."""
         own, slopes = self.coordinates, self.slopes(point[None])
-        task = partial(on_tiles.score_sums, self.distribution, self._columns, slopes, point[-1])
+        task = partial(on_tiles.score_sums, self.distribution, self.columns, slopes, point[-1])
         xty, squares, curvature = (s / self.weight for s in self.tiles.reduce(task, on_tiles.added))
         return (
             own.on_features(xty[None, : len(own.columns)])[0, :-1],
@@ -143,7 +143,7 @@ class Likelihood:
         return Tile.joined(self.tiles.reduce(lambda tile: [tile], operator.iadd))
 
     @property
-    def _columns(self) -> Index:
+    def columns(self) -> Index:
         return self.coordinates.columns[padded(len(self.coordinates.columns))]
 
     def slopes(self, points: Matrix, dtype: type = np.float64) -> Slopes:
@@ -154,7 +154,7 @@ class Likelihood:
         values[:, len(used) :] = 0.0
         return Slopes(values, self.coordinates.columns[columns], len(points))
 
-    def _on_features(self, hessian: Matrix) -> Matrix:
+    def on_features(self, hessian: Matrix) -> Matrix:
         own, width = self.coordinates, len(self.coordinates.columns)
         both = own.on_features(own.on_features(hessian[:width, :width]).T)
         both /= self.weight

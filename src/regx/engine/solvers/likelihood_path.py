@@ -7,7 +7,6 @@ passes that cost, so the whole path is one stretch, and starts from a subsample'
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.solvers.likelihood import Derivatives
 from regx.engine.solvers.newton import Newton, Stretch
 from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.row_space import RowSpace
 from regx.engine.solvers.screen import Trend, screen
 from regx.engine.solvers.solution import Solution, chain
 from regx.engine.solvers.steps import steps_length
@@ -142,23 +142,11 @@ def _streamed(
 
 def _in_row_space(newton: Newton, l1: Vector, l2: Vector, start: Vector) -> Solution:
     """A wide fit with no L1 term lies in the span of the rows, which has fewer directions."""
-    problem, z = newton.problem, newton.likelihood.features()
-    free, rest = (np.flatnonzero(problem.loss.live & own) for own in (problem.free, ~problem.free))
-    roots = np.sqrt(problem.l2_factor[rest])
-    basis, turned = np.linalg.qr(z[rest] / roots[:, None])
-    narrow = problem.take(np.append(free, rest[: len(turned)]))
-    narrow = replace(
-        narrow, penalty_scale=np.ones(narrow.width), factor=np.sign(narrow.factor), whole=None
+    problem, space = newton.problem, RowSpace.of(newton.likelihood, newton.problem)
+    turned = Newton(space.likelihood, space.problem, newton.tolerance / 100)
+    found = _joined(space.problem, _held(turned, l1, l2, space.narrowed(start)), None)
+    points = space.widened(
+        np.column_stack([found.on(np.arange(space.problem.width)), found.at_mean])
     )
-    turned_newton = Newton(
-        newton.likelihood.with_features(np.vstack([z[free], turned])),
-        narrow,
-        newton.tolerance / 100,
-    )
-    start = np.concatenate([start[free], (start[rest] * roots) @ basis, start[-1:]])
-    found = _joined(narrow, _held(turned_newton, l1, l2, start), None)
-    narrow_u, points = found.on(np.arange(narrow.width)), np.zeros((len(l2), problem.width + 1))
-    points[:, free], points[:, -1] = narrow_u[:, : len(free)], found.at_mean
-    points[:, rest] = narrow_u[:, len(free) :] @ basis.T / roots
     kkt = newton.violations(points, newton.likelihood.derivatives(points).gradients, l1, l2)
     return Solution(np.arange(problem.width), points[:, :-1], kkt, bool(l2.all()), found.at_mean)

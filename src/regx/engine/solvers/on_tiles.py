@@ -89,22 +89,22 @@ def derivatives(
     tile = tile.single_precision if rough else tile
     descent = distribution.descent(tile.y, points.predictors(tile))
     descent *= tile.loss_weights
-    found = [_sums(descent, columns, tile)]
+    found = [sums(descent, columns, tile)]
     if anchors is not None:
         etas = anchors.predictors(tile)[: anchors.points]
         curvatures = distribution.curvature(tile.y, etas) * tile.loss_weights
-        found += (_weighted_gram(columns, tile, weights) for weights in curvatures)
+        found += (weighted_gram(columns, tile, weights) for weights in curvatures)
     return found
 
 
-def _sums(weights: Array, columns: Index, tile: Tile) -> Array:
+def sums(weights: Array, columns: Index, tile: Tile) -> Array:
     if isinstance(tile.x, SparseRows):
         return tile.x.sums(weights)[:, columns]
     weights = weights[padded(len(weights))] if len(weights) % 4 else weights
     return inner_products(weights, columns, tile.x, False)
 
 
-def _weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
+def weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
     if isinstance(tile.x, SparseRows):
         distinct = np.unique(columns)
         gram = tile.x.gram(weights)
@@ -132,8 +132,8 @@ def measured(
     descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
     return Measured(
         float(distribution.unit_deviance(tile.y, eta) @ weights / 2),
-        _sums((descent * weights)[None], columns, tile)[0],
-        _weighted_gram(columns, tile, curvature * weights) if with_hessian else None,
+        sums((descent * weights)[None], columns, tile)[0],
+        weighted_gram(columns, tile, curvature * weights) if with_hessian else None,
         float(np.abs(eta - before).max()),
     )
 
@@ -150,7 +150,7 @@ def score_sums(
     eta = slopes.predictors(tile)[0]
     descent, curvature = _descent_and_curvature(distribution, tile.y, eta)
     y = eta - tile.offset - intercept + descent * (tile.loss_weights / tile.weights)
-    xty = _sums((y * tile.weights)[None], columns, tile)[0]
+    xty = sums((y * tile.weights)[None], columns, tile)[0]
     return [xty, y * y @ tile.weights, curvature @ tile.loss_weights]
 
 

@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 
 
 class Solution(NamedTuple):
-    """A row of `u` for each penalty, on the rising columns in `support`; all others are zero."""
+    """A row of `u` for each penalty, on the rising columns in `support`; all others are zero.
+
+    Where a model has several linear predictors, `u` and `at_mean` have a last axis for them.
+    """
 
     support: Index
     u: Matrix
@@ -18,11 +21,16 @@ class Solution(NamedTuple):
     # Each row's fitted value at the features' means. An `Objective` fills it in.
     at_mean: Vector = np.zeros(0)
 
+    @property
+    def in_use(self) -> Mask:
+        """Points by support."""
+        return np.asarray(self.u != 0 if self.u.ndim == 2 else self.u.any(axis=2))
+
     def on(self, columns: Index) -> Matrix:
         """The coefficients on a sorted superset of the support."""
         if len(columns) == len(self.support):
             return self.u
-        u = np.zeros((len(self.u), len(columns)))
+        u = np.zeros((len(self.u), len(columns), *self.u.shape[2:]))
         u[:, np.searchsorted(columns, self.support)] = self.u
         return u
 
@@ -32,7 +40,7 @@ class Solution(NamedTuple):
 
     def trimmed(self) -> "Solution":
         """Without the columns that are zero throughout."""
-        (used,) = np.nonzero(self.u.any(axis=0))
+        (used,) = np.nonzero(self.in_use.any(axis=0))
         return self._replace(support=self.support[used], u=self.u.take(used, axis=1))
 
     def renumbered(self, columns: Index) -> "Solution":
@@ -47,7 +55,7 @@ def chain(solutions: list[Solution]) -> Solution:
         return solutions[0]
     support = np.flatnonzero(np.bincount(np.concatenate([part.support for part in solutions])))
     kkt = np.concatenate([part.kkt for part in solutions])
-    u, start = np.zeros((len(kkt), len(support))), 0
+    u, start = np.zeros((len(kkt), len(support), *solutions[0].u.shape[2:])), 0
     for part in solutions:
         u[start : start + len(part.u), support.searchsorted(part.support)] = part.u
         start += len(part.u)

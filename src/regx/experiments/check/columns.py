@@ -11,6 +11,7 @@ from regx.result import ResultTable, from_records
 
 _ROLES = {
     "target": "predicted",
+    "duration": "the time that is predicted",
     "weights": "weighs each row",
     "exposure": "the target is in proportion to it",
     "offset": "added to the linear predictor",
@@ -34,7 +35,8 @@ def columns_table(study: Study, preparation: Preparation, curved: bool = False) 
         if role == "target" and (transform := dataset.reading.transform).multiplies:
             steps.append(f"fitted on the {transform.name} scale")
         if role == "target" and (classes := dataset.reading.classes):
-            steps.append(f'"{classes.positive}" counts as 1')
+            as_one = f'"{classes.positive}" counts as 1'
+            steps.append(as_one if classes.positive else f"{len(classes.names)} classes")
         if name in position:
             own = _feature_steps(study, preparation, position[name])
             if curved and role == "number":

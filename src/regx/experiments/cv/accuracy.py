@@ -1,6 +1,6 @@
 """How far off the selected model is, on the held-out rows and on each fold's own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,11 +9,12 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
+from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
-from regx.engine.selection.predictions import Predicted, predictions
+from regx.engine.selection.predictions import predictions
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.automatic import floor_of
-from regx.experiments.cv.diagnostics import DIAGNOSTICS
+from regx.experiments.cv.diagnostics import DIAGNOSTICS, outcome_columns
 from regx.experiments.cv.intervals import IntervalRule
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
@@ -66,11 +67,11 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
     if scale.transform.multiplies and study.config.data.log_correction:
         scale = replace(scale, correction=_log_correction(study, chosen, fits))
     folded, test = RowErrors(counts.train, scale), RowErrors(counts.test, scale)
-    guessed, guess, ends = RowErrors(counts.test, plain), _null_intercept(study, fit), []
+    guessed, guess, ends = RowErrors(counts.test, plain), _guess(study, fit), []
     for block, block_ends in _predict(study, labels, fits, fit):
         held = block.take(block.labels == labels.count)
         test.add(held)
-        guessed.add(held._replace(eta=guess + held.offset))
+        guessed.add(guess(held))
         folded.add(block.take(np.isin(block.labels, labels.validated)))
         ends.append(block_ends)
     rule = IntervalRule(scale, study.config.interval.level, study.dataset.survey.ends.values[:, -1])
@@ -78,7 +79,9 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
     scores, null_scores = _held_out_scores(test, guessed)
     new_levels, kkt = _new_levels(study, chosen, folded, rule)
     scored = test if counts.test else folded
-    diagnostics = {name: DIAGNOSTICS[name](scored.sample, scale) for name in family.diagnostics}
+    classes = study.dataset.reading.classes
+    given = scored.sample, scale, classes.names if classes else ()
+    diagnostics = {name: DIAGNOSTICS[name](*given) for name in family.diagnostics}
     if interval is not None:
         scores["coverage"] = None
         if test.rows:
@@ -113,12 +116,19 @@ def _held_out_scores(
     return scores, null_scores
 
 
-def _null_intercept(study: Study, fit: CoefficientPath) -> float:
-    """What guessing the mean predicts. With a log target, that is the mean in its own units."""
-    if not study.dataset.reading.transform.multiplies:
-        return study.fitter.objective(fit.penalty.degree).null_intercept
-    actual, unit = np.sum(list(study.fitter.sample.map(_own_unit_totals)), axis=0)
-    return float(np.log(actual / unit))
+def _guess(study: Study, fit: CoefficientPath) -> Callable[[Predicted], Predicted]:
+    """The rows as guessing predicts them. For a log target, that is its mean in its own units."""
+    family, intercept = study.family, study.fitter.objective(fit.penalty.degree).null_intercept
+    if study.dataset.reading.transform.multiplies:
+        actual, unit = np.sum(list(study.fitter.sample.map(_own_unit_totals)), axis=0)
+        intercept = np.log(actual / unit)
+    baselines = [family.baseline(study.fitter.null_fit(fit.penalty))]
+
+    def guessed(rows: Predicted) -> Predicted:
+        rows = rows._replace(predictors=intercept + rows.offset[:, None], labels=0 * rows.labels)
+        return family.row_by_row(rows, baselines)
+
+    return guessed
 
 
 def _own_unit_totals(block: Block) -> Vector:
@@ -195,12 +205,10 @@ def _tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
     spaced = errors.sample.take(slice(None, None, -(-len(errors.sample.y) // LISTED_ROWS)))
     rows = Predicted.joined([spaced, errors.worst])
     numbers, places = np.unique(rows.rows, return_inverse=True)
-    y, prediction = errors.scale.actual(rows.y), errors.scale.predicted(rows.eta)
+    classes = study.dataset.reading.classes
     columns = {
         "line": study.dataset.survey.lines(numbers)[places],
-        "actual": y,
-        "predicted": prediction,
-        "residual": y - prediction,
+        **outcome_columns(rows, errors.scale, classes.names if classes else ()),
         "share_of_error": errors.deviances(rows) / (errors.sums["deviance"] or 1.0),
     }
     ids = {

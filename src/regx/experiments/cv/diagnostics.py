@@ -1,17 +1,23 @@
 """Tables of how the predictions fare, by their size. A family lists those that suit it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from regx.engine.arrays import Array, Index
+from regx.engine.families.multinomial import likeliest_class
+from regx.engine.families.ranking import by_prediction
 from regx.engine.families.target_scale import TargetScale
-from regx.engine.selection.predictions import Predicted
-from regx.result import ResultTable, table
+from regx.engine.rows.predicted import Predicted
+from regx.result import ResultTable, stack, table
 
 THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 GAINS_POINTS = 100
+RISK_GROUPS, SURVIVAL_TIMES = 3, 61
 FEWEST_IN_A_GROUP = 10
+
+# Of the target's classes, if it has any.
+Names = Sequence[str]
 
 
 def equal_groups(values: Array, weights: Array, count: int) -> Index:
@@ -48,21 +54,21 @@ def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultT
     )
 
 
-def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
+def deciles(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable:
     averages = group_averages(rows, scale, tenths(rows))
     return table(group=np.arange(1, len(averages["rows"]) + 1), **averages)
 
 
-def gains(rows: Predicted, scale: TargetScale) -> ResultTable:
+def gains(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable:
     """The share of the positive rows that each share of the rows holds, likeliest first."""
-    positives, negatives = _by_prediction(rows)
+    positives, negatives = by_prediction(rows)
     found, taken = (np.append(0, own[::-1].cumsum()) for own in (positives, positives + negatives))
     shares = np.arange(GAINS_POINTS + 1) / GAINS_POINTS
     recall = np.interp(shares, taken / taken[-1], found / (found[-1] or np.nan))
     return table(share_of_rows=shares, share_of_positives=recall)
 
 
-def thresholds(rows: Predicted, scale: TargetScale) -> ResultTable:
+def thresholds(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable:
     """What comes of calling a row positive when its probability is at least each threshold."""
     probability, positives = scale.predicted(rows.eta), rows.weights * rows.y
     base_rate = positives.sum() / rows.weights.sum()
@@ -79,21 +85,66 @@ def thresholds(rows: Predicted, scale: TargetScale) -> ResultTable:
     )
 
 
-def area_under_curve(rows: Predicted) -> float:
-    """The chance that a positive row is ranked above a negative one, where a tie counts half."""
-    positives, negatives = _by_prediction(rows)
-    pairs = positives.sum() * negatives.sum()
-    return float(positives @ (negatives.cumsum() - negatives / 2) / (pairs or np.nan))
-
-
-def _by_prediction(rows: Predicted) -> tuple[Array, Array]:
-    """The weight of the positive and of the negative rows at each prediction, rising."""
-    place = np.unique(rows.eta, return_inverse=True)[1]
-    return np.bincount(place, rows.weights * rows.y), np.bincount(
-        place, rows.weights * (1 - rows.y)
+def confusion(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable:
+    """For each actual class, how many of its rows are predicted as each."""
+    count, names = len(classes), np.array(classes, dtype=object)
+    cells = rows.observed.astype(np.int64) * count + likeliest_class(rows.predictors)[0]
+    return table(
+        actual=names.repeat(count),
+        predicted=np.tile(names, count),
+        rows=np.bincount(cells, minlength=count**2),
     )
 
 
-DIAGNOSTICS: dict[str, Callable[[Predicted, TargetScale], ResultTable]] = {
-    diagnostic.__name__: diagnostic for diagnostic in (deciles, gains, thresholds)
+def survival(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable:
+    """For each third of the rows by risk, the share still without the event at each time.
+
+    `predicted` is the mean of the rows' own curves, and `actual` is Kaplan and Meier's estimate.
+    """
+    order, parts = np.argsort(rows.duration, kind="stable"), []
+    risk_group = equal_groups(rows.predictors[:, 0].round(9), rows.weights, RISK_GROUPS)
+    # Near the end, too few rows are left to go by.
+    times = np.linspace(0, float(f"{np.quantile(rows.duration, 0.95):.2g}"), SURVIVAL_TIMES)
+    hazards = np.append(0, rows.exposure[order])[
+        np.searchsorted(rows.duration[order], times, "right")
+    ]
+    for k in range(risk_group.max() + 1):
+        own = rows.take(risk_group == k)
+        curves = np.exp(-np.outer(hazards, np.exp(np.minimum(own.predictors[:, 0], 300))))
+        ends, place = np.unique(own.duration, return_inverse=True)
+        at_risk = np.bincount(place, own.weights)[::-1].cumsum()[::-1]
+        left = np.append(
+            1, np.cumprod(1 - np.bincount(place, own.weights * own.observed) / at_risk)
+        )
+        parts.append(
+            table(
+                risk_group=k + 1,
+                time=times,
+                at_risk=np.count_nonzero(own.duration >= times[:, None], axis=1),
+                predicted=np.average(curves, axis=1, weights=own.weights),
+                actual=np.where(
+                    times <= ends[-1], left[np.searchsorted(ends, times, "right")], np.nan
+                ),
+            )
+        )
+    return stack(parts)
+
+
+DIAGNOSTICS: dict[str, Callable[[Predicted, TargetScale, Names], ResultTable]] = {
+    own.__name__: own for own in (deciles, gains, thresholds, confusion, survival)
 }
+
+
+def outcome_columns(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable:
+    """What happened to each row, and what was predicted."""
+    actual, predicted = scale.actual(rows.y), scale.predicted(rows.eta)
+    if scale.family.predicts == "class":
+        names, likeliest = np.array(classes, dtype=object), likeliest_class(rows.predictors)[0]
+        actual = names[rows.observed.astype(np.int64)]
+        return table(actual=actual, predicted=names[likeliest], probability=predicted)
+    if scale.family.predicts == "survival":
+        hazard = predicted / rows.exposure
+        return table(
+            time=rows.duration, actual=actual, predicted=hazard, residual=actual - predicted
+        )
+    return table(actual=actual, predicted=predicted, residual=actual - predicted)

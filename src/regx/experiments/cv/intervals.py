@@ -6,7 +6,7 @@ import numpy as np
 
 from regx.engine.arrays import Mask, Vector
 from regx.engine.families.target_scale import TargetScale
-from regx.engine.selection.predictions import Predicted
+from regx.engine.rows.predicted import Predicted
 from regx.experiments.cv.diagnostics import equal_groups
 from regx.model.schema import Interval
 from regx.result import ResultTable, table

@@ -86,7 +86,8 @@ class Selected:
     # By metric, and "coverage" of the interval. Each is None if no rows are held out.
     test: dict[str, float | None]
     train: dict[str, float]
-    intercept: float
+    # By class, or under "" if the model has one linear predictor.
+    intercepts: dict[str, float]
     # What the typical value is multiplied by, if the target is transformed.
     log_correction: float | None
 
@@ -196,7 +197,7 @@ class CVOutcome(Outcome):
         table = self.tables["coefficients"]
         if self.selected.candidate.model.has_terms:
             return count(len(set(table["column"])), "term")
-        return count(len(table["feature"]), "feature")
+        return count(len(set(table["feature"])), "feature")
 
     def saved_model(self) -> Model:
         return self.model
@@ -226,14 +227,19 @@ class CVOutcome(Outcome):
     def _selected(self) -> dict[str, Any]:
         selected, table = self.selected, self.tables["coefficients"]
 
-        def by_feature(column: str) -> dict[str, float]:
-            return dict(zip(table["feature"].tolist(), table[column], strict=True))
+        def by_feature(column: str) -> dict[str, Any]:
+            """Within each class, if there are several."""
+            found: dict[str, Any] = {name: {} for name in selected.intercepts}
+            classes = table.get("class", [""] * len(table[column]))
+            for name, feature, value in zip(classes, table["feature"], table[column], strict=True):
+                found[name][feature] = value
+            return dict(found.get("", found))
 
         keys: dict[str, Any] = {
             **selected.candidate.columns(),
             **_prefixed("test", selected.test),
             **_prefixed("train", selected.train),
-            "intercept": selected.intercept,
+            "intercept": selected.intercepts.get("", selected.intercepts),
             "coefficients": by_feature("coefficient"),
             "standardized": by_feature("standardized"),
         }

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from regx.engine.arrays import Vector
-from regx.engine.families.metrics import AUC, Errors, Metric
+from regx.engine.families.metrics import Errors, Metric
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments, merge, moments_by_label
-from regx.engine.selection.predictions import Predicted
-from regx.experiments.cv.diagnostics import area_under_curve
+from regx.engine.rows.predicted import Predicted
 
 SAMPLED_ROWS = 200_000
 WORST_ROWS = 10
@@ -39,8 +38,9 @@ class RowErrors:
         deviances = self.deviances(rows)
         values = {"weight": np.ones(count), "actual": y, "predicted": predicted}
         values |= {"squared": (y - predicted) ** 2, "absolute": np.abs(y - predicted)}
-        self.sums.update({name: rows.weights @ own for name, own in values.items()})
-        self.sums.update({"deviance": deviances.sum()})
+        values |= self.scale.family.row_losses(rows)
+        sums = {name: rows.weights @ own for name, own in values.items()}
+        self.sums.update(sums | {"deviance": deviances.sum()})
         target = Block(np.empty((count, 0)), y, rows.weights)
         self._targets += (
             m.squared() for _, m in moments_by_label(target, np.zeros(count, np.int8))
@@ -51,7 +51,9 @@ class RowErrors:
 
     def deviances(self, rows: Predicted) -> Vector:
         """Each row's, times its weight."""
-        return self.scale.deviance(rows.y, rows.eta) * rows.precision * rows.weights
+        own = self.scale.family.row_losses(rows).get("deviance")
+        own = self.scale.deviance(rows.y, rows.eta) if own is None else own
+        return own * rows.precision * rows.weights
 
     @cached_property
     def sample(self) -> Predicted:
@@ -74,6 +76,6 @@ class RowErrors:
             self.mean("squared"),
             self.mean("absolute"),
             self.sums["predicted"] / (self.sums["actual"] or np.nan),
-            area_under_curve(self.sample) if AUC in metrics else None,
         )
+        errors = self.scale.family.joint_errors(self.sample, errors)
         return {metric.name: float(metric.of(errors)) for metric in metrics}

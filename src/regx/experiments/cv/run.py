@@ -9,7 +9,7 @@ from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
-from regx.experiments.coefficients import Reported, as_factors, reported
+from regx.experiments.coefficients import Reported, as_factors, by_output, output_names, reported
 from regx.experiments.contest import Contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
@@ -23,6 +23,7 @@ from regx.experiments.cv.outcome import (
     MeanBaseline,
     Selected,
 )
+from regx.experiments.cv.proportional_hazards import changing_effects, proportional_hazards
 from regx.experiments.cv.saving import saved_model
 from regx.experiments.cv.shapes import shapes_of, shapes_table
 from regx.experiments.notices import arbitrary_choice, leaky, not_unique
@@ -52,8 +53,10 @@ def cv_outcome(contest: Contest, accuracy: Accuracy) -> CVOutcome:
         actual=accuracy.scored.mean("actual"),
     )
     selected = _selected(study, chosen, accuracy)
-    coefficients = reported(fit, chosen.folds.fitter)
-    shapes = shapes_of(fit, coefficients)
+    outputs = dict(zip(output_names(study), fit.outputs, strict=True))
+    coefficients = {name: reported(own, chosen.folds.fitter) for name, own in outputs.items()}
+    shapes = [s for name, own in outputs.items() for s in shapes_of(own, coefficients[name], name)]
+    hazards = proportional_hazards(study, fit)
     nested, nested_findings, nested_kkt = nested_cv(contest, mean)
     checks, check_findings = cross_check(study, fit)
     saved = _refitted(study, fit) if config.cv.refit else fit
@@ -64,6 +67,7 @@ def cv_outcome(contest: Contest, accuracy: Accuracy) -> CVOutcome:
         *verdicts.nearly_exact_fit(contest, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique(study, [fit]),
+        *changing_effects(hazards),
         *nested_findings,
         *check_findings,
     ]
@@ -73,9 +77,12 @@ def cv_outcome(contest: Contest, accuracy: Accuracy) -> CVOutcome:
         tables={
             "models": from_records([model.columns() for model in contenders.values()]),
             "curves": stack(curve_table(family, each) for each in search.curves),
-            "coefficients": _coefficients(study, coefficients),
+            "coefficients": by_output(
+                {k: _coefficients(study, own) for k, own in coefficients.items()}
+            ),
             **({"shapes": shapes_table(shapes)} if shapes else {}),
             **accuracy.tables,
+            **({"proportional_hazards": hazards} if hazards else {}),
         },
         validation=_describe_folds(study, accuracy),
         metric=study.metric,
@@ -110,7 +117,10 @@ def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
         candidate(family, curve, curve.scores.point(rule)),
         accuracy.test,
         train,
-        float(fit.intercepts[0]),
+        {
+            name: float(own.intercepts[0])
+            for name, own in zip(output_names(study), fit.outputs, strict=True)
+        },
         accuracy.log_correction if study.dataset.reading.transform.multiplies else None,
     )
 
@@ -133,8 +143,9 @@ def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
     folds, column, kind = len(study.folds.labels.validated), validation.column, validation.kind
     group = study.dataset.declared.special.get("group")
     order = "shuffled" if cv.shuffle else "unshuffled"
+    stratified = ", stratified" * (validation.splitter.classes is not None)
     how = {
-        "rows": f"{folds:,} {order}{', stratified' * study.family.has_classes} folds",
+        "rows": f"{folds:,} {order}{stratified} folds",
         "group": f"{folds:,} folds that keep each {column} together",
         "time": f"{folds:,} folds forward in {column}",
         "group_and_time": f"{folds:,} folds of a new {group} at a later {column}",
@@ -157,7 +168,8 @@ def _coefficients(study: Study, found: Reported) -> ResultTable:
         "coefficient": slopes,
         "standardized": found.standardized[0],
     }
-    columns |= as_factors(study, slopes)
+    # One class's coefficient means something only beside another's.
+    columns |= as_factors(study, slopes) if study.family.outputs == 1 else {}
     if (truth := study.dataset.source.truth) is not None:
         columns["true"] = [truth.get(name, 0.0) for name in found.names]
     return table(**columns)

@@ -1,6 +1,5 @@
 """A fit written out as model.json: on the table's own columns, with nothing of the basis left."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -27,23 +26,29 @@ def saved_model(
 ) -> Model:
     """Only the columns and terms with a non-zero coefficient are needed, and so saved."""
     dataset, refitted = study.dataset, bool(study.config.cv.refit)
-    terms = list(fit.preparation.save(fit.coefficients[0]))
-    used = sorted({j for term, _ in terms for j in term.columns})
+    terms = [list(fit.preparation.save(own.coefficients[0])) for own in fit.outputs]
+    used = sorted({j for own in terms for term, _ in own for j in term.columns})
+    first, *others = linear = [
+        {"intercept": path.intercepts[0], "terms": [e for _, entries in own for e in entries]}
+        for path, own in zip(fit.outputs, terms, strict=True)
+    ]
     names = [dataset.variables[j].name for j in used]
     special, classes = dataset.declared.special, dataset.reading.classes
     offsets = {role: special[role] for role in ("offset", "exposure") if role in special}
     read = [dataset.columns[name] for name in (*names, dataset.target, *offsets.values())]
     ends = dataset.survey.ends.values if refitted else accuracy.ends
-    sample, _, _, offset, _ = dataset.survey.sample()[1] if refitted else dataset.training_sample()
+    sample, _, _, offset, *_ = dataset.survey.sample()[1] if refitted else dataset.training_sample()
+    baseline = study.family.baseline(fit)
     headline = study.family.headline.name
     document = {
         "format": FORMAT,
         "regx_version": __version__,
-        "target": dataset.target,
+        "target": special.get("duration", dataset.target),
         "transform": dataset.reading.transform.name,
         "family": study.family.name,
         "tweedie_power": study.config.data.tweedie_power,
-        "classes": classes and asdict(classes),
+        "classes": classes.names if classes and not baseline else None,
+        "baseline": baseline and {"event": dataset.target, **baseline._asdict()},
         "offsets": {role: _offset_column(dataset.columns[n]) for role, n in offsets.items()},
         "offset_range": None if offset is None else (offset.min(), offset.max()),
         "penalty": settings_of(fit.penalty, study.family).columns() | {"alpha": fit.alphas[0]},
@@ -53,8 +58,7 @@ def saved_model(
         "ids": dataset.named("id"),
         "reading": _training_format(study, [column.name for column in read]),
         "columns": [_column(study, fit, j, ends[:, j], sample[:, j]) for j in used],
-        "intercept": fit.intercepts[0],
-        "terms": [entry for _, entries in terms for entry in entries],
+        **({"by_class": linear} if others else first),
         "placeholders": {c.name: c.placeholders for c in read if c.placeholders},
         "log_correction": accuracy.log_correction,
         "never_negative": floor_of(study) == 0,

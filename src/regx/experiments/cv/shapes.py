@@ -14,8 +14,8 @@ from regx.experiments.cv.outcome import Shape, ShapeAxis
 from regx.result import ResultTable, from_records
 
 
-def shapes_of(fit: CoefficientPath, coefficients: Reported) -> list[Shape]:
-    """Those that are in the model, largest first."""
+def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list[Shape]:
+    """Those that are in the model, largest first. Each is named with its class, if it has one."""
     preparation, shapes = fit.preparation, []
     basis, sizes = (
         preparation.basis,
@@ -30,7 +30,15 @@ def shapes_of(fit: CoefficientPath, coefficients: Reported) -> list[Shape]:
             axes = [_axis(basis.variables[axis.column], axis) for axis in term.axes]
             size, name = [axis.size for axis in term.axes], basis.feature_names[basis.first_ids[j]]
             shares = np.maximum(preparation.centre.mean[own], 0.0).reshape(size)
-            shapes.append(Shape(name, axes, values[own].reshape(size), shares, abs(sizes[name])))
+            shapes.append(
+                Shape(
+                    f"{name}, for {output}" if output else name,
+                    axes,
+                    values[own].reshape(size),
+                    shares,
+                    abs(sizes[name]),
+                )
+            )
     return sorted(shapes, key=lambda shape: -shape.spread)
 
 

@@ -120,7 +120,7 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
     if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
         yield worse_than_guessing("On the held-out rows", study.family, ours, guess)
-    if study.family.has_classes and accuracy.scored.mean("actual") in (0, 1):
+    if study.dataset.validation.splitter.classes and not np.ptp(accuracy.scored.sample.observed):
         message = "The held-out rows are all of one class, so their scores say little. Go by the "
         message += "cross-validated ones."
         fix = "--set holdout.size=0"
@@ -159,7 +159,7 @@ def _dominant_rows(family: Family, accuracy: Accuracy, unit: str) -> Iterator[Fi
     """The rows that each make over a quarter of the deviance, and are far beyond the rest."""
     scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
     rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
-    if not rows or scored.rows < 5 + rows:
+    if not rows or scored.rows < 5 + rows or family.predicts in ("class", "survival"):
         return
     own, share = scored.worst.take(slice(rows)), worst["share_of_error"][:rows].sum()
     total, weight = scored.sums["deviance"], scored.sums["weight"]

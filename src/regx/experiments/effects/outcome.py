@@ -18,8 +18,10 @@ class ColumnSet(NamedTuple):
     columns: tuple[int, ...]
     # The columns that are sums of these and others, and so move with them.
     sums: list[int]
-    # Its rows in the tables `effects` and `bands`.
+    # Its rows in each table.
     rows: dict[str, list[int]]
+    # Of several classes, the one whose odds against the reference these effects are on.
+    outcome: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +33,6 @@ class EffectsOutcome(Outcome):
     # Sentences on what was found, and on how.
     results: list[str]
     methods: list[str]
-    # One for each of the first rows of `tests`.
     column_sets: list[ColumnSet]
     # How many columns were left out, as a report on a very wide table does.
     untested: int

@@ -1,6 +1,7 @@
 """One run of `regx effects`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from regx.engine.inference.contrasts import Contrasts
 from regx.errors import NotApplicable
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
+from regx.experiments.comparisons import inferences
 from regx.experiments.contest import Contest
-from regx.experiments.effects.outcome import EffectsOutcome
-from regx.experiments.effects.tables import column_sets, effects_tables
+from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
+from regx.experiments.effects.tables import column_sets, effects_tables, joined
 from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
@@ -34,37 +36,53 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     overlap = overlap_of(study)
     if contest.with_curves and contest.selected.path.penalty.own_basis:
         curves = on_all_rows(study, contest.selected.path.preparation.basis, overlap.stand_ins)
-    inference = Inference.of(study, curves, np.zeros(study.dataset.rows.count, np.int8), overlap)
-    maker = Contrasts(inference.preparation, study.dataset.survey.sample()[1])
-    if not (contrasts := inference.contrasts(maker)):
-        raise NotApplicable("no column varies, so none has an effect.")
-    wanted = [own for own in contrasts if only is None or any(j in only for j in own.columns)]
-    untested = len(
-        {own.columns for own in contrasts} - {own.columns for own in wanted or contrasts[:1]}
-    )
-    contrasts = wanted or contrasts[:1]
-    found = inference.estimates(maker.on_features(contrasts))
-    tables = effects_tables(inference, contrasts, found, untested)
+    every = np.zeros(study.dataset.rows.count, np.int8)
+    parts = {name: _estimate(own, only) for name, own in inferences(study, curves, every, overlap)}
+    first, untested = next(iter(parts.values())), sum(own.untested for own in parts.values())
+    tables, sets = joined({name: (own.tables, own.sets) for name, own in parts.items()}, untested)
+    methods = list(dict.fromkeys(own.inference.method for own in parts.values()))
     return EffectsOutcome(
-        overview=overview(study, [], found.kkt),
+        overview=overview(study, [], max(own.kkt for own in parts.values())),
         tables=tables,
-        results=list(_findings(inference, tables)),
-        methods=list(_method(inference)),
-        column_sets=column_sets(inference, contrasts),
-        untested=untested,
-        method=inference.method,
-        errors=[units.kind for units in inference.units],
+        results=list(_findings(study, tables)),
+        methods=list(_method(first.inference, methods)),
+        column_sets=sets,
+        untested=first.untested,
+        method=" and ".join(methods),
+        errors=[units.kind for units in first.inference.units],
         level=study.config.effects.level,
     )
 
 
-def _findings(inference: Inference, tables: dict[str, ResultTable]) -> Iterator[str]:
-    tests, rate = tables["tests"], 1 - inference.study.config.effects.level
+class _Part(NamedTuple):
+    inference: Inference
+    tables: dict[str, ResultTable]
+    sets: list[ColumnSet]
+    untested: int
+    kkt: float
+
+
+def _estimate(inference: Inference, only: Collection[int] | None) -> _Part:
+    maker = Contrasts(inference.preparation, inference.study.dataset.survey.sample()[1])
+    if not (every := inference.contrasts(maker)):
+        raise NotApplicable("no column varies, so none has an effect.")
+    wanted = [own for own in every if only is None or any(j in only for j in own.columns)] or every[
+        :1
+    ]
+    untested = len({own.columns for own in every} - {own.columns for own in wanted})
+    found = inference.estimates(maker.on_features(wanted))
+    tables = effects_tables(inference, wanted, found)
+    return _Part(inference, tables, column_sets(inference, wanted), untested, found.kkt)
+
+
+def _findings(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
+    tests, rate = tables["tests"], 1 - study.config.effects.level
     order = np.argsort(tests["p_value"], kind="stable")
     clear = tests["name"][order][tests["p_adjusted"][order] <= rate].tolist()
     tested = count(len(order), "column") + " and groups" * (
-        len(order) > len(inference.study.dataset.variables)
+        len(order) > len(study.dataset.variables)
     )
+    tested = f"{len(order):,} pairs of a column and a class" if "class" in tests else tested
     rule = f"at a false discovery rate of {percentage(rate)}"
     if clear:
         verb = "has" if len(clear) == 1 else "have"
@@ -75,10 +93,13 @@ def _findings(inference: Inference, tables: dict[str, ResultTable]) -> Iterator[
         yield f"The rows give no number for {count(unstated, 'effect')}; each note says why."
 
 
-def _method(inference: Inference) -> Iterator[str]:
+def _method(inference: Inference, methods: Sequence[str]) -> Iterator[str]:
     study, special = inference.study, inference.study.dataset.declared.special
     rows = count(study.dataset.rows.count, "row")
-    yield f"Effects are estimated on all {rows}, {_METHODS[inference.method]}."
+    how = " or, for some classes, ".join(_METHODS[method] for method in methods)
+    if (classes := study.dataset.reading.classes) and classes.positive is None:
+        rows = f"the rows of each class and of {classes.names[classes.reference]}"
+    yield f"Effects are estimated on all {rows}, {how}."
     allowed = {
         "groups": f"errors that are shared within each {special.get('group', 'set of copies')}",
         "times": f"errors that are shared between neighbours in {special.get('time')}",

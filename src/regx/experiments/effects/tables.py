@@ -1,6 +1,7 @@
 """Estimated contrasts as tables, in the columns' names and the target's units."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -8,17 +9,19 @@ from regx.engine.arrays import Vector
 from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
 from regx.engine.terms.term import level_name
-from regx.experiments.coefficients import as_factors
+from regx.experiments.coefficients import as_factors, by_output
 from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, table
 
+_APART = {"chance": "only one class", "survival": "no event, or all the first ones"}
+
 
 def effects_tables(
-    inference: Inference, contrasts: list[Contrast], found: Estimates, untested: int
+    inference: Inference, contrasts: list[Contrast], found: Estimates
 ) -> dict[str, ResultTable]:
-    """`untested` is how many further columns have no contrast here."""
+    """`joined` adjusts their p-values."""
     study, overlap = inference.study, inference.overlap
     names = [variable.name for variable in study.dataset.variables]
     kinds = np.array([own.kind for own in contrasts], dtype=object)
@@ -48,7 +51,7 @@ def effects_tables(
         **as_factors(study, high, "_high"),
         standard_error=error,
         p_value=p_values,
-        p_adjusted=adjusted(np.where(listed, p_values, np.nan), untested),
+        p_adjusted=np.nan,
         quartile_gap=np.where(numbers, end - start, np.nan),
         share_of_rows=shares,
         note=[
@@ -61,18 +64,41 @@ def effects_tables(
     )
     tables = {
         "effects": {key: own[listed] for key, own in effects.items()},
-        "tests": _tests(inference, contrasts, p_values, untested),
+        "tests": _tests(inference, contrasts, p_values),
     }
     return tables | ({} if listed.all() else {"bands": {k: v[~listed] for k, v in bands.items()}})
 
 
+def joined(
+    parts: Mapping[str, tuple[dict[str, ResultTable], list[ColumnSet]]], untested: int
+) -> tuple[dict[str, ResultTable], list[ColumnSet]]:
+    """The tables of each class as one, with p-values adjusted over all, and over any `untested`."""
+    sets, before, by_name = [], Counter[str](), defaultdict[str, dict[str, ResultTable]](dict)
+    for outcome, (tables, own_sets) in parts.items():
+        for own in own_sets:
+            rows = {name: [k + before[name] for k in places] for name, places in own.rows.items()}
+            sets.append(own._replace(rows=rows, outcome=outcome))
+        for name, own_table in tables.items():
+            key = "name" if name == "tests" else "column"
+            labels = own_table[key] + (f", for {outcome}" if outcome else "")
+            by_name[name][outcome] = own_table | {key: labels}
+            before[name] += len(labels)
+    whole = {name: by_output(own) for name, own in by_name.items()}
+    for name in ("effects", "tests"):
+        whole[name]["p_adjusted"] = adjusted(whole[name]["p_value"], untested)
+    return whole, sets
+
+
 def column_sets(inference: Inference, contrasts: list[Contrast]) -> list[ColumnSet]:
-    """Which rows of the tables belong to which columns, in the order of the tests."""
-    totals, sets, counts = inference.overlap.totals, {}, Counter[str]()
+    """Which rows of the tables belong to which columns."""
+    totals, counts = inference.overlap.totals, Counter[str]()
+    sets: dict[tuple[int, ...], ColumnSet] = {}
     for own in contrasts:
         if own.columns not in sets:
             sums = [j for j, parts in totals.items() if np.isin(own.columns, parts).any()]
-            sets[own.columns] = ColumnSet(own.columns, sums, {"effects": [], "bands": []})
+            sets[own.columns] = ColumnSet(
+                own.columns, sums, {"effects": [], "bands": [], "tests": [len(sets)]}
+            )
         name = "bands" if own.kind == "band" else "effects"
         sets[own.columns].rows[name].append(counts[name])
         counts[name] += 1
@@ -106,15 +132,13 @@ def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int)
         others = [terms[j].name for j in tangled if j not in contrast.columns]
         return f"cannot be told apart from {listing(others, 3) or 'its other levels'}"
     if found.unbounded[k]:
-        outcome = "one class" if study.family.has_classes else "zeros"
-        return f"has no finite value: it sets apart rows that have only {outcome}"
+        outcome = _APART.get(study.family.predicts, "only zeros")
+        return f"has no finite value: it sets apart rows that have {outcome}"
     nouns = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
     return f"rests on too few {' or '.join(nouns[units.kind] for units in inference.units)}"
 
 
-def _tests(
-    inference: Inference, contrasts: list[Contrast], p_values: Vector, untested: int
-) -> ResultTable:
+def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) -> ResultTable:
     """One for each column, for each set of near-copies, and for each of the config's groups."""
     study = inference.study
     names, of_columns = [variable.name for variable in study.dataset.variables], defaultdict(list)
@@ -135,5 +159,5 @@ def _tests(
     return table(
         name=[name for name, _ in sets],
         p_value=joint,
-        p_adjusted=adjusted(np.array(joint), untested),
+        p_adjusted=np.nan,
     )

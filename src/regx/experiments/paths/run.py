@@ -14,7 +14,7 @@ from regx.engine.rows.samples import Sample, on_another_basis
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.scores import path_scores
 from regx.errors import RegxError
-from regx.experiments.coefficients import reported
+from regx.experiments.coefficients import by_output, output_names, reported
 from regx.experiments.contest import Contest
 from regx.experiments.notices import arbitrary_choice, not_unique
 from regx.experiments.overview import overview, settings_of
@@ -162,12 +162,17 @@ def _held_out(study: Study) -> Sample:
 
 
 def _coefficients(study: Study, fitted: _Fitted) -> ResultTable:
+    outputs = zip(output_names(study), fitted.path.outputs, strict=True)
+    return by_output({name: _of_output(study, fitted._replace(path=own)) for name, own in outputs})
+
+
+def _of_output(study: Study, fitted: _Fitted) -> ResultTable:
     path, found = fitted.path, reported(*fitted)
     names = np.array(found.names, dtype=object)
     settings = settings_of(path.penalty, study.family).columns()
     listed = np.ones(found.standardized.shape, dtype=bool)
     if _is_cut_down(study, path):
-        listed = _non_zeros_at_spaced_alphas(found.standardized)
+        listed = _non_zeros_at_spaced_alphas(found.standardized, study.family.outputs)
     points, features = np.nonzero(listed)
     return table(
         model=settings.pop("model"),
@@ -181,14 +186,14 @@ def _coefficients(study: Study, fitted: _Fitted) -> ResultTable:
 
 
 def _is_cut_down(study: Study, path: CoefficientPath) -> bool:
-    size = len(path.alphas) * len(np.unique(path.preparation.reported))
+    size = study.family.outputs * len(path.alphas) * len(np.unique(path.preparation.reported))
     return size > LISTED_COEFFICIENTS and not study.config.paths.full_table
 
 
-def _non_zeros_at_spaced_alphas(standardized: Matrix) -> Mask:
+def _non_zeros_at_spaced_alphas(standardized: Matrix, outputs: int) -> Mask:
     """The coefficients to list. Ridge has no zeros, so only fewer alphas can shorten its table."""
     listed, count = standardized != 0, len(standardized)
-    kept = max(count * LISTED_COEFFICIENTS // 2 // max(int(listed.sum()), 1), 2)
+    kept = max(count * LISTED_COEFFICIENTS // 2 // max(outputs * int(listed.sum()), 1), 2)
     points = np.linspace(0, count - 1, min(kept, count)).round()
     return np.asarray(listed & np.isin(np.arange(count), points)[:, None])
 
@@ -208,7 +213,7 @@ def _points(study: Study, fitted: _Fitted, held_out: Sample | None) -> ResultTab
         alpha=path.alphas,
         nonzero=path.nonzero,
         zeros=len(set(path.preparation.counted.tolist())) - path.nonzero,
-        intercept=path.intercepts,
+        intercept=np.nan if path.by_class else path.intercepts,
         **scores,
         kkt=path.kkt,
     )

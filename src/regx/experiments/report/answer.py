@@ -1,26 +1,18 @@
 """The paragraphs that open the report, alike on the page, in report.md and on the terminal."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from regx.engine.penalties.ridge import OLS
 from regx.experiments.cv.outcome import CVOutcome
+from regx.experiments.report.accuracy import AccuracyInWords
 from regx.experiments.report.drivers import Driver
-from regx.experiments.report.errors import ErrorTables
 from regx.experiments.report.outcome import Answer, Grade
-from regx.experiments.report.performance import Performance
 from regx.experiments.report.units import TargetUnits
 from regx.experiments.study import Study
-from regx.phrases import count, listing, number, percentage
+from regx.phrases import count, listing
 from regx.result import Finding
 
-# A model is rough if it explains less than this share of the deviance, or has a lower AUC.
-ROUGH_SHARE, ROUGH_AUC = 0.2, 0.7
-# Or if its typical error is over this share of that of guessing.
-ROUGH_ERROR = 0.9
-# With fewer held-out rows, their error is unsure enough to give that of the folds too.
-FEW_HELD_OUT = 100
 NAMED_DRIVERS = 3
 
 
@@ -30,8 +22,7 @@ class Facts:
 
     study: Study
     cv: CVOutcome
-    performance: Performance
-    errors: ErrorTables
+    accuracy: AccuracyInWords
     units: TargetUnits
     # None if no effects could be estimated.
     drivers: list[Driver] | None
@@ -44,7 +35,8 @@ def answer(facts: Facts) -> Answer:
     return Answer(
         grade=grade,
         verdict=_verdict(facts, grade),
-        accuracy=list(_accuracy(facts)),
+        accuracy=facts.accuracy.sentences,
+        key_figures=facts.accuracy.key_figures,
         scope=list(_scope(facts)) if grade != "no_signal" else [],
         look_first=_look_first(facts.findings),
         drivers=list(_drivers(facts)),
@@ -53,7 +45,6 @@ def answer(facts: Facts) -> Answer:
 
 
 def _grade(facts: Facts) -> Grade:
-    performance = facts.performance
     # A model that is no better than guessing will often lose to it, too.
     expected = ("no_signal", "fails_test") if facts.cv.mean.tied else ()
     if any(own.severity == "serious" and own.kind not in expected for own in facts.findings):
@@ -64,15 +55,11 @@ def _grade(facts: Facts) -> Grade:
         guess = facts.cv.mean.cv[facts.cv.overview.headline.name].value
         if nested.error.value + 2 * nested.error.standard_error >= guess:
             return "unproven"
-    if performance.auc is not None:
-        return "rough" if performance.auc < ROUGH_AUC else "usable"
-    guess_error = performance.guess_error if performance.predicts_single_rows else None
-    barely = guess_error is not None and performance.error > ROUGH_ERROR * guess_error
-    return "rough" if barely or performance.explained < ROUGH_SHARE else "usable"
+    return "rough" if facts.accuracy.is_rough else "usable"
 
 
 def _verdict(facts: Facts, grade: Grade) -> list[str]:
-    performance, subject = facts.performance, facts.units.subject
+    subject = facts.units.subject
     guessing = f"guessing {facts.cv.overview.family.wording.baseline}"
     if grade == "check_first":
         return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
@@ -90,73 +77,9 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
             "Use it to compare groups of rows, and not to judge a single one.",
         ]
     better = f"It predicts {subject} clearly better than {guessing}"
-    if performance.predicts_single_rows and not facts.cv.nested:
-        errors = [performance.error, performance.fold_error][: 1 + _folds_differ(performance)]
-        error = " to ".join(map(facts.units.difference, sorted(errors)))
-        better += f", and will serve where an error of about {error} is acceptable"
+    if facts.accuracy.error and not facts.cv.nested:
+        better += f", and will serve where an error of about {facts.accuracy.error} is acceptable"
     return ["This model can be used.", f"{better}."]
-
-
-def _folds_differ(performance: Performance) -> bool:
-    """Whether the held-out rows are few, and their error is unlike that of the folds."""
-    unlike = abs(performance.error - performance.fold_error) > 0.1 * performance.fold_error
-    return unlike and performance.rows < FEW_HELD_OUT
-
-
-def _accuracy(facts: Facts) -> Iterator[str]:
-    cv, performance, units = facts.cv, facts.performance, facts.units
-    typical, words = units.amount(units.typical), cv.overview.family.wording
-    rows = performance.rows_text
-    if performance.auc is not None:
-        yield f"The {units.measure} is {typical} in the whole table."
-        yield from _ranking(facts, rows)
-        if not math.isnan(performance.auc):
-            yield (
-                "Given one row with that outcome and one without, it ranks them rightly "
-                f"{units.amount(performance.auc)} of the time (the AUC); chance would give 50%."
-            )
-    elif not performance.predicts_single_rows:
-        yield (
-            f"{performance.target} is zero in {percentage(performance.zeros)} of the "
-            f"{performance.which} rows, so a prediction can only be right on average."
-        )
-        yield f"The average of {units.subject} is {typical} in the whole table."
-        yield from _ranking(facts, rows)
-        ratio = performance.overall["predicted"][0] / (performance.overall["actual"][0] or math.nan)
-        if not math.isnan(ratio):
-            yield f"The model's predictions add up to {ratio:.0%} of the actual total."
-    else:
-        middle = "A typical value" if units.typical_is_median else "The average"
-        yield f"{middle} of {units.subject} is {typical}."
-        text = f"On {rows}, the model is typically off by {units.difference(performance.error)}"
-        if performance.guess_error is not None:
-            text += f", against {units.difference(performance.guess_error)} for guessing "
-            text += words.baseline
-        yield f"{text}."
-        if _folds_differ(performance):
-            yield (
-                "That is a small test. In cross-validation on the other rows, it is typically "
-                f"off by {units.difference(performance.fold_error)}."
-            )
-    if cv.nested:
-        metric, scale = cv.overview.headline, " of the log" * cv.overview.transform.multiplies
-        yield (
-            f"Choosing the model on those rows flatters it. Counting that, its {metric.label}"
-            f"{scale} is {number(cv.nested.error.value, 3)}, against "
-            f"{number(cv.mean.cv[metric.name].value, 3)} for guessing."
-        )
-
-
-def _ranking(facts: Facts, rows: str) -> Iterator[str]:
-    """What happens among the rows that are predicted highest and lowest."""
-    actual, amount = facts.errors.by_size["actual"], facts.units.amount
-    if len(actual) > 1 and not facts.cv.mean.tied:
-        sizes = facts.errors.by_size["rows"]
-        lowest, highest = ("tenth" if len(actual) == 10 else f"{n:,}" for n in sizes[[0, -1]])
-        yield (
-            f"Among {rows}, it is {amount(actual[-1])} in the {highest} that the model ranks "
-            f"highest, and {amount(actual[0])} in the {lowest} that it ranks lowest."
-        )
 
 
 def _scope(facts: Facts) -> Iterator[str]:
@@ -188,7 +111,7 @@ def _drivers(facts: Facts) -> Iterator[str]:
     clear = [own for own in facts.drivers if own.evidence == "clear"]
     stable = [own for own in facts.drivers if own.evidence == "stable"]
     for own in clear[:NAMED_DRIVERS]:
-        yield own.sentence(facts.units, level)
+        yield own.sentence(level)
     if not clear:
         yield "No column has an effect that these rows make clear."
     if loose := [own.name for own in clear[:NAMED_DRIVERS] if own.is_replaceable]:

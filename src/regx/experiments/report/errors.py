@@ -11,7 +11,7 @@ from regx.data.dataset import Dataset
 from regx.engine.arrays import Index, Vector
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.rows.blocks import Block
-from regx.engine.selection.predictions import Predicted
+from regx.engine.rows.predicted import Predicted
 from regx.engine.terms.term import level_name
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.diagnostics import equal_groups, group_averages, tenths

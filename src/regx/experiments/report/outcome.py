@@ -28,6 +28,7 @@ class Answer:
     # Can the model be used? The first sentence says so by itself.
     verdict: list[str]
     accuracy: list[str]
+    key_figures: dict[str, str]
     # For which rows?
     scope: list[str]
     look_first: list[str]
@@ -44,6 +45,11 @@ class Answer:
             "What matters most": self.drivers,
             "What regx did": self.method,
         }
+        if self.grade == "check_first":
+            paragraphs = {
+                "Verdict": self.verdict,
+                "Look at this first": self.look_first,
+            } | paragraphs
         return {heading: sentences for heading, sentences in paragraphs.items() if sentences}
 
 
@@ -56,6 +62,8 @@ class ReportOutcome(Outcome):
     performance: Performance
     # Each column once, with near-copies joined; in the order of `find_drivers`.
     drivers: list[Driver]
+    # The same for each class, if there are several.
+    by_class: list[Driver]
     errors: ErrorTables
     weak_spots: WeakSpots
     penalties: Penalties

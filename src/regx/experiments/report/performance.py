@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.families.metrics import AUC, DEVIANCE, MAE
+from regx.engine.families.metrics import DEVIANCE, MAE
 from regx.experiments.cv.accuracy import Accuracy
-from regx.experiments.cv.diagnostics import area_under_curve
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.report.errors import group_errors
 from regx.phrases import count
@@ -28,6 +27,8 @@ class HighestRows(NamedTuple):
 
 @dataclass(frozen=True)
 class Performance:
+    # What is predicted. A "rate" is a number that is mostly zero.
+    kind: str
     target: str
     # "held-out", or "out-of-fold" if none are held out.
     which: str
@@ -40,8 +41,8 @@ class Performance:
     error_quantiles: list[float]
     # The share of the deviance of guessing that the model removes.
     explained: float
-    # For a class.
-    auc: float | None
+    # Those of the family's test metrics that need no comparison with guessing.
+    scores: dict[str, float]
     # The share of the rows whose target is zero.
     zeros: float
     # The rows as one group: see `group_errors`.
@@ -59,7 +60,7 @@ class Performance:
     @property
     def predicts_single_rows(self) -> bool:
         """A chance, or a count that is mostly zero, is only ever right on average."""
-        return self.auc is None and self.zeros < 0.5
+        return self.kind == "number"
 
 
 def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
@@ -79,6 +80,7 @@ def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
         guess_error = float(np.average(abs(y - scored.mean("actual")), weights=rows.weights))
     interval, held = accuracy.interval, accuracy.test.get("coverage")
     return Performance(
+        kind="rate" if family.predicts == "number" and zeros >= 0.5 else family.predicts,
         target=cv.overview.target,
         which=cv.scored_rows,
         rows=scored.rows,
@@ -89,7 +91,7 @@ def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
             np.abs(y - predicted), [0.5, 0.9], weights=rows.weights, method="inverted_cdf"
         ).tolist(),
         explained=1 - ours / guess if guess else 0.0,
-        auc=area_under_curve(rows) if AUC in family.test_metrics else None,
+        scores=scored.scores(family.test_metrics, scored),
         zeros=zeros,
         overall=group_errors(rows, scored.scale, np.zeros(len(y), dtype=np.int64)),
         highest=highest,

@@ -16,10 +16,12 @@ from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
+from regx.experiments.report.accuracy import accuracy_in_words
 from regx.experiments.report.answer import Facts, answer
 from regx.experiments.report.drivers import (
     drivers_table,
     find_drivers,
+    one_for_each_column,
     partners_in,
     with_copies_joined,
 )
@@ -73,24 +75,19 @@ def run_report(study: Study) -> ReportOutcome:
     errors, penalties = error_tables(study.dataset, accuracy), penalties_of(contest)
     spots = weak_spots(errors, performance, units)
     findings = report_findings(study, cv, others, unused, [*spots.findings, *not_run])
-    every = find_drivers(study, fit, effects, stability, units) if effects else []
-    drivers = with_copies_joined(every)
-    facts = Facts(
-        study,
-        cv,
-        performance,
-        errors,
-        units,
-        drivers if effects else None,
-        findings,
-        spots.warnings,
+    every = find_drivers(study, fit, effects, stability) if effects else []
+    by_class = with_copies_joined(every)
+    drivers, words = (
+        one_for_each_column(by_class),
+        accuracy_in_words(cv, performance, errors, units),
     )
+    facts = Facts(study, cv, words, units, drivers if effects else None, findings, spots.warnings)
     max_kkt = max(part.overview.max_kkt for part in (cv, *others))
     return ReportOutcome(
         overview=replace(overview(resampled, [], max_kkt), findings=findings),
         tables={
             "drivers": drivers_table([own for own in every if len(own.columns) == 1]),
-            "group_drivers": drivers_table(drivers),
+            "group_drivers": drivers_table(by_class),
             **errors.tables(),
             **({"dropped_by_lasso": penalties.dropped} if penalties.dropped else {}),
             "columns": columns_table(study, study.objective.preparation, bool(cv.shapes)),
@@ -99,6 +96,7 @@ def run_report(study: Study) -> ReportOutcome:
         units=units,
         performance=performance,
         drivers=drivers,
+        by_class=by_class,
         errors=errors,
         weak_spots=spots,
         penalties=penalties,

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from regx.engine.arrays import Vector
+from regx.engine.rows.blocks import Block
 from regx.experiments.study import Study
 from regx.phrases import percentage, rounded, with_unit
 
@@ -131,19 +132,11 @@ class Percentages(TargetUnits):
         return f"{rounded(abs(self._shown(effect)), digits)}%"
 
 
-class Odds(TargetUnits):
-    """For a yes or no. Effects are shown on a row whose chance is the base rate."""
+class Ratios(Percentages):
+    """For hazards."""
 
-    multiplies = True
-
-    def amount(self, value: float) -> str:
-        return percentage(value) if value < 0.995 or value == 1 else "over 99%"
-
-    def difference(self, value: float) -> str:
-        return f"{rounded(100 * abs(value), 2)} points"
-
-    def movement(self, effects: Vector, shares: Vector) -> float:
-        return float(shares @ np.abs(expit(logit(self.typical) + effects) - self.typical))
+    def movement_text(self, movement: float) -> str:
+        return self.brief(math.log1p(movement), 2)
 
     def brief(self, effect: float, digits: int = 3) -> str:
         return f"\N{MULTIPLICATION SIGN}{self._size(effect, digits)}"
@@ -153,8 +146,7 @@ class Odds(TargetUnits):
         return f"{estimate} times the {self.outcome} ({percentage(level)} interval {low} to {high})"
 
     def example(self, effect: float) -> str:
-        before, after = map(self.amount, (self.typical, expit(logit(self.typical) + effect)))
-        return f"A chance of {before} would become {after}." if before != after else ""
+        return ""
 
     def _shown(self, effect: float) -> float:
         return _ratio(effect)
@@ -165,29 +157,72 @@ class Odds(TargetUnits):
         return rounded(_ratio(effect), max(digits, needed - 1))
 
 
-def units_of(study: Study) -> TargetUnits:
+class Odds(Ratios):
+    """For a yes or no. Effects are shown on a row whose chance is the base rate."""
+
+    def amount(self, value: float) -> str:
+        return percentage(value) if value < 0.995 or value == 1 else "over 99%"
+
+    def difference(self, value: float) -> str:
+        return f"{rounded(100 * abs(value), 2)} points"
+
+    def movement(self, effects: Vector, shares: Vector) -> float:
+        return float(shares @ np.abs(expit(logit(self.typical) + effects) - self.typical))
+
+    def movement_text(self, movement: float) -> str:
+        return self.difference(movement)
+
+    def example(self, effect: float) -> str:
+        before, after = map(self.amount, (self.typical, expit(logit(self.typical) + effect)))
+        return f"A chance of {before} would become {after}." if before != after else ""
+
+
+class OddsOfTwo(Odds):
+    """For one class of several against the reference, among the rows of those two."""
+
+    def example(self, effect: float) -> str:
+        example = super().example(effect)
+        return example and f"Between those two, {example[0].lower()}{example[1:]}"
+
+
+def units_of(study: Study, outcome: str = "") -> TargetUnits:
+    """Of the predictions or, given one class of several, of the effects on that."""
     dataset, sample = study.dataset, study.dataset.survey.sample()[1]
-    target, weights, exposure = dataset.target, sample.weights_or_ones, sample.exposure
-    average = float(
-        weights @ sample.y / (weights.sum() if exposure is None else weights @ exposure)
-    )
-    if classes := dataset.reading.classes:
-        event = f"{target} = {classes.positive}"
-        return Odds(
-            f"the chance of {event}", f"share with {event}", f"odds of {event}", "", average, False
+    target, weights, classes = dataset.target, sample.weights_or_ones, dataset.reading.classes
+    if classes is None:
+        return _of_a_number(study, sample)
+    shares = np.bincount(sample.y.astype(np.int64), weights, len(classes.names)) / weights.sum()
+    event, reference = f"{target} = {classes.positive}", classes.reference
+    if outcome:
+        pair, own = (
+            f"{outcome} rather than {classes.names[reference]}",
+            classes.names.index(outcome),
         )
-    median = float(np.quantile(sample.y, 0.5, weights=weights, method="inverted_cdf"))
-    by_median = exposure is None and np.average(sample.y == 0, weights=weights) < 0.5
-    subject = target if exposure is None else f"{target} per unit of {dataset.named('exposure')[0]}"
+        share = float((shares[own] + 1e-12) / (shares[own] + shares[reference] + 2e-12))
+        return OddsOfTwo(f"the chance of {pair}", "", f"odds of {pair}", "", share, False)
+    if study.family.predicts == "class":
+        return Odds(target, "share predicted rightly", target, "", float(shares.max()), False)
+    if study.family.predicts == "survival":
+        hazard = f"hazard of {target if classes.positive == '1' else event}"
+        return Ratios(f"the {hazard}", "hazard, against an average row", hazard, "", 1.0, False)
+    measure, odds = f"share with {event}", f"odds of {event}"
+    return Odds(f"the chance of {event}", measure, odds, "", float(shares[1]), False)
+
+
+def _of_a_number(study: Study, sample: Block) -> TargetUnits:
+    dataset, weights, exposure = study.dataset, sample.weights_or_ones, sample.exposure
+    subject, unit = dataset.target, dataset.reading.target.shown_unit
+    subject += "" if exposure is None else f" per unit of {dataset.named('exposure')[0]}"
+    by_median = exposure is None and bool(np.average(sample.y == 0, weights=weights) < 0.5)
+    if by_median:
+        typical = float(np.quantile(sample.y, 0.5, weights=weights, method="inverted_cdf"))
+    else:
+        typical = float(
+            weights @ sample.y / np.sum(weights * (1 if exposure is None else exposure))
+        )
     multiplies = dataset.reading.transform.multiplies or study.family.wording.ratio
-    return (Percentages if multiplies else TargetUnits)(
-        subject,
-        subject,
-        subject,
-        dataset.reading.target.shown_unit,
-        median if by_median else average,
-        bool(by_median),
-    )
+    kind = Percentages if multiplies else TargetUnits
+    return kind(subject, subject, subject, unit, typical, by_median)
 
 
 def _sign(value: float) -> str:

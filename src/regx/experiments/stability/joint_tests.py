@@ -12,6 +12,7 @@ from regx.engine.inference.estimates import joint_p_value
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.sets import sets_of
 from regx.engine.terms.preparation import Preparation
+from regx.experiments.comparisons import inferences
 from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.study import Study
 
@@ -28,7 +29,6 @@ def joint_tests(
         return p_values, 0.0
     curves = None if study is lines else study.design
     overlap = overlap_of(lines)
-    inference = Inference.of(lines, curves, lines.dataset.validation.train_labels(), overlap)
     resampled = _parts(study.objective.preparation)[grouping.features]
     finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
     of_groups = []
@@ -38,13 +38,17 @@ def joint_tests(
         for total, members in (overlap.totals | finer).items():
             parts |= set((2 * members).tolist()) if 2 * total in parts else set()
         of_groups.append(parts)
-    build = _along_curves if inference.method == "additive" else _of_features
-    contrasts = list(build(inference, of_groups))
-    estimates = inference.estimates(scipy.sparse.vstack(contrasts, format="csr"))
-    owners = np.repeat(groups, [own.shape[0] for own in contrasts])
+    found, owners, kkt = [], [], 0.0
+    for _, inference in inferences(lines, curves, lines.dataset.validation.train_labels(), overlap):
+        build = _along_curves if inference.method == "additive" else _of_features
+        contrasts = list(build(inference, of_groups))
+        estimates = inference.estimates(scipy.sparse.vstack(contrasts, format="csr"))
+        found.append(estimates.p_values)
+        owners.append(np.repeat(groups, [own.shape[0] for own in contrasts]))
+        kkt = max(kkt, estimates.kkt)
     for group in groups:
-        p_values[group] = joint_p_value(estimates.p_values[owners == group])
-    return p_values, estimates.kkt
+        p_values[group] = joint_p_value(np.concatenate(found)[np.concatenate(owners) == group])
+    return p_values, kkt
 
 
 def _along_curves(inference: Inference, of_groups: list[set[int]]) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """One run of `regx stability`."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from regx.experiments.stability.joint_tests import joint_tests
 from regx.experiments.stability.noise import resample_noise
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.plan import Plan, make_plan
-from regx.experiments.stability.tables import describe
+from regx.experiments.stability.tables import SPREAD_COLUMNS, describe
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
 from regx.result import Finding, ResultTable
@@ -40,6 +41,10 @@ def run_stability(study: Study) -> StabilityOutcome:
     tables, members, columns = describe(
         study.objective, plan.grouping, found, alphas, stable, p_values
     )
+    if study.family.outputs > 1:
+        # A feature has a slope for each class, and so no one sign or spread.
+        for own, name in product(("groups", "features"), SPREAD_COLUMNS):
+            tables[own][name][:] = np.nan
     findings = list(leaky(study.config))
     if noise_line is not None and noise_line >= 0.99:
         message = (

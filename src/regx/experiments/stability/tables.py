@@ -16,6 +16,7 @@ from regx.phrases import group_name
 from regx.result import ResultTable, table
 
 PATH_GROUPS = 200
+SPREAD_COLUMNS = ("sign_agreement", "median", "spread_low", "spread_high")
 
 
 def describe(
@@ -67,7 +68,7 @@ def describe(
         first = np.searchsorted(counted, preparation.reported[counted])
         for own in sets_of(first):
             features["frequency"][own[0]] = slopes[:, np.isin(used, own)].any(axis=1).mean()
-            for name in ("sign_agreement", "median", "spread_low", "spread_high"):
+            for name in SPREAD_COLUMNS:
                 features[name][own[0]] = np.nan
         listed = listed[first[listed] == listed]
         sizes = np.bincount(group_of[listed])

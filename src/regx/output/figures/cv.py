@@ -167,7 +167,8 @@ def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
     if len(order) < nonzero:
         title += f": the largest {len(order)} of {nonzero:,}"
     figure, (axes,) = style.canvas(title, 1.2 + 0.26 * len(order))
-    places = style.named_rows(axes, rows["feature"][order].tolist())
+    names = rows["feature"] + (": " + rows["class"] if "class" in rows else "")
+    places = style.named_rows(axes, names[order].tolist())
     axes.barh(places, rows["standardized"][order], 0.7, color=colour_of(selected.model))
     axes.axvline(0, color=INK, lw=0.6)
     axes.set_xlabel(f"standardized coefficient ({style.target_of(cv)} per deviation)")

@@ -41,6 +41,7 @@ def _forest(effects: EffectsOutcome, rows: list[dict[str, Any]]) -> Figure:
     )
     names = [
         f"{style.label(row['feature'].replace(' (together)', ''), 34)}, {style.label(change, 24)}"
+        + (f": {style.label(row['class'], 12)}" if "class" in row else "")
         for row, change in zip(rows, changes, strict=True)
     ]
     places, none = style.named_rows(axes, names, 60), 0.0

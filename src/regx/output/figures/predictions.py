@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from regx.output.colours import GREY, INK, colour_of
+from regx.output.colours import GREY, INK, LINES, colour_of
 from regx.output.figures import style
 from regx.output.figures.style import Figures
 from regx.result import ResultTable
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
 
 MOST_POINTS = 3000
+_MEASURES = {"chance": "share with {}", "class": "share right", "survival": "relative hazard of {}"}
 
 
 def figures(cv: CVOutcome) -> Figures:
@@ -27,6 +28,8 @@ def figures(cv: CVOutcome) -> Figures:
         yield "calibration", _calibration(cv, cv.tables["deciles"])
     if "gains" in cv.tables and 0 < cv.mean.actual < 1:
         yield "gains", _gains(cv, cv.tables["gains"])
+    if "survival" in cv.tables:
+        yield "survival", _survival(cv, cv.tables["survival"])
 
 
 def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
@@ -70,10 +73,10 @@ def _calibration(cv: CVOutcome, rows: ResultTable) -> Figure:
     axes.plot(ends, ends, color=INK, lw=0.8, label="as predicted")
     what = style.label(overview.outcome, 30)
     what += f" per unit of {style.label(overview.exposure, 20)}" if overview.exposure else ""
-    what = f"share with {what}" if overview.family.has_classes else what
+    what = _MEASURES.get(overview.family.predicts, "{}").format(what)
     axes.set(xlabel=f"predicted {what}", ylabel="actual")
     for axis in (axes.xaxis, axes.yaxis):
-        if overview.family.has_classes:
+        if overview.family.predicts in ("chance", "class"):
             axis.set_major_formatter(ticker.PercentFormatter(1))
         else:
             style.plain_ticks(axis)
@@ -94,4 +97,18 @@ def _gains(cv: CVOutcome, rows: ResultTable) -> Figure:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(ticker.PercentFormatter(1))
     axes.legend(loc="lower right")
+    return figure
+
+
+def _survival(cv: CVOutcome, rows: ResultTable) -> Figure:
+    title = f"Survival of the {cv.scored_rows} rows: actual (solid) and predicted (dashed)"
+    figure, (axes,) = style.canvas(title, 4.2)
+    for k, colour in zip(np.unique(rows["risk_group"]), LINES, strict=False):
+        own = style.where(rows, risk_group=k)
+        axes.plot(own["time"], own["actual"], color=colour, lw=1.8, label=f"risk group {k}")
+        axes.plot(own["time"], own["predicted"], "--", color=colour, lw=1.2)
+    axes.set_xlabel(style.label(cv.overview.duration or "", 40))
+    axes.set_ylabel(f"share still without {style.label(cv.overview.outcome)}")
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.legend(loc="lower left")
     return figure

@@ -33,14 +33,14 @@ def drivers_section(report: ReportOutcome) -> Section:
     backed = [own for own in report.drivers if own.evidence != "unclear"]
     used = [own for own in report.drivers if own.evidence == "unclear" and own.in_model]
     pictured = [own for own in (*backed, *used) if own.lead][:MOST_PICTURES]
-    pictures = [_picture(own, units, effects.level) for own in pictured]
+    pictures = [_picture(own, own.units, effects.level) for own in pictured]
     shown = min(len(backed), OPEN_PICTURES)
     blocks: list[Block] = [_introduction(report.drivers, effects)]
     blocks += [_ranking(backed, units)] if len(backed) > 1 else []
     blocks += [Grid(pictures[:shown])] if shown else []
     # A column that is all but constant is not worth a sentence.
     if unstated := [own for own in used if not own.lead and own.profile.shares.max() < 0.99]:
-        blocks.append(" ".join(own.sentence(units, effects.level) for own in unstated[:4]))
+        blocks.append(" ".join(own.sentence(effects.level) for own in unstated[:4]))
     if more := pictures[shown:]:
         blocks.append(Folded(f"Pictures of {count(len(more), 'more column')}", [Grid(more)]))
     blocks += folded(_columns_view(report, effects.level))
@@ -78,7 +78,15 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
 def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
     shown = drivers[:RANKED]
     bars = [
-        Bar(own.name, units.movement_text(own.movement), _colour(own), 0.0, own.movement)
+        Bar(
+            own.name,
+            own.units.movement_text(own.movement),
+            _colour(own),
+            0.0,
+            own.movement,
+            None,
+            own.outcome,
+        )
         for own in shown
     ]
     first, second = bars[:2]
@@ -90,6 +98,7 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
         "How far the column moves a row up or down, on average. A rare or extreme value counts "
         "for little."
     )
+    note += " Each is for the class in brackets, which it moves most." * bool(first.size)
     note += " Grey effects are not clear." * any(bar.colour == GREY for bar in bars)
     note += f" These are the {RANKED} largest." * (len(drivers) > RANKED)
     axis = Axis("", 0.0, first.high or 1.0, {})
@@ -99,7 +108,7 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
 
 
 def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
-    sentences = [driver.sentence(units, level), *_remarks(driver, units, level)]
+    sentences = [driver.sentence(level), *_remarks(driver, units, level)]
     profile, interval = driver.profile, f"{percentage(level)} interval"
     if profile.levels:
         note = f"Each level against {profile.levels[0].name}, the commonest, with its {interval}."
@@ -192,15 +201,17 @@ def _estimate(effect: Effect | None, units: TargetUnits) -> str:
 
 
 def _columns_view(report: ReportOutcome, level: float) -> View:
-    units = report.units
     columns: dict[str, Callable[[Driver], str]] = {
         "column": lambda own: ", ".join(own.columns),
+        f"class, against {report.overview.reference}": lambda own: own.outcome,
         "change": lambda own: own.lead.brief if own.lead else f"It {own.note}",
         "evidence": lambda own: _EVIDENCE[own.evidence] if own.lead else "",
-        "effect": lambda own: _estimate(own.lead and own.lead.effect, units),
-        f"{percentage(level)} interval": lambda own: _interval(own.lead and own.lead.effect, units),
+        "effect": lambda own: _estimate(own.lead and own.lead.effect, own.units),
+        f"{percentage(level)} interval": lambda own: _interval(
+            own.lead and own.lead.effect, own.units
+        ),
         "moves a typical row": lambda own: (
-            "" if own.evidence == "unclear" else units.movement_text(own.movement)
+            "" if own.evidence == "unclear" else own.units.movement_text(own.movement)
         ),
         "adjusted p": lambda own: (
             p_text(own.p_adjusted) if own.lead and own.p_adjusted is not None else ""
@@ -210,34 +221,34 @@ def _columns_view(report: ReportOutcome, level: float) -> View:
     note = ""
     if untested := report.effects and report.effects.untested:
         note = f"Left out are {count(untested, 'column')} that no fit picked; regx effects has all."
-    return view(title, report.drivers, columns, note, left=3, most=MOST_ROWS, rest=file)
+    return view(title, report.by_class, columns, note, left=4, most=MOST_ROWS, rest=file)
 
 
 def _levels_view(report: ReportOutcome, level: float) -> View:
-    units = report.units
     rows = [
         (driver, own)
-        for driver in report.drivers
+        for driver in report.by_class
         for own in (*driver.profile.levels, *filter(None, [driver.profile.gap]))
     ]
 
     def effect(driver: Driver, own: Level) -> str:
         if own in driver.profile.levels[:1]:
             return "baseline"
-        return _estimate(own.effect, units)
+        return _estimate(own.effect, driver.units)
 
     columns: dict[str, Callable[[tuple[Driver, Level]], str]] = {
         "column": lambda row: row[0].name,
         "level": lambda row: row[1].name,
+        "class": lambda row: row[0].outcome,
         "why no number": lambda row: row[1].note,
         "share of rows": lambda row: percentage(row[1].share),
         "effect": lambda row: effect(*row),
         f"{percentage(level)} interval": lambda row: (
-            "" if effect(*row) == "baseline" else _interval(row[1].effect, units)
+            "" if effect(*row) == "baseline" else _interval(row[1].effect, row[0].units)
         ),
     }
     note = (
         "Each level is against its column's baseline, and a missing number against a typical one."
     )
     file = "effects/effects.csv"
-    return view("Every level's effect", rows, columns, note, left=3, most=MOST_ROWS, rest=file)
+    return view("Every level's effect", rows, columns, note, left=4, most=MOST_ROWS, rest=file)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +10,9 @@ import numpy as np
 from regx.output.colours import GREY, INK, LINES
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
 from regx.output.page.charts import ROOM, Axis, Bar, BarChart, Plot, Values, linear_axis, span
+from regx.output.page.outcomes import outcome_figures, outcome_tables, row_columns
 from regx.output.views.base import Cell, View, cell, view
-from regx.output.views.cv import coverage_sentence, thresholds_view
-from regx.phrases import percentage
+from regx.output.views.cv import coverage_sentence
 from regx.result import ResultTable, records
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 BLUE, ORANGE = LINES[:2]
 MOST_POINTS, MOST_LEVELS, LISTED_LEVELS = 1500, 15, 1000
-_SCORED = ("line", "actual", "predicted", "residual", "share_of_error")
 
 
 def errors_section(report: ReportOutcome) -> Section:
@@ -31,11 +29,11 @@ def errors_section(report: ReportOutcome) -> Section:
         introduction += " A typical error is the mean absolute error."
     figures = [_by_size(report)]
     figures += [_each_row(report)] if performance.predicts_single_rows else []
-    figures += _gains(report)
+    figures += outcome_figures(report)
     figures += [_by_level(report)] if errors.by_level else []
     figures += [_by_time(report)] if errors.by_time else []
     blocks: list[Block] = [" ".join([introduction, *coverage_sentence(report.cv)]), Grid(figures)]
-    blocks += [thresholds_view(report.cv)]
+    blocks += outcome_tables(report)
     for title, name, columns in (
         ("Errors by size of prediction", "by_size", ["group"]),
         ("Errors by level", "by_level", ["column", "level"]),
@@ -69,7 +67,7 @@ def _by_size(report: ReportOutcome) -> Figure:
 
 def _within_range(report: ReportOutcome, values: Values) -> Values:
     family = report.overview.family
-    return np.clip(values, family.lowest, 1.0 if family.has_classes else np.inf)
+    return np.clip(values, family.lowest, 1.0 if family.predicts in ("chance", "class") else np.inf)
 
 
 def _each_row(report: ReportOutcome) -> Figure:
@@ -94,23 +92,6 @@ def _each_row(report: ReportOutcome) -> Figure:
     if len(actual) < report.performance.rows:
         note += f" {len(actual):,} of the rows are drawn."
     return Figure("Row by row", sentences + report.weak_spots.highest, plot, note)
-
-
-def _gains(report: ReportOutcome) -> Iterator[Figure]:
-    cv = report.cv
-    if "gains" in cv.tables and 0 < cv.mean.actual < 1:
-        taken, found = cv.tables["gains"]["share_of_rows"], cv.tables["gains"]["share_of_positives"]
-        outcome = report.overview.outcome
-        plot = Plot(
-            linear_axis("share of rows taken, likeliest first", span(0, 1), percentage),
-            linear_axis(f"share of {outcome} found", span(0, 1), percentage),
-        )
-        plot.line([0, cv.mean.actual, 1], [0, 1, 1], GREY, "a perfect model")
-        plot.line([0, 1], [0, 1], INK, "by chance", "dashed")
-        plot.line(taken, found, BLUE, "this model")
-        fifth = float(np.interp(0.2, taken, found))
-        sentence = f"The likeliest 20% of the rows hold {fifth:.0%} of those with {outcome}."
-        yield Figure("How soon it finds them", [sentence], plot)
 
 
 def _by_level(report: ReportOutcome) -> Figure:
@@ -160,21 +141,16 @@ def _groups_view(report: ReportOutcome, title: str, name: str, names: list[str])
     columns |= {key: cell(key, report.units.amount) for key in ("predicted", "actual")}
     if report.performance.predicts_single_rows:
         columns["typical error"] = cell("mean_absolute_error", report.units.difference)
-    file, note = f"report/errors_{name}.csv", f"Averages of {report.units.subject}."
+    file, note = f"report/errors_{name}.csv", f"Averages: {report.units.measure}."
     return view(
         title, records(groups), columns, note, left=len(names), most=LISTED_LEVELS, rest=file
     )
 
 
 def _worst_rows_view(report: ReportOutcome) -> View:
-    cv, amount = report.cv, report.units.amount
-    rows, classes = records(cv.tables["worst_rows"]), cv.model.saved.classes
-    ids = [name for name in rows[0] if name not in _SCORED][:2]
-    columns = {name: cell(name, str) for name in (*ids, "line")}
-    columns["actual"] = cell(
-        "actual", (lambda y: classes.positive if y else classes.negative) if classes else amount
-    )
-    columns["predicted"] = cell("predicted", amount)
+    cv, rows = report.cv, records(report.cv.tables["worst_rows"])
+    ids = list(rows[0])[: min(list(rows[0]).index("line"), 2)]
+    columns = {name: cell(name, str) for name in (*ids, "line")} | row_columns(report)
     columns["share of error"] = cell("share_of_error", "{:.1%}".format)
     share = sum(row["share_of_error"] for row in rows)
     note = f"Together these make {share:.0%} of the {cv.overview.family.wording.loss}."

@@ -12,7 +12,13 @@ from regx.output.page.blocks import Block, Figure, Folded, Grid, Section, folded
 from regx.output.page.charts import Axis, Plot, Values, linear_axis, ratio_axis, span
 from regx.output.page.pairs import pair_figures
 from regx.output.views.base import View, alpha_text, cell, digits, model_label, view
-from regx.output.views.cv import cross_check_view, cv_sentences, distinct_models, models_view
+from regx.output.views.cv import (
+    cross_check_view,
+    cv_sentences,
+    distinct_models,
+    intercepts_sentence,
+    models_view,
+)
 from regx.phrases import count, listing, number, short
 from regx.result import records
 
@@ -152,6 +158,7 @@ def _path(report: ReportOutcome, path: ShownPath, point: int, colours: dict[str,
     if largest := [path.features[j] for j in by_size[:2] if at_point[j]]:
         sentence += f", and leans most on {listing(largest)}"
     note = f"Each line is {'the size of a term' if path.model.has_terms else 'a coefficient'}."
+    note += " It is the length over all the classes." * (len(report.overview.classes) > 2)
     note += " The next largest are grey." * bool(others)
     return Figure(model_label(path.model, named=True), [f"{sentence}."], plot, note)
 
@@ -161,14 +168,15 @@ def _coefficients_view(report: ReportOutcome) -> View:
     rows.sort(key=lambda row: -abs(row["standardized"]))
     columns = {
         "feature": cell("feature", str),
+        "class": cell("class", str),
         "for each standard deviation": digits("standardized", 3),
         "for each unit": lambda row: (
             "varies" if row["coefficient"] is None else number(row["coefficient"])
         ),
     }
     note = (
-        f"Both are in {_fitted_scale(report)}; the intercept is "
-        f"{number(report.cv.selected.intercept, 5)}. Other features have a coefficient of zero."
+        f"Both are in {_fitted_scale(report)}. Other features have a coefficient of zero. "
+        f"{intercepts_sentence(report.cv)}"
     )
     title, file = "The chosen model's coefficients", "cv/coefficients.csv"
-    return view(title, rows, columns, note, most=LISTED_ROWS, rest=file)
+    return view(title, rows, columns, note, left=2, most=LISTED_ROWS, rest=file)

@@ -50,7 +50,6 @@ def report_page(result: Result, command: str | None, template: str = "report.htm
         overview=overview,
         rows=rows_sentence(overview.rows),
         answer=report.answer,
-        key_figures=dict(_key_figures(report)),
         treatments=treatments,
         sections=sections,
     )
@@ -58,22 +57,6 @@ def report_page(result: Result, command: str | None, template: str = "report.htm
 
 def finding_cards(findings: Sequence[Finding], rerun: Callable[[str], str]) -> list[Block]:
     return [FindingCard(own, own.fix and rerun(own.fix)) for own in findings]
-
-
-def _key_figures(report: ReportOutcome) -> Iterator[tuple[str, str]]:
-    units, performance = report.units, report.performance
-    if performance.predicts_single_rows:
-        middle = "typical" if units.typical_is_median else "average"
-        yield f"{middle} {units.subject}", units.amount(units.typical)
-        yield "typical error", units.difference(performance.error)
-        if performance.guess_error is not None:
-            yield "error of guessing", units.difference(performance.guess_error)
-        return
-    yield f"{units.measure}, in all rows", units.amount(units.typical)
-    if len(actual := report.errors.by_size["actual"]) > 1 and not report.cv.mean.tied:
-        part = "tenth" if len(actual) == 10 else "group"
-        yield f"in the {part} ranked highest", units.amount(actual[-1])
-        yield f"in the {part} ranked lowest", units.amount(actual[0])
 
 
 def _findings_section(report: ReportOutcome, rerun: Callable[[str], str]) -> Iterator[Section]:

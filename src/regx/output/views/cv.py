@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 # With fewer rows, the coverage of a fifth is mostly chance.
 FEWEST_IN_A_FIFTH = 20
+_MEASURES = {
+    "class": " Values are the chance that the likeliest class is right.",
+    "survival": " Values are hazards, against an average row's.",
+}
 
 
 def distinct_models(cv: CVOutcome) -> list[Contender]:
@@ -107,8 +111,8 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     if held_out := cv.overview.rows.test:
         yield f"On {count(held_out, 'held-out row')}: {_scores(family, cv.selected.test)}."
         if family.has_classes:
-            rate = percentage(cv.mean.actual)
-            yield f"Guessing the base rate, which is {rate} there: {_scores(family, cv.mean.test)}."
+            rate = f", which is {percentage(cv.mean.actual)} there" * (family.predicts == "chance")
+            yield f"Guessing {family.wording.baseline}{rate}: {_scores(family, cv.mean.test)}."
         yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
@@ -144,6 +148,13 @@ def _scores(family: Family, scores: Mapping[str, float | None]) -> str:
     )
 
 
+def intercepts_sentence(cv: CVOutcome) -> str:
+    if (intercept := cv.selected.intercepts.get("")) is not None:
+        return f"Intercept {number(intercept, 5)}."
+    each = [f"{name} {number(own)}" for name, own in cv.selected.intercepts.items()]
+    return f"Intercepts: {listing(each, 12)}. Only differences between classes mean anything."
+
+
 def coefficients_view(cv: CVOutcome) -> View:
     rows = sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
     if len(rows) > MOST_ROWS:
@@ -151,6 +162,7 @@ def coefficients_view(cv: CVOutcome) -> View:
     shapes = {shape.name: "curve" if len(shape.axes) == 1 else "pair" for shape in cv.shapes}
     columns = {
         "feature": cell("feature", str),
+        "class": cell("class", str),
         "standardized": cell(
             "standardized", lambda v: f"{v:,.3f}" if abs(v) >= 0.1 else number(v, 3)
         ),
@@ -163,12 +175,13 @@ def coefficients_view(cv: CVOutcome) -> View:
         cv.overview.family.wording.ratio or "ratio": cell("ratio", ratio_text),
         "true": cell("true", short),
     }
-    note = f"Intercept {number(cv.selected.intercept, 5)}."
-    if (words := cv.overview.family.wording).ratio:
+    note = intercepts_sentence(cv)
+    if "ratio" in cv.tables["coefficients"]:
+        words = cv.overview.family.wording
         note += f" Coefficients are in {words.link_scale.format(cv.overview.outcome)}"
         note += f"; the {words.ratio} is for one more unit, or for having that level."
     note += " Curves and pairs are in shapes.csv, and are drawn beside it." if cv.shapes else ""
-    return view("Coefficients", rows, columns, note, rest="coefficients.csv")
+    return view("Coefficients", rows, columns, note, left=2, rest="coefficients.csv")
 
 
 def cross_check_view(cv: CVOutcome) -> View:
@@ -183,26 +196,11 @@ def cross_check_view(cv: CVOutcome) -> View:
     return view("Cross-check", cv.cross_check, columns, note, left=2)
 
 
-def thresholds_view(cv: CVOutcome) -> View:
-    """Empty unless the target is a class."""
-    columns = {
-        "probability at least": cell("threshold", short),
-        "rows flagged": cell("flagged", percentage),
-        "precision": cell("precision", percentage),
-        "recall": cell("recall", percentage),
-    }
-    outcome, rows = cv.overview.outcome, records(cv.tables.get("thresholds", {}))
-    note = (
-        f"Precision is the share of the flagged rows that have {outcome}. Recall is the share of "
-        "all such rows that are flagged."
-    )
-    return view(f"Flagging {cv.scored_rows} rows", rows, columns, note, left=0)
-
-
 def deciles_view(cv: CVOutcome) -> View:
     """Empty for least squares."""
     overview = cv.overview
-    form = percentage if overview.family.has_classes else partial(number, digits=3)
+    shares = overview.family.predicts in ("chance", "class")
+    form = percentage if shares else partial(number, digits=3)
     columns = {
         "group": cell("group", str),
         "rows": cell("rows", "{:,}".format),
@@ -212,5 +210,6 @@ def deciles_view(cv: CVOutcome) -> View:
     }
     note = f"The {cv.scored_rows} rows in equal groups, from the lowest prediction to the highest."
     note += f" Values are per unit of {overview.exposure}." if overview.exposure else ""
+    note += _MEASURES.get(overview.family.predicts, "")
     rows = records(cv.tables.get("deciles", {}))
     return view("Actual against predicted", rows, columns, note, left=0)

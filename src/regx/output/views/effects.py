@@ -43,6 +43,7 @@ def effects_view(effects: EffectsOutcome) -> View:
     joint = {test["name"]: test["p_value"] for test in records(effects.tables["tests"])}
     columns = {
         "feature": cell("feature", str),
+        f"class, against {overview.reference}": cell("class", str),
         "change": comparison,
         header: estimate,
         f"{percentage(effects.level)} interval": lambda row: f"{low(row)} to {high(row)}",
@@ -56,15 +57,19 @@ def effects_view(effects: EffectsOutcome) -> View:
         note += " A curve's effect is between its quartiles; the last p is for all of it."
     if len(rows) < stated:
         note += f" The clearest {len(rows)} of {stated:,}; all are in effects.csv."
-    return view(f"Effects on {overview.outcome}", rows, columns, note, left=2, most=MOST_EFFECTS)
+    return view(f"Effects on {overview.outcome}", rows, columns, note, left=3, most=MOST_EFFECTS)
 
 
 def unstated_view(effects: EffectsOutcome) -> View:
     rows = [row for row in records(effects.tables["effects"]) if row["note"]]
     # A whole column matters more than one level.
     rows.sort(key=lambda row: row["kind"] in ("level", "gap"))
-    columns = {"feature": cell("feature", str), "why": cell("note", str)}
-    return view("Without a number", rows, columns, left=2, most=MOST_NOTES, rest="effects.csv")
+    columns = {
+        "feature": cell("feature", str),
+        "class": cell("class", str),
+        "why": cell("note", str),
+    }
+    return view("Without a number", rows, columns, left=3, most=MOST_NOTES, rest="effects.csv")
 
 
 def _ends(key: str) -> tuple[str, str, str]:

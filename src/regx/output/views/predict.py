@@ -13,12 +13,20 @@ if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
 
 SHOWN_ROWS = 10
+_MEANINGS = {
+    "class": ["Each prediction is the likeliest class, and every class has its probability."],
+    "survival": [
+        "Each prediction is the hazard, as a multiple of an average training row's. --times adds "
+        "the chance of surviving to given times."
+    ],
+}
 
 
 def prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
     if outcome.positive is not None:
         yield f'Each prediction is the probability that {outcome.target} is "{outcome.positive}".'
+    yield from _MEANINGS.get(outcome.scale.family.predicts, ())
     for mark, columns in outcome.flags.items():
         if ranked := sorted(columns, key=lambda name: -columns[name]):
             yield f"  {mark}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"

@@ -13,10 +13,10 @@ from regx.output.views.cv import (
     cv_sentences,
     deciles_view,
     models_view,
-    thresholds_view,
 )
 from regx.output.views.data import columns_view, rows_sentence
 from regx.output.views.effects import effects_view, unstated_view
+from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
 from regx.output.views.paths import events_view, paths_view, test_scores_view
 from regx.output.views.trust import (
     injection_view,
@@ -42,7 +42,7 @@ def heading(outcome: Outcome) -> str:
     overview = outcome.overview
     # The report speaks in the target's own units.
     fitted = overview.transform.describe(overview.target)
-    target = overview.outcome if outcome.command == "report" else fitted
+    target = overview.predicted if outcome.command == "report" or overview.duration else fitted
     return f"{overview.name}, predicting {target}. {rows_sentence(overview.rows)}."
 
 
@@ -52,6 +52,7 @@ def _paths(paths: PathsOutcome) -> Screen:
 
 def _cv(cv: CVOutcome) -> Screen:
     accuracy: Screen = [list(cv_sentences(cv)), deciles_view(cv), thresholds_view(cv)]
+    accuracy += [confusion_view(cv), hazards_view(cv)]
     return [models_view(cv), *accuracy, coefficients_view(cv), cross_check_view(cv)]
 
 

@@ -1,0 +1,63 @@
+"""How well predictions put pairs of rows in order."""
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index, Vector
+from regx.engine.jit import kernel
+from regx.engine.rows.predicted import Predicted
+
+
+def area_under_curve(rows: Predicted) -> float:
+    """The chance that a positive row is ranked above a negative one, where a tie counts half."""
+    positives, negatives = by_prediction(rows)
+    pairs = positives.sum() * negatives.sum()
+    return float(positives @ (negatives.cumsum() - negatives / 2) / (pairs or np.nan))
+
+
+def by_prediction(rows: Predicted) -> tuple[Array, Array]:
+    """The weight of the positive and of the negative rows at each prediction, rising."""
+    place = np.unique(rows.eta, return_inverse=True)[1]
+    return np.bincount(place, rows.weights * rows.y), np.bincount(
+        place, rows.weights * (1 - rows.y)
+    )
+
+
+def concordance(times: Vector, events: Vector, eta: Vector, weights: Vector) -> float:
+    """Harrell's: of the pairs whose first event is known, the share in which it has more risk.
+
+    A tie in risk counts half. A row that is censored at an event's time outlasted it.
+    """
+    order, ranks = np.lexsort((events, -times)), np.unique(eta, return_inverse=True)[1]
+    changes = np.diff([times[order], events[order]], prepend=np.inf, append=np.inf).any(axis=0)
+    right, pairs = _ordered_pairs(
+        ranks[order], events[order], weights[order], np.flatnonzero(changes)
+    )
+    return right / pairs if pairs else np.nan
+
+
+@kernel(None)
+def _ordered_pairs(
+    ranks: Index, events: Vector, weights: Vector, starts: Index
+) -> tuple[float, float]:
+    """From the longest time down, with the weights at each rank so far in a Fenwick tree."""
+    tree, at_rank, right, pairs, seen = (
+        np.zeros(len(ranks) + 1),
+        np.zeros(len(ranks)),
+        0.0,
+        0.0,
+        0.0,
+    )
+    for k in range(len(starts) - 1):
+        for i in range(starts[k], starts[k + 1]):
+            below, node = at_rank[ranks[i]] / 2, ranks[i]
+            while node > 0:
+                below, node = below + tree[node], node - (node & -node)
+            right += events[i] * weights[i] * below
+            pairs += events[i] * weights[i] * seen
+        for i in range(starts[k], starts[k + 1]):
+            seen, node = seen + weights[i], ranks[i] + 1
+            at_rank[ranks[i]] += weights[i]
+            while node < len(tree):
+                tree[node] += weights[i]
+                node += node & -node
+    return right, pairs

@@ -1,0 +1,196 @@
+"""Cox's partial likelihood on some rows, with Efron's rule for tied times.
+
+The rows are in order of falling time, so each event's risk set is the rows up to the last of its
+time. Of d tied events with mean weight m, the l-th has the term m log(S - l D / d), where S sums
+weight times risk over the risk set, and D over those events. Risk is exp(eta).
+
+The partial likelihood ignores a shift of all the predictors. So that the solvers' intercept has one
+best value, half the square of their mean is added, times the share of events. That is zero at the
+minimum, and changes no coefficient.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.jit import kernel
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """A `Distribution` for all these rows at once. Its methods ignore their `y`."""
+
+    times: Vector
+    events: Vector
+    weights: Vector
+
+    @staticmethod
+    def order_of(times: Vector) -> Index:
+        return np.argsort(-times, kind="stable")
+
+    @cached_property
+    def starts(self) -> Index:
+        """The first row of each time, and then the number of rows."""
+        return np.flatnonzero(np.diff(self.times, prepend=np.inf, append=-np.inf))
+
+    @cached_property
+    def shares(self) -> Vector:
+        return np.asarray(self.weights / self.weights.sum())
+
+    @cached_property
+    def event_share(self) -> float:
+        return float(self.shares @ self.events)
+
+    def expected(self, eta: Array) -> Array:
+        """Each row's expected number of events: its risk times the hazard that it has run."""
+        risks = _risks(np.atleast_2d(eta))
+        _times_hazard(risks, self.events, self.weights, self.starts)
+        return risks.reshape(eta.shape)
+
+    def descent(self, y: Array, eta: Array) -> Array:
+        shift = self.event_share * (eta @ self.shares.astype(eta.dtype))
+        found = self.expected(eta)
+        np.subtract(self.events.astype(eta.dtype), found, out=found)
+        found -= shift[..., None]
+        return found
+
+    def curvature(self, y: Array, eta: Array) -> Array:
+        """A bound on the Hessian's diagonal. `curved` has the Hessian itself."""
+        return self.expected(eta)
+
+    def unit_deviance(self, y: Array, eta: Array) -> Array:
+        return np.asarray(
+            self.partial_deviance(eta) + self.event_share * (eta @ self.shares)[..., None] ** 2
+        )
+
+    def partial_deviance(self, eta: Array) -> Array:
+        """Each event's, against a fit that gives all the risk to the events of its own time."""
+        rows = np.atleast_2d(eta)
+        logs = _log_terms(_risks(rows), self.events, self.weights, self.starts)
+        relative = rows - rows.max(axis=1, keepdims=True)
+        return np.asarray(2 * self.events * (logs - relative)).reshape(eta.shape)
+
+    def hazard_steps(self, eta: Vector) -> Vector:
+        """At each time, falling: the baseline hazard's step, for a predictor of zero."""
+        steps = _steps(_risks(eta[None])[0], self.events, self.weights, self.starts)[0]
+        return np.asarray(steps * np.exp(-eta.max()))
+
+    def score_residuals(self, eta: Vector, z: Matrix) -> Matrix:
+        """Each row's share in the gradient along each row of z, allowing for its risk sets."""
+        curved, sizes = self.curved(eta), np.diff(self.starts)
+        ends = self.starts[1:] - 1
+        means = np.cumsum(z * curved.risks, axis=1)[:, ends] / curved.risks.cumsum()[ends]
+        run = np.cumsum((means * curved.steps)[:, ::-1], axis=1)[:, ::-1]
+        found = z * (self.weights * (self.events - self.expected(eta)))
+        found -= self.weights * self.events * means.repeat(sizes, axis=1)
+        # Efron's expected events differ a little from those of these steps.
+        own = (
+            self.weights
+            * self.expected(eta)
+            / np.maximum(curved.steps[::-1].cumsum()[::-1], 1e-300).repeat(sizes)
+        )
+        return np.asarray(found + own * run.repeat(sizes, axis=1))
+
+    def curved(self, eta: Vector) -> "CurvedRows":
+        risks = _risks(eta[None].astype(np.float64))[0] * self.weights
+        totals, ends = np.maximum(risks.cumsum(), 1e-300), self.starts[1:] - 1
+        steps = np.add.reduceat(self.weights * self.events, self.starts[:-1]) / totals[ends]
+        hazards = np.repeat(steps[::-1].cumsum()[::-1], np.diff(self.starts))
+        before = np.append(0.0, totals[:-1])
+        scales = np.sqrt(hazards * risks * before / totals)
+        return CurvedRows(risks, 1 / np.maximum(before, 1e-300), scales, steps)
+
+
+@dataclass(frozen=True)
+class CurvedRows:
+    """Rows whose cross-product is the Hessian: Breslow's, which is near enough to Efron's.
+
+    The Hessian sums each risk set's scatter about its own mean. A row adds to the scatter of those
+    before it the square of its distance from their mean, so those distances, scaled, are the rows.
+    """
+
+    risks: Vector
+    # One over the total risk of the rows before.
+    inverses: Vector
+    scales: Vector
+    # At each time, the events' weight over the total risk.
+    steps: Vector
+
+    def of(self, x: Array, rows: slice, sums: Vector) -> Array:
+        """Overwrite some rows, given as columns by rows. `sums` carries on to the next ones."""
+        _distances(x, self.risks[rows], self.inverses[rows], self.scales[rows], sums)
+        return x
+
+    def target(self, scores: Vector) -> Vector:
+        """The y for which `of(x) @ y` is `x @ scores`. The scores must sum to zero."""
+        earlier, share = scores.cumsum() - scores, 1 / (1 + self.risks * self.inverses)
+        parts = share * (scores - self.risks * self.inverses * earlier)
+        return np.asarray(parts / np.where(self.scales > 0, self.scales, np.inf))
+
+
+def _risks(eta: Array) -> Array:
+    """Relative to the largest, and never so small that a risk set has none."""
+    risks = eta - eta.max(axis=1, keepdims=True)
+    np.maximum(risks, 0.8 * np.log(np.finfo(eta.dtype).tiny), out=risks)
+    return np.asarray(np.exp(risks, out=risks))
+
+
+@kernel(None)
+def _steps(risks: Array, events: Vector, weights: Vector, starts: Index) -> Matrix:
+    """The hazard's step at each time: for a row that outlasts it, and for one of its own events."""
+    steps, total = np.zeros((2, len(starts) - 1)), 0.0
+    for k in range(len(starts) - 1):
+        count = weight = tied = 0.0
+        for i in range(starts[k], starts[k + 1]):
+            risk = weights[i] * risks[i]
+            total, tied = total + risk, tied + events[i] * risk
+            count, weight = count + events[i], weight + events[i] * weights[i]
+        if count == 1:
+            steps[0, k] = steps[1, k] = weight / total
+            continue
+        for done in range(int(count)):
+            step = weight / (count * total - done * tied)
+            steps[0, k] += step
+            steps[1, k] += step * (1 - done / count)
+    return steps
+
+
+@kernel(None)
+def _times_hazard(risks: Array, events: Vector, weights: Vector, starts: Index) -> None:
+    for row in risks:
+        steps, earlier = _steps(row, events, weights, starts), 0.0
+        for k in range(len(starts) - 2, -1, -1):
+            for i in range(starts[k], starts[k + 1]):
+                row[i] *= earlier + steps[int(events[i]), k]
+            earlier += steps[0, k]
+
+
+@kernel(None)
+def _log_terms(risks: Array, events: Vector, weights: Vector, starts: Index) -> Matrix:
+    """For each row, the mean of the logarithms of its time, less those of a perfect fit."""
+    logs = np.zeros(risks.shape)
+    for a in range(len(risks)):
+        total = 0.0
+        for k in range(len(starts) - 1):
+            count = weight = tied = mean = 0.0
+            for i in range(starts[k], starts[k + 1]):
+                risk = weights[i] * risks[a, i]
+                total, tied = total + risk, tied + events[i] * risk
+                count, weight = count + events[i], weight + events[i] * weights[i]
+            for done in range(int(count)):
+                mean += np.log((count * total - done * tied) / ((count - done) * weight)) / count
+            logs[a, starts[k] : starts[k + 1]] = mean
+    return logs
+
+
+@kernel(None)
+def _distances(x: Array, risks: Vector, inverses: Vector, scales: Vector, sums: Vector) -> None:
+    for j in range(len(x)):
+        column, total = x[j], sums[j]
+        for i in range(len(column)):
+            value = column[i]
+            column[i] = scales[i] * (value - total * inverses[i])
+            total += risks[i] * value
+        sums[j] = total

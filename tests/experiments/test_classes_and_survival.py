@@ -1,0 +1,215 @@
+"""Several classes, and the time to an event, from a table to a prediction."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from sklearn import metrics
+
+import regx
+from regx.engine.families import cox
+from regx.engine.rows import tiles
+
+from support import (
+    CLASSES,
+    coefficients,
+    correlated_data,
+    family_columns,
+    kinds,
+    real_table,
+    run_on,
+)
+
+FEW = {"stability__pairs": 4, "stability__shuffles": 1, "duplicates__resamples": 4}
+ROLES = {"multinomial": {}, "cox": {"data__event": "ended"}}
+both = pytest.mark.parametrize("family", ROLES)
+
+
+def frame_of(family, rows=600):
+    return pd.DataFrame(family_columns(family, rows))
+
+
+def efron_descent(time, ended, weights, eta):
+    """Each row's slope of the log partial likelihood, straight from its definition."""
+    risks, descent = weights * np.exp(eta), weights * ended
+    for t in np.unique(time[ended]):
+        tied = ended & (time == t)
+        for k in range(tied.sum()):
+            own = risks * ((time >= t) - tied * k / tied.sum())
+            descent -= weights[tied].mean() * own / own.sum()
+    return descent
+
+
+@both
+@pytest.mark.parametrize("shape", [(150, 8), (50, 120)], ids=["tall", "wide"])
+@pytest.mark.parametrize("model", ["ridge", "lasso", "elastic_net", "group_lasso"])
+def test_fits_are_optimal_on_the_raw_rows(family, shape, model):
+    x, signal = correlated_data(*shape, seed=1)
+    weights, ended = 1 + np.arange(len(x)) % 3 / 2, np.arange(len(x)) % 4 > 0
+    ranks = signal.argsort().argsort()
+    y = CLASSES[3 * ranks // len(x)] if family == "multinomial" else 1 + ranks // 4
+    frame = pd.DataFrame(x).add_prefix("x").assign(y=y, w=weights)
+    given = {"data__weights": "w", "cv__folds": 2, "data__allow_exact_fit": True} | ROLES[family]
+    options = {"alphas": [5.0 if model == "ridge" else 0.02]}
+    options |= {"l1_ratio": [0.5]} if model == "elastic_net" else {}
+    blocks = [[j] for j in range(shape[1])]
+    if model == "group_lasso":
+        given["features__groups"], blocks = {"g": ["x0", "x1", "x2"]}, [[0, 1, 2], *blocks[3:]]
+    frame = frame.assign(ended=ended) if family == "cox" else frame
+    result = run_on("cv", frame, models={model: options}, **given)
+    table = pd.DataFrame(result.tables["coefficients"]).set_index("feature")
+    slopes = np.array([np.atleast_1d(table.coefficient[f"x{j}"]) for j in range(shape[1])])
+    if family == "cox":
+        descent = efron_descent(y, ended, weights, x @ slopes[:, 0])[:, None]
+    else:
+        eta = x @ slopes + [result.summary["selected"]["intercept"][name] for name in CLASSES]
+        descent = weights[:, None] * ((y[:, None] == CLASSES) - softmax(eta, axis=1))
+    deviation = np.sqrt(np.diag(np.cov(x.T, aweights=weights, ddof=0)))[:, None]
+    l1, l2 = {"ridge": (0, 5 / weights.sum()), "elastic_net": (0.01, 0.01)}.get(model, (0.02, 0))
+    u = slopes * deviation
+    pull = x.T @ descent / weights.sum() / deviation - l2 * u
+    for own in blocks:
+        limit, length = l1 * len(own) ** 0.5, np.linalg.norm(u[own])
+        excess = np.linalg.norm(pull[own] - limit * u[own] / (length or 1)) - limit * (length == 0)
+        assert excess < 3e-6 * (limit or l2 * np.abs(u).max())
+    assert u.any()
+
+
+@both
+def test_a_report_runs_every_command_and_finds_the_true_columns(family, tmp_path):
+    keys = {key.replace("__", "."): value for key, value in (FEW | ROLES[family]).items()}
+    result = regx.run("report", frame_of(family), keys | {"data.target": "y"}, out=tmp_path)
+    assert (result.summary["family"], result.summary["max_kkt"] <= 1e-6) == (family, True)
+    tests = pd.DataFrame(result.parts["effects"].tables["tests"])
+    assert (
+        {"a", "b"}
+        <= set(tests.name.str.partition(",")[0][tests.p_adjusted < 0.01])
+        <= {"a", "b", "town"}
+    )
+    heading = "Survival by predicted risk" if family == "cox" else "Which classes it confuses"
+    assert heading in (tmp_path / "report.html").read_text()
+
+
+@both
+def test_the_additive_model_finds_a_bend(family):
+    frame = frame_of(family, 1000)
+    frame["a"] = (frame.a + 4) * np.random.default_rng(0).choice([-1, 1], len(frame))
+    scores = run_on("cv", frame, models=["lasso", "additive"], **ROLES[family]).summary["models"]
+    assert scores["additive"]["cv_deviance"] < 0.99 * scores["lasso"]["cv_deviance"]
+
+
+def test_class_scores_are_scikit_learns_on_the_saved_models_predictions(tmp_path):
+    frame = frame_of("multinomial").assign(train=np.arange(600) % 4 > 0)
+    given = {"data.target": "y", "holdout.train_column": "train", "models": "lasso"}
+    result, test = regx.run("cv", frame, given, out=tmp_path), frame[~frame.train]
+    scored = regx.load_model(tmp_path / "cv/model.json").predict(test, explain=True)
+    rows, selected = pd.DataFrame(scored.tables["predictions"]), result.summary["selected"]
+    chances = rows[[f"probability={name}" for name in CLASSES]].to_numpy()
+    assert selected["test_log_loss"] == pytest.approx(metrics.log_loss(test.y, chances))
+    assert selected["test_accuracy"] == metrics.accuracy_score(test.y, rows.prediction)
+    expected = metrics.confusion_matrix(test.y, rows.prediction)
+    assert result.tables["confusion"]["rows"].tolist() == expected.ravel().tolist()
+    parts = rows.filter(regex="^(baseline|contribution_.|rest)$").sum(axis=1)
+    assert_allclose(parts, chances.max(axis=1))
+
+
+def test_effects_are_against_the_named_class():
+    given = {"models": "lasso", "data__reference": "tin", "effects__level": 0.99}
+    effects = run_on("effects", frame_of("multinomial", 3000), **given).tables["effects"]
+    assert len(set(effects["reference"][effects["kind"] == "level"])) == 1
+    found = pd.DataFrame(effects).set_index(["feature", "class"])
+    truth = {("a", "gold"): 1.4, ("a", "silver"): 0, ("b", "gold"): -1, ("b", "silver"): 1}
+    assert all(found.low[own] < value < found.high[own] for own, value in truth.items())
+
+
+def test_streamed_classes_give_what_held_ones_do(monkeypatch):
+    frame, given = frame_of("multinomial"), {"models": {"lasso": {"alphas": [0.05, 0.01]}}}
+    held = run_on("cv", frame, **given).tables["coefficients"]["coefficient"]
+    monkeypatch.setattr(tiles, "HELD_CELLS", 10)
+    assert_allclose(
+        run_on("cv", frame, **given).tables["coefficients"]["coefficient"], held, atol=1e-6
+    )
+
+
+def test_the_saved_baseline_gives_the_true_chances_of_surviving(tmp_path):
+    frame = frame_of("cox", 6000)
+    given = {"data.target": "y", "data.event": "ended", "models": "lasso"}
+    regx.run("cv", frame, given, out=tmp_path)
+    model, new = regx.load_model(tmp_path / "cv/model.json"), frame[["a", "b", "c", "town"]]
+    rows = model.predict(new, times=[0, 10]).tables["predictions"]
+    risk = np.exp(0.7 * new.a - 0.5 * new.b + 0.3 * (new.town == "south"))
+    assert np.abs(rows["survival=10"] - np.exp(-risk / 2)).mean() < 0.015
+    assert np.all(rows["survival=0"] == 1)
+    with pytest.raises(regx.RegxError, match="followed"):
+        model.predict(new, times=[1000])
+
+
+def test_folds_of_one_row_still_tell_a_real_effect():
+    given = {"cv__folds": "loo", "models": {"ridge": {"alphas": [3.0, 1e6]}}} | ROLES["cox"]
+    assert run_on("cv", frame_of("cox", 70), **given).summary["selected"]["alpha"] == 3.0
+
+
+def test_an_effect_that_fades_is_a_finding_and_a_steady_one_is_not():
+    frame, given = frame_of("cox", 3000), {"models": "lasso"} | ROLES["cox"]
+    assert "hazards_not_proportional" not in kinds(run_on("cv", frame, **given))
+    frame["a"] = np.where(frame.y < 8, frame.a, np.random.default_rng(1).normal(size=3000))
+    assert "a" in kinds(run_on("cv", frame, **given))["hazards_not_proportional"]["columns"]
+
+
+@pytest.mark.parametrize(
+    ("family", "given", "message"),
+    [
+        ("multinomial", {"data__positive": "tin"}, "positive"),
+        ("multinomial", {"data__offset": "c"}, "offset: this setting"),
+        ("multinomial", {"data__reference": "lead"}, '"lead"'),
+        ("multinomial", {"features__bounds": {"a": [0, None]}}, "bounds: this setting"),
+        ("multinomial", {"models": "adaptive_lasso"}, "does not apply"),
+        ("multinomial", {"data__family": "cox"}, "event"),
+        ("cox", {"data__exposure": "c"}, "exposure|negative"),
+        ("cox", {"data__transform": "log"}, "transform"),
+        ("cox", {"data__family": "poisson"}, "event"),
+        ("cox", {"data__event": "town"}, "town"),
+        ("cox", {"data__target": "c"}, "line|row"),
+    ],
+)
+def test_what_makes_no_sense_is_refused_before_any_fit(monkeypatch, family, given, message):
+    monkeypatch.delattr("regx.engine.fitter.Fitter.fit")
+    with pytest.raises(regx.RegxError, match=message):
+        run_on("cv", frame_of(family), **ROLES[family] | given)
+
+
+def test_a_cox_table_that_cannot_be_held_is_refused(monkeypatch):
+    monkeypatch.setattr(cox, "HELD_CELLS", 1000)
+    with pytest.raises(regx.RegxError, match="holds its rows in memory, up to 1,000 cells"):
+        run_on("cv", frame_of("cox"), **ROLES["cox"])
+
+
+@pytest.mark.parametrize(("family", "key"), [("multinomial", "by_class"), ("cox", "baseline")])
+def test_a_model_file_that_lost_a_part_is_refused(tmp_path, family, key):
+    saved = run_on("cv", frame_of(family), models="lasso", **ROLES[family]).model.to_dict()
+    del saved[key]
+    (tmp_path / "model.json").write_text(json.dumps(saved))
+    with pytest.raises(regx.RegxError, match=r"model\.json"):
+        regx.load_model(tmp_path / "model.json")
+
+
+def test_the_published_hazard_ratios_and_concordance():
+    frame = pd.read_csv(real_table("flchain.csv"))[
+        ["age", "sex", "kappa", "lambda", "futime", "death"]
+    ]
+    frame = pd.concat([frame.assign(train=True), frame.assign(train=False)], ignore_index=True)
+    given = {"data.target": "futime", "data.event": "death", "holdout.train_column": "train"}
+    result = regx.run("cv", frame, given | {"models": "ols", "cv.group_copies": False})
+    assert_allclose(coefficients(result), [0.107416, 0.334855, 0.066121, 0.181865], atol=1e-6)
+    assert result.summary["selected"]["test_concordance"] == pytest.approx(0.79426, abs=1e-5)
+
+
+def test_the_cause_of_death_gives_the_event_away_and_without_it_the_ranking_is_good():
+    path, given = real_table("flchain.csv"), {"data.target": "futime", "data.event": "death"}
+    with pytest.raises(regx.RegxError, match=r"chapter .* gives away death"):
+        regx.run("cv", path, given)
+    result = regx.run("cv", path, given | {"data.drop": "chapter", "models": "lasso"})
+    assert result.summary["selected"]["test_concordance"] > 0.79
