@@ -12,6 +12,7 @@ import retail_sklearn
 
 from regx.config import load_config
 from regx.data.loading import load_dataset
+from regx.engine.selection.resample import half_samples
 from regx.experiments.stability.plan import make_plan
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
@@ -31,8 +32,8 @@ def best_time(work, runs=5):
 
 def in_process(config, experiment):
     """One thread, on data that is already read; nothing else is kept between runs."""
-    with workers(1) as pool:
-        study = Study(load_dataset(config, pool), pool, [])
+    with workers(1) as pool, load_dataset(config, pool) as dataset:
+        study = Study(dataset, pool, [])
         return best_time(lambda: experiment(replace(study)))
 
 
@@ -41,11 +42,16 @@ def stability_seconds(table):
     settings = {"data.target": "y", "holdout.size": 0, "stability.shuffles": 0}
     settings |= {"stability.q": STABILITY_Q, "stability.cutoff": 0.75}
     config = load_config(table, list(settings.items()))
-    with workers(1) as pool:
-        study = Study(load_dataset(config, pool), pool, [])
+    with workers(1) as pool, load_dataset(config, pool) as dataset:
+        study = Study(dataset, pool, [])
         plan = make_plan(study)
         alphas, seed = plan.alphas(study.fitter), config.stability.seed
-        fits = best_time(lambda: plan.resample(study, study.buckets(seed), alphas, ""))
+
+        def resample():
+            halves = half_samples(study.buckets(seed), 2 * config.stability.pairs, seed)
+            return plan.resample(study, study.design, halves, alphas, "")
+
+        fits = best_time(resample)
     return in_process(config, run_stability), fits
 
 

@@ -76,9 +76,10 @@ def run_all(
     commands: Sequence[str], config: Config, pool: Pool, out: Path | None = None, frame: Any = None
 ) -> list[Result]:
     """The experiments on one reading of the data. `out` is where they will be written."""
-    dataset, findings = check_data(load_dataset(config, pool, frame))
-    study = Study(dataset, pool, findings)
-    outcomes = [EXPERIMENTS[command](study) for command in commands]
+    with load_dataset(config, pool, frame) as loaded:
+        dataset, findings = check_data(loaded)
+        study = Study(dataset, pool, findings)
+        outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
     # Arrow keeps the memory that reading took, which the figures cannot use.
     pa.default_memory_pool().release_unused()

@@ -1,6 +1,7 @@
 """From a config to a `Dataset`: open the table, type its columns, and survey its rows."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,6 +13,7 @@ from regx.config.table import AUTO
 from regx.data.classes import class_counts, classes_of
 from regx.data.columns.numbers import number_form
 from regx.data.dataset import Dataset
+from regx.data.formats.kept import keeping
 from regx.data.reading import Offsets, Reading, level_codes
 from regx.data.roles import Roles, numbered_dates
 from regx.data.scanner import Scanner
@@ -34,12 +36,14 @@ STREAM_CELLS = 1 << 24
 LevelsByColumn = dict[str, tuple[str | None, ...]]
 
 
-def load_dataset(config: Config, pool: Pool, frame: Any = None) -> Dataset:
+@contextmanager
+def load_dataset(config: Config, pool: Pool, frame: Any = None) -> Iterator[Dataset]:
     """The table as the config describes it, before the data check has treated it."""
     source = open_source(config.data, frame)
     # Only the workers of a cluster can see a file; any other table is already here.
-    scanner = Scanner(source.table, pool if source.table.files else pool.local())
-    return _assemble(config, source, scanner, None)
+    pool = pool if source.table.files else pool.local()
+    with nullcontext(source.table) if pool.cluster else keeping(source.table) as table:
+        yield _assemble(config, source._replace(table=table), Scanner(table, pool), None)
 
 
 def with_treatment(dataset: Dataset, settings: Mapping[str, Any]) -> Dataset:

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -25,6 +25,10 @@ Notation = Literal["plain", "suffixed", "duration"]
 
 # How a text column's cells become levels: see `levels.level_of`.
 Spelling = Literal["verbatim", "words", "booleans", "numbers"]
+
+# A column's name, and what has been made of its cells: "text" as they are written, "plain" for
+# numbers that needed only a cast, or else how they were decoded.
+Form = tuple[str, str]
 
 PART_CELLS = 1_500_000
 
@@ -90,6 +94,13 @@ class Part(ABC):
     def read(self, names: Sequence[str]) -> Cells:
         """The named columns, and any others that come at no cost."""
 
+    def keep(self, columns: Mapping[Form, pa.Array | Floats]) -> None:  # noqa: B027
+        """A part that is costly to read may keep these for later passes."""
+
+    def kept(self, forms: Sequence[Form]) -> dict[Form, pa.Array]:
+        """Those of them that it has kept."""
+        return {}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -137,7 +148,7 @@ class Column:
     missing: int
     whole: bool = False
     zero_padded: bool = False
-    levels: dict[str, int] | None = None  # rows per level; None past 100,000 levels
+    levels: dict[str, int] | None = None  # rows per level; None past `levels.MAX_LEVELS`
     distinct_share: float = 0.0  # of the non-missing cells, for text and whole numbers
     decimal: Mark | None = None
     spelling: Spelling = "words"

@@ -13,7 +13,7 @@ from regx.data.spellings import in_order
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
 from regx.engine.rows.splits import RowClasses, Splitter
-from regx.engine.selection.sets import connect
+from regx.engine.sets import connect
 from regx.errors import RegxError
 
 HOLDOUT_SIZE = 0.2

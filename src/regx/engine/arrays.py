@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
@@ -13,3 +13,10 @@ Index = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An empty matrix that starts on a cache line, which the widest vector instructions need."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    space = np.empty(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, space, -space.ctypes.data % 64)

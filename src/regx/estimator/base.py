@@ -8,8 +8,10 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
@@ -24,6 +26,7 @@ from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.pool import Pool, single_threaded_blas, usable_cores
 from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.compressed import compressed
 from regx.engine.rows.samples import Partition, Sample
 from regx.engine.rows.splits import Fold, Labels
 from regx.engine.selection.folds import Folds
@@ -67,19 +70,28 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         """The training rows as numbers, and the target."""
         if is_plain(X):
             x, target = validate_data(
-                self, X, y, dtype=np.float64, y_numeric=y_numeric, ensure_all_finite=False
+                self,
+                X,
+                y,
+                dtype=np.float64,
+                accept_sparse="csr",
+                y_numeric=y_numeric,
+                ensure_all_finite=False,
             )
             self._reader = FrameReader.of_numbers(list(map(str, self._labels(X))))
-            return x, target
+            if issparse(x) and not x.has_canonical_format:
+                # Entries that are listed twice add up, and the user's own matrix is left alone.
+                (x := x.copy()).sum_duplicates()
+            return compressed(x) if issparse(x) else x, target
         validate_data(self, X, y, skip_check_array=True)
         self._reader, x = FrameReader.learn(X)
         return x, check_X_y(x, y, y_numeric=y_numeric, ensure_all_finite=False, estimator=self)[1]
 
-    def _features(self, X: Any) -> Matrix:
+    def _features(self, X: Any) -> Any:
         """New rows, with a column for each coefficient."""
         check_is_fitted(self)
         if self._preparation is None and is_plain(X):
-            return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+            return validate_data(self, X, dtype=np.float64, accept_sparse="csr", reset=False)
         if not hasattr(X, "columns"):
             raise RegxError(
                 "the model was fitted to a frame with text or gaps, so X must be a frame."
@@ -94,7 +106,8 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         self, X: ArrayLike, block: Block, family: Family, groups: ArrayLike | None
     ) -> CoefficientPath:
         """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
-        spec, design, jobs = self._spec(), replace(self._design(X), family=family), self.n_jobs or 1
+        spec, jobs = self._spec(), self.n_jobs or 1
+        design = replace(self._design(X, block), family=family)
         if self.model in family.refuses:
             raise RegxError(f"{self.model} does not apply to the {family.name} family.")
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
@@ -104,7 +117,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             whole, folds = _fold(block, splits, design.basis, pool)
             # One sum finds a NaN or an infinity, and the moments take that sum anyway.
             if not np.all(np.isfinite(whole.moments().offset)):
-                check_array(block.x, input_name="X", estimator=self)
+                check_array(block.x, accept_sparse=True, input_name="X", estimator=self)
             found = search(Folds(Fitter(design, whole), folds, pool), [spec])
         curve = found.best(self.model)
         fit = curve.fit(self.rule)
@@ -138,6 +151,11 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         if penalty is ElasticNet and getattr(self, "l1_ratio_", None) != 1:
             return "elasticnet"
         return "l1" if penalty.selects else "l2" if penalty.has_alpha else "none"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Ask for whatever the splitter asks for, as `LassoCV` does."""
@@ -181,8 +199,9 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     def _labels(self, X: ArrayLike) -> list[Any]:
         return list(getattr(X, "columns", [f"x{j}" for j in range(self.n_features_in_)]))
 
-    def _design(self, X: ArrayLike) -> Design:
-        labels, design = self._labels(X), Design.of(Basis(self._reader.variables), self.scale)
+    def _design(self, X: ArrayLike, block: Block) -> Design:
+        basis = Basis(self._reader.variables, rows=len(block.y), compressed=issparse(block.x))
+        labels, design = self._labels(X), Design.of(basis, self.scale)
         constraints = design.constraints
         for j, factor in by_position(self.penalty_factors, labels, "penalty_factors").items():
             constraints.set_factor(j, *(checked_numbers("a penalty factor", [factor]) or ()))

@@ -39,7 +39,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if (found := len(self.classes_)) < 2:
             raise RegxError("y has only 1 class, so there is nothing to predict.")
-        block = Block(x, codes.astype(np.float64), checked_weights(sample_weight, len(x)))
+        block = Block(x, codes.astype(np.float64), checked_weights(sample_weight, len(labels)))
         counted = codes if block.weights is None else codes[block.weights > 0]
         if (sizes := np.bincount(counted, minlength=found)).min() < 2:
             raise RegxError(

@@ -96,7 +96,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
                 f"y is {target[bad[0]]:g} in row {bad[0]}; "
                 f"for the {self.family} family it must be {family.takes}."
             )
-        block = Block(x, target, checked_weights(sample_weight, len(x)))
+        block = Block(x, target, checked_weights(sample_weight, len(target)))
         fit = self._search(X, block, family, groups)
         self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
         self._fitted_family = family

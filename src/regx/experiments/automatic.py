@@ -37,8 +37,8 @@ def hold_contest(study: Study) -> Contest:
     try:
         small = replace(study, other_training=training.of_sample())
         pilot = _with_better_link(Contest(small, no_curves is None))
-        line = pilot.study.best_line
-        curves = max(pilot.gain_of(stage, line) for stage in (pilot.curves, pilot.pairs))
+        stages = [stage for stage in (pilot.curves, pilot.pairs) if stage]
+        curves = max((pilot.gain_of(own, pilot.study.best_line) for own in stages), default=0.0)
     except (NotApplicable, ConstantTarget):
         no_curves = "Curves were not tried: a sample of the rows could not be split into folds."
         return Contest(study, False, no_curves=no_curves)

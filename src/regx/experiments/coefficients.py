@@ -36,11 +36,12 @@ def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
     for j in (j for j in np.unique(preparation.terms) if basis.terms[j].is_table):
         own = preparation.features_of(j)
         u, is_pair = standardized[:, own], len(basis.terms[j].columns) > 1
-        spread = np.sqrt(np.abs(np.einsum("ij,ij->i", u @ loss.correlations(own, own), u)))
+        spread = np.sqrt(loss.variances(own, u))
         bends = u[:, is_pair | (preparation.blocks[own] % MOST_PARTS == BEND)].any(axis=1)
         slopes[bends, own[0]] = np.nan
         standardized[:, own[0]] = np.where(bends, spread, np.copysign(spread, u[:, 0] + 0.0))
-    columns = [basis.terms[j].name for j in preparation.terms[first]]
+    of_term = [term.name for term in basis.terms]
+    columns = [of_term[j] for j in preparation.terms[first].tolist()]
     return Reported([names[k] for k in first], columns, slopes[:, first], standardized[:, first])
 
 

@@ -19,13 +19,15 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.rows.blocks import Block
 from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.terms.basis import MAX_TALL_FEATURES
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
+from regx.errors import NotApplicable
 from regx.experiments.study import Study
 
 # Every feature is fitted if each has so many rows, and so many of the rarer class or above zero.
 ROWS_PER_FEATURE, EVENTS_PER_FEATURE = 2, 5
-# The debiased lasso holds its rows. Past this, rare events alone do not call for it.
+# The debiased lasso holds its rows. Past this, rare events or small levels do not call for it.
 HELD_CELLS = 50_000_000
 
 Method = Literal["unpenalised", "additive", "debiased_lasso"]
@@ -54,7 +56,7 @@ class Inference:
 
     @property
     def method(self) -> Method:
-        if self.design.basis.sparse:
+        if self.design.basis.additive:
             return "additive"
         return "unpenalised" if self._is_tall else "debiased_lasso"
 
@@ -85,6 +87,7 @@ class Inference:
         """`contrasts` is sparse, with a row for each, on the preparation's features."""
         rows, preparation = self.study.training.rows, self.preparation
         features = Features.of(self.study.family, preparation, ~self._left_out[preparation.terms])
+        self._check_size(features)
         if self.method == "debiased_lasso":
             found = debiased(features, rows, self.units, self._lasso(), contrasts)
         else:
@@ -100,6 +103,20 @@ class Inference:
             tangled |= dict.fromkeys(np.flatnonzero(alone).tolist(), others)
         return replace(found, tangled=tangled)
 
+    def _check_size(self, features: Features) -> None:
+        """Only levels can be absorbed, and only where each row's loss is its own."""
+        if not self.design.basis.compressed or self.method == "debiased_lasso":
+            return
+        levels, others = np.count_nonzero(features.absorbed), np.count_nonzero(~features.absorbed)
+        too_large = others > MAX_TALL_FEATURES or levels * others > HELD_CELLS
+        if self.study.dataset.reading.duration:
+            too_large = levels > 0 or self.preparation.centre.rows * others > HELD_CELLS
+        if too_large:
+            raise NotApplicable(
+                f"{len(features.kept):,} features are too many to give these effects intervals.",
+                "pool rare levels with features.max_levels, or drop a column.",
+            )
+
     @cached_property
     def _left_out(self) -> Mask:
         """For each term, whether it is a coarser category, or has a copy or a sum of others."""
@@ -110,7 +127,7 @@ class Inference:
 
     @property
     def _degree(self) -> int:
-        return 1 if self.design.basis.sparse else self.study.degree
+        return 1 if self.design.basis.additive else self.study.degree
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -129,6 +146,8 @@ class Inference:
         preparation, family = self.preparation, self.study.family
         rows = preparation.centre.rows
         features = np.count_nonzero((preparation.deviation > 0) & ~preparation.smooth) + 1
+        if self.design.basis.compressed and rows * features > HELD_CELLS:
+            return True
         if rows < ROWS_PER_FEATURE * features:
             return False
         if family.lowest != 0 or rows * features > HELD_CELLS:

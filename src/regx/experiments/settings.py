@@ -14,10 +14,10 @@ from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 
 
-def design_for(config: Config, family: Family, variables: Sequence[Variable]) -> Design:
+def design_for(config: Config, family: Family, variables: Sequence[Variable], rows: int) -> Design:
     features = config.features
     pairs = column_pairs(variables, features.interactions, config.where("features.interactions"))
-    basis = Basis(variables, max(features.polynomial), pairs)
+    basis = Basis(variables, max(features.polynomial), pairs, rows=rows)
     design = Design(family, basis, features.scale, Constraints.none(basis))
     if not (features.keep or features.penalty_factors or features.bounds or features.groups):
         return design

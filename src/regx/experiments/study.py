@@ -30,7 +30,7 @@ from regx.errors import NotApplicable
 from regx.experiments.settings import design_for, spec_for, straight_line_models
 from regx.result import Finding
 
-# On a basis of curves, even a bucket of one row has a whole Gram matrix.
+# On a sparse basis, even a bucket of one row takes room for every column.
 SPARSE_BUCKETS = 24
 
 
@@ -90,7 +90,8 @@ class Study:
 
     @cached_property
     def design(self) -> Design:
-        return self.other_design or design_for(self.config, self.family, self.dataset.variables)
+        given = self.config, self.family, self.dataset.variables, self.dataset.rows.count
+        return self.other_design or design_for(*given)
 
     @cached_property
     def folds(self) -> LabelledFolds:
@@ -112,10 +113,11 @@ class Study:
     def search(self) -> Search:
         """The straight-line models on the folds, and the fit with no penalty as a baseline."""
         specs = [spec_for(self.config, name) for name in straight_line_models(self.config)]
-        if self.config.automatic and self.family != Gaussian():
+        if self.config.automatic and (self.family != Gaussian() or self.design.basis.compressed):
             # Each of the elastic net's mixes would take passes of its own, and seldom gains 1%.
             specs = [replace(spec, middle_only=True) for spec in specs]
-        baseline = [] if OLS.name in self.config.contenders else [ModelSpec(OLS, optional=True)]
+        no_baseline = OLS.name in self.config.contenders or self.baseline_is_too_costly
+        baseline = [] if no_baseline else [ModelSpec(OLS, optional=True)]
         # A search needs some model that it can count on.
         return self.cross_validate(self.folds, [*(specs or [ModelSpec(Lasso)]), *baseline])
 
@@ -131,7 +133,13 @@ class Study:
     @property
     def unpenalised(self) -> ScoredPath | None:
         """The baseline's curve, unless it could not be fitted."""
-        return None if OLS.name in self.search.left_out else self.search.best(OLS.name)
+        missing = self.baseline_is_too_costly or OLS.name in self.search.left_out
+        return None if missing else self.search.best(OLS.name)
+
+    @property
+    def baseline_is_too_costly(self) -> bool:
+        """Levels depend on each other, so with no penalty each fold needs a decomposition."""
+        return self.design.basis.compressed and OLS.name not in self.config.contenders
 
     @property
     def degree(self) -> int:

@@ -1,16 +1,19 @@
 """A category's levels: words that are spelt in several ways, and more levels than can be fitted."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from regx.data.evidence.sample import TableSample
 from regx.data.spellings import alike, one_word
+from regx.engine.arrays import Index
 from regx.phrases import listing
 from regx.result import Finding
 
-# Each level is a column of the fit, whose time grows with the cube of their number.
-MAX_LEVELS = 2_000
+# A path holds a coefficient for each level at each alpha.
+MAX_LEVELS = 250_000
 FEWEST_KEPT = 10
 
 
@@ -27,8 +30,8 @@ def _too_many(sample: TableSample) -> Iterator[Finding]:
     if counts.sum() <= MAX_LEVELS:
         return
     # The largest cap on each category, with its pool, that keeps the total within the limit.
-    caps = range(MAX_LEVELS, FEWEST_KEPT, -1)
-    cap = next((k for k in caps if np.minimum(counts, k + 1).sum() <= MAX_LEVELS), FEWEST_KEPT)
+    sums = partial(_kept_levels, counts)
+    cap = max(bisect_right(range(MAX_LEVELS), MAX_LEVELS, key=sums) - 1, FEWEST_KEPT)
     if pooled := [name for name, size in sizes.items() if size > cap + 1]:
         shown = listing([f"{name} ({sizes[name]:,} levels)" for name in pooled])
         yield Finding(
@@ -40,6 +43,10 @@ def _too_many(sample: TableSample) -> Iterator[Finding]:
             "caution",
             {"features.max_levels": cap},
         )
+
+
+def _kept_levels(counts: Index, cap: int) -> int:
+    return int(np.minimum(counts, cap + 1).sum())
 
 
 def _spellings(sample: TableSample) -> Iterator[Finding]:

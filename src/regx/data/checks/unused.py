@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from regx.data.columns.levels import MAX_LEVELS
 from regx.data.evidence.sample import TableSample
 from regx.phrases import count, flag, listing
 from regx.result import Finding
@@ -22,7 +23,10 @@ def check(sample: TableSample) -> Iterator[Finding]:
             message += " If the model is to predict later rows, validate forward in time."
             fix = flag("time", dates[0])
         yield Finding("date", dates, message, fix, "note", action="validate forward")
-    for role, why in (("empty", "empty"), ("text", "text with over 100,000 different values")):
+    for role, why in (
+        ("empty", "empty"),
+        ("text", f"text with over {MAX_LEVELS:,} different values"),
+    ):
         if names := dataset.named(role):
             yield Finding(f"{role}_column", names, f"Set aside as {why}: {listing(names)}.")
     rows = dataset.row_counts()

@@ -1,6 +1,7 @@
 """Turn a part's cells into arrays, by the rules that the scan settled."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -17,14 +18,31 @@ from regx.data.columns.durations import parse_durations
 from regx.data.columns.levels import level_of
 from regx.data.columns.numbers import parse_numbers, plain_numbers
 from regx.data.columns.suffixes import strip_unit
-from regx.data.table import Column, DecodedPart, Floats, Part, ReadOptions, Text
+from regx.data.table import Column, DecodedPart, Floats, Form, Part, ReadOptions, Text
 
 
 def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
     """The values of columns scanned in the part's table. Arrays may be read-only."""
-    cells = part.read([column.name for column in columns])
-    values = {c.name: _decode(cells.columns[c.name], c, part.options) for c in columns}
+    forms = {column.name: _form(column) for column in columns}
+    kept = part.kept([form for form in forms.values() if form[1] != "text"])
+    cells = part.read([name for name, form in forms.items() if form not in kept])
+    values = {}
+    for column, form in ((column, forms[column.name]) for column in columns):
+        array = None if form in kept else cells.columns[column.name]
+        own = to_floats(kept[form]) if array is None else _decode(array, column, part.options)
+        part.keep({form: array if isinstance(own, Text) else own})
+        is_number = column.kind == "number"
+        values[column.name] = _without_marks(cast(Floats, own), column) if is_number else own
     return DecodedPart(cells.lines, values)
+
+
+def _form(column: Column) -> Form:
+    if column.kind == "text":
+        return column.name, "text"
+    if (column.kind, column.notation) == ("number", "plain") and column.decimal != ",":
+        return column.name, "plain"
+    how = column.kind, column.notation, column.decimal, column.unit, column.date_order
+    return column.name, repr(how)
 
 
 def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:
@@ -42,7 +60,10 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
             return timestamp_seconds(array)
         cells = DistinctTexts.of(array)
         return cells.per_row(parse_dates(cells, options.date_format)[column.date_order])
-    values = _numbers(array, column)
+    return _numbers(array, column)
+
+
+def _without_marks(values: Floats, column: Column) -> Floats:
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
     if column.placeholders:

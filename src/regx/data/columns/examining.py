@@ -49,6 +49,8 @@ class ColumnExaminer:
     ) -> None:
         self.evidence = ColumnEvidence()
         self.values: Floats | None = None
+        # Whether a cast alone gave the values.
+        self.is_plain = False
         self._part, self._lines, self._rules, self._want = part, lines, rules, rules.want
         self._written = drop_missing_values(array, part.options.missing_values)
         self._array = drop_errors(self._written) if rules.coerce else self._written
@@ -152,7 +154,7 @@ class ColumnExaminer:
         counter = found.number_counter
         found.distinct_numbers = len(counter.hashes) if counter else found.numbers
         found.levels_skipped = found.blanks < len(values) or self._array.null_count < len(values)
-        self.values = values
+        self.values, self.is_plain = values, self._rules.notation == "plain"
         return True
 
     def _note_points(self, texts: pa.Array) -> None:

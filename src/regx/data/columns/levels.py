@@ -12,7 +12,7 @@ from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.numbers import canonical_number
 from regx.data.table import Floats, Mark, Spelling
 
-MAX_LEVELS = 100_000
+MAX_LEVELS = 500_000
 _HASHES_KEPT = 16_384
 
 

@@ -138,6 +138,8 @@ def _examine_part(wanted: dict[str, ColumnRules], likely_mark: Mark, part: Part)
         examiner = ColumnExaminer(part, cells.lines, array, rules)
         examiner.examine(likely_mark)
         evidence[name] = examiner.evidence
+        is_plain = examiner.is_plain and likely_mark != ","
+        part.keep({(name, "plain"): examiner.values} if is_plain else {(name, "text"): array})
         if rules.want in ("auto", "number") and part.options.detect_totals:
             numbers[name] = examiner.values
     first_line = int(cells.lines[0]) if len(cells.lines) else 0

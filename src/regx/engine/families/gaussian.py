@@ -15,6 +15,7 @@ from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import THREADED_WIDTH, Sample
 from regx.engine.solvers.block_path import QuadraticLoss, block_path
 from regx.engine.solvers.blocks import Blocks
+from regx.engine.solvers.iterative_path import iterative_least_squares
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.solve import solve
 from regx.engine.terms.constraints import Constraints
@@ -31,6 +32,9 @@ class LeastSquares(Objective):
 
     def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
         problem = self.problem
+        if problem.loss.scatter is not None:
+            found = iterative_least_squares(Blocks.of(problem), (l1, 0 * l1), None, max_groups)
+            return found._replace(at_mean=found.at_mean + self.null_intercept)
         start = np.append(np.zeros(problem.width), self.null_intercept)
         return block_path(QuadraticLoss(problem.loss), Blocks.of(problem), l1, start, max_groups)
 

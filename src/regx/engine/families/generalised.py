@@ -19,13 +19,16 @@ from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
 from regx.engine.rows.tiles import can_hold, tiled
 from regx.engine.solvers.block_newton import likelihood_block_path
+from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.coordinates import Coordinates
+from regx.engine.solvers.iterative_path import iterative_solution
 from regx.engine.solvers.likelihood import Likelihood
 from regx.engine.solvers.likelihood_path import likelihood_path
 from regx.engine.solvers.newton import Newton
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
+from regx.engine.solvers.stretches import Weights
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
 from regx.errors import ConstantTarget
@@ -46,11 +49,24 @@ class MaximumLikelihood(Objective):
         self, l1: Vector, l2: Vector, max_groups: int | None = None, start: Vector | None = None
     ) -> Solution:
         point = self.null if start is None else np.append(start, self.null[-1])
+        if self.problem.loss.scatter is not None:
+            return self._iterate(Blocks.singly(self.problem), (l1, l2), point, max_groups)
         return likelihood_path(Newton(self.likelihood, self.problem), l1, l2, point, max_groups)
 
     def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
         blocks = Blocks.of(self.problem)
+        if self.problem.loss.scatter is not None:
+            return self._iterate(blocks, (l1, 0 * l1), self.null, max_groups)
         return likelihood_block_path(self.likelihood, blocks, l1, self.null, max_groups)
+
+    def _iterate(
+        self, blocks: Blocks, weights: Weights, start: Vector, max_groups: int | None
+    ) -> Solution:
+        def exact(part: Problem, features: Index, start: Vector, weights: Weights) -> Solution:
+            return likelihood_path(Newton(self.likelihood.take(features), part), *weights, start)
+
+        loss = self.likelihood.as_sparse_loss()
+        return iterative_solution(loss, BlockPenalty(blocks), weights, start, max_groups, exact)
 
     def take(self, columns: Index) -> Self:
         likelihood, null = self.likelihood.take(columns), self.null[np.append(columns, -1)]
@@ -115,7 +131,7 @@ class GeneralisedLinear(Family):
 def _matched(problem: Problem, likelihood: Likelihood, point: Vector) -> Problem:
     """The problem with the least-squares loss that has the likelihood's gradient at the point."""
     xty, y_norm, curvature = likelihood.score_sums(point)
-    factorise = partial(likelihood.score_rows, point)
+    factorise = problem.loss.factorise and partial(likelihood.score_rows, point)
     loss = replace(problem.loss, xty=xty, y_norm=y_norm, factorise=factorise)
     return replace(problem, loss=loss, curvature=curvature)
 

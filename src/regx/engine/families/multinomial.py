@@ -16,9 +16,10 @@ from regx.engine.path import CoefficientPath
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.samples import Sample
+from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.class_likelihood import ClassLikelihood
-from regx.engine.solvers.class_newton import ClassPenalty, minimise
+from regx.engine.solvers.class_newton import minimise
 from regx.engine.solvers.class_path import class_path
 from regx.engine.solvers.solution import Solution
 from regx.engine.terms.constraints import Constraints
@@ -45,7 +46,7 @@ class _ClassObjective(Objective):
         return replace(super().take(columns), likelihood=likelihood, null=null)
 
     def _path(self, blocks: Blocks, l1: Vector, l2: Vector, max_groups: int | None) -> Solution:
-        penalty = ClassPenalty(blocks, self.null.shape[1])
+        penalty = BlockPenalty(blocks, self.null.shape[1])
         return class_path(self.likelihood, penalty, (l1, l2), self.null.ravel(), max_groups)
 
 
@@ -84,13 +85,12 @@ class Multinomial(Binomial):
         null = np.zeros((problem.width + 1, self.classes - 1))
         null[-1] = intercepts @ likelihood.contrasts
         rows = problem.loss.factorise
-        loss = replace(
-            problem.loss, y_norm=variance**0.5, factorise=lambda: _without_target(*rows())
-        )
+        factorise = rows and (lambda: _without_target(*rows()))
+        loss = replace(problem.loss, y_norm=variance**0.5, factorise=factorise)
         problem = replace(problem, loss=loss, curvature=variance / (self.classes - 1))
         if len(kept := problem.always_in):
             own, zero = np.append(kept, -1), np.zeros(1)
-            penalty = ClassPenalty(Blocks.singly(problem.take(kept)), self.classes - 1)
+            penalty = BlockPenalty(Blocks.singly(problem.take(kept)), self.classes - 1)
             start = null[own].reshape(1, -1)
             found = minimise(likelihood.take(kept), penalty, start, None, (zero, zero), 1e-7)
             null[own] = found.points.reshape(len(own), -1)

@@ -8,6 +8,7 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.jit import MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.samples import Sample
+from regx.engine.rows.scatter import SparseMoments
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.terms.constraints import Constraints
@@ -20,7 +21,10 @@ def quadratic_problem(
     """Least squares on the features, each divided by the deviation that the preparation learned."""
     problem = scaled_problem(preparation, features, sample, constraints)
     multiplier, x, y = _multiplier(preparation), None, None
-    if features.gram is None:
+    if isinstance(features, SparseMoments):
+        xty = features.scatter.times(np.eye(1, len(multiplier), problem.width))[0, :-1]
+        xty *= multiplier[:-1] * multiplier[-1]
+    elif features.gram is None:
         x, y, xty = _scaled_rows(features, multiplier)
     else:
         xty = features.gram[-1, :-1] * multiplier[:-1] * multiplier[-1]
@@ -40,8 +44,10 @@ def scaled_problem(
     """The same with a target of zero, for a family to put its own in."""
     live, multiplier = preparation.deviation > 0, _multiplier(preparation)
     unit = np.where(live, preparation.deviation, 1.0)
-    cross = None
-    if features.gram is not None:
+    cross = scatter = None
+    if isinstance(features, SparseMoments):
+        scatter = features.scatter.take(np.arange(len(live)), multiplier[:-1])
+    elif features.gram is not None:
         cross = features.gram[:-1, :-1] * multiplier[:-1]
         cross *= multiplier[:-1, None]
 
@@ -59,8 +65,9 @@ def scaled_problem(
         cross=cross,
         x=None,
         y=None,
-        factorise=factorise,
-        height=features.rows if cross is None else None,
+        factorise=None if preparation.basis.compressed else factorise,
+        height=features.rows if cross is None and scatter is None else None,
+        scatter=scatter,
     )
     ids = slice(None) if preparation.mapping is None else preparation.ids
     return Problem(

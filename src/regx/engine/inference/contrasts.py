@@ -13,6 +13,7 @@ import scipy.sparse
 
 from regx.engine.arrays import Index, Vector
 from regx.engine.rows.blocks import Block
+from regx.engine.terms.levels import MANY_LEVELS
 from regx.engine.terms.preparation import Preparation
 
 AVERAGED_ROWS = 500
@@ -109,13 +110,16 @@ class Contrasts:
         return scipy.sparse.csr_array(on_basis @ self._preparation.from_basis)
 
     def _of_levels(self, j: int) -> Iterator[Contrast]:
-        """Each against the commonest."""
+        """Each against the commonest. Of a large category, only the next commonest."""
         shares, levels = self._preparation.training.shares(j), self._basis.variables[j].levels or ()
         # By the sample, so that fits to different classes' rows have the same reference.
         counts = np.bincount(self._x[:, j].astype(np.intp), self._weights, len(levels))
         counts = (counts / counts.sum()).round(12) + 1e-13
         reference = int(np.argmax(counts * (shares > 1e-12) * [own is not None for own in levels]))
-        for level in np.flatnonzero(shares > 1e-12).tolist():
+        listed = np.flatnonzero(shares > 1e-12)
+        if self._basis.is_past_gram:
+            listed = np.union1d(commonest(listed, shares[listed]), reference)
+        for level in listed.tolist():
             if level != reference:
                 yield replace(self._change("level", j, reference, level), share=shares[level])
 
@@ -143,6 +147,11 @@ class Contrasts:
                 np.add.at(mean, np.broadcast_to(places, len(x)), values * shares / shares.sum())
             means.append(mean)
         return np.concatenate(means)
+
+
+def commonest(levels: Index, shares: Vector) -> Index:
+    """Each level's interval takes a solve of its own, so only so many get one."""
+    return np.sort(levels[np.argsort(-shares.round(12), kind="stable")[:MANY_LEVELS]])
 
 
 def quantiles(values: Vector) -> Vector:

@@ -10,6 +10,7 @@ import scipy.sparse
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
+from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.sparse import SparseRows
 from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.terms.basis import Basis
@@ -44,7 +45,7 @@ class FittedRows:
 
     cut: slice
     # On the basis, less its `origin`, and then a column of ones.
-    rows: DenseRows | SparseRows
+    rows: DenseRows | SparseRows | CompressedRows
     deviances: Vector
     scores: Vector
     curvatures: Vector
@@ -121,9 +122,9 @@ class RowModel:
             given = cut, rows, deviances, scores, curvatures
             yield FittedRows(*given) if at_risk is None else RowsAtRisk(*given, *at_risk, eta)
 
-    def _expanded(self, x: Matrix) -> DenseRows | SparseRows:
+    def _expanded(self, x: Matrix) -> DenseRows | SparseRows | CompressedRows:
         if self.basis.sparse:
-            return self.basis.sparse_rows(x).with_last(np.ones(len(x)))
+            return self.basis.sparse_rows(x, self.origin).with_last(np.ones(len(x)))
         return DenseRows(np.column_stack([self.basis.expand(x) - self.origin, np.ones(len(x))]))
 
 
@@ -140,6 +141,8 @@ class Features:
     # Sparse, from a point to slopes on the columns of `FittedRows.rows`.
     onto: Any
     origin: Vector
+    # Which entries of a point are levels of large categories. They are not centred.
+    absorbed: Mask
 
     @staticmethod
     def of(family: Family, preparation: Preparation, wanted: Mask) -> "Features":
@@ -152,10 +155,14 @@ class Features:
         centre = preparation.centre.mean[:-1]
         # Sparse rows stay sparse: the column of ones does their centring.
         origin = np.zeros(basis.width) if basis.sparse else centre
-        last = ((origin - centre) @ on_basis)[None]
+        origin = preparation.centre.origin[:-1] if basis.compressed else origin
+        absorbed = preparation.in_large_categories[kept]
+        last = ((origin - centre) @ on_basis + absorbed * (centre @ on_basis))[None]
         onto = scipy.sparse.block_array([[on_basis, None], [last, np.ones((1, 1))]], format="csr")
         parts = np.where(smooth, blocks, -1)[kept]
-        return Features(family, preparation, kept, scale[kept], parts, onto, origin)
+        return Features(
+            family, preparation, kept, scale[kept], parts, onto, origin, np.append(absorbed, False)
+        )
 
     def at(self, point: Vector) -> RowModel:
         return RowModel(self.family, self.preparation.basis, self.origin, self.onto @ point)

@@ -6,17 +6,20 @@ bias that this shrinking brings (Marra and Wood 2012).
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.inference.absorbing import Absorbed
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features, RowModel
 from regx.engine.inference.sandwich import Influence, Units, spread
 from regx.engine.rows.blocks import Block, Rows
-from regx.engine.selection.sets import sets_of
+from regx.engine.rows.compressed import CompressedRows
+from regx.engine.sets import sets_of
 from regx.engine.solvers.certificate import TOLERANCE
 from regx.engine.solvers.on_tiles import added
 from regx.errors import FitError
@@ -34,14 +37,17 @@ class _Sums(NamedTuple):
     deviance: float
     squared_scores: float
     gradient: Vector
-    hessian: Matrix
+    hessian: Absorbed
+    # The intercept's own.
+    curvature: float
 
 
-def _block_sums(model: RowModel, block: Block, labels: Index) -> list[Any]:
+def _block_sums(model: RowModel, sparse: bool, block: Block, labels: Index) -> list[Any]:
     sums: list[Any] = [0.0] * 4
     for own in model.chunks(block.take(np.flatnonzero(labels >= 0))):
         found = own.deviances.sum(), own.scores @ own.scores, own.rows.sums(own.scores[None])[0]
-        sums = added(sums, [*found, own.hessian()])
+        rows = cast(CompressedRows, own.rows)
+        sums = added(sums, [*found, rows.sparse_gram(own.curvatures) if sparse else own.hessian()])
     return sums
 
 
@@ -53,28 +59,30 @@ class Refit:
         self._count = int(np.count_nonzero(units[0].labels >= 0))
         self._point = np.append(np.zeros(len(features.kept)), null)
         self._null = self._here = self._sums(self._point)
-        smooth = np.append(features.smooth, -1)
-        self._free, self._null_space = _independent(self._here.hessian, smooth >= 0)
+        self._levels, self._others = map(np.flatnonzero, (features.absorbed, ~features.absorbed))
+        smooth = np.append(features.smooth, -1)[self._others]
+        # Places among the others.
+        self._free, null_space = _independent(self._here, smooth >= 0)
+        self._null_space = np.linalg.qr(self._with_levels(null_space.T).T)[0]
         self._parts = [
             own for own in sets_of(smooth[self._free], 1) if smooth[self._free[own[0]]] >= 0
         ]
         # At first each smooth part is expected to have a tenth of the noise's variance.
-        self._ridge = 10 * self._null.hessian[-1, -1] / self._count * (smooth[self._free] >= 0)
+        self._ridge = 10 * self._null.curvature / self._count * (smooth[self._free] >= 0)
         self._inverse = self._inverted()
         self._fit()
 
     def estimates(self, contrasts: Any) -> Estimates:
         """`contrasts` is sparse, with a row for each, on the preparation's features."""
-        features, free = self._features, self._free
+        features, free = self._features, self._others[self._free]
         on_points = features.on_points(contrasts)
-        directions, onto = on_points[:, free] @ self._inverse, features.onto[:, free]
-        bread = onto @ (onto @ self._inverse).T
-        on_rows = np.ascontiguousarray((onto @ directions.T).T)
+        directions, unsolved = self._solved(on_points)
+        on_rows = np.ascontiguousarray((features.onto @ directions.T).T)
         influence = Influence(
-            features.at(self._point), on_rows, bread, self._dispersion, self._parameters
+            features.at(self._point), on_rows, self._bread, self._dispersion, self._parameters
         )
         _, sampling, freedom, _ = spread(influence, self._rows, self._units)
-        variance = sampling + self._dispersion * directions**2 @ self._ridge
+        variance = sampling + self._dispersion * directions[:, free] ** 2 @ self._ridge
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
         is_curved = abs(on_points[:, free]) @ self._ridge > 0
         freedom *= np.minimum(variance / np.maximum(sampling, 1e-300), 1e3) ** (2 * is_curved)
@@ -82,16 +90,19 @@ class Refit:
         # A finite estimate has settled to far less than its error, or than its own size.
         unbounded = still_moving > 0.01 * error + 1e-3 * np.abs(value := on_points @ self._point)
         unbounded &= still_moving > 1e-6 * np.abs(self._point[:-1]).max(initial=0.0)
-        return Estimates(value, error, freedom, unbounded, self._tangled(on_points), self._kkt)
+        large = np.unique(features.preparation.terms[features.kept[self._levels]])
+        tangled = dict.fromkeys(np.flatnonzero(unsolved).tolist(), large) | self._tangled(on_points)
+        share = self._unbiased_share
+        return Estimates(share * value, share * error, freedom, unbounded, tangled, self._kkt)
 
     def _fit(self) -> None:
-        scale = self._null.squared_scores / self._null.hessian[-1, -1]
-        last = np.inf
+        scale = self._null.squared_scores / self._null.curvature
+        last: float = np.inf
         for done in range(MOST_PASSES):
             if tuning := bool(self._parts) and done < TUNING_PASSES:
                 self._tune()
-            step = self._inverse @ self._descent
-            length = step @ self._descent / scale
+            step = self._step
+            length = float(step @ self._descent / scale)
             if not tuning and min(last, length / SETTLED) < SETTLED and self._kkt <= TOLERANCE:
                 return
             last = np.inf if tuning else length
@@ -106,17 +117,16 @@ class Refit:
         """Halve it until the objective does not rise by more than its rounding."""
         before = self._objective(self._point, self._here) + 1e-10 * self._null.deviance
         for share in 0.5 ** np.arange(MOST_PASSES):
-            point = self._point.copy()
-            point[self._free] += share * step
+            point = self._point + share * step
             if self._objective(point, there := self._sums(point)) <= before:
                 self._point, self._here = point, there
                 return
 
     def _tune(self) -> None:
         """MacKay's update, on the quadratic model here: a part's size per degree of freedom."""
-        per_row = self._null.hessian[-1, -1] / self._count
+        per_row = self._null.curvature / self._count
         for _ in range(UPDATES):
-            point = self._point[self._free] + self._inverse @ self._descent
+            point = (self._point + self._step)[self._others[self._free]]
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
             for own in self._parts:
                 ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
@@ -124,26 +134,81 @@ class Refit:
             self._inverse = self._inverted()
 
     def _sums(self, point: Vector) -> _Sums:
-        task, onto = partial(_block_sums, self._features.at(point)), self._features.onto
+        onto, levels = self._features.onto, self._features.absorbed
+        task = partial(_block_sums, self._features.at(point), bool(levels.any()))
         sums: list[Any] = [0.0] * 4
         for _, found in self._rows.map(task, self._units[0].labels, "Fitting effects"):
             sums = added(sums, found)
         deviance, squares, gradient, hessian = sums
-        return _Sums(deviance, squares, gradient @ onto, onto.T @ (onto.T @ hessian).T)
+        hessian = onto.T @ (onto.T @ hessian).T
+        hessian = hessian.tocsr() if levels.any() else hessian
+        return _Sums(deviance, squares, gradient @ onto, Absorbed(hessian, levels), hessian[-1, -1])
+
+    def _solved(self, wanted: Any) -> tuple[Matrix, Mask]:
+        """Each row over the Hessian, and whether that has no solution."""
+        hessian, of_levels = self._here.hessian, wanted[:, self._levels]
+        left = wanted[:, self._others[self._free]]
+        if len(self._levels):
+            left = left - of_levels @ hessian.along[self._free].T
+        others = np.zeros((wanted.shape[0], len(self._others)))
+        others[:, self._free] = left @ self._inverse
+        found, (own, unsolved) = self._with_levels(others), hessian.solve(of_levels.toarray())
+        found[:, self._levels] += own
+        return found, unsolved
+
+    def _with_levels(self, moves: Matrix) -> Matrix:
+        """Moves of the other features, with those of the levels that best make up for them."""
+        whole = np.empty((len(moves), len(self._point)))
+        whole[:, self._others], whole[:, self._levels] = moves, -moves @ self._here.hessian.along
+        return whole
 
     def _objective(self, point: Vector, sums: _Sums) -> float:
-        return float(sums.deviance + self._ridge @ point[self._free] ** 2)
+        return float(sums.deviance + self._ridge @ point[self._others[self._free]] ** 2)
 
     def _inverted(self) -> Matrix:
-        hessian = self._here.hessian[np.ix_(self._free, self._free)]
+        hessian = self._here.hessian.left[np.ix_(self._free, self._free)]
+        if not len(hessian):
+            return np.asarray(hessian)
         # The small addition keeps it positive where separated rows have lost all curvature.
-        hessian[np.diag_indices(len(hessian))] += self._ridge + 1e-14 * self._null.hessian[-1, -1]
+        hessian[np.diag_indices(len(hessian))] += self._ridge + 1e-14 * self._null.curvature
         lower = scipy.linalg.lapack.dpotri(scipy.linalg.cholesky(hessian, lower=True), lower=1)[0]
         return np.asarray(lower + np.tril(lower, -1).T)
 
     @property
     def _descent(self) -> Vector:
-        return np.asarray(self._here.gradient[self._free] - self._ridge * self._point[self._free])
+        """On the whole point, and zero for the features that stay at zero."""
+        descent, free = self._here.gradient * self._features.absorbed, self._others[self._free]
+        descent[free] = self._here.gradient[free] - self._ridge * self._point[free]
+        return descent
+
+    @property
+    def _step(self) -> Vector:
+        return np.asarray(self._solved(scipy.sparse.csr_array(self._descent[None]))[0][0])
+
+    @property
+    def _bread(self) -> Matrix:
+        """See `Influence.bread`."""
+        if len(self._levels):
+            squares = self._features.onto[:-1, self._levels].power(2)
+            return np.append(squares @ (1 / self._here.hessian.diagonal), 0.0)
+        onto = self._features.onto[:, self._free]
+        return np.asarray(onto @ (onto @ self._inverse).T)
+
+    @property
+    def _unbiased_share(self) -> float:
+        """A free level for every T rows makes logistic effects T / (T - 1) times too large.
+
+        Levels that have only one class do not count (Hahn and Newey 2004).
+        """
+        preparation, levels = self._features.preparation, self._features.kept[self._levels]
+        if self._features.family.predicts != "chance":
+            return 1.0
+        mixed = levels[self._here.hessian.diagonal > 1e-5 * self._null.hessian.diagonal]
+        terms, share = preparation.terms[mixed], 1.0
+        for own in (mixed[places] for places in sets_of(terms)):
+            if preparation.is_indicator(own[0]):
+                share *= 1 - len(own) / (preparation.mean[own].sum() * self._count)
+        return max(share, 0.5)
 
     @property
     def _kkt(self) -> float:
@@ -152,12 +217,12 @@ class Refit:
 
     @property
     def _parameters(self) -> float:
-        return float(len(self._free) - self._ridge @ np.diag(self._inverse))
+        return float(len(self._free) + len(self._levels) - self._ridge @ np.diag(self._inverse))
 
     @property
     def _dispersion(self) -> float:
         left = max(1 - self._parameters / self._count, 0.05)
-        return float(self._here.squared_scores / self._here.hessian[-1, -1] / left)
+        return float(self._here.squared_scores / self._here.curvature / left)
 
     def _tangled(self, on_points: Any) -> dict[int, Index]:
         """A contrast can be estimated if no change that leaves the fit alone moves it."""
@@ -171,13 +236,15 @@ class Refit:
         return tangled
 
 
-def _independent(hessian: Matrix, shrunk: Any) -> tuple[Index, Matrix]:
-    """The columns to fit, and an orthonormal basis of the changes that leave every row alone."""
-    fixed = np.flatnonzero(~shrunk)
-    gram = hessian[np.ix_(fixed, fixed)] / hessian[-1, -1]
+def _independent(sums: _Sums, shrunk: Mask) -> tuple[Index, Matrix]:
+    """The columns to fit, and a basis of the changes that leave every row alone."""
+    fixed, hessian = np.flatnonzero(~shrunk), sums.hessian.left
+    gram = hessian[np.ix_(fixed, fixed)] / sums.curvature
     factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(gram, tol=DEPENDENT)
+    # LAPACK takes its first pivot however small that is.
+    rank *= gram.diagonal().max() > DEPENDENT
     kept, dependent = fixed[pivots[:rank] - 1], fixed[pivots[rank:] - 1]
     null = np.zeros((len(hessian), len(dependent)))
     null[kept] = -scipy.linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
     null[dependent] = np.eye(len(dependent))
-    return np.union1d(kept, np.flatnonzero(shrunk)), np.linalg.qr(null)[0]
+    return np.union1d(kept, np.flatnonzero(shrunk)), null

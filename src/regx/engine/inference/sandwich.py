@@ -67,6 +67,7 @@ class Influence:
     # A row for each effect, on the columns of `FittedRows.rows`. It may be sparse.
     directions: Any
     # The inverse Hessian on those columns, if rows are to be corrected for their leverage (HC3).
+    # Where levels are absorbed it is a diagonal, for their part alone.
     bread: Matrix | None = None
     # A row's squared score over its curvature, on average.
     dispersion: float = 1.0
@@ -128,7 +129,9 @@ def _by_row(influence: Influence, block: Block, labels: Index) -> Matrix:
             left -= own.leverages(influence.bread)
         # A row that is fitted exactly hides its error, and is given the usual one.
         shown, shares = left > 1e-6, np.square(curved, out=curved)
-        sums[1] += np.square(moves, out=moves) @ (shown / np.maximum(left, 1e-6) ** 2)
+        # Every row of a small level has a high leverage, which HC3 would overdo; HC2 does not.
+        power = 1 if influence.bread is not None and influence.bread.ndim == 1 else 2
+        sums[1] += np.square(moves, out=moves) @ (shown / np.maximum(left, 1e-6) ** power)
         sums[1] += influence.dispersion * shares[:, ~shown].sum(axis=1)
         sums[2:] += shares.sum(axis=1), np.einsum("ij,ij->i", shares, shares)
     return sums

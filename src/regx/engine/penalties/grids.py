@@ -10,6 +10,9 @@ from regx.engine.solvers.sparse_path import largest_l1
 
 COUNT = 100
 RATIO = 1e-3
+# On huge sparse tables the smallest alphas cost most, so a grid ends soon after the likely best: at
+# this share of the L1 weight where noise enters, or of the L2 weight that is likely to be best.
+HUGE_COUNT, HUGE_NOISE_SHARE, HUGE_RIDGE_SHARE = 64, 0.3, 0.03
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ def sparse_grid(
     if top <= 1e-14 * y_norm * reweighted.inverse_l1_factor.max(initial=0.0):
         # No feature is correlated with the target, so any grid will do.
         top = y_norm or 1.0
+    if relative is None and problem.loss.is_huge:
+        relative = _down_to_the_noise(reweighted, top)
     grid = relative or RelativeGrid()
     alphas = np.geomspace(1.0, grid.ratio, grid.count) * (top / l1_share)
     for _ in range(0 if relative else _further_decades(problem)):
@@ -42,6 +47,10 @@ def l2_grid(problem: Problem) -> Vector:
     scale = np.minimum(scale, 10.0) if problem.standardised else scale
     variances = 1 / (problem.factor * scale**2)[counted] if counted.any() else np.ones(1)
     variances = variances * problem.curvature
+    if problem.loss.is_huge:
+        # If the columns explain half of the variance, the best is their total over the rows.
+        total = float((problem.curvature / problem.l2_factor[counted]).sum()) or 1.0
+        return np.geomspace(10 * total, HUGE_RIDGE_SHARE * total / problem.loss.size, HUGE_COUNT)
     return np.geomspace(100 * float(variances.sum()), 1e-4 * float(variances.min()), COUNT)
 
 
@@ -50,6 +59,15 @@ def next_decade(alphas: Vector, upwards: bool) -> Vector:
     step = np.log10(alphas[0] / alphas[1])
     powers = step * np.arange(1, np.ceil(1 / step - 1e-9) + 1)
     return np.asarray(alphas[0] * 10 ** powers[::-1] if upwards else alphas[-1] / 10**powers)
+
+
+def _down_to_the_noise(problem: Problem, top: float) -> RelativeGrid:
+    """A feature of pure noise enters at about sd(y) / sqrt(rows), over its factor."""
+    inverses = problem.inverse_l1_factor[problem.inverse_l1_factor > 0]
+    noise = (
+        problem.loss.y_norm / problem.loss.size**0.5 * np.median(inverses if len(inverses) else 1)
+    )
+    return RelativeGrid(HUGE_COUNT, min(float(HUGE_NOISE_SHARE * noise / top), 0.1))
 
 
 def _further_decades(problem: Problem) -> int:

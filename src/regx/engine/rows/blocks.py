@@ -16,7 +16,10 @@ BLOCK_CELLS = 1 << 21
 
 
 class Block(NamedTuple):
-    """Consecutive rows. In `x`, a category is its level's number and a missing number is NaN."""
+    """Consecutive rows. In `x`, a category is its level's number and a missing number is NaN.
+
+    Numbers with no gaps may be a scipy matrix, in compressed rows.
+    """
 
     x: Matrix
     y: Vector
@@ -63,8 +66,9 @@ class Rows:
 
     @staticmethod
     def of(block: Block, pool: Pool) -> "Rows":
-        count, width = block.x.shape
-        step = max(BLOCK_CELLS // max(width, 1), 16)
+        count = len(block.y)
+        # The size of a sparse matrix is its number of entries.
+        step = max(BLOCK_CELLS * count // max(block.x.size, 1), 16)
         cuts = [slice(start, min(start + step, count)) for start in range(0, count, step)]
         loaders = [partial(Block, *block.take(cut)) for cut in cuts]
         return Rows(lambda: loaders, tuple(cut.stop - cut.start for cut in cuts), pool)
@@ -72,6 +76,11 @@ class Rows:
     @property
     def count(self) -> int:
         return sum(self.sizes)
+
+    def first_block(self) -> Block:
+        load, size = next(iter(self.loaders())), self.sizes[0]
+        target = None if self.target is None else self.target[:size]
+        return _run(lambda block, _: block, (load, np.zeros(size, np.int8), target))
 
     def mapped(self, change: Callable[[Block], Block]) -> "Rows":
         """The same rows, with each block changed as it is loaded."""

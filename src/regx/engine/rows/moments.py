@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from regx.engine.jit import (
     kernel,
 )
 from regx.engine.rows.blocks import Block
+from regx.engine.rows.mapping import mapped
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,35 @@ class Moments:
         errors = scatter / self.weight + np.square(v @ gap[used])
         return errors, bool(np.all(rounding <= 1e-8 * errors))
 
+    def joined(self, others: Sequence["Moments"]) -> "Moments":
+        """Joining weights a and b whose means differ by d adds ab/(a + b) dd': one more row."""
+        parts, offset, weight = [self, *others], self.offset.copy(), self.weight
+        between = np.empty((len(others), len(offset)))
+        larger, squares = [part for part in parts if part.rows > 1], np.zeros(len(offset))
+        for part in larger:
+            squares += part.squares
+        for part, row in zip(others, between, strict=True):
+            weight = _join(
+                self.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
+            )
+        grams = [part.gram for part in parts if part.gram is not None]
+        gram = grams[0] if grams else None
+        if len(grams) > 1:
+            gram = grams[0] + grams[1]
+            for other in grams[2:]:
+                gram += other
+        pieces = (*(piece for part in larger for piece in part.pieces), between)
+        rows = sum(part.rows for part in parts)
+        return Moments(rows, weight, self.origin, offset, gram, pieces, squares)
+
+    def through(self, mapping: Any) -> "Moments":
+        """The moments of the columns times a sparse matrix, in compressed columns."""
+        onto, gram = mapping.T, self.gram
+        if gram is not None:
+            gram = np.ascontiguousarray(mapped(mapped(gram, mapping).T, mapping))
+        pieces = ((onto @ np.vstack(self.pieces).T).T,) if self.pieces else ()
+        return Moments(self.rows, self.weight, onto @ self.origin, onto @ self.offset, gram, pieces)
+
     def _stacked(self) -> Matrix:
         if len(self.pieces) == 1:
             return self.pieces[0]
@@ -135,32 +166,8 @@ def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
-    """The moments of all the parts' rows together.
-
-    Joining weights a and b whose means differ by d adds ab/(a + b) dd' to the cross-products:
-    one more row among the pieces.
-    """
-    first = parts[0]
-    if len(parts) == 1:
-        return first
-    offset, weight = first.offset.copy(), first.weight
-    between = np.empty((len(parts) - 1, len(offset)))
-    larger, squares = [part for part in parts if part.rows > 1], np.zeros(len(offset))
-    for part in larger:
-        squares += part.squares
-    for part, row in zip(parts[1:], between, strict=True):
-        weight = _join(
-            first.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
-        )
-    grams = [part.gram for part in parts if part.gram is not None]
-    gram = grams[0] if grams else None
-    if len(grams) > 1:
-        gram = grams[0] + grams[1]
-        for other in grams[2:]:
-            gram += other
-    pieces = (*(piece for part in larger for piece in part.pieces), between)
-    rows = sum(part.rows for part in parts)
-    return Moments(rows, weight, first.origin, offset, gram, pieces, squares)
+    """The moments of all the parts' rows together."""
+    return parts[0].joined(parts[1:]) if len(parts) > 1 else parts[0]
 
 
 @lru_cache(maxsize=4)

@@ -8,15 +8,18 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Matrix
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.pool import Out, Pool
 from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.moments import Moments, merge, moments_by_label
+from regx.engine.rows.scatter import SparseMoments
 from regx.engine.rows.sparse import SparseRows
+from regx.engine.sets import sets_of
 
 # Below this width a fit is mostly interpreter time, which threads only slow down.
 THREADED_WIDTH = 48
@@ -28,11 +31,14 @@ class Expansion(Protocol):
     width: int
     # Whether each row has only a few columns that are not zero, as `sparse_rows` gives them.
     sparse: bool
+    compressed: bool
 
     @property
     def cells_per_row(self) -> int: ...
 
-    def sparse_rows(self, x: Matrix) -> SparseRows: ...
+    def sparse_rows(
+        self, x: Matrix, origin: Vector | None = None
+    ) -> SparseRows | CompressedRows: ...
 
     def check_size(self, rows: int) -> None: ...
 
@@ -71,7 +77,10 @@ class Partition:
         # With fewer rows than columns, the rows are smaller than their Gram matrix.
         exact = exact or (used < basis.width and not basis.sparse)
         subsets: dict[int, Moments] = {}
-        for _, found in rows.map(partial(_block_moments, basis, exact), labels, "Taking moments"):
+        task = partial(_block_moments, basis, exact)
+        if basis.sparse and not exact:
+            task = partial(_sparse_moments, basis, _origin(rows, basis))
+        for _, found in rows.map(task, labels, "Taking moments"):
             _add(subsets, found.items(), exact)
         pool = rows.pool.local() if basis.width >= THREADED_WIDTH else Pool()
         ordered = (subsets.pop(k) for k in range(len(subsets)))
@@ -198,15 +207,33 @@ def _block_moments(
     basis: Expansion, exact: bool, block: Block, labels: Index
 ) -> dict[int, Moments]:
     subsets: dict[int, Moments] = {}
-    if basis.sparse and not exact:
-        for k in np.unique(labels[labels >= 0]).tolist():
-            own = block.take(np.flatnonzero(labels == k))
-            y = own.y - own.offset_or_zeros
-            subsets[k] = basis.sparse_rows(own.x).moments(y, own.weights_or_ones)
-        return subsets
     for cut, chunk in basis.expand_in_chunks(block):
         _add(subsets, moments_by_label(chunk, labels[cut]), exact)
     return subsets
+
+
+def _origin(rows: Rows, basis: Expansion) -> Vector | None:
+    """Compressed rows are taken less some typical values, which only keeps their digits."""
+    if not basis.compressed:
+        return None
+    first = rows.first_block().take(slice(1000))
+    own = cast(CompressedRows, basis.sparse_rows(first.x))
+    return np.append(own.typical(), np.median(first.y - first.offset_or_zeros))
+
+
+def _sparse_moments(
+    basis: Expansion, origin: Vector | None, block: Block, labels: Index
+) -> dict[int, Moments]:
+    y, weights = block.y - block.offset_or_zeros, block.weights_or_ones
+    subsets = {int(labels[own[0]]): own for own in sets_of(labels, 1) if labels[own[0]] >= 0}
+    if origin is None:
+        rows = (cast(SparseRows, basis.sparse_rows(block.x[own])) for own in subsets.values())
+        parts = zip(subsets.items(), rows, strict=True)
+        return {k: x.moments(y[own], weights[own]) for (k, own), x in parts}
+    whole = cast(CompressedRows, basis.sparse_rows(block.x, origin[:-1]).with_last(y - origin[-1]))
+    return {
+        k: SparseMoments.of(whole.take(own), weights[own], origin) for k, own in subsets.items()
+    }
 
 
 def _add(subsets: dict[int, Moments], found: Iterable[tuple[int, Moments]], exact: bool) -> None:

@@ -1,14 +1,16 @@
 """Rows that have only a few basis columns that are not zero. The kernels compile on first use."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.jit import kernel
+from regx.engine.rows.compressed import compressed
 from regx.engine.rows.moments import Moments
 
 
@@ -60,6 +62,13 @@ class SparseRows(NamedTuple):
         out = np.zeros((len(columns) + 1, self.values.shape[1]))
         np.add.at(out, (place[self.columns], np.arange(out.shape[1])), self.values)
         return out[:-1]
+
+    def compressed(self) -> Any:
+        starts = np.arange(0, self.values.size + 1, len(self.values))
+        parts = self.values.T.ravel(), self.columns.T.ravel(), starts
+        matrix = compressed(scipy.sparse.csr_array(parts, shape=(len(starts) - 1, self.width)))
+        matrix.eliminate_zeros()
+        return matrix
 
     def moments(self, y: Vector, weights: Vector) -> Moments:
         """The columns must be of size 1 or so, since they are squared before they are centred."""

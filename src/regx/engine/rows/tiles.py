@@ -12,11 +12,11 @@ from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from regx.engine.arrays import Array, Index, Vector
+from regx.engine.arrays import Array, Index, Vector, aligned
 from regx.engine.pool import Out
 from regx.engine.rows.blocks import Block
+from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.lockstep import Request, answers_to
 from regx.engine.rows.samples import Expansion, Partition, Sample
 from regx.engine.rows.sparse import SparseRows
@@ -26,12 +26,14 @@ TILE_ROWS = 4112
 # A sparse tile has many columns, and its Hessian is worth making only for many rows.
 SPARSE_TILE_ROWS = 65_536
 HELD_CELLS = 1 << 25
+# With many levels a fit takes too many passes to stream, so more is held.
+HELD_COMPRESSED_CELLS = 1 << 27
 
 
 @dataclass(frozen=True)
 class Tile:
     # Basis columns by rows, as the `Frame` has them, and then a row of ones.
-    x: Array | SparseRows
+    x: Array | SparseRows | CompressedRows
     y: Array
     offset: Array
     weights: Array
@@ -44,7 +46,7 @@ class Tile:
 
     @cached_property
     def single_precision(self) -> "Tile":
-        if isinstance(self.x, SparseRows):
+        if not isinstance(self.x, np.ndarray):
             return self
         x = aligned(self.x.shape, np.float32)
         with np.errstate(over="ignore"):
@@ -57,30 +59,23 @@ class Tile:
             return tiles[0]
         by_row = list(map(np.concatenate, zip(*(tile.by_row for tile in tiles), strict=True)))
         parts: list[Any] = [tile.x for tile in tiles]
-        if isinstance(parts[0], SparseRows):
-            return Tile(SparseRows.joined(parts), *by_row)
+        if not isinstance(parts[0], np.ndarray):
+            return Tile(parts[0].joined(parts), *by_row)
         x = aligned((len(parts[0]), len(by_row[0])), np.float64)
         return Tile(np.concatenate(parts, axis=1, out=x), *by_row)
 
     def dense(self, columns: Index, rows: slice = slice(None)) -> Array:
-        if isinstance(self.x, SparseRows):
+        if not isinstance(self.x, np.ndarray):
             return self.x.take(np.arange(len(self.y))[rows]).dense(columns)
         return self.x[columns, rows]
 
     def take(self, rows: Index) -> "Tile":
-        x = self.x.take(rows) if isinstance(self.x, SparseRows) else self.x.take(rows, axis=1)
+        x = self.x.take(rows, axis=1) if isinstance(self.x, np.ndarray) else self.x.take(rows)
         return Tile(x, *(values[rows] for values in self.by_row))
 
     @property
     def usual_rows(self) -> int:
-        return SPARSE_TILE_ROWS if isinstance(self.x, SparseRows) else TILE_ROWS
-
-
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An empty matrix that starts on a cache line, which the widest vector instructions need."""
-    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    space = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, space, -space.ctypes.data % 64)
+        return TILE_ROWS if isinstance(self.x, np.ndarray) else SPARSE_TILE_ROWS
 
 
 def without_short_tiles(tiles: Iterable[Tile]) -> list[Tile]:
@@ -109,7 +104,8 @@ class Frame(NamedTuple):
     def of(partition: Partition, precision: Callable[[Block], Vector]) -> "Frame":
         basis, first = partition.source.basis, partition.moments[:5]
         if basis.sparse:
-            return Frame(basis, np.zeros(basis.width), np.ones(basis.width), precision)
+            centre = first[0].origin[:-1] if basis.compressed else np.zeros(basis.width)
+            return Frame(basis, centre, np.ones(basis.width), precision)
         # A median, so that one subset's wild value costs the other subsets' fits no digits.
         centre = np.median([row for m in first for row in (m.mean, m.origin)], axis=0)
         spread = np.max([m.squares / m.weight + (m.mean - centre) ** 2 for m in first], axis=0)
@@ -129,7 +125,8 @@ class Frame(NamedTuple):
         weights = block.weights_or_ones
         by_row = block.y, block.offset_or_zeros, weights, weights * self.precision(block)
         if self.basis.sparse:
-            return Tile(self.basis.sparse_rows(block.x).with_last(np.ones(len(weights))), *by_row)
+            rows = self.basis.sparse_rows(block.x, self.centre)
+            return Tile(rows.with_last(np.ones(len(weights))), *by_row)
         x = aligned((self.basis.width + 1, len(block.y)), np.float64)
         expanded = self.basis.expand(block.x)
         expanded -= self.centre
@@ -195,7 +192,8 @@ class TiledTable:
 def can_hold(partition: Partition) -> bool:
     """A wide table's tiles take no more room than its moments do."""
     rows, basis = sum(m.rows for m in partition.moments), partition.source.basis
-    return rows * basis.cells_per_row <= HELD_CELLS or rows < basis.width
+    limit = HELD_COMPRESSED_CELLS if basis.compressed else HELD_CELLS
+    return rows * basis.cells_per_row <= limit or rows < basis.width
 
 
 _making = threading.Lock()

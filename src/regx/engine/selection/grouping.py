@@ -9,7 +9,7 @@ from regx.engine.fitter import Design
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.redundancy import near_copies
-from regx.engine.selection.sets import join_sets, sets_of
+from regx.engine.sets import join_sets, sets_of
 from regx.errors import NotApplicable
 
 
@@ -58,6 +58,7 @@ def group_features(objective: Objective, threshold: float) -> Grouping:
     groups, basis = join_sets(len(free), links), preparation.basis
     by_id = np.full(len(basis.term_of_id), -1)
     by_id[preparation.ids[free]] = groups
-    for term, group in zip(category[category >= 0], groups[category >= 0], strict=True):
-        by_id[basis.ids_of(term)] = group
+    for term, first in zip(*np.unique(category, return_index=True), strict=True):
+        if term >= 0:
+            by_id[basis.ids_of(term)] = groups[first]
     return Grouping(free, groups, by_id)

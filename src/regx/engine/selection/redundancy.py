@@ -1,7 +1,8 @@
 """Features that carry the same information: copies, near-copies and exact linear identities.
 
 `category` is `Preparation.categories`: each feature's term if it is a level, or -1. Levels of one
-category depend on each other by construction, which is never reported.
+category depend on each other by construction, which is never reported. Where no Gram matrix
+could hold them, the levels of large categories are not compared.
 """
 
 import math
@@ -13,8 +14,9 @@ import scipy.linalg
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.selection.sets import connect, sets_of
+from regx.engine.sets import connect, sets_of
 from regx.engine.solvers.quadratic import Quadratic
+from regx.engine.terms.levels import MANY_LEVELS
 
 # What an exact identity may leave of a unit column.
 EXACT = 1e-7
@@ -35,9 +37,11 @@ class Identity(NamedTuple):
 
 def near_copies(loss: Quadratic, threshold: float, category: Index) -> list[Index]:
     """Sets in which every pair has |r| of at least the threshold, by complete linkage."""
+    if (few := _comparable(loss, category)) is not None:
+        return [few[own] for own in near_copies(loss.take(few), threshold, category[few])]
     threshold -= 1e-12
     # First link the pairs that may be close enough. A link is `sure` if rounding cannot undo it.
-    linked = []
+    linked = [np.zeros((3, 0), np.int32)]
     for start, r in _upper_blocks(loss):
         rows, columns = np.divmod(np.flatnonzero(np.abs(r, out=r) >= threshold - ROUGH), r.shape[1])
         first, second, sure = start + rows, start + columns, r[rows, columns] >= threshold + ROUGH
@@ -68,6 +72,9 @@ def _complete_linkage(closeness: Matrix, least: float) -> list[Index]:
 
 def closest_pairs(loss: Quadratic, category: Index, count: int) -> list[tuple[int, int, float]]:
     """The pairs of features with the largest |r|, each with its r."""
+    if (few := _comparable(loss, category)) is not None:
+        found = closest_pairs(loss.take(few), category[few], count)
+        return [(int(few[i]), int(few[j]), r) for i, j, r in found]
     pairs = []
     for start, r in _upper_blocks(loss):
         own = category[start : start + len(r), None]
@@ -81,6 +88,9 @@ def closest_pairs(loss: Quadratic, category: Index, count: int) -> list[tuple[in
 
 def exact_copies(loss: Quadratic, features: Index, category: Index) -> list[Index]:
     """The sets of columns that equal one of the given features, but for a shift and a scale."""
+    if (few := _comparable(loss, category)) is not None:
+        places = np.flatnonzero(np.isin(few, features))
+        return [few[own] for own in exact_copies(loss.take(few), places, category[few])]
     r = loss.correlations(features, slice(None))
     rows, second = np.nonzero(np.abs(r) > 1 - 1e-9)
     first, signs = features[rows], np.sign(r[rows, second])
@@ -97,6 +107,10 @@ def identities(
     loss: Quadratic, features: Index, category: Index, rows: int
 ) -> list[Identity] | None:
     """Exact relations among three or more of the features; None if they are too many to search."""
+    if (few := _comparable(loss, category)) is not None:
+        places = np.flatnonzero(np.isin(few, features))
+        among_few = identities(loss.take(few), places, category[few], rows)
+        return among_few and [own._replace(features=few[own.features]) for own in among_few]
     if len(features) < rows - 1:
         # Only nearly singular columns are worth the rows' factor, which may cost a pass.
         if np.linalg.eigvalsh(loss.correlations(features, features)).min(initial=1.0) > 1e-9:
@@ -115,12 +129,18 @@ def identities(
     return list(distinct.values())
 
 
+def _comparable(loss: Quadratic, category: Index) -> Index | None:
+    """None if all the features are."""
+    large = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
+    return np.flatnonzero(~large) if loss.scatter is not None and large.any() else None
+
+
 def _upper_blocks(loss: Quadratic) -> Iterator[tuple[int, NDArray[np.floating[Any]]]]:
     """The correlations from the diagonal rightwards, a few rows at a time.
 
     On wide data they are in single precision, and within ROUGH of the truth.
     """
-    step = max((1 << 19) // loss.width, 128)
+    step = max((1 << 19) // max(loss.width, 1), 128)
     for start in range(0, loss.width, step):
         if loss.wide:
             x = loss.single_precision

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -80,11 +80,10 @@ class Selector:
     def fit_path(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, list[set[int]]]:
         """The path, and the groups held at each point before one holds too many."""
         path = fitter.fit(self.penalty, alphas, self.q)
-        group_of = self.design.constraints.groups[path.preparation.ids[path.support]].tolist()
+        group_of = self.design.constraints.groups[path.preparation.ids[path.support]]
         held = []
-        for row in (path.slopes != 0).tolist():
-            groups = set(compress(group_of, row))
-            groups.discard(-1)
+        for row in path.slopes != 0:
+            groups = set(group_of[row].tolist()) - {-1}
             if self.q is not None and len(groups) > self.q:
                 break
             held.append(groups)

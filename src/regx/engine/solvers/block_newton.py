@@ -7,9 +7,8 @@ import numpy as np
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.solvers.block_path import BlockLoss, block_path
 from regx.engine.solvers.blocks import BlockModel, Blocks
-from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.certificate import ROUNDING, TOLERANCE
 from regx.engine.solvers.likelihood import Likelihood
-from regx.engine.solvers.newton import ROUNDING
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
 from regx.errors import FitError

@@ -24,6 +24,8 @@ class Blocks:
     starts: Index
     multiplier: Vector
     penalised: Mask
+    # Whether it is the lasso's: see `singly`.
+    single: bool = False
 
     @staticmethod
     def of(problem: Problem) -> "Blocks":
@@ -45,7 +47,7 @@ class Blocks:
         live = np.flatnonzero(problem.loss.live)
         penalised = problem.factor[live] > 0
         multiplier = np.where(penalised, problem.l1_factor[live], 1.0)
-        return Blocks(problem, live, np.arange(len(live) + 1), multiplier, penalised)
+        return Blocks(problem, live, np.arange(len(live) + 1), multiplier, penalised, True)
 
     @cached_property
     def sizes(self) -> Index:
@@ -54,9 +56,8 @@ class Blocks:
     def take(self, chosen: Mask) -> "Blocks":
         """Some of the blocks. Their columns keep their numbers."""
         own, starts = np.repeat(chosen, self.sizes), np.cumsum([0, *self.sizes[chosen]])
-        return Blocks(
-            self.problem, self.columns[own], starts, self.multiplier[own], self.penalised[chosen]
-        )
+        parts = self.columns[own], starts, self.multiplier[own], self.penalised[chosen]
+        return Blocks(self.problem, *parts, self.single)
 
     def lengths(self, v: Matrix) -> Matrix:
         return np.asarray(np.sqrt(np.add.reduceat(v * v, self.starts[:-1], axis=-1)))

@@ -7,6 +7,8 @@ from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.solvers.problem import Problem
 
 TOLERANCE = 1e-6
+# The rounding of a gradient from the rows, as a share of the gradient's scale, in each precision.
+ROUNDING, SINGLE_ROUNDING = 1e-12, 1e-7
 # Large coefficients round the gradient, but only up to this size, over the target's. Otherwise a
 # fit that ran away would be excused by its own size.
 LARGEST_SIZE = 1e10

@@ -13,12 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
+from scipy.special import softmax
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.rows.tiles import HeldTiles, Tile, without_short_tiles
 from regx.engine.solvers import on_tiles
 from regx.engine.solvers.likelihood import SUBSAMPLE_ROWS, Likelihood
 from regx.engine.solvers.on_tiles import Slopes
+from regx.engine.solvers.sparse_losses import SparseLikelihood
 
 
 class Evaluated(NamedTuple):
@@ -82,9 +84,30 @@ class ClassLikelihood:
         count = sum(len(tile.y) for tile in tiles)
         return replace(self, rows=replace(rows, tiles=HeldTiles(tiles), rows=count))
 
+    def as_sparse_loss(self) -> SparseLikelihood:
+        return self.rows.as_sparse_loss(partial(_ClassRows, self.contrasts))
+
     def _slopes(self, points: Matrix) -> Slopes:
         by_contrast = points.reshape(len(points), -1, self.classes - 1).transpose(0, 2, 1)
         return self.rows.slopes(by_contrast.reshape(-1, by_contrast.shape[2]))
+
+
+class _ClassRows:
+    """A `RowLoss`."""
+
+    def __init__(self, contrasts: Matrix, tile: Tile) -> None:
+        self.contrasts, self._onto, self._weights = contrasts.shape[1], contrasts, tile.loss_weights
+        self._observed = contrasts.T[:, tile.y.astype(np.intp)]
+
+    def descents(self, eta: Array) -> Array:
+        onto, observed, weights = (
+            own.astype(eta.dtype, copy=False) for own in (self._onto, self._observed, self._weights)
+        )
+        return np.asarray((observed - onto.T @ softmax(onto @ eta, axis=1)) * weights)
+
+    def curvatures(self, eta: Array) -> Array:
+        chances = softmax(self._onto @ eta, axis=1)
+        return np.asarray(np.sum(chances * (1 - chances), axis=1) * self._weights / self.contrasts)
 
 
 def _logits(contrasts: Matrix, slopes: Slopes, tile: Tile) -> Array:

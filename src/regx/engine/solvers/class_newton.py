@@ -3,18 +3,14 @@
 They share each pass over the rows, and a Hessian, which is taken again when the steps slow down.
 """
 
-from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.solvers.blocks import Blocks
-from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.class_likelihood import ClassLikelihood, Evaluated
 from regx.engine.solvers.class_steps import Steps
-from regx.engine.solvers.newton import ROUNDING
 from regx.errors import FitError, Separated
 
 MOST_STEPS, MOST_HALVINGS = 200, 40
@@ -26,53 +22,6 @@ MOST_COEFFICIENTS = 8_000
 FARTHEST = 1e3
 
 
-@dataclass(frozen=True)
-class ClassPenalty:
-    """The L1 weight is on the length of each block, over its features and all the classes."""
-
-    # On the features.
-    blocks: Blocks
-    contrasts: int
-
-    @cached_property
-    def on_points(self) -> Blocks:
-        """The same on a point's entries, with the intercept as one more block."""
-        own, size = self.blocks, self.contrasts
-        features = np.append(own.columns, own.problem.width)
-        return Blocks(
-            own.problem,
-            self.entries(features),
-            size * np.append(own.starts, len(features)),
-            np.repeat(np.append(own.multiplier, 1.0), size),
-            np.append(own.penalised, False),
-        )
-
-    @cached_property
-    def l2_factor(self) -> Vector:
-        return np.repeat(np.append(self.blocks.problem.l2_factor, 0.0), self.contrasts)
-
-    def entries(self, features: Index) -> Index:
-        return (features[:, None] * self.contrasts + np.arange(self.contrasts)).ravel()
-
-    def take(self, chosen: Index) -> tuple["ClassPenalty", Index]:
-        """On some blocks alone, with their features, which are numbered anew."""
-        own = self.blocks.take(np.isin(np.arange(len(self.blocks.sizes)), chosen))
-        features = np.sort(own.columns)
-        problem, columns = own.problem.take(features), np.searchsorted(features, own.columns)
-        return replace(self, blocks=replace(own, problem=problem, columns=columns)), features
-
-    def values(self, points: Matrix, l1: Vector, l2: Vector) -> Vector:
-        lengths = self.on_points.sizes_of(points) @ self.on_points.penalised
-        return np.asarray(l1 * lengths + l2 * (points**2 @ self.l2_factor) / 2)
-
-    def violations(self, points: Matrix, gradients: Matrix, l1: Vector, l2: Vector) -> Vector:
-        """Over the L1 weight or, with none, over the largest pull of the L2 term."""
-        problem, pull = self.blocks.problem, l2[:, None] * self.l2_factor * points
-        rounding = ROUNDING * (problem.loss.y_norm + problem.curvature)
-        slack = rounding + 0.5 * TOLERANCE * np.abs(pull).max(axis=1) * (l1 == 0)
-        return self.on_points.violations(points, gradients - pull, l1, slack)
-
-
 class Solved(NamedTuple):
     points: Matrix
     values: Vector
@@ -82,7 +31,7 @@ class Solved(NamedTuple):
 
 def minimise(
     likelihood: ClassLikelihood,
-    penalty: ClassPenalty,
+    penalty: BlockPenalty,
     start: Matrix,
     known: Evaluated | None,
     weights: tuple[Vector, Vector],
@@ -119,7 +68,7 @@ def minimise(
 
 def _no_worse(
     likelihood: ClassLikelihood,
-    penalty: ClassPenalty,
+    penalty: BlockPenalty,
     before: Matrix,
     values: Vector,
     moved: Matrix,
@@ -137,7 +86,7 @@ def _no_worse(
 
 
 def _check_finite(
-    likelihood: ClassLikelihood, penalty: ClassPenalty, point: Vector, gradient: Vector
+    likelihood: ClassLikelihood, penalty: BlockPenalty, point: Vector, gradient: Vector
 ) -> None:
     """Where the gradient is gone and the steps are not, the minimum is at infinity."""
     steps, zero = (

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.rows.mapping import mapped
 from regx.engine.rows.tiles import Frame
-from regx.engine.terms.mapping import mapped
 from regx.engine.terms.preparation import Preparation
 
 

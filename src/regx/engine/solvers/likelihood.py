@@ -5,18 +5,29 @@ A point is the standardised coefficients, followed by the intercept.
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
+import scipy.sparse
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.rows.tiles import HeldTiles, Tile, Tiles, without_short_tiles
+from regx.engine.rows.compressed import CompressedRows, compressed, scaled_columns
+from regx.engine.rows.tiles import (
+    HELD_COMPRESSED_CELLS,
+    HeldTiles,
+    Tile,
+    Tiles,
+    without_short_tiles,
+)
 from regx.engine.solvers import on_tiles
 from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.on_tiles import Distribution, Measured, Slopes
 from regx.engine.solvers.products import padded
+from regx.engine.solvers.sparse_losses import RowLoss, SparseLikelihood
+from regx.errors import RegxError
 
 SUBSAMPLE_ROWS = 10_000
 
@@ -130,6 +141,26 @@ class Likelihood:
             return None
         return replace(self, tiles=held, rows=sum(len(tile.y) for tile in held.tiles))
 
+    def as_sparse_loss(self, loss_of: Callable[[Tile], RowLoss] | None = None) -> SparseLikelihood:
+        """For compressed rows, which it holds as standardised features."""
+        if not self.held:
+            raise RegxError(
+                "outside least squares, a model with so many levels holds its rows in memory, up "
+                f"to {HELD_COMPRESSED_CELLS // 2:,} rows times columns.",
+                "use fewer rows or columns, or pool rare levels with features.max_levels.",
+            )
+        tile, own = self._one_tile, self.coordinates
+        x = cast(CompressedRows, tile.x).matrix
+        if own.mapping is None:
+            x = scaled_columns(x, own.columns, np.append(own.multiplier, 1.0))
+        else:
+            onto = scipy.sparse.block_diag([own.mapping * own.multiplier, [[1.0]]])
+            x = compressed(x[:, own.columns] @ compressed(onto))
+        shares = tile.weights / self.weight
+        tile = replace(tile, x=np.zeros((0, 0)), loss_weights=tile.loss_weights / self.weight)
+        rows = loss_of(tile) if loss_of else _OnePredictor(self.distribution, tile)
+        return SparseLikelihood(rows, x, own.shift, tile.offset, shares)
+
     def features(self) -> Matrix:
         """The standardised features, by rows."""
         return self.coordinates.on_features(self._one_tile.dense(self.coordinates.columns).T).T[:-1]
@@ -170,3 +201,23 @@ class Likelihood:
         means = ones @ rows / (total := float(ones @ ones))
         x, y = rows[:, 1:-1] - np.outer(ones, means[1:-1]), rows[:, -1] - ones * means[-1]
         return WeightedRows(x, y, means[1:-1], total)
+
+
+@dataclass
+class _OnePredictor:
+    """A `RowLoss`."""
+
+    distribution: Distribution
+    tile: Tile
+    contrasts: int = 1
+
+    def descents(self, eta: Array) -> Array:
+        tile = self.tile.single_precision if eta.dtype == np.float32 else self.tile
+        found = self.distribution.descent(tile.y, eta[:, 0])
+        found *= tile.loss_weights
+        return found[:, None]
+
+    def curvatures(self, eta: Array) -> Array:
+        return np.asarray(
+            self.distribution.curvature(self.tile.y, eta[:, 0]) * self.tile.loss_weights
+        )

@@ -5,7 +5,7 @@ columns likely to be in; last, every other column is screened. With streamed row
 passes that cost, so the whole path is one stretch, and starts from a subsample's path.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -13,11 +13,11 @@ import numpy as np
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.solvers.likelihood import Derivatives
 from regx.engine.solvers.newton import Newton, Stretch
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.row_space import RowSpace
 from regx.engine.solvers.screen import Trend, screen
-from regx.engine.solvers.solution import Solution, chain
+from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.steps import steps_length
+from regx.engine.solvers.stretches import joined
 from regx.errors import Separated
 
 # A stretch is made as long as should move a typical row's linear predictor by this much.
@@ -42,22 +42,9 @@ def likelihood_path(
         if newton.likelihood.wide and not (l1.any() or newton.problem.bounded):
             return _in_row_space(newton, l1, l2, start)
         if newton.likelihood.held:
-            return _joined(newton.problem, _held(newton, l1, l2, start), max_groups)
+            return joined(newton.problem, _held(newton, l1, l2, start), max_groups)
         length = len(l1) if max_groups is None else LONGEST_STRETCH
-        return _joined(newton.problem, _streamed(newton, l1, l2, start, length), max_groups)
-
-
-def _joined(problem: Problem, stretches: Iterable[Solution], max_groups: int | None) -> Solution:
-    """The stretches as one, up to the first point with over `max_groups` groups."""
-    parts = []
-    for found in stretches:
-        parts.append(found)
-        if max_groups is not None:
-            part = problem.take(found.support)
-            over = [k for k, u in enumerate(found.u) if part.groups_in(u) > max_groups]
-            if over:
-                return chain([*parts[:-1], found.pick(slice(over[0] + 1))])
-    return chain(parts)
+        return joined(newton.problem, _streamed(newton, l1, l2, start, length), max_groups)
 
 
 def _solution(found: Stretch, columns: Index) -> Solution:
@@ -144,7 +131,7 @@ def _in_row_space(newton: Newton, l1: Vector, l2: Vector, start: Vector) -> Solu
     """A wide fit with no L1 term lies in the span of the rows, which has fewer directions."""
     problem, space = newton.problem, RowSpace.of(newton.likelihood, newton.problem)
     turned = Newton(space.likelihood, space.problem, newton.tolerance / 100)
-    found = _joined(space.problem, _held(turned, l1, l2, space.narrowed(start)), None)
+    found = joined(space.problem, _held(turned, l1, l2, space.narrowed(start)), None)
     points = space.widened(
         np.column_stack([found.on(np.arange(space.problem.width)), found.at_mean])
     )

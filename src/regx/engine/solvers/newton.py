@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.solvers.certificate import TOLERANCE, violations_of
+from regx.engine.solvers.certificate import ROUNDING, SINGLE_ROUNDING, TOLERANCE, violations_of
 from regx.engine.solvers.likelihood import Derivatives, Likelihood
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.steps import (
@@ -28,8 +28,6 @@ from regx.errors import Separated
 # Hessians are taken again once their anchors have moved a typical linear predictor by this much.
 STALE_MOVE = 0.06
 SHARED_STEPS, FULL_STEPS = 25, 100
-# The rounding of a gradient from the rows, as a share of the gradient's scale, in each precision.
-ROUNDING, SINGLE_ROUNDING = 1e-12, 1e-7
 # With fewer rows, a pass costs less than the steps, and single precision saves nothing.
 SINGLE_PRECISION_ROWS = 2000
 # Past this many candidates, and twice the rows, a Hessian costs more than it saves.

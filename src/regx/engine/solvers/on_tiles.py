@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.rows.sparse import SparseRows
-from regx.engine.rows.tiles import Tile, aligned
+from regx.engine.arrays import Array, Index, Matrix, Vector, aligned
+from regx.engine.rows.compressed import CompressedRows, scaled_columns
+from regx.engine.rows.tiles import Tile
 from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.products import inner_products, padded, predictors
 
@@ -49,10 +49,11 @@ class Slopes(NamedTuple):
     points: int
 
     def predictors(self, tile: Tile) -> Array:
-        if isinstance(tile.x, SparseRows):
-            slopes = np.zeros((tile.x.width, self.points))
-            np.add.at(slopes, self.columns, self.values[: self.points].T)
-            return tile.x.times(slopes.T) + tile.offset
+        if not isinstance(tile.x, np.ndarray):
+            slopes = np.zeros((self.points, tile.x.width))
+            columns, unpadded = np.unique(self.columns, return_index=True)
+            slopes[:, columns] = self.values[: self.points, unpadded]
+            return tile.x.times(slopes) + tile.offset
         eta = aligned((len(self.values), len(tile.y)), tile.x.dtype)
         predictors(self.values, self.columns, tile.x, tile.offset, eta)
         return eta
@@ -98,15 +99,18 @@ def derivatives(
 
 
 def sums(weights: Array, columns: Index, tile: Tile) -> Array:
-    if isinstance(tile.x, SparseRows):
+    if not isinstance(tile.x, np.ndarray):
         return tile.x.sums(weights)[:, columns]
     weights = weights[padded(len(weights))] if len(weights) % 4 else weights
     return inner_products(weights, columns, tile.x, False)
 
 
 def weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
-    if isinstance(tile.x, SparseRows):
+    if not isinstance(tile.x, np.ndarray):
         distinct = np.unique(columns)
+        if isinstance(tile.x, CompressedRows) and len(distinct) < tile.x.width:
+            own = scaled_columns(tile.x.matrix, distinct, np.ones(len(distinct)))
+            return CompressedRows(own).gram(weights)
         gram = tile.x.gram(weights)
         return gram if len(distinct) == len(gram) else gram[np.ix_(distinct, distinct)]
     left = aligned((len(columns), len(weights)), tile.x.dtype)

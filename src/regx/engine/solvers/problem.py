@@ -104,12 +104,12 @@ class Problem:
         """`entry_l1` where every coefficient is zero."""
         return self.entry_l1(self.loss.xty)
 
-    def take(self, columns: Index) -> "Problem":
-        """The problem on some of the columns, in the order given."""
+    def take(self, columns: Index, with_rows: bool = True) -> "Problem":
+        """The problem on some of the columns, in the order given; or only its penalty."""
         if len(columns) == self.width and np.all(columns[1:] > columns[:-1]):
             return self
         return Problem(
-            self.loss.take(columns),
+            (self.loss if with_rows else replace(self.loss, scatter=None)).take(columns),
             self.standardised,
             self.penalty_scale[columns],
             self.factor[columns],

@@ -1,13 +1,14 @@
 """The loss that every solver minimises."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.rows.scatter import GRAM_WIDTH, Scatter
 
 Value = TypeVar("Value")
 
@@ -30,8 +31,9 @@ class _remembered(Generic[Value]):
 class Quadratic:
     """|y - Xu|^2 / 2, where X and y are centred, and divided by the root of the rows' weight.
 
-    X's columns have length 1, so u is in deviations and X'X holds correlations. The data are either
-    `cross`, which is X'X, or `x` and `y`, which are any matrices with the right cross-products.
+    X's columns have length 1, so u is in deviations and X'X holds correlations. The data are
+    `cross`, which is X'X; or `x` and `y`, which are any matrices with the right cross-products; or,
+    where neither could be held, a sparse `scatter`.
     """
 
     xty: Vector
@@ -46,10 +48,12 @@ class Quadratic:
     cross: Matrix | None
     x: Matrix | None
     y: Vector | None
-    # Gives (x, y) where only `cross` is at hand, at the cost of a pass over the table.
-    factorise: Callable[[], tuple[Matrix, Vector]]
+    # Gives (x, y) where only `cross` is at hand, at the cost of a pass over the table. Sparse rows
+    # are never made dense, so they have None, and a factor of the Gram matrix serves.
+    factorise: Callable[[], tuple[Matrix, Vector]] | None
     # Where not even `cross` is at hand: how many rows `factorise` would give.
     height: int | None = None
+    scatter: Scatter | None = None
 
     @property
     def width(self) -> int:
@@ -60,8 +64,19 @@ class Quadratic:
         height = self.height if self.x is None else len(self.x)
         return height is not None and height < self.width
 
+    @property
+    def is_huge(self) -> bool:
+        """Whether it is sparse, with more rows too than a Gram matrix has columns."""
+        return self.scatter is not None and self.size > GRAM_WIDTH
+
+    def whole(self) -> "Quadratic":
+        """With its Gram matrix, however large."""
+        return self if self.scatter is None else replace(self, cross=self.gram, scatter=None)
+
     @_remembered
     def gram(self) -> Matrix:
+        if self.scatter is not None:
+            return self.scatter.whole()
         return self.rows[0].T @ self.rows[0] if self.cross is None else self.cross
 
     @property
@@ -70,7 +85,7 @@ class Quadratic:
 
     @_remembered
     def _factors(self) -> tuple[Matrix, Vector]:
-        return self.factorise()
+        return _factor(self.gram, self.xty) if self.factorise is None else self.factorise()
 
     @_remembered
     def single_precision(self) -> NDArray[np.float32]:
@@ -78,6 +93,8 @@ class Quadratic:
 
     def take(self, columns: Index) -> "Quadratic":
         """The loss on some of the columns, in the order given."""
+        if self.scatter is not None:
+            return self._of_scatter(columns, self.scatter.take(columns))
         return Quadratic(
             self.xty[columns],
             self.y_norm,
@@ -88,19 +105,42 @@ class Quadratic:
             None if self.cross is None else self.cross[np.ix_(columns, columns)],
             None if self.x is None else self.x.take(columns, axis=1),
             self.y,
-            lambda: (self.rows[0].take(columns, axis=1), self.rows[1]),
+            self.factorise and (lambda: (self.rows[0].take(columns, axis=1), self.rows[1])),
             self.height,
         )
+
+    def _of_scatter(self, columns: Index, scatter: Scatter) -> "Quadratic":
+        """A few of its columns have a whole Gram matrix."""
+        xty, live, ratio = self.xty[columns], self.live[columns], self.offset_ratio[columns]
+        part = replace(self, xty=xty, live=live, offset_ratio=ratio, scatter=scatter)
+        return part if len(columns) > GRAM_WIDTH else part.whole()
 
     def gradient(self, u: Matrix) -> Matrix:
         """X'(y - Xu), the direction in which the loss falls, for each row of u."""
         if self.cross is not None:
             return self.xty - u @ self.cross
+        if self.scatter is not None:
+            return np.asarray(self.xty - self.scatter.times(u))
         x, y = self.rows
         return (y - u @ x.T) @ x
+
+    def variances(self, columns: Index, u: Matrix) -> Vector:
+        """Of each row of u's part of the fit, on these columns."""
+        if self.scatter is not None:
+            return self.scatter.take(columns).quadratic_forms(u)
+        return np.asarray(np.abs(np.einsum("ij,ij->i", u @ self.correlations(columns, columns), u)))
 
     def correlations(self, rows: Index | slice, columns: Index | slice) -> Matrix:
         if self.cross is not None:
             return self.cross[rows][:, columns]
+        if self.scatter is not None:
+            return self.scatter.block(rows, columns)
         x, _ = self.rows
         return x[:, rows].T @ x[:, columns]
+
+
+def _factor(cross: Matrix, xty: Vector) -> tuple[Matrix, Vector]:
+    """An x and a y with these cross-products, less the directions that are only rounding."""
+    values, vectors = np.linalg.eigh(cross)
+    roots = np.sqrt(np.where(values > 1e-12 * values.max(initial=0.0), values, 0.0))
+    return (vectors * roots).T.copy(), xty @ vectors / np.where(roots > 0, roots, np.inf)

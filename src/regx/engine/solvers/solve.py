@@ -3,6 +3,8 @@
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.solvers.blocks import Blocks
+from regx.engine.solvers.iterative_path import iterative_least_squares
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.ridge import least_squares, ridge_path
 from regx.engine.solvers.solution import Solution, chain
@@ -22,6 +24,8 @@ def solve(
     if that is given: coefficients within the bounds, and near the first point's. Ridge and least
     squares are solved directly, and need none.
     """
+    if problem.loss.scatter is not None:
+        return iterative_least_squares(Blocks.singly(problem), (l1, l2), start, max_groups)
     penalised = int(np.count_nonzero((l1 > 0) | (l2 > 0)))
     parts = []
     if penalised and (l1[0] > 0 or problem.bounded):

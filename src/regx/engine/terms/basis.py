@@ -7,6 +7,8 @@ import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
+from regx.engine.rows.compressed import CompressedRows, compressed
+from regx.engine.rows.scatter import GRAM_WIDTH
 from regx.engine.rows.sparse import SparseRows
 from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.levels import Levels
@@ -16,6 +18,10 @@ from regx.engine.terms.term import MAX_FEATURES, Term, Variable, check_feature_l
 
 MAX_TALL_FEATURES = 8_000
 MAX_WIDE_CELLS = 400_000_000
+# Straight lines stay dense up to this width, up to this many cells, or with fewer zeros than this.
+NARROW, DENSE_CELLS, ZEROS_PER_ENTRY = 300, 4_000_000, 4
+# An additive model keeps a whole Gram matrix up to this many levels.
+MOST_DENSE_LEVELS = 2_000
 
 
 class Basis:
@@ -32,9 +38,14 @@ class Basis:
         degree: int = 1,
         interactions: Sequence[tuple[int, int]] = (),
         tables: Sequence[Term] | None = None,
+        rows: int = 0,
+        compressed: bool = False,
     ) -> None:
-        """An additive model has `tables`: one in place of each number's line, and any pairs."""
-        self.variables, self.sparse = tuple(variables), tables is not None
+        """An additive model has `tables`: one in place of each number's line, and any pairs.
+
+        The rows are `compressed` if they come so, or if that many `rows` would be mostly zeros.
+        """
+        self.variables, self.additive = tuple(variables), tables is not None
         self._mains = {t.columns[0]: t for t in tables or () if len(t.columns) == 1}
         pairs = dict.fromkeys(tuple(sorted(pair)) for pair in interactions)
         declared = [self._term_of(pair) for pair in pairs]
@@ -43,7 +54,7 @@ class Basis:
         proposed = (t for kind in TERM_KINDS.values() for t in kind.propose(self.variables, degree))
         self._further = [t for t in proposed if (t.kind, t.columns) not in taken] + declared
         self._further += (term for term in tables or () if len(term.columns) > 1)
-        gapless = [v.levels is None and v.filler is None and not self.sparse for v in variables]
+        gapless = [v.levels is None and v.filler is None and not self.additive for v in variables]
         self._complete = np.flatnonzero(gapless)
         # With only gapless numbers, the table is its own basis. That spares a wide table the cost
         # of a `Term` for each column.
@@ -58,10 +69,30 @@ class Basis:
         self.starts: Index = np.cumsum([0, *widths])
         self.first_ids: Index = np.cumsum([0, *counts])
         self.term_of_id: Index = np.repeat(np.arange(len(counts)), counts)
+        self.compressed = compressed or self._is_worth_compressing(rows)
+        # Whether its rows come from `sparse_rows`.
+        self.sparse = self.additive or self.compressed
+
+    def _is_worth_compressing(self, rows: int) -> bool:
+        if self.additive:
+            return sum(term.width for term in self.terms if term.has_levels) > MOST_DENSE_LEVELS
+        large = self.width > NARROW and rows * self.width > DENSE_CELLS
+        return large and not self.plain and self.width > ZEROS_PER_ENTRY * self._entries_per_row
+
+    @cached_property
+    def _entries_per_row(self) -> int:
+        return len(self._slots(np.zeros((1, len(self.variables)))).columns)
+
+    @property
+    def is_past_gram(self) -> bool:
+        """Whether its moments stay sparse."""
+        return self.compressed and self.width >= GRAM_WIDTH
 
     def check_size(self, rows: int) -> None:
         """Refuse, before allocating, a problem whose moments could not be held."""
-        if rows >= self.width or self.sparse:
+        if self.compressed:
+            return
+        if rows >= self.width or self.additive:
             check_feature_limit(MAX_TALL_FEATURES, self.width, " where the rows outnumber them")
         else:
             check_feature_limit(MAX_WIDE_CELLS // rows, self.width, f" for {rows:,} rows")
@@ -74,8 +105,10 @@ class Basis:
     @property
     def cells_per_row(self) -> int:
         """How many numbers it takes to hold a row."""
-        one_row = np.zeros((1, len(self.variables)))
-        return 2 * len(self.sparse_rows(one_row).columns) if self.sparse else self.width
+        if self.compressed and self.plain:
+            # They came compressed, and are held already.
+            return 1
+        return 2 * self._entries_per_row if self.sparse else self.width
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -111,7 +144,14 @@ class Basis:
                     z[rows, self.starts[j] + columns] = values
         return z
 
-    def sparse_rows(self, x: Matrix) -> SparseRows:
+    def sparse_rows(self, x: Matrix, origin: Vector | None = None) -> SparseRows | CompressedRows:
+        """Less the `origin` of their moments, which only compressed rows have."""
+        if not self.compressed:
+            return self._slots(x)
+        rows = CompressedRows(compressed(x) if self.plain else self._slots(x).compressed())
+        return rows if origin is None else rows.less(origin)
+
+    def _slots(self, x: Matrix) -> SparseRows:
         x = np.asfortranarray(x)
         entries = [
             (start + columns, values)
@@ -129,7 +169,7 @@ class Basis:
         found, step = np.empty(len(x)), max(BLOCK_CELLS // 4 // self.cells_per_row, 16)
         for cut in (slice(start, start + step) for start in range(0, len(x), step)):
             if self.sparse:
-                columns, values, _ = self.sparse_rows(x[cut])
+                columns, values, _ = self._slots(x[cut])
                 effects = np.einsum("ij,ij->j", values, slopes[fits[cut], columns])
                 found[cut] = effects - (slopes @ centre)[fits[cut]]
             else:

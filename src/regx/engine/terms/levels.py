@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import compress, product
 from typing import Any, NamedTuple
 
@@ -9,7 +10,10 @@ import numpy as np
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.terms.product import Product
-from regx.engine.terms.term import Feature, Term, TrainingRows, Variable, find_column
+from regx.engine.terms.term import Learned, Term, TrainingRows, Variable, find_column
+
+# A category with more levels is large. Where no Gram matrix would fit, some work passes it by.
+MANY_LEVELS = 100
 
 
 class _Coding(NamedTuple):
@@ -68,30 +72,27 @@ class Levels(Term):
         for k, values in self.numbers.entries(x):
             yield k * self.cell_count + cell, values
 
-    def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
+    def learn(self, training: TrainingRows, means: Vector) -> Learned:
         coding, imputation = self._coding(training, means), self.numbers.imputation(training)
         # Levels are not standardised, which would make rare ones cheap for the penalty to keep.
         # A number within a level is brought to a level's size.
         square = training.mean_square(self.numbers.columns[0]) if self.numbers.columns else 1.0
         scale = math.sqrt(square) if square > 0 else 1.0
 
-        def feature(position: int, cells: Iterable[tuple[int, float]]) -> Feature:
-            weights = [
-                (k * self.cell_count + cell, share * weight)
-                for cell, share in cells
-                for k, weight in enumerate(imputation)
-            ]
-            return Feature(position, weights, scale)
-
-        coded = [
-            cell for cell in np.flatnonzero(coding.present).tolist() if cell != coding.reference
-        ]
-        others = np.flatnonzero(~coding.present).tolist()
-        unseen = [(cell, coding.unseen_value) for cell in others if coding.unseen_value]
-        features = [feature(cell, [*unseen, (cell, 1.0)]) for cell in coded]
+        others, positions = np.flatnonzero(~coding.present), np.flatnonzero(coding.present)
+        positions = positions[positions != coding.reference]
+        sizes, cells, shares = np.ones(len(positions), np.int64), positions, np.ones(len(positions))
+        if coding.unseen_value:
+            # There is just one feature.
+            sizes, cells = sizes + len(others), np.append(cells, others)
+            shares = np.append(shares, np.full(len(others), coding.unseen_value))
         if coding.pooled:
-            features.append(feature(self.cell_count, [(cell, 1.0) for cell in others]))
-        return features
+            positions, sizes = np.append(positions, self.cell_count), np.append(sizes, len(others))
+            cells, shares = np.append(cells, others), np.append(shares, np.ones(len(others)))
+        columns = np.add.outer(cells, self.cell_count * np.arange(len(imputation)))
+        weights, parts = np.outer(shares, imputation), np.zeros(len(sizes), np.int64)
+        by_weight = sizes * len(imputation), columns.ravel(), weights.ravel()
+        return Learned(positions, np.full(len(sizes), scale), parts, *by_weight)
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
         coding = self._coding(training, means)
@@ -126,10 +127,13 @@ class Levels(Term):
     def _joined(self, categories: Iterable[str]) -> str:
         return "*".join([*([self.numbers.name] if self.numbers.columns else []), *categories])
 
+    @cached_property
+    def _is_pooled(self) -> Mask:
+        return np.array([None in cell for cell in product(*self.levels)])
+
     def _coding(self, training: TrainingRows, means: Vector) -> _Coding:
         shares = training.shares(self.categories[0]) if self.numbers.columns else means
-        is_pooled = np.array([None in cell for cell in product(*self.levels)])
-        present, pooled = (shares > 0) & ~is_pooled, bool(np.any(shares[is_pooled] > 0))
+        present, pooled = (shares > 0) & ~self._is_pooled, bool(np.any(shares[self._is_pooled] > 0))
         if present.sum() + pooled != 2:
             return _Coding(present, pooled)
         first, last = np.flatnonzero(present)[[0, -1]].tolist()

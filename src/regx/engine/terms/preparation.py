@@ -6,16 +6,18 @@ why preparing each fold by itself costs no further pass over the rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
+from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis
-from regx.engine.terms.mapping import mapped
-from regx.engine.terms.term import MOST_PARTS, Term, TrainingRows
+from regx.engine.terms.levels import MANY_LEVELS
+from regx.engine.terms.term import MOST_PARTS, Feature, Learned, Term, TrainingRows
 from regx.errors import RegxError
 
 
@@ -43,7 +45,7 @@ class Preparation:
         """The training rows' number, weight and means on the basis."""
         return self.training.centre
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         names = self.basis.feature_names
         return [names[k] for k in self.ids.tolist()]
@@ -62,6 +64,13 @@ class Preparation:
         return np.where(together[self.terms], self.terms, -1)
 
     @property
+    def in_large_categories(self) -> Mask:
+        """The features of terms with many levels, if there are too many for a Gram matrix."""
+        category = self.categories
+        large = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
+        return np.asarray(large & ~self.smooth & self.basis.is_past_gram)
+
+    @property
     def reported(self) -> Index:
         """For each feature, the first of those that are reported as one with it."""
         own = np.arange(len(self.ids))
@@ -73,12 +82,12 @@ class Preparation:
     @property
     def counted(self) -> Index:
         """For each feature, what it is counted as: itself or, in an additive model, its term."""
-        return self.terms if self.basis.sparse else self.ids
+        return self.terms if self.basis.additive else self.ids
 
     @property
     def smooth(self) -> Mask:
         """See `Term.is_smooth`."""
-        if self.basis.plain:
+        if not self.basis.additive:
             return np.zeros(len(self.ids), dtype=bool)
         places = zip(self.terms, self.ids - self.basis.first_ids[self.terms], strict=True)
         return np.array([self.basis.terms[term].is_smooth(k) for term, k in places], dtype=bool)
@@ -99,8 +108,13 @@ class Preparation:
         term = int(self.basis.term_of_id[feature_id])
         return self.basis.terms[term].is_indicator(int(feature_id - self.basis.first_ids[term]))
 
-    def transform(self, x: Matrix) -> Matrix:
-        """Rows of the table as rows of features, in the columns' own units."""
+    def transform(self, x: Matrix) -> Any:
+        """Rows of the table as rows of features, in the columns' own units.
+
+        They are compressed if the basis is.
+        """
+        if isinstance(rows := self.basis.compressed and self.basis.sparse_rows(x), CompressedRows):
+            return rows.matrix @ self.from_basis
         z = self.basis.expand(x)
         return z if self.mapping is None else np.asarray(z @ self.from_basis)
 
@@ -163,48 +177,26 @@ def _learn_features(
     """The IDs of the terms' features, the map that makes them, their scales and their blocks."""
     if basis.plain:
         return np.arange(basis.width), None, np.full(basis.width, np.nan), np.arange(basis.width)
-    ids, scales, blocks = [], [], []
-    columns: list[Any] = []
-    weights: list[Any] = []
-    starts, first_ids = basis.starts.tolist(), basis.first_ids.tolist()
+    found = []
     for j, term in enumerate(basis.terms):
-        if term.degree > degree:
-            continue
-        every = np.arange(starts[j], starts[j + 1])
-        for feature in term.learn(training, training.centre.mean[starts[j] : starts[j + 1]]):
-            listed = feature.weights if isinstance(feature.weights, list) else None
-            columns.append(every if listed is None else [starts[j] + k for k, _ in listed])
-            weights.append(feature.weights if listed is None else [w for _, w in listed])
-            ids.append(first_ids[j] + feature.position)
-            scales.append(feature.scale)
-            blocks.append(MOST_PARTS * j + feature.part)
+        if term.degree <= degree:
+            own = term.learn(training, training.centre.mean[basis.columns_of(j)])
+            own = own if isinstance(own, Learned) else Learned.of(own)
+            ids, columns = basis.first_ids[j] + own.positions, basis.starts[j] + own.columns
+            found.append(
+                own._replace(positions=ids, parts=MOST_PARTS * j + own.parts, columns=columns)
+            )
     # The target passes through as it is.
-    columns, weights = [*columns, [basis.width]], [*weights, [1.0]]
-    parts = np.concatenate(weights), np.concatenate(columns), np.cumsum([0, *map(len, columns)])
-    mapping = scipy.sparse.csc_array(parts, shape=(basis.width + 1, len(ids) + 1))
+    found.append(Learned.of([Feature(0, [(basis.width, 1.0)])]))
+    ids, scales, blocks, sizes, columns, weights = map(np.concatenate, zip(*found, strict=True))
+    parts = weights, columns, np.append(0, sizes.cumsum())
+    mapping = scipy.sparse.csc_array(parts, shape=(basis.width + 1, len(ids)))
     mapping.sort_indices()
-    return (
-        np.array(ids, dtype=np.int64),
-        mapping,
-        np.array(scales),
-        np.array(blocks, dtype=np.int64),
-    )
+    return ids[:-1], mapping, scales[:-1], blocks[:-1]
 
 
 def _mapped(mapping: Any, moments: Moments) -> Moments:
-    if mapping is None:
-        return moments
-    onto = mapping.T
-    return Moments(
-        moments.rows,
-        moments.weight,
-        onto @ moments.origin,
-        onto @ moments.offset,
-        None
-        if moments.gram is None
-        else np.ascontiguousarray(mapped(mapped(moments.gram, mapping).T, mapping)),
-        ((onto @ np.vstack(moments.pieces).T).T,) if moments.pieces else (),
-    )
+    return moments if mapping is None else moments.through(mapping)
 
 
 def _check_finite(basis: Basis, moments: Moments) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.terms.term import (
-    MAX_FEATURES,
     Feature,
     Term,
     TrainingRows,
@@ -21,6 +20,9 @@ from regx.engine.terms.term import (
 )
 
 MAX_POWER = 1000
+
+# Each is a term of its own, and is dense.
+MAX_PRODUCTS = 200_000
 
 
 class Product(Term):
@@ -37,7 +39,7 @@ class Product(Term):
         if degree == 1:
             return
         numbers = [j for j, variable in enumerate(variables) if variable.levels is None]
-        check_feature_limit(MAX_FEATURES, math.comb(len(numbers) + degree, degree) - 1)
+        check_feature_limit(MAX_PRODUCTS, math.comb(len(numbers) + degree, degree) - 1)
         for order in range(2, degree + 1):
             for columns in combinations_with_replacement(numbers, order):
                 yield Product(variables, columns, order)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.moments import Moments
 from regx.errors import RegxError
 
-MAX_FEATURES = 200_000
+MAX_FEATURES = 2_000_000
 MOST_PARTS = 3
 
 
@@ -43,6 +43,36 @@ class Feature(NamedTuple):
     scale: float = np.nan
     # The group lasso keeps or drops together the features of one term that have the same part.
     part: int = 0
+
+
+class Learned(NamedTuple):
+    """A term's features side by side: the fields of `Feature`, with an entry for each."""
+
+    positions: Index
+    scales: Vector
+    parts: Index
+    # How many weights each has; and those weights, feature by feature, with their basis columns.
+    sizes: Index
+    columns: Index
+    weights: Vector
+
+    @staticmethod
+    def of(features: Sequence[Feature]) -> "Learned":
+        listed = [
+            np.array(own, float).reshape(-1, 2).T
+            if isinstance(own, list)
+            else (range(len(own)), own)
+            for _, own, _, _ in features
+        ]
+        columns, weights = (np.concatenate([[], *(own[k] for own in listed)]) for k in (0, 1))
+        return Learned(
+            np.array([own.position for own in features], np.int64),
+            np.array([own.scale for own in features]),
+            np.array([own.part for own in features], np.int64),
+            np.array([len(own[0]) for own in listed], np.int64),
+            columns.astype(np.int64),
+            weights,
+        )
 
 
 @dataclass(frozen=True)
@@ -154,7 +184,7 @@ class Term(ABC):
         """
 
     @abstractmethod
-    def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
+    def learn(self, training: TrainingRows, means: Vector) -> list[Feature] | Learned:
         """Its features, by rising position. `means` are those of its own basis columns."""
 
     @abstractmethod
@@ -172,7 +202,8 @@ class Term(ABC):
 
     def on_basis(self, slopes: Vector, training: TrainingRows, means: Vector) -> Vector:
         """For a table: its value at each basis column, from a slope for each of `feature_names`."""
-        parts = (slopes[f.position] * np.asarray(f.weights) for f in self.learn(training, means))
+        features = cast(list[Feature], self.learn(training, means))
+        parts = (slopes[f.position] * np.asarray(f.weights) for f in features)
         return sum(parts, np.zeros(self.width))
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:

@@ -21,7 +21,7 @@ def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list
         preparation.basis,
         dict(zip(coefficients.names, coefficients.standardized[0], strict=True)),
     )
-    if not basis.sparse:
+    if not basis.additive:
         return []
     (values,) = preparation.on_basis(fit.support, fit.slopes)[1]
     for j, term in enumerate(basis.terms):

@@ -38,8 +38,7 @@ def folds_by_level(
             continue
         terms = [k for k, term in enumerate(basis.terms) if j in term.columns]
         used = np.flatnonzero(np.isin(fit.preparation.terms, terms) & (standardized != 0))
-        variance = standardized[used] @ loss.correlations(used, used) @ standardized[used]
-        if variance <= LEAST_SHARE * error:
+        if loss.variances(used, standardized[None, used])[0] <= LEAST_SHARE * error:
             continue
         splitter, train = dataset.validation.splitter, dataset.validation.train
         blocks = dataset.rows.map(partial(_level_codes, j), dataset.validation.train_labels())

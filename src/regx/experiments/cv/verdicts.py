@@ -59,10 +59,11 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         return number(scores.value(headline)[scores.best])
 
     if ols is None:
-        message = (
-            "The models are not compared with a fit that has no penalty, since none was found: "
+        message = "The models are not compared with a fit that has no penalty, since " + (
+            "with so many levels that would take longer than they do."
+            if study.baseline_is_too_costly
+            else f"none was found: {search.left_out[OLS.name].message}"
         )
-        message += search.left_out[OLS.name].message
         yield Finding("no_unpenalised_fit", [], message, None, "note")
     matters = ols and (winner.lowest - ols.lowest) / search.null.lowest > 1e-3
     if ols and matters and _better(ols, winner) and beats_the_mean(search, ols):

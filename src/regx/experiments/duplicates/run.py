@@ -8,7 +8,7 @@ import numpy as np
 
 from regx.engine.objective import Objective
 from regx.engine.selection.redundancy import closest_pairs
-from regx.engine.selection.sets import join_sets, sets_of
+from regx.engine.sets import join_sets, sets_of
 from regx.experiments.duplicates.conclusions import conclusions
 from regx.experiments.duplicates.fits import ChosenFits, chosen_fits
 from regx.experiments.duplicates.groups import FeatureSet, redundant_sets

@@ -22,6 +22,8 @@ class ColumnSet(NamedTuple):
     rows: dict[str, list[int]]
     # Of several classes, the one whose odds against the reference these effects are on.
     outcome: str = ""
+    # Of a large category, the share of the rows whose levels are not compared.
+    unlisted: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

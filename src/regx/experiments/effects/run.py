@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.inference.contrasts import Contrasts
+from regx.engine.terms.levels import MANY_LEVELS
 from regx.errors import NotApplicable
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
@@ -100,6 +101,11 @@ def _method(inference: Inference, methods: Sequence[str]) -> Iterator[str]:
     if (classes := study.dataset.reading.classes) and classes.positive is None:
         rows = f"the rows of each class and of {classes.names[classes.reference]}"
     yield f"Effects are estimated on all {rows}, {how}."
+    if large := _large_categories(inference):
+        yield (
+            f"Every level of {listing(large)} is held fixed, but only the {MANY_LEVELS} commonest "
+            "are compared. regx cv gives the model's shrunken effect for every level."
+        )
     allowed = {
         "groups": f"errors that are shared within each {special.get('group', 'set of copies')}",
         "times": f"errors that are shared between neighbours in {special.get('time')}",
@@ -112,3 +118,9 @@ def _method(inference: Inference, methods: Sequence[str]) -> Iterator[str]:
             "weight of 10 is still one row of evidence, not ten."
         )
     yield "Each holds the other columns fixed, and is an association, not a cause."
+
+
+def _large_categories(inference: Inference) -> list[str]:
+    preparation = inference.preparation
+    terms = np.unique(preparation.terms[preparation.in_large_categories])
+    return [preparation.basis.terms[term].name for term in terms]

@@ -102,6 +102,13 @@ def column_sets(inference: Inference, contrasts: list[Contrast]) -> list[ColumnS
         name = "bands" if own.kind == "band" else "effects"
         sets[own.columns].rows[name].append(counts[name])
         counts[name] += 1
+    preparation = inference.preparation
+    large = set(preparation.terms[preparation.in_large_categories].tolist())
+    for (j, *others), found in sets.items():
+        if not others and j in large:
+            listed = sum(each.share for each in contrasts if each.columns == (j,))
+            reference = preparation.training.shares(j).max()
+            sets[j,] = found._replace(unlisted=1 - listed - reference)
     return list(sets.values())
 
 

@@ -95,7 +95,7 @@ def find_drivers(
         rows, band, (test,) = ([tables[name][k] for k in own.rows[name]] for name in tables)
         columns, first = [names[j] for j in own.columns], own.columns[0]
         if rows[0]["kind"] == "level":
-            profile = category_profile(rows)
+            profile = category_profile(rows, own.unlisted)
         else:
             profile = number_profile(dataset.columns[columns[0]], x[:, first], rows, band)
         lead, picked = profile.lead, kept.get(frozenset(columns))

@@ -7,7 +7,7 @@ import numpy as np
 
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.ridge import Ridge
-from regx.engine.selection.sets import sets_of
+from regx.engine.sets import sets_of
 from regx.experiments.contest import Contest
 from regx.experiments.paths.outcome import ShownPath
 from regx.experiments.paths.run import shown_path

@@ -73,10 +73,11 @@ class Profile:
         return next(shown, self.comparisons[0] if self.comparisons else None)
 
 
-def category_profile(rows: list[Row]) -> Profile:
+def category_profile(rows: list[Row], unlisted: float) -> Profile:
     """The level that moves most rows furthest speaks for it."""
     levels = [_level(row, row["level"]) for row in rows]
-    reference = Level(rows[0]["reference"], 1 - sum(own.share for own in levels), NO_EFFECT, "")
+    share = 1 - unlisted - sum(own.share for own in levels)
+    reference = Level(rows[0]["reference"], share, NO_EFFECT, "")
     comparisons = [
         (
             own.share * abs(own.effect.estimate),
@@ -94,7 +95,8 @@ def category_profile(rows: list[Row]) -> Profile:
         levels,
         np.zeros(0),
         np.array([own.effect or (np.nan,) * 3 for own in levels]),
-        np.array([own.share for own in levels]),
+        # The levels that are listed stand for the others.
+        np.array([own.share for own in levels]) / (1 - unlisted),
         [own for _, own in sorted(comparisons, key=lambda pair: -pair[0])],
     )
 

@@ -7,10 +7,10 @@ import numpy as np
 import scipy.sparse
 
 from regx.engine.arrays import Index, Vector
-from regx.engine.inference.contrasts import Contrasts
+from regx.engine.inference.contrasts import Contrasts, commonest
 from regx.engine.inference.estimates import joint_p_value
 from regx.engine.selection.grouping import Grouping
-from regx.engine.selection.sets import sets_of
+from regx.engine.sets import sets_of
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.comparisons import inferences
 from regx.experiments.inference import Inference, overlap_of
@@ -83,6 +83,8 @@ def _contrasts(inference: Inference, features: Index) -> list[dict[int, float]]:
     terms, contrasts = preparation.terms, []
     for own in (features[places] for places in sets_of(terms[features], fewest=1)):
         if len(own) > 1 and preparation.basis.terms[terms[own[0]]].has_levels:
+            if preparation.basis.is_past_gram:
+                own = commonest(own, np.abs(preparation.mean[own]))
             reference = int(own[np.argmax(np.abs(preparation.mean[own]))])
             contrasts += [{k: 1.0, reference: -1.0} for k in own.tolist() if k != reference]
         else:

@@ -11,9 +11,12 @@ from regx.engine.arrays import Vector
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.fitter import Fitter
 from regx.engine.selection.predictions import predictions
-from regx.engine.selection.resample import Resampled
+from regx.engine.selection.resample import Resampled, half_samples
 from regx.experiments.stability.plan import Plan
 from regx.experiments.study import Study
+
+# With many levels each shuffle has only so many pairs of halves, which errs towards a higher line.
+COSTLY_PAIRS = 5
 
 
 def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampled]:
@@ -23,12 +26,15 @@ def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampl
     values, random = _noise(study, plan), np.random.default_rng([settings.seed, 3])
     # Near a fit with no features, any family selects as least squares does on its residuals.
     design = replace(study.design, family=Gaussian())
+    pairs = min(settings.pairs, COSTLY_PAIRS) if design.basis.compressed else settings.pairs
     for k in range(1, settings.shuffles + 1):
         validation.splitter.shuffle_values(values, validation.train, random)
         buckets = study.buckets(settings.seed, study.dataset.rows.with_target(values))
         fitter = Fitter(design, buckets.sample())
         grid = plan.alphas(fitter) if plan.alpha is None else alphas[-1:]
-        yield plan.resample(study, design, buckets, grid, f"Shuffled target {k}")
+        halves = half_samples(buckets, 2 * pairs, settings.seed)
+        yield plan.resample(study, design, halves, grid, f"Shuffled target {k}")
+        del buckets, fitter, halves
 
 
 def _noise(study: Study, plan: Plan) -> NDArray[Any]:

@@ -11,11 +11,11 @@ from regx.engine.penalties import OPTIONS
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.penalty import Penalty
-from regx.engine.rows.samples import Partition
+from regx.engine.rows.samples import Sample
 from regx.engine.selection.error_bound import ErrorBound
 from regx.engine.selection.grouping import Grouping, group_features
 from regx.engine.selection.model_spec import ModelSpec
-from regx.engine.selection.resample import Resampled, Selector, half_samples
+from regx.engine.selection.resample import Resampled, Selector
 from regx.errors import RegxError
 from regx.experiments.settings import spec_for
 from regx.experiments.study import Study
@@ -46,17 +46,15 @@ class Plan:
         top = self.penalty.alpha_max(fitter.objective(self.penalty.degree).problem)
         # A half-sample's first feature can enter well above where it does on all the rows.
         top = 2 * (top or 1 / self.penalty.l1_share)
-        # A point of the additive model costs far more than one of the lasso.
-        points = 6 if self.penalty.own_basis else 30
+        # A point of the additive model, or on many levels, costs far more than one of the lasso.
+        points = 6 if fitter.design.basis.sparse else 30
         if self.alpha is None:
             return np.geomspace(top, top * 1e-5, 3 * points)
         return np.geomspace(max(top, 2 * self.alpha), self.alpha, points)
 
     def resample(
-        self, study: Study, design: Design, buckets: Partition, alphas: Vector, label: str
+        self, study: Study, design: Design, halves: list[Sample], alphas: Vector, label: str
     ) -> Resampled:
-        settings = study.config.stability
-        halves = half_samples(buckets, 2 * settings.pairs, settings.seed)
         # A curve's features only centre and rotate its table, and know nothing of the target.
         shared = study.objective.preparation if self.penalty.own_basis else None
         selector = Selector(self.grouping.applied_to(design), self.penalty, alphas, self.q, shared)

@@ -7,6 +7,7 @@ import numpy as np
 
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import FEWEST_KNOTS
+from regx.engine.selection.resample import half_samples
 from regx.experiments.additive import on_curves
 from regx.experiments.notices import leaky
 from regx.experiments.overview import overview, settings_of
@@ -27,7 +28,10 @@ def run_stability(study: Study) -> StabilityOutcome:
         study = on_curves(study, FEWEST_KNOTS)
     plan = make_plan(study)
     alphas = plan.alphas(study.fitter)
-    found = plan.resample(study, study.design, study.buckets(settings.seed), alphas, "Resampling")
+    halves = half_samples(study.buckets(settings.seed), 2 * settings.pairs, settings.seed)
+    found = plan.resample(study, study.design, halves, alphas, "Resampling")
+    # The shuffles gather buckets of their own.
+    del halves
     shuffled = list(resample_noise(study, plan, alphas))
     noise = [float(run.frequencies[-1].max()) for run in shuffled]
     noise_line = float(np.mean(noise)) if noise else None

@@ -9,7 +9,7 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.objective import Objective
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
-from regx.engine.selection.sets import sets_of
+from regx.engine.sets import sets_of
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.preparation import Preparation
 from regx.phrases import group_name
@@ -63,7 +63,7 @@ def describe(
         **_spread(slopes, used, len(counted)),
     )
     listed = np.argsort(np.argsort(order)[group_of], kind="stable")
-    if preparation.basis.sparse:
+    if preparation.basis.additive:
         # A curve is listed once. It is in if any part is, and has no one slope to spread.
         first = np.searchsorted(counted, preparation.reported[counted])
         for own in sets_of(first):
@@ -93,7 +93,7 @@ def _columns(
     """For each group, the share of half-samples that keep each feature, category or curve."""
     basis, category = preparation.basis, preparation.categories[grouping.features]
     names = np.array(preparation.names, dtype=object)[grouping.features]
-    names[category >= 0] = [basis.terms[term].name for term in category[category >= 0]]
+    names = _by_category(basis, names, category)
     shares = np.zeros(len(names))
     for own in sets_of(np.where(category < 0, -1 - grouping.features, category)[used], fewest=1):
         shares[used[own]] = slopes[:, own].any(axis=1).mean()
@@ -103,12 +103,18 @@ def _columns(
     return columns
 
 
+def _by_category(basis: Basis, names: NDArray[np.object_], category: Index) -> NDArray[np.object_]:
+    """The features' names, with its column's for each level."""
+    terms, places = np.unique(category, return_inverse=True)
+    own = np.array([basis.terms[term].name if term >= 0 else "" for term in terms], dtype=object)
+    return np.where(category >= 0, own[places], names)
+
+
 def _labels(
     basis: Basis, names: NDArray[np.object_], category: Index, sizes: Index
 ) -> NDArray[np.object_]:
     """A group is named after its members' columns, which are given group by group."""
-    columns, starts = names.copy(), sizes.cumsum() - sizes
-    columns[category >= 0] = [basis.terms[term].name for term in category[category >= 0]]
+    columns, starts = _by_category(basis, names, category), sizes.cumsum() - sizes
     labels: NDArray[np.object_] = columns[starts]
     for k in np.flatnonzero(sizes > 1):
         labels[k] = group_name(list(dict.fromkeys(columns[starts[k] : starts[k] + sizes[k]])))

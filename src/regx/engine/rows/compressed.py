@@ -1,0 +1,136 @@
+"""Rows that are mostly zeros, as scipy's compressed rows. Centring them is left to their users."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.jit import kernel
+from regx.engine.rows import lanes
+
+
+class CompressedRows(NamedTuple):
+    """With the methods of `SparseRows`, for any number of entries in a row."""
+
+    matrix: Any
+
+    @property
+    def width(self) -> int:
+        return int(self.matrix.shape[1])
+
+    @staticmethod
+    def joined(parts: Sequence["CompressedRows"]) -> "CompressedRows":
+        return CompressedRows(scipy.sparse.vstack([own.matrix for own in parts], format="csr"))
+
+    def take(self, rows: Index) -> "CompressedRows":
+        return CompressedRows(self.matrix[rows])
+
+    def with_last(self, values: Vector) -> "CompressedRows":
+        last = compressed(values[:, None])
+        return CompressedRows(scipy.sparse.hstack([self.matrix, last], format="csr"))
+
+    def less(self, origin: Vector) -> "CompressedRows":
+        """Only the few columns whose origin is not zero are filled in."""
+        if not origin.any():
+            return self
+        ones = compressed(np.ones((self.matrix.shape[0], 1)))
+        return CompressedRows(self.matrix - ones @ compressed(origin[None]))
+
+    def typical(self) -> Vector:
+        """The median of each column that is mostly not zero, and zero for the others."""
+        filled = np.flatnonzero(2 * column_counts(self.matrix) > self.matrix.shape[0])
+        found = np.zeros(self.width)
+        found[filled] = np.quantile(self.dense(filled), 0.5, axis=1, method="lower")
+        return found
+
+    def times(self, slopes: Any) -> Matrix:
+        if scipy.sparse.issparse(slopes):
+            return np.asarray((slopes @ self.matrix.T).toarray())
+        return lanes.times(self.matrix, slopes)
+
+    def sums(self, weights: Matrix) -> Matrix:
+        return lanes.sums(self.matrix, weights)
+
+    def gram(self, weights: Vector) -> Matrix:
+        own = self.matrix
+        return _gram(own.indptr, own.indices, own.data, weights.astype(np.float64), self.width)
+
+    def sparse_gram(self, weights: Vector) -> Any:
+        return compressed(self.matrix.T * weights) @ self.matrix
+
+    def quadratic_forms(self, matrix: Matrix) -> Vector:
+        """A vector stands for a diagonal matrix."""
+        own = self.matrix
+        if matrix.ndim == 1:
+            return np.asarray(own.power(2) @ matrix)
+        return _quadratic_forms(own.indptr, own.indices, own.data, np.ascontiguousarray(matrix))
+
+    def dense(self, columns: Index) -> Matrix:
+        return np.asarray(self.matrix[:, columns].T.toarray(order="C"))
+
+
+def compressed(matrix: Any) -> Any:
+    """In compressed rows, with the short indices that `lanes` takes."""
+    own = scipy.sparse.csr_array(matrix)
+    if own.nnz < np.iinfo(np.int32).max:
+        own.indices, own.indptr = (
+            a.astype(np.int32, copy=False) for a in (own.indices, own.indptr)
+        )
+    return own
+
+
+def column_counts(matrix: Any) -> Vector:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float64)
+
+
+def scaled_columns(matrix: Any, columns: Index, scale: Vector) -> Any:
+    """matrix[:, columns] * scale, for different columns in any order."""
+    places = np.full(matrix.shape[1], -1, np.int32)
+    places[columns] = np.arange(len(columns))
+    parts = _scaled_columns(matrix.indptr, matrix.indices, matrix.data, places, scale)
+    return scipy.sparse.csr_array(parts, shape=(matrix.shape[0], len(columns)))
+
+
+@kernel(None)
+def _scaled_columns(
+    starts: Array, columns: Array, values: Vector, places: Array, scale: Vector
+) -> tuple[Vector, Array, Array]:
+    size = 1
+    for column in columns:
+        size += places[np.uint32(column)] >= 0
+    new_starts, new_columns, new_values = starts.copy(), np.empty(size, np.int32), np.empty(size)
+    kept = 0
+    for i in range(len(starts) - 1):
+        for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            # Every entry is written, and the next overwrites an unwanted one: a branch is slower.
+            new_columns[kept], new_values[kept] = places[np.uint32(columns[k])], values[k]
+            kept += new_columns[kept] >= 0
+        new_starts[i + 1] = kept
+    for k in range(kept):
+        new_values[k] *= scale[np.uint32(new_columns[k])]
+    return new_values[:kept], new_columns[:kept], new_starts
+
+
+@kernel(None)
+def _gram(starts: Array, columns: Array, values: Vector, weights: Vector, width: int) -> Matrix:
+    half = np.zeros((width, width))
+    for i in range(len(weights)):
+        last = np.uint64(starts[i + 1])
+        for a in range(np.uint64(starts[i]), last):
+            row, value = half[np.uint32(columns[a])], weights[i] * values[a]
+            row[np.uint32(columns[a])] -= value * values[a] / 2
+            for b in range(a, last):
+                row[np.uint32(columns[b])] += value * values[b]
+    return half + half.T
+
+
+@kernel(None)
+def _quadratic_forms(starts: Array, columns: Array, values: Vector, matrix: Matrix) -> Vector:
+    out = np.zeros(len(starts) - 1)
+    for i in range(len(out)):
+        for a in range(starts[i], starts[i + 1]):
+            for b in range(starts[i], starts[i + 1]):
+                out[i] += values[a] * values[b] * matrix[columns[a], columns[b]]
+    return out

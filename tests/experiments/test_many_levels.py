@@ -1,0 +1,91 @@
+"""Categories with more levels than a Gram matrix could hold, from a table to a prediction."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import OneHotEncoder
+
+import regx
+from regx.data.checks import levels
+
+from support import kinds, real_table, run_on
+
+ROWS, LEVELS = 9000, 1200
+FEW = {"stability.pairs": 2, "stability.shuffles": 1, "duplicates.resamples": 2, "cv.folds": 2}
+RIDGE = {"models": {"ridge": {"alphas": [1.0]}}, "cv__folds": 2}
+
+
+@pytest.fixture(scope="module")
+def sales():
+    """Dear products sell well, so price has its true effect, -1, only once they are held fixed."""
+    rng = np.random.default_rng(0)
+    product, shop = rng.integers(LEVELS, size=ROWS), rng.integers(150, size=ROWS)
+    appeal, footfall = rng.normal(size=LEVELS)[product], rng.normal(size=150)[shop]
+    price = appeal + rng.normal(size=ROWS)
+    columns = {"product": [f"p{k}" for k in product], "shop": [f"s{k}" for k in shop]}
+    y = 2 * appeal + footfall - price + rng.logistic(size=ROWS)
+    return pd.DataFrame(columns | {"price": price, "noise": rng.normal(size=ROWS), "y": y})
+
+
+def effects_of(frame, **settings):
+    found = run_on("effects", frame, **RIDGE, **settings).tables["effects"]
+    return pd.DataFrame(found).set_index("feature")
+
+
+def test_a_report_keeps_every_level_and_its_saved_model_predicts_as_it_scored(sales, tmp_path):
+    result = regx.run("report", sales, {"data.target": "y"} | FEW, out=tmp_path)
+    cv = result.parts["cv"]
+    assert "would take longer" in kinds(cv)["no_unpenalised_fit"]["message"]
+    assert len(cv.tables["coefficients"]["feature"]) > LEVELS
+    scored = pd.DataFrame(cv.tables["predictions"])
+    again = regx.load_model(tmp_path / "cv/model.json").predict(sales.iloc[scored.line - 1])
+    assert_allclose(again.tables["predictions"]["prediction"], scored.predicted, atol=1e-9)
+    assert result.tables["drivers"]["name"][[0, -1]].tolist() == ["product", "noise"]
+    assert "only the 100 commonest" in (tmp_path / "report.html").read_text()
+
+
+def test_effects_are_those_of_least_squares_with_every_level_in(sales):
+    found = effects_of(sales)
+    level = found[found.column == "product"].iloc[0]
+    x = pd.get_dummies(sales.drop(columns="y"), dtype=float)
+    x = x.drop(columns=f"product_{level.reference}")
+    inverse = np.linalg.inv((z := scipy.sparse.csr_array(x.to_numpy())).T.dot(z).toarray())
+    slopes = pd.Series(inverse @ (sales.y.to_numpy() @ z), x.columns)
+    noise = np.sqrt(np.sum((sales.y - z @ slopes) ** 2) / (ROWS - len(slopes)))
+    errors = pd.Series(noise * np.sqrt(inverse.diagonal()), x.columns)
+    assert_allclose(found.estimate[["price", "noise"]], slopes[["price", "noise"]], atol=1e-8)
+    assert level.estimate == pytest.approx(slopes[f"product_{level.level}"], abs=1e-6)
+    assert_allclose(found.standard_error[["price", "noise"]], errors[["price", "noise"]], rtol=0.05)
+
+
+def test_a_number_that_each_level_fixes_gets_no_effect_of_its_own(sales):
+    weight = sales.groupby("product").noise.transform("first")
+    found = effects_of(sales.assign(weight=weight), cv__detect_group=False)
+    assert found.note["weight"] == "cannot be told apart from product"
+    assert found.estimate["price"] == pytest.approx(-1, abs=0.06)
+
+
+def test_small_levels_do_not_inflate_a_logistic_effect(sales, monkeypatch):
+    monkeypatch.setattr("regx.experiments.inference.HELD_CELLS", 10_000)
+    price = effects_of(sales.assign(y=sales.y > 0)).loc["price"]
+    assert price.low < -1 < price.high
+
+
+def test_levels_past_the_limit_are_pooled(sales, monkeypatch):
+    monkeypatch.setattr(levels, "MAX_LEVELS", 500)
+    assert kinds(run_on("check", sales))["rare_levels"]["treatment"] == {"features.max_levels": 349}
+
+
+def test_lecture_ratings_are_predicted_as_well_as_by_one_hot_ridge():
+    path, codes = real_table("lecture_ratings.csv"), ["s", "d", "dept"]
+    given = {"data.target": "y", "data.categorical": codes, "models": "lasso", "cv.folds": 3}
+    ours = regx.run("cv", path, given).summary["selected"]["test_rmse"]
+    frame = pd.read_csv(path)
+    x = OneHotEncoder().fit_transform(frame.drop(columns="y"))
+    train, test, y, actual = train_test_split(x, frame.y, test_size=0.2, random_state=42)
+    errors = (Ridge(alpha).fit(train, y).predict(test) - actual for alpha in (3, 10, 30))
+    assert ours < 1.01 * min(np.sqrt(np.mean(own**2)) for own in errors)
