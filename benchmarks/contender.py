@@ -11,6 +11,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
+
+LOG_PARTITIONS = {
+    "gaussian": lambda eta: eta**2 / 2,
+    "binomial": lambda eta: np.logaddexp(0, eta),
+    "poisson": np.exp,
+}
 
 
 def splits(folds):
@@ -68,6 +75,13 @@ def skglm(x, y, cv, alphas, ratio, threads):
     return _by_paths(path, x, y, cv)
 
 
+def glum(x, y, cv, alphas, ratio, threads):
+    from glum import GeneralizedLinearRegressorCV
+
+    fit = GeneralizedLinearRegressorCV(l1_ratio=ratio, alphas=alphas, cv=cv).fit(x.tocsc(), y)
+    return np.argmax(alphas == fit.alpha_), fit.coef_
+
+
 def _by_paths(path, x, y, cv):
     """For peers whose own cross-validation cannot take given folds and a given grid."""
     errors = 0
@@ -83,11 +97,49 @@ def regx_family(x, y, cv, alphas, family, threads):
     from regx import PenalizedClassifierCV, PenalizedRegressorCV
 
     given = {"alphas": alphas, "cv": cv, "n_jobs": threads, "scale": False}
-    if family == "binomial":
+    if family == "cox":
+        return _regx_cox(x, y, cv, alphas)
+    if family in ("binomial", "multinomial"):
         fit = PenalizedClassifierCV(**given).fit(x, y)
     else:
         fit = PenalizedRegressorCV(family=family, **given).fit(x, y)
-    return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_)
+    return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_.T)
+
+
+def _regx_cox(x, y, cv, alphas):
+    """No estimator takes a time to an event, so this is the search that they share."""
+    from regx.engine.families.cox import Cox
+    from regx.engine.rows.blocks import Block
+    from regx.estimator.base import PenalizedCV
+
+    estimator = PenalizedCV(alphas=alphas, cv=cv, scale=False)
+    estimator._read(x, y, y_numeric=True)
+    fit = estimator._search(x, Block(x, 1.0 * (y > 0), duration=np.abs(y)), Cox(), None)
+    return np.argmax(alphas == estimator.alpha_), np.append(0.0, fit.coefficients)
+
+
+def sklearn_family(x, y, cv, alphas, family, threads):
+    from sklearn.linear_model import LassoCV, LogisticRegressionCV
+
+    if family == "gaussian":
+        fit = LassoCV(alphas=alphas, cv=cv).fit(x.tocsc(), y)
+        return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_)
+    given = {"l1_ratios": [1], "solver": "liblinear", "scoring": "neg_log_loss"}
+    fit = LogisticRegressionCV(Cs=(strengths := 1 / (alphas * len(y))), cv=cv, **given).fit(x, y)
+    return np.argmax(strengths == fit.C_), np.append(fit.intercept_, fit.coef_)
+
+
+def skglm_family(x, y, cv, alphas, family, threads):
+    import skglm
+
+    def path(x, y):
+        kind = skglm.Lasso if family == "gaussian" else skglm.SparseLogisticRegression
+        model, columns = kind(warm_start=True), scipy.sparse.csc_matrix(x)
+        fits = (model.set_params(alpha=alpha).fit(columns, y) for alpha in alphas)
+        found = np.array([np.append(fit.intercept_, fit.coef_) for fit in fits])
+        return found[:, 1:], found[:, 0]
+
+    return _by_deviance(path, x, y, cv, family)
 
 
 def adelie_family(x, y, cv, alphas, family, threads):
@@ -98,12 +150,15 @@ def adelie_family(x, y, cv, alphas, family, threads):
         state = adelie.grpnet(np.asfortranarray(x), getattr(adelie.glm, family)(y), **options)
         return state.betas.toarray(), state.intercepts
 
+    return _by_deviance(path, x, y, cv, family)
+
+
+def _by_deviance(path, x, y, cv, family):
     deviance = 0
     for train, test in cv:
         coefs, intercepts = path(x[train], y[train])
         eta = coefs @ x[test].T + intercepts[:, None]
-        partition = np.logaddexp(0, eta) if family == "binomial" else np.exp(eta)
-        deviance = deviance + np.mean(partition - y[test] * eta, axis=1)
+        deviance = deviance + np.mean(LOG_PARTITIONS[family](eta) - y[test] * eta, axis=1)
     best, (coefs, intercepts) = np.argmin(deviance), path(x, y)
     return best, np.append(intercepts[best], coefs[best])
 
@@ -115,14 +170,25 @@ def glum_family(x, y, cv, alphas, family, threads):
     return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_)
 
 
+def read_table(folder, rows):
+    """A sparse one is in compressed rows, with its width after the rows' starts."""
+    values = np.fromfile(folder / "x")
+    if not (folder / "columns").exists():
+        return values.reshape(rows, -1)
+    columns, starts = (np.fromfile(folder / part).astype(np.int32) for part in ("columns", "starts"))
+    return scipy.sparse.csr_matrix((values, columns, starts[:-1]), (rows, starts[-1]))
+
+
 def main(name, folder, setting, threads):
     warnings.simplefilter("ignore")
     run, setting = (f"{name}_family", setting) if setting.isalpha() else (name, float(setting))
     run, folder, threads = globals()[run], Path(folder), int(threads)
     y, folds, alphas = (np.fromfile(folder / part) for part in ("y", "folds", "alphas"))
-    x, cv = np.fromfile(folder / "x").reshape(len(y), -1), splits(folds)
+    x, cv = read_table(folder, len(y)), splits(folds)
     # Imports and compilation happen here, on a corner of the table.
-    run(x[:60, :20].copy(), y[:60], splits(np.arange(60) % 3), alphas, setting, threads)
+    rows, columns = (2000, 2000) if scipy.sparse.issparse(x) else (60, 80)
+    corner = x[:rows, :columns].copy(), y[:rows], splits(np.arange(rows) % 3)
+    run(*corner, alphas[::20], setting, threads)
     print("ready", flush=True)
     times = []
     while len(times) < 5 and sum(times) < 5:

@@ -9,10 +9,13 @@ import os
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import commands
+import large_files
 import numpy as np
+import scipy.sparse
 import workloads
 
 HERE = Path(__file__).parent
@@ -56,46 +59,89 @@ def paths(options, folder):
     row(*["---"] * (len(peers) + 5))
     for name in options.tables:
         x, y, folds, fall = workloads.table(name, options.seed)
-        for part, values in (("x", x), ("y", y), ("folds", folds.astype(float))):
-            values.tofile(folder / part)
         for model, ratio in RATIOS.items():
-            (alphas := workloads.grid(x, y, ratio, fall)).tofile(folder / "alphas")
-            cells, seconds = [], {}
-            for contender in ("regx", *peers):
-                result = contend(contender, folder, ratio, options.cap)
-                if not isinstance(result, str):
-                    seconds[contender], best, coef = result[0], int(result[1]), result[2:]
-                    violation = workloads.violation(x, y - x @ coef, coef, alphas[best], ratio)
-                    result = f"{seconds[contender]:.3g} ({violation:.0e})"
-                cells.append(result)
-            ours = seconds.pop("regx")
-            lead = _lead(ours, list(seconds.values()), cells, options.cap)
+            write(folder, x, y, folds, alphas := workloads.grid(x, y, ratio, fall))
+
+            def violation(best, coef, x=x, y=y, alphas=alphas, ratio=ratio):
+                return workloads.violation(x, y - x @ coef, coef, alphas[best], ratio)
+
+            cells = timed(folder, ratio, peers, options.cap, violation)
             two = contend("regx", folder, ratio, options.cap, threads=2)[0]
-            row(model, name, *cells, lead, f"{ours / two:.2f}")
+            row(model, name, *cells, f"{float(cells[0].split()[0]) / two:.2f}")
 
 
 def families(options, folder):
-    """The lasso of the other families. A contender's result has its intercept first."""
+    """The lasso of the other families. glmnet alone has regx's multinomial and Cox models."""
     peers = [name for name in ("glmnet", "adelie", "glum") if name in options.peers]
     print("\nThe lasso of other families, likewise.\n")
     row("Family", "Table", "regx", *peers, "Lead")
     row(*["---"] * (len(peers) + 4))
     for family, name in (key for key in workloads.OTHER_FAMILIES if key[1] in options.tables):
-        x, y, folds, fall = workloads.family_table(family, name, options.seed)
-        alphas = workloads.grid(x, y, 1.0, fall)
-        for part, values in (("x", x), ("y", y), ("folds", folds * 1.0), ("alphas", alphas)):
-            values.tofile(folder / part)
-        cells, seconds = [], []
-        for contender in ("regx", *peers):
-            result = contend(contender, folder, family, options.cap)
-            if not isinstance(result, str):
-                took, best, intercept, coef = *result[:3], result[3:]
-                residual = y - workloads.MEANS[family](x @ coef + intercept)
-                violation = workloads.violation(x, residual, coef, alphas[int(best)], 1.0)
-                seconds.append(took)
-                result = f"{took:.3g} ({violation:.0e})"
-            cells.append(result)
-        row(family, name, *cells, _lead(seconds[0], seconds[1:], cells, options.cap))
+        if family in options.families:
+            absent = ("adelie", "glum") if family in ("multinomial", "cox") else ()
+            table = workloads.family_table(family, name, options.seed)
+            row(family, name, *lasso_row(folder, family, table, peers, options.cap, absent))
+
+
+def sparse(options, folder):
+    """These take longer, so a peer has three times as long."""
+    peers = [name for name in ("glmnet", "sklearn", "skglm") if name in options.peers]
+    print("\nThe lasso on sparse matrices.\n")
+    row("Family", "Columns", "regx", *peers, "Lead")
+    row(*["---"] * (len(peers) + 4))
+    for family, name in product(("gaussian", "binomial"), ("even", "words")):
+        table = workloads.sparse_table(family, name, options.seed)
+        row(family, name, *lasso_row(folder, family, table, peers, 3 * options.cap))
+
+
+def levels(options, folder):
+    peers = [name for name in ("sklearn", "glum") if name in options.peers]
+    numbers, level, y = workloads.levels_table(options.seed)
+    one_hot = scipy.sparse.eye_array(level.max() + 1, format="csr")[level]
+    x, alphas = scipy.sparse.hstack([numbers, one_hot], "csr"), np.geomspace(1e4, 0.1, 100) / len(y)
+    write(folder, x, y, np.arange(len(y)) % 5, alphas)
+
+    def violation(best, coef):
+        return workloads.violation(x, y - x @ coef - np.mean(y - x @ coef), coef, alphas[best], 0)
+
+    print("\nRidge on many levels.\n")
+    row("regx", *peers, "Lead")
+    row(*["---"] * (len(peers) + 2))
+    row(*timed(folder, 0.0, peers, 3 * options.cap, violation))
+
+
+def lasso_row(folder, family, table, peers, cap, absent=()):
+    """A contender's result has its intercepts first."""
+    x, y, folds, fall = table
+    write(folder, x, y, folds, alphas := workloads.family_grid(family, x, y, fall))
+
+    def violation(best, found):
+        found = found.reshape(x.shape[1] + 1, -1)
+        residuals = workloads.residuals(family, y, x @ found[1:] + found[0])
+        return workloads.violation(x, residuals, found[1:], alphas[best], 1.0)
+
+    return timed(folder, family, peers, cap, violation, absent)
+
+
+def write(folder, x, y, folds, alphas):
+    parts = {"x": x, "y": y, "folds": folds, "alphas": alphas}
+    (folder / "columns").unlink(missing_ok=True)
+    if scipy.sparse.issparse(x):
+        parts |= {"x": x.data, "columns": x.indices, "starts": np.append(x.indptr, x.shape[1])}
+    for name, values in parts.items():
+        values.astype(float).tofile(folder / name)
+
+
+def timed(folder, setting, peers, cap, violation, absent=()):
+    """A cell for regx and for each peer, and then the lead."""
+    cells, seconds = [], []
+    for contender in ("regx", *peers):
+        result = "" if contender in absent else contend(contender, folder, setting, cap)
+        if not isinstance(result, str):
+            seconds.append(result[0])
+            result = f"{result[0]:.3g} ({violation(int(result[1]), result[2:]):.0e})"
+        cells.append(result)
+    return [*cells, _lead(seconds[0], seconds[1:], cells, cap)]
 
 
 def _lead(ours, theirs, cells, cap):
@@ -105,9 +151,11 @@ def _lead(ours, theirs, cells, cap):
 
 
 def stability(options, folder):
+    if not workloads.riboflavin_file():
+        print("\nriboflavin was left out: it needs the folder that REGX_TEST_DATA names.")
+        return
     x, y, _, _ = workloads.table("riboflavin", options.seed)
-    x.tofile(folder / "x")
-    y.tofile(folder / "y")
+    write(folder, x, y, np.zeros(0), np.zeros(0))
     # Both sides are brief, so they take turns, lest one slow spell of the machine hit only one.
     theirs, ours = [], []
     for _ in range(5):
@@ -121,7 +169,11 @@ def stability(options, folder):
 
 def main():
     tables = [*workloads.SIMULATED, *(["riboflavin"] if workloads.riboflavin_file() else [])]
+    parts = {own.__name__: own for own in (paths, families, sparse, levels, stability)}
+    parts |= {"commands": lambda *_: commands.main(), "files": lambda _, folder: large_files.main(folder)}
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="*", choices=parts, default=parts)
+    parser.add_argument("--families", nargs="*", default={key[0] for key in workloads.OTHER_FAMILIES})
     parser.add_argument("--tables", nargs="*", default=tables)
     parser.add_argument(
         "--peers", nargs="*", default=["sklearn", "glmnet", "adelie", "skglm", "glum"]
@@ -130,14 +182,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        paths(options, Path(folder))
-        families(options, Path(folder))
-        if "riboflavin" in options.tables:
-            stability(options, Path(folder))
-        else:
-            print("\nriboflavin was left out: it needs the folder that REGX_TEST_DATA names.")
-    print()
-    commands.main()
+        for part in options.parts:
+            parts[part](options, Path(folder))
 
 
 if __name__ == "__main__":

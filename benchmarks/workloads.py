@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse
+from scipy.special import expit, softmax
 
 FOLDS, ALPHAS = 10, 100
 # Rows, columns, correlation of neighbours, true coefficients, and how far the grid falls.
@@ -18,8 +20,16 @@ OTHER_FAMILIES = {
     ("binomial", "correlated"): (5_000, 500, 0.9, 25, 1e-3),
     ("binomial", "wide"): (200, 20_000, 0.5, 10, 1e-2),
     ("poisson", "tall"): (100_000, 100, 0.5, 15, 1e-3),
+    ("multinomial", "tall"): (20_000, 100, 0.5, 15, 1e-3),
+    ("multinomial", "wide"): (200, 20_000, 0.5, 10, 1e-2),
+    ("cox", "tall"): (20_000, 100, 0.5, 15, 1e-3),
+    ("cox", "wide"): (200, 20_000, 0.5, 10, 1e-2),
 }
-MEANS = {"binomial": lambda eta: 1 / (1 + np.exp(-eta)), "poisson": np.exp}
+CLASSES = 4
+# Rows and columns, entries in a row, true coefficients, and how far the grid falls.
+SPARSE = 100_000, 50, 500, 1e-2
+# Rows, levels and number columns.
+LEVELS = 400_000, 10_000, 10
 
 
 def riboflavin_file():
@@ -44,23 +54,69 @@ def table(name, seed):
 
 
 def family_table(family, name, seed):
-    """As `table`. The linear predictor has deviation 2 if it is logistic, and 1 for counts."""
+    """As `table`. The linear predictor has deviation 2 for classes, and otherwise 1.
+
+    A censored time is negative.
+    """
     rng, (*shape, fall) = np.random.default_rng(seed), OTHER_FAMILIES[family, name]
-    x, signal = _simulated(rng, *shape)
-    eta = _standardised(signal)
-    y = (
-        rng.binomial(1, MEANS[family](2 * eta))
-        if family == "binomial"
-        else rng.poisson(np.exp(eta))
-    )
+    x, signal = _simulated(rng, *shape, (CLASSES,) if family == "multinomial" else ())
+    eta = _standardised(signal.T)
+    if family == "multinomial":
+        y = rng.gumbel(2 * eta).argmax(axis=1)
+    elif family == "cox":
+        event, seen = rng.exponential(np.exp(-eta)), rng.exponential(2, len(eta))
+        y = np.where(event < seen, event, -seen)
+    else:
+        y = rng.binomial(1, expit(2 * eta)) if family == "binomial" else rng.poisson(np.exp(eta))
     return _standardised(x), y.astype(float), rng.permutation(len(y)) % 5, fall
 
 
-def _simulated(rng, rows, columns, rho, true):
+def sparse_table(family, name, seed):
+    """As `family_table`, and not centred. Columns are equally common, or as uneven as words."""
+    rng, (size, entries, true, fall) = np.random.default_rng(seed), SPARSE
+    chances = np.ones(size) if name == "even" else 1 / (np.arange(size) + 100)
+    chances /= chances.sum()
+    parts = rng.uniform(0.5, 1.5, size * entries), rng.choice(size, size * entries, p=chances)
+    x = scipy.sparse.csr_array((*parts, entries * np.arange(size + 1)), (size, size))
+    x.sum_duplicates()
+    slopes = rng.uniform(0.5, 2, true) * rng.choice([-1, 1], true)
+    eta = _standardised(x[:, rng.choice(size, true, replace=False, p=chances)] @ slopes)
+    y = rng.normal(eta, 3**-0.5) if family == "gaussian" else rng.binomial(1, expit(2 * eta))
+    deviations = np.sqrt((x * x).mean(axis=0) - x.mean(axis=0) ** 2)
+    x.data /= deviations[x.indices]
+    return x, y.astype(float), rng.permutation(size) % 5, fall
+
+
+def levels_table(seed, shape=LEVELS):
+    """Numbers, each row's level, and a target with twice a level's deviation in noise."""
+    rng, (rows, levels, numbers) = np.random.default_rng(seed), shape
+    x, level = rng.normal(size=(rows, numbers)), rng.integers(levels, size=rows)
+    return x, level, rng.normal(x @ rng.normal(size=numbers) + rng.normal(size=levels)[level], 2)
+
+
+def residuals(family, y, eta):
+    """The slope of each row's log likelihood, with a column for each linear predictor."""
+    if family == "multinomial":
+        return np.eye(CLASSES)[y.astype(int)] - softmax(eta, axis=1)
+    if family == "cox":
+        # No times are tied.
+        order, risks, hazards = np.argsort(np.abs(y)), np.exp(eta[:, 0]), np.empty(len(y))
+        hazards[order] = np.cumsum((y[order] > 0) / risks[order][::-1].cumsum()[::-1])
+        return ((y > 0) - risks * hazards)[:, None]
+    return y[:, None] - {"gaussian": np.asarray, "binomial": expit, "poisson": np.exp}[family](eta)
+
+
+def family_grid(family, x, y, fall):
+    null = residuals(family, y, np.zeros((len(y), CLASSES if family == "multinomial" else 1)))
+    top = np.linalg.norm(x.T @ (null - null.mean(axis=0)), axis=1).max() / len(y)
+    return top * np.geomspace(1, fall, ALPHAS)
+
+
+def _simulated(rng, rows, columns, rho, true, classes=()):
     x = rng.standard_normal((columns, rows))
     for j in range(1, columns):
         x[j] = rho * x[j - 1] + np.sqrt(1 - rho**2) * x[j]
-    slopes = rng.uniform(0.5, 2, true) * rng.choice([-1, 1], true)
+    slopes = rng.uniform(0.5, 2, (*classes, true)) * rng.choice([-1, 1], (*classes, true))
     return x.T, slopes @ x[rng.choice(columns, true, replace=False)]
 
 
@@ -76,7 +132,8 @@ def grid(x, y, ratio, fall):
 
 def violation(x, residual, coef, alpha, ratio):
     """The largest violation of the optimality conditions, relative to the penalty."""
-    l1, l2 = alpha * ratio, alpha * (1 - ratio)
-    pull = residual @ x / len(x) - l2 * coef
-    excess = np.where(coef == 0, np.abs(pull) - l1, np.abs(pull - l1 * np.sign(coef)))
-    return max(excess.max(), 0.0) / (l1 or l2 * np.abs(coef).max())
+    l1, l2, coef = alpha * ratio, alpha * (1 - ratio), coef.reshape(x.shape[1], -1)
+    pull = x.T @ residual.reshape(x.shape[0], -1) / x.shape[0] - l2 * coef
+    lengths = np.linalg.norm(coef, axis=1, keepdims=True)
+    excess = np.linalg.norm(pull - l1 * coef / np.where(lengths > 0, lengths, 1), axis=1)
+    return max((excess - l1 * (lengths[:, 0] == 0)).max(), 0.0) / (l1 or l2 * lengths.max())

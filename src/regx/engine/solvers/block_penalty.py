@@ -55,6 +55,13 @@ class BlockPenalty:
         """The L1 weight below which each block would enter; 0 for one that has no penalty."""
         if self.is_lasso:
             return self.blocks.problem.entry_l1(gradients[:, :-1])[:, self.blocks.columns]
+        if self.blocks.single:
+            own, problem = (
+                gradients.reshape(len(gradients), -1, self.contrasts),
+                self.blocks.problem,
+            )
+            lengths = np.sqrt(sum(own[:, :-1, k] ** 2 for k in range(self.contrasts)))
+            return problem.entry_l1(lengths)[:, self.blocks.columns]
         return np.asarray((self.on_points.entry_l1(gradients) * self.on_points.penalised)[:, :-1])
 
     def in_use(self, points: Matrix) -> Mask:

@@ -13,6 +13,7 @@ from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.certificate import TOLERANCE
 from regx.engine.solvers.class_likelihood import ClassLikelihood, Evaluated
 from regx.engine.solvers.class_newton import Solved, minimise
+from regx.engine.solvers.class_sweeps import swept
 from regx.engine.solvers.iterative_path import iterative_path
 from regx.engine.solvers.row_space import RowSpace
 from regx.engine.solvers.solution import Solution
@@ -26,7 +27,7 @@ NEARLY_IN = 0.9
 # On the way to a distant weight, each step is at most this ratio, and is solved loosely.
 LONGEST_STEP, LOOSE = 2.0, 0.1
 # On a wide table, the candidates grow by at least so many at a time.
-NEW_CANDIDATES = 30
+NEW_CANDIDATES = 100
 
 
 def class_path(
@@ -94,9 +95,12 @@ class _Follower:
             chosen[waiting[np.argsort(-pressure[waiting], kind="stable")[:most]]] = True
             penalty, features = self._penalty.take(np.flatnonzero(chosen))
             own = self._penalty.entries(np.append(features, blocks.problem.width))
-            part = known._replace(gradients=known.gradients[:, own])
+            part: Evaluated | None = known._replace(gradients=known.gradients[:, own])
             likelihood = self._likelihood.take(features)
-            solved = minimise(likelihood, penalty, points[:, own], part, weights, tolerance)
+            start = points[:, own]
+            if self._likelihood.rows.wide and penalty.blocks.single and l1[-1]:
+                start, part = swept(likelihood, penalty, start, weights, tolerance), None
+            solved = minimise(likelihood, penalty, start, part, weights, tolerance)
             points[:, own] = solved.points
             if chosen.all():
                 known.values[:], known.gradients[:, own] = solved.values, solved.gradients

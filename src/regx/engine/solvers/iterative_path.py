@@ -37,7 +37,7 @@ AIM = 0.9
 # A loose solution comes first if the doubtful candidates have this share of all the entries.
 SPARE_SHARE = 0.05
 # A block is a candidate at this share of the L1 weight: before the loose solution, and after it.
-MAY_ENTER, NEARLY_IN = 0.8, 0.97
+MAY_ENTER, NEARLY_IN = 0.85, 0.95
 # On the way to a distant L1 weight, each step is at most this ratio.
 LONGEST_STEP = 3.0
 # So many entries of the columns in most rows are coupled, if they are in this share of the rows.

@@ -149,7 +149,7 @@ class Likelihood:
                 f"to {HELD_COMPRESSED_CELLS // 2:,} rows times columns.",
                 "use fewer rows or columns, or pool rare levels with features.max_levels.",
             )
-        tile, own = self._one_tile, self.coordinates
+        tile, own = self.one_tile, self.coordinates
         x = cast(CompressedRows, tile.x).matrix
         if own.mapping is None:
             x = scaled_columns(x, own.columns, np.append(own.multiplier, 1.0))
@@ -163,14 +163,14 @@ class Likelihood:
 
     def features(self) -> Matrix:
         """The standardised features, by rows."""
-        return self.coordinates.on_features(self._one_tile.dense(self.coordinates.columns).T).T[:-1]
+        return self.coordinates.on_features(self.one_tile.dense(self.coordinates.columns).T).T[:-1]
 
     def with_features(self, features: Matrix) -> "Likelihood":
-        tile = replace(self._one_tile, x=np.vstack([features, np.ones(self.rows)]))
+        tile = replace(self.one_tile, x=np.vstack([features, np.ones(self.rows)]))
         return replace(self, tiles=HeldTiles([tile]), coordinates=Coordinates.direct(len(features)))
 
     @property
-    def _one_tile(self) -> Tile:
+    def one_tile(self) -> Tile:
         return Tile.joined(self.tiles.reduce(lambda tile: [tile], operator.iadd))
 
     @property
