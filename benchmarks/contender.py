@@ -175,7 +175,9 @@ def read_table(folder, rows):
     values = np.fromfile(folder / "x")
     if not (folder / "columns").exists():
         return values.reshape(rows, -1)
-    columns, starts = (np.fromfile(folder / part).astype(np.int32) for part in ("columns", "starts"))
+    columns, starts = (
+        np.fromfile(folder / part).astype(np.int32) for part in ("columns", "starts")
+    )
     return scipy.sparse.csr_matrix((values, columns, starts[:-1]), (rows, starts[-1]))
 
 

@@ -14,7 +14,13 @@ import scale
 import workloads
 
 # Rows and levels.
-SHAPES = (400_000, 2_000), (400_000, 20_000), (400_000, 200_000), (40_000, 20_000), (4_000_000, 20_000)
+SHAPES = (
+    (400_000, 2_000),
+    (400_000, 20_000),
+    (400_000, 200_000),
+    (40_000, 20_000),
+    (4_000_000, 20_000),
+)
 
 
 def write_levels(path, rows, levels):
@@ -32,7 +38,10 @@ def read_once(path):
 
 def cv(path, *flags):
     """Seconds on one thread, and the peak in MB."""
-    command, began = [sys.executable, "-m", "regx", "cv", path, "--target", "y"], time.perf_counter()
+    command, began = (
+        [sys.executable, "-m", "regx", "cv", path, "--target", "y"],
+        time.perf_counter(),
+    )
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": path.parent}
     _, status, usage = os.wait4(subprocess.Popen([*command, "--jobs=1", *flags], **quiet).pid, 0)
     if status:
@@ -53,7 +62,11 @@ def main(folder):
         turns = [(run(read_once), run(cv, "--model=lasso")[0]) for _ in range(3)]
         read, ours = np.min(turns, axis=0)
         print(f"\nA CSV of 2 million rows: regx cv {ours:.1f} s, one read {read:.1f} s, ", end="")
-        print(f"{ours / read:.1f} times as long.\n\n| Rows | Levels | regx cv | MB |\n" + "| --- " * 4 + "|")
+        print(
+            f"{ours / read:.1f} times as long.\n\n| Rows | Levels | regx cv | MB |\n"
+            + "| --- " * 4
+            + "|"
+        )
         for shape in SHAPES:
             run(write_levels, *shape)
             print("| {:,} | {:,} | {:.1f} | {:.0f} |".format(*shape, *run(cv)), flush=True)

@@ -170,10 +170,15 @@ def stability(options, folder):
 def main():
     tables = [*workloads.SIMULATED, *(["riboflavin"] if workloads.riboflavin_file() else [])]
     parts = {own.__name__: own for own in (paths, families, sparse, levels, stability)}
-    parts |= {"commands": lambda *_: commands.main(), "files": lambda _, folder: large_files.main(folder)}
+    parts |= {
+        "commands": lambda *_: commands.main(),
+        "files": lambda _, folder: large_files.main(folder),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", choices=parts, default=parts)
-    parser.add_argument("--families", nargs="*", default={key[0] for key in workloads.OTHER_FAMILIES})
+    parser.add_argument(
+        "--families", nargs="*", default={key[0] for key in workloads.OTHER_FAMILIES}
+    )
     parser.add_argument("--tables", nargs="*", default=tables)
     parser.add_argument(
         "--peers", nargs="*", default=["sklearn", "glmnet", "adelie", "skglm", "glum"]

@@ -148,7 +148,9 @@ def test_an_ordinary_table_keeps_its_shuffled_folds_and_its_rows(name, target, d
     ],
 )
 def test_a_table_runs_as_it_comes_and_beats_the_mean(name, target, rows):
-    result = regx.run("cv", real_table(name), {"data.target": target})
+    # Its 125 columns would take most of a minute in pairs.
+    quick = {"models": ["lasso", "ridge"]} if name.startswith("communities") else {}
+    result = regx.run("cv", real_table(name), {"data.target": target} | quick)
     assert result.summary["rows"]["read"] == rows
     assert result.summary["selected"]["test_r2"] > 0.3
     if name.startswith("wine"):

@@ -85,17 +85,19 @@ def column_counts(matrix: Any) -> Vector:
     return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float64)
 
 
-def scaled_columns(matrix: Any, columns: Index, scale: Vector) -> Any:
+def scaled_columns(matrix: Any, columns: Index, scale: Vector | None = None) -> Any:
     """matrix[:, columns] * scale, for different columns in any order."""
     places = np.full(matrix.shape[1], -1, np.int32)
     places[columns] = np.arange(len(columns))
-    parts = _scaled_columns(matrix.indptr, matrix.indices, matrix.data, places, scale)
-    return scipy.sparse.csr_array(parts, shape=(matrix.shape[0], len(columns)))
+    values, *others = _renumbered(matrix.indptr, matrix.indices, matrix.data, places)
+    if scale is not None:
+        values *= scale.take(others[0])
+    return scipy.sparse.csr_array((values, *others), shape=(matrix.shape[0], len(columns)))
 
 
 @kernel(None)
-def _scaled_columns(
-    starts: Array, columns: Array, values: Vector, places: Array, scale: Vector
+def _renumbered(
+    starts: Array, columns: Array, values: Vector, places: Array
 ) -> tuple[Vector, Array, Array]:
     size = 1
     for column in columns:
@@ -105,11 +107,10 @@ def _scaled_columns(
     for i in range(len(starts) - 1):
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             # Every entry is written, and the next overwrites an unwanted one: a branch is slower.
-            new_columns[kept], new_values[kept] = places[np.uint32(columns[k])], values[k]
-            kept += new_columns[kept] >= 0
+            place = places[np.uint32(columns[k])]
+            new_columns[np.uint64(kept)], new_values[np.uint64(kept)] = place, values[k]
+            kept += place >= 0
         new_starts[i + 1] = kept
-    for k in range(kept):
-        new_values[k] *= scale[np.uint32(new_columns[k])]
     return new_values[:kept], new_columns[:kept], new_starts
 
 

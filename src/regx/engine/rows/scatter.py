@@ -83,12 +83,12 @@ class Scatter:
 
     def take(self, columns: Index, scale: Vector | None = None) -> "Scatter":
         """Some of the columns, each times its scale."""
-        scale, gram = np.ones(len(columns)) if scale is None else scale, None
-        if self.gram is not None:
-            gram = scaled_columns(self.gram[columns], columns, scale)
+        gram = None if self.gram is None else scaled_columns(self.gram[columns], columns, scale)
+        centre = self.centre[columns] * (1.0 if scale is None else scale)
+        if gram is not None and scale is not None:
             gram.data *= scale.repeat(np.diff(gram.indptr))
         pieces = tuple(scaled_columns(piece, columns, scale) for piece in self.pieces)
-        return Scatter(gram, pieces, self.centre[columns] * scale, self.counts[columns])
+        return Scatter(gram, pieces, centre, self.counts[columns])
 
     def through(self, mapping: Any) -> "Scatter":
         """Of the columns times a sparse matrix."""

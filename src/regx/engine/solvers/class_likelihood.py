@@ -20,7 +20,7 @@ from regx.engine.rows.tiles import HeldTiles, Tile, without_short_tiles
 from regx.engine.solvers import on_tiles
 from regx.engine.solvers.likelihood import SUBSAMPLE_ROWS, Likelihood
 from regx.engine.solvers.on_tiles import Slopes
-from regx.engine.solvers.sparse_losses import SparseLikelihood
+from regx.engine.solvers.sparse_likelihood import SparseLikelihood
 
 
 class Evaluated(NamedTuple):

@@ -6,20 +6,18 @@ certificate is on every column, from gradients in double precision.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.lanes import LANES
 from regx.engine.rows.scatter import GRAM_WIDTH, Scatter
 from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.iterative_part import LOOSE, Part
 from regx.engine.solvers.problem import Problem
-from regx.engine.solvers.quasi_newton import QuasiNewton
-from regx.engine.solvers.quasi_newton_steps import Entries
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.sparse_losses import SparseLoss, SquaredLoss
 from regx.engine.solvers.sparse_path import sparse_path
@@ -31,20 +29,12 @@ SMALL_CELLS, FINE_TOLERANCE = 1 << 26, 1e-11
 # An exact solver takes a small table's candidates up to the first number. For least squares it
 # takes up to the second, once they are half as many as the rows, where small steps crawl.
 FEW_CANDIDATES, MOST_EXACT = 1000, 3000
-LOOSE = 0.02
-# A round aims at this share of the tolerance.
-AIM = 0.9
 # A loose solution comes first if the doubtful candidates have this share of all the entries.
 SPARE_SHARE = 0.05
 # A block is a candidate at this share of the L1 weight: before the loose solution, and after it.
 MAY_ENTER, NEARLY_IN = 0.85, 0.95
 # On the way to a distant L1 weight, each step is at most this ratio.
 LONGEST_STEP = 3.0
-# So many entries of the columns in most rows are coupled, if they are in this share of the rows.
-MOST_COUPLED, COUPLED_SHARE = 200, 0.01
-# Single precision can lower a violation to this share of itself.
-ROUGH_SHARE = 1e-5
-MOST_ROUNDS, ROUGH_PATIENCE, PATIENCE = 30, 12, 3000
 
 # Solves the lasso on a part with a whole Gram matrix: it, its features, a start, and the weights.
 Exact = Callable[[Problem, Index, Vector, Weights], Solution]
@@ -136,15 +126,13 @@ class _Follower:
                 found, goal = self._exact(part, features, self._point[own], weights), tolerance
                 points[:, own] = np.column_stack([found.on(np.arange(part.width)), found.at_mean])
             else:
-                solver = _Part(self._loss, penalty, chosen, self._counts, weights)
+                solver = Part(self._loss, penalty, chosen, self._counts, weights)
                 points[:, own] = solver.minima(points[:, own], goal)
             gradients = self._loss.gradients(points)
-            entries, kkt = (
-                penalty.entry_l1(gradients),
-                penalty.violations(points, gradients, *weights),
-            )
+            entries = penalty.entry_l1(gradients)
+            kkt = penalty.violations(points, gradients, *weights)
             pressure = (entries / np.maximum(l1, 1e-300)[:, None]).max(axis=0)
-            if kkt.max() <= tolerance or (goal == tolerance and not any(pressure[~chosen] > 1)):
+            if kkt.max() <= tolerance or (goal == tolerance and not np.any(pressure[~chosen] > 1)):
                 break
             if goal > tolerance and pressure[~chosen].max(initial=0.0) < 1 + 5 * LOOSE:
                 goal, chosen = tolerance, penalty.in_use(points)
@@ -178,61 +166,3 @@ class _Follower:
 def _places(weights: Weights) -> Vector:
     """A path is nearly straight in its L1 weight, or else in the root of its L2 weight."""
     return weights[0] if weights[0][0] else np.sqrt(weights[1])
-
-
-class _Part:
-    """The problem on some blocks, whose features follow one another."""
-
-    def __init__(
-        self, loss: SparseLoss, whole: BlockPenalty, chosen: Mask, counts: Vector, weights: Weights
-    ) -> None:
-        blocks = whole.blocks.take(chosen)
-        features, self._weights = blocks.columns, weights
-        self._loss = (
-            loss
-            if chosen.all() and blocks.single and len(chosen) == blocks.problem.width
-            else loss.take(features)
-        )
-        problem, columns = blocks.problem.take(features, False), np.arange(len(features))
-        self._penalty = replace(whole, blocks=replace(blocks, problem=problem, columns=columns))
-        self._coupled = _coupled(blocks, counts[chosen], whole.contrasts)
-
-    def minima(self, points: Matrix, tolerance: float) -> Matrix:
-        """In rounds, each of which starts from exact gradients."""
-        loss, rough, before = self._loss, True, np.full(len(points), np.inf)
-        entries = Entries.of(self._penalty, bool(self._weights[0].any()))
-        solver = QuasiNewton(entries, points, *self._weights, loss.curvature(points, self._coupled))
-        for _ in range(MOST_ROUNDS):
-            gradients = loss.gradients(points := solver.points)
-            kkt = self._penalty.violations(points, gradients, *self._weights)
-            # Past the certificate's own tolerance, a round must pay well to earn another.
-            going = (kkt > tolerance) & (rough | (kkt < before * np.where(kkt > TOLERANCE, 2, 0.3)))
-            if not going.any():
-                break
-            shares = np.where(going, AIM * tolerance / np.maximum(kkt, 1e-300), 1.0)
-            if rough := rough and bool(np.all(kkt[going] < before[going] / 2)):
-                at, near = loss.rough_gradients(points, gradients), np.maximum(shares, ROUGH_SHARE)
-                rough = solver.descend(gradients, at, near, ROUGH_PATIENCE)
-                # The caller checks it, and needs no more.
-                if rough and tolerance >= LOOSE and np.all(near == shares):
-                    break
-                before = np.where(rough, kkt, np.inf)
-            else:
-                solver.use(loss.curvature(points, self._coupled))
-                patience = PATIENCE if kkt.max() > TOLERANCE else ROUGH_PATIENCE
-                solver.descend(gradients, partial(_exact, loss), shares, patience)
-                before = kkt
-        return solver.points
-
-
-def _coupled(blocks: Blocks, counts: Vector, contrasts: int) -> Index:
-    """The places in `blocks.columns` of the blocks that are in most rows."""
-    sizes = blocks.sizes * contrasts
-    common = (counts >= COUPLED_SHARE * blocks.problem.loss.size) & (sizes <= MOST_COUPLED)
-    order = np.flatnonzero(common)[np.argsort(-counts[common], kind="stable")]
-    common[order[sizes[order].cumsum() > MOST_COUPLED]] = False
-    return np.flatnonzero(common.repeat(blocks.sizes))
-
-
-def _exact(loss: SparseLoss, _: Index, points: Matrix) -> Matrix:
-    return loss.gradients(points)

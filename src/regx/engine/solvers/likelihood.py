@@ -26,7 +26,7 @@ from regx.engine.solvers import on_tiles
 from regx.engine.solvers.coordinates import Coordinates
 from regx.engine.solvers.on_tiles import Distribution, Measured, Slopes
 from regx.engine.solvers.products import padded
-from regx.engine.solvers.sparse_losses import RowLoss, SparseLikelihood
+from regx.engine.solvers.sparse_likelihood import RowLoss, SparseLikelihood
 from regx.errors import RegxError
 
 SUBSAMPLE_ROWS = 10_000

@@ -109,7 +109,7 @@ def weighted_gram(columns: Index, tile: Tile, weights: Array) -> Array:
     if not isinstance(tile.x, np.ndarray):
         distinct = np.unique(columns)
         if isinstance(tile.x, CompressedRows) and len(distinct) < tile.x.width:
-            own = scaled_columns(tile.x.matrix, distinct, np.ones(len(distinct)))
+            own = scaled_columns(tile.x.matrix, distinct)
             return CompressedRows(own).gram(weights)
         gram = tile.x.gram(weights)
         return gram if len(distinct) == len(gram) else gram[np.ix_(distinct, distinct)]

@@ -1,0 +1,82 @@
+"""A stretch of `iterative_path` on its candidates: rounds of quasi-Newton steps, each checked."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.solvers.block_penalty import BlockPenalty
+from regx.engine.solvers.blocks import Blocks
+from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.quasi_newton import QuasiNewton
+from regx.engine.solvers.quasi_newton_steps import Entries
+from regx.engine.solvers.sparse_losses import SparseLoss
+from regx.engine.solvers.stretches import Weights
+
+# The tolerance of a solution that only shows which blocks are in.
+LOOSE = 0.02
+# A round aims at this share of the tolerance.
+AIM = 0.9
+# So many entries of the columns in most rows are coupled, if they are in this share of the rows.
+MOST_COUPLED, COUPLED_SHARE = 200, 0.01
+# Single precision can lower a violation to this share of itself.
+ROUGH_SHARE = 1e-5
+MOST_ROUNDS = 30
+# Steps allowed without progress: in single precision or past the certificate, and otherwise.
+ROUGH_PATIENCE, PATIENCE = 12, 3000
+
+
+class Part:
+    """The problem on some blocks, whose features follow one another."""
+
+    def __init__(
+        self, loss: SparseLoss, whole: BlockPenalty, chosen: Mask, counts: Vector, weights: Weights
+    ) -> None:
+        blocks = whole.blocks.take(chosen)
+        features, self._weights = blocks.columns, weights
+        in_order = np.array_equal(features, np.arange(blocks.problem.width))
+        self._loss = loss if in_order else loss.take(features)
+        problem, columns = blocks.problem.take(features, False), np.arange(len(features))
+        self._penalty = replace(whole, blocks=replace(blocks, problem=problem, columns=columns))
+        self._coupled = _coupled(blocks, counts[chosen], whole.contrasts)
+
+    def minima(self, points: Matrix, tolerance: float) -> Matrix:
+        """In rounds, each of which starts from exact gradients."""
+        loss, rough, before = self._loss, True, np.full(len(points), np.inf)
+        entries = Entries.of(self._penalty, bool(self._weights[0].any()))
+        solver = QuasiNewton(entries, points, *self._weights, loss.curvature(points, self._coupled))
+        for _ in range(MOST_ROUNDS):
+            gradients = loss.gradients(points := solver.points)
+            kkt = self._penalty.violations(points, gradients, *self._weights)
+            # Past the certificate's own tolerance, a round must pay well to earn another.
+            going = (kkt > tolerance) & (rough | (kkt < before * np.where(kkt > TOLERANCE, 2, 0.3)))
+            if not going.any():
+                break
+            shares = np.where(going, AIM * tolerance / np.maximum(kkt, 1e-300), 1.0)
+            if rough := rough and bool(np.all(kkt[going] < before[going] / 2)):
+                at, near = loss.rough_gradients(points, gradients), np.maximum(shares, ROUGH_SHARE)
+                rough = solver.descend(gradients, at, near, ROUGH_PATIENCE)
+                # The caller checks it, and needs no more.
+                if rough and tolerance >= LOOSE and np.all(near == shares):
+                    break
+                before = np.where(rough, kkt, np.inf)
+            else:
+                solver.use(loss.curvature(points, self._coupled))
+                patience = PATIENCE if kkt.max() > TOLERANCE else ROUGH_PATIENCE
+                solver.descend(gradients, partial(_exact, loss), shares, patience)
+                before = kkt
+        return solver.points
+
+
+def _coupled(blocks: Blocks, counts: Vector, contrasts: int) -> Index:
+    """The places in `blocks.columns` of the blocks that are in most rows."""
+    sizes = blocks.sizes * contrasts
+    common = (counts >= COUPLED_SHARE * blocks.problem.loss.size) & (sizes <= MOST_COUPLED)
+    order = np.flatnonzero(common)[np.argsort(-counts[common], kind="stable")]
+    common[order[sizes[order].cumsum() > MOST_COUPLED]] = False
+    return np.flatnonzero(common.repeat(blocks.sizes))
+
+
+def _exact(loss: SparseLoss, _: Index, points: Matrix) -> Matrix:
+    return loss.gradients(points)

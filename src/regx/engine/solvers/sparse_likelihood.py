@@ -1,0 +1,102 @@
+"""Any other family's loss on sparse columns, from rows that are held."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.rows import lanes
+from regx.engine.rows.compressed import CompressedRows, column_counts, scaled_columns
+from regx.engine.solvers.quasi_newton import Curvature
+from regx.engine.solvers.sparse_losses import GradientsAt, SparseLoss, changed_by, moves_from
+
+
+class RowLoss(Protocol):
+    """Half the mean deviance, as a function of predictors: points by contrasts by rows."""
+
+    contrasts: int
+
+    def descents(self, eta: Array) -> Array:
+        """Minus its derivatives, in the precision of `eta`, which it may overwrite."""
+
+    def curvatures(self, eta: Array) -> Array:
+        """Points by rows: its second derivatives, on average over the contrasts."""
+
+
+@dataclass(frozen=True)
+class SparseLikelihood(SparseLoss):
+    rows: RowLoss
+    # In compressed rows, ending with a column of ones. A feature is its column less its `shift`.
+    x: Any
+    shift: Vector
+    offset: Vector
+    # Each row's share of the weight.
+    shares: Vector
+
+    @property
+    def counts(self) -> Vector:
+        return column_counts(self.x)[:-1]
+
+    def take(self, features: Index) -> Self:
+        x = scaled_columns(self.x, np.append(features, len(self.shift)))
+        return replace(self, x=x, shift=self.shift[features])
+
+    def gradients(self, points: Matrix) -> Matrix:
+        return self._on_points(self.x, self.rows.descents(self._with_offset(points)))
+
+    def rough_gradients(self, points: Matrix, gradients: Matrix) -> GradientsAt:
+        points, eta = points.copy(), self._with_offset(points).astype(np.float32)
+        descents = self.rows.descents(eta.copy())
+
+        def gradients_at(which: Index, moved: Matrix) -> Matrix:
+            now = self._predictors(self._single, moves_from(points, which, moved, 1.0))
+            for own, k in zip(now, which, strict=True):
+                own += eta[k]
+            changes = self.rows.descents(now)
+            for own, k in zip(changes, which, strict=True):
+                own -= descents[k]
+            return changed_by(gradients, which, self._on_points(self._single, changes), 1.0)
+
+        return gradients_at
+
+    def curvature(self, points: Matrix, coupled: Index) -> Curvature:
+        """A feature has a variance of 1, so its curvature is about the mean of its rows'."""
+        curvatures, contrasts = self.rows.curvatures(self._with_offset(points)), self.rows.contrasts
+        squares = type(self.x)((self.x.data**2, self.x.indices, self.x.indptr), self.x.shape)
+        diagonal = lanes.sums(squares, curvatures) / np.maximum(self.shares @ squares, 1e-300)
+        diagonal = np.maximum(diagonal, 1e-4 * diagonal[:, -1:] + 1e-30)
+        # The middle point's block serves them all, in proportion to the intercept's curvature.
+        middle, block = len(points) // 2, np.ones((1, 1))
+        if len(coupled):
+            part, centring = self.take(coupled), np.eye(len(coupled) + 1)
+            centring[-1, :-1] = -part.shift
+            block = centring.T @ CompressedRows(part.x).gram(curvatures[middle]) @ centring
+            block /= diagonal[middle, -1]
+        blocks = np.kron(block, np.eye(contrasts)) * diagonal[:, -1, None, None]
+        entries = np.add.outer(np.append(coupled, len(self.shift)) * contrasts, range(contrasts))
+        return Curvature(diagonal.repeat(contrasts, axis=1), entries.ravel(), blocks)
+
+    def _with_offset(self, points: Matrix) -> Array:
+        eta = self._predictors(self.x, points.copy())
+        eta += self.offset
+        return eta
+
+    def _predictors(self, x: Any, points: Array) -> Array:
+        """It may overwrite the points."""
+        by_contrast = points.reshape(len(points), -1, self.rows.contrasts).transpose(0, 2, 1)
+        slopes = by_contrast.reshape(-1, x.shape[1])
+        slopes[:, -1] -= slopes[:, :-1] @ self.shift.astype(x.dtype)
+        return lanes.times(x, slopes).reshape(*by_contrast.shape[:2], -1)
+
+    def _on_points(self, x: Any, descents: Array) -> Array:
+        sums = lanes.sums(x, descents.reshape(-1, x.shape[0]))
+        shift = self.shift.astype(x.dtype)
+        for own in sums:
+            own[:-1] -= own[-1] * shift
+        return sums.reshape(*descents.shape[:2], -1).transpose(0, 2, 1).reshape(len(descents), -1)
+
+    @cached_property
+    def _single(self) -> Any:
+        return lanes.single_precision(self.x)
