@@ -93,7 +93,9 @@ class Refit:
         large = np.unique(features.preparation.terms[features.kept[self._levels]])
         tangled = dict.fromkeys(np.flatnonzero(unsolved).tolist(), large) | self._tangled(on_points)
         share = self._unbiased_share
-        return Estimates(share * value, share * error, freedom, unbounded, tangled, self._kkt)
+        # What that correction leaves is about the square of what it takes.
+        error = share * np.hypot(error, (1 - share) ** 2 * value)
+        return Estimates(share * value, error, freedom, unbounded, tangled, self._kkt)
 
     def _fit(self) -> None:
         scale = self._null.squared_scores / self._null.curvature
