@@ -92,6 +92,7 @@ def test_least_squares_on_a_sparse_matrix_is_that_on_the_dense_one(columns, give
         {},
         {"model": "elastic_net", "l1_ratio": 0.5},
         {"bounds": (-0.5, 1), "penalty_factors": {0: 0}},
+        {"penalty_factors": dict.fromkeys(range(1103, 1107), 0)},
     ],
     ids=str,
 )
@@ -148,7 +149,7 @@ def test_entries_that_are_listed_twice_add_up_and_the_matrix_is_left_alone():
 
 
 def test_no_penalty_on_too_many_sparse_columns_is_refused():
-    with pytest.raises(RegxError, match="no penalty takes up to 1,000 sparse features"):
+    with pytest.raises(RegxError, match="up to 1,000 sparse features can go with no penalty"):
         PenalizedRegressorCV("ols").fit(*words(100, 1100)[:2])
 
 

@@ -86,7 +86,7 @@ def test_a_report_runs_every_command_and_finds_the_true_columns(family, tmp_path
     tests = pd.DataFrame(result.parts["effects"].tables["tests"])
     assert (
         {"a", "b"}
-        <= set(tests.name.str.partition(",")[0][tests.p_adjusted < 0.01])
+        <= set(tests.name.str.partition(" ")[0][tests.p_adjusted < 0.01])
         <= {"a", "b", "town"}
     )
     heading = "Survival by predicted risk" if family == "cox" else "Which classes it confuses"
@@ -213,3 +213,38 @@ def test_the_cause_of_death_gives_the_event_away_and_without_it_the_ranking_is_g
         regx.run("cv", path, given)
     result = regx.run("cv", path, given | {"data.drop": "chapter", "models": "lasso"})
     assert result.summary["selected"]["test_concordance"] > 0.79
+
+
+def test_heavily_tied_times_are_predicted_right_on_average():
+    frame = frame_of("cox", 4000)
+    result = run_on("cv", frame.assign(y=frame.y // 12), models="lasso", **ROLES["cox"])
+    groups, curves = (pd.DataFrame(result.tables[name]) for name in ("deciles", "survival"))
+    assert groups.predicted.mean() == pytest.approx(groups.actual.mean(), rel=0.03)
+    assert np.abs(curves.predicted - curves.actual).max() < 0.05
+
+
+def test_the_time_in_other_units_stops_the_run_and_a_count_that_grows_with_it_is_serious():
+    frame = frame_of("cox")
+    with pytest.raises(regx.RegxError, match="months gives away y"):
+        run_on("check", frame.assign(months=(frame.y / 30).round(2)), **ROLES["cox"])
+    visits = np.random.default_rng(0).poisson(frame.y)
+    found = kinds(run_on("check", frame.assign(visits=visits), **ROLES["cox"]))
+    assert found["nearly_exact_fit"]["columns"] == ["visits"]
+
+
+def test_a_column_that_only_one_of_several_classes_fills_is_serious():
+    frame = frame_of("multinomial")
+    finding = kinds(run_on("check", frame.assign(fee=(frame.y == "tin") * frame.years)))[
+        "nearly_exact_fit"
+    ]
+    assert (finding["columns"], finding["severity"]) == (["fee"], "serious")
+
+
+def test_an_event_column_that_is_named_for_censoring_must_say_which_value_is_the_event():
+    frame, given = frame_of("cox"), {"models": "ols"}
+    expected = coefficients(run_on("cv", frame, **given, **ROLES["cox"]))
+    frame["censored"] = 1 - frame.pop("ended")
+    with pytest.raises(regx.RegxError, match="which value marks the event"):
+        run_on("cv", frame, data__event="censored")
+    found = run_on("cv", frame, data__event="censored", data__positive="0", **given)
+    assert_allclose(coefficients(found), expected, atol=1e-6)

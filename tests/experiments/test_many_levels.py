@@ -69,10 +69,40 @@ def test_a_number_that_each_level_fixes_gets_no_effect_of_its_own(sales):
     assert found.estimate["price"] == pytest.approx(-1, abs=0.06)
 
 
-def test_small_levels_do_not_inflate_a_logistic_effect(sales, monkeypatch):
-    monkeypatch.setattr("regx.experiments.inference.HELD_CELLS", 10_000)
-    price = effects_of(sales.assign(y=sales.y > 0)).loc["price"]
-    assert price.low < -1 < price.high
+@pytest.mark.parametrize("products", [300, LEVELS])
+def test_small_levels_do_not_inflate_a_logistic_effect(sales, products):
+    some = sales[sales["product"].str[1:].astype(int) < products]
+    price = effects_of(some.assign(y=some.y > 0).drop(columns=["shop"] * (products < LEVELS))).loc[
+        "price"
+    ]
+    # Without the shops, their footfall is noise that flattens the effect by about an eighth.
+    assert price.low < (-1 if products == LEVELS else -0.87) < price.high
+
+
+@pytest.mark.parametrize("products", [300, LEVELS])
+def test_a_kept_category_and_a_near_copy_are_fitted_beside_many_levels(sales, products):
+    product = "p" + (sales["product"].str[1:].astype(int) % products).astype(str)
+    frame = sales.assign(
+        product=product, twin=sales.price + 0.01 * sales.noise, region=list("abc") * 3000
+    )
+    given = {"models": ["lasso", "ridge"], "features__keep": ["region"], "cv__folds": 2}
+    slopes = run_on("cv", frame.drop(columns="noise"), **given).summary["selected"]["coefficients"]
+    assert slopes["region=a"] != 0
+
+
+def test_a_near_copy_does_not_stall_the_iterative_solver(sales, monkeypatch):
+    monkeypatch.setattr("regx.engine.solvers.iterative_path.SMALL_CELLS", 0)
+    monkeypatch.setattr("regx.engine.solvers.iterative_part.PATIENCE", 100)
+    frame = sales.assign(noise=sales.price + 0.01 * sales.noise)
+    summary = run_on("cv", frame, models="lasso", cv__folds=2).summary
+    assert summary["max_kkt"] <= 1e-6
+
+
+def test_scikit_learn_checks_a_fit_on_many_levels(sales):
+    checks = run_on("cv", sales[:3500].drop(columns="shop"), cv__cross_check=True, **RIDGE).summary[
+        "cross_check"
+    ]
+    assert checks[0]["largest_difference"] < 1e-8
 
 
 def test_levels_past_the_limit_are_pooled(sales, monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 
 from regx.config import Config
 from regx.config.table import AUTO
+from regx.data import name_hints
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
 from regx.data.columns.numbers import canonical_number
@@ -102,6 +103,11 @@ def _event(config: Config, table: Table, column: Column) -> Classes:
     """Censored, and then the event. Only yes and no, or 1 and 0, tell which is which."""
     names, positive = list(class_counts(column)), config.data.positive
     wanted = "true" if positive is None else class_of(positive)
+    if positive is None and name_hints.no_event(column.name):
+        raise RegxError(
+            f'"{column.name}" is named as if a yes meant that the event did not happen.',
+            "say which value marks the event: --set data.positive=0, or --set data.positive=1.",
+        )
     if list(map(class_of, names)) == [wanted] and not column.missing:
         return Classes(("censored" if wanted != "censored" else "0", names[0]))
     if len(names) > 2 or (positive is None and {*map(class_of, names)} - {"true", "false"}):

@@ -28,6 +28,11 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
+def no_event(name: str) -> bool:
+    """`censored`, `is_alive`, `survived`: a yes means that nothing happened."""
+    return any(own.startswith(("censor", "surviv")) or own == "alive" for own in words(name))
+
+
 def identifier(name: str) -> bool:
     """`id`, `PID`, `id_order`, `customerid`."""
     own = words(name) or [""]

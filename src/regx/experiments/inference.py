@@ -27,7 +27,7 @@ from regx.experiments.study import Study
 
 # Every feature is fitted if each has so many rows, and so many of the rarer class or above zero.
 ROWS_PER_FEATURE, EVENTS_PER_FEATURE = 2, 5
-# The debiased lasso holds its rows. Past this, rare events or small levels do not call for it.
+# The debiased lasso holds its rows. Past this, rare events alone do not call for it.
 HELD_CELLS = 50_000_000
 
 Method = Literal["unpenalised", "additive", "debiased_lasso"]
@@ -52,7 +52,13 @@ class Inference:
         """On the curves, if there are any and the rows are enough for them."""
         if curves is not None and (curved := Inference(study, curves, used, overlap))._is_tall:
             return curved
-        return Inference(study, study.design, used, overlap)
+        lines = Inference(study, study.design, used, overlap)
+        if lines._is_tall or not lines.preparation.in_large_categories.any():
+            return lines
+        # The lasso would shrink small levels, and so hold them only partly fixed.
+        basis = study.design.basis.as_compressed()
+        absorbing = Inference(study, replace(study.design, basis=basis), used, overlap)
+        return absorbing if absorbing._is_tall else lines
 
     @property
     def method(self) -> Method:
@@ -67,6 +73,12 @@ class Inference:
     @property
     def preparation(self) -> Preparation:
         return self._fitter.objective(self._degree).preparation
+
+    @cached_property
+    def absorbed(self) -> Mask:
+        """The levels that are eliminated. That needs each row's loss to be its own."""
+        possible = self.design.basis.compressed and not self.study.dataset.reading.duration
+        return self.preparation.in_large_categories & possible
 
     def contrasts(self, maker: Contrasts) -> list[Contrast]:
         """Each column's own, and the joint ones of each set of copies or near-copies."""
@@ -86,7 +98,9 @@ class Inference:
     def estimates(self, contrasts: Any) -> Estimates:
         """`contrasts` is sparse, with a row for each, on the preparation's features."""
         rows, preparation = self.study.training.rows, self.preparation
-        features = Features.of(self.study.family, preparation, ~self._left_out[preparation.terms])
+        absorbed = self.absorbed & (self.method != "debiased_lasso")
+        wanted = ~self._left_out[preparation.terms]
+        features = Features.of(self.study.family, preparation, wanted, absorbed)
         self._check_size(features)
         if self.method == "debiased_lasso":
             found = debiased(features, rows, self.units, self._lasso(), contrasts)
@@ -104,13 +118,12 @@ class Inference:
         return replace(found, tangled=tangled)
 
     def _check_size(self, features: Features) -> None:
-        """Only levels can be absorbed, and only where each row's loss is its own."""
         if not self.design.basis.compressed or self.method == "debiased_lasso":
             return
         levels, others = np.count_nonzero(features.absorbed), np.count_nonzero(~features.absorbed)
         too_large = others > MAX_TALL_FEATURES or levels * others > HELD_CELLS
         if self.study.dataset.reading.duration:
-            too_large = levels > 0 or self.preparation.centre.rows * others > HELD_CELLS
+            too_large |= self.preparation.centre.rows * others > HELD_CELLS
         if too_large:
             raise NotApplicable(
                 f"{len(features.kept):,} features are too many to give these effects intervals.",
@@ -144,11 +157,13 @@ class Inference:
     @cached_property
     def _is_tall(self) -> bool:
         preparation, family = self.preparation, self.study.family
-        rows = preparation.centre.rows
-        features = np.count_nonzero((preparation.deviation > 0) & ~preparation.smooth) + 1
+        # An absorbed level takes up one row, and needs no more.
+        rows, live = preparation.centre.rows, preparation.deviation > 0
+        features = np.count_nonzero(live & ~preparation.smooth & ~self.absorbed) + 1
+        levels = np.bincount(preparation.terms[live & self.absorbed]).max(initial=0)
         if self.design.basis.compressed and rows * features > HELD_CELLS:
             return True
-        if rows < ROWS_PER_FEATURE * features:
+        if rows - levels < ROWS_PER_FEATURE * features:
             return False
         if family.lowest != 0 or rows * features > HELD_CELLS:
             return True

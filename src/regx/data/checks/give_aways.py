@@ -1,7 +1,7 @@
 """A column that gives away a row's class, or whether its count or cost is zero."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -41,15 +41,18 @@ def check(sample: TableSample) -> Iterator[Finding]:
         if len(first) == len(np.unique(groups[sample.rows])):
             x, y = x[first], y[first]
     found = _in_every_pair_of_classes(list(sample.position), x, sample.is_category, y)
+    in_every_pair = bool(found)
     sure = [own for own in found if own.missed <= TYPING_ERRORS]
-    if not found and y.max() == 1:
-        one_way = find_one_way(list(sample.position), x, sample.is_category, y == 1)
-        found = list({own.column: own for own in one_way}.values())
+    if not found:
+        given = list(sample.position), x, sample.is_category
+        each = (find_one_way(*given, y == k) for k in (np.unique(y) if y.max() > 1 else [1]))
+        found = list({own.column: own for own in chain.from_iterable(each)}.values())
     if not found:
         return
     stops = has_classes and bool(sure) and not data.allow_exact_fit
     found = sure if stops else found
     what = dataset.target if has_classes else f"whether {dataset.target} is zero"
+    what = f"a class of {what}" if y.max() > 1 and not in_every_pair else what
     ways = listing([f"{own.column} (by {own.rule})" for own in found], 4)
     text = f"{ways} give{'s' * (len(found) == 1)} away {what}"
     text += " on most rows" if found[-1].missed else ""

@@ -38,6 +38,12 @@ class BaselineHazard(NamedTuple):
         return np.asarray(np.append(0.0, self.hazards)[np.searchsorted(self.times, times, "right")])
 
 
+class _Baseline(NamedTuple):
+    hazard: BaselineHazard
+    # The same for a row whose event is at that very time. Of tied events, some come first.
+    of_events: Vector
+
+
 class _Training(NamedTuple):
     sample: Sample
     likelihood: PartialLikelihood
@@ -153,22 +159,27 @@ class Cox(Poisson):
             added, weight = sets.partial_deviance(eta) @ sets.weights - added, new.weight
         return np.array([added / weight] * 2)
 
-    def baseline(self, fit: CoefficientPath) -> BaselineHazard:
+    def baseline(self, fit: CoefficientPath) -> _Baseline:
         likelihood = fit.training_rows.likelihood
         sets = likelihood.risk_sets
-        steps = sets.hazard_steps(likelihood.take(fit.support).predictors(_points(fit))[0])[::-1]
+        eta = likelihood.take(fit.support).predictors(_points(fit))[0]
+        steps, own = sets.hazard_steps(eta)[:, ::-1]
         times = sets.times[sets.starts[:-1]][::-1]
         # The last time is kept, to show how far the rows were followed.
         kept = (steps > 0) | (times == times[-1])
-        return BaselineHazard(times[kept], steps.cumsum()[kept])
+        hazards = steps.cumsum()[kept]
+        return _Baseline(BaselineHazard(times[kept], hazards), hazards - (steps - own)[kept])
 
-    def row_by_row(self, rows: Predicted, baselines: Sequence[BaselineHazard]) -> Predicted:
-        hazard = np.empty(len(rows.y))
+    def row_by_row(self, rows: Predicted, baselines: Sequence[_Baseline]) -> Predicted:
+        whole, run = np.empty((2, len(rows.y)))
         for k in np.unique(rows.labels).tolist():
-            own, baseline = rows.labels == k, baselines[k]
+            own, (baseline, of_events) = rows.labels == k, baselines[k]
+            whole[own] = baseline.at(times := rows.duration[own])
+            tied = (rows.observed[own] > 0) & np.isin(times, baseline.times)
+            found = np.where(tied, baseline._replace(hazards=of_events).at(times), whole[own])
             # A row can end before the first event of training, and still have run some risk.
-            hazard[own] = np.maximum(baseline.at(rows.duration[own]), baseline.hazards[0] / 2)
-        return rows._replace(eta=rows.predictors[:, 0] + np.log(hazard), exposure=hazard)
+            run[own] = np.maximum(found, of_events[0] / 2)
+        return rows._replace(eta=rows.predictors[:, 0] + np.log(run), exposure=run, hazard=whole)
 
     def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
         """The deviances are those of these rows' own risk sets."""

@@ -35,9 +35,7 @@ def debiased(
     features: Features, rows: Rows, units: Sequence[Units], lasso: CoefficientPath, contrasts: Any
 ) -> Estimates:
     """`contrasts` is sparse, with a row for each, on the preparation's features."""
-    slopes, uncentred = lasso.coefficients[0, features.kept], features.absorbed[:-1]
-    intercept = lasso.at_mean - (slopes * features.preparation.mean[features.kept]) @ uncentred
-    point = np.append(slopes * features.scale, intercept)
+    point = np.append(lasso.coefficients[0, features.kept] * features.scale, lasso.at_mean)
     model, on_points = features.at(point), features.on_points(contrasts)
     block = Block.joined([own for _, own in rows.map(_used_rows, units[0].labels)])
     chunks = [(own.along(features.onto.T)[1], own.curvatures) for own in model.chunks(block)]

@@ -145,7 +145,7 @@ class Features:
     absorbed: Mask
 
     @staticmethod
-    def of(family: Family, preparation: Preparation, wanted: Mask) -> "Features":
+    def of(family: Family, preparation: Preparation, wanted: Mask, absorbed: Mask) -> "Features":
         """A smooth part has a total variance of 1, and any other feature a variance of 1."""
         basis, blocks, smooth = preparation.basis, preparation.blocks, preparation.smooth
         of_block = np.sqrt(np.bincount(blocks, preparation.deviation**2))[blocks]
@@ -156,7 +156,7 @@ class Features:
         # Sparse rows stay sparse: the column of ones does their centring.
         origin = np.zeros(basis.width) if basis.sparse else centre
         origin = preparation.centre.origin[:-1] if basis.compressed else origin
-        absorbed = preparation.in_large_categories[kept]
+        absorbed = absorbed[kept]
         last = ((origin - centre) @ on_basis + absorbed * (centre @ on_basis))[None]
         onto = scipy.sparse.block_array([[on_basis, None], [last, np.ones((1, 1))]], format="csr")
         parts = np.where(smooth, blocks, -1)[kept]

@@ -1,7 +1,7 @@
 """Columns that carry the same information, and what their effects can then mean."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.objective import Objective
 from regx.engine.selection.redundancy import identities, near_copies
+from regx.engine.terms.term import Variable
 
 # Columns are copies, as rounded ones are, if they differ by no more than this share of their
 # variance, and by no more than so many rows' worth of it.
@@ -41,7 +42,7 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
     """`objective` is on straight lines, and `x` is a sample of the table's rows."""
     preparation, basis = objective.preparation, objective.preparation.basis
     numbers = [j for j, variable in enumerate(basis.variables) if variable.levels is None]
-    coarser = _coarser(x, np.setdiff1d(np.arange(len(basis.variables)), numbers))
+    coarser = _coarser(x, basis.variables)
     lines = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
     features = np.flatnonzero(lines)
     if len(features) < 2:
@@ -88,14 +89,19 @@ def _near_copies(
     ]
 
 
-def _coarser(x: Matrix, categories: Index) -> dict[int, int]:
-    sizes = {j: len(np.unique(x[:, j])) for j in categories.tolist()}
+def _coarser(x: Matrix, variables: Sequence[Variable]) -> dict[int, int]:
+    sizes = {j: len(np.unique(x[:, j])) for j, own in enumerate(variables) if own.levels}
     found: dict[int, int] = {}
     for fine in sizes:
         _, first, level = np.unique(x[:, fine], return_index=True, return_inverse=True)
         others = np.array([j for j in sizes if 1 < sizes[j] < sizes[fine]], dtype=np.int64)
+        # A missing or pooled level may be anywhere. But many such rows tell the two apart.
+        named = np.array([bool(own) for own in variables[fine].levels or ()])[
+            x[:, fine].astype(int)
+        ]
+        known = np.flatnonzero(named | (named.mean() < 0.8))
         # A few rows rule out nearly all.
-        for rows in (np.arange(len(x))[:200], np.arange(len(x))):
+        for rows in (known[:200], known):
             same = x[np.ix_(rows, others)] == x[np.ix_(first[level[rows]], others)]
             others = others[same.all(axis=0)]
         found |= {j: fine for j in others.tolist() if sizes[fine] > sizes[found.get(j, j)]}

@@ -27,6 +27,8 @@ class Predicted(NamedTuple):
     observed: Vector
     duration: Vector
     predictors: Matrix
+    # For a time to an event, the cumulative baseline hazard when the row ended; or else zeros.
+    hazard: Vector
 
     @staticmethod
     def of(block: Block, labels: Index, predictors: Matrix, precision: Vector) -> "Predicted":
@@ -43,6 +45,7 @@ class Predicted(NamedTuple):
             block.y,
             np.zeros(count) if block.duration is None else block.duration,
             predictors,
+            np.zeros(count),
         )
 
     def take(self, rows: Index | Mask | slice) -> "Predicted":

@@ -260,7 +260,9 @@ class Splitter:
             amount += f", {fewest} of them to train on" if fewest < total else ""
             raise NotApplicable(
                 f'the class "{names[rarest]}" has {amount}: too few for {folds} folds.',
-                f"pass --folds {fewest}, or find more rows of it." if fewest > 1 else None,
+                f"pass --folds {fewest}, or " * (fewest > 1)
+                + "join it to another class, or remove its rows."
+                + " Rows are split by time, so only earlier ones train." * (self.kind == "time"),
             )
 
     def _ranked(self, rows: Index) -> tuple[Index, int]:

@@ -4,12 +4,13 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import scipy.linalg
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.certificate import TOLERANCE
-from regx.engine.solvers.quasi_newton import QuasiNewton
+from regx.engine.solvers.quasi_newton import Curvature, QuasiNewton
 from regx.engine.solvers.quasi_newton_steps import Entries
 from regx.engine.solvers.sparse_losses import SparseLoss
 from regx.engine.solvers.stretches import Weights
@@ -22,7 +23,7 @@ AIM = 0.9
 MOST_COUPLED, COUPLED_SHARE = 200, 0.01
 # Single precision can lower a violation to this share of itself.
 ROUGH_SHARE = 1e-5
-MOST_ROUNDS = 30
+MOST_ROUNDS = 12
 # Steps allowed without progress: in single precision or past the certificate, and otherwise.
 ROUGH_PATIENCE, PATIENCE = 12, 3000
 
@@ -40,17 +41,22 @@ class Part:
         problem, columns = blocks.problem.take(features, False), np.arange(len(features))
         self._penalty = replace(whole, blocks=replace(blocks, problem=problem, columns=columns))
         self._coupled = _coupled(blocks, counts[chosen], whole.contrasts)
+        # Unpenalised columns may depend on each other, as a kept category's levels do.
+        free, relations = blocks.problem.free_relations
+        order = np.argsort(features)
+        self._free = whole.entries(order[np.searchsorted(features, free, sorter=order)])
+        self._relations = np.kron(relations, np.eye(whole.contrasts))
 
     def minima(self, points: Matrix, tolerance: float) -> Matrix:
         """In rounds, each of which starts from exact gradients."""
         loss, rough, before = self._loss, True, np.full(len(points), np.inf)
         entries = Entries.of(self._penalty, bool(self._weights[0].any()))
-        solver = QuasiNewton(entries, points, *self._weights, loss.curvature(points, self._coupled))
+        solver = QuasiNewton(entries, points, *self._weights, self._curvature(points))
         for _ in range(MOST_ROUNDS):
             gradients = loss.gradients(points := solver.points)
             kkt = self._penalty.violations(points, gradients, *self._weights)
             # Past the certificate's own tolerance, a round must pay well to earn another.
-            going = (kkt > tolerance) & (rough | (kkt < before * np.where(kkt > TOLERANCE, 2, 0.3)))
+            going = (kkt > tolerance) & (rough | (kkt > TOLERANCE) | (kkt < 0.3 * before))
             if not going.any():
                 break
             shares = np.where(going, AIM * tolerance / np.maximum(kkt, 1e-300), 1.0)
@@ -62,11 +68,22 @@ class Part:
                     break
                 before = np.where(rough, kkt, np.inf)
             else:
-                solver.use(loss.curvature(points, self._coupled))
+                solver.use(self._curvature(points))
                 patience = PATIENCE if kkt.max() > TOLERANCE else ROUGH_PATIENCE
                 solver.descend(gradients, partial(_exact, loss), shares, patience)
                 before = kkt
-        return solver.points
+        # Of the many solutions, the shortest.
+        points = solver.points
+        points[:, self._free] -= points[:, self._free] @ self._relations @ self._relations.T
+        return points
+
+    def _curvature(self, points: Matrix) -> Curvature:
+        """One entry of each relation is held still, or rounding would carry them all off."""
+        found = self._loss.curvature(points, self._coupled)
+        if count := self._relations.shape[1]:
+            pivots = scipy.linalg.qr(self._relations.T, mode="r", pivoting=True)[1]
+            found.diagonal[:, self._free[pivots[:count]]] = np.inf
+        return found
 
 
 def _coupled(blocks: Blocks, counts: Vector, contrasts: int) -> Index:

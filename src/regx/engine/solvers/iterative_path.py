@@ -12,7 +12,7 @@ import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.lanes import LANES
-from regx.engine.rows.scatter import GRAM_WIDTH, Scatter
+from regx.engine.rows.scatter import Scatter
 from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.certificate import TOLERANCE
@@ -20,9 +20,8 @@ from regx.engine.solvers.iterative_part import LOOSE, Part
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.sparse_losses import SparseLoss, SquaredLoss
-from regx.engine.solvers.sparse_path import sparse_path
+from regx.engine.solvers.sparse_path import check_unpenalised, sparse_path
 from regx.engine.solvers.stretches import Stretch, Weights, as_solution, joined, stretches
-from regx.errors import FitError
 
 # A table that could also be fitted dense is solved this far, so that the two agree.
 SMALL_CELLS, FINE_TOLERANCE = 1 << 26, 1e-11
@@ -78,11 +77,7 @@ def iterative_path(
     """From a point that is optimal at a larger penalty, or nearly, down falling weights."""
     (l1, l2), problem = weights, penalty.blocks.problem
     if not (l1 + l2).all():
-        raise FitError(
-            f"a fit with no penalty takes up to {GRAM_WIDTH:,} sparse features, and this one has "
-            f"{problem.width:,}.",
-            "use ridge, the lasso or the elastic net, with alphas above zero.",
-        )
+        check_unpenalised(problem)
     tolerance = FINE_TOLERANCE if _is_small(problem) else 0.9 * TOLERANCE
     follower = _Follower(loss, penalty, start, exact if penalty.is_lasso and l1[0] else None)
     last = float(follower.entry_l1.max(initial=0.0))

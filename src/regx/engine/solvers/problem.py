@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.solvers.quadratic import Quadratic
 
 
@@ -79,6 +79,13 @@ class Problem:
     def free(self) -> Mask:
         """The columns with neither a penalty nor a bound."""
         return np.asarray((self.factor == 0) & (self.low == -np.inf) & (self.high == np.inf))
+
+    @cached_property
+    def free_relations(self) -> tuple[Index, Matrix]:
+        """The live `free` columns, and an orthonormal basis of the sums of them that are zero."""
+        free = np.flatnonzero(self.free & self.loss.live)
+        values, vectors = np.linalg.eigh(self.loss.take(free).gram if len(free) else np.eye(0))
+        return free, vectors[:, values < 1e-11]
 
     @cached_property
     def always_in(self) -> Index:

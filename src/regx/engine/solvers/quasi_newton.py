@@ -21,7 +21,7 @@ from regx.engine.solvers.quasi_newton_steps import Entries, State
 # A point remembers so many steps: fewer, where they would take more room than this.
 FEWEST_PAIRS, MOST_PAIRS, MEMORY_CELLS = 3, 20, 100_000
 # This share of their diagonal keeps the coupled block invertible where columns depend on others.
-DAMPING = 1e-7
+DAMPING = 1e-5
 # A group's curvature changes as it moves, so the block is inverted again after so many steps.
 STALE_STEPS = 10
 
@@ -29,7 +29,7 @@ STALE_STEPS = 10
 class Curvature(NamedTuple):
     """Of the loss, near the points."""
 
-    # Points by entries.
+    # Points by entries. An entry with an infinite one is held still.
     diagonal: Matrix
     coupled: Index
     # For each point.
@@ -52,6 +52,8 @@ class QuasiNewton:
         return self._state.points
 
     def use(self, curvature: Curvature) -> None:
+        """Start afresh from it."""
+        self._state.counts[:] = 0
         self._curvature, self._inverted = curvature, [None] * len(self.points)
         self._diagonal = curvature.diagonal + np.outer(self._l2, self._entries.l2_factor)
 

@@ -108,6 +108,7 @@ def survey(
             # An entry is not smooth if a step of its own would take it to zero or to a bound.
             next_u = u[j] + descent[j] / curvature[j]
             inside = (low[j] < min(u[j], next_u)) & (max(u[j], next_u) < high[j])
+            inside &= curvature[j] < np.inf
             smooth[j] = inside & ((threshold == 0) | (np.sign(u[j]) * next_u > 0))
         _survey_groups(state, entries, k, one, two, curvature)
         largest, total = np.int64(0), 0.0
@@ -248,20 +249,59 @@ def propose(
         for j in range(len(u)):
             q[j] = descent[j] * inverse * smooth[j]
         z, scale = _direction(state, entries, k, curvature, coupled, q)
-        if length < 1:
-            # Among columns that depend on each other, a step is good until one reaches zero.
-            for j in coupled:
-                if one * alone[j] > 0 and smooth[j] and u[j] * z[j] < 0:
-                    length = min(length, -u[j] / (z[j] * size) * (1 + 1e-9))
-        whole, plain = length * size, state.lengths[k]
+        whole = length * size
         for j in range(len(u)):
-            step = whole * z[j] if smooth[j] else plain * descent[j] / curvature[j]
+            step = whole * z[j] if smooth[j] else length * descent[j] / curvature[j]
             # Entries that leave zero together overshoot as the others would.
             new = u[j] + (step if u[j] else step * min(scale, 1.0))
             new = 0.0 if (one * alone[j] > 0) & (np.sign(u[j]) * new < 0) else new
             trial[j] = min(max(new, low[j]), high[j])
-        _propose_groups(state, entries, k, one, curvature, trial, plain * min(scale, 1.0))
+        _propose_groups(state, entries, k, one, curvature, trial, length * min(scale, 1.0))
+        _propose_coupled(state, entries, k, one, coupled, whole * z[coupled], trial)
     return trials
+
+
+@kernel(None, inner=True)
+def _propose_coupled(
+    state: State, entries: Entries, k: int, l1: float, coupled: Index, step: Array, trial: Vector
+) -> None:
+    """Hold each entry where it first reaches zero or a bound, and let the others make up for that.
+
+    Between columns that are nearly copies, one's step is of no use without the other's.
+    """
+    u, count = state.points[k][coupled], len(coupled)
+    low, high, held = entries.low[coupled], entries.high[coupled], np.zeros(count, np.int64)
+    for a in range(count):
+        if l1 * entries.alone[coupled[a]] > 0 and u[a]:
+            low[a], high[a] = (
+                (max(low[a], 0.0), high[a]) if u[a] > 0 else (low[a], min(high[a], 0.0))
+            )
+    smooth, new = state.smooth[k][coupled] > 0, u + step
+    free, responses = smooth.copy(), np.empty((count, count))
+    done = 0
+    while True:
+        first, least, end = -1, 1.0, 0.0
+        for a in range(count):
+            limit = min(max(new[a], low[a]), high[a])
+            reached = (limit - u[a]) / (new[a] - u[a])
+            if free[a] and limit != new[a] and reached < least:
+                first, least, end = a, reached, limit
+        if first < 0:
+            break
+        response = responses[done]
+        response[:] = state.inverses[k, first]
+        for earlier in range(done):
+            own, share = responses[earlier], response[held[earlier]]
+            for a in range(count):
+                response[a] -= own[a] * share / own[held[earlier]]
+        share = (end - new[first]) / response[first]
+        for a in range(count):
+            new[a] += free[a] * share * response[a]
+        new[first], free[first], held[done] = end, False, first
+        done += 1
+    for a in range(count if done else 0):
+        if smooth[a] and not state.bends[k, coupled[a]]:
+            trial[coupled[a]] = min(max(new[a], low[a]), high[a])
 
 
 @kernel(None, inner=True)

@@ -66,8 +66,11 @@ def partial_out(problem: Problem) -> tuple[Problem, Callable[[Matrix], Matrix]]:
     if not len(free):
         return problem, lambda u: u
     rest = np.flatnonzero(~problem.free)
-    left, values, right, _ = _truncated_svd(problem.take(free))
-    x, y = problem.loss.rows[0][:, rest], problem.loss.rows[1]
+    x, y = problem.loss.rows
+    # The free columns must be those of this same factor.
+    factored = replace(problem, loss=replace(problem.loss, x=x, y=y))
+    left, values, right, _ = _truncated_svd(factored.take(free))
+    x = x[:, rest]
     x_along, y_along = left.T @ x, left.T @ y
     x, y = x - left @ x_along, y - left @ y_along
 

@@ -72,9 +72,9 @@ class RiskSets:
         relative = rows - rows.max(axis=1, keepdims=True)
         return np.asarray(2 * self.events * (logs - relative)).reshape(eta.shape)
 
-    def hazard_steps(self, eta: Vector) -> Vector:
-        """At each time, falling: the baseline hazard's step, for a predictor of zero."""
-        steps = _steps(_risks(eta[None])[0], self.events, self.weights, self.starts)[0]
+    def hazard_steps(self, eta: Vector) -> Matrix:
+        """At each time, falling: the baseline hazard's two `_steps`, for a predictor of zero."""
+        steps = _steps(_risks(eta[None])[0], self.events, self.weights, self.starts)
         return np.asarray(steps * np.exp(-eta.max()))
 
     def score_residuals(self, eta: Vector, z: Matrix) -> Matrix:

@@ -3,12 +3,14 @@
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.rows.scatter import GRAM_WIDTH
 from regx.engine.solvers.active_set import active_set_path
 from regx.engine.solvers.certificate import violations
 from regx.engine.solvers.polish import needs_polish, polish
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.ridge import OLS_CONDITION, cholesky, partial_out
 from regx.engine.solvers.solution import Solution
+from regx.errors import FitError
 
 # Up to this many columns, one Gram matrix is cheaper than choosing candidates.
 DIRECT_WIDTH = 300
@@ -51,13 +53,27 @@ def largest_l1(problem: Problem) -> float:
     if not len(kept := problem.always_in):
         return float(problem.first_entry_l1.max(initial=0.0))
     part, no_penalty, u = problem.at_infinite_penalty(), np.zeros(1), problem.nearest_zero.copy()
-    u[kept] = active_set_path(part, no_penalty, no_penalty, u[kept], len(kept))[0]
+    if problem.loss.scatter is None:
+        u[kept] = active_set_path(part, no_penalty, no_penalty, u[kept], len(kept))[0]
+    else:
+        check_unpenalised(part)
+        u[kept] = sparse_path(part, no_penalty, no_penalty).on(np.arange(len(kept)))[0]
     return float(problem.entry_l1(problem.loss.gradient(u[None])[0]).max(initial=0.0))
+
+
+def check_unpenalised(problem: Problem) -> None:
+    if problem.loss.scatter is not None:
+        raise FitError(
+            f"up to {GRAM_WIDTH:,} sparse features can go with no penalty, and here "
+            f"{problem.width:,} do.",
+            "give them a penalty: a small alpha or penalty factor will do.",
+        )
 
 
 def _free_columns_are_collinear(problem: Problem) -> bool:
     """Whether the unpenalised, unbounded columns nearly depend on each other."""
-    if len(problem.always_in) < 2:
+    # Projecting them out would fill in a scatter, and its solver has no need of that.
+    if len(problem.always_in) < 2 or problem.loss.scatter is not None:
         return False
     free = problem.take(np.flatnonzero(problem.free)).loss
     return free.wide or cholesky(free, OLS_CONDITION) is None

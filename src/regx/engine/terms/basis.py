@@ -1,6 +1,7 @@
 """All of a model's terms, and the fixed columns that each row expands into."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -73,6 +74,11 @@ class Basis:
         # Whether its rows come from `sparse_rows`.
         self.sparse = self.additive or self.compressed
 
+    def as_compressed(self) -> "Basis":
+        basis = copy(self)
+        basis.compressed = basis.sparse = True
+        return basis
+
     def _is_worth_compressing(self, rows: int) -> bool:
         if self.additive:
             return sum(term.width for term in self.terms if term.has_levels) > MOST_DENSE_LEVELS
@@ -117,10 +123,10 @@ class Basis:
             return [variable.name for variable in self.variables]
         taken: dict[str, None] = {}
         for name in (name for term in self.terms for name in term.feature_names()):
-            unique, copy = name, 1
+            unique, number = name, 1
             while unique in taken:
-                copy += 1
-                unique = f"{name} ({copy})"
+                number += 1
+                unique = f"{name} ({number})"
             taken[unique] = None
         return list(taken)
 

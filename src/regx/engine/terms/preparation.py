@@ -65,10 +65,10 @@ class Preparation:
 
     @property
     def in_large_categories(self) -> Mask:
-        """The features of terms with many levels, if there are too many for a Gram matrix."""
+        """The features of terms with many levels."""
         category = self.categories
         large = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
-        return np.asarray(large & ~self.smooth & self.basis.is_past_gram)
+        return np.asarray(large & ~self.smooth)
 
     @property
     def reported(self) -> Index:

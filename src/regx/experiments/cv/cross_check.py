@@ -64,6 +64,7 @@ def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Bloc
 
     preparation, name = fit.preparation, type(estimator).__name__
     x, y = preparation.transform(rows.x), rows.y - rows.offset_or_zeros
+    x = x.toarray() if preparation.basis.compressed else x
     # Levels, and everything under `scale: false`, are not standardised.
     standard = bool(np.all(problem.penalty_scale == 1))
     scaler = preprocessing.StandardScaler(with_std=standard)

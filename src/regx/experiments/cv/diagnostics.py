@@ -105,7 +105,9 @@ def survival(rows: Predicted, scale: TargetScale, classes: Names) -> ResultTable
     risk_group = equal_groups(rows.predictors[:, 0].round(9), rows.weights, RISK_GROUPS)
     # Near the end, too few rows are left to go by.
     times = np.linspace(0, float(f"{np.quantile(rows.duration, 0.95):.2g}"), SURVIVAL_TIMES)
-    hazards = np.append(0, rows.exposure[order])[
+    if np.all(rows.duration % 1 == 0):
+        times = np.unique(times.round())
+    hazards = np.append(0, rows.hazard[order])[
         np.searchsorted(rows.duration[order], times, "right")
     ]
     for k in range(risk_group.max() + 1):

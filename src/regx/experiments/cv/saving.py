@@ -48,7 +48,7 @@ def saved_model(
         "family": study.family.name,
         "tweedie_power": study.config.data.tweedie_power,
         "classes": classes.names if classes and not baseline else None,
-        "baseline": baseline and {"event": dataset.target, **baseline._asdict()},
+        "baseline": baseline and {"event": dataset.target, **baseline.hazard._asdict()},
         "offsets": {role: _offset_column(dataset.columns[n]) for role, n in offsets.items()},
         "offset_range": None if offset is None else (offset.min(), offset.max()),
         "penalty": settings_of(fit.penalty, study.family).columns() | {"alpha": fit.alphas[0]},

@@ -103,8 +103,13 @@ def _method(inference: Inference, methods: Sequence[str]) -> Iterator[str]:
     yield f"Effects are estimated on all {rows}, {how}."
     if large := _large_categories(inference):
         yield (
-            f"Every level of {listing(large)} is held fixed, but only the {MANY_LEVELS} commonest "
-            "are compared. regx cv gives the model's shrunken effect for every level."
+            f"Of the levels of {listing(large)}, only the {MANY_LEVELS} commonest are compared. "
+            "regx cv gives the model's shrunken effect for every level."
+        )
+    if "debiased_lasso" in methods and inference.preparation.in_large_categories.any():
+        yield (
+            "Small levels are shrunk, and so only partly held fixed: a column that goes with them "
+            "can show some of their effect."
         )
     allowed = {
         "groups": f"errors that are shared within each {special.get('group', 'set of copies')}",
@@ -122,5 +127,7 @@ def _method(inference: Inference, methods: Sequence[str]) -> Iterator[str]:
 
 def _large_categories(inference: Inference) -> list[str]:
     preparation = inference.preparation
-    terms = np.unique(preparation.terms[preparation.in_large_categories])
+    terms = np.unique(
+        preparation.terms[preparation.in_large_categories & preparation.basis.is_past_gram]
+    )
     return [preparation.basis.terms[term].name for term in terms]

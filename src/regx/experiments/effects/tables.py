@@ -80,7 +80,7 @@ def joined(
             sets.append(own._replace(rows=rows, outcome=outcome))
         for name, own_table in tables.items():
             key = "name" if name == "tests" else "column"
-            labels = own_table[key] + (f", for {outcome}" if outcome else "")
+            labels = own_table[key] + (f" (for {outcome})" if outcome else "")
             by_name[name][outcome] = own_table | {key: labels}
             before[name] += len(labels)
     whole = {name: by_output(own) for name, own in by_name.items()}

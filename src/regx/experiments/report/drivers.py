@@ -102,7 +102,9 @@ def find_drivers(
         stable, sums = picked is not None and picked.stable, [names[j] for j in own.sums]
         if picked and any(total.listed for name in sums if (total := kept.get(frozenset([name])))):
             picked = picked._replace(listed=True)
-        evidence: Evidence = "stable" if stable and lead else "unclear"
+        # Where joint tests stand in for the bound, noise can be picked as often as anything.
+        bounded = stability is not None and stability.q is not None
+        evidence: Evidence = "stable" if stable and lead and bounded else "unclear"
         if lead and test["p_adjusted"] is not None and test["p_adjusted"] <= 1 - effects.level:
             evidence = "clear"
         return Driver(

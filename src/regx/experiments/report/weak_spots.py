@@ -62,15 +62,22 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
         by_time=list(_over_time(errors.by_time, units)),
         highest=top,
         levels=named,
-        findings=list(_findings(performance, drift)),
+        findings=list(_findings(performance, drift, bool(errors.by_time))),
         warnings=[*growth, *(top if _far_short(performance) else []), *far_off],
     )
 
 
-def _findings(performance: Performance, drift: list[str]) -> Iterator[Finding]:
+def _findings(performance: Performance, drift: list[str], in_time: bool) -> Iterator[Finding]:
     """What shows that the held-out rows are unlike the training rows."""
-    advice = "The model may lack a column, such as a count of the days for a trend."
-    if drift and abs(_miss(records(performance.overall)[0])) > 0.3 * performance.error:
+    advice = (
+        "The model may lack a column" + ", such as a count of the days for a trend" * in_time + "."
+    )
+    # Of several classes, the miss is only that of its confidence in the likeliest.
+    if (
+        performance.kind != "class"
+        and drift
+        and abs(_miss(records(performance.overall)[0])) > 0.3 * performance.error
+    ):
         yield Finding("biased_predictions", [], f"{drift[0]} {advice}")
     if performance.coverage is not None:
         promised, held = performance.coverage

@@ -149,6 +149,8 @@ def _scores(family: Family, scores: Mapping[str, float | None]) -> str:
 
 
 def intercepts_sentence(cv: CVOutcome) -> str:
+    if cv.overview.duration:
+        return "Hazards are against an average row's."
     if (intercept := cv.selected.intercepts.get("")) is not None:
         return f"Intercept {number(intercept, 5)}."
     each = [f"{name} {number(own)}" for name, own in cv.selected.intercepts.items()]
@@ -208,7 +210,7 @@ def deciles_view(cv: CVOutcome) -> View:
         "actual": cell("actual", form),
         "± SE": cell("standard_error", form),
     }
-    note = f"The {cv.scored_rows} rows in equal groups, from the lowest prediction to the highest."
+    note = f"The {cv.scored_rows} rows in groups, from the lowest prediction to the highest."
     note += f" Values are per unit of {overview.exposure}." if overview.exposure else ""
     note += _MEASURES.get(overview.family.predicts, "")
     rows = records(cv.tables.get("deciles", {}))

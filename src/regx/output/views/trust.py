@@ -117,7 +117,7 @@ def stability_view(stability: StabilityOutcome, most: int = MOST_ROWS) -> View:
     note = (
         "The spread is the middle 90% of the shrunken coefficient over half-samples, per unit of "
         "a group's first member. It shows steadiness; regx effects says where the true value lies."
-    )
+    ) * (stability.overview.family.outputs == 1)
     return view(
         "Stability",
         records(stability.tables["groups"]),
