@@ -85,23 +85,41 @@ def test_a_kept_category_and_a_near_copy_are_fitted_beside_many_levels(sales, pr
     frame = sales.assign(
         product=product, twin=sales.price + 0.01 * sales.noise, region=list("abc") * 3000
     )
-    given = {"models": ["lasso", "ridge"], "features__keep": ["region"], "cv__folds": 2}
+    models = {"lasso": {"alphas": [1e-3, 3e-4]}, "ridge": {"alphas": [1.0]}}
+    given = {"models": models, "features__keep": ["region"], "cv__folds": 2}
     slopes = run_on("cv", frame.drop(columns="noise"), **given).summary["selected"]["coefficients"]
     assert slopes["region=a"] != 0
 
 
 def test_a_near_copy_does_not_stall_the_iterative_solver(sales, monkeypatch):
     monkeypatch.setattr("regx.engine.solvers.iterative_path.SMALL_CELLS", 0)
-    monkeypatch.setattr("regx.engine.solvers.iterative_part.PATIENCE", 100)
+    monkeypatch.setattr("regx.engine.solvers.iterative_part.MOST_ROUNDS", 4)
     frame = sales.assign(noise=sales.price + 0.01 * sales.noise)
     summary = run_on("cv", frame, models="lasso", cv__folds=2).summary
     assert summary["max_kkt"] <= 1e-6
 
 
-def test_scikit_learn_checks_a_fit_on_many_levels(sales):
-    checks = run_on("cv", sales[:3500].drop(columns="shop"), cv__cross_check=True, **RIDGE).summary[
-        "cross_check"
-    ]
+def test_levels_whose_rows_are_all_but_certain_do_not_throw_a_logistic_fit_off(sales, monkeypatch):
+    monkeypatch.setattr("regx.engine.solvers.iterative_path.SMALL_CELLS", 0)
+    monkeypatch.setattr("regx.engine.solvers.iterative_part.MOST_ROUNDS", 4)
+    # Price all but settles the class, apart from a few rows that are wildly off.
+    frame = sales.assign(y=(4 * sales.price + sales.noise > 5) ^ (np.arange(ROWS) % 300 == 0))
+    models = {"lasso": {"alphas": np.geomspace(1e-3, 5e-6, 12).tolist()}}
+    assert (
+        run_on("cv", frame.drop(columns="noise"), models=models, cv__folds=2).summary["max_kkt"]
+        <= 1e-6
+    )
+
+
+def test_scikit_learn_checks_a_fit_on_many_levels(sales, monkeypatch):
+    monkeypatch.setattr("regx.engine.terms.basis.DENSE_CELLS", 0)
+    monkeypatch.setattr("regx.engine.terms.basis.NARROW", 0)
+    checks = run_on(
+        "cv",
+        sales[sales["product"].str.len() < 4].drop(columns="shop"),
+        cv__cross_check=True,
+        **RIDGE,
+    ).summary["cross_check"]
     assert checks[0]["largest_difference"] < 1e-8
 
 

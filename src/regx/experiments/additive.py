@@ -23,6 +23,8 @@ from regx.phrases import count
 # Short of these, an automatic run does not try curves.
 FEWEST_ROWS, ROWS_PER_COLUMN = 100, 5
 MOST_NUMBERS, MOST_LEVELS, MOST_FOLDS = 150, 1200, 25
+# A Cox model's Hessian takes every level of every row, zero or not.
+MOST_COX_LEVELS = 400
 # About what it takes to hold one column of one row, with its curve and its pairs.
 CELLS_PER_COLUMN = 20
 
@@ -53,7 +55,8 @@ def why_not_tried(study: Study) -> str | None:
         return f"{count(rows, 'training row')} are too few for {count(len(variables), 'column')}"
     # Each class has its own curves, and the fit has the square of all their coefficients.
     outputs = study.family.outputs
-    if (many := numbers * outputs > MOST_NUMBERS) or levels * outputs > MOST_LEVELS:
+    most_levels = MOST_COX_LEVELS if study.dataset.reading.duration else MOST_LEVELS
+    if (many := numbers * outputs > MOST_NUMBERS) or levels * outputs > most_levels:
         what = count(numbers, "number column") if many else count(levels, "level")
         return f"{what} are too many" + f" for {outputs} classes" * (outputs > 1)
     if study.dataset.reading.duration and not Cox.can_hold(

@@ -22,7 +22,7 @@ from regx.engine.solvers.block_newton import likelihood_block_path
 from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.coordinates import Coordinates
-from regx.engine.solvers.iterative_path import iterative_solution
+from regx.engine.solvers.iterative_path import iterative_solution, suits_iterating
 from regx.engine.solvers.likelihood import Likelihood
 from regx.engine.solvers.likelihood_path import likelihood_path
 from regx.engine.solvers.newton import Newton
@@ -49,13 +49,13 @@ class MaximumLikelihood(Objective):
         self, l1: Vector, l2: Vector, max_groups: int | None = None, start: Vector | None = None
     ) -> Solution:
         point = self.null if start is None else np.append(start, self.null[-1])
-        if self.problem.loss.scatter is not None:
+        if suits_iterating(self.likelihood, self.problem, (l1, l2)):
             return self._iterate(Blocks.singly(self.problem), (l1, l2), point, max_groups)
         return likelihood_path(Newton(self.likelihood, self.problem), l1, l2, point, max_groups)
 
     def minimise_by_blocks(self, l1: Vector, max_groups: int | None = None) -> Solution:
         blocks = Blocks.of(self.problem)
-        if self.problem.loss.scatter is not None:
+        if suits_iterating(self.likelihood, self.problem, (l1, l1)):
             return self._iterate(blocks, (l1, 0 * l1), self.null, max_groups)
         return likelihood_block_path(self.likelihood, blocks, l1, self.null, max_groups)
 

@@ -93,6 +93,9 @@ class Scatter:
     def through(self, mapping: Any) -> "Scatter":
         """Of the columns times a sparse matrix."""
         onto = compressed(mapping)
+        if self.pieces and self.counts @ np.diff(onto.indptr) > 2 * self.counts.sum():
+            # A curve's features would fill the rows in.
+            return self._squared(scipy.sparse.vstack(self.pieces, "csr")).through(mapping)
         gram = None if self.gram is None else compressed(compressed(onto.T) @ self.gram @ onto)
         pieces = tuple(compressed(piece @ onto) for piece in self.pieces)
         return Scatter(gram, pieces, self.centre @ onto, self.counts @ (onto != 0))
@@ -112,6 +115,10 @@ class Scatter:
         others = np.diff(np.append(0, np.cumsum(~common[piece.indices]))[piece.indptr])
         if 2 * width * np.count_nonzero(common) + others @ others > 2 * piece.nnz:
             return replace(self, pieces=(piece,))
+        return self._squared(piece)
+
+    def _squared(self, piece: Any) -> "Scatter":
+        """`piece` is all the pieces."""
         square = compressed(piece.T) @ piece
         return replace(self, gram=square if self.gram is None else self.gram + square, pieces=())
 

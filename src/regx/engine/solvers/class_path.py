@@ -14,7 +14,7 @@ from regx.engine.solvers.certificate import TOLERANCE
 from regx.engine.solvers.class_likelihood import ClassLikelihood, Evaluated
 from regx.engine.solvers.class_newton import Solved, minimise
 from regx.engine.solvers.class_sweeps import swept
-from regx.engine.solvers.iterative_path import iterative_path
+from regx.engine.solvers.iterative_path import iterative_path, suits_iterating
 from regx.engine.solvers.row_space import RowSpace
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.stretches import Stretch, Weights, as_solution, joined, stretches
@@ -43,7 +43,7 @@ def class_path(
     if likelihood.rows.wide and not weights[0].any():
         follow = _in_row_space
     found = follow(likelihood, penalty, weights, start, tolerance)
-    if penalty.blocks.problem.loss.scatter is not None:
+    if suits_iterating(likelihood.rows, penalty.blocks.problem, weights):
         found = iterative_path(likelihood.as_sparse_loss(), penalty, weights, start)
     parts = (_by_class(likelihood.contrasts, *own) for own in found)
     return joined(penalty.blocks.problem, parts, max_groups if weights[0].any() else None)

@@ -23,9 +23,10 @@ AIM = 0.9
 MOST_COUPLED, COUPLED_SHARE = 200, 0.01
 # Single precision can lower a violation to this share of itself.
 ROUGH_SHARE = 1e-5
-MOST_ROUNDS = 12
-# Steps allowed without progress: in single precision or past the certificate, and otherwise.
-ROUGH_PATIENCE, PATIENCE = 12, 3000
+# Each round may take twice the steps of the one before, and renews the curvature.
+MOST_ROUNDS, FIRST_ROUND = 9, 200
+# Steps allowed without progress, in single precision or past the certificate.
+PATIENCE = 12
 
 
 class Part:
@@ -52,7 +53,7 @@ class Part:
         loss, rough, before = self._loss, True, np.full(len(points), np.inf)
         entries = Entries.of(self._penalty, bool(self._weights[0].any()))
         solver = QuasiNewton(entries, points, *self._weights, self._curvature(points))
-        for _ in range(MOST_ROUNDS):
+        for most in (FIRST_ROUND * 2 ** np.arange(MOST_ROUNDS)).tolist():
             gradients = loss.gradients(points := solver.points)
             kkt = self._penalty.violations(points, gradients, *self._weights)
             # Past the certificate's own tolerance, a round must pay well to earn another.
@@ -62,15 +63,15 @@ class Part:
             shares = np.where(going, AIM * tolerance / np.maximum(kkt, 1e-300), 1.0)
             if rough := rough and bool(np.all(kkt[going] < before[going] / 2)):
                 at, near = loss.rough_gradients(points, gradients), np.maximum(shares, ROUGH_SHARE)
-                rough = solver.descend(gradients, at, near, ROUGH_PATIENCE)
+                rough = solver.descend(gradients, at, near, PATIENCE, most)
                 # The caller checks it, and needs no more.
                 if rough and tolerance >= LOOSE and np.all(near == shares):
                     break
                 before = np.where(rough, kkt, np.inf)
             else:
                 solver.use(self._curvature(points))
-                patience = PATIENCE if kkt.max() > TOLERANCE else ROUGH_PATIENCE
-                solver.descend(gradients, partial(_exact, loss), shares, patience)
+                patience = most if kkt.max() > TOLERANCE else PATIENCE
+                solver.descend(gradients, partial(_exact, loss), shares, patience, most)
                 before = kkt
         # Of the many solutions, the shortest.
         points = solver.points

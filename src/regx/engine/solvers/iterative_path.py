@@ -17,6 +17,7 @@ from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.certificate import TOLERANCE
 from regx.engine.solvers.iterative_part import LOOSE, Part
+from regx.engine.solvers.likelihood import Likelihood
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
 from regx.engine.solvers.sparse_losses import SparseLoss, SquaredLoss
@@ -27,7 +28,7 @@ from regx.engine.solvers.stretches import Stretch, Weights, as_solution, joined,
 SMALL_CELLS, FINE_TOLERANCE = 1 << 26, 1e-11
 # An exact solver takes a small table's candidates up to the first number. For least squares it
 # takes up to the second, once they are half as many as the rows, where small steps crawl.
-FEW_CANDIDATES, MOST_EXACT = 1000, 3000
+FEW_CANDIDATES, MOST_EXACT = 300, 3000
 # A loose solution comes first if the doubtful candidates have this share of all the entries.
 SPARE_SHARE = 0.05
 # A block is a candidate at this share of the L1 weight: before the loose solution, and after it.
@@ -37,6 +38,12 @@ LONGEST_STEP = 3.0
 
 # Solves the lasso on a part with a whole Gram matrix: it, its features, a start, and the weights.
 Exact = Callable[[Problem, Index, Vector, Weights], Solution]
+
+
+def suits_iterating(likelihood: Likelihood, problem: Problem, weights: Weights) -> bool:
+    """A likelihood needs many Hessians, so this pays well before a Gram matrix ceases to fit."""
+    many = likelihood.is_compressed and problem.width > FEW_CANDIDATES
+    return problem.loss.scatter is not None or (many and bool(np.all(weights[0] + weights[1])))
 
 
 def iterative_solution(

@@ -69,6 +69,12 @@ class Likelihood:
     def wide(self) -> bool:
         return self.rows < self.coordinates.width
 
+    @property
+    def is_compressed(self) -> bool:
+        """Whether it holds compressed rows."""
+        tiles = self.tiles
+        return isinstance(tiles, HeldTiles) and isinstance(tiles.tiles[0].x, CompressedRows)
+
     def take(self, features: Index) -> Self:
         return replace(self, coordinates=self.coordinates.take(features))
 
@@ -142,7 +148,7 @@ class Likelihood:
         return replace(self, tiles=held, rows=sum(len(tile.y) for tile in held.tiles))
 
     def as_sparse_loss(self, loss_of: Callable[[Tile], RowLoss] | None = None) -> SparseLikelihood:
-        """For compressed rows, which it holds as standardised features."""
+        """For compressed rows, in one piece."""
         if not self.held:
             raise RegxError(
                 "outside least squares, a model with so many levels holds its rows in memory, up "
@@ -150,16 +156,16 @@ class Likelihood:
                 "use fewer rows or columns, or pool rare levels with features.max_levels.",
             )
         tile, own = self.one_tile, self.coordinates
-        x = cast(CompressedRows, tile.x).matrix
-        if own.mapping is None:
+        x, mapping = cast(CompressedRows, tile.x).matrix, own.mapping
+        if mapping is None:
             x = scaled_columns(x, own.columns, np.append(own.multiplier, 1.0))
         else:
-            onto = scipy.sparse.block_diag([own.mapping * own.multiplier, [[1.0]]])
-            x = compressed(x[:, own.columns] @ compressed(onto))
+            x = scaled_columns(x, own.columns)
+            mapping = compressed(scipy.sparse.block_diag([mapping * own.multiplier, [[1.0]]]))
         shares = tile.weights / self.weight
         tile = replace(tile, x=np.zeros((0, 0)), loss_weights=tile.loss_weights / self.weight)
         rows = loss_of(tile) if loss_of else _OnePredictor(self.distribution, tile)
-        return SparseLikelihood(rows, x, own.shift, tile.offset, shares)
+        return SparseLikelihood(rows, x, mapping, own.shift, tile.offset, shares)
 
     def features(self) -> Matrix:
         """The standardised features, by rows."""

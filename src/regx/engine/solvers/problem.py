@@ -116,7 +116,9 @@ class Problem:
         if len(columns) == self.width and np.all(columns[1:] > columns[:-1]):
             return self
         return Problem(
-            (self.loss if with_rows else replace(self.loss, scatter=None)).take(columns),
+            (self.loss if with_rows else replace(self.loss, scatter=None, cross=None)).take(
+                columns
+            ),
             self.standardised,
             self.penalty_scale[columns],
             self.factor[columns],

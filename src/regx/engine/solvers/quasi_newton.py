@@ -34,6 +34,8 @@ class Curvature(NamedTuple):
     coupled: Index
     # For each point.
     blocks: Array
+    # The longest step of each entry over which the loss is near enough to a quadratic.
+    limits: Vector
 
 
 class QuasiNewton:
@@ -63,11 +65,13 @@ class QuasiNewton:
         gradients_at: Callable[[Index, Matrix], Array],
         shares: Vector,
         patience: int,
+        most: int,
     ) -> bool:
         """Step each point until its violation falls to its share of what it is now.
 
         `gradients` are the points' own, and `gradients_at` gives those of some, once they have
-        moved. A point stops after `patience` steps without a new low. Did all arrive?
+        moved. A point stops after `patience` steps without a new low, or `most` in all. Return
+        whether all arrived.
         """
         state, given = self._state, (self._entries, self._l1, self._l2, self._diagonal)
         state.gradients[:], state.lengths[:] = gradients, 1.0
@@ -75,9 +79,11 @@ class QuasiNewton:
         worst, norms, waited = np.zeros((3, len(shares)))
         worst[moving], norms[moving] = steps.survey(state, *given, moving)
         goals, taken = shares * worst, 0
-        while len(moving):
+        while len(moving) and taken < most:
             self._invert(moving, taken % STALE_STEPS == 0 and len(self._entries.firsts) > 0)
-            trials = steps.propose(state, *given, self._curvature.coupled, moving)
+            trials = steps.propose(
+                state, *given, self._curvature.coupled, self._curvature.limits, moving
+            )
             steps.judge(state, *given[:3], moving, trials, gradients_at(moving, trials))
             worst[moving], now = steps.survey(state, *given, moving)
             lower, taken = now < 0.9 * norms[moving], taken + 1
@@ -87,7 +93,7 @@ class QuasiNewton:
 
     def _invert(self, moving: Index, stale: bool) -> None:
         """The coupled block on its smooth entries, where those have changed."""
-        state, (_, coupled, blocks) = self._state, self._curvature
+        state, (_, coupled, blocks, _) = self._state, self._curvature
         for k in moving if len(coupled) else ():
             smooth = state.smooth[k, coupled] > 0
             if not stale and (last := self._inverted[k]) is not None and (last == smooth).all():

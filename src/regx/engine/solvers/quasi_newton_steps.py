@@ -229,6 +229,7 @@ def propose(
     l2: Vector,
     diagonal: Matrix,
     coupled: Index,
+    limits: Vector,
     moving: Index,
 ) -> Matrix:
     """The next point to try, for each that is moving."""
@@ -258,6 +259,8 @@ def propose(
             trial[j] = min(max(new, low[j]), high[j])
         _propose_groups(state, entries, k, one, curvature, trial, length * min(scale, 1.0))
         _propose_coupled(state, entries, k, one, coupled, whole * z[coupled], trial)
+        for j in range(len(u)):
+            trial[j] = min(max(trial[j], u[j] - limits[j]), u[j] + limits[j])
     return trials
 
 

@@ -12,6 +12,9 @@ from regx.engine.rows.compressed import CompressedRows, column_counts, scaled_co
 from regx.engine.solvers.quasi_newton import Curvature
 from regx.engine.solvers.sparse_losses import GradientsAt, SparseLoss, changed_by, moves_from
 
+# The most that one step of a rare feature moves the predictor of its rows.
+LONGEST_MOVE = 1.5
+
 
 class RowLoss(Protocol):
     """Half the mean deviance, as a function of predictors: points by contrasts by rows."""
@@ -28,8 +31,11 @@ class RowLoss(Protocol):
 @dataclass(frozen=True)
 class SparseLikelihood(SparseLoss):
     rows: RowLoss
-    # In compressed rows, ending with a column of ones. A feature is its column less its `shift`.
+    # In compressed rows, ending with a column of ones. The features are x @ mapping - shift.
     x: Any
+    # Also compressed, and ending with that column; None where each feature is one column. A curve's
+    # features would fill the rows in, so it is applied to the coefficients.
+    mapping: Any
     shift: Vector
     offset: Vector
     # Each row's share of the weight.
@@ -37,11 +43,16 @@ class SparseLikelihood(SparseLoss):
 
     @property
     def counts(self) -> Vector:
-        return column_counts(self.x)[:-1]
+        counts = column_counts(self.x)
+        return np.asarray(counts if self.mapping is None else counts @ (self.mapping != 0))[:-1]
 
     def take(self, features: Index) -> Self:
-        x = scaled_columns(self.x, np.append(features, len(self.shift)))
-        return replace(self, x=x, shift=self.shift[features])
+        columns, mapping = np.append(features, len(self.shift)), None
+        if self.mapping is not None:
+            mapping = scaled_columns(self.mapping, columns)
+            mapping = mapping[columns := np.flatnonzero(np.diff(mapping.indptr))]
+        x = scaled_columns(self.x, columns)
+        return replace(self, x=x, mapping=mapping, shift=self.shift[features])
 
     def gradients(self, points: Matrix) -> Matrix:
         return self._on_points(self.x, self.rows.descents(self._with_offset(points)))
@@ -65,18 +76,25 @@ class SparseLikelihood(SparseLoss):
         """A feature has a variance of 1, so its curvature is about the mean of its rows'."""
         curvatures, contrasts = self.rows.curvatures(self._with_offset(points)), self.rows.contrasts
         squares = type(self.x)((self.x.data**2, self.x.indices, self.x.indptr), self.x.shape)
-        diagonal = lanes.sums(squares, curvatures) / np.maximum(self.shares @ squares, 1e-300)
+        sums = np.vstack([lanes.sums(squares, curvatures), self.shares @ squares])
+        sums = sums if self.mapping is None else lanes.sums(self.mapping.power(2), sums)
+        diagonal = sums[:-1] / np.maximum(sums[-1], 1e-300)
         diagonal = np.maximum(diagonal, 1e-4 * diagonal[:, -1:] + 1e-30)
         # The middle point's block serves them all, in proportion to the intercept's curvature.
         middle, block = len(points) // 2, np.ones((1, 1))
         if len(coupled):
             part, centring = self.take(coupled), np.eye(len(coupled) + 1)
             centring[-1, :-1] = -part.shift
-            block = centring.T @ CompressedRows(part.x).gram(curvatures[middle]) @ centring
+            onto = centring if part.mapping is None else part.mapping @ centring
+            block = onto.T @ CompressedRows(part.x).gram(curvatures[middle]) @ onto
             block /= diagonal[middle, -1]
         blocks = np.kron(block, np.eye(contrasts)) * diagonal[:, -1, None, None]
         entries = np.add.outer(np.append(coupled, len(self.shift)) * contrasts, range(contrasts))
-        return Curvature(diagonal.repeat(contrasts, axis=1), entries.ravel(), blocks)
+        # A feature in a share s of the rows is about 1 / sqrt(s) there. Common ones move together.
+        limits = LONGEST_MOVE * np.sqrt(np.append(self.counts / len(self.shares), np.inf))
+        limits[coupled] = np.inf
+        by_entry = diagonal.repeat(contrasts, axis=1), entries.ravel(), blocks
+        return Curvature(*by_entry, limits.repeat(contrasts))
 
     def _with_offset(self, points: Matrix) -> Array:
         eta = self._predictors(self.x, points.copy())
@@ -86,13 +104,15 @@ class SparseLikelihood(SparseLoss):
     def _predictors(self, x: Any, points: Array) -> Array:
         """It may overwrite the points."""
         by_contrast = points.reshape(len(points), -1, self.rows.contrasts).transpose(0, 2, 1)
-        slopes = by_contrast.reshape(-1, x.shape[1])
+        slopes = by_contrast.reshape(-1, len(self.shift) + 1)
         slopes[:, -1] -= slopes[:, :-1] @ self.shift.astype(x.dtype)
+        slopes = slopes if self.mapping is None else lanes.times(self.mapping, slopes)
         return lanes.times(x, slopes).reshape(*by_contrast.shape[:2], -1)
 
     def _on_points(self, x: Any, descents: Array) -> Array:
         sums = lanes.sums(x, descents.reshape(-1, x.shape[0]))
-        shift = self.shift.astype(x.dtype)
+        sums = sums if self.mapping is None else lanes.sums(self.mapping, sums)
+        shift = self.shift.astype(sums.dtype)
         for own in sums:
             own[:-1] -= own[-1] * shift
         return sums.reshape(*descents.shape[:2], -1).transpose(0, 2, 1).reshape(len(descents), -1)

@@ -74,7 +74,8 @@ class SquaredLoss(SparseLoss):
         if len(coupled):
             block[:-1, :-1] = self.scatter.take(coupled).whole()
         blocks = np.broadcast_to(block, (len(points), *block.shape))
-        return Curvature(np.ones_like(points), np.append(coupled, len(self.xty)), blocks)
+        entries, limits = np.append(coupled, len(self.xty)), np.full(points.shape[1], np.inf)
+        return Curvature(np.ones_like(points), entries, blocks, limits)
 
     @cached_property
     def _single(self) -> Scatter:
