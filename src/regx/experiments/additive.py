@@ -14,7 +14,7 @@ from regx.engine.selection.additive import (
     Pairs,
     trending_columns,
 )
-from regx.engine.terms.basis import Basis
+from regx.engine.terms.basis import MOST_DENSE_LEVELS, Basis
 from regx.errors import RegxError
 from regx.experiments.settings import column_pairs
 from regx.experiments.study import Study
@@ -22,7 +22,7 @@ from regx.phrases import count
 
 # Short of these, an automatic run does not try curves.
 FEWEST_ROWS, ROWS_PER_COLUMN = 100, 5
-MOST_NUMBERS, MOST_LEVELS, MOST_FOLDS = 150, 1200, 25
+MOST_NUMBERS, MOST_LEVELS, MOST_FOLDS = 150, 5_000, 25
 # A Cox model's Hessian takes every level of every row, zero or not.
 MOST_COX_LEVELS = 400
 # About what it takes to hold one column of one row, with its curve and its pairs.
@@ -109,7 +109,11 @@ def wanted_pairs(study: Study) -> Pairs:
         where = study.config.where(f"models.{Additive.name}.pairs")
         pairs = column_pairs(study.dataset.variables, given, where)
         return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
-    return MOST_PAIRS if given == "auto" else given
+    if given != "auto":
+        return given
+    # A pair's features would fill in the sparse moments of many levels.
+    levels = sum(len(variable.levels or ()) for variable in study.dataset.variables)
+    return MOST_PAIRS if levels * study.family.outputs <= MOST_DENSE_LEVELS else 0
 
 
 def on_curves(study: Study, most_knots: int = MOST_KNOTS) -> Study:

@@ -59,9 +59,7 @@ def debiased(
     directions = scipy.sparse.hstack([directions, -(directions @ means)[:, None]], format="csr")
     influence = Influence(model, directions @ features.onto.T)
     step, variance, freedom, expected = spread(influence, rows, units)
-    if features.family.has_classes:
-        # Classes that the lasso all but separates leave no residuals to show the errors.
-        variance = np.maximum(variance, expected * block.weights_or_ones.mean())
+    variance = features.at_least_expected(variance, expected)
     unbounded = np.zeros(len(step), dtype=bool)
     value = on_points @ point + step
     return Estimates(value, np.sqrt(variance), freedom, unbounded, kkt=lasso.max_kkt)

@@ -167,6 +167,13 @@ class Features:
     def at(self, point: Vector) -> RowModel:
         return RowModel(self.family, self.preparation.basis, self.origin, self.onto @ point)
 
+    def at_least_expected(self, variance: Vector, expected: Vector) -> Vector:
+        """Classes that a fit all but separates leave no residuals to show its errors."""
+        centre = self.preparation.centre
+        return np.maximum(
+            variance, self.family.has_classes * expected * centre.weight / centre.rows
+        )
+
     def on_points(self, contrasts: Any) -> Any:
         """From sparse contrasts of the preparation's features to contrasts of a point."""
         scaled = contrasts[:, self.kept] @ scipy.sparse.diags_array(1 / self.scale)

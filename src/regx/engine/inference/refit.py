@@ -81,7 +81,9 @@ class Refit:
         influence = Influence(
             features.at(self._point), on_rows, self._bread, self._dispersion, self._parameters
         )
-        _, sampling, freedom, _ = spread(influence, self._rows, self._units)
+        _, sampling, freedom, expected = spread(influence, self._rows, self._units)
+        if len(self._levels):
+            sampling = features.at_least_expected(sampling, expected)
         variance = sampling + self._dispersion * directions[:, free] ** 2 @ self._ridge
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
         is_curved = abs(on_points[:, free]) @ self._ridge > 0

@@ -22,7 +22,7 @@ MAX_WIDE_CELLS = 400_000_000
 # Straight lines stay dense up to this width, up to this many cells, or with fewer zeros than this.
 NARROW, DENSE_CELLS, ZEROS_PER_ENTRY = 300, 4_000_000, 4
 # An additive model keeps a whole Gram matrix up to this many levels.
-MOST_DENSE_LEVELS = 2_000
+MOST_DENSE_LEVELS = 1_200
 
 
 class Basis:
