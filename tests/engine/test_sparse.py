@@ -148,6 +148,27 @@ def test_entries_that_are_listed_twice_add_up_and_the_matrix_is_left_alone():
     assert (twice.nnz, twice.sum()) == (2 * x.nnz, pytest.approx(x.sum()))
 
 
+@pytest.mark.parametrize("kind", [PenalizedRegressorCV, PenalizedClassifierCV])
+@pytest.mark.parametrize(("value", "named"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_an_entry_that_is_not_finite_is_refused(kind, value, named):
+    x, y, _ = words(100, 1100)
+    x.data[7] = value
+    with pytest.raises(ValueError, match=named):
+        kind().fit(x, 1 * (y > 0))
+
+
+@pytest.mark.parametrize("model", ["lasso", "ridge"])
+def test_a_matrix_with_no_entries_predicts_the_mean(model):
+    x, y = scipy.sparse.csr_array((1200, 1100)), np.arange(1200) % 4 // 3
+    assert_allclose(PenalizedRegressorCV(model).fit(x, y).predict(x), 0.25)
+    assert_allclose(PenalizedClassifierCV(model).fit(x, y).predict_proba(x)[:, 1], 0.25)
+
+
+def test_a_matrix_too_large_for_short_indices_is_refused():
+    with pytest.raises(RegxError, match="2,147,483,647 rows, columns or entries"):
+        compressed(scipy.sparse.csr_array((5, 2**31)))
+
+
 def test_no_penalty_on_too_many_sparse_columns_is_refused():
     with pytest.raises(RegxError, match="up to 1,000 sparse features can go with no penalty"):
         PenalizedRegressorCV("ols").fit(*words(100, 1100)[:2])

@@ -9,6 +9,9 @@ import scipy.sparse
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.rows import lanes
+from regx.errors import RegxError
+
+MOST_ENTRIES = np.iinfo(np.int32).max
 
 
 class CompressedRows(NamedTuple):
@@ -74,10 +77,12 @@ class CompressedRows(NamedTuple):
 def compressed(matrix: Any) -> Any:
     """In compressed rows, with the short indices that `lanes` takes."""
     own = scipy.sparse.csr_array(matrix)
-    if own.nnz < np.iinfo(np.int32).max:
-        own.indices, own.indptr = (
-            a.astype(np.int32, copy=False) for a in (own.indices, own.indptr)
+    if max(own.nnz, *own.shape) > MOST_ENTRIES:
+        raise RegxError(
+            f"a sparse matrix may have {MOST_ENTRIES:,} rows, columns or entries at most.",
+            "use a sample of the rows, or drop the rarest columns.",
         )
+    own.indices, own.indptr = (a.astype(np.int32, copy=False) for a in (own.indices, own.indptr))
     return own
 
 

@@ -11,7 +11,7 @@ from regx.engine.solvers.block_penalty import BlockPenalty
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.certificate import TOLERANCE
 from regx.engine.solvers.quasi_newton import Curvature, QuasiNewton
-from regx.engine.solvers.quasi_newton_steps import Entries
+from regx.engine.solvers.quasi_newton_state import Entries
 from regx.engine.solvers.sparse_losses import SparseLoss
 from regx.engine.solvers.stretches import Weights
 

@@ -15,8 +15,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.solvers import quasi_newton_steps as steps
-from regx.engine.solvers.quasi_newton_steps import Entries, State
+from regx.engine.solvers.quasi_newton_proposal import propose
+from regx.engine.solvers.quasi_newton_state import Entries, State, survey
+from regx.engine.solvers.quasi_newton_verdict import judge
 
 # A point remembers so many steps: fewer, where they would take more room than this.
 FEWEST_PAIRS, MOST_PAIRS, MEMORY_CELLS = 3, 20, 100_000
@@ -77,15 +78,13 @@ class QuasiNewton:
         state.gradients[:], state.lengths[:] = gradients, 1.0
         moving = np.flatnonzero(shares < 1)
         worst, norms, waited = np.zeros((3, len(shares)))
-        worst[moving], norms[moving] = steps.survey(state, *given, moving)
+        worst[moving], norms[moving] = survey(state, *given, moving)
         goals, taken = shares * worst, 0
         while len(moving) and taken < most:
             self._invert(moving, taken % STALE_STEPS == 0 and len(self._entries.firsts) > 0)
-            trials = steps.propose(
-                state, *given, self._curvature.coupled, self._curvature.limits, moving
-            )
-            steps.judge(state, *given[:3], moving, trials, gradients_at(moving, trials))
-            worst[moving], now = steps.survey(state, *given, moving)
+            trials = propose(state, *given, self._curvature.coupled, self._curvature.limits, moving)
+            judge(state, *given[:3], moving, trials, gradients_at(moving, trials))
+            worst[moving], now = survey(state, *given, moving)
             lower, taken = now < 0.9 * norms[moving], taken + 1
             norms[moving[lower]], waited[moving] = now[lower], (waited[moving] + 1) * ~lower
             moving = moving[(worst[moving] > goals[moving]) & (waited[moving] < patience)]
