@@ -5,6 +5,7 @@ named <- grepl("^[a-z]+$", arguments[3])
 family <- if (named) arguments[3] else "gaussian"
 setting <- if (named) 1 else as.numeric(arguments[3])
 suppressMessages(library(glmnet))
+options(warn = -1)
 
 read_part <- function(name) {
   file <- file.path(folder, name)

@@ -31,8 +31,10 @@ def write_levels(path, rows, levels):
 
 
 def read_once(path):
-    began = time.perf_counter()
-    pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False))
+    """The first read in a process also pays for fresh memory, so the second one counts."""
+    for _ in range(2):
+        began = time.perf_counter()
+        pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False))
     return time.perf_counter() - began
 
 

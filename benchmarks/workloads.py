@@ -54,7 +54,7 @@ def table(name, seed):
 
 
 def family_table(family, name, seed):
-    """As `table`. The linear predictor has deviation 2 for classes, and otherwise 1.
+    """As `table`. The linear predictor has deviation 1 for counts, and otherwise 2.
 
     A censored time is negative.
     """
@@ -64,7 +64,7 @@ def family_table(family, name, seed):
     if family == "multinomial":
         y = rng.gumbel(2 * eta).argmax(axis=1)
     elif family == "cox":
-        event, seen = rng.exponential(np.exp(-eta)), rng.exponential(2, len(eta))
+        event, seen = rng.exponential(np.exp(-2 * eta)), rng.exponential(2, len(eta))
         y = np.where(event < seen, event, -seen)
     else:
         y = rng.binomial(1, expit(2 * eta)) if family == "binomial" else rng.poisson(np.exp(eta))

@@ -34,18 +34,16 @@ def judge(
         slope = curved = size = 0.0
         for j in range(len(u)):
             step, ridge = trial[j] - u[j], l2_weight * l2_factor[j]
-            slope += step * (ridge * u[j] - g[j]) + l1_weight * alone[j] * (
-                abs(trial[j]) - abs(u[j])
-            )
+            lasso = l1_weight * alone[j] * (abs(trial[j]) - abs(u[j]))
+            slope += step * (ridge * u[j] - g[j]) + lasso
             curved, size = curved + step * (g[j] - new[j] + ridge * step), size + abs(step)
         for first, last in zip(entries.firsts, entries.lasts):  # noqa: B905
             growth = 0.0
             for j in range(first, last):
                 growth += m[j] ** 2 * (trial[j] - u[j]) * (trial[j] + u[j])
             if growth:
-                slope += (
-                    l1_weight * growth / (_size(m, u, first, last) + _size(m, trial, first, last))
-                )
+                sizes = _size(m, u, first, last) + _size(m, trial, first, last)
+                slope += l1_weight * growth / sizes
         # A step that went far too far says nothing of the curvature here.
         if curved < -OVERSHOOT * slope:
             _remember(state, entries, k, l1_weight, l2_weight, trial, new, 1 / size)
