@@ -41,7 +41,7 @@ class SparseLikelihood(SparseLoss):
     # Each row's share of the weight.
     shares: Vector
 
-    @property
+    @cached_property
     def counts(self) -> Vector:
         counts = column_counts(self.x)
         return np.asarray(counts if self.mapping is None else counts @ (self.mapping != 0))[:-1]
@@ -73,27 +73,28 @@ class SparseLikelihood(SparseLoss):
         return gradients_at
 
     def curvature(self, points: Matrix, coupled: Index) -> Curvature:
-        """A feature has a variance of 1, so its curvature is about the mean of its rows'."""
-        curvatures, contrasts = self.rows.curvatures(self._with_offset(points)), self.rows.contrasts
+        """The middle point's serves them all.
+
+        A feature has a variance of 1, so its curvature is about the mean of its rows'.
+        """
+        (curvatures,) = self.rows.curvatures(self._with_offset(points[[len(points) // 2]]))
         squares = type(self.x)((self.x.data**2, self.x.indices, self.x.indptr), self.x.shape)
-        sums = np.vstack([lanes.sums(squares, curvatures), self.shares @ squares])
+        sums = lanes.sums(squares, np.stack([curvatures, self.shares]))
         sums = sums if self.mapping is None else lanes.sums(self.mapping.power(2), sums)
-        diagonal = sums[:-1] / np.maximum(sums[-1], 1e-300)
-        diagonal = np.maximum(diagonal, 1e-4 * diagonal[:, -1:] + 1e-30)
-        # The middle point's block serves them all, in proportion to the intercept's curvature.
-        middle, block = len(points) // 2, np.ones((1, 1))
+        diagonal, contrasts = sums[0] / np.maximum(sums[1], 1e-300), self.rows.contrasts
+        diagonal = np.maximum(diagonal, 1e-4 * diagonal[-1] + 1e-30)
+        block = diagonal[None, -1:]
         if len(coupled):
             part, centring = self.take(coupled), np.eye(len(coupled) + 1)
             centring[-1, :-1] = -part.shift
             onto = centring if part.mapping is None else part.mapping @ centring
-            block = onto.T @ CompressedRows(part.x).gram(curvatures[middle]) @ onto
-            block /= diagonal[middle, -1]
-        blocks = np.kron(block, np.eye(contrasts)) * diagonal[:, -1, None, None]
+            block = onto.T @ CompressedRows(part.x).gram(curvatures) @ onto
+        blocks = np.tile(np.kron(block, np.eye(contrasts)), (len(points), 1, 1))
         entries = np.add.outer(np.append(coupled, len(self.shift)) * contrasts, range(contrasts))
         # A feature in a share s of the rows is about 1 / sqrt(s) there. Common ones move together.
         limits = LONGEST_MOVE * np.sqrt(np.append(self.counts / len(self.shares), np.inf))
         limits[coupled] = np.inf
-        by_entry = diagonal.repeat(contrasts, axis=1), entries.ravel(), blocks
+        by_entry = np.tile(diagonal.repeat(contrasts), (len(points), 1)), entries.ravel(), blocks
         return Curvature(*by_entry, limits.repeat(contrasts))
 
     def _with_offset(self, points: Matrix) -> Array:
