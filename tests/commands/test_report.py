@@ -306,3 +306,12 @@ def test_an_effect_within_a_product_is_called_an_average(tmp_path):
         pytest.approx(step * (z.mean() - 3), rel=0.02),
     )
     assert "This is an average: the effect also depends on z." in result._repr_html_()
+
+
+def test_a_picture_of_many_equally_common_levels_shows_their_baseline(tmp_path):
+    rng, shop = np.random.default_rng(0), np.arange(400) % 40
+    y = 3 * rng.normal(size=40)[shop] + rng.normal(size=400)
+    table = write_csv(tmp_path / "t.csv", shop=[f"s{k}" for k in shop], y=y)
+    page = run_on("report", table, **QUICK)._repr_html_()
+    assert "The table of levels has 10 more." in page
+    assert '<span class="n">baseline</span>' in page

@@ -113,7 +113,7 @@ def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
     if profile.levels:
         note = f"Each level against {profile.levels[0].name}, the commonest, with its {interval}."
         if (left_out := len(profile.levels) - MOST_LEVELS) > 0:
-            note += f" {count(left_out, 'rarer level')} are in the table of levels."
+            note += f" The table of levels has {left_out:,} more."
         return Figure(driver.name, list(filter(None, sentences)), _levels(driver, units), note)
     start = "the average row" if profile.is_curve else "the middle row"
     note = f"Against {start}; extreme values are left out. Shaded: {interval}."
@@ -135,8 +135,9 @@ def _remarks(driver: Driver, units: TargetUnits, level: float) -> Iterator[str]:
 
 
 def _levels(driver: Driver, units: TargetUnits) -> BarChart:
-    reference, *_ = levels = driver.profile.levels
-    shown = sorted(levels, key=lambda own: -own.share)[:MOST_LEVELS]
+    reference, *others = driver.profile.levels
+    others.sort(key=lambda own: (-own.share, own.effect is None))
+    shown = [reference, *others][:MOST_LEVELS]
     known = [(own, own.effect) for own in shown if own.effect]
     known.sort(key=lambda pair: -pair[1].estimate)
 
