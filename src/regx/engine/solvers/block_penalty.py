@@ -54,14 +54,14 @@ class BlockPenalty:
     def entry_l1(self, gradients: Matrix) -> Matrix:
         """The L1 weight below which each block would enter; 0 for one that has no penalty."""
         if self.is_lasso:
-            return self.blocks.problem.entry_l1(gradients[:, :-1])[:, self.blocks.columns]
+            return self.blocks.problem.entry_l1(gradients[:, :-1]).take(self.blocks.columns, 1)
         if self.blocks.single:
             own, problem = (
                 gradients.reshape(len(gradients), -1, self.contrasts),
                 self.blocks.problem,
             )
             lengths = np.sqrt(sum(own[:, :-1, k] ** 2 for k in range(self.contrasts)))
-            return problem.entry_l1(lengths)[:, self.blocks.columns]
+            return problem.entry_l1(lengths).take(self.blocks.columns, 1)
         return np.asarray((self.on_points.entry_l1(gradients) * self.on_points.penalised)[:, :-1])
 
     def in_use(self, points: Matrix) -> Mask:

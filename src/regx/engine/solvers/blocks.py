@@ -55,7 +55,7 @@ class Blocks:
 
     def take(self, chosen: Mask) -> "Blocks":
         """Some of the blocks. Their columns keep their numbers."""
-        own, starts = np.repeat(chosen, self.sizes), np.cumsum([0, *self.sizes[chosen]])
+        own, starts = np.repeat(chosen, self.sizes), np.append(0, self.sizes[chosen].cumsum())
         parts = self.columns[own], starts, self.multiplier[own], self.penalised[chosen]
         return Blocks(self.problem, *parts, self.single)
 

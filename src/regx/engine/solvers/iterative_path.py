@@ -129,7 +129,7 @@ class _Follower:
                 points[:, own] = np.column_stack([found.on(np.arange(part.width)), found.at_mean])
             else:
                 solver = Part(self._loss, penalty, chosen, self._counts, weights)
-                points[:, own] = solver.minima(points[:, own], goal)
+                points[:, own] = solver.minima(points.take(own, 1), goal)
             gradients = self._loss.gradients(points)
             entries = penalty.entry_l1(gradients)
             kkt = penalty.violations(points, gradients, *weights)
@@ -141,7 +141,8 @@ class _Follower:
             chosen |= pressure > NEARLY_IN
         self._remember(weights, points)
         self.entry_l1, features = entries[-1], np.sort(features)
-        return features, points[:, penalty.entries(np.append(features, blocks.problem.width))], kkt
+        own = penalty.entries(np.append(features, blocks.problem.width))
+        return features, points.take(own, 1), kkt
 
     def _suits_exact(self, candidates: int) -> bool:
         problem = self._penalty.blocks.problem

@@ -187,7 +187,7 @@ class Likelihood:
         slopes = self.coordinates.slopes(points)
         used = np.append(np.flatnonzero(slopes[:, :-1].any(axis=0)), -1)
         columns = used[padded(len(used))]
-        values: Array = np.ascontiguousarray(slopes[:, columns][padded(len(points))], dtype)
+        values: Array = slopes.take(columns, 1)[padded(len(points))].astype(dtype, copy=False)
         values[:, len(used) :] = 0.0
         return Slopes(values, self.coordinates.columns[columns], len(points))
 

@@ -52,7 +52,8 @@ class Slopes(NamedTuple):
         if not isinstance(tile.x, np.ndarray):
             slopes = np.zeros((self.points, tile.x.width))
             columns, unpadded = np.unique(self.columns, return_index=True)
-            slopes[:, columns] = self.values[: self.points, unpadded]
+            for own, values in zip(slopes, self.values, strict=False):
+                own[columns] = values[unpadded]
             return tile.x.times(slopes) + tile.offset
         eta = aligned((len(self.values), len(tile.y)), tile.x.dtype)
         predictors(self.values, self.columns, tile.x, tile.offset, eta)

@@ -106,7 +106,7 @@ class SparseLikelihood(SparseLoss):
         """It may overwrite the points."""
         by_contrast = points.reshape(len(points), -1, self.rows.contrasts).transpose(0, 2, 1)
         slopes = by_contrast.reshape(-1, len(self.shift) + 1)
-        slopes[:, -1] -= slopes[:, :-1] @ self.shift.astype(x.dtype)
+        slopes[:, -1] -= np.vecdot(slopes[:, :-1], self.shift.astype(x.dtype))
         slopes = slopes if self.mapping is None else lanes.times(self.mapping, slopes)
         return lanes.times(x, slopes).reshape(*by_contrast.shape[:2], -1)
 
