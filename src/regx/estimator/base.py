@@ -34,6 +34,7 @@ from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
 from regx.engine.selection.search import search
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.preparation import Preparation
+from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
 from regx.estimator.frames import FrameReader, is_plain
@@ -78,13 +79,15 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
                 y_numeric=y_numeric,
                 ensure_all_finite=False,
             )
-            self._reader = FrameReader.of_numbers(list(map(str, self._labels(X))))
+            self._reader: FrameReader | None = None
+            self._variables = [Variable(str(label)) for label in self._labels(X)]
             if issparse(x) and not x.has_canonical_format:
                 # Entries that are listed twice add up, and the user's own matrix is left alone.
                 (x := x.copy()).sum_duplicates()
             return compressed(x) if issparse(x) else x, target
         validate_data(self, X, y, skip_check_array=True)
         self._reader, x = FrameReader.learn(X)
+        self._variables = self._reader.variables
         return x, check_X_y(x, y, y_numeric=y_numeric, ensure_all_finite=False, estimator=self)[1]
 
     def _features(self, X: Any) -> Any:
@@ -97,7 +100,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
                 "the model was fitted to a frame with text or gaps, so X must be a frame."
             )
         validate_data(self, X, skip_check_array=True, reset=False)
-        x = self._reader.read(X)
+        x = (self._reader or FrameReader.of_numbers(self._variables)).read(X)
         # A column that had no gaps in training has no flag for them, and they get its mean.
         x = np.where(np.isnan(x) & ~np.isnan(self._means), self._means, x)
         return x if self._preparation is None else self._preparation.transform(x)
@@ -200,7 +203,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         return list(getattr(X, "columns", [f"x{j}" for j in range(self.n_features_in_)]))
 
     def _design(self, X: ArrayLike, block: Block) -> Design:
-        basis = Basis(self._reader.variables, rows=len(block.y), compressed=issparse(block.x))
+        basis = Basis(self._variables, rows=len(block.y), compressed=issparse(block.x))
         labels, design = self._labels(X), Design.of(basis, self.scale)
         constraints = design.constraints
         for j, factor in by_position(self.penalty_factors, labels, "penalty_factors").items():

@@ -61,9 +61,9 @@ class FrameReader:
         return FrameReader(columns, variables, codes), x
 
     @staticmethod
-    def of_numbers(names: list[str]) -> "FrameReader":
-        columns = [Column(name, "number", 0) for name in names]
-        return FrameReader(columns, list(map(Variable, names)), [{} for _ in names])
+    def of_numbers(variables: list[Variable]) -> "FrameReader":
+        columns = [Column(own.name, "number", 0) for own in variables]
+        return FrameReader(columns, variables, [{} for _ in variables])
 
     def read(self, X: Any) -> Matrix:
         """A frame with the training frame's columns, in their order."""
