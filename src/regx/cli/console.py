@@ -100,7 +100,4 @@ def load_engine() -> None:
             """Nothing more to say."""
 
     with event.install_listener("numba:compile", CompileNotice()):
-        # numba sets itself up on the first kernel. Deep in a chain of imports that takes Python
-        # 3.11 up to a quarter of a second longer, in growing and freeing its stack.
-        import regx.engine.rows.moments
         import regx.runner  # noqa: F401

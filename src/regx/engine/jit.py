@@ -1,7 +1,7 @@
 """How the inner loops are compiled: once, cached on disk, and free of the GIL."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
@@ -34,13 +34,32 @@ def kernel(
     With None for a signature, it is compiled on first use, and not on import. An `inner` kernel
     is for other kernels alone, and has no way in from Python to compile.
     """
-    compile_ = numba.njit(
-        signature,
-        cache=can_cache(),
-        nogil=True,
-        error_model="numpy",
-        fastmath={"reassoc", "contract"} if reorder else False,
-        no_cfunc_wrapper=True,
-        no_cpython_wrapper=inner,
-    )
-    return cast(Callable[[Function], Function], compile_)
+
+    def decorate(function: Function) -> Function:
+        compiled = numba.njit(
+            cache=can_cache(),
+            nogil=True,
+            error_model="numpy",
+            fastmath={"reassoc", "contract"} if reorder else False,
+            no_cfunc_wrapper=True,
+            no_cpython_wrapper=inner,
+        )(function)
+        compiled.compile = partial(_with_stack_room, compiled.compile)
+        if signature is not None:
+            compiled.compile(signature)
+            compiled.disable_compile()
+        return cast(Function, compiled)
+
+    return decorate
+
+
+def _with_stack_room(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Call it below a frame so large that Python allocates half a megabyte of stack to spare.
+
+    Python 3.11 and 3.12 grow their stack 16 kB at a time, and free a piece on every return from it
+    (CPython issue 142183). At an unlucky depth that makes numba compile over twice as slowly.
+    """
+    return work(*arguments)
+
+
+_with_stack_room.__code__ = _with_stack_room.__code__.replace(co_stacksize=1 << 16)
