@@ -223,6 +223,12 @@ def test_streamed_fits_equal_those_in_memory_under_any_option(table, monkeypatch
     assert_allclose(*(r.tables["curves"]["cv_deviance"] for r in (streamed, held)), rtol=1e-6)
 
 
+def test_a_likelihood_on_many_small_levels_does_not_try_the_unpenalised_baseline(table):
+    path = table("binomial", 600, shop=[f"s{k % 120}" for k in range(600)])
+    result = run_on("cv", path, models="lasso")
+    assert "would take longer" in kinds(result)["no_unpenalised_fit"]["message"]
+
+
 def test_classes_that_a_line_separates_lose_only_the_unpenalised_baseline(table):
     result = run_on("report", table("binomial", y=lambda c: 1 * (c["a"] > c["b"])), **FEW)
     assert "infinite" in kinds(result)["no_unpenalised_fit"]["message"]

@@ -15,6 +15,7 @@ from regx.engine.selection.additive import (
     trending_columns,
 )
 from regx.engine.terms.basis import MOST_DENSE_LEVELS, Basis
+from regx.engine.terms.term import count_levels
 from regx.errors import RegxError
 from regx.experiments.settings import column_pairs
 from regx.experiments.study import Study
@@ -48,7 +49,7 @@ def why_not_tried(study: Study) -> str | None:
     """Why an automatic run leaves curves out, if it does."""
     variables, rows = study.dataset.variables, len(study.training.train)
     numbers = sum(variable.levels is None for variable in variables)
-    levels = sum(len(variable.levels or ()) for variable in variables)
+    levels = count_levels(variables)
     if key := conflicting_key(study.config):
         return f"{key} is set, which the additive model does not take"
     if rows < max(FEWEST_ROWS, ROWS_PER_COLUMN * len(variables)):
@@ -112,7 +113,7 @@ def wanted_pairs(study: Study) -> Pairs:
     if given != "auto":
         return given
     # A pair's features would fill in the sparse moments of many levels.
-    levels = sum(len(variable.levels or ()) for variable in study.dataset.variables)
+    levels = count_levels(study.dataset.variables)
     return MOST_PAIRS if levels * study.family.outputs <= MOST_DENSE_LEVELS else 0
 
 

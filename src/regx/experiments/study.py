@@ -26,12 +26,15 @@ from regx.engine.selection.folds import Folds, LabelledFolds
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.parsimony import simplest
 from regx.engine.selection.search import ScoredPath, Search, search
+from regx.engine.terms.term import count_levels
 from regx.errors import NotApplicable
 from regx.experiments.settings import design_for, spec_for, straight_line_models
 from regx.result import Finding
 
 # On a sparse basis, even a bucket of one row takes room for every column.
 SPARSE_BUCKETS = 24
+# Outside least squares, the fit with no penalty is a baseline up to this many levels.
+MOST_BASELINE_LEVELS = 100
 
 
 class Training(NamedTuple):
@@ -138,8 +141,13 @@ class Study:
 
     @property
     def baseline_is_too_costly(self) -> bool:
-        """Levels depend on each other, so with no penalty each fold needs a decomposition."""
-        return self.design.basis.compressed and OLS.name not in self.config.contenders
+        """Levels depend on each other, so with no penalty each fold needs a decomposition.
+
+        A likelihood needs one for each step, and a small level often draws those out for ever.
+        """
+        basis = self.design.basis
+        many = self.family != Gaussian() and count_levels(basis.variables) > MOST_BASELINE_LEVELS
+        return (basis.compressed or many) and OLS.name not in self.config.contenders
 
     @property
     def degree(self) -> int:

@@ -28,6 +28,10 @@ class Variable(NamedTuple):
     filler: float | None = None
 
 
+def count_levels(variables: Sequence[Variable]) -> int:
+    return sum(len(variable.levels or ()) for variable in variables)
+
+
 def level_name(level: str | None) -> str:
     return "(other)" if level is None else level or "(missing)"
 
