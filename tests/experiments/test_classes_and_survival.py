@@ -12,6 +12,7 @@ from sklearn import metrics
 import regx
 from regx.engine.families import cox
 from regx.engine.rows import tiles
+from regx.engine.solvers.risk_sets import RiskSets
 
 from support import (
     CLASSES,
@@ -248,3 +249,37 @@ def test_an_event_column_that_is_named_for_censoring_must_say_which_value_is_the
         run_on("cv", frame, data__event="censored")
     found = run_on("cv", frame, data__event="censored", data__positive="0", **given)
     assert_allclose(coefficients(found), expected, atol=1e-6)
+
+
+def test_the_curved_rows_give_efrons_hessian():
+    rng = np.random.default_rng(0)
+    times, ended = 1.0 * rng.integers(6, size=40), 1.0 * (rng.random(40) < 0.7)
+    order, eta = RiskSets.order_of(times, ended), rng.normal(0, 2, 40)
+    sets = RiskSets(times[order], ended[order], rng.uniform(0.5, 2, 40))
+    curved = sets.curved(eta)
+    rows = curved.of(np.eye(40), slice(None), np.zeros(40))
+    rows = np.hstack([rows, rows @ curved.ties])
+    above, below = (sets.expected(eta + step * np.eye(40)) for step in (1e-6, -1e-6))
+    assert_allclose(rows @ rows.T, sets.weights * (above - below) / 2e-6, atol=1e-7)
+
+
+def on_rare_levels(seed, wards, mean_time, models):
+    """80 rows whose times are whole numbers, with two categories that are mostly rare levels."""
+    rng = np.random.default_rng(seed)
+    age, ward = rng.normal(size=80), rng.zipf(1.4, 80) % wards
+    frame = pd.DataFrame({"age": age, "ward": ward, "doctor": rng.integers(wards // 2, size=80)})
+    frame["y"] = np.ceil(rng.exponential(mean_time * np.exp(-age - rng.normal(size=wards)[ward])))
+    frame["ended"] = rng.binomial(1, 0.7, 80)
+    given = {"data__event": "ended", "data__categorical": ["ward", "doctor"]}
+    return run_on("cv", frame, models=models, **given)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_table_with_tied_times_and_rare_levels_is_certified(seed):
+    assert on_rare_levels(seed, 40, 10, "lasso").summary["max_kkt"] <= 1e-6
+
+
+@pytest.mark.parametrize("seed", [15, 70, 72])
+def test_a_baseline_that_runs_off_to_infinity_is_given_up(seed):
+    result = on_rare_levels(seed, 80, 50, {"lasso": {"alphas": [0.1]}})
+    assert "infinite" in kinds(result)["no_unpenalised_fit"]["message"]

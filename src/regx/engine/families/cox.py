@@ -191,7 +191,7 @@ class Cox(Poisson):
 
 
 def _sorted_sets(times: Vector, events: Vector, weights: Vector) -> tuple[Index, RiskSets]:
-    order = RiskSets.order_of(times)
+    order = RiskSets.order_of(times, events)
     return order, RiskSets(times[order], events[order], weights[order])
 
 

@@ -28,6 +28,8 @@ from regx.errors import Separated
 # Hessians are taken again once their anchors have moved a typical linear predictor by this much.
 STALE_MOVE = 0.06
 SHARED_STEPS, FULL_STEPS = 25, 100
+# A step that moves a predictor this far has found no curvature, as on the way to infinity.
+FLAT_REACH = 1e12
 # With fewer rows, a pass costs less than the steps, and single precision saves nothing.
 SINGLE_PRECISION_ROWS = 2000
 # Past this many candidates, and twice the rows, a Hessian costs more than it saves.
@@ -159,17 +161,19 @@ class Newton:
                 break
             moved, unique = exact_step(likelihood, self.problem, point, here, l1, l2)
             there = likelihood.measure(moved, point)
+            if there.reach > FLAT_REACH and l1 + l2 == 0:
+                raise Separated
             if kkt <= self.tolerance:
                 # Where the gradient is gone and the steps are not, the minimum is at infinity.
                 if there.reach > 0.01:
                     raise Separated
                 break
             # A step that moves no row's predictor by over 1 lowers these losses for certain.
-            value = here.value + self._penalty(point, l1, l2)
+            value, step = here.value + self._penalty(point, l1, l2), moved - point
             while (
                 1 < there.reach < np.inf and not there.value + self._penalty(moved, l1, l2) < value
             ):
-                moved = (point + moved) / 2
+                moved = point + (step := step / 2)
                 there = likelihood.measure(moved, point)
             point, here = moved, there
         return point, here.gradient, kkt, unique

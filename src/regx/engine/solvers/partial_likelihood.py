@@ -47,7 +47,9 @@ class PartialLikelihood(Likelihood):
         sets, (eta,), features = self.risk_sets, self.predictors(point[None]), self.features()
         centre, curved = features @ sets.shares, sets.curved(eta)
         x = curved.of(np.ascontiguousarray(features), slice(None), np.zeros(len(features))).T
-        y = x @ point[:-1] + curved.target(sets.weights * (sets.events - sets.expected(eta)))
+        x = np.vstack([x, curved.ties.T @ x])
+        y = x @ point[:-1]
+        y[: self.rows] += curved.target(sets.weights * (sets.events - sets.expected(eta)))
         return WeightedRows(x / self.weight**0.5, y / self.weight**0.5, centre, sets.event_share)
 
     def _hessian(self, eta: Vector) -> Matrix:
@@ -56,8 +58,11 @@ class PartialLikelihood(Likelihood):
         means = on_tiles.sums(sets.shares[None].astype(tile.y.dtype), self.columns, tile)[0]
         hessian = self.weight * sets.event_share * np.outer(*[means[: len(columns)]] * 2)
         curved, sums = sets.curved(eta), np.zeros(len(columns))
+        ties = np.zeros((curved.ties.shape[1], len(columns)))
         step = max(PIECE_CELLS // len(columns), 1024)
         for rows in (slice(start, start + step) for start in range(0, self.rows, step)):
             x = curved.of(np.ascontiguousarray(tile.dense(columns, rows)), rows, sums)
             hessian += x @ x.T
-        return self.on_features(hessian)
+            if len(ties):
+                ties += curved.ties[rows].T @ x.T
+        return self.on_features(hessian + ties.T @ ties)

@@ -1,8 +1,9 @@
 """Cox's partial likelihood on some rows, with Efron's rule for tied times.
 
-The rows are in order of falling time, so each event's risk set is the rows up to the last of its
-time. Of d tied events with mean weight m, the l-th has the term m log(S - l D / d), where S sums
-weight times risk over the risk set, and D over those events. Risk is exp(eta).
+The rows are in order of falling time, with each time's events last, so an event's risk set is the
+rows up to the last of its time. Of d tied events with mean weight m, the l-th has the term
+m log(S - l D / d), where S sums weight times risk over the risk set, and D over those events. Risk
+is exp(eta).
 
 The partial likelihood ignores a shift of all the predictors. So that the solvers' intercept has one
 best value, half the square of their mean is added, times the share of events. That is zero at the
@@ -11,11 +12,14 @@ minimum, and changes no coefficient.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
+from regx.engine.solvers.curved_rows import CurvedRows
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,8 @@ class RiskSets:
     weights: Vector
 
     @staticmethod
-    def order_of(times: Vector) -> Index:
-        return np.argsort(-times, kind="stable")
+    def order_of(times: Vector, events: Vector) -> Index:
+        return np.lexsort((events, -times))
 
     @cached_property
     def starts(self) -> Index:
@@ -93,41 +97,32 @@ class RiskSets:
         )
         return np.asarray(found + own * run.repeat(sizes, axis=1))
 
-    def curved(self, eta: Vector) -> "CurvedRows":
-        risks = _risks(eta[None].astype(np.float64))[0] * self.weights
+    def curved(self, eta: Vector) -> CurvedRows:
+        eta = eta.astype(np.float64)
+        risks = _risks(eta[None])[0] * self.weights
         totals, ends = np.maximum(risks.cumsum(), 1e-300), self.starts[1:] - 1
         steps = np.add.reduceat(self.weights * self.events, self.starts[:-1]) / totals[ends]
-        hazards = np.repeat(steps[::-1].cumsum()[::-1], np.diff(self.starts))
         before = np.append(0.0, totals[:-1])
-        scales = np.sqrt(hazards * risks * before / totals)
-        return CurvedRows(risks, 1 / np.maximum(before, 1e-300), scales, steps)
+        scales = np.sqrt(self.weights * self.expected(eta) * (before / totals))
+        ties = self._ties(before, totals, risks / totals / np.where(scales > 0, scales, np.inf))
+        return CurvedRows(risks, 1 / np.maximum(before, 1e-300), scales, steps, ties)
 
+    def _ties(self, before: Vector, totals: Vector, pulls: Vector) -> Any:
+        """`CurvedRows.ties`. A curved row times its pull is how far it moves the running mean.
 
-@dataclass(frozen=True)
-class CurvedRows:
-    """Rows whose cross-product is the Hessian: Breslow's, which is near enough to Efron's.
-
-    The Hessian sums each risk set's scatter about its own mean. A row adds to the scatter of those
-    before it the square of its distance from their mean, so those distances, scaled, are the rows.
-    """
-
-    risks: Vector
-    # One over the total risk of the rows before.
-    inverses: Vector
-    scales: Vector
-    # At each time, the events' weight over the total risk.
-    steps: Vector
-
-    def of(self, x: Array, rows: slice, sums: Vector) -> Array:
-        """Overwrite some rows, given as columns by rows. `sums` carries on to the next ones."""
-        _distances(x, self.risks[rows], self.inverses[rows], self.scales[rows], sums)
-        return x
-
-    def target(self, scores: Vector) -> Vector:
-        """The y for which `of(x) @ y` is `x @ scores`. The scores must sum to zero."""
-        earlier, share = scores.cumsum() - scores, 1 / (1 + self.risks * self.inverses)
-        parts = share * (scores - self.risks * self.inverses * earlier)
-        return np.asarray(parts / np.where(self.scales > 0, self.scales, np.inf))
+        With A the rest of the risk set, and f = 1 - l / d, a time adds the square of all its
+        events' move, times the sum of m f (1 - f) A (A + D) / (A + f D)^2.
+        """
+        counts = np.add.reduceat(self.events, self.starts[:-1]).astype(np.int64)
+        ends, counts = self.starts[1:][counts > 1], counts[counts > 1]
+        time = np.arange(len(counts)).repeat(counts)
+        rank = np.arange(len(time)) - (counts.cumsum() - counts)[time]
+        rows, f = (ends - counts)[time] + rank, 1 - rank / counts[time]
+        rest = (before[ends - counts] / totals[ends - 1])[time]
+        terms = np.bincount(time, f * (1 - f) * rest / (rest + f * (1 - rest)) ** 2)
+        sizes = np.sqrt(terms * np.bincount(time, self.weights[rows]) / counts)
+        entries = pulls[rows] * sizes[time], (rows, time)
+        return scipy.sparse.csr_array(entries, shape=(len(totals), len(counts)))
 
 
 def _risks(eta: Array) -> Array:
@@ -183,14 +178,3 @@ def _log_terms(risks: Array, events: Vector, weights: Vector, starts: Index) -> 
                 mean += np.log((count * total - done * tied) / ((count - done) * weight)) / count
             logs[a, starts[k] : starts[k + 1]] = mean
     return logs
-
-
-@kernel(None)
-def _distances(x: Array, risks: Vector, inverses: Vector, scales: Vector, sums: Vector) -> None:
-    for j in range(len(x)):
-        column, total = x[j], sums[j]
-        for i in range(len(column)):
-            value = column[i]
-            column[i] = scales[i] * (value - total * inverses[i])
-            total += risks[i] * value
-        sums[j] = total
