@@ -263,6 +263,13 @@ def test_the_curved_rows_give_efrons_hessian():
     assert_allclose(rows @ rows.T, sets.weights * (above - below) / 2e-6, atol=1e-7)
 
 
+def test_predictors_may_span_more_than_a_risk_can():
+    # Each row has e^5 times the risk of the one that outlasts it.
+    sets, eta = RiskSets(np.arange(400.0)[::-1], np.ones(400), np.ones(400)), 5.0 * np.arange(400)
+    assert_allclose(sets.expected(eta)[10:-10], 1.0)
+    assert_allclose(sets.partial_deviance(eta)[10:], -2 * np.log1p(-np.exp(-5)))
+
+
 def on_rare_levels(seed, wards, mean_time, models):
     """80 rows whose times are whole numbers, with two categories that are mostly rare levels."""
     rng = np.random.default_rng(seed)

@@ -17,33 +17,30 @@ class CurvedRows:
     before it the square of its distance from their mean, so those distances, scaled, are the rows.
     """
 
-    risks: Vector
-    # One over the total risk of the rows before.
-    inverses: Vector
+    # A row's share of the risk of the rows up to it, and that of the rows before it.
+    own: Vector
+    earlier: Vector
     scales: Vector
-    # At each time, the events' weight over the total risk.
-    steps: Vector
     # Sparse, rows by times with tied events: the further rows, as sums of the others.
     ties: Any
 
-    def of(self, x: Array, rows: slice, sums: Vector) -> Array:
-        """Overwrite some rows, given as columns by rows. `sums` carries on to the next ones."""
-        _distances(x, self.risks[rows], self.inverses[rows], self.scales[rows], sums)
+    def of(self, x: Array, rows: slice, means: Vector) -> Array:
+        """Overwrite some rows, given as columns by rows. `means` carry on to the next ones."""
+        _distances(x, self.own[rows], self.earlier[rows], self.scales[rows], means)
         return x
 
     def target(self, scores: Vector) -> Vector:
         """The y for which `of(x) @ y` is `x @ scores`. The scores must sum to zero."""
-        earlier, share = scores.cumsum() - scores, 1 / (1 + self.risks * self.inverses)
-        parts = share * (scores - self.risks * self.inverses * earlier)
+        parts = self.earlier * scores - self.own * (scores.cumsum() - scores)
         return np.asarray(parts / np.where(self.scales > 0, self.scales, np.inf))
 
 
 @kernel(None)
-def _distances(x: Array, risks: Vector, inverses: Vector, scales: Vector, sums: Vector) -> None:
+def _distances(x: Array, own: Vector, earlier: Vector, scales: Vector, means: Vector) -> None:
     for j in range(len(x)):
-        column, total = x[j], sums[j]
+        column, mean = x[j], means[j]
         for i in range(len(column)):
             value = column[i]
-            column[i] = scales[i] * (value - total * inverses[i])
-            total += risks[i] * value
-        sums[j] = total
+            column[i] = scales[i] * (value - mean)
+            mean = earlier[i] * mean + own[i] * value
+        means[j] = mean

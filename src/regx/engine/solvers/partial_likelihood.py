@@ -57,11 +57,11 @@ class PartialLikelihood(Likelihood):
         tile = self.tile.single_precision if self.rough else self.tile
         means = on_tiles.sums(sets.shares[None].astype(tile.y.dtype), self.columns, tile)[0]
         hessian = self.weight * sets.event_share * np.outer(*[means[: len(columns)]] * 2)
-        curved, sums = sets.curved(eta), np.zeros(len(columns))
+        curved, running = sets.curved(eta), np.zeros(len(columns))
         ties = np.zeros((curved.ties.shape[1], len(columns)))
         step = max(PIECE_CELLS // len(columns), 1024)
         for rows in (slice(start, start + step) for start in range(0, self.rows, step)):
-            x = curved.of(np.ascontiguousarray(tile.dense(columns, rows)), rows, sums)
+            x = curved.of(np.ascontiguousarray(tile.dense(columns, rows)), rows, running)
             hessian += x @ x.T
             if len(ties):
                 ties += curved.ties[rows].T @ x.T

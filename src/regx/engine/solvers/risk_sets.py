@@ -49,8 +49,9 @@ class RiskSets:
 
     def expected(self, eta: Array) -> Array:
         """Each row's expected number of events: its risk times the hazard that it has run."""
-        risks = _risks(np.atleast_2d(eta))
-        _times_hazard(risks, self.events, self.weights, self.starts)
+        relative, decays = _relative(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
+        risks = _risks(relative)
+        _times_hazard(risks, decays, self.events, self.weights, self.starts)
         return risks.reshape(eta.shape)
 
     def descent(self, y: Array, eta: Array) -> Array:
@@ -71,43 +72,44 @@ class RiskSets:
 
     def partial_deviance(self, eta: Array) -> Array:
         """Each event's, against a fit that gives all the risk to the events of its own time."""
-        rows = np.atleast_2d(eta)
-        logs = _log_terms(_risks(rows), self.events, self.weights, self.starts)
-        relative = rows - rows.max(axis=1, keepdims=True)
+        relative, decays = _relative(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
+        logs = _log_terms(_risks(relative), decays, self.events, self.weights, self.starts)
         return np.asarray(2 * self.events * (logs - relative)).reshape(eta.shape)
 
     def hazard_steps(self, eta: Vector) -> Matrix:
         """At each time, falling: the baseline hazard's two `_steps`, for a predictor of zero."""
-        steps = _steps(_risks(eta[None])[0], self.events, self.weights, self.starts)
-        return np.asarray(steps * np.exp(-eta.max()))
+        (relative,), (decays,) = _relative(np.ascontiguousarray(eta[None]), self.starts)
+        steps = _steps(_risks(relative), decays, self.events, self.weights, self.starts)
+        return np.asarray(steps * np.exp(relative - eta)[self.starts[:-1]])
 
     def score_residuals(self, eta: Vector, z: Matrix) -> Matrix:
         """Each row's share in the gradient along each row of z, allowing for its risk sets."""
-        curved, sizes = self.curved(eta), np.diff(self.starts)
-        ends = self.starts[1:] - 1
-        means = np.cumsum(z * curved.risks, axis=1)[:, ends] / curved.risks.cumsum()[ends]
-        run = np.cumsum((means * curved.steps)[:, ::-1], axis=1)[:, ::-1]
+        risks, sizes = self.weights * _risks(eta - eta.max()), np.diff(self.starts)
+        totals = risks.cumsum()[ends := self.starts[1:] - 1]
+        steps = np.add.reduceat(self.weights * self.events, self.starts[:-1]) / totals
+        means = np.cumsum(z * risks, axis=1)[:, ends] / totals
+        run = np.cumsum((means * steps)[:, ::-1], axis=1)[:, ::-1]
         found = z * (self.weights * (self.events - self.expected(eta)))
         found -= self.weights * self.events * means.repeat(sizes, axis=1)
         # Efron's expected events differ a little from those of these steps.
         own = (
             self.weights
             * self.expected(eta)
-            / np.maximum(curved.steps[::-1].cumsum()[::-1], 1e-300).repeat(sizes)
+            / np.maximum(steps[::-1].cumsum()[::-1], 1e-300).repeat(sizes)
         )
         return np.asarray(found + own * run.repeat(sizes, axis=1))
 
     def curved(self, eta: Vector) -> CurvedRows:
         eta = eta.astype(np.float64)
-        risks = _risks(eta[None])[0] * self.weights
-        totals, ends = np.maximum(risks.cumsum(), 1e-300), self.starts[1:] - 1
-        steps = np.add.reduceat(self.weights * self.events, self.starts[:-1]) / totals[ends]
-        before = np.append(0.0, totals[:-1])
-        scales = np.sqrt(self.weights * self.expected(eta) * (before / totals))
-        ties = self._ties(before, totals, risks / totals / np.where(scales > 0, scales, np.inf))
-        return CurvedRows(risks, 1 / np.maximum(before, 1e-300), scales, steps, ties)
+        log_risks = eta + np.log(np.maximum(self.weights, 1e-300))
+        # Of the risk before each row, and then of all.
+        log_totals = np.append(-np.inf, np.logaddexp.accumulate(log_risks))
+        own, earlier = np.exp([log_risks, log_totals[:-1]] - log_totals[1:])
+        scales = np.sqrt(self.weights * self.expected(eta) * earlier)
+        ties = self._ties(log_totals, own / np.where(scales > 0, scales, np.inf))
+        return CurvedRows(own, earlier, scales, ties)
 
-    def _ties(self, before: Vector, totals: Vector, pulls: Vector) -> Any:
+    def _ties(self, log_totals: Vector, pulls: Vector) -> Any:
         """`CurvedRows.ties`. A curved row times its pull is how far it moves the running mean.
 
         With A the rest of the risk set, and f = 1 - l / d, a time adds the square of all its
@@ -118,25 +120,43 @@ class RiskSets:
         time = np.arange(len(counts)).repeat(counts)
         rank = np.arange(len(time)) - (counts.cumsum() - counts)[time]
         rows, f = (ends - counts)[time] + rank, 1 - rank / counts[time]
-        rest = (before[ends - counts] / totals[ends - 1])[time]
+        rest = np.exp(log_totals[ends - counts] - log_totals[ends])[time]
         terms = np.bincount(time, f * (1 - f) * rest / (rest + f * (1 - rest)) ** 2)
         sizes = np.sqrt(terms * np.bincount(time, self.weights[rows]) / counts)
         entries = pulls[rows] * sizes[time], (rows, time)
-        return scipy.sparse.csr_array(entries, shape=(len(totals), len(counts)))
+        return scipy.sparse.csr_array(entries, shape=(len(pulls), len(counts)))
 
 
-def _risks(eta: Array) -> Array:
-    """Relative to the largest, and never so small that a risk set has none."""
-    risks = eta - eta.max(axis=1, keepdims=True)
-    np.maximum(risks, 0.8 * np.log(np.finfo(eta.dtype).tiny), out=risks)
+def _risks(relative: Array) -> Array:
+    """Never so small as to be slow to work with."""
+    risks = np.maximum(relative, relative.dtype.type(0.8 * np.log(np.finfo(relative.dtype).tiny)))
     return np.asarray(np.exp(risks, out=risks))
 
 
 @kernel(None)
-def _steps(risks: Array, events: Vector, weights: Vector, starts: Index) -> Matrix:
+def _relative(eta: Array, starts: Index) -> tuple[Array, Matrix]:
+    """Each predictor less the largest in its time's risk set, so that no range is too wide.
+
+    Also each time's decay, which brings the risks of the rows before it to its own scale.
+    """
+    relative, decays = np.empty_like(eta), np.ones((len(eta), len(starts) - 1))
+    for a in range(len(eta)):
+        row, top = eta[a], eta[a, 0]
+        for k in range(len(starts) - 1):
+            for i in range(starts[k], starts[k + 1]):
+                if row[i] > top:
+                    decays[a, k], top = decays[a, k] * np.exp(np.float64(top) - row[i]), row[i]
+            for i in range(starts[k], starts[k + 1]):
+                relative[a, i] = row[i] - top
+    return relative, decays
+
+
+@kernel(None)
+def _steps(risks: Array, decays: Vector, events: Vector, weights: Vector, starts: Index) -> Matrix:
     """The hazard's step at each time: for a row that outlasts it, and for one of its own events."""
     steps, total = np.zeros((2, len(starts) - 1)), 0.0
     for k in range(len(starts) - 1):
+        total *= decays[k]
         count = weight = tied = 0.0
         for i in range(starts[k], starts[k + 1]):
             risk = weights[i] * risks[i]
@@ -153,22 +173,27 @@ def _steps(risks: Array, events: Vector, weights: Vector, starts: Index) -> Matr
 
 
 @kernel(None)
-def _times_hazard(risks: Array, events: Vector, weights: Vector, starts: Index) -> None:
-    for row in risks:
-        steps, earlier = _steps(row, events, weights, starts), 0.0
+def _times_hazard(
+    risks: Array, decays: Matrix, events: Vector, weights: Vector, starts: Index
+) -> None:
+    for a, row in enumerate(risks):
+        steps, earlier = _steps(row, decays[a], events, weights, starts), 0.0
         for k in range(len(starts) - 2, -1, -1):
             for i in range(starts[k], starts[k + 1]):
                 row[i] *= earlier + steps[int(events[i]), k]
-            earlier += steps[0, k]
+            earlier = (earlier + steps[0, k]) * decays[a, k]
 
 
 @kernel(None)
-def _log_terms(risks: Array, events: Vector, weights: Vector, starts: Index) -> Matrix:
+def _log_terms(
+    risks: Array, decays: Matrix, events: Vector, weights: Vector, starts: Index
+) -> Matrix:
     """For each row, the mean of the logarithms of its time, less those of a perfect fit."""
     logs = np.zeros(risks.shape)
     for a in range(len(risks)):
         total = 0.0
         for k in range(len(starts) - 1):
+            total *= decays[a, k]
             count = weight = tied = mean = 0.0
             for i in range(starts[k], starts[k + 1]):
                 risk = weights[i] * risks[a, i]
