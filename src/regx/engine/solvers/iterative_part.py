@@ -83,7 +83,7 @@ class Part:
         found = self._loss.curvature(points, self._coupled)
         if count := self._relations.shape[1]:
             pivots = scipy.linalg.qr(self._relations.T, mode="r", pivoting=True)[1]
-            found.diagonal[:, self._free[pivots[:count]]] = np.inf
+            found.diagonal[self._free[pivots[:count]]] = np.inf
         return found
 
 

@@ -28,13 +28,12 @@ STALE_STEPS = 10
 
 
 class Curvature(NamedTuple):
-    """Of the loss, near the points."""
+    """Of the loss, near the points. One serves them all."""
 
-    # Points by entries. An entry with an infinite one is held still.
-    diagonal: Matrix
+    # An entry with an infinite one is held still.
+    diagonal: Vector
     coupled: Index
-    # For each point.
-    blocks: Array
+    block: Matrix
     # The longest step of each entry over which the loss is near enough to a quadratic.
     limits: Vector
 
@@ -92,7 +91,7 @@ class QuasiNewton:
 
     def _invert(self, moving: Index, stale: bool) -> None:
         """The coupled block on its smooth entries, where those have changed."""
-        state, (_, coupled, blocks, _) = self._state, self._curvature
+        state, (_, coupled, whole, _) = self._state, self._curvature
         for k in moving if len(coupled) else ():
             smooth = state.smooth[k, coupled] > 0
             if not stale and (last := self._inverted[k]) is not None and (last == smooth).all():
@@ -100,7 +99,7 @@ class QuasiNewton:
             self._inverted[k], state.inverses[k] = smooth, 0.0
             if not len(own := coupled[smooth]):
                 continue
-            block, places = blocks[k][smooth][:, smooth], np.ix_(smooth, smooth)
+            block, places = whole[smooth][:, smooth], np.ix_(smooth, smooth)
             block[np.diag_indices(len(own))] += (
                 self._l2[k] * self._entries.l2_factor[own]
                 + DAMPING * self._diagonal[k, own]

@@ -49,7 +49,7 @@ class RiskSets:
 
     def expected(self, eta: Array) -> Array:
         """Each row's expected number of events: its risk times the hazard that it has run."""
-        relative, decays = _relative(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
+        relative, decays = self._relative(eta)
         risks = _risks(relative)
         _times_hazard(risks, decays, self.events, self.weights, self.starts)
         return risks.reshape(eta.shape)
@@ -72,13 +72,13 @@ class RiskSets:
 
     def partial_deviance(self, eta: Array) -> Array:
         """Each event's, against a fit that gives all the risk to the events of its own time."""
-        relative, decays = _relative(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
+        relative, decays = self._relative(eta)
         logs = _log_terms(_risks(relative), decays, self.events, self.weights, self.starts)
         return np.asarray(2 * self.events * (logs - relative)).reshape(eta.shape)
 
     def hazard_steps(self, eta: Vector) -> Matrix:
         """At each time, falling: the baseline hazard's two `_steps`, for a predictor of zero."""
-        (relative,), (decays,) = _relative(np.ascontiguousarray(eta[None]), self.starts)
+        (relative,), (decays,) = self._relative(eta)
         steps = _steps(_risks(relative), decays, self.events, self.weights, self.starts)
         return np.asarray(steps * np.exp(relative - eta)[self.starts[:-1]])
 
@@ -89,14 +89,11 @@ class RiskSets:
         steps = np.add.reduceat(self.weights * self.events, self.starts[:-1]) / totals
         means = np.cumsum(z * risks, axis=1)[:, ends] / totals
         run = np.cumsum((means * steps)[:, ::-1], axis=1)[:, ::-1]
-        found = z * (self.weights * (self.events - self.expected(eta)))
+        expected = self.expected(eta)
+        found = z * (self.weights * (self.events - expected))
         found -= self.weights * self.events * means.repeat(sizes, axis=1)
         # Efron's expected events differ a little from those of these steps.
-        own = (
-            self.weights
-            * self.expected(eta)
-            / np.maximum(steps[::-1].cumsum()[::-1], 1e-300).repeat(sizes)
-        )
+        own = self.weights * expected / np.maximum(steps[::-1].cumsum()[::-1], 1e-300).repeat(sizes)
         return np.asarray(found + own * run.repeat(sizes, axis=1))
 
     def curved(self, eta: Vector) -> CurvedRows:
@@ -108,6 +105,9 @@ class RiskSets:
         scales = np.sqrt(self.weights * self.expected(eta) * earlier)
         ties = self._ties(log_totals, own / np.where(scales > 0, scales, np.inf))
         return CurvedRows(own, earlier, scales, ties)
+
+    def _relative(self, eta: Array) -> tuple[Array, Matrix]:
+        return _less_largest(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
 
     def _ties(self, log_totals: Vector, pulls: Vector) -> Any:
         """`CurvedRows.ties`. A curved row times its pull is how far it moves the running mean.
@@ -134,7 +134,7 @@ def _risks(relative: Array) -> Array:
 
 
 @kernel(None)
-def _relative(eta: Array, starts: Index) -> tuple[Array, Matrix]:
+def _less_largest(eta: Array, starts: Index) -> tuple[Array, Matrix]:
     """Each predictor less the largest in its time's risk set, so that no range is too wide.
 
     Also each time's decay, which brings the risks of the rows before it to its own scale.

@@ -73,7 +73,7 @@ class SparseLikelihood(SparseLoss):
         return gradients_at
 
     def curvature(self, points: Matrix, coupled: Index) -> Curvature:
-        """The middle point's serves them all.
+        """It is taken at the middle point.
 
         A feature has a variance of 1, so its curvature is about the mean of its rows'.
         """
@@ -89,13 +89,14 @@ class SparseLikelihood(SparseLoss):
             centring[-1, :-1] = -part.shift
             onto = centring if part.mapping is None else part.mapping @ centring
             block = onto.T @ CompressedRows(part.x).gram(curvatures) @ onto
-        blocks = np.tile(np.kron(block, np.eye(contrasts)), (len(points), 1, 1))
+        block = np.kron(block, np.eye(contrasts))
         entries = np.add.outer(np.append(coupled, len(self.shift)) * contrasts, range(contrasts))
         # A feature in a share s of the rows is about 1 / sqrt(s) there. Common ones move together.
         limits = LONGEST_MOVE * np.sqrt(np.append(self.counts / len(self.shares), np.inf))
         limits[coupled] = np.inf
-        by_entry = np.tile(diagonal.repeat(contrasts), (len(points), 1)), entries.ravel(), blocks
-        return Curvature(*by_entry, limits.repeat(contrasts))
+        return Curvature(
+            diagonal.repeat(contrasts), entries.ravel(), block, limits.repeat(contrasts)
+        )
 
     def _with_offset(self, points: Matrix) -> Array:
         eta = self._predictors(self.x, points.copy())

@@ -73,9 +73,8 @@ class SquaredLoss(SparseLoss):
         block = np.eye(len(coupled) + 1)
         if len(coupled):
             block[:-1, :-1] = self.scatter.take(coupled).whole()
-        blocks = np.broadcast_to(block, (len(points), *block.shape))
         entries, limits = np.append(coupled, len(self.xty)), np.full(points.shape[1], np.inf)
-        return Curvature(np.ones_like(points), entries, blocks, limits)
+        return Curvature(np.ones(points.shape[1]), entries, block, limits)
 
     @cached_property
     def _single(self) -> Scatter:
