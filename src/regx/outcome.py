@@ -22,6 +22,7 @@ class RowCounts:
     unused: int
     missing_target: int
     zero_weight: int
+    out_of_range: int
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from regx.config.fields import Invalid, NameList, Section, Seed, one_of
+from regx.config.fields import Invalid, NameList, NonNegative, Section, Seed, one_of
 from regx.config.limits import MAX_FOLDS, MAX_REPEATS
 from regx.engine.families.metrics import METRICS
 
@@ -63,6 +63,9 @@ class CVConfig(Section):
         default=None, description="Keep equal rows on one side of every split; empty is detected."
     )
     batch_columns: NameList = Field(default=(), description="Columns in which copies may differ.")
+    near_copies: NonNegative | None = Field(
+        default=None, description="Rows this near each other stay together; empty is detected."
+    )
     cross_check: bool = Field(default=False, description="Refit with scikit-learn, and compare.")
     refit: bool | None = Field(
         default=None, description="Save a model refitted on all rows; empty does so under time."

@@ -47,7 +47,7 @@ class DataConfig(Section):
         default=AUTO, description="The kind of target; auto tells it from the values."
     )
     positive: str | None = Field(
-        default=None, description="The class counted as 1; empty is yes, true or 1, or the rarer."
+        default=None, description="The class counted as 1; empty is the yes, or the rarer."
     )
     reference: str | None = Field(
         default=None, description="Of several classes, the one that effects are against."
@@ -100,6 +100,12 @@ class DataConfig(Section):
     )
     placeholders: dict[str, Annotated[tuple[float, ...], BeforeValidator(listed)]] | None = Field(
         default=None, description="Numbers that mean missing, by column; a map replaces detection."
+    )
+    special_values: NameList = Field(
+        default=(), description="Columns in which each placeholder has an effect of its own."
+    )
+    target_range: Bounds | None = Field(
+        default=None, description="[low, high]: rows whose target is outside it are left out."
     )
     coerce: NameList = Field(default=(), description="Columns whose unreadable cells are missing.")
     detect_totals: bool = Field(default=True, description="Refuse a row that sums the others.")

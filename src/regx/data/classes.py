@@ -1,5 +1,6 @@
 """The classes of a target, however its cells spell them."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +13,7 @@ from regx.config.table import AUTO
 from regx.data import name_hints
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
-from regx.data.columns.numbers import canonical_number
+from regx.data.columns.numbers import canonical_number, number_form
 from regx.data.spellings import BOOLEANS, folded, in_order
 from regx.data.table import Column, Table, Text
 from regx.engine.arrays import Vector
@@ -144,12 +145,27 @@ def two_classes(config: Config, table: Table, column: Column) -> Classes:
             "correct the cell, or add a value that stands for unknown to data.missing_values. If "
             "it is a class of its own, pass --family multinomial; for a number, --family gaussian.",
         )
-    wanted = "true" if positive is None else class_of(positive)
-    if class_of(names[0]) == wanted:
-        return Classes((names[1], names[0]))
-    if positive is not None and class_of(names[1]) != wanted:
+    commoner, rarer = names
+    wanted = class_of(_usual_positive(commoner, rarer) if positive is None else positive)
+    if class_of(commoner) == wanted:
+        return Classes((rarer, commoner))
+    if class_of(rarer) != wanted:
         raise RegxError(f'{where}: "{column.name}" has no "{positive}", only {shown}.')
-    return Classes(tuple(names))
+    return Classes((commoner, rarer))
+
+
+def _usual_positive(commoner: str, rarer: str) -> str:
+    """The class that says yes: the one that the other denies, or else the rarer."""
+    # Beside a 2, a 1 is only a code.
+    says_yes = class_of(commoner) == "true" and (not number_form(rarer) or rarer == "-1")
+    return commoner if says_yes or _denies(rarer, commoner) else rarer
+
+
+def _denies(level: str, other: str) -> bool:
+    """Whether it is a no, such as `0` or `negative`, or the other negated, such as `notsick`."""
+    word, other_word = (re.sub(r"[\W_]", "", folded(text)) for text in (level, other))
+    is_no = class_of(level) == "false" or word in ("negative", "neg", "none", "absent")
+    return is_no or word in (f"{prefix}{other_word}" for prefix in ("no", "not", "non"))
 
 
 def _first_place(table: Table, column: Column, level: str) -> str:

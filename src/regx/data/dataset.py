@@ -65,14 +65,16 @@ class Dataset:
     def row_counts(self) -> RowCounts:
         no_target = sum(piece.no_target for piece in self.survey.pieces)
         no_weight = sum(piece.no_weight for piece in self.survey.pieces)
+        out_of_range = sum(piece.out_of_range for piece in self.survey.pieces)
         train, unused = len(self.validation.train), len(self.validation.unused)
         return RowCounts(
-            read=self.rows.count + no_target + no_weight,
+            read=self.rows.count + no_target + no_weight + out_of_range,
             train=train,
             test=self.rows.count - train - unused,
             unused=unused,
             missing_target=no_target,
             zero_weight=no_weight,
+            out_of_range=out_of_range,
         )
 
     def training_sample(self) -> Block:

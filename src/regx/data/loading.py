@@ -32,6 +32,8 @@ from regx.phrases import count
 
 # A tall table with more cells than this is read again for each pass, not held.
 STREAM_CELLS = 1 << 24
+# An identifier repeats if it has fewer different values than this share of its rows.
+REPEATING_SHARE = 0.98
 
 LevelsByColumn = dict[str, tuple[str | None, ...]]
 
@@ -115,7 +117,8 @@ def _typed_columns(
     if time is not None and columns[time].kind == "text":
         columns |= scanner.columns({time: "number" if columns[time].zero_padded else "date"})
     for name in declared.placeholders.keys() & columns.keys():
-        columns[name] = replace(columns[name], placeholders=declared.placeholders[name])
+        values, special = declared.placeholders[name], name in declared.special_values
+        columns[name] = replace(columns[name], placeholders=values, special=special)
     roles = {
         name: declared.of(columns[name], table, scanner.rows) if name in columns else "dropped"
         for name in table.names
@@ -166,6 +169,7 @@ def _reading(
         classes,
         Offsets(by_role.get("offset"), by_role.get("exposure")),
         by_role.get("duration"),
+        config.data.target_range,
     )
     return reading, {name: levels for name, (levels, _) in coded.items()}
 
@@ -173,10 +177,12 @@ def _reading(
 def _variables(reading: Reading, levels: LevelsByColumn, survey: Survey) -> tuple[Variable, ...]:
     sample, lowest = survey.sample()[1].x, survey.ends.values[0]
     gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
-    return tuple(
-        Variable(c.name, levels.get(c.name), _typical(sample[:, j], lowest[j]) if gaps[j] else None)
-        for j, c in enumerate(reading.features)
-    )
+    variables = []
+    for j, column in enumerate(reading.features):
+        filler = _typical(sample[:, j], lowest[j]) if gaps[j] else None
+        special = column.placeholders if gaps[j] and column.special else ()
+        variables.append(Variable(column.name, levels.get(column.name), filler, special))
+    return tuple(variables)
 
 
 def _key_columns(
@@ -190,8 +196,17 @@ def _key_columns(
         *(n for role, n in special if role == "target" and columns[n].kind == "text"),
     }
     return tuple(
-        columns[n] for n, role in roles.items() if n in splitting or role in ("date", "text")
+        columns[name]
+        for name, role in roles.items()
+        if name in splitting
+        or role in ("date", "text")
+        or (role == "id" and _repeats(columns[name]))
     )
+
+
+def _repeats(identifier: Column) -> bool:
+    """Whether enough of its rows share a value for it to label units."""
+    return identifier.kind != "empty" and identifier.distinct_share < REPEATING_SHARE
 
 
 def _rows(source: Source, reading: Reading, survey: Survey, pool: Pool) -> Rows:

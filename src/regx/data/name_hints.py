@@ -20,6 +20,11 @@ _TIMES = (
     *("year", "yr", "quarter", "month", "week", "day", "date", "period", "time", "t", "wave"),
     *("trend", "timestep", "yearmonth"),
 )
+_EVENTS = {
+    *("event", "observed", "status", "cens", "died", "dead", "death", "failed", "failure"),
+    *("churn", "churned", "left", "cancelled", "canceled", "ended", "relapse", "relapsed"),
+}
+_DURATIONS = {"duration", "tenure", "survival", "followup", "days", "weeks", "months", "years", "t"}
 _ORIGINS = ("birth", "born", "dob", "yob", "built", "build", "building", "construction", "blt")
 
 
@@ -31,6 +36,16 @@ def words(name: str) -> list[str]:
 def no_event(name: str) -> bool:
     """`censored`, `is_alive`, `survived`: a yes means that nothing happened."""
     return any(own.startswith(("censor", "surviv")) or own == "alive" for own in words(name))
+
+
+def event(name: str) -> bool:
+    """`observed`, `status` or `has_churned`: whether something happened."""
+    return no_event(name) or not _EVENTS.isdisjoint(words(name))
+
+
+def duration(name: str) -> bool:
+    """`tenure`, `futime` or `days_to_relapse`: how long something lasted."""
+    return any(word in _DURATIONS or word.endswith("time") for word in words(name))
 
 
 def identifier(name: str) -> bool:
@@ -47,11 +62,16 @@ def identifier(name: str) -> bool:
     return own[-1] in _ID_ENDINGS or own[0] == "id" or (joined and own[-1].endswith("id"))
 
 
+def row_number(name: str) -> bool:
+    """`index` or `rownames`."""
+    return "".join(words(name)) in _ROW_NUMBER
+
+
 def numbering(name: str) -> bool:
     """`index`, `invoice no`, `subject#`: these name a count as often as a label."""
     own = words(name)
     last = own[-1] if len(own) > 1 else ""
-    return "".join(own) in _ROW_NUMBER or last in _NUMBERING or name.endswith("#")
+    return row_number(name) or last in _NUMBERING or name.endswith("#")
 
 
 def row_counter(name: str) -> bool:

@@ -28,6 +28,7 @@ class Read(NamedTuple):
     extra: dict[str, Vector | Text]
     no_target: int
     no_weight: int
+    out_of_range: int
 
 
 class Offsets(NamedTuple):
@@ -64,6 +65,8 @@ class Reading:
     classes: Classes | None = None
     offsets: Offsets = field(default_factory=Offsets)
     duration: Column | None = None
+    # Rows whose target lies outside it are left out.
+    target_range: tuple[float, float] | None = None
 
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
         columns = [
@@ -88,6 +91,9 @@ class Reading:
             )
             used &= ~np.isnan(duration)
         no_target, weights = len(y) - int(used.sum()), None
+        if self.target_range is not None:
+            used &= np.clip(y, *self.target_range) == y
+        out_of_range = len(y) - no_target - int(used.sum())
         if self.weights is not None:
             weights = cast(Vector, values[self.weights.name])
             hint = "give every row a weight of zero or more; zero leaves the row out."
@@ -99,8 +105,9 @@ class Reading:
         offset, exposure = self.offsets.read(part, decoded, used)
         block = Block(x, y, weights, offset, exposure, duration).take(rows)
         others = {column.name: _take(values[column.name], rows) for column in extra}
-        no_weight = len(y) - no_target - len(block.y)
-        return Read(block, lines[rows], np.arange(len(y))[rows], others, no_target, no_weight)
+        no_weight = len(y) - no_target - out_of_range - len(block.y)
+        places = np.arange(len(y))[rows]
+        return Read(block, lines[rows], places, others, no_target, no_weight, out_of_range)
 
     def load(self, part: Part, expected: int) -> Block:
         block = self.read(part).block

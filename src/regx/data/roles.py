@@ -42,6 +42,8 @@ class Roles:
     # The column that divides each time, which keeps whatever role it has.
     time_within: str | None
     placeholders: dict[str, tuple[float, ...]]
+    # The columns in which each placeholder has an effect of its own.
+    special_values: tuple[str, ...]
 
     @staticmethod
     def declared(config: Config, table: Table, target: str) -> "Roles":
@@ -106,6 +108,7 @@ class Roles:
             listed("cv.batch_columns", config.cv.batch_columns),
             within,
             placeholders,
+            listed("data.special_values", data.special_values),
         )
 
     def wanted(self, table: Table, target: Want) -> dict[str, Want]:

@@ -45,6 +45,7 @@ class Piece(NamedTuple):
     lines: Index
     no_target: int
     no_weight: int
+    out_of_range: int
     # The lowest and the highest of each column of [x, y], and the rows that hold them.
     ends: Matrix
     end_rows: Index
@@ -97,6 +98,11 @@ class Survey:
     def count(self) -> int:
         return int(self.starts[-1])
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the sample has every row."""
+        return all(len(piece.sample_rows) == piece.size for piece in self.pieces)
+
     def respelt_key(self, column: Column) -> Key:
         """The column's key, with one code for each word that is spelt in several ways."""
         key = self.keys[column.name]
@@ -142,7 +148,8 @@ class Survey:
 
 def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Piece:
     part, rows_before = work
-    block, lines, places, extra, no_target, no_weight = request.reading.read(part, request.keys)
+    read = request.reading.read(part, request.keys)
+    block, lines = read.block, read.lines
     size, values = len(lines), np.vstack([block.x.T, block.y])
     gaps = np.isnan(values)
     ends, end_rows = np.empty((2, len(values))), np.zeros((2, len(values)), dtype=np.int64)
@@ -152,7 +159,8 @@ def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Pi
             end_rows[side] = pick(filled, axis=1)
             ends[side] = filled[np.arange(len(values)), end_rows[side]]
     # Evenly spaced rows would miss copies and units that recur at another spacing.
-    sample_rows = np.flatnonzero(scrambled(rows_before + places + 1) / 2.0**64 <= sampled_share)
+    draws = scrambled(rows_before + read.places + 1) / 2.0**64
+    sample_rows = np.flatnonzero(draws <= sampled_share)
     hashes = None
     if request.compared is not None:
         others = [own for own in (block.offset, block.duration) if own is not None]
@@ -161,15 +169,16 @@ def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Pi
         part.origin,
         size,
         lines[:1].copy() if size and lines[-1] - lines[0] == size - 1 else lines,
-        no_target,
-        no_weight,
+        read.no_target,
+        read.no_weight,
+        read.out_of_range,
         ends,
         end_rows,
         np.count_nonzero(gaps[:-1], axis=1),
         sample_rows,
         block.take(sample_rows),
         hashes,
-        {name: _key(column) for name, column in extra.items()},
+        {name: _key(column) for name, column in read.extra.items()},
         block if request.hold_rows else None,
     )
 

@@ -155,6 +155,7 @@ class Column:
     date_order: str = "dmy"
     unit: str = ""  # a currency, % or unit that the cells carry
     placeholders: tuple[float, ...] = ()  # numbers that `decode` turns into missing values
+    special: bool = False  # each placeholder becomes a gap with a tag of its own
     declared_category: bool = False  # the file types it as a category, whatever its cells hold
     notation: Notation = "plain"
     coerced: int = 0  # unreadable cells that `data.coerce` made missing; `missing` includes them

@@ -8,6 +8,7 @@ import numpy as np
 
 from regx.config import Config
 from regx.data.classes import Classes
+from regx.data.neighbours import Points
 from regx.data.roles import Roles
 from regx.data.spellings import in_order
 from regx.data.survey import Key, Survey
@@ -57,16 +58,22 @@ def holdout_size(config: Config, rows: int) -> float:
 
 def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Survey) -> Validation:
     """`keys` has the codes of the columns that split the rows."""
-    cv, special, originals = config.cv, declared.special, survey.originals
+    cv, special = config.cv, declared.special
+    originals = _with_near_copies(config, survey) if cv.near_copies else survey.originals
     marked = _marked(survey, keys, special["train"]) if "train" in special else None
     groups = times = None
     if "group" in special:
         groups = _groups(survey, special["group"], keys[special["group"]].codes, cv.allow_gaps)
+        if originals is not None:
+            # Groups that share copies merge.
+            groups = connect(int(groups.max()) + 1, groups, groups[originals])[groups]
     if "time" in special:
         codes = keys[special["time"]].codes
         if declared.time_within is not None:
             codes = _divided(codes, keys[declared.time_within].codes)
         times = _times(survey, special["time"], codes, cv.allow_gaps)
+        if originals is not None:
+            times = _earliest_of_copies(times, originals)
 
     kind: SplitKind = "rows"
     column = special.get("time", special.get("group", special.get("fold")))
@@ -125,13 +132,11 @@ def _one_class_each(splitter: Splitter, codes: Index) -> bool:
 
 
 def _groups(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:
-    """Each row's group. A row with none is one by itself, and groups that share copies merge."""
+    """Each row's group. A row with none is one by itself."""
     if (gaps := codes < 0).any():
         _refuse_gaps(survey, column, "group", gaps & (not allow_gaps))
         codes = np.where(gaps, int(codes.max()) + np.cumsum(gaps), codes)
-    if survey.originals is None:
-        return codes
-    return connect(int(codes.max()) + 1, codes, codes[survey.originals])[codes]
+    return codes
 
 
 def _divided(times: Index, finer: Index) -> Index:
@@ -143,15 +148,28 @@ def _divided(times: Index, finer: Index) -> Index:
 
 
 def _times(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:
-    """Each row's time. Copies all take the earliest of theirs."""
+    """Each row's time."""
     if (gaps := codes < 0).any():
         _refuse_gaps(survey, column, "time", gaps & (not allow_gaps))
         codes = _filled_times(codes)
-    if survey.originals is None:
-        return codes
-    earliest = codes.copy()
-    np.minimum.at(earliest, survey.originals, codes)
-    return earliest[survey.originals]
+    return codes
+
+
+def _earliest_of_copies(times: Index, originals: Index) -> Index:
+    earliest = times.copy()
+    np.minimum.at(earliest, originals, times)
+    return earliest[originals]
+
+
+def _with_near_copies(config: Config, survey: Survey) -> Index:
+    """For each row, the first one that it is a near-copy of, or itself."""
+    if not survey.is_whole:
+        raise RegxError(
+            f"{config.where('cv.near_copies')}: the table is too long to compare all its rows.",
+            "clear it, and name a column that labels the sets with --group.",
+        )
+    is_number = [column.kind == "number" for column in survey.request.reading.features]
+    return Points.of(survey.sample()[1].x[:, is_number]).first_within(config.cv.near_copies or 0.0)
 
 
 def _filled_times(codes: Index) -> Index:

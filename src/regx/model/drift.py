@@ -34,7 +34,7 @@ def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
 def _number(column: NumberColumn, tally: Tally, trained: int) -> Iterator[str]:
     """Shares of rows, unlike means and spreads, are not thrown by a heavy tail."""
     name, rows = column.name, tally["rows",]
-    if (seen := rows - tally["imputed", name]) == 0:
+    if (seen := rows - tally["imputed", name] - tally["special value", name]) == 0:
         return
     shares = [(tally["up to", name, str(k)] / seen, *cut) for k, cut in enumerate(column.quantiles)]
     now, value, before = max(shares, key=lambda s: abs(s[0] - s[2]), default=(0.0, 0.0, 0.0))

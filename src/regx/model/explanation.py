@@ -23,7 +23,7 @@ def explanation(model: SavedModel, rows: Block, predictors: Matrix) -> ResultTab
     classes, it is the likeliest one's probability that is explained.
     """
     means = [
-        np.array([column.mean, column.missing_share])
+        np.array([column.mean, column.missing_share, *dict(column.special).values()])
         if isinstance(column, NumberColumn)
         else np.array([*column.shares.values(), 0.0])
         for column in model.columns

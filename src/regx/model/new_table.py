@@ -128,6 +128,8 @@ def _match_to_model(model: SavedModel, table: Table, with_target: bool, pool: Po
         where = f'{table.origin.name}, column "{new.name}"'
         if new.kind == "empty":
             findings.append(_empty_column(trained, sum(scanned.part_rows), where))
+        if isinstance(trained, NumberColumn):
+            columns[name] = replace(new, special=bool(trained.special))
         if isinstance(trained, CategoryColumn):
             columns[name], respelt[name] = _as_category(model, table.options, trained, new, where)
             findings += _respelling_notes(trained, respelt[name], where)

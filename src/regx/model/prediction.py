@@ -8,12 +8,15 @@ from typing import Any
 from regx.engine.families.metrics import Errors
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.pool import Pool
+from regx.errors import RegxError
 from regx.model.drift import drift
 from regx.model.new_table import NewTable
 from regx.model.schema import SavedModel
-from regx.model.scoring import Extras, Scorer, Tally
-from regx.phrases import count, number
+from regx.model.scoring import TOO_LARGE, Extras, Scorer, Tally
+from regx.phrases import count, listing, number
 from regx.result import Finding, ResultTable, plain
+
+FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Prediction:
         for scored, tally in self._pool.map(scorer, new.table.parts(), "Scoring", new.part_count):
             self._tally.update(tally)
             yield scored
+        if self._tally["unscored",] == self._tally["rows",] > 0:
+            raise RegxError(
+                f"no row can be predicted: {_why_unscored(self._tally)}.",
+                "check that the table is complete, and in the units of the training data.",
+            )
 
     def outcome(self) -> PredictOutcome:
         model, tally = self._model, self._tally
@@ -82,13 +90,13 @@ class Prediction:
             flagged=tally["flagged",],
             flags={
                 mark: {c.name: tally[mark, c.name] for c in model.columns if tally[mark, c.name]}
-                for mark in ("imputed", "outside range", "unseen level")
+                for mark in FLAGS
             },
             drift=[finding.columns[0] for finding in shifted],
             errors=errors,
             expected=model.expected
             | ({"coverage": model.interval.coverage} if model.interval else {}),
-            findings=[*found, *shifted, *self._new.findings],
+            findings=[*found, *_odd_rows(model, tally), *shifted, *self._new.findings],
         )
 
     def _worse(self, errors: dict[str, float]) -> Iterator[Finding]:
@@ -110,6 +118,38 @@ class Prediction:
         if worse:
             message = f"The errors are larger than expected: {detail}."
             yield Finding("errors_grew", [model.target], message, None, "serious")
+
+
+def _odd_rows(model: SavedModel, tally: Tally) -> Iterator[Finding]:
+    """The rows that got no prediction, or that have a placeholder or a far value."""
+    if unscored := tally["unscored",]:
+        message = f"No prediction was made for {count(unscored, 'row')}: {_why_unscored(tally)}."
+        yield Finding("no_prediction", [], message, None, "serious")
+    for name in (column.name for column in model.columns):
+        if codes := sorted(key[2] for key in tally if key[:2] == ("code", name)):
+            message = (
+                f"{name} is {listing(codes)} on {count(tally['placeholder', name], 'row')}. That "
+                "is far from its values in training, and was read as missing."
+            )
+            yield Finding("placeholder", [name], message)
+        if far := tally["far", name]:
+            message = (
+                f"{name} is far outside its training range on {count(far, 'row')}, whose "
+                "predictions and intervals cannot be relied on."
+            )
+            yield Finding("far_values", [name], message)
+
+
+def _why_unscored(tally: Tally) -> str:
+    causes = [key[1] for key, rows in tally.items() if key[0] == "no prediction" and rows]
+    return listing(
+        [
+            "the prediction is too large to hold"
+            if cause == TOO_LARGE
+            else f"{cause} has no usable value"
+            for cause in causes
+        ]
+    )
 
 
 def _measured(tally: Tally, model: SavedModel) -> dict[str, float] | None:

@@ -19,7 +19,7 @@ from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.term import Term, Variable
 from regx.errors import RegxError
 
-FORMAT = 2
+FORMAT = 3
 
 
 class _Entry(BaseModel):
@@ -37,7 +37,10 @@ class NumberColumn(_Entry):
     high: float
     # Values, each with the share of training values up to it.
     quantiles: tuple[tuple[float, float], ...]
+    # Of gaps of any kind.
     missing_share: float
+    # Its placeholders, if they have effects of their own, each with its share of the rows.
+    special: tuple[tuple[float, float], ...] = ()
     # Whether it held only 0 and 1, so that new rows may write them as words.
     binary: bool = False
     # Whether it held lengths of time, such as `2h 50m`, which are read in seconds.
@@ -159,7 +162,11 @@ class SavedModel(_Entry):
     placeholders: dict[str, tuple[float, ...]] = {}
     # With a log target, `exp` gives the typical value, and this times it the expected one.
     log_correction: float = Field(default=1.0, gt=0)
-    # Whether predictions and intervals stop at zero.
+    # Whether a customary code such as -999 is missing, if it is far outside a column's range.
+    detect_placeholders: bool = False
+    # The lowest and the highest prediction, if any. The interval is laid round the result.
+    limits: tuple[float | None, float | None] = (None, None)
+    # Of format 2: whether predictions stop at zero, with the interval laid round the fit itself.
     never_negative: bool = False
     # A class has none.
     interval: Interval | None = None
@@ -171,7 +178,9 @@ class SavedModel(_Entry):
     def scale(self) -> TargetScale:
         family = family_named(self.family, self.tweedie_power, len(self.classes or ()))
         floor = 0.0 if self.never_negative else -np.inf
-        return TargetScale(family, TRANSFORMS[self.transform], self.log_correction, floor)
+        return TargetScale(
+            family, TRANSFORMS[self.transform], self.log_correction, self.limits, floor
+        )
 
     @property
     def needed_columns(self) -> tuple[str, ...]:
@@ -190,7 +199,7 @@ class SavedModel(_Entry):
     def load_terms(self, output: LinearPredictor) -> list[tuple[Term, Vector]]:
         """Each term with its coefficients, on a matrix that has a column for each of `columns`."""
         variables = [
-            Variable(column.name, filler=column.mean)
+            Variable(column.name, None, column.mean, tuple(value for value, _ in column.special))
             if isinstance(column, NumberColumn)
             else Variable(column.name, (*column.shares, None))
             for column in self.columns
@@ -205,6 +214,10 @@ class SavedModel(_Entry):
             raise ValueError("a term does not match the columns") from None
         if not all(np.isfinite(coefficients).all() for _, coefficients in terms):
             raise ValueError("a coefficient is not a finite number")
+        for column in self.columns:
+            special = tuple(dict(column.special)) if isinstance(column, NumberColumn) else ()
+            if special and special != self.placeholders.get(column.name):
+                raise ValueError("a column's special values do not match its placeholders")
         kinds = {column.name: column.kind for column in self.columns}
         if any(kinds.get(name) != "category" for name in self.unseen_intervals):
             raise ValueError("an interval for unseen levels does not match the columns")
@@ -233,7 +246,7 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         rest["interval"] = (
             interval | {"at": [0.0]} | {e: [interval.get(e)] for e in ("low", "high")}
         )
-    return rest | {"format": 2, "family": Gaussian.name, "reading": reading}
+    return rest | {"family": Gaussian.name, "reading": reading}
 
 
 def _kind_in_format_1(term: dict[str, Any]) -> dict[str, str]:
@@ -260,6 +273,8 @@ def read_model(path: Path) -> SavedModel:
         )
     if version == 1:
         document = _from_format_1(document)
+    # All that format 3 adds is off by default.
+    document["format"] = FORMAT
     try:
         return SavedModel.model_validate_json(json.dumps(document), strict=True)
     except ValidationError as error:

@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
+from regx.data.customary import FAR_WIDTHS, as_typed, is_customary
 from regx.data.reading import Offsets, as_matrix, target_values
 from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
 from regx.engine.arrays import Matrix
@@ -17,9 +18,9 @@ from regx.engine.families.cox import BaselineHazard
 from regx.engine.families.multinomial import likeliest_class
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.families.transforms import Transform
+from regx.engine.gaps import gap_tags
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
-from regx.errors import RegxError
 from regx.model.explanation import explanation
 from regx.model.levels import as_binary, as_training_levels
 from regx.model.schema import CategoryColumn, Interval, NumberColumn, SavedModel
@@ -28,6 +29,8 @@ from regx.result import ResultTable
 
 # Sums over rows, by (what, column) or ("level", column, level). They add up over parts.
 Tally = Counter[tuple[str, ...]]
+# Why a row has no prediction, where no one column is the cause.
+TOO_LARGE = "too large"
 
 
 @dataclass
@@ -42,28 +45,39 @@ class _Features:
     tally: Tally = field(default_factory=Tally)
 
     def add_number(self, column: NumberColumn, x: Floats) -> None:
-        name, gaps = column.name, np.isnan(x)
+        name, special = column.name, gap_tags(x) > 0
         self.columns.append(x)
-        self._flag("imputed", name, gaps)
-        self._flag("outside range", name, (x < column.low) | (x > column.high))
+        self.flag("imputed", name, np.isnan(x) & ~special)
+        self.flag("special value", name, special)
+        self.flag("outside range", name, (x < column.low) | (x > column.high))
+        self.tally["far", name] += int(np.count_nonzero(_is_far(column, x)))
         with np.errstate(over="ignore"):
             self.tally.update({("sum", name): float(np.nansum(x))})
         for k, (cut, _) in enumerate(column.quantiles):
             self.tally["up to", name, str(k)] += int(np.count_nonzero(x <= cut))
+
+    def without_placeholders(self, column: NumberColumn, x: Floats) -> Floats:
+        """The values, with gaps for the customary codes that training makes implausible."""
+        implausible = _is_far(column, x) | ((x < 0) & (column.low >= 0))
+        codes = [value for value in np.unique(x[implausible]).tolist() if is_customary(value)]
+        marked = np.isin(x, codes)
+        self.flag("placeholder", column.name, marked)
+        self.tally.update(("code", column.name, f"{as_typed(code):.12g}") for code in codes)
+        return np.where(marked, np.nan, x)
 
     def add_category(self, column: CategoryColumn, text: Text) -> None:
         places = {level: k for k, level in enumerate(column.shares)}
         codes = np.array([places.get(level, len(places)) for level in text.levels], dtype=float)
         self.columns.append(codes[text.codes])
         seen = np.array([level in column.shares for level in text.levels])
-        self._flag("unseen level", column.name, ~seen[text.codes])
+        self.flag("unseen level", column.name, ~seen[text.codes])
         counts = np.bincount(text.codes, minlength=len(seen))
         # The unseen levels may be endless, so only the commonest of them is counted.
         commonest_unseen = np.flatnonzero(~seen)[np.argsort(counts[~seen])[-1:]]
         for k in [*np.flatnonzero(seen), *commonest_unseen]:
             self.tally["level", column.name, text.levels[k]] += counts[k]
 
-    def _flag(self, flag: str, name: str, rows: Mask) -> None:
+    def flag(self, flag: str, name: str, rows: Mask) -> None:
         self.flags[flag, name] = rows
         self.tally[flag, name] += int(rows.sum())
 
@@ -74,6 +88,11 @@ class _Features:
         flagged = texts != ""
         texts[flagged] = [text.removeprefix("; ") for text in texts[flagged]]
         return texts
+
+
+def _is_far(column: NumberColumn, x: Floats) -> Mask:
+    margin = FAR_WIDTHS * (column.high - column.low)
+    return np.asarray((x < column.low - margin) | (x > column.high + margin))
 
 
 class Extras(NamedTuple):
@@ -105,33 +124,44 @@ class Scorer:
         """One row out for each row of the part, and their sums."""
         block, model = decode(part, [*self.columns.values(), *self.ids]), self.model
         features = self._features(part, block)
-        offsets = Offsets(**{role: self.columns[own.name] for role, own in model.offsets.items()})
         x, unknown = as_matrix(features.columns, features.rows), np.zeros(features.rows)
-        rows = Block(x, unknown, None, *offsets.read(part, block, np.ones(features.rows, bool)))
-        estimates, flags = (
-            _predictions(model, rows, features, self.extras.times),
-            features.flag_texts(),
-        )
+        rows = Block(x, unknown, None, *self._offsets(part, block, features))
+        estimates = _predictions(model, rows, features, self.extras.times)
         numbers = (own for own in estimates.columns.values() if own.dtype != object)
-        if np.any(wild := ~np.isfinite([*estimates.predictors.T, *numbers]).all(axis=0)):
-            raise RegxError(
-                f"{part.origin.at(int(block.lines[wild][0]))}: the prediction is too large to hold "
-                f"({flags[wild][0]}).",
-                "check that the row is in the units of the training data.",
-            )
+        scored = np.asarray(np.isfinite([*estimates.predictors.T, *numbers]).all(axis=0))
+        features.flag("no prediction", TOO_LARGE, ~scored & ~np.isnan(rows.offset_or_zeros))
+        flags = features.flag_texts()
         tally = features.tally
         tally.update({("rows",): features.rows, ("flagged",): int(np.sum(flags != ""))})
+        tally["unscored",] += int(np.count_nonzero(~scored))
         if model.offset_range is not None:
             inside = np.clip(rows.offset_or_zeros, *model.offset_range) == rows.offset
-            tally["offsets outside",] += int(np.count_nonzero(~inside))
+            tally["offsets outside",] += int(np.count_nonzero(scored & ~inside))
         if model.target in self.columns:
-            y = target_values(
-                values := block.values[self.columns[model.target].name], model.target_classes
-            )
+            values = block.values[self.columns[model.target].name]
+            y = target_values(values, model.target_classes)
             tally["impossible",] += _impossible(values, y, model)
-            tally.update(_errors(y, estimates, model.scale))
-        reasons = explanation(model, rows, estimates.predictors) if self.extras.explain else {}
-        return self._output(block, estimates, flags, reasons), tally
+            tally.update(_errors(np.where(scored, y, np.nan), estimates, model.scale))
+        with np.errstate(over="ignore", invalid="ignore"):
+            reasons = explanation(model, rows, estimates.predictors) if self.extras.explain else {}
+            return self._output(block, estimates, flags, reasons, scored), tally
+
+    def _offsets(
+        self, part: Part, block: DecodedPart, features: _Features
+    ) -> tuple[Floats | None, Floats | None]:
+        """A block's `offset` and `exposure`. Where one is lacking, the offset is NaN."""
+        columns = {role: self.columns[column.name] for role, column in self.model.offsets.items()}
+        usable = np.ones(features.rows, dtype=bool)
+        for role, column in columns.items():
+            values = cast(Floats, block.values[column.name])
+            lacking = ~(values > 0) if role == "exposure" else np.isnan(values)
+            features.flag("no prediction", column.name, lacking)
+            usable &= ~lacking
+        offset, exposure = Offsets(**columns).read(part, block, usable)
+        return (
+            None if offset is None else np.where(usable, offset, np.nan),
+            None if exposure is None else np.where(usable, exposure, 1.0),
+        )
 
     def _features(self, part: Part, block: DecodedPart) -> _Features:
         features = _Features(len(block.lines))
@@ -144,6 +174,8 @@ class Scorer:
             elif isinstance(values, Text):
                 features.add_number(column, as_binary(values))
             else:
+                if self.model.detect_placeholders:
+                    values = features.without_placeholders(column, values)
                 check_fractions(column, own, values, part.origin, block.lines)
                 features.add_number(column, values)
         return features
@@ -154,11 +186,18 @@ class Scorer:
         estimates: _Predictions,
         flags: NDArray[np.object_],
         reasons: ResultTable,
+        is_scored: Mask,
     ) -> ResultTable:
-        scored: ResultTable = {**estimates.columns, "flags": flags}
+        def blanked(columns: ResultTable) -> ResultTable:
+            return {
+                name: np.where(is_scored, values, "" if values.dtype == object else np.nan)
+                for name, values in columns.items()
+            }
+
+        scored = blanked(estimates.columns) | {"flags": flags}
         if (scale := self.model.scale).transform.multiplies:
-            scored["typical"] = scale.typical(estimates.predictors[:, 0])
-        scored |= {"line": block.lines} | reasons
+            scored |= blanked({"typical": scale.typical(estimates.predictors[:, 0])})
+        scored |= {"line": block.lines} | blanked(reasons)
         labels: ResultTable = {}
         for column in self.ids:
             text = cast(Text, block.values[column.name])
@@ -178,7 +217,7 @@ def _predictions(
                 eta += term.evaluate(rows.x, coefficients)
         if model.by_class and model.classes:
             return _Predictions(predictors, precision, _class_columns(model.classes, predictors))
-        columns = {"prediction": scale.correction * scale.typical(eta)}
+        columns = {"prediction": scale.expected(eta)}
         if baseline := model.baseline:
             hazards = BaselineHazard(np.array(baseline.times), np.array(baseline.hazards))
             for time, hazard in zip(times, hazards.at(np.array(times)), strict=True):
@@ -233,7 +272,7 @@ def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tupl
     rows = Predicted.of(block, np.zeros(len(y), int), estimates.predictors, estimates.precision)
     rows = scale.family.row_by_row(rows.take(known), [])
     y, eta = rows.y, rows.eta
-    errors = y - scale.correction * scale.typical(eta)
+    errors = y - scale.expected(eta)
     with np.errstate(over="ignore"):
         sums = {"known": len(y), "absolute": np.abs(errors).sum(), "squared": errors @ errors}
         if "low" in own:

@@ -8,6 +8,7 @@ reruns the same. A check stops the run by raising a `RegxError`.
 from collections.abc import Callable, Iterable
 
 from regx.data.checks import (
+    censoring,
     codes,
     copies,
     exact_fit,
@@ -18,7 +19,9 @@ from regx.data.checks import (
     holdout,
     identifiers,
     levels,
+    near_copies,
     placeholders,
+    stray_targets,
     target,
     time,
     units,
@@ -34,12 +37,16 @@ from regx.result import Finding
 CHECKS: tuple[Callable[[TableSample], Iterable[Finding]], ...] = (
     placeholders.check,
     family.check,
-    target.check,
+    target.check_transform,
     copies.check,
     identifiers.check,
     exact_fit.check,
+    stray_targets.check,
+    target.check_skew,
+    censoring.check,
     time.check,
     units.check,
+    near_copies.check,
     give_aways.check,
     follow_up.check,
     holdout.check,

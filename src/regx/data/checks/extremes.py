@@ -6,11 +6,8 @@ import numpy as np
 
 from regx.data.evidence.sample import TableSample
 from regx.engine.families.gaussian import Gaussian
-from regx.phrases import count, flag, short
+from regx.phrases import count, short
 from regx.result import Finding
-
-# Dropping more columns than this is no remedy.
-MOST_DROPPED = 10
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
@@ -44,11 +41,4 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if features := [j for j in worst.tolist() if j != len(names) - 1]:
         details, columns = list(map(detail, features[:3])), [names[j] for j in features]
         details += [f"and so in {count(len(features) - 3, 'more column')}"] * (len(features) > 3)
-        droppable = len(features) <= MOST_DROPPED and len(features) < len(dataset.variables)
-        yield Finding(
-            "extreme_values",
-            columns,
-            f"{'; '.join(details)}. {advice}",
-            flag("drop", *dataset.named("dropped"), *columns) if droppable else None,
-            action=f"see the model without {'it' if len(features) == 1 else 'them'}",
-        )
+        yield Finding("extreme_values", columns, f"{'; '.join(details)}. {advice}")

@@ -152,6 +152,7 @@ def _check_settings(sample: TableSample, family: Family) -> None:
     misfits = {
         "data.transform": TRANSFORMS[data.transform].multiplies and family != Gaussian(),
         "data.exposure": data.exposure is not None and not family.takes_exposure,
+        "data.target_range": data.target_range is not None and family.has_classes,
         "data.positive": data.positive is not None and not family.has_classes,
         "cv.metric": config.cv.metric not in metrics,
         "data.reference": data.reference is not None and family.outputs == 1,

@@ -38,7 +38,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
     counters += (
         name
         for name in sample.whole_numbers
-        if name not in (*counters, *sample.asked_for) and _tied_or_restarting_rank(sample, name)
+        if name not in (*counters, *sample.asked_for)
+        and (_tied_or_restarting_rank(sample, name) or _restarting_index(sample, name))
     )
     if len(counters) == len(dataset.variables):
         counters = counters[1:]
@@ -65,6 +66,14 @@ def _tied_or_restarting_rank(sample: TableSample, name: str) -> bool:
         return False
     within = [np.zeros(len(values)), *map(sample.values, sample.dataset.named("category"))]
     return any(order.orders(values, sample.y, labels) for labels in within)
+
+
+def _restarting_index(sample: TableSample, name: str) -> bool:
+    """Whether it is the row number of several tables that were stacked."""
+    if name in sample.dataset.source.table.unnamed:
+        lowest = sample.dataset.survey.ends.values[0, sample.position[name]]
+        return bool(lowest in (0, 1)) or order.steps_one_way(sample.values(name))
+    return name_hints.row_number(name) and order.steps_one_way(sample.values(name))
 
 
 def _carries_time(sample: TableSample, name: str) -> bool:

@@ -1,16 +1,18 @@
 """Numbers such as -999 that stand for a missing value: repeated, alone, and far from the rest."""
 
 import json
-import re
 import shlex
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from regx.data import name_hints
+from regx.data.customary import FAR_WIDTHS, as_typed, is_customary
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.sample import TableSample
+from regx.data.table import Column
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.errors import RegxError
 from regx.phrases import listing
@@ -34,20 +36,25 @@ def check(sample: TableSample) -> Iterator[Finding]:
             continue
         far = _far_values(values, ends[:, j])
         if far := [value for value in far if not _on_the_line(value, values, far, sample.target)]:
-            found[column.name] = list(map(_as_typed, far))
+            found[column.name] = list(map(as_typed, far))
             cleaned[np.isin(values, far), j] = np.nan
     if not dataset.reading.classes and (far := list(_in_target(sample, cleaned, found))):
-        found[dataset.target] = list(map(_as_typed, far))
-    if found:
-        shown = [f"{listing([_text(v) for v in far])} in {name}" for name, far in found.items()]
-        yield Finding(
-            "placeholder",
-            list(found),
-            f"Read as missing, being far from every other value: {listing(shown, 8)}.",
-            UNDO,
-            "note",
-            {"data.placeholders": found},
-        )
+        found[dataset.target] = list(map(as_typed, far))
+    if not found:
+        return
+    shown = [f"{listing([_text(v) for v in far])} in {name}" for name, far in found.items()]
+    message = f"Read as missing, being far from every other value: {listing(shown, 8)}."
+    treatment: dict[str, Any] = {"data.placeholders": found}
+    features = (name for name in found if name != dataset.target)
+    if special := [name for name in features if _may_mean_more(dataset.columns[name], found[name])]:
+        message += f" In {listing(special, 8)}, each has an effect of its own, apart from any gaps."
+        treatment["data.special_values"] = special
+    yield Finding("placeholder", list(found), message, UNDO, "note", treatment)
+
+
+def _may_mean_more(column: Column, placeholders: list[float]) -> bool:
+    """False if the column has one way of saying "missing", and that is a customary one."""
+    return bool(column.missing) or len(placeholders) > 1 or not is_customary(placeholders[0])
 
 
 def _has_heap(x: Matrix, ends: Matrix) -> Mask:
@@ -61,7 +68,7 @@ def _far_values(values: Vector, ends: Vector) -> list[float]:
     """The most values at the two ends that all stand apart from the rest."""
     # The sample of a long table may lack a rare one.
     values = np.append(
-        values[~np.isnan(values)], [e for e in ends if _customary(e) and e not in values]
+        values[~np.isnan(values)], [e for e in ends if is_customary(e) and e not in values]
     )
     own, sizes = np.unique(values, return_counts=True)
     best: list[float] = []
@@ -70,7 +77,7 @@ def _far_values(values: Vector, ends: Vector) -> list[float]:
         if not len(best) < low + high <= len(own) - 2:
             continue
         rest = own[low : len(own) - high]
-        if all(own[k] != 0 and (sizes[k] >= REPEATS or _customary(own[k])) for k in ends_of):
+        if all(own[k] != 0 and (sizes[k] >= REPEATS or is_customary(own[k])) for k in ends_of):
             others = values[(rest[0] <= values) & (values <= rest[-1])]
             # Beside -9 or -8, a -1 is one more code, however near it lies.
             judged = [k for k in ends_of if not (own[k] == -1 and low > 1 and rest[0] >= 0)]
@@ -89,29 +96,17 @@ def _stands_apart(value: float, repeats: int, rest: Vector, others: Vector) -> b
         steps = 2 if value == -1 else 3
         heaped = repeats >= max(10, 5 * int((others[:, None] == nearest).sum(axis=0).max()))
         apart = gap >= max(span / 5, steps * np.median(np.diff(rest)))
-        return bool(apart or _customary(value) or (heaped and len(rest) >= 20))
+        return bool(apart or is_customary(value) or (heaped and len(rest) >= 20))
     # In doses of 1, 10, 100 and 1,000, or in a long tail, a wide gap is only the next step.
     same_sign = nearest[nearest * value > 0]
     outwards = abs(value) > abs(nearest[0]) and len(same_sign) > 1
     if outwards and value / same_sign[0] < (same_sign[:-1] / same_sign[1:]).max() ** 2:
         return False
-    if _customary(value):
-        return bool(gap >= span * (1 if repeats >= REPEATS else 3))
+    if is_customary(value):
+        return bool(gap >= span * (1 if repeats >= REPEATS else FAR_WIDTHS))
     # A large positive number is often real, as a few big cities are.
     far = gap >= 2 * span if value < 0 else gap >= 10 * span and repeats <= len(others) / 3
     return bool(far and len(rest) >= 4)
-
-
-def _customary(value: float) -> bool:
-    """99, -999, 998 or 9999.9; and the 77 and 888 of surveys."""
-    return re.fullmatch(r"9+(9\.9+|[6-9])|77+|88+", _text(abs(_as_typed(value)))) is not None
-
-
-def _as_typed(value: float) -> float:
-    """-999.9, where single precision has made it -999.900024414."""
-    if abs(value) < 1e7 and float(np.float32(value)) == value:
-        return float(str(np.float32(value)))
-    return value
 
 
 def _on_the_line(value: float, values: Vector, far: list[float], y: Vector) -> bool:
@@ -141,7 +136,7 @@ def _in_target(sample: TableSample, x: Matrix, found: dict[str, list[float]]) ->
         if own.any() and outwards.mean() > fitted[rest].std() * (0.5 + 3 / np.sqrt(own.sum())):
             continue  # The features lead to these rows, as they do to a top code.
         # Among prices of up to 39, a 99 is only another price.
-        if value > 0 and not (_customary(value) and value >= 5 * y[rest].max()):
+        if value > 0 and not (is_customary(value) and value >= 5 * y[rest].max()):
             as_missing = "data.placeholders=" + json.dumps(found | {name: far}, ensure_ascii=False)
             as_real = "data.placeholders=" + json.dumps(found, ensure_ascii=False)
             raise RegxError(

@@ -1,6 +1,6 @@
 """The target's scale: whether its logarithm can be taken, and whether that would suit it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -11,20 +11,24 @@ from regx.errors import RegxError
 from regx.result import Finding
 
 
-def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, y = sample.dataset, sample.target
+def check_transform(sample: TableSample) -> Iterable[Finding]:
+    dataset, transform = sample.dataset, sample.dataset.reading.transform
     ends, rows = dataset.survey.ends
-    lowest, transform = float(ends[0, -1]), dataset.reading.transform
     if not transform.allows(ends[:1, -1])[0]:
         raise RegxError(
             f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target}": '
             f"data.transform is {transform.name}, and this target {transform.fault}.",
             "set data.transform to none, or correct the cell.",
         )
+    return ()
+
+
+def check_skew(sample: TableSample) -> Iterator[Finding]:
+    dataset, y = sample.dataset, sample.target
     if (
-        transform.multiplies
+        dataset.reading.transform.multiplies
         or dataset.family != Gaussian()
-        or lowest <= 0
+        or dataset.survey.ends.values[0, -1] <= 0
         or len(y) < 20
         or np.ptp(y) == 0
     ):

@@ -10,14 +10,16 @@ from regx.data.evidence import order
 from regx.data.evidence.repeats import constant_within, distinct, is_counter, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.data.hashing import cell_hashes
+from regx.data.names import Names
 from regx.data.validation import holdout_size
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
 from regx.phrases import flag, listing
 from regx.result import Finding
 
-# How much neighbours' errors must correlate to matter.
+# How much neighbours' errors must correlate to matter, and for a plain number to be a time.
 CORRELATED = 0.1
+WANDERING = 0.3
 # A file is often sorted by a number with few values. Five folds forward take six times.
 FEWEST_SORTED_TIMES = 6
 # A number that is only named like a time, and has no more values than this, may be a cycle.
@@ -79,9 +81,9 @@ def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
         return None
     correlated = f"Rows that are close in {name} have similar errors"
     if clock == "counter":
-        return correlated if _errors_correlate(sample, name) else None
+        return correlated if order.wander(times, _residuals(sample, name), CORRELATED) else None
     if clock == "steps":
-        return correlated if order.wander(times, sample.residuals()) else None
+        return correlated if order.wander(times, sample.residuals(), WANDERING) else None
     may_cycle = clock == "period" and count <= LONGEST_CYCLE
     follows = order.in_order(times) or (not may_cycle and _follows_within_a_label(sample, name))
     telling = clock == "date" or count >= FEWEST_SORTED_TIMES or _finer_time(sample, name)
@@ -128,6 +130,11 @@ def _labels(sample: TableSample, time: str) -> Iterator[tuple[str, Vector]]:
 
 
 def _errors_correlate(sample: TableSample, name: str) -> bool:
+    return order.neighbours_correlate(sample.values(name), _residuals(sample, name), CORRELATED)
+
+
+def _residuals(sample: TableSample, name: str) -> Vector:
+    """What a rough fit leaves of the target, with the trace of this time still in it."""
     # Measurements that only vary with time, such as interest rates, could hide its trace.
     columns = sample.dataset.columns
     series = [
@@ -136,14 +143,17 @@ def _errors_correlate(sample: TableSample, name: str) -> bool:
         if columns[other].kind == "number" and not columns[other].whole
     ]
     hidden = [name] if is_counter(sample.values(name)) else []
-    residuals = sample.residuals(without=[*series, *hidden])
-    return order.neighbours_correlate(sample.values(name), residuals, CORRELATED)
+    return sample.residuals(without=[*series, *hidden])
 
 
 def _treated(sample: TableSample, name: str, reason: str) -> Finding:
     config, dataset, cv = sample.config, sample.dataset, sample.config.cv
     held_out = holdout_size(config, dataset.rows.count)
-    times, finer = sample.values(name), _finer_time(sample, name)
+    times = sample.values(name)
+    finer = _finer_time(sample, name)
+    if cv.time_within is not None:
+        columns = Names([*sample.position, *dataset.survey.keys], "the table")
+        finer = columns.find(cv.time_within, config.where("cv.time_within"))
     if finer is not None:
         pairs = np.nan_to_num(np.column_stack([times, sample.values(finer)]))
         times = np.unique(pairs, axis=0, return_inverse=True)[1].astype(float)

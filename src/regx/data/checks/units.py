@@ -35,12 +35,13 @@ def check(sample: TableSample) -> Iterator[Finding]:
     cv, dataset = sample.config.cv, sample.dataset
     if not cv.detect_group or cv.group is not None or cv.time is not None:
         return
-    candidates = [name for name in sample.labels if name not in sample.asked_for]
+    identifiers = [name for name in dataset.named("id") if name in dataset.survey.keys]
+    candidates = [name for name in (*sample.labels, *identifiers) if name not in sample.asked_for]
     found = [unit for name in candidates if (unit := _as_unit(sample, name))]
     if not found or [*sample.position] == [found[0].name]:
         return
     unit = max(found, key=lambda unit: (unit.named, len(unit.constant), -unit.size))
-    reason = f"Each {unit.name} has several rows"
+    reason = f"Several rows share one {unit.name}"
     if len(unit.constant) >= SEVERAL_COLUMNS:
         reason = f"{listing(unit.constant, 3)} never vary within one {unit.name}"
     if cv.fold_column is not None:
@@ -53,7 +54,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         treatment["cv.folds"] = training
     if dataset.columns[unit.name].missing:
         treatment["cv.allow_gaps"] = True
-    message = f"{reason}, so the model is tested on a {unit.name} that it has not seen."
+    message = f"{reason}, so the model is tested on a new {unit.name}."
     message += f" {unit.name} itself is not a feature." if unit.name in sample.position else ""
     undo = "--set cv.detect_group=false"
     yield Finding("likely_group", [unit.name], message, undo, "note", treatment)
@@ -66,8 +67,13 @@ def _as_unit(sample: TableSample, name: str) -> _Unit | None:
     if sample.dataset.survey.originals is not None:
         # The column's own share counts copies as repeats.
         share = max(share, count / len(values)) if count < len(values) else 1.0
-    if count < (FEWEST_NAMED_UNITS if named else FEWEST_UNITS) or share > (0.9 if named else 0.75):
+    if count < (FEWEST_NAMED_UNITS if named else FEWEST_UNITS) or share == 1:
         return None
+    if share > (0.9 if named else 0.75):
+        # Most labels occur once, so most new rows will have a new one.
+        is_label = sample.dataset.roles[name] != "number" or name_hints.row_counter(name)
+        constant = constant_within(sample, name) if is_label else []
+        return _Unit(name, count, constant) if constant else None
     if name_hints.cycle(name) or (count < FEWEST_UNITS and _plain_words(column.levels or ())):
         return None
     constant = constant_within(sample, name)

@@ -37,6 +37,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
             [dataset.target],
             f"with no {' or no '.join([*dataset.named('duration'), dataset.target])}",
         ),
+        (rows.out_of_range, "out_of_range", [dataset.target], "outside data.target_range"),
         (rows.zero_weight, "zero_weight", dataset.named("weights"), "with a weight of zero"),
         (
             rows.unused,

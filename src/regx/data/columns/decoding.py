@@ -19,6 +19,7 @@ from regx.data.columns.levels import level_of
 from regx.data.columns.numbers import parse_numbers, plain_numbers
 from regx.data.columns.suffixes import strip_unit
 from regx.data.table import Column, DecodedPart, Floats, Form, Part, ReadOptions, Text
+from regx.engine.gaps import tagged_gap
 
 
 def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
@@ -66,11 +67,11 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
 def _without_marks(values: Floats, column: Column) -> Floats:
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
-    if column.placeholders:
+    for tag, placeholder in enumerate(column.placeholders, 1):
         # A file in single precision holds -999.9 as -999.900024414.
         with np.errstate(over="ignore"):
-            marks = np.append(column.placeholders, np.array(column.placeholders, np.float32))
-        return np.where(np.isin(values, marks), np.nan, values)
+            marked = np.isin(values, [placeholder, float(np.float32(placeholder))])
+        values = np.where(marked, tagged_gap(tag if column.special else 0), values)
     return values
 
 

@@ -13,6 +13,11 @@ from regx.phrases import short
 MOST_MISSED = 0.05
 # So many times fewer tables than one would show such a rule by chance.
 BEYOND_CHANCE = 1e4
+# A score has at least so many steps. Its pure end is abrupt if so many of the next rows, and such
+# a share of them, are of the other class.
+FEWEST_VALUES = 9
+ABRUPT_ROWS = 15
+ABRUPT_SHARE = 0.25
 
 
 class GiveAway(NamedTuple):
@@ -21,6 +26,13 @@ class GiveAway(NamedTuple):
     rule: str
     # The rows that the rule gets wrong, as a share of the rarer class.
     missed: float
+
+
+class SettledEnds(NamedTuple):
+    column: str
+    # Where it settles the class: "under 60", "over 79" or both.
+    rules: list[str]
+    share: float
 
 
 def find_give_aways(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask) -> list[GiveAway]:
@@ -47,6 +59,38 @@ def find_one_way(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask) ->
             by_chance = filled * math.log(own.mean()) + math.log(BEYOND_CHANCE * 4 * len(names))
             for j in np.flatnonzero(only & (by_chance < 0)).tolist():
                 yield GiveAway(names[j], f"not {rule}", 1 - filled[j] / own.sum())
+
+
+def find_settled_ends(names: Sequence[str], x: Matrix, y: Mask) -> Iterator[SettledEnds]:
+    """Numbers whose low or high values settle most rows' class with no exception, and abruptly.
+
+    A strong predictor has pure ends too, but beside them the other class is still rare.
+    """
+    for name, values in zip(names, x.T, strict=True):
+        order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+        values, classes = values[order], y[order]
+        if np.count_nonzero(np.diff(values)) < FEWEST_VALUES:
+            continue
+        low, high = _pure_rows(values, classes), _pure_rows(-values[::-1], classes[::-1])
+        window = (len(values) - low - high) // 5
+        low *= _ends_abruptly(classes, low, window)
+        high *= _ends_abruptly(classes[::-1], high, window)
+        if low + high > len(y) / 2:
+            rules = [f"under {short(values[low])}"] if low else []
+            rules += [f"over {short(values[-1 - high])}"] if high else []
+            yield SettledEnds(name, rules, (low + high) / len(y))
+
+
+def _pure_rows(rising: Array, classes: Mask) -> int:
+    """How many rows come before the lowest value that has a row of another class than the first."""
+    return int(np.searchsorted(rising, rising[np.argmax(classes != classes[0])]))
+
+
+def _ends_abruptly(classes: Mask, pure: int, window: int) -> bool:
+    """Whether the other class is common in as many rows after the pure ones, up to a window."""
+    after = classes[pure : pure + min(pure, max(window, 0))]
+    others = np.count_nonzero(after != classes[0])
+    return bool(others >= max(ABRUPT_ROWS, ABRUPT_SHARE * len(after)))
 
 
 def _marks(x: Matrix, is_category: Mask) -> dict[str, Mask]:

@@ -16,7 +16,7 @@ def in_order(values: Vector) -> bool:
     values = values[~np.isnan(values)]
     if len(values) < 2 or np.ptp(values) == 0:
         return False
-    place, ranks = np.arange(len(values)) - (len(values) - 1) / 2, _ranks(values)
+    place, ranks = np.arange(len(values)) - (len(values) - 1) / 2, centred_ranks(values)
     # Spearman's correlation, over the most that it could be with these ties.
     agreement = abs(place @ ranks) / (place @ np.sort(ranks))
     return bool(agreement >= (MOSTLY if len(values) >= 10 else 1 - 1e-9))
@@ -53,13 +53,13 @@ def neighbours_correlate(times: Vector, residuals: Vector, at_least: float) -> b
     """Whether the ranks of consecutive rows' residuals correlate this much, and beyond chance."""
     known = np.flatnonzero(~np.isnan(times))
     # Rows of one time are put in random order, since the file's own may have another meaning.
-    ranks = _ranks(residuals[known[np.lexsort((scrambled(known), times[known]))]])
+    ranks = centred_ranks(residuals[known[np.lexsort((scrambled(known), times[known]))]])
     if not ranks.any():
         return False
     return bool(ranks[1:] @ ranks[:-1] / (ranks @ ranks) > max(at_least, 4 / np.sqrt(len(ranks))))
 
 
-def wander(times: Vector, residuals: Vector) -> bool:
+def wander(times: Vector, residuals: Vector, at_least: float) -> bool:
     """Whether neighbours' residuals still go together once a smooth curve is taken from them.
 
     A measurement's effect is such a curve. What is left over then is the mark of time.
@@ -67,8 +67,8 @@ def wander(times: Vector, residuals: Vector) -> bool:
     known = ~np.isnan(times)
     if len(np.unique(times[known])) < 30:
         return False
-    curve = np.polynomial.Chebyshev.fit(place := _ranks(times[known]), residuals[known], 8)
-    return neighbours_correlate(times[known], residuals[known] - curve(place), 0.3)
+    curve = np.polynomial.Chebyshev.fit(place := centred_ranks(times[known]), residuals[known], 8)
+    return neighbours_correlate(times[known], residuals[known] - curve(place), at_least)
 
 
 def evenly_spaced(values: Vector) -> bool:
@@ -95,7 +95,7 @@ def like_years(values: Vector) -> bool:
     return bool(seen[0] >= FIRST_YEAR and seen[-1] <= LAST_YEAR) and evenly_spaced(seen)
 
 
-def _ranks(values: Vector) -> Vector:
+def centred_ranks(values: Vector) -> Vector:
     """Centred on zero; equal values share theirs."""
     _, own, sizes = np.unique(values, return_inverse=True, return_counts=True)
     return np.asarray((np.cumsum(sizes) - (sizes + len(values)) / 2)[own])

@@ -7,10 +7,14 @@ import numpy as np
 
 from regx.engine.arrays import Vector
 from regx.engine.families.family import Family
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.transforms import Transform
 
 # One wild row may predict more than a double holds; its square must still be finite.
 HIGHEST_LOG = 330.0
+
+# The lowest and the highest value that the target can have, in its own units, where it has them.
+Limits = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
@@ -21,34 +25,53 @@ class TargetScale:
     transform: Transform
     # What a transformed target's typical value is multiplied by, to give the expected one.
     correction: float = 1.0
-    # No prediction or interval goes below this.
+    limits: Limits = (None, None)
+    # No prediction goes below this either, but residuals are measured as if it did.
     floor: float = -math.inf
 
     def actual(self, y: Vector) -> Vector:
         return self.transform.backward(self._finite(y))
 
     def typical(self, eta: Vector) -> Vector:
-        return np.maximum(self.transform.backward(self.family.expected(eta)), self.floor)
+        return np.maximum(self.transform.backward(self._mean(eta)), self.floor)
+
+    def expected(self, eta: Vector) -> Vector:
+        """The prediction, which is infinite where it is too large to hold."""
+        return self._within_limits(self.correction * self.typical(eta))
 
     def predicted(self, eta: Vector) -> Vector:
-        return self.correction * self.typical(self._finite(self._finite_link(eta)))
+        return self.expected(self._finite(self._finite_link(eta)))
 
     def deviance(self, y: Vector, eta: Vector) -> Vector:
         """Each row's, in the target's own units."""
-        if self.transform.multiplies or self.floor > -math.inf:
+        if self.family == Gaussian():
             y, eta = self.actual(y), self.predicted(eta)
         return np.maximum(self.family.unit_deviance(y, self._finite_link(eta)), 0.0)
 
     def residuals(self, y: Vector, eta: Vector, precision: Vector) -> Vector:
         """Pearson's, on the fitted scale: they have about the same spread on every row."""
-        mean = self.family.expected(self._finite_link(eta))
+        mean = self._mean(self._finite_link(eta))
         return (y - mean) / self._spread(mean, precision)
 
     def at_residual(self, eta: Vector, precision: Vector, residual: Vector | float) -> Vector:
         """The value of the target that has this residual, or the lowest that it can have."""
-        mean = self.family.expected(eta)
+        mean = self._mean(eta)
         y = mean + residual * self._spread(mean, precision)
         return self.transform.backward(np.maximum(y, max(self.family.lowest, self.floor)))
+
+    def _mean(self, eta: Vector) -> Vector:
+        """On the scale that is fitted, and within the limits."""
+        # On the log scale, a limit of zero is none.
+        with np.errstate(divide="ignore"):
+            lowest, highest = (
+                default if limit is None else self.transform.forward(np.array(limit))
+                for limit, default in zip(self.limits, (-np.inf, np.inf), strict=True)
+            )
+        return np.asarray(np.clip(self.family.expected(eta), lowest, highest))
+
+    def _within_limits(self, values: Vector) -> Vector:
+        lowest, highest = self.limits
+        return np.asarray(np.clip(values, lowest, np.inf if highest is None else highest))
 
     def _spread(self, mean: Vector, precision: Vector) -> Vector:
         return np.sqrt(np.maximum(self.family.variance(mean) / precision, 1e-300))

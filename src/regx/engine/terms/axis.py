@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.gaps import gap_tags
 from regx.engine.jit import kernel
 from regx.engine.terms.term import Variable, find_column
 
@@ -32,6 +33,8 @@ class Axis:
     pooled: tuple[int, ...] = ()
     # Whether its effect is one straight line, which carries on beyond the values seen.
     is_trend: bool = False
+    # How many special values have places of their own, after the gaps'. Otherwise they are gaps.
+    special: int = 0
 
     @staticmethod
     def of(variable: Variable, column: int, values: Vector, most: int, far: bool) -> "Axis":
@@ -67,7 +70,9 @@ class Axis:
             places = values if self.knots is None else np.zeros(len(x))
             yield places.astype(np.int64), np.ones(len(x))
             return
-        before, share = _between_knots(np.array(values), self.knots, self.size)
+        before, share = _between_knots(np.array(values), self.knots, self.size - self.special)
+        if self.special:
+            before += gap_tags(values)
         yield before, 1 - share
         yield before + 1, share
 
@@ -100,14 +105,11 @@ class Axis:
     def saved(self, variables: Sequence[Variable], shares: Vector) -> tuple[dict[str, Any], Index]:
         """Its entry in model.json, and the places whose values are saved. -1 has the value zero.
 
-        The last place saved is for gaps, or for levels that were never seen.
+        After the knots come the gaps, and after the levels those that were never seen.
         """
         variable = variables[self.column]
         if self.knots is not None:
-            places = [
-                *range(len(self.knots)),
-                -1 if self.size == len(self.knots) else self.size - 1,
-            ]
+            places = [*range(self.size), *([-1] if self.size == len(self.knots) else [])]
             return {"column": variable.name, "knots": self.knots}, np.array(places)
         levels = variable.levels or ()
         seen = [k for k, level in enumerate(levels) if level is not None and shares[k] > 1e-12]

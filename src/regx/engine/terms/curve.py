@@ -20,11 +20,15 @@ class Curve(Term):
 
     def __init__(self, variables: Sequence[Variable], axis: Axis) -> None:
         super().__init__(variables, [axis.column])
-        self.axis, self.axes = axis, (axis,)
+        self.variable = variables[axis.column]
+        special = len(self.variable.special)
+        self.axis = replace(axis, size=axis.size + special, special=special)
+        self.axes = (self.axis,)
+        self.knots = cast(Vector, axis.knots)
 
     @property
     def name(self) -> str:
-        return self.variables[self.axis.column].name
+        return self.variable.name
 
     @property
     def width(self) -> int:
@@ -32,7 +36,7 @@ class Curve(Term):
 
     def feature_names(self) -> list[str]:
         bends = (f"{self.name} (curve {k + 1})" for k in range(self.width))
-        return [self.name, *bends, f"{self.name} (missing)"]
+        return [self.name, *bends, *(f"{self.name} ({gap})" for gap in self.variable.gap_names)]
 
     def is_smooth(self, position: int) -> bool:
         return 0 < position <= self.width
@@ -40,9 +44,12 @@ class Curve(Term):
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
         return self.axis.entries(x)
 
+    def gap_shares(self, means: Vector) -> Vector:
+        return means[len(self.knots) :]
+
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
         """Each feature averages zero. The line's slope is in the column's own units."""
-        knots, ranks = cast(Vector, self.axis.knots), cast(Vector, self.axis.ranks)
+        knots, ranks = self.knots, cast(Vector, self.axis.ranks)
         count = len(knots)
         if (present := means[:count].sum()) < 1e-12:
             return []
@@ -57,18 +64,23 @@ class Curve(Term):
             features += (
                 Feature(k, np.append(b, on_gaps), 1.0, BEND) for k, b in enumerate(bends, 1)
             )
-        if present < 1 - 1e-12:
-            gaps = (np.arange(self.width) == count) - means[-1]
-            features.append(Feature(self.width + 1, gaps, 1.0, GAPS))
+        for tag in np.flatnonzero(self.gap_shares(means) > 1e-12).tolist():
+            flag = (np.arange(self.width) == count + tag) - means[count + tag]
+            features.append(Feature(self.width + 1 + tag, flag, 1.0, GAPS))
         return features
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
         entry, places = self.axis.saved(self.variables, means)
-        *values, missing = np.append(self.on_basis(slopes, training, means), 0.0)[places]
-        return [entry | {"values": values, "missing": missing, "straight": not slopes[1:-1].any()}]
+        effects = np.append(self.on_basis(slopes, training, means), 0.0)[places]
+        missing, *special = effects[len(self.knots) :]
+        entry |= {"values": effects[: len(self.knots)], "missing": missing}
+        if special:
+            entry["special"] = special
+        return [entry | {"straight": not slopes[1 : self.width + 1].any()}]
 
     @classmethod
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
         axis, _ = Axis.load({key: entry[key] for key in ("column", "knots")}, variables)
-        values = np.array([*entry["values"], entry["missing"]], dtype=float)
-        return cls(variables, axis), values.reshape(axis.size)
+        curve = cls(variables, axis)
+        values = np.array([*entry["values"], entry["missing"], *entry.get("special", ())], float)
+        return curve, values.reshape(curve.width)

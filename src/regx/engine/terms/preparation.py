@@ -103,6 +103,13 @@ class Preparation:
         ids = self.basis.ids_of(term)
         return np.arange(*np.searchsorted(self.ids, [ids.start, ids.stop]))
 
+    def gap_shares(self, column: int) -> Vector:
+        """The share of the training rows with each of a number's `gap_names`."""
+        if self.basis.plain:
+            return np.zeros(0)
+        means = self.centre.mean[self.basis.columns_of(column)]
+        return np.maximum(self.basis.terms[column].gap_shares(means), 0.0)
+
     def is_indicator(self, feature: int) -> bool:
         feature_id = self.ids[feature]
         term = int(self.basis.term_of_id[feature_id])
@@ -162,6 +169,11 @@ def learn_preparation(
     if mapping is not None:
         # A sum can be constant though its parts are not, and squaring leaves half the digits.
         rounding += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(training.variances))
+    if basis.additive:
+        # A table's values are rounded relative to the largest, which may be where no row lies.
+        is_table = np.array([term.is_table for term in basis.terms])[basis.term_of_id[ids]]
+        largest = abs(mapping).max(axis=0).toarray().ravel()[:-1]
+        rounding[:-1] += np.sqrt(EPS) * largest * is_table
     deviation = np.where(deviation > rounding, deviation, 0.0)[:-1]
     if standardise:
         scale = np.where(np.isnan(scale), np.where(deviation > 0, deviation, 1.0), scale)

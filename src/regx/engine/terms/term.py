@@ -26,6 +26,15 @@ class Variable(NamedTuple):
     # For a number with missing cells: a typical value that holds their place on the basis. Each fit
     # swaps it for its own training mean, so it changes nothing but rounding.
     filler: float | None = None
+    # Placeholders that have effects of their own. Their cells are gaps, tagged from 1 on.
+    special: tuple[float, ...] = ()
+
+    @property
+    def gap_names(self) -> list[str]:
+        """By tag, for a number: "missing", and then each special value."""
+        if self.filler is None:
+            return []
+        return ["missing", *(f"{value:.12g}" for value in self.special)]
 
 
 def count_levels(variables: Sequence[Variable]) -> int:
@@ -83,8 +92,9 @@ class Learned(NamedTuple):
 class TrainingRows:
     """What a term may know of the rows that it learns from.
 
-    The methods take a variable's position. A number with gaps has two basis columns: its values,
-    with the filler in the gaps, and then a 0 or 1 that marks the gaps.
+    The methods take a variable's position, and those for a number hold only if it is a line. Its
+    first two basis columns are then its values, with the filler in the gaps, and a 0 or 1 that
+    marks the gaps.
     """
 
     variables: Sequence[Variable]
@@ -105,6 +115,7 @@ class TrainingRows:
         return filler + float(shift / present) if present > 0 else filler
 
     def missing_share(self, column: int) -> float:
+        """The share of the rows that have a gap of any kind."""
         has_gaps = self.variables[column].filler is not None
         return float(self.centre.mean[self.starts[column] + 1]) if has_gaps else 0.0
 
@@ -175,6 +186,10 @@ class Term(ABC):
         """Whether this feature is part of a bend or a pair, and so cannot go without a penalty."""
         return False
 
+    def gap_shares(self, means: Vector) -> Vector:
+        """For a number's own term: the share of the rows with each of its `gap_names`."""
+        return np.zeros(0)
+
     def takes_bounds(self, position: int) -> bool:
         """Whether bounds on the term apply to this feature."""
         return True
@@ -213,7 +228,8 @@ class Term(ABC):
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
         """What a loaded term gives a typical row. A table is centred on that already.
 
-        `means` has each number's mean and share of gaps, and each category's shares of levels.
+        `means` has each number's mean, its share of gaps of any kind and its share of each special
+        value; and each category's shares of levels.
         """
         return 0.0
 

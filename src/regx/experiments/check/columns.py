@@ -45,7 +45,8 @@ def columns_table(study: Study, preparation: Preparation, curved: bool = False) 
             steps += own
         if column is not None and column.placeholders and column.kind == "number":
             values = listing([short(value, 12) for value in column.placeholders])
-            steps.insert(0, f"{values} read as missing")
+            how = "with effects of their own" if column.special else "read as missing"
+            steps.insert(0, f"{values} {how}")
         if column is not None and column.kind == "number" and column.shown_unit:
             steps.insert(0, f"read as numbers, in {column.shown_unit}")
         missing = None if column is None else column.missing

@@ -13,9 +13,9 @@ from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.predictions import predictions
 from regx.engine.selection.search import ScoredPath
-from regx.experiments.automatic import floor_of
 from regx.experiments.cv.diagnostics import DIAGNOSTICS, outcome_columns
 from regx.experiments.cv.intervals import IntervalRule
+from regx.experiments.cv.limits import limits_of
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.study import Study
@@ -63,7 +63,10 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
     family, labels, counts = study.family, study.folds.labels, study.dataset.row_counts()
     fit = chosen.fit(study.config.cv.rule)
     fits = chosen.folds.refit(fit.penalty, float(fit.alphas[0]))
-    plain = scale = TargetScale(family, study.dataset.reading.transform, floor=floor_of(study))
+    limits = limits_of(study.dataset)
+    plain = scale = TargetScale(family, study.dataset.reading.transform)
+    if study.config.automatic:
+        scale = replace(scale, limits=limits)
     if scale.transform.multiplies and study.config.data.log_correction:
         scale = replace(scale, correction=_log_correction(study, chosen, fits))
     folded, test = RowErrors(counts.train, scale), RowErrors(counts.test, scale)
@@ -74,7 +77,7 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
         guessed.add(guess(held))
         folded.add(block.take(np.isin(block.labels, labels.validated)))
         ends.append(block_ends)
-    rule = IntervalRule(scale, study.config.interval.level, study.dataset.survey.ends.values[:, -1])
+    rule = IntervalRule(scale, study.config.interval.level, limits)
     interval = rule.learn(folded.sample, study.folds.groups)
     scores, null_scores = _held_out_scores(test, guessed)
     new_levels, kkt = _new_levels(study, chosen, folded, rule)

@@ -1,11 +1,12 @@
 """Prediction intervals, from the quantiles of out-of-fold residuals at each size of prediction."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from regx.engine.arrays import Mask, Vector
-from regx.engine.families.target_scale import TargetScale
+from regx.engine.families.target_scale import Limits, TargetScale
 from regx.engine.rows.predicted import Predicted
 from regx.experiments.cv.diagnostics import equal_groups
 from regx.model.schema import Interval
@@ -14,18 +15,13 @@ from regx.result import ResultTable, table
 MOST_KNOTS = 12
 # What each stretch between knots must hold.
 ROWS_PER_KNOT, GROUPS_PER_KNOT = 150, 15
-# The target's lowest or highest value is a limit if so many rows, and such a share, have it.
-HEAP_ROWS, HEAP_SHARE = 10, 0.01
-# Zero is a limit if no more than this share of the rows lie below it.
-STRAYS = 1e-3
 
 
 @dataclass(frozen=True)
 class IntervalRule:
     scale: TargetScale
     level: float
-    # The target's lowest and highest value in the table.
-    ends: Vector
+    limits: Limits
 
     def learn(self, rows: Predicted, groups: int | None = None) -> Interval | None:
         """Each knot has the quantiles of the rows round it, widened by one rank.
@@ -49,7 +45,7 @@ class IntervalRule:
                 at = float(f"{np.average(rows.eta[near], weights=weights):.14g}")
                 found[at] = self._quantiles(residuals[near], rows.y[near] == 0, weights, share)
         low, high = zip(*(found[at] for at in sorted(found)), strict=True)
-        lowest, highest = self._limits(rows)
+        lowest, highest = self.limits
         # Even the lowest and the highest of n residuals cover only (n - 1) / (n + 1).
         coverage = min(self.level, (units - 1) / (units + 1))
         return Interval(
@@ -92,25 +88,17 @@ class IntervalRule:
     def _quantiles(
         self, residuals: Vector, zero: Mask, weights: Vector, share: float
     ) -> tuple[float, float]:
+        """The residuals at an interval's two ends."""
         high, below = (
             float(np.quantile(own, share, weights=weights, method="inverted_cdf"))
             for own in (residuals, -residuals)
         )
-        if self.scale.family.lowest != 0:
-            return -below, high
-        # Where nearly every row is zero, the interval would otherwise end below the prediction.
-        return _censored_quantile(residuals, zero, weights, 1 - share), max(high, 0.0)
-
-    def _limits(self, rows: Predicted) -> tuple[float | None, float | None]:
-        """Zero if the target is all but never negative, and either end that rows are heaped on."""
-        y, least = self.scale.actual(rows.y), max(HEAP_ROWS, HEAP_SHARE * len(rows.y))
-        # A log target has lost its last digits on the way there and back.
-        heaps = [np.isclose(y, end, 1e-14, 0).sum() >= least for end in self.ends]
-        lowest, highest = (
-            float(end) if heap else None for end, heap in zip(self.ends, heaps, strict=True)
-        )
-        negatives = max(int(np.count_nonzero(y < 0)), int(self.ends[0] < 0))
-        return 0.0 if lowest is None and negatives <= STRAYS * len(y) else lowest, highest
+        low = -below
+        if self.scale.family.lowest == 0:
+            low = _censored_quantile(residuals, zero, weights, 1 - share)
+        # Under a long tail, or where nearly every row is zero, the prediction could lie outside.
+        centre = math.log(self.scale.correction)
+        return min(low, centre), max(high, centre)
 
 
 def _censored_quantile(residuals: Vector, zero: Mask, weights: Vector, share: float) -> float:

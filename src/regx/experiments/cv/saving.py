@@ -10,7 +10,6 @@ from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import Curve
-from regx.experiments.automatic import floor_of
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of
@@ -55,13 +54,14 @@ def saved_model(
         "rows": fit.preparation.centre.rows,
         "refitted": refitted,
         "data_sha256": dataset.source.digest,
-        "ids": dataset.named("id"),
+        "ids": dataset.declared.ids or dataset.named("id"),
         "reading": _training_format(study, [column.name for column in read]),
         "columns": [_column(study, fit, j, ends[:, j], sample[:, j]) for j in used],
         **({"by_class": linear} if others else first),
         "placeholders": {c.name: c.placeholders for c in read if c.placeholders},
         "log_correction": accuracy.log_correction,
-        "never_negative": floor_of(study) == 0,
+        "detect_placeholders": study.config.data.placeholders != {},
+        "limits": accuracy.scored.scale.limits,
         "interval": accuracy.interval,
         "unseen_intervals": {
             name: own.interval
@@ -120,12 +120,12 @@ def _column(
     seen = np.sort(sample[~np.isnan(sample)])
     cuts = np.unique(seen[(np.arange(1, 10) * len(seen)) // 10]) if len(seen) else seen
     term = fit.preparation.basis.terms[j]
-    if isinstance(term, Curve) and term.axis.knots is not None:
+    if isinstance(term, Curve):
         # Beyond its knots a curve is flat, so those are the range that the model knows.
-        known = term.axis.knots[[0, -1]]
-        mean, missing = seen.mean() if len(seen) else 0.0, 1 - len(seen) / len(sample)
+        known, mean = term.knots[[0, -1]], seen.mean() if len(seen) else 0.0
     else:
-        known, mean, missing = ends, training.mean(j), training.missing_share(j)
+        known, mean = ends, training.mean(j)
+    gap_shares = fit.preparation.gap_shares(j)
     return {
         "kind": "number",
         "name": variable.name,
@@ -134,7 +134,8 @@ def _column(
         "low": known[0],
         "high": known[1],
         "quantiles": [(cut, np.mean(seen <= cut)) for cut in cuts],
-        "missing_share": missing,
+        "missing_share": gap_shares.sum(),
+        "special": list(zip(variable.special, gap_shares[1:], strict=True)),
         "binary": column.whole and ends.tolist() == [0, 1],
         "duration": column.notation == "duration",
     }

@@ -47,7 +47,7 @@ def _axis(variable: Variable, axis: Axis) -> ShapeAxis:
         levels = list(map(level_name, variable.levels or ()))
         return ShapeAxis(variable.name, np.zeros(0), levels, slice(0))
     inner = np.flatnonzero((axis.ranks >= 0) & (axis.ranks <= 1))
-    gaps = ["(missing)"] * (axis.size - len(axis.knots))
+    gaps = [f"({name})" for name in variable.gap_names[: axis.size - len(axis.knots)]]
     return ShapeAxis(variable.name, axis.knots, gaps, slice(inner[0], inner[-1] + 1))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regx.engine.objective import Objective
+from regx.engine.penalties.additive import Additive
 from regx.engine.selection.redundancy import closest_pairs
 from regx.engine.sets import join_sets, sets_of
 from regx.experiments.duplicates.conclusions import conclusions
@@ -40,7 +41,7 @@ def run_duplicates(study: Study) -> DuplicatesOutcome:
         RedundantGroup([names[j] for j in own.members], own.kind, own.equations, own.correlation)
         for own in sets
     ]
-    findings, kkts, injection = [], [0.0], None
+    findings, kkts, injection = list(_models_left_out(study)), [0.0], None
     models: dict[str, ReorderedModel] = {}
     order: Records = []
     spread: Records = []
@@ -96,6 +97,15 @@ def _pairs_table(objective: Objective) -> ResultTable:
         for i, j, r in closest_pairs(objective.problem.loss, categories, 10)
     ]
     return from_records(rows, ("first", "second", "correlation"))
+
+
+def _models_left_out(study: Study) -> Iterator[Finding]:
+    if not study.config.automatic and Additive.name in study.config.contenders:
+        message = (
+            "regx duplicates compares coefficients, and a curve has none. So it leaves out the "
+            "additive model, and shows straight-line models only."
+        )
+        yield Finding("no_additive_duplicates", [], message)
 
 
 def _reversed(

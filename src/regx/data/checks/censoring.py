@@ -1,0 +1,48 @@
+"""A target that is a time, beside a column that says whether the time ran to its end."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regx.config.table import AUTO
+from regx.data import name_hints
+from regx.data.evidence.repeats import distinct
+from regx.data.evidence.sample import TableSample
+from regx.engine.arrays import Vector
+from regx.phrases import flag
+from regx.result import Finding
+
+# A study's end shows as a heap on the longest time, of at least so many rows and such a share.
+HEAP_ROWS = 20
+HEAP_SHARE = 0.05
+
+
+def check(sample: TableSample) -> Iterator[Finding]:
+    dataset, data = sample.dataset, sample.config.data
+    is_plain_number = data.family == AUTO and data.event is None and data.exposure is None
+    if not is_plain_number or sample.target.min() < 0 or distinct(sample.target) < 10:
+        return
+    is_time = name_hints.duration(dataset.target) or dataset.reading.target.notation == "duration"
+    for name in sample.labels:
+        values = sample.values(name)
+        if name in sample.asked_for or distinct(values) != 2:
+            continue
+        if (is_time and name_hints.event(name)) or _marks_the_longest(values, sample.target):
+            message = (
+                f"{dataset.target} looks like a time, and {name} like whether it ended in an "
+                "event. If so, the other times were cut short, and predictions of them are too low."
+            )
+            fix = flag("event", name)
+            action = "model the time to the event"
+            yield Finding("likely_event", [name], message, fix, "serious", action=action)
+            return
+
+
+def _marks_the_longest(values: Vector, times: Vector) -> bool:
+    """Whether the rows that lasted to the end all have one value, and most others the other."""
+    at_end = times == times.max()
+    if at_end.sum() < max(HEAP_ROWS, HEAP_SHARE * len(times)) or distinct(values[at_end]) != 1:
+        return False
+    # Just short of the end, a column that merely drives the target would still have that value.
+    next_longest = np.argsort(-times, kind="stable")[at_end.sum() :][:HEAP_ROWS]
+    return bool(np.mean(values[next_longest] == np.nanmax(values[at_end])) < 0.5)

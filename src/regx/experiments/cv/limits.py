@@ -1,0 +1,44 @@
+"""The values that a target cannot pass: zero, the ends of a scale, or a cap."""
+
+import numpy as np
+
+from regx.data.dataset import Dataset
+from regx.engine.arrays import Vector
+from regx.engine.families.target_scale import Limits
+
+# Rows are heaped on an end, or crowd up to it, if this share of them do. A heap takes so many rows.
+HEAP_SHARE = 0.01
+HEAP_ROWS = 10
+# Zero is a limit if no more than this share of the rows lie below it.
+STRAYS = 1e-3
+# Where shares, ratings and percentages end. Rows crowd up to one from this share of it.
+SCALE_ENDS = (1.0, 5.0, 10.0, 100.0)
+NEAR = 0.98
+
+
+def limits_of(dataset: Dataset) -> Limits:
+    """From the training rows. No row of the table lies beyond a heap, or beyond a scale's end."""
+    if dataset.family.has_classes:
+        return None, None
+    sample = dataset.training_sample()
+    low, high = dataset.survey.ends.values[:, -1].tolist()
+    negatives = max(int(np.count_nonzero(sample.y < 0)), int(low < 0))
+    lowest = 0.0 if negatives <= STRAYS * len(sample.y) else None
+    # With a larger exposure or offset, a row may pass any value that was seen.
+    if sample.offset is not None:
+        return lowest, None
+    highest = high if _is_heap(sample.y, high) else _scale_end(sample.y, low, high)
+    is_rating = dataset.reading.target.whole and low == 1 and highest is not None
+    return low if is_rating or _is_heap(sample.y, low) else lowest, highest
+
+
+def _is_heap(y: Vector, end: float) -> bool:
+    return int(np.count_nonzero(y == end)) >= max(HEAP_ROWS, HEAP_SHARE * len(y))
+
+
+def _scale_end(y: Vector, low: float, high: float) -> float | None:
+    """The first end of a scale that no row passes, if rows crowd up to it."""
+    end = next((end for end in SCALE_ENDS if high <= end), None)
+    if low < 0 or end is None:
+        return None
+    return end if np.count_nonzero(y >= NEAR * end) >= max(2, HEAP_SHARE * len(y)) else None
