@@ -50,6 +50,8 @@ class Overview:
     duration: str | None
     # The column that a count or a cost is in proportion to, if any.
     exposure: str | None
+    # See `Study.baseline`.
+    baseline: str
     rows: RowCounts
     # Worst first.
     findings: list[Finding]

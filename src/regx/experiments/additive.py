@@ -8,6 +8,7 @@ from regx.engine.families.cox import Cox
 from regx.engine.fitter import Design
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import (
+    FEWEST_KNOTS,
     MOST_KNOTS,
     MOST_PAIRS,
     AdditiveDesigns,
@@ -93,6 +94,15 @@ def on_all_rows(study: Study, basis: Basis, stand_ins: Mapping[int, int] | None 
         study.design, numbers, sample, study.dataset.rows.count, _trends(study)
     )
     return designs.with_pairs_of(basis, stand_ins or {})
+
+
+def nearly_straight(study: Study, basis: Basis, stand_ins: Mapping[int, int]) -> Design:
+    """Curves on all the rows that can be exactly straight, with any pairs of the basis."""
+    survey = study.dataset.survey
+    numbers, sample = survey.sample()
+    count, ends = study.dataset.rows.count, survey.ends.values
+    designs = AdditiveDesigns(study.design, numbers, sample, count, [], FEWEST_KNOTS, ends)
+    return designs.with_pairs_of(basis, stand_ins)
 
 
 def _trends(study: Study) -> list[int]:

@@ -13,6 +13,7 @@ from regx.engine.inference.debiased import debiased
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
 from regx.engine.inference.overlap import Overlap, find_overlap
+from regx.engine.inference.proxies import find_proxies
 from regx.engine.inference.refit import Refit
 from regx.engine.inference.sandwich import Units, units_of
 from regx.engine.path import CoefficientPath
@@ -49,7 +50,21 @@ class Inference:
 
     @staticmethod
     def of(study: Study, curves: Design | None, used: Index, overlap: Overlap) -> "Inference":
-        """On the curves, if there are any and the rows are enough for them."""
+        """In the richest form that the rows are enough for: with curves, and with proxies."""
+        plain = Inference._on_curves_or_lines(study, curves, used, overlap)
+        if not plain._is_tall:
+            return plain
+        if not (proxies := find_proxies(study.dataset.variables, study.training.sample)):
+            return plain
+        basis = plain.design.basis.with_terms(proxies)
+        design = replace(plain.design, basis=basis, constraints=Constraints.none(basis))
+        richer = replace(plain, design=design)
+        return richer if richer._is_tall else plain
+
+    @staticmethod
+    def _on_curves_or_lines(
+        study: Study, curves: Design | None, used: Index, overlap: Overlap
+    ) -> "Inference":
         if curves is not None and (curved := Inference(study, curves, used, overlap))._is_tall:
             return curved
         lines = Inference(study, study.design, used, overlap)
@@ -89,24 +104,28 @@ class Inference:
         for j, copies in overlap.copies.items():
             whole = [replace(own, columns=tuple(copies.tolist())) for own in of_column[j]]
             of_column[j] = of_column[j][:1] + (whole if j == copies[0] else [])
-        for columns, moves in overlap.near_copies:
+        for columns, moves in (*overlap.near_copies, *((steps, None) for steps in overlap.stepped)):
             if all(of_column[j] for j in columns):
                 members = [of_column[j][0] for j in columns]
                 of_column[columns.max()] += maker.of_near_copies(members, moves)
         return [contrast for own in of_column for contrast in own]
 
-    def estimates(self, contrasts: Any) -> Estimates:
-        """`contrasts` is sparse, with a row for each, on the preparation's features."""
+    def estimates(self, contrasts: Any, used: Index | None = None) -> Estimates:
+        """`contrasts` is sparse, with a row for each, on the preparation's features.
+
+        Of a tall table, fewer rows may be `used`.
+        """
         rows, preparation = self.study.training.rows, self.preparation
+        units = self.units if used is None else units_of(self.study.training.splitter, used)
         absorbed = self.absorbed & (self.method != "debiased_lasso")
         wanted = ~self._left_out[preparation.terms]
         features = Features.of(self.study.family, preparation, wanted, absorbed)
         self._check_size(features)
         if self.method == "debiased_lasso":
-            found = debiased(features, rows, self.units, self._lasso(), contrasts)
+            found = debiased(features, rows, units, self._lasso(), contrasts)
         else:
             null = self._fitter.objective(self._degree).null_intercept
-            found = Refit(features, rows, self.units, null).estimates(contrasts)
+            found = Refit(features, rows, units, null).estimates(contrasts)
         # Only the exact fit of straight lines finds such relations by itself.
         tangled = dict(found.tangled)
         for j, others in self.overlap.tangled.items():
@@ -156,6 +175,10 @@ class Inference:
 
     @cached_property
     def _is_tall(self) -> bool:
+        return self.has_rows_enough(1.0, ROWS_PER_FEATURE)
+
+    def has_rows_enough(self, share: float, rows_per_feature: int) -> bool:
+        """Whether such a share of the rows would do to fit every feature."""
         preparation, family = self.preparation, self.study.family
         # An absorbed level takes up one row, and needs no more.
         rows, live = preparation.centre.rows, preparation.deviation > 0
@@ -163,13 +186,19 @@ class Inference:
         levels = np.bincount(preparation.terms[live & self.absorbed]).max(initial=0)
         if self.design.basis.compressed and rows * features > HELD_CELLS:
             return True
-        if rows - levels < ROWS_PER_FEATURE * features:
+        if share * rows - levels < rows_per_feature * features:
             return False
         if family.lowest != 0 or rows * features > HELD_CELLS:
             return True
+        return bool(share * self._events >= EVENTS_PER_FEATURE * features)
+
+    @cached_property
+    def _events(self) -> int:
+        """The rows that are above zero, or those of the rarer class."""
         events = sum(self._fitter.sample.map(_above_zero))
-        events = min(events, rows - events) if family.predicts == "chance" else events
-        return bool(events >= EVENTS_PER_FEATURE * features)
+        if self.study.family.predicts == "chance":
+            return min(events, self.preparation.centre.rows - events)
+        return events
 
     def _lasso(self) -> CoefficientPath:
         """At the alpha that cross-validation picks. Terms that are left out stay at zero."""

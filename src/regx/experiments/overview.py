@@ -30,6 +30,7 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
         reference=classes.names[classes.reference] if classes else None,
         duration=dataset.declared.special.get("duration"),
         exposure=dataset.declared.special.get("exposure"),
+        baseline=study.baseline,
         rows=dataset.row_counts(),
         findings=sorted([*findings, *study.findings], key=lambda f: SEVERITIES.index(f.severity)),
         max_kkt=max_kkt,

@@ -83,6 +83,15 @@ class Study:
         return self.other_design.family if self.other_design else self.dataset.family
 
     @property
+    def baseline(self) -> str:
+        """What a fit with no features predicts, as words that follow "guessing"."""
+        if self.dataset.named("offset"):
+            return "the offset alone"
+        return (
+            "the average rate" if self.dataset.named("exposure") else self.family.wording.baseline
+        )
+
+    @property
     def metric(self) -> Metric:
         """The one that selects."""
         return METRICS[self.config.cv.metric or self.family.loss.name]

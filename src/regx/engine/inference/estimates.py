@@ -1,6 +1,6 @@
 """Estimates with their errors, and the intervals and tests that follow from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import special
@@ -24,12 +24,24 @@ class Estimates:
     tangled: dict[int, Index] = field(default_factory=dict)
     # The optimality violation of the fit behind them.
     kkt: float = 0.0
+    # The terms that set two classes wholly apart, if any do. No effect is then finite.
+    parting: tuple[int, ...] = ()
 
     @property
     def known(self) -> Mask:
         known = (self.freedom >= FEWEST_UNITS) & ~self.unbounded
         known[list(self.tangled)] = False
         return known
+
+    def updated(self, better: "Estimates", where: Mask) -> "Estimates":
+        """These estimates, with some of them taken from others that are `known` there."""
+        return replace(
+            self,
+            value=np.where(where, better.value, self.value),
+            error=np.where(where, better.error, self.error),
+            freedom=np.where(where, better.freedom, self.freedom),
+            kkt=max(self.kkt, better.kkt),
+        )
 
     def interval(self, level: float) -> tuple[Vector, Vector, Vector]:
         """The estimate, and the low and the high end; NaN where it is not `known`."""

@@ -164,6 +164,11 @@ class Features:
             family, preparation, kept, scale[kept], parts, onto, origin, np.append(absorbed, False)
         )
 
+    @property
+    def indicators(self) -> Mask:
+        """Which entries of a point are levels, or flags for gaps."""
+        return np.array([*map(self.preparation.is_indicator, self.kept.tolist()), False])
+
     def at(self, point: Vector) -> RowModel:
         return RowModel(self.family, self.preparation.basis, self.origin, self.onto @ point)
 

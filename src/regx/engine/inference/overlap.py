@@ -14,6 +14,8 @@ from regx.engine.terms.term import Variable
 # Columns are copies, as rounded ones are, if they differ by no more than this share of their
 # variance, and by no more than so many rows' worth of it.
 COPY_SHARE, COPY_ROWS = 2e-3, 10
+# A column may be the steps of a number if it has up to so many values.
+MOST_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Overlap:
     tangled: dict[int, Index]
     # Each set of near-copies, with how far each moves when the first rises by one.
     near_copies: list[tuple[Index, Vector]]
+    # Each number, followed by the columns that only cut it into stretches, as a year does a day's
+    # number. No rows differ in one of those alone.
+    stepped: list[Index]
 
     @property
     def stand_ins(self) -> dict[int, int]:
@@ -46,7 +51,8 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
     lines = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
     features = np.flatnonzero(lines)
     if len(features) < 2:
-        return Overlap({}, coarser, {}, {}, _near_copies(objective, features, coarser, threshold))
+        together = _near_copies(objective, features, coarser, threshold)
+        return Overlap({}, coarser, {}, {}, together, _stepped(x, numbers, together))
     rows, none = preparation.centre.rows, np.full(len(features), -1)
     closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / rows))
     alike = near_copies(objective.problem.loss.take(features), closeness, none)
@@ -63,7 +69,26 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
             relations.append(members)
     tangled = {int(j): columns[own] for own in relations for j in columns[own]}
     together = _near_copies(objective, features, {*totals, *coarser}, threshold)
-    return Overlap(copies, coarser, totals, tangled, together)
+    free = [j for j in numbers if j not in totals and copies.get(j, [j])[0] == j]
+    return Overlap(copies, coarser, totals, tangled, together, _stepped(x, free, together))
+
+
+def _stepped(x: Matrix, numbers: list[int], together: list[tuple[Index, Vector]]) -> list[Index]:
+    """Sets of a number and its steps, unless they are near-copies already."""
+    sizes = np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0) > 0, axis=0) + 1
+    few = np.flatnonzero((sizes > 1) & (sizes <= MOST_STEPS))
+    sets = []
+    for j in (j for j in numbers if sizes[j] > 2 * MOST_STEPS and len(few)):
+        order = np.argsort(x[:, j], kind="stable")[: np.count_nonzero(~np.isnan(x[:, j]))]
+        steps = few
+        # A few rows rule out nearly all.
+        for rows in (order[:: len(order) // 50 + 1], order):
+            changes = np.count_nonzero(np.diff(x[np.ix_(rows, steps)], axis=0), axis=0)
+            steps = steps[(changes > 0) & (changes < sizes[steps])]
+        members = np.append(j, steps)
+        if len(steps) and not any(np.isin(members, columns).all() for columns, _ in together):
+            sets.append(members)
+    return sets
 
 
 def _near_copies(

@@ -31,6 +31,12 @@ TUNING_PASSES, UPDATES = 5, 3
 DEPENDENT = 1e-10
 # The fit ends one step after a step of this squared length, in the null fit's standard errors.
 SETTLED = 1e-7
+# A level's effect that rests on fewer rows has an error of at least the usual size.
+FEW_ROWS = 50
+# The classes are wholly apart if the fit leaves less than this share of the deviance. The terms
+# that part them have at least this share of the largest one's size.
+SEPARATED = 1e-6
+PARTING = 0.25
 
 
 class _Sums(NamedTuple):
@@ -84,6 +90,9 @@ class Refit:
         _, sampling, freedom, expected = spread(influence, self._rows, self._units)
         if len(self._levels):
             sampling = features.at_least_expected(sampling, expected)
+        # A small level that happens to miss a long tail shows too little of the noise.
+        is_small = (freedom < FEW_ROWS) & (abs(on_points) @ features.indicators > 0)
+        sampling = np.maximum(sampling, is_small * self._dispersion * expected)
         variance = sampling + self._dispersion * directions[:, free] ** 2 @ self._ridge
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
         is_curved = abs(on_points[:, free]) @ self._ridge > 0
@@ -97,7 +106,21 @@ class Refit:
         share = self._unbiased_share
         # What that correction leaves is about the square of what it takes.
         error = share * np.hypot(error, (1 - share) ** 2 * value)
-        return Estimates(share * value, error, freedom, unbounded, tangled, self._kkt)
+        parting = self._parting_terms
+        unbounded |= len(parting) > 0
+        return Estimates(share * value, error, freedom, unbounded, tangled, self._kkt, parting)
+
+    @property
+    def _parting_terms(self) -> tuple[int, ...]:
+        """The terms that set two classes wholly apart, if any do, the largest first."""
+        features = self._features
+        is_apart = self._here.deviance < SEPARATED * self._null.deviance
+        if not (is_apart and features.family.predicts == "chance"):
+            return ()
+        terms = features.preparation.terms[features.kept]
+        sizes = np.sqrt(np.bincount(terms, self._point[:-1] ** 2))
+        largest = np.argsort(-sizes, kind="stable")
+        return tuple(largest[sizes[largest] >= PARTING * sizes.max()].tolist())
 
     def _fit(self) -> None:
         scale = self._null.squared_scores / self._null.curvature

@@ -56,7 +56,8 @@ class AdditiveDesigns:
     """Makes designs whose knots come from the features of some training rows.
 
     `rows` are the numbers in the table of the `sample`'s rows, which are all of a short one's.
-    The `trends` are straight lines, and are in no pair that is searched for.
+    The `trends` are straight lines, and are in no pair that is searched for. Given each column's
+    lowest and highest value as `ends`, a curve can follow a straight line all the way out to them.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class AdditiveDesigns:
         count: int,
         trends: Sequence[int],
         most_knots: int = MOST_KNOTS,
+        ends: Matrix | None = None,
     ) -> None:
         self.rows, self.sample = rows, sample._replace(x=np.asfortranarray(sample.x))
         self._family, self._variables = linear.family, linear.basis.variables
@@ -82,7 +84,10 @@ class AdditiveDesigns:
             if j in trends:
                 return Curve(self._variables, Axis.of_trend(self._variables[j], j, sample.x[:, j]))
             few = len(np.unique(self.sample.x[:, j])) <= min(KNOT_AT_EACH, 2 * room)
-            return Curve(self._variables, self._axis(j, KNOT_AT_EACH if few else knots, far=True))
+            axis = self._axis(j, KNOT_AT_EACH if few else knots, far=ends is None)
+            if ends is not None and np.isfinite(ends[:, j]).all():
+                axis = axis.out_to(*ends[:, j])
+            return Curve(self._variables, axis)
 
         self._curves = list(map(curve, numbers))
         self._made: dict[tuple[PairSpec, ...], Design] = {}

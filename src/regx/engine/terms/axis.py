@@ -1,8 +1,8 @@
 """One column as an axis of a table: a number's knots, or a category's levels."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -63,6 +63,13 @@ class Axis:
         knots = np.array([low - REACH * (high - low), low, high, high + REACH * (high - low)])
         size = len(knots) + (variable.filler is not None)
         return Axis(column, size, knots, np.array([-1.0, 0.0, 1.0, 2.0]), is_trend=True)
+
+    def out_to(self, low: float, high: float) -> "Axis":
+        """A number's axis with knots at these two ends as well, so that its line is not cut off."""
+        inner = cast(Vector, self.knots)
+        knots = np.unique([low, *inner, high])
+        size = self.size + len(knots) - len(inner)
+        return replace(self, size=size, knots=knots, ranks=np.linspace(0, 1, len(knots)))
 
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
         values = x[:, self.column]

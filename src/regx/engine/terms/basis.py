@@ -57,6 +57,13 @@ class Basis:
         self._further += (term for term in tables or () if len(term.columns) > 1)
         gapless = [v.levels is None and v.filler is None and not self.additive for v in variables]
         self._complete = np.flatnonzero(gapless)
+        self._lay_out()
+        self.compressed = compressed or self._is_worth_compressing(rows)
+        # Whether its rows come from `sparse_rows`.
+        self.sparse = self.additive or self.compressed
+
+    def _lay_out(self) -> None:
+        """Number the terms' basis columns and features."""
         # With only gapless numbers, the table is its own basis. That spares a wide table the cost
         # of a `Term` for each column.
         self.plain = not self._further and len(self._complete) == len(self.variables)
@@ -70,9 +77,15 @@ class Basis:
         self.starts: Index = np.cumsum([0, *widths])
         self.first_ids: Index = np.cumsum([0, *counts])
         self.term_of_id: Index = np.repeat(np.arange(len(counts)), counts)
-        self.compressed = compressed or self._is_worth_compressing(rows)
-        # Whether its rows come from `sparse_rows`.
-        self.sparse = self.additive or self.compressed
+
+    def with_terms(self, terms: Sequence[Term]) -> "Basis":
+        """The same, with further terms at its end."""
+        basis = copy(self)
+        for cached in ("terms", "feature_names", "_entries_per_row"):
+            vars(basis).pop(cached, None)
+        basis._further = [*self._further, *terms]
+        basis._lay_out()
+        return basis
 
     def as_compressed(self) -> "Basis":
         basis = copy(self)

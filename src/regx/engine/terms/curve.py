@@ -38,6 +38,9 @@ class Curve(Term):
         bends = (f"{self.name} (curve {k + 1})" for k in range(self.width))
         return [self.name, *bends, *(f"{self.name} ({gap})" for gap in self.variable.gap_names)]
 
+    def is_indicator(self, position: int) -> bool:
+        return position > self.width
+
     def is_smooth(self, position: int) -> bool:
         return 0 < position <= self.width
 

@@ -30,7 +30,7 @@ def nested_cv(contest: Contest, mean: MeanBaseline) -> tuple[NestedCV | None, li
     if mean.tied or ours <= guess:
         return nested, [], max_kkt
     where = "Once the cost of choosing is counted"
-    return nested, [verdicts.worse_than_guessing(where, study.family, ours, guess)], max_kkt
+    return nested, [verdicts.worse_than_guessing(where, study, ours, guess)], max_kkt
 
 
 def _select_in_each_fold(contest: Contest) -> tuple[NestedCV, float]:

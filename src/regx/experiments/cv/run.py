@@ -36,10 +36,10 @@ def run_cv(study: Study) -> CVOutcome:
     # Split, prepare and fit every model's grid in every fold, and select the best.
     contest = hold_contest(study)
     # Score: the held-out rows meet this one fit, once.
-    return cv_outcome(contest, measure(contest.study, contest.selected))
+    return cv_outcome(contest, measure(contest.study, contest.selected), fit_to_save(contest))
 
 
-def cv_outcome(contest: Contest, accuracy: Accuracy) -> CVOutcome:
+def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
     study = contest.study
     config, family = study.config, study.family
     search, chosen = contest.search, contest.selected
@@ -59,7 +59,6 @@ def cv_outcome(contest: Contest, accuracy: Accuracy) -> CVOutcome:
     hazards = proportional_hazards(study, fit)
     nested, nested_findings, nested_kkt = nested_cv(contest, mean)
     checks, check_findings = cross_check(study, fit)
-    saved = _refitted(study, fit) if config.cv.refit else fit
     findings = [
         *leaky(config),
         *verdicts.search_findings(contest),
@@ -125,8 +124,12 @@ def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
     )
 
 
-def _refitted(study: Study, fit: CoefficientPath) -> CoefficientPath:
-    """The same penalty and alpha, and any pairs, on all the rows."""
+def fit_to_save(contest: Contest) -> CoefficientPath:
+    """The selected fit or, under `cv.refit`, the same penalty, alpha and pairs on all the rows."""
+    study = contest.study
+    fit = contest.selected.fit(study.config.cv.rule)
+    if not study.config.cv.refit:
+        return fit
     if fit.penalty.own_basis:
         study = replace(study, other_design=on_all_rows(study, fit.preparation.basis))
     return Fitter(study.design, study.sample()).fit(fit.penalty, fit.alphas)

@@ -5,7 +5,6 @@ from typing import cast
 
 import numpy as np
 
-from regx.engine.families.family import Family
 from regx.engine.families.metrics import DEVIANCE
 from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
@@ -21,6 +20,8 @@ from regx.result import Finding
 
 # Choosing among models gains a few rows' worth of loss on pure noise. So many are beyond that.
 ROWS_OF_GAIN = 30
+# A number is off by a slip only if its loss is over this share of the usual loss of guessing.
+LEAST_MISS = 0.01
 
 
 def tied(scores: Scores, winner: Scores) -> bool:
@@ -52,7 +53,7 @@ def beats_the_mean(search: Search, scores: Scores) -> bool:
 def search_findings(contest: Contest) -> Iterator[Finding]:
     """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
     study = contest.study
-    search, headline, words = contest.search, study.family.headline, study.family.wording
+    search, headline = contest.search, study.family.headline
     winner, ols = contest.selected.scores, study.unpenalised and study.unpenalised.scores
 
     def stated(scores: Scores) -> str:
@@ -75,7 +76,7 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         yield Finding("ols_is_better", [], message, fix, "serious", action="let it compete")
     elif not beats_the_mean(search, winner):
         message = (
-            f"{words.baseline.capitalize()} is as good as any model: guessing it has CV "
+            f"{study.baseline.capitalize()} is as good as any model: guessing it has CV "
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
             "clearly better. No setting mends that: it takes more rows, or other columns."
         )
@@ -120,7 +121,7 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     headline, other = study.family.row_metrics
     ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
     if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
-        yield worse_than_guessing("On the held-out rows", study.family, ours, guess)
+        yield worse_than_guessing("On the held-out rows", study, ours, guess)
     if study.dataset.validation.splitter.classes and not np.ptp(accuracy.scored.sample.observed):
         message = "The held-out rows are all of one class, so their scores say little. Go by the "
         message += "cross-validated ones."
@@ -129,7 +130,7 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             dropped = flag("drop", *study.config.data.drop, *marker)
             fix = f"--set holdout.train_column= {dropped} {fix}"
         yield Finding("one_class_held_out", [], message, fix, "serious", action="hold no rows out")
-    yield from _dominant_rows(study.family, accuracy, study.dataset.source.table.unit)
+    yield from _dominant_rows(study, accuracy)
     for name, errors in accuracy.new_levels.items():
         message = (
             f"The model leans on {name}. For a level of it that was never seen, expect "
@@ -156,8 +157,10 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         )
 
 
-def _dominant_rows(family: Family, accuracy: Accuracy, unit: str) -> Iterator[Finding]:
+def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """The rows that each make over a quarter of the deviance, and are far beyond the rest."""
+    family, unit = study.family, study.dataset.source.table.unit
+    guess = accuracy.mean[DEVIANCE.name] or study.search.null.value(DEVIANCE)[0]
     scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
     rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
     if not rows or scored.rows < 5 + rows or family.predicts in ("class", "survival"):
@@ -165,7 +168,10 @@ def _dominant_rows(family: Family, accuracy: Accuracy, unit: str) -> Iterator[Fi
     own, share = scored.worst.take(slice(rows)), worst["share_of_error"][:rows].sum()
     total, weight = scored.sums["deviance"], scored.sums["weight"]
     without = total * max(1 - share, 0.0) / (weight - own.weights.sum())
-    if (scored.deviances(own) / own.weights).min() > 25 * without:
+    smallest = (scored.deviances(own) / own.weights).min()
+    # Beside tiny errors, a small one can dominate and still be no slip.
+    least_miss = guess if family.has_classes else LEAST_MISS * guess
+    if smallest > max(25 * without, least_miss):
         now, otherwise = (family.headline.of_deviance(d) for d in (total / weight, without))
         named = [
             f"{worst['line'][k]} (its target is {short(worst['actual'][k])}, and its prediction "
@@ -183,11 +189,11 @@ def _dominant_rows(family: Family, accuracy: Accuracy, unit: str) -> Iterator[Fi
         yield Finding("dominant_row", [], message)
 
 
-def worse_than_guessing(where: str, family: Family, ours: float, guess: float) -> Finding:
+def worse_than_guessing(where: str, study: Study, ours: float, guess: float) -> Finding:
     message = (
-        f"{where}, the model does worse than guessing {family.wording.baseline}: "
-        f"{family.headline.label} {number(ours)} against {number(guess)}. Either it does not carry "
-        "over to new rows, or a few extreme ones decide; cv/worst_rows.csv lists those."
+        f"{where}, the model does worse than guessing {study.baseline}: "
+        f"{study.family.headline.label} {number(ours)} against {number(guess)}. Either it does not "
+        "carry over to new rows, or a few extreme ones decide; cv/worst_rows.csv lists those."
     )
     return Finding("fails_test", [], message, None, "serious")
 
@@ -200,12 +206,18 @@ def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
     if named or accuracy.new_levels:
         return
     if (left := scores.value(DEVIANCE)[scores.best] / null.value(DEVIANCE)[0]) < 1e-3:
+        fit, variables = contest.selected.fit(study.config.cv.rule), study.dataset.variables
+        sizes = np.sqrt(np.bincount(fit.preparation.terms, fit.standardized[0] ** 2))
+        largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sizes.max() / 10)]
+        columns = (j for term in largest for j in fit.preparation.basis.terms[term].columns)
+        names = [variables[j].name for j in dict.fromkeys(columns)]
         message = (
-            f"The columns give the target almost exactly, leaving {left:.0e} of "
-            f"{study.family.wording.baseline}'s {study.family.wording.loss}. If some are worked "
-            "out from it, or with it, drop them: new rows will not have them."
+            f"The columns give the target almost exactly, leaving {left:.0e} of the "
+            f"{study.family.wording.loss} of {study.baseline}. The model leans most on "
+            f"{listing(names)}. If some are worked out from the target, or with it, drop them: new "
+            "rows will not have them."
         )
-        yield Finding("nearly_exact_fit", [], message, None, "serious")
+        yield Finding("nearly_exact_fit", names, message, None, "serious")
 
 
 def curves_tried(contest: Contest) -> CurvesTried:

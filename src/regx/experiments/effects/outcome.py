@@ -34,6 +34,7 @@ class EffectsOutcome(Outcome):
 
     # Sentences on what was found, and on how.
     results: list[str]
+    set_apart: list[str]
     methods: list[str]
     column_sets: list[ColumnSet]
     # How many columns were left out, as a report on a very wide table does.
@@ -45,7 +46,7 @@ class EffectsOutcome(Outcome):
 
     @property
     def conclusions(self) -> list[str]:
-        return [*self.results, *self.methods]
+        return [*self.results, *self.set_apart, *self.methods]
 
     def details(self) -> dict[str, Any]:
         effects = [

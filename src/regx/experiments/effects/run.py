@@ -5,15 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regx.engine.fitter import Design
 from regx.engine.inference.contrasts import Contrasts
+from regx.engine.inference.estimates import Estimates
+from regx.engine.inference.overlap import Overlap
+from regx.engine.penalties.additive import Additive
 from regx.engine.terms.levels import MANY_LEVELS
 from regx.errors import NotApplicable
-from regx.experiments.additive import on_all_rows
+from regx.experiments.additive import nearly_straight, on_all_rows, why_not_tried
 from regx.experiments.automatic import hold_contest
 from regx.experiments.comparisons import inferences
 from regx.experiments.contest import Contest
+from regx.experiments.effects.complete_rows import CompleteRows, on_complete_rows
 from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
-from regx.experiments.effects.tables import column_sets, effects_tables, joined
+from regx.experiments.effects.tables import column_sets, effects_tables, joined, only_by_gaps
 from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
@@ -22,7 +27,7 @@ from regx.result import ResultTable
 
 _METHODS = {
     "unpenalised": "as straight lines with no penalty",
-    "additive": "with the curves that cross-validation selects",
+    "additive": "with a curve wherever the rows show a bend",
     "debiased_lasso": "by the debiased lasso, since they are too few to fit every feature",
 }
 
@@ -33,20 +38,24 @@ def run_effects(study: Study) -> EffectsOutcome:
 
 def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> EffectsOutcome:
     """Of all the columns, or of `only` some. The adjusted p-values allow for all, either way."""
-    study, curves = contest.study, None
+    study = contest.study
     overlap = overlap_of(study)
-    if contest.with_curves and contest.selected.path.penalty.own_basis:
-        curves = on_all_rows(study, contest.selected.path.preparation.basis, overlap.stand_ins)
+    as_slopes = not contest.selected.path.penalty.own_basis
+    curves = _curves(contest, overlap)
     every = np.zeros(study.dataset.rows.count, np.int8)
-    parts = {name: _estimate(own, only) for name, own in inferences(study, curves, every, overlap)}
+    parts = {
+        name: _estimate(inference, only, as_slopes)
+        for name, inference in inferences(study, curves, every, overlap)
+    }
     first, untested = next(iter(parts.values())), sum(own.untested for own in parts.values())
     tables, sets = joined({name: (own.tables, own.sets) for name, own in parts.items()}, untested)
     methods = list(dict.fromkeys(own.inference.method for own in parts.values()))
     return EffectsOutcome(
-        overview=overview(study, [], max(own.kkt for own in parts.values())),
+        overview=overview(study, [], max(own.estimates.kkt for own in parts.values())),
         tables=tables,
         results=list(_findings(study, tables)),
-        methods=list(_method(first.inference, methods)),
+        set_apart=[text for name, part in parts.items() for text in _set_apart(name, part)],
+        methods=list(_method(first, methods)),
         column_sets=sets,
         untested=first.untested,
         method=" and ".join(methods),
@@ -55,31 +64,59 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     )
 
 
+def _curves(contest: Contest, overlap: Overlap) -> Design | None:
+    """The curves and pairs to hold fixed. One that hardly helps to predict may still confound."""
+    study, selected = contest.study, contest.selected.path
+    is_curved = selected.penalty.own_basis
+    if not is_curved and (not study.config.automatic or why_not_tried(study)):
+        return None
+    basis = selected.preparation.basis
+    curves, pairs = contest.curves, contest.pairs
+    if curves and pairs and contest.gain_of(pairs, curves.best(Additive.name)) > 0:
+        basis = pairs.best(Additive.name).path.preparation.basis
+    return (on_all_rows if is_curved else nearly_straight)(study, basis, overlap.stand_ins)
+
+
 class _Part(NamedTuple):
     inference: Inference
     tables: dict[str, ResultTable]
     sets: list[ColumnSet]
     untested: int
-    kkt: float
+    estimates: Estimates
+    complete: CompleteRows | None
 
 
-def _estimate(inference: Inference, only: Collection[int] | None) -> _Part:
-    maker = Contrasts(inference.preparation, inference.study.dataset.survey.sample()[1])
+def _estimate(inference: Inference, only: Collection[int] | None, as_slopes: bool) -> _Part:
+    sample = inference.study.dataset.survey.sample()[1]
+    maker = Contrasts(inference.preparation, sample, as_slopes and inference.method == "additive")
     if not (every := inference.contrasts(maker)):
         raise NotApplicable("no column varies, so none has an effect.")
-    wanted = [own for own in every if only is None or any(j in only for j in own.columns)] or every[
-        :1
-    ]
-    untested = len({own.columns for own in every} - {own.columns for own in wanted})
-    found = inference.estimates(maker.on_features(wanted))
-    tables = effects_tables(inference, wanted, found)
-    return _Part(inference, tables, column_sets(inference, wanted), untested, found.kkt)
+    wanted = [each for each in every if only is None or any(j in only for j in each.columns)]
+    wanted = wanted or every[:1]
+    untested = len({each.columns for each in every} - {each.columns for each in wanted})
+    on_features = maker.on_features(wanted)
+    estimates = inference.estimates(on_features)
+    estimates, complete = on_complete_rows(inference, wanted, on_features, estimates)
+    tables = effects_tables(inference, wanted, estimates)
+    return _Part(inference, tables, column_sets(inference, wanted), untested, estimates, complete)
+
+
+def _set_apart(outcome: str, part: _Part) -> Iterator[str]:
+    """A sentence on the columns that part two classes with no exception, if any do."""
+    terms, classes = part.inference.design.basis.terms, part.inference.study.dataset.reading.classes
+    if classes and (names := [terms[j].name for j in part.estimates.parting]):
+        subject = f"{names[0]} sets" if len(names) == 1 else f"{listing(names, 4)} together set"
+        yield (
+            f"{subject} {outcome or classes.positive} wholly apart from "
+            f"{classes.names[classes.reference]}, so no effect on that has a finite value."
+        )
 
 
 def _findings(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
     tests, rate = tables["tests"], 1 - study.config.effects.level
     order = np.argsort(tests["p_value"], kind="stable")
-    clear = tests["name"][order][tests["p_adjusted"][order] <= rate].tolist()
+    names = np.where(only_by_gaps(tests, rate), tests["name"] + " (only its gaps)", tests["name"])
+    clear = names[order][tests["p_adjusted"][order] <= rate].tolist()
     tested = count(len(order), "column") + " and groups" * (
         len(order) > len(study.dataset.variables)
     )
@@ -94,13 +131,24 @@ def _findings(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
         yield f"The rows give no number for {count(unstated, 'effect')}; each note says why."
 
 
-def _method(inference: Inference, methods: Sequence[str]) -> Iterator[str]:
+def _method(part: _Part, methods: Sequence[str]) -> Iterator[str]:
+    inference = part.inference
     study, special = inference.study, inference.study.dataset.declared.special
     rows = count(study.dataset.rows.count, "row")
     how = " or, for some classes, ".join(_METHODS[method] for method in methods)
     if (classes := study.dataset.reading.classes) and classes.positive is None:
         rows = f"the rows of each class and of {classes.names[classes.reference]}"
-    yield f"Effects are estimated on all {rows}, {how}."
+    if part.complete is None:
+        yield f"Effects are estimated on all {rows}, {how}."
+    else:
+        names = listing([study.dataset.variables[j].name for j in part.complete.columns], 4)
+        if study.family.outputs == 1:
+            rows = f"the {count(part.complete.rows, 'row')}"
+        yield (
+            f"Effects are estimated on {rows} with a value for {names}, {how}. On the other rows, "
+            "columns that go with those would take up their effects. The effect of a gap comes "
+            "from all the rows."
+        )
     if large := _large_categories(inference):
         yield (
             f"Of the levels of {listing(large)}, only the {MANY_LEVELS} commonest are compared. "

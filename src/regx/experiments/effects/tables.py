@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Mask, Vector
 from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
 from regx.engine.terms.term import level_name
@@ -89,6 +89,13 @@ def joined(
     return whole, sets
 
 
+def only_by_gaps(tests: ResultTable, rate: float) -> Mask:
+    """Which tests pass at this rate, and would not without their columns' gaps."""
+    allowance = tests["p_adjusted"] / np.maximum(tests["p_value"], 1e-300)
+    passes_without = np.maximum(allowance, 1.0) * tests["p_without_gaps"] <= rate * (1 + 1e-9)
+    return np.asarray((tests["p_adjusted"] <= rate) & ~passes_without)
+
+
 def column_sets(inference: Inference, contrasts: list[Contrast]) -> list[ColumnSet]:
     """Which rows of the tables belong to which columns."""
     totals, counts = inference.overlap.totals, Counter[str]()
@@ -122,7 +129,9 @@ def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
         reference, level = (level_name(levels[int(k)]) for k in contrast.ends)
         return group_name([f"{names[0]}={level}", *names[1:]]) + together, level, reference
     if contrast.kind == "gap":
-        return f"{group_name(names)} (missing)", "", f"{contrast.ends[0]:.6g}"
+        typical, tag = contrast.ends
+        gap = variables[contrast.columns[0]].gap_names[int(tag)]
+        return f"{group_name(names)} ({gap})", gap if tag else "", f"{typical:.6g}"
     return group_name(names) + together, "", ""
 
 
@@ -138,6 +147,9 @@ def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int)
     if (tangled := found.tangled.get(k) if copies is None else copies) is not None:
         others = [terms[j].name for j in tangled if j not in contrast.columns]
         return f"cannot be told apart from {listing(others, 3) or 'its other levels'}"
+    if found.parting:
+        parting = listing([terms[j].name for j in found.parting], 4)
+        return f"has no finite value: the classes are set wholly apart by {parting}"
     if found.unbounded[k]:
         outcome = _APART.get(study.family.predicts, "only zeros")
         return f"has no finite value: it sets apart rows that have {outcome}"
@@ -157,14 +169,14 @@ def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) ->
         map(tuple, study.design.constraints.joined_terms()),
         strict=True,
     )
-    joint = []
-    for _, columns in sets:
-        members = {
-            k for own in (columns, *zip(columns, strict=True)) for k in of_columns.get(own, ())
-        }
-        joint.append(joint_p_value(p_values[list(members)]))
+    of_values = np.where([contrast.kind == "gap" for contrast in contrasts], np.nan, p_values)
+    members = [
+        list({k for key in (columns, *zip(columns, strict=True)) for k in of_columns.get(key, ())})
+        for _, columns in sets
+    ]
     return table(
         name=[name for name, _ in sets],
-        p_value=joint,
+        p_value=[joint_p_value(p_values[places]) for places in members],
         p_adjusted=np.nan,
+        p_without_gaps=[joint_p_value(of_values[places]) for places in members],
     )

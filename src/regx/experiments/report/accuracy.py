@@ -15,6 +15,8 @@ from regx.result import records
 # A model is rough if it explains less than this share of the deviance, if its typical error is
 # over this share of that of guessing, or if it ranks fewer pairs of rows rightly than this.
 ROUGH_SHARE, ROUGH_ERROR, ROUGH_RANKING = 0.2, 0.9, 0.7
+# An error of over this share of another's would read the same.
+SAME_ERROR = 0.99
 # With fewer held-out rows, their error is unsure enough to give that of the folds too.
 FEW_HELD_OUT = 100
 
@@ -24,6 +26,11 @@ class AccuracyInWords:
     sentences: list[str]
     # By what each is.
     key_figures: dict[str, str]
+    # The figure that sets it against guessing, as words that follow "by"; whether the model is
+    # better by that at all, and whether clearly so.
+    measure: str
+    is_better: bool
+    is_clearly_better: bool
     is_rough: bool
     # The typical error of one row's prediction, where that means something.
     error: str | None = None
@@ -57,11 +64,11 @@ def _of_a_number(given: _Given) -> AccuracyInWords:
     typical, error = units.amount(units.typical), units.difference(performance.error)
     middle = "typical" if units.typical_is_median else "average"
     figures = {f"{middle} {units.subject}": typical, "typical error": error}
-    rough, against = performance.explained < ROUGH_SHARE, ""
+    against, ratio = "", 1 - performance.explained
     if (guess := performance.guess_error) is not None:
         figures["error of guessing"] = units.difference(guess)
-        against = f", against {units.difference(guess)} for guessing the mean"
-        rough |= performance.error > ROUGH_ERROR * guess
+        against = f", against {units.difference(guess)} for guessing {given.cv.overview.baseline}"
+        ratio = performance.error / guess if guess else 1.0
     opening = "A typical value" if units.typical_is_median else "The average"
     sentences = [
         f"{opening} of {units.subject} is {typical}.",
@@ -74,7 +81,9 @@ def _of_a_number(given: _Given) -> AccuracyInWords:
             "That is a small test. In cross-validation on the other rows, it is typically off by "
             f"{units.difference(performance.fold_error)}."
         )
-    return AccuracyInWords(sentences, figures, rough, error)
+    rough = performance.explained < ROUGH_SHARE or ratio > ROUGH_ERROR
+    better, clearly = ratio < SAME_ERROR, ratio <= ROUGH_ERROR
+    return AccuracyInWords(sentences, figures, "its typical error", better, clearly, rough, error)
 
 
 def _of_a_rate(given: _Given) -> AccuracyInWords:
@@ -88,7 +97,10 @@ def _of_a_rate(given: _Given) -> AccuracyInWords:
     if actual := performance.overall["actual"][0]:
         ratio = performance.overall["predicted"][0] / actual
         sentences.append(f"The model's predictions add up to {ratio:.0%} of the actual total.")
-    return AccuracyInWords(sentences, _ranking_figures(given), performance.explained < ROUGH_SHARE)
+    lowest, highest = given.errors.by_size["actual"][[0, -1]]
+    better, rough = bool(highest > lowest), performance.explained < ROUGH_SHARE
+    figures = _ranking_figures(given)
+    return AccuracyInWords(sentences, figures, "how it ranks rows", better, not rough, rough)
 
 
 def _of_a_chance(given: _Given) -> AccuracyInWords:
@@ -100,7 +112,13 @@ def _of_a_chance(given: _Given) -> AccuracyInWords:
             "Given one row with that outcome and one without, it ranks them rightly "
             f"{units.amount(auc)} of the time (the AUC); chance would give 50%."
         )
-    return AccuracyInWords(sentences, _ranking_figures(given), auc < ROUGH_RANKING)
+    return _by_ranking(sentences, _ranking_figures(given), auc)
+
+
+def _by_ranking(sentences: list[str], figures: dict[str, str], share: float) -> AccuracyInWords:
+    """`share` is that of the pairs of rows that are ranked rightly, or NaN if there are none."""
+    better, clearly = not share < 0.505, share >= ROUGH_RANKING
+    return AccuracyInWords(sentences, figures, "how it ranks rows", better, clearly, not clearly)
 
 
 def _of_a_class(given: _Given) -> AccuracyInWords:
@@ -123,7 +141,9 @@ def _of_a_class(given: _Given) -> AccuracyInWords:
         sentences.append(f"It gets every row of {listing(sorted(missed))} wrong.")
     figures = {"classes": str(len(cv.overview.classes)), "predicted rightly": right}
     figures["right by guessing"] = guessed
-    return AccuracyInWords(sentences, figures, performance.explained < ROUGH_SHARE)
+    rough = performance.explained < ROUGH_SHARE or ours[0] <= guess[0]
+    better = ours[1] < SAME_ERROR * guess[1]
+    return AccuracyInWords(sentences, figures, "its log loss", better, not rough, rough)
 
 
 def _of_survival(given: _Given) -> AccuracyInWords:
@@ -145,7 +165,7 @@ def _of_survival(given: _Given) -> AccuracyInWords:
             f"At {cv.overview.duration} {time}, {lowest} of the third with the lowest predicted "
             f"risk are still without the event, against {highest} of the third with the highest."
         )
-    return AccuracyInWords(sentences, figures, not concordance >= ROUGH_RANKING)
+    return _by_ranking(sentences, figures, concordance)
 
 
 def _survival_half_way(cv: CVOutcome) -> tuple[str, str, str] | None:

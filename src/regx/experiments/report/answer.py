@@ -26,6 +26,8 @@ class Facts:
     units: TargetUnits
     # None if no effects could be estimated.
     drivers: list[Driver] | None
+    # Sentences on columns that set a class wholly apart.
+    set_apart: list[str]
     findings: list[Finding]
     warnings: list[str]
 
@@ -49,31 +51,46 @@ def _grade(facts: Facts) -> Grade:
     expected = ("no_signal", "fails_test") if facts.cv.mean.tied else ()
     if any(own.severity == "serious" and own.kind not in expected for own in facts.findings):
         return "check_first"
-    if facts.cv.mean.tied:
+    if facts.cv.mean.tied and not facts.accuracy.is_clearly_better:
         return "no_signal"
-    if nested := facts.cv.nested:
-        guess = facts.cv.mean.cv[facts.cv.overview.headline.name].value
-        if nested.error.value + 2 * nested.error.standard_error >= guess:
-            return "unproven"
+    if _why_unproven(facts):
+        return "unproven"
     return "rough" if facts.accuracy.is_rough else "usable"
 
 
+def _why_unproven(facts: Facts) -> str | None:
+    """A sentence on how the tests of the model disagree, if they do."""
+    cv, accuracy = facts.cv, facts.accuracy
+    guessing, headline = f"guessing {cv.overview.baseline}", cv.overview.headline
+    if cv.mean.tied:
+        return (
+            f"It beats {guessing} by {accuracy.measure} on the {cv.scored_rows} rows, but not "
+            f"clearly by its {headline.label} in cross-validation."
+        )
+    guess = cv.mean.cv[headline.name].value
+    if cv.nested and cv.nested.error.value + 2 * cv.nested.error.standard_error >= guess:
+        return f"The rows are too few to show that it beats {guessing}."
+    if not accuracy.is_better:
+        return (
+            f"It beats {guessing} by its {headline.label} in cross-validation, but not by "
+            f"{accuracy.measure} on the {cv.scored_rows} rows."
+        )
+    return None
+
+
 def _verdict(facts: Facts, grade: Grade) -> list[str]:
-    subject = facts.units.subject
-    guessing = f"guessing {facts.cv.overview.family.wording.baseline}"
+    subject, guessing = facts.units.subject, f"guessing {facts.cv.overview.baseline}"
     if grade == "check_first":
         return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
     if grade == "no_signal":
-        return ["Do not use this model.", f"It predicts {subject} no better than {guessing}."]
-    if grade == "unproven":
-        return [
-            "This model is unproven.",
-            f"The rows are too few to show that it beats {guessing}.",
-        ]
+        tie = f"It does not predict {subject} clearly better than {guessing}."
+        return ["Do not use this model.", tie]
+    if why := _why_unproven(facts):
+        return ["This model is unproven.", why]
     if grade == "rough":
         return [
             "This model is only a rough guide.",
-            f"It beats {guessing}, but leaves most of the differences between rows unexplained.",
+            f"It beats {guessing} by {facts.accuracy.measure}, but leaves much unexplained.",
             "Use it to compare groups of rows, and not to judge a single one.",
         ]
     better = f"It predicts {subject} clearly better than {guessing}"
@@ -96,7 +113,7 @@ def _scope(facts: Facts) -> Iterator[str]:
 
 
 def _look_first(findings: list[Finding]) -> list[str]:
-    urgent = [own for own in findings if own.severity != "note" and not own.treatment]
+    urgent = [own for own in findings if own.severity != "note"]
     if not urgent:
         return ["The checks found nothing that needs your attention."]
     more = f"The findings have {count(len(urgent) - 1, 'more thing')} to check."
@@ -110,11 +127,13 @@ def _drivers(facts: Facts) -> Iterator[str]:
     level = facts.study.config.effects.level
     clear = [own for own in facts.drivers if own.evidence == "clear"]
     stable = [own for own in facts.drivers if own.evidence == "stable"]
-    for own in clear[:NAMED_DRIVERS]:
-        yield own.sentence(level)
-    if not clear:
+    yield from facts.set_apart[:NAMED_DRIVERS]
+    named = [own for own in clear if own.lead and own.lead.effect.excludes_zero][:NAMED_DRIVERS]
+    for driver in named:
+        yield " ".join([driver.sentence(level), *driver.caveats()])
+    if not clear and not facts.set_apart:
         yield "No column has an effect that these rows make clear."
-    if loose := [own.name for own in clear[:NAMED_DRIVERS] if own.is_replaceable]:
+    if loose := [own.name for own in named if own.is_replaceable and own.in_model]:
         yield f"A strict model on half of the rows does not always keep {listing(loose)}."
     for picked in [own.picked for own in stable if own.picked][
         : max(NAMED_DRIVERS - len(clear), 0)
@@ -123,7 +142,8 @@ def _drivers(facts: Facts) -> Iterator[str]:
         if len(picked.members) > 1:
             subject = f"At least one of the near-copies {listing(picked.members, 12)}"
         yield f"{subject} is picked in {picked.frequency:.0%} of random halves of the rows."
-    if not facts.cv.mean.tied and (hidden := _leaned_on_but_unclear(facts.drivers)):
+    hidden = [] if facts.set_apart else _leaned_on_but_unclear(facts.drivers)
+    if hidden and not facts.cv.mean.tied:
         yield (
             f"The model leans heavily on {listing(hidden)}, but these rows cannot say how large "
             f"{'its' if len(hidden) == 1 else 'each'} effect is by itself."
@@ -168,5 +188,5 @@ def _method(facts: Facts) -> Iterator[str]:
     varying = set(preparation.terms[preparation.deviation > 0].tolist())
     if constant := [own.name for j, own in enumerate(dataset.variables) if j not in varying]:
         yield f"Left out as constant: {listing(constant, 3)}."
-    unused = ("missing_target", "zero_weight", "unused_rows", "coerced")
+    unused = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
     yield from (own.message for own in facts.findings if own.kind in unused)

@@ -8,8 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from regx.engine.inference.contrasts import quantiles
 from regx.engine.path import CoefficientPath
 from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
+from regx.experiments.effects.tables import only_by_gaps
+from regx.experiments.report.on_rows import ModelOnRows
 from regx.experiments.report.profiles import Comparison, Profile, category_profile, number_profile
 from regx.experiments.report.units import TargetUnits, units_of
 from regx.experiments.stability.outcome import StabilityOutcome
@@ -30,6 +33,8 @@ class Picked(NamedTuple):
     stable: bool
     # Whether it is stable, or is in a group that is.
     listed: bool
+    # Whether it, or its group, is picked often enough to be stable. A test may still fail it.
+    is_frequent: bool
     # The most frequent first.
     members: list[str]
 
@@ -51,6 +56,10 @@ class Driver:
     # See `TargetUnits.movement`.
     movement: float
     evidence: Evidence
+    # Whether only its gaps are clear, and its values are not.
+    only_gaps: bool
+    # What the `lead` comes to in the target's own terms, if its effect leaves that open.
+    example: str
     p_adjusted: float | None
     in_model: bool
     # The root of the sum of its squared standardised coefficients there.
@@ -60,11 +69,23 @@ class Driver:
     # The columns that are sums of it and others, and those that it is in a product or pair with.
     sums: list[str]
     partners: list[str]
+    # Whether the model has a pair of its own columns. They are then no copies of each other.
+    acts_together: bool
+
+    @property
+    def label(self) -> str:
+        """Its name, with the kind of gap if only that is clear."""
+        return f"{self.name} ({self.lead.brief})" if self.only_gaps and self.lead else self.name
+
+    @property
+    def missed_the_list(self) -> bool:
+        """Whether it has a clear effect, and is not stable all the same."""
+        return self.evidence == "clear" and self.picked is not None and not self.picked.listed
 
     @property
     def is_replaceable(self) -> bool:
-        """Whether it has a clear effect, and a short model does without it all the same."""
-        return self.evidence == "clear" and self.picked is not None and not self.picked.listed
+        """Whether that is because a short model often does without it."""
+        return self.missed_the_list and self.picked is not None and not self.picked.is_frequent
 
     def sentence(self, level: float) -> str:
         """Its effect, with the interval."""
@@ -72,9 +93,22 @@ class Driver:
         if self.lead is None:
             return f"{self.name} has no effect of its own here: it {self.note}."
         subject = first.join(self.lead.around)
+        change = self.units.change(self.lead.effect, level)
+        if self.acts_together:
+            return (
+                f"{listing(self.columns, 12)} act together. {subject.removesuffix(',')}, with the "
+                f"{listing(others, 12)} that such rows have, goes with {change}."
+            )
         if others:
             subject = f"{subject.removesuffix(',')}, with {listing(others, 12)} moving along,"
-        return f"{subject} goes with {self.units.change(self.lead.effect, level)}."
+        return f"{subject} goes with {change}."
+
+    def caveats(self) -> Iterator[str]:
+        """What must be said right beside a clear effect."""
+        if self.only_gaps:
+            yield f"Where {self.name} has a value, that value has no clear effect."
+        if not self.in_model:
+            yield f"The saved model does not use {self.name}: it predicts as well without."
 
 
 def find_drivers(
@@ -83,49 +117,121 @@ def find_drivers(
     effects: EffectsOutcome,
     stability: StabilityOutcome | None,
 ) -> list[Driver]:
-    """For each column and each set of near-copies: those with evidence first, the largest first."""
-    dataset, x = study.dataset, study.dataset.survey.sample()[1].x
-    names = [variable.name for variable in dataset.variables]
-    tables = {name: records(effects.tables.get(name, {})) for name in ("effects", "bands", "tests")}
-    units = {name: units_of(study, name) for name in {own.outcome for own in effects.column_sets}}
-    partners, kept = partners_in(fit), _stability_of_columns(stability)
-    squares = np.bincount(fit.preparation.terms, fit.standardized[0] ** 2, len(names))
+    """For each column and each set of near-copies: those with evidence first, the largest first.
 
-    def driver(own: ColumnSet) -> Driver:
-        rows, band, (test,) = ([tables[name][k] for k in own.rows[name]] for name in tables)
-        columns, first = [names[j] for j in own.columns], own.columns[0]
-        if rows[0]["kind"] == "level":
-            profile = category_profile(rows, own.unlisted)
-        else:
-            profile = number_profile(dataset.columns[columns[0]], x[:, first], rows, band)
-        lead, picked = profile.lead, kept.get(frozenset(columns))
-        stable, sums = picked is not None and picked.stable, [names[j] for j in own.sums]
-        if picked and any(total.listed for name in sums if (total := kept.get(frozenset([name])))):
-            picked = picked._replace(listed=True)
+    `fit` is the saved model's.
+    """
+    maker = _Drivers(study, fit, effects, stability)
+    return sorted(map(maker.driver, effects.column_sets), key=_rank)
+
+
+class _Drivers:
+    def __init__(
+        self,
+        study: Study,
+        fit: CoefficientPath,
+        effects: EffectsOutcome,
+        stability: StabilityOutcome | None,
+    ) -> None:
+        self._dataset, self._x = study.dataset, study.dataset.survey.sample()[1].x
+        self._names = [variable.name for variable in study.dataset.variables]
+        self._rate = 1 - effects.level
+        self._tables = {name: records(table) for name, table in effects.tables.items()}
+        self._only_gaps = only_by_gaps(effects.tables["tests"], self._rate)
+        outcomes = {columns.outcome for columns in effects.column_sets}
+        self._units = {outcome: units_of(study, outcome) for outcome in outcomes}
+        self._partners, self._on_rows = partners_in(fit), ModelOnRows(study, fit)
+        squares = fit.standardized[0] ** 2
+        self._squares = np.bincount(fit.preparation.terms, squares, len(self._names))
+        self._picked = _stability_of_columns(stability)
         # Where joint tests stand in for the bound, noise can be picked as often as anything.
-        bounded = stability is not None and stability.q is not None
-        evidence: Evidence = "stable" if stable and lead and bounded else "unclear"
-        if lead and test["p_adjusted"] is not None and test["p_adjusted"] <= 1 - effects.level:
+        self._is_bounded = stability is not None and stability.q is not None
+
+    def driver(self, of: ColumnSet) -> Driver:
+        (place,) = of.rows["tests"]
+        p_adjusted, only_gaps = self._tables["tests"][place]["p_adjusted"], self._only_gaps[place]
+        profile = self._profile(of).of_gaps_alone() if only_gaps else self._profile(of)
+        lead, picked = profile.lead, self._picked_with_sums(of)
+        evidence: Evidence = "unclear"
+        if lead and p_adjusted is not None and p_adjusted <= self._rate:
             evidence = "clear"
+        elif lead and picked and picked.stable and self._is_bounded:
+            evidence = "stable"
+        columns = [self._names[j] for j in of.columns]
+        partners = self._partners.get(of.columns[0], set())
+        acts_together = not partners.isdisjoint(of.columns[1:])
+        in_model = any(j in self._partners for j in of.columns)
+        units = self._units[of.outcome]
+        # Effects are averaged on the fitted scale, which misleads for a chance and for a pair.
+        by_model = in_model and not only_gaps and (units.is_chance or acts_together)
         return Driver(
             name=picked.name if picked else group_name(columns),
             columns=columns,
-            outcome=own.outcome,
-            units=units[own.outcome],
+            outcome=of.outcome,
+            units=units,
             profile=profile,
             lead=lead,
-            note="" if lead else rows[0]["note"],
-            movement=profile.movement(units[own.outcome]),
+            note="" if lead else self._tables["effects"][of.rows["effects"][0]]["note"],
+            movement=self._movement_in_model(of) if by_model else self._movement(of, profile),
             evidence=evidence,
-            p_adjusted=test["p_adjusted"],
-            in_model=any(j in partners for j in own.columns),
-            size_in_model=math.sqrt(squares[list(own.columns)].sum()),
+            only_gaps=bool(only_gaps),
+            example=self._example(of, lead, in_model) if lead and evidence == "clear" else "",
+            p_adjusted=p_adjusted,
+            in_model=in_model,
+            size_in_model=math.sqrt(self._squares[list(of.columns)].sum()),
             picked=picked,
-            sums=sums,
-            partners=[names[j] for j in sorted(partners.get(first, set()) - set(own.columns))],
+            sums=[self._names[j] for j in of.sums],
+            partners=[self._names[j] for j in sorted(partners - set(of.columns))],
+            acts_together=acts_together,
         )
 
-    return sorted(map(driver, effects.column_sets), key=_rank)
+    def _profile(self, of: ColumnSet) -> Profile:
+        rows, band = (
+            [self._tables[name][k] for k in of.rows[name]] for name in ("effects", "bands")
+        )
+        variable = self._dataset.variables[of.columns[0]]
+        if rows[0]["kind"] == "level":
+            return category_profile(variable, rows, of.unlisted)
+        column = self._dataset.columns[variable.name]
+        return number_profile(column, variable, self._x[:, of.columns[0]], rows, band)
+
+    def _picked_with_sums(self, of: ColumnSet) -> Picked | None:
+        """A column counts as listed if a sum that it is part of is."""
+        picked = self._picked.get(frozenset(self._names[j] for j in of.columns))
+        sums = filter(None, (self._picked.get(frozenset([self._names[j]])) for j in of.sums))
+        if picked and any(total.listed for total in sums):
+            return picked._replace(listed=True)
+        return picked
+
+    def _movement(self, of: ColumnSet, profile: Profile) -> float:
+        """Each of the column's effects, on rows across the range of the predictions."""
+        effects, shares = profile.moves()
+        fitted = quantiles(np.sort(self._on_rows.fitted(of.outcome)))
+        on_each = np.repeat(effects, len(fitted)), np.repeat(shares, len(fitted)) / len(fitted)
+        return self._units[of.outcome].movement(*on_each, np.tile(fitted, len(effects)))
+
+    def _movement_in_model(self, of: ColumnSet) -> float:
+        rows = self._on_rows
+        effects = rows.contributions(of.columns, of.outcome)
+        without = rows.fitted(of.outcome) - effects
+        return self._units[of.outcome].movement(effects, rows.shares, without)
+
+    def _example(self, of: ColumnSet, lead: Comparison, in_model: bool) -> str:
+        units, (column, *others) = self._units[of.outcome], of.columns
+        if not units.is_chance:
+            return units.example(lead.effect.estimate)
+        if others or not in_model:
+            return ""
+        before, after = (
+            units.amount(self._on_rows.mean_chance(column, setting, of.outcome))
+            for setting in lead.settings
+        )
+        chance = f"chance of {of.outcome}" if of.outcome else "chance"
+        start, end = lead.setting_names
+        return (
+            f"Averaged over the rows, the model's {chance} is {before} with {self._names[column]} "
+            f"{start}, and {after} with it {end}."
+        )
 
 
 def with_copies_joined(drivers: list[Driver]) -> list[Driver]:
@@ -199,10 +305,10 @@ def _stability_of_columns(stability: StabilityOutcome | None) -> dict[frozenset[
         return {}
     found = {}
     for group, members in zip(records(stability.tables["groups"]), stability.columns, strict=True):
-        stable = group["selected"]
+        stable, frequent = group["selected"], group["frequency"] >= stability.threshold - 1e-12
         for name, frequency in members.items():
-            found[frozenset([name])] = Picked(name, frequency, False, stable, [name])
-        whole = Picked(group["name"], group["frequency"], stable, stable, list(members))
+            found[frozenset([name])] = Picked(name, frequency, False, stable, frequent, [name])
+        whole = Picked(group["name"], group["frequency"], stable, stable, frequent, list(members))
         found[frozenset(members)] = (
             whole._replace(name=next(iter(members))) if len(members) == 1 else whole
         )

@@ -38,7 +38,7 @@ class ErrorTables:
 
 def error_tables(dataset: Dataset, accuracy: Accuracy) -> ErrorTables:
     rows, scale = accuracy.scored.sample, accuracy.scored.scale
-    by_size = group_errors(rows, scale, tenths(rows))
+    by_size = group_errors(rows, scale, tenths(rows), units_in(dataset))
     by_level = list(_by_level(dataset, rows, scale))
     return ErrorTables(
         table(group=np.arange(1, len(by_size["rows"]) + 1), **by_size),
@@ -47,16 +47,32 @@ def error_tables(dataset: Dataset, accuracy: Accuracy) -> ErrorTables:
     )
 
 
-def group_errors(rows: Predicted, scale: TargetScale, group: Index) -> ResultTable:
-    """The standard error is the larger of the family's and that of the group's own residuals."""
+def units_in(dataset: Dataset) -> Index | None:
+    """Each row's unit or set of copies, if such rows share their errors."""
+    splitter = dataset.validation.splitter
+    return splitter.units if splitter.kind == "group" else splitter.groups
+
+
+def group_errors(
+    rows: Predicted, scale: TargetScale, group: Index, units: Index | None
+) -> ResultTable:
+    """The standard error is the larger of the family's and that of the group's own residuals.
+
+    The residuals of one unit add up to a single one.
+    """
     averages = group_averages(rows, scale, group)
     residuals = scale.actual(rows.y) - scale.predicted(rows.eta)
-    about_mean = residuals - (averages["actual"] - averages["predicted"])[group] * rows.exposure
     size = np.bincount(group, rows.weights * rows.exposure)
-    own = np.sqrt(np.bincount(group, (rows.weights * about_mean) ** 2)) / size
+    if units is None:
+        misses = (averages["actual"] - averages["predicted"])[group] * rows.exposure
+        squares = np.bincount(group, (rows.weights * (residuals - misses)) ** 2)
+    else:
+        pairs = units[rows.rows].astype(np.int64) * len(size) + group
+        cells, cell = np.unique(pairs, return_inverse=True)
+        squares = np.bincount(cells % len(size), np.bincount(cell, rows.weights * residuals) ** 2)
     absolute = np.bincount(group, rows.weights * np.abs(residuals))
     return averages | {
-        "standard_error": np.fmax(averages["standard_error"], own),
+        "standard_error": np.fmax(averages["standard_error"], np.sqrt(squares) / size),
         "mean_absolute_error": absolute / np.bincount(group, rows.weights),
     }
 
@@ -68,7 +84,8 @@ def _by_level(dataset: Dataset, rows: Predicted, scale: TargetScale) -> Iterator
         codes, group = np.unique(of_rows, return_inverse=True)
         levels = [level_name((variable.levels or ())[code]) for code in codes]
         if len(levels) > 1:
-            yield table(column=variable.name, level=levels, **group_errors(rows, scale, group))
+            errors = group_errors(rows, scale, group, units_in(dataset))
+            yield table(column=variable.name, level=levels, **errors)
 
 
 def _codes(dataset: Dataset, rows: Index, categories: list[int]) -> Index:
@@ -114,7 +131,7 @@ def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
         **{"from": first},
         to=last,
         held_out_share=np.bincount(period, held_out) / np.bincount(period),
-        **group_errors(rows, accuracy.scored.scale, period),
+        **group_errors(rows, accuracy.scored.scale, period, units_in(dataset)),
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regx.engine.arrays import Index
 from regx.engine.families.metrics import DEVIANCE, MAE
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CVOutcome
@@ -63,7 +64,8 @@ class Performance:
         return self.kind == "number"
 
 
-def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
+def performance_of(cv: CVOutcome, accuracy: Accuracy, units: Index | None) -> Performance:
+    """`units` are those of `group_errors`."""
     scored, family = accuracy.scored, cv.overview.family
     rows, name = scored.sample, DEVIANCE.name
     ours, guess = accuracy.test[name], accuracy.mean[name]
@@ -93,7 +95,7 @@ def performance_of(cv: CVOutcome, accuracy: Accuracy) -> Performance:
         explained=1 - ours / guess if guess else 0.0,
         scores=scored.scores(family.test_metrics, scored),
         zeros=zeros,
-        overall=group_errors(rows, scored.scale, np.zeros(len(y), dtype=np.int64)),
+        overall=group_errors(rows, scored.scale, np.zeros(len(y), dtype=np.int64), units),
         highest=highest,
         coverage=None if interval is None or held is None else (interval.coverage, held),
     )

@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regx.data.table import Column
 from regx.engine.arrays import Matrix, Vector
+from regx.engine.gaps import tagged_gap
 from regx.engine.inference.contrasts import quantiles
-from regx.experiments.report.units import Effect, TargetUnits
+from regx.engine.terms.term import Variable, level_name
+from regx.experiments.report.on_rows import Setting
+from regx.experiments.report.units import Effect
 from regx.phrases import cell_value, with_unit
 
 # A row of the table `effects` or `bands`.
 Row = dict[str, Any]
 NO_EFFECT = Effect(0.0, 0.0, 0.0)
 MUCH_LARGER, MUCH_CLEARER = 4.0, 2.0
+# A point of a curve is a spike unless it stands for this share of the rows, or a neighbour has
+# at least half its effect.
+BROAD_SHARE = 0.08
 
 
 class Comparison(NamedTuple):
@@ -27,6 +33,9 @@ class Comparison(NamedTuple):
     # Without it: `100 more`.
     brief: str
     effect: Effect
+    # The column as it is first and then, and those two in words: `at 5`, `100 more`.
+    settings: tuple[Setting, Setting]
+    setting_names: tuple[str, str]
 
 
 class Level(NamedTuple):
@@ -49,22 +58,28 @@ class Profile:
     # The comparisons that could sum it up, the most natural first.
     comparisons: list[Comparison]
     is_curve: bool = False
-    # Of rows with a gap, against a typical value.
-    gap: Level | None = None
+    # Of rows with each kind of gap, against a typical value.
+    gaps: tuple[Level, ...] = ()
     # What stands beside the number's values.
     unit: str = ""
+    # Whether its values count in `moves`, beside its gaps.
+    counted: bool = True
 
-    def movement(self, units: TargetUnits) -> float:
-        """The mean distance of the rows' effects from the middle one. Extreme rows have no part."""
+    def moves(self) -> tuple[Vector, Vector]:
+        """Its effects against the middle row's, and their shares. Extreme rows have no part."""
         known = ~np.isnan(self.effects[:, 0])
-        values, shares = self.effects[known, 0], self.shares[known]
-        if self.gap and self.gap.effect:
-            values = np.append(values, self.gap.effect.estimate)
-            shares = np.append(shares * (1 - self.gap.share), self.gap.share)
+        gaps = [(gap.effect.estimate, gap.share) for gap in self.gaps if gap.effect]
+        gap_effects, gap_shares = np.reshape(gaps, (-1, 2)).T
+        values = np.append(self.effects[known, 0] * self.counted, gap_effects)
+        shares = np.append(self.shares[known] * (1 - gap_shares.sum()), gap_shares)
         if not shares.sum():
-            return 0.0
-        middle = np.quantile(values, 0.5, weights=shares, method="inverted_cdf")
-        return units.movement(values - middle, shares)
+            return np.zeros(1), np.ones(1)
+        return values - np.quantile(values, 0.5, weights=shares, method="inverted_cdf"), shares
+
+    def of_gaps_alone(self) -> "Profile":
+        """With only the gaps to sum it up, and to move rows."""
+        comparisons = self.comparisons[-sum(gap.effect is not None for gap in self.gaps) :]
+        return replace(self, comparisons=comparisons, counted=False)
 
     @property
     def lead(self) -> Comparison | None:
@@ -73,8 +88,9 @@ class Profile:
         return next(shown, self.comparisons[0] if self.comparisons else None)
 
 
-def category_profile(rows: list[Row], unlisted: float) -> Profile:
+def category_profile(variable: Variable, rows: list[Row], unlisted: float) -> Profile:
     """The level that moves most rows furthest speaks for it."""
+    places = {level_name(level): k for k, level in enumerate(variable.levels or ())}
     levels = [_level(row, row["level"]) for row in rows]
     share = 1 - unlisted - sum(own.share for own in levels)
     reference = Level(rows[0]["reference"], share, NO_EFFECT, "")
@@ -85,6 +101,8 @@ def category_profile(rows: list[Row], unlisted: float) -> Profile:
                 ("", f" = {own.name}, against {reference.name},"),
                 f"{own.name} against {reference.name}",
                 own.effect,
+                (Setting(places[reference.name]), Setting(places[own.name])),
+                (f"at {reference.name}", f"at {own.name}"),
             ),
         )
         for own in levels
@@ -101,9 +119,11 @@ def category_profile(rows: list[Row], unlisted: float) -> Profile:
     )
 
 
-def number_profile(column: Column, values: Vector, rows: list[Row], band: list[Row]) -> Profile:
+def number_profile(
+    column: Column, variable: Variable, values: Vector, rows: list[Row], band: list[Row]
+) -> Profile:
     """`values` are the column's in a sample of the rows."""
-    main, gap = rows[0], _level(rows[1], "missing") if len(rows) > 1 else None
+    main, gaps = rows[0], tuple(_level(row, row["level"] or "missing") for row in rows[1:])
     effect, values = _effect(main), np.sort(values[~np.isnan(values)])
     at, counts = np.unique(quantiles(values), return_counts=True)
     if main["kind"] == "curve":
@@ -118,10 +138,25 @@ def number_profile(column: Column, values: Vector, rows: list[Row], band: list[R
         comparisons = (
             [_along_a_line(column, values, main["quartile_gap"], effect)] if effect else []
         )
-    if gap and gap.effect:
-        comparisons.append(Comparison(("A missing ", ""), "missing", gap.effect))
+    comparisons += _of_gaps(column, variable, gaps)
     shares, is_curve = counts / counts.sum(), main["kind"] == "curve"
-    return Profile([], at, effects, shares, comparisons, is_curve, gap, column.shown_unit)
+    return Profile([], at, effects, shares, comparisons, is_curve, gaps, column.shown_unit)
+
+
+def _of_gaps(column: Column, variable: Variable, gaps: tuple[Level, ...]) -> Iterator[Comparison]:
+    """Each kind of gap against a typical value. The one that moves most rows furthest is first."""
+    known = [(gap, gap.effect) for gap in gaps if gap.effect]
+    for gap, effect in sorted(known, key=lambda pair: -pair[0].share * abs(pair[1].estimate)):
+        tag, typical = variable.gap_names.index(gap.name), _value(column, variable.filler or 0.0)
+        around = ("", f" at {gap.name}, against {typical},") if tag else ("A missing ", "")
+        settings = Setting(variable.filler), Setting(tagged_gap(tag))
+        yield Comparison(
+            around,
+            gap.name,
+            effect,
+            settings,
+            (f"at {typical}", f"at {gap.name}" if tag else gap.name),
+        )
 
 
 def _effect(row: Row) -> Effect | None:
@@ -138,17 +173,25 @@ def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) 
         return _between(column, values[0], values[-1], slope.times(values[-1] - values[0]))
     step = max(10.0 ** math.floor(math.log10(0.8 * spread)), float(column.whole))
     amount = with_unit(step, column.shown_unit)
-    return Comparison((f"An extra {amount} in ", ""), f"{amount} more", slope.times(step))
+    brief, settings = f"{amount} more", (Setting(), Setting(step=step))
+    around = f"An extra {amount} in ", ""
+    return Comparison(around, brief, slope.times(step), settings, ("as it is", brief))
 
 
 def _along_a_curve(column: Column, main: Row, band: list[Row]) -> Iterator[Comparison]:
     """Between the quartiles, unless its farthest clear point shows the effect much better."""
-    points = [(row["at"], own) for row in band if (own := _effect(row)) and own.excludes_zero]
+    points = [
+        (row["at"], effect)
+        for k, row in enumerate(band)
+        if (effect := _effect(row)) and effect.excludes_zero and not _is_spike(band, k)
+    ]
     farthest = [
         Comparison(
             ("", f" at {_value(column, at)}, against the average row,"),
             f"{_value(column, at)} against the average",
             effect,
+            (Setting(), Setting(at)),
+            ("as it is", f"at {_value(column, at)}"),
         )
         for at, effect in sorted(points, key=lambda point: -abs(point[1].estimate))[:1]
     ]
@@ -161,12 +204,21 @@ def _along_a_curve(column: Column, main: Row, band: list[Row]) -> Iterator[Compa
     yield from farthest
 
 
+def _is_spike(band: list[Row], k: int) -> bool:
+    neighbours = [row["estimate"] or 0.0 for row in band[max(k - 1, 0) : k] + band[k + 1 : k + 2]]
+    is_backed = any(neighbour / band[k]["estimate"] >= 0.5 for neighbour in neighbours)
+    return not is_backed and band[k]["share_of_rows"] < BROAD_SHARE
+
+
 def _between(column: Column, start: float, end: float, effect: Effect) -> Comparison:
     texts = (
         (_value(column, start, digits), _value(column, end, digits)) for digits in range(3, 18)
     )
     first, second = next((pair for pair in texts if pair[0] != pair[1]), ("", ""))
-    return Comparison(("", f" at {second}, against {first},"), f"{second} against {first}", effect)
+    around, brief = ("", f" at {second}, against {first},"), f"{second} against {first}"
+    return Comparison(
+        around, brief, effect, (Setting(start), Setting(end)), (f"at {first}", f"at {second}")
+    )
 
 
 def _value(column: Column, value: float, digits: int = 3) -> str:

@@ -11,7 +11,7 @@ from regx.errors import FitError, NotApplicable, RegxError
 from regx.experiments.automatic import hold_contest
 from regx.experiments.check.columns import columns_table
 from regx.experiments.cv.accuracy import measure
-from regx.experiments.cv.run import cv_outcome
+from regx.experiments.cv.run import cv_outcome, fit_to_save
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
@@ -25,7 +25,7 @@ from regx.experiments.report.drivers import (
     partners_in,
     with_copies_joined,
 )
-from regx.experiments.report.errors import error_tables
+from regx.experiments.report.errors import error_tables, units_in
 from regx.experiments.report.findings import report_findings
 from regx.experiments.report.outcome import ReportOutcome
 from regx.experiments.report.penalties import penalties_of
@@ -59,9 +59,9 @@ def run_report(study: Study) -> ReportOutcome:
 
     # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
     contest = hold_contest(study)
-    study, fit = contest.study, contest.selected.fit(study.config.cv.rule)
+    study, fit = contest.study, fit_to_save(contest)
     accuracy = measure(study, contest.selected)
-    cv, paths = cv_outcome(contest, accuracy), run_paths(study)
+    cv, paths = cv_outcome(contest, accuracy, fit), run_paths(study)
     duplicates = if_possible("duplicates", lambda: run_duplicates(study))
     resampled = _for_stability(study, fit)
     stability = if_possible("stability", lambda: run_stability(resampled))
@@ -71,7 +71,7 @@ def run_report(study: Study) -> ReportOutcome:
     others: list[Outcome] = [part for part in (paths, duplicates, stability, effects) if part]
     used = partners_in(fit)
     unused = {own.name for j, own in enumerate(study.dataset.variables) if j not in used}
-    units, performance = units_of(study), performance_of(cv, accuracy)
+    units, performance = units_of(study), performance_of(cv, accuracy, units_in(study.dataset))
     errors, penalties = error_tables(study.dataset, accuracy), penalties_of(contest)
     spots = weak_spots(errors, performance, units)
     findings = report_findings(study, cv, others, unused, [*spots.findings, *not_run])
@@ -81,7 +81,9 @@ def run_report(study: Study) -> ReportOutcome:
         one_for_each_column(by_class),
         accuracy_in_words(cv, performance, errors, units),
     )
-    facts = Facts(study, cv, words, units, drivers if effects else None, findings, spots.warnings)
+    named = drivers if effects else None
+    set_apart = effects.set_apart if effects else []
+    facts = Facts(study, cv, words, units, named, set_apart, findings, spots.warnings)
     max_kkt = max(part.overview.max_kkt for part in (cv, *others))
     return ReportOutcome(
         overview=replace(overview(resampled, [], max_kkt), findings=findings),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from regx.engine.arrays import Vector
 from regx.engine.rows.blocks import Block
@@ -43,6 +43,7 @@ class TargetUnits:
 
     # Whether the fitted scale is a logarithm.
     multiplies: ClassVar[bool] = False
+    is_chance: ClassVar[bool] = False
 
     # What is predicted: `orders`, `claims per unit of years`, `the chance of churn = yes`.
     subject: str
@@ -66,8 +67,8 @@ class TargetUnits:
     def signed(self, value: float) -> str:
         return _sign(value) + self.difference(value)
 
-    def movement(self, effects: Vector, shares: Vector) -> float:
-        """How far such effects move rows on average, up or down."""
+    def movement(self, effects: Vector, shares: Vector, fitted: Vector) -> float:
+        """How far effects move rows on average, up or down, from these linear predictors."""
         return float(shares @ np.abs(effects))
 
     def movement_text(self, movement: float) -> str:
@@ -114,8 +115,8 @@ class Percentages(TargetUnits):
 
     multiplies = True
 
-    def movement(self, effects: Vector, shares: Vector) -> float:
-        return _ratio(super().movement(effects, shares)) - 1
+    def movement(self, effects: Vector, shares: Vector, fitted: Vector) -> float:
+        return _ratio(super().movement(effects, shares, fitted)) - 1
 
     def movement_text(self, movement: float) -> str:
         return f"{rounded(100 * movement, 2)}%"
@@ -158,7 +159,9 @@ class Ratios(Percentages):
 
 
 class Odds(Ratios):
-    """For a yes or no. Effects are shown on a row whose chance is the base rate."""
+    """For a class. What an effect does to a chance depends on the row, so rows are averaged."""
+
+    is_chance = True
 
     def amount(self, value: float) -> str:
         return percentage(value) if value < 0.995 or value == 1 else "over 99%"
@@ -166,23 +169,11 @@ class Odds(Ratios):
     def difference(self, value: float) -> str:
         return f"{rounded(100 * abs(value), 2)} points"
 
-    def movement(self, effects: Vector, shares: Vector) -> float:
-        return float(shares @ np.abs(expit(logit(self.typical) + effects) - self.typical))
+    def movement(self, effects: Vector, shares: Vector, fitted: Vector) -> float:
+        return float(shares @ np.abs(expit(fitted + effects) - expit(fitted)))
 
     def movement_text(self, movement: float) -> str:
         return self.difference(movement)
-
-    def example(self, effect: float) -> str:
-        before, after = map(self.amount, (self.typical, expit(logit(self.typical) + effect)))
-        return f"A chance of {before} would become {after}." if before != after else ""
-
-
-class OddsOfTwo(Odds):
-    """For one class of several against the reference, among the rows of those two."""
-
-    def example(self, effect: float) -> str:
-        example = super().example(effect)
-        return example and f"Between those two, {example[0].lower()}{example[1:]}"
 
 
 def units_of(study: Study, outcome: str = "") -> TargetUnits:
@@ -199,7 +190,7 @@ def units_of(study: Study, outcome: str = "") -> TargetUnits:
             classes.names.index(outcome),
         )
         share = float((shares[own] + 1e-12) / (shares[own] + shares[reference] + 2e-12))
-        return OddsOfTwo(f"the chance of {pair}", "", f"odds of {pair}", "", share, False)
+        return Odds(f"the chance of {pair}", "", f"odds of {pair}", "", share, False)
     if study.family.predicts == "class":
         return Odds(target, "share predicted rightly", target, "", float(shares.max()), False)
     if study.family.predicts == "survival":

@@ -52,18 +52,26 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
     if not levels and errors.by_level:
         by_level.insert(0, "No level's average is further off than chance would explain.")
     large = [own for own in levels if abs(_miss(own)) > performance.error]
-    far_off = [_level_bias(large[:1], units)] if large else []
+    findings = list(_findings(performance, drift, bool(errors.by_time)))
+    if large:
+        columns = list(dict.fromkeys(level["column"] for level in large))
+        message = f"{_level_bias(large, units)} Do not rely on it for such rows."
+        findings.append(Finding("biased_levels", columns, message))
+    by_time = list(_over_time(errors.by_time, units))
+    if any(abs(_miss(period)) > performance.error for period in _biased(errors.by_time)):
+        message = f"{by_time[0]} Something that changes with time is missing from the model."
+        findings.append(Finding("biased_periods", [], message))
     named: dict[str, list[str]] = {}
     for own in levels or shaky:
         named.setdefault(own["column"], []).append(own["level"])
     return WeakSpots(
         by_size=[*drift, *_size_bias(errors.by_size, performance, units), *growth],
         by_level=by_level,
-        by_time=list(_over_time(errors.by_time, units)),
+        by_time=by_time,
         highest=top,
         levels=named,
-        findings=list(_findings(performance, drift, bool(errors.by_time))),
-        warnings=[*growth, *(top if _far_short(performance) else []), *far_off],
+        findings=findings,
+        warnings=[*growth, *(top if _far_short(performance) else [])],
     )
 
 

@@ -45,7 +45,7 @@ def _metric(cv: CVOutcome) -> tuple[str, str]:
 
 
 def _guessing(cv: CVOutcome) -> str:
-    return f"guessing {cv.overview.family.wording.baseline}"
+    return f"guessing {cv.overview.baseline}"
 
 
 def _mean_score(cv: CVOutcome) -> float:

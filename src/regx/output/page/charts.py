@@ -171,3 +171,9 @@ class BarChart:
     axis: Axis
     bars: Sequence[Bar]
     rule: float = 0.0
+
+    def runs_on(self, bar: Bar) -> tuple[bool, bool]:
+        """Whether the bar goes past the left edge, and whether past the right."""
+        if bar.point is None:
+            return False, False
+        return bar.low < self.axis.start, bar.high > self.axis.end

@@ -52,21 +52,27 @@ def drivers_section(report: ReportOutcome) -> Section:
 _EVIDENCE_NOTE = (
     'The evidence for an effect is "clear" if chance is unlikely to give it, once the number of '
     'columns and levels is allowed for. "Often picked" means that it is not clear, though the '
-    'column is on the short list below. An "unclear" effect may still be real: its interval says '
-    "how large it could be."
+    "column is on the short list below, and needed no test to get there. An "
+    '"unclear" effect may still be real: its interval says how large it could be.'
 )
 
 
 def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
-    clear = sum(len(own.columns) for own in drivers if own.evidence == "clear")
+    clear = sum(
+        len(own.columns) for own in drivers if own.evidence == "clear" and not own.only_gaps
+    )
     columns = count(sum(len(own.columns) for own in drivers), "column")
     found = "none has" if not clear else f"{clear:,} {'has' if clear == 1 else 'have'}"
     text = (
         f"Of {columns}, {found} a clear effect. Each effect compares rows that are alike in the "
         "other columns."
     )
+    if by_gaps := [driver.name for driver in drivers if driver.only_gaps]:
+        text += f" Of {listing(by_gaps)}, only the gaps have a clear effect."
     if any(len(own.columns) > 1 for own in drivers):
-        text += " Columns that are listed together nearly repeat each other, and share one effect."
+        text += (
+            " Columns that are listed together move together in the table, and share one effect."
+        )
     if effects.method == "debiased_lasso":
         text += (
             " With so few rows for so many columns, a model can predict well though no single "
@@ -79,7 +85,7 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
     shown = drivers[:RANKED]
     bars = [
         Bar(
-            own.name,
+            own.label,
             own.units.movement_text(own.movement),
             _colour(own),
             0.0,
@@ -114,24 +120,32 @@ def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
         note = f"Each level against {profile.levels[0].name}, the commonest, with its {interval}."
         if (left_out := len(profile.levels) - MOST_LEVELS) > 0:
             note += f" The table of levels has {left_out:,} more."
-        return Figure(driver.name, list(filter(None, sentences)), _levels(driver, units), note)
+        chart = _levels(driver, units)
+        if any(any(chart.runs_on(bar)) for bar in chart.bars):
+            note += " An arrow marks an interval that runs on past the edge."
+        return Figure(driver.name, list(filter(None, sentences)), chart, note)
     start = "the average row" if profile.is_curve else "the middle row"
     note = f"Against {start}; extreme values are left out. Shaded: {interval}."
     return Figure(driver.name, list(filter(None, sentences)), _curve(driver, units), note)
 
 
 def _remarks(driver: Driver, units: TargetUnits, level: float) -> Iterator[str]:
-    lead, gap = driver.lead, driver.profile.gap
+    lead = driver.lead
     if driver.evidence != "clear":
         yield "This is not a clear effect, once all the columns and levels tested are allowed for."
-    elif lead:
-        yield units.example(lead.effect.estimate)
+    elif lead and not lead.effect.excludes_zero:
+        yield "Its effect is clear only at a few values, as the picture shows."
+    else:
+        yield driver.example
+        yield from driver.caveats()
     if driver.sums:
         yield f"It is part of the sum {listing(driver.sums)}, which changes with it."
     if driver.partners:
         yield f"This is an average: the effect also depends on {listing(driver.partners, 4)}."
-    if gap and gap.effect and gap.effect.excludes_zero and lead and lead.effect != gap.effect:
-        yield f"A missing value goes with {units.change(gap.effect, level)}."
+    for gap in driver.profile.gaps:
+        if gap.effect and gap.effect.excludes_zero and lead and lead.effect != gap.effect:
+            value = "A missing value" if gap.name == "missing" else f"A value of {gap.name}"
+            yield f"{value} goes with {units.change(gap.effect, level)}."
 
 
 def _levels(driver: Driver, units: TargetUnits) -> BarChart:
@@ -175,10 +189,11 @@ def _curve(driver: Driver, units: TargetUnits) -> Plot:
         _effect_axis(f"change in {units.outcome}", span(low, high, 0), units, 100),
     )
     plot.across(0.0)
-    plot.band(at, low, high, _colour(driver))
-    plot.line(at, estimate, _colour(driver))
+    colour = GREY if driver.only_gaps else _colour(driver)
+    plot.band(at, low, high, colour)
+    plot.line(at, estimate, colour)
     if len(at) <= 12:
-        plot.dots(at, estimate, _colour(driver))
+        plot.dots(at, estimate, colour)
     return plot
 
 
@@ -201,12 +216,18 @@ def _estimate(effect: Effect | None, units: TargetUnits) -> str:
     return units.brief(effect.estimate, units.digits(effect)) if effect else ""
 
 
+def _evidence(driver: Driver) -> str:
+    if driver.only_gaps:
+        return "clear for gaps only"
+    return _EVIDENCE[driver.evidence] if driver.lead else ""
+
+
 def _columns_view(report: ReportOutcome, level: float) -> View:
     columns: dict[str, Callable[[Driver], str]] = {
         "column": lambda own: ", ".join(own.columns),
         f"class, against {report.overview.reference}": lambda own: own.outcome,
         "change": lambda own: own.lead.brief if own.lead else f"It {own.note}",
-        "evidence": lambda own: _EVIDENCE[own.evidence] if own.lead else "",
+        "evidence": _evidence,
         "effect": lambda own: _estimate(own.lead and own.lead.effect, own.units),
         f"{percentage(level)} interval": lambda own: _interval(
             own.lead and own.lead.effect, own.units
@@ -229,7 +250,7 @@ def _levels_view(report: ReportOutcome, level: float) -> View:
     rows = [
         (driver, own)
         for driver in report.by_class
-        for own in (*driver.profile.levels, *filter(None, [driver.profile.gap]))
+        for own in (*driver.profile.levels, *driver.profile.gaps)
     ]
 
     def effect(driver: Driver, own: Level) -> str:

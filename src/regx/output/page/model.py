@@ -43,13 +43,16 @@ def model_section(report: ReportOutcome) -> Section:
     blocks: list[Block] = [introduction, models_view(cv)]
     blocks.append(Folded("The chosen model's scores", list(cv_sentences(cv))))
     blocks += [Folded("Error as the penalty weakens", [Grid(curves)])] if curves else []
+    source = "These are what predictions are made from."
+    if cv.model.saved.refitted:
+        source = "These are from the training rows; the saved model is refitted on all the rows."
     blocks += folded(
         _coefficients_view(report),
-        "These are what predictions are made from. A penalty shrinks them, and similar columns "
-        "trade weight, so quote the effects above and not these.",
+        f"{source} A penalty shrinks them, and similar columns trade weight, so quote the effects "
+        "above and not these.",
     )
     if pairs := list(pair_figures(report)):
-        blocks.append(Folded("The chosen model's pairs", [Grid(pairs)]))
+        blocks.append(Folded("The chosen model's pairs", [source, Grid(pairs)]))
     return Section("model", "How the model was chosen", blocks + folded(cross_check_view(cv)))
 
 

@@ -48,12 +48,15 @@ def _figure(shape: Shape, units: TargetUnits) -> Figure:
     for k, line, colour in zip(lines, shown.T, LINES, strict=False):
         name = f"{other.column} {'at' if k < len(other.knots) else '='} {_labels(other)[k]}"
         (plot.line if len(across.knots) else plot.dots)(x, line, colour, name)
-    i, j = np.unravel_index(np.argmax(np.nan_to_num(np.abs(values)) * shares), values.shape)
+    weighed = np.nan_to_num(np.abs(shown)) * shares[places][:, lines]
+    i, j = np.unravel_index(np.argmax(weighed), shown.shape)
     sentence = (
-        f"It adds most where {across.column} is {labels[i]} and {other.column} is "
-        f"{_labels(other)[j]}: {units.brief(values[i, j])}."
+        f"Of the points drawn, it matters most where {across.column} is {labels[places[i]]} and "
+        f"{other.column} is {_labels(other)[lines[j]]}: there it "
+        f"{'raises' if shown[i, j] > 0 else 'lowers'} the prediction ({units.brief(shown[i, j])})."
     )
-    return Figure(shape.name, [sentence], plot, "Beyond what each of the two does by itself.")
+    sentences = [sentence] if weighed.any() else []
+    return Figure(shape.name, sentences, plot, "Beyond what each of the two does by itself.")
 
 
 def _labels(axis: ShapeAxis) -> list[str]:

@@ -26,7 +26,7 @@ def report_page(result: Result, command: str | None, template: str = "report.htm
     """`command` reproduces the report, if it is being written to a folder."""
     report: ReportOutcome = result.outcome
     overview = report.overview
-    treatments = [own for own in overview.findings if own.treatment]
+    treatments = [own for own in overview.findings if own.treatment and own.severity == "note"]
     sections = [
         *_findings_section(report, result.rerun),
         drivers_section(report),
@@ -60,12 +60,14 @@ def finding_cards(findings: Sequence[Finding], rerun: Callable[[str], str]) -> l
 
 
 def _findings_section(report: ReportOutcome, rerun: Callable[[str], str]) -> Iterator[Section]:
-    left = [own for own in report.overview.findings if not own.treatment]
+    left = [own for own in report.overview.findings if not own.treatment or own.severity != "note"]
     blocks = finding_cards([own for own in left if own.severity != "note"], rerun)
     if notes := finding_cards([own for own in left if own.severity == "note"], rerun):
         blocks = blocks or ["Nothing here casts doubt on the results."]
         blocks.append(Folded(count(len(notes), "note"), notes))
     if blocks:
+        if any(finding.fix for finding in left):
+            blocks.append("A command replaces this report. To keep both, give it another folder.")
         yield Section("findings", "Findings", blocks)
 
 

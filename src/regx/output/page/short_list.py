@@ -41,10 +41,11 @@ def short_list_section(report: ReportOutcome) -> Iterator[Section]:
 
 
 def _introduction(stability: StabilityOutcome) -> str:
+    also = ", and whose effect on those rows passes a test," if stability.q is None else ""
     return (
         "If you could keep only a few columns, which should they be? regx fitted a strict "
         f"{stability.model.noun} to {stability.half_samples} random halves of the training rows. A "
-        "column that it picks nearly every time is stable: it is no accident of this sample."
+        f"column that it picks nearly every time{also} is stable: it is no accident of this sample."
     )
 
 
@@ -63,6 +64,13 @@ def _frequencies(
             f"{listing(missed, 4)} {'has' if len(missed) == 1 else 'have'} a clear effect, but "
             "missed this list. That happens where an effect is small, or where other columns can "
             "stand in."
+        )
+    failed = [own.name for own in report.drivers if own.missed_the_list and not own.is_replaceable]
+    if failed:
+        sentences.append(
+            f"{listing(failed, 4)} {'is' if len(failed) == 1 else 'are'} picked often enough, and "
+            "clear on all the rows. This list's test uses only the training rows, and by that "
+            f"{'it falls' if len(failed) == 1 else 'they fall'} short."
         )
     shown = sorted(groups, key=lambda group: not group["selected"])[:MOST_BARS]
     bars = [

@@ -75,7 +75,7 @@ def models_view(cv: CVOutcome) -> View:
             "non-zero": f"{entry.best.nonzero:,}",
         }
 
-    baseline = cv.overview.family.wording.baseline.removeprefix("the ")
+    baseline = cv.overview.baseline.removeprefix("the ")
     mean = {"model": baseline, "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
     headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
     headers += ["degree", "alpha", "alpha 1se", "non-zero"]
@@ -112,7 +112,7 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         yield f"On {count(held_out, 'held-out row')}: {_scores(family, cv.selected.test)}."
         if family.has_classes:
             rate = f", which is {percentage(cv.mean.actual)} there" * (family.predicts == "chance")
-            yield f"Guessing {family.wording.baseline}{rate}: {_scores(family, cv.mean.test)}."
+            yield f"Guessing {cv.overview.baseline}{rate}: {_scores(family, cv.mean.test)}."
         yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
