@@ -222,15 +222,28 @@ class _Drivers:
             return units.example(lead.effect.estimate)
         if others or not in_model:
             return ""
+        name, chance = self._names[column], f"chance of {of.outcome}" if of.outcome else "chance"
+        (start, end), value = lead.setting_names, lead.settings[1].value
+        # A level or a gap is judged on the rows that have it, whose outcomes the table shows.
+        is_category = self._dataset.variables[column].levels is not None
+        has_own_rows = value is not None and (is_category or math.isnan(value))
+        rows = np.ones(len(self._on_rows.shares), dtype=bool)
+        if value is not None and has_own_rows:
+            rows = self._on_rows.rows_with(column, value)
+        if not rows.any():
+            return ""
         before, after = (
-            units.amount(self._on_rows.mean_chance(column, setting, of.outcome))
+            units.amount(self._on_rows.mean_chance(column, setting, of.outcome, rows))
             for setting in lead.settings
         )
-        chance = f"chance of {of.outcome}" if of.outcome else "chance"
-        start, end = lead.setting_names
+        if has_own_rows:
+            return (
+                f"On the rows with {name} {end}, the model's average {chance} is {after}; with it "
+                f"{start}, that would be {before}."
+            )
         return (
-            f"Averaged over the rows, the model's {chance} is {before} with {self._names[column]} "
-            f"{start}, and {after} with it {end}."
+            f"Over all the rows, the model's average {chance} is {before} with {name} {start}, and "
+            f"{after} with it {end}."
         )
 
 

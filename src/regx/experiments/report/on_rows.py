@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.gaps import gap_tags
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.predictions import LinearFits
 from regx.experiments.study import Study
@@ -33,14 +34,23 @@ class ModelOnRows:
         self._classes = study.dataset.reading.classes
         self.shares: Vector = self._rows.weights_or_ones / self._rows.weights_or_ones.sum()
 
-    def mean_chance(self, column: int, setting: Setting, outcome: str) -> float:
-        """The rows' average chance of the positive class, or of one `outcome` of several."""
+    def rows_with(self, column: int, value: float) -> Mask:
+        """The rows that have this level, or this kind of gap."""
+        values = self._rows.x[:, column]
+        if np.isnan(value):
+            return np.isnan(values) & (gap_tags(values) == gap_tags(np.array([value])))
+        return np.asarray(values == value)
+
+    def mean_chance(self, column: int, setting: Setting, outcome: str, rows: Mask) -> float:
+        """Some rows' average chance of the positive class, or of one `outcome` of several."""
         x = self._rows.x.copy()
         x[:, column] = x[:, column] + setting.step if setting.value is None else setting.value
         predictors = self._predictors(x)
-        if not outcome:
-            return float(self.shares @ expit(predictors[:, 0]))
-        return float(self.shares @ softmax(predictors, axis=1)[:, self._class(outcome)])
+        if outcome:
+            chances = softmax(predictors, axis=1)[:, self._class(outcome)]
+        else:
+            chances = expit(predictors[:, 0])
+        return float(np.average(chances[rows], weights=self.shares[rows]))
 
     def fitted(self, outcome: str) -> Vector:
         """Each row's linear predictor: for an `outcome`, its log odds against the reference."""
