@@ -1,10 +1,15 @@
-"""The group lasso on a likelihood, by Newton's method with a Hessian that is seldom renewed."""
+"""The group lasso on a likelihood, by Newton's method with a Hessian that is seldom renewed.
+
+Rows that are fitted all but exactly have no curvature, so a column that only they use can call for
+a step of any length. Far out, a likelihood's gradient levels off, and the violation can fall while
+the objective soars. So the Hessian is damped, and it is the objective that judges a step.
+"""
 
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.solvers.block_path import BlockLoss, block_path
 from regx.engine.solvers.blocks import BlockModel, Blocks
 from regx.engine.solvers.certificate import ROUNDING, TOLERANCE
@@ -18,6 +23,11 @@ MOST_STEPS = 200
 SLOW = 0.8
 # Each step is solved until it would leave this share of it.
 STEP_ACCURACY = 0.1
+# Damping keeps a step where there is no curvature to about this length, in standardised units.
+LONGEST_MOVE = 100.0
+# A step that may have raised the objective by over this share of the penalty is measured.
+HARMLESS_RISE = 1e-3
+MOST_HALVINGS = 60
 
 
 def likelihood_block_path(
@@ -61,29 +71,44 @@ class LikelihoodLoss(BlockLoss):
     ) -> Matrix:
         kkt = blocks.violations(points, gradients, l1, self.slack)
         if self._curvature is None or self._curvature.blocks is not blocks:
-            self._renew(blocks, points[-1])
+            self._renew(blocks, points[-1], gradients[-1], l1[-1])
         for _ in range(MOST_STEPS):
             if not len(moving := np.flatnonzero(kkt > tolerance)):
                 break
             before, weights = points[moving], l1[moving]
             accuracy = np.maximum(STEP_ACCURACY * kkt[moving], tolerance / 3)
             moved = self._stepped(before, gradients[moving], weights, accuracy)
-            found = self.gradients(moved)
-            now = blocks.violations(moved, found, weights, self.slack)
-            if (slow := now > np.maximum(SLOW * kkt[moving], tolerance)).any():
-                moved[slow] = self._no_worse(blocks, before[slow], moved[slow], weights[slow])
-                self._renew(blocks, moved[np.flatnonzero(slow)[np.count_nonzero(slow) // 2]])
-                now = blocks.violations(moved, found := self.gradients(moved), weights, self.slack)
-            points[moving], gradients[moving], kkt[moving] = moved, found, now
+            descents = self.gradients(moved)
+            now = blocks.violations(moved, descents, weights, self.slack)
+            slow = now > np.maximum(SLOW * kkt[moving], tolerance)
+            doubtful = slow | _may_have_risen(blocks, before, moved, descents, weights)
+            shares = np.ones(len(moving))
+            if doubtful.any():
+                shares[doubtful] = self._safe_shares(
+                    blocks, before[doubtful], moved[doubtful], weights[doubtful]
+                )
+            if (shortened := shares < 1).any():
+                moved[shortened] = _part_way(before, moved, shares)[shortened]
+                descents[shortened] = self.gradients(moved[shortened])
+                now = blocks.violations(moved, descents, weights, self.slack)
+            if len(ill_served := np.flatnonzero(slow | shortened)):
+                anchor = ill_served[len(ill_served) // 2]
+                self._renew(blocks, moved[anchor], descents[anchor], weights[anchor])
+            points[moving], gradients[moving], kkt[moving] = moved, descents, now
         return gradients
 
-    def _renew(self, blocks: Blocks, point: Vector) -> None:
+    def _renew(self, blocks: Blocks, point: Vector, gradient: Vector, l1: float) -> None:
+        """Take the Hessian at a point, damped in proportion to what is left of its gradient."""
         likelihood, columns = self._likelihood, np.sort(blocks.columns)
         own = np.append(columns, -1)
         if len(columns) < likelihood.coordinates.width:
             likelihood = likelihood.take(columns)
         self._curvature = None
         (hessian,) = likelihood.derivatives(point[None, own], point[None, own]).hessians
+        at, weight = point[None], np.array([l1])
+        violation = blocks.violations(at, gradient[None], weight, self.slack)
+        unbalanced = violation * blocks.scales(at[:, :-1], weight, self.slack)
+        hessian[np.diag_indices(len(hessian))] += unbalanced / LONGEST_MOVE
         order = np.searchsorted(columns, blocks.columns)
         centre, total = hessian[-1, order] / hessian[-1, -1], float(hessian[-1, -1])
         gram = hessian[order][:, order]
@@ -105,13 +130,41 @@ class LikelihoodLoss(BlockLoss):
             point[own] = u
         return moved
 
-    def _no_worse(self, blocks: Blocks, before: Matrix, moved: Matrix, l1: Vector) -> Matrix:
-        """Halve each step until it does not raise the objective."""
-        for _ in range(60):
-            both = np.vstack([before, moved])
-            penalties = blocks.sizes_of(both) @ blocks.penalised * np.tile(l1, 2)
-            old, new = np.split(self._likelihood.deviances(both) / 2 + penalties, 2)
-            if not (worse := ~(new <= old + 1e-13 * np.abs(old))).any():
+    def _safe_shares(self, blocks: Blocks, before: Matrix, moved: Matrix, l1: Vector) -> Vector:
+        """The share of each step, of 1, 1/2, 1/4 and so on, that does not raise the objective."""
+        both = np.vstack([before, moved])
+        old, new = np.split(self._objectives(blocks, both, np.tile(l1, 2)), 2)
+        limits, shares = old + 1e-13 * np.abs(old), np.ones(len(l1))
+        for _ in range(MOST_HALVINGS):
+            if not (worse := ~(new <= limits)).any():
                 break
-            moved[worse] = (before[worse] + moved[worse]) / 2
-        return moved
+            shares[worse] /= 2
+            new[worse] = self._objectives(
+                blocks, _part_way(before, moved, shares)[worse], l1[worse]
+            )
+        return np.where(new <= limits, shares, 0.0)
+
+    def _objectives(self, blocks: Blocks, points: Matrix, l1: Vector) -> Vector:
+        return self._likelihood.deviances(points) / 2 + _penalties(blocks, points, l1)
+
+
+def _penalties(blocks: Blocks, points: Matrix, l1: Vector) -> Vector:
+    return np.asarray(blocks.sizes_of(points) @ blocks.penalised * l1)
+
+
+def _part_way(before: Matrix, moved: Matrix, shares: Vector) -> Matrix:
+    """Where a share of each step leads. None of a step is no move, even if it overflowed."""
+    return before + shares[:, None] * np.nan_to_num(moved - before)
+
+
+def _may_have_risen(
+    blocks: Blocks, before: Matrix, moved: Matrix, descents: Matrix, l1: Vector
+) -> Mask:
+    """Which steps may have done harm, as far as can be told without a pass over the rows.
+
+    A convex loss rises by at most the step times its slope at the step's end.
+    """
+    penalties = _penalties(blocks, before, l1)
+    loss_rise = np.einsum("ij,ij->i", descents, before - moved)
+    rise = loss_rise + _penalties(blocks, moved, l1) - penalties
+    return np.asarray(~(rise <= HARMLESS_RISE * penalties))
