@@ -56,7 +56,7 @@ class ClassLikelihood:
         """Over pairs of classes, the sum of their gap's square times a weighted Gram matrix."""
         rows, slopes = self.rows, self._slopes(point[None])
         task = partial(_grams, self.contrasts, rows.columns, slopes)
-        grams = np.array(list(map(rows.on_features, rows.tiles.reduce(task, on_tiles.added))))
+        grams = rows.on_features(np.array(rows.tiles.reduce(task, on_tiles.added)))
         gaps = np.array([a - b for a, b in combinations(self.contrasts, 2)])
         blocks = np.tensordot(gaps[:, :, None] * gaps[:, None], grams, (0, 0))
         return np.ascontiguousarray(blocks.transpose(2, 0, 3, 1)).reshape(len(point), -1)

@@ -191,11 +191,16 @@ class Likelihood:
         values[:, len(used) :] = 0.0
         return Slopes(values, self.coordinates.columns[columns], len(points))
 
-    def on_features(self, hessian: Matrix) -> Matrix:
-        own, width = self.coordinates, len(self.coordinates.columns)
-        both = own.on_features(own.on_features(hessian[:width, :width]).T)
-        both /= self.weight
-        return both
+    def on_features(self, hessians: Array) -> Array:
+        """The mean Hessian on a point, from its sum on `columns`; or several such, stacked."""
+        width = len(self.coordinates.columns)
+        hessians = hessians[..., :width, :width]
+        for _ in range(2):
+            rows = self.coordinates.on_features(hessians.reshape(-1, width))
+            hessians = rows.reshape(*hessians.shape[:-1], -1).swapaxes(-1, -2)
+        hessians = hessians.swapaxes(-1, -2)
+        hessians /= self.weight
+        return hessians
 
     def _factor(self, point: Vector, curved: bool) -> WeightedRows:
         slopes = self.slopes(point[None])
