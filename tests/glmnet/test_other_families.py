@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import ndtri
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import scale
 
@@ -70,3 +71,38 @@ def test_cox_effects_are_coxphs_with_about_its_robust_errors():
     # They are widened for the coefficients that were fitted, and by Student's t.
     ratios = (effects.high - effects.low) / (2 * 1.96 * errors)
     assert ratios.between(0.98, 1.1).all(), ratios
+
+
+def follow_up(tied, weighted):
+    """The table of tied_times.R. If tied, its 20,000 rows have six distinct times."""
+    number = np.arange(1, 20_001)
+    uniform = number**2 * np.sqrt([[2], [3], [5], [7], [11]]) % 1
+    a = ndtri(uniform[0])
+    b = 0.6 * a + ndtri(uniform[1])
+    flag = 1 * (uniform[2] < 0.3)
+    ends = -np.log(uniform[3]) / np.exp(0.9 * a - 0.5 * b + 0.6 * flag)
+    seen = 3 * uniform[4]
+    time = np.minimum(ends, seen)
+    frame = pd.DataFrame({"a": a, "b": b, "flag": flag, "ended": ends <= seen})
+    return frame.assign(
+        y=np.ceil(2 * time) if tied else time, weight=1 + weighted * (number % 5) / 2
+    )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("tied", [False, True])
+def test_cox_errors_and_tests_of_proportional_hazards_are_survivals(tied, weighted):
+    expected = pd.read_csv(Path(__file__).with_name("tied_times.csv"), index_col="column")
+    expected = expected[(expected.tied == tied) & (expected.weighted == weighted)]
+    frame = follow_up(tied, weighted)
+    given = {"data__event": "ended", "data__weights": "weight", "cv__folds": 2, "models": "ols"}
+
+    effects = pd.DataFrame(run_on("effects", frame, **given).summary["effects"])
+    effects = effects.set_index("feature").loc[expected.index]
+    assert_allclose(effects.estimate, expected.estimate, atol=1e-6)
+    assert_allclose((effects.high - effects.low) / (2 * 1.96), expected.error, rtol=2e-3)
+
+    tests = pd.DataFrame(run_on("cv", frame, **given).tables["proportional_hazards"])
+    p_values = tests.set_index("column").p_value[expected.index]
+    # regx squares each event's own weight, where the script can only rescale them all.
+    assert_allclose(ndtri(p_values / 2), ndtri(expected.p / 2), rtol=0.01 if weighted else 1e-4)

@@ -88,7 +88,8 @@ class RowsAtRisk(FittedRows):
     def _curved(self, z: Matrix) -> Matrix:
         # The first row differs from no earlier one, so it is free to hold the mean's own term.
         mean, sets = z @ self.sets.shares, self.sets
-        sets.curved(self.eta).of(z, slice(None), np.zeros(len(z)))
+        curved = sets.curved(self.eta)
+        z = curved.with_ties(curved.of(z, slice(None), np.zeros(len(z))))
         z[:, 0] = mean * np.sqrt(sets.weights @ sets.events)
         return z
 

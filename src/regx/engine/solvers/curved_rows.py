@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.arrays import Array, Vector
+from regx.engine.arrays import Array, Matrix, Vector
 from regx.engine.jit import kernel
 
 
@@ -28,6 +28,15 @@ class CurvedRows:
         """Overwrite some rows, given as columns by rows. `means` carry on to the next ones."""
         _distances(x, self.own[rows], self.earlier[rows], self.scales[rows], means)
         return x
+
+    def with_ties(self, x: Matrix) -> Matrix:
+        """The table's rows from `of`, mixed so that their cross-product has the ties' rows too.
+
+        The columns t of `ties` share no row, so the root of I + sum t t' is I + sum a t t', with
+        a = 1 / (1 + sqrt(1 + t't)).
+        """
+        factors = 1 / (1 + np.sqrt(1 + self.ties.power(2).sum(axis=0)))
+        return np.asarray(x + (x @ self.ties * factors) @ self.ties.T)
 
     def target(self, scores: Vector) -> Vector:
         """The y for which `of(x) @ y` is `x @ scores`. The scores must sum to zero."""

@@ -84,17 +84,28 @@ class RiskSets:
 
     def score_residuals(self, eta: Vector, z: Matrix) -> Matrix:
         """Each row's share in the gradient along each row of z, allowing for its risk sets."""
-        risks, sizes = self.weights * _risks(eta - eta.max()), np.diff(self.starts)
-        totals = risks.cumsum()[ends := self.starts[1:] - 1]
-        steps = np.add.reduceat(self.weights * self.events, self.starts[:-1]) / totals
-        means = np.cumsum(z * risks, axis=1)[:, ends] / totals
-        run = np.cumsum((means * steps)[:, ::-1], axis=1)[:, ::-1]
-        expected = self.expected(eta)
-        found = z * (self.weights * (self.events - expected))
-        found -= self.weights * self.events * means.repeat(sizes, axis=1)
-        # Efron's expected events differ a little from those of these steps.
-        own = self.weights * expected / np.maximum(steps[::-1].cumsum()[::-1], 1e-300).repeat(sizes)
-        return np.asarray(found + own * run.repeat(sizes, axis=1))
+        means = self._term_means(eta, z)
+        residuals = self.events * (z - self.mean_of_tied(means)) - z * self.expected(eta)
+        return np.asarray(self.weights * (residuals + self._expected_sums(eta, means)))
+
+    def schoenfeld_residuals(self, eta: Vector, z: Matrix) -> Matrix:
+        """Each event's z less the mean of its risk set, times its weight; 0 for other rows."""
+        means = self.mean_of_tied(self._term_means(eta, z))
+        return np.asarray(self.weights * self.events * (z - means))
+
+    def information(self, eta: Vector, z: Matrix, factors: Matrix) -> Array:
+        """Hessians along the rows of z: one for each row of `factors`, which weigh the events."""
+        means = self._term_means(eta, z)
+        of_squares = self.weights * self._expected_sums(eta, factors)
+        of_means = self.mean_of_tied(self.weights) * factors
+        pairs = zip(of_squares, of_means, strict=True)
+        return np.array([(z * a) @ z.T - (means * b) @ means.T for a, b in pairs])
+
+    def mean_of_tied(self, values: Array) -> Array:
+        """For each row, the plain mean of the values over the events of its time; or 0."""
+        sums = np.add.reduceat(values * self.events, self.starts[:-1], axis=-1)
+        counts = np.add.reduceat(self.events, self.starts[:-1])
+        return np.asarray(np.repeat(sums / np.maximum(counts, 1), np.diff(self.starts), axis=-1))
 
     def curved(self, eta: Vector) -> CurvedRows:
         eta = eta.astype(np.float64)
@@ -108,6 +119,18 @@ class RiskSets:
 
     def _relative(self, eta: Array) -> tuple[Array, Matrix]:
         return _less_largest(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
+
+    def _term_means(self, eta: Vector, z: Matrix) -> Matrix:
+        """At a time's l-th event, the mean of z under the risks of the l-th term; elsewhere 0."""
+        (relative,), (decays,) = self._relative(eta)
+        risks = self.weights * _risks(relative)
+        return _term_means(risks, decays, self.events, self.starts, np.ascontiguousarray(z))
+
+    def _expected_sums(self, eta: Vector, values: Matrix) -> Matrix:
+        """`expected`, with each term's hazard times the value at that term's event."""
+        (relative,), (decays,) = self._relative(eta)
+        risks, values = _risks(relative), np.ascontiguousarray(values)
+        return risks * _hazard_sums(risks, decays, self.events, self.weights, self.starts, values)
 
     def _ties(self, log_totals: Vector, pulls: Vector) -> Any:
         """`CurvedRows.ties`. A curved row times its pull is how far it moves the running mean.
@@ -182,6 +205,64 @@ def _times_hazard(
             for i in range(starts[k], starts[k + 1]):
                 row[i] *= earlier + steps[int(events[i]), k]
             earlier = (earlier + steps[0, k]) * decays[a, k]
+
+
+@kernel(None)
+def _term_means(
+    weighted_risks: Vector, decays: Vector, events: Vector, starts: Index, z: Matrix
+) -> Matrix:
+    means = np.zeros(z.shape)
+    for j in range(len(z)):
+        total = total_z = 0.0
+        for k in range(len(starts) - 1):
+            total *= decays[k]
+            total_z *= decays[k]
+            count = tied = tied_z = 0.0
+            for i in range(starts[k], starts[k + 1]):
+                total += weighted_risks[i]
+                total_z += weighted_risks[i] * z[j, i]
+                count += events[i]
+                tied += events[i] * weighted_risks[i]
+                tied_z += events[i] * weighted_risks[i] * z[j, i]
+            first_event = starts[k + 1] - int(count)
+            for done in range(int(count)):
+                gone = done / count
+                means[j, first_event + done] = (total_z - gone * tied_z) / (total - gone * tied)
+    return means
+
+
+@kernel(None)
+def _hazard_sums(
+    risks: Vector, decays: Vector, events: Vector, weights: Vector, starts: Index, values: Matrix
+) -> Matrix:
+    """For each row, the sum over the terms that it is at risk in, of hazard times value."""
+    # Each term's hazard, for a row that outlasts its time and for one of that time's events.
+    hazards, total = np.zeros((2, len(risks))), 0.0
+    for k in range(len(starts) - 1):
+        total *= decays[k]
+        count = weight = tied = 0.0
+        for i in range(starts[k], starts[k + 1]):
+            total += weights[i] * risks[i]
+            count += events[i]
+            weight += events[i] * weights[i]
+            tied += events[i] * weights[i] * risks[i]
+        first_event = starts[k + 1] - int(count)
+        for done in range(int(count)):
+            hazard = weight / (count * total - done * tied)
+            hazards[0, first_event + done] = hazard
+            hazards[1, first_event + done] = hazard * (1 - done / count)
+    sums = np.empty(values.shape)
+    for j in range(len(values)):
+        earlier = 0.0
+        for k in range(len(starts) - 2, -1, -1):
+            outlasting = ending = earlier
+            for i in range(starts[k], starts[k + 1]):
+                outlasting += hazards[0, i] * values[j, i]
+                ending += hazards[1, i] * values[j, i]
+            for i in range(starts[k], starts[k + 1]):
+                sums[j, i] = ending if events[i] else outlasting
+            earlier = outlasting * decays[k]
+    return sums
 
 
 @kernel(None)

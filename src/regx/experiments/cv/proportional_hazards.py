@@ -1,7 +1,8 @@
 """Whether each column's effect on the hazard stays the same over time, as a Cox model assumes.
 
 For a column's part of the linear predictor, each event has a Schoenfeld residual: its own value
-less the mean of its risk set. The score test is for a trend in those along the events' ranks.
+less the mean of its risk set. The score test is for a trend in those along the Kaplan-Meier
+curve, allowing for the fitted size of every part (Grambsch and Therneau 1994).
 """
 
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.inference.estimates import adjusted
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.predictions import predicted_rows
@@ -30,57 +31,87 @@ def proportional_hazards(study: Study, fit: CoefficientPath) -> ResultTable:
     `early` and `late` are the effect's size, as multiples of the fitted one, once a quarter and
     three quarters of the events have happened.
     """
-    if (found := study.family.risk_sets(study.training.sample)) is None or not fit.nonzero[0]:
+    if (at_risk := study.family.risk_sets(study.training.sample)) is None or not fit.nonzero[0]:
         return {}
-    (order, sets), preparation = found, fit.preparation
+    (order, sets), preparation = at_risk, fit.preparation
     block, terms = study.training.sample.take(order), preparation.terms
     sizes = np.bincount(terms, fit.standardized[0] ** 2)
     largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_TERMS)]
-    eta, trends = predicted_rows(study.family, fit, block).predictors[:, 0], []
+    eta = predicted_rows(study.family, fit, block).predictors[:, 0]
+    parts = []
     for term in largest:
         without = replace(fit, slopes=fit.slopes * (terms[fit.support] != term))
-        trends.append(
-            _trend(sets, eta, eta - predicted_rows(study.family, without, block).predictors[:, 0])
-        )
-    early, late, p_values = np.array(trends).T
+        parts.append(eta - predicted_rows(study.family, without, block).predictors[:, 0])
+    early, late, p_values = _trends(sets, eta, np.array(parts))
     names = [preparation.basis.terms[term].name for term in largest]
     return table(
         column=names, early=early, late=late, p_value=p_values, p_adjusted=adjusted(p_values)
     )
 
 
-def _trend(sets: RiskSets, eta: Vector, part: Vector) -> tuple[float, float, float]:
-    part, risks = (
-        part - sets.shares @ part,
-        sets.weights * np.exp(np.maximum(eta - eta.max(), -600)),
+def _trends(sets: RiskSets, eta: Vector, parts: Matrix) -> tuple[Vector, Vector, Vector]:
+    """Each part's early and late size, and the p-value of its trend: NaN if it can have none."""
+    parts = parts - (parts @ sets.shares)[:, None]
+    deviations = np.sqrt(parts**2 @ sets.shares)
+    deviations[deviations == 0] = 1.0
+    parts /= deviations[:, None]
+    clock = _share_ended(sets)
+    powers = clock ** np.arange(3)[:, None]
+    level, cross, trend = sets.information(eta, parts, powers)
+    # Column j is the mix of steady effects that best stands in for a trend in part j.
+    stand_ins = np.linalg.lstsq(level, cross, rcond=1e-10)[0]
+
+    def beyond_steady(level: Matrix, cross: Matrix, trend: Matrix) -> Vector:
+        return np.asarray(np.diag(trend + stand_ins.T @ (level @ stand_ins - 2 * cross)))
+
+    residuals = sets.schoenfeld_residuals(eta, parts)
+    scores = residuals @ clock - residuals.sum(axis=1) @ stand_ins
+    information = beyond_steady(level, cross, trend)
+    # A weight is no count of events, so it enters the variance squared.
+    squared = sets.mean_of_tied(sets.weights**2) / np.maximum(
+        sets.mean_of_tied(sets.weights), 1e-300
     )
-    events, last = sets.events > 0, np.repeat(sets.starts[1:] - 1, np.diff(sets.starts))
-    total, first, second = (np.cumsum(risks * part**k)[last][events] for k in range(3))
-    mean, weights = first / total, sets.weights[events]
-    information = weights * np.maximum(second / total - mean**2, 1e-300)
-    rank = np.searchsorted(np.sort(sets.times[events]), sets.times[events]) / len(weights)
-    gap = rank - (middle := np.average(rank, weights=information))
-    score, spread = weights * gap @ (part[events] - mean), weights * information @ gap**2
-    if not spread > 0:
-        return 1.0, 1.0, np.nan
-    slope = score / (information @ gap**2)
-    early, late = 1 + slope * (np.array([0.25, 0.75]) - middle)
-    return early, late, 2 * ndtr(-abs(score) / spread**0.5)
+    variances = beyond_steady(*sets.information(eta, parts, powers * squared))
+    testable = (information > 1e-10 * (sets.weights @ sets.events)) & (variances > 0)
+    slopes = scores / np.where(testable, information * deviations, np.inf)
+    middles = np.diag(cross) / np.where(testable, np.diag(level), 1.0)
+    early, late = 1 + slopes * (_at_quartiles(sets, clock)[:, None] - middles)
+    return early, late, 2 * ndtr(-np.abs(scores) / np.sqrt(np.where(testable, variances, np.nan)))
+
+
+def _share_ended(sets: RiskSets) -> Vector:
+    """For each row, one less the unweighted Kaplan-Meier curve just before its time."""
+    hazards = np.add.reduceat(sets.events, sets.starts[:-1]) / sets.starts[1:]
+    # Times fall, so those before a row's own come after it.
+    surviving = np.append(np.cumprod(1 - hazards[:0:-1])[::-1], 1.0)
+    return np.repeat(1 - surviving, np.diff(sets.starts))
+
+
+def _at_quartiles(sets: RiskSets, clock: Vector) -> Vector:
+    """The clock once a quarter, and three quarters, of the events have happened."""
+    readings, counts = np.unique(clock[sets.events > 0], return_counts=True)
+    shares_before = (counts.cumsum() - counts) / counts.sum()
+    return np.asarray(np.interp([0.25, 0.75], shares_before, readings))
 
 
 def changing_effects(tests: ResultTable) -> Iterator[Finding]:
-    clear = (
-        own
-        for own in records(tests)
-        if own["p_adjusted"] is not None and own["p_adjusted"] < CHANCE
-    )
-    if changing := [own for own in clear if abs(own["late"] - own["early"]) > LEAST_CHANGE]:
+    clear = [
+        test
+        for test in records(tests)
+        if test["p_adjusted"] is not None and test["p_adjusted"] < CHANCE
+    ]
+    if changing := [test for test in clear if abs(test["late"] - test["early"]) > LEAST_CHANGE]:
         ways = [
-            f"that of {own['column']} {'fades' if own['late'] < own['early'] else 'grows'}"
-            for own in changing
+            f"that of {test['column']} {_way(test['early'], test['late'])}" for test in changing
         ]
         message = (
             f"The model takes each effect to be the same at all times, but {listing(ways, 4)}. "
             "Read such a hazard ratio as an average over the time that the rows were followed."
         )
-        yield Finding("hazards_not_proportional", [own["column"] for own in changing], message)
+        yield Finding("hazards_not_proportional", [test["column"] for test in changing], message)
+
+
+def _way(early: float, late: float) -> str:
+    if early * late < 0:
+        return "reverses"
+    return "fades" if abs(late) < abs(early) else "grows"
