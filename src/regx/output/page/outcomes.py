@@ -12,7 +12,7 @@ from regx.output.page.blocks import Block, Figure, folded
 from regx.output.page.charts import Plot, linear_axis, span
 from regx.output.views.base import Cell, cell
 from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
-from regx.phrases import cell_value, count, percentage
+from regx.phrases import cell_value, count, listing, percentage
 from regx.result import records
 
 if TYPE_CHECKING:
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 _RISKS = ("lowest risk", "middle", "highest risk")
 # The curves are compared only where so many rows are still followed.
 FEWEST_AT_RISK = 20
+# A change over time is mentioned under this adjusted p-value.
+DETECTABLE = 0.05
 
 
 def outcome_figures(report: ReportOutcome) -> Iterator[Figure]:
@@ -101,6 +103,28 @@ def _commonest_mistake(cv: CVOutcome) -> Iterator[str]:
 def _hazards(cv: CVOutcome) -> list[Block]:
     if "proportional_hazards" not in cv.tables:
         return []
-    found = [own for own in cv.overview.findings if own.kind == "hazards_not_proportional"]
-    steady = "No effect changes much over time, as the model assumes (proportional hazards)."
-    return [found[0].message if found else steady, *folded(hazards_view(cv))]
+    return [" ".join(_changes_over_time(cv)), *folded(hazards_view(cv))]
+
+
+def _changes_over_time(cv: CVOutcome) -> Iterator[str]:
+    """Sentences that account for every small p-value in the table of proportional hazards."""
+    tests = records(cv.tables["proportional_hazards"])
+    tested = [test for test in tests if test["p_adjusted"] is not None]
+    detected = [test for test in tested if test["p_adjusted"] < DETECTABLE]
+    if not tested:
+        yield "These rows cannot show whether an effect changes over time."
+    elif not detected:
+        yield "No effect changes detectably over time. The model assumes that none does."
+    for finding in cv.overview.findings:
+        if finding.kind == "hazards_not_proportional":
+            yield finding.message
+            detected = [test for test in detected if test["column"] not in finding.columns]
+    if detected:
+        changes = [
+            f"{test['column']} (from {test['early']:.0%} to {test['late']:.0%} of its fitted size)"
+            for test in detected
+        ]
+        yield (
+            "A change over time is detectable, but too small or too uncertain to be a finding, "
+            f"in the effect of {listing(changes, 4)}."
+        )
