@@ -42,8 +42,13 @@ def hold_contest(study: Study) -> Contest:
     except (NotApplicable, ConstantTarget):
         no_curves = "Curves were not tried: a sample of the rows could not be split into folds."
         return Contest(study, False, no_curves=no_curves)
+    except FitError:
+        # A failure on the sample says nothing of what all the rows can bear.
+        return Contest(study, no_curves is None, no_curves=no_curves)
     if pilot.study is not small:
         study = replace(pilot.study, other_training=training)
+    if pilot.failures:
+        return Contest(study, True)
     if pilot.curves is None or curves < PROMISING:
         sample = count(len(training.sampled), "row")
         no_curves = (

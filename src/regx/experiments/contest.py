@@ -1,15 +1,19 @@
 """Cross-validating straight lines, curves and pairs, and choosing among them."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
+from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import AdditiveDesigns, search_curves, search_pairs
 from regx.engine.selection.parsimony import gain, simplest
 from regx.engine.selection.search import ScoredPath, Search, best_curve
+from regx.errors import FitError
 from regx.experiments.additive import designs_for, wanted_pairs
 from regx.experiments.settings import spec_for, straight_line_models
 from regx.experiments.study import Study
+from regx.result import Finding
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class Contest:
     with_pairs: bool = True
     # A sentence on why an automatic run has no curves, if it has none.
     no_curves: str | None = None
+    # Why an automatic run could not fit its "curves" or its "pairs", of the stages searched so far.
+    failures: dict[str, FitError] = field(default_factory=dict, init=False)
 
     @cached_property
     def designs(self) -> AdditiveDesigns:
@@ -32,7 +38,8 @@ class Contest:
         if not self.with_curves:
             return None
         study, spec = self.study, spec_for(self.study.config, Additive.name)
-        return search_curves(study.folds, self.designs, spec, study.metric)
+        stage = partial(search_curves, study.folds, self.designs, spec, study.metric)
+        return self._attempt("curves", stage)
 
     @cached_property
     def pairs(self) -> Search | None:
@@ -40,7 +47,26 @@ class Contest:
             return None
         study, spec = self.study, spec_for(self.study.config, Additive.name)
         without = self.curves.best(Additive.name)
-        return search_pairs(study.folds, self.designs, spec, without, wanted_pairs(study))
+        stage = partial(search_pairs, study.folds, self.designs, spec, without, wanted_pairs(study))
+        return self._attempt("pairs", stage)
+
+    def _attempt(self, name: str, stage: Callable[[], Search | None]) -> Search | None:
+        try:
+            return stage()
+        except FitError as error:
+            if not self.study.config.automatic:
+                raise
+            self.failures[name] = error
+            return None
+
+    def notes(self) -> Iterator[Finding]:
+        """One for each candidate that an automatic run could not fit."""
+        lines, names = self.search.left_out, straight_line_models(self.study.config)
+        errors = {f"{PENALTIES[name].label} model": lines[name] for name in names if name in lines}
+        errors |= {f"model with {stage}": error for stage, error in self.failures.items()}
+        for model, error in errors.items():
+            message = f"The {model} was left out, since it could not be fitted: {error.message}"
+            yield Finding("model_left_out", [], message, None, "note")
 
     @cached_property
     def search(self) -> Search:
@@ -53,9 +79,7 @@ class Contest:
     @cached_property
     def models(self) -> dict[str, ScoredPath]:
         """Each model at its best settings."""
-        models = {
-            name: self.study.search.best(name) for name in straight_line_models(self.study.config)
-        }
+        models = {name: self.study.search.best(name) for name in self.study.fitted_lines}
         return models | ({Additive.name: self.additive} if self.curves else {})
 
     @property
@@ -79,6 +103,8 @@ class Contest:
     def without_pairs(self) -> ScoredPath:
         """What an automatic run would select if it had no pairs."""
         curves = [self.curves.best(Additive.name)] if self.curves else []
+        if curves and not self.study.fitted_lines:
+            return curves[0]
         return simplest([self.study.best_line, *curves], self.study.family.headline)
 
     def gain_of(self, stage: Search | None, over: ScoredPath) -> float:

@@ -35,6 +35,9 @@ from regx.result import Finding
 SPARSE_BUCKETS = 24
 # Outside least squares, the fit with no penalty is a baseline up to this many levels.
 MOST_BASELINE_LEVELS = 100
+# A class that is set apart gains a little from every smaller alpha. An automatic run stops at this
+# gain for a step, which is about 1% for a decade: the least that would change its choice of model.
+NEGLIGIBLE_CLASS_GAIN = 3e-4
 
 
 class Training(NamedTuple):
@@ -128,18 +131,27 @@ class Study:
         if self.config.automatic and (self.family != Gaussian() or self.design.basis.compressed):
             # Each of the elastic net's mixes would take passes of its own, and seldom gains 1%.
             specs = [replace(spec, middle_only=True) for spec in specs]
+        if self.config.automatic:
+            negligible = NEGLIGIBLE_CLASS_GAIN if self.family.has_classes else 0.0
+            specs = [replace(spec, optional=True, negligible_gain=negligible) for spec in specs]
         no_baseline = OLS.name in self.config.contenders or self.baseline_is_too_costly
         baseline = [] if no_baseline else [ModelSpec(OLS, optional=True)]
         # A search needs some model that it can count on.
         return self.cross_validate(self.folds, [*(specs or [ModelSpec(Lasso)]), *baseline])
 
     @property
+    def fitted_lines(self) -> list[str]:
+        """The straight-line contenders, less any that an automatic run could not fit."""
+        return self.search.fitted(straight_line_models(self.config))
+
+    @property
     def best_line(self) -> ScoredPath:
         """The straight-line model that the run would select."""
         names = straight_line_models(self.config) or [Lasso.name]
-        if not self.config.automatic:
+        fitted = self.search.fitted(names)
+        if not (self.config.automatic and fitted):
             return self.search.best(*names)
-        simplest_first = sorted(names, key=lambda name: PENALTIES[name].complexity)
+        simplest_first = sorted(fitted, key=lambda name: PENALTIES[name].complexity)
         return simplest([self.search.best(name) for name in simplest_first], self.family.headline)
 
     @property

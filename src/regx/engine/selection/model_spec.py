@@ -27,6 +27,8 @@ class ModelSpec:
     optional: bool = False
     # Whether a grid of given alphas may grow, as an automatic one does.
     grows: bool = False
+    # As `Family.negligible_gain`; the largest counts.
+    negligible_gain: float = 0.0
 
     @property
     def all_options(self) -> dict[str, Any]:

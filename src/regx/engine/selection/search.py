@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.family import Family
 from regx.engine.families.metrics import Metric
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
@@ -64,7 +65,14 @@ class Search:
     # Why each optional model that has no curve could not be fitted, by its name.
     left_out: dict[str, FitError]
 
+    def fitted(self, names: Sequence[str]) -> list[str]:
+        """Those of the models that were not left out."""
+        return [name for name in names if name not in self.left_out]
+
     def best(self, *names: str) -> ScoredPath:
+        """The best curve of these models. If all were left out, the first one's error is raised."""
+        if not self.fitted(names):
+            raise self.left_out[names[0]]
         return best_curve([curve for curve in self.curves if curve.path.penalty.name in names])
 
 
@@ -98,15 +106,17 @@ def search(
     kkts = [fold.kkt for fold in scored]
 
     for _ in range(GROWTH_DECADES):
-        if not (extra := _further_alphas(specs, curves, family.negligible_gain)):
+        if not (extra := _further_alphas(specs, curves, family)):
             break
         grown = {p: np.sort(np.append(curves[p].path.alphas, a))[::-1] for p, a in extra.items()}
         # The folds are scored at the new alphas alone, and those scores join the old ones.
-        paths, scored, _ = _fit_and_score(folds, grown, extra)
+        paths, scored, failed = _fit_and_score(folds, grown, extra, optional)
         kkts += [fold.kkt for fold in scored]
-        for penalty, alphas in extra.items():
+        left_out |= failed
+        curves = {p: curve for p, curve in curves.items() if p.name not in failed}
+        for penalty in paths:
             old = curves[penalty]
-            order = np.argsort(-np.append(old.path.alphas, alphas))
+            order = np.argsort(-np.append(old.path.alphas, extra[penalty]))
             errors = np.hstack(
                 [[old.scores.deviance, old.scores.squared], _errors(scored, penalty)]
             )
@@ -133,7 +143,7 @@ class _ScoredFold(NamedTuple):
 
 
 def _fit_and_score(
-    folds: Folds, whole: Grids, in_folds: Grids, optional: frozenset[str] = frozenset()
+    folds: Folds, whole: Grids, in_folds: Grids, optional: frozenset[str]
 ) -> tuple[dict[Penalty, CoefficientPath], list[_ScoredFold], dict[str, FitError]]:
     """Fit `whole` on all the rows, and score `in_folds` on each fold, side by side."""
     fitted, scored = folds.fit_each(
@@ -145,6 +155,15 @@ def _fit_and_score(
     for number, fold in enumerate(scored):
         failed = fold.fitted.failed | failed
         folds.remember(number, fold.fitted.paths.values())
+        for penalty, errors in fold.errors.items():
+            if not np.all(np.isfinite(errors[0])):
+                overflow = FitError(
+                    "a validation error is too large for double precision.",
+                    "look for an extreme value in the data.",
+                )
+                if penalty.name not in optional:
+                    raise overflow
+                failed.setdefault(penalty.name, overflow)
     return {p: path for p, path in paths.items() if p.name not in failed}, scored, failed
 
 
@@ -199,30 +218,26 @@ def _null_scores(folds: Folds, scored: list[_ScoredFold], metric: Metric) -> tup
 
 
 def _errors(scored: list[_ScoredFold], penalty: Penalty) -> Matrix:
-    errors = np.stack([fold.errors[penalty] for fold in scored], axis=-1)
-    if not np.all(np.isfinite(errors[0])):
-        raise FitError(
-            "a validation error is too large for double precision.",
-            "look for an extreme value in the data.",
-        )
-    return errors
+    return np.stack([fold.errors[penalty] for fold in scored], axis=-1)
 
 
 def _further_alphas(
-    specs: Sequence[ModelSpec], curves: dict[Penalty, ScoredPath], negligible_gain: float
+    specs: Sequence[ModelSpec], curves: dict[Penalty, ScoredPath], family: Family
 ) -> Grids:
     """A further decade for each automatic grid whose best point is at an edge, and not flat."""
     extra: Grids = {}
+    # Separated classes gain from every smaller alpha, though nothing is left to explain.
+    separated = family.has_classes and any(c.scores.nearly_exact for c in curves.values())
     for spec in specs:
-        if not (spec.alphas is None or spec.grows) or not spec.penalty.has_alpha:
-            continue
         variants = [curve for penalty, curve in curves.items() if type(penalty) is spec.penalty]
+        if not (variants and spec.penalty.has_alpha and (spec.alphas is None or spec.grows)):
+            continue
         scores = best_curve(variants).scores
         upwards = scores.best == 0 and scores.loss[1] > scores.loss[0] * (1 + TIE)
-        negligible = max(negligible_gain, spec.penalty.negligible_gain)
+        negligible = max(family.negligible_gain, spec.penalty.negligible_gain, spec.negligible_gain)
         gains = scores.loss[-2] - scores.loss[-1] > negligible * scores.loss[-1]
         # Curves that are all but exact would chase their own rounding, and slowly.
-        gains &= not (spec.penalty.own_basis and scores.nearly_exact)
+        gains &= not (separated or (spec.penalty.own_basis and scores.nearly_exact))
         if upwards or (scores.best == len(scores.loss) - 1 and gains):
             extra |= {c.path.penalty: next_decade(c.path.alphas, upwards) for c in variants}
     return extra

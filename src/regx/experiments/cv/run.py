@@ -61,6 +61,7 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
     checks, check_findings = cross_check(study, fit)
     findings = [
         *leaky(config),
+        *contest.notes(),
         *verdicts.search_findings(contest),
         *verdicts.accuracy_findings(study, accuracy),
         *verdicts.nearly_exact_fit(contest, accuracy),

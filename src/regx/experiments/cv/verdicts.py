@@ -223,6 +223,8 @@ def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
 def curves_tried(contest: Contest) -> CurvesTried:
     if contest.no_curves is not None:
         return CurvesTried(None, contest.no_curves)
+    if contest.curves is None or not contest.study.fitted_lines:
+        return CurvesTried(None, "Curves and straight lines could not both be fitted.")
     chosen, headline = contest.selected, contest.study.family.headline
     won = chosen.path.penalty.own_basis
     additive = chosen if won else contest.search.best(Additive.name)

@@ -49,6 +49,8 @@ def chosen_fits(study: Study) -> ChosenFits:
 
 
 def _best_curve(search: Search, name: str, degree: int) -> ScoredPath:
+    if name in search.left_out:
+        raise search.left_out[name]
     curves = [
         curve
         for curve in search.curves

@@ -67,7 +67,7 @@ class ReportOutcome(Outcome):
     errors: ErrorTables
     weak_spots: WeakSpots
     penalties: Penalties
-    paths: PathsOutcome
+    paths: PathsOutcome | None
     cv: CVOutcome
     # None where the table gives the experiment nothing to work on.
     duplicates: DuplicatesOutcome | None

@@ -61,10 +61,12 @@ def run_report(study: Study) -> ReportOutcome:
     contest = hold_contest(study)
     study, fit = contest.study, fit_to_save(contest)
     accuracy = measure(study, contest.selected)
-    cv, paths = cv_outcome(contest, accuracy, fit), run_paths(study)
-    duplicates = if_possible("duplicates", lambda: run_duplicates(study))
+    cv = cv_outcome(contest, accuracy, fit)
+    excused = FitError if study.config.automatic else NotApplicable
+    paths = if_possible("paths", lambda: run_paths(study), excused)
+    duplicates = if_possible("duplicates", lambda: run_duplicates(study), excused)
     resampled = _for_stability(study, fit)
-    stability = if_possible("stability", lambda: run_stability(resampled))
+    stability = if_possible("stability", lambda: run_stability(resampled), excused)
     only = _likely_columns(study, fit, stability)
     effects = if_possible("effects", lambda: effects_outcome(contest, only), FitError)
 
