@@ -153,6 +153,30 @@ def test_folds_of_one_row_still_tell_a_real_effect():
     assert run_on("cv", frame_of("cox", 70), **given).summary["selected"]["alpha"] == 3.0
 
 
+@pytest.mark.parametrize(
+    ("early", "late", "p_value", "said", "unsaid"),
+    [
+        (1.02, 0.98, 0.5, "No effect changes detectably", "a (from"),
+        (1.1, 0.9, 0.003, "a (from 110% to 90% of its fitted size)", "No effect changes"),
+        (1.4, 0.6, 0.03, "a (from 140% to 60% of its fitted size)", "No effect changes"),
+        (1.4, 0.6, 1e-5, "that of a fades", "a (from"),
+        (2.5, -0.5, 1e-5, "that of a reverses", "a (from"),
+        (1.0, 1.0, np.nan, "cannot show whether an effect changes", "No effect changes"),
+    ],
+)
+def test_the_page_says_what_its_table_of_changing_effects_shows(
+    monkeypatch, tmp_path, early, late, p_value, said, unsaid
+):
+    trends = np.array([[early], [late], [p_value]])
+    monkeypatch.setattr("regx.experiments.cv.proportional_hazards._trends", lambda *_: trends)
+    keys = {key.replace("__", "."): value for key, value in (FEW | ROLES["cox"]).items()}
+    frame = frame_of("cox", 200)[["a", "ended", "y"]]
+    regx.run("report", frame, keys | {"data.target": "y", "models": "lasso"}, out=tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert said in page
+    assert unsaid not in page
+
+
 def test_an_effect_that_fades_is_a_finding_and_a_steady_one_is_not():
     frame, given = frame_of("cox", 3000), {"models": "lasso"} | ROLES["cox"]
     assert "hazards_not_proportional" not in kinds(run_on("cv", frame, **given))
@@ -268,6 +292,61 @@ def test_predictors_may_span_more_than_a_risk_can():
     sets, eta = RiskSets(np.arange(400.0)[::-1], np.ones(400), np.ones(400)), 5.0 * np.arange(400)
     assert_allclose(sets.expected(eta)[10:-10], 1.0)
     assert_allclose(sets.partial_deviance(eta)[10:], -2 * np.log1p(-np.exp(-5)))
+
+
+def test_score_residuals_may_span_more_than_a_risk_can():
+    # As above, with z one more for each row: all but the first and last rows are placed alike.
+    sets, z = RiskSets(np.arange(400.0)[::-1], np.ones(400), np.ones(400)), np.arange(400.0)
+    assert_allclose(sets.score_residuals(5 * z, z[None])[0, 10:-10], 1 / np.expm1(5), rtol=1e-8)
+
+
+def test_curves_converge_on_a_time_that_two_columns_all_but_give_away():
+    rng = np.random.default_rng(9)
+    months, fee = np.ceil(rng.exponential(20, 600)), rng.uniform(20, 120, 600)
+    total = months * fee * rng.normal(1, 0.03, 600)
+    frame = pd.DataFrame({"fee": fee, "total": total, "ended": rng.random(600) < 0.5, "y": months})
+    given = {"data__allow_exact_fit": True, "models": {"additive": {"alphas": [3e-3]}}}
+    assert run_on("cv", frame, **given, **ROLES["cox"]).summary["max_kkt"] <= 1e-6
+
+
+@pytest.mark.parametrize("seed", [7, 11, 15])
+def test_curves_converge_on_heavy_tailed_counts_and_a_flag_that_rules_out_a_class(seed):
+    rng = np.random.default_rng(seed)
+    counts = np.floor(rng.pareto(1.0, (3, 600))) * (rng.random((3, 600)) < 0.2)
+    flag, rare = rng.random((2, 600)) < [[0.3], [0.03]]
+    eta = 2 * np.log1p(counts[0]) - 3 * np.log1p(counts[1]) + 5 * rare - 2.5
+    y = (rng.logistic(size=600) < eta) & ~flag
+    frame = pd.DataFrame(counts.T).add_prefix("n").assign(flag=flag, rare=rare, y=y)
+    given = {"data__allow_exact_fit": True, "models": {"additive": {"alphas": [1e-3]}}}
+    assert run_on("cv", frame, **given).summary["max_kkt"] <= 1e-6
+
+
+def test_every_model_fits_the_spam_table():
+    result = regx.run("cv", real_table("files/email.csv"), {"data.target": "spam"})
+    assert "model_left_out" not in kinds(result)
+    assert result.summary["selected"]["test_log_loss"] < 0.2
+
+
+def test_a_grid_does_not_grow_once_the_classes_are_all_but_explained():
+    a, b = np.random.default_rng(0).integers(2, size=(2, 200))
+    frame = pd.DataFrame({"a": a, "b": b, "y": np.array(["w", "x", "y", "z"])[2 * a + b]})
+    result = run_on("cv", frame, models="lasso", data__allow_exact_fit=True)
+    assert len(result.tables["curves"]["alpha"]) == 100
+
+
+def test_an_automatic_grid_stops_sooner_than_a_listed_one_on_a_class_set_apart():
+    rng = np.random.default_rng(0)
+    y = rng.choice(CLASSES, 240)
+    frame = pd.DataFrame({"a": rng.normal(size=240) + 8 * (y == "tin"), "y": y})
+    frame["b"] = rng.normal(size=240) + (y == "gold")
+    automatic, listed = (
+        pd.DataFrame(
+            run_on("cv", frame, data__allow_exact_fit=True, **given).tables["curves"]
+        ).query("model == 'lasso'")
+        for given in ({}, {"models": "lasso"})
+    )
+    assert automatic.alpha.min() > 5 * listed.alpha.min()
+    assert automatic.cv_log_loss.min() < 1.01 * listed.cv_log_loss.min()
 
 
 def on_rare_levels(seed, wards, mean_time, models):
