@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
+from regx.engine.jit import kernel
 from regx.engine.solvers.block_descent import BlockDescent
 from regx.engine.solvers.certificate import LARGEST_SIZE, TOLERANCE
 from regx.engine.solvers.problem import Problem
@@ -99,26 +100,44 @@ class BlockModel:
 
     def __init__(self, blocks: Blocks, gram: Matrix) -> None:
         """`gram` is on `blocks.columns`, and is overwritten."""
-        self._blocks, self._turns = blocks, []
+        self._blocks = blocks
         gram /= blocks.multiplier
         gram /= blocks.multiplier[:, None]
+        turns = []
         for b in np.flatnonzero(blocks.sizes > 1):
-            own = slice(*blocks.starts[b : b + 2])
-            self._turns.append((own, turn := np.linalg.eigh(gram[own, own])[1]))
-            gram[own] = turn.T @ gram[own]
-        for own, turn in self._turns:
-            gram[:, own] = gram[:, own] @ turn
+            block = slice(*blocks.starts[b : b + 2])
+            turn = np.linalg.eigh(gram[block, block])[1]
+            gram[block] = turn.T @ gram[block]
+            turns.append((block, turn))
+        for block, turn in turns:
+            gram[:, block] = gram[:, block] @ turn
+        self._turns = np.concatenate([np.zeros(0), *(turn.ravel() for _, turn in turns)])
         self._solver = BlockDescent(gram, blocks.starts)
 
     def minimum(
         self, u: Vector, gradient: Vector, l1: float, scale: float, tolerance: float
     ) -> Vector:
         """From a point and the gradient there, both on `blocks.columns`."""
-        multiplier = self._blocks.multiplier
-        v, pull = u * multiplier, gradient / multiplier
-        for own, turn in self._turns:
-            v[own], pull[own] = v[own] @ turn, pull[own] @ turn
+        multiplier, starts = self._blocks.multiplier, self._blocks.starts
+        v = _turned(u * multiplier, starts, self._turns, False)
+        pull = _turned(gradient / multiplier, starts, self._turns, False)
         self._solver.minimise(v, pull, np.where(self._blocks.penalised, l1, 0.0), scale, tolerance)
-        for own, turn in self._turns:
-            v[own] = turn @ v[own]
-        return v / multiplier
+        return _turned(v, starts, self._turns, True) / multiplier
+
+
+@kernel(None)
+def _turned(v: Vector, starts: Index, turns: Vector, back: bool) -> Vector:
+    """Each block times its turn, or the inverse. `turns` has those of the blocks of two or more."""
+    turned, used = v.copy(), 0
+    for b in range(len(starts) - 1):
+        first, size = starts[b], starts[b + 1] - starts[b]
+        if size == 1:
+            continue
+        turn = turns[used : used + size * size].reshape(size, size)
+        used += size * size
+        for j in range(size):
+            total = 0.0
+            for i in range(size):
+                total += v[first + i] * (turn[j, i] if back else turn[i, j])
+            turned[first + j] = total
+    return turned
