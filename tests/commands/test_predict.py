@@ -82,7 +82,7 @@ def test_a_model_saved_in_format_1_still_opens_and_predicts():
     declared = scored(model, rows | {"size": [2, -999]})
     assert_allclose([declared["prediction"], declared["typical"]], [expected, expected])
     assert declared["flags"].tolist() == ["", "imputed: size; unseen level: town"]
-    assert model.saved.format == 2
+    assert model.saved.format == 3
 
 
 def test_refit_saves_the_fit_on_all_rows_and_leaves_the_test_alone(tmp_path):
@@ -187,7 +187,7 @@ def test_placeholders_in_the_targets_column_do_not_stop_scoring(tmp_path):
     [
         (lambda text: text[:200], "damaged or is not JSON"),
         (lambda text: "[]", "not a regx model"),
-        (lambda text: text.replace('"format": 2', '"format": 3'), "has format 3"),
+        (lambda text: text.replace('"format": 3', '"format": 4'), "has format 4"),
         (lambda text: text.replace('"intercept"', '"intercepts"'), "is damaged: intercept"),
         (
             lambda text: text.replace('"name": "size"', '"name": "other"'),

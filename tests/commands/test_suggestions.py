@@ -40,8 +40,7 @@ def tables():
             "y": np.exp(y),
         },
         f"{LASSO} --drop junk",
-        "counter identifier placeholder extreme_values looks_like_codes "
-        "merged_spellings skewed_target",
+        "counter identifier placeholder looks_like_codes merged_spellings skewed_target",
     )
     yield plain | {"day": days}, LASSO, "time_order refit"
     yield plain | {"day": rng.permutation(days)}, LASSO, "date"

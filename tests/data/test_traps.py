@@ -115,7 +115,7 @@ def test_placeholders_are_missing_values(spring):
     assert run.errors["rmse"] < 1.15
     scored = run.model.predict(run.old).tables["predictions"]
     gaps = run.old[run.name["temp"]].to_numpy() < -900
-    assert set(scored["flags"][gaps]) == {f"imputed: {run.name['temp']}"}
+    assert set(scored["flags"][gaps]) == {f"special value: {run.name['temp']}"}
 
 
 def test_a_placeholder_need_be_in_no_list(spring):

@@ -210,7 +210,7 @@ def test_the_worst_rows_carry_their_lines_and_identifiers(tmp_path):
     y = Y.copy()
     y[[40, 3]] = 500, np.nan
     table = write_arrays(tmp_path / "t.csv", X, y, row_id=[f"{k:04}" for k in range(150)])
-    result = run_on("cv", table)
+    result = run_on("cv", table, data__target_range=[None, None])
     worst = result.tables["worst_rows"]
     assert kinds(result)["dominant_row"]["message"].startswith("Line 42 (its target is 500,")
     assert (worst["row_id"][0], worst["line"][0], worst["actual"][0]) == ("0040", 42, 500)
@@ -252,7 +252,12 @@ def test_the_answer_names_the_row_behind_a_bad_test_score(tmp_path):
         sk.train_test_split(np.arange(140), test_size=0.2, random_state=42)[1][0],
     )
     y[row] = 300
-    result = run_on("report", write_arrays(tmp_path / "t.csv", X[:140], y), holdout__size=0.2)
+    result = run_on(
+        "report",
+        write_arrays(tmp_path / "t.csv", X[:140], y),
+        holdout__size=0.2,
+        data__target_range=[None, None],
+    )
     assert f" Line {row + 2} (its target is 300," in " ".join(result.summary["answer"])
 
 

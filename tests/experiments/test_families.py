@@ -196,7 +196,7 @@ def test_predict_needs_the_exposure_and_is_in_proportion_to_it(table, tmp_path):
     assert_allclose(twice["prediction"], 2 * once["prediction"])
     with pytest.raises(regx.RegxError, match="years"):
         model.predict(frame.drop(columns="years"))
-    with pytest.raises(regx.RegxError, match="the exposure is zero"):
+    with pytest.raises(regx.RegxError, match="no row can be predicted: years has no usable"):
         model.predict(frame.assign(years=0))
 
 

@@ -177,5 +177,6 @@ def test_columns_that_only_tell_groups_apart_are_not_stable_when_groups_are_resa
         rng.standard_normal(30)[unit] + rng.normal(0, 0.3, 900),
     )
     table = write_arrays(tmp_path / "t.csv", x, y, unit=unit)
-    assert len(selected(run_on("stability", table, data__drop="unit"))) > 10
+    assert len(selected(run_on("stability", table, data__drop="unit", cv__near_copies=0))) > 10
+    assert selected(run_on("stability", table, data__drop="unit")) == []
     assert selected(run_on("stability", table, cv__group="unit")) == []

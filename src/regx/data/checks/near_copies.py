@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from regx.data.evidence.order import centred_ranks
+from regx.data.evidence.repeats import distinct
 from regx.data.evidence.sample import TableSample
 from regx.data.neighbours import Points
 from regx.engine.arrays import Index, Vector
@@ -30,15 +31,18 @@ ALIKE = 0.6
 
 def check(sample: TableSample) -> Iterator[Finding]:
     dataset, cv = sample.dataset, sample.config.cv
-    is_settled = cv.near_copies is not None or cv.group_copies is False or cv.group or cv.time
-    if is_settled or len(sample.rows) < FEWEST_ROWS or not dataset.survey.is_whole:
+    is_settled = cv.near_copies is not None or cv.group or cv.time
+    if is_settled or cv.group_copies is False or not cv.detect_group:
+        return
+    if len(sample.rows) < FEWEST_ROWS or not dataset.survey.is_whole:
         return
     radius = _radius(sample)
     if radius is None:
         return
     numbers = dataset.survey.sample()[1].x[:, ~sample.is_category]
-    sizes = np.bincount(Points.of(numbers).first_within(radius))
-    if sizes.max() > max(len(numbers) / 10, 2):
+    sets = Points.of(numbers).first_within(radius)
+    sizes = np.bincount(sets)
+    if sizes.max() > max(len(numbers) / 10, 2) or _is_kept_label(sample, sets):
         return
     sizes = sizes[sizes > 1]
     message = (
@@ -52,6 +56,16 @@ def check(sample: TableSample) -> Iterator[Finding]:
     message += "; each set stays on one side of every split."
     undo = "--set cv.near_copies=0"
     yield Finding("near_copies", [], message, undo, "note", {"cv.near_copies": radius})
+
+
+def _is_kept_label(sample: TableSample, sets: Index) -> bool:
+    """Whether the sets only repeat a label that the config keeps as a feature."""
+    x = sample.dataset.survey.sample()[1].x
+    labels = (x[:, sample.position[name]] for name in sample.asked_for & sample.position.keys())
+    return any(
+        np.array_equal(values, values[sets]) and distinct(values) > len(np.unique(sets)) / 2
+        for values in labels
+    )
 
 
 def _radius(sample: TableSample) -> float | None:

@@ -81,7 +81,8 @@ def _reason(sample: TableSample, name: str, clock: Clock) -> str | None:
         return None
     correlated = f"Rows that are close in {name} have similar errors"
     if clock == "counter":
-        return correlated if order.wander(times, _residuals(sample, name), CORRELATED) else None
+        is_time = _errors_correlate(sample, name) and not _is_curved_driver(sample, name)
+        return correlated if is_time else None
     if clock == "steps":
         return correlated if order.wander(times, sample.residuals(), WANDERING) else None
     may_cycle = clock == "period" and count <= LONGEST_CYCLE
@@ -131,6 +132,16 @@ def _labels(sample: TableSample, time: str) -> Iterator[tuple[str, Vector]]:
 
 def _errors_correlate(sample: TableSample, name: str) -> bool:
     return order.neighbours_correlate(sample.values(name), _residuals(sample, name), CORRELATED)
+
+
+def _is_curved_driver(sample: TableSample, name: str) -> bool:
+    """Whether a smooth curve in a counter explains the order of the errors, and a line does not.
+
+    Validating forward would keep such a curve's later part from the fit. A line it would not harm.
+    """
+    times = sample.values(name)
+    bends = order.neighbours_correlate(times, sample.residuals(), CORRELATED)
+    return bends and not order.wander(times, _residuals(sample, name), CORRELATED)
 
 
 def _residuals(sample: TableSample, name: str) -> Vector:

@@ -90,9 +90,7 @@ class Refit:
         _, sampling, freedom, expected = spread(influence, self._rows, self._units)
         if len(self._levels):
             sampling = features.at_least_expected(sampling, expected)
-        # A small level that happens to miss a long tail shows too little of the noise.
         is_small = (freedom < FEW_ROWS) & (abs(on_points) @ features.indicators > 0)
-        sampling = np.maximum(sampling, is_small * self._dispersion * expected)
         variance = sampling + self._dispersion * directions[:, free] ** 2 @ self._ridge
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
         is_curved = abs(on_points[:, free]) @ self._ridge > 0
@@ -101,6 +99,8 @@ class Refit:
         # A finite estimate has settled to far less than its error, or than its own size.
         unbounded = still_moving > 0.01 * error + 1e-3 * np.abs(value := on_points @ self._point)
         unbounded &= still_moving > 1e-6 * np.abs(self._point[:-1]).max(initial=0.0)
+        # A small level that happens to miss a long tail shows too little of the noise.
+        error = np.sqrt(variance + is_small * np.maximum(self._dispersion * expected - sampling, 0))
         large = np.unique(features.preparation.terms[features.kept[self._levels]])
         tangled = dict.fromkeys(np.flatnonzero(unsolved).tolist(), large) | self._tangled(on_points)
         share = self._unbiased_share

@@ -51,7 +51,7 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     tables, sets = joined({name: (own.tables, own.sets) for name, own in parts.items()}, untested)
     methods = list(dict.fromkeys(own.inference.method for own in parts.values()))
     return EffectsOutcome(
-        overview=overview(study, [], max(own.estimates.kkt for own in parts.values())),
+        overview=overview(study, contest.notes(), max(own.estimates.kkt for own in parts.values())),
         tables=tables,
         results=list(_findings(study, tables)),
         set_apart=[text for name, part in parts.items() for text in _set_apart(name, part)],

@@ -109,7 +109,10 @@ def _scope(facts: Facts) -> Iterator[str]:
     }.get(validation.kind, "new rows that are like those in the table.")
     yield "regx predict flags values and levels that the model has not seen."
     yield from facts.warnings
-    yield from (own.message for own in facts.findings if own.kind == "unseen_levels")
+    said_first = _look_first(facts.findings)
+    for finding in facts.findings:
+        if finding.kind in ("unseen_levels", "biased_levels") and finding.message not in said_first:
+            yield finding.message
 
 
 def _look_first(findings: list[Finding]) -> list[str]:
