@@ -38,7 +38,8 @@ class ModelOnRows:
         """The rows that have this level, or this kind of gap."""
         values = self._rows.x[:, column]
         if np.isnan(value):
-            return np.isnan(values) & (gap_tags(values) == gap_tags(np.array([value])))
+            (tag,) = gap_tags(np.array([value]))
+            return np.asarray(np.isnan(values) & (gap_tags(values) == tag))
         return np.asarray(values == value)
 
     def mean_chance(self, column: int, setting: Setting, outcome: str, rows: Mask) -> float:

@@ -55,6 +55,8 @@ class TargetUnits:
     # The target's median or, where that would mislead, its average; over all the rows.
     typical: float
     typical_is_median: bool
+    # How it predicts where its average is above the actual one, and where it is below.
+    misses: tuple[str, str] = ("too high", "too low")
 
     def amount(self, value: float) -> str:
         """A value of the target."""
@@ -192,7 +194,8 @@ def units_of(study: Study, outcome: str = "") -> TargetUnits:
         share = float((shares[own] + 1e-12) / (shares[own] + shares[reference] + 2e-12))
         return Odds(f"the chance of {pair}", "", f"odds of {pair}", "", share, False)
     if study.family.predicts == "class":
-        return Odds(target, "share predicted rightly", target, "", float(shares.max()), False)
+        measure, misses = "share predicted rightly", ("too confidently", "too cautiously")
+        return Odds(target, measure, target, "", float(shares.max()), False, misses)
     if study.family.predicts == "survival":
         hazard = f"hazard of {target if classes.positive == '1' else event}"
         return Ratios(f"the {hazard}", "hazard, against an average row", hazard, "", 1.0, False)

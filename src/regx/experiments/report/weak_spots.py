@@ -134,15 +134,15 @@ def _against(group: Group, units: TargetUnits) -> str:
     return f"{predicted} against an actual {actual}"
 
 
-def _way(group: Group) -> str:
-    return "too high" if _miss(group) > 0 else "too low"
+def _way(group: Group, units: TargetUnits) -> str:
+    return units.misses[0 if _miss(group) > 0 else 1]
 
 
 def _overall_bias(performance: Performance, units: TargetUnits) -> Iterator[str]:
     for whole in _biased(performance.overall):
         if abs(_miss(whole)) > 0.1 * whole["mean_absolute_error"]:
             yield (
-                f"On the {performance.which} rows it predicts {_way(whole)} on average: "
+                f"On the {performance.which} rows it predicts {_way(whole, units)} on average: "
                 f"{_against(whole, units)}."
             )
 
@@ -192,7 +192,7 @@ def _far_short(performance: Performance) -> bool:
 
 
 def _level_bias(levels: list[Group], units: TargetUnits) -> str:
-    named = [f"{_way(own)} for {_level(own)} ({_against(own, units)})" for own in levels[:3]]
+    named = [f"{_way(own, units)} for {_level(own)} ({_against(own, units)})" for own in levels[:3]]
     more = f" The average is off for {count(len(levels) - 3, 'more level')}." * (len(levels) > 3)
     return f"It predicts {listing(named)}.{more}"
 

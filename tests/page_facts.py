@@ -1,0 +1,260 @@
+"""What a page may state, worked out from the source table and from saved models alone."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy.special import expit
+from sklearn import metrics
+from statsmodels.duration.hazard_regression import PHReg
+
+import regx
+
+POWERS = {"gaussian": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
+# The points at which a number's effect is taken.
+QUANTILES = np.linspace(0.01, 0.99, 25)
+
+
+def predictions(model, rows):
+    return pd.DataFrame(model.predict(rows).tables["predictions"]).set_index(rows.index)
+
+
+def partial_deviance(rows, hazards):
+    """The total, for times that are not tied."""
+    at_risk = rows.y.to_numpy()[:, None] <= rows.y.to_numpy()
+    return -2 * rows.ended @ np.log(hazards / (at_risk @ hazards))
+
+
+def tenths(predicted, sizes):
+    cuts = np.quantile(predicted, np.arange(1, 10) / 10, weights=sizes, method="inverted_cdf")
+    return np.searchsorted(cuts, predicted)
+
+
+class Facts:
+    def __init__(self, table, family, curved, model, sentences):
+        self.sentences = sentences
+        self.table, self.family, self.curved, self.model = table, family, curved, model
+        self.saved = model.to_dict()
+        self.train, self.test = table[table.train], table[~table.train]
+        self.scored = predictions(model, self.test)
+        self.predicted = self.scored.prediction
+        self.y = self.outcome(self.test)
+
+    def outcome(self, rows):
+        if self.family == "cox":
+            return rows.ended
+        return 1.0 * (rows.y == "yes") if self.family == "binomial" else rows.y
+
+    def exposure(self, rows):
+        return rows.get("years", pd.Series(1.0, rows.index))
+
+    @property
+    def typical(self):
+        y = self.outcome(self.table)
+        if self.family in ("gaussian", "gamma"):
+            return np.quantile(y, 0.5, method="inverted_cdf")
+        return y.sum() / self.exposure(self.table).sum()
+
+    @property
+    def errors(self):
+        return (self.y - self.predicted).abs()
+
+    def guess(self, train, rows):
+        """What a fit with no features to `train` predicts, in the columns that `predict` has."""
+        if self.family == "multinomial":
+            shares = train.y.value_counts(normalize=True)
+            columns = {f"probability={name}": share for name, share in shares.items()}
+            return pd.DataFrame({"prediction": shares.idxmax(), **columns}, rows.index)
+        rate = self.outcome(train).sum() / self.exposure(train).sum()
+        return pd.DataFrame({"prediction": rate * self.exposure(rows)})
+
+    def losses(self, rows, scored):
+        """Each row's, in the measure that the family states."""
+        y = self.outcome(rows)
+        if self.family == "multinomial":
+            return -np.log([scored[f"probability={name}"][k] for k, name in y.items()])
+        p = scored.prediction
+        if self.family == "binomial":
+            return -np.log(np.where(y == 1, p, 1 - p))
+        power = POWERS[self.family]
+        each = [
+            metrics.mean_tweedie_deviance([a], [b], power=power) for a, b in zip(y, p, strict=True)
+        ]
+        return np.array(each) * self.exposure(rows).to_numpy() ** (power - 1)
+
+    def scores(self, scored):
+        """On the held-out rows, by their labels on the page."""
+        y, p = self.y, scored.prediction
+        guess = self.guess(self.train, self.test)
+        if self.family == "cox":
+            times, hazards = self.test.y.to_numpy(), p.to_numpy()
+            comparable = (times[:, None] < times) & (y.to_numpy()[:, None] == 1)
+            ordered = (1 + np.sign(hazards[:, None] - hazards)) / 2
+            ours, null = (partial_deviance(self.test, h) for h in (hazards, np.ones(len(y))))
+            return {
+                "concordance": ordered[comparable].mean(),
+                "deviance": ours / len(y),
+                "deviance explained": 1 - ours / null,
+            }
+        loss = self.losses(self.test, scored).mean()
+        if self.family == "multinomial":
+            return {"log loss": loss, "accuracy": np.mean(p == y)}
+        if self.family == "binomial":
+            auc = metrics.roc_auc_score(y, p)
+            return {"log loss": loss, "AUC": auc, "Brier score": np.mean((y - p) ** 2)}
+        return {
+            "RMSE": np.sqrt(np.mean((y - p) ** 2)),
+            "MAE": np.abs(y - p).mean(),
+            "R2": metrics.r2_score(y, p),
+            "deviance": loss,
+            "deviance explained": 1 - loss / self.losses(self.test, guess).mean(),
+            "predicted over actual total": p.sum() / y.sum(),
+        }
+
+    def in_folds(self, name, alpha):
+        """The mean over the folds of a model's error, and of that of guessing."""
+        errors = []
+        for _, held in self.train.groupby("fold"):
+            rest = self.train.drop(held.index)
+            model = self.fitted(rest, name, alpha)
+            if self.family == "cox":
+                hazards = predictions(model, self.train).prediction
+                added = [
+                    partial_deviance(self.train, h.to_numpy())
+                    - partial_deviance(rest, h[rest.index].to_numpy())
+                    for h in (hazards, 0 * hazards + 1)
+                ]
+                errors.append(np.array(added) / len(held))
+            else:
+                both = predictions(model, held), self.guess(rest, held)
+                errors.append([self.losses(held, scored).mean() for scored in both])
+        return np.mean(errors, axis=0) ** (0.5 if self.family == "gaussian" else 1)
+
+    def fitted(self, rows, name, alpha):
+        settings = {"data.target": "y", "data.family": self.family, "holdout.size": 0}
+        settings |= {
+            "data.drop": ["train", "fold"],
+            "models": {name: {"alphas": alpha}},
+            "cv.folds": 2,
+        }
+        settings |= {"data.exposure": "years"} if "years" in rows else {}
+        settings |= {"data.event": "ended"} if "ended" in rows else {}
+        return regx.run("cv", rows, settings).model
+
+    @cached_property
+    def by_tenth(self):
+        """The held-out rows' averages for each unit of exposure, from the lowest predictions up."""
+        sizes = self.exposure(self.test)
+        rows = pd.DataFrame({"actual": self.y, "predicted": self.predicted, "size": sizes})
+        groups = rows.assign(error=self.errors).groupby(tenths(self.predicted / sizes, sizes))
+        return groups.sum().div(groups["size"].sum(), axis=0).assign(error=groups.error.mean())
+
+    def chances(self, rows, outcome):
+        return predictions(self.model, rows)[f"probability={outcome}" if outcome else "prediction"]
+
+    def features(self, rows):
+        """The form that the table was made with."""
+        size, south = rows["size"].fillna(self.table["size"].mean()), 1.0 * (rows.town == "south")
+        columns = [rows.age, size, rows["size"].isna(), rows.noise, south, rows.town == "east"]
+        if self.curved:
+            columns += [np.cos((rows.age - 40) / 5), np.tanh(2 * (size - 3)) * south]
+        return np.column_stack(columns).astype(float)
+
+    def unpenalised(self, outcome):
+        """Statsmodels' slopes, and their sandwich covariance."""
+        rows = self.table
+        if outcome:
+            rows = rows[rows.y.isin([outcome, rows.y.mode()[0]])]
+        x = self.features(rows)
+        if self.family == "cox":
+            model = PHReg(rows.y, x, rows.ended, ties="efron")
+            fit = model.fit()
+            bread, scores = fit.cov_params(), self._cox_scores(rows, x, fit.params)
+            return fit.params, bread @ scores.T @ scores @ bread
+        y, years = rows.y == outcome if outcome else self.outcome(rows), self.exposure(rows)
+        family, weights = sm.families.Gaussian(), np.ones(len(rows))
+        if self.family in ("binomial", "multinomial"):
+            family = sm.families.Binomial()
+        elif self.family != "gaussian":
+            family = sm.families.Tweedie(var_power=POWERS[self.family])
+            family = sm.families.Poisson() if self.family == "poisson" else family
+            weights = years ** (POWERS[self.family] - 1)
+        model = sm.GLM(1.0 * y, sm.add_constant(x), family, np.log(years), var_weights=weights)
+        point = model.fit().params
+        scores, bread = (
+            model.score_obs(point, scale=1),
+            np.linalg.inv(model.hessian(point, scale=1)),
+        )
+        curvatures = model.hessian_factor(point, scale=1)
+        leverages = -curvatures * np.einsum("ij,jk,ik->i", model.exog, bread, model.exog)
+        scores /= 1 - leverages[:, None]
+        return np.asarray(point)[1:], (bread @ scores.T @ scores @ bread)[1:, 1:]
+
+    @staticmethod
+    def _cox_scores(rows, x, slopes):
+        times, ended, risks = rows.y.to_numpy(), rows.ended.to_numpy(), np.exp(x @ slopes)
+        shares = (times[:, None] <= times) * risks
+        shares /= shares.sum(axis=1, keepdims=True)
+        means, expected = shares @ x, ended[:, None] * shares
+        return ended[:, None] * (x - means) - (
+            expected.sum(axis=0)[:, None] * x - expected.T @ means
+        )
+
+    def at(self, column, value):
+        """The rows' mean features, if all had this value."""
+        return self.features(self.table.assign(**{column: value})).mean(axis=0)
+
+    def typical_values(self, column):
+        values = np.sort(self.table[column].dropna())
+        return values[(QUANTILES * len(values)).astype(int)]
+
+    def movement(self, column, outcome):
+        """How far a column moves a typical row, in the unit that the page gives."""
+        if self.family in ("binomial", "multinomial"):
+            return 100 * self._movement_of_a_chance(column, outcome)
+        shares = self.table[column].value_counts(normalize=True)
+        if column != "town":
+            shares = pd.Series(1 / len(QUANTILES), self.typical_values(column))
+        slopes, _ = self.unpenalised("")
+        effects = np.array([self.at(column, value) @ slopes for value in shares.index])
+        middle = np.quantile(effects, 0.5, weights=shares.to_numpy(), method="inverted_cdf")
+        size = shares @ np.abs(effects - middle)
+        return {"gaussian": size, "cox": np.exp(size)}.get(self.family, 100 * np.expm1(size))
+
+    def _movement_of_a_chance(self, column, outcome):
+        def log_odds(rows):
+            chances = self.chances(rows, outcome)
+            others = self.chances(rows, self.table.y.mode()[0]) if outcome else 1 - chances
+            return np.log(chances / others)
+
+        values = self.table[column].dropna().sort_values()
+        fitted = log_odds(self.table)
+        moves = fitted - log_odds(self.table.assign(**{column: values.iloc[len(values) // 2]}))
+        moves -= np.quantile(moves, 0.5, method="inverted_cdf")
+        return np.abs(expit(fitted) - expit(fitted - moves)).mean()
+
+    def survival(self, time):
+        """For each third of the held-out rows by risk: Kaplan and Meier's share, and the rows."""
+        cuts = np.quantile(self.predicted, [1 / 3, 2 / 3], method="inverted_cdf")
+        for _, rows in self.test.groupby(np.searchsorted(cuts, self.predicted)):
+            ends = rows.y[(rows.ended == 1) & (rows.y <= time)]
+            yield np.prod([1 - 1 / (rows.y >= end).sum() for end in ends]), rows
+
+    def pair_at(self, title, places):
+        """A pair's value in model.json, at a knot or a level of each of its columns."""
+        name, _, outcome = title.partition(", for ")
+        output = self.saved
+        if outcome:
+            output = self.saved["by_class"][self.saved["classes"].index(outcome)]
+        pairs = (term for term in output["terms"] if term["kind"] == "pair")
+        (pair,) = (p for p in pairs if "*".join(a["column"] for a in p["axes"]) == name)
+        cell, knots = [], {}
+        for axis in pair["axes"]:
+            place = places[axis["column"]]
+            if "levels" in axis:
+                cell.append(axis["levels"].index(place))
+            else:
+                cell.append(np.abs(np.array(axis["knots"]) - float(place)).argmin())
+                knots[axis["column"]] = axis["knots"][cell[-1]]
+        return pair["values"][cell[0]][cell[1]], knots
