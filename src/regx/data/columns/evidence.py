@@ -57,6 +57,8 @@ class ColumnEvidence:
     leading_zero: bool = False
     distinct_numbers: int = 0  # the most distinct numbers in one part
     distinct_words: int = 0
+    numbered_words: int = 0  # words that hold a digit, such as `3+`
+    distinct_codes: int = 0  # words such as `QX 374074`
     levels: Counter[str] | None = field(default_factory=Counter)
     levels_skipped: bool = False  # in a part that held only numbers or dates
     number_counter: DistinctCounter | None = None
@@ -85,6 +87,8 @@ class ColumnEvidence:
         self.leading_zero |= later.leading_zero
         self.distinct_numbers = max(self.distinct_numbers, later.distinct_numbers)
         self.distinct_words = max(self.distinct_words, later.distinct_words)
+        self.numbered_words += later.numbered_words
+        self.distinct_codes = max(self.distinct_codes, later.distinct_codes)
         self.levels_skipped |= later.levels_skipped
         self.number_counter = _merge(self.number_counter, later.number_counter)
         self.text_counter = _merge(self.text_counter, later.text_counter)

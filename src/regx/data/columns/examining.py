@@ -39,6 +39,8 @@ _INFINITIES = frozenset(
 )
 _AMOUNT_START = re.compile(r"[-+\u2212]?([.,]|PT?)?\d")
 _GROUPED = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+# Capitals and then digits, as in `C536379` or `A/5 21171`, and not in `About 12` or `12K`.
+_CODE = r"^[A-Z]+([^A-Za-z].*)?\d"
 
 
 class ColumnExaminer:
@@ -190,10 +192,19 @@ class ColumnExaminer:
         )
         found.infinite = int(cells.counts[number & ~readable].sum())
         found.distinct_numbers, found.distinct_words = int(number.sum()), int(word.sum())
+        if found.words:
+            self._count_labels(cells, word)
         self._note_bad_cells("number", cells, ~(marker | readable))
         self._note_text(("error", ""), cells, is_in(cells.texts, _ERRORS))
         if found.words and self._want in ("auto", "number") and self._rules.notation == "plain":
             self._look_for_notation(cells)
+
+    def _count_labels(self, cells: DistinctTexts, word: Mask) -> None:
+        """Count the words that could be labels of a kind with the column's numbers."""
+        numbered = word & to_mask(pc.match_substring_regex(cells.texts, r"\d"))
+        codes = word & to_mask(pc.match_substring_regex(cells.texts, _CODE))
+        self.evidence.numbered_words = int(cells.counts[numbered].sum())
+        self.evidence.distinct_codes = int(codes.sum())
 
     def _look_for_notation(self, cells: DistinctTexts) -> None:
         """Count the cells that could be durations, or numbers with a unit."""

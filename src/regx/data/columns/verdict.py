@@ -16,12 +16,20 @@ from regx.phrases import flag, listing
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
+# A scale such as 0, 1, 2, 3+ has at most this many numbers, so little is lost by their being
+# levels. Its other steps have this many rows each, on average.
+_MAX_STEPS = 20
+_ROWS_PER_STEP = 3
+# Codes are no slips if there are this many different ones, and they are this share of the values.
+_MIN_CODES = 5
+_CODE_SHARE = 0.1
 
 
 def kind_of(found: ColumnEvidence, rules: ColumnRules) -> Kind:
     """Decide whether a column holds numbers, dates, text or nothing.
 
-    Words make a column text only if they outnumber its numbers, and those are not varied.
+    Words make a column text if its numbers are labels like them, or if they outnumber its numbers
+    and those are not varied.
     """
     filled = found.numbers + found.dates + found.words
     if rules.want in ("text", "code"):
@@ -38,8 +46,27 @@ def kind_of(found: ColumnEvidence, rules: ColumnRules) -> Kind:
         return "date" if found.dates > found.numbers else "number"
     if 2 * found.dates >= filled:
         return "date"
+    if _numbers_are_labels(found):
+        return "text"
     varied = found.distinct_numbers >= max(5, 2 * found.distinct_words)
     return "number" if 2 * found.numbers >= filled or varied else "text"
+
+
+def _numbers_are_labels(evidence: ColumnEvidence) -> bool:
+    """Whether bare whole numbers stand beside numbered words that are too regular to be slips.
+
+    Such words recur as the steps of a short scale, or are many different codes.
+    """
+    has_unit = any(fact == "unit" and unit for fact, unit in evidence.first)
+    if evidence.fractional or has_unit or not evidence.words:
+        return False
+    is_scale = (
+        evidence.distinct_numbers <= _MAX_STEPS
+        and evidence.numbered_words == evidence.words
+        and evidence.words >= _ROWS_PER_STEP * evidence.distinct_words
+    )
+    values = evidence.distinct_numbers + evidence.distinct_words
+    return is_scale or evidence.distinct_codes >= max(_MIN_CODES, _CODE_SHARE * values)
 
 
 @dataclass(frozen=True)
