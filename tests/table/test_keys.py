@@ -89,3 +89,33 @@ def test_the_config_reaches_the_reader(cases):
     table = open_source(load_config({"data": data}).data).table
     assert {key: getattr(table.options, key) for key in keys} == keys
     assert table.names[-1] == "2020"
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "values"),
+    [
+        (["2.5", "1,5", "about ten", "0.5", "7"], {}, [2.5, None, None, 0.5, 7]),
+        (["2.5", "1,5", "1,5", "1.250"], {}, [None, 1.5, 1.5, 1250]),
+        (["2.5", "1,5", "1,5"], {"decimal": "."}, [2.5, None, None]),
+        (["2.5", "7"], {"decimal": ","}, [None, 7]),
+        (["1,5", "2,5"], {"decimal": "."}, [None, None]),
+    ],
+)
+def test_coerce_makes_cells_with_the_other_mark_missing(read_column, cells, options, values):
+    column, decoded = read_column(cells, coerce=("x",), **options)
+    assert (decoded, column.coerced) == (values, values.count(None))
+
+
+def test_coerce_counts_the_marks_of_every_part(read_column, small_parts):
+    values = read_column(["1,5"] * 30 + ["2.5"] * 40, coerce=("x",))[1]
+    assert values == [None] * 30 + [2.5] * 40
+
+
+def test_coerce_asks_for_the_mark_where_both_are_as_common(read_column):
+    with pytest.raises(RegxError, match=r"data\.decimal"):
+        read_column(["2.5", "1,5"], coerce=("x",))
+
+
+def test_coerce_makes_dates_in_the_rarer_order_missing(read_column):
+    values = read_column(["13/01/1970", "01/15/1970", "14/01/1970", "02/01/1970"], coerce=("x",))[1]
+    assert values == [12 * 86_400, None, 13 * 86_400, 86_400]

@@ -52,6 +52,8 @@ class ColumnEvidence:
     words: int = 0
     infinite: int = 0  # counted among the numbers too
     first: dict[tuple[str, str], ExampleCell] = field(default_factory=dict)
+    # How many cells show each fact. For a decimal point this is known only under `data.coerce`.
+    tally: Counter[tuple[str, str]] = field(default_factory=Counter)
     fractional: frozenset[Mark] = frozenset()  # marks under which some number is not whole
     digits_only: bool = True
     leading_zero: bool = False
@@ -82,6 +84,7 @@ class ColumnEvidence:
         self.infinite += later.infinite
         for fact, cell in later.first.items():
             self.first.setdefault(fact, cell)
+        self.tally.update(later.tally)
         self.fractional |= later.fractional
         self.digits_only &= later.digits_only
         self.leading_zero |= later.leading_zero
@@ -111,6 +114,11 @@ class ColumnEvidence:
 
     def proven_marks(self) -> set[Mark]:
         return {mark for mark in DECIMAL_MARKS if ("proves mark", mark) in self.first}
+
+    def commonest_marks(self) -> set[Mark]:
+        """The decimal mark that most cells prove: both for a tie, and none if no cell does."""
+        counts = {mark: self.tally["proves mark", mark] for mark in self.proven_marks()}
+        return {mark for mark, cells in counts.items() if cells == max(counts.values())}
 
 
 def _merge(one: DistinctCounter | None, other: DistinctCounter | None) -> DistinctCounter | None:

@@ -99,6 +99,7 @@ class ColumnExaminer:
     def _note(self, fact: tuple[str, str], rows: Mask) -> None:
         if rows.any():
             self._note_row(fact, int(rows.argmax()))
+            self.evidence.tally[fact] = int(np.count_nonzero(rows))
 
     def _note_row(self, fact: tuple[str, str], row: int) -> None:
         self.evidence.first[fact] = self._cell(row)
@@ -161,7 +162,8 @@ class ColumnExaminer:
 
     def _note_points(self, texts: pa.Array) -> None:
         """Find a point that must be a decimal mark, or else one that may group thousands."""
-        for row in range(min(8, len(texts))):
+        # The first few cells usually hold one, but under `data.coerce` they are all counted.
+        for row in range(0 if self._rules.coerce else min(8, len(texts))):
             text = texts[row].as_py() or ""
             if "." in text and not _GROUPED.match(text):
                 self._note_row(("proves mark", "."), row)
@@ -236,7 +238,7 @@ class ColumnExaminer:
 
     def _note_text(self, fact: tuple[str, str], cells: DistinctTexts, texts: Mask) -> None:
         if texts.any():
-            self._note(fact, cells.codes == texts.argmax())
+            self._note(fact, np.append(texts, False)[cells.codes])
 
     def _numbers(self, cells: DistinctTexts, likely_mark: Mark) -> Mask:
         found, forms = self.evidence, number_forms(cells)

@@ -62,7 +62,7 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
     if again:
         evidence |= _examine_table(table, again, mapper).evidence
     numbers = [evidence[name] for name in wanted if kinds[name] == "number"]
-    marks = table.marks.union(*(found.proven_marks() for found in numbers))
+    marks = table.marks.union(*(column.commonest_marks() for column in numbers))
     if not marks and table.comma_separated and any(("ambiguous", ".") in e.first for e in numbers):
         marks = frozenset({"."})
     columns = {

@@ -15,6 +15,7 @@ from regx.errors import RegxError
 from regx.phrases import flag, listing
 
 _MARK_NAMES = {".": "point", ",": "comma"}
+_NAME_THE_MARK = "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'."
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 # A scale such as 0, 1, 2, 3+ has at most this many numbers, so little is lost by their being
 # levels. Its other steps have this many rows each, on average.
@@ -123,7 +124,21 @@ class ColumnJudge:
         return flag("categorical", self.name)
 
     def _count_readable(self, sort: str) -> int:
-        return self.found.dates if sort == "date" else self.found.numbers - self.found.infinite
+        """How many cells are of this sort. Under `data.coerce` they must be written alike too."""
+        evidence = self.found
+        if sort == "date":
+            in_other_order = min(evidence.tally["not", order] for order in ORDERS)
+            return evidence.dates - (in_other_order if self.rules.coerce else 0)
+        other_marks = evidence.proven_marks() - self._marks_that_count()
+        with_other_mark = sum(evidence.tally["proves mark", mark] for mark in other_marks)
+        return evidence.numbers - evidence.infinite - with_other_mark
+
+    def _marks_that_count(self) -> set[Mark]:
+        """The marks that the cells prove, less one whose cells `data.coerce` makes missing."""
+        proven, given = self.found.proven_marks(), self.table.options.decimal
+        if not self.rules.coerce:
+            return proven
+        return proven & {given} if given else self.found.commonest_marks()
 
     def _count_unreadable(self, sort: str) -> int:
         """How many filled cells are not of this sort."""
@@ -197,9 +212,9 @@ class ColumnJudge:
     def _decimal_mark(self) -> Mark | None:
         """The mark that the option, the column, the other columns or the delimiter settles."""
         first, given = self.found.first, self.table.options.decimal
-        proofs = sorted((first["proves mark", mark], mark) for mark in self.found.proven_marks())
+        proofs = sorted((first["proves mark", mark], mark) for mark in self._marks_that_count())
         doubts = sorted(cell for (fact, _), cell in first.items() if fact == "ambiguous")
-        if not proofs and not doubts:
+        if not self.found.proven_marks() and not doubts:
             return None
         if given:
             for cell, mark in proofs:
@@ -210,12 +225,13 @@ class ColumnJudge:
             return given
         if len(proofs) == 2:
             (one, mark), (other, other_mark) = proofs
-            raise self._error(
-                other,
+            fault = (
                 f'needs a decimal {_MARK_NAMES[other_mark]}, but "{one.text}" ({one.where}) '
-                f"needs a decimal {_MARK_NAMES[mark]}",
-                "write the whole column with one decimal mark.",
+                f"needs a decimal {_MARK_NAMES[mark]}"
             )
+            if self.rules.coerce:
+                raise ReadingKeyNeeded(self._message(other, fault), _NAME_THE_MARK, key="decimal")
+            raise self._error(other, fault, "write the whole column with one decimal mark.")
         if proofs:
             return proofs[0][1]
         point_expected = self.table.comma_separated and ("ambiguous", ",") not in first
@@ -223,7 +239,7 @@ class ColumnJudge:
         if len(marks) != 1:
             raise ReadingKeyNeeded(
                 self._message(doubts[0], "may hold a decimal mark or a thousands separator"),
-                "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'.",
+                _NAME_THE_MARK,
                 key="decimal",
             )
         return "." if "." in marks else ","
@@ -247,7 +263,9 @@ class ColumnJudge:
 
     def _date_order(self) -> str:
         first = self.found.first
-        orders = [order for order in ORDERS if ("not", order) not in first]
+        misfits = {order: self.found.tally["not", order] for order in ORDERS}
+        allowed = min(misfits.values()) if self.rules.coerce else 0
+        orders = [order for order in ORDERS if misfits[order] == allowed]
         if not orders:
             one, other = sorted((first["not", "dmy"], first["not", "mdy"]))
             raise self._error(
