@@ -17,10 +17,10 @@ from regx.errors import RegxError
 from regx.flags import keyed
 from regx.model import load_model
 from regx.output import terminal
-from regx.output.csv import csv_bytes
 from regx.output.files import files_of, json_text
-from regx.output.folder import check_writable, publish, write_new
+from regx.output.folder import check_writable, open_new, publish, write_new
 from regx.output.junit import junit_xml
+from regx.output.table_file import writer_for
 from regx.output.views.findings import fix_label
 from regx.phrases import count, printable
 from regx.rerun import ShellCommand
@@ -127,9 +127,9 @@ def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(given["jobs"], given["scheduler"], bars) as pool, bars.display:
         prediction = model.start(table, pool, options, bool(given["explain"]), times)
-        write_new(
-            output, (csv_bytes(part, header=k == 0) for k, part in enumerate(prediction.parts()))
-        )
+        write = writer_for(output, prediction.rows)
+        with open_new(output) as file:
+            write(file, prediction.parts())
     if given["json"]:
         sys.stdout.write(json_text(prediction.outcome().summary()))
     else:

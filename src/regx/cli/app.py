@@ -105,7 +105,10 @@ def predict(
     model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],
     table: Annotated[Path, typer.Argument(help="The rows to score.")],
     output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="FILE", help="The CSV file to write.")
+        Path,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="The CSV, xlsx or Parquet file to write."
+        ),
     ],
     **given: Any,
 ) -> None:

@@ -33,7 +33,7 @@ class NewTable:
     """A table that has been checked against a model, and is ready to be scored."""
 
     table: Table
-    part_count: int
+    part_rows: tuple[int, ...]
     # By the model's names. Any offsets are among them, and the target if the table has it.
     columns: dict[str, Column]
     ids: tuple[Column, ...]
@@ -138,7 +138,7 @@ def _match_to_model(model: SavedModel, table: Table, with_target: bool, pool: Po
     for offset in model.offsets.values():
         _check_offset_unit(offset, columns[offset.name], table)
     labels = tuple(replace(scanned.columns[name], kind="text") for name in ids)
-    return NewTable(table, len(scanned.part_rows), columns, labels, respelt, findings)
+    return NewTable(table, scanned.part_rows, columns, labels, respelt, findings)
 
 
 def _check_offset_unit(trained: OffsetColumn, new: Column, table: Table) -> None:

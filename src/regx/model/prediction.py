@@ -60,10 +60,15 @@ class Prediction:
         self._model, self._new, self._pool, self._extras = model, new, pool, extras
         self._tally = Tally()
 
+    @property
+    def rows(self) -> int:
+        return sum(self._new.part_rows)
+
     def parts(self) -> Iterator[ResultTable]:
         new = self._new
         scorer = Scorer(self._model, new.columns, new.ids, new.respelt, self._extras)
-        for scored, tally in self._pool.map(scorer, new.table.parts(), "Scoring", new.part_count):
+        part_count = len(new.part_rows)
+        for scored, tally in self._pool.map(scorer, new.table.parts(), "Scoring", part_count):
             self._tally.update(tally)
             yield scored
         if self._tally["unscored",] == self._tally["rows",] > 0:

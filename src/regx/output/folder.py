@@ -15,6 +15,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from regx.errors import RegxError
 from regx.output.ownership import (
@@ -79,7 +80,14 @@ def check_writable(out: Path, names: Iterable[str]) -> None:
 
 
 def write_new(path: Path, chunks: Iterable[bytes]) -> None:
-    """Write one file that the user named, replacing only an unchanged one that regx wrote."""
+    """Write the chunks as one file that the user named, as `open_new` does."""
+    with open_new(path) as file:
+        file.writelines(chunks)
+
+
+@contextmanager
+def open_new(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes this path once whole, replacing only an unchanged one that regx wrote."""
     with _explaining_os_errors(path), ExitStack() as stack:
         if path.is_dir():
             raise RegxError(f"{path} is a folder.", "give the name of a file.")
@@ -92,14 +100,13 @@ def write_new(path: Path, chunks: Iterable[bytes]) -> None:
         stack.callback(new_record.unlink, missing_ok=True)
         with _locked(folder):
             _remove_abandoned(folder)
-            file = stack.enter_context(new_file.open("xb"))
+            file = stack.enter_context(new_file.open("x+b"))
             _try_lock(file.fileno())
-        hashed = hashlib.sha256()
-        for chunk in chunks:
-            file.write(chunk)
-            hashed.update(chunk)
+        yield file
         file.flush()
         os.fsync(file.fileno())
+        file.seek(0)
+        hashed = hashlib.file_digest(file, "sha256")
         with _locked(folder):
             file.close()
             require_replaceable(path, read_record(record))

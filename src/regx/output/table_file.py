@@ -1,0 +1,95 @@
+"""A table that comes a part at a time, written in the format that its file's name asks for."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from regx.errors import RegxError
+from regx.output.csv import csv_bytes
+from regx.result import ResultTable
+
+Writer = Callable[[BinaryIO, Iterable[ResultTable]], None]
+
+# Below the header.
+MAX_SHEET_ROWS = 1_048_575
+# A program that is given one of these would not expect CSV.
+_OTHER_FORMATS = frozenset(
+    {".xls", ".xlsb", ".xlsm", ".ods", ".numbers", ".tsv", ".tab"}
+    | {".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".xml", ".html", ".htm", ".md", ".pdf"}
+    | {".arrow", ".feather", ".ipc", ".orc", ".avro", ".h5", ".hdf5", ".npy", ".npz"}
+    | {".pkl", ".pickle", ".rds", ".rdata", ".dta", ".sav", ".sas7bdat", ".mat"}
+    | {".db", ".sqlite", ".duckdb", ".gz", ".bz2", ".xz", ".zst", ".zip"}
+)
+# What XML cannot hold is written as _xHHHH_, and so is an underscore that would start such a code.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def writer_for(path: Path, rows: int) -> Writer:
+    """The writer for the path's extension. Raises if regx cannot write so many rows that way."""
+    extension = path.suffix.lower()
+    if extension in _OTHER_FORMATS:
+        raise RegxError(
+            f"{path}: regx does not write {extension} files.",
+            "end the name in .csv, .xlsx or .parquet.",
+        )
+    if extension == ".xlsx" and rows > MAX_SHEET_ROWS:
+        raise RegxError(
+            f"{path}: a sheet holds {MAX_SHEET_ROWS:,} rows, and the table has {rows:,}.",
+            "end the name in .csv or .parquet.",
+        )
+    writers = {".xlsx": _write_xlsx, ".parquet": _write_parquet, ".pq": _write_parquet}
+    return writers.get(extension, _write_csv)
+
+
+def _write_csv(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
+    for index, part in enumerate(parts):
+        file.write(csv_bytes(part, header=index == 0))
+
+
+def _write_parquet(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
+    with ExitStack() as stack:
+        for index, part in enumerate(map(_as_arrow, parts)):
+            if index == 0:
+                writer = stack.enter_context(pq.ParquetWriter(file, part.schema))
+            writer.write_table(part)
+
+
+def _write_xlsx(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
+    # Imported here, since it would slow the start of every command.
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    workbook = Workbook(write_only=True)
+    sheet = workbook.create_sheet("predictions")
+
+    def as_cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if not value:
+            return None
+        cell = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda c: f"_x{ord(c[0]):04X}_", value))
+        # openpyxl would take `=A1` for a formula, and `#N/A` for an error.
+        cell.data_type = "s"
+        return cell
+
+    with closing(sheet):
+        for index, part in enumerate(map(_as_arrow, parts)):
+            if index == 0:
+                sheet.append([as_cell(name) for name in part.column_names])
+            for row in zip(*part.to_pydict().values(), strict=True):
+                sheet.append([as_cell(value) for value in row])
+    workbook.save(file)
+
+
+def _as_arrow(part: ResultTable) -> pa.Table:
+    """The part with null for NaN, and with the same types whatever its cells hold."""
+    columns = [
+        pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
+        for column in part.values()
+    ]
+    return pa.table(columns, names=list(part))
