@@ -41,6 +41,7 @@ class ReadOptions:
     `missing_values` add to the built-in ones, and apply to text columns too.
     `expected_names` are columns that the table should have: the row that holds them is the header.
     `keep_blank_rows` keeps rows whose cells are all blank, so that output lines up with the table.
+    `times_as_stored` reads typed times, durations and periods as models of format 1 know them.
     """
 
     encoding: str | None = None
@@ -54,13 +55,14 @@ class ReadOptions:
     detect_totals: bool = True
     expected_names: tuple[str, ...] = ()
     keep_blank_rows: bool = False
+    times_as_stored: bool = False
 
 
 # The fields of `ReadOptions` that are also keys in the config's `data` section.
 READING_KEYS = tuple(
     field.name
     for field in fields(ReadOptions)
-    if field.name not in ("expected_names", "keep_blank_rows")
+    if field.name not in ("expected_names", "keep_blank_rows", "times_as_stored")
 )
 
 

@@ -89,6 +89,7 @@ def _options(model: SavedModel, given: Mapping[str, Any]) -> ReadOptions:
         missing_values=(*saved.missing_values, *options.missing_values),
         expected_names=model.needed_columns,
         keep_blank_rows=True,
+        times_as_stored=saved.times_as_stored,
     )
 
 

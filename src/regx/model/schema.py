@@ -104,6 +104,8 @@ class TrainingFormat(_Entry):
     missing_values: tuple[str, ...] = ()
     coerce: tuple[str, ...] = ()
     detect_totals: bool = True
+    # Set for a model of format 1: see `ReadOptions`.
+    times_as_stored: bool = False
     # These hold where a new table does not settle the matter itself.
     encoding: str | None = None
     delimiter: str | None = None
@@ -234,10 +236,11 @@ class SavedModel(_Entry):
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
     """Format 1 had one reading key, at the top, its terms had no kind, and its interval one width.
 
-    It was always least squares. All else that format 2 adds is off by default.
+    It was always least squares, and read typed times as they are stored. All else that format 2
+    adds is off by default.
     """
     rest = dict(document)
-    reading = {"missing_values": rest.pop("missing_values", None)}
+    reading = {"missing_values": rest.pop("missing_values", None), "times_as_stored": True}
     if isinstance(terms := rest.get("terms"), list):
         rest["terms"] = [
             term | _kind_in_format_1(term) if isinstance(term, dict) else term for term in terms

@@ -13,13 +13,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regx.data.table import ReadOptions
+
 _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 # numpy's name for each frequency. Before 2.2, pandas had other letters for most of them.
 _STEPS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "H": "h", "min": "m", "T": "m"}
 _STEPS |= {"s": "s", "S": "s", "ms": "ms", "L": "ms", "us": "us", "U": "us", "ns": "ns", "N": "ns"}
 
 
-def to_basic_type(array: pa.Array, metadata: Mapping[bytes, bytes] | None = None) -> pa.Array:
+def to_basic_type(
+    array: pa.Array, options: ReadOptions, metadata: Mapping[bytes, bytes] | None = None
+) -> pa.Array:
     """Convert a column to an array of numbers, zoneless timestamps, strings or nested values.
 
     `metadata` is that of the column's field, which names any type that Arrow does not know.
@@ -27,11 +31,15 @@ def to_basic_type(array: pa.Array, metadata: Mapping[bytes, bytes] | None = None
     if isinstance(array, pa.ChunkedArray):
         if pa.types.is_dictionary(array.type) and array.num_chunks > 1:
             # Arrow cannot join every type of dictionary.
-            return pa.concat_arrays([to_basic_type(chunk, metadata) for chunk in array.chunks])
+            return pa.concat_arrays(
+                [to_basic_type(chunk, options, metadata) for chunk in array.chunks]
+            )
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if pa.types.is_dictionary(array.type):
-        return to_basic_type(array.dictionary, metadata).take(array.indices)
-    if (text := _pandas_text(array, metadata or {})) is not None:
+        return to_basic_type(array.dictionary, options, metadata).take(array.indices)
+    if options.times_as_stored:
+        array = _times_as_stored(array)
+    elif (text := _pandas_text(array, metadata or {})) is not None:
         return text
     kind, types = array.type, pa.types
     if types.is_float16(kind):
@@ -56,6 +64,16 @@ def to_basic_type(array: pa.Array, metadata: Mapping[bytes, bytes] | None = None
         return array.cast(pa.string())
     except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
         return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
+
+
+def _times_as_stored(array: pa.Array) -> pa.Array:
+    """The column with durations in seconds, periods as their counts, and times with every digit."""
+    kind = array.type
+    if pa.types.is_duration(kind):
+        second = pa.scalar(1, pa.duration("s")).cast(kind).value
+        return pc.divide(array.cast(pa.int64()).cast(pa.float64(), safe=False), second)
+    # A period needs nothing: an extension type is cast to text through its storage.
+    return array.cast(pa.string()) if pa.types.is_time(kind) else array
 
 
 def _pandas_text(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array | None:

@@ -26,7 +26,9 @@ class _MemoryPart(Part):
 
     def read(self, names: Sequence[str]) -> Cells:
         start, stop = self.rows.start, self.rows.stop
-        cells = {name: to_basic_type(self.columns[name][start:stop]) for name in names}
+        cells = {
+            name: to_basic_type(self.columns[name][start:stop], self.options) for name in names
+        }
         return Cells(np.arange(start + 1, stop + 1), cells)
 
 

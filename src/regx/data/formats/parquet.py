@@ -45,7 +45,7 @@ class ParquetPart(Part):
             with _open_file(file.path, self.origin.name) as reader:
                 data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
         columns = {
-            name: to_basic_type(data.column(field), data.schema.field(field).metadata)
+            name: to_basic_type(data.column(field), self.options, data.schema.field(field).metadata)
             for name, field in stored.items()
         }
         for key in file.keys.keys() & set(names):
