@@ -1,5 +1,9 @@
 """How the inner loops are compiled: once, cached on disk, and free of the GIL."""
 
+import hashlib
+import inspect
+import re
+import sys
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, TypeVar, cast
@@ -7,12 +11,23 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import types
 
+from regx.errors import RegxError
+
+if numba.config.DISABLE_JIT:
+    # Some kernels are written in LLVM's own instructions, and have no Python to fall back on.
+    raise RegxError(
+        "NUMBA_DISABLE_JIT is set, and regx's solver runs only when compiled.",
+        "unset it, or set it to 0.",
+    )
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INT, FLOAT, VOID = types.int64, types.float64, types.void
 INDEX, VECTOR, MATRIX = INT[::1], FLOAT[::1], FLOAT[:, ::1]
 # Read-only types accept writable arrays too, so one compilation serves both.
 INDEX_IN, VECTOR_IN, MATRIX_IN = (t.copy(readonly=True) for t in (INDEX, VECTOR, MATRIX))
+
+_IMPORT = re.compile(r"^from (regx[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
@@ -44,6 +59,10 @@ def kernel(
             no_cfunc_wrapper=True,
             no_cpython_wrapper=inner,
         )(function)
+        if can_cache():
+            # numba watches only the kernel's own file, though the machine code also holds the
+            # flags above, and the constants and kernels of other files.
+            compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
         compiled.compile = partial(_with_stack_room, compiled.compile)
         if signature is not None:
             compiled.compile(signature)
@@ -51,6 +70,17 @@ def kernel(
         return cast(Function, compiled)
 
     return decorate
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """A hash of the module's source, and of all the source of regx that it imports."""
+    source = inspect.getsource(sys.modules[module])
+    imported = []
+    for origin, names in _IMPORT.findall(source):
+        members = (f"{origin}.{name}" for name in re.findall(r"\w+", names))
+        imported += [member for member in members if member in sys.modules] or [origin]
+    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 
 def _with_stack_room(work: Callable[..., Any], *arguments: Any) -> Any:
