@@ -21,7 +21,7 @@ def is_plain(X: Any) -> bool:
     if hasattr(X, "iloc") and hasattr(X, "columns"):  # pandas
         return all(dtype.kind in "biuf" for dtype in X.dtypes) and not X.isna().any(axis=None)
     if hasattr(X, "get_columns"):  # polars
-        numbers = all(dtype.is_numeric() or dtype.to_python() is bool for dtype in X.dtypes)
+        numbers = all(dtype.is_numeric() or str(dtype) == "Boolean" for dtype in X.dtypes)
         return numbers and not np.isnan(X.to_numpy().astype(np.float64, copy=False)).any()
     return True
 
