@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from regx.model.new_table import read_new_table
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel, read_model
 from regx.model.scoring import Extras
+from regx.model.times import checked_times
 from regx.result import Result, stack
 
 
@@ -34,7 +36,7 @@ class Model:
         table: str | Path | Mapping[str, Any] | Any,
         *,
         explain: bool = False,
-        times: Iterable[float] = (),
+        times: Iterable[float | str | timedelta] = (),
         **options: Any,
     ) -> Result:
         """Score a file, a data frame or a mapping of columns, as `regx predict` does.
@@ -56,27 +58,9 @@ class Model:
         times: Iterable[Any],
     ) -> Prediction:
         """Check the table, and return what scores it a part at a time."""
-        extras = Extras(explain, self._checked_times(times))
+        extras = Extras(explain, checked_times(self.saved, times))
         new = read_new_table(self.saved, table, _checked(options), pool)
         return Prediction(self.saved, new, pool, extras)
-
-    def _checked_times(self, given: Iterable[Any]) -> tuple[float, ...]:
-        try:
-            times = tuple(map(float, given))
-        except (TypeError, ValueError):
-            raise RegxError("the times must be a list of numbers.") from None
-        if times and self.saved.baseline is None:
-            raise RegxError(
-                "times are only for a model of the time to an event.", "leave them out."
-            )
-        last = self.saved.baseline.times[-1] if self.saved.baseline else 0.0
-        for time in (time for time in times if not 0 <= time <= last):
-            raise RegxError(
-                f"the model knows nothing of time {time:g}: its training rows were followed from 0 "
-                f"to {last:g}.",
-                f"give times within that, in the units of {self.saved.target}.",
-            )
-        return times
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

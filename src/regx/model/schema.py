@@ -126,6 +126,8 @@ class Baseline(_Entry):
     event: str
     times: tuple[float, ...] = Field(min_length=1)
     hazards: tuple[float, ...]
+    # Whether training had lengths of time, such as `12 days 03:00:00`, which are read in seconds.
+    duration: bool = False
 
     @model_validator(mode="after")
     def _rises(self) -> Self:

@@ -8,6 +8,7 @@ from regx._version import __version__
 from regx.data.names import Names
 from regx.data.table import Column
 from regx.engine.arrays import Vector
+from regx.engine.families.cox import BaselineHazard
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import Curve
 from regx.experiments.cv.accuracy import Accuracy
@@ -47,7 +48,7 @@ def saved_model(
         "family": study.family.name,
         "tweedie_power": study.config.data.tweedie_power,
         "classes": classes.names if classes and not baseline else None,
-        "baseline": baseline and {"event": dataset.target, **baseline.hazard._asdict()},
+        "baseline": baseline and _baseline(study, baseline.hazard),
         "offsets": {role: _offset_column(dataset.columns[n]) for role, n in offsets.items()},
         "offset_range": None if offset is None else (offset.min(), offset.max()),
         "penalty": settings_of(fit.penalty, study.family).columns() | {"alpha": fit.alphas[0]},
@@ -74,6 +75,12 @@ def saved_model(
         },
     }
     return Model(SavedModel.model_validate(plain(document)))
+
+
+def _baseline(study: Study, hazard: BaselineHazard) -> dict[str, Any]:
+    dataset = study.dataset
+    time = dataset.columns[dataset.declared.special["duration"]]
+    return {"event": dataset.target, **hazard._asdict(), "duration": time.notation == "duration"}
 
 
 def _offset_column(column: Column) -> dict[str, Any]:
