@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench accuracy intervals
+.PHONY: demo test test-lowest lint bench accuracy intervals
 
 demo: .venv/.run
 	$(BIN)/regx report configs/retail.yaml
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+# Old libraries call what newer ones have deprecated. The machine code is kept apart from .venv's.
+test-lowest: .lowest/.installed
+	NUMBA_CACHE_DIR=.lowest/numba .lowest/bin/pytest -W ignore::DeprecationWarning tests/test_main_job.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -33,6 +37,14 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+# The lowest version of each direct dependency that pyproject.toml allows.
+.lowest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear .lowest
+	.lowest/bin/python -m pip install --quiet uv
+	.lowest/bin/uv pip install --quiet --python .lowest --resolution lowest-direct \
+		--editable '.[dask,test]'
 	touch $@
 
 # A peer that does not install is left out of the table, so failures here are ignored.
