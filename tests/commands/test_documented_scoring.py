@@ -1,0 +1,125 @@
+"""docs/predicting.md says all that is needed to score a row from model.json."""
+
+import csv
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regx.engine.families.registry import FAMILIES
+from regx.engine.terms import TERM_KINDS
+
+from plain_scorer import score
+from support import CLASSES, run_on, write_csv
+
+RIDGE = {"models": {"ridge": {"alphas": [0.01]}}}
+CURVES = {"models": {"additive": {"pairs": [["size", "age"], ["size", "town"]]}}}
+INTERACTIONS = [["size", "town"], ["town", "member"]]
+PRODUCTS = RIDGE | {"features__polynomial": 2, "features__interactions": INTERACTIONS}
+YEARS = {"data__exposure": "years"}
+# Each model's target, and its settings.
+MODELS = {
+    "lines": ("amount", RIDGE | {"data__offset": "years"}),
+    "products": ("amount", PRODUCTS),
+    "curves": ("amount", CURVES),
+    "never negative": ("excess", {"data__family": "gaussian"}),
+    "log": ("cost", RIDGE | {"data__transform": "log"}),
+    "binomial": ("bought", CURVES),
+    "poisson": ("count", CURVES | YEARS | {"data__family": "poisson"}),
+    "gamma": ("cost", RIDGE | YEARS | {"data__family": "gamma"}),
+    "tweedie": ("claim", RIDGE | YEARS | {"data__family": "tweedie", "data__tweedie_power": 1.3}),
+    "multinomial": ("grade", RIDGE),
+    "cox": ("months", RIDGE | {"data__event": "ended"}),
+}
+
+
+def training_columns(rows=600):
+    """The features, and then a target for each family."""
+    rng = np.random.default_rng(0)
+    size, age = rng.uniform(-2, 2, (2, rows)).round(2)
+    town = rng.choice(["north", "south", "NA", ""], rows)
+    member, flag = rng.random((2, rows)) < 0.4
+    shop, zone = rng.integers(0, 12, rows), rng.integers(1, 4, rows)
+    years = rng.uniform(0.5, 2, rows).round(2)
+    eta = 0.3 * size**2 + 0.3 * age + 0.3 * size * age + 0.5 * member + 0.4 * flag + 0.2 * zone
+    eta += (town == "south") * (0.5 + 0.5 * size) + rng.normal(0, 0.7, 12)[shop] - 1
+    count, months = rng.poisson(years * np.exp(eta)), np.ceil(12 * rng.exponential(np.exp(-eta)))
+    features = {
+        "size": np.where(rng.random(rows) < 0.1, np.nan, size),
+        "age": np.where(rng.random(rows) < 0.1, -999, age),
+        "town": town,
+        "member": member,
+        "flag": 1 * flag,
+        "shop": [f"shop {'abcdefghijkl'[k]}" for k in shop],
+        "zone": np.where(rng.random(rows) < 0.1, np.nan, zone),
+    }
+    return features, {
+        "years": years,
+        "ended": months <= 24,
+        "amount": 3 * eta + rng.normal(0, 0.5, rows),
+        "excess": np.maximum(eta + rng.normal(0, 0.5, rows), 0),
+        "cost": rng.gamma(8, 10 * np.exp(eta)),
+        "bought": np.where(rng.logistic(size=rows) < 2 * eta, "yes", "no"),
+        "count": count,
+        "claim": rng.gamma(3 * count, 100),
+        "grade": CLASSES[np.argmax(rng.gumbel([eta, age, 0 * age]), axis=0)],
+        "months": np.minimum(months, 24),
+    }
+
+
+@pytest.fixture(scope="module")
+def new_table(tmp_path_factory):
+    rng = np.random.default_rng(1)
+    choices = {
+        "size": ["", "NA", "-5", "4", *map(str, rng.uniform(-2, 2, 12).round(2))],
+        "age": ["", "-999", "unknown", "3", *map(str, rng.uniform(-2, 2, 12).round(2))],
+        "town": ["north", " south ", "NA", "", "unknown", "isle"],
+        "member": ["True", "false", "yes", "0", ""],
+        "flag": ["1", "0", "true", "No", ""],
+        "shop": ["shop a", "shop b", "shop z", ""],
+        "zone": ["1", "2.0", "3", "9", "NA", ""],
+        "years": ["0.25", "1", "1.75"],
+    }
+    columns = {name: rng.choice(cells, 200) for name, cells in choices.items()}
+    return write_csv(tmp_path_factory.mktemp("new") / "new.csv", **columns)
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    features, others = training_columns()
+
+    @cache
+    def fit(name):
+        target, settings = MODELS[name]
+        roles = {column: others[column] for column in others if column in settings.values()}
+        path = tmp_path_factory.mktemp("training") / "t.csv"
+        table = write_csv(path, **features, **roles, y=others[target])
+        reading = {"data__categorical": ["zone"], "data__missing_values": ["unknown"]}
+        return run_on("cv", table, **reading, **settings, cv__folds=3).model
+
+    return fit
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_scorer_that_follows_the_page_agrees_with_predict(fitted, new_table, name):
+    model, times = fitted(name), [0.5, 3, 12.5] if name == "cox" else []
+    document, scored = model.to_dict(), model.predict(new_table, times=times).tables["predictions"]
+    with new_table.open(newline="") as file:
+        by_page = pd.DataFrame(score(document, cells, times) for cells in csv.DictReader(file))
+    by_regx = pd.DataFrame(scored).drop(columns=["flags", "line", "typical"], errors="ignore")
+    pd.testing.assert_frame_equal(
+        by_page, by_regx, check_like=True, check_dtype=False, rtol=1e-9, atol=1e-12
+    )
+
+
+def test_the_models_hold_every_kind_of_term_and_family(fitted):
+    documents = [fitted(name).to_dict() for name in MODELS]
+    terms = [term for document in documents for term in document.get("terms", [])]
+    assert {term["kind"] for term in terms} == set(TERM_KINDS)
+    assert {document["family"] for document in documents} == set(FAMILIES)
+    assert any(term["kind"] == "levels" and "numbers" in term for term in terms)
+    assert any(len(term.get("categories", [])) == 2 for term in terms)
+    assert any(term["kind"] == "number" and "missing" in term for term in terms)
+    for key in ("never_negative", "placeholders", "unseen_intervals", "log_correction"):
+        assert any(key in document for document in documents), key

@@ -1,0 +1,135 @@
+"""Scores a row of text cells by the "model.json" section of docs/predicting.md, and nothing else.
+
+It shares no code with regx. Change it only to follow that page.
+"""
+
+import math
+from bisect import bisect_right
+
+MARKERS = {"NA", "N/A", "n.a.", "NaN", "NaT", "null", "<NA>", "?", "\\N"}
+TRUTH = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1"], "true"),
+    **dict.fromkeys(["false", "f", "no", "n", "0"], "false"),
+}
+
+
+def score(model, cells, times=()):
+    """The columns that `regx predict` gives for the row, by name."""
+    row = {column["name"]: read_cell(model, column, cells) for column in model["columns"]}
+    offsets = {role: float(cells[c["name"]]) for role, c in model.get("offsets", {}).items()}
+    exposure = offsets.get("exposure", 1)
+    offset = offsets.get("offset", 0) + math.log(exposure)
+    fits = [
+        part["intercept"] + offset + sum(term_value(model, term, row) for term in part["terms"])
+        for part in model.get("by_class", [model])
+    ]
+    family, fit = model["family"], fits[0]
+    if family == "multinomial":
+        total = sum(map(math.exp, fits))
+        chances = zip(model["classes"], fits, strict=True)
+        scored = {f"probability={name}": math.exp(fit) / total for name, fit in chances}
+        return scored | {"prediction": model["classes"][fits.index(max(fits))]}
+    if family == "binomial":
+        return {"prediction": 1 / (1 + math.exp(-fit))}
+    if family == "cox":
+        scored = {"prediction": math.exp(fit)}
+        for time in times:
+            passed = bisect_right(model["baseline"]["times"], time)
+            hazard = [0, *model["baseline"]["hazards"]][passed]
+            scored[f"survival={time}"] = math.exp(-hazard * math.exp(fit))
+        return scored
+    margins = [margin(model, row, fit, end) for end in ("low", "high")]
+    if family != "gaussian":
+        power = {"poisson": 1, "gamma": 2, "tweedie": model.get("tweedie_power", 1.5)}[family]
+        prediction = math.exp(fit)
+        spread = math.sqrt(prediction**power / exposure ** (power - 1))
+        ends = [max(prediction + size * spread, 0) for size in margins]
+    elif model["transform"] == "log":
+        prediction = math.exp(fit) * model.get("log_correction", 1)
+        ends = [math.exp(fit + size) for size in margins]
+    else:
+        floor = 0 if model.get("never_negative") else -math.inf
+        prediction = max(fit, floor)
+        ends = [max(fit + size, floor) for size in margins]
+    lowest = model["interval"].get("lowest", -math.inf)
+    highest = model["interval"].get("highest", math.inf)
+    low, high = (min(max(end, lowest), highest) for end in ends)
+    return {"prediction": prediction, "low": low, "high": high}
+
+
+def read_cell(model, column, cells):
+    """A level, a number, or None for a gap."""
+    cell = cells[column["name"]].strip()
+    if cell in model["reading"].get("missing_values", []):
+        cell = ""
+    if column["kind"] == "category":
+        return level_of(column, cell)
+    if not cell or cell in MARKERS:
+        return None
+    if column.get("binary") and cell.lower() in TRUTH:
+        return float(TRUTH[cell.lower()] == "true")
+    placeholders = model.get("placeholders", {}).get(column["name"], [])
+    return None if float(cell) in placeholders else float(cell)
+
+
+def level_of(column, cell):
+    if column["spelling"] == "booleans" and cell not in MARKERS:
+        cell = cell.upper()
+    if column["spelling"] == "numbers":
+        if cell in MARKERS:
+            cell = ""
+        elif "." in cell:
+            cell = cell.rstrip("0").rstrip(".")
+    if cell in column["shares"]:
+        return cell
+    meanings = column.get("meanings", {})
+    alike = [level for level in meanings if meanings[level] == TRUTH.get(cell.lower())]
+    return max(alike, key=column["shares"].get, default=cell)
+
+
+def column_named(model, name):
+    return next(column for column in model["columns"] if column["name"] == name)
+
+
+def term_value(model, term, row):
+    if term["kind"] == "curve":
+        value = row[term["column"]]
+        return term["missing"] if value is None else on_curve(term["knots"], term["values"], value)
+    if term["kind"] == "pair":
+        first, second = term["axes"]
+        return on_axis(first, [on_axis(second, line, row) for line in term["values"]], row)
+    if "missing" in term:
+        return term["coefficient"] if row[term["missing"]] is None else 0
+    value = term["coefficient"]
+    for effect in term.get("effects", []):
+        if effect["levels"] == [row[name] for name in term["categories"]]:
+            value = effect["coefficient"]
+    for name, power in term.get("numbers", {}).items():
+        value *= (column_named(model, name)["mean"] if row[name] is None else row[name]) ** power
+    return value
+
+
+def on_curve(knots, values, x):
+    after = bisect_right(knots, x)
+    if after in (0, len(knots)):
+        return values[max(after - 1, 0)]
+    share = (x - knots[after - 1]) / (knots[after] - knots[after - 1])
+    return (1 - share) * values[after - 1] + share * values[after]
+
+
+def on_axis(axis, values, row):
+    value = row[axis["column"]]
+    if "levels" in axis:
+        return values[axis["levels"].index(value) if value in axis["levels"] else -1]
+    return values[-1] if value is None else on_curve(axis["knots"], values, value)
+
+
+def margin(model, row, fit, end):
+    usual = on_curve(model["interval"]["at"], model["interval"][end], fit)
+    square = usual * abs(usual)
+    for name, interval in model.get("unseen_intervals", {}).items():
+        wider = on_curve(interval["at"], interval[end], fit)
+        is_further_out = wider < usual if end == "low" else wider > usual
+        if row[name] not in column_named(model, name)["shares"] and is_further_out:
+            square += wider * abs(wider) - usual * abs(usual)
+    return math.copysign(math.sqrt(abs(square)), square)
