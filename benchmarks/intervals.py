@@ -28,7 +28,9 @@ TALL = (
     "logistic",
     "poisson",
 )
-DESIGNS = (*TALL, "curved", "wide")
+# These are run with no settings, and x0 confounds the effects of the columns that go with it.
+CONFOUNDED = ("gaps", "scattered-gaps", "slight-bend")
+DESIGNS = (*TALL, *CONFOUNDED, "panel", "curved", "wide")
 
 
 def bend(x):
@@ -51,7 +53,22 @@ def simulate(design, seed):
         x, noise = (signal.lfilter([1], [1, -0.7], own, axis=0) for own in (x, noise))
     if design == "near-copies":
         x[:, 1] = x[:, 0] + 0.2 * rng.standard_normal(rows)
+    if design == "panel":
+        more = {
+            "firm": [f"firm {k}" for k in np.arange(rows) // 5],
+            "year": 2020 + np.arange(rows) % 5,
+        }
+        x, noise = (own.reshape(100, 5, -1).cumsum(axis=1).reshape(own.shape) for own in (x, noise))
+    if design == "slight-bend":
+        x[:, 1] += 0.7 * x[:, 0] ** 2
+        noise += 0.12 * (x[:, 0] ** 2 - 0.75)
+    if design.endswith("gaps"):
+        slopes *= 3
     y = x @ slopes + noise + (bend(x[:, 0]) if design == "curved" else 0)
+    if design == "gaps":
+        x[rng.random(rows) < 0.3, 0] = np.nan
+    if design == "scattered-gaps":
+        x[rng.random(x.shape) < 0.07] = np.nan
     if design == "logistic":
         y = rng.random(rows) < special.expit(x @ slopes)
     if design == "poisson":
@@ -66,6 +83,8 @@ def ours(design, x, y, more, file):
     settings = {"data.target": "y", "cv.detect_time": False} | {f"cv.{k}": k for k in more}
     settings["data.family"] = {"logistic": "binomial", "poisson": "poisson"}.get(design, "gaussian")
     settings["models"] = {"additive": {"pairs": 0}} if design == "curved" else "lasso"
+    if design in (*CONFOUNDED, "panel"):
+        settings = {"data.target": "y"}
     tables = regx.run("effects", file, settings, jobs=1).tables
     return {name: pd.DataFrame(table) for name, table in tables.items()}
 
@@ -101,26 +120,33 @@ def measure(design, seed, file):
     ends, truth = own[["low", "high"]].to_numpy().T, slopes.copy()
     claimed = tests.p_adjusted[names].to_numpy() <= 0.05
     found = {"False discoveries": [(claimed & ~real).sum() / max(claimed.sum(), 1)]}
+    truth *= (own["to"] - own["from"]).fillna(1).to_numpy()
+    if design == "slight-bend":
+        # The bend is even, so it adds nothing to a slope.
+        truth[0] += np.nan_to_num(0.12 * (own["to"].iloc[0] ** 2 - own["from"].iloc[0] ** 2))
+    if design in CONFOUNDED:
+        found["Confounded"] = held(ends, truth)[[1]]
     if design == "curved":
-        truth *= (own["to"] - own["from"]).to_numpy()
         truth[0] += bend(own["to"].iloc[0]) - bend(own["from"].iloc[0])
         band = tables["bands"].query("column == 'x0'")
         curve = slopes[0] * band["at"] + bend(band["at"])
         found["Along the curve"] = held((band.low, band.high), curve - curve.mean())
     found |= {"All": held(ends, truth), "Real": held(ends, truth)[real]}
     found["Width"], peer = np.diff(ends, axis=0)[0], None
-    if design in TALL:
+    # As the peer is usually given them.
+    x = np.where(np.isnan(x), np.nanmean(x, axis=0), x)
+    if design in (*TALL, *CONFOUNDED):
         peer = classical(design, x, y)
     elif design == "wide" and seed < PEER_TABLES["hidimstat"] and HIDIMSTAT_PYTHON.exists():
         command = [HIDIMSTAT_PYTHON, __file__, "--hidimstat", str(seed)]
         printed = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1]
         peer = np.array(printed.split(), float).reshape(2, -1)
     if peer is not None:
-        found |= {"Peer": held(peer, truth), "Its width": np.diff(peer, axis=0)[0]}
+        found |= {"Peer": held(peer, slopes), "Its width": np.diff(peer, axis=0)[0]}
     if design != "curved" and seed < PEER_TABLES["lasso"]:
         kept = LassoCV(alphas=20, eps=0.03).fit(x, y).coef_ != 0
         if 0 < kept.sum() < len(y) - 2:
-            found["After the lasso"] = held(classical(design, x[:, kept], y), truth[kept])
+            found["After the lasso"] = held(classical(design, x[:, kept], y), slopes[kept])
     return found
 
 
@@ -133,7 +159,7 @@ def main():
     warnings.simplefilter("ignore")
     if given.hidimstat is not None:
         sys.exit(hidimstat(given.hidimstat))
-    headers = ["All", "Real", "Along the curve", "Width", "False discoveries"]
+    headers = ["All", "Real", "Confounded", "Along the curve", "Width", "False discoveries"]
     headers += ["Peer", "Its width", "After the lasso"]
     print(f"| Design | {' | '.join(headers)} |\n" + "| --- " * (len(headers) + 1) + "|")
     with tempfile.TemporaryDirectory() as folder:

@@ -192,6 +192,15 @@ class Inference:
             return True
         return bool(share * self._events >= EVENTS_PER_FEATURE * features)
 
+    @property
+    def is_too_rare(self) -> bool:
+        """Whether one of two classes has fewer training rows than there are folds."""
+        training, folds = self.study.training, self.study.config.cv.folds
+        classes = training.splitter.classes
+        if classes is None or folds == "loo":
+            return False
+        return bool(np.bincount(classes.codes[training.train], minlength=2).min() < folds)
+
     @cached_property
     def _events(self) -> int:
         """The rows that are above zero, or those of the rarer class."""

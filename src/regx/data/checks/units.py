@@ -7,6 +7,8 @@ not carry over to new units, so each unit's rows stay on one side of every split
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from regx.data import name_hints
 from regx.data.evidence.repeats import constant_within, distinct
 from regx.data.evidence.sample import TableSample
@@ -17,6 +19,7 @@ from regx.result import Finding
 # With fewer values than this, a label is more likely a closed list, such as the regions.
 FEWEST_UNITS, FEWEST_NAMED_UNITS = 10, 5
 SEVERAL_COLUMNS = 2
+HEAP_SHARE = 0.3
 
 
 class _Unit(NamedTuple):
@@ -74,6 +77,10 @@ def _as_unit(sample: TableSample, name: str) -> _Unit | None:
         is_label = sample.dataset.roles[name] != "number" or name_hints.row_counter(name)
         constant = constant_within(sample, name) if is_label else []
         return _Unit(name, count, constant) if constant else None
+    # A number that is capped, as the days of a follow-up are, has many rows on one value.
+    is_heaped = np.unique(values, return_counts=True)[1].max() > HEAP_SHARE * len(values)
+    if is_heaped and not named and sample.dataset.roles[name] == "number":
+        return None
     if name_hints.cycle(name) or (count < FEWEST_UNITS and _plain_words(column.levels or ())):
         return None
     constant = constant_within(sample, name)

@@ -18,9 +18,10 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 _NAME_THE_MARK = "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'."
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 # A scale such as 0, 1, 2, 3+ has at most this many numbers, so little is lost by their being
-# levels. Its other steps have this many rows each, on average.
+# levels. Its other steps have this many rows each, on average, or more if they hold no digit.
 _MAX_STEPS = 20
 _ROWS_PER_STEP = 3
+_ROWS_PER_WORD = 10
 # Codes are no slips if there are this many different ones, and they are this share of the values.
 _MIN_CODES = 5
 _CODE_SHARE = 0.1
@@ -54,20 +55,21 @@ def kind_of(found: ColumnEvidence, rules: ColumnRules) -> Kind:
 
 
 def _numbers_are_labels(evidence: ColumnEvidence) -> bool:
-    """Whether bare whole numbers stand beside numbered words that are too regular to be slips.
+    """Whether bare numbers stand beside words that are too regular to be slips.
 
     Such words recur as the steps of a short scale, or are many different codes.
     """
     has_unit = any(fact == "unit" and unit for fact, unit in evidence.first)
-    if evidence.fractional or has_unit or not evidence.words:
+    if has_unit or not evidence.words:
         return False
-    is_scale = (
-        evidence.distinct_numbers <= _MAX_STEPS
-        and evidence.numbered_words == evidence.words
-        and evidence.words >= _ROWS_PER_STEP * evidence.distinct_words
-    )
+    are_numbered = evidence.numbered_words == evidence.words
+    rows_per_word = _ROWS_PER_STEP if are_numbered else _ROWS_PER_WORD
+    recur = evidence.words >= rows_per_word * evidence.distinct_words
+    if evidence.distinct_numbers <= _MAX_STEPS and recur:
+        return True
     values = evidence.distinct_numbers + evidence.distinct_words
-    return is_scale or evidence.distinct_codes >= max(_MIN_CODES, _CODE_SHARE * values)
+    are_codes = evidence.distinct_codes >= max(_MIN_CODES, _CODE_SHARE * values)
+    return are_codes and not evidence.fractional
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,12 @@ class Multinomial(Binomial):
         if problem.bounded:
             raise RegxError("a multinomial model takes no bounds: each class has its coefficient.")
         if not (shares := likelihood.shares()).all():
-            raise ConstantTarget("the training rows of one fold have no row of some class.")
+            raise ConstantTarget(
+                "the training rows of one fold have no row of some class.",
+                "join the rarest class to another. If it lies in a single group, or comes late in "
+                "time, shuffle the rows with --set cv.detect_group=false or "
+                "--set cv.detect_time=false.",
+            )
         intercepts, variance = np.log(shares) - np.log(shares).mean(), float(1 - shares @ shares)
         null = np.zeros((problem.width + 1, self.classes - 1))
         null[-1] = intercepts @ likelihood.contrasts

@@ -31,6 +31,8 @@ TUNING_PASSES, UPDATES = 5, 3
 DEPENDENT = 1e-10
 # The fit ends one step after a step of this squared length, in the null fit's standard errors.
 SETTLED = 1e-7
+# No coefficient moves further in one step than this, or than the largest has come.
+LONGEST_STEP = 3.0
 # A level's effect that rests on fewer rows has an error of at least the usual size.
 FEW_ROWS = 50
 # The classes are wholly apart if the fit leaves less than this share of the deviance. The terms
@@ -210,7 +212,12 @@ class Refit:
 
     @property
     def _step(self) -> Vector:
-        return np.asarray(self._solved(scipy.sparse.csr_array(self._descent[None]))[0][0])
+        """Newton's, or under a link a shorter one: far from the fit, rows lose their curvature."""
+        step: Vector = self._solved(scipy.sparse.csr_array(self._descent[None]))[0][0]
+        if self._features.family.farthest == np.inf:
+            return step
+        reach = max(LONGEST_STEP, np.abs(self._point).max())
+        return step * (reach / max(np.abs(step).max(), reach))
 
     @property
     def _bread(self) -> Matrix:

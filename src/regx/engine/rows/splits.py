@@ -253,7 +253,9 @@ class Splitter:
             return
         codes, names, _ = self.classes
         sizes = np.bincount(codes[rows], minlength=len(names))
-        if (fewest := int(sizes.min())) < folds:
+        # Of several classes, a rare one need only be in every fold's training rows.
+        needed = 2 if len(names) > 2 and self.kind != "time" else folds
+        if (fewest := int(sizes.min())) < needed:
             rarest = int(sizes.argmin())
             total = int(np.count_nonzero(codes == rarest))
             amount = f"{total} row{'s' * (total != 1)}"

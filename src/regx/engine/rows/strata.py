@@ -11,6 +11,9 @@ def stratified_training_rows(classes: Index, held: int, random: np.random.Random
     trained = _apportioned(sizes, len(classes) - held, random)
     # The held-out rows are just those that are left, but apportioning them may draw numbers too.
     _apportioned(sizes - trained, held, random)
+    if len(sizes) > 2:
+        # With fewer, some fold would have to do without the class.
+        trained = np.maximum(trained, np.minimum(sizes, 2))
     parts = []
     for own, amount in enumerate(trained):
         members = np.flatnonzero(classes == own).astype(np.min_scalar_type(-len(classes)))

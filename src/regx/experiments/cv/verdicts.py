@@ -20,6 +20,8 @@ from regx.result import Finding
 
 # Choosing among models gains a few rows' worth of loss on pure noise. So many are beyond that.
 ROWS_OF_GAIN = 30
+# That of guessing a toss: 2 log 2.
+COIN_DEVIANCE = 1.39
 # A number is off by a slip only if its loss is over this share of the usual loss of guessing.
 LEAST_MISS = 0.01
 
@@ -44,10 +46,13 @@ def beats_the_mean(search: Search, scores: Scores) -> bool:
     null, own = search.null.by_repeat()[0], scores.by_repeat()[0]
     gains = null.losses(null.metric) - own.losses(own.metric)[scores.best]
     gain, error = null.average.mean(gains)[0], null.average.standard_error(gains)[0]
+    fitter = search.curves[0].folds.fitter
+    # A Cox model's deviance grows with the size of its risk sets, but its noise does not.
+    row_loss = search.null.lowest
+    if fitter.design.family.predicts == "survival":
+        row_loss = min(row_loss, COIN_DEVIANCE)
     beyond_chance = min(0.25, ROWS_OF_GAIN / search.curves[0].path.preparation.centre.rows)
-    return bool(gain > max(3 * error, beyond_chance * search.null.lowest)) or _better(
-        scores, search.null
-    )
+    return bool(gain > max(3 * error, beyond_chance * row_loss)) or _better(scores, search.null)
 
 
 def search_findings(contest: Contest) -> Iterator[Finding]:

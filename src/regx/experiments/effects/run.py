@@ -43,17 +43,24 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     as_slopes = not contest.selected.path.penalty.own_basis
     curves = _curves(contest, overlap)
     every = np.zeros(study.dataset.rows.count, np.int8)
-    parts = {
-        name: _estimate(inference, only, as_slopes)
-        for name, inference in inferences(study, curves, every, overlap)
-    }
+    parts, too_rare = {}, []
+    for name, inference in inferences(study, curves, every, overlap):
+        if name and inference.is_too_rare:
+            too_rare.append(name)
+        else:
+            parts[name] = _estimate(inference, only, as_slopes)
+    if not parts:
+        raise NotApplicable("every class but the commonest is too rare to have effects.")
     first, untested = next(iter(parts.values())), sum(own.untested for own in parts.values())
     tables, sets = joined({name: (own.tables, own.sets) for name, own in parts.items()}, untested)
     methods = list(dict.fromkeys(own.inference.method for own in parts.values()))
+    results = list(_findings(study, tables))
+    if too_rare:
+        results.append(f"There are too few rows of {listing(too_rare)} to give effects on that.")
     return EffectsOutcome(
         overview=overview(study, contest.notes(), max(own.estimates.kkt for own in parts.values())),
         tables=tables,
-        results=list(_findings(study, tables)),
+        results=results,
         set_apart=[text for name, part in parts.items() for text in _set_apart(name, part)],
         methods=list(_method(first, methods)),
         column_sets=sets,

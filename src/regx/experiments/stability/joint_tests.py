@@ -38,8 +38,12 @@ def joint_tests(
         for total, members in (overlap.totals | finer).items():
             parts |= set((2 * members).tolist()) if 2 * total in parts else set()
         of_groups.append(parts)
-    found, owners, kkt = [], [], 0.0
-    for _, inference in inferences(lines, curves, lines.dataset.validation.train_labels(), overlap):
+    found, owners, kkt = [np.zeros(0)], [groups[:0]], 0.0
+    for outcome, inference in inferences(
+        lines, curves, lines.dataset.validation.train_labels(), overlap
+    ):
+        if outcome and inference.is_too_rare:
+            continue
         build = _along_curves if inference.method == "additive" else _of_features
         contrasts = list(build(inference, of_groups))
         estimates = inference.estimates(scipy.sparse.vstack(contrasts, format="csr"))
