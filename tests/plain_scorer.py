@@ -4,8 +4,11 @@ It shares no code with regx. Change it only to follow that page.
 """
 
 import math
+import re
 from bisect import bisect_right
+from collections import namedtuple
 
+Special = namedtuple("Special", "value place")
 MARKERS = {"NA", "N/A", "n.a.", "NaN", "NaT", "null", "<NA>", "?", "\\N"}
 TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], "true"),
@@ -39,18 +42,24 @@ def score(model, cells, times=()):
             scored[f"survival={time}"] = math.exp(-hazard * math.exp(fit))
         return scored
     margins = [margin(model, row, fit, end) for end in ("low", "high")]
+    low_limit, high_limit = (
+        default if limit is None else limit
+        for limit, default in zip(
+            model.get("limits", [None] * 2), (-math.inf, math.inf), strict=True
+        )
+    )
     if family != "gaussian":
         power = {"poisson": 1, "gamma": 2, "tweedie": model.get("tweedie_power", 1.5)}[family]
-        prediction = math.exp(fit)
+        prediction = min(max(math.exp(fit), low_limit), high_limit)
         spread = math.sqrt(prediction**power / exposure ** (power - 1))
         ends = [max(prediction + size * spread, 0) for size in margins]
     elif model["transform"] == "log":
-        prediction = math.exp(fit) * model.get("log_correction", 1)
-        ends = [math.exp(fit + size) for size in margins]
+        typical = min(max(math.exp(fit), low_limit), high_limit)
+        prediction = min(max(typical * model.get("log_correction", 1), low_limit), high_limit)
+        ends = [typical * math.exp(size) for size in margins]
     else:
-        floor = 0 if model.get("never_negative") else -math.inf
-        prediction = max(fit, floor)
-        ends = [max(fit + size, floor) for size in margins]
+        prediction = min(max(fit, low_limit), high_limit)
+        ends = [prediction + size for size in margins]
     lowest = model["interval"].get("lowest", -math.inf)
     highest = model["interval"].get("highest", math.inf)
     low, high = (min(max(end, lowest), highest) for end in ends)
@@ -58,7 +67,7 @@ def score(model, cells, times=()):
 
 
 def read_cell(model, column, cells):
-    """A level, a number, or None for a gap."""
+    """A level, a number, a special value, or None for any other gap."""
     cell = cells[column["name"]].strip()
     if cell in model["reading"].get("missing_values", []):
         cell = ""
@@ -68,8 +77,21 @@ def read_cell(model, column, cells):
         return None
     if column.get("binary") and cell.lower() in TRUTH:
         return float(TRUTH[cell.lower()] == "true")
-    placeholders = model.get("placeholders", {}).get(column["name"], [])
-    return None if float(cell) in placeholders else float(cell)
+    value, special = float(cell), [value for value, _ in column.get("special", [])]
+    if value in special:
+        return Special(value, special.index(value))
+    if value in model.get("placeholders", {}).get(column["name"], []):
+        return None
+    margin = 3 * (column["high"] - column["low"])
+    is_far = (
+        not column["low"] - margin <= value <= column["high"] + margin or value < 0 <= column["low"]
+    )
+    is_code = re.fullmatch(r"9+(9\.9+|[6-9])|77+|88+", f"{abs(value):g}")
+    return None if model.get("detect_placeholders") and is_far and is_code else value
+
+
+def is_gap(value):
+    return value is None or isinstance(value, Special)
 
 
 def level_of(column, cell):
@@ -94,18 +116,22 @@ def column_named(model, name):
 def term_value(model, term, row):
     if term["kind"] == "curve":
         value = row[term["column"]]
+        if isinstance(value, Special):
+            return term["special"][value.place]
         return term["missing"] if value is None else on_curve(term["knots"], term["values"], value)
     if term["kind"] == "pair":
         first, second = term["axes"]
         return on_axis(first, [on_axis(second, line, row) for line in term["values"]], row)
     if "missing" in term:
-        return term["coefficient"] if row[term["missing"]] is None else 0
+        value = row[term["missing"]]
+        applies = is_gap(value) and (value and value.value) == term.get("special")
+        return term["coefficient"] if applies else 0
     value = term["coefficient"]
     for effect in term.get("effects", []):
         if effect["levels"] == [row[name] for name in term["categories"]]:
             value = effect["coefficient"]
     for name, power in term.get("numbers", {}).items():
-        value *= (column_named(model, name)["mean"] if row[name] is None else row[name]) ** power
+        value *= (column_named(model, name)["mean"] if is_gap(row[name]) else row[name]) ** power
     return value
 
 
@@ -121,7 +147,7 @@ def on_axis(axis, values, row):
     value = row[axis["column"]]
     if "levels" in axis:
         return values[axis["levels"].index(value) if value in axis["levels"] else -1]
-    return values[-1] if value is None else on_curve(axis["knots"], values, value)
+    return values[-1] if is_gap(value) else on_curve(axis["knots"], values, value)
 
 
 def margin(model, row, fit, end):

@@ -46,7 +46,7 @@ def training_columns(rows=600):
     eta += (town == "south") * (0.5 + 0.5 * size) + rng.normal(0, 0.7, 12)[shop] - 1
     count, months = rng.poisson(years * np.exp(eta)), np.ceil(12 * rng.exponential(np.exp(-eta)))
     features = {
-        "size": np.where(rng.random(rows) < 0.1, np.nan, size),
+        "size": np.choose(rng.choice(3, rows, p=[0.8, 0.1, 0.1]), [size, np.nan, -88]),
         "age": np.where(rng.random(rows) < 0.1, -999, age),
         "town": town,
         "member": member,
@@ -72,7 +72,7 @@ def training_columns(rows=600):
 def new_table(tmp_path_factory):
     rng = np.random.default_rng(1)
     choices = {
-        "size": ["", "NA", "-5", "4", *map(str, rng.uniform(-2, 2, 12).round(2))],
+        "size": ["", "NA", "-5", "4", "-88", "999", *map(str, rng.uniform(-2, 2, 12).round(2))],
         "age": ["", "-999", "unknown", "3", *map(str, rng.uniform(-2, 2, 12).round(2))],
         "town": ["north", " south ", "NA", "", "unknown", "isle"],
         "member": ["True", "false", "yes", "0", ""],
@@ -121,5 +121,6 @@ def test_the_models_hold_every_kind_of_term_and_family(fitted):
     assert any(term["kind"] == "levels" and "numbers" in term for term in terms)
     assert any(len(term.get("categories", [])) == 2 for term in terms)
     assert any(term["kind"] == "number" and "missing" in term for term in terms)
-    for key in ("never_negative", "placeholders", "unseen_intervals", "log_correction"):
+    assert {term["kind"] for term in terms if "special" in term} == {"number", "curve"}
+    for key in ("limits", "placeholders", "unseen_intervals", "log_correction"):
         assert any(key in document for document in documents), key

@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from regx.data.panel import Panel, find_panel
 from regx.engine.arrays import Index, Mask
 from regx.engine.fitter import Design, Fitter
 from regx.engine.inference.contrasts import Contrast, Contrasts
 from regx.engine.inference.debiased import debiased
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
+from regx.engine.inference.free_bend import with_squares
 from regx.engine.inference.overlap import Overlap, find_overlap
 from regx.engine.inference.proxies import find_proxies
 from regx.engine.inference.refit import Refit
@@ -65,8 +67,9 @@ class Inference:
     def _on_curves_or_lines(
         study: Study, curves: Design | None, used: Index, overlap: Overlap
     ) -> "Inference":
-        if curves is not None and (curved := Inference(study, curves, used, overlap))._is_tall:
-            return curved
+        for design in () if curves is None else (with_squares(curves), curves):
+            if (curved := Inference(study, design, used, overlap))._is_tall:
+                return curved
         lines = Inference(study, study.design, used, overlap)
         if lines._is_tall or not lines.preparation.in_large_categories.any():
             return lines
@@ -83,7 +86,16 @@ class Inference:
 
     @cached_property
     def units(self) -> list[Units]:
-        return units_of(self.study.training.splitter, self.used)
+        return self._units_of(self.used)
+
+    @cached_property
+    def panel(self) -> Panel | None:
+        return find_panel(self.study.dataset)
+
+    def _units_of(self, used: Index) -> list[Units]:
+        return units_of(
+            self.study.training.splitter, used, self.panel.codes if self.panel else None
+        )
 
     @property
     def preparation(self) -> Preparation:
@@ -116,7 +128,7 @@ class Inference:
         Of a tall table, fewer rows may be `used`.
         """
         rows, preparation = self.study.training.rows, self.preparation
-        units = self.units if used is None else units_of(self.study.training.splitter, used)
+        units = self.units if used is None else self._units_of(used)
         absorbed = self.absorbed & (self.method != "debiased_lasso")
         wanted = ~self._left_out[preparation.terms]
         features = Features.of(self.study.family, preparation, wanted, absorbed)

@@ -31,6 +31,9 @@ TUNING_PASSES, UPDATES = 5, 3
 DEPENDENT = 1e-10
 # The fit ends one step after a step of this squared length, in the null fit's standard errors.
 SETTLED = 1e-7
+# A bend that the rows can hardly show may still confound. So a curve is always allowed the variance
+# that the noise of so many rows has, among all the rows.
+BEND_ROWS = 30
 # No coefficient moves further in one step than this, or than the largest has come.
 LONGEST_STEP = 3.0
 # A level's effect that rests on fewer rows has an error of at least the usual size.
@@ -159,8 +162,15 @@ class Refit:
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
             for own in self._parts:
                 ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
-                self._ridge[own] = np.clip(ridge, 1e-4 * per_row, 1e4 * per_row * self._count)
+                strongest = self._null.curvature / (BEND_ROWS if self._is_bend(own) else 1e-4)
+                self._ridge[own] = np.clip(ridge, 1e-4 * per_row, strongest)
             self._inverse = self._inverted()
+
+    def _is_bend(self, part: Index) -> bool:
+        """Whether a smooth part belongs to one column's curve, and not to a pair."""
+        preparation = self._features.preparation
+        feature = self._features.kept[self._others[self._free[part[0]]]]
+        return len(preparation.basis.terms[preparation.terms[feature]].columns) == 1
 
     def _sums(self, point: Vector) -> _Sums:
         onto, levels = self._features.onto, self._features.absorbed

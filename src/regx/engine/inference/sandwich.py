@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse
+from scipy.special import stdtrit
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.inference.features import RowModel
@@ -25,12 +26,14 @@ MOST_UNITS = 2000
 # A window of S among T times has this many times T / S degrees of freedom. That is fewer than its
 # variance alone would give, which makes up for its bias.
 FREEDOM_PER_WINDOW = 0.8
+FEWEST_PANEL_UNITS = 5
 
 
 class Units(NamedTuple):
     """The rows that may share their errors."""
 
-    kind: Literal["rows", "groups", "times"]
+    # A "panel" is the labels that recur at each time. They are features, and do not split the rows.
+    kind: Literal["rows", "groups", "times", "panel"]
     # Each row's group or time, or 0 where rows are independent; -1 for a row that is not used.
     labels: Index
     size: int
@@ -43,10 +46,10 @@ class Units(NamedTuple):
         return min(math.ceil(1.3 * math.sqrt(self.size)), max(self.size // 8, 1))
 
 
-def units_of(splitter: Splitter, used: Index) -> list[Units]:
+def units_of(splitter: Splitter, used: Index, panel: Index | None = None) -> list[Units]:
     """`used` is 0 for the rows to use, and -1 for the others."""
 
-    def numbered(kind: Literal["groups", "times"], units: Index) -> Units:
+    def numbered(kind: Literal["groups", "times", "panel"], units: Index) -> Units:
         present = np.bincount(units[used == 0], minlength=int(units.max()) + 1) > 0
         count = int(present.sum())
         kept = min(count, MOST_UNITS)
@@ -56,7 +59,9 @@ def units_of(splitter: Splitter, used: Index) -> list[Units]:
     if splitter.units is None or splitter.kind == "given":
         return [Units("rows", used, int(np.count_nonzero(used == 0)))]
     first = numbered("times" if splitter.kind == "time" else "groups", splitter.units)
-    return [first] if splitter.groups is None else [first, numbered("groups", splitter.groups)]
+    if splitter.groups is not None:
+        return [first, numbered("groups", splitter.groups)]
+    return [first] if panel is None else [first, numbered("panel", panel)]
 
 
 @dataclass(frozen=True)
@@ -85,11 +90,27 @@ class Spread(NamedTuple):
 
 
 def spread(influence: Influence, rows: Rows, every: Sequence[Units]) -> Spread:
-    """A pass for each kind of unit. Under groups and time together, the variances add."""
-    totals, variances, freedoms, expected = zip(
-        *(_spread(influence, rows, own) for own in every), strict=True
+    """A pass for each kind of unit. Under groups and time together, the variances add.
+
+    In a panel, each effect has whichever interval is the wider: by its times, or by its labels.
+    """
+    first = _spread(influence, rows, every[0])
+    if len(every) == 1:
+        return first
+    second = _spread(influence, rows, every[1])
+    if every[1].kind == "groups":
+        freedom = np.minimum(first.freedom, second.freedom)
+        return first._replace(variance=first.variance + second.variance, freedom=freedom)
+    # A label's own effect rests on one unit, and only time can show its error.
+    is_wider = (second.freedom >= FEWEST_PANEL_UNITS) & (_margin(second) > _margin(first))
+    return first._replace(
+        variance=np.where(is_wider, second.variance, first.variance),
+        freedom=np.where(is_wider, second.freedom, first.freedom),
     )
-    return Spread(totals[0], np.sum(variances, axis=0), np.min(freedoms, axis=0), expected[0])
+
+
+def _margin(spread: Spread) -> Vector:
+    return np.asarray(stdtrit(np.maximum(spread.freedom, 1), 0.975) * np.sqrt(spread.variance))
 
 
 def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
@@ -101,7 +122,7 @@ def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
     for _, (present, own) in rows.map(partial(_by_unit, influence), units.labels, "Taking errors"):
         sums[:, present] += own
     expected = sums[1].sum(axis=0)
-    if units.kind == "groups":
+    if units.kind != "times":
         # A group's share is as if half of its rows' noise were common.
         sums[1] += sums[2] ** 2
     # Newey and West's weights, which fall in a straight line, are those of overlapping windows.
@@ -110,7 +131,7 @@ def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
     moves, shares = running[:, window:] - running[:, :-window]
     freedom = shares.sum(axis=0) ** 2 / np.maximum(np.sum(shares**2, axis=0), 1e-300)
     correction = count / max(count - influence.parameters, 1.0)
-    if units.kind == "groups":
+    if units.kind != "times":
         correction *= (1 - 1 / count) * units.size / max(units.size - 1, 1)
         freedom = np.minimum(freedom, units.size - 1)
     else:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from regx.data import name_hints
-from regx.engine.arrays import Index
+from regx.data.panel import level_codes
 from regx.engine.families.target_scale import TargetScale
 from regx.engine.families.transforms import Transform
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
-from regx.engine.rows.blocks import Block
 from regx.engine.selection.folds import LabelledFolds
 from regx.errors import NotApplicable
 from regx.experiments.cv.row_errors import RowErrors
@@ -41,8 +39,7 @@ def folds_by_level(
         if loss.variances(used, standardized[None, used])[0] <= LEAST_SHARE * error:
             continue
         splitter, train = dataset.validation.splitter, dataset.validation.train
-        blocks = dataset.rows.map(partial(_level_codes, j), dataset.validation.train_labels())
-        levels = np.concatenate([codes for _, codes in blocks])
+        levels = level_codes(dataset, j)
         splitter = replace(splitter, folds=FOLDS, repeats=1, classes=None)
         if splitter.kind == "time":
             splitter = replace(splitter, groups=levels)
@@ -52,7 +49,3 @@ def folds_by_level(
             yield variable.name, study.split(splitter.within(train), train)
         except NotApplicable:
             continue  # The training rows have too few levels to leave some out.
-
-
-def _level_codes(column: int, block: Block, _: Index) -> Index:
-    return block.x[:, column].astype(np.int32)

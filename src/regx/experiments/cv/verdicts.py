@@ -24,6 +24,8 @@ ROWS_OF_GAIN = 30
 COIN_DEVIANCE = 1.39
 # A number is off by a slip only if its loss is over this share of the usual loss of guessing.
 LEAST_MISS = 0.01
+# A class is, only if it was given a chance of under one in twenty: -2 log 0.05.
+SURPRISING_DEVIANCE = 6.0
 
 
 def tied(scores: Scores, winner: Scores) -> bool:
@@ -175,7 +177,7 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     without = total * max(1 - share, 0.0) / (weight - own.weights.sum())
     smallest = (scored.deviances(own) / own.weights).min()
     # Beside tiny errors, a small one can dominate and still be no slip.
-    least_miss = guess if family.has_classes else LEAST_MISS * guess
+    least_miss = SURPRISING_DEVIANCE if family.has_classes else LEAST_MISS * guess
     if smallest > max(25 * without, least_miss):
         now, otherwise = (family.headline.of_deviance(d) for d in (total / weight, without))
         named = [

@@ -40,7 +40,7 @@ class EffectsOutcome(Outcome):
     # How many columns were left out, as a report on a very wide table does.
     untested: int
     method: str
-    # What may share its errors: "rows", which share none, "groups" or "times".
+    # What may share its errors: "rows", which share none, "groups", "times" or "panel".
     errors: list[str]
     level: float
 

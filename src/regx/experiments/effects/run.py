@@ -169,6 +169,7 @@ def _method(part: _Part, methods: Sequence[str]) -> Iterator[str]:
     allowed = {
         "groups": f"errors that are shared within each {special.get('group', 'set of copies')}",
         "times": f"errors that are shared between neighbours in {special.get('time')}",
+        "panel": f"errors that are shared within each {inference.panel and inference.panel.name}",
     }
     allowances = ["uneven noise", *(allowed[u.kind] for u in inference.units if u.kind in allowed)]
     yield f"The intervals allow for {listing(allowances)}."

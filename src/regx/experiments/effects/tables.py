@@ -154,7 +154,8 @@ def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int)
         outcome = _APART.get(study.family.predicts, "only zeros")
         return f"has no finite value: it sets apart rows that have {outcome}"
     nouns = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
-    return f"rests on too few {' or '.join(nouns[units.kind] for units in inference.units)}"
+    lacking = [nouns[units.kind] for units in inference.units if units.kind in nouns]
+    return f"rests on too few {' or '.join(lacking)}"
 
 
 def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) -> ResultTable:

@@ -1,0 +1,45 @@
+"""The category that a table has one row of at each time, as it may have of each firm."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.data.dataset import Dataset
+from regx.data.evidence.repeats import panel_label
+from regx.engine.arrays import Index
+from regx.engine.rows.blocks import Block
+
+FEWEST_LEVELS = 10
+
+
+class Panel(NamedTuple):
+    name: str
+    # Each row's level.
+    codes: Index
+
+
+def find_panel(dataset: Dataset) -> Panel | None:
+    """None unless time alone governs the rows, and such a category is among the features."""
+    splitter = dataset.validation.splitter
+    if dataset.validation.kind != "time" or splitter.units is None:
+        return None
+    rows, sample = dataset.survey.sample()
+    columns = {
+        variable.name: j
+        for j, variable in enumerate(dataset.variables)
+        if len(variable.levels or ()) >= FEWEST_LEVELS
+    }
+    labels = ((name, sample.x[:, j]) for name, j in columns.items())
+    name = panel_label(splitter.units[rows].astype(float), labels)
+    return None if name is None else Panel(name, level_codes(dataset, columns[name]))
+
+
+def level_codes(dataset: Dataset, column: int) -> Index:
+    """Each row's level of a category. That takes a pass over the table."""
+    every = np.zeros(dataset.rows.count, np.int8)
+    return np.concatenate([codes for _, codes in dataset.rows.map(partial(_codes, column), every)])
+
+
+def _codes(column: int, block: Block, _: Index) -> Index:
+    return block.x[:, column].astype(np.int32)
