@@ -159,6 +159,8 @@ class Facts:
         columns = [rows.age, size, rows["size"].isna(), rows.noise, south, rows.town == "east"]
         if self.curved:
             columns += [np.cos((rows.age - 40) / 5), np.tanh(2 * (size - 3)) * south]
+            # The page may point to a bump that chance has left in the table.
+            columns += [rows.noise**2, rows.noise**3]
         return np.column_stack(columns).astype(float)
 
     def unpenalised(self, outcome):

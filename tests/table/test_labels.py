@@ -49,8 +49,8 @@ def test_a_top_level_is_found_in_whichever_part_it_lies(read_column, small_parts
     "cells",
     [
         [*[1, 2, 3] * 30, "3x"],
-        [*[1, 2, 3] * 30, *["unknown"] * 10],
-        [*[0.5, 1, 2] * 30, *["3+"] * 10],
+        [*[1, 2, 3] * 30, *["unknown"] * 9],
+        [*np.arange(30) / 2, *["15+"] * 10],
         [*range(18, 90), *["90+"] * 10],
         [*range(100), "O12", "I5"],
         [*range(100), *(f"{k} - {k + 200}" for k in range(1000, 1030))],

@@ -18,7 +18,8 @@ _MARK_NAMES = {".": "point", ",": "comma"}
 _NAME_THE_MARK = "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'."
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 # A scale such as 0, 1, 2, 3+ has at most this many numbers, so little is lost by their being
-# levels. Its other steps have this many rows each, on average, or more if they hold no digit.
+# levels. Its other steps have this many rows each, on average. Beside a plain word, all steps
+# need more.
 _MAX_STEPS = 20
 _ROWS_PER_STEP = 3
 _ROWS_PER_WORD = 10
@@ -62,9 +63,12 @@ def _numbers_are_labels(evidence: ColumnEvidence) -> bool:
     has_unit = any(fact == "unit" and unit for fact, unit in evidence.first)
     if has_unit or not evidence.words:
         return False
-    are_numbered = evidence.numbered_words == evidence.words
-    rows_per_word = _ROWS_PER_STEP if are_numbered else _ROWS_PER_WORD
-    recur = evidence.words >= rows_per_word * evidence.distinct_words
+    rows_per_word = evidence.words / evidence.distinct_words
+    if evidence.numbered_words == evidence.words:
+        recur = rows_per_word >= _ROWS_PER_STEP
+    else:
+        rows_per_number = evidence.numbers / max(evidence.distinct_numbers, 1)
+        recur = min(rows_per_word, rows_per_number) >= _ROWS_PER_WORD
     if evidence.distinct_numbers <= _MAX_STEPS and recur:
         return True
     values = evidence.distinct_numbers + evidence.distinct_words
