@@ -4,7 +4,7 @@ Each of those has a ridge penalty of its own, set by marginal likelihood. Their 
 bias that this shrinking brings (Marra and Wood 2012).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -13,9 +13,10 @@ import scipy.linalg
 import scipy.sparse
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.inference.absorbing import Absorbed
 from regx.engine.inference.estimates import Estimates
-from regx.engine.inference.features import Features, RowModel
+from regx.engine.inference.features import Features, FittedRows, RowModel
 from regx.engine.inference.sandwich import Influence, Units, spread
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.compressed import CompressedRows
@@ -53,13 +54,23 @@ class _Sums(NamedTuple):
     curvature: float
 
 
-def _block_sums(model: RowModel, sparse: bool, block: Block, labels: Index) -> list[Any]:
+def _block_sums(
+    model: RowModel, hessian_of: Callable[[FittedRows], Any] | None, block: Block, labels: Index
+) -> list[Any]:
     sums: list[Any] = [0.0] * 4
-    for own in model.chunks(block.take(np.flatnonzero(labels >= 0))):
-        found = own.deviances.sum(), own.scores @ own.scores, own.rows.sums(own.scores[None])[0]
-        rows = cast(CompressedRows, own.rows)
-        sums = added(sums, [*found, rows.sparse_gram(own.curvatures) if sparse else own.hessian()])
+    for chunk in model.chunks(block.take(np.flatnonzero(labels >= 0))):
+        gradient = chunk.rows.sums(chunk.scores[None])[0]
+        hessian = 0.0 if hessian_of is None else hessian_of(chunk)
+        sums = added(sums, [chunk.deviances.sum(), chunk.scores @ chunk.scores, gradient, hessian])
     return sums
+
+
+def _dense_hessian(chunk: FittedRows) -> Matrix:
+    return chunk.hessian()
+
+
+def _sparse_hessian(chunk: FittedRows) -> Any:
+    return cast(CompressedRows, chunk.rows).sparse_gram(chunk.curvatures)
 
 
 class Refit:
@@ -67,6 +78,7 @@ class Refit:
 
     def __init__(self, features: Features, rows: Rows, units: Sequence[Units], null: float) -> None:
         self._features, self._rows, self._units = features, rows, units
+        self._is_quadratic = features.family == Gaussian()
         self._count = int(np.count_nonzero(units[0].labels >= 0))
         self._point = np.append(np.zeros(len(features.kept)), null)
         self._null = self._here = self._sums(self._point)
@@ -150,7 +162,8 @@ class Refit:
         before = self._objective(self._point, self._here) + 1e-10 * self._null.deviance
         for share in 0.5 ** np.arange(MOST_PASSES):
             point = self._point + share * step
-            if self._objective(point, there := self._sums(point)) <= before:
+            there = self._sums(point, self._null if self._is_quadratic else None)
+            if self._objective(point, there) <= before:
                 self._point, self._here = point, there
                 return
 
@@ -172,13 +185,19 @@ class Refit:
         feature = self._features.kept[self._others[self._free[part[0]]]]
         return len(preparation.basis.terms[preparation.terms[feature]].columns) == 1
 
-    def _sums(self, point: Vector) -> _Sums:
+    def _sums(self, point: Vector, same_hessian: _Sums | None = None) -> _Sums:
+        """One pass over the rows. Given sums that have the `same_hessian`, it takes theirs."""
         onto, levels = self._features.onto, self._features.absorbed
-        task = partial(_block_sums, self._features.at(point), bool(levels.any()))
+        hessian_of = _sparse_hessian if levels.any() else _dense_hessian
+        task = partial(_block_sums, self._features.at(point), None if same_hessian else hessian_of)
         sums: list[Any] = [0.0] * 4
         for _, found in self._rows.map(task, self._units[0].labels, "Fitting effects"):
             sums = added(sums, found)
         deviance, squares, gradient, hessian = sums
+        if same_hessian:
+            return same_hessian._replace(
+                deviance=deviance, squared_scores=squares, gradient=gradient @ onto
+            )
         hessian = onto.T @ (onto.T @ hessian).T
         hessian = hessian.tocsr() if levels.any() else hessian
         return _Sums(deviance, squares, gradient @ onto, Absorbed(hessian, levels), hessian[-1, -1])
@@ -224,7 +243,7 @@ class Refit:
     def _step(self) -> Vector:
         """Newton's, or under a link a shorter one: far from the fit, rows lose their curvature."""
         step: Vector = self._solved(scipy.sparse.csr_array(self._descent[None]))[0][0]
-        if self._features.family.farthest == np.inf:
+        if self._is_quadratic:
             return step
         reach = max(LONGEST_STEP, np.abs(self._point).max())
         return step * (reach / max(np.abs(step).max(), reach))
