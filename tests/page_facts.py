@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from scipy.special import expit
 from sklearn import metrics
 from statsmodels.duration.hazard_regression import PHReg
 
@@ -225,16 +224,10 @@ class Facts:
         return {"gaussian": size, "cox": np.exp(size)}.get(self.family, 100 * np.expm1(size))
 
     def _movement_of_a_chance(self, column, outcome):
-        def log_odds(rows):
-            chances = self.chances(rows, outcome)
-            others = self.chances(rows, self.table.y.mode()[0]) if outcome else 1 - chances
-            return np.log(chances / others)
-
         values = self.table[column].dropna().sort_values()
-        fitted = log_odds(self.table)
-        moves = fitted - log_odds(self.table.assign(**{column: values.iloc[len(values) // 2]}))
-        moves -= np.quantile(moves, 0.5, method="inverted_cdf")
-        return np.abs(expit(fitted) - expit(fitted - moves)).mean()
+        middle = values.mode()[0] if column == "town" else values.iloc[len(values) // 2]
+        otherwise = self.chances(self.table.assign(**{column: middle}), outcome)
+        return (self.chances(self.table, outcome) - otherwise).abs().mean()
 
     def survival(self, time):
         """For each third of the held-out rows by risk: Kaplan and Meier's share, and the rows."""

@@ -94,3 +94,10 @@ def test_a_pair_that_an_early_fold_cannot_see_leaves_the_error_for_new_levels_sa
     assert result.summary["unseen_levels"]["town"]["rmse"] < 1
     row = scored(result, {"town": ["new"], "year": [2022], "volume": [1e5]})
     assert row.high[0] - row.low[0] < 4
+
+
+def test_a_placeholder_in_an_offset_gives_no_prediction_and_a_far_offset_a_flag():
+    table = temperatures(np.random.default_rng(0))
+    result = run_on("cv", table, data__offset="temp", models="lasso")
+    rows = scored(result, {"x": [0.0] * 3, "temp": [20, -999, 150]})
+    assert rows["flags"].tolist() == ["", "no prediction: temp", "outside range: temp"]

@@ -88,7 +88,7 @@ def test_a_column_whose_gaps_alone_matter_is_not_said_to_have_a_clear_effect(rng
     page = result._repr_html_()
     assert "Of 2 columns, 1 has a clear effect." in page
     assert "Of test, only the gaps have a clear effect." in page
-    assert "test (only its gaps)" in result.summary["effects"]["conclusions"][0]
+    assert "test (only its gaps or special values)" in result.summary["effects"]["conclusions"][0]
 
 
 def test_a_verdict_claims_no_win_that_the_typical_error_denies(rng):

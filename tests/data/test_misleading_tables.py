@@ -213,3 +213,28 @@ def test_a_recurring_word_in_a_short_scale_is_a_level(tmp_path):
     table.assign(grade=[9, 10, 11, 12, 9, 10, 11, 12, 12, "other"] * 30).to_csv(tmp_path / "t.csv")
     columns = pd.DataFrame(run("check", tmp_path / "t.csv").tables["columns"]).set_index("column")
     assert columns.treatment["grade"] == "5 levels"
+
+
+def test_special_values_need_not_be_far_commoner_than_their_neighbours(rng):
+    months = np.r_[[-7] * 160, [-8] * 40, rng.integers(80, size=1300)]
+    table = normals(rng, 1500, 1).assign(m=months, y=months / 20 + rng.normal(size=1500))
+    assert kinds(run("check", table))["placeholder"]["treatment"]["data.special_values"] == ["m"]
+
+
+def test_large_losses_above_a_skewed_bulk_are_kept(rng):
+    table = normals(rng, 2000, 2).assign(y=rng.gamma(6, 100, 2000))
+    table.loc[:2, "y"] = 18_000, 42_000, 95_000
+    assert "stray_target" not in kinds(run("check", table))
+
+
+def test_a_status_that_is_no_outcome_is_no_event(rng):
+    table = normals(rng, 300, 1).assign(status=rng.choice(["gold", "basic"], 300))
+    table["duration"] = rng.exponential(200, 300)
+    assert "likely_event" not in kinds(run("check", table, data__target="duration"))
+
+
+def test_a_panels_numbered_units_are_a_category(rng):
+    person, year = np.divmod(np.arange(800), 8)
+    table = normals(rng, 800, 1).assign(nr=13 * person, year=2010 + year)
+    table = table.assign(school=rng.normal(size=100)[person], y=rng.normal(size=800))
+    assert kinds(run("check", table))["looks_like_codes"]["columns"] == ["nr"]

@@ -23,12 +23,12 @@ from regx.experiments.study import Study
 
 
 def inferences(
-    study: Study, curves: Design | None, used: Index, overlap: Overlap
+    study: Study, curves: Design | None, used: Index, overlap: Overlap, as_slopes: bool = False
 ) -> Iterator[tuple[str, Inference]]:
     """Each with the class that it compares with the reference, or with no name."""
     classes, training = study.dataset.reading.classes, study.training
     if classes is None or study.family.outputs == 1:
-        yield "", Inference.of(study, curves, used, overlap)
+        yield "", Inference.of(study, curves, used, overlap, as_slopes)
         return
     codes, names, stratify = cast(RowClasses, training.splitter.classes)
     for k in (k for k in range(len(names)) if k != classes.reference):
@@ -46,7 +46,9 @@ def inferences(
         bent = curves and replace(curves, family=Binomial())
         yield (
             names[k],
-            Inference.of(own, bent, np.where(in_pair, used, -1).astype(np.int8), overlap),
+            Inference.of(
+                own, bent, np.where(in_pair, used, -1).astype(np.int8), overlap, as_slopes
+            ),
         )
 
 

@@ -49,11 +49,15 @@ class Inference:
     design: Design
     used: Index
     overlap: Overlap
+    # Whether its curves only stand in for straight lines, and are summed up by their slopes.
+    as_slopes: bool = False
 
     @staticmethod
-    def of(study: Study, curves: Design | None, used: Index, overlap: Overlap) -> "Inference":
+    def of(
+        study: Study, curves: Design | None, used: Index, overlap: Overlap, as_slopes: bool
+    ) -> "Inference":
         """In the richest form that the rows are enough for: with curves, and with proxies."""
-        plain = Inference._on_curves_or_lines(study, curves, used, overlap)
+        plain = Inference._on_curves_or_lines(study, curves, used, overlap, as_slopes)
         if not plain._is_tall:
             return plain
         if not (proxies := find_proxies(study.dataset.variables, study.training.sample)):
@@ -65,10 +69,10 @@ class Inference:
 
     @staticmethod
     def _on_curves_or_lines(
-        study: Study, curves: Design | None, used: Index, overlap: Overlap
+        study: Study, curves: Design | None, used: Index, overlap: Overlap, as_slopes: bool
     ) -> "Inference":
         for design in () if curves is None else (with_squares(curves), curves):
-            if (curved := Inference(study, design, used, overlap))._is_tall:
+            if (curved := Inference(study, design, used, overlap, as_slopes))._is_tall:
                 return curved
         lines = Inference(study, study.design, used, overlap)
         if lines._is_tall or not lines.preparation.in_large_categories.any():
@@ -137,7 +141,7 @@ class Inference:
             found = debiased(features, rows, units, self._lasso(), contrasts)
         else:
             null = self._fitter.objective(self._degree).null_intercept
-            found = Refit(features, rows, units, null).estimates(contrasts)
+            found = Refit(features, rows, units, null, self.as_slopes).estimates(contrasts)
         # Only the exact fit of straight lines finds such relations by itself.
         tangled = dict(found.tangled)
         for j, others in self.overlap.tangled.items():

@@ -94,7 +94,7 @@ class Prediction:
             rows=tally["rows",],
             flagged=tally["flagged",],
             flags={
-                mark: {c.name: tally[mark, c.name] for c in model.columns if tally[mark, c.name]}
+                mark: {name: rows for name in model.needed_columns if (rows := tally[mark, name])}
                 for mark in FLAGS
             },
             drift=[finding.columns[0] for finding in shifted],

@@ -155,6 +155,10 @@ class Scorer:
         for role, column in columns.items():
             values = cast(Floats, block.values[column.name])
             lacking = ~(values > 0) if role == "exposure" else np.isnan(values)
+            far = self._is_far_offset(role, values) & ~lacking
+            if role == "offset" and self.model.detect_placeholders:
+                lacking |= np.isin(values, list(filter(is_customary, np.unique(values[far]))))
+            features.flag("outside range", column.name, far & ~lacking)
             features.flag("no prediction", column.name, lacking)
             usable &= ~lacking
         offset, exposure = Offsets(**columns).read(part, block, usable)
@@ -162,6 +166,15 @@ class Scorer:
             None if offset is None else np.where(usable, offset, np.nan),
             None if exposure is None else np.where(usable, exposure, 1.0),
         )
+
+    def _is_far_offset(self, role: str, values: Floats) -> Mask:
+        """Whether a lone offset or exposure is half a width outside its training range."""
+        if self.model.offset_range is None or len(self.model.offsets) > 1:
+            return np.zeros(len(values), dtype=bool)
+        low, high = self.model.offset_range
+        with np.errstate(divide="ignore", invalid="ignore"):
+            added = np.log(values) if role == "exposure" else values
+        return np.asarray(np.abs(added - (low + high) / 2) > high - low)
 
     def _features(self, part: Part, block: DecodedPart) -> _Features:
         features = _Features(len(block.lines))

@@ -6,8 +6,10 @@ import numpy as np
 
 from regx.config.table import AUTO
 from regx.data import name_hints
+from regx.data.classes import class_of
 from regx.data.evidence.repeats import distinct
 from regx.data.evidence.sample import TableSample
+from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.phrases import flag
 from regx.result import Finding
@@ -27,7 +29,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
         values = sample.values(name)
         if name in sample.asked_for or distinct(values) != 2:
             continue
-        if (is_time and name_hints.event(name)) or _marks_the_longest(values, sample.target):
+        is_named = is_time and name_hints.event(name) and _are_outcomes(dataset.columns[name])
+        if is_named or _marks_the_longest(values, sample.target):
             message = (
                 f"{dataset.target} looks like a time, and {name} like whether it ended in an "
                 "event. If so, the other times were cut short, and predictions of them are too low."
@@ -36,6 +39,12 @@ def check(sample: TableSample) -> Iterator[Finding]:
             action = "model the time to the event"
             yield Finding("likely_event", [name], message, fix, "serious", action=action)
             return
+
+
+def _are_outcomes(column: Column) -> bool:
+    """Whether its values are numbers, a yes and a no, or words such as `dead`, and not `gold`."""
+    levels = column.levels or {"1": 0}
+    return any(class_of(level) == "true" or name_hints.event(level) for level in levels)
 
 
 def _marks_the_longest(values: Vector, times: Vector) -> bool:

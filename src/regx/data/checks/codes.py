@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from regx.data import name_hints
-from regx.data.evidence.repeats import distinct
+from regx.data.evidence.repeats import constant_within, distinct, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.engine.arrays import Vector
 from regx.phrases import flag, listing
@@ -39,6 +39,9 @@ def check(sample: TableSample) -> Iterator[Finding]:
     for name in repeated:
         if name_hints.code(name, dataset.survey.ends.values[1, sample.position[name]]):
             reasons[name] = "named like codes"
+    if config.cv.time is not None:
+        units = (name for name in repeated if name not in reasons and _labels_a_panel(sample, name))
+        reasons |= dict.fromkeys(units, "each has one row at each time")
     # Powers were asked for to follow whatever shape the numbers have.
     if max(config.features.polynomial) == 1:
         others = [name for name in repeated if name not in reasons]
@@ -57,6 +60,16 @@ def check(sample: TableSample) -> Iterator[Finding]:
             "note",
             {"data.categorical": [*config.data.categorical, *names]},
         )
+
+
+def _labels_a_panel(sample: TableSample, name: str) -> bool:
+    """Whether it numbers units that recur over time, and that some other column describes."""
+    times = sample.dataset.validation.splitter.units
+    if times is None or not panel_label(
+        times[sample.rows].astype(float), [(name, sample.values(name))]
+    ):
+        return False
+    return bool(constant_within(sample, name))
 
 
 def _with_jumps(sample: TableSample, names: list[str], known_codes: list[str]) -> list[str]:

@@ -42,14 +42,18 @@ def check(sample: TableSample) -> Iterator[Finding]:
         found[dataset.target] = list(map(as_typed, far))
     if not found:
         return
-    shown = [f"{listing([_text(v) for v in far])} in {name}" for name, far in found.items()]
-    message = f"Read as missing, being far from every other value: {listing(shown, 8)}."
     treatment: dict[str, Any] = {"data.placeholders": found}
     features = (name for name in found if name != dataset.target)
     if special := [name for name in features if _may_mean_more(dataset.columns[name], found[name])]:
-        message += f" In {listing(special, 8)}, each has an effect of its own, apart from any gaps."
         treatment["data.special_values"] = special
-    yield Finding("placeholder", list(found), message, UNDO, "note", treatment)
+    sentences = []
+    for what, names in (
+        ("Read as missing", [name for name in found if name not in special]),
+        ("Taken as special, with effects of their own", special),
+    ):
+        if shown := [f"{listing(list(map(_text, found[name])))} in {name}" for name in names]:
+            sentences.append(f"{what}, being far from every other value: {listing(shown, 8)}.")
+    yield Finding("placeholder", list(found), " ".join(sentences), UNDO, "note", treatment)
 
 
 def _may_mean_more(column: Column, placeholders: list[float]) -> bool:
@@ -94,9 +98,10 @@ def _stands_apart(value: float, repeats: int, rest: Vector, others: Vector) -> b
     if value < 0 <= rest[0] and repeats >= REPEATS and len(rest) >= 3 and value == round(value):
         # The only negative number needs less distance to be out of place.
         steps = 2 if value == -1 else 3
-        heaped = repeats >= max(10, 5 * int((others[:, None] == nearest).sum(axis=0).max()))
-        apart = gap >= max(span / 5, steps * np.median(np.diff(rest)))
-        return bool(apart or is_customary(value) or (heaped and len(rest) >= 20))
+        is_detached = gap >= steps * np.median(np.diff(rest))
+        neighbours = int((others[:, None] == nearest).sum(axis=0).max())
+        heaped = repeats >= max(10, (1 if is_detached else 5) * neighbours) and len(rest) >= 20
+        return bool((is_detached and gap >= span / 5) or is_customary(value) or heaped)
     # In doses of 1, 10, 100 and 1,000, or in a long tail, a wide gap is only the next step.
     same_sign = nearest[nearest * value > 0]
     outwards = abs(value) > abs(nearest[0]) and len(same_sign) > 1

@@ -67,13 +67,20 @@ def _strays(sample: TableSample) -> Index:
     is_far = (sample.y < low - (high - low)) | (sample.y > high + (high - low))
     if not is_far.any():
         return none
-    errors = np.abs(y - rough_fit(sample.x, sample.is_category, y, ~is_far))
-    worst = np.argsort(-errors, kind="stable")
+    # What is far as an amount may be no more than a long tail as a multiple.
+    scales = (
+        [y, np.log(y)] if y.min() > 0 and not sample.dataset.reading.transform.multiplies else [y]
+    )
+    errors = [np.abs(v - rough_fit(sample.x, sample.is_category, v, ~is_far)) for v in scales]
+    worst = np.argsort(-errors[0], kind="stable")
     tail = min(TAIL_ROWS, len(y) // 3)
     for size in range(int(np.argmin(is_far[worst])), 0, -1):
-        if _stands_apart(errors[worst[size - 1 : size + tail + 1]]):
-            rest = sample.y[worst[size:]]
-            outside = (sample.y < rest.min()) | (sample.y > rest.max())
+        strays, rest = worst[:size], worst[size:]
+        largest = (
+            np.append(each[strays].min(), -np.sort(-each[rest])[: tail + 1]) for each in errors
+        )
+        if all(map(_stands_apart, largest)):
+            outside = (sample.y < sample.y[rest].min()) | (sample.y > sample.y[rest].max())
             return np.flatnonzero(outside) if outside.sum() == size else none
     return none
 

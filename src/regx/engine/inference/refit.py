@@ -32,8 +32,8 @@ TUNING_PASSES, UPDATES = 5, 3
 DEPENDENT = 1e-10
 # The fit ends one step after a step of this squared length, in the null fit's standard errors.
 SETTLED = 1e-7
-# A bend that the rows can hardly show may still confound. So a curve is always allowed the variance
-# that the noise of so many rows has, among all the rows.
+# A bend that the rows can hardly show may still confound. Slopes lose little by allowing for one,
+# so for them each bend keeps the variance that the noise of so many rows has among them all.
 BEND_ROWS = 30
 # No coefficient moves further in one step than this, or than the largest has come.
 LONGEST_STEP = 3.0
@@ -60,7 +60,7 @@ def _block_sums(
     sums: list[Any] = [0.0] * 4
     for chunk in model.chunks(block.take(np.flatnonzero(labels >= 0))):
         gradient = chunk.rows.sums(chunk.scores[None])[0]
-        hessian = 0.0 if hessian_of is None else hessian_of(chunk)
+        hessian: Any = 0.0 if hessian_of is None else hessian_of(chunk)
         sums = added(sums, [chunk.deviances.sum(), chunk.scores @ chunk.scores, gradient, hessian])
     return sums
 
@@ -76,7 +76,10 @@ def _sparse_hessian(chunk: FittedRows) -> Any:
 class Refit:
     """Newton's method from the null fit. Features that depend on others stay at zero."""
 
-    def __init__(self, features: Features, rows: Rows, units: Sequence[Units], null: float) -> None:
+    def __init__(
+        self, features: Features, rows: Rows, units: Sequence[Units], null: float, for_slopes: bool
+    ) -> None:
+        self._for_slopes = for_slopes
         self._features, self._rows, self._units = features, rows, units
         self._is_quadratic = features.family == Gaussian()
         self._count = int(np.count_nonzero(units[0].labels >= 0))
@@ -175,7 +178,8 @@ class Refit:
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
             for own in self._parts:
                 ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
-                strongest = self._null.curvature / (BEND_ROWS if self._is_bend(own) else 1e-4)
+                stays = self._for_slopes and self._is_bend(own)
+                strongest = self._null.curvature / (BEND_ROWS if stays else 1e-4)
                 self._ridge[own] = np.clip(ridge, 1e-4 * per_row, strongest)
             self._inverse = self._inverted()
 

@@ -70,7 +70,9 @@ def _feature_steps(study: Study, preparation: Preparation, j: int) -> list[str]:
     if variable.name == study.dataset.validation.column:
         steps.append(_ROLES["time"])
     if not (varies := preparation.deviation[features].any()):
-        steps = ["unused: constant in the training rows"]
+        steps = [
+            f"{'untested' if study.config.cv.refit else 'unused'}: constant in the training rows"
+        ]
     factor, low, high = study.design.constraints.of_term(j)
     if factor != 1:
         steps.append(f"penalty times {factor:g}" if factor else "never penalised")

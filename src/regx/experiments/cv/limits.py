@@ -11,9 +11,11 @@ HEAP_SHARE = 0.01
 HEAP_ROWS = 10
 # Zero is a limit if no more than this share of the rows lie below it.
 STRAYS = 1e-3
-# Where shares, ratings and percentages end. Rows crowd up to one from this share of it.
+# Where shares, ratings and percentages end. Rows crowd up to one from this share of it or,
+# under time, where a trend may be about to pass it, from the second.
 SCALE_ENDS = (1.0, 5.0, 10.0, 100.0)
-NEAR = 0.98
+NEAR = 0.9
+NEAR_UNDER_TIME = 0.98
 
 
 def limits_of(dataset: Dataset) -> Limits:
@@ -27,7 +29,8 @@ def limits_of(dataset: Dataset) -> Limits:
     # With a larger exposure or offset, a row may pass any value that was seen.
     if sample.offset is not None:
         return lowest, None
-    highest = high if _is_heap(sample.y, high) else _scale_end(sample.y, low, high)
+    near = NEAR_UNDER_TIME if dataset.validation.splitter.kind == "time" else NEAR
+    highest = high if _is_heap(sample.y, high) else _scale_end(sample.y, low, high, near)
     is_rating = dataset.reading.target.whole and low == 1 and highest is not None
     return low if is_rating or _is_heap(sample.y, low) else lowest, highest
 
@@ -36,9 +39,9 @@ def _is_heap(y: Vector, end: float) -> bool:
     return int(np.count_nonzero(y == end)) >= max(HEAP_ROWS, HEAP_SHARE * len(y))
 
 
-def _scale_end(y: Vector, low: float, high: float) -> float | None:
+def _scale_end(y: Vector, low: float, high: float, near: float) -> float | None:
     """The first end of a scale that no row passes, if rows crowd up to it."""
     end = next((end for end in SCALE_ENDS if high <= end), None)
     if low < 0 or end is None:
         return None
-    return end if np.count_nonzero(y >= NEAR * end) >= max(2, HEAP_SHARE * len(y)) else None
+    return end if np.count_nonzero(y >= near * end) >= max(2, HEAP_SHARE * len(y)) else None

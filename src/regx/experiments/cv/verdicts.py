@@ -85,7 +85,7 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         message = (
             f"{study.baseline.capitalize()} is as good as any model: guessing it has CV "
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
-            "clearly better. No setting mends that: it takes more rows, or other columns."
+            "clearly better. That usually takes more rows, or other columns."
         )
         yield Finding("no_signal", [], message, None, "serious")
     if search.pooled and winner.metric.higher_is_better:

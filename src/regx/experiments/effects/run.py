@@ -44,25 +44,25 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     curves = _curves(contest, overlap)
     every = np.zeros(study.dataset.rows.count, np.int8)
     parts, too_rare = {}, []
-    for name, inference in inferences(study, curves, every, overlap):
+    for name, inference in inferences(study, curves, every, overlap, as_slopes):
         if name and inference.is_too_rare:
             too_rare.append(name)
         else:
-            parts[name] = _estimate(inference, only, as_slopes)
+            parts[name] = _estimate(inference, only)
     if not parts:
         raise NotApplicable("every class but the commonest is too rare to have effects.")
     first, untested = next(iter(parts.values())), sum(own.untested for own in parts.values())
     tables, sets = joined({name: (own.tables, own.sets) for name, own in parts.items()}, untested)
     methods = list(dict.fromkeys(own.inference.method for own in parts.values()))
-    results = list(_findings(study, tables))
+    how = list(_method(first, methods))
     if too_rare:
-        results.append(f"There are too few rows of {listing(too_rare)} to give effects on that.")
+        how.append(f"There are too few rows of {listing(too_rare)} to give effects on that.")
     return EffectsOutcome(
         overview=overview(study, contest.notes(), max(own.estimates.kkt for own in parts.values())),
         tables=tables,
-        results=results,
+        results=list(_findings(study, tables)),
         set_apart=[text for name, part in parts.items() for text in _set_apart(name, part)],
-        methods=list(_method(first, methods)),
+        methods=how,
         column_sets=sets,
         untested=first.untested,
         method=" and ".join(methods),
@@ -93,9 +93,9 @@ class _Part(NamedTuple):
     complete: CompleteRows | None
 
 
-def _estimate(inference: Inference, only: Collection[int] | None, as_slopes: bool) -> _Part:
+def _estimate(inference: Inference, only: Collection[int] | None) -> _Part:
     sample = inference.study.dataset.survey.sample()[1]
-    maker = Contrasts(inference.preparation, sample, as_slopes and inference.method == "additive")
+    maker = Contrasts(inference.preparation, sample, inference.as_slopes)
     if not (every := inference.contrasts(maker)):
         raise NotApplicable("no column varies, so none has an effect.")
     wanted = [each for each in every if only is None or any(j in only for j in each.columns)]
@@ -122,7 +122,11 @@ def _set_apart(outcome: str, part: _Part) -> Iterator[str]:
 def _findings(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
     tests, rate = tables["tests"], 1 - study.config.effects.level
     order = np.argsort(tests["p_value"], kind="stable")
-    names = np.where(only_by_gaps(tests, rate), tests["name"] + " (only its gaps)", tests["name"])
+    names = np.where(
+        only_by_gaps(tests, rate),
+        tests["name"] + " (only its gaps or special values)",
+        tests["name"],
+    )
     clear = names[order][tests["p_adjusted"][order] <= rate].tolist()
     tested = count(len(order), "column") + " and groups" * (
         len(order) > len(study.dataset.variables)

@@ -133,7 +133,9 @@ def _drivers(facts: Facts) -> Iterator[str]:
     yield from facts.set_apart[:NAMED_DRIVERS]
     named = [own for own in clear if own.lead and own.lead.effect.excludes_zero][:NAMED_DRIVERS]
     for driver in named:
-        yield " ".join([driver.sentence(level), *driver.caveats()])
+        yield " ".join(
+            [driver.sentence(level), *driver.gap_sentences(level, 0.25), *driver.caveats()]
+        )
     if not clear and not facts.set_apart:
         yield "No column has an effect that these rows make clear."
     if loose := [own.name for own in named if own.is_replaceable and own.in_model]:
@@ -190,6 +192,9 @@ def _method(facts: Facts) -> Iterator[str]:
     preparation = facts.study.objective.preparation
     varying = set(preparation.terms[preparation.deviation > 0].tolist())
     if constant := [own.name for j, own in enumerate(dataset.variables) if j not in varying]:
-        yield f"Left out as constant: {listing(constant, 3)}."
+        what = (
+            "Constant in the training rows" if cv.model.saved.refitted else "Left out as constant"
+        )
+        yield f"{what}: {listing(constant, 3)}."
     unused = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
     yield from (own.message for own in facts.findings if own.kind in unused)

@@ -80,7 +80,13 @@ class Driver:
     @property
     def missed_the_list(self) -> bool:
         """Whether it has a clear effect, and is not stable all the same."""
-        return self.evidence == "clear" and self.picked is not None and not self.picked.listed
+        is_clear = self.evidence == "clear" and not self.only_gaps
+        return is_clear and self.picked is not None and not self.picked.listed
+
+    @property
+    def gaps_noun(self) -> str:
+        """What to call its gaps, by the one that its `lead` is of."""
+        return "gaps" if self.lead is None or self.lead.brief == "missing" else "special values"
 
     @property
     def is_replaceable(self) -> bool:
@@ -103,10 +109,21 @@ class Driver:
             subject = f"{subject.removesuffix(',')}, with {listing(others, 12)} moving along,"
         return f"{subject} goes with {change}."
 
+    def gap_sentences(self, level: float, least_share: float = 0.0) -> Iterator[str]:
+        """On each other clear gap or special value that makes such a share of its movement."""
+        effects, shares = self.profile.moves()
+        for gap in self.profile.gaps:
+            effect = gap.effect
+            if not (effect and effect.excludes_zero and self.lead) or effect == self.lead.effect:
+                continue
+            if gap.share * abs(effect.estimate) >= least_share * (shares @ np.abs(effects)):
+                value = "A missing value" if gap.name == "missing" else f"A value of {gap.name}"
+                yield f"{value} goes with {self.units.change(effect, level)}."
+
     def caveats(self) -> Iterator[str]:
         """What must be said right beside a clear effect."""
         if self.only_gaps:
-            yield f"Where {self.name} has a value, that value has no clear effect."
+            yield f"Apart from its {self.gaps_noun}, {self.name} has no clear effect."
         if not self.in_model:
             yield f"The saved model does not use {self.name}: it predicts as well without."
 
@@ -211,10 +228,10 @@ class _Drivers:
         return self._units[of.outcome].movement(*on_each, np.tile(fitted, len(effects)))
 
     def _movement_in_model(self, of: ColumnSet) -> float:
-        rows = self._on_rows
-        effects = rows.contributions(of.columns, of.outcome)
-        without = rows.fitted(of.outcome) - effects
-        return self._units[of.outcome].movement(effects, rows.shares, without)
+        rows, units = self._on_rows, self._units[of.outcome]
+        if units.is_chance:
+            return rows.change_in_chance(of.columns, of.outcome)
+        return units.movement(rows.contributions(of.columns), rows.shares, rows.fitted(""))
 
     def _example(self, of: ColumnSet, lead: Comparison, in_model: bool) -> str:
         units, (column, *others) = self._units[of.outcome], of.columns

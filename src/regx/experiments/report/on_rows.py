@@ -31,6 +31,7 @@ class ModelOnRows:
         step = max(-(-len(sample.y) // MOST_ROWS), -(-sample.x.size // MOST_CELLS))
         self._rows = sample.take(slice(None, None, step))
         self._fits = [LinearFits.of([output]) for output in fit.outputs]
+        self._variables = study.dataset.variables
         self._classes = study.dataset.reading.classes
         self.shares: Vector = self._rows.weights_or_ones / self._rows.weights_or_ones.sum()
 
@@ -46,28 +47,43 @@ class ModelOnRows:
         """Some rows' average chance of the positive class, or of one `outcome` of several."""
         x = self._rows.x.copy()
         x[:, column] = x[:, column] + setting.step if setting.value is None else setting.value
-        predictors = self._predictors(x)
-        if outcome:
-            chances = softmax(predictors, axis=1)[:, self._class(outcome)]
-        else:
-            chances = expit(predictors[:, 0])
+        chances = self._chances(self._predictors(x), outcome)
         return float(np.average(chances[rows], weights=self.shares[rows]))
+
+    def change_in_chance(self, columns: Sequence[int], outcome: str) -> float:
+        """How far some columns move a row's chance on average, from that with middling values."""
+        both = self._as_they_are, self._with_middling(columns)
+        now, otherwise = (self._chances(predictors, outcome) for predictors in both)
+        return float(self.shares @ np.abs(now - otherwise))
 
     def fitted(self, outcome: str) -> Vector:
         """Each row's linear predictor: for an `outcome`, its log odds against the reference."""
-        return self._against_reference(self._as_they_are, outcome)
+        predictors = self._as_they_are
+        if not (outcome and self._classes):
+            return predictors[:, 0]
+        return predictors[:, self._class(outcome)] - predictors[:, self._classes.reference]
 
-    def contributions(self, columns: Sequence[int], outcome: str) -> Vector:
-        """How far some columns move each row's linear predictor from that with middling values."""
-        x = self._rows.x.copy()
-        x[:, columns] = x[np.ix_([self._middling_row(columns)], columns)]
-        moves = self.fitted(outcome) - self._against_reference(self._predictors(x), outcome)
+    def contributions(self, columns: Sequence[int]) -> Vector:
+        """How far some columns move each row's linear predictor, against the middle row's."""
+        moves = (self._as_they_are - self._with_middling(columns))[:, 0]
         middle = np.quantile(moves, 0.5, weights=self.shares, method="inverted_cdf")
         return np.asarray(moves - middle)
 
-    def _middling_row(self, columns: Sequence[int]) -> int:
-        values = self._rows.x[:, columns[0]]
-        return int(np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2])
+    def _with_middling(self, columns: Sequence[int]) -> Matrix:
+        """The predictors, if the columns were as on a row with the first's middle value."""
+        x = self._rows.x.copy()
+        values = x[:, columns[0]]
+        if self._variables[columns[0]].levels is None:
+            row = np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2]
+        else:
+            row = np.argmax(values == np.bincount(values.astype(np.int64)).argmax())
+        x[:, columns] = x[row, columns]
+        return self._predictors(x)
+
+    def _chances(self, predictors: Matrix, outcome: str) -> Vector:
+        if outcome:
+            return np.asarray(softmax(predictors, axis=1)[:, self._class(outcome)])
+        return np.asarray(expit(predictors[:, 0]))
 
     @cached_property
     def _as_they_are(self) -> Matrix:
@@ -77,11 +93,6 @@ class ModelOnRows:
         first = np.zeros(len(x), dtype=np.int64)
         by_output = np.column_stack([fit.predictors(x, first) for fit in self._fits])
         return by_output + self._rows.offset_or_zeros[:, None]
-
-    def _against_reference(self, predictors: Matrix, outcome: str) -> Vector:
-        if not (outcome and self._classes):
-            return predictors[:, 0]
-        return predictors[:, self._class(outcome)] - predictors[:, self._classes.reference]
 
     def _class(self, outcome: str) -> int:
         return self._classes.names.index(outcome) if self._classes else 0

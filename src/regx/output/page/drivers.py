@@ -67,8 +67,11 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
         f"Of {columns}, {found} a clear effect. Each effect compares rows that are alike in the "
         "other columns."
     )
-    if by_gaps := [driver.name for driver in drivers if driver.only_gaps]:
-        text += f" Of {listing(by_gaps)}, only the gaps have a clear effect."
+    for noun in ("gaps", "special values"):
+        if names := [d.name for d in drivers if d.only_gaps and d.gaps_noun == noun]:
+            text += f" Of {listing(names)}, only the {noun} have a clear effect."
+    if effects.set_apart:
+        text += f" {' '.join(effects.set_apart[:3])}"
     if any(len(own.columns) > 1 for own in drivers):
         text += (
             " Columns that are listed together move together in the table, and share one effect."
@@ -104,7 +107,7 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
         "How far the column moves a row up or down, on average. A rare or extreme value counts "
         "for little."
     )
-    note += " Each is for the class in brackets, which it moves most." * bool(first.size)
+    note += " Each is for the class in brackets." * bool(first.size)
     note += " Grey effects are not clear." * any(bar.colour == GREY for bar in bars)
     note += f" These are the {RANKED} largest." * (len(drivers) > RANKED)
     axis = Axis("", 0.0, first.high or 1.0, {})
@@ -114,7 +117,7 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
 
 
 def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
-    sentences = [driver.sentence(level), *_remarks(driver, units, level)]
+    sentences = [driver.sentence(level), *_remarks(driver, level)]
     profile, interval = driver.profile, f"{percentage(level)} interval"
     if profile.levels:
         note = f"Each level against {profile.levels[0].name}, the commonest, with its {interval}."
@@ -129,7 +132,7 @@ def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
     return Figure(driver.name, list(filter(None, sentences)), _curve(driver, units), note)
 
 
-def _remarks(driver: Driver, units: TargetUnits, level: float) -> Iterator[str]:
+def _remarks(driver: Driver, level: float) -> Iterator[str]:
     lead = driver.lead
     if driver.evidence != "clear":
         yield "This is not a clear effect, once all the columns and levels tested are allowed for."
@@ -142,15 +145,13 @@ def _remarks(driver: Driver, units: TargetUnits, level: float) -> Iterator[str]:
         yield f"It is part of the sum {listing(driver.sums)}, which changes with it."
     if driver.partners:
         yield f"This is an average: the effect also depends on {listing(driver.partners, 4)}."
-    for gap in driver.profile.gaps:
-        if gap.effect and gap.effect.excludes_zero and lead and lead.effect != gap.effect:
-            value = "A missing value" if gap.name == "missing" else f"A value of {gap.name}"
-            yield f"{value} goes with {units.change(gap.effect, level)}."
+    yield from driver.gap_sentences(level)
 
 
 def _levels(driver: Driver, units: TargetUnits) -> BarChart:
     reference, *others = driver.profile.levels
-    others.sort(key=lambda own: (-own.share, own.effect is None))
+    named = driver.lead and driver.lead.effect
+    others.sort(key=lambda own: (not named or own.effect != named, -own.share, own.effect is None))
     shown = [reference, *others][:MOST_LEVELS]
     known = [(own, own.effect) for own in shown if own.effect]
     known.sort(key=lambda pair: -pair[1].estimate)
@@ -218,7 +219,7 @@ def _estimate(effect: Effect | None, units: TargetUnits) -> str:
 
 def _evidence(driver: Driver) -> str:
     if driver.only_gaps:
-        return "clear for gaps only"
+        return f"clear for {driver.gaps_noun} only"
     return _EVIDENCE[driver.evidence] if driver.lead else ""
 
 
