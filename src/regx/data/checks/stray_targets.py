@@ -19,8 +19,8 @@ STRAY_SHARE = 0.01
 STRAY_ROWS = 3
 # The tail's length is judged from so many of the largest errors.
 TAIL_ROWS = 30
-# A tail of that length would leave such a gap in one table of so many.
-BEYOND_CHANCE = 1e4
+# A tail of that length would leave such a gap in one table of so many; and on the log scale.
+BEYOND_CHANCE = (1e4, 1e3)
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
@@ -79,20 +79,20 @@ def _strays(sample: TableSample) -> Index:
         largest = (
             np.append(each[strays].min(), -np.sort(-each[rest])[: tail + 1]) for each in errors
         )
-        if all(map(_stands_apart, largest)):
+        if all(map(_stands_apart, largest, BEYOND_CHANCE)):
             outside = (sample.y < sample.y[rest].min()) | (sample.y > sample.y[rest].max())
             return np.flatnonzero(outside) if outside.sum() == size else none
     return none
 
 
-def _stands_apart(falling: Vector) -> bool:
+def _stands_apart(falling: Vector, beyond_chance: float) -> bool:
     """Whether the first is too far above the second for the tail that the others make.
 
     In a tail of any power, k log(x_k / x_k+1) is exponential with one mean for all k (Renyi).
     """
     gap, *spacings = -np.diff(np.log(np.maximum(falling, 1e-300)))
     total = np.arange(1, len(spacings) + 1) @ spacings
-    return bool(gap > total * (BEYOND_CHANCE ** (1 / len(spacings)) - 1))
+    return bool(gap > total * (beyond_chance ** (1 / len(spacings)) - 1))
 
 
 def _have_a_cause(sample: TableSample, strays: Index) -> bool:

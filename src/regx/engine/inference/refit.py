@@ -32,8 +32,8 @@ TUNING_PASSES, UPDATES = 5, 3
 DEPENDENT = 1e-10
 # The fit ends one step after a step of this squared length, in the null fit's standard errors.
 SETTLED = 1e-7
-# A bend that the rows can hardly show may still confound. Slopes lose little by allowing for one,
-# so for them each bend keeps the variance that the noise of so many rows has among them all.
+# A bend that the rows can hardly show may still confound, or make up for a pair that is shrunk. So
+# under slopes, and in a pair's columns, its prior variance is at least this over n of the noise's.
 BEND_ROWS = 30
 # No coefficient moves further in one step than this, or than the largest has come.
 LONGEST_STEP = 3.0
@@ -178,16 +178,18 @@ class Refit:
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
             for own in self._parts:
                 ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
-                stays = self._for_slopes and self._is_bend(own)
-                strongest = self._null.curvature / (BEND_ROWS if stays else 1e-4)
+                strongest = self._null.curvature / (BEND_ROWS if self._stays_free(own) else 1e-4)
                 self._ridge[own] = np.clip(ridge, 1e-4 * per_row, strongest)
             self._inverse = self._inverted()
 
-    def _is_bend(self, part: Index) -> bool:
-        """Whether a smooth part belongs to one column's curve, and not to a pair."""
+    def _stays_free(self, part: Index) -> bool:
+        """Whether a smooth part is a bend that may not be shrunk to nothing."""
         preparation = self._features.preparation
         feature = self._features.kept[self._others[self._free[part[0]]]]
-        return len(preparation.basis.terms[preparation.terms[feature]].columns) == 1
+        terms = preparation.basis.terms
+        column, *others = terms[preparation.terms[feature]].columns
+        is_in_pair = any(len(term.columns) > 1 and column in term.columns for term in terms)
+        return not others and (self._for_slopes or is_in_pair)
 
     def _sums(self, point: Vector, same_hessian: _Sums | None = None) -> _Sums:
         """One pass over the rows. Given sums that have the `same_hessian`, it takes theirs."""
