@@ -6,6 +6,7 @@ bias that this shrinking brings (Marra and Wood 2012).
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -176,20 +177,25 @@ class Refit:
         for _ in range(UPDATES):
             point = (self._point + self._step)[self._others[self._free]]
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
-            for own in self._parts:
+            bends = self._bends_that_stay()
+            for k, own in enumerate(self._parts):
                 ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
-                strongest = self._null.curvature / (BEND_ROWS if self._stays_free(own) else 1e-4)
+                strongest = self._null.curvature / (BEND_ROWS if bends[k] else 1e-4)
                 self._ridge[own] = np.clip(ridge, 1e-4 * per_row, strongest)
             self._inverse = self._inverted()
 
-    def _stays_free(self, part: Index) -> bool:
-        """Whether a smooth part is a bend that may not be shrunk to nothing."""
+    def _bends_that_stay(self) -> list[bool]:
+        """For each smooth part, whether it is a bend that may not be shrunk to nothing."""
+        columns = list(map(self._columns_of, self._parts))
+        is_alive = [self._ridge[part[0]] < self._null.curvature / BEND_ROWS for part in self._parts]
+        paired = {j for pair in compress(columns, is_alive) if len(pair) > 1 for j in pair}
+        return [not others and (self._for_slopes or j in paired) for j, *others in columns]
+
+    def _columns_of(self, part: Index) -> tuple[int, ...]:
         preparation = self._features.preparation
         feature = self._features.kept[self._others[self._free[part[0]]]]
-        terms = preparation.basis.terms
-        column, *others = terms[preparation.terms[feature]].columns
-        is_in_pair = any(len(term.columns) > 1 and column in term.columns for term in terms)
-        return not others and (self._for_slopes or is_in_pair)
+        basis = preparation.basis
+        return basis.terms[basis.term_of_id[preparation.ids[feature]]].columns
 
     def _sums(self, point: Vector, same_hessian: _Sums | None = None) -> _Sums:
         """One pass over the rows. Given sums that have the `same_hessian`, it takes theirs."""
