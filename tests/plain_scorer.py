@@ -153,9 +153,11 @@ def on_axis(axis, values, row):
 def margin(model, row, fit, end):
     usual = on_curve(model["interval"]["at"], model["interval"][end], fit)
     square = usual * abs(usual)
-    for name, interval in model.get("unseen_intervals", {}).items():
+    unseen = model.get("unseen_intervals", {})
+    intervals = [unseen[n] for n in unseen if row[n] not in column_named(model, n)["shares"]]
+    intervals += [each for n, each in model.get("gap_intervals", {}).items() if row[n] is None]
+    for interval in intervals:
         wider = on_curve(interval["at"], interval[end], fit)
-        is_further_out = wider < usual if end == "low" else wider > usual
-        if row[name] not in column_named(model, name)["shares"] and is_further_out:
+        if wider < usual if end == "low" else wider > usual:
             square += wider * abs(wider) - usual * abs(usual)
     return math.copysign(math.sqrt(abs(square)), square)

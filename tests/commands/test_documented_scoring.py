@@ -122,5 +122,5 @@ def test_the_models_hold_every_kind_of_term_and_family(fitted):
     assert any(len(term.get("categories", [])) == 2 for term in terms)
     assert any(term["kind"] == "number" and "missing" in term for term in terms)
     assert {term["kind"] for term in terms if "special" in term} == {"number", "curve"}
-    for key in ("limits", "placeholders", "unseen_intervals", "log_correction"):
+    for key in ("limits", "gap_intervals", "placeholders", "unseen_intervals", "log_correction"):
         assert any(key in document for document in documents), key

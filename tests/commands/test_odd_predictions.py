@@ -101,3 +101,9 @@ def test_a_placeholder_in_an_offset_gives_no_prediction_and_a_far_offset_a_flag(
     result = run_on("cv", table, data__offset="temp", models="lasso")
     rows = scored(result, {"x": [0.0] * 3, "temp": [20, -999, 150]})
     assert rows["flags"].tolist() == ["", "no prediction: temp", "outside range: temp"]
+
+
+def test_the_interval_holds_for_a_gap_in_a_column_that_had_none(rng):
+    result = run_on("cv", temperatures(rng))
+    errors = result.model.predict(temperatures(rng).assign(temp=-999)).summary["errors"]
+    assert errors["coverage"] == pytest.approx(0.9, abs=0.06)

@@ -176,6 +176,8 @@ class SavedModel(_Entry):
     interval: Interval | None = None
     # For each category that the model leans on: the interval of a row whose level is new.
     unseen_intervals: dict[str, Interval] = {}
+    # For each number that it leans on, and that had no gaps: the interval of a row with one.
+    gap_intervals: dict[str, Interval] = {}
     expected: dict[str, float | None]
 
     @property
@@ -225,6 +227,8 @@ class SavedModel(_Entry):
         kinds = {column.name: column.kind for column in self.columns}
         if any(kinds.get(name) != "category" for name in self.unseen_intervals):
             raise ValueError("an interval for unseen levels does not match the columns")
+        if any(kinds.get(name) != "number" for name in self.gap_intervals):
+            raise ValueError("an interval for gaps does not match the columns")
         family = self.scale.family
         found = self.classes is not None, self.baseline is not None, self.interval is not None
         wanted = family.predicts in ("chance", "class"), family.predicts == "survival"

@@ -254,17 +254,21 @@ def _margins(
 ) -> tuple[Floats, Floats]:
     """Each row's residuals at the low and the high end of its interval.
 
-    Unseen levels add independent errors, so at each end margin^2 = usual^2 + the sum over the
-    row's unseen levels of (own^2 - usual^2). The squares keep their signs, since the interval of
+    Unseen levels and new gaps add independent errors, so at each end margin^2 = usual^2 + the sum
+    over the row's own of (wider^2 - usual^2). The squares keep their signs, since the interval of
     a biased model need not hold zero.
     """
     outward = np.array([[-1.0], [1.0]])
     usual = outward * interval.residuals(eta)
     excess = np.zeros((2, features.rows))
-    for name, wider in model.unseen_intervals.items():
-        own = outward * wider.residuals(eta)
-        unseen = features.flags["unseen level", name]
-        excess[:, unseen] += np.maximum(own * np.abs(own) - usual * np.abs(usual), 0)[:, unseen]
+    for flag, intervals in (
+        ("unseen level", model.unseen_intervals),
+        ("imputed", model.gap_intervals),
+    ):
+        for name, wider in intervals.items():
+            margins, rows = outward * wider.residuals(eta), features.flags[flag, name]
+            added = margins * np.abs(margins) - usual * np.abs(usual)
+            excess[:, rows] += np.maximum(added, 0)[:, rows]
     squares = usual * np.abs(usual) + excess
     below, above = np.where(excess > 0, np.sign(squares) * np.sqrt(np.abs(squares)), usual)
     return -below, above

@@ -195,7 +195,7 @@ class Refit:
         preparation = self._features.preparation
         feature = self._features.kept[self._others[self._free[part[0]]]]
         basis = preparation.basis
-        return basis.terms[basis.term_of_id[preparation.ids[feature]]].columns
+        return basis.terms[int(basis.term_of_id[preparation.ids[feature]])].columns
 
     def _sums(self, point: Vector, same_hessian: _Sums | None = None) -> _Sums:
         """One pass over the rows. Given sums that have the `same_hessian`, it takes theirs."""

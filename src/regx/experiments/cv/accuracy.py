@@ -16,6 +16,7 @@ from regx.engine.selection.search import ScoredPath
 from regx.experiments.cv.diagnostics import DIAGNOSTICS, outcome_columns
 from regx.experiments.cv.intervals import IntervalRule
 from regx.experiments.cv.limits import limits_of
+from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.study import Study
@@ -47,6 +48,7 @@ class Accuracy:
     # What `exp` of a log model's prediction is multiplied by.
     log_correction: float
     new_levels: dict[str, NewLevel]
+    gap_intervals: dict[str, Interval]
     # Each variable's lowest and highest value over the training rows.
     ends: Matrix
     # The rows behind the tables: held out, or out-of-fold if none are.
@@ -97,6 +99,7 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
         interval=interval,
         log_correction=scale.correction,
         new_levels=new_levels,
+        gap_intervals=gap_intervals(study, fit, folded.sample, rule),
         ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         split="test" if counts.test else "out_of_fold",
         scored=scored,
