@@ -107,3 +107,9 @@ def test_the_interval_holds_for_a_gap_in_a_column_that_had_none(rng):
     result = run_on("cv", temperatures(rng))
     errors = result.model.predict(temperatures(rng).assign(temp=-999)).summary["errors"]
     assert errors["coverage"] == pytest.approx(0.9, abs=0.06)
+
+
+def test_one_extreme_cell_gives_no_absurd_prediction_under_a_log_link():
+    table = pd.DataFrame(family_columns("poisson", 90)).drop(columns="years")
+    row = scored(run_on("cv", table, data__family="poisson"), table[:1].assign(a=60.0))
+    assert table.y.max() < row.prediction[0] <= row.high[0] <= 10 * table.y.max()

@@ -127,7 +127,9 @@ def _one_class_each(splitter: Splitter, codes: Index) -> bool:
     groups = cast(Index, splitter.units)
     of_group = np.full(int(groups.max()) + 1, -1, codes.dtype)
     of_group[groups] = codes
-    enough = np.bincount(of_group[of_group >= 0]).min() > 2
+    sizes = np.bincount(of_group[of_group >= 0])
+    # Of several classes, a rare one keeps two groups for training, and so needs no third.
+    enough = sizes.min() >= (2 if len(sizes) > 2 else 3)
     return bool(enough and np.array_equal(of_group[groups], codes))
 
 

@@ -258,6 +258,10 @@ class Refit:
         if self._is_quadratic:
             return step
         reach = max(LONGEST_STEP, np.abs(self._point).max())
+        # Shortening all of it for the sake of one small level would hold all the others back.
+        clipped = np.clip(step, -reach, reach)
+        if clipped @ self._descent > 0:
+            return clipped
         return step * (reach / max(np.abs(step).max(), reach))
 
     @property

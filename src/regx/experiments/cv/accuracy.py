@@ -15,7 +15,7 @@ from regx.engine.selection.predictions import predictions
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.cv.diagnostics import DIAGNOSTICS, outcome_columns
 from regx.experiments.cv.intervals import IntervalRule
-from regx.experiments.cv.limits import limits_of
+from regx.experiments.cv.limits import limits_of, with_ceiling
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
@@ -68,6 +68,7 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
     limits = limits_of(study.dataset)
     plain = scale = TargetScale(family, study.dataset.reading.transform)
     if study.config.automatic:
+        limits = with_ceiling(study.dataset, limits)
         scale = replace(scale, limits=limits)
     if scale.transform.multiplies and study.config.data.log_correction:
         scale = replace(scale, correction=_log_correction(study, chosen, fits))

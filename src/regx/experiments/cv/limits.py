@@ -4,6 +4,7 @@ import numpy as np
 
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Vector
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.target_scale import Limits
 
 # Rows are heaped on an end, or crowd up to it, if this share of them do. A heap takes so many rows.
@@ -16,6 +17,7 @@ STRAYS = 1e-3
 SCALE_ENDS = (1.0, 5.0, 10.0, 100.0)
 NEAR = 0.9
 NEAR_UNDER_TIME = 0.98
+CEILING_RANGES = 10
 
 
 def limits_of(dataset: Dataset) -> Limits:
@@ -33,6 +35,16 @@ def limits_of(dataset: Dataset) -> Limits:
     highest = high if _is_heap(sample.y, high) else _scale_end(sample.y, low, high, near)
     is_rating = dataset.reading.target.whole and low == 1 and highest is not None
     return low if is_rating or _is_heap(sample.y, low) else lowest, highest
+
+
+def with_ceiling(dataset: Dataset, limits: Limits) -> Limits:
+    """Where effects multiply, one extreme cell could give any prediction. So that has a limit."""
+    multiplies = dataset.reading.transform.multiplies or dataset.family != Gaussian()
+    has_offsets = any(dataset.reading.offsets)
+    if limits[1] is not None or not multiplies or dataset.family.has_classes or has_offsets:
+        return limits
+    low, high = dataset.survey.ends.values[:, -1].tolist()
+    return limits[0], low + CEILING_RANGES * (high - low)
 
 
 def _is_heap(y: Vector, end: float) -> bool:

@@ -69,7 +69,7 @@ def saved_model(
             for name, own in accuracy.new_levels.items()
             if name in names and own.interval
         },
-        "gap_intervals": accuracy.gap_intervals,
+        "gap_intervals": {n: each for n, each in accuracy.gap_intervals.items() if n in names},
         "expected": {
             f"cv_{headline}": selected.candidate.cv[headline].value,
             **{f"test_{m.name}": selected.test[m.name] for m in study.family.row_metrics},

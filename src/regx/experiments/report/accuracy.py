@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from regx.engine.families.metrics import ACCURACY, AUC, CONCORDANCE, LOG_LOSS
+from regx.engine.families.metrics import ACCURACY, AUC, CONCORDANCE, LOG_LOSS, RMSE
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.report.errors import ErrorTables
 from regx.experiments.report.performance import Performance
@@ -81,7 +81,10 @@ def _of_a_number(given: _Given) -> AccuracyInWords:
             "That is a small test. In cross-validation on the other rows, it is typically off by "
             f"{units.difference(performance.fold_error)}."
         )
-    rough = performance.explained < ROUGH_SHARE or ratio > ROUGH_ERROR
+    # A model that is chosen by its deviance may still be wildly off on a few rows.
+    ours, null = given.cv.selected.test[RMSE.name], given.cv.mean.test[RMSE.name]
+    is_wild = ours is not None and null is not None and ours >= null
+    rough = performance.explained < ROUGH_SHARE or ratio > ROUGH_ERROR or is_wild
     better, clearly = ratio < SAME_ERROR, ratio <= ROUGH_ERROR
     return AccuracyInWords(sentences, figures, "its typical error", better, clearly, rough, error)
 
