@@ -256,8 +256,9 @@ class Splitter:
         # Of several classes, a rare one need only be in every fold's training rows.
         needed = 2 if len(names) > 2 and self.kind != "time" else folds
         if (fewest := int(sizes.min())) < needed:
-            rarest = int(sizes.argmin())
-            total = int(np.count_nonzero(codes == rarest))
+            totals = np.bincount(codes, minlength=len(names))
+            rarest = int(np.lexsort((totals, sizes))[0])
+            total = int(totals[rarest])
             amount = f"{total} row{'s' * (total != 1)}"
             amount += f", {fewest} of them to train on" if fewest < total else ""
             raise NotApplicable(
