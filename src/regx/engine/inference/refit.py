@@ -149,33 +149,39 @@ class Refit:
         for done in range(MOST_PASSES):
             if tuning := bool(self._parts) and done < TUNING_PASSES:
                 self._tune()
-            step = self._step
-            length = float(step @ self._descent / scale)
+            steps = self._steps
+            length = float(steps[0] @ self._descent / scale)
             if not tuning and min(last, length / SETTLED) < SETTLED and self._kkt <= TOLERANCE:
                 return
             last = np.inf if tuning else length
-            self._take(step)
+            self._take(steps)
             self._inverse = self._inverted()
         raise FitError(
             f"the fit behind the effects cannot be certified: its violation is {self._kkt:.2g}.",
             "remove columns that are nearly copies of others.",
         )
 
-    def _take(self, step: Vector) -> None:
-        """Halve it until the objective does not rise by more than its rounding."""
+    def _take(self, steps: list[Vector]) -> None:
+        """Move by whichever of the steps that go downhill ends lowest."""
+        downhill = [steps[0], *(step for step in steps[1:] if step @ self._descent > 0)]
+        ends = map(self._halved, downhill)
+        self._point, self._here = min(ends, key=lambda end: self._objective(*end))
+
+    def _halved(self, step: Vector) -> tuple[Vector, _Sums]:
+        """Where a step ends, halved until the objective does not rise by more than its rounding."""
         before = self._objective(self._point, self._here) + 1e-10 * self._null.deviance
         for share in 0.5 ** np.arange(MOST_PASSES):
             point = self._point + share * step
             there = self._sums(point, self._null if self._is_quadratic else None)
             if self._objective(point, there) <= before:
-                self._point, self._here = point, there
-                return
+                return point, there
+        return self._point, self._here
 
     def _tune(self) -> None:
         """MacKay's update, on the quadratic model here: a part's size per degree of freedom."""
         per_row = self._null.curvature / self._count
         for _ in range(UPDATES):
-            point = (self._point + self._step)[self._others[self._free]]
+            point = (self._point + self._steps[0])[self._others[self._free]]
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
             bends = self._bends_that_stay()
             for k, own in enumerate(self._parts):
@@ -252,17 +258,16 @@ class Refit:
         return descent
 
     @property
-    def _step(self) -> Vector:
-        """Newton's, or under a link a shorter one: far from the fit, rows lose their curvature."""
+    def _steps(self) -> list[Vector]:
+        """Newton's step or, where a link makes that too long to trust, two shorter ones.
+
+        Scaling it down keeps its direction. Clipping it lets no one small level hold the rest back.
+        """
         step: Vector = self._solved(scipy.sparse.csr_array(self._descent[None]))[0][0]
-        if self._is_quadratic:
-            return step
-        reach = max(LONGEST_STEP, np.abs(self._point).max())
-        # Shortening all of it for the sake of one small level would hold all the others back.
-        clipped = np.clip(step, -reach, reach)
-        if clipped @ self._descent > 0:
-            return clipped
-        return step * (reach / max(np.abs(step).max(), reach))
+        reach, length = max(LONGEST_STEP, np.abs(self._point).max()), np.abs(step).max()
+        if self._is_quadratic or length <= reach:
+            return [step]
+        return [step * (reach / length), np.clip(step, -reach, reach)]
 
     @property
     def _bread(self) -> Matrix:
