@@ -58,7 +58,9 @@ def simulate(design, seed):
             "firm": [f"firm {k}" for k in np.arange(rows) // 5],
             "year": 2020 + np.arange(rows) % 5,
         }
-        x, noise = (own.reshape(100, 5, -1).cumsum(axis=1).reshape(own.shape) for own in (x, noise))
+        x, noise = (
+            steps.reshape(100, 5, -1).cumsum(axis=1).reshape(steps.shape) for steps in (x, noise)
+        )
     if design == "slight-bend":
         x[:, 1] += 0.7 * x[:, 0] ** 2
         noise += 0.12 * (x[:, 0] ** 2 - 0.75)

@@ -138,19 +138,19 @@ class Inference:
         features = Features.of(self.study.family, preparation, wanted, absorbed)
         self._check_size(features)
         if self.method == "debiased_lasso":
-            found = debiased(features, rows, units, self._lasso(), contrasts)
+            estimates = debiased(features, rows, units, self._lasso(), contrasts)
         else:
             null = self._fitter.objective(self._degree).null_intercept
-            found = Refit(features, rows, units, null, self.as_slopes).estimates(contrasts)
+            estimates = Refit(features, rows, units, null, self.as_slopes).estimates(contrasts)
         # Only the exact fit of straight lines finds such relations by itself.
-        tangled = dict(found.tangled)
+        tangled = dict(estimates.tangled)
         for j, others in self.overlap.tangled.items():
             own, rest = (
                 np.isin(preparation.terms, terms) for terms in (j, np.setdiff1d(others, j))
             )
             alone = (abs(contrasts) @ own > 0) & (abs(contrasts) @ rest == 0)
             tangled |= dict.fromkeys(np.flatnonzero(alone).tolist(), others)
-        return replace(found, tangled=tangled)
+        return replace(estimates, tangled=tangled)
 
     def _check_size(self, features: Features) -> None:
         if not self.design.basis.compressed or self.method == "debiased_lasso":

@@ -28,7 +28,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     if sample.config.data.placeholders is not None:
         return
-    found: dict[str, list[float]] = {}
+    placeholders: dict[str, list[float]] = {}
     cleaned, ends = sample.x.copy(), dataset.survey.ends.values
     for j in np.flatnonzero(~sample.is_category & _has_heap(sample.x, ends[:, :-1])):
         column, values = dataset.reading.features[j], sample.x[:, j]
@@ -36,24 +36,28 @@ def check(sample: TableSample) -> Iterator[Finding]:
             continue
         far = _far_values(values, ends[:, j])
         if far := [value for value in far if not _on_the_line(value, values, far, sample.target)]:
-            found[column.name] = list(map(as_typed, far))
+            placeholders[column.name] = list(map(as_typed, far))
             cleaned[np.isin(values, far), j] = np.nan
-    if not dataset.reading.classes and (far := list(_in_target(sample, cleaned, found))):
-        found[dataset.target] = list(map(as_typed, far))
-    if not found:
+    if not dataset.reading.classes and (far := list(_in_target(sample, cleaned, placeholders))):
+        placeholders[dataset.target] = list(map(as_typed, far))
+    if not placeholders:
         return
-    treatment: dict[str, Any] = {"data.placeholders": found}
-    features = (name for name in found if name != dataset.target)
-    if special := [name for name in features if _may_mean_more(dataset.columns[name], found[name])]:
+    treatment: dict[str, Any] = {"data.placeholders": placeholders}
+    features = (name for name in placeholders if name != dataset.target)
+    special = [
+        name for name in features if _may_mean_more(dataset.columns[name], placeholders[name])
+    ]
+    if special:
         treatment["data.special_values"] = special
     sentences = []
     for what, names in (
-        ("Read as missing", [name for name in found if name not in special]),
+        ("Read as missing", [name for name in placeholders if name not in special]),
         ("Taken as special, with effects of their own", special),
     ):
-        if shown := [f"{listing(list(map(_text, found[name])))} in {name}" for name in names]:
+        shown = [f"{listing(list(map(_text, placeholders[name])))} in {name}" for name in names]
+        if shown:
             sentences.append(f"{what}, being far from every other value: {listing(shown, 8)}.")
-    yield Finding("placeholder", list(found), " ".join(sentences), UNDO, "note", treatment)
+    yield Finding("placeholder", list(placeholders), " ".join(sentences), UNDO, "note", treatment)
 
 
 def _may_mean_more(column: Column, placeholders: list[float]) -> bool:

@@ -184,10 +184,10 @@ class Refit:
             point = (self._point + self._steps[0])[self._others[self._free]]
             used, dispersion = 1 - self._ridge * np.diag(self._inverse), self._dispersion
             bends = self._bends_that_stay()
-            for k, own in enumerate(self._parts):
-                ridge = dispersion * used[own].sum() / max(point[own] @ point[own], 1e-300)
+            for k, part in enumerate(self._parts):
+                ridge = dispersion * used[part].sum() / max(point[part] @ point[part], 1e-300)
                 strongest = self._null.curvature / (BEND_ROWS if bends[k] else 1e-4)
-                self._ridge[own] = np.clip(ridge, 1e-4 * per_row, strongest)
+                self._ridge[part] = np.clip(ridge, 1e-4 * per_row, strongest)
             self._inverse = self._inverted()
 
     def _bends_that_stay(self) -> list[bool]:

@@ -57,8 +57,9 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     how = list(_method(first, methods))
     if too_rare:
         how.append(f"There are too few rows of {listing(too_rare)} to give effects on that.")
+    max_kkt = max(part.estimates.kkt for part in parts.values())
     return EffectsOutcome(
-        overview=overview(study, contest.notes(), max(own.estimates.kkt for own in parts.values())),
+        overview=overview(study, contest.notes(), max_kkt),
         tables=tables,
         results=list(_findings(study, tables)),
         set_apart=[text for name, part in parts.items() for text in _set_apart(name, part)],

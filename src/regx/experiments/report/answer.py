@@ -116,7 +116,7 @@ def _scope(facts: Facts) -> Iterator[str]:
 
 
 def _look_first(findings: list[Finding]) -> list[str]:
-    urgent = [own for own in findings if own.severity != "note"]
+    urgent = [finding for finding in findings if finding.severity != "note"]
     if not urgent:
         return ["The checks found nothing that needs your attention."]
     more = f"The findings have {count(len(urgent) - 1, 'more thing')} to check."
@@ -131,14 +131,15 @@ def _drivers(facts: Facts) -> Iterator[str]:
     clear = [own for own in facts.drivers if own.evidence == "clear"]
     stable = [own for own in facts.drivers if own.evidence == "stable"]
     yield from facts.set_apart[:NAMED_DRIVERS]
-    named = [own for own in clear if own.lead and own.lead.effect.excludes_zero][:NAMED_DRIVERS]
+    with_effect = [driver for driver in clear if driver.lead and driver.lead.effect.excludes_zero]
+    named = with_effect[:NAMED_DRIVERS]
     for driver in named:
         yield " ".join(
             [driver.sentence(level), *driver.gap_sentences(level, 0.25), *driver.caveats()]
         )
     if not clear and not facts.set_apart:
         yield "No column has an effect that these rows make clear."
-    if loose := [own.name for own in named if own.is_replaceable and own.in_model]:
+    if loose := [driver.name for driver in named if driver.is_replaceable and driver.in_model]:
         yield f"A strict model on half of the rows does not always keep {listing(loose)}."
     for picked in [own.picked for own in stable if own.picked][
         : max(NAMED_DRIVERS - len(clear), 0)

@@ -192,7 +192,10 @@ def _far_short(performance: Performance) -> bool:
 
 
 def _level_bias(levels: list[Group], units: TargetUnits) -> str:
-    named = [f"{_way(own, units)} for {_level(own)} ({_against(own, units)})" for own in levels[:3]]
+    named = [
+        f"{_way(group, units)} for {_level(group)} ({_against(group, units)})"
+        for group in levels[:3]
+    ]
     more = f" The average is off for {count(len(levels) - 3, 'more level')}." * (len(levels) > 3)
     return f"It predicts {listing(named)}.{more}"
 

@@ -38,7 +38,7 @@ def joint_tests(
         for total, members in (overlap.totals | finer).items():
             parts |= set((2 * members).tolist()) if 2 * total in parts else set()
         of_groups.append(parts)
-    found, owners, kkt = [np.zeros(0)], [groups[:0]], 0.0
+    contrast_p_values, owners, kkt = [np.zeros(0)], [groups[:0]], 0.0
     for outcome, inference in inferences(
         lines, curves, lines.dataset.validation.train_labels(), overlap
     ):
@@ -47,11 +47,12 @@ def joint_tests(
         build = _along_curves if inference.method == "additive" else _of_features
         contrasts = list(build(inference, of_groups))
         estimates = inference.estimates(scipy.sparse.vstack(contrasts, format="csr"))
-        found.append(estimates.p_values)
+        contrast_p_values.append(estimates.p_values)
         owners.append(np.repeat(groups, [own.shape[0] for own in contrasts]))
         kkt = max(kkt, estimates.kkt)
+    every_p_value, owner = np.concatenate(contrast_p_values), np.concatenate(owners)
     for group in groups:
-        p_values[group] = joint_p_value(np.concatenate(found)[np.concatenate(owners) == group])
+        p_values[group] = joint_p_value(every_p_value[owner == group])
     return p_values, kkt
 
 

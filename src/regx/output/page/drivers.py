@@ -59,7 +59,9 @@ _EVIDENCE_NOTE = (
 
 def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
     clear = sum(
-        len(own.columns) for own in drivers if own.evidence == "clear" and not own.only_gaps
+        len(driver.columns)
+        for driver in drivers
+        if driver.evidence == "clear" and not driver.only_gaps
     )
     columns = count(sum(len(own.columns) for own in drivers), "column")
     found = "none has" if not clear else f"{clear:,} {'has' if clear == 1 else 'have'}"
@@ -151,7 +153,9 @@ def _remarks(driver: Driver, level: float) -> Iterator[str]:
 def _levels(driver: Driver, units: TargetUnits) -> BarChart:
     reference, *others = driver.profile.levels
     named = driver.lead and driver.lead.effect
-    others.sort(key=lambda own: (not named or own.effect != named, -own.share, own.effect is None))
+    others.sort(
+        key=lambda other: (not named or other.effect != named, -other.share, other.effect is None)
+    )
     shown = [reference, *others][:MOST_LEVELS]
     known = [(own, own.effect) for own in shown if own.effect]
     known.sort(key=lambda pair: -pair[1].estimate)
@@ -249,9 +253,9 @@ def _columns_view(report: ReportOutcome, level: float) -> View:
 
 def _levels_view(report: ReportOutcome, level: float) -> View:
     rows = [
-        (driver, own)
+        (driver, entry)
         for driver in report.by_class
-        for own in (*driver.profile.levels, *driver.profile.gaps)
+        for entry in (*driver.profile.levels, *driver.profile.gaps)
     ]
 
     def effect(driver: Driver, own: Level) -> str:

@@ -26,7 +26,9 @@ def report_page(result: Result, command: str | None, template: str = "report.htm
     """`command` reproduces the report, if it is being written to a folder."""
     report: ReportOutcome = result.outcome
     overview = report.overview
-    treatments = [own for own in overview.findings if own.treatment and own.severity == "note"]
+    treatments = [
+        finding for finding in overview.findings if finding.treatment and finding.severity == "note"
+    ]
     sections = [
         *_findings_section(report, result.rerun),
         drivers_section(report),
@@ -60,7 +62,11 @@ def finding_cards(findings: Sequence[Finding], rerun: Callable[[str], str]) -> l
 
 
 def _findings_section(report: ReportOutcome, rerun: Callable[[str], str]) -> Iterator[Section]:
-    left = [own for own in report.overview.findings if not own.treatment or own.severity != "note"]
+    left = [
+        finding
+        for finding in report.overview.findings
+        if not finding.treatment or finding.severity != "note"
+    ]
     blocks = finding_cards([own for own in left if own.severity != "note"], rerun)
     if notes := finding_cards([own for own in left if own.severity == "note"], rerun):
         blocks = blocks or ["Nothing here casts doubt on the results."]

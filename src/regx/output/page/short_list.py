@@ -65,7 +65,11 @@ def _frequencies(
             "missed this list. That happens where an effect is small, or where other columns can "
             "stand in."
         )
-    failed = [own.name for own in report.drivers if own.missed_the_list and not own.is_replaceable]
+    failed = [
+        driver.name
+        for driver in report.drivers
+        if driver.missed_the_list and not driver.is_replaceable
+    ]
     if failed:
         sentences.append(
             f"{listing(failed, 4)} {'is' if len(failed) == 1 else 'are'} picked often enough, and "
