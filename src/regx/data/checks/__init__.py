@@ -8,24 +8,26 @@ reruns the same. A check stops the run by raising a `RegxError`.
 from collections.abc import Callable, Iterable
 
 from regx.data.checks import (
-    censoring,
     codes,
     copies,
-    exact_fit,
     extremes,
-    family,
-    follow_up,
-    give_aways,
     holdout,
     identifiers,
     levels,
     near_copies,
     placeholders,
-    stray_targets,
-    target,
     time,
     units,
     unused,
+)
+from regx.data.checks.target import (
+    censoring,
+    exact_fit,
+    family,
+    follow_up,
+    give_aways,
+    scale,
+    stray_targets,
 )
 from regx.data.dataset import Dataset
 from regx.data.evidence.sample import TableSample
@@ -37,12 +39,12 @@ from regx.result import Finding
 CHECKS: tuple[Callable[[TableSample], Iterable[Finding]], ...] = (
     placeholders.check,
     family.check,
-    target.check_transform,
+    scale.check_transform,
     copies.check,
     identifiers.check,
     exact_fit.check,
     stray_targets.check,
-    target.check_skew,
+    scale.check_skew,
     censoring.check,
     time.check,
     units.check,

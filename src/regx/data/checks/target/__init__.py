@@ -1,0 +1,1 @@
+"""The checks of the target, and of columns that give it away."""
