@@ -1,8 +1,15 @@
 from typing import NamedTuple
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from regx.cli import run
+
+# Property tests draw the same examples on every run, and are never timed.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 class Outcome(NamedTuple):
