@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# What the user gave for each flag, by the flag's name; None for an absent flag.
+FlagValues = Mapping[str, Any]
+
 
 class Flag(NamedTuple):
-    """`key` is the config key; a flag without one is read by the command itself."""
+    """A flag of the command line. It sets the config's `key`, or else the command reads it."""
 
     spelling: str
     key: str | None
@@ -16,6 +19,7 @@ class Flag(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The flag as a Python name: `l1_ratio` for `--l1-ratio`."""
         return self.spelling.split("/")[0].lstrip("-").replace("-", "_")
 
 
@@ -86,7 +90,8 @@ EXPERIMENT = (
     JOBS,
     SCHEDULER,
 )
-OWN = {
+# The flags that only one experiment takes.
+BY_COMMAND = {
     "paths": (
         Flag("--sweep", "paths.sweep_alpha", float, "ALPHA", "Also sweep l1_ratio at this alpha."),
         Flag(
@@ -131,9 +136,4 @@ OWN = {
         ),
     ),
 }
-ALL = (*EXPERIMENT, *(flag for own in OWN.values() for flag in own))
-
-
-def keyed(given: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    """The config keys that the given flags set."""
-    return [(f.key, given[f.name]) for f in ALL if f.key and given.get(f.name) is not None]
+ALL = (*EXPERIMENT, *(flag for flags in BY_COMMAND.values() for flag in flags))

@@ -12,12 +12,14 @@ INTERNAL_ERROR = 70  # EX_SOFTWARE in sysexits.h
 
 
 def main() -> None:
+    """Run the command that the process was started with, and exit with its code."""
     try:
         from regx.cli import ctrl_c
 
         ctrl_c.install_handler()
         _set_up_streams()
-        if (code := run(sys.argv[1:])) == ctrl_c.INTERRUPTED:
+        code = run(sys.argv[1:])
+        if code == ctrl_c.INTERRUPTED:
             ctrl_c.exit_now()
         sys.exit(code)
     except KeyboardInterrupt:
@@ -41,22 +43,22 @@ def run(arguments: Sequence[str]) -> int:
     import traceback
 
     from regx.cli import ctrl_c
-    from regx.cli.console import complain
+    from regx.cli.console import report_error
 
     try:
         from regx.cli.app import app
 
         app(args=list(arguments), prog_name="regx")
-    except SystemExit as done:
-        return int(done.code or 0)
+    except SystemExit as request:
+        return int(request.code or 0)
     except KeyboardInterrupt:
         return ctrl_c.INTERRUPTED
     except RegxError as error:
-        return complain(error)
+        return report_error(error)
     except OSError as error:
-        return complain(RegxError(f"{error.filename or 'a file'}: {error.strerror or error}."))
+        return report_error(RegxError(f"{error.filename or 'a file'}: {error.strerror or error}."))
     except MemoryError:
-        return complain(RegxError("out of memory.", "use fewer features, folds or --jobs."))
+        return report_error(RegxError("out of memory.", "use fewer features, folds or --jobs."))
     except Exception:
         # An interrupted import can come out as any error.
         if ctrl_c.pressed.is_set():

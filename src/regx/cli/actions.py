@@ -2,19 +2,19 @@
 
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 
-from regx.cli.console import Bars, complain, notice, patiently
-from regx.config import Config, commented_config, load_config, parse_setting, select_models
-from regx.data.table import READING_KEYS
-from regx.engine.penalties.elastic_net import ElasticNet
+from regx.cli.console import ProgressBars, notice, report_error, run_with_progress
+from regx.cli.settings import experiment_config, reading_options, settings_from, split_at_commas
+from regx.config import commented_config, load_config
 from regx.errors import RegxError
-from regx.flags import keyed
+from regx.flags import FlagValues
 from regx.model import load_model
 from regx.output import terminal
 from regx.output.files import files_of, json_text
@@ -28,137 +28,134 @@ from regx.result import Comparison, Result
 from regx.runner import EXPERIMENTS, run_all, workers
 from regx.verify import verify
 
-Given = Mapping[str, Any]
-_REPORTED = (*(name for name in EXPERIMENTS if name != "check"), "report.html", "report.md")
+_REPORT_ENTRIES = (*(name for name in EXPERIMENTS if name != "check"), "report.html", "report.md")
+
+# A config's name, with its checks or with the message of the error that stopped it.
+_Verified = tuple[str, list[Comparison] | str]
 
 
-def experiment(command: str, source: str | None, given: Given) -> None:
-    config = _configure(command, source, given)
+def experiment(command: str, source: str | None, flags: FlagValues) -> None:
+    """Run one experiment, write its folder of results, and print what it found."""
+    config = experiment_config(command, source, flags)
     if source is None and config.data.path is None:
         notice(f"No source given, so this is the built-in {config.data.builtin} example.")
-    out = given["out"] or Path("outputs") / config.name
-    check_writable(out, _REPORTED if command == "report" else [command])
+    out = flags["out"] or Path("outputs") / config.name
+    check_writable(out, _REPORT_ENTRIES if command == "report" else [command])
 
-    def work(bars: Bars) -> tuple[Result, dict[str, bytes]]:
-        with workers(given["jobs"], given["scheduler"], bars) as pool:
+    def run_and_draw(bars: ProgressBars) -> tuple[Result, dict[str, bytes]]:
+        with workers(flags["jobs"], flags["scheduler"], bars) as pool:
             (result,) = run_all([command], config, pool, out)
-        result = replace(result, rerun=ShellCommand(command, source, given))
-        (files,) = bars(map(files_of, [result], [out]), "Drawing", 1)
-        return result, files
+        result = replace(result, rerun=ShellCommand(command, source, flags))
+        with bars.task("Drawing", total=1):
+            return result, files_of(result, out)
 
-    result, files = patiently(work)
+    result, files = run_with_progress(run_and_draw)
     publish(out, files)
-    if given["json"]:
+    if flags["json"]:
         sys.stdout.write(json_text(result.summary))
     else:
         terminal.show(_stdout(), result)
     notice(f"Wrote {out / ('report.html' if command == 'report' else command)}")
 
 
-def verify_configs(sources: Sequence[str], junit: Path | None, given: Given) -> int:
-    outcomes: list[tuple[str, list[Comparison] | str]] = []
-    code = 0
+def verify_configs(sources: Sequence[str], junit: Path | None, flags: FlagValues) -> int:
+    """Check the expectations of every config, and return the exit code.
+
+    A config that cannot be run is reported, and the others are still checked.
+    """
+
+    def check_config(source: str, bars: ProgressBars) -> list[Comparison]:
+        with workers(flags["jobs"], progress=bars) as pool:
+            return verify(load_config(source, settings_from(flags)), pool)
+
+    verified: list[_Verified] = []
+    passed = failed = unchecked = error_code = 0
     for source in sources:
-
-        def work(bars: Bars, source: str = source) -> list[Comparison]:
-            with workers(given["jobs"], None, bars) as pool:
-                return verify(load_config(source, _overrides(given)), pool)
-
         try:
-            outcomes.append((source, checks := patiently(work)))
+            checks = run_with_progress(partial(check_config, source))
         except RegxError as error:
-            named = Path(source).name in error.message
-            code = complain(error if named else RegxError(f"{source}: {error.message}", error.hint))
-            outcomes.append((source, error.message))
-        else:
-            if not given["json"]:
-                terminal.show_checks(_stdout(), source, checks)
-    passed = [check.passed for _, found in outcomes if isinstance(found, list) for check in found]
-    if given["json"]:
-        configs = [
-            {"config": name, "error": found, "checks": []}
-            if isinstance(found, str)
-            else {"config": name, "error": None, "checks": [asdict(check) for check in found]}
-            for name, found in outcomes
-        ]
-        sys.stdout.write(json_text({"passed": all(passed) and not code, "configs": configs}))
+            verified.append((source, error.message))
+            unchecked += 1
+            error_code = report_error(_naming_config(error, source))
+            continue
+        verified.append((source, checks))
+        passed += sum(check.passed for check in checks)
+        failed += sum(not check.passed for check in checks)
+        if not flags["json"]:
+            terminal.show_checks(_stdout(), source, checks)
+
+    if flags["json"]:
+        configs = [_config_summary(source, checks) for source, checks in verified]
+        sys.stdout.write(json_text({"passed": not (failed or unchecked), "configs": configs}))
+    elif unchecked:
+        print(
+            f"{passed} passed, {failed} failed, {count(unchecked, 'config')} could not be checked"
+        )
     else:
-        broken = sum(isinstance(found, str) for _, found in outcomes)
-        unchecked = f", {count(broken, 'config')} could not be checked" if broken else ""
-        print(f"{sum(passed)} passed, {len(passed) - sum(passed)} failed{unchecked}")
+        print(f"{passed} passed, {failed} failed")
     if junit is not None:
-        write_new(junit, [junit_xml(outcomes)])
-    return code or int(not all(passed))
+        write_new(junit, [junit_xml(verified)])
+    return error_code or int(failed > 0)
 
 
-def init(table: Path, output: Path | None, given: Given) -> None:
-    config = load_config({}, [("data.path", str(table)), *_overrides(given)])
+def _naming_config(error: RegxError, source: str) -> RegxError:
+    """Return the error with the config's name in front, unless it names the config already."""
+    if Path(source).name in error.message:
+        return error
+    return RegxError(f"{source}: {error.message}", error.hint)
+
+
+def _config_summary(source: str, checks_or_error: list[Comparison] | str) -> dict[str, Any]:
+    if isinstance(checks_or_error, str):
+        return {"config": source, "error": checks_or_error, "checks": []}
+    return {"config": source, "error": None, "checks": list(map(asdict, checks_or_error))}
+
+
+def init(table: Path, output: Path | None, flags: FlagValues) -> None:
+    """Check a table, and write a config for it with the findings as comments."""
+    config = load_config({}, [("data.path", str(table)), *settings_from(flags)])
     output = output or Path(f"{config.name}.yaml")
 
-    def work(bars: Bars) -> Result:
-        with workers(given["jobs"], None, bars) as pool:
+    def check_table(bars: ProgressBars) -> Result:
+        with workers(flags["jobs"], progress=bars) as pool:
             return run_all(["check"], config, pool)[0]
 
-    result, command = patiently(work), shlex.join(["regx", "report", str(output)])
+    result = run_with_progress(check_table)
+    next_command = shlex.join(["regx", "report", str(output)])
     notes = [
-        f"Run it with: {command}",
+        f"Run it with: {next_command}",
         "A commented key shows its default. Remove the # to change it.",
     ]
     for finding in result.outcome.overview.findings:
         label = "Done in each run" if finding.treatment else finding.severity.capitalize()
         notes += ["", f"{label}: {finding.message}"]
-        notes += [f"{fix_label(finding)} {finding.fix}"] if finding.fix else []
-    write_new(
-        output, [commented_config(config, output.parent, list(map(printable, notes))).encode()]
-    )
+        if finding.fix:
+            notes.append(f"{fix_label(finding)} {finding.fix}")
+    text = commented_config(config, output.parent, [printable(note) for note in notes])
+    write_new(output, [text.encode()])
     terminal.show(_stdout(), result)
-    notice(f"Wrote {output}. Next: {command}")
+    notice(f"Wrote {output}. Next: {next_command}")
 
 
-def predict(model_file: Path, table: Path, output: Path, given: Given) -> None:
-    model, settings = load_model(model_file), _overrides(given)
-    keys = [f"data.{key}" for key in READING_KEYS]
-    if unknown := [key for key, _ in settings if key not in keys]:
-        raise RegxError(
-            f"--set {unknown[0]} has no bearing on predict.", f"it takes {', '.join(keys)}."
-        )
-    options = {key.removeprefix("data."): value for key, value in settings}
-    bars, times = Bars(), [time for entry in given["times"] or () for time in entry.split(",")]
+def predict(model_file: Path, table: Path, output: Path, flags: FlagValues) -> None:
+    """Score a table with a saved model, write the predictions, and print their summary."""
+    model = load_model(model_file)
+    options = reading_options(flags)
+    times = split_at_commas(flags["times"])
+    bars = ProgressBars()
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
-    with workers(given["jobs"], given["scheduler"], bars) as pool, bars.display:
-        prediction = model.start(table, pool, options, bool(given["explain"]), times)
+    with workers(flags["jobs"], flags["scheduler"], bars) as pool, bars.display:
+        prediction = model.start(table, pool, options, bool(flags["explain"]), times)
         write = writer_for(output, prediction.rows)
         with open_new(output) as file:
             write(file, prediction.parts())
-    if given["json"]:
+    if flags["json"]:
         sys.stdout.write(json_text(prediction.outcome().summary()))
     else:
         terminal.show_prediction(_stdout(), prediction.outcome())
     notice(f"Wrote {output}")
 
 
-def _configure(command: str, source: str | None, given: Given) -> Config:
-    models = [name.strip() for entry in given["model"] or () for name in entry.split(",")]
-    ratios = given["l1_ratio"] or []
-    own: list[tuple[str, Any]] = [
-        (f"{name}.seed", given["seed"])
-        for name in ("duplicates", "stability")
-        if given["seed"] is not None
-    ]
-    if command != "stability":
-        return select_models(load_config(source, [*own, *_overrides(given)]), models, ratios)
-    if len(models) > 1 or len(ratios) > 1:
-        raise RegxError("regx stability takes one --model and one --l1-ratio.")
-    own += (
-        [("stability.model", ElasticNet.name), ("stability.l1_ratio", ratios[0])] if ratios else []
-    )
-    own += [("stability.model", models[0])] if models else []
-    return load_config(source, [*own, *_overrides(given)])
-
-
-def _overrides(given: Given) -> list[tuple[str, Any]]:
-    return [*keyed(given), *map(parse_setting, given["set"] or ())]
-
-
 def _stdout() -> Console:
+    """Return a console as wide as the terminal, or 100 columns wide in a file or a pipe."""
     return Console(width=None if sys.stdout.isatty() else 100)

@@ -32,7 +32,7 @@ EXPERIMENTS = {
 _SOURCE = "A YAML config, a table (with --target) or a built-in data set; retail by default."
 
 
-def _version(asked: bool) -> None:
+def _show_version(asked: bool) -> None:
     if asked:
         print(f"regx {__version__}")
         raise typer.Exit
@@ -41,7 +41,8 @@ def _version(asked: bool) -> None:
 @app.callback()
 def _regx(
     version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     """Exact, leak-free ridge, lasso and elastic net experiments.
@@ -51,12 +52,14 @@ def _regx(
 
 
 def _add_experiment(name: str, description: str) -> None:
+    """Register the command that runs one experiment."""
+
     @app.command(name, help=description)
-    @with_flags(*flags.OWN.get(name, ()), *flags.EXPERIMENT)
+    @with_flags(*flags.BY_COMMAND.get(name, ()), *flags.EXPERIMENT)
     def command(
-        source: Annotated[str | None, typer.Argument(help=_SOURCE)] = None, **given: Any
+        source: Annotated[str | None, typer.Argument(help=_SOURCE)] = None, **values: Any
     ) -> None:
-        _load_actions().experiment(name, source, given)
+        _load_actions().experiment(name, source, values)
 
 
 for _name, _description in EXPERIMENTS.items():
@@ -70,10 +73,10 @@ def verify(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")
     ] = None,
-    **given: Any,
+    **values: Any,
 ) -> None:
     """Check the numbers under expect: in each config."""
-    raise typer.Exit(_load_actions().verify_configs(configs, junit, given))
+    raise typer.Exit(_load_actions().verify_configs(configs, junit, values))
 
 
 @app.command()
@@ -86,10 +89,10 @@ def init(
             "--output", "-o", metavar="FILE", help="The config to write; NAME.yaml by default."
         ),
     ] = None,
-    **given: Any,
+    **values: Any,
 ) -> None:
     """Check a table, and write a commented config for it."""
-    _load_actions().init(table, output, given)
+    _load_actions().init(table, output, values)
 
 
 @app.command()
@@ -110,10 +113,10 @@ def predict(
             "--output", "-o", metavar="FILE", help="The CSV, xlsx or Parquet file to write."
         ),
     ],
-    **given: Any,
+    **values: Any,
 ) -> None:
     """Score new rows with a saved model."""
-    _load_actions().predict(model, table, output, given)
+    _load_actions().predict(model, table, output, values)
 
 
 def _load_actions() -> ModuleType:

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from regx.errors import RegxError
@@ -16,11 +17,11 @@ BAD_INPUT = 2
 BAR_DELAY = 0.5
 
 
-def notice(words: str) -> None:
-    print(printable(words), file=sys.stderr, flush=True)
+def notice(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
 
 
-def complain(error: RegxError) -> int:
+def report_error(error: RegxError) -> int:
     """Print an error with its hint, and return the exit code for it."""
     notice(f"error: {error.message}")
     if error.hint:
@@ -28,7 +29,7 @@ def complain(error: RegxError) -> int:
     return BAD_INPUT
 
 
-class Bars:
+class ProgressBars:
     """Shows the engine's progress as bars, on a terminal only."""
 
     def __init__(self) -> None:
@@ -46,21 +47,28 @@ class Bars:
             disable=not sys.stderr.isatty(),
         )
 
-    def __call__(
-        self, results: Iterator[Out], label: str, total: int | None = None
-    ) -> Iterator[Out]:
+    @contextmanager
+    def task(self, label: str, total: int | None) -> Iterator[Callable[[], None]]:
+        """Show a bar while the block runs, and give the function that moves it on by one."""
         task = self.display.add_task(label, total=total)
         try:
-            for result in results:
-                self.display.advance(task)
-                yield result
+            yield lambda: self.display.advance(task)
         finally:
             self.display.remove_task(task)
 
+    def __call__(
+        self, results: Iterator[Out], label: str, total: int | None = None
+    ) -> Iterator[Out]:
+        """Yield the results unchanged, counting them on a bar."""
+        with self.task(label, total) as advance:
+            for output in results:
+                advance()
+                yield output
 
-def patiently(work: Callable[[Bars], Out]) -> Out:
+
+def run_with_progress(work: Callable[[ProgressBars], Out]) -> Out:
     """Run the work on another thread, so that Ctrl-C is seen at once even during a long fit."""
-    bars = Bars()
+    bars = ProgressBars()
     outcome: Future[Out] = Future()
 
     def attempt() -> None:
@@ -70,7 +78,8 @@ def patiently(work: Callable[[Bars], Out]) -> Out:
             outcome.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
-    if wait([outcome], BAR_DELAY).not_done and not bars.display.disable:
+    is_slow = bool(wait([outcome], BAR_DELAY).not_done)
+    if is_slow and not bars.display.disable:
         with bars.display:
             wait([outcome])
     return outcome.result()
@@ -82,22 +91,21 @@ def load_engine() -> None:
 
     from regx.engine.jit import can_cache
 
-    words = "Compiling the solver. This happens once, and takes a few seconds."
-    if not can_cache():
-        words = (
-            "Compiling the solver. To do so only once, set NUMBA_CACHE_DIR to a writable folder."
-        )
+    if can_cache():
+        advice = "This happens once, and takes a few seconds."
+    else:
+        advice = "To do so only once, set NUMBA_CACHE_DIR to a writable folder."
 
     class CompileNotice(event.Listener):  # type: ignore[misc]
-        said = False
+        has_spoken = False
 
         def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                notice(words)
+            if not self.has_spoken:
+                self.has_spoken = True
+                notice(f"Compiling the solver. {advice}")
 
         def on_end(self, _: Any) -> None:
-            """Nothing more to say."""
+            """Do nothing. numba requires a listener to have this method."""
 
     with event.install_listener("numba:compile", CompileNotice()):
         import regx.runner  # noqa: F401

@@ -20,6 +20,7 @@ pressed = threading.Event()
 
 
 def install_handler() -> None:
+    """Make Ctrl-C raise KeyboardInterrupt, and end the process soon after in any case."""
     # A background job is handed an ignored Ctrl-C, and keeps it so.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         threading.Thread(target=_exit_after_grace, daemon=True).start()
