@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ Coefficients = tuple[float, ...] | None  # None draws them at random
 
 @dataclass(frozen=True)
 class Builtin:
+    """A built-in data set, with its true coefficients if it was generated from some."""
+
     names: tuple[str, ...]
     x: NDArray[np.float64]  # rows x columns
     target: str
@@ -31,7 +33,13 @@ class Builtin:
     classes: tuple[str, str] | None = None
 
 
-_Drawn = tuple[tuple[str, ...], NDArray[np.float64], NDArray[Any], dict[str, float] | None]
+class _Drawn(NamedTuple):
+    """What a generator returns. `y` is boolean if the target is a class."""
+
+    names: tuple[str, ...]
+    x: NDArray[np.float64]
+    y: NDArray[Any]
+    truth: dict[str, float] | None
 
 
 def generate(name: str, options: Mapping[str, Any]) -> Builtin:
@@ -45,7 +53,7 @@ def generate(name: str, options: Mapping[str, Any]) -> Builtin:
         if key not in known:
             hint = did_you_mean(key, known) or f"it takes {', '.join(known) or 'none'}."
             raise RegxError(f"data.options.{key}: {name} has no such option.", hint)
-    names, x, y, truth = draw(**{key: _parse(key, value) for key, value in options.items()})
+    names, x, y, truth = draw(**{key: _parse_option(key, value) for key, value in options.items()})
     classes = ("no", "yes") if y.dtype == bool else None
     return Builtin(names, np.ascontiguousarray(x, float), target, y.astype(float), truth, classes)
 
@@ -61,7 +69,7 @@ def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:
     y = 40 + 0.008 * visits + 2.2 * discount - 3 * dispatch_hours + rng.normal(0, noise, rows)
     names = ("visits", "impressions", "clicks", "discount", "dispatch_hours", "noise_column")
     x = np.column_stack([visits, impressions, clicks, discount, dispatch_hours, unrelated])
-    return names, x, y, _truth(names, [0.008, 0, 0, 2.2, -3, 0])
+    return _Drawn(names, x, y, _truth(names, [0.008, 0, 0, 2.2, -3, 0]))
 
 
 def _subscribers(rows: int = 2000, seed: int = 3) -> _Drawn:
@@ -73,13 +81,21 @@ def _subscribers(rows: int = 2000, seed: int = 3) -> _Drawn:
     support_calls = rng.poisson(1.2, rows)
     annual_plan = rng.random(rows) < 0.3
     unrelated = rng.normal(0, 1, rows)
-    names = ("months", "monthly_fee", "logins", "minutes", "support_calls", "annual_plan")
+    names = (
+        "months",
+        "monthly_fee",
+        "logins",
+        "minutes",
+        "support_calls",
+        "annual_plan",
+        "noise_column",
+    )
     x = np.column_stack(
         [months, monthly_fee, logins, minutes, support_calls, annual_plan, unrelated]
     )
     effects = [-0.03, 0.04, -0.12, 0, 0.6, -1.2, 0]
     cancelled = rng.logistic(size=rows) < x @ effects - 1.2
-    return (*names, "noise_column"), x, cancelled, _truth((*names, "noise_column"), effects)
+    return _Drawn(names, x, cancelled, _truth(names, effects))
 
 
 def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> _Drawn:
@@ -99,17 +115,20 @@ def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> _Drawn:
     z = np.linalg.qr(raw - raw.mean(axis=0))[0] * np.sqrt(rows)
     effects = np.array([24.0, -17, 11, -8, 0, 0])
     y = 120 + z @ effects + rng.normal(0, noise, rows)
-    names, scales = tuple(units), np.array(list(units.values()))
-    return names, z * scales, y, _truth(names, effects / scales)
+    names = tuple(units)
+    scales = np.array(list(units.values()))
+    return _Drawn(names, z * scales, y, _truth(names, effects / scales))
 
 
 def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = False) -> _Drawn:
     rng = np.random.default_rng(seed)
     signal = rng.normal(0, 1, rows)
     y = 40 + 12 * signal + rng.normal(0, noise, rows)
-    names = ("organic_visits", "referral_visits")[:: -1 if reverse else 1]
+    names = ("organic_visits", "referral_visits")
+    if reverse:
+        names = (names[1], names[0])
     # Only the sum is determined; the even split is the one that no column order favours.
-    return names, np.column_stack([signal, signal]), y, _truth(names, [6, 6])
+    return _Drawn(names, np.column_stack([signal, signal]), y, _truth(names, [6, 6]))
 
 
 def _sparse_linear(
@@ -119,7 +138,7 @@ def _sparse_linear(
     seed: int = 0,
     noise: float = 0.5,
 ) -> _Drawn:
-    names = _numbered(rows, columns)
+    names = _column_names(rows, columns)
     if coefficients is not None and len(coefficients) > columns:
         raise RegxError(
             f"data.options.coefficients: {len(coefficients)} values for {columns} columns.",
@@ -131,20 +150,20 @@ def _sparse_linear(
         w = rng.standard_normal(columns)
     else:
         w = np.pad(coefficients, (0, columns - len(coefficients)))
-    return names, x, x @ w + rng.normal(0, noise, rows), _truth(names, w)
+    return _Drawn(names, x, x @ w + rng.normal(0, noise, rows), _truth(names, w))
 
 
 def _quadratic(rows: int = 100, seed: int = 42, noise: float = 2) -> _Drawn:
     rng = np.random.default_rng(seed)
     x = rng.uniform(-3, 3, rows)
     y = 2 * x**2 - 3 * x + 10 + rng.normal(0, noise, rows)
-    return ("x",), x[:, None], y, {"x": -3.0, "x^2": 2.0}
+    return _Drawn(("x",), x[:, None], y, {"x": -3.0, "x^2": 2.0})
 
 
 def _make_regression(
     rows: int = 200, columns: int = 20, informative: int = 5, seed: int = 42, noise: float = 10
 ) -> _Drawn:
-    names = _numbered(rows, columns)
+    names = _column_names(rows, columns)
     if informative > columns:
         raise RegxError(
             f"data.options.informative: {informative} is more than the {columns} columns.",
@@ -156,14 +175,14 @@ def _make_regression(
         rows, columns, n_informative=informative, noise=noise, coef=True, random_state=seed
     )
     # A single coefficient comes back with no axis.
-    return names, x, y, _truth(names, np.atleast_1d(w))
+    return _Drawn(names, x, y, _truth(names, np.atleast_1d(w)))
 
 
 def _diabetes() -> _Drawn:
     from sklearn.datasets import load_diabetes
 
     table = load_diabetes()
-    return tuple(table.feature_names), table.data, table.target, None
+    return _Drawn(tuple(table.feature_names), table.data, table.target, None)
 
 
 def _california() -> _Drawn:
@@ -177,10 +196,10 @@ def _california() -> _Drawn:
             f"the California housing data could not be downloaded: {error}",
             f"pass --data FILE, a local copy whose target column is {TARGETS['california']}.",
         ) from error
-    return tuple(table.feature_names), table.data, table.target, None
+    return _Drawn(tuple(table.feature_names), table.data, table.target, None)
 
 
-# Each with its target.
+# Each set's target and generator.
 _SETS: dict[str, tuple[str, Callable[..., _Drawn]]] = {
     "retail": ("orders", _retail),
     "retail-orthogonal": ("target", _orthogonal),
@@ -195,7 +214,8 @@ _SETS: dict[str, tuple[str, Callable[..., _Drawn]]] = {
 TARGETS: dict[str, str] = {name: target for name, (target, _) in _SETS.items()}
 
 
-def _numbered(rows: int, columns: int) -> tuple[str, ...]:
+def _column_names(rows: int, columns: int) -> tuple[str, ...]:
+    """Return x0, x1 and so on, after checking that a table of this size may be made."""
     if rows * columns > MAX_CELLS:
         raise RegxError(
             f"data.options: {rows:,} rows by {columns:,} columns is over {MAX_CELLS:,} cells.",
@@ -208,24 +228,25 @@ def _truth(names: tuple[str, ...], values: NDArray[np.float64] | list[float]) ->
     return dict(zip(names, map(float, values), strict=True))
 
 
-def _list_or_random(given: Any) -> Any:
-    if isinstance(given, str | int | float):
-        return None if given == "random" else [given]
-    return given
+def _list_or_random(written: Any) -> Any:
+    if isinstance(written, str | int | float):
+        return None if written == "random" else [written]
+    return written
 
 
-def _whole(low: int, high: int) -> tuple[Any, str]:
+def _whole_number(low: int, high: int) -> tuple[Any, str]:
     return Annotated[int, Field(ge=low, le=high)], f"a whole number from {low} to {high:,}"
 
 
 _Values = Annotated[
     tuple[Annotated[float, Field(ge=-MAX_SIZE, le=MAX_SIZE)], ...], Field(min_length=1)
 ]
+# Each option's type, and how an error describes it.
 _OPTIONS: dict[str, tuple[Any, str]] = {
-    "rows": _whole(2, MAX_ROWS),
-    "columns": _whole(1, MAX_COLUMNS),
-    "informative": _whole(0, MAX_COLUMNS),
-    "seed": _whole(0, 2**32 - 1),
+    "rows": _whole_number(2, MAX_ROWS),
+    "columns": _whole_number(1, MAX_COLUMNS),
+    "informative": _whole_number(0, MAX_COLUMNS),
+    "seed": _whole_number(0, 2**32 - 1),
     "noise": (Annotated[float, Field(ge=0, le=MAX_SIZE)], f"a deviation from 0 to {MAX_SIZE:g}"),
     "reverse": (bool, "true or false"),
     "coefficients": (
@@ -235,12 +256,12 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
 }
 
 
-def _parse(key: str, value: Any) -> Any:
+def _parse_option(key: str, value: Any) -> Any:
     kind, wanted = _OPTIONS[key]
     try:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError:
-        given = str(value)
-        hint = did_you_mean(given, ["random"]) if key == "coefficients" else None
-        message = f'data.options.{key}: expected {wanted}, but got "{given[:60]}".'
+        written = str(value)
+        hint = did_you_mean(written, ["random"]) if key == "coefficients" else None
+        message = f'data.options.{key}: expected {wanted}, but got "{written[:60]}".'
         raise RegxError(message, hint) from None

@@ -37,9 +37,10 @@ class ConstantTarget(FitError):
     def __init__(
         self,
         message: str = "the training rows of one fold have only one value of the target.",
-        hint: str
-        | None = "use fewer folds. If they go forward in time, the earliest rows may lack "
-        "a class: --set cv.detect_time=false shuffles them.",
+        hint: str | None = (
+            "use fewer folds. If they go forward in time, the earliest rows may lack a class: "
+            "--set cv.detect_time=false shuffles them."
+        ),
     ) -> None:
         super().__init__(message, hint)
 
@@ -48,10 +49,10 @@ class NotApplicable(RegxError):
     """An experiment has nothing to work on, though the data suit the others."""
 
 
-def did_you_mean(given: str, known: Iterable[str]) -> str | None:
-    """A hint that names the known word closest to a mistyped one, if any is close."""
+def did_you_mean(typed: str, known: Iterable[str]) -> str | None:
+    """Return a hint that names the known word closest to a mistyped one, if any is close."""
     import difflib  # Not at start-up, before Ctrl-C is handled.
 
     by_folded = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(given.casefold(), by_folded, n=1)
+    close = difflib.get_close_matches(typed.casefold(), by_folded, n=1)
     return f'did you mean "{by_folded[close[0]]}"?' if close else None

@@ -11,25 +11,26 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """At least `digits` significant digits, with an exponent only for extreme sizes."""
+    """Write a number to at least `digits` significant digits; an extreme one has an exponent."""
     if value is None or math.isnan(value):
         return "n/a"
     if value == 0:
         return "0"
     if not 1e-4 <= abs(value) < 1e12:
         return f"{value:.{digits - 1}e}"
-    places = digits - 1 - math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    magnitude = math.floor(math.log10(abs(_to_digits(value, digits))))
+    places = digits - 1 - magnitude
     return f"{value:,.{max(places, 0)}f}"
 
 
 def short(value: float | None, digits: int = 4) -> str:
-    """Like `number`, without trailing zeros: for settings and cell values."""
+    """Write a number without trailing zeros, as suits settings and the values of cells."""
     text = number(value, digits)
     return re.sub(r"\.?0*(?=e|$)", "", text, count=1) if "." in text else text
 
 
 def listing(names: Sequence[str], most: int = 6) -> str:
-    """`a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
+    """Join names as `a`, `a and b`, `a, b and c`, or `a, b and 7 more`."""
     shown = list(names)
     if len(shown) > most:
         shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
@@ -37,7 +38,7 @@ def listing(names: Sequence[str], most: int = 6) -> str:
 
 
 def count(amount: int, noun: str) -> str:
-    """`1 row`, `2 rows`, `3 sets of copies`, `4 identities`."""
+    """Write an amount with its noun: `1 row`, `2 rows`, `3 sets of copies`, `4 identities`."""
     head, of, rest = noun.partition(" of ")
     if amount != 1:
         head = re.sub(r"(?<![aeiou])y$", "ie", head) + "s"
@@ -45,7 +46,7 @@ def count(amount: int, noun: str) -> str:
 
 
 def yaml_text(name: str) -> str:
-    """A name as it may stand anywhere in a config."""
+    """Write a name so that it may stand anywhere in a config, in quotes if it needs them."""
     if re.fullmatch(r"[^\W\d][\w.]*( [\w.]+)*", name) and name.lower() != "null":
         return name
     return json.dumps(name, ensure_ascii=not name.isprintable())
@@ -56,58 +57,72 @@ def yaml_list(names: Sequence[str]) -> str:
 
 
 def flag(name: str, *values: str) -> str:
-    """`--drop a,b`, or with a comma in a name `--drop 'a,b' --drop c`; ready for a shell."""
-    given = values if any("," in value for value in values) else [",".join(values)]
-    return " ".join(f"--{name} {shlex.quote(value)}" for value in given)
+    """Write a flag for a shell: `--drop a,b`, or `--drop 'a,b' --drop c` if a name has a comma."""
+    arguments = values if any("," in value for value in values) else [",".join(values)]
+    return " ".join(f"--{name} {shlex.quote(value)}" for value in arguments)
 
 
 def group_name(names: Sequence[str]) -> str:
-    """`a / b / c`, or `a / b (+4)`."""
+    """Name a group by its members, as `a / b / c` or `a / b (+4)`."""
     return " / ".join(names) if len(names) <= 3 else f"{' / '.join(names[:2])} (+{len(names) - 2})"
 
 
 def bracketed(name: str) -> str:
-    """A level's name has an equals sign of its own, which must not read as an equation's."""
+    """Put a name such as `town=north` in brackets, so that it can stand in an equation."""
     return f"[{name}]" if "=" in name else name
 
 
 def equation(subject: str, names: Sequence[str], slopes: Sequence[float], constant: float) -> str:
-    """`total = a + 2 b - 0.5`."""
-    subject, *names = map(bracketed, (subject, *names))
-    terms = [*zip(slopes, names, strict=True), *([(constant, "")] if constant else [])]
-    text = ""
+    """Write a linear relation, such as `total = a + 2 b - 0.5`."""
+    terms = list(zip(slopes, map(bracketed, names), strict=True))
+    if constant:
+        terms.append((constant, ""))
+    right_side = ""
     for slope, name in terms:
         size = short(abs(slope), 5)
         term = name if size == "1" and name else f"{size} {name}".rstrip()
-        text += f" {'-' if slope < 0 else '+'} {term}"
-    return f"{subject} = {text[3:] if text[1] == '+' else '-' + text[3:]}"
+        if right_side:
+            right_side += f" - {term}" if slope < 0 else f" + {term}"
+        else:
+            right_side = f"-{term}" if slope < 0 else term
+    return f"{bracketed(subject)} = {right_side}"
 
 
 def printable(text: str) -> str:
-    """Control characters written out, so that a cell cannot steer a terminal or break a line."""
+    """Write out control characters, so that a cell cannot steer a terminal or break a line."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def shortened(text: str) -> str:
+    """Cut text to the 60 characters that an error message quotes."""
+    return text if len(text) <= 60 else f"{text[:57]}..."
+
+
 def percentage(share: float) -> str:
-    """`14%`, `2.5%` or `0.031%`."""
+    """Write a share as `14%`, `2.5%` or `0.031%`."""
     return "under 0.001%" if 0 < share < 1e-5 else f"{short(100 * share, 2)}%"
 
 
 def rounded(value: float, digits: int = 3) -> str:
-    """Like `short`, but 13,932 becomes 13,900: for estimates, which are no more exact."""
-    return short(float(f"{value:.{digits}g}"), digits)
+    """Write an estimate to just `digits` significant digits, so that 13,932 becomes 13,900."""
+    return short(_to_digits(value, digits), digits)
+
+
+def _to_digits(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
 
 
 def cell_value(value: float, digits: int = 3) -> str:
-    """A value of a column. One that could be a year gets no comma."""
+    """Write a value of a column. One that could be a year gets no comma."""
     text = short(value, digits)
     return text.replace(",", "") if value % 1 == 0 and 1800 <= value <= 2100 else text
 
 
 def with_unit(value: float, unit: str, form: Callable[[float], str] = rounded) -> str:
-    """`$3`, `-$3`, `20%` or `249 bhp`, as the table writes them. 20% was read as 0.2."""
+    """Write a value as its table does: `$3`, `-$3`, `249 bhp`, or `20%` for 0.2."""
     if unit == "%":
         return f"{form(100 * value)}%"
     if unit and unicodedata.category(unit[-1]) == "Sc":
-        return f"{'-' * (value < 0)}{unit}{form(abs(value))}"
+        sign = "-" if value < 0 else ""
+        return f"{sign}{unit}{form(abs(value))}"
     return f"{form(value)} {unit}".rstrip()

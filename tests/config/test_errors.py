@@ -21,7 +21,6 @@ from regx.errors import RegxError
         ("cv: {shuffle: maybe}", "2, cv.shuffle", "true or false"),
         ("cv: {group: [kg]}", "2, cv.group", "quotes"),
         ("cv: {group: g, fold_column: f}", "2, cv.fold_column", "only one"),
-        ("cv: {group: g, fold_column: f}", "2, cv.fold_column", "only one"),
         ("cv: {time: t, fold_column: f}", "2, cv.fold_column", "only one"),
         *[
             (f"cv: {{repeats: 2, {fixed}}}", "2, cv.repeats", "same folds")
@@ -80,6 +79,8 @@ from regx.errors import RegxError
         ("cv:\n  folds:\xa03\n  seed: 1", "4", "line 3 has a non-breaking space"),
         ("name: a\x01", "2", "U+0001"),
         ("name: " + "[" * 50, "2", "nested"),
+        ("name:\n" + "- " * 5000, "3", "nested"),
+        (r'name: "a\?"', "2", "escape character '?'"),
         ("name: &a [*a]", "2, name.0", "nested"),
     ],
 )
@@ -132,10 +133,10 @@ def test_aliases_cannot_multiply_without_limit(load):
 
 
 def test_a_mapping_that_holds_itself_is_refused():
-    given = {}
-    given["data"] = given
+    mapping = {}
+    mapping["data"] = mapping
     with pytest.raises(RegxError, match="nested"):
-        load_config(given)
+        load_config(mapping)
 
 
 def test_a_grid_past_the_limit_is_refused():

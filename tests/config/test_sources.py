@@ -112,9 +112,9 @@ def test_setting_one_grid_keeps_the_other_models(load, text, names):
 
 
 def test_loading_leaves_a_mapping_as_it_was():
-    given = {"data": {"builtin": "retail"}}
-    load_config(given, [("data.options.rows", 9)])
-    assert given == {"data": {"builtin": "retail"}}
+    mapping = {"data": {"builtin": "retail"}}
+    load_config(mapping, [("data.options.rows", 9)])
+    assert mapping == {"data": {"builtin": "retail"}}
 
 
 def test_selected_models_keep_their_settings():
@@ -140,6 +140,6 @@ def test_a_bad_selection_is_explained(load, names, ratios, said):
 
 def test_a_key_is_cited_where_it_was_set(load):
     config = load("cv:\n  group: g\n  seed: 1", "cv.seed=2")
-    for each in (config, select_models(config, ["ols"], [])):
-        assert each.where("cv.group") == "sales.yaml, line 3, cv.group"
-        assert (each.where("cv.seed"), each.where("cv.time")) == ("cv.seed", "cv.time")
+    for loaded in (config, select_models(config, ["ols"], [])):
+        assert loaded.where("cv.group") == "sales.yaml, line 3, cv.group"
+        assert (loaded.where("cv.seed"), loaded.where("cv.time")) == ("cv.seed", "cv.time")

@@ -75,6 +75,7 @@ def test_each_key_converts_its_own_text(load, setting, expected):
 )
 def test_a_bound_can_be_open_on_either_side(load, text, expected):
     assert load(f"features:\n  bounds:\n    a: {text}").features.bounds == {"a": expected}
+    assert load("", f"data.target_range={text}").data.target_range == expected
 
 
 @pytest.mark.parametrize(
@@ -184,6 +185,8 @@ def test_every_key_is_described():
         ("[\n    NA,\n    ? # unknown\n  ]", ("NA", "?")),
         ("\n  - ?\n  - NA", ("?", "NA")),
         ("?", ("?",)),
+        ("[\n    NA,\n    - # none\n  ]", ("NA", "-")),
+        ("['[, a?]', \"- ?\", - b]", ("[, a?]", "- ?", "- b")),
     ],
 )
 def test_a_question_mark_or_a_dash_among_values_is_text(load, written, expected):

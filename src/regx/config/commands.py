@@ -15,6 +15,7 @@ from regx.config.fields import (
     Section,
     Seed,
     evenly,
+    listed,
     one_of,
     without_empty,
 )
@@ -104,28 +105,30 @@ class Expected(Section):
 
     @field_validator("value", mode="before")
     @classmethod
-    def _flat(cls, given: Any) -> Any:
-        items = given if isinstance(given, list | tuple) else [given]
-        if not all(isinstance(item, str) for item in items):
+    def _value_is_flat(cls, written: Any) -> Any:
+        values = written if isinstance(written, list | tuple) else [written]
+        if not all(isinstance(value, str) for value in values):
             raise Invalid("expected a value or a flat list of values.", "use a longer dotted path.")
-        return given
+        return written
 
     @model_validator(mode="after")
     def _tolerance_needs_numbers(self) -> Self:
-        items = [self.value] if isinstance(self.value, str) else self.value
-        for item in items if self.tolerance is not None else ():
+        if self.tolerance is None:
+            return self
+        for text in listed(self.value):
             try:
-                float(item)
+                float(text)
             except ValueError:
-                message = f'"{item}" is not a number, so it can have no tolerance.'
+                message = f'"{text}" is not a number, so it can have no tolerance.'
                 raise Invalid(message, "remove the tolerance.", ("tolerance",)) from None
         return self
 
 
-def _long_form(given: Any) -> Any:
-    if given is None:
+def _long_form(written: Any) -> Any:
+    """Return a bare expected value as {value: ...}, the form that can also have a tolerance."""
+    if written is None:
         raise Invalid("nothing is expected here.", 'give a value; to expect null, write "null".')
-    return given if isinstance(given, Mapping | Expected) else {"value": given}
+    return written if isinstance(written, Mapping | Expected) else {"value": written}
 
 
 Expectations = Annotated[

@@ -5,7 +5,6 @@ converts its text later.
 """
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,16 +15,20 @@ from pydantic import BaseModel
 from regx.config.fields import EMPTY
 from regx.config.limits import MAX_CHARACTERS, MAX_FILE_BYTES, MAX_NESTING, MAX_VALUES
 from regx.config.origins import Origins
+from regx.config.yaml_nodes import QUOTE_HINT, TOO_DEEP, compose, scalar_text
 from regx.errors import RegxError
 
 _TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map")}
-_TOO_DEEP = f"values are nested more than {MAX_NESTING} deep"
-_LONE_QUESTION_MARK = re.compile(r"\?[ \t]*[,\]}#\r\n\0]")
+# The keys whose values are given by column.
 _BY_COLUMN = ("penalty_factors", "bounds", "placeholders")
-QUOTE_HINT = "put quotes round text that holds any of [ ] { } , : # or starts with a symbol."
+# The keys that hold [low, high].
+_BOUNDS = (("features", "bounds"), ("data", "target_range"))
+
+KeyPath = tuple[str, ...]
 
 
 def read_file(path: Path) -> tuple[Any, Origins]:
+    """Read a YAML file into plain values, with the line on which each key was written."""
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
@@ -44,184 +47,127 @@ def read_file(path: Path) -> tuple[Any, Origins]:
     return read_text(text, path.name)
 
 
-def read_text(text: str, label: str, path: tuple[str, ...] = ()) -> tuple[Any, Origins]:
-    reader = _Reader(label)
-    try:
-        root = yaml.compose(text, _Composer)
-        return None if root is None else reader.value(root, path), reader.origins
-    except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text, label) from None
-    except yaml.reader.ReaderError as error:
-        line = text.count("\n", 0, error.position) + 1
-        message = f"{label}, line {line}: the character U+{error.character:04X} is not allowed."
-        raise RegxError(message, "remove it, and save the file as UTF-8.") from None
-    except (ValueError, OverflowError) as error:
-        if isinstance(error, RegxError):
-            raise
-        # PyYAML hands the number in an escape such as "\U99999999" straight to chr().
-        raise RegxError(f"{label}: not valid YAML: {error}.", QUOTE_HINT) from None
+def read_text(text: str, label: str, path: KeyPath = ()) -> tuple[Any, Origins]:
+    """Read YAML that is the value of the key at `path`. Errors call the text `label`."""
+    root, parsed_text = compose(text, label)
+    reader = _NodeReader(parsed_text, label)
+    document = None if root is None else reader.value(root, path)
+    return document, reader.origins
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str, label: str) -> RegxError:
-    mark, opened = error.problem_mark, error.context_mark
-    place = label if mark is None else f"{label}, line {mark.line + 1}"
-    problem = error.problem or ""
-    if error.context and opened and mark and opened.line != mark.line:
-        problem += f" ({error.context} from line {opened.line + 1})"
-    if mark and text[mark.index : mark.index + 1] == "\t":
-        hint = "YAML takes spaces here, not tabs."
-    elif mark and text.startswith("```", mark.index):
-        hint = "remove the ``` lines, which came with the text when it was copied."
-    elif mark and "\xa0" in text[: mark.index + 2]:
-        line = text.count("\n", 0, text.rindex("\xa0", 0, mark.index + 2)) + 1
-        hint = f"line {line} has a non-breaking space, as pasted text may; YAML needs a plain one."
-    elif "double-quoted" in (error.context or ""):
-        hint = "close the quotes, and use single quotes round text that holds a backslash."
-    else:
-        hint = f"check the indent and the brackets; {QUOTE_HINT}"
-    return RegxError(f"{place}: not valid YAML: {problem}.", hint)
+class _NodeReader:
+    """Turns nodes into values, counting as it goes, since an alias can repeat or contain itself."""
 
-
-class _Composer(yaml.BaseLoader):
-    depth = 0
-    in_plain_text = False
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise yaml.MarkedYAMLError(problem=_TOO_DEEP, problem_mark=self.get_mark())
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-    def parse_flow_sequence_entry(self: Any, first: bool = False) -> Any:
-        """Read the blank in `[, 5]`, the way that people write an open lower bound."""
-        if first and self.check_token(yaml.FlowEntryToken):
-            self.state = self.parse_flow_sequence_entry
-            return self.process_empty_scalar(self.peek_token().start_mark)
-        return super().parse_flow_sequence_entry(first)
-
-    def check_key(self: Any) -> Any:
-        """A `?` opens a key only if a space and a key follow. In `[ NA, ? ]` it is text."""
-        alone = _LONE_QUESTION_MARK.match(self.buffer, self.pointer)
-        return not alone and self.peek(1) in " \t"
-
-    def check_block_entry(self: Any) -> Any:
-        """Inside brackets a `-` cannot open a list, so in `[ NA, - ]` it is text."""
-        return not self.flow_level and super().check_block_entry()
-
-    def check_plain(self: Any) -> Any:
-        return self.peek() in "?-" or super().check_plain()
-
-    def scan_plain(self: Any) -> Any:
-        self.in_plain_text = True
-        token = super().scan_plain()
-        self.in_plain_text = False
-        return token
-
-    def peek(self, index: int = 0) -> Any:
-        """Show PyYAML a letter for the `?` in `[smoker?]`, where it would end the text.
-
-        YAML 1.2 allows it there. The text itself is copied from the buffer, and keeps its `?`.
-        """
-        character = self.buffer[self.pointer + index]
-        return "x" if character == "?" and self.in_plain_text else character
-
-
-class _Reader:
-    """Walks composed nodes, counting as it goes, since an alias can repeat or contain itself."""
-
-    def __init__(self, label: str) -> None:
+    def __init__(self, text: str, label: str) -> None:
         self.origins = Origins(label)
-        self.values = self.characters = 0
+        self._text = text
+        self._values = 0
+        self._characters = 0
 
-    def value(self, node: yaml.Node, path: tuple[str, ...], in_list: bool = False) -> Any:
-        self.admit(node, path)
-        if isinstance(node, yaml.MappingNode):
-            return self.mapping(node, path)
+    def value(self, node: yaml.Node, path: KeyPath, *, in_list: bool = False) -> Any:
+        """Return a node as a dict, a list, text, or None for an empty value."""
+        self._check_limits(node, path)
         if isinstance(node, yaml.ScalarNode):
+            text = scalar_text(node)
             # A list has no default to fall back on, so there even null is a name.
-            return (
-                None if node.style is None and node.value in EMPTY and not in_list else node.value
-            )
-        items = []
-        for index, item in enumerate(node.value):
-            self.origins.lines[".".join((*path, str(index)))] = item.start_mark.line + 1
-            items.append(self.value(item, (*path, str(index)), in_list=True))
+            is_empty = node.style is None and text in EMPTY and not in_list
+            return None if is_empty else text
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, path)
+        return self._list(node, path)
+
+    def _list(self, node: yaml.Node, path: KeyPath) -> list[Any]:
+        entries = []
+        for index, child in enumerate(node.value):
+            child_path = (*path, str(index))
+            self.origins.lines[".".join(child_path)] = _line(child)
+            entries.append(self.value(child, child_path, in_list=True))
         # YAML drops the blank in `[0, ]`, which is an open upper bound.
-        if path[:2] == ("features", "bounds") and len(items) == 1 and _ends_in_comma(node):
-            items.append("")
-        return items
+        if path[:2] in _BOUNDS and len(entries) == 1:
+            after_entry = self._text[node.value[0].end_mark.index : node.end_mark.index]
+            if "," in after_entry:
+                entries.append("")
+        return entries
 
-    def mapping(self, node: yaml.MappingNode, path: tuple[str, ...]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        seen: dict[str, int] = {}
-        for key, child in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise self.error(key, path, "a key must be text", QUOTE_HINT)
-            self.admit(key, path)
-            if key.value == "<<" and key.style is None:
-                for merged in child.value if isinstance(child, yaml.SequenceNode) else [child]:
-                    shared = self.value(merged, (*path, "<<"))
-                    if not isinstance(shared, dict):
-                        raise self.error(key, path, "<< needs keys to merge", QUOTE_HINT)
-                    found = found | shared | found
+    def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        key_lines: dict[str, int] = {}
+        for key_node, child in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise self._error(key_node, path, "a key must be text", QUOTE_HINT)
+            self._check_limits(key_node, path)
+            key = scalar_text(key_node)
+            if key == "<<" and key_node.style is None:
+                self._merge(mapping, key_node, child, path)
                 continue
-            here = (*path, key.value)
-            if key.value in seen:
-                problem = f"this key is already set on line {seen[key.value]}"
-                raise self.error(key, here, problem, "keep one of the two.")
-            seen[key.value] = self.origins.lines[".".join(here)] = key.start_mark.line + 1
-            found[key.value] = self.value(child, here)
-        return found
+            child_path = (*path, key)
+            if key in key_lines:
+                problem = f"this key is already set on line {key_lines[key]}"
+                raise self._error(key_node, child_path, problem, "keep one of the two.")
+            key_lines[key] = _line(key_node)
+            self.origins.lines[".".join(child_path)] = key_lines[key]
+            mapping[key] = self.value(child, child_path)
+        return mapping
 
-    def admit(self, node: yaml.Node, path: tuple[str, ...]) -> None:
-        self.values += 1
-        self.characters += sum(map(len, path))
-        self.characters += len(node.value) if isinstance(node, yaml.ScalarNode) else 0
+    def _merge(
+        self, mapping: dict[str, Any], key_node: yaml.Node, node: yaml.Node, path: KeyPath
+    ) -> None:
+        """Add the keys that `<<` brings in, except those that the mapping has already."""
+        for source in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+            shared = self.value(source, (*path, "<<"))
+            if not isinstance(shared, dict):
+                raise self._error(key_node, path, "<< needs keys to merge", QUOTE_HINT)
+            for key, value in shared.items():
+                mapping.setdefault(key, value)
+
+    def _check_limits(self, node: yaml.Node, path: KeyPath) -> None:
+        """Count a node, and refuse it if it is too deep, one too many, or has a foreign tag."""
+        self._values += 1
+        self._characters += sum(map(len, path))
+        if isinstance(node, yaml.ScalarNode):
+            self._characters += len(node.value)
         if len(path) > MAX_NESTING:
-            raise self.error(node, path[:2], _TOO_DEEP, "an alias cannot contain itself.")
-        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            raise self._error(node, path[:2], TOO_DEEP, "an alias cannot contain itself.")
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             problem = f"it expands past {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
-            raise self.error(node, path[:2], problem, "use fewer aliases and shorter lists.")
+            raise self._error(node, path[:2], problem, "use fewer aliases and shorter lists.")
         if node.tag not in _TAGS:
-            raise self.error(node, path, f"the tag {node.tag} has no meaning here", QUOTE_HINT)
+            raise self._error(node, path, f"the tag {node.tag} has no meaning here", QUOTE_HINT)
 
-    def error(self, node: yaml.Node, path: tuple[str, ...], problem: str, hint: str) -> RegxError:
-        place = f"{self.origins.file}, line {node.start_mark.line + 1}, {'.'.join(path)}"
+    def _error(self, node: yaml.Node, path: KeyPath, problem: str, hint: str) -> RegxError:
+        place = f"{self.origins.file}, line {_line(node)}, {'.'.join(path)}"
         return RegxError(f"{place.removesuffix(', ')}: {problem}.", hint)
 
 
-def _ends_in_comma(node: Any) -> bool:
-    return "," in node.end_mark.buffer[node.value[-1].end_mark.pointer : node.end_mark.pointer]
+def _line(node: yaml.Node) -> int:
+    return int(node.start_mark.line) + 1
 
 
-def from_python(given: Any, key: str) -> Any:
-    """A copy of native values in the form that a file gives, so that both are checked alike."""
+def from_python(setting: Any, key: str) -> Any:
+    """Copy native values into the form that a file gives, so that both are checked alike."""
     count = 0
 
     def convert(value: Any, depth: int, name: str = "") -> Any:
         nonlocal count
         count += 1
         if depth > MAX_NESTING or count > MAX_VALUES:
-            problem = _TOO_DEEP if depth > MAX_NESTING else f"more than {MAX_VALUES:,} values"
+            problem = TOO_DEEP if depth > MAX_NESTING else f"more than {MAX_VALUES:,} values"
             raise RegxError(f"{key}: {problem}.", "a config holds settings, not data.")
         if isinstance(value, BaseModel):
             value = value.model_dump()
         # A pandas Series is a list of its values, except where a key takes values by column.
         by_column = name.endswith(_BY_COLUMN) and hasattr(value, "items")
         if isinstance(value, Mapping) or by_column:
-            return {str(own): convert(item, depth + 1, str(own)) for own, item in value.items()}
+            return {
+                str(label): convert(child, depth + 1, str(label)) for label, child in value.items()
+            }
         if isinstance(value, bytes | os.PathLike):
             return os.fsdecode(value)
-        if (
-            isinstance(value, Iterable)
-            and not isinstance(value, str)
-            and getattr(value, "ndim", True)
-        ):
-            return ["null" if item is None else convert(item, depth + 1) for item in value]
+        is_single = isinstance(value, str) or getattr(value, "ndim", None) == 0
+        if isinstance(value, Iterable) and not is_single:
+            return ["null" if child is None else convert(child, depth + 1) for child in value]
         if isinstance(value, bool):
             return str(value).lower()
         return None if value is None else str(value)
 
-    return convert(given, 0, key)
+    return convert(setting, 0, key)

@@ -2,13 +2,13 @@
 
 import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from regx.config.fields import evenly
+from regx.config.fields import Section, evenly
 from regx.config.penalties import DEFAULT_MODELS, keys_of
 from regx.config.schema import Config
 from regx.engine.penalties import OPTIONS, PENALTIES
@@ -17,50 +17,58 @@ _COMMAND_SECTIONS = ("paths", "duplicates", "stability", "effects", "interval", 
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:
-    """Given the `folder` that will hold it, a table of the same project is named from there."""
-    document, path = config.model_dump(), config.data.path
-    if folder is not None and path is not None and _one_project(path, folder.resolve()):
-        document["data"]["path"] = _relative(path, folder)
+    """Write out every key. A table in the same project as `folder` is named relative to it."""
+    document = config.model_dump()
+    table = config.data.path
+    if folder is not None and table is not None and _one_project(table, folder.resolve()):
+        document["data"]["path"] = _relative(table, folder)
     for name, model in (config.models or {}).items():
-        document["models"][name] = keys = model.model_dump(include=set(keys_of(name)))
-        keys |= {k: _compact(v) for k, v in keys.items() if k in OPTIONS and isinstance(v, tuple)}
-    document["paths"]["sweep_ratios"] = _compact(config.paths.sweep_ratios)
-    for command, expectations in config.expect.items():
+        settings = model.model_dump(include=set(keys_of(name)))
+        for key, value in settings.items():
+            if key in OPTIONS and isinstance(value, tuple):
+                settings[key] = _as_range_if_even(value)
+        document["models"][name] = settings
+    document["paths"]["sweep_ratios"] = _as_range_if_even(config.paths.sweep_ratios)
+    for expectations in document["expect"].values():
         for key, expected in expectations.items():
-            if expected.tolerance is None:
-                document["expect"][command][key] = expected.value
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+            if expected["tolerance"] is None:
+                expectations[key] = expected["value"]
+    return _yaml(document, width=100)
 
 
 def commented_config(config: Config, folder: Path, notes: Sequence[str]) -> str:
-    """A config to edit: the notes, then every common key, commented out where it is the default."""
+    """Write a config to edit: the notes, then every common key, commented out if at its default."""
     lines = [f"# {part}" for note in notes for part in textwrap.wrap(note, 98) or [""]]
     lines += ["", f"name: {_inline(config.name)}"]
     for name in ("data", "features", "holdout", "cv"):
-        section, settings = getattr(config, name), []
-        for key, field in type(section).model_fields.items():
-            value = getattr(section, key)
-            if key == "path" and value is not None:
-                value = _relative(value, folder)
-            default = value == field.get_default(call_default_factory=True)
-            if not (default and key in ("builtin", "options")):
-                setting = (
-                    f"{'# ' if default else ''}{key}: {'' if value is None else _inline(value)}"
-                )
-                settings.append(f"  {setting:<28} # {field.description}")
-        lines += ["", f"{name}:", *settings]
-    others = (name for name in PENALTIES if name not in DEFAULT_MODELS)
+        lines += ["", f"{name}:", *_commented_section(getattr(config, name), folder)]
+    other_models = (name for name in PENALTIES if name not in DEFAULT_MODELS)
     lines += [
         "",
         "# Listing models fits just those. With none, regx also tries curves and a log link.",
-        f"# Others: {', '.join(others)}.",
+        f"# Others: {', '.join(other_models)}.",
     ]
-    given = config.model_dump(exclude_defaults=True)
-    models = given.get("models", {name: {} for name in config.contenders})
-    listed = ["models:", *(f"  {name}: {_inline(keys)}" for name, keys in models.items())]
-    lines += (f"# {line}" if config.automatic else line for line in listed)
-    lines += (f"{key}: {_inline(given[key])}" for key in given if key in _COMMAND_SECTIONS)
+    changed = config.model_dump(exclude_defaults=True)
+    models = changed.get("models", {name: {} for name in config.contenders})
+    model_lines = ["models:", *(f"  {name}: {_inline(keys)}" for name, keys in models.items())]
+    lines += (f"# {line}" if config.automatic else line for line in model_lines)
+    lines += (f"{key}: {_inline(changed[key])}" for key in changed if key in _COMMAND_SECTIONS)
     return "\n".join(line.rstrip() for line in lines) + "\n"
+
+
+def _commented_section(section: Section, folder: Path) -> Iterator[str]:
+    """Yield a line for each key of a section, with its description as a comment."""
+    for key, field in type(section).model_fields.items():
+        value = getattr(section, key)
+        is_default = value == field.get_default(call_default_factory=True)
+        if is_default and key in ("builtin", "options"):
+            continue
+        if isinstance(value, Path):
+            value = _relative(value, folder)
+        setting = f"{key}: {'' if value is None else _inline(value)}"
+        if is_default:
+            setting = f"# {setting}"
+        yield f"  {setting:<28} # {field.description}"
 
 
 def _one_project(table: Path, folder: Path) -> bool:
@@ -80,34 +88,40 @@ def _relative(path: Path, folder: Path) -> str:
         return str(path)
 
 
-def _inline(value: Any) -> str:
-    text: str = yaml.dump(
-        [value],
-        Dumper=_Dumper,
-        default_flow_style=True,
-        sort_keys=False,
-        allow_unicode=True,
-        width=1 << 30,
-    )
-    return text.strip()[1:-1]
-
-
-def _compact(ratios: tuple[float, ...]) -> Any:
-    low, high, count = ratios[0], ratios[-1], len(ratios)
+def _as_range_if_even(ratios: tuple[float, ...]) -> Any:
+    """Return a long list of evenly spaced values as {min, max, count}, and any other as it is."""
+    low, high = ratios[0], ratios[-1]
+    count = len(ratios)
     if count > 10 and low < high and ratios == evenly(low, high, count):
         return {"min": low, "max": high, "count": count}
     return ratios
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+def _inline(value: Any) -> str:
+    """Write a value as YAML on one line."""
+    in_brackets = _yaml([value], width=1 << 30).strip()
+    return in_brackets[1:-1]
 
-    def represent_data(self, data: Any) -> yaml.Node:
-        if isinstance(data, str | Path):
-            # Only double quotes keep every kind of line break as it is.
-            style = None if str(data).isprintable() else '"'
-            return self.represent_scalar("tag:yaml.org,2002:str", str(data), style)
-        if isinstance(data, list | tuple):
-            return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=True)
-        return super().represent_data(data)
+
+def _yaml(value: Any, width: int) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=width)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes lists in brackets, and paths as text."""
+
+
+def _represent_text(dumper: _Dumper, text: str | Path) -> yaml.Node:
+    # Only double quotes keep every kind of line break as it is.
+    style = None if str(text).isprintable() else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style)
+
+
+def _represent_list(dumper: _Dumper, values: Sequence[Any]) -> yaml.Node:
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", values, flow_style=True)
+
+
+_Dumper.add_representer(str, _represent_text)
+_Dumper.add_multi_representer(Path, _represent_text)
+_Dumper.add_representer(list, _represent_list)
+_Dumper.add_representer(tuple, _represent_list)

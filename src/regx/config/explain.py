@@ -10,6 +10,7 @@ from regx.config.fields import Invalid
 from regx.config.origins import Origins
 from regx.config.schema import Config
 from regx.errors import RegxError, did_you_mean
+from regx.phrases import shortened
 
 _NEEDS = {
     "bool": "true or false",
@@ -26,6 +27,7 @@ _RELATIONS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def validate(document: Mapping[str, Any], origins: Origins) -> Config:
+    """Return the config that a document describes, or raise its first fault with its place."""
     try:
         config = Config.model_validate(document)
     except ValidationError as failure:
@@ -38,9 +40,13 @@ def validate(document: Mapping[str, Any], origins: Origins) -> Config:
 
 
 def _problem(error: Mapping[str, Any]) -> Invalid:
-    kind, given, context = error["type"], error["input"], error.get("ctx", {})
-    if isinstance(context.get("error"), Invalid):
-        return Invalid(context["error"].message, context["error"].hint, context["error"].at)
+    """Reword one of pydantic's errors for the person who wrote the config."""
+    kind = error["type"]
+    written = error["input"]
+    context = error.get("ctx", {})
+    cause = context.get("error")
+    if isinstance(cause, Invalid):
+        return cause
     if kind == "missing":
         return Invalid("this key is required.", "add it.")
     if kind == "too_short":
@@ -49,30 +55,32 @@ def _problem(error: Mapping[str, Any]) -> Invalid:
         return Invalid(f"the list has over {context['max_length']:,} values.", "shorten it.")
     if kind == "literal_error":
         choices = re.findall(r"'(.*?)'", context["expected"])
-        hint = did_you_mean(given, choices) if isinstance(given, str) else None
+        hint = did_you_mean(written, choices) if isinstance(written, str) else None
         listing = ", ".join(choice if choice[0].isalnum() else f'"{choice}"' for choice in choices)
-        return Invalid(f"expected one of {listing}, but got {_shown(given)}.", hint)
+        return Invalid(f"expected one of {listing}, but got {_shown(written)}.", hint)
     for relation, words in _RELATIONS.items():
         if relation in context:
-            return Invalid(f"must be {words} {context[relation]:,.10g}, but got {_shown(given)}.")
+            return Invalid(f"must be {words} {context[relation]:,.10g}, but got {_shown(written)}.")
     need = _NEEDS.get(kind.split("_")[0])
     if need is None:
-        return Invalid(f"{error['msg']}, but got {_shown(given)}.")
-    return Invalid(f"expected {need}, but got {_shown(given)}.", _hint(need, given))
+        return Invalid(f"{error['msg']}, but got {_shown(written)}.")
+    return Invalid(f"expected {need}, but got {_shown(written)}.", _hint(need, written))
 
 
-def _hint(need: str, given: Any) -> str | None:
-    if need == "text" and not isinstance(given, str):
+def _hint(need: str, written: Any) -> str | None:
+    """Return advice for the usual ways of writing the wrong kind of value."""
+    if need == "text" and not isinstance(written, str):
         return "give one name; put it in quotes if it holds any of [ ] { } : ? or a comma."
     if need == "keys with values":
         return "write key: value, with a space after the colon."
-    if "number" in need and isinstance(given, str) and re.search("[,%]", given):
+    if "number" in need and isinstance(written, str) and re.search("[,%]", written):
         return "write numbers like 0.25 or 1000, and a list like [0.1, 1]."
     return None
 
 
-def _shown(given: Any) -> str:
-    if isinstance(given, list | tuple | dict):
-        return "keys with values" if isinstance(given, dict) else "a list"
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(given)[:61])
-    return f'"{text}"' if len(text) <= 60 else f'"{text[:57]}..."'
+def _shown(written: Any) -> str:
+    """Return a value as an error quotes it: short, and with any invisible character written out."""
+    if isinstance(written, list | tuple | dict):
+        return "keys with values" if isinstance(written, dict) else "a list"
+    visible = (letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(written))
+    return f'"{shortened("".join(visible))}"'

@@ -40,53 +40,63 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
-        if isinstance(given, Mapping):
-            for key in given:
+    def _known_keys(cls, written: Any) -> Any:
+        if isinstance(written, Mapping):
+            for key in written:
                 if key not in cls.model_fields:
                     raise Invalid("unknown key.", cls._suggest(str(key)), (str(key),))
-        return without_empty(given)
+        return without_empty(written)
 
     @classmethod
     def _suggest(cls, key: str) -> str:
+        """Return the hint for an unknown key."""
         keys = cls.model_fields
         return did_you_mean(key, keys) or f"the keys here are {', '.join(keys)}."
 
 
-def without_empty(given: Any) -> Any:
-    if isinstance(given, Mapping):
-        return {key: value for key, value in given.items() if value is not None}
-    return given
+def without_empty(written: Any) -> Any:
+    """Drop the keys that have no value, so that they take their defaults."""
+    if isinstance(written, Mapping):
+        return {key: value for key, value in written.items() if value is not None}
+    return written
 
 
-def listed(given: Any) -> Any:
-    """A single value stands for a list of one."""
-    return [given] if isinstance(given, str | int | float) else given
+def listed(written: Any) -> Any:
+    """Wrap a single value in a list, and return anything else as it is."""
+    return [written] if isinstance(written, str | int | float) else written
 
 
-def pairs_listed(given: Any) -> Any:
-    """A lone pair stands for a list of one."""
-    flat = isinstance(given, list | tuple) and given and all(isinstance(v, str) for v in given)
-    return [given] if flat else listed(given)
+def pairs_listed(written: Any) -> Any:
+    """Wrap a lone pair in a list, so that `[a, b]` means `[[a, b]]`."""
+    is_flat = isinstance(written, list | tuple) and all(isinstance(name, str) for name in written)
+    return [written] if is_flat and written else listed(written)
+
+
+def whole_number(text: str, low: int, high: int) -> int | None:
+    """Return the number that the digits spell if it is from low to high, or else None."""
+    # Python refuses to convert thousands of digits.
+    is_short_number = text.isdecimal() and len(text) < 10
+    return int(text) if is_short_number and low <= int(text) <= high else None
 
 
 def one_of(names: Iterable[str]) -> GetPydanticSchema:
-    """Marks text that must be one of the names in a registry."""
+    """Mark text that must be one of the names in a registry."""
     return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
 
 
-def _two_names(given: Any) -> Any:
-    if not isinstance(given, list | tuple) or len(given) != 2 or given[0] == given[1]:
+def _two_names(written: Any) -> Any:
+    if not isinstance(written, list | tuple) or len(written) != 2 or written[0] == written[1]:
         raise Invalid("expected a pair of different columns.", "write it as [first, second].")
-    return given
+    return written
 
 
-def _interval(given: Any) -> tuple[float, float]:
+def _interval(written: Any) -> tuple[float, float]:
+    """Read [low, high], in which an empty side is infinite."""
     hint = "write [low, high], with null for an open side: [0, null] means never negative."
-    if not isinstance(given, list | tuple) or len(given) != 2:
+    if not isinstance(written, list | tuple) or len(written) != 2:
         raise Invalid("expected a low and a high bound.", hint)
     sides = []
-    for side, open_side in zip(given, (-math.inf, math.inf), strict=True):
+    for side, open_side in zip(written, (-math.inf, math.inf), strict=True):
         text = "" if side is None else str(side).strip().lower().replace(".inf", "inf")
         try:
             sides.append(open_side if text in EMPTY else float(text))
@@ -103,7 +113,9 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 NameList = Annotated[
-    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda v: tuple(dict.fromkeys(v)))
+    tuple[str, ...],
+    BeforeValidator(listed),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
 ]
 Pair = Annotated[tuple[str, str], BeforeValidator(_two_names)]
 Side = Annotated[float, Field(allow_inf_nan=True)]
@@ -127,6 +139,7 @@ class EvenRange(Section):
 
 
 def check_span(low: float, high: float, count: int) -> None:
+    """Refuse a grid that cannot run from low to high in this many values."""
     if low > high:
         raise Invalid(f"min ({low:g}) is above max ({high:g}).", "swap them.")
     if count == 1 and low < high:
@@ -134,13 +147,15 @@ def check_span(low: float, high: float, count: int) -> None:
 
 
 def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
-    """Even steps, rounded so that the third tenth is 0.3 and not 0.30000000000000004."""
+    """Return even steps from low to high, rounded so that 0.3 is not 0.30000000000000004."""
     steps = (low + (high - low) * i / (count - 1) for i in range(count - 1))
     return (*(float(f"{step:.15g}") for step in steps), high)
 
 
-def _fractions(given: Any) -> Any:
-    return EvenRange.model_validate(given).values() if isinstance(given, Mapping) else listed(given)
+def _fractions(written: Any) -> Any:
+    if isinstance(written, Mapping):
+        return EvenRange.model_validate(written).values()
+    return listed(written)
 
 
 Fractions = Annotated[

@@ -15,10 +15,10 @@ from regx.errors import RegxError, did_you_mean
 
 BUILTINS: tuple[str, ...] = tuple(TARGETS)
 
+Source = str | Path | Mapping[str, Any] | None
 
-def load_config(
-    source: str | Path | Mapping[str, Any] | None, overrides: Sequence[tuple[str, Any]] = ()
-) -> Config:
+
+def load_config(source: Source, overrides: Sequence[tuple[str, Any]] = ()) -> Config:
     """Load a YAML file, a table, a built-in name or a mapping; None is the retail example."""
     config = _load(source, overrides)
     if config.data.path is None and config.data.builtin is None:
@@ -28,7 +28,7 @@ def load_config(
 
 
 def config_for_frame(overrides: Sequence[tuple[str, Any]]) -> Config:
-    """For a table that is already in memory, and so has no path."""
+    """Make the config for a table that is already in memory, and so has no path."""
     config = _load({}, overrides)
     if config.data.path or config.data.builtin:
         hint = "leave data.path and data.builtin out of the settings."
@@ -39,41 +39,44 @@ def config_for_frame(overrides: Sequence[tuple[str, Any]]) -> Config:
     return config
 
 
-def _load(
-    source: str | Path | Mapping[str, Any] | None, overrides: Sequence[tuple[str, Any]]
-) -> Config:
+def _load(source: Source, overrides: Sequence[tuple[str, Any]]) -> Config:
+    """Open a source, apply the overrides in order, and check the outcome."""
     flagged = {key for key, value in overrides if value is not None}
     if source is None and {"data.path", "data.target"} <= flagged:
         source = {}  # The user's own table should not get the example's name and grids.
     document, origins, file = _open(source)
     if document.get("data") is None:
         document["data"] = {}
-    _anchor(document, origins, Path() if file is None else file.parent)
+    _make_path_absolute(document, origins, Path() if file is None else file.parent)
     for key, value in overrides:
         apply(document, origins, key, value)
-        if value is not None and key == "data.path":
-            document["data"].pop("options", None)
-        if value is not None and key == "data.builtin" and document["data"].pop("path", None):
-            document["data"].pop("target", None)
-    _anchor(document, origins, Path())
+        if value is not None:
+            _forget_replaced_data(document["data"], key)
+    _make_path_absolute(document, origins, Path())
     data = document["data"] if isinstance(document["data"], dict) else {}
     if document.get("name") is None:
         document["name"] = folder_name(file.stem if file else _data_name(data))
+    # A table that is given a target of its own does not stand in for a built-in set.
     if flagged & {"data.path", "data.target"} and data.get("path") and data.get("target"):
         data.pop("builtin", None)
     return validate(document, origins)
 
 
-def _open(
-    source: str | Path | Mapping[str, Any] | None,
-) -> tuple[dict[str, Any], Origins, Path | None]:
-    """The document, where its keys were written, and the config file if there is one."""
+def _forget_replaced_data(data: dict[str, Any], flagged_key: str) -> None:
+    """Drop the keys that described the earlier data, if this key names other data."""
+    if flagged_key == "data.path":
+        data.pop("options", None)
+    if flagged_key == "data.builtin" and data.pop("path", None):
+        data.pop("target", None)
+
+
+def _open(source: Source) -> tuple[dict[str, Any], Origins, Path | None]:
+    """Return the document, where its keys were written, and the config file if there is one."""
     if isinstance(source, Mapping):
         return from_python(source, "config"), Origins(), None
     name = "retail" if source is None else str(source)
     path = Path(name)
-    # A folder of results, as `--out retail` leaves, must not hide the built-in of that name.
-    if source is None or (name in BUILTINS and not (path.is_file() or any(path.glob("*.parquet")))):
+    if source is None or (name in BUILTINS and not _holds_data(path)):
         if name == "retail":
             return read_file(Path(__file__).with_name("retail.yaml"))[0], Origins(), None
         return {"data": {"builtin": name}}, Origins(), None
@@ -90,7 +93,13 @@ def _open(
     return document, origins, path
 
 
+def _holds_data(path: Path) -> bool:
+    """Whether a path is a file or a Parquet folder, unlike the results of `--out retail`."""
+    return path.is_file() or any(path.glob("*.parquet"))
+
+
 def _suggest(path: Path) -> str:
+    """Return the hint for a source that does not exist: a like name, or else the choices."""
     try:
         nearby = [entry.name for entry in path.parent.iterdir()]
     except (OSError, ValueError):
@@ -99,8 +108,8 @@ def _suggest(path: Path) -> str:
     return hint or f"give a YAML config, a table, or one of {', '.join(BUILTINS)}."
 
 
-def _anchor(document: dict[str, Any], origins: Origins, folder: Path) -> None:
-    """Make `data.path` absolute."""
+def _make_path_absolute(document: dict[str, Any], origins: Origins, folder: Path) -> None:
+    """Resolve `data.path` against the folder in which it was written."""
     data = document["data"]
     text = data.get("path") if isinstance(data, dict) else None
     if not isinstance(text, str):
@@ -117,6 +126,7 @@ def _anchor(document: dict[str, Any], origins: Origins, folder: Path) -> None:
 
 
 def _data_name(data: Mapping[str, Any]) -> str:
+    """Return the name of the built-in set or of the table's file, to name the results by."""
     if data.get("builtin") or not isinstance(data.get("path"), str):
         return str(data.get("builtin", ""))
     return Path(data["path"].removesuffix(".gz")).stem

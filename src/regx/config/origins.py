@@ -12,8 +12,8 @@ class Origins:
     lines: dict[str, int | None] = field(default_factory=dict, compare=False)
 
     def where(self, key: str) -> str:
-        line = self.lines.get(key)
-        return key if line is None else f"{self.file}, line {line}, {key}"
+        """Cite a key by its file and line, or by itself if no file set it."""
+        return self._cite(key, self.lines.get(key))
 
     def nearest(self, path: tuple[str | int, ...]) -> str:
         """Cite a key that may be absent, by the closest key around it that was written."""
@@ -21,10 +21,17 @@ class Origins:
         for end in range(len(path), 0, -1):
             around = ".".join(map(str, path[:end]))
             if around in self.lines:
-                line = self.lines[around]
-                return key if line is None else f"{self.file}, line {line}, {key}"
+                return self._cite(key, self.lines[around])
         return ", ".join(filter(None, (self.file, key))) or "config"
 
     def override(self, key: str) -> None:
-        self.lines = {k: line for k, line in self.lines.items() if not k.startswith(f"{key}.")}
+        """Record that a flag has set a key, and with it every key below it."""
+        self.lines = {
+            written: line
+            for written, line in self.lines.items()
+            if not written.startswith(f"{key}.")
+        }
         self.lines[key] = None
+
+    def _cite(self, key: str, line: int | None) -> str:
+        return key if line is None else f"{self.file}, line {line}, {key}"

@@ -13,6 +13,15 @@ from regx.config.schema import Config
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.errors import RegxError
 
+# Below these keys, the rest is one column name or summary path, whatever dots it holds.
+_NAMED_BY_USER = (
+    "features.penalty_factors.",
+    "features.bounds.",
+    "features.groups.",
+    "data.placeholders.",
+    "expect.",
+)
+
 
 def parse_setting(setting: str) -> tuple[str, Any]:
     """Split `cv.rule=1se`. The value is YAML if it opens with a bracket or a quote, else text."""
@@ -25,17 +34,7 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 
 def _split(key: str) -> tuple[str, ...]:
-    # Below these, the rest is one column name or summary path, whatever dots it holds.
-    named = key.startswith(
-        (
-            "features.penalty_factors.",
-            "features.bounds.",
-            "features.groups.",
-            "data.placeholders.",
-            "expect.",
-        )
-    )
-    return tuple(key.split(".", 2 if named else -1))
+    return tuple(key.split(".", maxsplit=2 if key.startswith(_NAMED_BY_USER) else -1))
 
 
 def apply(document: dict[str, Any], origins: Origins, key: str, value: Any) -> None:
@@ -61,7 +60,7 @@ def apply(document: dict[str, Any], origins: Origins, key: str, value: Any) -> N
 
 
 def with_settings(config: Config, settings: Mapping[str, Any]) -> Config:
-    """The config with some `section.key` settings changed."""
+    """Return the config with some `section.key` settings changed."""
     document = dict(config)
     for key, value in settings.items():
         section, name = key.split(".")
@@ -74,7 +73,7 @@ def select_models(config: Config, names: Sequence[str], l1_ratio: Sequence[float
     if not names and not l1_ratio:
         return config
     origins = deepcopy(config._origins)
-    known: dict[str, Any] = {name: own.model_dump() for name, own in config.contenders.items()}
+    known = {name: model.model_dump() for name, model in config.contenders.items()}
     models = {name: known.get(name, {}) for name in names} if names else known
     for name in models.keys() - known.keys():
         origins.override(f"models.{name}")

@@ -26,6 +26,7 @@ from regx.config.fields import (
     listed,
     one_of,
     pairs_listed,
+    whole_number,
 )
 from regx.config.limits import MAX_GRID
 from regx.engine.penalties import OPTIONS, PENALTIES
@@ -78,46 +79,54 @@ class ModelSearch(Section):
 
     @field_validator("pairs", mode="before")
     @classmethod
-    def _count_or_pairs(cls, given: Any) -> Any:
-        if isinstance(given, list | tuple):
-            return _PAIRS.validate_python(pairs_listed(given))
-        if (text := str(given)) == "auto" or (text.isdecimal() and len(text) < 3):
-            return text if text == "auto" else int(text)
+    def _count_or_pairs(cls, written: Any) -> Any:
+        if isinstance(written, list | tuple):
+            return _PAIRS.validate_python(pairs_listed(written))
+        if written == "auto":
+            return written
+        count = whole_number(str(written), 0, 99)
+        if count is not None:
+            return count
         raise Invalid(
-            f'expected auto, a number up to 99, or a list of pairs, but got "{given}".',
+            f'expected auto, a number up to 99, or a list of pairs, but got "{written}".',
             "write pairs as [[first, second], [third, fourth]].",
         )
 
     @field_validator("alphas", mode="before")
     @classmethod
-    def _one_form(cls, given: Any) -> Any:
+    def _one_form(cls, written: Any) -> Any:
         # Choosing the form here gives one error, where the union would give one for each form.
-        if given is None or isinstance(given, AlphaRange | AlphaRatio):
-            return given
-        if not isinstance(given, Mapping):
-            return _ALPHA_LIST.validate_python(listed(given))
-        ends = any(given.get(key) is not None for key in ("min", "max"))
-        if ends and given.get("ratio") is not None:
+        if written is None or isinstance(written, AlphaRange | AlphaRatio):
+            return written
+        if not isinstance(written, Mapping):
+            return _ALPHA_LIST.validate_python(listed(written))
+        if all(written.get(key) is None for key in ("min", "max")):
+            return AlphaRatio.model_validate(_without(written, "min", "max"))
+        if written.get("ratio") is not None:
             raise Invalid("ratio cannot go with min or max.", "give one or the other.", ("ratio",))
-        form, unused = (AlphaRange, ("ratio",)) if ends else (AlphaRatio, ("min", "max"))
-        return form.model_validate({k: v for k, v in given.items() if k not in unused})
+        return AlphaRange.model_validate(_without(written, "ratio"))
 
     def spec(self, name: str) -> ModelSpec:
-        """These settings for the named model, in the engine's terms."""
-        given, penalty = self.alphas, PENALTIES[name]
-        alphas: Sequence[float] | RelativeGrid | None
-        if isinstance(given, AlphaRange):
-            alphas = np.geomspace(given.min, given.max, given.count).tolist()
-        else:
-            alphas = (
-                RelativeGrid(given.count, given.ratio) if isinstance(given, AlphaRatio) else given
-            )
-        return ModelSpec(
-            penalty, alphas, {own.name: getattr(self, own.name) for own in penalty.options}
-        )
+        """Return these settings for the named model, in the engine's terms."""
+        penalty = PENALTIES[name]
+        options = {option.name: getattr(self, option.name) for option in penalty.options}
+        return ModelSpec(penalty, self._grid(), options)
+
+    def _grid(self) -> Sequence[float] | RelativeGrid | None:
+        alphas = self.alphas
+        if isinstance(alphas, AlphaRange):
+            return list(map(float, np.geomspace(alphas.min, alphas.max, alphas.count)))
+        if isinstance(alphas, AlphaRatio):
+            return RelativeGrid(alphas.count, alphas.ratio)
+        return alphas
+
+
+def _without(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in keys}
 
 
 def _option_field(option: Option) -> Any:
+    """Return the type and the field of the key that sets one of a penalty's options."""
     if option.searched:
         kind = Fractions if option.default else Fractions | None
         return kind, Field(default=option.default, description=option.description)
@@ -134,37 +143,39 @@ ModelConfig = create_model(
 
 
 def keys_of(name: str) -> list[str]:
-    """The keys that a model takes."""
+    """Return the keys that the named model takes."""
     penalty = PENALTIES[name]
-    return (
-        ["alphas"] * penalty.has_alpha
-        + ["pairs"] * penalty.own_basis
-        + [option.name for option in penalty.options]
-    )
+    keys = []
+    if penalty.has_alpha:
+        keys.append("alphas")
+    if penalty.own_basis:
+        keys.append("pairs")
+    return keys + [option.name for option in penalty.options]
 
 
-def by_name(given: Any) -> Any:
-    """Every way of listing models, as a mapping from name to settings."""
-    given = listed(given)
-    if isinstance(given, list | tuple):
-        if not all(isinstance(name, str) for name in given):
+def by_name(written: Any) -> Any:
+    """Turn any way of listing models into a mapping from name to settings."""
+    written = listed(written)
+    if isinstance(written, list | tuple):
+        if not all(isinstance(name, str) for name in written):
             raise Invalid(
                 "a list of models can hold only their names.",
                 "to give settings, leave out the dashes: models: {lasso: {alphas: [0.1, 1]}}.",
             )
-        given = dict.fromkeys(given)
-    if isinstance(given, Mapping):
-        return {name: {} if keys is None else keys for name, keys in given.items()}
-    return given
+        written = dict.fromkeys(written)
+    if isinstance(written, Mapping):
+        return {name: {} if keys is None else keys for name, keys in written.items()}
+    return written
 
 
 def _keys_apply(models: dict[str, ModelSearch]) -> dict[str, ModelSearch]:
+    """Refuse an empty list of models, and any key that its model does not take."""
     if not models:
         raise Invalid("no model is listed.", "name one, or leave the key out for the defaults.")
     for name, model in models.items():
         for key, field in ModelConfig.model_fields.items():
             if key not in keys_of(name) and getattr(model, key) != field.default:
-                owners = ", ".join(other for other in PENALTIES if key in keys_of(other))
+                owners = ", ".join(owner for owner in PENALTIES if key in keys_of(owner))
                 raise Invalid(f"{name} takes no {key}.", f"that key is for {owners}.", (name, key))
         if not PENALTIES[name].selects and isinstance(model.alphas, AlphaRatio):
             raise Invalid(

@@ -26,7 +26,7 @@ _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
 
 
 def folder_name(text: str) -> str:
-    """The nearest thing to `text` that is safe as the name of one folder."""
+    """Return the nearest thing to `text` that is safe as the name of one folder."""
     name = _UNSAFE.sub("_", text).encode()[:MAX_NAME_BYTES].decode(errors="ignore")
     return name.lstrip(" ").rstrip(". ") or "data"
 
@@ -67,11 +67,15 @@ class Config(Section):
     @property
     def contenders(self) -> dict[str, ModelSearch]:
         """The listed models, or else the straight-line models of an automatic run."""
-        grouped = [GroupLasso.name] if self.features.groups and not self.features.bounds else []
-        return self.models or dict.fromkeys([*DEFAULT_MODELS, *grouped], ModelConfig())
+        if self.models:
+            return self.models
+        names = list(DEFAULT_MODELS)
+        if self.features.groups and not self.features.bounds:
+            names.append(GroupLasso.name)
+        return dict.fromkeys(names, ModelConfig())
 
     def where(self, key: str) -> str:
-        """`sales.yaml, line 7, data.drop` if a file set that key, or else the key alone."""
+        """Cite a key as `sales.yaml, line 7, data.drop`, or by itself if no file set it."""
         return self._origins.where(key)
 
     @field_validator("name")
@@ -83,7 +87,7 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _search_is_within_limits(self) -> Self:
-        """Values that are each within their own limit can still multiply past any memory."""
+        """Refuse values that are each within their limit, but multiply past any memory."""
         sizes = {name: model.spec(name).candidate_count for name, model in self.contenders.items()}
         candidates = sum(sizes.values()) * len(self.features.polynomial)
         if candidates > MAX_CANDIDATES:

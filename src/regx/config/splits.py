@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from regx.config.fields import Invalid, NameList, NonNegative, Section, Seed, one_of
+from regx.config.fields import Invalid, NameList, NonNegative, Section, Seed, one_of, whole_number
 from regx.config.limits import MAX_FOLDS, MAX_REPEATS
 from regx.engine.families.metrics import METRICS
 
@@ -73,19 +73,19 @@ class CVConfig(Section):
 
     @field_validator("folds", mode="before")
     @classmethod
-    def _count_or_loo(cls, given: Any) -> Any:
-        text = str(given).strip().lower()
+    def _count_or_loo(cls, written: Any) -> Any:
+        text = str(written).strip().lower()
         if text == "loo":
             return text
-        if text.isdecimal() and len(text) < 10 and 2 <= int(text) <= MAX_FOLDS:
-            return int(text)
+        if folds := whole_number(text, 2, MAX_FOLDS):
+            return folds
         raise Invalid(
-            f'expected a whole number from 2 to {MAX_FOLDS:,}, or loo, but got "{given}".',
+            f'expected a whole number from 2 to {MAX_FOLDS:,}, or loo, but got "{written}".',
             "5 and 10 are usual; loo leaves out one row at a time.",
         )
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _keys_agree(self) -> Self:
         for key in ("group", "time"):
             if self.fold_column is not None and getattr(self, key) is not None:
                 raise Invalid(

@@ -1,5 +1,6 @@
 """The `data` and `features` sections: where the rows come from, and what is made of the columns."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ from regx.config.fields import (
     listed,
     one_of,
     pairs_listed,
+    whole_number,
     without_empty,
 )
 from regx.config.limits import MAX_DEGREE
@@ -122,14 +124,14 @@ class DataConfig(Section):
 
     @field_validator("header", mode="before")
     @classmethod
-    def _switch_or_line(cls, given: Any) -> Any:
-        text = str(given).lower()
-        if given is None or text in _SWITCHES:
+    def _switch_or_line(cls, written: Any) -> Any:
+        text = str(written).lower()
+        if written is None or text in _SWITCHES:
             return _SWITCHES.get(text)
-        if text.isdecimal() and len(text) < 10 and int(text) >= 1:
-            return int(text)
+        if line := whole_number(text, 1, sys.maxsize):
+            return line
         raise Invalid(
-            f'expected true, false or a line number, but got "{given}".',
+            f'expected true, false or a line number, but got "{written}".',
             "lines count from 1; false means that the table has no header.",
         )
 
