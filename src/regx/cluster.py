@@ -20,6 +20,8 @@ PATIENCE_SECONDS = 20
 
 @dataclass(frozen=True)
 class DaskCluster:
+    """A `Cluster` on a Dask client, which turns Dask's failures into errors with hints."""
+
     client: Any
     address: str
 
@@ -28,23 +30,25 @@ class DaskCluster:
         from distributed.comm.core import CommClosedError
 
         # As bytes, a task is opaque: Dask neither looks for tasks inside it nor shares its arrays.
-        packed = (partial(_call, pickle.dumps((task, item))) for item in items)
+        packed = (partial(_run_pickled, pickle.dumps((task, item))) for item in items)
         submitted = (self.client.submit(call, pure=False) for call in packed)
         try:
-            for future in run_ahead(submitted, 2 * sum(self.client.nthreads().values()) + 2):
+            threads = sum(self.client.nthreads().values())
+            for future in run_ahead(submitted, 2 * threads + 2):
                 yield self._result(future)
         except KilledWorker as error:
             message = f"workers at {self.address} keep dying on one task."
             raise RegxError(message, "see their logs; they may need more memory.") from error
         except Exception as error:
-            cut = isinstance(error, CancelledError | CommClosedError | ConnectionError)
-            if cut or self.client.status != "running":
+            is_cut_off = isinstance(error, CancelledError | CommClosedError | ConnectionError)
+            if is_cut_off or self.client.status != "running":
                 message = f"the connection to the scheduler at {self.address} was lost."
                 raise RegxError(message, "see its log, start it again, and rerun.") from error
             raise
 
     def _result(self, future: Any) -> Any:
-        alive = time.monotonic()
+        """Wait for a task's result, for as long as the cluster has workers or may regain them."""
+        last_had_workers = time.monotonic()
         while True:
             try:
                 return future.result(timeout=1)
@@ -53,24 +57,25 @@ class DaskCluster:
                 raise RegxError(f"a worker cannot find the data: {error}", hint) from error
             except TimeoutError:
                 if self.client.nthreads():
-                    alive = time.monotonic()
-                elif time.monotonic() > alive + PATIENCE_SECONDS:
+                    last_had_workers = time.monotonic()
+                elif time.monotonic() > last_had_workers + PATIENCE_SECONDS:
                     raise RegxError(f"the cluster at {self.address} has no workers left.") from None
 
 
 @contextmanager
 def connect(address: str) -> Iterator[DaskCluster]:
+    """Connect to the scheduler at this address, and check that its workers can run our tasks."""
     try:
         import dask
         import distributed
     except ImportError as error:
         hint = 'install the extra from your checkout: pip install ".[dask]".'
         raise RegxError("--scheduler needs Dask, which is not installed.", hint) from error
-    start: Any = distributed.Client
+    new_client: Any = distributed.Client
     quiet = {"distributed.admin.large-graph-warning-threshold": "1TB"}
     with dask.config.set(quiet):
         try:
-            client = start(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = new_client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             hint = "start one with `dask scheduler`, and give its address as tcp://HOST:8786."
             raise RegxError(f"no Dask scheduler answers at {address}.", hint) from error
@@ -80,6 +85,7 @@ def connect(address: str) -> Iterator[DaskCluster]:
 
 
 def _check_workers(client: Any, address: str) -> None:
+    """Refuse a cluster that has no workers, or one without this version of regx."""
     try:
         client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
     except TimeoutError as error:
@@ -88,10 +94,11 @@ def _check_workers(client: Any, address: str) -> None:
     ours = version("regx-cli")
     for worker, theirs in client.run(version, "regx-cli", on_error="return").items():
         if theirs != ours:
-            found = f"regx {theirs}" if isinstance(theirs, str) else "no regx"
-            raise RegxError(f"the worker at {worker} has {found}.", f"install regx {ours} there.")
+            installed = f"regx {theirs}" if isinstance(theirs, str) else "no regx"
+            hint = f"install regx {ours} there."
+            raise RegxError(f"the worker at {worker} has {installed}.", hint)
 
 
-def _call(packed: bytes) -> Any:
+def _run_pickled(packed: bytes) -> Any:
     task, item = pickle.loads(packed)
     return task(item)

@@ -94,7 +94,9 @@ def test_more_folds_than_rows_is_refused():
 def test_classes_are_stratified_in_the_holdout_and_the_folds(settings, theirs, seed):
     # Two equal classes tie for the odd row.
     codes = np.arange(202) % 2 if seed == 0 else np.random.default_rng(seed).random(202) < seed / 8
-    splitter = Splitter(202, classes=RowClasses(codes.astype(np.int8), "ab", True), **settings)
+    splitter = Splitter(
+        202, classes=RowClasses(codes.astype(np.int8), "ab", stratify=True), **settings
+    )
     rows = splitter.training_rows(0.2, 42)
     expected = sk.train_test_split(ROWS[:202], test_size=0.2, random_state=42, stratify=codes)[0]
     assert_array_equal(rows, expected)

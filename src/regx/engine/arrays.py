@@ -13,10 +13,11 @@ Index = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
 EPS = float(np.finfo(np.float64).eps)
+CACHE_LINE_BYTES = 64
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """An empty matrix that starts on a cache line, which the widest vector instructions need."""
+    """Return an empty matrix that starts on a cache line, as wide vector instructions need."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    space = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, space, -space.ctypes.data % 64)
+    space = np.empty(size + CACHE_LINE_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, buffer=space, offset=-space.ctypes.data % CACHE_LINE_BYTES)

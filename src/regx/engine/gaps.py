@@ -13,10 +13,10 @@ _TAG_BITS = 0xFFFF
 
 
 def tagged_gap(tag: int) -> float:
-    """A NaN with this tag. A column's placeholders count from 1, and 0 is a real gap."""
+    """Return a NaN with this tag. A column's placeholders count from 1, and 0 is a real gap."""
     return float(np.array(_PLAIN_GAP | tag, dtype=np.int64).view(np.float64))
 
 
 def gap_tags(values: Vector) -> Index:
-    """Each value's tag; 0 for a real gap and for a number."""
+    """Return each value's tag, which is 0 for a real gap and for a number."""
     return np.where(np.isnan(values), values.view(np.int64) & _TAG_BITS, 0)

@@ -22,11 +22,18 @@ if numba.config.DISABLE_JIT:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-INT, FLOAT, VOID = types.int64, types.float64, types.void
-INDEX, VECTOR, MATRIX = INT[::1], FLOAT[::1], FLOAT[:, ::1]
+INT = types.int64
+FLOAT = types.float64
+VOID = types.void
+INDEX = INT[::1]
+VECTOR = FLOAT[::1]
+MATRIX = FLOAT[:, ::1]
 # Read-only types accept writable arrays too, so one compilation serves both.
-INDEX_IN, VECTOR_IN, MATRIX_IN = (t.copy(readonly=True) for t in (INDEX, VECTOR, MATRIX))
+INDEX_IN = INDEX.copy(readonly=True)
+VECTOR_IN = VECTOR.copy(readonly=True)
+MATRIX_IN = MATRIX.copy(readonly=True)
 
+# Matches `from regx.module import names`. Parsing the source instead would slow every start.
 _IMPORT = re.compile(r"^from (regx[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -44,10 +51,11 @@ def can_cache() -> bool:
 def kernel(
     signature: Any, *, reorder: bool = True, inner: bool = False
 ) -> Callable[[Function], Function]:
-    """Compile for one signature. `reorder` lets sums be regrouped, which vectorises them.
+    """Return a decorator that compiles a function with numba.
 
-    With None for a signature, it is compiled on first use, and not on import. An `inner` kernel
-    is for other kernels alone, and has no way in from Python to compile.
+    It is compiled on import for the signature or, if that is None, on first use. `reorder` lets
+    sums be regrouped, which vectorises them. An `inner` kernel can be called only by other kernels,
+    which saves compiling a wrapper for Python.
     """
 
     def decorate(function: Function) -> Function:
@@ -61,7 +69,8 @@ def kernel(
         )(function)
         if can_cache():
             # numba watches only the kernel's own file, though the machine code also holds the
-            # flags above, and the constants and kernels of other files.
+            # flags above, and the constants and kernels of other files. numba has no public way
+            # to watch more, and without this an upgrade could leave old machine code in use.
             compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
         compiled.compile = partial(_with_stack_room, compiled.compile)
         if signature is not None:
@@ -74,20 +83,22 @@ def kernel(
 
 @cache
 def _source_digest(module: str) -> str:
-    """A hash of the module's source, and of all the source of regx that it imports."""
+    """Return a hash of the module's source, and of all the source of regx that it imports."""
     source = inspect.getsource(sys.modules[module])
     imported = []
     for origin, names in _IMPORT.findall(source):
         members = (f"{origin}.{name}" for name in re.findall(r"\w+", names))
-        imported += [member for member in members if member in sys.modules] or [origin]
+        submodules = [member for member in members if member in sys.modules]
+        imported += submodules or [origin]
     return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 
 def _with_stack_room(work: Callable[..., Any], *arguments: Any) -> Any:
-    """Call it below a frame so large that Python allocates half a megabyte of stack to spare.
+    """Call `work` from a frame so large that Python allocates half a megabyte of spare stack.
 
     Python 3.11 and 3.12 grow their stack 16 kB at a time, and free a piece on every return from it
-    (CPython issue 142183). At an unlucky depth that makes numba compile over twice as slowly.
+    (CPython issue 142183). numba's compiler crosses those edges so often that, without this, a
+    first `regx cv` takes 16 CPU seconds in place of 9.
     """
     return work(*arguments)
 

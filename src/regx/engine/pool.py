@@ -30,6 +30,8 @@ class Progress(Protocol):
 
 @dataclass(frozen=True)
 class Pool:
+    """Runs tasks on a cluster if it has one, and otherwise on `jobs` threads."""
+
     jobs: int = 1
     cluster: Cluster | None = None
     progress: Progress | None = None
@@ -43,7 +45,10 @@ class Pool:
         label: str = "",
         total: int | None = None,
     ) -> Iterator[Out]:
-        """Lazily apply `task`, keeping only a few items in flight."""
+        """Lazily apply `task`, keeping only a few items in flight.
+
+        With a `label`, a progress bar counts the results up to `total`.
+        """
         results: Iterator[Out]
         if self.cluster is not None:
             results = self.cluster.map(task, items)
@@ -54,6 +59,7 @@ class Pool:
         return self.progress(results, label, total) if self.progress and label else results
 
     def local(self) -> "Pool":
+        """Return the pool without its cluster, for tasks that are not worth sending away."""
         return replace(self, cluster=None)
 
     def _threads(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
@@ -72,7 +78,7 @@ class Pool:
 
 
 def run_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """The same items, each drawn `count` places before it is needed."""
+    """Yield the items, drawing up to `count` ahead, so that their work starts early."""
     waiting: deque[Item] = deque()
     for item in items:
         waiting.append(item)
@@ -89,7 +95,7 @@ def usable_cores() -> int:
 
 
 def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Threads go across blocks and folds. Inside BLAS they would change the rounding."""
+    """Return a context that holds BLAS to one thread, since more would change its rounding."""
     return cast(AbstractContextManager[Any], _controller().limit(limits=1, user_api="blas"))
 
 

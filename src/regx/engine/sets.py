@@ -1,4 +1,4 @@
-"""Items joined into sets."""
+"""Labels for things that belong together, and the positions that share each label."""
 
 from collections.abc import Iterable
 
@@ -9,24 +9,26 @@ from regx.engine.arrays import Index
 
 
 def connect(count: int, first: Index, second: Index) -> Index:
-    """A label for each of `count` items, shared by all that are linked by first[k], second[k]."""
+    """Label `count` positions by connected component, where first[k] is linked to second[k]."""
     from scipy.sparse.csgraph import connected_components
 
     links = scipy.sparse.coo_array((np.ones(len(first), bool), (first, second)), (count, count))
-    return np.asarray(connected_components(links, directed=False)[1])
+    _, labels = connected_components(links, directed=False)
+    return np.asarray(labels)
 
 
 def join_sets(count: int, sets: Iterable[Index]) -> Index:
-    """Labels from 0 up, under which sets that overlap are one."""
-    links = [np.zeros((2, 0), dtype=np.int64), *(np.array([own[1:], own[:-1]]) for own in sets)]
-    return connect(count, *np.hstack(links))
+    """Label `count` positions from 0 up, so that sets which overlap share one label."""
+    chains = [np.array([members[1:], members[:-1]]) for members in sets]
+    first, second = np.hstack([np.zeros((2, 0), dtype=np.int64), *chains])
+    return connect(count, first, second)
 
 
 def sets_of(labels: Index, fewest: int = 2) -> list[Index]:
-    """The positions that share each label, ordered by their first."""
+    """Return the positions of each label that has at least `fewest`, in order of their first."""
     order = np.argsort(labels, kind="stable")
     _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
-    starts, sizes = starts[sizes >= fewest], sizes[sizes >= fewest]
-    ranks = np.argsort(order[starts])
-    ends = zip(starts[ranks].tolist(), (starts + sizes)[ranks].tolist(), strict=True)
-    return [order[start:stop] for start, stop in ends]
+    kept = np.flatnonzero(sizes >= fewest)
+    kept = kept[np.argsort(order[starts[kept]])]
+    spans = zip(starts[kept].tolist(), sizes[kept].tolist(), strict=True)
+    return [order[start : start + size] for start, size in spans]

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 
 from regx.engine.arrays import Mask, Matrix
-from regx.engine.rows import lanes
+from regx.engine.rows import sparse_products
 from regx.engine.rows.compressed import compressed
 
 MOST_STEPS, ACCURACY = 2000, 1e-9
@@ -38,7 +38,10 @@ class Absorbed:
         """Ax = each row; and whether it has no solution, as where two categories go together."""
         found, failed = np.zeros(wanted.shape), np.zeros(len(wanted), dtype=bool)
         needed = np.flatnonzero(wanted.any(axis=1))
-        for own in (needed[k : k + lanes.LANES] for k in range(0, len(needed), lanes.LANES)):
+        for own in (
+            needed[k : k + sparse_products.BATCH_SIZE]
+            for k in range(0, len(needed), sparse_products.BATCH_SIZE)
+        ):
             found[own], failed[own] = self._by_conjugate_gradients(wanted[own])
         return found, failed
 
@@ -50,7 +53,7 @@ class Absorbed:
             # With no solution, the residual soon grows without end.
             if not (going := (least > ACCURACY**2 * first) & (size < 1e8 * least)).any():
                 break
-            product = lanes.times(self._among_levels, direction)
+            product = sparse_products.times(self._among_levels, direction)
             length = going * size / np.maximum(_dots(direction, product), 1e-30 * size + 1e-300)
             x += length[:, None] * direction
             residual -= length[:, None] * product

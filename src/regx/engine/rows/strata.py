@@ -6,48 +6,50 @@ from regx.engine.arrays import Index
 
 
 def stratified_training_rows(classes: Index, held: int, random: np.random.RandomState) -> Index:
-    """All but `held` rows, in the order of `train_test_split(stratify=classes)`."""
+    """Return all but `held` rows, in the order of `train_test_split(stratify=classes)`."""
     sizes = np.bincount(classes)
-    trained = _apportioned(sizes, len(classes) - held, random)
+    training_sizes = _apportioned(sizes, len(classes) - held, random)
     # The held-out rows are just those that are left, but apportioning them may draw numbers too.
-    _apportioned(sizes - trained, held, random)
+    _apportioned(sizes - training_sizes, held, random)
     if len(sizes) > 2:
-        # With fewer, some fold would have to do without the class.
-        trained = np.maximum(trained, np.minimum(sizes, 2))
+        # With under two rows of a class, some fold would have to do without it.
+        training_sizes = np.maximum(training_sizes, np.minimum(sizes, 2))
     parts = []
-    for own, amount in enumerate(trained):
-        members = np.flatnonzero(classes == own).astype(np.min_scalar_type(-len(classes)))
+    for code, size in enumerate(training_sizes):
+        members = np.flatnonzero(classes == code).astype(np.min_scalar_type(-len(classes)))
         random.shuffle(members)
-        parts.append(members[:amount])
+        parts.append(members[:size])
     train = np.concatenate(parts)
     random.shuffle(train)
     return train
 
 
 def stratified_folds(classes: Index, folds: int, random: np.random.RandomState | None) -> Index:
-    """Each row's fold, as `StratifiedKFold` gives it; shuffled if there is a generator."""
-    names, first, sizes = np.unique(classes, return_index=True, return_counts=True)
-    labels, dealt = np.empty(len(classes), np.min_scalar_type(-folds)), 0
-    for k in np.argsort(first):
+    """Return each row's fold, as `StratifiedKFold` gives it; shuffled if there is a generator."""
+    codes, first_rows, sizes = np.unique(classes, return_index=True, return_counts=True)
+    labels = np.empty(len(classes), np.min_scalar_type(-folds))
+    dealt = 0
+    for k in np.argsort(first_rows):
         # The classes, one after another, are dealt round the folds like cards.
-        turns = np.roll(np.arange(folds), dealt)
-        own = np.repeat(
-            np.arange(folds, dtype=labels.dtype), (sizes[k] - turns + folds - 1) // folds
-        )
+        first_turns = np.roll(np.arange(folds), dealt)
+        rows_per_fold = (sizes[k] - first_turns + folds - 1) // folds
+        class_labels = np.repeat(np.arange(folds, dtype=labels.dtype), rows_per_fold)
         if random is not None:
-            random.shuffle(own)
-        labels[classes == names[k]], dealt = own, dealt + sizes[k]
+            random.shuffle(class_labels)
+        labels[classes == codes[k]] = class_labels
+        dealt += sizes[k]
     return labels
 
 
 def _apportioned(sizes: Index, total: int, random: np.random.RandomState) -> Index:
-    """Whole numbers in proportion to the sizes, by largest remainders; ties are drawn."""
+    """Share out `total` in proportion to the sizes, by largest remainders, with ties drawn."""
     exact = sizes / sizes.sum() * total
     shares: Index = np.floor(exact).astype(np.int64)
     remainders = exact - shares
     for remainder in np.unique(remainders)[::-1]:
-        if (short := total - int(shares.sum())) == 0:
+        left = total - int(shares.sum())
+        if left == 0:
             break
         tied = np.flatnonzero(remainders == remainder)
-        shares[random.choice(tied, min(len(tied), short), replace=False)] += 1
+        shares[random.choice(tied, min(len(tied), left), replace=False)] += 1
     return shares
