@@ -8,10 +8,10 @@ from regx.result import Finding, ResultTable, plain
 
 if TYPE_CHECKING:
     from regx.config import Config
-    from regx.engine.families.family import Family
     from regx.engine.families.metrics import Metric
-    from regx.engine.families.transforms import Transform
     from regx.model import Model
+    from regx.targets.target import Target
+    from regx.targets.transforms import Transform
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,7 @@ class Overview:
     # As resolved for this experiment, so that it reruns the same.
     config: "Config"
     name: str
-    target: str
-    transform: "Transform"
-    family: "Family"
-    # The target's classes, if it has any, and the one that the others are compared with.
-    classes: tuple[str, ...]
-    reference: str | None
-    # For a time to an event: the time's column. `target` is then the event's.
-    duration: str | None
-    # The column that a count or a cost is in proportion to, if any.
-    exposure: str | None
-    # See `Study.baseline`.
-    baseline: str
+    modelled: "Target"
     rows: RowCounts
     # Worst first.
     findings: list[Finding]
@@ -60,22 +49,47 @@ class Overview:
 
     @property
     def headline(self) -> "Metric":
-        return self.family.headline
+        return self.modelled.headline
 
     @property
-    def positive(self) -> str | None:
-        """Of two classes, the one that counts as 1."""
-        return self.classes[1] if len(self.classes) == 2 else None
+    def target(self) -> str:  # TEMPORARY
+        return self.modelled.name
 
     @property
-    def predicted(self) -> str:
-        return f"the time to {self.outcome}" if self.duration else self.outcome
+    def family(self) -> "Target":  # TEMPORARY
+        return self.modelled
 
     @property
-    def outcome(self) -> str:
-        """What a prediction is of: `orders`, or `churn = yes`."""
-        plain = self.positive is None or (self.duration and self.positive == "1")
-        return self.target if plain else f"{self.target} = {self.positive}"
+    def transform(self) -> "Transform":  # TEMPORARY
+        return self.modelled.transform
+
+    @property
+    def classes(self) -> tuple[str, ...]:  # TEMPORARY
+        return self.modelled.classes.names if self.modelled.classes else ()
+
+    @property
+    def reference(self) -> str | None:  # TEMPORARY
+        return self.modelled.summary().get("reference")
+
+    @property
+    def duration(self) -> str | None:  # TEMPORARY
+        return self.modelled.duration
+
+    @property
+    def exposure(self) -> str | None:  # TEMPORARY
+        return self.modelled.exposure
+
+    @property
+    def baseline(self) -> str:  # TEMPORARY
+        return self.modelled.baseline
+
+    @property
+    def predicted(self) -> str:  # TEMPORARY
+        return self.modelled.predicted
+
+    @property
+    def outcome(self) -> str:  # TEMPORARY
+        return self.modelled.outcome
 
 
 @dataclass(frozen=True)
@@ -132,16 +146,10 @@ class Outcome(ABC):
     def summary(self) -> dict[str, Any]:
         """summary.json, without those of its parts."""
         overview = self.overview
-        several = {"classes": overview.classes, "reference": overview.reference}
         summary = {
             "command": self.command,
             "name": overview.name,
-            "target": overview.duration or overview.target,
-            **({"event": overview.target} if overview.duration else {}),
-            "transform": overview.transform.name,
-            "family": overview.family.name,
-            **({} if overview.positive is None else {"positive": overview.positive}),
-            **(several if len(overview.classes) > 2 else {}),
+            **overview.modelled.summary(),
             "rows": asdict(overview.rows),
             **self.details(),
             "findings": [asdict(finding) for finding in overview.findings],

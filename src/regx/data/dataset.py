@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from regx.config import Config
-from regx.config.table import AUTO
 from regx.data.reading import Reading, changed
 from regx.data.roles import Roles
 from regx.data.scanner import Scanner
@@ -15,12 +14,10 @@ from regx.data.survey import Survey
 from regx.data.table import Column, Part, Text
 from regx.data.validation import Validation, plan
 from regx.engine.arrays import Index
-from regx.engine.families.family import Family
-from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.registry import family_named
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.terms.term import Variable
 from regx.outcome import RowCounts
+from regx.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,7 @@ class Dataset:
     columns: dict[str, Column]
     # Every column's role, in the table's order: see `Roles.of`; also "dropped".
     roles: dict[str, str]
+    target: Target
     reading: Reading
     variables: tuple[Variable, ...]
     rows: Rows
@@ -45,19 +43,6 @@ class Dataset:
         if "group" in special and self.config.data.merge_spellings:
             keys[special["group"]] = self.survey.respelt_key(self.columns[special["group"]])
         return plan(self.config, self.declared, keys, self.survey)
-
-    @property
-    def family(self) -> Family:
-        """The config's. Until the data check has chosen one, that is least squares."""
-        data, classes = self.config.data, self.reading.classes
-        if data.family == AUTO:
-            return Gaussian()
-        return family_named(data.family, data.tweedie_power, len(classes.names) if classes else 0)
-
-    @property
-    def target(self) -> str:
-        """For a time to an event, the event's column."""
-        return self.reading.target.name
 
     def named(self, role: str) -> list[str]:
         return [name for name, own in self.roles.items() if own == role]

@@ -9,9 +9,6 @@ from typing import Any
 import numpy as np
 
 from regx.config import Config, with_settings
-from regx.config.table import AUTO
-from regx.data.classes import class_counts, classes_of
-from regx.data.columns.numbers import number_form
 from regx.data.dataset import Dataset
 from regx.data.formats.kept import keeping
 from regx.data.reading import Offsets, Reading, level_codes
@@ -19,16 +16,17 @@ from regx.data.roles import Roles, numbered_dates
 from regx.data.scanner import Scanner
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
-from regx.data.table import Column, Table, Want
+from regx.data.table import Column, Table
+from regx.data.target import declared_kind, read_target
 from regx.engine.arrays import Vector
 from regx.engine.families.cox import Cox
-from regx.engine.families.registry import FAMILIES
-from regx.engine.families.transforms import TRANSFORMS
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Loader, Rows
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.phrases import count
+from regx.targets import kind_of_cells
+from regx.targets.target import Target
 
 # A tall table with more cells than this is read again for each pass, not held.
 STREAM_CELLS = 1 << 24
@@ -56,12 +54,13 @@ def with_treatment(dataset: Dataset, settings: Mapping[str, Any]) -> Dataset:
 
 def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey | None) -> Dataset:
     table, pool = source.table, scanner.pool
-    _check_event(config)
+    kind = declared_kind(config)
     declared = Roles.declared(config, table, source.target)
-    columns, roles = _typed_columns(config, scanner, declared)
-    special = declared.special
-    reading, levels = _reading(config, table, columns, roles, special)
-    features = reading.features
+    columns, roles, kind = _typed_columns(config, scanner, declared, kind)
+    by_role = {role: columns[name] for role, name in declared.special.items()}
+    features = _features(table, columns, roles, by_role["target"].name)
+    target = read_target(kind, config, table, by_role)
+    reading, levels = _reading(config, features, target, by_role)
     large = scanner.rows * len(features) > STREAM_CELLS or pool.cluster is not None
     streamed = large and scanner.rows > 2 * len(features) and bool(table.files)
     if reading.duration is not None:
@@ -81,39 +80,22 @@ def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey |
         _check_usable(survey, reading)
     variables, rows = _variables(reading, levels, survey), _rows(source, reading, survey, pool)
     return Dataset(
-        config, source, scanner, declared, columns, roles, reading, variables, rows, survey
+        config, source, scanner, declared, columns, roles, target, reading, variables, rows, survey
     )
 
 
-def _check_event(config: Config) -> None:
-    data = config.data
-    if data.family == Cox.name and data.event is None:
-        raise RegxError(
-            "a Cox model needs to know which times ended in the event.", "pass --event COLUMN."
-        )
-    if data.event is not None and TRANSFORMS[data.transform].multiplies:
-        raise RegxError(
-            f"{config.where('data.transform')}: this does not apply to a time to an event.",
-            "clear it: a Cox model uses only the order of the times.",
-        )
-    if data.event is not None and data.family not in (AUTO, Cox.name):
-        raise RegxError(
-            f"{config.where('data.event')}: this does not apply to the {data.family} family.",
-            "leave out one of --event and --family.",
-        )
-
-
 def _typed_columns(
-    config: Config, scanner: Scanner, declared: Roles
-) -> tuple[dict[str, Column], dict[str, str]]:
-    """What each column holds, and its role."""
-    table, time = scanner.table, declared.special.get("time")
-    target, family = declared.special["target"], FAMILIES.get(config.data.family)
-    family = Cox if "duration" in declared.special else family
-    want: Want = "auto" if family is None else "code" if family.has_classes else "number"
-    columns = scanner.columns(declared.wanted(table, want))
-    if family is None and not _is_words(columns[target]):
-        columns |= scanner.columns({target: "number"})
+    config: Config, scanner: Scanner, declared: Roles, kind: type[Target] | None
+) -> tuple[dict[str, Column], dict[str, str], type[Target]]:
+    """What each column holds, each one's role, and the kind of target, if none is given."""
+    table = scanner.table
+    time = declared.special.get("time")
+    target = declared.special["target"]
+    columns = scanner.columns(declared.wanted(table, kind.read_as if kind else "auto"))
+    if kind is None:
+        kind = kind_of_cells(columns[target])
+        if kind.read_as == "number":
+            columns |= scanner.columns({target: "number"})
     if time is not None and columns[time].kind == "text":
         columns |= scanner.columns({time: "number" if columns[time].zero_padded else "date"})
     for name in declared.placeholders.keys() & columns.keys():
@@ -124,49 +106,38 @@ def _typed_columns(
         for name in table.names
     }
     numbers = [n for n, role in roles.items() if role == "number" and n not in declared.numeric]
-    return columns, roles | dict.fromkeys(
-        numbered_dates(table, [columns[n] for n in numbers]), "date"
-    )
+    roles |= dict.fromkeys(numbered_dates(table, [columns[n] for n in numbers]), "date")
+    return columns, roles, kind
 
 
-def _is_words(column: Column) -> bool:
-    """Whether a target is classes in words, and not numbers that are written oddly."""
-    levels = class_counts(column)
-    return column.kind == "text" and 2 * sum(n for k, n in levels.items() if number_form(k)) < sum(
-        levels.values()
-    )
-
-
-def _reading(
-    config: Config,
-    table: Table,
-    columns: dict[str, Column],
-    roles: dict[str, str],
-    special: dict[str, str],
-) -> tuple[Reading, LevelsByColumn]:
-    """How a part of the table becomes a block of numbers, and each category's levels there."""
+def _features(
+    table: Table, columns: dict[str, Column], roles: dict[str, str], target: str
+) -> tuple[Column, ...]:
     features = tuple(columns[n] for n, role in roles.items() if role in ("number", "category"))
     if not features:
         raise RegxError(
-            f"{table.origin.name} has no column left to predict {special['target']} from.",
+            f"{table.origin.name} has no column left to predict {target} from.",
             "dates, identifiers and empty columns are set aside; see data.ids and data.drop.",
         )
+    return features
+
+
+def _reading(
+    config: Config, features: tuple[Column, ...], target: Target, by_role: dict[str, Column]
+) -> tuple[Reading, LevelsByColumn]:
+    """How a part of the table becomes a block of numbers, and each category's levels there."""
     coded = {
         column.name: level_codes(column, config.features.max_levels, config.data.merge_spellings)
         for column in features
         if column.kind == "text"
     }
-    target, classes = columns[special["target"]], None
-    if target.kind == "text":
-        classes = classes_of(config, table, target)
-    by_role = {role: columns[name] for role, name in special.items()}
     reading = Reading(
         features,
-        target,
+        by_role["target"],
         by_role.get("weights"),
-        TRANSFORMS[config.data.transform],
+        target.transform,
         {name: codes for name, (_, codes) in coded.items()},
-        classes,
+        target.classes,
         Offsets(by_role.get("offset"), by_role.get("exposure")),
         by_role.get("duration"),
         config.data.target_range,

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from regx.data.classes import Classes
 from regx.data.columns.decoding import decode
 from regx.data.spellings import in_order, respellings
 from regx.data.table import Column, DecodedPart, Part, Text
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.families.transforms import Transform
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
+from regx.targets.classes import Classes
+from regx.targets.transforms import Transform
 
 
 class Read(NamedTuple):

@@ -12,9 +12,9 @@ from regx.config.table import AUTO
 from regx.data.formats.memory import digest_of_cells, table_in_memory
 from regx.data.formats.opening import open_table
 from regx.data.table import READING_KEYS, ReadOptions, Table
-from regx.engine.families.binomial import Binomial
-from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.transforms import TRANSFORMS
+from regx.targets.kinds.number import Number
+from regx.targets.kinds.yes_or_no import YesOrNo
+from regx.targets.transforms import TRANSFORMS
 
 
 class Source(NamedTuple):
@@ -39,7 +39,7 @@ def open_source(data: DataConfig, frame: Any = None) -> Source:
     digest.update(made.y.tobytes())
     # The true coefficients describe the set's own target, on its own scale.
     own = data.target in (None, made.target) and not TRANSFORMS[data.transform].multiplies
-    own &= data.family in (AUTO, (Binomial if made.classes else Gaussian).name)
+    own &= data.family in (AUTO, (YesOrNo if made.classes else Number).kind)
     own &= made.classes is None or data.positive in (None, made.classes[1])
     y = made.y if made.classes is None else np.array(made.classes)[made.y.astype(int)]
     columns = dict(zip(made.names, made.x.T, strict=True)) | {made.target: y}

@@ -7,7 +7,6 @@ from typing import Literal, cast
 import numpy as np
 
 from regx.config import Config
-from regx.data.classes import Classes
 from regx.data.neighbours import Points
 from regx.data.roles import Roles
 from regx.data.spellings import in_order
@@ -16,6 +15,7 @@ from regx.engine.arrays import Index, Mask
 from regx.engine.rows.splits import RowClasses, Splitter
 from regx.engine.sets import connect
 from regx.errors import RegxError
+from regx.targets.classes import Classes
 
 HOLDOUT_SIZE = 0.2
 FEWEST_ROWS_TO_HOLD_OUT = 50

@@ -16,7 +16,6 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from regx.engine.arrays import Index, Mask, Matrix
-from regx.engine.families.family import Family
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
@@ -38,6 +37,7 @@ from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
 from regx.estimator.frames import FrameReader, is_plain
+from regx.targets.target import Target
 
 
 class PenalizedCV(BaseEstimator):  # type: ignore[misc]
@@ -106,13 +106,13 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         return x if self._preparation is None else self._preparation.transform(x)
 
     def _search(
-        self, X: ArrayLike, block: Block, family: Family, groups: ArrayLike | None
+        self, X: ArrayLike, block: Block, target: Target, groups: ArrayLike | None
     ) -> CoefficientPath:
         """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
         spec, jobs = self._spec(), self.n_jobs or 1
-        design = replace(self._design(X, block), family=family)
-        if self.model in family.refuses:
-            raise RegxError(f"{self.model} does not apply to the {family.name} family.")
+        design = replace(self._design(X, block), family=target.family)
+        if self.model in target.refused_models:
+            raise RegxError(f"{self.model} does not apply to the {target.kind} family.")
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
         splits = list(splitter.split(block.x, block.y, groups))
@@ -121,7 +121,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             # One sum finds a NaN or an infinity, and the moments take that sum anyway.
             if not np.all(np.isfinite(whole.moments().offset)):
                 check_array(block.x, accept_sparse=True, input_name="X", estimator=self)
-            found = search(Folds(Fitter(design, whole), folds, pool), [spec])
+            found = search(Folds(Fitter(design, whole), folds, pool), [spec], metric=target.loss)
         curve = found.best(self.model)
         fit = curve.fit(self.rule)
         self.alpha_ = float(fit.alphas[0])

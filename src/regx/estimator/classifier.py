@@ -9,13 +9,14 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from regx.engine.arrays import Matrix
-from regx.engine.families.binomial import Binomial
-from regx.engine.families.multinomial import Multinomial
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 from regx.estimator.arguments import checked_weights
 from regx.estimator.base import PenalizedCV
 from regx.phrases import count
+from regx.targets.classes import Classes
+from regx.targets.kinds.several_classes import SeveralClasses
+from regx.targets.kinds.yes_or_no import YesOrNo
 
 
 class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
@@ -46,7 +47,9 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
                 f'the class "{self.classes_[sizes.argmin()]}" has {count(sizes.min(), "row")}, '
                 "too few to cross-validate."
             )
-        fit = self._search(X, block, Binomial() if found == 2 else Multinomial(found), groups)
+        kind = YesOrNo if found == 2 else SeveralClasses
+        target = kind("y", classes=Classes(tuple(map(str, self.classes_))))
+        fit = self._search(X, block, target, groups)
         self.coef_ = np.vstack([own.coefficients for own in fit.outputs])
         self.intercept_ = np.concatenate([own.intercepts for own in fit.outputs])
         return self

@@ -10,14 +10,14 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.family import Family
-from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.registry import FAMILIES, family_named
+from regx.engine.families.metrics import MSE
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 from regx.estimator.arguments import LowHigh, checked_weights
 from regx.estimator.base import PenalizedCV
+from regx.targets import TARGET_KINDS
+from regx.targets.target import Target
 
 
 class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
@@ -88,28 +88,28 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         groups: ArrayLike | None = None,
     ) -> Self:
         """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
-        family = self._family()
+        modelled = self._target()
         x, target = self._read(X, y, y_numeric=True)
         target = np.asarray(target, dtype=np.float64)
-        if len(bad := np.flatnonzero(~family.allows(target))):
+        if len(bad := np.flatnonzero(~modelled.allows(target))):
             raise RegxError(
                 f"y is {target[bad[0]]:g} in row {bad[0]}; "
-                f"for the {self.family} family it must be {family.takes}."
+                f"for the {self.family} family it must be {modelled.possible_values}."
             )
         block = Block(x, target, checked_weights(sample_weight, len(target)))
-        fit = self._search(X, block, family, groups)
+        fit = self._search(X, block, modelled, groups)
         self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
-        self._fitted_family = family
+        self._fitted_target = modelled
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
         """The expected value of the target."""
         eta = self._features(X) @ self.coef_ + self.intercept_
-        return self._fitted_family.expected(eta)
+        return self._fitted_target.family.distribution.expected(eta)
 
     @property
     def mse_path_(self) -> Matrix:
-        if not isinstance(self._fitted_family, Gaussian):
+        if self._fitted_target.loss.name != MSE.name:
             raise AttributeError("only least squares has mse_path_; see deviance_path_.")
         return self.deviance_path_
 
@@ -118,12 +118,12 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         tags.target_tags.positive_only = self.family != "gaussian"
         return tags
 
-    def _family(self) -> Family:
+    def _target(self) -> Target:
         power = self.tweedie_power
         if not isinstance(power, Real) or not 1 < float(power) < 2:
             raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")
-        names = tuple(name for name, family in FAMILIES.items() if not family.has_classes)
+        names = tuple(name for name, kind in TARGET_KINDS.items() if kind.read_as == "number")
         if not isinstance(self.family, str) or self.family not in names:
             hint = "use PenalizedClassifierCV." if self.family == "binomial" else None
             raise RegxError(f"family must be one of {names}, not {self.family!r}.", hint)
-        return family_named(self.family, float(power))
+        return TARGET_KINDS[self.family]("y", tweedie_power=float(power))

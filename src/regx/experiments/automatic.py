@@ -1,13 +1,10 @@
 """What a run that lists no models tries: curves, pairs and a log link, on a sample if long."""
 
-import math
 from dataclasses import replace
 
 from regx.config.table import AUTO
 from regx.data.loading import with_treatment
-from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.metrics import RMSE
-from regx.engine.families.tweedie import Poisson
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.parsimony import LEAST_GAIN, clearly_better, gain
 from regx.engine.selection.predictions import predicted_rows
@@ -65,12 +62,13 @@ def _with_better_link(contest: Contest) -> Contest:
     what a wrong link misses, so a narrow win must also hold against least squares with its pairs.
     """
     study, config = contest.study, contest.study.config
-    if config.data.family != AUTO or config.data.offset or config.cv.metric or floor_of(study) != 0:
+    with_log_link = study.target.with_log_link(study.dataset.survey.ends.values[0, -1])
+    if with_log_link is None or config.data.family != AUTO or config.cv.metric:
         return contest
     ours = contest.without_pairs
     if predicted_rows(study.family, ours.fit(config.cv.rule), study.training.sample).eta.min() >= 0:
         return contest
-    treatment = {"data.family": Poisson.name}
+    treatment = {"data.family": with_log_link.kind}
     # The note on a skewed target offers the log that this link takes the place of.
     findings = [finding for finding in study.findings if finding.kind != "skewed_target"]
     logged = replace(study, dataset=with_treatment(study.dataset, treatment), findings=findings)
@@ -86,18 +84,12 @@ def _with_better_link(contest: Contest) -> Contest:
     if gained < WIDE_MARGIN and not clearly_better(theirs.scores, contest.selected.scores, RMSE):
         return contest
     message = (
-        f"{study.dataset.target} is never negative, and least squares predicts below zero. A log "
-        f"link cuts the cross-validated RMSE by {percentage(gained)}, "
-        f"so this is a {Poisson.wording.model}, whose effects multiply."
+        f"{study.dataset.target.name} is never negative, and least squares predicts below zero. "
+        f"A log link cuts the cross-validated RMSE by {percentage(gained)}, "
+        f"so this is a {with_log_link.wording.model}, whose effects multiply."
     )
-    undo = flag("family", Gaussian.name)
-    findings.append(Finding("family", [study.dataset.target], message, undo, "note", treatment))
+    undo = flag("family", study.target.kind)
+    findings.append(
+        Finding("family", [study.dataset.target.name], message, undo, "note", treatment)
+    )
     return rival
-
-
-def floor_of(study: Study) -> float:
-    """Least squares in an automatic run never predicts below zero for a target that never is."""
-    dataset = study.dataset
-    plain = study.family == Gaussian() and not dataset.reading.transform.multiplies
-    never_negative = dataset.survey.ends.values[0, -1] >= 0
-    return 0.0 if study.config.automatic and plain and never_negative else -math.inf

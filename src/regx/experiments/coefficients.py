@@ -1,16 +1,15 @@
 """A path's coefficients as they are reported: one for each feature, and one for a curve or pair."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Matrix
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import BEND
 from regx.engine.terms.term import MOST_PARTS
-from regx.experiments.study import Study
 from regx.result import ResultTable, stack, table
 
 
@@ -43,23 +42,6 @@ def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
     of_term = [term.name for term in basis.terms]
     columns = [of_term[j] for j in preparation.terms[first].tolist()]
     return Reported([names[k] for k in first], columns, slopes[:, first], standardized[:, first])
-
-
-def as_factors(study: Study, effects: Vector, suffix: str = "") -> dict[str, Vector]:
-    """A column of percentages for a log target, or of ratios for a family that has them."""
-    # Past 700 the exponential would overflow.
-    effects, columns = np.where(effects < 700, effects, np.nan), {}
-    if study.dataset.reading.transform.multiplies:
-        columns[f"percent{suffix}"] = 100 * np.expm1(effects)
-    if study.family.wording.ratio:
-        columns[f"ratio{suffix}"] = np.exp(effects)
-    return columns
-
-
-def output_names(study: Study) -> Sequence[str]:
-    """The class of each linear predictor. A model that has only one gives it no name."""
-    classes = study.dataset.reading.classes
-    return classes.names if classes and study.family.outputs > 1 else [""]
 
 
 def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:

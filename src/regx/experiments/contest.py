@@ -89,7 +89,7 @@ class Contest:
         both = [stage.best(Additive.name) for stage in (self.curves, self.pairs) if stage]
         if not isinstance(wanted_pairs(study), int):
             return both[-1]
-        return simplest(both, study.family.headline) if study.config.automatic else best_curve(both)
+        return simplest(both, study.target.headline) if study.config.automatic else best_curve(both)
 
     @cached_property
     def selected(self) -> ScoredPath:
@@ -97,7 +97,7 @@ class Contest:
         if not study.config.automatic:
             return best_curve(list(self.models.values()))
         with_pairs = [self.pairs.best(Additive.name)] if self.pairs else []
-        return simplest([self.without_pairs, *with_pairs], study.family.headline)
+        return simplest([self.without_pairs, *with_pairs], study.target.headline)
 
     @property
     def without_pairs(self) -> ScoredPath:
@@ -105,9 +105,9 @@ class Contest:
         curves = [self.curves.best(Additive.name)] if self.curves else []
         if curves and not self.study.fitted_lines:
             return curves[0]
-        return simplest([self.study.best_line, *curves], self.study.family.headline)
+        return simplest([self.study.best_line, *curves], self.study.target.headline)
 
     def gain_of(self, stage: Search | None, over: ScoredPath) -> float:
         if stage is None:
             return 0.0
-        return gain(stage.best(Additive.name).scores, over.scores, self.study.family.headline)
+        return gain(stage.best(Additive.name).scores, over.scores, self.study.target.headline)

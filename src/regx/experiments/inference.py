@@ -195,7 +195,7 @@ class Inference:
 
     def has_rows_enough(self, share: float, rows_per_feature: int) -> bool:
         """Whether such a share of the rows would do to fit every feature."""
-        preparation, family = self.preparation, self.study.family
+        preparation = self.preparation
         # An absorbed level takes up one row, and needs no more.
         rows, live = preparation.centre.rows, preparation.deviation > 0
         features = np.count_nonzero(live & ~preparation.smooth & ~self.absorbed) + 1
@@ -204,9 +204,9 @@ class Inference:
             return True
         if share * rows - levels < rows_per_feature * features:
             return False
-        if family.lowest != 0 or rows * features > HELD_CELLS:
+        if rows * features > HELD_CELLS:
             return True
-        return bool(share * self._events >= EVENTS_PER_FEATURE * features)
+        return bool(share * self._informative_rows >= EVENTS_PER_FEATURE * features)
 
     @property
     def is_too_rare(self) -> bool:
@@ -218,12 +218,11 @@ class Inference:
         return bool(np.bincount(classes.codes[training.train], minlength=2).min() < folds)
 
     @cached_property
-    def _events(self) -> int:
+    def _informative_rows(self) -> float:
         """The rows that are above zero, or those of the rarer class."""
-        events = sum(self._fitter.sample.map(_above_zero))
-        if self.study.family.predicts == "chance":
-            return min(events, self.preparation.centre.rows - events)
-        return events
+        return self.study.target.informative_rows(
+            self.preparation.centre.rows, lambda: sum(self._fitter.sample.map(_above_zero))
+        )
 
     def _lasso(self) -> CoefficientPath:
         """At the alpha that cross-validation picks. Terms that are left out stay at zero."""

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regx.config import Config
-from regx.engine.families.gaussian import Gaussian
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
-from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.redundancy import exact_copies
 from regx.experiments.study import Study
 from regx.phrases import bracketed, listing
@@ -41,7 +39,7 @@ def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator
 
 def not_unique(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
     if not all(path.unique for path in paths):
-        fit = OLS.label if study.family == Gaussian() else "The fit with no penalty"
+        fit = study.target.wording.unpenalised_fit
         yield Finding(
             "ols_not_unique",
             [],

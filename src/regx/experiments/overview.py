@@ -6,31 +6,23 @@ from functools import cache
 from importlib.metadata import version
 
 from regx._version import __version__
-from regx.engine.families.family import Family
 from regx.engine.penalties import OPTIONS, PENALTIES
 from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.penalty import Penalty
 from regx.experiments.study import Study
 from regx.outcome import ModelSettings, Overview, Provenance
 from regx.result import SEVERITIES, Finding
+from regx.targets.target import Target
 
 
 def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overview:
     """`findings` are the experiment's own; the data check's are added."""
     config, dataset = study.config, study.dataset
-    classes = dataset.reading.classes
     sections = ("holdout", "cv", "duplicates", "stability")
     return Overview(
         config=config,
         name=config.name,
-        target=dataset.target,
-        transform=dataset.reading.transform,
-        family=study.family,
-        classes=classes.names if classes else (),
-        reference=classes.names[classes.reference] if classes else None,
-        duration=dataset.declared.special.get("duration"),
-        exposure=dataset.declared.special.get("exposure"),
-        baseline=study.baseline,
+        modelled=study.target,
         rows=dataset.row_counts(),
         findings=sorted([*findings, *study.findings], key=lambda f: SEVERITIES.index(f.severity)),
         max_kkt=max_kkt,
@@ -43,12 +35,12 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
     )
 
 
-def settings_of(penalty: Penalty, family: Family) -> ModelSettings:
+def settings_of(penalty: Penalty, target: Target) -> ModelSettings:
     searched = (name for name, option in OPTIONS.items() if option.searched)
     options = {name: getattr(penalty, name, None) for name in searched}
     # Every model with a penalty lies somewhere between ridge and the lasso.
     options["l1_ratio"] = penalty.l1_share if penalty.has_alpha else None
-    label = penalty.label if penalty.has_alpha else family.wording.unpenalised
+    label = penalty.label if penalty.has_alpha else target.wording.unpenalised
     options["pairs"] = penalty.pairs if isinstance(penalty, Additive) else None
     return ModelSettings(
         name=penalty.name,

@@ -30,14 +30,12 @@ from regx.engine.terms.term import count_levels
 from regx.errors import NotApplicable
 from regx.experiments.settings import design_for, spec_for, straight_line_models
 from regx.result import Finding
+from regx.targets.target import Target
 
 # On a sparse basis, even a bucket of one row takes room for every column.
 SPARSE_BUCKETS = 24
 # Outside least squares, the fit with no penalty is a baseline up to this many levels.
 MOST_BASELINE_LEVELS = 100
-# A class that is set apart gains a little from every smaller alpha. An automatic run stops at this
-# gain for a step, which is about 1% for a decade: the least that would change its choice of model.
-NEGLIGIBLE_CLASS_GAIN = 3e-4
 
 
 class Training(NamedTuple):
@@ -73,31 +71,27 @@ class Study:
     pool: Pool
     # What the data check found.
     findings: Sequence[Finding]
-    # In place of the data set's training rows, and of the config's straight lines.
+    # In place of the data set's target and training rows, and of the config's straight lines.
     other_training: Training | None = None
     other_design: Design | None = None
+    other_target: Target | None = None
 
     @property
     def config(self) -> Config:
         return self.dataset.config
 
     @property
-    def family(self) -> Family:
-        return self.other_design.family if self.other_design else self.dataset.family
+    def target(self) -> Target:
+        return self.other_target or self.dataset.target
 
     @property
-    def baseline(self) -> str:
-        """What a fit with no features predicts, as words that follow "guessing"."""
-        if self.dataset.named("offset"):
-            return "the offset alone"
-        return (
-            "the average rate" if self.dataset.named("exposure") else self.family.wording.baseline
-        )
+    def family(self) -> Family:
+        return self.target.family
 
     @property
     def metric(self) -> Metric:
         """The one that selects."""
-        return METRICS[self.config.cv.metric or self.family.loss.name]
+        return METRICS[self.config.cv.metric or self.target.loss.name]
 
     @cached_property
     def training(self) -> Training:
@@ -132,7 +126,7 @@ class Study:
             # Each of the elastic net's mixes would take passes of its own, and seldom gains 1%.
             specs = [replace(spec, middle_only=True) for spec in specs]
         if self.config.automatic:
-            negligible = NEGLIGIBLE_CLASS_GAIN if self.family.has_classes else 0.0
+            negligible = self.target.negligible_gain
             specs = [replace(spec, optional=True, negligible_gain=negligible) for spec in specs]
         no_baseline = OLS.name in self.config.contenders or self.baseline_is_too_costly
         baseline = [] if no_baseline else [ModelSpec(OLS, optional=True)]
@@ -152,7 +146,7 @@ class Study:
         if not (self.config.automatic and fitted):
             return self.search.best(*names)
         simplest_first = sorted(fitted, key=lambda name: PENALTIES[name].complexity)
-        return simplest([self.search.best(name) for name in simplest_first], self.family.headline)
+        return simplest([self.search.best(name) for name in simplest_first], self.target.headline)
 
     @property
     def unpenalised(self) -> ScoredPath | None:

@@ -51,7 +51,7 @@ def read_new_table(
     table is first read without training's encoding, delimiter and decimal mark. If the reader
     needs one of them, it is read again with that value.
     """
-    options, with_target = _options(model, given), model.baseline is None
+    options, with_target = _options(model, given), model.target in model.modelled.columns_for_errors
     findings: list[Finding] = []
     fallbacks = {
         k: v for k in _FALLBACK_KEYS if (v := getattr(model.reading, k)) and k not in given
@@ -194,8 +194,8 @@ def _wants(model: SavedModel, found: dict[str, str], ids: list[str]) -> dict[str
         elif column.binary or column.duration:
             wants[found[column.name]] = "binary" if column.binary else "duration"
     wants |= {found[own.name]: "duration" for own in model.offsets.values() if own.duration}
-    if model.classes and model.target in found:
-        wants[found[model.target]] = "code"
+    if model.target in found:
+        wants[found[model.target]] = model.modelled.read_as
     return wants
 
 

@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from regx.engine.families.metrics import Errors
-from regx.engine.families.target_scale import TargetScale
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.model.drift import drift
@@ -15,16 +14,19 @@ from regx.model.schema import SavedModel
 from regx.model.scoring import TOO_LARGE, Extras, Scorer, Tally
 from regx.phrases import count, listing, number
 from regx.result import Finding, ResultTable, plain
+from regx.targets.scale import TargetScale
+from regx.targets.target import Target
 
 FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value")
+_TARGET_KEYS = ("target", "transform", "family", "positive")
 
 
 @dataclass(frozen=True)
 class PredictOutcome:
     target: str
-    scale: TargetScale
-    # The class whose probability is predicted, if the target is a class.
-    positive: str | None
+    modelled: Target
+    scale: TargetScale  # TEMPORARY
+    positive: str | None  # TEMPORARY
     rows: int
     flagged: int
     # How many rows have each flag, by column.
@@ -37,12 +39,10 @@ class PredictOutcome:
     findings: list[Finding]
 
     def summary(self) -> dict[str, Any]:
+        target = self.modelled.summary()
         summary = {
             "command": "predict",
-            "target": self.target,
-            "transform": self.scale.transform.name,
-            "family": self.scale.family.name,
-            **({} if self.positive is None else {"positive": self.positive}),
+            **{key: target[key] for key in _TARGET_KEYS if key in target},
             "rows": {"read": self.rows, "flagged": self.flagged},
             "flags": self.flags,
             "drift": self.drift,
@@ -82,15 +82,16 @@ class Prediction:
         shifted, errors = list(drift(model, tally)), _measured(tally, model)
         found = list(self._worse(errors)) if errors else []
         if wrong := tally["impossible",]:
-            classes, family = model.classes, model.scale.family
-            takes = " or ".join(f'"{name}"' for name in classes) if classes else family.takes
-            message = f"{model.target} is not {takes} on {count(wrong, 'row')}, so it may be coded "
-            message += "in another way, and the errors were not measured."
+            message = (
+                f"{model.target} is not {model.modelled.possible_values} on {count(wrong, 'row')}, "
+                "so it may be coded in another way, and the errors were not measured."
+            )
             errors, found = None, [Finding("unreadable_target", [model.target], message)]
         return PredictOutcome(
             target=model.target,
+            modelled=model.modelled,
             scale=model.scale,
-            positive=model.target_classes.positive if model.target_classes else None,
+            positive=model.modelled.summary().get("positive"),
             rows=tally["rows",],
             flagged=tally["flagged",],
             flags={
@@ -113,7 +114,7 @@ class Prediction:
                 f"{found:.0%} of the targets lie between low and high, where {promised:.0%} should"
             )
         else:
-            metric = model.scale.family.headline
+            metric = model.modelled.headline
             found, promised = (
                 errors[metric.name],
                 model.expected.get(f"cv_{metric.name}") or math.inf,
@@ -162,7 +163,7 @@ def _measured(tally: Tally, model: SavedModel) -> dict[str, float] | None:
         return None
     scale, deviance = model.scale, tally["deviance",] / (tally["fitted",] or math.nan)
     errors = Errors(deviance, None, None, tally["squared",] / known, tally["absolute",] / known)
-    found = {"rows": known} | {m.name: float(m.of(errors)) for m in scale.family.row_metrics}
+    found = {"rows": known} | {m.name: float(m.of(errors)) for m in model.modelled.row_metrics}
     if model.interval is not None:
         found["coverage"] = float(tally["covered",] / known)
     if scale.transform.multiplies and tally["fitted",]:

@@ -1,6 +1,7 @@
 """model.json: plain, versioned JSON that says all there is to a fitted model."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -8,16 +9,17 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from regx.config.fields import one_of
-from regx.data.classes import Classes
 from regx.data.table import Mark, Spelling
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.registry import FAMILIES, family_named
-from regx.engine.families.target_scale import TargetScale
-from regx.engine.families.transforms import TRANSFORMS
+from regx.engine.families.cox import BaselineHazard
 from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.term import Term, Variable
 from regx.errors import RegxError
+from regx.targets import TARGET_KINDS
+from regx.targets.classes import Classes
+from regx.targets.scale import TargetScale
+from regx.targets.target import Target
+from regx.targets.transforms import TRANSFORMS
 
 FORMAT = 3
 
@@ -129,6 +131,10 @@ class Baseline(_Entry):
     # Whether training had lengths of time, such as `12 days 03:00:00`, which are read in seconds.
     duration: bool = False
 
+    @property
+    def hazard(self) -> BaselineHazard:
+        return BaselineHazard(np.array(self.times), np.array(self.hazards))
+
     @model_validator(mode="after")
     def _rises(self) -> Self:
         if len(self.times) != len(self.hazards) or np.any(np.diff([self.times, self.hazards]) < 0):
@@ -141,7 +147,7 @@ class SavedModel(_Entry):
     regx_version: str
     target: str
     transform: Annotated[str, one_of(TRANSFORMS)]
-    family: Annotated[str, one_of(FAMILIES)]
+    family: Annotated[str, one_of(TARGET_KINDS)]
     tweedie_power: float = Field(default=1.5, gt=1, lt=2)
     # Of two, the second counts as 1.
     classes: tuple[str, ...] | None = None
@@ -181,20 +187,25 @@ class SavedModel(_Entry):
     expected: dict[str, float | None]
 
     @property
-    def scale(self) -> TargetScale:
-        family = family_named(self.family, self.tweedie_power, len(self.classes or ()))
-        floor = 0.0 if self.never_negative else -np.inf
-        return TargetScale(
-            family, TRANSFORMS[self.transform], self.log_correction, self.limits, floor
+    def modelled(self) -> Target:
+        """The target, as far as the file describes it."""
+        return TARGET_KINDS[self.family](
+            name=self.baseline.event if self.baseline else self.target,
+            transform=TRANSFORMS[self.transform],
+            tweedie_power=self.tweedie_power,
+            classes=Classes(self.classes) if self.classes else None,
+            duration=self.target if self.baseline else None,
         )
+
+    @property
+    def scale(self) -> TargetScale:
+        floor = 0.0 if self.never_negative else -np.inf
+        scale = self.modelled.scale(self.log_correction, self.limits, floor)
+        return replace(scale, family=self.modelled)  # TEMPORARY
 
     @property
     def needed_columns(self) -> tuple[str, ...]:
         return tuple(column.name for column in (*self.columns, *self.offsets.values()))
-
-    @property
-    def target_classes(self) -> Classes | None:
-        return Classes(self.classes) if self.classes else None
 
     @property
     def outputs(self) -> tuple[LinearPredictor, ...]:
@@ -229,12 +240,12 @@ class SavedModel(_Entry):
             raise ValueError("an interval for unseen levels does not match the columns")
         if any(kinds.get(name) != "number" for name in self.gap_intervals):
             raise ValueError("an interval for gaps does not match the columns")
-        family = self.scale.family
-        found = self.classes is not None, self.baseline is not None, self.interval is not None
-        wanted = family.predicts in ("chance", "class"), family.predicts == "survival"
-        if found != (*wanted, not family.has_classes) or (self.classes and len(self.classes) < 2):
+        parts = {"classes": self.classes, "baseline": self.baseline, "interval": self.interval}
+        present = {name for name, part in parts.items() if part is not None}
+        too_few_classes = self.classes is not None and len(self.classes) < 2
+        if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
             raise ValueError("the classes, the baseline or the interval do not match the family")
-        if len(self.outputs) != family.outputs:
+        if len(self.outputs) != self.modelled.family.outputs:
             raise ValueError("intercept or terms are missing")
         return self
 
@@ -255,7 +266,7 @@ def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
         rest["interval"] = (
             interval | {"at": [0.0]} | {e: [interval.get(e)] for e in ("low", "high")}
         )
-    return rest | {"family": Gaussian.name, "reading": reading}
+    return rest | {"family": "gaussian", "reading": reading}
 
 
 def _kind_in_format_1(term: dict[str, Any]) -> dict[str, str]:

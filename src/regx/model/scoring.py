@@ -6,7 +6,6 @@ from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.decoding import decode
@@ -14,10 +13,6 @@ from regx.data.customary import FAR_WIDTHS, as_typed, is_customary
 from regx.data.reading import Offsets, as_matrix, target_values
 from regx.data.table import Column, DecodedPart, Floats, Mask, Part, Text
 from regx.engine.arrays import Matrix
-from regx.engine.families.cox import BaselineHazard
-from regx.engine.families.multinomial import likeliest_class
-from regx.engine.families.target_scale import TargetScale
-from regx.engine.families.transforms import Transform
 from regx.engine.gaps import gap_tags
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
@@ -104,7 +99,7 @@ class Extras(NamedTuple):
 class _Predictions(NamedTuple):
     # A column for each linear predictor.
     predictors: Matrix
-    # See `Family.precision`.
+    # See `Distribution.precision`.
     precision: Floats
     # In the target's own units: the prediction, and then its interval or its probabilities.
     columns: ResultTable
@@ -139,9 +134,9 @@ class Scorer:
             tally["offsets outside",] += int(np.count_nonzero(scored & ~inside))
         if model.target in self.columns:
             values = block.values[self.columns[model.target].name]
-            y = target_values(values, model.target_classes)
+            y = target_values(values, model.modelled.classes)
             tally["impossible",] += _impossible(values, y, model)
-            tally.update(_errors(np.where(scored, y, np.nan), estimates, model.scale))
+            tally.update(_errors(np.where(scored, y, np.nan), estimates, model))
         with np.errstate(over="ignore", invalid="ignore"):
             reasons = explanation(model, rows, estimates.predictors) if self.extras.explain else {}
             return self._output(block, estimates, flags, reasons, scored), tally
@@ -222,31 +217,20 @@ class Scorer:
 def _predictions(
     model: SavedModel, rows: Block, features: _Features, times: tuple[float, ...]
 ) -> _Predictions:
-    scale, precision = model.scale, model.scale.family.precision(rows)
+    scale, precision = model.scale, model.scale.distribution.precision(rows)
     predictors = np.add.outer(rows.offset_or_zeros, [own.intercept for own in model.outputs])
     with np.errstate(over="ignore", invalid="ignore"):
         for eta, output in zip(predictors.T, model.outputs, strict=True):
             for term, coefficients in model.load_terms(output):
                 eta += term.evaluate(rows.x, coefficients)
-        if model.by_class and model.classes:
-            return _Predictions(predictors, precision, _class_columns(model.classes, predictors))
-        columns = {"prediction": scale.expected(eta)}
-        if baseline := model.baseline:
-            hazards = BaselineHazard(np.array(baseline.times), np.array(baseline.hazards))
-            for time, hazard in zip(times, hazards.at(np.array(times)), strict=True):
-                columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
+        baseline = model.baseline.hazard if model.baseline else None
+        columns = model.modelled.prediction_columns(predictors, scale, baseline, times)
         if (interval := model.interval) is not None:
             for end, own in zip(
                 ("low", "high"), _margins(model, interval, eta, features), strict=True
             ):
                 columns[end] = interval.within_limits(scale.at_residual(eta, precision, own))
     return _Predictions(predictors, precision, columns)
-
-
-def _class_columns(classes: tuple[str, ...], predictors: Matrix) -> ResultTable:
-    likeliest = np.array(classes, dtype=object)[likeliest_class(predictors)[0]]
-    chances = zip(classes, softmax(predictors, axis=1).T, strict=True)
-    return {"prediction": likeliest} | {f"probability={name}": own for name, own in chances}
 
 
 def _margins(
@@ -279,15 +263,17 @@ def _impossible(values: Floats | Text, y: Floats, model: SavedModel) -> int:
     if isinstance(values, Text):
         filled = np.array([*(level not in MISSING_MARKERS for level in values.levels), False])
         return int(np.count_nonzero(filled[values.codes] & np.isnan(y)))
-    return int(np.count_nonzero(~np.isnan(y) & ~model.scale.family.allows(y)))
+    return int(np.count_nonzero(~np.isnan(y) & ~model.modelled.allows(y)))
 
 
-def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tuple[str, ...], float]:
+def _errors(y: Floats, estimates: _Predictions, model: SavedModel) -> dict[tuple[str, ...], float]:
     """Sums over the rows whose target is known, and is one that the family can have."""
-    known = ~np.isnan(y) & scale.family.allows(y)
+    scale = model.scale
+    family = model.modelled.family
+    known = ~np.isnan(y) & model.modelled.allows(y)
     block, own = Block(np.empty((len(y), 0)), y), estimates.columns
     rows = Predicted.of(block, np.zeros(len(y), int), estimates.predictors, estimates.precision)
-    rows = scale.family.row_by_row(rows.take(known), [])
+    rows = family.row_by_row(rows.take(known), [])
     y, eta = rows.y, rows.eta
     errors = y - scale.expected(eta)
     with np.errstate(over="ignore"):
@@ -295,12 +281,10 @@ def _errors(y: Floats, estimates: _Predictions, scale: TargetScale) -> dict[tupl
         if "low" in own:
             sums["covered"] = np.sum((own["low"][known] <= y) & (y <= own["high"][known]))
         fitted = scale.transform.allows(y)
-        deviances = TargetScale(scale.family, Transform()).deviance(
-            scale.transform.forward(y[fitted]), eta[fitted]
-        )
+        deviances = scale.fitted_deviance(scale.transform.forward(y[fitted]), eta[fitted])
         sums |= {
             "fitted": len(deviances),
             "deviance": deviances @ estimates.precision[known][fitted],
         }
-    sums |= {name: losses.sum() for name, losses in scale.family.row_losses(rows).items()}
+    sums |= {name: losses.sum() for name, losses in family.row_losses(rows).items()}
     return {(name,): total for name, total in sums.items()}

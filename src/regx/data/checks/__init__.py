@@ -34,23 +34,31 @@ from regx.data.evidence.sample import TableSample
 from regx.data.loading import with_treatment
 from regx.result import Finding
 
+Check = Callable[[TableSample], Iterable[Finding]]
+
+
+def _if_it_suits(name: str, check: Check) -> Check:
+    """The check, made only for a kind of target that has this name among its `checks`."""
+    return lambda sample: check(sample) if name in sample.dataset.target.checks else ()
+
+
 # In order: what the cells mean, which columns are features, how the rows are split, and then what
 # may look at the training rows alone.
-CHECKS: tuple[Callable[[TableSample], Iterable[Finding]], ...] = (
+CHECKS: tuple[Check, ...] = (
     placeholders.check,
     family.check,
     scale.check_transform,
     copies.check,
     identifiers.check,
-    exact_fit.check,
-    stray_targets.check,
-    scale.check_skew,
-    censoring.check,
+    _if_it_suits("formula", exact_fit.check),
+    _if_it_suits("strays", stray_targets.check),
+    _if_it_suits("skew", scale.check_skew),
+    _if_it_suits("censoring", censoring.check),
     time.check,
     units.check,
     near_copies.check,
-    give_aways.check,
-    follow_up.check,
+    _if_it_suits("give_aways", give_aways.check),
+    _if_it_suits("follow_up", follow_up.check),
     holdout.check,
     codes.check,
     levels.check,

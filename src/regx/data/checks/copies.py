@@ -23,7 +23,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if cv.group_copies is not None:
         return
     dates = [*dataset.named("date"), *dataset.named("time")]
-    names = [*sample.position, *dates, dataset.target]
+    names = [*sample.position, *dates, dataset.target.name]
     values = np.column_stack([sample.x, *map(sample.values, dates), sample.target])
     for other in (own for own in (sample.offset, sample.duration) if own is not None):
         # Rows that differ in their exposure or time are no copies. It is no label, so has no name.

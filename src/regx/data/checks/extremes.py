@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.evidence.sample import TableSample
-from regx.engine.families.gaussian import Gaussian
 from regx.phrases import count, short
 from regx.result import Finding
 
@@ -23,7 +22,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     beyond = np.array([low - ends[0], ends[1] - high]) / np.where(usable, high - low, np.nan)
     distance = np.where(usable, beyond.max(axis=0), 0.0)
     worst = np.argsort(-distance, kind="stable")[: np.count_nonzero(distance > 3)]
-    names = [*(v.name for v in dataset.variables), dataset.target]
+    names = [*(v.name for v in dataset.variables), dataset.target.name]
 
     def detail(j: int) -> str:
         side = int(beyond[:, j].argmax())
@@ -35,9 +34,10 @@ def check(sample: TableSample) -> Iterator[Finding]:
         return f"{names[j]} is {value} on {place} (usually {' to '.join(usual)})"
 
     advice = "If that is a slip, correct the cell: one such value can decide a fit."
-    # The other families expect a long tail.
-    if len(names) - 1 in worst and dataset.family == Gaussian():
-        yield Finding("extreme_values", [dataset.target], f"{detail(len(names) - 1)}. {advice}")
+    if len(names) - 1 in worst and "extreme_target" in dataset.target.checks:
+        yield Finding(
+            "extreme_values", [dataset.target.name], f"{detail(len(names) - 1)}. {advice}"
+        )
     if features := [j for j in worst.tolist() if j != len(names) - 1]:
         details, columns = list(map(detail, features[:3])), [names[j] for j in features]
         details += [f"and so in {count(len(features) - 3, 'more column')}"] * (len(features) > 3)

@@ -107,7 +107,7 @@ def _radius(sample: TableSample) -> float | None:
 
 def _differences(sample: TableSample, rows: Index, others: Index) -> Vector:
     """How far the targets of pairs of rows differ: by class, or else by squared rank."""
-    if sample.duration is None and sample.dataset.family.has_classes:
+    if sample.measurements is None:
         return np.asarray(1.0 * (sample.target[rows] != sample.target[others]))
-    ranks = centred_ranks(sample.target if sample.duration is None else sample.duration)
+    ranks = centred_ranks(sample.measurements)
     return np.asarray((ranks[rows] - ranks[others]) ** 2)

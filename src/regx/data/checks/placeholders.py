@@ -38,12 +38,14 @@ def check(sample: TableSample) -> Iterator[Finding]:
         if far := [value for value in far if not _on_the_line(value, values, far, sample.target)]:
             placeholders[column.name] = list(map(as_typed, far))
             cleaned[np.isin(values, far), j] = np.nan
-    if not dataset.reading.classes and (far := list(_in_target(sample, cleaned, placeholders))):
-        placeholders[dataset.target] = list(map(as_typed, far))
+    if dataset.reading.target.kind == "number" and (
+        far := list(_in_target(sample, cleaned, placeholders))
+    ):
+        placeholders[dataset.target.name] = list(map(as_typed, far))
     if not placeholders:
         return
     treatment: dict[str, Any] = {"data.placeholders": placeholders}
-    features = (name for name in placeholders if name != dataset.target)
+    features = (name for name in placeholders if name != dataset.target.name)
     special = [
         name for name in features if _may_mean_more(dataset.columns[name], placeholders[name])
     ]
@@ -134,7 +136,7 @@ def _on_the_line(value: float, values: Vector, far: list[float], y: Vector) -> b
 
 def _in_target(sample: TableSample, x: Matrix, found: dict[str, list[float]]) -> Iterator[float]:
     """Its rows are lost with a target, so a value that could be real is not taken lightly."""
-    y, name = sample.target, sample.dataset.target
+    y, name = sample.target, sample.dataset.target.name
     if not (far := _far_values(y, sample.dataset.survey.ends.values[:, -1])):
         return
     rest = ~np.isin(y, far)

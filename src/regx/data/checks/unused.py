@@ -34,10 +34,10 @@ def check(sample: TableSample) -> Iterator[Finding]:
         (
             rows.missing_target,
             "missing_target",
-            [dataset.target],
-            f"with no {' or no '.join([*dataset.named('duration'), dataset.target])}",
+            [dataset.target.name],
+            f"with no {' or no '.join([*dataset.named('duration'), dataset.target.name])}",
         ),
-        (rows.out_of_range, "out_of_range", [dataset.target], "outside data.target_range"),
+        (rows.out_of_range, "out_of_range", [dataset.target.name], "outside data.target_range"),
         (rows.zero_weight, "zero_weight", dataset.named("weights"), "with a weight of zero"),
         (
             rows.unused,

@@ -63,7 +63,7 @@ def constant_within(sample: TableSample, name: str) -> list[str]:
     differ = np.count_nonzero(np.abs(first - second) > 0, axis=0)
     strangers = np.random.default_rng(0).permutation(len(pairs))
     by_chance = np.count_nonzero(np.abs(first - second[strangers]) > 0, axis=0)
-    names, found = [*sample.position, sample.dataset.target], []
+    names, found = [*sample.position, sample.dataset.target.name], []
     is_number = sample.dataset.roles[name] == "number"
     for j in np.flatnonzero((by_chance >= 15) & (NEVER * differ <= by_chance)):
         values = (sample.x[:, j] if j < len(sample.position) else sample.target)[order]

@@ -23,15 +23,15 @@ class TableSample:
         self.rows: Index = rows
         self.x, self.target, self.offset = block.x, block.y, block.offset
         self.duration = block.duration
+        # The values of the column to predict, unless it is a class.
+        self.measurements = dataset.target.measurements(block)
         self.position = {variable.name: j for j, variable in enumerate(dataset.variables)}
         self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables])
 
     @cached_property
     def y(self) -> Vector:
-        """The target on the scale that is fitted. Of several classes: is it the reference?"""
-        if (classes := self.dataset.reading.classes) and classes.positive is None:
-            return np.asarray(1.0 * (self.target == classes.reference))
-        return self.dataset.reading.transform.forward(self.target)
+        """The target as one number for each row, on the scale that is fitted."""
+        return self.dataset.target.as_number(self.target)
 
     @cached_property
     def training(self) -> Mask:

@@ -2,37 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
-from regx.engine.families.family import Metrics, Predicts, Wording
 from regx.engine.families.generalised import GeneralisedLinear
-from regx.engine.families.metrics import AUC, BRIER, DEVIANCE, EXPLAINED, LOG_LOSS, Errors
+from regx.engine.families.metrics import Errors
 from regx.engine.families.ranking import area_under_curve
 from regx.engine.rows.predicted import Predicted
 
 
 @dataclass(frozen=True)
 class Binomial(GeneralisedLinear):
-    name = "binomial"
-    wording = Wording(
-        model="logistic regression",
-        unpenalised="no penalty",
-        baseline="the base rate",
-        loss="log loss",
-        link_scale="log odds of {}",
-        ratio="odds ratio",
-    )
-    takes, lowest, has_classes = "0 or 1", 0.0, True
-    predicts: ClassVar[Predicts] = "chance"
-    headline = LOG_LOSS
-    cv_metrics: ClassVar[Metrics] = (LOG_LOSS, DEVIANCE, EXPLAINED, BRIER)
-    test_metrics: ClassVar[Metrics] = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
-    stated_metrics: ClassVar[Metrics] = (LOG_LOSS, AUC, BRIER)
-    row_metrics = (LOG_LOSS, BRIER)
-    diagnostics: ClassVar[tuple[str, ...]] = ("deciles", "gains", "thresholds")
+    lowest = 0.0
+    highest = 1.0
+    can_separate = True
 
     def allows(self, y: Vector) -> Mask:
         return np.asarray((y == 0) | (y == 1))

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.families.family import Wording
-from regx.engine.families.generalised import MaximumLikelihood
-from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED, Errors
+from regx.engine.families.family import Distribution
+from regx.engine.families.generalised import LikelihoodFamily, MaximumLikelihood
+from regx.engine.families.metrics import Errors
 from regx.engine.families.ranking import concordance
 from regx.engine.families.tweedie import Poisson
 from regx.engine.objective import Objective
@@ -59,26 +59,13 @@ class _PartialObjective(MaximumLikelihood):
 
 
 @dataclass(frozen=True)
-class Cox(Poisson):
-    """Row by row it is a Poisson count of 0 or 1, whose exposure is the baseline hazard so far."""
+class Cox(LikelihoodFamily):
+    can_separate = True
 
-    name = "cox"
-    wording = Wording(
-        model="Cox regression",
-        unpenalised="no penalty",
-        baseline="the same risk for all",
-        loss="deviance",
-        link_scale="log hazard of {}",
-        ratio="hazard ratio",
-    )
-    predicts = "survival"
-    takes, has_classes, takes_exposure = "0 or 1", True, False
-    cv_metrics = (DEVIANCE, EXPLAINED)
-    test_metrics = stated_metrics = (CONCORDANCE, DEVIANCE, EXPLAINED)
-    row_metrics = (DEVIANCE, CONCORDANCE)
-    diagnostics = ("deciles", "survival")
-
-    power: float = field(default=1.0, init=False)
+    @property
+    def distribution(self) -> Distribution:
+        """Row by row it is a count of 0 or 1, whose exposure is the baseline hazard so far."""
+        return Poisson()
 
     @staticmethod
     def can_hold(cells: int) -> bool:
@@ -93,7 +80,8 @@ class Cox(Poisson):
                 "use fewer rows or columns, or pool rare levels with features.max_levels.",
             )
 
-    def link(self, mean: float) -> float:
+    def null_intercept(self, mean: float) -> float:
+        """The partial likelihood has no intercept, and is undefined if no row has an event."""
         return 0.0 if mean > 0 else math.inf
 
     def objective(
@@ -112,7 +100,7 @@ class Cox(Poisson):
         )
         block = Block.joined(list(sample.map(lambda own: own)))
         order, sets = self.risk_sets(block)
-        frame = Frame.of(sample.partition, self.precision)
+        frame = Frame.of(sample.partition, self.distribution.precision)
         tiles, coordinates = (
             HeldTiles([frame.tile(block.take(order))]),
             Coordinates.of(preparation, frame),

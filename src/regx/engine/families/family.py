@@ -1,14 +1,14 @@
-"""What every family provides: a loss to minimise on training rows, and to measure on others."""
+"""The mathematics of a loss: how it is minimised on training rows, and measured on others."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
-from regx.engine.families.metrics import Errors, Metric
+from regx.engine.families.metrics import Errors
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
@@ -20,60 +20,23 @@ from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
 
-Metrics = tuple[Metric, ...]
-Predicts = Literal["number", "chance", "class", "survival"]
 
+class Distribution(ABC):
+    """How one row's target `y` is distributed, given one linear predictor `eta`."""
 
-class Wording(NamedTuple):
-    """How a family's results are put into words."""
-
-    # "A lasso model", or "a lasso logistic regression".
-    model: str
-    unpenalised: str
-    # What a model must beat: "guessing the mean".
-    baseline: str
-    # What a row's error is a share of.
-    loss: str
-    # The scale of the coefficients, with a place for the target's name.
-    link_scale: str
-    # What the exponential of a coefficient is called, if it means anything.
-    ratio: str | None = None
-
-
-class Family(ABC):
-    # As a config names it.
-    name: ClassVar[str]
-    wording: ClassVar[Wording]
-    # The values that the target may take, in words, and the lowest of them.
-    takes: ClassVar[str]
+    # The ends of the range of the target's mean.
     lowest: ClassVar[float] = -math.inf
-    # What is predicted, which decides how a report speaks of it.
-    predicts: ClassVar[Predicts] = "number"
-    # Whether `y` is a class. Splits are then stratified, and a prediction has no interval.
-    has_classes: ClassVar[bool] = False
-    # Config keys, and models, that mean nothing for it.
-    refuses: ClassVar[tuple[str, ...]] = ()
-    takes_exposure: ClassVar[bool] = False
+    highest: ClassVar[float] = math.inf
     # A linear predictor is held within this when scoring, so that a wild row's error is finite.
     farthest: ClassVar[float] = math.inf
-    # An automatic grid grows no further once its last step gains less than this share of the loss.
-    negligible_gain: ClassVar[float] = 0.0
-
-    # The deviance, under the name that selection gives it unless `cv.metric` names another.
-    loss: ClassVar[Metric]
-    # The metric that errors are stated in.
-    headline: ClassVar[Metric]
-    # The metrics reported for the folds and for the held-out rows, and those that sentences give.
-    cv_metrics: ClassVar[Metrics]
-    test_metrics: ClassVar[Metrics]
-    stated_metrics: ClassVar[Metrics]
-    # The headline and one more, both plain means over the rows, so that any rows can give them.
-    row_metrics: ClassVar[tuple[Metric, Metric]]
-    # The tables that show how its predictions fare: see `experiments.cv.diagnostics`.
-    diagnostics: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def allows(self, y: Vector) -> Mask: ...
+    def allows(self, y: Vector) -> Mask:
+        """Which of these values the target can have."""
+
+    @abstractmethod
+    def link(self, mean: float) -> float:
+        """The linear predictor at which the target has this mean."""
 
     @abstractmethod
     def expected(self, eta: Matrix) -> Matrix:
@@ -89,11 +52,29 @@ class Family(ABC):
 
     @abstractmethod
     def descent(self, y: Array, eta: Array) -> Array:
-        """Minus the derivative of half of that. It may overwrite `eta`."""
+        """Minus the derivative of half of each row's deviance. It may overwrite `eta`."""
 
     @abstractmethod
     def curvature(self, y: Array, eta: Array) -> Array:
-        """Its second derivative."""
+        """The second derivative of half of each row's deviance."""
+
+    def precision(self, block: Block) -> Vector:
+        """How much each row's deviance counts, apart from its weight."""
+        return np.ones(len(block.y))
+
+
+class Family(ABC):
+    """A loss over the rows of a table."""
+
+    # An automatic grid grows no further once its last step gains less than this share of the loss.
+    negligible_gain: ClassVar[float] = 0.0
+    # Whether a fit can set the rows wholly apart, which takes infinite coefficients.
+    can_separate: ClassVar[bool] = False
+
+    @property
+    @abstractmethod
+    def distribution(self) -> Distribution:
+        """How a row is distributed, once `row_by_row` has given it one target and one predictor."""
 
     @abstractmethod
     def objective(
@@ -113,10 +94,6 @@ class Family(ABC):
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         """Where many fits to samples like this one had best run."""
 
-    def precision(self, block: Block) -> Vector:
-        """How much each row's deviance counts, apart from its weight."""
-        return np.ones(len(block.y))
-
     # The rest matters only where the loss is not a sum over rows that have one predictor each.
 
     @property
@@ -129,7 +106,7 @@ class Family(ABC):
         return None
 
     def row_by_row(self, rows: Predicted, baselines: Sequence[Any]) -> Predicted:
-        """The rows as one target and one predictor each, which the methods above can take.
+        """The rows as one target and one predictor each, which `distribution` can take.
 
         A row's label is the place of its fit's baseline.
         """
@@ -145,13 +122,12 @@ class Family(ABC):
 
     def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:
         """For each linear predictor, the rows' weighted `descent` and `curvature`."""
-        eta, weights = (
-            np.clip(rows.eta, -self.farthest, self.farthest),
-            rows.weights * rows.precision,
-        )
-        curvatures = weights * self.curvature(rows.y, eta)
+        distribution = self.distribution
+        eta = np.clip(rows.eta, -distribution.farthest, distribution.farthest)
+        weights = rows.weights * rows.precision
+        curvatures = weights * distribution.curvature(rows.y, eta)
         with np.errstate(over="ignore"):
-            residuals = weights * self.descent(rows.y, eta)
+            residuals = weights * distribution.descent(rows.y, eta)
         yield residuals, curvatures
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets] | None:

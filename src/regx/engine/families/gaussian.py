@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
-from regx.engine.families.family import Family, Wording
-from regx.engine.families.metrics import DEVIANCE, MAE, MSE, R2, RMSE
+from regx.engine.families.family import Distribution, Family
 from regx.engine.families.quadratic_model import quadratic_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -40,21 +39,13 @@ class LeastSquares(Objective):
 
 
 @dataclass(frozen=True)
-class Gaussian(Family):
-    name = "gaussian"
-    wording = Wording(
-        model="model",
-        unpenalised="OLS",
-        baseline="the mean",
-        loss="squared error",
-        link_scale="{}",
-    )
-    takes = "finite"
-    loss, headline = MSE, RMSE
-    cv_metrics = (RMSE, MSE, R2, DEVIANCE)
-    test_metrics = (RMSE, MSE, MAE, R2, DEVIANCE)
-    stated_metrics = (RMSE, MAE, R2)
-    row_metrics = (RMSE, MAE)
+class Gaussian(Family, Distribution):
+    @property
+    def distribution(self) -> Distribution:
+        return self
+
+    def link(self, mean: float) -> float:
+        return mean
 
     def allows(self, y: Vector) -> Mask:
         return np.isfinite(y)

@@ -1,6 +1,5 @@
 """What the families beside least squares share. Their losses take passes over the rows."""
 
-from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -8,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.families.family import Family
-from regx.engine.families.metrics import DEVIANCE
+from regx.engine.families.family import Distribution, Family
 from regx.engine.families.quadratic_model import scaled_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -73,21 +71,21 @@ class MaximumLikelihood(Objective):
         return replace(super().take(columns), likelihood=likelihood, null=null)
 
 
-class GeneralisedLinear(Family):
-    """A subclass is also a `solvers.likelihood.Distribution`."""
+class LikelihoodFamily(Family):
+    """A family that is fitted by passes over the rows."""
 
-    farthest, negligible_gain = 300.0, 1e-6
-    loss = DEVIANCE
+    negligible_gain = 1e-6
 
-    @abstractmethod
-    def link(self, mean: float) -> float: ...
+    def null_intercept(self, mean: float) -> float:
+        """The intercept of a fit with no features to rows whose target has this mean."""
+        return self.distribution.link(mean)
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
         likelihood = self.likelihood(sample, preparation)
         mean, mean_offset, offset_size = likelihood.means()
-        if not np.isfinite(intercept := self.link(mean) - mean_offset):
+        if not np.isfinite(intercept := self.null_intercept(mean) - mean_offset):
             raise ConstantTarget
         penalty = scaled_problem(preparation, features, sample, constraints)
         null = np.append(np.zeros(penalty.width), intercept)
@@ -107,11 +105,15 @@ class GeneralisedLinear(Family):
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
         likelihood = self.likelihood(sample, path.preparation).take(path.support)
         u = path.slopes * path.preparation.deviation[path.support]
-        return np.maximum(likelihood.errors(np.column_stack([u, path.at_mean]), self.farthest), 0.0)
+        return np.maximum(
+            likelihood.errors(np.column_stack([u, path.at_mean]), self.distribution.farthest), 0.0
+        )
 
     def null_errors(self, objective: Objective, sample: Sample) -> Vector:
         likelihood = self.likelihood(sample, objective.preparation).take(np.zeros(0, np.int64))
-        return likelihood.errors(np.array([[objective.null_intercept]]), self.farthest)[:, 0]
+        return likelihood.errors(
+            np.array([[objective.null_intercept]]), self.distribution.farthest
+        )[:, 0]
 
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         width = sample.partition.source.basis.width
@@ -121,11 +123,21 @@ class GeneralisedLinear(Family):
         return pool.local() if cells >= THREADED_CELLS else replace(pool, jobs=1, cluster=None)
 
     def likelihood(self, sample: Sample, preparation: Preparation) -> Likelihood:
-        table = tiled(sample.partition, self.precision)
+        table = tiled(sample.partition, self.distribution.precision)
         subsets = [sample.partition.moments[k] for k in sample.subsets]
         rows, weight = sum(m.rows for m in subsets), sum(m.weight for m in subsets)
         coordinates = Coordinates.of(preparation, table.frame)
-        return Likelihood(self, table.tiles_of(sample), coordinates, rows, weight)
+        return Likelihood(self.distribution, table.tiles_of(sample), coordinates, rows, weight)
+
+
+class GeneralisedLinear(LikelihoodFamily, Distribution):
+    """A family whose loss is the sum of its rows' deviances, each from one linear predictor."""
+
+    farthest = 300.0
+
+    @property
+    def distribution(self) -> Distribution:
+        return self
 
 
 def _matched(problem: Problem, likelihood: Likelihood, point: Vector) -> Problem:

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.binomial import Binomial
-from regx.engine.families.metrics import ACCURACY, DEVIANCE, EXPLAINED, LOG_LOSS, Errors
+from regx.engine.families.family import Distribution
+from regx.engine.families.generalised import LikelihoodFamily
 from regx.engine.families.quadratic_model import scaled_problem
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -51,26 +52,21 @@ class _ClassObjective(Objective):
 
 
 @dataclass(frozen=True)
-class Multinomial(Binomial):
-    """`y` is the class's number. Row by row it is a yes or no: is the likeliest class right?"""
+class Multinomial(LikelihoodFamily):
+    """`y` is the class's number."""
 
-    name = "multinomial"
-    wording = Binomial.wording._replace(model="multinomial regression")
-    predicts, takes = "class", "one of the classes"
-    refuses = ("data.positive", "data.offset", "features.bounds", "adaptive_lasso")
-    cv_metrics = (LOG_LOSS, DEVIANCE, EXPLAINED, ACCURACY)
-    test_metrics = (LOG_LOSS, ACCURACY, DEVIANCE, EXPLAINED)
-    stated_metrics = row_metrics = (LOG_LOSS, ACCURACY)
-    diagnostics = ("deciles", "confusion")
+    can_separate = True
 
     classes: int = 3
 
     @property
+    def distribution(self) -> Distribution:
+        """Row by row it is a yes or no: is the likeliest class right?"""
+        return Binomial()
+
+    @property
     def outputs(self) -> int:
         return self.classes
-
-    def allows(self, y: Vector) -> Mask:
-        return np.isin(y, range(self.classes))
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
@@ -122,9 +118,6 @@ class Multinomial(Binomial):
     def row_losses(self, rows: Predicted) -> dict[str, Vector]:
         own = np.arange(len(rows.y)), rows.observed.astype(np.intp)
         return {"deviance": -2 * log_softmax(rows.predictors, axis=1)[own], "squared": 1 - rows.y}
-
-    def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        return errors
 
     def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:
         for k, chance in enumerate(softmax(rows.predictors, axis=1).T):

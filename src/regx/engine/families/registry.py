@@ -1,4 +1,4 @@
-"""The families, by the names that a config gives them."""
+"""The families, by the names that a config gives them."""  # TEMPORARY: the whole file
 
 from regx.engine.families.binomial import Binomial
 from regx.engine.families.cox import Cox
@@ -9,11 +9,11 @@ from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 
 # A new family is a subclass of `Family` in a file of its own, and an entry here.
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family
+    family.__name__.lower(): family
     for family in (Gaussian, Binomial, Poisson, Gamma, Tweedie, Multinomial, Cox)
 }
 
 
 def family_named(name: str, tweedie_power: float, classes: int = 0) -> Family:
-    with_settings = {Tweedie.name: Tweedie(tweedie_power), Multinomial.name: Multinomial(classes)}
+    with_settings = {"tweedie": Tweedie(tweedie_power), "multinomial": Multinomial(classes)}
     return with_settings.get(name) or FAMILIES[name]()

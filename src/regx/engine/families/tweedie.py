@@ -2,14 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
-from regx.engine.families.family import Metrics, Wording
 from regx.engine.families.generalised import GeneralisedLinear
-from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, R2, RMSE, TOTAL_RATIO
 from regx.engine.rows.blocks import Block
 
 
@@ -17,22 +14,7 @@ from regx.engine.rows.blocks import Block
 class Tweedie(GeneralisedLinear):
     """A power between 1 and 2, for amounts that are often zero."""
 
-    name = "tweedie"
-    wording = Wording(
-        model="Tweedie regression",
-        unpenalised="no penalty",
-        baseline="the mean",
-        loss="deviance",
-        link_scale="log {}",
-        ratio="rate ratio",
-    )
-    takes, lowest, takes_exposure = "0 or more", 0.0, True
-    headline = DEVIANCE
-    cv_metrics: ClassVar[Metrics] = (DEVIANCE, EXPLAINED, RMSE, MSE, R2)
-    test_metrics: ClassVar[Metrics] = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2, TOTAL_RATIO)
-    stated_metrics: ClassVar[Metrics] = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
-    row_metrics = (DEVIANCE, RMSE)
-    diagnostics: ClassVar[tuple[str, ...]] = ("deciles",)
+    lowest = 0.0
 
     power: float = 1.5
 
@@ -82,9 +64,6 @@ class Tweedie(GeneralisedLinear):
 
 @dataclass(frozen=True)
 class Poisson(Tweedie):
-    name = "poisson"
-    wording = Tweedie.wording._replace(model="Poisson regression")
-
     power: float = field(default=1.0, init=False)
 
     def unit_deviance(self, y: Array, eta: Array) -> Array:
@@ -99,10 +78,6 @@ class Poisson(Tweedie):
 
 @dataclass(frozen=True)
 class Gamma(Tweedie):
-    name = "gamma"
-    wording = Tweedie.wording._replace(model="Gamma regression", ratio="ratio of means")
-    takes = "above 0"
-
     power: float = field(default=2.0, init=False)
 
     def allows(self, y: Vector) -> Mask:

@@ -106,7 +106,7 @@ class RowModel:
     def chunks(self, block: Block, outputs: int = 0) -> Iterator[FittedRows]:
         """Short enough that each row can have so many `outputs`."""
         step = max(BLOCK_CELLS // max(self.basis.cells_per_row, outputs), 16)
-        family, at_risk = self.family, self.family.risk_sets(block)
+        family, at_risk = self.family.distribution, self.family.risk_sets(block)
         step = step if at_risk is None else len(block.y)
         for cut in (slice(start, start + step) for start in range(0, len(block.y), step)):
             chunk = block.take(cut)
@@ -177,7 +177,7 @@ class Features:
         """Classes that a fit all but separates leave no residuals to show its errors."""
         centre = self.preparation.centre
         return np.maximum(
-            variance, self.family.has_classes * expected * centre.weight / centre.rows
+            variance, self.family.can_separate * expected * centre.weight / centre.rows
         )
 
     def on_points(self, contrasts: Any) -> Any:

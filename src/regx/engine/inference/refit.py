@@ -136,7 +136,7 @@ class Refit:
         """The terms that set two classes wholly apart, if any do, the largest first."""
         features = self._features
         is_apart = self._here.deviance < SEPARATED * self._null.deviance
-        if not (is_apart and features.family.predicts == "chance"):
+        if not (is_apart and features.family.distribution.highest == 1):
             return ()
         terms = features.preparation.terms[features.kept]
         sizes = np.sqrt(np.bincount(terms, self._point[:-1] ** 2))
@@ -285,7 +285,7 @@ class Refit:
         Levels that have only one class do not count (Hahn and Newey 2004).
         """
         preparation, levels = self._features.preparation, self._features.kept[self._levels]
-        if self._features.family.predicts != "chance":
+        if self._features.family.distribution.highest != 1:
             return 1.0
         mixed = levels[self._here.hessian.diagonal > 1e-5 * self._null.hessian.diagonal]
         terms, share = preparation.terms[mixed], 1.0

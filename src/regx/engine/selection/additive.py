@@ -148,7 +148,7 @@ class AdditiveDesigns:
 
 
 def search_curves(
-    folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, metric: Metric | None
+    folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, metric: Metric
 ) -> Search:
     design = designs.with_pairs()
     return search(RebasedFolds.of(folds, design, [design] * len(folds.folds)), [spec], (1,), metric)

@@ -96,5 +96,5 @@ def _predict(
         eta[own] += np.column_stack([fits.predictors(x, places) for fits in outputs])
     x = block.x[(labels >= 0) & (labels < training_labels)]
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
-    rows = Predicted.of(block, labels, eta, family.precision(block)).take(labels >= 0)
+    rows = Predicted.of(block, labels, eta, family.distribution.precision(block)).take(labels >= 0)
     return family.row_by_row(rows, baselines), ends

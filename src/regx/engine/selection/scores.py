@@ -1,6 +1,7 @@
 """The folds' errors along a path, and the rules that pick a point on it."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -128,9 +129,10 @@ class Scores:
         return self.best if rule == "min" else self.one_se
 
 
-def path_scores(fitter: Fitter, path: CoefficientPath, sample: Sample) -> dict[str, Vector]:
-    """Each metric that can select, at each alpha, on any one sample."""
-    family = fitter.design.family
-    deviance, squared = family.errors(path, sample)
+def path_scores(
+    fitter: Fitter, path: CoefficientPath, sample: Sample, metrics: Iterable[Metric]
+) -> dict[str, Vector]:
+    """Each of the metrics at each alpha, on any one sample."""
+    deviance, squared = fitter.design.family.errors(path, sample)
     errors = Errors(deviance, None, sample.moments().target_variance, squared)
-    return {metric.name: metric.of(errors) for metric in family.cv_metrics if metric.selects}
+    return {metric.name: metric.of(errors) for metric in metrics}

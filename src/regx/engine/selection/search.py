@@ -10,7 +10,7 @@ import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
-from regx.engine.families.metrics import Metric
+from regx.engine.families.metrics import DEVIANCE, Metric
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.grids import next_decade
@@ -91,7 +91,7 @@ def search(
     folds: Folds,
     specs: Sequence[ModelSpec],
     degrees: Sequence[int] = (1,),
-    metric: Metric | None = None,
+    metric: Metric = DEVIANCE,
 ) -> Search:
     """Score each spec's grid on the folds, and fit it to all their rows."""
     family = folds.fitter.design.family
@@ -100,7 +100,7 @@ def search(
         grids |= spec.grids(folds.fitter, degrees)
     optional = frozenset(spec.penalty.name for spec in specs if spec.optional)
     paths, scored, left_out = _fit_and_score(folds, grids, grids, optional)
-    null, pooled = _null_scores(folds, scored, metric or family.loss)
+    null, pooled = _null_scores(folds, scored, metric)
     # Every curve shares the null fit's folds and metric, and differs only in its deviance.
     curves = {p: ScoredPath(null.with_errors(_errors(scored, p)), paths[p], folds) for p in paths}
     kkts = [fold.kkt for fold in scored]
@@ -227,7 +227,7 @@ def _further_alphas(
     """A further decade for each automatic grid whose best point is at an edge, and not flat."""
     extra: Grids = {}
     # Separated classes gain from every smaller alpha, though nothing is left to explain.
-    separated = family.has_classes and any(c.scores.nearly_exact for c in curves.values())
+    separated = family.can_separate and any(c.scores.nearly_exact for c in curves.values())
     for spec in specs:
         variants = [curve for penalty, curve in curves.items() if type(penalty) is spec.penalty]
         if not (variants and spec.penalty.has_alpha and (spec.alphas is None or spec.grows)):

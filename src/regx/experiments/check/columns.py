@@ -32,11 +32,8 @@ def columns_table(study: Study, preparation: Preparation, curved: bool = False) 
     position = {variable.name: j for j, variable in enumerate(dataset.variables)}
     for name, role in dataset.roles.items():
         column, steps = dataset.columns.get(name), [_ROLES[role]] if role in _ROLES else []
-        if role == "target" and (transform := dataset.reading.transform).multiplies:
-            steps.append(f"fitted on the {transform.name} scale")
-        if role == "target" and (classes := dataset.reading.classes):
-            as_one = f'"{classes.positive}" counts as 1'
-            steps.append(as_one if classes.positive else f"{len(classes.names)} classes")
+        if role == "target":
+            steps += dataset.target.reading_steps()
         if name in position:
             own = _feature_steps(study, preparation, position[name])
             if curved and role == "number":

@@ -5,23 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regx.data.dataset import Dataset
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.target_scale import TargetScale
+from regx.engine.families.metrics import Metric
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.predictions import predictions
 from regx.engine.selection.search import ScoredPath
-from regx.experiments.cv.diagnostics import DIAGNOSTICS, outcome_columns
 from regx.experiments.cv.intervals import IntervalRule
-from regx.experiments.cv.limits import limits_of, with_ceiling
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.study import Study
 from regx.model.schema import Interval
 from regx.result import ResultTable
+from regx.targets.limits import TargetValues
 
 LISTED_ROWS = 20_000
 # An error for new levels is stated if it is at least this many times the usual one.
@@ -62,33 +62,34 @@ class Accuracy:
 
 def measure(study: Study, chosen: ScoredPath) -> Accuracy:
     """One pass predicts each training row by its fold's fit, and each held-out row by the whole."""
-    family, labels, counts = study.family, study.folds.labels, study.dataset.row_counts()
+    target, labels, counts = study.target, study.folds.labels, study.dataset.row_counts()
     fit = chosen.fit(study.config.cv.rule)
     fits = chosen.folds.refit(fit.penalty, float(fit.alphas[0]))
-    limits = limits_of(study.dataset)
-    plain = scale = TargetScale(family, study.dataset.reading.transform)
-    if study.config.automatic:
-        limits = with_ceiling(study.dataset, limits)
-        scale = replace(scale, limits=limits)
+    limits = target.limits(_target_values(study.dataset), with_ceiling=study.config.automatic)
+    plain = target.scale()
+    scale = target.scale(limits=limits) if study.config.automatic else plain
     if scale.transform.multiplies and study.config.data.log_correction:
         scale = replace(scale, correction=_log_correction(study, chosen, fits))
-    folded, test = RowErrors(counts.train, scale), RowErrors(counts.test, scale)
-    guessed, guess, ends = RowErrors(counts.test, plain), _guess(study, fit), []
+    folded, test = (
+        RowErrors(counts.train, study.family, scale),
+        RowErrors(counts.test, study.family, scale),
+    )
+    guessed, guess, ends = RowErrors(counts.test, study.family, plain), _guess(study, fit), []
     for block, block_ends in _predict(study, labels, fits, fit):
         held = block.take(block.labels == labels.count)
         test.add(held)
         guessed.add(guess(held))
         folded.add(block.take(np.isin(block.labels, labels.validated)))
         ends.append(block_ends)
-    rule = IntervalRule(scale, study.config.interval.level, limits)
-    interval = rule.learn(folded.sample, study.folds.groups)
-    scores, null_scores = _held_out_scores(test, guessed)
+    rule = interval = None
+    if "interval" in target.saved_parts:
+        rule = IntervalRule(scale, study.config.interval.level, limits)
+        interval = rule.learn(folded.sample, study.folds.groups)
+    scores, null_scores = _held_out_scores(target.test_metrics, test, guessed)
     new_levels, kkt = _new_levels(study, chosen, folded, rule)
     scored = test if counts.test else folded
-    classes = study.dataset.reading.classes
-    given = scored.sample, scale, classes.names if classes else ()
-    diagnostics = {name: DIAGNOSTICS[name](*given) for name in family.diagnostics}
-    if interval is not None:
+    diagnostics = target.diagnostics(scored.sample, scale)
+    if rule and interval:
         scores["coverage"] = None
         if test.rows:
             covered = rule.covered(interval, test.sample)
@@ -100,7 +101,7 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
         interval=interval,
         log_correction=scale.correction,
         new_levels=new_levels,
-        gap_intervals=gap_intervals(study, fit, folded.sample, rule),
+        gap_intervals=gap_intervals(study, fit, folded.sample, rule) if rule else {},
         ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         split="test" if counts.test else "out_of_fold",
         scored=scored,
@@ -110,11 +111,23 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
     )
 
 
+def _target_values(dataset: Dataset) -> TargetValues:
+    sample = dataset.training_sample()
+    low, high = dataset.survey.ends.values[:, -1].tolist()
+    return TargetValues(
+        sample.y,
+        low,
+        high,
+        whole=dataset.reading.target.whole,
+        has_offsets=sample.offset is not None,
+        under_time=dataset.validation.splitter.kind == "time",
+    )
+
+
 def _held_out_scores(
-    test: RowErrors, guessed: RowErrors
+    metrics: Sequence[Metric], test: RowErrors, guessed: RowErrors
 ) -> tuple[dict[str, float | None], dict[str, float | None]]:
     """`Accuracy.test` and `Accuracy.mean`."""
-    metrics = test.scale.family.test_metrics
     scores: dict[str, float | None] = dict.fromkeys(metric.name for metric in metrics)
     null_scores = scores.copy()
     if test.rows:
@@ -126,7 +139,7 @@ def _held_out_scores(
 def _guess(study: Study, fit: CoefficientPath) -> Callable[[Predicted], Predicted]:
     """The rows as guessing predicts them. For a log target, that is its mean in its own units."""
     family, intercept = study.family, study.fitter.objective(fit.penalty.degree).null_intercept
-    if study.dataset.reading.transform.multiplies:
+    if study.target.transform.multiplies:
         actual, unit = np.sum(list(study.fitter.sample.map(_own_unit_totals)), axis=0)
         intercept = np.log(actual / unit)
     baselines = [family.baseline(study.fitter.null_fit(fit.penalty))]
@@ -191,18 +204,20 @@ def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[Coefficient
 
 
 def _new_levels(
-    study: Study, chosen: ScoredPath, usual: RowErrors, rule: IntervalRule
+    study: Study, chosen: ScoredPath, usual: RowErrors, rule: IntervalRule | None
 ) -> tuple[dict[str, NewLevel], float]:
-    found, kkt, metrics = {}, 0.0, study.family.row_metrics
+    found, kkt, metrics = {}, 0.0, study.target.row_metrics
     fit = chosen.fit(study.config.cv.rule)
     for name, folds in folds_by_level(study, chosen.folds.fitter, fit, usual):
         fits = chosen.folds.with_rows_of(folds).refit(fit.penalty, float(fit.alphas[0]))
-        errors = RowErrors(len(study.dataset.validation.train), usual.scale)
+        errors = RowErrors(len(study.dataset.validation.train), usual.family, usual.scale)
         for block in _out_of_fold(study, folds.labels, fits):
             errors.add(block)
-        scores, headline = errors.scores(metrics, errors), study.family.headline.name
+        scores, headline = errors.scores(metrics, errors), study.target.headline.name
         if scores[headline] > NOTABLY_WORSE * usual.scores(metrics, usual)[headline]:
-            found[name] = NewLevel(scores, rule.learn(errors.sample, folds.groups))
+            found[name] = NewLevel(
+                scores, rule.learn(errors.sample, folds.groups) if rule else None
+            )
         kkt = max(kkt, *(fold.max_kkt for fold in fits))
     return found, kkt
 
@@ -212,10 +227,9 @@ def _tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
     spaced = errors.sample.take(slice(None, None, -(-len(errors.sample.y) // LISTED_ROWS)))
     rows = Predicted.joined([spaced, errors.worst])
     numbers, places = np.unique(rows.rows, return_inverse=True)
-    classes = study.dataset.reading.classes
     columns = {
         "line": study.dataset.survey.lines(numbers)[places],
-        **outcome_columns(rows, errors.scale, classes.names if classes else ()),
+        **study.target.outcome_columns(rows, errors.scale),
         "share_of_error": errors.deviances(rows) / (errors.sums["deviance"] or 1.0),
     }
     ids = {

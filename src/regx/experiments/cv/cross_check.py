@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.families.gaussian import Gaussian
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.ridge import OLS
 from regx.engine.rows.blocks import Block
@@ -25,8 +24,8 @@ def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], l
         return [], []
     problem = study.fitter.objective(fit.penalty.degree).problem
     equivalent = fit.penalty.in_scikit_learn(fit.alphas[0])
-    if study.family != Gaussian():
-        reason = f"it is for least squares, and this is a {study.family.wording.model}"
+    if "cv.cross_check" not in study.target.accepts:
+        reason = f"it is for least squares, and this is a {study.target.wording.model}"
     elif equivalent is None:
         reason = f"scikit-learn has no {fit.penalty.label} model"
     elif problem.bounded or np.any(problem.factor != 1):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from regx.engine.arrays import Mask, Vector
-from regx.engine.families.target_scale import Limits, TargetScale
 from regx.engine.rows.predicted import Predicted
-from regx.experiments.cv.diagnostics import equal_groups
 from regx.model.schema import Interval
 from regx.result import ResultTable, table
+from regx.targets.calibration import equal_groups
+from regx.targets.limits import Limits
+from regx.targets.scale import TargetScale
 
 MOST_KNOTS = 12
 # What each stretch between knots must hold.
@@ -23,13 +24,11 @@ class IntervalRule:
     level: float
     limits: Limits
 
-    def learn(self, rows: Predicted, groups: int | None = None) -> Interval | None:
+    def learn(self, rows: Predicted, groups: int | None = None) -> Interval:
         """Each knot has the quantiles of the rows round it, widened by one rank.
 
         Where rows come in `groups` that share their errors, it is the groups that have ranks.
         """
-        if self.scale.family.has_classes:
-            return None
         count = len(rows.y)
         units = min(count, groups or count)
         knots = min(1 + min(count // ROWS_PER_KNOT, units // GROUPS_PER_KNOT), MOST_KNOTS)
@@ -94,7 +93,7 @@ class IntervalRule:
             for own in (residuals, -residuals)
         )
         low = -below
-        if self.scale.family.lowest == 0:
+        if self.scale.distribution.lowest == 0:
             low = _censored_quantile(residuals, zero, weights, 1 - share)
         # Under a long tail, or where nearly every row is zero, the prediction could lie outside.
         centre = math.log(self.scale.correction)

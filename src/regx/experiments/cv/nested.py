@@ -25,7 +25,7 @@ def nested_cv(contest: Contest, mean: MeanBaseline) -> tuple[NestedCV | None, li
         if study.config.cv.nested:
             raise
         return None, [Finding("no_nested_cv", [], f"No nested estimate: {error.message}")], 0.0
-    headline = study.family.headline
+    headline = study.target.headline
     ours, guess = nested.error.value, mean.cv[headline.name].value
     if mean.tied or ours <= guess:
         return nested, [], max_kkt
@@ -47,9 +47,9 @@ def _select_in_each_fold(contest: Contest) -> tuple[NestedCV, float]:
         if fit.penalty.own_basis:
             (valid,) = on_another_basis([valid], fit.preparation.basis)
         errors.append(study.family.errors(fit, valid))
-        choices.append((settings_of(fit.penalty, study.family), float(fit.alphas[0])))
+        choices.append((settings_of(fit.penalty, study.target), float(fit.alphas[0])))
         max_kkt = max(max_kkt, inner.search.max_kkt)
     # The outer folds are those of the search's first repeat, and are averaged as they are.
     scores = study.search.null.by_repeat()[0].with_errors(np.stack(errors, axis=-1))
-    family = study.family
-    return NestedCV(estimates(family, scores, 0)[family.headline.name], choices), max_kkt
+    target = study.target
+    return NestedCV(estimates(target, scores, 0)[target.headline.name], choices), max_kkt

@@ -22,7 +22,7 @@ def gap_intervals(
     """By column: the interval of the out-of-fold rows, had each got the column's average effect."""
     training, family, groups = study.training, study.family, study.folds.groups
     _, in_folds, in_sample = np.intersect1d(out_of_fold.rows, training.sampled, return_indices=True)
-    if family.has_classes or len(in_folds) < 2:
+    if len(in_folds) < 2:
         return {}
     spaced = slice(None, None, -(-len(in_folds) // MOST_ROWS))
     rows, block = out_of_fold.take(in_folds[spaced]), training.sample.take(in_sample[spaced])
@@ -33,7 +33,7 @@ def gap_intervals(
         x[:, j] = np.median(x[:, j])
         effects = fitted - predicted_rows(family, fit, block._replace(x=x)).eta
         interval = rule.learn(rows._replace(eta=rows.eta - effects + effects.mean()), groups)
-        if interval is not None and _width(interval) > NOTABLY_WIDER * usual:
+        if _width(interval) > NOTABLY_WIDER * usual:
             intervals[study.dataset.variables[j].name] = interval
     return intervals
 
@@ -47,5 +47,5 @@ def _largest_complete_numbers(study: Study, fit: CoefficientPath) -> list[int]:
     return list(dict.fromkeys(complete))[:MOST_COLUMNS]
 
 
-def _width(interval: Interval | None) -> float:
-    return 0.0 if interval is None else float(np.mean(np.subtract(interval.high, interval.low)))
+def _width(interval: Interval) -> float:
+    return float(np.mean(np.subtract(interval.high, interval.low)))

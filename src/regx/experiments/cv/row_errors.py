@@ -7,11 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.families.family import Family
 from regx.engine.families.metrics import Errors, Metric
-from regx.engine.families.target_scale import TargetScale
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments, merge, moments_by_label
 from regx.engine.rows.predicted import Predicted
+from regx.targets.scale import TargetScale
 
 SAMPLED_ROWS = 200_000
 WORST_ROWS = 10
@@ -20,8 +21,10 @@ WORST_ROWS = 10
 class RowErrors:
     """Sums over predicted rows, with evenly spaced ones and the worst kept whole."""
 
-    def __init__(self, expected: int, scale: TargetScale) -> None:
-        self.scale, self.rows = scale, 0
+    def __init__(self, expected: int, family: Family, scale: TargetScale) -> None:
+        self.family = family
+        self.scale = scale
+        self.rows = 0
         # Weighted sums, by what is summed.
         self.sums: Counter[str] = Counter()
         self._step = max(-(-expected // SAMPLED_ROWS), 1)
@@ -38,7 +41,7 @@ class RowErrors:
         deviances = self.deviances(rows)
         values = {"weight": np.ones(count), "actual": y, "predicted": predicted}
         values |= {"squared": (y - predicted) ** 2, "absolute": np.abs(y - predicted)}
-        values |= self.scale.family.row_losses(rows)
+        values |= self.family.row_losses(rows)
         sums = {name: rows.weights @ own for name, own in values.items()}
         self.sums.update(sums | {"deviance": deviances.sum()})
         target = Block(np.empty((count, 0)), y, rows.weights)
@@ -51,7 +54,7 @@ class RowErrors:
 
     def deviances(self, rows: Predicted) -> Vector:
         """Each row's, times its weight."""
-        own = self.scale.family.row_losses(rows).get("deviance")
+        own = self.family.row_losses(rows).get("deviance")
         own = self.scale.deviance(rows.y, rows.eta) if own is None else own
         return own * rows.precision * rows.weights
 
@@ -77,5 +80,5 @@ class RowErrors:
             self.mean("absolute"),
             self.sums["predicted"] / (self.sums["actual"] or np.nan),
         )
-        errors = self.scale.family.joint_errors(self.sample, errors)
+        errors = self.family.joint_errors(self.sample, errors)
         return {metric.name: float(metric.of(errors)) for metric in metrics}

@@ -9,7 +9,7 @@ from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.additive import on_all_rows
 from regx.experiments.automatic import hold_contest
-from regx.experiments.coefficients import Reported, as_factors, by_output, output_names, reported
+from regx.experiments.coefficients import Reported, by_output, reported
 from regx.experiments.contest import Contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
@@ -41,19 +41,19 @@ def run_cv(study: Study) -> CVOutcome:
 
 def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
     study = contest.study
-    config, family = study.config, study.family
+    config, target = study.config, study.target
     search, chosen = contest.search, contest.selected
     fit = chosen.fit(config.cv.rule)
     models = contest.models | {fit.penalty.name: chosen}
     contenders = {name: _contender(contest, own) for name, own in models.items()}
     mean = MeanBaseline(
-        estimates(family, search.null, 0),
-        tied=not verdicts.beats_the_mean(search, chosen.scores),
+        estimates(target, search.null, 0),
+        tied=not verdicts.beats_the_mean(contest, chosen.scores),
         test=accuracy.mean,
         actual=accuracy.scored.mean("actual"),
     )
     selected = _selected(study, chosen, accuracy)
-    outputs = dict(zip(output_names(study), fit.outputs, strict=True))
+    outputs = dict(zip(study.target.output_names, fit.outputs, strict=True))
     coefficients = {name: reported(own, chosen.folds.fitter) for name, own in outputs.items()}
     shapes = [s for name, own in outputs.items() for s in shapes_of(own, coefficients[name], name)]
     hazards = proportional_hazards(study, fit)
@@ -76,7 +76,7 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
         overview=overview(study, findings, max_kkt),
         tables={
             "models": from_records([model.columns() for model in contenders.values()]),
-            "curves": stack(curve_table(family, each) for each in search.curves),
+            "curves": stack(curve_table(target, each) for each in search.curves),
             "coefficients": by_output(
                 {k: _coefficients(study, own) for k, own in coefficients.items()}
             ),
@@ -101,27 +101,32 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
 
 
 def _contender(contest: Contest, curve: ScoredPath) -> Contender:
-    family, scores = contest.study.family, curve.scores
+    target, scores = contest.study.target, curve.scores
     return Contender(
-        candidate(family, curve, scores.best),
-        candidate(family, curve, scores.one_se),
+        candidate(target, curve, scores.best),
+        candidate(target, curve, scores.one_se),
         verdicts.tied(scores, contest.selected.scores),
     )
 
 
 def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
-    rule, fitter, family = study.config.cv.rule, curve.folds.fitter, study.family
+    rule, fitter, target = study.config.cv.rule, curve.folds.fitter, study.target
     fit = curve.fit(rule)
-    train = {name: values[0] for name, values in path_scores(fitter, fit, fitter.sample).items()}
+    train = {
+        name: values[0]
+        for name, values in path_scores(
+            fitter, fit, fitter.sample, target.selecting_metrics
+        ).items()
+    }
     return Selected(
-        candidate(family, curve, curve.scores.point(rule)),
+        candidate(target, curve, curve.scores.point(rule)),
         accuracy.test,
         train,
         {
             name: float(own.intercepts[0])
-            for name, own in zip(output_names(study), fit.outputs, strict=True)
+            for name, own in zip(study.target.output_names, fit.outputs, strict=True)
         },
-        accuracy.log_correction if study.dataset.reading.transform.multiplies else None,
+        accuracy.log_correction if study.target.transform.multiplies else None,
     )
 
 
@@ -172,8 +177,7 @@ def _coefficients(study: Study, found: Reported) -> ResultTable:
         "coefficient": slopes,
         "standardized": found.standardized[0],
     }
-    # One class's coefficient means something only beside another's.
-    columns |= as_factors(study, slopes) if study.family.outputs == 1 else {}
+    columns |= study.target.coefficient_factors(slopes)
     if (truth := study.dataset.source.truth) is not None:
         columns["true"] = [truth.get(name, 0.0) for name in found.names]
     return table(**columns)

@@ -8,7 +8,6 @@ from regx._version import __version__
 from regx.data.names import Names
 from regx.data.table import Column
 from regx.engine.arrays import Vector
-from regx.engine.families.cox import BaselineHazard
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import Curve
 from regx.experiments.cv.accuracy import Accuracy
@@ -33,25 +32,19 @@ def saved_model(
         for path, own in zip(fit.outputs, terms, strict=True)
     ]
     names = [dataset.variables[j].name for j in used]
-    special, classes = dataset.declared.special, dataset.reading.classes
+    special = dataset.declared.special
     offsets = {role: special[role] for role in ("offset", "exposure") if role in special}
-    read = [dataset.columns[name] for name in (*names, dataset.target, *offsets.values())]
+    read = [dataset.columns[name] for name in (*names, dataset.target.name, *offsets.values())]
     ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample, _, _, offset, *_ = dataset.survey.sample()[1] if refitted else dataset.training_sample()
-    baseline = study.family.baseline(fit)
-    headline = study.family.headline.name
+    headline = study.target.headline.name
     document = {
         "format": FORMAT,
         "regx_version": __version__,
-        "target": special.get("duration", dataset.target),
-        "transform": dataset.reading.transform.name,
-        "family": study.family.name,
-        "tweedie_power": study.config.data.tweedie_power,
-        "classes": classes.names if classes and not baseline else None,
-        "baseline": baseline and _baseline(study, baseline.hazard),
+        **study.target.saved(fit),
         "offsets": {role: _offset_column(dataset.columns[n]) for role, n in offsets.items()},
         "offset_range": None if offset is None else (offset.min(), offset.max()),
-        "penalty": settings_of(fit.penalty, study.family).columns() | {"alpha": fit.alphas[0]},
+        "penalty": settings_of(fit.penalty, study.target).columns() | {"alpha": fit.alphas[0]},
         "rows": fit.preparation.centre.rows,
         "refitted": refitted,
         "data_sha256": dataset.source.digest,
@@ -72,16 +65,10 @@ def saved_model(
         "gap_intervals": {n: each for n, each in accuracy.gap_intervals.items() if n in names},
         "expected": {
             f"cv_{headline}": selected.candidate.cv[headline].value,
-            **{f"test_{m.name}": selected.test[m.name] for m in study.family.row_metrics},
+            **{f"test_{m.name}": selected.test[m.name] for m in study.target.row_metrics},
         },
     }
     return Model(SavedModel.model_validate(plain(document)))
-
-
-def _baseline(study: Study, hazard: BaselineHazard) -> dict[str, Any]:
-    dataset = study.dataset
-    time = dataset.columns[dataset.declared.special["duration"]]
-    return {"event": dataset.target, **hazard._asdict(), "duration": time.notation == "duration"}
 
 
 def _offset_column(column: Column) -> dict[str, Any]:

@@ -7,8 +7,6 @@ import numpy as np
 
 from regx.data import name_hints
 from regx.data.panel import level_codes
-from regx.engine.families.target_scale import TargetScale
-from regx.engine.families.transforms import Transform
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.folds import LabelledFolds
@@ -28,8 +26,7 @@ def folds_by_level(
     """Each category of many levels that matters to the fit, with folds that keep levels whole."""
     dataset, basis, standardized = study.dataset, fit.preparation.basis, fit.standardized[0]
     problem, rows = fitter.objective(fit.penalty.degree).problem, usual.sample
-    # On the scale that is fitted.
-    deviances = TargetScale(study.family, Transform()).deviance(rows.y, rows.eta) * rows.precision
+    deviances = usual.scale.fitted_deviance(rows.y, rows.eta) * rows.precision
     error, loss = np.average(deviances, weights=rows.weights) / problem.curvature, problem.loss
     for j, variable in enumerate(basis.variables):
         if len(variable.levels or ()) < MANY_LEVELS or name_hints.cycle(variable.name):

@@ -10,7 +10,7 @@ from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.parsimony import LEAST_GAIN, gain
 from regx.engine.selection.scores import Scores
-from regx.engine.selection.search import ScoredPath, Search
+from regx.engine.selection.search import ScoredPath
 from regx.experiments.contest import Contest
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CurvesTried
@@ -20,12 +20,6 @@ from regx.result import Finding
 
 # Choosing among models gains a few rows' worth of loss on pure noise. So many are beyond that.
 ROWS_OF_GAIN = 30
-# That of guessing a toss: 2 log 2.
-COIN_DEVIANCE = 1.39
-# A number is off by a slip only if its loss is over this share of the usual loss of guessing.
-LEAST_MISS = 0.01
-# A class is, only if it was given a chance of under one in twenty: -2 log 0.05.
-SURPRISING_DEVIANCE = 6.0
 
 
 def tied(scores: Scores, winner: Scores) -> bool:
@@ -38,21 +32,18 @@ def _better(scores: Scores, other: Scores) -> bool:
     return scores.within_noise < other.lowest
 
 
-def beats_the_mean(search: Search, scores: Scores) -> bool:
+def beats_the_mean(contest: Contest, scores: Scores) -> bool:
     """Whether a model is better by a standard error, or by a gain that shows fold by fold.
 
     Folds of groups, of times or of rare events can differ so much that by the first test everything
     ties. The second pairs the two errors within each fold, which takes those differences out. A few
     folds can agree by luck, so the gain must also be more than so many rows would give by chance.
     """
+    search = contest.search
     null, own = search.null.by_repeat()[0], scores.by_repeat()[0]
     gains = null.losses(null.metric) - own.losses(own.metric)[scores.best]
     gain, error = null.average.mean(gains)[0], null.average.standard_error(gains)[0]
-    fitter = search.curves[0].folds.fitter
-    # A Cox model's deviance grows with the size of its risk sets, but its noise does not.
-    row_loss = search.null.lowest
-    if fitter.design.family.predicts == "survival":
-        row_loss = min(row_loss, COIN_DEVIANCE)
+    row_loss = min(search.null.lowest, contest.study.target.largest_chance_loss)
     beyond_chance = min(0.25, ROWS_OF_GAIN / search.curves[0].path.preparation.centre.rows)
     return bool(gain > max(3 * error, beyond_chance * row_loss)) or _better(scores, search.null)
 
@@ -60,7 +51,7 @@ def beats_the_mean(search: Search, scores: Scores) -> bool:
 def search_findings(contest: Contest) -> Iterator[Finding]:
     """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
     study = contest.study
-    search, headline = contest.search, study.family.headline
+    search, headline = contest.search, study.target.headline
     winner, ols = contest.selected.scores, study.unpenalised and study.unpenalised.scores
 
     def stated(scores: Scores) -> str:
@@ -74,16 +65,16 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         )
         yield Finding("no_unpenalised_fit", [], message, None, "note")
     matters = ols and (winner.lowest - ols.lowest) / search.null.lowest > 1e-3
-    if ols and matters and _better(ols, winner) and beats_the_mean(search, ols):
+    if ols and matters and _better(ols, winner) and beats_the_mean(contest, ols):
         message = (
             f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
             "model by more than a standard error, so their penalties are too strong."
         )
         fix = " ".join(flag("model", name) for name in (OLS.name, *contest.models))
         yield Finding("ols_is_better", [], message, fix, "serious", action="let it compete")
-    elif not beats_the_mean(search, winner):
+    elif not beats_the_mean(contest, winner):
         message = (
-            f"{study.baseline.capitalize()} is as good as any model: guessing it has CV "
+            f"{study.target.baseline.capitalize()} is as good as any model: guessing it has CV "
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
             "clearly better. That usually takes more rows, or other columns."
         )
@@ -125,7 +116,7 @@ def _grid_edge(curve: ScoredPath, given: bool) -> Iterator[Finding]:
 
 def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """What the selected model's predictions show, row by row."""
-    headline, other = study.family.row_metrics
+    headline, other = study.target.row_metrics
     ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
     if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
         yield worse_than_guessing("On the held-out rows", study, ours, guess)
@@ -166,20 +157,20 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
 
 def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """The rows that each make over a quarter of the deviance, and are far beyond the rest."""
-    family, unit = study.family, study.dataset.source.table.unit
+    target, unit = study.target, study.dataset.source.table.unit
     guess = accuracy.mean[DEVIANCE.name] or study.search.null.value(DEVIANCE)[0]
     scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
     rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
-    if not rows or scored.rows < 5 + rows or family.predicts in ("class", "survival"):
+    if not rows or scored.rows < 5 + rows:
         return
     own, share = scored.worst.take(slice(rows)), worst["share_of_error"][:rows].sum()
     total, weight = scored.sums["deviance"], scored.sums["weight"]
     without = total * max(1 - share, 0.0) / (weight - own.weights.sum())
     smallest = (scored.deviances(own) / own.weights).min()
     # Beside tiny errors, a small one can dominate and still be no slip.
-    least_miss = SURPRISING_DEVIANCE if family.has_classes else LEAST_MISS * guess
+    least_miss = target.least_slip(guess)
     if smallest > max(25 * without, least_miss):
-        now, otherwise = (family.headline.of_deviance(d) for d in (total / weight, without))
+        now, otherwise = (target.headline.of_deviance(d) for d in (total / weight, without))
         named = [
             f"{worst['line'][k]} (its target is {short(worst['actual'][k])}, and its prediction "
             f"{short(worst['predicted'][k])})"
@@ -189,7 +180,7 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         message = (
             f"{unit.capitalize()}{'s' * (rows > 1)} {listing(named)} alone "
             f"make{'s' * (rows == 1)} {share:.0%} of "
-            f"the {which} {family.wording.loss}: the {family.headline.label} is {number(now, 3)}, "
+            f"the {which} {target.wording.loss}: the {target.headline.label} is {number(now, 3)}, "
             f"and would otherwise be {number(otherwise, 3)}. Check for a slip there, or for a kind "
             "of row that the model should not be used on."
         )
@@ -198,8 +189,8 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
 
 def worse_than_guessing(where: str, study: Study, ours: float, guess: float) -> Finding:
     message = (
-        f"{where}, the model does worse than guessing {study.baseline}: "
-        f"{study.family.headline.label} {number(ours)} against {number(guess)}. Either it does not "
+        f"{where}, the model does worse than guessing {study.target.baseline}: "
+        f"{study.target.headline.label} {number(ours)} against {number(guess)}. Either it does not "
         "carry over to new rows, or a few extreme ones decide; cv/worst_rows.csv lists those."
     )
     return Finding("fails_test", [], message, None, "serious")
@@ -220,7 +211,7 @@ def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
         names = [variables[j].name for j in dict.fromkeys(columns)]
         message = (
             f"The columns give the target almost exactly, leaving {left:.0e} of the "
-            f"{study.family.wording.loss} of {study.baseline}. The model leans most on "
+            f"{study.target.wording.loss} of {study.target.baseline}. The model leans most on "
             f"{listing(names)}. If some are worked out from the target, or with it, drop them: new "
             "rows will not have them."
         )
@@ -232,7 +223,7 @@ def curves_tried(contest: Contest) -> CurvesTried:
         return CurvesTried(None, contest.no_curves)
     if contest.curves is None or not contest.study.fitted_lines:
         return CurvesTried(None, "Curves and straight lines could not both be fitted.")
-    chosen, headline = contest.selected, contest.study.family.headline
+    chosen, headline = contest.selected, contest.study.target.headline
     won = chosen.path.penalty.own_basis
     additive = chosen if won else contest.search.best(Additive.name)
     gained = gain(additive.scores, contest.study.best_line.scores, headline)

@@ -33,7 +33,7 @@ def chosen_fits(study: Study) -> ChosenFits:
         if name not in config.contenders:
             search = study.cross_validate(study.folds, [spec_for(config, name)], study.degree)
         curve = _best_curve(search, name, study.degree)
-        errors = curve.scores.value(study.family.headline)
+        errors = curve.scores.value(study.target.headline)
         fits[name] = curve.fit(config.cv.rule)
         cv_errors[name] = float(errors[curve.scores.point(config.cv.rule)])
         kkts.append(search.max_kkt)

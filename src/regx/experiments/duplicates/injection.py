@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 
 from regx.data.names import Names
-from regx.engine.families.family import Family
 from regx.engine.rows.blocks import Block, Loader
 from regx.errors import RegxError
 from regx.experiments.duplicates.fits import ChosenFits
 from regx.experiments.duplicates.outcome import InjectedFit
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
+from regx.targets.target import Target
 
 
 def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
@@ -49,12 +49,12 @@ def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
 
 
 def injected_fits(
-    family: Family, before: ChosenFits, after: ChosenFits, column: str, copy: str
+    target: Target, before: ChosenFits, after: ChosenFits, column: str, copy: str
 ) -> list[InjectedFit]:
     def described(name: str, stage: Literal["before", "after"], chosen: ChosenFits) -> InjectedFit:
         fit = chosen.fits[name]
         return InjectedFit(
-            settings_of(fit.penalty, family),
+            settings_of(fit.penalty, target),
             stage,
             float(fit.alphas[0]),
             chosen.cv_errors[name],

@@ -60,9 +60,9 @@ def run_duplicates(study: Study) -> DuplicatesOutcome:
     if settings.inject is not None:
         before = chosen_fits(original)
         injection = Injection(
-            column, copy, settings.noise, injected_fits(study.family, before, after, column, copy)
+            column, copy, settings.noise, injected_fits(study.target, before, after, column, copy)
         )
-        headline = study.family.headline
+        headline = study.target.headline
         tables["injection"] = from_records([fit.columns(headline) for fit in injection.fits])
         kkts.append(before.max_kkt)
     if not searched_all:
@@ -122,7 +122,7 @@ def _reversed(
         given, turned = fit.standardized[0], refit.standardized[0]
         moved = np.flatnonzero(np.abs(given - turned) > 1e-6 * np.abs(given).max())
         models[name] = ReorderedModel(
-            settings_of(fit.penalty, study.family),
+            settings_of(fit.penalty, study.target),
             float(fit.alphas[0]),
             chosen.cv_errors[name],
             [names[j] for j in moved],

@@ -62,7 +62,7 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
         overview=overview(study, contest.notes(), max_kkt),
         tables=tables,
         results=list(_findings(study, tables)),
-        set_apart=[text for name, part in parts.items() for text in _set_apart(name, part)],
+        set_apart=[text for part in parts.values() for text in _set_apart(part)],
         methods=how,
         column_sets=sets,
         untested=first.untested,
@@ -109,14 +109,14 @@ def _estimate(inference: Inference, only: Collection[int] | None) -> _Part:
     return _Part(inference, tables, column_sets(inference, wanted), untested, estimates, complete)
 
 
-def _set_apart(outcome: str, part: _Part) -> Iterator[str]:
+def _set_apart(part: _Part) -> Iterator[str]:
     """A sentence on the columns that part two classes with no exception, if any do."""
-    terms, classes = part.inference.design.basis.terms, part.inference.study.dataset.reading.classes
+    terms, classes = part.inference.design.basis.terms, part.inference.study.target.classes
     if classes and (names := [terms[j].name for j in part.estimates.parting]):
         subject = f"{names[0]} sets" if len(names) == 1 else f"{listing(names, 4)} together set"
         yield (
-            f"{subject} {outcome or classes.positive} wholly apart from "
-            f"{classes.names[classes.reference]}, so no effect on that has a finite value."
+            f"{subject} {classes.names[1]} wholly apart from "
+            f"{classes.names[0]}, so no effect on that has a finite value."
         )
 
 
@@ -148,14 +148,12 @@ def _method(part: _Part, methods: Sequence[str]) -> Iterator[str]:
     study, special = inference.study, inference.study.dataset.declared.special
     rows = count(study.dataset.rows.count, "row")
     how = " or, for some classes, ".join(_METHODS[method] for method in methods)
-    if (classes := study.dataset.reading.classes) and classes.positive is None:
-        rows = f"the rows of each class and of {classes.names[classes.reference]}"
+    target = study.dataset.target
     if part.complete is None:
-        yield f"Effects are estimated on all {rows}, {how}."
+        yield f"Effects are estimated on all {target.compared_rows(rows)}, {how}."
     else:
         names = listing([study.dataset.variables[j].name for j in part.complete.columns], 4)
-        if study.family.outputs == 1:
-            rows = f"the {count(part.complete.rows, 'row')}"
+        rows = target.compared_rows(f"the {count(part.complete.rows, 'row')}")
         yield (
             f"Effects are estimated on {rows} with a value for {names}, {how}. On the other rows, "
             "columns that go with those would take up their effects. The effect of a gap comes "

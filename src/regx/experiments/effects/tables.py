@@ -9,13 +9,11 @@ from regx.engine.arrays import Mask, Vector
 from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
 from regx.engine.terms.term import level_name
-from regx.experiments.coefficients import as_factors, by_output
+from regx.experiments.coefficients import by_output
 from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, table
-
-_APART = {"chance": "only one class", "survival": "no event, or all the first ones"}
 
 
 def effects_tables(
@@ -46,9 +44,9 @@ def effects_tables(
         estimate=estimate,
         low=low,
         high=high,
-        **as_factors(study, estimate),
-        **as_factors(study, low, "_low"),
-        **as_factors(study, high, "_high"),
+        **study.target.factors(estimate),
+        **study.target.factors(low, "_low"),
+        **study.target.factors(high, "_high"),
         standard_error=error,
         p_value=p_values,
         p_adjusted=np.nan,
@@ -151,7 +149,7 @@ def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int)
         parting = listing([terms[j].name for j in found.parting], 4)
         return f"has no finite value: the classes are set wholly apart by {parting}"
     if found.unbounded[k]:
-        outcome = _APART.get(study.family.predicts, "only zeros")
+        outcome = study.target.wording.set_apart
         return f"has no finite value: it sets apart rows that have {outcome}"
     nouns = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
     lacking = [nouns[units.kind] for units in inference.units if units.kind in nouns]

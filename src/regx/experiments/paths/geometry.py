@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from regx.data.names import Names
-from regx.engine.families.gaussian import Gaussian
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.ridge import OLS, Ridge
 from regx.errors import RegxError
@@ -18,10 +17,10 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
     """The two features fitted alone and standardised, and the fits' worst certificate."""
     objective = study.fitter.objective(max(study.config.features.polynomial))
     names, where = objective.preparation.names, study.config.where("paths.geometry")
-    if study.family != Gaussian():
+    if "paths.geometry" not in study.target.accepts:
         raise RegxError(
             f"{where}: the contours are drawn for least squares, whose loss is a quadratic, and "
-            f"this is a {study.family.wording.model}.",
+            f"this is a {study.target.wording.model}.",
             "leave out --geometry.",
         )
     found = [Names(names, "the model", "feature").find(name, where) for name in pair]
@@ -38,7 +37,7 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
     alone = replace(alone, problem=two)
     solved = {penalty: penalty.solve(alone, np.array([alpha])) for penalty, alpha in alphas.items()}
     fits = [
-        GeometryFit(settings_of(p, study.family), alphas[p], own.u[0]) for p, own in solved.items()
+        GeometryFit(settings_of(p, study.target), alphas[p], own.u[0]) for p, own in solved.items()
     ]
     max_kkt = max(float(solution.kkt[0]) for solution in solved.values())
     return Geometry(found, float(two.loss.gram[0, 1]), *fits), max_kkt

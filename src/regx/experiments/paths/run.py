@@ -14,7 +14,7 @@ from regx.engine.rows.samples import Sample, on_another_basis
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.scores import path_scores
 from regx.errors import RegxError
-from regx.experiments.coefficients import by_output, output_names, reported
+from regx.experiments.coefficients import by_output, reported
 from regx.experiments.contest import Contest
 from regx.experiments.notices import arbitrary_choice, not_unique
 from regx.experiments.overview import overview, settings_of
@@ -103,7 +103,7 @@ def run_paths(study: Study) -> PathsOutcome:
 
 
 def shown_path(study: Study, path: CoefficientPath, fitter: Fitter) -> ShownPath:
-    found, model = reported(path, fitter), settings_of(path.penalty, study.family)
+    found, model = reported(path, fitter), settings_of(path.penalty, study.target)
     return ShownPath(model, path.alphas, path.nonzero, found.names, found.standardized)
 
 
@@ -148,7 +148,7 @@ def _representative(study: Study, paths: list[_Fitted]) -> _Fitted:
     """The path that stands for its model: the highest degree, and the most central blend."""
 
     def rank(own: _Fitted) -> tuple[int, float]:
-        blend = settings_of(own.path.penalty, study.family).searched_value
+        blend = settings_of(own.path.penalty, study.target).searched_value
         return -own.path.penalty.degree, round(abs((blend or 0.0) - 0.5), 9)
 
     return min(reversed(paths), key=rank)
@@ -162,14 +162,14 @@ def _held_out(study: Study) -> Sample:
 
 
 def _coefficients(study: Study, fitted: _Fitted) -> ResultTable:
-    outputs = zip(output_names(study), fitted.path.outputs, strict=True)
+    outputs = zip(study.target.output_names, fitted.path.outputs, strict=True)
     return by_output({name: _of_output(study, fitted._replace(path=own)) for name, own in outputs})
 
 
 def _of_output(study: Study, fitted: _Fitted) -> ResultTable:
     path, found = fitted.path, reported(*fitted)
     names = np.array(found.names, dtype=object)
-    settings = settings_of(path.penalty, study.family).columns()
+    settings = settings_of(path.penalty, study.target).columns()
     listed = np.ones(found.standardized.shape, dtype=bool)
     if _is_cut_down(study, path):
         listed = _non_zeros_at_spaced_alphas(found.standardized, study.family.outputs)
@@ -206,10 +206,12 @@ def _points(study: Study, fitted: _Fitted, held_out: Sample | None) -> ResultTab
     scores = {
         f"{rows}_{metric}": values
         for rows, sample in samples.items()
-        for metric, values in path_scores(fitter, path, sample).items()
+        for metric, values in path_scores(
+            fitter, path, sample, study.target.selecting_metrics
+        ).items()
     }
     return table(
-        **settings_of(path.penalty, study.family).columns(),
+        **settings_of(path.penalty, study.target).columns(),
         alpha=path.alphas,
         nonzero=path.nonzero,
         zeros=len(set(path.preparation.counted.tolist())) - path.nonzero,

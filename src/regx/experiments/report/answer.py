@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from regx.engine.penalties.ridge import OLS
 from regx.experiments.cv.outcome import CVOutcome
-from regx.experiments.report.accuracy import AccuracyInWords
 from regx.experiments.report.drivers import Driver
 from regx.experiments.report.outcome import Answer, Grade
-from regx.experiments.report.units import TargetUnits
 from regx.experiments.study import Study
 from regx.phrases import count, listing
 from regx.result import Finding
+from regx.targets.performance import AccuracyInWords
+from regx.targets.units import TargetUnits
 
 NAMED_DRIVERS = 3
 
@@ -170,7 +170,7 @@ def _leaned_on_but_unclear(drivers: list[Driver]) -> list[str]:
 
 def _method(facts: Facts) -> Iterator[str]:
     cv, rows = facts.cv, facts.cv.overview.rows
-    chosen, words = cv.selected.candidate, cv.overview.family.wording
+    chosen, words = cv.selected.candidate, cv.overview.modelled.wording
     model, with_pairs, _ = chosen.model.label.partition(" with pairs")
     if not chosen.model.has_alpha and model != OLS.label:
         model = "plain"

@@ -14,11 +14,11 @@ from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
 from regx.experiments.effects.tables import only_by_gaps
 from regx.experiments.report.on_rows import ModelOnRows
 from regx.experiments.report.profiles import Comparison, Profile, category_profile, number_profile
-from regx.experiments.report.units import TargetUnits, units_of
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.study import Study
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, from_records, records, table
+from regx.targets.units import TargetUnits
 
 # "clear": its effect passes its test. "stable": it does not, but stability selection picks it.
 Evidence = Literal["clear", "stable", "unclear"]
@@ -156,7 +156,8 @@ class _Drivers:
         self._tables = {name: records(table) for name, table in effects.tables.items()}
         self._only_gaps = only_by_gaps(effects.tables["tests"], self._rate)
         outcomes = {columns.outcome for columns in effects.column_sets}
-        self._units = {outcome: units_of(study, outcome) for outcome in outcomes}
+        sample = study.dataset.survey.sample()[1]
+        self._units = {outcome: study.target.units(sample, outcome) for outcome in outcomes}
         self._partners, self._on_rows = partners_in(fit), ModelOnRows(study, fit)
         squares = fit.standardized[0] ** 2
         self._squares = np.bincount(fit.preparation.terms, squares, len(self._names))

@@ -9,14 +9,14 @@ import numpy as np
 
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Index, Vector
-from regx.engine.families.target_scale import TargetScale
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.engine.terms.term import level_name
 from regx.experiments.cv.accuracy import Accuracy
-from regx.experiments.cv.diagnostics import equal_groups, group_averages, tenths
 from regx.phrases import cell_value
 from regx.result import ResultTable, stack, table
+from regx.targets.calibration import equal_groups, group_averages, tenths
+from regx.targets.scale import TargetScale
 
 MOST_PERIODS, ROWS_PER_PERIOD = 24, 10
 # A wide table may have thousands of categories.

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.gaps import gap_tags
@@ -32,7 +31,7 @@ class ModelOnRows:
         self._rows = sample.take(slice(None, None, step))
         self._fits = [LinearFits.of([output]) for output in fit.outputs]
         self._variables = study.dataset.variables
-        self._classes = study.dataset.reading.classes
+        self._target = study.target
         self.shares: Vector = self._rows.weights_or_ones / self._rows.weights_or_ones.sum()
 
     def rows_with(self, column: int, value: float) -> Mask:
@@ -47,21 +46,18 @@ class ModelOnRows:
         """Some rows' average chance of the positive class, or of one `outcome` of several."""
         x = self._rows.x.copy()
         x[:, column] = x[:, column] + setting.step if setting.value is None else setting.value
-        chances = self._chances(self._predictors(x), outcome)
+        chances = self._target.expected(self._predictors(x), outcome)
         return float(np.average(chances[rows], weights=self.shares[rows]))
 
     def change_in_chance(self, columns: Sequence[int], outcome: str) -> float:
         """How far some columns move a row's chance on average, from that with middling values."""
         both = self._as_they_are, self._with_middling(columns)
-        now, otherwise = (self._chances(predictors, outcome) for predictors in both)
+        now, otherwise = (self._target.expected(predictors, outcome) for predictors in both)
         return float(self.shares @ np.abs(now - otherwise))
 
     def fitted(self, outcome: str) -> Vector:
         """Each row's linear predictor: for an `outcome`, its log odds against the reference."""
-        predictors = self._as_they_are
-        if not (outcome and self._classes):
-            return predictors[:, 0]
-        return predictors[:, self._class(outcome)] - predictors[:, self._classes.reference]
+        return self._target.linear_predictor(self._as_they_are, outcome)
 
     def contributions(self, columns: Sequence[int]) -> Vector:
         """How far some columns move each row's linear predictor, against the middle row's."""
@@ -80,11 +76,6 @@ class ModelOnRows:
         x[:, columns] = x[row, columns]
         return self._predictors(x)
 
-    def _chances(self, predictors: Matrix, outcome: str) -> Vector:
-        if outcome:
-            return np.asarray(softmax(predictors, axis=1)[:, self._class(outcome)])
-        return np.asarray(expit(predictors[:, 0]))
-
     @cached_property
     def _as_they_are(self) -> Matrix:
         return self._predictors(self._rows.x)
@@ -93,6 +84,3 @@ class ModelOnRows:
         first = np.zeros(len(x), dtype=np.int64)
         by_output = np.column_stack([fit.predictors(x, first) for fit in self._fits])
         return by_output + self._rows.offset_or_zeros[:, None]
-
-    def _class(self, outcome: str) -> int:
-        return self._classes.names.index(outcome) if self._classes else 0

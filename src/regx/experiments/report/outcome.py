@@ -10,12 +10,12 @@ from regx.experiments.paths.outcome import PathsOutcome
 from regx.experiments.report.drivers import Driver
 from regx.experiments.report.errors import ErrorTables
 from regx.experiments.report.penalties import Penalties
-from regx.experiments.report.performance import Performance
-from regx.experiments.report.units import TargetUnits
 from regx.experiments.report.weak_spots import WeakSpots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.model import Model
 from regx.outcome import Outcome
+from regx.targets.performance import Performance
+from regx.targets.units import TargetUnits
 
 Grade = Literal["usable", "rough", "unproven", "no_signal", "check_first"]
 

@@ -13,8 +13,8 @@ from regx.engine.gaps import tagged_gap
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.terms.term import Variable, level_name
 from regx.experiments.report.on_rows import Setting
-from regx.experiments.report.units import Effect
 from regx.phrases import cell_value, with_unit
+from regx.targets.units import Effect
 
 # A row of the table `effects` or `bands`.
 Row = dict[str, Any]

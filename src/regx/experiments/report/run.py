@@ -16,7 +16,6 @@ from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
-from regx.experiments.report.accuracy import accuracy_in_words
 from regx.experiments.report.answer import Facts, answer
 from regx.experiments.report.drivers import (
     drivers_table,
@@ -29,8 +28,7 @@ from regx.experiments.report.errors import error_tables, units_in
 from regx.experiments.report.findings import report_findings
 from regx.experiments.report.outcome import ReportOutcome
 from regx.experiments.report.penalties import penalties_of
-from regx.experiments.report.performance import performance_of
-from regx.experiments.report.units import units_of
+from regx.experiments.report.performance import accuracy_in_words, performance_of
 from regx.experiments.report.weak_spots import weak_spots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.run import run_stability
@@ -73,15 +71,16 @@ def run_report(study: Study) -> ReportOutcome:
     others: list[Outcome] = [part for part in (paths, duplicates, stability, effects) if part]
     used = partners_in(fit)
     unused = {own.name for j, own in enumerate(study.dataset.variables) if j not in used}
-    units, performance = units_of(study), performance_of(cv, accuracy, units_in(study.dataset))
+    units = study.target.units(study.dataset.survey.sample()[1])
     errors, penalties = error_tables(study.dataset, accuracy), penalties_of(contest)
+    performance = performance_of(cv, accuracy, errors.by_size, units_in(study.dataset))
     spots = weak_spots(errors, performance, units)
     findings = report_findings(study, cv, others, unused, [*spots.findings, *not_run])
     every = find_drivers(study, fit, effects, stability) if effects else []
     by_class = with_copies_joined(every)
     drivers, words = (
         one_for_each_column(by_class),
-        accuracy_in_words(cv, performance, errors, units),
+        accuracy_in_words(cv, performance, units),
     )
     named = drivers if effects else None
     set_apart = effects.set_apart if effects else []

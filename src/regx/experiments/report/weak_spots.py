@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from regx.experiments.report.errors import ErrorTables
-from regx.experiments.report.performance import Performance
-from regx.experiments.report.units import TargetUnits
 from regx.phrases import count, listing, percentage
 from regx.result import Finding, ResultTable, records
+from regx.targets.performance import Performance
+from regx.targets.units import TargetUnits
 
 # A group is singled out only if it has so many rows.
 FEWEST_ROWS = 10
@@ -52,7 +52,7 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
     if not levels and errors.by_level:
         by_level.insert(0, "No level's average is further off than chance would explain.")
     large = [own for own in levels if abs(_miss(own)) > performance.error]
-    findings = list(_findings(performance, drift, bool(errors.by_time)))
+    findings = list(_findings(performance, units, drift, bool(errors.by_time)))
     if large:
         columns = list(dict.fromkeys(level["column"] for level in large))
         message = f"{_level_bias(large, units)} Do not rely on it for such rows."
@@ -75,14 +75,15 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
     )
 
 
-def _findings(performance: Performance, drift: list[str], in_time: bool) -> Iterator[Finding]:
+def _findings(
+    performance: Performance, units: TargetUnits, drift: list[str], in_time: bool
+) -> Iterator[Finding]:
     """What shows that the held-out rows are unlike the training rows."""
     advice = (
         "The model may lack a column" + ", such as a count of the days for a trend" * in_time + "."
     )
-    # Of several classes, the miss is only that of its confidence in the likeliest.
     if (
-        performance.kind != "class"
+        units.miss_is_bias
         and drift
         and abs(_miss(records(performance.overall)[0])) > 0.3 * performance.error
     ):

@@ -54,5 +54,7 @@ def _noise(study: Study, plan: Plan) -> NDArray[Any]:
     values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
     for block, _ in predictions(dataset.rows, study.family, labels, fits):
         with np.errstate(over="ignore"):
-            values[block.rows] = study.family.descent(block.y, block.eta) * block.precision
+            values[block.rows] = (
+                study.family.distribution.descent(block.y, block.eta) * block.precision
+            )
     return values

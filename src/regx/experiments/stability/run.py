@@ -57,7 +57,7 @@ def run_stability(study: Study) -> StabilityOutcome:
         )
         findings.append(Finding("noise_is_stable", [], message))
     max_kkt = max(kkt, plan.max_kkt, found.max_kkt, *(run.max_kkt for run in shuffled))
-    model = settings_of(plan.penalty, study.family)
+    model = settings_of(plan.penalty, study.target)
     return StabilityOutcome(
         overview=overview(study, findings, max_kkt),
         tables=tables,

@@ -6,13 +6,13 @@ import numpy as np
 
 from regx.config.table import AUTO
 from regx.data import name_hints
-from regx.data.classes import class_of
 from regx.data.evidence.repeats import distinct
 from regx.data.evidence.sample import TableSample
 from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.phrases import flag
 from regx.result import Finding
+from regx.targets.classes import class_of
 
 # A study's end shows as a heap on the longest time, of at least so many rows and such a share.
 HEAP_ROWS = 20
@@ -21,10 +21,11 @@ HEAP_SHARE = 0.05
 
 def check(sample: TableSample) -> Iterator[Finding]:
     dataset, data = sample.dataset, sample.config.data
-    is_plain_number = data.family == AUTO and data.event is None and data.exposure is None
-    if not is_plain_number or sample.target.min() < 0 or distinct(sample.target) < 10:
+    if data.family != AUTO or sample.target.min() < 0 or distinct(sample.target) < 10:
         return
-    is_time = name_hints.duration(dataset.target) or dataset.reading.target.notation == "duration"
+    is_time = (
+        name_hints.duration(dataset.target.name) or dataset.reading.target.notation == "duration"
+    )
     for name in sample.labels:
         values = sample.values(name)
         if name in sample.asked_for or distinct(values) != 2:
@@ -32,7 +33,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         is_named = is_time and name_hints.event(name) and _are_outcomes(dataset.columns[name])
         if is_named or _marks_the_longest(values, sample.target):
             message = (
-                f"{dataset.target} looks like a time, and {name} like whether it ended in an "
+                f"{dataset.target.name} looks like a time, and {name} like whether it ended in an "
                 "event. If so, the other times were cut short, and predictions of them are too low."
             )
             fix = flag("event", name)

@@ -14,16 +14,14 @@ SEARCHED_ROWS = 10_000
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    target, values = sample.dataset.target, sample.target
-    if sample.duration is not None:
-        (target,), values = sample.dataset.named("duration"), sample.duration
-    elif sample.dataset.family.has_classes:
-        return
+    target = sample.dataset.target.asked_for
+    values = sample.measurements
+    assert values is not None
     data, rows = sample.config.data, slice(None, None, -(-len(sample.target) // SEARCHED_ROWS))
     x, y = sample.x[rows][:, ~sample.is_category], values[rows]
     found = find_formula(sample.dataset.named("number"), x, target, y)
     if found is None and data.exposure is not None and sample.offset is not None:
-        rate = f"{sample.dataset.target} / {sample.dataset.named('exposure')[0]}"
+        rate = f"{sample.dataset.target.name} / {sample.dataset.named('exposure')[0]}"
         found = find_formula(
             sample.dataset.named("number"), x, rate, y / np.exp(sample.offset[rows])
         )

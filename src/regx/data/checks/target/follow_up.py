@@ -21,8 +21,7 @@ FEWEST_ROWS = 30
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    if sample.duration is None:
-        return
+    assert sample.duration is not None
     dataset, data = sample.dataset, sample.config.data
     names = dataset.named("number")
     sizes = {name: _agreement(sample.values(name), sample.duration) for name in names}

@@ -36,21 +36,20 @@ class _Leak(NamedTuple):
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, data, family = sample.dataset, sample.config.data, sample.dataset.family
-    y = sample.target.astype(np.int64) if family.has_classes else 1 * (sample.target > 0)
-    # Only these families take zero as an outcome of its own.
-    if family.lowest != 0 or np.ptp(y) == 0:
+    data = sample.config.data
+    outcomes = sample.dataset.target.outcomes(sample.target)
+    y = outcomes.codes
+    if np.ptp(y) == 0:
         return
     rows = _separate_rows(sample, y)
     x = np.column_stack([sample.values(name)[rows] for name in sample.position])
-    what = dataset.target if family.has_classes else f"whether {dataset.target} is zero"
-    evidence = _Evidence(list(sample.position), x, sample.is_category, y[rows], what)
+    evidence = _Evidence(list(sample.position), x, sample.is_category, y[rows], outcomes.subject)
     searches = _by_one_column, _by_joined_columns, _by_being_filled, _by_a_score
     leak = next(filter(None, (search(evidence) for search in searches)), None)
     if leak is None:
         return
     drop = flag("drop", *data.drop, *leak.columns)
-    if leak.is_sure and family.has_classes and not data.allow_exact_fit:
+    if leak.is_sure and outcomes.are_whole_target and not data.allow_exact_fit:
         raise RegxError(
             f"{leak.text}.",
             f"leave out any column that is not known before the target is ({drop}); "

@@ -9,7 +9,6 @@ import numpy as np
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.sample import TableSample
 from regx.engine.arrays import Index, Vector
-from regx.engine.families.gaussian import Gaussian
 from regx.phrases import count, listing, short
 from regx.result import Finding
 
@@ -25,7 +24,7 @@ BEYOND_CHANCE = (1e4, 1e3)
 
 def check(sample: TableSample) -> Iterator[Finding]:
     dataset, config = sample.dataset, sample.config
-    if config.data.target_range is not None or dataset.family != Gaussian():
+    if config.data.target_range is not None:
         return
     strays = _strays(sample)
     if not len(strays) or _have_a_cause(sample, strays):
@@ -39,7 +38,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         for value, line in zip(sample.target[strays], lines, strict=True)
     ]
     message = (
-        f"{dataset.target} is {listing(cells)}, and otherwise {short(usual.min())} to "
+        f"{dataset.target.name} is {listing(cells)}, and otherwise {short(usual.min())} to "
         f"{short(usual.max())}. No column explains that, so it looks mistyped. "
     )
     rows = count(len(strays), "row")
@@ -47,12 +46,12 @@ def check(sample: TableSample) -> Iterator[Finding]:
         message += f"The fit and its scores leave out {rows} for that."
         undo = "--set 'data.target_range=[null,null]'"
         treatment = {"data.target_range": ends}
-        yield Finding("stray_target", [dataset.target], message, undo, "caution", treatment)
+        yield Finding("stray_target", [dataset.target.name], message, undo, "caution", treatment)
     else:
         message += f"Listed models are fitted to every row, so {rows} may decide the fit."
         fix = f"--set {shlex.quote(f'data.target_range={json.dumps(ends)}')}"
         action = "leave such rows out"
-        yield Finding("stray_target", [dataset.target], message, fix, "serious", action=action)
+        yield Finding("stray_target", [dataset.target.name], message, fix, "serious", action=action)
 
 
 def _strays(sample: TableSample) -> Index:

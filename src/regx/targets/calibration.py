@@ -1,0 +1,51 @@
+"""Average predictions against actual values, in groups of rows."""
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index
+from regx.engine.rows.predicted import Predicted
+from regx.result import ResultTable, table
+from regx.targets.scale import TargetScale
+
+FEWEST_IN_A_GROUP = 10
+
+
+def equal_groups(values: Array, weights: Array, count: int) -> Index:
+    """Each row's group, from the lowest values up. Equal values stay together."""
+    cuts = np.quantile(values, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
+    return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
+
+
+def tenths(rows: Predicted) -> Index:
+    """Each row's group by prediction, per unit of any exposure; from the lowest up.
+
+    Under 100 rows make fewer groups, and equal predictions stay together.
+    """
+    # Rounding must not tell equal rates apart.
+    rates = (rows.eta - np.log(rows.exposure)).round(9)
+    groups = min(max(len(rates) // FEWEST_IN_A_GROUP, 2), 10)
+    return equal_groups(rates, rows.weights * rows.exposure, groups)
+
+
+def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultTable:
+    """Each group's average prediction and actual value, per unit of any exposure.
+
+    `standard_error` is how far `actual` would stray by chance, if the predictions were right.
+    """
+    y = scale.actual(rows.y)
+    predicted = scale.predicted(rows.eta)
+    size = np.bincount(group, rows.weights * rows.exposure)
+    variances = scale.distribution.variance(predicted) / rows.precision
+    dispersion = rows.weights @ (y - predicted) ** 2 / (rows.weights @ variances or np.nan)
+    return table(
+        rows=np.bincount(group),
+        predicted=np.bincount(group, rows.weights * predicted) / size,
+        actual=np.bincount(group, rows.weights * y) / size,
+        standard_error=np.sqrt(dispersion * np.bincount(group, rows.weights**2 * variances)) / size,
+    )
+
+
+def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
+    """`group_averages` of the tenths of the rows by prediction."""
+    averages = group_averages(rows, scale, tenths(rows))
+    return table(group=np.arange(1, len(averages["rows"]) + 1), **averages)

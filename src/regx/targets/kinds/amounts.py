@@ -1,0 +1,89 @@
+"""Counts, costs and amounts: numbers that are never negative, and whose effects multiply."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, R2, RMSE, TOTAL_RATIO
+from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
+from regx.phrases import flag
+from regx.result import Finding
+from regx.targets.kinds.quantity import Quantity
+from regx.targets.settings import TargetSettings
+from regx.targets.target import Wording
+
+_WORDING = Wording(
+    model="", baseline="the mean", loss="deviance", link_scale="log {}", ratio="rate ratio"
+)
+
+
+@dataclass(frozen=True)
+class _WithLogLink(Quantity):
+    accepts = frozenset({"data.exposure", "data.target_range", "data.offset", "features.bounds"})
+    checks = frozenset({"formula", "give_aways"})
+
+    headline = DEVIANCE
+    cv_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, R2)
+    test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2, TOTAL_RATIO)
+    stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
+    row_metrics = (DEVIANCE, RMSE)
+
+    @property
+    def possible_values(self) -> str:
+        return "0 or more"
+
+    def _chosen_for_exposure(self, noun: str, alternative: str) -> Finding:
+        return Finding(
+            "family",
+            [self.name],
+            f"{self.name} is {noun} with an exposure, so this is a {self.wording.model}, "
+            f"which predicts it in proportion to {self.exposure}.",
+            flag("family", alternative),
+            "note",
+            {"data.family": self.kind},
+        )
+
+
+@dataclass(frozen=True)
+class Count(_WithLogLink):
+    kind = "poisson"
+    wording = _WORDING._replace(model="Poisson regression")
+
+    @property
+    def family(self) -> Poisson:
+        return Poisson()
+
+    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+        if settings.kind is None:
+            yield self._chosen_for_exposure("a count", Amount.kind)
+
+
+@dataclass(frozen=True)
+class Amount(_WithLogLink):
+    """An amount that is often zero, such as a year's claims."""
+
+    kind = "tweedie"
+    wording = _WORDING._replace(model="Tweedie regression")
+
+    @property
+    def family(self) -> Tweedie:
+        return Tweedie(self.tweedie_power)
+
+    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+        if settings.kind is None:
+            yield self._chosen_for_exposure("an amount", Count.kind)
+
+
+@dataclass(frozen=True)
+class Cost(_WithLogLink):
+    """An amount that is always above zero."""
+
+    kind = "gamma"
+    wording = _WORDING._replace(model="Gamma regression", ratio="ratio of means")
+
+    @property
+    def family(self) -> Gamma:
+        return Gamma()
+
+    @property
+    def possible_values(self) -> str:
+        return "above 0"

@@ -1,0 +1,90 @@
+"""Any number, fitted by least squares on its own scale or on that of its logarithm."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regx.engine.arrays import Vector
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.metrics import DEVIANCE, MAE, MSE, R2, RMSE
+from regx.engine.rows.predicted import Predicted
+from regx.result import ResultTable
+from regx.targets.classes import Classes
+from regx.targets.kinds.amounts import Amount, Count
+from regx.targets.kinds.quantity import Quantity
+from regx.targets.kinds.yes_or_no import YesOrNo
+from regx.targets.limits import Limits
+from regx.targets.scale import TargetScale
+from regx.targets.target import Target, Wording
+
+
+@dataclass(frozen=True)
+class Number(Quantity):
+    kind = "gaussian"
+    wording = Wording(
+        model="model",
+        baseline="the mean",
+        loss="squared error",
+        link_scale="{}",
+        unpenalised="OLS",
+        unpenalised_fit="OLS",
+    )
+    accepts = frozenset(
+        {"data.transform", "data.target_range", "data.offset", "features.bounds"}
+        | {"cv.cross_check", "paths.geometry"}
+    )
+    checks = frozenset({"formula", "strays", "skew", "censoring", "extreme_target"})
+
+    loss = MSE
+    headline = RMSE
+    cv_metrics = (RMSE, MSE, R2, DEVIANCE)
+    test_metrics = (RMSE, MSE, MAE, R2, DEVIANCE)
+    stated_metrics = (RMSE, MAE, R2)
+    row_metrics = (RMSE, MAE)
+
+    @property
+    def family(self) -> Gaussian:
+        return Gaussian()
+
+    @property
+    def possible_values(self) -> str:
+        return "finite"
+
+    def by_values(
+        self, y: Vector, whole: bool, two_classes: Callable[[], Classes | None]
+    ) -> Target:
+        if self.exposure:
+            return self.as_kind(Count if whole and not _looks_like_costs(y) else Amount)
+        if not self.transform.multiplies and (classes := two_classes()):
+            return self.as_kind(YesOrNo, classes=classes)
+        return self
+
+    def scale(
+        self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
+    ) -> TargetScale:
+        return _SquaredErrorScale(Gaussian(), self.transform, correction, limits, floor)
+
+    def with_log_link(self, lowest_value: float) -> Target | None:
+        if lowest_value < 0 or self.transform.multiplies or self.offset:
+            return None
+        return self.as_kind(Count)
+
+    def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
+        """A number has no rarer outcome."""
+        return math.inf
+
+    def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
+        return {}
+
+
+class _SquaredErrorScale(TargetScale):
+    def deviance(self, y: Vector, eta: Vector) -> Vector:
+        """Each row's squared error, measured after the transform is undone."""
+        return np.square(self.actual(y) - self.predicted(eta))
+
+
+def _looks_like_costs(y: Vector) -> bool:
+    """Costs are often whole numbers too, but a count that is often zero is also often 1 or 2."""
+    return bool(np.mean(y == 0) > 0.05 and y.any() and np.quantile(y[y > 0], 0.1) > 10)

@@ -1,0 +1,265 @@
+"""The time to an event, which some rows had not yet had when last seen. Fitted by Cox's model."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regx.data import name_hints
+from regx.data.table import Column, Table
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.cox import BaselineHazard, Cox
+from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED
+from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
+from regx.engine.rows.predicted import Predicted
+from regx.errors import RegxError
+from regx.phrases import cell_value, percentage
+from regx.result import Finding, ResultTable, records, stack, table
+from regx.targets.calibration import equal_groups
+from regx.targets.classes import Classes, class_counts, class_of, quoted, two_classes
+from regx.targets.performance import AccuracyInWords, Performance
+from regx.targets.scale import TargetScale
+from regx.targets.settings import TargetSettings
+from regx.targets.target import Formats, Target, Wording
+from regx.targets.units import Ratios, TargetUnits
+
+RISK_GROUPS = 3
+SURVIVAL_TIMES = 61
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeToEvent(Target):
+    """`y` is 1 for a row that ended in the event, and 0 for one that was censored."""
+
+    kind = "cox"
+    wording = Wording(
+        model="Cox regression",
+        baseline="the same risk for all",
+        loss="deviance",
+        link_scale="log hazard of {}",
+        ratio="hazard ratio",
+        set_apart="no event, or all the first ones",
+        average="relative hazard of {}",
+        average_note="Values are hazards, against an average row's.",
+    )
+    read_as = "code"
+    accepts = frozenset({"data.event", "data.positive", "data.offset", "features.bounds"})
+    checks = frozenset({"formula", "give_aways", "follow_up"})
+    saved_parts = frozenset({"baseline"})
+
+    headline = DEVIANCE
+    cv_metrics = (DEVIANCE, EXPLAINED)
+    test_metrics = (CONCORDANCE, DEVIANCE, EXPLAINED)
+    stated_metrics = (CONCORDANCE, DEVIANCE, EXPLAINED)
+    row_metrics = (DEVIANCE, CONCORDANCE)
+    # As for a class: rows that are set apart gain a little from every smaller alpha.
+    negligible_gain = 3e-4
+    # The deviance grows with the size of the risk sets, but its noise is that of a toss: 2 log 2.
+    largest_chance_loss = 1.39
+
+    duration: str
+
+    @property
+    def family(self) -> Cox:
+        return Cox()
+
+    @property
+    def event(self) -> str:
+        """The value that marks the event. A saved model does not record it."""
+        return self.classes.names[1] if self.classes else "1"
+
+    @property
+    def possible_values(self) -> str:
+        return "0 or 1"
+
+    @classmethod
+    def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
+        """Censored, and then the event. Only yes and no, or 1 and 0, tell which is which."""
+        names = list(class_counts(column))
+        is_named = settings.positive is not None
+        event = "true" if settings.positive is None else class_of(settings.positive)
+        if not is_named and name_hints.no_event(column.name):
+            raise RegxError(
+                f'"{column.name}" is named as if a yes meant that the event did not happen.',
+                "say which value marks the event: --set data.positive=0, or --set data.positive=1.",
+            )
+        meanings = [class_of(name) for name in names]
+        if meanings == [event] and not column.missing:
+            return Classes(("censored" if event != "censored" else "0", names[0]))
+        fault = f'the event column "{column.name}" has {quoted(names)}, and not 1 and 0.'
+        if len(names) > 2:
+            raise RegxError(fault, "write 1 where the event happened, and 0 elsewhere.")
+        if not is_named and not set(meanings) <= {"true", "false"}:
+            hint = "name the value that marks the event, with --set data.positive=VALUE."
+            raise RegxError(fault, hint)
+        return two_classes(table, column, settings)
+
+    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+        if settings.kind is None:
+            message = (
+                f"{self.duration} is the time until {self.name} = {self.event}, or until the row "
+                f"was last seen without it, so this is a {self.wording.model}."
+            )
+            columns = [self.duration, self.name]
+            yield Finding("family", columns, message, None, "note", {"data.family": self.kind})
+
+    def measurements(self, rows: Block) -> Vector | None:
+        return rows.duration
+
+    def reading_steps(self) -> list[str]:
+        return [f'"{self.event}" counts as 1']
+
+    def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
+        return super().diagnostics(rows, scale) | {"survival": _survival_by_risk(rows)}
+
+    def outcome_columns(self, rows: Predicted, scale: TargetScale) -> ResultTable:
+        columns = super().outcome_columns(rows, scale)
+        hazard = columns["predicted"] / rows.exposure
+        return {"time": rows.duration} | columns | {"predicted": hazard}
+
+    def outcome_formats(self, units: TargetUnits) -> Formats:
+        return {
+            "time": ("time", cell_value),
+            "actual": ("actual", self.classes.name_of if self.classes else str),
+            "predicted hazard": ("predicted", units.amount),
+        }
+
+    def prediction_columns(
+        self,
+        predictors: Matrix,
+        scale: TargetScale,
+        baseline: BaselineHazard | None,
+        times: tuple[float, ...],
+    ) -> ResultTable:
+        assert baseline is not None
+        columns = super().prediction_columns(predictors, scale, baseline, times)
+        for time, hazard in zip(times, baseline.at(np.array(times)), strict=True):
+            columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
+        return columns
+
+    def saved(self, fit: CoefficientPath) -> dict[str, Any]:
+        hazard = self.family.baseline(fit).hazard
+        baseline = {"event": self.name, **hazard._asdict(), "duration": self.has_clock_times}
+        return super().saved(fit) | {"baseline": baseline}
+
+    def summary(self) -> dict[str, Any]:
+        columns = {"target": self.duration, "event": self.name}
+        # The keys of `columns` come first, and its values win.
+        summary = columns | super().summary() | columns
+        return summary | {"positive": self.event} if self.classes else summary
+
+    @property
+    def columns_for_errors(self) -> tuple[str, ...]:
+        """None, since a row's error depends on the other rows at risk."""
+        return ()
+
+    @property
+    def asked_for(self) -> str:
+        return self.duration
+
+    @property
+    def outcome(self) -> str:
+        return self.name if self.event == "1" else f"{self.name} = {self.event}"
+
+    @property
+    def predicted(self) -> str:
+        return f"the time to {self.outcome}"
+
+    @property
+    def fitted(self) -> str:
+        return self.predicted
+
+    def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
+        return [f"Guessing {self.baseline}: {scores}."]
+
+    def intercepts_sentence(self, intercepts: Mapping[str, float]) -> str:
+        return "Hazards are against an average row's."
+
+    def prediction_sentences(self) -> list[str]:
+        return [
+            "Each prediction is the hazard, as a multiple of an average training row's. --times "
+            "adds the chance of surviving to given times."
+        ]
+
+    def units(self, rows: Block, outcome: str = "") -> TargetUnits:
+        return Ratios(
+            subject=f"the hazard of {self.outcome}",
+            measure="hazard, against an average row",
+            outcome=f"hazard of {self.outcome}",
+            typical=1.0,
+        )
+
+    def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
+        share_ended = 1 - performance.zeros
+        events = round(share_ended * performance.rows)
+        sentences = [f"Of {performance.rows_text}, {events:,} ended in {self.outcome}."]
+        figures = {f"of the rows ended in {self.outcome}": percentage(share_ended)}
+        concordance = performance.scores[CONCORDANCE.name]
+        if not math.isnan(concordance):
+            figures["of pairs put in order"] = percentage(concordance)
+            sentences.append(
+                "Of two rows, the model tells which has the event first "
+                f"{percentage(concordance)} of the time (the concordance); chance would give 50%."
+            )
+        half_way = _survival_half_way(performance.diagnostics["survival"])
+        if half_way and performance.beats_guessing:
+            time, low_risk, high_risk = half_way
+            figures[f"event-free at {time}: low and high risk"] = f"{low_risk}, {high_risk}"
+            sentences.append(
+                f"At {self.duration} {time}, {low_risk} of the third with the lowest predicted "
+                f"risk are still without the event, against {high_risk} of the third with the "
+                "highest."
+            )
+        return AccuracyInWords.by_ranking(sentences, figures, concordance)
+
+
+def _survival_by_risk(rows: Predicted) -> ResultTable:
+    """For each third of the rows by risk, the share still without the event at each time.
+
+    `predicted` is the mean of the rows' own curves, and `actual` is Kaplan and Meier's estimate.
+    """
+    # Near the end, too few rows are left to go by.
+    last_time = float(f"{np.quantile(rows.duration, 0.95):.2g}")
+    times = np.linspace(0, last_time, SURVIVAL_TIMES)
+    if np.all(rows.duration % 1 == 0):
+        times = np.unique(times.round())
+    order = np.argsort(rows.duration, kind="stable")
+    baseline = BaselineHazard(rows.duration[order], rows.hazard[order]).at(times)
+    risk_group = equal_groups(rows.predictors[:, 0].round(9), rows.weights, RISK_GROUPS)
+    tables = []
+    for k in range(risk_group.max() + 1):
+        group = rows.take(risk_group == k)
+        relative_hazards = np.exp(np.minimum(group.predictors[:, 0], 300))
+        curves = np.exp(-np.outer(baseline, relative_hazards))
+        tables.append(
+            table(
+                risk_group=k + 1,
+                time=times,
+                at_risk=np.count_nonzero(group.duration >= times[:, None], axis=1),
+                predicted=np.average(curves, axis=1, weights=group.weights),
+                actual=_kaplan_meier(group, times),
+            )
+        )
+    return stack(tables)
+
+
+def _kaplan_meier(rows: Predicted, times: Vector) -> Vector:
+    """The share of the rows still without the event at each time; NaN after the last row ends."""
+    ends, place = np.unique(rows.duration, return_inverse=True)
+    at_risk = np.bincount(place, rows.weights)[::-1].cumsum()[::-1]
+    hazards = np.bincount(place, rows.weights * rows.observed) / at_risk
+    surviving = np.append(1, np.cumprod(1 - hazards))
+    return np.where(times <= ends[-1], surviving[np.searchsorted(ends, times, "right")], np.nan)
+
+
+def _survival_half_way(survival: ResultTable) -> tuple[str, str, str] | None:
+    """The curves' middle time, and the actual survival there at the lowest and the highest risk."""
+    rows = records(survival)
+    time = rows[sum(row["risk_group"] == 1 for row in rows) // 2]["time"]
+    shares = [row["actual"] for row in rows if row["time"] == time]
+    if len(shares) < RISK_GROUPS or None in shares:
+        return None
+    return cell_value(time), percentage(shares[0]), percentage(shares[-1])

@@ -1,0 +1,125 @@
+"""The few numbers that say how good a model is on rows that it did not see, and their wording."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from regx.phrases import count
+from regx.result import ResultTable
+from regx.targets.units import TargetUnits
+
+# A model is rough if it explains less than this share of the deviance.
+ROUGH_SHARE = 0.2
+# It is also rough if it ranks fewer pairs of rows rightly than this.
+ROUGH_RANKING = 0.7
+# An error of over this share of another's would read the same.
+SAME_ERROR = 0.99
+
+
+class HighestRows(NamedTuple):
+    """The rows with the highest actual values."""
+
+    rows: int
+    under_predicted: float
+    actual: float
+    predicted: float
+
+
+@dataclass(frozen=True)
+class Performance:
+    # The target's name.
+    target: str
+    # If none are held out, each row is predicted by the fit of the fold that left it out.
+    is_held_out: bool
+    rows: int
+    # Whether cross-validation shows it to be better than guessing.
+    beats_guessing: bool
+    # A chance, or a count that is mostly zero, is only ever right on average.
+    predicts_single_rows: bool
+    # The mean absolute error; that of guessing, if it is known; and that in the folds.
+    error: float
+    guess_error: float | None
+    fold_error: float
+    # The median and the ninth decile of the absolute errors.
+    error_quantiles: list[float]
+    # The share of the deviance of guessing that the model removes.
+    explained: float
+    # By metric: the model's scores that need no comparison with guessing, and those of guessing.
+    scores: dict[str, float]
+    guess_scores: dict[str, float]
+    # The share of the rows whose target is zero.
+    zeros: float
+    # The average prediction and actual value of all the rows, and of their tenths by prediction.
+    overall: ResultTable
+    by_size: ResultTable
+    # As `Target.diagnostics` gives them.
+    diagnostics: dict[str, ResultTable]
+    highest: HighestRows | None
+    # The share of the held-out rows that the prediction interval should hold, and does.
+    coverage: tuple[float, float] | None
+
+    @property
+    def which(self) -> str:
+        return "held-out" if self.is_held_out else "out-of-fold"
+
+    @property
+    def rows_text(self) -> str:
+        if self.is_held_out:
+            return count(self.rows, "held-out row")
+        return f"{count(self.rows, 'row')}, each predicted by a fit that left it out"
+
+    def ranking_sentences(self, units: TargetUnits) -> list[str]:
+        """What happens among the rows that are predicted highest and lowest."""
+        if not self._ranks_rows:
+            return []
+        actual = self.by_size["actual"]
+        sizes = self.by_size["rows"][[0, -1]]
+        lowest, highest = ("tenth" if len(actual) == 10 else f"{size:,}" for size in sizes)
+        return [
+            f"Among {self.rows_text}, it is {units.amount(actual[-1])} in the {highest} that the "
+            f"model ranks highest, and {units.amount(actual[0])} in the {lowest} that it ranks "
+            "lowest."
+        ]
+
+    def ranking_figures(self, units: TargetUnits) -> dict[str, str]:
+        """The target's average in all the rows, and in those predicted highest and lowest."""
+        figures = {f"{units.measure}, in all rows": units.amount(units.typical)}
+        if self._ranks_rows:
+            actual = self.by_size["actual"]
+            part = "tenth" if len(actual) == 10 else "group"
+            figures[f"in the {part} ranked highest"] = units.amount(actual[-1])
+            figures[f"in the {part} ranked lowest"] = units.amount(actual[0])
+        return figures
+
+    @property
+    def _ranks_rows(self) -> bool:
+        return self.beats_guessing and len(self.by_size["actual"]) > 1
+
+
+@dataclass(frozen=True)
+class AccuracyInWords:
+    sentences: list[str]
+    # Each figure by its caption.
+    key_figures: dict[str, str]
+    # The figure that sets it against guessing, as words that follow "by"; whether the model is
+    # better by that at all, and whether clearly so.
+    measure: str
+    is_better: bool
+    is_clearly_better: bool
+    is_rough: bool
+    # The typical error of one row's prediction, where that means something.
+    error: str | None = None
+
+    @staticmethod
+    def by_ranking(
+        sentences: list[str], figures: dict[str, str], ranked_rightly: float
+    ) -> "AccuracyInWords":
+        """Judged by the share of the pairs of rows that are ranked rightly, which may be NaN."""
+        is_clearly_better = ranked_rightly >= ROUGH_RANKING
+        return AccuracyInWords(
+            sentences,
+            figures,
+            measure="how it ranks rows",
+            is_better=not ranked_rightly < 0.505,
+            is_clearly_better=is_clearly_better,
+            is_rough=not is_clearly_better,
+        )

@@ -1,0 +1,354 @@
+"""What regx needs of any kind of target. Each kind is a subclass, in a file under `kinds`."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from regx.data.table import Column, Table
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.families.cox import BaselineHazard
+from regx.engine.families.family import Family
+from regx.engine.families.metrics import DEVIANCE, Metric
+from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
+from regx.engine.rows.predicted import Predicted
+from regx.phrases import number
+from regx.result import Finding, ResultTable, table
+from regx.targets.calibration import deciles
+from regx.targets.classes import Classes
+from regx.targets.limits import Limits, TargetValues
+from regx.targets.performance import AccuracyInWords, Performance
+from regx.targets.scale import TargetScale
+from regx.targets.settings import TargetSettings
+from regx.targets.transforms import Transform
+from regx.targets.units import TargetUnits
+
+Metrics = tuple[Metric, ...]
+# By a table's heading: the key of the column that it shows, and how to write a cell of that.
+Formats = dict[str, tuple[str, Callable[[Any], str]]]
+
+
+class Wording(NamedTuple):
+    """The words in which a kind of target's results are given."""
+
+    # What follows a penalty's name: "a lasso model", or "a lasso logistic regression".
+    model: str
+    # What a model must beat, after "guessing": "the mean".
+    baseline: str
+    # What a row's error is a share of.
+    loss: str
+    # The scale of the coefficients, with a place for the target's name.
+    link_scale: str
+    # What the exponential of a coefficient is called, if it means anything.
+    ratio: str | None = None
+    # The fit with no penalty, as a label and as the subject of a sentence.
+    unpenalised: str = "no penalty"
+    unpenalised_fit: str = "The fit with no penalty"
+    # What the rows have that a column with an infinite effect sets apart.
+    set_apart: str = "only zeros"
+    # What a group of rows' average is, with a place for the outcome; and a note that explains it.
+    average: str = "{}"
+    average_note: str = ""
+
+
+class Outcomes(NamedTuple):
+    """The target's distinct outcomes, which a column might give away."""
+
+    codes: Index
+    # In words: `churn`, or `whether claims is zero`.
+    subject: str
+    # Whether the outcome is all there is to predict.
+    are_whole_target: bool
+
+
+class Comparison(NamedTuple):
+    """One of the fits that effects come from."""
+
+    # The class that it sets against the reference, or "" if it is the only fit.
+    outcome: str
+    target: "Target"
+    # The numbers of the reference and of that class, if the fit is to their rows alone.
+    classes: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """The column to predict, with the columns and settings that say what it means."""
+
+    # The kind's name in `data.family`.
+    kind: ClassVar[str]
+    wording: ClassVar[Wording]
+    read_as: ClassVar[Literal["number", "code"]]
+    # Of the config keys that only some kinds have, those that this one has.
+    accepts: ClassVar[frozenset[str]]
+    refused_models: ClassVar[frozenset[str]] = frozenset()
+    # Of the data checks that suit only some kinds, those that suit this one.
+    checks: ClassVar[frozenset[str]]
+    # Which of "classes", "baseline" and "interval" its model.json has.
+    saved_parts: ClassVar[frozenset[str]]
+
+    # The deviance, under the name that selection gives it unless `cv.metric` names another.
+    loss: ClassVar[Metric] = DEVIANCE
+    # The metric that errors are stated in.
+    headline: ClassVar[Metric]
+    # The metrics reported for the folds and for the held-out rows, and those that sentences give.
+    cv_metrics: ClassVar[Metrics]
+    test_metrics: ClassVar[Metrics]
+    stated_metrics: ClassVar[Metrics]
+    # The headline and one more, both plain means over the rows, so that any rows can give them.
+    row_metrics: ClassVar[tuple[Metric, Metric]]
+    # An automatic run's grid stops growing once a step gains less than this share of the loss.
+    negligible_gain: ClassVar[float] = 0.0
+    # In judging what chance could gain, a row's loss under guessing counts as no more than this.
+    largest_chance_loss: ClassVar[float] = math.inf
+
+    # The column that `y` comes from. For a time to an event, that is the event's.
+    name: str
+    # What stands beside its numbers in a sentence.
+    unit: str = ""
+    transform: Transform = field(default_factory=Transform)
+    tweedie_power: float = 1.5
+    classes: Classes | None = None
+    # The columns of these roles, where the table has them.
+    duration: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
+    # Whether the durations are written as lengths of time, such as `2h 50m`.
+    has_clock_times: bool = False
+
+    @property
+    @abstractmethod
+    def family(self) -> Family:
+        """The loss that is minimised."""
+
+    @property
+    def selecting_metrics(self) -> Metrics:
+        """The metrics that `cv.metric` may name."""
+        return tuple(metric for metric in self.cv_metrics if metric.selects)
+
+    def as_kind(self, kind: type["Target"], **changes: Any) -> "Target":
+        """The same columns, taken as another kind of target."""
+        return kind(**(vars(self) | changes))
+
+    # Reading and checking.
+
+    @classmethod
+    def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes | None:
+        """The classes of a column that was read as codes. Raises if they do not suit this kind."""
+        return None
+
+    def by_values(
+        self, y: Vector, whole: bool, two_classes: Callable[[], Classes | None]
+    ) -> "Target":
+        """The kind that a sample of the values shows this to be, where the config names none.
+
+        `two_classes` reads the column again as codes, and gives its classes if it has just two.
+        """
+        return self
+
+    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+        """Notes on what was decided about the target, with the config keys that record it."""
+        yield from ()
+
+    @property
+    @abstractmethod
+    def possible_values(self) -> str:
+        """The values that it may take, in words."""
+
+    def allows(self, y: Vector) -> Mask:
+        """Which of these values it may take."""
+        return self.family.distribution.allows(y)
+
+    def as_number(self, y: Vector) -> Vector:
+        """The target as one number for each row, for the data check's rough fits."""
+        return self.transform.forward(y)
+
+    def measurements(self, rows: Block) -> Vector | None:
+        """The values of the column `asked_for`, if it measures something and is not a class."""
+        return None
+
+    def outcomes(self, y: Vector) -> Outcomes:
+        """Each row's distinct outcome."""
+        return Outcomes(y.astype(np.int64), self.name, are_whole_target=True)
+
+    def reading_steps(self) -> list[str]:
+        """What was done to the column, for the table of columns."""
+        return []
+
+    # Fitting and scoring.
+
+    def scale(
+        self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
+    ) -> TargetScale:
+        """The way from a linear predictor to the target's own units."""
+        return TargetScale(self.family.distribution, self.transform, correction, limits, floor)
+
+    def limits(self, values: TargetValues, with_ceiling: bool) -> Limits:
+        """The lowest and the highest value that it can have, where the training rows show any."""
+        return None, None
+
+    def with_log_link(self, lowest_value: float) -> "Target | None":
+        """The same target under a log link, if an automatic run should try that too."""
+        return None
+
+    def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
+        """How many of these rows have the rarer outcome, which limits how many effects they fix."""
+        return count_above_zero()
+
+    def least_slip(self, deviance_of_guessing: float) -> float:
+        """The deviance from which one row's error may be a slip in its cells."""
+        return math.inf
+
+    def comparisons(self) -> list[Comparison]:
+        """The fits that its effects come from."""
+        return [Comparison("", self)]
+
+    def linear_predictor(self, predictors: Matrix, outcome: str) -> Vector:
+        """Each row's linear predictor in the comparison of this outcome."""
+        return predictors[:, 0]
+
+    def expected(self, predictors: Matrix, outcome: str) -> Vector:
+        """Each row's expected value, or its chance of this outcome, on the scale that is fitted."""
+        return self.family.distribution.expected(predictors[:, 0])
+
+    # Outputs.
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """The class of each linear predictor. A model that has only one gives it no name."""
+        return ("",)
+
+    def factors(self, effects: Vector, suffix: str = "") -> dict[str, Vector]:
+        """Effects as the percentages or ratios that they stand for, by column name."""
+        # Past 700 the exponential would overflow.
+        effects = np.where(effects < 700, effects, np.nan)
+        if self.transform.multiplies:
+            return {f"percent{suffix}": 100 * np.expm1(effects)}
+        return {f"ratio{suffix}": np.exp(effects)} if self.wording.ratio else {}
+
+    def coefficient_factors(self, coefficients: Vector) -> dict[str, Vector]:
+        """`factors` of one linear predictor's coefficients, if they mean anything by themselves."""
+        return self.factors(coefficients)
+
+    def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
+        """The tables that show how its predictions fare, by the names of their files."""
+        return {"deciles": deciles(rows, scale)}
+
+    def outcome_columns(self, rows: Predicted, scale: TargetScale) -> ResultTable:
+        """What happened to each row, and what was predicted."""
+        actual = scale.actual(rows.y)
+        predicted = scale.predicted(rows.eta)
+        return table(actual=actual, predicted=predicted, residual=actual - predicted)
+
+    def outcome_formats(self, units: TargetUnits) -> Formats:
+        """How a page shows `outcome_columns`."""
+        return {"actual": ("actual", units.amount), "predicted": ("predicted", units.amount)}
+
+    def prediction_columns(
+        self,
+        predictors: Matrix,
+        scale: TargetScale,
+        baseline: BaselineHazard | None,
+        times: tuple[float, ...],
+    ) -> ResultTable:
+        """What `predict` gives for new rows, apart from an interval."""
+        return {"prediction": scale.expected(predictors[:, 0])}
+
+    def saved(self, fit: CoefficientPath) -> dict[str, Any]:
+        """The keys of model.json that describe the target."""
+        return {
+            "target": self.asked_for,
+            "transform": self.transform.name,
+            "family": self.kind,
+            "tweedie_power": self.tweedie_power,
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """The keys of summary.json that describe the target."""
+        return {"target": self.name, "transform": self.transform.name, "family": self.kind}
+
+    @property
+    def columns_for_errors(self) -> tuple[str, ...]:
+        """The columns of a new table from which `predict` measures its errors."""
+        return (self.name,)
+
+    # Words.
+
+    @property
+    def asked_for(self) -> str:
+        """The column that `data.target` names."""
+        return self.name
+
+    @property
+    def outcome(self) -> str:
+        """What a prediction is of: `orders`, or `churn = yes`."""
+        return self.name
+
+    @property
+    def predicted(self) -> str:
+        """What follows "predicting" in a report: `orders`, or `the time to death`."""
+        return self.outcome
+
+    @property
+    def fitted(self) -> str:
+        """What follows "predicting" where errors are on the fitted scale: `log(orders)`."""
+        return self.transform.describe(self.name)
+
+    @property
+    def baseline(self) -> str:
+        """What a fit with no features predicts, as words that follow "guessing"."""
+        if self.offset:
+            return "the offset alone"
+        return "the average rate" if self.exposure else self.wording.baseline
+
+    def average_text(self, average: float) -> str:
+        """A group of rows' average prediction or actual value, for a table or an axis."""
+        return number(average, 3)
+
+    def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
+        """What the terminal says of guessing on the held-out rows, given its scores as text."""
+        return []
+
+    def intercepts_sentence(self, intercepts: Mapping[str, float]) -> str:
+        return f"Intercept {number(intercepts[''], 5)}."
+
+    def prediction_sentences(self) -> list[str]:
+        """What `predict` says that its predictions are."""
+        return []
+
+    def compared_rows(self, rows: str) -> str:
+        """The rows that each effect is estimated on, where `rows` counts all that can be used."""
+        return rows
+
+    def predicts_single_rows(self, share_of_zeros: float) -> bool:
+        """Whether a prediction can be near its own row's value, and not only right on average."""
+        return False
+
+    @abstractmethod
+    def units(self, rows: Block, outcome: str = "") -> TargetUnits:
+        """How a report words predictions or, given one class of several, the effects on that."""
+
+    @abstractmethod
+    def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
+        """The report's sentences and figures on how good the model is."""
+
+    @property
+    def predicts(self) -> str:  # TEMPORARY
+        names = {"binomial": "chance", "multinomial": "class", "cox": "survival"}
+        return names.get(self.kind, "number")
+
+    @property
+    def has_classes(self) -> bool:  # TEMPORARY
+        return self.classes is not None
+
+    @property
+    def outputs(self) -> int:  # TEMPORARY
+        return self.family.outputs
+
+    @property
+    def lowest(self) -> float:  # TEMPORARY
+        return self.family.distribution.lowest
