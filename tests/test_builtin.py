@@ -69,9 +69,9 @@ def test_random_coefficients_are_drawn_between_the_matrix_and_the_noise():
     assert_allclose(data.y, x @ w + rng.normal(0, 0.5, 200))
 
 
-@pytest.mark.parametrize("given", ["3", ["3"], [3, 0]])
-def test_coefficients_that_are_not_listed_are_zero(given):
-    truth = generate("sparse-linear", {"columns": 3, "coefficients": given}).truth
+@pytest.mark.parametrize("listed", ["3", ["3"], [3, 0]])
+def test_coefficients_that_are_not_listed_are_zero(listed):
+    truth = generate("sparse-linear", {"columns": 3, "coefficients": listed}).truth
     assert truth == {"x0": 3, "x1": 0, "x2": 0}
 
 

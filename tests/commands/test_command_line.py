@@ -81,35 +81,17 @@ def test_flags_win_over_the_config_and_set_their_keys(cli, tmp_path):
     assert list(summary["selected"]["coefficients"]) == ["x2", "x3", "k=0", "k=1", "k=2"]
     assert (list(summary["models"]), summary["selected"]["l1_ratio"]) == (["elastic_net"], 0.25)
     cv = yaml.safe_load(Path("outputs/c/cv/config.yaml").read_text())["cv"]
-    assert [cv[key] for key in ("folds", "seed", "group", "strict_pipeline", "rule")] == [
-        3,
-        5,
-        "g",
-        False,
-        "1se",
-    ]
+    expected = {"folds": 3, "seed": 5, "group": "g", "strict_pipeline": False, "rule": "1se"}
+    assert {key: cv[key] for key in expected} == expected
 
 
 def test_the_options_of_each_command_add_their_figures(cli):
-    assert (
-        cli(
-            "paths", "--sweep", "1", "--test-scores", "--geometry", "visits", "clicks", "--out", "."
-        ).code
-        == 0
-    )
-    assert (
-        cli(
-            "cv",
-            "quadratic",
-            "--set",
-            "features.polynomial=[1, 2, 3]",
-            "--cross-check",
-            "--out",
-            ".",
-        ).code
-        == 0
-    )
-    assert cli("duplicates", "--inject", "discount", "--noise", "0.1", "--out", ".").code == 0
+    for command in (
+        "paths --sweep 1 --test-scores --geometry visits clicks",
+        "cv quadratic --set features.polynomial=[1,2,3] --cross-check",
+        "duplicates --inject discount --noise 0.1",
+    ):
+        assert cli(*command.split(), "--out", ".").code == 0
     drawn = {str(path.with_suffix("")) for path in Path().glob("*/*.png")}
     wanted = "paths/sweep paths/test_scores paths/geometry cv/degrees cv/surface cv/curves"
     assert drawn >= {*wanted.split(), "duplicates/injection"}
@@ -142,10 +124,8 @@ def test_a_tiny_table_gets_a_report(cli, tmp_path, rows, columns):
     code, out, _ = cli(
         "report", "t.csv", "--target", "y", "--model", "lasso", "--set", "stability.pairs=3"
     )
-    assert (code, "Choosing the model on those rows flatters it." in " ".join(out.split())) == (
-        0,
-        True,
-    )
+    assert code == 0
+    assert "Choosing the model on those rows flatters it." in " ".join(out.split())
 
 
 @pytest.mark.parametrize(
@@ -191,19 +171,16 @@ def test_init_writes_a_config_that_runs_and_never_overwrites_an_edited_one(cli, 
         "init", "data/sales.csv", "--target", "y", "--drop", "no", "--set", "cv.folds=3"
     )
     text = Path("sales.yaml").read_text()
-    assert (code, "labels rows" in out, "order_id" in text, "# scale: true" in text) == (
-        0,
-        True,
-        True,
-        True,
-    )
+    assert code == 0
+    assert "labels rows" in out
+    assert "order_id" in text
+    assert "# scale: true" in text
     config = load_config("sales.yaml")
-    assert (config.data.path, config.data.drop, config.cv.folds) == (
-        tmp_path / "data/sales.csv",
-        ("no",),
-        3,
-    )
-    Path("sales.yaml").write_text(edited := text.replace("\n  # ", "\n  "))
+    assert config.data.path == tmp_path / "data/sales.csv"
+    assert config.data.drop == ("no",)
+    assert config.cv.folds == 3
+    edited = text.replace("\n  # ", "\n  ")
+    Path("sales.yaml").write_text(edited)
     assert load_config("sales.yaml").model_dump() == config.model_dump()
     assert cli("init", "data/sales.csv", "--target", "y").code == 2
     assert Path("sales.yaml").read_text() == edited
@@ -259,7 +236,8 @@ def test_help_imports_no_numerics():
 
 
 def test_a_resolved_config_reruns_after_its_project_is_moved(cli, tmp_path, monkeypatch):
-    (project := tmp_path / "project" / "data").mkdir(parents=True)
+    project = tmp_path / "project" / "data"
+    project.mkdir(parents=True)
     shutil.copy(ROOT / "docs/sales.csv", project)
     monkeypatch.chdir(project.parent)
     before = cli("cv", "data/sales.csv", "--target", "orders", "--json")

@@ -20,10 +20,11 @@ LASSO = "--model lasso"
 
 
 def tables():
-    """Each with the flags that it is run with, and the kinds of finding that it must give."""
+    """Yield tables, each with the flags that it is run with, and the kinds of finding that it must give."""
     rng = np.random.default_rng(0)
     a, b, noise = rng.normal(size=(3, ROWS))
-    y, number = a + b + noise, np.arange(ROWS)
+    y = a + b + noise
+    number = np.arange(ROWS)
     plain = {"a": a, "b": b, "y": y}
     days = (np.datetime64("2020-01-01") + number).astype(str)
     shop = rng.integers(0, 24, ROWS)
@@ -47,7 +48,7 @@ def tables():
     yield plain | {"day": days, "team": shop}, f"{LASSO} --group team", "time_mixed"
     yield plain | {"patient": [f"p{k}" for k in shop]}, LASSO, "likely_group"
     yield plain | {"make": [f"m{k}" for k in shop], "y": y + of_shop}, LASSO, "unseen_levels"
-    yield {name: np.tile(own[:120], 2) for name, own in plain.items()}, LASSO, "repeated_rows"
+    yield {name: np.tile(cells[:120], 2) for name, cells in plain.items()}, LASSO, "repeated_rows"
     yield plain | {"part": y - a}, f"{LASSO} --set data.allow_exact_fit=true", "exact_fit"
     yield (
         plain | {"y": np.exp(y / 2)},
@@ -76,6 +77,10 @@ def findings(cli, words):
     return json.loads(outcome.out)["findings"]
 
 
+def identity(finding):
+    return finding["kind"], finding["columns"], finding["treatment"]
+
+
 @pytest.fixture(autouse=True)
 def no_figures(monkeypatch):
     monkeypatch.setattr("regx.output.files.draw", lambda outcome: {})
@@ -84,34 +89,33 @@ def no_figures(monkeypatch):
 @pytest.mark.parametrize(
     ("columns", "flags", "kinds"),
     list(tables()),
-    ids=lambda own: own if isinstance(own, str) and "--" not in own else "",
+    ids=lambda argument: argument if isinstance(argument, str) and "--" not in argument else "",
 )
 def test_each_command_on_the_page_makes_its_finding_go(cli, columns, flags, kinds):
     write_csv("my table.csv", **columns)
     words = ["report", "my table.csv", "--target", "y", *shlex.split(f"{flags} {QUICK}")]
-    fixable = [own for own in findings(cli, words) if own["fix"]]
-    assert {own["kind"] for own in fixable} >= set(kinds.split())
+    fixable = [finding for finding in findings(cli, words) if finding["fix"]]
+    assert {finding["kind"] for finding in fixable} >= set(kinds.split())
     page = html.unescape(Path("outputs/my table/report.html").read_text())
     for finding in fixable:
         command = re.search(
             f"{re.escape(finding['message'])}</p>\\s*<p>.*?<code>(.*?)</code>", page
         )[1]
         program, *again = shlex.split(command)
-        after = [(own["kind"], own["columns"], own["treatment"]) for own in findings(cli, again)]
         assert program == "regx"
-        assert (finding["kind"], finding["columns"], finding["treatment"]) not in after, command
+        assert identity(finding) not in map(identity, findings(cli, again)), command
 
 
 def test_in_python_a_suggestion_is_a_call_that_makes_its_finding_go():
     columns = next(tables())[0]
     frame = pd.DataFrame(columns)
     result = regx.run("cv", frame, {"data.target": "y", "data.drop": ["junk"], "models": ["lasso"]})
-    for finding in (own for own in result.summary["findings"] if own["fix"]):
-        (call,) = (
-            c
-            for c in re.findall(r"regx\.run\(.*", str(result))
-            if c == result.rerun(finding["fix"])
-        )
+    printed_calls = re.findall(r"regx\.run\(.*", str(result))
+    for finding in result.summary["findings"]:
+        if not finding["fix"]:
+            continue
+        call = result.rerun(finding["fix"])
+        assert printed_calls.count(call) == 1
         again = eval(call, {"regx": regx, "frame": frame})
-        assert finding["message"] not in [own["message"] for own in again.summary["findings"]]
+        assert finding["message"] not in [later["message"] for later in again.summary["findings"]]
         assert "junk" not in again.summary["selected"]["coefficients"]

@@ -40,16 +40,16 @@ def read(tmp_path):
             source = tmp_path / "t.csv"
             source.write_bytes(gzip.compress(data) if zipped else data)
         table = open_table(source, ReadOptions(**options))
-        found = scan(table, wanted or dict.fromkeys(table.names, "auto"), mapper)
-        blocks = [decode(part, list(found.columns.values())) for part in table.parts()]
-        assert tuple(len(block.lines) for block in blocks) == found.part_rows
+        scanned = scan(table, wanted or dict.fromkeys(table.names, "auto"), mapper)
+        blocks = [decode(part, list(scanned.columns.values())) for part in table.parts()]
+        assert tuple(len(block.lines) for block in blocks) == scanned.part_rows
         values = {
             name: [value for block in blocks for value in as_list(block.values[name])]
-            for name in found.columns
+            for name in scanned.columns
         }
-        for name, column in found.columns.items():
+        for name, column in scanned.columns.items():
             assert column.missing == values[name].count(None)
-        return Read(table, found, [int(n) for block in blocks for n in block.lines], values)
+        return Read(table, scanned, [int(n) for block in blocks for n in block.lines], values)
 
     return read
 

@@ -21,8 +21,14 @@ def table(tmp_path, monkeypatch):
 
 
 def test_each_part_is_split_once(table, monkeypatch):
-    lines, split = [], records.split_columns
-    monkeypatch.setattr(records, "split_columns", lambda *a: lines.append(a[-1]) or split(*a))
+    lines = []
+    split_columns = records.split_columns
+
+    def split_and_record(data, delimiter, layout, origin, first_line):
+        lines.append(first_line)
+        return split_columns(data, delimiter, layout, origin, first_line)
+
+    monkeypatch.setattr(records, "split_columns", split_and_record)
     monkeypatch.setattr(kept, "KEPT_BYTES", 0)
     run_on("cv", table, models="lasso")
     assert len(lines) == len(set(lines)) > 2
@@ -43,10 +49,10 @@ def test_kept_columns_give_the_same_results(table, monkeypatch, delimiter):
     if delimiter == ";":
         text = text.replace(",", ";").replace(".", ",").replace(";1,234;", ";1.234;")
     table.write_text(text)
-    given = {"models": "ridge", "holdout__size": 0.2, "data__missing_values": ["gone"]}
-    parsed = run_on("cv", table, **given)
+    settings = {"models": "ridge", "holdout__size": 0.2, "data__missing_values": ["gone"]}
+    parsed = run_on("cv", table, **settings)
     monkeypatch.setattr(kept, "KEPT_BYTES", 0)
-    result = run_on("cv", table, **given)
+    result = run_on("cv", table, **settings)
     np.testing.assert_equal(result.tables, parsed.tables)
     assert result.model.to_dict() == parsed.model.to_dict()
 
@@ -58,11 +64,12 @@ def test_a_full_disk_is_a_clear_error_and_earlier_results_stay(table, tmp_path, 
                 raise OSError(errno.ENOSPC, "No space left on device")
             return super().write(data[:700])
 
-    given, file = {"data.target": "y", "models": "lasso"}, Full()
-    regx.run("cv", table, given, out=tmp_path / "out")
+    settings = {"data.target": "y", "models": "lasso"}
+    file = Full()
+    regx.run("cv", table, settings, out=tmp_path / "out")
     before = (tmp_path / "out/cv/model.json").read_text()
     monkeypatch.setattr(kept, "KEPT_BYTES", 0)
     monkeypatch.setattr(kept.tempfile, "TemporaryFile", lambda **_: file)
     with pytest.raises(regx.RegxError, match=r"(?s)No space left on device.*TMPDIR"):
-        regx.run("cv", table, given | {"models": "ridge"}, out=tmp_path / "out")
+        regx.run("cv", table, settings | {"models": "ridge"}, out=tmp_path / "out")
     assert (file.closed, (tmp_path / "out/cv/model.json").read_text()) == (True, before)

@@ -37,8 +37,8 @@ def test_bad_cells_are_counted_and_one_key_makes_them_missing(read, cases):
     ],
 )
 def test_coerced_cells_are_missing_and_counted(read_column, small_parts, cells, values, coerced):
-    column, found = read_column(cells, coerce=("X",))
-    assert (found, column.coerced) == (values, coerced)
+    column, decoded = read_column(cells, coerce=("X",))
+    assert (decoded, column.coerced) == (values, coerced)
 
 
 def test_a_coerced_column_may_have_no_readable_cell(read_column):
@@ -70,17 +70,18 @@ def test_a_row_that_equals_the_sums_can_be_declared_data(read, rows):
 
 
 @pytest.mark.parametrize(
-    ("given", "gap"), [("~", "~"), ("tab", "\t"), ("\\t", "\t"), ("whitespace", " \t "), ("^", "^")]
+    ("delimiter", "gap"),
+    [("~", "~"), ("tab", "\t"), ("\\t", "\t"), ("whitespace", " \t "), ("^", "^")],
 )
-def test_a_given_delimiter_is_used(read, given, gap):
+def test_a_given_delimiter_is_used(read, delimiter, gap):
     text = f"a,b{gap}c\nx,y{gap}1\nz,w{gap}2\n"
-    assert read(text, delimiter=given).values == {"a,b": ["x,y", "z,w"], "c": [1, 2]}
+    assert read(text, delimiter=delimiter).values == {"a,b": ["x,y", "z,w"], "c": [1, 2]}
 
 
-@pytest.mark.parametrize("given", ["", "||", '"', "\n", "§"])
-def test_an_unusable_delimiter_is_an_error(read, given):
+@pytest.mark.parametrize("delimiter", ["", "||", '"', "\n", "§"])
+def test_an_unusable_delimiter_is_an_error(read, delimiter):
     with pytest.raises(RegxError, match=r"(?s)data\.delimiter: .* cannot separate cells"):
-        read("a,b\n1,2\n", delimiter=given)
+        read("a,b\n1,2\n", delimiter=delimiter)
 
 
 def test_the_config_reaches_the_reader(cases):

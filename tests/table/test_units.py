@@ -25,8 +25,8 @@ def test_cells_that_share_a_unit_are_numbers(read, cases):
     ],
 )
 def test_any_shared_unit_is_read(read_column, cells, values, unit):
-    column, found = read_column([*cells, "NA", ""])
-    assert (column.kind, column.unit, found) == ("number", unit, [*values, None, None])
+    column, decoded = read_column([*cells, "NA", ""])
+    assert (column.kind, column.unit, decoded) == ("number", unit, [*values, None, None])
 
 
 @pytest.mark.parametrize(

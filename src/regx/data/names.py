@@ -23,21 +23,23 @@ class Names:
             folded[_fold(name)].append(name)
         return folded
 
-    def matches(self, given: str) -> list[str]:
-        for spelling in (given, given.strip()):
+    def matches(self, typed: str) -> list[str]:
+        """Return the names that the typed one may mean: just itself, if it is among them."""
+        for spelling in (typed, typed.strip()):
             if spelling in self._names:
                 return [spelling]
-        return self._folded.get(_fold(given), [])
+        return self._folded.get(_fold(typed), [])
 
-    def find(self, given: str, where: str) -> str:
-        matches = self.matches(given)
+    def find(self, typed: str, where: str) -> str:
+        """Return the one name that is meant, or raise an error that starts with `where`."""
+        matches = self.matches(typed)
         if len(matches) == 1:
             return matches[0]
         if matches:
             options = listing([f'"{name}"' for name in matches])
-            raise RegxError(f'{where}: "{given}" matches {options}.', "write one of them exactly.")
-        hint = did_you_mean(given, self._names) or f"it has {listing(list(self._names), 12)}."
-        raise RegxError(f'{where}: {self._lacks} "{given}".', hint)
+            raise RegxError(f'{where}: "{typed}" matches {options}.', "write one of them exactly.")
+        hint = did_you_mean(typed, self._names) or f"it has {listing(list(self._names), 12)}."
+        raise RegxError(f'{where}: {self._lacks} "{typed}".', hint)
 
 
 def _fold(name: str) -> str:

@@ -9,8 +9,11 @@ from regx.engine.pool import Pool
 
 
 class Scanner:
+    """Scans a table's columns as they are asked for, each only once."""
+
     def __init__(self, table: Table, pool: Pool) -> None:
-        self.table, self.pool = table, pool
+        self.table = table
+        self.pool = pool
         self.part_rows: tuple[int, ...] = ()
         self._known: dict[tuple[str, Want], Column] = {}
         self._stamps = self._file_stamps()
@@ -20,8 +23,9 @@ class Scanner:
         return sum(self.part_rows)
 
     def columns(self, wanted: Mapping[str, Want]) -> dict[str, Column]:
-        """Reads the table only for columns that it has not yet been asked for in this way."""
-        if new := {name: want for name, want in wanted.items() if (name, want) not in self._known}:
+        """Return the columns, reading the table only for those not yet asked for in this way."""
+        new = {name: want for name, want in wanted.items() if (name, want) not in self._known}
+        if new:
             scanned = scan(self.table, new, partial(self.pool.map, label="Reading"))
             self.part_rows = scanned.part_rows
             for name, column in scanned.columns.items():
@@ -31,7 +35,9 @@ class Scanner:
         return {name: self._known[name, want] for name, want in wanted.items()}
 
     def table_changed(self) -> bool:
+        """Whether any of the table's files was written to since the scanner was made."""
         return self._file_stamps() != self._stamps
 
     def _file_stamps(self) -> list[tuple[int, int]]:
-        return [(stat.st_size, stat.st_mtime_ns) for stat in (f.stat() for f in self.table.files)]
+        statuses = [file.stat() for file in self.table.files]
+        return [(status.st_size, status.st_mtime_ns) for status in statuses]

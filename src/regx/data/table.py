@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from regx.errors import RegxError
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Mark = Literal[".", ","]
@@ -26,11 +28,18 @@ Notation = Literal["plain", "suffixed", "duration"]
 # How a text column's cells become levels: see `levels.level_of`.
 Spelling = Literal["verbatim", "words", "booleans", "numbers"]
 
-# A column's name, and what has been made of its cells: "text" as they are written, "plain" for
-# numbers that needed only a cast, or else how they were decoded.
-Form = tuple[str, str]
-
 PART_CELLS = 1_500_000
+
+
+class Form(NamedTuple):
+    """A column at some stage of its reading, as the key under which a part may keep it."""
+
+    name: str
+    stage: str  # AS_WRITTEN, CAST, or else a description of how the cells were decoded
+
+
+AS_WRITTEN = "as written"
+CAST = "cast"  # numbers that needed only a cast
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,11 @@ class ReadOptions:
     keep_blank_rows: bool = False
     times_as_stored: bool = False
 
+    @property
+    def header_line(self) -> int:
+        """The header's line if it is given as a number, or else 0."""
+        return 0 if isinstance(self.header, bool) else self.header or 0
+
 
 # The fields of `ReadOptions` that are also keys in the config's `data` section.
 READING_KEYS = tuple(
@@ -71,11 +85,15 @@ class Origin:
     """The file or sheet that cells come from, as messages name it."""
 
     name: str
-    unit: str
+    unit: str  # "line" or "row"
     rows_before: int = 0  # in the earlier files of a folder
 
     def at(self, line: int) -> str:
+        """Name a place for a message, such as `sales.csv, line 7`."""
         return f"{self.name}, {self.unit} {line - self.rows_before}"
+
+    def no_rows_error(self) -> RegxError:
+        return RegxError(f"{self.name} has no data rows.", "check that the export finished.")
 
 
 class Cells(NamedTuple):
@@ -94,13 +112,13 @@ class Part(ABC):
 
     @abstractmethod
     def read(self, names: Sequence[str]) -> Cells:
-        """The named columns, and any others that come at no cost."""
+        """Read the named columns, and any others that come at no cost."""
 
     def keep(self, columns: Mapping[Form, pa.Array | Floats]) -> None:  # noqa: B027
-        """A part that is costly to read may keep these for later passes."""
+        """Offer columns for later passes. Only a part that is costly to read keeps them."""
 
     def kept(self, forms: Sequence[Form]) -> dict[Form, pa.Array]:
-        """Those of them that it has kept."""
+        """Return those of the requested columns that an earlier pass had this part keep."""
         return {}
 
 
@@ -110,8 +128,8 @@ class Table:
 
     path: Path
     names: tuple[str, ...]
-    unnamed: frozenset[str]
-    notes: tuple[str, ...]
+    unnamed: frozenset[str]  # columns whose names nobody chose
+    notes: tuple[str, ...]  # what was assumed in opening it
     origin: Origin
     options: ReadOptions
     files: tuple[Path, ...]
@@ -126,18 +144,18 @@ class Table:
         return self.origin.unit
 
     def parts(self) -> Iterator[Part]:
-        """The rows in order, lazily, and cut in the same places each time."""
+        """Return the rows in order, lazily, and cut in the same places each time."""
         return self.cut()
 
     def digest(self) -> str:
-        """The SHA-256 of the file, or of a folder's files with their relative paths."""
-        digest, root = hashlib.sha256(), self.path.absolute()
+        """Return the SHA-256 of the file, or of a folder's files with their relative paths."""
+        digest = hashlib.sha256()
+        root = self.path.absolute()
         for file in self.files:
             if file != root:
                 digest.update(bytes(file.relative_to(root)) + b"\0")
             with file.open("rb") as stream:
-                while chunk := stream.read(1 << 20):
-                    digest.update(chunk)
+                hashlib.file_digest(stream, lambda: digest)
         return digest.hexdigest()
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,8 @@ MISSING_MARKERS = frozenset(
     for word in ("NA", "N/A", "n.a.", "NaN", "NaT", "null", "<NA>", "?", "\\N")
     for spelling in (word, word.lower(), word.upper(), word.title())
 )
+_NUMERAL = re.compile(r"[-+]?(\d*[.,]?\d+(e[-+]?\d+)?|inf)", re.IGNORECASE)
+_ZERO_FRACTIONS = ("", ",0", ",00", *("." + "0" * zeros for zeros in range(1, 10)))
 
 
 def is_numeric(array: pa.Array) -> bool:
@@ -35,13 +38,18 @@ def trim(array: pa.Array) -> pa.Array:
     return pc.utf8_trim(array, PADDING)
 
 
+def stripped_text(array: pa.Array) -> pa.Array:
+    """Return cells of any type as text with no outer spaces."""
+    return trim(as_text(array))
+
+
 def to_mask(array: pa.Array) -> Mask:
-    """Arrow booleans as numpy's, with null as False."""
+    """Return Arrow booleans as numpy's, with null as False."""
     return np.asarray(array.fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def to_floats(array: pa.Array) -> Floats:
-    """A cast to float64, with null as NaN. Raises `ArrowInvalid` on text that is no number."""
+    """Cast to float64, with null as NaN. Raises `ArrowInvalid` on text that is no number."""
     if not pa.types.is_float64(array.type):
         array = array.cast(pa.float64(), safe=False)
     return np.asarray(array.to_numpy(zero_copy_only=False))
@@ -52,12 +60,12 @@ def is_in(array: pa.Array, words: frozenset[str]) -> Mask:
 
 
 def null_where(array: pa.Array, mask: Mask) -> pa.Array:
-    """The array with nulls where the mask is set."""
+    """Return the array with nulls where the mask is set."""
     return pc.if_else(mask, pa.scalar(None, array.type), array) if mask.any() else array
 
 
 def text_bytes(array: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-    """A string array's bytes, and the offsets of its cells in them."""
+    """Return a string array's bytes, and the offsets of its cells in them."""
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(array) + 1, 4 * array.offset)
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
@@ -69,17 +77,16 @@ def drop_missing_values(array: pa.Array, missing_values: Sequence[str]) -> pa.Ar
     if not words:
         return array
     if is_numeric(array):
-        numeric = re.compile(r"[-+]?(\d*[.,]?\d+(e[-+]?\d+)?|inf)", re.IGNORECASE)
-        numbers = np.array([float(w.replace(",", ".")) for w in words if numeric.fullmatch(w)])
+        numerals = filter(_NUMERAL.fullmatch, words)
+        numbers = np.array([float(numeral.replace(",", ".")) for numeral in numerals])
         if pa.types.is_float32(array.type):
             with np.errstate(over="ignore"):
                 numbers = numbers.astype(np.float32)
         return null_where(array, np.isin(to_floats(array), numbers))
     for word in tuple(words):
         if whole := re.fullmatch(r"(-?\d+)(\.0{1,2})?", word):
-            zeros = ["", ",0", ",00", *("." + "0" * count for count in range(1, 10))]
-            words += [whole[1] + ending for ending in zeros]
-    return null_where(array, is_in(trim(as_text(array)), frozenset(words)))
+            words += [whole[1] + ending for ending in _ZERO_FRACTIONS]
+    return null_where(array, is_in(stripped_text(array), frozenset(words)))
 
 
 def drop_errors(array: pa.Array) -> pa.Array:
@@ -90,7 +97,7 @@ def drop_errors(array: pa.Array) -> pa.Array:
 
 
 def as_text(array: pa.Array) -> pa.Array:
-    """Typed cells as a CSV file would hold them: 1 for 1.0, and dates without a midnight."""
+    """Write typed cells as a CSV file would hold them: 1 for 1.0, and dates without a midnight."""
     if pa.types.is_floating(array.type):
         values = to_floats(array)
         whole = (values == np.rint(values)) & (np.abs(values) < 2.0**63)
@@ -99,13 +106,25 @@ def as_text(array: pa.Array) -> pa.Array:
     if pa.types.is_timestamp(array.type):
         return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
     if pa.types.is_nested(array.type):
-        return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
+        return python_text(array)
     return array.cast(pa.string())
 
 
+def python_text(array: pa.Array) -> pa.Array:
+    """Write cells as Python prints them, for types that Arrow cannot cast to text."""
+    texts = [None if value is None else str(value) for value in array.to_pylist()]
+    return pa.array(texts, pa.string())
+
+
 def _encode(array: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
+    """Return each cell's code, or -1 for a null, and the distinct cells that the codes index."""
     encoded = array.dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
+
+
+class _Shapes(NamedTuple):
+    codes: NDArray[np.int32]  # one for each text
+    distinct: list[str]
 
 
 @dataclass(frozen=True)
@@ -118,7 +137,7 @@ class DistinctTexts:
     @classmethod
     def of(cls, array: pa.Array) -> "DistinctTexts":
         codes, raw = _encode(as_text(array) if pa.types.is_nested(array.type) else array)
-        texts = trim(as_text(raw))
+        texts = stripped_text(raw)
         texts = null_where(texts, to_mask(pc.equal(texts, "")))
         if texts.equals(raw):
             return cls(codes, texts)
@@ -127,26 +146,40 @@ class DistinctTexts:
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:
+        """The number of rows that hold each text."""
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
-    @cached_property
-    def shapes(self) -> tuple[NDArray[np.int32], list[str]]:
-        """Each text's shape, and the shapes: "$1,250.05" has the shape "$9,999.09".
+    def rows_with(self, chosen: Mask) -> int:
+        """Count the rows that hold any of the chosen texts."""
+        return int(self.counts[chosen].sum())
+
+    def per_row(self, values: Floats) -> Floats:
+        """Spread one value for each text over the rows; a blank row gets NaN."""
+        return np.append(values, np.nan)[self.codes]
+
+    @property
+    def shapes(self) -> list[str]:
+        """The distinct shapes of the texts: "$1,250.05" has the shape "$9,999.09".
 
         Digits become 9, except a zero that opens a run. A column of numbers or dates has few
         shapes, so the grammar runs in Python on those, and only arithmetic touches every cell.
         """
+        return self._shapes.distinct
+
+    def shaped(self, shapes: int | list[int]) -> Mask:
+        """Mark the texts that have any of these shapes, which are given by their indices."""
+        codes = self._shapes.codes
+        return np.asarray(codes == shapes) if isinstance(shapes, int) else np.isin(codes, shapes)
+
+    @cached_property
+    def _shapes(self) -> _Shapes:
         if not len(self.texts):
-            return np.empty(0, np.int32), []
+            return _Shapes(np.empty(0, np.int32), [])
         data, offsets = text_bytes(self.texts)
-        digit = (data >= ord("0")) & (data <= ord("9"))
-        inside = np.roll(digit, 1)
-        inside[offsets[:-1]] = False
-        masked = np.where(digit & (inside | (data != ord("0"))), np.uint8(ord("9")), data)
+        is_digit = (data >= ord("0")) & (data <= ord("9"))
+        after_digit = np.roll(is_digit, 1)
+        after_digit[offsets[:-1]] = False
+        masked = np.where(is_digit & (after_digit | (data != ord("0"))), np.uint8(ord("9")), data)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(masked)]
         codes, shapes = _encode(pa.Array.from_buffers(pa.string(), len(self.texts), buffers))
-        return codes, shapes.to_pylist()
-
-    def per_row(self, values: Floats) -> Floats:
-        """One value for each text as one for each row."""
-        return np.append(values, np.nan)[self.codes]
+        return _Shapes(codes, shapes.to_pylist())

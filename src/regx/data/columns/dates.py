@@ -27,6 +27,7 @@ _TIME = (
     r"(?: ?(?P<half>[AP])M)?"
     r"(?: ?(?:Z|UTC|GMT|(?P<zone>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?))?)?"
 )
+# Fields y, m and d are known by their place or form. The order of a, b and c is open.
 _PATTERNS = [
     re.compile(pattern, re.IGNORECASE | re.ASCII)
     for pattern in (
@@ -49,11 +50,12 @@ Integers = NDArray[np.int64]
 
 @lru_cache(maxsize=4096)
 def match_date(text: str) -> re.Match[str] | None:
-    """Where the fields lie in a stripped cell or in its shape, if it is written like a date."""
+    """Locate the fields in a stripped cell or in its shape, if it is written like a date."""
     return next(filter(None, (pattern.fullmatch(text) for pattern in _PATTERNS)), None)
 
 
 def check_date_format(date_format: str) -> None:
+    """Refuse a `data.date_format` that cannot read back a date that it has written."""
     try:
         datetime.strptime(datetime(2024, 1, 31, tzinfo=UTC).strftime(date_format), date_format)
         usable = "%" in date_format
@@ -67,6 +69,7 @@ def check_date_format(date_format: str) -> None:
 
 
 def timestamp_seconds(array: pa.Array) -> Floats:
+    """Return typed timestamps as seconds since 1970, with NaN for a null."""
     ticks = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
     counts = array.cast(pa.int64())
     seconds, rest = np.divmod(counts.fill_null(0).to_numpy(), ticks)
@@ -74,29 +77,28 @@ def timestamp_seconds(array: pa.Array) -> Floats:
 
 
 def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Floats]:
-    """Seconds since 1970 for each distinct text, in each order; NaN where it is no such date.
+    """Return each distinct text's seconds since 1970 in each order; NaN if it is no such date.
 
     A given format replaces guessing the order, but leaves unambiguous dates readable.
     """
     seconds = {order: np.full(len(cells.texts), np.nan) for order in ORDERS}
-    codes, shapes = cells.shapes
-    dated = [(i, m) for i, shape in enumerate(shapes) if (m := match_date(shape))]
-    for index, match in dated:
-        if date_format and "a" in match.re.groupindex:
+    for index, shape in enumerate(cells.shapes):
+        match = match_date(shape)
+        if match is None or (date_format and _order_is_open(match)):
             continue
-        chosen = codes == index
+        chosen = cells.shaped(index)
         data, _ = text_bytes(cells.texts.filter(chosen))
         digits = data.reshape(-1, len(match.string)).astype(np.int64) - ord("0")
-        for order, values in _read(match, digits).items():
+        for order, values in _Fields(match, digits).seconds_by_order().items():
             seconds[order][chosen] = values
     if date_format:
-        given = np.array([_strptime(text, date_format) for text in cells.texts.to_pylist()])
-        seconds = dict.fromkeys(ORDERS, np.where(np.isnan(given), seconds["dmy"], given))
+        formatted = np.array([_strptime(text, date_format) for text in cells.texts.to_pylist()])
+        seconds = dict.fromkeys(ORDERS, np.where(np.isnan(formatted), seconds["dmy"], formatted))
     return seconds
 
 
 def days_if_monthly(seconds: Floats) -> frozenset[int] | None:
-    """The dates as days since 1970, if all fall on the same day of their months."""
+    """Return the dates as days since 1970, if all fall on the same day of their months."""
     days = np.unique(seconds[~np.isnan(seconds)] // 86400).astype(np.int64)
     return frozenset(days.tolist()) if _on_one_day_of_the_month(days) else None
 
@@ -129,54 +131,78 @@ def _strptime(text: str, date_format: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _read(match: re.Match[str], digits: Integers) -> dict[str, Floats]:
-    """Read cells of one shape, given as a matrix with a row of digits for each."""
-    found = {name: text for name, text in match.groupdict().items() if text}
+def _order_is_open(match: re.Match[str]) -> bool:
+    """Whether a date is written like 01/02/03, which does not show the order of its fields."""
+    return "a" in match.re.groupindex
 
-    def field(name: str, default: int = 0) -> Integers:
-        if name not in found:
-            return np.full(len(digits), default)
-        start, stop = match.span(name)
-        return digits[:, start:stop] @ 10 ** np.arange(stop - start)[::-1]
 
-    def days(year: str, month: str, day: str) -> Floats:
-        years = field(year)
-        if len(found[year]) == 2:
+class _Fields:
+    """The fields of dates of one shape, given as a matrix with a row of digits for each date."""
+
+    def __init__(self, match: re.Match[str], digits: Integers) -> None:
+        self._match = match
+        self._digits = digits
+        self._written = {name: text for name, text in match.groupdict().items() if text}
+
+    def seconds_by_order(self) -> dict[str, Floats]:
+        """Return seconds since 1970, in each order of day, month and year that the shape allows."""
+        if not _order_is_open(self._match):
+            days = dict.fromkeys(ORDERS, self._days(year="y", month="m", day="d"))
+        else:
+            days = {
+                "dmy": self._days(day="a", month="b", year="c"),
+                "mdy": self._days(month="a", day="b", year="c"),
+            }
+            if len(self._written["a"]) == len(self._written["c"]):
+                days["ymd"] = self._days(year="a", month="b", day="c")
+        clock = self._clock()
+        fraction = self._number("part") / 10 ** len(self._written.get("part", ""))
+        return {order: 86400 * day + clock + fraction for order, day in days.items()}
+
+    def _number(self, field: str, default: int = 0) -> Integers:
+        """Return the number that each date has in a field, or the default if the shape lacks it."""
+        if field not in self._written:
+            return np.full(len(self._digits), default)
+        start, stop = self._match.span(field)
+        return self._digits[:, start:stop] @ 10 ** np.arange(stop - start)[::-1]
+
+    def _days(self, year: str, month: str, day: str) -> Floats:
+        """Return days since 1970, taking the year, month and day from the fields so named."""
+        years = self._number(year)
+        if len(self._written[year]) == 2:
             years = years + np.where(years < 69, 2000, 1900)
-        if "week" in found:
+        if "week" in self._written:
             # ISO week 1 is the one with 4 January in it; 1970 began on a Thursday.
-            fourth, week = _days(years, field("", 1), field("", 4)), field("week")
-            return np.where(
-                (week >= 1) & (week <= 53), fourth - (fourth + 3) % 7 + 7 * (week - 1), np.nan
-            )
-        if "quarter" in found:
-            return _days(years, 3 * field("quarter") - 2, field("", 1))
-        named = _MONTH_NUMBERS.get(found.get("name", "").lower(), 0)
-        return _days(years, field(month, named), field(day, 1))
+            fourth = _days(years, month=1, day=4)
+            first_monday = fourth - (fourth + 3) % 7
+            week = self._number("week")
+            return np.where((week >= 1) & (week <= 53), first_monday + 7 * (week - 1), np.nan)
+        if "quarter" in self._written:
+            return _days(years, month=3 * self._number("quarter") - 2, day=1)
+        named_month = _MONTH_NUMBERS.get(self._written.get("name", "").lower(), 0)
+        return _days(years, self._number(month, named_month), self._number(day, default=1))
 
-    hour, minute, second = field("hour"), field("minute"), field("second")
-    valid = (hour < (13 if "half" in found else 24)) & (minute < 60) & (second <= 60)
-    if "half" in found:
-        hour = hour % 12 + 12 * (found["half"].upper() == "P")
-    zone = (60 * field("zone_hour") + field("zone_minute")) * (
-        -1 if found.get("zone") == "-" else 1
-    )
-    clock = np.where(valid, 3600 * hour + 60 * (minute - zone) + second, np.nan)
-    fraction = field("part") / 10 ** len(found.get("part", ""))
-    if "a" not in found:
-        return dict.fromkeys(ORDERS, 86400 * days("y", "m", "d") + clock + fraction)
-    readings = {"dmy": days("c", "b", "a"), "mdy": days("c", "a", "b")}
-    if len(found["a"]) == len(found["c"]):
-        readings["ymd"] = days("a", "b", "c")
-    return {order: 86400 * day + clock + fraction for order, day in readings.items()}
+    def _clock(self) -> Floats:
+        """Return whole seconds since midnight in UTC, or NaN where there is no such time."""
+        hour, minute, second = map(self._number, ("hour", "minute", "second"))
+        valid = (hour < 24) & (minute < 60) & (second <= 60)
+        if half := self._written.get("half"):
+            valid &= hour <= 12
+            hour = hour % 12 + (12 if half.upper() == "P" else 0)
+        zone_minutes = 60 * self._number("zone_hour") + self._number("zone_minute")
+        if self._written.get("zone") == "-":
+            zone_minutes = -zone_minutes
+        return np.where(valid, 3600 * hour + 60 * (minute - zone_minutes) + second, np.nan)
 
 
-def _days(year: Integers, month: Integers, day: Integers) -> Floats:
-    """Days since 1970, or NaN where the calendar has no such day."""
+def _days(year: Integers, month: Integers | int, day: Integers | int) -> Floats:
+    """Return days since 1970, or NaN where the calendar has no such day."""
     months = 12 * (year - 1970) + month - 1
-    first, following = (
-        (months + step).astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
-        for step in (0, 1)
-    )
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+    first = _first_day(months)
+    valid = (month >= 1) & (month <= 12) & (day >= 1) & (day <= _first_day(months + 1) - first)
     return np.where(valid, first + day - 1, np.nan)
+
+
+def _first_day(months: Integers) -> Integers:
+    """Return the first day of each month, both counted from 1970."""
+    return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

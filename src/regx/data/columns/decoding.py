@@ -18,35 +18,52 @@ from regx.data.columns.durations import parse_durations
 from regx.data.columns.levels import level_of
 from regx.data.columns.numbers import parse_numbers, plain_numbers
 from regx.data.columns.suffixes import strip_unit
-from regx.data.table import Column, DecodedPart, Floats, Form, Part, ReadOptions, Text
+from regx.data.table import (
+    AS_WRITTEN,
+    CAST,
+    Column,
+    DecodedPart,
+    Floats,
+    Form,
+    Part,
+    ReadOptions,
+    Text,
+)
 from regx.engine.gaps import tagged_gap
 
 
 def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
-    """The values of columns scanned in the part's table. Arrays may be read-only."""
-    forms = {column.name: _form(column) for column in columns}
-    kept = part.kept([form for form in forms.values() if form[1] != "text"])
+    """Return a part's values in columns that were scanned in its table. They may be read-only."""
+    forms = {column.name: _kept_form(column) for column in columns}
+    kept = part.kept([form for form in forms.values() if form.stage != AS_WRITTEN])
     cells = part.read([name for name, form in forms.items() if form not in kept])
     values = {}
-    for column, form in ((column, forms[column.name]) for column in columns):
-        array = None if form in kept else cells.columns[column.name]
-        own = to_floats(kept[form]) if array is None else _decode(array, column, part.options)
-        part.keep({form: array if isinstance(own, Text) else own})
-        is_number = column.kind == "number"
-        values[column.name] = _without_marks(cast(Floats, own), column) if is_number else own
+    for column in columns:
+        form = forms[column.name]
+        decoded: Floats | Text
+        if form in kept:
+            decoded = to_floats(kept[form])
+        else:
+            array = cells.columns[column.name]
+            decoded = _decode_column(array, column, part.options)
+            part.keep({form: array if isinstance(decoded, Text) else decoded})
+        if column.kind == "number":
+            decoded = _placeholders_as_gaps(cast(Floats, decoded), column)
+        values[column.name] = decoded
     return DecodedPart(cells.lines, values)
 
 
-def _form(column: Column) -> Form:
+def _kept_form(column: Column) -> Form:
+    """Return the form in which a part may keep a column: text as written, and the rest decoded."""
     if column.kind == "text":
-        return column.name, "text"
-    if (column.kind, column.notation) == ("number", "plain") and column.decimal != ",":
-        return column.name, "plain"
-    how = column.kind, column.notation, column.decimal, column.unit, column.date_order
-    return column.name, repr(how)
+        return Form(column.name, AS_WRITTEN)
+    if column.kind == "number" and column.notation == "plain" and column.decimal != ",":
+        return Form(column.name, CAST)
+    rules = (column.kind, column.notation, column.decimal, column.unit, column.date_order)
+    return Form(column.name, repr(rules))
 
 
-def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:
+def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:
     if column.kind == "empty":
         return np.full(len(array), np.nan)
     array = drop_missing_values(array, options.missing_values)
@@ -55,16 +72,17 @@ def _decode(array: pa.Array, column: Column, options: ReadOptions) -> Floats | T
     if column.notation == "suffixed":
         array = drop_missing_values(strip_unit(array, column.unit), options.missing_values)
     if column.kind == "text":
-        return _text(DistinctTexts.of(array), column)
+        return _decode_levels(DistinctTexts.of(array), column)
     if column.kind == "date":
         if pa.types.is_timestamp(array.type):
             return timestamp_seconds(array)
         cells = DistinctTexts.of(array)
         return cells.per_row(parse_dates(cells, options.date_format)[column.date_order])
-    return _numbers(array, column)
+    return _decode_numbers(array, column)
 
 
-def _without_marks(values: Floats, column: Column) -> Floats:
+def _placeholders_as_gaps(values: Floats, column: Column) -> Floats:
+    """Turn the column's placeholders, and under `data.coerce` its infinities, into gaps."""
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
     for tag, placeholder in enumerate(column.placeholders, 1):
@@ -75,19 +93,21 @@ def _without_marks(values: Floats, column: Column) -> Floats:
     return values
 
 
-def _numbers(array: pa.Array, column: Column) -> Floats:
+def _decode_numbers(array: pa.Array, column: Column) -> Floats:
     if column.notation == "duration":
         cells = DistinctTexts.of(array)
         return cells.per_row(parse_durations(cells))
     if is_numeric(array):
         return to_floats(array)
-    if column.decimal != "," and pa.types.is_string(array.type) and (plain := plain_numbers(array)):
-        return plain[0]
+    plain = None if column.decimal == "," else plain_numbers(array)
+    if plain is not None:
+        return plain.values
     cells = DistinctTexts.of(array)
     return cells.per_row(parse_numbers(cells, column.decimal or "."))
 
 
-def _text(cells: DistinctTexts, column: Column) -> Text:
+def _decode_levels(cells: DistinctTexts, column: Column) -> Text:
+    """Return the rows' levels, in which several spellings may have become one."""
     texts = cells.texts.to_pylist()
     if column.spelling == "verbatim":
         return Text(cells.codes, texts)

@@ -53,45 +53,47 @@ class DurationMatch(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def match_duration(shape: str) -> DurationMatch | None:
+    """Locate the fields in a shape, if it is written like a duration or a time of day."""
     for pattern, style in _PATTERNS.items():
         match = pattern.fullmatch(shape)
-        if match and (fields := sum(bool(match.groupdict().get(name)) for name in _SCALES)):
-            return DurationMatch(
-                match, "spelled out" if style == "amount" and fields > 1 else style
-            )
+        if match is None:
+            continue
+        fields = sum(bool(match.groupdict().get(name)) for name in _SCALES)
+        if style == "amount" and fields > 1:
+            return DurationMatch(match, "spelled out")
+        if fields:
+            return DurationMatch(match, style)
     return None
 
 
 def durations_in(cells: DistinctTexts) -> dict[int, DurationMatch]:
-    """The shapes that are written like a duration, by their index."""
-    shapes = enumerate(cells.shapes[1])
-    return {index: found for index, shape in shapes if (found := match_duration(shape))}
+    """Return the shapes that are written like a duration, by their index."""
+    matches = enumerate(map(match_duration, cells.shapes))
+    return {index: match for index, match in matches if match}
 
 
 def parse_durations(cells: DistinctTexts) -> Floats:
-    """Seconds for each distinct text, since midnight for a time of day; NaN if it is neither."""
+    """Return each distinct text in seconds, since midnight for a time of day; NaN if neither."""
     seconds = np.full(len(cells.texts), np.nan)
     for index, duration in durations_in(cells).items():
-        chosen = cells.shapes[0] == index
-        seconds[chosen] = _read(duration.match, cells.texts.filter(chosen))
+        chosen = cells.shaped(index)
+        seconds[chosen] = _seconds(duration.match, cells.texts.filter(chosen))
     return seconds
 
 
-def _read(match: re.Match[str], texts: pa.Array) -> Floats:
-    found = match.groupdict()
-    fields = {
-        name: to_floats(
-            pc.replace_substring(pc.utf8_slice_codeunits(texts, *match.span(name)), ",", ".")
-        )
-        for name in _SCALES
-        if found.get(name)
-    }
+def _seconds(match: re.Match[str], texts: pa.Array) -> Floats:
+    """Read texts of one shape as seconds, or NaN where a field is out of its range."""
+    written = match.groupdict()
+    fields = {}
+    for name in filter(written.get, _SCALES):
+        digits = pc.utf8_slice_codeunits(texts, *match.span(name))
+        fields[name] = to_floats(pc.replace_substring(digits, ",", "."))
     valid = np.ones(len(texts), bool)
     for name in ("minutes", "seconds"):
         if name in fields and match.string[: match.start(name)].endswith(":"):
             valid &= fields[name] < 60
-    if half := found.get("half"):
+    if half := written.get("half"):
         valid &= fields["hours"] <= 12
-        fields["hours"] = fields["hours"] % 12 + 12 * (half.upper() == "P")
+        fields["hours"] = fields["hours"] % 12 + (12 if half.upper() == "P" else 0)
     total = np.sum([_SCALES[name] * values for name, values in fields.items()], axis=0)
-    return np.where(valid, -total if found.get("minus") else total, np.nan)
+    return np.where(valid, -total if written.get("minus") else total, np.nan)

@@ -11,12 +11,15 @@ from regx.data.table import Mark, Notation, Want
 
 EXAMPLES = 3
 
+# Something that a cell shows, such as ("unit", "kg"). `ColumnEvidence` lists them.
+Fact = tuple[str, str]
+
 
 class ColumnRules(NamedTuple):
     """How a column's cells are examined."""
 
     want: Want
-    coerce: bool = False
+    coerce: bool = False  # whether unreadable cells are missing
     notation: Notation = "plain"
     unit: str = ""
 
@@ -46,14 +49,14 @@ class ColumnEvidence:
     """
 
     blanks: int = 0
-    markers: int = 0
+    markers: int = 0  # such as NA
     numbers: int = 0
     dates: int = 0
     words: int = 0
     infinite: int = 0  # counted among the numbers too
-    first: dict[tuple[str, str], ExampleCell] = field(default_factory=dict)
+    first: dict[Fact, ExampleCell] = field(default_factory=dict)
     # How many cells show each fact. For a decimal point this is known only under `data.coerce`.
-    tally: Counter[tuple[str, str]] = field(default_factory=Counter)
+    tally: Counter[Fact] = field(default_factory=Counter)
     fractional: frozenset[Mark] = frozenset()  # marks under which some number is not whole
     digits_only: bool = True
     leading_zero: bool = False
@@ -75,7 +78,22 @@ class ColumnEvidence:
     # For each order, the days since 1970 if all share one day of the month, or else None.
     monthly_days: dict[str, frozenset[int] | None] = field(default_factory=dict)
 
+    @property
+    def filled(self) -> int:
+        """The number of cells that are neither blank nor a marker such as NA."""
+        return self.numbers + self.dates + self.words
+
+    @property
+    def zero_padded(self) -> bool:
+        """Whether the cells are digits alone, and some are like `007`."""
+        return self.leading_zero and self.digits_only
+
+    def examples(self, topic: str) -> dict[str, ExampleCell]:
+        """Return the first cell that shows each fact on a topic: for "unit", one for each unit."""
+        return {detail: cell for (about, detail), cell in self.first.items() if about == topic}
+
     def add(self, later: "ColumnEvidence") -> None:
+        """Add what a later part shows."""
         self.blanks += later.blanks
         self.markers += later.markers
         self.numbers += later.numbers
@@ -97,7 +115,8 @@ class ColumnEvidence:
         self.text_counter = _merge(self.text_counter, later.text_counter)
         for sort, cells in later.bad_cells.items():
             known = self.bad_cells.setdefault(sort, [])
-            known += [cell for cell in cells if all(cell.text != k.text for k in known)]
+            known_texts = {cell.text for cell in known}
+            known += [cell for cell in cells if cell.text not in known_texts]
             del known[EXAMPLES:]
         self.dropped_errors += later.dropped_errors
         self.suffixes.add(later.suffixes)
@@ -113,13 +132,16 @@ class ColumnEvidence:
             self.levels = None
 
     def proven_marks(self) -> set[Mark]:
+        """Return the decimal marks that some cell needs in order to be a number."""
         return {mark for mark in DECIMAL_MARKS if ("proves mark", mark) in self.first}
 
     def commonest_marks(self) -> set[Mark]:
-        """The decimal mark that most cells prove: both for a tie, and none if no cell does."""
+        """Return the decimal mark that most cells prove: both for a tie, and none if none does."""
         counts = {mark: self.tally["proves mark", mark] for mark in self.proven_marks()}
         return {mark for mark, cells in counts.items() if cells == max(counts.values())}
 
 
-def _merge(one: DistinctCounter | None, other: DistinctCounter | None) -> DistinctCounter | None:
-    return one.merge(other) if one and other else one or other
+def _merge(
+    earlier: DistinctCounter | None, later: DistinctCounter | None
+) -> DistinctCounter | None:
+    return earlier.merge(later) if earlier and later else earlier or later

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.numbers import canonical_number
+from regx.data.hashing import Hashes, mix, scrambled
 from regx.data.table import Floats, Mark, Spelling
 
 MAX_LEVELS = 500_000
@@ -17,7 +17,7 @@ _HASHES_KEPT = 16_384
 
 
 def level_of(text: str, spelling: Spelling, mark: Mark | None) -> str | None:
-    """The level that a stripped cell stands for, or None if it is missing."""
+    """Return the level that a stripped cell stands for, or None if it is missing."""
     if spelling == "verbatim":
         return text
     if spelling == "words":
@@ -34,43 +34,36 @@ class DistinctCounter:
     It is a k-minimum-values sketch, which keeps only the smallest hashes.
     """
 
-    hashes: NDArray[np.uint64]
+    hashes: Hashes
     repeats: bool  # whether any value is known to occur twice
 
     @classmethod
     def of_numbers(cls, values: Floats) -> "DistinctCounter":
-        # Adding zero turns -0.0 into 0.0.
-        return cls._smallest(mix((values[~np.isnan(values)] + 0.0).view(np.uint64)), False)
+        return cls._smallest(scrambled(values[~np.isnan(values)]), repeats=False)
 
     @classmethod
-    def of_texts(cls, texts: Iterable[str], repeats: bool) -> "DistinctCounter":
+    def of_texts(cls, texts: Iterable[str], *, repeats: bool) -> "DistinctCounter":
+        """Count texts that all differ; `repeats` says whether any of them filled several cells."""
         # Python's own hash differs from one process to the next.
         keys = [zlib.crc32(data) << 32 | zlib.crc32(data[::-1]) for data in map(str.encode, texts)]
         return cls._smallest(mix(np.array(keys, np.uint64)), repeats)
 
     @classmethod
-    def _smallest(cls, hashes: NDArray[np.uint64], repeats: bool) -> "DistinctCounter":
+    def _smallest(cls, hashes: Hashes, repeats: bool) -> "DistinctCounter":
         hashes = np.sort(hashes)
         new = np.ones(len(hashes), bool)
         new[1:] = hashes[1:] != hashes[:-1]
         return cls(hashes[new][:_HASHES_KEPT].copy(), repeats or not new.all())
 
-    def merge(self, other: "DistinctCounter") -> "DistinctCounter":
-        both = np.concatenate([self.hashes, other.hashes])
-        return self._smallest(both, self.repeats or other.repeats)
+    def merge(self, later: "DistinctCounter") -> "DistinctCounter":
+        both = np.concatenate([self.hashes, later.hashes])
+        return self._smallest(both, self.repeats or later.repeats)
 
     def share(self, cells: int) -> float:
-        """Distinct values over cells: exactly 1 if, and only if, no repeat was seen."""
+        """Return distinct values over cells: exactly 1 if, and only if, no repeat was seen."""
         if not self.repeats:
             return 1.0
         distinct = float(len(self.hashes))
         if distinct == _HASHES_KEPT:
             distinct = (distinct - 1) * 2.0**64 / float(self.hashes[-1])
         return min(distinct, cells - 1) / cells
-
-
-def mix(keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Hash integers so that similar ones spread evenly, by SplitMix64's finaliser (a bijection)."""
-    keys = (keys ^ (keys >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    keys = (keys ^ (keys >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return keys ^ (keys >> np.uint64(31))

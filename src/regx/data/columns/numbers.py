@@ -54,7 +54,7 @@ class NumberForm(NamedTuple):
     suffix: int  # and after them
     negative: bool
     unit: str
-    power: bool
+    power: bool  # whether it has an exponent
 
     @property
     def ambiguous(self) -> bool:
@@ -62,16 +62,22 @@ class NumberForm(NamedTuple):
         return len(self.marks) == 2 and self.separators in DECIMAL_MARKS
 
 
+class PlainNumbers(NamedTuple):
+    values: Floats
+    texts: pa.Array  # stripped, and null where missing
+
+
 @lru_cache(maxsize=4096)
 def number_form(text: str) -> NumberForm | None:
-    """The form of a stripped cell or of its shape, or None if it is no number."""
+    """Return the form of a stripped cell or of its shape, or None if it is no number."""
     match = _NUMBER.fullmatch(text)
     if not match or (match["before"] and match["after"]):
         return None
     signs = "".join(filter(None, match.group("open", "sign", "inner", "after_sign", "close")))
     if signs != "()" and (len(signs) > 1 or signs in ("(", ")")):
         return None
-    body, power = match["body"], bool(match["power"])
+    body = match["body"]
+    power = bool(match["power"])
     separators = "".join(sorted(set(body) - set("0123456789")))
     marks = tuple(mark for mark in DECIMAL_MARKS if _BODY[mark].fullmatch(body))
     if power and separators:
@@ -81,41 +87,44 @@ def number_form(text: str) -> NumberForm | None:
     prefix = len(text[: match.start("body")].encode())
     suffix = len(text[match.end("power" if power else "body") :].encode())
     unit = match["before"] or match["after"] or ""
-    return NumberForm(marks, separators, prefix, suffix, signs not in ("", "+"), unit, power)
+    negative = signs not in ("", "+")
+    return NumberForm(marks, separators, prefix, suffix, negative, unit, power)
 
 
-def plain_numbers(array: pa.Array) -> tuple[Floats, pa.Array] | None:
-    """The values and stripped cells, if each is missing or needs only Arrow's cast."""
+def plain_numbers(array: pa.Array) -> PlainNumbers | None:
+    """Read text by Arrow's cast alone, or return None if that fails on a cell that is filled."""
+    if not pa.types.is_string(array.type):
+        return None
     # A cast that fails on every cell is ten times slower than one that succeeds.
     if len(array) > 512 and plain_numbers(array[:32]) is None:
         return None
     try:
-        return to_floats(array), array
+        return PlainNumbers(to_floats(array), array)
     except pa.ArrowInvalid:
         array = trim(array)
         array = null_where(array, is_in(array, MISSING_MARKERS | {""}))
     try:
-        return to_floats(array), array
+        return PlainNumbers(to_floats(array), array)
     except pa.ArrowInvalid:
         return None
 
 
 def number_forms(cells: DistinctTexts) -> dict[NumberForm, list[int]]:
-    """The number forms that occur, each with the indices of its shapes."""
+    """Return the number forms that occur, each with the indices of its shapes."""
     forms = defaultdict(list)
-    for index, shape in enumerate(cells.shapes[1]):
+    for index, shape in enumerate(cells.shapes):
         if form := number_form(shape):
             forms[form].append(index)
     return forms
 
 
 def parse_numbers(cells: DistinctTexts, mark: Mark) -> Floats:
-    """The value of each distinct text; NaN where it is no number under this decimal mark."""
+    """Return the value of each distinct text; NaN where it is no number under this decimal mark."""
     values = np.full(len(cells.texts), np.nan)
     for form, shapes in number_forms(cells).items():
         if mark not in form.marks:
             continue
-        chosen = np.isin(cells.shapes[0], shapes)
+        chosen = cells.shaped(shapes)
         texts = cells.texts.filter(chosen)
         if form.prefix or form.suffix:
             stop = -form.suffix or 2**31
@@ -135,7 +144,7 @@ def parse_numbers(cells: DistinctTexts, mark: Mark) -> Floats:
 
 
 def canonical_number(text: str, mark: Mark) -> str:
-    """One exact spelling for equal numbers; zero-padded codes and units stay as written."""
+    """Return one exact spelling for equal numbers; zero-padded codes and units stay as written."""
     if text.isdigit():
         return text
     form = number_form(text)

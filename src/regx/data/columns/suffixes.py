@@ -6,12 +6,13 @@ One such cell could as well be a label. It is the whole column that shows a unit
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import DistinctTexts, as_text, is_in, to_mask, trim
+from regx.data.columns.cells import DistinctTexts, is_in, stripped_text, to_mask
 from regx.data.columns.numbers import number_forms
 
 _NUMBER = "[-+\u2212]?[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u202f]*[0-9])?(?:[eE][-+]?[0-9]+)?"
@@ -39,50 +40,53 @@ class Suffixes:
 
     @classmethod
     def of(cls, cells: DistinctTexts) -> "Suffixes":
+        """Split the texts that are a number and a suffix, and count the commonest suffixes."""
         pieces = pc.extract_regex(cells.texts, _SUFFIXED)
         matched = to_mask(pieces.is_valid())
-        pieces, counts = pieces.filter(matched), cells.counts[matched]
+        pieces = pieces.filter(matched)
         numbers = DistinctTexts.of(pieces.field("number"))
-        shapes = [index for indices in number_forms(numbers).values() for index in indices]
-        valid = np.isin(numbers.shapes[0], shapes)[numbers.codes]
+        readable_shapes = [index for shapes in number_forms(numbers).values() for index in shapes]
+        readable = numbers.shaped(readable_shapes)[numbers.codes]
         suffixes = DistinctTexts.of(pieces.field("suffix"))
-        totals = np.bincount(suffixes.codes, counts * valid, len(suffixes.texts))
-        commonest = (k for k in np.argsort(-totals, kind="stable")[:_KEPT] if totals[k])
-        written = numbers.shapes[1]
+        rows = np.bincount(
+            suffixes.codes, weights=cells.counts[matched] * readable, minlength=len(suffixes.texts)
+        )
+        commonest = [code for code in np.argsort(-rows, kind="stable")[:_KEPT] if rows[code]]
+        has_fraction = any(re.search("[.,]", shape) for shape in numbers.shapes)
+        has_gap = bool(to_mask(pc.not_equal(pieces.field("gap"), "")).any())
         return cls(
-            Counter({suffixes.texts[k].as_py(): int(totals[k]) for k in commonest}),
-            int(valid.sum()),
-            any(re.search("[.,]", shape) for shape in written)
-            or bool(to_mask(pc.not_equal(pieces.field("gap"), "")).any()),
-            any(re.match(r"0\d", shape) for shape in written),
+            cells=Counter({suffixes.texts[code].as_py(): int(rows[code]) for code in commonest}),
+            distinct=int(readable.sum()),
+            like_measurements=has_fraction or has_gap,
+            zero_padded=any(re.match(r"0\d", shape) for shape in numbers.shapes),
         )
 
     def add(self, later: "Suffixes") -> None:
+        """Add what a later part shows."""
         self.cells.update(later.cells)
         self.distinct = max(self.distinct, later.distinct)
         self.like_measurements |= later.like_measurements
         self.zero_padded |= later.zero_padded
 
     def commonest_unit(self) -> tuple[str, int]:
-        """The suffix that most cells have and their number, unless it is as in `4th` or `9am`."""
+        """Return the suffix that most cells have, and how many do. `4th` and `9am` have none."""
         units = [suffix for suffix in self.cells if not _ORDINAL_OR_HOUR.match(suffix)]
         counts = {unit: sum(self.cells[form] for form in _forms(unit)) for unit in units}
-        return max(counts.items(), key=lambda item: item[1], default=("", 0))
+        return max(counts.items(), key=itemgetter(1), default=("", 0))
 
     def like_labels(self, unit: str) -> bool:
         """Whether the cells are written like `3A` or `007XY`."""
-        return self.zero_padded or (
-            bool(re.fullmatch("[A-Za-z]", unit)) and not self.like_measurements
-        )
+        is_one_letter = bool(re.fullmatch("[A-Za-z]", unit))
+        return self.zero_padded or (is_one_letter and not self.like_measurements)
 
 
 def strip_unit(array: pa.Array, unit: str) -> pa.Array:
-    """The cells as text, without this unit where they end in it."""
-    texts = trim(as_text(array))
+    """Return the cells as text, without this unit where they end in it."""
+    texts = stripped_text(array)
     pieces = pc.extract_regex(texts, _SUFFIXED)
     return pc.if_else(is_in(pieces.field("suffix"), _forms(unit)), pieces.field("number"), texts)
 
 
 def _forms(unit: str) -> frozenset[str]:
-    """A unit with its singular: `1 day` goes with `2 days`, but `1 m` not with `2 ms`."""
+    """Return a unit and its singular: `1 day` goes with `2 days`, but `1 m` not with `2 ms`."""
     return frozenset({unit, unit.removesuffix("s") if len(unit) > 2 else unit})

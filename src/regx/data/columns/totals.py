@@ -3,7 +3,7 @@
 Arithmetic decides, not the label: "Total" may be a level, and a total may be unlabelled.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,6 +43,34 @@ class _LastRow(NamedTuple):
     values: Floats
 
 
+class _Summary(NamedTuple):
+    """Some rows' statistics, with an entry for each column. The extremes count 0 as a value."""
+
+    sums: Floats
+    counts: Floats
+    maxima: Floats
+    minima: Floats
+
+    @classmethod
+    def of(cls, columns: Iterable[Floats]) -> "_Summary":
+        statistics = []
+        for values in columns:
+            with np.errstate(over="ignore", invalid="ignore"):
+                total = values.sum()
+                if np.isnan(total):
+                    values = values[~np.isnan(values)]
+                    total = values.sum()
+            statistics.append((total, len(values), values.max(initial=0), values.min(initial=0)))
+        return cls(*np.reshape(statistics, (-1, 4)).T)
+
+    def merge(self, later: "_Summary") -> "_Summary":
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = self.sums + later.sums
+        maxima = np.maximum(self.maxima, later.maxima)
+        minima = np.minimum(self.minima, later.minima)
+        return _Summary(sums, self.counts + later.counts, maxima, minima)
+
+
 @dataclass
 class TotalRowDetector:
     """Compares the rows that could be totals with the sums of all the other rows.
@@ -50,131 +78,153 @@ class TotalRowDetector:
     The candidates are the first and last rows with a label such as "Total", and the last row.
     """
 
-    sums: Floats
-    counts: Floats
-    maxima: Floats
-    minima: Floats
+    other_rows: _Summary
     suspects: list[_LabelledRow]
-    labelled: int
+    labelled_rows: int
     last_line: int
-    # The last row, unless it is labelled.
-    last: _LastRow | None
+    last_row: _LastRow | None  # None if it is labelled
 
     @classmethod
     def of(
         cls, origin: Origin, cells: Cells, numbers: Mapping[str, Floats | None]
     ) -> "TotalRowDetector":
-        """Summarise one part; subtotals, which it shows by itself, raise at once."""
+        """Summarise one part. Subtotals, which one part is enough to show, are refused at once.
+
+        `numbers` has each column's values, or None if it has none in this part.
+        """
         labels = _find_labels(cells)
-        rows = np.flatnonzero(np.any(list(labels.values()), axis=0)) if labels else np.arange(0)
+        labelled = np.flatnonzero(np.any(list(labels.values()), axis=0))
+        final = max(len(cells.lines) - 1, 0)
 
         def values_in(row: int) -> Floats:
-            return np.array([np.nan if v is None else v[row] for v in numbers.values()])
+            return np.array(
+                [np.nan if values is None else values[row] for values in numbers.values()]
+            )
 
         def suspect(row: int) -> _LabelledRow:
             name = next(name for name, mask in labels.items() if mask[row])
-            line, label = int(cells.lines[row]), cells.columns[name][row].as_py().strip()
+            line = int(cells.lines[row])
+            label = cells.columns[name][row].as_py().strip()
             return _LabelledRow(line, f'{origin.at(line)}, column "{name}"', label, values_in(row))
 
-        end, last_line = max(len(cells.lines) - 1, 0), int(cells.lines.max(initial=0))
-        plain_end = len(cells.lines) > 0 and end not in rows
-        last = _LastRow(origin.at(last_line), list(numbers), values_in(end)) if plain_end else None
-        summary = np.zeros((4, len(numbers)))
-        for index, values in enumerate(numbers.values()):
+        def without_candidates(values: Floats | None) -> Floats:
             if values is None:
-                continue
-            with np.errstate(over="ignore", invalid="ignore"):
-                if len(rows) > 1 and (row := _first_subtotal(values, rows)) is not None:
-                    raise suspect(row).error()
-                others = np.delete(values[:end], rows[rows < end]) if len(rows) else values[:end]
-                if np.isnan(total := others.sum()):
-                    others = others[~np.isnan(others)]
-                    total = others.sum()
-            summary[:, index] = total, len(others), others.max(initial=0), others.min(initial=0)
-        suspects = [suspect(int(row)) for row in (*rows[:1], *rows[-1:])]
-        sums, counts, maxima, minima = summary
-        return cls(sums, counts, maxima, minima, suspects, len(rows), last_line, last)
+                return np.empty(0)
+            return (
+                np.delete(values[:final], labelled[labelled < final]) if labels else values[:final]
+            )
+
+        for values in numbers.values():
+            subtotal = None if values is None else _first_subtotal(values, labelled)
+            if subtotal is not None:
+                raise suspect(subtotal).error()
+        last_line = int(cells.lines.max(initial=0))
+        last_row = None
+        if len(cells.lines) and final not in labelled:
+            last_row = _LastRow(origin.at(last_line), list(numbers), values_in(final))
+        other_rows = _Summary.of(map(without_candidates, numbers.values()))
+        suspects = [suspect(int(row)) for row in (*labelled[:1], *labelled[-1:])]
+        return cls(other_rows, suspects, len(labelled), last_line, last_row)
 
     def add(self, later: "TotalRowDetector") -> None:
+        """Add a later part."""
         if later.last_line:
-            self._count_last()
-            self.last = later.last
-        self._count(later.sums, later.counts, later.maxima, later.minima)
-        both = self.suspects + later.suspects
-        self.suspects = both[:1] + both[-1:]
-        self.labelled += later.labelled
+            self._count_last_row()
+            self.last_row = later.last_row
+        self.other_rows = self.other_rows.merge(later.other_rows)
+        suspects = self.suspects + later.suspects
+        self.suspects = suspects[:1] + suspects[-1:]
+        self.labelled_rows += later.labelled_rows
         self.last_line = max(self.last_line, later.last_line)
 
     def check(self) -> None:
-        if self.last is not None and (summed := self._sums_in(self.last.values)).any():
-            raise RegxError(
-                f'{self.last.place}, column "{self.last.names[summed.argmax()]}": this last row '
-                "holds the sum of the rows above.",
-                f"delete the row if it is a total. {_IF_DATA}",
-            )
-        self._count_last()
+        """Raise an error if a candidate is a total, once every part has been added."""
+        if self.last_row is not None:
+            summed = self._columns_summed_by(self.last_row.values)
+            if summed.any():
+                name = self.last_row.names[summed.argmax()]
+                raise RegxError(
+                    f'{self.last_row.place}, column "{name}": this last row holds the sum of the '
+                    "rows above.",
+                    f"delete the row if it is a total. {_IF_DATA}",
+                )
+        self._count_last_row()
         for row in self.suspects:
-            compared = ~np.isnan(row.values) & (row.values != 0) & (self.counts > 1)
-            values, sums, maxima = row.values[compared], self.sums[compared], self.maxima[compared]
-            alone_at_end = self.labelled == 1 and row.line == self.last_line
-            if row.label.lower().strip(" :*") in _AVERAGES:
-                agree = alone_at_end & np.isclose(values, sums / self.counts[compared], rtol=1e-2)
-            else:
-                agree = np.isclose(values, sums, rtol=1e-3, atol=0) & (values != maxima)
-                # A total goes stale when rows are deleted, but still dwarfs those that remain.
-                agree |= alone_at_end & (values / 3 > maxima) & (values >= sums) & (sums > maxima)
-            if agree.any() and 4 * agree.sum() >= len(values):
+            if self._sums_up_others(row):
                 raise row.error()
 
-    def _sums_in(self, values: Floats) -> Mask:
-        """The columns in which a row with no label is a total, and not by chance.
+    def _sums_up_others(self, row: _LabelledRow) -> bool:
+        """Whether a labelled row has the sum, or the mean, in a quarter or more of its columns."""
+        compared = ~np.isnan(row.values) & (row.values != 0) & (self.other_rows.counts > 1)
+        values = row.values[compared]
+        sums = self.other_rows.sums[compared]
+        maxima = self.other_rows.maxima[compared]
+        alone_at_end = self.labelled_rows == 1 and row.line == self.last_line
+        if row.label.lower().strip(" :*") in _AVERAGES:
+            means = sums / self.other_rows.counts[compared]
+            agree = alone_at_end & np.isclose(values, means, rtol=1e-2)
+        else:
+            agree = np.isclose(values, sums, rtol=1e-3, atol=0) & (values != maxima)
+            # A total goes stale when rows are deleted, but still dwarfs those that remain.
+            agree |= alone_at_end & (values / 3 > maxima) & (values >= sums) & (sums > maxima)
+        return bool(agree.any() and 4 * agree.sum() >= len(values))
 
-        Small counts match by chance, and in a doubling series each value is the sum before it.
+    def _columns_summed_by(self, values: Floats) -> Mask:
+        """Mark the columns in which a row with no label is a total, and not by chance.
+
+        Small counts match by chance, and in a doubling series each value is the sum before it. So
+        a total must also dwarf the other rows, unless the rest of its row is like a summary too.
         """
-        numeric, size = self.counts > 1, np.maximum(self.maxima, -self.minima)
+        sums, counts, maxima, minima = self.other_rows
+        largest = np.maximum(maxima, -minima)
+        numeric = counts > 1
         filled = numeric & ~np.isnan(values)
-        sums = filled & (values != 0) & np.isclose(values, self.sums, rtol=1e-3, atol=0)
-        summaries = np.array([self.sums, self.sums / np.maximum(self.counts, 1)])
-        if not np.isclose(values, summaries, rtol=1e-2, atol=0)[:, filled].any(axis=0).all():
-            return np.asarray(sums & (np.abs(values) / 10 > size))
+        is_sum = filled & (values != 0) & np.isclose(values, sums, rtol=1e-3, atol=0)
+        means = sums / np.maximum(counts, 1)
+        is_sum_or_mean = np.isclose(values, np.array([sums, means]), rtol=1e-2, atol=0)
+        if not is_sum_or_mean[:, filled].any(axis=0).all():
+            return np.asarray(is_sum & (np.abs(values) / 10 > largest))
         mostly_blank = 2 * filled.sum() < numeric.sum()
-        return np.asarray(sums & (mostly_blank | (np.abs(values) / 2.5 > size)))
+        return np.asarray(is_sum & (mostly_blank | (np.abs(values) / 2.5 > largest)))
 
-    def _count_last(self) -> None:
-        if self.last is not None:
-            values, self.last = self.last.values, None
+    def _count_last_row(self) -> None:
+        """Count the last row among the others, as it has proved to be no total."""
+        if self.last_row is not None:
+            values = self.last_row.values
             filled = np.where(np.isnan(values), 0.0, values)
-            self._count(filled, 1.0 - np.isnan(values), filled, filled)
-
-    def _count(self, sums: Floats, counts: Floats, maxima: Floats, minima: Floats) -> None:
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.sums = self.sums + sums
-        self.counts = self.counts + counts
-        self.maxima, self.minima = np.maximum(self.maxima, maxima), np.minimum(self.minima, minima)
+            row = _Summary(filled, counts=1.0 - np.isnan(values), maxima=filled, minima=filled)
+            self.other_rows = self.other_rows.merge(row)
+            self.last_row = None
 
 
 def _find_labels(cells: Cells) -> dict[str, Mask]:
-    texts = {}
-    for name, array in cells.columns.items():
-        if not pa.types.is_string(array.type) or text_bytes(array)[0].max(initial=0) < ord("A"):
-            continue
-        texts[name] = array
-    if not texts:
+    """Mark the cells such as "Total", in each column that has any."""
+    with_letters = {
+        name: array
+        for name, array in cells.columns.items()
+        if pa.types.is_string(array.type) and text_bytes(array)[0].max(initial=0) >= ord("A")
+    }
+    if not with_letters:
         return {}
     # Arrow compiles the pattern on every call, so all the distinct texts are searched at once.
-    distinct = pa.concat_arrays([pc.unique(array) for array in texts.values()])
+    distinct = pa.concat_arrays([pc.unique(array) for array in with_letters.values()])
     labels = distinct.filter(pc.match_substring_regex(distinct, _LABEL))
-    masks = {name: to_mask(pc.is_in(a, labels)) for name, a in texts.items()} if len(labels) else {}
+    if not len(labels):
+        return {}
+    masks = {name: to_mask(pc.is_in(array, labels)) for name, array in with_letters.items()}
     return {name: mask for name, mask in masks.items() if mask.any()}
 
 
-def _first_subtotal(values: Floats, rows: NDArray[np.intp]) -> int | None:
-    """The first labelled row that sums the run above it, if most of them do."""
-    runs = np.nan_to_num(values)
-    runs[rows] = 0
-    runs = runs[: rows[-1] + 1]
-    starts = np.append(0, rows[:-1] + 1)
-    several = np.add.reduceat(runs != 0, starts, dtype=np.int64) > 1
-    agree = several & np.isclose(values[rows], np.add.reduceat(runs, starts), rtol=1e-6, atol=0)
-    enough = agree.sum() >= max(2, 0.8 * several.sum())
-    return int(rows[agree.argmax()]) if enough else None
+def _first_subtotal(values: Floats, labelled: NDArray[np.intp]) -> int | None:
+    """Return the first labelled row that sums the run above it, if most of them do."""
+    if len(labelled) < 2:
+        return None
+    runs = np.nan_to_num(values[: labelled[-1] + 1])
+    runs[labelled] = 0
+    starts = np.append(0, labelled[:-1] + 1)
+    has_several = np.add.reduceat(runs != 0, starts, dtype=np.int64) > 1
+    with np.errstate(over="ignore", invalid="ignore"):
+        run_sums = np.add.reduceat(runs, starts)
+        agree = has_several & np.isclose(values[labelled], run_sums, rtol=1e-6, atol=0)
+    enough = agree.sum() >= max(2, 0.8 * has_several.sum())
+    return int(labelled[agree.argmax()]) if enough else None

@@ -1,4 +1,4 @@
-"""Judge the evidence on a whole column: its kind, or the cell that makes it unreadable."""
+"""Settle how a whole column is read, or name the cell that makes it unreadable."""
 
 import re
 from collections import Counter
@@ -8,72 +8,15 @@ from itertools import combinations
 from regx.data.columns.cells import MISSING_MARKERS, UNCALCULATED
 from regx.data.columns.dates import ORDERS, runs_monthly
 from regx.data.columns.evidence import ColumnEvidence, ColumnRules, ExampleCell
+from regx.data.columns.kinds import kind_of
 from regx.data.columns.levels import level_of
 from regx.data.formats.reading_keys import ReadingKeyNeeded, add_to_key, set_key
-from regx.data.table import Column, Kind, Mark, Spelling, Table
+from regx.data.table import Column, Mark, Spelling, Table
 from regx.errors import RegxError
-from regx.phrases import flag, listing
+from regx.phrases import flag, listing, shortened
 
 _MARK_NAMES = {".": "point", ",": "comma"}
-_NAME_THE_MARK = "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'."
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
-# A scale such as 0, 1, 2, 3+ has at most this many numbers, so little is lost by their being
-# levels. Its other steps have this many rows each, on average. Beside a plain word, all steps
-# need more.
-_MAX_STEPS = 20
-_ROWS_PER_STEP = 3
-_ROWS_PER_WORD = 10
-# Codes are no slips if there are this many different ones, and they are this share of the values.
-_MIN_CODES = 5
-_CODE_SHARE = 0.1
-
-
-def kind_of(found: ColumnEvidence, rules: ColumnRules) -> Kind:
-    """Decide whether a column holds numbers, dates, text or nothing.
-
-    Words make a column text if its numbers are labels like them, or if they outnumber its numbers
-    and those are not varied.
-    """
-    filled = found.numbers + found.dates + found.words
-    if rules.want in ("text", "code"):
-        return "text" if filled or found.markers else "empty"
-    if not filled:
-        return "empty"
-    if rules.want == "date":
-        return "date"
-    if rules.want == "number" or rules.notation != "plain":
-        return "number"
-    if found.leading_zero and found.digits_only:
-        return "text"
-    if rules.coerce and (found.numbers or found.dates):
-        return "date" if found.dates > found.numbers else "number"
-    if 2 * found.dates >= filled:
-        return "date"
-    if _numbers_are_labels(found):
-        return "text"
-    varied = found.distinct_numbers >= max(5, 2 * found.distinct_words)
-    return "number" if 2 * found.numbers >= filled or varied else "text"
-
-
-def _numbers_are_labels(evidence: ColumnEvidence) -> bool:
-    """Whether bare numbers stand beside words that are too regular to be slips.
-
-    Such words recur as the steps of a short scale, or are many different codes.
-    """
-    has_unit = any(fact == "unit" and unit for fact, unit in evidence.first)
-    if has_unit or not evidence.words:
-        return False
-    rows_per_word = evidence.words / evidence.distinct_words
-    if evidence.numbered_words == evidence.words:
-        recur = rows_per_word >= _ROWS_PER_STEP
-    else:
-        rows_per_number = evidence.numbers / max(evidence.distinct_numbers, 1)
-        recur = min(rows_per_word, rows_per_number) >= _ROWS_PER_WORD
-    if evidence.distinct_numbers <= _MAX_STEPS and recur:
-        return True
-    values = evidence.distinct_numbers + evidence.distinct_words
-    are_codes = evidence.distinct_codes >= max(_MIN_CODES, _CODE_SHARE * values)
-    return are_codes and not evidence.fractional
 
 
 @dataclass(frozen=True)
@@ -83,33 +26,33 @@ class ColumnJudge:
     table: Table
     name: str
     rules: ColumnRules
-    found: ColumnEvidence
+    evidence: ColumnEvidence
     file_marks: frozenset[Mark]  # the decimal marks that the whole file proves
-    first_line: int
+    first_line: int  # of the table's data
 
     def judge(self) -> Column:
-        found, kind = self.found, kind_of(self.found, self.rules)
-        if cell := found.first.get(("error", "")):
+        evidence = self.evidence
+        kind = kind_of(evidence, self.rules)
+        if cell := evidence.first.get(("error", "")):
             raise self._spreadsheet_error(cell)
-        padded = found.leading_zero and found.digits_only
         column = Column(
             self.name,
             kind,
-            found.blanks + found.markers,
-            zero_padded=padded,
+            missing=evidence.blanks + evidence.markers,
+            zero_padded=evidence.zero_padded,
             declared_category=self.name in self.table.declared_categories,
-            coerced=found.dropped_errors,
+            coerced=evidence.dropped_errors,
         )
         if self.rules.coerce and kind in ("number", "date") and not self._count_readable(kind):
-            return replace(self._coerced(column, kind), kind="empty")
+            return replace(self._with_unreadable_missing(column, kind), kind="empty")
         if kind == "number":
-            return self._number(column)
+            return self._number_column(column)
         if kind == "date":
-            return self._date(column)
-        return self._text(column) if kind == "text" else column
+            return self._date_column(column)
+        return self._text_column(column) if kind == "text" else column
 
     def _message(self, cell: ExampleCell, fault: str) -> str:
-        return f'{cell.where}, column "{self.name}": "{_shortened(cell)}" {fault}.'
+        return f'{cell.where}, column "{self.name}": "{shortened(cell.text)}" {fault}.'
 
     def _error(self, cell: ExampleCell, fault: str, hint: str) -> RegxError:
         return RegxError(self._message(cell, fault), hint)
@@ -130,8 +73,8 @@ class ColumnJudge:
         return flag("categorical", self.name)
 
     def _count_readable(self, sort: str) -> int:
-        """How many cells are of this sort. Under `data.coerce` they must be written alike too."""
-        evidence = self.found
+        """Count the numbers, or the dates. Under `data.coerce` they must be written alike too."""
+        evidence = self.evidence
         if sort == "date":
             in_other_order = min(evidence.tally["not", order] for order in ORDERS)
             return evidence.dates - (in_other_order if self.rules.coerce else 0)
@@ -140,146 +83,161 @@ class ColumnJudge:
         return evidence.numbers - evidence.infinite - with_other_mark
 
     def _marks_that_count(self) -> set[Mark]:
-        """The marks that the cells prove, less one whose cells `data.coerce` makes missing."""
-        proven, given = self.found.proven_marks(), self.table.options.decimal
+        """Return the marks that the cells prove, less one that `data.coerce` makes missing."""
+        proven = self.evidence.proven_marks()
+        stated = self.table.options.decimal
         if not self.rules.coerce:
             return proven
-        return proven & {given} if given else self.found.commonest_marks()
+        return proven & {stated} if stated else self.evidence.commonest_marks()
 
     def _count_unreadable(self, sort: str) -> int:
-        """How many filled cells are not of this sort."""
-        found = self.found
-        return found.numbers + found.dates + found.words - self._count_readable(sort)
+        """Count the filled cells that are not numbers, or not dates."""
+        return self.evidence.filled - self._count_readable(sort)
 
-    def _coerced(self, column: Column, sort: str) -> Column:
+    def _with_unreadable_missing(self, column: Column, sort: str) -> Column:
         cells = self._count_unreadable(sort)
         return replace(column, missing=column.missing + cells, coerced=column.coerced + cells)
 
     def _bad_cell_error(self, cell: ExampleCell, sort: str, more_help: str) -> RegxError:
+        """Return the error for a cell that is not a number, or a date, with how common that is."""
         noun = "duration" if self.rules.notation == "duration" else sort
-        fault, bad_cells = f"is not a {noun}", self._count_unreadable(sort)
-        if others := self._count_readable(sort):
-            fault += f", though {others:,} other {'value is' if others == 1 else 'values are'}"
-        if bad_cells > 1:
-            fault += f". It is one of {bad_cells:,} such cells"
-            later = [
-                other for other in self.found.bad_cells.get(sort, []) if other.text != cell.text
+        fault = f"is not a {noun}"
+        if readable := self._count_readable(sort):
+            fault += f", though {readable:,} other {'value is' if readable == 1 else 'values are'}"
+        unreadable = self._count_unreadable(sort)
+        if unreadable > 1:
+            fault += f". It is one of {unreadable:,} such cells"
+            examples = [
+                f'"{shortened(example.text)}" ({example.where})'
+                for example in self.evidence.bad_cells.get(sort, [])
+                if example.text != cell.text
             ]
-            if examples := [f'"{_shortened(other)}" ({other.where})' for other in later]:
+            if examples:
                 fault += f", with {listing(examples)}"
-        cells, them = ("cells", "them") if bad_cells > 1 else ("cell", "it")
+        cells, them = ("cells", "them") if unreadable > 1 else ("cell", "it")
         hint = f"correct the {cells}, or read {them} as missing with {self._coerce_flag()}."
         return self._error(cell, fault, hint + more_help)
 
-    def _number(self, column: Column) -> Column:
-        found = self.found
-        cell = found.first.get(("not", "number"))
+    def _number_column(self, column: Column) -> Column:
+        """Add the unit and the decimal mark, or refuse a cell that is no number."""
+        evidence = self.evidence
+        cell = evidence.first.get(("not", "number"))
         if cell and not self.rules.coerce:
             more_help = ""
-            if found.words > 1 and self.rules.want == "auto":
+            if evidence.words > 1 and self.rules.want == "auto":
                 more_help = f" If the column holds labels, use {self._categorical_flag()}."
-            elif cell.line == self.first_line and not found.infinite:
+            elif cell.line == self.first_line and not evidence.infinite:
                 more_help = " Delete a row of units; if this row is the header, use "
                 more_help += f"{set_key('header', cell.line)}."
             raise self._bad_cell_error(cell, "number", more_help)
         self._check_clocks()
-        column = replace(self._coerced(column, "number"), notation=self.rules.notation)
-        unit, mark = self._unit(), self._decimal_mark()
-        whole = (mark or ".") not in found.fractional
-        counter = found.number_counter
-        share = counter.share(found.numbers) if whole and counter else 0.0
+        column = replace(
+            self._with_unreadable_missing(column, "number"), notation=self.rules.notation
+        )
+        unit = self._unit()
+        mark = self._decimal_mark()
+        whole = (mark or ".") not in evidence.fractional
+        counter = evidence.number_counter
+        share = counter.share(evidence.numbers) if whole and counter else 0.0
         return replace(column, whole=whole, distinct_share=share, decimal=mark, unit=unit)
 
     def _check_clocks(self) -> None:
-        first = self.found.first
-        short, long = (first.get(("duration", s)) for s in ("hours:minutes", "with seconds"))
-        if short and long:
+        """Refuse a column that mixes `59:30` with `1:02:10`."""
+        styles = self.evidence.examples("duration")
+        if "hours:minutes" in styles and "with seconds" in styles:
             raise self._error(
-                short,
-                f'may be hours and minutes or, beside "{long.text}" ({long.where}), minutes and '
-                "seconds",
+                styles["hours:minutes"],
+                f"may be hours and minutes or, beside {_cited(styles['with seconds'])}, "
+                "minutes and seconds",
                 "write the whole column as hours:minutes:seconds.",
             )
 
     def _unit(self) -> str:
-        units = {unit: cell for (fact, unit), cell in self.found.first.items() if fact == "unit"}
+        """Return the unit that the cells share, or refuse a mix of units."""
+        units = self.evidence.examples("unit")
         if "%" not in units:
             units.pop("", None)  # spreadsheets often show a currency on some cells only
         if len(units) > 1:
-            one, other, *_ = sorted(units.values())
+            earlier, later = sorted(units.values())[:2]
             raise self._error(
-                other,
-                f'is not in the same unit as "{one.text}" ({one.where})',
+                later,
+                f"is not in the same unit as {_cited(earlier)}",
                 f"write the whole column in one unit, or use {self._categorical_flag()}.",
             )
-
         return next(iter(units), "")
 
     def _decimal_mark(self) -> Mark | None:
-        """The mark that the option, the column, the other columns or the delimiter settles."""
-        first, given = self.found.first, self.table.options.decimal
-        proofs = sorted((first["proves mark", mark], mark) for mark in self._marks_that_count())
-        doubts = sorted(cell for (fact, _), cell in first.items() if fact == "ambiguous")
-        if not self.found.proven_marks() and not doubts:
+        """Return the mark that the option, the column, the other columns or the delimiter settles.
+
+        It is None if no cell depends on the mark.
+        """
+        proofs = self.evidence.examples("proves mark")
+        doubts = self.evidence.examples("ambiguous")
+        if not proofs and not doubts:
             return None
-        if given:
-            for cell, mark in proofs:
-                if mark != given:
-                    fault = f"is not a number with a decimal {_MARK_NAMES[given]}"
+        marks = sorted(self._marks_that_count(), key=proofs.__getitem__)
+        if stated := self.table.options.decimal:
+            for mark in marks:
+                if mark != stated:
+                    fault = f"is not a number with a decimal {_MARK_NAMES[stated]}"
                     hint = f"correct the cell, or use --set 'data.decimal={mark}'."
-                    raise self._error(cell, fault, hint)
-            return given
-        if len(proofs) == 2:
-            (one, mark), (other, other_mark) = proofs
+                    raise self._error(proofs[mark], fault, hint)
+            return stated
+        if len(marks) == 2:
+            earlier, later = marks
             fault = (
-                f'needs a decimal {_MARK_NAMES[other_mark]}, but "{one.text}" ({one.where}) '
-                f"needs a decimal {_MARK_NAMES[mark]}"
+                f"needs a decimal {_MARK_NAMES[later]}, but {_cited(proofs[earlier])} "
+                f"needs a decimal {_MARK_NAMES[earlier]}"
             )
             if self.rules.coerce:
-                raise ReadingKeyNeeded(self._message(other, fault), _NAME_THE_MARK, key="decimal")
-            raise self._error(other, fault, "write the whole column with one decimal mark.")
-        if proofs:
-            return proofs[0][1]
-        point_expected = self.table.comma_separated and ("ambiguous", ",") not in first
-        marks = self.file_marks | ({"."} if point_expected else set())
-        if len(marks) != 1:
-            raise ReadingKeyNeeded(
-                self._message(doubts[0], "may hold a decimal mark or a thousands separator"),
-                _NAME_THE_MARK,
-                key="decimal",
-            )
-        return "." if "." in marks else ","
+                raise self._mark_needed(proofs[later], fault)
+            raise self._error(proofs[later], fault, "write the whole column with one decimal mark.")
+        if marks:
+            return marks[0]
+        file_marks = set(self.file_marks)
+        if self.table.comma_separated and "," not in doubts:
+            file_marks.add(".")
+        if len(file_marks) != 1:
+            fault = "may hold a decimal mark or a thousands separator"
+            raise self._mark_needed(min(doubts.values()), fault)
+        return file_marks.pop()
 
-    def _date(self, column: Column) -> Column:
-        first = self.found.first
-        given = self.table.options.date_format
+    def _mark_needed(self, cell: ExampleCell, fault: str) -> ReadingKeyNeeded:
+        hint = "name the decimal mark with --set 'data.decimal=.' or --set 'data.decimal=,'."
+        return ReadingKeyNeeded(self._message(cell, fault), hint, key="decimal")
+
+    def _date_column(self, column: Column) -> Column:
+        """Add the order of day, month and year, or refuse a cell that is no date."""
+        first = self.evidence.first
+        date_format = self.table.options.date_format
         cell = first.get(("not", "date"))
         # A part of nothing but numbers is never tried as dates.
-        if self.found.numbers and (number := first.get(("unit", ""))):
-            cell = (cell or number) if given else min(cell or number, number)
+        number = first.get(("unit", "")) if self.evidence.numbers else None
+        if number and (cell is None or (number < cell and not date_format)):
+            cell = number
         if cell and not self.rules.coerce:
-            more_help = (
-                f' data.date_format is "{given}".'
-                if given
-                else " --set data.date_format=FORMAT reads other forms, and "
-                f"{self._categorical_flag()} reads labels."
-            )
+            if date_format:
+                more_help = f' data.date_format is "{date_format}".'
+            else:
+                more_help = " --set data.date_format=FORMAT reads other forms, and "
+                more_help += f"{self._categorical_flag()} reads labels."
             raise self._bad_cell_error(cell, "date", more_help)
-        return replace(self._coerced(column, "date"), date_order=self._date_order())
+        return replace(self._with_unreadable_missing(column, "date"), date_order=self._date_order())
 
     def _date_order(self) -> str:
-        first = self.found.first
-        misfits = {order: self.found.tally["not", order] for order in ORDERS}
+        """Return the order of day, month and year that the cells settle, or ask for a format."""
+        first = self.evidence.first
+        misfits = {order: self.evidence.tally["not", order] for order in ORDERS}
         allowed = min(misfits.values()) if self.rules.coerce else 0
         orders = [order for order in ORDERS if misfits[order] == allowed]
         if not orders:
-            one, other = sorted((first["not", "dmy"], first["not", "mdy"]))
+            earlier, later = sorted((first["not", "dmy"], first["not", "mdy"]))
             raise self._error(
-                other,
-                f'does not have day and month in the same order as "{one.text}" ({one.where})',
+                later,
+                f"does not have day and month in the same order as {_cited(earlier)}",
                 "write the whole column in one order.",
             )
-        monthly = [order for order in orders if runs_monthly(self.found.monthly_days.get(order))]
+        monthly = [order for order in orders if runs_monthly(self.evidence.monthly_days.get(order))]
         if len(monthly) == 1:
             return monthly[0]
         for pair in combinations(orders, 2):
@@ -292,53 +250,72 @@ class ColumnJudge:
                 )
         return orders[0]
 
-    def _text(self, column: Column) -> Column:
-        found, mark = self.found, None
-        spelling: Spelling = "words"
-        if self.rules.want == "text":
-            spelling = "verbatim"
-        elif found.numbers and not found.words and not found.dates:
-            spelling = "numbers"
-            given = self.table.options.decimal
-            marks = found.proven_marks() or ({given} if given else self.file_marks)
-            if any(fact in ("proves mark", "ambiguous") for fact, _ in found.first):
-                mark = next(iter(marks)) if len(marks) == 1 else None
-        elif found.levels and all(
-            text in MISSING_MARKERS or text.upper() in ("TRUE", "FALSE") for text in found.levels
-        ):
-            spelling = "booleans"
-        missing = found.blanks + (found.markers if spelling == "numbers" else 0)
-        filled = found.blanks + found.markers + found.numbers + found.dates + found.words - missing
+    def _text_column(self, column: Column) -> Column:
+        """Add the levels, with the rule by which cells are spelled as levels."""
+        evidence = self.evidence
+        spelling = self._spelling()
+        mark = self._mark_of_codes() if spelling == "numbers" else None
         levels: Counter[str] = Counter()
-        for text, count in (found.levels or {}).items():
-            if (level := level_of(text, spelling, mark)) is not None:
-                levels[level] += count
+        for text, rows in (evidence.levels or {}).items():
+            level = level_of(text, spelling, mark)
+            if level is not None:
+                levels[level] += rows
+        if spelling == "numbers":
+            missing = evidence.blanks + evidence.markers
+            filled = evidence.filled
+            whole = (mark or ".") not in evidence.fractional
+        else:
+            missing = evidence.blanks
+            filled = evidence.filled + evidence.markers
+            whole = spelling == "verbatim" and evidence.digits_only
         share = len(levels) / filled
-        if found.levels is None and found.text_counter:
-            share = found.text_counter.share(filled)
-        whole = spelling == "numbers" and (mark or ".") not in found.fractional
+        if evidence.levels is None and evidence.text_counter:
+            share = evidence.text_counter.share(filled)
         return replace(
             column,
             missing=missing,
-            whole=whole or (found.digits_only and spelling == "verbatim"),
-            levels=None if found.levels is None else dict(levels),
+            whole=whole,
+            levels=None if evidence.levels is None else dict(levels),
             distinct_share=share,
             decimal=mark,
             spelling=spelling,
         )
 
+    def _spelling(self) -> Spelling:
+        evidence = self.evidence
+        if self.rules.want == "text":
+            return "verbatim"
+        if evidence.numbers and evidence.numbers == evidence.filled:
+            return "numbers"
+        if evidence.levels and all(
+            text in MISSING_MARKERS or text.upper() in ("TRUE", "FALSE") for text in evidence.levels
+        ):
+            return "booleans"
+        return "words"
 
-def _shortened(cell: ExampleCell) -> str:
-    return cell.text if len(cell.text) <= 60 else f"{cell.text[:57]}..."
+    def _mark_of_codes(self) -> Mark | None:
+        """Return the decimal mark of numbers that are labels, if it matters and is known."""
+        if not self.evidence.examples("proves mark") and not self.evidence.examples("ambiguous"):
+            return None
+        stated = self.table.options.decimal
+        marks = self.evidence.proven_marks() or ({stated} if stated else self.file_marks)
+        return next(iter(marks)) if len(marks) == 1 else None
+
+
+def _cited(cell: ExampleCell) -> str:
+    return f'"{cell.text}" ({cell.where})'
 
 
 def _strptime_format(cell: ExampleCell, order: str) -> str:
-    """The format that would read this all-digit date in the given order."""
-    date, *clock = re.split(r"(T|,? +)", cell.text, maxsplit=1)
-    _, gap, _, _, last = re.split(r"(\D)", date)
-    fields = gap.join(f"%{letter}" for letter in order).replace("y", "Yy"[len(last) == 2])
-    if clock:
-        half = re.search(r"(?i)( ?)[AP]M", clock[1])
-        fields += clock[0] + ("%I:%M" if half else "%H:%M") + ":%S" * (clock[1].count(":") > 1)
-        fields += f"{half[1]}%p" if half else ""
-    return fields
+    """Return the format that would read this all-digit date in the given order."""
+    date, *time = re.split(r"(T|,? +)", cell.text, maxsplit=1)
+    _, gap, _, _, last_field = re.split(r"(\D)", date)
+    codes = {"d": "%d", "m": "%m", "y": "%y" if len(last_field) == 2 else "%Y"}
+    date_format = gap.join(codes[letter] for letter in order)
+    if not time:
+        return date_format
+    separator, clock = time
+    seconds = ":%S" if clock.count(":") > 1 else ""
+    if half := re.search(r"(?i)(?P<space> ?)[AP]M", clock):
+        return f"{date_format}{separator}%I:%M{seconds}{half['space']}%p"
+    return f"{date_format}{separator}%H:%M{seconds}"

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regx.data.columns.cells import python_text
 from regx.data.table import ReadOptions
 
 _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
@@ -39,35 +40,41 @@ def to_basic_type(
         return to_basic_type(array.dictionary, options, metadata).take(array.indices)
     if options.times_as_stored:
         array = _times_as_stored(array)
-    elif (text := _pandas_text(array, metadata or {})) is not None:
-        return text
-    kind, types = array.type, pa.types
-    if types.is_float16(kind):
+    else:
+        array = _pandas_types_as_text(array, metadata or {})
+    kind = array.type
+    if pa.types.is_float16(kind):
         return array.cast(pa.float32())
-    if types.is_floating(kind) or types.is_integer(kind) or types.is_nested(kind):
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_nested(kind):
         return array
-    if types.is_boolean(kind):
+    if pa.types.is_boolean(kind):
         return pc.if_else(array, "TRUE", "FALSE")
-    if types.is_decimal(kind):
-        if kind.bit_width < 128:  # Arrow computes little on the narrow types
-            array = array.cast(pa.decimal128(kind.precision, kind.scale))
-        # Arrow's direct cast to float64 can miss the nearest float.
-        exact = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
-        return array.cast(pa.string()).cast(pa.int64() if exact else pa.float64())
-    if types.is_timestamp(kind) or types.is_date(kind):
+    if pa.types.is_decimal(kind):
+        return _decimals_as_numbers(array)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
-    if types.is_duration(kind):
+    if pa.types.is_duration(kind):
         return _duration_text(array)
-    if types.is_time(kind):
+    if pa.types.is_time(kind):
         return _clock_text(array)
     try:
         return array.cast(pa.string())
     except pa.ArrowException:  # raw bytes, or an extension type such as a UUID
-        return pa.array([None if v is None else str(v) for v in array.to_pylist()], pa.string())
+        return python_text(array)
+
+
+def _decimals_as_numbers(array: pa.Array) -> pa.Array:
+    """Return decimals as integers if they all are, and fit; and otherwise as the nearest floats."""
+    kind = array.type
+    if kind.bit_width < 128:  # Arrow computes little on the narrow types
+        array = array.cast(pa.decimal128(kind.precision, kind.scale))
+    are_integers = kind.scale == 0 and pc.all(pc.less(pc.abs(array), 2**63 - 1)).as_py()
+    # Arrow's direct cast to float64 can miss the nearest float.
+    return array.cast(pa.string()).cast(pa.int64() if are_integers else pa.float64())
 
 
 def _times_as_stored(array: pa.Array) -> pa.Array:
-    """The column with durations in seconds, periods as their counts, and times with every digit."""
+    """Return durations in seconds, periods as their counts, and times with every digit."""
     kind = array.type
     if pa.types.is_duration(kind):
         second = pa.scalar(1, pa.duration("s")).cast(kind).value
@@ -76,29 +83,31 @@ def _times_as_stored(array: pa.Array) -> pa.Array:
     return array.cast(pa.string()) if pa.types.is_time(kind) else array
 
 
-def _pandas_text(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array | None:
-    """The text of periods or intervals, or None for any other type.
+def _pandas_types_as_text(array: pa.Array, metadata: Mapping[bytes, bytes]) -> pa.Array:
+    """Return periods or intervals as text, and any other type as it is.
 
     Unless pandas is loaded, Arrow gives the bare storage, and the type is in the field's metadata.
     """
     name = metadata.get(b"ARROW:extension:name", b"").decode()
     details = metadata.get(b"ARROW:extension:metadata", b"")
+    storage = array
     if isinstance(array.type, pa.ExtensionType):
-        name, details = array.type.extension_name, array.type.__arrow_ext_serialize__()
-        array = array.storage
+        name = array.type.extension_name
+        details = array.type.__arrow_ext_serialize__()
+        storage = array.storage
     if name == "pandas.period":
-        ordinals = array.dictionary_encode()
+        ordinals = storage.dictionary_encode()
         frequency = json.loads(details)["freq"]
         texts = [_period(ordinal, frequency) for ordinal in ordinals.dictionary.to_pylist()]
         return pa.array(texts, pa.string()).take(ordinals.indices)
     if name == "pandas.interval":
         closed = json.loads(details)["closed"]
-        return pa.array([_interval(ends, closed) for ends in array.to_pylist()], pa.string())
-    return None
+        return pa.array([_interval(ends, closed) for ends in storage.to_pylist()], pa.string())
+    return array
 
 
 def _period(ordinal: int, frequency: str) -> str:
-    """The text of a period, which is stored as its count since 1970."""
+    """Return the text of a period, which is stored as its count since 1970."""
     step, _, end = re.sub(r"^\d+", "", frequency).partition("-")
     if step == "Q":
         return f"{1970 + ordinal // 4}Q{ordinal % 4 + 1}"
@@ -121,18 +130,17 @@ def _interval(ends: dict[str, Any] | None, closed: str) -> str | None:
 
 
 def _clock_text(array: pa.Array) -> pa.Array:
-    """Times of day as `19:45:00`, with a fraction of a second only where there is one."""
+    """Write times of day as `19:45:00`, with a fraction of a second only where there is one."""
     return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+$", "")
 
 
 def _duration_text(array: pa.Array) -> pa.Array:
-    """Durations as `0 days 02:50:00`; an hour below zero is `-1 days +23:00:00`."""
+    """Write durations as `0 days 02:50:00`; an hour below zero is `-1 days +23:00:00`."""
     unit = array.type.unit
     day = pa.scalar(86_400, pa.duration("s")).cast(array.type).value
     days, rest = np.divmod(array.cast(pa.int64()).fill_null(0).to_numpy(), day)
-    clock = _clock_text(
-        pa.array(rest, pa.timestamp(unit)).cast(pa.time64("ns" if unit == "ns" else "us"))
-    )
+    time_type = pa.time64("ns" if unit == "ns" else "us")
+    clock = _clock_text(pa.array(rest, pa.timestamp(unit)).cast(time_type))
     whole_days = pa.array(days, mask=array.is_null().to_numpy(zero_copy_only=False))
     gap = pc.if_else(days < 0, " days +", " days ")
     return pc.binary_join_element_wise(whole_days.cast(pa.string()), clock, gap)

@@ -21,6 +21,7 @@ PART_BYTES = 8 << 20
 _SAMPLE_BYTES = 1 << 18
 _LONGEST_RECORD = 64 << 20
 _EMPTY_LINES = b" \r\n"
+_UTF16_WITHOUT_BOM = re.compile(r"[^\0]?\0[^\0]\0[^\0]\0")
 
 
 class _ByteRange(NamedTuple):
@@ -28,28 +29,39 @@ class _ByteRange(NamedTuple):
     start: int
     size: int
 
+    def read(self) -> bytes:
+        with self.path.open("rb") as stream:
+            stream.seek(self.start)
+            data = stream.read(self.size)
+        if len(data) < self.size:
+            message = f"{self.path.name} changed while it was being read."
+            raise RegxError(message, "run again once the file is complete.")
+        return data
+
+
+class _Batch(NamedTuple):
+    """A run of whole records."""
+
+    offset: int  # in bytes, from the start of the text
+    first_line: int
+    data: bytes
+
 
 @dataclass(frozen=True)
 class TextPart(Part):
+    """A run of records: a range of a plain UTF-8 file, or else the unpacked bytes themselves."""
+
     source: _ByteRange | bytes
     first_line: int
     delimiter: str
     layout: Layout
 
     def read(self, names: Sequence[str]) -> Cells:
-        if isinstance(self.source, bytes):
-            data = self.source
-        else:
-            with self.source.path.open("rb") as stream:
-                stream.seek(self.source.start)
-                data = stream.read(self.source.size)
-            if len(data) < self.source.size:
-                message = f"{self.origin.name} changed while it was being read."
-                raise RegxError(message, "run again once the file is complete.")
-        split = records.split_columns(
+        data = self.source if isinstance(self.source, bytes) else self.source.read()
+        lines, arrays = records.split_columns(
             data, self.delimiter, self.layout, self.origin, self.first_line
         )
-        return data_rows(self.origin, self.layout, *split, self.options.keep_blank_rows)
+        return data_rows(self.origin, self.layout, lines, arrays, self.options)
 
 
 @dataclass
@@ -64,9 +76,11 @@ class _TextFile:
 
     @property
     def recoded(self) -> bool:
+        """Whether the file is in another encoding than UTF-8."""
         return codecs.lookup(self.options.encoding or "utf-8").name not in ("utf-8", "utf-8-sig")
 
     def chunks(self, size: int) -> Iterator[bytes]:
+        """Yield the text as UTF-8, `size` bytes or characters at a time."""
         opener = gzip.open if self.zipped else open
         try:
             if self.recoded:
@@ -85,81 +99,95 @@ class _TextFile:
             raise RegxError(message, "copy or compress it again.") from None
 
     def sample(self) -> str:
-        """Whole lines from the start: enough for the header and some rows, however wide."""
-        header = self.options.header or 0
+        """Return whole lines from the start: enough for the header and some rows, however wide."""
         data = b""
         for chunk in self.chunks(_SAMPLE_BYTES):
             data += chunk
             ends = records.line_ends(data)
-            if len(ends) > header + (100 if len(data) < 4 * _SAMPLE_BYTES else 10):
+            enough_rows = 100 if len(data) < 4 * _SAMPLE_BYTES else 10
+            if len(ends) > self.options.header_line + enough_rows:
                 data = data[: ends[-1]]
                 break
             if len(data) > _LONGEST_RECORD:
                 break
         text = records.to_text(data, self.origin, 1).removeprefix("\ufeff")
-        if re.match(r"[^\0]?\0[^\0]\0[^\0]\0", text):
+        if _UTF16_WITHOUT_BOM.match(text):
             raise records.encoding_error(f"{self.origin.name} is not UTF-8 text.")
         return text
 
     def parts(self, delimiter: str, layout: Layout) -> Iterator[Part]:
-        """The file's parts. Their byte ranges are remembered for later passes."""
+        """Yield the file's parts. Their byte ranges are remembered for later passes."""
         if self.known_parts:
             yield from self.known_parts
             return
+        can_seek = not (self.zipped or self.recoded)
         parts = []
-        for start, line, data in self._record_batches(delimiter, layout.first_line):
-            held_in_memory = self.zipped or self.recoded
-            source = data if held_in_memory else _ByteRange(self.path, start, len(data))
+        for offset, line, data in self._batches(delimiter, layout.first_line):
+            source = _ByteRange(self.path, offset, len(data)) if can_seek else data
             part = TextPart(self.origin, self.options, source, line, delimiter, layout)
-            parts += [] if held_in_memory else [part]
+            if can_seek:
+                parts.append(part)
             yield part
         self.known_parts = parts
 
-    def _record_batches(self, delimiter: str, first_line: int) -> Iterator[tuple[int, int, bytes]]:
-        """Runs of whole records from the first data row on, each with its offset and line."""
-        start, line, data = 0, 1, b""
+    def _batches(self, delimiter: str, first_line: int) -> Iterator[_Batch]:
+        """Yield runs of whole records, from the first data row on."""
+        # The bytes that are read and not yet yielded, and where they start.
+        pending = b""
+        offset = 0
+        line = 1
+
+        def take(size: int, lines: int) -> _Batch:
+            nonlocal pending, offset, line
+            batch = _Batch(offset, line, pending[:size])
+            pending = pending[size:]
+            offset += size
+            line += lines
+            return batch
+
         for chunk in self.chunks(PART_BYTES):
-            data += chunk
-            if start == 0 and data.startswith(codecs.BOM_UTF8):
-                start, data = 3, data[3:]
-            # A last CR may be half of a CRLF.
-            ends = records.line_ends(data)[: -1 if data.endswith(b"\r") else None]
-            if (skip := min(first_line - line, len(ends))) > 0:
-                size = int(ends[skip - 1])
-                start, line, data, ends = start + size, line + skip, data[size:], ends[skip:] - size
+            pending += chunk
+            if offset == 0 and pending.startswith(codecs.BOM_UTF8):
+                take(len(codecs.BOM_UTF8), lines=0)
+            ends = records.line_ends(pending)
+            if pending.endswith(b"\r"):
+                ends = ends[:-1]  # It may be half of a CRLF.
+            lines_above = min(first_line - line, len(ends))
+            if lines_above > 0:
+                size = int(ends[lines_above - 1])
+                take(size, lines_above)
+                ends = ends[lines_above:] - size
             if line < first_line or len(chunk) < PART_BYTES:
                 continue
             if self.options.keep_blank_rows:
                 # Empty lines are held back until a row follows them.
-                ends = ends[ends <= len(data.rstrip(_EMPTY_LINES))]
-            closed = records.outside_quotes(
-                ends, records.find_quotes(data, delimiter)[0]
-            ).nonzero()[0]
-            if len(closed):
-                size = int(ends[closed[-1]])
-                yield start, line, data[:size]
-                start, line, data = start + size, line + int(closed[-1]) + 1, data[size:]
-            elif len(data) > _LONGEST_RECORD:
+                ends = ends[ends <= len(pending.rstrip(_EMPTY_LINES))]
+            record_ends = records.record_ends(ends, records.find_quotes(pending, delimiter).offsets)
+            if len(record_ends):
+                last = int(record_ends[-1])
+                yield take(int(ends[last]), lines=last + 1)
+            elif len(pending) > _LONGEST_RECORD:
                 raise records.unclosed_quote(self.origin, line)
-        quote_offsets, _ = records.find_quotes(data, delimiter)
-        if len(quote_offsets) % 2:
-            before = len(records.line_ends(data[: quote_offsets[-1]]))
-            raise records.unclosed_quote(self.origin, line + before)
+
+        quotes = records.find_quotes(pending, delimiter).offsets
+        if len(quotes) % 2:
+            raise records.unclosed_quote(self.origin, records.line_at(pending, quotes[-1], line))
         if self.options.keep_blank_rows:
-            data = data.rstrip(_EMPTY_LINES)
-        if data:
-            yield start, line, data
+            pending = pending.rstrip(_EMPTY_LINES)
+        if pending:
+            yield _Batch(offset, line, pending)
 
 
-def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
+def open_delimited(path: Path, options: ReadOptions, *, zipped: bool) -> Table:
+    """Open a text file, finding its delimiter and its header from its first lines."""
     origin = Origin(path.name, "line")
     try:
         "".encode(options.encoding or "utf-8")
-    except LookupError:
+    except (LookupError, ValueError):
         message = f'data.encoding: "{options.encoding}" is not a known text encoding.'
         raise records.encoding_error(message) from None
-    source = _TextFile(path.absolute(), zipped, origin, options)
-    delimiter, rows = split_sample(source.sample(), options)
+    file = _TextFile(path.absolute(), zipped, origin, options)
+    delimiter, rows = split_sample(file.sample(), options)
     layout, unnamed, notes = find_layout(rows, origin, options)
     return Table(
         path,
@@ -168,8 +196,8 @@ def open_delimited(path: Path, options: ReadOptions, zipped: bool) -> Table:
         notes,
         origin,
         options,
-        files=(source.path,),
-        cut=partial(source.parts, delimiter, layout),
+        files=(file.path,),
+        cut=partial(file.parts, delimiter, layout),
         marks=proven_marks(rows, layout),
         comma_separated=delimiter == ",",
     )

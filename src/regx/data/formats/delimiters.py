@@ -2,42 +2,43 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 from itertools import dropwhile, islice
 
 from regx.data.formats import records
 from regx.data.formats.header import SAMPLE_ROWS, count_expected
 from regx.data.formats.records import WHITESPACE
-from regx.data.formats.rows import RawRow, is_value
+from regx.data.formats.rows import RawRow, is_value, usual_width
 from regx.data.table import ReadOptions
 from regx.errors import RegxError
 
 _NAMED = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE, "space": WHITESPACE}
 _COMPARED_ROWS = 200
+# Excel's way of naming the delimiter, in a first line such as `sep=;`.
+_DECLARATION = re.compile(r'"?sep=([ -~\t])"?[\r\n]')
 
 
 def split_sample(text: str, options: ReadOptions) -> tuple[str, list[RawRow]]:
-    """The delimiter, and the first rows as it splits them. Blank rows are kept only on request."""
-    sample = _DelimiterFinder(text, options)
-    declared = re.match(r'"?sep=([ -~\t])"?[\r\n]', text)
+    """Return the delimiter, and the first rows as it splits them; blank ones only on request."""
+    declaration = _DECLARATION.match(text)
     if options.delimiter is not None:
         delimiter = _given_delimiter(options.delimiter)
+    elif declaration:
+        delimiter = declaration[1]
     else:
-        delimiter = declared[1] if declared else sample.likeliest_delimiter()
-    rows = records.split_rows(text, delimiter, 1)
-    kept = (row for row in rows if row.filled or options.keep_blank_rows)
-    return delimiter, list(_first_rows(kept, SAMPLE_ROWS + sample.header))[bool(declared) :]
-
-
-def _first_rows(rows: Iterator[RawRow], limit: int) -> Iterator[RawRow]:
-    """The rows up to a limit, towards which blank ones do not count."""
-    for row in rows:
-        yield row
-        if not (limit := limit - bool(row.filled)):
-            return
+        delimiter = _DelimiterFinder(text, options).likeliest_delimiter()
+    rows = []
+    wanted = SAMPLE_ROWS + options.header_line
+    for row in records.split_rows(text, delimiter, first_line=1):
+        if row.filled or options.keep_blank_rows:
+            rows.append(row)
+        wanted -= bool(row.filled)
+        if not wanted:
+            break
+    return delimiter, rows[1:] if declaration else rows
 
 
 def _given_delimiter(text: str) -> str:
+    """Return the character that `data.delimiter` names."""
     delimiter = _NAMED.get(text.lower(), text)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
         raise RegxError(
@@ -52,11 +53,11 @@ class _DelimiterFinder:
     """Tries each delimiter on the first lines of a file."""
 
     def __init__(self, text: str, options: ReadOptions) -> None:
-        self.text, self.options = text, options
-        self.header = 0 if isinstance(options.header, bool) else options.header or 0
+        self.text = text
+        self.options = options
 
     def likeliest_delimiter(self) -> str:
-        """The delimiter that gives most rows one width."""
+        """Return the delimiter that gives most rows one width."""
         # Commas come last: in a tie they are decimal commas.
         scores = {delimiter: self._rows_of_usual_width(delimiter) for delimiter in "\t;|,"}
         if self.options.decimal == "," and self._one_column_of_decimal_commas():
@@ -67,39 +68,53 @@ class _DelimiterFinder:
         lines = islice(self.text.splitlines(), _COMPARED_ROWS)
         if any(count_expected([line], self.options) for line in lines):
             return ","  # a whole line is an expected name, so there is one column
-        return next((d for d in (WHITESPACE, ":") if self._even_width(d, 0.9)), ",")
+        for delimiter in (WHITESPACE, ":"):
+            if self._even_width(delimiter, share=0.9):
+                return delimiter
+        return ","
 
     def _rows(self, delimiter: str) -> list[RawRow]:
-        if not any(part in self.text for part in (" \t" if delimiter == WHITESPACE else delimiter)):
+        """Return the first rows that are not blank or comments; none if nothing would split."""
+        characters = " \t" if delimiter == WHITESPACE else delimiter
+        if not any(character in self.text for character in characters):
             return []
-        filled = (row for row in records.split_rows(self.text, delimiter, 1) if row.filled)
-        rows = islice(filled, _COMPARED_ROWS + self.header)
-        return [r for r in rows if r.line >= self.header and not r.cells[0].startswith("# ")]
+        header_line = self.options.header_line
+        rows = (row for row in records.split_rows(self.text, delimiter, first_line=1) if row.filled)
+        return [
+            row
+            for row in islice(rows, _COMPARED_ROWS + header_line)
+            if row.line >= header_line and not row.cells[0].startswith("# ")
+        ]
 
     def _rows_of_usual_width(self, delimiter: str) -> int:
+        """Count the rows of the commonest width; 0 if most rows below any title are not split."""
         widths = [len(row.cells) for row in self._rows(delimiter)]
-        counts = list(dropwhile(lambda count: count == 1, widths))
-        divided = Counter(count for count in counts if count > 1)
-        return max(divided.values()) if 2 * divided.total() >= len(counts) > 0 else 0
+        below_titles = list(dropwhile(lambda width: width == 1, widths))
+        split_widths = Counter(width for width in below_titles if width > 1)
+        if 2 * split_widths.total() < len(below_titles):
+            return 0
+        return max(split_widths.values(), default=0)
 
     def _one_column_of_decimal_commas(self) -> bool:
-        lone_name = [len(row.cells) for row in self._rows(",")[:1]] == [1]
-        return lone_name and not re.search(r",\D|\D,", self.text)
+        """Whether the header has no comma, and every other comma stands between digits."""
+        rows = self._rows(",")
+        has_one_name = bool(rows) and len(rows[0].cells) == 1
+        return has_one_name and not re.search(r",\D|\D,", self.text)
 
     def _even_width(self, delimiter: str, share: float) -> int:
-        """The number of cells that this share of rows has, from the header on; or else 0."""
+        """Return the number of cells that this share of rows has, from the header on; or else 0."""
         rows = self._rows(delimiter)
-        if not rows or not any(any(map(is_value, row.cells)) for row in rows[-3:]):
+        if not any(is_value(cell) for row in rows[-3:] for cell in row.cells):
             return 0
-        usual = _usual_width(rows)
+        usual = usual_width(rows)
         headers = (
             index
             for index, row in enumerate(rows)
             if len(row.cells) == usual and count_expected(row.cells, self.options)
         )
         widths = [len(row.cells) for row in rows[next(headers, 0) :]]
-        even = widths[0] > 1 and widths.count(widths[0]) >= share * len(widths)
-        return widths[0] if even else 0
+        is_even = widths[0] > 1 and widths.count(widths[0]) >= share * len(widths)
+        return widths[0] if is_even else 0
 
     def _tabs_mix_with_spaces(self) -> bool:
         """Whether tabs alone leave rows uneven or numbers joined, and spaces complete the split."""
@@ -110,8 +125,4 @@ class _DelimiterFinder:
             for cell in rows[-1].cells
             if " " in cell
         )
-        return (uneven or joined) and self._even_width(WHITESPACE, 1) > _usual_width(rows)
-
-
-def _usual_width(rows: list[RawRow]) -> int:
-    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+        return (uneven or joined) and self._even_width(WHITESPACE, share=1) > usual_width(rows)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,19 +9,22 @@ from typing import NamedTuple
 from regx.data.columns.cells import MISSING_MARKERS, PADDING
 from regx.data.columns.dates import match_date
 from regx.data.columns.numbers import number_form
-from regx.data.formats.rows import Layout, RawRow, is_comment, is_value
+from regx.data.formats.rows import Layout, RawRow, is_comment, is_value, usual_width
 from regx.data.names import Names
 from regx.data.table import Mark, Origin, ReadOptions
 from regx.errors import RegxError
+from regx.phrases import count
 
 SAMPLE_ROWS = 1000
-_TYPED_ROWS, _TYPED_COLUMNS = 100, 60
+# How much of the sample is looked at cell by cell.
+_TYPED_ROWS = 100
+_TYPED_COLUMNS = 60
 # What pandas and Dask call a frame's row labels when they save it.
 STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _PLACEHOLDER = re.compile(rf"Unnamed: \d+|{STORED_INDEX.pattern}")
 
 
-class FoundLayout(NamedTuple):
+class LayoutAndNotes(NamedTuple):
     """The layout, the columns that nobody named, and notes on what was assumed."""
 
     layout: Layout
@@ -30,8 +32,27 @@ class FoundLayout(NamedTuple):
     notes: tuple[str, ...]
 
 
+class _Start(NamedTuple):
+    """A table's first row."""
+
+    row: RawRow
+    is_header: bool
+    note: str | None = None  # for the user, if that is an assumption
+
+
+class _SortedCells(NamedTuple):
+    """The cells that a row has in the columns of numbers or dates."""
+
+    values: list[str]
+    words: list[str]
+
+    @property
+    def mostly_values(self) -> bool:
+        return len(self.values) > len(self.words)
+
+
 def count_expected(cells: Sequence[str], options: ReadOptions) -> int:
-    """How many of the names that the caller expects are among these cells."""
+    """Count the names that the caller expects among these cells."""
     names = Names(cells, "the row")
     return sum(bool(names.matches(name)) for name in options.expected_names)
 
@@ -39,13 +60,13 @@ def count_expected(cells: Sequence[str], options: ReadOptions) -> int:
 def name_columns(
     written: Sequence[str], positions: Sequence[int], where: str
 ) -> tuple[tuple[str, ...], frozenset[str]]:
-    """The columns' names, and those among them that nobody chose."""
+    """Return the columns' names, and those among them that nobody chose."""
     names: dict[str, int] = {}
     unnamed = set()
     for text, position in zip(written, positions, strict=True):
-        given = unicodedata.normalize("NFC", text.strip(PADDING))
-        name = given or f"column_{position + 1}"
-        while not given and name in written:
+        chosen = unicodedata.normalize("NFC", text.strip(PADDING))
+        name = chosen or f"column_{position + 1}"
+        while not chosen and name in written:
             name += "_"
         if name in names:
             raise RegxError(
@@ -53,59 +74,67 @@ def name_columns(
                 "rename one of them; if this is not the header, use --set data.header=LINE.",
             )
         names[name] = position
-        if not given or _PLACEHOLDER.fullmatch(name):
+        if not chosen or _PLACEHOLDER.fullmatch(name):
             unnamed.add(name)
     return tuple(names), frozenset(unnamed)
 
 
-def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> FoundLayout:
+def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> LayoutAndNotes:
     """Lay out a table from its first rows. A blank one among them is data if below the header."""
     blank_lines = [row.line for row in rows if not row.filled]
     rows = [row for row in rows if row.filled]
     if not rows:
         raise RegxError(f"{origin.name} is empty.", "check that the export finished.")
-    width = Counter(len(row.cells) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
+    width = usual_width(rows[len(rows) // 2 :])
     content = [row for row in rows if not is_comment(row.cells, width)] or rows
-    notes: list[str] = []
     if options.header is None:
-        start, headed, doubt = _HeaderFinder(content, width, origin, options).header()
-        notes += [doubt] if doubt else []
+        start, has_header, doubt = _HeaderFinder(content, width, origin, options).start()
     elif isinstance(options.header, bool):
-        start, headed = content[0], options.header
+        start, has_header, doubt = _Start(content[0], is_header=options.header)
     else:
-        start, headed = _row_at(rows, options.header, origin), True
-    skipped = [row for row in rows if row.line < start.line]
-    if skipped and options.header is None:
-        count = f"{len(skipped)} {origin.unit}{'s' * (len(skipped) > 1)}"
-        title = next(filter(None, skipped[0].cells))[:60]
-        notes.insert(0, f'{origin.name}: skipped {count} above the table, from "{title}".')
-    body = [row for row in content if row.line >= start.line + headed]
-    data_lines = [row.line for row in body[:1]]
-    data_lines += [line for line in blank_lines if line > start.line or not (headed or skipped)]
+        start, has_header, doubt = _Start(_row_at(rows, options.header, origin), is_header=True)
+
+    titles = [row for row in rows if row.line < start.line]
+    notes = []
+    if titles and options.header is None:
+        title = next(filter(None, titles[0].cells))[:60]
+        skipped = count(len(titles), origin.unit)
+        notes.append(f'{origin.name}: skipped {skipped} above the table, from "{title}".')
+    if doubt:
+        notes.append(doubt)
+
+    first_body_line = start.line + 1 if has_header else start.line
+    body = [row for row in content if row.line >= first_body_line]
+    if has_header or titles:
+        blank_lines = [line for line in blank_lines if line > start.line]
+    data_lines = [*blank_lines, *(row.line for row in body)]
     if not data_lines:
-        raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
-    above = start.cells if headed else [""] * width
+        raise origin.no_rows_error()
+
+    header = start.cells if has_header else [""] * width
     positions = tuple(
         position
-        for position, name in enumerate(above)
+        for position, name in enumerate(header)
         if name
-        or any(any(row.cells[position : position + 1]) for row in body)
+        or any(row.cell(position) for row in body)
         # Without a header, names go by position, so an empty column keeps its place.
-        or (not headed and position < width - 1)
+        or (not has_header and position < width - 1)
     )
-    written = tuple(above[position] for position in positions)
+    written = tuple(header[position] for position in positions)
     names, unnamed = name_columns(written, positions, origin.at(start.line))
-    width = max(width, positions[-1] + 1)
-    layout = Layout(names, positions, width, written if headed else (), min(data_lines))
-    return FoundLayout(layout, unnamed if headed else frozenset(), tuple(notes))
+    if not has_header:
+        written = ()
+        unnamed = frozenset()
+    layout = Layout(names, positions, max(width, positions[-1] + 1), written, min(data_lines))
+    return LayoutAndNotes(layout, unnamed, tuple(notes))
 
 
 def proven_marks(rows: list[RawRow], layout: Layout) -> frozenset[Mark]:
-    """The decimal marks that the first rows prove, in columns that hold only numbers there."""
-    body = [row.cells for row in rows if row.line >= layout.first_line][:_TYPED_ROWS]
+    """Return the decimal marks that the first rows prove, in columns of nothing but numbers."""
+    body = [row for row in rows if row.line >= layout.first_line][:_TYPED_ROWS]
     marks: set[Mark] = set()
     for position in layout.positions[:_TYPED_COLUMNS]:
-        cells = {row[position] for row in body if position < len(row)} - MISSING_MARKERS - {""}
+        cells = {row.cell(position) for row in body} - MISSING_MARKERS - {""}
         forms = [number_form(cell) for cell in cells]
         if all(forms):
             marks.update(form.marks[0] for form in forms if form and len(form.marks) == 1)
@@ -113,6 +142,7 @@ def proven_marks(rows: list[RawRow], layout: Layout) -> frozenset[Mark]:
 
 
 def _row_at(rows: list[RawRow], line: int, origin: Origin) -> RawRow:
+    """Return the row that `data.header` names by its line."""
     for row in rows:
         if row.line == line:
             return row
@@ -131,112 +161,117 @@ class _HeaderFinder:
     def __init__(
         self, rows: list[RawRow], width: int, origin: Origin, options: ReadOptions
     ) -> None:
-        self.rows, self.width, self.origin = rows[:_TYPED_ROWS], width, origin
+        self.rows = rows[:_TYPED_ROWS]
+        self.width = width
+        self.origin = origin
         self.options = options
         self.missing = MISSING_MARKERS | {"", *options.missing_values}
+        # The lower half of the rows is taken to be data.
         self.body = self.rows[len(self.rows) // 2 :]
         self.used_columns = [
-            position
-            for position in range(width)
-            if any(any(row.cells[position : position + 1]) for row in self.body)
+            position for position in range(width) if any(row.cell(position) for row in self.body)
         ]
         half = _TYPED_COLUMNS // 2
-        self.value_columns = []
-        for position in sorted({*self.used_columns[:half], *self.used_columns[-half:]}):
-            cells = [cell for row in self.body for cell in self._cells(row, [position])]
-            if cells and 2 * sum(map(is_value, cells)) >= len(cells):
-                self.value_columns.append(position)
+        outer_columns = sorted({*self.used_columns[:half], *self.used_columns[-half:]})
+        self.value_columns = [position for position in outer_columns if self._has_values(position)]
 
-    def header(self) -> tuple[RawRow, bool, str | None]:
-        """The table's first row, whether it is a header, and a note if that is an assumption."""
+    def start(self) -> _Start:
+        """Find the table's first row, and decide whether it is a header."""
         if named := self._row_with_expected_names():
-            return named, True, None
+            return _Start(named, is_header=True)
         row = self._first_row()
-        values, words = self._values_and_words(row)
-        where, unit = self.origin.at(row.line), self.origin.unit
-        if words and not values:
-            return row, True, None
-        labels = self._has_labels(row)
-        if len(values) <= len(words) or (words and labels):
-            return (
-                row,
-                True,
-                f"{where}: taken as the header; if it is data, use --set data.header=false.",
-            )
-        if words or labels:
+        cells = self._sort_cells(row)
+        if cells.words and not cells.values:
+            return _Start(row, is_header=True)
+        where = self.origin.at(row.line)
+        has_labels = self._has_labels(row)
+        if not cells.mostly_values or (cells.words and has_labels):
+            note = f"{where}: taken as the header; if it is data, use --set data.header=false."
+            return _Start(row, is_header=True, note=note)
+        if cells.words or has_labels:
             raise RegxError(
-                f"{where}: cannot tell whether this {unit} is the header or data.",
+                f"{where}: cannot tell whether this {self.origin.unit} is the header or data.",
                 f"use --set data.header={row.line} if it names the columns, "
                 "or --set data.header=false if not.",
             )
         note = f"{self.origin.name} has no header, so its columns are named column_1 and so on."
-        return row, False, note
+        return _Start(row, is_header=False, note=note)
 
-    def _cells(self, row: RawRow, positions: Sequence[int]) -> list[str]:
-        cells = (row.cells[position] for position in positions if position < len(row.cells))
-        return [cell for cell in cells if cell not in self.missing]
+    def _has_values(self, position: int) -> bool:
+        """Whether at least half of a column's filled cells are numbers or dates."""
+        cells = [row.cell(position) for row in self.body]
+        cells = [cell for cell in cells if cell not in self.missing]
+        return bool(cells) and 2 * sum(map(is_value, cells)) >= len(cells)
 
-    def _values_and_words(self, row: RawRow) -> tuple[list[str], list[str]]:
-        """The row's values and its words, in the columns of numbers or dates."""
-        cells = self._cells(row, self.value_columns)
-        return [c for c in cells if is_value(c)], [c for c in cells if not is_value(c)]
+    def _sort_cells(self, row: RawRow) -> _SortedCells:
+        """Sort a row's cells, in the columns of numbers or dates, into values and words."""
+        cells = [cell for cell in map(row.cell, self.value_columns) if cell not in self.missing]
+        values = [cell for cell in cells if is_value(cell)]
+        words = [cell for cell in cells if not is_value(cell)]
+        return _SortedCells(values, words)
 
     def _has_labels(self, row: RawRow) -> bool:
         """Whether the row's numbers could name columns, unlike those of any later row."""
-        return _like_labels(self._values_and_words(row)[0]) and not any(
-            _like_labels(self._values_and_words(other)[0])
-            for other in self.rows
-            if other.line > row.line
+        later_rows = (later for later in self.rows if later.line > row.line)
+        return _like_labels(self._sort_cells(row).values) and not any(
+            _like_labels(self._sort_cells(later).values) for later in later_rows
         )
 
     def _is_full(self, row: RawRow) -> bool:
-        # An index column often has no name.
-        return row.filled + (not row.cells[0]) >= len(self.used_columns)
+        """Whether a row fills every column but perhaps the first, as an index often has no name."""
+        filled = row.filled if row.cells[0] else row.filled + 1
+        return filled >= len(self.used_columns)
 
     def _row_with_expected_names(self) -> RawRow | None:
-        """The best row above the data that holds such a name; a title or a cell may hold it too."""
+        """Return the best row above the data with such a name; a title or cell may hold it too."""
         if not self.options.expected_names:
             return None
-        scores: list[tuple[tuple[int, int, int], RawRow]] = []
-        below_words = False  # whether an earlier row could be the header
+        candidates = []
+        below_possible_header = False
         for row in self.rows:
-            values, words = self._values_and_words(row)
             fits = 2 * row.filled > len(self.used_columns) and not any(row.cells[self.width + 1 :])
-            like_data = len(values) > len(words) or not self.value_columns
-            plausible = fits and not (like_data and below_words and not self._has_labels(row))
-            if plausible and (held := count_expected(row.cells, self.options)):
-                named = sum(
-                    any(row.cells[position : position + 1]) for position in self.used_columns
-                )
-                scores.append(((held, named, -abs(len(row.cells) - self.width)), row))
-            if like_data and self._is_full(row) and len(row.cells) <= self.width + 1:
-                break
-            below_words |= self._is_full(row) and len(row.cells) <= self.width + 1
-        return max(scores, key=lambda scored: scored[0])[1] if scores else None
+            like_data = self._sort_cells(row).mostly_values or not self.value_columns
+            is_data = like_data and below_possible_header and not self._has_labels(row)
+            if fits and not is_data and count_expected(row.cells, self.options):
+                candidates.append(row)
+            if self._is_full(row) and len(row.cells) <= self.width + 1:
+                if like_data:
+                    break
+                below_possible_header = True
+        return max(candidates, key=self._header_rank, default=None)
+
+    def _header_rank(self, row: RawRow) -> tuple[int, int, int]:
+        """Rank a row by its expected names, then by the columns that it names, then by width."""
+        named_columns = sum(bool(row.cell(position)) for position in self.used_columns)
+        excess_width = abs(len(row.cells) - self.width)
+        return count_expected(row.cells, self.options), named_columns, -excess_width
 
     def _first_row(self) -> RawRow:
-        usual = sorted(row.filled for row in self.body)[len(self.body) // 2]
+        """Return the row that starts the table, below any titles: a header, or else data."""
+        usually_filled = sorted(row.filled for row in self.body)[len(self.body) // 2]
         span = self.used_columns[-1] + 1 if self.used_columns else 1
-        above: list[RawRow] = []
-        sparse: list[RawRow] = []  # data with blanks, or details such as "Exported,2024-01-05"
+        wordy_rows = []
+        sparse_rows = []  # data with blanks, or details such as "Exported,2024-01-05"
         for row in self.rows:
-            values, words = self._values_and_words(row)
-            if len(values) > len(words) and len(row.cells) >= span:
-                if row.filled >= usual or row.filled > max(2, usual / 2):
-                    break
-                sparse.append(row)
+            if not self._sort_cells(row).mostly_values or len(row.cells) < span:
+                wordy_rows.append(row)
+            elif row.filled >= usually_filled or row.filled > max(2, usually_filled / 2):
+                break  # This is the first row that is surely data.
             else:
-                above.append(row)
-        full = [r for r in above if self._is_full(r)]
-        if full:
-            return next((r for r in full if not r.cells[0].startswith("#")), full[0])
-        partly_named = [r for r in above if r.filled > 1 or len(self.used_columns) <= 2]
-        return max(partly_named, key=lambda r: r.filled, default=[*sparse, row][0])
+                sparse_rows.append(row)
+        first_data_row = sparse_rows[0] if sparse_rows else row
+        full_rows = [row for row in wordy_rows if self._is_full(row)]
+        if full_rows:
+            return next(
+                (row for row in full_rows if not row.cells[0].startswith("#")), full_rows[0]
+            )
+        partly_named = [row for row in wordy_rows if row.filled > 1 or len(self.used_columns) <= 2]
+        return max(partly_named, key=lambda row: row.filled, default=first_data_row)
 
 
 def _like_labels(values: list[str]) -> bool:
     """Whether numbers could name columns: years, dates, 0 1 2, or rising wavelengths."""
-    if values and all(re.fullmatch(r"(19|20)\d\d", v) or match_date(v) for v in values):
+    if values and all(re.fullmatch(r"(19|20)\d\d", value) or match_date(value) for value in values):
         return True
     try:
         steps = [after - before for before, after in pairwise(map(float, values))]

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,31 +33,48 @@ class _MemoryPart(Part):
 
 
 def table_in_memory(name: str, data: Any, options: ReadOptions) -> Table:
-    """From a mapping of columns, a data frame, or anything else that Arrow takes as a table."""
-    columns: dict[str, pa.ChunkedArray] = {}
+    """Make a table of a mapping of columns, a data frame, or anything else that Arrow takes."""
+    columns = _arrow_columns(name, data)
+    origin = Origin(name, "row")
+    rows = range(max(map(len, columns.values()), default=0))
+    step = max(PART_CELLS // max(len(columns), 1), 1000)
+    parts: list[Part] = [
+        _MemoryPart(origin, options, columns, rows[start : start + step]) for start in rows[::step]
+    ]
+    categories = (label for label, column in columns.items() if pa.types.is_dictionary(column.type))
+    return Table(
+        Path(name),
+        tuple(columns),
+        unnamed=frozenset(),
+        notes=(),
+        origin=origin,
+        options=options,
+        files=(),
+        cut=parts.__iter__,
+        declared_categories=frozenset(categories),
+    )
+
+
+def _arrow_columns(name: str, data: Any) -> dict[str, pa.ChunkedArray]:
+    """Convert every column, and check that their names differ and their lengths do not."""
     try:
         named = [(str(label), _column(label, cells)) for label, cells in _labelled_columns(data)]
     except _UNCONVERTIBLE as error:
         raise RegxError(f"{name} is not usable: {str(error).rstrip('.')}.", _HINT) from error
+    columns: dict[str, pa.ChunkedArray] = {}
     for label, column in named:
         if label in columns:
             raise RegxError(f'{name} has two columns named "{label}".', "rename one of them.")
-        if len(column) != len(named[0][1]):
-            message = f'{name}: columns "{named[0][0]}" and "{label}" differ in length.'
+        first_label, first_column = named[0]
+        if len(column) != len(first_column):
+            message = f'{name}: columns "{first_label}" and "{label}" differ in length.'
             raise RegxError(message, _HINT)
         columns[label] = column
-    rows = range(len(named[0][1]) if named else 0)
-    origin, step = Origin(name, "row"), max(PART_CELLS // max(len(columns), 1), 1000)
-    parts: list[Part] = [
-        _MemoryPart(origin, options, columns, rows[start : start + step]) for start in rows[::step]
-    ]
-    table = Table(Path(name), tuple(columns), frozenset(), (), origin, options, (), parts.__iter__)
-    declared = (label for label, column in named if pa.types.is_dictionary(column.type))
-    return replace(table, declared_categories=frozenset(declared))
+    return columns
 
 
 def digest_of_cells(table: Table) -> str:
-    """The SHA-256 of its names and cells, however they lie in memory."""
+    """Return the SHA-256 of a table's names and cells, however they lie in memory."""
     digest = hashlib.sha256(json.dumps(table.names).encode())
     for part in table.parts():
         for cells in part.read(table.names).columns.values():
@@ -69,7 +86,7 @@ def digest_of_cells(table: Table) -> str:
 
 
 def _labelled_columns(data: Any) -> list[tuple[Any, Any]]:
-    """Each column by itself, so that one which Arrow cannot take does not spoil the others."""
+    """List the columns one by one, so that one which Arrow cannot take spoils no other."""
     if isinstance(data, Mapping):
         return list(data.items())
     if hasattr(data, "iloc") and hasattr(data, "columns"):  # pandas
@@ -81,13 +98,13 @@ def _labelled_columns(data: Any) -> list[tuple[Any, Any]]:
 
 
 def _index_columns(frame: Any) -> list[tuple[Any, Any]]:
-    """A pandas frame's row labels, under the names that they have in its Parquet file."""
+    """List a pandas frame's row labels, under the names that they have in its Parquet file."""
     index = frame.index
     if type(index).__name__ == "RangeIndex" and index.name is None:
         return []
     return [
-        (f"__index_level_{k}__" if name is None else name, index.get_level_values(k))
-        for k, name in enumerate(index.names)
+        (f"__index_level_{level}__" if name is None else name, index.get_level_values(level))
+        for level, name in enumerate(index.names)
         if name is None or name not in frame.columns
     ]
 
@@ -99,7 +116,7 @@ def _polars_cells(column: Any) -> Any:
 
 
 def _column(label: Any, cells: Any) -> pa.ChunkedArray:
-    """The cells in their own type or, if they have several, as a CSV file would hold them."""
+    """Convert cells to Arrow: in their type or, if they have several, as a CSV file's text."""
     if isinstance(cells, str | bytes | Mapping) or not hasattr(cells, "__len__"):
         raise TypeError(f'"{label}" is not a column of values')
     if not isinstance(cells, pa.Array | pa.ChunkedArray):

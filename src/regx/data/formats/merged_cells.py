@@ -5,49 +5,58 @@ Down and across are separate steps: a title that spans the table must not look l
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from regx.data.formats.sheet_xml import CellRange
 
-SheetRow = tuple[int, list[Any]]
+
+class SheetRow(NamedTuple):
+    number: int  # from 1
+    values: list[Any]  # None for a blank
+
+    def value(self, position: int) -> Any:
+        return self.values[position] if position < len(self.values) else None
+
+    def put(self, position: int, value: Any) -> None:
+        """Set a cell, lengthening the row if it ends before that."""
+        self.values.extend([None] * (position + 1 - len(self.values)))
+        self.values[position] = value
 
 
 def fill_down(rows: Iterable[SheetRow], merged: Sequence[CellRange]) -> Iterator[SheetRow]:
     """Fill each range's first column, in the rows that are not blank."""
-    for number, values, ranges in _with_ranges(rows, merged):
-        for cells, value in ranges:
-            _put(values, cells.positions[:1], value)
-        yield number, values
+    for row, covering in _with_ranges(rows, merged):
+        for cells, value in covering.items():
+            row.put(cells.positions.start, value)
+        yield row
 
 
 def fill_across(
     rows: Iterable[SheetRow], merged: Sequence[CellRange], columns: Sequence[int]
 ) -> Iterator[SheetRow]:
     """Fill the other columns too, except for a remark that spans all the table's columns."""
-    for number, values, ranges in _with_ranges(rows, merged):
-        for cells, value in ranges:
-            if not (isinstance(value, str) and all(c in cells.positions for c in columns)):
-                _put(values, [c for c in columns if c in cells.positions], value)
-        yield number, values
+    for row, covering in _with_ranges(rows, merged):
+        for cells, value in covering.items():
+            covered = [position for position in columns if position in cells.positions]
+            is_remark = isinstance(value, str) and len(covered) == len(columns)
+            if not is_remark:
+                for position in covered:
+                    row.put(position, value)
+        yield row
 
 
 def _with_ranges(
     rows: Iterable[SheetRow], merged: Sequence[CellRange]
-) -> Iterator[tuple[int, list[Any], list[tuple[CellRange, Any]]]]:
-    """Each row with the filled ranges that cover it, and their values."""
-    starting = defaultdict(list)
+) -> Iterator[tuple[SheetRow, dict[CellRange, Any]]]:
+    """Yield each row with the filled ranges that cover it, and the value of each."""
+    by_first_row = defaultdict(list)
     for cells in merged:
-        starting[cells.rows.start].append(cells)
-    covering: list[tuple[CellRange, Any]] = []
-    for number, values in rows:
-        covering = [(cells, value) for cells, value in covering if number in cells.rows]
-        for cells in starting.get(number, ()):
-            if cells.positions.start < len(values) and values[cells.positions.start] is not None:
-                covering.append((cells, values[cells.positions.start]))
-        yield number, values, covering if values else []
-
-
-def _put(values: list[Any], positions: Iterable[int], value: Any) -> None:
-    for position in positions:
-        values += [None] * (position + 1 - len(values))
-        values[position] = value
+        by_first_row[cells.rows.start].append(cells)
+    covering: dict[CellRange, Any] = {}
+    for row in rows:
+        covering = {cells: value for cells, value in covering.items() if row.number in cells.rows}
+        for cells in by_first_row.get(row.number, ()):
+            value = row.value(cells.positions.start)
+            if value is not None:
+                covering[cells] = value
+        yield row, covering if row.values else {}

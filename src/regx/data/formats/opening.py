@@ -22,15 +22,11 @@ def open_table(path: Path, options: ReadOptions) -> Table:
 
 
 def _open(path: Path, options: ReadOptions) -> Table:
-    magic, suffix = b"PAR1", path.suffix.lower()
-    if not path.is_dir():
-        if path.exists() and not path.is_file():
-            message = f"{path} is a pipe or device, and a table is read more than once."
-            raise RegxError(message, "save the table to a file first.")
-        with path.open("rb") as stream:
-            magic = stream.read(8)
+    # The readers of Parquet and xlsx are imported only when needed, as they are slow to import.
+    suffix = path.suffix.lower()
+    magic = b"" if path.is_dir() else _first_bytes(path)
     # A header may begin with "PAR1" too, but a Parquet file goes on with a control character.
-    if suffix == ".parquet" or (magic.startswith(b"PAR1") and magic[4:5] in (b"", b"\x15")):
+    if path.is_dir() or suffix == ".parquet" or magic[:5] in (b"PAR1", b"PAR1\x15"):
         from regx.data.formats.parquet import open_parquet
 
         return open_parquet(path, options)
@@ -42,3 +38,11 @@ def _open(path: Path, options: ReadOptions) -> Table:
 
         return open_workbook(path, options)
     return open_delimited(path, options, zipped=magic.startswith(b"\x1f\x8b"))
+
+
+def _first_bytes(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        message = f"{path} is a pipe or device, and a table is read more than once."
+        raise RegxError(message, "save the table to a file first.")
+    with path.open("rb") as stream:
+        return stream.read(8)

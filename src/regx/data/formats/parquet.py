@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from urllib.parse import unquote
@@ -24,7 +24,9 @@ _TABLE_LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
 
 
 @dataclass(frozen=True)
-class _ParquetSource:
+class _SourceFile:
+    """One file of the table."""
+
     path: Path
     origin: Origin
     fields: dict[str, str]  # each column's name in the file
@@ -33,13 +35,14 @@ class _ParquetSource:
 
 @dataclass(frozen=True)
 class ParquetPart(Part):
-    file: _ParquetSource
+    file: _SourceFile
     first_row: int
     rows: int
     source: tuple[int, ...] | pa.RecordBatch  # row groups, or a piece of one that is too large
 
     def read(self, names: Sequence[str]) -> Cells:
-        file, data = self.file, self.source
+        file = self.file
+        data = self.source
         stored = {name: file.fields[name] for name in names if name in file.fields}
         if isinstance(data, tuple):
             with _open_file(file.path, self.origin.name) as reader:
@@ -55,13 +58,14 @@ class ParquetPart(Part):
 
 @lru_cache(maxsize=4)
 def _footer(path: Path, version: tuple[int, int]) -> pq.FileMetaData:
-    """A file's metadata, cached because every part needs it and it grows with their number."""
+    """Read a file's metadata, once: every part needs it, and it grows with their number."""
     with pa.OSFile(str(path)) as stream:
         return pq.read_metadata(stream)
 
 
 @contextmanager
 def _open_file(path: Path, name: str) -> Iterator[pq.ParquetFile]:
+    """Open a file, and report any fault met while it is open as an error about `name`."""
     try:
         status = path.stat()
         footer = _footer(path, (status.st_mtime_ns, status.st_size))
@@ -74,35 +78,46 @@ def _open_file(path: Path, name: str) -> Iterator[pq.ParquetFile]:
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Table:
+    """Open a Parquet file or folder, reading only the files' footers."""
     root = path.absolute()
     origin = Origin(root.name, "row")
     paths, notes = _list_folder(root) if root.is_dir() else ([root], ())
-    files: list[_ParquetSource] = []
+    files: list[_SourceFile] = []
     rows_before = 0
     categories: set[str] = set()
     for file in paths:
         relative = file.relative_to(root.parent)
-        with _open_file(file, relative.as_posix()) as reader:
-            written, rows = reader.schema_arrow.names, reader.metadata.num_rows
+        file_origin = Origin(relative.as_posix(), "row", rows_before)
+        with _open_file(file, file_origin.name) as reader:
+            written = reader.schema_arrow.names
+            rows = reader.metadata.num_rows
             declared = _declared_categories(reader)
         if not rows:
             continue
-        names, unnamed = name_columns(written, range(len(written)), relative.as_posix())
-        keys = {k: v for k, v in _partition_keys(relative.parts[1:-1]).items() if k not in names}
-        place = Origin(relative.as_posix(), "row", rows_before)
-        files.append(_ParquetSource(file, place, dict(zip(names, written, strict=True)), keys))
-        categories |= {name for name, field in files[-1].fields.items() if field in declared}
+        names, unnamed = name_columns(written, range(len(written)), file_origin.name)
+        fields = dict(zip(names, written, strict=True))
+        folder_keys = _partition_keys(relative.parts[1:-1])
+        keys = {key: value for key, value in folder_keys.items() if key not in fields}
+        files.append(_SourceFile(file, file_origin, fields, keys))
+        categories |= {name for name, field in fields.items() if field in declared}
         rows_before += rows
-    if not rows_before:
-        raise RegxError(f"{origin.name} has no data rows.", "check that the export finished.")
-    names = _shared_columns(files)
-    cut = partial(_parts, files, options)
-    table = Table(path, names, unnamed, notes, origin, options, tuple(paths), cut)
-    return replace(table, declared_categories=frozenset(categories))
+    if not files:
+        raise origin.no_rows_error()
+    return Table(
+        path,
+        _shared_columns(files),
+        unnamed,
+        notes,
+        origin,
+        options,
+        files=tuple(paths),
+        cut=partial(_parts, files, options),
+        declared_categories=frozenset(categories),
+    )
 
 
 def _partition_keys(folders: Sequence[str]) -> dict[str, str | None]:
-    """The columns that `key=value` folders stand for, as text to be typed like any other cells.
+    """Return the columns that `key=value` folders stand for, as text to be typed like any cells.
 
     `pyarrow.dataset` would read `zip=007` as 7, unless it were first told the keys.
     """
@@ -111,7 +126,7 @@ def _partition_keys(folders: Sequence[str]) -> dict[str, str | None]:
 
 
 def _declared_categories(reader: pq.ParquetFile) -> set[str]:
-    """The fields that the writer had as categories.
+    """Return the fields that the writer had as categories.
 
     Arrow restores a dictionary type only for text, so the writer's own schema is read.
     """
@@ -119,7 +134,8 @@ def _declared_categories(reader: pq.ParquetFile) -> set[str]:
     described = (schema.pandas_metadata or {}).get("columns", [])
     if saved := (reader.metadata.metadata or {}).get(b"ARROW:schema"):
         schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved)))
-    return {field.name for field in schema if pa.types.is_dictionary(field.type)} | {
+    dictionaries = {field.name for field in schema if pa.types.is_dictionary(field.type)}
+    return dictionaries | {
         column.get("field_name", column["name"])
         for column in described
         if column["pandas_type"] == "categorical"
@@ -127,28 +143,31 @@ def _declared_categories(reader: pq.ParquetFile) -> set[str]:
 
 
 def _list_folder(root: Path) -> tuple[list[Path], tuple[str, ...]]:
-    """The Parquet files below a folder, and a note of any others."""
+    """Return the Parquet files below a folder, and a note of any skipped."""
     if any(next(root.glob(log), None) for log in _TABLE_LOGS):
         raise RegxError(
             f"{root.name} is a Delta, Hudi or Iceberg table, whose files also hold old rows.",
             "export the current rows as plain Parquet.",
         )
     paths: list[Path] = []
-    others: list[Path] = []
+    skipped: list[Path] = []
     for path in _walk(root):
         with path.open("rb") as stream:
-            parquet = stream.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
-        (paths if parquet else others).append(path)
+            magic = stream.read(4)
+        if magic == b"PAR1" or path.suffix.lower() == ".parquet":
+            paths.append(path)
+        else:
+            skipped.append(path)
     if not paths:
         raise RegxError(f"{root.name} is a folder with no Parquet files.", "name the table's file.")
-    if not others:
+    if not skipped:
         return paths, ()
-    more = f" and {len(others) - 1} more" if len(others) > 1 else ""
-    return paths, (f"{root.name}: skipped {others[0].name}{more}, as only Parquet is read.",)
+    more = f" and {len(skipped) - 1} more" if len(skipped) > 1 else ""
+    return paths, (f"{root.name}: skipped {skipped[0].name}{more}, as only Parquet is read.",)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Files in their writer's order, month=2 before month=10, without hidden ones or _SUCCESS.
+    """Yield files in counting order, month=2 before month=10, without hidden ones or _SUCCESS.
 
     `pyarrow.dataset` would drop the rows under `_key=1`, or behind a broken link, without a word.
     """
@@ -161,12 +180,15 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def _shared_columns(files: list[_ParquetSource]) -> tuple[str, ...]:
-    """The columns, which all files must share. Only a pandas index may be absent from some."""
-    first, names = files[0], files[0].fields | files[0].keys
-    for later in files:
-        theirs = later.fields | later.keys
-        for name in [n for n in names | theirs if (n in names) != (n in theirs)]:
+def _shared_columns(files: list[_SourceFile]) -> tuple[str, ...]:
+    """Return the columns, which all files must share. Only a pandas index may be absent in some."""
+    first = files[0]
+    names = first.fields | first.keys
+    for later in files[1:]:
+        later_names = later.fields | later.keys
+        for name in names | later_names:
+            if name in names and name in later_names:
+                continue
             if not STORED_INDEX.fullmatch(name):
                 has, lacks = (first, later) if name in names else (later, first)
                 raise RegxError(
@@ -177,7 +199,7 @@ def _shared_columns(files: list[_ParquetSource]) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _parts(files: list[_ParquetSource], options: ReadOptions) -> Iterator[Part]:
+def _parts(files: list[_SourceFile], options: ReadOptions) -> Iterator[Part]:
     for file in files:
         row = file.origin.rows_before + 1
         with _open_file(file.path, file.origin.name) as reader:
@@ -187,7 +209,7 @@ def _parts(files: list[_ParquetSource], options: ReadOptions) -> Iterator[Part]:
 
 
 def _pieces(reader: pq.ParquetFile) -> Iterator[tuple[int, tuple[int, ...] | pa.RecordBatch]]:
-    """Small row groups together, and large ones in batches, each with its number of rows."""
+    """Yield small row groups together, and large ones in batches, each with its number of rows."""
     footer = reader.metadata
     groups: list[int] = []
     rows = cells = 0
@@ -196,12 +218,15 @@ def _pieces(reader: pq.ParquetFile) -> Iterator[tuple[int, tuple[int, ...] | pa.
         size = max(group.num_rows * footer.num_columns, group.total_byte_size // _BYTES_PER_CELL)
         if groups and cells + size > PART_CELLS:
             yield rows, tuple(groups)
-            groups, rows, cells = [], 0, 0
+            groups = []
+            rows = cells = 0
         if size > 3 * PART_CELLS:
             batch_rows = max(1, group.num_rows * PART_CELLS // size)
-            for batch in reader.iter_batches(batch_rows, [index]):
+            for batch in reader.iter_batches(batch_rows, row_groups=[index]):
                 yield batch.num_rows, batch
         elif group.num_rows:
-            groups, rows, cells = [*groups, index], rows + group.num_rows, cells + size
+            groups.append(index)
+            rows += group.num_rows
+            cells += size
     if groups:
         yield rows, tuple(groups)

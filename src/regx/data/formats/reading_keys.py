@@ -16,11 +16,11 @@ class ReadingKeyNeeded(RegxError):
 
 
 def set_key(key: str, value: object) -> str:
-    """The flag that sets `data.<key>`, ready to paste into a shell."""
+    """Return the flag that sets `data.<key>`, ready to paste into a shell."""
     return flag("set", f"data.{key}={value}")
 
 
-def add_to_key(key: str, given: Sequence[str], entry: str) -> str:
-    """The flag that adds an entry to a list. `--set` replaces lists, so it repeats the rest."""
-    plain = not given and yaml_text(entry) == entry
-    return set_key(key, entry if plain else yaml_list([*given, entry]))
+def add_to_key(key: str, entries: Sequence[str], entry: str) -> str:
+    """Return the flag that adds to a list. `--set` replaces lists, so it repeats the rest."""
+    plain = not entries and yaml_text(entry) == entry
+    return set_key(key, entry if plain else yaml_list([*entries, entry]))

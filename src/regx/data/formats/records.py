@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +22,20 @@ WHITESPACE = " "  # as a delimiter, any run of spaces and tabs
 _LONGEST_CELL = 2**31 - 1
 
 
+class Quotes(NamedTuple):
+    """The quotes that open and close cells."""
+
+    offsets: Positions  # where quoting turns on and off, in turn
+    regular: bool  # whether it does so at every quote, as Arrow needs
+
+
+class Records(NamedTuple):
+    lines: Positions  # on which each record starts
+    arrays: list[pa.Array]  # a string array for each position in a row
+
+
 def line_ends(data: bytes) -> Positions:
-    """The offset just past each LF, CRLF or CR."""
+    """Return the offset just past each LF, CRLF or CR."""
     view = np.frombuffer(data, np.uint8)
     ends = view == ord("\n")
     if b"\r" in data:
@@ -32,32 +45,41 @@ def line_ends(data: bytes) -> Positions:
     return np.flatnonzero(ends) + 1
 
 
-def find_quotes(data: bytes, delimiter: str) -> tuple[Positions, bool]:
-    """Where quoting turns on and off, and whether that is at every quote, as Arrow needs.
+def line_at(data: bytes, offset: int, first_line: int) -> int:
+    """Return the line that the byte at this offset is on."""
+    return first_line + len(line_ends(data[:offset]))
+
+
+def find_quotes(data: bytes, delimiter: str) -> Quotes:
+    """Find where quoting turns on and off.
 
     A quote opens a cell only at its start, after any spaces: the one in `5" disk` is a character.
     """
     if b'"' not in data:
-        return np.empty(0, np.int64), True
+        return Quotes(np.empty(0, np.int64), regular=True)
     data = _without_tabs(data, delimiter)
     view = np.frombuffer(data, np.uint8)
-    found = np.flatnonzero(view == ord('"'))
-    opening = found[::2]
-    if np.isin(view[opening[opening > 0] - 1], list(f'{delimiter}\r\n"'.encode())).all():
-        return found, True
-    gap = re.escape(delimiter).encode()
-    quoted = re.compile(rb'(?<![^%b\r\n]) *+"(?:[^"]++|"")*+("?)' % gap)
-    spans = [(m.start(), m.end() - 1)[: 1 + bool(m[1])] for m in quoted.finditer(data)]
-    return np.array([position for span in spans for position in span], np.int64), False
+    every_quote = np.flatnonzero(view == ord('"'))
+    opening = every_quote[::2]
+    before_opening = view[opening[opening > 0] - 1]
+    if np.isin(before_opening, list(f'{delimiter}\r\n"'.encode())).all():
+        return Quotes(every_quote, regular=True)
+    quoted_cell = rb'(?<![^%b\r\n]) *+"(?:[^"]++|"")*+(?P<close>"?)' % re.escape(delimiter).encode()
+    offsets = []
+    for cell in re.finditer(quoted_cell, data):
+        offsets.append(cell.start())
+        if cell["close"]:
+            offsets.append(cell.start("close"))
+    return Quotes(np.array(offsets, np.int64), regular=False)
 
 
 def _without_tabs(data: bytes, delimiter: str) -> bytes:
     return data.replace(b"\t", b" ") if delimiter == WHITESPACE else data
 
 
-def outside_quotes(ends: Positions, quote_offsets: Positions) -> NDArray[np.bool_]:
-    """Which line ends are outside quotes, and so end a record."""
-    return np.asarray(np.searchsorted(quote_offsets, ends) % 2 == 0)
+def record_ends(ends: Positions, quote_offsets: Positions) -> Positions:
+    """Return the indices of the line ends that are outside quotes, and so end a record."""
+    return np.flatnonzero(np.searchsorted(quote_offsets, ends) % 2 == 0)
 
 
 def unclosed_quote(origin: Origin, line: int) -> RegxError:
@@ -76,16 +98,17 @@ def encoding_error(message: str) -> RegxError:
 
 
 def to_text(data: bytes, origin: Origin, first_line: int) -> str:
+    """Decode UTF-8, or raise an error that names the line of the first bad byte."""
     try:
         return data.decode()
     except UnicodeDecodeError as error:
-        line = first_line + len(line_ends(data[: error.start]))
+        line = line_at(data, error.start, first_line)
         message = f"{origin.at(line)}: the byte 0x{data[error.start]:02x} is not UTF-8 text."
         raise encoding_error(message) from None
 
 
 def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[RawRow]:
-    """The rows, by Python's reader, which forgives more than Arrow's.
+    """Yield the rows, by Python's reader, which forgives more than Arrow's.
 
     An empty line is a row of one blank cell.
     """
@@ -105,31 +128,41 @@ def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[RawRow]:
 
 def split_columns(
     data: bytes, delimiter: str, layout: Layout, origin: Origin, first_line: int
-) -> tuple[Positions, list[pa.Array]]:
-    """The line on which each record starts, and a string array for each position in a row.
+) -> Records:
+    """Split whole records into columns: by Arrow if they are regular, and otherwise by Python.
 
     An empty line is a record only in a table of one column, where it is that column's blank cell.
     """
     data = _without_tabs(data, delimiter)
-    one_column = len(layout.names) == 1
-    quote_offsets, regular = find_quotes(data, delimiter)
-    _check_closing_quotes(data, delimiter, quote_offsets, origin, first_line)
-    aligned = delimiter == WHITESPACE and re.search(rb"(?m)^ |  | \r?$", data)
-    if regular and not aligned and (arrays := _split_with_arrow(data, delimiter, layout.width)):
-        starts = np.arange(len(arrays[0]))
-        if len(quote_offsets):
-            starts = np.append(
-                0, np.flatnonzero(outside_quotes(line_ends(data), quote_offsets)) + 1
-            )[starts]
-        if not one_column and all(array.null_count for array in arrays):
-            offsets = np.append(0, line_ends(data))[starts]
-            written = ~np.isin(np.frombuffer(data, np.uint8)[offsets], list(b"\r\n"))
-            starts, arrays = starts[written], [array.filter(written) for array in arrays]
-        return first_line + starts, arrays
+    quotes = find_quotes(data, delimiter)
+    _check_closing_quotes(data, delimiter, quotes.offsets, origin, first_line)
+    is_aligned = delimiter == WHITESPACE and re.search(rb"(?m)^ |  | \r?$", data)
+    suits_arrow = quotes.regular and not is_aligned
+    arrays = _split_with_arrow(data, delimiter, layout.width) if suits_arrow else None
+    if arrays is None:
+        rows = split_rows(to_text(data, origin, first_line), delimiter, first_line)
+        return _rows_to_columns(rows, layout, origin)
+
+    # The line on which each record starts, counting from 0.
+    starts = np.arange(len(arrays[0]))
+    if len(quotes.offsets):
+        starts = np.append(0, record_ends(line_ends(data), quotes.offsets) + 1)[starts]
+    may_have_empty_lines = all(array.null_count for array in arrays)
+    if may_have_empty_lines and len(layout.names) > 1:
+        offsets = np.append(0, line_ends(data))[starts]
+        written = ~np.isin(np.frombuffer(data, np.uint8)[offsets], list(b"\r\n"))
+        starts = starts[written]
+        arrays = [array.filter(written) for array in arrays]
+    return Records(first_line + starts, arrays)
+
+
+def _rows_to_columns(rows: Iterator[RawRow], layout: Layout, origin: Origin) -> Records:
+    """Gather rows into columns, skipping empty lines and comments, and refusing a ragged row."""
     width = layout.positions[-1] + 1
-    lines, records = [], []
-    for line, cells in split_rows(to_text(data, origin, first_line), delimiter, first_line):
-        if cells == [""] and not one_column:
+    lines = []
+    records = []
+    for line, cells in rows:
+        if cells == [""] and len(layout.names) > 1:
             continue
         if not any(cells):
             cells = [""] * width
@@ -140,7 +173,7 @@ def split_columns(
         lines.append(line)
         records.append(cells)
     columns = ([record[position] or None for record in records] for position in range(width))
-    return np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns]
+    return Records(np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns])
 
 
 def _check_closing_quotes(
@@ -148,14 +181,15 @@ def _check_closing_quotes(
 ) -> None:
     """Refuse a stray quote that another one closes lines later, which would swallow rows."""
     following = np.frombuffer(data, np.uint8).take(quote_offsets[1::2] + 1, mode="clip")
-    for pair in np.flatnonzero(~np.isin(following, list(f'{delimiter}\r\n" '.encode()))):
+    closes_inside_a_cell = ~np.isin(following, list(f'{delimiter}\r\n" '.encode()))
+    for pair in np.flatnonzero(closes_inside_a_cell):
         start, stop = quote_offsets[2 * pair : 2 * pair + 2]
         if re.search(rb"[\r\n]", data[start:stop]):
-            raise unclosed_quote(origin, first_line + len(line_ends(data[:start])))
+            raise unclosed_quote(origin, line_at(data, start, first_line))
 
 
 def _split_with_arrow(data: bytes, delimiter: str, width: int) -> list[pa.Array] | None:
-    """The columns, or None if a row has another width or the bytes are not UTF-8."""
+    """Return the columns, or None if a row has another width or the bytes are not UTF-8."""
     names = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(

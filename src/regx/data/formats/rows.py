@@ -1,6 +1,8 @@
 """The rules for rows that text files and sheets share: what is skipped, and what is an error."""
 
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.columns.cells import as_text, to_mask, trim
+from regx.data.columns.cells import stripped_text, to_mask
 from regx.data.columns.dates import match_date
 from regx.data.columns.numbers import number_form
 from regx.data.formats.reading_keys import ReadingKeyNeeded
-from regx.data.table import Cells, Mask, Origin
+from regx.data.table import Cells, Mask, Origin, ReadOptions
 from regx.errors import RegxError
+from regx.phrases import count
 
 
 class RawRow(NamedTuple):
@@ -26,7 +29,12 @@ class RawRow(NamedTuple):
 
     @property
     def filled(self) -> int:
+        """The number of cells that are not blank."""
         return len(self.cells) - self.cells.count("")
+
+    def cell(self, position: int) -> str:
+        """Return the cell at a position, or a blank if the row ends before it."""
+        return self.cells[position] if position < len(self.cells) else ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,11 @@ class Layout:
     first_line: int
 
 
+def usual_width(rows: Sequence[RawRow]) -> int:
+    """Return the commonest number of cells in a row."""
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell is written like a number or a date."""
     return bool(number_form(cell) or match_date(cell))
@@ -49,25 +62,28 @@ def is_comment(cells: Sequence[str], width: int) -> bool:
     """Whether a row is a remark. One that could be data, such as `#12,3.5`, is not."""
     if not cells[0].startswith("#"):
         return False
-    if re.match(r"#+\s", cells[0]) and not any(cells[1:]):
+    has_space_after_hash = bool(re.match(r"#+\s", cells[0]))
+    if has_space_after_hash and not any(cells[1:]):
         return True
-    remark = len(cells) < width or re.match(r"#+\s", cells[0])
-    numbered = re.match(r"#\w*\d\w*$", cells[0]) or any(map(is_value, cells[1:]))
-    return bool(remark) and len(cells) != width and not numbered
+    like_data = re.match(r"#\w*\d\w*$", cells[0]) or any(map(is_value, cells[1:]))
+    if like_data or len(cells) == width:
+        return False
+    return has_space_after_hash or len(cells) < width
 
 
-def ragged_row(origin: Origin, line: int, count: int, layout: Layout) -> RegxError:
-    """The error for a row with too few or too many cells."""
+def ragged_row(origin: Origin, line: int, cells: int, layout: Layout) -> RegxError:
+    """Return the error for a row with too few or too many cells."""
     expected = layout.positions[-1] + 1
-    if count < expected:
-        name = next(n for n, p in zip(layout.names, layout.positions, strict=True) if p >= count)
-        fault = f'ends before column "{name}"'
+    if cells < expected:
+        first_absent = layout.names[bisect_left(layout.positions, cells)]
+        fault = f'ends before column "{first_absent}"'
         hint = "complete the row, or delete it if it is not data."
     else:
         fault = f'goes on past the last column, "{layout.names[-1]}"'
         hint = "put quotes round a cell that holds the separator, or name the extra column."
-    cells = f"{count} cell{'s' * (count != 1)}"
-    message = f"{origin.at(line)}: the row has {cells}, not {expected}, and {fault}."
+    message = (
+        f"{origin.at(line)}: the row has {count(cells, 'cell')}, not {expected:,}, and {fault}."
+    )
     if line == layout.first_line:
         hint += " If the cells were split wrongly, use --set data.delimiter=CHARACTER."
         return ReadingKeyNeeded(message, hint, key="delimiter")
@@ -79,11 +95,11 @@ def data_rows(
     layout: Layout,
     lines: NDArray[np.int64],
     arrays: Sequence[pa.Array],
-    keep_blank_rows: bool,
+    options: ReadOptions,
 ) -> Cells:
     """Name the columns, drop blank and comment rows, and refuse strays and repeated headers."""
     for position in sorted(set(range(len(arrays))) - set(layout.positions)):
-        filled = ~_rows_equal([arrays[position]], [""])
+        filled = ~_rows_equal([(arrays[position], "")], len(lines))
         if filled.any():
             row = int(filled.argmax())
             raise RegxError(
@@ -94,30 +110,33 @@ def data_rows(
     columns = [arrays[position] for position in layout.positions]
     if layout.header:
         named = [(array, name) for array, name in zip(columns, layout.header, strict=True) if name]
-        repeated = _rows_equal([array for array, _ in named], [name for _, name in named])
+        repeated = _rows_equal(named, len(lines))
         if repeated.any():
+            first_name = next(filter(None, layout.header))
             raise RegxError(
-                f'{origin.at(lines[repeated.argmax()])}, column "{named[0][1]}": '
+                f'{origin.at(lines[repeated.argmax()])}, column "{first_name}": '
                 "the header is repeated here.",
                 "delete the row; joining files leaves one for each of them.",
             )
-    skipped = _rows_equal(columns[1:], [""] * (len(columns) - 1), len(lines))
+    # A row is skipped if only its first cell is filled, and that with a comment; or if none is.
+    skipped = _rows_equal([(array, "") for array in columns[1:]], len(lines))
     if skipped.any():
-        first = trim(as_text(columns[0])).fill_null("")
-        skipped &= to_mask(
-            pc.match_substring_regex(first, r"^#+\s" if keep_blank_rows else r"^(#+\s|$)")
-        )
+        pattern = r"^#+\s" if options.keep_blank_rows else r"^(#+\s|$)"
+        first_cells = stripped_text(columns[0]).fill_null("")
+        skipped &= to_mask(pc.match_substring_regex(first_cells, pattern))
     if skipped.any():
         kept = pa.array(~skipped)
-        lines, columns = lines[~skipped], [array.filter(kept) for array in columns]
+        lines = lines[~skipped]
+        columns = [array.filter(kept) for array in columns]
     return Cells(lines, dict(zip(layout.names, columns, strict=True)))
 
 
-def _rows_equal(columns: Sequence[pa.Array], texts: Sequence[str], rows: int = 0) -> Mask:
-    """The rows whose stripped cells are these texts; one column usually rules them all out."""
-    equal = np.ones(len(columns[0]) if columns else rows, bool)
-    for array, text in zip(columns, texts, strict=True):
+def _rows_equal(expected: Sequence[tuple[pa.Array, str]], rows: int) -> Mask:
+    """Mark the rows in which every column holds the text that it is paired with."""
+    equal = np.ones(rows, bool)
+    for array, text in expected:
+        # The first column usually rules out every row.
         if not equal.any():
             break
-        equal[equal] = to_mask(pc.equal(trim(as_text(array.filter(equal))).fill_null(""), text))
+        equal[equal] = to_mask(pc.equal(stripped_text(array.filter(equal)).fill_null(""), text))
     return equal

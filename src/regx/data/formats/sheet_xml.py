@@ -1,14 +1,16 @@
 """What openpyxl's streaming reader leaves out: merged ranges, and formulas that have no value."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, fromstring, iterparse
+from zipfile import ZipFile
 
-from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
-from openpyxl.xml.functions import iterparse
+from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
 
 class CellRange(NamedTuple):
@@ -21,64 +23,82 @@ class SheetExtras(NamedTuple):
     uncalculated: dict[int, list[int]]  # positions, by row
 
 
-def awaits_calculation(workbook_xml: bytes) -> bool:
-    """Whether the writer left the formulas for the next program that opens the workbook.
-
-    openpyxl's `calculation.fullCalcOnLoad` cannot tell: it is True where the file says nothing.
-    """
-    return any(
-        _name(element) == "calcPr" and element.get("fullCalcOnLoad") in ("1", "true")
-        for _, element in iterparse(BytesIO(workbook_xml))
+def read_extras(archive: ZipFile, sheet_name: str) -> SheetExtras:
+    """Find a sheet's merged ranges, and its formulas that were saved without a value."""
+    (workbook_part,) = (
+        target
+        for link, target in _links(archive, "")
+        if link.attrib["Type"].endswith("/officeDocument")
     )
+    workbook = fromstring(archive.read(workbook_part))
+    sheets = {sheet.get("name"): sheet for sheet in workbook.iterfind(".//{*}sheet")}
+    (link_id,) = (value for key, value in sheets[sheet_name].items() if key.endswith("}id"))
+    targets = {link.get("Id"): target for link, target in _links(archive, workbook_part)}
+    # openpyxl's `calculation.fullCalcOnLoad` is of no use: it is True where the file says nothing.
+    awaits_calculation = any(
+        setting.get("fullCalcOnLoad") in ("1", "true") for setting in workbook.iterfind("{*}calcPr")
+    )
+    return _parse_sheet(archive.read(targets[link_id]), awaits_calculation)
 
 
-def read_extras(sheet_xml: bytes, awaiting: bool) -> SheetExtras:
-    """Find a sheet's merged ranges, and its formulas that were saved without a value.
+def _links(archive: ZipFile, part: str) -> Iterator[tuple[Element, str]]:
+    """Yield a part's links to other parts, each with its target's name. The root is part ""."""
+    folder, name = posixpath.split(part)
+    for link in fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels"))):
+        target = posixpath.normpath(posixpath.join(folder, link.attrib["Target"]))
+        yield link, target.lstrip("/")
+
+
+def _parse_sheet(xml: bytes, awaits_calculation: bool) -> SheetExtras:
+    """Gather the extras from a sheet's XML.
 
     In a workbook that awaits calculation, a column whose formulas all say 0 has no values.
     """
-    merged: list[CellRange] = []
+    if not re.search(rb"[<:](?:f|mergeCell)[\s>/]", xml):
+        return SheetExtras([], {})
+    merged = []
     uncalculated = defaultdict(list)
-    zeros, calculated = [], set()
-    if not re.search(rb"[<:](?:f|mergeCell)[\s>/]", sheet_xml):
-        return SheetExtras(merged, {})
-    number = 0
-    for _, element in iterparse(BytesIO(sheet_xml)):
-        if _name(element) == "mergeCell":
-            merged.append(_cell_range(element.get("ref")))
-        elif _name(element) == "row":
-            number = int(float(element.get("r", number + 1)))
-            for cells, value in _formulas(element, number):
-                for row, position in product(*cells):
-                    if value is None:
-                        uncalculated[row].append(position)
-                    elif value == "0" and awaiting:
-                        zeros.append((row, position))
-                    else:
-                        calculated.add(position)
+    zeros = []
+    calculated_columns = set()
+    row_number = 0
+    for _, element in iterparse(BytesIO(xml)):
+        tag = element.tag.rpartition("}")[2]
+        if tag == "mergeCell":
+            merged.append(_cell_range(element.attrib["ref"]))
+        elif tag == "row":
+            row_number = int(float(element.get("r", row_number + 1)))
+            for row, position, value in _formula_cells(element, row_number):
+                if value is None:
+                    uncalculated[row].append(position)
+                elif value == "0" and awaits_calculation:
+                    zeros.append((row, position))
+                else:
+                    calculated_columns.add(position)
             element.clear()
     for row, position in zeros:
-        if position not in calculated:
+        if position not in calculated_columns:
             uncalculated[row].append(position)
     return SheetExtras(merged, dict(uncalculated))
 
 
-def _formulas(row: Any, number: int) -> Iterator[tuple[CellRange, str | None]]:
-    """The cells that each formula in a row fills, and its saved value."""
+def _formula_cells(row: Element, row_number: int) -> Iterator[tuple[int, int, str | None]]:
+    """Yield the row, the position and the saved value of each cell that a row's formulas fill."""
     column = 0
     for cell in row:
-        column = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else column + 1
-        if (formula := cell.find("{*}f")) is not None:
-            # An empty value is a real one only if the formula gives text.
-            value = cell.findtext("{*}v") or (None if cell.get("t", "n") == "n" else "")
-            own = CellRange(range(number, number + 1), range(column - 1, column))
-            yield _cell_range(formula.get("ref")) if formula.get("t") == "array" else own, value
+        reference = cell.get("r")
+        column = coordinate_to_tuple(reference)[1] if reference else column + 1
+        formula = cell.find("{*}f")
+        if formula is None:
+            continue
+        # An empty value is a real one only if the formula gives text.
+        value = cell.findtext("{*}v") or (None if cell.get("t", "n") == "n" else "")
+        if formula.get("t") == "array":
+            for filled_row, position in product(*_cell_range(formula.attrib["ref"])):
+                yield filled_row, position, value
+        else:
+            yield row_number, column - 1, value
 
 
 def _cell_range(reference: str) -> CellRange:
     left, top, right, bottom = range_boundaries(reference)
     return CellRange(range(top, bottom + 1), range(left - 1, right))
-
-
-def _name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]
