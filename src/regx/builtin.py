@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -31,6 +31,8 @@ class Builtin:
     truth: dict[str, float] | None  # in the columns' own units, on the family's scale
     # The words for 0 and for 1, if the target is a class.
     classes: tuple[str, str] | None = None
+    # The `data.family` that `truth` holds for.
+    family: str = "gaussian"
 
 
 class _Drawn(NamedTuple):
@@ -54,8 +56,10 @@ def generate(name: str, options: Mapping[str, Any]) -> Builtin:
             hint = did_you_mean(key, known) or f"it takes {', '.join(known) or 'none'}."
             raise RegxError(f"data.options.{key}: {name} has no such option.", hint)
     names, x, y, truth = draw(**{key: _parse_option(key, value) for key, value in options.items()})
-    classes = ("no", "yes") if y.dtype == bool else None
-    return Builtin(names, np.ascontiguousarray(x, float), target, y.astype(float), truth, classes)
+    builtin = Builtin(names, np.ascontiguousarray(x, float), target, y.astype(float), truth)
+    if y.dtype == bool:
+        return replace(builtin, classes=("no", "yes"), family="binomial")
+    return builtin
 
 
 def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:

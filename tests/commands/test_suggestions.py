@@ -20,7 +20,7 @@ LASSO = "--model lasso"
 
 
 def tables():
-    """Yield tables, each with the flags that it is run with, and the kinds of finding that it must give."""
+    """Yield tables, each with the flags to run it with and the kinds of finding that it gives."""
     rng = np.random.default_rng(0)
     a, b, noise = rng.normal(size=(3, ROWS))
     y = a + b + noise

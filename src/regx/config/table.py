@@ -21,8 +21,8 @@ from regx.config.fields import (
     without_empty,
 )
 from regx.config.limits import MAX_DEGREE
-from regx.engine.families.registry import FAMILIES
-from regx.engine.families.transforms import TRANSFORMS
+from regx.targets import TARGET_KINDS
+from regx.targets.transforms import TRANSFORMS
 
 Degrees = Annotated[
     tuple[Annotated[int, Field(ge=1, le=MAX_DEGREE)], ...],
@@ -45,7 +45,7 @@ class DataConfig(Section):
         default_factory=dict, description="The built-in set's own options, such as rows and seed."
     )
     target: str | None = Field(default=None, description="The column to predict.")
-    family: Annotated[str, one_of([AUTO, *FAMILIES])] = Field(
+    family: Annotated[str, one_of([AUTO, *TARGET_KINDS])] = Field(
         default=AUTO, description="The kind of target; auto tells it from the values."
     )
     positive: str | None = Field(
