@@ -168,7 +168,7 @@ def test_the_page_says_what_its_table_of_changing_effects_shows(
     monkeypatch, tmp_path, early, late, p_value, said, unsaid
 ):
     trends = np.array([[early], [late], [p_value]])
-    monkeypatch.setattr("regx.experiments.cv.proportional_hazards._trends", lambda *_: trends)
+    monkeypatch.setattr("regx.targets.kinds.proportional_hazards._trends", lambda *_: trends)
     keys = {key.replace("__", "."): value for key, value in (FEW | ROLES["cox"]).items()}
     frame = frame_of("cox", 200)[["a", "ended", "y"]]
     regx.run("report", frame, keys | {"data.target": "y", "models": "lasso"}, out=tmp_path)

@@ -238,6 +238,12 @@ class Target(ABC):
         """The tables that show how its predictions fare, by the names of their files."""
         return {"deciles": deciles(rows, scale)}
 
+    def test_assumptions(
+        self, fit: CoefficientPath, sample: Block
+    ) -> tuple[dict[str, ResultTable], list[Finding]]:
+        """Tests of what the model assumes, on some of its training rows, and what they find."""
+        return {}, []
+
     def outcome_columns(self, rows: Predicted, scale: TargetScale) -> ResultTable:
         """What happened to each row, and what was predicted."""
         actual = scale.actual(rows.y)

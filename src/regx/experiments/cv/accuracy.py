@@ -1,5 +1,6 @@
 """How far off the selected model is, on the held-out rows and on each fold's own."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -61,53 +62,59 @@ class Accuracy:
 
 
 def measure(study: Study, chosen: ScoredPath) -> Accuracy:
-    """One pass predicts each training row by its fold's fit, and each held-out row by the whole."""
-    target, labels, counts = study.target, study.folds.labels, study.dataset.row_counts()
+    """Score the chosen fit on the held-out rows, and learn its intervals from the folds' errors.
+
+    One pass predicts each training row by its fold's fit, and each held-out row by the whole's.
+    """
+    target = study.target
+    labels = study.folds.labels
+    counts = study.dataset.row_counts()
     fit = chosen.fit(study.config.cv.rule)
-    fits = chosen.folds.refit(fit.penalty, float(fit.alphas[0]))
+    fold_fits = chosen.folds.refit(fit.penalty, float(fit.alphas[0]))
+
     limits = target.limits(_target_values(study.dataset), with_ceiling=study.config.automatic)
-    plain = target.scale()
-    scale = target.scale(limits=limits) if study.config.automatic else plain
-    if scale.transform.multiplies and study.config.data.log_correction:
-        scale = replace(scale, correction=_log_correction(study, chosen, fits))
-    folded, test = (
-        RowErrors(counts.train, study.family, scale),
-        RowErrors(counts.test, study.family, scale),
-    )
-    guessed, guess, ends = RowErrors(counts.test, study.family, plain), _guess(study, fit), []
-    for block, block_ends in _predict(study, labels, fits, fit):
-        held = block.take(block.labels == labels.count)
-        test.add(held)
-        guessed.add(guess(held))
-        folded.add(block.take(np.isin(block.labels, labels.validated)))
-        ends.append(block_ends)
+    scale = target.scale(limits=limits) if study.config.automatic else target.scale()
+    if target.transform.multiplies and study.config.data.log_correction:
+        scale = replace(scale, correction=_log_correction(study, chosen, fold_fits))
+
+    out_of_fold = RowErrors(counts.train, study.family, scale)
+    test = RowErrors(counts.test, study.family, scale)
+    guessed = RowErrors(counts.test, study.family, target.scale())
+    guess = _guessing(study, fit)
+    ends = []
+    for rows, ends_of_rows in _predict(study, labels, fold_fits, fit):
+        held_out = rows.take(rows.labels == labels.count)
+        test.add(held_out)
+        guessed.add(guess(held_out))
+        out_of_fold.add(rows.take(np.isin(rows.labels, labels.validated)))
+        ends.append(ends_of_rows)
+
+    scored = test if counts.test else out_of_fold
+    scores = _held_out_scores(target.test_metrics, test, guessed)
+    tables = _row_tables(study, scored) | target.diagnostics(scored.sample, scale)
     rule = interval = None
     if "interval" in target.saved_parts:
         rule = IntervalRule(scale, study.config.interval.level, limits)
-        interval = rule.learn(folded.sample, study.folds.groups)
-    scores, null_scores = _held_out_scores(target.test_metrics, test, guessed)
-    new_levels, kkt = _new_levels(study, chosen, folded, rule)
-    scored = test if counts.test else folded
-    diagnostics = target.diagnostics(scored.sample, scale)
-    if rule and interval:
+        interval = rule.learn(out_of_fold.sample, study.folds.groups)
         scores["coverage"] = None
         if test.rows:
             covered = rule.covered(interval, test.sample)
             scores["coverage"] = float(np.average(covered, weights=test.sample.weights))
-            diagnostics["coverage"] = rule.by_fifths(interval, test.sample)
+            tables["coverage"] = rule.by_fifths(interval, test.sample)
+    new_levels, new_levels_kkt = _new_levels(study, chosen, out_of_fold, rule)
     return Accuracy(
         test=scores,
-        mean=null_scores,
+        mean=_held_out_scores(target.test_metrics, guessed, guessed),
         interval=interval,
         log_correction=scale.correction,
         new_levels=new_levels,
-        gap_intervals=gap_intervals(study, fit, folded.sample, rule) if rule else {},
+        gap_intervals=gap_intervals(study, fit, out_of_fold.sample, rule) if rule else {},
         ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         split="test" if counts.test else "out_of_fold",
         scored=scored,
-        out_of_fold=folded,
-        tables=_tables(study, scored) | diagnostics,
-        max_kkt=max(kkt, *(fold.max_kkt for fold in fits)),
+        out_of_fold=out_of_fold,
+        tables=tables,
+        max_kkt=max(new_levels_kkt, *(fold_fit.max_kkt for fold_fit in fold_fits)),
     )
 
 
@@ -125,33 +132,33 @@ def _target_values(dataset: Dataset) -> TargetValues:
 
 
 def _held_out_scores(
-    metrics: Sequence[Metric], test: RowErrors, guessed: RowErrors
-) -> tuple[dict[str, float | None], dict[str, float | None]]:
-    """`Accuracy.test` and `Accuracy.mean`."""
-    scores: dict[str, float | None] = dict.fromkeys(metric.name for metric in metrics)
-    null_scores = scores.copy()
-    if test.rows:
-        scores |= test.scores(metrics, guessed)
-        null_scores |= guessed.scores(metrics, guessed)
-    return scores, null_scores
+    metrics: Sequence[Metric], errors: RowErrors, guessed: RowErrors
+) -> dict[str, float | None]:
+    """Each metric by its name, or None for each if no rows are held out."""
+    if not errors.rows:
+        return dict.fromkeys(metric.name for metric in metrics)
+    return dict(errors.scores(metrics, guessed))
 
 
-def _guess(study: Study, fit: CoefficientPath) -> Callable[[Predicted], Predicted]:
-    """The rows as guessing predicts them. For a log target, that is its mean in its own units."""
-    family, intercept = study.family, study.fitter.objective(fit.penalty.degree).null_intercept
+def _guessing(study: Study, fit: CoefficientPath) -> Callable[[Predicted], Predicted]:
+    """A function that predicts rows with no features: for a log target, by its unlogged mean."""
+    family = study.family
+    intercept = study.fitter.objective(fit.penalty.degree).null_intercept
     if study.target.transform.multiplies:
-        actual, unit = np.sum(list(study.fitter.sample.map(_own_unit_totals)), axis=0)
-        intercept = np.log(actual / unit)
+        actual, offsets = np.sum(list(study.fitter.sample.map(_unlogged_totals)), axis=0)
+        intercept = np.log(actual / offsets)
     baselines = [family.baseline(study.fitter.null_fit(fit.penalty))]
 
-    def guessed(rows: Predicted) -> Predicted:
-        rows = rows._replace(predictors=intercept + rows.offset[:, None], labels=0 * rows.labels)
+    def guess(rows: Predicted) -> Predicted:
+        predictors = intercept + rows.offset[:, None]
+        rows = rows._replace(predictors=predictors, labels=np.zeros_like(rows.labels))
         return family.row_by_row(rows, baselines)
 
-    return guessed
+    return guess
 
 
-def _own_unit_totals(block: Block) -> Vector:
+def _unlogged_totals(block: Block) -> Vector:
+    """The weighted totals of exp(y) and of exp(offset)."""
     return np.asarray(np.exp([block.y, block.offset_or_zeros]) @ block.weights_or_ones)
 
 
@@ -161,9 +168,9 @@ def _predict(
     fold_fits: Sequence[CoefficientPath],
     fit: CoefficientPath | None = None,
 ) -> Iterator[tuple[Predicted, Matrix]]:
-    """One pass, in which each subset has its fold's fit and, if given, held-out rows have `fit`.
+    """Predict each training row by its fold's fit and, if `fit` is given, held-out rows by that.
 
-    Those are labelled `labels.count`.
+    The held-out rows are labelled `labels.count`.
     """
     by_subset = [fold_fits[k] for k in labels.fold_of_subsets()]
     subsets = labels.subsets
@@ -176,6 +183,7 @@ def _predict(
 def _out_of_fold(
     study: Study, labels: Labels, fits: Sequence[CoefficientPath]
 ) -> Iterator[Predicted]:
+    """The validated rows, each predicted by the fit of the fold that left it out."""
     for block, _ in _predict(study, labels, fits):
         yield block.take(np.isin(block.labels, labels.validated))
 
@@ -186,17 +194,19 @@ def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[Coefficient
     Going forward, each fold is first brought level with its own stretch of time, since how far an
     early fold drifted says nothing about the final model.
     """
-    labels, point = study.folds.labels, chosen.scores.point(study.config.cv.rule)
+    labels = study.folds.labels
+    point = chosen.scores.point(study.config.cv.rule)
     spread = np.sqrt(chosen.scores.by_repeat()[0].deviance[point].mean())
-    # One row that is predicted wildly high must not shrink all the others, nor one mistyped target
-    # raise them.
-    highest, sums = np.log(study.dataset.survey.ends.values[1, -1]), np.zeros((4, labels.count))
-    for block in _out_of_fold(study, labels, fits):
-        prediction = np.minimum(block.eta, highest)
-        y = np.minimum(block.y, prediction + MISTYPED * spread)
-        terms = np.array([np.exp(y), np.exp(prediction), y - prediction, np.ones(len(y))])
-        for total, term in zip(sums, terms * block.weights, strict=True):
-            total += np.bincount(block.labels, term, labels.count)
+    highest = np.log(study.dataset.survey.ends.values[1, -1])
+    sums = np.zeros((4, labels.count))
+    for rows in _out_of_fold(study, labels, fits):
+        # One row that is predicted wildly high must not shrink all the others, nor one mistyped
+        # target raise them.
+        prediction = np.minimum(rows.eta, highest)
+        y = np.minimum(rows.y, prediction + MISTYPED * spread)
+        summands = np.array([np.exp(y), np.exp(prediction), y - prediction, np.ones(len(y))])
+        for total, summand in zip(sums, summands * rows.weights, strict=True):
+            total += np.bincount(rows.labels, summand, labels.count)
     actual, predicted, drift, weight = sums[:, labels.validated]
     if study.dataset.validation.splitter.kind == "time":
         predicted *= np.exp(drift / weight)
@@ -206,25 +216,30 @@ def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[Coefficient
 def _new_levels(
     study: Study, chosen: ScoredPath, usual: RowErrors, rule: IntervalRule | None
 ) -> tuple[dict[str, NewLevel], float]:
-    found, kkt, metrics = {}, 0.0, study.target.row_metrics
+    """The categories whose unseen levels have notably larger errors, and the worst certificate."""
     fit = chosen.fit(study.config.cv.rule)
+    metrics = study.target.row_metrics
+    headline = study.target.headline.name
+    new_levels = {}
+    max_kkt = 0.0
     for name, folds in folds_by_level(study, chosen.folds.fitter, fit, usual):
         fits = chosen.folds.with_rows_of(folds).refit(fit.penalty, float(fit.alphas[0]))
         errors = RowErrors(len(study.dataset.validation.train), usual.family, usual.scale)
-        for block in _out_of_fold(study, folds.labels, fits):
-            errors.add(block)
-        scores, headline = errors.scores(metrics, errors), study.target.headline.name
+        for rows in _out_of_fold(study, folds.labels, fits):
+            errors.add(rows)
+        scores = errors.scores(metrics, errors)
         if scores[headline] > NOTABLY_WORSE * usual.scores(metrics, usual)[headline]:
-            found[name] = NewLevel(
-                scores, rule.learn(errors.sample, folds.groups) if rule else None
-            )
-        kkt = max(kkt, *(fold.max_kkt for fold in fits))
-    return found, kkt
+            interval = rule.learn(errors.sample, folds.groups) if rule else None
+            new_levels[name] = NewLevel(scores, interval)
+        max_kkt = max(max_kkt, *(fold_fit.max_kkt for fold_fit in fits))
+    return new_levels, max_kkt
 
 
-def _tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
-    """Evenly spaced rows, which is all of them in most tables, and the worst few."""
-    spaced = errors.sample.take(slice(None, None, -(-len(errors.sample.y) // LISTED_ROWS)))
+def _row_tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
+    """The tables of single rows: evenly spaced ones, which is usually all, and the worst few."""
+    step = math.ceil(len(errors.sample.y) / LISTED_ROWS)
+    spaced = errors.sample.take(slice(None, None, step))
+    # Both tables' lines and identifiers come from one pass.
     rows = Predicted.joined([spaced, errors.worst])
     numbers, places = np.unique(rows.rows, return_inverse=True)
     columns = {
@@ -236,7 +251,9 @@ def _tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
         f"{name} (id)" if name in columns else name: np.array(cells, dtype=object)[places]
         for name, cells in study.dataset.identifiers(numbers).items()
     }
-    cuts = {"predictions": slice(len(spaced.y)), "worst_rows": slice(len(spaced.y), None)}
+    columns = ids | columns
+    count = len(spaced.y)
     return {
-        name: {key: own[cut] for key, own in (ids | columns).items()} for name, cut in cuts.items()
+        "predictions": {name: values[:count] for name, values in columns.items()},
+        "worst_rows": {name: values[count:] for name, values in columns.items()},
     }

@@ -10,6 +10,7 @@ from regx.targets.target import Target
 
 
 def estimates(target: Target, scores: Scores, point: int) -> Estimates:
+    """Each metric at one point of the path."""
     return {
         name: Estimate(value[point], error[point], None if deviation is None else deviation[point])
         for name, (value, error, deviation) in _along_path(target, scores).items()
@@ -27,11 +28,12 @@ def candidate(target: Target, curve: ScoredPath, point: int) -> Candidate:
 
 
 def curve_table(target: Target, curve: ScoredPath) -> ResultTable:
-    path, scores = curve.path, estimate_columns(_along_path(target, curve.scores))
+    """One path's rows of curves.csv."""
+    path = curve.path
     return table(
         **settings_of(path.penalty, target).columns(),
         alpha=path.alphas,
-        **scores,
+        **estimate_columns(_along_path(target, curve.scores)),
         nonzero=path.nonzero,
     )
 

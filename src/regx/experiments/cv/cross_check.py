@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.ridge import OLS
@@ -46,6 +47,7 @@ def _unchanged(block: Block) -> Block:
 
 
 def _estimators(fit: CoefficientPath, name: str, arguments: dict[str, float]) -> list[Any]:
+    """scikit-learn's class of this name, and its SGD with the same penalty."""
     from sklearn import linear_model
 
     centre = fit.preparation.centre
@@ -59,11 +61,14 @@ def _estimators(fit: CoefficientPath, name: str, arguments: dict[str, float]) ->
 
 
 def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Block) -> CrossCheck:
+    """Fit the estimator behind a scaler, and measure how far it is from regx's fit."""
     from sklearn import pipeline, preprocessing
 
-    preparation, name = fit.preparation, type(estimator).__name__
-    x, y = preparation.transform(rows.x), rows.y - rows.offset_or_zeros
-    x = x.toarray() if preparation.basis.compressed else x
+    preparation = fit.preparation
+    name = type(estimator).__name__
+    x = preparation.transform(rows.x)
+    x = x.toarray() if scipy.sparse.issparse(x) else x
+    y = rows.y - rows.offset_or_zeros
     # Levels, and everything under `scale: false`, are not standardised.
     standard = bool(np.all(problem.penalty_scale == 1))
     scaler = preprocessing.StandardScaler(with_std=standard)
@@ -79,9 +84,9 @@ def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Bloc
     theirs = slopes * preparation.deviation
     l1, l2 = fit.penalty.weights(fit.alphas, preparation.centre.weight)
     return CrossCheck(
-        name,
-        float(np.abs(theirs - fit.standardized[0]).max()),
-        int(np.count_nonzero(theirs)),
-        float(violations(problem, theirs[None], l1, l2)[0]),
-        str(caught[0].message).split(". ")[0] if caught else None,
+        estimator=name,
+        largest_difference=float(np.abs(theirs - fit.standardized[0]).max()),
+        nonzero=int(np.count_nonzero(theirs)),
+        kkt=float(violations(problem, theirs[None], l1, l2)[0]),
+        warning=str(caught[0].message).split(". ")[0] if caught else None,
     )

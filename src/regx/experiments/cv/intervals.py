@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Vector
+from regx.engine.arrays import Array, Mask, Vector
 from regx.engine.rows.predicted import Predicted
 from regx.model.schema import Interval
 from regx.result import ResultTable, table
@@ -15,84 +15,87 @@ from regx.targets.scale import TargetScale
 
 MOST_KNOTS = 12
 # What each stretch between knots must hold.
-ROWS_PER_KNOT, GROUPS_PER_KNOT = 150, 15
+ROWS_PER_KNOT = 150
+GROUPS_PER_KNOT = 15
 
 
 @dataclass(frozen=True)
 class IntervalRule:
+    """Learns intervals that should hold a share `level` of new rows, and checks them."""
+
     scale: TargetScale
     level: float
     limits: Limits
 
     def learn(self, rows: Predicted, groups: int | None = None) -> Interval:
-        """Each knot has the quantiles of the rows round it, widened by one rank.
+        """The interval in which each knot has the quantiles of nearby rows, widened by one rank.
 
         Where rows come in `groups` that share their errors, it is the groups that have ranks.
         """
         count = len(rows.y)
         units = min(count, groups or count)
         knots = min(1 + min(count // ROWS_PER_KNOT, units // GROUPS_PER_KNOT), MOST_KNOTS)
-        residuals, found = self.scale.residuals(rows.y, rows.eta, rows.precision), {}
+        residuals = self.scale.residuals(rows.y, rows.eta, rows.precision)
         # Rounding must not tell equal predictions apart.
         _, place, ties = np.unique(rows.eta.round(12), return_inverse=True, return_counts=True)
         ranks = (ties.cumsum() - ties / 2)[place] / count * (knots - 1)
-        for nearness in (np.maximum(1 - np.abs(ranks - k), 0.0) for k in range(knots)):
-            if (near := nearness > 0).any():
-                effective = min(nearness.sum() ** 2 / (nearness @ nearness), units)
-                share = min((1 + self.level) / 2 * (1 + 1 / effective), 1.0)
-                weights = (nearness * rows.weights)[near]
-                at = float(f"{np.average(rows.eta[near], weights=weights):.14g}")
-                found[at] = self._quantiles(residuals[near], rows.y[near] == 0, weights, share)
-        low, high = zip(*(found[at] for at in sorted(found)), strict=True)
+        ends_at = {}
+        for knot in range(knots):
+            nearness = np.maximum(1 - np.abs(ranks - knot), 0.0)
+            near = nearness > 0
+            if not near.any():
+                continue
+            effective_rows = min(nearness.sum() ** 2 / (nearness @ nearness), units)
+            share = min((1 + self.level) / 2 * (1 + 1 / effective_rows), 1.0)
+            weights = (nearness * rows.weights)[near]
+            at = float(f"{np.average(rows.eta[near], weights=weights):.14g}")
+            ends_at[at] = self._quantiles(residuals[near], rows.y[near] == 0, weights, share)
+        places = tuple(sorted(ends_at))
+        low, high = zip(*(ends_at[at] for at in places), strict=True)
         lowest, highest = self.limits
         # Even the lowest and the highest of n residuals cover only (n - 1) / (n + 1).
         coverage = min(self.level, (units - 1) / (units + 1))
         return Interval(
-            coverage=coverage,
-            at=tuple(sorted(found)),
-            low=low,
-            high=high,
-            lowest=lowest,
-            highest=highest,
+            coverage=coverage, at=places, low=low, high=high, lowest=lowest, highest=highest
         )
 
     def bounds(self, interval: Interval, rows: Predicted) -> list[Vector]:
-        margins = interval.residuals(rows.eta)
+        """The rows' low ends and their high ends, in the target's own units."""
         return [
-            interval.within_limits(self.scale.at_residual(rows.eta, rows.precision, own))
-            for own in margins
+            interval.within_limits(self.scale.at_residual(rows.eta, rows.precision, residuals))
+            for residuals in interval.residuals(rows.eta)
         ]
 
     def covered(self, interval: Interval, rows: Predicted) -> Mask:
-        (low, high), y = self.bounds(interval, rows), self.scale.actual(rows.y)
+        """Which rows have their target within their interval."""
+        low, high = self.bounds(interval, rows)
+        y = self.scale.actual(rows.y)
         rounding = 1e-14 * np.abs(y)
         return np.asarray((low <= y + rounding) & (y - rounding <= high))
 
     def by_fifths(self, interval: Interval, rows: Predicted) -> ResultTable:
         """The coverage and the mean width, from the lowest predictions to the highest."""
-        predicted, (low, high) = self.scale.predicted(rows.eta), self.bounds(interval, rows)
+        predicted = self.scale.predicted(rows.eta)
+        low, high = self.bounds(interval, rows)
         fifth = equal_groups(predicted, rows.weights, 5)
-        size = np.bincount(fifth, rows.weights)
-        means = {
-            "predicted": predicted,
-            "width": high - low,
-            "coverage": 1.0 * self.covered(interval, rows),
-        }
+
+        def means(values: Array) -> Vector:
+            return np.bincount(fifth, rows.weights * values) / np.bincount(fifth, rows.weights)
+
         return table(
-            fifth=np.arange(1, len(size) + 1),
+            fifth=np.arange(1, fifth.max() + 2),
             rows=np.bincount(fifth),
-            **{name: np.bincount(fifth, rows.weights * own) / size for name, own in means.items()},
+            predicted=means(predicted),
+            width=means(high - low),
+            coverage=means(self.covered(interval, rows)),
         )
 
     def _quantiles(
         self, residuals: Vector, zero: Mask, weights: Vector, share: float
     ) -> tuple[float, float]:
         """The residuals at an interval's two ends."""
-        high, below = (
-            float(np.quantile(own, share, weights=weights, method="inverted_cdf"))
-            for own in (residuals, -residuals)
-        )
-        low = -below
+        high = float(np.quantile(residuals, share, weights=weights, method="inverted_cdf"))
+        low = -float(np.quantile(-residuals, share, weights=weights, method="inverted_cdf"))
         if self.scale.distribution.lowest == 0:
             low = _censored_quantile(residuals, zero, weights, 1 - share)
         # Under a long tail, or where nearly every row is zero, the prediction could lie outside.

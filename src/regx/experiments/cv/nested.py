@@ -21,29 +21,36 @@ def nested_cv(contest: Contest, mean: MeanBaseline) -> tuple[NestedCV | None, li
         return None, [], 0.0
     try:
         nested, max_kkt = _select_in_each_fold(contest)
-    except RegxError as error:
+    except RegxError as failure:
         if study.config.cv.nested:
             raise
-        return None, [Finding("no_nested_cv", [], f"No nested estimate: {error.message}")], 0.0
+        message = f"No nested estimate: {failure.message}"
+        return None, [Finding("no_nested_cv", [], message)], 0.0
     headline = study.target.headline
-    ours, guess = nested.error.value, mean.cv[headline.name].value
-    if mean.tied or ours <= guess:
+    error = nested.error.value
+    guess_error = mean.cv[headline.name].value
+    if mean.tied or error <= guess_error:
         return nested, [], max_kkt
     where = "Once the cost of choosing is counted"
-    return nested, [verdicts.worse_than_guessing(where, study, ours, guess)], max_kkt
+    return nested, [verdicts.worse_than_guessing(where, study, error, guess_error)], max_kkt
 
 
 def _select_in_each_fold(contest: Contest) -> tuple[NestedCV, float]:
     """Make the whole selection again inside each fold, and score it on the fold's own rows."""
-    study, errors, choices, max_kkt = contest.study, [], [], 0.0
-    training, labels = study.training, study.folds.labels
+    study = contest.study
+    training = study.training
+    labels = study.folds.labels
+    errors = []
+    choices = []
+    max_kkt = 0.0
     for subset, fold in zip(labels.validated, study.folds.folds, strict=False):
         rows = labels.training_rows(training.train, subset)
         within = training.only(training.splitter.within(rows), rows)
         inner = replace(
             contest, study=replace(study, other_training=within, other_design=study.design)
         )
-        fit, valid = inner.selected.fit(study.config.cv.rule), fold.valid
+        fit = inner.selected.fit(study.config.cv.rule)
+        valid = fold.valid
         if fit.penalty.own_basis:
             (valid,) = on_another_basis([valid], fit.preparation.basis)
         errors.append(study.family.errors(fit, valid))

@@ -1,5 +1,6 @@
 """The errors of predicted rows, summed as they stream past, in the target's own units."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,49 +22,59 @@ WORST_ROWS = 10
 class RowErrors:
     """Sums over predicted rows, with evenly spaced ones and the worst kept whole."""
 
-    def __init__(self, expected: int, family: Family, scale: TargetScale) -> None:
+    def __init__(self, expected_rows: int, family: Family, scale: TargetScale) -> None:
         self.family = family
         self.scale = scale
         self.rows = 0
         # Weighted sums, by what is summed.
         self.sums: Counter[str] = Counter()
-        self._step = max(-(-expected // SAMPLED_ROWS), 1)
+        self._step = max(math.ceil(expected_rows / SAMPLED_ROWS), 1)
         self._sampled: list[Predicted] = []
         self._worst: list[Predicted] = []
         self._targets: list[Moments] = []
 
     def add(self, rows: Predicted) -> None:
-        if not (count := len(rows.y)):
+        count = len(rows.y)
+        if not count:
             return
         self._sampled.append(rows.take(slice(-self.rows % self._step, None, self._step)))
         self.rows += count
-        y, predicted = self.scale.actual(rows.y), self.scale.predicted(rows.eta)
+
+        y = self.scale.actual(rows.y)
+        predicted = self.scale.predicted(rows.eta)
         deviances = self.deviances(rows)
-        values = {"weight": np.ones(count), "actual": y, "predicted": predicted}
-        values |= {"squared": (y - predicted) ** 2, "absolute": np.abs(y - predicted)}
-        values |= self.family.row_losses(rows)
-        sums = {name: rows.weights @ own for name, own in values.items()}
+        summands = {
+            "weight": np.ones(count),
+            "actual": y,
+            "predicted": predicted,
+            "squared": (y - predicted) ** 2,
+            "absolute": np.abs(y - predicted),
+            **self.family.row_losses(rows),
+        }
+        sums = {name: rows.weights @ summand for name, summand in summands.items()}
         self.sums.update(sums | {"deviance": deviances.sum()})
-        target = Block(np.empty((count, 0)), y, rows.weights)
-        self._targets += (
-            m.squared() for _, m in moments_by_label(target, np.zeros(count, np.int8))
-        )
-        self._worst.append(
-            rows.take(np.argpartition(-deviances, min(WORST_ROWS, count) - 1)[:WORST_ROWS])
-        )
+
+        targets = Block(np.empty((count, 0)), y, rows.weights)
+        for _, moments in moments_by_label(targets, np.zeros(count, np.int8)):
+            self._targets.append(moments.squared())
+        worst = np.argpartition(-deviances, min(WORST_ROWS, count) - 1)[:WORST_ROWS]
+        self._worst.append(rows.take(worst))
 
     def deviances(self, rows: Predicted) -> Vector:
-        """Each row's, times its weight."""
-        own = self.family.row_losses(rows).get("deviance")
-        own = self.scale.deviance(rows.y, rows.eta) if own is None else own
-        return own * rows.precision * rows.weights
+        """Each row's deviance, times its weight."""
+        deviances = self.family.row_losses(rows).get("deviance")
+        if deviances is None:
+            deviances = self.scale.deviance(rows.y, rows.eta)
+        return deviances * rows.precision * rows.weights
 
     @cached_property
     def sample(self) -> Predicted:
+        """Evenly spaced rows: all of them, up to `SAMPLED_ROWS`."""
         return Predicted.joined(self._sampled)
 
     @cached_property
     def worst(self) -> Predicted:
+        """The rows with the largest weighted deviances, largest first."""
         rows = Predicted.joined(self._worst)
         return rows.take(np.lexsort((rows.rows, -self.deviances(rows)))[:WORST_ROWS])
 
@@ -71,14 +82,14 @@ class RowErrors:
         return float(self.sums[name] / self.sums["weight"])
 
     def scores(self, metrics: Sequence[Metric], null: "RowErrors") -> dict[str, float]:
-        """`null` has the same rows, as a fit with no features predicts them."""
+        """Each metric by its name. `null` has the same rows, as guessing predicts them."""
         errors = Errors(
-            self.mean("deviance"),
-            null.mean("deviance"),
-            merge(self._targets).target_variance,
-            self.mean("squared"),
-            self.mean("absolute"),
-            self.sums["predicted"] / (self.sums["actual"] or np.nan),
+            deviance=self.mean("deviance"),
+            null_deviance=null.mean("deviance"),
+            variance=merge(self._targets).target_variance,
+            squared=self.mean("squared"),
+            absolute=self.mean("absolute"),
+            total_ratio=self.sums["predicted"] / (self.sums["actual"] or np.nan),
         )
         errors = self.family.joint_errors(self.sample, errors)
         return {metric.name: float(metric.of(errors)) for metric in metrics}

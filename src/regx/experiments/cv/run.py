@@ -23,7 +23,6 @@ from regx.experiments.cv.outcome import (
     MeanBaseline,
     Selected,
 )
-from regx.experiments.cv.proportional_hazards import changing_effects, proportional_hazards
 from regx.experiments.cv.saving import saved_model
 from regx.experiments.cv.shapes import shapes_of, shapes_table
 from regx.experiments.notices import arbitrary_choice, leaky, not_unique
@@ -36,16 +35,21 @@ def run_cv(study: Study) -> CVOutcome:
     # Split, prepare and fit every model's grid in every fold, and select the best.
     contest = hold_contest(study)
     # Score: the held-out rows meet this one fit, once.
-    return cv_outcome(contest, measure(contest.study, contest.selected), fit_to_save(contest))
+    accuracy = measure(contest.study, contest.selected)
+    return cv_outcome(contest, accuracy, fit_to_save(contest))
 
 
 def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
+    """All that `cv` reports of a finished contest. `saved` is the fit for model.json."""
     study = contest.study
-    config, target = study.config, study.target
-    search, chosen = contest.search, contest.selected
+    config = study.config
+    target = study.target
+    search = contest.search
+    chosen = contest.selected
     fit = chosen.fit(config.cv.rule)
-    models = contest.models | {fit.penalty.name: chosen}
-    contenders = {name: _contender(contest, own) for name, own in models.items()}
+
+    best_paths = contest.models | {fit.penalty.name: chosen}
+    contenders = {name: _contender(contest, path) for name, path in best_paths.items()}
     mean = MeanBaseline(
         estimates(target, search.null, 0),
         tied=not verdicts.beats_the_mean(contest, chosen.scores),
@@ -53,10 +57,15 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
         actual=accuracy.scored.mean("actual"),
     )
     selected = _selected(study, chosen, accuracy)
-    outputs = dict(zip(study.target.output_names, fit.outputs, strict=True))
-    coefficients = {name: reported(own, chosen.folds.fitter) for name, own in outputs.items()}
-    shapes = [s for name, own in outputs.items() for s in shapes_of(own, coefficients[name], name)]
-    hazards = proportional_hazards(study, fit)
+
+    coefficient_tables = {}
+    shapes = []
+    for name, output in zip(target.output_names, fit.outputs, strict=True):
+        coefficients = reported(output, chosen.folds.fitter)
+        coefficient_tables[name] = _coefficients(study, coefficients)
+        shapes += shapes_of(output, coefficients, name)
+
+    assumption_tables, assumption_findings = target.test_assumptions(fit, study.training.sample)
     nested, nested_findings, nested_kkt = nested_cv(contest, mean)
     checks, check_findings = cross_check(study, fit)
     findings = [
@@ -67,7 +76,7 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
         *verdicts.nearly_exact_fit(contest, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique(study, [fit]),
-        *changing_effects(hazards),
+        *assumption_findings,
         *nested_findings,
         *check_findings,
     ]
@@ -76,13 +85,11 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
         overview=overview(study, findings, max_kkt),
         tables={
             "models": from_records([model.columns() for model in contenders.values()]),
-            "curves": stack(curve_table(target, each) for each in search.curves),
-            "coefficients": by_output(
-                {k: _coefficients(study, own) for k, own in coefficients.items()}
-            ),
+            "curves": stack(curve_table(target, curve) for curve in search.curves),
+            "coefficients": by_output(coefficient_tables),
             **({"shapes": shapes_table(shapes)} if shapes else {}),
             **accuracy.tables,
-            **({"proportional_hazards": hazards} if hazards else {}),
+            **assumption_tables,
         },
         validation=_describe_folds(study, accuracy),
         metric=study.metric,
@@ -101,32 +108,27 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
 
 
 def _contender(contest: Contest, curve: ScoredPath) -> Contender:
-    target, scores = contest.study.target, curve.scores
+    target = contest.study.target
     return Contender(
-        candidate(target, curve, scores.best),
-        candidate(target, curve, scores.one_se),
-        verdicts.tied(scores, contest.selected.scores),
+        best=candidate(target, curve, curve.scores.best),
+        one_se=candidate(target, curve, curve.scores.one_se),
+        tied=verdicts.tied(curve.scores, contest.selected.scores),
     )
 
 
 def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
-    rule, fitter, target = study.config.cv.rule, curve.folds.fitter, study.target
+    rule = study.config.cv.rule
+    target = study.target
+    fitter = curve.folds.fitter
     fit = curve.fit(rule)
-    train = {
-        name: values[0]
-        for name, values in path_scores(
-            fitter, fit, fitter.sample, target.selecting_metrics
-        ).items()
-    }
+    train_scores = path_scores(fitter, fit, fitter.sample, target.selecting_metrics)
+    intercepts = [float(output.intercepts[0]) for output in fit.outputs]
     return Selected(
         candidate(target, curve, curve.scores.point(rule)),
-        accuracy.test,
-        train,
-        {
-            name: float(own.intercepts[0])
-            for name, own in zip(study.target.output_names, fit.outputs, strict=True)
-        },
-        accuracy.log_correction if study.target.transform.multiplies else None,
+        test=accuracy.test,
+        train={name: values[0] for name, values in train_scores.items()},
+        intercepts=dict(zip(target.output_names, intercepts, strict=True)),
+        log_correction=accuracy.log_correction if target.transform.multiplies else None,
     )
 
 
@@ -142,42 +144,55 @@ def fit_to_save(contest: Contest) -> CoefficientPath:
 
 
 def _repeat_alphas(curve: ScoredPath, rule: Literal["min", "1se"]) -> list[float] | None:
+    """The alpha that each repeat alone would have chosen, if there are several repeats."""
     if curve.scores.average.repeats == 1:
         return None
     return [float(curve.path.alphas[scores.point(rule)]) for scores in curve.scores.by_repeat()]
 
 
 def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
-    cv, validation = study.config.cv, study.dataset.validation
-    folds, column, kind = len(study.folds.labels.validated), validation.column, validation.kind
+    cv = study.config.cv
+    validation = study.dataset.validation
+    folds = len(study.folds.labels.validated)
+    column = validation.column
     group = study.dataset.declared.special.get("group")
     order = "shuffled" if cv.shuffle else "unshuffled"
-    stratified = ", stratified" * (validation.splitter.classes is not None)
-    how = {
-        "rows": f"{folds:,} {order}{stratified} folds",
+    if validation.splitter.classes is not None:
+        order += ", stratified"
+    descriptions = {
+        "rows": "leave-one-out" if cv.folds == "loo" else f"{folds:,} {order} folds",
         "group": f"{folds:,} folds that keep each {column} together",
         "time": f"{folds:,} folds forward in {column}",
         "group_and_time": f"{folds:,} folds of a new {group} at a later {column}",
         "copies": f"{folds:,} folds that keep copies together",
         "given": f"{folds:,} folds from {column}",
-    }[kind]
-    how = "leave-one-out" if cv.folds == "loo" and kind == "rows" else how
-    how += f", repeated {cv.repeats} times" if cv.repeats > 1 else ""
-    metric = study.metric.name
+    }
+    description = descriptions[validation.kind]
+    if cv.repeats > 1:
+        description += f", repeated {cv.repeats} times"
     return FoldDescription(
-        kind, column, folds, cv.repeats, metric, cv.rule, cv.strict_pipeline, how, accuracy.split
+        kind=validation.kind,
+        column=column,
+        folds=folds,
+        repeats=cv.repeats,
+        metric=study.metric.name,
+        rule=cv.rule,
+        strict_pipeline=cv.strict_pipeline,
+        description=description,
+        scored_rows=accuracy.split,
     )
 
 
-def _coefficients(study: Study, found: Reported) -> ResultTable:
-    slopes = found.coefficients[0]
+def _coefficients(study: Study, coefficients: Reported) -> ResultTable:
+    """One linear predictor's rows of coefficients.csv."""
+    slopes = coefficients.coefficients[0]
     columns: dict[str, Any] = {
-        "feature": found.names,
-        "column": found.columns,
+        "feature": coefficients.names,
+        "column": coefficients.columns,
         "coefficient": slopes,
-        "standardized": found.standardized[0],
+        "standardized": coefficients.standardized[0],
+        **study.target.coefficient_factors(slopes),
     }
-    columns |= study.target.coefficient_factors(slopes)
     if (truth := study.dataset.source.truth) is not None:
-        columns["true"] = [truth.get(name, 0.0) for name in found.names]
+        columns["true"] = [truth.get(name, 0.0) for name in coefficients.names]
     return table(**columns)

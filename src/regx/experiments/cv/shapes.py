@@ -15,30 +15,29 @@ from regx.result import ResultTable, from_records
 
 
 def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list[Shape]:
-    """Those that are in the model, largest first. Each is named with its class, if it has one."""
-    preparation, shapes = fit.preparation, []
-    basis, sizes = (
-        preparation.basis,
-        dict(zip(coefficients.names, coefficients.standardized[0], strict=True)),
-    )
+    """The fit's curves and pairs, largest first. Each is named with its class, if it has one."""
+    preparation = fit.preparation
+    basis = preparation.basis
     if not basis.additive:
         return []
+    spreads = dict(zip(coefficients.names, np.abs(coefficients.standardized[0]), strict=True))
     (values,) = preparation.on_basis(fit.support, fit.slopes)[1]
+    shapes = []
     for j, term in enumerate(basis.terms):
-        own = basis.columns_of(j)
-        if isinstance(term, Curve | Pair) and values[own].any():
-            axes = [_axis(basis.variables[axis.column], axis) for axis in term.axes]
-            size, name = [axis.size for axis in term.axes], basis.feature_names[basis.first_ids[j]]
-            shares = np.maximum(preparation.centre.mean[own], 0.0).reshape(size)
-            shapes.append(
-                Shape(
-                    f"{name}, for {output}" if output else name,
-                    axes,
-                    values[own].reshape(size),
-                    shares,
-                    abs(sizes[name]),
-                )
+        columns = basis.columns_of(j)
+        if not isinstance(term, Curve | Pair) or not values[columns].any():
+            continue
+        name = basis.feature_names[basis.first_ids[j]]
+        sizes = [axis.size for axis in term.axes]
+        shapes.append(
+            Shape(
+                name=f"{name}, for {output}" if output else name,
+                axes=[_axis(basis.variables[axis.column], axis) for axis in term.axes],
+                values=values[columns].reshape(sizes),
+                shares=np.maximum(preparation.centre.mean[columns], 0.0).reshape(sizes),
+                spread=spreads[name],
             )
+        )
     return sorted(shapes, key=lambda shape: -shape.spread)
 
 

@@ -24,20 +24,26 @@ def folds_by_level(
     study: Study, fitter: Fitter, fit: CoefficientPath, usual: RowErrors
 ) -> Iterator[tuple[str, LabelledFolds]]:
     """Each category of many levels that matters to the fit, with folds that keep levels whole."""
-    dataset, basis, standardized = study.dataset, fit.preparation.basis, fit.standardized[0]
-    problem, rows = fitter.objective(fit.penalty.degree).problem, usual.sample
+    dataset = study.dataset
+    basis = fit.preparation.basis
+    standardized = fit.standardized[0]
+    problem = fitter.objective(fit.penalty.degree).problem
+    rows = usual.sample
     deviances = usual.scale.fitted_deviance(rows.y, rows.eta) * rows.precision
-    error, loss = np.average(deviances, weights=rows.weights) / problem.curvature, problem.loss
+    error_variance = np.average(deviances, weights=rows.weights) / problem.curvature
     for j, variable in enumerate(basis.variables):
         if len(variable.levels or ()) < MANY_LEVELS or name_hints.cycle(variable.name):
             continue
         terms = [k for k, term in enumerate(basis.terms) if j in term.columns]
         used = np.flatnonzero(np.isin(fit.preparation.terms, terms) & (standardized != 0))
-        if loss.variances(used, standardized[None, used])[0] <= LEAST_SHARE * error:
+        if (
+            problem.loss.variances(used, standardized[None, used])[0]
+            <= LEAST_SHARE * error_variance
+        ):
             continue
-        splitter, train = dataset.validation.splitter, dataset.validation.train
+        train = dataset.validation.train
         levels = level_codes(dataset, j)
-        splitter = replace(splitter, folds=FOLDS, repeats=1, classes=None)
+        splitter = replace(dataset.validation.splitter, folds=FOLDS, repeats=1, classes=None)
         if splitter.kind == "time":
             splitter = replace(splitter, groups=levels)
         else:

@@ -11,6 +11,7 @@ from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.parsimony import LEAST_GAIN, gain
 from regx.engine.selection.scores import Scores
 from regx.engine.selection.search import ScoredPath
+from regx.engine.term_sizes import largest_columns
 from regx.experiments.contest import Contest
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CurvesTried
@@ -32,6 +33,11 @@ def _better(scores: Scores, other: Scores) -> bool:
     return scores.within_noise < other.lowest
 
 
+def _clearly_better(scores: Scores, other: Scores, null: Scores) -> bool:
+    """Whether the first is better beyond chance, and by a share of guessing's loss that matters."""
+    return _better(scores, other) and (other.lowest - scores.lowest) / null.lowest > 1e-3
+
+
 def beats_the_mean(contest: Contest, scores: Scores) -> bool:
     """Whether a model is better by a standard error, or by a gain that shows fold by fold.
 
@@ -40,32 +46,36 @@ def beats_the_mean(contest: Contest, scores: Scores) -> bool:
     folds can agree by luck, so the gain must also be more than so many rows would give by chance.
     """
     search = contest.search
-    null, own = search.null.by_repeat()[0], scores.by_repeat()[0]
-    gains = null.losses(null.metric) - own.losses(own.metric)[scores.best]
-    gain, error = null.average.mean(gains)[0], null.average.standard_error(gains)[0]
+    null = search.null.by_repeat()[0]
+    model = scores.by_repeat()[0]
+    gains = null.losses(null.metric) - model.losses(model.metric)[scores.best]
+    mean_gain = null.average.mean(gains)[0]
+    error = null.average.standard_error(gains)[0]
     row_loss = min(search.null.lowest, contest.study.target.largest_chance_loss)
     beyond_chance = min(0.25, ROWS_OF_GAIN / search.curves[0].path.preparation.centre.rows)
-    return bool(gain > max(3 * error, beyond_chance * row_loss)) or _better(scores, search.null)
+    return bool(mean_gain > max(3 * error, beyond_chance * row_loss)) or _better(
+        scores, search.null
+    )
 
 
 def search_findings(contest: Contest) -> Iterator[Finding]:
     """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
     study = contest.study
-    search, headline = contest.search, study.target.headline
-    winner, ols = contest.selected.scores, study.unpenalised and study.unpenalised.scores
+    search = contest.search
+    headline = study.target.headline
+    winner = contest.selected.scores
+    ols = study.unpenalised.scores if study.unpenalised else None
 
     def stated(scores: Scores) -> str:
         return number(scores.value(headline)[scores.best])
 
     if ols is None:
-        message = "The models are not compared with a fit that has no penalty, since " + (
-            "with so many levels that would take longer than they do."
-            if study.baseline_is_too_costly
-            else f"none was found: {search.left_out[OLS.name].message}"
-        )
+        reason = "with so many levels that would take longer than they do."
+        if not study.baseline_is_too_costly:
+            reason = f"none was found: {search.left_out[OLS.name].message}"
+        message = f"The models are not compared with a fit that has no penalty, since {reason}"
         yield Finding("no_unpenalised_fit", [], message, None, "note")
-    matters = ols and (winner.lowest - ols.lowest) / search.null.lowest > 1e-3
-    if ols and matters and _better(ols, winner) and beats_the_mean(contest, ols):
+    if ols and _clearly_better(ols, winner, search.null) and beats_the_mean(contest, ols):
         message = (
             f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
             "model by more than a standard error, so their penalties are too strong."
@@ -88,38 +98,39 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
     for name, model in study.config.contenders.items():
         # In an automatic run, the grids of the models that lost are of no concern.
         if not study.config.automatic or name == contest.selected.path.penalty.name:
-            yield from _grid_edge(contest.models[name], given=model.alphas is not None)
+            yield from _grid_edge(contest.models[name], is_given=model.alphas is not None)
 
 
-def _grid_edge(curve: ScoredPath, given: bool) -> Iterator[Finding]:
-    penalty, alphas = curve.path.penalty, curve.path.alphas
-    automatic = f"--set models.{penalty.name}.alphas="
+def _grid_edge(curve: ScoredPath, is_given: bool) -> Iterator[Finding]:
+    """A finding if the best alpha is at an end of its grid. `is_given`: the config set the grid."""
+    penalty = curve.path.penalty
+    alphas = curve.path.alphas
+    automatic_grid = f"--set models.{penalty.name}.alphas="
+    action = "let regx choose the grid"
     if curve.edge == "bottom":
-        message = f"The {penalty.label} is best at its smallest alpha, {short(alphas[-1])}: "
-        message += "no penalty needed, or less than this grid offers."
-        yield Finding(
-            "grid_edge",
-            [],
-            message,
-            automatic if given else None,
-            "note",
-            action="let regx choose the grid",
+        message = (
+            f"The {penalty.label} is best at its smallest alpha, {short(alphas[-1])}: "
+            "no penalty needed, or less than this grid offers."
         )
-    elif curve.edge == "top" and given:
+        fix = automatic_grid if is_given else None
+        yield Finding("grid_edge", [], message, fix, "note", action=action)
+    elif curve.edge == "top" and is_given:
         message = f"The {penalty.label} is best at its largest alpha, {short(alphas[0])}, "
-        more = curve.path.nonzero[0] > 0
-        message += "so a stronger penalty may do better." if more else "which keeps no feature."
-        yield Finding(
-            "grid_edge", [], message, automatic if more else None, action="let regx choose the grid"
+        has_features = curve.path.nonzero[0] > 0
+        message += (
+            "so a stronger penalty may do better." if has_features else "which keeps no feature."
         )
+        fix = automatic_grid if has_features else None
+        yield Finding("grid_edge", [], message, fix, action=action)
 
 
 def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """What the selected model's predictions show, row by row."""
-    headline, other = study.target.row_metrics
-    ours, guess = accuracy.test[headline.name], accuracy.mean[headline.name]
-    if ours is not None and guess is not None and ours > guess * (1 + 1e-9):
-        yield worse_than_guessing("On the held-out rows", study, ours, guess)
+    headline, second_metric = study.target.row_metrics
+    error = accuracy.test[headline.name]
+    guess_error = accuracy.mean[headline.name]
+    if error is not None and guess_error is not None and error > guess_error * (1 + 1e-9):
+        yield worse_than_guessing("On the held-out rows", study, error, guess_error)
     if study.dataset.validation.splitter.classes and not np.ptp(accuracy.scored.sample.observed):
         message = "The held-out rows are all of one class, so their scores say little. Go by the "
         message += "cross-validated ones."
@@ -132,8 +143,8 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     for name, errors in accuracy.new_levels.items():
         message = (
             f"The model leans on {name}. For a level of it that was never seen, expect "
-            f"{headline.label} {number(errors.scores[headline.name], 3)} and {other.label} "
-            f"{number(errors.scores[other.name], 3)}"
+            f"{headline.label} {number(errors.scores[headline.name], 3)} and {second_metric.label} "
+            f"{number(errors.scores[second_metric.name], 3)}"
         )
         message += "; predict gives such rows a wider interval." if errors.interval else "."
         yield Finding(
@@ -149,66 +160,73 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             f"Predictions are exp of the fit times {number(accuracy.log_correction)}, so that "
             "they add up to the actual total; plain exp gives the typical value."
         )
-        undo, treatment = "--set data.log_correction=false", {"data.log_correction": True}
+        undo = "--set data.log_correction=false"
+        treatment = {"data.log_correction": True}
         yield Finding(
             "log_correction", [], message, undo, "note", treatment, action="use the plain exp"
         )
 
 
 def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
-    """The rows that each make over a quarter of the deviance, and are far beyond the rest."""
-    target, unit = study.target, study.dataset.source.table.unit
-    guess = accuracy.mean[DEVIANCE.name] or study.search.null.value(DEVIANCE)[0]
-    scored, worst = accuracy.scored, accuracy.tables["worst_rows"]
-    rows = int(np.count_nonzero(worst["share_of_error"] > 0.25))
-    if not rows or scored.rows < 5 + rows:
+    """A finding on rows that each make over a quarter of the deviance, far beyond the rest."""
+    target = study.target
+    scored = accuracy.scored
+    worst = accuracy.tables["worst_rows"]
+    dominant = int(np.count_nonzero(worst["share_of_error"] > 0.25))
+    if not dominant or scored.rows < 5 + dominant:
         return
-    own, share = scored.worst.take(slice(rows)), worst["share_of_error"][:rows].sum()
-    total, weight = scored.sums["deviance"], scored.sums["weight"]
-    without = total * max(1 - share, 0.0) / (weight - own.weights.sum())
-    smallest = (scored.deviances(own) / own.weights).min()
+    rows = scored.worst.take(slice(dominant))
+    share = worst["share_of_error"][:dominant].sum()
+    mean_of_rest = (
+        scored.sums["deviance"] * max(1 - share, 0.0) / (scored.sums["weight"] - rows.weights.sum())
+    )
     # Beside tiny errors, a small one can dominate and still be no slip.
-    least_miss = target.least_slip(guess)
-    if smallest > max(25 * without, least_miss):
-        now, otherwise = (target.headline.of_deviance(d) for d in (total / weight, without))
-        named = [
+    guess_deviance = accuracy.mean[DEVIANCE.name] or study.search.null.value(DEVIANCE)[0]
+    least_slip = max(25 * mean_of_rest, target.least_slip(guess_deviance))
+    if (scored.deviances(rows) / rows.weights).min() <= least_slip:
+        return
+    places = listing(
+        [
             f"{worst['line'][k]} (its target is {short(worst['actual'][k])}, and its prediction "
             f"{short(worst['predicted'][k])})"
-            for k in range(rows)
+            for k in range(dominant)
         ]
-        which = "held-out" if accuracy.split == "test" else "out-of-fold"
-        message = (
-            f"{unit.capitalize()}{'s' * (rows > 1)} {listing(named)} alone "
-            f"make{'s' * (rows == 1)} {share:.0%} of "
-            f"the {which} {target.wording.loss}: the {target.headline.label} is {number(now, 3)}, "
-            f"and would otherwise be {number(otherwise, 3)}. Check for a slip there, or for a kind "
-            "of row that the model should not be used on."
-        )
-        yield Finding("dominant_row", [], message)
+    )
+    unit = study.dataset.source.table.unit.capitalize()
+    subject = f"{unit}s {places} alone make" if dominant > 1 else f"{unit} {places} alone makes"
+    which = "held-out" if accuracy.split == "test" else "out-of-fold"
+    error = target.headline.of_deviance(scored.mean("deviance"))
+    error_without = target.headline.of_deviance(mean_of_rest)
+    message = (
+        f"{subject} {share:.0%} of the {which} {target.wording.loss}: the {target.headline.label} "
+        f"is {number(error, 3)}, and would otherwise be {number(error_without, 3)}. Check for a "
+        "slip there, or for a kind of row that the model should not be used on."
+    )
+    yield Finding("dominant_row", [], message)
 
 
-def worse_than_guessing(where: str, study: Study, ours: float, guess: float) -> Finding:
+def worse_than_guessing(where: str, study: Study, error: float, guess_error: float) -> Finding:
     message = (
         f"{where}, the model does worse than guessing {study.target.baseline}: "
-        f"{study.target.headline.label} {number(ours)} against {number(guess)}. Either it does not "
-        "carry over to new rows, or a few extreme ones decide; cv/worst_rows.csv lists those."
+        f"{study.target.headline.label} {number(error)} against {number(guess_error)}. Either it "
+        "does not carry over to new rows, or a few extreme ones decide; cv/worst_rows.csv lists "
+        "those."
     )
     return Finding("fails_test", [], message, None, "serious")
 
 
 def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
-    """The data check tries three columns at a time; this catches what more of them give away."""
-    study, scores, null = contest.study, contest.selected.scores, contest.search.null
-    named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
+    """A finding if many columns together give the target away: the data check tries only three."""
+    study = contest.study
+    already_named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
     # A label's own effects can be most of the variance, and that has a finding of its own.
-    if named or accuracy.new_levels:
+    if already_named or accuracy.new_levels:
         return
-    if (left := scores.value(DEVIANCE)[scores.best] / null.value(DEVIANCE)[0]) < 1e-3:
-        fit, variables = contest.selected.fit(study.config.cv.rule), study.dataset.variables
-        sizes = np.sqrt(np.bincount(fit.preparation.terms, fit.standardized[0] ** 2))
-        largest = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes >= sizes.max() / 10)]
-        columns = (j for term in largest for j in fit.preparation.basis.terms[term].columns)
-        names = [variables[j].name for j in dict.fromkeys(columns)]
+    scores = contest.selected.scores
+    left = scores.value(DEVIANCE)[scores.best] / contest.search.null.value(DEVIANCE)[0]
+    if left < 1e-3:
+        fit = contest.selected.fit(study.config.cv.rule)
+        names = [study.dataset.variables[j].name for j in largest_columns(fit, least_share=0.1)]
         message = (
             f"The columns give the target almost exactly, leaving {left:.0e} of the "
             f"{study.target.wording.loss} of {study.target.baseline}. The model leans most on "
@@ -219,11 +237,13 @@ def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
 
 
 def curves_tried(contest: Contest) -> CurvesTried:
+    """What an automatic run's curves gained on its straight lines, or why they were not tried."""
     if contest.no_curves is not None:
         return CurvesTried(None, contest.no_curves)
     if contest.curves is None or not contest.study.fitted_lines:
         return CurvesTried(None, "Curves and straight lines could not both be fitted.")
-    chosen, headline = contest.selected, contest.study.target.headline
+    chosen = contest.selected
+    headline = contest.study.target.headline
     won = chosen.path.penalty.own_basis
     additive = chosen if won else contest.search.best(Additive.name)
     gained = gain(additive.scores, contest.study.best_line.scores, headline)

@@ -20,6 +20,7 @@ from regx.phrases import cell_value, percentage
 from regx.result import Finding, ResultTable, records, stack, table
 from regx.targets.calibration import equal_groups
 from regx.targets.classes import Classes, class_counts, class_of, quoted, two_classes
+from regx.targets.kinds.proportional_hazards import changing_effects, proportional_hazards
 from regx.targets.performance import AccuracyInWords, Performance
 from regx.targets.scale import TargetScale
 from regx.targets.settings import TargetSettings
@@ -114,6 +115,14 @@ class TimeToEvent(Target):
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
         return super().diagnostics(rows, scale) | {"survival": _survival_by_risk(rows)}
+
+    def test_assumptions(
+        self, fit: CoefficientPath, sample: Block
+    ) -> tuple[dict[str, ResultTable], list[Finding]]:
+        if not fit.nonzero[0]:
+            return {}, []
+        tests = proportional_hazards(fit, sample)
+        return {"proportional_hazards": tests}, list(changing_effects(tests))
 
     def outcome_columns(self, rows: Predicted, scale: TargetScale) -> ResultTable:
         columns = super().outcome_columns(rows, scale)

@@ -12,38 +12,43 @@ import numpy as np
 from scipy.special import ndtr
 
 from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.cox import Cox
 from regx.engine.inference.estimates import adjusted
 from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
 from regx.engine.selection.predictions import predicted_rows
 from regx.engine.solvers.risk_sets import RiskSets
-from regx.experiments.study import Study
+from regx.engine.term_sizes import largest_terms
 from regx.phrases import listing
 from regx.result import Finding, ResultTable, records, table
 
 MOST_TERMS = 30
 # A finding needs so small an adjusted p-value, and so large a change, as a share of the effect.
-CHANCE, LEAST_CHANGE = 0.01, 0.3
+LARGEST_P_VALUE = 0.01
+LEAST_CHANGE = 0.3
 
 
-def proportional_hazards(study: Study, fit: CoefficientPath) -> ResultTable:
-    """On the training rows, for the largest terms. Empty for a family that assumes no such thing.
+def proportional_hazards(fit: CoefficientPath, sample: Block) -> ResultTable:
+    """Each of the fit's largest terms, tested on a sample of its training rows.
 
     `early` and `late` are the effect's size, as multiples of the fitted one, once a quarter and
     three quarters of the events have happened.
     """
-    if (at_risk := study.family.risk_sets(study.training.sample)) is None or not fit.nonzero[0]:
-        return {}
-    (order, sets), preparation = at_risk, fit.preparation
-    block, terms = study.training.sample.take(order), preparation.terms
-    sizes = np.bincount(terms, fit.standardized[0] ** 2)
-    largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MOST_TERMS)]
-    eta = predicted_rows(study.family, fit, block).predictors[:, 0]
+    order, sets = Cox().risk_sets(sample)
+    rows = sample.take(order)
+    preparation = fit.preparation
+
+    def predictor(path: CoefficientPath) -> Vector:
+        return predicted_rows(Cox(), path, rows).predictors[:, 0]
+
+    eta = predictor(fit)
+    terms = largest_terms(fit)[:MOST_TERMS]
     parts = []
-    for term in largest:
-        without = replace(fit, slopes=fit.slopes * (terms[fit.support] != term))
-        parts.append(eta - predicted_rows(study.family, without, block).predictors[:, 0])
+    for term in terms:
+        other_slopes = np.where(preparation.terms[fit.support] == term, 0.0, fit.slopes)
+        parts.append(eta - predictor(replace(fit, slopes=other_slopes)))
     early, late, p_values = _trends(sets, eta, np.array(parts))
-    names = [preparation.basis.terms[term].name for term in largest]
+    names = [preparation.basis.terms[term].name for term in terms]
     return table(
         column=names, early=early, late=late, p_value=p_values, p_adjusted=adjusted(p_values)
     )
@@ -62,6 +67,7 @@ def _trends(sets: RiskSets, eta: Vector, parts: Matrix) -> tuple[Vector, Vector,
     stand_ins = np.linalg.lstsq(level, cross, rcond=1e-10)[0]
 
     def beyond_steady(level: Matrix, cross: Matrix, trend: Matrix) -> Vector:
+        """Each trend's information, less what the steady effects account for."""
         return np.asarray(np.diag(trend + stand_ins.T @ (level @ stand_ins - 2 * cross)))
 
     residuals = sets.schoenfeld_residuals(eta, parts)
@@ -76,7 +82,8 @@ def _trends(sets: RiskSets, eta: Vector, parts: Matrix) -> tuple[Vector, Vector,
     slopes = scores / np.where(testable, information * deviations, np.inf)
     middles = np.diag(cross) / np.where(testable, np.diag(level), 1.0)
     early, late = 1 + slopes * (_at_quartiles(sets, clock)[:, None] - middles)
-    return early, late, 2 * ndtr(-np.abs(scores) / np.sqrt(np.where(testable, variances, np.nan)))
+    z = np.abs(scores) / np.sqrt(np.where(testable, variances, np.nan))
+    return early, late, 2 * ndtr(-z)
 
 
 def _share_ended(sets: RiskSets) -> Vector:
@@ -95,12 +102,15 @@ def _at_quartiles(sets: RiskSets, clock: Vector) -> Vector:
 
 
 def changing_effects(tests: ResultTable) -> Iterator[Finding]:
-    clear = [
+    """A finding on the effects whose change over time is both clear and large, if any are."""
+    changing = [
         test
         for test in records(tests)
-        if test["p_adjusted"] is not None and test["p_adjusted"] < CHANCE
+        if test["p_adjusted"] is not None
+        and test["p_adjusted"] < LARGEST_P_VALUE
+        and abs(test["late"] - test["early"]) > LEAST_CHANGE
     ]
-    if changing := [test for test in clear if abs(test["late"] - test["early"]) > LEAST_CHANGE]:
+    if changing:
         ways = [
             f"that of {test['column']} {_way(test['early'], test['late'])}" for test in changing
         ]
@@ -112,6 +122,7 @@ def changing_effects(tests: ResultTable) -> Iterator[Finding]:
 
 
 def _way(early: float, late: float) -> str:
+    """The verb for an effect that goes from the one size to the other."""
     if early * late < 0:
         return "reverses"
     return "fades" if abs(late) < abs(early) else "grows"
