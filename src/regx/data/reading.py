@@ -1,7 +1,7 @@
 """From a part of a table to the engine's block: usable rows only, and levels as numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
 
@@ -108,6 +108,14 @@ class Reading:
         no_weight = len(y) - no_target - out_of_range - len(block.y)
         places = np.arange(len(y))[rows]
         return Read(block, lines[rows], places, others, no_target, no_weight, out_of_range)
+
+    def without_features(self) -> "Reading":
+        """Return a reading of the same rows, for when only `extra` columns are wanted."""
+        return replace(self, features=())
+
+    def blank_code(self, name: str) -> int | None:
+        """Return the number that a category's blank cells get, if it has any."""
+        return self.codes.get(name, {}).get("")
 
     def load(self, part: Part, expected: int) -> Block:
         block = self.read(part).block
