@@ -32,6 +32,7 @@ class Expansion(Protocol):
     # Whether each row has only a few columns that are not zero, as `sparse_rows` gives them.
     sparse: bool
     compressed: bool
+    additive: bool
 
     @property
     def cells_per_row(self) -> int: ...

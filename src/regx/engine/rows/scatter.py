@@ -9,6 +9,7 @@ from typing import Any, cast
 import numpy as np
 import scipy.sparse
 
+from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.rows import lanes
 from regx.engine.rows.compressed import CompressedRows, column_counts, compressed, scaled_columns
@@ -143,7 +144,7 @@ class SparseMoments(Moments):
         return self.scatter.diagonal()
 
     def squared(self) -> Moments:
-        if len(self.origin) > GRAM_WIDTH:
+        if not plan.squares_scatter(len(self.origin)):
             return replace(self, scatter=self.scatter.compact())
         with np.errstate(over="ignore", invalid="ignore"):
             gram = self.scatter.whole()

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Array, Index, Vector, aligned
 from regx.engine.pool import Out
 from regx.engine.rows.blocks import Block
@@ -25,7 +26,7 @@ from regx.engine.rows.sparse import SparseRows
 TILE_ROWS = 4112
 # A sparse tile has many columns, and its Hessian is worth making only for many rows.
 SPARSE_TILE_ROWS = 65_536
-HELD_CELLS = 1 << 25
+HELD_CELLS = plan.HELD_CELLS  # TEMPORARY
 # With many levels a fit takes too many passes to stream, so more is held.
 HELD_COMPRESSED_CELLS = 1 << 27
 
@@ -192,8 +193,7 @@ class TiledTable:
 def can_hold(partition: Partition) -> bool:
     """A wide table's tiles take no more room than its moments do."""
     rows, basis = sum(m.rows for m in partition.moments), partition.source.basis
-    limit = HELD_COMPRESSED_CELLS if basis.compressed else HELD_CELLS
-    return rows * basis.cells_per_row <= limit or rows < basis.width
+    return HELD_CELLS > 10 and plan.tile_storage(basis, rows) is plan.Route.HELD_TILES
 
 
 _making = threading.Lock()

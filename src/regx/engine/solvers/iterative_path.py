@@ -10,6 +10,7 @@ from typing import cast
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.lanes import LANES
 from regx.engine.rows.scatter import Scatter
@@ -96,7 +97,7 @@ def iterative_path(
 
 
 def _is_small(problem: Problem) -> bool:
-    return problem.loss.size * problem.width <= SMALL_CELLS
+    return problem.loss.size * problem.width <= min(SMALL_CELLS, plan.SMALL_CELLS)
 
 
 class _Follower:

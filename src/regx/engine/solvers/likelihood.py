@@ -13,6 +13,7 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 import scipy.sparse
 
+from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.rows.compressed import CompressedRows, compressed, scaled_columns
 from regx.engine.rows.tiles import (
@@ -135,7 +136,7 @@ class Likelihood:
 
         Half are chosen for their gradient at the point, so that a rare class is among them.
         """
-        rows = max(SUBSAMPLE_ROWS, 20 * self.coordinates.width)
+        rows = max(min(SUBSAMPLE_ROWS, plan.SUBSAMPLE_ROWS), 20 * self.coordinates.width)
         slopes, share = self.slopes(point[None]), rows / self.rows
         task = partial(on_tiles.thinned, self.distribution, slopes, share, typical_descent)
         tiles = without_short_tiles(self.tiles.reduce(task, operator.iadd))

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.rows.scatter import GRAM_WIDTH, Scatter
 
@@ -58,6 +59,16 @@ class Quadratic:
     @property
     def width(self) -> int:
         return len(self.xty)
+
+    @property
+    def layout(self) -> plan.Route:
+        sparse = self.scatter is not None
+        return plan.quadratic_layout(is_sparse=sparse, is_squared=self.cross is not None)
+
+    def rough_correlations(self, rows: slice, columns: slice) -> NDArray[Any]:
+        if self.wide:
+            return self.single_precision[:, rows].T @ self.single_precision[:, columns]
+        return self.gram[rows, columns].copy()
 
     @property
     def wide(self) -> bool:
@@ -113,7 +124,7 @@ class Quadratic:
         """A few of its columns have a whole Gram matrix."""
         xty, live, ratio = self.xty[columns], self.live[columns], self.offset_ratio[columns]
         part = replace(self, xty=xty, live=live, offset_ratio=ratio, scatter=scatter)
-        return part if len(columns) > GRAM_WIDTH else part.whole()
+        return part.whole() if plan.squares_scatter(len(columns)) else part
 
     def gradient(self, u: Matrix) -> Matrix:
         """X'(y - Xu), the direction in which the loss falls, for each row of u."""

@@ -1,11 +1,14 @@
 """The way in to the solvers."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.iterative_path import iterative_least_squares
 from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.solvers.ridge import least_squares, ridge_path
 from regx.engine.solvers.solution import Solution, chain
 from regx.engine.solvers.sparse_path import sparse_path
@@ -38,3 +41,11 @@ def solve(
             fit = sparse_path(problem, np.zeros(1), np.zeros(1))._replace(unique=fit.unique)
         parts += [fit] * (len(l1) - penalised)
     return chain(parts)
+
+
+def lasso_solver(x: Matrix, y: Vector, live: Mask) -> Callable[[float, Vector], Vector]:
+    """Return a function from an L1 weight and a start to the lasso's slopes on unit columns x."""
+    ones, numbers = np.ones(len(live)), np.arange(len(live))
+    loss = Quadratic(y @ x, 1.0, 1.0, len(y), live, 0 * ones, x.T @ x, None, None, lambda: (x, y))
+    problem = Problem(loss, True, ones, ones, -np.inf * ones, np.inf * ones, numbers, numbers)
+    return lambda l1, u: solve(problem, np.array([l1]), np.zeros(1), start=u).on(numbers)[0]

@@ -1,0 +1,461 @@
+"""The one place that picks how rows are laid out and which solver runs, from sizes alone.
+
+A route changes the time taken, never the answer. The exceptions are in the last part of this file:
+they cut down the work that is asked for on very large tables, and docs/scale.md lists them.
+
+A test forces a route by changing a threshold, and `recording` tells it which routes ran. Both are
+global to the process, so they reach every thread:
+
+    with unittest.mock.patch.multiple(plan, HELD_CELLS=0), plan.recording() as routes:
+        ...
+    assert Route.STREAMED_TILES in routes
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Protocol
+
+from regx.engine.pool import Pool
+from regx.engine.rows.lockstep import Lockstep
+from regx.errors import FitError, RegxError
+
+
+class Route(Enum):
+    """A choice that this module can make."""
+
+    # The table is held in memory, or read again for each pass.
+    HELD_TABLE = auto()
+    STREAMED_TABLE = auto()
+    # A row on the basis has a value for every column, a few slots that each name their column, or
+    # any number of entries, as in scipy's compressed rows.
+    DENSE_ROWS = auto()
+    SLOT_ROWS = auto()
+    COMPRESSED_ROWS = auto()
+    # Least squares works on a Gram matrix, on the rows or their QR factor, or on a sparse scatter.
+    GRAM = auto()
+    FACTOR = auto()
+    SCATTER = auto()
+    # A likelihood holds its tiles of rows, or makes them again in each pass.
+    HELD_TILES = auto()
+    STREAMED_TILES = auto()
+    # Where many fits run.
+    ONE_THREAD = auto()
+    THREADS = auto()
+    LOCKSTEP = auto()
+    # The solvers for least squares. They also take a likelihood's exact Newton steps.
+    DECOMPOSITION = auto()
+    ACTIVE_SET = auto()
+    CANDIDATES = auto()
+    DUAL = auto()
+    BLOCK_DESCENT = auto()
+    # The solvers for a likelihood, and their aids.
+    NEWTON = auto()
+    BLOCK_NEWTON = auto()
+    ROW_SPACE = auto()
+    ONE_BY_ONE = auto()
+    SINGLE_PRECISION = auto()
+    SWEEPS = auto()
+    # The solver for any loss on many sparse columns.
+    QUASI_NEWTON = auto()
+
+
+class Shape(Protocol):
+    """What this module reads of a `Basis`."""
+
+    width: int
+    additive: bool
+    compressed: bool
+
+    @property
+    def cells_per_row(self) -> int: ...
+
+
+_recordings: list[set[Route]] = []
+
+
+@contextmanager
+def recording() -> Iterator[set[Route]]:
+    """Collect the routes that any thread takes until the block ends."""
+    _recordings.append(set())
+    try:
+        yield _recordings[-1]
+    finally:
+        _recordings.pop()
+
+
+def _take(route: Route) -> Route:
+    for routes in _recordings:
+        routes.add(route)
+    return route
+
+
+def _take_if(condition: bool, route: Route) -> bool:
+    if condition:
+        _take(route)
+    return condition
+
+
+# How rows are laid out.
+
+# A tall table with more cells than this takes too much memory to hold.
+STREAM_CELLS = 1 << 24
+# Dense products are the faster up to this width, up to this many cells, or with fewer zeros.
+NARROW = 300
+DENSE_CELLS = 4_000_000
+ZEROS_PER_ENTRY = 4
+# An additive model's Gram matrix is small enough to hold whole up to this many levels.
+MOST_DENSE_LEVELS = 1_200
+# Up to this many columns, compressed rows are squared into a Gram matrix, for the exact solvers.
+GRAM_WIDTH = 1000
+# The widest Gram matrix, and the most cells of a wide table, that fit in memory with their copies.
+MAX_TALL_FEATURES = 8_000
+MAX_WIDE_CELLS = 400_000_000
+# The room for a likelihood's tiles. With many levels a fit takes too many passes to stream.
+HELD_CELLS = 1 << 25
+HELD_COMPRESSED_CELLS = 1 << 27
+# So many rows, and so many for each coefficient, give a path that is a few steps from the table's.
+SUBSAMPLE_ROWS = 10_000
+SUBSAMPLE_ROWS_PER_COEFFICIENT = 20
+# The room for the Gram matrices of the folds that share a pass.
+SHARED_CELLS = 15_000_000
+MOST_FOLDS_PER_PASS = 10
+
+
+def streams_table(rows: int, columns: int, *, can_stream: bool, on_cluster: bool) -> bool:
+    """Whether a table is read again for each pass. A wide one is no larger than its moments."""
+    large = rows * columns > STREAM_CELLS or on_cluster
+    streamed = can_stream and large and rows > 2 * columns
+    _take(Route.STREAMED_TABLE if streamed else Route.HELD_TABLE)
+    return streamed
+
+
+def compresses_lines(rows: int, width: int, entries_per_row: int) -> bool:
+    """Whether a basis of straight lines has zeros enough to be worth compressing."""
+    large = width > NARROW and rows * width > DENSE_CELLS
+    return large and width > ZEROS_PER_ENTRY * entries_per_row
+
+
+def compresses_curves(levels: int) -> bool:
+    """Whether an additive model has too many levels, over all its terms, for a Gram matrix."""
+    return levels > MOST_DENSE_LEVELS
+
+
+def row_layout(basis: Shape) -> Route:
+    """How the basis lays out a row. `rows.layouts` has the methods of each layout."""
+    if basis.compressed:
+        return _take(Route.COMPRESSED_ROWS)
+    return _take(Route.SLOT_ROWS if basis.additive else Route.DENSE_ROWS)
+
+
+def cells_per_row(basis: Shape, entries_per_row: int) -> int:
+    """How many numbers it takes to hold a row. An entry of a sparse row also names its column."""
+    return 2 * entries_per_row if basis.compressed or basis.additive else basis.width
+
+
+def feature_limit(basis: Shape, rows: int) -> tuple[int, str]:
+    """The most basis columns whose moments can be held, and the words that say when that holds."""
+    if basis.compressed:
+        return basis.width, ""
+    if rows >= basis.width or basis.additive:
+        return MAX_TALL_FEATURES, " where the rows outnumber them"
+    return MAX_WIDE_CELLS // rows, f" for {rows:,} rows"
+
+
+def keeps_rows(basis: Shape, rows: int) -> bool:
+    """Whether moments stay unsquared: dense rows that are smaller than their Gram matrix."""
+    return rows < basis.width and row_layout(basis) is Route.DENSE_ROWS
+
+
+def squares_scatter(width: int) -> bool:
+    """Whether a sparse scatter of this many columns is multiplied out into a Gram matrix."""
+    return width <= GRAM_WIDTH
+
+
+def quadratic_layout(*, is_sparse: bool, is_squared: bool) -> Route:
+    """What least squares works on, given the form that its moments have."""
+    if is_sparse:
+        return _take(Route.SCATTER)
+    return _take(Route.GRAM if is_squared else Route.FACTOR)
+
+
+def tile_storage(basis: Shape, rows: int) -> Route:
+    """Whether a likelihood's tiles are held. A wide table's are no larger than its moments."""
+    room = HELD_COMPRESSED_CELLS if basis.compressed else HELD_CELLS
+    fits = rows * basis.cells_per_row <= room or rows < basis.width
+    return _take(Route.HELD_TILES if fits else Route.STREAMED_TILES)
+
+
+def holds_risk_sets(cells: int) -> bool:
+    """Whether a Cox model's rows fit in memory. They cannot stream, as risk sets span them."""
+    return cells <= HELD_CELLS
+
+
+def check_risk_sets_fit(cells: int) -> None:
+    if not holds_risk_sets(cells):
+        raise RegxError(
+            f"a Cox model holds its rows in memory, up to {HELD_CELLS:,} cells once categories "
+            f"are expanded, and this table has {cells:,}.",
+            "use fewer rows or columns, or pool rare levels with features.max_levels.",
+        )
+
+
+def subsample_rows(storage: Route, coefficients: int) -> int:
+    """How many rows to hold as a guide to a streamed fit; 0 if all the rows are held."""
+    if storage is Route.HELD_TILES:
+        return 0
+    return max(SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COEFFICIENT * coefficients)
+
+
+def folds_per_pass(width: int) -> int:
+    """How many folds take their moments on a basis of this width in one pass."""
+    return min(max(SHARED_CELLS // width**2, 1), MOST_FOLDS_PER_PASS)
+
+
+# Where work runs.
+
+# Below this width, or this many cells, a fit is mostly interpreter time, which threads slow down.
+THREADED_WIDTH = 48
+THREADED_CELLS = 300_000
+# Streamed fits share their passes, up to so many at a time, with Hessians of this size in all.
+MOST_IN_LOCKSTEP = 25
+LOCKSTEP_CELLS = 1 << 17
+
+
+def pool_for_moments(pool: Pool, width: int) -> Pool:
+    """Where the moments of each subset of the rows are squared."""
+    return pool.local() if width >= THREADED_WIDTH else Pool()
+
+
+def pool_for_least_squares(pool: Pool, width: int, *, has_rows: bool) -> Pool:
+    """Where many fits run. They go to a cluster only with wide rows, where they are the work."""
+    if width + 1 < THREADED_WIDTH:
+        return _one_thread(pool)
+    _take(Route.THREADS)
+    return pool if has_rows else pool.local()
+
+
+def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
+    """Where many fits run that each pass over the rows again and again."""
+    if tile_storage(basis, rows) is Route.STREAMED_TILES:
+        _take(Route.LOCKSTEP)
+        count = min(max(LOCKSTEP_CELLS // basis.width**2, 1), MOST_IN_LOCKSTEP)
+        return replace(pool, cluster=Lockstep(count))
+    if rows * basis.width < THREADED_CELLS:
+        return _one_thread(pool)
+    _take(Route.THREADS)
+    return pool.local()
+
+
+def _one_thread(pool: Pool) -> Pool:
+    _take(Route.ONE_THREAD)
+    return replace(pool, jobs=1, cluster=None)
+
+
+# Which solver runs.
+
+# Up to this many columns, one Gram matrix of a wide table is cheaper than choosing candidates.
+DIRECT_WIDTH = 300
+# Past this many active columns, and twice the rows, it is cheaper to solve for the residuals.
+DUAL_WIDTH = 300
+# A likelihood needs many Hessians, so past this many compressed columns it does without them.
+HESSIAN_WIDTH = 300
+# Past this many candidates, and twice the rows, a shared Hessian costs more than it saves.
+WIDEST_SHARED = 400
+# With fewer rows, a pass costs less than the steps do, and single precision saves nothing.
+SINGLE_PRECISION_ROWS = 2000
+# A multinomial Hessian is held whole, so it has at most this many coefficients.
+MOST_CLASS_COEFFICIENTS = 8_000
+# A sparse table of up to this many cells could also be fitted dense, so the two must agree closely.
+SMALL_CELLS = 1 << 26
+# An exact solver takes up to so many candidates of such a table. For least squares it takes up to
+# `MOST_EXACT` of any table, once they are half as many as the rows, where small steps crawl.
+FEW_CANDIDATES = 300
+MOST_EXACT = 3000
+
+
+def least_squares_solver(layout: Route, *, grouped: bool, is_smooth: bool) -> Route:
+    """The solver for a quadratic. Its penalty `is_smooth` if it has no L1 term and no bounds."""
+    if layout is Route.SCATTER:
+        return _take(Route.QUASI_NEWTON)
+    if grouped:
+        return _take(Route.BLOCK_DESCENT)
+    return _take(Route.DECOMPOSITION if is_smooth else Route.ACTIVE_SET)
+
+
+def uses_candidates(width: int, *, wide: bool) -> bool:
+    """Whether the active set works on a few candidate columns at a time."""
+    return _take_if(wide and width > DIRECT_WIDTH, Route.CANDIDATES)
+
+
+def solves_for_residuals(active: int, rows: int, *, is_possible: bool) -> bool:
+    """Whether an elastic net with so many active columns is solved in its dual form."""
+    return _take_if(is_possible and active > max(2 * rows, DUAL_WIDTH), Route.DUAL)
+
+
+def projects_out_free_columns(layout: Route) -> bool:
+    """Whether nearly dependent unpenalised columns may be projected out, which fills a scatter."""
+    return layout is not Route.SCATTER
+
+
+def check_fit_without_penalty(layout: Route, width: int) -> None:
+    """Refuse a fit with no penalty on more sparse columns than the exact solvers take."""
+    if layout in (Route.SCATTER, Route.COMPRESSED_ROWS) and width > GRAM_WIDTH:
+        raise FitError(
+            f"up to {GRAM_WIDTH:,} sparse features can go with no penalty, and here {width:,} do.",
+            "give them a penalty: a small alpha or penalty factor will do.",
+        )
+
+
+def likelihood_solver(
+    layout: Route,
+    storage: Route,
+    rows: int,
+    width: int,
+    *,
+    penalised: bool,
+    is_smooth: bool,
+    separable: bool,
+) -> Route:
+    """The solver for a likelihood's path.
+
+    `penalised` says that every point of it has a penalty, `is_smooth` that there is no L1 term and
+    no bound, and `separable` that each coefficient is penalised by itself.
+    """
+    held = storage is Route.HELD_TILES
+    if layout is Route.COMPRESSED_ROWS:
+        if width > GRAM_WIDTH and not held:
+            raise RegxError(
+                "outside least squares, a model with so many levels holds its rows in memory, up "
+                f"to {HELD_COMPRESSED_CELLS // 2:,} rows times columns.",
+                "use fewer rows or columns, or pool rare levels with features.max_levels.",
+            )
+        if not penalised:
+            check_fit_without_penalty(layout, width)
+        elif held and width > min(HESSIAN_WIDTH, GRAM_WIDTH):
+            return _take(Route.QUASI_NEWTON)
+    if rows < width and is_smooth:
+        return _take(Route.ROW_SPACE)
+    return _take(Route.NEWTON if separable else Route.BLOCK_NEWTON)
+
+
+def passes_are_costly(storage: Route) -> bool:
+    """Whether a whole path should share each pass over the rows, at the cost of more arithmetic."""
+    return storage is Route.STREAMED_TILES
+
+
+def steps_one_by_one(rows: int, candidates: int) -> bool:
+    """Whether each alpha takes Newton steps of its own, on the rows, with no Hessian to share."""
+    return _take_if(candidates > max(2 * rows, WIDEST_SHARED), Route.ONE_BY_ONE)
+
+
+def starts_in_single_precision(rows: int) -> bool:
+    return _take_if(rows >= SINGLE_PRECISION_ROWS, Route.SINGLE_PRECISION)
+
+
+def starts_with_sweeps(*, wide: bool, is_multinomial_lasso: bool) -> bool:
+    """Whether coordinate descent comes first. On few rows a sweep costs far less than a Hessian."""
+    return _take_if(wide and is_multinomial_lasso, Route.SWEEPS)
+
+
+def check_class_hessian_fits(coefficients: int) -> None:
+    if coefficients > MOST_CLASS_COEFFICIENTS:
+        raise FitError(
+            f"this fit has {coefficients:,} coefficients, over its features and classes, and the "
+            f"limit is {MOST_CLASS_COEFFICIENTS:,}.",
+            "use the lasso, fewer columns or fewer classes.",
+        )
+
+
+def could_be_dense(rows: float, width: int) -> bool:
+    return rows * width <= SMALL_CELLS
+
+
+def solves_candidates_exactly(
+    candidates: int, rows: float, width: int, *, is_least_squares: bool
+) -> bool:
+    """Whether an exact solver takes over from the quasi-Newton method, on these candidates."""
+    if is_least_squares and candidates > rows / 2:
+        return candidates <= MOST_EXACT
+    return could_be_dense(rows, width) and 0 < candidates <= FEW_CANDIDATES
+
+
+# Where size changes what is asked for. docs/scale.md has a row for each of these.
+
+# On a sparse basis, even a bucket of one row takes room for every column.
+SPARSE_BUCKETS = 24
+# Outside least squares, the fit with no penalty is a baseline up to this many levels.
+MOST_BASELINE_LEVELS = 100
+# The points of a half-sample's path. One of the additive model, or on many levels, costs far more.
+STABILITY_POINTS = 30
+COSTLY_STABILITY_POINTS = 6
+# With many levels each shuffle has only so many pairs of halves, which errs towards a higher line.
+COSTLY_PAIRS = 5
+# The room for the rows of the debiased lasso, and for the dense part of the effects' Hessian.
+EFFECTS_CELLS = 50_000_000
+
+
+def has_short_grid(layout: Route, rows: float) -> bool:
+    """Whether an automatic grid ends soon after the likely best alpha: the smallest cost most."""
+    return layout is Route.SCATTER and rows > GRAM_WIDTH
+
+
+def tries_every_mix(basis: Shape, *, is_least_squares: bool) -> bool:
+    """Whether an automatic run tries every elastic net. One that takes passes seldom gains 1%."""
+    return is_least_squares and not basis.compressed
+
+
+def fits_unpenalised_baseline(basis: Shape, levels: int, *, is_least_squares: bool) -> bool:
+    """Whether the fit with no penalty is cheap enough to serve as a baseline.
+
+    Levels depend on each other, so each fold needs a decomposition. A likelihood needs one for each
+    step, and a small level often draws those out for ever.
+    """
+    return not basis.compressed and (is_least_squares or levels <= MOST_BASELINE_LEVELS)
+
+
+def most_buckets(basis: Shape) -> int | None:
+    """The most buckets that half-samples are drawn from; None for the splitter's usual number."""
+    return SPARSE_BUCKETS if basis.compressed or basis.additive else None
+
+
+def stability_points(basis: Shape) -> int:
+    return COSTLY_STABILITY_POINTS if basis.compressed or basis.additive else STABILITY_POINTS
+
+
+def noise_pairs(basis: Shape, pairs: int) -> int:
+    """How many of the config's pairs of halves each shuffle of the target gets."""
+    return min(pairs, COSTLY_PAIRS) if basis.compressed else pairs
+
+
+def lists_every_level(basis: Shape) -> bool:
+    """Whether effects and joint tests take all of a large category's levels, or its commonest."""
+    return not basis.compressed or squares_scatter(basis.width + 1)
+
+
+def compares_every_level(layout: Route) -> bool:
+    """Whether the search for copies looks among a large category's levels: a scatter's is slow."""
+    return layout is not Route.SCATTER
+
+
+def absorbs_levels(basis: Shape, *, has_risk_sets: bool) -> bool:
+    """Whether effects eliminate large categories. That needs each row's loss to stand alone."""
+    return basis.compressed and not has_risk_sets
+
+
+def holds_debiased_rows(rows: int, features: int) -> bool:
+    """Whether the debiased lasso's rows fit in memory. If not, rare events do not call for it."""
+    return rows * features <= EFFECTS_CELLS
+
+
+def rules_out_debiasing(basis: Shape, rows: int, features: int) -> bool:
+    """Whether effects must fit every feature, since the debiased lasso would make rows dense."""
+    return basis.compressed and not holds_debiased_rows(rows, features)
+
+
+def can_refit(basis: Shape, rows: int, absorbed: int, others: int, *, has_risk_sets: bool) -> bool:
+    """Whether the effects' Hessian fits in memory, with `absorbed` levels and so many `others`."""
+    tallest = max(absorbed, rows) if has_risk_sets else absorbed
+    fits = others <= MAX_TALL_FEATURES and tallest * others <= EFFECTS_CELLS
+    return fits or not basis.compressed
