@@ -25,7 +25,7 @@ SHAPES = (
 
 def write_levels(path, rows, levels):
     x, level, y = workloads.levels_table(0, (rows, levels, 10))
-    columns = {f"x{j}": own.round(4) for j, own in enumerate(x.T)}
+    columns = {f"x{j}": column.round(4) for j, column in enumerate(x.T)}
     columns |= {"product": np.char.add("p", level.astype(str)), "y": y.round(3)}
     pyarrow.csv.write_csv(pa.table(columns), path)
 

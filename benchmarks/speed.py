@@ -115,10 +115,10 @@ def lasso_row(folder, family, table, peers, cap, absent=()):
     x, y, folds, fall = table
     write(folder, x, y, folds, alphas := workloads.family_grid(family, x, y, fall))
 
-    def violation(best, found):
-        found = found.reshape(x.shape[1] + 1, -1)
-        residuals = workloads.residuals(family, y, x @ found[1:] + found[0])
-        return workloads.violation(x, residuals, found[1:], alphas[best], 1.0)
+    def violation(best, point):
+        point = point.reshape(x.shape[1] + 1, -1)
+        residuals = workloads.residuals(family, y, x @ point[1:] + point[0])
+        return workloads.violation(x, residuals, point[1:], alphas[best], 1.0)
 
     return timed(folder, family, peers, cap, violation, absent)
 
@@ -169,7 +169,7 @@ def stability(options, folder):
 
 def main():
     tables = [*workloads.SIMULATED, *(["riboflavin"] if workloads.riboflavin_file() else [])]
-    parts = {own.__name__: own for own in (paths, families, sparse, levels, stability)}
+    parts = {part.__name__: part for part in (paths, families, sparse, levels, stability)}
     parts |= {
         "commands": lambda *_: commands.main(),
         "files": lambda _, folder: large_files.main(folder),

@@ -39,8 +39,8 @@ def efron_descent(time, ended, weights, eta):
     for t in np.unique(time[ended]):
         tied = ended & (time == t)
         for k in range(tied.sum()):
-            own = risks * ((time >= t) - tied * k / tied.sum())
-            descent -= weights[tied].mean() * own / own.sum()
+            at_risk = risks * ((time >= t) - tied * k / tied.sum())
+            descent -= weights[tied].mean() * at_risk / at_risk.sum()
     return descent
 
 
@@ -72,9 +72,11 @@ def test_fits_are_optimal_on_the_raw_rows(family, shape, model):
     l1, l2 = {"ridge": (0, 5 / weights.sum()), "elastic_net": (0.01, 0.01)}.get(model, (0.02, 0))
     u = slopes * deviation
     pull = x.T @ descent / weights.sum() / deviation - l2 * u
-    for own in blocks:
-        limit, length = l1 * len(own) ** 0.5, np.linalg.norm(u[own])
-        excess = np.linalg.norm(pull[own] - limit * u[own] / (length or 1)) - limit * (length == 0)
+    for block in blocks:
+        limit, length = l1 * len(block) ** 0.5, np.linalg.norm(u[block])
+        excess = np.linalg.norm(pull[block] - limit * u[block] / (length or 1)) - limit * (
+            length == 0
+        )
         assert excess < 3e-6 * (limit or l2 * np.abs(u).max())
     assert u.any()
 
@@ -121,9 +123,9 @@ def test_effects_are_against_the_named_class():
     given = {"models": "lasso", "data__reference": "tin", "effects__level": 0.99}
     effects = run_on("effects", frame_of("multinomial", 3000), **given).tables["effects"]
     assert len(set(effects["reference"][effects["kind"] == "level"])) == 1
-    found = pd.DataFrame(effects).set_index(["feature", "class"])
+    estimates = pd.DataFrame(effects).set_index(["feature", "class"])
     truth = {("a", "gold"): 1.4, ("a", "silver"): 0, ("b", "gold"): -1, ("b", "silver"): 1}
-    assert all(found.low[own] < value < found.high[own] for own, value in truth.items())
+    assert all(estimates.low[key] < value < estimates.high[key] for key, value in truth.items())
 
 
 def test_streamed_classes_give_what_held_ones_do(monkeypatch):
@@ -253,8 +255,8 @@ def test_the_time_in_other_units_stops_the_run_and_a_count_that_grows_with_it_is
     with pytest.raises(regx.RegxError, match="months gives away y"):
         run_on("check", frame.assign(months=(frame.y / 30).round(2)), **ROLES["cox"])
     visits = np.random.default_rng(0).poisson(frame.y)
-    found = kinds(run_on("check", frame.assign(visits=visits), **ROLES["cox"]))
-    assert found["nearly_exact_fit"]["columns"] == ["visits"]
+    findings = kinds(run_on("check", frame.assign(visits=visits), **ROLES["cox"]))
+    assert findings["nearly_exact_fit"]["columns"] == ["visits"]
 
 
 def test_a_column_that_only_one_of_several_classes_fills_is_serious():
@@ -271,8 +273,8 @@ def test_an_event_column_that_is_named_for_censoring_must_say_which_value_is_the
     frame["censored"] = 1 - frame.pop("ended")
     with pytest.raises(regx.RegxError, match="which value marks the event"):
         run_on("cv", frame, data__event="censored")
-    found = run_on("cv", frame, data__event="censored", data__positive="0", **given)
-    assert_allclose(coefficients(found), expected, atol=1e-6)
+    result = run_on("cv", frame, data__event="censored", data__positive="0", **given)
+    assert_allclose(coefficients(result), expected, atol=1e-6)
 
 
 def test_the_curved_rows_give_efrons_hessian():

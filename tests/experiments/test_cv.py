@@ -33,8 +33,8 @@ def ridge_search(cv=FOLDS, scoring=MSE):
 @pytest.mark.parametrize(("metric", "scoring"), [("mse", MSE), ("r2", "r2")])
 @pytest.mark.parametrize("rule", ["min", "1se"])
 def test_both_metrics_and_both_rules_follow_their_definitions(table, metric, scoring, rule):
-    found = ridge_search(scoring=scoring).fit(X, Y).cv_results_
-    scores = np.array([found[f"split{k}_test_score"] for k in range(5)])
+    results = ridge_search(scoring=scoring).fit(X, Y).cv_results_
+    scores = np.array([results[f"split{k}_test_score"] for k in range(5)])
     mean, best = scores.mean(axis=0), scores.mean(axis=0).argmax()
     error = scores[:, best].std(ddof=1) / np.sqrt(5)
     one_se = ALPHAS[mean >= mean[best] - error].max()
@@ -157,11 +157,11 @@ def test_under_fifty_rows_nested_cv_takes_the_holdouts_place(tmp_path):
 def test_repeats_show_each_repeats_own_choice(table):
     summary = run_on("cv", table, models=RIDGE, cv__repeats=4).summary
     folds = list(sk.RepeatedKFold(n_splits=5, n_repeats=4, random_state=7).split(X))
-    own = [
+    expected = [
         ridge_search(folds[k : k + 5]).fit(X, Y).best_params_["ridge__alpha"]
         for k in range(0, 20, 5)
     ]
-    assert summary["repeats"]["alphas"] == own
+    assert summary["repeats"]["alphas"] == expected
     assert summary["selected"]["cv_mse"] == pytest.approx(
         -ridge_search(folds).fit(X, Y).best_score_
     )

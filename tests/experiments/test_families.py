@@ -23,7 +23,9 @@ FEW = {"stability__pairs": 4, "stability__shuffles": 1, "duplicates__resamples":
 def table(tmp_path):
     def write(family, rows=600, **changes):
         columns = family_columns(family, rows)
-        columns |= {k: own(columns) if callable(own) else own for k, own in changes.items()}
+        columns |= {
+            k: change(columns) if callable(change) else change for k, change in changes.items()
+        }
         return write_csv(tmp_path / "t.csv", **columns)
 
     return write
@@ -260,7 +262,7 @@ def test_a_column_that_gives_the_class_away_stops_the_run(table, leak, how):
 def test_one_of_many_columns_that_parts_a_few_rows_by_chance_is_no_leak(tmp_path):
     x, y = np.random.default_rng(0).normal(size=(3000, 12)), np.arange(12) % 2
     assert np.any(x[:, ::2].max(axis=1) < x[:, 1::2].min(axis=1))
-    path = write_csv(tmp_path / "t.csv", y=y, **{f"g{j}": own for j, own in enumerate(x)})
+    path = write_csv(tmp_path / "t.csv", y=y, **{f"g{j}": column for j, column in enumerate(x)})
     assert "exact_fit" not in kinds(run_on("check", path))
 
 
