@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from regx.engine.pool import Pool
 from regx.engine.rows.lockstep import Lockstep
@@ -70,6 +70,16 @@ class Shape(Protocol):
 
     @property
     def cells_per_row(self) -> int: ...
+
+
+class FamilyTraits(Protocol):
+    """What this module reads of a `Family`."""
+
+    is_least_squares: ClassVar[bool]
+    has_risk_sets: ClassVar[bool]
+
+    @property
+    def outputs(self) -> int: ...
 
 
 _recordings: list[set[Route]] = []
@@ -248,6 +258,11 @@ def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
     return pool.local()
 
 
+def refits_are_costly(pool: Pool) -> bool:
+    """Whether a further fit in this pool would take further passes over a streamed table."""
+    return isinstance(pool.cluster, Lockstep)
+
+
 def _one_thread(pool: Pool) -> Pool:
     _take(Route.ONE_THREAD)
     return replace(pool, jobs=1, cluster=None)
@@ -394,6 +409,18 @@ COSTLY_STABILITY_POINTS = 6
 COSTLY_PAIRS = 5
 # The room for the rows of the debiased lasso, and for the dense part of the effects' Hessian.
 EFFECTS_CELLS = 50_000_000
+# A table with this many times its sample's rows has the costly models tried on the sample first.
+PILOT_RATIO = 3
+# Past these, an automatic run does not try curves. The first two count each class's separately.
+MOST_CURVES = 150
+MOST_ADDITIVE_LEVELS = 5_000
+MOST_ADDITIVE_FOLDS = 25
+# A Cox model's Hessian takes every level of every row, zero or not.
+MOST_COX_LEVELS = 400
+# About what it takes to hold one column of one row, with its curve and its pairs.
+CELLS_PER_ADDITIVE_COLUMN = 20
+# With more columns than rows, identities are sought if rows * columns^2 is no more than this.
+PURSUIT_WORK = 2e10
 
 
 def has_short_grid(layout: Route, rows: float) -> bool:
@@ -401,18 +428,18 @@ def has_short_grid(layout: Route, rows: float) -> bool:
     return layout is Route.SCATTER and rows > GRAM_WIDTH
 
 
-def tries_every_mix(basis: Shape, *, is_least_squares: bool) -> bool:
+def tries_every_mix(basis: Shape, family: FamilyTraits) -> bool:
     """Whether an automatic run tries every elastic net. One that takes passes seldom gains 1%."""
-    return is_least_squares and not basis.compressed
+    return family.is_least_squares and not basis.compressed
 
 
-def fits_unpenalised_baseline(basis: Shape, levels: int, *, is_least_squares: bool) -> bool:
+def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -> bool:
     """Whether the fit with no penalty is cheap enough to serve as a baseline.
 
     Levels depend on each other, so each fold needs a decomposition. A likelihood needs one for each
     step, and a small level often draws those out for ever.
     """
-    return not basis.compressed and (is_least_squares or levels <= MOST_BASELINE_LEVELS)
+    return not basis.compressed and (family.is_least_squares or levels <= MOST_BASELINE_LEVELS)
 
 
 def most_buckets(basis: Shape) -> int | None:
@@ -439,9 +466,9 @@ def compares_every_level(layout: Route) -> bool:
     return layout is not Route.SCATTER
 
 
-def absorbs_levels(basis: Shape, *, has_risk_sets: bool) -> bool:
+def absorbs_levels(basis: Shape, family: FamilyTraits) -> bool:
     """Whether effects eliminate large categories. That needs each row's loss to stand alone."""
-    return basis.compressed and not has_risk_sets
+    return basis.compressed and not family.has_risk_sets
 
 
 def holds_debiased_rows(rows: int, features: int) -> bool:
@@ -454,8 +481,38 @@ def rules_out_debiasing(basis: Shape, rows: int, features: int) -> bool:
     return basis.compressed and not holds_debiased_rows(rows, features)
 
 
-def can_refit(basis: Shape, rows: int, absorbed: int, others: int, *, has_risk_sets: bool) -> bool:
+def can_refit(basis: Shape, family: FamilyTraits, rows: int, absorbed: int, others: int) -> bool:
     """Whether the effects' Hessian fits in memory, with `absorbed` levels and so many `others`."""
-    tallest = max(absorbed, rows) if has_risk_sets else absorbed
+    tallest = max(absorbed, rows) if family.has_risk_sets else absorbed
     fits = others <= MAX_TALL_FEATURES and tallest * others <= EFFECTS_CELLS
     return fits or not basis.compressed
+
+
+def runs_pilot(rows: int, sampled_rows: int) -> bool:
+    """Whether an automatic run first tries curves, pairs and a log link on a sample of the rows."""
+    return rows >= PILOT_RATIO * sampled_rows
+
+
+def most_curves(family: FamilyTraits) -> int:
+    """The most number columns on which an automatic run tries curves. Each class has its curves."""
+    return MOST_CURVES // family.outputs
+
+
+def most_additive_levels(family: FamilyTraits) -> int:
+    """The most levels beside which an automatic run tries curves."""
+    return (MOST_COX_LEVELS if family.has_risk_sets else MOST_ADDITIVE_LEVELS) // family.outputs
+
+
+def holds_additive_rows(family: FamilyTraits, rows: int, columns: int) -> bool:
+    """Whether the additive model's rows fit in memory, for a family that cannot stream them."""
+    return not family.has_risk_sets or holds_risk_sets(rows * columns * CELLS_PER_ADDITIVE_COLUMN)
+
+
+def looks_for_pairs(family: FamilyTraits, levels: int) -> bool:
+    """Whether pairs are sought by default. They would fill in the sparse moments of many levels."""
+    return not compresses_curves(levels * family.outputs)
+
+
+def seeks_wide_identities(rows: int, columns: int) -> bool:
+    """Whether exact identities are sought among columns that outnumber the rows."""
+    return rows * columns**2 <= PURSUIT_WORK

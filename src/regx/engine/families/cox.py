@@ -61,6 +61,7 @@ class _PartialObjective(MaximumLikelihood):
 @dataclass(frozen=True)
 class Cox(LikelihoodFamily):
     can_separate = True
+    has_risk_sets = True
 
     @property
     def distribution(self) -> Distribution:

@@ -54,6 +54,9 @@ class Distribution(ABC):
     def descent(self, y: Array, eta: Array) -> Array:
         """Minus the derivative of half of each row's deviance. It may overwrite `eta`."""
 
+    def negative_gradient(self, y: Array, eta: Array) -> Array:
+        return self.descent(y, eta)
+
     @abstractmethod
     def curvature(self, y: Array, eta: Array) -> Array:
         """The second derivative of half of each row's deviance."""
@@ -70,6 +73,10 @@ class Family(ABC):
     negligible_gain: ClassVar[float] = 0.0
     # Whether a fit can set the rows wholly apart, which takes infinite coefficients.
     can_separate: ClassVar[bool] = False
+    # Whether the loss is a quadratic, so that the rows' moments are all that a fit needs.
+    is_least_squares: ClassVar[bool] = False
+    # Whether rows are compared with each other, so that a fit needs them all at once.
+    has_risk_sets: ClassVar[bool] = False
 
     @property
     @abstractmethod

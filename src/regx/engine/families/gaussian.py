@@ -40,6 +40,8 @@ class LeastSquares(Objective):
 
 @dataclass(frozen=True)
 class Gaussian(Family, Distribution):
+    is_least_squares = True
+
     @property
     def distribution(self) -> Distribution:
         return self

@@ -61,6 +61,9 @@ class RiskSets:
         found -= shift[..., None]
         return found
 
+    def negative_gradient(self, y: Array, eta: Array) -> Array:
+        return self.descent(y, eta)
+
     def curvature(self, y: Array, eta: Array) -> Array:
         """A bound on the Hessian's diagonal. `curved` has the Hessian itself."""
         return self.expected(eta)
