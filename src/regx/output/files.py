@@ -31,7 +31,7 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
         from regx.output.page.report import report_page
 
         command = _reproducing_command(result, out)
-        files["report.html"] = report_page(result, command).encode()
+        files["report.html"] = report_page(result.outcome, result.rerun, command).encode()
         files["report.md"] = markdown_page(result, command).encode()
     return files
 

@@ -33,7 +33,7 @@ def as_html(result: Result) -> str:
     """A report is its page. Any other result is what the command prints, and its figures."""
     outcome = result.outcome
     if result.command == "report":
-        return report_page(result, None, "report_in_notebook.html")
+        return report_page(outcome, result.rerun, None, "report_in_notebook.html")
     if result.command == "predict":
         title, findings = f"Predictions of {outcome.target}", outcome.findings
         screen: Screen = [list(prediction_sentences(outcome)), prediction_errors_view(outcome)]

@@ -1,39 +1,59 @@
-"""PNG figures, drawn from an outcome."""
+"""The charts that each command draws. The report's page shows some of their panels too."""
 
-import io
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-import matplotlib
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-
 from regx.outcome import Outcome
-from regx.output.figures import cv, duplicates, effects, paths, stability
-from regx.output.figures.fonts import add_fallback_fonts
-from regx.output.figures.style import Figures, settings
+from regx.output.charts.chart import Chart
+from regx.output.charts.png import png
+from regx.output.figures import (
+    cv,
+    duplicates,
+    effects,
+    pairs,
+    paths,
+    predictions,
+    shapes,
+    stability,
+)
 
-_FIGURES: dict[str, Callable[[Any], Figures]] = {
-    "paths": paths.figures,
-    "cv": cv.figures,
-    "duplicates": duplicates.figures,
-    "stability": stability.figures,
-    "effects": effects.figures,
+# By command and file name: what makes the chart from that command's outcome, if it has one.
+CHARTS: dict[tuple[str, str], Callable[[Any], Chart | None]] = {
+    ("paths", "paths"): paths.paths_chart,
+    ("paths", "sweep"): paths.sweep_chart,
+    ("paths", "test_scores"): paths.test_scores_chart,
+    ("paths", "geometry"): paths.geometry_chart,
+    ("cv", "curves"): cv.error_curves_chart,
+    ("cv", "surface"): cv.surface_chart,
+    ("cv", "degrees"): cv.degrees_chart,
+    ("cv", "coefficients"): cv.coefficients_chart,
+    ("cv", "shapes"): shapes.shapes_chart,
+    ("cv", "pairs"): pairs.pairs_chart,
+    ("cv", "predictions"): predictions.predictions_chart,
+    ("cv", "calibration"): predictions.calibration_chart,
+    ("cv", "gains"): predictions.gains_chart,
+    ("cv", "survival"): predictions.survival_chart,
+    ("duplicates", "pairs"): duplicates.correlations_chart,
+    ("duplicates", "resamples"): duplicates.resamples_chart,
+    ("duplicates", "order"): duplicates.order_chart,
+    ("duplicates", "injection"): duplicates.injection_chart,
+    ("stability", "frequencies"): stability.frequencies_chart,
+    ("stability", "paths"): stability.paths_chart,
+    ("effects", "effects"): effects.forest_chart,
+    ("effects", "bands"): effects.bands_chart,
 }
 
 
+def charts_of(outcome: Outcome) -> dict[str, Chart]:
+    """The charts that this outcome has, by the names of their files."""
+    charts = {
+        name: make(outcome)
+        for (command, name), make in CHARTS.items()
+        if command == outcome.command
+    }
+    return {name: chart for name, chart in charts.items() if chart}
+
+
 def draw(outcome: Outcome) -> dict[str, bytes]:
-    if outcome.command not in _FIGURES:
-        return {}
-    images = {}
-    with matplotlib.rc_context(settings()), warnings.catch_warnings():
-        # A script that no installed font covers is drawn as boxes; the tables have the text.
-        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        for name, figure in _FIGURES[outcome.command](outcome):
-            add_fallback_fonts(figure)
-            buffer = io.BytesIO()
-            # savefig would lay the figure out and draw it twice.
-            canvas: Any = FigureCanvasAgg(figure)
-            canvas.print_png(buffer, metadata={"Software": None})
-            images[name] = buffer.getvalue()
-    return images
+    """The outcome's charts as PNG images, by the names of their files."""
+    return {name: png(chart) for name, chart in charts_of(outcome).items()}

@@ -1,177 +1,192 @@
-"""Figures for `regx cv`."""
+"""Charts of how `regx cv` chose its model, and of that model's coefficients."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colors
-from matplotlib.figure import Figure
 
-from regx.output.colours import INK, colour_of
-from regx.output.figures import predictions, shapes, style
-from regx.output.figures.style import Figures
+from regx.output.charts.axes import Axis, Scale, Values, named_axis, span, whole_numbers
+from regx.output.charts.chart import Chart, Panel, Ramp, Row
+from regx.output.charts.colours import GREY, INK, colour_of
+from regx.output.charts.marks import (
+    RING,
+    Mark,
+    band,
+    bar,
+    curve,
+    dots,
+    horizontal_rule,
+    rectangles,
+    vertical_rule,
+    whiskers,
+)
+from regx.output.figures.common import (
+    MOST_BARS,
+    alpha_axis,
+    first_of,
+    metric_title,
+    standardized_axis,
+    where,
+)
 from regx.output.views.base import blend_text, model_label
 from regx.phrases import short
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
-    from regx.experiments.cv.outcome import Candidate, CVOutcome
+    from regx.experiments.cv.outcome import Contender, CVOutcome
 
 
-MOST_BARS = 20
+def error_curves_chart(cv: CVOutcome) -> Chart:
+    panels = [error_curve(cv, contender) for contender in cv.models.values()]
+    return Chart("Cross-validated error as the penalty weakens", panels, height=125)
 
 
-def figures(cv: CVOutcome) -> Figures:
-    curves = cv.tables["curves"]
-    yield "curves", _curves(cv, curves)
-    for best in (own.best for own in cv.models.values() if own.best.model.searched == "l1_ratio"):
-        rows = style.where(curves, model=best.model.name, degree=best.model.degree)
-        if 1 < len(np.unique(rows["l1_ratio"])) < len(rows["alpha"]):
-            yield "surface", _surface(cv, best, rows)
-    if len(np.unique(curves["degree"])) > 1:
-        yield "degrees", _degrees(cv, curves)
-    if cv.selected.candidate.nonzero:
-        yield "coefficients", _coefficients(cv, cv.tables["coefficients"])
-    yield from shapes.figures(cv)
-    yield from predictions.figures(cv)
+def error_curve(cv: CVOutcome, contender: Contender) -> Panel:
+    """One model's cross-validated error at each alpha, on a scale that all the models share."""
+    model = contender.best.model
+    rows = where(cv.tables["curves"], **model.columns())
+    axis, x = alpha_axis(rows["alpha"])
+    score, error = _scores(cv, rows)
+    is_best = rows["alpha"] == contender.best.alpha
+    is_one_se = rows["alpha"] == contender.one_se.alpha
+    marks = [
+        band(x, score - error, score + error, colour_of(model)),
+        *curve(x, score, colour_of(model)),
+        _guess_rule(cv),
+        dots(x[is_one_se], score[is_one_se], INK, "largest alpha within 1 SE", pen=RING),
+        dots(x[is_best], score[is_best], INK, "best alpha"),
+    ]
+    title = model_label(model, named=True)
+    if model.name == cv.selected.candidate.model.name:
+        title += " (selected)"
+        marks.insert(
+            0, vertical_rule(x[rows["alpha"] == cv.selected.candidate.alpha][0], "the chosen model")
+        )
+    remark = f"best at {short(contender.best.alpha, 3)}; shaded: ± 1 SE"
+    return Panel(axis, _score_axis(cv), marks, title=title, remark=remark)
 
 
-def _metric(cv: CVOutcome) -> tuple[str, str]:
-    """The column of the curves that is drawn, and its axis label."""
-    metric = cv.shown_metric
-    return f"cv_{metric.name}", f"cross-validated {style.metric_of(cv, metric)}"
+def surface_chart(cv: CVOutcome) -> Chart | None:
+    """The error by alpha and l1_ratio, as a heat map, if the search had several of each."""
+    for contender in cv.models.values():
+        model = contender.best.model
+        rows = where(cv.tables["curves"], model=model.name, degree=model.degree)
+        if model.searched == "l1_ratio" and 1 < len(set(rows["l1_ratio"])) < len(rows["alpha"]):
+            title = f"The {model.label}'s error by alpha and mix"
+            return Chart(title, [_surface(cv, contender, rows)], height=260)
+    return None
 
 
-def _guessing(cv: CVOutcome) -> str:
-    return f"guessing {cv.overview.baseline}"
+def _surface(cv: CVOutcome, contender: Contender, rows: ResultTable) -> Panel:
+    best = contender.best
+    best_score = best.cv[cv.shown_metric.name].value
+    sign = -1 if cv.shown_metric.higher_is_better else 1
+    # Colour runs with the root of the distance from the best, where the differences are small.
+    distances = np.maximum(sign * (_scores(cv, rows)[0] - best_score), 0)
+    farthest = min(distances.max(), sign * (_guess(cv) - best_score))
+    end = math.sqrt(max(farthest, 1e-3 * abs(best_score), 1e-300))
+    scores = {end * k / 4: short(best_score + sign * (end * k / 4) ** 2) for k in range(5)}
+    ramp = Ramp("viridis_r", Scale(named_axis(_score_axis(cv).title, scores), 0, end))
+
+    axis, x = alpha_axis(rows["alpha"])
+    ratios, y = np.unique(rows["l1_ratio"], return_inverse=True)
+    left = np.empty(len(x))
+    right = np.empty(len(x))
+    for k in range(len(ratios)):
+        edges = _cell_edges(x[y == k])
+        left[y == k], right[y == k] = edges[:-1], edges[1:]
+    marks = [
+        rectangles(left[cells], right[cells], y[cells] - 0.5, y[cells] + 0.5, colour)
+        for colour, cells in ramp.by_colour(np.sqrt(distances)).items()
+    ]
+    is_best = (rows["l1_ratio"] == best.model.searched_value) & (rows["alpha"] == best.alpha)
+    marks.append(dots(x[is_best], y[is_best], INK, "best", pen=RING))
+
+    labelled = range(0, len(ratios), math.ceil(len(ratios) / 10))
+    names = {float(k): blend_text(ratios[k]) for k in labelled}
+    y_axis = named_axis("l1_ratio (1 is the lasso)", names, (-0.5, len(ratios) - 0.5))
+    return Panel(replace(axis, ends=(left.max(), right.min())), y_axis, marks, ramp=ramp)
 
 
-def _mean_score(cv: CVOutcome) -> float:
+def _cell_edges(centres: Values) -> Values:
+    """The edges of cells round these falling values: halfway between each and the next."""
+    if len(centres) == 1:
+        return centres + np.array([0.2, -0.2])
+    padded = np.pad(centres, 1, mode="reflect", reflect_type="odd")
+    return np.asarray((padded[1:] + padded[:-1]) / 2)
+
+
+def degrees_chart(cv: CVOutcome) -> Chart | None:
+    """Each model's best error at each polynomial degree, if several were tried."""
+    degrees = np.unique(cv.tables["curves"]["degree"])
+    if len(degrees) < 2:
+        return None
+    contenders = (*cv.models.values(), *cv.baselines)
+    models = {contender.best.model.name: contender.best.model for contender in contenders}
+    y_axis = _score_axis(cv)
+    low, high = _score_span(cv)
+    marks = [_guess_rule(cv)]
+    beyond = ""
+    for model in models.values():
+        score, error = np.transpose([_best_score(cv, model.name, degree) for degree in degrees])
+        marks.append(whiskers(degrees, score - error, score + error, colour_of(model)))
+        marks += curve(degrees, score, colour_of(model), model.label)
+        if score.min() < low or score.max() > high:
+            beyond = "; some scores are off the scale"
+    x_axis = Axis(f"degree (bars: ± 1 SE{beyond})", ticks=whole_numbers)
+    title = "Error by polynomial degree, each at its best alpha"
+    return Chart(title, [Panel(x_axis, y_axis, marks)], height=250)
+
+
+def _best_score(cv: CVOutcome, model: str, degree: int) -> tuple[float, float]:
+    """The model's best score at this degree, and its standard error."""
+    score, error = _scores(cv, where(cv.tables["curves"], model=model, degree=degree))
+    best = score.argmax() if cv.shown_metric.higher_is_better else score.argmin()
+    return score[best], error[best]
+
+
+def coefficients_chart(cv: CVOutcome) -> Chart | None:
+    """The selected model's largest standardized coefficients, if it has any."""
+    table = cv.tables["coefficients"]
+    sizes = table["standardized"]
+    nonzero = int(np.count_nonzero(sizes))
+    if not nonzero:
+        return None
+    model = cv.selected.candidate.model
+    names = table["feature"] + ": " + table["class"] if "class" in table else table["feature"]
+    largest = np.argsort(-np.abs(sizes), kind="stable")[: min(nonzero, MOST_BARS)]
+    rows = [Row(names[j], [bar(0, sizes[j], colour_of(model))]) for j in largest]
+    title = f"The selected {model.label}'s coefficients"
+    if cv.shapes:
+        title = "How far each term moves the predictions"
+    panel = Panel(standardized_axis(cv), marks=[vertical_rule(0)], rows=rows)
+    return Chart(first_of(title, len(rows), nonzero, "largest"), [panel])
+
+
+def _scores(cv: CVOutcome, rows: ResultTable) -> tuple[Values, Values]:
+    """The metric that is drawn, and its standard error, for some rows of the curves."""
+    key = f"cv_{cv.shown_metric.name}"
+    return rows[key], rows[f"{key}_se"]
+
+
+def _guess(cv: CVOutcome) -> float:
+    """The score of a model with no features."""
     return cv.mean.cv[cv.shown_metric.name].value
 
 
-def _span(cv: CVOutcome) -> tuple[float, float]:
-    """From the best score to a little past the mean's: wilder scores would flatten the rest."""
-    every = [*(own.best.cv for own in cv.models.values()), cv.mean.cv]
-    scores = [estimates[cv.shown_metric.name] for estimates in every]
-    ends = [score.value + side * score.standard_error for score in scores for side in (-1, 1)]
-    pad = 0.08 * (max(ends) - min(ends)) or 1.0
-    return min(ends) - pad, max(ends) + pad
+def _guess_rule(cv: CVOutcome) -> Mark:
+    return horizontal_rule(_guess(cv), f"guessing {cv.overview.baseline}", GREY)
 
 
-def _curves(cv: CVOutcome, curves: ResultTable) -> Figure:
-    models, (key, words) = cv.models, _metric(cv)
-    title = "Cross-validated error as the penalty weakens"
-    figure, panels = style.canvas(title, 1.5 + 1.7 * len(models), len(models), sharey=True)
-    figure.supylabel(words, size=9.5)
-    for axes, contender in zip(panels, models.values(), strict=True):
-        model = contender.best.model
-        rows, colour = style.on_path(curves, model), colour_of(model)
-        x = style.alpha_axis(axes, rows["alpha"], titled=axes is panels[-1])
-        score, error = rows[key], rows[f"{key}_se"]
-        if len(x) > 1:
-            axes.fill_between(x, score - error, score + error, color=colour, alpha=0.2, lw=0)
-            axes.plot(x, score, color=colour, lw=1.8)
-        else:
-            axes.errorbar(x, score, error, color=colour, capsize=4)
-        axes.axhline(_mean_score(cv), color=INK, ls=":", lw=1, label=_guessing(cv))
-        for alpha, words, face in (
-            (contender.one_se.alpha, "largest alpha within 1 SE", "white"),
-            (contender.best.alpha, "best alpha", INK),
-        ):
-            at = rows["alpha"] == alpha
-            axes.plot(x[at], score[at], "o", mfc=face, mec=INK, ms=6, label=words)
-        chosen = " (selected)" if model.name == cv.selected.candidate.model.name else ""
-        axes.set_title(model_label(model, named=True) + chosen, weight="bold")
-        axes.set_title(
-            f"best at {short(contender.best.alpha, 3)}; shaded: ± 1 SE", loc="right", size=8.5
-        )
-        axes.set_ylim(_span(cv))
-        style.plain_ticks(axes.yaxis)
-    style.legend_below(figure, panels[0])
-    return figure
+def _score_span(cv: CVOutcome) -> tuple[float, float]:
+    """From the best score to a little past the guess's: wilder scores would flatten the rest."""
+    estimates = [*(contender.best.cv for contender in cv.models.values()), cv.mean.cv]
+    scores = [by_metric[cv.shown_metric.name] for by_metric in estimates]
+    return span([score.value + side * score.standard_error for score in scores for side in (-1, 1)])
 
 
-def _surface(cv: CVOutcome, best: Candidate, rows: ResultTable) -> Figure:
-    key, words = _metric(cv)
-    figure, (axes,) = style.canvas(f"The {best.model.label}'s error by alpha and mix", 3.9)
-    places, ratios = style.alpha_axis(axes, rows["alpha"]), np.unique(rows["l1_ratio"])
-    # Colour runs with the root of the distance from the best, where the differences are small.
-    sign = -1 if cv.shown_metric.higher_is_better else 1
-    lowest = sign * best.cv[cv.shown_metric.name].value
-    highest = min((sign * rows[key]).max(), sign * _mean_score(cv))
-    scale = colors.PowerNorm(0.5, lowest, max(highest, lowest + 1e-3 * abs(lowest) + 1e-300))
-    for k, ratio in enumerate(ratios):
-        own = rows["l1_ratio"] == ratio
-        x = places[own]
-        middles = np.sqrt(x[1:] * x[:-1]) if len(x) > 1 else x[:0]
-        ends = (
-            (x[0] ** 2 / middles[0], x[-1] ** 2 / middles[-1])
-            if len(x) > 1
-            else (x[0] * 1.2, x[0] / 1.2)
-        )
-        edges = [ends[0], *middles, ends[1]]
-        mesh = axes.pcolormesh(
-            edges, [k - 0.5, k + 0.5], sign * rows[key][own][None], norm=scale, cmap="viridis_r"
-        )
-    at = (rows["l1_ratio"] == best.model.searched_value) & (rows["alpha"] == best.alpha)
-    height = np.searchsorted(ratios, rows["l1_ratio"][at])
-    axes.plot(places[at], height, "o", mfc="white", mec=INK, clip_on=False, label="best")
-    marked = np.arange(len(ratios))[:: math.ceil(len(ratios) / 10)]
-    axes.set_yticks(marked, [blend_text(ratio) for ratio in ratios[marked]])
-    axes.set_ylabel("l1_ratio (1 is the lasso)")
-    bar = figure.colorbar(mesh, ax=axes, label=words.replace("cross-validated", "CV"))
-    ticks = np.asarray(scale.inverse(np.linspace(0, 1, 5)))
-    bar.set_ticks(ticks.tolist(), labels=[short(sign * tick) for tick in ticks])
-    style.legend_below(figure, axes)
-    return figure
-
-
-def _degrees(cv: CVOutcome, curves: ResultTable) -> Figure:
-    (key, words), degrees = _metric(cv), np.unique(curves["degree"])
-    figure, (axes,) = style.canvas("Error by polynomial degree, each at its best alpha", 3.8)
-    pick, every = np.argmax if cv.shown_metric.higher_is_better else np.argmin, []
-    drawn = {own.best.model.name: own.best.model for own in (*cv.models.values(), *cv.baselines)}
-    for model in drawn.values():
-        found = [style.where(curves, model=model.name, degree=degree) for degree in degrees]
-        score, error = np.array([[r[k][pick(r[key])] for k in (key, f"{key}_se")] for r in found]).T
-        axes.errorbar(
-            degrees,
-            score,
-            error,
-            marker="o",
-            ms=4,
-            capsize=2,
-            color=colour_of(model),
-            label=model.label,
-        )
-        every += score.tolist()
-    axes.axhline(_mean_score(cv), color=INK, ls=":", lw=1, label=_guessing(cv))
-    low, high = _span(cv)
-    beyond = "; some scores are off the scale" if min(every) < low or max(every) > high else ""
-    axes.set(xlabel=f"degree (bars: ± 1 SE{beyond})", ylabel=words, ylim=(low, high))
-    axes.set_xticks(degrees[:: math.ceil(len(degrees) / 20)])
-    style.legend_below(figure, axes, columns=5)
-    return figure
-
-
-def _coefficients(cv: CVOutcome, rows: ResultTable) -> Figure:
-    selected = cv.selected.candidate
-    largest_first = np.argsort(-np.abs(rows["standardized"]), kind="stable")
-    nonzero = np.count_nonzero(rows["standardized"])
-    order = largest_first[: min(nonzero, MOST_BARS)]
-    title = f"The selected {selected.model.label}'s coefficients"
-    title = "How far each term moves the predictions" if cv.shapes else title
-    if len(order) < nonzero:
-        title += f": the largest {len(order)} of {nonzero:,}"
-    figure, (axes,) = style.canvas(title, 1.2 + 0.26 * len(order))
-    names = rows["feature"] + (": " + rows["class"] if "class" in rows else "")
-    places = style.named_rows(axes, names[order].tolist())
-    axes.barh(places, rows["standardized"][order], 0.7, color=colour_of(selected.model))
-    axes.axvline(0, color=INK, lw=0.6)
-    axes.set_xlabel(f"standardized coefficient ({style.target_of(cv)} per deviation)")
-    axes.locator_params(axis="x", nbins=6)
-    style.plain_ticks(axes.xaxis)
-    return figure
+def _score_axis(cv: CVOutcome) -> Axis:
+    return Axis(f"cross-validated {metric_title(cv, cv.shown_metric)}", ends=_score_span(cv))

@@ -1,147 +1,111 @@
-"""Figures for `regx duplicates`."""
+"""Charts of `regx duplicates`."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from regx.output.colours import GREY, INK, LINES, colour_of
-from regx.output.figures import style
-from regx.output.figures.style import Array, Figures
+from regx.outcome import ModelSettings
+from regx.output.charts.axes import Axis, span
+from regx.output.charts.chart import Chart, Panel, Row, shortened
+from regx.output.charts.colours import BLUE, GREY, INK, colour_of
+from regx.output.charts.marks import RING, Mark, bar, dots, horizontal_rule, vertical_rule
+from regx.output.figures.common import fitted_scale, standardized_axis
 from regx.output.views.trust import strongest_groups
 from regx.result import records
 
 if TYPE_CHECKING:
-    from regx.experiments.duplicates.outcome import DuplicatesOutcome, Injection
+    from regx.experiments.duplicates.outcome import DuplicatesOutcome
+
+MOST_MEMBERS = 14
+# A row of a table with a row for each model and each member of a group.
+Record = dict[str, Any]
 
 
-MOST_ROWS = 14
-
-
-def figures(outcome: DuplicatesOutcome) -> Figures:
-    yield "pairs", _pairs(outcome)
-    if outcome.groups:
-        spreads = strongest_groups(records(outcome.tables["resamples"]), "spread")
-        yield "resamples", _resamples(outcome, spreads)
-        yield "order", _order(outcome)
-    if outcome.injection:
-        yield "injection", _injection(outcome, outcome.injection)
-
-
-def _pairs(outcome: DuplicatesOutcome) -> Figure:
-    pairs = records(outcome.tables["pairs"])
-    figure, (axes,) = style.canvas(
-        "The most closely correlated pairs of features", 1.8 + 0.26 * len(pairs)
-    )
-    names = [
-        f"{style.label(pair['first'], 22)} / {style.label(pair['second'], 22)}" for pair in pairs
+def correlations_chart(outcome: DuplicatesOutcome) -> Chart | None:
+    rows = [
+        Row(
+            f"{shortened(pair['first'], 24)} / {shortened(pair['second'], 24)}",
+            [bar(0, abs(pair["correlation"]), BLUE)],
+        )
+        for pair in records(outcome.tables["pairs"])
     ]
-    sizes = [abs(pair["correlation"]) for pair in pairs]
-    axes.barh(style.named_rows(axes, names, 47), sizes, 0.7, color=LINES[0])
-    axes.axvline(outcome.threshold, color=INK, ls="--", lw=1, label="near-copies from here")
-    axes.set(xlim=(0, 1.01), xlabel="|r| on the training rows")
-    style.legend_below(figure, axes)
-    return figure
+    rules = [vertical_rule(0), vertical_rule(outcome.threshold, "near-copies from here")]
+    panel = Panel(Axis("|r| on the training rows", ends=(0, 1)), marks=rules, rows=rows)
+    return Chart("The most closely correlated pairs of features", [panel])
 
 
-def _members(axes: Axes, rows: list[dict[str, Any]]) -> tuple[Array, list[tuple[int, str]]]:
-    """A row for each of the first members, with a rule between groups."""
-    members = list(dict.fromkeys((row["group"], row["feature"]) for row in rows))[:MOST_ROWS]
-    places = style.named_rows(axes, [feature for _, feature in members], 26)
-    return places, members
+def resamples_chart(outcome: DuplicatesOutcome) -> Chart | None:
+    if not outcome.groups:
+        return None
 
+    def marks(model: ModelSettings, member: Record) -> list[Mark]:
+        return [
+            bar(0, member["spread"], colour_of(model), f"member alone, {model.label}"),
+            dots(member["group_spread"], 0, INK, "its whole group", pen=RING),
+        ]
 
-def _rule_groups(axes: Axes, members: list[tuple[int, str]]) -> None:
-    for k in np.flatnonzero(np.diff([group for group, _ in members])):
-        axes.axhline(k + 0.5, color=GREY, lw=0.6)
-    axes.locator_params(axis="x", nbins=3)
-    style.plain_ticks(axes.xaxis)
-
-
-def _height(rows: list[dict[str, Any]]) -> float:
-    return 1.9 + 0.28 * min(len({(row["group"], row["feature"]) for row in rows}), MOST_ROWS)
-
-
-def _resamples(outcome: DuplicatesOutcome, rows: list[dict[str, Any]]) -> Figure:
+    members = strongest_groups(records(outcome.tables["resamples"]), "spread")
     title = "How far an effect moves between half-samples: member against group"
-    models = [outcome.models[name].model for name in dict.fromkeys(row["model"] for row in rows)]
-    figure, panels = style.canvas(title, _height(rows), 1, len(models), sharex=True, sharey=True)
-    places, members = _members(panels[0], rows)
-    for axes, model in zip(panels, models, strict=True):
-        own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model.name}
-        spread, together = np.array([[own[m]["spread"], own[m]["group_spread"]] for m in members]).T
-        axes.barh(
-            places,
-            spread,
-            0.6,
-            color=colour_of(model),
-            label=f"member alone, {model.label}",
-        )
-        axes.plot(together, places, "|", color=INK, ms=16, mew=2, label="its whole group")
-        axes.set_title(model.label, weight="bold")
-        axes.set_xlabel(f"deviation ({style.target_of(outcome)})")
-        axes.tick_params(axis="y", length=0)
-        _rule_groups(axes, members)
-    style.legend_below(figure, *panels)
-    return figure
+    return _by_model(outcome, title, f"deviation ({fitted_scale(outcome)})", members, marks)
 
 
-def _order(outcome: DuplicatesOutcome) -> Figure:
-    models = [own.model for own in outcome.models.values()]
-    rows = records(outcome.tables["order"])
-    for row in rows:
-        moved = row["feature"] in outcome.models[row["model"]].moved_by_order
-        row["size"] = moved, abs(row["standardized"])
-    rows = strongest_groups(rows, "size")
+def order_chart(outcome: DuplicatesOutcome) -> Chart | None:
+    if not outcome.groups:
+        return None
+
+    def marks(model: ModelSettings, member: Record) -> list[Mark]:
+        return [
+            bar(0, member["standardized"], colour_of(model)),
+            dots(member["standardized_reversed"], 0, INK, "reversed (bars: as given)", pen=RING),
+        ]
+
+    members = records(outcome.tables["order"])
+    for member in members:
+        moved = member["feature"] in outcome.models[member["model"]].moved_by_order
+        member["size"] = (moved, abs(member["standardized"]))
     title = "Coefficients with each group's columns in reverse order"
-    figure, panels = style.canvas(title, _height(rows), 1, len(models), sharex=True, sharey=True)
-    places, members = _members(panels[0], rows)
-    for axes, model in zip(panels, models, strict=True):
-        own = {(row["group"], row["feature"]): row for row in rows if row["model"] == model.name}
-        axes.barh(places, [own[m]["standardized"] for m in members], 0.6, color=colour_of(model))
-        turned = [own[m]["standardized_reversed"] for m in members]
-        axes.plot(
-            turned,
-            places,
-            "D",
-            mfc="white",
-            mec=INK,
-            ms=5,
-            clip_on=False,
-            label="reversed (bars: as given)",
-        )
-        axes.axvline(0, color=INK, lw=0.6)
-        axes.set_title(model.label.replace(" ", "\n" if len(models) > 3 else " "), weight="bold")
-        axes.tick_params(axis="y", length=0)
-        _rule_groups(axes, members)
-    panels[len(panels) // 2].set_xlabel(
-        f"standardized coefficient ({style.target_of(outcome)} per deviation)"
-    )
-    style.legend_below(figure, panels[0])
-    return figure
+    x_title = standardized_axis(outcome).title
+    return _by_model(outcome, title, x_title, strongest_groups(members, "size"), marks)
 
 
-def _injection(outcome: DuplicatesOutcome, injection: Injection) -> Figure:
-    fits, column = injection.fits, style.label(injection.column, 22)
-    figure, (axes,) = style.canvas(
-        f"Before and after adding a copy of {column}", 1.7 + 0.3 * len(fits)
-    )
-    places = style.named_rows(axes, [f"{fit.model.label}, {fit.stage}" for fit in fits])
-    own, copy = np.array([[fit.column or 0.0, fit.copy or 0.0] for fit in fits]).T
-    axes.barh(places, own, 0.65, color=INK, label="the column")
-    axes.barh(
-        places,
-        copy,
-        0.65,
-        left=np.where(own * copy > 0, own, 0),
-        color=GREY,
-        label="its copy",
-    )
-    axes.axvline(0, color=INK, lw=0.6)
-    axes.set_xlabel(f"coefficient ({style.target_of(outcome)} per unit)")
-    axes.locator_params(axis="x", nbins=6)
-    style.legend_below(figure, axes)
-    return figure
+def _by_model(
+    outcome: DuplicatesOutcome,
+    title: str,
+    x_title: str,
+    members: list[Record],
+    marks: Callable[[ModelSettings, Record], list[Mark]],
+) -> Chart:
+    """A panel for each model on one scale, with a row for each of the first members."""
+    shown = list(dict.fromkeys((row["group"], row["feature"]) for row in members))[:MOST_MEMBERS]
+    lookup = {(row["model"], row["group"], row["feature"]): row for row in members}
+    rows_by_model: dict[str, list[Row]] = {}
+    for name in dict.fromkeys(row["model"] for row in members):
+        model = outcome.models[name].model
+        rows = rows_by_model[model.label] = []
+        for k, (group, feature) in enumerate(shown):
+            starts_group = k > 0 and group != shown[k - 1][0]
+            divider = [horizontal_rule(0.5, colour=GREY)] if starts_group else []
+            rows.append(Row(feature, [*divider, *marks(model, lookup[name, group, feature])]))
+    ends = span(*(mark.x for rows in rows_by_model.values() for row in rows for mark in row.marks))
+    panels = [
+        Panel(Axis(x_title, ends=ends), marks=[vertical_rule(0)], rows=rows, title=label)
+        for label, rows in rows_by_model.items()
+    ]
+    return Chart(title, panels, columns=min(len(panels), 3))
+
+
+def injection_chart(outcome: DuplicatesOutcome) -> Chart | None:
+    if (injection := outcome.injection) is None:
+        return None
+    rows = []
+    for fit in injection.fits:
+        column = fit.column or 0.0
+        copy = fit.copy or 0.0
+        # Coefficients of one sign are stacked.
+        start = column if column * copy > 0 else 0.0
+        bars = [bar(0, column, INK, "the column"), bar(start, start + copy, GREY, "its copy")]
+        rows.append(Row(f"{fit.model.label}, {fit.stage}", bars))
+    axis = Axis(f"coefficient ({fitted_scale(outcome)} per unit)")
+    panel = Panel(axis, marks=[vertical_rule(0)], rows=rows)
+    return Chart(f"Before and after adding a copy of {injection.column}", [panel])

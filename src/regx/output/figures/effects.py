@@ -1,87 +1,83 @@
-"""Figures for `regx effects`."""
+"""Charts of `regx effects`."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from regx.output.colours import GREY, INK, LINES
-from regx.output.figures import shapes, style
-from regx.output.figures.style import Figures
+from regx.output.charts.axes import Axis, Values, round_ratios, span
+from regx.output.charts.chart import Chart, Panel, Row, shortened
+from regx.output.charts.colours import BLUE, GREY
+from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
+from regx.output.figures.common import fitted_scale, where
+from regx.output.figures.shapes import MOST_CURVES, small_multiples
+from regx.output.views.base import alpha_text
 from regx.output.views.effects import clearest, comparison
 from regx.phrases import percentage, short
 
 if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
 
-COLOUR = LINES[0]
+# A ratio beyond the exponential of this is drawn there.
+LARGEST_LOG_RATIO = 30.0
 
 
-def figures(effects: EffectsOutcome) -> Figures:
-    if rows := clearest(effects):
-        yield "effects", _forest(effects, rows)
-    if "bands" in effects.tables and np.isfinite(effects.tables["bands"]["estimate"]).any():
-        yield "bands", _bands(effects)
-
-
-def _forest(effects: EffectsOutcome, rows: list[dict[str, Any]]) -> Figure:
-    """A slope is drawn across its column's quartiles, so that all share one scale."""
-    steps = [row["quartile_gap"] if row["kind"] == "slope" else 1.0 for row in rows]
-    estimate, low, high = (
-        np.array([[r[k] for r in rows] for k in ("estimate", "low", "high")]) * steps
-    )
-    outcome = style.label(effects.overview.outcome, 30)
-    title = f"Effects on {outcome}, with {percentage(effects.level)} intervals"
-    figure, (axes,) = style.canvas(title, 1.4 + 0.25 * len(rows))
-    changes = (
-        f"{short(step, 3)} more" if row["kind"] == "slope" else comparison(row)
-        for row, step in zip(rows, steps, strict=True)
-    )
-    names = [
-        f"{style.label(row['feature'].replace(' (together)', ''), 34)}, {style.label(change, 24)}"
-        + (f": {style.label(row['class'], 12)}" if "class" in row else "")
-        for row, change in zip(rows, changes, strict=True)
-    ]
-    places, none = style.named_rows(axes, names, 60), 0.0
-    colours = np.where((low > 0) | (high < 0), COLOUR, GREY)
-    axes.set_xlabel(f"change in {style.label(effects.overview.target)}; grey intervals hold zero")
+def forest_chart(effects: EffectsOutcome) -> Chart | None:
+    """The clearest effects with their intervals, as ratios if the fitted scale is a logarithm."""
+    overview = effects.overview
+    axis = Axis(f"change in {overview.target}; grey intervals hold zero")
+    largest = math.inf
     if {"ratio", "percent"} & effects.tables["effects"].keys():
-        (estimate, low, high), none = np.exp(np.clip([estimate, low, high], -30, 30)), 1.0
-        axes.set_xscale("log")
-        style.log_ticks(axes.xaxis, min(low.min(), 1.0), max(high.max(), 1.0))
-        ratio = effects.overview.family.wording.ratio or "ratio"
-        axes.set_xlabel(f"{ratio} (log scale); grey intervals hold 1")
-    else:
-        style.plain_ticks(axes.xaxis)
-        axes.locator_params(axis="x", nbins=5)
-    axes.axvline(none, color=INK, lw=0.7)
-    axes.hlines(places, low, high, colours.tolist(), lw=2)
-    axes.scatter(estimate, places, 22, colours, zorder=3)
-    return figure
+        title = f"{overview.family.wording.ratio or 'ratio'} (log scale); grey intervals hold 1"
+        axis = Axis(title, lambda log: alpha_text(math.exp(log)), round_ratios)
+        largest = LARGEST_LOG_RATIO
+    rows = [_forest_row(effect, largest) for effect in clearest(effects)]
+    if not rows:
+        return None
+    title = f"Effects on {overview.outcome}, with {percentage(effects.level)} intervals"
+    return Chart(title, [Panel(axis, marks=[vertical_rule(0)], rows=rows)])
 
 
-def _bands(effects: EffectsOutcome) -> Figure:
-    """The curves that are most clearly not flat."""
-    table, tests = effects.tables["bands"], effects.tables["tests"]
-    drawn = set(table["column"][np.isfinite(table["estimate"])])
-    names = [n for n in tests["name"][np.argsort(tests["p_value"], kind="stable")] if n in drawn]
-    shown = names[: shapes.MOST_CURVES]
-    title = f"Effects on {style.target_of(effects)}, with {percentage(effects.level)} bands"
-    figure, panels = shapes.panels(
-        title, len(shown), len(names), min(len(shown), 3), shapes.PANEL, 0.12
+def _forest_row(effect: dict[str, Any], largest: float) -> Row:
+    """One row of effects.csv. A slope is taken across its quartiles, so that all share a scale."""
+    step = 1.0
+    change = comparison(effect)
+    if effect["kind"] == "slope":
+        step = effect["quartile_gap"]
+        change = f"{short(step, 3)} more"
+    values = step * np.array([effect["estimate"], effect["low"], effect["high"]])
+    estimate, low, high = values.clip(-largest, largest)
+    label = (
+        f"{shortened(effect['feature'].replace(' (together)', ''), 34)}, {shortened(change, 24)}"
     )
-    ends = [table[end][np.isin(table["column"], shown)] for end in ("low", "high")]
-    margin = 0.05 * (np.nanmax(ends) - np.nanmin(ends)) or 1.0
-    for k, (axes, name) in enumerate(zip(panels, shown, strict=True)):
-        own = style.where(table, column=name)
-        axes.axhline(0, color=INK, lw=0.5)
-        axes.fill_between(own["at"], own["low"], own["high"], color=COLOUR, alpha=0.25, lw=0)
-        axes.plot(own["at"], own["estimate"], color=COLOUR, lw=1.5, marker="o", ms=2)
-        axes.set_title(style.label(name, 24), weight="bold", size=9.5, y=1)
-        axes.set_ylim(np.nanmin(ends) - margin, np.nanmax(ends) + margin)
-        shapes.few_ticks(axes)
-        if k % 3:
-            axes.set_yticks([])
-    return figure
+    if "class" in effect:
+        label += f": {shortened(effect['class'], 12)}"
+    return Row(label, interval(estimate, low, high, BLUE if low > 0 or high < 0 else GREY))
+
+
+def bands_chart(effects: EffectsOutcome) -> Chart | None:
+    """The curves that are most clearly not flat, on one scale."""
+    table = effects.tables.get("bands")
+    if table is None or not np.isfinite(table["estimate"]).any():
+        return None
+    tests = effects.tables["tests"]
+    estimated = set(table["column"][np.isfinite(table["estimate"])])
+    clearest_first = tests["name"][np.argsort(tests["p_value"], kind="stable")]
+    names = [name for name in clearest_first if name in estimated]
+    curves = {name: where(table, column=name) for name in names[:MOST_CURVES]}
+    y_axis = Axis(ends=span(0, *(rows[end] for rows in curves.values() for end in ("low", "high"))))
+    panels = []
+    for name, rows in curves.items():
+        marks = effect_curve(rows["at"], rows["estimate"], rows["low"], rows["high"], BLUE)
+        panels.append(Panel(Axis(), y_axis, marks, title=name))
+    title = f"Effects on {fitted_scale(effects)}, with {percentage(effects.level)} bands"
+    return small_multiples(title, panels, len(names))
+
+
+def effect_curve(
+    at: Values, estimate: Values, low: Values, high: Values, colour: str
+) -> list[Mark]:
+    """A number's effect at each of its values, inside its band, with a rule at no effect."""
+    return [horizontal_rule(0), band(at, low, high, colour), *curve(at, estimate, colour)]

@@ -1,155 +1,170 @@
-"""Figures for `regx paths`."""
+"""Charts of `regx paths`."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import ticker
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from regx.output.colours import GREY, INK, LINES, colour_of
-from regx.output.figures import style
-from regx.output.figures.style import Array, Figures
+from regx.outcome import Outcome
+from regx.output.charts.axes import Axis, Values, named_axis, span
+from regx.output.charts.chart import Chart, Panel
+from regx.output.charts.colours import GREY, INK, PALETTE, colour_of
+from regx.output.charts.marks import (
+    DASHED,
+    RING,
+    SHADE,
+    THIN,
+    curve,
+    dots,
+    horizontal_rule,
+    line,
+    mark,
+    vertical_rule,
+)
+from regx.output.figures.common import (
+    alpha_axis,
+    metric_title,
+    named_lines,
+    standardized_axis,
+    where,
+)
 from regx.output.views.base import model_label
 from regx.phrases import short
 
 if TYPE_CHECKING:
-    from regx.experiments.paths.outcome import Geometry, PathsOutcome, Sweep
+    from regx.experiments.paths.outcome import Geometry, GeometryFit, PathsOutcome, ShownPath
+
+# The number of places along a path at which its non-zero coefficients are counted.
+COUNTS = 7
 
 
-def figures(paths: PathsOutcome) -> Figures:
-    lines = {name: (path.features, path.standardized) for name, path in paths.models.items()}
-    colours = _colours(list(lines.values()))
-    yield "paths", _paths(paths, lines, colours)
-    if paths.sweep:
-        yield "sweep", _sweep(paths, paths.sweep, colours)
-    if "test_deviance" in paths.tables["points"]:
-        yield "test_scores", _scores(paths)
-    if paths.geometry:
-        yield "geometry", _geometry(paths.geometry)
-
-
-def _colours(paths: list[tuple[list[str], Array]]) -> dict[str, str]:
-    """The same few features are named in every panel: those that are largest along the paths."""
-    sizes: Counter[str] = Counter()
-    for names, values in paths:
-        size = np.abs(values).mean(axis=0)
-        sizes.update(dict(zip(names, size / (size.sum() or 1.0), strict=True)))
-    return {name: colour for (name, _), colour in zip(sizes.most_common(), LINES, strict=False)}
-
-
-def _paths(
-    paths: PathsOutcome, lines: dict[str, tuple[list[str], Array]], colours: dict[str, str]
-) -> Figure:
+def paths_chart(paths: PathsOutcome) -> Chart:
+    colours = _colours_along(paths)
     title = "Coefficients as the penalty weakens"
-    if any(len(names) > len(colours) for names, _ in lines.values()):
+    if any(len(path.features) > len(colours) for path in paths.models.values()):
         title += " (smaller ones in grey)"
-    figure, panels = style.canvas(title, 0.6 + 2.9 * len(lines), len(lines))
-    units, gap = f"({style.target_of(paths)} per deviation)", " " if len(lines) > 1 else "\n"
-    figure.supylabel(f"standardized coefficient{gap}{units}", size=9.5, multialignment="center")
-    for axes, (name, path) in zip(panels, paths.models.items(), strict=True):
-        x = style.alpha_axis(axes, path.alphas, titled=axes is panels[-1])
-        _draw(
-            axes,
-            x,
-            lines[name],
-            path.nonzero.tolist(),
-            colours,
-            model_label(path.model, named=True),
-            "terms" if path.model.has_terms else "coefficients",
-        )
-    return figure
+    panels = [path_panel(paths, path, colours) for path in paths.models.values()]
+    return Chart(title, panels, height=290 if len(panels) == 1 else 215)
 
 
-def _sweep(paths: PathsOutcome, sweep: Sweep, colours: dict[str, str]) -> Figure:
-    figure, (axes,) = style.canvas("From ridge to lasso at one alpha", 4.2)
+def path_panel(outcome: Outcome, path: ShownPath, colours: Mapping[str, str]) -> Panel:
+    """One model's standardized coefficients at each alpha. Features with a colour are named."""
+    axis, x = alpha_axis(path.alphas)
+    # A curve has no sign, so a line that begins to bend would seem to flip.
+    lines = np.abs(path.standardized) if path.model.has_terms else path.standardized
+    return Panel(
+        axis,
+        standardized_axis(outcome),
+        [horizontal_rule(0), *named_lines(x, lines, path.features, colours)],
+        title=model_label(path.model, named=True),
+        top=_counts_axis(
+            "terms" if path.model.has_terms else "coefficients", x, path.nonzero.tolist()
+        ),
+        names_lines=True,
+    )
+
+
+def feature_colours(sizes: Iterable[tuple[Sequence[str], Values]], most: int) -> dict[str, str]:
+    """Colours for the features that are largest over all the models, so that each keeps its own.
+
+    `sizes` has each model's features with their sizes. Every model counts alike.
+    """
+    shares: dict[str, float] = defaultdict(float)
+    for names, size in sizes:
+        for name, share in zip(names, size / (size.sum() or 1.0), strict=True):
+            shares[name] += share
+    largest = sorted(shares, key=lambda name: -shares[name])
+    return dict(zip(largest, PALETTE[:most], strict=False))
+
+
+def _colours_along(paths: PathsOutcome) -> dict[str, str]:
+    sizes = [
+        (path.features, np.abs(path.standardized).mean(axis=0)) for path in paths.models.values()
+    ]
+    return feature_colours(sizes, len(PALETTE))
+
+
+def _counts_axis(noun: str, x: Values, nonzero: Sequence[int]) -> Axis:
+    """An axis that gives the count at the points of `x` that are nearest to even steps."""
+    steps = np.linspace(x[0], x[-1], COUNTS)
+    nearest = np.abs(x - steps[:, None]).argmin(axis=1)
+    return named_axis(f"number of non-zero {noun}", {x[k]: f"{nonzero[k]:,}" for k in nearest})
+
+
+def sweep_chart(paths: PathsOutcome) -> Chart | None:
+    if (sweep := paths.sweep) is None:
+        return None
     x = np.array(sweep.l1_ratios)
-    axes.set(xlim=(-0.01, 1.01), xlabel="l1_ratio (0 is ridge, 1 is the lasso)")
-    axes.set_ylabel(f"standardized coefficient\n({style.target_of(paths)} per deviation)")
-    title = f"elastic net at alpha {short(sweep.alpha)}"
-    _draw(axes, x, (sweep.features, sweep.standardized), sweep.nonzero, colours, title)
-    return figure
+    lines = named_lines(x, sweep.standardized, sweep.features, _colours_along(paths))
+    panel = Panel(
+        Axis("l1_ratio (0 is ridge, 1 is the lasso)", ends=(-0.01, 1.01)),
+        standardized_axis(paths),
+        [horizontal_rule(0), *lines],
+        title=f"elastic net at alpha {short(sweep.alpha)}",
+        top=_counts_axis("coefficients", x, sweep.nonzero),
+        names_lines=True,
+    )
+    return Chart("From ridge to lasso at one alpha", [panel])
 
 
-def _draw(
-    axes: Axes,
-    x: Array,
-    lines: tuple[list[str], Array],
-    nonzero: list[int],
-    colours: dict[str, str],
-    title: str,
-    counted: str = "coefficients",
-) -> None:
-    axes.axhline(0, color=INK, lw=0.6, zorder=0)
-    style.labelled_lines(axes, x, lines[1], lines[0], colours)
-    style.plain_ticks(axes.yaxis)
-    # Counts go at the points nearest to even steps along the axis.
-    along = axes.xaxis.get_transform().transform(x)
-    marked = np.unique(np.abs(along - np.linspace(along[0], along[-1], 8)[:, None]).argmin(axis=1))
-    top = axes.secondary_xaxis("top")
-    top.set_xticks(x[marked], [f"{nonzero[k]:,}" for k in marked], fontsize=8.5)
-    top.xaxis.set_minor_locator(ticker.NullLocator())
-    axes.set_title(title, weight="bold")
-    axes.set_title(f"number of non-zero {counted}", loc="right", size=8.5)
-
-
-def _scores(paths: PathsOutcome) -> Figure:
-    models = [path.model for path in paths.models.values()]
-    title = "Error on the training and the held-out rows"
-    figure, panels = style.canvas(title, 1.0 + 2.0 * len(models), len(models), sharey=True)
+def test_scores_chart(paths: PathsOutcome) -> Chart | None:
+    if "test_deviance" not in paths.tables["points"]:
+        return None
     headline = paths.overview.headline
-    figure.supylabel(style.metric_of(paths, headline), size=9.5)
-    for axes, model in zip(panels, models, strict=True):
-        points = style.on_path(paths.tables["points"], model)
-        x = style.alpha_axis(axes, points["alpha"], titled=axes is panels[-1])
-        for key, words, line in (("train", "training", "--"), ("test", "held out", "-")):
-            axes.plot(
-                x,
-                headline.of_deviance(points[f"{key}_deviance"]),
-                line,
-                marker="o" * (len(x) < 8),
-                color=colour_of(model),
-                label=words,
-            )
-        axes.set_title(model_label(model, named=True), weight="bold")
-        axes.legend(loc="best")
-    return figure
+    lines = []
+    for path in paths.models.values():
+        points = where(paths.tables["points"], **path.model.columns())
+        errors = [headline.of_deviance(points[f"{rows}_deviance"]) for rows in ("train", "test")]
+        lines.append((path.model, points["alpha"], np.array(errors)))
+    y_axis = Axis(metric_title(paths, headline), ends=span(*(errors for _, _, errors in lines)))
+    panels = []
+    for model, alphas, (training, held_out) in lines:
+        x_axis, x = alpha_axis(alphas)
+        marks = curve(x, training, colour_of(model), "training", pen=DASHED)
+        marks += curve(x, held_out, colour_of(model), "held out")
+        panels.append(Panel(x_axis, y_axis, marks, title=model_label(model, named=True)))
+    return Chart("Error on the training and the held-out rows", panels, height=140)
 
 
-def _geometry(geometry: Geometry) -> Figure:
-    """The loss is (w - ols)' R (w - ols), and one of its contours touches each penalty's ball."""
-    title = "Where the loss first touches each penalty"
-    figure, panels = style.canvas(title, 4.6, 1, 2, sharex=True, sharey=True)
-    r, ols = geometry.correlation, geometry.unpenalised.standardized
+def geometry_chart(paths: PathsOutcome) -> Chart | None:
+    if (geometry := paths.geometry) is None:
+        return None
+    panels = [
+        _penalty_ball(geometry, geometry.l1, 1, "L1 diamond"),
+        _penalty_ball(geometry, geometry.l2, 2, "L2 circle"),
+    ]
+    return Chart("Where the loss first touches each penalty", panels, columns=2)
+
+
+def _penalty_ball(geometry: Geometry, fit: GeometryFit, norm: int, shape: str) -> Panel:
+    """The ball of this norm through the fit, and the contour of the loss that touches it there.
+
+    The loss is (w - ols)' R (w - ols), so with R = U'U a contour is ols + inverse(U) circle.
+    """
+    ols = geometry.unpenalised.standardized
+    point = fit.standardized
+    colour = colour_of(fit.model)
     angles = np.linspace(0, 2 * np.pi, 361)
     circle = np.array([np.cos(angles), np.sin(angles)])
-    root = np.linalg.cholesky([[1, r], [r, 1]]).T
-    reach = 1.45 * max(np.abs(ols).max(), np.abs(geometry.l1.standardized).sum())
-    for axes, fit, order, shape in zip(
-        panels, (geometry.l1, geometry.l2), (1, 2), ("L1 diamond", "L2 circle"), strict=True
-    ):
-        point, name, colour = fit.standardized, fit.model.label, colour_of(fit.model)
-        ball = circle / np.linalg.norm(circle, order, axis=0) * np.linalg.norm(point, order)
-        axes.fill(*ball, color=colour, alpha=0.25, lw=0)
-        radius = np.linalg.norm(root @ (point - ols))
-        for share in (1 / 3, 2 / 3, 1.0):
-            contour = ols[:, None] + np.linalg.solve(root, circle * radius * share)
-            axes.plot(
-                *contour,
-                color=INK if share == 1 else GREY,
-                lw=1,
-                label="equal loss" if share == 1 else None,
-            )
-        axes.plot(*ols, "+", color=INK, ms=9, label="no penalty (OLS)")
-        axes.plot(*point, "o", color=colour, label=f"{name} solution")
-        axes.axhline(0, color=GREY, lw=0.6, zorder=0)
-        axes.axvline(0, color=GREY, lw=0.6, zorder=0)
-        axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-        axes.set_title(f"{name} at alpha {short(fit.alpha, 3)}: the {shape}")
-        axes.set_xlabel(f"{style.label(geometry.features[0], 22)}, standardized")
-    panels[0].set_ylabel(f"{style.label(geometry.features[1], 22)}, standardized")
-    style.legend_below(figure, *panels)
-    return figure
+    ball = circle / np.linalg.norm(circle, norm, axis=0) * np.linalg.norm(point, norm)
+    root = np.linalg.cholesky([[1, geometry.correlation], [geometry.correlation, 1]]).T
+    contour = np.linalg.solve(root, circle * np.linalg.norm(root @ (point - ols)))
+    *inner, outer = (ols[:, None] + share * contour for share in (1 / 3, 2 / 3, 1))
+    marks = [
+        horizontal_rule(0, colour=GREY),
+        vertical_rule(0, colour=GREY),
+        mark(ball[0], ball[1], colour, pen=SHADE),
+        *(line(x, y, GREY, pen=THIN) for x, y in inner),
+        line(outer[0], outer[1], INK, "equal loss", pen=THIN),
+        dots(ols[0], ols[1], INK, "no penalty (OLS)", pen=RING),
+        dots(point[0], point[1], colour, f"{fit.model.label} solution"),
+    ]
+    reach = 1.45 * max(np.abs(ols).max(), np.abs(geometry.l1.standardized).sum()) or 1.0
+    x_axis, y_axis = (
+        Axis(f"{name}, standardized", ends=(-reach, reach)) for name in geometry.features
+    )
+    title = f"{fit.model.label} at alpha {short(fit.alpha, 3)}: the {shape}"
+    return Panel(x_axis, y_axis, marks, title=title, is_square=True)

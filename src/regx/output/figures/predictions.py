@@ -1,114 +1,145 @@
-"""Figures of how the selected model's predictions fare."""
+"""Charts of how the selected model's predictions fare."""
 
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import ticker
-from matplotlib.figure import Figure
 
-from regx.output.colours import GREY, INK, LINES, colour_of
-from regx.output.figures import style
-from regx.output.figures.style import Figures
+from regx.outcome import Overview
+from regx.output.charts.axes import Axis, Values, plain_label, span
+from regx.output.charts.chart import Chart, Panel
+from regx.output.charts.colours import AMBER, BLUE, GREY, INK, ORANGE
+from regx.output.charts.marks import CLOUD, DASHED, DOT, Mark, dots, horizontal_rule, line, whiskers
+from regx.output.figures.common import where
+from regx.phrases import cell_value, percentage, short
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
 
 MOST_POINTS = 3000
+# More points than this are drawn small and faint.
+FEW_POINTS = 50
+# The share of the rows at which the gains are quoted.
+FIRST_SHARE = 0.2
+_RISKS = ("lowest risk", "middle", "highest risk")
 _MEASURES = {"chance": "share with {}", "class": "share right", "survival": "relative hazard of {}"}
 
 
-def figures(cv: CVOutcome) -> Figures:
-    if "deciles" not in cv.tables:
-        yield "predictions", _predictions(cv, cv.tables["predictions"])
-    else:
-        yield "calibration", _calibration(cv, cv.tables["deciles"])
-    if "gains" in cv.tables and 0 < cv.mean.actual < 1:
-        yield "gains", _gains(cv, cv.tables["gains"])
-    if "survival" in cv.tables:
-        yield "survival", _survival(cv, cv.tables["survival"])
-
-
-def _predictions(cv: CVOutcome, rows: ResultTable) -> Figure:
-    shown = slice(None, None, math.ceil(len(rows["actual"]) / MOST_POINTS))
-    actual, predicted = rows["actual"][shown], rows["predicted"][shown]
-    total = cv.overview.rows.test
-    which = "held-out rows" if total else "rows, each left out of its fit"
-    amount = f"{len(actual):,}" + (f" of {total:,}" if len(actual) < total else "")
-    figure, panels = style.canvas(f"Predictions for {amount} {which}", 3.9, 1, 2)
-    target = style.label(cv.overview.target, 22)
-    colour = colour_of(cv.selected.candidate.model)
-    marks: dict[str, Any] = {
-        "ms": 4 if len(actual) < 500 else 2.5,
-        "alpha": 0.6 if len(actual) < 500 else 0.35,
-        "mew": 0,
-    }
-    for axes, y in zip(panels, (actual, actual - predicted), strict=True):
-        axes.plot(predicted, y, "o", color=colour, **marks)
-        axes.set_xlabel(f"predicted {target}")
-        axes.locator_params(axis="x", nbins=4)
-        style.plain_ticks(axes.xaxis)
-        style.plain_ticks(axes.yaxis)
-    ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
-    panels[0].plot(ends, ends, color=INK, lw=0.8)
-    panels[0].set(ylabel=f"actual {target}", title="on the line is exact")
-    panels[1].axhline(0, color=INK, lw=0.8)
-    panels[1].set(ylabel="actual minus predicted", title="residuals")
-    return figure
-
-
-def _calibration(cv: CVOutcome, rows: ResultTable) -> Figure:
-    overview, predicted, actual = cv.overview, rows["predicted"], rows["actual"]
-    figure, (axes,) = style.canvas(
-        f"Actual against predicted, in groups of the {cv.scored_rows} rows", 4.2
+def predictions_chart(cv: CVOutcome) -> Chart | None:
+    """Each row's actual value and residual, unless rows are only compared in groups."""
+    if "deciles" in cv.tables:
+        return None
+    predicted, actual = some_rows(cv, MOST_POINTS)
+    scatter = row_by_row(predicted, actual, cv.overview.target, plain_label)
+    residuals = Panel(
+        scatter.x,
+        Axis("actual minus predicted"),
+        [replace(scatter.marks[0], y=actual - predicted), horizontal_rule(0)],
+        title="residuals",
     )
-    colour, errors = colour_of(cv.selected.candidate.model), 2 * rows["standard_error"]
-    # The actual value is never negative, and nor is its bar.
-    bars = np.minimum(errors, actual), errors
-    axes.errorbar(predicted, actual, bars, fmt="o", color=colour, capsize=3, label="± 2 SE")
-    ends = [min(predicted.min(), actual.min()), max(predicted.max(), actual.max())]
-    axes.plot(ends, ends, color=INK, lw=0.8, label="as predicted")
-    what = style.label(overview.outcome, 30)
-    what += f" per unit of {style.label(overview.exposure, 20)}" if overview.exposure else ""
-    what = _MEASURES.get(overview.family.predicts, "{}").format(what)
-    axes.set(xlabel=f"predicted {what}", ylabel="actual")
-    for axis in (axes.xaxis, axes.yaxis):
-        if overview.family.predicts in ("chance", "class"):
-            axis.set_major_formatter(ticker.PercentFormatter(1))
-        else:
-            style.plain_ticks(axis)
-    axes.legend(loc="upper left")
-    return figure
+    held_out = cv.overview.rows.test
+    amount = f"{len(actual):,} of {held_out:,}" if len(actual) < held_out else f"{len(actual):,}"
+    which = "held-out rows" if held_out else "rows, each left out of its fit"
+    return Chart(f"Predictions for {amount} {which}", [scatter, residuals], columns=2)
 
 
-def _gains(cv: CVOutcome, rows: ResultTable) -> Figure:
-    outcome = style.label(cv.overview.outcome, 30)
-    figure, (axes,) = style.canvas(f"How soon the rows with {outcome} are found", 4.2)
-    colour, found = colour_of(cv.selected.candidate.model), rows["share_of_positives"]
-    axes.plot([0, cv.mean.actual, 1], [0, 1, 1], color=GREY, label="a perfect model")
-    axes.plot(rows["share_of_rows"], found, color=colour, lw=2, label="this model")
-    axes.plot([0, 1], [0, 1], color=INK, ls=":", lw=1, label="by chance")
-    fifth = float(np.interp(0.2, rows["share_of_rows"], found))
-    axes.plot(0.2, fifth, "o", color=colour, label=f"the first 20% hold {fifth:.0%}")
-    axes.set(xlabel=f"share of the {cv.scored_rows} rows, likeliest first", ylabel="share found")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(ticker.PercentFormatter(1))
-    axes.legend(loc="lower right")
-    return figure
+def some_rows(cv: CVOutcome, most: int) -> tuple[Values, Values]:
+    """The predicted and the actual values of at most so many scored rows, evenly spaced."""
+    rows = cv.tables["predictions"]
+    step = math.ceil(len(rows["actual"]) / most)
+    return rows["predicted"][::step], rows["actual"][::step]
 
 
-def _survival(cv: CVOutcome, rows: ResultTable) -> Figure:
+def row_by_row(
+    predicted: Values, actual: Values, target: str, label: Callable[[float], str]
+) -> Panel:
+    """A dot for each row, at its predicted and its actual value. `label` writes such values."""
+    rows = dots(predicted, actual, BLUE, "a row", pen=CLOUD if len(actual) > FEW_POINTS else DOT)
+    x_axis = Axis(f"predicted {target}", label, ends=span(predicted))
+    y_axis = Axis(f"actual {target}", label, ends=span(actual))
+    return Panel(x_axis, y_axis, [rows, _diagonal(predicted, "exact")], title="row by row")
+
+
+def calibration_chart(cv: CVOutcome) -> Chart | None:
+    if "deciles" not in cv.tables:
+        return None
+    overview = cv.overview
+    subject = overview.outcome
+    if overview.exposure:
+        subject += f" per unit of {overview.exposure}"
+    measure = _MEASURES.get(overview.family.predicts, "{}").format(subject)
+    label = percentage if overview.family.predicts in ("chance", "class") else short
+    panel = calibration(cv.tables["deciles"], overview, measure, label)
+    title = f"Actual against predicted, in groups of the {cv.scored_rows} rows"
+    return Chart(title, [replace(panel, remark="whiskers: ± 2 SE")])
+
+
+def calibration(
+    groups: ResultTable, overview: Overview, measure: str, label: Callable[[float], str]
+) -> Panel:
+    """Each group's actual average, with two standard errors, against its average prediction."""
+    predicted = groups["predicted"]
+    actual = groups["actual"]
+    error = 2 * groups["standard_error"]
+    highest = 1.0 if overview.family.predicts in ("chance", "class") else np.inf
+    low, high = np.clip([actual - error, actual + error], overview.family.lowest, highest)
+    marks = [
+        _diagonal(predicted, "as predicted"),
+        whiskers(predicted, low, high, BLUE),
+        dots(predicted, actual, BLUE, "a group's average"),
+    ]
+    x_axis = Axis(f"predicted {measure}", label, ends=span(predicted))
+    y_axis = Axis(f"actual {measure}", label, ends=span(low, high, actual, predicted))
+    return Panel(x_axis, y_axis, marks)
+
+
+def _diagonal(predicted: Values, name: str) -> Mark:
+    """The line on which the actual value is the predicted one."""
+    return line(span(predicted), span(predicted), INK, name, pen=DASHED)
+
+
+def gains_chart(cv: CVOutcome) -> Chart | None:
+    """The share of the positive rows that is found, as rows are taken from the likeliest down."""
+    if "gains" not in cv.tables or not 0 < cv.mean.actual < 1:
+        return None
+    table = cv.tables["gains"]
+    outcome = cv.overview.outcome
+    first = early_gain(cv)
+    marks = [
+        line([0, cv.mean.actual, 1], [0, 1, 1], GREY, "a perfect model"),
+        line([0, 1], [0, 1], INK, "by chance", pen=DASHED),
+        line(table["share_of_rows"], table["share_of_positives"], BLUE, "this model"),
+        dots(FIRST_SHARE, first, BLUE, f"the first {FIRST_SHARE:.0%} hold {first:.0%}"),
+    ]
+    x_axis = Axis("share of rows taken, likeliest first", percentage)
+    y_axis = Axis(f"share of {outcome} found", percentage)
+    title = f"How soon the {cv.scored_rows} rows with {outcome} are found"
+    return Chart(title, [Panel(x_axis, y_axis, marks)])
+
+
+def early_gain(cv: CVOutcome) -> float:
+    """The share of the positive rows that is in the likeliest FIRST_SHARE of all the rows."""
+    table = cv.tables["gains"]
+    return float(np.interp(FIRST_SHARE, table["share_of_rows"], table["share_of_positives"]))
+
+
+def survival_chart(cv: CVOutcome) -> Chart | None:
+    """The actual and the predicted survival curve of each group of rows, by predicted risk."""
+    if "survival" not in cv.tables:
+        return None
+    groups = np.unique(cv.tables["survival"]["risk_group"])
+    names = _RISKS if len(groups) == len(_RISKS) else [f"risk group {k}" for k in groups]
+    marks = []
+    for group, name, colour in zip(groups, names, (BLUE, AMBER, ORANGE), strict=False):
+        rows = where(cv.tables["survival"], risk_group=group)
+        marks.append(line(rows["time"], rows["actual"], colour, name))
+        marks.append(line(rows["time"], rows["predicted"], colour, pen=DASHED))
+    x_axis = Axis(cv.overview.duration or "", lambda time: cell_value(time, 8))
+    y_axis = Axis(f"share still without {cv.overview.outcome}", percentage)
     title = f"Survival of the {cv.scored_rows} rows: actual (solid) and predicted (dashed)"
-    figure, (axes,) = style.canvas(title, 4.2)
-    for k, colour in zip(np.unique(rows["risk_group"]), LINES, strict=False):
-        own = style.where(rows, risk_group=k)
-        axes.plot(own["time"], own["actual"], color=colour, lw=1.8, label=f"risk group {k}")
-        axes.plot(own["time"], own["predicted"], "--", color=colour, lw=1.2)
-    axes.set_xlabel(style.label(cv.overview.duration or "", 40))
-    axes.set_ylabel(f"share still without {style.label(cv.overview.outcome)}")
-    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
-    axes.legend(loc="lower left")
-    return figure
+    return Chart(title, [Panel(x_axis, y_axis, marks)])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from regx.output.page.charts import BarChart, Plot
+from regx.output.charts.chart import Panel
 from regx.output.views.base import View
 from regx.result import Finding
 
@@ -13,10 +13,12 @@ PRINTED_ROWS = 100
 
 
 class Figure(NamedTuple):
+    """One panel of a chart, under a title and sentences that take the place of the panel's own."""
+
     title: str
-    # Its point, for this table.
+    # What it shows of this table.
     sentences: list[str]
-    chart: Plot | BarChart
+    panel: Panel
     # How to read it.
     note: str = ""
 
@@ -39,20 +41,24 @@ class Definitions(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Side by side, where there is room."""
+    """Figures side by side, where there is room."""
 
     blocks: list[Figure]
 
 
 @dataclass(frozen=True)
 class Folded:
+    """Blocks that are hidden until the reader opens their title."""
+
     title: str
     blocks: list["Block"]
 
     @property
     def is_long(self) -> bool:
         """Whether it stays folded in print, unless the reader has opened it."""
-        return any(isinstance(own, View) and len(own.rows) > PRINTED_ROWS for own in self.blocks)
+        return any(
+            isinstance(block, View) and len(block.rows) > PRINTED_ROWS for block in self.blocks
+        )
 
 
 @dataclass(frozen=True)
@@ -66,5 +72,5 @@ Block: TypeAlias = str | View | Figure | Picture | FindingCard | Definitions | G
 
 
 def folded(table: View, *before: str) -> list[Block]:
-    """A table under its title, if it has any rows."""
+    """The table folded under its title, after these paragraphs; nothing if it has no rows."""
     return [Folded(table.title, [*before, replace(table, title="")])] if table.rows else []

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from regx.output.colours import GREY, INK, LINES
+from regx.output.charts.axes import (
+    Axis,
+    named_axis,
+    round_numbers,
+    round_ratios,
+    span,
+    whole_numbers,
+)
+from regx.output.charts.chart import Panel, Row
+from regx.output.charts.colours import BLUE, GREY, INK
+from regx.output.charts.marks import bar, interval, vertical_rule
+from regx.output.figures.effects import effect_curve
 from regx.output.page.blocks import MOST_ROWS, Block, Figure, Folded, Grid, Section, folded
-from regx.output.page.charts import ROOM, Axis, Bar, BarChart, Plot, linear_axis, ratio_axis, span
 from regx.output.views.base import View, p_text, view
 from regx.phrases import cell_value, count, listing, percentage, with_unit
 
@@ -20,35 +31,13 @@ if TYPE_CHECKING:
     from regx.experiments.report.profiles import Level
     from regx.experiments.report.units import Effect, TargetUnits
 
-BLUE = LINES[0]
-RANKED, OPEN_PICTURES, MOST_PICTURES, MOST_LEVELS = 15, 6, 60, 30
+RANKED = 15
+OPEN_PICTURES = 6
+MOST_PICTURES = 60
+MOST_LEVELS = 30
+# A level with less than this share of the rows is rare.
+RARE = 0.01
 _EVIDENCE = {"clear": "clear", "stable": "often picked", "unclear": "unclear"}
-
-
-def drivers_section(report: ReportOutcome) -> Section:
-    title = f"What goes with {report.overview.outcome}"
-    effects, units = report.effects, report.units
-    if effects is None:
-        return Section("effects", title, [*report.answer.drivers])
-    backed = [own for own in report.drivers if own.evidence != "unclear"]
-    used = [own for own in report.drivers if own.evidence == "unclear" and own.in_model]
-    pictured = [own for own in (*backed, *used) if own.lead][:MOST_PICTURES]
-    pictures = [_picture(own, own.units, effects.level) for own in pictured]
-    shown = min(len(backed), OPEN_PICTURES)
-    blocks: list[Block] = [_introduction(report.drivers, effects)]
-    blocks += [_ranking(backed, units)] if len(backed) > 1 else []
-    blocks += [Grid(pictures[:shown])] if shown else []
-    # A column that is all but constant is not worth a sentence.
-    if unstated := [own for own in used if not own.lead and own.profile.shares.max() < 0.99]:
-        blocks.append(" ".join(own.sentence(effects.level) for own in unstated[:4]))
-    if more := pictures[shown:]:
-        blocks.append(Folded(f"Pictures of {count(len(more), 'more column')}", [Grid(more)]))
-    blocks += folded(_columns_view(report, effects.level))
-    blocks += folded(_levels_view(report, effects.level))
-    blocks.append(Folded("How the effects were estimated", [*effects.methods, _EVIDENCE_NOTE]))
-    return Section("effects", title, blocks)
-
-
 _EVIDENCE_NOTE = (
     'The evidence for an effect is "clear" if chance is unlikely to give it, once the number of '
     'columns and levels is allowed for. "Often picked" means that it is not clear, though the '
@@ -57,16 +46,49 @@ _EVIDENCE_NOTE = (
 )
 
 
+def drivers_section(report: ReportOutcome) -> Section:
+    title = f"What goes with {report.overview.outcome}"
+    effects = report.effects
+    if effects is None:
+        return Section("effects", title, [*report.answer.drivers])
+    backed = [driver for driver in report.drivers if driver.evidence != "unclear"]
+    used = [driver for driver in report.drivers if driver.evidence == "unclear" and driver.in_model]
+    pictured = [driver for driver in (*backed, *used) if driver.lead][:MOST_PICTURES]
+    pictures = [_picture(driver, effects.level) for driver in pictured]
+    shown = min(len(backed), OPEN_PICTURES)
+    # A column that is all but constant is not worth a sentence.
+    unstated = [driver for driver in used if not driver.lead and driver.profile.shares.max() < 0.99]
+
+    blocks: list[Block] = [_introduction(report.drivers, effects)]
+    if len(backed) > 1:
+        blocks.append(_ranking(backed, report.units))
+    if shown:
+        blocks.append(Grid(pictures[:shown]))
+    if unstated:
+        blocks.append(" ".join(driver.sentence(effects.level) for driver in unstated[:4]))
+    if more := pictures[shown:]:
+        blocks.append(Folded(f"Pictures of {count(len(more), 'more column')}", [Grid(more)]))
+    blocks += folded(_columns_view(report, effects.level))
+    blocks += folded(_levels_view(report, effects.level))
+    blocks.append(Folded("How the effects were estimated", [*effects.methods, _EVIDENCE_NOTE]))
+    return Section("effects", title, blocks)
+
+
+def effect_axis(title: str, units: TargetUnits) -> Axis:
+    """An axis for effects on the fitted scale, labelled as amounts, percentages or ratios."""
+    return Axis(title, units.brief, round_ratios if units.multiplies else round_numbers)
+
+
 def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
     clear = sum(
         len(driver.columns)
         for driver in drivers
         if driver.evidence == "clear" and not driver.only_gaps
     )
-    columns = count(sum(len(own.columns) for own in drivers), "column")
-    found = "none has" if not clear else f"{clear:,} {'has' if clear == 1 else 'have'}"
+    columns = count(sum(len(driver.columns) for driver in drivers), "column")
+    how_many = "none has" if not clear else f"{clear:,} {'has' if clear == 1 else 'have'}"
     text = (
-        f"Of {columns}, {found} a clear effect. Each effect compares rows that are alike in the "
+        f"Of {columns}, {how_many} a clear effect. Each effect compares rows that are alike in the "
         "other columns."
     )
     for noun in ("gaps", "special values"):
@@ -74,7 +96,7 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
             text += f" Of {listing(names)}, only the {noun} have a clear effect."
     if effects.set_apart:
         text += f" {' '.join(effects.set_apart[:3])}"
-    if any(len(own.columns) > 1 for own in drivers):
+    if any(len(driver.columns) > 1 for driver in drivers):
         text += (
             " Columns that are listed together move together in the table, and share one effect."
         )
@@ -87,54 +109,57 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
 
 
 def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
+    """A bar for how far each of the first drivers moves a typical row."""
     shown = drivers[:RANKED]
-    bars = [
-        Bar(
-            own.label,
-            own.units.movement_text(own.movement),
-            _colour(own),
-            0.0,
-            own.movement,
-            None,
-            own.outcome,
+    rows = [
+        Row(
+            driver.label,
+            [bar(0, driver.movement, _colour(driver))],
+            value=driver.units.movement_text(driver.movement),
+            detail=driver.outcome,
         )
-        for own in shown
+        for driver in shown
     ]
-    first, second = bars[:2]
+    first, second = rows[:2]
     sentence = (
-        f"{first.label} moves a typical row most, by {first.text}; next is {second.label}, by "
-        f"{second.text}."
+        f"{first.label} moves a typical row most, by {first.value}; next is {second.label}, by "
+        f"{second.value}."
     )
     note = (
         "How far the column moves a row up or down, on average. A rare or extreme value counts "
         "for little."
     )
-    note += " Each is for the class in brackets." * bool(first.size)
-    note += " Grey effects are not clear." * any(bar.colour == GREY for bar in bars)
-    note += f" These are the {RANKED} largest." * (len(drivers) > RANKED)
-    axis = Axis("", 0.0, first.high or 1.0, {})
-    return Figure(
-        f"How far each column moves {units.subject}", [sentence], BarChart(axis, bars), note
-    )
+    if first.detail:
+        note += " Each is for the class in brackets."
+    if GREY in map(_colour, shown):
+        note += " Grey effects are not clear."
+    if len(drivers) > RANKED:
+        note += f" These are the {RANKED} largest."
+    longest = max(driver.movement for driver in shown) or 1.0
+    panel = Panel(named_axis("", {}, (0.0, longest)), marks=[vertical_rule(0)], rows=rows)
+    return Figure(f"How far each column moves {units.subject}", [sentence], panel, note)
 
 
-def _picture(driver: Driver, units: TargetUnits, level: float) -> Figure:
-    sentences = [driver.sentence(level), *_remarks(driver, level)]
-    profile, interval = driver.profile, f"{percentage(level)} interval"
-    if profile.levels:
-        note = f"Each level against {profile.levels[0].name}, the commonest, with its {interval}."
-        if (left_out := len(profile.levels) - MOST_LEVELS) > 0:
-            note += f" The table of levels has {left_out:,} more."
-        chart = _levels(driver, units)
-        if any(any(chart.runs_on(bar)) for bar in chart.bars):
-            note += " An arrow marks an interval that runs on past the edge."
-        return Figure(driver.name, list(filter(None, sentences)), chart, note)
-    start = "the average row" if profile.is_curve else "the middle row"
-    note = f"Against {start}; extreme values are left out. Shaded: {interval}."
-    return Figure(driver.name, list(filter(None, sentences)), _curve(driver, units), note)
+def _picture(driver: Driver, level: float) -> Figure:
+    """One driver's effect, at each of its levels or values, with intervals of this `level`."""
+    sentences = [text for text in (driver.sentence(level), *_remarks(driver, level)) if text]
+    profile = driver.profile
+    coverage = f"{percentage(level)} interval"
+    if not profile.levels:
+        start = "the average row" if profile.is_curve else "the middle row"
+        note = f"Against {start}; extreme values are left out. Shaded: {coverage}."
+        return Figure(driver.name, sentences, _curve_panel(driver), note)
+    panel = _levels_panel(driver)
+    note = f"Each level against {profile.levels[0].name}, the commonest, with its {coverage}."
+    if len(profile.levels) > MOST_LEVELS:
+        note += f" The table of levels has {len(profile.levels) - MOST_LEVELS:,} more."
+    if any(map(panel.overruns, panel.rows)):
+        note += " An arrow marks an interval that runs on past the edge."
+    return Figure(driver.name, sentences, panel, note)
 
 
 def _remarks(driver: Driver, level: float) -> Iterator[str]:
+    """Yield the sentences that qualify a driver's effect. Some may be empty."""
     lead = driver.lead
     if driver.evidence != "clear":
         yield "This is not a clear effect, once all the columns and levels tested are allowed for."
@@ -150,62 +175,53 @@ def _remarks(driver: Driver, level: float) -> Iterator[str]:
     yield from driver.gap_sentences(level)
 
 
-def _levels(driver: Driver, units: TargetUnits) -> BarChart:
+def _levels_panel(driver: Driver) -> Panel:
+    """An interval for the reference, the level that the sentence names, and the commonest."""
     reference, *others = driver.profile.levels
-    named = driver.lead and driver.lead.effect
-    others.sort(
-        key=lambda other: (not named or other.effect != named, -other.share, other.effect is None)
-    )
-    shown = [reference, *others][:MOST_LEVELS]
-    known = [(own, own.effect) for own in shown if own.effect]
-    known.sort(key=lambda pair: -pair[1].estimate)
 
-    bars = [
-        Bar(
-            own.name,
-            "baseline" if own is reference else _estimate(effect, units),
-            INK if own is reference else BLUE if effect.excludes_zero else GREY,
-            effect.low,
-            effect.high,
-            effect.estimate,
-            percentage(own.share),
-        )
-        for own, effect in known
+    def priority(level: Level) -> tuple[bool, float, bool]:
+        is_named = driver.lead is not None and level.effect == driver.lead.effect
+        return not is_named, -level.share, level.effect is None
+
+    shown = [reference, *sorted(others, key=priority)][:MOST_LEVELS]
+    estimated = [(level, level.effect) for level in shown if level.effect]
+    estimated.sort(key=lambda pair: -pair[1].estimate)
+    rows = []
+    for level, effect in estimated:
+        colour = BLUE if effect.excludes_zero else GREY
+        value = _estimate(effect, driver.units)
+        if level is reference:
+            colour = INK
+            value = "baseline"
+        marks = interval(effect.estimate, effect.low, effect.high, colour)
+        rows.append(Row(level.name, marks, value, percentage(level.share)))
+    rows += [
+        Row(level.name, [], "unknown", percentage(level.share))
+        for level in shown
+        if not level.effect
     ]
-    bars += (
-        Bar(own.name, "unknown", GREY, 0.0, 0.0, None, percentage(own.share))
-        for own in shown
-        if not own.effect
-    )
     # A rare level's wide interval may run off the edge, so that the others can be read.
-    ends = [effect if own.share >= 0.01 else effect[:1] for own, effect in known]
-    return BarChart(_effect_axis("level (share of rows)", span(*ends), units, ROOM // 2), bars)
+    ends = span(
+        *(effect if level.share >= RARE else effect.estimate for level, effect in estimated)
+    )
+    axis = replace(effect_axis("level (share of rows)", driver.units), ends=ends)
+    return Panel(axis, marks=[vertical_rule(0)], rows=rows)
 
 
-def _curve(driver: Driver, units: TargetUnits) -> Plot:
+def _curve_panel(driver: Driver) -> Panel:
     profile = driver.profile
-    at, (estimate, low, high), whole = profile.at, profile.effects.T, not np.any(profile.at % 1)
 
     def label(value: float) -> str:
-        return with_unit(value, profile.unit, lambda own: cell_value(own, 8))
+        return with_unit(value, profile.unit, lambda number: cell_value(number, 8))
 
-    plot = Plot(
-        linear_axis(driver.columns[0], span(at), label, whole=whole),
-        _effect_axis(f"change in {units.outcome}", span(low, high, 0), units, 100),
-    )
-    plot.across(0.0)
+    ticks = round_numbers if np.any(profile.at % 1) else whole_numbers
+    estimate, low, high = profile.effects.T
     colour = GREY if driver.only_gaps else _colour(driver)
-    plot.band(at, low, high, colour)
-    plot.line(at, estimate, colour)
-    if len(at) <= 12:
-        plot.dots(at, estimate, colour)
-    return plot
-
-
-def _effect_axis(title: str, ends: tuple[float, float], units: TargetUnits, room: int) -> Axis:
-    if units.multiplies:
-        return ratio_axis(title, ends, units.brief, room)
-    return linear_axis(title, ends, units.brief, room=room)
+    return Panel(
+        Axis(driver.columns[0], label, ticks, span(profile.at)),
+        effect_axis(f"change in {driver.units.outcome}", driver.units),
+        effect_curve(profile.at, estimate, low, high, colour),
+    )
 
 
 def _colour(driver: Driver) -> str:
@@ -213,8 +229,9 @@ def _colour(driver: Driver) -> str:
 
 
 def _interval(effect: Effect | None, units: TargetUnits) -> str:
-    ends = (units.brief(end, units.digits(effect)) for end in effect[1:]) if effect else ()
-    return " to ".join(ends)
+    if effect is None:
+        return ""
+    return " to ".join(units.brief(end, units.digits(effect)) for end in (effect.low, effect.high))
 
 
 def _estimate(effect: Effect | None, units: TargetUnits) -> str:
@@ -227,51 +244,61 @@ def _evidence(driver: Driver) -> str:
     return _EVIDENCE[driver.evidence] if driver.lead else ""
 
 
-def _columns_view(report: ReportOutcome, level: float) -> View:
+def _columns_view(report: ReportOutcome, coverage: float) -> View:
+    def effect(driver: Driver) -> Effect | None:
+        return driver.lead.effect if driver.lead else None
+
     columns: dict[str, Callable[[Driver], str]] = {
-        "column": lambda own: ", ".join(own.columns),
-        f"class, against {report.overview.reference}": lambda own: own.outcome,
-        "change": lambda own: own.lead.brief if own.lead else f"It {own.note}",
+        "column": lambda driver: ", ".join(driver.columns),
+        f"class, against {report.overview.reference}": lambda driver: driver.outcome,
+        "change": lambda driver: driver.lead.brief if driver.lead else f"It {driver.note}",
         "evidence": _evidence,
-        "effect": lambda own: _estimate(own.lead and own.lead.effect, own.units),
-        f"{percentage(level)} interval": lambda own: _interval(
-            own.lead and own.lead.effect, own.units
+        "effect": lambda driver: _estimate(effect(driver), driver.units),
+        f"{percentage(coverage)} interval": lambda driver: _interval(effect(driver), driver.units),
+        "moves a typical row": lambda driver: (
+            "" if driver.evidence == "unclear" else driver.units.movement_text(driver.movement)
         ),
-        "moves a typical row": lambda own: (
-            "" if own.evidence == "unclear" else own.units.movement_text(own.movement)
-        ),
-        "adjusted p": lambda own: (
-            p_text(own.p_adjusted) if own.lead and own.p_adjusted is not None else ""
+        "adjusted p": lambda driver: (
+            p_text(driver.p_adjusted) if driver.lead and driver.p_adjusted is not None else ""
         ),
     }
-    title, file = "Every column's effect", "report/group_drivers.csv"
     note = ""
-    if untested := report.effects and report.effects.untested:
-        note = f"Left out are {count(untested, 'column')} that no fit picked; regx effects has all."
+    if report.effects and report.effects.untested:
+        untested = count(report.effects.untested, "column")
+        note = f"Left out are {untested} that no fit picked; regx effects has all."
+    title = "Every column's effect"
+    file = "report/group_drivers.csv"
     return view(title, report.by_class, columns, note, left=4, most=MOST_ROWS, rest=file)
 
 
-def _levels_view(report: ReportOutcome, level: float) -> View:
+class _LevelOf(NamedTuple):
+    """A row of the table of levels: one of a driver's levels, or kinds of gap."""
+
+    driver: Driver
+    level: Level
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.level in self.driver.profile.levels[:1]
+
+
+def _levels_view(report: ReportOutcome, coverage: float) -> View:
     rows = [
-        (driver, entry)
+        _LevelOf(driver, level)
         for driver in report.by_class
-        for entry in (*driver.profile.levels, *driver.profile.gaps)
+        for level in (*driver.profile.levels, *driver.profile.gaps)
     ]
-
-    def effect(driver: Driver, own: Level) -> str:
-        if own in driver.profile.levels[:1]:
-            return "baseline"
-        return _estimate(own.effect, driver.units)
-
-    columns: dict[str, Callable[[tuple[Driver, Level]], str]] = {
-        "column": lambda row: row[0].name,
-        "level": lambda row: row[1].name,
-        "class": lambda row: row[0].outcome,
-        "why no number": lambda row: row[1].note,
-        "share of rows": lambda row: percentage(row[1].share),
-        "effect": lambda row: effect(*row),
-        f"{percentage(level)} interval": lambda row: (
-            "" if effect(*row) == "baseline" else _interval(row[1].effect, row[0].units)
+    columns: dict[str, Callable[[_LevelOf], str]] = {
+        "column": lambda row: row.driver.name,
+        "level": lambda row: row.level.name,
+        "class": lambda row: row.driver.outcome,
+        "why no number": lambda row: row.level.note,
+        "share of rows": lambda row: percentage(row.level.share),
+        "effect": lambda row: (
+            "baseline" if row.is_baseline else _estimate(row.level.effect, row.driver.units)
+        ),
+        f"{percentage(coverage)} interval": lambda row: (
+            "" if row.is_baseline else _interval(row.level.effect, row.driver.units)
         ),
     }
     note = (

@@ -8,6 +8,8 @@ from typing import Any
 
 import jinja2
 
+from regx.output.charts import svg
+from regx.output.charts.chart import UNIT, WITHIN_ROW, legend_of
 from regx.output.views.base import View
 from regx.output.views.findings import fix_label, weight
 from regx.phrases import printable
@@ -36,6 +38,10 @@ def _environment() -> jinja2.Environment:
         fix_label=fix_label,
         weight=weight,
         is_wide=_is_wide,
+        svg=svg,
+        legend_of=legend_of,
+        unit=UNIT,
+        within_row=WITHIN_ROW,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -43,7 +49,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _is_wide(table: View) -> bool:
-    """A header can wrap at its spaces, and so needs only its longest word."""
+    """Whether a row is too long for a phone. A header wraps, so only its longest word counts."""
     columns = zip(table.headers, zip(*table.rows, strict=True), strict=True)
     widths = (max(map(len, (*header.split(), *cells))) + 2 for header, cells in columns)
     return len(table.headers) > 2 and sum(widths) > NARROW_ROW

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regx.output.colours import GREY, INK, LINES, colour_of
+from regx.output.charts.marks import vertical_rule
+from regx.output.figures.common import alpha_axis, fitted_scale
+from regx.output.figures.cv import error_curve
+from regx.output.figures.pairs import MOST_PAIRS, Pair, pair_lines, pairs_of, place_labels
+from regx.output.figures.paths import feature_colours, path_panel
 from regx.output.page.blocks import Block, Figure, Folded, Grid, Section, folded
-from regx.output.page.charts import Axis, Plot, Values, linear_axis, ratio_axis, span
-from regx.output.page.pairs import pair_figures
-from regx.output.views.base import View, alpha_text, cell, digits, model_label, view
+from regx.output.page.drivers import effect_axis
+from regx.output.views.base import View, cell, digits, model_label, view
 from regx.output.views.cv import (
     cross_check_view,
     cv_sentences,
@@ -26,8 +30,11 @@ if TYPE_CHECKING:
     from regx.experiments.cv.outcome import Contender, CVOutcome
     from regx.experiments.paths.outcome import ShownPath
     from regx.experiments.report.outcome import ReportOutcome
+    from regx.experiments.report.units import TargetUnits
 
-NAMED_LINES, GREY_LINES, MOST_ALPHAS, LISTED_ROWS = 6, 40, 50, 1000
+NAMED_LINES = 6
+GREY_LINES = 40
+LISTED_ROWS = 1000
 
 
 def model_section(report: ReportOutcome) -> Section:
@@ -39,10 +46,11 @@ def model_section(report: ReportOutcome) -> Section:
     )
     if cv.validation.strict_pipeline:
         introduction += " Filling gaps and scaling were learned anew each time, so nothing leaked."
-    curves = [_error_curve(cv, own) for own in distinct_models(cv) if own.best.model.has_alpha]
     blocks: list[Block] = [introduction, models_view(cv)]
     blocks.append(Folded("The chosen model's scores", list(cv_sentences(cv))))
-    blocks += [Folded("Error as the penalty weakens", [Grid(curves)])] if curves else []
+    penalised = [contender for contender in distinct_models(cv) if contender.best.model.has_alpha]
+    if curves := [_error_figure(cv, contender) for contender in penalised]:
+        blocks.append(Folded("Error as the penalty weakens", [Grid(curves)]))
     source = "These are what predictions are made from."
     if cv.model.saved.refitted:
         source = "These are from the training rows; the saved model is refitted on all the rows."
@@ -51,119 +59,103 @@ def model_section(report: ReportOutcome) -> Section:
         f"{source} A penalty shrinks them, and similar columns trade weight, so quote the effects "
         "above and not these.",
     )
-    if pairs := list(pair_figures(report)):
+    if pairs := [_pair_figure(pair, report.units) for pair in pairs_of(cv)[:MOST_PAIRS]]:
         blocks.append(Folded("The chosen model's pairs", [source, Grid(pairs)]))
     return Section("model", "How the model was chosen", blocks + folded(cross_check_view(cv)))
 
 
 def paths_section(report: ReportOutcome) -> Iterator[Section]:
-    penalties, names = report.penalties, [own.best.model.name for own in distinct_models(report.cv)]
-    if not (paths := [penalties.paths[name] for name in names if name in penalties.paths]):
+    """Yield the section of coefficient paths, if any model has a penalty."""
+    penalties = report.penalties
+    names = [contender.best.model.name for contender in distinct_models(report.cv)]
+    paths = [penalties.paths[name] for name in names if name in penalties.paths]
+    if not paths:
         return
-    colours = _colours([path for path, _ in paths], [point for _, point in paths])
+    sizes = [(path.features, np.abs(path.standardized[point])) for path, point in paths]
+    colours = feature_colours(sizes, NAMED_LINES)
     blocks: list[Block] = [
         "These paths show how each method treats the columns as its penalty weakens. For what a "
         "column means, go by the effects above."
     ]
-    blocks += [" ".join(penalties.sentences)] if penalties.sentences else []
-    blocks.append(Grid([_path(report, path, point, colours) for path, point in paths]))
+    if penalties.sentences:
+        blocks.append(" ".join(penalties.sentences))
+    blocks.append(Grid([_path_figure(report, path, point, colours) for path, point in paths]))
+    blocks += folded(_dropped_view(report))
+    yield Section("paths", "What the penalties did", blocks)
+
+
+def _dropped_view(report: ReportOutcome) -> View:
     columns = {
         "column": cell("column", str),
         "nearest that it kept": cell("nearest_kept", str),
         "correlation": cell("correlation", "{:.2f}".format),
         "ridge's coefficient": digits("ridge_standardized", 3),
     }
-    note = f"Coefficients are in {_fitted_scale(report)} for each standard deviation."
-    title, rows = "The columns that the lasso dropped", records(penalties.dropped)
-    blocks += folded(view(title, rows, columns, note, left=2, most=LISTED_ROWS))
-    yield Section("paths", "What the penalties did", blocks)
+    note = f"Coefficients are in {fitted_scale(report)} for each standard deviation."
+    rows = records(report.penalties.dropped)
+    return view("The columns that the lasso dropped", rows, columns, note, left=2, most=LISTED_ROWS)
 
 
-def _fitted_scale(report: ReportOutcome) -> str:
-    overview = report.overview
-    return overview.family.wording.link_scale.format(overview.transform.describe(overview.outcome))
-
-
-def _alpha_axis(alphas: Values) -> tuple[Axis, Values]:
-    """It falls to the right. With it, the alphas' places; 0 is put at the end."""
-    positive = alphas[alphas > 0]
-    places = np.log(np.where(alphas > 0, alphas, positive.min() / 10 if len(positive) else 1.0))
-    axis = ratio_axis(
-        "alpha (a weaker penalty to the right)",
-        span(places),
-        lambda at: alpha_text(float(np.exp(at))),
-    )
-    return Axis(axis.title, axis.end, axis.start, axis.ticks), places
-
-
-def _marker(cv: CVOutcome, name: str) -> str:
-    return "the chosen model" if name == cv.selected.candidate.model.name else "its best alpha"
-
-
-def _error_curve(cv: CVOutcome, contender: Contender) -> Figure:
-    metric, model = cv.shown_metric, contender.best.model
-    own = [
-        row
-        for row in records(cv.tables["curves"])
-        if all(row[key] == value for key, value in model.columns().items() if value is not None)
-    ]
-    keys = ("alpha", f"cv_{metric.name}", f"cv_{metric.name}_se")
-    alphas, score, error = np.array([[row[key] for key in keys] for row in own], dtype=float).T
+def _error_figure(cv: CVOutcome, contender: Contender) -> Figure:
+    metric = cv.shown_metric
     picked = contender.one_se if cv.validation.rule == "1se" else contender.best
-    best, guess = picked.cv[metric.name], cv.mean.cv[metric.name].value
-    axis, x = _alpha_axis(alphas)
-    ends = span(best.value - best.standard_error, best.value + best.standard_error, guess)
-    plot = Plot(axis, linear_axis(f"cross-validated {metric.label}", ends, short, room=100))
-    plot.band(x, score - error, score + error, colour_of(model))
-    plot.line(x, score, colour_of(model))
-    plot.line([axis.start, axis.end], [guess, guess], GREY, "guessing")
-    plot.dots(
-        x[alphas == picked.alpha], score[alphas == picked.alpha], INK, _marker(cv, model.name)
-    )
+    score = number(picked.cv[metric.name].value, 5)
+    guess = number(cv.mean.cv[metric.name].value, 5)
     sentence = (
-        f"At alpha {short(picked.alpha, 3)} its {metric.label} is {number(best.value, 5)}, against "
-        f"{number(guess, 5)} for guessing."
+        f"At alpha {short(picked.alpha, 3)} its {metric.label} is {score}, against {guess} for "
+        "guessing."
     )
-    return Figure(model_label(model, named=True), [sentence], plot, "Shaded: one standard error.")
+    title = model_label(picked.model, named=True)
+    return Figure(title, [sentence], error_curve(cv, contender), "Shaded: one standard error.")
 
 
-def _colours(paths: list[ShownPath], points: list[int]) -> dict[str, str]:
-    """The same features are named in every plot: those that are largest at the marked alphas."""
-    sizes: dict[str, float] = {}
-    for path, point in zip(paths, points, strict=True):
-        own = np.abs(path.standardized[point])
-        for j in np.argsort(-own, kind="stable")[: 3 * NAMED_LINES]:
-            sizes[path.features[j]] = sizes.get(path.features[j], 0.0) + own[j] / (own.sum() or 1.0)
-    return dict(
-        zip(sorted(sizes, key=lambda name: -sizes[name]), LINES[:NAMED_LINES], strict=False)
-    )
-
-
-def _path(report: ReportOutcome, path: ShownPath, point: int, colours: dict[str, str]) -> Figure:
-    axis, x = _alpha_axis(path.alphas)
-    drawn = np.union1d(np.linspace(0, len(x) - 1, MOST_ALPHAS).round().astype(int), point)
-    lines, at_point = path.standardized[drawn], np.abs(path.standardized[point])
-    # A curve has no sign, so a line that begins to bend would seem to flip.
-    lines = np.abs(lines) if path.model.has_terms else lines
+def _path_figure(
+    report: ReportOutcome, path: ShownPath, point: int, colours: dict[str, str]
+) -> Figure:
+    """The path of the named features and the next largest, with a rule at its alpha `point`."""
+    at_point = np.abs(path.standardized[point])
+    peaks = np.abs(path.standardized).max(axis=0)
+    by_size = np.lexsort((-peaks, -at_point))
     named = [path.features.index(name) for name in colours if name in path.features]
-    by_size = np.lexsort((-np.abs(lines).max(axis=0), -at_point))
-    others = [j for j in by_size[: GREY_LINES + len(named)] if j not in named and lines[:, j].any()]
-    title = f"{_fitted_scale(report)} for each standard deviation"
-    plot = Plot(axis, linear_axis(title, span(lines[:, named + others], 0), short, room=100))
-    plot.across(0.0)
-    for j in others:
-        plot.line(x[drawn], lines[:, j], GREY, kind="thin")
-    for j in named:
-        plot.line(x[drawn], lines[:, j], colours[path.features[j]], path.features[j])
-    plot.upright(x[point], _marker(report.cv, path.model.name))
+    grey = [j for j in by_size[: GREY_LINES + len(named)] if j not in named and peaks[j]]
+    drawn = named + grey
+    features = [path.features[j] for j in drawn]
+    cut = replace(path, features=features, standardized=path.standardized[:, drawn])
+    panel = path_panel(report, cut, colours)
+    is_chosen = path.model.name == report.cv.selected.candidate.model.name
+    _, x = alpha_axis(path.alphas)
+    rule = vertical_rule(x[point], "the chosen model" if is_chosen else "its best alpha")
+
     kept = count(int(path.nonzero[point]), "term" if path.model.has_terms else "feature")
     sentence = f"At alpha {short(path.alphas[point], 3)} it keeps {kept}"
     if largest := [path.features[j] for j in by_size[:2] if at_point[j]]:
         sentence += f", and leans most on {listing(largest)}"
     note = f"Each line is {'the size of a term' if path.model.has_terms else 'a coefficient'}."
-    note += " It is the length over all the classes." * (len(report.overview.classes) > 2)
-    note += " The next largest are grey." * bool(others)
-    return Figure(model_label(path.model, named=True), [f"{sentence}."], plot, note)
+    if len(report.overview.classes) > 2:
+        note += " It is the length over all the classes."
+    if grey:
+        note += " The next largest are grey."
+    return Figure(panel.title, [f"{sentence}."], replace(panel, marks=[*panel.marks, rule]), note)
+
+
+def _pair_figure(pair: Pair, units: TargetUnits) -> Figure:
+    """The pair as lines, with a sentence on the point drawn that moves most rows furthest."""
+    drawn = np.ix_(pair.places, pair.lines)
+    effects = pair.effects[drawn]
+    importance = np.nan_to_num(np.abs(effects)) * pair.shares[drawn]
+    sentences = []
+    if importance.any():
+        i, j = np.unravel_index(importance.argmax(), importance.shape)
+        across = f"{pair.across.column} is {place_labels(pair.across)[pair.places[i]]}"
+        other = f"{pair.other.column} is {place_labels(pair.other)[pair.lines[j]]}"
+        effect = float(effects[i, j])
+        verb = "raises" if effect > 0 else "lowers"
+        sentences.append(
+            f"Of the points drawn, it matters most where {across} and {other}: there it {verb} "
+            f"the prediction ({units.brief(effect)})."
+        )
+    panel = pair_lines(pair, effect_axis(f"change in {units.outcome}", units))
+    return Figure(pair.name, sentences, panel, "Beyond what each of the two does by itself.")
 
 
 def _coefficients_view(report: ReportOutcome) -> View:
@@ -178,8 +170,8 @@ def _coefficients_view(report: ReportOutcome) -> View:
         ),
     }
     note = (
-        f"Both are in {_fitted_scale(report)}. Other features have a coefficient of zero. "
+        f"Both are in {fitted_scale(report)}. Other features have a coefficient of zero. "
         f"{intercepts_sentence(report.cv)}"
     )
-    title, file = "The chosen model's coefficients", "cv/coefficients.csv"
-    return view(title, rows, columns, note, left=2, most=LISTED_ROWS, rest=file)
+    title = "The chosen model's coefficients"
+    return view(title, rows, columns, note, left=2, most=LISTED_ROWS, rest="cv/coefficients.csv")

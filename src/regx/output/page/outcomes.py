@@ -7,35 +7,40 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regx.output.colours import GREY, INK, LINES
+from regx.output.figures.predictions import FIRST_SHARE, early_gain, gains_chart, survival_chart
 from regx.output.page.blocks import Block, Figure, folded
-from regx.output.page.charts import Plot, linear_axis, span
 from regx.output.views.base import Cell, cell
 from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
-from regx.phrases import cell_value, count, listing, percentage
+from regx.phrases import cell_value, count, listing
 from regx.result import records
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
     from regx.experiments.report.outcome import ReportOutcome
 
-_RISKS = ("lowest risk", "middle", "highest risk")
 # The curves are compared only where so many rows are still followed.
 FEWEST_AT_RISK = 20
 # A change over time is mentioned under this adjusted p-value.
 DETECTABLE = 0.05
 
 
-def outcome_figures(report: ReportOutcome) -> Iterator[Figure]:
-    cv = report.cv
-    if "gains" in cv.tables and 0 < cv.mean.actual < 1:
-        yield _gains(cv)
-    if "survival" in cv.tables:
-        yield _survival(cv)
+def outcome_figures(cv: CVOutcome) -> Iterator[Figure]:
+    if gains := gains_chart(cv):
+        sentence = (
+            f"The likeliest {FIRST_SHARE:.0%} of the rows hold {early_gain(cv):.0%} of those with "
+            f"{cv.overview.outcome}."
+        )
+        yield Figure("How soon it finds them", [sentence], gains.panels[0])
+    if survival := survival_chart(cv):
+        note = (
+            "Solid: what happened (Kaplan-Meier). Dashed: what the model predicted for those rows."
+        )
+        yield Figure(
+            "Survival by predicted risk", [_survival_sentence(cv)], survival.panels[0], note
+        )
 
 
-def outcome_tables(report: ReportOutcome) -> list[Block]:
-    cv = report.cv
+def outcome_tables(cv: CVOutcome) -> list[Block]:
     return [thresholds_view(cv), confusion_view(cv), *_commonest_mistake(cv), *_hazards(cv)]
 
 
@@ -53,47 +58,20 @@ def row_columns(report: ReportOutcome) -> dict[str, Cell]:
     }
 
 
-def _gains(cv: CVOutcome) -> Figure:
-    taken, found = cv.tables["gains"]["share_of_rows"], cv.tables["gains"]["share_of_positives"]
-    outcome = cv.overview.outcome
-    plot = Plot(
-        linear_axis("share of rows taken, likeliest first", span(0, 1), percentage),
-        linear_axis(f"share of {outcome} found", span(0, 1), percentage),
-    )
-    plot.line([0, cv.mean.actual, 1], [0, 1, 1], GREY, "a perfect model")
-    plot.line([0, 1], [0, 1], INK, "by chance", "dashed")
-    plot.line(taken, found, LINES[0], "this model")
-    fifth = float(np.interp(0.2, taken, found))
-    sentence = f"The likeliest 20% of the rows hold {fifth:.0%} of those with {outcome}."
-    return Figure("How soon it finds them", [sentence], plot)
-
-
-def _survival(cv: CVOutcome) -> Figure:
-    table, overview = cv.tables["survival"], cv.overview
-    groups, curves = np.unique(table["risk_group"]), (table["actual"], table["predicted"])
-    plot = Plot(
-        linear_axis(overview.duration or "", span(table["time"]), lambda at: cell_value(at, 8)),
-        linear_axis(f"share still without {overview.outcome}", span(*curves), percentage, room=100),
-    )
-    names = _RISKS if len(groups) == len(_RISKS) else [f"risk group {k}" for k in groups]
-    for k, name, colour in zip(groups, names, (LINES[0], LINES[4], LINES[1]), strict=False):
-        own = table["risk_group"] == k
-        plot.line(table["time"][own], table["actual"][own], colour, name)
-        plot.line(table["time"][own], table["predicted"][own], colour, kind="dashed")
-    gaps = np.abs(np.subtract(*curves))[table["at_risk"] >= FEWEST_AT_RISK]
-    sentence = "Too few rows are followed to compare the curves."
-    if len(gaps):
-        sentence = (
-            f"The predicted curves stay within {100 * gaps.max():.1f} points of the actual ones."
-        )
-    note = "Solid: what happened (Kaplan-Meier). Dashed: what the model predicted for those rows."
-    return Figure("Survival by predicted risk", [sentence], plot, note)
+def _survival_sentence(cv: CVOutcome) -> str:
+    table = cv.tables["survival"]
+    gaps = np.abs(table["actual"] - table["predicted"])[table["at_risk"] >= FEWEST_AT_RISK]
+    if not len(gaps):
+        return "Too few rows are followed to compare the curves."
+    return f"The predicted curves stay within {100 * gaps.max():.1f} points of the actual ones."
 
 
 def _commonest_mistake(cv: CVOutcome) -> Iterator[str]:
-    cells = records(cv.tables.get("confusion", {}))
-    if wrong := [own for own in cells if own["rows"] and own["actual"] != own["predicted"]]:
-        worst = max(wrong, key=lambda own: own["rows"])
+    counts = records(cv.tables.get("confusion", {}))
+    if mistakes := [
+        pair for pair in counts if pair["rows"] and pair["actual"] != pair["predicted"]
+    ]:
+        worst = max(mistakes, key=lambda pair: pair["rows"])
         yield (
             f"The commonest mistake is to take {worst['actual']} for {worst['predicted']}: "
             f"{count(worst['rows'], 'row')}."

@@ -14,7 +14,7 @@ from regx.output.page.short_list import short_list_section
 from regx.output.views.data import columns_view, rows_sentence
 from regx.output.views.findings import TREATMENTS
 from regx.phrases import count
-from regx.result import Finding, Result
+from regx.result import Finding
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
@@ -22,15 +22,21 @@ if TYPE_CHECKING:
 LISTED_COLUMNS = 500
 
 
-def report_page(result: Result, command: str | None, template: str = "report.html") -> str:
-    """`command` reproduces the report, if it is being written to a folder."""
-    report: ReportOutcome = result.outcome
+def report_page(
+    report: ReportOutcome,
+    rerun: Callable[[str], str],
+    command: str | None,
+    template: str = "report.html",
+) -> str:
+    """The report as HTML.
+
+    `rerun` writes the command that applies a finding's fix. `command` reproduces the report, if
+    it is being written to a folder.
+    """
     overview = report.overview
-    treatments = [
-        finding for finding in overview.findings if finding.treatment and finding.severity == "note"
-    ]
+    treatments = list(filter(_is_routine, overview.findings))
     sections = [
-        *_findings_section(report, result.rerun),
+        *_findings_section(report, rerun),
         drivers_section(report),
         errors_section(report),
         *short_list_section(report),
@@ -41,7 +47,7 @@ def report_page(result: Result, command: str | None, template: str = "report.htm
             TREATMENTS,
             [
                 f"{rows_sentence(overview.rows)}.",
-                *finding_cards(treatments, result.rerun),
+                *finding_cards(treatments, rerun),
                 *folded(columns_view(report, LISTED_COLUMNS)),
             ],
         ),
@@ -58,23 +64,29 @@ def report_page(result: Result, command: str | None, template: str = "report.htm
 
 
 def finding_cards(findings: Sequence[Finding], rerun: Callable[[str], str]) -> list[Block]:
-    return [FindingCard(own, own.fix and rerun(own.fix)) for own in findings]
+    return [
+        FindingCard(finding, rerun(finding.fix) if finding.fix else None) for finding in findings
+    ]
+
+
+def _is_routine(finding: Finding) -> bool:
+    """Whether regx has dealt with it, and it leaves no doubt."""
+    return bool(finding.treatment) and finding.severity == "note"
 
 
 def _findings_section(report: ReportOutcome, rerun: Callable[[str], str]) -> Iterator[Section]:
-    left = [
-        finding
-        for finding in report.overview.findings
-        if not finding.treatment or finding.severity != "note"
-    ]
-    blocks = finding_cards([own for own in left if own.severity != "note"], rerun)
-    if notes := finding_cards([own for own in left if own.severity == "note"], rerun):
-        blocks = blocks or ["Nothing here casts doubt on the results."]
-        blocks.append(Folded(count(len(notes), "note"), notes))
-    if blocks:
-        if any(finding.fix for finding in left):
-            blocks.append("A command replaces this report. To keep both, give it another folder.")
-        yield Section("findings", "Findings", blocks)
+    """Yield the section of findings that are not routine, if there are any."""
+    findings = [finding for finding in report.overview.findings if not _is_routine(finding)]
+    if not findings:
+        return
+    doubts = [finding for finding in findings if finding.severity != "note"]
+    notes = [finding for finding in findings if finding.severity == "note"]
+    blocks = finding_cards(doubts, rerun) or ["Nothing here casts doubt on the results."]
+    if notes:
+        blocks.append(Folded(count(len(notes), "note"), finding_cards(notes, rerun)))
+    if any(finding.fix for finding in findings):
+        blocks.append("A command replaces this report. To keep both, give it another folder.")
+    yield Section("findings", "Findings", blocks)
 
 
 def _record_section(report: ReportOutcome, command: str | None) -> Section:
@@ -86,6 +98,6 @@ def _record_section(report: ReportOutcome, command: str | None) -> Section:
         "Versions": ", ".join(versions),
         "Data SHA-256": overview.provenance.data_sha256,
     }
-    return Section(
-        "record", "Record", [Definitions(terms | ({"Reproduce": command} if command else {}))]
-    )
+    if command:
+        terms["Reproduce"] = command
+    return Section("record", "Record", [Definitions(terms)])

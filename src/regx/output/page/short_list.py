@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from regx.output.colours import GREY, LINES
+from regx.output.figures.common import MOST_BARS
+from regx.output.figures.stability import frequencies
 from regx.output.page.blocks import Block, Figure, Folded, Section, folded
-from regx.output.page.charts import Axis, Bar, BarChart
 from regx.output.views.base import View, cell, percent, view
 from regx.output.views.trust import redundancy_view
 from regx.phrases import count, listing, short
@@ -17,17 +17,18 @@ if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
     from regx.experiments.stability.outcome import StabilityOutcome
 
-MOST_BARS, LISTED_ROWS = 20, 1000
+LISTED_ROWS = 1000
 
 
 def short_list_section(report: ReportOutcome) -> Iterator[Section]:
+    """Yield the section, if stability selection or the search for duplicates gave anything."""
     blocks: list[Block] = []
     if stability := report.stability:
         groups = records(stability.tables["groups"])
         for group, members in zip(groups, stability.columns, strict=True):
             group["members"] = members
-        blocks += [_introduction(stability), _frequencies(report, stability, groups)]
-        blocks += _members(groups)
+        blocks += [_introduction(stability), _frequencies_figure(report, stability, groups)]
+        blocks += _group_sentences(groups)
         blocks += folded(_members_view(groups))
     if duplicates := report.duplicates:
         repeats = redundancy_view(duplicates, LISTED_ROWS, members=None)
@@ -49,7 +50,7 @@ def _introduction(stability: StabilityOutcome) -> str:
     )
 
 
-def _frequencies(
+def _frequencies_figure(
     report: ReportOutcome, stability: StabilityOutcome, groups: list[dict[str, Any]]
 ) -> Figure:
     stable = [group for group in groups if group["selected"]]
@@ -59,7 +60,7 @@ def _frequencies(
             f"Stable: {listing([group['name'] for group in stable], 12)}.",
             f"The expected number of false finds is at most {short(stability.error_bound, 2)}.",
         ]
-    if missed := [own.name for own in report.drivers if own.is_replaceable]:
+    if missed := [driver.name for driver in report.drivers if driver.is_replaceable]:
         sentences.append(
             f"{listing(missed, 4)} {'has' if len(missed) == 1 else 'have'} a clear effect, but "
             "missed this list. That happens where an effect is small, or where other columns can "
@@ -76,50 +77,43 @@ def _frequencies(
             "clear on all the rows. This list's test uses only the training rows, and by that "
             f"{'it falls' if len(failed) == 1 else 'they fall'} short."
         )
-    shown = sorted(groups, key=lambda group: not group["selected"])[:MOST_BARS]
-    bars = [
-        Bar(
-            g["name"],
-            percent(g["frequency"]),
-            LINES[0] if g["selected"] else GREY,
-            0,
-            g["frequency"],
-        )
-        for g in shown
-    ]
     note = f"A stable column is blue, and must reach the line, at {stability.threshold:.0%}."
-    note += " Here it must also pass a test of its effect." * (stability.q is None)
-    if any(own.kind == "noise_is_stable" for own in stability.overview.findings):
+    if stability.q is None:
+        note += " Here it must also pass a test of its effect."
+    if any(finding.kind == "noise_is_stable" for finding in stability.overview.findings):
         note += " Even noise is nearly always picked, so a frequency alone proves little."
-    note += f" The first {MOST_BARS} of {len(groups):,}." * (len(groups) > MOST_BARS)
-    chart = BarChart(Axis("", 0.0, 1.0, {}), bars, stability.threshold)
-    return Figure("How often each column is picked", sentences, chart, note)
+    if len(groups) > MOST_BARS:
+        note += f" The first {MOST_BARS} of {len(groups):,}."
+    return Figure("How often each column is picked", sentences, frequencies(stability), note)
 
 
-def _members(groups: list[dict[str, Any]]) -> Iterator[str]:
-    for group in [own for own in groups if own["selected"] and len(own["members"]) > 1][:MOST_BARS]:
-        each = [f"{name} ({percent(share)})" for name, share in group["members"].items()]
+def _group_sentences(groups: list[dict[str, Any]]) -> Iterator[str]:
+    """Yield a sentence for each stable group of several columns, on how often each is picked."""
+    stable = [group for group in groups if group["selected"] and len(group["members"]) > 1]
+    for group in stable[:MOST_BARS]:
+        members = [f"{name} ({percent(share)})" for name, share in group["members"].items()]
         yield (
-            f"{group['name']} is {count(len(each), 'column')} that count as one. At least one of "
-            f"them is picked in {percent(group['frequency'])} of the halves, and each by itself as "
-            f"follows: {listing(each, 30)}."
+            f"{group['name']} is {count(len(members), 'column')} that count as one. At least one "
+            f"of them is picked in {percent(group['frequency'])} of the halves, and each by itself "
+            f"as follows: {listing(members, 30)}."
         )
 
 
 def _members_view(groups: list[dict[str, Any]]) -> View:
-    rows = [
-        {
-            "column": name,
-            "picked": share,
-            "stable": ("as a group" if len(group["members"]) > 1 else "yes") * group["selected"],
-        }
-        | ({"group": group["name"], "any": group["frequency"]} if len(group["members"]) > 1 else {})
-        for group in groups
-        for name, share in group["members"].items()
-        if group["frequency"]
-    ]
+    rows = []
+    for group in groups:
+        if not group["frequency"]:
+            continue
+        shared = {}
+        if len(group["members"]) > 1:
+            shared = {"group": group["name"], "any": group["frequency"]}
+        if group["selected"]:
+            shared["stable"] = "as a group" if shared else "yes"
+        rows += [
+            {"column": name, "picked": share} | shared for name, share in group["members"].items()
+        ]
     columns = {key: cell(key, str) for key in ("column", "group", "stable")}
     columns |= {"picked itself": cell("picked", percent), "its group": cell("any", percent)}
-    title, file = "How often every column is picked", "stability/features.csv"
+    title = "How often every column is picked"
     note = "A column that is not listed was never picked."
-    return view(title, rows, columns, note, left=3, most=LISTED_ROWS, rest=file)
+    return view(title, rows, columns, note, left=3, most=LISTED_ROWS, rest="stability/features.csv")

@@ -19,7 +19,7 @@ function sortRows(table, header) {
     a.blank || b.blank ? a.blank - b.blank : (falling ? -1 : 1) * compare(a.key, b.key));
   for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", falling ? "descending" : "ascending");
-  table.tBodies[0].append(...keyed.map((own) => own.row));
+  table.tBodies[0].append(...keyed.map(({ row }) => row));
 }
 
 for (const table of document.querySelectorAll("table")) {

@@ -1,0 +1,125 @@
+"""Axes: where a value falls along one, and which values get a tick."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike, NDArray
+
+from regx.phrases import short
+
+Values = NDArray[np.float64]
+# From an axis's lowest and highest values and the most ticks wanted: sets of ticks, densest first.
+TickRule = Callable[[float, float, int], Iterable[list[float]]]
+
+# Beyond this, an exponential would overflow.
+LARGEST_LOG = 700.0
+
+
+def round_numbers(low: float, high: float, most: int, whole: bool = False) -> Iterator[list[float]]:
+    """Yield ever fewer ticks, in steps of 1, 2 or 5 times a power of ten."""
+    for steps in range(most, 1, -1):
+        locator = MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole)
+        yield [float(f"{tick:.12g}") for tick in locator.tick_values(low, high)]
+
+
+whole_numbers: TickRule = partial(round_numbers, whole=True)
+
+
+def round_ratios(low: float, high: float, most: int) -> Iterator[list[float]]:
+    """Yield ever fewer ticks for an axis of natural logarithms, at the logs of round numbers."""
+    low, high = np.clip([low, high], -LARGEST_LOG, LARGEST_LOG)
+    if high - low < math.log(4):
+        for ratios in round_numbers(math.exp(low), math.exp(high), most):
+            yield [math.log(ratio) for ratio in ratios if ratio > 0]
+        return
+    ten = math.log(10)
+    decades = range(math.floor(low / ten), math.ceil(high / ten) + 1)
+    for multiples in ((1, 2, 5), (1, 3), (1,)):
+        yield [math.log(multiple) + decade * ten for decade in decades for multiple in multiples]
+    for step in (2, 3, 5, 10, 50):
+        yield [decade * ten for decade in decades if decade % step == 0]
+
+
+def plain_label(value: float) -> str:
+    return short(value, 6)
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str = ""
+    # Writes a tick's value.
+    label: Callable[[float], str] = plain_label
+    ticks: TickRule = round_numbers
+    # The values at its start and its end, which may be the lower. Unset, it spans its marks.
+    ends: tuple[float, float] | None = None
+
+
+def named_axis(
+    title: str, names: Mapping[float, str], ends: tuple[float, float] | None = None
+) -> Axis:
+    """An axis with a tick at each of these values and no other, such as levels or dates."""
+    return Axis(title, names.__getitem__, lambda low, high, most: [list(names)], ends)
+
+
+def span(*arrays: ArrayLike) -> tuple[float, float]:
+    """The lowest and the highest of the finite values, each with a margin beyond it."""
+    values = np.concatenate([np.empty(0), *map(np.ravel, arrays)])
+    finite = values[np.isfinite(values)]
+    if not len(finite):
+        return -1.0, 1.0
+    low = float(finite.min())
+    high = float(finite.max())
+    if high == low:
+        margin = 0.1 * abs(low) or 1.0
+        return low - margin, high + margin
+    margin = max(0.04 * (high - low), 1e-9 * abs(low))
+    return low - margin, high + margin
+
+
+class Tick(NamedTuple):
+    # From 0 at the axis's start to 1 at its end.
+    place: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An axis whose ends are settled."""
+
+    axis: Axis
+    start: float
+    end: float
+
+    @classmethod
+    def of(cls, axis: Axis, *values: ArrayLike) -> "Scale":
+        """The axis between its given ends or, if it has none, round these values."""
+        return cls(axis, *(axis.ends or span(*values)))
+
+    def place(self, values: ArrayLike) -> Values:
+        """Where the values fall, from 0 at the start to 1 at the end.
+
+        Far and infinite values are brought in to a few lengths beyond the axis.
+        """
+        places = (np.asarray(values, dtype=np.float64) - self.start) / (self.end - self.start)
+        return np.asarray(places.clip(-4, 5))
+
+    def ticks(self, most: int, characters: float = math.inf) -> list[Tick]:
+        """The densest ticks whose labels all differ and fit in so many characters.
+
+        If no choice fits, this is the sparsest.
+        """
+        low, high = sorted((self.start, self.end))
+        labels: dict[float, str] = {}
+        for choice in self.axis.ticks(low, high, most):
+            if inside := [value for value in choice if low <= value <= high]:
+                labels = {value: self.axis.label(value) for value in inside}
+                all_differ = len(set(labels.values())) == len(labels)
+                needed = len(labels) * max(map(len, labels.values()))
+                if all_differ and len(labels) <= most and needed <= characters:
+                    break
+        return list(map(Tick, self.place(list(labels)).tolist(), labels.values()))

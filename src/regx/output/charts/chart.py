@@ -1,0 +1,120 @@
+"""A chart and its panels. All text is plain: a renderer escapes it, and cuts what is too long."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
+
+from regx.output.charts.axes import Axis, Scale, Values
+from regx.output.charts.marks import Mark
+
+# The number of colours in a ramp. It is odd, so that a diverging one has a middle.
+SHADES = 63
+# Places are their own values on this.
+UNIT = Scale(Axis(), 0.0, 1.0)
+# The vertical scale of a row, whose middle is 0.
+WITHIN_ROW = Scale(Axis(), -0.5, 0.5)
+
+
+class Row(NamedTuple):
+    """One labelled line of a panel of bars or intervals. Its marks have y from -0.5 to 0.5."""
+
+    label: str
+    marks: Sequence[Mark]
+    # Written at its right.
+    value: str = ""
+    # Written in brackets after its label.
+    detail: str = ""
+
+
+class Ramp(NamedTuple):
+    """A scale of colours: matplotlib's colour map of this name, laid along an axis."""
+
+    palette: str
+    scale: Scale
+
+    def colours(self) -> list[str]:
+        """The shades, from the scale's start to its end."""
+        return list(map(to_hex, colormaps[self.palette](np.linspace(0, 1, SHADES))))
+
+    def by_colour(self, values: Values) -> dict[str, np.ndarray]:
+        """For each colour that is needed, a mask of the values that take it. NaN takes none."""
+        shades = np.round(self.scale.place(values).clip(0, 1) * (SHADES - 1))
+        colours = self.colours()
+        return {colours[int(k)]: shades == k for k in np.unique(shades[~np.isnan(shades)])}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Marks against an x axis, and either a y axis or labelled rows, listed from the top down."""
+
+    x: Axis
+    y: Axis = UNIT.axis
+    # In the order of painting. With rows, they go over all the rows, as a rule does.
+    marks: Sequence[Mark] = ()
+    rows: Sequence[Row] = ()
+    title: str = ""
+    # A few words beside the title.
+    remark: str = ""
+    # A second set of ticks for x, above the panel.
+    top: Axis | None = None
+    # The key to the marks' colours, if those stand for values.
+    ramp: Ramp | None = None
+    # Whether it is as high as it is wide, for a map or a geometric figure.
+    is_square: bool = False
+    # Whether solid lines are named at their ends, where there is room, instead of in the legend.
+    names_lines: bool = False
+
+    @cached_property
+    def x_scale(self) -> Scale:
+        return Scale.of(self.x, *(mark.x for mark in self.all_marks()))
+
+    @cached_property
+    def y_scale(self) -> Scale:
+        return Scale.of(self.y, *(mark.y for mark in self.marks))
+
+    @property
+    def top_scale(self) -> Scale | None:
+        return Scale(self.top, self.x_scale.start, self.x_scale.end) if self.top else None
+
+    def all_marks(self) -> list[Mark]:
+        return [*(mark for row in self.rows for mark in row.marks), *self.marks]
+
+    def overruns(self, row: Row) -> dict[str, str]:
+        """The colour of the row at each side, "left" or "right", where it leaves the panel."""
+        sides = {}
+        for mark in row.marks:
+            places = self.x_scale.place(mark.x[np.isfinite(mark.x)])
+            if (places < 0).any():
+                sides["left"] = mark.colour
+            if (places > 1).any():
+                sides["right"] = mark.colour
+        return sides
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Panels under a title, in a grid that is filled a row at a time."""
+
+    title: str
+    panels: Sequence[Panel]
+    columns: int = 1
+    # Of a panel with a y axis, in the page's pixels.
+    height: int = 290
+
+
+def legend_of(marks: Iterable[Mark]) -> list[Mark]:
+    """The marks that have a name, without those that repeat another's name and look."""
+    return list({(mark.name, mark.colour, mark.pen): mark for mark in marks if mark.name}.values())
+
+
+def shortened(text: str, most: int) -> str:
+    """The text cut to so many characters in its middle, as names often differ only at the end."""
+    if len(text) <= most:
+        return text
+    tail = max(most // 3, 1)
+    return f"{text[: max(most - tail - 1, 1)]}…{text[-tail:]}"

@@ -1,0 +1,81 @@
+"""What several charts share: the words for their axes, the alpha axis, and bundles of lines."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regx.outcome import Outcome
+from regx.output.charts.axes import Axis, Values, round_ratios, span
+from regx.output.charts.colours import GREY
+from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
+from regx.output.views.base import alpha_text
+from regx.result import ResultTable
+
+if TYPE_CHECKING:
+    from regx.engine.families.metrics import Metric
+
+MOST_BARS = 20
+MOST_GREY_LINES = 240
+
+
+def fitted_scale(outcome: Outcome) -> str:
+    """What the coefficients are in: `orders`, `log price` or `log odds of churn = yes`."""
+    overview = outcome.overview
+    return overview.family.wording.link_scale.format(overview.transform.describe(overview.outcome))
+
+
+def standardized_axis(outcome: Outcome) -> Axis:
+    return Axis(f"{fitted_scale(outcome)} for each standard deviation")
+
+
+def metric_title(outcome: Outcome, metric: Metric) -> str:
+    """A metric's name, with the target's if it is in those units."""
+    return f"{metric.label} ({fitted_scale(outcome)})" if metric.root else metric.label
+
+
+def first_of(title: str, shown: int, total: int, which: str = "first") -> str:
+    """The title, which also says how many are shown if some are not."""
+    return f"{title}: the {which} {shown} of {total:,}" if shown < total else title
+
+
+def where(table: ResultTable, **values: Any) -> ResultTable:
+    """The rows that have the given values; None asks nothing of its column."""
+    keep = np.ones(len(next(iter(table.values()))), dtype=bool)
+    for key, value in values.items():
+        if value is not None:
+            keep &= table[key] == value
+    return {key: column[keep] for key, column in table.items()}
+
+
+def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
+    """A log axis that falls to the right, and the alphas' values on it. Zero is put at the end."""
+    positive = alphas[alphas > 0]
+    in_place_of_zero = positive.min() / 10 if len(positive) else 1.0
+    logs = np.log(np.where(alphas > 0, alphas, in_place_of_zero))
+    low, high = span(logs) if np.ptp(logs) else span(logs - 1, logs + 1)
+    zero = "; the last point is 0" if len(positive) < len(alphas) else ""
+    title = f"alpha (a weaker penalty to the right{zero})"
+    return Axis(title, lambda log: alpha_text(math.exp(log)), round_ratios, (high, low)), logs
+
+
+def named_lines(
+    x: Values, lines: Values, names: Sequence[str], colours: Mapping[str, str]
+) -> list[Mark]:
+    """A line for each column of `lines`: named if it has a colour, and otherwise thin and grey."""
+    named = [names.index(name) for name in colours if name in names]
+    grey = np.setdiff1d(np.flatnonzero(lines.any(axis=0)), named)
+    grey = grey[np.argsort(-np.abs(lines[:, grey]).max(axis=0), kind="stable")]
+    # The largest of too many, and an even sample of the rest, so that no false gap opens.
+    half = MOST_GREY_LINES // 2
+    grey = np.append(grey[:half], grey[half :: len(grey) // half + 1])
+    if len(x) == 1:
+        marks = [dots(x, lines[0, grey], GREY, pen=SMALL_DOT)]
+    else:
+        marks = [line(x, lines[:, j], GREY, pen=THIN) for j in grey]
+    for j in named:
+        marks += curve(x, lines[:, j], colours[names[j]], names[j])
+    return marks
