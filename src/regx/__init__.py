@@ -10,9 +10,8 @@ from regx._version import __version__
 from regx.errors import RegxError
 
 if TYPE_CHECKING:
+    from regx.api import Model, Result, load_model
     from regx.estimator import PenalizedClassifierCV, PenalizedRegressorCV
-    from regx.model import Model, load_model
-    from regx.result import Result
     from regx.runner import run
 
 __all__ = [
@@ -27,11 +26,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Model": "model",
+    "Model": "api",
     "PenalizedClassifierCV": "estimator",
     "PenalizedRegressorCV": "estimator",
-    "Result": "result",
-    "load_model": "model",
+    "Result": "api",
+    "load_model": "api",
     "run": "runner",
 }
 

@@ -9,7 +9,7 @@ from regx.result import Finding, ResultTable, plain
 if TYPE_CHECKING:
     from regx.config import Config
     from regx.engine.families.metrics import Metric
-    from regx.model import Model
+    from regx.model.schema import SavedModel
     from regx.targets.target import Target
     from regx.targets.transforms import Transform
 
@@ -51,46 +51,6 @@ class Overview:
     def headline(self) -> "Metric":
         return self.modelled.headline
 
-    @property
-    def target(self) -> str:  # TEMPORARY
-        return self.modelled.name
-
-    @property
-    def family(self) -> "Target":  # TEMPORARY
-        return self.modelled
-
-    @property
-    def transform(self) -> "Transform":  # TEMPORARY
-        return self.modelled.transform
-
-    @property
-    def classes(self) -> tuple[str, ...]:  # TEMPORARY
-        return self.modelled.classes.names if self.modelled.classes else ()
-
-    @property
-    def reference(self) -> str | None:  # TEMPORARY
-        return self.modelled.summary().get("reference")
-
-    @property
-    def duration(self) -> str | None:  # TEMPORARY
-        return self.modelled.duration
-
-    @property
-    def exposure(self) -> str | None:  # TEMPORARY
-        return self.modelled.exposure
-
-    @property
-    def baseline(self) -> str:  # TEMPORARY
-        return self.modelled.baseline
-
-    @property
-    def predicted(self) -> str:  # TEMPORARY
-        return self.modelled.predicted
-
-    @property
-    def outcome(self) -> str:  # TEMPORARY
-        return self.modelled.outcome
-
 
 @dataclass(frozen=True)
 class ModelSettings:
@@ -111,7 +71,7 @@ class ModelSettings:
 
     @property
     def noun(self) -> str:
-        """As it reads after "the"."""
+        """The label as it reads after "the": `lasso`, but `additive model`."""
         return self.label.replace(self.name, f"{self.name} model") if self.has_terms else self.label
 
     @property
@@ -119,7 +79,7 @@ class ModelSettings:
         return None if self.searched is None else self.options[self.searched]
 
     def columns(self) -> dict[str, Any]:
-        """As summaries and tables give it."""
+        """The keys that say which path it is, in summaries and tables."""
         return {"model": self.name, "degree": self.degree, **self.options}
 
 
@@ -135,7 +95,7 @@ class Outcome(ABC):
     def details(self) -> dict[str, Any]:
         """The command's own keys in summary.json."""
 
-    def saved_model(self) -> "Model | None":
+    def saved_model(self) -> "SavedModel | None":
         """The selected model, if the command selects one."""
         return None
 

@@ -1,15 +1,12 @@
-"""What the Python API returns, with its findings and tables."""
+"""What results are made of: findings, tables, and the checks of `regx verify`."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from regx.model import Model
 
 # Columns of equal length, by name. Text columns have dtype object; an absent number is NaN.
 ResultTable = dict[str, NDArray[Any]]
@@ -36,38 +33,8 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Result:
-    """`summary` is summary.json, `tables` are the CSV files, and `config` is config.yaml's text.
-
-    `model` is the selected model, for `cv` and `report`. `parts` holds a report's experiments.
-    The last two are not public: `outcome` is the typed form that all the rest is made from, and
-    `rerun` writes out the command that applies a finding's `fix`.
-    """
-
-    command: str
-    summary: dict[str, Any] = field(repr=False)
-    tables: dict[str, ResultTable] = field(repr=False)
-    config: str = field(repr=False)
-    model: "Model | None" = field(default=None, repr=False)
-    parts: dict[str, "Result"] = field(default_factory=dict, repr=False)
-    outcome: Any = field(default=None, repr=False, compare=False)
-    rerun: Callable[[str], str] = field(default=str, repr=False, compare=False)
-
-    def __str__(self) -> str:
-        """What the command would print."""
-        from regx.output.notebook import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from regx.output.notebook import as_html
-
-        return as_html(self)
-
-
-@dataclass(frozen=True)
 class Comparison:
-    """One expectation, and what was found."""
+    """One of a config's expectations, beside the value that the run gave."""
 
     key: str
     expected: str
@@ -82,12 +49,14 @@ def table(**columns: Any) -> ResultTable:
 
 
 def stack(tables: Iterable[ResultTable]) -> ResultTable:
+    """The rows of all the tables, which have the same columns, in one."""
     parts = list(tables)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str] = ()) -> ResultTable:
-    return {name: _column([r[name] for r in records]) for name in names or records[0]}
+    """A table of these rows. Its columns are `names`, or else those of the first row."""
+    return {name: _column([row[name] for row in records]) for name in names or records[0]}
 
 
 class _Plain(list[dict[str, Any]]):
@@ -96,11 +65,14 @@ class _Plain(list[dict[str, Any]]):
 
 def records(rows: ResultTable) -> list[dict[str, Any]]:
     """The rows as strict JSON holds them: an absent number is None."""
-    columns = [
-        (np.where(np.isfinite(own), own, np.array(None)) if own.dtype.kind == "f" else own).tolist()
-        for own in rows.values()
-    ]
+    columns = map(_plain_cells, rows.values())
     return _Plain(dict(zip(rows, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _plain_cells(column: NDArray[Any]) -> list[Any]:
+    if column.dtype.kind == "f":
+        column = np.where(np.isfinite(column), column, np.array(None))
+    return list(column.tolist())
 
 
 def plain(value: Any) -> Any:
@@ -110,19 +82,20 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(entry) for entry in value]
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     return value
 
 
 def _column(values: Any) -> NDArray[Any]:
+    """The values as an array: of objects if any is text, and with NaN for None among numbers."""
     if isinstance(values, np.ndarray):
         return values
-    items = values if isinstance(values, list | tuple) else [values]
-    kinds = set(map(type, items))
+    cells = values if isinstance(values, list | tuple) else [values]
+    kinds = set(map(type, cells))
     if any(issubclass(kind, str) for kind in kinds):
         return np.array(values, dtype=object)
     return np.array(values, dtype=float if type(None) in kinds else None)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from regx.api import Model, Result
 from regx.cluster import connect
 from regx.config import Config, config_for_frame, dump_config, load_config
 from regx.data.checks import check_data
@@ -24,8 +25,8 @@ from regx.experiments.report.run import run_report
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
 from regx.outcome import Outcome
+from regx.output.folder import publish
 from regx.rerun import PythonCall
-from regx.result import Result
 
 DEFAULT_JOBS = 16
 EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
@@ -65,9 +66,6 @@ def run(
         (result,) = run_all([command], config, pool, None if out is None else Path(out), frame)
     result = replace(result, rerun=PythonCall.of(command, source, overrides))
     if out is not None:
-        from regx.output.files import files_of
-        from regx.output.folder import publish
-
         publish(Path(out), files_of(result, Path(out)))
     return result
 
@@ -75,7 +73,7 @@ def run(
 def run_all(
     commands: Sequence[str], config: Config, pool: Pool, out: Path | None = None, frame: Any = None
 ) -> list[Result]:
-    """The experiments on one reading of the data. `out` is where they will be written."""
+    """Run the experiments on one reading of the data. `out` is where they will be written."""
     with load_dataset(config, pool, frame) as loaded:
         dataset, findings = check_data(loaded)
         study = Study(dataset, pool, findings)
@@ -87,17 +85,40 @@ def run_all(
 
 
 def _result(outcome: Outcome, out: Path | None) -> Result:
+    """The outcome in the plain form that the Python API returns."""
     parts = {part.command: _result(part, out) for part in outcome.parts()}
     summary = outcome.summary() | {name: part.summary for name, part in parts.items()}
     resolved = dump_config(outcome.overview.config, None if out is None else out / outcome.command)
-    model = outcome.saved_model()
+    saved = outcome.saved_model()
+    model = None if saved is None else Model(saved)
     return Result(outcome.command, summary, outcome.tables, resolved, model, parts, outcome)
+
+
+def files_of(result: Result, out: Path) -> dict[str, bytes]:
+    """Every file that the result is written as, by its path under the folder `out`."""
+    # Imported here, so that a run that writes nothing does not wait for matplotlib.
+    from regx.output.files import json_text, report_pages, tables_and_charts
+
+    files: dict[str, bytes] = {}
+    for part in (*result.parts.values(), result):
+        folder = {
+            "summary.json": json_text(part.summary).encode(),
+            "config.yaml": part.config.encode(),
+            **tables_and_charts(part.outcome),
+        }
+        if part.command == "cv" and part.model is not None:
+            folder["model.json"] = json_text(part.model.to_dict()).encode()
+        files |= {f"{part.command}/{name}": content for name, content in folder.items()}
+    if result.command == "report":
+        files |= report_pages(result.outcome, result.rerun, out)
+    return files
 
 
 @contextmanager
 def workers(
     jobs: int | None, scheduler: str | None = None, progress: Progress | None = None
 ) -> Iterator[Pool]:
+    """Open the threads, and the Dask cluster if a scheduler is named, that a run works on."""
     if jobs is not None and jobs < 1:
         raise RegxError(f"the number of jobs must be at least 1, not {jobs}.")
     with ExitStack() as stack:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from regx.api import Result
 from regx.config import Config, Expected
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
 from regx.phrases import listing
-from regx.result import Comparison, Result, records
+from regx.result import Comparison, records
 from regx.runner import run_all
 
 _SELECTION = re.compile(r"(\w+)\[(.*)\]\.(\w+)", re.DOTALL)
@@ -17,6 +18,7 @@ _CONDITION = re.compile(r"\s*(\w+)\s*(!?=)\s*(.*?)\s*", re.DOTALL)
 
 
 def verify(config: Config, pool: Pool) -> list[Comparison]:
+    """Run each experiment that the config expects something of, and compare every expectation."""
     commands = [command for command, expectations in config.expect.items() if expectations]
     if not commands:
         hint = "add a block such as: expect: {cv: {selected.model: lasso}}"
@@ -33,11 +35,13 @@ def verify(config: Config, pool: Pool) -> list[Comparison]:
 
 @dataclass(frozen=True)
 class _Lookup:
+    """Finds the value that a key names in a result. Errors name the key's place, `where`."""
+
     result: Result
     where: str
 
     def find(self, key: str) -> Any:
-        """A dotted path into the summary, or `table[column=value, ...].column`."""
+        """The value at a dotted path into the summary, or at `table[column=value, ...].column`."""
         if (selection := _SELECTION.fullmatch(key)) is None:
             return self._follow(self.result.summary, key)
         name, conditions, column = selection.groups()
@@ -52,6 +56,7 @@ class _Lookup:
         return values[0] if len(values) == 1 else values
 
     def _follow(self, node: Any, path: str) -> Any:
+        """The value at this path under a node. A list has its positions, and `count`, as keys."""
         if isinstance(node, list):
             node = {str(k): node[k] for k in range(-len(node), len(node))} | {"count": len(node)}
         if not isinstance(node, dict):
@@ -64,20 +69,22 @@ class _Lookup:
         return self._follow(self._entry(node, head, "key"), path[len(head) + 1 :])
 
     def _filter(self, rows: list[dict[str, Any]], condition: str) -> list[dict[str, Any]]:
+        """The rows that meet `column=value` or `column!=value`."""
         if (parsed := _CONDITION.fullmatch(condition)) is None:
             raise RegxError(f'{self.where}: "{condition}" is not column=value or column!=value.')
         column, operator, text = parsed.groups()
         values = [self._entry(row, column, "column") for row in rows]
         # `alpha=1` means 1 if the grid has it, and only otherwise whatever rounds to 1.
-        found = [
+        matches = [
             _matches(text, value, 1e-9 * abs(value) if isinstance(value, float) else 0)
             for value in values
         ]
-        if not any(found) and operator == "=":
-            found = [_matches(text, value, None) for value in values]
-        return [row for row, same in zip(rows, found, strict=True) if same == (operator == "=")]
+        if not any(matches) and operator == "=":
+            matches = [_matches(text, value, tolerance=None) for value in values]
+        return [row for row, same in zip(rows, matches, strict=True) if same == (operator == "=")]
 
     def _entry(self, entries: dict[str, Any], name: str, noun: str) -> Any:
+        """The entry of this name, or an error that calls it a `noun` and suggests another."""
         if name not in entries:
             hint = did_you_mean(name, entries) or f"there is {listing(list(entries), 15)}."
             raise RegxError(f'{self.where}: the result has no {noun} "{name}".', hint)
@@ -89,14 +96,17 @@ def _compare(key: str, expected: Expected, actual: Any) -> Comparison:
     got = actual if isinstance(actual, list) else [actual]
     pairs = zip(wanted, got, strict=False)
     passed = len(wanted) == len(got) and all(_matches(*pair, expected.tolerance) for pair in pairs)
-    digits = max((len(text) for text in wanted), default=0)
-    shown = [f"{v:.{max(digits, 6)}g}" if isinstance(v, float) else _text(v) for v in got]
+    digits = max([6, *map(len, wanted)])
+    shown = [f"{value:.{digits}g}" if isinstance(value, float) else _text(value) for value in got]
     within = "" if expected.tolerance is None else f" ± {expected.tolerance:g}"
     return Comparison(key, ", ".join(wanted) + within, ", ".join(shown), passed)
 
 
 def _matches(text: str, value: Any, tolerance: float | None) -> bool:
-    """A number matches if it rounds to the digits written. A bare 0 is exact, as zeros are."""
+    """Whether the value is what the text says.
+
+    Without a tolerance, a number must round to the digits written. A bare 0 must be exact.
+    """
     if isinstance(value, bool) or not isinstance(value, int | float):
         return (text if isinstance(value, str) else text.lower()) == _text(value)
     try:
@@ -112,6 +122,7 @@ def _matches(text: str, value: Any, tolerance: float | None) -> bool:
 
 
 def _text(value: Any) -> str:
-    return (
-        "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    )
+    """The value as YAML writes it."""
+    if value is None:
+        return "null"
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -7,14 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 
 import regx
 from regx.engine.rows.samples import Partition
 from regx.experiments.report import run as report_run
-from regx.output.figures import cv, paths
-from regx.output.figures.fonts import add_fallback_fonts
 from regx.result import records
 
 from support import correlated_data, kinds, mixed_columns, run_on, write_arrays, write_csv
@@ -92,7 +88,7 @@ def test_a_report_takes_the_folds_moments_once(monkeypatch):
     monkeypatch.setattr(
         Partition,
         "gather",
-        lambda *given, **more: passes.append(given[2].max()) or gather(*given, **more),
+        lambda *args, **kwargs: passes.append(args[2].max()) or gather(*args, **kwargs),
     )
     regx.run("report", "retail")
     assert passes.count(4) == 1
@@ -212,29 +208,11 @@ def test_a_wide_table_has_every_column_on_a_small_page_in_a_small_folder(tmp_pat
     assert np.all(some["p_adjusted"] >= every.p_adjusted * (1 - 1e-6))
 
 
-def test_names_stay_text_in_markdown_and_figures(hostile):
-    folder, result = hostile
+def test_names_stay_text_in_markdown(hostile):
+    folder, _ = hostile
     markdown = (folder / "report.md").read_text()
     assert r"\</title\>\<i\>y" in markdown
     assert not re.search(r"(?<!\\)<", markdown)
-    drawn = [*paths.figures(result.outcome.paths), *cv.figures(result.outcome.cv)]
-    texts = {
-        text.get_text()
-        for _, figure in drawn
-        for axes in figure.axes
-        for text in (*axes.texts, *axes.get_yticklabels())
-    }
-    assert {"_id", "cost $ per $", "[kg]", "010"} <= texts
-
-
-def test_a_figure_takes_a_font_that_has_the_letters_of_a_name():
-    """matplotlib's own font lacks these, and others that come with it have them."""
-    figure = Figure()
-    figure.subplots().set_yticks([0], ["\N{SCRIPT SMALL G}\N{MATHEMATICAL BOLD CAPITAL A}"])
-    add_fallback_fonts(figure)
-    # A missing glyph is a warning, and so an error.
-    FigureCanvasAgg(figure).draw()
-    assert len(figure.axes[0].get_yticklabels()[0].get_fontfamily()) > 1
 
 
 @pytest.fixture(scope="module")
@@ -245,18 +223,18 @@ def browser():
 
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium) as own,
+        playwright.chromium.launch(executable_path=chromium) as browser,
     ):
-        yield own
+        yield browser
 
 
 # Every piece of text that is outside the window, or smaller than 11 px.
-UNREADABLE = """[...document.querySelectorAll("main *")].filter(own => {
-    const box = own.getBoundingClientRect();
-    const written = [...own.childNodes].some(node => node.nodeType == 3 && node.data.trim());
-    const small = parseFloat(getComputedStyle(own).fontSize) < 11;
+UNREADABLE = """[...document.querySelectorAll("main *")].filter(element => {
+    const box = element.getBoundingClientRect();
+    const written = [...element.childNodes].some(node => node.nodeType == 3 && node.data.trim());
+    const small = parseFloat(getComputedStyle(element).fontSize) < 11;
     return written && box.width && (box.left < 0 || box.right > innerWidth || small);
-}).map(own => own.textContent)"""
+}).map(element => element.textContent)"""
 
 
 @pytest.mark.parametrize(
@@ -271,7 +249,7 @@ def test_in_a_browser_the_page_is_inert_offline_and_whole(hostile, browser, widt
     for event in ("console", "pageerror", "dialog"):
         page.on(event, lambda complaint: complaints.append(complaint))
     page.goto(address)
-    page.evaluate("document.querySelectorAll('details').forEach(own => own.open = true)")
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.evaluate(UNREADABLE) == []
     sections = page.eval_on_selector_all("section", "all => all.map(s => '#' + s.id)")

@@ -10,22 +10,24 @@ from typing import Any
 
 from rich.console import Console
 
+from regx.api import Result
 from regx.cli.console import ProgressBars, notice, report_error, run_with_progress
 from regx.cli.settings import experiment_config, reading_options, settings_from, split_at_commas
 from regx.config import commented_config, load_config
 from regx.errors import RegxError
 from regx.flags import FlagValues
-from regx.model import load_model
+from regx.model import start_prediction
+from regx.model.schema import read_model
 from regx.output import terminal
-from regx.output.files import files_of, json_text
+from regx.output.files import json_text
 from regx.output.folder import check_writable, open_new, publish, write_new
 from regx.output.junit import junit_xml
 from regx.output.table_file import writer_for
 from regx.output.views.findings import fix_label
 from regx.phrases import count, printable
 from regx.rerun import ShellCommand
-from regx.result import Comparison, Result
-from regx.runner import EXPERIMENTS, run_all, workers
+from regx.result import Comparison
+from regx.runner import EXPERIMENTS, files_of, run_all, workers
 from regx.verify import verify
 
 _REPORT_ENTRIES = (*(name for name in EXPERIMENTS if name != "check"), "report.html", "report.md")
@@ -54,7 +56,7 @@ def experiment(command: str, source: str | None, flags: FlagValues) -> None:
     if flags["json"]:
         sys.stdout.write(json_text(result.summary))
     else:
-        terminal.show(_stdout(), result)
+        terminal.show(_stdout(), result.outcome, result.rerun)
     notice(f"Wrote {out / ('report.html' if command == 'report' else command)}")
 
 
@@ -133,19 +135,20 @@ def init(table: Path, output: Path | None, flags: FlagValues) -> None:
             notes.append(f"{fix_label(finding)} {finding.fix}")
     text = commented_config(config, output.parent, [printable(note) for note in notes])
     write_new(output, [text.encode()])
-    terminal.show(_stdout(), result)
+    terminal.show(_stdout(), result.outcome, result.rerun)
     notice(f"Wrote {output}. Next: {next_command}")
 
 
 def predict(model_file: Path, table: Path, output: Path, flags: FlagValues) -> None:
     """Score a table with a saved model, write the predictions, and print their summary."""
-    model = load_model(model_file)
+    model = read_model(model_file)
     options = reading_options(flags)
+    explain = bool(flags["explain"])
     times = split_at_commas(flags["times"])
     bars = ProgressBars()
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(flags["jobs"], flags["scheduler"], bars) as pool, bars.display:
-        prediction = model.start(table, pool, options, bool(flags["explain"]), times)
+        prediction = start_prediction(model, table, pool, options, explain=explain, times=times)
         write = writer_for(output, prediction.rows)
         with open_new(output) as file:
             write(file, prediction.parts())

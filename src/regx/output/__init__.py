@@ -1,1 +1,1 @@
-"""Files, figures and terminal text, made from a Result alone."""
+"""Files, figures and terminal text, made from an experiment's outcome alone."""

@@ -1,43 +1,49 @@
-"""Every file that a result becomes, by its path under the output folder."""
+"""The contents of the files that results are written as."""
+
+from __future__ import annotations
 
 import json
 import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from regx.outcome import Outcome
+from regx.output.charts.png import png
 from regx.output.csv import csv_bytes
-from regx.output.figures import draw
-from regx.result import Result
+from regx.output.figures import charts_of
+from regx.output.markdown import markdown_page
+
+if TYPE_CHECKING:
+    from regx.experiments.report.outcome import ReportOutcome
 
 
 def json_text(document: Any) -> str:
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
-def files_of(result: Result, out: Path) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for part in (*result.parts.values(), result):
-        own = {
-            "summary.json": json_text(part.summary).encode(),
-            "config.yaml": part.config.encode(),
-        }
-        own |= {f"{name}.csv": csv_bytes(table) for name, table in part.tables.items()}
-        own |= {f"{name}.png": image for name, image in draw(part.outcome).items()}
-        if part.command == "cv" and part.model is not None:
-            own["model.json"] = json_text(part.model.to_dict()).encode()
-        files |= {f"{part.command}/{name}": content for name, content in own.items()}
-    if result.command == "report":
-        from regx.output.markdown import markdown_page
-        from regx.output.page.report import report_page
-
-        command = _reproducing_command(result, out)
-        files["report.html"] = report_page(result.outcome, result.rerun, command).encode()
-        files["report.md"] = markdown_page(result, command).encode()
-    return files
+def draw(outcome: Outcome) -> dict[str, bytes]:
+    """The outcome's charts as PNG images, by their names."""
+    return {name: png(chart) for name, chart in charts_of(outcome).items()}
 
 
-def _reproducing_command(result: Result, out: Path) -> str:
-    """A data frame has no path, so the command leaves a place for its file."""
-    data = result.outcome.overview.config.data
-    words = ["regx", "report", str(out / "report/config.yaml"), "--out", str(out)]
-    return shlex.join(words + ([] if data.path or data.builtin else ["--data", "TABLE"]))
+def tables_and_charts(outcome: Outcome) -> dict[str, bytes]:
+    """One experiment's CSV and PNG files, by their names."""
+    tables = {f"{name}.csv": csv_bytes(table) for name, table in outcome.tables.items()}
+    return tables | {f"{name}.png": image for name, image in draw(outcome).items()}
+
+
+def report_pages(report: ReportOutcome, rerun: Callable[[str], str], out: Path) -> dict[str, bytes]:
+    """report.html and report.md, as they are written in the folder `out`."""
+    # Imported here, since no other command needs the templates.
+    from regx.output.page.report import report_page
+
+    command = ["regx", "report", str(out / "report/config.yaml"), "--out", str(out)]
+    data = report.overview.config.data
+    if not (data.path or data.builtin):
+        # A data frame has no path, so the command leaves a place for its file.
+        command += ["--data", "TABLE"]
+    return {
+        "report.html": report_page(report, rerun, shlex.join(command)).encode(),
+        "report.md": markdown_page(report, rerun, shlex.join(command)).encode(),
+    }

@@ -41,7 +41,8 @@ def publish(out: Path, files: Mapping[str, bytes]) -> None:
     """Write `<command>/<file>` and top-level files, in place of those commands' earlier files."""
     folders: dict[str, dict[str, bytes]] = {}  # "" is the output folder itself
     for key, content in files.items():
-        *parents, name = parts = key.split("/")
+        parts = key.split("/")
+        *parents, name = parts
         if len(parents) > 1 or any(not part or part[0] == "." or "\\" in part for part in parts):
             raise ValueError(f"not <command>/<file> or <file>: {key!r}")
         folders.setdefault("".join(parents), {})[name] = content
@@ -87,11 +88,12 @@ def write_new(path: Path, chunks: Iterable[bytes]) -> None:
 
 @contextmanager
 def open_new(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes this path once whole, replacing only an unchanged one that regx wrote."""
+    """Open a file that takes this path once whole. It replaces only regx's own unchanged file."""
     with _explaining_os_errors(path), ExitStack() as stack:
         if path.is_dir():
             raise RegxError(f"{path} is a folder.", "give the name of a file.")
-        folder, record = path.parent, path.with_name(f".{path.name}.regx")
+        folder = path.parent
+        record = path.with_name(f".{path.name}.regx")
         require_replaceable(path, read_record(record))
         _require_writable(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -162,7 +164,8 @@ def _swap(out: Path, outgoing: Mapping[Path, str | None], incoming: Iterable[str
 
     `outgoing` has the hashes of the previous files, to notice one that the user saves meanwhile.
     """
-    new, old = out / STAGING / "new", out / STAGING / "old"
+    new = out / STAGING / "new"
+    old = out / STAGING / "old"
     old.mkdir()
     for file in outgoing:
         _move(out / file, old / file)
@@ -197,7 +200,8 @@ def _recover(out: Path) -> None:
 
 def _contents(folder: Path) -> list[str]:
     """The relative paths of what is in a folder and in its immediate subfolders."""
-    return [p.relative_to(folder).as_posix() for p in (*folder.glob("*"), *folder.glob("*/*"))]
+    paths = (*folder.glob("*"), *folder.glob("*/*"))
+    return [path.relative_to(folder).as_posix() for path in paths]
 
 
 def _move(source: Path, target: Path) -> None:
@@ -213,7 +217,8 @@ def _write_synced(path: Path, content: bytes) -> None:
 
 
 def _require_writable(folder: Path) -> None:
-    nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
+    """Raise unless the folder, or the nearest above it that exists, can be written in."""
+    nearest = next(filter(os.path.lexists, (folder, *folder.absolute().parents)))
     if not nearest.is_dir():
         raise RegxError(f"{nearest} is not a folder.", "move it, or write somewhere else.")
     if not os.access(nearest, os.W_OK | os.X_OK):
@@ -262,6 +267,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _explaining_os_errors(path: Path) -> Iterator[None]:
+    """Turn the system's errors in writing to this path into a `RegxError` with a hint."""
     try:
         yield
     except OSError as error:

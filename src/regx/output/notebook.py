@@ -1,53 +1,63 @@
 """How a result shows itself in Python: as text, and as HTML in a notebook."""
 
+from __future__ import annotations
+
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, cast
 
 from rich.console import Console
 
+from regx.outcome import Outcome
 from regx.output import terminal
-from regx.output.figures import draw
+from regx.output.files import draw
 from regx.output.page.blocks import Block, Picture
 from regx.output.page.html import render
 from regx.output.page.report import finding_cards, report_page
 from regx.output.views.base import View
-from regx.output.views.predict import prediction_errors_view, prediction_sentences, scored_rows_view
-from regx.output.views.screens import SCREENS, Screen, heading
-from regx.result import Result
+from regx.output.views.predict import scored_rows_view
+from regx.output.views.screens import SCREENS, Screen, heading, prediction_screen
+from regx.result import ResultTable
+
+if TYPE_CHECKING:
+    from regx.experiments.report.outcome import ReportOutcome
+    from regx.model.prediction import PredictOutcome
 
 
-def as_text(result: Result) -> str:
+def experiment_text(outcome: Outcome, rerun: Callable[[str], str]) -> str:
+    return _printed(lambda console: terminal.show(console, outcome, rerun))
+
+
+def prediction_text(outcome: PredictOutcome, predictions: ResultTable) -> str:
+    first_rows = scored_rows_view(predictions)
+    return _printed(lambda console: terminal.show_prediction(console, outcome, first_rows))
+
+
+def experiment_html(outcome: Outcome, rerun: Callable[[str], str]) -> str:
+    """A report's page or, for any other experiment, what the command prints and its charts."""
+    if outcome.command == "report":
+        return report_page(cast("ReportOutcome", outcome), rerun, None, "report_in_notebook.html")
+    blocks = _blocks(SCREENS[outcome.command](outcome))
+    for name, image in draw(outcome).items():
+        blocks.append(Picture(name, base64.b64encode(image).decode()))
+    blocks += finding_cards(outcome.overview.findings, rerun)
+    return render("notebook.html", title=heading(outcome), blocks=blocks)
+
+
+def prediction_html(outcome: PredictOutcome, predictions: ResultTable) -> str:
+    blocks = _blocks([*prediction_screen(outcome), scored_rows_view(predictions)])
+    blocks += finding_cards(outcome.findings, rerun=str)
+    title = f"Predictions of {outcome.modelled.asked_for}"
+    return render("notebook.html", title=title, blocks=blocks)
+
+
+def _printed(show: Callable[[Console], None]) -> str:
+    """What `show` prints on a plain console."""
     text = io.StringIO()
-    console = Console(file=text, width=100, force_jupyter=False, color_system=None)
-    if result.command == "predict":
-        terminal.show_prediction(
-            console, result.outcome, scored_rows_view(result.tables["predictions"])
-        )
-    else:
-        terminal.show(console, result)
+    show(Console(file=text, width=100, force_jupyter=False, color_system=None))
     return text.getvalue().rstrip()
 
 
-def as_html(result: Result) -> str:
-    """A report is its page. Any other result is what the command prints, and its figures."""
-    outcome = result.outcome
-    if result.command == "report":
-        return report_page(outcome, result.rerun, None, "report_in_notebook.html")
-    if result.command == "predict":
-        title, findings = f"Predictions of {outcome.target}", outcome.findings
-        screen: Screen = [list(prediction_sentences(outcome)), prediction_errors_view(outcome)]
-        blocks = [*_blocks(screen), scored_rows_view(result.tables["predictions"])]
-    else:
-        title, findings = heading(outcome), outcome.overview.findings
-        blocks = list(_blocks(SCREENS[result.command](outcome)))
-        for name, image in draw(outcome).items():
-            blocks.append(Picture(name, base64.b64encode(image).decode()))
-    return render(
-        "notebook.html", title=title, blocks=blocks + finding_cards(findings, result.rerun)
-    )
-
-
-def _blocks(screen: Screen) -> Iterator[Block]:
-    for item in screen:
-        yield item if isinstance(item, View) else " ".join(item)
+def _blocks(screen: Screen) -> list[Block]:
+    return [part if isinstance(part, View) else " ".join(part) for part in screen]

@@ -44,11 +44,12 @@ def read_record(path: Path) -> HashRecord:
 
 
 def require_replaceable(path: Path, record: HashRecord) -> None:
+    """Raise if something is at this path that the record does not show to be regx's."""
     if os.path.lexists(path) and digest(path) not in record.get(path.name, ()):
         raise refusal(path, edited=path.name in record)
 
 
-def refusal(path: Path, edited: bool) -> RegxError:
+def refusal(path: Path, *, edited: bool) -> RegxError:
     """The error for a user's file that stands where regx would write."""
     why = "has changed since regx wrote it" if edited else "is not regx's own"
     return RegxError(

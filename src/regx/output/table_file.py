@@ -72,7 +72,8 @@ def _write_xlsx(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
             return value
         if not value:
             return None
-        cell = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda c: f"_x{ord(c[0]):04X}_", value))
+        escaped = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
+        cell = WriteOnlyCell(sheet, escaped)
         # openpyxl would take `=A1` for a formula, and `#N/A` for an error.
         cell.data_type = "s"
         return cell

@@ -10,12 +10,12 @@ from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from regx.outcome import Outcome
 from regx.output.views.base import View
 from regx.output.views.findings import finding_lists, fix_label, weight
-from regx.output.views.predict import prediction_errors_view, prediction_sentences
-from regx.output.views.screens import SCREENS, Screen, heading
+from regx.output.views.screens import SCREENS, Screen, heading, prediction_screen
 from regx.phrases import printable
-from regx.result import Comparison, Finding, Result
+from regx.result import Comparison, Finding
 
 if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
@@ -24,23 +24,24 @@ if TYPE_CHECKING:
 _COLOURS = {"serious": "bold red", "caution": "yellow", "note": "dim"}
 
 
-def show(console: Console, result: Result) -> None:
-    outcome = result.outcome
+def show(console: Console, outcome: Outcome, rerun: Callable[[str], str]) -> None:
+    """Print an experiment's results. `rerun` writes the command that applies a finding's fix."""
     body = _render(SCREENS[outcome.command](outcome))
     _print(console, [_text(heading(outcome), "bold"), *body])
-    _show_findings(console, outcome.overview.findings, result.rerun)
+    _show_findings(console, outcome.overview.findings, rerun)
     if outcome.command not in ("check", "report"):
         certificate = f"All fits certified: KKT violation {outcome.overview.max_kkt:.1e} at most."
         console.print(Text("\n") + _text(certificate, "dim"))
 
 
 def show_prediction(console: Console, outcome: PredictOutcome, *rows: View) -> None:
-    body = _render([list(prediction_sentences(outcome)), prediction_errors_view(outcome), *rows])
-    _print(console, list(body))
-    _show_findings(console, outcome.findings, str)
+    """Print the summary of `regx predict`, and any table of the rows that it scored."""
+    _print(console, list(_render([*prediction_screen(outcome), *rows])))
+    _show_findings(console, outcome.findings, rerun=str)
 
 
 def show_checks(console: Console, name: str, checks: Sequence[Comparison]) -> None:
+    """Print what `regx verify` made of one config's expectations."""
     console.print(_text(name, "bold"), soft_wrap=True)
     for check in checks:
         verdict = _text("ok     ", "green") if check.passed else _text("FAILED ", "bold red")
@@ -50,11 +51,12 @@ def show_checks(console: Console, name: str, checks: Sequence[Comparison]) -> No
 
 
 def _render(body: Screen) -> Iterator[RenderableType]:
-    for item in body:
-        if isinstance(item, list):
-            yield Text("\n").join(map(_text, item))
-        elif item.rows:
-            yield _table(item)
+    """Yield each paragraph, and each table that has rows."""
+    for part in body:
+        if isinstance(part, list):
+            yield Text("\n").join(map(_text, part))
+        elif part.rows:
+            yield _table(part)
 
 
 def _table(view: View) -> RenderableType:
@@ -65,9 +67,10 @@ def _table(view: View) -> RenderableType:
         )
     for row in view.rows:
         table.add_row(*map(_text, row))
-    return Group(
-        _text(view.title, "bold"), table, *([_text(view.note, "dim")] if view.note else [])
-    )
+    parts: list[RenderableType] = [_text(view.title, "bold"), table]
+    if view.note:
+        parts.append(_text(view.note, "dim"))
+    return Group(*parts)
 
 
 def _show_findings(console: Console, findings: list[Finding], rerun: Callable[[str], str]) -> None:
@@ -86,6 +89,7 @@ def _show_findings(console: Console, findings: list[Finding], rerun: Callable[[s
 
 
 def _print(console: Console, blocks: Sequence[RenderableType]) -> None:
+    """Print the blocks with a blank line between each and the next."""
     for k, block in enumerate(blocks):
         if k:
             console.print()

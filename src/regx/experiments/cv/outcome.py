@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Metric
-from regx.model import Model
+from regx.model.schema import SavedModel
 from regx.outcome import ModelSettings, Outcome
 from regx.phrases import count
 
@@ -175,7 +175,7 @@ class CVOutcome(Outcome):
     cross_check: list[CrossCheck]
     curves: CurvesTried | None
     shapes: list[Shape]
-    model: Model
+    model: SavedModel
 
     @property
     def shown_metric(self) -> Metric:
@@ -199,7 +199,7 @@ class CVOutcome(Outcome):
             return count(len(set(table["column"])), "term")
         return count(len(set(table["feature"])), "feature")
 
-    def saved_model(self) -> Model:
+    def saved_model(self) -> SavedModel:
         return self.model
 
     def details(self) -> dict[str, Any]:

@@ -14,7 +14,6 @@ from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
-from regx.model import Model
 from regx.model.levels import describe_levels
 from regx.model.schema import FORMAT, SavedModel
 from regx.result import plain
@@ -22,7 +21,7 @@ from regx.result import plain
 
 def saved_model(
     study: Study, fit: CoefficientPath, accuracy: Accuracy, selected: Selected
-) -> Model:
+) -> SavedModel:
     """Only the columns and terms with a non-zero coefficient are needed, and so saved."""
     dataset, refitted = study.dataset, bool(study.config.cv.refit)
     terms = [list(fit.preparation.save(own.coefficients[0])) for own in fit.outputs]
@@ -68,7 +67,7 @@ def saved_model(
             **{f"test_{m.name}": selected.test[m.name] for m in study.target.row_metrics},
         },
     }
-    return Model(SavedModel.model_validate(plain(document)))
+    return SavedModel.model_validate(plain(document))
 
 
 def _offset_column(column: Column) -> dict[str, Any]:

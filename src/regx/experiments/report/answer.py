@@ -61,7 +61,7 @@ def _grade(facts: Facts) -> Grade:
 def _why_unproven(facts: Facts) -> str | None:
     """A sentence on how the tests of the model disagree, if they do."""
     cv, accuracy = facts.cv, facts.accuracy
-    guessing, headline = f"guessing {cv.overview.baseline}", cv.overview.headline
+    guessing, headline = f"guessing {cv.overview.modelled.baseline}", cv.overview.headline
     if cv.mean.tied:
         return (
             f"It beats {guessing} by {accuracy.measure} on the {cv.scored_rows} rows, but not "
@@ -79,7 +79,7 @@ def _why_unproven(facts: Facts) -> str | None:
 
 
 def _verdict(facts: Facts, grade: Grade) -> list[str]:
-    subject, guessing = facts.units.subject, f"guessing {facts.cv.overview.baseline}"
+    subject, guessing = facts.units.subject, f"guessing {facts.cv.overview.modelled.baseline}"
     if grade == "check_first":
         return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
     if grade == "no_signal":
@@ -193,9 +193,7 @@ def _method(facts: Facts) -> Iterator[str]:
     preparation = facts.study.objective.preparation
     varying = set(preparation.terms[preparation.deviation > 0].tolist())
     if constant := [own.name for j, own in enumerate(dataset.variables) if j not in varying]:
-        what = (
-            "Constant in the training rows" if cv.model.saved.refitted else "Left out as constant"
-        )
+        what = "Constant in the training rows" if cv.model.refitted else "Left out as constant"
         yield f"{what}: {listing(constant, 3)}."
     unused = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
     yield from (own.message for own in facts.findings if own.kind in unused)

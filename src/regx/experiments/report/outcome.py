@@ -12,7 +12,7 @@ from regx.experiments.report.errors import ErrorTables
 from regx.experiments.report.penalties import Penalties
 from regx.experiments.report.weak_spots import WeakSpots
 from regx.experiments.stability.outcome import StabilityOutcome
-from regx.model import Model
+from regx.model.schema import SavedModel
 from regx.outcome import Outcome
 from regx.targets.performance import Performance
 from regx.targets.units import TargetUnits
@@ -81,7 +81,7 @@ class ReportOutcome(Outcome):
             "typical": self.units.typical,
         }
 
-    def saved_model(self) -> Model:
+    def saved_model(self) -> SavedModel:
         return self.cv.model
 
     def parts(self) -> list[Outcome]:

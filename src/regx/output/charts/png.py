@@ -91,9 +91,11 @@ class _Grid:
     def __init__(self, chart: Chart) -> None:
         self._chart = chart
         panels = chart.panels
-        self.x_title = _common([panel.x.title for panel in panels])
         self.y_title = _common([panel.y.title for panel in panels])
         self.shared_legend = _shared_legend(panels)
+        # A title under all the panels would be cut off from the last by that panel's legend.
+        has_inner_legends = not self.shared_legend and any(map(_legend, panels))
+        self.x_title = "" if has_inner_legends else _common([panel.x.title for panel in panels])
         y_ticks = [_y_ticks(panel, chart.height) for panel in panels]
         self._shares_y = all(ticks == y_ticks[0] for ticks in y_ticks)
         self._y_ticks_width = GAP + max(_widest(ticks, PLAIN) for ticks in y_ticks)
@@ -184,12 +186,12 @@ def _y_ticks(panel: Panel, height: float) -> list[Tick]:
             Tick(1 - (k + 0.5) / len(panel.rows), PLAIN.fitted(_row_label(row), WIDEST_ROW_LABEL))
             for k, row in enumerate(panel.rows)
         ]
-    return _cut(panel.y_scale.ticks(max(4, min(int(height / 28), 8))))
+    return _cut(panel.y_scale.ticks(max(4, min(int(height / 22), 8))))
 
 
 def _x_ticks(scale: Scale, width: float) -> list[Tick]:
     most = max(4, min(int(width / 50), 10))
-    return _cut(scale.ticks(most, characters=width / 11))
+    return _cut(scale.ticks(most, characters=width / 9))
 
 
 def _cut(ticks: Sequence[Tick]) -> list[Tick]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from regx.outcome import Outcome
 from regx.output.charts.chart import Chart
-from regx.output.charts.png import png
 from regx.output.figures import (
     cv,
     duplicates,
@@ -52,8 +51,3 @@ def charts_of(outcome: Outcome) -> dict[str, Chart]:
         if command == outcome.command
     }
     return {name: chart for name, chart in charts.items() if chart}
-
-
-def draw(outcome: Outcome) -> dict[str, bytes]:
-    """The outcome's charts as PNG images, by the names of their files."""
-    return {name: png(chart) for name, chart in charts_of(outcome).items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from regx.outcome import Outcome
 from regx.output.charts.axes import Axis, Values, round_ratios, span
 from regx.output.charts.colours import GREY
 from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
-from regx.output.views.base import alpha_text
+from regx.phrases import short
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
@@ -24,12 +25,12 @@ MOST_GREY_LINES = 240
 
 def fitted_scale(outcome: Outcome) -> str:
     """What the coefficients are in: `orders`, `log price` or `log odds of churn = yes`."""
-    overview = outcome.overview
-    return overview.family.wording.link_scale.format(overview.transform.describe(overview.outcome))
+    target = outcome.overview.modelled
+    return target.wording.link_scale.format(target.transform.describe(target.outcome))
 
 
 def standardized_axis(outcome: Outcome) -> Axis:
-    return Axis(f"{fitted_scale(outcome)} for each standard deviation")
+    return Axis(f"coefficient ({fitted_scale(outcome)} per standard deviation)")
 
 
 def metric_title(outcome: Outcome, metric: Metric) -> str:
@@ -51,6 +52,13 @@ def where(table: ResultTable, **values: Any) -> ResultTable:
     return {key: column[keep] for key, column in table.items()}
 
 
+def log_label(log: float) -> str:
+    """The number with this natural logarithm. Decades stand close together, so a million is 1e6."""
+    value = math.exp(log)
+    text = short(value) if value < 999_999 else f"{value:.3g}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", text)
+
+
 def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
     """A log axis that falls to the right, and the alphas' values on it. Zero is put at the end."""
     positive = alphas[alphas > 0]
@@ -58,8 +66,8 @@ def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
     logs = np.log(np.where(alphas > 0, alphas, in_place_of_zero))
     low, high = span(logs) if np.ptp(logs) else span(logs - 1, logs + 1)
     zero = "; the last point is 0" if len(positive) < len(alphas) else ""
-    title = f"alpha (a weaker penalty to the right{zero})"
-    return Axis(title, lambda log: alpha_text(math.exp(log)), round_ratios, (high, low)), logs
+    title = f"alpha (log scale; weaker to the right{zero})"
+    return Axis(title, log_label, round_ratios, (high, low)), logs
 
 
 def named_lines(

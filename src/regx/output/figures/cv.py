@@ -115,8 +115,8 @@ def _cell_edges(centres: Values) -> Values:
     """The edges of cells round these falling values: halfway between each and the next."""
     if len(centres) == 1:
         return centres + np.array([0.2, -0.2])
-    padded = np.pad(centres, 1, mode="reflect", reflect_type="odd")
-    return np.asarray((padded[1:] + padded[:-1]) / 2)
+    padded: Values = np.pad(centres, 1, mode="reflect", reflect_type="odd")
+    return (padded[1:] + padded[:-1]) / 2
 
 
 def degrees_chart(cv: CVOutcome) -> Chart | None:
@@ -178,7 +178,7 @@ def _guess(cv: CVOutcome) -> float:
 
 
 def _guess_rule(cv: CVOutcome) -> Mark:
-    return horizontal_rule(_guess(cv), f"guessing {cv.overview.baseline}", GREY)
+    return horizontal_rule(_guess(cv), f"guessing {cv.overview.modelled.baseline}", GREY)
 
 
 def _score_span(cv: CVOutcome) -> tuple[float, float]:

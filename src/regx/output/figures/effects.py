@@ -11,9 +11,8 @@ from regx.output.charts.axes import Axis, Values, round_ratios, span
 from regx.output.charts.chart import Chart, Panel, Row, shortened
 from regx.output.charts.colours import BLUE, GREY
 from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
-from regx.output.figures.common import fitted_scale, where
+from regx.output.figures.common import fitted_scale, log_label, where
 from regx.output.figures.shapes import MOST_CURVES, small_multiples
-from regx.output.views.base import alpha_text
 from regx.output.views.effects import clearest, comparison
 from regx.phrases import percentage, short
 
@@ -26,17 +25,17 @@ LARGEST_LOG_RATIO = 30.0
 
 def forest_chart(effects: EffectsOutcome) -> Chart | None:
     """The clearest effects with their intervals, as ratios if the fitted scale is a logarithm."""
-    overview = effects.overview
-    axis = Axis(f"change in {overview.target}; grey intervals hold zero")
+    target = effects.overview.modelled
+    axis = Axis(f"change in {target.name}; grey intervals hold zero")
     largest = math.inf
     if {"ratio", "percent"} & effects.tables["effects"].keys():
-        title = f"{overview.family.wording.ratio or 'ratio'} (log scale); grey intervals hold 1"
-        axis = Axis(title, lambda log: alpha_text(math.exp(log)), round_ratios)
+        title = f"{target.wording.ratio or 'ratio'} (log scale); grey intervals hold 1"
+        axis = Axis(title, log_label, round_ratios)
         largest = LARGEST_LOG_RATIO
     rows = [_forest_row(effect, largest) for effect in clearest(effects)]
     if not rows:
         return None
-    title = f"Effects on {overview.outcome}, with {percentage(effects.level)} intervals"
+    title = f"Effects on {target.outcome}, with {percentage(effects.level)} intervals"
     return Chart(title, [Panel(axis, marks=[vertical_rule(0)], rows=rows)])
 
 

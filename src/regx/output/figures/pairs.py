@@ -96,7 +96,7 @@ def pair_lines(pair: Pair, y_axis: Axis) -> Panel:
     labels = place_labels(pair.other)
     for k, colour in zip(pair.lines, PALETTE, strict=False):
         name = f"{pair.other.column} {'at' if k < len(pair.other.knots) else '='} {labels[k]}"
-        y = pair.effects[:, k][places]
+        y: Values = pair.effects[places, k]
         if len(across.knots):
             marks += curve(x[~np.isnan(y)], y[~np.isnan(y)], colour, name)
         else:

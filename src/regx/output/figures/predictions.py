@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regx.outcome import Overview
 from regx.output.charts.axes import Axis, Values, plain_label, span
 from regx.output.charts.chart import Chart, Panel
 from regx.output.charts.colours import AMBER, BLUE, GREY, INK, ORANGE
 from regx.output.charts.marks import CLOUD, DASHED, DOT, Mark, dots, horizontal_rule, line, whiskers
 from regx.output.figures.common import where
-from regx.phrases import cell_value, percentage, short
+from regx.phrases import cell_value, percentage
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
+    from regx.targets.target import Target
 
 MOST_POINTS = 3000
 # More points than this are drawn small and faint.
@@ -27,7 +27,6 @@ FEW_POINTS = 50
 # The share of the rows at which the gains are quoted.
 FIRST_SHARE = 0.2
 _RISKS = ("lowest risk", "middle", "highest risk")
-_MEASURES = {"chance": "share with {}", "class": "share right", "survival": "relative hazard of {}"}
 
 
 def predictions_chart(cv: CVOutcome) -> Chart | None:
@@ -35,7 +34,7 @@ def predictions_chart(cv: CVOutcome) -> Chart | None:
     if "deciles" in cv.tables:
         return None
     predicted, actual = some_rows(cv, MOST_POINTS)
-    scatter = row_by_row(predicted, actual, cv.overview.target, plain_label)
+    scatter = row_by_row(predicted, actual, cv.overview.modelled.name, plain_label)
     residuals = Panel(
         scatter.x,
         Axis("actual minus predicted"),
@@ -68,26 +67,25 @@ def row_by_row(
 def calibration_chart(cv: CVOutcome) -> Chart | None:
     if "deciles" not in cv.tables:
         return None
-    overview = cv.overview
-    subject = overview.outcome
-    if overview.exposure:
-        subject += f" per unit of {overview.exposure}"
-    measure = _MEASURES.get(overview.family.predicts, "{}").format(subject)
-    label = percentage if overview.family.predicts in ("chance", "class") else short
-    panel = calibration(cv.tables["deciles"], overview, measure, label)
+    target = cv.overview.modelled
+    subject = (
+        f"{target.outcome} per unit of {target.exposure}" if target.exposure else target.outcome
+    )
+    measure = target.wording.average.format(subject)
+    panel = calibration(cv.tables["deciles"], target, measure, target.average_text)
     title = f"Actual against predicted, in groups of the {cv.scored_rows} rows"
     return Chart(title, [replace(panel, remark="whiskers: ± 2 SE")])
 
 
 def calibration(
-    groups: ResultTable, overview: Overview, measure: str, label: Callable[[float], str]
+    groups: ResultTable, target: Target, measure: str, label: Callable[[float], str]
 ) -> Panel:
     """Each group's actual average, with two standard errors, against its average prediction."""
     predicted = groups["predicted"]
     actual = groups["actual"]
     error = 2 * groups["standard_error"]
-    highest = 1.0 if overview.family.predicts in ("chance", "class") else np.inf
-    low, high = np.clip([actual - error, actual + error], overview.family.lowest, highest)
+    possible = target.family.distribution
+    low, high = np.clip([actual - error, actual + error], possible.lowest, possible.highest)
     marks = [
         _diagonal(predicted, "as predicted"),
         whiskers(predicted, low, high, BLUE),
@@ -108,7 +106,7 @@ def gains_chart(cv: CVOutcome) -> Chart | None:
     if "gains" not in cv.tables or not 0 < cv.mean.actual < 1:
         return None
     table = cv.tables["gains"]
-    outcome = cv.overview.outcome
+    outcome = cv.overview.modelled.outcome
     first = early_gain(cv)
     marks = [
         line([0, cv.mean.actual, 1], [0, 1, 1], GREY, "a perfect model"),
@@ -139,7 +137,7 @@ def survival_chart(cv: CVOutcome) -> Chart | None:
         rows = where(cv.tables["survival"], risk_group=group)
         marks.append(line(rows["time"], rows["actual"], colour, name))
         marks.append(line(rows["time"], rows["predicted"], colour, pen=DASHED))
-    x_axis = Axis(cv.overview.duration or "", lambda time: cell_value(time, 8))
-    y_axis = Axis(f"share still without {cv.overview.outcome}", percentage)
+    x_axis = Axis(cv.overview.modelled.asked_for, lambda time: cell_value(time, 8))
+    y_axis = Axis(f"share still without {cv.overview.modelled.outcome}", percentage)
     title = f"Survival of the {cv.scored_rows} rows: actual (solid) and predicted (dashed)"
     return Chart(title, [Panel(x_axis, y_axis, marks)])

@@ -21,7 +21,7 @@ from regx.output.charts.colours import BLUE, GREY, INK
 from regx.output.charts.marks import bar, interval, vertical_rule
 from regx.output.figures.effects import effect_curve
 from regx.output.page.blocks import MOST_ROWS, Block, Figure, Folded, Grid, Section, folded
-from regx.output.views.base import View, p_text, view
+from regx.output.views.base import View, class_header, p_text, view
 from regx.phrases import cell_value, count, listing, percentage, with_unit
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from regx.experiments.report.drivers import Driver
     from regx.experiments.report.outcome import ReportOutcome
     from regx.experiments.report.profiles import Level
-    from regx.experiments.report.units import Effect, TargetUnits
+    from regx.targets.units import Effect, TargetUnits
 
 RANKED = 15
 OPEN_PICTURES = 6
@@ -47,7 +47,7 @@ _EVIDENCE_NOTE = (
 
 
 def drivers_section(report: ReportOutcome) -> Section:
-    title = f"What goes with {report.overview.outcome}"
+    title = f"What goes with {report.overview.modelled.outcome}"
     effects = report.effects
     if effects is None:
         return Section("effects", title, [*report.answer.drivers])
@@ -250,7 +250,7 @@ def _columns_view(report: ReportOutcome, coverage: float) -> View:
 
     columns: dict[str, Callable[[Driver], str]] = {
         "column": lambda driver: ", ".join(driver.columns),
-        f"class, against {report.overview.reference}": lambda driver: driver.outcome,
+        class_header(report.overview): lambda driver: driver.outcome,
         "change": lambda driver: driver.lead.brief if driver.lead else f"It {driver.note}",
         "evidence": _evidence,
         "effect": lambda driver: _estimate(effect(driver), driver.units),

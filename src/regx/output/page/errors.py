@@ -13,7 +13,7 @@ from regx.output.charts.colours import BLUE, GREY, INK, ORANGE
 from regx.output.charts.marks import interval, line, vertical_rule
 from regx.output.figures.predictions import calibration, row_by_row, some_rows
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
-from regx.output.page.outcomes import outcome_figures, outcome_tables, row_columns
+from regx.output.page.outcomes import outcome_figures, outcome_tables
 from regx.output.views.base import Cell, View, cell, view
 from regx.output.views.cv import coverage_sentence
 from regx.result import ResultTable, records
@@ -52,7 +52,9 @@ def errors_section(report: ReportOutcome) -> Section:
 
 def _by_size(report: ReportOutcome) -> Figure:
     units = report.units
-    panel = calibration(report.errors.by_size, report.overview, units.measure, units.amount)
+    panel = calibration(
+        report.errors.by_size, report.overview.modelled, units.measure, units.amount
+    )
     note = (
         "Each point is a group of rows with similar predictions. "
         "Whiskers show how far chance moves an average: two standard errors."
@@ -62,7 +64,7 @@ def _by_size(report: ReportOutcome) -> Figure:
 
 def _each_row(report: ReportOutcome) -> Figure:
     predicted, actual = some_rows(report.cv, MOST_POINTS)
-    panel = row_by_row(predicted, actual, report.overview.target, report.units.amount)
+    panel = row_by_row(predicted, actual, report.overview.modelled.name, report.units.amount)
     half, most = map(report.units.difference, report.performance.error_quantiles)
     sentences = [
         f"Half of the rows are predicted to within {half}, and nine in ten to within {most}."
@@ -145,11 +147,14 @@ def _groups_view(report: ReportOutcome, title: str, name: str, keys: list[str]) 
 
 def _worst_rows_view(report: ReportOutcome) -> View:
     cv = report.cv
+    target = cv.overview.modelled
     names = list(cv.tables["worst_rows"])
     identifiers = names[: names.index("line")][:2]
-    columns = {name: cell(name, str) for name in (*identifiers, "line")} | row_columns(report)
+    columns = {name: cell(name, str) for name in (*identifiers, "line")}
+    for header, (key, form) in target.outcome_formats(report.units).items():
+        columns[header] = cell(key, form)
     columns["share of error"] = cell("share_of_error", "{:.1%}".format)
     rows = records(cv.tables["worst_rows"])
     share = sum(row["share_of_error"] for row in rows)
-    note = f"Together these make {share:.0%} of the {cv.overview.family.wording.loss}."
+    note = f"Together these make {share:.0%} of the {target.wording.loss}."
     return view(f"The worst {cv.scored_rows} rows", rows, columns, note, left=len(identifiers) + 1)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from regx.experiments.cv.outcome import Contender, CVOutcome
     from regx.experiments.paths.outcome import ShownPath
     from regx.experiments.report.outcome import ReportOutcome
-    from regx.experiments.report.units import TargetUnits
+    from regx.targets.units import TargetUnits
 
 NAMED_LINES = 6
 GREY_LINES = 40
@@ -52,7 +52,7 @@ def model_section(report: ReportOutcome) -> Section:
     if curves := [_error_figure(cv, contender) for contender in penalised]:
         blocks.append(Folded("Error as the penalty weakens", [Grid(curves)]))
     source = "These are what predictions are made from."
-    if cv.model.saved.refitted:
+    if cv.model.refitted:
         source = "These are from the training rows; the saved model is refitted on all the rows."
     blocks += folded(
         _coefficients_view(report),
@@ -131,7 +131,7 @@ def _path_figure(
     if largest := [path.features[j] for j in by_size[:2] if at_point[j]]:
         sentence += f", and leans most on {listing(largest)}"
     note = f"Each line is {'the size of a term' if path.model.has_terms else 'a coefficient'}."
-    if len(report.overview.classes) > 2:
+    if "class" in report.cv.tables["coefficients"]:
         note += " It is the length over all the classes."
     if grey:
         note += " The next largest are grey."

@@ -9,14 +9,12 @@ import numpy as np
 
 from regx.output.figures.predictions import FIRST_SHARE, early_gain, gains_chart, survival_chart
 from regx.output.page.blocks import Block, Figure, folded
-from regx.output.views.base import Cell, cell
 from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
-from regx.phrases import cell_value, count, listing
+from regx.phrases import count, listing
 from regx.result import records
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
-    from regx.experiments.report.outcome import ReportOutcome
 
 # The curves are compared only where so many rows are still followed.
 FEWEST_AT_RISK = 20
@@ -28,7 +26,7 @@ def outcome_figures(cv: CVOutcome) -> Iterator[Figure]:
     if gains := gains_chart(cv):
         sentence = (
             f"The likeliest {FIRST_SHARE:.0%} of the rows hold {early_gain(cv):.0%} of those with "
-            f"{cv.overview.outcome}."
+            f"{cv.overview.modelled.outcome}."
         )
         yield Figure("How soon it finds them", [sentence], gains.panels[0])
     if survival := survival_chart(cv):
@@ -42,20 +40,6 @@ def outcome_figures(cv: CVOutcome) -> Iterator[Figure]:
 
 def outcome_tables(cv: CVOutcome) -> list[Block]:
     return [thresholds_view(cv), confusion_view(cv), *_commonest_mistake(cv), *_hazards(cv)]
-
-
-def row_columns(report: ReportOutcome) -> dict[str, Cell]:
-    """What happened to a row of `worst_rows`, and what was predicted."""
-    overview, amount = report.overview, report.units.amount
-    if len(overview.classes) > 2:
-        names = {key: cell(key, str) for key in ("actual", "predicted")}
-        return names | {"with probability": cell("probability", amount)}
-    actual = (lambda y: overview.classes[int(y)]) if overview.classes else amount
-    return {
-        "time": cell("time", cell_value),
-        "actual": cell("actual", actual),
-        "predicted hazard" if overview.duration else "predicted": cell("predicted", amount),
-    }
 
 
 def _survival_sentence(cv: CVOutcome) -> str:

@@ -1,12 +1,11 @@
 """A table of rounded text, and the ways in which cells are written."""
 
 import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from regx.outcome import ModelSettings
+from regx.outcome import ModelSettings, Overview
 from regx.phrases import number, short
 
 MOST_ROWS = 20
@@ -14,7 +13,7 @@ MOST_ROWS = 20
 
 @dataclass(frozen=True)
 class View:
-    """The first `left` columns are text; the others are numbers."""
+    """A table of text. Its first `left` columns are words, and the others are numbers."""
 
     title: str
     headers: list[str]
@@ -42,7 +41,7 @@ def view(
 
     Columns that are blank throughout are left out; `rest` names the file with all the rows.
     """
-    cells = {header: [cell(row) for row in rows[:most]] for header, cell in columns.items()}
+    cells = {header: [write(row) for row in rows[:most]] for header, write in columns.items()}
     kept = {header: column for header, column in cells.items() if any(column)}
     if len(rows) > most:
         note = f"{note} The first {most} of {len(rows):,} rows".lstrip()
@@ -54,6 +53,8 @@ def view(
 
 
 def cell(key: str, form: Callable[[Any], str] = number) -> Cell:
+    """A writer of one column's cells in this form. An absent value is left blank."""
+
     def text(row: dict[str, Any]) -> str:
         value = row.get(key)
         return "" if value is None else form(value)
@@ -62,7 +63,13 @@ def cell(key: str, form: Callable[[Any], str] = number) -> Cell:
 
 
 def digits(key: str, amount: int) -> Cell:
+    """A writer of one column's numbers, to so many significant digits."""
     return cell(key, lambda value: number(value, amount))
+
+
+def class_header(overview: Overview) -> str:
+    """The header of a column that names the class whose odds an effect is on."""
+    return f"class, against {overview.modelled.summary().get('reference')}"
 
 
 def percent(value: float) -> str:
@@ -73,8 +80,8 @@ def signed_percent(value: float) -> str:
     return f"{'+' if value > 0 else ''}{number(value, 3)}%"
 
 
-def model_label(model: ModelSettings, named: bool = False) -> str:
-    """`lasso`, `elastic net (0.5)` or, if `named`, `relaxed lasso (gamma 0.25)`."""
+def model_label(model: ModelSettings, *, named: bool = False) -> str:
+    """The model with its searched option: `elastic net (0.5)` or, if `named`, `(l1_ratio 0.5)`."""
     if model.searched_value is None:
         return model.label
     option = f"{model.searched} " if named else ""
@@ -82,22 +89,18 @@ def model_label(model: ModelSettings, named: bool = False) -> str:
 
 
 def blend_text(ratio: float) -> str:
-    """Enough digits to tell a ratio near 1 from 1."""
+    """An option such as l1_ratio, with enough digits that 0.999 does not read as 1."""
     texts = (short(ratio, amount) for amount in range(2, 18))
     return next(text for text in texts if text != "1" or ratio == 1)
 
 
 def ratio_text(ratio: float) -> str:
-    """Enough digits to show how far a ratio is from 1."""
-    digits = 3 if ratio == 1 else min(max(3, 2 - math.floor(math.log10(abs(ratio - 1)))), 12)
-    return short(ratio, digits)
+    """A ratio, with enough digits to show how far it is from 1."""
+    if ratio == 1:
+        return "1"
+    needed = 2 - math.floor(math.log10(abs(ratio - 1)))
+    return short(ratio, min(max(needed, 3), 12))
 
 
 def p_text(p_value: float) -> str:
     return "<0.0001" if p_value < 1e-4 else short(p_value, 2)
-
-
-def alpha_text(value: float) -> str:
-    """For a log axis. Decades stand close together, so a million is 1e6."""
-    text = short(value) if value < 999_999 else f"{value:.3g}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", text)

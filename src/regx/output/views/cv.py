@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import TYPE_CHECKING
 
 from regx.output.views.base import (
@@ -19,100 +18,112 @@ from regx.phrases import count, listing, number, percentage, short
 from regx.result import records
 
 if TYPE_CHECKING:
-    from regx.engine.families.family import Family
     from regx.experiments.cv.outcome import Contender, CrossCheck, CVOutcome, Estimates
+    from regx.targets.target import Target
 
 # With fewer rows, the coverage of a fifth is mostly chance.
 FEWEST_IN_A_FIFTH = 20
-_MEASURES = {
-    "class": " Values are the chance that the likeliest class is right.",
-    "survival": " Values are hazards, against an average row's.",
-}
 
 
 def distinct_models(cv: CVOutcome) -> list[Contender]:
-    """Without a blend that does best as the lasso itself, and only repeats its numbers."""
+    """The models, without a blend that does best as the lasso itself and repeats its numbers."""
+    return [contender for contender in cv.models.values() if not _repeats_lasso(cv, contender)]
 
-    def repeats_the_lasso(own: Contender) -> bool:
-        lasso, best = cv.models.get("lasso"), own.best
-        if lasso is None or best.model.searched_value != 1:
-            return False
-        selected = best.model.name == cv.selected.candidate.model.name
-        return not selected and (best.alpha, best.nonzero) == (lasso.best.alpha, lasso.best.nonzero)
 
-    return [own for own in cv.models.values() if not repeats_the_lasso(own)]
+def _repeats_lasso(cv: CVOutcome, contender: Contender) -> bool:
+    best = contender.best
+    if "lasso" not in cv.models or best.model.searched_value != 1 or _is_selected(cv, contender):
+        return False
+    lasso = cv.models["lasso"].best
+    return (best.alpha, best.nonzero) == (lasso.alpha, lasso.nonzero)
+
+
+def _is_selected(cv: CVOutcome, contender: Contender) -> bool:
+    return contender.best.model.name == cv.selected.candidate.model.name
 
 
 def models_view(cv: CVOutcome) -> View:
     """A row for each model, after the baselines: guessing the mean, and no penalty."""
-    baselines = [own for own in cv.baselines if own.best.model.name not in cv.models]
+    baselines = [baseline for baseline in cv.baselines if baseline.best.model.name not in cv.models]
     contenders = [*baselines, *distinct_models(cv)]
-    varied = any(entry.best.model.degree > 1 for entry in contenders)
+    has_degrees = any(contender.best.model.degree > 1 for contender in contenders)
     ols_is_better = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
-    headline, shown = cv.overview.headline, cv.shown_metric
 
-    def scores(estimates: Estimates) -> dict[str, str]:
-        cells = {f"CV {headline.label}": number(estimates[headline.name].value, 5)}
-        if shown.name != headline.name:
-            cells[f"CV {shown.label}"] = f"{estimates[shown.name].value:.4f}"
-        return cells | {"± SE": number(estimates[shown.name].standard_error, 2)}
-
-    def standing(entry: Contender) -> str:
-        name = entry.best.model.name
-        if name == cv.selected.candidate.model.name:
+    def standing(contender: Contender) -> str:
+        if _is_selected(cv, contender):
             return "selected"
-        return "better" if ols_is_better and entry in baselines else "tied" if entry.tied else ""
+        if ols_is_better and contender in baselines:
+            return "better"
+        return "tied" if contender.tied else ""
 
-    def row(entry: Contender) -> dict[str, str]:
-        model = entry.best.model
+    def row(contender: Contender) -> dict[str, str]:
+        model = contender.best.model
         return {
             "model": model_label(model),
-            "": standing(entry),
-            **scores(entry.best.cv),
-            "degree": str(model.degree) if varied else "",
-            "alpha": short(entry.best.alpha, 5) if model.has_alpha else "",
-            "alpha 1se": short(entry.one_se.alpha, 5) if model.has_alpha else "",
-            "non-zero": f"{entry.best.nonzero:,}",
+            "": standing(contender),
+            **_score_cells(cv, contender.best.cv),
+            "degree": str(model.degree) if has_degrees else "",
+            "alpha": short(contender.best.alpha, 5) if model.has_alpha else "",
+            "alpha 1se": short(contender.one_se.alpha, 5) if model.has_alpha else "",
+            "non-zero": f"{contender.best.nonzero:,}",
         }
 
-    baseline = cv.overview.baseline.removeprefix("the ")
-    mean = {"model": baseline, "": "tied" if cv.mean.tied else "", **scores(cv.mean.cv)}
-    headers = ["model", "", f"CV {headline.label}", f"CV {shown.label}", "± SE"]
-    headers += ["degree", "alpha", "alpha 1se", "non-zero"]
-    rows = [mean, *map(row, contenders)]
-    note = "Tied: within one standard error of the best." * any(r[""] == "tied" for r in rows)
-    note += (
-        " The simplest wins, unless another is better by 1% and by more than chance."
-        if cv.curves
-        else ""
-    )
-    for entry in cv.models.values():
-        if entry not in contenders:
-            note += f" The {entry.best.model.label} does best as the lasso itself."
-    for model in (entry.best.model for entry in contenders):
-        note += f" The {model.label}'s number is its {model.searched}." if model.searched else ""
-    transform = cv.overview.transform
-    note += f" Errors are on the {transform.name} scale." if transform.multiplies else ""
+    guess = {
+        "model": cv.overview.modelled.baseline.removeprefix("the "),
+        "": "tied" if cv.mean.tied else "",
+        **_score_cells(cv, cv.mean.cv),
+    }
+    rows = [guess, *map(row, contenders)]
+    notes = list(_models_notes(cv, contenders))
+    if any(cells[""] == "tied" for cells in rows):
+        notes.insert(0, "Tied: within one standard error of the best.")
     strict = "strict" if cv.validation.strict_pipeline else "NOT strict"
     title = f"Cross-validation ({cv.validation.description}, {strict})"
-    columns = {header: cell(header, str) for header in headers}
-    return view(title, rows, columns, note.lstrip(), left=2)
+    columns = {header: cell(header, str) for header in rows[-1]}
+    return view(title, rows, columns, " ".join(notes), left=2)
+
+
+def _score_cells(cv: CVOutcome, estimates: Estimates) -> dict[str, str]:
+    """A model's headline score, the one that selected if that is another, and its error."""
+    headline = cv.overview.headline
+    shown = cv.shown_metric
+    cells = {f"CV {headline.label}": number(estimates[headline.name].value, 5)}
+    if shown.name != headline.name:
+        cells[f"CV {shown.label}"] = f"{estimates[shown.name].value:.4f}"
+    return cells | {"± SE": number(estimates[shown.name].standard_error, 2)}
+
+
+def _models_notes(cv: CVOutcome, listed: list[Contender]) -> Iterator[str]:
+    if cv.curves:
+        yield "The simplest wins, unless another is better by 1% and by more than chance."
+    for contender in cv.models.values():
+        if contender not in listed:
+            yield f"The {contender.best.model.label} does best as the lasso itself."
+    for model in (contender.best.model for contender in listed):
+        if model.searched:
+            yield f"The {model.label}'s number is its {model.searched}."
+    transform = cv.overview.modelled.transform
+    if transform.multiplies:
+        yield f"Errors are on the {transform.name} scale."
 
 
 def cv_sentences(cv: CVOutcome) -> Iterator[str]:
-    chosen, family = cv.selected.candidate, cv.overview.family
+    """Yield what was selected, and how it scores on rows that it has not seen."""
+    chosen = cv.selected.candidate
+    target = cv.overview.modelled
     text = f"Selected: {model_label(chosen.model, named=True)}"
-    text += f" of degree {chosen.model.degree}" if chosen.model.degree > 1 else ""
-    text += f" at alpha {short(chosen.alpha, 5)}" if chosen.model.has_alpha else ""
-    text += " (the one-standard-error rule)" if cv.validation.rule == "1se" else ""
+    if chosen.model.degree > 1:
+        text += f" of degree {chosen.model.degree}"
+    if chosen.model.has_alpha:
+        text += f" at alpha {short(chosen.alpha, 5)}"
+    if cv.validation.rule == "1se":
+        text += " (the one-standard-error rule)"
     yield f"{text}, with {chosen.nonzero:,} of {cv.features}."
     if cv.curves:
         yield cv.curves.message
     if held_out := cv.overview.rows.test:
-        yield f"On {count(held_out, 'held-out row')}: {_scores(family, cv.selected.test)}."
-        if family.has_classes:
-            rate = f", which is {percentage(cv.mean.actual)} there" * (family.predicts == "chance")
-            yield f"Guessing {cv.overview.baseline}{rate}: {_scores(family, cv.mean.test)}."
+        yield f"On {count(held_out, 'held-out row')}: {_scores_text(target, cv.selected.test)}."
+        yield from target.guessing_sentences(cv.mean.actual, _scores_text(target, cv.mean.test))
         yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
@@ -130,9 +141,12 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
 
 
 def coverage_sentence(cv: CVOutcome) -> Iterator[str]:
-    if "coverage" not in cv.tables or (interval := cv.model.saved.interval) is None:
+    """Yield how many held-out rows the prediction interval holds, if the model has one."""
+    interval = cv.model.interval
+    if "coverage" not in cv.tables or interval is None:
         return
-    promised, fifths = interval.coverage, cv.tables["coverage"]
+    promised = interval.coverage
+    fifths = cv.tables["coverage"]
     held = cv.selected.test["coverage"]
     text = f"The {percentage(promised)} prediction interval holds {held:.0%} of the held-out rows"
     if len(fifths["rows"]) == 5 and fifths["rows"].min() >= FEWEST_IN_A_FIFTH:
@@ -141,23 +155,20 @@ def coverage_sentence(cv: CVOutcome) -> Iterator[str]:
     yield f"{text}."
 
 
-def _scores(family: Family, scores: Mapping[str, float | None]) -> str:
+def _scores_text(target: Target, scores: Mapping[str, float | None]) -> str:
     return ", ".join(
         f"{metric.label} {number(scores[metric.name], 3 if metric.higher_is_better else 5)}"
-        for metric in family.stated_metrics
+        for metric in target.stated_metrics
     )
 
 
 def intercepts_sentence(cv: CVOutcome) -> str:
-    if cv.overview.duration:
-        return "Hazards are against an average row's."
-    if (intercept := cv.selected.intercepts.get("")) is not None:
-        return f"Intercept {number(intercept, 5)}."
-    each = [f"{name} {number(own)}" for name, own in cv.selected.intercepts.items()]
-    return f"Intercepts: {listing(each, 12)}. Only differences between classes mean anything."
+    return cv.overview.modelled.intercepts_sentence(cv.selected.intercepts)
 
 
 def coefficients_view(cv: CVOutcome) -> View:
+    """The selected model's coefficients, the largest first. A long table leaves out its zeros."""
+    target = cv.overview.modelled
     rows = sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
     if len(rows) > MOST_ROWS:
         rows = [row for row in rows if row["standardized"] or row.get("true")]
@@ -166,7 +177,7 @@ def coefficients_view(cv: CVOutcome) -> View:
         "feature": cell("feature", str),
         "class": cell("class", str),
         "standardized": cell(
-            "standardized", lambda v: f"{v:,.3f}" if abs(v) >= 0.1 else number(v, 3)
+            "standardized", lambda size: f"{size:,.3f}" if abs(size) >= 0.1 else number(size, 3)
         ),
         "per unit": lambda row: (
             shapes.get(row["feature"], "")
@@ -174,15 +185,15 @@ def coefficients_view(cv: CVOutcome) -> View:
             else number(row["coefficient"])
         ),
         "change": cell("percent", signed_percent),
-        cv.overview.family.wording.ratio or "ratio": cell("ratio", ratio_text),
+        target.wording.ratio or "ratio": cell("ratio", ratio_text),
         "true": cell("true", short),
     }
     note = intercepts_sentence(cv)
     if "ratio" in cv.tables["coefficients"]:
-        words = cv.overview.family.wording
-        note += f" Coefficients are in {words.link_scale.format(cv.overview.outcome)}"
-        note += f"; the {words.ratio} is for one more unit, or for having that level."
-    note += " Curves and pairs are in shapes.csv, and are drawn beside it." if cv.shapes else ""
+        note += f" Coefficients are in {target.wording.link_scale.format(target.outcome)}"
+        note += f"; the {target.wording.ratio} is for one more unit, or for having that level."
+    if cv.shapes:
+        note += " Curves and pairs are in shapes.csv, and are drawn beside it."
     return view("Coefficients", rows, columns, note, left=2, rest="coefficients.csv")
 
 
@@ -199,19 +210,19 @@ def cross_check_view(cv: CVOutcome) -> View:
 
 
 def deciles_view(cv: CVOutcome) -> View:
-    """Empty for least squares."""
-    overview = cv.overview
-    shares = overview.family.predicts in ("chance", "class")
-    form = percentage if shares else partial(number, digits=3)
+    """The actual and the predicted average in each tenth of the rows, if the run has those."""
+    target = cv.overview.modelled
     columns = {
         "group": cell("group", str),
         "rows": cell("rows", "{:,}".format),
-        "predicted": cell("predicted", form),
-        "actual": cell("actual", form),
-        "± SE": cell("standard_error", form),
+        "predicted": cell("predicted", target.average_text),
+        "actual": cell("actual", target.average_text),
+        "± SE": cell("standard_error", target.average_text),
     }
     note = f"The {cv.scored_rows} rows in groups, from the lowest prediction to the highest."
-    note += f" Values are per unit of {overview.exposure}." if overview.exposure else ""
-    note += _MEASURES.get(overview.family.predicts, "")
+    if target.exposure:
+        note += f" Values are per unit of {target.exposure}."
+    if target.wording.average_note:
+        note += f" {target.wording.average_note}"
     rows = records(cv.tables.get("deciles", {}))
     return view("Actual against predicted", rows, columns, note, left=0)

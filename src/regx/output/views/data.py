@@ -10,21 +10,10 @@ from regx.result import records
 
 
 def columns_view(outcome: Outcome, most: int) -> View:
-    """Columns that were treated alike share a row when there are too many to list."""
+    """What was done to each column. Beyond `most`, those that were treated alike share a row."""
     rows = records(outcome.tables["columns"])
     if len(rows) > most:
-        alike: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
-        for row in rows:
-            # A column with gaps keeps a row of its own, for their count.
-            alike[row["role"], row["treatment"], row["column"] if row["missing"] else ""].append(
-                row
-            )
-        rows = [
-            same[0] | {"column": listing([r["column"] for r in same], 12)}
-            if len(same) > 1
-            else same[0]
-            for same in alike.values()
-        ]
+        rows = _joined(rows)
     columns = {
         "column": cell("column", str),
         "role": cell("role", str),
@@ -34,7 +23,20 @@ def columns_view(outcome: Outcome, most: int) -> View:
     return view("Columns", rows, columns, left=3, most=max(most, 100), rest="report/columns.csv")
 
 
+def _joined(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """One row for each role and treatment, which lists its columns."""
+    alike: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
+    for row in rows:
+        # A column with gaps keeps a row of its own, for their count.
+        apart = row["column"] if row["missing"] else ""
+        alike[row["role"], row["treatment"], apart].append(row)
+    return [
+        same[0] | {"column": listing([row["column"] for row in same], 12)}
+        for same in alike.values()
+    ]
+
+
 def rows_sentence(rows: RowCounts) -> str:
     text = f"{count(rows.read, 'row')}: {rows.train:,} to train, {rows.test:,} held out"
     left_out = rows.read - rows.train - rows.test
-    return text + (f", {left_out:,} left out" if left_out else "")
+    return f"{text}, {left_out:,} left out" if left_out else text

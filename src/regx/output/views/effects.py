@@ -6,18 +6,27 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from regx.output.views.base import View, cell, p_text, ratio_text, signed_percent, view
+from regx.output.views.base import (
+    View,
+    cell,
+    class_header,
+    p_text,
+    ratio_text,
+    signed_percent,
+    view,
+)
 from regx.phrases import number, percentage, short
 from regx.result import records
 
 if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
 
-MOST_EFFECTS, MOST_NOTES = 30, 8
+MOST_EFFECTS = 30
+MOST_NOTES = 8
 
 
 def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str, Any]]:
-    """Those that are least like chance, for the number of levels that they have, in order."""
+    """The effects that are least like chance, allowing for a column's levels, in table order."""
     rows = [row for row in records(effects.tables["effects"]) if row["estimate"] is not None]
     sizes = Counter(row["column"] for row in rows)
     ranked = sorted(rows, key=lambda row: row["p_value"] * sizes[row["column"]])
@@ -26,24 +35,30 @@ def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str
 
 
 def comparison(row: dict[str, Any]) -> str:
+    """The change in its column that a row of effects.csv is the effect of."""
     if row["kind"] == "curve":
         return f"{short(row['from'])} to {short(row['to'])}"
     return "one more" if row["kind"] == "slope" else f"against {row['reference']}"
 
 
 def effects_view(effects: EffectsOutcome) -> View:
-    overview, table = effects.overview, effects.tables["effects"]
+    target = effects.overview.modelled
+    table = effects.tables["effects"]
+    header = "effect"
+    keys = ("estimate", "low", "high")
     form: Callable[[Any], str] = _signed
-    header, keys = "effect", ("estimate", "low", "high")
     if "ratio" in table:
-        header, keys, form = overview.family.wording.ratio or "", _ends("ratio"), ratio_text
+        header = target.wording.ratio or ""
+        keys = ("ratio", "ratio_low", "ratio_high")
+        form = ratio_text
     elif "percent" in table:
-        keys, form = _ends("percent"), signed_percent
+        keys = ("percent", "percent_low", "percent_high")
+        form = signed_percent
     estimate, low, high = (cell(key, form) for key in keys)
     joint = {test["name"]: test["p_value"] for test in records(effects.tables["tests"])}
     columns = {
         "feature": cell("feature", str),
-        f"class, against {overview.reference}": cell("class", str),
+        class_header(effects.overview): cell("class", str),
         "change": comparison,
         header: estimate,
         f"{percentage(effects.level)} interval": lambda row: f"{low(row)} to {high(row)}",
@@ -51,16 +66,18 @@ def effects_view(effects: EffectsOutcome) -> View:
         "adjusted": cell("p_adjusted", p_text),
         "curve": lambda row: p_text(joint[row["column"]]) if row["kind"] == "curve" else "",
     }
-    rows, stated = clearest(effects), int(sum(note == "" for note in table["note"]))
+    rows = clearest(effects)
+    stated = int(sum(note == "" for note in table["note"]))
     note = "Adjusted p-values allow for the number of effects."
     if "bands" in effects.tables:
         note += " A curve's effect is between its quartiles; the last p is for all of it."
     if len(rows) < stated:
         note += f" The clearest {len(rows)} of {stated:,}; all are in effects.csv."
-    return view(f"Effects on {overview.outcome}", rows, columns, note, left=3, most=MOST_EFFECTS)
+    return view(f"Effects on {target.outcome}", rows, columns, note, left=3, most=MOST_EFFECTS)
 
 
 def unstated_view(effects: EffectsOutcome) -> View:
+    """The effects that the rows give no number for, each with the reason."""
     rows = [row for row in records(effects.tables["effects"]) if row["note"]]
     # A whole column matters more than one level.
     rows.sort(key=lambda row: row["kind"] in ("level", "gap"))
@@ -72,9 +89,5 @@ def unstated_view(effects: EffectsOutcome) -> View:
     return view("Without a number", rows, columns, left=3, most=MOST_NOTES, rest="effects.csv")
 
 
-def _ends(key: str) -> tuple[str, str, str]:
-    return key, f"{key}_low", f"{key}_high"
-
-
 def _signed(value: float) -> str:
-    return "+" * (value > 0) + number(value, 3)
+    return f"+{number(value, 3)}" if value > 0 else number(value, 3)

@@ -13,16 +13,16 @@ _WEIGHTS = {
 
 
 def finding_lists(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
-    """By heading: what regx has dealt with, and then what is left to the user."""
+    """The findings by heading: those that regx has dealt with, and then those left to the user."""
     lists = {
-        TREATMENTS: [own for own in findings if own.treatment],
-        "Findings": [own for own in findings if not own.treatment],
+        TREATMENTS: [finding for finding in findings if finding.treatment],
+        "Findings": [finding for finding in findings if not finding.treatment],
     }
-    return {heading: own for heading, own in lists.items() if own}
+    return {heading: listed for heading, listed in lists.items() if listed}
 
 
 def weight(finding: Finding) -> str:
-    """How much it matters."""
+    """A sentence on how much the finding matters."""
     return _WEIGHTS[finding.severity]
 
 

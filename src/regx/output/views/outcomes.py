@@ -1,10 +1,8 @@
-"""Views that only some kinds of target have. Each is empty for the others."""
+"""Views of the tables that only some kinds of target have. Each is empty without its table."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from regx.output.views.base import View, cell, p_text, view
 from regx.phrases import percentage, short
@@ -21,7 +19,8 @@ def thresholds_view(cv: CVOutcome) -> View:
         "precision": cell("precision", percentage),
         "recall": cell("recall", percentage),
     }
-    outcome, rows = cv.overview.outcome, records(cv.tables.get("thresholds", {}))
+    outcome = cv.overview.modelled.outcome
+    rows = records(cv.tables.get("thresholds", {}))
     note = (
         f"Precision is the share of the flagged rows that have {outcome}. Recall is the share of "
         "all such rows that are flagged."
@@ -32,12 +31,12 @@ def thresholds_view(cv: CVOutcome) -> View:
 def confusion_view(cv: CVOutcome) -> View:
     if "confusion" not in cv.tables:
         return View("", [], [])
-    names = cv.overview.classes
-    counts = cv.tables["confusion"]["rows"].reshape(len(names), -1)
-    rows = [
-        [name, *(f"{n:,}" for n in own), percentage(right / own.sum()) if own.any() else ""]
-        for name, own, right in zip(names, counts, np.diag(counts), strict=True)
-    ]
+    table = cv.tables["confusion"]
+    names = list(dict.fromkeys(table["actual"]))
+    rows = []
+    for k, counts in enumerate(table["rows"].reshape(len(names), -1)):
+        right = percentage(counts[k] / counts.sum()) if counts.any() else ""
+        rows.append([names[k], *(f"{count:,}" for count in counts), right])
     note = f"Each line counts the {cv.scored_rows} rows of one actual class, by predicted class."
     return View("Which classes it confuses", ["actual class", *names, "right"], rows, note)
 

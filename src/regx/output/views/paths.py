@@ -33,6 +33,7 @@ def paths_view(paths: PathsOutcome) -> View:
 
 
 def events_view(paths: PathsOutcome) -> View:
+    """For each feature, the alphas at which each sparse model takes it in and drops it."""
     history: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for event in records(paths.tables["events"]):
         history[event["feature"]][event["model"]].append(event["alpha"])
@@ -42,8 +43,8 @@ def events_view(paths: PathsOutcome) -> View:
         return ", ".join(steps if len(steps) <= 3 else [*steps[:2], "...", steps[-1]]) or "never"
 
     rows = [
-        {"feature": name} | {m: story(own[m]) for m in paths.models}
-        for name, own in history.items()
+        {"feature": name} | {model: story(by_model[model]) for model in paths.models}
+        for name, by_model in history.items()
     ]
     sparse = set(paths.tables["events"]["model"])
     columns = {"feature": cell("feature", str)} | {
@@ -58,6 +59,7 @@ def events_view(paths: PathsOutcome) -> View:
 
 
 def test_scores_view(paths: PathsOutcome) -> View:
+    """The training and held-out errors at a few alphas of each model, if they were asked for."""
     rows = records(paths.tables["points"]) if "test_deviance" in paths.tables["points"] else []
     sizes = Counter(row["model"] for row in rows)
     seen: Counter[str] = Counter()
@@ -72,7 +74,7 @@ def test_scores_view(paths: PathsOutcome) -> View:
         model = paths.models[row["model"]].model
         return model_label(replace(model, options={name: row[name] for name in model.options}))
 
-    loss = paths.overview.family.loss
+    loss = paths.overview.modelled.loss
     columns = {
         "model": label,
         "alpha": cell("alpha", short),

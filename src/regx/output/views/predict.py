@@ -13,44 +13,37 @@ if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
 
 SHOWN_ROWS = 10
-_MEANINGS = {
-    "class": ["Each prediction is the likeliest class, and every class has its probability."],
-    "survival": [
-        "Each prediction is the hazard, as a multiple of an average training row's. --times adds "
-        "the chance of surviving to given times."
-    ],
-}
 
 
 def prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
-    if outcome.positive is not None:
-        yield f'Each prediction is the probability that {outcome.target} is "{outcome.positive}".'
-    yield from _MEANINGS.get(outcome.scale.family.predicts, ())
-    for mark, columns in outcome.flags.items():
+    yield from outcome.modelled.prediction_sentences()
+    for flag, columns in outcome.flags.items():
         if ranked := sorted(columns, key=lambda name: -columns[name]):
-            yield f"  {mark}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"
+            yield f"  {flag}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"
     yield f"Drift: {listing(outcome.drift, 10)}." if outcome.drift else "No column has drifted."
 
 
 def prediction_errors_view(outcome: PredictOutcome) -> View:
     """The errors on the new rows, beside those that the model states; empty without a target."""
-    errors, expected = outcome.errors, outcome.expected
+    errors = outcome.errors
+    expected = outcome.expected
     if errors is None:
         return View("", [], [])
-    scale, cells = outcome.scale, []
-    for metric in scale.family.row_metrics:
+    target = outcome.modelled
+    cells = []
+    for metric in target.row_metrics:
         stated = expected.get(f"test_{metric.name}")
         # Cross-validation measures its error on the fitted scale.
-        if stated is None and not scale.transform.multiplies:
+        if stated is None and not target.transform.multiplies:
             stated = expected.get(f"cv_{metric.name}")
         cells.append([metric.label, number(errors[metric.name]), number(stated)])
     if "log_rmse" in errors:
         cells.append(["RMSE of the log", number(errors["log_rmse"]), number(expected["cv_rmse"])])
     if "coverage" in errors:
-        shares = (f"{own['coverage']:.0%}" for own in (errors, expected))
+        shares = (f"{scores['coverage']:.0%}" for scores in (errors, expected))
         cells.append(["within low to high", *shares])
-    title = f"Error on the {count(int(errors['rows']), 'row')} with {outcome.target}"
+    title = f"Error on the {count(int(errors['rows']), 'row')} with {target.asked_for}"
     return View(title, ["", "here", "expected"], cells)
 
 

@@ -18,6 +18,7 @@ from regx.output.views.data import columns_view, rows_sentence
 from regx.output.views.effects import effects_view, unstated_view
 from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
 from regx.output.views.paths import events_view, paths_view, test_scores_view
+from regx.output.views.predict import prediction_errors_view, prediction_sentences
 from regx.output.views.trust import (
     injection_view,
     order_view,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from regx.experiments.paths.outcome import PathsOutcome
     from regx.experiments.report.outcome import ReportOutcome
     from regx.experiments.stability.outcome import StabilityOutcome
+    from regx.model.prediction import PredictOutcome
 
 # Tables, and paragraphs as lists of lines.
 Screen = list[View | list[str]]
@@ -41,9 +43,13 @@ Screen = list[View | list[str]]
 def heading(outcome: Outcome) -> str:
     overview = outcome.overview
     # The report speaks in the target's own units.
-    fitted = overview.transform.describe(overview.target)
-    target = overview.predicted if outcome.command == "report" or overview.duration else fitted
+    is_report = outcome.command == "report"
+    target = overview.modelled.predicted if is_report else overview.modelled.fitted
     return f"{overview.name}, predicting {target}. {rows_sentence(overview.rows)}."
+
+
+def prediction_screen(outcome: PredictOutcome) -> Screen:
+    return [list(prediction_sentences(outcome)), prediction_errors_view(outcome)]
 
 
 def _paths(paths: PathsOutcome) -> Screen:
@@ -51,9 +57,16 @@ def _paths(paths: PathsOutcome) -> Screen:
 
 
 def _cv(cv: CVOutcome) -> Screen:
-    accuracy: Screen = [list(cv_sentences(cv)), deciles_view(cv), thresholds_view(cv)]
-    accuracy += [confusion_view(cv), hazards_view(cv)]
-    return [models_view(cv), *accuracy, coefficients_view(cv), cross_check_view(cv)]
+    return [
+        models_view(cv),
+        list(cv_sentences(cv)),
+        deciles_view(cv),
+        thresholds_view(cv),
+        confusion_view(cv),
+        hazards_view(cv),
+        coefficients_view(cv),
+        cross_check_view(cv),
+    ]
 
 
 def _duplicates(duplicates: DuplicatesOutcome) -> Screen:
@@ -72,7 +85,8 @@ def _effects(effects: EffectsOutcome) -> Screen:
 
 
 def _report(report: ReportOutcome) -> Screen:
-    return [[f"{title}: {' '.join(own)}"] for title, own in report.answer.paragraphs().items()]
+    paragraphs = report.answer.paragraphs()
+    return [[f"{title}: {' '.join(sentences)}"] for title, sentences in paragraphs.items()]
 
 
 def _check(check: Outcome) -> Screen:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def redundancy_view(
     duplicates: DuplicatesOutcome, most: int = MOST_ROWS, members: int | None = 5
 ) -> View:
-    """Each group names so many `members`, or all."""
+    """A row for each redundant group, which names at most so many `members`, or all if None."""
 
     def relation(group: RedundantGroup) -> str:
         if 0 < len(group.equations) <= 2:
@@ -32,7 +32,7 @@ def redundancy_view(
             "group": k,
             "kind": group.kind.replace("_", "-"),
             "features": relation(group),
-            "least |r|": group.correlation and f"{group.correlation:.3f}",
+            "least |r|": "" if group.correlation is None else f"{group.correlation:.3f}",
         }
         for k, group in enumerate(duplicates.groups, 1)
     ]
@@ -47,17 +47,18 @@ def redundancy_view(
 
 
 def order_view(duplicates: DuplicatesOutcome) -> View:
-    """A row for each member, and a column for each model."""
+    """Each group's coefficients under each model, and what reversing its columns does to them."""
     members: dict[tuple[int, str], dict[str, Any]] = defaultdict(dict)
     for row in records(duplicates.tables["order"]):
-        given, turned = number(row["standardized"], 5), number(row["standardized_reversed"], 5)
+        before = number(row["standardized"], 5)
+        after = number(row["standardized_reversed"], 5)
         moved = row["feature"] in duplicates.models[row["model"]].moved_by_order
         entry = members[row["group"], row["feature"]]
         entry |= {key: row[key] for key in ("group", "feature")}
-        entry[row["model"]] = f"{given} > {turned}" if moved else given
+        entry[row["model"]] = f"{before} > {after}" if moved else before
         entry["size"] = max(entry.get("size", (False, 0.0)), (moved, abs(row["standardized"])))
     columns = {"group": cell("group", str), "feature": cell("feature", str)}
-    columns |= {model_label(own.model): cell(name, str) for name, own in duplicates.models.items()}
+    columns |= {model_label(fit.model): cell(name, str) for name, fit in duplicates.models.items()}
     note = '"a > b": a becomes b when the group\'s columns are reversed.'
     rows = strongest_groups(list(members.values()), "size")
     return view("Standardized coefficients", rows, columns, note, left=2, rest="order.csv")
@@ -114,13 +115,17 @@ def stability_view(stability: StabilityOutcome, most: int = MOST_ROWS) -> View:
         "same sign": cell("sign_agreement", percent),
         "spread per unit": spread,
     }
-    note = (
-        "The spread is the middle 90% of the shrunken coefficient over half-samples, per unit of "
-        "a group's first member. It shows steadiness; regx effects says where the true value lies."
-    ) * (stability.overview.family.outputs == 1)
+    groups = records(stability.tables["groups"])
+    note = ""
+    if any(map(spread, groups)):
+        note = (
+            "The spread is the middle 90% of the shrunken coefficient over half-samples, per unit "
+            "of a group's first member. It shows steadiness; regx effects says where the true "
+            "value lies."
+        )
     return view(
         "Stability",
-        records(stability.tables["groups"]),
+        groups,
         columns,
         note,
         left=2,
