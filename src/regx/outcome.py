@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from regx.engine.families.metrics import Metric
     from regx.model.schema import SavedModel
     from regx.targets.target import Target
-    from regx.targets.transforms import Transform
 
 
 @dataclass(frozen=True)

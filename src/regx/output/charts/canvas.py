@@ -17,7 +17,7 @@ from PIL import Image, ImageDraw
 
 from regx.output.charts import fonts
 from regx.output.charts.axes import Scale
-from regx.output.charts.chart import UNIT, shortened
+from regx.output.charts.chart import UNIT, elided
 from regx.output.charts.colours import WHITE
 from regx.output.charts.marks import Mark, rectangles
 from regx.phrases import printable
@@ -63,7 +63,7 @@ class TextStyle(NamedTuple):
         """The text, cut in the middle if it is wider than this."""
         text = printable(text)
         while len(text) > 3 and (needed := self.width(text)) > width:
-            text = shortened(text, min(int(len(text) * width / needed), len(text) - 1))
+            text = elided(text, min(int(len(text) * width / needed), len(text) - 1))
         return text
 
 

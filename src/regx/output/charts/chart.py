@@ -112,7 +112,7 @@ def legend_of(marks: Iterable[Mark]) -> list[Mark]:
     return list({(mark.name, mark.colour, mark.pen): mark for mark in marks if mark.name}.values())
 
 
-def shortened(text: str, most: int) -> str:
+def elided(text: str, most: int) -> str:
     """The text cut to so many characters in its middle, as names often differ only at the end."""
     if len(text) <= most:
         return text

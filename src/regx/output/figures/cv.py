@@ -114,7 +114,7 @@ def _surface(cv: CVOutcome, contender: Contender, rows: ResultTable) -> Panel:
 def _cell_edges(centres: Values) -> Values:
     """The edges of cells round these falling values: halfway between each and the next."""
     if len(centres) == 1:
-        return centres + np.array([0.2, -0.2])
+        return np.append(centres + 0.2, centres - 0.2)
     padded: Values = np.pad(centres, 1, mode="reflect", reflect_type="odd")
     return (padded[1:] + padded[:-1]) / 2
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from regx.outcome import ModelSettings
 from regx.output.charts.axes import Axis, span
-from regx.output.charts.chart import Chart, Panel, Row, shortened
+from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY, INK, colour_of
 from regx.output.charts.marks import RING, Mark, bar, dots, horizontal_rule, vertical_rule
 from regx.output.figures.common import fitted_scale, standardized_axis
@@ -25,7 +25,7 @@ Record = dict[str, Any]
 def correlations_chart(outcome: DuplicatesOutcome) -> Chart | None:
     rows = [
         Row(
-            f"{shortened(pair['first'], 24)} / {shortened(pair['second'], 24)}",
+            f"{elided(pair['first'], 24)} / {elided(pair['second'], 24)}",
             [bar(0, abs(pair["correlation"]), BLUE)],
         )
         for pair in records(outcome.tables["pairs"])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from regx.output.charts.axes import Axis, Values, round_ratios, span
-from regx.output.charts.chart import Chart, Panel, Row, shortened
+from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY
 from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
 from regx.output.figures.common import fitted_scale, log_label, where
@@ -48,11 +48,9 @@ def _forest_row(effect: dict[str, Any], largest: float) -> Row:
         change = f"{short(step, 3)} more"
     values = step * np.array([effect["estimate"], effect["low"], effect["high"]])
     estimate, low, high = values.clip(-largest, largest)
-    label = (
-        f"{shortened(effect['feature'].replace(' (together)', ''), 34)}, {shortened(change, 24)}"
-    )
+    label = f"{elided(effect['feature'].replace(' (together)', ''), 34)}, {elided(change, 24)}"
     if "class" in effect:
-        label += f": {shortened(effect['class'], 12)}"
+        label += f": {elided(effect['class'], 12)}"
     return Row(label, interval(estimate, low, high, BLUE if low > 0 or high < 0 else GREY))
 
 

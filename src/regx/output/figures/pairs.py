@@ -108,7 +108,7 @@ def _heat_map(pair: Pair) -> Panel:
     """The pair's whole table. Knots are evenly spaced, as their rows are."""
     largest = np.nanmax(np.abs(pair.effects)) or 1.0
     ramp = Ramp("RdBu_r", Scale(Axis(), -largest, largest))
-    x, y = np.indices(pair.effects.shape)
+    x, y = np.meshgrid(*map(np.arange, pair.effects.shape), indexing="ij")
     marks = [
         rectangles(x[cells] - 0.5, x[cells] + 0.5, y[cells] - 0.5, y[cells] + 0.5, colour)
         for colour, cells in ramp.by_colour(pair.effects).items()
