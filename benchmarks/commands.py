@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import retail_sklearn
@@ -33,8 +32,7 @@ def best_time(work, runs=5):
 def in_process(config, experiment):
     """One thread, on data that is already read; nothing else is kept between runs."""
     with workers(1) as pool, load_dataset(config, pool) as dataset:
-        study = Study(dataset, pool, [])
-        return best_time(lambda: experiment(replace(study)))
+        return best_time(lambda: experiment(Study.of(dataset, pool)))
 
 
 def stability_seconds(table):
@@ -43,12 +41,12 @@ def stability_seconds(table):
     settings |= {"stability.q": STABILITY_Q, "stability.cutoff": 0.75}
     config = load_config(table, list(settings.items()))
     with workers(1) as pool, load_dataset(config, pool) as dataset:
-        study = Study(dataset, pool, [])
+        study = Study.of(dataset, pool)
         plan = make_plan(study)
         alphas, seed = plan.alphas(study.fitter), config.stability.seed
 
         def resample():
-            halves = half_samples(study.buckets(seed), 2 * config.stability.pairs, seed)
+            halves = half_samples(study.trainer.buckets(seed), 2 * config.stability.pairs, seed)
             return plan.resample(study, study.design, halves, alphas, "")
 
         fits = best_time(resample)
@@ -65,7 +63,7 @@ def main():
     regx = Path(sys.executable).with_name("regx")
     x, y = retail_sklearn.training_rows()
     theirs = best_time(lambda: retail_sklearn.strict_search(x, y), runs=3)
-    ours = in_process(load_config(None), lambda study: study.search)
+    ours = in_process(load_config(None), lambda study: study.trainer.lines)
     print(
         f"Retail search: regx {ours:.3g} s; GridSearchCV {theirs:.3g} s, {theirs / ours:.0f} times."
     )

@@ -76,7 +76,7 @@ def run_all(
     """Run the experiments on one reading of the data. `out` is where they will be written."""
     with load_dataset(config, pool, frame) as loaded:
         dataset, findings = check_data(loaded)
-        study = Study(dataset, pool, findings)
+        study = Study.of(dataset, pool, findings)
         outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
     # Arrow keeps the memory that reading took, which the figures cannot use.

@@ -147,7 +147,7 @@ def test_pairs_are_found_from_each_folds_own_training_rows(tmp_path, monkeypatch
     seen, find = [], AdditiveDesigns.find_pairs
 
     def watched(self, fit, train, wanted):
-        seen.append((fit.preparation.centre.rows, int(train.holds(self.rows).sum())))
+        seen.append((fit.preparation.centre.rows, int(train.holds(self.sampled).sum())))
         return find(self, fit, train, wanted)
 
     monkeypatch.setattr(AdditiveDesigns, "find_pairs", watched)

@@ -118,7 +118,7 @@ def first_folds_fits(table, strict=True):
     settings |= {"cv.strict_pipeline": strict, "features.interactions": [["age", "town"]]}
     config = load_config(table, list(settings.items()))
     with load_dataset(config, Pool()) as dataset:
-        study = Study(dataset, Pool(), [])
+        study = Study.of(dataset, Pool())
     models = [LASSO, PENALTIES["ridge"](), OLS, RelaxedLasso(gamma=0.5), AdaptiveLasso(power=1)]
     fits = [study.folds.refit(p, 0.05 if p.has_alpha else 0.0)[0] for p in models]
     return [

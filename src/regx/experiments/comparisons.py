@@ -38,11 +38,8 @@ def inferences(
             replace(training.splitter, classes=pair), training.train[in_pair[training.train]]
         )
         family = comparison.target.family
-        pair_study = replace(
-            study,
-            other_target=comparison.target,
-            other_training=training,
-            other_design=replace(study.design, family=family),
+        pair_study = study.with_trainer(
+            replace(study.trainer.with_target(comparison.target), training=training)
         )
         pair_curves = None if curves is None else replace(curves, family=family)
         pair_used = np.where(in_pair, used, -1).astype(np.int8)

@@ -21,7 +21,9 @@ from regx.engine.inference.sandwich import Units, units_of
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.rows.blocks import Block
+from regx.engine.rows.samples import Sample
 from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.selection.search import search
 from regx.engine.terms.basis import MAX_TALL_FEATURES
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
@@ -175,7 +177,7 @@ class Inference:
 
     @property
     def _degree(self) -> int:
-        return 1 if self.design.basis.additive else self.study.degree
+        return 1 if self.design.basis.additive else self.study.trainer.degree
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -187,7 +189,7 @@ class Inference:
         on_training_rows = np.count_nonzero(self.used == 0) == len(study.training.train)
         if self.design is study.design and on_training_rows:
             return Fitter(design, study.fitter.sample)
-        return Fitter(design, replace(study, other_design=design).sample(self.used))
+        return Fitter(design, Sample.of(study.training.rows, design.basis, self.used))
 
     @cached_property
     def _is_tall(self) -> bool:
@@ -229,9 +231,11 @@ class Inference:
         study, design = self.study, self._fitter.design
         for term in np.flatnonzero(self._left_out).tolist():
             design.constraints.set_bounds(term, 0.0, 0.0)
-        plain = replace(study, other_design=design)
+        plain = replace(study.trainer, design=design)
         fit = (
-            plain.cross_validate(plain.folds, [ModelSpec(Lasso)], self._degree).curves[0].fit("min")
+            search(plain.folds, [ModelSpec(Lasso)], [self._degree], plain.metric)
+            .best(Lasso.name)
+            .fit("min")
         )
         return Fitter(design, self._fitter.sample).fit(fit.penalty, fit.alphas)
 

@@ -5,27 +5,22 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from regx.config import Config
+from regx.engine.arrays import Index
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.selection.redundancy import exact_copies
 from regx.experiments.study import Study
 from regx.phrases import bracketed, listing
 from regx.result import Finding
+from regx.selection.contest import Contest
 
 
 def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
-    """A pure L1 penalty that uses one of several identical columns could as well use another."""
+    """Yield one finding if a pure L1 penalty uses a column where it could as well use a copy."""
     for path in paths:
-        if path.penalty.l2_share > 0 or path.penalty.own_basis:
-            continue
-        problem = study.fitter.objective(path.penalty.degree).problem
-        names = path.preparation.names
-        used = path.support[np.any(path.slopes != 0, axis=0)]
-        copies = exact_copies(problem.loss, used, path.preparation.categories)
-        # Unequal penalties or bounds settle the choice, and it is then not arbitrary.
-        limits = np.array([problem.l1_factor, problem.low, problem.high])
-        sets = [s for s in copies if np.allclose(limits[:, s], limits[:, s[:1]], rtol=1e-9, atol=0)]
-        if sets:
+        is_pure_l1_on_lines = path.penalty.l2_share == 0 and not path.penalty.own_basis
+        if is_pure_l1_on_lines and (sets := _interchangeable_copies(study, path)):
+            names = path.preparation.names
             shown = [" = ".join(bracketed(names[j]) for j in members[:4]) for members in sets]
             yield Finding(
                 "identical_columns",
@@ -37,7 +32,21 @@ def arbitrary_choice(study: Study, paths: Sequence[CoefficientPath]) -> Iterator
             return
 
 
+def _interchangeable_copies(study: Study, path: CoefficientPath) -> list[Index]:
+    """Return the sets of exact copies that the path draws on, if their limits favour none."""
+    objective = study.fitter.objective(path.penalty.degree)
+    regulariser = objective.regulariser
+    used = path.support[np.any(path.slopes != 0, axis=0)]
+    limits = np.array([regulariser.l1_factor, regulariser.low, regulariser.high])
+    return [
+        copies
+        for copies in exact_copies(objective.least_squares, used, path.preparation.categories)
+        if np.allclose(limits[:, copies], limits[:, copies[:1]], rtol=1e-9, atol=0)
+    ]
+
+
 def not_unique(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:
+    """Yield a note if a fit with no penalty is one of many that fit equally well."""
     if not all(path.unique for path in paths):
         fit = study.target.wording.unpenalised_fit
         yield Finding(
@@ -45,12 +54,19 @@ def not_unique(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Findi
             [],
             f"{fit} has many solutions here, because the features outnumber the rows or "
             "depend on each other, as a category's levels do. The one of least norm is used.",
-            None,
-            "note",
+            severity="note",
         )
 
 
+def models_left_out(contest: Contest) -> Iterator[Finding]:
+    """Yield a note for each model that an automatic run could not fit."""
+    for model, error in contest.left_out.items():
+        message = f"The {model} was left out, since it could not be fitted: {error.message}"
+        yield Finding("model_left_out", [], message, severity="note")
+
+
 def leaky(config: Config) -> Iterator[Finding]:
+    """Yield a warning if the folds share one imputation and scaling."""
     if not config.cv.strict_pipeline:
         yield Finding(
             "leaky_pipeline",

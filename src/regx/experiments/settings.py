@@ -1,69 +1,138 @@
-"""The config's features and models, in the engine's terms."""
+"""A table and its config, in the terms that model selection takes."""
 
 from collections.abc import Sequence
 
 from regx.config import Config
+from regx.config.table import AUTO
+from regx.data.dataset import Dataset
 from regx.data.names import Names
-from regx.engine.families.family import Family
+from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design
-from regx.engine.penalties import PENALTIES
-from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.penalties.additive import Additive
+from regx.engine.pool import Pool
+from regx.engine.selection.additive import Pairs
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
+from regx.selection.settings import NamedSetting, SearchSettings
+from regx.selection.trainer import Trainer
+from regx.selection.training import Training
 
 
-def design_for(config: Config, family: Family, variables: Sequence[Variable], rows: int) -> Design:
+def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
+    """Return the trainer of the config's straight lines, on the table's training rows."""
+    training = _training(dataset)
+    design = _design(dataset)
+    settings = _search_settings(dataset.config, dataset.variables)
+    return Trainer(dataset.target, design, training, settings, pool)
+
+
+def _training(dataset: Dataset) -> Training:
+    validation = dataset.validation
+    sampled, sample = dataset.survey.sample()
+    with_held_out_sample = Training(
+        dataset.rows,
+        validation.splitter,
+        validation.train,
+        dataset.reading.transformed(sample),
+        sampled,
+        lowest_target=float(dataset.survey.ends.values[0, -1]),
+    )
+    return with_held_out_sample.only(validation.splitter, validation.train)
+
+
+def _search_settings(config: Config, variables: Sequence[Variable]) -> SearchSettings:
+    return SearchSettings(
+        models={name: model.spec(name) for name, model in config.contenders.items()},
+        automatic=config.automatic,
+        degrees=config.features.polynomial,
+        rule=config.cv.rule,
+        metric=METRICS[config.cv.metric] if config.cv.metric else None,
+        strict=config.cv.strict_pipeline,
+        pairs=_additive_pairs(config, variables),
+        may_change_link=config.data.family == AUTO,
+        lines_only=_lines_only_setting(config),
+    )
+
+
+def _additive_pairs(config: Config, variables: Sequence[Variable]) -> Pairs | None:
+    model = config.contenders.get(Additive.name)
+    if model is None or model.pairs == "auto":
+        return None
+    if isinstance(model.pairs, int):
+        return model.pairs
+    pairs = _column_pairs(variables, model.pairs, config.where(f"models.{Additive.name}.pairs"))
+    return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
+
+
+def _lines_only_setting(config: Config) -> NamedSetting | None:
+    """Return the first of the config's settings that means something only for straight lines."""
     features = config.features
-    pairs = column_pairs(variables, features.interactions, config.where("features.interactions"))
-    basis = Basis(variables, max(features.polynomial), pairs, rows=rows)
-    design = Design(family, basis, features.scale, Constraints.none(basis))
-    if not (features.keep or features.penalty_factors or features.bounds or features.groups):
-        return design
-    # Of two terms with one name, the first is meant.
-    terms = {term.name: j for j, term in reversed(list(enumerate(basis.terms)))}
-    names = Names(reversed(terms), "the model", "feature")
+    is_set = {
+        "features.scale": not features.scale,
+        "features.polynomial": features.polynomial != (1,),
+        "features.interactions": features.interactions,
+        "features.keep": features.keep,
+        "features.penalty_factors": features.penalty_factors,
+        "features.bounds": features.bounds,
+        "cv.strict_pipeline": not config.cv.strict_pipeline,
+    }
+    return next((NamedSetting(key, config.where(key)) for key in is_set if is_set[key]), None)
 
-    def term(key: str, given: str) -> int:
-        return terms[names.find(given, config.where(f"features.{key}"))]
+
+def _design(dataset: Dataset) -> Design:
+    config = dataset.config
+    features = config.features
+    variables = dataset.variables
+    pairs = _column_pairs(variables, features.interactions, config.where("features.interactions"))
+    basis = Basis(variables, max(features.polynomial), pairs, rows=dataset.rows.count)
+    return Design(dataset.target.family, basis, features.scale, _constraints(config, basis))
+
+
+def _constraints(config: Config, basis: Basis) -> Constraints:
+    """Return the config's penalty factors, bounds and groups, on the terms that they name."""
+    features = config.features
+    constraints = Constraints.none(basis)
+    # Listing a wide table's terms takes time, which most runs need not spend.
+    if not (features.keep or features.penalty_factors or features.bounds or features.groups):
+        return constraints
+    # Of two terms with one name, the first is meant.
+    positions: dict[str, int] = {}
+    for position, term in enumerate(basis.terms):
+        positions.setdefault(term.name, position)
+    names = Names(positions, "the model", "feature")
+
+    def term_named(name: str, key: str) -> int:
+        return positions[names.find(name, config.where(f"features.{key}"))]
 
     for name, factor in features.penalty_factors.items():
-        design.constraints.set_factor(term("penalty_factors", name), factor)
+        constraints.set_factor(term_named(name, "penalty_factors"), factor)
     for name in features.keep:
-        design.constraints.set_factor(term("keep", name), 0.0)
+        constraints.set_factor(term_named(name, "keep"), 0.0)
     for name, (low, high) in features.bounds.items():
-        design.constraints.set_bounds(term("bounds", name), low, high)
+        constraints.set_bounds(term_named(name, "bounds"), low, high)
     grouped: set[int] = set()
     for group, members in features.groups.items():
-        if shared := grouped & (own := {term(f"groups.{group}", name) for name in members}):
-            name = basis.terms[min(shared)].name
+        terms = {term_named(name, f"groups.{group}") for name in members}
+        if repeated := grouped & terms:
+            name = basis.terms[min(repeated)].name
             raise RegxError(f'{config.where("features.groups")}: "{name}" is in two groups.')
-        design.constraints.join(sorted(own))
-        grouped |= own
-    return design
+        constraints.join(sorted(terms))
+        grouped |= terms
+    return constraints
 
 
-def column_pairs(
-    variables: Sequence[Variable], given: Sequence[tuple[str, str]], where: str
+def _column_pairs(
+    variables: Sequence[Variable], named_pairs: Sequence[tuple[str, str]], where: str
 ) -> list[tuple[int, int]]:
-    position = {variable.name: j for j, variable in enumerate(variables)}
-    columns = Names(position, "the model", "column")
+    """Return pairs of column names as positions. `where` cites their setting in an error."""
+    positions = {variable.name: j for j, variable in enumerate(variables)}
+    columns = Names(positions, "the model", "column")
     pairs = []
-    for pair in given:
-        first, second = (position[columns.find(name, where)] for name in pair)
+    for pair in named_pairs:
+        first, second = (positions[columns.find(name, where)] for name in pair)
         if first == second and variables[first].levels is not None:
             raise RegxError(f'{where}: the category "{pair[0]}" cannot interact with itself.')
         pairs.append((first, second))
     return pairs
-
-
-def straight_line_models(config: Config) -> list[str]:
-    """The contenders that share the design's own basis."""
-    return [name for name in config.contenders if not PENALTIES[name].own_basis]
-
-
-def spec_for(config: Config, name: str) -> ModelSpec:
-    """A model's configured settings, or its defaults if it is not listed."""
-    model = config.contenders.get(name)
-    return ModelSpec(PENALTIES[name]) if model is None else model.spec(name)

@@ -16,7 +16,7 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import ModelSpec
-from regx.engine.selection.pair_search import MOST_CELLS, RESOLUTIONS, PairSearch, PairSpec
+from regx.engine.selection.pair_search import MOST_CELLS, RESOLUTIONS, PairGrid, PairSpec
 from regx.engine.selection.predictions import predicted_rows
 from regx.engine.selection.rebased_folds import RebasedFolds
 from regx.engine.selection.search import ScoredPath, Search, search
@@ -25,153 +25,166 @@ from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.curve import Curve
 from regx.engine.terms.pair import Pair
-from regx.engine.terms.term import Variable
 
-FEWEST_KNOTS, MOST_KNOTS = 8, 40
+FEWEST_KNOTS = 8
+MOST_KNOTS = 40
 # A number with no more different values than this has a knot at each.
 KNOT_AT_EACH = 24
 # The room for all the numbers' knots.
 KNOTS_IN_ALL = 1000
-MOST_PAIRS = 20
-# A number is a trend if this share of the latest sixth of the rows is outside its earlier range.
-TREND_SHARE = 0.2
-# With pairs, these multiples of the curves' own alpha are tried.
+# With pairs, these multiples of the alpha of the curves alone are tried.
 PAIR_ALPHAS = (4, 2, 1, 1 / 2, 1 / 4, 1 / 8)
+# An alpha is nearly the best if its loss is within this factor of the lowest.
+NEARLY_BEST = 1.002
 
 # A number of pairs to look for, or the pairs themselves.
 Pairs = int | Sequence[tuple[int, int]]
 
 
-def trending_columns(variables: Sequence[Variable], x: Matrix, times: Index) -> list[int]:
-    """The numbers that time carries into values never seen, where a curve would be flat."""
-    late = times >= np.quantile(times, 5 / 6, method="lower")
-    if late.all():
-        return []
-    low, high = np.fmin.reduce(x[~late]), np.fmax.reduce(x[~late])
-    outside = np.mean((x[late] < low) | (x[late] > high), axis=0)
-    return [j for j, v in enumerate(variables) if v.levels is None and outside[j] > TREND_SHARE]
-
-
 class AdditiveDesigns:
-    """Makes designs whose knots come from the features of some training rows.
+    """Makes designs of curves and pairs for the columns of a design of straight `lines`.
 
-    `rows` are the numbers in the table of the `sample`'s rows, which are all of a short one's.
-    The `trends` are straight lines, and are in no pair that is searched for. Given each column's
-    lowest and highest value as `ends`, a curve can follow a straight line all the way out to them.
+    The knots come from a `sample` of the `row_count` rows to be fitted; `sampled` has its rows'
+    numbers in the table. The `trends` stay straight lines, and are in no pair that is searched for.
+    Given each column's lowest and highest value as `ends`, a curve can follow a straight line all
+    the way out to them.
     """
 
     def __init__(
         self,
-        linear: Design,
-        rows: Index,
+        lines: Design,
         sample: Block,
-        count: int,
-        trends: Sequence[int],
+        sampled: Index,
+        *,
+        row_count: int,
+        trends: Sequence[int] = (),
         most_knots: int = MOST_KNOTS,
         ends: Matrix | None = None,
     ) -> None:
-        self.rows, self.sample = rows, sample._replace(x=np.asfortranarray(sample.x))
-        self._family, self._variables = linear.family, linear.basis.variables
-        self._groups, self._trends = linear.constraints.joined_terms(), trends
+        self.sampled = sampled
+        self._sample = sample._replace(x=np.asfortranarray(sample.x))
+        self._family = lines.family
+        self._variables = lines.basis.variables
+        self._groups = lines.constraints.joined_terms()
+        self._trends = trends
         numbers = [j for j, variable in enumerate(self._variables) if variable.levels is None]
-        room = min(
-            max(KNOTS_IN_ALL // max(len(numbers) * linear.family.outputs, 1), FEWEST_KNOTS),
-            most_knots,
-        )
-        knots = min(max(int(math.sqrt(count) / 3), FEWEST_KNOTS), room)
-
-        def curve(j: int) -> Curve:
-            if j in trends:
-                return Curve(self._variables, Axis.of_trend(self._variables[j], j, sample.x[:, j]))
-            few = len(np.unique(self.sample.x[:, j])) <= min(KNOT_AT_EACH, 2 * room)
-            axis = self._axis(j, KNOT_AT_EACH if few else knots, far=ends is None)
-            if ends is not None and np.isfinite(ends[:, j]).all():
-                axis = axis.out_to(*ends[:, j])
-            return Curve(self._variables, axis)
-
-        self._curves = list(map(curve, numbers))
-        self._made: dict[tuple[PairSpec, ...], Design] = {}
+        curve_count = max(len(numbers) * self._family.outputs, 1)
+        room = min(max(KNOTS_IN_ALL // curve_count, FEWEST_KNOTS), most_knots)
+        knots = min(max(int(math.sqrt(row_count) / 3), FEWEST_KNOTS), room)
+        self._curves = [
+            Curve(self._variables, self._curve_axis(j, knots, room, ends)) for j in numbers
+        ]
+        self._designs: dict[tuple[PairSpec, ...], Design] = {}
 
     def with_pairs(self, pairs: Sequence[PairSpec] = ()) -> Design:
-        if (key := tuple(pairs)) not in self._made:
-            axes = ([self._axis(j, resolution) for j in columns] for *columns, resolution in pairs)
-            terms = [*self._curves, *(Pair(self._variables, *own) for own in axes)]
-            basis = Basis(self._variables, tables=terms)
-            self._made[key] = Design(self._family, basis, True, Constraints.none(basis))
+        """Return the design of the curves and these pairs. The same pairs give the same object."""
+        key = tuple(pairs)
+        if key not in self._designs:
+            basis = Basis(self._variables, tables=[*self._curves, *map(self._pair, pairs)])
+            constraints = Constraints.none(basis)
             for group in self._groups:
-                self._made[key].constraints.join(group)
-        return self._made[key]
+                constraints.join(group)
+            self._designs[key] = Design(
+                self._family, basis, standardise=True, constraints=constraints
+            )
+        return self._designs[key]
 
     def with_pairs_of(self, basis: Basis, stand_ins: Mapping[int, int]) -> Design:
-        """Another basis's pairs, at about their resolutions, but on these rows' knots.
+        """Return the design with another basis's pairs, at about their resolutions.
 
-        `stand_ins` gives the column to use in place of some.
+        `stand_ins` gives the column that takes the place of another in a pair.
         """
-        sizes = {}
+        resolutions = {}
         for pair in (term for term in basis.terms if isinstance(term, Pair)):
             first, second = sorted(stand_ins.get(j, j) for j in pair.columns)
             if first != second:
-                sizes[first, second] = max(
-                    2 if a.knots is None else len(a.knots) for a in pair.axes
-                )
-        return self.with_pairs([PairSpec(*columns, size) for columns, size in sizes.items()])
+                knots = [2 if axis.knots is None else len(axis.knots) for axis in pair.axes]
+                resolutions[first, second] = max(knots)
+        return self.with_pairs([PairSpec(*pair, knots) for pair, knots in resolutions.items()])
 
     def find_pairs(self, fit: CoefficientPath, train: Sample, wanted: Pairs) -> list[PairSpec]:
-        """From what a fit leaves of its own training rows."""
-        rows = np.flatnonzero(train.holds(self.rows))
+        """Return the pairs that explain most of a fit's residuals on its training rows.
+
+        Pairs that are named are all returned, each at the resolution that suits it.
+        """
+        rows = np.flatnonzero(train.holds(self.sampled))
         if isinstance(wanted, int) and not len(rows):
             return []
-        family, found = self._family, []
-        predicted = predicted_rows(family, fit, self.sample.take(rows))
-        for residuals, curvatures in family.working_residuals(predicted):
+        predicted = predicted_rows(self._family, fit, self._sample.take(rows))
+        by_predictor = []
+        for residuals, curvatures in self._family.working_residuals(predicted):
+            pair_search = self._grid.search(rows, residuals, curvatures)
             if isinstance(wanted, int):
-                room = MOST_CELLS // family.outputs**2
-                found.append(self._search.strongest(rows, residuals, curvatures, wanted, room))
+                room = MOST_CELLS // self._family.outputs**2
+                by_predictor.append(pair_search.strongest(wanted, room))
             else:
-                found.append(self._search.at_best_resolution(rows, residuals, curvatures, wanted))
+                by_predictor.append([pair_search.best_table(*pair).spec for pair in wanted])
         # The linear predictors take turns, and each pair counts once.
         pairs: dict[tuple[int, int], PairSpec] = {}
-        for pair in filter(None, chain.from_iterable(zip_longest(*found))):
-            pairs.setdefault(pair[:2], pair)
-        return list(pairs.values())[: wanted if isinstance(wanted, int) else None]
+        for pair in filter(None, chain.from_iterable(zip_longest(*by_predictor))):
+            pairs.setdefault(pair.columns, pair)
+        most = wanted if isinstance(wanted, int) else len(wanted)
+        return list(pairs.values())[:most]
 
     @cached_property
-    def _search(self) -> PairSearch:
+    def _grid(self) -> PairGrid:
         columns = range(len(self._variables))
         axes = {
-            k: [self._axis(j, 1 if j in self._trends else k) for j in columns] for k in RESOLUTIONS
+            resolution: [self._axis(j, 1 if j in self._trends else resolution) for j in columns]
+            for resolution in RESOLUTIONS
         }
-        return PairSearch(axes, self.sample.x)
+        return PairGrid(axes, self._sample.x)
 
-    def _axis(self, j: int, knots: int, far: bool = False) -> Axis:
-        return Axis.of(self._variables[j], j, self.sample.x[:, j], knots, far)
+    def _curve_axis(self, column: int, knots: int, room: int, ends: Matrix | None) -> Axis:
+        """Return the axis of a number's curve: `knots` quantiles, or all of a few values."""
+        values = self._sample.x[:, column]
+        if column in self._trends:
+            return Axis.of_trend(self._variables[column], column, values)
+        has_few_values = len(np.unique(values)) <= min(KNOT_AT_EACH, 2 * room)
+        axis = self._axis(column, KNOT_AT_EACH if has_few_values else knots, far=ends is None)
+        if ends is not None and np.isfinite(ends[:, column]).all():
+            return axis.out_to(*ends[:, column])
+        return axis
+
+    def _pair(self, spec: PairSpec) -> Pair:
+        return Pair(self._variables, *(self._axis(j, spec.resolution) for j in spec.columns))
+
+    def _axis(self, column: int, knots: int, *, far: bool = False) -> Axis:
+        return Axis.of(self._variables[column], column, self._sample.x[:, column], knots, far)
 
 
 def search_curves(
     folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, metric: Metric
 ) -> Search:
+    """Cross-validate the additive model with no pairs."""
     design = designs.with_pairs()
-    return search(RebasedFolds.of(folds, design, [design] * len(folds.folds)), [spec], (1,), metric)
+    rebased = RebasedFolds.of(folds, design, [design] * len(folds.folds))
+    return search(rebased, [spec], metric=metric)
 
 
 def search_pairs(
     folds: Folds, designs: AdditiveDesigns, spec: ModelSpec, curves: ScoredPath, wanted: Pairs
 ) -> Search | None:
-    """None if all the training rows show no pair. Each fold finds its own, from its own fit."""
-    if isinstance(wanted, int) and curves.scores.nearly_exact:
+    """Cross-validate the additive model with pairs, or return None if the rows show no pair.
+
+    Each fold finds its pairs in the residuals of its fit of the `curves`, so none is chosen with
+    the rows that validate it.
+    """
+    nothing_is_left = isinstance(wanted, int) and curves.scores.nearly_exact
+    if not wanted or nothing_is_left:
         return None
     # Where the error is flat in alpha, the largest of the nearly best leaves pairs most to find.
-    point = int(np.argmax(curves.scores.loss <= curves.scores.lowest * 1.002))
-    penalty, alpha = curves.path.penalty, float(curves.path.alphas[point])
-    if not wanted or not (
-        pairs := designs.find_pairs(curves.path.at(point), folds.fitter.sample, wanted)
-    ):
+    point = int(np.argmax(curves.scores.loss <= curves.scores.lowest * NEARLY_BEST))
+    alpha = float(curves.path.alphas[point])
+    pairs = designs.find_pairs(curves.path.at(point), folds.fitter.sample, wanted)
+    if not pairs:
         return None
-    in_folds = zip(curves.folds.refit(penalty, alpha, every_repeat=True), folds.folds, strict=True)
-    own = [
-        designs.with_pairs(designs.find_pairs(fit, fold.train, wanted)) for fit, fold in in_folds
+    fold_fits = curves.folds.refit(curves.path.penalty, alpha, every_repeat=True)
+    fold_designs = [
+        designs.with_pairs(designs.find_pairs(fit, fold.train, wanted))
+        for fit, fold in zip(fold_fits, folds.folds, strict=True)
     ]
     alphas = spec.alphas or [alpha * multiple for multiple in PAIR_ALPHAS]
     spec = replace(spec, alphas=alphas, grows=spec.alphas is None, options={"pairs": True})
-    rebased = RebasedFolds.of(folds, designs.with_pairs(pairs), own)
-    return search(rebased, [spec], (1,), curves.scores.metric)
+    rebased = RebasedFolds.of(folds, designs.with_pairs(pairs), fold_designs)
+    return search(rebased, [spec], metric=curves.scores.metric)

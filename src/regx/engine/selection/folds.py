@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
 from regx.engine.pool import Item, Out, Pool
 from regx.engine.rows.blocks import Rows
-from regx.engine.rows.lockstep import Lockstep
 from regx.engine.rows.samples import Partition, Sample
 from regx.engine.rows.splits import Fold, Labels, Splitter
 from regx.engine.terms.preparation import Preparation
@@ -24,14 +24,10 @@ from regx.engine.terms.preparation import Preparation
 InFold = Callable[[Fitter, Sample], Out]
 
 
-def run_on_fold(
-    task: InFold[Out], design: Design, leaked: dict[int, Preparation] | None, fold: Fold
-) -> Out:
-    return task(Fitter(design, fold.train, leaked), fold.valid)
-
-
 @dataclass(frozen=True)
 class Folds:
+    """Pairs of training and validation rows, on which many fits can run side by side."""
+
     # Fits all the training rows.
     fitter: Fitter
     # Of all the repeats, in order.
@@ -47,52 +43,62 @@ class Folds:
     @property
     def refits_are_costly(self) -> bool:
         """Whether a fit takes passes over a streamed table, so that paths are worth keeping."""
-        return isinstance(self.fitter.pool_for_fits(self.pool).cluster, Lockstep)
+        return plan.refits_are_costly(self.fitter.pool_for_fits(self.pool))
 
     def remember(self, fold: int, paths: Iterable[CoefficientPath]) -> None:
+        """Keep a fold's paths, so that `refit` need not fit their points again."""
         self._remembered[fold] += paths
 
-    def leaked(self, degrees: Iterable[int]) -> dict[int, Preparation] | None:
-        """The preparations that every fold is to share, or None if each learns its own."""
-        if self.strict:
-            return None
-        return {degree: self.fitter.objective(degree).preparation for degree in degrees}
-
-    def with_rows_of(self, other: "Folds") -> "Folds":
-        """Other folds of the same table, on the terms that these give all their rows."""
-        return other
+    def with_rows_of(self, folds: "Folds") -> "Folds":
+        """Return folds of the same table with the rows of `folds`, and the terms of these."""
+        return folds
 
     def fit_each(
         self, whole: Callable[[Fitter], Item], in_fold: InFold[Out], degrees: Iterable[int]
     ) -> tuple[Item, list[Out]]:
-        """Run one task on all the rows, and another on each fold, side by side."""
-        on_fold = partial(run_on_fold, in_fold, self.fitter.design, self.leaked(degrees))
+        """Return the results of one task on all the rows, and of another on each fold.
+
+        `degrees` are those that the tasks fit.
+        """
+        leaked = None
+        if not self.strict:
+            leaked = {degree: self.fitter.objective(degree).preparation for degree in degrees}
+        on_fold = partial(_run_on_fold, in_fold, self.fitter.design, leaked)
         tasks: list[Callable[[], Any]] = [partial(whole, self.fitter)]
         tasks += (partial(on_fold, fold) for fold in self.folds)
         pool = self.fitter.pool_for_fits(self.pool)
-        first, *others = pool.map(operator.call, tasks, "Cross-validating", len(tasks))
-        return first, others
+        of_whole, *of_folds = pool.map(operator.call, tasks, "Cross-validating", len(tasks))
+        return of_whole, of_folds
 
     def refit(
-        self, penalty: Penalty, alpha: float, every_repeat: bool = False
+        self, penalty: Penalty, alpha: float, *, every_repeat: bool = False
     ) -> list[CoefficientPath]:
-        """Each fold's fit at one alpha, as the search made it; by default, of the first repeat."""
-        folds = self.folds[: len(self.folds) // (1 if every_repeat else self.repeats)]
-        known = [
+        """Return each fold's fit at one alpha, as a search makes it. The first repeat's, or all."""
+        count = len(self.folds) if every_repeat else len(self.folds) // self.repeats
+        remembered = [
             path.at(int(point))
-            for fold in range(len(folds))
+            for fold in range(count)
             for path in self._remembered[fold]
             if path.penalty == penalty
             for point in np.flatnonzero(path.alphas == alpha)
         ]
-        if len(known) == len(folds):
-            return known
-        return replace(self, folds=folds).fit_each(
-            _nothing, partial(_fit, penalty, alpha), [penalty.degree]
-        )[1]
+        if len(remembered) == count:
+            return remembered
+        wanted = replace(self, folds=self.folds[:count])
+        _, fits = wanted.fit_each(_do_nothing, partial(_fit, penalty, alpha), [penalty.degree])
+        return fits
 
 
-def _nothing(_: Fitter) -> None:
+# Tasks may be pickled for a cluster, so these are not closures.
+
+
+def _run_on_fold(
+    task: InFold[Out], design: Design, leaked: dict[int, Preparation] | None, fold: Fold
+) -> Out:
+    return task(Fitter(design, fold.train, leaked), fold.valid)
+
+
+def _do_nothing(_: Fitter) -> None:
     return None
 
 
@@ -102,7 +108,7 @@ def _fit(penalty: Penalty, alpha: float, fitter: Fitter, _: Sample) -> Coefficie
 
 @dataclass(frozen=True, kw_only=True)
 class LabelledFolds(Folds):
-    """Folds that a `Splitter` made, so that each row's own is known."""
+    """Folds that a `Splitter` made, so that the fold of each row is known."""
 
     # Of the first repeat.
     labels: Labels
@@ -111,7 +117,7 @@ class LabelledFolds(Folds):
 
     @staticmethod
     def split(
-        design: Design, rows: Rows, splitter: Splitter, train: Index, pool: Pool, strict: bool
+        design: Design, rows: Rows, splitter: Splitter, train: Index, pool: Pool, *, strict: bool
     ) -> "LabelledFolds":
         """Split the `train` rows into folds, with one pass over the table for each repeat."""
         repeats = splitter.labels(train)
@@ -120,8 +126,12 @@ class LabelledFolds(Folds):
         folds = first.folds(partition)
         for labels in repeats:
             folds += labels.folds(Partition.gather(rows, design.basis, labels.subsets))
-        fitter = Fitter(design, partition.sample())
-        groups = splitter.count_groups(train)
         return LabelledFolds(
-            fitter, folds, pool, splitter.repeats, strict, labels=first, groups=groups
+            Fitter(design, partition.sample()),
+            folds,
+            pool,
+            repeats=splitter.repeats,
+            strict=strict,
+            labels=first,
+            groups=splitter.count_groups(train),
         )

@@ -27,28 +27,40 @@ class ModelSpec:
     optional: bool = False
     # Whether a grid of given alphas may grow, as an automatic one does.
     grows: bool = False
-    # As `Family.negligible_gain`; the largest counts.
+    # A grid stops growing once a step gains less than this share of the loss. The family and the
+    # penalty have such shares too, and the largest counts.
     negligible_gain: float = 0.0
 
     @property
     def all_options(self) -> dict[str, Any]:
-        return {own.name: own.default for own in self.penalty.options} | dict(self.options)
+        defaults = {option.name: option.default for option in self.penalty.options}
+        return defaults | dict(self.options)
+
+    @property
+    def may_grow(self) -> bool:
+        return self.penalty.has_alpha and (self.alphas is None or self.grows)
 
     @property
     def candidate_count(self) -> int:
-        """At one degree. An automatic grid counts as it starts."""
+        """The number of fits at one degree, before any automatic grid grows."""
+        if not self.penalty.has_alpha:
+            return 1
         alphas = self.alphas or RelativeGrid()
         count = alphas.count if isinstance(alphas, RelativeGrid) else len(alphas)
-        return count * self.penalty.variant_count(self.all_options) if self.penalty.has_alpha else 1
+        return count * self.penalty.variant_count(self.all_options)
 
     def penalties(self, fitter: Fitter, degree: int) -> list[Penalty]:
-        found = self.penalty.variants(self.all_options, degree, fitter.objective(degree).problem)
-        return [found[len(found) // 2]] if self.middle_only else found
+        """Return a penalty for each value of the searched options that is to be tried."""
+        variants = self.penalty.variants(self.all_options, degree, fitter.objective(degree).problem)
+        return [variants[len(variants) // 2]] if self.middle_only else variants
 
     def grids(self, fitter: Fitter, degrees: Sequence[int]) -> dict[Penalty, Vector]:
-        """Falling alphas for each of the model's penalties."""
-        penalties = [p for degree in degrees for p in self.penalties(fitter, degree)]
-        return {penalty: self._alphas(fitter, penalty) for penalty in penalties}
+        """Return the falling alphas of each of the model's penalties, at each degree."""
+        return {
+            penalty: self._alphas(fitter, penalty)
+            for degree in degrees
+            for penalty in self.penalties(fitter, degree)
+        }
 
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None

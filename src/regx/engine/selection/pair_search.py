@@ -5,7 +5,6 @@ squares and W its curvature, fitting the cells gains sum(S^2 / W), of which sum(
 expected from noise. The excess counts if it is clear of its own noise.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,127 +14,158 @@ from regx.engine.rows.sparse import SparseRows
 from regx.engine.terms.axis import Axis
 
 # The numbers of knots that a pair's axes may have, and the one at which all pairs are first tried.
-RESOLUTIONS, FIRST_RESOLUTION = (4, 8, 16, 32), 8
+RESOLUTIONS = (4, 8, 16, 32)
+FIRST_RESOLUTION = 8
+# So many pairs are then tried at every resolution.
 SHORTLIST = 50
-# In standard errors, and as a share of the residuals' sum of squares.
-LEAST_EXCESS, LEAST_GAIN = 2.5, 1e-3
+# A pair's excess must be so many standard errors, and its gain this share of the squared residuals.
+LEAST_EXCESS = 2.5
+LEAST_GAIN = 1e-3
 # A strong pair hides weaker ones, so all are judged again once the squares fall to this share.
 SURVEY_AGAIN = 0.8
 # A pair gets the fewest knots that show this share of the most that any number shows.
 ENOUGH = 0.9
 # The room for all the pairs' cells, and for a category's levels in one.
-MOST_CELLS, MOST_LEVELS = 2000, 60
+MOST_CELLS = 2000
+MOST_LEVELS = 60
 
 
 class PairSpec(NamedTuple):
+    """Two columns, and the most knots that each has in their table."""
+
     first: int
     second: int
     resolution: int
 
+    @property
+    def columns(self) -> tuple[int, int]:
+        return self.first, self.second
 
-class _Table(NamedTuple):
+
+class PairTable(NamedTuple):
+    """A pair's cells, fitted to the residuals."""
+
     spec: PairSpec
-    # What fitting it would gain on new rows.
+    cell_count: int
+    # What it explains beyond noise, and what it would gain on new rows; 0 if that is not clear.
+    excess: float
     gain: float
-    size: int
     # Its effect on each row.
     fitted: Vector
 
 
-class PairSearch:
-    """`axes` has, for each resolution, an axis for each variable."""
+class PairGrid:
+    """The place of each of some rows `x` on each variable's axis, at each resolution."""
 
-    def __init__(self, axes: dict[int, list[Axis]], x: Matrix) -> None:
-        self._axes = axes
-        self._places = {
-            resolution: np.array([axis.nearest(x) for axis in own], dtype=np.int32)
-            for resolution, own in axes.items()
+    def __init__(self, axes_by_resolution: dict[int, list[Axis]], x: Matrix) -> None:
+        self._sizes: dict[int, Index] = {}
+        self._places: dict[int, Index] = {}
+        for resolution, axes in axes_by_resolution.items():
+            self._sizes[resolution] = np.array([axis.size for axis in axes])
+            self._places[resolution] = np.array([axis.nearest(x) for axis in axes], dtype=np.int32)
+
+    def search(self, rows: Index, residuals: Vector, curvatures: Vector) -> "PairSearch":
+        """Return a search among some of the rows, given a fit's residuals and curvatures there."""
+        places = {
+            resolution: places.take(rows, axis=1) for resolution, places in self._places.items()
         }
-
-    def strongest(
-        self, rows: Index, residuals: Vector, curvatures: Vector, most: int, room: int
-    ) -> list[PairSpec]:
-        """Each is taken out of the residuals before the next is judged. `room` counts cells."""
-        on = _OnRows(self._axes, self._places, rows, residuals, curvatures)
-        surveyed = float(on.residuals @ on.residuals)
-        least = LEAST_GAIN * surveyed / curvatures.mean()
-        gains = {pair: on.best_table(*pair).gain for pair in on.shortlist()}
-        chosen: list[PairSpec] = []
-        while len(chosen) < most and max(gains.values(), default=0.0) > least:
-            pair = max(gains, key=gains.__getitem__)
-            table = on.best_table(*pair, room)
-            gains[pair] = table.gain
-            if table.gain == max(gains.values()) > least:
-                chosen.append(table.spec)
-                on.residuals -= curvatures * table.fitted
-                room -= table.size
-                del gains[pair]
-                if (left := float(on.residuals @ on.residuals)) < SURVEY_AGAIN * surveyed:
-                    others = (p for p in on.shortlist() if p not in {spec[:2] for spec in chosen})
-                    gains, surveyed = {p: on.best_table(*p, room).gain for p in others}, left
-        return sorted(chosen)
-
-    def at_best_resolution(
-        self, rows: Index, residuals: Vector, curvatures: Vector, pairs: Sequence[tuple[int, int]]
-    ) -> list[PairSpec]:
-        on = _OnRows(self._axes, self._places, rows, residuals, curvatures)
-        return [on.best_table(*pair).spec for pair in pairs]
+        return PairSearch(self._sizes, places, residuals, curvatures)
 
 
-class _OnRows:
+class PairSearch:
+    """Judges pairs by one fit's residuals.
+
+    By resolution, `sizes` has each variable's number of places, and `places` is variables by rows.
+    """
+
     def __init__(
         self,
-        axes: dict[int, list[Axis]],
+        sizes: dict[int, Index],
         places: dict[int, Index],
-        rows: Index,
         residuals: Vector,
         curvatures: Vector,
     ) -> None:
-        self._sizes = {k: np.array([axis.size for axis in own]) for k, own in axes.items()}
-        self._places = {k: own.take(rows, axis=1) for k, own in places.items()}
+        self._sizes = sizes
+        self._places = places
         # In these units the fourth powers stay in range.
-        self.residuals = residuals / (np.abs(residuals).max() or 1.0)
+        self._residuals = residuals / (np.abs(residuals).max() or 1.0)
         self._curvatures = curvatures
         # A few rows' worth of curvature keeps a nearly empty cell from counting for much.
         self._prior = 3 * float(curvatures.mean())
 
-    def shortlist(self) -> list[tuple[int, int]]:
-        """The pairs with the largest excess, from the sums of all their cells at once."""
+    def strongest(self, most: int, room: int) -> list[PairSpec]:
+        """Return up to `most` pairs, with up to `room` cells in all.
+
+        Each is taken out of the residuals before the next is judged.
+        """
+        squares_at_survey = float(self._residuals @ self._residuals)
+        least_gain = LEAST_GAIN * squares_at_survey / self._curvatures.mean()
+        gains = {pair: self.best_table(*pair).gain for pair in self._shortlist()}
+        chosen: dict[tuple[int, int], PairSpec] = {}
+        while len(chosen) < most and max(gains.values(), default=0.0) > least_gain:
+            # The gains date from earlier residuals, so the leader must show that it still leads.
+            leader = max(gains, key=gains.__getitem__)
+            table = self.best_table(*leader, room)
+            gains[leader] = table.gain
+            if table.gain < max(gains.values()) or table.gain <= least_gain:
+                continue
+            chosen[leader] = table.spec
+            del gains[leader]
+            room -= table.cell_count
+            self._residuals -= self._curvatures * table.fitted
+            squares = float(self._residuals @ self._residuals)
+            if squares < SURVEY_AGAIN * squares_at_survey:
+                remaining = [pair for pair in self._shortlist() if pair not in chosen]
+                gains = {pair: self.best_table(*pair, room).gain for pair in remaining}
+                squares_at_survey = squares
+        return sorted(chosen.values())
+
+    def best_table(self, first: int, second: int, room: int = MOST_CELLS) -> PairTable:
+        """Return a pair's coarsest table that shows nearly as much as any that fits the room."""
+        tables: dict[int, PairTable] = {}
+        for resolution in RESOLUTIONS:
+            cell_count = int(self._sizes[resolution][[first, second]].prod())
+            is_first = not tables
+            if is_first or (cell_count <= room and cell_count not in tables):
+                spec = PairSpec(first, second, resolution)
+                tables[cell_count] = self._table(spec, cell_count, room)
+        most = max(table.excess for table in tables.values())
+        return next(table for table in tables.values() if table.excess >= ENOUGH * most)
+
+    def _table(self, spec: PairSpec, cell_count: int, room: int) -> PairTable:
+        """Fit each cell as S / W, shrunk by the share of the whole gain that is not noise."""
+        places = self._places[spec.resolution]
+        cell = places[spec.first] * self._sizes[spec.resolution][spec.second] + places[spec.second]
+        squared = self._residuals**2
+        sums = np.bincount(cell, self._residuals)
+        squares = np.bincount(cell, squared)
+        fourth_powers = np.bincount(cell, squared**2)
+        weights = np.bincount(cell, self._curvatures) + self._prior
+        total = np.sum(sums**2 / weights)
+        excess = float(total - np.sum(squares / weights))
+        noise = np.sqrt(max(2 * np.sum((squares**2 - fourth_powers) / weights**2), 0.0))
+        is_clear = excess > LEAST_EXCESS * noise > 0
+        if not is_clear or cell_count > room:
+            return PairTable(spec, cell_count, excess=0.0, gain=0.0, fitted=np.zeros(len(cell)))
+        kept = float(excess / total)
+        return PairTable(spec, cell_count, excess, kept * excess, (kept * sums / weights)[cell])
+
+    def _shortlist(self) -> list[tuple[int, int]]:
+        """Return the pairs with the largest excess, from the sums of all their cells at once."""
         sizes = self._sizes[FIRST_RESOLUTION]
         usable = np.flatnonzero((sizes > 1) & (sizes <= MOST_LEVELS))
         if len(usable) < 2:
             return []
+        # With an indicator for each place on each axis, a Gram matrix holds every pair's cells.
         starts = np.cumsum([0, *sizes[usable]])
         columns = self._places[FIRST_RESOLUTION][usable] + starts[:-1, None].astype(np.int32)
-        cells = SparseRows(columns, np.ones(columns.shape), int(starts[-1]))
-        sums, squares, weights = map(
-            cells.gram, (self.residuals, self.residuals**2, self._curvatures)
-        )
-        excess = (sums**2 - squares) / (weights + self._prior)
-        excess = np.add.reduceat(np.add.reduceat(excess, starts[:-1], 0), starts[:-1], 1)
+        indicators = SparseRows(columns, np.ones(columns.shape), int(starts[-1]))
+        sums = indicators.gram(self._residuals)
+        squares = indicators.gram(self._residuals**2)
+        weights = indicators.gram(self._curvatures) + self._prior
+        excess = (sums**2 - squares) / weights
+        for axis in (0, 1):
+            excess = np.add.reduceat(excess, starts[:-1], axis=axis)
         first, second = np.triu_indices(len(usable), 1)
         best = np.argsort(-excess[first, second], kind="stable")[:SHORTLIST]
         return list(zip(usable[first[best]].tolist(), usable[second[best]].tolist(), strict=True))
-
-    def best_table(self, first: int, second: int, room: int = MOST_CELLS) -> _Table:
-        tables: dict[int, tuple[float, _Table]] = {}
-        squared = self.residuals**2
-        for resolution in RESOLUTIONS:
-            sizes, places = self._sizes[resolution], self._places[resolution]
-            if (size := int(sizes[first] * sizes[second])) in tables or (size > room and tables):
-                continue
-            cell = places[first] * sizes[second] + places[second]
-            by_row = self.residuals, squared, squared**2, self._curvatures
-            sums, squares, fourths, weights = np.array(
-                [np.bincount(cell, v) for v in by_row], float
-            )
-            weights += self._prior
-            total = np.sum(sums**2 / weights)
-            excess = total - np.sum(squares / weights)
-            noise = np.sqrt(max(2 * np.sum((squares**2 - fourths) / weights**2), 0.0))
-            kept = excess / total if excess > LEAST_EXCESS * noise > 0 and size <= room else 0.0
-            fitted = (kept * sums / weights)[cell]
-            spec = PairSpec(first, second, resolution)
-            tables[size] = excess * (kept > 0), _Table(spec, float(kept * excess), size, fitted)
-        most = max(excess for excess, _ in tables.values())
-        return next(table for excess, table in tables.values() if excess >= ENOUGH * most)

@@ -1,28 +1,41 @@
 """Preferring the simpler of two models, unless the other is clearly better."""
 
 from collections.abc import Sequence
+from typing import Protocol, TypeVar
 
 from regx.engine.families.metrics import Metric
 from regx.engine.selection.scores import Scores
-from regx.engine.selection.search import ScoredPath
 
 # A model must cut the error by this share, and by one paired standard error.
 LEAST_GAIN = 0.01
 
 
+class Scored(Protocol):
+    """Any model that was fitted in each fold and predicted the fold's validation rows."""
+
+    @property
+    def scores(self) -> Scores: ...
+
+
+Model = TypeVar("Model", bound=Scored)
+
+
 def gain(challenger: Scores, holder: Scores, metric: Metric) -> float:
-    """The share by which the first cuts the second's error, each at its best alpha."""
+    """Return the share by which the challenger cuts the holder's error, each at its best alpha."""
     before = holder.value(metric)[holder.best]
-    return float(1 - challenger.value(metric)[challenger.best] / before) if before > 0 else 0.0
+    after = challenger.value(metric)[challenger.best]
+    return float(1 - after / before) if before > 0 else 0.0
 
 
 def clearly_better(challenger: Scores, holder: Scores, metric: Metric) -> bool:
-    gains = holder.losses(metric)[[holder.best]] - challenger.losses(metric)[challenger.best]
-    beyond_noise = holder.average.mean(gains)[0] > holder.average.standard_error(gains)[0]
+    """Whether the challenger gains LEAST_GAIN, and more than the gain's standard error."""
+    fold_gains = holder.losses(metric)[[holder.best]] - challenger.losses(metric)[challenger.best]
+    beyond_noise = holder.average.mean(fold_gains)[0] > holder.average.standard_error(fold_gains)[0]
     return bool(beyond_noise) and gain(challenger, holder, metric) > LEAST_GAIN
 
 
-def simplest(simplest_first: Sequence[ScoredPath], metric: Metric) -> ScoredPath:
+def simplest(simplest_first: Sequence[Model], metric: Metric) -> Model:
+    """Return the model that is left when each in turn must be clearly better to take over."""
     holder, *challengers = simplest_first
     for challenger in challengers:
         if clearly_better(challenger.scores, holder.scores, metric):

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.metrics import Errors, Metric
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
@@ -16,6 +16,11 @@ from regx.engine.rows.samples import Sample
 
 # Losses within this share of each other are equal.
 TIE = 1e-10
+# A fit is all but exact if it leaves less than this share of the null fit's deviance.
+NEARLY_EXACT = 1e-3
+
+# The point of lowest loss, or the largest alpha within one standard error of that.
+Rule = Literal["min", "1se"]
 
 
 @dataclass(frozen=True)
@@ -26,33 +31,32 @@ class FoldAverage:
     repeats: int = 1
 
     @staticmethod
-    def of(rows: Vector, weights: Vector, repeats: int) -> "FoldAverage":
-        """Folds weigh as their rows do, as in glmnet.
+    def of(rows: Index, weights: Vector, repeats: int) -> "FoldAverage":
+        """Return the average in which folds weigh as their rows do, as in glmnet.
 
         Where they differ only because the rows do not divide evenly, they count equally, as in
         scikit-learn.
         """
-        even = np.ptp(rows) <= 1 and np.allclose(weights / rows, weights[0] / rows[0], 1e-12, 0)
-        weights = np.ones(len(rows)) if even else weights
+        per_row = weights / rows
+        if np.ptp(rows) <= 1 and np.allclose(per_row, per_row[0], rtol=1e-12, atol=0):
+            weights = np.ones(len(rows))
         return FoldAverage(weights / weights.sum(), repeats)
 
-    def split(self) -> list["FoldAverage"]:
-        return [FoldAverage(own / own.sum()) for own in np.split(self.shares, self.repeats)]
-
     def mean(self, values: Matrix) -> Vector:
-        """The mean of each row of values, which has a column for each fold."""
+        """Return the mean of each row of values, which has a column for each fold."""
         return np.asarray((values * self.shares).sum(axis=1))
 
     def deviation(self, values: Matrix) -> Vector:
-        """The standard deviation of each row of values, between the folds."""
+        """Return the standard deviation of each row of values, between the folds."""
         deviations = values - self.mean(values)[:, None]
         # Errors are squares already, and squaring them again must not overflow or vanish.
         size = np.maximum(np.abs(deviations).max(axis=1), np.finfo(float).tiny)
         return np.asarray(size * np.sqrt(self.mean((deviations / size[:, None]) ** 2)))
 
     def standard_error(self, values: Matrix) -> Vector:
-        """The standard error of each row's mean. Repeats add no rows, so they do not shrink it."""
-        return self.deviation(values) / math.sqrt(max(len(self.shares) // self.repeats - 1, 1))
+        """Return the standard error of each row's mean. Repeats add no rows, so leave it as is."""
+        folds_in_repeat = len(self.shares) // self.repeats
+        return self.deviation(values) / math.sqrt(max(folds_in_repeat - 1, 1))
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Scores:
 
     deviance: Matrix
     squared: Matrix
-    # Each fold's: see `Errors`.
+    # For each fold, the deviance of a fit with no features, and the target's variance.
     null_deviance: Vector
     variance: Vector
     # What the selection minimises.
@@ -69,31 +73,35 @@ class Scores:
     average: FoldAverage
 
     def losses(self, metric: Metric) -> Matrix:
-        return np.asarray(
-            metric.loss(Errors(self.deviance, self.null_deviance, self.variance, self.squared))
-        )
+        """Return the form of a metric that is averaged over folds: for the RMSE, its square."""
+        errors = Errors(self.deviance, self.null_deviance, self.variance, self.squared)
+        return np.asarray(metric.loss(errors))
 
     def value(self, metric: Metric) -> Vector:
-        """Any metric at each alpha."""
+        """Return a metric's cross-validated value at each alpha."""
         return metric.value(self.average.mean(self.losses(metric)))
 
     def standard_error(self, metric: Metric) -> Vector:
-        losses, average = self.losses(metric), self.average
-        return metric.standard_error(average.mean(losses), average.standard_error(losses))
+        losses = self.losses(metric)
+        return metric.standard_error(self.average.mean(losses), self.average.standard_error(losses))
 
     def by_repeat(self) -> list["Scores"]:
+        """Return the scores of each repeat's folds, as if it were the only one."""
         repeats = self.average.repeats
-        by_fold = self.deviance, self.squared, self.null_deviance, self.variance
-        parts = zip(
-            *(np.hsplit(own, repeats) for own in by_fold), self.average.split(), strict=True
-        )
+        by_fold = (self.deviance, self.squared, self.null_deviance, self.variance)
+        parts = (np.hsplit(values, repeats) for values in (*by_fold, self.average.shares))
         return [
-            Scores(deviance, squared, null, variance, self.metric, average)
-            for deviance, squared, null, variance, average in parts
+            Scores(deviance, squared, null, variance, self.metric, FoldAverage(share / share.sum()))
+            for deviance, squared, null, variance, share in zip(*parts, strict=True)
         ]
 
+    @property
+    def errors(self) -> Matrix:
+        """The deviance and the squared error, stacked: 2 by alphas by folds."""
+        return np.array([self.deviance, self.squared])
+
     def with_errors(self, errors: Matrix) -> "Scores":
-        """Other fits' scores on the same folds. `errors` is as `Family.errors` gives, by folds."""
+        """Return the scores of other fits on the same folds, from their stacked `errors`."""
         return replace(self, deviance=errors[0], squared=errors[1])
 
     @cached_property
@@ -118,21 +126,22 @@ class Scores:
 
     @property
     def nearly_exact(self) -> bool:
-        """Whether the best point leaves under a thousandth of the null fit's deviance."""
-        return bool(self.deviance[self.best].mean() < 1e-3 * self.null_deviance.mean())
+        """Whether the best point leaves next to nothing to explain."""
+        return bool(self.deviance[self.best].mean() < NEARLY_EXACT * self.null_deviance.mean())
 
     @property
     def one_se(self) -> int:
+        """The point of largest alpha whose loss is within one standard error of the best."""
         return int(np.argmax(self.loss <= self.within_noise))
 
-    def point(self, rule: Literal["min", "1se"]) -> int:
+    def point(self, rule: Rule) -> int:
         return self.best if rule == "min" else self.one_se
 
 
 def path_scores(
     fitter: Fitter, path: CoefficientPath, sample: Sample, metrics: Iterable[Metric]
 ) -> dict[str, Vector]:
-    """Each of the metrics at each alpha, on any one sample."""
+    """Return each metric's value at each alpha of a path on one sample, by the metric's name."""
     deviance, squared = fitter.design.family.errors(path, sample)
     errors = Errors(deviance, None, sample.moments().target_variance, squared)
     return {metric.name: metric.of(errors) for metric in metrics}

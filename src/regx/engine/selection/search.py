@@ -19,7 +19,7 @@ from regx.engine.rows.lockstep import side_by_side
 from regx.engine.rows.samples import Sample
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import ModelSpec
-from regx.engine.selection.scores import TIE, FoldAverage, Scores
+from regx.engine.selection.scores import TIE, FoldAverage, Rule, Scores
 from regx.errors import FitError
 
 # How many decades an automatic grid may grow by, while its best point is at an edge.
@@ -30,61 +30,68 @@ Grids = dict[Penalty, Vector]
 
 @dataclass(frozen=True)
 class ScoredPath:
-    """One penalty's scores, and its path on all the training rows."""
+    """One penalty's scores on the folds, and its path on all the training rows."""
 
     scores: Scores
     path: CoefficientPath
     folds: Folds
 
-    def fit(self, rule: Literal["min", "1se"]) -> CoefficientPath:
-        """The one point of the path that the rule picks."""
+    def fit(self, rule: Rule) -> CoefficientPath:
+        """Return the one point of the path that the rule picks."""
         return self.path.at(self.scores.point(rule))
 
     @property
     def edge(self) -> Literal["top", "bottom"] | None:
         """The end of the grid that the best alpha is at, if any. One alpha is no grid."""
         last = len(self.path.alphas) - 1
-        return (
-            None
-            if not last or 0 < self.scores.best < last
-            else "bottom"
-            if self.scores.best
-            else "top"
-        )
+        if last == 0 or 0 < self.scores.best < last:
+            return None
+        return "top" if self.scores.best == 0 else "bottom"
 
 
 @dataclass(frozen=True)
 class Search:
-    curves: list[ScoredPath]
+    """The outcome of cross-validating some models on the same folds."""
+
+    scored_paths: list[ScoredPath]
     # The scores of a fit with no features.
     null: Scores
     # Whether some fold's target does not vary, as in a fold of one row. Every fold's variance is
     # then that of all the rows.
     pooled: bool
     max_kkt: float
-    # Why each optional model that has no curve could not be fitted, by its name.
+    # Why each optional model that has no path could not be fitted, by its name.
     left_out: dict[str, FitError]
 
+    @property
+    def curves(self) -> list[ScoredPath]:  # TEMPORARY
+        return self.scored_paths
+
     def fitted(self, names: Sequence[str]) -> list[str]:
-        """Those of the models that were not left out."""
+        """Return those of the named models that were not left out."""
         return [name for name in names if name not in self.left_out]
 
-    def best(self, *names: str) -> ScoredPath:
-        """The best curve of these models. If all were left out, the first one's error is raised."""
+    def of_models(self, *names: str) -> list[ScoredPath]:
+        """Return the named models' paths. If all were left out, raise the first one's error."""
         if not self.fitted(names):
             raise self.left_out[names[0]]
-        return best_curve([curve for curve in self.curves if curve.path.penalty.name in names])
+        return [scored for scored in self.scored_paths if scored.path.penalty.name in names]
+
+    def best(self, *names: str) -> ScoredPath:
+        """Return the path of lowest loss among the named models'."""
+        return lowest_loss(self.of_models(*names))
 
 
-def best_curve(curves: Sequence[ScoredPath]) -> ScoredPath:
-    """The lowest mean loss. A tie goes to the plainer model, lower degree, then larger alpha."""
-    lowest = min(curve.scores.lowest for curve in curves)
+def lowest_loss(scored_paths: Sequence[ScoredPath]) -> ScoredPath:
+    """Return the best path. A tie goes to the plainer model, lower degree, then larger alpha."""
+    lowest = min(scored.scores.lowest for scored in scored_paths)
+    tied = [scored for scored in scored_paths if scored.scores.lowest <= lowest * (1 + TIE)]
 
-    def rank(curve: ScoredPath) -> tuple[int, int, float]:
-        penalty = curve.path.penalty
-        return penalty.tie_rank, penalty.degree, -curve.path.alphas[curve.scores.best]
+    def rank(scored: ScoredPath) -> tuple[int, int, float]:
+        penalty = scored.path.penalty
+        return penalty.tie_rank, penalty.degree, -scored.path.alphas[scored.scores.best]
 
-    return min((curve for curve in curves if curve.scores.lowest <= lowest * (1 + TIE)), key=rank)
+    return min(tied, key=rank)
 
 
 def search(
@@ -93,70 +100,85 @@ def search(
     degrees: Sequence[int] = (1,),
     metric: Metric = DEVIANCE,
 ) -> Search:
-    """Score each spec's grid on the folds, and fit it to all their rows."""
-    family = folds.fitter.design.family
+    """Score each spec's grid on the folds, and fit it to all their rows.
+
+    An automatic grid then grows, a decade at a time, while its best point is at an edge.
+    """
     grids: Grids = {}
     for spec in specs:
         grids |= spec.grids(folds.fitter, degrees)
     optional = frozenset(spec.penalty.name for spec in specs if spec.optional)
-    paths, scored, left_out = _fit_and_score(folds, grids, grids, optional)
-    null, pooled = _null_scores(folds, scored, metric)
-    # Every curve shares the null fit's folds and metric, and differs only in its deviance.
-    curves = {p: ScoredPath(null.with_errors(_errors(scored, p)), paths[p], folds) for p in paths}
-    kkts = [fold.kkt for fold in scored]
+    first = _fit_and_score(folds, grids, grids, optional)
+    null, pooled = _null_scores(folds, first.folds, metric)
+    # Every path shares the null fit's folds and metric, and differs only in its errors.
+    scored = {
+        penalty: ScoredPath(null.with_errors(first.errors(penalty)), path, folds)
+        for penalty, path in first.paths.items()
+    }
+    left_out = first.failed
+    kkts = [fold.kkt for fold in first.folds]
 
     for _ in range(GROWTH_DECADES):
-        if not (extra := _further_alphas(specs, curves, family)):
+        further = _further_alphas(specs, list(scored.values()), folds.fitter.design.family)
+        if not further:
             break
-        grown = {p: np.sort(np.append(curves[p].path.alphas, a))[::-1] for p, a in extra.items()}
+        joined = {
+            penalty: np.append(scored[penalty].path.alphas, alphas)
+            for penalty, alphas in further.items()
+        }
+        grown = {penalty: np.sort(alphas)[::-1] for penalty, alphas in joined.items()}
         # The folds are scored at the new alphas alone, and those scores join the old ones.
-        paths, scored, failed = _fit_and_score(folds, grown, extra, optional)
-        kkts += [fold.kkt for fold in scored]
-        left_out |= failed
-        curves = {p: curve for p, curve in curves.items() if p.name not in failed}
-        for penalty in paths:
-            old = curves[penalty]
-            order = np.argsort(-np.append(old.path.alphas, extra[penalty]))
-            errors = np.hstack(
-                [[old.scores.deviance, old.scores.squared], _errors(scored, penalty)]
-            )
-            curves[penalty] = ScoredPath(null.with_errors(errors[:, order]), paths[penalty], folds)
-    kkts += [curve.path.max_kkt for curve in curves.values()]
-    return Search(list(curves.values()), null, pooled, max(kkts), left_out)
-
-
-class _Fitted(NamedTuple):
-    paths: dict[Penalty, CoefficientPath]
-    failed: dict[str, FitError]
+        latest = _fit_and_score(folds, grown, further, optional)
+        for penalty, path in latest.paths.items():
+            errors = np.hstack([scored[penalty].scores.errors, latest.errors(penalty)])
+            falling = np.argsort(-joined[penalty])
+            scored[penalty] = ScoredPath(null.with_errors(errors[:, falling]), path, folds)
+        left_out |= latest.failed
+        scored = {penalty: scored[penalty] for penalty in scored if penalty.name not in left_out}
+        kkts += [fold.kkt for fold in latest.folds]
+    kkts += [scored_path.path.max_kkt for scored_path in scored.values()]
+    return Search(list(scored.values()), null, pooled, max(kkts), left_out)
 
 
 class _ScoredFold(NamedTuple):
     # As `Family.errors` and `Family.null_errors` give them.
     errors: dict[Penalty, Matrix]
     null_errors: Vector
+    # The number of validation rows, their total weight and their target's variance.
     rows: int
     weight: float
     variance: float
     kkt: float
-    # Its paths are kept only if the folds are to remember them.
-    fitted: _Fitted
+    # Empty, unless the folds are to remember their paths.
+    paths: list[CoefficientPath]
+    failed: dict[str, FitError]
 
 
-def _fit_and_score(
-    folds: Folds, whole: Grids, in_folds: Grids, optional: frozenset[str]
-) -> tuple[dict[Penalty, CoefficientPath], list[_ScoredFold], dict[str, FitError]]:
+class _Round(NamedTuple):
+    """One round of fits: the paths on all the rows, and each fold's scores."""
+
+    paths: dict[Penalty, CoefficientPath]
+    folds: list[_ScoredFold]
+    # The optional models that failed anywhere, which have no paths.
+    failed: dict[str, FitError]
+
+    def errors(self, penalty: Penalty) -> Matrix:
+        return np.stack([fold.errors[penalty] for fold in self.folds], axis=-1)
+
+
+def _fit_and_score(folds: Folds, whole: Grids, in_folds: Grids, optional: frozenset[str]) -> _Round:
     """Fit `whole` on all the rows, and score `in_folds` on each fold, side by side."""
-    fitted, scored = folds.fit_each(
+    of_whole, scored_folds = folds.fit_each(
         partial(_fit_all, whole, optional),
-        partial(_score, in_folds, optional, folds.refits_are_costly),
+        partial(_score_fold, in_folds, optional, keep_paths=folds.refits_are_costly),
         {penalty.degree for penalty in in_folds},
     )
-    paths, failed = fitted
-    for number, fold in enumerate(scored):
-        failed = fold.fitted.failed | failed
-        folds.remember(number, fold.fitted.paths.values())
-        for penalty, errors in fold.errors.items():
-            if not np.all(np.isfinite(errors[0])):
+    paths, failed = of_whole
+    for number, fold in enumerate(scored_folds):
+        failed = fold.failed | failed
+        folds.remember(number, fold.paths)
+        for penalty, (deviance, _) in fold.errors.items():
+            if not np.all(np.isfinite(deviance)):
                 overflow = FitError(
                     "a validation error is too large for double precision.",
                     "look for an extreme value in the data.",
@@ -164,10 +186,14 @@ def _fit_and_score(
                 if penalty.name not in optional:
                     raise overflow
                 failed.setdefault(penalty.name, overflow)
-    return {p: path for p, path in paths.items() if p.name not in failed}, scored, failed
+    kept = {path.penalty: path for path in paths if path.penalty.name not in failed}
+    return _Round(kept, scored_folds, failed)
 
 
-def _fit_all(grids: Grids, optional: frozenset[str], fitter: Fitter) -> _Fitted:
+def _fit_all(
+    grids: Grids, optional: frozenset[str], fitter: Fitter
+) -> tuple[list[CoefficientPath], dict[str, FitError]]:
+    """Return a path for each grid, and the error of each optional model that failed instead."""
     failed: dict[str, FitError] = {}
 
     def fit(penalty: Penalty) -> CoefficientPath | None:
@@ -179,65 +205,69 @@ def _fit_all(grids: Grids, optional: frozenset[str], fitter: Fitter) -> _Fitted:
             failed[penalty.name] = error
             return None
 
+    # The rows are prepared first, or else fits that run side by side would each prepare them.
     for degree in {penalty.degree for penalty in grids}:
         fitter.objective(degree)
-    return _Fitted({path.penalty: path for path in side_by_side(fit, grids) if path}, failed)
+    return [path for path in side_by_side(fit, grids) if path], failed
 
 
-def _score(
-    grids: Grids, optional: frozenset[str], keep_paths: bool, fitter: Fitter, sample: Sample
+def _score_fold(
+    grids: Grids, optional: frozenset[str], fitter: Fitter, valid: Sample, *, keep_paths: bool
 ) -> _ScoredFold:
     """Fit each grid to one fold's training rows, and score it on the fold's validation rows."""
-    family, (paths, failed) = fitter.design.family, _fit_all(grids, optional, fitter)
+    family = fitter.design.family
+    paths, failed = _fit_all(grids, optional, fitter)
+    any_degree = next(iter(grids)).degree
     measures: list[Callable[[], Any]] = [
-        partial(family.null_errors, fitter.objective(next(iter(grids)).degree), sample),
-        *(partial(family.errors, path, sample) for path in paths.values()),
+        partial(family.null_errors, fitter.objective(any_degree), valid),
+        *(partial(family.errors, path, valid) for path in paths),
     ]
-    null, *errors = side_by_side(operator.call, measures)
-    valid = sample.moments()
+    null_errors, *errors = side_by_side(operator.call, measures)
+    moments = valid.moments()
     return _ScoredFold(
-        dict(zip(paths, errors, strict=True)),
-        null,
-        valid.rows,
-        valid.weight,
-        valid.target_variance,
-        max((path.max_kkt for path in paths.values()), default=0.0),
-        _Fitted(paths if keep_paths else {}, failed),
+        errors=dict(zip((path.penalty for path in paths), errors, strict=True)),
+        null_errors=null_errors,
+        rows=moments.rows,
+        weight=moments.weight,
+        variance=moments.target_variance,
+        kkt=max((path.max_kkt for path in paths), default=0.0),
+        paths=paths if keep_paths else [],
+        failed=failed,
     )
 
 
 def _null_scores(folds: Folds, scored: list[_ScoredFold], metric: Metric) -> tuple[Scores, bool]:
-    """`Search.null` and `Search.pooled`."""
+    """Return the scores of a fit with no features, and whether the folds' variances are pooled."""
     variance = np.array([fold.variance for fold in scored])
-    if pooled := not np.all(variance > 0):
+    pooled = not np.all(variance > 0)
+    if pooled:
         variance[:] = folds.fitter.sample.moments().target_variance or 1.0
-    rows, weights = np.array([(fold.rows, fold.weight) for fold in scored]).T
+    rows = np.array([fold.rows for fold in scored])
+    weights = np.array([fold.weight for fold in scored])
     average = FoldAverage.of(rows, weights, folds.repeats)
     deviance, squared = np.column_stack([fold.null_errors for fold in scored])
     return Scores(deviance[None], squared[None], deviance, variance, metric, average), pooled
 
 
-def _errors(scored: list[_ScoredFold], penalty: Penalty) -> Matrix:
-    return np.stack([fold.errors[penalty] for fold in scored], axis=-1)
-
-
 def _further_alphas(
-    specs: Sequence[ModelSpec], curves: dict[Penalty, ScoredPath], family: Family
+    specs: Sequence[ModelSpec], scored_paths: list[ScoredPath], family: Family
 ) -> Grids:
-    """A further decade for each automatic grid whose best point is at an edge, and not flat."""
-    extra: Grids = {}
+    """Return a further decade for each automatic grid that still improves at one of its edges."""
+    further: Grids = {}
     # Separated classes gain from every smaller alpha, though nothing is left to explain.
-    separated = family.can_separate and any(c.scores.nearly_exact for c in curves.values())
+    separated = family.can_separate and any(scored.scores.nearly_exact for scored in scored_paths)
     for spec in specs:
-        variants = [curve for penalty, curve in curves.items() if type(penalty) is spec.penalty]
-        if not (variants and spec.penalty.has_alpha and (spec.alphas is None or spec.grows)):
+        variants = [scored for scored in scored_paths if type(scored.path.penalty) is spec.penalty]
+        if not (variants and spec.may_grow):
             continue
-        scores = best_curve(variants).scores
-        upwards = scores.best == 0 and scores.loss[1] > scores.loss[0] * (1 + TIE)
+        scores = lowest_loss(variants).scores
+        loss = scores.loss
         negligible = max(family.negligible_gain, spec.penalty.negligible_gain, spec.negligible_gain)
-        gains = scores.loss[-2] - scores.loss[-1] > negligible * scores.loss[-1]
+        upwards = scores.best == 0 and loss[1] > loss[0] * (1 + TIE)
+        downwards = scores.best == len(loss) - 1 and loss[-2] - loss[-1] > negligible * loss[-1]
         # Curves that are all but exact would chase their own rounding, and slowly.
-        gains &= not (separated or (spec.penalty.own_basis and scores.nearly_exact))
-        if upwards or (scores.best == len(scores.loss) - 1 and gains):
-            extra |= {c.path.penalty: next_decade(c.path.alphas, upwards) for c in variants}
-    return extra
+        is_exhausted = separated or (spec.penalty.own_basis and scores.nearly_exact)
+        if upwards or (downwards and not is_exhausted):
+            for scored in variants:
+                further[scored.path.penalty] = next_decade(scored.path.alphas, upwards)
+    return further

@@ -1,7 +1,5 @@
 """Nested cross-validation, which counts the cost of choosing a model."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regx.engine.rows.samples import on_another_basis
@@ -46,9 +44,7 @@ def _select_in_each_fold(contest: Contest) -> tuple[NestedCV, float]:
     for subset, fold in zip(labels.validated, study.folds.folds, strict=False):
         rows = labels.training_rows(training.train, subset)
         within = training.only(training.splitter.within(rows), rows)
-        inner = replace(
-            contest, study=replace(study, other_training=within, other_design=study.design)
-        )
+        inner = study.contest.on(within)
         fit = inner.selected.fit(study.config.cv.rule)
         valid = fold.valid
         if fit.penalty.own_basis:

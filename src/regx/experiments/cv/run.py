@@ -1,10 +1,10 @@
 """One run of `regx cv`, from top to bottom."""
 
-from dataclasses import replace
 from typing import Any, Literal
 
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
+from regx.engine.rows.samples import Sample
 from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.additive import on_all_rows
@@ -138,9 +138,8 @@ def fit_to_save(contest: Contest) -> CoefficientPath:
     fit = contest.selected.fit(study.config.cv.rule)
     if not study.config.cv.refit:
         return fit
-    if fit.penalty.own_basis:
-        study = replace(study, other_design=on_all_rows(study, fit.preparation.basis))
-    return Fitter(study.design, study.sample()).fit(fit.penalty, fit.alphas)
+    design = on_all_rows(study, fit.preparation.basis) if fit.penalty.own_basis else study.design
+    return Fitter(design, Sample.of(study.dataset.rows, design.basis)).fit(fit.penalty, fit.alphas)
 
 
 def _repeat_alphas(curve: ScoredPath, rule: Literal["min", "1se"]) -> list[float] | None:

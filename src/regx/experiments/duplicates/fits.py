@@ -7,8 +7,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.selection.resample import Selector, half_samples
-from regx.engine.selection.search import ScoredPath, Search, best_curve
-from regx.experiments.settings import spec_for, straight_line_models
+from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.experiments.study import Study
 
 # The first takes one of several copies, and the second shares between them.
@@ -28,21 +27,21 @@ class ChosenFits:
 def chosen_fits(study: Study) -> ChosenFits:
     config, settings = study.config, study.config.duplicates
     fits, cv_errors, kkts = {}, {}, [study.search.max_kkt]
-    for name in dict.fromkeys([*straight_line_models(config), *SELECTORS]):
+    for name in dict.fromkeys([*study.trainer.settings.line_models, *SELECTORS]):
         search = study.search
         if name not in config.contenders:
-            search = study.cross_validate(study.folds, [spec_for(config, name)], study.degree)
-        curve = _best_curve(search, name, study.degree)
+            search = study.trainer.cross_validate(study.trainer.settings.spec(name))
+        curve = _best_curve(search, name, study.trainer.degree)
         errors = curve.scores.value(study.target.headline)
         fits[name] = curve.fit(config.cv.rule)
         cv_errors[name] = float(errors[curve.scores.point(config.cv.rule)])
         kkts.append(search.max_kkt)
-    halves = half_samples(study.buckets(settings.seed), settings.resamples, settings.seed)
+    halves = half_samples(study.trainer.buckets(settings.seed), settings.resamples, settings.seed)
     resampled = {}
     for name in SELECTORS:
         fit = fits[name]
         selector = Selector(study.design, fit.penalty, fit.alphas)
-        found = selector.resample(halves, study.pool, f"Resampling the {fit.penalty.label}")
+        found = selector.resample(halves, study.trainer.pool, f"Resampling the {fit.penalty.label}")
         resampled[name] = found.on(fit.preparation.ids) * fit.preparation.deviation
         kkts.append(found.max_kkt)
     return ChosenFits(fits, cv_errors, resampled, max(kkts))
@@ -57,4 +56,4 @@ def _best_curve(search: Search, name: str, degree: int) -> ScoredPath:
         if curve.path.penalty.name == name and curve.path.penalty.degree == degree
     ]
     # At a ratio of 1 the elastic net is the lasso, and would show nothing new.
-    return best_curve([curve for curve in curves if curve.path.penalty.l2_share > 0] or curves)
+    return lowest_loss([curve for curve in curves if curve.path.penalty.l2_share > 0] or curves)

@@ -45,7 +45,7 @@ def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
         variables=(*dataset.variables, dataset.variables[j]._replace(name=copy)),
         rows=replace(dataset.rows, loaders=loaders),
     )
-    return replace(study, dataset=widened), names[j], copy
+    return Study.of(widened, study.trainer.pool, study.findings), names[j], copy
 
 
 def injected_fits(

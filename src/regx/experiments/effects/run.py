@@ -9,21 +9,20 @@ from regx.engine.fitter import Design
 from regx.engine.inference.contrasts import Contrasts
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.overlap import Overlap
-from regx.engine.penalties.additive import Additive
 from regx.engine.terms.levels import MANY_LEVELS
 from regx.errors import NotApplicable
-from regx.experiments.additive import nearly_straight, on_all_rows, why_not_tried
-from regx.experiments.automatic import hold_contest
+from regx.experiments.additive import nearly_straight, on_all_rows
 from regx.experiments.comparisons import inferences
-from regx.experiments.contest import Contest
 from regx.experiments.effects.complete_rows import CompleteRows, on_complete_rows
 from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
 from regx.experiments.effects.tables import column_sets, effects_tables, joined, only_by_gaps
 from regx.experiments.inference import Inference, overlap_of
+from regx.experiments.notices import models_left_out
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
 from regx.phrases import count, listing, percentage
 from regx.result import ResultTable
+from regx.selection.additive import obstacle_to_curves
 
 _METHODS = {
     "unpenalised": "as straight lines with no penalty",
@@ -33,15 +32,15 @@ _METHODS = {
 
 
 def run_effects(study: Study) -> EffectsOutcome:
-    return effects_outcome(hold_contest(study))
+    return effects_outcome(study.after_contest())
 
 
-def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> EffectsOutcome:
+def effects_outcome(study: Study, only: Collection[int] | None = None) -> EffectsOutcome:
     """Of all the columns, or of `only` some. The adjusted p-values allow for all, either way."""
-    study = contest.study
+    contest = study.contest
     overlap = overlap_of(study)
     as_slopes = not contest.selected.path.penalty.own_basis
-    curves = _curves(contest, overlap)
+    curves = _curves(study, overlap)
     every = np.zeros(study.dataset.rows.count, np.int8)
     parts, too_rare = {}, []
     for name, inference in inferences(study, curves, every, overlap, as_slopes):
@@ -59,7 +58,7 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
         how.append(f"There are too few rows of {listing(too_rare)} to give effects on that.")
     max_kkt = max(part.estimates.kkt for part in parts.values())
     return EffectsOutcome(
-        overview=overview(study, contest.notes(), max_kkt),
+        overview=overview(study, models_left_out(contest), max_kkt),
         tables=tables,
         results=list(_findings(study, tables)),
         set_apart=[text for part in parts.values() for text in _set_apart(part)],
@@ -72,16 +71,16 @@ def effects_outcome(contest: Contest, only: Collection[int] | None = None) -> Ef
     )
 
 
-def _curves(contest: Contest, overlap: Overlap) -> Design | None:
+def _curves(study: Study, overlap: Overlap) -> Design | None:
     """The curves and pairs to hold fixed. One that hardly helps to predict may still confound."""
-    study, selected = contest.study, contest.selected.path
+    contest, selected = study.contest, study.contest.selected.path
     is_curved = selected.penalty.own_basis
-    if not is_curved and (not study.config.automatic or why_not_tried(study)):
+    if not is_curved and (not study.config.automatic or obstacle_to_curves(study.trainer)):
         return None
     basis = selected.preparation.basis
     curves, pairs = contest.curves, contest.pairs
-    if curves and pairs and contest.gain_of(pairs, curves.best(Additive.name)) > 0:
-        basis = pairs.best(Additive.name).path.preparation.basis
+    if curves and pairs and contest.gain(pairs, curves) > 0:
+        basis = pairs.path.preparation.basis
     return (on_all_rows if is_curved else nearly_straight)(study, basis, overlap.stand_ins)
 
 

@@ -15,12 +15,10 @@ from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.scores import path_scores
 from regx.errors import RegxError
 from regx.experiments.coefficients import by_output, reported
-from regx.experiments.contest import Contest
 from regx.experiments.notices import arbitrary_choice, not_unique
 from regx.experiments.overview import overview, settings_of
 from regx.experiments.paths.geometry import geometry
 from regx.experiments.paths.outcome import PathsOutcome, ShownPath, Sweep
-from regx.experiments.settings import spec_for, straight_line_models
 from regx.experiments.study import Study
 from regx.result import Finding, ResultTable, from_records, stack, table
 
@@ -109,13 +107,13 @@ def shown_path(study: Study, path: CoefficientPath, fitter: Fitter) -> ShownPath
 
 def _fit_paths(study: Study) -> list[_Fitted]:
     fitter, grids = study.fitter, []
-    for name in straight_line_models(study.config):
+    for name in study.trainer.settings.line_models:
         # Of automatic values, such as the default mixes, one is enough to show how a model behaves.
-        spec = spec_for(study.config, name)
+        spec = study.trainer.settings.spec(name)
         fitted = replace(spec, middle_only=None in spec.all_options.values())
         grids += list(fitted.grids(fitter, study.config.features.polynomial).items())
     _check_size(sum(len(alphas) for _, alphas in grids) * study.design.basis.width)
-    pool = fitter.pool_for_fits(study.pool.local())
+    pool = fitter.pool_for_fits(study.trainer.pool.local())
     paths = pool.map(lambda grid: fitter.fit(*grid), grids, "Fitting paths", len(grids))
     found = [_Fitted(path, fitter) for path in paths]
     return found + ([_additive_path(study)] if Additive.name in study.config.contenders else [])
@@ -123,9 +121,9 @@ def _fit_paths(study: Study) -> list[_Fitted]:
 
 def _additive_path(study: Study) -> _Fitted:
     """With the pairs that cross-validation keeps, if any."""
-    chosen = Contest(study, with_curves=True).additive
+    chosen = study.contest.additive
     fitter, penalty = chosen.folds.fitter, chosen.path.penalty
-    spec = replace(spec_for(study.config, Additive.name), options=asdict(penalty))
+    spec = replace(study.trainer.settings.spec(Additive.name), options=asdict(penalty))
     return _Fitted(fitter.fit(penalty, spec.grids(fitter, [1])[penalty]), fitter)
 
 

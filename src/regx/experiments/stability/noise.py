@@ -29,7 +29,7 @@ def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampl
     pairs = min(settings.pairs, COSTLY_PAIRS) if design.basis.compressed else settings.pairs
     for k in range(1, settings.shuffles + 1):
         validation.splitter.shuffle_values(values, validation.train, random)
-        buckets = study.buckets(settings.seed, study.dataset.rows.with_target(values))
+        buckets = study.trainer.buckets(settings.seed, study.dataset.rows.with_target(values))
         fitter = Fitter(design, buckets.sample())
         grid = plan.alphas(fitter) if plan.alpha is None else alphas[-1:]
         halves = half_samples(buckets, 2 * pairs, settings.seed)

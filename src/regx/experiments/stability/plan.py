@@ -17,7 +17,6 @@ from regx.engine.selection.grouping import Grouping, group_features
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.resample import Resampled, Selector
 from regx.errors import RegxError
-from regx.experiments.settings import spec_for
 from regx.experiments.study import Study
 from regx.phrases import count, short
 
@@ -58,7 +57,7 @@ class Plan:
         # A curve's features only centre and rotate its table, and know nothing of the target.
         shared = study.objective.preparation if self.penalty.own_basis else None
         selector = Selector(self.grouping.applied_to(design), self.penalty, alphas, self.q, shared)
-        return selector.resample(halves, study.pool, label)
+        return selector.resample(halves, study.trainer.pool, label)
 
 
 def make_plan(study: Study) -> Plan:
@@ -68,8 +67,8 @@ def make_plan(study: Study) -> Plan:
     """
     settings = study.config.stability
     grouping = group_features(study.objective, study.config.duplicates.threshold)
-    spec = _one_path(study.config)
-    (penalty,) = spec.penalties(study.fitter, study.degree)
+    spec = _one_path(study)
+    (penalty,) = spec.penalties(study.fitter, study.trainer.degree)
     plan = Plan(grouping, penalty, settings.cutoff or CUTOFF, settings.bound)
     if settings.alpha is not None:
         return replace(plan, alpha=settings.alpha, reason="stability.alpha is set")
@@ -78,7 +77,7 @@ def make_plan(study: Study) -> Plan:
         cutoff = _cutoff_for(study.config, bounds, settings.q)
         return replace(plan, cutoff=cutoff, q=settings.q, bound=bounds.at(settings.q, cutoff))
     allowed = bounds.largest_q(plan.cutoff, settings.bound)
-    search = study.cross_validate(study.folds, [spec], study.degree)
+    search = study.trainer.cross_validate(spec)
     fit, plan = search.curves[0].fit("1se"), replace(plan, max_kkt=search.max_kkt)
     if (kept := grouping.count_in(fit)) > allowed or allowed == 0:
         reason = (
@@ -90,12 +89,16 @@ def make_plan(study: Study) -> Plan:
     return replace(plan, q=q, bound=bounds.at(q, plan.cutoff))
 
 
-def _one_path(config: Config) -> ModelSpec:
+def _one_path(study: Study) -> ModelSpec:
     """The selecting model with one value of each searched option, and an automatic grid.
 
     The user's own alphas are set aside, since they may be too coarse.
     """
-    settings, spec = config.stability, spec_for(config, config.stability.model or Lasso.name)
+    config = study.config
+    settings, spec = (
+        config.stability,
+        study.trainer.settings.spec(config.stability.model or Lasso.name),
+    )
     options = {k: value for k, value in spec.options.items() if not OPTIONS[k].searched}
     if settings.l1_ratio is not None:
         if "l1_ratio" not in spec.all_options:

@@ -1,6 +1,7 @@
 """One run of `regx stability`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import FEWEST_KNOTS
 from regx.engine.selection.resample import half_samples
-from regx.experiments.additive import on_curves
 from regx.experiments.notices import leaky
 from regx.experiments.overview import overview, settings_of
 from regx.experiments.stability.joint_tests import joint_tests
@@ -19,16 +19,21 @@ from regx.experiments.stability.tables import SPREAD_COLUMNS, describe
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
 from regx.result import Finding, ResultTable
+from regx.selection.additive import additive_designs
 
 
 def run_stability(study: Study) -> StabilityOutcome:
     settings, lines = study.config.stability, study
     if settings.model == Additive.name:
         # Whether a column matters shows with few knots, and hundreds of fits are to come.
-        study = on_curves(study, FEWEST_KNOTS)
+        study = study.with_trainer(
+            replace(
+                study.trainer, design=additive_designs(study.trainer, FEWEST_KNOTS).with_pairs()
+            )
+        )
     plan = make_plan(study)
     alphas = plan.alphas(study.fitter)
-    halves = half_samples(study.buckets(settings.seed), 2 * settings.pairs, settings.seed)
+    halves = half_samples(study.trainer.buckets(settings.seed), 2 * settings.pairs, settings.seed)
     found = plan.resample(study, study.design, halves, alphas, "Resampling")
     # The shuffles gather buckets of their own.
     del halves

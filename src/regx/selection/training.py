@@ -1,0 +1,51 @@
+"""The rows that models learn from, and the way that they are split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Index
+from regx.engine.pool import Pool
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.splits import Splitter
+
+
+class Training(NamedTuple):
+    """A table's `rows`, of which those numbered in `train` may be learned from."""
+
+    rows: Rows
+    splitter: Splitter
+    train: Index
+    # Some or all of the training rows, held in memory, and their numbers in the table.
+    sample: Block
+    sampled: Index
+    # Over the held-out rows too, since a model must be able to score those.
+    lowest_target: float
+
+    @staticmethod
+    def in_memory(block: Block, splitter: Splitter, pool: Pool) -> "Training":
+        """Return training on all the rows of a block, which is also their sample."""
+        numbers = np.arange(len(block.y))
+        lowest_target = float(block.y.min(initial=np.inf))
+        return Training(Rows.of(block, pool), splitter, numbers, block, numbers, lowest_target)
+
+    @property
+    def labels(self) -> Index:
+        """For each row of the table, 0 if it trains and -1 if not."""
+        return self.splitter.only(self.train)
+
+    def only(self, splitter: Splitter, train: Index) -> "Training":
+        """Return training on just some of these rows, which `splitter` is to fold."""
+        kept = np.flatnonzero(splitter.only(train)[self.sampled] == 0)
+        return self._replace(
+            splitter=splitter,
+            train=train,
+            sample=self.sample.take(kept),
+            sampled=self.sampled[kept],
+        )
+
+    def on_sample(self) -> "Training":
+        """Return training on the sample alone, as a small table that is split in the same way."""
+        splitter = self.splitter.take(self.sampled)
+        small = Training.in_memory(self.sample, splitter, self.rows.pool.local())
+        return small._replace(lowest_target=self.lowest_target)
