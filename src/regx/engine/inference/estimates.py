@@ -13,7 +13,7 @@ FEWEST_UNITS = 3.0
 
 @dataclass(frozen=True)
 class Estimates:
-    """The arrays have an entry for each contrast."""
+    """Some contrasts' estimates, standard errors and degrees of freedom, with an entry for each."""
 
     value: Vector
     error: Vector
@@ -29,12 +29,13 @@ class Estimates:
 
     @property
     def known(self) -> Mask:
+        """Which contrasts get a number: those that are finite, untangled and have rows enough."""
         known = (self.freedom >= FEWEST_UNITS) & ~self.unbounded
         known[list(self.tangled)] = False
         return known
 
     def updated(self, better: "Estimates", where: Mask) -> "Estimates":
-        """These estimates, with some of them taken from others that are `known` there."""
+        """Return these estimates with some replaced by `better` ones, which must be `known`."""
         return replace(
             self,
             value=np.where(where, better.value, self.value),
@@ -44,33 +45,35 @@ class Estimates:
         )
 
     def interval(self, level: float) -> tuple[Vector, Vector, Vector]:
-        """The estimate, and the low and the high end; NaN where it is not `known`."""
+        """Return the estimates and their intervals' low and high ends; NaN if not `known`."""
         value = np.where(self.known, self.value, np.nan)
         margin = special.stdtrit(self.freedom, (1 + level) / 2) * self.error
         return value, value - margin, value + margin
 
     @property
     def p_values(self) -> Vector:
+        """The two-sided p-values of Student's t; NaN for a contrast that is not `known`."""
         t = np.abs(self.value) / np.maximum(self.error, 1e-300 + 1e-30 * np.abs(self.value))
         return np.where(self.known, 2 * special.stdtr(self.freedom, -t), np.nan)
 
 
 def adjusted(p_values: Vector, untested: int = 0) -> Vector:
-    """Benjamini and Hochberg's: of all below q, at most that share are expected false.
+    """Return Benjamini and Hochberg's adjusted p-values, passing over any NaN.
 
-    Any `untested` effects count as having a p-value of 1.
+    Of all those below q, at most that share are expected to be false findings. Any `untested`
+    effects count as having a p-value of 1.
     """
     tested = np.flatnonzero(~np.isnan(p_values))
-    order = tested[np.argsort(-p_values[tested], kind="stable")]
-    found = np.full(len(p_values), np.nan)
-    found[order] = np.minimum.accumulate(
-        np.minimum(p_values[order] * (len(order) + untested) / np.arange(len(order), 0, -1), 1.0)
-    )
-    return found
+    falling = tested[np.argsort(-p_values[tested], kind="stable")]
+    ranks = np.arange(len(tested), 0, -1)
+    scaled = p_values[falling] * (len(tested) + untested) / ranks
+    q_values = np.full(len(p_values), np.nan)
+    q_values[falling] = np.minimum.accumulate(np.minimum(scaled, 1.0))
+    return q_values
 
 
 def joint_p_value(p_values: Vector) -> float:
-    """Simes's test that all of some effects are zero.
+    """Return the p-value of Simes's test that all of some effects are zero.
 
     Wald's would need their whole covariance, which a sandwich misjudges where levels are small.
     """

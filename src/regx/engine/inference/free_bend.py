@@ -17,7 +17,7 @@ from regx.engine.terms.term import Feature, TrainingRows
 
 
 class CurveWithSquare(Curve):
-    """The square of its line is a further feature. It has the last position of the bends."""
+    """A curve with the square of its line as a further feature, in the last bend's position."""
 
     def is_smooth(self, position: int) -> bool:
         return 0 < position < self.width
@@ -26,19 +26,22 @@ class CurveWithSquare(Curve):
         features = super().learn(training, means)
         if not any(self.is_smooth(feature.position) for feature in features):
             return features
-        on_knots = np.arange(self.width) < len(self.knots)
+        on_knots = slice(len(self.knots))
         square = np.square(features[0].weights)
-        square -= on_knots * (means @ square) / means[on_knots].sum()
-        features.append(Feature(self.width, square, 1.0, LINE))
+        # Like the curve's other features, it averages zero over the rows that have a value.
+        square[on_knots] -= means @ square / means[on_knots].sum()
+        features.append(Feature(self.width, square, scale=1.0, part=LINE))
         return sorted(features, key=lambda feature: feature.position)
 
 
 def with_squares(design: Design) -> Design:
-    """The additive design, with a square in each of its curves."""
-    variables, terms = design.basis.variables, design.basis.terms
+    """Return the additive design with a square in each of its curves."""
+    variables = design.basis.variables
+    axes = [term.axis for term in design.basis.terms if isinstance(term, Curve)]
+    # A curve adds the places of special values to the axis that it is given.
     curves = [
-        CurveWithSquare(variables, replace(axis, size=axis.size - axis.special))
-        for axis in (term.axis for term in terms if isinstance(term, Curve))
+        CurveWithSquare(variables, replace(axis, size=axis.size - axis.special)) for axis in axes
     ]
-    basis = Basis(variables, tables=[*curves, *(term for term in terms if isinstance(term, Pair))])
+    pairs = [term for term in design.basis.terms if isinstance(term, Pair)]
+    basis = Basis(variables, tables=[*curves, *pairs])
     return replace(design, basis=basis, constraints=Constraints.none(basis))

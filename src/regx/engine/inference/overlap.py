@@ -13,14 +13,17 @@ from regx.engine.terms.term import Variable
 
 # Columns are copies, as rounded ones are, if they differ by no more than this share of their
 # variance, and by no more than so many rows' worth of it.
-COPY_SHARE, COPY_ROWS = 2e-3, 10
+COPY_SHARE = 2e-3
+COPY_ROWS = 10
 # A column may be the steps of a number if it has up to so many values.
 MOST_STEPS = 12
+# A category's missing and pooled levels are passed over if this share of its rows have other ones.
+NAMED_SHARE = 0.8
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """Columns are given by their positions among the variables."""
+    """Which columns repeat others. Columns are given by their positions among the variables."""
 
     # Each column that has copies, with all of them. The first stands for them, and the rest are
     # left out.
@@ -40,94 +43,125 @@ class Overlap:
     @property
     def stand_ins(self) -> dict[int, int]:
         """For each copy that is left out, the column that stands for it."""
-        return {j: int(own[0]) for j, own in self.copies.items() if j != own[0]}
+        return {j: int(copies[0]) for j, copies in self.copies.items() if j != copies[0]}
 
 
 def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
-    """`objective` is on straight lines, and `x` is a sample of the table's rows."""
-    preparation, basis = objective.preparation, objective.preparation.basis
+    """Return all the ways in which columns repeat each other.
+
+    `objective` is on straight lines, and `x` is a sample of the table's rows. Near-copies have a
+    correlation of at least `threshold`.
+    """
+    preparation = objective.preparation
+    basis = preparation.basis
     numbers = [j for j, variable in enumerate(basis.variables) if variable.levels is None]
-    coarser = _coarser(x, basis.variables)
-    lines = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
-    features = np.flatnonzero(lines)
-    if len(features) < 2:
-        together = _near_copies(objective, features, coarser, threshold)
-        return Overlap({}, coarser, {}, {}, together, _stepped(x, numbers, together))
-    rows, none = preparation.centre.rows, np.full(len(features), -1)
-    closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / rows))
-    alike = near_copies(objective.problem.loss.take(features), closeness, none)
-    copies = {int(j): own for own in (preparation.terms[features[k]] for k in alike) for j in own}
-    features = np.delete(features, [k for own in alike for k in own[1:]])
-    columns = preparation.terms[features]
-    loss, none = objective.problem.loss.take(features), none[: len(features)]
-    totals, relations = {}, []
-    for members, weights in identities(loss, np.arange(len(columns)), none, rows) or ():
-        rarer = (weights > 0) == (2 * np.count_nonzero(weights > 0) < len(weights))
-        if np.count_nonzero(rarer) == 1:
-            totals[int(columns[members[rarer][0]])] = columns[members[~rarer]]
+    is_line = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
+    lines = np.flatnonzero(is_line)
+
+    copies = _copies(objective, lines)
+    repeats = [j for j, columns in copies.items() if j != columns[0]]
+    lines = lines[~np.isin(preparation.terms[lines], repeats)]
+    totals, tangled = _exact_relations(objective, lines)
+    coarser = _coarser_categories(x, basis.variables)
+    together = _near_copies(objective, lines, {*totals, *coarser}, threshold)
+    left_out = {*totals, *repeats}
+    stepped = _stepped(x, [j for j in numbers if j not in left_out], together)
+    return Overlap(copies, coarser, totals, tangled, together, stepped)
+
+
+def _copies(objective: Objective, lines: Index) -> dict[int, Index]:
+    """Return `Overlap.copies`, among these features, which are the straight lines of numbers."""
+    preparation = objective.preparation
+    closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / preparation.centre.rows))
+    sets = (preparation.terms[features] for features in _correlated(objective, lines, closeness))
+    return {int(j): columns for columns in sets for j in columns}
+
+
+def _exact_relations(
+    objective: Objective, lines: Index
+) -> tuple[dict[int, Index], dict[int, Index]]:
+    """Return `Overlap.totals` and `Overlap.tangled`, among these straight lines."""
+    totals: dict[int, Index] = {}
+    tangled: dict[int, Index] = {}
+    if len(lines) < 2:
+        return totals, tangled
+    loss = objective.problem.loss.take(lines)
+    no_category = np.full(len(lines), -1)
+    rows = objective.preparation.centre.rows
+    for members, weights in identities(loss, np.arange(len(lines)), no_category, rows) or ():
+        columns = objective.preparation.terms[lines[members]]
+        # A total is the one column whose weight has the opposite sign to all the others'.
+        is_positive = weights > 0
+        has_rarer_sign = is_positive if 2 * is_positive.sum() < len(weights) else ~is_positive
+        if has_rarer_sign.sum() == 1:
+            totals[columns[has_rarer_sign].item()] = columns[~has_rarer_sign]
         else:
-            relations.append(members)
-    tangled = {int(j): columns[own] for own in relations for j in columns[own]}
-    together = _near_copies(objective, features, {*totals, *coarser}, threshold)
-    free = [j for j in numbers if j not in totals and copies.get(j, [j])[0] == j]
-    return Overlap(copies, coarser, totals, tangled, together, _stepped(x, free, together))
+            tangled |= dict.fromkeys(columns.tolist(), columns)
+    return totals, tangled
+
+
+def _near_copies(
+    objective: Objective, lines: Index, left_out: Collection[int], threshold: float
+) -> list[tuple[Index, Vector]]:
+    """Return `Overlap.near_copies`, among categories of two levels and then these lines."""
+    preparation = objective.preparation
+    terms = preparation.terms
+    variables = preparation.basis.variables
+    two_levels = [j for j, variable in enumerate(variables) if len(variable.levels or ()) == 2]
+    flags = np.flatnonzero(np.isin(terms, two_levels) & (preparation.deviation > 0))
+    sets = []
+    for features in _correlated(objective, np.append(flags, lines), threshold):
+        kept = features[~np.isin(terms[features], list(left_out))]
+        if len(kept) > 1:
+            with_first = objective.problem.loss.correlations(kept, kept[:1])[:, 0]
+            deviation = preparation.deviation[kept]
+            sets.append((terms[kept], with_first * deviation / deviation[0]))
+    return sets
+
+
+def _correlated(objective: Objective, features: Index, threshold: float) -> list[Index]:
+    """Return the sets of these features in which every pair has |r| of at least the threshold."""
+    if len(features) < 2:
+        return []
+    no_category = np.full(len(features), -1)
+    sets = near_copies(objective.problem.loss.take(features), threshold, no_category)
+    return [features[members] for members in sets]
 
 
 def _stepped(x: Matrix, numbers: list[int], together: list[tuple[Index, Vector]]) -> list[Index]:
-    """Sets of a number and its steps, unless they are near-copies already."""
-    sizes = np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0) > 0, axis=0) + 1
-    few = np.flatnonzero((sizes > 1) & (sizes <= MOST_STEPS))
+    """Return `Overlap.stepped` for these numbers, less the sets that are `together` already."""
+    distinct = np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0) > 0, axis=0) + 1
+    coarse = np.flatnonzero((distinct > 1) & (distinct <= MOST_STEPS))
+    if not len(coarse):
+        return []
     sets = []
-    for j in (j for j in numbers if sizes[j] > 2 * MOST_STEPS and len(few)):
+    for j in (j for j in numbers if distinct[j] > 2 * MOST_STEPS):
         order = np.argsort(x[:, j], kind="stable")[: np.count_nonzero(~np.isnan(x[:, j]))]
-        steps = few
-        # A few rows rule out nearly all.
+        steps = coarse
+        # As the number rises, a step changes only to new values. A few rows rule out nearly all.
         for rows in (order[:: len(order) // 50 + 1], order):
             changes = np.count_nonzero(np.diff(x[np.ix_(rows, steps)], axis=0), axis=0)
-            steps = steps[(changes > 0) & (changes < sizes[steps])]
+            steps = steps[(changes > 0) & (changes < distinct[steps])]
         members = np.append(j, steps)
         if len(steps) and not any(np.isin(members, columns).all() for columns, _ in together):
             sets.append(members)
     return sets
 
 
-def _near_copies(
-    objective: Objective, lines: Index, left_out: Collection[int], threshold: float
-) -> list[tuple[Index, Vector]]:
-    """Among the numbers' lines and the categories of two levels, which come first in their sets."""
-    preparation = objective.preparation
-    terms, variables = preparation.terms, preparation.basis.variables
-    two_levels = [j for j, own in enumerate(variables) if len(own.levels or ()) == 2]
-    flags = np.flatnonzero(np.isin(terms, two_levels) & (preparation.deviation > 0))
-    if len(features := np.append(flags, lines)) < 2:
-        return []
-    loss, deviation = objective.problem.loss.take(features), preparation.deviation[features]
-    found = near_copies(loss, threshold, np.full(len(features), -1))
-    sets = (own[~np.isin(terms[features[own]], list(left_out))] for own in found)
-    return [
-        (
-            terms[features[own]],
-            loss.correlations(own, own[:1])[:, 0] * deviation[own] / deviation[own[0]],
-        )
-        for own in sets
-        if len(own) > 1
-    ]
-
-
-def _coarser(x: Matrix, variables: Sequence[Variable]) -> dict[int, int]:
-    sizes = {j: len(np.unique(x[:, j])) for j, own in enumerate(variables) if own.levels}
-    found: dict[int, int] = {}
+def _coarser_categories(x: Matrix, variables: Sequence[Variable]) -> dict[int, int]:
+    """Return each category whose level follows from a larger one's, with the largest of those."""
+    sizes = {j: len(np.unique(x[:, j])) for j, variable in enumerate(variables) if variable.levels}
+    finer_of: dict[int, int] = {}
     for fine in sizes:
-        _, first, level = np.unique(x[:, fine], return_index=True, return_inverse=True)
-        others = np.array([j for j in sizes if 1 < sizes[j] < sizes[fine]], dtype=np.int64)
+        _, first_rows, level_of_row = np.unique(x[:, fine], return_index=True, return_inverse=True)
         # A missing or pooled level may be anywhere. But many such rows tell the two apart.
-        named = np.array([bool(own) for own in variables[fine].levels or ()])[
-            x[:, fine].astype(int)
-        ]
-        known = np.flatnonzero(named | (named.mean() < 0.8))
-        # A few rows rule out nearly all.
-        for rows in (known[:200], known):
-            same = x[np.ix_(rows, others)] == x[np.ix_(first[level[rows]], others)]
-            others = others[same.all(axis=0)]
-        found |= {j: fine for j in others.tolist() if sizes[fine] > sizes[found.get(j, j)]}
-    return found
+        level_is_named = np.array([bool(level) for level in variables[fine].levels or ()])
+        is_named = level_is_named[x[:, fine].astype(int)]
+        compared = np.flatnonzero(is_named | (is_named.mean() < NAMED_SHARE))
+        coarse = np.array([j for j in sizes if 1 < sizes[j] < sizes[fine]], dtype=np.int64)
+        # Each row must agree with the first of its level. A few rows rule out nearly all.
+        for rows in (compared[:200], compared):
+            agrees = x[np.ix_(rows, coarse)] == x[np.ix_(first_rows[level_of_row[rows]], coarse)]
+            coarse = coarse[agrees.all(axis=0)]
+        finer_of |= {j: fine for j in coarse.tolist() if sizes[fine] > sizes[finer_of.get(j, j)]}
+    return finer_of

@@ -1,7 +1,7 @@
 """What the other columns say of a value that is missing.
 
 Where a column has a gap, the columns that go with it stand in for it, and would take up its effect.
-A proxy is its value as predicted from them, on those rows alone. Given a coefficient of its own, it
+A proxy is its value as predicted from them, on those rows alone. Given a coefficient, it
 takes that effect back.
 """
 
@@ -13,6 +13,7 @@ import scipy.sparse
 from scipy.special import chdtrc
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.inference.contrasts import evenly_spaced
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.axis import Axis
 from regx.engine.terms.term import Feature, Term, TrainingRows, Variable
@@ -30,23 +31,30 @@ SAMPLED_ROWS = 10_000
 
 
 def has_gap(variable: Variable, values: Vector) -> Mask:
-    """Which of a number's or a category's values are missing."""
+    """Return which of a number's or a category's values are missing."""
     if variable.levels is None:
         return np.isnan(values)
-    return np.asarray(values == (*variable.levels, "").index(""))
+    if "" not in variable.levels:
+        return np.zeros(len(values), dtype=bool)
+    return np.asarray(values == variable.levels.index(""))
 
 
 class Proxy(Term):
-    """It only holds a column fixed, so it names no `columns`, and is in no effect and no model."""
+    """A term that is a column's predicted value where it has a gap, and zero elsewhere.
+
+    It only holds that column fixed, so it names no `columns`, and is in no effect and no model.
+    """
 
     kind = "proxy"
 
     def __init__(
-        self, variables: Sequence[Variable], column: int, axes: list[Axis], values: Vector
+        self, variables: Sequence[Variable], column: int, axes: list[Axis], slopes: Vector
     ) -> None:
-        """`values` has an entry for each place of each axis, and then a constant."""
+        """`slopes` has an entry for each place of each axis, and then a constant."""
         super().__init__(variables, [])
-        self.column, self._axes, self._values = column, axes, values
+        self.column = column
+        self._axes = axes
+        self._slopes = slopes
 
     @property
     def name(self) -> str:
@@ -59,7 +67,7 @@ class Proxy(Term):
     def entries(self, x: Matrix) -> Iterator[tuple[int, Vector]]:
         gaps = has_gap(self.variables[self.column], x[:, self.column])
         predicted = np.zeros(len(x))
-        predicted[gaps] = _on_axes(self._axes, x[gaps]) @ self._values
+        predicted[gaps] = _on_axes(self._axes, x[gaps]) @ self._slopes
         yield 0, predicted
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
@@ -74,11 +82,12 @@ class Proxy(Term):
 
 
 def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
-    """One for each column that has gaps, and that other columns go with."""
-    sample = sample.take(slice(None, None, -(-len(sample.y) // SAMPLED_ROWS)))
+    """Return a proxy for each column that has gaps, and that other columns go with."""
+    sample = sample.take(evenly_spaced(len(sample.y), SAMPLED_ROWS))
     x = sample.x
-    gaps = {j: has_gap(variable, x[:, j]) for j, variable in enumerate(variables)}
-    wanted = [j for j in gaps if FEWEST_ROWS <= gaps[j].sum() <= len(x) - FEWEST_ROWS]
+    gaps = [has_gap(variable, x[:, j]) for j, variable in enumerate(variables)]
+    counts = [int(is_gap.sum()) for is_gap in gaps]
+    wanted = [j for j, count in enumerate(counts) if FEWEST_ROWS <= count <= len(x) - FEWEST_ROWS]
     if not wanted:
         return []
     axes = {
@@ -86,25 +95,25 @@ def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
         for j, variable in enumerate(variables)
         if len(variable.levels or ()) <= MOST_LEVELS
     }
-    places = {j: axis.nearest(x) for j, axis in axes.items()}
+    codes = {j: axis.nearest(x) for j, axis in axes.items()}
     proxies = []
-    for j in sorted(axes.keys() & wanted, key=lambda j: (-gaps[j].sum(), j))[:MOST_PROXIES]:
-        present = ~gaps[j]
-        chances = {k: _independence(places[j][present], places[k][present]) for k in axes if k != j}
-        closest = sorted((k for k in chances if chances[k] < CHANCE), key=chances.__getitem__)
-        if predictors := [axes[k] for k in closest[:MOST_PREDICTORS]]:
-            rows = _on_axes(predictors, x)
-            values = _ridge(
-                rows[present], _as_numbers(axes[j], sample.take(np.flatnonzero(present)))
-            )
-            # The gaps' own effect is then that of an average row with a gap.
-            values[-1] -= np.mean(rows[gaps[j]] @ values)
-            proxies.append(Proxy(variables, j, predictors, values))
+    for j in sorted(axes.keys() & wanted, key=lambda j: (-counts[j], j))[:MOST_PROXIES]:
+        present = np.flatnonzero(~gaps[j])
+        p_values = {k: _independence(codes[j][present], codes[k][present]) for k in axes if k != j}
+        related = sorted((k for k in p_values if p_values[k] < CHANCE), key=lambda k: p_values[k])
+        if not related:
+            continue
+        predictors = [axes[k] for k in related[:MOST_PREDICTORS]]
+        rows = _on_axes(predictors, x)
+        slopes = _ridge(rows[present], _as_numbers(axes[j], sample.take(present)))
+        # Centred on the rows with gaps, it leaves the gaps' effect that of an average such row.
+        slopes[-1] -= np.mean(rows[gaps[j]] @ slopes)
+        proxies.append(Proxy(variables, j, predictors, slopes))
     return proxies
 
 
 def _as_numbers(axis: Axis, rows: Block) -> Vector:
-    """A number without its extremes, or a level as its rows' mean target."""
+    """Return a column to predict: a number without its extremes, or each level's mean target."""
     values = rows.x[:, axis.column]
     if axis.knots is not None:
         return np.clip(values, axis.knots[0], axis.knots[-1])
@@ -113,7 +122,7 @@ def _as_numbers(axis: Axis, rows: Block) -> Vector:
 
 
 def _independence(first: Index, second: Index) -> float:
-    """The p-value of Pearson's test on two columns of codes."""
+    """Return the p-value of Pearson's test that two columns of codes are independent."""
     size = second.max() + 1
     counts = np.bincount(first * size + second, minlength=(first.max() + 1) * size)
     counts = counts.reshape(-1, size)
@@ -124,7 +133,7 @@ def _independence(first: Index, second: Index) -> float:
 
 
 def _on_axes(axes: Sequence[Axis], x: Matrix) -> Any:
-    """Sparse, with a column for each place of each axis, and then a column of ones."""
+    """Return the rows as a sparse matrix: a column for each place of each axis, and then ones."""
     starts = np.cumsum([0, *(axis.size for axis in axes)])
     entries = [
         (start + places, shares)
@@ -138,5 +147,6 @@ def _on_axes(axes: Sequence[Axis], x: Matrix) -> Any:
 
 
 def _ridge(rows: Any, target: Vector) -> Vector:
+    """Return the slopes of a ridge regression, at alpha 1, of the centred target on sparse rows."""
     gram = (rows.T @ rows).toarray() + np.eye(rows.shape[1])
     return np.linalg.solve(gram, rows.T @ (target - target.mean()))

@@ -17,7 +17,7 @@ import scipy.sparse
 from scipy.special import stdtrit
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.inference.features import RowModel
+from regx.engine.inference.fitted_rows import RowModel, used_rows
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.splits import Splitter
 
@@ -30,7 +30,7 @@ FEWEST_PANEL_UNITS = 5
 
 
 class Units(NamedTuple):
-    """The rows that may share their errors."""
+    """A division of the rows into `size` units, within which rows may share their errors."""
 
     # A "panel" is the labels that recur at each time. They are features, and do not split the rows.
     kind: Literal["rows", "groups", "times", "panel"]
@@ -40,21 +40,24 @@ class Units(NamedTuple):
 
     @property
     def window(self) -> int:
-        """How many neighbours share errors."""
+        """How many neighbouring units share errors."""
         if self.kind != "times":
             return 1
         return min(math.ceil(1.3 * math.sqrt(self.size)), max(self.size // 8, 1))
 
 
 def units_of(splitter: Splitter, used: Index, panel: Index | None = None) -> list[Units]:
-    """`used` is 0 for the rows to use, and -1 for the others."""
+    """Return the one or two ways in which rows share errors, as their split and any panel say.
 
-    def numbered(kind: Literal["groups", "times", "panel"], units: Index) -> Units:
-        present = np.bincount(units[used == 0], minlength=int(units.max()) + 1) > 0
-        count = int(present.sum())
-        kept = min(count, MOST_UNITS)
-        numbers = ((present.cumsum() - 1) * kept // count).astype(np.int16)
-        return Units(kind, np.where(used == 0, numbers[units], -1), kept)
+    `used` is 0 for the rows to use, and -1 for the others.
+    """
+
+    def numbered(kind: Literal["groups", "times", "panel"], codes: Index) -> Units:
+        is_present = np.bincount(codes[used == 0], minlength=int(codes.max()) + 1) > 0
+        count = int(is_present.sum())
+        size = min(count, MOST_UNITS)
+        unit_of_code = ((is_present.cumsum() - 1) * size // count).astype(np.int16)
+        return Units(kind, np.where(used == 0, unit_of_code[codes], -1), size)
 
     if splitter.units is None or splitter.kind == "given":
         return [Units("rows", used, int(np.count_nonzero(used == 0)))]
@@ -71,9 +74,9 @@ class Influence:
     model: RowModel
     # A row for each effect, on the columns of `FittedRows.rows`. It may be sparse.
     directions: Any
-    # The inverse Hessian on those columns, if rows are to be corrected for their leverage (HC3).
-    # Where levels are absorbed it is a diagonal, for their part alone.
-    bread: Matrix | None = None
+    # On those columns, if rows are to be corrected for their leverage. Where levels are absorbed it
+    # is a vector: the diagonal of their part alone.
+    inverse_hessian: Matrix | None = None
     # A row's squared score over its curvature, on average.
     dispersion: float = 1.0
     # The number of coefficients that were fitted.
@@ -81,89 +84,120 @@ class Influence:
 
 
 class Spread(NamedTuple):
-    # The sum of the rows' influences: Newton's step along each direction.
+    """What the rows' influences add up to. The arrays have an entry for each effect."""
+
+    # The sum of the influences: Newton's step along the effect's direction.
     total: Vector
     variance: Vector
     freedom: Vector
     # The variance if each row's squared score were its curvature, as a likelihood expects.
     expected: Vector
 
+    @property
+    def margin(self) -> Vector:
+        """Half the width of a 95% interval."""
+        return np.asarray(stdtrit(np.maximum(self.freedom, 1), 0.975) * np.sqrt(self.variance))
 
-def spread(influence: Influence, rows: Rows, every: Sequence[Units]) -> Spread:
-    """A pass for each kind of unit. Under groups and time together, the variances add.
 
-    In a panel, each effect has whichever interval is the wider: by its times, or by its labels.
+def spread(influence: Influence, rows: Rows, divisions: Sequence[Units]) -> Spread:
+    """Return the effects' spread, from one pass for each division of the rows into units.
+
+    Under groups and time together, the variances add. In a panel, each effect has whichever
+    interval is the wider: by its times, or by its labels.
     """
-    first = _spread(influence, rows, every[0])
-    if len(every) == 1:
+    if divisions[0].kind == "rows":
+        return _spread_of_rows(influence, rows, divisions[0].labels)
+    first = _spread_of_units(influence, rows, divisions[0])
+    if len(divisions) == 1:
         return first
-    second = _spread(influence, rows, every[1])
-    if every[1].kind == "groups":
+    second = _spread_of_units(influence, rows, divisions[1])
+    if divisions[1].kind == "groups":
         freedom = np.minimum(first.freedom, second.freedom)
         return first._replace(variance=first.variance + second.variance, freedom=freedom)
-    # A label's own effect rests on one unit, and only time can show its error.
-    is_wider = (second.freedom >= FEWEST_PANEL_UNITS) & (_margin(second) > _margin(first))
+    # A label's effect rests on one unit, and only time can show its error.
+    is_wider = (second.freedom >= FEWEST_PANEL_UNITS) & (second.margin > first.margin)
     return first._replace(
         variance=np.where(is_wider, second.variance, first.variance),
         freedom=np.where(is_wider, second.freedom, first.freedom),
     )
 
 
-def _margin(spread: Spread) -> Vector:
-    return np.asarray(stdtrit(np.maximum(spread.freedom, 1), 0.975) * np.sqrt(spread.variance))
+def _spread_of_rows(influence: Influence, rows: Rows, labels: Index) -> Spread:
+    """Return the spread where every row is independent of the others."""
+    blocks = rows.map(partial(_sums_over_rows, influence), labels, "Taking errors")
+    total, variance, shares, squared_shares = np.sum([sums for _, sums in blocks], axis=0)
+    return Spread(total, variance, shares**2 / np.maximum(squared_shares, 1e-300), shares)
 
 
-def _spread(influence: Influence, rows: Rows, units: Units) -> Spread:
-    if units.kind == "rows":
-        blocks = rows.map(partial(_by_row, influence), units.labels, "Taking errors")
-        total, variance, shares, squares = np.sum([sums for _, sums in blocks], axis=0)
-        return Spread(total, variance, shares**2 / np.maximum(squares, 1e-300), shares)
+def _spread_of_units(influence: Influence, rows: Rows, units: Units) -> Spread:
+    """Return the spread with errors clustered by group or, over time, by Newey and West's rule."""
     sums = np.zeros((3, units.size, influence.directions.shape[0]))
-    for _, (present, own) in rows.map(partial(_by_unit, influence), units.labels, "Taking errors"):
-        sums[:, present] += own
-    expected = sums[1].sum(axis=0)
-    if units.kind != "times":
-        # A group's share is as if half of its rows' noise were common.
-        sums[1] += sums[2] ** 2
-    # Newey and West's weights, which fall in a straight line, are those of overlapping windows.
-    window, count = units.window, np.count_nonzero(units.labels >= 0)
-    running = np.pad(sums[:2], ((0, 0), (window, window - 1), (0, 0))).cumsum(axis=1)
-    moves, shares = running[:, window:] - running[:, :-window]
-    freedom = shares.sum(axis=0) ** 2 / np.maximum(np.sum(shares**2, axis=0), 1e-300)
+    blocks = rows.map(partial(_sums_by_unit, influence), units.labels, "Taking errors")
+    for _, (present, of_block) in blocks:
+        sums[:, present] += of_block
+    moves, shares, root_shares = sums
+    total = moves.sum(axis=0)
+    expected = shares.sum(axis=0)
+    count = np.count_nonzero(units.labels >= 0)
     correction = count / max(count - influence.parameters, 1.0)
-    if units.kind != "times":
-        correction *= (1 - 1 / count) * units.size / max(units.size - 1, 1)
-        freedom = np.minimum(freedom, units.size - 1)
+    if units.kind == "times":
+        # Newey and West's weights, which fall in a straight line, are those of overlapping windows.
+        moves = _window_sums(moves, units.window)
+        freedom = _effective_count(_window_sums(shares, units.window))
+        freedom *= FREEDOM_PER_WINDOW / units.window
     else:
-        freedom *= FREEDOM_PER_WINDOW / window
-    variance = correction * np.sum(moves**2, axis=0) / window
-    return Spread(sums[0].sum(axis=0), variance, freedom, expected)
+        # A group's share is as if half of its rows' noise were common.
+        freedom = np.minimum(_effective_count(shares + root_shares**2), units.size - 1)
+        correction *= (1 - 1 / count) * units.size / max(units.size - 1, 1)
+    variance = correction * np.sum(moves**2, axis=0) / units.window
+    return Spread(total, variance, freedom, expected)
 
 
-def _by_row(influence: Influence, block: Block, labels: Index) -> Matrix:
+def _window_sums(by_time: Matrix, window: int) -> Matrix:
+    """Return the sum of each `window` consecutive rows, with those that overhang either end."""
+    running = np.pad(by_time, ((window, window - 1), (0, 0))).cumsum(axis=0)
+    return np.asarray(running[window:] - running[:-window])
+
+
+def _effective_count(shares: Matrix) -> Vector:
+    """Return sum(a)^2 / sum(a^2) for each column a."""
+    return np.asarray(shares.sum(axis=0) ** 2 / np.maximum(np.sum(shares**2, axis=0), 1e-300))
+
+
+def _sums_over_rows(influence: Influence, block: Block, labels: Index) -> Matrix:
+    """Return four sums over a block's rows: of influences, their squares, shares and theirs.
+
+    A squared influence is divided by (1 - leverage)^2, which is HC3. Every row of a small absorbed
+    level has a high leverage, which that would overdo, so there it is by 1 - leverage: HC2.
+    """
+    inverse_hessian = influence.inverse_hessian
+    power = 1 if inverse_hessian is not None and inverse_hessian.ndim == 1 else 2
     sums = np.zeros((4, influence.directions.shape[0]))
-    for own in influence.model.chunks(block.take(np.flatnonzero(labels >= 0)), sums.shape[1]):
-        moves, curved = own.along(influence.directions)
-        sums[0] += moves.sum(axis=1)
-        left = np.ones(len(own.scores))
-        if influence.bread is not None:
-            left -= own.leverages(influence.bread)
+    total, variance, total_share, squared_shares = sums
+    for chunk in influence.model.chunks(used_rows(block, labels), len(total)):
+        moves, root_shares = chunk.along(influence.directions)
+        total += moves.sum(axis=1)
+        shares = np.square(root_shares, out=root_shares)
+        total_share += shares.sum(axis=1)
+        squared_shares += np.einsum("ij,ij->i", shares, shares)
+        unfitted = np.ones(len(chunk.scores))
+        if inverse_hessian is not None:
+            unfitted -= chunk.leverages(inverse_hessian)
         # A row that is fitted exactly hides its error, and is given the usual one.
-        shown, shares = left > 1e-6, np.square(curved, out=curved)
-        # Every row of a small level has a high leverage, which HC3 would overdo; HC2 does not.
-        power = 1 if influence.bread is not None and influence.bread.ndim == 1 else 2
-        sums[1] += np.square(moves, out=moves) @ (shown / np.maximum(left, 1e-6) ** power)
-        sums[1] += influence.dispersion * shares[:, ~shown].sum(axis=1)
-        sums[2:] += shares.sum(axis=1), np.einsum("ij,ij->i", shares, shares)
+        shows_error = unfitted > 1e-6
+        inflation = shows_error / np.maximum(unfitted, 1e-6) ** power
+        variance += np.square(moves, out=moves) @ inflation
+        variance += influence.dispersion * shares[:, ~shows_error].sum(axis=1)
     return sums
 
 
-def _by_unit(influence: Influence, block: Block, labels: Index) -> tuple[Index, Matrix]:
-    used = np.flatnonzero(labels >= 0)
-    present, unit = np.unique(labels[used], return_inverse=True)
-    sums = np.zeros((3, len(present), influence.directions.shape[0]))
-    for own in influence.model.chunks(block.take(used), sums.shape[2]):
-        moves, curved = own.along(influence.directions)
-        members = scipy.sparse.eye_array(len(present), format="csc")[:, unit[own.cut]]
-        sums += [members @ part.T for part in (moves, curved**2, curved)]
+def _sums_by_unit(influence: Influence, block: Block, labels: Index) -> tuple[Index, Matrix]:
+    """Return a block's units, and three sums for each: of influences, shares and their roots."""
+    present, unit_of_row = np.unique(labels[labels >= 0], return_inverse=True)
+    effects = influence.directions.shape[0]
+    sums = np.zeros((3, len(present), effects))
+    for chunk in influence.model.chunks(used_rows(block, labels), effects):
+        moves, root_shares = chunk.along(influence.directions)
+        members = scipy.sparse.eye_array(len(present), format="csc")[:, unit_of_row[chunk.cut]]
+        sums += [members @ by_row.T for by_row in (moves, root_shares**2, root_shares)]
     return present, sums

@@ -1,0 +1,161 @@
+"""The rows of a block at one fit: their deviances, scores and curvatures, and what follows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.families.family import Distribution, Family
+from regx.engine.rows.blocks import BLOCK_CELLS, Block
+from regx.engine.rows.compressed import CompressedRows
+from regx.engine.rows.sparse import SparseRows
+from regx.engine.solvers.risk_sets import RiskSets
+from regx.engine.terms.basis import Basis
+
+
+class DenseRows(NamedTuple):
+    """With the methods of `SparseRows`."""
+
+    z: Matrix
+
+    def times(self, slopes: Any) -> Matrix:
+        return np.asarray(slopes @ self.z.T)
+
+    def sums(self, weights: Matrix) -> Matrix:
+        return weights @ self.z
+
+    def gram(self, weights: Vector) -> Matrix:
+        weighted = self.z * np.sqrt(weights)[:, None]
+        return weighted.T @ weighted
+
+    def quadratic_forms(self, matrix: Matrix) -> Vector:
+        return np.asarray(np.einsum("ij,ij->i", self.z @ matrix, self.z))
+
+
+class Projection(NamedTuple):
+    """Some rows along some directions. Each matrix is directions by rows."""
+
+    # Each row's part of the negative gradient along the direction.
+    scores: Matrix
+    # The signed root of its part of the Hessian along the direction.
+    root_shares: Matrix
+
+
+@dataclass(frozen=True)
+class FittedRows:
+    """Some rows of a block, at one fit. Each vector is times the rows' weights."""
+
+    # Where they lie in the block.
+    cut: slice
+    # On the basis, less its `origin`, and then a column of ones.
+    rows: DenseRows | SparseRows | CompressedRows
+    deviances: Vector
+    # Minus the first derivative, and the second, of half a row's deviance by its linear predictor.
+    scores: Vector
+    curvatures: Vector
+
+    def hessian(self) -> Matrix:
+        return self.rows.gram(self.curvatures)
+
+    def sparse_hessian(self) -> Any:
+        """Return the Hessian as a sparse matrix. The rows must be compressed."""
+        return cast(CompressedRows, self.rows).sparse_gram(self.curvatures)
+
+    def along(self, directions: Any) -> Projection:
+        """Project the rows on directions, each a row of weights for the columns of `rows`."""
+        z = self.rows.times(directions)
+        return Projection(z * self.scores, np.multiply(z, np.sqrt(self.curvatures), out=z))
+
+    def leverages(self, inverse_hessian: Matrix) -> Vector:
+        """Return each row's entry on the diagonal of the hat matrix."""
+        return self.curvatures * self.rows.quadratic_forms(inverse_hessian)
+
+
+@dataclass(frozen=True)
+class RowsAtRisk(FittedRows):
+    """All the rows of a Cox model, which count by how they differ from those at risk with them."""
+
+    # The order of the rows in their risk sets, and their linear predictors in that order.
+    order: Index
+    sets: RiskSets
+    eta: Vector
+
+    def hessian(self) -> Matrix:
+        width = self.rows.sums(self.scores[None]).shape[1]
+        root = self._hessian_root(self.rows.times(np.eye(width)).take(self.order, axis=1))
+        return root @ root.T
+
+    def along(self, directions: Any) -> Projection:
+        z = self.rows.times(directions).take(self.order, axis=1)
+        table_order = np.argsort(self.order)
+        scores = self.sets.score_residuals(self.eta, z).take(table_order, axis=1)
+        return Projection(scores, self._hessian_root(z).take(table_order, axis=1))
+
+    def leverages(self, inverse_hessian: Matrix) -> Vector:
+        """Return one leverage for all rows, which allows for the events that the fit uses up."""
+        return np.full(len(self.order), min(len(inverse_hessian) / self.sets.events.sum() / 2, 0.2))
+
+    def _hessian_root(self, z: Matrix) -> Matrix:
+        """Return R such that R R' is the Hessian of z, which is columns by rows. It overwrites z."""
+        mean = z @ self.sets.shares
+        curved = self.sets.curved(self.eta)
+        root = curved.with_ties(curved.of(z, slice(None), np.zeros(len(z))))
+        # The first row differs from no earlier one, so it is free to hold the term for the mean.
+        root[:, 0] = mean * np.sqrt(self.sets.weights @ self.sets.events)
+        return root
+
+
+@dataclass(frozen=True)
+class RowModel:
+    """One fit, with all that a pass needs to go from a block to its `FittedRows`."""
+
+    family: Family
+    basis: Basis
+    origin: Vector
+    # On the columns of `FittedRows.rows`.
+    slopes: Vector
+
+    def chunks(self, block: Block, directions: int = 0) -> Iterator[FittedRows]:
+        """Yield the block in parts that are short enough to project on so many directions."""
+        distribution = self.family.distribution
+        if (at_risk := self.family.risk_sets(block)) is not None:
+            order, sets = at_risk
+            rows, eta = self._predicted(block)
+            by_row = np.empty((3, len(eta)))
+            by_row[:, order] = _deviance_and_derivatives(sets, block.y, eta[order])
+            deviances, scores, curvatures = block.weights_or_ones * by_row
+            whole = slice(None)
+            yield RowsAtRisk(whole, rows, deviances, scores, curvatures, order, sets, eta[order])
+            return
+        step = max(BLOCK_CELLS // max(self.basis.cells_per_row, directions), 16)
+        for start in range(0, len(block.y), step):
+            cut = slice(start, start + step)
+            chunk = block.take(cut)
+            rows, eta = self._predicted(chunk)
+            weights = chunk.weights_or_ones * distribution.precision(chunk)
+            by_row = _deviance_and_derivatives(distribution, chunk.y, eta)
+            yield FittedRows(cut, rows, *(weights * by_row))
+
+    def _predicted(self, block: Block) -> tuple[DenseRows | SparseRows | CompressedRows, Vector]:
+        """Return the block's `FittedRows.rows`, and their linear predictors."""
+        rows = self._expanded(block.x)
+        eta = rows.times(self.slopes[None])[0] + block.offset_or_zeros
+        farthest = self.family.distribution.farthest
+        return rows, np.clip(eta, -farthest, farthest)
+
+    def _expanded(self, x: Matrix) -> DenseRows | SparseRows | CompressedRows:
+        if self.basis.sparse:
+            return self.basis.sparse_rows(x, self.origin).with_last(np.ones(len(x)))
+        return DenseRows(np.column_stack([self.basis.expand(x) - self.origin, np.ones(len(x))]))
+
+
+def used_rows(block: Block, labels: Index) -> Block:
+    """Return the rows of a block whose label is not negative."""
+    return block.take(np.flatnonzero(labels >= 0))
+
+
+def _deviance_and_derivatives(loss: Distribution | RiskSets, y: Vector, eta: Vector) -> Matrix:
+    """Return three rows: the unweighted `deviances`, `scores` and `curvatures` of `FittedRows`."""
+    return np.array([loss.unit_deviance(y, eta), loss.descent(y, eta.copy()), loss.curvature(y, eta)])
