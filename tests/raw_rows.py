@@ -9,7 +9,11 @@ import numpy as np
 import scipy.sparse
 from scipy.special import expit, softmax
 
-from regx.engine.families.registry import family_named
+from regx.engine.families.binomial import Binomial
+from regx.engine.families.cox import Cox
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.multinomial import Multinomial
+from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 from regx.engine.fitter import Design, Fitter
 from regx.engine.penalties import PENALTIES
 from regx.engine.pool import Pool
@@ -18,11 +22,19 @@ from regx.engine.rows.samples import Sample
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
 
-FAMILIES = ("gaussian", "binomial", "poisson", "gamma", "tweedie", "multinomial", "cox")
 MODELS = ("ridge", "lasso", "elastic_net", "group_lasso")
 VARIANCE_POWERS = {"poisson": 1.0, "tweedie": 1.4, "gamma": 2.0}
 CLASS_COUNT = 3
 L1_RATIO = 0.4
+FAMILIES = {
+    "gaussian": Gaussian(),
+    "binomial": Binomial(),
+    "poisson": Poisson(),
+    "gamma": Gamma(),
+    "tweedie": Tweedie(VARIANCE_POWERS["tweedie"]),
+    "multinomial": Multinomial(CLASS_COUNT),
+    "cox": Cox(),
+}
 
 
 @dataclass(frozen=True)
@@ -142,8 +154,7 @@ def fit(case, model, alphas, *, sparse=False, block_rows=None):
         for j, count in enumerate(case.levels)
     ]
     basis = Basis(variables, compressed=sparse)
-    family = family_named(case.family, VARIANCE_POWERS["tweedie"], CLASS_COUNT)
-    design = replace(Design.of(basis), family=family)
+    design = replace(Design.of(basis), family=FAMILIES[case.family])
     for j in range(len(variables)):
         design.constraints.set_factor(j, case.factor[j])
         design.constraints.set_bounds(j, case.low[j], case.high[j])

@@ -20,7 +20,9 @@ from regx.engine.terms.term import Variable
 
 CLASSES = np.array(["gold", "silver", "tin"])
 ROOT = Path(__file__).parent.parent
-LASSO, RIDGE, OLS = (PENALTIES[name]() for name in ("lasso", "ridge", "ols"))
+LASSO = PENALTIES["lasso"]()
+RIDGE = PENALTIES["ridge"]()
+OLS = PENALTIES["ols"]()
 
 
 def net(ratio):
@@ -35,6 +37,7 @@ def real_table(name):
 
 
 def correlated_data(rows, columns, seed, rho=0.5, informative=3, noise=1.0):
+    """Return columns that each correlate by `rho` with the last, and a target made of a few."""
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((rows, columns))
     for j in range(1, columns):
@@ -46,7 +49,7 @@ def correlated_data(rows, columns, seed, rho=0.5, informative=3, noise=1.0):
 
 
 def awkward_data(shape, seed):
-    """Tall, wide, duplicated or nearly collinear columns, of mixed sizes and offsets."""
+    """Return tall, wide, duplicated or nearly collinear columns, of mixed sizes and offsets."""
     rng = np.random.default_rng(seed)
     rows, columns = {"wide": (40, 500), "square": (40, 45)}.get(shape, (120, 20))
     x, y = correlated_data(rows, columns, seed, rho=rng.choice([0, 0.5, 0.95]))
@@ -59,16 +62,19 @@ def awkward_data(shape, seed):
 
 
 def fitter_for(x, y, weights=None, scale=True, factor=None, low=None, high=None, degree=1):
+    """Return a least-squares fitter of these rows, with any penalty factors and bounds."""
     basis = Basis([Variable(f"x{j}") for j in range(x.shape[1])], degree)
-    design, given = Design.of(basis, scale), {"factor": factor, "low": low, "high": high}
-    limits = {key: np.asarray(value, float) for key, value in given.items() if value is not None}
+    design = Design.of(basis, scale)
+    limits = {"factor": factor, "low": low, "high": high}
+    limits = {key: np.asarray(value, float) for key, value in limits.items() if value is not None}
     design = replace(design, constraints=replace(design.constraints, **limits))
     return Fitter(design, Sample.of(Rows.of(Block(x, y, weights), Pool()), basis))
 
 
 def kkt_from_rows(x, y, coef, intercept, l1, l2, weights=None, scale=True, factor=1, bounds=None):
-    """The largest optimality violation over the penalty, in extended precision."""
-    x, y = x.astype(np.longdouble), y.astype(np.longdouble)
+    """Return least squares' worst optimality violation over its penalty, in extended precision."""
+    x = x.astype(np.longdouble)
+    y = y.astype(np.longdouble)
     weights = np.ones(len(y)) if weights is None else weights
     share = weights / weights.sum()
     centred = x - share @ x
@@ -88,9 +94,15 @@ def write_csv(path, **columns):
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(columns)
-        cells = ([v.item() if hasattr(v, "item") else v for v in c] for c in columns.values())
-        writer.writerows([["" if v != v else v for v in row] for row in zip(*cells, strict=True)])
+        writer.writerows(map(_cell, row) for row in zip(*columns.values(), strict=True))
     return path
+
+
+def _cell(value):
+    """Return a plain Python value, with an empty cell for NaN."""
+    if value != value:
+        return ""
+    return value.item() if hasattr(value, "item") else value
 
 
 def write_arrays(path, x, y, **more):
@@ -98,12 +110,13 @@ def write_arrays(path, x, y, **more):
 
 
 def run_on(command, table, **settings):
-    """`cv__folds=3` sets cv.folds. The target is y, and no rows are held out, unless set."""
+    """Run a command, by default on y with no holdout. `cv__folds=3` sets cv.folds."""
     keys = {key.replace("__", "."): value for key, value in settings.items()}
     return regx.run(command, table, {"data.target": "y", "holdout.size": 0} | keys)
 
 
 def kinds(result):
+    """Return a run's findings by their kind."""
     return {finding["kind"]: finding for finding in result.summary["findings"]}
 
 
@@ -112,9 +125,10 @@ def coefficients(result):
 
 
 def mixed_columns(rows=400, seed=0):
-    """Numbers with gaps, categories with rare and missing levels, and a two-level one."""
+    """Return numbers with gaps, a category with rare and missing levels, and a two-level one."""
     rng = np.random.default_rng(seed)
-    size, age = rng.normal(50, 10, rows), rng.uniform(0, 30, rows)
+    size = rng.normal(50, 10, rows)
+    age = rng.uniform(0, 30, rows)
     shares = [0.4, 0.3, 0.2, 0.086, 0.005, 0.005, 0.004]
     town = rng.choice(["north", "south", "NA", "", "isle", "cape", "moor"], rows, p=shares)
     pool = rng.choice(["no", "yes"], rows)
@@ -124,10 +138,14 @@ def mixed_columns(rows=400, seed=0):
 
 
 def family_columns(family, rows, seed=0):
-    """A class, a tied time, or a count or a cost in proportion to `years`. `c` has no effect."""
+    """Return columns with a target of this family. Counts and costs grow with `years`.
+
+    The column `c` has no effect, and Cox's times have ties.
+    """
     rng = np.random.default_rng(seed)
     a, b, c = rng.normal(size=(3, rows))
-    town, years = rng.choice(["north", "south", "east"], rows), rng.uniform(0.2, 2, rows)
+    town = rng.choice(["north", "south", "east"], rows)
+    years = rng.uniform(0.2, 2, rows)
     eta = 0.7 * a - 0.5 * b + 0.3 * (town == "south")
     counts = rng.poisson(years * np.exp(eta))
     y = {

@@ -36,11 +36,13 @@ def test_coefficients_match_glmnet(tmp_path, settings, mix, gamma):
     expected = FITS.query("settings == @settings and mix == @mix and gamma == @gamma")
     weights = WEIGHTS if "weights" in settings else np.ones(442)
     deviation = np.sqrt(np.cov(FRAME.target, aweights=weights, ddof=0))
+    # glmnet divides its L2 term by the target's deviation.
     per_lambda = mix + (1 - mix) / deviation
     alphas = (expected["lambda"] * per_lambda).tolist()
-    if mix == 1:
+    if mix == 1 and gamma == 1:
+        models = {"lasso": {"alphas": alphas}}
+    elif mix == 1:
         models = {"relaxed_lasso": {"alphas": alphas, "gamma": gamma}}
-        models = {"lasso": {"alphas": alphas}} if gamma == 1 else models
     elif mix == 0:
         models = {"ridge": {"alphas": [alpha * weights.sum() for alpha in alphas]}}
     else:

@@ -18,6 +18,11 @@ X, Y = load_diabetes(return_X_y=True, scaled=False)
 NUMBER = np.arange(1, len(Y) + 1)
 
 
+def row_weights(count, weighted):
+    """Return the weights that the R scripts give the rows."""
+    return 1 + np.arange(1, count + 1) % 5 / 2 if weighted else np.ones(count)
+
+
 def stored(name):
     return pd.read_csv(Path(__file__).with_name(name)).to_numpy().tolist()
 
@@ -25,11 +30,12 @@ def stored(name):
 @pytest.mark.parametrize("row", stored("families.csv"), ids=lambda row: str(row[:4]))
 def test_logistic_and_poisson_coefficients_are_glmnets(row):
     family, mix, weighted, alpha, *expected = row
-    weights, given = 1 + weighted * (NUMBER % 5) / 2, ("elastic_net", [alpha], mix)
+    weights = row_weights(len(Y), weighted)
+    penalty = "elastic_net", [alpha], mix
     if family == "binomial":
-        fit = PenalizedClassifierCV(*given, cv=2).fit(X, Y > 140, weights)
+        fit = PenalizedClassifierCV(*penalty, cv=2).fit(X, Y > 140, weights)
     else:
-        fit = PenalizedRegressorCV(*given, cv=2, family=family).fit(X, Y // 50, weights)
+        fit = PenalizedRegressorCV(*penalty, cv=2, family=family).fit(X, Y // 50, weights)
     assert_allclose(np.append(fit.intercept_, fit.coef_), expected, atol=1e-5)
 
 
@@ -45,13 +51,13 @@ def test_gamma_and_tweedie_coefficients_are_glums(row):
 def test_multinomial_coefficients_are_glmnets_grouped_ones(row):
     mix, weighted, alpha, *expected = row
     fit = PenalizedClassifierCV("elastic_net", [alpha], mix, cv=2)
-    fit.fit(X, np.digitize(Y, [100, 200]), 1 + weighted * (NUMBER % 5) / 2)
+    fit.fit(X, np.digitize(Y, [100, 200]), row_weights(len(Y), weighted))
     assert_allclose(np.column_stack([fit.intercept_, fit.coef_]).ravel(), expected, atol=1e-5)
 
 
 def on_tied_times(command, weighted, **settings):
     frame = pd.DataFrame(X).add_prefix("x").assign(y=Y // 10, ended=NUMBER % 3 > 0)
-    frame["weight"] = 1 + weighted * (NUMBER % 5) / 2
+    frame["weight"] = row_weights(len(Y), weighted)
     roles = {"data__event": "ended", "data__weights": "weight", "cv__folds": 2}
     return run_on(command, frame, **roles, **settings)
 
@@ -65,7 +71,9 @@ def test_cox_coefficients_are_glmnets_with_efrons_ties(row):
 
 def test_cox_effects_are_coxphs_with_about_its_robust_errors():
     estimates, errors = np.transpose(stored("coxph.csv"))
-    effects = pd.DataFrame(on_tied_times("effects", False, models="lasso").summary["effects"])
+    effects = pd.DataFrame(
+        on_tied_times("effects", weighted=False, models="lasso").summary["effects"]
+    )
     effects = effects.set_index("feature").loc[[f"x{j}" for j in range(10)]]
     assert_allclose(effects.estimate, estimates, atol=1e-6)
     # They are widened for the coefficients that were fitted, and by Student's t.
@@ -74,7 +82,7 @@ def test_cox_effects_are_coxphs_with_about_its_robust_errors():
 
 
 def follow_up(tied, weighted):
-    """The table of tied_times.R. If tied, its 20,000 rows have six distinct times."""
+    """Return the table of tied_times.R. If tied, its 20,000 rows have six distinct times."""
     number = np.arange(1, 20_001)
     uniform = number**2 * np.sqrt([[2], [3], [5], [7], [11]]) % 1
     a = ndtri(uniform[0])
@@ -85,7 +93,7 @@ def follow_up(tied, weighted):
     time = np.minimum(ends, seen)
     frame = pd.DataFrame({"a": a, "b": b, "flag": flag, "ended": ends <= seen})
     return frame.assign(
-        y=np.ceil(2 * time) if tied else time, weight=1 + weighted * (number % 5) / 2
+        y=np.ceil(2 * time) if tied else time, weight=row_weights(len(number), weighted)
     )
 
 
@@ -95,14 +103,14 @@ def test_cox_errors_and_tests_of_proportional_hazards_are_survivals(tied, weight
     expected = pd.read_csv(Path(__file__).with_name("tied_times.csv"), index_col="column")
     expected = expected[(expected.tied == tied) & (expected.weighted == weighted)]
     frame = follow_up(tied, weighted)
-    given = {"data__event": "ended", "data__weights": "weight", "cv__folds": 2, "models": "ols"}
+    keys = {"data__event": "ended", "data__weights": "weight", "cv__folds": 2, "models": "ols"}
 
-    effects = pd.DataFrame(run_on("effects", frame, **given).summary["effects"])
+    effects = pd.DataFrame(run_on("effects", frame, **keys).summary["effects"])
     effects = effects.set_index("feature").loc[expected.index]
     assert_allclose(effects.estimate, expected.estimate, atol=1e-6)
     assert_allclose((effects.high - effects.low) / (2 * 1.96), expected.error, rtol=2e-3)
 
-    tests = pd.DataFrame(run_on("cv", frame, **given).tables["proportional_hazards"])
+    tests = pd.DataFrame(run_on("cv", frame, **keys).tables["proportional_hazards"])
     p_values = tests.set_index("column").p_value[expected.index]
-    # regx squares each event's own weight, where the script can only rescale them all.
+    # regx squares each event's weight, where the script can only rescale them all.
     assert_allclose(ndtri(p_values / 2), ndtri(expected.p / 2), rtol=0.01 if weighted else 1e-4)

@@ -23,7 +23,7 @@ def problems(draw):
     model = draw(st.sampled_from(MODELS))
     seed = draw(SEEDS)
     case = make_case(
-        draw(st.sampled_from(FAMILIES)),
+        draw(st.sampled_from(list(FAMILIES))),
         rows=draw(st.integers(50, 120)),
         numbers=draw(st.sampled_from([5, 20, 140])),
         density=draw(st.sampled_from([1.0, 0.2])),
@@ -85,7 +85,7 @@ def test_the_route_changes_no_fit(problem, sparse, block_rows):
 
 
 @settings(max_examples=14)
-@given(st.sampled_from(FAMILIES), SEEDS)
+@given(st.sampled_from(list(FAMILIES)), SEEDS)
 def test_a_shuffled_table_in_other_units_is_cross_validated_alike(family, seed):
     columns = mixed_columns(200) if family == "gaussian" else family_columns(family, 200)
     table = pd.DataFrame(columns).assign(fold=np.arange(200) % 3)

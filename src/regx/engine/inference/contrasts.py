@@ -126,7 +126,9 @@ class Contrasts:
         shares = self._preparation.training.shares(j)
         is_present = shares > 1e-12
         # By the sample, so that fits to different classes' rows have the same reference.
-        counts = np.bincount(self._sample.x[:, j].astype(np.intp), self._sample.weights, len(levels))
+        counts = np.bincount(
+            self._sample.x[:, j].astype(np.intp), self._sample.weights, len(levels)
+        )
         can_be_reference = is_present & [level is not None for level in levels]
         sample_shares = (counts / counts.sum()).round(12)
         reference = int(np.argmax(np.where(can_be_reference, sample_shares, -1)))

@@ -158,4 +158,6 @@ def used_rows(block: Block, labels: Index) -> Block:
 
 def _deviance_and_derivatives(loss: Distribution | RiskSets, y: Vector, eta: Vector) -> Matrix:
     """Return three rows: the unweighted `deviances`, `scores` and `curvatures` of `FittedRows`."""
-    return np.array([loss.unit_deviance(y, eta), loss.descent(y, eta.copy()), loss.curvature(y, eta)])
+    return np.array(
+        [loss.unit_deviance(y, eta), loss.descent(y, eta.copy()), loss.curvature(y, eta)]
+    )
