@@ -3,7 +3,7 @@
 import pytest
 from raw_rows import FAMILIES, MODELS, falling_alphas, fit, make_case, violation, with_options
 
-from regx.engine.rows import tiles
+from regx.engine import plan
 
 # The arguments of `make_case`, and those of `fit`.
 LAYOUTS = {
@@ -26,7 +26,7 @@ def test_every_fit_is_optimal_on_the_raw_rows(family, model, layout, options, mo
     if family == "cox" and layout.startswith("sparse"):
         pytest.skip("no estimator fits a Cox model, so its rows never come as a scipy matrix")
     if layout == "streamed":
-        monkeypatch.setattr(tiles, "HELD_CELLS", 0)
+        monkeypatch.setattr(plan, "HELD_CELLS", 0)
     case = make_case(family, **shape)
     if options == "options":
         case = with_options(case, model)

@@ -22,9 +22,7 @@ from regx.engine.inference.sandwich import Influence, Units, spread
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
-from regx.engine.solvers.problem import Problem
-from regx.engine.solvers.quadratic import Quadratic
-from regx.engine.solvers.solve import solve
+from regx.engine.solvers.solve import lasso_solver
 
 # A column is explained by so many of those most like it, and by those that the lasso kept.
 NEIGHBOURS = 100
@@ -127,12 +125,8 @@ def _scaled_lasso(x: Matrix, y: Vector, penalty: float) -> Vector:
     live = lengths > 1e-9
     multiplier = live / np.maximum(lengths, 1e-9)
     z = np.ascontiguousarray(x.T * multiplier)
-    ones = np.ones(len(x))
-    numbers = np.arange(len(x))
-    loss = Quadratic(y @ z, 1.0, 1.0, len(y), live, 0 * ones, z.T @ z, None, None, lambda: (z, y))
-    problem = Problem(loss, True, ones, ones, -np.inf * ones, np.inf * ones, numbers, numbers)
+    lasso = lasso_solver(z, y, live)
     u = np.zeros(len(x))
     for _ in range(SCALE_STEPS):
-        l1 = np.array([penalty * np.linalg.norm(y - z @ u)])
-        u = solve(problem, l1, np.zeros(1), start=u).on(numbers)[0]
+        u = lasso(penalty * float(np.linalg.norm(y - z @ u)), u)
     return np.asarray(u * multiplier)

@@ -98,7 +98,7 @@ class RowsAtRisk(FittedRows):
         return np.full(len(self.order), min(len(inverse_hessian) / self.sets.events.sum() / 2, 0.2))
 
     def _hessian_root(self, z: Matrix) -> Matrix:
-        """Return R such that R R' is the Hessian of z, which is columns by rows. It overwrites z."""
+        """Return R such that R R' is the Hessian of z (columns by rows), overwriting z."""
         mean = z @ self.sets.shares
         curved = self.sets.curved(self.eta)
         root = curved.with_ties(curved.of(z, slice(None), np.zeros(len(z))))

@@ -16,6 +16,7 @@ import scipy.linalg
 import scipy.sparse
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.inference.absorbing import AbsorbedHessian
 from regx.engine.inference.features import Features
 from regx.engine.inference.fitted_rows import FittedRows, RowModel, used_rows
@@ -74,7 +75,7 @@ class NewtonFit:
         self._rows = rows
         self._labels = labels
         self._for_slopes = for_slopes
-        self._is_quadratic = features.family.distribution.is_quadratic
+        self._is_quadratic = features.family == Gaussian()  # TEMPORARY
         self.row_count = int(np.count_nonzero(labels >= 0))
         self.point = np.append(np.zeros(len(features.kept)), null_intercept)
         self.null_sums = self.sums = self._sums_at(self.point)
@@ -238,7 +239,7 @@ class NewtonFit:
         free = self._free_among_others
         hessian = self.sums.hessian.complement[np.ix_(free, free)]
         if not len(hessian):
-            return hessian
+            return np.zeros((0, 0))
         # The small addition keeps it positive where separated rows have lost all curvature.
         hessian[np.diag_indices(len(hessian))] += self.ridge + 1e-14 * self.null_sums.curvature
         lower, _ = scipy.linalg.lapack.dpotri(scipy.linalg.cholesky(hessian, lower=True), lower=1)
@@ -305,7 +306,9 @@ def _block_totals(
         scores = chunk.scores
         (negative_gradient,) = chunk.rows.sums(scores[None])
         hessian = 0.0 if hessian_of is None else hessian_of(chunk)
-        totals.add(_Totals(chunk.deviances.sum(), scores @ scores, negative_gradient, hessian))
+        totals.add(
+            _Totals(chunk.deviances.sum(), float(scores @ scores), negative_gradient, hessian)
+        )
     return totals
 
 

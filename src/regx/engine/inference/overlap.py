@@ -85,7 +85,7 @@ def _exact_relations(
     tangled: dict[int, Index] = {}
     if len(lines) < 2:
         return totals, tangled
-    loss = objective.problem.loss.take(lines)
+    loss = objective.least_squares.take(lines)
     no_category = np.full(len(lines), -1)
     rows = objective.preparation.centre.rows
     for members, weights in identities(loss, np.arange(len(lines)), no_category, rows) or ():
@@ -113,7 +113,7 @@ def _near_copies(
     for features in _correlated(objective, np.append(flags, lines), threshold):
         kept = features[~np.isin(terms[features], list(left_out))]
         if len(kept) > 1:
-            with_first = objective.problem.loss.correlations(kept, kept[:1])[:, 0]
+            with_first = objective.least_squares.correlations(kept, kept[:1])[:, 0]
             deviation = preparation.deviation[kept]
             sets.append((terms[kept], with_first * deviation / deviation[0]))
     return sets
@@ -124,7 +124,7 @@ def _correlated(objective: Objective, features: Index, threshold: float) -> list
     if len(features) < 2:
         return []
     no_category = np.full(len(features), -1)
-    sets = near_copies(objective.problem.loss.take(features), threshold, no_category)
+    sets = near_copies(objective.least_squares.take(features), threshold, no_category)
     return [features[members] for members in sets]
 
 

@@ -126,7 +126,7 @@ class Refit:
         """Return the terms whose entries have this share of the largest's length, largest first."""
         lengths = np.sqrt(np.bincount(self._features.terms, point[:-1] ** 2))
         order = np.argsort(-lengths, kind="stable")
-        return order[lengths[order] >= share * lengths.max()]
+        return np.asarray(order[lengths[order] >= share * lengths.max()])
 
     def _unbiased_share(self) -> float:
         """Return the factor that takes out the bias which absorbed levels give logistic effects.
