@@ -30,7 +30,7 @@ def frame():
     return pd.DataFrame(mixed_columns()).replace({"town": {"": None}})
 
 
-@pytest.mark.parametrize("convert", [lambda own: own, pl.from_pandas], ids=["pandas", "polars"])
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas], ids=["pandas", "polars"])
 def test_a_frame_gives_what_its_file_gives_and_predicts_at_once(frame, convert, tmp_path):
     theirs = regx.run("cv", write_csv(tmp_path / "t.csv", **mixed_columns()), SETTINGS)
     ours = regx.run("cv", convert(frame), SETTINGS)
@@ -45,8 +45,8 @@ def test_a_frame_gives_what_its_file_gives_and_predicts_at_once(frame, convert, 
 def test_a_frames_digest_follows_its_cells(frame):
     changed = frame.assign(pool=frame.pool[::-1].to_numpy())
     digests = [
-        regx.run("check", own, SETTINGS).summary["provenance"]["data_sha256"]
-        for own in (frame, frame.copy(), changed)
+        regx.run("check", table, SETTINGS).summary["provenance"]["data_sha256"]
+        for table in (frame, frame.copy(), changed)
     ]
     assert digests[0] == digests[1] != digests[2]
 
@@ -79,7 +79,7 @@ def test_a_result_shows_itself_with_its_figures_and_names_stay_text(frame, comma
         False,
         False,
     )
-    images = [base64.b64decode(own) for own in re.findall(r'base64,([^"]+)', shown)]
+    images = [base64.b64decode(image) for image in re.findall(r'base64,([^"]+)', shown)]
     assert "<svg" in shown if command == "report" else images and images[0].startswith(b"\x89PNG")
     assert "<script>$a$" in str(result)
     assert len(repr(result)) < 100
@@ -91,7 +91,7 @@ def test_predictions_show_their_first_rows(frame):
     assert str(scored).startswith("Scored 400 rows")
 
 
-@pytest.mark.parametrize("convert", [lambda own: own, pl.from_pandas], ids=["pandas", "polars"])
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas], ids=["pandas", "polars"])
 def test_the_estimator_prepares_a_frame_as_the_commands_do(frame, convert):
     X, y = convert(frame.drop(columns="y")), frame.y
     theirs = regx.run("cv", frame, SETTINGS | {"holdout.size": 0, "cv.shuffle": False})
@@ -140,9 +140,9 @@ def test_a_gap_after_training_on_whole_numbers_gets_the_mean(frame):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda own: own.assign(size="large"), '"large" is not a number'),
-        (lambda own: own.drop(columns="age"), "feature names should match"),
-        (lambda own: own.to_numpy(), "must be a frame"),
+        (lambda frame: frame.assign(size="large"), '"large" is not a number'),
+        (lambda frame: frame.drop(columns="age"), "feature names should match"),
+        (lambda frame: frame.to_numpy(), "must be a frame"),
     ],
 )
 def test_new_rows_that_do_not_fit_the_frame_are_refused(frame, change, words):

@@ -60,11 +60,11 @@ def test_every_quoted_figure_is_in_the_files(cli, case):
     assert len(listed) == 4
     for name, change, evidence, effect, interval, *_ in listed:
         step, _, reference = change.removesuffix(" more").partition(" against ")
-        own = effects.loc[f"{name}={step}" if reference else name]
+        row = effects.loc[f"{name}={step}" if reference else name]
         factor = 1 if reference else float(step)
-        assert own.reference == reference
+        assert row.reference == reference
         quoted = re.findall(NUMBER, f"{effect} {interval}")
-        for text, value in zip(quoted, own[["estimate", "low", "high"]], strict=True):
+        for text, value in zip(quoted, row[["estimate", "low", "high"]], strict=True):
             assert_rounds_to(text, shown(factor * float(value)))
         subject = f"{name} = {step}, against {reference}," if reference else f" {step} in {name}"
         sentences = re.findall(f"{re.escape(subject)} goes with (.*?\\))", page)
@@ -77,11 +77,11 @@ def test_every_quoted_figure_is_in_the_files(cli, case):
     groups = pd.read_csv("o/report/errors_by_size.csv")
     assert groups.rows.sum() == len(rows)
     scale = 100 if case == "class" else 1
-    for cells, own in zip(
+    for cells, group in zip(
         table_under(page, "Errors by size of prediction"), groups.itertuples(), strict=True
     ):
-        assert_rounds_to(cells[2].rstrip("%"), scale * own.predicted)
-        assert_rounds_to(cells[3].rstrip("%"), scale * own.actual)
+        assert_rounds_to(cells[2].rstrip("%"), scale * group.predicted)
+        assert_rounds_to(cells[3].rstrip("%"), scale * group.actual)
     if case in ("number", "log"):
         error = rows.residual.abs().mean()
         assert np.average(groups.mean_absolute_error, weights=groups.rows) == pytest.approx(error)

@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from numpy.typing import NDArray
 
 from regx.output.charts.axes import Axis, Scale, Values
 from regx.output.charts.marks import Mark
 
 # The number of colours in a ramp. It is odd, so that a diverging one has a middle.
 SHADES = 63
+# A mark that passes an axis's end by less than this share of its length is at that end.
+ROUNDING = 1e-9
 # Places are their own values on this.
 UNIT = Scale(Axis(), 0.0, 1.0)
 # The vertical scale of a row, whose middle is 0.
@@ -41,7 +44,7 @@ class Ramp(NamedTuple):
         """The shades, from the scale's start to its end."""
         return list(map(to_hex, colormaps[self.palette](np.linspace(0, 1, SHADES))))
 
-    def by_colour(self, values: Values) -> dict[str, np.ndarray]:
+    def by_colour(self, values: Values) -> dict[str, NDArray[np.bool_]]:
         """For each colour that is needed, a mask of the values that take it. NaN takes none."""
         shades = np.round(self.scale.place(values).clip(0, 1) * (SHADES - 1))
         colours = self.colours()
@@ -89,9 +92,9 @@ class Panel:
         sides = {}
         for mark in row.marks:
             places = self.x_scale.place(mark.x[np.isfinite(mark.x)])
-            if (places < 0).any():
+            if (places < -ROUNDING).any():
                 sides["left"] = mark.colour
-            if (places > 1).any():
+            if (places > 1 + ROUNDING).any():
                 sides["right"] = mark.colour
         return sides
 

@@ -22,7 +22,7 @@ MOST_MEMBERS = 14
 Record = dict[str, Any]
 
 
-def correlations_chart(outcome: DuplicatesOutcome) -> Chart | None:
+def correlations_chart(outcome: DuplicatesOutcome) -> Chart:
     rows = [
         Row(
             f"{elided(pair['first'], 24)} / {elided(pair['second'], 24)}",
@@ -36,6 +36,7 @@ def correlations_chart(outcome: DuplicatesOutcome) -> Chart | None:
 
 
 def resamples_chart(outcome: DuplicatesOutcome) -> Chart | None:
+    """How much each member's effect varies between half-samples, beside its whole group's."""
     if not outcome.groups:
         return None
 
@@ -51,6 +52,7 @@ def resamples_chart(outcome: DuplicatesOutcome) -> Chart | None:
 
 
 def order_chart(outcome: DuplicatesOutcome) -> Chart | None:
+    """Each member's coefficient with its group's columns as given, and reversed."""
     if not outcome.groups:
         return None
 

@@ -31,8 +31,8 @@ class Pair:
 
     name: str
     across: ShapeAxis
-    other: ShapeAxis
-    # By place across and place of the other. NaN where no training row is near.
+    partner: ShapeAxis
+    # By place across and place of its partner. NaN where no training row is near.
     effects: Values
     shares: Values
 
@@ -54,9 +54,9 @@ class Pair:
     @property
     def lines(self) -> list[int]:
         """The other column's places that get a line: evenly spaced knots, or common levels."""
-        if not len(self.other.knots):
+        if not len(self.partner.knots):
             return _commonest(self.shares.sum(axis=0), MOST_LINES)
-        usual = range(len(self.other.knots))[self.other.usual]
+        usual = range(len(self.partner.knots))[self.partner.usual]
         return sorted({usual[round(k)] for k in np.linspace(0, len(usual) - 1, MOST_LINES)})
 
     @property
@@ -93,9 +93,9 @@ def pair_lines(pair: Pair, y_axis: Axis) -> Panel:
         names = {float(k): across.levels[place] for k, place in enumerate(places)}
         x_axis = named_axis(across.column, names, (-0.5, len(places) - 0.5))
     marks = [horizontal_rule(0)]
-    labels = place_labels(pair.other)
+    labels = place_labels(pair.partner)
     for k, colour in zip(pair.lines, PALETTE, strict=False):
-        name = f"{pair.other.column} {'at' if k < len(pair.other.knots) else '='} {labels[k]}"
+        name = f"{pair.partner.column} {'at' if k < len(pair.partner.knots) else '='} {labels[k]}"
         y: Values = pair.effects[places, k]
         if len(across.knots):
             marks += curve(x[~np.isnan(y)], y[~np.isnan(y)], colour, name)
@@ -114,7 +114,7 @@ def _heat_map(pair: Pair) -> Panel:
         for colour, cells in ramp.by_colour(pair.effects).items()
     ]
     x_axis = _places_axis(pair.across, most_knots=3)
-    y_axis = _places_axis(pair.other, most_knots=5)
+    y_axis = _places_axis(pair.partner, most_knots=5)
     return Panel(x_axis, y_axis, marks, title=pair.name, ramp=ramp)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -72,7 +73,12 @@ def calibration_chart(cv: CVOutcome) -> Chart | None:
         f"{target.outcome} per unit of {target.exposure}" if target.exposure else target.outcome
     )
     measure = target.wording.average.format(subject)
-    panel = calibration(cv.tables["deciles"], target, measure, target.average_text)
+
+    def label(average: float) -> str:
+        """The average as tables write it, less the zeros that pad it: 0.400 becomes 0.4."""
+        return re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", target.average_text(average))
+
+    panel = calibration(cv.tables["deciles"], target, measure, label)
     title = f"Actual against predicted, in groups of the {cv.scored_rows} rows"
     return Chart(title, [replace(panel, remark="whiskers: ± 2 SE")])
 

@@ -147,11 +147,11 @@ def _pair_figure(pair: Pair, units: TargetUnits) -> Figure:
     if importance.any():
         i, j = np.unravel_index(importance.argmax(), importance.shape)
         across = f"{pair.across.column} is {place_labels(pair.across)[pair.places[i]]}"
-        other = f"{pair.other.column} is {place_labels(pair.other)[pair.lines[j]]}"
+        partner = f"{pair.partner.column} is {place_labels(pair.partner)[pair.lines[j]]}"
         effect = float(effects[i, j])
         verb = "raises" if effect > 0 else "lowers"
         sentences.append(
-            f"Of the points drawn, it matters most where {across} and {other}: there it {verb} "
+            f"Of the points drawn, it matters most where {across} and {partner}: there it {verb} "
             f"the prediction ({units.brief(effect)})."
         )
     panel = pair_lines(pair, effect_axis(f"change in {units.outcome}", units))
