@@ -23,10 +23,12 @@ def runs(text: str, font: str) -> list[tuple[str, str]]:
     stretches = [("", font)]
     for character in text:
         stretch, current = stretches[-1]
-        if ord(character) in _characters(current):
+        # A space stays in its stretch, so that words which run right to left keep their order.
+        needed = current if character == " " else _font_with(character, font)
+        if needed == current:
             stretches[-1] = (stretch + character, current)
         else:
-            stretches.append((character, _font_with(character, font)))
+            stretches.append((character, needed))
     return stretches
 
 

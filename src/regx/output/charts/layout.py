@@ -73,7 +73,7 @@ class Layout:
         self.x_title = "" if has_inner_legends else _common([panel.x.title for panel in panels])
         self.y_title = _common([panel.y.title for panel in panels])
 
-        y_ticks = [_y_ticks(panel, chart.height) for panel in panels]
+        y_ticks = [_y_ticks(panel, chart) for panel in panels]
         self._shares_y = all(ticks == y_ticks[0] for ticks in y_ticks)
         self._y_ticks_width = GAP + max(widest(ticks, PLAIN) for ticks in y_ticks)
         self._room_at_right = max(map(_room_at_right, panels))
@@ -175,14 +175,14 @@ def ramp_ticks(ramp: Ramp) -> list[Tick]:
     return ramp.scale.ticks(most=6)
 
 
-def _y_ticks(panel: Panel, height: float) -> list[Tick]:
+def _y_ticks(panel: Panel, chart: Chart) -> list[Tick]:
     """The labels at a panel's left: those of its rows, or of its y axis."""
     if not panel.rows:
-        most = max(4, min(int(height / 22), 8))
+        most = max(4, min(int(chart.height / 22), 8))
         return _cut(panel.y_scale.ticks(most), WIDEST_TICK)
     labels = [f"{row.label} ({row.detail})" if row.detail else row.label for row in panel.rows]
     ticks = [Tick(1 - (k + 0.5) / len(labels), label) for k, label in enumerate(labels)]
-    return _cut(ticks, WIDEST_ROW_LABEL)
+    return _cut(ticks, WIDEST_ROW_LABEL if chart.columns == 1 else WIDEST_NAME)
 
 
 def _cut(ticks: Sequence[Tick], width: float) -> list[Tick]:

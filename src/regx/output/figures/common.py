@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from regx.outcome import Outcome
-from regx.output.charts.axes import Axis, Values, round_ratios, span
+from regx.output.charts.axes import Axis, Values, named_axis, round_ratios, span
 from regx.output.charts.colours import GREY
 from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
 from regx.phrases import short
@@ -62,8 +62,9 @@ def log_label(log: float) -> str:
 def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
     """A log axis that falls to the right, and the alphas' values on it. Zero is put at the end."""
     positive = alphas[alphas > 0]
-    in_place_of_zero = positive.min() / 10 if len(positive) else 1.0
-    logs = np.log(np.where(alphas > 0, alphas, in_place_of_zero))
+    if not len(positive):
+        return named_axis("alpha", {0.0: "0"}), alphas
+    logs = np.log(np.where(alphas > 0, alphas, positive.min() / 10))
     low, high = span(logs) if np.ptp(logs) else span(logs - 1, logs + 1)
     zero = "; the last point is 0" if len(positive) < len(alphas) else ""
     title = f"alpha (log scale; weaker to the right{zero})"
