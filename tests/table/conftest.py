@@ -1,33 +1,10 @@
 import gzip
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
+from table_files import read_table
 
-from regx.data.columns.decoding import decode
-from regx.data.columns.scanning import scan
 from regx.data.formats import delimited
-from regx.data.formats.opening import open_table
-from regx.data.table import ReadOptions, Scan, Table, Text
-
-
-@dataclass
-class Read:
-    table: Table
-    scan: Scan
-    lines: list
-    values: dict
-
-    @property
-    def columns(self):
-        return self.scan.columns
-
-
-def as_list(values):
-    if isinstance(values, Text):
-        return [None if code < 0 else values.levels[code] for code in values.codes]
-    return [None if np.isnan(value) else value for value in values.tolist()]
 
 
 @pytest.fixture
@@ -39,17 +16,7 @@ def read(tmp_path):
             data = source.encode() if isinstance(source, str) else source
             source = tmp_path / "t.csv"
             source.write_bytes(gzip.compress(data) if zipped else data)
-        table = open_table(source, ReadOptions(**options))
-        scanned = scan(table, wanted or dict.fromkeys(table.names, "auto"), mapper)
-        blocks = [decode(part, list(scanned.columns.values())) for part in table.parts()]
-        assert tuple(len(block.lines) for block in blocks) == scanned.part_rows
-        values = {
-            name: [value for block in blocks for value in as_list(block.values[name])]
-            for name in scanned.columns
-        }
-        for name, column in scanned.columns.items():
-            assert column.missing == values[name].count(None)
-        return Read(table, scanned, [int(n) for block in blocks for n in block.lines], values)
+        return read_table(source, wanted, mapper, **options)
 
     return read
 

@@ -10,21 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from table_files import write_parquet, write_xlsx
 
 from regx.data.formats import parquet
 from regx.errors import RegxError
-
-
-def write_xlsx(path, rows, **other_sheets):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    for name, more_rows in other_sheets.items():
-        sheet = book.create_sheet(name)
-        for row in more_rows:
-            sheet.append(row)
-    book.save(path)
-    return path
 
 
 def edit_sheet(path, pattern, replacement, name="xl/worksheets/sheet1.xml"):
@@ -35,12 +24,6 @@ def edit_sheet(path, pattern, replacement, name="xl/worksheets/sheet1.xml"):
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in members.items():
             archive.writestr(name, data)
-
-
-def write_parquet(path, columns, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(columns), path, **options)
-    return path
 
 
 @pytest.mark.parametrize("want", ["auto", "code", "text"])
@@ -121,6 +104,45 @@ def test_a_damaged_file_is_an_error(read, tmp_path, name):
     (tmp_path / name).write_bytes(b"not a table")
     with pytest.raises(RegxError, match=f"{name} cannot be read as"):
         read(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("written", "damaged", "message"),
+    [
+        (b"Ayr", b"A\xffr", "Invalid UTF8"),
+        (b"town", b"t\xffwn", "can't decode"),
+        # The row group's count of rows, which the footer stores doubled.
+        (b"\x16\x06\x26\x08", b"\x16\x08\x26\x08", "lists 4 rows where it holds 3"),
+    ],
+)
+def test_damage_inside_a_parquet_file_is_named(read, tmp_path, written, damaged, message):
+    path = write_parquet(tmp_path / "t.parquet", {"town": ["Ayr", "Ely", "Rye"]}, compression=None)
+    path.write_bytes(path.read_bytes().replace(written, damaged))
+    with pytest.raises(RegxError, match=f"t.parquet cannot be read as Parquet: .*{message}"):
+        read(path)
+
+
+@pytest.mark.parametrize(("flags", "message"), [(b"\x01", "encrypted"), (b"\x20", "patched")])
+def test_a_workbook_that_zipfile_cannot_unpack_is_an_error(read, tmp_path, flags, message):
+    path = write_xlsx(tmp_path / "t.xlsx", [["a"], [1]])
+    flags_of_each_member = re.compile(rb"(?<=PK\x01\x02....).", re.DOTALL)
+    path.write_bytes(flags_of_each_member.sub(flags, path.read_bytes()))
+    with pytest.raises(RegxError, match=f"cannot be read as an xlsx workbook: .*{message}"):
+        read(path)
+
+
+def test_a_workbook_may_link_to_its_sheets_by_relative_paths(read, tmp_path):
+    path = write_xlsx(tmp_path / "t.xlsx", [["Notes"]], Data=[["a"], [1], [2], ["=A2"]])
+    edit_sheet(path, rb'Target="/xl/', b'Target="', "xl/_rels/workbook.xml.rels")
+    with pytest.raises(RegxError, match='row 4, column "a": the formula was saved without'):
+        read(path)
+
+
+def test_a_date_past_the_year_9999_can_be_quoted(read, tmp_path):
+    path = write_parquet(tmp_path / "t.parquet", {"day": pa.array([2_932_897], pa.date32())})
+    assert read(path).values == {"day": [2_932_897 * 86_400]}
+    with pytest.raises(RegxError, match='"10000-01-01" is not a number'):
+        read(path, {"day": "number"})
 
 
 def test_parquet_types_keep_their_values(read, tmp_path):
@@ -211,6 +233,7 @@ def test_a_key_may_start_with_an_underscore_and_keeps_its_zeros(read, tmp_path):
     write_parquet(root / "_zip=010" / "x=9.parquet", {"x": [2]})
     write_parquet(root / "_temporary" / "_zip=007" / "a.parquet", {"x": [3]})
     assert read(root).values == {"x": [1, 2], "_zip": ["007", "010"]}
+    assert read(root, {"_zip": "auto"}).values == {"_zip": ["007", "010"]}
 
 
 def test_a_broken_link_in_a_folder_is_an_error(read, tmp_path):

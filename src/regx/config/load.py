@@ -23,7 +23,7 @@ def load_config(source: Source, overrides: Sequence[tuple[str, Any]] = ()) -> Co
     config = _load(source, overrides)
     if config.data.path is None and config.data.builtin is None:
         hint = "set data.path and data.target, or data.builtin."
-        raise RegxError(f"{config.where('data')}: no data is named.", hint)
+        raise RegxError(f"{config._origins.nearest(('data',))}: no data is named.", hint)
     return config
 
 

@@ -308,7 +308,11 @@ class ColumnExaminer:
 
     def _example(self, row: int) -> ExampleCell:
         line = int(self._lines[row])
-        return ExampleCell(line, self._part.origin.at(line), str(self._written[row]).strip(PADDING))
+        cell = self._written[row]
+        if pa.types.is_timestamp(cell.type):
+            # Python has no date past the year 9999, and a file may.
+            cell = stripped_text(self._written[row : row + 1])[0]
+        return ExampleCell(line, self._part.origin.at(line), str(cell).strip(PADDING))
 
 
 def _all_whole(values: Floats) -> bool:

@@ -44,7 +44,7 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
         if name not in known:
             message = f'{table.origin.name} has no column "{name}".'
             raise RegxError(message, did_you_mean(name, table.names))
-    coerced = _coerced_columns(table)
+    coerced = coerced_columns(table)
     rules = {name: _initial_rules(want, coerce=name in coerced) for name, want in wanted.items()}
     examined = _examine_table(table, rules, mapper)
     revised = {name: with_notation(rules[name], examined.evidence[name]) for name in rules}
@@ -76,7 +76,7 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
     return Scan(tuple(examined.part_rows), columns)
 
 
-def _coerced_columns(table: Table) -> set[str]:
+def coerced_columns(table: Table) -> set[str]:
     """Return the columns that `data.coerce` names."""
     names = Names(table.names, table.origin.name)
     return {

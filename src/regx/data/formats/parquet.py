@@ -41,19 +41,27 @@ class ParquetPart(Part):
     source: tuple[int, ...] | pa.RecordBatch  # row groups, or a piece of one that is too large
 
     def read(self, names: Sequence[str]) -> Cells:
-        file = self.file
-        data = self.source
-        stored = {name: file.fields[name] for name in names if name in file.fields}
-        if isinstance(data, tuple):
-            with _open_file(file.path, self.origin.name) as reader:
-                data = reader.read_row_groups(list(data), list(stored.values()), use_threads=False)
-        columns = {
-            name: to_basic_type(data.column(field), self.options, data.schema.field(field).metadata)
-            for name, field in stored.items()
-        }
-        for key in file.keys.keys() & set(names):
-            columns[key] = pa.repeat(pa.scalar(file.keys[key], pa.string()), self.rows)
+        with _reporting_damage(self.origin.name):
+            columns = self._stored_columns([name for name in names if name in self.file.fields])
+        for key in self.file.keys.keys() & set(names):
+            columns[key] = pa.repeat(pa.scalar(self.file.keys[key], pa.string()), self.rows)
         return Cells(np.arange(self.first_row, self.first_row + self.rows), columns)
+
+    def _stored_columns(self, names: Sequence[str]) -> dict[str, pa.Array]:
+        fields = [self.file.fields[name] for name in names]
+        data = self.source
+        if isinstance(data, tuple):
+            with _open_file(self.file.path) as reader:
+                data = reader.read_row_groups(list(data), fields, use_threads=False)
+        if data.num_rows != self.rows:
+            raise ValueError(f"it lists {self.rows:,} rows where it holds {data.num_rows:,}")
+        columns = {}
+        for name, field in zip(names, fields, strict=True):
+            # Arrow's reader does not check that text is UTF-8.
+            data.column(field).validate(full=True)
+            metadata = data.schema.field(field).metadata
+            columns[name] = to_basic_type(data.column(field), self.options, metadata)
+        return columns
 
 
 @lru_cache(maxsize=4)
@@ -64,17 +72,22 @@ def _footer(path: Path, version: tuple[int, int]) -> pq.FileMetaData:
 
 
 @contextmanager
-def _open_file(path: Path, name: str) -> Iterator[pq.ParquetFile]:
-    """Open a file, and report any fault met while it is open as an error about `name`."""
+def _reporting_damage(name: str) -> Iterator[None]:
+    """Report a fault in a file's bytes, or in the metadata that pandas adds, as a user's error."""
     try:
-        status = path.stat()
-        footer = _footer(path, (status.st_mtime_ns, status.st_size))
-        with pa.OSFile(str(path)) as stream:
-            # Without a buffer size, Arrow holds a row group's whole columns in memory.
-            yield pq.ParquetFile(stream, metadata=footer, buffer_size=1 << 18, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
+        yield
+    except (pa.ArrowException, OSError, LookupError, ValueError) as error:
         message = f"{name} cannot be read as Parquet: {str(error).strip().rstrip('.')}."
         raise RegxError(message, "copy or export the file again.") from error
+
+
+@contextmanager
+def _open_file(path: Path) -> Iterator[pq.ParquetFile]:
+    status = path.stat()
+    footer = _footer(path, (status.st_mtime_ns, status.st_size))
+    with pa.OSFile(str(path)) as stream:
+        # Without a buffer size, Arrow holds a row group's whole columns in memory.
+        yield pq.ParquetFile(stream, metadata=footer, buffer_size=1 << 18, pre_buffer=False)
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Table:
@@ -88,7 +101,7 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
     for file in paths:
         relative = file.relative_to(root.parent)
         file_origin = Origin(relative.as_posix(), "row", rows_before)
-        with _open_file(file, file_origin.name) as reader:
+        with _reporting_damage(file_origin.name), _open_file(file) as reader:
             written = reader.schema_arrow.names
             rows = reader.metadata.num_rows
             declared = _declared_categories(reader)
@@ -202,7 +215,7 @@ def _shared_columns(files: list[_SourceFile]) -> tuple[str, ...]:
 def _parts(files: list[_SourceFile], options: ReadOptions) -> Iterator[Part]:
     for file in files:
         row = file.origin.rows_before + 1
-        with _open_file(file.path, file.origin.name) as reader:
+        with _reporting_damage(file.origin.name), _open_file(file.path) as reader:
             for rows, source in _pieces(reader):
                 yield ParquetPart(file.origin, options, file, row, rows, source)
                 row += rows

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from datetime import datetime
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +28,6 @@ from regx.errors import RegxError, did_you_mean
 
 # How a workbook writes control characters, and the underscore of text that looks like one.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")
-_DAMAGE = (BadZipFile, zlib.error, OSError, LookupError, SyntaxError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,12 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
             # openpyxl warns of styles and extensions that it would not be able to save.
             warnings.filterwarnings("ignore", module="openpyxl")
             return _read(path, options, _Workbook(path, stack))
-    except RegxError:
+    except (RegxError, MemoryError):
         raise
-    except _DAMAGE as error:
-        message = f"{path.name} cannot be read as an xlsx workbook: {error}."
+    except Exception as error:  # the zip file, its XML and openpyxl each fail in their own ways
+        message = (
+            f"{path.name} cannot be read as an xlsx workbook: {str(error) or 'it ends early'}."
+        )
         raise RegxError(
             message, "save it again as xlsx or CSV; unpack a zip file first."
         ) from error
