@@ -1,9 +1,10 @@
 """Every family, with every penalty, on every layout of rows, judged from the raw rows."""
 
 import pytest
-from raw_rows import FAMILIES, MODELS, falling_alphas, fit, make_case, violation, with_options
 
 from regx.engine import plan
+
+from raw_rows import FAMILIES, MODELS, falling_alphas, fit, make_case, violation, with_options
 
 # The arguments of `make_case`, and those of `fit`.
 LAYOUTS = {

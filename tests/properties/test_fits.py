@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from raw_rows import FAMILIES, MODELS, falling_alphas, fit, make_case, with_options
 
+from raw_rows import FAMILIES, MODELS, falling_alphas, fit, make_case, with_options
 from support import family_columns, mixed_columns, run_on
 
 SEEDS = st.integers(0, 2**32 - 1)

@@ -341,20 +341,3 @@ class Target(ABC):
     @abstractmethod
     def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
         """The report's sentences and figures on how good the model is."""
-
-    @property
-    def predicts(self) -> str:  # TEMPORARY
-        names = {"binomial": "chance", "multinomial": "class", "cox": "survival"}
-        return names.get(self.kind, "number")
-
-    @property
-    def has_classes(self) -> bool:  # TEMPORARY
-        return self.classes is not None
-
-    @property
-    def outputs(self) -> int:  # TEMPORARY
-        return self.family.outputs
-
-    @property
-    def lowest(self) -> float:  # TEMPORARY
-        return self.family.distribution.lowest

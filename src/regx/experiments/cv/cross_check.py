@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.ridge import OLS
 from regx.engine.rows.blocks import Block
-from regx.engine.solvers.certificate import violations
-from regx.engine.solvers.problem import Problem
 from regx.errors import RegxError
 from regx.experiments.cv.outcome import CrossCheck
 from regx.experiments.study import Study
@@ -23,13 +22,13 @@ def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], l
     """Refit with scikit-learn's matching class and with its SGD, or say why that is impossible."""
     if not study.config.cv.cross_check:
         return [], []
-    problem = study.fitter.objective(fit.penalty.degree).problem
+    objective = study.fitter.objective(fit.penalty.degree)
     equivalent = fit.penalty.in_scikit_learn(fit.alphas[0])
     if "cv.cross_check" not in study.target.accepts:
         reason = f"it is for least squares, and this is a {study.target.wording.model}"
     elif equivalent is None:
         reason = f"scikit-learn has no {fit.penalty.label} model"
-    elif problem.bounded or np.any(problem.factor != 1):
+    elif objective.regulariser.bounded or np.any(objective.regulariser.factor != 1):
         reason = "scikit-learn has no penalty factors, kept features or bounds"
     elif len(study.dataset.validation.train) * study.design.basis.width > MAX_CELLS:
         reason = f"scikit-learn would have to hold more than {MAX_CELLS:,} cells"
@@ -38,7 +37,7 @@ def cross_check(study: Study, fit: CoefficientPath) -> tuple[list[CrossCheck], l
             equivalent = OLS().in_scikit_learn(0.0)
         rows = Block.joined(list(study.fitter.sample.map(_unchanged)))
         estimators = _estimators(fit, *equivalent)
-        return [_compared(estimator, fit, problem, rows) for estimator in estimators], []
+        return [_compared(estimator, fit, objective, rows) for estimator in estimators], []
     return [], [Finding("no_cross_check", [], f"No cross-check was made: {reason}.")]
 
 
@@ -60,7 +59,9 @@ def _estimators(fit: CoefficientPath, name: str, arguments: dict[str, float]) ->
     return [getattr(linear_model, name)(**arguments), sgd]
 
 
-def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Block) -> CrossCheck:
+def _compared(
+    estimator: Any, fit: CoefficientPath, objective: Objective, rows: Block
+) -> CrossCheck:
     """Fit the estimator behind a scaler, and measure how far it is from regx's fit."""
     from sklearn import pipeline, preprocessing
 
@@ -70,7 +71,7 @@ def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Bloc
     x = x.toarray() if scipy.sparse.issparse(x) else x
     y = rows.y - rows.offset_or_zeros
     # Levels, and everything under `scale: false`, are not standardised.
-    standard = bool(np.all(problem.penalty_scale == 1))
+    standard = bool(np.all(objective.regulariser.penalty_scale == 1))
     scaler = preprocessing.StandardScaler(with_std=standard)
     steps = pipeline.Pipeline([("scale", scaler), ("model", estimator)])
     weights = {"scale__sample_weight": rows.weights, "model__sample_weight": rows.weights}
@@ -87,6 +88,6 @@ def _compared(estimator: Any, fit: CoefficientPath, problem: Problem, rows: Bloc
         estimator=name,
         largest_difference=float(np.abs(theirs - fit.standardized[0]).max()),
         nonzero=int(np.count_nonzero(theirs)),
-        kkt=float(violations(problem, theirs[None], l1, l2)[0]),
+        kkt=float(objective.violations(theirs[None], l1, l2)[0]),
         warning=str(caught[0].message).split(". ")[0] if caught else None,
     )

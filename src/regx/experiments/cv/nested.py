@@ -4,21 +4,20 @@ import numpy as np
 
 from regx.engine.rows.samples import on_another_basis
 from regx.errors import RegxError
-from regx.experiments.contest import Contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.candidates import estimates
 from regx.experiments.cv.outcome import MeanBaseline, NestedCV
 from regx.experiments.overview import settings_of
+from regx.experiments.study import Study
 from regx.result import Finding
 
 
-def nested_cv(contest: Contest, mean: MeanBaseline) -> tuple[NestedCV | None, list[Finding], float]:
+def nested_cv(study: Study, mean: MeanBaseline) -> tuple[NestedCV | None, list[Finding], float]:
     """The estimate if one is wanted, any finding on it, and its fits' worst certificate."""
-    study = contest.study
     if not study.dataset.validation.nested:
         return None, [], 0.0
     try:
-        nested, max_kkt = _select_in_each_fold(contest)
+        nested, max_kkt = _select_in_each_fold(study)
     except RegxError as failure:
         if study.config.cv.nested:
             raise
@@ -33,9 +32,8 @@ def nested_cv(contest: Contest, mean: MeanBaseline) -> tuple[NestedCV | None, li
     return nested, [verdicts.worse_than_guessing(where, study, error, guess_error)], max_kkt
 
 
-def _select_in_each_fold(contest: Contest) -> tuple[NestedCV, float]:
+def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
     """Make the whole selection again inside each fold, and score it on the fold's own rows."""
-    study = contest.study
     training = study.training
     labels = study.folds.labels
     errors = []
@@ -53,6 +51,6 @@ def _select_in_each_fold(contest: Contest) -> tuple[NestedCV, float]:
         choices.append((settings_of(fit.penalty, study.target), float(fit.alphas[0])))
         max_kkt = max(max_kkt, inner.search.max_kkt)
     # The outer folds are those of the search's first repeat, and are averaged as they are.
-    scores = study.search.null.by_repeat()[0].with_errors(np.stack(errors, axis=-1))
+    scores = study.trainer.lines.null.by_repeat()[0].with_errors(np.stack(errors, axis=-1))
     target = study.target
     return NestedCV(estimates(target, scores, 0)[target.headline.name], choices), max_kkt

@@ -126,7 +126,7 @@ class CrossCheck:
 
 
 class ShapeAxis(NamedTuple):
-    """Its places are its knots, and then its levels. A number's only level is its gaps."""
+    """One column of a curve or pair. Its places are its knots, and then its levels or gaps."""
 
     column: str
     knots: Vector
@@ -184,7 +184,7 @@ class CVOutcome(Outcome):
 
     @property
     def baselines(self) -> list[Contender]:
-        """Beside the mean."""
+        """The fit with no penalty, if there is one. The mean is the other baseline."""
         return [self.unpenalised] if self.unpenalised else []
 
     @property
@@ -193,7 +193,7 @@ class CVOutcome(Outcome):
 
     @property
     def features(self) -> str:
-        """`71 features` or, of an additive model, `19 terms`."""
+        """How many it could have used: `71 features` or, of an additive model, `19 terms`."""
         table = self.tables["coefficients"]
         if self.selected.candidate.model.has_terms:
             return count(len(set(table["column"])), "term")
@@ -203,7 +203,7 @@ class CVOutcome(Outcome):
         return self.model
 
     def details(self) -> dict[str, Any]:
-        unpenalised = {own.best.model.name: own.columns() for own in self.baselines}
+        unpenalised = {fit.best.model.name: fit.columns() for fit in self.baselines}
         details: dict[str, Any] = {
             "validation": asdict(self.validation),
             "models": {name: model.columns() for name, model in self.models.items()},
@@ -225,15 +225,17 @@ class CVOutcome(Outcome):
         return details
 
     def _selected(self) -> dict[str, Any]:
-        selected, table = self.selected, self.tables["coefficients"]
+        """summary.json's `selected`."""
+        selected = self.selected
+        table = self.tables["coefficients"]
 
         def by_feature(column: str) -> dict[str, Any]:
-            """Within each class, if there are several."""
-            found: dict[str, Any] = {name: {} for name in selected.intercepts}
+            """A column of the coefficients, by feature; within each class, if there are several."""
+            by_class: dict[str, Any] = {name: {} for name in selected.intercepts}
             classes = table.get("class", [""] * len(table[column]))
             for name, feature, value in zip(classes, table["feature"], table[column], strict=True):
-                found[name][feature] = value
-            return dict(found.get("", found))
+                by_class[name][feature] = value
+            return dict(by_class.get("", by_class))
 
         keys: dict[str, Any] = {
             **selected.candidate.columns(),

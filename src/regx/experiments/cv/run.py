@@ -1,16 +1,14 @@
 """One run of `regx cv`, from top to bottom."""
 
-from typing import Any, Literal
+from typing import Any
 
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.samples import Sample
-from regx.engine.selection.scores import path_scores
+from regx.engine.selection.scores import Rule, path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.additive import on_all_rows
-from regx.experiments.automatic import hold_contest
 from regx.experiments.coefficients import Reported, by_output, reported
-from regx.experiments.contest import Contest
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
 from regx.experiments.cv.candidates import candidate, curve_table, estimates
@@ -25,7 +23,7 @@ from regx.experiments.cv.outcome import (
 )
 from regx.experiments.cv.saving import saved_model
 from regx.experiments.cv.shapes import shapes_of, shapes_table
-from regx.experiments.notices import arbitrary_choice, leaky, not_unique
+from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, not_unique
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
 from regx.result import ResultTable, from_records, stack, table
@@ -33,29 +31,29 @@ from regx.result import ResultTable, from_records, stack, table
 
 def run_cv(study: Study) -> CVOutcome:
     # Split, prepare and fit every model's grid in every fold, and select the best.
-    contest = hold_contest(study)
+    study = study.after_contest()
     # Score: the held-out rows meet this one fit, once.
-    accuracy = measure(contest.study, contest.selected)
-    return cv_outcome(contest, accuracy, fit_to_save(contest))
+    accuracy = measure(study, study.contest.selected)
+    return cv_outcome(study, accuracy, fit_to_save(study))
 
 
-def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
+def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
     """All that `cv` reports of a finished contest. `saved` is the fit for model.json."""
-    study = contest.study
     config = study.config
     target = study.target
-    search = contest.search
-    chosen = contest.selected
+    search = study.contest.search
+    chosen = study.contest.selected
     fit = chosen.fit(config.cv.rule)
 
-    best_paths = contest.models | {fit.penalty.name: chosen}
-    contenders = {name: _contender(contest, path) for name, path in best_paths.items()}
+    best_paths = study.contest.models | {fit.penalty.name: chosen}
+    contenders = {name: _contender(study, path) for name, path in best_paths.items()}
     mean = MeanBaseline(
         estimates(target, search.null, 0),
-        tied=not verdicts.beats_the_mean(contest, chosen.scores),
+        tied=not verdicts.beats_the_mean(study, chosen.scores),
         test=accuracy.mean,
         actual=accuracy.scored.mean("actual"),
     )
+    unpenalised = study.trainer.unpenalised
     selected = _selected(study, chosen, accuracy)
 
     coefficient_tables = {}
@@ -66,14 +64,14 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
         shapes += shapes_of(output, coefficients, name)
 
     assumption_tables, assumption_findings = target.test_assumptions(fit, study.training.sample)
-    nested, nested_findings, nested_kkt = nested_cv(contest, mean)
+    nested, nested_findings, nested_kkt = nested_cv(study, mean)
     checks, check_findings = cross_check(study, fit)
     findings = [
         *leaky(config),
-        *contest.notes(),
-        *verdicts.search_findings(contest),
+        *models_left_out(study.contest),
+        *verdicts.search_findings(study),
         *verdicts.accuracy_findings(study, accuracy),
-        *verdicts.nearly_exact_fit(contest, accuracy),
+        *verdicts.nearly_exact_fit(study, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique(study, [fit]),
         *assumption_findings,
@@ -85,34 +83,34 @@ def cv_outcome(contest: Contest, accuracy: Accuracy, saved: CoefficientPath) -> 
         overview=overview(study, findings, max_kkt),
         tables={
             "models": from_records([model.columns() for model in contenders.values()]),
-            "curves": stack(curve_table(target, curve) for curve in search.curves),
+            "curves": stack(curve_table(target, curve) for curve in search.scored_paths),
             "coefficients": by_output(coefficient_tables),
             **({"shapes": shapes_table(shapes)} if shapes else {}),
             **accuracy.tables,
             **assumption_tables,
         },
         validation=_describe_folds(study, accuracy),
-        metric=study.metric,
+        metric=study.trainer.metric,
         models=contenders,
         mean=mean,
-        unpenalised=_contender(contest, study.unpenalised) if study.unpenalised else None,
+        unpenalised=_contender(study, unpenalised) if unpenalised else None,
         selected=selected,
         unseen_levels={name: level.scores for name, level in accuracy.new_levels.items()},
         repeat_alphas=_repeat_alphas(chosen, config.cv.rule),
         nested=nested,
         cross_check=checks,
-        curves=verdicts.curves_tried(contest) if config.automatic else None,
+        curves=verdicts.curves_tried(study) if config.automatic else None,
         shapes=shapes,
         model=saved_model(study, saved, accuracy, selected),
     )
 
 
-def _contender(contest: Contest, curve: ScoredPath) -> Contender:
-    target = contest.study.target
+def _contender(study: Study, curve: ScoredPath) -> Contender:
+    target = study.target
     return Contender(
         best=candidate(target, curve, curve.scores.best),
         one_se=candidate(target, curve, curve.scores.one_se),
-        tied=verdicts.tied(curve.scores, contest.selected.scores),
+        tied=verdicts.tied(curve.scores, study.contest.selected.scores),
     )
 
 
@@ -132,17 +130,16 @@ def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
     )
 
 
-def fit_to_save(contest: Contest) -> CoefficientPath:
+def fit_to_save(study: Study) -> CoefficientPath:
     """The selected fit or, under `cv.refit`, the same penalty, alpha and pairs on all the rows."""
-    study = contest.study
-    fit = contest.selected.fit(study.config.cv.rule)
+    fit = study.contest.selected.fit(study.config.cv.rule)
     if not study.config.cv.refit:
         return fit
     design = on_all_rows(study, fit.preparation.basis) if fit.penalty.own_basis else study.design
     return Fitter(design, Sample.of(study.dataset.rows, design.basis)).fit(fit.penalty, fit.alphas)
 
 
-def _repeat_alphas(curve: ScoredPath, rule: Literal["min", "1se"]) -> list[float] | None:
+def _repeat_alphas(curve: ScoredPath, rule: Rule) -> list[float] | None:
     """The alpha that each repeat alone would have chosen, if there are several repeats."""
     if curve.scores.average.repeats == 1:
         return None
@@ -174,7 +171,7 @@ def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
         column=column,
         folds=folds,
         repeats=cv.repeats,
-        metric=study.metric.name,
+        metric=study.trainer.metric.name,
         rule=cv.rule,
         strict_pipeline=cv.strict_pipeline,
         description=description,

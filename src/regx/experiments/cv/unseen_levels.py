@@ -27,19 +27,17 @@ def folds_by_level(
     dataset = study.dataset
     basis = fit.preparation.basis
     standardized = fit.standardized[0]
-    problem = fitter.objective(fit.penalty.degree).problem
+    objective = fitter.objective(fit.penalty.degree)
     rows = usual.sample
     deviances = usual.scale.fitted_deviance(rows.y, rows.eta) * rows.precision
-    error_variance = np.average(deviances, weights=rows.weights) / problem.curvature
+    error_variance = np.average(deviances, weights=rows.weights) / objective.scale.curvature
     for j, variable in enumerate(basis.variables):
         if len(variable.levels or ()) < MANY_LEVELS or name_hints.cycle(variable.name):
             continue
         terms = [k for k, term in enumerate(basis.terms) if j in term.columns]
         used = np.flatnonzero(np.isin(fit.preparation.terms, terms) & (standardized != 0))
-        if (
-            problem.loss.variances(used, standardized[None, used])[0]
-            <= LEAST_SHARE * error_variance
-        ):
+        (variance,) = objective.least_squares.variances(used, standardized[None, used])
+        if variance <= LEAST_SHARE * error_variance:
             continue
         train = dataset.validation.train
         levels = level_codes(dataset, j)
@@ -49,6 +47,6 @@ def folds_by_level(
         else:
             splitter = replace(splitter, kind="group", units=levels)
         try:
-            yield variable.name, study.split(splitter.within(train), train)
+            yield variable.name, study.trainer.split(splitter.within(train), train)
         except NotApplicable:
             continue  # The training rows have too few levels to leave some out.

@@ -8,11 +8,10 @@ import numpy as np
 from regx.engine.families.metrics import DEVIANCE
 from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
-from regx.engine.selection.parsimony import LEAST_GAIN, gain
+from regx.engine.selection.parsimony import LEAST_GAIN
 from regx.engine.selection.scores import Scores
 from regx.engine.selection.search import ScoredPath
 from regx.engine.term_sizes import largest_columns
-from regx.experiments.contest import Contest
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CurvesTried
 from regx.experiments.study import Study
@@ -38,51 +37,51 @@ def _clearly_better(scores: Scores, other: Scores, null: Scores) -> bool:
     return _better(scores, other) and (other.lowest - scores.lowest) / null.lowest > 1e-3
 
 
-def beats_the_mean(contest: Contest, scores: Scores) -> bool:
+def beats_the_mean(study: Study, scores: Scores) -> bool:
     """Whether a model is better by a standard error, or by a gain that shows fold by fold.
 
     Folds of groups, of times or of rare events can differ so much that by the first test everything
     ties. The second pairs the two errors within each fold, which takes those differences out. A few
     folds can agree by luck, so the gain must also be more than so many rows would give by chance.
     """
-    search = contest.search
+    search = study.contest.search
     null = search.null.by_repeat()[0]
     model = scores.by_repeat()[0]
     gains = null.losses(null.metric) - model.losses(model.metric)[scores.best]
     mean_gain = null.average.mean(gains)[0]
     error = null.average.standard_error(gains)[0]
-    row_loss = min(search.null.lowest, contest.study.target.largest_chance_loss)
-    beyond_chance = min(0.25, ROWS_OF_GAIN / search.curves[0].path.preparation.centre.rows)
+    row_loss = min(search.null.lowest, study.target.largest_chance_loss)
+    beyond_chance = min(0.25, ROWS_OF_GAIN / search.scored_paths[0].path.preparation.centre.rows)
     return bool(mean_gain > max(3 * error, beyond_chance * row_loss)) or _better(
         scores, search.null
     )
 
 
-def search_findings(contest: Contest) -> Iterator[Finding]:
+def search_findings(study: Study) -> Iterator[Finding]:
     """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
-    study = contest.study
-    search = contest.search
+    search = study.contest.search
     headline = study.target.headline
-    winner = contest.selected.scores
-    ols = study.unpenalised.scores if study.unpenalised else None
+    winner = study.contest.selected.scores
+    unpenalised = study.trainer.unpenalised
+    ols = unpenalised.scores if unpenalised else None
 
     def stated(scores: Scores) -> str:
         return number(scores.value(headline)[scores.best])
 
     if ols is None:
         reason = "with so many levels that would take longer than they do."
-        if not study.baseline_is_too_costly:
+        if not study.trainer.baseline_is_too_costly:
             reason = f"none was found: {search.left_out[OLS.name].message}"
         message = f"The models are not compared with a fit that has no penalty, since {reason}"
         yield Finding("no_unpenalised_fit", [], message, None, "note")
-    if ols and _clearly_better(ols, winner, search.null) and beats_the_mean(contest, ols):
+    if ols and _clearly_better(ols, winner, search.null) and beats_the_mean(study, ols):
         message = (
             f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
             "model by more than a standard error, so their penalties are too strong."
         )
-        fix = " ".join(flag("model", name) for name in (OLS.name, *contest.models))
+        fix = " ".join(flag("model", name) for name in (OLS.name, *study.contest.models))
         yield Finding("ols_is_better", [], message, fix, "serious", action="let it compete")
-    elif not beats_the_mean(contest, winner):
+    elif not beats_the_mean(study, winner):
         message = (
             f"{study.target.baseline.capitalize()} is as good as any model: guessing it has CV "
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
@@ -97,8 +96,8 @@ def search_findings(contest: Contest) -> Iterator[Finding]:
         yield Finding("pooled_r2", [], message, None, "note")
     for name, model in study.config.contenders.items():
         # In an automatic run, the grids of the models that lost are of no concern.
-        if not study.config.automatic or name == contest.selected.path.penalty.name:
-            yield from _grid_edge(contest.models[name], is_given=model.alphas is not None)
+        if not study.config.automatic or name == study.contest.selected.path.penalty.name:
+            yield from _grid_edge(study.contest.models[name], is_given=model.alphas is not None)
 
 
 def _grid_edge(curve: ScoredPath, is_given: bool) -> Iterator[Finding]:
@@ -181,7 +180,7 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         scored.sums["deviance"] * max(1 - share, 0.0) / (scored.sums["weight"] - rows.weights.sum())
     )
     # Beside tiny errors, a small one can dominate and still be no slip.
-    guess_deviance = accuracy.mean[DEVIANCE.name] or study.search.null.value(DEVIANCE)[0]
+    guess_deviance = accuracy.mean[DEVIANCE.name] or study.trainer.lines.null.value(DEVIANCE)[0]
     least_slip = max(25 * mean_of_rest, target.least_slip(guess_deviance))
     if (scored.deviances(rows) / rows.weights).min() <= least_slip:
         return
@@ -215,17 +214,16 @@ def worse_than_guessing(where: str, study: Study, error: float, guess_error: flo
     return Finding("fails_test", [], message, None, "serious")
 
 
-def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
+def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """A finding if many columns together give the target away: the data check tries only three."""
-    study = contest.study
     already_named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
     # A label's own effects can be most of the variance, and that has a finding of its own.
     if already_named or accuracy.new_levels:
         return
-    scores = contest.selected.scores
-    left = scores.value(DEVIANCE)[scores.best] / contest.search.null.value(DEVIANCE)[0]
+    scores = study.contest.selected.scores
+    left = scores.value(DEVIANCE)[scores.best] / study.contest.search.null.value(DEVIANCE)[0]
     if left < 1e-3:
-        fit = contest.selected.fit(study.config.cv.rule)
+        fit = study.contest.selected.fit(study.config.cv.rule)
         names = [study.dataset.variables[j].name for j in largest_columns(fit, least_share=0.1)]
         message = (
             f"The columns give the target almost exactly, leaving {left:.0e} of the "
@@ -236,17 +234,18 @@ def nearly_exact_fit(contest: Contest, accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding("nearly_exact_fit", names, message, None, "serious")
 
 
-def curves_tried(contest: Contest) -> CurvesTried:
+def curves_tried(study: Study) -> CurvesTried:
     """What an automatic run's curves gained on its straight lines, or why they were not tried."""
+    contest = study.contest
     if contest.no_curves is not None:
         return CurvesTried(None, contest.no_curves)
-    if contest.curves is None or not contest.study.fitted_lines:
+    if contest.curves is None or not study.trainer.fitted_lines:
         return CurvesTried(None, "Curves and straight lines could not both be fitted.")
     chosen = contest.selected
-    headline = contest.study.target.headline
+    headline = study.target.headline
     won = chosen.path.penalty.own_basis
     additive = chosen if won else contest.search.best(Additive.name)
-    gained = gain(additive.scores, contest.study.best_line.scores, headline)
+    gained = contest.gain(additive, over=study.trainer.best_line)
     what = "Curves and pairs" if cast(Additive, additive.path.penalty).pairs else "Curves"
     cut = f"cut the straight lines' cross-validated {headline.label} by"
     if won:
