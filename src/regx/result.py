@@ -1,5 +1,6 @@
 """What results are made of: findings, tables, and the checks of `regx verify`."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -88,6 +89,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist())
     return value
+
+
+def json_text(document: Any) -> str:
+    """A `plain` document as regx writes JSON, in a file or on the terminal."""
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
 def _column(values: Any) -> NDArray[Any]:

@@ -27,6 +27,7 @@ from regx.experiments.study import Study
 from regx.outcome import Outcome
 from regx.output.folder import publish
 from regx.rerun import PythonCall
+from regx.result import json_text
 
 DEFAULT_JOBS = 16
 EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
@@ -97,7 +98,7 @@ def _result(outcome: Outcome, out: Path | None) -> Result:
 def files_of(result: Result, out: Path) -> dict[str, bytes]:
     """Every file that the result is written as, by its path under the folder `out`."""
     # Imported here, so that a run that writes nothing does not wait for matplotlib.
-    from regx.output.files import json_text, report_pages, tables_and_charts
+    from regx.output.files import report_pages, tables_and_charts
 
     files: dict[str, bytes] = {}
     for part in (*result.parts.values(), result):

@@ -19,14 +19,13 @@ from regx.flags import FlagValues
 from regx.model import start_prediction
 from regx.model.schema import read_model
 from regx.output import terminal
-from regx.output.files import json_text
 from regx.output.folder import check_writable, open_new, publish, write_new
 from regx.output.junit import junit_xml
 from regx.output.table_file import writer_for
 from regx.output.views.findings import fix_label
 from regx.phrases import count, printable
 from regx.rerun import ShellCommand
-from regx.result import Comparison
+from regx.result import Comparison, json_text
 from regx.runner import EXPERIMENTS, files_of, run_all, workers
 from regx.verify import verify
 

@@ -1,12 +1,11 @@
-"""The contents of the files that results are written as."""
+"""The contents of an experiment's CSV and PNG files, and of the report's pages."""
 
 from __future__ import annotations
 
-import json
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from regx.outcome import Outcome
 from regx.output.charts.png import png
@@ -16,10 +15,6 @@ from regx.output.markdown import markdown_page
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
-
-
-def json_text(document: Any) -> str:
-    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
 def draw(outcome: Outcome) -> dict[str, bytes]:
