@@ -290,6 +290,11 @@ class Target(ABC):
         return self.name
 
     @property
+    def reference(self) -> str:
+        """The class that effects are against, or "" for a number."""
+        return self.classes.names[self.classes.reference] if self.classes else ""
+
+    @property
     def outcome(self) -> str:
         """What a prediction is of: `orders`, or `churn = yes`."""
         return self.name

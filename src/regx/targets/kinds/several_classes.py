@@ -50,11 +50,6 @@ class SeveralClasses(Categorical):
     def family(self) -> Multinomial:
         return Multinomial(len(self.classes.names))
 
-    @property
-    def reference(self) -> str:
-        """The class that effects are against."""
-        return self.classes.names[self.classes.reference]
-
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
         """In sorted order. The commonest is the reference, unless the config names one."""
