@@ -11,9 +11,8 @@ import retail_sklearn
 
 from regx.config import load_config
 from regx.data.loading import load_dataset
-from regx.engine.selection.resample import half_samples
-from regx.experiments.stability.plan import make_plan
-from regx.experiments.stability.run import run_stability
+from regx.experiments.stability.run import resample_target, run_stability
+from regx.experiments.stability.scheme import choose_scheme
 from regx.experiments.study import Study
 from regx.runner import workers
 
@@ -30,30 +29,26 @@ def best_time(work, runs=5):
 
 
 def in_process(config, experiment):
-    """One thread, on data that is already read; nothing else is kept between runs."""
+    """Return an experiment's seconds on one thread, on data that is already read."""
     with workers(1) as pool, load_dataset(config, pool) as dataset:
         return best_time(lambda: experiment(Study.of(dataset, pool)))
 
 
 def stability_seconds(table):
-    """The whole experiment, and its fits alone: from the rows to the selection frequencies."""
+    """Return the seconds of the whole experiment, and of its half-samples' fits alone."""
     settings = {"data.target": "y", "holdout.size": 0, "stability.shuffles": 0}
     settings |= {"stability.q": STABILITY_Q, "stability.cutoff": 0.75}
     config = load_config(table, list(settings.items()))
     with workers(1) as pool, load_dataset(config, pool) as dataset:
         study = Study.of(dataset, pool)
-        plan = make_plan(study)
-        alphas, seed = plan.alphas(study.fitter), config.stability.seed
-
-        def resample():
-            halves = half_samples(study.trainer.buckets(seed), 2 * config.stability.pairs, seed)
-            return plan.resample(study, study.design, halves, alphas, "")
-
-        fits = best_time(resample)
+        scheme = choose_scheme(study)
+        alphas = scheme.alphas(study.fitter)
+        fits = best_time(lambda: resample_target(study, scheme, alphas))
     return in_process(config, run_stability), fits
 
 
 def whole(*command, runs=5, **environment):
+    """Return the seconds of a whole command, run in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
         options = {"cwd": folder, "env": os.environ | environment, "capture_output": True}
         return best_time(lambda: subprocess.run(command, check=True, **options), runs)

@@ -14,36 +14,50 @@ from regx.result import ResultTable, stack, table
 
 
 class Reported(NamedTuple):
+    """The entries that stand for a path's features in a table."""
+
     names: list[str]
     # The name of each one's term.
     columns: list[str]
     # Alphas by names. A curve that is not straight, and a pair, have no one slope, and so NaN.
     coefficients: Matrix
-    # For those, the deviation of their part of the linear predictor.
+    # Alphas by names. A curve or a pair has the deviation of its part of the linear predictor.
     standardized: Matrix
 
 
 def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
-    preparation, slopes, standardized = path.preparation, path.coefficients, path.standardized
-    basis, names = preparation.basis, preparation.names
-    if basis.plain:
+    """Return a path's coefficients, with one entry for all the features of a curve or a pair."""
+    preparation = path.preparation
+    names = preparation.names
+    slopes = path.coefficients
+    standardized = path.standardized
+    if preparation.basis.plain:
         return Reported(names, names, slopes, standardized)
-    first, loss = (
-        np.unique(preparation.reported),
-        fitter.objective(path.penalty.degree).problem.loss,
+    terms = preparation.basis.terms
+    loss = fitter.objective(path.penalty.degree).least_squares
+    for term in (term for term in np.unique(preparation.terms) if terms[term].is_table):
+        features = preparation.features_of(term)
+        u = standardized[:, features]
+        deviation = np.sqrt(loss.variances(features, u))
+        is_pair = len(terms[term].columns) > 1
+        is_bend = preparation.blocks[features] % MOST_PARTS == BEND
+        has_no_slope = u[:, is_pair | is_bend].any(axis=1)
+        # A curve's first feature is its line. Adding zero turns -0.0 into 0.0.
+        signed = np.copysign(deviation, u[:, 0] + 0.0)
+        slopes[has_no_slope, features[0]] = np.nan
+        standardized[:, features[0]] = np.where(has_no_slope, deviation, signed)
+    listed = np.unique(preparation.reported)
+    term_names = [term.name for term in terms]
+    return Reported(
+        [names[k] for k in listed],
+        [term_names[term] for term in preparation.terms[listed].tolist()],
+        slopes[:, listed],
+        standardized[:, listed],
     )
-    for j in (j for j in np.unique(preparation.terms) if basis.terms[j].is_table):
-        own = preparation.features_of(j)
-        u, is_pair = standardized[:, own], len(basis.terms[j].columns) > 1
-        spread = np.sqrt(loss.variances(own, u))
-        bends = u[:, is_pair | (preparation.blocks[own] % MOST_PARTS == BEND)].any(axis=1)
-        slopes[bends, own[0]] = np.nan
-        standardized[:, own[0]] = np.where(bends, spread, np.copysign(spread, u[:, 0] + 0.0))
-    of_term = [term.name for term in basis.terms]
-    columns = [of_term[j] for j in preparation.terms[first].tolist()]
-    return Reported([names[k] for k in first], columns, slopes[:, first], standardized[:, first])
 
 
 def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:
-    """As one table, with a column `class` if they have names."""
-    return stack(table(**({"class": name} if name else {}), **own) for name, own in tables.items())
+    """Stack a table for each linear predictor into one, with a column `class` if they are named."""
+    return stack(
+        table(**({"class": name} if name else {}), **columns) for name, columns in tables.items()
+    )

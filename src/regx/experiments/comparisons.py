@@ -7,45 +7,59 @@ from typing import cast
 
 import numpy as np
 
-from regx.engine.arrays import Index
+from regx.engine.arrays import Index, Mask
 from regx.engine.fitter import Design
 from regx.engine.inference.overlap import Overlap
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.splits import RowClasses
 from regx.experiments.inference import Inference
 from regx.experiments.study import Study
+from regx.selection.training import Training
 
 
 def inferences(
-    study: Study, curves: Design | None, used: Index, overlap: Overlap, as_slopes: bool = False
-) -> Iterator[tuple[str, Inference]]:
-    """Each with the class that it compares with the reference, or with no name."""
+    study: Study, curves: Design | None, used: Index, overlap: Overlap, *, as_slopes: bool = False
+) -> Iterator[tuple[str, Inference | None]]:
+    """Yield each comparison's outcome with its inference, or with None if a class is too rare.
+
+    The outcome is the class that is set against the reference, or "" if there is only one fit.
+    """
+    richest = partial(Inference.richest, curves=curves, overlap=overlap, as_slopes=as_slopes)
     for comparison in study.target.comparisons():
         if comparison.classes is None:
-            yield comparison.outcome, Inference.of(study, curves, used, overlap, as_slopes)
+            yield comparison.outcome, richest(study, used=used)
             continue
-        training = study.training
-        reference, wanted = comparison.classes
-        codes, names, stratify = cast(RowClasses, training.splitter.classes)
-        in_pair = np.isin(codes, comparison.classes)
-        as_yes_or_no = partial(_as_yes_or_no, wanted)
-        pair_codes = (codes == wanted).astype(np.int8)
-        pair = RowClasses(pair_codes, [names[reference], names[wanted]], stratify)
-        training = training._replace(
-            rows=training.rows.mapped(as_yes_or_no), sample=as_yes_or_no(training.sample)
-        )
-        training = training.only(
-            replace(training.splitter, classes=pair), training.train[in_pair[training.train]]
-        )
-        family = comparison.target.family
-        pair_study = study.with_trainer(
-            replace(study.trainer.with_target(comparison.target), training=training)
-        )
-        pair_curves = None if curves is None else replace(curves, family=family)
+        training, in_pair = _on_two_classes(study.training, *comparison.classes)
+        if _has_fewer_rows_than_folds(training):
+            yield comparison.outcome, None
+            continue
+        trainer = replace(study.trainer.with_target(comparison.target), training=training)
         pair_used = np.where(in_pair, used, -1).astype(np.int8)
-        inference = Inference.of(pair_study, pair_curves, pair_used, overlap, as_slopes)
-        yield comparison.outcome, inference
+        yield comparison.outcome, richest(study.with_trainer(trainer), used=pair_used)
 
 
-def _as_yes_or_no(wanted: int, block: Block) -> Block:
-    return block._replace(y=1.0 * (block.y == wanted))
+def _on_two_classes(training: Training, reference: int, outcome: int) -> tuple[Training, Mask]:
+    """Return training on two classes alone, as a yes or no, and which rows are of those two."""
+    classes = cast(RowClasses, training.splitter.classes)
+    in_pair = np.isin(classes.codes, [reference, outcome])
+    pair = classes._replace(
+        codes=(classes.codes == outcome).astype(np.int8),
+        names=[classes.names[reference], classes.names[outcome]],
+    )
+    as_yes_or_no = partial(_as_yes_or_no, outcome)
+    recoded = training._replace(
+        rows=training.rows.mapped(as_yes_or_no), sample=as_yes_or_no(training.sample)
+    )
+    train = training.train[in_pair[training.train]]
+    return recoded.only(replace(training.splitter, classes=pair), train), in_pair
+
+
+def _has_fewer_rows_than_folds(training: Training) -> bool:
+    """Whether either of two classes has too few training rows to give each fold one."""
+    splitter = training.splitter
+    codes = cast(RowClasses, splitter.classes).codes[training.train]
+    return splitter.folds != "loo" and bool(np.bincount(codes, minlength=2).min() < splitter.folds)
+
+
+def _as_yes_or_no(outcome: int, block: Block) -> Block:
+    return block._replace(y=(block.y == outcome).astype(np.float64))

@@ -16,19 +16,21 @@ from regx.targets.target import Target
 
 
 def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overview:
-    """`findings` are the experiment's own; the data check's are added."""
-    config, dataset = study.config, study.dataset
-    sections = ("holdout", "cv", "duplicates", "stability")
+    """Return what is known of a run, with an experiment's `findings` and the data check's."""
+    config = study.config
+    dataset = study.dataset
+    seeded_sections = ("holdout", "cv", "duplicates", "stability")
+    all_findings = [*findings, *study.findings]
     return Overview(
         config=config,
         name=config.name,
         modelled=study.target,
         rows=dataset.row_counts(),
-        findings=sorted([*findings, *study.findings], key=lambda f: SEVERITIES.index(f.severity)),
+        findings=sorted(all_findings, key=lambda finding: SEVERITIES.index(finding.severity)),
         max_kkt=max_kkt,
         provenance=Provenance(
             versions=_versions(),
-            seeds={name: getattr(config, name).seed for name in sections},
+            seeds={name: getattr(config, name).seed for name in seeded_sections},
             data=dataset.source.table.origin.name,
             data_sha256=dataset.source.digest,
         ),
@@ -36,6 +38,7 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
 
 
 def settings_of(penalty: Penalty, target: Target) -> ModelSettings:
+    """Return the name, label and options by which results identify a penalty's path."""
     searched = (name for name, option in OPTIONS.items() if option.searched)
     options = {name: getattr(penalty, name, None) for name in searched}
     # Every model with a penalty lies somewhere between ridge and the lasso.
@@ -57,5 +60,5 @@ def settings_of(penalty: Penalty, target: Target) -> ModelSettings:
 @cache
 def _versions() -> dict[str, str]:
     packages = ("numpy", "scipy", "numba", "scikit-learn", "pyarrow")
-    own = {"regx": __version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in packages}
+    versions = {"regx": __version__, "python": platform.python_version()}
+    return versions | {name: version(name) for name in packages}

@@ -10,42 +10,48 @@ from regx.engine.rows.blocks import Block
 
 
 class Predicted(NamedTuple):
-    """`y`, `eta` and `exposure` are as `Family.row_by_row` sees the rows."""
+    """Some rows and their predictions, with an entry in each array for each row.
 
+    `y`, `eta` and `exposure` are as `Family.row_by_row` gives them: one target and one predictor.
+    """
+
+    # Each row's number in the table, and the number of the fit that predicted it.
     rows: Index
     labels: Index
     y: Vector
-    # With the offset.
+    # The linear predictor, which includes the offset.
     eta: Vector
     offset: Vector
     weights: Vector
     # 1, where the table has none.
     exposure: Vector
-    # See `Family.precision`.
+    # How much each row's deviance counts, apart from its weight.
     precision: Vector
-    # The block's own target and durations, or zeros; and a column for each linear predictor.
+    # The target as the table has it, and the durations or else zeros.
     observed: Vector
     duration: Vector
+    # A column for each linear predictor.
     predictors: Matrix
     # For a time to an event, the cumulative baseline hazard when the row ended; or else zeros.
     hazard: Vector
 
     @staticmethod
     def of(block: Block, labels: Index, predictors: Matrix, precision: Vector) -> "Predicted":
+        """Return a block's rows with their linear predictors, ready for `Family.row_by_row`."""
         count = len(block.y)
         return Predicted(
-            np.arange(count),
-            labels,
-            block.y,
-            predictors[:, 0],
-            block.offset_or_zeros,
-            block.weights_or_ones,
-            np.ones(count) if block.exposure is None else block.exposure,
-            precision,
-            block.y,
-            np.zeros(count) if block.duration is None else block.duration,
-            predictors,
-            np.zeros(count),
+            rows=np.arange(count),
+            labels=labels,
+            y=block.y,
+            eta=predictors[:, 0],
+            offset=block.offset_or_zeros,
+            weights=block.weights_or_ones,
+            exposure=np.ones(count) if block.exposure is None else block.exposure,
+            precision=precision,
+            observed=block.y,
+            duration=np.zeros(count) if block.duration is None else block.duration,
+            predictors=predictors,
+            hazard=np.zeros(count),
         )
 
     def take(self, rows: Index | Mask | slice) -> "Predicted":

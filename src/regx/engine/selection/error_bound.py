@@ -16,15 +16,18 @@ LARGEST_SHARE = 1 / math.sqrt(3)
 
 @dataclass(frozen=True)
 class ErrorBound:
+    """The bound for so many groups in all, and so many complementary pairs of half-samples."""
+
     groups: int
     pairs: int
     assumption: Literal["unimodal", "exchangeable"] = "unimodal"
 
     def at(self, q: int, cutoff: float) -> float:
-        """The bound, which is infinite where the theorem does not reach."""
+        """Return the bound at q and a cutoff. It is infinite where the theorem does not reach."""
         if self.assumption == "exchangeable":
             return q * q / ((2 * cutoff - 1) * self.groups)
-        share, step = q / self.groups, 1 / (2 * self.pairs)
+        share = q / self.groups
+        step = 1 / (2 * self.pairs)
         if share > LARGEST_SHARE or cutoff <= 0.5 + min(share**2, step + 0.75 * share**2):
             return math.inf
         if cutoff > 0.75:
@@ -36,13 +39,13 @@ class ErrorBound:
         return self.at(q, cutoff) <= bound * (1 + 1e-12)
 
     def largest_q(self, cutoff: float, bound: float) -> int:
-        """The most groups that a half-sample may admit; 0 if even one is too many."""
+        """Return the most groups that a half-sample may admit; 0 if even one is too many."""
         q = 0
         while q < self.groups and self.meets(q + 1, cutoff, bound):
             q += 1
         return q
 
     def lowest_cutoff(self, q: int, bound: float) -> float | None:
-        """The lowest attainable frequency that meets the bound, if any does."""
+        """Return the lowest attainable frequency that meets the bound, if any does."""
         cutoffs = (k / (2 * self.pairs) for k in range(self.pairs + 1, 2 * self.pairs + 1))
         return next((cutoff for cutoff in cutoffs if self.meets(q, cutoff, bound)), None)

@@ -15,10 +15,12 @@ from regx.errors import NotApplicable
 
 @dataclass(frozen=True)
 class Grouping:
+    """The group, numbered from 0, of each feature that can be selected."""
+
     # The features that can be selected, as positions in the full fit, and the group of each.
     features: Index
     groups: Index
-    # The same by feature ID, since a half-sample may have other features; -1 is no group.
+    # The groups by feature ID, since a half-sample may have other features; -1 is no group.
     by_id: Index
 
     @property
@@ -26,23 +28,23 @@ class Grouping:
         return int(self.groups.max()) + 1
 
     def count_in(self, fit: CoefficientPath) -> int:
-        """How many groups a path of one point holds."""
+        """Return how many groups a path of one point holds."""
         return len(set(self.by_id[fit.preparation.ids[fit.coefficients[0] != 0]]) - {-1})
 
     def applied_to(self, design: Design) -> Design:
-        """The design whose paths count these groups."""
+        """Return the design whose paths count these groups."""
         return replace(design, constraints=replace(design.constraints, groups=self.by_id))
 
 
 def group_features(objective: Objective, threshold: float) -> Grouping:
-    """Near-copies are one group, as are a category's levels and the config's `features.groups`.
+    """Return the groups: near-copies, a category's levels, and the user's groups each count as one.
 
-    Forced features are in none.
+    A feature that cannot be left out, or cannot enter, is in none.
     """
-    preparation, problem = objective.preparation, objective.problem
-    free = np.flatnonzero(
-        problem.loss.live & (problem.factor > 0) & (problem.low <= 0) & (problem.high >= 0)
-    )
+    preparation = objective.preparation
+    regulariser = objective.regulariser
+    may_be_zero = (regulariser.factor > 0) & (regulariser.low <= 0) & (regulariser.high >= 0)
+    free = np.flatnonzero(objective.least_squares.live & may_be_zero)
     if not len(free):
         raise NotApplicable(
             "no feature is left to select: each is kept, constant or held from zero."
@@ -50,15 +52,18 @@ def group_features(objective: Objective, threshold: float) -> Grouping:
     category = preparation.categories[free]
     # A curve is a near-copy of another if their lines are.
     lines = np.flatnonzero(preparation.reported[free] == free)
-    copies = near_copies(problem.take(free[lines]).loss, threshold, category[lines])
-    links = [lines[own] for own in copies]
+    copies = near_copies(objective.least_squares.take(free[lines]), threshold, category[lines])
+    links = [lines[members] for members in copies]
     links += [levels for levels in sets_of(category) if category[levels[0]] >= 0]
-    blocks = problem.blocks[free]
-    links += [named for named in sets_of(-blocks.clip(max=0)) if blocks[named[0]] < 0]
-    groups, basis = join_sets(len(free), links), preparation.basis
-    by_id = np.full(len(basis.term_of_id), -1)
+    # The blocks of the user's groups have negative numbers.
+    blocks = regulariser.blocks[free]
+    links += [members for members in sets_of(blocks) if blocks[members[0]] < 0]
+    groups = join_sets(len(free), links)
+
+    by_id = np.full(len(preparation.basis.term_of_id), -1)
     by_id[preparation.ids[free]] = groups
+    # A half-sample may give a category levels that the full fit lacks.
     for term, first in zip(*np.unique(category, return_index=True), strict=True):
         if term >= 0:
-            by_id[basis.ids_of(term)] = groups[first]
+            by_id[preparation.basis.ids_of(term)] = groups[first]
     return Grouping(free, groups, by_id)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,10 @@ class LinearFits(NamedTuple):
 
     @staticmethod
     def of(paths: Sequence[CoefficientPath]) -> "LinearFits":
-        """From paths of one point each, on one basis."""
+        """Gather paths that have one point and one linear predictor each, and share a basis."""
         means = np.array([path.preparation.centre.mean[:-1] for path in paths])
-        centre, slopes = np.median(means, axis=0), np.zeros_like(means)
+        centre = np.median(means, axis=0)
+        slopes = np.zeros_like(means)
         for row, path in zip(slopes, paths, strict=True):
             columns, values = path.preparation.on_basis(path.support, path.slopes)
             row[columns] = values[0]
@@ -39,14 +40,40 @@ class LinearFits(NamedTuple):
         return LinearFits(paths[0].preparation.basis, centre, at_centre, slopes)
 
     def predictors(self, x: Matrix, fits: Index) -> Vector:
-        """Each row's linear predictor under its own fit, before any offset."""
+        """Return each row's linear predictor, before any offset, under the fit that it names."""
         return self.at_centre[fits] + self.basis.times(x, self.centre, self.slopes, fits)
 
 
+class _Predictor:
+    """Predicts each row by the fit that its label names. The fits may be on different bases."""
+
+    def __init__(self, family: Family, fits: Sequence[CoefficientPath]) -> None:
+        self._family = family
+        self._baselines = [family.baseline(fit) for fit in fits]
+        labels_by_basis = defaultdict(list)
+        for label, fit in enumerate(fits):
+            labels_by_basis[fit.preparation.basis].append(label)
+        # For each basis: the labels of its fits, and those fits for each linear predictor.
+        self._by_basis: list[tuple[Index, list[LinearFits]]] = []
+        for labels in labels_by_basis.values():
+            by_output = zip(*(fits[label].outputs for label in labels), strict=True)
+            self._by_basis.append((np.array(labels), [LinearFits.of(paths) for paths in by_output]))
+
+    def predict(self, block: Block, labels: Index) -> Predicted:
+        family = self._family
+        predictors = np.repeat(block.offset_or_zeros[:, None], family.outputs, axis=1)
+        for fit_labels, outputs in self._by_basis:
+            on_basis = np.isin(labels, fit_labels)
+            x = block.x[on_basis]
+            places = np.searchsorted(fit_labels, labels[on_basis])
+            predictors[on_basis] += np.column_stack([fit.predictors(x, places) for fit in outputs])
+        rows = Predicted.of(block, labels, predictors, family.distribution.precision(block))
+        return family.row_by_row(rows.take(labels >= 0), self._baselines)
+
+
 def predicted_rows(family: Family, fit: CoefficientPath, block: Block) -> Predicted:
-    """By a path of one point."""
-    zeros = np.zeros(len(block.y), dtype=np.int64)
-    return _predict(family, _by_basis([fit]), [family.baseline(fit)], 0, block, zeros)[0]
+    """Return a block's rows with what a path of one point predicts for them."""
+    return _Predictor(family, [fit]).predict(block, np.zeros(len(block.y), dtype=np.int64))
 
 
 def predictions(
@@ -61,40 +88,14 @@ def predictions(
     Each block comes with its variables' lowest and highest values, over the rows whose label is
     below `training_labels`.
     """
-    baselines = list(map(family.baseline, fits))
-    task = partial(_predict, family, _by_basis(fits), baselines, training_labels)
-    for start, (block, ends) in rows.map(task, labels, "Predicting"):
-        yield block._replace(rows=start + block.rows), ends
+    task = partial(_predicted_and_ends, _Predictor(family, fits), training_labels)
+    for start, (predicted, ends) in rows.map(task, labels, "Predicting"):
+        yield predicted._replace(rows=start + predicted.rows), ends
 
 
-# The numbers of the fits that share a basis, with those fits for each linear predictor.
-_ByBasis = list[tuple[Index, list[LinearFits]]]
-
-
-def _by_basis(fits: Sequence[CoefficientPath]) -> _ByBasis:
-    numbers = defaultdict(list)
-    for k, fit in enumerate(fits):
-        numbers[fit.preparation.basis].append(k)
-    return [
-        (np.array(own), list(map(LinearFits.of, zip(*(fits[k].outputs for k in own), strict=True))))
-        for own in numbers.values()
-    ]
-
-
-def _predict(
-    family: Family,
-    by_basis: _ByBasis,
-    baselines: list[Any],
-    training_labels: int,
-    block: Block,
-    labels: Index,
+def _predicted_and_ends(
+    predictor: _Predictor, training_labels: int, block: Block, labels: Index
 ) -> tuple[Predicted, Matrix]:
-    eta = np.repeat(block.offset_or_zeros[:, None], family.outputs, axis=1)
-    for numbers, outputs in by_basis:
-        own = np.isin(labels, numbers)
-        x, places = block.x[own], np.searchsorted(numbers, labels[own])
-        eta[own] += np.column_stack([fits.predictors(x, places) for fits in outputs])
     x = block.x[(labels >= 0) & (labels < training_labels)]
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
-    rows = Predicted.of(block, labels, eta, family.distribution.precision(block)).take(labels >= 0)
-    return family.row_by_row(rows, baselines), ends
+    return predictor.predict(block, labels), ends

@@ -7,13 +7,13 @@ could hold them, the levels of large categories are not compared.
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine import plan
+from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.sets import connect, sets_of
 from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.terms.levels import MANY_LEVELS
@@ -22,10 +22,12 @@ from regx.engine.terms.levels import MANY_LEVELS
 EXACT = 1e-7
 # Far more than single precision can put a correlation out by.
 ROUGH = 1e-3
-# With more columns than rows, identities of up to this many other columns are sought...
+# With more columns than rows, identities of up to this many other columns are sought, for a batch
+# of this many columns at a time.
 PURSUIT_STEPS = 4
-# ...if rows * columns^2 is no more than this.
-PURSUIT_WORK = 2e10
+PURSUIT_BATCH = 512
+# Correlations are worked out in strips of about this many cells.
+STRIP_CELLS = 1 << 19
 
 
 class Identity(NamedTuple):
@@ -36,34 +38,43 @@ class Identity(NamedTuple):
 
 
 def near_copies(loss: Quadratic, threshold: float, category: Index) -> list[Index]:
-    """Sets in which every pair has |r| of at least the threshold, by complete linkage."""
-    if (few := _comparable(loss, category)) is not None:
-        return [few[own] for own in near_copies(loss.take(few), threshold, category[few])]
+    """Return the sets in which every pair has |r| at the threshold or more, by complete linkage."""
+    compared, loss, category = _comparable(loss, category)
     threshold -= 1e-12
-    # First link the pairs that may be close enough. A link is `sure` if rounding cannot undo it.
-    linked = [np.zeros((3, 0), np.int32)]
-    for start, r in _upper_blocks(loss):
-        rows, columns = np.divmod(np.flatnonzero(np.abs(r, out=r) >= threshold - ROUGH), r.shape[1])
-        first, second, sure = start + rows, start + columns, r[rows, columns] >= threshold + ROUGH
-        keep = (first < second) & ((category[first] != category[second]) | (category[first] < 0))
-        linked.append(np.array([first, second, sure], dtype=np.int32)[:, keep])
-    first, second, sure = np.hstack(linked)
-    labels, groups = connect(loss.width, first, second), []
-    sure_links = np.bincount(labels[first], sure, loss.width)
+    first, second, is_sure = _close_pairs(loss, threshold, category)
+    labels = connect(loss.width, first, second)
+    sure_links = np.bincount(labels[first], is_sure, minlength=loss.width)
+    sets = []
     for members in sets_of(labels):
         # A connected set needs clustering, unless every pair in it has a sure link.
         if sure_links[labels[members[0]]] == math.comb(len(members), 2):
-            groups.append(members)
+            sets.append(members)
             continue
         closeness = np.abs(loss.take(members).gram)
-        if (own := category[members]).max() >= 0:
-            closeness[(own[:, None] == own) & (own >= 0)] = -1.0
-        groups += [members[own] for own in _complete_linkage(closeness, threshold)]
-    return sorted(groups, key=lambda group: int(group[0]))
+        closeness[_of_one_category(category[members, None], category[members])] = -1.0
+        sets += [members[cluster] for cluster in _complete_linkage(closeness, threshold)]
+    return [compared[members] for members in sorted(sets, key=lambda members: int(members[0]))]
+
+
+def _close_pairs(loss: Quadratic, threshold: float, category: Index) -> Index:
+    """Return a column for each pair whose |r| may reach the threshold.
+
+    It holds the two features, and 1 if the pair reaches it by more than rounding could explain.
+    """
+    pairs = [np.zeros((3, 0), np.int32)]
+    for start, r in _upper_strips(loss):
+        np.abs(r, out=r)
+        rows, columns = np.divmod(np.flatnonzero(r >= threshold - ROUGH), r.shape[1])
+        first = start + rows
+        second = start + columns
+        is_sure = r[rows, columns] >= threshold + ROUGH
+        kept = (first < second) & ~_of_one_category(category[first], category[second])
+        pairs.append(np.array([first, second, is_sure], dtype=np.int32)[:, kept])
+    return np.hstack(pairs)
 
 
 def _complete_linkage(closeness: Matrix, least: float) -> list[Index]:
-    """The clusters of two or more in which every pair is at least this close."""
+    """Return the clusters of two or more in which every pair is at least this close."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     distances = np.maximum(1 - closeness[np.triu_indices(len(closeness), 1)], 0.0)
@@ -71,120 +82,149 @@ def _complete_linkage(closeness: Matrix, least: float) -> list[Index]:
 
 
 def closest_pairs(loss: Quadratic, category: Index, count: int) -> list[tuple[int, int, float]]:
-    """The pairs of features with the largest |r|, each with its r."""
-    if (few := _comparable(loss, category)) is not None:
-        found = closest_pairs(loss.take(few), category[few], count)
-        return [(int(few[i]), int(few[j]), r) for i, j, r in found]
-    pairs = []
-    for start, r in _upper_blocks(loss):
-        own = category[start : start + len(r), None]
-        r = np.triu(r * ((own != category[start:]) | (own < 0)), 1)
-        largest = np.argpartition(-np.abs(r), min(count, r.size) - 1, axis=None)[:count]
-        places = zip(*np.unravel_index(largest, r.shape), strict=True)
-        pairs += [(start + int(i), start + int(j), float(r[i, j])) for i, j in places if r[i, j]]
-    rough = sorted(pairs, key=lambda pair: (-round(abs(pair[2]), 12), pair))[:count]
-    return [(i, j, loss.correlations(slice(i, i + 1), slice(j, j + 1)).item()) for i, j, _ in rough]
+    """Return the `count` pairs of features with the largest |r|, each with its r."""
+    compared, loss, category = _comparable(loss, category)
+    closeness: dict[tuple[int, int], float] = {}
+    for start, r in _upper_strips(loss):
+        r[_of_one_category(category[start : start + len(r), None], category[start:])] = 0.0
+        sizes = np.abs(np.triu(r, 1))
+        largest = np.argpartition(-sizes, min(count, sizes.size) - 1, axis=None)[:count]
+        for i, j in zip(*np.unravel_index(largest, sizes.shape), strict=True):
+            if sizes[i, j]:
+                closeness[start + int(i), start + int(j)] = round(float(sizes[i, j]), 12)
+    closest = sorted(closeness, key=lambda pair: (-closeness[pair], pair))[:count]
+    return [
+        (compared[i], compared[j], loss.correlations(slice(i, i + 1), slice(j, j + 1)).item())
+        for i, j in closest
+    ]
 
 
 def exact_copies(loss: Quadratic, features: Index, category: Index) -> list[Index]:
-    """The sets of columns that equal one of the given features, but for a shift and a scale."""
-    if (few := _comparable(loss, category)) is not None:
-        places = np.flatnonzero(np.isin(few, features))
-        return [few[own] for own in exact_copies(loss.take(few), places, category[few])]
+    """Return the sets of columns that equal one of the `features`, but for a shift and a scale."""
+    compared, loss, category = _comparable(loss, category)
+    features = np.flatnonzero(np.isin(compared, features))
     r = loss.correlations(features, slice(None))
     rows, second = np.nonzero(np.abs(r) > 1 - 1e-9)
-    first, signs = features[rows], np.sign(r[rows, second])
-    distinct = (first != second) & ((category[first] != category[second]) | (category[first] < 0))
-    if not distinct.any():
+    first = features[rows]
+    signs = np.sign(r[rows, second])
+    suspects = np.flatnonzero(
+        (first != second) & ~_of_one_category(category[first], category[second])
+    )
+    if not len(suspects):
         return []
-    first, second, x = first[distinct], second[distinct], loss.rows[0]
-    pairs = zip(first, second, signs[distinct], strict=True)
-    same = np.array([np.linalg.norm(x[:, i] - sign * x[:, j]) < EXACT for i, j, sign in pairs])
-    return sets_of(connect(loss.width, first[same], second[same]))
+    # A correlation loses half the digits of a difference, so the columns themselves decide.
+    x, _ = loss.rows
+    equal = [
+        k for k in suspects if np.linalg.norm(x[:, first[k]] - signs[k] * x[:, second[k]]) < EXACT
+    ]
+    labels = connect(loss.width, first[equal], second[equal])
+    return [compared[members] for members in sets_of(labels)]
 
 
 def identities(
     loss: Quadratic, features: Index, category: Index, rows: int
 ) -> list[Identity] | None:
-    """Exact relations among three or more of the features; None if they are too many to search."""
-    if (few := _comparable(loss, category)) is not None:
-        places = np.flatnonzero(np.isin(few, features))
-        among_few = identities(loss.take(few), places, category[few], rows)
-        return among_few and [own._replace(features=few[own.features]) for own in among_few]
+    """Return the exact relations among three or more `features`; None if too many to search."""
+    compared, loss, category = _comparable(loss, category)
+    features = np.flatnonzero(np.isin(compared, features))
     if len(features) < rows - 1:
         # Only nearly singular columns are worth the rows' factor, which may cost a pass.
         if np.linalg.eigvalsh(loss.correlations(features, features)).min(initial=1.0) > 1e-9:
             return []
-        found = _by_elimination(loss.rows[0][:, features])
-    elif rows * len(features) ** 2 <= PURSUIT_WORK:
-        found = _by_pursuit(loss.rows[0][:, features], min(PURSUIT_STEPS, (rows - 2) // 3))
+        relations = _by_elimination(loss.rows[0][:, features])
+    elif plan.seeks_wide_identities(rows, len(features)):
+        relations = _by_pursuit(loss.rows[0][:, features], min(PURSUIT_STEPS, (rows - 2) // 3))
     else:
         return None
     distinct = {}
-    for members, weights in found:
-        order = np.argsort(members)
-        members = features[members[order]]
-        if len(members) > 2 and (category[members[0]] < 0 or np.ptp(category[members]) > 0):
-            distinct[members.tobytes()] = Identity(members, weights[order])
+    for places, weights in relations:
+        order = np.argsort(places)
+        members = features[places[order]]
+        if len(members) > 2 and not _of_one_category(category[members], category[members[0]]).all():
+            distinct[members.tobytes()] = Identity(compared[members], weights[order])
     return list(distinct.values())
 
 
-def _comparable(loss: Quadratic, category: Index) -> Index | None:
-    """None if all the features are."""
-    large = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
-    return np.flatnonzero(~large) if loss.scatter is not None and large.any() else None
+def _of_one_category(first: Index, second: Index) -> Mask:
+    """Return whether pairs of features, given by their categories, are levels of the same one."""
+    return np.asarray((first == second) & (first >= 0))
 
 
-def _upper_blocks(loss: Quadratic) -> Iterator[tuple[int, NDArray[np.floating[Any]]]]:
-    """The correlations from the diagonal rightwards, a few rows at a time.
+def _comparable(loss: Quadratic, category: Index) -> tuple[Index, Quadratic, Index]:
+    """Return the features that can be compared, with the loss and the categories of just those."""
+    in_large_category = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
+    if not in_large_category.any() or plan.compares_every_level(loss.layout):
+        return np.arange(len(category)), loss, category
+    compared = np.flatnonzero(~in_large_category)
+    return compared, loss.take(compared), category[compared]
 
-    On wide data they are in single precision, and within ROUGH of the truth.
+
+def _upper_strips(loss: Quadratic) -> Iterator[tuple[int, Array]]:
+    """Yield strips of the correlations from the diagonal rightwards, each with its first row.
+
+    They are within ROUGH of the truth, and may be overwritten.
     """
-    step = max((1 << 19) // max(loss.width, 1), 128)
+    step = max(STRIP_CELLS // max(loss.width, 1), 128)
     for start in range(0, loss.width, step):
-        if loss.wide:
-            x = loss.single_precision
-            yield start, x[:, start : start + step].T @ x[:, start:]
-        else:
-            yield start, loss.gram[start : start + step, start:].copy()
+        yield start, loss.rough_correlations(slice(start, start + step), slice(start, None))
 
 
 def _by_elimination(x: Matrix) -> Iterator[Identity]:
-    """Take columns in turn; one that the earlier independent ones explain gives an identity."""
-    q, r = np.empty((x.shape[1], len(x))), np.zeros((x.shape[1],) * 2)
-    kept: list[int] = []
+    """Yield an identity for each column that the earlier independent columns explain.
+
+    Those are kept as X = Q'R. A column v with v = Q'a has the weights R^-1 a on them.
+    """
+    rows, width = x.shape
+    q = np.empty((width, rows))
+    r = np.zeros((width, width))
+    independent: list[int] = []
     for j, column in enumerate(x.T):
-        k = len(kept)
-        along = q[:k] @ column
-        left = column - along @ q[:k]
+        rank = len(independent)
+        along = np.zeros(rank)
+        residual = column
         # Gram-Schmidt, done twice, which keeps q orthogonal.
-        again = q[:k] @ left
-        left, along = left - again @ q[:k], along + again
-        if (length := np.linalg.norm(left)) > EXACT:
-            q[k], r[:k, k], r[k, k] = left / length, along, length
-            kept.append(j)
+        for _ in range(2):
+            projection = q[:rank] @ residual
+            residual = residual - projection @ q[:rank]
+            along += projection
+        length = np.linalg.norm(residual)
+        if length > EXACT:
+            q[rank] = residual / length
+            r[: rank + 1, rank] = np.append(along, length)
+            independent.append(j)
         else:
-            weights = scipy.linalg.solve_triangular(r[:k, :k], along)
-            yield _identity(np.array(kept), weights, j)
+            weights = scipy.linalg.solve_triangular(r[:rank, :rank], along)
+            yield _identity(np.array(independent), weights, j)
 
 
 def _by_pursuit(x: Matrix, steps: int) -> Iterator[Identity]:
-    """Explain each column by the few others that help most, and keep the exact results."""
-    for start in range(0, x.shape[1] if steps > 1 else 0, 512):
-        own = np.arange(start, min(start + 512, x.shape[1]))
-        left, chosen = x.T[own], np.empty((len(own), 0), dtype=np.int64)
+    """Yield an identity for each column that orthogonal matching pursuit explains exactly.
+
+    Each step adds the column most correlated with the residual, and refits by least squares.
+    """
+    if steps < 2:
+        return
+    columns = x.T
+    for start in range(0, len(columns), PURSUIT_BATCH):
+        # The columns that are not yet explained, each with its residual and its chosen columns.
+        targets = np.arange(start, min(start + PURSUIT_BATCH, len(columns)))
+        residuals = columns[targets]
+        chosen = np.empty((len(targets), 0), dtype=np.int64)
         for _ in range(steps):
-            score = np.abs(left @ x)
-            np.put_along_axis(score, np.column_stack([own, chosen]), -1.0, axis=1)
-            chosen = np.column_stack([chosen, score.argmax(axis=1)])
-            basis = x.T[chosen]
-            weights = (x.T[own, None] @ np.linalg.pinv(basis, rtol=EXACT))[:, 0]
-            left = x.T[own] - np.einsum("ik,ikj->ij", weights, basis)
-            exact = np.linalg.norm(left, axis=1) < EXACT
-            yield from map(_identity, chosen[exact], weights[exact], own[exact])
-            own, left, chosen = own[~exact], left[~exact], chosen[~exact]
+            scores = np.abs(residuals @ x)
+            np.put_along_axis(scores, np.column_stack([targets, chosen]), -1.0, axis=1)
+            chosen = np.column_stack([chosen, scores.argmax(axis=1)])
+            regressors = columns[chosen]
+            weights = (columns[targets, None] @ np.linalg.pinv(regressors, rtol=EXACT))[:, 0]
+            residuals = columns[targets] - np.einsum("ik,ikj->ij", weights, regressors)
+            exact = np.linalg.norm(residuals, axis=1) < EXACT
+            yield from map(_identity, chosen[exact], weights[exact], targets[exact])
+            targets = targets[~exact]
+            residuals = residuals[~exact]
+            chosen = chosen[~exact]
 
 
 def _identity(others: Index, weights: Vector, column: int) -> Identity:
+    """Return the identity in which a column is a weighted sum of others, with no zero weights."""
     used = np.abs(weights) > 10 * EXACT
     return Identity(np.append(others[used], column), np.append(weights[used], -1.0))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,12 +13,17 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties.penalty import Penalty
 from regx.engine.pool import Pool
 from regx.engine.rows.samples import Partition, Sample
-from regx.engine.solvers.solution import Solution, chain
 from regx.engine.terms.preparation import Preparation
 from regx.errors import ConstantTarget, NotApplicable
 
+# A step that jumps past q groups from under this share of q is retried on so many alphas.
+NEAR_LIMIT = 0.8
+FINER_ALPHAS = 33
+
 
 class Resampled(NamedTuple):
+    """What a penalty selects in each of some half-samples."""
+
     # The IDs of the features that any half holds at its last point.
     support: Index
     # Half-samples by those features, in the columns' own units.
@@ -30,15 +34,16 @@ class Resampled(NamedTuple):
     max_kkt: float
 
     def on(self, ids: Index) -> Matrix:
-        """Half-samples by any feature IDs, given in rising order."""
+        """Return the slopes as half-samples by any feature IDs, given in rising order."""
         slopes = np.zeros((len(self.slopes), len(ids)))
         slopes[:, np.isin(ids, self.support)] = self.slopes[:, np.isin(self.support, ids)]
         return slopes
 
 
 def half_samples(partition: Partition, count: int, seed: int) -> list[Sample]:
-    """Disjoint pairs of random halves of the subsets."""
-    if (total := len(partition.moments)) < 4:
+    """Return `count` random halves of a partition's subsets, in pairs that share no row."""
+    total = len(partition.moments)
+    if total < 4:
         raise NotApplicable(
             f"half-samples need at least 4 rows, groups or times; there are {total}."
         )
@@ -50,6 +55,17 @@ def half_samples(partition: Partition, count: int, seed: int) -> list[Sample]:
     return halves[:count]
 
 
+class _Half(NamedTuple):
+    """One half-sample's path, as far as it went."""
+
+    # The IDs of the features that are in at the last point, and their slopes there.
+    support: Index
+    slopes: Vector
+    # The groups that are in at each alpha.
+    held: list[set[int]]
+    max_kkt: float
+
+
 @dataclass(frozen=True)
 class Selector:
     """Follows a path down `alphas`, stopping before it holds over `q` of the design's groups."""
@@ -58,7 +74,7 @@ class Selector:
     penalty: Penalty
     alphas: Vector
     q: int | None = None
-    # One for every half to share, where learning it would cost more than the fit.
+    # A preparation for every half to share, where learning one would cost more than the fit.
     shared: Preparation | None = None
 
     def resample(self, halves: Sequence[Sample], pool: Pool, label: str) -> Resampled:
@@ -66,53 +82,55 @@ class Selector:
         pool = self.design.family.pool_for_fits(halves[0], pool)
         # How many more halves hold each group at an alpha than at the one before.
         changes = np.zeros((len(self.alphas), int(self.design.constraints.groups.max()) + 1))
-        ends, depth = [], 1
-        for half in pool.map(partial(_fit_half, self), halves, label, len(halves)):
+        depth = 1
+        fitted = []
+        for half in pool.map(self._fit_half, halves, label, len(halves)):
             for change, (before, now) in zip(changes, pairwise([set(), *half.held]), strict=False):
                 for group in before ^ now:
                     change[group] += 1 if group in now else -1
-            ends.append(half.end)
             depth = max(depth, len(half.held))
-        support, slopes, kkts, *_ = chain(ends)
+            # The sets of a wide table's halves would take much memory together.
+            fitted.append(half._replace(held=[]))
+        support = np.unique(np.concatenate([half.support for half in fitted]))
+        slopes = np.zeros((len(fitted), len(support)))
+        for row, half in zip(slopes, fitted, strict=True):
+            row[np.searchsorted(support, half.support)] = half.slopes
         frequencies = changes[:depth].cumsum(axis=0) / len(halves)
-        return Resampled(support, slopes, frequencies, float(kkts.max()))
+        return Resampled(support, slopes, frequencies, max(half.max_kkt for half in fitted))
 
     def fit_path(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, list[set[int]]]:
-        """The path, and the groups held at each point before one holds too many."""
+        """Return the path, and the groups held at each point before one holds too many."""
         path = fitter.fit(self.penalty, alphas, self.q)
         group_of = self.design.constraints.groups[path.preparation.ids[path.support]]
         held = []
-        for row in path.slopes != 0:
-            groups = set(group_of[row].tolist()) - {-1}
+        for in_use in path.slopes != 0:
+            groups = set(group_of[in_use].tolist()) - {-1}
             if self.q is not None and len(groups) > self.q:
                 break
             held.append(groups)
         return path, held
 
-
-class _Half(NamedTuple):
-    # The slopes at the last point, by feature ID, with the worst violation on the way there.
-    end: Solution
-    # The groups that are in at each alpha, as far as the path went.
-    held: list[set[int]]
-
-
-def _fit_half(selector: Selector, sample: Sample) -> _Half:
-    leaked = {selector.penalty.degree: selector.shared} if selector.shared else None
-    fitter, alphas = Fitter(selector.design, sample, leaked), selector.alphas
-    try:
-        path, held = selector.fit_path(fitter, alphas)
-    except ConstantTarget:
-        # A half that has none of a rare class has nothing to select for.
-        return _Half(Solution(np.zeros(0, dtype=np.int64), np.zeros((1, 0)), np.zeros(1)), [set()])
-    kkt, stop = path.max_kkt, len(held)
-    if stop < len(alphas) and (stop == 0 or len(held[-1]) < 0.8 * (selector.q or 0)):
-        # One step jumped from well under q groups to over q, so try a finer grid within it.
-        top = selector.penalty.alpha_max(fitter.objective(selector.penalty.degree).problem)
-        between = np.geomspace(alphas[stop - 1] if stop else 1.01 * top, alphas[stop], 33)
-        closer, closely_held = selector.fit_path(fitter, between)
-        if closely_held:
-            path, stop, kkt = closer, len(closely_held), max(kkt, closer.max_kkt)
-            held.append(closely_held[-1])
-    end = Solution(path.preparation.ids[path.support], path.slopes[[stop - 1]], np.array([kkt]))
-    return _Half(end.trimmed(), held)
+    def _fit_half(self, sample: Sample) -> _Half:
+        degree = self.penalty.degree
+        fitter = Fitter(self.design, sample, {degree: self.shared} if self.shared else None)
+        try:
+            path, held = self.fit_path(fitter, self.alphas)
+        except ConstantTarget:
+            # A half that has none of a rare class has nothing to select for.
+            return _Half(np.zeros(0, dtype=np.int64), np.zeros(0), [set()], max_kkt=0.0)
+        max_kkt = path.max_kkt
+        last = len(held) - 1
+        stopped_early = len(held) < len(self.alphas)
+        if stopped_early and (not held or len(held[-1]) < NEAR_LIMIT * (self.q or 0)):
+            top = self.penalty.alpha_max(fitter.objective(degree).problem)
+            start = self.alphas[last] if held else 1.01 * top
+            within_step = np.geomspace(start, self.alphas[last + 1], FINER_ALPHAS)
+            finer_path, finer_held = self.fit_path(fitter, within_step)
+            if finer_held:
+                path = finer_path
+                last = len(finer_held) - 1
+                max_kkt = max(max_kkt, path.max_kkt)
+                held.append(finer_held[-1])
+        slopes = path.slopes[last]
+        in_use = slopes != 0
+        return _Half(path.preparation.ids[path.support[in_use]], slopes[in_use], held, max_kkt)

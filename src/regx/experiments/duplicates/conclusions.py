@@ -18,6 +18,7 @@ _NOUNS = {
 
 
 def conclusions(outcome: DuplicatesOutcome) -> Iterator[str]:
+    """Say what an injected copy did, what is redundant, and what that does to the models."""
     if injection := outcome.injection:
         before, after = (fit for fit in injection.fits if fit.model.name == Lasso.name)
         yield (
@@ -34,21 +35,24 @@ def conclusions(outcome: DuplicatesOutcome) -> Iterator[str]:
         if not injection:
             yield "To see what a duplicate would do to each penalty, pass --inject COLUMN."
         return
-    amounts = Counter(str(group.kind) for group in outcome.groups)
-    yield f"Found {listing([count(amounts[k], noun) for k, noun in _NOUNS.items() if amounts[k]])}."
-    if moved := [own for own in outcome.models.values() if own.moved_by_order]:
+    by_kind = Counter(str(group.kind) for group in outcome.groups)
+    amounts = [count(by_kind[kind], noun) for kind, noun in _NOUNS.items() if by_kind[kind]]
+    yield f"Found {listing(amounts)}."
+    moved = [fit for fit in outcome.models.values() if fit.moved_by_order]
+    if moved:
         yield (
-            f"Column order alone changes the {listing([own.model.label for own in moved])}: "
+            f"Column order alone changes the {listing([fit.model.label for fit in moved])}: "
             f"reversing it moves {listing(moved[0].moved_by_order, 4)}. Which of them is kept "
             "is arbitrary, and a zero does not mean irrelevant."
         )
     else:
         yield "Column order changes no model's coefficients."
     if worst := _least_steady(outcome):
-        own, together = (number(worst[key], 3) for key in ("spread", "group_spread"))
+        alone = number(worst["spread"], 3)
+        together = number(worst["group_spread"], 3)
         yield (
             f"The {Lasso.label} keeps {worst['feature']} in {worst['frequency']:.0%} of "
-            f"half-samples. Its effect moves by {own} between them, while its group's combined "
+            f"half-samples. Its effect moves by {alone} between them, while its group's combined "
             f"effect moves by {together}: trust the group, not the member."
         )
     elif not moved:
@@ -59,13 +63,18 @@ def conclusions(outcome: DuplicatesOutcome) -> Iterator[str]:
 
 
 def _least_steady(outcome: DuplicatesOutcome) -> dict[str, Any] | None:
-    """The row of `resamples` whose member moves most, of those that move more than their group."""
-    order, spread = (
-        [row for row in records(outcome.tables[name]) if row["model"] == Lasso.name]
-        for name in ("order", "resamples")
-    )
-    sizes = {row["feature"]: abs(row["standardized"]) for row in order}
+    """Return the lasso's row of `resamples` for the member that moves most between half-samples.
+
+    It must move clearly more than its group does, and by a tenth of its size.
+    """
+    sizes = {row["feature"]: abs(row["standardized"]) for row in _lasso_rows(outcome, "order")}
     unsteady = [
-        r for r in spread if r["spread"] > max(1.2 * r["group_spread"], 0.1 * sizes[r["feature"]])
+        row
+        for row in _lasso_rows(outcome, "resamples")
+        if row["spread"] > max(1.2 * row["group_spread"], 0.1 * sizes[row["feature"]])
     ]
     return max(unsteady, key=lambda row: row["spread"], default=None)
+
+
+def _lasso_rows(outcome: DuplicatesOutcome, table: str) -> list[dict[str, Any]]:
+    return [row for row in records(outcome.tables[table]) if row["model"] == Lasso.name]

@@ -16,7 +16,8 @@ SELECTORS = (Lasso.name, ElasticNet.name)
 
 @dataclass(frozen=True)
 class ChosenFits:
-    # Each by the model's name.
+    """The straight-line models at their cross-validated alphas, each by its name."""
+
     fits: dict[str, CoefficientPath]
     cv_errors: dict[str, float]
     # For the selectors: half-samples by standardised coefficients.
@@ -25,35 +26,37 @@ class ChosenFits:
 
 
 def chosen_fits(study: Study) -> ChosenFits:
-    config, settings = study.config, study.config.duplicates
-    fits, cv_errors, kkts = {}, {}, [study.search.max_kkt]
-    for name in dict.fromkeys([*study.trainer.settings.line_models, *SELECTORS]):
-        search = study.search
-        if name not in config.contenders:
-            search = study.trainer.cross_validate(study.trainer.settings.spec(name))
-        curve = _best_curve(search, name, study.trainer.degree)
-        errors = curve.scores.value(study.target.headline)
-        fits[name] = curve.fit(config.cv.rule)
-        cv_errors[name] = float(errors[curve.scores.point(config.cv.rule)])
+    """Choose an alpha for each straight-line model and each selector, and resample the latter."""
+    trainer = study.trainer
+    rule = trainer.settings.rule
+    fits = {}
+    cv_errors = {}
+    kkts = [trainer.lines.max_kkt]
+    for name in dict.fromkeys([*trainer.settings.line_models, *SELECTORS]):
+        if name in trainer.settings.models:
+            search = trainer.lines
+        else:
+            search = trainer.cross_validate(trainer.settings.spec(name))
+        chosen = _chosen_path(search, name, trainer.degree)
+        errors = chosen.scores.value(study.target.headline)
+        fits[name] = chosen.fit(rule)
+        cv_errors[name] = float(errors[chosen.scores.point(rule)])
         kkts.append(search.max_kkt)
-    halves = half_samples(study.trainer.buckets(settings.seed), settings.resamples, settings.seed)
-    resampled = {}
+    settings = study.config.duplicates
+    halves = half_samples(trainer.buckets(settings.seed), settings.resamples, settings.seed)
+    standardized = {}
     for name in SELECTORS:
         fit = fits[name]
         selector = Selector(study.design, fit.penalty, fit.alphas)
-        found = selector.resample(halves, study.trainer.pool, f"Resampling the {fit.penalty.label}")
-        resampled[name] = found.on(fit.preparation.ids) * fit.preparation.deviation
-        kkts.append(found.max_kkt)
-    return ChosenFits(fits, cv_errors, resampled, max(kkts))
+        resampled = selector.resample(halves, trainer.pool, f"Resampling the {fit.penalty.label}")
+        standardized[name] = resampled.on(fit.preparation.ids) * fit.preparation.deviation
+        kkts.append(resampled.max_kkt)
+    return ChosenFits(fits, cv_errors, standardized, max(kkts))
 
 
-def _best_curve(search: Search, name: str, degree: int) -> ScoredPath:
-    if name in search.left_out:
-        raise search.left_out[name]
-    curves = [
-        curve
-        for curve in search.curves
-        if curve.path.penalty.name == name and curve.path.penalty.degree == degree
-    ]
+def _chosen_path(search: Search, name: str, degree: int) -> ScoredPath:
+    """Return a model's best path at one degree, with some L2 penalty if it has such a path."""
+    paths = [scored for scored in search.of_models(name) if scored.path.penalty.degree == degree]
     # At a ratio of 1 the elastic net is the lasso, and would show nothing new.
-    return lowest_loss([curve for curve in curves if curve.path.penalty.l2_share > 0] or curves)
+    with_l2 = [scored for scored in paths if scored.path.penalty.l2_share > 0]
+    return lowest_loss(with_l2 or paths)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,75 +11,94 @@ from regx.data.names import Names
 from regx.engine.rows.blocks import Block, Loader
 from regx.errors import RegxError
 from regx.experiments.duplicates.fits import ChosenFits
-from regx.experiments.duplicates.outcome import InjectedFit
+from regx.experiments.duplicates.outcome import InjectedFit, Injection
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
-from regx.targets.target import Target
 
 
-def with_copy(study: Study, given: str) -> tuple[Study, str, str]:
-    """The new study, the column's name, and its copy's."""
-    dataset, settings = study.dataset, study.config.duplicates
-    names, where = [v.name for v in dataset.variables], study.config.where("duplicates.inject")
-    j = names.index(Names(names, "the model", "column").find(given, where))
-    if dataset.variables[j].levels is not None:
-        raise RegxError(f'{where}: "{names[j]}" is a category.', "name a number column.")
-    copy = f"{names[j]}_copy"
+class Injected(NamedTuple):
+    """A study whose table has been given a copy of a column, with the names of the two."""
+
+    study: Study
+    column: str
+    copy: str
+
+
+def with_copy(study: Study, name: str) -> Injected:
+    """Return a study of the table with a copy of the named number column at its end."""
+    dataset = study.dataset
+    settings = study.config.duplicates
+    names = [variable.name for variable in dataset.variables]
+    where = study.config.where("duplicates.inject")
+    column = Names(names, "the model", "column").find(name, where)
+    position = names.index(column)
+    variable = dataset.variables[position]
+    if variable.levels is not None:
+        raise RegxError(f'{where}: "{column}" is a category.', "name a number column.")
+    copy = f"{column}_copy"
     while copy in dataset.roles:
         copy += "_"
     preparation = study.objective.preparation
-    deviation = preparation.deviation[preparation.features_of(j)[0]]
-    noise = settings.noise * float(deviation)
+    deviation = float(preparation.deviation[preparation.features_of(position)[0]])
+    widen = partial(_widened, position, settings.noise * deviation, settings.seed)
 
     def loaders() -> Iterator[Loader]:
-        for k, load in enumerate(dataset.rows.loaders()):
-            yield partial(_widened, load, j, noise, (settings.seed, k))
+        for number, load in enumerate(dataset.rows.loaders()):
+            yield partial(widen, number, load)
 
     pieces = [
-        piece._replace(sample=_widened(partial(Block, *piece.sample), j, noise, (settings.seed, k)))
-        for k, piece in enumerate(dataset.survey.pieces)
+        piece._replace(sample=widen(number, partial(Block, *piece.sample)))
+        for number, piece in enumerate(dataset.survey.pieces)
     ]
     widened = replace(
         dataset,
         survey=replace(dataset.survey, pieces=pieces),
-        variables=(*dataset.variables, dataset.variables[j]._replace(name=copy)),
+        variables=(*dataset.variables, variable._replace(name=copy)),
         rows=replace(dataset.rows, loaders=loaders),
     )
-    return Study.of(widened, study.trainer.pool, study.findings), names[j], copy
+    return Injected(Study.of(widened, study.trainer.pool, study.findings), column, copy)
 
 
-def injected_fits(
-    target: Target, before: ChosenFits, after: ChosenFits, column: str, copy: str
-) -> list[InjectedFit]:
-    def described(name: str, stage: Literal["before", "after"], chosen: ChosenFits) -> InjectedFit:
-        fit = chosen.fits[name]
-        return InjectedFit(
-            settings_of(fit.penalty, target),
-            stage,
-            float(fit.alphas[0]),
-            chosen.cv_errors[name],
-            *_coefficient_and_frequency(chosen, name, column),
-            *_coefficient_and_frequency(chosen, name, copy),
-            int(fit.nonzero[0]),
-        )
+def _widened(position: int, noise: float, seed: int, block_number: int, load: Loader) -> Block:
+    """Load a block, and append a copy of one column with normal noise of this deviation."""
+    block = load()
+    # The third number keeps this stream apart from any that made the data.
+    draws = np.random.default_rng([seed, block_number, 2]).standard_normal(len(block.y))
+    return block._replace(x=np.column_stack([block.x, block.x[:, position] + noise * draws]))
 
-    pairs = ((described(n, "before", before), described(n, "after", after)) for n in after.fits)
-    return [fit for pair in pairs for fit in pair]
+
+def compare_fits(injected: Injected, before: ChosenFits, after: ChosenFits) -> Injection:
+    """Return what each model gives the column and its copy, before and after that is added."""
+    fits = []
+    for model in after.fits:
+        fits.append(_injected_fit(injected, model, "before", before))
+        fits.append(_injected_fit(injected, model, "after", after))
+    return Injection(injected.column, injected.copy, injected.study.config.duplicates.noise, fits)
+
+
+def _injected_fit(
+    injected: Injected, model: str, stage: Literal["before", "after"], chosen: ChosenFits
+) -> InjectedFit:
+    fit = chosen.fits[model]
+    return InjectedFit(
+        settings_of(fit.penalty, injected.study.target),
+        stage,
+        float(fit.alphas[0]),
+        chosen.cv_errors[model],
+        *_coefficient_and_frequency(chosen, model, injected.column),
+        *_coefficient_and_frequency(chosen, model, injected.copy),
+        int(fit.nonzero[0]),
+    )
 
 
 def _coefficient_and_frequency(
     chosen: ChosenFits, model: str, feature: str
 ) -> tuple[float | None, float | None]:
-    fit, resampled = chosen.fits[model], chosen.resampled.get(model)
-    if feature not in (names := fit.preparation.names):
+    """Return a feature's coefficient, and the share of half-samples that keep it, where known."""
+    fit = chosen.fits[model]
+    if feature not in fit.preparation.names:
         return None, None
-    j = names.index(feature)
+    j = fit.preparation.names.index(feature)
+    resampled = chosen.resampled.get(model)
     frequency = None if resampled is None else float(np.mean(resampled[:, j] != 0))
     return float(fit.coefficients[0, j]), frequency
-
-
-def _widened(load: Loader, column: int, noise: float, seed: tuple[int, int]) -> Block:
-    block = load()
-    # The third number keeps this stream apart from any that made the data.
-    draws = np.random.default_rng([*seed, 2]).standard_normal(len(block.y))
-    return block._replace(x=np.column_stack([block.x, block.x[:, column] + noise * draws]))

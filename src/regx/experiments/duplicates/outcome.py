@@ -11,6 +11,8 @@ GroupKind = Literal["identical", "rescaled", "near_copy", "identity"]
 
 @dataclass(frozen=True)
 class RedundantGroup:
+    """Features that carry the same information, with any exact equations among them."""
+
     features: list[str]
     kind: GroupKind
     equations: list[str]
@@ -26,6 +28,14 @@ class ReorderedModel:
     alpha: float
     cv_error: float
     moved_by_order: list[str]
+
+    def columns(self, headline: Metric) -> dict[str, Any]:
+        return {
+            **self.model.columns(),
+            "alpha": self.alpha,
+            f"cv_{headline.name}": self.cv_error,
+            "moved_by_order": self.moved_by_order,
+        }
 
 
 @dataclass(frozen=True)
@@ -50,6 +60,8 @@ class InjectedFit:
 
 @dataclass(frozen=True)
 class Injection:
+    """A copy of a column that was added on purpose, and what it did to each model."""
+
     column: str
     copy: str
     noise: float
@@ -74,12 +86,7 @@ class DuplicatesOutcome(Outcome):
             "threshold": self.threshold,
             "resamples": self.resamples,
             "groups": list(map(asdict, self.groups)),
-            "models": {
-                name: own.model.columns()
-                | {"alpha": own.alpha, f"cv_{headline.name}": own.cv_error}
-                | {"moved_by_order": own.moved_by_order}
-                for name, own in self.models.items()
-            },
+            "models": {name: model.columns(headline) for name, model in self.models.items()},
         }
         if injection := self.injection:
             fits = [fit.columns(headline) for fit in injection.fits]

@@ -1,73 +1,66 @@
 """One run of `regx duplicates`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from regx.engine.objective import Objective
+from regx.engine.path import CoefficientPath
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.redundancy import closest_pairs
 from regx.engine.sets import join_sets, sets_of
 from regx.experiments.duplicates.conclusions import conclusions
 from regx.experiments.duplicates.fits import ChosenFits, chosen_fits
 from regx.experiments.duplicates.groups import FeatureSet, redundant_sets
-from regx.experiments.duplicates.injection import injected_fits, with_copy
-from regx.experiments.duplicates.outcome import (
-    DuplicatesOutcome,
-    Injection,
-    RedundantGroup,
-    ReorderedModel,
-)
+from regx.experiments.duplicates.injection import compare_fits, with_copy
+from regx.experiments.duplicates.outcome import DuplicatesOutcome, RedundantGroup, ReorderedModel
 from regx.experiments.notices import arbitrary_choice, leaky
 from regx.experiments.overview import overview, settings_of
 from regx.experiments.study import Study
 from regx.result import Finding, ResultTable, from_records
 
-_ORDER = ("group", "model", "feature", "standardized", "standardized_reversed")
-_SPREAD = ("group", "model", "feature", "frequency", "spread", "group_spread")
-
-Records = list[dict[str, Any]]
+# So many of the most correlated pairs are listed.
+LISTED_PAIRS = 10
 
 
-def run_duplicates(study: Study) -> DuplicatesOutcome:
-    settings, original = study.config.duplicates, study
-    if settings.inject is not None:
-        study, column, copy = with_copy(study, settings.inject)
-    sets, searched_all = redundant_sets(study)
+def run_duplicates(original: Study) -> DuplicatesOutcome:
+    settings = original.config.duplicates
+    injected = None if settings.inject is None else with_copy(original, settings.inject)
+    study = injected.study if injected else original
+    sets, sought_identities = redundant_sets(study)
     names = study.objective.preparation.names
     groups = [
-        RedundantGroup([names[j] for j in own.members], own.kind, own.equations, own.correlation)
-        for own in sets
+        RedundantGroup(
+            [names[j] for j in group.members], group.kind, group.equations, group.correlation
+        )
+        for group in sets
     ]
-    findings, kkts, injection = list(_models_left_out(study)), [0.0], None
-    models: dict[str, ReorderedModel] = {}
-    order: Records = []
-    spread: Records = []
-    if sets or settings.inject is not None:
-        after = chosen_fits(study)
-        order, models, kkt = _reversed(study, sets, after)
-        spread = list(_spreads(study, sets, after))
-        findings += [*leaky(study.config), *arbitrary_choice(study, list(after.fits.values()))]
-        kkts += [kkt, after.max_kkt]
+
+    findings = list(_additive_left_out(study))
+    chosen = ChosenFits(fits={}, cv_errors={}, resampled={}, max_kkt=0.0)
+    if sets or injected:
+        chosen = chosen_fits(study)
+        findings += [*leaky(study.config), *arbitrary_choice(study, list(chosen.fits.values()))]
+    if not sought_identities:
+        message = "There are too many columns to search for identities among three or more."
+        findings.append(Finding("identities_not_sought", [], message, severity="note"))
+    refits = _refit_in_reverse(study, sets, chosen)
+    kkts = [chosen.max_kkt, *(refit.max_kkt for refit in refits.values())]
     tables = {
         "groups": _groups_table(groups),
         "pairs": _pairs_table(study.objective),
-        "order": from_records(order, _ORDER),
-        "resamples": from_records(spread, _SPREAD),
+        "order": _order_table(names, sets, chosen, refits),
+        "resamples": _resamples_table(study.objective, sets, chosen),
     }
-    if settings.inject is not None:
+
+    injection = None
+    if injected:
         before = chosen_fits(original)
-        injection = Injection(
-            column, copy, settings.noise, injected_fits(study.target, before, after, column, copy)
-        )
+        injection = compare_fits(injected, before, chosen)
         headline = study.target.headline
         tables["injection"] = from_records([fit.columns(headline) for fit in injection.fits])
         kkts.append(before.max_kkt)
-    if not searched_all:
-        message = "There are too many columns to search for identities among three or more."
-        findings.append(Finding("identities_not_sought", [], message, None, "note"))
     outcome = DuplicatesOutcome(
         overview=overview(study, findings, max(kkts)),
         tables=tables,
@@ -75,32 +68,14 @@ def run_duplicates(study: Study) -> DuplicatesOutcome:
         threshold=settings.threshold,
         resamples=settings.resamples,
         groups=groups,
-        models=models,
+        models={name: _reordered(study, chosen, name, refit) for name, refit in refits.items()},
         injection=injection,
     )
     return replace(outcome, conclusions=list(conclusions(outcome)))
 
 
-def _groups_table(groups: list[RedundantGroup]) -> ResultTable:
-    rows = [
-        {"group": k, "kind": group.kind, "feature": feature, "correlation": group.correlation}
-        for k, group in enumerate(groups, 1)
-        for feature in group.features
-    ]
-    return from_records(rows, ("group", "kind", "feature", "correlation"))
-
-
-def _pairs_table(objective: Objective) -> ResultTable:
-    names, categories = objective.preparation.names, objective.preparation.categories
-    rows = [
-        {"first": names[i], "second": names[j], "correlation": r}
-        for i, j, r in closest_pairs(objective.problem.loss, categories, 10)
-    ]
-    return from_records(rows, ("first", "second", "correlation"))
-
-
-def _models_left_out(study: Study) -> Iterator[Finding]:
-    if not study.config.automatic and Additive.name in study.config.contenders:
+def _additive_left_out(study: Study) -> Iterator[Finding]:
+    if Additive.name in study.config.contenders:
         message = (
             "regx duplicates compares coefficients, and a curve has none. So it leaves out the "
             "additive model, and shows straight-line models only."
@@ -108,43 +83,88 @@ def _models_left_out(study: Study) -> Iterator[Finding]:
         yield Finding("no_additive_duplicates", [], message)
 
 
-def _reversed(
+def _refit_in_reverse(
     study: Study, sets: list[FeatureSet], chosen: ChosenFits
-) -> tuple[Records, dict[str, ReorderedModel], float]:
+) -> dict[str, CoefficientPath]:
     """Refit each model with each set's columns reversed; sets that overlap turn as one."""
-    names = study.objective.preparation.names
-    order = np.arange(len(names))
-    for members in sets_of(join_sets(len(order), (own.members for own in sets))):
+    order = np.arange(len(study.objective.preparation.ids))
+    for members in sets_of(join_sets(len(order), (group.members for group in sets))):
         order[members] = members[::-1]
-    rows, models, kkt = [], {}, 0.0
-    for name, fit in chosen.fits.items():
-        refit = study.fitter.fit(fit.penalty, fit.alphas, order=order)
-        given, turned = fit.standardized[0], refit.standardized[0]
-        moved = np.flatnonzero(np.abs(given - turned) > 1e-6 * np.abs(given).max())
-        models[name] = ReorderedModel(
-            settings_of(fit.penalty, study.target),
-            float(fit.alphas[0]),
-            chosen.cv_errors[name],
-            [names[j] for j in moved],
-        )
-        rows += [
-            dict(zip(_ORDER, (k, name, names[j], given[j], turned[j]), strict=True))
-            for k, own in enumerate(sets, 1)
-            for j in own.members
-        ]
-        kkt = max(kkt, refit.max_kkt)
-    return rows, models, kkt
+    return {
+        name: study.fitter.fit(fit.penalty, fit.alphas, order=order)
+        for name, fit in chosen.fits.items()
+    }
 
 
-def _spreads(study: Study, sets: list[FeatureSet], chosen: ChosenFits) -> Iterator[dict[str, Any]]:
-    """A set's spread is that of its members' summed effect on a prediction, in the same units."""
-    names, loss = study.objective.preparation.names, study.objective.problem.loss
-    for k, own in enumerate(sets, 1):
-        r = loss.correlations(own.members, own.members)
-        for name, resampled in chosen.resampled.items():
-            values = resampled[:, own.members]
-            covariance = np.cov(values, rowvar=False)
-            together = np.sqrt(max(float(np.sum(covariance * r)), 0.0))
-            for i, j in enumerate(own.members):
-                alone = np.mean(values[:, i] != 0), np.sqrt(covariance[i, i])
-                yield dict(zip(_SPREAD, (k, name, names[j], *alone, together), strict=True))
+def _reordered(
+    study: Study, chosen: ChosenFits, name: str, refit: CoefficientPath
+) -> ReorderedModel:
+    """Describe a model, with the features whose coefficients the refit in reverse has moved."""
+    fit = chosen.fits[name]
+    standardized = fit.standardized[0]
+    moved = np.abs(standardized - refit.standardized[0]) > 1e-6 * np.abs(standardized).max()
+    return ReorderedModel(
+        settings_of(fit.penalty, study.target),
+        float(fit.alphas[0]),
+        chosen.cv_errors[name],
+        [fit.preparation.names[j] for j in np.flatnonzero(moved)],
+    )
+
+
+def _groups_table(groups: list[RedundantGroup]) -> ResultTable:
+    rows = [
+        (number, group.kind, feature, group.correlation)
+        for number, group in enumerate(groups, 1)
+        for feature in group.features
+    ]
+    return _table(("group", "kind", "feature", "correlation"), rows)
+
+
+def _pairs_table(objective: Objective) -> ResultTable:
+    """Return the most correlated pairs of features, whether or not they are near-copies."""
+    preparation = objective.preparation
+    pairs = closest_pairs(objective.least_squares, preparation.categories, LISTED_PAIRS)
+    rows = [(preparation.names[i], preparation.names[j], r) for i, j, r in pairs]
+    return _table(("first", "second", "correlation"), rows)
+
+
+def _order_table(
+    names: list[str],
+    sets: list[FeatureSet],
+    chosen: ChosenFits,
+    refits: dict[str, CoefficientPath],
+) -> ResultTable:
+    """Return each member's coefficient in each model, with the columns as given and reversed."""
+    rows = []
+    for model, fit in chosen.fits.items():
+        as_given = fit.standardized[0]
+        in_reverse = refits[model].standardized[0]
+        for number, group in enumerate(sets, 1):
+            rows += [(number, model, names[j], as_given[j], in_reverse[j]) for j in group.members]
+    return _table(("group", "model", "feature", "standardized", "standardized_reversed"), rows)
+
+
+def _resamples_table(
+    objective: Objective, sets: list[FeatureSet], chosen: ChosenFits
+) -> ResultTable:
+    """Return how often each member is kept, and how far it and its set move between half-samples.
+
+    With C the covariance of the members' coefficients and R their columns' correlations, their
+    summed effect on a prediction has the spread sqrt(sum(C * R)).
+    """
+    rows = []
+    for number, group in enumerate(sets, 1):
+        names = [objective.preparation.names[j] for j in group.members]
+        r = objective.least_squares.correlations(group.members, group.members)
+        for model, resampled in chosen.resampled.items():
+            coefficients = resampled[:, group.members]
+            frequencies = np.mean(coefficients != 0, axis=0)
+            covariance = np.cov(coefficients, rowvar=False)
+            group_spread = np.sqrt(max(float(np.sum(covariance * r)), 0.0))
+            for member in zip(names, frequencies, np.sqrt(covariance.diagonal()), strict=True):
+                rows.append((number, model, *member, group_spread))
+    return _table(("group", "model", "feature", "frequency", "spread", "group_spread"), rows)
+
+
+def _table(header: Sequence[str], rows: Sequence[tuple[object, ...]]) -> ResultTable:
+    return from_records([dict(zip(header, row, strict=True)) for row in rows], header)

@@ -26,7 +26,8 @@ ROWS_PER_FEATURE = 10
 
 
 class CompleteRows(NamedTuple):
-    # The columns that they all have a value in.
+    """Some columns, and the number of rows that have a value in all of them."""
+
     columns: list[int]
     rows: int
 
@@ -34,28 +35,37 @@ class CompleteRows(NamedTuple):
 def on_complete_rows(
     inference: Inference, contrasts: list[Contrast], on_features: Any, estimates: Estimates
 ) -> tuple[Estimates, CompleteRows | None]:
-    """An effect that such rows cannot show, such as a gap's, keeps its estimate from all rows."""
-    if not (columns := _required(inference, contrasts, estimates)):
+    """Return the estimates as the complete rows give them, and those rows; or else as they are.
+
+    An effect that such rows cannot show, such as a gap's, keeps its estimate from all the rows.
+    """
+    columns = _required_columns(inference, contrasts, estimates)
+    if not columns:
         return estimates, None
-    task = partial(_labels, inference.study.dataset.variables, columns)
+    task = partial(_complete_labels, inference.basis.variables, columns)
     blocks = inference.study.training.rows.map(task, inference.used)
     used = np.concatenate([labels for _, labels in blocks])
-    better = inference.estimates(on_features, used)
-    estimates = estimates.updated(better, better.known & estimates.known)
+    on_complete = inference.estimates(on_features, used)
+    estimates = estimates.updated(on_complete, on_complete.known & estimates.known)
     return estimates, CompleteRows(columns, int(np.count_nonzero(used == 0)))
 
 
-def _required(inference: Inference, contrasts: list[Contrast], estimates: Estimates) -> list[int]:
-    """Of the columns that go with others, those that have many gaps and an effect."""
-    variables, x = inference.study.dataset.variables, inference.study.dataset.survey.sample()[1].x
+def _required_columns(
+    inference: Inference, contrasts: list[Contrast], estimates: Estimates
+) -> list[int]:
+    """Return the columns that have a proxy, many gaps and an effect, as far as the rows allow."""
+    variables = inference.basis.variables
+    _, sample = inference.study.dataset.survey.sample()
+    with_proxy = [term.column for term in inference.basis.terms if isinstance(term, Proxy)]
     p_values = {}
-    for j in (term.column for term in inference.design.basis.terms if isinstance(term, Proxy)):
-        if has_gap(variables[j], x[:, j]).mean() >= MANY_GAPS:
-            of_values = [j in each.columns and each.kind != "gap" for each in contrasts]
+    for j in with_proxy:
+        if has_gap(variables[j], sample.x[:, j]).mean() >= MANY_GAPS:
+            of_values = [j in contrast.columns and contrast.kind != "gap" for contrast in contrasts]
             p_values[j] = joint_p_value(estimates.p_values[of_values])
+    with_effect = [j for j in p_values if p_values[j] < LEVEL]
     required: list[int] = []
-    for j in sorted((j for j in p_values if p_values[j] < LEVEL), key=p_values.__getitem__):
-        share = float(_are_complete(variables, [*required, j], x).mean())
+    for j in sorted(with_effect, key=p_values.__getitem__):
+        share = float(_are_complete(variables, [*required, j], sample.x).mean())
         if inference.has_rows_enough(share, ROWS_PER_FEATURE):
             required.append(j)
     return sorted(required)
@@ -65,5 +75,8 @@ def _are_complete(variables: Sequence[Variable], columns: list[int], x: Matrix) 
     return np.asarray(~np.any([has_gap(variables[j], x[:, j]) for j in columns], axis=0))
 
 
-def _labels(variables: Sequence[Variable], columns: list[int], block: Block, used: Index) -> Index:
+def _complete_labels(
+    variables: Sequence[Variable], columns: list[int], block: Block, used: Index
+) -> Index:
+    """Return a block's `used` labels, with -1 for each row that has a gap in one of the columns."""
     return np.where(_are_complete(variables, columns, block.x), used, -1).astype(np.int8)

@@ -49,18 +49,16 @@ class EffectsOutcome(Outcome):
         return [*self.results, *self.set_apart, *self.methods]
 
     def details(self) -> dict[str, Any]:
-        effects = [
-            {
-                key: value
-                for key, value in row.items()
-                if key not in _LEFT_OUT and (key not in _OPTIONAL or value not in (None, ""))
-            }
-            for row in records(self.tables["effects"])
-        ]
         return {
             "conclusions": self.conclusions,
             "method": self.method,
             "errors": self.errors,
             "level": self.level,
-            "effects": effects,
+            "effects": [_summary_entry(row) for row in records(self.tables["effects"])],
         }
+
+
+def _summary_entry(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row of the table of effects with just the keys that summary.json gives it."""
+    blank = [key for key in _OPTIONAL if row[key] in (None, "")]
+    return {key: value for key, value in row.items() if key not in _LEFT_OUT and key not in blank}

@@ -2,180 +2,208 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from regx.engine.arrays import Mask, Vector
 from regx.engine.inference.contrasts import Contrast
-from regx.engine.inference.estimates import Estimates, adjusted, joint_p_value
+from regx.engine.inference.estimates import adjusted, joint_p_value
 from regx.engine.terms.term import level_name
 from regx.experiments.coefficients import by_output
+from regx.experiments.effects.estimation import Effects
 from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, table
 
+_UNIT_NOUNS = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
+
 
 def effects_tables(
-    inference: Inference, contrasts: list[Contrast], found: Estimates
-) -> dict[str, ResultTable]:
-    """`joined` adjusts their p-values."""
-    study, overlap = inference.study, inference.overlap
-    names = [variable.name for variable in study.dataset.variables]
-    kinds = np.array([own.kind for own in contrasts], dtype=object)
-    start, end = np.array([own.ends for own in contrasts], dtype=float).T
-    never_alone = {(j,) for j in (*overlap.totals, *overlap.copies, *overlap.coarser)}
-    stated = np.array([own.columns not in never_alone for own in contrasts]) & found.known
-    estimate, low, high, error, p_values = np.where(
-        stated, [*found.interval(study.config.effects.level), found.error, found.p_values], np.nan
-    )
-    columns = np.array([group_name([names[j] for j in own.columns]) for own in contrasts], object)
-    listed, numbers = kinds != "band", np.isin(kinds, ("slope", "curve"))
-    shares = np.array([own.share for own in contrasts])
-    features, levels, references = zip(*(_names(inference, own) for own in contrasts), strict=True)
-    effects = table(
-        feature=list(features),
-        column=columns,
-        kind=kinds,
-        level=list(levels),
-        reference=list(references),
-        **{"from": np.where(kinds == "curve", start, np.nan)},
-        to=np.where(kinds == "curve", end, np.nan),
-        estimate=estimate,
-        low=low,
-        high=high,
-        **study.target.factors(estimate),
-        **study.target.factors(low, "_low"),
-        **study.target.factors(high, "_high"),
-        standard_error=error,
-        p_value=p_values,
-        p_adjusted=np.nan,
-        quartile_gap=np.where(numbers, end - start, np.nan),
-        share_of_rows=shares,
-        note=[
-            "" if stated[k] else _why_not(inference, own, found, k)
-            for k, own in enumerate(contrasts)
-        ],
-    )
-    bands = table(
-        column=columns, at=start, estimate=estimate, low=low, high=high, share_of_rows=shares
-    )
-    tables = {
-        "effects": {key: own[listed] for key, own in effects.items()},
-        "tests": _tests(inference, contrasts, p_values),
-    }
-    return tables | ({} if listed.all() else {"bands": {k: v[~listed] for k, v in bands.items()}})
-
-
-def joined(
-    parts: Mapping[str, tuple[dict[str, ResultTable], list[ColumnSet]]], untested: int
+    by_outcome: Mapping[str, Effects],
 ) -> tuple[dict[str, ResultTable], list[ColumnSet]]:
-    """The tables of each class as one, with p-values adjusted over all, and over any `untested`."""
-    sets, before, by_name = [], Counter[str](), defaultdict[str, dict[str, ResultTable]](dict)
-    for outcome, (tables, own_sets) in parts.items():
-        for own in own_sets:
-            rows = {name: [k + before[name] for k in places] for name, places in own.rows.items()}
-            sets.append(own._replace(rows=rows, outcome=outcome))
-        for name, own_table in tables.items():
-            key = "name" if name == "tests" else "column"
-            labels = own_table[key] + (f" (for {outcome})" if outcome else "")
-            by_name[name][outcome] = own_table | {key: labels}
-            before[name] += len(labels)
-    whole = {name: by_output(own) for name, own in by_name.items()}
+    """Return the tables of all the outcomes together, and the rows that each column has in them.
+
+    The p-values are adjusted over all the outcomes, and over any columns that were not tested.
+    """
+    column_sets = []
+    rows_so_far = Counter[str]()
+    parts = defaultdict[str, dict[str, ResultTable]](dict)
+    for outcome, effects in by_outcome.items():
+        column_sets += _column_sets(effects, outcome, rows_so_far)
+        for name, part in _tables_of_outcome(effects, outcome).items():
+            parts[name][outcome] = part
+            rows_so_far[name] += len(next(iter(part.values())))
+    tables = {name: by_output(parts[name]) for name in parts}
+    untested = sum(effects.untested for effects in by_outcome.values())
     for name in ("effects", "tests"):
-        whole[name]["p_adjusted"] = adjusted(whole[name]["p_value"], untested)
-    return whole, sets
+        tables[name]["p_adjusted"] = adjusted(tables[name]["p_value"], untested)
+    return tables, column_sets
 
 
 def only_by_gaps(tests: ResultTable, rate: float) -> Mask:
-    """Which tests pass at this rate, and would not without their columns' gaps."""
+    """Return which tests pass at this rate, and would not without their columns' gaps."""
     allowance = tests["p_adjusted"] / np.maximum(tests["p_value"], 1e-300)
     passes_without = np.maximum(allowance, 1.0) * tests["p_without_gaps"] <= rate * (1 + 1e-9)
     return np.asarray((tests["p_adjusted"] <= rate) & ~passes_without)
 
 
-def column_sets(inference: Inference, contrasts: list[Contrast]) -> list[ColumnSet]:
-    """Which rows of the tables belong to which columns."""
-    totals, counts = inference.overlap.totals, Counter[str]()
-    sets: dict[tuple[int, ...], ColumnSet] = {}
-    for own in contrasts:
-        if own.columns not in sets:
-            sums = [j for j, parts in totals.items() if np.isin(own.columns, parts).any()]
-            sets[own.columns] = ColumnSet(
-                own.columns, sums, {"effects": [], "bands": [], "tests": [len(sets)]}
-            )
-        name = "bands" if own.kind == "band" else "effects"
-        sets[own.columns].rows[name].append(counts[name])
-        counts[name] += 1
+def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]:
+    """Return the tables `effects`, `tests` and any `bands`, with p-values still to be adjusted."""
+    inference = effects.inference
+    contrasts = effects.contrasts
+    estimates = effects.estimates
+    target = inference.study.target
+    overlap = inference.overlap
+    never_alone = {(j,) for j in (*overlap.totals, *overlap.copies, *overlap.coarser)}
+    stated = estimates.known & [contrast.columns not in never_alone for contrast in contrasts]
+    interval = estimates.interval(inference.study.config.effects.level)
+    estimate, low, high = np.where(stated, interval, np.nan)
+    p_values = np.where(stated, estimates.p_values, np.nan)
+
+    suffix = f" (for {outcome})" if outcome else ""
+    columns = [_name_of_set(inference, contrast.columns) + suffix for contrast in contrasts]
+    names = [_names(inference, contrast) for contrast in contrasts]
+    kinds = np.array([contrast.kind for contrast in contrasts], dtype=object)
+    start, end = np.array([contrast.ends for contrast in contrasts], dtype=float).T
+    shares = [contrast.share for contrast in contrasts]
+    as_effects = table(
+        feature=[name.feature for name in names],
+        column=columns,
+        kind=kinds,
+        level=[name.level for name in names],
+        reference=[name.reference for name in names],
+        **{"from": np.where(kinds == "curve", start, np.nan)},
+        to=np.where(kinds == "curve", end, np.nan),
+        estimate=estimate,
+        low=low,
+        high=high,
+        **target.factors(estimate),
+        **target.factors(low, "_low"),
+        **target.factors(high, "_high"),
+        standard_error=np.where(stated, estimates.error, np.nan),
+        p_value=p_values,
+        p_adjusted=np.nan,
+        quartile_gap=np.where(np.isin(kinds, ("slope", "curve")), end - start, np.nan),
+        share_of_rows=shares,
+        note=["" if stated[k] else _why_no_number(effects, k) for k in range(len(contrasts))],
+    )
+    is_band = kinds == "band"
+    tables = {
+        "effects": {key: values[~is_band] for key, values in as_effects.items()},
+        "tests": _tests(effects, p_values, suffix),
+    }
+    if is_band.any():
+        as_bands = table(
+            column=columns, at=start, estimate=estimate, low=low, high=high, share_of_rows=shares
+        )
+        tables["bands"] = {key: values[is_band] for key, values in as_bands.items()}
+    return tables
+
+
+def _column_sets(effects: Effects, outcome: str, first_rows: Counter[str]) -> list[ColumnSet]:
+    """Return the rows of each column or set of columns, in tables that start at `first_rows`."""
+    inference = effects.inference
+    next_row = first_rows.copy()
+    rows: dict[tuple[int, ...], dict[str, list[int]]] = {}
+    listed_shares = defaultdict[tuple[int, ...], float](float)
+    for contrast in effects.contrasts:
+        if contrast.columns not in rows:
+            test = first_rows["tests"] + len(rows)
+            rows[contrast.columns] = {"effects": [], "bands": [], "tests": [test]}
+        name = "bands" if contrast.kind == "band" else "effects"
+        rows[contrast.columns][name].append(next_row[name])
+        next_row[name] += 1
+        listed_shares[contrast.columns] += contrast.share
     preparation = inference.preparation
-    large = set(preparation.terms[preparation.in_large_categories].tolist())
-    for (j, *others), found in sets.items():
-        if not others and j in large:
-            listed = sum(each.share for each in contrasts if each.columns == (j,))
-            reference = preparation.training.shares(j).max()
-            sets[j,] = found._replace(unlisted=1 - listed - reference)
-    return list(sets.values())
+    large = {(j,) for j in preparation.terms[preparation.in_large_categories].tolist()}
+    column_sets = []
+    for columns in rows:
+        sums = [j for j, parts in inference.overlap.totals.items() if np.isin(columns, parts).any()]
+        unlisted = 0.0
+        if columns in large:
+            reference_share = preparation.training.shares(columns[0]).max()
+            unlisted = 1 - listed_shares[columns] - reference_share
+        column_sets.append(ColumnSet(columns, sums, rows[columns], outcome, unlisted))
+    return column_sets
 
 
-def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
-    """Its own name, its level's and its reference's."""
-    variables = inference.study.dataset.variables
-    names, together = [variables[j].name for j in contrast.columns], " (together)"
-    together *= len(names) > 1
+def _name_of_set(inference: Inference, columns: tuple[int, ...]) -> str:
+    return group_name([inference.basis.variables[j].name for j in columns])
+
+
+class _Names(NamedTuple):
+    feature: str
+    level: str = ""
+    reference: str = ""
+
+
+def _names(inference: Inference, contrast: Contrast) -> _Names:
+    """Return what a contrast is called, with its level and its reference where it has them."""
+    first, *partners = (inference.basis.variables[j] for j in contrast.columns)
+    together = " (together)" if partners else ""
     if contrast.kind == "level":
-        levels = variables[contrast.columns[0]].levels or ()
+        levels = first.levels or ()
         reference, level = (level_name(levels[int(k)]) for k in contrast.ends)
-        return group_name([f"{names[0]}={level}", *names[1:]]) + together, level, reference
+        members = [f"{first.name}={level}", *(partner.name for partner in partners)]
+        return _Names(group_name(members) + together, level, reference)
+    name = _name_of_set(inference, contrast.columns)
     if contrast.kind == "gap":
         typical, tag = contrast.ends
-        gap = variables[contrast.columns[0]].gap_names[int(tag)]
-        return f"{group_name(names)} ({gap})", gap if tag else "", f"{typical:.6g}"
-    return group_name(names) + together, "", ""
+        gap = first.gap_names[int(tag)]
+        return _Names(f"{name} ({gap})", gap if tag else "", f"{typical:.6g}")
+    return _Names(name + together)
 
 
-def _why_not(inference: Inference, contrast: Contrast, found: Estimates, k: int) -> str:
-    terms, study = inference.preparation.basis.terms, inference.study
-    if (parts := inference.overlap.totals.get(contrast.columns[0])) is not None:
-        return f"is made of {listing([terms[j].name for j in parts], 4)}, which carry its effect"
-    if (fine := inference.overlap.coarser.get(contrast.columns[0])) is not None:
-        return f"cannot be told apart from {terms[fine].name}, which carries its effect"
-    copies = (
-        inference.overlap.copies.get(contrast.columns[0]) if len(contrast.columns) == 1 else None
-    )
-    if (tangled := found.tangled.get(k) if copies is None else copies) is not None:
-        others = [terms[j].name for j in tangled if j not in contrast.columns]
-        return f"cannot be told apart from {listing(others, 3) or 'its other levels'}"
-    if found.parting:
-        parting = listing([terms[j].name for j in found.parting], 4)
+def _why_no_number(effects: Effects, place: int) -> str:
+    """Return the note that stands in for the estimate of the contrast at this place."""
+    inference = effects.inference
+    estimates = effects.estimates
+    overlap = inference.overlap
+    terms = inference.basis.terms
+    columns = effects.contrasts[place].columns
+    first = columns[0]
+    if first in overlap.totals:
+        parts = listing([terms[j].name for j in overlap.totals[first]], 4)
+        return f"is made of {parts}, which carry its effect"
+    if first in overlap.coarser:
+        finer = terms[overlap.coarser[first]].name
+        return f"cannot be told apart from {finer}, which carries its effect"
+    is_lone_copy = len(columns) == 1 and first in overlap.copies
+    tangled = overlap.copies[first] if is_lone_copy else estimates.tangled.get(place)
+    if tangled is not None:
+        names = [terms[j].name for j in tangled if j not in columns]
+        return f"cannot be told apart from {listing(names, 3) or 'its other levels'}"
+    if estimates.parting:
+        parting = listing([terms[j].name for j in estimates.parting], 4)
         return f"has no finite value: the classes are set wholly apart by {parting}"
-    if found.unbounded[k]:
-        outcome = study.target.wording.set_apart
+    if estimates.unbounded[place]:
+        outcome = inference.study.target.wording.set_apart
         return f"has no finite value: it sets apart rows that have {outcome}"
-    nouns = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
-    lacking = [nouns[units.kind] for units in inference.units if units.kind in nouns]
+    lacking = [_UNIT_NOUNS[units.kind] for units in inference.units if units.kind in _UNIT_NOUNS]
     return f"rests on too few {' or '.join(lacking)}"
 
 
-def _tests(inference: Inference, contrasts: list[Contrast], p_values: Vector) -> ResultTable:
-    """One for each column, for each set of near-copies, and for each of the config's groups."""
+def _tests(effects: Effects, p_values: Vector, suffix: str) -> ResultTable:
+    """Return a joint test for each column, each set of near-copies and each group in the config."""
+    inference = effects.inference
     study = inference.study
-    names, of_columns = [variable.name for variable in study.dataset.variables], defaultdict(list)
-    for k, contrast in enumerate(contrasts):
-        of_columns[contrast.columns].append(k)
-    sets = [(group_name([names[j] for j in own]), own) for own in of_columns]
-    sets += zip(
-        (name for name, members in study.config.features.groups.items() if members),
-        map(tuple, study.design.constraints.joined_terms()),
-        strict=True,
-    )
-    of_values = np.where([contrast.kind == "gap" for contrast in contrasts], np.nan, p_values)
-    members = [
-        list({k for key in (columns, *zip(columns, strict=True)) for k in of_columns.get(key, ())})
-        for _, columns in sets
-    ]
+    places_of = defaultdict(list)
+    for place, contrast in enumerate(effects.contrasts):
+        places_of[contrast.columns].append(place)
+    names = [_name_of_set(inference, columns) for columns in places_of]
+    names += (name for name, members in study.config.features.groups.items() if members)
+    tested = []
+    for columns in (*places_of, *map(tuple, study.design.constraints.joined_terms())):
+        # A set is tested on its joint contrasts, and on those of each member.
+        keys = {columns, *((j,) for j in columns)}
+        tested.append([place for key in keys for place in places_of.get(key, ())])
+    is_gap = [contrast.kind == "gap" for contrast in effects.contrasts]
+    without_gaps = np.where(is_gap, np.nan, p_values)
     return table(
-        name=[name for name, _ in sets],
-        p_value=[joint_p_value(p_values[places]) for places in members],
+        name=[name + suffix for name in names],
+        p_value=[joint_p_value(p_values[places]) for places in tested],
         p_adjusted=np.nan,
-        p_without_gaps=[joint_p_value(of_values[places]) for places in members],
+        p_without_gaps=[joint_p_value(without_gaps[places]) for places in tested],
     )

@@ -1,7 +1,5 @@
 """The textbook picture of two coefficients: the loss's contours meeting each penalty's ball."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from regx.data.names import Names
@@ -14,30 +12,31 @@ from regx.experiments.study import Study
 
 
 def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
-    """The two features fitted alone and standardised, and the fits' worst certificate."""
+    """Return two features fitted alone and standardised, and the fits' worst certificate."""
     objective = study.fitter.objective(max(study.config.features.polynomial))
-    names, where = objective.preparation.names, study.config.where("paths.geometry")
+    where = study.config.where("paths.geometry")
     if "paths.geometry" not in study.target.accepts:
         raise RegxError(
             f"{where}: the contours are drawn for least squares, whose loss is a quadratic, and "
             f"this is a {study.target.wording.model}.",
             "leave out --geometry.",
         )
-    found = [Names(names, "the model", "feature").find(name, where) for name in pair]
-    ones, free = np.ones(2), np.full(2, np.inf)
-    alone = objective.take(np.array([names.index(name) for name in found]))
-    two = replace(alone.problem, penalty_scale=ones, factor=ones, low=-free, high=free, whole=None)
-    if np.linalg.det(two.loss.gram) < 1e-9 or not two.loss.xty.any():
+    all_names = objective.preparation.names
+    names = [Names(all_names, "the model", "feature").find(name, where) for name in pair]
+    features = np.array([all_names.index(name) for name in names])
+    alone = objective.take(features).without_constraints()
+    loss = alone.least_squares
+    if np.linalg.det(loss.gram) < 1e-9 or not loss.xty.any():
         raise RegxError(
-            f"{where}: the loss of {found[0]} and {found[1]} has no closed contours to draw.",
+            f"{where}: the loss of {names[0]} and {names[1]} has no closed contours to draw.",
             "name two features that vary, and are not copies of each other.",
         )
     # Each penalty shrinks by about half.
-    alphas = {OLS(): 0.0, Lasso(): Lasso().alpha_max(two) / 2, Ridge(): two.loss.weight}
-    alone = replace(alone, problem=two)
-    solved = {penalty: penalty.solve(alone, np.array([alpha])) for penalty, alpha in alphas.items()}
-    fits = [
-        GeometryFit(settings_of(p, study.target), alphas[p], own.u[0]) for p, own in solved.items()
-    ]
-    max_kkt = max(float(solution.kkt[0]) for solution in solved.values())
-    return Geometry(found, float(two.loss.gram[0, 1]), *fits), max_kkt
+    alphas = {OLS(): 0.0, Lasso(): Lasso().alpha_max(alone.problem) / 2, Ridge(): loss.weight}
+    fits = []
+    max_kkt = 0.0
+    for penalty, alpha in alphas.items():
+        solution = penalty.solve(alone, np.array([alpha]))
+        fits.append(GeometryFit(settings_of(penalty, study.target), alpha, solution.u[0]))
+        max_kkt = max(max_kkt, float(solution.kkt[0]))
+    return Geometry(names, float(loss.gram[0, 1]), *fits), max_kkt

@@ -73,8 +73,9 @@ class PathsOutcome(Outcome):
             name: path.model.columns() | {"alphas": path.alphas, "nonzero": path.nonzero}
             for name, path in self.models.items()
         }
-        return {
-            "models": models,
-            **({"sweep": self.sweep.columns()} if self.sweep else {}),
-            **({"geometry": self.geometry.columns()} if self.geometry else {}),
-        }
+        details: dict[str, Any] = {"models": models}
+        if self.sweep:
+            details["sweep"] = self.sweep.columns()
+        if self.geometry:
+            details["geometry"] = self.geometry.columns()
+        return details

@@ -1,14 +1,16 @@
 """The tests that bound false selections where the frequencies cannot."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from regx.engine.arrays import Index, Vector
+from regx.engine import plan
+from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.inference.contrasts import Contrasts, commonest
 from regx.engine.inference.estimates import joint_p_value
+from regx.engine.inference.overlap import Overlap
 from regx.engine.selection.grouping import Grouping
 from regx.engine.sets import sets_of
 from regx.engine.terms.preparation import Preparation
@@ -17,84 +19,118 @@ from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.study import Study
 
 
-def joint_tests(
-    lines: Study, study: Study, grouping: Grouping, groups: Index
-) -> tuple[Vector, float]:
-    """Each group's p-value on the training rows, and the fit's violation. Only `groups` get one.
+class _Hypothesis(NamedTuple):
+    """The terms whose values, and the straight lines whose gaps, a test takes to have no effect."""
 
-    `study` is the one that was resampled: `lines`, or the same with curves.
+    values: set[int]
+    gaps: set[int]
+
+
+def joint_tests(
+    lines: Study, resampled: Study, grouping: Grouping, groups: Index
+) -> tuple[Vector, float]:
+    """Return each group's p-value on the training rows, and the fits' worst certificate.
+
+    Only `groups` are tested, and the rest get NaN. The `resampled` study is the one of straight
+    `lines`, or the same with curves.
     """
     p_values = np.full(grouping.count, np.nan)
     if not len(groups):
         return p_values, 0.0
-    curves = None if study is lines else study.design
     overlap = overlap_of(lines)
-    resampled = _parts(study.objective.preparation)[grouping.features]
-    finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
-    of_groups = []
-    for group in groups:
-        parts = set(resampled[grouping.groups == group].tolist())
-        # A column that is made of others has an effect if they have one.
-        for total, members in (overlap.totals | finer).items():
-            parts |= set((2 * members).tolist()) if 2 * total in parts else set()
-        of_groups.append(parts)
-    contrast_p_values, owners, kkt = [np.zeros(0)], [groups[:0]], 0.0
-    for outcome, inference in inferences(
-        lines, curves, lines.dataset.validation.train_labels(), overlap
-    ):
-        if outcome and inference.is_too_rare:
+    hypotheses = list(_hypotheses(resampled.objective.preparation, grouping, groups, overlap))
+    curves = None if resampled is lines else resampled.design
+    # For each group, the p-values of its contrasts in every comparison.
+    of_contrasts: list[list[float]] = [[] for _ in groups]
+    max_kkt = 0.0
+    for _, inference in inferences(lines, curves, lines.training.labels, overlap):
+        if inference is None:
             continue
-        build = _along_curves if inference.method == "additive" else _of_features
-        contrasts = list(build(inference, of_groups))
-        estimates = inference.estimates(scipy.sparse.vstack(contrasts, format="csr"))
-        contrast_p_values.append(estimates.p_values)
-        owners.append(np.repeat(groups, [own.shape[0] for own in contrasts]))
-        kkt = max(kkt, estimates.kkt)
-    every_p_value, owner = np.concatenate(contrast_p_values), np.concatenate(owners)
+        build = _curve_contrasts if inference.method == "additive" else _feature_contrasts
+        by_group = list(build(inference, hypotheses))
+        estimates = inference.estimates(scipy.sparse.vstack(by_group, format="csr"))
+        ends = np.cumsum([contrasts.shape[0] for contrasts in by_group])
+        for so_far, part in zip(of_contrasts, np.split(estimates.p_values, ends[:-1]), strict=True):
+            so_far.extend(part)
+        max_kkt = max(max_kkt, estimates.kkt)
+    p_values[groups] = [joint_p_value(np.array(of_group)) for of_group in of_contrasts]
+    return p_values, max_kkt
+
+
+def _hypotheses(
+    preparation: Preparation, grouping: Grouping, groups: Index, overlap: Overlap
+) -> Iterator[_Hypothesis]:
+    """Yield the hypothesis that each group has no effect, in terms that any preparation has."""
+    terms = preparation.terms[grouping.features]
+    is_flag = _flags_gaps(preparation)[grouping.features]
+    finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
     for group in groups:
-        p_values[group] = joint_p_value(every_p_value[owner == group])
-    return p_values, kkt
+        members = grouping.groups == group
+        values = set(terms[members & ~is_flag].tolist())
+        # A column that is made of others has an effect if they have one.
+        for whole, parts in (overlap.totals | finer).items():
+            if whole in values:
+                values.update(parts.tolist())
+        yield _Hypothesis(values, gaps=set(terms[members & is_flag].tolist()))
 
 
-def _along_curves(inference: Inference, of_groups: list[set[int]]) -> Iterator[Any]:
-    """The contrasts of `effects`. A curve's own features overlap too much to show one by one."""
+def _flags_gaps(preparation: Preparation) -> Mask:
+    """Return which features flag a straight line's gaps: all but the first of a line's term."""
+    follows_in_term = np.diff(preparation.terms, prepend=-1) == 0
+    return np.asarray(follows_in_term & (preparation.categories < 0))
+
+
+def _curve_contrasts(inference: Inference, hypotheses: list[_Hypothesis]) -> Iterator[Any]:
+    """Yield for each hypothesis a sparse matrix of the contrasts that `regx effects` would give.
+
+    A curve's features overlap too much to show an effect one by one.
+    """
     maker = Contrasts(inference.preparation, inference.study.training.sample)
-    every = inference.contrasts(maker)
-    matrix = maker.on_features(every)
-    for parts in of_groups:
-        yield matrix[[k for k, own in enumerate(every) if all(2 * j in parts for j in own.columns)]]
+    contrasts = inference.contrasts(maker)
+    matrix = maker.on_features(contrasts)
+    for hypothesis in hypotheses:
+        is_tested = [hypothesis.values.issuperset(contrast.columns) for contrast in contrasts]
+        yield matrix[np.flatnonzero(is_tested)]
 
 
-def _of_features(inference: Inference, of_groups: list[set[int]]) -> Iterator[Any]:
-    own = _parts(inference.preparation)
-    for parts in of_groups:
-        contrasts = _contrasts(inference, np.flatnonzero(np.isin(own, list(parts))))
-        matrix = scipy.sparse.dok_array((len(contrasts), len(own)))
-        for k, contrast in enumerate(contrasts):
-            matrix[k, list(contrast)] = list(contrast.values())
+def _feature_contrasts(inference: Inference, hypotheses: list[_Hypothesis]) -> Iterator[Any]:
+    """Yield for each hypothesis a sparse matrix of contrasts among its features.
+
+    A group may be a power or an interaction, which no effect of a column stands for.
+    """
+    terms = inference.preparation.terms
+    is_flag = _flags_gaps(inference.preparation)
+    for hypothesis in hypotheses:
+        of_values = ~is_flag & np.isin(terms, list(hypothesis.values))
+        of_gaps = is_flag & np.isin(terms, list(hypothesis.gaps))
+        contrasts = _weights_on(inference, np.flatnonzero(of_values | of_gaps))
+        matrix = scipy.sparse.dok_array((len(contrasts), len(terms)))
+        for row, weights in enumerate(contrasts):
+            matrix[row, list(weights)] = list(weights.values())
         yield matrix
 
 
-def _parts(preparation: Preparation) -> Index:
-    """For each feature twice its term, and one more for the flag of a straight line's gaps."""
-    terms = preparation.terms
-    follows = np.append(False, terms[1:] == terms[:-1])
-    return np.asarray(2 * terms + (follows & (preparation.categories < 0)))
+def _weights_on(inference: Inference, features: Index) -> list[dict[int, float]]:
+    """Return contrasts, each as a weight for some features, that are zero if all the features are.
 
-
-def _contrasts(inference: Inference, features: Index) -> list[dict[int, float]]:
-    """Each level against the commonest, each other feature alone, and near-copies together."""
+    Each level is set against the commonest, each other feature stands alone, and near-copies also
+    move together.
+    """
     preparation = inference.preparation
-    terms, contrasts = preparation.terms, []
-    for own in (features[places] for places in sets_of(terms[features], fewest=1)):
-        if len(own) > 1 and preparation.basis.terms[terms[own[0]]].has_levels:
-            if preparation.basis.is_past_gram:
-                own = commonest(own, np.abs(preparation.mean[own]))
-            reference = int(own[np.argmax(np.abs(preparation.mean[own]))])
-            contrasts += [{k: 1.0, reference: -1.0} for k in own.tolist() if k != reference]
+    terms = preparation.terms
+    shares = np.abs(preparation.mean)
+    contrasts = []
+    for places in sets_of(terms[features], fewest=1):
+        of_term = features[places]
+        if len(of_term) > 1 and inference.basis.terms[terms[of_term[0]]].has_levels:
+            if not plan.lists_every_level(inference.basis):
+                of_term = commonest(of_term, shares[of_term])
+            reference = int(of_term[np.argmax(shares[of_term])])
+            contrasts += [{k: 1.0, reference: -1.0} for k in of_term.tolist() if k != reference]
         else:
-            contrasts += [{k: 1.0} for k in own.tolist()]
+            contrasts += [{k: 1.0} for k in of_term.tolist()]
     for columns, moves in inference.overlap.near_copies:
-        if np.isin(lines := np.searchsorted(terms, columns), features).all():
+        lines = np.searchsorted(terms, columns)
+        if np.isin(lines, features).all():
             contrasts.append(dict(zip(lines.tolist(), moves.tolist(), strict=True)))
     return contrasts

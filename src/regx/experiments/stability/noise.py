@@ -2,59 +2,65 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from regx.engine.arrays import Vector
+from regx.engine import plan
+from regx.engine.arrays import Array
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.fitter import Fitter
 from regx.engine.selection.predictions import predictions
 from regx.engine.selection.resample import Resampled, half_samples
-from regx.experiments.stability.plan import Plan
+from regx.experiments.stability.scheme import Scheme
 from regx.experiments.study import Study
 
-# With many levels each shuffle has only so many pairs of halves, which errs towards a higher line.
-COSTLY_PAIRS = 5
 
-
-def resample_noise(study: Study, plan: Plan, alphas: Vector) -> Iterator[Resampled]:
-    settings, validation = study.config.stability, study.dataset.validation
+def resample_noise(study: Study, scheme: Scheme) -> Iterator[Resampled]:
+    """Yield what the half-samples select after each shuffle, when there is nothing to find."""
+    settings = study.config.stability
     if not settings.shuffles:
         return
-    values, random = _noise(study, plan), np.random.default_rng([settings.seed, 3])
+    training = study.training
+    noise = _residuals(study, scheme)
+    random = np.random.default_rng([settings.seed, 3])
+    for shuffle in range(1, settings.shuffles + 1):
+        training.splitter.shuffle_values(noise, training.train, random)
+        yield _resample_on(study, scheme, noise, f"Shuffled target {shuffle}")
+
+
+def _resample_on(study: Study, scheme: Scheme, noise: Array, label: str) -> Resampled:
+    """Resample with the noise in the target's place."""
+    settings = study.config.stability
     # Near a fit with no features, any family selects as least squares does on its residuals.
     design = replace(study.design, family=Gaussian())
-    pairs = min(settings.pairs, COSTLY_PAIRS) if design.basis.compressed else settings.pairs
-    for k in range(1, settings.shuffles + 1):
-        validation.splitter.shuffle_values(values, validation.train, random)
-        buckets = study.trainer.buckets(settings.seed, study.dataset.rows.with_target(values))
-        fitter = Fitter(design, buckets.sample())
-        grid = plan.alphas(fitter) if plan.alpha is None else alphas[-1:]
-        halves = half_samples(buckets, 2 * pairs, settings.seed)
-        yield plan.resample(study, design, halves, grid, f"Shuffled target {k}")
-        del buckets, fitter, halves
+    buckets = study.trainer.buckets(settings.seed, study.training.rows.with_target(noise))
+    if scheme.alpha is None:
+        alphas = scheme.alphas(Fitter(design, buckets.sample()))
+    else:
+        alphas = np.array([scheme.alpha])
+    pairs = plan.noise_pairs(design.basis, settings.pairs)
+    halves = half_samples(buckets, 2 * pairs, settings.seed)
+    return scheme.selector(design, alphas).resample(halves, study.trainer.pool, label)
 
 
-def _noise(study: Study, plan: Plan) -> NDArray[Any]:
-    """The residuals to shuffle: of a fit with no features or, at a fixed alpha, out of fold.
+def _residuals(study: Study, scheme: Scheme) -> Array:
+    """Return the residuals to shuffle: of a fit with no features or, at a fixed alpha, out of fold.
 
     A fixed alpha was chosen for noise of the residuals' size, and the whole target would swamp it.
     """
-    dataset, objective = study.dataset, study.objective
-    if plan.alpha is None:
-        fits, labels = [study.fitter.null_fit(plan.penalty)], dataset.validation.train_labels()
+    if scheme.alpha is None:
+        fits = [study.fitter.null_fit(scheme.penalty)]
+        labels = study.training.labels
     else:
-        by_fold = study.folds.refit(plan.penalty, plan.alpha)
-        fits = [by_fold[k] for k in study.folds.labels.fold_of_subsets()]
+        by_fold = study.folds.refit(scheme.penalty, scheme.alpha)
+        fits = [by_fold[fold] for fold in study.folds.labels.fold_of_subsets()]
         labels = study.folds.labels.subsets
     # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
-    usual = 1e-20 < objective.problem.loss.y_norm < 1e20
-    values = np.zeros(dataset.rows.count, dtype=np.float32 if usual else np.float64)
-    for block, _ in predictions(dataset.rows, study.family, labels, fits):
+    fits_single = 1e-20 < study.objective.scale.deviation < 1e20
+    rows = study.training.rows
+    residuals = np.zeros(rows.count, dtype=np.float32 if fits_single else np.float64)
+    for predicted, _ in predictions(rows, study.family, labels, fits):
         with np.errstate(over="ignore"):
-            values[block.rows] = (
-                study.family.distribution.descent(block.y, block.eta) * block.precision
-            )
-    return values
+            gradient = study.family.distribution.negative_gradient(predicted.y, predicted.eta)
+            residuals[predicted.rows] = gradient * predicted.precision
+    return residuals

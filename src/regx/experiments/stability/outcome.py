@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from regx.outcome import ModelSettings, Outcome
 from regx.result import records
 
@@ -26,20 +24,14 @@ class StabilityOutcome(Outcome):
     alpha: float | None
     # For each shuffle of the target, the highest frequency of any group.
     noise_frequencies: list[float]
+    # Their mean, which is the frequency that the best group reaches by chance.
+    noise_line: float | None
+    # The frequency that a group must reach: the cutoff, or a higher noise line.
+    threshold: float
     # The features of each row of the table of groups.
     members: list[list[str]]
     # Its columns, each with the share of half-samples that keep it, the most frequent first.
     columns: list[dict[str, float]]
-
-    @property
-    def noise_line(self) -> float | None:
-        """The frequency that the best group reaches by chance, averaged over the shuffles."""
-        return float(np.mean(self.noise_frequencies)) if self.noise_frequencies else None
-
-    @property
-    def threshold(self) -> float:
-        """The frequency that a group must reach: the cutoff, or a higher noise line."""
-        return max(self.cutoff, self.noise_line or 0.0)
 
     def details(self) -> dict[str, Any]:
         groups = records(self.tables["groups"])

@@ -6,153 +6,156 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.objective import Objective
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
 from regx.engine.sets import sets_of
-from regx.engine.terms.basis import Basis
-from regx.engine.terms.preparation import Preparation
+from regx.experiments.study import Study
 from regx.phrases import group_name
 from regx.result import ResultTable, table
 
+# So many of the most frequent groups have their frequency listed at every alpha.
 PATH_GROUPS = 200
-SPREAD_COLUMNS = ("sign_agreement", "median", "spread_low", "spread_high")
+
+Names = NDArray[np.object_]
 
 
-def describe(
-    objective: Objective,
-    grouping: Grouping,
-    found: Resampled,
-    alphas: Vector,
-    stable: Mask,
-    p_values: Vector,
-) -> tuple[dict[str, ResultTable], list[list[str]], list[dict[str, float]]]:
-    """The tables; and for each row of the table of groups, its features and its columns.
+class Tally:
+    """Sums up the half-samples' fits.
 
-    On wide data most features are in no half-sample, so only the `used` ones are worked on.
+    A feature is given by its place among those that the grouping counts. On wide data most are in
+    no half-sample, so slopes are held only for those that are `used`.
     """
-    preparation = objective.preparation
-    counted, group_of = grouping.features, grouping.groups
-    names = np.array(preparation.names, dtype=object)[counted]
-    used = np.flatnonzero(np.isin(preparation.ids[counted], found.support))
-    slopes = found.on(preparation.ids[counted[used]])
-    strength, share = np.zeros((2, len(counted)))
-    strength[used] = np.abs(slopes).mean(axis=0) * preparation.deviation[counted[used]]
-    share[used] = np.mean(slopes != 0, axis=0)
 
-    # The features, group by group, the strongest of each first.
-    ranked, sizes = np.lexsort((-strength, group_of)), np.bincount(group_of)
-    leaders = ranked[sizes.cumsum() - sizes]
-    frequency = found.frequencies[-1]
-    order = np.lexsort((-strength[leaders], -frequency))
-    labels = _labels(
-        preparation.basis, names[ranked], preparation.categories[counted[ranked]], sizes
-    )
-    groups = table(
-        name=labels,
-        frequency=frequency,
-        selected=stable,
-        leader=np.array(preparation.names, dtype=object)[preparation.reported[counted[leaders]]],
-        **_group_spread(objective, grouping, leaders, used, slopes),
-        p_value=p_values,
-    )
-    features = table(
-        group=labels[group_of],
-        feature=names,
-        frequency=share,
-        **_spread(slopes, used, len(counted)),
-    )
-    listed = np.argsort(np.argsort(order)[group_of], kind="stable")
-    if preparation.basis.additive:
-        # A curve is listed once. It is in if any part is, and has no one slope to spread.
-        first = np.searchsorted(counted, preparation.reported[counted])
-        for own in sets_of(first):
-            features["frequency"][own[0]] = slopes[:, np.isin(used, own)].any(axis=1).mean()
-            for name in SPREAD_COLUMNS:
-                features[name][own[0]] = np.nan
-        listed = listed[first[listed] == listed]
-        sizes = np.bincount(group_of[listed])
-    top, depth = order[:PATH_GROUPS], len(found.frequencies)
-    tables = {
-        "groups": {key: column[order] for key, column in groups.items()},
-        "features": {key: column[listed] for key, column in features.items()},
-        "paths": table(
-            group=np.repeat(labels[top], depth),
-            alpha=np.tile(alphas[:depth], len(top)),
-            frequency=found.frequencies[:, top].T.ravel(),
-        ),
-    }
-    members, cuts = names[listed].tolist(), pairwise([0, *sizes[order].cumsum().tolist()])
-    columns = _columns(preparation, grouping, used, slopes)
-    return tables, [members[start:stop] for start, stop in cuts], [columns[k] for k in order]
+    def __init__(self, study: Study, grouping: Grouping, resampled: Resampled) -> None:
+        self._study = study
+        self._frequencies = resampled.frequencies
+        preparation = study.objective.preparation
+        self._counted = grouping.features
+        self._group_of = grouping.groups
+        self._sizes = np.bincount(grouping.groups)
+        self._names: Names = np.array(preparation.names, dtype=object)[self._counted]
+        self._category = preparation.categories[self._counted]
+        self._deviation = preparation.deviation[self._counted]
+        # Each feature is listed as itself or, if it is part of a curve, as that curve's first.
+        self._listed_as = np.searchsorted(self._counted, preparation.reported[self._counted])
+        self._column_names = self._names.copy()
+        for term in np.unique(self._category[self._category >= 0]):
+            self._column_names[self._category == term] = preparation.basis.terms[term].name
 
+        ids = preparation.ids[self._counted]
+        self._used = np.flatnonzero(np.isin(ids, resampled.support))
+        self._slopes = resampled.on(ids[self._used])
+        strength = np.zeros(len(ids))
+        strength[self._used] = np.abs(self._slopes).mean(axis=0) * self._deviation[self._used]
+        # The features group by group, the strongest of each first. That one leads its group.
+        ranked = np.lexsort((-strength, self._group_of))
+        self._leaders = ranked[self._sizes.cumsum() - self._sizes]
+        self._group_names = self._name_groups(ranked)
+        # The groups, and the features to list, in the order of the tables' rows.
+        self._group_order = np.lexsort((-strength[self._leaders], -self._frequencies[-1]))
+        by_group = np.argsort(np.argsort(self._group_order)[self._group_of], kind="stable")
+        self._feature_order = by_group[self._listed_as[by_group] == by_group]
 
-def _columns(
-    preparation: Preparation, grouping: Grouping, used: Index, slopes: Matrix
-) -> list[dict[str, float]]:
-    """For each group, the share of half-samples that keep each feature, category or curve."""
-    basis, category = preparation.basis, preparation.categories[grouping.features]
-    names = np.array(preparation.names, dtype=object)[grouping.features]
-    names = _by_category(basis, names, category)
-    shares = np.zeros(len(names))
-    for own in sets_of(np.where(category < 0, -1 - grouping.features, category)[used], fewest=1):
-        shares[used[own]] = slopes[:, own].any(axis=1).mean()
-    columns: list[dict[str, float]] = [{} for _ in range(grouping.count)]
-    for k in np.argsort(-shares, kind="stable").tolist():
-        columns[grouping.groups[k]].setdefault(names[k], float(shares[k]))
-    return columns
+    def groups_table(self, stable: Mask, p_values: Vector) -> ResultTable:
+        groups = table(
+            name=self._group_names,
+            frequency=self._frequencies[-1],
+            selected=stable,
+            leader=self._names[self._listed_as[self._leaders]],
+            **self._group_spread(),
+            p_value=p_values,
+        )
+        return {key: values[self._group_order] for key, values in groups.items()}
 
+    def features_table(self) -> ResultTable:
+        """Return a row for each feature. A curve has one, and no one slope to spread."""
+        in_curve = np.bincount(self._listed_as, minlength=len(self._names)) > 1
+        features = table(
+            group=self._group_names[self._group_of],
+            feature=self._names,
+            frequency=self._share_keeping_any(self._listed_as),
+            **self._spread(self._slopes, self._used, has_no_slope=in_curve),
+        )
+        return {key: values[self._feature_order] for key, values in features.items()}
 
-def _by_category(basis: Basis, names: NDArray[np.object_], category: Index) -> NDArray[np.object_]:
-    """The features' names, with its column's for each level."""
-    terms, places = np.unique(category, return_inverse=True)
-    own = np.array([basis.terms[term].name if term >= 0 else "" for term in terms], dtype=object)
-    return np.where(category >= 0, own[places], names)
+    def paths_table(self, alphas: Vector) -> ResultTable:
+        """Return the leading groups' frequencies at each alpha that any half-sample reached."""
+        leading = self._group_order[:PATH_GROUPS]
+        depth = len(self._frequencies)
+        return table(
+            group=np.repeat(self._group_names[leading], depth),
+            alpha=np.tile(alphas[:depth], len(leading)),
+            frequency=self._frequencies[:, leading].T.ravel(),
+        )
 
+    def members(self) -> list[list[str]]:
+        """Return the names of each group's features, in the order of the table of groups."""
+        names = self._names[self._feature_order].tolist()
+        sizes = np.bincount(self._group_of[self._feature_order])[self._group_order]
+        return [names[start:stop] for start, stop in pairwise([0, *sizes.cumsum().tolist()])]
 
-def _labels(
-    basis: Basis, names: NDArray[np.object_], category: Index, sizes: Index
-) -> NDArray[np.object_]:
-    """A group is named after its members' columns, which are given group by group."""
-    columns, starts = _by_category(basis, names, category), sizes.cumsum() - sizes
-    labels: NDArray[np.object_] = columns[starts]
-    for k in np.flatnonzero(sizes > 1):
-        labels[k] = group_name(list(dict.fromkeys(columns[starts[k] : starts[k] + sizes[k]])))
-    return labels
+    def column_frequencies(self) -> list[dict[str, float]]:
+        """Return for each group, in order, how often each of its columns is kept, highest first."""
+        # A category or a curve is one column, and so is each other feature.
+        column = np.where(self._category < 0, -1 - self._counted, self._category)
+        shares = self._share_keeping_any(column)
+        by_group: list[dict[str, float]] = [{} for _ in self._sizes]
+        for k in np.argsort(-shares, kind="stable").tolist():
+            by_group[self._group_of[k]].setdefault(self._column_names[k], float(shares[k]))
+        return [by_group[group] for group in self._group_order]
 
+    def _share_keeping_any(self, labels: Index) -> Vector:
+        """Return for each feature the share of half-samples that keep any feature of its label."""
+        distinct, label_of = np.unique(labels, return_inverse=True)
+        shares = np.zeros(len(distinct))
+        used_labels = label_of[self._used]
+        for members in sets_of(used_labels, fewest=1):
+            shares[used_labels[members[0]]] = self._slopes[:, members].any(axis=1).mean()
+        return shares[label_of]
 
-def _group_spread(
-    objective: Objective, grouping: Grouping, leaders: Index, used: Index, slopes: Matrix
-) -> dict[str, Vector]:
-    """A group's effect is given per unit of its leading member; a category's has no one number."""
-    preparation, loss = objective.preparation, objective.problem.loss
-    features, groups = grouping.features[used], grouping.groups[used]
-    leading = grouping.features[leaders[groups]]
-    per_unit = preparation.deviation[features] / preparation.deviation[leading]
-    effects = slopes.copy()
-    for own in sets_of(groups):
-        r = loss.correlations(features[own], leading[own[:1]])[:, 0]
-        effects[:, own[0]] = slopes[:, own] @ (r * per_unit[own])
-    held, first = np.unique(groups, return_index=True)
-    spread = _spread(effects[:, first], held, grouping.count)
-    levels = grouping.groups[preparation.categories[grouping.features] >= 0]
-    for column in spread.values():
-        column[levels[np.bincount(grouping.groups)[levels] > 1]] = np.nan
-    return spread
+    def _name_groups(self, ranked: Index) -> Names:
+        """Name each group after its members' columns. `ranked` has the features group by group."""
+        columns = self._column_names[ranked]
+        starts = self._sizes.cumsum() - self._sizes
+        names: Names = columns[starts]
+        for group in np.flatnonzero(self._sizes > 1):
+            members = columns[starts[group] : starts[group] + self._sizes[group]]
+            names[group] = group_name(list(dict.fromkeys(members)))
+        return names
 
+    def _group_spread(self) -> dict[str, Vector]:
+        """Return the spread of each group's effect, per unit of its leader. A category has none.
 
-def _spread(slopes: Matrix, places: Index, count: int) -> dict[str, Vector]:
-    """Over half-samples: how steady each sign is, and the middle nine tenths of each slope.
+        That effect is sum(slope * r * deviation) / the leader's deviation, over the members, where
+        r is a member's correlation with the leader.
+        """
+        loss = self._study.objective.least_squares
+        groups = self._group_of[self._used]
+        leaders = self._leaders[groups]
+        per_unit = self._deviation[self._used] / self._deviation[leaders]
+        effects = self._slopes.copy()
+        for members in sets_of(groups):
+            features = self._counted[self._used[members]]
+            r = loss.correlations(features, self._counted[leaders[members[:1]]])[:, 0]
+            effects[:, members[0]] = self._slopes[:, members] @ (r * per_unit[members])
+        used_groups, first_members = np.unique(groups, return_index=True)
+        has_levels = np.bincount(self._group_of, self._category >= 0) > 0
+        has_no_slope = has_levels & (self._sizes > 1)
+        return self._spread(effects[:, first_members], used_groups, has_no_slope=has_no_slope)
 
-    `slopes` has columns for some `places` among `count`; the others are zero throughout.
-    """
-    up, down = np.sum(slopes > 0, axis=0), np.sum(slopes < 0, axis=0)
-    agreement, ends = np.full(count, np.nan), np.zeros((3, count))
-    agreement[places] = np.maximum(up, down) / np.where(up + down > 0, up + down, np.nan)
-    ends[:, places] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
-    return {
-        "sign_agreement": agreement,
-        "median": ends[0],
-        "spread_low": ends[1],
-        "spread_high": ends[2],
-    }
+    def _spread(self, slopes: Matrix, places: Index, *, has_no_slope: Mask) -> dict[str, Vector]:
+        """Return how steady each sign is, and the median and middle nine tenths of each slope.
+
+        `slopes` is half-samples by some `places` in the mask. The other slopes are always zero.
+        """
+        positive = np.sum(slopes > 0, axis=0)
+        negative = np.sum(slopes < 0, axis=0)
+        kept = np.where(positive + negative > 0, positive + negative, np.nan)
+        spread = np.zeros((4, len(has_no_slope)))
+        spread[0] = np.nan
+        spread[0, places] = np.maximum(positive, negative) / kept
+        # Adding to zero turns -0.0 into 0.0.
+        spread[1:, places] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
+        spread[:, has_no_slope] = np.nan
+        names = ("sign_agreement", "median", "spread_low", "spread_high")
+        return dict(zip(names, map(self._study.target.of_sole_predictor, spread), strict=True))
