@@ -38,23 +38,28 @@ def bend(x):
 
 
 def simulate(design, seed):
-    """The features, the target, the true slopes, and any column that splits the rows."""
-    rng, (rows, width) = np.random.default_rng(seed), (100, 200) if design == "wide" else (500, 10)
+    """Return the features, the target, the true slopes, and any column that splits the rows."""
+    rng = np.random.default_rng(seed)
+    rows, width = (100, 200) if design == "wide" else (500, 10)
     x = signal.lfilter([0.75**0.5], [1, -0.5], rng.standard_normal((rows, width)))
-    noise, slopes, more = rng.standard_normal(rows), np.zeros(width), {}
+    noise = rng.standard_normal(rows)
+    split_columns = {}
+    slopes = np.zeros(width)
     slopes[[0, 3, 6]] = np.array([1, -0.7, 0.5]) * {"weak": 0.1, "poisson": 0.3}.get(design, 1)
     if design == "uneven":
         noise *= np.exp(x[:, 0] / 2)
     if design == "clusters":
-        group = more["group"] = np.arange(rows) % 50
-        x, noise = x + rng.standard_normal((50, width))[group], noise + rng.normal(size=50)[group]
+        group = np.arange(rows) % 50
+        split_columns["group"] = group
+        x += rng.standard_normal((50, width))[group]
+        noise += rng.normal(size=50)[group]
     if design == "autocorrelation":
-        more["time"] = np.arange(rows)
-        x, noise = (signal.lfilter([1], [1, -0.7], own, axis=0) for own in (x, noise))
+        split_columns["time"] = np.arange(rows)
+        x, noise = (signal.lfilter([1], [1, -0.7], shocks, axis=0) for shocks in (x, noise))
     if design == "near-copies":
         x[:, 1] = x[:, 0] + 0.2 * rng.standard_normal(rows)
     if design == "panel":
-        more = {
+        split_columns = {
             "firm": [f"firm {k}" for k in np.arange(rows) // 5],
             "year": 2020 + np.arange(rows) % 5,
         }
@@ -75,14 +80,16 @@ def simulate(design, seed):
         y = rng.random(rows) < special.expit(x @ slopes)
     if design == "poisson":
         y = rng.poisson(np.exp(1 + x @ slopes) * rng.gamma(2, 0.5, rows))
-    return x, y.astype(float), slopes, more
+    return x, y.astype(float), slopes, split_columns
 
 
-def ours(design, x, y, more, file):
+def ours(design, x, y, split_columns, file):
+    """Return the tables of `regx effects`, as frames."""
     import regx
 
-    pd.DataFrame(x).add_prefix("x").assign(y=y, **more).to_csv(file, index=False)
-    settings = {"data.target": "y", "cv.detect_time": False} | {f"cv.{k}": k for k in more}
+    pd.DataFrame(x).add_prefix("x").assign(y=y, **split_columns).to_csv(file, index=False)
+    settings = {"data.target": "y", "cv.detect_time": False}
+    settings |= {f"cv.{name}": name for name in split_columns}
     settings["data.family"] = {"logistic": "binomial", "poisson": "poisson"}.get(design, "gaussian")
     settings["models"] = {"additive": {"pairs": 0}} if design == "curved" else "lasso"
     if design in (*CONFOUNDED, "panel"):
@@ -92,6 +99,7 @@ def ours(design, x, y, more, file):
 
 
 def classical(design, x, y):
+    """Return the low and high ends of statsmodels' intervals."""
     import statsmodels.api as sm
 
     family = {"logistic": sm.families.Binomial(), "poisson": sm.families.Poisson()}.get(design)
@@ -100,56 +108,75 @@ def classical(design, x, y):
 
 
 def hidimstat(seed):
+    """Print the ends of hidimstat's intervals. This runs in its environment, which has no regx."""
     from hidimstat import DesparsifiedLasso
 
-    x, y, *_ = simulate("wide", seed)
+    x, y, _, _ = simulate("wide", seed)
     lasso = DesparsifiedLasso()
     lasso.fit_importance(x, y)
     print(*lasso.confidence_bound_min_, *lasso.confidence_bound_max_)
 
 
 def held(ends, truth):
+    """Return which intervals hold the truth."""
     return (ends[0] <= truth) & (truth <= ends[1])
 
 
 def measure(design, seed, file):
-    """A list of values for each column of the printed table."""
-    x, y, slopes, more = simulate(design, seed)
-    tables, real = ours(design, x, y, more, file), slopes != 0
-    effects, tests = tables["effects"], tables["tests"].set_index("name")
+    """Return a list of values for each column of the printed table, from one simulated table."""
+    x, y, slopes, split_columns = simulate(design, seed)
+    tables = ours(design, x, y, split_columns, file)
     names = [f"x{j}" for j in range(len(slopes))]
-    own = effects.set_index("feature").loc[names]
-    ends, truth = own[["low", "high"]].to_numpy().T, slopes.copy()
-    claimed = tests.p_adjusted[names].to_numpy() <= 0.05
-    found = {"False discoveries": [(claimed & ~real).sum() / max(claimed.sum(), 1)]}
-    truth *= (own["to"] - own["from"]).fillna(1).to_numpy()
-    if design == "slight-bend":
-        # The bend is even, so it adds nothing to a slope.
-        truth[0] += np.nan_to_num(0.12 * (own["to"].iloc[0] ** 2 - own["from"].iloc[0] ** 2))
+    effects = tables["effects"].set_index("feature").loc[names]
+    ends = effects[["low", "high"]].to_numpy().T
+    covered = held(ends, true_effects(design, slopes, effects))
+    real = slopes != 0
+    claimed = tables["tests"].set_index("name").p_adjusted[names].to_numpy() <= 0.05
+    columns = {
+        "All": covered,
+        "Real": covered[real],
+        "Width": np.diff(ends, axis=0)[0],
+        "False discoveries": [(claimed & ~real).sum() / max(claimed.sum(), 1)],
+    }
     if design in CONFOUNDED:
-        found["Confounded"] = held(ends, truth)[[1]]
+        columns["Confounded"] = covered[[1]]
     if design == "curved":
-        truth[0] += bend(own["to"].iloc[0]) - bend(own["from"].iloc[0])
         band = tables["bands"].query("column == 'x0'")
         curve = slopes[0] * band["at"] + bend(band["at"])
-        found["Along the curve"] = held((band.low, band.high), curve - curve.mean())
-    found |= {"All": held(ends, truth), "Real": held(ends, truth)[real]}
-    found["Width"], peer = np.diff(ends, axis=0)[0], None
-    # As the peer is usually given them.
+        columns["Along the curve"] = held((band.low, band.high), curve - curve.mean())
+    # Gaps are filled with the mean, as the peer is usually given them.
     x = np.where(np.isnan(x), np.nanmean(x, axis=0), x)
-    if design in (*TALL, *CONFOUNDED):
-        peer = classical(design, x, y)
-    elif design == "wide" and seed < PEER_TABLES["hidimstat"] and HIDIMSTAT_PYTHON.exists():
-        command = [HIDIMSTAT_PYTHON, __file__, "--hidimstat", str(seed)]
-        printed = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1]
-        peer = np.array(printed.split(), float).reshape(2, -1)
+    peer = peer_intervals(design, seed, x, y)
     if peer is not None:
-        found |= {"Peer": held(peer, slopes), "Its width": np.diff(peer, axis=0)[0]}
+        columns |= {"Peer": held(peer, slopes), "Its width": np.diff(peer, axis=0)[0]}
     if design != "curved" and seed < PEER_TABLES["lasso"]:
         kept = LassoCV(alphas=20, eps=0.03).fit(x, y).coef_ != 0
         if 0 < kept.sum() < len(y) - 2:
-            found["After the lasso"] = held(classical(design, x[:, kept], y), slopes[kept])
-    return found
+            columns["After the lasso"] = held(classical(design, x[:, kept], y), slopes[kept])
+    return columns
+
+
+def true_effects(design, slopes, effects):
+    """Return what each effect estimates: a slope, or the change between a curve's two ends."""
+    truth = slopes * (effects["to"] - effects["from"]).fillna(1).to_numpy()
+    start, end = effects.loc["x0", ["from", "to"]]
+    if design == "slight-bend":
+        # The bend is even, so it adds nothing to a slope.
+        truth[0] += np.nan_to_num(0.12 * (end**2 - start**2))
+    if design == "curved":
+        truth[0] += bend(end) - bend(start)
+    return truth
+
+
+def peer_intervals(design, seed, x, y):
+    """Return the low and high ends of another tool's intervals, or None if no tool suits."""
+    if design in (*TALL, *CONFOUNDED):
+        return classical(design, x, y)
+    if design == "wide" and seed < PEER_TABLES["hidimstat"] and HIDIMSTAT_PYTHON.exists():
+        command = [HIDIMSTAT_PYTHON, __file__, "--hidimstat", str(seed)]
+        printed = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()[-1]
+        return np.array(printed.split(), float).reshape(2, -1)
+    return None
 
 
 def main():
@@ -157,18 +184,20 @@ def main():
     parser.add_argument("--designs", nargs="*", default=DESIGNS, choices=DESIGNS)
     parser.add_argument("--tables", type=int, default=500)
     parser.add_argument("--hidimstat", type=int, help=argparse.SUPPRESS)
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    if given.hidimstat is not None:
-        sys.exit(hidimstat(given.hidimstat))
+    if arguments.hidimstat is not None:
+        sys.exit(hidimstat(arguments.hidimstat))
     headers = ["All", "Real", "Confounded", "Along the curve", "Width", "False discoveries"]
     headers += ["Peer", "Its width", "After the lasso"]
     print(f"| Design | {' | '.join(headers)} |\n" + "| --- " * (len(headers) + 1) + "|")
     with tempfile.TemporaryDirectory() as folder:
-        for design in given.designs:
-            runs = [measure(design, seed, Path(folder, "t.csv")) for seed in range(given.tables)]
-            values = ([v for run in runs for v in run.get(name, ())] for name in headers)
-            cells = (f"{np.mean(own):.3f}" if own else "" for own in values)
+        for design in arguments.designs:
+            runs = [
+                measure(design, seed, Path(folder, "t.csv")) for seed in range(arguments.tables)
+            ]
+            columns = ([value for run in runs for value in run.get(name, ())] for name in headers)
+            cells = (f"{np.mean(values):.3f}" if values else "" for values in columns)
             print(f"| {design} | {' | '.join(cells)} |", flush=True)
 
 

@@ -32,7 +32,10 @@ DESIGNS = {
 
 
 def simulate(design, seed):
-    """Members correlate at 0.96; effects are 0.3 to 1 times the noise's deviation."""
+    """Return the features, the target, the size of a group, and the groups that have an effect.
+
+    Members correlate at 0.96, and effects are 0.3 to 1 times the noise's deviation.
+    """
     rows, groups, members, real = DESIGNS[design]
     rng = np.random.default_rng([seed, groups])
     z = rng.standard_normal((rows, groups))
@@ -43,6 +46,7 @@ def simulate(design, seed):
 
 
 def trial(design, seed):
+    """Return how regx bounded its errors; and that bound, with each method's errors and recall."""
     x, y, members, true = simulate(design, seed)
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "table.parquet")
@@ -65,16 +69,16 @@ def trial(design, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", type=int, default=100, help="for each design")
-    tables, exceeded = parser.parse_args().tables, False
+    tables = parser.parse_args().tables
+    exceeded = False
     print("| Design | Tables | Bound | regx: false | Its recall | LassoCV: false | Its recall |")
     print("| --- " * 7 + "|")
     with ProcessPoolExecutor() as executor:
         for design in DESIGNS:
             modes = defaultdict(list)
             for assumption, scores in executor.map(partial(trial, design), range(tables)):
-                modes["joint tests" if assumption == "joint_tests" else "frequencies"].append(
-                    scores
-                )
+                mode = "joint tests" if assumption == "joint_tests" else "frequencies"
+                modes[mode].append(scores)
             for source, rows in sorted(modes.items()):
                 means = np.mean(rows, axis=0)
                 exceeded |= means[1] > means[0]

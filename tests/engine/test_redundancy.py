@@ -18,6 +18,6 @@ def test_near_copies_are_the_clusters_of_complete_linkage(rows, columns, rho, se
     distances = 1 - np.abs(np.corrcoef(x.T))[np.triu_indices(columns, 1)]
     labels = fcluster(linkage(distances, "complete"), 0.1, "distance")
     theirs = sorted(np.flatnonzero(labels == k).tolist() for k in set(labels))
-    ours = near_copies(fitter_for(x, y).objective().problem.loss, 0.9, np.full(columns, -1))
+    ours = near_copies(fitter_for(x, y).objective().least_squares, 0.9, np.full(columns, -1))
     assert [group.tolist() for group in ours] == [group for group in theirs if len(group) > 1]
     assert len(ours) > 5

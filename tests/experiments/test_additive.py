@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import regx
 from regx.data import loading, survey
-from regx.engine.rows import tiles
+from regx.engine import plan
 from regx.engine.selection.additive import AdditiveDesigns
 
 from support import correlated_data, kinds, run_on, write_arrays, write_csv
@@ -30,7 +30,8 @@ def bent(rows=1500, seed=0):
 
 
 def saved(tmp_path, frame, command="cv", **keys):
-    frame.to_csv(path := tmp_path / "t.csv", index=False)
+    path = tmp_path / "t.csv"
+    frame.to_csv(path, index=False)
     settings = {"data.target": "y"} | FEW | {k.replace("__", "."): v for k, v in keys.items()}
     return regx.run(command, path, settings, out=tmp_path / "out")
 
@@ -83,7 +84,7 @@ def test_the_saved_tables_can_be_checked_by_hand(model, folder):
         places = np.eye(len(axis.get("knots") or axis["levels"]) + 1)
         if "levels" in axis:
             return places[axis["levels"].index(row[axis["column"]])]
-        return [np.interp(row[axis["column"]], axis["knots"], own[:-1]) for own in places]
+        return [np.interp(row[axis["column"]], axis["knots"], place[:-1]) for place in places]
 
     total = document["intercept"]
     for term in document["terms"]:
@@ -144,7 +145,8 @@ def test_a_straight_line_is_explained_from_its_mean(tmp_path):
 
 
 def test_pairs_are_found_from_each_folds_own_training_rows(tmp_path, monkeypatch):
-    seen, find = [], AdditiveDesigns.find_pairs
+    seen = []
+    find = AdditiveDesigns.find_pairs
 
     def watched(self, fit, train, wanted):
         seen.append((fit.preparation.centre.rows, int(train.holds(self.sampled).sum())))
@@ -176,7 +178,8 @@ def test_on_pure_noise_no_model_beats_the_mean_beyond_chance(tmp_path):
 @pytest.mark.parametrize("typos", [1, 10])
 def test_mistyped_cells_do_not_erase_the_model(tmp_path, typos):
     rng = np.random.default_rng(0)
-    area, age = rng.normal(100, 20, 3000), rng.normal(30, 10, 3000)
+    area = rng.normal(100, 20, 3000)
+    age = rng.normal(30, 10, 3000)
     table = pd.DataFrame(
         {"area": area, "age": age, "y": 2 * area - age / 2 + rng.normal(0, 5, 3000)}
     )
@@ -265,11 +268,12 @@ def test_streamed_curves_equal_those_in_memory_under_any_split_and_family(
     keys = {"data.target": "y", "models": "additive"} | {
         k.replace("__", "."): v for k, v in more.items()
     }
-    table.to_parquet(path := tmp_path / "t.parquet", row_group_size=200)
+    path = tmp_path / "t.parquet"
+    table.to_parquet(path, row_group_size=200)
     held = regx.run("cv", path, keys)
     monkeypatch.setattr(loading, "STREAM_CELLS", 0)
     monkeypatch.setattr("regx.data.formats.parquet.PART_CELLS", 2000)
-    monkeypatch.setattr(tiles, "HELD_CELLS", 0)
+    monkeypatch.setattr(plan, "HELD_CELLS", 0)
     streamed = regx.run("cv", path, keys)
     assert held.summary["selected"]["pairs"]
     assert_allclose(*(r.tables["predictions"]["predicted"] for r in (streamed, held)), atol=1e-4)
@@ -304,26 +308,24 @@ def test_the_group_lasso_keeps_or_drops_whole_groups_and_categories(tmp_path):
 
 @pytest.mark.parametrize("start", [0, 1.7e9])
 def test_under_time_a_trend_carries_on_and_the_stated_error_holds(tmp_path, start):
-    rng, t = np.random.default_rng(0), np.arange(600)
+    rng = np.random.default_rng(0)
+    t = np.arange(600)
     x = rng.uniform(-2, 2, 600)
     frame = pd.DataFrame({"t": start + t, "x": x, "y": t / 10 + x**2 + rng.normal(0, NOISE, 600)})
     selected = saved(tmp_path, frame, cv__time="t", data__numeric=["t"]).summary["selected"]
     assert selected["model"] == "additive"
     assert max(selected["test_rmse"], selected["cv_rmse"]) < 1.5 * NOISE
     later = pd.DataFrame({"t": start + np.array([700, 900]), "x": 1.0})
-    found = (
-        regx.load_model(tmp_path / "out/cv/model.json")
-        .predict(later)
-        .tables["predictions"]["prediction"]
-    )
-    assert_allclose(found, [71, 91], atol=0.5)
+    rows = regx.load_model(tmp_path / "out/cv/model.json").predict(later).tables["predictions"]
+    assert_allclose(rows["prediction"], [71, 91], atol=0.5)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_strong_pair_does_not_hide_a_weaker_one(tmp_path, seed):
     rng = np.random.default_rng(seed)
     a, b = rng.uniform(-2, 2, (2, 600))
-    k, w = rng.choice(list("pqrs"), 600), rng.lognormal(size=600)
+    k = rng.choice(list("pqrs"), 600)
+    w = rng.lognormal(size=600)
     y = 2 * np.sin(2 * a) + a * b + (k == "p") * b + rng.normal(0, NOISE, 600)
     result = saved(
         tmp_path, pd.DataFrame({"a": a, "b": b, "k": k, "w": w, "y": y}), data__weights="w"

@@ -45,7 +45,7 @@ def test_gaps_in_a_confounder_give_no_other_column_an_effect(share, kind):
     assert_like_noise(z_scores("idle", tables, models="lasso"))
 
 
-def test_the_same_holds_with_no_settings_and_the_rows_used_are_stated():
+def test_with_no_settings_gaps_give_no_false_effect_and_the_rows_used_are_stated():
     assert_like_noise(z_scores("idle", (with_gaps(seed, 0.3, "number") for seed in SEEDS)))
     table = with_gaps(0, 0.3, "number")
     result = run_on("effects", table)
@@ -70,7 +70,8 @@ def test_a_bend_too_slight_to_help_predictions_is_still_held_fixed():
 
 def test_a_category_of_noise_is_not_made_clear_by_a_long_tail():
     def p_value(seed):
-        rng, shares = np.random.default_rng(seed), 1 / np.arange(1, 31)
+        rng = np.random.default_rng(seed)
+        shares = 1 / np.arange(1, 31)
         level = rng.choice(30, 600, p=shares / shares.sum())
         table = pd.DataFrame({"c": [f"l{k}" for k in level], "y": rng.lognormal(size=600)})
         return run_on("effects", table, models="lasso").tables["tests"]["p_value"][0]

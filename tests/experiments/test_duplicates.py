@@ -9,8 +9,10 @@ from regx.result import records
 from support import correlated_data, mixed_columns, run_on, write_arrays, write_csv
 
 
-def found(result):
-    return [(g["kind"], g["features"], g["equations"]) for g in result.summary["groups"]]
+def redundancies(result):
+    return [
+        (group["kind"], group["features"], group["equations"]) for group in result.summary["groups"]
+    ]
 
 
 def test_each_kind_of_redundancy_is_named_and_written_out(tmp_path):
@@ -25,7 +27,7 @@ def test_each_kind_of_redundancy_is_named_and_written_out(tmp_path):
         "near": c + 0.2 * d,
     }
     columns |= {"total": e + 2 * f + g, "e": e, "f": f, "g": g}
-    assert found(run_on("duplicates", write_csv(tmp_path / "t.csv", **columns, y=y))) == [
+    assert redundancies(run_on("duplicates", write_csv(tmp_path / "t.csv", **columns, y=y))) == [
         ("identical", ["a", "same"], ["same = a"]),
         ("rescaled", ["celsius", "fahrenheit"], ["fahrenheit = 1.8 celsius + 32"]),
         ("near_copy", ["c", "near"], []),
@@ -35,7 +37,7 @@ def test_each_kind_of_redundancy_is_named_and_written_out(tmp_path):
 
 def test_near_copies_are_linked_completely_not_in_a_chain(tmp_path):
     x, y = correlated_data(2000, 12, seed=0, rho=0.94)
-    groups = found(run_on("duplicates", write_arrays(tmp_path / "t.csv", x, y)))
+    groups = redundancies(run_on("duplicates", write_arrays(tmp_path / "t.csv", x, y)))
     assert len(groups) > 3
     for _, features, _ in groups:
         assert np.corrcoef(x[:, [int(name[1:]) for name in features]].T).min() >= 0.9
@@ -44,7 +46,7 @@ def test_near_copies_are_linked_completely_not_in_a_chain(tmp_path):
 def test_a_categorys_own_sums_are_not_reported(tmp_path):
     table = write_csv(tmp_path / "t.csv", **mixed_columns())
     result = run_on("duplicates", table, features__interactions=[["town", "pool"]])
-    assert [kind for kind, _, _ in found(result) if kind == "identity"] == []
+    assert [kind for kind, _, _ in redundancies(result) if kind == "identity"] == []
 
 
 def test_a_column_that_is_a_sum_of_levels_is_written_with_the_fewest(tmp_path):
@@ -53,17 +55,17 @@ def test_a_column_that_is_a_sum_of_levels_is_written_with_the_fewest(tmp_path):
     table = write_csv(
         tmp_path / "t.csv", day=day, weekend=np.isin(day, ["sat", "sun"]) * 1, y=rng.random(300)
     )
-    assert found(run_on("duplicates", table))[0][2] == ["weekend = [day=sat] + [day=sun]"]
+    assert redundancies(run_on("duplicates", table))[0][2] == ["weekend = [day=sat] + [day=sun]"]
 
 
 def test_in_wide_data_only_real_identities_are_reported(tmp_path):
     x, y = correlated_data(50, 400, seed=0, rho=0)
     result = run_on("duplicates", write_arrays(tmp_path / "plain.csv", x, y))
-    assert found(result) == []
+    assert redundancies(result) == []
     assert "--inject" in result.summary["conclusions"][-1]
     x[:, 300] = x[:, 200] + x[:, 399]
     result = run_on("duplicates", write_arrays(tmp_path / "sum.csv", x, y), models=["lasso"])
-    assert found(result) == [("identity", ["x200", "x300", "x399"], ["x300 = x200 + x399"])]
+    assert redundancies(result) == [("identity", ["x200", "x300", "x399"], ["x300 = x200 + x399"])]
 
 
 def test_members_move_more_than_their_group():
@@ -99,13 +101,13 @@ def test_sums_of_rare_flags_that_match_by_luck_are_not_reported(tmp_path, inject
     rng = np.random.default_rng(0)
     table = write_arrays(tmp_path / "t.csv", 1.0 * (rng.random((50, 300)) < 0.05), rng.random(50))
     result = run_on("duplicates", table, models=["lasso"], duplicates__inject=inject)
-    assert "identity" not in [kind for kind, _, _ in found(result)]
+    assert "identity" not in [kind for kind, _, _ in redundancies(result)]
 
 
 def test_a_few_blank_cells_do_not_hide_an_identity(tmp_path):
     x, y = correlated_data(200, 5, seed=0, rho=0)
     x[:, 3] = x[:, :3].sum(axis=1)
     x[::40, 0] = x[5::50, 3] = x[::3, 4] = x[1::3, 4] = np.nan
-    assert found(run_on("duplicates", write_arrays(tmp_path / "t.csv", x, y)))[0][2] == [
+    assert redundancies(run_on("duplicates", write_arrays(tmp_path / "t.csv", x, y)))[0][2] == [
         "x3 = x0 + x1 + x2"
     ]

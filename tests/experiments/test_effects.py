@@ -16,7 +16,8 @@ from support import correlated_data, family_columns, mixed_columns, real_table, 
 @pytest.fixture
 def run(tmp_path):
     def on_frame(frame, command="effects", **keys):
-        pd.DataFrame(frame).to_csv(path := tmp_path / "t.csv", index=False)
+        path = tmp_path / "t.csv"
+        pd.DataFrame(frame).to_csv(path, index=False)
         return run_on(command, path, **{"models": "lasso"} | keys)
 
     return on_frame
@@ -45,7 +46,8 @@ SPLITS = {
 @pytest.mark.parametrize("split", [None, *SPLITS])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sandwich_errors_match_statsmodels(run, split, weighted):
-    frame, weights = numbers(), np.random.default_rng(1).lognormal(size=400) ** weighted
+    frame = numbers()
+    weights = np.random.default_rng(1).lognormal(size=400) if weighted else np.ones(400)
     keys, kind, options = SPLITS.get(split, ({}, "HC3", None))
     more = {"w": weights} | ({"unit": np.arange(400) // 10} if split else {})
     ours = effects(run(frame.assign(**more), data__weights="w", **keys))
@@ -57,10 +59,8 @@ def test_sandwich_errors_match_statsmodels(run, split, weighted):
 
 @pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
 def test_other_families_match_statsmodels_and_give_ratios(run, family):
-    frame, unit = (
-        pd.DataFrame(family_columns(family, 900)).drop(columns="town"),
-        np.arange(900) % 90,
-    )
+    frame = pd.DataFrame(family_columns(family, 900)).drop(columns="town")
+    unit = np.arange(900) % 90
     ours = effects(run(frame.assign(unit=unit), data__family=family, cv__group="unit"))
     link = {"link": sm.families.links.Log()} if family == "gamma" else {}
     kind = getattr(sm.families, family.title())(**link)
@@ -75,38 +75,40 @@ def test_levels_are_given_against_the_commonest_and_tiny_ones_get_no_number(run)
     frame = pd.DataFrame(mixed_columns())
     frame["town"] = frame.town.where(frame.town.isin(["north", "south"]), "west")
     frame.loc[0, "town"] = "lone"
-    found = effects(run(frame))
-    south = found.loc["town=south"]
+    estimated = effects(run(frame))
+    south = estimated.loc["town=south"]
     assert south.reference == "north" and south.low < 4 < south.high < 5
-    assert np.isnan(found.estimate["town=lone"]) and "too few rows" in found.note["town=lone"]
-    assert found.low["age (missing)"] < 0 < found.high["age (missing)"]
+    assert (
+        np.isnan(estimated.estimate["town=lone"]) and "too few rows" in estimated.note["town=lone"]
+    )
+    assert estimated.low["age (missing)"] < 0 < estimated.high["age (missing)"]
 
 
 @pytest.mark.parametrize("model", ["lasso", "additive"])
 def test_parts_carry_a_total_and_copies_have_only_a_joint_effect(run, model):
     frame = numbers().eval("total = x0 + x3").eval("twin = 10 * x1").round({"twin": 1})
-    found = effects(run(frame, models=model))
-    per_unit = found.estimate / (found["to"] - found["from"]).fillna(1)
-    assert "is made of x0 and x3" in found.note["total"]
-    assert found.note["x1"] == "cannot be told apart from twin"
+    estimated = effects(run(frame, models=model))
+    per_unit = estimated.estimate / (estimated["to"] - estimated["from"]).fillna(1)
+    assert "is made of x0 and x3" in estimated.note["total"]
+    assert estimated.note["x1"] == "cannot be told apart from twin"
     assert_allclose(per_unit[["x0", "x1 / twin (together)"]], [2, -1], atol=0.2)
 
 
 def test_a_category_that_holds_another_cannot_be_told_apart(run):
     town = np.random.default_rng(2).choice(list("abcd"), 400)
-    found = effects(run(numbers().assign(town=town, coast=np.where(town < "c", "wet", "dry"))))
-    assert set(found.note[found.column == "coast"]) == {
+    estimated = effects(run(numbers().assign(town=town, coast=np.where(town < "c", "wet", "dry"))))
+    assert set(estimated.note[estimated.column == "coast"]) == {
         "cannot be told apart from town, which carries its effect"
     }
-    assert found.estimate[found.column == "town"].count() == 3
+    assert estimated.estimate[estimated.column == "town"].count() == 3
 
 
 def test_a_level_with_no_events_has_no_odds_ratio(run):
     frame = pd.DataFrame(family_columns("binomial", 900))
     frame.loc[frame.index[frame.y == 0][:40], "town"] = "calm"
-    found = effects(run(frame))
-    assert "no finite value" in found.note["town=calm"]
-    assert found.estimate.drop("town=calm").notna().all()
+    estimated = effects(run(frame))
+    assert "no finite value" in estimated.note["town=calm"]
+    assert estimated.estimate.drop("town=calm").notna().all()
 
 
 def test_a_curve_is_tested_whole_and_its_band_follows_the_truth(run):
@@ -114,19 +116,19 @@ def test_a_curve_is_tested_whole_and_its_band_follows_the_truth(run):
     result = run(frame, models="additive")
     band = pd.DataFrame(result.tables["bands"]).query("column == 'x3'")
     truth = band["at"] ** 2 - np.mean(band["at"] ** 2)
-    assert (
-        np.mean((band.low < truth) & (truth < band.high)) >= 0.8 > np.median(band.high - band.low)
-    )
+    assert np.mean((band.low < truth) & (truth < band.high)) >= 0.8
+    assert np.median(band.high - band.low) < 0.8
     tests = pd.DataFrame(result.tables["tests"]).set_index("name").p_value
     assert tests["x3"] < 1e-9 and min(tests["x2"], effects(result).p_value["x3"]) > 0.01
 
 
 def test_with_more_columns_than_rows_real_effects_are_found_and_covered(run):
     result = run(numbers(120, 150))
-    found, truth = effects(result), np.append([2, -1], np.zeros(148))
+    estimated = effects(result)
+    truth = np.append([2, -1], np.zeros(148))
     assert result.summary["method"] == "debiased_lasso"
-    assert np.mean((found.low < truth) & (truth < found.high)) > 0.9
-    assert list(found.index[found.p_adjusted < 0.01]) == ["x0", "x1"]
+    assert np.mean((estimated.low < truth) & (truth < estimated.high)) > 0.9
+    assert list(estimated.index[estimated.p_adjusted < 0.01]) == ["x0", "x1"]
 
 
 @pytest.mark.parametrize("keys", [{}, {"cv__group": "unit", "models": "additive"}])
@@ -140,9 +142,9 @@ def test_streamed_effects_equal_those_in_memory(run, monkeypatch, keys):
 
 def test_a_square_foot_of_first_floor_carries_its_whole_effect():
     keys = {"data.target": "SalePrice", "models": "lasso"}
-    found = effects(regx.run("effects", real_table("ames.csv"), keys))
-    assert 35 < found.estimate["1st Flr SF"] < 65 and found.p_value["1st Flr SF"] < 1e-4
-    assert "1st Flr SF" in found.note["Gr Liv Area"]
+    estimated = effects(regx.run("effects", real_table("ames.csv"), keys))
+    assert 35 < estimated.estimate["1st Flr SF"] < 65 and estimated.p_value["1st Flr SF"] < 1e-4
+    assert "1st Flr SF" in estimated.note["Gr Liv Area"]
 
 
 def test_a_frequent_group_that_fails_its_test_is_not_stable(run):
@@ -159,11 +161,14 @@ def test_the_prediction_interval_holds_in_every_fifth(tmp_path, level):
     rng = np.random.default_rng(0)
     size = rng.uniform(1, 100, 13_000)
     frame = pd.DataFrame({"size": size, "y": 10 * size * np.abs(rng.normal(1, 0.25, 13_000))})
-    frame[:3000].to_csv(path := tmp_path / "t.csv", index=False)
+    path = tmp_path / "t.csv"
+    frame[:3000].to_csv(path, index=False)
     regx.run("cv", path, {"data.target": "y", "interval.level": level}, out=tmp_path)
     rows = regx.load_model(tmp_path / "cv/model.json").predict(frame[3000:]).tables["predictions"]
     held = frame.y[3000:].between(rows["low"], rows["high"])
-    assert_allclose(held.groupby(pd.qcut(rows["prediction"], 5, False)).mean(), level, atol=0.05)
+    assert_allclose(
+        held.groupby(pd.qcut(rows["prediction"], 5, labels=False)).mean(), level, atol=0.05
+    )
     assert rows["low"].min() >= 0
 
 

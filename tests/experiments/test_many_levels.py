@@ -11,10 +11,12 @@ from sklearn.preprocessing import OneHotEncoder
 
 import regx
 from regx.data.checks import levels
+from regx.engine import plan
 
 from support import kinds, real_table, run_on
 
-ROWS, LEVELS = 9000, 1200
+ROWS = 9000
+LEVELS = 1200
 FEW = {"stability.pairs": 2, "stability.shuffles": 1, "duplicates.resamples": 2, "cv.folds": 2}
 RIDGE = {"models": {"ridge": {"alphas": [1.0]}}, "cv__folds": 2}
 
@@ -23,8 +25,10 @@ RIDGE = {"models": {"ridge": {"alphas": [1.0]}}, "cv__folds": 2}
 def sales():
     """Dear products sell well, so price has its true effect, -1, only once they are held fixed."""
     rng = np.random.default_rng(0)
-    product, shop = rng.integers(LEVELS, size=ROWS), rng.integers(150, size=ROWS)
-    appeal, footfall = rng.normal(size=LEVELS)[product], rng.normal(size=150)[shop]
+    product = rng.integers(LEVELS, size=ROWS)
+    shop = rng.integers(150, size=ROWS)
+    appeal = rng.normal(size=LEVELS)[product]
+    footfall = rng.normal(size=150)[shop]
     price = appeal + rng.normal(size=ROWS)
     columns = {"product": [f"p{k}" for k in product], "shop": [f"s{k}" for k in shop]}
     y = 2 * appeal + footfall - price + rng.logistic(size=ROWS)
@@ -32,8 +36,8 @@ def sales():
 
 
 def effects_of(frame, **settings):
-    found = run_on("effects", frame, **RIDGE, **settings).tables["effects"]
-    return pd.DataFrame(found).set_index("feature")
+    estimated = run_on("effects", frame, **RIDGE, **settings).tables["effects"]
+    return pd.DataFrame(estimated).set_index("feature")
 
 
 def test_a_report_keeps_every_level_and_its_saved_model_predicts_as_it_scored(sales, tmp_path):
@@ -49,32 +53,35 @@ def test_a_report_keeps_every_level_and_its_saved_model_predicts_as_it_scored(sa
 
 
 def test_effects_are_those_of_least_squares_with_every_level_in(sales):
-    found = effects_of(sales)
-    level = found[found.column == "product"].iloc[0]
+    estimated = effects_of(sales)
+    level = estimated[estimated.column == "product"].iloc[0]
     x = pd.get_dummies(sales.drop(columns="y"), dtype=float)
     x = x.drop(columns=f"product_{level.reference}")
-    inverse = np.linalg.inv((z := scipy.sparse.csr_array(x.to_numpy())).T.dot(z).toarray())
+    z = scipy.sparse.csr_array(x.to_numpy())
+    inverse = np.linalg.inv((z.T @ z).toarray())
     slopes = pd.Series(inverse @ (sales.y.to_numpy() @ z), x.columns)
     noise = np.sqrt(np.sum((sales.y - z @ slopes) ** 2) / (ROWS - len(slopes)))
     errors = pd.Series(noise * np.sqrt(inverse.diagonal()), x.columns)
-    assert_allclose(found.estimate[["price", "noise"]], slopes[["price", "noise"]], atol=1e-8)
+    assert_allclose(estimated.estimate[["price", "noise"]], slopes[["price", "noise"]], atol=1e-8)
     assert level.estimate == pytest.approx(slopes[f"product_{level.level}"], abs=1e-6)
-    assert_allclose(found.standard_error[["price", "noise"]], errors[["price", "noise"]], rtol=0.05)
+    assert_allclose(
+        estimated.standard_error[["price", "noise"]], errors[["price", "noise"]], rtol=0.05
+    )
 
 
 def test_a_number_that_each_level_fixes_gets_no_effect_of_its_own(sales):
     weight = sales.groupby("product").noise.transform("first")
-    found = effects_of(sales.assign(weight=weight), cv__detect_group=False)
-    assert found.note["weight"] == "cannot be told apart from product"
-    assert found.estimate["price"] == pytest.approx(-1, abs=0.06)
+    estimated = effects_of(sales.assign(weight=weight), cv__detect_group=False)
+    assert estimated.note["weight"] == "cannot be told apart from product"
+    assert estimated.estimate["price"] == pytest.approx(-1, abs=0.06)
 
 
 @pytest.mark.parametrize("products", [300, LEVELS])
 def test_small_levels_do_not_inflate_a_logistic_effect(sales, products):
     some = sales[sales["product"].str[1:].astype(int) < products]
-    price = effects_of(some.assign(y=some.y > 0).drop(columns=["shop"] * (products < LEVELS))).loc[
-        "price"
-    ]
+    if products < LEVELS:
+        some = some.drop(columns="shop")
+    price = effects_of(some.assign(y=some.y > 0)).loc["price"]
     # Without the shops, their footfall is noise that flattens the effect by about an eighth.
     assert price.low < (-1 if products == LEVELS else -0.87) < price.high
 
@@ -86,13 +93,15 @@ def test_a_kept_category_and_a_near_copy_are_fitted_beside_many_levels(sales, pr
         product=product, twin=sales.price + 0.01 * sales.noise, region=list("abc") * 3000
     )
     models = {"lasso": {"alphas": [1e-3, 3e-4]}, "ridge": {"alphas": [1.0]}}
-    given = {"models": models, "features__keep": ["region"], "cv__folds": 2}
-    slopes = run_on("cv", frame.drop(columns="noise"), **given).summary["selected"]["coefficients"]
+    settings = {"models": models, "features__keep": ["region"], "cv__folds": 2}
+    slopes = run_on("cv", frame.drop(columns="noise"), **settings).summary["selected"][
+        "coefficients"
+    ]
     assert slopes["region=a"] != 0
 
 
 def test_a_near_copy_does_not_stall_the_iterative_solver(sales, monkeypatch):
-    monkeypatch.setattr("regx.engine.solvers.iterative_path.SMALL_CELLS", 0)
+    monkeypatch.setattr(plan, "SMALL_CELLS", 0)
     monkeypatch.setattr("regx.engine.solvers.iterative_part.MOST_ROUNDS", 4)
     frame = sales.assign(noise=sales.price + 0.01 * sales.noise)
     summary = run_on("cv", frame, models="lasso", cv__folds=2).summary
@@ -100,7 +109,7 @@ def test_a_near_copy_does_not_stall_the_iterative_solver(sales, monkeypatch):
 
 
 def test_levels_whose_rows_are_all_but_certain_do_not_throw_a_logistic_fit_off(sales, monkeypatch):
-    monkeypatch.setattr("regx.engine.solvers.iterative_path.SMALL_CELLS", 0)
+    monkeypatch.setattr(plan, "SMALL_CELLS", 0)
     monkeypatch.setattr("regx.engine.solvers.iterative_part.MOST_ROUNDS", 4)
     # Price all but settles the class, apart from a few rows that are wildly off.
     frame = sales.assign(y=(4 * sales.price + sales.noise > 5) ^ (np.arange(ROWS) % 300 == 0))
@@ -129,11 +138,12 @@ def test_levels_past_the_limit_are_pooled(sales, monkeypatch):
 
 
 def test_lecture_ratings_are_predicted_as_well_as_by_one_hot_ridge():
-    path, codes = real_table("lecture_ratings.csv"), ["s", "d", "dept"]
-    given = {"data.target": "y", "data.categorical": codes, "models": "lasso", "cv.folds": 3}
-    ours = regx.run("cv", path, given).summary["selected"]["test_rmse"]
+    path = real_table("lecture_ratings.csv")
+    codes = ["s", "d", "dept"]
+    settings = {"data.target": "y", "data.categorical": codes, "models": "lasso", "cv.folds": 3}
+    ours = regx.run("cv", path, settings).summary["selected"]["test_rmse"]
     frame = pd.read_csv(path)
     x = OneHotEncoder().fit_transform(frame.drop(columns="y"))
     train, test, y, actual = train_test_split(x, frame.y, test_size=0.2, random_state=42)
     errors = (Ridge(alpha).fit(train, y).predict(test) - actual for alpha in (3, 10, 30))
-    assert ours < 1.01 * min(np.sqrt(np.mean(own**2)) for own in errors)
+    assert ours < 1.01 * min(np.sqrt(np.mean(error**2)) for error in errors)

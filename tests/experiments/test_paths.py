@@ -47,13 +47,12 @@ def test_the_lassos_choice_among_twins_is_called_arbitrary():
 
 
 def test_the_loss_touches_each_penalty_where_their_slopes_agree():
-    found = regx.run("paths", "retail", {"paths.geometry": ["discount", "visits"]}).summary[
-        "geometry"
-    ]
-    loss = np.array([[1, found["correlation"]], [found["correlation"], 1]])
-    ols, lasso, ridge = (np.array(found[name]) for name in ("ols", "lasso", "ridge"))
-    assert_allclose(loss @ (ols - lasso), found["lasso_alpha"] * np.sign(lasso))
-    assert_allclose(loss @ (ols - ridge), found["ridge_alpha"] / 576 * ridge)
+    result = regx.run("paths", "retail", {"paths.geometry": ["discount", "visits"]})
+    geometry = result.summary["geometry"]
+    loss = np.array([[1, geometry["correlation"]], [geometry["correlation"], 1]])
+    ols, lasso, ridge = (np.array(geometry[name]) for name in ("ols", "lasso", "ridge"))
+    assert_allclose(loss @ (ols - lasso), geometry["lasso_alpha"] * np.sign(lasso))
+    assert_allclose(loss @ (ols - ridge), geometry["ridge_alpha"] / 576 * ridge)
     assert ols[1] > ols[0] > 10
 
 

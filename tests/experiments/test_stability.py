@@ -130,16 +130,18 @@ def test_frequencies_count_the_groups_of_each_half_until_it_holds_too_many(width
         Partition.gather(Rows.of(Block(x, y), Pool()), basis, np.arange(60)), 8, 0
     )
     # Neighbours vote in pairs, and the first ten columns do not vote.
-    groups, q = np.maximum(np.arange(width) // 2 - 5, -1), 15
+    groups = np.maximum(np.arange(width) // 2 - 5, -1)
+    q = 15
     alphas = y.std() * np.geomspace(1, 0.003, 200)
     held = np.zeros((len(halves), len(alphas), groups.max() + 1))
-    for half, own in zip(halves, held, strict=True):
+    for half, of_half in zip(halves, held, strict=True):
         rows = [run.start for run in half.runs]
-        scaled, centred = StandardScaler().fit_transform(x[rows]), y[rows] - y[rows].mean()
+        scaled = StandardScaler().fit_transform(x[rows])
+        centred = y[rows] - y[rows].mean()
         path = lasso_path(scaled, centred, alphas=alphas, tol=1e-12, max_iter=10**6)[1]
-        own[:] = (path[10::2] != 0).T | (path[11::2] != 0).T
-        over = np.flatnonzero(own.sum(axis=1) > q)[0]
-        own[over:] = own[over - 1]
+        of_half[:] = (path[10::2] != 0).T | (path[11::2] != 0).T
+        over = np.flatnonzero(of_half.sum(axis=1) > q)[0]
+        of_half[over:] = of_half[over - 1]
     assert np.diff(held, axis=1).min() == -1, "some group must leave again"
     design = replace(Design.of(basis), constraints=replace(Constraints.none(basis), groups=groups))
     ours = Selector(design, LASSO, alphas, q).resample(halves, Pool(), "").frequencies
@@ -172,10 +174,8 @@ def test_a_setting_that_cannot_meet_its_bound_is_explained(tmp_path):
 def test_columns_that_only_tell_groups_apart_are_not_stable_when_groups_are_resampled(tmp_path):
     rng = np.random.default_rng(0)
     unit = np.repeat(np.arange(30), 30)
-    x, y = (
-        rng.standard_normal((30, 20))[unit],
-        rng.standard_normal(30)[unit] + rng.normal(0, 0.3, 900),
-    )
+    x = rng.standard_normal((30, 20))[unit]
+    y = rng.standard_normal(30)[unit] + rng.normal(0, 0.3, 900)
     table = write_arrays(tmp_path / "t.csv", x, y, unit=unit)
     assert len(selected(run_on("stability", table, data__drop="unit", cv__near_copies=0))) > 10
     assert selected(run_on("stability", table, data__drop="unit")) == []

@@ -210,7 +210,7 @@ class Inference:
         Only the exact fit of straight lines would find these by itself.
         """
         terms = self.preparation.terms
-        tangled = {}
+        tangled: dict[int, Index] = {}
         for j, relation in self.overlap.tangled.items():
             moves_column = abs(contrasts) @ (terms == j) > 0
             moves_rest = abs(contrasts) @ np.isin(terms, np.setdiff1d(relation, j)) > 0

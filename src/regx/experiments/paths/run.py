@@ -11,6 +11,7 @@ from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.rows.samples import Sample
 from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.selection.search import Grids
 from regx.errors import RegxError
 from regx.experiments.coefficients import reported
 from regx.experiments.notices import arbitrary_choice, not_unique
@@ -75,7 +76,7 @@ def _fit_lines(study: Study) -> list[FittedPath]:
     """Fit each straight-line model's paths to all the training rows."""
     fitter = study.fitter
     settings = study.trainer.settings
-    grids = {}
+    grids: Grids = {}
     for spec in map(settings.spec, settings.line_models):
         # Of automatic values, such as the default mixes, one is enough to show how a model behaves.
         has_automatic_values = None in spec.all_options.values()

@@ -39,8 +39,10 @@ class Tally:
         # Each feature is listed as itself or, if it is part of a curve, as that curve's first.
         self._listed_as = np.searchsorted(self._counted, preparation.reported[self._counted])
         self._column_names = self._names.copy()
-        for term in np.unique(self._category[self._category >= 0]):
-            self._column_names[self._category == term] = preparation.basis.terms[term].name
+        for members in sets_of(self._category, fewest=1):
+            term = self._category[members[0]]
+            if term >= 0:
+                self._column_names[members] = preparation.basis.terms[term].name
 
         ids = preparation.ids[self._counted]
         self._used = np.flatnonzero(np.isin(ids, resampled.support))
@@ -57,11 +59,13 @@ class Tally:
         self._feature_order = by_group[self._listed_as[by_group] == by_group]
 
     def groups_table(self, stable: Mask, p_values: Vector) -> ResultTable:
+        preparation = self._study.objective.preparation
+        leaders = preparation.reported[self._counted[self._leaders]]
         groups = table(
             name=self._group_names,
             frequency=self._frequencies[-1],
             selected=stable,
-            leader=self._names[self._listed_as[self._leaders]],
+            leader=np.array(preparation.names, dtype=object)[leaders],
             **self._group_spread(),
             p_value=p_values,
         )
