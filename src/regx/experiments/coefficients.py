@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Matrix
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.family import Family
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import BEND
@@ -54,6 +55,11 @@ def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
         slopes[:, listed],
         standardized[:, listed],
     )
+
+
+def of_sole_predictor(family: Family, values: Vector) -> Vector:
+    """Return values that describe one linear predictor, such as intercepts, or NaN for several."""
+    return values if family.outputs == 1 else np.full(len(values), np.nan)
 
 
 def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:

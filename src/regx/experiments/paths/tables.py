@@ -11,7 +11,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.rows.samples import Sample, on_another_basis
 from regx.engine.selection.scores import path_scores
 from regx.errors import RegxError
-from regx.experiments.coefficients import by_output, reported
+from regx.experiments.coefficients import by_output, of_sole_predictor, reported
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
 from regx.result import ResultTable, from_records, stack, table
@@ -101,7 +101,7 @@ def points_table(
         alpha=path.alphas,
         nonzero=path.nonzero,
         zeros=len(np.unique(path.preparation.counted)) - path.nonzero,
-        intercept=study.target.of_sole_predictor(path.intercepts),
+        intercept=of_sole_predictor(study.family, path.intercepts),
         **scores,
         kkt=path.kkt,
     )

@@ -9,6 +9,7 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
 from regx.engine.sets import sets_of
+from regx.experiments.coefficients import of_sole_predictor
 from regx.experiments.study import Study
 from regx.phrases import group_name
 from regx.result import ResultTable, table
@@ -162,4 +163,7 @@ class Tally:
         spread[1:, places] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
         spread[:, has_no_slope] = np.nan
         names = ("sign_agreement", "median", "spread_low", "spread_high")
-        return dict(zip(names, map(self._study.target.of_sole_predictor, spread), strict=True))
+        return {
+            name: of_sole_predictor(self._study.family, values)
+            for name, values in zip(names, spread, strict=True)
+        }
