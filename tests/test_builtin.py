@@ -57,7 +57,8 @@ def test_orthogonal_columns_are_uncorrelated():
 
 
 def test_reversing_the_twins_changes_only_their_order():
-    plain, turned = generate("retail-twins", {}), generate("retail-twins", {"reverse": "true"})
+    plain = generate("retail-twins", {})
+    turned = generate("retail-twins", {"reverse": "true"})
     assert turned.names == plain.names[::-1]
     assert_array_equal(turned.y, plain.y)
 
@@ -65,7 +66,8 @@ def test_reversing_the_twins_changes_only_their_order():
 def test_random_coefficients_are_drawn_between_the_matrix_and_the_noise():
     data = generate("sparse-linear", {"rows": 200, "columns": 20, "coefficients": "random"})
     rng = np.random.default_rng(0)
-    x, w = rng.standard_normal((200, 20)), rng.standard_normal(20)
+    x = rng.standard_normal((200, 20))
+    w = rng.standard_normal(20)
     assert_allclose(data.y, x @ w + rng.normal(0, 0.5, 200))
 
 

@@ -200,6 +200,7 @@ def test_a_question_mark_before_a_key_still_opens_it(load):
 
 
 def test_a_series_gives_values_by_column_where_a_key_takes_them():
-    factors, names = pd.Series({"b": 0, "a": 2}), pd.Series(["c", "d"])
+    factors = pd.Series({"b": 0, "a": 2})
+    names = pd.Series(["c", "d"])
     config = load_config("retail", [("features.penalty_factors", factors), ("data.drop", names)])
     assert (config.features.penalty_factors, config.data.drop) == ({"a": 2, "b": 0}, ("c", "d"))

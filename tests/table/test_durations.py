@@ -11,7 +11,8 @@ from regx.errors import RegxError
 
 
 def test_durations_and_times_of_day_are_seconds(read, cases):
-    result, frame = read(cases / "durations.csv"), pd.read_csv(cases / "durations.csv")
+    result = read(cases / "durations.csv")
+    frame = pd.read_csv(cases / "durations.csv")
     for name, texts in [("length", frame["length"]), ("leaves", frame["leaves"] + ":00")]:
         assert result.values[name] == list(pd.to_timedelta(texts).dt.total_seconds())
         assert result.columns[name].unit == SECONDS
@@ -66,7 +67,8 @@ def test_every_format_gives_the_same_seconds(read, tmp_path):
         "at": [time(19, 45), time(0, 0, 1, 500_000), None],
         "wait": [timedelta(hours=26), timedelta(minutes=-5), timedelta(seconds=1.5)],
     }
-    frame, book = pd.DataFrame(columns), openpyxl.Workbook()
+    frame = pd.DataFrame(columns)
+    book = openpyxl.Workbook()
     frame.to_parquet(tmp_path / "t.parquet")
     for row in [list(columns), *zip(*columns.values(), strict=True)]:
         book.active.append(row)

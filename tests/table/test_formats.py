@@ -47,12 +47,12 @@ def test_one_table_reads_the_same_in_every_format(read, tmp_path, want):
     sheet = write_xlsx(tmp_path / "t.xlsx", [list(columns), *zip(*columns.values(), strict=True)])
     sources = [text, sheet, write_parquet(tmp_path / "t.parquet", columns)]
     wanted = dict.fromkeys(columns, want)
-    first, *others = (read(source, wanted, missing_values=("-999",)) for source in sources)
+    first, *typed_formats = (read(source, wanted, missing_values=("-999",)) for source in sources)
     assert first.values["price"] == [100.874 if want == "auto" else "100.874", None, None]
-    for other in others:
-        assert other.values == first.values
-        assert other.table.unit == "row"
-        for name, column in other.columns.items():
+    for typed in typed_formats:
+        assert typed.values == first.values
+        assert typed.table.unit == "row"
+        for name, column in typed.columns.items():
             facts = ("kind", "whole", "zero_padded", "levels", "distinct_share")
             assert [getattr(column, f) for f in facts] == [
                 getattr(first.columns[name], f) for f in facts
@@ -93,10 +93,10 @@ def test_a_formula_needs_its_saved_value(read, tmp_path):
     assert read(path).values["b"] == [2, None]
 
 
-@pytest.mark.parametrize("other", [1, "word"])
-def test_an_error_cell_is_not_missing(read, tmp_path, other):
+@pytest.mark.parametrize("neighbour", [1, "word"])
+def test_an_error_cell_is_not_missing(read, tmp_path, neighbour):
     with pytest.raises(RegxError, match='row 3, column "a": "#N/A" is a spreadsheet error'):
-        read(write_xlsx(tmp_path / "t.xlsx", [["a"], [other], ["#N/A"]]))
+        read(write_xlsx(tmp_path / "t.xlsx", [["a"], [neighbour], ["#N/A"]]))
 
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet"])

@@ -73,15 +73,17 @@ def test_mixed_units_are_an_error(read_column, cells):
         read_column(cells)
 
 
-@pytest.mark.parametrize(("cell", "mark", "other"), [("100.874", ".", ","), ("100,874", ",", ".")])
-def test_a_doubtful_mark_is_settled_by_the_key_or_the_column(read_column, cell, mark, other):
+@pytest.mark.parametrize(
+    ("cell", "mark", "other_mark"), [("100.874", ".", ","), ("100,874", ",", ".")]
+)
+def test_a_doubtful_mark_is_settled_by_the_key_or_the_column(read_column, cell, mark, other_mark):
     with pytest.raises(RegxError, match=r"(?s)line 2.*data\.decimal"):
         read_column([cell, "7"])
     assert read_column([cell, "7"], decimal=mark)[1] == [100.874, 7]
     assert read_column([cell, f"7{mark}5"])[1] == [100.874, 7.5]
-    assert read_column([cell, f"7{other}5"])[1] == [100874, 7.5]
-    column, values = read_column([cell, "7"], decimal=other)
-    assert (values, column.whole, column.decimal) == ([100874, 7], True, other)
+    assert read_column([cell, f"7{other_mark}5"])[1] == [100874, 7.5]
+    column, values = read_column([cell, "7"], decimal=other_mark)
+    assert (values, column.whole, column.decimal) == ([100874, 7], True, other_mark)
 
 
 def test_an_unwanted_column_or_a_comma_delimiter_settles_the_mark(read):

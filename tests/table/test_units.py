@@ -5,7 +5,8 @@ from regx.errors import RegxError
 
 
 def test_cells_that_share_a_unit_are_numbers(read, cases):
-    result, frame = read(cases / "units.csv"), pd.read_csv(cases / "units.csv")
+    result = read(cases / "units.csv")
+    frame = pd.read_csv(cases / "units.csv")
     for name, unit in [("power", "bhp"), ("memory", "GB")]:
         assert result.columns[name].unit == unit
         assert result.values[name] == [float(cell.removesuffix(unit)) for cell in frame[name]]
