@@ -17,6 +17,7 @@ from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.gaps import tagged_gap
 from regx.engine.rows.blocks import Block
+from regx.engine.terms.basis import Basis
 from regx.engine.terms.levels import MANY_LEVELS
 from regx.engine.terms.preparation import Preparation
 
@@ -132,9 +133,7 @@ class Contrasts:
         can_be_reference = is_present & [level is not None for level in levels]
         sample_shares = (counts / counts.sum()).round(12)
         reference = int(np.argmax(np.where(can_be_reference, sample_shares, -1)))
-        listed = np.flatnonzero(is_present)
-        if not plan.lists_every_level(self._basis):
-            listed = commonest(listed, shares[listed])
+        listed = compared_levels(self._basis, np.flatnonzero(is_present), shares[is_present])
         for level in listed[listed != reference].tolist():
             change = self._change(j, reference, level)
             yield self._contrast("level", (j,), change, (reference, level), shares[level])
@@ -229,8 +228,14 @@ def evenly_spaced(count: int, most: int) -> slice:
     return slice(None, None, math.ceil(count / most))
 
 
-def commonest(levels: Index, shares: Vector) -> Index:
-    """Return the MANY_LEVELS commonest levels, in order. Each one's interval takes a solve."""
+def compared_levels(basis: Basis, levels: Index, shares: Vector) -> Index:
+    """Return the levels that get a contrast: all or, where each takes a solve, the commonest."""
+    if plan.lists_every_level(basis):
+        return levels
+    return commonest(levels, shares)
+
+
+def commonest(levels: Index, shares: Vector) -> Index:  # TEMPORARY
     return np.sort(levels[np.argsort(-shares.round(12), kind="stable")[:MANY_LEVELS]])
 
 
