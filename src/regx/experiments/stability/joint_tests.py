@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Vector
-from regx.engine.inference.contrasts import Contrasts, commonest
+from regx.engine.inference.contrasts import Contrasts, compared_levels
 from regx.engine.inference.estimates import joint_p_value
 from regx.engine.inference.overlap import Overlap
 from regx.engine.selection.grouping import Grouping
@@ -123,10 +122,9 @@ def _weights_on(inference: Inference, features: Index) -> list[dict[int, float]]
     for places in sets_of(terms[features], fewest=1):
         of_term = features[places]
         if len(of_term) > 1 and inference.basis.terms[terms[of_term[0]]].has_levels:
-            if not plan.lists_every_level(inference.basis):
-                of_term = commonest(of_term, shares[of_term])
-            reference = int(of_term[np.argmax(shares[of_term])])
-            contrasts += [{k: 1.0, reference: -1.0} for k in of_term.tolist() if k != reference]
+            levels = compared_levels(inference.basis, of_term, shares[of_term])
+            reference = int(levels[np.argmax(shares[levels])])
+            contrasts += [{k: 1.0, reference: -1.0} for k in levels.tolist() if k != reference]
         else:
             contrasts += [{k: 1.0} for k in of_term.tolist()]
     for columns, moves in inference.overlap.near_copies:
