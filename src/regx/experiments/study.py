@@ -6,16 +6,11 @@ from dataclasses import dataclass, replace
 from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.data.loading import with_treatment
-from regx.engine.arrays import Index
 from regx.engine.families.family import Family
-from regx.engine.families.metrics import Metric
 from regx.engine.fitter import Design, Fitter
 from regx.engine.objective import Objective
 from regx.engine.pool import Pool
-from regx.engine.rows.samples import Sample
-from regx.engine.rows.splits import Splitter
 from regx.engine.selection.folds import LabelledFolds
-from regx.engine.selection.search import ScoredPath, Search
 from regx.experiments.settings import trainer_for
 from regx.phrases import flag, percentage
 from regx.result import Finding
@@ -91,36 +86,6 @@ class Study:
     @property
     def objective(self) -> Objective:
         return self.trainer.objective
-
-    @property
-    def metric(self) -> Metric:  # TEMPORARY
-        return self.trainer.metric
-
-    @property
-    def search(self) -> Search:  # TEMPORARY
-        return self.trainer.lines
-
-    @property
-    def fitted_lines(self) -> list[str]:  # TEMPORARY
-        return self.trainer.fitted_lines
-
-    @property
-    def best_line(self) -> ScoredPath:  # TEMPORARY
-        return self.trainer.best_line
-
-    @property
-    def unpenalised(self) -> ScoredPath | None:  # TEMPORARY
-        return self.trainer.unpenalised
-
-    @property
-    def baseline_is_too_costly(self) -> bool:  # TEMPORARY
-        return self.trainer.baseline_is_too_costly
-
-    def split(self, splitter: Splitter, train: Index) -> LabelledFolds:  # TEMPORARY
-        return self.trainer.split(splitter, train)
-
-    def sample(self, labels: Index | None = None) -> Sample:  # TEMPORARY
-        return self.trainer.sample(labels)
 
 
 def _log_link_note(before: Target, after: Target, link_gain: float) -> Finding:

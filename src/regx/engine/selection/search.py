@@ -63,10 +63,6 @@ class Search:
     # Why each optional model that has no path could not be fitted, by its name.
     left_out: dict[str, FitError]
 
-    @property
-    def curves(self) -> list[ScoredPath]:  # TEMPORARY
-        return self.scored_paths
-
     def fitted(self, names: Sequence[str]) -> list[str]:
         """Return those of the named models that were not left out."""
         return [name for name in names if name not in self.left_out]
