@@ -108,13 +108,14 @@ def regx_family(x, y, cv, alphas, family, threads):
 
 def _regx_cox(x, y, cv, alphas):
     """No estimator takes a time to an event, so this is the search that they share."""
-    from regx.engine.families.cox import Cox
     from regx.engine.rows.blocks import Block
     from regx.estimator.base import PenalizedCV
+    from regx.targets import TARGET_KINDS
 
     estimator = PenalizedCV(alphas=alphas, cv=cv, scale=False)
-    estimator._read(x, y, y_numeric=True)
-    fit = estimator._search(x, Block(x, 1.0 * (y > 0), duration=np.abs(y)), Cox(), None)
+    training, _ = estimator._read(x, y, y_numeric=True)
+    block = Block(training.x, 1.0 * (y > 0), duration=np.abs(y))
+    fit = estimator._search(training, block, TARGET_KINDS["cox"]("event"), None)
     return np.argmax(alphas == estimator.alpha_), np.append(0.0, fit.coefficients)
 
 

@@ -84,7 +84,7 @@ def streaming(monkeypatch):
     """From here on, every table counts as too large to hold, and comes in small parts."""
 
     def start():
-        monkeypatch.setattr(loading, "STREAM_CELLS", 0)
+        monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
         monkeypatch.setattr(delimited, "PART_BYTES", 30_000)
         monkeypatch.setattr(parquet, "PART_CELLS", 4_000)
 

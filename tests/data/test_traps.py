@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import regx
-from regx.data import loading, survey
+from regx.data import survey
 from regx.data.formats import delimited
 
 import traps
@@ -167,7 +167,7 @@ def test_a_streamed_table_is_treated_alike_from_a_sample_of_its_rows(tmp_path, m
     old = trap(np.random.default_rng(0))[0]
     old.to_csv(tmp_path / "old.csv", index=False)
     held = fitted(tmp_path, {"models": ["ridge"]})[0]
-    monkeypatch.setattr(loading, "STREAM_CELLS", 0)
+    monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
     monkeypatch.setattr(delimited, "PART_BYTES", 5_000)
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 0)
     streamed = fitted(tmp_path, {"models": ["ridge"]})[0]

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import regx
-from regx.data import loading, survey
+from regx.data import survey
 from regx.engine import plan
 from regx.engine.selection.additive import AdditiveDesigns
 
@@ -271,7 +271,7 @@ def test_streamed_curves_equal_those_in_memory_under_any_split_and_family(
     path = tmp_path / "t.parquet"
     table.to_parquet(path, row_group_size=200)
     held = regx.run("cv", path, keys)
-    monkeypatch.setattr(loading, "STREAM_CELLS", 0)
+    monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
     monkeypatch.setattr("regx.data.formats.parquet.PART_CELLS", 2000)
     monkeypatch.setattr(plan, "HELD_CELLS", 0)
     streamed = regx.run("cv", path, keys)

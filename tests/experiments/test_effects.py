@@ -7,7 +7,6 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import regx
-from regx.data import loading
 from regx.data.formats import delimited
 
 from support import correlated_data, family_columns, mixed_columns, real_table, run_on
@@ -135,7 +134,7 @@ def test_with_more_columns_than_rows_real_effects_are_found_and_covered(run):
 def test_streamed_effects_equal_those_in_memory(run, monkeypatch, keys):
     frame = numbers(1500).assign(unit=np.arange(1500) % 70)
     held = effects(run(frame, **keys))
-    monkeypatch.setattr(loading, "STREAM_CELLS", 0)
+    monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
     monkeypatch.setattr(delimited, "PART_BYTES", 30_000)
     assert_allclose(effects(run(frame, **keys))[["low", "high"]], held[["low", "high"]], atol=1e-7)
 

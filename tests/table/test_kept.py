@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import regx
-from regx.data import loading
 from regx.data.formats import delimited, kept, records
 
 from support import mixed_columns, run_on, write_csv
@@ -16,7 +15,7 @@ from support import mixed_columns, run_on, write_csv
 @pytest.fixture
 def table(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "PART_BYTES", 8000)
-    monkeypatch.setattr(loading, "STREAM_CELLS", 0)
+    monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
     return write_csv(tmp_path / "t.csv", **mixed_columns())
 
 

@@ -1,20 +1,3 @@
-"""The numbers that are customarily written for a missing value."""
+from regx.recipe.placeholders import FAR_WIDTHS, as_typed, is_customary  # TEMPORARY
 
-import re
-
-import numpy as np
-
-# Such a number is a placeholder by itself if it lies so many widths beyond the column's range.
-FAR_WIDTHS = 3
-
-
-def is_customary(value: float) -> bool:
-    """Whether it is like 99, -999, 998 or 9999.9, or the 77 and 888 of surveys."""
-    return re.fullmatch(r"9+(9\.9+|[6-9])|77+|88+", f"{abs(as_typed(value)):.12g}") is not None
-
-
-def as_typed(value: float) -> float:
-    """-999.9, where single precision has made it -999.900024414."""
-    if abs(value) < 1e7 and float(np.float32(value)) == value:
-        return float(str(np.float32(value)))
-    return value
+__all__ = ["FAR_WIDTHS", "as_typed", "is_customary"]  # TEMPORARY

@@ -74,7 +74,7 @@ class Dataset:
         if ids:
             places = dict(self.survey.locate(rows))
             parts = ((p, places[k]) for k, p in enumerate(self.source.table.parts()) if k in places)
-            task = partial(_cells, replace(self.reading, features=()), ids)
+            task = partial(_cells, self.reading.without_features(), ids)
             for cells in self.rows.pool.map(task, parts):
                 for name, texts in cells.items():
                     found[name] += texts

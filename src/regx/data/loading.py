@@ -1,6 +1,6 @@
 """From a config to a `Dataset`: open the table, type its columns, and survey its rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -11,87 +11,140 @@ import numpy as np
 from regx.config import Config, with_settings
 from regx.data.dataset import Dataset
 from regx.data.formats.kept import keeping
-from regx.data.reading import Offsets, Reading, level_codes
+from regx.data.reading import Offsets, Reading, take_rows
 from regx.data.roles import Roles, numbered_dates
 from regx.data.scanner import Scanner
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
 from regx.data.table import Column, Table
 from regx.data.target import declared_kind, read_target
-from regx.engine.arrays import Vector
-from regx.engine.families.cox import Cox
+from regx.engine import plan
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Loader, Rows
-from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.phrases import count
+from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns
+from regx.recipe.training import Recipe, learn_steps
 from regx.targets import kind_of_cells
 from regx.targets.target import Target
 
-# A tall table with more cells than this is read again for each pass, not held.
-STREAM_CELLS = 1 << 24
 # An identifier repeats if it has fewer different values than this share of its rows.
 REPEATING_SHARE = 0.98
-
-LevelsByColumn = dict[str, tuple[str | None, ...]]
+# The roles of the columns that a step may derive features from.
+_SOURCE_ROLES = ("number", "category", "date", "text", "time")
+# Beyond these sizes, a number's square overflows or underflows with little room to spare.
+_LARGEST_SIZE = 1e140
+_SMALLEST_SIZE = 1e-140
 
 
 @contextmanager
 def load_dataset(config: Config, pool: Pool, frame: Any = None) -> Iterator[Dataset]:
-    """The table as the config describes it, before the data check has treated it."""
+    """Give the table as the config describes it, before the data check has treated it."""
     source = open_source(config.data, frame)
     # Only the workers of a cluster can see a file; any other table is already here.
     pool = pool if source.table.files else pool.local()
     with nullcontext(source.table) if pool.cluster else keeping(source.table) as table:
-        yield _assemble(config, source._replace(table=table), Scanner(table, pool), None)
+        yield _assemble(config, source._replace(table=table), Scanner(table, pool), None, ())
 
 
 def with_treatment(dataset: Dataset, settings: Mapping[str, Any]) -> Dataset:
-    """The same table under a changed config. Only what the change affects is read again."""
+    """Return the same table under a changed config. Only what that affects is read again."""
     config = with_settings(dataset.config, settings)
-    return _assemble(config, dataset.source, dataset.scanner, dataset.survey)
+    steps = dataset.reading.recipe.steps
+    return _assemble(config, dataset.source, dataset.scanner, dataset.survey, steps)
 
 
-def _assemble(config: Config, source: Source, scanner: Scanner, survey: Survey | None) -> Dataset:
-    table, pool = source.table, scanner.pool
+def with_derived_columns(dataset: Dataset) -> Dataset:
+    """Return the data set with the further features that the recipe's steps derive.
+
+    Steps learn from the training rows, so this comes after the data check has settled the split.
+    """
+    sources = {
+        name: dataset.columns[name] for role in _SOURCE_ROLES for name in dataset.named(role)
+    }
+    training = TrainingTable(sources, partial(_training_values, dataset))
+    steps = learn_steps(training, dataset.source.table.names)
+    if not steps:
+        return dataset
+    return _assemble(dataset.config, dataset.source, dataset.scanner, dataset.survey, steps)
+
+
+def _training_values(dataset: Dataset, names: Sequence[str]) -> Iterator[Values]:
+    """Yield some columns on the training rows, a part of the table at a time."""
+    reading = dataset.reading.without_features()
+    columns = [dataset.columns[name] for name in names]
+    by_part = np.split(dataset.validation.train_labels() == 0, dataset.survey.starts[1:-1])
+    for part, is_training in zip(dataset.source.table.parts(), by_part, strict=True):
+        values = reading.read(part, columns).extra
+        yield {name: take_rows(cells, is_training) for name, cells in values.items()}
+
+
+def _assemble(
+    config: Config, source: Source, scanner: Scanner, survey: Survey | None, steps: Sequence[Step]
+) -> Dataset:
+    """Make the data set. An earlier `survey` is kept if it has all that this config needs."""
+    table = source.table
+    pool = scanner.pool
     kind = declared_kind(config)
     declared = Roles.declared(config, table, source.target)
-    columns, roles, kind = _typed_columns(config, scanner, declared, kind)
+    columns, kind = _typed_columns(scanner, declared, kind)
+    roles = _roles(scanner, declared, columns)
     by_role = {role: columns[name] for role, name in declared.special.items()}
     features = _features(table, columns, roles, by_role["target"].name)
     target = read_target(kind, config, table, by_role)
-    reading, levels = _reading(config, features, target, by_role)
-    large = scanner.rows * len(features) > STREAM_CELLS or pool.cluster is not None
-    streamed = large and scanner.rows > 2 * len(features) and bool(table.files)
-    if reading.duration is not None:
-        Cox.check_size(scanner.rows * len(features))
-        streamed = False
-    compared = [
-        j for j, c in enumerate((*features, reading.target)) if c.name not in declared.batch
-    ]
+    recipe = Recipe.learn(
+        features, config.features.max_levels, merge_spellings=config.data.merge_spellings
+    ).with_steps(steps, columns)
+    reading = Reading(
+        recipe,
+        by_role["target"],
+        by_role.get("weights"),
+        target.transform,
+        target.classes,
+        Offsets(by_role.get("offset"), by_role.get("exposure")),
+        by_role.get("duration"),
+        config.data.target_range,
+    )
+    if target.family.has_risk_sets:
+        plan.check_risk_sets_fit(scanner.rows * len(recipe.features))
+    streamed = plan.streams_table(
+        scanner.rows,
+        len(recipe.features),
+        can_stream=bool(table.files) and not target.family.has_risk_sets,
+        on_cluster=pool.cluster is not None,
+    )
     request = Request(
         reading,
         _key_columns(columns, roles, declared),
-        tuple(compared) if config.cv.group_copies else None,
+        _compared_columns(reading, declared) if config.cv.group_copies else None,
         hold_rows=not streamed,
     )
     if survey is None or not survey.request.covers(request):
         survey = Survey.take(table, scanner.part_rows, request, pool)
         _check_usable(survey, reading)
-    variables, rows = _variables(reading, levels, survey), _rows(source, reading, survey, pool)
+    gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
     return Dataset(
-        config, source, scanner, declared, columns, roles, target, reading, variables, rows, survey
+        config=config,
+        source=source,
+        scanner=scanner,
+        declared=declared,
+        columns=columns | derived_columns(steps),
+        roles=roles,
+        target=target,
+        reading=reading,
+        variables=recipe.variables(survey.sample()[1].x, survey.ends.values[0], gaps),
+        rows=_rows(table, reading, target, survey, pool),
+        survey=survey,
     )
 
 
 def _typed_columns(
-    config: Config, scanner: Scanner, declared: Roles, kind: type[Target] | None
-) -> tuple[dict[str, Column], dict[str, str], type[Target]]:
-    """What each column holds, each one's role, and the kind of target, if none is given."""
-    table = scanner.table
+    scanner: Scanner, declared: Roles, kind: type[Target] | None
+) -> tuple[dict[str, Column], type[Target]]:
+    """Return what each column holds, and the kind of target: by its cells, if none is given."""
     time = declared.special.get("time")
     target = declared.special["target"]
-    columns = scanner.columns(declared.wanted(table, kind.read_as if kind else "auto"))
+    columns = scanner.columns(declared.wanted(scanner.table, kind.read_as if kind else "auto"))
     if kind is None:
         kind = kind_of_cells(columns[target])
         if kind.read_as == "number":
@@ -99,21 +152,34 @@ def _typed_columns(
     if time is not None and columns[time].kind == "text":
         columns |= scanner.columns({time: "number" if columns[time].zero_padded else "date"})
     for name in declared.placeholders.keys() & columns.keys():
-        values, special = declared.placeholders[name], name in declared.special_values
-        columns[name] = replace(columns[name], placeholders=values, special=special)
+        columns[name] = replace(
+            columns[name],
+            placeholders=declared.placeholders[name],
+            special=name in declared.special_values,
+        )
+    return columns, kind
+
+
+def _roles(scanner: Scanner, declared: Roles, columns: dict[str, Column]) -> dict[str, str]:
+    """Return the role of every column of the table, in its order."""
+    table = scanner.table
     roles = {
         name: declared.of(columns[name], table, scanner.rows) if name in columns else "dropped"
         for name in table.names
     }
-    numbers = [n for n, role in roles.items() if role == "number" and n not in declared.numeric]
-    roles |= dict.fromkeys(numbered_dates(table, [columns[n] for n in numbers]), "date")
-    return columns, roles, kind
+    undeclared_numbers = [
+        columns[name]
+        for name, role in roles.items()
+        if role == "number" and name not in declared.numeric
+    ]
+    return roles | dict.fromkeys(numbered_dates(table, undeclared_numbers), "date")
 
 
 def _features(
     table: Table, columns: dict[str, Column], roles: dict[str, str], target: str
 ) -> tuple[Column, ...]:
-    features = tuple(columns[n] for n, role in roles.items() if role in ("number", "category"))
+    """Return the table's numbers and categories. Raises if it has none."""
+    features = tuple(columns[name] for name in roles if roles[name] in ("number", "category"))
     if not features:
         raise RegxError(
             f"{table.origin.name} has no column left to predict {target} from.",
@@ -122,50 +188,22 @@ def _features(
     return features
 
 
-def _reading(
-    config: Config, features: tuple[Column, ...], target: Target, by_role: dict[str, Column]
-) -> tuple[Reading, LevelsByColumn]:
-    """How a part of the table becomes a block of numbers, and each category's levels there."""
-    coded = {
-        column.name: level_codes(column, config.features.max_levels, config.data.merge_spellings)
-        for column in features
-        if column.kind == "text"
-    }
-    reading = Reading(
-        features,
-        by_role["target"],
-        by_role.get("weights"),
-        target.transform,
-        {name: codes for name, (_, codes) in coded.items()},
-        target.classes,
-        Offsets(by_role.get("offset"), by_role.get("exposure")),
-        by_role.get("duration"),
-        config.data.target_range,
-    )
-    return reading, {name: levels for name, (levels, _) in coded.items()}
-
-
-def _variables(reading: Reading, levels: LevelsByColumn, survey: Survey) -> tuple[Variable, ...]:
-    sample, lowest = survey.sample()[1].x, survey.ends.values[0]
-    gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
-    variables = []
-    for j, column in enumerate(reading.features):
-        filler = _typical(sample[:, j], lowest[j]) if gaps[j] else None
-        special = column.placeholders if gaps[j] and column.special else ()
-        variables.append(Variable(column.name, levels.get(column.name), filler, special))
-    return tuple(variables)
+def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:
+    """Return the places, among the features and the target, of the columns that copies share."""
+    ignored = {*declared.batch, *derived_columns(reading.recipe.steps)}
+    columns = (*reading.features, reading.target)
+    return tuple(j for j, column in enumerate(columns) if column.name not in ignored)
 
 
 def _key_columns(
     columns: dict[str, Column], roles: dict[str, str], declared: Roles
 ) -> tuple[Column, ...]:
-    """The columns that split the rows, and those that are no features but might come to."""
-    special = declared.special.items()
-    splitting = {
-        declared.time_within,
-        *(n for role, n in special if role in ("group", "time", "fold", "train")),
-        *(n for role, n in special if role == "target" and columns[n].kind == "text"),
-    }
+    """Return the columns that split the rows, and those that are no features but might come to."""
+    splitting = {declared.special.get(role) for role in ("group", "time", "fold", "train")}
+    splitting.add(declared.time_within)
+    target = declared.special["target"]
+    if columns[target].kind == "text":
+        splitting.add(target)
     return tuple(
         columns[name]
         for name, role in roles.items()
@@ -180,18 +218,19 @@ def _repeats(identifier: Column) -> bool:
     return identifier.kind != "empty" and identifier.distinct_share < REPEATING_SHARE
 
 
-def _rows(source: Source, reading: Reading, survey: Survey, pool: Pool) -> Rows:
+def _rows(table: Table, reading: Reading, target: Target, survey: Survey, pool: Pool) -> Rows:
+    """Return the usable rows: the blocks that the survey holds, or else the table's parts."""
+
     def held() -> Iterator[Loader]:
         blocks = (piece.block for piece in survey.pieces if piece.block and piece.size)
         return (partial(reading.transformed, block) for block in blocks)
 
     def streamed() -> Iterator[Loader]:
-        parts = zip(source.table.parts(), survey.pieces, strict=False)
+        parts = zip(table.parts(), survey.pieces, strict=False)
         return (partial(reading.load, part, piece.size) for part, piece in parts if piece.size)
 
     sizes = tuple(piece.size for piece in survey.pieces if piece.size)
-    if reading.duration is not None:
-        # Each row is compared with all that outlast it, so they are one block.
+    if target.family.has_risk_sets:
         whole = partial(Block, *Block.joined([load() for load in held()]))
         return Rows(lambda: [whole], (sum(sizes),), pool.local())
     if survey.request.hold_rows:
@@ -199,31 +238,29 @@ def _rows(source: Source, reading: Reading, survey: Survey, pool: Pool) -> Rows:
     return Rows(streamed, sizes, pool)
 
 
-def _typical(sample: Vector, lowest: float) -> float:
-    seen = np.sort(sample[~np.isnan(sample)])
-    return float(seen[(len(seen) - 1) // 2] if len(seen) else lowest if lowest < np.inf else 0.0)
-
-
 def _check_usable(survey: Survey, reading: Reading) -> None:
-    target, where = reading.target.name, survey.where
-    if survey.count == 0 and reading.weights and any(p.no_weight for p in survey.pieces):
+    """Raise if the rows are too few, have nothing to predict, or cannot be squared."""
+    name = reading.target.name
+    if survey.count == 0 and reading.weights and any(piece.no_weight for piece in survey.pieces):
         first = survey.pieces[0].origin.name
         raise RegxError(
             f'{first}, column "{reading.weights.name}": the weight is zero on every row.',
             "give the rows that should count a weight above zero.",
         )
     if survey.count < 2:
-        raise RegxError(f'only {count(survey.count, "row")} can be used: "{target}" needs values.')
+        raise RegxError(f'only {count(survey.count, "row")} can be used: "{name}" needs values.')
     ends, rows = survey.ends
     if ends[0, -1] == ends[1, -1] and not (reading.duration and ends[0, -1]):
-        raise RegxError(f'"{target}" is the same in every row, so there is nothing to predict.')
-    names = [*(column.name for column in reading.features), target]
+        raise RegxError(f'"{name}" is the same in every row, so there is nothing to predict.')
     sizes = np.where(np.isfinite(ends), np.abs(ends), 0.0)
     largest = sizes.max(axis=0)
-    for j in np.flatnonzero((largest > 1e140) | ((largest > 0) & (largest < 1e-140))):
-        side = int(sizes[:, j].argmax())
+    cannot_be_squared = (largest > _LARGEST_SIZE) | ((largest > 0) & (largest < _SMALLEST_SIZE))
+    if cannot_be_squared.any():
+        j = cannot_be_squared.argmax()
+        side = sizes[:, j].argmax()
+        column = (*reading.features, reading.target)[j]
         raise RegxError(
-            f'{where(int(rows[side, j]))}, column "{names[j]}": its largest value, '
+            f'{survey.where(int(rows[side, j]))}, column "{column.name}": its largest value, '
             f"{ends[side, j]:g}, cannot be squared in double precision.",
             "correct the cell, or give the column in other units.",
         )

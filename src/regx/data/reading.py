@@ -1,18 +1,18 @@
-"""From a part of a table to the engine's block: usable rows only, and levels as numbers."""
+"""From a part of a table to the engine's block: usable rows only, and features by the recipe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from regx.data.columns.decoding import decode
-from regx.data.spellings import in_order, respellings
-from regx.data.table import Column, DecodedPart, Part, Text
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.data.table import Column, Origin, Part, Text
+from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
+from regx.recipe.steps.step import Values
+from regx.recipe.training import Recipe
 from regx.targets.classes import Classes
 from regx.targets.transforms import Transform
 
@@ -25,7 +25,8 @@ class Read(NamedTuple):
     # Each row's place among all the rows of the part.
     places: Index
     # The other columns asked for, on the same rows.
-    extra: dict[str, Vector | Text]
+    extra: Values
+    # How many rows were left out, by the first reason that applies.
     no_target: int
     no_weight: int
     out_of_range: int
@@ -37,145 +38,145 @@ class Offsets(NamedTuple):
     offset: Column | None = None
     exposure: Column | None = None
 
-    def read(self, part: Part, decoded: DecodedPart, used: Mask) -> tuple[Vector | None, ...]:
-        """A block's `offset` and `exposure`. Each of the `used` rows must have a value."""
-        offset, exposure = (cast(Vector | None, c and decoded.values[c.name]) for c in self)
-        check = partial(refuse, part, decoded.lines)
-        if self.offset is not None and offset is not None:
-            hint = "fill the cell, or remove the row."
-            check(used & np.isnan(offset), self.offset.name, "the offset is missing.", hint)
-        if self.exposure is None or exposure is None:
-            return offset, None
-        hint = "give every row an exposure above zero, or remove the row."
-        faults = {"missing": np.isnan(exposure), "zero": exposure == 0, "negative": exposure < 0}
-        for fault, bad in faults.items():
-            check(used & bad, self.exposure.name, f"the exposure is {fault}.", hint)
-        return np.log(np.where(used, exposure, 1.0)) + (0 if offset is None else offset), exposure
+
+class _Cells(NamedTuple):
+    """A decoded part, with what it takes to say where a cell is."""
+
+    origin: Origin
+    lines: Index
+    values: Values
+
+    def numbers(self, column: Column) -> Vector:
+        return cast(Vector, self.values[column.name])
+
+    def refuse(self, column: Column, faults: dict[str, Mask], among: Mask, hint: str) -> None:
+        """Raise at the first row, `among` some, that has the first of these faults to occur."""
+        for fault, has_fault in faults.items():
+            lines = self.lines[among & has_fault]
+            if len(lines):
+                where = f'{self.origin.at(int(lines[0]))}, column "{column.name}"'
+                raise RegxError(f"{where}: {fault}.", hint)
 
 
 @dataclass(frozen=True)
 class Reading:
-    """`codes` gives, for each category among the features, every level's number."""
+    """The columns that a block of rows is made from, and how."""
 
-    features: tuple[Column, ...]
+    recipe: Recipe
     target: Column
     weights: Column | None
     transform: Transform
-    codes: dict[str, dict[str, int]] = field(default_factory=dict)
     classes: Classes | None = None
     offsets: Offsets = field(default_factory=Offsets)
     duration: Column | None = None
     # Rows whose target lies outside it are left out.
     target_range: tuple[float, float] | None = None
 
-    def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
-        columns = [
-            *self.features,
-            self.target,
-            *filter(None, [self.weights, *self.offsets, self.duration]),
-            *extra,
-        ]
-        decoded = decode(part, list({column.name: column for column in columns}.values()))
-        values, lines = decoded.values, decoded.lines
-        y = target_values(values[self.target.name], self.classes)
-        used, duration = ~np.isnan(y), None
-        if self.duration is not None:
-            duration, hint = cast(Vector, values[self.duration.name]), "correct the cell."
-            refuse(
-                part,
-                lines,
-                used & (duration < 0),
-                self.duration.name,
-                "the time is negative.",
-                hint,
-            )
-            used &= ~np.isnan(duration)
-        no_target, weights = len(y) - int(used.sum()), None
-        if self.target_range is not None:
-            used &= np.clip(y, *self.target_range) == y
-        out_of_range = len(y) - no_target - int(used.sum())
-        if self.weights is not None:
-            weights = cast(Vector, values[self.weights.name])
-            hint = "give every row a weight of zero or more; zero leaves the row out."
-            for bad, fault in ((np.isnan(weights), "is missing"), (weights < 0, "is negative")):
-                refuse(part, lines, used & bad, self.weights.name, f"the weight {fault}.", hint)
-            used &= weights > 0
-        rows = slice(None) if used.all() else np.flatnonzero(used)
-        x = as_matrix([self._numbers(c.name, values[c.name]) for c in self.features], len(y))
-        offset, exposure = self.offsets.read(part, decoded, used)
-        block = Block(x, y, weights, offset, exposure, duration).take(rows)
-        others = {column.name: _take(values[column.name], rows) for column in extra}
-        no_weight = len(y) - no_target - out_of_range - len(block.y)
-        places = np.arange(len(y))[rows]
-        return Read(block, lines[rows], places, others, no_target, no_weight, out_of_range)
+    @property
+    def features(self) -> tuple[Column, ...]:
+        return self.recipe.features
 
     def without_features(self) -> "Reading":
         """Return a reading of the same rows, for when only `extra` columns are wanted."""
-        return replace(self, features=())
+        return replace(self, recipe=Recipe())
 
     def blank_code(self, name: str) -> int | None:
         """Return the number that a category's blank cells get, if it has any."""
-        return self.codes.get(name, {}).get("")
+        level_codes = self.recipe.level_codes.get(name)
+        return level_codes.codes.get("") if level_codes else None
 
-    def load(self, part: Part, expected: int) -> Block:
+    def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
+        """Read the rows that have a target within its range and some weight."""
+        optional = filter(None, [self.weights, *self.offsets, self.duration])
+        columns = [*self.recipe.sources.values(), self.target, *optional, *extra]
+        decoded = decode(part, list({column.name: column for column in columns}.values()))
+        cells = _Cells(part.origin, decoded.lines, decoded.values)
+        y = target_values(cells.values[self.target.name], self.classes)
+
+        has_target = ~np.isnan(y)
+        duration = self._durations(cells, has_target)
+        if duration is not None:
+            has_target &= ~np.isnan(duration)
+        in_range = has_target
+        if self.target_range is not None:
+            in_range = has_target & (np.clip(y, *self.target_range) == y)
+        weights = self._weights(cells, in_range)
+        used = in_range if weights is None else in_range & (weights > 0)
+
+        if not self.recipe.knows_all_levels(cells.values):
+            raise changed("the table")
+        x = self.recipe.encode(cells.values, len(y))
+        offset, exposure = self._offset_and_exposure(cells, used)
+        rows = slice(None) if used.all() else np.flatnonzero(used)
+        return Read(
+            Block(x, y, weights, offset, exposure, duration).take(rows),
+            cells.lines[rows],
+            np.arange(len(y))[rows],
+            {column.name: take_rows(cells.values[column.name], rows) for column in extra},
+            no_target=int(np.count_nonzero(~has_target)),
+            no_weight=int(np.count_nonzero(in_range & ~used)),
+            out_of_range=int(np.count_nonzero(has_target & ~in_range)),
+        )
+
+    def load(self, part: Part, expected_rows: int) -> Block:
+        """Read a part again, for a pass of a fit."""
         block = self.read(part).block
-        if len(block.y) != expected:
+        if len(block.y) != expected_rows:
             raise changed(part.origin.name)
         return self.transformed(block)
 
     def transformed(self, block: Block) -> Block:
-        """The block with its target on the scale that is fitted."""
+        """Return the block with its target on the scale that is fitted."""
         return block._replace(y=self.transform.forward(block.y))
 
-    def _numbers(self, name: str, values: Vector | Text) -> Vector:
-        if not isinstance(values, Text):
-            return values
-        codes = self.codes[name]
-        if any(level not in codes for level in values.levels):
-            raise changed("the table")
-        numbers = [*(codes[level] for level in values.levels), codes.get("", 0)]
-        return np.array(numbers, dtype=np.float64)[values.codes]
+    def _durations(self, cells: _Cells, used: Mask) -> Vector | None:
+        if self.duration is None:
+            return None
+        times = cells.numbers(self.duration)
+        cells.refuse(self.duration, {"the time is negative": times < 0}, used, "correct the cell.")
+        return times
+
+    def _weights(self, cells: _Cells, used: Mask) -> Vector | None:
+        if self.weights is None:
+            return None
+        weights = cells.numbers(self.weights)
+        faults = {"the weight is missing": np.isnan(weights), "the weight is negative": weights < 0}
+        hint = "give every row a weight of zero or more; zero leaves the row out."
+        cells.refuse(self.weights, faults, used, hint)
+        return weights
+
+    def _offset_and_exposure(
+        self, cells: _Cells, used: Mask
+    ) -> tuple[Vector | None, Vector | None]:
+        """Return a block's `offset` and `exposure`. Each of the `used` rows must have a value."""
+        offset = None
+        if self.offsets.offset is not None:
+            offset = cells.numbers(self.offsets.offset)
+            faults = {"the offset is missing": np.isnan(offset)}
+            cells.refuse(self.offsets.offset, faults, used, "fill the cell, or remove the row.")
+        if self.offsets.exposure is None:
+            return offset, None
+        exposure = cells.numbers(self.offsets.exposure)
+        faults = {
+            "the exposure is missing": np.isnan(exposure),
+            "the exposure is zero": exposure == 0,
+            "the exposure is negative": exposure < 0,
+        }
+        hint = "give every row an exposure above zero, or remove the row."
+        cells.refuse(self.offsets.exposure, faults, used, hint)
+        logarithm = np.log(np.where(used, exposure, 1.0))
+        return logarithm if offset is None else logarithm + offset, exposure
 
 
-def target_values(values: Vector | Text, classes: Classes | None) -> Vector:
-    return classes.values(values) if classes and isinstance(values, Text) else cast(Vector, values)
+def target_values(cells: Vector | Text, classes: Classes | None) -> Vector:
+    """Return the target's cells as numbers: a class is its place among the `classes`."""
+    return classes.values(cells) if classes and isinstance(cells, Text) else cast(Vector, cells)
 
 
-def as_matrix(columns: Sequence[Vector], rows: int) -> Matrix:
-    """Columns side by side, in row order. Copying in short runs keeps the work in the cache."""
-    x, step = np.empty((rows, len(columns))), 4096
-    for start in range(0, rows if columns else 0, step):
-        x[start : start + step] = np.array([c[start : start + step] for c in columns]).T
-    return x
-
-
-def level_codes(
-    column: Column, max_levels: int | None, merge: bool
-) -> tuple[tuple[str | None, ...], dict[str, int]]:
-    """A category's basis levels, and each of its own levels' place among them."""
-    counts = dict(column.levels or {})
-    respelt = respellings(counts) if merge else {}
-    for rare, usual in respelt.items():
-        counts[usual] += counts.pop(rare)
-    levels = in_order(counts)
-    if column.missing:
-        levels.append("")
-        counts[""] = column.missing
-    commonest = set(sorted(levels, key=lambda level: -counts[level])[:max_levels])
-    kept = [level for level in levels if level in commonest]
-    codes = dict.fromkeys(levels, len(kept)) | {level: k for k, level in enumerate(kept)}
-    codes |= {rare: codes[usual] for rare, usual in respelt.items()}
-    return (*kept, *([None] if len(kept) < len(levels) else [])), codes
-
-
-def refuse(part: Part, lines: Index, bad: Mask, column: str, fault: str, hint: str) -> None:
-    if bad.any():
-        raise RegxError(f'{part.origin.at(int(lines[bad][0]))}, column "{column}": {fault}', hint)
+def take_rows(cells: Vector | Text, rows: slice | Index | Mask) -> Vector | Text:
+    return Text(cells.codes[rows], cells.levels) if isinstance(cells, Text) else cells[rows]
 
 
 def changed(name: str) -> RegxError:
+    """Return the error for a table that gave other rows in a later pass."""
     return RegxError(f"{name} changed while it was being read.", "run again once it is complete.")
-
-
-def _take(values: Vector | Text, rows: Any) -> Vector | Text:
-    return Text(values.codes[rows], values.levels) if isinstance(values, Text) else values[rows]

@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
-from regx.engine.arrays import Index, Mask, Matrix
+from regx.engine.arrays import Matrix
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
@@ -24,23 +24,21 @@ from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.pool import Pool, single_threaded_blas, usable_cores
-from regx.engine.rows.blocks import Block, Rows
-from regx.engine.rows.compressed import compressed
-from regx.engine.rows.samples import Partition, Sample
-from regx.engine.rows.splits import Fold, Labels
+from regx.engine.rows.blocks import Block
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
 from regx.engine.selection.search import search
 from regx.engine.terms.basis import Basis
-from regx.engine.terms.preparation import Preparation
-from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
-from regx.estimator.frames import FrameReader, is_plain
+from regx.estimator.folds import make_folds
+from regx.estimator.frames import FrameModel, Training, is_plain, read_frame, read_plain
 from regx.targets.target import Target
 
 
 class PenalizedCV(BaseEstimator):  # type: ignore[misc]
+    """The parameters and the search of `PenalizedRegressorCV`, which documents them."""
+
     # Under metadata routing, it is the splitter that asks for `groups`.
     __metadata_request__fit: ClassVar = {"groups": UNUSED}
 
@@ -67,71 +65,70 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         self.penalty_factors = penalty_factors
         self.bounds = bounds
 
-    def _read(self, X: Any, y: ArrayLike, y_numeric: bool) -> tuple[Matrix, NDArray[Any]]:
-        """The training rows as numbers, and the target."""
-        if is_plain(X):
-            x, target = validate_data(
-                self,
-                X,
-                y,
-                dtype=np.float64,
-                accept_sparse="csr",
-                y_numeric=y_numeric,
-                ensure_all_finite=False,
+    def _read(self, X: Any, y: ArrayLike, *, y_numeric: bool) -> tuple[Training, NDArray[Any]]:
+        """Return the training rows as numbers, and the target."""
+        if not is_plain(X):
+            validate_data(self, X, y, skip_check_array=True)
+            training = read_frame(X)
+            _, target = check_X_y(
+                training.x, y, y_numeric=y_numeric, ensure_all_finite=False, estimator=self
             )
-            self._reader: FrameReader | None = None
-            self._variables = [Variable(str(label)) for label in self._labels(X)]
-            if issparse(x) and not x.has_canonical_format:
-                # Entries that are listed twice add up, and the user's own matrix is left alone.
-                (x := x.copy()).sum_duplicates()
-            return compressed(x) if issparse(x) else x, target
-        validate_data(self, X, y, skip_check_array=True)
-        self._reader, x = FrameReader.learn(X)
-        self._variables = self._reader.variables
-        return x, check_X_y(x, y, y_numeric=y_numeric, ensure_all_finite=False, estimator=self)[1]
+            return training, target
+        x, target = validate_data(
+            self,
+            X,
+            y,
+            dtype=np.float64,
+            accept_sparse="csr",
+            y_numeric=y_numeric,
+            ensure_all_finite=False,
+        )
+        return read_plain(X, x), target
 
-    def _features(self, X: Any) -> Any:
-        """New rows, with a column for each coefficient."""
+    def _linear_predictors(self, X: Any) -> Matrix:
+        """Return X @ coef_.T + intercept_, where a frame is first read as `predict` reads it."""
         check_is_fitted(self)
-        if self._preparation is None and is_plain(X):
-            return validate_data(self, X, dtype=np.float64, accept_sparse="csr", reset=False)
+        if self._frame_model.was_plain and is_plain(X):
+            x = validate_data(self, X, dtype=np.float64, accept_sparse="csr", reset=False)
+            return np.asarray(x @ self.coef_.T + self.intercept_)
         if not hasattr(X, "columns"):
             raise RegxError(
                 "the model was fitted to a frame with text or gaps, so X must be a frame."
             )
         validate_data(self, X, skip_check_array=True, reset=False)
-        x = (self._reader or FrameReader.of_numbers(self._variables)).read(X)
-        # A column that had no gaps in training has no flag for them, and they get its mean.
-        x = np.where(np.isnan(x) & ~np.isnan(self._means), self._means, x)
-        return x if self._preparation is None else self._preparation.transform(x)
+        predictors = self._frame_model.linear_predictors(X)
+        return predictors.reshape(len(predictors), *np.shape(self.intercept_))
 
     def _search(
-        self, X: ArrayLike, block: Block, target: Target, groups: ArrayLike | None
+        self, training: Training, block: Block, target: Target, groups: ArrayLike | None
     ) -> CoefficientPath:
-        """Set the attributes of the search, and return the chosen fit. `X` gives column labels."""
-        spec, jobs = self._spec(), self.n_jobs or 1
-        design = replace(self._design(X, block), family=target.family)
+        """Cross-validate the model, set the attributes of that, and return the chosen fit."""
+        spec = self._spec()
+        design = replace(self._design(training), family=target.family)
         if self.model in target.refused_models:
             raise RegxError(f"{self.model} does not apply to the {target.kind} family.")
+        jobs = self.n_jobs or 1
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
         splits = list(splitter.split(block.x, block.y, groups))
         with single_threaded_blas():
-            whole, folds = _fold(block, splits, design.basis, pool)
+            whole, folds = make_folds(block, splits, design.basis, pool)
             # One sum finds a NaN or an infinity, and the moments take that sum anyway.
             if not np.all(np.isfinite(whole.moments().offset)):
                 check_array(block.x, accept_sparse=True, input_name="X", estimator=self)
-            found = search(Folds(Fitter(design, whole), folds, pool), [spec], metric=target.loss)
-        curve = found.best(self.model)
+            searched = search(Folds(Fitter(design, whole), folds, pool), [spec], metric=target.loss)
+        curve = searched.best(self.model)
         fit = curve.fit(self.rule)
         self.alpha_ = float(fit.alphas[0])
         self.l1_ratio_ = fit.penalty.l1_share
         self.gamma_ = getattr(fit.penalty, "gamma", 1.0)
-        self.alphas_, self.deviance_path_ = curve.path.alphas, curve.scores.deviance
-        self.max_kkt_ = found.max_kkt
-        self._keep_preparation(fit.preparation)
-        if self.alphas is not None and (edge := curve.edge):
-            end, advice = ("largest", "stronger") if edge == "top" else ("smallest", "weaker")
+        self.alphas_ = curve.path.alphas
+        self.deviance_path_ = curve.scores.deviance
+        self.max_kkt_ = searched.max_kkt
+        self.coef_names_ = np.array(fit.preparation.names, dtype=object)
+        self._frame_model = FrameModel(training, fit)
+        if self.alphas is not None and curve.edge:
+            end, advice = ("largest", "stronger") if curve.edge == "top" else ("smallest", "weaker")
             alpha = curve.path.alphas[curve.scores.best]
             message = (
                 f"The best alpha, {alpha:.4g}, is the {end} of the grid, so a {advice} penalty may "
@@ -140,20 +137,15 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, UserWarning, stacklevel=3)
         return fit
 
-    def _keep_preparation(self, preparation: Preparation) -> None:
-        basis = preparation.basis
-        self.coef_names_ = np.array(preparation.names, dtype=object)
-        self._preparation = None if basis.plain else preparation
-        gapless = [own.levels is None and own.filler is None for own in basis.variables]
-        self._means = np.where(gapless, preparation.centre.mean[basis.starts[:-1]], np.nan)
-
     @property
     def penalty(self) -> str:
         """The penalty's scikit-learn name. On "l1", `SelectFromModel` keeps every non-zero."""
         penalty = PENALTIES.get(self.model, Lasso)
         if penalty is ElasticNet and getattr(self, "l1_ratio_", None) != 1:
             return "elasticnet"
-        return "l1" if penalty.selects else "l2" if penalty.has_alpha else "none"
+        if penalty.selects:
+            return "l1"
+        return "l2" if penalty.has_alpha else "none"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -169,6 +161,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         return router
 
     def _spec(self) -> ModelSpec:
+        """Return the penalties to search, once the parameters that give them are checked."""
         names = tuple(name for name, penalty in PENALTIES.items() if not penalty.own_basis)
         if not isinstance(self.model, str) or self.model not in names:
             hint = "use regx.run." if self.model == Additive.name else None
@@ -181,9 +174,8 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
                 raise RegxError(
                     f"{self.model} takes no l1_ratio.", f'use model="{ElasticNet.name}".'
                 )
-            spec = replace(
-                spec, options={"l1_ratio": checked_numbers("l1_ratio", self.l1_ratio, 1.0)}
-            )
+            mixes = checked_numbers("l1_ratio", self.l1_ratio, highest=1.0)
+            spec = replace(spec, options={"l1_ratio": mixes})
         if spec.candidate_count > MAX_CANDIDATES:
             raise RegxError(
                 f"the grid has {spec.candidate_count:,} candidates, and the limit is "
@@ -193,52 +185,28 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         return spec
 
     def _alphas(self) -> list[float] | RelativeGrid | None:
+        if self.alphas is None:
+            return None
         if not isinstance(self.alphas, Integral):
             return checked_numbers("alphas", self.alphas)
         if int(self.alphas) < 2:
             raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
         return RelativeGrid(int(self.alphas))
 
-    def _labels(self, X: ArrayLike) -> list[Any]:
-        return list(getattr(X, "columns", [f"x{j}" for j in range(self.n_features_in_)]))
-
-    def _design(self, X: ArrayLike, block: Block) -> Design:
-        basis = Basis(self._variables, rows=len(block.y), compressed=issparse(block.x))
-        labels, design = self._labels(X), Design.of(basis, self.scale)
-        constraints = design.constraints
-        for j, factor in by_position(self.penalty_factors, labels, "penalty_factors").items():
-            constraints.set_factor(j, *(checked_numbers("a penalty factor", [factor]) or ()))
+    def _design(self, training: Training) -> Design:
+        """Return the basis of these rows, with the penalty factors and bounds set on it."""
+        labels = training.labels
+        basis = Basis(training.variables, rows=training.x.shape[0], compressed=issparse(training.x))
+        design = Design.of(basis, self.scale)
+        for j, entry in by_position(self.penalty_factors, labels, "penalty_factors").items():
+            (factor,) = checked_numbers("a penalty factor", [entry])
+            for term in training.variables_from(j):
+                design.constraints.set_factor(term, factor)
         bounds: Any = self.bounds
-        if isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds):
+        is_one_pair = isinstance(bounds, tuple | list) and all(np.ndim(end) == 0 for end in bounds)
+        if is_one_pair:
             bounds = [bounds] * len(labels)
         for j, pair in by_position(bounds, labels, "bounds").items():
-            constraints.set_bounds(j, *checked_bounds(labels[j], pair))
+            for term in training.variables_from(j):
+                design.constraints.set_bounds(term, *checked_bounds(labels[j], pair))
         return design
-
-
-def _fold(
-    block: Block, splits: Sequence[tuple[Index, Index]], basis: Basis, pool: Pool
-) -> tuple[Sample, list[Fold]]:
-    """All the rows, and the folds. Folds that share the rows out between them take one pass."""
-    count = len(block.y)
-    counted: Mask = np.ones(count, dtype=bool) if block.weights is None else block.weights > 0
-    labels, partition = np.full(count, -1, dtype=np.min_scalar_type(-len(splits) - 1)), True
-    for k, (train, test) in enumerate(splits):
-        inside = np.zeros(count, dtype=bool)
-        inside[test] = True
-        partition &= bool(np.all(labels[test] < 0) and counted[test].any())
-        labels[test], inside[train] = k, True
-        partition &= len(train) + len(test) == count and bool(inside.all())
-    if partition and len(splits) > 1 and labels.min() >= 0:
-        labels[~counted] = -1
-        gathered = Partition.gather(Rows.of(block, pool), basis, labels)
-        return gathered.sample(), Labels(labels, len(splits)).folds(gathered)
-
-    def sample(rows: Index) -> Sample:
-        return Sample.of(Rows.of(block.take(rows[counted[rows]]), pool), basis)
-
-    numbers = np.arange(count)
-    usable = [(numbers[a], numbers[b]) for a, b in splits if counted[a].any() and counted[b].any()]
-    if not usable:
-        raise RegxError("cv gives no split with weighted rows on both sides.")
-    return sample(numbers), [Fold(sample(train), sample(test)) for train, test in usable]

@@ -35,38 +35,42 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
         groups: ArrayLike | None = None,
     ) -> Self:
         """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
-        x, labels = self._read(X, y, y_numeric=False)
+        training, labels = self._read(X, y, y_numeric=False)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
-        if (found := len(self.classes_)) < 2:
+        class_count = len(self.classes_)
+        if class_count < 2:
             raise RegxError("y has only 1 class, so there is nothing to predict.")
-        block = Block(x, codes.astype(np.float64), checked_weights(sample_weight, len(labels)))
-        counted = codes if block.weights is None else codes[block.weights > 0]
-        if (sizes := np.bincount(counted, minlength=found)).min() < 2:
+        weights = checked_weights(sample_weight, len(labels))
+        counted = codes if weights is None else codes[weights > 0]
+        sizes = np.bincount(counted, minlength=class_count)
+        if sizes.min() < 2:
             raise RegxError(
                 f'the class "{self.classes_[sizes.argmin()]}" has {count(sizes.min(), "row")}, '
                 "too few to cross-validate."
             )
-        kind = YesOrNo if found == 2 else SeveralClasses
+        kind = YesOrNo if class_count == 2 else SeveralClasses
         target = kind("y", classes=Classes(tuple(map(str, self.classes_))))
-        fit = self._search(X, block, target, groups)
-        self.coef_ = np.vstack([own.coefficients for own in fit.outputs])
-        self.intercept_ = np.concatenate([own.intercepts for own in fit.outputs])
+        block = Block(training.x, codes.astype(np.float64), weights)
+        fit = self._search(training, block, target, groups)
+        self.coef_ = np.vstack([path.coefficients for path in fit.outputs])
+        self.intercept_ = np.concatenate([path.intercepts for path in fit.outputs])
         return self
 
     def decision_function(self, X: ArrayLike) -> Matrix:
-        """The log odds of `classes_[1]` or, for more than two classes, a column for each."""
-        eta = self._features(X) @ self.coef_.T + self.intercept_
-        return np.asarray(eta if len(self.classes_) > 2 else eta[:, 0])
+        """Return the log odds of `classes_[1]` or, for more than two classes, a column for each."""
+        eta = self._linear_predictors(X)
+        return eta[:, 0] if eta.shape[1] == 1 else eta
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
         return np.asarray(softmax(self._logits(X), axis=1))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """The likeliest class."""
+        """Return each row's likeliest class."""
         likeliest = self._logits(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
     def _logits(self, X: ArrayLike) -> Matrix:
+        """Return the log of each class's probability, but for a constant in each row."""
         eta = self.decision_function(X)
         return eta if eta.ndim == 2 else np.outer(eta, [0, 1])

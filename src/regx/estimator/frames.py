@@ -1,23 +1,34 @@
-"""A data frame with text or gaps, as the engine's variables. Columns are typed as a table's are."""
+"""An estimator's X. A data frame goes through the recipe, as a table does; numbers need none."""
 
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from regx.data.columns.decoding import decode
+from regx.data.columns.scanning import scan
 from regx.data.formats.memory import table_in_memory
-from regx.data.reading import as_matrix, level_codes
-from regx.data.scanner import Scanner
-from regx.data.table import Column, ReadOptions, Table, Text, Want
-from regx.engine.arrays import Matrix, Vector
+from regx.data.table import Column, ReadOptions, Table, Want
+from regx.engine.arrays import Mask, Matrix
+from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
+from regx.engine.rows.compressed import compressed
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
+from regx.model.predictors import Predictors, save_predictors
+from regx.recipe.new_table import read_new_table
+from regx.recipe.saved import SavedRecipe
+from regx.recipe.steps.step import TrainingTable, Values, derived_columns
+from regx.recipe.training import Recipe, learn_steps
+from regx.recipe.training_format import TrainingFormat
 
 
 def is_plain(X: Any) -> bool:
-    """Whether it is anything but a frame with text or gaps, and so goes straight to the engine."""
+    """Whether X is anything but a frame with text or gaps, and so goes straight to the engine."""
     if hasattr(X, "iloc") and hasattr(X, "columns"):  # pandas
         return all(dtype.kind in "biuf" for dtype in X.dtypes) and not X.isna().any(axis=None)
     if hasattr(X, "get_columns"):  # polars
@@ -27,83 +38,158 @@ def is_plain(X: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class FrameReader:
-    """How the columns of the training frame become numbers: a category's are its levels' codes."""
+class Training:
+    """The X of a fit, as the engine takes it."""
 
-    columns: list[Column]
-    variables: list[Variable]
-    codes: list[dict[str, int]]
+    x: Matrix
+    # Those of X's columns.
+    labels: list[Any]
+    variables: Sequence[Variable]
+    # Each variable's lowest and highest value. An array is spared the pass that finds them.
+    ends: Matrix | None
+    # How the variables were made from X's columns, unless they are those columns.
+    recipe: Recipe | None = None
+    reading: TrainingFormat | None = None
 
-    @staticmethod
-    def learn(X: Any) -> tuple["FrameReader", Matrix]:
-        table = _table(X)
-        declared = table.declared_categories
-        columns = _scan(
-            table, {name: "code" if name in declared else "auto" for name in table.names}
+    def variables_from(self, position: int) -> list[int]:
+        """Return the variables that are made from one of X's columns, and from no other."""
+        if self.recipe is None or not self.recipe.steps:
+            return [position]
+        name = str(self.labels[position])
+        steps = [step for step in self.recipe.steps if list(step.sources) == [name]]
+        names = {name, *derived_columns(steps)}
+        return [j for j, variable in enumerate(self.variables) if variable.name in names]
+
+
+def read_plain(X: Any, x: Any) -> Training:
+    """Describe an X that `is_plain`, given its values `x` as an array or as sparse rows."""
+    is_frame = hasattr(X, "columns")
+    labels = list(X.columns) if is_frame else [f"x{j}" for j in range(x.shape[1])]
+    ends = _ends(x) if is_frame and not issparse(x) else None
+    if issparse(x):
+        if not x.has_canonical_format:
+            # Entries that are listed twice add up, and the user's own matrix is left alone.
+            x = x.copy()
+            x.sum_duplicates()
+        x = compressed(x)
+    return Training(x, labels, [Variable(str(label)) for label in labels], ends)
+
+
+def read_frame(X: Any) -> Training:
+    """Learn the recipe of a frame with text or gaps, and encode its rows."""
+    labels = list(X.columns)
+    options = ReadOptions(detect_totals=False, keep_blank_rows=True)
+    table = _as_table(X, [str(label) for label in labels], options)
+    wanted: dict[str, Want] = {
+        name: "code" if name in table.declared_categories else "auto" for name in table.names
+    }
+    try:
+        columns = scan(table, wanted).columns
+    except RegxError as error:
+        raise _with_hint_for_frames(error) from None
+    recipe = _learn_recipe(table, columns)
+    parts = (decode(part, list(recipe.sources.values())) for part in table.parts())
+    x = np.vstack([recipe.encode(part.values, len(part.lines)) for part in parts])
+    ends = _ends(x)
+    variables = recipe.variables(x, ends[0], np.count_nonzero(np.isnan(x), axis=0))
+    reading = TrainingFormat.learn(table, columns.values())
+    return Training(x, labels, variables, ends, recipe, reading)
+
+
+class FrameModel:
+    """Predicts from a data frame as `Model.predict` does: by the saved recipe, and saved terms.
+
+    Those are made on first use, since a model of plain numbers seldom needs them.
+    """
+
+    def __init__(self, training: Training, fit: CoefficientPath) -> None:
+        self.was_plain = training.recipe is None
+        self._labels = training.labels
+        self._ends = training.ends
+        self._recipe = training.recipe
+        self._reading = training.reading
+        self._preparation = fit.preparation
+        self._intercepts = [path.intercepts[0] for path in fit.outputs]
+        self._coefficients = [path.coefficients[0] for path in fit.outputs]
+
+    def linear_predictors(self, X: Any) -> Matrix:
+        """Return rows by linear predictors, for a frame with training's columns in their order."""
+        recipe, predictors = self._saved
+        names = [str(label) for label in self._labels]
+        try:
+            new = read_new_table(recipe, partial(_as_table, X, names), Pool())
+        except RegxError as error:
+            raise _with_hint_for_frames(error) from None
+        x = np.vstack([new.encode(part).x for part in new.table.parts()])
+        return predictors.evaluate(x, offset=np.zeros(len(x)))
+
+    @cached_property
+    def _saved(self) -> tuple[SavedRecipe, Predictors]:
+        outputs, used = save_predictors(self._preparation, self._intercepts, self._coefficients)
+        ends = self._likely_ends() if self._ends is None else self._ends
+        recipe = SavedRecipe.learn(
+            self._recipe or self._recipe_of_numbers(),
+            self._reading or TrainingFormat(detect_totals=False),
+            self._preparation,
+            used,
+            ends,
+            # The quantiles of a sample serve only to find drift.
+            sample=ends[:0],
         )
-        for column in columns:
-            if column.kind == "date" or (column.kind == "text" and column.levels is None):
-                what = "dates" if column.kind == "date" else "too many different texts"
-                hint = "drop it, or turn it into numbers or categories."
-                raise RegxError(f'X: the column "{column.name}" holds {what}.', hint)
-        variables, codes = [], []
-        for column in columns:
-            levels, own = level_codes(column, None, True) if column.kind == "text" else ((), {})
-            # The last level is for those that only a later frame has.
-            variables.append(Variable(column.name, (*levels, None) if levels else None))
-            codes.append(own)
-        x = FrameReader(columns, variables, codes)._decode(table)
-        for j in np.flatnonzero(np.isnan(x).any(axis=0)):
-            seen = x[~np.isnan(x[:, j]), j]
-            variables[j] = Variable(
-                columns[j].name, None, float(np.median(seen)) if len(seen) else 0.0
-            )
-        return FrameReader(columns, variables, codes), x
+        return recipe, Predictors(outputs, recipe.variables)
 
-    @staticmethod
-    def of_numbers(variables: list[Variable]) -> "FrameReader":
-        columns = [Column(own.name, "number", 0) for own in variables]
-        return FrameReader(columns, variables, [{} for _ in variables])
+    def _recipe_of_numbers(self) -> Recipe:
+        columns = zip(self._preparation.names, self._is_binary().tolist(), strict=True)
+        return Recipe.learn([Column(name, "number", 0, whole=whole) for name, whole in columns])
 
-    def read(self, X: Any) -> Matrix:
-        """A frame with the training frame's columns, in their order."""
-        table = _table(X, [column.name for column in self.columns])
-        numbers: dict[str, Want] = {c.name: "number" for c in self.columns if c.kind == "number"}
-        # Scanning names the cell that is no number.
-        found = {column.name: column for column in _scan(table, numbers)}
-        columns = [found.get(column.name, column) for column in self.columns]
-        return FrameReader(columns, self.variables, self.codes)._decode(table)
+    def _is_binary(self) -> Mask:
+        """Mark the plain columns whose variance is mean (1 - mean), as that of 0s and 1s is."""
+        mean = self._preparation.mean
+        return np.isclose(self._preparation.deviation**2, mean * (1 - mean), rtol=1e-9, atol=0)
 
-    def _decode(self, table: Table) -> Matrix:
-        blocks = []
-        for part in table.parts():
-            decoded = decode(part, self.columns)
-            values = [self._numbers(j, decoded.values[c.name]) for j, c in enumerate(self.columns)]
-            blocks.append(as_matrix(values, len(decoded.lines)))
-        return np.vstack(blocks)
-
-    def _numbers(self, j: int, values: Vector | Text) -> Vector:
-        if not isinstance(values, Text):
-            return values
-        unseen = len(self.variables[j].levels or ()) - 1
-        codes = [self.codes[j].get(level, unseen) for level in (*values.levels, "")]
-        return np.array(codes, dtype=np.float64)[values.codes]
+    def _likely_ends(self) -> Matrix:
+        """Stand in for an array's ends: 0 and 1, or else a deviation either side of the mean."""
+        spread = self._preparation.mean + np.outer([-1, 1], self._preparation.deviation)
+        return np.where(self._is_binary(), [[0.0], [1.0]], spread)
 
 
-def _table(X: Any, names: list[str] | None = None) -> Table:
-    """Every row is kept, and a pandas index is no column."""
+def _learn_recipe(table: Table, columns: dict[str, Column]) -> Recipe:
+    """Return the recipe for all of a frame's columns. Raises if one cannot be used."""
+
+    def read(names: Sequence[str]) -> Iterator[Values]:
+        return (decode(part, [columns[name] for name in names]).values for part in table.parts())
+
+    steps = learn_steps(TrainingTable(columns, read), table.names)
+    sources = {name for step in steps for name in step.sources}
+    features = []
+    for column in columns.values():
+        is_too_varied = column.kind == "text" and column.levels is None
+        if column.kind != "date" and not is_too_varied:
+            features.append(column)
+        elif column.name not in sources:
+            content = "too many different texts" if is_too_varied else "dates"
+            hint = "drop it, or turn it into numbers or categories."
+            raise RegxError(f'X: the column "{column.name}" holds {content}.', hint)
+    return Recipe.learn(features).with_steps(steps, columns)
+
+
+def _as_table(X: Any, names: list[str], options: ReadOptions) -> Table:
+    """Return a frame as a table. That of pandas loses its index, and its labels become `names`."""
     if not len(X):
         raise RegxError("X has no rows.")
-    frame = X.reset_index(drop=True) if hasattr(X, "iloc") else X
-    if names is not None and hasattr(X, "iloc"):
-        frame = frame.set_axis(names, axis="columns")
-    return table_in_memory("X", frame, ReadOptions(detect_totals=False, keep_blank_rows=True))
+    if hasattr(X, "iloc"):
+        X = X.reset_index(drop=True).set_axis(names, axis="columns")
+    return table_in_memory("X", X, options)
 
 
-def _scan(table: Table, wanted: dict[str, Want]) -> list[Column]:
-    try:
-        return list(Scanner(table, Pool()).columns(wanted).values())
-    except RegxError as error:
-        # Its own hint names flags.
-        hint = 'correct the cells or, if they are labels, give the column the dtype "category".'
-        raise RegxError(error.message, hint) from None
+def _ends(x: Matrix) -> Matrix:
+    """Return two rows: each column's lowest value and its highest, or zeros if it has only gaps."""
+    return np.nan_to_num([np.fmin.reduce(x, axis=0), np.fmax.reduce(x, axis=0)])
+
+
+def _with_hint_for_frames(error: RegxError) -> RegxError:
+    """Return the error, but without any hint at a reading key, which estimators do not take."""
+    if not re.search(r"data\.|--categorical", error.hint or ""):
+        return error
+    hint = 'correct the cells or, if they are labels, give the column the dtype "category".'
+    return RegxError(error.message, hint)

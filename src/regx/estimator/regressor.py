@@ -88,23 +88,26 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         groups: ArrayLike | None = None,
     ) -> Self:
         """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
-        modelled = self._target()
-        x, target = self._read(X, y, y_numeric=True)
-        target = np.asarray(target, dtype=np.float64)
-        if len(bad := np.flatnonzero(~modelled.allows(target))):
+        target = self._target()
+        training, values = self._read(X, y, y_numeric=True)
+        values = np.asarray(values, dtype=np.float64)
+        is_allowed = target.allows(values)
+        if not is_allowed.all():
+            row = is_allowed.argmin()
             raise RegxError(
-                f"y is {target[bad[0]]:g} in row {bad[0]}; "
-                f"for the {self.family} family it must be {modelled.possible_values}."
+                f"y is {values[row]:g} in row {row}; "
+                f"for the {self.family} family it must be {target.possible_values}."
             )
-        block = Block(x, target, checked_weights(sample_weight, len(target)))
-        fit = self._search(X, block, modelled, groups)
-        self.coef_, self.intercept_ = fit.coefficients[0], float(fit.intercepts[0])
-        self._fitted_target = modelled
+        block = Block(training.x, values, checked_weights(sample_weight, len(values)))
+        fit = self._search(training, block, target, groups)
+        self.coef_ = fit.coefficients[0]
+        self.intercept_ = float(fit.intercepts[0])
+        self._fitted_target = target
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
-        """The expected value of the target."""
-        eta = self._features(X) @ self.coef_ + self.intercept_
+        """Return each row's expected value of the target."""
+        eta = self._linear_predictors(X)
         return self._fitted_target.family.distribution.expected(eta)
 
     @property
@@ -119,6 +122,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         return tags
 
     def _target(self) -> Target:
+        """Return the target that `family` and `tweedie_power` describe, once those are checked."""
         power = self.tweedie_power
         if not isinstance(power, Real) or not 1 < float(power) < 2:
             raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")

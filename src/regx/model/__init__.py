@@ -1,17 +1,25 @@
 """The saved model, and prediction."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from regx.config import load_config
-from regx.data.table import READING_KEYS
+from regx.data.formats.memory import table_in_memory
+from regx.data.formats.opening import open_table
+from regx.data.table import READING_KEYS, ReadOptions, Table
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
-from regx.model.new_table import read_new_table
+from regx.model.offsets import check_offset_units
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel
-from regx.model.scoring import Extras
+from regx.model.scoring import Scorer
 from regx.model.times import checked_times
+from regx.phrases import listing
+from regx.recipe.columns import ReadAs
+from regx.recipe.new_table import NewTable, read_new_table
+from regx.result import Finding
 
 
 def start_prediction(
@@ -25,15 +33,48 @@ def start_prediction(
 ) -> Prediction:
     """Check a new table against the model, and return what scores it a part at a time.
 
-    `options` are the keys that say how to read the table.
+    `table` is a path or columns in memory, and `options` are the keys that say how to read it.
     """
-    extras = Extras(explain, checked_times(model, times))
-    new = read_new_table(model, table, _checked(options), pool)
-    return Prediction(model, new, pool, extras)
+    survival_times = checked_times(model, times)
+    new, findings = _read_table(model, table, _checked_keys(options), pool)
+    check_offset_units(model, new)
+    if lacking := [name for name in model.ids if name not in new.columns]:
+        message = f"The table has no {listing(lacking)} to label its rows with."
+        findings.append(Finding("no_identifier", lacking, message, None, "note"))
+    scorer = Scorer(model, new, explain=explain, times=survival_times)
+    return Prediction(model, new, scorer, pool, [*findings, *new.findings])
 
 
-def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The reading keys that are set, converted and checked as a config's are."""
+def _read_table(
+    model: SavedModel, source: Any, keys: Mapping[str, Any], pool: Pool
+) -> tuple[NewTable, list[Finding]]:
+    """Read the table with its target or, if that cannot be done, without it and with a finding."""
+    offsets: dict[str, ReadAs] = {
+        column.name: "duration" if column.duration else "number"
+        for column in model.offsets.values()
+    }
+    ids: dict[str, ReadAs] = dict.fromkeys(model.ids, "text")
+    read = partial(
+        read_new_table, model.recipe, partial(_open, source), pool, keys=keys, required=offsets
+    )
+    if model.target not in model.modelled.columns_for_errors:
+        return read(optional=ids), []
+    try:
+        return read(optional=ids | {model.target: model.modelled.read_as}), []
+    except RegxError as error:
+        message = f"The errors could not be measured: {error.message}"
+    # Words in the target's column are no reason not to predict it. Any other fault is met again.
+    return read(optional=ids), [Finding("unreadable_target", [model.target], message)]
+
+
+def _open(source: Any, options: ReadOptions) -> Table:
+    if isinstance(source, str | Path):
+        return open_table(Path(source).absolute(), options)
+    return table_in_memory("the table", source, options)
+
+
+def _checked_keys(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the reading keys that are set, converted and checked as a config's are."""
     for key in options:
         if key not in READING_KEYS:
             hint = did_you_mean(key, READING_KEYS) or f"it takes {', '.join(READING_KEYS)}."

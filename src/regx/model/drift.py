@@ -6,9 +6,10 @@ A shift counts when it is large enough to matter and more than the new rows' own
 import math
 from collections.abc import Iterator
 
-from regx.model.schema import CategoryColumn, NumberColumn, SavedModel
-from regx.model.scoring import Tally
+from regx.model.schema import SavedModel
+from regx.model.tally import Tally
 from regx.phrases import listing, short
+from regx.recipe.columns import CategoryColumn, NumberColumn
 from regx.result import Finding
 
 # In standard errors. A file has many columns, and none should be named by chance.
@@ -16,56 +17,67 @@ CHANCE = 4.5
 
 
 def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
+    """Yield a finding for each column that has shifted, and one for the offsets if they have."""
     for column in model.columns:
         if isinstance(column, NumberColumn):
-            shifts = list(_number(column, tally, model.rows))
+            shifts = list(_shifts_in_number(column, tally, model.rows))
         else:
-            shifts = list(_category(column, tally, model.rows))
+            shifts = list(_shifts_in_category(column, tally, model.rows))
         if shifts:
             yield Finding("drift", [column.name], f"{column.name}: {'; '.join(shifts)}.")
-    if model.offsets and _exceeds(
-        outside := tally["offsets outside",] / tally["rows",], 0.0, tally["rows",], 0.5
-    ):
+    outside = tally.offsets_outside / tally.rows
+    if _exceeds(outside, 0.0, tally.rows, margin=0.5):
         names = [column.name for column in model.offsets.values()]
         message = f"{listing(names)}: {outside:.0%} of the rows are outside the range of training. "
         yield Finding("drift", names, f"{message}Predictions follow it, so check its units.")
 
 
-def _number(column: NumberColumn, tally: Tally, trained: int) -> Iterator[str]:
-    """Shares of rows, unlike means and spreads, are not thrown by a heavy tail."""
-    name, rows = column.name, tally["rows",]
-    if (seen := rows - tally["imputed", name] - tally["special value", name]) == 0:
+def _shifts_in_number(column: NumberColumn, tally: Tally, training_rows: int) -> Iterator[str]:
+    """Describe each shift, by shares of rows: unlike means, those are not thrown by a long tail."""
+    name = column.name
+    present = tally.rows - tally.flags["imputed", name] - tally.flags["special value", name]
+    if present == 0:
         return
-    shares = [(tally["up to", name, str(k)] / seen, *cut) for k, cut in enumerate(column.quantiles)]
-    now, value, before = max(shares, key=lambda s: abs(s[0] - s[2]), default=(0.0, 0.0, 0.0))
-    if abs(now - before) > max(0.2, CHANCE / 2 * math.sqrt(1 / seen + 1 / trained)):
-        yield (
-            f"{now:.0%} of its values are {short(value)} or less, against {before:.0%} before, "
-            f"and its mean is {short(tally['sum', name] / seen)}, against {short(column.mean)}"
-        )
-    if _exceeds(outside := tally["outside range", name] / seen, 2 / trained, seen, 0.1):
+    if column.quantiles:
+        before = dict(column.quantiles)
+        now = {quantile: tally.up_to[name, quantile] / present for quantile in before}
+        moved = max(before, key=lambda quantile: abs(now[quantile] - before[quantile]))
+        chance = CHANCE / 2 * math.sqrt(1 / present + 1 / training_rows)
+        if abs(now[moved] - before[moved]) > max(0.2, chance):
+            yield (
+                f"{now[moved]:.0%} of its values are {short(moved)} or less, against "
+                f"{before[moved]:.0%} before, and its mean is {short(tally.sums[name] / present)}, "
+                f"against {short(column.mean)}"
+            )
+    outside = tally.flags["outside range", name] / present
+    if _exceeds(outside, 2 / training_rows, present, margin=0.1):
         yield f"{outside:.0%} of its values are outside {short(column.low)} to {short(column.high)}"
-    if _exceeds(missing := 1 - seen / rows, column.missing_share, rows, 0.2):
+    missing = 1 - present / tally.rows
+    if _exceeds(missing, column.missing_share, tally.rows, margin=0.2):
         yield f"{missing:.0%} is missing, against {column.missing_share:.0%} before"
 
 
-def _category(column: CategoryColumn, tally: Tally, trained: int) -> Iterator[str]:
-    def label(level: str) -> str:
-        return f'"{level}"' if level else "blank"
-
-    name, rows = column.name, tally["rows",]
-    shares = {key[2]: n / rows for key, n in tally.items() if key[:2] == ("level", name)}
+def _shifts_in_category(column: CategoryColumn, tally: Tally, training_rows: int) -> Iterator[str]:
+    """Describe any rise in unseen levels, and in the level of training that has gained most."""
+    before = column.shares
     # Levels seen once say how often a new one is to be expected.
-    novel = max(sum(s for s in column.shares.values() if s * trained < 1.5), 1 / trained)
-    if _exceeds(unseen := tally["unseen level", name] / rows, novel, rows, 0.05):
-        commonest = max(sorted(shares.keys() - column.shares), key=shares.__getitem__)
-        yield f"{unseen:.0%} has a level not seen in training, such as {label(commonest)}"
-    gains = {level: shares.get(level, 0.0) - share for level, share in column.shares.items()}
-    level = max(gains, key=gains.__getitem__, default=None)
-    if level is not None and _exceeds(shares.get(level, 0.0), column.shares[level], rows, 0.25):
-        yield f"{shares[level]:.0%} is {label(level)}, against {column.shares[level]:.0%} before"
+    seen_once = sum(share for share in before.values() if share * training_rows < 1.5)
+    unseen = tally.flags["unseen level", column.name] / tally.rows
+    if _exceeds(unseen, max(seen_once, 1 / training_rows), tally.rows, margin=0.05):
+        novel = tally.novel_in(column.name)
+        commonest = max(novel, key=novel.__getitem__)
+        yield f"{unseen:.0%} has a level not seen in training, such as {_quoted(commonest)}"
+    now = {level: tally.levels[column.name, level] / tally.rows for level in before}
+    gainer = max(before, key=lambda level: now[level] - before[level], default=None)
+    if gainer is not None and _exceeds(now[gainer], before[gainer], tally.rows, margin=0.25):
+        yield f"{now[gainer]:.0%} is {_quoted(gainer)}, against {before[gainer]:.0%} before"
+
+
+def _quoted(level: str) -> str:
+    return f'"{level}"' if level else "blank"
 
 
 def _exceeds(share: float, expected: float, rows: int, margin: float) -> bool:
-    chance = math.sqrt(max(expected * (1 - expected), 1 / rows) / rows)
-    return share - expected > max(margin, CHANCE * chance)
+    """Whether a share of the rows is above the expected one by the margin, and beyond chance."""
+    standard_error = math.sqrt(max(expected * (1 - expected), 1 / rows) / rows)
+    return share - expected > max(margin, CHANCE * standard_error)

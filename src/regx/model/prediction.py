@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from regx.engine.families.metrics import Errors
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.model.drift import drift
-from regx.model.new_table import NewTable
+from regx.model.errors import mean_errors
 from regx.model.schema import SavedModel
-from regx.model.scoring import TOO_LARGE, Extras, Scorer, Tally
+from regx.model.scoring import TOO_LARGE, Scorer
+from regx.model.tally import Tally
 from regx.phrases import count, listing, number
+from regx.recipe.new_table import NewTable
 from regx.result import Finding, ResultTable, plain
-from regx.targets.scale import TargetScale
 from regx.targets.target import Target
 
 FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value")
@@ -23,10 +23,9 @@ _TARGET_KEYS = ("target", "transform", "family", "positive")
 
 @dataclass(frozen=True)
 class PredictOutcome:
-    target: str
+    """What `predict` has to say of a whole table, apart from its rows."""
+
     modelled: Target
-    scale: TargetScale  # TEMPORARY
-    positive: str | None  # TEMPORARY
     rows: int
     flagged: int
     # How many rows have each flag, by column.
@@ -54,10 +53,17 @@ class PredictOutcome:
 
 
 class Prediction:
-    """`parts` scores the table, after which `outcome` is complete."""
+    """The scoring of one table. `parts` does it, after which `outcome` is complete."""
 
-    def __init__(self, model: SavedModel, new: NewTable, pool: Pool, extras: Extras) -> None:
-        self._model, self._new, self._pool, self._extras = model, new, pool, extras
+    def __init__(
+        self, model: SavedModel, new: NewTable, scorer: Scorer, pool: Pool, findings: list[Finding]
+    ) -> None:
+        """`findings` are those from reading the table."""
+        self._model = model
+        self._new = new
+        self._scorer = scorer
+        self._pool = pool
+        self._findings = findings
         self._tally = Tally()
 
     @property
@@ -65,80 +71,89 @@ class Prediction:
         return sum(self._new.part_rows)
 
     def parts(self) -> Iterator[ResultTable]:
-        new = self._new
-        scorer = Scorer(self._model, new.columns, new.ids, new.respelt, self._extras)
-        part_count = len(new.part_rows)
-        for scored, tally in self._pool.map(scorer, new.table.parts(), "Scoring", part_count):
-            self._tally.update(tally)
+        """Yield the scored rows, a part at a time. Raises at the end if none has a prediction."""
+        parts = self._new.table.parts()
+        part_count = len(self._new.part_rows)
+        for scored, tally in self._pool.map(self._scorer, parts, "Scoring", part_count):
+            self._tally.add(tally)
             yield scored
-        if self._tally["unscored",] == self._tally["rows",] > 0:
+        if self._tally.unscored == self._tally.rows > 0:
             raise RegxError(
                 f"no row can be predicted: {_why_unscored(self._tally)}.",
                 "check that the table is complete, and in the units of the training data.",
             )
 
     def outcome(self) -> PredictOutcome:
-        model, tally = self._model, self._tally
-        shifted, errors = list(drift(model, tally)), _measured(tally, model)
-        found = list(self._worse(errors)) if errors else []
-        if wrong := tally["impossible",]:
-            message = (
-                f"{model.target} is not {model.modelled.possible_values} on {count(wrong, 'row')}, "
-                "so it may be coded in another way, and the errors were not measured."
-            )
-            errors, found = None, [Finding("unreadable_target", [model.target], message)]
+        model = self._model
+        tally = self._tally
+        errors = None if tally.impossible_targets else mean_errors(model, tally)
+        shifts = list(drift(model, tally))
+        names = [column.name for column in (*model.columns, *model.offsets.values())]
+        expected = dict(model.expected)
+        if model.interval:
+            expected["coverage"] = model.interval.coverage
         return PredictOutcome(
-            target=model.target,
             modelled=model.modelled,
-            scale=model.scale,
-            positive=model.modelled.summary().get("positive"),
-            rows=tally["rows",],
-            flagged=tally["flagged",],
+            rows=tally.rows,
+            flagged=tally.flagged,
             flags={
-                mark: {name: rows for name in model.needed_columns if (rows := tally[mark, name])}
-                for mark in FLAGS
+                flag: {name: tally.flags[flag, name] for name in names if tally.flags[flag, name]}
+                for flag in FLAGS
             },
-            drift=[finding.columns[0] for finding in shifted],
+            drift=[finding.columns[0] for finding in shifts],
             errors=errors,
-            expected=model.expected
-            | ({"coverage": model.interval.coverage} if model.interval else {}),
-            findings=[*found, *_odd_rows(model, tally), *shifted, *self._new.findings],
+            expected=expected,
+            findings=[
+                *(_grown_errors(model, errors) if errors else ()),
+                *_odd_rows(model, tally),
+                *shifts,
+                *self._findings,
+            ],
         )
 
-    def _worse(self, errors: dict[str, float]) -> Iterator[Finding]:
-        model, chance = self._model, 1.5 / math.sqrt(errors["rows"])
-        if model.interval is not None:
-            found, promised = errors["coverage"], model.interval.coverage
-            worse = found < promised - max(0.15, chance)
-            detail = (
-                f"{found:.0%} of the targets lie between low and high, where {promised:.0%} should"
-            )
-        else:
-            metric = model.modelled.headline
-            found, promised = (
-                errors[metric.name],
-                model.expected.get(f"cv_{metric.name}") or math.inf,
-            )
-            worse = found > 1.25 * promised + chance
-            detail = f"the {metric.label} is {number(found, 3)}, against {number(promised, 3)}"
-        if worse:
-            message = f"The errors are larger than expected: {detail}."
-            yield Finding("errors_grew", [model.target], message, None, "serious")
+
+def _grown_errors(model: SavedModel, errors: dict[str, float]) -> Iterator[Finding]:
+    """Yield a finding if the errors on the new rows are clearly larger than the model states."""
+    chance = 1.5 / math.sqrt(errors["rows"])
+    if model.interval is not None:
+        measured = errors["coverage"]
+        promised = model.interval.coverage
+        is_worse = measured < promised - max(0.15, chance)
+        detail = (
+            f"{measured:.0%} of the targets lie between low and high, where {promised:.0%} should"
+        )
+    else:
+        metric = model.modelled.headline
+        measured = errors[metric.name]
+        promised = model.expected.get(f"cv_{metric.name}") or math.inf
+        is_worse = measured > 1.25 * promised + chance
+        detail = f"the {metric.label} is {number(measured, 3)}, against {number(promised, 3)}"
+    if is_worse:
+        message = f"The errors are larger than expected: {detail}."
+        yield Finding("errors_grew", [model.target], message, None, "serious")
 
 
 def _odd_rows(model: SavedModel, tally: Tally) -> Iterator[Finding]:
-    """The rows that got no prediction, or that have a placeholder or a far value."""
-    if unscored := tally["unscored",]:
-        message = f"No prediction was made for {count(unscored, 'row')}: {_why_unscored(tally)}."
+    """Yield findings on impossible targets, missing predictions, placeholders and far values."""
+    if tally.impossible_targets:
+        message = (
+            f"{model.target} is not {model.modelled.possible_values} on "
+            f"{count(tally.impossible_targets, 'row')}, so it may be coded in another way, and "
+            "the errors were not measured."
+        )
+        yield Finding("unreadable_target", [model.target], message)
+    if tally.unscored:
+        rows = count(tally.unscored, "row")
+        message = f"No prediction was made for {rows}: {_why_unscored(tally)}."
         yield Finding("no_prediction", [], message, None, "serious")
     for name in (column.name for column in model.columns):
-        if codes := sorted(key[2] for key in tally if key[:2] == ("code", name)):
+        if placeholders := tally.flags["placeholder", name]:
             message = (
-                f"{name} is {listing(codes)} on {count(tally['placeholder', name], 'row')}. That "
-                "is far from its values in training, and was read as missing."
+                f"{name} is {listing(list(tally.novel_in(name)))} on {count(placeholders, 'row')}. "
+                "That is far from its values in training, and was read as missing."
             )
             yield Finding("placeholder", [name], message)
-        if far := tally["far", name]:
+        if far := tally.far[name]:
             message = (
                 f"{name} is far outside its training range on {count(far, 'row')}, whose "
                 "predictions and intervals cannot be relied on."
@@ -147,25 +162,10 @@ def _odd_rows(model: SavedModel, tally: Tally) -> Iterator[Finding]:
 
 
 def _why_unscored(tally: Tally) -> str:
-    causes = [key[1] for key, rows in tally.items() if key[0] == "no prediction" and rows]
+    causes = [
+        name for (flag, name), rows in tally.flags.items() if flag == "no prediction" and rows
+    ]
+    too_large = "the prediction is too large to hold"
     return listing(
-        [
-            "the prediction is too large to hold"
-            if cause == TOO_LARGE
-            else f"{cause} has no usable value"
-            for cause in causes
-        ]
+        [too_large if cause == TOO_LARGE else f"{cause} has no usable value" for cause in causes]
     )
-
-
-def _measured(tally: Tally, model: SavedModel) -> dict[str, float] | None:
-    if not (known := tally["known",]):
-        return None
-    scale, deviance = model.scale, tally["deviance",] / (tally["fitted",] or math.nan)
-    errors = Errors(deviance, None, None, tally["squared",] / known, tally["absolute",] / known)
-    found = {"rows": known} | {m.name: float(m.of(errors)) for m in model.modelled.row_metrics}
-    if model.interval is not None:
-        found["coverage"] = float(tally["covered",] / known)
-    if scale.transform.multiplies and tally["fitted",]:
-        found["log_rmse"] = math.sqrt(deviance)
-    return found

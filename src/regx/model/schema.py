@@ -1,20 +1,22 @@
 """model.json: plain, versioned JSON that says all there is to a fitted model."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from regx.config.fields import one_of
-from regx.data.table import Mark, Spelling
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.cox import BaselineHazard
-from regx.engine.terms import TERM_KINDS
-from regx.engine.terms.term import Term, Variable
 from regx.errors import RegxError
+from regx.model.predictors import LinearPredictor, Predictors
+from regx.recipe.columns import SavedColumn
+from regx.recipe.entry import Entry
+from regx.recipe.saved import SavedRecipe
+from regx.recipe.steps import load_step
+from regx.recipe.training_format import TrainingFormat
 from regx.targets import TARGET_KINDS
 from regx.targets.classes import Classes
 from regx.targets.scale import TargetScale
@@ -24,45 +26,7 @@ from regx.targets.transforms import TRANSFORMS
 FORMAT = 3
 
 
-class _Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-class NumberColumn(_Entry):
-    """`mean` fills gaps; the rest describes the training rows, for flags and drift."""
-
-    kind: Literal["number"]
-    name: str
-    unit: str
-    mean: float
-    low: float
-    high: float
-    # Values, each with the share of training values up to it.
-    quantiles: tuple[tuple[float, float], ...]
-    # Of gaps of any kind.
-    missing_share: float
-    # Its placeholders, if they have effects of their own, each with its share of the rows.
-    special: tuple[tuple[float, float], ...] = ()
-    # Whether it held only 0 and 1, so that new rows may write them as words.
-    binary: bool = False
-    # Whether it held lengths of time, such as `2h 50m`, which are read in seconds.
-    duration: bool = False
-
-
-class CategoryColumn(_Entry):
-    """`shares` has every level of the training rows; "" is the missing one."""
-
-    kind: Literal["category"]
-    name: str
-    spelling: Spelling
-    shares: dict[str, float]
-    # What each level stands for however it is spelt: "true", "false" or an ISO date.
-    meanings: dict[str, str] = {}
-    # How the training table wrote such dates, if they can be read in several orders.
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-
-
-class Interval(_Entry):
+class Interval(Entry):
     """What to add to a prediction, before any transform is undone, in units of its spread.
 
     The spread is 1 for least squares; otherwise it is the root of the family's variance.
@@ -78,13 +42,12 @@ class Interval(_Entry):
     highest: float | None = None
 
     def residuals(self, eta: Vector) -> Matrix:
-        """Each row's low one, and then each one's high one."""
+        """Return two rows: the residual at the low end for each `eta`, and that at the high."""
         return np.array([np.interp(eta, self.at, end) for end in (self.low, self.high)])
 
     def within_limits(self, values: Vector) -> Vector:
-        return np.asarray(
-            np.clip(values, self.lowest, np.inf if self.highest is None else self.highest)
-        )
+        highest = np.inf if self.highest is None else self.highest
+        return np.asarray(np.clip(values, self.lowest, highest))
 
     @model_validator(mode="after")
     def _has_ends_at_each_place(self) -> Self:
@@ -93,36 +56,15 @@ class Interval(_Entry):
         return self
 
 
-class OffsetColumn(_Entry):
+class OffsetColumn(Entry):
+    """An offset or an exposure, as training wrote it."""
+
     name: str
     unit: str = ""
     duration: bool = False
 
 
-class TrainingFormat(_Entry):
-    """How the training table was read."""
-
-    # These hold for every new table.
-    missing_values: tuple[str, ...] = ()
-    coerce: tuple[str, ...] = ()
-    detect_totals: bool = True
-    # Set for a model of format 1: see `ReadOptions`.
-    times_as_stored: bool = False
-    # These hold where a new table does not settle the matter itself.
-    encoding: str | None = None
-    delimiter: str | None = None
-    decimal: Mark | None = None
-    date_format: str | None = None
-    # The decimal mark says nothing about a file that differs in this.
-    comma_separated: bool = False
-
-
-class LinearPredictor(_Entry):
-    intercept: float
-    terms: tuple[dict[str, Any], ...]
-
-
-class Baseline(_Entry):
+class Baseline(Entry):
     """The cumulative hazard of a row whose relative hazard is 1, from each rising time on."""
 
     event: str
@@ -142,7 +84,9 @@ class Baseline(_Entry):
         return self
 
 
-class SavedModel(_Entry):
+class SavedModel(Entry):
+    """The whole file. docs/predicting.md says how its keys make a prediction."""
+
     format: int
     regx_version: str
     target: str
@@ -153,23 +97,25 @@ class SavedModel(_Entry):
     classes: tuple[str, ...] | None = None
     baseline: Baseline | None = None
     # Columns added to the linear predictor: an offset as it is, an exposure by its logarithm.
-    offsets: dict[Literal["offset", "exposure"], OffsetColumn] = {}
+    offsets: dict[Literal["offset", "exposure"], OffsetColumn] = Field(default={})
     # The lowest and the highest of their sum in training.
     offset_range: tuple[float, float] | None = None
     penalty: dict[str, str | bool | int | float | None]
-    rows: int
+    rows: int = Field(gt=0)
     refitted: bool
     data_sha256: str
     ids: tuple[str, ...]
     reading: TrainingFormat
-    columns: tuple[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")], ...]
+    # Each is written and read by its `kind` of step, and derives some of the `columns`.
+    steps: tuple[dict[str, Any], ...] = ()
+    columns: tuple[Annotated[SavedColumn, Field(discriminator="kind")], ...]
     intercept: float | None = None
     # Each is written and read by its `kind` of term.
     terms: tuple[dict[str, Any], ...] | None = None
     # For several classes, in place of those two.
     by_class: tuple[LinearPredictor, ...] = ()
     # Numbers that mean missing, by column; the target may be among them.
-    placeholders: dict[str, tuple[float, ...]] = {}
+    placeholders: dict[str, tuple[float, ...]] = Field(default={})
     # With a log target, `exp` gives the typical value, and this times it the expected one.
     log_correction: float = Field(default=1.0, gt=0)
     # Whether a customary code such as -999 is missing, if it is far outside a column's range.
@@ -181,9 +127,9 @@ class SavedModel(_Entry):
     # A class has none.
     interval: Interval | None = None
     # For each category that the model leans on: the interval of a row whose level is new.
-    unseen_intervals: dict[str, Interval] = {}
+    unseen_intervals: dict[str, Interval] = Field(default={})
     # For each number that it leans on, and that had no gaps: the interval of a row with one.
-    gap_intervals: dict[str, Interval] = {}
+    gap_intervals: dict[str, Interval] = Field(default={})
     expected: dict[str, float | None]
 
     @property
@@ -200,39 +146,40 @@ class SavedModel(_Entry):
     @property
     def scale(self) -> TargetScale:
         floor = 0.0 if self.never_negative else -np.inf
-        scale = self.modelled.scale(self.log_correction, self.limits, floor)
-        return replace(scale, family=self.modelled)  # TEMPORARY
+        return self.modelled.scale(self.log_correction, self.limits, floor)
 
     @property
-    def needed_columns(self) -> tuple[str, ...]:
-        return tuple(column.name for column in (*self.columns, *self.offsets.values()))
+    def recipe(self) -> SavedRecipe:
+        steps = tuple(map(load_step, self.steps))
+        return SavedRecipe(
+            self.columns, steps, self.reading, self.placeholders, self.detect_placeholders
+        )
 
     @property
     def outputs(self) -> tuple[LinearPredictor, ...]:
+        """The model's one linear predictor, or that of each class."""
         if self.intercept is None or self.terms is None:
             return self.by_class
         return (LinearPredictor(intercept=self.intercept, terms=self.terms),)
 
-    def load_terms(self, output: LinearPredictor) -> list[tuple[Term, Vector]]:
-        """Each term with its coefficients, on a matrix that has a column for each of `columns`."""
-        variables = [
-            Variable(column.name, None, column.mean, tuple(value for value, _ in column.special))
-            if isinstance(column, NumberColumn)
-            else Variable(column.name, (*column.shares, None))
-            for column in self.columns
-        ]
-        return [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in output.terms]
-
     @model_validator(mode="after")
-    def _parts_agree(self) -> Self:
+    def _terms_load(self) -> Self:
         try:
-            terms = [term for output in self.outputs for term in self.load_terms(output)]
+            recipe = self.recipe
+        except (LookupError, TypeError, ValueError):
+            raise ValueError("a step is not one that regx knows") from None
+        try:
+            predictors = Predictors(self.outputs, recipe.variables)
         except (LookupError, TypeError, ValueError):
             raise ValueError("a term does not match the columns") from None
-        if not all(np.isfinite(coefficients).all() for _, coefficients in terms):
+        if not predictors.are_finite():
             raise ValueError("a coefficient is not a finite number")
+        return self
+
+    @model_validator(mode="after")
+    def _columns_match(self) -> Self:
         for column in self.columns:
-            special = tuple(dict(column.special)) if isinstance(column, NumberColumn) else ()
+            special = column.variable.special
             if special and special != self.placeholders.get(column.name):
                 raise ValueError("a column's special values do not match its placeholders")
         kinds = {column.name: column.kind for column in self.columns}
@@ -240,6 +187,13 @@ class SavedModel(_Entry):
             raise ValueError("an interval for unseen levels does not match the columns")
         if any(kinds.get(name) != "number" for name in self.gap_intervals):
             raise ValueError("an interval for gaps does not match the columns")
+        offsets = {column.name for column in self.offsets.values()}
+        if {*self.recipe.sources, *offsets} & {self.target, self.modelled.name}:
+            raise ValueError("the target is also one of the columns")
+        return self
+
+    @model_validator(mode="after")
+    def _family_matches(self) -> Self:
         parts = {"classes": self.classes, "baseline": self.baseline, "interval": self.interval}
         present = {name for name, part in parts.items() if part is not None}
         too_few_classes = self.classes is not None and len(self.classes) < 2
@@ -251,35 +205,34 @@ class SavedModel(_Entry):
 
 
 def _from_format_1(document: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had one reading key, at the top, its terms had no kind, and its interval one width.
+    """Return a document of format 1 in the shape of format 2.
 
-    It was always least squares, and read typed times as they are stored. All else that format 2
-    adds is off by default.
+    Format 1 had one reading key, at the top, its terms had no kind, and its interval one width. It
+    was always least squares, and read typed times as they are stored. All else that format 2 adds
+    is off by default.
     """
     rest = dict(document)
     reading = {"missing_values": rest.pop("missing_values", None), "times_as_stored": True}
     if isinstance(terms := rest.get("terms"), list):
-        rest["terms"] = [
-            term | _kind_in_format_1(term) if isinstance(term, dict) else term for term in terms
-        ]
+        rest["terms"] = [_with_kind(term) if isinstance(term, dict) else term for term in terms]
     if isinstance(interval := rest.get("interval"), dict):
-        rest["interval"] = (
-            interval | {"at": [0.0]} | {e: [interval.get(e)] for e in ("low", "high")}
-        )
+        ends = {"low": [interval.get("low")], "high": [interval.get("high")]}
+        rest["interval"] = interval | {"at": [0.0]} | ends
     return rest | {"family": "gaussian", "reading": reading}
 
 
-def _kind_in_format_1(term: dict[str, Any]) -> dict[str, str]:
-    return {
-        "kind": "levels" if term.get("categories") else "number" if "missing" in term else "product"
-    }
+def _with_kind(term: dict[str, Any]) -> dict[str, Any]:
+    """Return a term of format 1 with the kind that its keys imply."""
+    if term.get("categories"):
+        return term | {"kind": "levels"}
+    return term | {"kind": "number" if "missing" in term else "product"}
 
 
 def read_model(path: Path) -> SavedModel:
+    """Read a model.json of this format or of an earlier one."""
     hint = "give the model.json that regx cv wrote, or run regx cv again."
     try:
-        content = path.read_bytes()
-        document: Any = json.loads(content)
+        document: Any = json.loads(path.read_bytes())
     except OSError as error:
         raise RegxError(f"{path} cannot be read: {error.strerror}.", hint) from error
     except (ValueError, RecursionError) as error:

@@ -13,17 +13,20 @@ from regx.errors import RegxError
 from regx.model.schema import SavedModel
 
 
-def checked_times(model: SavedModel, given: Iterable[Any]) -> tuple[float, ...]:
-    """The times in the unit of the model's baseline. Raises if one lies beyond it."""
-    if not isinstance(given, Iterable) or isinstance(given, str):
+def checked_times(model: SavedModel, requested: Iterable[Any]) -> tuple[float, ...]:
+    """Return the times in the unit of the model's baseline. Raises if one lies beyond it."""
+    if not isinstance(requested, Iterable) or isinstance(requested, str):
         raise RegxError("the times must be a list.")
-    if not (asked := list(given)):
+    requested = list(requested)
+    if not requested:
         return ()
-    if (baseline := model.baseline) is None:
+    baseline = model.baseline
+    if baseline is None:
         raise RegxError("times are only for a model of the time to an event.", "leave them out.")
     read = _seconds if baseline.duration else _number
-    times, last = tuple(read(time, model.target) for time in asked), baseline.times[-1]
-    for written, time in zip(asked, times, strict=True):
+    times = tuple(read(time, model.target) for time in requested)
+    last = baseline.times[-1]
+    for written, time in zip(requested, times, strict=True):
         if not 0 <= time <= last:
             end = timedelta(seconds=last) if baseline.duration else f"{last:g}"
             raise RegxError(
@@ -45,7 +48,7 @@ def _number(time: Any, target: str) -> float:
 
 
 def _seconds(time: Any, target: str) -> float:
-    """The seconds in a length of time. A bare number is refused, since it may well mean days."""
+    """Return a length of time in seconds. A bare number is refused, as it may well mean days."""
     if isinstance(time, np.timedelta64):
         return float(time / np.timedelta64(1, "s"))
     cells = DistinctTexts.of(pa.array([str(time)]))

@@ -70,7 +70,7 @@ class TableSample:
             codes = self.dataset.survey.keys[name].codes[self.rows]
             return np.where(codes < 0, np.nan, codes)
         values = self.x[:, self.position[name]]
-        blank = self.dataset.reading.codes.get(name, {}).get("")
+        blank = self.dataset.reading.blank_code(name)
         return values if blank is None else np.where(values == blank, np.nan, values)
 
     def residuals(

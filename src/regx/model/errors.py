@@ -1,0 +1,63 @@
+"""A model's errors on new rows that have a target."""
+
+import math
+
+import numpy as np
+
+from regx.data.columns.cells import MISSING_MARKERS
+from regx.data.table import Text
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.metrics import Errors
+from regx.engine.rows.blocks import Block
+from regx.engine.rows.predicted import Predicted
+from regx.model.schema import SavedModel
+from regx.model.tally import Tally
+from regx.result import ResultTable
+
+
+def count_impossible(model: SavedModel, cells: Vector | Text, y: Vector) -> int:
+    """Count the rows whose target is not missing, and is not one that the model's can be."""
+    if isinstance(cells, Text):
+        filled = np.array([*(level not in MISSING_MARKERS for level in cells.levels), False])
+        return int(np.count_nonzero(filled[cells.codes] & np.isnan(y)))
+    return int(np.count_nonzero(~np.isnan(y) & ~model.modelled.allows(y)))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def error_sums(
+    model: SavedModel, y: Vector, predictors: Matrix, precision: Vector, estimates: ResultTable
+) -> dict[str, float]:
+    """Return the sums that `mean_errors` needs, over the rows with a known and possible target."""
+    scale = model.scale
+    family = model.modelled.family
+    known = ~np.isnan(y) & model.modelled.allows(y)
+    block = Block(np.empty((len(y), 0)), y)
+    rows = Predicted.of(block, np.zeros(len(y), int), predictors, precision)
+    rows = family.row_by_row(rows.take(known), [])
+    errors = rows.y - scale.expected(rows.eta)
+    sums = {"known": len(errors), "absolute": np.abs(errors).sum(), "squared": errors @ errors}
+    if model.interval is not None:
+        covered = (estimates["low"][known] <= rows.y) & (rows.y <= estimates["high"][known])
+        sums["covered"] = covered.sum()
+    # A log target's deviance leaves out any rows that have no logarithm.
+    fitted = scale.transform.allows(rows.y)
+    deviances = scale.fitted_deviance(scale.transform.forward(rows.y[fitted]), rows.eta[fitted])
+    sums["fitted"] = len(deviances)
+    sums["deviance"] = deviances @ precision[known][fitted]
+    return sums | {name: losses.sum() for name, losses in family.row_losses(rows).items()}
+
+
+def mean_errors(model: SavedModel, tally: Tally) -> dict[str, float] | None:
+    """Return the number of rows that have a target and each metric on them, if there are any."""
+    sums = tally.errors
+    known = sums["known"]
+    if not known:
+        return None
+    deviance = sums["deviance"] / (sums["fitted"] or math.nan)
+    errors = Errors(deviance, None, None, sums["squared"] / known, sums["absolute"] / known)
+    metrics = {metric.name: float(metric.of(errors)) for metric in model.modelled.row_metrics}
+    if model.interval is not None:
+        metrics["coverage"] = float(sums["covered"] / known)
+    if model.scale.transform.multiplies and sums["fitted"]:
+        metrics["log_rmse"] = math.sqrt(deviance)
+    return {"rows": known} | metrics

@@ -1,0 +1,53 @@
+"""The offset and the exposure of new rows."""
+
+from typing import cast
+
+import numpy as np
+
+from regx.engine.arrays import Mask, Vector
+from regx.engine.rows.blocks import Block
+from regx.errors import RegxError
+from regx.model.schema import SavedModel
+from regx.model.tally import Flags
+from regx.recipe.new_table import EncodedRows, NewTable
+from regx.recipe.placeholders import customary_codes
+
+
+def check_offset_units(model: SavedModel, new: NewTable) -> None:
+    for trained in model.offsets.values():
+        column = new.columns[trained.name]
+        if column.unit and column.unit != trained.unit:
+            raise RegxError(
+                f'{new.table.origin.name}, column "{column.name}": its values are in '
+                f"{column.unit}, and the model was trained on {trained.unit or 'plain numbers'}.",
+                "write them as in training.",
+            )
+
+
+def with_offsets(model: SavedModel, rows: EncodedRows) -> tuple[Block, Flags]:
+    """Return the rows as a block with no target, and the flags on their offsets and exposures.
+
+    The block's offset includes the exposure's logarithm. It is NaN where either cannot be used.
+    """
+    block = Block(rows.x, np.zeros(len(rows.x)))
+    flags: Flags = {}
+    for role, column in model.offsets.items():
+        values = cast(Vector, rows.cells[column.name])
+        if role == "exposure":
+            block = block._replace(exposure=np.where(values > 0, values, 1.0))
+            values = np.log(np.where(values > 0, values, np.nan))
+        far = _is_far(model, values)
+        if role == "offset" and model.detect_placeholders:
+            values = np.where(np.isin(values, customary_codes(values, far)), np.nan, values)
+        flags["outside range", column.name] = far & ~np.isnan(values)
+        flags["no prediction", column.name] = np.isnan(values)
+        block = block._replace(offset=block.offset_or_zeros + values)
+    return block, flags
+
+
+def _is_far(model: SavedModel, offset: Vector) -> Mask:
+    """Mark where a lone offset, or an exposure's logarithm, is half a width outside its range."""
+    if model.offset_range is None or len(model.offsets) > 1:
+        return np.zeros(len(offset), dtype=bool)
+    low, high = model.offset_range
+    return np.asarray(np.abs(offset - (low + high) / 2) > high - low)

@@ -1,0 +1,59 @@
+"""A fit's linear predictors: written as terms of the table's own columns, and read back."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.terms import TERM_KINDS
+from regx.engine.terms.preparation import Preparation
+from regx.engine.terms.term import Variable
+from regx.recipe.entry import Entry
+from regx.result import plain
+
+
+class LinearPredictor(Entry):
+    """An intercept, and terms that are each written and read by their `kind`."""
+
+    intercept: float
+    terms: tuple[dict[str, Any], ...]
+
+
+def save_predictors(
+    preparation: Preparation, intercepts: Iterable[float], coefficients: Iterable[Vector]
+) -> tuple[list[LinearPredictor], set[str]]:
+    """Return each linear predictor without its zero terms, and the variables that they need."""
+    outputs = []
+    used: set[str] = set()
+    for intercept, slopes in zip(intercepts, coefficients, strict=True):
+        entries = []
+        for term, term_entries in preparation.save(slopes):
+            entries += term_entries
+            used.update(term.variables[j].name for j in term.columns)
+        outputs.append(LinearPredictor(intercept=intercept, terms=plain(entries)))
+    return outputs, used
+
+
+class Predictors:
+    """Saved linear predictors, loaded for rows that have a column for each of `variables`."""
+
+    def __init__(self, outputs: Sequence[LinearPredictor], variables: Sequence[Variable]) -> None:
+        self.intercepts = [output.intercept for output in outputs]
+        # For each linear predictor: its terms, each with its coefficients.
+        self.terms = [
+            [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in output.terms]
+            for output in outputs
+        ]
+
+    def are_finite(self) -> bool:
+        return all(np.isfinite(slopes).all() for terms in self.terms for _, slopes in terms)
+
+    def evaluate(self, x: Matrix, offset: Vector) -> Matrix:
+        """Return rows by linear predictors. One that overflows is infinite or NaN."""
+        predictors = np.add.outer(offset, self.intercepts)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for eta, terms in zip(predictors.T, self.terms, strict=True):
+                for term, coefficients in terms:
+                    eta += term.evaluate(x, coefficients)
+        return predictors

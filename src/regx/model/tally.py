@@ -1,0 +1,73 @@
+"""What is counted as a new table is scored, for its summary, its findings and its drift."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from regx.engine.arrays import Mask
+from regx.recipe.columns import CategoryColumn, EncodedColumn, NumberColumn, SavedColumn
+
+# The rows that carry each flag, by the flag and its column.
+Flags = dict[tuple[str, str], Mask]
+
+
+@dataclass
+class Tally:
+    """Counts and sums over some rows. Those of a table's parts add up."""
+
+    rows: int = 0
+    flagged: int = 0
+    unscored: int = 0
+    offsets_outside: int = 0
+    # Rows whose target is not missing, and is not one that the model's can be.
+    impossible_targets: int = 0
+    # Rows, by flag and column.
+    flags: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Rows, by column and cell: see `EncodedColumn.novel_cells`.
+    novel_cells: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Rows, by category and level of training.
+    levels: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # Rows, by number and the training quantile that they do not pass.
+    up_to: Counter[tuple[str, float]] = field(default_factory=Counter)
+    # By number: the rows that lie far outside its range, and the sum of its values.
+    far: Counter[str] = field(default_factory=Counter)
+    sums: Counter[str] = field(default_factory=Counter)
+    # Sums over the rows whose target is known, by name: see `errors.error_sums`.
+    errors: Counter[str] = field(default_factory=Counter)
+
+    def add(self, later: "Tally") -> None:
+        for name, total in vars(self).items():
+            if isinstance(total, Counter):
+                # Unlike `+=`, this keeps zeros and negative sums.
+                total.update(getattr(later, name))
+            else:
+                setattr(self, name, total + getattr(later, name))
+
+    def count_column(self, column: SavedColumn, encoded: EncodedColumn) -> None:
+        """Count what is needed to tell whether the column has drifted."""
+        for cell, rows in encoded.novel_cells.items():
+            self.novel_cells[column.name, cell] += rows
+        if isinstance(column, NumberColumn):
+            self._count_number(column, encoded)
+        else:
+            self._count_levels(column, encoded)
+
+    def novel_in(self, name: str) -> dict[str, int]:
+        """Return one column's novel cells in sorted order, each with its number of rows."""
+        cells = {cell: rows for (column, cell), rows in self.novel_cells.items() if column == name}
+        return dict(sorted(cells.items()))
+
+    def _count_number(self, column: NumberColumn, encoded: EncodedColumn) -> None:
+        values = encoded.values
+        self.far[column.name] += int(np.count_nonzero(column.is_far(values)))
+        with np.errstate(over="ignore"):
+            self.sums.update({column.name: float(np.nansum(values))})
+        for quantile, _ in column.quantiles:
+            self.up_to[column.name, quantile] += int(np.count_nonzero(values <= quantile))
+
+    def _count_levels(self, column: CategoryColumn, encoded: EncodedColumn) -> None:
+        levels = list(column.shares)
+        counts = np.bincount(encoded.values.astype(np.int64))[: len(levels)]
+        for code in np.flatnonzero(counts).tolist():
+            self.levels[column.name, levels[code]] += int(counts[code])

@@ -1,0 +1,158 @@
+"""What model.json records of a column: how its cells were written, and what training held."""
+
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from regx.data.table import Column, Spelling, Want
+from regx.engine.arrays import Mask, Vector
+from regx.engine.terms.curve import Curve
+from regx.engine.terms.preparation import Preparation
+from regx.engine.terms.term import Variable
+from regx.recipe.entry import Entry
+from regx.recipe.meanings import DateOrder, describe_levels
+from regx.recipe.placeholders import FAR_WIDTHS
+
+# How a new table's column is read. "binary" takes words for true and false, or else numbers.
+ReadAs = Want | Literal["binary"]
+# A share of the rows, which rounding may take just past 1.
+Share = Annotated[float, Field(ge=0, le=1 + 1e-6)]
+
+
+class NumberColumn(Entry):
+    """`mean` fills gaps; the rest describes the training rows, for flags and drift."""
+
+    kind: Literal["number"]
+    name: str
+    unit: str
+    mean: float
+    low: float
+    high: float
+    # Values, each with the share of training values up to it.
+    quantiles: tuple[tuple[float, float], ...]
+    # Of gaps of any kind.
+    missing_share: Share
+    # Its placeholders, if they have effects of their own, each with its share of the rows.
+    special: tuple[tuple[float, float], ...] = ()
+    # Whether it held only 0 and 1, so that new rows may write them as words.
+    binary: bool = False
+    # Whether it held lengths of time, such as `2h 50m`, which are read in seconds.
+    duration: bool = False
+
+    @staticmethod
+    def learn(
+        column: Column, preparation: Preparation, j: int, ends: Vector, sample: Vector
+    ) -> "NumberColumn":
+        """Describe a fit's variable j, given its lowest and highest value and a sample of them."""
+        present = np.sort(sample[~np.isnan(sample)])
+        places = np.arange(1, 10) * len(present) // 10
+        deciles = np.unique(present[places]) if len(present) else present
+        term = preparation.basis.terms[j]
+        if isinstance(term, Curve):
+            # Beyond its knots a curve is flat, so those are the range that the model knows.
+            low, high = term.knots[[0, -1]]
+            mean = present.mean() if len(present) else 0.0
+        else:
+            low, high = ends
+            mean = preparation.training.mean(j)
+        gap_shares = preparation.gap_shares(j)
+        return NumberColumn(
+            kind="number",
+            name=column.name,
+            unit=column.unit,
+            mean=mean,
+            low=low,
+            high=high,
+            quantiles=tuple((decile, float(np.mean(present <= decile))) for decile in deciles),
+            missing_share=gap_shares.sum(),
+            special=tuple(zip(preparation.basis.variables[j].special, gap_shares[1:], strict=True)),
+            binary=column.whole and ends.tolist() == [0, 1],
+            duration=column.notation == "duration",
+        )
+
+    @property
+    def read_as(self) -> ReadAs:
+        if self.binary:
+            return "binary"
+        return "duration" if self.duration else "number"
+
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name, filler=self.mean, special=tuple(dict(self.special)))
+
+    @property
+    def means(self) -> Vector:
+        """The column's entry in the `means` of `Term.average`."""
+        return np.array([self.mean, self.missing_share, *dict(self.special).values()])
+
+    def is_far(self, values: Vector) -> Mask:
+        """Mark the values that lie several widths outside the training range."""
+        margin = FAR_WIDTHS * (self.high - self.low)
+        return np.asarray((values < self.low - margin) | (values > self.high + margin))
+
+
+class CategoryColumn(Entry):
+    """`shares` has every level of the training rows; "" is the missing one."""
+
+    kind: Literal["category"]
+    name: str
+    spelling: Spelling
+    shares: dict[str, Share]
+    # What each level stands for however it is spelt: "true", "false" or an ISO date.
+    meanings: dict[str, str] = Field(default={})
+    # How the training table wrote such dates, if they can be read in several orders.
+    date_order: DateOrder | None = None
+
+    @staticmethod
+    def learn(
+        column: Column, preparation: Preparation, j: int, date_format: str | None
+    ) -> "CategoryColumn":
+        """Describe a fit's variable j. Pooled levels are left out, and so count as unseen."""
+        levels = preparation.basis.variables[j].levels or ()
+        shares = {
+            level: share
+            for level, share in zip(levels, preparation.training.shares(j).tolist(), strict=True)
+            if level is not None and share > 0
+        }
+        meanings, date_order = describe_levels(shares, date_format)
+        return CategoryColumn(
+            kind="category",
+            name=column.name,
+            spelling=column.spelling,
+            shares=shares,
+            meanings=meanings,
+            date_order=date_order,
+        )
+
+    @property
+    def read_as(self) -> ReadAs:
+        return "code" if self.spelling == "numbers" else "text"
+
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name, levels=(*self.shares, None))
+
+    @property
+    def means(self) -> Vector:
+        """The column's entry in the `means` of `Term.average`."""
+        return np.array([*self.shares.values(), 0.0])
+
+    @property
+    def missing_share(self) -> float:
+        return self.shares.get("", 0.0)
+
+
+SavedColumn = NumberColumn | CategoryColumn
+
+
+class EncodedColumn(NamedTuple):
+    """Some rows of a new table's column, as the model's terms take them."""
+
+    # A number, with NaN for a gap, or a level's place among those of the column's `variable`.
+    values: Vector
+    # The rows that carry each flag, such as "imputed".
+    flags: dict[str, Mask]
+    # Cells that training did not have, each with its number of rows: a number's customary codes,
+    # or a category's commonest unseen level.
+    novel_cells: dict[str, int]

@@ -1,0 +1,119 @@
+"""The recipe as it is learned from the training table, and applied to that table's rows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from regx.data.table import Column, Text
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.terms.term import Variable
+from regx.errors import RegxError
+from regx.recipe.levels import LevelCodes
+from regx.recipe.steps import STEP_KINDS
+from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns, derived_values
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Turns the training table's rows into a matrix, with a column for each of `features`."""
+
+    # The table's numbers and categories, and then the columns that `steps` derive.
+    features: tuple[Column, ...] = ()
+    # The table's columns that those are made from, by name.
+    sources: dict[str, Column] = field(default_factory=dict)
+    # For each category among the features.
+    level_codes: dict[str, LevelCodes] = field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+
+    @staticmethod
+    def learn(
+        features: Sequence[Column], max_levels: int | None = None, *, merge_spellings: bool = True
+    ) -> "Recipe":
+        """Return the recipe that takes these numbers as they are, and codes these categories."""
+        level_codes = {
+            column.name: LevelCodes.learn(column, max_levels, merge_spellings=merge_spellings)
+            for column in features
+            if column.kind == "text"
+        }
+        return Recipe(tuple(features), {column.name: column for column in features}, level_codes)
+
+    def with_steps(self, steps: Sequence[Step], columns: dict[str, Column]) -> "Recipe":
+        """Return the recipe with the features that the steps derive from the table's `columns`."""
+        derived = derived_columns(steps)
+        level_codes = {
+            name: LevelCodes.of([*column.levels, ""])
+            for name, column in derived.items()
+            if column.levels is not None
+        }
+        return Recipe(
+            (*self.features, *derived.values()),
+            self.sources | {name: columns[name] for step in steps for name in step.sources},
+            self.level_codes | level_codes,
+            tuple(steps),
+        )
+
+    def knows_all_levels(self, values: Values) -> bool:
+        """Whether these rows have only levels that the table had when it was learned from."""
+        return all(
+            level in self.level_codes[name].codes
+            for name, text in values.items()
+            if name in self.level_codes and isinstance(text, Text)
+            for level in text.levels
+        )
+
+    def encode(self, values: Values, rows: int) -> Matrix:
+        """Return the matrix for some rows of the `sources`. A gap is NaN, with any tag it has."""
+        values = values | derived_values(self.steps, values)
+        columns = []
+        for feature in self.features:
+            column = values[feature.name]
+            if isinstance(column, Text):
+                column = self.level_codes[feature.name].encode(column)
+            columns.append(column)
+        return as_matrix(columns, rows)
+
+    def variables(self, sample: Matrix, lowest: Vector, gaps: Index) -> tuple[Variable, ...]:
+        """Describe the features to the engine.
+
+        `sample` is some encoded rows. `lowest` and `gaps` have each feature's lowest value, and its
+        number of missing ones, over all the rows.
+        """
+        variables = []
+        for j, column in enumerate(self.features):
+            variable = Variable(column.name)
+            if column.name in self.level_codes:
+                variable = Variable(column.name, self.level_codes[column.name].levels)
+            elif gaps[j]:
+                filler = _typical_value(sample[:, j], lowest[j])
+                special = column.placeholders if column.special else ()
+                variable = Variable(column.name, filler=filler, special=special)
+            variables.append(variable)
+        return tuple(variables)
+
+
+def learn_steps(training: TrainingTable, table_names: Collection[str]) -> list[Step]:
+    """Return the steps of every kind that the training rows call for."""
+    steps = [step for kind in STEP_KINDS.values() for step in kind.learn(training)]
+    for name in derived_columns(steps):
+        if name in table_names:
+            raise RegxError(f'regx derives a column "{name}", and the table has one.', "rename it.")
+    return steps
+
+
+def as_matrix(columns: Sequence[Vector], rows: int) -> Matrix:
+    """Set columns side by side, in row order. Copying in short runs keeps the work in the cache."""
+    x = np.empty((rows, len(columns)))
+    if columns:
+        for start in range(0, rows, 4096):
+            run = slice(start, start + 4096)
+            x[run] = np.array([column[run] for column in columns]).T
+    return x
+
+
+def _typical_value(sample: Vector, lowest: float) -> float:
+    """Return the sample's lower median or, if it has only gaps, any value that the column has."""
+    present = np.sort(sample[~np.isnan(sample)])
+    if len(present):
+        return float(present[(len(present) - 1) // 2])
+    return float(lowest) if lowest < np.inf else 0.0

@@ -1,0 +1,69 @@
+"""How the training table was read, and how that bears on reading a new one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from regx.data.columns.scanning import coerced_columns
+from regx.data.table import Column, Mark, ReadOptions, Table
+from regx.recipe.entry import Entry
+
+
+class TrainingFormat(Entry):
+    """The reading keys of the training table."""
+
+    # These hold for every new table.
+    missing_values: tuple[str, ...] = ()
+    coerce: tuple[str, ...] = ()
+    detect_totals: bool = True
+    # Set for a model of format 1: see `ReadOptions`.
+    times_as_stored: bool = False
+    # These hold where a new table does not settle the matter itself.
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: Mark | None = None
+    date_format: str | None = None
+    # The decimal mark says nothing about a file that differs in this.
+    comma_separated: bool = False
+
+    @staticmethod
+    def learn(table: Table, columns: Iterable[Column]) -> "TrainingFormat":
+        """Record a table's keys, with the decimal mark that its columns showed."""
+        options = table.options
+        marks = {column.decimal for column in columns if column.decimal}
+        return TrainingFormat(
+            missing_values=options.missing_values,
+            coerce=tuple(coerced_columns(table)),
+            detect_totals=options.detect_totals,
+            encoding=options.encoding,
+            delimiter=options.delimiter,
+            decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
+            date_format=options.date_format,
+            comma_separated=table.comma_separated,
+        )
+
+    def for_columns(self, needed: Iterable[str]) -> "TrainingFormat":
+        """Return the keys without those that bear only on other columns than these."""
+        coerced = tuple(name for name in needed if name in self.coerce)
+        return self.model_copy(update={"coerce": coerced})
+
+    def options(self, keys: Mapping[str, Any], expected_names: Iterable[str]) -> ReadOptions:
+        """Return the options for a new table. Its `keys` win, but missing values add to these."""
+        options = replace(ReadOptions(detect_totals=self.detect_totals), **keys)
+        return replace(
+            options,
+            missing_values=(*self.missing_values, *options.missing_values),
+            expected_names=tuple(expected_names),
+            keep_blank_rows=True,
+            times_as_stored=self.times_as_stored,
+        )
+
+    def fallbacks(self, keys: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the keys to try if the reader of a new table asks for them, but for those set."""
+        saved = {"encoding": self.encoding, "delimiter": self.delimiter, "decimal": self.decimal}
+        return {key: value for key, value in saved.items() if value and key not in keys}
+
+    def differs_in_commas(self, table: Table) -> bool:
+        """Whether commas separate the cells in only one of this text file and that of training."""
+        is_delimited = table.unit == "line" and len(table.names) > 1
+        return is_delimited and table.comma_separated != self.comma_separated
