@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from regx.data.scanner import Scanner
 from regx.data.source import Source
 from regx.data.survey import Survey
 from regx.data.table import Column, Part, Text
-from regx.data.validation import Validation, plan
+from regx.data.validation import Validation, plan_validation
 from regx.engine.arrays import Index
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.terms.term import Variable
@@ -39,19 +40,22 @@ class Dataset:
 
     @cached_property
     def validation(self) -> Validation:
-        special, keys = self.declared.special, dict(self.survey.keys)
-        if "group" in special and self.config.data.merge_spellings:
-            keys[special["group"]] = self.survey.respelt_key(self.columns[special["group"]])
-        return plan(self.config, self.declared, keys, self.survey)
+        keys = dict(self.survey.keys)
+        group = self.declared.special.get("group")
+        if group is not None and self.config.data.merge_spellings:
+            keys[group] = self.survey.respelt_key(self.columns[group])
+        return plan_validation(self.config, self.declared, self.target, keys, self.survey)
 
     def named(self, role: str) -> list[str]:
-        return [name for name, own in self.roles.items() if own == role]
+        """Name the columns that have this role."""
+        return [name for name in self.roles if self.roles[name] == role]
 
     def row_counts(self) -> RowCounts:
         no_target = sum(piece.no_target for piece in self.survey.pieces)
         no_weight = sum(piece.no_weight for piece in self.survey.pieces)
         out_of_range = sum(piece.out_of_range for piece in self.survey.pieces)
-        train, unused = len(self.validation.train), len(self.validation.unused)
+        train = len(self.validation.train)
+        unused = len(self.validation.unused)
         return RowCounts(
             read=self.rows.count + no_target + no_weight + out_of_range,
             train=train,
@@ -63,33 +67,56 @@ class Dataset:
         )
 
     def training_sample(self) -> Block:
-        """The training rows among the survey's sample."""
+        """Return the training rows among the survey's sample."""
         rows, sample = self.survey.sample()
         return sample.take(np.flatnonzero(self.validation.train_labels()[rows] == 0))
 
+    def level_codes(self, columns: list[int], rows: Index | slice = slice(None)) -> Index:
+        """Return these rows' levels, or whole numbers, in some features. Row numbers must rise.
+
+        That takes a pass over the table, unless the survey's sample is all of it.
+        """
+        if self.survey.is_whole:
+            return self.survey.sample().block.x[:, columns][rows].astype(np.int64)
+        labels = np.full(self.rows.count, -1, np.int8)
+        labels[rows] = 0
+        by_block = self.rows.map(partial(_codes_in_block, columns), labels)
+        return np.vstack([codes for _, codes in by_block])
+
     def identifiers(self, rows: Index) -> dict[str, list[str]]:
-        """The ID columns' cells, as written, for rising row numbers."""
-        ids = [replace(self.columns[n], kind="text", spelling="verbatim") for n in self.named("id")]
-        found: dict[str, list[str]] = {column.name: [] for column in ids}
-        if ids:
-            places = dict(self.survey.locate(rows))
-            parts = ((p, places[k]) for k, p in enumerate(self.source.table.parts()) if k in places)
-            task = partial(_cells, self.reading.without_features(), ids)
-            for cells in self.rows.pool.map(task, parts):
-                for name, texts in cells.items():
-                    found[name] += texts
-        return found
+        """Return the ID columns' cells, as written, for rising row numbers."""
+        ids = [
+            replace(self.columns[name], kind="text", spelling="verbatim")
+            for name in self.named("id")
+        ]
+        if not ids:
+            return {}
+        places = dict(self.survey.locate(rows))
+        parts = enumerate(self.source.table.parts())
+        work = ((part, places[k]) for k, part in parts if k in places)
+        task = partial(_cells_in_part, self.reading.without_features(), ids)
+        by_part = list(self.rows.pool.map(task, work))
+        return {
+            name: [cell for part in by_part for cell in part[name]] for name in self.named("id")
+        }
 
     def check_unchanged(self) -> None:
-        """A streamed table is read several times, and all its passes must see the same data."""
+        """Raise if the file has changed, since all passes over it must have seen the same data."""
         if self.scanner.table_changed():
             raise changed(self.source.table.origin.name)
 
 
-def _cells(reading: Reading, ids: list[Column], work: tuple[Part, Index]) -> dict[str, list[str]]:
+def _codes_in_block(columns: list[int], block: Block, labels: Index) -> Index:
+    return block.x[np.ix_(labels == 0, columns)].astype(np.int64)
+
+
+def _cells_in_part(
+    reading: Reading, columns: list[Column], work: tuple[Part, Index]
+) -> dict[str, list[str]]:
+    """Read text columns at some places in a part of the table. A missing cell is empty."""
     part, places = work
-    found = {}
-    for name, values in reading.read(part, ids).extra.items():
-        assert isinstance(values, Text)
-        found[name] = [values.levels[code] if code >= 0 else "" for code in values.codes[places]]
-    return found
+    texts = cast(dict[str, Text], reading.read(part, columns).extra)
+    return {
+        name: [text.levels[code] if code >= 0 else "" for code in text.codes[places]]
+        for name, text in texts.items()
+    }

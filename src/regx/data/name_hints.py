@@ -10,6 +10,8 @@ _SUBJECTS = (
     *("subject", "subj", "patient", "participant", "person", "individual", "respondent"),
     *("user", "customer", "client", "household", "student", "child", "employee", "animal"),
 )
+# What is written before "id" with no break: `pid`, `orderid`.
+_ID_PREFIXES = ("c", "p", "s", "u", "order", "row", "record", "product", *_SUBJECTS)
 _CODES = (
     *("code", "type", "class", "category", "region", "state", "county", "district", "status"),
     *("zip", "zipcode", "postcode"),
@@ -28,100 +30,101 @@ _DURATIONS = {"duration", "tenure", "survival", "followup", "days", "weeks", "mo
 _ORIGINS = ("birth", "born", "dob", "yob", "built", "build", "building", "construction", "blt")
 
 
-def words(name: str) -> list[str]:
-    """`orderID`, `Order_id` and `order id` are all "order" and "id"."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+def _words(name: str) -> list[str]:
+    """Split a name, so that `orderID`, `Order_id` and `order id` all give "order" and "id".
+
+    A name with no letter or digit is one empty word.
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
 
 
 def no_event(name: str) -> bool:
-    """`censored`, `is_alive`, `survived`: a yes means that nothing happened."""
-    return any(own.startswith(("censor", "surviv")) or own == "alive" for own in words(name))
+    """Whether a yes would mean that nothing happened: `censored`, `is_alive`, `survived`."""
+    return any(word.startswith(("censor", "surviv")) or word == "alive" for word in _words(name))
 
 
 def event(name: str) -> bool:
-    """`observed`, `status` or `has_churned`: whether something happened."""
-    return no_event(name) or not _EVENTS.isdisjoint(words(name))
+    """Whether it says if something happened: `observed`, `status`, `has_churned`."""
+    return no_event(name) or not _EVENTS.isdisjoint(_words(name))
 
 
 def duration(name: str) -> bool:
-    """`tenure`, `futime` or `days_to_relapse`: how long something lasted."""
-    return any(word in _DURATIONS or word.endswith("time") for word in words(name))
+    """Whether it names how long something lasted: `tenure`, `futime`, `days_to_relapse`."""
+    return any(word in _DURATIONS or word.endswith("time") for word in _words(name))
 
 
 def identifier(name: str) -> bool:
-    """`id`, `PID`, `id_order`, `customerid`."""
-    own = words(name) or [""]
-    joined = own[-1].removesuffix("id") in (
-        *"cpsu",
-        "order",
-        "row",
-        "record",
-        "product",
-        *_SUBJECTS,
-    )
-    return own[-1] in _ID_ENDINGS or own[0] == "id" or (joined and own[-1].endswith("id"))
+    """Whether it names an ID: `id`, `PID`, `id_order`, `customerid`."""
+    words = _words(name)
+    is_run_together = words[-1].endswith("id") and words[-1].removesuffix("id") in _ID_PREFIXES
+    return words[-1] in _ID_ENDINGS or words[0] == "id" or is_run_together
 
 
 def row_number(name: str) -> bool:
-    """`index` or `rownames`."""
-    return "".join(words(name)) in _ROW_NUMBER
+    """Whether it names the row's place in a table: `index`, `rownames`."""
+    return "".join(_words(name)) in _ROW_NUMBER
 
 
 def numbering(name: str) -> bool:
-    """`index`, `invoice no`, `subject#`: these name a count as often as a label."""
-    own = words(name)
-    last = own[-1] if len(own) > 1 else ""
-    return row_number(name) or last in _NUMBERING or name.endswith("#")
+    """Whether it names a label as often as a count: `index`, `invoice no`, `subject#`."""
+    words = _words(name)
+    return row_number(name) or (len(words) > 1 and words[-1] in _NUMBERING) or name.endswith("#")
 
 
 def row_counter(name: str) -> bool:
-    return identifier(name) or numbering(name) or subject(name) or "".join(words(name)) in _COUNTER
+    """Whether a column of that name that counts 1, 2, 3 would only number the rows."""
+    return identifier(name) or numbering(name) or subject(name) or "".join(_words(name)) in _COUNTER
 
 
 def rank(name: str) -> bool:
-    return "rank" in words(name) or "".join(words(name)) in _COUNTER
+    """Whether it names a place in some order: `sales_rank`, `no`, `order`."""
+    return "rank" in _words(name) or "".join(_words(name)) in _COUNTER
 
 
 def subject(name: str) -> bool:
-    """`patient`, `subject#`, `customer_id` or `id`; not `customer_age` or `num_customer`."""
-    if (words(name) or [""])[0] in _NUMBERING:
+    """Whether it names whom a row is of: `patient`, `customer_id`, `id`; not `customer_age`."""
+    words = _words(name)
+    # `num_customer` is a count.
+    if words[0] in _NUMBERING:
         return False
-    own = [word for word in words(name) if word not in (*_ID_ENDINGS, *_NUMBERING, "name", "code")]
-    if not own:
+    nouns = [word for word in words if word not in (*_ID_ENDINGS, *_NUMBERING, "name", "code")]
+    if not nouns:
         return identifier(name)
-    return len(own) == 1 and own[0].removesuffix("id") in _SUBJECTS
+    return len(nouns) == 1 and nouns[0].removesuffix("id") in _SUBJECTS
 
 
 def code(name: str, highest: float) -> bool:
-    """`Store_ID`, `zip code`, or `month` if no value is above 12; not `spend per month`."""
-    *others, last = words(name) or [""]
-    if "per" in others:
+    """Whether it names a code: `Store_ID`, `zip code`, or `month` if `highest` is at most 12."""
+    *earlier, last = _words(name)
+    # `spend per month` is an amount.
+    if "per" in earlier:
         return False
     return identifier(name) or last in _CODES or (last in _CYCLES and highest <= _CYCLES[last])
 
 
 def cycle(name: str) -> bool:
-    """`month` or `hour`, whose levels come round again, so that none is new."""
-    return (words(name) or [""])[-1] in _CYCLES
+    """Whether it names something that comes round again, so that no level is new: `month`."""
+    return _words(name)[-1] in _CYCLES
 
 
 def time(name: str) -> bool:
-    """`week`, `fiscal_year`, `month_index`, but not `delivery time`."""
-    own = [w for w in words(name) if w not in ("fiscal", "index", "idx", "id", *_NUMBERING)]
-    return "".join(own) in _TIMES
+    """Whether it names a period: `week`, `fiscal_year`, `month_index`; not `delivery time`."""
+    qualifiers = ("fiscal", "index", "idx", "id", *_NUMBERING)
+    return "".join(word for word in _words(name) if word not in qualifiers) in _TIMES
 
 
 def year(name: str) -> bool:
-    return time(name) and not {"year", "yr"}.isdisjoint(words(name))
+    return time(name) and not {"year", "yr"}.isdisjoint(_words(name))
 
 
 def date(name: str) -> bool:
-    """`order_date`, but not "sales per day" or "year to date", which are amounts."""
-    own = words(name) or [""]
-    leading = own[0] in ("date", "datum", "datetime", "timestamp")
-    return own == ["day"] or leading or (own[-1] == "date" and own[-2:] != ["to", "date"])
+    """Whether it names a date: `order_date`; not `sales per day` or `year to date`."""
+    words = _words(name)
+    starts_so = words[0] in ("date", "datum", "datetime", "timestamp")
+    ends_so = words[-1] == "date" and words[-2:] != ["to", "date"]
+    return words == ["day"] or starts_so or ends_so
 
 
 def origin(name: str) -> bool:
-    """When something was born or built, which is not when it was observed."""
-    return any(word.removesuffix("year").removesuffix("date") in _ORIGINS for word in words(name))
+    """Whether it names when something was born or built, which is not when it was observed."""
+    return any(word.removesuffix("year").removesuffix("date") in _ORIGINS for word in _words(name))

@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import cast
 
 from regx.config import Config
 from regx.data import name_hints
 from regx.data.columns.decoding import decode
+from regx.data.evidence.values import without_gaps
 from regx.data.formats.header import STORED_INDEX
 from regx.data.names import Names
 from regx.data.table import Column, Table, Want
+from regx.engine.arrays import Vector
 from regx.errors import RegxError
 
+# A column labels its rows if this share of them have different values.
 IDENTIFIER_SHARE = 0.9
 # A spreadsheet's serial days, YYYYMMDD, and seconds or milliseconds since 1970.
 _DATE_SPANS = ((29_000, 60_000), (19_000_101, 21_000_101), (4e8, 4e9), (4e11, 4e12))
+# How the column in each special role is read. The kind of target decides for "target".
 _WANTS: dict[str, Want] = {
-    "target": "number",
     "duration": "number",
     "weights": "number",
     "exposure": "number",
@@ -31,8 +33,9 @@ _WANTS: dict[str, Want] = {
 
 @dataclass(frozen=True)
 class Roles:
-    """`special` maps each role in `_WANTS`, such as target or group, to its column, where set."""
+    """The roles that the config gives to columns, under the table's own spelling of their names."""
 
+    # The column of each special role that is set: "target", or one in `_WANTS`.
     special: dict[str, str]
     dropped: tuple[str, ...]
     categorical: tuple[str, ...]
@@ -47,42 +50,24 @@ class Roles:
 
     @staticmethod
     def declared(config: Config, table: Table, target: str) -> "Roles":
+        """Find the columns that the config names. Raise if one is absent, or its roles clash."""
+        data = config.data
         names = Names(table.names, table.origin.name)
-        keys = {
-            "target": ("data.target", target),
-            "duration": ("data.target", None),
-            "weights": ("data.weights", config.data.weights),
-            "exposure": ("data.exposure", config.data.exposure),
-            "offset": ("data.offset", config.data.offset),
-            "group": ("cv.group", config.cv.group),
-            "time": ("cv.time", config.cv.time),
-            "fold": ("cv.fold_column", config.cv.fold_column),
-            "train": ("holdout.train_column", config.holdout.train_column),
-        }
-        if config.data.event is not None:
-            # What is modelled is whether the event happens, given how long the row was followed.
-            keys |= {"target": ("data.event", config.data.event), "duration": keys["target"]}
-        special: dict[str, str] = {}
-        for role, (key, given) in keys.items():
-            if given is not None:
-                name = names.find(given, config.where(key))
-                if taken := [keys[other][0] for other in special if special[other] == name]:
-                    raise RegxError(f'{config.where(key)}: "{name}" is already {taken[0]}.')
-                special[role] = name
+        special = _special_roles(config, names, target)
 
         def listed(key: str, entries: Sequence[str]) -> tuple[str, ...]:
             where = config.where(key)
-            found = tuple(
-                names.find(given, where)
+            columns = tuple(
+                names.find(name, where)
                 for entry in entries
                 # `--drop a,b` is two columns, unless one has that very name.
-                for given in ([entry] if names.matches(entry) else entry.split(","))
+                for name in ([entry] if names.matches(entry) else entry.split(","))
             )
-            for name in {special["target"], special.get("duration")} & {*found}:
-                raise RegxError(f'{where}: "{name}" is the target.', "remove it here.")
-            return found
+            targets = (special["target"], special.get("duration"))
+            if clashes := [name for name in columns if name in targets]:
+                raise RegxError(f'{where}: "{clashes[0]}" is the target.', "remove it here.")
+            return columns
 
-        data = config.data
         categorical = listed("data.categorical", data.categorical)
         numeric = listed("data.numeric", data.numeric)
         if both := [name for name in numeric if name in categorical]:
@@ -91,80 +76,124 @@ class Roles:
                 "remove it from one of the two.",
             )
         placeholders = {
-            names.find(given, config.where("data.placeholders")): values
-            for given, values in (data.placeholders or {}).items()
+            names.find(name, config.where("data.placeholders")): values
+            for name, values in (data.placeholders or {}).items()
         }
-        dropped, within = listed("data.drop", data.drop), None
+        dropped = listed("data.drop", data.drop)
+        time_within = None
         if "time" in special and config.cv.time_within is not None:
             where = config.where("cv.time_within")
-            if (within := names.find(config.cv.time_within, where)) in dropped:
-                raise RegxError(f'{where}: "{within}" is in data.drop.', "remove it from one.")
+            time_within = names.find(config.cv.time_within, where)
+            if time_within in dropped:
+                raise RegxError(f'{where}: "{time_within}" is in data.drop.', "remove it from one.")
         return Roles(
-            special,
-            dropped,
-            categorical,
-            numeric,
-            None if data.ids is None else listed("data.ids", data.ids),
-            listed("cv.batch_columns", config.cv.batch_columns),
-            within,
-            placeholders,
-            listed("data.special_values", data.special_values),
+            special=special,
+            dropped=dropped,
+            categorical=categorical,
+            numeric=numeric,
+            ids=None if data.ids is None else listed("data.ids", data.ids),
+            batch=listed("cv.batch_columns", config.cv.batch_columns),
+            time_within=time_within,
+            placeholders=placeholders,
+            special_values=listed("data.special_values", data.special_values),
         )
 
     def wanted(self, table: Table, target: Want) -> dict[str, Want]:
-        """How each column that is not dropped is to be read."""
+        """Return how each column that is not dropped is to be read."""
         wanted: dict[str, Want] = dict.fromkeys(table.names, "auto")
         wanted |= dict.fromkeys(self.categorical, "code")
         wanted |= dict.fromkeys(self.numeric, "number")
         for name in self.dropped:
             wanted.pop(name, None)
         wanted |= dict.fromkeys(self.ids or (), "text")
-        wants = _WANTS | {"target": target}
-        return wanted | {name: wants[role] for role, name in self.special.items()}
+        by_role = _WANTS | {"target": target}
+        return wanted | {name: by_role[role] for role, name in self.special.items()}
 
     def of(self, column: Column, table: Table, rows: int) -> str:
-        """A special role, or id, date, empty, text (too varied to use), number or category."""
+        """Return a special role, or id, date, empty, text (too varied), number or category."""
         for role, name in self.special.items():
-            # A time that is listed as numeric also gives the model a trend.
-            if name == column.name and not (role == "time" and self._trend(column)):
+            if name == column.name and not (role == "time" and self._is_trend(column)):
                 return role
-        detect = self.ids is None and column.name not in (*self.categorical, *self.numeric)
-        if column.name in (self.ids or ()) or (detect and _identifies(column, table, rows)):
+        if self.ids is not None:
+            is_id = column.name in self.ids
+        else:
+            is_typed = column.name in (*self.categorical, *self.numeric)
+            is_id = not is_typed and _labels_rows(column, table, rows)
+        if is_id:
             return "id"
         if column.kind == "text":
             return "text" if column.levels is None else "category"
         return column.kind
 
-    def _trend(self, column: Column) -> bool:
-        listed = column.name in {*self.numeric} - {*self.dropped}
-        if listed and column.kind == "date":
+    def _is_trend(self, time: Column) -> bool:
+        """Whether the time is also a feature, because `data.numeric` lists it."""
+        is_listed = time.name in self.numeric and time.name not in self.dropped
+        if is_listed and time.kind == "date":
             raise RegxError(
-                f'"{column.name}" holds dates, so data.numeric cannot make it a trend.',
+                f'"{time.name}" holds dates, so data.numeric cannot make it a trend.',
                 "add a column that counts the days, and list that one.",
             )
-        return listed and column.kind == "number"
+        return is_listed and time.kind == "number"
+
+
+def _special_roles(config: Config, names: Names, target: str) -> dict[str, str]:
+    """Return the column of each special role that is set. Raise if a column has two."""
+    # Each role, with its config key and that key's value.
+    settings: list[tuple[str, str, str | None]] = [("target", "data.target", target)]
+    if config.data.event is not None:
+        # What is modelled is whether the event happens, given how long the row was followed.
+        settings = [
+            ("target", "data.event", config.data.event),
+            ("duration", "data.target", target),
+        ]
+    settings += [
+        ("weights", "data.weights", config.data.weights),
+        ("exposure", "data.exposure", config.data.exposure),
+        ("offset", "data.offset", config.data.offset),
+        ("group", "cv.group", config.cv.group),
+        ("time", "cv.time", config.cv.time),
+        ("fold", "cv.fold_column", config.cv.fold_column),
+        ("train", "holdout.train_column", config.holdout.train_column),
+    ]
+    special = {}
+    key_of_column: dict[str, str] = {}
+    for role, key, written in settings:
+        if written is None:
+            continue
+        name = names.find(written, config.where(key))
+        if name in key_of_column:
+            raise RegxError(f'{config.where(key)}: "{name}" is already {key_of_column[name]}.')
+        key_of_column[name] = key
+        special[role] = name
+    return special
 
 
 def numbered_dates(table: Table, columns: Sequence[Column]) -> list[str]:
-    """Number columns that are named like dates, and whose first values could all be dates."""
-    named = [column for column in columns if name_hints.date(column.name)]
-    first = decode(next(table.parts()), named).values if named else {}
-    seen = {name: v[~np.isnan(v)] for name, v in first.items() if isinstance(v, np.ndarray)}
-    return [
-        name
-        for name, values in seen.items()
-        if len(values)
-        and any(low <= values.min() and values.max() < high for low, high in _DATE_SPANS)
-    ]
+    """Name the number columns that are named like dates, and whose first values could be dates."""
+    candidates = [column for column in columns if name_hints.date(column.name)]
+    if not candidates:
+        return []
+    first_part = decode(next(table.parts()), candidates).values
+    return [name for name, values in first_part.items() if _could_be_dates(cast(Vector, values))]
 
 
-def _identifies(column: Column, table: Table, rows: int) -> bool:
+def _could_be_dates(values: Vector) -> bool:
+    values = without_gaps(values)
+    if not len(values):
+        return False
+    return any(low <= values.min() and values.max() < high for low, high in _DATE_SPANS)
+
+
+def _labels_rows(column: Column, table: Table, rows: int) -> bool:
+    """Whether it is a stored index, text that seldom repeats, or a number named like an ID."""
     if STORED_INDEX.fullmatch(column.name) and column.kind != "date":
         return True
     if column.kind == "text":
         return column.distinct_share * (rows - column.missing) >= IDENTIFIER_SHARE * rows - 1e-6
-    named = name_hints.identifier(column.name)
-    labelled = named or column.name in table.unnamed or name_hints.numbering(column.name)
-    # An order that was entered twice does not make its number a measurement.
-    enough = IDENTIFIER_SHARE if named else 1.0
-    return column.kind == "number" and column.whole and labelled and column.distinct_share >= enough
+    if column.kind != "number" or not column.whole:
+        return False
+    if name_hints.identifier(column.name):
+        # An order that was entered twice does not make its number a measurement.
+        return column.distinct_share >= IDENTIFIER_SHARE
+    may_be_numbering = column.name in table.unnamed or name_hints.numbering(column.name)
+    return may_be_numbering and column.distinct_share >= 1

@@ -7,18 +7,18 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from regx.data.hashing import cell_hashes, first_copies, scrambled
+from regx.data.hashing import Hashes, cell_hashes, first_copies, scrambled
 from regx.data.reading import Reading
 from regx.data.spellings import in_order, respellings
 from regx.data.table import Column, Origin, Part, Table, Text
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 2_000_000
+FEWEST_SAMPLE_ROWS = 500
 
 
 class Ends(NamedTuple):
@@ -27,6 +27,20 @@ class Ends(NamedTuple):
     values: Matrix
     # Where in the table they are.
     rows: Index
+
+    @property
+    def lowest(self) -> Vector:
+        return self.values[0, :]
+
+    @property
+    def highest(self) -> Vector:
+        return self.values[1, :]
+
+
+class SampledRows(NamedTuple):
+    # The rows' numbers in the table, rising.
+    numbers: Index
+    block: Block
 
 
 class Key(NamedTuple):
@@ -37,12 +51,13 @@ class Key(NamedTuple):
 
 
 class Piece(NamedTuple):
-    """What is remembered of one part."""
+    """What is remembered of one part of the table."""
 
     origin: Origin
     size: int
     # Each row's line, or only the first if they follow one another.
     lines: Index
+    # How many rows were left out, for each reason.
     no_target: int
     no_weight: int
     out_of_range: int
@@ -54,8 +69,9 @@ class Piece(NamedTuple):
     sample_rows: Index
     sample: Block
     # Of each row's compared columns, if copies are to be found.
-    hashes: NDArray[np.uint64] | None
+    hashes: Hashes | None
     keys: dict[str, Key]
+    # All its rows, if the table is held in memory.
     block: Block | None
 
 
@@ -68,17 +84,20 @@ class Request(NamedTuple):
     compared: tuple[int, ...] | None
     hold_rows: bool
 
-    def covers(self, other: "Request") -> bool:
-        return self._replace(keys=other.keys) == other and all(k in self.keys for k in other.keys)
+    def covers(self, needed: "Request") -> bool:
+        """Whether a survey for this request has all that is needed, and perhaps further keys."""
+        same_but_for_keys = self._replace(keys=needed.keys) == needed
+        return same_but_for_keys and all(key in self.keys for key in needed.keys)
 
 
 @dataclass
 class Survey:
-    """Its `sample` is all the rows of a short table, and a fixed random choice from a long one."""
+    """What one pass has learned of the table's usable rows, with a sample of them."""
 
     request: Request
     pieces: list[Piece]
     keys: dict[str, Key]
+    # Each part's first row number, and then the number of rows.
     starts: Index = field(init=False)
 
     def __post_init__(self) -> None:
@@ -86,8 +105,9 @@ class Survey:
 
     @staticmethod
     def take(table: Table, part_rows: Sequence[int], request: Request, pool: Pool) -> "Survey":
-        wanted = max(min(SAMPLE_ROWS, SAMPLE_CELLS // (len(request.reading.features) + 1)), 500)
-        task = partial(_piece, request, wanted / sum(part_rows))
+        width = len(request.reading.features) + 1
+        sample_rows = max(min(SAMPLE_ROWS, SAMPLE_CELLS // width), FEWEST_SAMPLE_ROWS)
+        task = partial(_survey_part, request, sample_rows / sum(part_rows))
         parts = zip(table.parts(), accumulate(part_rows, initial=0), strict=False)
         pieces = list(pool.map(task, parts, "Checking rows", len(part_rows)))
         names = [column.name for column in request.keys]
@@ -104,11 +124,13 @@ class Survey:
         return all(len(piece.sample_rows) == piece.size for piece in self.pieces)
 
     def respelt_key(self, column: Column) -> Key:
-        """The column's key, with one code for each word that is spelt in several ways."""
+        """Return the column's key, with one code for each word that is spelt in several ways."""
         key = self.keys[column.name]
-        if not (respelt := respellings(column.levels or {})):
+        respelt = respellings(column.levels or {})
+        if not respelt:
             return key
-        return _merge_keys([Key(key.codes, [respelt.get(str(v), str(v)) for v in key.values])])
+        levels = [respelt.get(level, level) for level in map(str, key.values)]
+        return _merge_keys([Key(key.codes, levels)])
 
     @cached_property
     def originals(self) -> Index | None:
@@ -116,74 +138,88 @@ class Survey:
         hashes = [piece.hashes for piece in self.pieces if piece.hashes is not None]
         return first_copies(np.concatenate(hashes)) if hashes else None
 
-    def sample(self) -> tuple[Index, Block]:
-        rows = [start + p.sample_rows for start, p in zip(self.starts, self.pieces, strict=False)]
-        return np.concatenate(rows), Block.joined([piece.sample for piece in self.pieces])
+    def sample(self) -> SampledRows:
+        """Return all the rows of a short table, or a fixed random choice from a long one."""
+        numbers = [self.starts[k] + piece.sample_rows for k, piece in enumerate(self.pieces)]
+        block = Block.joined([piece.sample for piece in self.pieces])
+        return SampledRows(np.concatenate(numbers), block)
 
     @cached_property
     def ends(self) -> Ends:
+        # Both are (parts, 2, columns).
         values = np.array([piece.ends for piece in self.pieces])
         rows = np.array([piece.end_rows for piece in self.pieces]) + self.starts[:-1, None, None]
-        piece = np.array([values[:, 0].argmin(axis=0), values[:, 1].argmax(axis=0)])[None]
-        return Ends(np.take_along_axis(values, piece, 0)[0], np.take_along_axis(rows, piece, 0)[0])
+        part = np.array([values[:, 0].argmin(axis=0), values[:, 1].argmax(axis=0)])
+        side, column = np.indices(part.shape)
+        return Ends(values[part, side, column], rows[part, side, column])
 
     def locate(self, rows: Index) -> Iterable[tuple[int, Index]]:
-        """For rising row numbers: each part that holds any, with their places in it."""
+        """Yield each part that holds any of these rising row numbers, with their places in it."""
         parts = np.searchsorted(self.starts, rows, side="right") - 1
         return ((int(k), rows[parts == k] - self.starts[k]) for k in np.unique(parts))
 
     def lines(self, rows: Index) -> Index:
-        found = [np.zeros(0, dtype=np.int64)]
+        """Return the lines of the file that hold these rising row numbers."""
+        by_part = [np.zeros(0, dtype=np.int64)]
         for k, places in self.locate(rows):
             lines = self.pieces[k].lines
-            found.append(lines[0] + places if len(lines) == 1 else lines[places])
-        return np.concatenate(found)
+            by_part.append(lines[0] + places if len(lines) == 1 else lines[places])
+        return np.concatenate(by_part)
 
     def where(self, row: int) -> str:
-        """`sales.csv, line 214`."""
+        """Say where a row is, as in `sales.csv, line 214`."""
         rows = np.array([row])
         ((k, _),) = self.locate(rows)
         return self.pieces[k].origin.at(int(self.lines(rows)[0]))
 
 
-def _piece(request: Request, sampled_share: float, work: tuple[Part, int]) -> Piece:
+def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int]) -> Piece:
     part, rows_before = work
     read = request.reading.read(part, request.keys)
-    block, lines = read.block, read.lines
-    size, values = len(lines), np.vstack([block.x.T, block.y])
-    gaps = np.isnan(values)
-    ends, end_rows = np.empty((2, len(values))), np.zeros((2, len(values)), dtype=np.int64)
-    for side, (never, pick) in enumerate(((np.inf, np.argmin), (-np.inf, np.argmax))):
-        ends[side], filled = never, np.where(gaps, never, values) if gaps.any() else values
-        if size:
-            end_rows[side] = pick(filled, axis=1)
-            ends[side] = filled[np.arange(len(values)), end_rows[side]]
+    block = read.block
+    size = len(read.lines)
+    are_consecutive = size > 0 and read.lines[-1] - read.lines[0] == size - 1
+    columns = np.vstack([block.x.T, block.y])
+    gaps = np.isnan(columns)
+    ends = _ends_of(columns, gaps)
     # Evenly spaced rows would miss copies and units that recur at another spacing.
     draws = scrambled(rows_before + read.places + 1) / 2.0**64
     sample_rows = np.flatnonzero(draws <= sampled_share)
     hashes = None
     if request.compared is not None:
-        others = [own for own in (block.offset, block.duration) if own is not None]
-        hashes = cell_hashes(np.vstack([values[list(request.compared)], *others]).T).sum(axis=1)
+        further = [column for column in (block.offset, block.duration) if column is not None]
+        hashes = cell_hashes(np.vstack([columns[list(request.compared)], *further]).T).sum(axis=1)
     return Piece(
-        part.origin,
-        size,
-        lines[:1].copy() if size and lines[-1] - lines[0] == size - 1 else lines,
-        read.no_target,
-        read.no_weight,
-        read.out_of_range,
-        ends,
-        end_rows,
-        np.count_nonzero(gaps[:-1], axis=1),
-        sample_rows,
-        block.take(sample_rows),
-        hashes,
-        {name: _key(column) for name, column in read.extra.items()},
-        block if request.hold_rows else None,
+        origin=part.origin,
+        size=size,
+        lines=read.lines[:1].copy() if are_consecutive else read.lines,
+        no_target=read.no_target,
+        no_weight=read.no_weight,
+        out_of_range=read.out_of_range,
+        ends=ends.values,
+        end_rows=ends.rows,
+        gaps=np.count_nonzero(gaps[:-1], axis=1),
+        sample_rows=sample_rows,
+        sample=block.take(sample_rows),
+        hashes=hashes,
+        keys={name: _as_key(column) for name, column in read.extra.items()},
+        block=block if request.hold_rows else None,
     )
 
 
-def _key(column: Vector | Text) -> Key:
+def _ends_of(columns: Matrix, gaps: Mask) -> Ends:
+    """Find the ends of each of `columns`. One with no values gets infinities, which lose to any."""
+    values = np.full((2, len(columns)), [[np.inf], [-np.inf]])
+    rows = np.zeros(values.shape, dtype=np.int64)
+    if columns.size:
+        for side, pick in enumerate((np.argmin, np.argmax)):
+            filled = np.where(gaps, values[side, :, None], columns) if gaps.any() else columns
+            rows[side] = pick(filled, axis=1)
+            values[side] = filled[np.arange(len(columns)), rows[side]]
+    return Ends(values, rows)
+
+
+def _as_key(column: Vector | Text) -> Key:
     if isinstance(column, Text):
         return Key(column.codes, column.levels)
     values = np.unique(column[~np.isnan(column)])
@@ -192,16 +228,19 @@ def _key(column: Vector | Text) -> Key:
 
 
 def _merge_keys(keys: list[Key]) -> Key:
+    """Join the keys of successive parts into one, whose codes count in all their values."""
     values: Sequence[str] | Vector
     if isinstance(keys[0].values, np.ndarray):
         values = np.unique(np.concatenate([key.values for key in keys]))
-        places = (np.searchsorted(values, key.values) for key in keys)
+        new_codes = [np.searchsorted(values, key.values) for key in keys]
     else:
         values = in_order({level for key in keys for level in key.values})
         place = {level: k for k, level in enumerate(values)}
-        places = (np.array([place[level] for level in key.values], dtype=np.int64) for key in keys)
-    small = np.min_scalar_type(-len(values) - 1)
-    recoded = zip(places, keys, strict=True)
-    return Key(
-        np.concatenate([np.append(p, -1).astype(small)[k.codes] for p, k in recoded]), values
-    )
+        new_codes = [np.array([place[level] for level in key.values], np.int64) for key in keys]
+    code_type = np.min_scalar_type(-len(values) - 1)
+    # A missing cell's code of -1 picks the -1 that is appended.
+    by_part = [
+        np.append(recoding, -1).astype(code_type)[key.codes]
+        for recoding, key in zip(new_codes, keys, strict=True)
+    ]
+    return Key(np.concatenate(by_part), values)

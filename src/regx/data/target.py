@@ -18,11 +18,12 @@ def target_settings(config: Config) -> TargetSettings:
 
 
 def declared_kind(config: Config) -> type[Target] | None:
-    """The kind of target that the config names, or implies by an event. Raises if those differ."""
+    """Return the kind that the config names, or implies by an event. Raise if those differ."""
     data = config.data
     named = TARGET_KINDS.get(data.family)
+    takes_an_event = named is not None and "data.event" in named.accepts
     if data.event is None:
-        if named is TimeToEvent:
+        if takes_an_event:
             raise RegxError(
                 "a Cox model needs to know which times ended in the event.", "pass --event COLUMN."
             )
@@ -32,7 +33,7 @@ def declared_kind(config: Config) -> type[Target] | None:
             f"{config.where('data.transform')}: this does not apply to a time to an event.",
             "clear it: a Cox model uses only the order of the times.",
         )
-    if named and "data.event" not in named.accepts:
+    if named and not takes_an_event:
         raise RegxError(
             f"{config.where('data.event')}: this does not apply to the {data.family} family.",
             "leave out one of --event and --family.",
@@ -43,7 +44,7 @@ def declared_kind(config: Config) -> type[Target] | None:
 def read_target(
     kind: type[Target], config: Config, table: Table, by_role: dict[str, Column]
 ) -> Target:
-    """The target of this kind. `by_role` has the columns with special roles, such as exposure."""
+    """Make a target of this kind. `by_role` has the columns with roles such as exposure."""
     column = by_role["target"]
     names = {role: by_role[role].name for role in by_role}
     return kind(

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, cast
+from typing import Literal
 
 import numpy as np
 
 from regx.config import Config
-from regx.data.neighbours import Points
+from regx.data.evidence.neighbours import Points
+from regx.data.evidence.values import codes_of
 from regx.data.roles import Roles
 from regx.data.spellings import in_order
 from regx.data.survey import Key, Survey
@@ -16,9 +17,11 @@ from regx.engine.rows.splits import RowClasses, Splitter
 from regx.engine.sets import connect
 from regx.errors import RegxError
 from regx.targets.classes import Classes
+from regx.targets.target import Target
 
 HOLDOUT_SIZE = 0.2
 FEWEST_ROWS_TO_HOLD_OUT = 50
+# What a column that marks the training rows may hold.
 _TRAIN = {"true", "t", "yes", "y", "1", "train", "training"}
 _TEST = {"false", "f", "no", "n", "0", "test", "holdout"}
 
@@ -27,6 +30,8 @@ SplitKind = Literal["rows", "copies", "group", "time", "group_and_time", "given"
 
 @dataclass(frozen=True)
 class Validation:
+    """Which rows train, and how those are folded."""
+
     kind: SplitKind
     splitter: Splitter
     # The column that the splitter's units come from, if any.
@@ -37,18 +42,18 @@ class Validation:
     nested: bool
 
     def train_labels(self) -> Index:
-        """0 for the training rows, and -1 for all others."""
+        """Label the training rows 0, and all others -1."""
         return self.splitter.only(self.train)
 
     def test_labels(self) -> Index:
-        """0 for the held-out rows, and -1 for all others."""
+        """Label the held-out rows 0, and all others -1."""
         labels = -1 - self.train_labels()
         labels[self.unused] = -1
         return labels
 
 
 def holdout_size(config: Config, rows: int) -> float:
-    """The share of the rows, groups or times to hold out, unless a column marks them."""
+    """Return the share of the rows, groups or times to hold out; 0 if a column marks them."""
     if config.holdout.train_column is not None:
         return 0.0
     if config.holdout.size is not None:
@@ -56,45 +61,24 @@ def holdout_size(config: Config, rows: int) -> float:
     return HOLDOUT_SIZE if rows >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
 
 
-def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Survey) -> Validation:
-    """`keys` has the codes of the columns that split the rows."""
-    cv, special = config.cv, declared.special
-    originals = _with_near_copies(config, survey) if cv.near_copies else survey.originals
-    marked = _marked(survey, keys, special["train"]) if "train" in special else None
-    groups = times = None
-    if "group" in special:
-        groups = _groups(survey, special["group"], keys[special["group"]].codes, cv.allow_gaps)
-        if originals is not None:
-            # Groups that share copies merge.
-            groups = connect(int(groups.max()) + 1, groups, groups[originals])[groups]
-    if "time" in special:
-        codes = keys[special["time"]].codes
-        if declared.time_within is not None:
-            codes = _divided(codes, keys[declared.time_within].codes)
-        times = _times(survey, special["time"], codes, cv.allow_gaps)
-        if originals is not None:
-            times = _earliest_of_copies(times, originals)
-
-    kind: SplitKind = "rows"
+def plan_validation(
+    config: Config, declared: Roles, target: Target, keys: Mapping[str, Key], survey: Survey
+) -> Validation:
+    """Decide how the rows are split. `keys` has the codes of the columns that split them."""
+    special = declared.special
+    originals = _first_near_copies(config, survey) if config.cv.near_copies else survey.originals
+    marked = None
+    if "train" in special:
+        marked = _marked_to_train(survey, special["train"], keys[special["train"]])
+    kind, splitter = _splitter(config, declared, keys, survey, originals)
     column = special.get("time", special.get("group", special.get("fold")))
-    splitter = Splitter(survey.count, "rows", None, cv.folds, cv.shuffle, cv.seed, cv.repeats)
-    if times is not None:
-        kind = "time" if groups is None else "group_and_time"
-        splitter = replace(splitter, kind="time", units=times, groups=groups)
-    elif groups is not None:
-        kind, splitter = "group", replace(splitter, kind="group", units=groups)
-    elif column is not None:
-        folds = keys[column].codes
+    if kind == "given":
         # A held-out row needs no fold.
-        _refuse_gaps(survey, column, "fold", folds < 0 if marked is None else marked & (folds < 0))
-        kind, splitter = "given", replace(splitter, kind="given", units=folds)
-    elif originals is not None:
-        kind, splitter = "copies", replace(splitter, kind="group", units=originals)
-
-    if (classes := survey.request.reading.classes) and _worth_keeping_even(survey, special):
-        codes, names = _class_codes(keys[special["target"]], classes)
-        stratify = kind == "rows" or (splitter.kind == "group" and _one_class_each(splitter, codes))
-        splitter = replace(splitter, classes=RowClasses(codes, names, stratify))
+        gaps = keys[special["fold"]].codes < 0
+        _refuse_gaps(survey, special["fold"], "fold", gaps if marked is None else gaps & marked)
+    censored = np.count_nonzero(survey.sample().block.y == 0)  # TEMPORARY
+    if (classes := target.classes) and (not target.duration or censored >= 30):  # TEMPORARY
+        splitter = replace(splitter, classes=_row_classes(splitter, keys[target.name], classes))
 
     size = holdout_size(config, survey.count)
     if marked is None:
@@ -104,87 +88,124 @@ def plan(config: Config, declared: Roles, keys: Mapping[str, Key], survey: Surve
     if len(train) < 2:
         raise RegxError(f"there {'is 1 row' if len(train) else 'are no rows'} to train on.")
     unused = splitter.unused_rows(train) if marked is None else train[:0]
-    small = marked is None and config.holdout.size is None and size == 0
-    nested = small if cv.nested is None else cv.nested
+    too_few_to_hold_out = marked is None and config.holdout.size is None and size == 0
+    nested = too_few_to_hold_out if config.cv.nested is None else config.cv.nested
     return Validation(kind, splitter, column, train, unused, nested)
 
 
-def _class_codes(key: Key, classes: Classes) -> tuple[Index, list[str]]:
-    """Each row's class, and their names in the sorted order that scikit-learn splits them in."""
+def _splitter(
+    config: Config,
+    declared: Roles,
+    keys: Mapping[str, Key],
+    survey: Survey,
+    originals: Index | None,
+) -> tuple[SplitKind, Splitter]:
+    """Choose the units that stay together. `originals` has the first copy of each row."""
+    cv = config.cv
+    special = declared.special
+    for role in ("group", "time"):
+        if role in special and not cv.allow_gaps:
+            _refuse_gaps(survey, special[role], role, keys[special[role]].codes < 0)
+    by_rows = Splitter(
+        survey.count, folds=cv.folds, shuffle=cv.shuffle, seed=cv.seed, repeats=cv.repeats
+    )
+    groups = _groups(keys[special["group"]].codes, originals) if "group" in special else None
+    if "time" in special:
+        codes = keys[special["time"]].codes
+        if declared.time_within is not None:
+            codes = _subdivided(codes, keys[declared.time_within].codes)
+        by_time = replace(by_rows, kind="time", units=_times(codes, originals), groups=groups)
+        return ("time" if groups is None else "group_and_time"), by_time
+    if groups is not None:
+        return "group", replace(by_rows, kind="group", units=groups)
+    if "fold" in special:
+        return "given", replace(by_rows, kind="given", units=keys[special["fold"]].codes)
+    if originals is not None:
+        return "copies", replace(by_rows, kind="group", units=originals)
+    return "rows", by_rows
+
+
+def _row_classes(splitter: Splitter, key: Key, classes: Classes) -> RowClasses:
+    """Give each row its class, numbered in the sorted order that scikit-learn splits them in."""
     names = in_order(classes.names)
     places = {classes.value_of(name): k for k, name in enumerate(names)}
-    of_levels = [places.get(classes.value_of(str(level)), 0) for level in key.values]
-    return np.array(of_levels, dtype=np.int8)[key.codes], names
+    class_of_level = [places.get(classes.value_of(str(level)), 0) for level in key.values]
+    codes = np.array(class_of_level, dtype=np.int8)[key.codes]
+    if splitter.units is None:
+        stratify = True
+    else:
+        stratify = splitter.kind == "group" and _one_class_each(splitter.units, codes)
+    return RowClasses(codes, names, stratify)
 
 
-def _worth_keeping_even(survey: Survey, special: Mapping[str, str]) -> bool:
-    """A fit needs every class, but it needs no censored row."""
-    return "duration" not in special or int(np.count_nonzero(survey.sample()[1].y == 0)) >= 30
-
-
-def _one_class_each(splitter: Splitter, codes: Index) -> bool:
+def _one_class_each(groups: Index, codes: Index) -> bool:
     """Whether each group is of one class, and each class has groups enough for every split."""
-    groups = cast(Index, splitter.units)
-    of_group = np.full(int(groups.max()) + 1, -1, codes.dtype)
-    of_group[groups] = codes
-    sizes = np.bincount(of_group[of_group >= 0])
+    class_of_group = np.full(int(groups.max()) + 1, -1, codes.dtype)
+    class_of_group[groups] = codes
+    sizes = np.bincount(class_of_group[class_of_group >= 0])
     # Of several classes, a rare one keeps two groups for training, and so needs no third.
     enough = sizes.min() >= (2 if len(sizes) > 2 else 3)
-    return bool(enough and np.array_equal(of_group[groups], codes))
+    return bool(enough and np.array_equal(class_of_group[groups], codes))
 
 
-def _groups(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:
-    """Each row's group. A row with none is one by itself."""
-    if (gaps := codes < 0).any():
-        _refuse_gaps(survey, column, "group", gaps & (not allow_gaps))
-        codes = np.where(gaps, int(codes.max()) + np.cumsum(gaps), codes)
-    return codes
+def _groups(codes: Index, originals: Index | None) -> Index:
+    """Return each row's group. A row with none is one by itself; groups that share copies merge."""
+    gaps = codes < 0
+    groups = np.where(gaps, int(codes.max()) + np.cumsum(gaps), codes) if gaps.any() else codes
+    if originals is None:
+        return groups
+    return connect(int(groups.max()) + 1, groups, groups[originals])[groups]
 
 
-def _divided(times: Index, finer: Index) -> Index:
-    """A code for each pair, in order. A row with no finer value comes first in its time."""
+def _subdivided(times: Index, finer: Index) -> Index:
+    """Number the pairs of a time and a finer one in order. A missing finer time comes first."""
     pairs = times.astype(np.int64) * (int(finer.max()) + 2) + finer + 1
     codes = np.full(len(times), -1)
-    codes[times >= 0] = np.unique(pairs[times >= 0], return_inverse=True)[1]
+    codes[times >= 0] = codes_of(pairs[times >= 0])
     return codes
 
 
-def _times(survey: Survey, column: str, codes: Index, allow_gaps: bool) -> Index:
-    """Each row's time."""
-    if (gaps := codes < 0).any():
-        _refuse_gaps(survey, column, "time", gaps & (not allow_gaps))
-        codes = _filled_times(codes)
-    return codes
-
-
-def _earliest_of_copies(times: Index, originals: Index) -> Index:
+def _times(codes: Index, originals: Index | None) -> Index:
+    """Return each row's time, with the gaps filled. Copies all take the earliest of theirs."""
+    times = _filled_times(codes) if (codes < 0).any() else codes
+    if originals is None:
+        return times
     earliest = times.copy()
     np.minimum.at(earliest, originals, times)
     return earliest[originals]
 
 
-def _with_near_copies(config: Config, survey: Survey) -> Index:
-    """For each row, the first one that it is a near-copy of, or itself."""
+def _filled_times(codes: Index) -> Index:
+    """Fill each gap with its earlier neighbour's time, if the rows follow the time.
+
+    Otherwise a gap takes the earliest time of all, so that its row only ever trains.
+    """
+    known = np.flatnonzero(codes >= 0)
+    steps = np.diff(codes[known].astype(np.int64))
+    rises = np.count_nonzero(steps > 0)
+    falls = np.count_nonzero(steps < 0)
+    if max(rises, falls) <= 3 * min(rises, falls):
+        return np.maximum(codes, 0)
+    next_known = np.searchsorted(known, np.arange(len(codes)))
+    earlier = next_known - 1 if rises > falls else next_known
+    return np.where(codes < 0, codes[known[np.clip(earlier, 0, len(known) - 1)]], codes)
+
+
+def _first_near_copies(config: Config, survey: Survey) -> Index:
+    """Return, for each row, the first one that it is a near-copy of, or itself."""
     if not survey.is_whole:
         raise RegxError(
             f"{config.where('cv.near_copies')}: the table is too long to compare all its rows.",
             "clear it, and name a column that labels the sets with --group.",
         )
-    is_number = [column.kind == "number" for column in survey.request.reading.features]
-    return Points.of(survey.sample()[1].x[:, is_number]).first_within(config.cv.near_copies or 0.0)
-
-
-def _filled_times(codes: Index) -> Index:
-    """Where the rows follow the time, a gap takes its earlier neighbour's. Otherwise it takes the
-    earliest of all, so that the row only ever trains."""
-    known = np.flatnonzero(codes >= 0)
-    steps = np.diff(codes[known].astype(np.int64))
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if max(rises, falls) <= 3 * min(rises, falls):
-        return np.maximum(codes, 0)
-    after = np.searchsorted(known, np.arange(len(codes)))
-    neighbour = known[np.clip(after - (rises > falls), 0, len(known) - 1)]
-    return np.where(codes < 0, codes[neighbour], codes)
+    # Derived columns come after the split, and must not move it.
+    reading = survey.request.reading
+    is_number = [
+        column.kind == "number" and column.name in reading.recipe.sources
+        for column in reading.features
+    ]
+    points = Points.of(survey.sample().block.x[:, is_number])
+    return points.first_within(config.cv.near_copies or 0.0)
 
 
 def _refuse_gaps(survey: Survey, column: str, role: str, gaps: Mask) -> None:
@@ -196,15 +217,17 @@ def _refuse_gaps(survey: Survey, column: str, role: str, gaps: Mask) -> None:
         )
 
 
-def _marked(survey: Survey, keys: Mapping[str, Key], column: str) -> Mask:
-    key = keys[column]
-    words = [*(str(value).casefold() for value in key.values), ""]
-    unclear = np.array([word not in _TRAIN | _TEST for word in words])[key.codes]
-    if unclear.any():
-        row = int(np.argmax(unclear))
-        text = [*key.values, ""][key.codes[row]]
+def _marked_to_train(survey: Survey, column: str, key: Key) -> Mask:
+    """Return the rows that a column marks for training. Raise if a cell is unclear."""
+    # A missing cell's code of -1 picks the last.
+    cells = [*map(str, key.values), ""]
+    trains = np.array([cell.casefold() in _TRAIN for cell in cells])[key.codes]
+    is_clear = trains | np.array([cell.casefold() in _TEST for cell in cells])[key.codes]
+    if not is_clear.all():
+        row = int(np.argmin(is_clear))
         raise RegxError(
-            f'{survey.where(row)}, column "{column}": "{text}" does not say if the row trains.',
+            f'{survey.where(row)}, column "{column}": "{cells[key.codes[row]]}" does not say if '
+            "the row trains.",
             "use true and false, 1 and 0, or train and test.",
         )
-    return np.asarray(np.array([word in _TRAIN for word in words])[key.codes])
+    return np.asarray(trains)

@@ -1,9 +1,10 @@
 """Effects and errors in the units that a person would use: amounts, percentages or odds."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import expit
@@ -35,19 +36,64 @@ class Effect(NamedTuple):
         return Effect(factor * self.estimate, factor * self.low, factor * self.high)
 
 
+class Moves(NamedTuple):
+    """A column's effects on the fitted scale, each with the share of the rows that it moves."""
+
+    effects: Vector
+    shares: Vector
+
+    @staticmethod
+    def about_median(effects: Vector, shares: Vector) -> "Moves":
+        """Measure the effects from that of the middle row."""
+        median = np.quantile(effects, 0.5, weights=shares, method="inverted_cdf")
+        return Moves(effects - median, shares)
+
+    @property
+    def mean_size(self) -> float:
+        return float(self.shares @ np.abs(self.effects))
+
+
+class WhatIf(NamedTuple):
+    """A model's average prediction with a column at one setting, and then at another."""
+
+    column: str
+    # Of several classes, the one whose chance is predicted.
+    outcome: str
+    # The settings in words, such as `at 5`, and the average at each.
+    start: str
+    end: str
+    before: float
+    after: float
+    # If not, the averages are over the rows that really have the second setting.
+    is_over_all_rows: bool
+
+
+class ColumnsInModel(Protocol):
+    """What a model does with a column, or with near-copies, on the table's rows."""
+
+    @property
+    def act_together(self) -> bool:
+        """Whether the model has a pair of these columns."""
+
+    def moves(self) -> Moves:
+        """Return how far they move each row's linear predictor."""
+
+    def mean_change(self) -> float:
+        """Return how far they move a prediction on average."""
+
+
 @dataclass(frozen=True)
 class TargetUnits:
-    """For a target that effects add to."""
+    """Words the values of a target, and effects that add to it."""
 
     # Whether the fitted scale is a logarithm.
     multiplies: ClassVar[bool] = False
-    is_chance: ClassVar[bool] = False
 
     # What is predicted: `orders`, `claims per unit of years`, `the chance of churn = yes`.
     subject: str
-    # The same, after "predicted": `share with churn = yes`.
+    # The words that follow "predicted": `share with churn = yes`.
     measure: str
-    # The same, after "higher": `orders`, `odds of churn = yes`.
+    # The words that follow "higher": `orders`, `odds of churn = yes`.
     outcome: str
     # The target's median or, where that would mislead, its average; over all the rows.
     typical: float
@@ -59,36 +105,43 @@ class TargetUnits:
     miss_is_bias: bool = True
 
     def amount(self, value: float) -> str:
-        """A value of the target, as text."""
+        """Write a value of the target."""
         return with_unit(value, self.unit)
 
     def difference(self, value: float) -> str:
-        """A difference between two values of the target, without its sign."""
+        """Write a difference between two values of the target, without its sign."""
         return self._difference(value, 3)
 
     def signed(self, value: float) -> str:
         return _sign(value) + self.difference(value)
 
-    def movement(self, effects: Vector, shares: Vector, fitted: Vector) -> float:
-        """How far effects move rows on average, up or down, from these linear predictors."""
-        return float(shares @ np.abs(effects))
+    def movement(self, moves: Moves, starts: Vector) -> float:
+        """Return how far effects move rows on average, up or down.
+
+        `starts` are typical linear predictors, for units in which a move depends on its start.
+        """
+        return self._movement(moves)
+
+    def movement_in_model(self, columns: ColumnsInModel) -> float | None:
+        """Return the movement that a model shows, where average effects would mislead, or None."""
+        return self._movement(columns.moves()) if columns.act_together else None
 
     def movement_text(self, movement: float) -> str:
         return self.difference(movement)
 
     def brief(self, effect: float, digits: int = 3) -> str:
-        """An effect for a table or an axis: `+2.07`, `-13%`, or a ratio after a times sign."""
+        """Write an effect for a table or an axis: `+2.07`, `-13%`, or a times sign and a ratio."""
         return _sign(effect) + self._size(effect, digits)
 
     def digits(self, effect: Effect) -> int:
-        """How many digits to show: as many as its interval can tell apart, and at least two."""
+        """Return as many digits as the effect's interval can tell apart, and at least two."""
         estimate, low, high = map(self._shown, effect)
         if not 0 < high - low < abs(estimate):
             return 2
         return min(1 + math.ceil(math.log10(2 * abs(estimate) / (high - low))), 6)
 
     def change(self, effect: Effect, level: float) -> str:
-        """An effect for a sentence: `2.07 higher orders (95% interval 1.9 to 2.24)`."""
+        """Write an effect for a sentence: `2.07 higher orders (95% interval 1.9 to 2.24)`."""
         size, low, high = (self._size(value, self.digits(effect)) for value in effect)
         if effect.low > 0:
             ends = f"{low} to {high}"
@@ -99,39 +152,42 @@ class TargetUnits:
         direction = _direction(effect.estimate)
         return f"{size} {direction} {self.outcome} ({percentage(level)} interval {ends})"
 
-    def example(self, effect: float) -> str:
-        """What the effect comes to for a typical row, if `change` leaves that open."""
+    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
+        """Say what the effect comes to in the target's own terms, if `change` leaves that open."""
         return ""
 
+    def _movement(self, moves: Moves) -> float:
+        return moves.mean_size
+
     def _shown(self, effect: float) -> float:
-        """The number that is shown for an effect."""
+        """Return the number that is shown for an effect."""
         return effect
 
     def _size(self, effect: float, digits: int) -> str:
-        """That number as text, without its sign."""
+        """Write the number that is shown for an effect, without its sign."""
         return self._difference(effect, digits)
 
     def _difference(self, value: float, digits: int) -> str:
-        """A difference as text. One percentage differs from another by points."""
+        """Write a difference. One percentage differs from another by points."""
         text = with_unit(abs(value), self.unit, partial(rounded, digits=digits))
         return text.replace("%", " points")
 
 
 class Percentages(TargetUnits):
-    """For a log target or a log link."""
+    """Words effects as percentages, for a log target or a log link."""
 
     multiplies = True
-
-    def movement(self, effects: Vector, shares: Vector, fitted: Vector) -> float:
-        return _ratio(super().movement(effects, shares, fitted)) - 1
 
     def movement_text(self, movement: float) -> str:
         return f"{rounded(100 * movement, 2)}%"
 
-    def example(self, effect: float) -> str:
+    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
         size = self._difference(self.typical * (_ratio(effect) - 1), 2)
         way = "more" if effect > 0 else "less"
         return f"On a typical {self.amount(self.typical)}, that is {size} {way}."
+
+    def _movement(self, moves: Moves) -> float:
+        return _ratio(moves.mean_size) - 1
 
     def _shown(self, effect: float) -> float:
         return 100 * (_ratio(effect) - 1)
@@ -141,7 +197,7 @@ class Percentages(TargetUnits):
 
 
 class Ratios(Percentages):
-    """For hazards."""
+    """Words effects as ratios, as of hazards."""
 
     def movement_text(self, movement: float) -> str:
         return self.brief(math.log1p(movement), 2)
@@ -153,7 +209,7 @@ class Ratios(Percentages):
         estimate, low, high = (self._size(value, self.digits(effect)) for value in effect)
         return f"{estimate} times the {self.outcome} ({percentage(level)} interval {low} to {high})"
 
-    def example(self, effect: float) -> str:
+    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
         return ""
 
     def _shown(self, effect: float) -> float:
@@ -161,14 +217,13 @@ class Ratios(Percentages):
 
     def _size(self, effect: float, digits: int) -> str:
         # A ratio near 1 must not read as 1.
-        needed = 2 - math.floor(math.log10(abs(effect))) if 1e-6 < abs(effect) < 0.1 else 0
-        return rounded(_ratio(effect), max(digits, needed - 1))
+        if 1e-6 < abs(effect) < 0.1:
+            digits = max(digits, 1 - math.floor(math.log10(abs(effect))))
+        return rounded(_ratio(effect), digits)
 
 
 class Odds(Ratios):
-    """For a class. What an effect does to a chance depends on the row, so rows are averaged."""
-
-    is_chance = True
+    """Words effects as odds ratios. What one does to a chance depends on the row."""
 
     def amount(self, value: float) -> str:
         return percentage(value) if value < 0.995 or value == 1 else "over 99%"
@@ -176,8 +231,29 @@ class Odds(Ratios):
     def difference(self, value: float) -> str:
         return f"{rounded(100 * abs(value), 2)} points"
 
-    def movement(self, effects: Vector, shares: Vector, fitted: Vector) -> float:
-        return float(shares @ np.abs(expit(fitted + effects) - expit(fitted)))
+    def movement(self, moves: Moves, starts: Vector) -> float:
+        changes = expit(starts + moves.effects[:, None]) - expit(starts)
+        return float(moves.shares @ np.abs(changes).mean(axis=1))
+
+    def movement_in_model(self, columns: ColumnsInModel) -> float | None:
+        return columns.mean_change()
+
+    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
+        averages = what_if()
+        if averages is None:
+            return ""
+        chance = f"chance of {averages.outcome}" if averages.outcome else "chance"
+        before = self.amount(averages.before)
+        after = self.amount(averages.after)
+        if averages.is_over_all_rows:
+            return (
+                f"Over all the rows, the model's average {chance} is {before} with "
+                f"{averages.column} {averages.start}, and {after} with it {averages.end}."
+            )
+        return (
+            f"On the rows with {averages.column} {averages.end}, the model's average {chance} is "
+            f"{after}; with it {averages.start}, that would be {before}."
+        )
 
     def movement_text(self, movement: float) -> str:
         return self.difference(movement)

@@ -6,6 +6,7 @@ reruns the same. A check stops the run by raising a `RegxError`.
 """
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from regx.data.checks import (
     codes,
@@ -31,14 +32,14 @@ from regx.data.checks.target import (
 )
 from regx.data.dataset import Dataset
 from regx.data.evidence.sample import TableSample
-from regx.data.loading import with_treatment
+from regx.data.loading import with_derived_columns, with_treatment
 from regx.result import Finding
 
 Check = Callable[[TableSample], Iterable[Finding]]
 
 
 def _if_it_suits(name: str, check: Check) -> Check:
-    """The check, made only for a kind of target that has this name among its `checks`."""
+    """Limit a check to the kinds of target that have this name among their `checks`."""
     return lambda sample: check(sample) if name in sample.dataset.target.checks else ()
 
 
@@ -47,7 +48,7 @@ def _if_it_suits(name: str, check: Check) -> Check:
 CHECKS: tuple[Check, ...] = (
     placeholders.check,
     family.check,
-    scale.check_transform,
+    scale.check_lowest_value,
     copies.check,
     identifiers.check,
     _if_it_suits("formula", exact_fit.check),
@@ -62,17 +63,21 @@ CHECKS: tuple[Check, ...] = (
     holdout.check,
     codes.check,
     levels.check,
-    extremes.check,
+    _if_it_suits("extreme_target", extremes.check_target),
+    extremes.check_features,
     unused.check,
 )
 
 
 def check_data(dataset: Dataset) -> tuple[Dataset, list[Finding]]:
-    """The data set as the checks have treated it, and their findings."""
-    sample, findings = TableSample(dataset), []
+    """Run every check. Return the data set as they have treated it, and their findings."""
+    sample = TableSample(dataset)
+    findings = []
     for check in CHECKS:
-        found = list(check(sample))
-        findings += found
-        if settings := {key: value for f in found for key, value in f.treatment.items()}:
-            sample = TableSample(with_treatment(sample.dataset, settings))
-    return sample.dataset, findings
+        treatment: dict[str, Any] = {}
+        for finding in check(sample):
+            findings.append(finding)
+            treatment |= finding.treatment
+        if treatment:
+            sample = TableSample(with_treatment(sample.dataset, treatment))
+    return with_derived_columns(sample.dataset), findings

@@ -6,119 +6,152 @@ import numpy as np
 from scipy.special import fdtrc
 
 from regx.data import name_hints
-from regx.data.evidence.repeats import constant_within, distinct, panel_label
+from regx.data.evidence.repeats import constant_within, panel_label
 from regx.data.evidence.sample import TableSample
+from regx.data.evidence.values import codes_of, distinct, means_by_code, without_gaps
 from regx.engine.arrays import Vector
 from regx.phrases import flag, listing
 from regx.result import Finding
 
 # Levels must explain this share of what the features leave, and be this unlikely to by chance.
-GAIN, CHANCE = 0.2, 1e-6
+LEAST_GAIN = 0.2
+P_VALUE = 1e-6
 ROWS_PER_LEVEL = 4
+# Effects are smooth if neighbouring values' effects correlate more than this.
+SMOOTH = 0.4
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, config = sample.dataset, sample.config
+    """Take the numbers that are codes as categories, unless the config treats them as numbers."""
+    config = sample.config
     bounded = {name.strip().casefold() for name in config.features.bounds}
-    free = [
+    candidates = [
         name
-        for name in dataset.named("number")
-        if name not in dataset.declared.numeric and name.casefold() not in bounded
+        for name in sample.dataset.named("number")
+        if name not in sample.dataset.declared.numeric and name.casefold() not in bounded
     ]
+    reasons = _find_codes(sample, candidates)
+    if not reasons:
+        return
+    names = [name for name in candidates if name in reasons]
+    shown = "; ".join(
+        f"{listing([name for name in names if reasons[name] == reason], 8)} ({reason})"
+        for reason in dict.fromkeys(reasons.values())
+    )
+    yield Finding(
+        "looks_like_codes",
+        names,
+        f"Numbers taken as categories: {shown}.",
+        flag("numeric", *config.data.numeric, *names),
+        "note",
+        {"data.categorical": [*config.data.categorical, *names]},
+    )
+
+
+def _find_codes(sample: TableSample, candidates: list[str]) -> dict[str, str]:
+    """Return the candidates that are codes, each with the first reason to think so."""
     reasons = {
-        name: "declared so in the file" for name in free if dataset.columns[name].declared_category
+        name: "declared so in the file"
+        for name in candidates
+        if sample.dataset.columns[name].declared_category
     }
-    repeated = [
-        name
-        for name in free
-        if name not in reasons
-        and dataset.columns[name].whole
-        and distinct(sample.values(name)) >= 3
-        and dataset.columns[name].distinct_share <= (0.9 if name_hints.identifier(name) else 0.5)
-    ]
-    for name in repeated:
-        if name_hints.code(name, dataset.survey.ends.values[1, sample.position[name]]):
+    repeating = [name for name in candidates if name not in reasons and _repeats(sample, name)]
+    for name in repeating:
+        if name_hints.code(name, sample.highest(name)):
             reasons[name] = "named like codes"
-    if config.cv.time is not None:
-        units = (name for name in repeated if name not in reasons and _labels_a_panel(sample, name))
-        reasons |= dict.fromkeys(units, "each has one row at each time")
-    # Powers were asked for to follow whatever shape the numbers have.
-    if max(config.features.polynomial) == 1:
-        others = [name for name in repeated if name not in reasons]
-        jumping = _with_jumps(sample, others, list(reasons))
-        reasons |= dict.fromkeys(jumping, "the target jumps between values")
-    if names := [name for name in free if name in reasons]:
-        shown = "; ".join(
-            f"{listing([name for name in names if reasons[name] == reason], 8)} ({reason})"
-            for reason in dict.fromkeys(reasons.values())
-        )
-        yield Finding(
-            "looks_like_codes",
-            names,
-            f"Numbers taken as categories: {shown}.",
-            flag("numeric", *config.data.numeric, *names),
-            "note",
-            {"data.categorical": [*config.data.categorical, *names]},
-        )
+    for name in repeating:
+        if name not in reasons and _labels_a_panel(sample, name):
+            reasons[name] = "each has one row at each time"
+    undecided = [name for name in repeating if name not in reasons]
+    # If powers were asked for, that was to follow whatever shape the numbers have.
+    if undecided and max(sample.config.features.polynomial) == 1:
+        residuals = _training_residuals(sample, known_codes=list(reasons))
+        y = sample.y[sample.is_training]
+        for name in undecided:
+            values = sample.values(name)[sample.is_training]
+            if _dealt_like_codes(values) and _jumps(values, residuals) and not _rises(values, y):
+                reasons[name] = "the target jumps between values"
+    return reasons
+
+
+def _repeats(sample: TableSample, name: str) -> bool:
+    """Whether the column has three or more whole numbers, which recur as often as codes do."""
+    column = sample.dataset.columns[name]
+    largest_share = 0.9 if name_hints.identifier(name) else 0.5
+    recurs = column.whole and column.distinct_share <= largest_share
+    return recurs and distinct(sample.values(name)) >= 3
 
 
 def _labels_a_panel(sample: TableSample, name: str) -> bool:
     """Whether it numbers units that recur over time, and that some other column describes."""
     times = sample.dataset.validation.splitter.units
-    if times is None or not panel_label(
-        times[sample.rows].astype(float), [(name, sample.values(name))]
-    ):
+    if sample.config.cv.time is None or times is None:
         return False
-    return bool(constant_within(sample, name))
+    once_at_each_time = panel_label(times[sample.rows].astype(float), [(name, sample.values(name))])
+    return bool(once_at_each_time and constant_within(sample, name))
 
 
-def _with_jumps(sample: TableSample, names: list[str], known_codes: list[str]) -> list[str]:
-    """The columns whose values each have an effect of their own, on the training rows."""
-    if not names:
-        return []
-    train, governing = sample.training, sample.dataset.validation.column
-    residuals = sample.residuals(codes=known_codes, rows=train)[train]
+def _training_residuals(sample: TableSample, known_codes: list[str]) -> Vector:
+    """Return a rough fit's residuals on the training rows, less each group's or time's mean.
+
+    A column that describes a whole group or time would pick up that mean, and seem to jump.
+    """
+    training = sample.is_training
+    residuals = sample.residuals(codes=known_codes, rows=training)[training]
+    governing = sample.dataset.validation.column
     if governing is not None:
-        # What describes a whole group or time would pick up that one's error, and seem to jump.
-        _, own, sizes = np.unique(
-            sample.values(governing)[train], return_inverse=True, return_counts=True
-        )
-        residuals -= np.where(sizes > 1, np.bincount(own, residuals) / sizes, 0.0)[own]
-    columns = ((name, sample.values(name)[train]) for name in names)
-    return [n for n, own in columns if _jumps(own, residuals) and not _rises(own, sample.y[train])]
+        units = codes_of(sample.values(governing)[training])
+        residuals -= np.where(np.bincount(units) > 1, means_by_code(units, residuals), 0.0)[units]
+    return residuals
+
+
+def _dealt_like_codes(values: Vector) -> bool:
+    """Whether the values recur, and leave few numbers out or all have one length, like postcodes.
+
+    Other scattered values are more often an age or a price.
+    """
+    values = without_gaps(values)
+    levels = np.unique(values)
+    if not 3 <= len(levels) <= len(values) / ROWS_PER_LEVEL:
+        return False
+    have_one_length = levels[0] >= 1000 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}")
+    return bool(np.ptp(levels) <= 1.5 * len(levels) or (have_one_length and len(levels) >= 10))
+
+
+def _jumps(values: Vector, residuals: Vector) -> bool:
+    """Whether the residuals' means differ from value to value, in no smooth pattern.
+
+    This is an F test of the means' scatter about a parabola, since a measurement's effect may bend.
+    """
+    known = ~np.isnan(values)
+    codes = codes_of(values[known])
+    sizes = np.bincount(codes)
+    # A few extreme rows that share a value must not decide.
+    clipped = np.clip(residuals[known], *np.quantile(residuals[known], [0.01, 0.99]))
+    clipped /= np.abs(clipped).max() or 1.0
+    means = means_by_code(codes, clipped)
+    within = float(np.sum((clipped - means[codes]) ** 2))
+    within_freedom = len(codes) - len(sizes)
+    noise = max(within / within_freedom, 1e-24)
+
+    degree = min(len(sizes) - 2, 2)
+    places = np.linspace(-1, 1, len(sizes))
+    curve = np.polyval(np.polyfit(places, means, degree, w=np.sqrt(sizes)), places)
+    jumps = (means - curve) * np.sqrt(sizes)
+    between = float(jumps @ jumps)
+    between_freedom = len(sizes) - degree - 1
+
+    is_large = between - between_freedom * noise > LEAST_GAIN * (between + within)
+    is_smooth = jumps[1:] @ jumps[:-1] > SMOOTH * between
+    p_value = fdtrc(between_freedom, within_freedom, between / between_freedom / noise)
+    return bool(is_large and not is_smooth and p_value < P_VALUE)
 
 
 def _rises(values: Vector, y: Vector) -> bool:
     """Whether the target's means mostly lie along a line, up or down, as with a measurement."""
-    known = ~np.isnan(values)
-    own, sizes = np.unique(values[known], return_inverse=True, return_counts=True)[1:]
-    means = (np.bincount(own, y[known]) / sizes)[own]
-    return len(sizes) >= 10 and bool(np.corrcoef(own, means / np.ptp(means))[0, 1] ** 2 > 0.5)
-
-
-def _jumps(values: Vector, residuals: Vector) -> bool:
-    known = ~np.isnan(values)
-    levels, own, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
-    if not 3 <= len(levels) <= known.sum() / ROWS_PER_LEVEL:
+    if distinct(values) < 10:
         return False
-    # Codes are dealt out with few gaps, or all have one length, as postcodes do. Other scattered
-    # values are more often an age or a price.
-    one_length = levels[0] >= 1000 and len(f"{levels[0]:.0f}") == len(f"{levels[-1]:.0f}")
-    if np.ptp(levels) > 1.5 * len(levels) and not (one_length and len(levels) >= 10):
-        return False
-    # A few extreme rows that share a value must not decide.
-    left = np.clip(residuals[known], *np.quantile(residuals[known], [0.01, 0.99]))
-    left /= np.abs(left).max() or 1.0
-    means = np.bincount(own, left) / sizes
-    within, spare = float(np.sum((left - means[own]) ** 2)), len(left) - len(levels)
-    # A measurement's effect may bend; a code's has no shape at all.
-    degree, place = min(len(levels) - 2, 2), np.linspace(-1, 1, len(levels))
-    rough = means - np.polyval(np.polyfit(place, means, degree, w=np.sqrt(sizes)), place)
-    between, freedom = float(sizes @ rough**2), len(levels) - degree - 1
-    noise = max(within / spare, 1e-24)
-    material = between - freedom * noise > GAIN * (between + within)
-    weighted = rough * np.sqrt(sizes)
-    smooth = weighted[1:] @ weighted[:-1] > 0.4 * between
-    return bool(
-        material and not smooth and fdtrc(freedom, spare, between / freedom / noise) < CHANCE
-    )
+    known = ~np.isnan(values)
+    codes = codes_of(values[known])
+    means = means_by_code(codes, y[known])[codes]
+    return bool(np.corrcoef(codes, means / np.ptp(means))[0, 1] ** 2 > 0.5)

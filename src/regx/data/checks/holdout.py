@@ -8,23 +8,27 @@ from regx.data.evidence.sample import TableSample
 from regx.phrases import count, flag
 from regx.result import Finding
 
-_FAULTS = {"time": "are no later than", "group": "share a group with", "copies": "are copies of"}
-
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, marker = sample.dataset, sample.dataset.declared.special.get("train")
-    validation = dataset.validation
-    splitter, train = validation.splitter, validation.train
+    """Warn if the marked test rows overlap the training rows in time, by group, or as copies."""
+    marker = sample.dataset.declared.special.get("train")
+    validation = sample.dataset.validation
+    splitter = validation.splitter
     if marker is None or splitter.units is None or splitter.kind == "given":
         return
-    held, trained = np.delete(splitter.units, train), splitter.units[train]
-    known = held <= trained.max() if splitter.kind == "time" else np.isin(held, trained)
-    if known.any():
-        fault = _FAULTS["copies" if validation.kind == "copies" else splitter.kind]
+    held_out = np.delete(splitter.units, validation.train)
+    training = splitter.units[validation.train]
+    if splitter.kind == "time":
+        overlap = int(np.count_nonzero(held_out <= training.max()))
+        fault = "are no later than"
+    else:
+        overlap = int(np.count_nonzero(np.isin(held_out, training)))
+        fault = "are copies of" if validation.kind == "copies" else "share a group with"
+    if overlap:
         yield Finding(
             "holdout_overlap",
-            [marker, *filter(None, [validation.column])],
-            f"Of the rows that {marker} holds out, {count(int(known.sum()), 'row')} {fault} some "
+            [marker, validation.column] if validation.column else [marker],
+            f"Of the rows that {marker} holds out, {count(overlap, 'row')} {fault} some "
             "training row, so the test score may flatter the model.",
             f"--set holdout.train_column= {flag('drop', *sample.config.data.drop, marker)}",
             "serious",

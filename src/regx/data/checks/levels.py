@@ -2,13 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from regx.data.evidence.sample import TableSample
 from regx.data.spellings import alike, one_word
-from regx.engine.arrays import Index
 from regx.phrases import listing
 from regx.result import Finding
 
@@ -19,19 +17,23 @@ FEWEST_KEPT = 10
 
 def check(sample: TableSample) -> Iterator[Finding]:
     if sample.config.features.max_levels is None:
-        yield from _too_many(sample)
+        yield from _pool_rare_levels(sample)
     if sample.config.data.merge_spellings:
-        yield from _spellings(sample)
+        yield from _report_spellings(sample)
 
 
-def _too_many(sample: TableSample) -> Iterator[Finding]:
+def _pool_rare_levels(sample: TableSample) -> Iterator[Finding]:
+    """Set the largest cap on each category's levels that keeps their total within the limit."""
     sizes = {v.name: len(v.levels) for v in sample.dataset.variables if v.levels is not None}
     counts = np.array(list(sizes.values()), dtype=np.int64)
     if counts.sum() <= MAX_LEVELS:
         return
-    # The largest cap on each category, with its pool, that keeps the total within the limit.
-    sums = partial(_kept_levels, counts)
-    cap = max(bisect_right(range(MAX_LEVELS), MAX_LEVELS, key=sums) - 1, FEWEST_KEPT)
+
+    def total_levels(cap: int) -> int:
+        # The pool is one more level.
+        return int(np.minimum(counts, cap + 1).sum())
+
+    cap = max(bisect_right(range(MAX_LEVELS), MAX_LEVELS, key=total_levels) - 1, FEWEST_KEPT)
     if pooled := [name for name, size in sizes.items() if size > cap + 1]:
         shown = listing([f"{name} ({sizes[name]:,} levels)" for name in pooled])
         yield Finding(
@@ -45,20 +47,19 @@ def _too_many(sample: TableSample) -> Iterator[Finding]:
         )
 
 
-def _kept_levels(counts: Index, cap: int) -> int:
-    return int(np.minimum(counts, cap + 1).sum())
-
-
-def _spellings(sample: TableSample) -> Iterator[Finding]:
+def _report_spellings(sample: TableSample) -> Iterator[Finding]:
+    """Say which look-alike levels are taken as one, and which are kept apart."""
     dataset = sample.dataset
+    # Each set of spellings as text, with its column.
     merged: list[tuple[str, str]] = []
-    apart: list[tuple[str, str]] = []
+    kept_apart: list[tuple[str, str]] = []
     for name in (*dataset.named("category"), *dataset.named("group")):
-        for same in alike(dataset.columns[name].levels or {}):
-            written = " / ".join(f'"{level}"' for level in same[:3])
-            (merged if one_word(same) else apart).append((name, f"{written} in {name}"))
+        for spellings in alike(dataset.columns[name].levels or {}):
+            written = " / ".join(f'"{level}"' for level in spellings[:3])
+            sets = merged if one_word(spellings) else kept_apart
+            sets.append((f"{written} in {name}", name))
     if merged:
-        columns, shown = zip(*merged, strict=True)
+        shown, columns = zip(*merged, strict=True)
         yield Finding(
             "merged_spellings",
             list(dict.fromkeys(columns)),
@@ -67,8 +68,8 @@ def _spellings(sample: TableSample) -> Iterator[Finding]:
             "note",
             {"data.merge_spellings": True},
         )
-    if apart:
-        columns, shown = zip(*apart, strict=True)
+    if kept_apart:
+        shown, columns = zip(*kept_apart, strict=True)
         message = f"Kept apart, since case may matter in such codes: {listing(shown, 4)}."
         message += " If it does not, respell them."
         yield Finding("similar_levels", list(dict.fromkeys(columns)), message)

@@ -5,21 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from regx.data.evidence.order import centred_ranks
-from regx.data.evidence.repeats import distinct
+from regx.data.evidence.neighbours import Points
 from regx.data.evidence.sample import TableSample
-from regx.data.neighbours import Points
-from regx.engine.arrays import Index, Vector
+from regx.data.evidence.values import centred_ranks, distinct
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.phrases import count
 from regx.result import Finding
 
 FEWEST_ROWS = 40
 FEWEST_COLUMNS = 3
-# So many rows are looked at, each with up to so many near-copies.
+# This many rows are looked at, each with up to this many near-copies.
 PROBES = 200
 LARGEST_SET = 50
-# A row's set ends where the next neighbour is so many times as far, and where that gap is so many
-# times the usual one among the neighbours that follow.
+# A row's set ends where the next neighbour is this many times as far, and where that gap is this
+# many times the usual one among the neighbours that follow.
 LEAST_RATIO = 1.5
 BEYOND_CHANCE = 12
 FURTHER_NEIGHBOURS = 20
@@ -30,19 +29,23 @@ ALIKE = 0.6
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, cv = sample.dataset, sample.config.cv
+    """Keep each set of near-copies on one side of every split, if the table has any."""
+    cv = sample.config.cv
+    survey = sample.dataset.survey
     is_settled = cv.near_copies is not None or cv.group or cv.time
-    if is_settled or cv.group_copies is False or not cv.detect_group:
-        return
-    if len(sample.rows) < FEWEST_ROWS or not dataset.survey.is_whole:
+    is_turned_off = cv.group_copies is False or not cv.detect_group
+    if is_settled or is_turned_off or len(sample.rows) < FEWEST_ROWS or not survey.is_whole:
         return
     radius = _radius(sample)
     if radius is None:
         return
-    numbers = dataset.survey.sample()[1].x[:, ~sample.is_category]
-    sets = Points.of(numbers).first_within(radius)
+    # Unlike the sample, this has the exact copies too.
+    x = survey.sample().block.x
+    sets = Points.of(x[:, ~sample.is_category]).first_within(radius)
     sizes = np.bincount(sets)
-    if sizes.max() > max(len(numbers) / 10, 2) or _is_kept_label(sample, sets):
+    kept_columns = (x[:, j] for name, j in sample.position.items() if name in sample.asked_for)
+    is_kept_label = any(_labels_sets(values, sets) for values in kept_columns)
+    if sizes.max() > max(len(x) / 10, 2) or is_kept_label:
         return
     sizes = sizes[sizes > 1]
     message = (
@@ -58,56 +61,54 @@ def check(sample: TableSample) -> Iterator[Finding]:
     yield Finding("near_copies", [], message, undo, "note", {"cv.near_copies": radius})
 
 
-def _is_kept_label(sample: TableSample, sets: Index) -> bool:
-    """Whether the sets only repeat a label that the config keeps as a feature."""
-    x = sample.dataset.survey.sample()[1].x
-    labels = (x[:, sample.position[name]] for name in sample.asked_for & sample.position.keys())
-    return any(
-        np.array_equal(values, values[sets]) and distinct(values) > len(np.unique(sets)) / 2
-        for values in labels
-    )
+def _labels_sets(values: Vector, sets: Index) -> bool:
+    """Whether a column is the same within each set, and differs between most of them."""
+    return np.array_equal(values, values[sets]) and distinct(values) > len(np.unique(sets)) / 2
 
 
 def _radius(sample: TableSample) -> float | None:
-    """A distance that parts rows' near-copies from their other neighbours, if they have any.
+    """Return a distance that parts rows' near-copies from their other neighbours, if they have any.
 
     Where rows lie at random, k log(r_k+1 / r_k) is exponential with one mean for all k, where r_k
     is the distance to a row's kth neighbour. A set ends at a gap far beyond that mean.
     """
-    points = Points.of(sample.x[:, ~sample.is_category])
+    points = Points.of(sample.numbers)
     rows, columns = points.ranks.shape
     if columns < FEWEST_COLUMNS:
         return None
     probes = np.random.default_rng(0).permutation(rows)[:PROBES]
-    each = np.arange(len(probes))
-    squared = points.squared_distances(probes)
-    squared[each, probes] = np.inf
-    largest = min(LARGEST_SET, rows // 10)
-    wanted = largest + FURTHER_NEIGHBOURS + 1
-    nearest = np.argpartition(squared, wanted, axis=1)[:, :wanted]
-    by_distance = np.argsort(np.take_along_axis(squared, nearest, 1), axis=1, kind="stable")
-    nearest = np.take_along_axis(nearest, by_distance, 1)
-    log_distances = np.log(np.take_along_axis(squared, nearest, 1)) / 2
+    largest_set = min(LARGEST_SET, rows // 10)
+    neighbours, log_distances = _nearest(points, probes, largest_set + FURTHER_NEIGHBOURS + 1)
     gaps = np.diff(log_distances, axis=1)
-    spacings = gaps * np.arange(1, wanted)
-    usual = sliding_window_view(spacings[:, 1:], FURTHER_NEIGHBOURS, axis=1).mean(axis=2)
-    last = gaps[:, :largest].argmax(axis=1)
-    in_set = gaps[each, last] > np.log(LEAST_RATIO)
-    in_set &= spacings[each, last] > BEYOND_CHANCE * usual[each, last]
+    spacings = gaps * np.arange(1, gaps.shape[1] + 1)
+    next_spacings = sliding_window_view(spacings[:, 1:], FURTHER_NEIGHBOURS, axis=1).mean(axis=2)
+
+    # Each probe's last neighbour before its widest gap.
+    last = gaps[:, :largest_set].argmax(axis=1)
+    probe = np.arange(len(probes))
+    in_set = gaps[probe, last] > np.log(LEAST_RATIO)
+    in_set &= spacings[probe, last] > BEYOND_CHANCE * next_spacings[probe, last]
     if in_set.mean() < LEAST_SHARE:
         return None
-    inside, outside = (
-        np.mean(_differences(sample, probes, nearest[each, last + step])[in_set]) for step in (0, 1)
-    )
-    if not inside < ALIKE * outside:
+
+    ranks = centred_ranks(sample.measurements)
+    inside = _unlikeness(sample, ranks[probes], ranks[neighbours[probe, last]])
+    outside = _unlikeness(sample, ranks[probes], ranks[neighbours[probe, last + 1]])
+    if inside[in_set].mean() >= ALIKE * outside[in_set].mean():
         return None
-    middles = log_distances[each, last] + gaps[each, last] / 2
+    middles = log_distances[probe, last] + gaps[probe, last] / 2
     return float(f"{np.exp(np.median(middles[in_set])):.3g}")
 
 
-def _differences(sample: TableSample, rows: Index, others: Index) -> Vector:
-    """How far the targets of pairs of rows differ: by class, or else by squared rank."""
-    if sample.measurements is None:
-        return np.asarray(1.0 * (sample.target[rows] != sample.target[others]))
-    ranks = centred_ranks(sample.measurements)
-    return np.asarray((ranks[rows] - ranks[others]) ** 2)
+def _unlikeness(sample: TableSample, first: Vector, second: Vector) -> Vector:  # TEMPORARY
+    return np.asarray(1.0 * (first != second) if sample.is_class else (first - second) ** 2)
+
+
+def _nearest(points: Points, probes: Index, wanted: int) -> tuple[Index, Matrix]:
+    """Return each probe's nearest other rows in order, and the logarithms of their distances."""
+    squared = points.squared_distances(probes)
+    squared[np.arange(len(probes)), probes] = np.inf
+    nearest = np.argpartition(squared, wanted, axis=1)[:, :wanted]
+    by_distance = np.argsort(np.take_along_axis(squared, nearest, axis=1), axis=1, kind="stable")
+    nearest = np.take_along_axis(nearest, by_distance, axis=1)
+    return nearest, np.log(np.take_along_axis(squared, nearest, axis=1)) / 2

@@ -1,7 +1,6 @@
 """Numbers such as -999 that stand for a missing value: repeated, alone, and far from the rest."""
 
 import json
-import shlex
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
@@ -9,57 +8,49 @@ from typing import Any
 import numpy as np
 
 from regx.data import name_hints
-from regx.data.customary import FAR_WIDTHS, as_typed, is_customary
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.sample import TableSample
+from regx.data.evidence.values import without_gaps
 from regx.data.table import Column
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.errors import RegxError
-from regx.phrases import listing
+from regx.phrases import flag, listing
+from regx.recipe.placeholders import FAR_WIDTHS, as_typed, is_customary
 from regx.result import Finding
 
 # How many different placeholders a column may have at each end, and how often each must occur.
 MOST_AT_AN_END = 4
 REPEATS = 3
-UNDO = "--set 'data.placeholders={}'"
+# A far value is compared with this many of the column's nearest values.
+NEAREST = 4
+
+# Each column's placeholders.
+Placeholders = dict[str, list[float]]
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset = sample.dataset
+    """Have placeholders read as missing or as special values, unless the config lists them."""
     if sample.config.data.placeholders is not None:
         return
-    placeholders: dict[str, list[float]] = {}
-    cleaned, ends = sample.x.copy(), dataset.survey.ends.values
-    for j in np.flatnonzero(~sample.is_category & _has_heap(sample.x, ends[:, :-1])):
-        column, values = dataset.reading.features[j], sample.x[:, j]
-        if column.declared_category or name_hints.code(column.name, ends[1, j]):
-            continue
-        far = _far_values(values, ends[:, j])
-        if far := [value for value in far if not _on_the_line(value, values, far, sample.target)]:
-            placeholders[column.name] = list(map(as_typed, far))
-            cleaned[np.isin(values, far), j] = np.nan
-    if dataset.reading.target.kind == "number" and (
-        far := list(_in_target(sample, cleaned, placeholders))
-    ):
-        placeholders[dataset.target.name] = list(map(as_typed, far))
+    placeholders, cleaned_x = _in_features(sample)
+    columns = sample.dataset.columns
+    special = [name for name in placeholders if _may_mean_more(columns[name], placeholders[name])]
+    if in_target := _in_target(sample, cleaned_x, placeholders):
+        placeholders[sample.target.name] = list(map(as_typed, in_target))
     if not placeholders:
         return
     treatment: dict[str, Any] = {"data.placeholders": placeholders}
-    features = (name for name in placeholders if name != dataset.target.name)
-    special = [
-        name for name in features if _may_mean_more(dataset.columns[name], placeholders[name])
-    ]
     if special:
         treatment["data.special_values"] = special
     sentences = []
-    for what, names in (
+    for opening, names in (
         ("Read as missing", [name for name in placeholders if name not in special]),
         ("Taken as special, with effects of their own", special),
     ):
-        shown = [f"{listing(list(map(_text, placeholders[name])))} in {name}" for name in names]
-        if shown:
-            sentences.append(f"{what}, being far from every other value: {listing(shown, 8)}.")
-    yield Finding("placeholder", list(placeholders), " ".join(sentences), UNDO, "note", treatment)
+        if shown := [f"{_written(placeholders[name])} in {name}" for name in names]:
+            sentences.append(f"{opening}, being far from every other value: {listing(shown, 8)}.")
+    undo = _setting({})
+    yield Finding("placeholder", list(placeholders), " ".join(sentences), undo, "note", treatment)
 
 
 def _may_mean_more(column: Column, placeholders: list[float]) -> bool:
@@ -67,97 +58,149 @@ def _may_mean_more(column: Column, placeholders: list[float]) -> bool:
     return bool(column.missing) or len(placeholders) > 1 or not is_customary(placeholders[0])
 
 
-def _has_heap(x: Matrix, ends: Matrix) -> Mask:
-    """Which columns have an end that repeats or is round. This spares a wide table the rest."""
-    repeated = np.array([np.count_nonzero(x == end, axis=0) >= 2 for end in ends])
-    repeated |= np.count_nonzero(x == np.fmin.reduce(x), axis=0) >= 2
-    return np.asarray((repeated | (np.abs(ends) >= 96) & (ends == np.round(ends, 2))).any(axis=0))
-
-
-def _far_values(values: Vector, ends: Vector) -> list[float]:
-    """The most values at the two ends that all stand apart from the rest."""
-    # The sample of a long table may lack a rare one.
-    values = np.append(
-        values[~np.isnan(values)], [e for e in ends if is_customary(e) and e not in values]
-    )
-    own, sizes = np.unique(values, return_counts=True)
-    best: list[float] = []
-    for low, high in product(range(MOST_AT_AN_END + 1), repeat=2):
-        ends_of = np.r_[0:low, len(own) - high : len(own)]
-        if not len(best) < low + high <= len(own) - 2:
+def _in_features(sample: TableSample) -> tuple[Placeholders, Matrix]:
+    """Return the features' placeholders, and a copy of `x` that has gaps in their place."""
+    placeholders = {}
+    cleaned_x = sample.x.copy()
+    ends = sample.dataset.survey.ends.values
+    for j in np.flatnonzero(~sample.is_category & _have_a_suspect_end(sample.x, ends[:, :-1])):
+        name = sample.dataset.variables[j].name
+        is_declared_code = sample.dataset.columns[name].declared_category
+        if is_declared_code or name_hints.code(name, sample.highest(name)):
             continue
-        rest = own[low : len(own) - high]
-        if all(own[k] != 0 and (sizes[k] >= REPEATS or is_customary(own[k])) for k in ends_of):
-            others = values[(rest[0] <= values) & (values <= rest[-1])]
-            # Beside -9 or -8, a -1 is one more code, however near it lies.
-            judged = [k for k in ends_of if not (own[k] == -1 and low > 1 and rest[0] >= 0)]
-            if all(_stands_apart(own[k], sizes[k], rest, others) for k in judged):
-                best = own[ends_of].tolist()
-    return best
+        values = sample.x[:, j]
+        far = _far_values(values, ends[:, j])
+        if unreal := [value for value in far if not _on_the_line(value, values, far, sample.raw_y)]:
+            placeholders[name] = list(map(as_typed, unreal))
+            cleaned_x[np.isin(values, unreal), j] = np.nan
+    return placeholders, cleaned_x
 
 
-def _stands_apart(value: float, repeats: int, rest: Vector, others: Vector) -> bool:
-    """`others` are the column's other cells, and `rest` their different values, rising."""
-    span = float(np.ptp(np.quantile(others, [0.01, 0.99])) or np.ptp(rest))
-    nearest = rest[:4] if value < rest[0] else rest[::-1][:4]
+def _have_a_suspect_end(x: Matrix, ends: Matrix) -> Mask:
+    """Mark the columns with an end that repeats, or is large and round. Only those are searched."""
+    lowest_in_sample = np.fmin.reduce(x)
+    repeats = [np.count_nonzero(x == end, axis=0) >= 2 for end in (*ends, lowest_in_sample)]
+    is_round = (np.abs(ends) >= 96) & (ends == np.round(ends, 2))
+    return np.asarray(np.any(repeats, axis=0) | is_round.any(axis=0))
+
+
+def _far_values(cells: Vector, ends: Vector) -> list[float]:
+    """Return the largest set of a column's lowest and highest values that all stand apart."""
+    # The sample of a long table may lack a rare one.
+    unsampled = [end for end in ends if is_customary(end) and end not in cells]
+    cells = np.append(without_gaps(cells), unsampled)
+    values, sizes = np.unique(cells, return_counts=True)
+    far: list[float] = []
+    for low_count, high_count in product(range(MOST_AT_AN_END + 1), repeat=2):
+        if not len(far) < low_count + high_count <= len(values) - 2:
+            continue
+        outer = [*range(low_count), *range(len(values) - high_count, len(values))]
+        if not all(_may_be_placeholder(values[k], sizes[k]) for k in outer):
+            continue
+        inner = values[low_count : len(values) - high_count]
+        inner_cells = cells[(inner[0] <= cells) & (cells <= inner[-1])]
+        # Beside -9 or -8, a -1 is one more code, however near it lies.
+        has_negative_codes = low_count > 1 and inner[0] >= 0
+        judged = [k for k in outer if not (has_negative_codes and values[k] == -1)]
+        if all(_stands_apart(values[k], sizes[k], inner, inner_cells) for k in judged):
+            far = values[outer].tolist()
+    return far
+
+
+def _may_be_placeholder(value: float, repeats: int) -> bool:
+    return value != 0 and (repeats >= REPEATS or is_customary(value))
+
+
+def _stands_apart(value: float, repeats: int, inner: Vector, inner_cells: Vector) -> bool:
+    """Whether a value lies too far from the column's other cells to be one of their kind.
+
+    `inner` has the different values of those cells, rising.
+    """
+    width = float(np.ptp(np.quantile(inner_cells, [0.01, 0.99])) or np.ptp(inner))
+    nearest = inner[:NEAREST] if value < inner[0] else inner[::-1][:NEAREST]
     gap = abs(value - nearest[0])
-    if value < 0 <= rest[0] and repeats >= REPEATS and len(rest) >= 3 and value == round(value):
-        # The only negative number needs less distance to be out of place.
+    is_only_negative = value < 0 <= inner[0]
+    if is_only_negative and repeats >= REPEATS and len(inner) >= 3 and value == round(value):
+        # Such a number needs less distance to be out of place.
         steps = 2 if value == -1 else 3
-        is_detached = gap >= steps * np.median(np.diff(rest))
-        neighbours = int((others[:, None] == nearest).sum(axis=0).max())
-        heaped = repeats >= max(10, (1 if is_detached else 5) * neighbours) and len(rest) >= 20
-        return bool((is_detached and gap >= span / 5) or is_customary(value) or heaped)
-    # In doses of 1, 10, 100 and 1,000, or in a long tail, a wide gap is only the next step.
-    same_sign = nearest[nearest * value > 0]
-    outwards = abs(value) > abs(nearest[0]) and len(same_sign) > 1
-    if outwards and value / same_sign[0] < (same_sign[:-1] / same_sign[1:]).max() ** 2:
+        is_detached = gap >= steps * np.median(np.diff(inner))
+        usual_repeats = int((inner_cells[:, None] == nearest).sum(axis=0).max())
+        heap_size = max(10, usual_repeats if is_detached else 5 * usual_repeats)
+        is_heap = repeats >= heap_size and len(inner) >= 20
+        return bool((is_detached and gap >= width / 5) or is_customary(value) or is_heap)
+    if _is_next_multiple(value, nearest):
         return False
     if is_customary(value):
-        return bool(gap >= span * (1 if repeats >= REPEATS else FAR_WIDTHS))
+        return bool(gap >= width * (1 if repeats >= REPEATS else FAR_WIDTHS))
+    if len(inner) < NEAREST:
+        return False
+    if value < 0:
+        return bool(gap >= 2 * width)
     # A large positive number is often real, as a few big cities are.
-    far = gap >= 2 * span if value < 0 else gap >= 10 * span and repeats <= len(others) / 3
-    return bool(far and len(rest) >= 4)
+    return bool(gap >= 10 * width and repeats <= len(inner_cells) / 3)
 
 
-def _on_the_line(value: float, values: Vector, far: list[float], y: Vector) -> bool:
+def _is_next_multiple(value: float, nearest: Vector) -> bool:
+    """Whether a wide gap is only the next step, as in doses of 1, 10 and 100, or in a long tail."""
+    same_sign = nearest[nearest * value > 0]
+    if abs(value) <= abs(nearest[0]) or len(same_sign) < 2:
+        return False
+    largest_ratio = (same_sign[:-1] / same_sign[1:]).max()
+    return bool(value / same_sign[0] < largest_ratio**2)
+
+
+def _on_the_line(value: float, cells: Vector, far: list[float], y: Vector) -> bool:
     """Whether the target is about as far out, on the value's rows, as a real value would put it."""
-    rest, own = ~np.isnan(values) & ~np.isin(values, far), values == value
-    if not own.any():
+    its_targets = y[cells == value]
+    # One target on all those rows may be a placeholder too.
+    if not len(its_targets) or (len(its_targets) > 1 and np.ptp(its_targets) == 0):
         return False
-    # The target may have placeholders of its own on the same rows.
-    if np.ptp(y[own]) == 0 and own.sum() > 1:
-        return False
-    x, centred = values[rest] - values[rest].mean(), y[rest] - y[rest].mean()
-    expected = (x @ centred) / (x @ x) * (value - values[rest].mean())
-    shift = np.median(y[own]) - y[rest].mean()
-    return bool(abs(shift) > 2 * centred.std() and abs(shift - expected) < abs(expected) / 2)
+    usual = ~np.isnan(cells) & ~np.isin(cells, far)
+    centred_x = cells[usual] - cells[usual].mean()
+    centred_y = y[usual] - y[usual].mean()
+    slope = (centred_x @ centred_y) / (centred_x @ centred_x)
+    expected = slope * (value - cells[usual].mean())
+    shift = np.median(its_targets) - y[usual].mean()
+    return bool(abs(shift) > 2 * centred_y.std() and abs(shift - expected) < abs(expected) / 2)
 
 
-def _in_target(sample: TableSample, x: Matrix, found: dict[str, list[float]]) -> Iterator[float]:
-    """Its rows are lost with a target, so a value that could be real is not taken lightly."""
-    y, name = sample.target, sample.dataset.target.name
-    if not (far := _far_values(y, sample.dataset.survey.ends.values[:, -1])):
-        return
-    rest = ~np.isin(y, far)
-    fitted = rough_fit(x, sample.is_category, y, rest)
+def _in_target(sample: TableSample, x: Matrix, in_features: Placeholders) -> list[float]:
+    """Return the target's placeholders. They cost whole rows, so a doubtful one stops the run."""
+    y = sample.raw_y
+    name = sample.target.name
+    if sample.dataset.columns[name].kind != "number":
+        return []
+    far = _far_values(y, sample.dataset.survey.ends.values[:, -1])
+    if not far:
+        return []
+    usual = ~np.isin(y, far)
+    fitted = rough_fit(x, sample.is_category, y, usual)
+    placeholders = []
     for value in far:
-        own = y == value
-        outwards = np.sign(value - y[rest].mean()) * (fitted[own] - fitted[rest].mean())
-        if own.any() and outwards.mean() > fitted[rest].std() * (0.5 + 3 / np.sqrt(own.sum())):
-            continue  # The features lead to these rows, as they do to a top code.
+        its_rows = y == value
+        outwards = np.sign(value - y[usual].mean()) * (fitted[its_rows] - fitted[usual].mean())
+        # If the features lead to these rows, as they do to a top code, the value is real.
+        if its_rows.any():
+            by_chance = fitted[usual].std() * (0.5 + 3 / np.sqrt(its_rows.sum()))
+            if outwards.mean() > by_chance:
+                continue
         # Among prices of up to 39, a 99 is only another price.
-        if value > 0 and not (is_customary(value) and value >= 5 * y[rest].max()):
-            as_missing = "data.placeholders=" + json.dumps(found | {name: far}, ensure_ascii=False)
-            as_real = "data.placeholders=" + json.dumps(found, ensure_ascii=False)
+        if value > 0 and not (is_customary(value) and value >= 5 * y[usual].max()):
             raise RegxError(
-                f'"{name}" is {_text(value)} on {own.mean():.1%} of the rows, far from every other '
-                "value, and the table does not show whether that is real or stands for missing.",
-                f"if it is missing, pass --set {shlex.quote(as_missing)}; "
-                f"if it is real, --set {shlex.quote(as_real)}.",
+                f'"{name}" is {_written([value])} on {its_rows.mean():.1%} of the rows, far from '
+                "every other value, and the table does not show whether that is real or stands "
+                "for missing.",
+                f"if it is missing, pass {_setting(in_features | {name: far})}; "
+                f"if it is real, {_setting(in_features)}.",
             )
-        yield value
+        placeholders.append(value)
+    return placeholders
 
 
-def _text(value: float) -> str:
-    return f"{value:.12g}"
+def _written(values: list[float]) -> str:
+    return listing([f"{value:.12g}" for value in values])
+
+
+def _setting(placeholders: Placeholders) -> str:
+    """Write the flag that declares just these placeholders."""
+    return flag("set", f"data.placeholders={json.dumps(placeholders, ensure_ascii=False)}")

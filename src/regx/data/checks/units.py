@@ -7,86 +7,93 @@ not carry over to new units, so each unit's rows stay on one side of every split
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from regx.data import name_hints
-from regx.data.evidence.repeats import constant_within, distinct
+from regx.data.evidence.repeats import constant_within
 from regx.data.evidence.sample import TableSample
-from regx.data.validation import holdout_size
+from regx.data.evidence.values import distinct, value_counts
 from regx.phrases import listing
 from regx.result import Finding
 
 # With fewer values than this, a label is more likely a closed list, such as the regions.
-FEWEST_UNITS, FEWEST_NAMED_UNITS = 10, 5
-SEVERAL_COLUMNS = 2
+FEWEST_UNITS = 10
+FEWEST_NAMED_UNITS = 5
+# A label that is not named like a unit needs this many columns that describe it.
+FEWEST_CONSTANT = 2
 HEAP_SHARE = 0.3
 
 
 class _Unit(NamedTuple):
     name: str
-    # How many different values it has.
-    size: int
+    value_count: int
     # The columns that never vary within a unit.
     constant: list[str]
 
-    @property
-    def named(self) -> bool:
-        return name_hints.subject(self.name)
+    def likeliness(self) -> tuple[bool, int, int]:
+        """Rank it among others: by its name, then by what describes it, then by being coarse."""
+        return name_hints.subject(self.name), len(self.constant), -self.value_count
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    cv, dataset = sample.config.cv, sample.dataset
+    """Split the rows by the likeliest unit, unless the config has a group or a time."""
+    cv = sample.config.cv
+    dataset = sample.dataset
     if not cv.detect_group or cv.group is not None or cv.time is not None:
         return
     identifiers = [name for name in dataset.named("id") if name in dataset.survey.keys]
     candidates = [name for name in (*sample.labels, *identifiers) if name not in sample.asked_for]
-    found = [unit for name in candidates if (unit := _as_unit(sample, name))]
-    if not found or [*sample.position] == [found[0].name]:
+    units = [unit for name in candidates if (unit := _as_unit(sample, name))]
+    # The only feature must stay one.
+    if not units or list(sample.position) == [units[0].name]:
         return
-    unit = max(found, key=lambda unit: (unit.named, len(unit.constant), -unit.size))
+    unit = max(units, key=_Unit.likeliness)
     reason = f"Several rows share one {unit.name}"
-    if len(unit.constant) >= SEVERAL_COLUMNS:
+    if len(unit.constant) >= FEWEST_CONSTANT:
         reason = f"{listing(unit.constant, 3)} never vary within one {unit.name}"
     if cv.fold_column is not None:
         message = f"{reason}. If the folds part its rows, the scores are too good for new ones."
         yield Finding("likely_group", [unit.name], message)
         return
     treatment: dict[str, Any] = {"cv.group": unit.name}
-    training = int(unit.size * (1 - holdout_size(sample.config, dataset.rows.count)) + 1e-9)
-    if cv.folds != "loo" and cv.folds > training >= 2:
-        treatment["cv.folds"] = training
+    training_units = sample.left_for_training(unit.value_count)
+    if cv.folds != "loo" and 2 <= training_units < cv.folds:
+        treatment["cv.folds"] = training_units
     if dataset.columns[unit.name].missing:
         treatment["cv.allow_gaps"] = True
     message = f"{reason}, so the model is tested on a new {unit.name}."
-    message += f" {unit.name} itself is not a feature." if unit.name in sample.position else ""
+    if unit.name in sample.position:
+        message += f" {unit.name} itself is not a feature."
     undo = "--set cv.detect_group=false"
     yield Finding("likely_group", [unit.name], message, undo, "note", treatment)
 
 
 def _as_unit(sample: TableSample, name: str) -> _Unit | None:
-    values, named = sample.values(name), name_hints.subject(name)
-    count, column = distinct(values), sample.dataset.columns[name]
-    share = column.distinct_share
+    """Describe the column as a label of units, or return None if it is unlikely to be one."""
+    values = sample.values(name)
+    column = sample.dataset.columns[name]
+    is_named = name_hints.subject(name)
+    is_number = sample.dataset.roles[name] == "number"
+    count = distinct(values)
+    distinct_share = column.distinct_share
     if sample.dataset.survey.originals is not None:
-        # The column's own share counts copies as repeats.
-        share = max(share, count / len(values)) if count < len(values) else 1.0
-    if count < (FEWEST_NAMED_UNITS if named else FEWEST_UNITS) or share == 1:
+        # The column's share counts copies as repeats, and the sample has none.
+        distinct_share = max(distinct_share, count / len(values))
+    if count < (FEWEST_NAMED_UNITS if is_named else FEWEST_UNITS) or distinct_share == 1:
         return None
-    if share > (0.9 if named else 0.75):
+    if distinct_share > (0.9 if is_named else 0.75):
         # Most labels occur once, so most new rows will have a new one.
-        is_label = sample.dataset.roles[name] != "number" or name_hints.row_counter(name)
-        constant = constant_within(sample, name) if is_label else []
+        if is_number and not name_hints.row_counter(name):
+            return None
+        constant = constant_within(sample, name)
         return _Unit(name, count, constant) if constant else None
     # A number that is capped, as the days of a follow-up are, has many rows on one value.
-    is_heaped = np.unique(values, return_counts=True)[1].max() > HEAP_SHARE * len(values)
-    if is_heaped and not named and sample.dataset.roles[name] == "number":
+    if is_number and not is_named and value_counts(values).max() > HEAP_SHARE * len(values):
         return None
-    if name_hints.cycle(name) or (count < FEWEST_UNITS and _plain_words(column.levels or ())):
+    if name_hints.cycle(name) or (count < FEWEST_UNITS and _are_plain_words(column.levels or ())):
         return None
     constant = constant_within(sample, name)
-    return _Unit(name, count, constant) if named or len(constant) >= SEVERAL_COLUMNS else None
+    return _Unit(name, count, constant) if is_named or len(constant) >= FEWEST_CONSTANT else None
 
 
-def _plain_words(levels: Collection[str]) -> bool:
-    """`Maths` and `Art` are subjects of another kind than `S01`, `7` or `B`."""
+def _are_plain_words(levels: Collection[str]) -> bool:
+    """Whether the levels are words, such as `Maths` and `Art`, and not codes like `S01` or `B`."""
     return any(len(level) > 2 for level in levels) and not any(map(str.isdigit, "".join(levels)))

@@ -9,42 +9,43 @@ from regx.result import Finding
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset = sample.dataset
-    for note in dataset.source.table.notes:
+    for note in sample.dataset.source.table.notes:
         yield Finding("reading", [], note, None, "note")
-    if coerced := {name: c.coerced for name, c in dataset.columns.items() if c.coerced}:
-        shown = listing([f"{count(cells, 'cell')} in {name}" for name, cells in coerced.items()])
-        yield Finding(
-            "coerced", list(coerced), f"Unreadable, and so missing: {shown}.", None, "note"
-        )
+    yield from _unused_cells(sample)
+    yield from _unused_rows(sample)
+
+
+def _unused_cells(sample: TableSample) -> Iterator[Finding]:
+    dataset = sample.dataset
+    if coerced := [column for column in dataset.columns.values() if column.coerced]:
+        shown = listing([f"{count(column.coerced, 'cell')} in {column.name}" for column in coerced])
+        names = [column.name for column in coerced]
+        yield Finding("coerced", names, f"Unreadable, and so missing: {shown}.", None, "note")
     if dates := dataset.named("date"):
-        message, fix = f"Dates are not used as features: {listing(dates)}.", None
+        message = f"Dates are not used as features: {listing(dates)}."
+        fix = None
         if sample.config.cv.time is None and sample.config.cv.fold_column is None:
             message += " If the model is to predict later rows, validate forward in time."
             fix = flag("time", dates[0])
         yield Finding("date", dates, message, fix, "note", action="validate forward")
-    for role, why in (
-        ("empty", "empty"),
-        ("text", f"text with over {MAX_LEVELS:,} different values"),
-    ):
-        if names := dataset.named(role):
-            yield Finding(f"{role}_column", names, f"Set aside as {why}: {listing(names)}.")
+    if empty := dataset.named("empty"):
+        yield Finding("empty_column", empty, f"Set aside as empty: {listing(empty)}.")
+    if text := dataset.named("text"):
+        message = f"Set aside as text with over {MAX_LEVELS:,} different values: {listing(text)}."
+        yield Finding("text_column", text, message)
+
+
+def _unused_rows(sample: TableSample) -> Iterator[Finding]:
+    dataset = sample.dataset
     rows = dataset.row_counts()
+    target = sample.target.name
+    no_target = " or no ".join([*dataset.named("duration"), target])
+    between_splits = "that are earlier rows of new groups, or later rows of old ones"
     for amount, kind, columns, why in (
-        (
-            rows.missing_target,
-            "missing_target",
-            [dataset.target.name],
-            f"with no {' or no '.join([*dataset.named('duration'), dataset.target.name])}",
-        ),
-        (rows.out_of_range, "out_of_range", [dataset.target.name], "outside data.target_range"),
+        (rows.missing_target, "missing_target", [target], f"with no {no_target}"),
+        (rows.out_of_range, "out_of_range", [target], "outside data.target_range"),
         (rows.zero_weight, "zero_weight", dataset.named("weights"), "with a weight of zero"),
-        (
-            rows.unused,
-            "unused_rows",
-            [],
-            "that are earlier rows of new groups, or later rows of old ones",
-        ),
+        (rows.unused, "unused_rows", [], between_splits),
     ):
         if amount:
             yield Finding(kind, columns, f"Left out: {count(amount, 'row')} {why}.", None, "note")

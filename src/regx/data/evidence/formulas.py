@@ -1,156 +1,203 @@
 """Finding up to three columns that give the target away, by sums and products."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from regx.data.evidence.subsets import best_for_products, best_subsets, logs_of, unit_columns
+from regx.data.evidence.values import distinct
 from regx.engine.arrays import Matrix, Vector
 from regx.phrases import equation, short
 
-# Of the target's deviation: what is left by an exact fit, and by a nearly exact one (R2 0.999).
+# The error of an exact fit, and of a nearly exact one (R2 0.999).
 EXACT = 1e-7
 NEARLY = 1e-3**0.5
-# The most that is put down to rounding.
+# The largest error that is put down to rounding.
 ROUNDING = 3e-3
+# A larger product could not be squared.
+LARGEST_PRODUCT = 1e140
 
 
 class Formula(NamedTuple):
     columns: list[str]
     text: str
-    left: float
+    # The root mean square of its residuals, as a share of the target's standard deviation.
+    error: float
     exact: bool
     # Under 1 if the formula is exact on that share of the rows, and not on the rest.
     share: float = 1.0
 
 
-def find_formula(names: Sequence[str], x: Matrix, target: str, y: Vector) -> Formula | None:
-    """The simplest exact formula or, failing that, the simplest nearly exact one."""
+class Numbers(NamedTuple):
+    """The columns that a formula may use, and the target that it should give."""
+
+    names: Sequence[str]
+    x: Matrix
+    target: str
+    y: Vector
+
+
+def find_formula(table: Numbers) -> Formula | None:
+    """Return the simplest exact formula or, failing that, the simplest nearly exact one."""
+    x, y = table.x, table.y
+    # A blank often stands for nothing to add, or for no discount.
+    readings = [table, table._replace(x=np.nan_to_num(x))] if np.isnan(x).any() else [table]
     with np.errstate(all="ignore"):
-        log_x, log_y = logs_of(x), logs_of(y)
-        # A blank often stands for nothing to add, or for no discount.
-        readings = [x, np.nan_to_num(x)] if np.isnan(x).any() else [x]
-        found = [
-            _sum(names, own, target, y, s) for own in readings for s in best_subsets(own, y, 3)
+        fits = [
+            _sum(reading, subset)
+            for reading in readings
+            for subset in best_subsets(reading.x, y, 3)
         ]
-        found += (_product(names, x, target, y, subset) for subset in best_subsets(log_x, log_y, 3))
-        for own in readings:
-            if not any(formula and formula.exact for formula in found):
-                found += (_mixed(_sum, names, own, target, y, s) for s in best_for_products(own, y))
-        if not any(formula and formula.left < NEARLY for formula in found):
-            # A typing error or two must not hide a formula, nor a wild target mislead the search.
-            tame = np.clip(y, *np.quantile(y, [0.01, 0.99]))
-            found += (_mostly(names, x, target, y, subset) for subset in best_subsets(x, tame, 3))
-            found += (_mixed(_mostly, names, x, target, y, s) for s in best_for_products(x, tame))
-        # The target's logarithm, or its exponential, left in the table.
-        if np.all(y > 0):
-            found += (_sum(names, x, f"log({target})", log_y, s) for s in best_subsets(x, log_y, 1))
-        for (j,) in best_subsets(log_x, y, 1):
-            fit = _sum([f"log({names[j]})"], np.log(x[:, [j]]), target, y, [0])
-            found.append(fit and fit._replace(columns=[names[j]]))
-    close = [formula for formula in found if formula and formula.left < NEARLY]
-    return min(close, key=lambda f: (not f.exact, len(f.columns), f.left), default=None)
+        fits += (_product(table, subset) for subset in best_subsets(logs_of(x), logs_of(y), 3))
+        for reading in readings:
+            if not any(fit and fit.exact for fit in fits):
+                subsets = best_for_products(reading.x, y)
+                fits += (_sum_of_products(_sum, reading, subset) for subset in subsets)
+        if not any(fit and fit.error < NEARLY for fit in fits):
+            fits += _despite_typing_errors(table)
+        fits += _through_a_logarithm(table)
+    close = [fit for fit in fits if fit and fit.error < NEARLY]
+    return min(close, key=lambda fit: (not fit.exact, len(fit.columns), fit.error), default=None)
 
 
-def _sum(
-    names: Sequence[str], x: Matrix, target: str, y: Vector, subset: list[int]
-) -> Formula | None:
-    rows = np.isfinite(x[:, subset]).all(axis=1)
-    x, y = x[:, subset][rows], y[rows]
-    if not _enough(x, y, rows.size):
+def _despite_typing_errors(table: Numbers) -> Iterator[Formula | None]:
+    """Try the formulas that hold on all but a few rows."""
+    # A wild target must not mislead the search.
+    clipped = np.clip(table.y, *np.quantile(table.y, [0.01, 0.99]))
+    for subset in best_subsets(table.x, clipped, 3):
+        yield _sum_on_most_rows(table, subset)
+    for triple in best_for_products(table.x, clipped):
+        yield _sum_of_products(_sum_on_most_rows, table, triple)
+
+
+def _through_a_logarithm(table: Numbers) -> Iterator[Formula | None]:
+    """Try whether one column is the target's logarithm, or its exponential."""
+    if np.all(table.y > 0):
+        logged = table._replace(target=f"log({table.target})", y=np.log(table.y))
+        for subset in best_subsets(table.x, logged.y, 1):
+            yield _sum(logged, subset)
+    for (j,) in best_subsets(logs_of(table.x), table.y, 1):
+        name = table.names[j]
+        if fit := _sum(table._replace(names=[f"log({name})"], x=np.log(table.x[:, [j]])), [0]):
+            yield fit._replace(columns=[name])
+
+
+def _sum(table: Numbers, subset: list[int]) -> Formula | None:
+    """Fit y = a + b'x by least squares, on the rows where the subset has no gap."""
+    complete = np.isfinite(table.x[:, subset]).all(axis=1)
+    x = table.x[:, subset][complete]
+    y = table.y[complete]
+    if not _are_enough(y, len(subset), len(table.y)):
         return None
-    centred, scale = x - x.mean(axis=0), np.maximum(x.std(axis=0), 1e-300)
+    centred = x - x.mean(axis=0)
+    scale = np.maximum(x.std(axis=0), 1e-300)
     slopes = np.linalg.lstsq(centred / scale, y - y.mean())[0] / scale
-    left, exact = _judge(y, y - y.mean() - centred @ slopes)
+    error, exact = _judge(y, y - y.mean() - centred @ slopes)
     intercept = y.mean() - x.mean(axis=0) @ slopes
-    intercept *= abs(intercept) > max(left, EXACT) * y.std()
-    used = [names[j] for j in subset]
-    return Formula(used, equation(target, used, slopes.tolist(), intercept), left, exact)
+    if abs(intercept) <= max(error, EXACT) * y.std():
+        intercept = 0.0
+    names = [table.names[j] for j in subset]
+    return Formula(names, equation(table.target, names, slopes.tolist(), intercept), error, exact)
 
 
-def _mostly(
-    names: Sequence[str], x: Matrix, target: str, y: Vector, subset: list[int]
-) -> Formula | None:
-    """A sum that is exact once the worst twentieth of the rows is left out."""
-    rows = np.flatnonzero(np.isfinite(x[:, subset]).all(axis=1))
-    if len(rows) < max(40, len(y) / 4):
+def _sum_on_most_rows(table: Numbers, subset: list[int]) -> Formula | None:
+    """Fit a sum that is exact once the worst twentieth of the rows is left out."""
+    complete = np.flatnonzero(np.isfinite(table.x[:, subset]).all(axis=1))
+    if len(complete) < max(40, len(table.y) / 4):
         return None
-    a = np.column_stack([unit_columns(x[:, subset][rows]), np.ones(len(rows))])
-    kept = np.argsort(np.abs(y[rows] - np.median(y[rows])))[: len(rows) * 19 // 20]
+    y = table.y[complete]
+    design = np.column_stack([unit_columns(table.x[:, subset][complete]), np.ones(len(y))])
+    # Least trimmed squares: refit to the rows that the last fit missed least.
+    kept = np.argsort(np.abs(y - np.median(y)))[: len(y) * 19 // 20]
     for _ in range(4):
-        misses = np.abs(y[rows] - a @ np.linalg.lstsq(a[kept], y[rows][kept])[0])
+        misses = np.abs(y - design @ np.linalg.lstsq(design[kept], y[kept])[0])
         kept = np.argsort(misses)[: len(kept)]
-    found = _sum(names, x[rows[kept]], target, y[rows[kept]], subset)
-    if found is None or not found.exact or len(np.unique(y[rows[kept]])) < 10:
+    fit = _sum(table._replace(x=table.x[complete[kept]], y=y[kept]), subset)
+    if fit is None or not fit.exact or distinct(y[kept]) < 10:
         return None
-    share = float(np.mean(misses <= 2 * misses[kept].max() + EXACT * y[rows[kept]].std()))
-    return found._replace(exact=False, share=min(share, 0.99))
+    share = float(np.mean(misses <= 2 * misses[kept].max() + EXACT * y[kept].std()))
+    return fit._replace(exact=False, share=min(share, 0.99))
 
 
-def _product(
-    names: Sequence[str], x: Matrix, target: str, y: Vector, subset: list[int]
-) -> Formula | None:
-    logs = logs_of(np.column_stack([x[:, subset], y]))
+def _product(table: Numbers, subset: list[int]) -> Formula | None:
+    """Fit y = c x_1^p_1 x_2^p_2 ..., with powers that are multiples of a half."""
+    x = table.x[:, subset]
+    logs = logs_of(np.column_stack([x, table.y]))
     logs = logs[np.isfinite(logs).all(axis=1)]
     if len(logs) < 10:
         return None
     logs -= logs.mean(axis=0)
     powers = np.round(2 * np.linalg.lstsq(logs[:, :-1], logs[:, -1])[0]) / 2
-    product = np.prod(x[:, subset] ** powers, axis=1)
-    rows = np.isfinite(product)
-    if not powers.all() or not _enough(x[:, subset][rows], y[rows], len(y)):
+    product = np.prod(x**powers, axis=1)
+    y = table.y[np.isfinite(product)]
+    product = product[np.isfinite(product)]
+    if not powers.all() or not _are_enough(y, len(subset), len(table.y)):
         return None
-    product, y = product[rows], y[rows]
     factor = float(product @ y / (product @ product))
-    left, exact = _judge(y, y - factor * product)
+    error, exact = _judge(y, y - factor * product)
+    names = [table.names[j] for j in subset]
+    return Formula(names, f"{table.target} = {_product_text(factor, names, powers)}", error, exact)
+
+
+def _product_text(factor: float, names: list[str], powers: Vector) -> str:
+    """Write a product with its divisors last, such as `0.5 * a / b^2`."""
     text = short(factor)
-    for j, power in sorted(zip(subset, powers.tolist(), strict=True), key=lambda term: term[1] < 0):
-        text += f" {'*' if power > 0 else '/'} {names[j]}"
-        text += f"^{abs(power):g}" if abs(power) != 1 else ""
-    return Formula(
-        [names[j] for j in subset], f"{target} = {text.removeprefix('1 * ')}", left, exact
-    )
+    for j in np.argsort(powers < 0, kind="stable"):
+        text += f" * {names[j]}" if powers[j] > 0 else f" / {names[j]}"
+        if abs(powers[j]) != 1:
+            text += f"^{abs(powers[j]):g}"
+    return text.removeprefix("1 * ")
 
 
-def _mixed(
-    fit: Callable[[Sequence[str], Matrix, str, Vector, list[int]], Formula | None],
-    names: Sequence[str],
-    x: Matrix,
-    target: str,
-    y: Vector,
-    subset: tuple[int, ...],
+def _sum_of_products(
+    fit_sum: Callable[[Numbers, list[int]], Formula | None], table: Numbers, subset: tuple[int, ...]
 ) -> Formula | None:
-    """A sum of products, such as `quantity * price * (1 - discount)` multiplied out."""
+    """Fit a sum of all the subset's products, and then drop each one that it can do without.
+
+    That finds the like of `quantity * price * (1 - discount)`, multiplied out.
+    """
     terms = [term for size in (1, 2, 3) for term in combinations(subset, size)]
-    labels = [" * ".join(names[j] for j in term) for term in terms]
-    products = np.column_stack([x[:, term].prod(axis=1) for term in terms])
-    products[np.abs(products) > 1e140] = np.nan
+    products = np.column_stack([table.x[:, term].prod(axis=1) for term in terms])
+    products[np.abs(products) > LARGEST_PRODUCT] = np.nan
+    names = [" * ".join(table.names[j] for j in term) for term in terms]
+    expanded = table._replace(names=names, x=products)
     kept = list(range(len(terms)))
-    found = fit(labels, products, target, y, kept)
+    best = fit_sum(expanded, kept)
     # Eight numbers can come near a skewed target by luck, or match one of few different values.
-    if found is None or found.left > ROUNDING or len(np.unique(y)) < 20:
+    if best is None or best.error > ROUNDING or distinct(table.y) < 20:
         return None
-    bar = max(2 * found.left, EXACT)
-    for k in reversed(range(len(terms))):
-        fewer = [other for other in kept if other != k]
-        simpler = fit(labels, products, target, y, fewer) if fewer else None
-        if simpler and (simpler.exact if found.exact else simpler.left <= bar):
-            kept, found = fewer, simpler
-    return found._replace(columns=[names[j] for j in subset if any(j in terms[k] for k in kept)])
+    largest_error = max(2 * best.error, EXACT)
+    for dropped in reversed(range(len(terms))):
+        fewer = [k for k in kept if k != dropped]
+        simpler = fit_sum(expanded, fewer) if fewer else None
+        if simpler and (simpler.exact if best.exact else simpler.error <= largest_error):
+            kept = fewer
+            best = simpler
+    used = {j for k in kept for j in terms[k]}
+    return best._replace(columns=[table.names[j] for j in sorted(used)])
 
 
-def _enough(x: Matrix, y: Vector, rows: int) -> bool:
-    """A few rows fit anything, and so do the few on which a sparse column is not blank."""
-    return len(y) >= max(8 + 2 * x.shape[1], rows / 4) and bool(np.ptp(y) > 0)
+def _are_enough(y: Vector, columns: int, all_rows: int) -> bool:
+    """Whether the rows that have these targets can prove a formula in this many columns.
+
+    A few rows fit anything, and so do the few on which a sparse column is not blank.
+    """
+    return len(y) >= max(8 + 2 * columns, all_rows / 4) and bool(np.ptp(y) > 0)
 
 
-def _judge(y: Vector, residual: Vector) -> tuple[float, bool]:
-    """What is left, and whether it is no more than the rounding of the target as written."""
-    size = float(np.sqrt(np.mean(residual**2)))
-    left = size / float(y.std())
-    if not left < ROUNDING:
-        return left, False
-    whole = (d for d in range(9) if np.allclose(y * 10**d, np.rint(y * 10**d), 1e-13, 1e-6))
-    return left, left < EXACT or size <= 0.6 * 10.0 ** -next(whole, 99)
+def _judge(y: Vector, residuals: Vector) -> tuple[float, bool]:
+    """Return a fit's error, and whether it is no more than the rounding of the written target."""
+    size = float(np.sqrt(np.mean(residuals**2)))
+    error = size / float(y.std())
+    return error, error < EXACT or (error < ROUNDING and size <= 0.6 * _last_place(y))
+
+
+def _last_place(y: Vector) -> float:
+    """Return the value of the last decimal place written, such as 0.01; 0 if there are many."""
+    for decimals in range(9):
+        shifted = y * 10**decimals
+        if np.allclose(shifted, np.rint(shifted), rtol=1e-13, atol=1e-6):
+            return 10.0**-decimals
+    return 0.0

@@ -1,23 +1,42 @@
 """Finding one column that gives a class away: by a threshold, by its values, or by its gaps."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import chain, combinations, compress
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Array, Mask, Matrix
+from regx.data.evidence.values import codes_of, without_gaps
+from regx.engine.arrays import Array, Index, Mask, Matrix
 from regx.phrases import short
 
-# A rule counts if it misses no more rows than this share of the rarer class.
+# A rule counts if the rows that it gets wrong are no more than this share of the rarer class.
 MOST_MISSED = 0.05
-# So many times fewer tables than one would show such a rule by chance.
+# Up to this share, a rule fails only on typing errors.
+TYPING_ERRORS = 0.01
+# A rule counts if chance would show it in only one table of this many.
 BEYOND_CHANCE = 1e4
-# A score has at least so many steps. Its pure end is abrupt if so many of the next rows, and such
-# a share of them, are of the other class.
-FEWEST_VALUES = 9
+# A score has at least this many steps between different values.
+FEWEST_STEPS = 9
+# Its pure end is abrupt if this many of the next rows, and this share, are of the other class.
 ABRUPT_ROWS = 15
 ABRUPT_SHARE = 0.25
+
+
+class Features(NamedTuple):
+    names: list[str]
+    # A gap is NaN, in a category as well.
+    x: Matrix
+    is_category: Mask
+
+    def take(self, rows: Mask, columns: Mask) -> "Features":
+        names = list(compress(self.names, columns))
+        return Features(names, self.x[rows][:, columns], self.is_category[columns])
+
+    def blanks(self) -> dict[str, Mask]:
+        """Mark the cells that hold nothing, in each of two ways, by that way's words."""
+        return {"being missing": np.isnan(self.x), "being zero": (self.x == 0) & ~self.is_category}
 
 
 class GiveAway(NamedTuple):
@@ -32,113 +51,161 @@ class SettledEnds(NamedTuple):
     column: str
     # Where it settles the class: "under 60", "over 79" or both.
     rules: list[str]
+    # The share of the rows that lie there.
     share: float
 
 
-def find_give_aways(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask) -> list[GiveAway]:
-    """Surest first. In `x`, a gap is NaN, in a category as well."""
-    rows, rarer = len(y), min(int(y.sum()), int((~y).sum()))
-    found: dict[str, GiveAway] = {}
-    for j, rule, missed, log_rules in _rules(x, is_category, y, MOST_MISSED * rarer):
-        chance = log_rules + _log_choices(rows, missed) - _log_choices(rows, rarer)
-        if chance < -math.log(BEYOND_CHANCE * len(names)):
-            own = GiveAway(names[j], rule, missed / rarer)
-            found[own.column] = min(found.get(own.column, own), own, key=lambda own: own.missed)
-    return sorted(found.values(), key=lambda own: own.missed)
+class _Rule(NamedTuple):
+    column: int
+    words: str
+    missed_rows: int
+    # The logarithm of the number of such rules that the column offers.
+    log_tried: float
 
 
-def find_one_way(names: Sequence[str], x: Matrix, is_category: Mask, y: Mask) -> Iterator[GiveAway]:
-    """Columns that are filled, or not zero, on most rows of one class, and on none of the other.
+def find_give_aways(features: Features, y: Index) -> list[GiveAway]:
+    """Find the columns that tell every pair of classes apart, the surest first.
 
-    A reason for leaving, or an amount spent by those who were accepted, is like that.
+    One pair is not enough, since one class may well stand apart, as a species does by its size.
     """
-    for rule, marked in _marks(x, is_category).items():
-        filled = (~marked).sum(axis=0)
-        for own in (y, ~y):
-            only = (own.astype(float) @ ~marked == filled) & (filled > own.sum() / 2)
-            by_chance = filled * math.log(own.mean()) + math.log(BEYOND_CHANCE * 4 * len(names))
-            for j in np.flatnonzero(only & (by_chance < 0)).tolist():
-                yield GiveAway(names[j], f"not {rule}", 1 - filled[j] / own.sum())
+    worst: dict[str, GiveAway] = {}
+    is_candidate = np.ones(len(features.names), dtype=bool)
+    for pair in combinations(np.unique(y), 2):
+        rows = np.isin(y, pair)
+        in_pair = _best_rules(features.take(rows, is_candidate), y[rows] == pair[1])
+        worst = {
+            rule.column: max(worst.get(rule.column, rule), rule, key=_missed) for rule in in_pair
+        }
+        if not worst:
+            break
+        is_candidate = np.array([name in worst for name in features.names])
+    return sorted(worst.values(), key=_missed)
 
 
-def find_settled_ends(names: Sequence[str], x: Matrix, y: Mask) -> Iterator[SettledEnds]:
-    """Numbers whose low or high values settle most rows' class with no exception, and abruptly.
-
-    A strong predictor has pure ends too, but beside them the other class is still rare.
-    """
-    for name, values in zip(names, x.T, strict=True):
-        order = np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
-        values, classes = values[order], y[order]
-        if np.count_nonzero(np.diff(values)) < FEWEST_VALUES:
-            continue
-        low, high = _pure_rows(values, classes), _pure_rows(-values[::-1], classes[::-1])
-        window = (len(values) - low - high) // 5
-        low *= _ends_abruptly(classes, low, window)
-        high *= _ends_abruptly(classes[::-1], high, window)
-        if low + high > len(y) / 2:
-            rules = [f"under {short(values[low])}"] if low else []
-            rules += [f"over {short(values[-1 - high])}"] if high else []
-            yield SettledEnds(name, rules, (low + high) / len(y))
+def _missed(rule: GiveAway) -> float:
+    return rule.missed
 
 
-def _pure_rows(rising: Array, classes: Mask) -> int:
-    """How many rows come before the lowest value that has a row of another class than the first."""
-    return int(np.searchsorted(rising, rising[np.argmax(classes != classes[0])]))
+def _best_rules(features: Features, y: Mask) -> list[GiveAway]:
+    """Return each column's best rule for two classes, if chance cannot explain it; surest first."""
+    rarer = min(int(y.sum()), int((~y).sum()))
+    most_missed = MOST_MISSED * rarer
+    rules = chain(_by_blanks(features, y, most_missed), _by_values(features, y, most_missed))
+    best: dict[str, GiveAway] = {}
+    for column, words, missed_rows, log_tried in rules:
+        log_chance = log_tried + _log_choices(len(y), missed_rows) - _log_choices(len(y), rarer)
+        if log_chance < -math.log(BEYOND_CHANCE * len(features.names)):
+            rule = GiveAway(features.names[column], words, missed_rows / rarer)
+            best[rule.column] = min(best.get(rule.column, rule), rule, key=_missed)
+    return sorted(best.values(), key=_missed)
 
 
-def _ends_abruptly(classes: Mask, pure: int, window: int) -> bool:
-    """Whether the other class is common in as many rows after the pure ones, up to a window."""
-    after = classes[pure : pure + min(pure, max(window, 0))]
-    others = np.count_nonzero(after != classes[0])
-    return bool(others >= max(ABRUPT_ROWS, ABRUPT_SHARE * len(after)))
+def _by_blanks(features: Features, y: Mask, most_missed: float) -> Iterator[_Rule]:
+    """Yield the rules that go by whether a cell is blank, and miss few rows."""
+    for words, is_blank in features.blanks().items():
+        missed = _misses_among(is_blank, y) + _misses_among(~is_blank, y)
+        for j in np.flatnonzero(missed <= most_missed).tolist():
+            yield _Rule(j, words, int(missed[j]), math.log(4))
 
 
-def _marks(x: Matrix, is_category: Mask) -> dict[str, Mask]:
-    return {"being missing": np.isnan(x), "being zero": (x == 0) & ~is_category}
-
-
-def _rules(
-    x: Matrix, is_category: Mask, y: Mask, most: float
-) -> Iterator[tuple[int, str, int, float]]:
-    """Each column's rules that miss few rows: how many, and the log of how many were tried."""
-    gaps = np.isnan(x)
-    in_gaps = _misses(y.astype(float) @ gaps, gaps.sum(axis=0))
-    for rule, marked in _marks(x, is_category).items():
-        missed = sum(
-            _misses(y.astype(float) @ side, side.sum(axis=0)) for side in (marked, ~marked)
-        )
-        for j in np.flatnonzero(missed <= most):
-            yield int(j), rule, int(np.asarray(missed)[j]), math.log(4)
-
-    # NaN sorts last.
+def _by_values(features: Features, y: Mask, most_missed: float) -> Iterator[_Rule]:
+    """Yield the rules that cut a number in two, or give each value a class, and miss few rows."""
+    x = features.x
+    known = ~np.isnan(x)
+    # Gaps sort last. Row k of the arrays below is for a cut after the kth lowest value.
     order = np.argsort(x, axis=0, kind="stable")
-    values, positives = np.take_along_axis(x, order, 0), np.cumsum(y[order], axis=0)[:-1]
-    below, rises = np.arange(1, len(y))[:, None], values[1:] > values[:-1]
-    above = y.astype(float) @ ~gaps - positives, (~gaps).sum(axis=0) - below
-    by_cut = np.where(rises, _misses(positives, below) + _misses(*above) + in_gaps, np.inf)
-    for j in np.flatnonzero(~is_category & (by_cut.min(axis=0) <= most)):
+    rising = np.take_along_axis(x, order, axis=0)
+    is_step = rising[1:] > rising[:-1]
+    rows_below = np.arange(1, len(y))[:, None]
+    positives_below = np.cumsum(y[order], axis=0)[:-1]
+    by_cut = (
+        _misses(positives_below, rows_below)
+        + _misses(y.astype(float) @ known - positives_below, known.sum(axis=0) - rows_below)
+        + _misses_among(~known, y)
+    )
+    by_cut[~is_step] = np.inf
+    for j in np.flatnonzero(~features.is_category & (by_cut.min(axis=0) <= most_missed)).tolist():
         cut = int(by_cut[:, j].argmin())
-        yield (
-            int(j),
-            f"being above {short(values[cut, j])}",
-            int(by_cut[cut, j]),
-            math.log(8 * len(y)),
-        )
+        words = f"being above {short(rising[cut, j])}"
+        yield _Rule(j, words, int(by_cut[cut, j]), math.log(8 * len(y)))
 
-    distinct = rises.sum(axis=0) + 1
-    for j in np.flatnonzero(is_category | ((distinct > 2) & (distinct <= len(y) / 10))):
-        codes = np.unique(x[:, j], return_inverse=True)[1]
-        # A value on one row alone predicts nothing, so that row counts as a guess.
+    value_count = is_step.sum(axis=0) + 1
+    has_few_values = (value_count > 2) & (value_count <= len(y) / 10)
+    for j in np.flatnonzero(features.is_category | has_few_values).tolist():
+        codes = codes_of(x[:, j])
+        # A value on one row alone predicts nothing, so all such rows share one guess.
         codes = np.where(np.bincount(codes)[codes] > 1, codes + 1, 0)
         sizes = np.bincount(codes)
-        if (missed := _misses(np.bincount(codes, y), sizes).sum()) <= most:
-            yield int(j), "its value", int(missed), np.count_nonzero(sizes) * math.log(2)
+        missed = _misses(np.bincount(codes, y), sizes).sum()
+        if missed <= most_missed:
+            yield _Rule(j, "its value", int(missed), np.count_nonzero(sizes) * math.log(2))
 
 
 def _misses(positives: Array, rows: Array) -> Array:
-    """How many rows are missed by guessing their commoner class."""
+    """Count the rows that are missed by guessing their commoner class."""
     return np.asarray(np.minimum(positives, rows - positives))
+
+
+def _misses_among(cells: Mask, y: Mask) -> Array:
+    """Count such misses among the rows that each column of `cells` marks."""
+    return _misses(y.astype(float) @ cells, cells.sum(axis=0))
 
 
 def _log_choices(count: int, chosen: int) -> float:
     return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)
+
+
+def find_one_way(features: Features, y: Mask) -> Iterator[GiveAway]:
+    """Find the columns that are filled on most rows of one class, and blank on all of the other.
+
+    A reason for leaving, or an amount spent by those who were accepted, is like that.
+    """
+    log_bar = -math.log(BEYOND_CHANCE * 4 * len(features.names))
+    for words, is_blank in features.blanks().items():
+        filled = (~is_blank).sum(axis=0)
+        for in_class in (y, ~y):
+            only_there = in_class.astype(float) @ ~is_blank == filled
+            on_most = filled > in_class.sum() / 2
+            beyond_chance = filled * math.log(in_class.mean()) < log_bar
+            for j in np.flatnonzero(only_there & on_most & beyond_chance).tolist():
+                yield GiveAway(features.names[j], f"not {words}", 1 - filled[j] / in_class.sum())
+
+
+def find_settled_ends(features: Features, y: Mask) -> Iterator[SettledEnds]:
+    """Find the numbers whose low or high values settle most rows' class, and stop doing so at once.
+
+    A strong predictor has pure ends too, but beside them the other class is still rare.
+    """
+    for j in np.flatnonzero(~features.is_category):
+        values = features.x[:, j]
+        order = np.argsort(values, kind="stable")[: len(without_gaps(values))]
+        rising = values[order]
+        classes = y[order]
+        if np.count_nonzero(np.diff(rising)) < FEWEST_STEPS:
+            continue
+        low_rows = _pure_rows(rising, classes)
+        high_rows = _pure_rows(-rising[::-1], classes[::-1])
+        window = max((len(rising) - low_rows - high_rows) // 5, 0)
+        rules = []
+        settled = 0
+        if _ends_abruptly(classes, low_rows, window):
+            rules.append(f"under {short(rising[low_rows])}")
+            settled += low_rows
+        if _ends_abruptly(classes[::-1], high_rows, window):
+            rules.append(f"over {short(rising[-1 - high_rows])}")
+            settled += high_rows
+        if settled > len(y) / 2:
+            yield SettledEnds(features.names[j], rules, settled / len(y))
+
+
+def _pure_rows(rising: Array, classes: Mask) -> int:
+    """Count the rows below the lowest value at which the first row's class has an exception."""
+    first_exception = np.argmax(classes != classes[0])
+    return int(np.searchsorted(rising, rising[first_exception]))
+
+
+def _ends_abruptly(classes: Mask, pure_rows: int, window: int) -> bool:
+    """Whether the other class is common in as many rows after the pure ones, up to a window."""
+    following = classes[pure_rows : pure_rows + min(pure_rows, window)]
+    exceptions = np.count_nonzero(following != classes[0])
+    return bool(exceptions >= max(ABRUPT_ROWS, ABRUPT_SHARE * len(following)))

@@ -5,49 +5,57 @@ from itertools import combinations
 
 import numpy as np
 
+from regx.data.evidence.give_aways import BEYOND_CHANCE, TYPING_ERRORS
+from regx.data.evidence.values import codes_of, spaced_rows
 from regx.engine.arrays import Index, Matrix
 
-# A column takes part if it has up to so many values. Of those, the most telling are tried.
+# A column takes part if it has up to this many values. Of those, the most telling are tried.
 MOST_VALUES = 50
 MOST_CANDIDATES = 12
 SEARCHED_ROWS = 5_000
-# The rule may miss this share of the rows outside the commonest class, as typing errors would.
-MOST_MISSED = 0.01
+# A cell is one combination of the columns' values.
 ROWS_PER_CELL = 5
-BEYOND_CHANCE = 1e4
 
 
 def find_joined(x: Matrix, y: Index) -> list[int]:
-    """The fewest such columns, or none."""
-    step = -(-len(y) // SEARCHED_ROWS)
-    x, y = x[::step], y[::step]
-    codes = {j: np.unique(values, return_inverse=True)[1] for j, values in enumerate(x.T)}
-    few = [j for j in codes if 0 < codes[j].max() < MOST_VALUES]
-    candidates = sorted(few, key=lambda j: _impurity(codes[j], y))[:MOST_CANDIDATES]
-    outside = len(y) - np.bincount(y).max()
-    for subset in (*combinations(candidates, 2), *combinations(candidates, 3)):
-        joined = np.ravel_multi_index([codes[j] for j in subset], [MOST_VALUES] * len(subset))
-        counts = _counts(np.unique(joined, return_inverse=True)[1], y)
-        if len(counts) * ROWS_PER_CELL > len(y):
-            continue
-        missed = len(y) - counts.max(axis=1).sum()
-        # By chance, each cell's first row would be followed by others of its class this seldom.
-        shares = np.bincount(y)[counts.argmax(axis=1)] / len(y)
-        log_chance = (counts.max(axis=1) - 1) @ np.log(shares) + missed * math.log(len(y))
-        tried = math.comb(len(few), len(subset))
-        if missed <= MOST_MISSED * outside and log_chance < -math.log(BEYOND_CHANCE * tried):
-            return sorted(subset)
+    """Return the fewest columns that together give the class away, or an empty list."""
+    rows = spaced_rows(len(y), SEARCHED_ROWS)
+    y = y[rows]
+    codes = [codes_of(values) for values in x[rows].T]
+    coarse = [j for j in range(len(codes)) if 0 < codes[j].max() < MOST_VALUES]
+    candidates = sorted(coarse, key=lambda j: _impurity(codes[j], y))[:MOST_CANDIDATES]
+    for size in (2, 3):
+        for subset in combinations(candidates, size):
+            cells = np.ravel_multi_index([codes[j] for j in subset], [MOST_VALUES] * size)
+            if _spell_out(codes_of(cells), y, tried=math.comb(len(coarse), size)):
+                return sorted(subset)
     return []
 
 
-def _counts(cells: Index, y: Index) -> Index:
-    """The rows in each cell, by class."""
+def _spell_out(cells: Index, y: Index, tried: int) -> bool:
+    """Whether each cell has just one class, beyond what the best of `tried` subsets might show."""
+    counts = _counts_by_class(cells, y)
+    if len(counts) * ROWS_PER_CELL > len(y):
+        return False
+    class_sizes = np.bincount(y)
+    right = counts.max(axis=1)
+    missed = len(y) - right.sum()
+    if missed > TYPING_ERRORS * (len(y) - class_sizes.max()):
+        return False
+    # The chance that each cell's first row is followed by so many others of its class.
+    shares = class_sizes[counts.argmax(axis=1)] / len(y)
+    log_chance = (right - 1) @ np.log(shares) + missed * math.log(len(y))
+    return bool(log_chance < -math.log(BEYOND_CHANCE * tried))
+
+
+def _counts_by_class(cells: Index, y: Index) -> Index:
+    """Count the rows in a table of cells by classes."""
     classes = y.max() + 1
     size = (cells.max() + 1) * classes
     return np.bincount(cells * classes + y, minlength=size).reshape(-1, classes)
 
 
 def _impurity(cells: Index, y: Index) -> float:
-    """Gini's, with a row's worth added for each cell, which chance alone would take off."""
-    counts = _counts(cells, y)
+    """Return Gini's impurity in rows, plus the one for each cell that chance would take off."""
+    counts = _counts_by_class(cells, y)
     return float(len(y) - np.sum(counts**2 / counts.sum(axis=1, keepdims=True)) + len(counts))

@@ -1,91 +1,102 @@
 """How often values repeat, alone and together, against how often they would by chance."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regx.data.evidence.order import never_turns
+from regx.data.evidence.order import never_turns, successive_rows
 from regx.data.evidence.sample import TableSample
+from regx.data.evidence.values import codes_of, distinct, value_counts, without_gaps
 from regx.engine.arrays import Vector
 
+# That something does not happen is telling only if chance would bring it about this many times.
+FEWEST_BY_CHANCE = 15
 # A column "never varies" if it does so this many times less often than by chance: typing errors.
 NEVER = 50
+# This many pairs of rows show as well as all of them whether a column varies.
+MOST_PAIRS = 2000
 
 
 def equal_pairs(values: NDArray[Any]) -> float:
-    """The number of pairs of rows that have the same value."""
-    sizes = np.unique(values, return_counts=True)[1]
+    """Count the pairs of rows that have the same value."""
+    sizes = value_counts(values)
     return float(sizes @ (sizes - 1)) / 2
 
 
 def chance_equal(values: NDArray[Any]) -> float:
-    """The chance that two different rows have the same value."""
-    return equal_pairs(values) / max(len(values) * (len(values) - 1) / 2, 1)
-
-
-def distinct(values: Vector) -> int:
-    return len(np.unique(values[~np.isnan(values)]))
+    """Return the chance that two different rows have the same value."""
+    return equal_pairs(values) / max(math.comb(len(values), 2), 1)
 
 
 def panel_label(times: Vector, labels: Iterable[tuple[str, Vector]]) -> str | None:
-    """The first label that has each time just once, where chance would often give it twice."""
-    known = ~np.isnan(times)
-    ranks = np.unique(times[known], return_inverse=True)[1] / len(times)
-    chance = chance_equal(ranks)
+    """Name the first label that has each time just once, where chance would often give it twice."""
+    has_time = ~np.isnan(times)
+    # Labels are whole numbers and these are under 1, so their sum stands for the pair.
+    fractions = codes_of(times[has_time]) / len(times)
+    chance_of_same_time = chance_equal(fractions)
     for name, values in labels:
-        # Labels are whole numbers and the ranks are under 1, so their sum stands for the pair.
-        seen = ~np.isnan(values[known])
-        own = values[known][seen]
-        expected = equal_pairs(own) * chance
-        if expected >= 15 and equal_pairs(own + ranks[seen]) <= expected / 10:
+        codes = values[has_time]
+        known = ~np.isnan(codes)
+        by_chance = equal_pairs(codes[known]) * chance_of_same_time
+        if by_chance < FEWEST_BY_CHANCE:
+            continue
+        if equal_pairs(codes[known] + fractions[known]) <= by_chance / 10:
             return name
     return None
 
 
 def constant_within(sample: TableSample, name: str) -> list[str]:
-    """The features, and the target, that vary between the column's values and never within one.
+    """Name the features, and the target, that vary between a column's values and never within one.
 
-    Where the column is a number, those that are only worked out from it are left out: a band, or a
-    rising or falling function.
+    Where the column is a number, those that are only worked out from it are left out.
     """
     labels = sample.values(name)
-    known = np.flatnonzero(~np.isnan(labels))
-    order = known[np.argsort(labels[known], kind="stable")]
-    (pairs,) = np.nonzero(np.diff(labels[order]) == 0)
-    # A few thousand pairs of rows show it as well as all of them.
-    pairs = pairs[:: len(pairs) // 2000 + 1]
+    earlier, later = successive_rows(labels)
+    step = len(earlier) // MOST_PAIRS + 1
     first, second = (
-        np.column_stack([sample.x[rows], sample.target[rows]])
-        for rows in (order[pairs], order[pairs + 1])
+        np.column_stack([sample.x[rows], sample.raw_y[rows]])
+        for rows in (earlier[::step], later[::step])
     )
-    differ = np.count_nonzero(np.abs(first - second) > 0, axis=0)
-    strangers = np.random.default_rng(0).permutation(len(pairs))
-    by_chance = np.count_nonzero(np.abs(first - second[strangers]) > 0, axis=0)
-    names, found = [*sample.position, sample.dataset.target.name], []
-    is_number = sample.dataset.roles[name] == "number"
-    for j in np.flatnonzero((by_chance >= 15) & (NEVER * differ <= by_chance)):
-        values = (sample.x[:, j] if j < len(sample.position) else sample.target)[order]
-        if names[j] != name and not (is_number and _worked_out(values, distinct(labels))):
-            found.append(names[j])
-    return found
+    differences = np.count_nonzero(np.abs(first - second) > 0, axis=0)
+    strangers = second[np.random.default_rng(0).permutation(len(second))]
+    by_chance = np.count_nonzero(np.abs(first - strangers) > 0, axis=0)
+    is_constant = (by_chance >= FEWEST_BY_CHANCE) & (NEVER * differences <= by_chance)
+
+    names = [*sample.position, sample.target.name]
+    constant = [j for j in np.flatnonzero(is_constant) if names[j] != name]
+    if constant and sample.dataset.roles[name] == "number":
+        columns = [*sample.x.T, sample.raw_y]
+        constant = [j for j in constant if not _is_worked_out(columns[j], labels)]
+    return [names[j] for j in constant]
 
 
-def _worked_out(values: Vector, labels: int) -> bool:
-    """`values` are in the order of a number that has this many different `labels`."""
-    values = values[~np.isnan(values)]
+def _is_worked_out(values: Vector, number: Vector) -> bool:
+    """Whether the values are a rising or falling function of the number, or bands of it."""
+    # Gaps sort last.
+    order = np.argsort(number, kind="stable")[: len(without_gaps(number))]
+    values = without_gaps(values[order])
     runs = np.count_nonzero(np.diff(values)) + 1
-    return never_turns(values) or runs == distinct(values) <= labels / 2
+    are_bands = runs == distinct(values) and runs <= distinct(number) / 2
+    return never_turns(values) or bool(are_bands)
 
 
 def is_counter(values: Vector) -> bool:
     """Whether whole numbers were dealt out, one to a row. Measured ones would sometimes repeat."""
-    values = values[~np.isnan(values)]
+    values = without_gaps(values)
     if len(values) < 7:
         return False
-    span, pairs = np.ptp(values) + 1, equal_pairs(values)
-    by_chance = len(values) * (len(values) - 1) / 2 / span
-    return bool(
-        (pairs == 0 and span < 1.1 * len(values)) or (by_chance >= 10 and pairs <= by_chance / 10)
-    )
+    span = np.ptp(values) + 1
+    repeats = equal_pairs(values)
+    by_chance = math.comb(len(values), 2) / span
+    fills_its_span = repeats == 0 and span < 1.1 * len(values)
+    seldom_repeats = by_chance >= 10 and repeats <= by_chance / 10
+    return bool(fills_its_span or seldom_repeats)
+
+
+def counters_in(sample: TableSample) -> list[str]:
+    """Name the features that number the rows, apart from those that the config asks for."""
+    free = (name for name in sample.whole_numbers if name not in sample.asked_for)
+    return [name for name in free if is_counter(sample.values(name))]

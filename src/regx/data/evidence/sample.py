@@ -7,34 +7,51 @@ import numpy as np
 
 from regx.data.dataset import Dataset
 from regx.data.evidence.rough_fit import rough_fit
+from regx.data.evidence.values import first_rows
 from regx.data.names import Names
-from regx.engine.arrays import Index, Mask, Vector
+from regx.data.validation import holdout_size
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 
 
 class TableSample:
     """The survey's sample, in the table's order, and with one row for each set of known copies."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.config = dataset, dataset.config
         rows, block = dataset.survey.sample()
         if (originals := dataset.survey.originals) is not None:
-            first = np.sort(np.unique(originals[rows], return_index=True)[1])
-            rows, block = rows[first], block.take(first)
+            kept = first_rows(originals[rows])
+            rows = rows[kept]
+            block = block.take(kept)
+        self.dataset = dataset
+        self.config = dataset.config
+        self.target = dataset.target
+        # The rows' numbers in the table.
         self.rows: Index = rows
-        self.x, self.target, self.offset = block.x, block.y, block.offset
+        self.x = block.x
+        # The target as it was read: a number before any transform, or a class's number.
+        self.raw_y = block.y
+        self.offset = block.offset
         self.duration = block.duration
-        # The values of the column to predict, unless it is a class.
-        self.measurements = dataset.target.measurements(block)
+        # The values of the column that `data.target` names.
+        measured = dataset.target.measurements(block)  # TEMPORARY
+        self.measurements = block.y if measured is None else measured
+        self.is_class = measured is None  # TEMPORARY
+        # Each feature's column in `x`.
         self.position = {variable.name: j for j, variable in enumerate(dataset.variables)}
         self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables])
 
     @cached_property
     def y(self) -> Vector:
         """The target as one number for each row, on the scale that is fitted."""
-        return self.dataset.target.as_number(self.target)
+        return self.target.as_number(self.raw_y)
+
+    @property
+    def numbers(self) -> Matrix:
+        """The columns of `x` that are not categories."""
+        return self.x[:, ~self.is_category]
 
     @cached_property
-    def training(self) -> Mask:
+    def is_training(self) -> Mask:
         return np.asarray(self.dataset.validation.train_labels()[self.rows] == 0)
 
     @cached_property
@@ -47,25 +64,32 @@ class TableSample:
         """The columns whose values could name something that several rows share."""
         return [*self.dataset.named("category"), *self.dataset.named("text"), *self.whole_numbers]
 
+    @property
+    def dates(self) -> list[str]:
+        """The date columns, and any column that the config names as the time."""
+        return [*self.dataset.named("date"), *self.dataset.named("time")]
+
     @cached_property
     def asked_for(self) -> set[str]:
         """The columns that the config treats as features, which no check may take away."""
-        config, declared = self.config, self.dataset.declared
-        given = [
-            *config.features.keep,
-            *config.features.penalty_factors,
-            *config.features.bounds,
-            *(name for pair in config.features.interactions for name in pair),
-            *(name for group in config.features.groups.values() for name in group),
-            *(config.paths.geometry or ()),
-            *filter(None, [config.duplicates.inject]),
+        features = self.config.features
+        mentioned = [
+            *features.keep,
+            *features.penalty_factors,
+            *features.bounds,
+            *(name for pair in features.interactions for name in pair),
+            *(name for group in features.groups.values() for name in group),
+            *(self.config.paths.geometry or ()),
         ]
+        if self.config.duplicates.inject:
+            mentioned.append(self.config.duplicates.inject)
         names = Names(self.position, "the model")
-        matched = (name for entry in given for name in names.matches(entry))
+        matched = (name for entry in mentioned for name in names.matches(entry))
+        declared = self.dataset.declared
         return {*matched, *declared.categorical, *declared.numeric}
 
     def values(self, name: str) -> Vector:
-        """A number as it is; a level or a date as its rank. Missing is NaN."""
+        """Return a column: a number as it is, a level or a date as its rank, and a gap as NaN."""
         if name not in self.position:
             codes = self.dataset.survey.keys[name].codes[self.rows]
             return np.where(codes < 0, np.nan, codes)
@@ -73,12 +97,28 @@ class TableSample:
         blank = self.dataset.reading.blank_code(name)
         return values if blank is None else np.where(values == blank, np.nan, values)
 
+    def lowest(self, name: str) -> float:
+        """Return a feature's lowest value in the whole table."""
+        return float(self.dataset.survey.ends.lowest[self.position[name]])
+
+    def highest(self, name: str) -> float:
+        """Return a feature's highest value in the whole table."""
+        return float(self.dataset.survey.ends.highest[self.position[name]])
+
+    @property
+    def holdout_share(self) -> float:
+        return holdout_size(self.config, self.dataset.rows.count)
+
+    def left_for_training(self, count: int) -> int:
+        """Return how many of `count` groups or times would remain once some were held out."""
+        return int(count * (1 - self.holdout_share) + 1e-9)
+
     def residuals(
         self, without: Collection[str] = (), codes: Collection[str] = (), rows: Mask | None = None
     ) -> Vector:
-        """What a rough fit to some `rows` leaves of every row's target.
+        """Return every row's residual from a rough fit to `rows`, or to all of them.
 
-        It is made `without` some features, and takes the numbers among `codes` as categories.
+        The fit leaves out the features in `without`, and takes those in `codes` as categories.
         """
         used = np.array([name not in without for name in self.position])
         is_category = self.is_category | [name in codes for name in self.position]

@@ -4,82 +4,107 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.data.evidence.values import centred_columns, largest_first, spaced_rows
+from regx.engine.arrays import Array, Index, Matrix, Vector
 
 MOST_CANDIDATES = 40
+ROWS_FOR_PRODUCTS = 1000
+# Keeps the normal equations solvable where columns repeat each other.
+RIDGE = 1e-8
 
 
-def best_subsets(x: Matrix, y: Vector, most: int) -> Iterator[list[int]]:
-    """The few best single columns, pairs and triples, by a full search among likely columns."""
-    x, y = x[np.isfinite(y)], y[np.isfinite(y)]
-    if len(y) < 10 or np.ptp(y) == 0 or x.shape[1] == 0:
+def best_subsets(x: Matrix, y: Vector, largest: int) -> Iterator[list[int]]:
+    """Yield the few single columns, pairs and triples that fit y best, up to the `largest` size.
+
+    The search is a full one among the likely columns.
+    """
+    known = np.isfinite(y)
+    if known.sum() < 10 or np.ptp(y[known]) == 0 or x.shape[1] == 0:
         return
-    x, y = unit_columns(x), unit_columns(y[:, None])[:, 0]
-    likely = _likely(x, y, most > 1)
-    both = np.column_stack([x[:, likely], y])
-    gram = both.T @ both
-    yield from ([int(likely[j])] for j in np.argsort(-np.abs(gram[-1, :-1]), kind="stable")[:3])
-    if most == 1:
+    x = unit_columns(x[known])
+    y = unit_columns(y[known, None])[:, 0]
+    likely = _likely_columns(x, y, jointly=largest > 1)
+    with_target = np.column_stack([x[:, likely], y])
+    gram = with_target.T @ with_target
+    for j in largest_first(np.abs(gram[-1, :-1]))[:3]:
+        yield [int(likely[j])]
+    if largest == 1:
         return
-    yield from (sorted(likely[[i, j]].tolist()) for _, i, j in _pairs(gram)[:3])
-    triples = [
-        (left, sorted(likely[[k, i, j]].tolist()))
-        for k in range(len(likely))
-        if gram[k, k] > 0
-        for left, i, j in _pairs(gram - np.outer(gram[k], gram[k]) / gram[k, k])[:1]
-    ]
-    yield from (triple for _, triple in sorted(triples)[:9])
+    for _, pair in _best_pairs(gram, 3):
+        yield sorted(likely[pair].tolist())
+    if largest == 2:
+        return
+    triples = []
+    for k in np.flatnonzero(np.diag(gram)[:-1] > 0).tolist():
+        # The Gram matrix of what column k leaves of the others.
+        reduced = gram - np.outer(gram[k], gram[k]) / gram[k, k]
+        for unexplained, pair in _best_pairs(reduced, 1):
+            triples.append((unexplained, sorted(likely[[k, *pair]].tolist())))
+    for _, triple in sorted(triples)[:9]:
+        yield triple
 
 
 def best_for_products(x: Matrix, y: Vector) -> list[tuple[int, ...]]:
-    """Likely pairs, each with the column whose products with it explain most of what it leaves."""
-    step = -(-len(y) // 1000)
-    x, y, subsets = x[::step], y[::step], []
+    """Return the triples of columns whose products are likeliest to add up to y."""
+    rows = spaced_rows(len(y), ROWS_FOR_PRODUCTS)
+    x = x[rows]
+    y = y[rows]
     likely = (*best_subsets(x, y, 2), *best_subsets(logs_of(x), logs_of(y), 2))
     pairs = dict.fromkeys(tuple(subset) for subset in likely if len(subset) == 2)
-    x, y = unit_columns(x) * np.sqrt(len(y)), unit_columns(y[:, None])
-    for i, j in pairs:
-        base = np.column_stack([np.ones(len(x)), x[:, i], x[:, j], x[:, i] * x[:, j]])
-        left = y - base @ np.linalg.lstsq(base, y)[0]
-        promise = np.square(unit_columns(base * left).T @ x).sum(axis=0)
-        thirds = np.setdiff1d(np.argsort(-promise, kind="stable")[:MOST_CANDIDATES], [i, j])
-        terms = np.concatenate(np.broadcast_arrays(base, x.T[thirds, :, None] * base), axis=2)
-        moments = terms.mT @ y
-        slopes = np.linalg.solve(terms.mT @ terms + 1e-8 * len(x) * np.eye(8), moments)
-        best = np.argsort(-(slopes * moments).sum(axis=(1, 2)), kind="stable")[:1]
-        subsets.append(tuple(sorted([i, j, *thirds[best].tolist()])))
-    return list(dict.fromkeys(subsets))
+    x = unit_columns(x) * np.sqrt(len(y))
+    y = unit_columns(y[:, None])
+    return list(dict.fromkeys(_with_best_third(x, y, *pair) for pair in pairs))
+
+
+def _with_best_third(x: Matrix, y: Matrix, i: int, j: int) -> tuple[int, ...]:
+    """Add to columns i and j the one whose products with 1, x_i, x_j and x_i x_j fit y best."""
+    base = np.column_stack([np.ones(len(x)), x[:, i], x[:, j], x[:, i] * x[:, j]])
+    residuals = y - base @ np.linalg.lstsq(base, y)[0]
+    promise = np.square(unit_columns(base * residuals).T @ x).sum(axis=0)
+    thirds = np.setdiff1d(largest_first(promise)[:MOST_CANDIDATES], [i, j])
+    # For each third column, a least-squares fit on eight terms: (thirds, rows, 8).
+    terms = np.concatenate(np.broadcast_arrays(base, x.T[thirds, :, None] * base), axis=2)
+    moments = terms.mT @ y
+    slopes = np.linalg.solve(terms.mT @ terms + RIDGE * len(x) * np.eye(8), moments)
+    explained = (slopes * moments).sum(axis=(1, 2))
+    return tuple(sorted([i, j, *thirds[largest_first(explained)[:1]].tolist()]))
 
 
 def logs_of(values: Matrix) -> Matrix:
+    """Return the logarithms of the values' sizes. A zero becomes a gap."""
     return np.where(values == 0, np.nan, np.log(np.abs(values)))
 
 
 def unit_columns(x: Matrix) -> Matrix:
-    """Columns of length 1 about their means, with gaps at the mean."""
-    seen = np.isfinite(x)
-    x = np.where(seen, x, 0.0)
-    x = np.where(seen, x - x.sum(axis=0) / np.maximum(seen.sum(axis=0), 1), 0.0)
-    return np.asarray(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300))
+    """Centre the columns and scale them to length 1. A gap takes the mean."""
+    centred = centred_columns(x)
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300))
 
 
-def _likely(x: Matrix, y: Vector, jointly: bool) -> Index:
-    """The columns that weigh most alone, and those that weigh most in a fit on all of them."""
-    scores = [np.abs(y @ x)]
-    if jointly and x.shape[1] > MOST_CANDIDATES:
-        if len(x) < x.shape[1]:
-            scores.append(np.abs(np.linalg.solve(x @ x.T + 1e-8 * np.eye(len(x)), y) @ x))
+def _likely_columns(x: Matrix, y: Vector, *, jointly: bool) -> Index:
+    """Return the columns that weigh most alone and, `jointly`, in a fit on all of them."""
+    rows, columns = x.shape
+    weights: list[Array] = [y @ x]
+    if jointly and columns > MOST_CANDIDATES:
+        if rows < columns:
+            weights.append(np.linalg.solve(x @ x.T + RIDGE * np.eye(rows), y) @ x)
         else:
-            scores.append(np.abs(np.linalg.solve(x.T @ x + 1e-8 * np.eye(x.shape[1]), y @ x)))
-    return np.unique([np.argsort(-score, kind="stable")[:MOST_CANDIDATES] for score in scores])
+            weights.append(np.linalg.solve(x.T @ x + RIDGE * np.eye(columns), y @ x))
+    return np.unique([largest_first(np.abs(weight))[:MOST_CANDIDATES] for weight in weights])
 
 
-def _pairs(gram: Matrix) -> list[tuple[float, int, int]]:
-    """The pairs that leave least of the last column unexplained, best first."""
-    g, c, d = gram[:-1, :-1], gram[-1, :-1], np.diag(gram)[:-1]
+def _best_pairs(gram: Matrix, most: int) -> list[tuple[float, list[int]]]:
+    """Return the pairs that best fit the last column, each after the sum of squares it leaves.
+
+    With g = X'X, d its diagonal and c = X'y, columns i and j explain
+    (c_i^2 d_j + d_i c_j^2 - 2 g_ij c_i c_j) / (d_i d_j - g_ij^2).
+    """
+    g = gram[:-1, :-1]
+    c = gram[-1, :-1]
+    d = np.diag(g)
     determinant = np.outer(d, d) - g * g
     explained = (np.outer(c * c, d) + np.outer(d, c * c) - 2 * g * np.outer(c, c)) / determinant
     usable = np.triu(determinant > 1e-12, 1)
-    left = np.where(usable, gram[-1, -1] - explained, np.inf)
-    best = np.argsort(left, axis=None, kind="stable")[: min(3, int(usable.sum()))]
-    return [(float(left.flat[k]), *divmod(int(k), len(d))) for k in best]
+    unexplained = np.where(usable, gram[-1, -1] - explained, np.inf)
+    best = np.argsort(unexplained, axis=None, kind="stable")[: min(most, int(usable.sum()))]
+    return [(float(unexplained.flat[k]), list(divmod(k, len(d)))) for k in best.tolist()]

@@ -4,11 +4,13 @@ from itertools import compress
 
 import numpy as np
 
+from regx.data.table import Column
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
 from regx.result import ResultTable, from_records
 
+# What is done with a column of each role, other than a feature.
 _ROLES = {
     "target": "predicted",
     "duration": "the time that is predicted",
@@ -27,52 +29,65 @@ _ROLES = {
 }
 
 
-def columns_table(study: Study, preparation: Preparation, curved: bool = False) -> ResultTable:
-    dataset, rows = study.dataset, []
+def columns_table(study: Study, preparation: Preparation, *, curved: bool = False) -> ResultTable:
+    """Return a row for each column of the table. `curved` says that the model has curves."""
+    dataset = study.dataset
     position = {variable.name: j for j, variable in enumerate(dataset.variables)}
+    rows = []
     for name, role in dataset.roles.items():
-        column, steps = dataset.columns.get(name), [_ROLES[role]] if role in _ROLES else []
+        column = dataset.columns.get(name)
+        steps = _reading_steps(column) if column else []
+        if role in _ROLES:
+            steps.append(_ROLES[role])
         if role == "target":
             steps += dataset.target.reading_steps()
         if name in position:
-            own = _feature_steps(study, preparation, position[name])
-            if curved and role == "number":
-                own = ["a line or a curve", *(step for step in own[1:] if "gaps" not in step)]
-                own += ["gaps have an effect of their own"] * bool(column and column.missing)
-            steps += own
-        if column is not None and column.placeholders and column.kind == "number":
-            values = listing([short(value, 12) for value in column.placeholders])
-            how = "with effects of their own" if column.special else "read as missing"
-            steps.insert(0, f"{values} {how}")
-        if column is not None and column.kind == "number" and column.shown_unit:
-            steps.insert(0, f"read as numbers, in {column.shown_unit}")
-        missing = None if column is None else column.missing
-        rows.append(
-            {"column": name, "role": role, "missing": missing, "treatment": "; ".join(steps)}
-        )
+            steps += _feature_steps(study, preparation, position[name], curved=curved)
+        missing = column.missing if column else None
+        treatment = "; ".join(steps)
+        rows.append({"column": name, "role": role, "missing": missing, "treatment": treatment})
     return from_records(rows)
 
 
-def _feature_steps(study: Study, preparation: Preparation, j: int) -> list[str]:
-    variable, training = study.dataset.variables[j], preparation.training
-    features = preparation.features_of(j)
-    if variable.levels is None:
+def _reading_steps(column: Column) -> list[str]:
+    """Say how a number's cells were read: in which unit, and with which placeholders."""
+    steps = []
+    if column.kind == "number" and column.shown_unit:
+        steps.append(f"read as numbers, in {column.shown_unit}")
+    if column.kind == "number" and column.placeholders:
+        values = listing([short(value, 12) for value in column.placeholders])
+        how = "with effects of their own" if column.special else "read as missing"
+        steps.append(f"{values} {how}")
+    return steps
+
+
+def _feature_steps(study: Study, preparation: Preparation, j: int, *, curved: bool) -> list[str]:
+    """Say how variable j enters the model, and with which penalty factor and bounds."""
+    variable = study.dataset.variables[j]
+    training = preparation.training
+    has_curve = curved and variable.levels is None
+    varies = preparation.deviation[preparation.features_of(j)].any()
+    if has_curve:
+        steps = ["a line or a curve"]
+    elif not varies:
+        fate = "untested" if study.config.cv.refit else "unused"
+        steps = [f"{fate}: constant in the training rows"]
+    elif variable.levels is None:
         steps = ["standardised" if preparation.standardised else "used as it is"]
         if training.missing_share(j) > 0:
             steps.append(f"gaps filled with the mean, {short(training.mean(j))}, and flagged")
     else:
         present = list(compress(variable.levels, training.shares(j)))
         steps = [count(len(present), "level")]
-        steps += ["the rarest pooled as one"] if None in present else []
-    if variable.name == study.dataset.validation.column:
+        if None in present:
+            steps.append("the rarest pooled as one")
+    if varies and variable.name == study.dataset.validation.column:
         steps.append(_ROLES["time"])
-    if not (varies := preparation.deviation[features].any()):
-        steps = [
-            f"{'untested' if study.config.cv.refit else 'unused'}: constant in the training rows"
-        ]
     factor, low, high = study.design.constraints.of_term(j)
     if factor != 1:
         steps.append(f"penalty times {factor:g}" if factor else "never penalised")
     if varies and np.isfinite([low, high]).any():
         steps.append(f"coefficient within [{low:g}, {high:g}]")
+    if has_curve and study.dataset.columns[variable.name].missing:
+        steps.append("gaps have an effect of their own")
     return steps

@@ -14,6 +14,11 @@ from regx.targets.performance import AccuracyInWords
 from regx.targets.units import TargetUnits
 
 NAMED_DRIVERS = 3
+# A driver's gap gets a sentence if it makes this share of the driver's movement.
+LEAST_GAP_SHARE = 0.25
+# The kinds of finding that limit the rows that a model holds for, and those on rows left out.
+_ABOUT_SCOPE = ("unseen_levels", "biased_levels")
+_ABOUT_UNUSED = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,11 @@ class Facts:
     set_apart: list[str]
     findings: list[Finding]
     warnings: list[str]
+
+    @property
+    def guessing(self) -> str:
+        """What the model must beat: `guessing the mean`."""
+        return f"guessing {self.study.target.baseline}"
 
 
 def answer(facts: Facts) -> Answer:
@@ -49,7 +59,8 @@ def answer(facts: Facts) -> Answer:
 def _grade(facts: Facts) -> Grade:
     # A model that is no better than guessing will often lose to it, too.
     expected = ("no_signal", "fails_test") if facts.cv.mean.tied else ()
-    if any(own.severity == "serious" and own.kind not in expected for own in facts.findings):
+    serious = {finding.kind for finding in facts.findings if finding.severity == "serious"}
+    if serious.difference(expected):
         return "check_first"
     if facts.cv.mean.tied and not facts.accuracy.is_clearly_better:
         return "no_signal"
@@ -59,16 +70,18 @@ def _grade(facts: Facts) -> Grade:
 
 
 def _why_unproven(facts: Facts) -> str | None:
-    """A sentence on how the tests of the model disagree, if they do."""
-    cv, accuracy = facts.cv, facts.accuracy
-    guessing, headline = f"guessing {cv.overview.modelled.baseline}", cv.overview.headline
+    """Say how the tests of the model disagree, or return None if they agree."""
+    cv = facts.cv
+    accuracy = facts.accuracy
+    guessing = facts.guessing
+    headline = facts.study.target.headline
     if cv.mean.tied:
         return (
             f"It beats {guessing} by {accuracy.measure} on the {cv.scored_rows} rows, but not "
             f"clearly by its {headline.label} in cross-validation."
         )
-    guess = cv.mean.cv[headline.name].value
-    if cv.nested and cv.nested.error.value + 2 * cv.nested.error.standard_error >= guess:
+    guess_error = cv.mean.cv[headline.name].value
+    if cv.nested and cv.nested.error.value + 2 * cv.nested.error.standard_error >= guess_error:
         return f"The rows are too few to show that it beats {guessing}."
     if not accuracy.is_better:
         return (
@@ -79,7 +92,9 @@ def _why_unproven(facts: Facts) -> str | None:
 
 
 def _verdict(facts: Facts, grade: Grade) -> list[str]:
-    subject, guessing = facts.units.subject, f"guessing {facts.cv.overview.modelled.baseline}"
+    """Say whether the model can be used, and why."""
+    subject = facts.units.subject
+    guessing = facts.guessing
     if grade == "check_first":
         return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
     if grade == "no_signal":
@@ -100,59 +115,51 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
 
 
 def _scope(facts: Facts) -> Iterator[str]:
-    validation, special = facts.cv.validation, facts.study.dataset.declared.special
+    """Say for which new rows the figures hold."""
+    validation = facts.cv.validation
+    group = facts.study.dataset.declared.special.get("group")
     later = f"rows whose {validation.column} comes soon after this table's"
-    yield "These figures hold for " + {
-        "group": f"rows of a new {validation.column} that is like those in the table.",
-        "time": f"{later}; further ahead, expect worse.",
-        "group_and_time": f"{later}, and whose {special.get('group')} is new.",
-    }.get(validation.kind, "new rows that are like those in the table.")
+    rows_by_split = {
+        "group": f"rows of a new {validation.column} that is like those in the table",
+        "time": f"{later}; further ahead, expect worse",
+        "group_and_time": f"{later}, and whose {group} is new",
+    }
+    rows = rows_by_split.get(validation.kind, "new rows that are like those in the table")
+    yield f"These figures hold for {rows}."
     yield "regx predict flags values and levels that the model has not seen."
     yield from facts.warnings
     said_first = _look_first(facts.findings)
     for finding in facts.findings:
-        if finding.kind in ("unseen_levels", "biased_levels") and finding.message not in said_first:
+        if finding.kind in _ABOUT_SCOPE and finding.message not in said_first:
             yield finding.message
 
 
 def _look_first(findings: list[Finding]) -> list[str]:
-    urgent = [finding for finding in findings if finding.severity != "note"]
+    """Give the worst finding, and the number of others that are more than notes."""
+    urgent = [finding.message for finding in findings if finding.severity != "note"]
     if not urgent:
         return ["The checks found nothing that needs your attention."]
-    more = f"The findings have {count(len(urgent) - 1, 'more thing')} to check."
-    return [urgent[0].message, more][: len(urgent)]
+    if len(urgent) == 1:
+        return urgent
+    return [urgent[0], f"The findings have {count(len(urgent) - 1, 'more thing')} to check."]
 
 
 def _drivers(facts: Facts) -> Iterator[str]:
+    """Say which columns matter most, and how far that can be trusted."""
     if facts.drivers is None:
         yield "No effects could be estimated; a finding says why."
         return
-    level = facts.study.config.effects.level
-    clear = [own for own in facts.drivers if own.evidence == "clear"]
-    stable = [own for own in facts.drivers if own.evidence == "stable"]
     yield from facts.set_apart[:NAMED_DRIVERS]
-    with_effect = [driver for driver in clear if driver.lead and driver.lead.effect.excludes_zero]
-    named = with_effect[:NAMED_DRIVERS]
-    for driver in named:
-        yield " ".join(
-            [driver.sentence(level), *driver.gap_sentences(level, 0.25), *driver.caveats()]
-        )
+    clear = [driver for driver in facts.drivers if driver.evidence == "clear"]
+    yield from _clear_effects(clear, facts.study.config.effects.level)
     if not clear and not facts.set_apart:
         yield "No column has an effect that these rows make clear."
-    if loose := [driver.name for driver in named if driver.is_replaceable and driver.in_model]:
-        yield f"A strict model on half of the rows does not always keep {listing(loose)}."
-    for picked in [own.picked for own in stable if own.picked][
-        : max(NAMED_DRIVERS - len(clear), 0)
-    ]:
-        subject = picked.name
-        if len(picked.members) > 1:
-            subject = f"At least one of the near-copies {listing(picked.members, 12)}"
-        yield f"{subject} is picked in {picked.frequency:.0%} of random halves of the rows."
-    hidden = [] if facts.set_apart else _leaned_on_but_unclear(facts.drivers)
-    if hidden and not facts.cv.mean.tied:
+    yield from _stable_picks(facts.drivers, max(NAMED_DRIVERS - len(clear), 0))
+    unclear = _leaned_on_but_unclear(facts.drivers)
+    if unclear and not facts.set_apart and not facts.cv.mean.tied:
         yield (
-            f"The model leans heavily on {listing(hidden)}, but these rows cannot say how large "
-            f"{'its' if len(hidden) == 1 else 'each'} effect is by itself."
+            f"The model leans heavily on {listing(unclear)}, but these rows cannot say how large "
+            f"{'its' if len(unclear) == 1 else 'each'} effect is by itself."
         )
     if clear and facts.cv.mean.tied:
         yield "Such effects show on average, but are too small to predict rows by."
@@ -160,40 +167,73 @@ def _drivers(facts: Facts) -> Iterator[str]:
         yield "These are associations: they do not show what would happen if you changed a column."
 
 
+def _clear_effects(clear: list[Driver], level: float) -> Iterator[str]:
+    """State the first few effects whose intervals, of this confidence level, exclude zero."""
+    with_effect = [driver for driver in clear if driver.lead and driver.lead.effect.excludes_zero]
+    named = with_effect[:NAMED_DRIVERS]
+    for driver in named:
+        gap_sentences = driver.gap_sentences(level, LEAST_GAP_SHARE)
+        yield " ".join([driver.sentence(level), *gap_sentences, *driver.caveats()])
+    if loose := [driver.name for driver in named if driver.is_replaceable and driver.in_model]:
+        yield f"A strict model on half of the rows does not always keep {listing(loose)}."
+
+
+def _stable_picks(drivers: list[Driver], most: int) -> Iterator[str]:
+    """Say how often the first few drivers are picked whose only evidence that is."""
+    picks = [driver.picked for driver in drivers if driver.evidence == "stable" and driver.picked]
+    for picked in picks[:most]:
+        subject = picked.name
+        if len(picked.members) > 1:
+            subject = f"At least one of the near-copies {listing(picked.members, 12)}"
+        yield f"{subject} is picked in {picked.frequency:.0%} of random halves of the rows."
+
+
 def _leaned_on_but_unclear(drivers: list[Driver]) -> list[str]:
-    """A sum of other columns is spoken for by its parts."""
-    sums = {name for own in drivers if own.evidence == "clear" for name in own.sums}
-    largest = sorted(drivers, key=lambda own: -own.size_in_model)[:NAMED_DRIVERS]
-    heavy = (own for own in largest if own.size_in_model > largest[0].size_in_model / 2)
-    return [own.name for own in heavy if own.evidence == "unclear" and own.name not in sums]
+    """Name the model's largest columns that have no clear effect, nor parts that have one."""
+    spoken_for = {name for driver in drivers if driver.evidence == "clear" for name in driver.sums}
+    largest = sorted(drivers, key=lambda driver: -driver.size_in_model)[:NAMED_DRIVERS]
+    return [
+        driver.name
+        for driver in largest
+        if driver.size_in_model > largest[0].size_in_model / 2
+        and driver.evidence == "unclear"
+        and driver.name not in spoken_for
+    ]
 
 
 def _method(facts: Facts) -> Iterator[str]:
-    cv, rows = facts.cv, facts.cv.overview.rows
-    chosen, words = cv.selected.candidate, cv.overview.modelled.wording
-    model, with_pairs, _ = chosen.model.label.partition(" with pairs")
-    if not chosen.model.has_alpha and model != OLS.label:
-        model = "plain"
-    article = "an" if model[0].lower() in "aeiou" else "a"
-    held_out = f", after holding out {rows.test:,} to test it" if rows.test else ""
-    yield (
-        f"It {'chose' if len(cv.models) > 1 else 'fitted'} {article} {model} "
-        f"{words.model}{with_pairs}, with cross-validation on "
-        f"{count(rows.train, 'row')} ({cv.validation.description}){held_out}."
-    )
+    """Say which model was fitted, and what was done with the table's rows and columns."""
+    cv = facts.cv
+    dataset = facts.study.dataset
+    yield _model_sentence(facts)
     if cv.curves:
         yield cv.curves.message
-    dataset = facts.study.dataset
-    if gaps := [own.name for own in dataset.variables if dataset.columns[own.name].missing]:
-        yield f"Rows with gaps were kept; the gaps are in {listing(gaps, 3)}."
-    if offsets := dataset.named("offset"):
-        yield f"{offsets[0]} is an offset: it is added to the fit as it is, and to the guess too."
-    if weights := dataset.named("weights"):
-        yield f"Every figure weighs the rows by {weights[0]}."
+    names = [variable.name for variable in dataset.variables]
+    if with_gaps := [name for name in names if dataset.columns[name].missing]:
+        yield f"Rows with gaps were kept; the gaps are in {listing(with_gaps, 3)}."
+    for offset in dataset.named("offset"):
+        yield f"{offset} is an offset: it is added to the fit as it is, and to the guess too."
+    for weights in dataset.named("weights"):
+        yield f"Every figure weighs the rows by {weights}."
     preparation = facts.study.objective.preparation
     varying = set(preparation.terms[preparation.deviation > 0].tolist())
-    if constant := [own.name for j, own in enumerate(dataset.variables) if j not in varying]:
-        what = "Constant in the training rows" if cv.model.refitted else "Left out as constant"
-        yield f"{what}: {listing(constant, 3)}."
-    unused = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
-    yield from (own.message for own in facts.findings if own.kind in unused)
+    if constant := [name for j, name in enumerate(names) if j not in varying]:
+        opening = "Constant in the training rows" if cv.model.refitted else "Left out as constant"
+        yield f"{opening}: {listing(constant, 3)}."
+    yield from (finding.message for finding in facts.findings if finding.kind in _ABOUT_UNUSED)
+
+
+def _model_sentence(facts: Facts) -> str:
+    cv = facts.cv
+    rows = cv.overview.rows
+    chosen = cv.selected.candidate.model
+    penalty, with_pairs, _ = chosen.label.partition(" with pairs")
+    if not chosen.has_alpha and penalty != OLS.label:
+        penalty = "plain"
+    article = "an" if penalty[0].lower() in "aeiou" else "a"
+    held_out = f", after holding out {rows.test:,} to test it" if rows.test else ""
+    return (
+        f"It {'chose' if len(cv.models) > 1 else 'fitted'} {article} {penalty} "
+        f"{facts.study.target.wording.model}{with_pairs}, with cross-validation on "
+        f"{count(rows.train, 'row')} ({cv.validation.description}){held_out}."
+    )

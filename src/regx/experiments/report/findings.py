@@ -1,6 +1,6 @@
 """The findings of a report's parts, weighed by what they mean for the model that it presents."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from regx.experiments.study import Study
@@ -17,26 +17,30 @@ _ABOUT_VALUES = ("extreme_values", "similar_levels")
 def report_findings(
     study: Study,
     cv: Outcome,
-    others: Sequence[Outcome],
+    other_parts: Sequence[Outcome],
     unused: Collection[str],
     further: Sequence[Finding],
 ) -> list[Finding]:
-    """Each once, worst first. `unused` are the features' columns that the model leaves out."""
-    findings = {own.message: own for own in _weighed([*cv.overview.findings, *further], unused)}
-    known = {own.message for own in (*cv.overview.findings, *study.findings)}
-    for own in (own for part in others for own in part.overview.findings):
-        if own.message not in known and own.kind not in _ABOUT_FITS:
+    """Return each finding once, the worst first. `unused` are the columns that the model omits."""
+    weighed = (_weighed(finding, unused) for finding in (*cv.overview.findings, *further))
+    by_message = {finding.message: finding for finding in weighed}
+    known = {finding.message for finding in (*cv.overview.findings, *study.findings)}
+    for part in other_parts:
+        for finding in part.overview.findings:
+            if finding.message in known or finding.kind in _ABOUT_FITS:
+                continue
             # The other experiments change neither the predictions nor the effects.
-            spent = own.kind == "test_rows_spent"
-            findings.setdefault(own.message, own if spent else replace(own, severity="note"))
-    return sorted(findings.values(), key=lambda own: SEVERITIES.index(own.severity))
+            severity = finding.severity if finding.kind == "test_rows_spent" else "note"
+            by_message.setdefault(finding.message, replace(finding, severity=severity))
+    return sorted(by_message.values(), key=lambda finding: SEVERITIES.index(finding.severity))
 
 
-def _weighed(findings: Sequence[Finding], unused: Collection[str]) -> Iterator[Finding]:
-    for own in findings:
-        if own.kind in _ABOUT_VALUES and all(name in unused for name in own.columns):
-            message = f"{own.message} The chosen model does not use {listing(own.columns, 3)}."
-            yield replace(own, message=message, severity="note")
-        else:
-            # Which copy is kept changes no prediction, and the effects treat copies as one.
-            yield replace(own, severity="note") if own.kind == "identical_columns" else own
+def _weighed(finding: Finding, unused: Collection[str]) -> Finding:
+    """Lower a finding to a note if it cannot affect the chosen model."""
+    if finding.kind in _ABOUT_VALUES and all(name in unused for name in finding.columns):
+        message = f"{finding.message} The chosen model does not use {listing(finding.columns, 3)}."
+        return replace(finding, message=message, severity="note")
+    if finding.kind == "identical_columns":
+        # Which copy is kept changes no prediction, and the effects treat copies as one.
+        return replace(finding, severity="note")
+    return finding

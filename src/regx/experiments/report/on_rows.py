@@ -1,6 +1,7 @@
 """What the saved model predicts for the table's own rows, when some of their cells are changed."""
 
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from regx.engine.gaps import gap_tags
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.predictions import LinearFits
 from regx.experiments.study import Study
+from regx.targets.units import Moves, WhatIf
 
 # Evenly spaced rows stand for a table that has more, or more cells.
 MOST_ROWS = 10_000
@@ -20,67 +22,114 @@ MOST_CELLS = 400_000
 class Setting(NamedTuple):
     """A column's value on every row: one `value` for all, or else each row's own plus a `step`."""
 
+    # The words that follow the column's name: `at 5`, `100 more`.
+    words: str
     value: float | None = None
     step: float = 0.0
 
 
 class ModelOnRows:
+    """A fit, with a sample of the table to try it on."""
+
     def __init__(self, study: Study, fit: CoefficientPath) -> None:
-        sample = study.dataset.survey.sample()[1]
-        step = max(-(-len(sample.y) // MOST_ROWS), -(-sample.x.size // MOST_CELLS))
-        self._rows = sample.take(slice(None, None, step))
+        sample = study.dataset.survey.sample().block
+        step = math.ceil(max(len(sample.y) / MOST_ROWS, sample.x.size / MOST_CELLS))
+        self.rows = sample.take(slice(None, None, step))
+        self.shares: Vector = self.rows.weights_or_ones / self.rows.weights_or_ones.sum()
+        self.variables = study.dataset.variables
+        self.target = study.target
         self._fits = [LinearFits.of([output]) for output in fit.outputs]
-        self._variables = study.dataset.variables
-        self._target = study.target
-        self.shares: Vector = self._rows.weights_or_ones / self._rows.weights_or_ones.sum()
 
-    def rows_with(self, column: int, value: float) -> Mask:
-        """The rows that have this level, or this kind of gap."""
-        values = self._rows.x[:, column]
-        if np.isnan(value):
-            (tag,) = gap_tags(np.array([value]))
-            return np.asarray(np.isnan(values) & (gap_tags(values) == tag))
-        return np.asarray(values == value)
-
-    def mean_chance(self, column: int, setting: Setting, outcome: str, rows: Mask) -> float:
-        """Some rows' average chance of the positive class, or of one `outcome` of several."""
-        x = self._rows.x.copy()
-        x[:, column] = x[:, column] + setting.step if setting.value is None else setting.value
-        chances = self._target.expected(self._predictors(x), outcome)
-        return float(np.average(chances[rows], weights=self.shares[rows]))
-
-    def change_in_chance(self, columns: Sequence[int], outcome: str) -> float:
-        """How far some columns move a row's chance on average, from that with middling values."""
-        both = self._as_they_are, self._with_middling(columns)
-        now, otherwise = (self._target.expected(predictors, outcome) for predictors in both)
-        return float(self.shares @ np.abs(now - otherwise))
-
-    def fitted(self, outcome: str) -> Vector:
-        """Each row's linear predictor: for an `outcome`, its log odds against the reference."""
-        return self._target.linear_predictor(self._as_they_are, outcome)
-
-    def contributions(self, columns: Sequence[int]) -> Vector:
-        """How far some columns move each row's linear predictor, against the middle row's."""
-        moves = (self._as_they_are - self._with_middling(columns))[:, 0]
-        middle = np.quantile(moves, 0.5, weights=self.shares, method="inverted_cdf")
-        return np.asarray(moves - middle)
-
-    def _with_middling(self, columns: Sequence[int]) -> Matrix:
-        """The predictors, if the columns were as on a row with the first's middle value."""
-        x = self._rows.x.copy()
-        values = x[:, columns[0]]
-        if self._variables[columns[0]].levels is None:
-            row = np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2]
-        else:
-            row = np.argmax(values == np.bincount(values.astype(np.int64)).argmax())
-        x[:, columns] = x[row, columns]
-        return self._predictors(x)
+    def predictors(self, x: Matrix) -> Matrix:
+        """Return the linear predictors, one column for each output, if the rows had these cells."""
+        first_fit = np.zeros(len(x), dtype=np.int64)
+        by_output = np.column_stack([fit.predictors(x, first_fit) for fit in self._fits])
+        return by_output + self.rows.offset_or_zeros[:, None]
 
     @cached_property
-    def _as_they_are(self) -> Matrix:
-        return self._predictors(self._rows.x)
+    def unchanged(self) -> Matrix:
+        """The linear predictors of the rows as they are."""
+        return self.predictors(self.rows.x)
 
-    def _predictors(self, x: Matrix) -> Matrix:
-        first = np.zeros(len(x), dtype=np.int64)
-        by_output = np.column_stack([fit.predictors(x, first) for fit in self._fits])
-        return by_output + self._rows.offset_or_zeros[:, None]
+    def fitted(self, outcome: str) -> Vector:
+        """Return each row's linear predictor: for a class, its log odds against the reference."""
+        return self.target.linear_predictor(self.unchanged, outcome)
+
+
+@dataclass(frozen=True)
+class ColumnsOnRows:
+    """What a model does with a column, or with near-copies. `TargetUnits` picks what to say."""
+
+    model: ModelOnRows
+    columns: tuple[int, ...]
+    # Of several classes, the one whose chance is meant.
+    outcome: str
+    # Whether the model has a pair of these columns.
+    act_together: bool
+
+    def moves(self) -> Moves:
+        """Return how far the columns move each row's linear predictor, against the middle row's."""
+        model = self.model
+        effects = (model.unchanged - self._with_middling_values())[:, 0]
+        return Moves.about_median(effects, model.shares)
+
+    def mean_change(self) -> float:
+        """Return how far a prediction is, on average, from that with middling values."""
+        change = self._expected(self.model.unchanged) - self._expected(self._with_middling_values())
+        return float(self.model.shares @ np.abs(change))
+
+    def what_if(self, start: Setting, end: Setting) -> WhatIf | None:
+        """Average the predictions at two settings of a single column. None for near-copies."""
+        if len(self.columns) > 1:
+            return None
+        # A level or a gap is judged on the rows that have it, whose outcomes the table shows.
+        its_rows = self._rows_with(end.value)
+        rows = np.ones(len(self.model.shares), dtype=bool) if its_rows is None else its_rows
+        if not rows.any():
+            return None
+        return WhatIf(
+            column=self.model.variables[self.columns[0]].name,
+            outcome=self.outcome,
+            start=start.words,
+            end=end.words,
+            before=self._average(start, rows),
+            after=self._average(end, rows),
+            is_over_all_rows=its_rows is None,
+        )
+
+    @property
+    def _is_category(self) -> bool:
+        return self.model.variables[self.columns[0]].levels is not None
+
+    def _rows_with(self, value: float | None) -> Mask | None:
+        """Mark the rows that have this level, or this kind of gap. None for any other value."""
+        values = self.model.rows.x[:, self.columns[0]]
+        if value is not None and math.isnan(value):
+            return np.asarray(np.isnan(values) & (gap_tags(values) == gap_tags(np.array([value]))))
+        return np.asarray(values == value) if value is not None and self._is_category else None
+
+    def _average(self, setting: Setting, rows: Mask) -> float:
+        x = self.model.rows.x.copy()
+        if setting.value is None:
+            x[:, self.columns[0]] += setting.step
+        else:
+            x[:, self.columns[0]] = setting.value
+        expected = self._expected(self.model.predictors(x))
+        return float(np.average(expected[rows], weights=self.model.shares[rows]))
+
+    def _expected(self, predictors: Matrix) -> Vector:
+        return self.model.target.expected(predictors, self.outcome)
+
+    def _with_middling_values(self) -> Matrix:
+        """Return the predictors if the columns were as on one row, which is typical of the first.
+
+        That row has the median of a number, or the commonest level of a category.
+        """
+        x = self.model.rows.x.copy()
+        values = x[:, self.columns[0]]
+        if self._is_category:
+            row = np.argmax(values == np.bincount(values.astype(np.int64)).argmax())
+        else:
+            row = np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2]
+        x[:, self.columns] = x[row, self.columns]
+        return self.model.predictors(x)

@@ -1,6 +1,7 @@
 """What `regx report` finds."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Literal
 
 from regx.experiments.cv.outcome import CVOutcome
@@ -36,7 +37,7 @@ class Answer:
     method: list[str]
 
     def paragraphs(self) -> dict[str, list[str]]:
-        """By their headings, in the order in which they are read."""
+        """Return the paragraphs by their headings, in the order in which they are read."""
         paragraphs = {
             "Verdict": self.verdict,
             "How far off it is": self.accuracy,
@@ -46,10 +47,8 @@ class Answer:
             "What regx did": self.method,
         }
         if self.grade == "check_first":
-            paragraphs = {
-                "Verdict": self.verdict,
-                "Look at this first": self.look_first,
-            } | paragraphs
+            opening = {"Verdict": self.verdict, "Look at this first": self.look_first}
+            paragraphs = opening | paragraphs
         return {heading: sentences for heading, sentences in paragraphs.items() if sentences}
 
 
@@ -60,9 +59,9 @@ class ReportOutcome(Outcome):
     answer: Answer
     units: TargetUnits
     performance: Performance
-    # Each column once, with near-copies joined; in the order of `find_drivers`.
+    # Each column once, with near-copies joined; in the order of `rank_drivers`.
     drivers: list[Driver]
-    # The same for each class, if there are several.
+    # The same drivers, but once for each class if there are several.
     by_class: list[Driver]
     errors: ErrorTables
     weak_spots: WeakSpots
@@ -77,7 +76,7 @@ class ReportOutcome(Outcome):
     def details(self) -> dict[str, Any]:
         return {
             "verdict": self.answer.grade,
-            "answer": [text for own in self.answer.paragraphs().values() for text in own],
+            "answer": list(chain.from_iterable(self.answer.paragraphs().values())),
             "typical": self.units.typical,
         }
 

@@ -4,25 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from regx.engine.arrays import Index, Vector
+from regx.data.evidence.values import largest_first
+from regx.engine.arrays import Vector
 from regx.engine.families.metrics import DEVIANCE, MAE
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CVOutcome
-from regx.experiments.report.errors import group_errors
+from regx.experiments.report.errors import ErrorTables
 from regx.phrases import number
-from regx.result import ResultTable
 from regx.targets.performance import AccuracyInWords, HighestRows, Performance
+from regx.targets.target import Target
 from regx.targets.units import TargetUnits
 
-# The highest values are the top twentieth, and at least so many rows.
+# The highest values are the top twentieth, and at least this many rows.
 FEWEST_HIGHEST = 10
 
 
 def performance_of(
-    cv: CVOutcome, accuracy: Accuracy, by_size: ResultTable, units: Index | None
+    target: Target, cv: CVOutcome, accuracy: Accuracy, errors: ErrorTables
 ) -> Performance:
-    """`by_size` has the errors by tenths of the predictions; `units` are as in `group_errors`."""
-    target = cv.overview.modelled
     scored = accuracy.scored
     rows = scored.sample
     y = scored.scale.actual(rows.y)
@@ -59,8 +58,8 @@ def performance_of(
         scores=scored.scores(target.test_metrics, scored),
         guess_scores=guess_scores,
         zeros=zeros,
-        overall=group_errors(rows, scored.scale, np.zeros(len(y), dtype=np.int64), units),
-        by_size=by_size,
+        overall=errors.overall,
+        by_size=errors.by_size,
         diagnostics=accuracy.tables,
         highest=_highest_rows(y, predicted) if predicts_single_rows else None,
         coverage=None if interval is None or covered is None else (interval.coverage, covered),
@@ -68,9 +67,10 @@ def performance_of(
 
 
 def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:
+    """Compare the highest targets with their predictions, if there are rows enough."""
     if len(y) < 10 * FEWEST_HIGHEST:
         return None
-    top = np.argsort(-y, kind="stable")[: max(len(y) // 20, FEWEST_HIGHEST)]
+    top = largest_first(y)[: max(len(y) // 20, FEWEST_HIGHEST)]
     return HighestRows(
         rows=len(top),
         under_predicted=float(np.mean(predicted[top] < y[top])),
@@ -80,10 +80,9 @@ def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:
 
 
 def accuracy_in_words(
-    cv: CVOutcome, performance: Performance, units: TargetUnits
+    target: Target, cv: CVOutcome, performance: Performance, units: TargetUnits
 ) -> AccuracyInWords:
-    """The target's own account, with the cost of choosing the model if that was measured."""
-    target = cv.overview.modelled
+    """Return the target's account of it, with the cost of choosing the model if that is known."""
     words = target.accuracy_in_words(performance, units)
     if cv.nested is None:
         return words

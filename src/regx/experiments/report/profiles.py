@@ -1,12 +1,14 @@
 """A column's effect across its values, and the one comparison that sums it up."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from regx.data.evidence.values import without_gaps
 from regx.data.table import Column
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.gaps import tagged_gap
@@ -14,31 +16,38 @@ from regx.engine.inference.contrasts import quantiles
 from regx.engine.terms.term import Variable, level_name
 from regx.experiments.report.on_rows import Setting
 from regx.phrases import cell_value, with_unit
-from regx.targets.units import Effect
+from regx.targets.units import Effect, Moves
 
 # A row of the table `effects` or `bands`.
 Row = dict[str, Any]
 NO_EFFECT = Effect(0.0, 0.0, 0.0)
-MUCH_LARGER, MUCH_CLEARER = 4.0, 2.0
+UNKNOWN_EFFECT = Effect(math.nan, math.nan, math.nan)
+AS_IT_IS = Setting("as it is")
+# A curve's farthest point speaks for it if it is this many times as large and as clear as the
+# effect between the quartiles.
+MUCH_LARGER = 4.0
+MUCH_CLEARER = 2.0
 # A point of a curve is a spike unless it stands for this share of the rows, or a neighbour has
 # at least half its effect.
 BROAD_SHARE = 0.08
 
 
 class Comparison(NamedTuple):
-    """What an effect is the effect of."""
+    """A change in a column from one setting to another, with its effect."""
 
-    # The words before and after the column's name: `An extra 100 in `, and nothing.
-    around: tuple[str, str]
-    # Without it: `100 more`.
-    brief: str
+    start: Setting
+    end: Setting
     effect: Effect
-    # The column as it is first and then, and those two in words: `at 5`, `100 more`.
-    settings: tuple[Setting, Setting]
-    setting_names: tuple[str, str]
+    # The change without the column's name: `100 more`.
+    brief: str
+    # The words round the name in a sentence: `An extra 100 in `, or ` at 5, against 2,`.
+    before_name: str = ""
+    after_name: str = ""
 
 
 class Level(NamedTuple):
+    """A category's level, or a number's kind of gap."""
+
     name: str
     share: float
     # Against the reference. None if the rows give no number; `note` then says why.
@@ -46,7 +55,7 @@ class Level(NamedTuple):
     note: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Profile:
     """A category has `levels`, the reference first. A number has an effect `at` typical values."""
 
@@ -55,108 +64,95 @@ class Profile:
     # A row for each level or value: the estimate and its interval's ends, or NaN.
     effects: Matrix
     shares: Vector
-    # The comparisons that could sum it up, the most natural first.
+    # The comparisons that could sum it up, the most natural first and those of gaps last.
     comparisons: list[Comparison]
     is_curve: bool = False
     # Of rows with each kind of gap, against a typical value.
     gaps: tuple[Level, ...] = ()
     # What stands beside the number's values.
     unit: str = ""
-    # Whether its values count in `moves`, beside its gaps.
-    counted: bool = True
+    # Whether only its gaps count in `moves`.
+    only_gaps: bool = False
 
-    def moves(self) -> tuple[Vector, Vector]:
-        """Its effects against the middle row's, and their shares. Extreme rows have no part."""
+    def moves(self) -> Moves:
+        """Return its effects against the middle row's, with their shares of the rows."""
         known = ~np.isnan(self.effects[:, 0])
-        gaps = [(gap.effect.estimate, gap.share) for gap in self.gaps if gap.effect]
-        gap_effects, gap_shares = np.reshape(gaps, (-1, 2)).T
-        values = np.append(self.effects[known, 0] * self.counted, gap_effects)
-        shares = np.append(self.shares[known] * (1 - gap_shares.sum()), gap_shares)
+        of_values = np.zeros(known.sum()) if self.only_gaps else self.effects[known, 0]
+        of_gaps = [gap.effect.estimate for gap in self.gaps if gap.effect]
+        gap_shares = [gap.share for gap in self.gaps if gap.effect]
+        shares = np.append(self.shares[known] * (1 - sum(gap_shares)), gap_shares)
         if not shares.sum():
-            return np.zeros(1), np.ones(1)
-        return values - np.quantile(values, 0.5, weights=shares, method="inverted_cdf"), shares
+            return Moves(np.zeros(1), np.ones(1))
+        return Moves.about_median(np.append(of_values, of_gaps), shares)
 
     def of_gaps_alone(self) -> "Profile":
-        """With only the gaps to sum it up, and to move rows."""
-        comparisons = self.comparisons[-sum(gap.effect is not None for gap in self.gaps) :]
-        return replace(self, comparisons=comparisons, counted=False)
+        """Return the profile in which only the gaps sum the column up, and move rows."""
+        gaps_compared = sum(gap.effect is not None for gap in self.gaps)
+        return replace(self, comparisons=self.comparisons[-gaps_compared:], only_gaps=True)
 
     @property
     def lead(self) -> Comparison | None:
         """The first comparison that shows an effect, or else the most natural one."""
-        shown = (own for own in self.comparisons if own.effect.excludes_zero)
-        return next(shown, self.comparisons[0] if self.comparisons else None)
+        clear = [comparison for comparison in self.comparisons if comparison.effect.excludes_zero]
+        return next(iter(clear or self.comparisons), None)
 
 
 def category_profile(variable: Variable, rows: list[Row], unlisted: float) -> Profile:
-    """The level that moves most rows furthest speaks for it."""
-    places = {level_name(level): k for k, level in enumerate(variable.levels or ())}
-    levels = [_level(row, row["level"]) for row in rows]
-    share = 1 - unlisted - sum(own.share for own in levels)
-    reference = Level(rows[0]["reference"], share, NO_EFFECT, "")
+    """Profile a category from its rows in `effects`, which leave out an `unlisted` share of it."""
+    codes = {level_name(level): k for k, level in enumerate(variable.levels or ())}
+    compared = [_level(row, row["level"]) for row in rows]
+    reference = rows[0]["reference"]
+    reference_share = 1 - unlisted - sum(level.share for level in compared)
+    levels = [Level(reference, reference_share, NO_EFFECT, ""), *compared]
     comparisons = [
-        (
-            own.share * abs(own.effect.estimate),
-            Comparison(
-                ("", f" = {own.name}, against {reference.name},"),
-                f"{own.name} against {reference.name}",
-                own.effect,
-                (Setting(places[reference.name]), Setting(places[own.name])),
-                (f"at {reference.name}", f"at {own.name}"),
-            ),
+        Comparison(
+            Setting(f"at {reference}", codes[reference]),
+            Setting(f"at {name}", codes[name]),
+            effect,
+            brief=f"{name} against {reference}",
+            after_name=f" = {name}, against {reference},",
         )
-        for own in levels
-        if own.effect
+        for name, effect in _most_moving_first(compared)
     ]
-    levels.insert(0, reference)
     return Profile(
-        levels,
-        np.zeros(0),
-        np.array([own.effect or (np.nan,) * 3 for own in levels]),
+        levels=levels,
+        at=np.zeros(0),
+        effects=np.array([level.effect or UNKNOWN_EFFECT for level in levels]),
         # The levels that are listed stand for the others.
-        np.array([own.share for own in levels]) / (1 - unlisted),
-        [own for _, own in sorted(comparisons, key=lambda pair: -pair[0])],
+        shares=np.array([level.share for level in levels]) / (1 - unlisted),
+        comparisons=comparisons,
     )
 
 
 def number_profile(
     column: Column, variable: Variable, values: Vector, rows: list[Row], band: list[Row]
 ) -> Profile:
-    """`values` are the column's in a sample of the rows."""
-    main, gaps = rows[0], tuple(_level(row, row["level"] or "missing") for row in rows[1:])
-    effect, values = _effect(main), np.sort(values[~np.isnan(values)])
+    """Profile a number from its rows in `effects` and `bands`, and a sample of its `values`."""
+    main, *gap_rows = rows
+    gaps = tuple(_level(row, row["level"] or "missing") for row in gap_rows)
+    values = np.sort(without_gaps(values))
     at, counts = np.unique(quantiles(values), return_counts=True)
-    if main["kind"] == "curve":
-        effects = np.array(
-            [_effect(row) or (np.nan,) * 3 for row in band] or np.full((len(at), 3), np.nan)
-        )
-        comparisons = list(_along_a_curve(column, main, band))
+    is_curve = main["kind"] == "curve"
+    if is_curve:
+        along_band = [_effect(row) or UNKNOWN_EFFECT for row in band]
+        effects = np.array(along_band or [UNKNOWN_EFFECT] * len(at))
+        comparisons = _along_a_curve(column, main, band)
     else:
+        slope = _effect(main)
         # A line's interval is narrowest at the middle value, which it is measured from.
-        ends = np.outer(at - values[len(values) // 2], effect or (np.nan,) * 3)
-        effects = np.column_stack([ends[:, 0], np.sort(ends[:, 1:], axis=1)])
-        comparisons = (
-            [_along_a_line(column, values, main["quartile_gap"], effect)] if effect else []
-        )
-    comparisons += _of_gaps(column, variable, gaps)
-    shares, is_curve = counts / counts.sum(), main["kind"] == "curve"
-    return Profile([], at, effects, shares, comparisons, is_curve, gaps, column.shown_unit)
-
-
-def _of_gaps(column: Column, variable: Variable, gaps: tuple[Level, ...]) -> Iterator[Comparison]:
-    """Each kind of gap against a typical value. The one that moves most rows furthest is first."""
-    known = [(gap, gap.effect) for gap in gaps if gap.effect]
-    for gap, effect in sorted(known, key=lambda pair: -pair[0].share * abs(pair[1].estimate)):
-        tag, typical = variable.gap_names.index(gap.name), _value(column, variable.filler or 0.0)
-        around = ("", f" at {gap.name}, against {typical},") if tag else ("A missing ", "")
-        settings = Setting(variable.filler), Setting(tagged_gap(tag))
-        yield Comparison(
-            around,
-            gap.name,
-            effect,
-            settings,
-            (f"at {typical}", f"at {gap.name}" if tag else gap.name),
-        )
+        effects = np.outer(at - values[len(values) // 2], slope or UNKNOWN_EFFECT)
+        effects[:, 1:].sort(axis=1)
+        comparisons = [_along_a_line(column, values, main["quartile_gap"], slope)] if slope else []
+    return Profile(
+        levels=[],
+        at=at,
+        effects=effects,
+        shares=counts / counts.sum(),
+        comparisons=[*comparisons, *_of_gaps(column, variable, gaps)],
+        is_curve=is_curve,
+        gaps=gaps,
+        unit=column.shown_unit,
+    )
 
 
 def _effect(row: Row) -> Effect | None:
@@ -167,41 +163,73 @@ def _level(row: Row, name: str) -> Level:
     return Level(name, row["share_of_rows"], _effect(row), row["note"])
 
 
+def _most_moving_first(levels: Iterable[Level]) -> Iterator[tuple[str, Effect]]:
+    """Yield the names and effects of the levels that have one, by share times size of effect."""
+    for level in sorted(levels, key=lambda v: -v.share * abs((v.effect or NO_EFFECT).estimate)):
+        if level.effect:
+            yield level.name, level.effect
+
+
+def _of_gaps(column: Column, variable: Variable, gaps: tuple[Level, ...]) -> Iterator[Comparison]:
+    """Compare each kind of gap with a typical value."""
+    typical = Setting(f"at {_written(column, variable.filler or 0.0)}", variable.filler)
+    for name, effect in _most_moving_first(gaps):
+        # A plain gap has tag 0, and each special value a later one.
+        if tag := variable.gap_names.index(name):
+            special = Setting(f"at {name}", tagged_gap(tag))
+            words = f" at {name}, against {typical.words.removeprefix('at ')},"
+            yield Comparison(typical, special, effect, name, after_name=words)
+        else:
+            missing = Setting(name, tagged_gap(tag))
+            yield Comparison(typical, missing, effect, name, before_name="A missing ")
+
+
 def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) -> Comparison:
-    """A round step that rows commonly differ by."""
-    if np.isin(values, values[[0, -1]]).all():
-        return _between(column, values[0], values[-1], slope.times(values[-1] - values[0]))
-    step = max(10.0 ** math.floor(math.log10(0.8 * spread)), float(column.whole))
+    """Compare a column's only two values, or else rows that differ by a common, round step."""
+    lowest, highest = values[[0, -1]]
+    if np.isin(values, [lowest, highest]).all():
+        return _between(column, lowest, highest, slope.times(highest - lowest))
+    step = 10.0 ** math.floor(math.log10(0.8 * spread))
+    if column.whole:
+        step = max(step, 1.0)
     amount = with_unit(step, column.shown_unit)
-    brief, settings = f"{amount} more", (Setting(), Setting(step=step))
-    around = f"An extra {amount} in ", ""
-    return Comparison(around, brief, slope.times(step), settings, ("as it is", brief))
+    more = Setting(f"{amount} more", step=step)
+    effect = slope.times(step)
+    return Comparison(AS_IT_IS, more, effect, more.words, before_name=f"An extra {amount} in ")
 
 
-def _along_a_curve(column: Column, main: Row, band: list[Row]) -> Iterator[Comparison]:
-    """Between the quartiles, unless its farthest clear point shows the effect much better."""
+def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Comparison]:
+    """Compare the quartiles, and the farthest clear point, which leads if it shows much more."""
+    effect = _effect(main)
+    farthest = _farthest_clear_point(column, band)
+    if effect is None:
+        return [farthest] if farthest else []
+    quartiles = _between(column, main["from"], main["to"], effect)
+    if farthest is None:
+        return [quartiles]
+    is_larger = abs(farthest.effect.estimate) > MUCH_LARGER * abs(effect.estimate)
+    is_clearer = farthest.effect.clarity > MUCH_CLEARER * effect.clarity
+    return [farthest, quartiles] if is_larger and is_clearer else [quartiles, farthest]
+
+
+def _farthest_clear_point(column: Column, band: list[Row]) -> Comparison | None:
+    """Compare the average row with the curve's largest clear effect, unless that is a spike."""
     points = [
         (row["at"], effect)
         for k, row in enumerate(band)
         if (effect := _effect(row)) and effect.excludes_zero and not _is_spike(band, k)
     ]
-    farthest = [
-        Comparison(
-            ("", f" at {_value(column, at)}, against the average row,"),
-            f"{_value(column, at)} against the average",
-            effect,
-            (Setting(), Setting(at)),
-            ("as it is", f"at {_value(column, at)}"),
-        )
-        for at, effect in sorted(points, key=lambda point: -abs(point[1].estimate))[:1]
-    ]
-    if effect := _effect(main):
-        far = farthest[0].effect if farthest else effect
-        larger = abs(far.estimate) > MUCH_LARGER * abs(effect.estimate)
-        if larger and far.clarity > MUCH_CLEARER * effect.clarity:
-            yield from farthest
-        yield _between(column, main["from"], main["to"], effect)
-    yield from farthest
+    if not points:
+        return None
+    at, largest = max(points, key=lambda point: abs(point[1].estimate))
+    value = _written(column, at)
+    return Comparison(
+        AS_IT_IS,
+        Setting(f"at {value}", at),
+        largest,
+        brief=f"{value} against the average",
+        after_name=f" at {value}, against the average row,",
+    )
 
 
 def _is_spike(band: list[Row], k: int) -> bool:
@@ -211,15 +239,20 @@ def _is_spike(band: list[Row], k: int) -> bool:
 
 
 def _between(column: Column, start: float, end: float, effect: Effect) -> Comparison:
-    texts = (
-        (_value(column, start, digits), _value(column, end, digits)) for digits in range(3, 18)
-    )
-    first, second = next((pair for pair in texts if pair[0] != pair[1]), ("", ""))
-    around, brief = ("", f" at {second}, against {first},"), f"{second} against {first}"
+    """Compare two values, which are written with the digits that it takes to tell them apart."""
+    for digits in range(3, 18):
+        first = _written(column, start, digits)
+        second = _written(column, end, digits)
+        if first != second:
+            break
     return Comparison(
-        around, brief, effect, (Setting(start), Setting(end)), (f"at {first}", f"at {second}")
+        Setting(f"at {first}", start),
+        Setting(f"at {second}", end),
+        effect,
+        brief=f"{second} against {first}",
+        after_name=f" at {second}, against {first},",
     )
 
 
-def _value(column: Column, value: float, digits: int = 3) -> str:
-    return with_unit(value, column.shown_unit, lambda own: cell_value(own, digits))
+def _written(column: Column, value: float, digits: int = 3) -> str:
+    return with_unit(value, column.shown_unit, partial(cell_value, digits=digits))

@@ -1,34 +1,32 @@
 """One run of `regx report`."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from regx.data.evidence.values import largest_first
 from regx.data.loading import with_treatment
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.additive import Additive
 from regx.errors import FitError, NotApplicable, RegxError
-from regx.experiments.automatic import hold_contest
 from regx.experiments.check.columns import columns_table
 from regx.experiments.cv.accuracy import measure
 from regx.experiments.cv.run import cv_outcome, fit_to_save
+from regx.experiments.duplicates.outcome import DuplicatesOutcome
 from regx.experiments.duplicates.run import run_duplicates
+from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
+from regx.experiments.paths.outcome import PathsOutcome
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.answer import Facts, answer
-from regx.experiments.report.drivers import (
-    drivers_table,
-    find_drivers,
-    one_for_each_column,
-    partners_in,
-    with_copies_joined,
-)
-from regx.experiments.report.errors import error_tables, units_in
+from regx.experiments.report.drivers import drivers_table, one_for_each_column, with_copies_joined
+from regx.experiments.report.errors import error_tables
 from regx.experiments.report.findings import report_findings
 from regx.experiments.report.outcome import ReportOutcome
 from regx.experiments.report.penalties import penalties_of
 from regx.experiments.report.performance import accuracy_in_words, performance_of
+from regx.experiments.report.ranking import partners_in, rank_drivers
 from regx.experiments.report.weak_spots import weak_spots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.run import run_stability
@@ -36,65 +34,73 @@ from regx.experiments.study import Study
 from regx.outcome import Outcome
 from regx.result import Finding
 
-Ran = TypeVar("Ran", bound=Outcome)
+Part = TypeVar("Part", bound=Outcome)
 
 # Each effect of a wide table takes a fit of its own. Past this many, only likely ones get one.
 MOST_EFFECTS = 5_000
 
 
+@dataclass(frozen=True)
+class _Experiments:
+    """The experiments beside cross-validation. Each is None if it could not be run."""
+
+    paths: PathsOutcome | None
+    duplicates: DuplicatesOutcome | None
+    stability: StabilityOutcome | None
+    effects: EffectsOutcome | None
+    why_not_run: list[Finding]
+
+    def outcomes(self) -> list[Outcome]:
+        return [
+            part for part in (self.paths, self.duplicates, self.stability, self.effects) if part
+        ]
+
+
 def run_report(study: Study) -> ReportOutcome:
-    not_run: list[Finding] = []
-
-    def if_possible(
-        command: str, run: Callable[[], Ran], error_type: type[RegxError] = NotApplicable
-    ) -> Ran | None:
-        try:
-            return run()
-        except (NotApplicable, error_type) as error:
-            message = f"regx {command} was not run: {error.message}"
-            not_run.append(Finding(f"no_{command}", [], message, None, "note"))
-            return None
-
     # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
-    contest = hold_contest(study)
-    study, fit = contest.study, fit_to_save(contest)
-    accuracy = measure(study, contest.selected)
-    cv = cv_outcome(contest, accuracy, fit)
-    excused = FitError if study.config.automatic else NotApplicable
-    paths = if_possible("paths", lambda: run_paths(study), excused)
-    duplicates = if_possible("duplicates", lambda: run_duplicates(study), excused)
-    resampled = _for_stability(study, fit)
-    stability = if_possible("stability", lambda: run_stability(resampled), excused)
-    only = _likely_columns(study, fit, stability)
-    effects = if_possible("effects", lambda: effects_outcome(contest, only), FitError)
+    study = study.after_contest()
+    fit = fit_to_save(study)
+    accuracy = measure(study, study.contest.selected)
+    cv = cv_outcome(study, accuracy, fit)
+    for_stability = _for_stability(study, fit)
+    experiments = _run_experiments(study, for_stability, fit)
+    effects = experiments.effects
 
-    others: list[Outcome] = [part for part in (paths, duplicates, stability, effects) if part]
-    used = partners_in(fit)
-    unused = {own.name for j, own in enumerate(study.dataset.variables) if j not in used}
-    units = study.target.units(study.dataset.survey.sample()[1])
-    errors, penalties = error_tables(study.dataset, accuracy), penalties_of(contest)
-    performance = performance_of(cv, accuracy, errors.by_size, units_in(study.dataset))
+    units = study.target.units(study.dataset.survey.sample().block)
+    errors = error_tables(study.dataset, accuracy)
+    performance = performance_of(study.target, cv, accuracy, errors)
     spots = weak_spots(errors, performance, units)
-    findings = report_findings(study, cv, others, unused, [*spots.findings, *not_run])
-    every = find_drivers(study, fit, effects, stability) if effects else []
-    by_class = with_copies_joined(every)
-    drivers, words = (
-        one_for_each_column(by_class),
-        accuracy_in_words(cv, performance, units),
+    penalties = penalties_of(study)
+    used = partners_in(fit)
+    unused = {variable.name for j, variable in enumerate(study.dataset.variables) if j not in used}
+    further = [*spots.findings, *experiments.why_not_run]
+    findings = report_findings(study, cv, experiments.outcomes(), unused, further)
+
+    ranked = rank_drivers(study, fit, effects, experiments.stability) if effects else []
+    by_class = with_copies_joined(ranked)
+    drivers = one_for_each_column(by_class)
+    facts = Facts(
+        study=study,
+        cv=cv,
+        accuracy=accuracy_in_words(study.target, cv, performance, units),
+        units=units,
+        drivers=drivers if effects else None,
+        set_apart=effects.set_apart if effects else [],
+        findings=findings,
+        warnings=spots.warnings,
     )
-    named = drivers if effects else None
-    set_apart = effects.set_apart if effects else []
-    facts = Facts(study, cv, words, units, named, set_apart, findings, spots.warnings)
-    max_kkt = max(part.overview.max_kkt for part in (cv, *others))
+    tables = {
+        "drivers": drivers_table([driver for driver in ranked if len(driver.columns) == 1]),
+        "group_drivers": drivers_table(by_class),
+        **errors.tables(),
+    }
+    if penalties.dropped:
+        tables["dropped_by_lasso"] = penalties.dropped
+    tables["columns"] = columns_table(study, study.objective.preparation, curved=bool(cv.shapes))
+    max_kkt = max(part.overview.max_kkt for part in (cv, *experiments.outcomes()))
     return ReportOutcome(
-        overview=replace(overview(resampled, [], max_kkt), findings=findings),
-        tables={
-            "drivers": drivers_table([own for own in every if len(own.columns) == 1]),
-            "group_drivers": drivers_table(by_class),
-            **errors.tables(),
-            **({"dropped_by_lasso": penalties.dropped} if penalties.dropped else {}),
-            "columns": columns_table(study, study.objective.preparation, bool(cv.shapes)),
-        },
+        overview=replace(overview(for_stability, [], max_kkt), findings=findings),
+        tables=tables,
         answer=answer(facts),
         units=units,
         performance=performance,
@@ -103,31 +109,56 @@ def run_report(study: Study) -> ReportOutcome:
         errors=errors,
         weak_spots=spots,
         penalties=penalties,
-        paths=paths,
+        paths=experiments.paths,
         cv=cv,
-        duplicates=duplicates,
-        stability=stability,
+        duplicates=experiments.duplicates,
+        stability=experiments.stability,
         effects=effects,
     )
 
 
+def _run_experiments(study: Study, for_stability: Study, fit: CoefficientPath) -> _Experiments:
+    why_not_run = []
+
+    def if_possible(command: str, run: Callable[[], Part], excused: type[RegxError]) -> Part | None:
+        try:
+            return run()
+        except (NotApplicable, excused) as error:
+            message = f"regx {command} was not run: {error.message}"
+            why_not_run.append(Finding(f"no_{command}", [], message, None, "note"))
+            return None
+
+    # A fit that fails stops the run only if the user listed its model.
+    excused = FitError if study.config.automatic else NotApplicable
+    paths = if_possible("paths", lambda: run_paths(study), excused)
+    duplicates = if_possible("duplicates", lambda: run_duplicates(study), excused)
+    stability = if_possible("stability", lambda: run_stability(for_stability), excused)
+    columns = _columns_for_effects(study, fit, stability)
+    effects = if_possible("effects", lambda: effects_outcome(study, columns), FitError)
+    return _Experiments(paths, duplicates, stability, effects, why_not_run)
+
+
 def _for_stability(study: Study, fit: CoefficientPath) -> Study:
-    """Where curves won, the lasso would miss a column whose curve rises and falls."""
+    """Return the study to resample. Where curves won, the lasso would miss a column that bends."""
     if fit.penalty.own_basis and study.config.stability.model is None:
         treatment = {"stability.model": Additive.name}
         return replace(study, dataset=with_treatment(study.dataset, treatment))
     return study
 
 
-def _likely_columns(
+def _columns_for_effects(
     study: Study, fit: CoefficientPath, stability: StabilityOutcome | None
 ) -> set[int] | None:
-    """Of a very wide table: the model's largest columns, and those that any half-sample keeps."""
+    """Choose the columns whose effects are estimated, or return None for all of them.
+
+    Of a very wide table, they are the model's largest, and those that any half-sample keeps.
+    """
     variables = study.dataset.variables
     if len(variables) <= MOST_EFFECTS:
         return None
-    kept = {name for own in (stability.columns if stability else []) for name in own if own[name]}
+    groups = stability.columns if stability else []
+    picked = {name for members in groups for name, frequency in members.items() if frequency}
     sizes = abs(fit.standardized[0])
-    largest = (-sizes).argsort(kind="stable")[: MOST_EFFECTS // 10]
-    terms = fit.preparation.terms[largest[sizes[largest] > 0]]
-    return {*terms.tolist(), *(j for j, own in enumerate(variables) if own.name in kept)}
+    largest = largest_first(sizes)[: MOST_EFFECTS // 10]
+    in_model = fit.preparation.terms[largest[sizes[largest] > 0]].tolist()
+    return {*in_model, *(j for j, variable in enumerate(variables) if variable.name in picked)}

@@ -1,10 +1,10 @@
 """What the tables of errors show, in sentences."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from scipy.special import ndtri
 
 from regx.experiments.report.errors import ErrorTables
@@ -13,13 +13,15 @@ from regx.result import Finding, ResultTable, records
 from regx.targets.performance import Performance
 from regx.targets.units import TargetUnits
 
-# A group is singled out only if it has so many rows.
+# A group is singled out only if it has this many rows.
 FEWEST_ROWS = 10
 # Of the tables in which no group is really off, this share would still single one out.
 FALSE_ALARMS = 0.02
 # An error counts as larger than another from this ratio on.
 LARGER = 1.5
+MOST_NAMED = 3
 
+# A row of a table of errors.
 Group = dict[str, Any]
 
 
@@ -40,144 +42,186 @@ class WeakSpots:
 
 def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits) -> WeakSpots:
     # Where all the rows are off, only a level that is off differently tells more.
-    levels = _biased(errors.by_level, sum(map(_miss, _biased(performance.overall))))
-    shaky = _shaky(errors.by_level, performance)
-    drift = list(_overall_bias(performance, units))
+    overall_miss = sum(map(_miss, _biased(errors.overall)))
+    biased_levels = _biased(errors.by_level, overall_miss)
+    noisy_levels = _noisy(errors.by_level, performance)
+    standing_out: dict[str, list[str]] = {}
+    for level in biased_levels or noisy_levels:
+        standing_out.setdefault(level["column"], []).append(level["level"])
+    overall = list(_overall_bias(errors.overall, performance, units))
     growth = list(_growth(errors.by_size, performance, units))
-    top = list(_highest_rows(performance, units))
-    by_level = [_level_bias(levels, units)] if levels else []
-    if shaky:
-        names = [f"{_level(own)} ({units.difference(own['mean_absolute_error'])})" for own in shaky]
-        by_level.append(f"The typical error is largest for {listing(names[:3])}.")
-    if not levels and errors.by_level:
-        by_level.insert(0, "No level's average is further off than chance would explain.")
-    large = [own for own in levels if abs(_miss(own)) > performance.error]
-    findings = list(_findings(performance, units, drift, bool(errors.by_time)))
-    if large:
-        columns = list(dict.fromkeys(level["column"] for level in large))
-        message = f"{_level_bias(large, units)} Do not rely on it for such rows."
-        findings.append(Finding("biased_levels", columns, message))
-    by_time = list(_over_time(errors.by_time, units))
-    if any(abs(_miss(period)) > performance.error for period in _biased(errors.by_time)):
-        message = f"{by_time[0]} Something that changes with time is missing from the model."
-        findings.append(Finding("biased_periods", [], message))
-    named: dict[str, list[str]] = {}
-    for own in levels or shaky:
-        named.setdefault(own["column"], []).append(own["level"])
+    highest = list(_highest_rows(performance, units))
     return WeakSpots(
-        by_size=[*drift, *_size_bias(errors.by_size, performance, units), *growth],
-        by_level=by_level,
-        by_time=by_time,
-        highest=top,
-        levels=named,
-        findings=findings,
-        warnings=[*growth, *(top if _far_short(performance) else [])],
+        by_size=[*overall, _size_bias(errors.by_size, performance, units), *growth],
+        by_level=list(_by_level(biased_levels, noisy_levels, units)) if errors.by_level else [],
+        by_time=[_time_bias(errors.by_time, units)] if errors.by_time else [],
+        highest=highest,
+        levels=standing_out,
+        findings=list(_findings(errors, biased_levels, performance, units)),
+        warnings=[*growth, *highest] if _falls_far_short(performance) else growth,
     )
 
 
 def _findings(
-    performance: Performance, units: TargetUnits, drift: list[str], in_time: bool
+    errors: ErrorTables, biased_levels: list[Group], performance: Performance, units: TargetUnits
 ) -> Iterator[Finding]:
-    """What shows that the held-out rows are unlike the training rows."""
-    advice = (
-        "The model may lack a column" + ", such as a count of the days for a trend" * in_time + "."
-    )
-    if (
-        units.miss_is_bias
-        and drift
-        and abs(_miss(records(performance.overall)[0])) > 0.3 * performance.error
-    ):
-        yield Finding("biased_predictions", [], f"{drift[0]} {advice}")
+    """Yield the biases that are large beside the typical error, and any interval that fails."""
+    (all_rows,) = records(errors.overall)
+    for bias in _overall_bias(errors.overall, performance, units):
+        if units.miss_is_bias and abs(_miss(all_rows)) > 0.3 * performance.error:
+            example = ", such as a count of the days for a trend" if errors.by_time else ""
+            yield Finding("biased_predictions", [], f"{bias} The model may lack a column{example}.")
     if performance.coverage is not None:
         promised, held = performance.coverage
-        chance = 3 * (promised * (1 - promised) / performance.rows) ** 0.5
-        if held < promised - max(chance, 0.1):
+        standard_error = math.sqrt(promised * (1 - promised) / performance.rows)
+        if held < promised - max(3 * standard_error, 0.1):
             message = (
                 f"The {percentage(promised)} prediction interval holds only {held:.0%} of the "
                 "held-out rows. Take the intervals from predict as too narrow."
             )
             yield Finding("narrow_interval", [], message)
+    if far_off := [level for level in biased_levels if abs(_miss(level)) > performance.error]:
+        columns = list(dict.fromkeys(level["column"] for level in far_off))
+        message = f"{_level_bias(far_off, units)} Do not rely on it for such rows."
+        yield Finding("biased_levels", columns, message)
+    if any(abs(_miss(period)) > performance.error for period in _biased(errors.by_time)):
+        bias = _time_bias(errors.by_time, units)
+        message = f"{bias} Something that changes with time is missing from the model."
+        yield Finding("biased_periods", [], message)
 
 
 def _biased(groups: ResultTable, usual_miss: float = 0.0) -> list[Group]:
-    """The groups whose average is further off than chance explains, the furthest first."""
-    large = [own for own in records(groups) if own["rows"] >= FEWEST_ROWS and own["standard_error"]]
-    least = -ndtri(FALSE_ALARMS / 2 / max(len(large), 1))
-    found = [
-        own
-        for own in large
-        if min(abs(_miss(own) - usual_miss), abs(_miss(own))) > least * own["standard_error"]
+    """Return the groups whose miss is too far for chance from 0 and the usual one, worst first."""
+    judged = [
+        group
+        for group in records(groups)
+        if group["rows"] >= FEWEST_ROWS and group["standard_error"]
     ]
-    return sorted(found, key=lambda own: -abs(_miss(own)))
+    # Two-sided, with Bonferroni's correction.
+    least_z = -ndtri(FALSE_ALARMS / 2 / max(len(judged), 1))
+    biased = []
+    for group in judged:
+        distance = min(abs(_miss(group) - usual_miss), abs(_miss(group)))
+        if distance > least_z * group["standard_error"]:
+            biased.append(group)
+    return sorted(biased, key=lambda group: -abs(_miss(group)))
 
 
-def _shaky(groups: ResultTable, performance: Performance) -> list[Group]:
-    """The levels with a larger typical error than the rest, where that means something."""
-    least = LARGER * performance.error if performance.predicts_single_rows else np.inf
-    found = [
-        own
-        for own in records(groups)
-        if own["rows"] >= 2 * FEWEST_ROWS and own["mean_absolute_error"] > least
+def _noisy(levels: ResultTable, performance: Performance) -> list[Group]:
+    """Return the levels with a larger typical error than the rest, where that means something."""
+    if not performance.predicts_single_rows:
+        return []
+    noisy = [
+        level
+        for level in records(levels)
+        if level["rows"] >= 2 * FEWEST_ROWS
+        and level["mean_absolute_error"] > LARGER * performance.error
     ]
-    return sorted(found, key=lambda own: -own["mean_absolute_error"])
+    return sorted(noisy, key=lambda level: -level["mean_absolute_error"])
 
 
 def _miss(group: Group) -> float:
     return float(group["predicted"] - group["actual"])
 
 
-def _level(group: Group) -> str:
-    return f"{group['column']} = {group['level']}"
+def _level_name(level: Group) -> str:
+    return f"{level['column']} = {level['level']}"
 
 
-def _against(group: Group, units: TargetUnits) -> str:
-    predicted, actual = units.amount(group["predicted"]), units.amount(group["actual"])
-    return f"{predicted} against an actual {actual}"
+def _against_actual(group: Group, units: TargetUnits) -> str:
+    return f"{units.amount(group['predicted'])} against an actual {units.amount(group['actual'])}"
 
 
-def _way(group: Group, units: TargetUnits) -> str:
-    return units.misses[0 if _miss(group) > 0 else 1]
+def _direction(group: Group, units: TargetUnits) -> str:
+    too_high, too_low = units.misses
+    return too_high if _miss(group) > 0 else too_low
 
 
-def _overall_bias(performance: Performance, units: TargetUnits) -> Iterator[str]:
-    for whole in _biased(performance.overall):
-        if abs(_miss(whole)) > 0.1 * whole["mean_absolute_error"]:
+def _overall_bias(
+    overall: ResultTable, performance: Performance, units: TargetUnits
+) -> Iterator[str]:
+    """Say so if the average of all the predictions is clearly off, by enough to matter."""
+    for all_rows in _biased(overall):
+        if abs(_miss(all_rows)) > 0.1 * all_rows["mean_absolute_error"]:
             yield (
-                f"On the {performance.which} rows it predicts {_way(whole, units)} on average: "
-                f"{_against(whole, units)}."
+                f"On the {performance.which} rows it predicts {_direction(all_rows, units)} on "
+                f"average: {_against_actual(all_rows, units)}."
             )
 
 
-def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits) -> Iterator[str]:
+def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits) -> str:
+    """Say whether the average is off for small or large predictions."""
     if performance.rows < 2 * FEWEST_ROWS:
-        yield f"{count(performance.rows, 'row')} are too few to show where it is wrong."
-    elif biased := _biased(groups):
-        worst = biased[0]
-        yield (
+        return f"{count(performance.rows, 'row')} are too few to show where it is wrong."
+    if biased := _biased(groups):
+        return (
             f"The average is clearly off in {len(biased)} of the {len(groups['rows'])} groups, "
-            f"most where it predicts {_against(worst, units)}."
+            f"most where it predicts {_against_actual(biased[0], units)}."
         )
+    return "At every size, the average prediction is as near the actual one as chance allows."
+
+
+def _time_bias(periods: ResultTable, units: TargetUnits) -> str:
+    """Say whether the average is off in some periods."""
+    biased = _biased(periods)
+    if not biased:
+        return "In every period, the average prediction is as near the actual one as chance allows."
+    worst = biased[0]
+    start, end = worst["from"], worst["to"]
+    when = f"in {start}" if start == end else f"from {start} to {end}"
+    return (
+        f"The average is clearly off in {len(biased)} of the {len(periods['rows'])} periods, "
+        f"most {when}, where it predicts {_against_actual(worst, units)}."
+    )
+
+
+def _by_level(biased: list[Group], noisy: list[Group], units: TargetUnits) -> Iterator[str]:
+    """Say for which levels the average is off, and for which the typical error is largest."""
+    if biased:
+        yield _level_bias(biased, units)
     else:
-        yield "At every size, the average prediction is as near the actual one as chance allows."
+        yield "No level's average is further off than chance would explain."
+    if noisy:
+        named = [
+            f"{_level_name(level)} ({units.difference(level['mean_absolute_error'])})"
+            for level in noisy[:MOST_NAMED]
+        ]
+        yield f"The typical error is largest for {listing(named)}."
+
+
+def _level_bias(levels: list[Group], units: TargetUnits) -> str:
+    named = [
+        f"{_direction(level, units)} for {_level_name(level)} ({_against_actual(level, units)})"
+        for level in levels[:MOST_NAMED]
+    ]
+    sentences = f"It predicts {listing(named)}."
+    if len(levels) > MOST_NAMED:
+        sentences += f" The average is off for {count(len(levels) - MOST_NAMED, 'more level')}."
+    return sentences
 
 
 def _growth(groups: ResultTable, performance: Performance, units: TargetUnits) -> Iterator[str]:
-    """It must show both in the two outer groups, and in the outer thirds of the groups."""
-    errors, third = groups["mean_absolute_error"], len(groups["rows"]) // 3
-    if not (performance.predicts_single_rows and third and groups["rows"][:third].sum() >= 30):
+    """Say so if the typical error grows, or shrinks, with the prediction.
+
+    That must show both in the two outer groups, and in the outer thirds of the groups.
+    """
+    errors = groups["mean_absolute_error"]
+    third = len(errors) // 3
+    if not performance.predicts_single_rows or groups["rows"][:third].sum() < 3 * FEWEST_ROWS:
         return
-    lowest, highest = np.array([[own[0], own[:third].mean()] for own in (errors, errors[::-1])])
-    if (grows := np.all(highest > LARGER * lowest)) or np.all(lowest > LARGER * highest):
-        least, most = map(units.difference, (errors[0 if grows else -1], errors.max()))
-        end, others = ("lowest", "higher") if grows else ("highest", "lower")
-        yield (
-            f"The error depends on the prediction: it is typically {least} for the {end} "
-            f"predictions, and up to {most} for {others} ones."
-        )
+    for along, start, beyond in ((errors, "lowest", "higher"), (errors[::-1], "highest", "lower")):
+        if along[-1] > LARGER * along[0] and along[-third:].mean() > LARGER * along[:third].mean():
+            yield (
+                "The error depends on the prediction: it is typically "
+                f"{units.difference(along[0])} for the {start} predictions, and up to "
+                f"{units.difference(errors.max())} for {beyond} ones."
+            )
 
 
 def _highest_rows(performance: Performance, units: TargetUnits) -> Iterator[str]:
-    if (top := performance.highest) and top.under_predicted >= 0.75:
+    """Say so if most of the rows with the highest targets are predicted too low."""
+    top = performance.highest
+    if top and top.under_predicted >= 0.75:
         yield (
             f"It falls short on the highest values: of the {top.rows} {performance.which} rows "
             f"with the highest {performance.target}, {top.under_predicted:.0%} are predicted too "
@@ -186,29 +230,7 @@ def _highest_rows(performance: Performance, units: TargetUnits) -> Iterator[str]
         )
 
 
-def _far_short(performance: Performance) -> bool:
-    """Part of a high value is chance, so every model falls somewhat short of the highest."""
+def _falls_far_short(performance: Performance) -> bool:
+    """Whether it misses the highest values by more than any model would, as they are part luck."""
     top = performance.highest
     return top is not None and top.actual - top.predicted > 2 * performance.error
-
-
-def _level_bias(levels: list[Group], units: TargetUnits) -> str:
-    named = [
-        f"{_way(group, units)} for {_level(group)} ({_against(group, units)})"
-        for group in levels[:3]
-    ]
-    more = f" The average is off for {count(len(levels) - 3, 'more level')}." * (len(levels) > 3)
-    return f"It predicts {listing(named)}.{more}"
-
-
-def _over_time(groups: ResultTable, units: TargetUnits) -> Iterator[str]:
-    if biased := _biased(groups):
-        worst = biased[0]
-        when = f"from {worst['from']} to {worst['to']}"
-        when = f"in {worst['from']}" if worst["from"] == worst["to"] else when
-        yield (
-            f"The average is clearly off in {len(biased)} of the {len(groups['rows'])} periods, "
-            f"most {when}, where it predicts {_against(worst, units)}."
-        )
-    elif groups:
-        yield "In every period, the average prediction is as near the actual one as chance allows."

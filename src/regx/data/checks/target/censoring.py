@@ -6,34 +6,35 @@ import numpy as np
 
 from regx.config.table import AUTO
 from regx.data import name_hints
-from regx.data.evidence.repeats import distinct
 from regx.data.evidence.sample import TableSample
+from regx.data.evidence.values import distinct, largest_first
 from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.phrases import flag
 from regx.result import Finding
 from regx.targets.classes import class_of
 
-# A study's end shows as a heap on the longest time, of at least so many rows and such a share.
+# A study's end shows as a heap on the longest time, of at least this many rows and this share.
 HEAP_ROWS = 20
 HEAP_SHARE = 0.05
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    dataset, data = sample.dataset, sample.config.data
-    if data.family != AUTO or sample.target.min() < 0 or distinct(sample.target) < 10:
+    """Suggest a model of the time to an event, if the config names no kind of target."""
+    times = sample.raw_y
+    if sample.config.data.family != AUTO or times.min() < 0 or distinct(times) < 10:
         return
-    is_time = (
-        name_hints.duration(dataset.target.name) or dataset.reading.target.notation == "duration"
-    )
+    target = sample.target
+    is_time = name_hints.duration(target.name) or target.has_clock_times
     for name in sample.labels:
         values = sample.values(name)
         if name in sample.asked_for or distinct(values) != 2:
             continue
-        is_named = is_time and name_hints.event(name) and _are_outcomes(dataset.columns[name])
-        if is_named or _marks_the_longest(values, sample.target):
+        column = sample.dataset.columns[name]
+        is_named = is_time and name_hints.event(name) and _are_outcomes(column)
+        if is_named or _marks_the_longest(values, times):
             message = (
-                f"{dataset.target.name} looks like a time, and {name} like whether it ended in an "
+                f"{target.name} looks like a time, and {name} like whether it ended in an "
                 "event. If so, the other times were cut short, and predictions of them are too low."
             )
             fix = flag("event", name)
@@ -44,8 +45,9 @@ def check(sample: TableSample) -> Iterator[Finding]:
 
 def _are_outcomes(column: Column) -> bool:
     """Whether its values are numbers, a yes and a no, or words such as `dead`, and not `gold`."""
-    levels = column.levels or {"1": 0}
-    return any(class_of(level) == "true" or name_hints.event(level) for level in levels)
+    if not column.levels:
+        return True
+    return any(class_of(level) == "true" or name_hints.event(level) for level in column.levels)
 
 
 def _marks_the_longest(values: Vector, times: Vector) -> bool:
@@ -54,5 +56,5 @@ def _marks_the_longest(values: Vector, times: Vector) -> bool:
     if at_end.sum() < max(HEAP_ROWS, HEAP_SHARE * len(times)) or distinct(values[at_end]) != 1:
         return False
     # Just short of the end, a column that merely drives the target would still have that value.
-    next_longest = np.argsort(-times, kind="stable")[at_end.sum() :][:HEAP_ROWS]
+    next_longest = largest_first(times)[at_end.sum() :][:HEAP_ROWS]
     return bool(np.mean(values[next_longest] == np.nanmax(values[at_end])) < 0.5)

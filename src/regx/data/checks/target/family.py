@@ -24,27 +24,29 @@ WIDEST_OFFSETS = 35
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    target = sample.dataset.target
+    """Settle the kind of target, and stop the run if the config does not suit that kind."""
+    target = sample.target
     settings = target_settings(sample.config)
     if settings.kind is None:
-        whole = sample.dataset.reading.target.whole
-        target = target.by_values(sample.target, whole, partial(_two_numbers, sample))
+        whole = sample.dataset.columns[target.name].whole
+        target = target.by_values(sample.raw_y, whole, partial(_two_numbers, sample))
     _check_settings(sample.config, target)
     _check_offsets(sample, target)
-    _check_lowest_value(sample, target)
     yield from target.announce(settings)
 
 
 def _two_numbers(sample: TableSample) -> Classes | None:
-    """The classes of a numeric target that has two values, unless `cv.metric` is for a number."""
+    """Return the classes of a number that has two values, unless `cv.metric` is for a number."""
     dataset = sample.dataset
     if sample.config.cv.metric not in (None, DEVIANCE.name):
         return None
-    values, counts = np.unique(sample.target, return_counts=True)
-    if np.sort(counts)[-2:].sum() < (1 - STRAY_SHARE) * counts.sum():
+    values, counts = np.unique(sample.raw_y, return_counts=True)
+    in_commonest_two = np.sort(counts)[-2:].sum()
+    if in_commonest_two < (1 - STRAY_SHARE) * counts.sum():
         return None
-    (column,) = dataset.scanner.columns({dataset.target.name: "code"}).values()
-    column = replace(column, placeholders=dataset.reading.target.placeholders)
+    name = sample.target.name
+    column = dataset.scanner.columns({name: "code"})[name]
+    column = replace(column, placeholders=dataset.columns[name].placeholders)
     by_class = class_counts(column)
     if len(by_class) > 2 and not _has_strays(values, by_class):
         return None
@@ -53,13 +55,13 @@ def _two_numbers(sample: TableSample) -> Classes | None:
 
 def _has_strays(values: Vector, by_class: dict[str, int]) -> bool:
     """Whether the values beside the commonest two are slips or codes, and not a count's tail."""
-    first, second, *others = by_class.values()
-    if sum(others) > min(STRAY_SHARE * (first + second), second / 10):
+    first, second, *rare = by_class.values()
+    if sum(rare) > min(STRAY_SHARE * (first + second), second / 10):
         return False
     # In a count, each value is about as much rarer than the last as that was than the one before.
-    out_of_step = 10 * sum(others) < second**2 / first
-    apart = len(values) > 2 and np.diff(values).max() > 3 * np.diff(values).min()
-    return len(others) <= 3 and bool(out_of_step or apart)
+    out_of_step = 10 * sum(rare) < second**2 / first
+    lie_apart = len(values) > 2 and np.diff(values).max() > 3 * np.diff(values).min()
+    return len(rare) <= 3 and bool(out_of_step or lie_apart)
 
 
 def _check_settings(config: Config, target: Target) -> None:
@@ -95,17 +97,4 @@ def _check_offsets(sample: TableSample, target: Target) -> None:
             f"the offset runs from {short(offset.min())} to {short(offset.max())}, which is too "
             f"far for what is added to the {target.wording.link_scale.format(target.name)}.",
             "give its logarithm or, for a count or a cost, pass the column as --exposure.",
-        )
-
-
-def _check_lowest_value(sample: TableSample, target: Target) -> None:
-    """Raise if a numeric target's lowest value is one that this kind cannot have."""
-    survey = sample.dataset.survey
-    ends, rows = survey.ends
-    if target.read_as == "number" and not target.allows(ends[:1, -1])[0]:
-        raise RegxError(
-            f'{survey.where(int(rows[0, -1]))}, column "{target.name}": the target is '
-            f"{short(ends[0, -1])}, and for the {target.kind} family it must be "
-            f"{target.possible_values}.",
-            "correct the cell, or choose another --family.",
         )

@@ -4,74 +4,76 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regx.data.evidence.order import centred_ranks
+from regx.data.checks.target.leaks import Leak, stop_unless_allowed
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.subsets import best_subsets, logs_of
+from regx.data.evidence.values import centred_ranks
 from regx.engine.arrays import Matrix, Vector
-from regx.errors import RegxError
-from regx.phrases import flag, listing
+from regx.phrases import listing
 from regx.result import Finding
 
 # Rank correlations with the time: that of a copy, and one that a forecast seldom reaches.
 COPY = 0.99
 SUSPECT = 0.9
-# The same for the best of many products and ratios of columns.
+# The best of many products and ratios of columns must correlate more than one column.
 SUSPECT_PRODUCT = 0.98
 FEWEST_ROWS = 30
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    assert sample.duration is not None
-    dataset, data = sample.dataset, sample.config.data
-    names = dataset.named("number")
-    sizes = {name: _agreement(sample.values(name), sample.duration) for name in names}
-    size = max(sizes.values(), default=0.0)
-    least = COPY if size >= COPY and not data.allow_exact_fit else SUSPECT
-    columns = [name for name in names if sizes[name] >= least]
-    together = ""
-    if size < COPY:
-        factors, product_size = _best_product(sample.x[:, ~sample.is_category], sample.duration)
-        if product_size >= max(SUSPECT_PRODUCT, (1 + size) / 2):
+    """Stop the run if columns rank the rows as their times do, and warn if they nearly do."""
+    times = sample.measurements
+    names = sample.dataset.named("number")
+    correlations = {name: _rank_correlation(sample.values(name), times) for name in names}
+    strongest = max(correlations.values(), default=0.0)
+    will_stop = strongest >= COPY and not sample.config.data.allow_exact_fit
+    columns = [name for name in names if correlations[name] >= (COPY if will_stop else SUSPECT)]
+    subject = f"{listing(columns, 4)} {'gives' if len(columns) == 1 else 'give'}"
+    if strongest < COPY:
+        factors, of_product = _best_product(sample.numbers, times)
+        if of_product >= max(SUSPECT_PRODUCT, _half_way_to_one(strongest)):
             columns = [names[j] for j in factors]
-            size = product_size
-            together = " together"
+            strongest = of_product
+            subject = f"{listing(columns)} together give"
     if not columns:
         return
-    (time,) = dataset.named("duration")
-    drop = flag("drop", *data.drop, *columns)
-    verb = "gives" if len(columns) == 1 else "give"
-    text = f"{listing(columns, 4)}{together} {verb} away {time} (a rank correlation of {size:.3f})"
-    if size >= COPY and not data.allow_exact_fit:
-        raise RegxError(
-            f"{text}.",
-            f"leave out any column that is not known when a row's time starts ({drop}); "
-            "to fit them all the same, use --set data.allow_exact_fit=true.",
-        )
-    message = f"{text}. If that is known only afterwards, the model will not work on new rows."
-    yield Finding("nearly_exact_fit", columns, message, drop, "serious", action="leave that out")
+    text = f"{subject} away {sample.target.asked_for} (a rank correlation of {strongest:.3f})"
+    if strongest >= COPY:
+        which = "any column that is not known when a row's time starts"
+        stop_unless_allowed(sample, columns, f"{text}.", which)
+    yield Leak(columns, text).finding(sample)
 
 
 def _best_product(x: Matrix, times: Vector) -> tuple[list[int], float]:
-    """The two or three columns whose product of powers follows the time best, and how well."""
+    """Return the two or three columns whose product of powers best ranks times, and how well."""
     with np.errstate(all="ignore"):
-        logs, log_times = logs_of(x), logs_of(times)
+        logs = logs_of(x)
+        log_times = logs_of(times)
         subsets = [subset for subset in best_subsets(logs, log_times, 3) if len(subset) > 1]
-    best: tuple[list[int], float] = [], 0.0
+    best: list[int] = []
+    strongest = 0.0
     for subset in subsets:
-        factors = np.column_stack([logs[:, subset], np.ones(len(x))])
-        known = np.isfinite(factors).all(axis=1) & np.isfinite(log_times)
-        powers = np.linalg.lstsq(factors[known], log_times[known])[0]
-        size = _agreement(factors @ powers, times)
-        # A further column must halve what is left.
-        if size > (best[1] if len(subset) == len(best[0]) else (1 + best[1]) / 2):
-            best = subset, size
-    return best
+        design = np.column_stack([logs[:, subset], np.ones(len(x))])
+        known = np.isfinite(design).all(axis=1) & np.isfinite(log_times)
+        powers = np.linalg.lstsq(design[known], log_times[known])[0]
+        correlation = _rank_correlation(design @ powers, times)
+        if correlation > (strongest if len(subset) == len(best) else _half_way_to_one(strongest)):
+            best = subset
+            strongest = correlation
+    return best, strongest
 
 
-def _agreement(values: Vector, times: Vector) -> float:
-    """The size of Spearman's correlation, on the rows that have a value."""
+def _half_way_to_one(correlation: float) -> float:
+    """Return the correlation that a further column must bring, to be worth naming."""
+    return (1 + correlation) / 2
+
+
+def _rank_correlation(values: Vector, times: Vector) -> float:
+    """Return the size of Spearman's correlation on the rows that have a value; 0 if few do."""
     known = ~np.isnan(values)
     if known.sum() < max(FEWEST_ROWS, len(known) / 2):
         return 0.0
-    first, second = centred_ranks(values[known]), centred_ranks(times[known])
-    return float(abs(first @ second) / (np.sqrt(first @ first * (second @ second)) or 1.0))
+    value_ranks = centred_ranks(values[known])
+    time_ranks = centred_ranks(times[known])
+    lengths = np.sqrt((value_ranks @ value_ranks) * (time_ranks @ time_ranks))
+    return float(abs(value_ranks @ time_ranks) / (lengths or 1.0))

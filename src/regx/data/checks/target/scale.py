@@ -1,4 +1,4 @@
-"""The target's scale: whether its logarithm can be taken, and whether that would suit it."""
+"""The target's scale: whether it allows all the values, and whether the logarithm would suit."""
 
 from collections.abc import Iterable, Iterator
 
@@ -7,35 +7,47 @@ import numpy as np
 from regx.data.evidence.sample import TableSample
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
+from regx.phrases import short
 from regx.result import Finding
 
+FEWEST_ROWS = 20
+LEAST_SKEW = 1.0
 
-def check_transform(sample: TableSample) -> Iterable[Finding]:
-    dataset, transform = sample.dataset, sample.dataset.reading.transform
-    ends, rows = dataset.survey.ends
-    if not transform.allows(ends[:1, -1])[0]:
+
+def check_lowest_value(sample: TableSample) -> Iterable[Finding]:
+    """Stop the run if the target's lowest value is one that its kind or transform cannot have."""
+    target = sample.target
+    survey = sample.dataset.survey
+    lowest = survey.ends.lowest[-1:]
+    cell = f'{survey.where(int(survey.ends.rows[0, -1]))}, column "{target.name}"'
+    if not target.allows(lowest).all():
         raise RegxError(
-            f'{dataset.survey.where(int(rows[0, -1]))}, column "{dataset.target.name}": '
-            f"data.transform is {transform.name}, and this target {transform.fault}.",
+            f"{cell}: the target is {short(lowest[0])}, and for the {target.kind} family it must "
+            f"be {target.possible_values}.",
+            "correct the cell, or choose another --family.",
+        )
+    transform = target.transform
+    if not transform.allows(lowest).all():
+        raise RegxError(
+            f"{cell}: data.transform is {transform.name}, and this target {transform.fault}.",
             "set data.transform to none, or correct the cell.",
         )
     return ()
 
 
 def check_skew(sample: TableSample) -> Iterator[Finding]:
-    dataset, y = sample.dataset, sample.target
-    if (
-        dataset.reading.transform.multiplies
-        or dataset.survey.ends.values[0, -1] <= 0
-        or len(y) < 20
-        or np.ptp(y) == 0
-    ):
+    """Suggest the logarithm for a positive target that it would make less skewed."""
+    y = sample.raw_y
+    name = sample.target.name
+    is_positive = sample.dataset.survey.ends.lowest[-1] > 0
+    is_judged = len(y) >= FEWEST_ROWS and np.ptp(y) > 0
+    if sample.target.transform.multiplies or not is_positive or not is_judged:
         return
-    if _skewness(y) > max(1.0, abs(_skewness(np.log(y)))):
+    if _skewness(y) > max(LEAST_SKEW, abs(_skewness(np.log(y)))):
         yield Finding(
             "skewed_target",
-            [dataset.target.name],
-            f"{dataset.target.name} is skewed ({_skewness(y):.1f}), so its largest values "
+            [name],
+            f"{name} is skewed ({_skewness(y):.1f}), so its largest values "
             "dominate the fit. On the log scale, errors and effects would be percentages.",
             "--set data.transform=log",
             "note",

@@ -1,16 +1,17 @@
 """Rows that lie very near each other, as rounded copies and repeated measurements do."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.data.evidence.order import centred_ranks
+from regx.data.evidence.values import centred_ranks, value_counts
 from regx.engine.arrays import Index, Matrix
 from regx.engine.sets import connect
 
-# Rows are compared on the numbers that have so many different values.
+# Rows are compared on the numbers that have at least this many different values.
 FEWEST_VALUES = 20
-# The distances that are held at once.
+# How many distances are held at once.
 CHUNK_CELLS = 4_000_000
 
 
@@ -23,12 +24,13 @@ class Points(NamedTuple):
 
     @staticmethod
     def of(numbers: Matrix) -> "Points":
-        """A gap takes the middle rank."""
-        columns, resolution = [], 0.0
+        """Rank the columns that are fine enough to tell rows apart. A gap takes the middle rank."""
+        columns = []
+        resolution = 0.0
         for values in numbers.T:
-            known = ~np.isnan(values)
-            shares = np.unique(values, return_counts=True)[1] / len(values)
+            shares = value_counts(values) / len(values)
             if len(shares) >= FEWEST_VALUES and shares.max() < 0.5:
+                known = ~np.isnan(values)
                 ranks = np.zeros(len(values))
                 ranks[known] = centred_ranks(values[known]) * np.sqrt(12) / known.sum()
                 columns.append(ranks)
@@ -36,7 +38,7 @@ class Points(NamedTuple):
         return Points(np.array(columns).reshape(-1, len(numbers)).T, resolution)
 
     def squared_distances(self, rows: Index) -> Matrix:
-        """From each of some rows to every row."""
+        """Return |a - b|^2 plus the resolution, from each of these rows a to every row b."""
         squares = np.einsum("ij,ij->i", self.ranks, self.ranks)
         distances = -2 * self.ranks[rows] @ self.ranks.T
         distances += squares
@@ -44,12 +46,12 @@ class Points(NamedTuple):
         return np.asarray(distances)
 
     def first_within(self, radius: float) -> Index:
-        """For each row, the first one that a chain of steps within the radius leads to."""
+        """Return, for each row, the first one that a chain of steps within the radius leads to."""
         count = len(self.ranks)
         first = np.arange(count)
-        for rows in np.array_split(first, -(-count * count // CHUNK_CELLS)):
-            near, others = np.nonzero(self.squared_distances(rows) <= radius**2)
-            labels = connect(count, first[rows[near]], first[others])[first]
-            _, starts, places = np.unique(labels, return_index=True, return_inverse=True)
-            first = starts[places]
+        for rows in np.array_split(first, math.ceil(count * count / CHUNK_CELLS)):
+            places, neighbours = np.nonzero(self.squared_distances(rows) <= radius**2)
+            labels = connect(count, first[rows[places]], first[neighbours])[first]
+            _, first_of_set, set_of_row = np.unique(labels, return_index=True, return_inverse=True)
+            first = first_of_set[set_of_row]
         return first

@@ -1,0 +1,179 @@
+"""Making a driver of each column's effects, and ranking them by how far they move typical rows."""
+
+import math
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from regx.engine.inference.contrasts import quantiles
+from regx.engine.path import CoefficientPath
+from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
+from regx.experiments.effects.tables import only_by_gaps
+from regx.experiments.report.drivers import Driver, Evidence, Picked
+from regx.experiments.report.on_rows import ColumnsOnRows, ModelOnRows
+from regx.experiments.report.profiles import Profile, Row, category_profile, number_profile
+from regx.experiments.stability.outcome import StabilityOutcome
+from regx.experiments.study import Study
+from regx.phrases import group_name
+from regx.result import records
+
+
+def rank_drivers(
+    study: Study,
+    fit: CoefficientPath,
+    effects: EffectsOutcome,
+    stability: StabilityOutcome | None,
+) -> list[Driver]:
+    """Return a driver for each column and each set of near-copies. `fit` is the saved model's.
+
+    Those with evidence come first, the largest first.
+    """
+    maker = _DriverMaker(study, fit, effects, stability)
+    return sorted(map(maker.driver, effects.column_sets), key=_rank)
+
+
+def _rank(driver: Driver) -> tuple[int, float]:
+    """Return a driver's tier, and its place there. Without evidence, a size is mostly noise."""
+    # Of several classes, it is not known which a stable column is picked for.
+    if driver.evidence == "clear" or (driver.evidence == "stable" and not driver.outcome):
+        return 0, -driver.movement
+    p_value = math.inf if driver.p_adjusted is None else driver.p_adjusted
+    if driver.evidence == "stable":
+        return 1, p_value
+    return (2 if driver.in_model else 3), p_value
+
+
+def partners_in(fit: CoefficientPath) -> dict[int, set[int]]:
+    """Return each column that a fit uses, with the columns that it shares a term with."""
+    basis = fit.preparation.basis
+    partners = defaultdict[int, set[int]](set)
+    for term in np.unique(fit.preparation.terms[fit.coefficients[0] != 0]).tolist():
+        columns = [term] if basis.plain else basis.terms[term].columns
+        for j in columns:
+            partners[j].update(columns)
+    return dict(partners)
+
+
+class _DriverMaker:
+    """Gathers what the effects, the saved model and stability selection say of each column."""
+
+    def __init__(
+        self,
+        study: Study,
+        fit: CoefficientPath,
+        effects: EffectsOutcome,
+        stability: StabilityOutcome | None,
+    ) -> None:
+        sample = study.dataset.survey.sample().block
+        outcomes = {column_set.outcome for column_set in effects.column_sets}
+        self._dataset = study.dataset
+        self._x = sample.x
+        self._names = [variable.name for variable in study.dataset.variables]
+        self._units = {outcome: study.target.units(sample, outcome) for outcome in outcomes}
+        self._largest_p = 1 - effects.level
+        self._tables = {name: records(table) for name, table in effects.tables.items()}
+        self._only_gaps = only_by_gaps(effects.tables["tests"], self._largest_p)
+        self._partners = partners_in(fit)
+        self._model = ModelOnRows(study, fit)
+        squares = fit.standardized[0] ** 2
+        self._squares = np.bincount(fit.preparation.terms, squares, minlength=len(self._names))
+        self._picked = _picks_by_columns(stability) if stability else {}
+        # Where joint tests stand in for the bound, noise can be picked as often as anything.
+        self._picks_are_evidence = stability is not None and stability.q is not None
+
+    def driver(self, column_set: ColumnSet) -> Driver:
+        columns = column_set.columns
+        names = [self._names[j] for j in columns]
+        units = self._units[column_set.outcome]
+        (test,) = column_set.rows["tests"]
+        p_adjusted = self._tables["tests"][test]["p_adjusted"]
+        only_gaps = bool(self._only_gaps[test])
+        profile = self._profile(column_set)
+        if only_gaps:
+            profile = profile.of_gaps_alone()
+        lead = profile.lead
+        picked = self._picked_with_sums(column_set)
+        evidence = self._evidence(p_adjusted, picked) if lead else "unclear"
+
+        in_model = any(j in self._partners for j in columns)
+        partners = self._partners.get(columns[0], set())
+        act_together = not partners.isdisjoint(columns[1:])
+        on_rows = ColumnsOnRows(self._model, columns, column_set.outcome, act_together)
+        movement = units.movement_in_model(on_rows) if in_model and not only_gaps else None
+        if movement is None:
+            movement = self._movement_by_effects(profile, column_set.outcome)
+        example = ""
+        if lead and evidence == "clear":
+            what_if = partial(on_rows.what_if, lead.start, lead.end) if in_model else lambda: None
+            example = units.example(lead.effect.estimate, what_if)
+        return Driver(
+            name=picked.name if picked else group_name(names),
+            columns=names,
+            outcome=column_set.outcome,
+            units=units,
+            profile=profile,
+            lead=lead,
+            note="" if lead else self._rows("effects", column_set)[0]["note"],
+            movement=movement,
+            evidence=evidence,
+            only_gaps=only_gaps,
+            example=example,
+            p_adjusted=p_adjusted,
+            in_model=in_model,
+            size_in_model=math.sqrt(self._squares[list(columns)].sum()),
+            picked=picked,
+            sums=[self._names[j] for j in column_set.sums],
+            partners=[self._names[j] for j in sorted(partners - set(columns))],
+            acts_together=act_together,
+        )
+
+    def _rows(self, table: str, column_set: ColumnSet) -> list[Row]:
+        return [self._tables[table][k] for k in column_set.rows[table]]
+
+    def _evidence(self, p_adjusted: float | None, picked: Picked | None) -> Evidence:
+        if p_adjusted is not None and p_adjusted <= self._largest_p:
+            return "clear"
+        return "stable" if picked and picked.stable and self._picks_are_evidence else "unclear"
+
+    def _profile(self, column_set: ColumnSet) -> Profile:
+        j = column_set.columns[0]
+        variable = self._dataset.variables[j]
+        rows = self._rows("effects", column_set)
+        if rows[0]["kind"] == "level":
+            return category_profile(variable, rows, column_set.unlisted)
+        column = self._dataset.columns[variable.name]
+        band = self._rows("bands", column_set)
+        return number_profile(column, variable, self._x[:, j], rows, band)
+
+    def _picked_with_sums(self, column_set: ColumnSet) -> Picked | None:
+        """Return how the columns were picked. They count as listed if a sum of theirs is."""
+        picked = self._picked.get(frozenset(self._names[j] for j in column_set.columns))
+        sums = (self._picked.get(frozenset([self._names[j]])) for j in column_set.sums)
+        if picked and any(total and total.listed for total in sums):
+            return picked._replace(listed=True)
+        return picked
+
+    def _movement_by_effects(self, profile: Profile, outcome: str) -> float:
+        """Return how far the profile's effects move rows across the range of the predictions."""
+        starts = quantiles(np.sort(self._model.fitted(outcome)))
+        return self._units[outcome].movement(profile.moves(), starts)
+
+
+def _picks_by_columns(stability: StabilityOutcome) -> dict[frozenset[str], Picked]:
+    """Return what stability selection says of each group, and of each member by itself."""
+    picks = {}
+    for group, members in zip(records(stability.tables["groups"]), stability.columns, strict=True):
+        whole = Picked(
+            name=group["name"] if len(members) > 1 else next(iter(members)),
+            frequency=group["frequency"],
+            stable=group["selected"],
+            listed=group["selected"],
+            is_frequent=group["frequency"] >= stability.threshold - 1e-12,
+            members=list(members),
+        )
+        for name, frequency in members.items():
+            member = whole._replace(name=name, frequency=frequency, stable=False, members=[name])
+            picks[frozenset([name])] = member
+        picks[frozenset(members)] = whole
+    return picks
