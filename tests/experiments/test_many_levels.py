@@ -121,8 +121,8 @@ def test_levels_whose_rows_are_all_but_certain_do_not_throw_a_logistic_fit_off(s
 
 
 def test_scikit_learn_checks_a_fit_on_many_levels(sales, monkeypatch):
-    monkeypatch.setattr("regx.engine.terms.basis.DENSE_CELLS", 0)
-    monkeypatch.setattr("regx.engine.terms.basis.NARROW", 0)
+    monkeypatch.setattr("regx.engine.plan.DENSE_CELLS", 0)
+    monkeypatch.setattr("regx.engine.plan.NARROW", 0)
     checks = run_on(
         "cv",
         sales[sales["product"].str.len() < 4].drop(columns="shop"),

@@ -166,11 +166,10 @@ def test_keep_factors_and_bounds_reach_every_level_of_a_category(tmp_path):
         kept = run_on("cv", table, **heavy, **setting).summary["selected"]["coefficients"]
         assert {name.split("=")[0] for name, value in kept.items() if value} == {"town"}
     bounds = {"town": [0, 1], "size": [None, 0.25]}
-    found = run_on("cv", table, models=RIDGE, features__bounds=bounds).summary["selected"][
-        "coefficients"
-    ]
-    assert (found["town=south"], found["size"]) == (1, 0.25)
-    assert min(value for name, value in found.items() if name.startswith("town")) == 0
+    selected = run_on("cv", table, models=RIDGE, features__bounds=bounds).summary["selected"]
+    slopes = selected["coefficients"]
+    assert (slopes["town=south"], slopes["size"]) == (1, 0.25)
+    assert min(value for name, value in slopes.items() if name.startswith("town")) == 0
 
 
 def test_too_many_features_are_refused_before_they_are_made(tmp_path):

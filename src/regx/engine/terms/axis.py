@@ -38,9 +38,10 @@ class Axis:
 
     @staticmethod
     def of(variable: Variable, column: int, values: Vector, most: int, far: bool) -> "Axis":
-        """At most so many knots, from some rows' values, and if asked, one for each far tail.
+        """Return a variable's axis, with at `most` so many knots among some rows' values.
 
-        Far values, such as typing errors, then bend nothing but their own end of a curve.
+        With `far`, each tail of far values gets one more. Those values, such as typing errors, then
+        bend nothing but their end of a curve.
         """
         if variable.levels is not None:
             pooled = tuple(k for k, level in enumerate(variable.levels) if level is None)
@@ -48,30 +49,36 @@ class Axis:
         values = np.sort(values[~np.isnan(values)]) if np.isfinite(values).any() else np.zeros(1)
         low, high = values[[len(values) // 20, -1 - len(values) // 20]]
         margin = FAR * (high - low) or np.inf
-        below, above = values[values < low - margin], values[values > high + margin]
-        inner = _knots(values[len(below) : len(values) - len(above)], most)
-        ends = [own[len(own) // 2 :][: int(far)] for own in (below, above)]
-        ranks = [-1.0] * len(ends[0]), np.linspace(0, 1, len(inner)), [2.0] * len(ends[1])
-        knots = np.concatenate([ends[0], inner, ends[1]])
-        return Axis(
-            column, len(knots) + (variable.filler is not None), knots, np.concatenate(ranks)
-        )
+        below = values[values < low - margin]
+        above = values[values > high + margin]
+        knots = _knots(values[len(below) : len(values) - len(above)], most)
+        ranks = np.linspace(0, 1, len(knots))
+        if far and len(below):
+            knots = np.append(below[len(below) // 2], knots)
+            ranks = np.append(-1.0, ranks)
+        if far and len(above):
+            knots = np.append(knots, above[len(above) // 2])
+            ranks = np.append(ranks, 2.0)
+        return Axis(column, _size(variable, knots), knots, ranks)
 
     @staticmethod
     def of_trend(variable: Variable, column: int, values: Vector) -> "Axis":
-        low, high = np.nanmin(values), np.nanmax(values)
+        """Return the axis of a straight line that carries on far beyond these values."""
+        low = np.nanmin(values)
+        high = np.nanmax(values)
         knots = np.array([low - REACH * (high - low), low, high, high + REACH * (high - low)])
-        size = len(knots) + (variable.filler is not None)
-        return Axis(column, size, knots, np.array([-1.0, 0.0, 1.0, 2.0]), is_trend=True)
+        ranks = np.array([-1.0, 0.0, 1.0, 2.0])
+        return Axis(column, _size(variable, knots), knots, ranks, is_trend=True)
 
     def out_to(self, low: float, high: float) -> "Axis":
-        """A number's axis with knots at these two ends as well, so that its line is not cut off."""
+        """Return a number's axis with knots at these ends too, so that its line is not cut off."""
         inner = cast(Vector, self.knots)
         knots = np.unique([low, *inner, high])
         size = self.size + len(knots) - len(inner)
         return replace(self, size=size, knots=knots, ranks=np.linspace(0, 1, len(knots)))
 
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
+        """Yield each row's place with its share of the row; for a number, the next place too."""
         values = x[:, self.column]
         if self.knots is None or self.size == 1:
             places = values if self.knots is None else np.zeros(len(x))
@@ -84,17 +91,18 @@ class Axis:
         yield before + 1, share
 
     def nearest(self, x: Matrix) -> Index:
-        """Each row's nearest place."""
-        (first, share), *_ = self.entries(x)
+        """Return each row's nearest place."""
+        first, share = next(self.entries(x))
         return first + (share < 0.5)
 
     def components(self, shares: Vector) -> tuple[Matrix, Vector]:
-        """Columns L, with LL' the prior covariance of a table's values, and their variances.
+        """Return columns L, with LL' the prior covariance of the values, and their variances.
 
         Knots covary as exp(-the distance between their ranks), and other places not at all. Values
         are centred on rows that have these `shares`, so a place never seen gets the average effect.
         """
-        covariance, seen = np.eye(self.size), shares > 1e-12
+        covariance = np.eye(self.size)
+        seen = shares > 1e-12
         if self.ranks is not None:
             count = len(self.ranks)
             covariance[:count, :count] = np.exp(-np.abs(self.ranks - self.ranks[:, None]))
@@ -110,13 +118,15 @@ class Axis:
         return columns, variances[kept]
 
     def saved(self, variables: Sequence[Variable], shares: Vector) -> tuple[dict[str, Any], Index]:
-        """Its entry in model.json, and the places whose values are saved. -1 has the value zero.
+        """Return its entry in model.json, and the places whose values are saved; -1 saves a zero.
 
         After the knots come the gaps, and after the levels those that were never seen.
         """
         variable = variables[self.column]
         if self.knots is not None:
-            places = [*range(self.size), *([-1] if self.size == len(self.knots) else [])]
+            places = list(range(self.size))
+            if self.size == len(self.knots):
+                places.append(-1)
             return {"column": variable.name, "knots": self.knots}, np.array(places)
         levels = variable.levels or ()
         seen = [k for k, level in enumerate(levels) if level is not None and shares[k] > 1e-12]
@@ -125,7 +135,7 @@ class Axis:
 
     @staticmethod
     def load(entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple["Axis", Index]:
-        """The axis, and for each of its places the one that is saved."""
+        """Return a saved axis and, for each of its places, the place of its saved value."""
         column = find_column(variables, entry["column"], category="levels" in entry)
         if "levels" in entry:
             saved = {level: k for k, level in enumerate(entry["levels"])}
@@ -140,8 +150,13 @@ class Axis:
         return Axis(column, len(knots) + 1, knots), np.arange(len(knots) + 1)
 
 
+def _size(variable: Variable, knots: Vector) -> int:
+    """Return the number of places on a number's axis: its knots, and one for any gaps."""
+    return len(knots) if variable.filler is None else len(knots) + 1
+
+
 def _knots(values: Vector, most: int) -> Vector:
-    """Each of the sorted values if they are few, or else their quantiles."""
+    """Return the distinct values if they are few, or else `most` of their quantiles."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= most:
         return distinct
@@ -152,20 +167,24 @@ def _knots(values: Vector, most: int) -> Vector:
 
 @kernel(None, reorder=False)
 def _between_knots(values: Vector, knots: Vector, size: int) -> tuple[Index, Vector]:
-    """Each value's place on the axis, and its share of the way to the next.
+    """Return each value's place on the axis, and its share of the way to the next.
 
     Counting the knots below it takes a fifth of the time of a search, whose branches are a gamble.
     """
-    before, shares = np.zeros(len(values), np.int64), np.zeros(len(values))
+    before = np.zeros(len(values), np.int64)
+    shares = np.zeros(len(values))
     for first in range(0, len(values), 1024):
-        own, places = values[first : first + 1024], before[first : first + 1024]
+        run = values[first : first + 1024]
+        places = before[first : first + 1024]
         for knot in knots[1:-1]:
-            for i in range(len(own)):
-                places[i] += own[i] >= knot
+            for i in range(len(run)):
+                places[i] += run[i] >= knot
     for i, value in enumerate(values):
         if np.isnan(value):
-            before[i], shares[i] = size - 2, 1.0
+            before[i] = size - 2
+            shares[i] = 1.0
         elif len(knots) > 1:
-            low, high = knots[before[i]], knots[before[i] + 1]
+            low = knots[before[i]]
+            high = knots[before[i] + 1]
             shares[i] = min(max((value - low) / (high - low), 0.0), 1.0)
     return before, shares

@@ -19,36 +19,45 @@ class Constraints:
     high: Vector
     # Each feature's group in stability selection, or -1 if it is not counted: see `Grouping`.
     groups: Index
-    # Features with the same number here are one block for the group lasso; -1 leaves each its own.
+    # Features with the same number here are one block for the group lasso; -1 leaves one alone.
     blocks: Index
 
     @staticmethod
     def none(basis: Basis) -> "Constraints":
+        """Return the constraints of a basis on which the user asks for nothing."""
         count = len(basis.term_of_id)
-        unbounded = np.full(count, np.inf)
         return Constraints(
-            basis, np.ones(count), -unbounded, unbounded, np.arange(count), np.full(count, -1)
+            basis,
+            factor=np.ones(count),
+            low=np.full(count, -np.inf),
+            high=np.full(count, np.inf),
+            groups=np.arange(count),
+            blocks=np.full(count, -1),
         )
 
     def set_factor(self, term: int, factor: float) -> None:
         self.factor[self.basis.ids_of(term)] = factor
 
     def join(self, terms: Sequence[int]) -> None:
+        """Make these terms one block, which the group lasso keeps or drops as a whole."""
         number = int(self.blocks.max()) + 1
         for term in terms:
             self.blocks[self.basis.ids_of(term)] = number
 
     def joined_terms(self) -> list[list[int]]:
-        """What each call of `join` was given."""
+        """Return the terms of each block that `join` made."""
         of_term = self.blocks[self.basis.first_ids[:-1]]
         return [np.flatnonzero(of_term == k).tolist() for k in range(self.blocks.max() + 1)]
 
     def set_bounds(self, term: int, low: float, high: float) -> None:
-        ids, own = self.basis.ids_of(term), self.basis.terms[term]
-        bounded = [ids.start + k for k in range(own.feature_count) if own.takes_bounds(k)]
-        self.low[bounded], self.high[bounded] = low, high
+        """Bound those of a term's features that take bounds."""
+        first = self.basis.first_ids[term]
+        effect = self.basis.terms[term]
+        bounded = [first + k for k in range(effect.feature_count) if effect.takes_bounds(k)]
+        self.low[bounded] = low
+        self.high[bounded] = high
 
     def of_term(self, term: int) -> tuple[float, float, float]:
-        """A term's factor, and its low and high bound."""
+        """Return a term's penalty factor, and its low and high bound."""
         first = self.basis.first_ids[term]
         return float(self.factor[first]), float(self.low[first]), float(self.high[first])

@@ -15,6 +15,8 @@ LINE, BEND, GAPS = range(3)
 
 
 class Curve(Term):
+    """Its features are a line, the components of a bend, and a flag for each kind of gap."""
+
     kind = "curve"
     is_table = True
 
@@ -51,25 +53,27 @@ class Curve(Term):
         return means[len(self.knots) :]
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
-        """Each feature averages zero. The line's slope is in the column's own units."""
-        knots, ranks = self.knots, cast(Vector, self.axis.ranks)
+        """Return features that each average zero. The line's slope is in the column's units."""
+        knots = self.knots
+        ranks = cast(Vector, self.axis.ranks)
         count = len(knots)
-        if (present := means[:count].sum()) < 1e-12:
+        present = means[:count].sum()
+        if present < 1e-12:
             return []
-        shares, on_gaps = means[:count] / present, np.zeros(self.width - count)
+        shares = means[:count] / present
+        on_gaps = np.zeros(self.width - count)
         inner = knots[(ranks >= 0) & (ranks <= 1)]
         line = knots if self.axis.is_trend else np.clip(knots, inner[0], inner[-1])
         # Far from zero, the mean is taken from the first knot, which keeps its digits.
         line = (line - inner[0]) - shares @ (line - inner[0])
-        features = [Feature(0, np.append(line, on_gaps), 1.0, LINE)]
+        features = [Feature(0, np.append(line, on_gaps), scale=1.0, part=LINE)]
         if count > 2 and not self.axis.is_trend:
             bends = replace(self.axis, size=count).components(shares)[0].T
-            features += (
-                Feature(k, np.append(b, on_gaps), 1.0, BEND) for k, b in enumerate(bends, 1)
-            )
+            for position, bend in enumerate(bends, 1):
+                features.append(Feature(position, np.append(bend, on_gaps), scale=1.0, part=BEND))
         for tag in np.flatnonzero(self.gap_shares(means) > 1e-12).tolist():
             flag = (np.arange(self.width) == count + tag) - means[count + tag]
-            features.append(Feature(self.width + 1 + tag, flag, 1.0, GAPS))
+            features.append(Feature(self.width + 1 + tag, flag, scale=1.0, part=GAPS))
         return features
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:

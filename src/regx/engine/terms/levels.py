@@ -73,32 +73,49 @@ class Levels(Term):
             yield k * self.cell_count + cell, values
 
     def learn(self, training: TrainingRows, means: Vector) -> Learned:
-        coding, imputation = self._coding(training, means), self.numbers.imputation(training)
-        # Levels are not standardised, which would make rare ones cheap for the penalty to keep.
-        # A number within a level is brought to a level's size.
-        square = training.mean_square(self.numbers.columns[0]) if self.numbers.columns else 1.0
-        scale = math.sqrt(square) if square > 0 else 1.0
-
-        others, positions = np.flatnonzero(~coding.present), np.flatnonzero(coding.present)
+        """Return a feature for each cell that the training rows have, and one for any pool."""
+        coding = self._coding(training, means)
+        positions = np.flatnonzero(coding.present)
         positions = positions[positions != coding.reference]
-        sizes, cells, shares = np.ones(len(positions), np.int64), positions, np.ones(len(positions))
-        if coding.unseen_value:
-            # There is just one feature.
-            sizes, cells = sizes + len(others), np.append(cells, others)
-            shares = np.append(shares, np.full(len(others), coding.unseen_value))
+        absent = np.flatnonzero(~coding.present)
+        # Each feature is a sum of `sizes` cells. These are the cells and their shares, end to end.
+        sizes = np.ones(len(positions), np.int64)
+        cells = positions
+        shares = np.ones(len(positions))
         if coding.pooled:
-            positions, sizes = np.append(positions, self.cell_count), np.append(sizes, len(others))
-            cells, shares = np.append(cells, others), np.append(shares, np.ones(len(others)))
-        columns = np.add.outer(cells, self.cell_count * np.arange(len(imputation)))
-        weights, parts = np.outer(shares, imputation), np.zeros(len(sizes), np.int64)
-        by_weight = sizes * len(imputation), columns.ravel(), weights.ravel()
-        return Learned(positions, np.full(len(sizes), scale), parts, *by_weight)
+            positions = np.append(positions, self.cell_count)
+            sizes = np.append(sizes, len(absent))
+            cells = np.append(cells, absent)
+            shares = np.append(shares, np.ones(len(absent)))
+        elif coding.unseen_value:
+            # There is just one feature.
+            sizes += len(absent)
+            cells = np.append(cells, absent)
+            shares = np.append(shares, np.full(len(absent), coding.unseen_value))
+        # A cell has a basis column for each of those of the numbers.
+        imputation = self.numbers.imputation(training)
+        return Learned(
+            positions=positions,
+            scales=np.full(len(sizes), self._scale(training)),
+            parts=np.zeros(len(sizes), np.int64),
+            sizes=sizes * len(imputation),
+            columns=np.add.outer(cells, self.cell_count * np.arange(len(imputation))).ravel(),
+            weights=np.outer(shares, imputation).ravel(),
+        )
+
+    def _scale(self, training: TrainingRows) -> float:
+        """Return what brings a number within a level to the size of a level.
+
+        Levels are not standardised, which would make rare ones cheap for the penalty to keep.
+        """
+        square = training.mean_square(self.numbers.columns[0]) if self.numbers.columns else 1.0
+        return math.sqrt(square) if square > 0 else 1.0
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
         coding = self._coding(training, means)
         # The last slope is the pooled cells' feature, and has no cell of its own.
         cells = zip(product(*self.levels), slopes[:-1], strict=True)
-        entry = {
+        entry: dict[str, Any] = {
             "categories": [self.variables[j].name for j in self.categories],
             "effects": [
                 {"levels": levels, "coefficient": slope}
@@ -107,7 +124,9 @@ class Levels(Term):
             # For every cell that is not listed.
             "coefficient": slopes[-1] + coding.unseen_value * slopes.sum(),
         }
-        return [({"numbers": self.numbers.saved_powers()} if self.numbers.columns else {}) | entry]
+        if self.numbers.columns:
+            entry = {"numbers": self.numbers.powers_by_name()} | entry
+        return [entry]
 
     @classmethod
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
@@ -116,7 +135,8 @@ class Levels(Term):
         places = [{level: k for k, level in enumerate(levels)} for levels in term.levels]
         by_cell = np.full([len(levels) for levels in term.levels], entry["coefficient"], float)
         for effect in entry.get("effects", ()):
-            cell = tuple(own[level] for own, level in zip(places, effect["levels"], strict=True))
+            levels = zip(places, effect["levels"], strict=True)
+            cell = tuple(place_of[level] for place_of, level in levels)
             by_cell[cell] = effect["coefficient"]
         return term, by_cell.ravel()
 
@@ -125,17 +145,22 @@ class Levels(Term):
         return float(self.numbers.typical(means)[0] * coefficients @ shares)
 
     def _joined(self, categories: Iterable[str]) -> str:
-        return "*".join([*([self.numbers.name] if self.numbers.columns else []), *categories])
+        """Return these names as a product, after that of any numbers."""
+        numbers = [self.numbers.name] if self.numbers.columns else []
+        return "*".join([*numbers, *categories])
 
     @cached_property
     def _is_pooled(self) -> Mask:
+        """For each cell, whether any of its levels is a pool."""
         return np.array([None in cell for cell in product(*self.levels)])
 
     def _coding(self, training: TrainingRows, means: Vector) -> _Coding:
         shares = training.shares(self.categories[0]) if self.numbers.columns else means
-        present, pooled = (shares > 0) & ~self._is_pooled, bool(np.any(shares[self._is_pooled] > 0))
+        present = (shares > 0) & ~self._is_pooled
+        pooled = bool(np.any(shares[self._is_pooled] > 0))
         if present.sum() + pooled != 2:
             return _Coding(present, pooled)
         first, last = np.flatnonzero(present)[[0, -1]].tolist()
         # Otherwise a level never seen would count as whichever of the two sorts first.
-        return _Coding(present, pooled, first, 0.0 if pooled else float(shares[last]))
+        unseen_value = 0.0 if pooled else float(shares[last])
+        return _Coding(present, pooled, reference=first, unseen_value=unseen_value)

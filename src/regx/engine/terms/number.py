@@ -12,6 +12,8 @@ from regx.engine.terms.term import Feature, Term, TrainingRows, Variable, find_c
 
 
 class Number(Product):
+    """Its features are the number with its gaps imputed, and a flag for each kind of gap."""
+
     kind = "number"
 
     @classmethod
@@ -42,7 +44,7 @@ class Number(Product):
         return position == 0
 
     def entries(self, x: Matrix) -> Iterator[tuple[int, Vector]]:
-        """The filled values, a flag for gaps of any kind, and one for each special value."""
+        """Yield the filled values, a flag for gaps of any kind, and one for each special value."""
         yield from super().entries(x)
         for tag in range(1, self.width - 1):
             yield 1 + tag, 1.0 * (gap_tags(x[:, self.columns[0]]) == tag)
@@ -52,7 +54,7 @@ class Number(Product):
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
         tags = np.flatnonzero(self.gap_shares(means) > 1e-12).tolist()
-        flags = [Feature(1 + tag, self._flags[tag], 1.0) for tag in tags]
+        flags = [Feature(1 + tag, self._flags[tag], scale=1.0) for tag in tags]
         return super().learn(training, means) + flags
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
@@ -76,7 +78,7 @@ class Number(Product):
 
     @property
     def _flags(self) -> Matrix:
-        """For each kind of gap, its flag on the basis. A real gap is any gap but a special one."""
+        """The weights that make each kind of gap's flag. A real gap is any but a special one."""
         flags = np.eye(self.width)[1:]
         flags[:1, 2:] = -1.0
         return flags

@@ -15,6 +15,8 @@ MOST_FEATURES = 300
 
 
 class Pair(Term):
+    """Its features are products of the two axes' components."""
+
     kind = "pair"
     is_table = True
 
@@ -31,42 +33,48 @@ class Pair(Term):
         return self.axes[0].size * self.axes[1].size
 
     def feature_names(self) -> list[str]:
-        return [
-            self.name,
-            *(f"{self.name} ({k})" for k in range(1, min(self.width, MOST_FEATURES))),
-        ]
+        further = (f"{self.name} ({k})" for k in range(1, min(self.width, MOST_FEATURES)))
+        return [self.name, *further]
 
     def is_smooth(self, position: int) -> bool:
         return True
 
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
         first, second = self.axes
-        for (row, share), (column, other) in product(first.entries(x), second.entries(x)):
-            yield row * second.size + column, share * other
+        for (row, row_share), (column, column_share) in product(
+            first.entries(x), second.entries(x)
+        ):
+            yield row * second.size + column, row_share * column_share
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
-        """Each feature averages zero along either axis, so it holds no effect of one column."""
-        axes = zip(self.axes, self._shares(means), strict=True)
-        (first, of_first), (second, of_second) = (axis.components(own) for axis, own in axes)
-        largest = np.argsort(-np.outer(of_first, of_second), axis=None, kind="stable")
-        i, j = np.divmod(largest[:MOST_FEATURES], max(len(of_second), 1))
+        """Return features that average zero along either axis, and so hold no column's effect."""
+        row_shares, column_shares = self._shares(means)
+        first, first_variances = self.axes[0].components(row_shares)
+        second, second_variances = self.axes[1].components(column_shares)
+        variances = np.outer(first_variances, second_variances)
+        largest = np.argsort(-variances, axis=None, kind="stable")[:MOST_FEATURES]
+        i, j = np.divmod(largest, max(len(second_variances), 1))
         tables = (first.T[i, :, None] * second.T[j, None, :]).reshape(len(i), self.width)
-        return [Feature(k, table, 1.0) for k, table in enumerate(tables)]
+        return [Feature(position, table, scale=1.0) for position, table in enumerate(tables)]
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
-        axes = zip(self.axes, self._shares(means), strict=True)
-        entries, places = zip(*(axis.saved(self.variables, own) for axis, own in axes), strict=True)
+        row_shares, column_shares = self._shares(means)
+        first, rows = self.axes[0].saved(self.variables, row_shares)
+        second, columns = self.axes[1].saved(self.variables, column_shares)
         table = self.on_basis(slopes, training, means).reshape(self.axes[0].size, -1)
-        return [{"axes": entries, "values": np.pad(table, (0, 1))[np.ix_(*places)]}]
+        return [{"axes": [first, second], "values": np.pad(table, (0, 1))[np.ix_(rows, columns)]}]
 
     @classmethod
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
-        (first, rows), (second, columns) = (Axis.load(own, variables) for own in entry["axes"])
-        shape = [len(own["levels" if "levels" in own else "knots"]) + 1 for own in entry["axes"]]
-        if list((table := np.array(entry["values"], dtype=float)).shape) != shape:
+        axes = entry["axes"]
+        (first, rows), (second, columns) = (Axis.load(axis, variables) for axis in axes)
+        shape = tuple(len(axis["levels" if "levels" in axis else "knots"]) + 1 for axis in axes)
+        table = np.array(entry["values"], dtype=float)
+        if table.shape != shape:
             raise ValueError(shape)
         return cls(variables, first, second), table[np.ix_(rows, columns)].ravel()
 
     def _shares(self, means: Vector) -> tuple[Vector, Vector]:
+        """Return the share of the rows at each place of the first axis, and of the second."""
         table = means.reshape(self.axes[0].size, -1)
         return table.sum(axis=1), table.sum(axis=0)

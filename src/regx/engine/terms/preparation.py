@@ -7,13 +7,12 @@ why preparing each fold by itself costs no further pass over the rows.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
-from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.levels import MANY_LEVELS
@@ -37,7 +36,7 @@ class Preparation:
     # Exactly zero for a feature that is constant but for rounding.
     deviation: Vector
     training: TrainingRows
-    # Each feature's block: its term's part, by rising numbers.
+    # Each feature's block for the group lasso: MOST_PARTS times its term, plus its part of that.
     blocks: Index
 
     @property
@@ -65,7 +64,7 @@ class Preparation:
 
     @property
     def in_large_categories(self) -> Mask:
-        """The features of terms with many levels."""
+        """Whether each feature is one of a term with many levels."""
         category = self.categories
         large = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
         return np.asarray(large & ~self.smooth)
@@ -73,11 +72,11 @@ class Preparation:
     @property
     def reported(self) -> Index:
         """For each feature, the first of those that are reported as one with it."""
-        own = np.arange(len(self.ids))
+        features = np.arange(len(self.ids))
         if self.basis.plain:
-            return own
-        is_table = np.array([term.is_table for term in self.basis.terms])[self.terms]
-        return np.where(is_table, np.searchsorted(self.terms, self.terms), own)
+            return features
+        in_table = _in_tables(self.basis, self.ids)
+        return np.where(in_table, np.searchsorted(self.terms, self.terms), features)
 
     @property
     def counted(self) -> Index:
@@ -86,7 +85,7 @@ class Preparation:
 
     @property
     def smooth(self) -> Mask:
-        """See `Term.is_smooth`."""
+        """Whether each feature is part of a bend or of a pair."""
         if not self.basis.additive:
             return np.zeros(len(self.ids), dtype=bool)
         places = zip(self.terms, self.ids - self.basis.first_ids[self.terms], strict=True)
@@ -94,53 +93,57 @@ class Preparation:
 
     @property
     def from_basis(self) -> Any:
-        """Sparse, from the basis to the features."""
+        """The sparse matrix that takes rows on the basis to rows of features."""
         if self.mapping is None:
             return scipy.sparse.eye_array(len(self.ids), format="csc")
         return self.mapping[:-1, :-1]
 
     def features_of(self, term: int) -> Index:
+        """Return the places of a term's features among those of this fit."""
         ids = self.basis.ids_of(term)
         return np.arange(*np.searchsorted(self.ids, [ids.start, ids.stop]))
 
     def gap_shares(self, column: int) -> Vector:
-        """The share of the training rows with each of a number's `gap_names`."""
+        """Return the share of the training rows with each of a number's `gap_names`."""
         if self.basis.plain:
             return np.zeros(0)
         means = self.centre.mean[self.basis.columns_of(column)]
         return np.maximum(self.basis.terms[column].gap_shares(means), 0.0)
 
     def is_indicator(self, feature: int) -> bool:
+        """Whether the feature is always 0 or 1."""
         feature_id = self.ids[feature]
         term = int(self.basis.term_of_id[feature_id])
         return self.basis.terms[term].is_indicator(int(feature_id - self.basis.first_ids[term]))
 
     def transform(self, x: Matrix) -> Any:
-        """Rows of the table as rows of features, in the columns' own units.
+        """Return rows of the table as rows of features, in the columns' own units.
 
         They are compressed if the basis is.
         """
-        if isinstance(rows := self.basis.compressed and self.basis.sparse_rows(x), CompressedRows):
-            return rows.matrix @ self.from_basis
-        z = self.basis.expand(x)
-        return z if self.mapping is None else np.asarray(z @ self.from_basis)
+        if self.basis.compressed:
+            return self.basis.compressed_rows(x).matrix @ self.from_basis
+        expanded = self.basis.expand(x)
+        return expanded if self.mapping is None else np.asarray(expanded @ self.from_basis)
 
     def apply(self, moments: Moments) -> Moments:
-        """Moments on the basis as moments of the features."""
+        """Return moments on the basis as moments of the features."""
         return _mapped(self.mapping, moments)
 
     def on_basis(self, features: Index, slopes: Matrix) -> tuple[Index, Matrix]:
-        """The basis columns and their slopes that predict as the features' slopes do."""
+        """Return the basis columns, and their slopes, that predict as the features' slopes do."""
         if self.mapping is None:
             return features, slopes
         return np.arange(self.mapping.shape[0] - 1), (self.mapping[:-1, features] @ slopes.T).T
 
     def save(self, slopes: Vector) -> Iterator[tuple[Term, list[dict[str, Any]]]]:
-        """Each term that has a slope, with its entries for model.json."""
-        basis, by_id = self.basis, np.zeros(len(self.basis.term_of_id))
+        """Yield each term that has a slope, with its entries for model.json."""
+        basis = self.basis
+        by_id = np.zeros(len(basis.term_of_id))
         by_id[self.ids] = slopes
         for j in np.unique(basis.term_of_id[by_id != 0]):
-            term, means = basis.terms[j], self.centre.mean[basis.columns_of(j)]
+            term = basis.terms[j]
+            means = self.centre.mean[basis.columns_of(j)]
             entries = term.save(by_id[basis.ids_of(j)], self.training, means)
             yield term, [{"kind": term.kind} | entry for entry in entries]
 
@@ -152,7 +155,7 @@ def learn_preparation(
     standardise: bool,
     leaked: Preparation | None = None,
 ) -> tuple[Preparation, Moments]:
-    """The preparation for these rows, and the moments of their features under it.
+    """Return the preparation for these rows, and the moments of their features under it.
 
     Given a `leaked` one from more rows, it takes that one's imputation and scaling instead.
     """
@@ -160,51 +163,85 @@ def learn_preparation(
     centre = Moments(moments.rows, moments.weight, moments.origin, moments.offset)
     training = TrainingRows(basis.variables, basis.starts, centre, moments.squares / moments.weight)
     if leaked is None:
-        ids, mapping, scale, blocks = _learn_features(basis, training, degree)
+        chosen = _learn_features(basis, training, degree)
     else:
-        ids, mapping, scale, blocks = leaked.ids, leaked.mapping, leaked.scale, leaked.blocks
-    features = _mapped(mapping, moments)
+        chosen = _Features(leaked.ids, leaked.mapping, leaked.scale, leaked.blocks)
+    features = _mapped(chosen.mapping, moments)
     deviation = np.sqrt(np.maximum(features.squares, 0.0) / moments.weight)
-    rounding = 2 * EPS * np.abs(features.mean)
-    if mapping is not None:
+    varies = deviation > _rounding(basis, chosen, training, features.mean)
+    deviation = np.where(varies, deviation, 0.0)[:-1]
+    scale = np.ones(len(chosen.ids))
+    if standardise:
+        by_deviation = np.where(deviation > 0, deviation, 1.0)
+        scale = np.where(np.isnan(chosen.scale), by_deviation, chosen.scale)
+    preparation = Preparation(
+        basis=basis,
+        ids=chosen.ids,
+        mapping=chosen.mapping,
+        standardised=standardise,
+        scale=scale,
+        mean=features.mean[:-1],
+        deviation=deviation,
+        training=training,
+        blocks=chosen.blocks,
+    )
+    return preparation, features
+
+
+class _Features(NamedTuple):
+    """The fields of a `Preparation` that its terms settle. A NaN scale is left to the rows."""
+
+    ids: Index
+    mapping: Any
+    scale: Vector
+    blocks: Index
+
+
+def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> _Features:
+    """Return the features of all the terms up to this degree."""
+    if basis.plain:
+        columns = np.arange(basis.width)
+        return _Features(columns, None, np.full(basis.width, np.nan), columns)
+    by_term = []
+    for j, term in enumerate(basis.terms):
+        if term.degree > degree:
+            continue
+        learned = term.learn(training, training.centre.mean[basis.columns_of(j)])
+        if not isinstance(learned, Learned):
+            learned = Learned.of(learned)
+        by_term.append(
+            learned._replace(
+                positions=basis.first_ids[j] + learned.positions,
+                parts=MOST_PARTS * j + learned.parts,
+                columns=basis.starts[j] + learned.columns,
+            )
+        )
+    # The target passes through as it is.
+    by_term.append(Learned.of([Feature(0, [(basis.width, 1.0)])]))
+    joined = Learned(*map(np.concatenate, zip(*by_term, strict=True)))
+    starts = np.append(0, joined.sizes.cumsum())
+    shape = basis.width + 1, len(joined.positions)
+    mapping = scipy.sparse.csc_array((joined.weights, joined.columns, starts), shape=shape)
+    mapping.sort_indices()
+    return _Features(joined.positions[:-1], mapping, joined.scales[:-1], joined.parts[:-1])
+
+
+def _rounding(basis: Basis, chosen: _Features, training: TrainingRows, means: Vector) -> Vector:
+    """Return the deviation that rounding alone could give each feature, and the target."""
+    rounding = 2 * EPS * np.abs(means)
+    if chosen.mapping is not None:
         # A sum can be constant though its parts are not, and squaring leaves half the digits.
-        rounding += 8 * np.sqrt(EPS) * (abs(mapping).T @ np.sqrt(training.variances))
+        rounding += 8 * np.sqrt(EPS) * (abs(chosen.mapping).T @ np.sqrt(training.variances))
     if basis.additive:
         # A table's values are rounded relative to the largest, which may be where no row lies.
-        is_table = np.array([term.is_table for term in basis.terms])[basis.term_of_id[ids]]
-        largest = abs(mapping).max(axis=0).toarray().ravel()[:-1]
-        rounding[:-1] += np.sqrt(EPS) * largest * is_table
-    deviation = np.where(deviation > rounding, deviation, 0.0)[:-1]
-    if standardise:
-        scale = np.where(np.isnan(scale), np.where(deviation > 0, deviation, 1.0), scale)
-    else:
-        scale = np.ones(len(ids))
-    by_feature = scale, features.mean[:-1], deviation
-    return Preparation(basis, ids, mapping, standardise, *by_feature, training, blocks), features
+        largest = abs(chosen.mapping).max(axis=0).toarray().ravel()[:-1]
+        rounding[:-1] += np.sqrt(EPS) * np.where(_in_tables(basis, chosen.ids), largest, 0.0)
+    return rounding
 
 
-def _learn_features(
-    basis: Basis, training: TrainingRows, degree: int
-) -> tuple[Index, Any, Vector, Index]:
-    """The IDs of the terms' features, the map that makes them, their scales and their blocks."""
-    if basis.plain:
-        return np.arange(basis.width), None, np.full(basis.width, np.nan), np.arange(basis.width)
-    found = []
-    for j, term in enumerate(basis.terms):
-        if term.degree <= degree:
-            own = term.learn(training, training.centre.mean[basis.columns_of(j)])
-            own = own if isinstance(own, Learned) else Learned.of(own)
-            ids, columns = basis.first_ids[j] + own.positions, basis.starts[j] + own.columns
-            found.append(
-                own._replace(positions=ids, parts=MOST_PARTS * j + own.parts, columns=columns)
-            )
-    # The target passes through as it is.
-    found.append(Learned.of([Feature(0, [(basis.width, 1.0)])]))
-    ids, scales, blocks, sizes, columns, weights = map(np.concatenate, zip(*found, strict=True))
-    parts = weights, columns, np.append(0, sizes.cumsum())
-    mapping = scipy.sparse.csc_array(parts, shape=(basis.width + 1, len(ids)))
-    mapping.sort_indices()
-    return ids[:-1], mapping, scales[:-1], blocks[:-1]
+def _in_tables(basis: Basis, ids: Index) -> Mask:
+    """Mark the features that belong to a curve or a pair."""
+    return np.array([term.is_table for term in basis.terms])[basis.term_of_id[ids]]
 
 
 def _mapped(mapping: Any, moments: Moments) -> Moments:
@@ -212,10 +249,15 @@ def _mapped(mapping: Any, moments: Moments) -> Moments:
 
 
 def _check_finite(basis: Basis, moments: Moments) -> None:
-    if not (finite := np.isfinite(moments.squares)).all():
-        term = int(np.searchsorted(basis.starts, np.argmin(finite), side="right")) - 1
-        name = f'"{basis.terms[term].name}"' if finite[:-1].min() == 0 else "the target"
-        raise RegxError(
-            f"{name} is too large to square in double precision.",
-            "give the column in larger units, or lower features.polynomial.",
-        )
+    """Raise, with its name, if the square of a term or of the target has overflowed."""
+    is_finite = np.isfinite(moments.squares)
+    if is_finite.all():
+        return
+    name = "the target"
+    if not is_finite[:-1].all():
+        term = int(np.searchsorted(basis.starts, is_finite.argmin(), side="right")) - 1
+        name = f'"{basis.terms[term].name}"'
+    raise RegxError(
+        f"{name} is too large to square in double precision.",
+        "give the column in larger units, or lower features.polynomial.",
+    )

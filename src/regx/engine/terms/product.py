@@ -46,17 +46,18 @@ class Product(Term):
 
     @property
     def powers(self) -> dict[int, int]:
+        """The power of each of its variables, by position."""
         return Counter(self.columns)
 
     @property
     def name(self) -> str:
-        powers = self.powers.items()
-        return "*".join(self.variables[j].name + (f"^{k}" if k > 1 else "") for j, k in powers)
+        powers = self.powers_by_name().items()
+        return "*".join(f"{name}^{power}" if power > 1 else name for name, power in powers)
 
     @property
     def width(self) -> int:
         with_gaps = sum(self.variables[j].filler is not None for j in set(self.columns))
-        return 1 << with_gaps
+        return int(2**with_gaps)
 
     @property
     def feature_count(self) -> int:
@@ -65,7 +66,8 @@ class Product(Term):
     def entries(self, x: Matrix) -> Iterator[tuple[int, Vector]]:
         factors = []
         for j, power in self.powers.items():
-            values, filler = x[:, j], self.variables[j].filler
+            values = x[:, j]
+            filler = self.variables[j].filler
             if filler is None:
                 factors.append([values**power])
             else:
@@ -75,13 +77,14 @@ class Product(Term):
             yield k, reduce(np.multiply, choice, np.ones(len(x)))
 
     def imputation(self, training: TrainingRows) -> list[float]:
-        """The weights of the basis columns that give the product with each gap at its mean.
+        """Return the weights of the basis columns that give the product with each gap at its mean.
 
         For one number: imputed^k = filled^k + (mean^k - filler^k) * flag.
         """
         factors = []
         for j, power in self.powers.items():
-            if (filler := self.variables[j].filler) is None:
+            filler = self.variables[j].filler
+            if filler is None:
                 factors.append([1.0])
             else:
                 factors.append([1.0, training.mean(j) ** power - filler**power])
@@ -94,18 +97,19 @@ class Product(Term):
         return float(coefficients @ self.typical(means)[: len(coefficients)])
 
     def typical(self, means: Sequence[Vector]) -> Vector:
-        """Its basis columns with each number at its mean."""
+        """Return its basis columns with each number at its mean: see `Term.average`."""
         factors = ([means[j][0] ** power, means[j][1]] for j, power in self.powers.items())
         return np.array([math.prod(choice) for choice in product(*factors)])
 
-    def saved_powers(self) -> dict[str, int]:
+    def powers_by_name(self) -> dict[str, int]:
         return {self.variables[j].name: power for j, power in self.powers.items()}
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
-        return [{"numbers": self.saved_powers(), "coefficient": slopes[0]}]
+        return [{"numbers": self.powers_by_name(), "coefficient": slopes[0]}]
 
     @staticmethod
     def saved_columns(entry: Mapping[str, Any], variables: Sequence[Variable]) -> list[int]:
+        """Return the positions of an entry's `numbers`, each as many times as its power."""
         powers = dict(entry.get("numbers", {}))
         if not all(1 <= power <= MAX_POWER for power in powers.values()):
             raise ValueError(powers)
@@ -114,7 +118,8 @@ class Product(Term):
 
     @classmethod
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
-        if not (columns := cls.saved_columns(entry, variables)):
+        columns = cls.saved_columns(entry, variables)
+        if not columns:
             raise LookupError("numbers")
         # The filler is the mean, so the first basis column is the imputed product itself.
         return cls(variables, columns), np.array([entry["coefficient"], 0.0], dtype=float)

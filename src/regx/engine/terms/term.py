@@ -12,6 +12,7 @@ from regx.engine.rows.moments import Moments
 from regx.errors import RegxError
 
 MAX_FEATURES = 2_000_000
+# The most parts that one term has: see `Feature.part`.
 MOST_PARTS = 3
 
 
@@ -31,7 +32,7 @@ class Variable(NamedTuple):
 
     @property
     def gap_names(self) -> list[str]:
-        """By tag, for a number: "missing", and then each special value."""
+        """The names of a number's kinds of gap, by tag: "missing", then special values."""
         if self.filler is None:
             return []
         return ["missing", *(f"{value:.12g}" for value in self.special)]
@@ -42,6 +43,7 @@ def count_levels(variables: Sequence[Variable]) -> int:
 
 
 def level_name(level: str | None) -> str:
+    """Return a level as it is shown, with words for the pool and for a blank."""
     return "(other)" if level is None else level or "(missing)"
 
 
@@ -71,21 +73,23 @@ class Learned(NamedTuple):
 
     @staticmethod
     def of(features: Sequence[Feature]) -> "Learned":
-        listed = [
-            np.array(own, float).reshape(-1, 2).T
-            if isinstance(own, list)
-            else (range(len(own)), own)
-            for _, own, _, _ in features
-        ]
-        columns, weights = (np.concatenate([[], *(own[k] for own in listed)]) for k in (0, 1))
+        listed = [_listed(feature.weights) for feature in features]
+        columns, weights = np.hstack([np.zeros((2, 0)), *listed])
         return Learned(
-            np.array([own.position for own in features], np.int64),
-            np.array([own.scale for own in features]),
-            np.array([own.part for own in features], np.int64),
-            np.array([len(own[0]) for own in listed], np.int64),
-            columns.astype(np.int64),
-            weights,
+            positions=np.array([feature.position for feature in features], np.int64),
+            scales=np.array([feature.scale for feature in features]),
+            parts=np.array([feature.part for feature in features], np.int64),
+            sizes=np.array([pairs.shape[1] for pairs in listed], np.int64),
+            columns=columns.astype(np.int64),
+            weights=weights,
         )
+
+
+def _listed(weights: list[tuple[int, float]] | Vector) -> Matrix:
+    """Return a feature's weights as two rows: the basis columns, and the weight of each."""
+    if isinstance(weights, list):
+        return np.array(weights, float).reshape(-1, 2).T
+    return np.array([np.arange(len(weights)), weights])
 
 
 @dataclass(frozen=True)
@@ -98,37 +102,44 @@ class TrainingRows:
     """
 
     variables: Sequence[Variable]
-    # Where each variable's own basis columns start.
+    # Where each variable's basis columns start.
     starts: Index
     # The rows' number, weight and means on the basis, with no cross-products.
     centre: Moments
     variances: Vector
 
     def mean(self, column: int) -> float:
-        """A number's mean where it is not missing."""
-        start, filler = self.starts[column], self.variables[column].filler
-        origin, offset = self.centre.origin, self.centre.offset
+        """Return a number's mean where it is not missing.
+
+        That is filler + (the filled values' mean - filler) / the share of rows that have a value.
+        """
+        start = self.starts[column]
+        filler = self.variables[column].filler
+        origin = self.centre.origin
+        offset = self.centre.offset
         if filler is None:
             return float(origin[start] + offset[start])
+        # A mean is origin + offset, and the order of these sums keeps its digits.
         present = (1 - origin[start + 1]) - offset[start + 1]
         shift = (origin[start] - filler) + offset[start]
         return filler + float(shift / present) if present > 0 else filler
 
     def missing_share(self, column: int) -> float:
-        """The share of the rows that have a gap of any kind."""
+        """Return the share of the rows that have a gap of any kind."""
         has_gaps = self.variables[column].filler is not None
         return float(self.centre.mean[self.starts[column] + 1]) if has_gaps else 0.0
 
     def mean_square(self, column: int) -> float:
-        """A number's mean square, once its gaps are filled with its mean."""
-        start, filler = self.starts[column], self.variables[column].filler
+        """Return a number's mean square, once its gaps are filled with its mean."""
+        start = self.starts[column]
+        filler = self.variables[column].filler
         square = self.variances[start] + self.centre.mean[start] ** 2
         if filler is not None:
             square += (self.mean(column) ** 2 - filler**2) * self.missing_share(column)
         return float(square)
 
     def shares(self, column: int) -> Vector:
-        """Each level's share of a category's rows."""
+        """Return each level's share of a category's rows."""
         return self.centre.mean[self.starts[column] : self.starts[column + 1]]
 
 
@@ -157,13 +168,13 @@ class Term(ABC):
 
     @classmethod
     def propose(cls, variables: Sequence[Variable], degree: int) -> Iterable["Term"]:
-        """The terms of this kind that a model gets beside its columns and declared interactions."""
+        """Return the terms of this kind that a model gets without being asked, such as powers."""
         return ()
 
     @property
     @abstractmethod
     def name(self) -> str:
-        """As a config names it: `x`, `x^2*z` or `colour`."""
+        """Its name as a config writes it: `x`, `x^2*z` or `colour`."""
 
     @property
     @abstractmethod
@@ -171,7 +182,7 @@ class Term(ABC):
         """The number of its basis columns."""
 
     def feature_names(self) -> list[str]:
-        """Every feature that it could have. A fit uses those that its rows support."""
+        """Name every feature that it could have. A fit uses those that its rows support."""
         return [self.name]
 
     @property
@@ -187,7 +198,7 @@ class Term(ABC):
         return False
 
     def gap_shares(self, means: Vector) -> Vector:
-        """For a number's own term: the share of the rows with each of its `gap_names`."""
+        """Return the share of the rows with each of `gap_names`, if this is a number's effect."""
         return np.zeros(0)
 
     def takes_bounds(self, position: int) -> bool:
@@ -204,29 +215,29 @@ class Term(ABC):
 
     @abstractmethod
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature] | Learned:
-        """Its features, by rising position. `means` are those of its own basis columns."""
+        """Return its features, by rising position. `means` are those of its basis columns."""
 
     @abstractmethod
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
-        """Its entries in model.json, from a slope for each of `feature_names`."""
+        """Return its entries in model.json, from a slope for each of `feature_names`."""
 
     @classmethod
     @abstractmethod
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple["Term", Vector]:
-        """One saved entry as a term, with a coefficient for each of its basis columns.
+        """Return one saved entry as a term, with a coefficient for each of its basis columns.
 
         Each number's filler is its training mean, and each category's last level is None, for all
         that were never seen. A damaged entry raises LookupError, TypeError or ValueError.
         """
 
     def on_basis(self, slopes: Vector, training: TrainingRows, means: Vector) -> Vector:
-        """For a table: its value at each basis column, from a slope for each of `feature_names`."""
+        """Return a table's value at each basis column, from a slope for each feature."""
         features = cast(list[Feature], self.learn(training, means))
-        parts = (slopes[f.position] * np.asarray(f.weights) for f in features)
+        parts = (slopes[feature.position] * np.asarray(feature.weights) for feature in features)
         return sum(parts, np.zeros(self.width))
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
-        """What a loaded term gives a typical row. A table is centred on that already.
+        """Return what a loaded term gives a typical row. A table is centred on that already.
 
         `means` has each number's mean, its share of gaps of any kind and its share of each special
         value; and each category's shares of levels.
@@ -234,8 +245,9 @@ class Term(ABC):
         return 0.0
 
     def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:
-        """The term's part of each prediction. `coefficients` may leave off trailing zeros."""
-        total, last = np.zeros(len(x)), np.flatnonzero(coefficients).max(initial=-1)
+        """Return the term's part of each prediction. Trailing zero coefficients may be left off."""
+        total = np.zeros(len(x))
+        last = np.flatnonzero(coefficients).max(initial=-1)
         for columns, values in self.entries(x):
             if np.all(columns > last):
                 break
@@ -243,8 +255,8 @@ class Term(ABC):
         return total
 
 
-def find_column(variables: Sequence[Variable], name: str, category: bool) -> int:
-    """For `Term.load`: the position of a number or a category."""
+def find_column(variables: Sequence[Variable], name: str, *, category: bool) -> int:
+    """Return the position of a number or a category. Raises LookupError if there is none."""
     for j, variable in enumerate(variables):
         if variable.name == name and (variable.levels is not None) == category:
             return j
@@ -252,6 +264,7 @@ def find_column(variables: Sequence[Variable], name: str, category: bool) -> int
 
 
 def check_feature_limit(limit: int, features: int, where: str = "") -> None:
+    """Raise if there are too many features. `where` says in what circumstances the limit holds."""
     if features > limit:
         raise RegxError(
             f"the columns expand to {features:,} features, and the limit is {limit:,}{where}.",
