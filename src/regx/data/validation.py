@@ -76,8 +76,7 @@ def plan_validation(
         # A held-out row needs no fold.
         gaps = keys[special["fold"]].codes < 0
         _refuse_gaps(survey, special["fold"], "fold", gaps if marked is None else gaps & marked)
-    censored = np.count_nonzero(survey.sample().block.y == 0)  # TEMPORARY
-    if (classes := target.classes) and (not target.duration or censored >= 30):  # TEMPORARY
+    if classes := target.classes_to_keep_even(survey.sample().block.y):
         splitter = replace(splitter, classes=_row_classes(splitter, keys[target.name], classes))
 
     size = holdout_size(config, survey.count)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -26,7 +25,6 @@ class TargetScale:
     limits: Limits = (None, None)
     # No prediction goes below this either, but residuals are measured as if it did.
     floor: float = -math.inf
-    family: Any = None  # TEMPORARY
 
     def actual(self, y: Vector) -> Vector:
         """The target in its own units."""

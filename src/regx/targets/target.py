@@ -167,9 +167,21 @@ class Target(ABC):
         """The target as one number for each row, for the data check's rough fits."""
         return self.transform.forward(y)
 
-    def measurements(self, rows: Block) -> Vector | None:
-        """The values of the column `asked_for`, if it measures something and is not a class."""
-        return None
+    def measurements(self, rows: Block) -> Vector:
+        """The values of the column `asked_for`."""
+        return rows.y
+
+    def unlikeness(self, first_ranks: Vector, second_ranks: Vector) -> Vector:
+        """How far the targets of pairs of rows differ, given the ranks of their `measurements`."""
+        return (first_ranks - second_ranks) ** 2
+
+    def has_nothing_to_predict(self, lowest: float, highest: float) -> bool:
+        """Whether a table with these ends of `y` leaves a model nothing to learn."""
+        return lowest == highest
+
+    def classes_to_keep_even(self, y: Vector) -> Classes | None:
+        """The classes whose shares every split should keep, given a sample of `y`."""
+        return self.classes
 
     def outcomes(self, y: Vector) -> Outcomes:
         """Each row's distinct outcome."""

@@ -92,16 +92,12 @@ def _radius(sample: TableSample) -> float | None:
         return None
 
     ranks = centred_ranks(sample.measurements)
-    inside = _unlikeness(sample, ranks[probes], ranks[neighbours[probe, last]])
-    outside = _unlikeness(sample, ranks[probes], ranks[neighbours[probe, last + 1]])
+    inside = sample.target.unlikeness(ranks[probes], ranks[neighbours[probe, last]])
+    outside = sample.target.unlikeness(ranks[probes], ranks[neighbours[probe, last + 1]])
     if inside[in_set].mean() >= ALIKE * outside[in_set].mean():
         return None
     middles = log_distances[probe, last] + gaps[probe, last] / 2
     return float(f"{np.exp(np.median(middles[in_set])):.3g}")
-
-
-def _unlikeness(sample: TableSample, first: Vector, second: Vector) -> Vector:  # TEMPORARY
-    return np.asarray(1.0 * (first != second) if sample.is_class else (first - second) ** 2)
 
 
 def _nearest(points: Points, probes: Index, wanted: int) -> tuple[Index, Matrix]:

@@ -33,9 +33,7 @@ class TableSample:
         self.offset = block.offset
         self.duration = block.duration
         # The values of the column that `data.target` names.
-        measured = dataset.target.measurements(block)  # TEMPORARY
-        self.measurements = block.y if measured is None else measured
-        self.is_class = measured is None  # TEMPORARY
+        self.measurements = dataset.target.measurements(block)
         # Each feature's column in `x`.
         self.position = {variable.name: j for j, variable in enumerate(dataset.variables)}
         self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables])

@@ -41,6 +41,9 @@ class Categorical(Target):
     def allows(self, y: Vector) -> Mask:
         return np.isin(y, range(len(self.classes.names)))
 
+    def unlikeness(self, first_ranks: Vector, second_ranks: Vector) -> Vector:
+        return np.asarray(first_ranks != second_ranks, dtype=float)
+
     def saved(self, fit: CoefficientPath) -> dict[str, Any]:
         return super().saved(fit) | {"classes": self.classes.names}
 

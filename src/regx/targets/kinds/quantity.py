@@ -32,9 +32,6 @@ class Quantity(Target):
     def effects_multiply(self) -> bool:
         return self.transform.multiplies or self.wording.ratio is not None
 
-    def measurements(self, rows: Block) -> Vector:
-        return rows.y
-
     def outcomes(self, y: Vector) -> Outcomes:
         return Outcomes(1 * (y > 0), f"whether {self.name} is zero", are_whole_target=False)
 

@@ -27,6 +27,7 @@ from regx.targets.settings import TargetSettings
 from regx.targets.target import Formats, Target, Wording
 from regx.targets.units import Ratios, TargetUnits
 
+FEWEST_CENSORED = 30
 RISK_GROUPS = 3
 SURVIVAL_TIMES = 61
 
@@ -107,8 +108,16 @@ class TimeToEvent(Target):
             columns = [self.duration, self.name]
             yield Finding("family", columns, message, None, "note", {"data.family": self.kind})
 
-    def measurements(self, rows: Block) -> Vector | None:
-        return rows.duration
+    def measurements(self, rows: Block) -> Vector:
+        return np.asarray(rows.duration)
+
+    def has_nothing_to_predict(self, lowest: float, highest: float) -> bool:
+        """Every row may end in the event, but some must."""
+        return highest == 0
+
+    def classes_to_keep_even(self, y: Vector) -> Classes | None:
+        """A fit needs no censored row, so a few of them need not be shared out."""
+        return self.classes if np.count_nonzero(y == 0) >= FEWEST_CENSORED else None
 
     def reading_steps(self) -> list[str]:
         return [f'"{self.event}" counts as 1']
