@@ -89,7 +89,13 @@ def test_an_id_that_is_named_like_an_output_column_keeps_its_cells(model):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"log_correction": 0}, {"unseen_intervals": {"x": interval(-5, 5)}}]
+    "keys",
+    [
+        {"log_correction": 0},
+        {"unseen_intervals": {"x": interval(-5, 5)}},
+        {"rows": 0},
+        {"target": "x"},
+    ],
 )
 def test_keys_that_make_no_sense_are_damage(model, keys):
     with pytest.raises(regx.RegxError, match="is damaged"):

@@ -44,6 +44,7 @@ def error_sums(
     deviances = scale.fitted_deviance(scale.transform.forward(rows.y[fitted]), rows.eta[fitted])
     sums["fitted"] = len(deviances)
     sums["deviance"] = deviances @ precision[known][fitted]
+    # A family may have other losses to take the place of these.
     return sums | {name: losses.sum() for name, losses in family.row_losses(rows).items()}
 
 

@@ -167,7 +167,7 @@ class SavedModel(Entry):
         try:
             recipe = self.recipe
         except (LookupError, TypeError, ValueError):
-            raise ValueError("a step is not one that regx knows") from None
+            raise ValueError("a step cannot be read") from None
         try:
             predictors = Predictors(self.outputs, recipe.variables)
         except (LookupError, TypeError, ValueError):
