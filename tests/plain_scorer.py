@@ -26,7 +26,8 @@ def score(model, cells, times=()):
         part["intercept"] + offset + sum(term_value(model, term, row) for term in part["terms"])
         for part in model.get("by_class", [model])
     ]
-    family, fit = model["family"], fits[0]
+    family = model["family"]
+    fit = fits[0]
     if family == "multinomial":
         total = sum(map(math.exp, fits))
         chances = zip(model["classes"], fits, strict=True)
@@ -77,7 +78,8 @@ def read_cell(model, column, cells):
         return None
     if column.get("binary") and cell.lower() in TRUTH:
         return float(TRUTH[cell.lower()] == "true")
-    value, special = float(cell), [value for value, _ in column.get("special", [])]
+    value = float(cell)
+    special = [code for code, _ in column.get("special", [])]
     if value in special:
         return Special(value, special.index(value))
     if value in model.get("placeholders", {}).get(column["name"], []):
@@ -154,8 +156,11 @@ def margin(model, row, fit, end):
     usual = on_curve(model["interval"]["at"], model["interval"][end], fit)
     square = usual * abs(usual)
     unseen = model.get("unseen_intervals", {})
-    intervals = [unseen[n] for n in unseen if row[n] not in column_named(model, n)["shares"]]
-    intervals += [each for n, each in model.get("gap_intervals", {}).items() if row[n] is None]
+    intervals = [
+        unseen[name] for name in unseen if row[name] not in column_named(model, name)["shares"]
+    ]
+    gaps = model.get("gap_intervals", {})
+    intervals += [gaps[name] for name in gaps if row[name] is None]
     for interval in intervals:
         wider = on_curve(interval["at"], interval[end], fit)
         if wider < usual if end == "low" else wider > usual:

@@ -63,7 +63,8 @@ def test_the_estimator_and_the_command_agree(tmp_path, model):
     ],
 )
 def test_any_splitter_gives_its_own_folds(cv):
-    groups, steps = np.arange(90) % 9, make_pipeline(StandardScaler(), Ridge(2))
+    groups = np.arange(90) % 9
+    steps = make_pipeline(StandardScaler(), Ridge(2))
     theirs = sk.cross_val_score(steps, X, Y, groups=groups, cv=cv, scoring="neg_mean_squared_error")
     assert_allclose(
         PenalizedRegressorCV("ridge", [2], cv=cv).fit(X, Y, groups=groups).mse_path_[0], -theirs
@@ -183,7 +184,8 @@ def test_select_from_model_cuts_a_ridge_at_its_mean_coefficient():
 
 @pytest.mark.parametrize("inner", [sk.GroupKFold(3), 3])
 def test_metadata_routing_gives_groups_to_a_splitter_that_asks_for_them(inner):
-    groups, weights = np.arange(90) % 9, 1 + np.arange(90) % 2
+    groups = np.arange(90) % 9
+    weights = 1 + np.arange(90) % 2
     train, _ = next(sk.GroupKFold(3).split(X, groups=groups))
     direct = PenalizedRegressorCV(cv=inner).fit(
         X[train], Y[train], weights[train], None if inner == 3 else groups[train]
@@ -202,7 +204,8 @@ def test_metadata_routing_gives_groups_to_a_splitter_that_asks_for_them(inner):
 
 
 def test_the_classifier_is_a_stratified_search_with_scaling_inside_each_fold():
-    labels, alphas = np.where(np.quantile(Y, 0.7) < Y, "yes", "no"), [30, 3, 0.3]
+    labels = np.where(np.quantile(Y, 0.7) < Y, "yes", "no")
+    alphas = [30, 3, 0.3]
     ours = PenalizedClassifierCV("ridge", alphas).fit(X, labels)
     steps = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky", tol=1e-12))
     grid = {"logisticregression__C": [1 / alpha for alpha in alphas]}

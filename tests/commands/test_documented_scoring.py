@@ -40,11 +40,13 @@ def training_columns(rows=600):
     size, age = rng.uniform(-2, 2, (2, rows)).round(2)
     town = rng.choice(["north", "south", "NA", ""], rows)
     member, flag = rng.random((2, rows)) < 0.4
-    shop, zone = rng.integers(0, 12, rows), rng.integers(1, 4, rows)
+    shop = rng.integers(0, 12, rows)
+    zone = rng.integers(1, 4, rows)
     years = rng.uniform(0.5, 2, rows).round(2)
     eta = 0.3 * size**2 + 0.3 * age + 0.3 * size * age + 0.5 * member + 0.4 * flag + 0.2 * zone
     eta += (town == "south") * (0.5 + 0.5 * size) + rng.normal(0, 0.7, 12)[shop] - 1
-    count, months = rng.poisson(years * np.exp(eta)), np.ceil(12 * rng.exponential(np.exp(-eta)))
+    count = rng.poisson(years * np.exp(eta))
+    months = np.ceil(12 * rng.exponential(np.exp(-eta)))
     features = {
         "size": np.choose(rng.choice(3, rows, p=[0.8, 0.1, 0.1]), [size, np.nan, -88]),
         "age": np.where(rng.random(rows) < 0.1, -999, age),
@@ -103,8 +105,10 @@ def fitted(tmp_path_factory):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_scorer_that_follows_the_page_agrees_with_predict(fitted, new_table, name):
-    model, times = fitted(name), [0.5, 3, 12.5] if name == "cox" else []
-    document, scored = model.to_dict(), model.predict(new_table, times=times).tables["predictions"]
+    model = fitted(name)
+    times = [0.5, 3, 12.5] if name == "cox" else []
+    document = model.to_dict()
+    scored = model.predict(new_table, times=times).tables["predictions"]
     with new_table.open(newline="") as file:
         by_page = pd.DataFrame(score(document, cells, times) for cells in csv.DictReader(file))
     by_regx = pd.DataFrame(scored).drop(columns=["flags", "line", "typical"], errors="ignore")

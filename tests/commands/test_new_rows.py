@@ -95,8 +95,8 @@ BOOLEANS = [("False", "True"), ("0", "1"), ("no", "yes"), ("N", "Y"), ("0.0", "1
 @pytest.mark.parametrize("trained", BOOLEANS)
 def test_true_and_false_match_in_any_spelling(train, trained, settings):
     model = train(np.array(trained)[ROWS % 2], 5 * (ROWS % 2), **settings)
-    for given in [*BOOLEANS, (False, True), (0, 1), ("FALSE", "yes")]:
-        assert effects(model, list(given)) == ([0, 5], ["", ""]), given
+    for cells in [*BOOLEANS, (False, True), (0, 1), ("FALSE", "yes")]:
+        assert effects(model, list(cells)) == ([0, 5], ["", ""]), cells
 
 
 def test_codes_are_not_taken_for_booleans(train):
@@ -124,8 +124,8 @@ def spelt(spelling, days=DAYS):
 @pytest.mark.parametrize("trained", SPELLINGS)
 def test_dates_as_levels_match_in_any_spelling(train, trained):
     model = train(np.array(spelt(trained))[ROWS % 3], ROWS % 3, data__categorical="c")
-    for given in [*map(spelt, SPELLINGS), DAYS, pd.to_datetime(DAYS)]:
-        assert effects(model, given) == ([0, 1, 2], [""] * 3), given
+    for cells in [*map(spelt, SPELLINGS), DAYS, pd.to_datetime(DAYS)]:
+        assert effects(model, cells) == ([0, 1, 2], [""] * 3), cells
 
 
 @pytest.mark.parametrize(("trained", "effect"), [("%d/%m/%Y", 1), ("%m/%d/%Y", 0)])

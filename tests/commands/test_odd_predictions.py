@@ -77,7 +77,8 @@ def test_a_prediction_lies_in_its_interval_under_a_long_tail(rng):
 
 
 def test_a_series_that_has_all_but_reached_a_round_number_may_pass_it():
-    day, x = np.arange(500), np.random.default_rng(0).normal(size=500)
+    day = np.arange(500)
+    x = np.random.default_rng(0).normal(size=500)
     table = pd.DataFrame({"day": day, "x": x, "y": day / 5.03 + np.sin(day**2) / 5})
     result = run_on("cv", table, cv__time="day", data__numeric="day", holdout__size=0.2)
     assert scored(result, {"day": [600], "x": [0.0]}).prediction[0] > 119
@@ -85,7 +86,8 @@ def test_a_series_that_has_all_but_reached_a_round_number_may_pass_it():
 
 def test_a_pair_that_an_early_fold_cannot_see_leaves_the_error_for_new_levels_sane(rng):
     week, town = np.divmod(np.arange(1800), 30)
-    year, volume = 2020 + week // 24, rng.lognormal(11, 1, 1800)
+    year = 2020 + week // 24
+    volume = rng.lognormal(11, 1, 1800)
     table = pd.DataFrame({"town": [f"town {k}" for k in town], "year": year, "volume": volume})
     table["date"] = pd.Timestamp("2020-01-03") + pd.to_timedelta(15 * week, "D")
     table["y"] = 2 + rng.normal(0, 0.4, 30)[town] + rng.normal(0, 0.1, 1800)

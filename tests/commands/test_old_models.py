@@ -29,7 +29,8 @@ def test_a_model_of_format_2_predicts_what_it_did(model):
 
 
 def test_format_1_reads_typed_times_as_it_did_where_pandas_is_not_installed(tmp_path):
-    new, out = TIMES.with_name("new.parquet"), tmp_path / "out.csv"
+    new = TIMES.with_name("new.parquet")
+    out = tmp_path / "out.csv"
     (tmp_path / "pandas.py").write_text("raise ImportError")
     command = [sys.executable, "-m", "regx", "predict", TIMES, new, "-o", out]
     subprocess.run(command, cwd=tmp_path, check=True)

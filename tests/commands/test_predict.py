@@ -218,10 +218,8 @@ def test_predict_never_overwrites_its_input_and_takes_reading_keys(cli, tmp_path
 def test_heavy_tails_raise_no_false_alarm_and_hide_no_change_of_units(tmp_path):
     def draw(rows, seed):
         rng = np.random.default_rng(seed)
-        wealth, pool = (
-            np.exp(rng.normal(0, 1.5, rows)),
-            rng.uniform(1, 9, rows) * (rng.random(rows) < 0.01),
-        )
+        wealth = np.exp(rng.normal(0, 1.5, rows))
+        pool = rng.uniform(1, 9, rows) * (rng.random(rows) < 0.01)
         return {"wealth": wealth, "pool": pool, "y": wealth + pool + rng.standard_normal(rows)}
 
     _, model = saved(tmp_path, draw(1000, 0), models=["ridge"], data__allow_exact_fit=True)

@@ -60,7 +60,8 @@ def test_the_log_correction_scales_the_prediction_alone(model):
     result = model(transform="log", log_correction=1.5).predict(
         rows([1], id=["a"], y=[np.exp(3.0)])
     )
-    scored, errors = result.tables["predictions"], result.summary["errors"]
+    scored = result.tables["predictions"]
+    errors = result.summary["errors"]
     assert list(scored) == ["id", "prediction", "low", "high", "flags", "typical", "line"]
     assert_allclose(
         [scored[name][0] for name in ("prediction", "typical", "low", "high")],

@@ -47,7 +47,8 @@ def test_a_mixed_table_gives_what_a_careful_pipeline_gives(tmp_path, degree):
         (levels, ["town", "pool"]),
         sparse_threshold=0,
     )
-    frame, folds = pd.DataFrame(columns), KFold(5, shuffle=True, random_state=7)
+    frame = pd.DataFrame(columns)
+    folds = KFold(5, shuffle=True, random_state=7)
     oracle = make_pipeline(steps, Ridge(3))
     errors = cross_val_score(oracle, frame, frame.y, cv=folds, scoring="neg_mean_squared_error")
     assert result.summary["selected"]["cv_mse"] == pytest.approx(-errors.mean(), rel=1e-9)

@@ -121,7 +121,7 @@ def _assemble(
     )
     if survey is None or not survey.request.covers(request):
         survey = Survey.take(table, scanner.part_rows, request, pool)
-        _check_usable(survey, reading)
+        _check_usable(survey, reading, target)
     gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
     return Dataset(
         config=config,
@@ -132,7 +132,7 @@ def _assemble(
         roles=roles,
         target=target,
         reading=reading,
-        variables=recipe.variables(survey.sample()[1].x, survey.ends.values[0], gaps),
+        variables=recipe.variables(survey.sample().block.x, survey.ends.lowest, gaps),
         rows=_rows(table, reading, target, survey, pool),
         survey=survey,
     )
@@ -238,9 +238,9 @@ def _rows(table: Table, reading: Reading, target: Target, survey: Survey, pool: 
     return Rows(streamed, sizes, pool)
 
 
-def _check_usable(survey: Survey, reading: Reading) -> None:
+def _check_usable(survey: Survey, reading: Reading, target: Target) -> None:
     """Raise if the rows are too few, have nothing to predict, or cannot be squared."""
-    name = reading.target.name
+    name = target.name
     if survey.count == 0 and reading.weights and any(piece.no_weight for piece in survey.pieces):
         first = survey.pieces[0].origin.name
         raise RegxError(
@@ -250,7 +250,7 @@ def _check_usable(survey: Survey, reading: Reading) -> None:
     if survey.count < 2:
         raise RegxError(f'only {count(survey.count, "row")} can be used: "{name}" needs values.')
     ends, rows = survey.ends
-    if ends[0, -1] == ends[1, -1] and not (reading.duration and ends[0, -1]):
+    if target.has_nothing_to_predict(*ends[:, -1]):
         raise RegxError(f'"{name}" is the same in every row, so there is nothing to predict.')
     sizes = np.where(np.isfinite(ends), np.abs(ends), 0.0)
     largest = sizes.max(axis=0)

@@ -11,11 +11,12 @@ BOOLEANS = {
 
 
 def folded(level: str) -> str:
+    """Return a level without what typing varies: case, width, spacing and a final full stop."""
     return _tidy(level).casefold()
 
 
 def alike(counts: Mapping[str, int]) -> list[list[str]]:
-    """Sets of levels that differ only in case, width, spaces or a full stop; commonest first."""
+    """Return the sets of levels that are the same once folded, each with its commonest first."""
     sets = defaultdict(list)
     for level in sorted(counts, key=lambda level: (-counts[level], level)):
         sets[folded(level)].append(level)
@@ -23,15 +24,18 @@ def alike(counts: Mapping[str, int]) -> list[list[str]]:
 
 
 def one_word(spellings: list[str]) -> bool:
-    """False where case may tell them apart, as in `m` and `M`, or `AaBb` and `aabb`."""
+    """Whether alike spellings are one word, unlike `m` and `M`, or `AaBb` and `aabb`."""
     texts = {_tidy(spelling) for spelling in spellings}
     word = folded(spellings[0])
-    usual = all(t in (t.lower(), t.upper(), t.title(), t.capitalize()) for t in texts)
-    return len(texts) == 1 or (usual and (len(word) > 2 or word == "no"))
+    has_usual_case = all(
+        text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in texts
+    )
+    is_longer_than_a_code = len(word) > 2 or word == "no"
+    return len(texts) == 1 or (has_usual_case and is_longer_than_a_code)
 
 
 def respellings(counts: Mapping[str, int]) -> dict[str, str]:
-    """From each rarer spelling of a word to its commonest."""
+    """Map each rarer spelling of a word to its commonest."""
     return {rare: same[0] for same in alike(counts) if one_word(same) for rare in same[1:]}
 
 
@@ -41,7 +45,7 @@ def _tidy(level: str) -> str:
 
 
 def in_order(levels: Iterable[str]) -> list[str]:
-    """Sorted as numbers if all of them are, or else as text."""
+    """Sort levels as numbers if all of them are numbers, or else as text."""
     ordered = sorted(levels)
     try:
         return sorted(ordered, key=float)

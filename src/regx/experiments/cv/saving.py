@@ -24,7 +24,7 @@ def saved_model(
     dataset = study.dataset
     refitted = bool(study.config.cv.refit)
     ends = dataset.survey.ends.values if refitted else accuracy.ends
-    sample = dataset.survey.sample()[1] if refitted else dataset.training_sample()
+    sample = dataset.survey.sample().block if refitted else dataset.training_sample()
     outputs, used = save_predictors(
         fit.preparation,
         [path.intercepts[0] for path in fit.outputs],
