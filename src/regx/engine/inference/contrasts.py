@@ -232,10 +232,6 @@ def compared_levels(basis: Basis, levels: Index, shares: Vector) -> Index:
     """Return the levels that get a contrast: all or, where each takes a solve, the commonest."""
     if plan.lists_every_level(basis):
         return levels
-    return commonest(levels, shares)
-
-
-def commonest(levels: Index, shares: Vector) -> Index:  # TEMPORARY
     return np.sort(levels[np.argsort(-shares.round(12), kind="stable")[:MANY_LEVELS]])
 
 

@@ -71,7 +71,7 @@ class Proxy(Term):
         yield 0, predicted
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
-        return [Feature(0, [(0, 1.0)])]
+        return [Feature(0, np.ones(1))]
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> NoReturn:
         raise TypeError("a proxy is never saved")
