@@ -15,12 +15,12 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from table_files import read_table, write_parquet, write_xlsx
 
 import regx
 from regx.config import dump_config, load_config
 
 from support import ROOT, family_columns, mixed_columns, run_on, write_csv
+from table_files import read_table, write_parquet, write_xlsx
 
 CASES = ROOT / "tests/table/cases"
 COLUMNS = {

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from table_files import read_table, write_parquet, write_xlsx
 
 from regx.data.columns.cells import PADDING, SPREADSHEET_ERRORS
 from regx.data.formats import delimited
+
+from table_files import read_table, write_parquet, write_xlsx
 
 # Surrogates cannot be written, and XML has no place for the unassigned U+FFFE and U+FFFF.
 ANY_SCRIPT = st.characters(exclude_categories=["Cs", "Cn"])

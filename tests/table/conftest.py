@@ -2,9 +2,10 @@ import gzip
 from pathlib import Path
 
 import pytest
-from table_files import read_table
 
 from regx.data.formats import delimited
+
+from table_files import read_table
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from table_files import write_parquet, write_xlsx
 
 from regx.data.formats import parquet
 from regx.errors import RegxError
+
+from table_files import write_parquet, write_xlsx
 
 
 def edit_sheet(path, pattern, replacement, name="xl/worksheets/sheet1.xml"):

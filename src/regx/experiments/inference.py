@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regx.data.panel import Panel, find_panel
+from regx.data.evidence.panel import Panel, find_panel
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask
 from regx.engine.fitter import Design, Fitter

@@ -197,7 +197,7 @@ def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[Coefficient
     labels = study.folds.labels
     point = chosen.scores.point(study.config.cv.rule)
     spread = np.sqrt(chosen.scores.by_repeat()[0].deviance[point].mean())
-    highest = np.log(study.dataset.survey.ends.values[1, -1])
+    highest = np.log(study.dataset.survey.ends.highest[-1])
     sums = np.zeros((4, labels.count))
     for rows in _out_of_fold(study, labels, fits):
         # One row that is predicted wildly high must not shrink all the others, nor one mistyped

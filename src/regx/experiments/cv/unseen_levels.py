@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from regx.data import name_hints
-from regx.data.panel import level_codes
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.folds import LabelledFolds
@@ -40,7 +39,7 @@ def folds_by_level(
         if variance <= LEAST_SHARE * error_variance:
             continue
         train = dataset.validation.train
-        levels = level_codes(dataset, j)
+        levels = dataset.level_codes([j])[:, 0]
         splitter = replace(dataset.validation.splitter, folds=FOLDS, repeats=1, classes=None)
         if splitter.kind == "time":
             splitter = replace(splitter, groups=levels)
