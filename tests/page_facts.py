@@ -10,6 +10,8 @@ from statsmodels.duration.hazard_regression import PHReg
 
 import regx
 
+from page_tables import target_roles
+
 POWERS = {"gaussian": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
 # The points at which a number's effect is taken.
 QUANTILES = np.linspace(0.01, 0.99, 25)
@@ -20,7 +22,7 @@ def predictions(model, rows):
 
 
 def partial_deviance(rows, hazards):
-    """The total, for times that are not tied."""
+    """Return Cox's deviance, summed over the rows, for times that are not tied."""
     at_risk = rows.y.to_numpy()[:, None] <= rows.y.to_numpy()
     return -2 * rows.ended @ np.log(hazards / (at_risk @ hazards))
 
@@ -31,11 +33,17 @@ def tenths(predicted, sizes):
 
 
 class Facts:
+    """A table, its saved model, and the sentences of its page, each with its heading."""
+
     def __init__(self, table, family, curved, model, sentences):
         self.sentences = sentences
-        self.table, self.family, self.curved, self.model = table, family, curved, model
+        self.table = table
+        self.family = family
+        self.curved = curved
+        self.model = model
         self.saved = model.to_dict()
-        self.train, self.test = table[table.train], table[~table.train]
+        self.train = table[table.train]
+        self.test = table[~table.train]
         self.scored = predictions(model, self.test)
         self.predicted = self.scored.prediction
         self.y = self.outcome(self.test)
@@ -60,7 +68,7 @@ class Facts:
         return (self.y - self.predicted).abs()
 
     def guess(self, train, rows):
-        """What a fit with no features to `train` predicts, in the columns that `predict` has."""
+        """Return what a fit to `train` with no features predicts, in the columns of `predict`."""
         if self.family == "multinomial":
             shares = train.y.value_counts(normalize=True)
             columns = {f"probability={name}": share for name, share in shares.items()}
@@ -69,7 +77,7 @@ class Facts:
         return pd.DataFrame({"prediction": rate * self.exposure(rows)})
 
     def losses(self, rows, scored):
-        """Each row's, in the measure that the family states."""
+        """Return each row's loss, in the measure that the family states."""
         y = self.outcome(rows)
         if self.family == "multinomial":
             return -np.log([scored[f"probability={name}"][k] for k, name in y.items()])
@@ -77,17 +85,19 @@ class Facts:
         if self.family == "binomial":
             return -np.log(np.where(y == 1, p, 1 - p))
         power = POWERS[self.family]
-        each = [
+        deviances = [
             metrics.mean_tweedie_deviance([a], [b], power=power) for a, b in zip(y, p, strict=True)
         ]
-        return np.array(each) * self.exposure(rows).to_numpy() ** (power - 1)
+        return np.array(deviances) * self.exposure(rows).to_numpy() ** (power - 1)
 
     def scores(self, scored):
-        """On the held-out rows, by their labels on the page."""
-        y, p = self.y, scored.prediction
+        """Score predictions of the held-out rows. The keys are the labels on the page."""
+        y = self.y
+        p = scored.prediction
         guess = self.guess(self.train, self.test)
         if self.family == "cox":
-            times, hazards = self.test.y.to_numpy(), p.to_numpy()
+            times = self.test.y.to_numpy()
+            hazards = p.to_numpy()
             comparable = (times[:, None] < times) & (y.to_numpy()[:, None] == 1)
             ordered = (1 + np.sign(hazards[:, None] - hazards)) / 2
             ours, null = (partial_deviance(self.test, h) for h in (hazards, np.ones(len(y))))
@@ -112,7 +122,7 @@ class Facts:
         }
 
     def in_folds(self, name, alpha):
-        """The mean over the folds of a model's error, and of that of guessing."""
+        """Return the mean over the folds of a model's error, and of that of guessing."""
         errors = []
         for _, held in self.train.groupby("fold"):
             rest = self.train.drop(held.index)
@@ -131,15 +141,14 @@ class Facts:
         return np.mean(errors, axis=0) ** (0.5 if self.family == "gaussian" else 1)
 
     def fitted(self, rows, name, alpha):
+        """Return the model that regx fits to these rows at one alpha."""
         settings = {"data.target": "y", "data.family": self.family, "holdout.size": 0}
         settings |= {
             "data.drop": ["train", "fold"],
             "models": {name: {"alphas": alpha}},
             "cv.folds": 2,
         }
-        settings |= {"data.exposure": "years"} if "years" in rows else {}
-        settings |= {"data.event": "ended"} if "ended" in rows else {}
-        return regx.run("cv", rows, settings).model
+        return regx.run("cv", rows, settings | target_roles(rows)).model
 
     @cached_property
     def by_tenth(self):
@@ -153,8 +162,9 @@ class Facts:
         return predictions(self.model, rows)[f"probability={outcome}" if outcome else "prediction"]
 
     def features(self, rows):
-        """The form that the table was made with."""
-        size, south = rows["size"].fillna(self.table["size"].mean()), 1.0 * (rows.town == "south")
+        """Return the rows' features, in the form that the table was made with."""
+        size = rows["size"].fillna(self.table["size"].mean())
+        south = 1.0 * (rows.town == "south")
         columns = [rows.age, size, rows["size"].isna(), rows.noise, south, rows.town == "east"]
         if self.curved:
             columns += [np.cos((rows.age - 40) / 5), np.tanh(2 * (size - 3)) * south]
@@ -163,7 +173,7 @@ class Facts:
         return np.column_stack(columns).astype(float)
 
     def unpenalised(self, outcome):
-        """Statsmodels' slopes, and their sandwich covariance."""
+        """Return statsmodels' slopes with no penalty, and their sandwich covariance."""
         rows = self.table
         if outcome:
             rows = rows[rows.y.isin([outcome, rows.y.mode()[0]])]
@@ -171,10 +181,13 @@ class Facts:
         if self.family == "cox":
             model = PHReg(rows.y, x, rows.ended, ties="efron")
             fit = model.fit()
-            bread, scores = fit.cov_params(), self._cox_scores(rows, x, fit.params)
+            bread = fit.cov_params()
+            scores = self._cox_scores(rows, x, fit.params)
             return fit.params, bread @ scores.T @ scores @ bread
-        y, years = rows.y == outcome if outcome else self.outcome(rows), self.exposure(rows)
-        family, weights = sm.families.Gaussian(), np.ones(len(rows))
+        y = rows.y == outcome if outcome else self.outcome(rows)
+        years = self.exposure(rows)
+        family = sm.families.Gaussian()
+        weights = np.ones(len(rows))
         if self.family in ("binomial", "multinomial"):
             family = sm.families.Binomial()
         elif self.family != "gaussian":
@@ -183,10 +196,8 @@ class Facts:
             weights = years ** (POWERS[self.family] - 1)
         model = sm.GLM(1.0 * y, sm.add_constant(x), family, np.log(years), var_weights=weights)
         point = model.fit().params
-        scores, bread = (
-            model.score_obs(point, scale=1),
-            np.linalg.inv(model.hessian(point, scale=1)),
-        )
+        scores = model.score_obs(point, scale=1)
+        bread = np.linalg.inv(model.hessian(point, scale=1))
         curvatures = model.hessian_factor(point, scale=1)
         leverages = -curvatures * np.einsum("ij,jk,ik->i", model.exog, bread, model.exog)
         scores /= 1 - leverages[:, None]
@@ -194,16 +205,20 @@ class Facts:
 
     @staticmethod
     def _cox_scores(rows, x, slopes):
-        times, ended, risks = rows.y.to_numpy(), rows.ended.to_numpy(), np.exp(x @ slopes)
+        """Return each row's score residual."""
+        times = rows.y.to_numpy()
+        ended = rows.ended.to_numpy()
+        risks = np.exp(x @ slopes)
         shares = (times[:, None] <= times) * risks
         shares /= shares.sum(axis=1, keepdims=True)
-        means, expected = shares @ x, ended[:, None] * shares
+        means = shares @ x
+        expected = ended[:, None] * shares
         return ended[:, None] * (x - means) - (
             expected.sum(axis=0)[:, None] * x - expected.T @ means
         )
 
     def at(self, column, value):
-        """The rows' mean features, if all had this value."""
+        """Return the rows' mean features, if all had this value."""
         return self.features(self.table.assign(**{column: value})).mean(axis=0)
 
     def typical_values(self, column):
@@ -211,7 +226,7 @@ class Facts:
         return values[(QUANTILES * len(values)).astype(int)]
 
     def movement(self, column, outcome):
-        """How far a column moves a typical row, in the unit that the page gives."""
+        """Return how far a column moves a typical row, in the unit that the page gives."""
         if self.family in ("binomial", "multinomial"):
             return 100 * self._movement_of_a_chance(column, outcome)
         shares = self.table[column].value_counts(normalize=True)
@@ -230,21 +245,22 @@ class Facts:
         return (self.chances(self.table, outcome) - otherwise).abs().mean()
 
     def survival(self, time):
-        """For each third of the held-out rows by risk: Kaplan and Meier's share, and the rows."""
+        """Yield Kaplan and Meier's share, and the rows, for each third of the test by risk."""
         cuts = np.quantile(self.predicted, [1 / 3, 2 / 3], method="inverted_cdf")
         for _, rows in self.test.groupby(np.searchsorted(cuts, self.predicted)):
             ends = rows.y[(rows.ended == 1) & (rows.y <= time)]
             yield np.prod([1 - 1 / (rows.y >= end).sum() for end in ends]), rows
 
     def pair_at(self, title, places):
-        """A pair's value in model.json, at a knot or a level of each of its columns."""
+        """Return a pair's value in model.json at the nearest knots or levels, and those knots."""
         name, _, outcome = title.partition(", for ")
         output = self.saved
         if outcome:
             output = self.saved["by_class"][self.saved["classes"].index(outcome)]
         pairs = (term for term in output["terms"] if term["kind"] == "pair")
         (pair,) = (p for p in pairs if "*".join(a["column"] for a in p["axes"]) == name)
-        cell, knots = [], {}
+        cell = []
+        knots = {}
         for axis in pair["axes"]:
             place = places[axis["column"]]
             if "levels" in axis:

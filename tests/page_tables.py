@@ -13,16 +13,19 @@ FAMILIES = ("gaussian", "binomial", "multinomial", "poisson", "gamma", "tweedie"
 
 
 def table_for(family, curved):
-    """`size` has a few gaps, `noise` has no effect, and a curved table has a bend and a pair."""
+    """Make a table where `size` has gaps and `noise` no effect. `curved` adds a bend and a pair."""
     rng = np.random.default_rng(FAMILIES.index(family))
     age, size, noise = rng.normal([[40], [3], [0]], [[10], [1], [1]], (3, ROWS)).round(2)
     town = rng.choice(["north", "south", "east"], ROWS, p=[0.5, 0.3, 0.2])
     years = rng.uniform(0.2, 2, ROWS).round(2)
-    a, b, is_south = (age - 40) / 10, size - 3, town == "south"
+    a = (age - 40) / 10
+    b = size - 3
+    is_south = town == "south"
     eta = 0.6 * a - 0.4 * b + 0.7 * is_south
     if curved:
         eta += np.cos(2 * a) + 1.2 * np.tanh(2 * b) * is_south
-    counts, waits = rng.poisson(years * np.exp(eta - 1)), rng.exponential(20 * np.exp(-eta))
+    counts = rng.poisson(years * np.exp(eta - 1))
+    waits = rng.exponential(20 * np.exp(-eta))
     classes = np.array(["gold", "silver", "tin"])
     columns = {
         "gaussian": {"y": (50 + 10 * eta + rng.normal(0, 3 + 3 * (eta > 0))).round(2)},
@@ -38,29 +41,41 @@ def table_for(family, curved):
     return pd.DataFrame({"age": age, "size": size, "noise": noise, "town": town} | columns | split)
 
 
+def target_roles(table):
+    """Return the settings that name the table's exposure or event, if it has one."""
+    roles = {"data.exposure": "years", "data.event": "ended"}
+    return {key: column for key, column in roles.items() if column in table}
+
+
 def report_on(table, family, curved, folder):
     table.to_csv(folder / "t.csv", index=False)
     settings = {"data.target": "y", "holdout.train_column": "train", "cv.fold_column": "fold"}
     settings |= {"data.family": family, "stability.pairs": 10, "stability.shuffles": 1}
-    settings |= {"data.exposure": "years"} if "years" in table else {}
-    settings |= {"data.event": "ended"} if "ended" in table else {}
-    return regx.run("report", folder / "t.csv", settings | ({} if curved else {"models": "lasso"}))
+    if not curved:
+        settings["models"] = "lasso"
+    return regx.run("report", folder / "t.csv", settings | target_roles(table))
 
 
 class _Paragraphs(HTMLParser):
+    """Gathers the text of each paragraph, with the heading above it."""
+
     def __init__(self):
         super().__init__()
-        self.paragraphs, self._heading, self._tag = [], "", None
+        self.paragraphs = []
+        self._heading = ""
+        self._tag = None
 
     def handle_starttag(self, tag, attributes):
         if tag in ("p", "summary"):
             self.paragraphs.append([self._heading, ""])
         if tag in ("h2", "h3"):
             self._heading = ""
-        self._tag = tag if tag in ("p", "summary", "h2", "h3", "code") else self._tag
+        if tag in ("p", "summary", "h2", "h3", "code"):
+            self._tag = tag
 
     def handle_endtag(self, tag):
-        self._tag = None if tag == self._tag else self._tag
+        if tag == self._tag:
+            self._tag = None
 
     def handle_data(self, text):
         if self._tag in ("p", "summary"):
@@ -70,7 +85,7 @@ class _Paragraphs(HTMLParser):
 
 
 def sentences_of(page):
-    """Each sentence of a paragraph, a caption or a note, with the heading above it."""
+    """Return each sentence of a paragraph, a caption or a note, with the heading above it."""
     parser = _Paragraphs()
     parser.feed(page)
     sentences = (

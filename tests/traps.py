@@ -1,7 +1,13 @@
-"""Tables on which a careless run states the wrong error. Each gives old rows and new rows."""
+"""Tables on which a careless run states the wrong error, each as its old rows and new rows."""
 
 import numpy as np
 import pandas as pd
+
+
+def treatments(result):
+    """Return all the config keys that a run's findings set."""
+    findings = result.summary["findings"]
+    return {key: value for finding in findings for key, value in finding["treatment"].items()}
 
 
 def farms(rng):
@@ -10,7 +16,8 @@ def farms(rng):
     def draw(first):
         farm = rng.permutation(900) % 60
         table = pd.DataFrame(rng.normal(size=(60, 40))[farm]).add_prefix("soil")
-        table["farm"], table["rain"] = [f"F{first + k}" for k in farm], rng.normal(size=900)
+        table["farm"] = [f"F{first + k}" for k in farm]
+        table["rain"] = rng.normal(size=900)
         return table.assign(y=50 + table.rain + rng.normal(0, 5, 60)[farm] + rng.normal(size=900))
 
     return draw(0), draw(1000)
@@ -18,14 +25,17 @@ def farms(rng):
 
 def products(rng, count=150):
     """Every product has about twelve rows, and decides the target."""
-    product, x = rng.integers(count, size=25 * count), rng.normal(size=25 * count)
+    product = rng.integers(count, size=25 * count)
+    x = rng.normal(size=25 * count)
     y = 100 + rng.normal(0, 10, count)[product] + x + rng.normal(size=len(x))
     table = pd.DataFrame({"product": [f"item {k}" for k in product], "x": x, "y": y})
     return table[: len(x) // 2], table[len(x) // 2 :]
 
 
 def stores(rng):
-    store, x = rng.integers(8, size=900), rng.normal(size=900)
+    """Eight stores are numbered, and their effects follow no line."""
+    store = rng.integers(8, size=900)
+    x = rng.normal(size=900)
     y = rng.permutation([9, 7, 10, -4, 7, 20, 8, -6])[store] + x + rng.normal(size=900)
     table = pd.DataFrame({"Store_ID": 101 + store, "x": x, "y": y})
     return table[:300], table[300:]
@@ -35,9 +45,11 @@ def survey(rng):
     """One placeholder in a rating, two in a temperature, and one in the target."""
     table = pd.DataFrame({"rating": rng.integers(1, 6, 3000), "temp": rng.normal(15, 5, 3000)})
     table["y"] = 3 * table.rating + 3 * table.temp + rng.normal(size=3000)
-    old, order = table[:1000].copy(), rng.permutation(1000)
+    old = table[:1000].copy()
+    order = rng.permutation(1000)
     old.loc[order[:40], "rating"] = -99
-    old.loc[order[40:60], "temp"], old.loc[order[60:80], "temp"] = -998, -999
+    old.loc[order[40:60], "temp"] = -998
+    old.loc[order[60:80], "temp"] = -999
     old.loc[order[80:110], "y"] = -999
     return old, table[1000:]
 
@@ -47,7 +59,8 @@ def gas(rng):
     table = pd.DataFrame({"sensor": rng.uniform(300, 1500, 900), "temp": rng.uniform(0, 35, 900)})
     table["y"] = table.sensor / 200 + table.temp / 10 + rng.normal(0, 0.3, 900)
     old = table[:500].copy()
-    old.loc[rng.random(500) < 0.08], old.loc[rng.random(500) < 0.1, "y"] = -200, -200
+    old.loc[rng.random(500) < 0.08] = -200
+    old.loc[rng.random(500) < 0.1, "y"] = -200
     return old, table[500:]
 
 
@@ -77,11 +90,13 @@ def shops(rng):
     """Sorted by shop, and then by date."""
     shop, day = np.divmod(np.arange(1250), 250)
     table = _walks(rng, day, 2)
-    table["shop"], table["date"] = np.array([*"ABCDE"])[shop], np.datetime64("2023-01-01") + day
+    table["shop"] = np.array([*"ABCDE"])[shop]
+    table["date"] = np.datetime64("2023-01-01") + day
     return table[day < 200], table[day >= 200]
 
 
 def years(rng):
+    """Twenty rows a year, with a target that wanders from year to year."""
     year = np.arange(760) // 20
     table = _walks(rng, year, 5).assign(year=1990 + year)
     return table[year < 30], table[year >= 30]

@@ -24,14 +24,18 @@ class Near(NamedTuple):
 
 
 def claim(pattern):
-    """The function gives each of a sentence's numbers in turn; None for one that is a setting."""
+    """Register a function that works out the numbers of the sentences that match the pattern.
+
+    It takes the facts, the match and the heading, and gives each number, or None for a setting.
+    """
     return lambda check: CLAIMS.setdefault(pattern, check)
 
 
 def agrees(shown, expected):
-    """To the last digit that is shown, of at least two. A count must be exact."""
+    """Whether a number is right to its last digit, of at least two. A count must be exact."""
     value, slack = expected if isinstance(expected, Near) else (expected, 1e-9)
-    digits, number = shown.replace(",", "").lstrip("+-"), float(shown.replace(",", ""))
+    digits = shown.replace(",", "").lstrip("+-")
+    number = float(shown.replace(",", ""))
     if isinstance(value, int | np.integer):
         return number == value
     digits, _, exponent = digits.partition("e")
@@ -42,6 +46,7 @@ def agrees(shown, expected):
 
 
 def amount(facts, value):
+    """Return a value as the page shows it: a chance as a percentage."""
     return 100 * value if facts.family in ("binomial", "multinomial") else value
 
 
@@ -99,7 +104,8 @@ def growing_error(facts, match, _):
 @claim(r"^It falls short on the highest")
 def highest_rows(facts, *_):
     top = facts.y.nlargest(len(facts.y) // 20).index
-    y, predicted = facts.y[top], facts.predicted[top]
+    y = facts.y[top]
+    predicted = facts.predicted[top]
     return len(top), 100 * np.mean(predicted < y), y.mean(), predicted.mean()
 
 
@@ -150,9 +156,8 @@ def concordance(facts, *_):
 
 @claim(r"^The likeliest 20% of the rows hold")
 def gains(facts, *_):
-    return 20, 100 * facts.y[
-        facts.predicted.nlargest(len(facts.y) // 5).index
-    ].sum() / facts.y.sum()
+    likeliest = facts.predicted.nlargest(len(facts.y) // 5).index
+    return 20, 100 * facts.y[likeliest].sum() / facts.y.sum()
 
 
 @claim(r"^\d+ classes$|^y has \d+ classes")
@@ -223,8 +228,11 @@ def survival_curves(facts, *_):
 def scores(facts, match, _):
     scored = facts.scored if match[1] else facts.guess(facts.train, facts.test)
     labels = [entry.rpartition(" ")[0] for entry in (match[1] or match[2]).split(", ")]
-    first = [len(facts.test)] if match[1] else [100 * facts.y.mean()] if "%" in match[0] else []
-    return *first, *(facts.scores(scored)[label] for label in labels)
+    if match[1]:
+        yield len(facts.test)
+    elif "%" in match[0]:
+        yield 100 * facts.y.mean()
+    yield from (facts.scores(scored)[label] for label in labels)
 
 
 @claim(r"prediction interval holds .* by fifths")
@@ -252,7 +260,9 @@ def worst_rows(facts, *_):
     r"(?:odds of (?P<outcome>\w+) rather)?(?: than \w+| y = yes| y.*| ended) \(95% interval"
 )
 def effect(facts, match, _):
-    column, start, end = match["column"], match["start"], match["end"]
+    column = match["column"]
+    start = match["start"]
+    end = match["end"]
     if match["step"]:
         change = facts.at(column, float(match["step"])) - facts.at(column, 0.0)
     elif column == "town":
@@ -263,7 +273,8 @@ def effect(facts, match, _):
     else:
         change = facts.at(column, float(end)) - facts.at(column, float(start))
     slopes, covariance = facts.unpenalised(match["outcome"])
-    estimate, margin = change @ slopes, 1.96 * np.sqrt(change @ covariance @ change)
+    estimate = change @ slopes
+    margin = 1.96 * np.sqrt(change @ covariance @ change)
     stated = _on_the_fitted_scale(facts, match.string.partition("goes with ")[2])
     if facts.curved:
         # Its curves are learned, where these have the true form. So its intervals are wider.
@@ -283,7 +294,7 @@ def effect(facts, match, _):
 
 
 def _on_the_fitted_scale(facts, words):
-    """The estimate and the ends of `5% lower y (95% interval 8% lower to 2% higher)`."""
+    """Read the estimate and the ends from `5% lower y (95% interval 8% lower to 2% higher)`."""
     estimate, _, *ends = (float(text.replace(",", "")) for text in re.findall(NUMBER, words))
     if "times" in words:
         return np.log([estimate, *ends])
@@ -294,6 +305,7 @@ def _on_the_fitted_scale(facts, words):
 
 
 def _as_shown(facts, value, slack):
+    """Return an effect on the fitted scale as the page shows it, without its sign."""
     if facts.family == "gaussian":
         return Near(abs(value), slack)
     if facts.family in ("binomial", "multinomial", "cox"):
@@ -329,7 +341,8 @@ def chance_at_a_level(facts, match, _):
 def chance_at_a_value(facts, match, _):
     outcome, column, *settings = match.groups()
     for setting in settings:
-        values, numbers = facts.table[column], list(map(float, re.findall(NUMBER, setting)))
+        values = facts.table[column]
+        numbers = list(map(float, re.findall(NUMBER, setting)))
         if numbers:
             values = values + numbers[0] if "more" in setting else numbers[0]
         # The value itself is shown to three digits.
@@ -368,7 +381,7 @@ def intercepts(facts, *_):
 
 
 def kept_features(saved):
-    """Of an additive model, its terms."""
+    """Count the features that a saved model keeps or, if it is additive, its terms."""
     kept = set()
     for term in (term for output in saved.get("by_class", [saved]) for term in output["terms"]):
         if "effects" in term and saved["penalty"]["model"] != "additive":
@@ -403,7 +416,7 @@ def cross_validated(facts, match, heading):
 
 @claim(r"^\d+ of \d+ groups (?:is|are) stable, .*: (.*)\.$")
 def stable_groups(facts, match, _):
-    share = [None] * ("%" in match[0])
+    share = [None] if "%" in match[0] else []
     return len(re.split(", | and ", match[1])), 4 if facts.curved else 5, *share, 20
 
 
@@ -422,7 +435,8 @@ def test_every_number_in_a_sentence_follows_from_the_table_and_the_model(family,
     table = table_for(family, curved)
     result = report_on(table, family, curved, tmp_path)
     facts = Facts(table, family, curved, result.model, sentences_of(result._repr_html_()))
-    wrong, checked = [], 0
+    wrong = []
+    checked = 0
     for heading, sentence in facts.sentences:
         if not re.search(r"\d", sentence) or re.search(NOT_OF_THE_TABLE, sentence):
             continue

@@ -95,9 +95,9 @@ def test_dates_out_of_order_are_set_aside_and_can_be_named_as_time(tmp_path):
 
 
 def test_extremes_and_skew_are_findings(tmp_path):
-    found = kinds(check(tmp_path, {"a": np.append(A[:-1], 8765.0), "y": np.exp(NOISY / 10)}))
-    assert "a is 8,765 on line 121" in found["extreme_values"]["message"]
-    assert found["skewed_target"]["fix"] == "--set data.transform=log"
+    findings = kinds(check(tmp_path, {"a": np.append(A[:-1], 8765.0), "y": np.exp(NOISY / 10)}))
+    assert "a is 8,765 on line 121" in findings["extreme_values"]["message"]
+    assert findings["skewed_target"]["fix"] == "--set data.transform=log"
 
 
 def test_a_row_with_no_target_is_left_out_with_its_weight_and_group(tmp_path):
@@ -177,22 +177,21 @@ def test_a_word_typed_in_several_ways_is_one_level_and_a_code_is_not(tmp_path):
     columns = {"a": A, "town": town, "y": NOISY + 9 * (town == "south")}
     clean = run_on("cv", write_csv(tmp_path / "clean.csv", **columns))
     town[[0, 4, 1, 5, 9]] = "new  york", "NEW YORK", "South", "south.", "\uff53outh"
-    typed = run_on("cv", table := write_csv(tmp_path / "typed.csv", **columns))
+    table = write_csv(tmp_path / "typed.csv", **columns)
+    typed = run_on("cv", table)
     assert typed.summary["selected"] == clean.summary["selected"]
     assert '"M" / "m" in town' in kinds(typed)["similar_levels"]["message"]
     assert '"south" / "South"' in kinds(typed)["merged_spellings"]["message"]
-    assert (
-        run_on("cv", table, cv__group="town", cv__folds="loo").summary["validation"]["folds"] == 4
-    )
-    assert (
-        "town=NEW YORK"
-        in run_on("cv", table, data__merge_spellings=False).summary["selected"]["coefficients"]
-    )
+    by_town = run_on("cv", table, cv__group="town", cv__folds="loo")
+    assert by_town.summary["validation"]["folds"] == 4
+    unmerged = run_on("cv", table, data__merge_spellings=False)
+    assert "town=NEW YORK" in unmerged.summary["selected"]["coefficients"]
 
 
 @pytest.mark.parametrize("first", [45292, 20240101, 1.7e9, 1.7e12])
 def test_dates_that_were_saved_as_numbers_are_still_dates(tmp_path, first):
-    days, more = first + np.arange(120) // 2, {"a": A, "sales to date": 40_000 + B, "y": NOISY}
+    days = first + np.arange(120) // 2
+    more = {"a": A, "sales to date": 40_000 + B, "y": NOISY}
     clean = run_on("cv", write_csv(tmp_path / "clean.csv", order_date=DAYS, **more))
     numbered = run_on("cv", write_csv(tmp_path / "numbered.csv", order_date=days, **more))
     assert numbered.summary["selected"] == clean.summary["selected"]
@@ -200,10 +199,10 @@ def test_dates_that_were_saved_as_numbers_are_still_dates(tmp_path, first):
 
 
 def test_a_sheet_of_notes_is_not_taken_for_a_second_table(tmp_path):
-    with pd.ExcelWriter(book := tmp_path / "t.xlsx") as writer:
-        pd.DataFrame({"Read me": ["Exported in 2024", "See the next sheet"]}).to_excel(
-            writer, sheet_name="Notes", index=False
-        )
+    book = tmp_path / "t.xlsx"
+    notes = pd.DataFrame({"Read me": ["Exported in 2024", "See the next sheet"]})
+    with pd.ExcelWriter(book) as writer:
+        notes.to_excel(writer, sheet_name="Notes", index=False)
         pd.DataFrame({"a": A, "y": NOISY}).to_excel(writer, sheet_name="Data", index=False)
     assert 'read sheet "Data"' in kinds(run_on("check", book))["reading"]["message"]
 
@@ -252,11 +251,8 @@ def test_an_amount_is_no_identifier_and_one_repeat_does_not_make_an_identifier_a
         "key_account_revenue": unique[::-1],
         "order_id": np.append(unique[0], unique[:-1]),
     }
-    assert list(roles(check(tmp_path, columns | {"y": NOISY})).values())[:3] == [
-        "number",
-        "number",
-        "id",
-    ]
+    result = check(tmp_path, columns | {"y": NOISY})
+    assert list(roles(result).values()) == ["number", "number", "id", "target"]
 
 
 def test_a_number_column_that_is_mostly_dashes_does_not_become_categories(tmp_path):
@@ -287,14 +283,15 @@ def test_a_sum_of_products_that_is_rounded_on_the_way_is_a_finding(tmp_path):
 @pytest.mark.parametrize("index", ["__index_level_0__", "__null_dask_index__"])
 @pytest.mark.parametrize("first_has_one", [True, False])
 def test_a_saved_index_is_never_a_feature(tmp_path, index, first_has_one):
-    (folder := tmp_path / "parts").mkdir()
+    folder = tmp_path / "parts"
+    folder.mkdir()
     pd.DataFrame().to_parquet(folder / "0.parquet")
     for k in (1, 2, 3):
         part = pd.DataFrame({"a": A, "y": NOISY + k}).sort_values("y")
-        part = part.assign(**{index: np.arange(120)} if k > 1 or first_has_one else {})
+        if k > 1 or first_has_one:
+            part[index] = np.arange(120)
         part.to_parquet(folder / f"{k}.parquet", index=False)
     result = run_on("check", folder)
-    assert roles(result) == {"a": "number", "y": "target"} | (
-        {index: "id"} if first_has_one else {}
-    )
+    index_role = {index: "id"} if first_has_one else {}
+    assert roles(result) == {"a": "number", "y": "target"} | index_role
     assert result.summary["rows"]["read"] == 360

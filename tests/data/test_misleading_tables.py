@@ -45,7 +45,8 @@ def test_each_special_value_has_an_effect_of_its_own(rng, models):
 def test_a_far_dose_is_not_merged_with_the_gaps(rng):
     table = normals(rng, 1600, 2).assign(dose=rng.choice([0, 1, 2, 3, 4, 5, 100.0], 1600))
     table["y"] = 50 * table.dose / (table.dose + 5) + 2 * table.x0 + rng.normal(0, 2, 1600)
-    old, new = table[:600].copy(), table[600:]
+    old = table[:600].copy()
+    new = table[600:]
     old.loc[rng.random(600) < 0.1, "dose"] = np.nan
     assert new_error(run("cv", old), new) < 2.4
 
@@ -53,7 +54,8 @@ def test_a_far_dose_is_not_merged_with_the_gaps(rng):
 def test_mistyped_targets_are_named_and_decide_nothing(rng):
     table = normals(rng, 2000, 5)
     table["y"] = 50 + 5 * table.x0 + 3 * table.x1 + rng.normal(0, 2, 2000)
-    old, slips = table[:1000].copy(), rng.choice(1000, 3, replace=False)
+    old = table[:1000].copy()
+    slips = rng.choice(1000, 3, replace=False)
     old.loc[slips, "y"] *= [10, 100, 100]
     result = run("cv", old)
     assert all(f"on row {row + 1}" in kinds(result)["stray_target"]["message"] for row in slips)
@@ -132,7 +134,8 @@ def test_an_unnamed_index_that_restarts_is_set_aside(rng, tmp_path):
 
 
 def test_a_product_of_columns_that_gives_the_time_away_stops_the_run(rng):
-    fee, months = rng.uniform(20, 120, 600).round(2), rng.integers(1, 73, 600)
+    fee = rng.uniform(20, 120, 600).round(2)
+    months = rng.integers(1, 73, 600)
     paid = (fee * months * rng.normal(1, 0.03, 600)).round(2)
     table = normals(rng, 600, 2).assign(a=fee, b=paid, y=months, left=rng.integers(2, size=600))
     with pytest.raises(regx.RegxError, match="a and b together give away y"):
@@ -201,7 +204,8 @@ def test_a_finer_time_that_the_user_names_is_kept():
 def test_a_rare_class_among_several_is_no_obstacle():
     table = normals(np.random.default_rng(0), 150, 2)
     table["y"] = np.where(table.x0 + table.x1 * 2 > 0, "high", "low")
-    table.loc[:60:2, "y"], table.loc[[101, 103], "y"] = "other", "rare"
+    table.loc[:60:2, "y"] = "other"
+    table.loc[[101, 103], "y"] = "rare"
     result = run("effects", table, models="lasso")
     assert (
         "There are too few rows of rare to give effects on that." in result.summary["conclusions"]

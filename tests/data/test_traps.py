@@ -14,6 +14,7 @@ from regx.data.formats import delimited
 
 import traps
 from support import kinds
+from traps import treatments
 
 
 @dataclass
@@ -41,14 +42,18 @@ class Outcome:
 
 @pytest.fixture(params=range(6), ids=lambda seed: f"seed {seed}")
 def spring(request, tmp_path):
-    """Odd seeds rename every column; seeds from 3 on shuffle the rows."""
+    """Run cv on a trap. Odd seeds rename every column, and seeds from 3 on shuffle the rows."""
     seed = request.param
 
     def run(trap, **settings):
         old, new = trap(np.random.default_rng(seed))
-        name = {own: f"v{k}" if seed % 2 and own != "y" else own for k, own in enumerate(old)}
-        old, new = old.rename(columns=name), new.rename(columns=name)
-        old = old.sample(frac=1, random_state=seed) if seed >= 3 else old
+        name = {column: column for column in old}
+        if seed % 2:
+            name |= {column: f"v{k}" for k, column in enumerate(old) if column != "y"}
+        old = old.rename(columns=name)
+        new = new.rename(columns=name)
+        if seed >= 3:
+            old = old.sample(frac=1, random_state=seed)
         old.to_csv(tmp_path / "old.csv", index=False, float_format="%.4f")
         return Outcome(*fitted(tmp_path, settings), old, new, name)
 
@@ -56,13 +61,10 @@ def spring(request, tmp_path):
 
 
 def fitted(folder, settings):
+    """Run cv on old.csv. Return the result, and its model as read back from a file."""
     result = regx.run("cv", folder / "old.csv", {"data.target": "y"} | settings)
     (folder / "model.json").write_text(json.dumps(result.model.to_dict()))
     return result, regx.load_model(folder / "model.json")
-
-
-def treatments(result):
-    return {k: v for f in result.summary["findings"] for k, v in f["treatment"].items()}
 
 
 def test_farms_are_validated_by_farm(spring):
@@ -101,11 +103,11 @@ def test_panels_and_years_are_validated_forward(spring, trap, time):
 @pytest.mark.parametrize("trap", [traps.shops, traps.years])
 def test_one_row_out_of_order_changes_nothing(tmp_path, trap):
     old = trap(np.random.default_rng(0))[0]
-    found = []
+    errors = []
     for rows in (np.arange(len(old)), np.roll(np.arange(len(old)), 1)):
         old.iloc[rows].to_csv(tmp_path / "old.csv", index=False)
-        found.append(fitted(tmp_path, {})[0].summary["selected"]["test_rmse"])
-    assert found[1] == pytest.approx(found[0], rel=1e-6)
+        errors.append(fitted(tmp_path, {})[0].summary["selected"]["test_rmse"])
+    assert errors[1] == pytest.approx(errors[0], rel=1e-6)
 
 
 def test_placeholders_are_missing_values(spring):
@@ -159,7 +161,8 @@ def test_the_resolved_config_records_the_treatment_and_its_flag_undoes_it(cli, t
     arguments = ["init", "old.csv", "--target", "y"]
     assert f"To undo: {finding['fix']}" in cli(*arguments).out
     undone = cli(*arguments, "-o", "undone.yaml", *shlex.split(finding["fix"]))
-    assert (undone.code, finding["fix"] in undone.out) == (0, False)
+    assert undone.code == 0
+    assert finding["fix"] not in undone.out
 
 
 @pytest.mark.parametrize("trap", [*TREATED, traps.shops])

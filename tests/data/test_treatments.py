@@ -21,14 +21,14 @@ def rng():
 
 @pytest.fixture
 def treated(tmp_path, rng):
-    """The treatments of a table with these columns, beside a feature `x` that drives the target."""
+    """Check a table of these columns and an `x` that drives y, and return the treatments."""
 
     def run(columns, effect=0.0, **settings):
         x = rng.normal(size=len(next(iter(columns.values()))))
         table = {"x": x, "y": 20 + x + effect + rng.normal(size=len(x))} | columns
         path = write_csv(tmp_path / "t.csv", **table)
         result = run_on("check", path, holdout__size=0.2, **settings)
-        return {k: v for f in result.summary["findings"] for k, v in f["treatment"].items()}
+        return traps.treatments(result)
 
     return run
 
@@ -50,8 +50,9 @@ def test_a_shuffled_panel_of_years_goes_forward_with_its_label_as_a_feature(trea
     firm, year = np.divmod(rng.permutation(600), 10)
     columns = {"firm": [f"f{k}" for k in firm], "fy": 2010 + year}
     columns |= {"size": rng.normal(size=60)[firm], "risk": rng.normal(size=60)[firm]}
-    found = treated(columns)
-    assert (found["cv.time"], found["data.numeric"], "cv.group" in found) == ("fy", ["fy"], False)
+    treatment = treated(columns)
+    assert (treatment["cv.time"], treatment["data.numeric"]) == ("fy", ["fy"])
+    assert "cv.group" not in treatment
 
 
 def test_a_year_of_building_or_of_birth_is_a_plain_feature(treated, rng):
@@ -62,7 +63,8 @@ def test_a_year_of_building_or_of_birth_is_a_plain_feature(treated, rng):
 
 
 def test_a_file_that_is_only_sorted_has_no_finding(tmp_path, rng):
-    age, x = np.sort(rng.integers(18, 70, 300)), rng.normal(size=300)
+    age = np.sort(rng.integers(18, 70, 300))
+    x = rng.normal(size=300)
     table = write_csv(tmp_path / "t.csv", age=age, x=x, y=age / 5 + x + rng.normal(size=300))
     assert kinds(run_on("check", table)) == {}
 
@@ -76,7 +78,8 @@ def test_rows_without_a_time_or_a_group_are_placed(treated, tmp_path):
 
 def test_groups_and_time_together_mean_new_groups_at_later_times(tmp_path, rng):
     shop, day = np.divmod(rng.permutation(3000), 100)
-    x, traits = rng.normal(size=3000), rng.normal(size=(40, 30))[:, shop]
+    x = rng.normal(size=3000)
+    traits = rng.normal(size=(40, 30))[:, shop]
     y = x + rng.normal(0, 5, 30)[shop] + rng.normal(size=3000)
     columns = {f"t{k}": trait for k, trait in enumerate(traits)}
     table = write_csv(tmp_path / "t.csv", **columns, shop=shop, day=day, x=x, y=y)
@@ -109,7 +112,8 @@ def test_what_the_user_sets_wins(tmp_path, rng, settings):
 
 
 def test_rows_that_are_equal_by_chance_are_no_copies(tmp_path, rng):
-    route, stops = rng.integers(4, size=600), rng.integers(3, size=600)
+    route = rng.integers(4, size=600)
+    stops = rng.integers(3, size=600)
     columns = {"route": np.array([*"ABCD"])[route], "stops": stops}
     columns |= {"day": DAYS[rng.integers(365, size=600)], "y": 100 + 20 * route + 30 * stops}
     columns["y"] += 5 * rng.integers(5, size=600)
@@ -132,8 +136,8 @@ def test_copies_may_differ_in_a_number_a_date_or_a_batchs_names(tmp_path, rng, l
 
 @pytest.mark.parametrize("name", ["t", "v"])
 def test_a_counter_that_carries_a_trend_is_the_time(treated, name):
-    found = treated({name: ROWS + 1}, ROWS / 100)
-    assert (found["cv.time"], found["data.numeric"]) == (name, [name])
+    treatment = treated({name: ROWS + 1}, ROWS / 100)
+    assert (treatment["cv.time"], treatment["data.numeric"]) == (name, [name])
 
 
 def test_other_counters_are_set_aside_even_with_gaps(treated, rng):
@@ -143,17 +147,16 @@ def test_other_counters_are_set_aside_even_with_gaps(treated, rng):
 
 
 def test_several_ranks_are_features(treated, rng):
-    wealth, trade = rng.permutation(600) + 1, rng.permutation(600) + 1
+    wealth = rng.permutation(600) + 1
+    trade = rng.permutation(600) + 1
     assert treated({"wealth": wealth, "trade": trade}, wealth / 100) == {}
 
 
 def test_a_counter_that_is_the_only_feature_stays(tmp_path, rng):
     table = write_csv(tmp_path / "t.csv", v=ROWS, y=ROWS / 50 + rng.normal(size=600))
     summary = run_on("cv", table).summary
-    assert (list(summary["selected"]["coefficients"]), summary["validation"]["kind"]) == (
-        ["v"],
-        "rows",
-    )
+    assert list(summary["selected"]["coefficients"]) == ["v"]
+    assert summary["validation"]["kind"] == "rows"
 
 
 def test_a_smooth_effect_or_a_measurements_name_makes_no_code(treated, rng):
@@ -195,8 +198,8 @@ def test_a_far_value_is_real_if_the_target_follows_it(treated, rng):
 
 def test_a_placeholder_in_the_target_does_not_stop_a_log_model(treated, rng):
     y = np.where(ROWS % 30, rng.lognormal(3, 0.5, 600), -999)
-    found = treated({"v": rng.normal(size=600), "y": y}, data__transform="log")
-    assert found == {"data.placeholders": {"y": [-999]}}
+    treatment = treated({"v": rng.normal(size=600), "y": y}, data__transform="log")
+    assert treatment == {"data.placeholders": {"y": [-999]}}
 
 
 def test_a_far_heap_in_the_target_that_could_be_real_stops_the_run(treated, rng):
@@ -214,7 +217,8 @@ def test_only_levels_past_the_limit_are_pooled(tmp_path, rng, monkeypatch):
     result = run_on("cv", table, models=["ridge"])
     features = result.summary["selected"]["coefficients"]
     assert kinds(result)["rare_levels"]["treatment"] == {"features.max_levels": 36}
-    assert (len(features), "tag=(other)" in features) == (40, True)
+    assert len(features) == 40
+    assert "tag=(other)" in features
     assert features["tag=t4"] > 1.5
     everything = run_on("cv", table, models=["ridge"], features__max_levels=110)
     assert len(everything.summary["selected"]["coefficients"]) == 113
@@ -227,8 +231,8 @@ def test_even_steps_are_a_time_only_if_the_errors_wander(treated, rng, clock):
 
 
 def test_a_label_that_the_rows_are_sorted_by_is_no_time(treated, rng):
-    found = treated({"patient": ROWS // 6}, 3 * rng.normal(size=100)[ROWS // 6])
-    assert found == {"cv.group": "patient"}
+    treatment = treated({"patient": ROWS // 6}, 3 * rng.normal(size=100)[ROWS // 6])
+    assert treatment == {"cv.group": "patient"}
 
 
 def test_a_measurement_that_never_repeats_is_a_plain_feature(treated, rng):
@@ -238,7 +242,8 @@ def test_a_measurement_that_never_repeats_is_a_plain_feature(treated, rng):
 
 def test_months_divide_years_that_are_too_few(tmp_path, rng):
     days = pd.date_range("2021-01-01", periods=1000)
-    x, y = rng.normal(size=1000), np.cumsum(rng.normal(size=1000))
+    x = rng.normal(size=1000)
+    y = np.cumsum(rng.normal(size=1000))
     table = write_csv(tmp_path / "t.csv", year=days.year, month=days.month, x=x, y=x + y)
     result = run_on("cv", table, holdout__size=0.2, models=["ridge"])
     assert kinds(result)["time_order"]["treatment"]["cv.time_within"] == "month"
@@ -303,9 +308,10 @@ def test_closed_lists_are_no_units(treated, rng):
 
 
 def test_scattered_codes_of_one_length_are_categories_if_the_target_jumps(treated, rng):
-    codes, own = rng.choice(np.arange(10_000, 99_999), 40), rng.integers(40, size=600)
-    assert treated({"v": codes[own]}, rng.normal(0, 3, 40)[own]) == {"data.categorical": ["v"]}
-    assert treated({"v": codes[own]}, codes[own] / 10_000) == {}
+    codes = rng.choice(np.arange(10_000, 99_999), 40)
+    level = rng.integers(40, size=600)
+    assert treated({"v": codes[level]}, rng.normal(0, 3, 40)[level]) == {"data.categorical": ["v"]}
+    assert treated({"v": codes[level]}, codes[level] / 10_000) == {}
 
 
 def test_one_mistyped_target_does_not_raise_every_prediction(tmp_path, rng):

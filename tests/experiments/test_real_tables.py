@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 import regx
 
 from support import kinds, real_table
+from traps import treatments
 
 BIKE = {"data.target": "cnt", "data.drop": ["casual", "registered"]}
 
@@ -30,12 +31,8 @@ def test_prostate_gives_table_3_3_of_the_elements_of_statistical_learning():
 
     lasso = selected({"lasso": {"alphas": 0.2092}})
     assert (round(selected(["ols"])["test_mse"], 3), round(lasso["test_mse"], 3)) == (0.521, 0.479)
-    assert [name for name, value in lasso["coefficients"].items() if value] == [
-        "lcavol",
-        "lweight",
-        "lbph",
-        "svi",
-    ]
+    kept = [name for name, value in lasso["coefficients"].items() if value]
+    assert kept == ["lcavol", "lweight", "lbph", "svi"]
 
 
 def test_on_riboflavin_the_group_of_yxld_is_first_and_selected():
@@ -111,8 +108,10 @@ def test_parkinsons_is_validated_by_subject_which_shows_that_its_skill_is_not_re
     grouped = regx.run("cv", table, settings | {"data.drop": ["motor_UPDRS"]})
     assert grouped.summary["validation"]["column"] == "subject#"
     assert round(shuffled.summary["selected"]["cv_rmse"], 2) == 9.75
-    frame, alpha = pd.read_csv(table), grouped.summary["selected"]["alpha"]
-    x, y = frame.drop(columns=["subject#", "motor_UPDRS", "total_UPDRS"]), frame.total_UPDRS
+    frame = pd.read_csv(table)
+    alpha = grouped.summary["selected"]["alpha"]
+    x = frame.drop(columns=["subject#", "motor_UPDRS", "total_UPDRS"])
+    y = frame.total_UPDRS
     folds = GroupKFold(5, shuffle=True, random_state=7).split(x, groups=frame["subject#"])
     folded = cross_val_predict(make_pipeline(StandardScaler(), Ridge(alpha)), x, y, cv=folds)
     assert grouped.summary["selected"]["cv_mse"] == pytest.approx(((y - folded) ** 2).mean())
@@ -133,7 +132,7 @@ def test_parkinsons_is_validated_by_subject_which_shows_that_its_skill_is_not_re
 )
 def test_an_ordinary_table_keeps_its_shuffled_folds_and_its_rows(name, target, drop, expected):
     result = regx.run("check", real_table(name), {"data.target": target, "data.drop": drop})
-    assert {k: v for f in result.summary["findings"] for k, v in f["treatment"].items()} == expected
+    assert treatments(result) == expected
     assert "time_mixed" not in kinds(result)
 
 

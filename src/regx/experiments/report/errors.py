@@ -105,7 +105,8 @@ def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
     if name is None:
         return {}
     key = dataset.survey.keys[name]
-    rows = training = accuracy.out_of_fold.sample
+    training = accuracy.out_of_fold.sample
+    rows = training
     if accuracy.split == "test":
         rows = Predicted.joined([training, accuracy.scored.sample])
     has_time = key.codes[rows.rows] >= 0

@@ -172,12 +172,13 @@ def _most_moving_first(levels: Iterable[Level]) -> Iterator[tuple[str, Effect]]:
 
 def _of_gaps(column: Column, variable: Variable, gaps: tuple[Level, ...]) -> Iterator[Comparison]:
     """Compare each kind of gap with a typical value."""
-    typical = Setting(f"at {_written(column, variable.filler or 0.0)}", variable.filler)
+    typical_value = _written(column, variable.filler or 0.0)
+    typical = Setting(f"at {typical_value}", variable.filler)
     for name, effect in _most_moving_first(gaps):
         # A plain gap has tag 0, and each special value a later one.
         if tag := variable.gap_names.index(name):
             special = Setting(f"at {name}", tagged_gap(tag))
-            words = f" at {name}, against {typical.words.removeprefix('at ')},"
+            words = f" at {name}, against {typical_value},"
             yield Comparison(typical, special, effect, name, after_name=words)
         else:
             missing = Setting(name, tagged_gap(tag))
