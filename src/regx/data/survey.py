@@ -25,7 +25,7 @@ class Ends(NamedTuple):
     """Two rows, the lowest and the highest, with a column for each feature and then the target."""
 
     values: Matrix
-    # Where in the table they are.
+    # The numbers of the rows that hold them, in the table or in a part of it.
     rows: Index
 
     @property
@@ -61,9 +61,7 @@ class Piece(NamedTuple):
     no_target: int
     no_weight: int
     out_of_range: int
-    # The lowest and the highest of each column of [x, y], and the rows that hold them.
-    ends: Matrix
-    end_rows: Index
+    ends: Ends
     # How many values each feature lacks.
     gaps: Index
     sample_rows: Index
@@ -147,8 +145,8 @@ class Survey:
     @cached_property
     def ends(self) -> Ends:
         # Both are (parts, 2, columns).
-        values = np.array([piece.ends for piece in self.pieces])
-        rows = np.array([piece.end_rows for piece in self.pieces]) + self.starts[:-1, None, None]
+        values = np.array([piece.ends.values for piece in self.pieces])
+        rows = np.array([piece.ends.rows for piece in self.pieces]) + self.starts[:-1, None, None]
         part = np.array([values[:, 0].argmin(axis=0), values[:, 1].argmax(axis=0)])
         side, column = np.indices(part.shape)
         return Ends(values[part, side, column], rows[part, side, column])
@@ -181,7 +179,6 @@ def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int])
     are_consecutive = size > 0 and read.lines[-1] - read.lines[0] == size - 1
     columns = np.vstack([block.x.T, block.y])
     gaps = np.isnan(columns)
-    ends = _ends_of(columns, gaps)
     # Evenly spaced rows would miss copies and units that recur at another spacing.
     draws = scrambled(rows_before + read.places + 1) / 2.0**64
     sample_rows = np.flatnonzero(draws <= sampled_share)
@@ -196,8 +193,7 @@ def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int])
         no_target=read.no_target,
         no_weight=read.no_weight,
         out_of_range=read.out_of_range,
-        ends=ends.values,
-        end_rows=ends.rows,
+        ends=_ends_of(columns, gaps),
         gaps=np.count_nonzero(gaps[:-1], axis=1),
         sample_rows=sample_rows,
         sample=block.take(sample_rows),
