@@ -105,12 +105,11 @@ def _assemble(
         by_role.get("duration"),
         config.data.target_range,
     )
-    if target.family.has_risk_sets:
-        plan.check_risk_sets_fit(scanner.rows * len(recipe.features))
     streamed = plan.streams_table(
         scanner.rows,
         len(recipe.features),
-        can_stream=bool(table.files) and not target.family.has_risk_sets,
+        target.family,
+        has_files=bool(table.files),
         on_cluster=pool.cluster is not None,
     )
     request = Request(
@@ -230,7 +229,7 @@ def _rows(table: Table, reading: Reading, target: Target, survey: Survey, pool: 
         return (partial(reading.load, part, piece.size) for part, piece in parts if piece.size)
 
     sizes = tuple(piece.size for piece in survey.pieces if piece.size)
-    if target.family.has_risk_sets:
+    if plan.holds_one_block(target.family):
         whole = partial(Block, *Block.joined([load() for load in held()]))
         return Rows(lambda: [whole], (sum(sizes),), pool.local())
     if survey.request.hold_rows:

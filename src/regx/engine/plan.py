@@ -133,10 +133,19 @@ SHARED_CELLS = 15_000_000
 MOST_FOLDS_PER_PASS = 10
 
 
-def streams_table(rows: int, columns: int, *, can_stream: bool, on_cluster: bool) -> bool:
+def holds_one_block(family: FamilyTraits) -> bool:
+    """Whether all the rows are one block, since each is compared with all that outlast it."""
+    return family.has_risk_sets
+
+
+def streams_table(
+    rows: int, columns: int, family: FamilyTraits, *, has_files: bool, on_cluster: bool
+) -> bool:
     """Whether a table is read again for each pass. A wide one is no larger than its moments."""
+    if holds_one_block(family):
+        check_risk_sets_fit(rows * columns)
     large = rows * columns > STREAM_CELLS or on_cluster
-    streamed = can_stream and large and rows > 2 * columns
+    streamed = has_files and large and rows > 2 * columns and not holds_one_block(family)
     _take(Route.STREAMED_TABLE if streamed else Route.HELD_TABLE)
     return streamed
 

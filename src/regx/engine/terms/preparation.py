@@ -217,7 +217,7 @@ def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> _Featu
             )
         )
     # The target passes through as it is.
-    by_term.append(Learned.of([Feature(0, [(basis.width, 1.0)])]))
+    by_term.append(Learned.of([Feature(0, np.ones(1))])._replace(columns=np.array([basis.width])))
     joined = Learned(*map(np.concatenate, zip(*by_term, strict=True)))
     starts = np.append(0, joined.sizes.cumsum())
     shape = basis.width + 1, len(joined.positions)

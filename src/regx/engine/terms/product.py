@@ -76,7 +76,7 @@ class Product(Term):
         for k, choice in enumerate(product(*factors)):
             yield k, reduce(np.multiply, choice, np.ones(len(x)))
 
-    def imputation(self, training: TrainingRows) -> list[float]:
+    def imputation(self, training: TrainingRows) -> Vector:
         """Return the weights of the basis columns that give the product with each gap at its mean.
 
         For one number: imputed^k = filled^k + (mean^k - filler^k) * flag.
@@ -88,10 +88,10 @@ class Product(Term):
                 factors.append([1.0])
             else:
                 factors.append([1.0, training.mean(j) ** power - filler**power])
-        return [math.prod(choice) for choice in product(*factors)]
+        return np.array([math.prod(choice) for choice in product(*factors)])
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
-        return [Feature(0, list(enumerate(self.imputation(training))))]
+        return [Feature(0, self.imputation(training))]
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
         return float(coefficients @ self.typical(means)[: len(coefficients)])

@@ -52,8 +52,8 @@ class Feature(NamedTuple):
 
     # Its index in the term's `feature_names`.
     position: int
-    # Pairs of a basis column and its weight, or a weight for every column.
-    weights: list[tuple[int, float]] | Vector
+    # One for each of the term's basis columns.
+    weights: Vector
     # What it is divided by before it meets the penalty; NaN stands for its own deviation.
     scale: float = np.nan
     # The group lasso keeps or drops together the features of one term that have the same part.
@@ -73,23 +73,16 @@ class Learned(NamedTuple):
 
     @staticmethod
     def of(features: Sequence[Feature]) -> "Learned":
-        listed = [_listed(feature.weights) for feature in features]
-        columns, weights = np.hstack([np.zeros((2, 0)), *listed])
+        weights = [feature.weights for feature in features]
+        sizes = np.array(list(map(len, weights)), np.int64)
         return Learned(
             positions=np.array([feature.position for feature in features], np.int64),
             scales=np.array([feature.scale for feature in features]),
             parts=np.array([feature.part for feature in features], np.int64),
-            sizes=np.array([pairs.shape[1] for pairs in listed], np.int64),
-            columns=columns.astype(np.int64),
-            weights=weights,
+            sizes=sizes,
+            columns=np.concatenate([np.arange(size) for size in (0, *sizes)]),
+            weights=np.concatenate([[], *weights]),
         )
-
-
-def _listed(weights: list[tuple[int, float]] | Vector) -> Matrix:
-    """Return a feature's weights as two rows: the basis columns, and the weight of each."""
-    if isinstance(weights, list):
-        return np.array(weights, float).reshape(-1, 2).T
-    return np.array([np.arange(len(weights)), weights])
 
 
 @dataclass(frozen=True)
@@ -233,7 +226,7 @@ class Term(ABC):
     def on_basis(self, slopes: Vector, training: TrainingRows, means: Vector) -> Vector:
         """Return a table's value at each basis column, from a slope for each feature."""
         features = cast(list[Feature], self.learn(training, means))
-        parts = (slopes[feature.position] * np.asarray(feature.weights) for feature in features)
+        parts = (slopes[feature.position] * feature.weights for feature in features)
         return sum(parts, np.zeros(self.width))
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
