@@ -7,41 +7,47 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from regx.engine.families.registry import family_named
+from regx.engine import plan
+from regx.engine.families.binomial import Binomial
+from regx.engine.families.gaussian import Gaussian
+from regx.engine.families.tweedie import Poisson
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.group_lasso import GroupLasso
-from regx.engine.rows import tiles
 from regx.engine.solvers import block_descent
 from regx.errors import FitError, RegxError
 
 from support import LASSO, awkward_data, correlated_data, fitter_for
 
 GROUP_LASSO = GroupLasso()
+FAMILIES = {"gaussian": Gaussian(), "binomial": Binomial(), "poisson": Poisson()}
 
 
 def grouped(family, x, y, groups, **known):
     plain = fitter_for(x, y, **known)
     constraints = replace(plain.design.constraints, blocks=groups)
-    design = replace(plain.design, family=family_named(family, 1.5), constraints=constraints)
+    design = replace(plain.design, family=FAMILIES[family], constraints=constraints)
     return Fitter(design, plain.sample)
 
 
 def target(family, signal):
-    rng, eta = np.random.default_rng(0), (signal - signal.mean()) / signal.std()
+    rng = np.random.default_rng(0)
+    eta = (signal - signal.mean()) / signal.std()
     draws = {"binomial": rng.random(len(eta)) < expit(2 * eta), "poisson": rng.poisson(np.exp(eta))}
     return draws.get(family, signal).astype(float)
 
 
 def worst_violation(family, x, y, groups, path, weights):
-    share, worst = weights / weights.sum(), 0.0
+    share = weights / weights.sum()
+    worst = 0.0
     centred = x - share @ x
     deviation = np.sqrt(share @ centred**2)
     mean = {"gaussian": np.positive, "binomial": expit, "poisson": np.exp}[family]
     for alpha, coef, intercept in zip(path.alphas, path.coefficients, path.intercepts, strict=True):
         score = share * (y - mean(x @ coef + intercept))
-        for own in (groups == group for group in set(groups)):
-            pull, w = score @ centred[:, own] / deviation[own], (coef * deviation)[own]
-            threshold = alpha * np.sqrt(own.sum())
+        for members in (groups == group for group in set(groups)):
+            pull = score @ centred[:, members] / deviation[members]
+            w = (coef * deviation)[members]
+            threshold = alpha * np.sqrt(members.sum())
             if w.any():
                 excess = np.linalg.norm(pull - threshold * w / np.linalg.norm(w))
             else:
@@ -54,10 +60,12 @@ def worst_violation(family, x, y, groups, path, weights):
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
 def test_every_fit_is_optimal_on_the_raw_rows(family, shape):
     x, signal = awkward_data(shape, 0)
-    y, rng = target(family, signal), np.random.default_rng(0)
-    groups, weights = rng.integers(0, x.shape[1] // 3, x.shape[1]), rng.uniform(0.2, 3, len(y))
+    y = target(family, signal)
+    rng = np.random.default_rng(0)
+    groups = rng.integers(0, x.shape[1] // 3, x.shape[1])
+    weights = rng.uniform(0.2, 3, len(y))
     fitter = grouped(family, x, y, groups, weights=weights)
-    top = GROUP_LASSO.alpha_max(fitter.objective().problem)
+    top = GROUP_LASSO.alpha_max(fitter.objective())
     path = fitter.fit(GROUP_LASSO, top * np.array([1.0001, 0.999, 0.5, 0.2, 0.1, 0.003]))
     assert path.nonzero[0] == 0 < path.nonzero[1]
     assert worst_violation(family, x, y, groups, path, weights) <= 1e-6
@@ -69,19 +77,21 @@ def test_groups_of_one_are_the_lasso_with_its_factors(family):
     fitter = grouped(family, x, target(family, signal), np.arange(6), factor=[0, 1, 2, 1, 0.5, 1])
     ours, lasso = (fitter.fit(penalty, [0.2, 0.02]) for penalty in (GROUP_LASSO, LASSO))
     assert_allclose(ours.coefficients, lasso.coefficients, atol=1e-6)
-    problem = fitter.objective().problem
-    assert GROUP_LASSO.alpha_max(problem) == pytest.approx(LASSO.alpha_max(problem))
+    objective = fitter.objective()
+    assert GROUP_LASSO.alpha_max(objective) == pytest.approx(LASSO.alpha_max(objective))
 
 
 def test_streamed_rows_give_the_same_path(monkeypatch):
     x, signal = correlated_data(3000, 9, seed=0)
-    given, alphas = ("poisson", x, target("poisson", signal), np.arange(9) // 3), [0.3, 0.03, 0.001]
-    held = grouped(*given).fit(GROUP_LASSO, alphas)
-    monkeypatch.setattr(tiles, "HELD_CELLS", 0)
-    monkeypatch.setattr("regx.engine.solvers.likelihood.SUBSAMPLE_ROWS", 300)
-    assert_allclose(
-        grouped(*given).fit(GROUP_LASSO, alphas).coefficients, held.coefficients, atol=1e-6
-    )
+    arguments = ("poisson", x, target("poisson", signal), np.arange(9) // 3)
+    alphas = [0.3, 0.03, 0.001]
+    held = grouped(*arguments).fit(GROUP_LASSO, alphas)
+    monkeypatch.setattr(plan, "HELD_CELLS", 0)
+    monkeypatch.setattr(plan, "SUBSAMPLE_ROWS", 300)
+    with plan.recording() as routes:
+        streamed = grouped(*arguments).fit(GROUP_LASSO, alphas)
+    assert {plan.Route.STREAMED_TILES, plan.Route.GROUP_NEWTON} <= routes
+    assert_allclose(streamed.coefficients, held.coefficients, atol=1e-6)
 
 
 def test_a_fit_that_stops_early_is_never_returned(monkeypatch):

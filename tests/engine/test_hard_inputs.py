@@ -104,7 +104,8 @@ def test_the_order_of_the_grid_does_not_matter(tmp_path):
 
 def test_any_alpha_is_solved_at_that_value():
     x, y = correlated_data(100, 8, seed=5)
-    fitter, z = fitter_for(x, y), (x - x.mean(axis=0)) / x.std(axis=0)
+    fitter = fitter_for(x, y)
+    z = (x - x.mean(axis=0)) / x.std(axis=0)
     path = fitter.fit(LASSO, [1e12, 1e-8, 0.0])
     assert not path.coefficients[0].any()
     assert kkt_from_rows(x, y, path.coefficients[1], path.intercepts[1], 1e-8, 0) < 1e-6
@@ -116,7 +117,8 @@ def test_any_alpha_is_solved_at_that_value():
 
 def test_on_pure_noise_the_mean_is_as_good_as_any_model(tmp_path):
     rng = np.random.default_rng(0)
-    x, y = rng.standard_normal((50, 200)), rng.standard_normal(50)
+    x = rng.standard_normal((50, 200))
+    y = rng.standard_normal(50)
     table = write_arrays(tmp_path / "noise.csv", x, y)
     for folds in (5, "loo"):
         result = run_on("cv", table, cv__folds=folds, models=["ridge", "lasso"])
@@ -126,7 +128,8 @@ def test_on_pure_noise_the_mean_is_as_good_as_any_model(tmp_path):
 
 def test_a_gain_in_every_fold_is_signal_however_much_the_folds_differ(tmp_path):
     rng = np.random.default_rng(0)
-    x, fold = rng.standard_normal((1000, 1)), np.arange(1000) % 5
+    x = rng.standard_normal((1000, 1))
+    fold = np.arange(1000) % 5
     y = x[:, 0] + rng.standard_normal(1000) * np.where(fold == 0, 3, 0.3)
     result = run_on("cv", write_arrays(tmp_path / "t.csv", x, y, fold=fold), cv__fold_column="fold")
     assert result.summary["selected"]["cv_mse_se"] > 1
@@ -176,7 +179,8 @@ def test_the_lasso_gives_a_copy_nothing_and_the_elastic_net_gives_it_half(rows, 
 @pytest.mark.parametrize("model", MODELS)
 def test_integer_weights_are_repeated_rows(model):
     x, y = correlated_data(60, 8, seed=7)
-    weights, folds = np.random.default_rng(0).integers(0, 4, 60), np.arange(60) % 4
+    weights = np.random.default_rng(0).integers(0, 4, 60)
+    folds = np.arange(60) % 4
     weighted = PenalizedRegressorCV(model, cv=PredefinedSplit(folds)).fit(x, y, weights)
     x, y, folds = (np.repeat(values, weights, axis=0) for values in (x, y, folds))
     repeated = PenalizedRegressorCV(model, cv=PredefinedSplit(folds)).fit(x, y)
@@ -198,7 +202,8 @@ def test_ols_has_seven_digits_on_the_nist_polynomials(name, degree):
 def years_and_noise():
     """Powers of a year, whose last direction is 1e-9 long: far less than a Gram matrix can see."""
     rng = np.random.default_rng(0)
-    year, other = rng.integers(2000, 2021, 300).astype(float), rng.standard_normal(300)
+    year = rng.integers(2000, 2021, 300).astype(float)
+    other = rng.standard_normal(300)
     t = (year - 2010) / 10
     y = 5 * t**4 - 4 * t**2 + t**3 - other + 0.3 * rng.standard_normal(300)
     return np.column_stack([year[:, None] ** np.arange(1, 5), other]), t[:, None] ** np.arange(5), y

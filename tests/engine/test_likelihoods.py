@@ -14,9 +14,9 @@ from regx.engine.families.binomial import Binomial
 from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
-from regx.engine.solvers import models, newton
-from regx.engine.solvers.certificate import violations_of
-from regx.engine.solvers.screen import screen
+from regx.engine.solvers.newton import damped, models, shared
+from regx.engine.solvers.newton.screen import screen
+from regx.engine.solvers.weights import Weights
 from regx.errors import FitError, Separated
 
 from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, net, real_table
@@ -25,7 +25,8 @@ FAMILIES = {"binomial": Binomial(), "poisson": Poisson(), "gamma": Gamma(), "twe
 
 
 def target(name, signal, seed=0):
-    rng, eta = np.random.default_rng(seed), (signal - signal.mean()) / signal.std()
+    rng = np.random.default_rng(seed)
+    eta = (signal - signal.mean()) / signal.std()
     if name == "binomial":
         return (rng.random(len(eta)) < expit(2 * eta)).astype(float)
     counts = rng.poisson(np.exp(eta)).astype(float)
@@ -39,14 +40,16 @@ def fitter(name, x, y, **known):
 
 
 def worst_violation(name, x, y, path, weights=None, factor=1, low=-np.inf, high=np.inf):
-    """From the textbook score equations, over the penalty."""
+    """Return the path's worst violation of the textbook score equations, over the penalty."""
     weights = np.ones(len(y)) if weights is None else weights
-    share, worst = weights / weights.sum(), 0.0
+    share = weights / weights.sum()
+    worst = 0.0
     centred = x - share @ x
     deviation = np.sqrt(share @ centred**2)
     penalties = path.penalty.weights(path.alphas, weights.sum())
     for coef, intercept, l1, l2 in zip(path.coefficients, path.intercepts, *penalties, strict=True):
-        eta, w = x @ coef + intercept, coef * deviation
+        eta = x @ coef + intercept
+        w = coef * deviation
         if name == "binomial":
             score = share * (y - expit(eta))
         else:
@@ -62,7 +65,7 @@ def worst_violation(name, x, y, path, weights=None, factor=1, low=-np.inf, high=
 
 def paths(fitted, count=25):
     for penalty in (LASSO, net(0.3), RIDGE):
-        grid = penalty.grid(fitted.objective().problem, None)
+        grid = penalty.grid(fitted.objective(), None)
         yield fitted.fit(penalty, np.geomspace(grid[0], grid[0] / 1e3, count))
 
 
@@ -79,30 +82,34 @@ def test_every_fit_is_optimal_on_the_raw_rows(name, shape):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(name, shape):
     x, signal = awkward_data(shape, 1)
-    y, rng, unit = target(name, signal), np.random.default_rng(1), 1 / x.std(axis=0)
+    y = target(name, signal)
+    rng = np.random.default_rng(1)
+    unit = 1 / x.std(axis=0)
     known = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.2, 3, len(unit))}
     known["factor"][7] = 0
     bounds = {"low": rng.choice([-np.inf, 0, -0.2], len(unit)) * unit}
     bounds["high"] = rng.choice([np.inf, np.inf, 0.3], len(unit)) * unit
     bounds["low"][0] = 0.1 * unit[0]
-    for given in (known, known | bounds):
-        for path in paths(fitter(name, x, y, **given), 8):
-            assert worst_violation(name, x, y, path, **given) <= 1e-6
+    for options in (known, known | bounds):
+        for path in paths(fitter(name, x, y, **options), 8):
+            assert worst_violation(name, x, y, path, **options) <= 1e-6
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_the_grid_starts_where_the_first_penalised_feature_enters(name):
     x, signal = correlated_data(200, 6, seed=0)
     fitted = fitter(name, x, target(name, signal), factor=[0, 1, 1, 1, 1, 1])
-    top = LASSO.alpha_max(fitted.objective().problem)
+    top = LASSO.alpha_max(fitted.objective())
     assert fitted.fit(LASSO, [1.0001 * top, 0.999 * top]).nonzero.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_ridge_and_its_deviance_are_scikit_learns(name):
     x, signal = correlated_data(200, 6, seed=0)
-    x, y = StandardScaler().fit_transform(x), target(name, signal)
-    fitted, tight = fitter(name, x, y), {"solver": "newton-cholesky", "tol": 1e-12}
+    x = StandardScaler().fit_transform(x)
+    y = target(name, signal)
+    fitted = fitter(name, x, y)
+    tight = {"solver": "newton-cholesky", "tol": 1e-12}
     ours = fitted.fit(RIDGE, [5.0])
     if name == "binomial":
         theirs = linear_model.LogisticRegression(C=1 / 5, **tight).fit(x, y)
@@ -118,7 +125,8 @@ def test_ridge_and_its_deviance_are_scikit_learns(name):
 def test_the_published_heart_disease_fits():
     table = pd.read_csv(real_table("saheart.csv"))
     x = table[["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"]]
-    x, y = x.assign(famhist=x.famhist == "Present").to_numpy(float), table.chd.to_numpy(float)
+    x = x.assign(famhist=x.famhist == "Present").to_numpy(float)
+    y = table.chd.to_numpy(float)
     plain = fitter("binomial", x, y).fit(OLS, [0])
     expected = [-4.1296, 0.005761, 0.079526, 0.184779, 0.939185, -0.034543, 0.000607, 0.042541]
     assert_allclose([*plain.intercepts, *plain.coefficients[0]], expected, atol=1e-6)
@@ -130,7 +138,8 @@ def test_the_published_heart_disease_fits():
 def test_the_published_claim_rates():
     table = pd.read_csv(real_table("car_claims.csv"))
     x = table[["veh_value", "veh_age", "agecat"]].assign(male=table.gender == "M").to_numpy(float)
-    rate, exposure = (table.numclaims / table.exposure).to_numpy(), table.exposure.to_numpy()
+    rate = (table.numclaims / table.exposure).to_numpy()
+    exposure = table.exposure.to_numpy()
     fit = fitter("poisson", x, rate, weights=exposure).fit(OLS, [0])
     expected = [-1.496504, 0.031550, -0.040821, -0.088423, -0.029880]
     assert_allclose([*fit.intercepts, *fit.coefficients[0]], expected, atol=1e-6)
@@ -173,8 +182,10 @@ def test_the_relaxed_lasso_blends_towards_the_unpenalised_fit_on_its_features():
 @pytest.mark.parametrize("times", [1e-6, 1e6])
 def test_huge_counts_and_far_columns_give_the_same_slopes(times):
     x, signal = correlated_data(300, 5, seed=0)
-    x, y = x.round(3), target("poisson", signal)
-    near, far = fitter("poisson", x, y), fitter("poisson", x + 1e9 * np.eye(5)[0], y * times)
+    x = x.round(3)
+    y = target("poisson", signal)
+    near = fitter("poisson", x, y)
+    far = fitter("poisson", x + 1e9 * np.eye(5)[0], y * times)
     for penalty, alpha in ((OLS, 0.0), (LASSO, 0.05), (RIDGE, 20.0)):
         expected = near.fit(penalty, [alpha]).coefficients
         assert_allclose(far.fit(penalty, [alpha * times]).coefficients, expected, atol=1e-6)
@@ -196,8 +207,8 @@ def test_a_zero_cost_with_a_wild_cell_is_fitted(penalty):
 
 
 def test_a_fit_that_stops_early_is_never_returned(monkeypatch):
-    monkeypatch.setattr(newton, "SHARED_STEPS", 1)
-    monkeypatch.setattr(newton, "FULL_STEPS", 1)
+    monkeypatch.setattr(shared, "MOST_SHARED_STEPS", 1)
+    monkeypatch.setattr(damped, "MOST_STEPS", 1)
     x, signal = correlated_data(100, 5, seed=0)
     with pytest.raises(FitError, match="cannot be certified"):
         fitter("binomial", x, target("binomial", signal)).fit(LASSO, [0.001])
@@ -206,8 +217,9 @@ def test_a_fit_that_stops_early_is_never_returned(monkeypatch):
 def test_a_path_stops_after_the_first_point_with_too_many_groups():
     x, signal = correlated_data(200, 30, seed=0, informative=10)
     fitted = fitter("binomial", x, target("binomial", signal))
-    alphas = LASSO.grid(fitted.objective().problem, None)
-    whole, cut = fitted.fit(LASSO, alphas), fitted.fit(LASSO, alphas, max_groups=12)
+    alphas = LASSO.grid(fitted.objective(), None)
+    whole = fitted.fit(LASSO, alphas)
+    cut = fitted.fit(LASSO, alphas, max_groups=12)
     assert len(cut.alphas) == np.argmax(whole.nonzero > 12) + 1
 
 
@@ -215,14 +227,15 @@ def test_a_path_stops_after_the_first_point_with_too_many_groups():
 @pytest.mark.parametrize("name", FAMILIES)
 def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, shape):
     x, signal = correlated_data(*shape, seed=0, informative=30)
-    y, rng = target(name, signal), np.random.default_rng(0)
+    y = target(name, signal)
+    rng = np.random.default_rng(0)
     known = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.5, 2, shape[1])}
-    for given in ({}, known | {"high": 0.1 / x.std(axis=0)}):
-        fitted = fitter(name, x, y, **given)
-        top = LASSO.alpha_max(fitted.objective().problem)
+    for options in ({}, known | {"high": 0.1 / x.std(axis=0)}):
+        fitted = fitter(name, x, y, **options)
+        top = LASSO.alpha_max(fitted.objective())
         path = fitted.fit(LASSO, np.geomspace(top, top / 300, 60))
         assert path.nonzero.max() > models.SMALLEST_CORE
-        assert worst_violation(name, x, y, path, **given) <= 1e-6
+        assert worst_violation(name, x, y, path, **options) <= 1e-6
 
 
 @pytest.mark.parametrize("name", FAMILIES)
@@ -230,18 +243,20 @@ def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name):
     x, signal = correlated_data(60, 400, seed=0)
     rng = np.random.default_rng(0)
     objective = fitter(name, x, target(name, signal), weights=rng.uniform(0.1, 3, 60)).objective()
-    likelihood, problem, columns = objective.likelihood, objective.problem, np.arange(5)
+    problem = objective.problem
+    columns = np.arange(5)
     points = np.tile(objective.null, (10, 1))
-    points[4, columns] = -np.sign(problem.loss.xty[columns])
-    entry = problem.entry_l1(likelihood.derivatives(points).gradients[:, :-1])
+    points[4, columns] = -np.sign(objective.null_gradient[columns])
+    entry = problem.regulariser.entry_l1(problem.loss.negative_gradients(points))
     entry[:, columns] = 0
     l1 = entry[0].max() * np.linspace(1.1, 1.01, 10)
-    valid, missed, _ = screen(likelihood, problem, columns, points[:, [*columns, -1]], l1)
+    valid, missed, _ = screen(problem, columns, points[:, [*columns, -1]], l1)
     assert valid == 4
     assert missed.tolist() == np.flatnonzero(entry[4] > l1[4]).tolist()
 
 
 def test_a_fit_that_ran_away_is_not_excused_by_its_size():
     problem = fitter_for(*correlated_data(50, 3, 0)).objective().problem
-    given = np.full((1, 3), 0.3), np.zeros(1), np.full((1, 3), 1e15), np.array([0.01]), np.zeros(1)
-    assert violations_of(problem, *given, 0.0)[0] > 1e-4
+    point = np.array([[1e15, 1e15, 1e15, 0.0]])
+    gradient = np.array([[0.3, 0.3, 0.3, 0.0]])
+    assert problem.violations(point, gradient, Weights.of_one_point(0.01))[0] > 1e-4

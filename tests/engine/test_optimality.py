@@ -14,8 +14,8 @@ from regx.engine.penalties.adaptive_lasso import AdaptiveLasso
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
 from regx.engine.selection.model_spec import ModelSpec
-from regx.engine.solvers import sparse_path
-from regx.engine.solvers.certificate import violations
+from regx.engine.solvers.least_squares import lasso
+from regx.engine.solvers.weights import Weights
 from regx.errors import FitError
 
 from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, kkt_from_rows, net
@@ -36,7 +36,8 @@ def assert_optimal(fitter, x, y, **known):
             for alpha, coef, intercept in zip(
                 alphas, path.coefficients, path.intercepts, strict=True
             ):
-                l1, l2 = alpha * penalty.l1_share, alpha * penalty.l2_share
+                l1 = alpha * penalty.l1_share
+                l2 = alpha * penalty.l2_share
                 l1, l2 = (0.0, alpha / rows) if penalty.name == "ridge" else (l1, l2)
                 assert kkt_from_rows(x, y, coef, intercept, l1, l2, **known) <= 1e-6
 
@@ -52,14 +53,18 @@ def test_every_fit_is_optimal_on_the_raw_rows(shape, seed):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(shape, seed):
     x, y = awkward_data(shape, seed)
-    rng, columns, unit = np.random.default_rng(seed), x.shape[1], 1 / x.std(axis=0)
-    weights, factor = rng.uniform(0.1, 3, len(y)), rng.uniform(0.2, 3, columns)
+    rng = np.random.default_rng(seed)
+    columns = x.shape[1]
+    unit = 1 / x.std(axis=0)
+    weights = rng.uniform(0.1, 3, len(y))
+    factor = rng.uniform(0.2, 3, columns)
     factor[[1, 7]] = 0
     low = rng.choice([-np.inf, 0, -0.2], columns) * unit
     high = rng.choice([np.inf, np.inf, 0.3], columns) * unit
     low[0] = 0.1 * unit[0]
     if seed == 3:
-        low, high = np.full(columns, -np.inf), np.full(columns, np.inf)
+        low = np.full(columns, -np.inf)
+        high = np.full(columns, np.inf)
     fitter = fitter_for(x, y, weights, factor=factor, low=low, high=high)
     assert_optimal(fitter, x, y, weights=weights, factor=factor, bounds=(low, high))
 
@@ -98,8 +103,9 @@ def test_the_certificate_measures_a_wrong_answer_as_the_raw_rows_do():
     x, y = correlated_data(100, 8, seed=0)
     fitter = fitter_for(x, y)
     coef = fitter.fit(net(0.5), [0.2]).coefficients[0] + 0.01
-    u, penalty = (coef * x.std(axis=0))[None], np.array([0.1])
-    measured = violations(fitter.objective().problem, u, penalty, penalty)[0]
+    u = (coef * x.std(axis=0))[None]
+    penalty = np.array([0.1])
+    measured = fitter.objective().violations(u, penalty, penalty)[0]
     intercept = y.mean() - x.mean(axis=0) @ coef
     assert measured == pytest.approx(kkt_from_rows(x, y, coef, intercept, 0.1, 0.1))
     assert measured > 0.1
@@ -107,10 +113,8 @@ def test_the_certificate_measures_a_wrong_answer_as_the_raw_rows_do():
 
 @pytest.mark.parametrize("damage", [1.0001, np.nan])
 def test_a_fit_that_cannot_be_certified_is_never_returned(monkeypatch, damage):
-    real = sparse_path.active_set_path
-    monkeypatch.setattr(
-        sparse_path, "active_set_path", lambda *given, **named: real(*given, **named) * damage
-    )
+    undamaged = lasso.active_set_path
+    monkeypatch.setattr(lasso, "active_set_path", lambda *arguments: undamaged(*arguments) * damage)
     with pytest.raises(FitError, match="cannot be certified"):
         fitter_for(*correlated_data(100, 8, seed=0)).fit(LASSO, [0.1])
 
@@ -120,7 +124,8 @@ def test_on_orthogonal_columns_each_penalty_has_its_closed_form():
     z = rng.standard_normal((80, 5))
     z = np.linalg.qr(z - z.mean(axis=0))[0] * np.sqrt(80)
     y = z @ [3, -2, 1, 0.2, 0] + rng.standard_normal(80)
-    fitter, ols = fitter_for(z, y), z.T @ y / 80
+    fitter = fitter_for(z, y)
+    ols = z.T @ y / 80
     soft = np.sign(ols) * np.maximum(np.abs(ols) - 0.5, 0)
     relaxed = RelaxedLasso(gamma=0.25)
     for penalty, alpha, expected in (
@@ -174,7 +179,7 @@ def test_wide_data_never_form_the_whole_gram_matrix():
     ):
         for penalty, alphas in spec.grids(fitter, [1]).items():
             fitter.fit(penalty, alphas)
-    loss = fitter.objective().problem.loss
+    loss = fitter.objective().least_squares
     assert loss.wide
     assert "gram" not in vars(loss)
 
@@ -183,13 +188,11 @@ def test_wide_data_never_form_the_whole_gram_matrix():
 @pytest.mark.parametrize("penalty", [LASSO, net(0.5)])
 def test_a_warm_start_ends_where_a_cold_one_does(shape, penalty):
     objective = fitter_for(*awkward_data(shape, 0)).objective()
-    problem = objective.problem
-    alphas, every = (
-        penalty.alpha_max(problem) * np.array([0.3, 0.1, 0.05]),
-        np.arange(problem.width),
-    )
-    cold = penalty.solve(objective, alphas).on(every)
+    alphas = penalty.alpha_max(objective) * np.array([0.3, 0.1, 0.05])
+    weights = Weights(*penalty.weights(alphas, 1.0))
+    every = np.arange(objective.problem.width)
+    cold = lasso.lasso_path(objective.problem, weights).on(every)
     for start in (cold[0], -cold[2]):
-        warm = penalty.solve(objective, alphas[1:], start=start)
+        warm = lasso.lasso_path(objective.problem, weights[1:], start=start)
         assert warm.kkt.max() <= 1e-6
         assert_allclose(warm.on(every), cold[1:], atol=1e-7)

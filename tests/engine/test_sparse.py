@@ -6,16 +6,17 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 from regx import PenalizedClassifierCV, PenalizedRegressorCV, RegxError
+from regx.engine import plan
 from regx.engine.fitter import Design, Fitter
 from regx.engine.penalties import PENALTIES
 from regx.engine.pool import Pool
-from regx.engine.rows import lanes
+from regx.engine.rows import sparse_products
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.compressed import compressed
 from regx.engine.rows.samples import Sample
-from regx.engine.solvers import iterative_path
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
 
@@ -25,12 +26,13 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best alpha")
 
 
 def words(rows, columns, density=0.04, seed=0):
-    """It ends with a column far from zero, a near-copy of it, a constant and a small category."""
+    """Return sparse x, y and weights.
+
+    x ends with a column far from zero, a near-copy of it, a constant and a small category.
+    """
     rng = np.random.default_rng(seed)
-    x, year = (
-        scipy.sparse.random_array((rows, columns), density=density, rng=rng),
-        rng.normal(size=rows),
-    )
+    x = scipy.sparse.random_array((rows, columns), density=density, rng=rng)
+    year = rng.normal(size=rows)
     full = [2000 + year, year + 0.01 * rng.normal(size=rows), np.ones(rows)]
     full = np.column_stack([*full, np.eye(4)[rng.integers(4, size=rows)]])
     y = 3 * x.tocsr()[:, :20].sum(axis=1) + year + full[:, -1] + rng.normal(size=rows)
@@ -39,15 +41,14 @@ def words(rows, columns, density=0.04, seed=0):
 
 @pytest.fixture
 def only_iterative(monkeypatch):
-    """As for a table that is too large for the exact solvers."""
-    monkeypatch.setattr(iterative_path, "FEW_CANDIDATES", 0)
-    monkeypatch.setattr(iterative_path, "MOST_EXACT", 0)
+    """Keep the exact solvers from taking over, as on a table that is too large for them."""
+    monkeypatch.setattr(plan, "FEW_CANDIDATES", 0)
+    monkeypatch.setattr(plan, "MOST_EXACT", 0)
 
 
 def assert_agree(estimator, x, y, weights, atol=1e-8):
-    sparse, dense = (
-        type(estimator)(**estimator.get_params()).fit(own, y, weights) for own in (x, x.toarray())
-    )
+    sparse = clone(estimator).fit(x, y, weights)
+    dense = clone(estimator).fit(x.toarray(), y, weights)
     assert np.count_nonzero(dense.coef_) > 5
     for name in ("coef_", "deviance_path_", "alphas_"):
         assert_allclose(getattr(sparse, name), getattr(dense, name), rtol=atol, atol=atol)
@@ -59,18 +60,20 @@ def assert_agree(estimator, x, y, weights, atol=1e-8):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("count", [1, 8, 11])
-def test_products_in_lanes_are_scipys(dtype, count):
-    x, rng = compressed(words(50, 30)[0][:, :30]).astype(dtype), np.random.default_rng(0)
-    slopes, weights = rng.normal(size=(count, 30)), rng.normal(size=(count, 50))
+def test_sparse_products_are_scipys(dtype, count):
+    x = compressed(words(50, 30)[0][:, :30]).astype(dtype)
+    rng = np.random.default_rng(0)
+    slopes = rng.normal(size=(count, 30))
+    weights = rng.normal(size=(count, 50))
     close = {"atol": 100 * np.finfo(dtype).eps}
-    assert_allclose(lanes.times(x, slopes), slopes @ x.T, **close)
-    assert_allclose(lanes.sums(x, weights), weights @ x, **close)
-    assert_allclose(lanes.squared(x, slopes), slopes @ x.T @ x, **close)
+    assert_allclose(sparse_products.times(x, slopes), slopes @ x.T, **close)
+    assert_allclose(sparse_products.transpose_times(x, weights), weights @ x, **close)
+    assert_allclose(sparse_products.gram_times(x, slopes), slopes @ x.T @ x, **close)
 
 
 @pytest.mark.parametrize("columns", [40, 1100])
 @pytest.mark.parametrize(
-    "given",
+    "settings",
     [
         {"model": "lasso"},
         {"model": "lasso", "alphas": 12, "scale": False},
@@ -82,12 +85,12 @@ def test_products_in_lanes_are_scipys(dtype, count):
     ],
     ids=str,
 )
-def test_least_squares_on_a_sparse_matrix_is_that_on_the_dense_one(columns, given):
-    assert_agree(PenalizedRegressorCV(cv=2, **given), *words(300, columns))
+def test_least_squares_on_a_sparse_matrix_is_that_on_the_dense_one(columns, settings):
+    assert_agree(PenalizedRegressorCV(cv=2, **settings), *words(300, columns))
 
 
 @pytest.mark.parametrize(
-    "given",
+    "settings",
     [
         {},
         {"model": "elastic_net", "l1_ratio": 0.5},
@@ -96,8 +99,8 @@ def test_least_squares_on_a_sparse_matrix_is_that_on_the_dense_one(columns, give
     ],
     ids=str,
 )
-def test_the_iterative_solver_gives_what_the_exact_one_does(only_iterative, given):
-    estimator = PenalizedRegressorCV(alphas=np.geomspace(1, 0.03, 10), cv=2, **given)
+def test_the_iterative_solver_gives_what_the_exact_one_does(only_iterative, settings):
+    estimator = PenalizedRegressorCV(alphas=np.geomspace(1, 0.03, 10), cv=2, **settings)
     assert_agree(estimator, *words(600, 1100))
 
 
@@ -112,17 +115,18 @@ def test_classes_on_a_narrow_sparse_matrix_are_those_on_the_dense_one(classes):
 @pytest.mark.parametrize("target", ["two classes", "three classes", "count"])
 def test_other_families_agree_as_far_as_the_dense_fit_is_certified(only_iterative, target, model):
     x, y, weights = words(300, 1000, density=0.1)
-    given = {"model": model, "alphas": [300.0] if model == "ridge" else [0.06, 0.04], "cv": 2}
-    estimator = PenalizedClassifierCV(**given)
+    settings = {"model": model, "alphas": [300.0] if model == "ridge" else [0.06, 0.04], "cv": 2}
+    estimator = PenalizedClassifierCV(**settings)
     if target == "count":
-        estimator, y = PenalizedRegressorCV(family="poisson", **given), np.maximum(y // 3, 0)
+        estimator = PenalizedRegressorCV(family="poisson", **settings)
+        y = np.maximum(y // 3, 0)
     else:
         y = np.digitize(y, [3] if target == "two classes" else [2, 4])
     assert_agree(estimator, x, y, weights, atol=1e-5)
 
 
 def test_a_large_sparse_matrix_is_never_dense_and_its_fit_is_optimal(only_iterative, monkeypatch):
-    monkeypatch.setattr(iterative_path, "SMALL_CELLS", 0)
+    monkeypatch.setattr(plan, "SMALL_CELLS", 0)
     x, y, _ = words(6000, 20_000, density=0.002)
     PenalizedRegressorCV(alphas=[0.5], cv=2).fit(x[:1200], y[:1200])
     tracemalloc.start()
@@ -143,7 +147,8 @@ def test_a_large_sparse_matrix_is_never_dense_and_its_fit_is_optimal(only_iterat
 def test_entries_that_are_listed_twice_add_up_and_the_matrix_is_left_alone():
     x, y, _ = words(100, 20, density=0.2)
     parts = x.data.repeat(2) / 2, x.indices.repeat(2), 2 * x.indptr
-    twice, estimator = scipy.sparse.csr_matrix(parts, x.shape), PenalizedRegressorCV(alphas=[0.1])
+    twice = scipy.sparse.csr_matrix(parts, x.shape)
+    estimator = PenalizedRegressorCV(alphas=[0.1])
     assert_allclose(estimator.fit(twice, y).coef_, estimator.fit(x.tocoo(), y).coef_, atol=1e-12)
     assert (twice.nnz, twice.sum()) == (2 * x.nnz, pytest.approx(x.sum()))
 
@@ -159,7 +164,8 @@ def test_an_entry_that_is_not_finite_is_refused(kind, value, named):
 
 @pytest.mark.parametrize("model", ["lasso", "ridge"])
 def test_a_matrix_with_no_entries_predicts_the_mean(model):
-    x, y = scipy.sparse.csr_array((1200, 1100)), np.arange(1200) % 4 // 3
+    x = scipy.sparse.csr_array((1200, 1100))
+    y = np.arange(1200) % 4 // 3
     assert_allclose(PenalizedRegressorCV(model).fit(x, y).predict(x), 0.25)
     assert_allclose(PenalizedClassifierCV(model).fit(x, y).predict_proba(x)[:, 1], 0.25)
 
@@ -175,20 +181,19 @@ def test_no_penalty_on_too_many_sparse_columns_is_refused():
 
 
 def levels_fitters(scale=1.0):
-    """Nested and crossed categories and a number with gaps: compressed, and then dense."""
+    """Return x, y, and a compressed and a dense fitter, for nested and crossed categories."""
     rng = np.random.default_rng(0)
-    shop, item, price = (
-        rng.integers(60, size=5000),
-        rng.integers(1000, size=5000),
-        rng.normal(size=5000),
-    )
+    shop = rng.integers(60, size=5000)
+    item = rng.integers(1000, size=5000)
+    price = rng.normal(size=5000)
     y = rng.normal(size=60)[shop] + rng.normal(size=1000)[item] + price + rng.normal(size=5000)
     x = np.column_stack([shop, item, item % 7, np.where(rng.random(5000) < 0.1, np.nan, price)])
     named = (Variable(str(n), tuple(map(str, range(n)))) for n in (60, 1000, 7))
-    variables, rows = [*named, Variable("price", filler=0.0)], Rows.of(Block(x, scale * y), Pool())
+    variables = [*named, Variable("price", filler=0.0)]
+    rows = Rows.of(Block(x, scale * y), Pool())
     bases = Basis(variables, rows=5000), Basis(variables)
-    assert [basis.is_past_gram for basis in bases] == [True, False]
-    return x, scale * y, [Fitter(Design.of(own), Sample.of(rows, own)) for own in bases]
+    assert [basis.compressed for basis in bases] == [True, False]
+    return x, scale * y, [Fitter(Design.of(basis), Sample.of(rows, basis)) for basis in bases]
 
 
 @pytest.mark.parametrize(
@@ -200,7 +205,7 @@ def test_levels_as_codes_fit_as_their_dense_columns_do(model, alphas):
     paths = [fitter.fit(PENALTIES[model](), alphas) for fitter in fitters]
     # Between nested levels the lasso has many solutions, but they all fit the same.
     sparse, dense = (
-        own.preparation.transform(x) @ own.coefficients.T + own.intercepts for own in paths
+        path.preparation.transform(x) @ path.coefficients.T + path.intercepts for path in paths
     )
     assert_allclose(sparse, dense, atol=1e-5 if model == "group_lasso" else 1e-8)
 

@@ -11,8 +11,8 @@ from sklearn import metrics
 
 import regx
 from regx.engine.families import cox
+from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.rows import tiles
-from regx.engine.solvers.risk_sets import RiskSets
 
 from support import (
     CLASSES,

@@ -1,7 +1,7 @@
 """From rows and a penalty to certified coefficients: prepare, minimise, and check."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class Design:
 
     @staticmethod
     def of(basis: Basis, standardise: bool = True) -> "Design":
-        """Least squares, with no constraints yet."""
+        """Return the design of least squares, with no constraints yet."""
         return Design(Gaussian(), basis, standardise, Constraints.none(basis))
 
 
@@ -47,16 +47,20 @@ class Fitter:
     def __init__(
         self, design: Design, sample: Sample, leaked: Mapping[int, Preparation] | None = None
     ) -> None:
-        self.design, self.sample, self._leaked = design, sample, leaked or {}
+        self.design = design
+        self.sample = sample
+        self._leaked = leaked or {}
         self._objectives: dict[int, Objective] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitter, (self.design, self.sample, self._leaked)
 
     def objective(self, degree: int = 1) -> Objective:
+        """Return the family's loss on the sample, with the features prepared at this degree."""
         if degree not in self._objectives:
-            design, sample = self.design, self.sample
-            moments = sample.moments() if sample.partition.exact else sample.moments().squared()
+            design = self.design
+            sample = self.sample
+            moments = sample.moments_to_fit()
             preparation, features = learn_preparation(
                 design.basis, moments, degree, design.standardise, self._leaked.get(degree)
             )
@@ -83,7 +87,8 @@ class Fitter:
             solution = penalty.solve(objective, grid, max_groups)
         else:
             solution = penalty.solve(objective.take(order), grid, max_groups).renumbered(order)
-        if not (certified := solution.kkt <= TOLERANCE).all():
+        certified = solution.kkt <= TOLERANCE
+        if not certified.all():
             point = int(np.argmin(certified))
             raise FitError(
                 f"the {penalty.name} fit at alpha {grid[point]:.6g} cannot be certified: its "
@@ -93,14 +98,17 @@ class Fitter:
         return self._path(penalty, grid[: len(solution.u)], objective, solution)
 
     def deviance(self, path: CoefficientPath, sample: Sample | None = None) -> Vector:
-        """The mean deviance at each alpha, on other rows or on the fitter's own."""
+        """Return the mean deviance at each alpha, on other rows or on the fitter's own."""
         return np.asarray(self.design.family.errors(path, sample or self.sample)[0])
 
     def null_fit(self, penalty: Penalty) -> CoefficientPath:
-        """The fit with no features, as a point of this penalty."""
-        objective, none = self.objective(penalty.degree), np.zeros(0, dtype=np.int64)
+        """Return the fit with no features, as a point of this penalty."""
+        objective = self.objective(penalty.degree)
+        none = np.zeros(0, dtype=np.int64)
         at_mean = np.array([objective.null_intercept])
-        solution = Solution(none, np.zeros((1, 0, *at_mean.shape[1:])), np.zeros(1), True, at_mean)
+        solution = Solution(
+            none, np.zeros((1, 0, *at_mean.shape[1:])), np.zeros(1), at_mean=at_mean
+        )
         return self._path(penalty, np.array([np.inf]), objective, solution)
 
     def pool_for_fits(self, pool: Pool) -> Pool:
@@ -109,34 +117,38 @@ class Fitter:
     def _path(
         self, penalty: Penalty, alphas: Vector, objective: Objective, solution: Solution
     ) -> CoefficientPath:
-        by_class: tuple[CoefficientPath, ...] = ()
-        if solution.u.ndim == 3:
-            parts = zip(np.moveaxis(solution.u, 2, 0), solution.at_mean.T, strict=True)
-            each = (solution._replace(u=u, at_mean=at_mean) for u, at_mean in parts)
-            by_class = tuple(self._path(penalty, alphas, objective, own) for own in each)
-            lengths = np.sqrt(np.einsum("ijk,ijk->ij", solution.u, solution.u))
-            solution = solution._replace(u=lengths, at_mean=np.zeros(len(lengths)))
+        overall, of_classes = objective.split_by_class(solution)
+        by_class = [self._one_path(penalty, alphas, objective, part) for part in of_classes]
+        path = self._one_path(penalty, alphas, objective, overall)
+        return replace(path, by_class=tuple(by_class))
+
+    def _one_path(
+        self, penalty: Penalty, alphas: Vector, objective: Objective, solution: Solution
+    ) -> CoefficientPath:
         return CoefficientPath(
             penalty,
             alphas,
             objective.preparation,
             solution.support,
-            self._in_own_units(objective, solution),
+            self._unstandardised(objective, solution),
             solution.at_mean,
             solution.kkt,
             solution.unique,
-            by_class,
-            objective.training_rows,
+            training_rows=objective.training_rows,
         )
 
-    def _in_own_units(self, objective: Objective, solution: Solution) -> Matrix:
-        preparation, problem = objective.preparation, objective.problem
-        support, u, limits = solution.support, solution.u, self.design.constraints
-        deviation = preparation.deviation[support]
-        slopes = u / np.where(deviation > 0, deviation, 1.0)
-        if problem.bounded:
+    def _unstandardised(self, objective: Objective, solution: Solution) -> Matrix:
+        """Return the solution's slopes in the columns' units."""
+        support = solution.support
+        deviation = objective.preparation.deviation[support]
+        slopes = solution.u / np.where(deviation > 0, deviation, 1.0)
+        regulariser = objective.regulariser
+        if regulariser.bounded:
             # A coefficient at a bound is that bound, not the bound rescaled there and back.
-            ids = preparation.ids[support]
-            for scaled, bound in ((problem.low, limits.low), (problem.high, limits.high)):
-                slopes = np.where((u == scaled[support]) & (u != 0), bound[ids], slopes)
+            constraints = self.design.constraints
+            ids = objective.preparation.ids[support]
+            bounds = (regulariser.low, constraints.low), (regulariser.high, constraints.high)
+            for scaled, bound in bounds:
+                is_at_bound = (solution.u == scaled[support]) & (solution.u != 0)
+                slopes = np.where(is_at_bound, bound[ids], slopes)
         return slopes

@@ -48,6 +48,12 @@ class CoefficientPath:
         return dense
 
     @property
+    def points(self) -> Matrix:
+        """Alphas by the standardised coefficients of the support, and then `at_mean`."""
+        u = self.slopes * self.preparation.deviation[self.support]
+        return np.column_stack([u, self.at_mean])
+
+    @property
     def standardized(self) -> Matrix:
         return self.coefficients * self.preparation.deviation
 
@@ -66,13 +72,13 @@ class CoefficientPath:
         return float(self.kkt.max(initial=0.0))
 
     def at(self, point: int) -> "CoefficientPath":
-        """The path of one point."""
-        own = [point]
+        """Return the path of one point."""
+        only = [point]
         return replace(
             self,
-            alphas=self.alphas[own],
-            slopes=self.slopes[own],
-            at_mean=self.at_mean[own],
-            kkt=self.kkt[own],
+            alphas=self.alphas[only],
+            slopes=self.slopes[only],
+            at_mean=self.at_mean[only],
+            kkt=self.kkt[only],
             by_class=tuple(path.at(point) for path in self.by_class),
         )

@@ -44,15 +44,18 @@ class Route(Enum):
     ONE_THREAD = auto()
     THREADS = auto()
     LOCKSTEP = auto()
-    # The solvers for least squares. They also take a likelihood's exact Newton steps.
+    # The solvers for least squares. `EXACT` stands for the four after it, which also take a
+    # likelihood's exact Newton steps.
+    EXACT = auto()
     DECOMPOSITION = auto()
     ACTIVE_SET = auto()
     CANDIDATES = auto()
     DUAL = auto()
     BLOCK_DESCENT = auto()
     # The solvers for a likelihood, and their aids.
-    NEWTON = auto()
-    BLOCK_NEWTON = auto()
+    SHARED_NEWTON = auto()
+    GROUP_NEWTON = auto()
+    CLASS_NEWTON = auto()
     ROW_SPACE = auto()
     ONE_BY_ONE = auto()
     SINGLE_PRECISION = auto()
@@ -192,6 +195,11 @@ def squares_scatter(width: int) -> bool:
     return width <= GRAM_WIDTH
 
 
+def _keeps_scatter(basis: Shape) -> bool:
+    # Moments have one more column, for the target.
+    return basis.compressed and not squares_scatter(basis.width + 1)
+
+
 def quadratic_layout(*, is_sparse: bool, is_squared: bool) -> Route:
     """What least squares works on, given the form that its moments have."""
     if is_sparse:
@@ -299,13 +307,17 @@ FEW_CANDIDATES = 300
 MOST_EXACT = 3000
 
 
-def least_squares_solver(layout: Route, *, grouped: bool, is_smooth: bool) -> Route:
-    """The solver for a quadratic. Its penalty `is_smooth` if it has no L1 term and no bounds."""
+def least_squares_solver(layout: Route, *, grouped: bool) -> Route:
     if layout is Route.SCATTER:
         return _take(Route.QUASI_NEWTON)
-    if grouped:
-        return _take(Route.BLOCK_DESCENT)
-    return _take(Route.DECOMPOSITION if is_smooth else Route.ACTIVE_SET)
+    return _take(Route.BLOCK_DESCENT if grouped else Route.EXACT)
+
+
+def decomposes(*, has_l1: bool, bounded: bool) -> bool:
+    """Whether one decomposition serves a whole path. If not, the active set follows it."""
+    is_smooth = not (has_l1 or bounded)
+    _take(Route.DECOMPOSITION if is_smooth else Route.ACTIVE_SET)
+    return is_smooth
 
 
 def uses_candidates(width: int, *, wide: bool) -> bool:
@@ -313,9 +325,9 @@ def uses_candidates(width: int, *, wide: bool) -> bool:
     return _take_if(wide and width > DIRECT_WIDTH, Route.CANDIDATES)
 
 
-def solves_for_residuals(active: int, rows: int, *, is_possible: bool) -> bool:
-    """Whether an elastic net with so many active columns is solved in its dual form."""
-    return _take_if(is_possible and active > max(2 * rows, DUAL_WIDTH), Route.DUAL)
+def solves_for_residuals(active: int, rows: int) -> bool:
+    """Whether an elastic net with so many active columns had best be solved in its dual form."""
+    return _take_if(active > max(2 * rows, DUAL_WIDTH), Route.DUAL)
 
 
 def projects_out_free_columns(layout: Route) -> bool:
@@ -325,43 +337,42 @@ def projects_out_free_columns(layout: Route) -> bool:
 
 def check_fit_without_penalty(layout: Route, width: int) -> None:
     """Refuse a fit with no penalty on more sparse columns than the exact solvers take."""
-    if layout in (Route.SCATTER, Route.COMPRESSED_ROWS) and width > GRAM_WIDTH:
+    if layout is Route.SCATTER or (layout is Route.COMPRESSED_ROWS and width > GRAM_WIDTH):
         raise FitError(
             f"up to {GRAM_WIDTH:,} sparse features can go with no penalty, and here {width:,} do.",
             "give them a penalty: a small alpha or penalty factor will do.",
         )
 
 
-def likelihood_solver(
-    layout: Route,
-    storage: Route,
-    rows: int,
-    width: int,
-    *,
-    penalised: bool,
-    is_smooth: bool,
-    separable: bool,
-) -> Route:
-    """The solver for a likelihood's path.
+def avoids_hessians(layout: Route, storage: Route, width: int, *, penalised: bool) -> bool:
+    """Whether a likelihood's path takes the quasi-Newton method, in place of Newton's.
 
-    `penalised` says that every point of it has a penalty, `is_smooth` that there is no L1 term and
-    no bound, and `separable` that each coefficient is penalised by itself.
+    That needs held rows and a penalty at every point. A fit that neither can take is refused.
     """
-    held = storage is Route.HELD_TILES
-    if layout is Route.COMPRESSED_ROWS:
-        if width > GRAM_WIDTH and not held:
-            raise RegxError(
-                "outside least squares, a model with so many levels holds its rows in memory, up "
-                f"to {HELD_COMPRESSED_CELLS // 2:,} rows times columns.",
-                "use fewer rows or columns, or pool rare levels with features.max_levels.",
-            )
-        if not penalised:
-            check_fit_without_penalty(layout, width)
-        elif held and width > min(HESSIAN_WIDTH, GRAM_WIDTH):
-            return _take(Route.QUASI_NEWTON)
-    if rows < width and is_smooth:
-        return _take(Route.ROW_SPACE)
-    return _take(Route.NEWTON if separable else Route.BLOCK_NEWTON)
+    if layout is not Route.COMPRESSED_ROWS:
+        return False
+    is_held = storage is Route.HELD_TILES
+    if width > GRAM_WIDTH and not is_held:
+        raise RegxError(
+            "outside least squares, a model with so many levels holds its rows in memory, up "
+            f"to {HELD_COMPRESSED_CELLS // 2:,} rows times columns.",
+            "use fewer rows or columns, or pool rare levels with features.max_levels.",
+        )
+    if not penalised:
+        check_fit_without_penalty(layout, width)
+    is_large = width > min(HESSIAN_WIDTH, GRAM_WIDTH)
+    return _take_if(is_large and is_held and penalised, Route.QUASI_NEWTON)
+
+
+def works_in_row_space(*, wide: bool, has_l1: bool, bounded: bool) -> bool:
+    """Whether a likelihood is minimised on the span of its rows, which has fewer directions."""
+    return _take_if(wide and not (has_l1 or bounded), Route.ROW_SPACE)
+
+
+def newton_solver(contrasts: int, *, grouped: bool) -> Route:
+    if contrasts > 1:
+        return _take(Route.CLASS_NEWTON)
+    return _take(Route.GROUP_NEWTON if grouped else Route.SHARED_NEWTON)
 
 
 def passes_are_costly(storage: Route) -> bool:
@@ -378,9 +389,9 @@ def starts_in_single_precision(rows: int) -> bool:
     return _take_if(rows >= SINGLE_PRECISION_ROWS, Route.SINGLE_PRECISION)
 
 
-def starts_with_sweeps(*, wide: bool, is_multinomial_lasso: bool) -> bool:
-    """Whether coordinate descent comes first. On few rows a sweep costs far less than a Hessian."""
-    return _take_if(wide and is_multinomial_lasso, Route.SWEEPS)
+def starts_with_sweeps(*, wide: bool, is_lasso: bool) -> bool:
+    """Whether classes start with coordinate descent, which on few rows costs less than a Hessian."""
+    return _take_if(wide and is_lasso, Route.SWEEPS)
 
 
 def check_class_hessian_fits(coefficients: int) -> None:
@@ -432,9 +443,14 @@ CELLS_PER_ADDITIVE_COLUMN = 20
 PURSUIT_WORK = 2e10
 
 
-def has_short_grid(layout: Route, rows: float) -> bool:
+def has_short_grid(basis: Shape, rows: float) -> bool:
     """Whether an automatic grid ends soon after the likely best alpha: the smallest cost most."""
-    return layout is Route.SCATTER and rows > GRAM_WIDTH
+    return _keeps_scatter(basis) and rows > GRAM_WIDTH
+
+
+def can_factor_rows(basis: Shape) -> bool:
+    """Whether an ill-conditioned fit may go back to the rows, which a QR factor makes dense."""
+    return not basis.compressed
 
 
 def tries_every_mix(basis: Shape, family: FamilyTraits) -> bool:
@@ -467,7 +483,7 @@ def noise_pairs(basis: Shape, pairs: int) -> int:
 
 def lists_every_level(basis: Shape) -> bool:
     """Whether effects and joint tests take all of a large category's levels, or its commonest."""
-    return not basis.compressed or squares_scatter(basis.width + 1)
+    return not _keeps_scatter(basis)
 
 
 def compares_every_level(layout: Route) -> bool:

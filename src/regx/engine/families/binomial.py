@@ -34,7 +34,7 @@ class Binomial(GeneralisedLinear):
         against = (1 - 2 * y) * eta
         return np.asarray(2 * (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against)))))
 
-    def descent(self, y: Array, eta: Array) -> Array:
+    def negative_gradient(self, y: Array, eta: Array) -> Array:
         # This is y less its probability, in a form that keeps its digits near 0 and 1 alike.
         sign = 2 * y - 1
         eta *= sign

@@ -2,30 +2,31 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Distribution
-from regx.engine.families.generalised import LikelihoodFamily, MaximumLikelihood
+from regx.engine.families.generalised import NO_FEATURES, OnePredictorFamily
 from regx.engine.families.metrics import Errors
 from regx.engine.families.ranking import concordance
 from regx.engine.families.tweedie import Poisson
+from regx.engine.losses.partial_likelihood import PartialLikelihood
+from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.samples import Sample
-from regx.engine.rows.tiles import HELD_CELLS, Frame, HeldTiles
-from regx.engine.solvers.coordinates import Coordinates
-from regx.engine.solvers.partial_likelihood import PartialLikelihood
-from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
-from regx.errors import RegxError
+from regx.engine.tiles.coordinates import Coordinates
+from regx.engine.tiles.frame import frame_of
+from regx.engine.tiles.table import HeldTiles
 
 
 class BaselineHazard(NamedTuple):
@@ -45,21 +46,14 @@ class _Baseline(NamedTuple):
 
 
 class _Training(NamedTuple):
+    """The rows that a fit was made on, whose risk sets any other rows are scored in."""
+
     sample: Sample
     likelihood: PartialLikelihood
 
 
 @dataclass(frozen=True)
-class _PartialObjective(MaximumLikelihood):
-    training: _Training
-
-    @property
-    def training_rows(self) -> _Training:
-        return self.training
-
-
-@dataclass(frozen=True)
-class Cox(LikelihoodFamily):
+class Cox(OnePredictorFamily):
     can_separate = True
     has_risk_sets = True
 
@@ -68,57 +62,48 @@ class Cox(LikelihoodFamily):
         """Row by row it is a count of 0 or 1, whose exposure is the baseline hazard so far."""
         return Poisson()
 
-    @staticmethod
-    def can_hold(cells: int) -> bool:
-        return cells <= HELD_CELLS
-
-    @staticmethod
-    def check_size(cells: int) -> None:
-        if not Cox.can_hold(cells):
-            raise RegxError(
-                f"a Cox model holds its rows in memory, up to {HELD_CELLS:,} cells once categories "
-                f"are expanded, and this table has {cells:,}.",
-                "use fewer rows or columns, or pool rare levels with features.max_levels.",
-            )
+    can_hold = staticmethod(plan.holds_risk_sets)  # TEMPORARY
+    check_size = staticmethod(plan.check_risk_sets_fit)  # TEMPORARY
 
     def null_intercept(self, mean: float) -> float:
-        """The partial likelihood has no intercept, and is undefined if no row has an event."""
+        """Return 0, as the partial likelihood has no intercept; or infinity if there is no event."""
         return 0.0 if mean > 0 else math.inf
 
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
-        found = cast(
-            MaximumLikelihood, super().objective(sample, preparation, features, constraints)
-        )
-        training = _Training(sample, cast(PartialLikelihood, found.likelihood))
-        return _PartialObjective(**vars(found), training=training)
+        objective = super().objective(sample, preparation, features, constraints)
+        training = _Training(sample, cast(PartialLikelihood, objective.problem.loss))
+        return replace(objective, training_rows=training)
 
     def likelihood(self, sample: Sample, preparation: Preparation) -> PartialLikelihood:
         partition = sample.partition
-        self.check_size(
-            sum(own.rows for own in partition.moments) * partition.source.basis.cells_per_row
-        )
-        block = Block.joined(list(sample.map(lambda own: own)))
+        plan.check_risk_sets_fit(partition.row_count * partition.source.basis.cells_per_row)
+        block = Block.joined(list(sample.map(lambda block: block)))
         order, sets = self.risk_sets(block)
-        frame = Frame.of(sample.partition, self.distribution.precision)
-        tiles, coordinates = (
-            HeldTiles([frame.tile(block.take(order))]),
-            Coordinates.of(preparation, frame),
+        frame = frame_of(partition, self.distribution.precision)
+        return PartialLikelihood(
+            distribution=sets,
+            tiles=HeldTiles([frame.tile(block.take(order))]),
+            layout=plan.row_layout(preparation.basis),
+            coordinates=Coordinates.of(preparation, frame),
+            row_count=len(order),
+            weight=float(sets.weights.sum()),
         )
-        return PartialLikelihood(sets, tiles, coordinates, len(order), float(sets.weights.sum()))
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets]:
         return _sorted_sets(cast(Vector, block.duration), block.y, block.weights_or_ones)
 
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
         return self._added_deviance(
-            path.training_rows, sample, path.preparation, path.support, _points(path)
+            path.training_rows, sample, path.preparation, path.support, path.points
         )
 
     def null_errors(self, objective: Objective, sample: Sample) -> Vector:
-        given = objective.training_rows, sample, objective.preparation
-        return self._added_deviance(*given, np.zeros(0, np.int64), np.zeros((1, 1)))[:, 0]
+        errors = self._added_deviance(
+            objective.training_rows, sample, objective.preparation, NO_FEATURES, np.zeros((1, 1))
+        )
+        return errors[:, 0]
 
     def _added_deviance(
         self,
@@ -128,50 +113,53 @@ class Cox(LikelihoodFamily):
         support: Index,
         points: Matrix,
     ) -> Matrix:
-        """What the sample's rows add to the deviance of the training rows, for each unit of weight.
+        """Return, twice, what the sample adds to the training rows' deviance, per unit of weight.
 
         By themselves, a few rows would have next to no risk sets (Verweij and van Houwelingen).
         """
-        known, eta = (
-            training.likelihood.risk_sets,
-            training.likelihood.take(support).predictors(points),
+        known = training.likelihood.distribution
+        eta = training.likelihood.take(support).predictors(points)
+        deviance = known.partial_deviance(eta) @ known.weights
+        if sample == training.sample:
+            return np.tile(deviance / training.likelihood.weight, (2, 1))
+        further = self.likelihood(sample, preparation).take(support)
+        order, sets = _sorted_sets(
+            np.append(known.times, further.distribution.times),
+            np.append(known.events, further.distribution.events),
+            np.append(known.weights, further.distribution.weights),
         )
-        added, weight = known.partial_deviance(eta) @ known.weights, training.likelihood.weight
-        if sample != training.sample:
-            new = self.likelihood(sample, preparation).take(support)
-            both = (
-                np.append(getattr(known, own.name), getattr(new.risk_sets, own.name))
-                for own in fields(known)
-            )
-            order, sets = _sorted_sets(*both)
-            eta = np.hstack([eta, new.predictors(points)]).take(order, axis=1)
-            added, weight = sets.partial_deviance(eta) @ sets.weights - added, new.weight
-        return np.array([added / weight] * 2)
+        eta = np.hstack([eta, further.predictors(points)]).take(order, axis=1)
+        added = sets.partial_deviance(eta) @ sets.weights - deviance
+        return np.tile(added / further.weight, (2, 1))
 
     def baseline(self, fit: CoefficientPath) -> _Baseline:
         likelihood = fit.training_rows.likelihood
-        sets = likelihood.risk_sets
-        eta = likelihood.take(fit.support).predictors(_points(fit))[0]
-        steps, own = sets.hazard_steps(eta)[:, ::-1]
+        sets = likelihood.distribution
+        eta = likelihood.take(fit.support).predictors(fit.points)[0]
+        steps, steps_of_events = sets.hazard_steps(eta)[:, ::-1]
         times = sets.times[sets.starts[:-1]][::-1]
         # The last time is kept, to show how far the rows were followed.
         kept = (steps > 0) | (times == times[-1])
         hazards = steps.cumsum()[kept]
-        return _Baseline(BaselineHazard(times[kept], hazards), hazards - (steps - own)[kept])
+        of_events = hazards - (steps - steps_of_events)[kept]
+        return _Baseline(BaselineHazard(times[kept], hazards), of_events)
 
     def row_by_row(self, rows: Predicted, baselines: Sequence[_Baseline]) -> Predicted:
-        whole, run = np.empty((2, len(rows.y)))
-        for k in np.unique(rows.labels).tolist():
-            own, (baseline, of_events) = rows.labels == k, baselines[k]
-            whole[own] = baseline.at(times := rows.duration[own])
-            tied = (rows.observed[own] > 0) & np.isin(times, baseline.times)
-            found = np.where(tied, baseline._replace(hazards=of_events).at(times), whole[own])
+        # The baseline hazard up to each row's time, and as much of it as the row has run.
+        hazard, run = np.empty((2, len(rows.y)))
+        for label in np.unique(rows.labels).tolist():
+            of_fit = rows.labels == label
+            baseline, of_events = baselines[label]
+            times = rows.duration[of_fit]
+            hazard[of_fit] = baseline.at(times)
+            is_tied = (rows.observed[of_fit] > 0) & np.isin(times, baseline.times)
+            if_tied = BaselineHazard(baseline.times, of_events).at(times)
             # A row can end before the first event of training, and still have run some risk.
-            run[own] = np.maximum(found, of_events[0] / 2)
-        return rows._replace(eta=rows.predictors[:, 0] + np.log(run), exposure=run, hazard=whole)
+            run[of_fit] = np.maximum(np.where(is_tied, if_tied, hazard[of_fit]), of_events[0] / 2)
+        return rows._replace(eta=rows.predictors[:, 0] + np.log(run), exposure=run, hazard=hazard)
 
     def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        """The deviances are those of these rows' own risk sets."""
+        """Return the errors with the concordance, and the deviances of these rows' risk sets."""
         order, sets = _sorted_sets(rows.duration, rows.observed, rows.weights)
         eta = np.array([rows.predictors[order, 0], rows.offset[order]])
         deviance, null = sets.partial_deviance(eta) @ sets.shares
@@ -182,7 +170,3 @@ class Cox(LikelihoodFamily):
 def _sorted_sets(times: Vector, events: Vector, weights: Vector) -> tuple[Index, RiskSets]:
     order = RiskSets.order_of(times, events)
     return order, RiskSets(times[order], events[order], weights[order])
-
-
-def _points(path: CoefficientPath) -> Matrix:
-    return np.column_stack([path.slopes * path.preparation.deviation[path.support], path.at_mean])

@@ -9,6 +9,7 @@ import numpy as np
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.families.metrics import Errors
+from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
@@ -16,7 +17,6 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.samples import Sample
-from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
 
@@ -32,37 +32,34 @@ class Distribution(ABC):
 
     @abstractmethod
     def allows(self, y: Vector) -> Mask:
-        """Which of these values the target can have."""
+        """Return which of these values the target can have."""
 
     @abstractmethod
     def link(self, mean: float) -> float:
-        """The linear predictor at which the target has this mean."""
+        """Return the linear predictor at which the target has this mean."""
 
     @abstractmethod
     def expected(self, eta: Matrix) -> Matrix:
-        """The target's mean where the linear predictor is `eta`: the inverse of the link."""
+        """Return the target's mean where the linear predictor is `eta`: the inverse of the link."""
 
     @abstractmethod
     def variance(self, mean: Vector) -> Vector:
-        """How the target's variance follows its mean, up to a constant factor."""
+        """Return how the target's variance follows its mean, up to a constant factor."""
 
     @abstractmethod
     def unit_deviance(self, y: Array, eta: Array) -> Array:
-        """Each row's deviance."""
+        """Return each row's deviance."""
 
     @abstractmethod
-    def descent(self, y: Array, eta: Array) -> Array:
-        """Minus the derivative of half of each row's deviance. It may overwrite `eta`."""
-
     def negative_gradient(self, y: Array, eta: Array) -> Array:
-        return self.descent(y, eta)
+        """Return minus the derivative of half of each row's deviance. It may overwrite `eta`."""
 
     @abstractmethod
     def curvature(self, y: Array, eta: Array) -> Array:
-        """The second derivative of half of each row's deviance."""
+        """Return the second derivative of half of each row's deviance."""
 
     def precision(self, block: Block) -> Vector:
-        """How much each row's deviance counts, apart from its weight."""
+        """Return how much each row's deviance counts, apart from its weight."""
         return np.ones(len(block.y))
 
 
@@ -87,19 +84,19 @@ class Family(ABC):
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
-        """`features` are the moments of the sample's prepared rows."""
+        """Return the loss on the sample. `features` are the moments of its prepared rows."""
 
     @abstractmethod
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
-        """Each point's mean deviance on any rows, and then each one's mean squared error."""
+        """Return two rows: each point's mean deviance on a sample, and its mean squared error."""
 
     @abstractmethod
     def null_errors(self, objective: Objective, sample: Sample) -> Vector:
-        """The same two, for a fit with no features to the objective's own rows."""
+        """Return the two `errors` on a sample of the objective's fit with no features."""
 
     @abstractmethod
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
-        """Where many fits to samples like this one had best run."""
+        """Return where many fits to samples like this one had best run."""
 
     # The rest matters only where the loss is not a sum over rows that have one predictor each.
 
@@ -109,34 +106,34 @@ class Family(ABC):
         return 1
 
     def baseline(self, fit: CoefficientPath) -> Any:
-        """What a prediction needs of a fit, beside its coefficients."""
+        """Return what a prediction needs of a fit, beside its coefficients."""
         return None
 
     def row_by_row(self, rows: Predicted, baselines: Sequence[Any]) -> Predicted:
-        """The rows as one target and one predictor each, which `distribution` can take.
+        """Return the rows as one target and one predictor each, which `distribution` can take.
 
         A row's label is the place of its fit's baseline.
         """
         return rows._replace(eta=rows.predictors[:, 0])
 
     def row_losses(self, rows: Predicted) -> dict[str, Vector]:
-        """Any of `Errors` for each row, where they are not those that `row_by_row` would give."""
+        """Return each row's losses, by field of `Errors`, where `row_by_row` would give others."""
         return {}
 
     def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        """With those that are no means over single rows, such as the AUC."""
+        """Return the errors with those added that are no means over rows, such as the AUC."""
         return errors
 
     def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:
-        """For each linear predictor, the rows' weighted `descent` and `curvature`."""
+        """Yield for each linear predictor the rows' weighted `negative_gradient` and `curvature`."""
         distribution = self.distribution
         eta = np.clip(rows.eta, -distribution.farthest, distribution.farthest)
         weights = rows.weights * rows.precision
         curvatures = weights * distribution.curvature(rows.y, eta)
         with np.errstate(over="ignore"):
-            residuals = weights * distribution.descent(rows.y, eta)
+            residuals = weights * distribution.negative_gradient(rows.y, eta)
         yield residuals, curvatures
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets] | None:
-        """If the rows are compared with each other: their order for that, and the sets."""
+        """Return the rows' order and their risk sets, if the loss compares them with each other."""
         return None

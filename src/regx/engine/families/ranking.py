@@ -27,7 +27,8 @@ def concordance(times: Vector, events: Vector, eta: Vector, weights: Vector) -> 
 
     A tie in risk counts half. A row that is censored at an event's time outlasted it.
     """
-    order, ranks = np.lexsort((events, -times)), np.unique(eta, return_inverse=True)[1]
+    order = np.lexsort((events, -times))
+    ranks = np.unique(eta, return_inverse=True)[1]
     changes = np.diff([times[order], events[order]], prepend=np.inf, append=np.inf).any(axis=0)
     right, pairs = _ordered_pairs(
         ranks[order], events[order], weights[order], np.flatnonzero(changes)
@@ -40,22 +41,23 @@ def _ordered_pairs(
     ranks: Index, events: Vector, weights: Vector, starts: Index
 ) -> tuple[float, float]:
     """From the longest time down, with the weights at each rank so far in a Fenwick tree."""
-    tree, at_rank, right, pairs, seen = (
-        np.zeros(len(ranks) + 1),
-        np.zeros(len(ranks)),
-        0.0,
-        0.0,
-        0.0,
-    )
+    tree = np.zeros(len(ranks) + 1)
+    at_rank = np.zeros(len(ranks))
+    right = 0.0
+    pairs = 0.0
+    seen = 0.0
     for k in range(len(starts) - 1):
         for i in range(starts[k], starts[k + 1]):
-            below, node = at_rank[ranks[i]] / 2, ranks[i]
+            below = at_rank[ranks[i]] / 2
+            node = ranks[i]
             while node > 0:
-                below, node = below + tree[node], node - (node & -node)
+                below = below + tree[node]
+                node = node - (node & -node)
             right += events[i] * weights[i] * below
             pairs += events[i] * weights[i] * seen
         for i in range(starts[k], starts[k + 1]):
-            seen, node = seen + weights[i], ranks[i] + 1
+            seen = seen + weights[i]
+            node = ranks[i] + 1
             at_rank[ranks[i]] += weights[i]
             while node < len(tree):
                 tree[node] += weights[i]

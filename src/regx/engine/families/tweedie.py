@@ -31,12 +31,13 @@ class Tweedie(GeneralisedLinear):
         return mean**self.power
 
     def unit_deviance(self, y: Array, eta: Array) -> Array:
-        p, (pull, push) = self.power, self._parts(y, eta)
+        p = self.power
+        pull, push = self._parts(y, eta)
         return np.asarray(
             2 * (y ** (2 - p) / ((1 - p) * (2 - p)) + pull / (p - 1) + push / (2 - p))
         )
 
-    def descent(self, y: Array, eta: Array) -> Array:
+    def negative_gradient(self, y: Array, eta: Array) -> Array:
         pull, push = self._parts(y, eta)
         return np.asarray(pull - push)
 
@@ -45,16 +46,17 @@ class Tweedie(GeneralisedLinear):
         return np.asarray((self.power - 1) * pull + (2 - self.power) * push)
 
     def precision(self, block: Block) -> Vector:
-        """Twice the exposure is two independent halves: twice the mean, and twice the variance.
+        """Return exposure^(power - 1), so that a row's variance is in proportion to its exposure.
 
-        The offset alone would make that 2^power times the variance, which this undoes.
+        Twice the exposure is two independent halves: twice the mean, and twice the variance. The
+        offset alone would make that 2^power times the variance.
         """
         if block.exposure is None:
             return super().precision(block)
         return block.exposure ** (self.power - 1)
 
     def _parts(self, y: Array, eta: Array) -> tuple[Array, Array]:
-        """y mean^(1 - power), which pulls the predictor up, and mean^(2 - power), which pushes."""
+        """Return y mean^(1 - power), which pulls the predictor up, and mean^(2 - power)."""
         p = self.power
         # The cap keeps a zero target from meeting an infinity.
         cap = math.floor(math.log(np.finfo(eta.dtype).max))
@@ -69,7 +71,7 @@ class Poisson(Tweedie):
     def unit_deviance(self, y: Array, eta: Array) -> Array:
         return np.asarray(2 * (y * (np.log(np.where(y > 0, y, 1.0)) - 1 - eta) + np.exp(eta)))
 
-    def descent(self, y: Array, eta: Array) -> Array:
+    def negative_gradient(self, y: Array, eta: Array) -> Array:
         return np.subtract(y, np.exp(eta, out=eta), out=eta)
 
     def curvature(self, y: Array, eta: Array) -> Array:

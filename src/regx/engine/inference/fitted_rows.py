@@ -8,10 +8,10 @@ import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Distribution, Family
+from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.sparse import SparseRows
-from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.terms.basis import Basis
 
 
@@ -159,5 +159,5 @@ def used_rows(block: Block, labels: Index) -> Block:
 def _deviance_and_derivatives(loss: Distribution | RiskSets, y: Vector, eta: Vector) -> Matrix:
     """Return three rows: the unweighted `deviances`, `scores` and `curvatures` of `FittedRows`."""
     return np.array(
-        [loss.unit_deviance(y, eta), loss.descent(y, eta.copy()), loss.curvature(y, eta)]
+        [loss.unit_deviance(y, eta), loss.negative_gradient(y, eta.copy()), loss.curvature(y, eta)]
     )

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from regx.engine.objective import Objective
 from regx.engine.penalties.penalty import Option, Penalty
-from regx.engine.solvers.problem import Problem
 
 # The automatic mixes, as they would be on a target of deviation 1.
 MIXES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -15,8 +15,10 @@ MIXES = (0.1, 0.3, 0.5, 0.7, 0.9)
 class ElasticNet(Penalty):
     """Minimises RSS / 2n + alpha (l1_ratio |w|_1 + l2_ratio |w|^2 / 2); the ratios sum to 1."""
 
-    name, label = "elastic_net", "elastic net"
-    tie_rank, complexity = 3, 2
+    name = "elastic_net"
+    label = "elastic net"
+    tie_rank = 3
+    complexity = 2
     by_default = True
     options = (Option("l1_ratio", "Elastic net: the mixes to search; empty is automatic.", None),)
 
@@ -25,12 +27,12 @@ class ElasticNet(Penalty):
     l2_ratio: float
 
     @classmethod
-    def variants(cls, options: Mapping[str, Any], degree: int, problem: Problem) -> list[Self]:
+    def variants(cls, options: Mapping[str, Any], degree: int, objective: Objective) -> list[Self]:
         if (ratios := options["l1_ratio"]) is not None:
             return [cls(degree=degree, l1_ratio=r, l2_ratio=1 - r) for r in sorted(set(ratios))]
         # The L1 term grows with the target's units and the L2 term with their square, so the L2
         # weight is divided by the target's deviation.
-        size = problem.loss.y_norm / problem.curvature or 1.0
+        size = objective.scale.deviation / objective.scale.curvature or 1.0
         weights = [(mix, (1 - mix) / size) for mix in MIXES]
         return [
             cls(degree=degree, l1_ratio=l1 / (l1 + l2), l2_ratio=l2 / (l1 + l2))

@@ -1,6 +1,6 @@
 """The group lasso, which keeps or drops a whole category, or a named group of columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +8,6 @@ from regx.engine.arrays import Vector
 from regx.engine.objective import Objective
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.penalty import Penalty
-from regx.engine.solvers.block_path import largest_block_l1
-from regx.engine.solvers.blocks import Blocks
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
 from regx.errors import RegxError
 
@@ -19,27 +16,24 @@ from regx.errors import RegxError
 class GroupLasso(Penalty):
     """Minimises RSS / 2n + alpha sum_g s_g |w_g|, where s_g^2 is group g's total variance."""
 
-    name, label = "group_lasso", "group lasso"
+    name = "group_lasso"
+    label = "group lasso"
     tie_rank = 6
 
-    def alpha_max(self, problem: Problem) -> float:
-        return largest_block_l1(Blocks.of(problem))
+    def reweighted(self, objective: Objective) -> Objective:
+        return objective.with_regulariser(replace(objective.regulariser, grouped=True))
 
-    def grid(self, problem: Problem, relative: RelativeGrid | None) -> Vector:
+    def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
         grid = relative or RelativeGrid()
-        top = self.alpha_max(problem) or problem.loss.y_norm or 1.0
+        top = self.alpha_max(objective) or objective.scale.deviation or 1.0
         return np.geomspace(top, top * grid.ratio, grid.count)
 
     def solve(
-        self,
-        objective: Objective,
-        alphas: Vector,
-        max_groups: int | None = None,
-        start: Vector | None = None,
+        self, objective: Objective, alphas: Vector, max_groups: int | None = None
     ) -> Solution:
-        if objective.problem.bounded:
+        if objective.regulariser.bounded:
             raise RegxError(
                 f"the {self.label} takes no bounds, since a group's coefficients move together.",
                 "remove the bounds, or use another model.",
             )
-        return objective.minimise_by_blocks(alphas, max_groups)
+        return super().solve(objective, alphas, max_groups)

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, ClassVar, NamedTuple, Self
 
 from regx.engine.arrays import Vector
 from regx.engine.objective import Objective
 from regx.engine.penalties.grids import RelativeGrid, l2_grid, sparse_grid
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.solution import Solution
-from regx.engine.solvers.sparse_path import largest_l1
+from regx.engine.solvers.weights import Weights
 from regx.errors import RegxError
 
 
@@ -56,10 +55,10 @@ class Penalty:
     degree: int = 1
 
     @classmethod
-    def variants(cls, options: Mapping[str, Any], degree: int, problem: Problem) -> list[Self]:
-        """A penalty for each combination of the searched options' values, largest first."""
-        fixed = {o.name: options[o.name] for o in cls.options if not o.searched}
-        names = [o.name for o in cls.options if o.searched]
+    def variants(cls, options: Mapping[str, Any], degree: int, objective: Objective) -> list[Self]:
+        """Return a penalty for each combination of the searched options' values, largest first."""
+        fixed = {option.name: options[option.name] for option in cls.options if not option.searched}
+        names = [option.name for option in cls.options if option.searched]
         combinations = product(*(sorted(set(options[name]), reverse=True) for name in names))
         return [
             cls(degree=degree, **fixed, **dict(zip(names, values, strict=True)))
@@ -68,6 +67,7 @@ class Penalty:
 
     @classmethod
     def variant_count(cls, options: Mapping[str, Any]) -> int:
+        """Return how many `variants` there will be, before any rows are read."""
         return math.prod(len(options[option.name]) for option in cls.options if option.searched)
 
     @property
@@ -79,40 +79,35 @@ class Penalty:
         return 0.0
 
     def weights(self, alphas: Vector, total_weight: float) -> tuple[Vector, Vector]:
-        """The L1 and L2 weights at each alpha, in a fit to rows of this total weight."""
+        """Return the L1 and L2 weights at each alpha, in a fit to rows of this total weight."""
         return alphas * self.l1_share, alphas * self.l2_share
 
-    def reweighted(self, problem: Problem) -> Problem:
-        """The problem with any penalty factors of the model's own."""
-        return problem
+    def reweighted(self, objective: Objective) -> Objective:
+        """Return the objective with any penalty factors or groups that the model adds."""
+        return objective
 
-    def alpha_max(self, problem: Problem) -> float:
-        """The smallest alpha at which no penalised feature is in."""
-        return largest_l1(self.reweighted(problem)) / self.l1_share
+    def alpha_max(self, objective: Objective) -> float:
+        """Return the smallest alpha at which no penalised feature is in."""
+        return self.reweighted(objective).largest_l1() / self.l1_share
 
-    def grid(self, problem: Problem, relative: RelativeGrid | None) -> Vector:
-        """Falling alphas: some way down from alpha_max, or as far as the problem needs."""
+    def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
+        """Return falling alphas: some way down from alpha_max, or as far as the problem needs."""
         if self.l1_share > 0:
-            return sparse_grid(problem, self.reweighted(problem), self.l1_share, relative)
+            return sparse_grid(objective, self.reweighted(objective), self.l1_share, relative)
         if relative is not None:
             raise RegxError(
                 "with no L1 term there is no alpha_max for a grid to descend from.",
                 "give the alphas themselves, or leave them out.",
             )
-        return l2_grid(problem)
+        return l2_grid(objective)
 
     def solve(
-        self,
-        objective: Objective,
-        alphas: Vector,
-        max_groups: int | None = None,
-        start: Vector | None = None,
+        self, objective: Objective, alphas: Vector, max_groups: int | None = None
     ) -> Solution:
-        """The certified minimum at each alpha, up to the first with over `max_groups` groups."""
-        problem = self.reweighted(objective.problem)
-        l1, l2 = self.weights(alphas, problem.loss.weight)
-        return replace(objective, problem=problem).minimise(l1, l2, max_groups, start)
+        """Return the minimum at each alpha, up to the first with over `max_groups` groups."""
+        l1, l2 = self.weights(alphas, objective.problem.loss.weight)
+        return self.reweighted(objective).minimise(Weights(l1, l2), max_groups)
 
     def in_scikit_learn(self, alpha: float) -> tuple[str, dict[str, float]] | None:
-        """The class in `sklearn.linear_model` that fits the same, and its arguments, if any."""
+        """Return the class in `sklearn.linear_model` that fits the same, and its arguments."""
         return None

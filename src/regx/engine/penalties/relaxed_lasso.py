@@ -10,6 +10,7 @@ from regx.engine.objective import Objective
 from regx.engine.penalties.penalty import Option, Penalty
 from regx.engine.rows.lockstep import side_by_side
 from regx.engine.solvers.solution import Solution, chain
+from regx.engine.solvers.weights import Weights
 from regx.errors import Separated
 
 
@@ -17,7 +18,8 @@ from regx.errors import Separated
 class RelaxedLasso(Penalty):
     """gamma times the lasso, plus (1 - gamma) times the unpenalised fit on the lasso's features."""
 
-    name, label = "relaxed_lasso", "relaxed lasso"
+    name = "relaxed_lasso"
+    label = "relaxed lasso"
     tie_rank = 1
     options = (
         Option(
@@ -30,27 +32,24 @@ class RelaxedLasso(Penalty):
     gamma: float
 
     def solve(
-        self,
-        objective: Objective,
-        alphas: Vector,
-        max_groups: int | None = None,
-        start: Vector | None = None,
+        self, objective: Objective, alphas: Vector, max_groups: int | None = None
     ) -> Solution:
-        problem = objective.problem
         # Every gamma blends the same two paths.
-        if (key := (self.name, alphas.tobytes(), max_groups)) not in problem.solved:
-            lasso = super().solve(objective, alphas, max_groups, start)
-            problem.solved[key] = lasso, _refitted(objective, lasso)
-        lasso, refit = problem.solved[key]
+        key = self.name, alphas.tobytes(), max_groups
+        if key not in objective.shared_paths:
+            lasso = super().solve(objective, alphas, max_groups)
+            objective.shared_paths[key] = lasso, _refitted(objective, lasso)
+        lasso, refit = objective.shared_paths[key]
         u = self.gamma * lasso.u + (1 - self.gamma) * refit.on(lasso.support)
-        if problem.bounded:
-            u = np.clip(u, problem.low[lasso.support], problem.high[lasso.support])
+        regulariser = objective.regulariser
+        if regulariser.bounded:
+            u = np.clip(u, regulariser.low[lasso.support], regulariser.high[lasso.support])
         at_mean = lasso.at_mean + (1 - self.gamma) * (refit.at_mean - lasso.at_mean)
         return Solution(lasso.support, u, np.maximum(lasso.kkt, refit.kkt), at_mean=at_mean)
 
 
 def _refitted(objective: Objective, lasso: Solution) -> Solution:
-    """The unpenalised fit on each point's features or, where that is infinite, the point itself."""
+    """Return the unpenalised fit on each point's features or, where it is infinite, the point."""
     supports = [tuple(lasso.support[row].tolist()) for row in lasso.in_use]
     distinct = dict.fromkeys(supports)
     refits = dict(zip(distinct, side_by_side(partial(_refit, objective), distinct), strict=True))
@@ -61,6 +60,6 @@ def _refitted(objective: Objective, lasso: Solution) -> Solution:
 def _refit(objective: Objective, features: tuple[int, ...]) -> Solution | None:
     kept = np.array(features, dtype=np.int64)
     try:
-        return objective.take(kept).minimise(np.zeros(1), np.zeros(1)).renumbered(kept)
+        return objective.take(kept).minimise(Weights.of_one_point()).renumbered(kept)
     except Separated:
         return None

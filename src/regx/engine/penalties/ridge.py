@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.objective import Objective
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.penalty import Penalty
-from regx.engine.solvers.problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +15,8 @@ class Ridge(Penalty):
     """Minimises RSS + alpha |w|^2."""
 
     name = label = "ridge"
-    tie_rank, complexity = 4, 1
+    tie_rank = 4
+    complexity = 1
     by_default = True
     selects = False
 
@@ -30,8 +31,8 @@ class Ridge(Penalty):
     def weights(self, alphas: Vector, total_weight: float) -> tuple[Vector, Vector]:
         return np.zeros(len(alphas)), alphas / total_weight
 
-    def grid(self, problem: Problem, relative: RelativeGrid | None) -> Vector:
-        return super().grid(problem, relative) * problem.loss.weight
+    def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
+        return super().grid(objective, relative) * objective.problem.loss.weight
 
     def in_scikit_learn(self, alpha: float) -> tuple[str, dict[str, float]]:
         return "Ridge", {"alpha": alpha}
@@ -41,12 +42,13 @@ class Ridge(Penalty):
 class OLS(Ridge):
     """Minimises RSS. Of many solutions, it takes the one of least norm."""
 
-    name, label = "ols", "OLS"
+    name = "ols"
+    label = "OLS"
     tie_rank = 5
     by_default = False
     has_alpha = False
 
-    def grid(self, problem: Problem, relative: RelativeGrid | None) -> Vector:
+    def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
         return np.zeros(1)
 
     def in_scikit_learn(self, alpha: float) -> tuple[str, dict[str, float]]:

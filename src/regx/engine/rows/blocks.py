@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import NDArray
 
 from regx.engine.arrays import Index, Matrix, Vector
@@ -46,7 +47,8 @@ class Block(NamedTuple):
     def joined(blocks: Sequence["Block"]) -> "Block":
         x, y, *others = zip(*blocks, strict=True)
         optional = (None if parts[0] is None else np.concatenate(parts) for parts in others)
-        return Block(np.vstack(x), np.concatenate(y), *optional)
+        stacked = scipy.sparse.vstack(x, "csr") if scipy.sparse.issparse(x[0]) else np.vstack(x)
+        return Block(stacked, np.concatenate(y), *optional)
 
 
 Loader = Callable[[], Block]
@@ -61,7 +63,7 @@ class Rows:
     pool: Pool
     # Stands in for the blocks' own target and offset. Stability selection puts noise here.
     target: NDArray[np.floating[Any]] | None = None
-    # A place for `tiles.tiled` to keep its last result, for as long as these rows are in use.
+    # A place for `tiles.table.tiled` to keep its last result, for as long as these rows are in use.
     last_tiled: list[Any] = field(default_factory=list, init=False, repr=False)
 
     @staticmethod
@@ -78,14 +80,15 @@ class Rows:
         return sum(self.sizes)
 
     def first_block(self) -> Block:
-        load, size = next(iter(self.loaders())), self.sizes[0]
+        load = next(iter(self.loaders()))
+        size = self.sizes[0]
         target = None if self.target is None else self.target[:size]
         return _run(lambda block, _: block, (load, np.zeros(size, np.int8), target))
 
     def mapped(self, change: Callable[[Block], Block]) -> "Rows":
-        """The same rows, with each block changed as it is loaded."""
+        """Return the same rows, with each block changed as it is loaded."""
         return replace(
-            self, loaders=lambda: (partial(_changed, change, own) for own in self.loaders())
+            self, loaders=lambda: (partial(_changed, change, load) for load in self.loaders())
         )
 
     def with_target(self, target: NDArray[np.floating[Any]]) -> "Rows":
@@ -94,7 +97,7 @@ class Rows:
     def map(
         self, task: Callable[[Block, Index], Out], labels: Index, label: str = ""
     ) -> Iterator[tuple[int, Out]]:
-        """One pass: each block's first row number, with `task(block, the block's labels)`.
+        """Make one pass, and yield each block's first row number with `task(block, the block's labels)`.
 
         `labels` has a number for each row of the table; `label` is the progress bar's text.
         """
@@ -115,6 +118,7 @@ def _changed(change: Callable[[Block], Block], load: Loader) -> Block:
 def _run(
     task: Callable[[Block, Index], Out], work: tuple[Loader, Index, NDArray[Any] | None]
 ) -> Out:
+    """Load a block, put any stand-in target in it, and run the task on it with its labels."""
     load, labels, target = work
     block = load()
     if target is not None:

@@ -8,14 +8,14 @@ import scipy.sparse
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
-from regx.engine.rows import lanes
+from regx.engine.rows import sparse_products
 from regx.errors import RegxError
 
 MOST_ENTRIES = np.iinfo(np.int32).max
 
 
 class CompressedRows(NamedTuple):
-    """With the methods of `SparseRows`, for any number of entries in a row."""
+    """With the methods of `SlotRows`, for any number of entries in a row."""
 
     matrix: Any
 
@@ -25,7 +25,7 @@ class CompressedRows(NamedTuple):
 
     @staticmethod
     def joined(parts: Sequence["CompressedRows"]) -> "CompressedRows":
-        return CompressedRows(scipy.sparse.vstack([own.matrix for own in parts], format="csr"))
+        return CompressedRows(scipy.sparse.vstack([part.matrix for part in parts], format="csr"))
 
     def take(self, rows: Index) -> "CompressedRows":
         return CompressedRows(self.matrix[rows])
@@ -35,85 +35,95 @@ class CompressedRows(NamedTuple):
         return CompressedRows(scipy.sparse.hstack([self.matrix, last], format="csr"))
 
     def less(self, origin: Vector) -> "CompressedRows":
-        """Only the few columns whose origin is not zero are filled in."""
+        """Return the rows less an origin. Only the columns where that is not zero fill in."""
         if not origin.any():
             return self
         ones = compressed(np.ones((self.matrix.shape[0], 1)))
         return CompressedRows(self.matrix - ones @ compressed(origin[None]))
 
     def typical(self) -> Vector:
-        """The median of each column that is mostly not zero, and zero for the others."""
+        """Return the median of each column that is mostly not zero, and zero for the others."""
         filled = np.flatnonzero(2 * column_counts(self.matrix) > self.matrix.shape[0])
-        found = np.zeros(self.width)
-        found[filled] = np.quantile(self.dense(filled), 0.5, axis=1, method="lower")
-        return found
+        typical = np.zeros(self.width)
+        typical[filled] = np.quantile(self.dense(filled), 0.5, axis=1, method="lower")
+        return typical
 
     def times(self, slopes: Any) -> Matrix:
         if scipy.sparse.issparse(slopes):
             return np.asarray((slopes @ self.matrix.T).toarray())
-        return lanes.times(self.matrix, slopes)
+        return sparse_products.times(self.matrix, slopes)
 
     def sums(self, weights: Matrix) -> Matrix:
-        return lanes.sums(self.matrix, weights)
+        return sparse_products.transpose_times(self.matrix, weights)
 
     def gram(self, weights: Vector) -> Matrix:
-        own = self.matrix
-        return _gram(own.indptr, own.indices, own.data, weights.astype(np.float64), self.width)
+        x = self.matrix
+        return _gram(x.indptr, x.indices, x.data, weights.astype(np.float64), self.width)
+
+    def gram_of_columns(self, weights: Vector, columns: Index) -> Matrix:
+        return CompressedRows(scaled_columns(self.matrix, columns)).gram(weights)
 
     def sparse_gram(self, weights: Vector) -> Any:
+        """Return X' diag(weights) X as a sparse matrix."""
         return compressed(self.matrix.T * weights) @ self.matrix
 
     def quadratic_forms(self, matrix: Matrix) -> Vector:
-        """A vector stands for a diagonal matrix."""
-        own = self.matrix
+        """Return x' matrix x for each row x. A vector stands for a diagonal matrix."""
+        x = self.matrix
         if matrix.ndim == 1:
-            return np.asarray(own.power(2) @ matrix)
-        return _quadratic_forms(own.indptr, own.indices, own.data, np.ascontiguousarray(matrix))
+            return np.asarray(x.power(2) @ matrix)
+        return _quadratic_forms(x.indptr, x.indices, x.data, np.ascontiguousarray(matrix))
 
     def dense(self, columns: Index) -> Matrix:
         return np.asarray(self.matrix[:, columns].T.toarray(order="C"))
 
 
 def compressed(matrix: Any) -> Any:
-    """In compressed rows, with the short indices that `lanes` takes."""
-    own = scipy.sparse.csr_array(matrix)
-    if max(own.nnz, *own.shape) > MOST_ENTRIES:
+    """Return the matrix in compressed rows, with the short indices that `sparse_products` takes."""
+    rows = scipy.sparse.csr_array(matrix)
+    if max(rows.nnz, *rows.shape) > MOST_ENTRIES:
         raise RegxError(
             f"a sparse matrix may have {MOST_ENTRIES:,} rows, columns or entries at most.",
             "use a sample of the rows, or drop the rarest columns.",
         )
-    own.indices, own.indptr = (a.astype(np.int32, copy=False) for a in (own.indices, own.indptr))
-    return own
+    rows.indices = rows.indices.astype(np.int32, copy=False)
+    rows.indptr = rows.indptr.astype(np.int32, copy=False)
+    return rows
 
 
 def column_counts(matrix: Any) -> Vector:
+    """Return the number of entries in each column of compressed rows."""
     return np.bincount(matrix.indices, minlength=matrix.shape[1]).astype(np.float64)
 
 
 def scaled_columns(matrix: Any, columns: Index, scale: Vector | None = None) -> Any:
-    """matrix[:, columns] * scale, for different columns in any order."""
+    """Return matrix[:, columns] * scale, for different columns in any order."""
     places = np.full(matrix.shape[1], -1, np.int32)
     places[columns] = np.arange(len(columns))
-    values, *others = _renumbered(matrix.indptr, matrix.indices, matrix.data, places)
+    values, indices, starts = _renumbered(matrix.indptr, matrix.indices, matrix.data, places)
     if scale is not None:
-        values *= scale.take(others[0])
-    return scipy.sparse.csr_array((values, *others), shape=(matrix.shape[0], len(columns)))
+        values *= scale.take(indices)
+    return scipy.sparse.csr_array((values, indices, starts), shape=(matrix.shape[0], len(columns)))
 
 
 @kernel(None)
 def _renumbered(
     starts: Array, columns: Array, values: Vector, places: Array
 ) -> tuple[Vector, Array, Array]:
+    """Return the compressed rows with column j moved to places[j], or dropped if that is -1."""
     size = 1
     for column in columns:
         size += places[np.uint32(column)] >= 0
-    new_starts, new_columns, new_values = starts.copy(), np.empty(size, np.int32), np.empty(size)
+    new_starts = starts.copy()
+    new_columns = np.empty(size, np.int32)
+    new_values = np.empty(size)
     kept = 0
     for i in range(len(starts) - 1):
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             # Every entry is written, and the next overwrites an unwanted one: a branch is slower.
             place = places[np.uint32(columns[k])]
-            new_columns[np.uint64(kept)], new_values[np.uint64(kept)] = place, values[k]
+            new_columns[np.uint64(kept)] = place
+            new_values[np.uint64(kept)] = values[k]
             kept += place >= 0
         new_starts[i + 1] = kept
     return new_values[:kept], new_columns[:kept], new_starts
@@ -125,7 +135,8 @@ def _gram(starts: Array, columns: Array, values: Vector, weights: Vector, width:
     for i in range(len(weights)):
         last = np.uint64(starts[i + 1])
         for a in range(np.uint64(starts[i]), last):
-            row, value = half[np.uint32(columns[a])], weights[i] * values[a]
+            row = half[np.uint32(columns[a])]
+            value = weights[i] * values[a]
             row[np.uint32(columns[a])] -= value * values[a] / 2
             for b in range(a, last):
                 row[np.uint32(columns[b])] += value * values[b]

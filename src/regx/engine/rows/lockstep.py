@@ -19,7 +19,7 @@ _this_thread = threading.local()
 
 class Table(Protocol):
     def one_pass(self, jobs: Sequence[Any]) -> list[Any]:
-        """An answer for each job."""
+        """Return an answer for each job."""
 
 
 class Request(NamedTuple):
@@ -29,10 +29,11 @@ class Request(NamedTuple):
 
 def answers_to(requests: list[Request]) -> list[Any]:
     """Make the passes or, in a fit that runs in lockstep, wait until they are made."""
-    if (fit := getattr(_this_thread, "fit", None)) is not None:
+    fit = getattr(_this_thread, "fit", None)
+    if fit is not None:
         return list(fit.ask(requests))
     answers = {
-        table: iter(table.one_pass([job for own, job in requests if own is table]))
+        table: iter(table.one_pass([job for asked, job in requests if asked is table]))
         for table in dict.fromkeys(table for table, _ in requests)
     }
     return [next(answers[table]) for table, _ in requests]
@@ -76,7 +77,8 @@ class _Fit:
 
     def ask(self, requests: list[Request]) -> list[Any]:
         self._asked.put(requests)
-        if isinstance(answers := self._answered.get(), Exception):
+        answers = self._answered.get()
+        if isinstance(answers, Exception):
             raise answers
         return answers
 
@@ -90,6 +92,6 @@ class _Fit:
 
 
 def side_by_side(task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
-    """`map`; but in a fit that runs in lockstep, its own tasks share their passes too."""
+    """Map the task over the items. In a fit that runs in lockstep, they share their passes too."""
     fit = getattr(_this_thread, "fit", None)
     return map(task, items) if fit is None else fit.lockstep.map(task, items)

@@ -12,7 +12,7 @@ DENSE_ENTRIES = 400
 
 
 def mapped(values: Matrix, mapping: Any) -> Matrix:
-    """values @ mapping, for a mapping in compressed columns with sorted rows."""
+    """Return values @ mapping, for a mapping in compressed columns with sorted rows."""
     counts = np.diff(mapping.indptr)
     if len(values) < 16 or mapping.nnz < 4 * len(counts):
         return np.asarray((mapping.T @ values.T).T)
@@ -21,15 +21,14 @@ def mapped(values: Matrix, mapping: Any) -> Matrix:
     # Features whose columns follow one another, and are the same, share a key.
     keys = np.where(lasts - firsts + 1 == counts, firsts * np.int64(mapping.nnz) + counts, -1)
     cuts = np.flatnonzero(np.diff(keys, prepend=-2, append=-2))
-    out, sparse = np.empty((len(values), len(counts))), np.ones(len(counts), dtype=bool)
+    out = np.empty((len(values), len(counts)))
+    sparse = np.ones(len(counts), dtype=bool)
     for start, stop in pairwise(cuts.tolist()):
         if keys[start] >= 0 and counts[start] * (stop - start) >= DENSE_ENTRIES:
             weights = mapping.data[mapping.indptr[start] : mapping.indptr[stop]]
-            own = values[:, firsts[start] : lasts[start] + 1]
-            out[:, start:stop], sparse[start:stop] = (
-                own @ weights.reshape(stop - start, -1).T,
-                False,
-            )
+            run = values[:, firsts[start] : lasts[start] + 1]
+            out[:, start:stop] = run @ weights.reshape(stop - start, -1).T
+            sparse[start:stop] = False
     rest = mapping[:, np.flatnonzero(sparse)]
     used = np.unique(rest.indices)
     out[:, sparse] = values[:, used] @ rest[used]

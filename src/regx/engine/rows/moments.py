@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import EPS, Index, Matrix, Vector
 from regx.engine.jit import (
     FLOAT,
@@ -47,6 +48,11 @@ class Moments:
         return self.origin + self.offset
 
     @property
+    def layout(self) -> plan.Route:
+        """What least squares on these moments works on."""
+        return plan.quadratic_layout(is_sparse=False, is_squared=self.gram is not None)
+
+    @property
     def size(self) -> float:
         """The number of rows, where a weight above one counts as repeated rows."""
         return max(self.weight, float(self.rows))
@@ -66,7 +72,7 @@ class Moments:
         return float(self.squares[-1]) / self.weight
 
     def squared(self) -> "Moments":
-        """The same moments, with the pieces multiplied out into the Gram matrix."""
+        """Return the same moments, with the pieces multiplied out into the Gram matrix."""
         if self.gram is not None and not self.pieces:
             return self
         stacked = self._stacked()
@@ -76,7 +82,7 @@ class Moments:
             gram += self.gram
         return replace(self, gram=gram, pieces=(), known_squares=None)
 
-    def compact(self, exact: bool, tallest: float = 2.0) -> "Moments":
+    def compact(self, *, exact: bool, tallest: float = 2.0) -> "Moments":
         """Reduce pieces that are over `tallest` times their width: by QR if `exact`, or square."""
         if sum(len(piece) for piece in self.pieces) <= tallest * len(self.origin):
             return self
@@ -86,32 +92,45 @@ class Moments:
         return self.squared()
 
     def errors(self, columns: Index, slopes: Matrix, fitted: "Moments") -> tuple[Vector, bool]:
-        """Each fit's mean squared error on these rows, and whether all kept eight digits.
+        """Return each fit's mean squared error on these rows, and whether all kept eight digits.
 
         A fit is a row of `slopes`, and passes through the mean of the `fitted` rows. With
         v = (-slopes, 1), cross-products S and the gap d between the two means, its error is
         v'Sv / weight + (v'd)^2. Cancellation in v'Sv is what loses digits.
         """
         used = np.append(columns, len(self.origin) - 1)
-        whole = len(used) == len(self.origin)
         v = np.column_stack([-slopes, np.ones(len(slopes))])
         gap = (self.origin - fitted.origin) + (self.offset - fitted.offset)
-        scatter, rounding = np.zeros(len(v)), np.zeros(len(v))
+        squares, rounding = self._sums_of_squares(used, v)
+        errors = squares / self.weight + np.square(v @ gap[used])
+        is_accurate = (rounding == 0) | (rounding / self.weight <= 1e-8 * errors)
+        return errors, bool(is_accurate.all())
+
+    def _sums_of_squares(self, columns: Index, v: Matrix) -> tuple[Vector, Vector]:
+        """Return v'Sv on these columns for each row v, and the rounding error of each."""
+        is_whole = len(columns) == len(self.origin)
+        squares = np.zeros(len(v))
+        rounding = np.zeros(len(v))
         if self.pieces:
-            stacked = self._stacked()
-            scatter += np.square(v @ (stacked if whole else stacked[:, used]).T).sum(axis=1)
+            stacked = self._stacked() if is_whole else self._stacked()[:, columns]
+            squares += np.square(v @ stacked.T).sum(axis=1)
         if self.gram is not None:
-            gram = self.gram if whole else self.gram[np.ix_(used, used)]
-            scatter += np.einsum("ij,ij->i", v @ gram, v)
-            rounding = EPS * np.square(np.abs(v) @ np.sqrt(np.diag(gram))) / self.weight
-        errors = scatter / self.weight + np.square(v @ gap[used])
-        return errors, bool(np.all(rounding <= 1e-8 * errors))
+            gram = self.gram if is_whole else self.gram[np.ix_(columns, columns)]
+            squares += np.einsum("ij,ij->i", v @ gram, v)
+            rounding = EPS * np.square(np.abs(v) @ np.sqrt(np.diag(gram)))
+        return squares, rounding
 
     def joined(self, others: Sequence["Moments"]) -> "Moments":
-        """Joining weights a and b whose means differ by d adds ab/(a + b) dd': one more row."""
-        parts, offset, weight = [self, *others], self.offset.copy(), self.weight
+        """Return the moments of these rows and the others together.
+
+        Joining weights a and b whose means differ by d adds ab/(a + b) dd': one more row.
+        """
+        parts = [self, *others]
+        offset = self.offset.copy()
+        weight = self.weight
         between = np.empty((len(others), len(offset)))
-        larger, squares = [part for part in parts if part.rows > 1], np.zeros(len(offset))
+        larger = [part for part in parts if part.rows > 1]
+        squares = np.zeros(len(offset))
         for part in larger:
             squares += part.squares
         for part, row in zip(others, between, strict=True):
@@ -122,15 +141,16 @@ class Moments:
         gram = grams[0] if grams else None
         if len(grams) > 1:
             gram = grams[0] + grams[1]
-            for other in grams[2:]:
-                gram += other
+            for further in grams[2:]:
+                gram += further
         pieces = (*(piece for part in larger for piece in part.pieces), between)
         rows = sum(part.rows for part in parts)
         return Moments(rows, weight, self.origin, offset, gram, pieces, squares)
 
     def through(self, mapping: Any) -> "Moments":
-        """The moments of the columns times a sparse matrix, in compressed columns."""
-        onto, gram = mapping.T, self.gram
+        """Return the moments of the columns times a sparse matrix, in compressed columns."""
+        onto = mapping.T
+        gram = self.gram
         if gram is not None:
             gram = np.ascontiguousarray(mapped(mapped(gram, mapping).T, mapping))
         pieces = ((onto @ np.vstack(self.pieces).T).T,) if self.pieces else ()
@@ -143,13 +163,16 @@ class Moments:
 
 
 def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments]]:
-    """The moments of the rows under each label that is not negative."""
+    """Yield the moments of the rows under each label that is not negative."""
     rows = np.flatnonzero(labels >= 0)
     names, subsets, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
-    width, ends = block.x.shape[1] + 1, np.cumsum(sizes)
+    width = block.x.shape[1] + 1
+    ends = np.cumsum(sizes)
     weights = np.ascontiguousarray(block.weights_or_ones)
-    centred, totals = np.empty((len(rows), width)), np.zeros(len(names))
-    origins, offsets = np.empty((len(names), width)), np.zeros((len(names), width))
+    centred = np.empty((len(rows), width))
+    totals = np.zeros(len(names))
+    origins = np.empty((len(names), width))
+    offsets = np.zeros((len(names), width))
     roots = np.empty(len(rows))
     y = np.ascontiguousarray(block.y if block.offset is None else block.y - block.offset)
     _centre(
@@ -161,18 +184,19 @@ def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments
             # A small piece may be kept for long, and as a view it would keep the large ones alive.
             piece = piece.copy()
         # A single row is its own mean, and has no spread.
-        offset, pieces = (offsets[k], (piece,)) if size > 1 else (_zeros(width), ())
+        offset = offsets[k] if size > 1 else _zeros(width)
+        pieces = (piece,) if size > 1 else ()
         yield name, Moments(size, float(totals[k]), origins[k], offset, None, pieces)
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
-    """The moments of all the parts' rows together."""
+    """Return the moments of all the parts' rows together."""
     return parts[0].joined(parts[1:]) if len(parts) > 1 else parts[0]
 
 
 @lru_cache(maxsize=4)
 def _zeros(width: int) -> Vector:
-    """Single rows share their offset, which halves their size."""
+    """Return the offset that all single rows share, which halves their size."""
     zeros = np.zeros(width)
     zeros.flags.writeable = False
     return zeros
@@ -236,8 +260,12 @@ def _centre(
     """
     width = x.shape[1]
     for i in range(len(rows)):
-        subset, source, weight = subsets[i], x[rows[i]], weights[rows[i]]
-        origin, offset, row = origins[subset], offsets[subset], out[places[subset]]
+        subset = subsets[i]
+        source = x[rows[i]]
+        weight = weights[rows[i]]
+        origin = origins[subset]
+        offset = offsets[subset]
+        row = out[places[subset]]
         if totals[subset] == 0:
             for j in range(width):
                 origin[j] = source[j]
@@ -255,6 +283,7 @@ def _centre(
         for j in range(width + 1):
             offset[j] /= totals[subset]
         for i in range(places[subset - 1] if subset else 0, places[subset]):
-            row, root = out[i], roots[i]
+            row = out[i]
+            root = roots[i]
             for j in range(width + 1):
                 row[j] = (row[j] - offset[j]) * root

@@ -5,47 +5,19 @@ training set is then a merge of some subsets, and needs no further pass.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.pool import Out, Pool
+from regx.engine import plan
+from regx.engine.arrays import Index, Mask
+from regx.engine.pool import Out
 from regx.engine.rows.blocks import Block, Rows
-from regx.engine.rows.compressed import CompressedRows
-from regx.engine.rows.moments import Moments, merge, moments_by_label
-from regx.engine.rows.scatter import SparseMoments
-from regx.engine.rows.sparse import SparseRows
-from regx.engine.sets import sets_of
-
-# Below this width a fit is mostly interpreter time, which threads only slow down.
-THREADED_WIDTH = 48
-
-
-class Expansion(Protocol):
-    """Turns rows of the table into the columns whose moments are taken: see `terms.basis`."""
-
-    width: int
-    # Whether each row has only a few columns that are not zero, as `sparse_rows` gives them.
-    sparse: bool
-    compressed: bool
-    additive: bool
-
-    @property
-    def cells_per_row(self) -> int: ...
-
-    def sparse_rows(
-        self, x: Matrix, origin: Vector | None = None
-    ) -> SparseRows | CompressedRows: ...
-
-    def check_size(self, rows: int) -> None: ...
-
-    def expand(self, x: Matrix) -> Matrix: ...
-
-    def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]: ...
+from regx.engine.rows.layouts import DenseLayout, Expansion, add_moments, layout_of
+from regx.engine.rows.moments import Moments, merge
 
 
 class _RowSource(NamedTuple):
@@ -61,32 +33,37 @@ class Partition:
     to squaring. A "run" is a range of consecutive subsets.
     """
 
-    def __init__(self, moments: Sequence[Moments], exact: bool, source: _RowSource | None) -> None:
-        self.moments, self.exact, self._source = moments, exact, source
+    def __init__(
+        self, moments: Sequence[Moments], source: _RowSource | None, *, exact: bool
+    ) -> None:
+        self.moments = moments
+        self.exact = exact
+        self._source = source
         self._factored: Partition | None = None
         self._merges: dict[tuple[int, int], Moments] = {}
         self._lock = threading.Lock()
 
     @staticmethod
-    def gather(rows: Rows, basis: Expansion, labels: Index, exact: bool = False) -> "Partition":
+    def gather(rows: Rows, basis: Expansion, labels: Index, *, exact: bool = False) -> "Partition":
         """Take the subsets' moments in one pass over the table.
 
         Row i goes to subset `labels[i]`, or nowhere if that is negative. Every subset needs a row.
         """
         used = int(np.count_nonzero(labels >= 0))
         basis.check_size(used)
-        # With fewer rows than columns, the rows are smaller than their Gram matrix.
-        exact = exact or (used < basis.width and not basis.sparse)
+        exact = exact or plan.keeps_rows(basis, used)
+        layout = DenseLayout(basis, exact=True) if exact else layout_of(basis)
         subsets: dict[int, Moments] = {}
-        task = partial(_block_moments, basis, exact)
-        if basis.sparse and not exact:
-            task = partial(_sparse_moments, basis, _origin(rows, basis))
-        for _, found in rows.map(task, labels, "Taking moments"):
-            _add(subsets, found.items(), exact)
-        pool = rows.pool.local() if basis.width >= THREADED_WIDTH else Pool()
+        for _, of_block in rows.map(layout.moments_task(rows), labels, "Taking moments"):
+            add_moments(subsets, of_block.items(), exact=exact)
+        pool = plan.pool_for_moments(rows.pool, basis.width)
         ordered = (subsets.pop(k) for k in range(len(subsets)))
-        moments = list(pool.map(partial(_for_reuse, exact), ordered))
-        return Partition(moments, exact, _RowSource(rows, basis, labels))
+        moments = list(pool.map(partial(_for_reuse, exact=exact), ordered))
+        return Partition(moments, _RowSource(rows, basis, labels), exact=exact)
+
+    @property
+    def row_count(self) -> int:
+        return sum(moments.rows for moments in self.moments)
 
     @property
     def source(self) -> _RowSource:
@@ -94,7 +71,7 @@ class Partition:
         return self._source
 
     def factored(self) -> "Partition":
-        """The same subsets with exact moments. That takes one more pass, at most once."""
+        """Return the same subsets with exact moments. That takes one more pass, at most once."""
         if self.exact:
             return self
         with self._lock:
@@ -103,11 +80,11 @@ class Partition:
         return self._factored
 
     def sample(self, *runs: range) -> "Sample":
-        """The rows of the given runs of subsets, or of all of them."""
+        """Return the rows of the given runs of subsets, or of all of them."""
         return Sample(self, runs or (range(len(self.moments)),))
 
     def cover(self, run: range, start: int, stop: int) -> Iterator[Moments]:
-        """Moments that merge into those of a run, found as in a segment tree over start..stop.
+        """Yield moments that merge into a run's, from a segment tree over the subsets start..stop.
 
         The tree's nodes are cached, so leaving each of n subsets out in turn costs n log n merges,
         not n^2.
@@ -125,7 +102,7 @@ class Partition:
         if (start, stop) not in self._merges:
             middle = (start + stop) // 2
             merged = merge([self._merged(start, middle), self._merged(middle, stop)])
-            self._merges[start, stop] = _for_reuse(self.exact, merged)
+            self._merges[start, stop] = _for_reuse(merged, exact=self.exact)
         return self._merges[start, stop]
 
 
@@ -138,7 +115,7 @@ class Sample:
 
     @staticmethod
     def of(rows: Rows, basis: Expansion, labels: Index | None = None) -> "Sample":
-        """The rows whose label is 0, or all of them."""
+        """Return the rows whose label is 0, or all of them."""
         labels = np.zeros(rows.count, np.int8) if labels is None else labels
         return Partition.gather(rows, basis, labels).sample()
 
@@ -156,19 +133,23 @@ class Sample:
                 parts += self.partition.cover(run, 0, len(subsets))
         return merge(parts)
 
+    def moments_to_fit(self) -> Moments:
+        """Return the moments in the form that a fit works on: squared, unless they are exact."""
+        return self.moments() if self.partition.exact else self.moments().squared()
+
     def holds(self, rows: Index) -> Mask:
-        """Which of these rows of the table are in the sample."""
+        """Return which of these rows of the table are in the sample."""
         return np.isin(self.partition.source.labels[rows], self.subsets)
 
     def factored(self) -> "Sample":
-        """The same rows, with moments that lose no digits to squaring."""
+        """Return the same rows, with moments that lose no digits to squaring."""
         return Sample(self.partition.factored(), self.runs)
 
     def map(self, task: Callable[[Block], Out], label: str = "") -> Iterator[Out]:
-        """One pass over the table: `task` of the sample's rows in each block, in order."""
+        """Make one pass over the table, and yield `task` of the sample's rows in each block, in order."""
         rows, _, labels = self.partition.source
-        on_own_rows = partial(_on_own_rows, task, self.subsets)
-        return (out for _, out in rows.map(on_own_rows, labels, label))
+        on_subsets = partial(_on_subsets, task, self.subsets)
+        return (out for _, out in rows.map(on_subsets, labels, label))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's worker cannot go back to the rows, so it is sent moments with every digit.
@@ -176,7 +157,7 @@ class Sample:
 
 
 def on_another_basis(samples: Sequence[Sample], basis: Expansion) -> list[Sample]:
-    """Samples of one partition, with moments on another basis, from one pass over the table.
+    """Return samples of one partition with their moments on another basis, from one pass.
 
     Subsets that none of the samples tells apart become one.
     """
@@ -191,57 +172,20 @@ def on_another_basis(samples: Sequence[Sample], basis: Expansion) -> list[Sample
     new_labels = np.full(len(holds) + 1, -1, labels.dtype)
     new_labels[:-1][used] = kind_of_used
     new = Partition.gather(rows, basis, new_labels[labels])
-    return [new.sample(*(range(k, k + 1) for k in np.flatnonzero(own).tolist())) for own in kinds.T]
+    members = (np.flatnonzero(is_member).tolist() for is_member in kinds.T)
+    return [new.sample(*(range(k, k + 1) for k in subsets)) for subsets in members]
 
 
 def _from_moments(moments: Moments) -> Sample:
     return Partition([moments], exact=True, source=None).sample()
 
 
-def _on_own_rows(
+def _on_subsets(
     task: Callable[[Block], Out], subsets: list[int], block: Block, labels: Index
 ) -> Out:
     return task(block.take(np.flatnonzero(np.isin(labels, subsets))))
 
 
-def _block_moments(
-    basis: Expansion, exact: bool, block: Block, labels: Index
-) -> dict[int, Moments]:
-    subsets: dict[int, Moments] = {}
-    for cut, chunk in basis.expand_in_chunks(block):
-        _add(subsets, moments_by_label(chunk, labels[cut]), exact)
-    return subsets
-
-
-def _origin(rows: Rows, basis: Expansion) -> Vector | None:
-    """Compressed rows are taken less some typical values, which only keeps their digits."""
-    if not basis.compressed:
-        return None
-    first = rows.first_block().take(slice(1000))
-    own = cast(CompressedRows, basis.sparse_rows(first.x))
-    return np.append(own.typical(), np.median(first.y - first.offset_or_zeros))
-
-
-def _sparse_moments(
-    basis: Expansion, origin: Vector | None, block: Block, labels: Index
-) -> dict[int, Moments]:
-    y, weights = block.y - block.offset_or_zeros, block.weights_or_ones
-    subsets = {int(labels[own[0]]): own for own in sets_of(labels, 1) if labels[own[0]] >= 0}
-    if origin is None:
-        rows = (cast(SparseRows, basis.sparse_rows(block.x[own])) for own in subsets.values())
-        parts = zip(subsets.items(), rows, strict=True)
-        return {k: x.moments(y[own], weights[own]) for (k, own), x in parts}
-    whole = cast(CompressedRows, basis.sparse_rows(block.x, origin[:-1]).with_last(y - origin[-1]))
-    return {
-        k: SparseMoments.of(whole.take(own), weights[own], origin) for k, own in subsets.items()
-    }
-
-
-def _add(subsets: dict[int, Moments], found: Iterable[tuple[int, Moments]], exact: bool) -> None:
-    for k, moments in found:
-        subsets[k] = (merge([subsets[k], moments]) if k in subsets else moments).compact(exact)
-
-
-def _for_reuse(exact: bool, moments: Moments) -> Moments:
-    """Moments that will be used many times are worth squaring sooner."""
-    return moments.compact(exact, 2.0 if exact else 0.5)
+def _for_reuse(moments: Moments, *, exact: bool) -> Moments:
+    """Return the moments compacted. Those that will be used many times are worth squaring sooner."""
+    return moments.compact(exact=exact, tallest=2.0 if exact else 0.5)

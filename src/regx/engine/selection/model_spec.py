@@ -51,7 +51,7 @@ class ModelSpec:
 
     def penalties(self, fitter: Fitter, degree: int) -> list[Penalty]:
         """Return a penalty for each value of the searched options that is to be tried."""
-        variants = self.penalty.variants(self.all_options, degree, fitter.objective(degree).problem)
+        variants = self.penalty.variants(self.all_options, degree, fitter.objective(degree))
         return [variants[len(variants) // 2]] if self.middle_only else variants
 
     def grids(self, fitter: Fitter, degrees: Sequence[int]) -> dict[Penalty, Vector]:
@@ -65,5 +65,5 @@ class ModelSpec:
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None
         if alphas is None or isinstance(alphas, RelativeGrid):
-            return penalty.grid(fitter.objective(penalty.degree).problem, alphas)
+            return penalty.grid(fitter.objective(penalty.degree), alphas)
         return np.unique(np.asarray(alphas, dtype=np.float64))[::-1]

@@ -14,8 +14,8 @@ import scipy.linalg
 
 from regx.engine import plan
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
+from regx.engine.losses.quadratic import Quadratic
 from regx.engine.sets import connect, sets_of
-from regx.engine.solvers.quadratic import Quadratic
 from regx.engine.terms.levels import MANY_LEVELS
 
 # What an exact identity may leave of a unit column.

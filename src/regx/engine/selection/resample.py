@@ -122,7 +122,7 @@ class Selector:
         last = len(held) - 1
         stopped_early = len(held) < len(self.alphas)
         if stopped_early and (not held or len(held[-1]) < NEAR_LIMIT * (self.q or 0)):
-            top = self.penalty.alpha_max(fitter.objective(degree).problem)
+            top = self.penalty.alpha_max(fitter.objective(degree))
             start = self.alphas[last] if held else 1.01 * top
             within_step = np.geomspace(start, self.alphas[last + 1], FINER_ALPHAS)
             finer_path, finer_held = self.fit_path(fitter, within_step)

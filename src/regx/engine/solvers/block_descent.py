@@ -8,15 +8,15 @@ extrapolation from the last few. Neither is taken unless the objective falls.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import starmap
 
 import numpy as np
 import scipy.linalg
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.jit import kernel
+from regx.engine.solvers.blocks import Blocks
 
 ANDERSON_MEMORY = 10
 MOST_SWEEPS = 2000
@@ -28,7 +28,7 @@ COLUMNS_PER_SWEEP = 50
 
 @kernel(None)
 def _block_minimum(pull: Vector, diagonal: Vector, threshold: float) -> Vector:
-    """Minimise sum(diagonal v^2) / 2 - pull'v + threshold |v|."""
+    """Return the v that minimises sum(diagonal v^2) / 2 - pull'v + threshold |v|."""
     size = np.sqrt(np.sum(pull * pull))
     if size <= threshold:
         return np.zeros(len(pull))
@@ -53,10 +53,13 @@ def _block_minimum(pull: Vector, diagonal: Vector, threshold: float) -> Vector:
 def _sweep(
     gram: Matrix, diagonal: Vector, starts: Index, thresholds: Vector, v: Vector, gradient: Vector
 ) -> None:
+    """Move each block of v in turn to its minimum, and keep the gradient in step."""
     for b in range(len(thresholds)):
-        first, last = starts[b], starts[b + 1]
-        own = diagonal[first:last]
-        new = _block_minimum(gradient[first:last] + own * v[first:last], own, thresholds[b])
+        first = starts[b]
+        last = starts[b + 1]
+        curvature = diagonal[first:last]
+        pull = gradient[first:last] + curvature * v[first:last]
+        new = _block_minimum(pull, curvature, thresholds[b])
         change = new - v[first:last]
         if np.any(change):
             v[first:last] = new
@@ -67,13 +70,14 @@ def _sweep(
 def _violation(
     starts: Index, thresholds: Vector, floor: float, v: Vector, gradient: Vector
 ) -> float:
-    """The largest of any block, over its threshold or over `floor`."""
+    """Return the largest violation of any block, over its threshold or over `floor`."""
     worst = 0.0
     for b in range(len(thresholds)):
-        own, pull = v[starts[b] : starts[b + 1]], gradient[starts[b] : starts[b + 1]]
-        length = np.sqrt(np.sum(own * own))
+        block = v[starts[b] : starts[b + 1]]
+        pull = gradient[starts[b] : starts[b + 1]]
+        length = np.sqrt(np.sum(block * block))
         if length > 0:
-            excess = np.sqrt(np.sum((pull - thresholds[b] / length * own) ** 2))
+            excess = np.sqrt(np.sum((pull - thresholds[b] / length * block) ** 2))
         else:
             excess = np.sqrt(np.sum(pull * pull)) - thresholds[b]
         worst = max(worst, excess / max(thresholds[b], floor))
@@ -84,12 +88,16 @@ def _violation(
 def _move_if_lower(
     starts: Index, thresholds: Vector, v: Vector, gradient: Vector, step: Vector, change: Vector
 ) -> bool:
-    """`change` is G step. The objective's own rounding would hide so small a difference in it."""
+    """Take the step if it lowers the objective, and return whether it did. `change` is G step.
+
+    The difference is summed term by term, since the objective's rounding would hide it.
+    """
     rise = np.sum(step * (change / 2 - gradient))
     for b in range(len(thresholds)):
         before = after = growth = 0.0
         for j in range(starts[b], starts[b + 1]):
-            before, after = before + v[j] ** 2, after + (v[j] + step[j]) ** 2
+            before = before + v[j] ** 2
+            after = after + (v[j] + step[j]) ** 2
             growth += step[j] * (2 * v[j] + step[j])
         if growth != 0:
             rise += thresholds[b] * (growth / (np.sqrt(before) + np.sqrt(after)))
@@ -103,7 +111,8 @@ class BlockDescent:
     """The solver on one Gram matrix. Block b is columns starts[b] to starts[b + 1]."""
 
     def __init__(self, gram: Matrix, starts: Index) -> None:
-        self._gram, self._starts = gram, starts
+        self._gram = gram
+        self._starts = starts
         self._diagonal = np.maximum(np.diag(gram), 1e-14 * np.diag(gram).max(initial=1e-200))
         self._block_of = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         # The columns that the last factor is on, and that factor.
@@ -113,8 +122,14 @@ class BlockDescent:
         self, v: Vector, gradient: Vector, thresholds: Vector, floor: float, tolerance: float
     ) -> None:
         """Move `v` to the minimum, and keep `gradient`, which is c - Gv, in step with it."""
-        move_if_lower = partial(_move_if_lower, self._starts, thresholds, v, gradient)
-        history, violations = _Anderson(np.sqrt(self._diagonal)), []
+
+        def take_first_that_lowers(steps: Iterable[tuple[Vector, Vector]]) -> None:
+            for step, change in steps:
+                if _move_if_lower(self._starts, thresholds, v, gradient, step, change):
+                    return
+
+        history = _Anderson(np.sqrt(self._diagonal))
+        violations = []
         for _ in range(MOST_SWEEPS):
             before = v.copy()
             _sweep(self._gram, self._diagonal, self._starts, thresholds, v, gradient)
@@ -124,12 +139,13 @@ class BlockDescent:
             violations.append(worst)
             if self._factor_pays(violations, tolerance):
                 self._factor(v, thresholds)
-                history, violations = _Anderson(np.sqrt(self._diagonal)), [worst]
-            any(starmap(move_if_lower, self._newton_steps(v, gradient, thresholds)))
-            any(starmap(move_if_lower, history.extrapolations(before, v, gradient)))
+                history = _Anderson(np.sqrt(self._diagonal))
+                violations = [worst]
+            take_first_that_lowers(self._newton_steps(v, gradient, thresholds))
+            take_first_that_lowers(history.extrapolations(before, v, gradient))
 
     def _factor_pays(self, violations: list[float], tolerance: float) -> bool:
-        """Whether, at the recent rate, the sweeps to come would cost more than a new factor."""
+        """Return whether, at the recent rate, the sweeps to come would cost more than a factor."""
         if len(violations) < 4:
             return False
         gained = math.log(violations[-4] / violations[-1]) / 3
@@ -137,16 +153,18 @@ class BlockDescent:
         return gained * sweeps < math.log(violations[-1] / tolerance)
 
     def _lengths(self, v: Vector) -> Vector:
-        """Each column's block's."""
+        """Return for each column the length of its block."""
         return np.asarray(np.sqrt(np.add.reduceat(v * v, self._starts[:-1]))[self._block_of])
 
     def _factor(self, v: Vector, thresholds: Vector) -> None:
-        """Of the objective's Hessian on the blocks that are not zero."""
+        """Keep the Cholesky factor of the objective's Hessian on the blocks that are not zero."""
         lengths = self._lengths(v)
         columns = np.flatnonzero(lengths)
         every = len(columns) == len(v)
         hessian = self._gram.copy() if every else self._gram[np.ix_(columns, columns)]
-        bend, unit = (own[columns] / lengths[columns] for own in (thresholds[self._block_of], v))
+        # A block's penalty has the Hessian bend (I - unit unit').
+        bend = thresholds[self._block_of[columns]] / lengths[columns]
+        unit = v[columns] / lengths[columns]
         cuts = np.flatnonzero(np.diff(self._block_of[columns], prepend=-1, append=-1))
         for block in map(slice, cuts, cuts[1:]):
             hessian[block, block] -= np.outer(bend[block] * unit[block], unit[block])
@@ -157,19 +175,21 @@ class BlockDescent:
     def _newton_steps(
         self, v: Vector, gradient: Vector, thresholds: Vector
     ) -> Iterator[tuple[Vector, Vector]]:
-        """Newton's step and ever shorter ones, each with its product with G."""
+        """Yield Newton's step and ever shorter ones, each with its product with G."""
         if self._factored is None:
             return
-        (columns, factor), lengths = self._factored, self._lengths(v)
+        (columns, factor) = self._factored
+        lengths = self._lengths(v)
         nonzero = lengths > 0
-        descent = gradient - thresholds[self._block_of] * v / np.where(nonzero, lengths, 1.0)
+        with_penalty = gradient - thresholds[self._block_of] * v / np.where(nonzero, lengths, 1.0)
 
         def solved(right: Vector) -> Vector:
-            found, solve = np.zeros(len(v)), partial(scipy.linalg.blas.dtrsv, factor, lower=1)
-            found[columns] = solve(solve((right * nonzero)[columns]), trans=1) * nonzero[columns]
-            return found
+            solution = np.zeros(len(v))
+            solve = partial(scipy.linalg.blas.dtrsv, factor, lower=1)
+            solution[columns] = solve(solve((right * nonzero)[columns]), trans=1) * nonzero[columns]
+            return solution
 
-        step = self._stopped_at_zero(v, solved(descent), solved)
+        step = self._stopped_at_zero(v, solved(with_penalty), solved)
         change = step @ self._gram
         for share in 0.5 ** np.arange(8):
             yield share * step, share * change
@@ -177,12 +197,13 @@ class BlockDescent:
     def _stopped_at_zero(
         self, v: Vector, step: Vector, solved: Callable[[Vector], Vector]
     ) -> Vector:
-        """Newton's step, under the constraint that no block passes through zero.
+        """Return Newton's step under the constraint that no block passes through zero.
 
         Between blocks that depend on each other the free step is huge. The first block to pass
         zero is held there, and then the next, by Lagrange multipliers.
         """
-        squares, free = np.add.reduceat(v * v, self._starts[:-1]), step
+        squares = np.add.reduceat(v * v, self._starts[:-1])
+        free = step
         held: list[int] = []
         normals, responses = np.empty((2, 0, len(v)))
         for _ in range(MOST_HELD):
@@ -192,34 +213,89 @@ class BlockDescent:
                 break
             held.append(int(shrinking.argmax()))
             normal = v * (self._block_of == held[-1]) / np.sqrt(squares[held[-1]])
-            normals, responses = (
-                np.vstack([normals, normal]),
-                np.vstack([responses, solved(normal)]),
-            )
+            normals = np.vstack([normals, normal])
+            responses = np.vstack([responses, solved(normal)])
             multipliers = np.linalg.lstsq(normals @ responses.T, -normals @ (v + free))[0]
             step = free + multipliers @ responses
         return np.where(np.isin(self._block_of, held), -v, step) if held else step
 
 
 class _Anderson:
+    """Anderson's extrapolation, from the last few points and the sweeps that led to them."""
+
     def __init__(self, scale: Vector) -> None:
-        self._scale, self._count = scale, 0
+        self._scale = scale
+        self._count = 0
         self._points, self._gradients, self._steps = np.empty((3, ANDERSON_MEMORY, len(scale)))
 
     def extrapolations(
         self, before: Vector, v: Vector, gradient: Vector
     ) -> Iterator[tuple[Vector, Vector]]:
-        """Note a step; give one to the mix of recent points whose own steps are nearest none."""
-        k, self._count = self._count % ANDERSON_MEMORY, self._count + 1
-        self._points[k], self._gradients[k] = v, gradient
+        """Note a sweep, and yield a step to the mix of recent points whose sweeps cancel best."""
+        k = self._count % ANDERSON_MEMORY
+        self._count = self._count + 1
+        self._points[k] = v
+        self._gradients[k] = gradient
         self._steps[k] = (v - before) * self._scale
-        if (count := min(self._count, ANDERSON_MEMORY)) > 1:
+        count = min(self._count, ANDERSON_MEMORY)
+        if count > 1:
             cross = self._steps[:count] @ self._steps[:count].T
             cross[np.diag_indices(count)] *= 1 + 1e-12
-            *_, shares, failed = scipy.linalg.lapack.dposv(cross, np.ones(count))
+            _, shares, failed = scipy.linalg.lapack.dposv(cross, np.ones(count))
             if not failed:
                 shares /= shares.sum()
                 yield (
                     shares @ (self._points[:count] - v),
                     shares @ (gradient - self._gradients[:count]),
                 )
+
+
+class BlockModel:
+    """The blocks' penalty with a quadratic loss. Each block is turned to make it diagonal."""
+
+    def __init__(self, blocks: Blocks, gram: Matrix) -> None:
+        """`gram` is on `blocks.entries`, and is overwritten."""
+        self._blocks = blocks
+        gram /= blocks.multiplier
+        gram /= blocks.multiplier[:, None]
+        turns = []
+        for b in np.flatnonzero(blocks.sizes > 1):
+            block = slice(*blocks.starts[b : b + 2])
+            turn = np.linalg.eigh(gram[block, block])[1]
+            gram[block] = turn.T @ gram[block]
+            turns.append((block, turn))
+        for block, turn in turns:
+            gram[:, block] = gram[:, block] @ turn
+        self._turns = np.concatenate([np.zeros(0), *(turn.ravel() for _, turn in turns)])
+        self._solver = BlockDescent(gram, blocks.starts)
+
+    def minimum(
+        self, u: Vector, gradient: Vector, l1: float, floor: float, tolerance: float
+    ) -> Vector:
+        """Return the minimum, from a point and its negative gradient, both on `blocks.entries`."""
+        multiplier = self._blocks.multiplier
+        starts = self._blocks.starts
+        v = _turned(u * multiplier, starts, self._turns, back=False)
+        pull = _turned(gradient / multiplier, starts, self._turns, back=False)
+        self._solver.minimise(v, pull, np.where(self._blocks.penalised, l1, 0.0), floor, tolerance)
+        return _turned(v, starts, self._turns, back=True) / multiplier
+
+
+@kernel(None)
+def _turned(v: Vector, starts: Index, turns: Vector, back: bool) -> Vector:
+    """Return each block times its turn, or `back` by its inverse. Blocks of one have no turn."""
+    turned = v.copy()
+    used = 0
+    for b in range(len(starts) - 1):
+        first = starts[b]
+        size = starts[b + 1] - starts[b]
+        if size == 1:
+            continue
+        turn = turns[used : used + size * size].reshape(size, size)
+        used += size * size
+        for j in range(size):
+            total = 0.0
+            for i in range(size):
+                total += v[first + i] * (turn[j, i] if back else turn[i, j])
+            turned[first + j] = total
+    return turned

@@ -1,82 +1,146 @@
-"""How far a solution is from the optimality (KKT) conditions, worked out apart from the solvers."""
+"""How far a solution is from the optimality (KKT) conditions, worked out apart from the solvers.
+
+A violation is 0 at the optimum, and over TOLERANCE if a fit fails. It is the steepest rate at which
+the objective falls along one coordinate or block, within any bounds, relative to the penalty: the
+L1 weight or, with no L1 term, the largest entry of the L2 term's gradient. A tiny penalty would
+magnify rounding, so the divisor is at least the gradient's rounding error over TOLERANCE.
+"""
 
 import numpy as np
 
 from regx.engine.arrays import EPS, Matrix, Vector
 from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
-from regx.engine.solvers.problem import Problem
+from regx.engine.losses.loss import Scale
+from regx.engine.losses.quadratic import Quadratic
+from regx.engine.solvers.regulariser import Regulariser
+from regx.engine.solvers.weights import Weights
 
 TOLERANCE = 1e-6
-# The rounding of a gradient from the rows, as a share of the gradient's scale, in each precision.
-ROUNDING, SINGLE_ROUNDING = 1e-12, 1e-7
+# What the iterative solvers aim at. The margin covers a check with other rounding.
+TARGET = 0.9 * TOLERANCE
 # Large coefficients round the gradient, but only up to this size, over the target's. Otherwise a
 # fit that ran away would be excused by its own size.
 LARGEST_SIZE = 1e10
 
 
-def violations(problem: Problem, u: Matrix, l1: Vector, l2: Vector, slack: float = 0.0) -> Vector:
-    """How far each row of u is from optimal: 0 at the optimum, and over TOLERANCE if it fails.
-
-    It is the steepest rate at which the objective falls along one coordinate within its bounds,
-    relative to the penalty: that coordinate's L1 weight or, with no L1 term, the largest entry of
-    the L2 term's gradient. A tiny penalty would magnify rounding, so the divisor is at least the
-    gradient's rounding error (plus `slack`) over TOLERANCE.
-    """
-    u = np.ascontiguousarray(u)
-    return violations_of(problem, problem.loss.gradient(u), np.zeros(len(u)), u, l1, l2, slack)
-
-
-def violations_of(
-    problem: Problem,
-    gradient: Matrix,
-    intercept_gradient: Vector,
-    u: Matrix,
-    l1: Vector,
-    l2: Vector,
-    slack: float,
+def violations(
+    regulariser: Regulariser, scale: Scale, points: Matrix, gradients: Matrix, weights: Weights
 ) -> Vector:
-    """`violations` of any loss, given the direction in which it falls at each row of u."""
-    rounding = 64 * EPS * problem.width**0.5
-    worst = np.abs(intercept_gradient)
-    _measure(
-        np.ascontiguousarray(gradient), np.ascontiguousarray(u), l1, l2,
-        problem.l1_factor, problem.l2_factor, problem.low, problem.high, problem.smallest_l1_factor,
-        rounding * problem.curvature, rounding * problem.loss.y_norm + slack,
-        LARGEST_SIZE * problem.loss.y_norm / problem.curvature, worst,
-    )  # fmt: skip
-    return worst
+    """Return the violation of each point, given the loss's negative gradient there."""
+    if not regulariser.separable:
+        return _block_violations(regulariser, scale, points, gradients, weights)
+    u = points[:, :-1]
+    floors = _rounding_floors(regulariser, scale, u, scale.slack)
+    of_intercept = np.abs(gradients[:, -1])
+    return _separable_violations(regulariser, u, gradients[:, :-1], of_intercept, weights, floors)
 
 
-@kernel(VOID(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 6, *[FLOAT] * 4, VECTOR))
-def _measure(
-    gradient: Matrix,
+def least_squares_violations(
+    loss: Quadratic, regulariser: Regulariser, u: Matrix, weights: Weights, slack: float = 0.0
+) -> Vector:
+    """Return the violation of each row of slopes u, if its gradient may be off by `slack`."""
+    u = np.ascontiguousarray(u)
+    floors = _rounding_floors(regulariser, loss.scale, u, slack)
+    gradients = loss.slope_gradients(u)
+    return _separable_violations(regulariser, u, gradients, np.zeros(len(u)), weights, floors)
+
+
+def block_divisors(
+    regulariser: Regulariser, scale: Scale, points: Matrix, weights: Weights
+) -> Vector:
+    """Return what each point's violation is relative to, where its entries are in blocks."""
+    u = points[:, : -regulariser.contrasts]
+    floors = _rounding_floors(regulariser, scale, u, scale.slack)
+    if weights.has_l1:
+        return np.maximum(weights.l1, floors)
+    l2_gradients = np.abs(u) * regulariser.l2_factor.repeat(regulariser.contrasts)
+    return np.asarray(floors + weights.l2 * l2_gradients.max(axis=1, initial=0.0) / 2)
+
+
+def _rounding_floors(regulariser: Regulariser, scale: Scale, u: Matrix, slack: float) -> Vector:
+    """Return the least divisor for each row of u: its gradient's rounding error over TOLERANCE."""
+    size = np.minimum(scale.curvature * np.abs(u).sum(axis=1), LARGEST_SIZE * scale.deviation)
+    rounding = 64 * EPS * regulariser.width**0.5 * (scale.deviation + size) + slack
+    return np.asarray(np.maximum(rounding / TOLERANCE, 1e-300))
+
+
+def _block_violations(
+    regulariser: Regulariser, scale: Scale, points: Matrix, gradients: Matrix, weights: Weights
+) -> Vector:
+    blocks = regulariser.entry_blocks
+    if weights.l2.any():
+        l2_factor = regulariser.on_entries(regulariser.l2_factor, 0.0)
+        gradients = gradients - weights.l2[:, None] * l2_factor * points
+    v = blocks.scaled(points)
+    lengths = blocks.lengths(v)
+    thresholds = weights.l1[:, None] * blocks.penalised
+    of_penalty = (thresholds / np.where(lengths > 0, lengths, 1.0)).repeat(blocks.sizes, axis=1) * v
+    excess = blocks.lengths(blocks.scaled_gradients(gradients) - of_penalty)
+    excess -= thresholds * (lengths == 0)
+    of_intercept = np.linalg.norm(gradients[:, -regulariser.contrasts :], axis=1)
+    worst = np.maximum(excess.max(axis=1, initial=0.0), of_intercept)
+    kkt = worst / block_divisors(regulariser, scale, points, weights)
+    return np.where(np.isnan(kkt), np.inf, kkt)
+
+
+def _separable_violations(
+    regulariser: Regulariser,
     u: Matrix,
+    gradients: Matrix,
+    of_intercept: Vector,
+    weights: Weights,
+    floors: Vector,
+) -> Vector:
+    kkt = np.empty(len(u))
+    _measure(
+        np.ascontiguousarray(gradients),
+        np.ascontiguousarray(u),
+        of_intercept,
+        weights.l1,
+        weights.l2,
+        floors,
+        regulariser.l1_factor,
+        regulariser.l2_factor,
+        regulariser.low,
+        regulariser.high,
+        regulariser.smallest_l1_factor,
+        kkt,
+    )
+    return kkt
+
+
+@kernel(VOID(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 8, FLOAT, VECTOR))
+def _measure(
+    gradients: Matrix,
+    u: Matrix,
+    of_intercept: Vector,
     l1: Vector,
     l2: Vector,
+    floors: Vector,
     l1_factor: Vector,
     l2_factor: Vector,
     low: Vector,
     high: Vector,
     smallest_l1_factor: float,
-    rounding: float,
-    floor: float,
-    largest_total: float,
-    worst: Vector,
+    kkt: Vector,
 ) -> None:
+    """Write the violation of each row of u to `kkt`. One that is not finite gets infinity."""
     for a in range(len(u)):
-        g, w = gradient[a], u[a]
-        total, largest = 0.0, 0.0
+        g = gradients[a]
+        w = u[a]
+        total = of_intercept[a]
+        largest = 0.0
         for j in range(len(w)):
             total += abs(w[j])
             largest = max(largest, abs(l2_factor[j] * w[j]))
         penalty = l1[a] * smallest_l1_factor if l1[a] > 0 else l2[a] * largest
-        scale = max(penalty, (floor + rounding * min(total, largest_total)) / TOLERANCE, 1e-300)
-        # `worst` comes in holding the intercept's gradient.
-        found = worst[a] / scale if total + worst[a] < np.inf else np.inf
+        divisor = max(penalty, floors[a])
+        worst = of_intercept[a] / divisor if total < np.inf else np.inf
         for j in range(len(w)):
-            descent, threshold = g[j] - l2[a] * l2_factor[j] * w[j], l1[a] * l1_factor[j]
-            up = descent - (threshold if w[j] >= 0 else -threshold) if w[j] < high[j] else 0.0
-            down = -descent - (threshold if w[j] <= 0 else -threshold) if w[j] > low[j] else 0.0
+            smooth = g[j] - l2[a] * l2_factor[j] * w[j]
+            threshold = l1[a] * l1_factor[j]
+            up = smooth - (threshold if w[j] >= 0 else -threshold) if w[j] < high[j] else 0.0
+            down = -smooth - (threshold if w[j] <= 0 else -threshold) if w[j] > low[j] else 0.0
             outside = max(low[j] - w[j], w[j] - high[j])
-            found = max(found, max(up, down, outside) / max(threshold, scale))
-        worst[a] = found
+            worst = max(worst, max(up, down, outside) / max(threshold, divisor))
+        kkt[a] = worst

@@ -23,11 +23,11 @@ class Solution(NamedTuple):
 
     @property
     def in_use(self) -> Mask:
-        """Points by support."""
-        return np.asarray(self.u != 0 if self.u.ndim == 2 else self.u.any(axis=2))
+        """Points by support: whether each feature is in, for any linear predictor."""
+        return np.asarray(self.u.any(axis=tuple(range(2, self.u.ndim))))
 
     def on(self, columns: Index) -> Matrix:
-        """The coefficients on a sorted superset of the support."""
+        """Return the coefficients on a sorted superset of the support."""
         if len(columns) == len(self.support):
             return self.u
         u = np.zeros((len(self.u), len(columns), *self.u.shape[2:]))
@@ -39,23 +39,25 @@ class Solution(NamedTuple):
         return self._replace(u=self.u[points], kkt=self.kkt[points], at_mean=at_mean)
 
     def trimmed(self) -> "Solution":
-        """Without the columns that are zero throughout."""
+        """Return the solution without the columns that are zero throughout."""
         (used,) = np.nonzero(self.in_use.any(axis=0))
         return self._replace(support=self.support[used], u=self.u.take(used, axis=1))
 
     def renumbered(self, columns: Index) -> "Solution":
-        """From a solution of `problem.take(columns)` to one of the problem."""
-        order = np.argsort(support := columns[self.support])
+        """Return a solution of `problem.take(columns)` as one of the whole problem."""
+        support = columns[self.support]
+        order = np.argsort(support)
         return self._replace(support=support[order], u=self.u[:, order])
 
 
 def chain(solutions: list[Solution]) -> Solution:
-    """Consecutive stretches of a path, as one."""
+    """Return consecutive parts of a path as one."""
     if len(solutions) == 1:
         return solutions[0]
     support = np.flatnonzero(np.bincount(np.concatenate([part.support for part in solutions])))
     kkt = np.concatenate([part.kkt for part in solutions])
-    u, start = np.zeros((len(kkt), len(support), *solutions[0].u.shape[2:])), 0
+    u = np.zeros((len(kkt), len(support), *solutions[0].u.shape[2:]))
+    start = 0
     for part in solutions:
         u[start : start + len(part.u), support.searchsorted(part.support)] = part.u
         start += len(part.u)

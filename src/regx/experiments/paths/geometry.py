@@ -32,7 +32,7 @@ def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
             "name two features that vary, and are not copies of each other.",
         )
     # Each penalty shrinks by about half.
-    alphas = {OLS(): 0.0, Lasso(): Lasso().alpha_max(alone.problem) / 2, Ridge(): loss.weight}
+    alphas = {OLS(): 0.0, Lasso(): Lasso().alpha_max(alone) / 2, Ridge(): loss.weight}
     fits = []
     max_kkt = 0.0
     for penalty, alpha in alphas.items():

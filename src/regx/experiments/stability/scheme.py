@@ -50,7 +50,7 @@ class Scheme:
 
     def alphas(self, fitter: Fitter) -> Vector:
         """Return the grid that half-samples of the fitter's rows follow."""
-        alpha_max = self.penalty.alpha_max(fitter.objective(self.penalty.degree).problem)
+        alpha_max = self.penalty.alpha_max(fitter.objective(self.penalty.degree))
         # A half-sample's first feature can enter well above where it does on all the rows.
         top = 2 * (alpha_max or 1 / self.penalty.l1_share)
         points = plan.stability_points(fitter.design.basis)

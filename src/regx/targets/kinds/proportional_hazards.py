@@ -14,10 +14,10 @@ from scipy.special import ndtr
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.cox import Cox
 from regx.engine.inference.estimates import adjusted
+from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.selection.predictions import predicted_rows
-from regx.engine.solvers.risk_sets import RiskSets
 from regx.engine.term_sizes import largest_terms
 from regx.phrases import listing
 from regx.result import Finding, ResultTable, records, table

@@ -1,0 +1,1 @@
+"""The smooth losses that the solvers minimise. A loss knows nothing of penalties."""

@@ -1,0 +1,130 @@
+"""The multinomial loss.
+
+Adding the same to every class's predictor changes nothing, and only costs penalty. So K classes'
+coefficients sum to zero, and are held as K - 1 orthonormal contrasts, which have the same length.
+"""
+
+import operator
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from scipy.special import softmax
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.losses.sparse_likelihood import RowLoss
+from regx.engine.losses.tiled_loss import TiledLoss, added
+from regx.engine.tiles.tile import Slopes, Tile
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassLikelihood(TiledLoss):
+    # Classes by contrasts. Its columns are orthonormal, and each sums to zero.
+    coding: Matrix
+
+    @property
+    def contrasts(self) -> int:
+        return int(self.coding.shape[1])
+
+    def by_feature(self, points: Matrix) -> Array:
+        return points.reshape(len(points), -1, self.contrasts) @ self.coding.T
+
+    def values(self, points: Matrix) -> Vector:
+        return np.asarray(self.errors(points)[0] / 2)
+
+    def negative_gradients(self, points: Matrix) -> Matrix:
+        task = partial(_gradient_sums, self.coding, self.coordinates.columns, self.slopes(points))
+        return self.mean_gradients(self.tiles.reduce(task, operator.iadd))
+
+    def hessian(self, point: Vector) -> Matrix:
+        """Return the sum over pairs of classes a, b of X' diag(p_a p_b) X kron gg'.
+
+        Here p_a holds the rows' chances of class a, and g is the gap between the two codings.
+        """
+        task = partial(_pair_grams, self.coding, self.coordinates.columns, self.slopes(point[None]))
+        grams = self.mean_grams(np.array(self.tiles.reduce(task, added)))
+        gaps = np.array([a - b for a, b in combinations(self.coding, 2)])
+        blocks = np.tensordot(gaps[:, :, None] * gaps[:, None], grams, (0, 0))
+        return np.ascontiguousarray(blocks.transpose(2, 0, 3, 1)).reshape(len(point), -1)
+
+    def errors(self, points: Matrix) -> Matrix:
+        """Return the mean deviances, and the shares of the rows whose likeliest class is wrong."""
+        task = partial(_errors, self.coding, self.slopes(points))
+        return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
+
+    def shares(self) -> Vector:
+        """Return each class's share of the rows' weight."""
+        task = partial(_class_weights, len(self.coding))
+        return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
+
+    def with_even_subsample(self, shares: Vector) -> Self:
+        """Draw a subsample that favours the rare classes."""
+        return self.with_subsample(partial(_by_class_of_row, 1 / (len(shares) * shares)))
+
+    def row_loss(self, tile: Tile) -> RowLoss:
+        return _ClassRows(self.coding, tile)
+
+
+class _ClassRows:
+    """The `RowLoss` of a multinomial model."""
+
+    def __init__(self, coding: Matrix, tile: Tile) -> None:
+        self.contrasts = coding.shape[1]
+        self._coding = coding
+        self._weights = tile.loss_weights
+        self._observed = _by_class_of_row(coding.T, tile)
+
+    def negative_gradients(self, eta: Array) -> Array:
+        coding = self._coding.astype(eta.dtype, copy=False)
+        observed = self._observed.astype(eta.dtype, copy=False)
+        residuals = observed - coding.T @ softmax(coding @ eta, axis=1)
+        return np.asarray(residuals * self._weights.astype(eta.dtype, copy=False))
+
+    def curvatures(self, eta: Array) -> Array:
+        chances = softmax(self._coding @ eta, axis=1)
+        return np.asarray(np.sum(chances * (1 - chances), axis=1) * self._weights / self.contrasts)
+
+
+def _by_class_of_row(values: Array, tile: Tile) -> Array:
+    """Return for each row the value of its class, from values whose last axis is the classes."""
+    return values[..., tile.y.astype(np.intp)]
+
+
+def _logits(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
+    """Return predictors as points by classes by rows, with each row's largest at zero."""
+    logits = coding @ tile.predictors(slopes).reshape(-1, coding.shape[1], len(tile.y))
+    logits -= logits.max(axis=1, keepdims=True)
+    return np.asarray(logits)
+
+
+def _chances(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
+    """Return probabilities as points by classes by rows."""
+    chances = _logits(coding, slopes, tile)
+    np.exp(chances, out=chances)
+    chances *= 1 / chances.sum(axis=1, keepdims=True)
+    return chances
+
+
+def _gradient_sums(coding: Matrix, columns: Index, slopes: Slopes, tile: Tile) -> Array:
+    residuals = _by_class_of_row(coding.T, tile) - coding.T @ _chances(coding, slopes, tile)
+    residuals *= tile.weights
+    return tile.sums(residuals.reshape(-1, len(tile.y)), columns)
+
+
+def _pair_grams(coding: Matrix, columns: Index, slopes: Slopes, tile: Tile) -> list[Array]:
+    (chances,) = _chances(coding, slopes, tile)
+    return [tile.gram(a * b * tile.weights, columns) for a, b in combinations(chances, 2)]
+
+
+def _errors(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
+    logits = _logits(coding, slopes, tile)
+    is_wrong = logits.round(12).argmax(axis=1) != tile.y
+    of_observed = logits[:, tile.y.astype(np.intp), np.arange(len(tile.y))]
+    log_loss = np.log(np.exp(logits, out=logits).sum(axis=1)) - of_observed
+    return np.asarray(np.array([2 * log_loss, is_wrong]) @ tile.weights)
+
+
+def _class_weights(classes: int, tile: Tile) -> Array:
+    return np.bincount(tile.y.astype(np.intp), tile.weights, classes)

@@ -1,0 +1,57 @@
+"""The Hessian of Cox's partial likelihood, as the cross-product of some rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regx.engine.arrays import Array, Matrix, Vector
+from regx.engine.jit import kernel
+
+
+@dataclass(frozen=True)
+class CurvedRows:
+    """One for each row of the table, and one more for each time that has tied events.
+
+    The Hessian sums each risk set's scatter about its own mean. A row adds to the scatter of those
+    before it the square of its distance from their mean, so those distances, scaled, are the rows.
+    """
+
+    # A row's share of the risk of the rows up to it, and that of the rows before it.
+    share: Vector
+    earlier: Vector
+    scales: Vector
+    # Sparse, rows by times with tied events: the further rows, as sums of the others.
+    ties: Any
+
+    def of(self, x: Array, rows: slice, means: Vector) -> Array:
+        """Turn rows, given as columns by rows, into curved ones in place. `means` run on."""
+        _distances(x, self.share[rows], self.earlier[rows], self.scales[rows], means)
+        return x
+
+    def with_ties(self, x: Matrix) -> Matrix:
+        """Return the rows from `of`, mixed so that their cross-product has the ties' rows too.
+
+        The columns t of `ties` share no row, so the root of I + sum t t' is I + sum a t t', with
+        a = 1 / (1 + sqrt(1 + t't)).
+        """
+        factors = 1 / (1 + np.sqrt(1 + self.ties.power(2).sum(axis=0)))
+        return np.asarray(x + (x @ self.ties * factors) @ self.ties.T)
+
+    def target(self, scores: Vector) -> Vector:
+        """Return the y for which `of(x) @ y` is `x @ scores`. The scores must sum to zero."""
+        parts = self.earlier * scores - self.share * (scores.cumsum() - scores)
+        return np.asarray(parts / np.where(self.scales > 0, self.scales, np.inf))
+
+
+@kernel(None)
+def _distances(x: Array, share: Vector, earlier: Vector, scales: Vector, means: Vector) -> None:
+    """Replace each value by its scaled distance from the running mean of those before it."""
+    for j in range(len(x)):
+        column = x[j]
+        mean = means[j]
+        for i in range(len(column)):
+            value = column[i]
+            column[i] = scales[i] * (value - mean)
+            mean = earlier[i] * mean + share[i] * value
+        means[j] = mean

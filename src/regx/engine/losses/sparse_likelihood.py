@@ -1,0 +1,145 @@
+"""Any likelihood as a `SparseLoss`, from compressed rows that are held."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.losses.sparse_loss import (
+    Curvature,
+    GradientsAt,
+    SparseLoss,
+    changed_by,
+    moves_from,
+)
+from regx.engine.rows.compressed import CompressedRows, column_counts, scaled_columns
+from regx.engine.rows.sparse_products import single_precision, times, transpose_times
+
+# The most that one step of a rare feature moves the predictor of its rows.
+LONGEST_MOVE = 1.5
+
+
+class RowLoss(Protocol):
+    """Half the mean deviance, as a function of predictors: points by contrasts by rows."""
+
+    contrasts: int
+
+    def negative_gradients(self, eta: Array) -> Array:
+        """Return minus its derivatives, in the precision of `eta`, which it may overwrite."""
+
+    def curvatures(self, eta: Array) -> Array:
+        """Return its second derivatives, on average over the contrasts, as points by rows."""
+
+
+@dataclass(frozen=True)
+class SparseLikelihood(SparseLoss):
+    row_loss: RowLoss
+    # In compressed rows, ending with a column of ones. The features are x @ mapping - shift.
+    x: Any
+    # Also compressed, and ending with that column; None where each feature is one column. A curve's
+    # features would fill the rows in, so it is applied to the coefficients.
+    mapping: Any
+    shift: Vector
+    offset: Vector
+    # Each row's share of the weight.
+    shares: Vector
+
+    @cached_property
+    def counts(self) -> Vector:
+        counts = column_counts(self.x)
+        return np.asarray(counts if self.mapping is None else counts @ (self.mapping != 0))[:-1]
+
+    def take(self, features: Index) -> Self:
+        columns = np.append(features, len(self.shift))
+        mapping = self.mapping
+        if mapping is not None:
+            mapping = scaled_columns(mapping, columns)
+            columns = np.flatnonzero(np.diff(mapping.indptr))
+            mapping = mapping[columns]
+        x = scaled_columns(self.x, columns)
+        return replace(self, x=x, mapping=mapping, shift=self.shift[features])
+
+    def negative_gradients(self, points: Matrix) -> Matrix:
+        return self._on_points(self.x, self.row_loss.negative_gradients(self._with_offset(points)))
+
+    def rough_gradients(self, points: Matrix, gradients: Matrix) -> GradientsAt:
+        points = points.copy()
+        eta = self._with_offset(points).astype(np.float32)
+        by_row = self.row_loss.negative_gradients(eta.copy())
+
+        def gradients_at(which: Index, moved: Matrix) -> Matrix:
+            moved_eta = self._predictors(self._single, moves_from(points, which, moved, 1.0))
+            for place, k in enumerate(which):
+                moved_eta[place] += eta[k]
+            changes = self.row_loss.negative_gradients(moved_eta)
+            for place, k in enumerate(which):
+                changes[place] -= by_row[k]
+            return changed_by(gradients, which, self._on_points(self._single, changes), 1.0)
+
+        return gradients_at
+
+    def correlations(self, features: Index) -> Matrix:
+        return self._gram(features, self.shares)[:-1, :-1]
+
+    def curvature(self, points: Matrix, coupled: Index) -> Curvature:
+        """Return the curvature at the middle point.
+
+        A feature has a variance of 1, so its curvature is about the mean of its rows'.
+        """
+        contrasts = self.row_loss.contrasts
+        (curvatures,) = self.row_loss.curvatures(self._with_offset(points[[len(points) // 2]]))
+        squares = type(self.x)((self.x.data**2, self.x.indices, self.x.indptr), self.x.shape)
+        sums = transpose_times(squares, np.stack([curvatures, self.shares]))
+        if self.mapping is not None:
+            sums = transpose_times(self.mapping.power(2), sums)
+        diagonal = sums[0] / np.maximum(sums[1], 1e-300)
+        diagonal = np.maximum(diagonal, 1e-4 * diagonal[-1] + 1e-30)
+        block = self._gram(coupled, curvatures) if len(coupled) else diagonal[None, -1:]
+        entries = np.add.outer(np.append(coupled, len(self.shift)) * contrasts, range(contrasts))
+        # A feature in a share s of the rows is about 1 / sqrt(s) there. Common ones move together.
+        limits = LONGEST_MOVE * np.sqrt(np.append(self.counts / len(self.shares), np.inf))
+        limits[coupled] = np.inf
+        return Curvature(
+            diagonal.repeat(contrasts),
+            entries.ravel(),
+            np.kron(block, np.eye(contrasts)),
+            limits.repeat(contrasts),
+        )
+
+    def _gram(self, features: Index, weights: Vector) -> Matrix:
+        """Return the weighted Gram matrix of some features and then the column of ones."""
+        part = self.take(features)
+        centring = np.eye(len(features) + 1)
+        centring[-1, :-1] = -part.shift
+        onto = centring if part.mapping is None else part.mapping @ centring
+        return np.asarray(onto.T @ CompressedRows(part.x).gram(weights) @ onto)
+
+    def _with_offset(self, points: Matrix) -> Array:
+        eta = self._predictors(self.x, points.copy())
+        eta += self.offset
+        return eta
+
+    def _predictors(self, x: Any, points: Array) -> Array:
+        """Return the predictors, without the offset. It may overwrite the points."""
+        by_contrast = points.reshape(len(points), -1, self.row_loss.contrasts).transpose(0, 2, 1)
+        slopes = by_contrast.reshape(-1, len(self.shift) + 1)
+        slopes[:, -1] -= np.vecdot(slopes[:, :-1], self.shift.astype(x.dtype))
+        if self.mapping is not None:
+            slopes = times(self.mapping, slopes)
+        return times(x, slopes).reshape(*by_contrast.shape[:2], -1)
+
+    def _on_points(self, x: Any, by_row: Array) -> Array:
+        """Return gradients on points, from those on the rows' predictors."""
+        sums = transpose_times(x, by_row.reshape(-1, x.shape[0]))
+        if self.mapping is not None:
+            sums = transpose_times(self.mapping, sums)
+        shift = self.shift.astype(sums.dtype)
+        for row in sums:
+            row[:-1] -= row[-1] * shift
+        return sums.reshape(*by_row.shape[:2], -1).transpose(0, 2, 1).reshape(len(by_row), -1)
+
+    @cached_property
+    def _single(self) -> Any:
+        return single_precision(self.x)

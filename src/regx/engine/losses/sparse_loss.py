@@ -1,0 +1,141 @@
+"""What the quasi-Newton solver needs of a loss on sparse columns, and least squares as one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.jit import kernel
+from regx.engine.losses.loss import Scale
+from regx.engine.losses.quadratic import ScatterQuadratic
+from regx.engine.rows.scatter import Scatter
+
+# From which points are meant, and where they have moved to, to their negative gradients there.
+GradientsAt = Callable[[Index, Matrix], Array]
+
+
+class Curvature(NamedTuple):
+    """A first guess at a loss's Hessian, which serves for several points."""
+
+    # An entry with an infinite one is held still.
+    diagonal: Vector
+    # A few entries, and their whole block of the Hessian.
+    coupled: Index
+    block: Matrix
+    # The longest step of each entry over which the loss is near enough to a quadratic.
+    limits: Vector
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparseLoss(ABC):
+    """A `Loss` that is used through its gradients alone."""
+
+    is_least_squares: ClassVar[bool] = False
+
+    scale: Scale
+    weight: float
+    size: float
+
+    @property
+    def wide(self) -> bool:
+        return self.size < len(self.counts)
+
+    @property
+    @abstractmethod
+    def counts(self) -> Vector:
+        """In how many rows each feature is not zero."""
+
+    @abstractmethod
+    def take(self, features: Index) -> Self: ...
+
+    @abstractmethod
+    def negative_gradients(self, points: Matrix) -> Matrix: ...
+
+    @abstractmethod
+    def rough_gradients(self, points: Matrix, gradients: Matrix) -> GradientsAt:
+        """Return a function for gradients near these points, with changes in single precision."""
+
+    @abstractmethod
+    def correlations(self, features: Index) -> Matrix:
+        """Return the Gram matrix of a few features."""
+
+    @abstractmethod
+    def curvature(self, points: Matrix, coupled: Index) -> Curvature:
+        """Return the curvature near the points, with a block for these features and the intercept."""
+
+
+@dataclass(frozen=True)
+class SparseLeastSquares(SparseLoss):
+    """Its features are centred, so the intercept is at its best already."""
+
+    is_least_squares = True
+
+    scatter: Scatter
+    xty: Vector
+
+    @staticmethod
+    def of(loss: ScatterQuadratic) -> "SparseLeastSquares":
+        return SparseLeastSquares(
+            loss.scatter, loss.xty, scale=loss.scale, weight=loss.weight, size=loss.size
+        )
+
+    @property
+    def counts(self) -> Vector:
+        return self.scatter.counts
+
+    def take(self, features: Index) -> Self:
+        return replace(self, scatter=self.scatter.take(features), xty=self.xty[features])
+
+    def negative_gradients(self, points: Matrix) -> Matrix:
+        gradients = np.zeros_like(points)
+        np.subtract(self.xty, self.scatter.times(points[:, :-1]), out=gradients[:, :-1])
+        return gradients
+
+    def rough_gradients(self, points: Matrix, gradients: Matrix) -> GradientsAt:
+        points = points.copy()
+        unit = float(np.abs(self.xty).max(initial=0.0)) or 1.0
+
+        def gradients_at(which: Index, moved: Matrix) -> Matrix:
+            falls = self._single.times(moves_from(points, which, moved, 1 / unit)[:, :-1])
+            return changed_by(gradients, which, falls, -unit)
+
+        return gradients_at
+
+    def correlations(self, features: Index) -> Matrix:
+        return self.scatter.take(features).whole()
+
+    def curvature(self, points: Matrix, coupled: Index) -> Curvature:
+        block = np.eye(len(coupled) + 1)
+        if len(coupled):
+            block[:-1, :-1] = self.correlations(coupled)
+        entries = np.append(coupled, len(self.xty))
+        return Curvature(np.ones(points.shape[1]), entries, block, np.full(points.shape[1], np.inf))
+
+    @cached_property
+    def _single(self) -> Scatter:
+        return self.scatter.single_precision()
+
+
+@kernel(None)
+def moves_from(points: Matrix, which: Index, moved: Matrix, factor: float) -> Array:
+    """Return (moved - points[which]) * factor, in single precision."""
+    out = np.empty(moved.shape, np.float32)
+    for place, k in enumerate(which):
+        for j in range(points.shape[1]):
+            out[place, j] = (moved[place, j] - points[k, j]) * factor
+    return out
+
+
+@kernel(None)
+def changed_by(gradients: Matrix, which: Index, changes: Array, factor: float) -> Matrix:
+    """Return gradients[which] + factor * changes. The changes may leave off the intercept's."""
+    out = np.empty((len(which), gradients.shape[1]))
+    for place, k in enumerate(which):
+        out[place, -1] = gradients[k, -1]
+        for j in range(changes.shape[1]):
+            out[place, j] = gradients[k, j] + factor * changes[place, j]
+    return out

@@ -1,0 +1,165 @@
+"""The three ways to lay out rows on a basis. `plan.row_layout` says which one a basis has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from regx.engine import plan
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.rows.blocks import Block, Rows
+from regx.engine.rows.compressed import CompressedRows
+from regx.engine.rows.moments import Moments, merge, moments_by_label
+from regx.engine.rows.scatter import SparseMoments
+from regx.engine.rows.slots import SlotRows
+from regx.engine.sets import sets_of
+
+# From a block and its rows' labels to the moments of the rows under each label.
+MomentsTask = Callable[[Block, Index], dict[int, Moments]]
+
+# Compressed rows are taken less the typical values of so many rows.
+TYPICAL_ROWS = 1000
+
+
+class Expansion(plan.Shape, Protocol):
+    """Turns rows of the table into the columns whose moments are taken: see `terms.basis`."""
+
+    def sparse_rows(self, x: Matrix, origin: Vector | None = None) -> Any: ...
+
+    def check_size(self, rows: int) -> None: ...
+
+    def expand(self, x: Matrix) -> Matrix: ...
+
+    def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]: ...
+
+
+class DenseRows(NamedTuple):
+    """Rows by columns X, with the same products as `SlotRows` and `CompressedRows`."""
+
+    x: Matrix
+
+    def times(self, slopes: Any) -> Matrix:
+        """Return slopes @ X'."""
+        return np.asarray(slopes @ self.x.T)
+
+    def sums(self, weights: Matrix) -> Matrix:
+        """Return weights @ X."""
+        return weights @ self.x
+
+    def gram(self, weights: Vector) -> Matrix:
+        """Return X' diag(weights) X."""
+        weighted = self.x * np.sqrt(weights)[:, None]
+        return weighted.T @ weighted
+
+    def quadratic_forms(self, matrix: Matrix) -> Vector:
+        """Return x' matrix x for each row x."""
+        return np.asarray(np.einsum("ij,ij->i", self.x @ matrix, self.x))
+
+
+RowMatrix = DenseRows | SlotRows | CompressedRows
+
+
+@dataclass(frozen=True)
+class Layout(ABC):
+    basis: Expansion
+
+    @abstractmethod
+    def origin(self, moments: Moments) -> Vector:
+        """Return what `rows` should subtract to keep digits, without filling sparse rows in."""
+
+    def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
+        """Return rows of the table on the basis, less the origin, and with a column of ones."""
+        rows: SlotRows | CompressedRows = self.basis.sparse_rows(x, origin)
+        return rows.with_last(np.ones(x.shape[0]))
+
+    @abstractmethod
+    def moments_task(self, rows: Rows) -> MomentsTask:
+        """Return the task that takes the moments of each block of these rows."""
+
+
+@dataclass(frozen=True)
+class DenseLayout(Layout):
+    # Whether its moments must keep every digit, and so may not be squared.
+    exact: bool = False
+
+    def origin(self, moments: Moments) -> Vector:
+        return moments.mean[:-1]
+
+    def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
+        return DenseRows(np.column_stack([self.basis.expand(x) - origin, np.ones(len(x))]))
+
+    def moments_task(self, rows: Rows) -> MomentsTask:
+        return self._moments
+
+    def _moments(self, block: Block, labels: Index) -> dict[int, Moments]:
+        subsets: dict[int, Moments] = {}
+        for cut, chunk in self.basis.expand_in_chunks(block):
+            add_moments(subsets, moments_by_label(chunk, labels[cut]), exact=self.exact)
+        return subsets
+
+
+class SlotLayout(Layout):
+    def origin(self, moments: Moments) -> Vector:
+        return np.zeros(self.basis.width)
+
+    def moments_task(self, rows: Rows) -> MomentsTask:
+        return self._moments
+
+    def _moments(self, block: Block, labels: Index) -> dict[int, Moments]:
+        y = block.y - block.offset_or_zeros
+        weights = block.weights_or_ones
+        return {
+            label: self.basis.sparse_rows(block.x[rows]).moments(y[rows], weights[rows])
+            for label, rows in _rows_by_label(labels)
+        }
+
+
+class CompressedLayout(Layout):
+    def origin(self, moments: Moments) -> Vector:
+        return moments.origin[:-1]
+
+    def moments_task(self, rows: Rows) -> MomentsTask:
+        first = rows.first_block().take(slice(TYPICAL_ROWS))
+        typical_y = np.median(first.y - first.offset_or_zeros)
+        origin = np.append(self.basis.sparse_rows(first.x).typical(), typical_y)
+        return partial(self._moments, origin)
+
+    def _moments(self, origin: Vector, block: Block, labels: Index) -> dict[int, Moments]:
+        y = block.y - block.offset_or_zeros
+        weights = block.weights_or_ones
+        with_target = self.basis.sparse_rows(block.x, origin[:-1]).with_last(y - origin[-1])
+        return {
+            label: SparseMoments.of(with_target.take(rows), weights[rows], origin)
+            for label, rows in _rows_by_label(labels)
+        }
+
+
+_LAYOUTS: dict[plan.Route, Callable[[Expansion], Layout]] = {
+    plan.Route.DENSE_ROWS: DenseLayout,
+    plan.Route.SLOT_ROWS: SlotLayout,
+    plan.Route.COMPRESSED_ROWS: CompressedLayout,
+}
+
+
+def layout_of(basis: Expansion) -> Layout:
+    return _LAYOUTS[plan.row_layout(basis)](basis)
+
+
+def add_moments(
+    subsets: dict[int, Moments], further: Iterable[tuple[int, Moments]], *, exact: bool
+) -> None:
+    """Merge the moments of further rows into those of the subsets with the same labels."""
+    for label, moments in further:
+        merged = merge([subsets[label], moments]) if label in subsets else moments
+        subsets[label] = merged.compact(exact=exact)
+
+
+def _rows_by_label(labels: Index) -> Iterator[tuple[int, Index]]:
+    """Yield each label that is not negative, with its rows."""
+    for rows in sets_of(labels, fewest=1):
+        label = int(labels[rows[0]])
+        if label >= 0:
+            yield label, rows

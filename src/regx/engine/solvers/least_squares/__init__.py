@@ -1,0 +1,1 @@
+"""The exact solvers for a quadratic loss."""

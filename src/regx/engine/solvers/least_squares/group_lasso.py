@@ -1,0 +1,63 @@
+"""The group lasso on a quadratic: block descent on the candidates' Gram matrix."""
+
+import numpy as np
+
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.losses.quadratic import Quadratic
+from regx.engine.solvers.block_descent import BlockModel
+from regx.engine.solvers.certificate import block_divisors
+from regx.engine.solvers.follower import ExactlyScreened
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.weights import Weights
+
+FEWEST_NEW_CANDIDATES = 128
+# The solver's running gradient drifts, so it may start again from an exact one, so many times.
+MOST_ROUNDS = 3
+
+
+class GroupLeastSquares(ExactlyScreened[Quadratic]):
+    longest_step = 6.0
+
+    def __init__(self, problem: Problem[Quadratic], start: Vector) -> None:
+        super().__init__(problem, start)
+        self._features: Index | None = None
+
+    def candidates(self, needed: Mask, batch: Weights) -> Mask:
+        """Return every feature unless the table is wide, so that one model serves the whole path."""
+        if self.problem.loss.wide:
+            return super().candidates(needed, batch)
+        return self.problem.regulariser.live
+
+    def _room(self, chosen: int) -> int:
+        return max(FEWEST_NEW_CANDIDATES, chosen // 3)
+
+    def _minimise(
+        self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
+    ) -> tuple[Matrix, Matrix]:
+        if self._features is None or not np.array_equal(features, self._features):
+            self._features = features
+            self._part = self.problem.take(features)
+            blocks = self._part.regulariser.entry_blocks
+            gram = np.ascontiguousarray(self._part.loss.take(blocks.entries).gram)
+            self._model = BlockModel(blocks, gram)
+        for done in range(MOST_ROUNDS):
+            if self._part.violations(points, gradients, batch).max() <= tolerance:
+                break
+            self._descend(points, batch, tolerance, from_point_before=done == 0)
+            gradients = self._part.loss.negative_gradients(points)
+        return points, gradients
+
+    def _descend(
+        self, points: Matrix, batch: Weights, tolerance: float, *, from_point_before: bool
+    ) -> None:
+        """Move each point to its minimum, in place."""
+        loss = self._part.loss
+        entries = self._part.regulariser.entry_blocks.entries
+        divisors = block_divisors(self._part.regulariser, loss.scale, points, batch)
+        for k, point in enumerate(points):
+            if k and from_point_before:
+                point[:] = points[k - 1]
+            (gradient,) = loss.slope_gradients(point[None, :-1])
+            point[entries] = self._model.minimum(
+                point[entries], gradient[entries], batch.l1[k], divisors[k], tolerance / 2
+            )

@@ -1,0 +1,1 @@
+"""Newton's method on a likelihood, round the solvers for a quadratic."""

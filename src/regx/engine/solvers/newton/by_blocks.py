@@ -1,0 +1,93 @@
+"""Newton's method along a path where the penalty is on blocks: groups, classes, or both."""
+
+import numpy as np
+
+from regx.engine import plan
+from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.losses.tiled_loss import TiledLoss
+from regx.engine.rows.lockstep import side_by_side
+from regx.engine.solvers.follower import ExactlyScreened, Solved
+from regx.engine.solvers.newton.block_steps import BlockSteps, ClassSteps
+from regx.engine.solvers.newton.damped import Minima, minimise
+from regx.engine.solvers.newton.sweeps import swept
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.weights import Weights
+
+# On a wide table, the candidates may grow by so many at a time, or by a share of themselves.
+FEWEST_NEW_CANDIDATES = 100
+
+
+class GroupNewton(ExactlyScreened[TiledLoss]):
+    """For the group lasso on one predictor. A Hessian serves for as many batches as it can."""
+
+    # Each step on the way to a distant weight would need Hessians of its own.
+    longest_step = 1000.0
+
+    def __init__(self, problem: Problem[TiledLoss], start: Vector) -> None:
+        super().__init__(problem, start)
+        self._features: Index | None = None
+
+    @staticmethod
+    def from_guesses(
+        problem: Problem[TiledLoss], guesses: Matrix, weights: Weights, tolerance: float
+    ) -> Solved:
+        """Return the minima on all the features, with every point sharing each pass."""
+        gradients = problem.loss.negative_gradients(guesses)
+        minima = minimise(BlockSteps(problem), guesses, gradients, weights, tolerance)
+        return Solved(np.arange(problem.width), minima.points, minima.kkt)
+
+    def candidates(self, needed: Mask, batch: Weights) -> Mask:
+        if self.problem.loss.wide:
+            return super().candidates(needed, batch)
+        return self.problem.regulariser.live
+
+    def _room(self, chosen: int) -> int:
+        return max(FEWEST_NEW_CANDIDATES, chosen // 3)
+
+    def _minimise(
+        self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
+    ) -> tuple[Matrix, Matrix]:
+        if self._features is None or not np.array_equal(features, self._features):
+            self._features = features
+            self._steps = BlockSteps(self.problem.take(features))
+        minima = minimise(self._steps, points, gradients, batch, tolerance)
+        return minima.points, minima.gradients
+
+
+class ClassNewton(ExactlyScreened[TiledLoss]):
+    """For any penalty on several classes. Each batch has Hessians of its own, on few candidates."""
+
+    longest_step = 2.0
+    batch_ratio = 2.0
+
+    @classmethod
+    def from_guesses(
+        cls, problem: Problem[TiledLoss], guesses: Matrix, weights: Weights, tolerance: float
+    ) -> Solved:
+        """Return the minima on all the features. In lockstep, the batches share each pass."""
+
+        def solve_batch(cut: slice) -> Minima:
+            gradients = problem.loss.negative_gradients(guesses[cut])
+            return minimise(ClassSteps(problem), guesses[cut], gradients, weights[cut], tolerance)
+
+        plan.check_class_hessian_fits(guesses.shape[1])
+        parts = list(side_by_side(solve_batch, weights.batches(cls.longest_batch, cls.batch_ratio)))
+        points = np.vstack([part.points for part in parts])
+        return Solved(np.arange(problem.width), points, np.concatenate([p.kkt for p in parts]))
+
+    def _room(self, chosen: int) -> int:
+        if self.problem.loss.wide:
+            return max(FEWEST_NEW_CANDIDATES, chosen // 2)
+        return self.problem.width
+
+    def _minimise(
+        self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
+    ) -> tuple[Matrix, Matrix]:
+        plan.check_class_hessian_fits(points.shape[1])
+        part = self.problem.take(features)
+        is_lasso = not part.regulariser.grouped and bool(batch.l1[-1] > 0)
+        if plan.starts_with_sweeps(wide=self.problem.loss.wide, is_lasso=is_lasso):
+            points = swept(part, points, batch, tolerance)
+            gradients = part.loss.negative_gradients(points)
+        minima = minimise(ClassSteps(part), points, gradients, batch, tolerance)
+        return minima.points, minima.gradients

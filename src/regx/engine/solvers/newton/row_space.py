@@ -1,0 +1,56 @@
+"""A wide problem with no L1 term, on the span of its rows, where its minimum lies."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regx.engine.arrays import Array, Matrix
+from regx.engine.losses.tiled_loss import TiledLoss
+from regx.engine.solvers.problem import Problem
+from regx.engine.solvers.regulariser import Regulariser
+
+
+class RowSpace:
+    """The `narrow` problem keeps the unpenalised features, and turns the rest into one for each row.
+
+    With Z those features over the roots of their L2 factors, and Z' = QR, the new features are R'.
+    """
+
+    def __init__(self, problem: Problem[TiledLoss]) -> None:
+        regulariser = problem.regulariser
+        features = problem.loss.features()
+        self._width = regulariser.width
+        self._contrasts = regulariser.contrasts
+        self._free = np.flatnonzero(regulariser.live & regulariser.free)
+        self._rest = np.flatnonzero(regulariser.live & ~regulariser.free)
+        self._roots = np.sqrt(regulariser.l2_factor[self._rest])
+        self._q, r = np.linalg.qr(features[self._rest] / self._roots[:, None])
+        factor = np.append(np.zeros(len(self._free)), np.ones(len(r)))
+        plain = Regulariser.plain(np.ones(len(factor), dtype=bool))
+        self.narrow = Problem(
+            problem.loss.with_features(np.vstack([features[self._free], r])),
+            replace(plain, factor=factor, contrasts=self._contrasts),
+        )
+
+    def narrowed(self, points: Matrix) -> Matrix:
+        """Return points of the wide problem as points of the narrow one."""
+        rows = self._by_contrast(points)
+        turned = (rows[:, self._rest] * self._roots) @ self._q
+        return self._as_points(np.hstack([rows[:, self._free], turned, rows[:, -1:]]))
+
+    def widened(self, points: Matrix) -> Matrix:
+        """Return points of the narrow problem as points of the wide one."""
+        rows = self._by_contrast(points)
+        wide = np.zeros((len(rows), self._width + 1))
+        wide[:, self._free] = rows[:, : len(self._free)]
+        wide[:, self._rest] = rows[:, len(self._free) : -1] @ self._q.T / self._roots
+        wide[:, -1] = rows[:, -1]
+        return self._as_points(wide)
+
+    def _by_contrast(self, points: Matrix) -> Array:
+        by_feature = points.reshape(len(points), -1, self._contrasts)
+        return by_feature.transpose(0, 2, 1).reshape(-1, by_feature.shape[1])
+
+    def _as_points(self, rows: Array) -> Matrix:
+        by_point = rows.reshape(-1, self._contrasts, rows.shape[1])
+        return by_point.transpose(0, 2, 1).reshape(len(by_point), -1)

@@ -1,0 +1,79 @@
+"""The check, after a batch on some candidate columns, that no other column should have entered.
+
+The gradients of all the columns are taken only at a few anchors. That clears nearly every column
+by a margin that covers the points between them; the few that are left are checked at every point.
+"""
+
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.losses.likelihood import Likelihood
+from regx.engine.solvers.newton.models import shares_at
+from regx.engine.solvers.problem import Problem
+from regx.engine.tiles.tile import Tile
+
+ANCHORS = 4
+
+
+class Trend(NamedTuple):
+    """Every column's gradient at one L1 weight, and its recent slope against that weight."""
+
+    l1: float
+    gradient: Vector
+    slope: Vector
+
+    def at(self, l1: float) -> Vector:
+        return self.gradient + (l1 - self.l1) * self.slope
+
+
+def screen(
+    problem: Problem[Likelihood], columns: Index, points: Matrix, l1: Vector
+) -> tuple[int, Index, Trend]:
+    """Screen points that were solved on `columns` alone.
+
+    Return how many of the leading ones need no other column, the columns that the rest need, and
+    where the gradients are heading.
+    """
+    likelihood = problem.loss
+    rising, falling = problem.regulariser.directed_inverses
+    anchors = np.unique(np.linspace(0, len(l1) - 1, ANCHORS).round().astype(int))
+    at_anchors = problem.regulariser.embedded(columns, points[anchors])
+    gradients = likelihood.negative_gradients(at_anchors)[:, :-1]
+    ratios = gradients / l1[anchors, None]
+    margin = _margin(likelihood.take(columns), points, l1, anchors)
+    is_clear = (ratios.max(axis=0) + margin) * rising <= 1
+    is_clear &= (margin - ratios.min(axis=0)) * falling <= 1
+    is_clear[columns] = True
+    doubtful = np.flatnonzero(~is_clear)
+    exact = np.zeros((len(l1), len(doubtful)))
+    if len(doubtful):
+        on_both = likelihood.take(np.append(doubtful, columns))
+        exact = on_both.negative_gradients(np.hstack([exact, points]))[:, : len(doubtful)]
+    enters = np.maximum(exact * rising[doubtful], -exact * falling[doubtful]) > l1[:, None]
+    valid = int(np.append(enters.any(axis=1), True).argmax())
+    earlier = max(len(anchors) - 2, 0)
+    slope = (gradients[earlier] - gradients[-1]) / (l1[anchors[earlier]] - l1[-1] or np.inf)
+    return valid, doubtful[enters.any(axis=0)], Trend(l1[-1], gradients[-1], slope)
+
+
+def _margin(likelihood: Likelihood, points: Matrix, l1: Vector, anchors: Index) -> float:
+    """Return how far any gradient, over its L1 weight, can be outside the range of the anchors'.
+
+    A point's residuals, over its L1 weight, are a weighted mean of the anchors' plus a remainder.
+    A feature has length 1, so the remainder adds at most its own length to a gradient.
+    """
+    shares = shares_at(np.interp(1 / l1, 1 / l1[anchors], np.arange(len(anchors))), len(anchors))
+    slopes = likelihood.slopes(points)
+
+    def squared_remainders(tile: Tile) -> Vector:
+        residuals = likelihood.distribution.negative_gradient(tile.y, tile.predictors(slopes))
+        residuals /= l1[:, None]
+        residuals -= shares @ residuals[anchors]
+        weights = tile.loss_weights * (tile.loss_weights / np.maximum(tile.weights, 1e-300))
+        return np.asarray(np.square(residuals) @ weights)
+
+    squares = likelihood.tiles.reduce(squared_remainders, operator.add)
+    return float(np.sqrt(squares.max() / likelihood.weight))

@@ -1,0 +1,1 @@
+"""Rows in the form that a likelihood passes over again and again."""
