@@ -24,7 +24,9 @@ TABLES = {
 
 
 def table(name, family):
-    rng, (rows, columns, rho, fall) = np.random.default_rng(0), TABLES[name]
+    """Return standardised columns, a target, and the alphas of a path."""
+    rng = np.random.default_rng(0)
+    (rows, columns, rho, fall) = TABLES[name]
     x = rng.standard_normal((columns, rows))
     for j in range(1, columns):
         x[j] = rho * x[j - 1] + np.sqrt(1 - rho**2) * x[j]
@@ -37,7 +39,8 @@ def table(name, family):
 
 
 def regx_path(family, x, y, alphas):
-    from regx.engine.families.registry import family_named
+    from regx.engine.families.binomial import Binomial
+    from regx.engine.families.gaussian import Gaussian
     from regx.engine.fitter import Design, Fitter
     from regx.engine.penalties.group_lasso import GroupLasso
     from regx.engine.pool import Pool
@@ -48,7 +51,12 @@ def regx_path(family, x, y, alphas):
     from regx.engine.terms.term import Variable
 
     basis = Basis([Variable(str(j)) for j in range(x.shape[1])])
-    design = Design(family_named(family, 1.5), basis, True, Constraints.none(basis))
+    design = Design(
+        {"gaussian": Gaussian(), "binomial": Binomial()}[family],
+        basis,
+        standardise=True,
+        constraints=Constraints.none(basis),
+    )
     design.constraints.blocks[:] = np.arange(x.shape[1]) // GROUP
     fitter = Fitter(design, Sample.of(Rows.of(Block(x, y), Pool()), basis))
     return fitter.fit(GroupLasso(), alphas).coefficients
@@ -58,19 +66,22 @@ def adelie_path(family, x, y, alphas, **tolerances):
     import adelie
 
     options = {"lmda_path": alphas, "early_exit": False, "progress_bar": False} | tolerances
-    groups, glm = np.arange(0, x.shape[1], GROUP), getattr(adelie.glm, family)(y)
+    groups = np.arange(0, x.shape[1], GROUP)
+    glm = getattr(adelie.glm, family)(y)
     return adelie.grpnet(np.asfortranarray(x), glm, groups=groups, **options).betas.toarray()
 
 
 def run(peer, name, family, file):
-    path, given = {"regx": regx_path, "adelie": adelie_path}[peer], table(name, family)
+    """Time one peer on one table, and save its seconds and its coefficients to the file."""
+    path = {"regx": regx_path, "adelie": adelie_path}[peer]
+    inputs = table(name, family)
     seconds = []
     for _ in range(2):  # The first run loads the compiled code.
         began = time.process_time()
-        values = path(family, *given)
+        values = path(family, *inputs)
         seconds.append(time.process_time() - began)
     tight = {"tol": 1e-18, "irls_tol": 1e-16, "max_iters": 10**7}
-    exact = adelie_path(family, *given, **tight) if peer == "adelie" else values
+    exact = adelie_path(family, *inputs, **tight) if peer == "adelie" else values
     np.savez(file, seconds=min(seconds), values=values, exact=exact)
 
 
@@ -80,15 +91,15 @@ def main():
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         for family, name in ((f, n) for f in ("gaussian", "binomial") for n in TABLES):
-            found = []
+            timings = []
             for peer, python in (("regx", sys.executable), ("adelie", ADELIE_PYTHON)):
                 file = Path(folder, f"{peer}.npz")
                 subprocess.run(
                     [python, __file__, peer, name, family, file], env=one_thread, check=True
                 )
-                found.append(dict(np.load(file)))
-            ours, theirs = found
-            times = [f"{own['seconds']:.2f}" for own in found]
+                timings.append(dict(np.load(file)))
+            ours, theirs = timings
+            times = [f"{timing['seconds']:.2f}" for timing in timings]
             gaps = [
                 f"{np.abs(ours['values'] - theirs[key]).max():.0e}" for key in ("values", "exact")
             ]
@@ -97,4 +108,7 @@ def main():
 
 
 if __name__ == "__main__":
-    run(*sys.argv[1:]) if sys.argv[1:] else main()
+    if sys.argv[1:]:
+        run(*sys.argv[1:])
+    else:
+        main()

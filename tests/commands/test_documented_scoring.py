@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regx.engine.families.registry import FAMILIES
 from regx.engine.terms import TERM_KINDS
+from regx.targets import TARGET_KINDS
 
 from plain_scorer import score
 from support import CLASSES, run_on, write_csv
@@ -121,7 +121,7 @@ def test_the_models_hold_every_kind_of_term_and_family(fitted):
     documents = [fitted(name).to_dict() for name in MODELS]
     terms = [term for document in documents for term in document.get("terms", [])]
     assert {term["kind"] for term in terms} == set(TERM_KINDS)
-    assert {document["family"] for document in documents} == set(FAMILIES)
+    assert {document["family"] for document in documents} == set(TARGET_KINDS)
     assert any(term["kind"] == "levels" and "numbers" in term for term in terms)
     assert any(len(term.get("categories", [])) == 2 for term in terms)
     assert any(term["kind"] == "number" and "missing" in term for term in terms)

@@ -15,9 +15,8 @@ import regx
 from regx import cluster
 from regx.data import dataset, loading
 from regx.data.formats import delimited, parquet
-from regx.engine.rows import tiles
+from regx.engine import plan
 from regx.engine.rows.blocks import Rows
-from regx.engine.solvers import likelihood
 from regx.output.folder import publish
 
 from support import (
@@ -126,8 +125,8 @@ def test_a_streamed_logistic_cv_takes_few_passes_and_equals_the_one_in_memory(
     lines = {"data.target": "y", "models": ["ridge", "lasso", "elastic_net"]}
     held = regx.run("cv", tables / "classes.parquet", lines)
     streaming()
-    monkeypatch.setattr(tiles, "HELD_CELLS", 0)
-    monkeypatch.setattr(likelihood, "SUBSAMPLE_ROWS", 3000)
+    monkeypatch.setattr(plan, "HELD_CELLS", 0)
+    monkeypatch.setattr(plan, "SUBSAMPLE_ROWS", 3000)
     passes, one_pass = [], Rows.map
     monkeypatch.setattr(Rows, "map", lambda *given: passes.append(1) or one_pass(*given))
     streamed = regx.run("cv", tables / "classes.parquet", lines)
@@ -186,7 +185,7 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
             regx.run("report", tables / "parts", SETTINGS, scheduler=address), local[0]
         )
 
-        monkeypatch.setattr(tiles, "HELD_CELLS", 0)
+        monkeypatch.setattr(plan, "HELD_CELLS", 0)
         for command in ("cv", "effects"):
             logistic = command, tables / "classes.parquet", {"data.target": "y", "models": "lasso"}
             assert_same(regx.run(*logistic, scheduler=address).tables, regx.run(*logistic).tables)

@@ -10,9 +10,8 @@ from scipy.special import softmax
 from sklearn import metrics
 
 import regx
-from regx.engine.families import cox
+from regx.engine import plan
 from regx.engine.losses.risk_sets import RiskSets
-from regx.engine.rows import tiles
 
 from support import (
     CLASSES,
@@ -131,7 +130,7 @@ def test_effects_are_against_the_named_class():
 def test_streamed_classes_give_what_held_ones_do(monkeypatch):
     frame, given = frame_of("multinomial"), {"models": {"lasso": {"alphas": [0.05, 0.01]}}}
     held = run_on("cv", frame, **given).tables["coefficients"]["coefficient"]
-    monkeypatch.setattr(tiles, "HELD_CELLS", 10)
+    monkeypatch.setattr(plan, "HELD_CELLS", 10)
     assert_allclose(
         run_on("cv", frame, **given).tables["coefficients"]["coefficient"], held, atol=1e-6
     )
@@ -209,7 +208,7 @@ def test_what_makes_no_sense_is_refused_before_any_fit(monkeypatch, family, give
 
 
 def test_a_cox_table_that_cannot_be_held_is_refused(monkeypatch):
-    monkeypatch.setattr(cox, "HELD_CELLS", 1000)
+    monkeypatch.setattr(plan, "RISK_SET_CELLS", 1000)
     with pytest.raises(regx.RegxError, match="holds its rows in memory, up to 1,000 cells"):
         run_on("cv", frame_of("cox"), **ROLES["cox"])
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import regx
-from regx.engine.rows import tiles
+from regx.engine import plan
 
 from support import coefficients, family_columns, kinds, real_table, run_on, write_csv
 
@@ -218,7 +218,7 @@ def test_streamed_fits_equal_those_in_memory_under_any_option(table, monkeypatch
     path = table("binomial", 200, unit=np.arange(200) // 5)
     given = {"models": {"lasso": {"alphas": {"count": 12}}}, "data__offset": "c"} | more
     held = run_on("cv", path, **given)
-    monkeypatch.setattr(tiles, "HELD_CELLS", 0)
+    monkeypatch.setattr(plan, "HELD_CELLS", 0)
     streamed = run_on("cv", path, **given)
     assert held.summary["selected"]["cv_deviance_explained"] > 0.1
     assert_allclose(coefficients(streamed), coefficients(held), atol=1e-6)

@@ -102,7 +102,7 @@ def test_a_kept_category_and_a_near_copy_are_fitted_beside_many_levels(sales, pr
 
 def test_a_near_copy_does_not_stall_the_iterative_solver(sales, monkeypatch):
     monkeypatch.setattr(plan, "SMALL_CELLS", 0)
-    monkeypatch.setattr("regx.engine.solvers.iterative_part.MOST_ROUNDS", 4)
+    monkeypatch.setattr("regx.engine.solvers.quasi_newton.rounds.MOST_ROUNDS", 4)
     frame = sales.assign(noise=sales.price + 0.01 * sales.noise)
     summary = run_on("cv", frame, models="lasso", cv__folds=2).summary
     assert summary["max_kkt"] <= 1e-6
@@ -110,7 +110,7 @@ def test_a_near_copy_does_not_stall_the_iterative_solver(sales, monkeypatch):
 
 def test_levels_whose_rows_are_all_but_certain_do_not_throw_a_logistic_fit_off(sales, monkeypatch):
     monkeypatch.setattr(plan, "SMALL_CELLS", 0)
-    monkeypatch.setattr("regx.engine.solvers.iterative_part.MOST_ROUNDS", 4)
+    monkeypatch.setattr("regx.engine.solvers.quasi_newton.rounds.MOST_ROUNDS", 4)
     # Price all but settles the class, apart from a few rows that are wildly off.
     frame = sales.assign(y=(4 * sales.price + sales.noise > 5) ^ (np.arange(ROWS) % 300 == 0))
     models = {"lasso": {"alphas": np.geomspace(1e-3, 5e-6, 12).tolist()}}

@@ -128,6 +128,7 @@ MAX_WIDE_CELLS = 400_000_000
 # The room for a likelihood's tiles. With many levels a fit takes too many passes to stream.
 HELD_CELLS = 1 << 25
 HELD_COMPRESSED_CELLS = 1 << 27
+RISK_SET_CELLS = 1 << 25
 # So many rows, and so many for each coefficient, give a path that is a few steps from the table's.
 SUBSAMPLE_ROWS = 10_000
 SUBSAMPLE_ROWS_PER_COEFFICIENT = 20
@@ -216,14 +217,14 @@ def tile_storage(basis: Shape, rows: int) -> Route:
 
 def holds_risk_sets(cells: int) -> bool:
     """Whether a Cox model's rows fit in memory. They cannot stream, as risk sets span them."""
-    return cells <= HELD_CELLS
+    return cells <= RISK_SET_CELLS
 
 
 def check_risk_sets_fit(cells: int) -> None:
     if not holds_risk_sets(cells):
         raise RegxError(
-            f"a Cox model holds its rows in memory, up to {HELD_CELLS:,} cells once categories "
-            f"are expanded, and this table has {cells:,}.",
+            f"a Cox model holds its rows in memory, up to {RISK_SET_CELLS:,} cells once "
+            f"categories are expanded, and this table has {cells:,}.",
             "use fewer rows or columns, or pool rare levels with features.max_levels.",
         )
 
@@ -390,7 +391,7 @@ def starts_in_single_precision(rows: int) -> bool:
 
 
 def starts_with_sweeps(*, wide: bool, is_lasso: bool) -> bool:
-    """Whether classes start with coordinate descent, which on few rows costs less than a Hessian."""
+    """Whether classes start with coordinate descent, which on few rows beats a Hessian."""
     return _take_if(wide and is_lasso, Route.SWEEPS)
 
 

@@ -66,7 +66,7 @@ class Cox(OnePredictorFamily):
     check_size = staticmethod(plan.check_risk_sets_fit)  # TEMPORARY
 
     def null_intercept(self, mean: float) -> float:
-        """Return 0, as the partial likelihood has no intercept; or infinity if there is no event."""
+        """Return 0, as the partial likelihood has no intercept; or infinity with no event."""
         return 0.0 if mean > 0 else math.inf
 
     def objective(

@@ -135,5 +135,5 @@ class Family(ABC):
         yield residuals, curvatures
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets] | None:
-        """Return the rows' order and their risk sets, if the loss compares them with each other."""
+        """Return the rows' order and risk sets, if the loss compares rows with each other."""
         return None

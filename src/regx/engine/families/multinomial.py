@@ -124,7 +124,7 @@ class Multinomial(LikelihoodFamily):
 
 
 def likeliest_class(predictors: Matrix) -> tuple[Index, Vector]:
-    """Return each row's likeliest class, the first of any tie, and its log odds against the rest."""
+    """Return each row's likeliest class (the first of a tie), and that class's log odds."""
     likeliest = (predictors - predictors.max(axis=1, keepdims=True)).round(12).argmax(axis=1)
     is_likeliest = np.arange(predictors.shape[1]) == likeliest[:, None]
     others = logsumexp(np.where(is_likeliest, -np.inf, predictors), axis=1)

@@ -147,7 +147,7 @@ class _OnePredictor:
         return np.asarray(curvatures * self.tile.loss_weights)
 
 
-# The rest are one tile's parts of the sums above. They are functions so that a cluster can run them.
+# The rest are one tile's parts of the sums above. A cluster's workers may run them.
 
 
 def _target_sums(tile: Tile) -> Array:

@@ -72,7 +72,7 @@ class RiskSets:
         return np.asarray(self.partial_deviance(eta) + shift)
 
     def partial_deviance(self, eta: Array) -> Array:
-        """Return each event's deviance, against a fit that gives all the risk to its time's events."""
+        """Return each event's deviance from a fit that gives its time's events all the risk."""
         relative, decays = self._relative(eta)
         left_in_best_fit = self._tied_events * self._mean_weights * (1 - self._gone)
         left_in_best_fit[self.events == 0] = 1.0
@@ -105,7 +105,7 @@ class RiskSets:
         return np.asarray(self.weights * self.events * (z - means))
 
     def information(self, eta: Vector, z: Matrix, factors: Matrix) -> Array:
-        """Return a Hessian along the rows of z for each row of `factors`, which weigh the events."""
+        """Return a Hessian along the rows of z for each row of weights for the events."""
         means = self._term_means(eta, z)
         of_squares = self.weights * self._expected_sums(eta, factors)
         of_means = self._mean_weights * factors

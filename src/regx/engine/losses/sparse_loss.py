@@ -65,7 +65,7 @@ class SparseLoss(ABC):
 
     @abstractmethod
     def curvature(self, points: Matrix, coupled: Index) -> Curvature:
-        """Return the curvature near the points, with a block for these features and the intercept."""
+        """Return the curvature near the points, with a block for `coupled` and the intercept."""
 
 
 @dataclass(frozen=True)

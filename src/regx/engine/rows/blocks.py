@@ -97,7 +97,7 @@ class Rows:
     def map(
         self, task: Callable[[Block, Index], Out], labels: Index, label: str = ""
     ) -> Iterator[tuple[int, Out]]:
-        """Make one pass, and yield each block's first row number with `task(block, the block's labels)`.
+        """Make one pass, and yield each block's first row number with `task(block, its labels)`.
 
         `labels` has a number for each row of the table; `label` is the progress bar's text.
         """

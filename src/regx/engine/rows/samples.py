@@ -146,7 +146,7 @@ class Sample:
         return Sample(self.partition.factored(), self.runs)
 
     def map(self, task: Callable[[Block], Out], label: str = "") -> Iterator[Out]:
-        """Make one pass over the table, and yield `task` of the sample's rows in each block, in order."""
+        """Make one pass, and yield `task` of the sample's rows in each block, in order."""
         rows, _, labels = self.partition.source
         on_subsets = partial(_on_subsets, task, self.subsets)
         return (out for _, out in rows.map(on_subsets, labels, label))
@@ -187,5 +187,5 @@ def _on_subsets(
 
 
 def _for_reuse(moments: Moments, *, exact: bool) -> Moments:
-    """Return the moments compacted. Those that will be used many times are worth squaring sooner."""
+    """Return the moments compacted. Being used many times, they are worth squaring sooner."""
     return moments.compact(exact=exact, tallest=2.0 if exact else 0.5)

@@ -54,7 +54,7 @@ class PathSolver(ABC, Generic[LossType]):
 
     @abstractmethod
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        """Return the `needed` features and those likely to enter, first any that failed a screen."""
+        """Return the `needed` features and those likely to enter: first any that were missed."""
 
     @abstractmethod
     def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
@@ -95,7 +95,7 @@ def follow(
 
 
 def with_most_pressing(chosen: Mask, priority: Vector, room: int) -> Mask:
-    """Return the chosen features, and about `room` others: those of the highest priority above 0."""
+    """Return the chosen features, and about `room` others with the highest priorities above 0."""
     priority = np.where(chosen, 0.0, priority)
     lowest = 0.0
     if room < np.count_nonzero(priority):
@@ -203,5 +203,5 @@ class ExactlyScreened(PathSolver[LossType]):
         return valid
 
     def _pressure(self, batch: Weights) -> Matrix:
-        """Return, as points by features, how near each is to entering: it should if that is over 1."""
+        """Return, as points by features, how near each is to entering. It should enter above 1."""
         return np.asarray(self._entry_l1 / np.maximum(batch.l1, 1e-300)[:, None])

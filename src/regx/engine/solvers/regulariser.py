@@ -204,7 +204,7 @@ class Regulariser:
         return np.ravel(firsts[:, None] + np.arange(self.contrasts))
 
     def on_entries(self, by_feature: Vector, intercept: float) -> Vector:
-        """Return a value for each entry of a point, from those of its features and its intercept."""
+        """Return a value for each entry of a point, from those of its features and intercept."""
         return np.append(by_feature, intercept).repeat(self.contrasts)
 
     def embedded(self, features: Index, points: Matrix) -> Matrix:

@@ -72,7 +72,7 @@ class Coordinates:
         return np.column_stack([slopes, points[:, -1] - u @ self.shift])
 
     def on_features(self, values: Matrix) -> Matrix:
-        """Turn rows of values on `columns`, such as gradients, to the features and the intercept."""
+        """Turn rows of values on `columns`, such as gradients, to features and the intercept."""
         of_ones = values[:, -1:]
         unscaled = values[:, :-1] if self.mapping is None else mapped(values[:, :-1], self.mapping)
         turned = np.empty((len(values), self.width + 1))

@@ -246,7 +246,7 @@ class _State(NamedTuple):
     factor: Matrix
     residual: Vector
     step: Vector
-    # By violator: which column it is, by how much it violates, and the rate at which the objective falls.
+    # By violator: which column it is, by how much it violates, and its rate of gain.
     violators: Index
     excess: Vector
     rates: Vector
@@ -559,7 +559,7 @@ def gram_path(
     start: Vector,
     max_groups: int | None = None,
 ) -> Matrix:
-    """Return a row of coefficients for each weight, up to the first with over `max_groups` groups."""
+    """Return the coefficients at each weight, up to the first with over `max_groups` groups."""
     state = _new_state(gram, xty, start.copy())
     out = np.empty((len(weights), len(start)))
     most = len(start) if max_groups is None else max_groups

@@ -23,7 +23,7 @@ class GroupLeastSquares(ExactlyScreened[Quadratic]):
         self._features: Index | None = None
 
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        """Return every feature unless the table is wide, so that one model serves the whole path."""
+        """Return every feature unless the table is wide, so that one model serves the path."""
         if self.problem.loss.wide:
             return super().candidates(needed, batch)
         return self.problem.regulariser.live

@@ -24,7 +24,7 @@ MOST_STEPS = 200
 # provided that it lowers the violation well, by this share of the penalty.
 NEGLIGIBLE_RISE = 1e-9
 HARMLESS_RISE = 1e-3
-# Where the gradient is gone and a step still moves a predictor this far, the minimum is at infinity.
+# Where the gradient is gone and a step still moves a predictor this far, no minimum is finite.
 SETTLED_REACH = 0.01
 
 

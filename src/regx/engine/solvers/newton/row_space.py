@@ -11,7 +11,7 @@ from regx.engine.solvers.regulariser import Regulariser
 
 
 class RowSpace:
-    """The `narrow` problem keeps the unpenalised features, and turns the rest into one for each row.
+    """The `narrow` problem keeps the unpenalised features, and turns the rest into one a row.
 
     With Z those features over the roots of their L2 factors, and Z' = QR, the new features are R'.
     """

@@ -70,7 +70,7 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
         return chosen
 
     def screen(self, solved: Solved, batch: Weights) -> int:
-        """Accept a batch only whole: its points share every product, so fewer would cost as much."""
+        """Accept a batch only whole: its points share every product, so fewer cost as much."""
         self._is_new_batch = not self._failed.any()
         if not self._is_new_batch:
             return 0

@@ -92,7 +92,7 @@ class Rounds:
         return self._problem.loss.negative_gradients(points)
 
     def _curvature(self, points: Matrix) -> Curvature:
-        """Return the loss's, with one entry of each relation held still, lest rounding move them."""
+        """Return the curvature, with an entry of each relation held still against rounding."""
         curvature = self._problem.loss.curvature(points, self._coupled)
         relations = self._relations.shape[1]
         if relations:
