@@ -125,7 +125,7 @@ class Family(ABC):
         return errors
 
     def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:
-        """Yield for each linear predictor the rows' weighted `negative_gradient` and `curvature`."""
+        """Yield for each linear predictor the rows' weighted negative gradients and curvatures."""
         distribution = self.distribution
         eta = np.clip(rows.eta, -distribution.farthest, distribution.farthest)
         weights = rows.weights * rows.precision
