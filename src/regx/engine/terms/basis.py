@@ -10,7 +10,7 @@ from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows, compressed
-from regx.engine.rows.sparse import SparseRows
+from regx.engine.rows.slots import SlotRows
 from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
@@ -109,10 +109,6 @@ class Basis:
         basis.sparse = True  # TEMPORARY
         return basis
 
-    @property
-    def is_past_gram(self) -> bool:  # TEMPORARY
-        return not plan.lists_every_level(self)
-
     def check_size(self, rows: int) -> None:
         """Refuse, before allocating, a problem whose moments could not be held."""
         limit, circumstances = plan.feature_limit(self, rows)
@@ -182,7 +178,7 @@ class Basis:
             chunk = block.take(cut)
             yield cut, chunk._replace(x=self.expand(chunk.x))
 
-    def slot_rows(self, x: Matrix) -> SparseRows:
+    def slot_rows(self, x: Matrix) -> SlotRows:
         """Return the rows on the basis, with a slot for each of the terms' entries."""
         x = np.asfortranarray(x)
         entries = [
@@ -191,7 +187,7 @@ class Basis:
             for columns, values in term.entries(x)
         ]
         shape = len(entries), len(x)
-        rows = SparseRows(np.empty(shape, np.int32), np.empty(shape), self.width)
+        rows = SlotRows(np.empty(shape, np.int32), np.empty(shape), self.width)
         for slot, entry in enumerate(entries):
             rows.columns[slot], rows.values[slot] = entry
         return rows
@@ -203,7 +199,7 @@ class Basis:
 
     def sparse_rows(
         self, x: Matrix, origin: Vector | None = None
-    ) -> SparseRows | CompressedRows:  # TEMPORARY
+    ) -> SlotRows | CompressedRows:  # TEMPORARY
         return self.compressed_rows(x, origin) if self.compressed else self.slot_rows(x)
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
@@ -212,7 +208,7 @@ class Basis:
         step = max(BLOCK_CELLS // 4 // self.cells_per_row, 16)
         for start in range(0, len(x), step):
             cut = slice(start, start + step)
-            if self.sparse:
+            if self.additive or self.compressed:
                 rows = self.slot_rows(x[cut])
                 effects = np.einsum("ij,ij->j", rows.values, slopes[fits[cut], rows.columns])
                 products[cut] = effects - (slopes @ centre)[fits[cut]]
