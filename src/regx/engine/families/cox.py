@@ -62,9 +62,6 @@ class Cox(OnePredictorFamily):
         """Row by row it is a count of 0 or 1, whose exposure is the baseline hazard so far."""
         return Poisson()
 
-    can_hold = staticmethod(plan.holds_risk_sets)  # TEMPORARY
-    check_size = staticmethod(plan.check_risk_sets_fit)  # TEMPORARY
-
     def null_intercept(self, mean: float) -> float:
         """Return 0, as the partial likelihood has no intercept; or infinity with no event."""
         return 0.0 if mean > 0 else math.inf

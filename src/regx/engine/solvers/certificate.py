@@ -12,6 +12,7 @@ from regx.engine.arrays import EPS, Matrix, Vector
 from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import Quadratic
+from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.regulariser import Regulariser
 from regx.engine.solvers.weights import Weights
 
@@ -53,33 +54,31 @@ def block_divisors(
     floors = _rounding_floors(regulariser, scale, u, scale.slack)
     if weights.has_l1:
         return np.maximum(weights.l1, floors)
-    l2_gradients = np.abs(u) * regulariser.l2_factor.repeat(regulariser.contrasts)
+    l2_gradients = np.abs(points) * regulariser.entry_l2_factor
     return np.asarray(floors + weights.l2 * l2_gradients.max(axis=1, initial=0.0) / 2)
 
 
 def _rounding_floors(regulariser: Regulariser, scale: Scale, u: Matrix, slack: float) -> Vector:
     """Return the least divisor for each row of u: its gradient's rounding error over TOLERANCE."""
-    size = np.minimum(scale.curvature * np.abs(u).sum(axis=1), LARGEST_SIZE * scale.deviation)
-    rounding = 64 * EPS * regulariser.width**0.5 * (scale.deviation + size) + slack
-    return np.asarray(np.maximum(rounding / TOLERANCE, 1e-300))
+    rounding = 64 * EPS * regulariser.width**0.5 / TOLERANCE
+    least = max(rounding * scale.deviation + slack / TOLERANCE, 1e-300)
+    sizes = np.minimum(np.abs(u).sum(axis=1), LARGEST_SIZE * scale.deviation / scale.curvature)
+    return np.asarray(least + rounding * scale.curvature * sizes)
 
 
 def _block_violations(
     regulariser: Regulariser, scale: Scale, points: Matrix, gradients: Matrix, weights: Weights
 ) -> Vector:
-    blocks = regulariser.entry_blocks
-    if weights.l2.any():
-        l2_factor = regulariser.on_entries(regulariser.l2_factor, 0.0)
-        gradients = gradients - weights.l2[:, None] * l2_factor * points
-    v = blocks.scaled(points)
-    lengths = blocks.lengths(v)
-    thresholds = weights.l1[:, None] * blocks.penalised
-    of_penalty = (thresholds / np.where(lengths > 0, lengths, 1.0)).repeat(blocks.sizes, axis=1) * v
-    excess = blocks.lengths(blocks.scaled_gradients(gradients) - of_penalty)
-    excess -= thresholds * (lengths == 0)
-    of_intercept = np.linalg.norm(gradients[:, -regulariser.contrasts :], axis=1)
-    worst = np.maximum(excess.max(axis=1, initial=0.0), of_intercept)
-    kkt = worst / block_divisors(regulariser, scale, points, weights)
+    if weights.has_l2:
+        gradients = gradients - weights.l2[:, None] * regulariser.entry_l2_factor * points
+    excess = _largest_excess(
+        regulariser.entry_blocks,
+        regulariser.contrasts,
+        np.ascontiguousarray(points),
+        np.ascontiguousarray(gradients),
+        weights.l1,
+    )
+    kkt = excess / block_divisors(regulariser, scale, points, weights)
     return np.where(np.isnan(kkt), np.inf, kkt)
 
 
@@ -144,3 +143,31 @@ def _measure(
             outside = max(low[j] - w[j], w[j] - high[j])
             worst = max(worst, max(up, down, outside) / max(threshold, divisor))
         kkt[a] = worst
+
+
+@kernel(None)
+def _largest_excess(
+    blocks: Blocks, contrasts: int, points: Matrix, gradients: Matrix, l1: Vector
+) -> Vector:
+    """Return for each point the fastest fall of the objective along a block or the intercept.
+
+    With v and g a block's scaled entries and gradient, that is |g - l1 v / |v||, or |g| - l1 at 0.
+    """
+    worst = np.empty(len(points))
+    for a in range(len(points)):
+        point = points[a]
+        gradient = gradients[a]
+        worst[a] = np.sqrt(np.sum(gradient[-contrasts:] ** 2))
+        for b in range(len(blocks.penalised)):
+            threshold = l1[a] if blocks.penalised[b] else 0.0
+            squares = 0.0
+            for i in range(blocks.starts[b], blocks.starts[b + 1]):
+                squares += (point[blocks.entries[i]] * blocks.multiplier[i]) ** 2
+            pull = threshold / np.sqrt(squares) if squares else 0.0
+            excess = 0.0
+            for i in range(blocks.starts[b], blocks.starts[b + 1]):
+                v = point[blocks.entries[i]] * blocks.multiplier[i]
+                excess += (gradient[blocks.entries[i]] / blocks.multiplier[i] - pull * v) ** 2
+            # Unlike max, this keeps a NaN.
+            worst[a] = np.maximum(worst[a], np.sqrt(excess) - (0.0 if squares else threshold))
+    return worst

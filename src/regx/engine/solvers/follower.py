@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
-from regx.engine.solvers.certificate import TARGET, violations
+from regx.engine.solvers.certificate import TARGET
 from regx.engine.solvers.problem import LossType, Problem
 from regx.engine.solvers.regulariser import Regulariser
 from regx.engine.solvers.solution import Solution, chain
@@ -20,6 +20,8 @@ from regx.engine.solvers.weights import Weights
 
 # The tolerance of the points that only lead the way to a distant weight.
 LOOSE = 0.1
+# On a wide table, the candidates may grow by so many at a time, or by a third.
+FEWEST_NEW_CANDIDATES = 100
 
 
 class Solved(NamedTuple):
@@ -142,6 +144,8 @@ class ExactlyScreened(PathSolver[LossType]):
     batch_ratio = 1.5
     # A feature is a candidate if its gradient would bring it in at this share of an L1 weight.
     nearly_in = 0.9
+    # Whether a tall table's features are all candidates, so that one model serves many batches.
+    takes_all_if_tall = False
 
     def __init__(self, problem: Problem[LossType], start: Vector) -> None:
         super().__init__(problem, start)
@@ -151,6 +155,10 @@ class ExactlyScreened(PathSolver[LossType]):
         self._gradients = problem.loss.negative_gradients(self._points)
         self._entry_l1 = problem.regulariser.entry_l1(self._gradients)
         self.start_l1 = float(self._entry_l1.max(initial=0.0))
+        self._features: Index | None = None
+
+    def _prepare(self, features: Index) -> None:
+        """Get ready for candidates that differ from the last batch's."""
 
     @abstractmethod
     def _minimise(
@@ -160,20 +168,24 @@ class ExactlyScreened(PathSolver[LossType]):
 
     def _room(self, chosen: int) -> int:
         """Return how many features may join so many candidates at a time."""
+        if self.problem.loss.wide:
+            return max(FEWEST_NEW_CANDIDATES, chosen // 3)
         return self.problem.width
 
     def batch_length(self, ahead: Weights) -> int:
         return int(next(ahead.batches(self.longest_batch, self.batch_ratio)).stop)
 
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        if batch.l1[-1] == 0:
+        if batch.l1[-1] == 0 or (self.takes_all_if_tall and not self.problem.loss.wide):
             return self.problem.regulariser.live
         pressure = self._pressure(batch).max(axis=0)
         priority = pressure * (pressure > self.nearly_in)
         return with_most_pressing(needed, priority, self._room(int(np.count_nonzero(needed))))
 
     def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
-        loss = self.problem.loss
+        if self._features is None or not np.array_equal(features, self._features):
+            self._features = features
+            self._prepare(features)
         regulariser = self.problem.regulariser
         entries = regulariser.entries(features)
         shape = len(batch), len(entries)
@@ -184,15 +196,13 @@ class ExactlyScreened(PathSolver[LossType]):
         if gradients is not None and len(features) == np.count_nonzero(regulariser.live):
             self._gradients = regulariser.embedded(features, gradients)
         else:
-            self._gradients = loss.negative_gradients(self._points)
+            self._gradients = self.problem.loss.negative_gradients(self._points)
         self._entry_l1 = regulariser.entry_l1(self._gradients)
         pressure = self._pressure(batch)
         pressure[:, features] = 0.0
-        of_others = pressure.max(axis=1, initial=0.0) - 1
-        self._failed = of_others > tolerance
-        gradients = self._gradients.take(entries, axis=1)
-        kkt = violations(regulariser.take(features), loss.scale, points, gradients, batch)
-        return Solved(features, points, np.maximum(kkt, of_others))
+        self._failed = pressure.max(axis=1, initial=0.0) > 1 + tolerance
+        kkt = self.problem.violations(self._points, self._gradients, batch)
+        return Solved(features, points, kkt)
 
     def screen(self, solved: Solved, batch: Weights) -> int:
         valid = int(np.append(self._failed, True).argmax())

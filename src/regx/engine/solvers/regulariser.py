@@ -128,6 +128,10 @@ class Regulariser:
         return self.l1_factor * self.penalty_scale
 
     @cached_property
+    def entry_l2_factor(self) -> Vector:
+        return self.on_entries(self.l2_factor, 0.0)
+
+    @cached_property
     def inverse_l1_factor(self) -> Vector:
         """1 / l1_factor, or zero for a feature that is unpenalised or constant."""
         penalised = self.live & (self.l1_factor > 0)
@@ -200,8 +204,10 @@ class Regulariser:
 
     def entries(self, features: Index) -> Index:
         """Return the places in a point of these features' entries, and then of the intercept's."""
-        firsts = np.append(features, self.width) * self.contrasts
-        return np.ravel(firsts[:, None] + np.arange(self.contrasts))
+        places = np.concatenate([features, [self.width]])
+        if self.contrasts == 1:
+            return places
+        return np.ravel(places[:, None] * self.contrasts + np.arange(self.contrasts))
 
     def on_entries(self, by_feature: Vector, intercept: float) -> Vector:
         """Return a value for each entry of a point, from those of its features and intercept."""
@@ -231,7 +237,9 @@ class Regulariser:
         if not self.grouped:
             return self.feature_lengths(gradients) * self.inverse_l1_factor
         blocks = self.entry_blocks
-        of_blocks = blocks.lengths(blocks.scaled_gradients(gradients)) * blocks.penalised
+        of_blocks = (
+            blocks.lengths(gradients[..., blocks.entries] / blocks.multiplier) * blocks.penalised
+        )
         by_feature = np.zeros((*gradients.shape[:-1], self.width))
         features = blocks.entries[:: self.contrasts] // self.contrasts
         by_feature[..., features] = of_blocks.repeat(blocks.sizes // self.contrasts, axis=-1)
@@ -253,6 +261,8 @@ class Regulariser:
     def values(self, points: Matrix, weights: Weights) -> Vector:
         """Return the penalty of each point."""
         blocks = self.entry_blocks
-        lengths = blocks.lengths(blocks.scaled(points)) @ blocks.penalised
-        squares = points**2 @ self.on_entries(self.l2_factor, 0.0)
-        return np.asarray(weights.l1 * lengths + weights.l2 * squares / 2)
+        lengths = blocks.lengths(points.take(blocks.entries, axis=1) * blocks.multiplier)
+        values: Vector = weights.l1 * (lengths @ blocks.penalised)
+        if weights.has_l2:
+            values += weights.l2 * (points**2 @ self.entry_l2_factor) / 2
+        return values

@@ -35,6 +35,10 @@ class Weights:
     def has_l1(self) -> bool:
         return bool(self.l1[0] > 0)
 
+    @property
+    def has_l2(self) -> bool:
+        return bool(self.l2[0] > 0)
+
     def at(self, point: int) -> "Weights":
         return self[point : point + 1]
 

@@ -2,44 +2,30 @@
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.solvers.block_descent import BlockModel
 from regx.engine.solvers.certificate import block_divisors
 from regx.engine.solvers.follower import ExactlyScreened
-from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.weights import Weights
 
-FEWEST_NEW_CANDIDATES = 128
 # The solver's running gradient drifts, so it may start again from an exact one, so many times.
 MOST_ROUNDS = 3
 
 
 class GroupLeastSquares(ExactlyScreened[Quadratic]):
     longest_step = 6.0
+    takes_all_if_tall = True
 
-    def __init__(self, problem: Problem[Quadratic], start: Vector) -> None:
-        super().__init__(problem, start)
-        self._features: Index | None = None
-
-    def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        """Return every feature unless the table is wide, so that one model serves the path."""
-        if self.problem.loss.wide:
-            return super().candidates(needed, batch)
-        return self.problem.regulariser.live
-
-    def _room(self, chosen: int) -> int:
-        return max(FEWEST_NEW_CANDIDATES, chosen // 3)
+    def _prepare(self, features: Index) -> None:
+        self._part = self.problem.take(features)
+        blocks = self._part.regulariser.entry_blocks
+        gram = np.ascontiguousarray(self._part.loss.take(blocks.entries).gram)
+        self._model = BlockModel(blocks, gram)
 
     def _minimise(
         self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
     ) -> tuple[Matrix, Matrix]:
-        if self._features is None or not np.array_equal(features, self._features):
-            self._features = features
-            self._part = self.problem.take(features)
-            blocks = self._part.regulariser.entry_blocks
-            gram = np.ascontiguousarray(self._part.loss.take(blocks.entries).gram)
-            self._model = BlockModel(blocks, gram)
         for done in range(MOST_ROUNDS):
             if self._part.violations(points, gradients, batch).max() <= tolerance:
                 break

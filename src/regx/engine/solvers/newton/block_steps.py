@@ -41,13 +41,7 @@ class BlockSteps(Steps[TiledLoss]):
         problem = self.problem
         divisors = block_divisors(problem.regulariser, problem.loss.scale, current.points, weights)
         accuracies = np.maximum(self._accuracies(current.kkt), tolerance / 3)
-        starts = zip(current.points, current.gradients, strict=True)
-        return np.array(
-            [
-                self._model.minimum(point, gradient, weights.at(k), divisors[k], accuracies[k])
-                for k, (point, gradient) in enumerate(starts)
-            ]
-        )
+        return self._model.minima(current, weights, divisors, accuracies)
 
     def _accuracies(self, kkt: Vector) -> Vector:
         """Return the violation that each step may leave in its model."""
@@ -80,7 +74,7 @@ class _Model:
         self._blocks = regulariser.entry_blocks
         self._intercept = intercept = slice(-regulariser.contrasts, None)
         entries = self._blocks.entries
-        self._l2_factor = regulariser.on_entries(regulariser.l2_factor, 0.0)[entries]
+        self._l2_factor = regulariser.entry_l2_factor[entries]
         coupling = hessian[intercept, entries]
         self._intercept_inverse = np.linalg.pinv(hessian[intercept, intercept], hermitian=True)
         # The features' means under the rows' curvatures.
@@ -91,23 +85,26 @@ class _Model:
         self._block_models: dict[float, BlockModel] = {}
         self._factors: dict[float, Matrix] = {}
 
-    def minimum(
-        self, point: Vector, gradient: Vector, weights: Weights, divisor: float, accuracy: float
-    ) -> Vector:
-        """Return the minimum of the penalty plus the model that has this gradient at the point."""
-        l1 = float(weights.l1[0])
-        l2 = float(weights.l2[0])
+    def minima(
+        self, current: Minima, weights: Weights, divisors: Vector, accuracies: Vector
+    ) -> Matrix:
+        """Return for each point the minimum of its penalty plus the model with its gradient."""
         entries = self._blocks.entries
-        u = point[entries]
-        of_intercept = gradient[self._intercept]
-        centred = gradient[entries] - of_intercept @ self._centre - l2 * self._l2_factor * u
-        if l1 > 0:
-            new = self._block_model(l2).minimum(u, centred, l1, divisor, accuracy)
-        else:
-            new = u + self._smooth_step(centred, l2)
-        moved = point.copy()
-        moved[entries] = new
-        moved[self._intercept] += self._intercept_inverse @ of_intercept - self._centre @ (new - u)
+        u = current.points.take(entries, axis=1)
+        of_intercept = current.gradients[:, self._intercept]
+        centred = current.gradients.take(entries, axis=1) - of_intercept @ self._centre
+        centred -= weights.l2[:, None] * self._l2_factor * u
+        new = np.empty_like(u)
+        for k, (l1, l2) in enumerate(zip(weights.l1.tolist(), weights.l2.tolist(), strict=True)):
+            if l1 > 0:
+                model = self._block_model(l2)
+                new[k] = model.minimum(u[k], centred[k], l1, divisors[k], accuracies[k])
+            else:
+                new[k] = u[k] + self._smooth_step(centred[k], l2)
+        moved = current.points.copy()
+        moved[:, entries] = new
+        moved[:, self._intercept] += of_intercept @ self._intercept_inverse
+        moved[:, self._intercept] -= (new - u) @ self._centre.T
         return moved
 
     def _with_diagonal(self, ridge: Vector) -> Matrix:

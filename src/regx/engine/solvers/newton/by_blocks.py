@@ -3,7 +3,7 @@
 import numpy as np
 
 from regx.engine import plan
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix
 from regx.engine.losses.tiled_loss import TiledLoss
 from regx.engine.rows.lockstep import side_by_side
 from regx.engine.solvers.follower import ExactlyScreened, Solved
@@ -13,19 +13,13 @@ from regx.engine.solvers.newton.sweeps import swept
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.weights import Weights
 
-# On a wide table, the candidates may grow by so many at a time, or by a share of themselves.
-FEWEST_NEW_CANDIDATES = 100
-
 
 class GroupNewton(ExactlyScreened[TiledLoss]):
     """For the group lasso on one predictor. A Hessian serves for as many batches as it can."""
 
     # Each step on the way to a distant weight would need Hessians of its own.
     longest_step = 1000.0
-
-    def __init__(self, problem: Problem[TiledLoss], start: Vector) -> None:
-        super().__init__(problem, start)
-        self._features: Index | None = None
+    takes_all_if_tall = True
 
     @staticmethod
     def from_guesses(
@@ -36,20 +30,12 @@ class GroupNewton(ExactlyScreened[TiledLoss]):
         minima = minimise(BlockSteps(problem), guesses, gradients, weights, tolerance)
         return Solved(np.arange(problem.width), minima.points, minima.kkt)
 
-    def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        if self.problem.loss.wide:
-            return super().candidates(needed, batch)
-        return self.problem.regulariser.live
-
-    def _room(self, chosen: int) -> int:
-        return max(FEWEST_NEW_CANDIDATES, chosen // 3)
+    def _prepare(self, features: Index) -> None:
+        self._steps = BlockSteps(self.problem.take(features))
 
     def _minimise(
         self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
     ) -> tuple[Matrix, Matrix]:
-        if self._features is None or not np.array_equal(features, self._features):
-            self._features = features
-            self._steps = BlockSteps(self.problem.take(features))
         minima = minimise(self._steps, points, gradients, batch, tolerance)
         return minima.points, minima.gradients
 
@@ -74,11 +60,6 @@ class ClassNewton(ExactlyScreened[TiledLoss]):
         parts = list(side_by_side(solve_batch, weights.batches(cls.longest_batch, cls.batch_ratio)))
         points = np.vstack([part.points for part in parts])
         return Solved(np.arange(problem.width), points, np.concatenate([p.kkt for p in parts]))
-
-    def _room(self, chosen: int) -> int:
-        if self.problem.loss.wide:
-            return max(FEWEST_NEW_CANDIDATES, chosen // 2)
-        return self.problem.width
 
     def _minimise(
         self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float

@@ -110,7 +110,7 @@ class SharedSteps:
         places = np.nan_to_num(places[len(self._known) :])
         self._models = Models(self._penalty, hessians, places, keeps_factors=self._keeps_factors)
         # An L2 term would give each point's core a factor of its own.
-        may_have_core = self._keeps_factors and not self.weights.l2.any()
+        may_have_core = self._keeps_factors and not self.weights.has_l2
         self._models.choose_core(self.points, is_allowed=may_have_core)
 
     def take(self, which: Index, gradients: Matrix) -> None:
@@ -130,7 +130,7 @@ def _on_whole_points(problem: Problem[Likelihood], weights: Weights) -> PenaltyA
     l1_factor = regulariser.l1_factor if weights.has_l1 else np.zeros(regulariser.width)
     return PenaltyArrays(
         l1_factor=np.append(l1_factor, 0.0),
-        l2_factor=np.append(regulariser.l2_factor, 0.0),
+        l2_factor=regulariser.entry_l2_factor,
         low=np.append(regulariser.low, -np.inf),
         high=np.append(regulariser.high, np.inf),
         groups=np.append(regulariser.groups, -1),

@@ -81,6 +81,9 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
             self._trend = (self._points[-1] - self._points[-2]) / (places[-1] - places[-2])
         return super().screen(solved, batch)
 
+    def _room(self, chosen: int) -> int:
+        return self.problem.width
+
     def _minimise(
         self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
     ) -> tuple[Matrix, None]:

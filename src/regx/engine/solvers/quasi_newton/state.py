@@ -45,7 +45,7 @@ class Entries(NamedTuple):
         starts = np.append(0, sizes.cumsum()).astype(np.uint64)
         return Entries(
             multiplier=multiplier,
-            l2_factor=regulariser.on_entries(regulariser.l2_factor, 0.0),
+            l2_factor=regulariser.entry_l2_factor,
             low=regulariser.on_entries(regulariser.low, -np.inf),
             high=regulariser.on_entries(regulariser.high, np.inf),
             blocks=np.arange(len(sizes)).repeat(sizes),
