@@ -27,7 +27,9 @@ TYPICAL_ROWS = 1000
 class Expansion(plan.Shape, Protocol):
     """Turns rows of the table into the columns whose moments are taken: see `terms.basis`."""
 
-    def sparse_rows(self, x: Matrix, origin: Vector | None = None) -> Any: ...
+    def slot_rows(self, x: Matrix) -> SlotRows: ...
+
+    def compressed_rows(self, x: Matrix, origin: Vector | None = None) -> CompressedRows: ...
 
     def check_size(self, rows: int) -> None: ...
 
@@ -70,10 +72,15 @@ class Layout(ABC):
     def origin(self, moments: Moments) -> Vector:
         """Return what `rows` should subtract to keep digits, without filling sparse rows in."""
 
+    @abstractmethod
     def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
         """Return rows of the table on the basis, less the origin, and with a column of ones."""
-        rows: SlotRows | CompressedRows = self.basis.sparse_rows(x, origin)
-        return rows.with_last(np.ones(x.shape[0]))
+
+    def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
+        """Return, for each row i of the table, (its basis columns - centre) . slopes[fits[i]]."""
+        rows = self.basis.slot_rows(x)
+        effects = np.einsum("ij,ij->j", rows.values, slopes[fits, rows.columns])
+        return np.asarray(effects - (slopes @ centre)[fits])
 
     @abstractmethod
     def moments_task(self, rows: Rows) -> MomentsTask:
@@ -91,6 +98,9 @@ class DenseLayout(Layout):
     def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
         return DenseRows(np.column_stack([self.basis.expand(x) - origin, np.ones(len(x))]))
 
+    def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
+        return np.asarray(np.einsum("ij,ij->i", self.basis.expand(x) - centre, slopes[fits]))
+
     def moments_task(self, rows: Rows) -> MomentsTask:
         return self._moments
 
@@ -105,6 +115,9 @@ class SlotLayout(Layout):
     def origin(self, moments: Moments) -> Vector:
         return np.zeros(self.basis.width)
 
+    def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
+        return self.basis.slot_rows(x).with_last(np.ones(len(x)))
+
     def moments_task(self, rows: Rows) -> MomentsTask:
         return self._moments
 
@@ -112,7 +125,7 @@ class SlotLayout(Layout):
         y = block.y - block.offset_or_zeros
         weights = block.weights_or_ones
         return {
-            label: self.basis.sparse_rows(block.x[rows]).moments(y[rows], weights[rows])
+            label: self.basis.slot_rows(block.x[rows]).moments(y[rows], weights[rows])
             for label, rows in _rows_by_label(labels)
         }
 
@@ -121,16 +134,19 @@ class CompressedLayout(Layout):
     def origin(self, moments: Moments) -> Vector:
         return moments.origin[:-1]
 
+    def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
+        return self.basis.compressed_rows(x, origin).with_last(np.ones(x.shape[0]))
+
     def moments_task(self, rows: Rows) -> MomentsTask:
         first = rows.first_block().take(slice(TYPICAL_ROWS))
         typical_y = np.median(first.y - first.offset_or_zeros)
-        origin = np.append(self.basis.sparse_rows(first.x).typical(), typical_y)
+        origin = np.append(self.basis.compressed_rows(first.x).typical(), typical_y)
         return partial(self._moments, origin)
 
     def _moments(self, origin: Vector, block: Block, labels: Index) -> dict[int, Moments]:
         y = block.y - block.offset_or_zeros
         weights = block.weights_or_ones
-        with_target = self.basis.sparse_rows(block.x, origin[:-1]).with_last(y - origin[-1])
+        with_target = self.basis.compressed_rows(block.x, origin[:-1]).with_last(y - origin[-1])
         return {
             label: SparseMoments.of(with_target.take(rows), weights[rows], origin)
             for label, rows in _rows_by_label(labels)

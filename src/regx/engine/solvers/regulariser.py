@@ -237,9 +237,8 @@ class Regulariser:
         if not self.grouped:
             return self.feature_lengths(gradients) * self.inverse_l1_factor
         blocks = self.entry_blocks
-        of_blocks = (
-            blocks.lengths(gradients[..., blocks.entries] / blocks.multiplier) * blocks.penalised
-        )
+        scaled = gradients[..., blocks.entries] / blocks.multiplier
+        of_blocks = blocks.lengths(scaled) * blocks.penalised
         by_feature = np.zeros((*gradients.shape[:-1], self.width))
         features = blocks.entries[:: self.contrasts] // self.contrasts
         by_feature[..., features] = of_blocks.repeat(blocks.sizes // self.contrasts, axis=-1)
