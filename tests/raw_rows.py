@@ -4,11 +4,14 @@
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import scipy.sparse
 from scipy.special import expit, softmax
 
+from regx.engine import plan
 from regx.engine.families.binomial import Binomial
 from regx.engine.families.cox import Cox
 from regx.engine.families.gaussian import Gaussian
@@ -35,6 +38,26 @@ FAMILIES = {
     "multinomial": Multinomial(CLASS_COUNT),
     "cox": Cox(),
 }
+
+
+class Setup(NamedTuple):
+    """How the rows are given to the engine, and the thresholds of `plan` that are changed."""
+
+    thresholds: dict[str, int]
+    sparse: bool = False
+    block_rows: int | None = None
+
+
+DENSE = Setup({})
+SINGLE_PRECISION = Setup({"SINGLE_PRECISION_ROWS": 0})
+VERY_WIDE = Setup({"DIRECT_WIDTH": 0, "DUAL_WIDTH": 0, "WIDEST_SHARED": 0})
+STREAMED = Setup(
+    {"HELD_CELLS": 0, "SUBSAMPLE_ROWS": 80, "SUBSAMPLE_ROWS_PER_COEFFICIENT": 0}, block_rows=35
+)
+SPARSE = Setup({}, sparse=True)
+SPARSE_STREAMED = Setup({"HELD_COMPRESSED_CELLS": 0}, sparse=True, block_rows=35)
+# As a table that is too large for a Gram matrix, and for exact solves on its candidates.
+SPARSE_HUGE = Setup({"GRAM_WIDTH": 4, "SMALL_CELLS": 0, "MOST_EXACT": 0}, sparse=True)
 
 
 @dataclass(frozen=True)
@@ -147,13 +170,13 @@ def with_options(case, model, seed=0):
     )
 
 
-def fit(case, model, alphas, *, sparse=False, block_rows=None):
+def fit(case, model, alphas, setup=DENSE):
     """Return regx's coefficients (alphas by features by predictors) and its intercepts."""
     variables = [
         Variable(f"x{j}", tuple(map(str, range(count))) or None)
         for j, count in enumerate(case.levels)
     ]
-    basis = Basis(variables, compressed=sparse)
+    basis = Basis(variables, compressed=setup.sparse)
     design = replace(Design.of(basis), family=FAMILIES[case.family])
     for j in range(len(variables)):
         design.constraints.set_factor(j, case.factor[j])
@@ -161,11 +184,13 @@ def fit(case, model, alphas, *, sparse=False, block_rows=None):
     for group in np.unique(case.group):
         design.constraints.join(np.flatnonzero(case.group == group))
 
-    x = scipy.sparse.csr_array(case.x) if sparse and not case.levels.any() else case.x
+    x = scipy.sparse.csr_array(case.x) if setup.sparse and not case.levels.any() else case.x
     offset = case.offset if case.offset.any() else None
-    rows = _in_blocks(Block(x, case.y, case.weights, offset, duration=case.duration), block_rows)
+    block = Block(x, case.y, case.weights, offset, duration=case.duration)
+    rows = _in_blocks(block, setup.block_rows)
     mix = {"l1_ratio": L1_RATIO, "l2_ratio": 1 - L1_RATIO} if model == "elastic_net" else {}
-    path = Fitter(design, Sample.of(rows, basis)).fit(PENALTIES[model](**mix), alphas)
+    with patch.dict(vars(plan), setup.thresholds):
+        path = Fitter(design, Sample.of(rows, basis)).fit(PENALTIES[model](**mix), alphas)
     coefficients = np.stack([output.coefficients for output in path.outputs], axis=-1)
     return coefficients, np.stack([output.intercepts for output in path.outputs], axis=-1)
 

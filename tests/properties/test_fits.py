@@ -9,12 +9,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import raw_rows
 from raw_rows import FAMILIES, MODELS, falling_alphas, fit, make_case, with_options
 from support import family_columns, mixed_columns, run_on
 
 SEEDS = st.integers(0, 2**32 - 1)
 # Two fits that each pass the certificate may differ by this much in a linear predictor.
 CERTIFIED = 1e-4
+OTHER_SETUPS = [
+    raw_rows.SINGLE_PRECISION,
+    raw_rows.VERY_WIDE,
+    raw_rows.STREAMED,
+    raw_rows.SPARSE,
+    raw_rows.SPARSE_STREAMED,
+    raw_rows.SPARSE_HUGE,
+]
 
 
 @st.composite
@@ -33,9 +42,9 @@ def problems(draw):
     return with_options(case, model, seed) if draw(st.booleans()) else case, model
 
 
-def predictors(case, model, **storage):
+def predictors(case, model, setup=raw_rows.DENSE):
     """Return alphas by rows by linear predictors, which are unique even if coefficients are not."""
-    coefficients, intercepts = fit(case, model, falling_alphas(case, model, 3), **storage)
+    coefficients, intercepts = fit(case, model, falling_alphas(case, model, 3), setup)
     x, _ = case.features()
     return x @ coefficients + intercepts[:, None]
 
@@ -58,30 +67,22 @@ def test_the_order_of_the_columns_changes_no_fit(problem, seed):
 
 
 @settings(max_examples=40)
-@given(problems(), SEEDS, st.booleans())
-def test_the_units_of_the_numbers_change_no_fit(problem, seed, sparse):
+@given(problems(), SEEDS, st.sampled_from([raw_rows.DENSE, raw_rows.SPARSE]))
+def test_the_units_of_the_numbers_change_no_fit(problem, seed, setup):
     case, model = problem
     rng = np.random.default_rng(seed)
     is_number = case.levels == 0
     unit = 10.0 ** (rng.uniform(-12, 12, len(is_number)) * is_number)
     zero = rng.normal(0, 1000, len(is_number)) * case.x.std(axis=0) * is_number
     converted = replace(case, x=(case.x - zero) / unit, low=case.low * unit, high=case.high * unit)
-    expected = predictors(case, model)
-    assert_allclose(
-        predictors(converted, model, sparse=sparse and case.family != "cox"),
-        expected,
-        atol=CERTIFIED,
-    )
+    assert_allclose(predictors(converted, model, setup), predictors(case, model), atol=CERTIFIED)
 
 
-@settings(max_examples=40)
-@given(problems(), st.booleans(), st.none() | st.integers(7, 50))
-def test_the_route_changes_no_fit(problem, sparse, block_rows):
+@settings(max_examples=60)
+@given(problems(), st.sampled_from(OTHER_SETUPS))
+def test_the_route_changes_no_fit(problem, setup):
     case, model = problem
-    rerouted = predictors(
-        case, model, sparse=sparse and case.family != "cox", block_rows=block_rows
-    )
-    assert_allclose(rerouted, predictors(case, model), atol=CERTIFIED)
+    assert_allclose(predictors(case, model, setup), predictors(case, model), atol=CERTIFIED)
 
 
 @settings(max_examples=14)

@@ -10,6 +10,7 @@ import scipy.sparse
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.families.family import Family
 from regx.engine.inference.fitted_rows import RowModel
+from regx.engine.rows.layouts import layout_of
 from regx.engine.terms.preparation import Preparation
 
 
@@ -40,7 +41,6 @@ class Features:
 
         The features of a smooth part are scaled together, to a total variance of 1.
         """
-        basis = preparation.basis
         blocks = preparation.blocks
         is_smooth = preparation.smooth
         block_deviation = np.sqrt(np.bincount(blocks, preparation.deviation**2))[blocks]
@@ -48,9 +48,8 @@ class Features:
         kept = np.flatnonzero(wanted & (scale > 0))
         on_basis = preparation.from_basis[:, kept] @ scipy.sparse.diags_array(1 / scale[kept])
         centre = preparation.centre.mean[:-1]
-        # Sparse rows stay sparse: the column of ones does their centring.
-        origin = np.zeros(basis.width) if basis.sparse else centre
-        origin = preparation.centre.origin[:-1] if basis.compressed else origin
+        origin = layout_of(preparation.basis).origin(preparation.centre)
+        # The column of ones does whatever centring the origin leaves undone.
         on_ones = (origin - centre) @ on_basis + absorbed[kept] * (centre @ on_basis)
         onto = [[on_basis, None], [on_ones[None], np.ones((1, 1))]]
         return Features(

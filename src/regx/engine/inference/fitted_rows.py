@@ -11,27 +11,8 @@ from regx.engine.families.family import Distribution, Family
 from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows
-from regx.engine.rows.sparse import SparseRows
+from regx.engine.rows.layouts import RowMatrix, layout_of
 from regx.engine.terms.basis import Basis
-
-
-class DenseRows(NamedTuple):
-    """With the methods of `SparseRows`."""
-
-    z: Matrix
-
-    def times(self, slopes: Any) -> Matrix:
-        return np.asarray(slopes @ self.z.T)
-
-    def sums(self, weights: Matrix) -> Matrix:
-        return weights @ self.z
-
-    def gram(self, weights: Vector) -> Matrix:
-        weighted = self.z * np.sqrt(weights)[:, None]
-        return weighted.T @ weighted
-
-    def quadratic_forms(self, matrix: Matrix) -> Vector:
-        return np.asarray(np.einsum("ij,ij->i", self.z @ matrix, self.z))
 
 
 class Projection(NamedTuple):
@@ -50,7 +31,7 @@ class FittedRows:
     # Where they lie in the block.
     cut: slice
     # On the basis, less its `origin`, and then a column of ones.
-    rows: DenseRows | SparseRows | CompressedRows
+    rows: RowMatrix
     deviances: Vector
     # Minus the first derivative, and the second, of half a row's deviance by its linear predictor.
     scores: Vector
@@ -138,17 +119,12 @@ class RowModel:
             by_row = _deviance_and_derivatives(distribution, chunk.y, eta)
             yield FittedRows(cut, rows, *(weights * by_row))
 
-    def _predicted(self, block: Block) -> tuple[DenseRows | SparseRows | CompressedRows, Vector]:
+    def _predicted(self, block: Block) -> tuple[RowMatrix, Vector]:
         """Return the block's `FittedRows.rows`, and their linear predictors."""
-        rows = self._expanded(block.x)
+        rows = layout_of(self.basis).rows(block.x, self.origin)
         eta = rows.times(self.slopes[None])[0] + block.offset_or_zeros
         farthest = self.family.distribution.farthest
         return rows, np.clip(eta, -farthest, farthest)
-
-    def _expanded(self, x: Matrix) -> DenseRows | SparseRows | CompressedRows:
-        if self.basis.sparse:
-            return self.basis.sparse_rows(x, self.origin).with_last(np.ones(len(x)))
-        return DenseRows(np.column_stack([self.basis.expand(x) - self.origin, np.ones(len(x))]))
 
 
 def used_rows(block: Block, labels: Index) -> Block:

@@ -16,7 +16,6 @@ import scipy.linalg
 import scipy.sparse
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.families.gaussian import Gaussian
 from regx.engine.inference.absorbing import AbsorbedHessian
 from regx.engine.inference.features import Features
 from regx.engine.inference.fitted_rows import FittedRows, RowModel, used_rows
@@ -75,7 +74,7 @@ class NewtonFit:
         self._rows = rows
         self._labels = labels
         self._for_slopes = for_slopes
-        self._is_quadratic = features.family == Gaussian()  # TEMPORARY
+        self._is_quadratic = features.family.is_least_squares
         self.row_count = int(np.count_nonzero(labels >= 0))
         self.point = np.append(np.zeros(len(features.kept)), null_intercept)
         self.null_sums = self.sums = self._sums_at(self.point)
