@@ -10,6 +10,7 @@ from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows, compressed
+from regx.engine.rows.layouts import layout_of
 from regx.engine.rows.slots import SlotRows
 from regx.engine.terms import TERM_KINDS
 from regx.engine.terms.levels import Levels
@@ -50,7 +51,6 @@ class Basis:
         self._complete = np.flatnonzero([] if self.additive else is_complete)
         self._lay_out()
         self.compressed = compressed or self._is_worth_compressing(rows)
-        self.sparse = self.additive or self.compressed  # TEMPORARY
 
     def _products(self, degree: int, interactions: Sequence[tuple[int, int]]) -> list[Term]:
         """Return the terms that are proposed up to this degree, and then the declared ones."""
@@ -106,7 +106,6 @@ class Basis:
     def as_compressed(self) -> "Basis":
         basis = copy(self)
         basis.compressed = True
-        basis.sparse = True  # TEMPORARY
         return basis
 
     def check_size(self, rows: int) -> None:
@@ -197,22 +196,12 @@ class Basis:
         rows = CompressedRows(compressed(x) if self.plain else self.slot_rows(x).compressed())
         return rows if origin is None else rows.less(origin)
 
-    def sparse_rows(
-        self, x: Matrix, origin: Vector | None = None
-    ) -> SlotRows | CompressedRows:  # TEMPORARY
-        return self.compressed_rows(x, origin) if self.compressed else self.slot_rows(x)
-
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         """Return, for each row i, (its basis columns - centre) . slopes[fits[i]]."""
+        layout = layout_of(self)
         products = np.empty(len(x))
         step = max(BLOCK_CELLS // 4 // self.cells_per_row, 16)
         for start in range(0, len(x), step):
             cut = slice(start, start + step)
-            if self.additive or self.compressed:
-                rows = self.slot_rows(x[cut])
-                effects = np.einsum("ij,ij->j", rows.values, slopes[fits[cut], rows.columns])
-                products[cut] = effects - (slopes @ centre)[fits[cut]]
-            else:
-                centred = self.expand(x[cut]) - centre
-                products[cut] = np.einsum("ij,ij->i", centred, slopes[fits[cut]])
+            products[cut] = layout.times(x[cut], centre, slopes, fits[cut])
         return products
