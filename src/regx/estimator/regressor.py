@@ -19,6 +19,8 @@ from regx.estimator.base import PenalizedCV
 from regx.targets import TARGET_KINDS
 from regx.targets.target import Target
 
+_NUMERIC_KINDS = {name: kind for name, kind in TARGET_KINDS.items() if kind.read_as == "number"}
+
 
 class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
@@ -118,7 +120,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family != "gaussian"
+        if kind := _NUMERIC_KINDS.get(str(self.family)):
+            tags.target_tags.positive_only = not kind("y").allows(np.array([-1.0])).all()
         return tags
 
     def _target(self) -> Target:
@@ -126,8 +129,10 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         power = self.tweedie_power
         if not isinstance(power, Real) or not 1 < float(power) < 2:
             raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")
-        names = tuple(name for name, kind in TARGET_KINDS.items() if kind.read_as == "number")
-        if not isinstance(self.family, str) or self.family not in names:
-            hint = "use PenalizedClassifierCV." if self.family == "binomial" else None
-            raise RegxError(f"family must be one of {names}, not {self.family!r}.", hint)
-        return TARGET_KINDS[self.family]("y", tweedie_power=float(power))
+        kind = _NUMERIC_KINDS.get(str(self.family))
+        if kind is None:
+            raise RegxError(
+                f"family must be one of {tuple(_NUMERIC_KINDS)}, not {self.family!r}.",
+                "for classes, use PenalizedClassifierCV.",
+            )
+        return kind("y", tweedie_power=float(power))
