@@ -39,6 +39,7 @@ class QuasiNewton:
         self._l2 = weights.l2
         self._state = State.at(points, pairs, len(curvature.coupled))
         self._inverted: list[Array | None] = [None] * count
+        self._end_share = 0.5
         self.use(curvature)
 
     @property
@@ -51,6 +52,10 @@ class QuasiNewton:
         self._curvature = curvature
         self._inverted = [None] * len(self.points)
         self._diagonal = curvature.diagonal + np.outer(self._l2, self._entries.l2_factor)
+
+    def be_cautious(self) -> None:
+        """From here on, take only steps that are sure to lower the objective. More are refused."""
+        self._end_share = 1.0
 
     def descend(
         self,
@@ -83,7 +88,16 @@ class QuasiNewton:
                 break
             self._invert(moving, is_stale=taken % STALE_STEPS == 0 and len(entries.firsts) > 0)
             trials = propose(state, entries, l1, self._diagonal, coupled, limits, moving)
-            judge(state, entries, l1, l2, moving, trials, gradients_at(moving, trials))
+            judge(
+                state,
+                entries,
+                l1,
+                l2,
+                moving,
+                trials,
+                gradients_at(moving, trials),
+                self._end_share,
+            )
             worst[moving], totals = survey(state, entries, l1, l2, self._diagonal, moving)
             is_new_low = totals < 0.9 * lowest_total[moving]
             lowest_total[moving[is_new_low]] = totals[is_new_low]

@@ -71,7 +71,11 @@ class Rounds:
             if not going.any():
                 break
             shares = np.where(going, AIM * tolerance / np.maximum(kkt, 1e-300), 1.0)
-            in_single_precision &= bool(np.all(kkt[going] < previous_kkt[going] / 2))
+            is_halved = kkt < previous_kkt / 2
+            if not in_single_precision and np.any(~is_halved & (kkt > TOLERANCE)):
+                # Where gradients level off, steps that only seem to gain can go round in a circle.
+                solver.be_cautious()
+            in_single_precision &= bool(is_halved[going].all())
             if in_single_precision:
                 reachable = np.maximum(shares, SINGLE_PRECISION_SHARE)
                 gradients_at = loss.rough_gradients(points, gradients)

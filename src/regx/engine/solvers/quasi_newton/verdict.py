@@ -21,11 +21,13 @@ def judge(
     moving: Index,
     trials: Matrix,
     gradients: Array,
+    end_share: float,
 ) -> None:
     """Remember each step, and take it if the objective falls; or else shorten the next.
 
     The loss's change is taken from its gradients at the two ends, which keeps digits that its
-    own values would lose.
+    values would lose. The far end counts for `end_share`: 1/2 is exact for a quadratic, and 1 gives
+    an upper bound for any convex loss.
     """
     alone = entries.alone
     l2_factor = entries.l2_factor
@@ -55,7 +57,7 @@ def judge(
         # A step that went far too far says nothing of the curvature here.
         if curved < -OVERSHOOT * slope:
             _remember(state, entries, k, l1_weight, l2_weight, trial, new, 1 / size)
-        if slope + curved / 2 < 0:
+        if slope + end_share * curved < 0:
             state.lengths[k] = 1.0
             for j in range(len(u)):
                 u[j] = trial[j]
