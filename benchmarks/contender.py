@@ -28,24 +28,24 @@ def regx(x, y, cv, alphas, ratio, threads):
     from regx import PenalizedRegressorCV
 
     model = {0: "ridge", 1: "lasso"}.get(ratio, "elastic_net")
-    own = alphas if ratio else alphas * len(y)
+    grid = alphas if ratio else alphas * len(y)
     mix = ratio if model == "elastic_net" else None
-    fit = PenalizedRegressorCV(model, own, mix, cv, n_jobs=threads, scale=False).fit(x, y)
-    return np.argmax(own == fit.alpha_), fit.coef_
+    fit = PenalizedRegressorCV(model, grid, mix, cv, n_jobs=threads, scale=False).fit(x, y)
+    return np.argmax(grid == fit.alpha_), fit.coef_
 
 
 def sklearn(x, y, cv, alphas, ratio, threads):
     from sklearn.linear_model import ElasticNetCV, LassoCV, RidgeCV
 
-    own = alphas if ratio else alphas * len(y)
+    grid = alphas if ratio else alphas * len(y)
     if ratio == 0:
-        search = RidgeCV(alphas=own, cv=cv, scoring="neg_mean_squared_error")
+        search = RidgeCV(alphas=grid, cv=cv, scoring="neg_mean_squared_error")
     elif ratio == 1:
-        search = LassoCV(alphas=own, cv=cv)
+        search = LassoCV(alphas=grid, cv=cv)
     else:
-        search = ElasticNetCV(alphas=own, l1_ratio=ratio, cv=cv)
+        search = ElasticNetCV(alphas=grid, l1_ratio=ratio, cv=cv)
     search.fit(x, y)
-    return np.argmax(own == search.alpha_), search.coef_
+    return np.argmax(grid == search.alpha_), search.coef_
 
 
 def adelie(x, y, cv, alphas, ratio, threads):
@@ -65,7 +65,8 @@ def skglm(x, y, cv, alphas, ratio, threads):
 
     def path(x, y):
         # Centring stands in for the intercept, and spares skglm its updates.
-        mean, options = x.mean(axis=0), {"fit_intercept": False}
+        mean = x.mean(axis=0)
+        options = {"fit_intercept": False}
         model = (
             skglm.Lasso(**options) if ratio == 1 else skglm.ElasticNet(l1_ratio=ratio, **options)
         )
@@ -83,7 +84,7 @@ def glum(x, y, cv, alphas, ratio, threads):
 
 
 def _by_paths(path, x, y, cv):
-    """For peers whose own cross-validation cannot take given folds and a given grid."""
+    """Cross-validate a function that fits paths, for peers that cannot take our folds and grid."""
     errors = 0
     for train, test in cv:
         coefs, intercepts = path(x[train], y[train])
@@ -96,18 +97,18 @@ def _by_paths(path, x, y, cv):
 def regx_family(x, y, cv, alphas, family, threads):
     from regx import PenalizedClassifierCV, PenalizedRegressorCV
 
-    given = {"alphas": alphas, "cv": cv, "n_jobs": threads, "scale": False}
+    settings = {"alphas": alphas, "cv": cv, "n_jobs": threads, "scale": False}
     if family == "cox":
         return _regx_cox(x, y, cv, alphas)
     if family in ("binomial", "multinomial"):
-        fit = PenalizedClassifierCV(**given).fit(x, y)
+        fit = PenalizedClassifierCV(**settings).fit(x, y)
     else:
-        fit = PenalizedRegressorCV(family=family, **given).fit(x, y)
+        fit = PenalizedRegressorCV(family=family, **settings).fit(x, y)
     return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_.T)
 
 
 def _regx_cox(x, y, cv, alphas):
-    """No estimator takes a time to an event, so this is the search that they share."""
+    """Fit a Cox model by the search that the estimators share, since none takes such a target."""
     from regx.engine.rows.blocks import Block
     from regx.estimator.base import PenalizedCV
     from regx.targets import TARGET_KINDS
@@ -125,8 +126,9 @@ def sklearn_family(x, y, cv, alphas, family, threads):
     if family == "gaussian":
         fit = LassoCV(alphas=alphas, cv=cv).fit(x.tocsc(), y)
         return np.argmax(alphas == fit.alpha_), np.append(fit.intercept_, fit.coef_)
-    given = {"l1_ratios": [1], "solver": "liblinear", "scoring": "neg_log_loss"}
-    fit = LogisticRegressionCV(Cs=(strengths := 1 / (alphas * len(y))), cv=cv, **given).fit(x, y)
+    settings = {"l1_ratios": [1], "solver": "liblinear", "scoring": "neg_log_loss"}
+    strengths = 1 / (alphas * len(y))
+    fit = LogisticRegressionCV(Cs=strengths, cv=cv, **settings).fit(x, y)
     return np.argmax(strengths == fit.C_), np.append(fit.intercept_, fit.coef_)
 
 
@@ -135,10 +137,11 @@ def skglm_family(x, y, cv, alphas, family, threads):
 
     def path(x, y):
         kind = skglm.Lasso if family == "gaussian" else skglm.SparseLogisticRegression
-        model, columns = kind(warm_start=True), scipy.sparse.csc_matrix(x)
+        model = kind(warm_start=True)
+        columns = scipy.sparse.csc_matrix(x)
         fits = (model.set_params(alpha=alpha).fit(columns, y) for alpha in alphas)
-        found = np.array([np.append(fit.intercept_, fit.coef_) for fit in fits])
-        return found[:, 1:], found[:, 0]
+        points = np.array([np.append(fit.intercept_, fit.coef_) for fit in fits])
+        return points[:, 1:], points[:, 0]
 
     return _by_deviance(path, x, y, cv, family)
 
@@ -155,12 +158,14 @@ def adelie_family(x, y, cv, alphas, family, threads):
 
 
 def _by_deviance(path, x, y, cv, family):
+    """Cross-validate as `_by_paths` does, on a family's deviance; return the intercept too."""
     deviance = 0
     for train, test in cv:
         coefs, intercepts = path(x[train], y[train])
         eta = coefs @ x[test].T + intercepts[:, None]
         deviance = deviance + np.mean(LOG_PARTITIONS[family](eta) - y[test] * eta, axis=1)
-    best, (coefs, intercepts) = np.argmin(deviance), path(x, y)
+    best = np.argmin(deviance)
+    (coefs, intercepts) = path(x, y)
     return best, np.append(intercepts[best], coefs[best])
 
 
@@ -172,7 +177,7 @@ def glum_family(x, y, cv, alphas, family, threads):
 
 
 def read_table(folder, rows):
-    """A sparse one is in compressed rows, with its width after the rows' starts."""
+    """Return the job's x. A sparse one is in compressed rows, with its width after their starts."""
     values = np.fromfile(folder / "x")
     if not (folder / "columns").exists():
         return values.reshape(rows, -1)
@@ -184,10 +189,16 @@ def read_table(folder, rows):
 
 def main(name, folder, setting, threads):
     warnings.simplefilter("ignore")
-    run, setting = (f"{name}_family", setting) if setting.isalpha() else (name, float(setting))
-    run, folder, threads = globals()[run], Path(folder), int(threads)
+    if setting.isalpha():
+        run = globals()[f"{name}_family"]
+    else:
+        run = globals()[name]
+        setting = float(setting)
+    folder = Path(folder)
+    threads = int(threads)
     y, folds, alphas = (np.fromfile(folder / part) for part in ("y", "folds", "alphas"))
-    x, cv = read_table(folder, len(y)), splits(folds)
+    x = read_table(folder, len(y))
+    cv = splits(folds)
     # Imports and compilation happen here, on a corner of the table.
     rows, columns = (2000, 2000) if scipy.sparse.issparse(x) else (60, 80)
     corner = x[:rows, :columns].copy(), y[:rows], splits(np.arange(rows) % 3)

@@ -11,6 +11,7 @@ from sklearn import linear_model, metrics
 from sklearn.preprocessing import StandardScaler
 
 from regx.engine.families.binomial import Binomial
+from regx.engine.families.multinomial import Multinomial
 from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
@@ -34,8 +35,8 @@ def target(name, signal, seed=0):
     return {"poisson": counts, "gamma": amounts, "tweedie": rng.gamma(counts, 100)}[name]
 
 
-def fitter(name, x, y, **known):
-    plain = fitter_for(x, y, **known)
+def fitter(name, x, y, **constraints):
+    plain = fitter_for(x, y, **constraints)
     return Fitter(replace(plain.design, family=FAMILIES[name]), plain.sample)
 
 
@@ -85,12 +86,12 @@ def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(name, 
     y = target(name, signal)
     rng = np.random.default_rng(1)
     unit = 1 / x.std(axis=0)
-    known = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.2, 3, len(unit))}
-    known["factor"][7] = 0
+    constraints = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.2, 3, len(unit))}
+    constraints["factor"][7] = 0
     bounds = {"low": rng.choice([-np.inf, 0, -0.2], len(unit)) * unit}
     bounds["high"] = rng.choice([np.inf, np.inf, 0.3], len(unit)) * unit
     bounds["low"][0] = 0.1 * unit[0]
-    for options in (known, known | bounds):
+    for options in (constraints, constraints | bounds):
         for path in paths(fitter(name, x, y, **options), 8):
             assert worst_violation(name, x, y, path, **options) <= 1e-6
 
@@ -229,8 +230,8 @@ def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, 
     x, signal = correlated_data(*shape, seed=0, informative=30)
     y = target(name, signal)
     rng = np.random.default_rng(0)
-    known = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.5, 2, shape[1])}
-    for options in ({}, known | {"high": 0.1 / x.std(axis=0)}):
+    constraints = {"weights": rng.uniform(0.1, 3, len(y)), "factor": rng.uniform(0.5, 2, shape[1])}
+    for options in ({}, constraints | {"high": 0.1 / x.std(axis=0)}):
         fitted = fitter(name, x, y, **options)
         top = LASSO.alpha_max(fitted.objective())
         path = fitted.fit(LASSO, np.geomspace(top, top / 300, 60))
@@ -253,6 +254,16 @@ def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name):
     valid, missed, _ = screen(problem, columns, points[:, [*columns, -1]], l1)
     assert valid == 4
     assert missed.tolist() == np.flatnonzero(entry[4] > l1[4]).tolist()
+
+
+def test_kept_near_copies_do_not_move_the_top_of_a_multinomial_grid():
+    x, signal = correlated_data(200, 6, seed=0)
+    x[:, 1] = x[:, 0] + 1e-6 * x[:, 0].std() * np.random.default_rng(0).normal(size=200)
+    classes = np.digitize(target("gamma", signal), [50, 150]).astype(float)
+    plain = fitter_for(x, classes, factor=[0, 0, 1, 1, 1, 1])
+    fitted = Fitter(replace(plain.design, family=Multinomial(3)), plain.sample)
+    top = LASSO.alpha_max(fitted.objective())
+    assert fitted.fit(LASSO, [1.01 * top, 0.99 * top]).nonzero.tolist() == [2, 3]
 
 
 def test_a_fit_that_ran_away_is_not_excused_by_its_size():

@@ -28,8 +28,8 @@ SPECS = [
 ]
 
 
-def assert_optimal(fitter, x, y, **known):
-    rows = len(y) if known.get("weights") is None else known["weights"].sum()
+def assert_optimal(fitter, x, y, **constraints):
+    rows = len(y) if constraints.get("weights") is None else constraints["weights"].sum()
     for spec in SPECS:
         for penalty, alphas in spec.grids(fitter, [1]).items():
             path = fitter.fit(penalty, alphas)
@@ -39,7 +39,7 @@ def assert_optimal(fitter, x, y, **known):
                 l1 = alpha * penalty.l1_share
                 l2 = alpha * penalty.l2_share
                 l1, l2 = (0.0, alpha / rows) if penalty.name == "ridge" else (l1, l2)
-                assert kkt_from_rows(x, y, coef, intercept, l1, l2, **known) <= 1e-6
+                assert kkt_from_rows(x, y, coef, intercept, l1, l2, **constraints) <= 1e-6
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -23,7 +23,6 @@ LAYOUTS = {
     "levels_streamed": (FEW_LEVELS, raw_rows.SPARSE_STREAMED),
     "levels_huge": ({"rows": 200, "numbers": 6, "levels": (4, 60)}, raw_rows.SPARSE_HUGE),
 }
-KNOWN_STALL = "cox", "ridge", "sparse_many", "options"
 
 
 def expected_routes(family, model, layout, options):
@@ -76,8 +75,6 @@ def likelihood_routes(family, model, layout, *, is_smooth):
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_fit_is_optimal_on_the_raw_rows(family, model, layout, options):
-    if (family, model, layout, options) == KNOWN_STALL:
-        pytest.skip("the quasi-Newton method stalls on this bounded ridge, and the fit is refused")
     shape, setup = LAYOUTS[layout]
     case = make_case(family, **shape)
     if options == "options":

@@ -28,6 +28,8 @@ class Objective(ABC):
     problem: Problem[Loss]
     # The linear predictor of a fit with no features, before any offset; or one for each class.
     null_intercept: Any
+    # The negative gradient, on a whole point, where no penalised feature is in. Grids follow it.
+    null_gradient: Vector
     # What a family needs of the training rows to score a fit on others, if anything.
     training_rows: Any = None
     # A cache for paths that several penalties share, as the relaxed lasso's gammas do.
@@ -45,11 +47,6 @@ class Objective(ABC):
     @abstractmethod
     def least_squares(self) -> Quadratic:
         """Least squares on the same rows and features, which has the features' correlations."""
-
-    @property
-    @abstractmethod
-    def null_gradient(self) -> Vector:
-        """The negative gradient of a fit with no penalised features, which shapes the grids."""
 
     @abstractmethod
     def largest_l1(self) -> float:
@@ -75,7 +72,8 @@ class Objective(ABC):
 
     def take(self, features: Index) -> Self:
         """Return the objective on some of the features, in the order given."""
-        return replace(self, problem=self.problem.take(features))
+        null_gradient = self.null_gradient[self.regulariser.entries(features)]
+        return replace(self, problem=self.problem.take(features), null_gradient=null_gradient)
 
     def with_regulariser(self, regulariser: Regulariser) -> Self:
         return replace(self, problem=Problem(self.problem.loss, regulariser))
@@ -93,10 +91,6 @@ class LeastSquares(Objective):
     def least_squares(self) -> Quadratic:
         return self.problem.loss
 
-    @property
-    def null_gradient(self) -> Vector:
-        return self.problem.loss.xty
-
     def largest_l1(self) -> float:
         return largest_l1(self.problem)
 
@@ -111,9 +105,8 @@ class LeastSquares(Objective):
 @dataclass(frozen=True, kw_only=True)
 class MaximumLikelihood(Objective):
     problem: Problem[TiledLoss]
-    # The point at an infinite penalty, and the negative gradient there.
+    # The point at an infinite penalty.
     null: Vector
-    gradient_at_null: Vector
     # Makes `least_squares`, which no solver needs, the first time that it is called.
     make_least_squares: Callable[[], Quadratic]
 
@@ -121,27 +114,20 @@ class MaximumLikelihood(Objective):
     def least_squares(self) -> Quadratic:
         return self.make_least_squares()
 
-    @property
-    def null_gradient(self) -> Vector:
-        return self.gradient_at_null
-
     def largest_l1(self) -> float:
-        return float(self.regulariser.entry_l1(self.gradient_at_null).max(initial=0.0))
+        return float(self.regulariser.entry_l1(self.null_gradient).max(initial=0.0))
 
     def linearised(self) -> Quadratic:
         gradient_rows = partial(cast(Likelihood, self.problem.loss).gradient_rows, self.null)
-        xty = self.gradient_at_null[:-1] + self.least_squares.times(self.null[None, :-1])[0]
+        xty = self.null_gradient[:-1] + self.least_squares.times(self.null[None, :-1])[0]
         return self.least_squares.with_target(xty, self.scale.deviation, gradient_rows)
 
     def minimise(self, weights: Weights, max_groups: int | None = None) -> Solution:
         return solve_likelihood(self.problem, weights, self.null, max_groups)
 
     def take(self, features: Index) -> Self:
-        entries = self.regulariser.entries(features)
         return replace(
-            self,
-            problem=self.problem.take(features),
-            null=self.null[entries],
-            gradient_at_null=self.gradient_at_null[entries],
+            super().take(features),
+            null=self.null[self.regulariser.entries(features)],
             make_least_squares=cache(lambda: self.least_squares.take(features)),
         )

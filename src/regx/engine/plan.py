@@ -215,13 +215,9 @@ def tile_storage(basis: Shape, rows: int) -> Route:
     return _take(Route.HELD_TILES if fits else Route.STREAMED_TILES)
 
 
-def holds_risk_sets(cells: int) -> bool:
-    """Whether a Cox model's rows fit in memory. They cannot stream, as risk sets span them."""
-    return cells <= RISK_SET_CELLS
-
-
 def check_risk_sets_fit(cells: int) -> None:
-    if not holds_risk_sets(cells):
+    """Refuse a Cox model whose rows cannot be held. They cannot stream: risk sets span them."""
+    if cells > RISK_SET_CELLS:
         raise RegxError(
             f"a Cox model holds its rows in memory, up to {RISK_SET_CELLS:,} cells once "
             f"categories are expanded, and this table has {cells:,}.",
@@ -531,7 +527,8 @@ def most_additive_levels(family: FamilyTraits) -> int:
 
 def holds_additive_rows(family: FamilyTraits, rows: int, columns: int) -> bool:
     """Whether the additive model's rows fit in memory, for a family that cannot stream them."""
-    return not family.has_risk_sets or holds_risk_sets(rows * columns * CELLS_PER_ADDITIVE_COLUMN)
+    cells = rows * columns * CELLS_PER_ADDITIVE_COLUMN
+    return not family.has_risk_sets or cells <= RISK_SET_CELLS
 
 
 def looks_for_pairs(family: FamilyTraits, levels: int) -> bool:

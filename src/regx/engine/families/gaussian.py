@@ -56,6 +56,7 @@ class Gaussian(Family, Distribution):
             preparation=preparation,
             problem=Problem(loss, Regulariser.of(preparation, constraints)),
             null_intercept=float(preparation.centre.mean[-1]),
+            null_gradient=np.append(loss.xty, 0.0),
         )
 
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:

@@ -87,7 +87,7 @@ class OnePredictorFamily(LikelihoodFamily):
             problem=Problem(replace(likelihood, scale=scale).with_subsample_at(null), regulariser),
             null_intercept=intercept,
             null=null,
-            gradient_at_null=gradient,
+            null_gradient=gradient,
             make_least_squares=cache(partial(least_squares_of, sample, preparation, features)),
         )
 

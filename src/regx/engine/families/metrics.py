@@ -18,8 +18,9 @@ class Errors(NamedTuple):
     deviance: Any
     # That of a fit with no features to the training rows.
     null_deviance: Any
-    # The target's own, on these rows.
+    # The target's variance on these rows.
     variance: Any
+    # The mean squared error.
     squared: Any
     # The rest are measured row by row, on the held-out rows alone.
     absolute: Any = None
@@ -46,6 +47,7 @@ class Metric:
     with_deviation: bool = False
 
     def value(self, loss: Numbers) -> Numbers:
+        """Return a loss as it is reported."""
         if self.root:
             return np.sqrt(loss)  # type: ignore[no-any-return]
         return 1 - loss if self.higher_is_better else loss
@@ -54,11 +56,11 @@ class Metric:
         return self.value(self.loss(errors))
 
     def of_deviance(self, deviance: Any) -> Any:
-        """For a metric that needs nothing else, as a family's headline does."""
+        """Return the metric from a mean deviance alone. A target's headline needs no more."""
         return self.of(Errors(deviance, None, None, deviance))
 
     def standard_error(self, loss: Vector, loss_error: Vector) -> Vector:
-        """To first order, a root moves by half the relative error of its square."""
+        """Return the metric's error from its loss's. A root halves the relative error."""
         return loss_error / np.maximum(2 * np.sqrt(loss), 1e-300) if self.root else loss_error
 
 
@@ -94,7 +96,10 @@ AUC = Metric("auc", "AUC", lambda errors: 1 - errors.ranked, higher_is_better=Tr
 CONCORDANCE = Metric("concordance", "concordance", AUC.loss, higher_is_better=True)
 # For several classes, a row's squared error is 1 if its likeliest class is wrong.
 ACCURACY = Metric("accuracy", "accuracy", _squared, higher_is_better=True)
-TOTAL_RATIO = Metric("total_ratio", "predicted over actual total", lambda e: e.total_ratio)
+TOTAL_RATIO = Metric(
+    "total_ratio", "predicted over actual total", lambda errors: errors.total_ratio
+)
 
-_ALL = (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, LOG_LOSS, BRIER, AUC, CONCORDANCE, ACCURACY)
-METRICS = {metric.name: metric for metric in (*_ALL, TOTAL_RATIO)}
+_OF_NUMBERS = (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, TOTAL_RATIO)
+_OF_CLASSES = (LOG_LOSS, BRIER, AUC, CONCORDANCE, ACCURACY)
+METRICS = {metric.name: metric for metric in (*_OF_NUMBERS, *_OF_CLASSES)}

@@ -89,7 +89,7 @@ class Multinomial(LikelihoodFamily):
             problem=Problem(likelihood.with_even_subsample(shares), regulariser),
             null_intercept=intercepts,
             null=null,
-            gradient_at_null=likelihood.negative_gradients(null[None])[0],
+            null_gradient=likelihood.negative_gradients(null[None])[0],
             make_least_squares=cache(partial(least_squares_of, sample, preparation, features)),
         )
 

@@ -8,22 +8,22 @@ from regx.engine.rows.predicted import Predicted
 
 
 def area_under_curve(rows: Predicted) -> float:
-    """The chance that a positive row is ranked above a negative one, where a tie counts half."""
+    """Return the chance that a positive row is ranked above a negative one. A tie counts half."""
     positives, negatives = by_prediction(rows)
     pairs = positives.sum() * negatives.sum()
     return float(positives @ (negatives.cumsum() - negatives / 2) / (pairs or np.nan))
 
 
 def by_prediction(rows: Predicted) -> tuple[Array, Array]:
-    """The weight of the positive and of the negative rows at each prediction, rising."""
+    """Return the weight of the positive and of the negative rows at each prediction, rising."""
     place = np.unique(rows.eta, return_inverse=True)[1]
-    return np.bincount(place, rows.weights * rows.y), np.bincount(
-        place, rows.weights * (1 - rows.y)
-    )
+    positives = np.bincount(place, rows.weights * rows.y)
+    negatives = np.bincount(place, rows.weights * (1 - rows.y))
+    return positives, negatives
 
 
 def concordance(times: Vector, events: Vector, eta: Vector, weights: Vector) -> float:
-    """Harrell's: of the pairs whose first event is known, the share in which it has more risk.
+    """Return Harrell's concordance: how often the row whose event came first has the more risk.
 
     A tie in risk counts half. A row that is censored at an event's time outlasted it.
     """
@@ -40,7 +40,10 @@ def concordance(times: Vector, events: Vector, eta: Vector, weights: Vector) -> 
 def _ordered_pairs(
     ranks: Index, events: Vector, weights: Vector, starts: Index
 ) -> tuple[float, float]:
-    """From the longest time down, with the weights at each rank so far in a Fenwick tree."""
+    """Return the weight of the pairs that are ranked rightly, and that of all comparable pairs.
+
+    It goes from the longest time down, with the weights at each rank so far in a Fenwick tree.
+    """
     tree = np.zeros(len(ranks) + 1)
     at_rank = np.zeros(len(ranks))
     right = 0.0
@@ -51,12 +54,12 @@ def _ordered_pairs(
             below = at_rank[ranks[i]] / 2
             node = ranks[i]
             while node > 0:
-                below = below + tree[node]
-                node = node - (node & -node)
+                below += tree[node]
+                node -= node & -node
             right += events[i] * weights[i] * below
             pairs += events[i] * weights[i] * seen
         for i in range(starts[k], starts[k + 1]):
-            seen = seen + weights[i]
+            seen += weights[i]
             node = ranks[i] + 1
             at_rank[ranks[i]] += weights[i]
             while node < len(tree):

@@ -39,7 +39,7 @@ class _Standardiser:
         }
 
     def from_gram(self) -> Quadratic:
-        gram = cast(Matrix, self._features.gram)
+        (gram,) = self._features.grams
         multiplier = self._multiplier[:-1]
         cross = gram[:-1, :-1] * multiplier
         cross *= multiplier[:, None]

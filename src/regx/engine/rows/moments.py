@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,8 @@ from regx.engine.rows.mapping import mapped
 class Moments:
     """The weight, means and centred cross-products of [X, y], where y is less any offset.
 
-    The cross-products are `gram` plus P'P for each P in `pieces`. Without a `gram` nothing has
-    been squared, so the pieces keep every digit of the rows, and take no more room than they do.
+    The cross-products are the `grams` plus P'P for each P in `pieces`. There is one Gram matrix or,
+    if nothing has been squared, none: the pieces then keep every digit of the rows.
     The mean is `origin + offset`, where the origin is one of the rows: a constant column then has
     exactly no spread, and a column far from zero loses nothing to its size.
     """
@@ -38,7 +39,7 @@ class Moments:
     weight: float
     origin: Vector
     offset: Vector
-    gram: Matrix | None = None
+    grams: tuple[Matrix, ...] = ()
     pieces: tuple[Matrix, ...] = ()
     # `squares`, where a merge has them already. That saves wide data a pass over every piece.
     known_squares: Vector | None = None
@@ -50,7 +51,7 @@ class Moments:
     @property
     def layout(self) -> plan.Route:
         """What least squares on these moments works on."""
-        return plan.quadratic_layout(is_sparse=False, is_squared=self.gram is not None)
+        return plan.quadratic_layout(is_sparse=False, is_squared=bool(self.grams))
 
     @property
     def size(self) -> float:
@@ -62,7 +63,7 @@ class Moments:
         """The diagonal of the cross-products."""
         if self.known_squares is not None:
             return self.known_squares
-        total = np.zeros(len(self.origin)) if self.gram is None else np.diag(self.gram).copy()
+        total = sum(map(np.diag, self.grams), np.zeros(len(self.origin)))
         for piece in self.pieces:
             total += np.einsum("ij,ij->j", piece, piece)
         return total
@@ -73,14 +74,14 @@ class Moments:
 
     def squared(self) -> "Moments":
         """Return the same moments, with the pieces multiplied out into the Gram matrix."""
-        if self.gram is not None and not self.pieces:
+        if self.grams and not self.pieces:
             return self
         stacked = self._stacked()
         with np.errstate(over="ignore", invalid="ignore"):
-            gram = stacked.T @ stacked
-        if self.gram is not None:
-            gram += self.gram
-        return replace(self, gram=gram, pieces=(), known_squares=None)
+            square = stacked.T @ stacked
+        for gram in self.grams:
+            square += gram
+        return replace(self, grams=(square,), pieces=(), known_squares=None)
 
     def compact(self, *, exact: bool, tallest: float = 2.0) -> "Moments":
         """Reduce pieces that are over `tallest` times their width: by QR if `exact`, or square."""
@@ -114,8 +115,8 @@ class Moments:
         if self.pieces:
             stacked = self._stacked() if is_whole else self._stacked()[:, columns]
             squares += np.square(v @ stacked.T).sum(axis=1)
-        if self.gram is not None:
-            gram = self.gram if is_whole else self.gram[np.ix_(columns, columns)]
+        for whole in self.grams:
+            gram = whole if is_whole else whole[np.ix_(columns, columns)]
             squares += np.einsum("ij,ij->i", v @ gram, v)
             rounding = EPS * np.square(np.abs(v) @ np.sqrt(np.diag(gram)))
         return squares, rounding
@@ -137,24 +138,20 @@ class Moments:
             weight = _join(
                 self.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
             )
-        grams = [part.gram for part in parts if part.gram is not None]
-        gram = grams[0] if grams else None
-        if len(grams) > 1:
-            gram = grams[0] + grams[1]
-            for further in grams[2:]:
-                gram += further
+        grams = summed([gram for part in parts for gram in part.grams])
         pieces = (*(piece for part in larger for piece in part.pieces), between)
         rows = sum(part.rows for part in parts)
-        return Moments(rows, weight, self.origin, offset, gram, pieces, squares)
+        return Moments(rows, weight, self.origin, offset, grams, pieces, squares)
 
     def through(self, mapping: Any) -> "Moments":
         """Return the moments of the columns times a sparse matrix, in compressed columns."""
         onto = mapping.T
-        gram = self.gram
-        if gram is not None:
-            gram = np.ascontiguousarray(mapped(mapped(gram, mapping).T, mapping))
+        half_mapped = (mapped(gram, mapping).T for gram in self.grams)
+        grams = tuple(np.ascontiguousarray(mapped(half, mapping)) for half in half_mapped)
         pieces = ((onto @ np.vstack(self.pieces).T).T,) if self.pieces else ()
-        return Moments(self.rows, self.weight, onto @ self.origin, onto @ self.offset, gram, pieces)
+        return Moments(
+            self.rows, self.weight, onto @ self.origin, onto @ self.offset, grams, pieces
+        )
 
     def _stacked(self) -> Matrix:
         if len(self.pieces) == 1:
@@ -186,12 +183,19 @@ def moments_by_label(block: Block, labels: Index) -> Iterator[tuple[int, Moments
         # A single row is its own mean, and has no spread.
         offset = offsets[k] if size > 1 else _zeros(width)
         pieces = (piece,) if size > 1 else ()
-        yield name, Moments(size, float(totals[k]), origins[k], offset, None, pieces)
+        yield name, Moments(size, float(totals[k]), origins[k], offset, pieces=pieces)
 
 
 def merge(parts: Sequence[Moments]) -> Moments:
     """Return the moments of all the parts' rows together."""
     return parts[0].joined(parts[1:]) if len(parts) > 1 else parts[0]
+
+
+def summed(grams: Sequence[Any]) -> tuple[Any, ...]:
+    """Return Gram matrices, dense or sparse, as at most one. None of them is changed."""
+    if len(grams) < 2:
+        return tuple(grams)
+    return (reduce(iadd, grams[2:], grams[0] + grams[1]),)
 
 
 @lru_cache(maxsize=4)

@@ -13,7 +13,7 @@ from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.rows import sparse_products
 from regx.engine.rows.compressed import CompressedRows, column_counts, compressed, scaled_columns
-from regx.engine.rows.moments import Moments
+from regx.engine.rows.moments import Moments, summed
 
 # A column is constant if centring leaves less than this share of its squares.
 CONSTANT = 1e-11
@@ -21,10 +21,10 @@ CONSTANT = 1e-11
 
 @dataclass(frozen=True)
 class Scatter:
-    """Centred cross-products that are never held whole: gram + P'P for each piece P, less cc'."""
+    """Centred cross-products, never held whole: the grams + P'P for each piece P - cc'."""
 
-    # Sparse, as the pieces are; or None.
-    gram: Any
+    # Both are sparse. There is one Gram matrix once any rows have been squared, and none before.
+    grams: tuple[Any, ...]
     pieces: tuple[Any, ...]
     # c: the columns' sums, over the root of the rows' weight.
     centre: Vector
@@ -33,7 +33,7 @@ class Scatter:
 
     def diagonal(self) -> Vector:
         width = len(self.centre)
-        total = np.zeros(width) if self.gram is None else self.gram.diagonal()
+        total = sum((gram.diagonal() for gram in self.grams), np.zeros(width))
         with np.errstate(over="ignore", invalid="ignore"):
             for piece in self.pieces:
                 total += np.bincount(piece.indices, piece.data**2, width)
@@ -43,7 +43,7 @@ class Scatter:
     def times(self, vectors: Array) -> Array:
         """Return the scatter times each row of vectors, in the matrices' precision."""
         centre = self.centre.astype(vectors.dtype)
-        parts = [] if self.gram is None else [sparse_products.times(self.gram, vectors)]
+        parts = [sparse_products.times(gram, vectors) for gram in self.grams]
         parts += (sparse_products.gram_times(piece, vectors) for piece in self.pieces)
         products = reduce(iadd, parts)
         for row, along in zip(products, vectors @ centre, strict=True):
@@ -55,8 +55,8 @@ class Scatter:
         forms = -np.square(vectors @ self.centre)
         for cut in sparse_products.batches(len(vectors)):
             batch = vectors[cut]
-            if self.gram is not None:
-                forms[cut] += np.einsum("ij,ij->i", sparse_products.times(self.gram, batch), batch)
+            for gram in self.grams:
+                forms[cut] += np.einsum("ij,ij->i", sparse_products.times(gram, batch), batch)
             for piece in self.pieces:
                 fitted = sparse_products.times(piece, batch)
                 forms[cut] += np.einsum("ij,ij->i", fitted, fitted)
@@ -65,8 +65,8 @@ class Scatter:
     def block(self, rows: Index | slice, columns: Index | slice) -> Matrix:
         """Return a block of the scatter, dense."""
         block = -np.outer(self.centre[rows], self.centre[columns])
-        if self.gram is not None:
-            block += self.gram[rows][:, columns].toarray()
+        for gram in self.grams:
+            block += gram[rows][:, columns].toarray()
         for piece in self.pieces:
             block += (piece[:, rows].T @ piece[:, columns]).toarray()
         return block
@@ -74,20 +74,22 @@ class Scatter:
     def whole(self) -> Matrix:
         """Return the whole scatter, dense."""
         whole = -np.outer(self.centre, self.centre)
-        if self.gram is not None:
-            whole += self.gram.toarray()
+        for gram in self.grams:
+            whole += gram.toarray()
         for piece in self.pieces:
             whole += CompressedRows(piece).gram(np.ones(piece.shape[0]))
         return whole
 
     def take(self, columns: Index, scale: Vector | None = None) -> "Scatter":
         """Return the scatter of some of the columns, each times its scale."""
-        gram = None if self.gram is None else scaled_columns(self.gram[columns], columns, scale)
-        centre = self.centre[columns] * (1.0 if scale is None else scale)
-        if gram is not None and scale is not None:
-            gram.data *= scale.repeat(np.diff(gram.indptr))
+        grams = tuple(scaled_columns(gram[columns], columns, scale) for gram in self.grams)
         pieces = tuple(scaled_columns(piece, columns, scale) for piece in self.pieces)
-        return Scatter(gram, pieces, centre, self.counts[columns])
+        centre = self.centre[columns]
+        if scale is not None:
+            centre *= scale
+            for gram in grams:
+                gram.data *= scale.repeat(np.diff(gram.indptr))
+        return Scatter(grams, pieces, centre, self.counts[columns])
 
     def through(self, mapping: Any) -> "Scatter":
         """Return the scatter of the columns times a sparse matrix."""
@@ -95,24 +97,23 @@ class Scatter:
         if self.pieces and self.counts @ np.diff(onto.indptr) > 2 * self.counts.sum():
             # A curve's features would fill the rows in.
             return self._squared(scipy.sparse.vstack(self.pieces, "csr")).through(mapping)
-        gram = None if self.gram is None else compressed(compressed(onto.T) @ self.gram @ onto)
+        grams = tuple(compressed(compressed(onto.T) @ gram @ onto) for gram in self.grams)
         pieces = tuple(compressed(piece @ onto) for piece in self.pieces)
-        return Scatter(gram, pieces, self.centre @ onto, self.counts @ (onto != 0))
+        return Scatter(grams, pieces, self.centre @ onto, self.counts @ (onto != 0))
 
     def single_precision(self) -> "Scatter":
-        gram = None if self.gram is None else sparse_products.single_precision(self.gram)
-        return replace(
-            self, gram=gram, pieces=tuple(map(sparse_products.single_precision, self.pieces))
-        )
+        grams = tuple(map(sparse_products.single_precision, self.grams))
+        pieces = tuple(map(sparse_products.single_precision, self.pieces))
+        return replace(self, grams=grams, pieces=pieces)
 
     def compact(self) -> "Scatter":
         """Return it with one piece, or with none if its sparse square is sure to be smaller."""
         if not self.pieces:
             return self
         piece = self.pieces[0] if len(self.pieces) == 1 else scipy.sparse.vstack(self.pieces, "csr")
-        (rows, width) = piece.shape
+        rows, width = piece.shape
         counts = column_counts(piece)
-        # The commonest columns may meet every other. The rest meet only those of their part rows.
+        # The commonest columns may meet every other. The rest meet only those of their rows.
         common = counts * piece.nnz > 2 * width * rows
         others = np.diff(np.append(0, np.cumsum(~common[piece.indices]))[piece.indptr])
         if 2 * width * np.count_nonzero(common) + others @ others > 2 * piece.nnz:
@@ -122,7 +123,7 @@ class Scatter:
     def _squared(self, piece: Any) -> "Scatter":
         """Return it with its pieces, which come stacked as `piece`, multiplied out."""
         square = compressed(piece.T) @ piece
-        return replace(self, gram=square if self.gram is None else self.gram + square, pieces=())
+        return replace(self, grams=(sum(self.grams, square),), pieces=())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +139,7 @@ class SparseMoments(Moments):
         weight = float(weights.sum())
         sums = weights @ piece
         piece.data *= np.sqrt(weights).repeat(np.diff(piece.indptr))
-        scatter = Scatter(None, (piece,), sums / weight**0.5, column_counts(piece))
+        scatter = Scatter((), (piece,), sums / weight**0.5, column_counts(piece))
         return SparseMoments(len(weights), weight, origin, sums / weight, scatter=scatter)
 
     @property
@@ -156,7 +157,7 @@ class SparseMoments(Moments):
             gram = self.scatter.whole()
         constant = self.squares == 0
         gram[constant] = gram[:, constant] = 0.0
-        return Moments(self.rows, self.weight, self.origin, self.offset, gram)
+        return Moments(self.rows, self.weight, self.origin, self.offset, (gram,))
 
     def compact(self, *, exact: bool, tallest: float = 2.0) -> Moments:
         if sum(piece.shape[0] for piece in self.scatter.pieces) <= tallest * len(self.origin):
@@ -177,9 +178,9 @@ class SparseMoments(Moments):
         rows = sum(part.rows for part in parts)
         weight = sum(part.weight for part in parts)
         offset = np.sum([part.weight * part.offset for part in parts], axis=0) / weight
-        grams = [part.scatter.gram for part in parts if part.scatter.gram is not None]
+        grams = [gram for part in parts for gram in part.scatter.grams]
         scatter = Scatter(
-            sum(grams[1:], grams[0]) if grams else None,
+            summed(grams),
             tuple(piece for part in parts for piece in part.scatter.pieces),
             offset * weight**0.5,
             np.sum([part.scatter.counts for part in parts], axis=0),

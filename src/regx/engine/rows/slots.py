@@ -83,7 +83,7 @@ class SlotRows(NamedTuple):
         scipy.linalg.blas.dger(-weight, offset, offset, a=gram.T, overwrite_a=True)
         # Rounding may leave a constant column a square just below zero.
         np.fill_diagonal(gram, np.maximum(np.diag(gram), 0.0))
-        return Moments(len(y), weight, np.append(np.zeros(self.width), y[0]), offset, gram)
+        return Moments(len(y), weight, np.append(np.zeros(self.width), y[0]), offset, (gram,))
 
 
 @kernel(None)

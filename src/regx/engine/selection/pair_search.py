@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.rows.sparse import SparseRows
+from regx.engine.rows.slots import SlotRows
 from regx.engine.terms.axis import Axis
 
 # The numbers of knots that a pair's axes may have, and the one at which all pairs are first tried.
@@ -159,7 +159,7 @@ class PairSearch:
         # With an indicator for each place on each axis, a Gram matrix holds every pair's cells.
         starts = np.cumsum([0, *sizes[usable]])
         columns = self._places[FIRST_RESOLUTION][usable] + starts[:-1, None].astype(np.int32)
-        indicators = SparseRows(columns, np.ones(columns.shape), int(starts[-1]))
+        indicators = SlotRows(columns, np.ones(columns.shape), int(starts[-1]))
         sums = indicators.gram(self._residuals)
         squares = indicators.gram(self._residuals**2)
         weights = indicators.gram(self._curvatures) + self._prior

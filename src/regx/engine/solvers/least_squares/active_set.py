@@ -5,8 +5,6 @@ active set the objective is a quadratic, which a Cholesky factor U'U solves exac
 that solution stops where a coefficient comes to rest; once a whole step is taken, resting
 coefficients that violate the optimality conditions are let in. The objective falls each time, so
 this ends, and it ends on an exact solve. The factor is updated as columns come and go.
-
-Numba's cache watches only a function's own file, so kernels that call each other share this one.
 """
 
 from typing import NamedTuple

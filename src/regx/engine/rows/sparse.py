@@ -1,3 +1,0 @@
-from regx.engine.rows.slots import SlotRows
-
-SparseRows = SlotRows  # TEMPORARY
