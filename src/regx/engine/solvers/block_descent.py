@@ -30,7 +30,8 @@ COLUMNS_PER_SWEEP = 50
 def _block_minimum(pull: Vector, diagonal: Vector, threshold: float) -> Vector:
     """Return the v that minimises sum(diagonal v^2) / 2 - pull'v + threshold |v|."""
     size = np.sqrt(np.sum(pull * pull))
-    if size <= threshold:
+    # A block that others make up exactly can sit on its threshold, and must not enter by rounding.
+    if size <= threshold * (1 + 1e-12):
         return np.zeros(len(pull))
     if threshold == 0:
         return np.asarray(pull / diagonal)
