@@ -11,7 +11,7 @@ import numpy as np
 from regx.config import Config, with_settings
 from regx.data.dataset import Dataset
 from regx.data.formats.kept import keeping
-from regx.data.reading import Offsets, Reading, take_rows
+from regx.data.reading import Reading, take_rows
 from regx.data.roles import Roles, numbered_dates
 from regx.data.scanner import Scanner
 from regx.data.source import Source, open_source
@@ -59,24 +59,22 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
 
     Steps learn from the training rows, so this comes after the data check has settled the split.
     """
+    table = dataset.source.table
+    reading = dataset.reading.without_features()
     sources = {
         name: dataset.columns[name] for role in _SOURCE_ROLES for name in dataset.named(role)
     }
-    training = TrainingTable(sources, partial(_training_values, dataset))
-    steps = learn_steps(training, dataset.source.table.names)
+
+    def training_values(names: Sequence[str]) -> Iterator[Values]:
+        by_part = np.split(dataset.validation.train_labels() == 0, dataset.survey.starts[1:-1])
+        for part, is_training in zip(table.parts(), by_part, strict=True):
+            values = reading.read(part, [dataset.columns[name] for name in names]).extra
+            yield {name: take_rows(cells, is_training) for name, cells in values.items()}
+
+    steps = learn_steps(TrainingTable(sources, training_values), table.names)
     if not steps:
         return dataset
     return _assemble(dataset.config, dataset.source, dataset.scanner, dataset.survey, steps)
-
-
-def _training_values(dataset: Dataset, names: Sequence[str]) -> Iterator[Values]:
-    """Yield some columns on the training rows, a part of the table at a time."""
-    reading = dataset.reading.without_features()
-    columns = [dataset.columns[name] for name in names]
-    by_part = np.split(dataset.validation.train_labels() == 0, dataset.survey.starts[1:-1])
-    for part, is_training in zip(dataset.source.table.parts(), by_part, strict=True):
-        values = reading.read(part, columns).extra
-        yield {name: take_rows(cells, is_training) for name, cells in values.items()}
 
 
 def _assemble(
@@ -90,7 +88,12 @@ def _assemble(
     columns, kind = _typed_columns(scanner, declared, kind)
     roles = _roles(scanner, declared, columns)
     by_role = {role: columns[name] for role, name in declared.special.items()}
-    features = _features(table, columns, roles, by_role["target"].name)
+    features = [columns[name] for name, role in roles.items() if role in ("number", "category")]
+    if not features:
+        raise RegxError(
+            f"{table.origin.name} has no column left to predict {by_role['target'].name} from.",
+            "dates, identifiers and empty columns are set aside; see data.ids and data.drop.",
+        )
     target = read_target(kind, config, table, by_role)
     recipe = Recipe.learn(
         features, config.features.max_levels, merge_spellings=config.data.merge_spellings
@@ -101,7 +104,7 @@ def _assemble(
         by_role.get("weights"),
         target.transform,
         target.classes,
-        Offsets(by_role.get("offset"), by_role.get("exposure")),
+        {role: by_role[role] for role in ("offset", "exposure") if role in by_role},
         by_role.get("duration"),
         config.data.target_range,
     )
@@ -172,19 +175,6 @@ def _roles(scanner: Scanner, declared: Roles, columns: dict[str, Column]) -> dic
         if role == "number" and name not in declared.numeric
     ]
     return roles | dict.fromkeys(numbered_dates(table, undeclared_numbers), "date")
-
-
-def _features(
-    table: Table, columns: dict[str, Column], roles: dict[str, str], target: str
-) -> tuple[Column, ...]:
-    """Return the table's numbers and categories. Raises if it has none."""
-    features = tuple(columns[name] for name in roles if roles[name] in ("number", "category"))
-    if not features:
-        raise RegxError(
-            f"{table.origin.name} has no column left to predict {target} from.",
-            "dates, identifiers and empty columns are set aside; see data.ids and data.drop.",
-        )
-    return features
 
 
 def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:

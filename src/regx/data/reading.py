@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from regx.data.columns.decoding import decode
-from regx.data.table import Column, Origin, Part, Text
+from regx.data.table import Column, DecodedPart, Origin, Part, Text
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
@@ -32,30 +33,19 @@ class Read(NamedTuple):
     out_of_range: int
 
 
-class Offsets(NamedTuple):
-    """The columns that are added to the linear predictor, an exposure by its logarithm."""
-
-    offset: Column | None = None
-    exposure: Column | None = None
-
-
-class _Cells(NamedTuple):
-    """A decoded part, with what it takes to say where a cell is."""
-
-    origin: Origin
-    lines: Index
-    values: Values
-
-    def numbers(self, column: Column) -> Vector:
-        return cast(Vector, self.values[column.name])
-
-    def refuse(self, column: Column, faults: dict[str, Mask], among: Mask, hint: str) -> None:
-        """Raise at the first row, `among` some, that has the first of these faults to occur."""
-        for fault, has_fault in faults.items():
-            lines = self.lines[among & has_fault]
-            if len(lines):
-                where = f'{self.origin.at(int(lines[0]))}, column "{column.name}"'
-                raise RegxError(f"{where}: {fault}.", hint)
+# By what a column holds: the faults that are refused, in order, and the hint for them.
+_REFUSED = {
+    "time": (["negative"], "correct the cell."),
+    "weight": (
+        ["missing", "negative"],
+        "give every row a weight of zero or more; zero leaves the row out.",
+    ),
+    "offset": (["missing"], "fill the cell, or remove the row."),
+    "exposure": (
+        ["missing", "zero", "negative"],
+        "give every row an exposure above zero, or remove the row.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +57,8 @@ class Reading:
     weights: Column | None
     transform: Transform
     classes: Classes | None = None
-    offsets: Offsets = field(default_factory=Offsets)
+    # Added to the linear predictor: an "offset" as it is, and an "exposure" by its logarithm.
+    offsets: dict[str, Column] = field(default_factory=dict)
     duration: Column | None = None
     # Rows whose target lies outside it are left out.
     target_range: tuple[float, float] | None = None
@@ -87,32 +78,36 @@ class Reading:
 
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
         """Read the rows that have a target within its range and some weight."""
-        optional = filter(None, [self.weights, *self.offsets, self.duration])
+        optional = filter(None, [self.weights, *self.offsets.values(), self.duration])
         columns = [*self.recipe.sources.values(), self.target, *optional, *extra]
         decoded = decode(part, list({column.name: column for column in columns}.values()))
-        cells = _Cells(part.origin, decoded.lines, decoded.values)
-        y = target_values(cells.values[self.target.name], self.classes)
+        checked = partial(_checked_numbers, decoded, part.origin)
+        y = target_values(decoded.values[self.target.name], self.classes)
 
         has_target = ~np.isnan(y)
-        duration = self._durations(cells, has_target)
+        duration = checked("time", self.duration, has_target)
         if duration is not None:
             has_target &= ~np.isnan(duration)
         in_range = has_target
         if self.target_range is not None:
             in_range = has_target & (np.clip(y, *self.target_range) == y)
-        weights = self._weights(cells, in_range)
+        weights = checked("weight", self.weights, in_range)
         used = in_range if weights is None else in_range & (weights > 0)
 
-        if not self.recipe.knows_all_levels(cells.values):
+        if not self.recipe.knows_all_levels(decoded.values):
             raise changed("the table")
-        x = self.recipe.encode(cells.values, len(y))
-        offset, exposure = self._offset_and_exposure(cells, used)
+        x = self.recipe.encode(decoded.values, len(y))
+        offset = checked("offset", self.offsets.get("offset"), used)
+        exposure = checked("exposure", self.offsets.get("exposure"), used)
+        if exposure is not None:
+            logarithm = np.log(np.where(used, exposure, 1.0))
+            offset = logarithm if offset is None else logarithm + offset
         rows = slice(None) if used.all() else np.flatnonzero(used)
         return Read(
             Block(x, y, weights, offset, exposure, duration).take(rows),
-            cells.lines[rows],
+            decoded.lines[rows],
             np.arange(len(y))[rows],
-            {column.name: take_rows(cells.values[column.name], rows) for column in extra},
+            {column.name: take_rows(decoded.values[column.name], rows) for column in extra},
             no_target=int(np.count_nonzero(~has_target)),
             no_weight=int(np.count_nonzero(in_range & ~used)),
             out_of_range=int(np.count_nonzero(has_target & ~in_range)),
@@ -129,43 +124,22 @@ class Reading:
         """Return the block with its target on the scale that is fitted."""
         return block._replace(y=self.transform.forward(block.y))
 
-    def _durations(self, cells: _Cells, used: Mask) -> Vector | None:
-        if self.duration is None:
-            return None
-        times = cells.numbers(self.duration)
-        cells.refuse(self.duration, {"the time is negative": times < 0}, used, "correct the cell.")
-        return times
 
-    def _weights(self, cells: _Cells, used: Mask) -> Vector | None:
-        if self.weights is None:
-            return None
-        weights = cells.numbers(self.weights)
-        faults = {"the weight is missing": np.isnan(weights), "the weight is negative": weights < 0}
-        hint = "give every row a weight of zero or more; zero leaves the row out."
-        cells.refuse(self.weights, faults, used, hint)
-        return weights
-
-    def _offset_and_exposure(
-        self, cells: _Cells, used: Mask
-    ) -> tuple[Vector | None, Vector | None]:
-        """Return a block's `offset` and `exposure`. Each of the `used` rows must have a value."""
-        offset = None
-        if self.offsets.offset is not None:
-            offset = cells.numbers(self.offsets.offset)
-            faults = {"the offset is missing": np.isnan(offset)}
-            cells.refuse(self.offsets.offset, faults, used, "fill the cell, or remove the row.")
-        if self.offsets.exposure is None:
-            return offset, None
-        exposure = cells.numbers(self.offsets.exposure)
-        faults = {
-            "the exposure is missing": np.isnan(exposure),
-            "the exposure is zero": exposure == 0,
-            "the exposure is negative": exposure < 0,
-        }
-        hint = "give every row an exposure above zero, or remove the row."
-        cells.refuse(self.offsets.exposure, faults, used, hint)
-        logarithm = np.log(np.where(used, exposure, 1.0))
-        return logarithm if offset is None else logarithm + offset, exposure
+def _checked_numbers(
+    decoded: DecodedPart, origin: Origin, noun: str, column: Column | None, among: Mask
+) -> Vector | None:
+    """Return a column's numbers, if there is one. Raises at the first fault `among` some rows."""
+    if column is None:
+        return None
+    numbers = cast(Vector, decoded.values[column.name])
+    has_fault = {"missing": np.isnan(numbers), "zero": numbers == 0, "negative": numbers < 0}
+    faults, hint = _REFUSED[noun]
+    for fault in faults:
+        lines = decoded.lines[among & has_fault[fault]]
+        if len(lines):
+            where = f'{origin.at(int(lines[0]))}, column "{column.name}"'
+            raise RegxError(f"{where}: the {noun} is {fault}.", hint)
+    return numbers
 
 
 def target_values(cells: Vector | Text, classes: Classes | None) -> Vector:

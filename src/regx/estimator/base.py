@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
@@ -28,42 +27,32 @@ from regx.engine.rows.blocks import Block
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
 from regx.engine.selection.search import search
-from regx.engine.terms.basis import Basis
 from regx.errors import RegxError
 from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
 from regx.estimator.folds import make_folds
 from regx.estimator.frames import FrameModel, Training, is_plain, read_frame, read_plain
 from regx.targets.target import Target
 
+_PLAIN_NUMBERS = {"dtype": np.float64, "accept_sparse": "csr"}
 
+
+@dataclass(repr=False, eq=False)
 class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     """The parameters and the search of `PenalizedRegressorCV`, which documents them."""
 
     # Under metadata routing, it is the splitter that asks for `groups`.
     __metadata_request__fit: ClassVar = {"groups": UNUSED}
 
-    def __init__(
-        self,
-        model: str = Lasso.name,
-        alphas: ArrayLike | None = None,
-        l1_ratio: ArrayLike | None = None,
-        cv: Any = 5,
-        rule: Literal["min", "1se"] = "min",
-        n_jobs: int | None = None,
-        *,
-        scale: bool = True,
-        penalty_factors: Mapping[str | int, float] | ArrayLike | None = None,
-        bounds: Mapping[str | int, LowHigh] | Sequence[LowHigh] | LowHigh | None = None,
-    ) -> None:
-        self.model = model
-        self.alphas = alphas
-        self.l1_ratio = l1_ratio
-        self.cv = cv
-        self.rule = rule
-        self.n_jobs = n_jobs
-        self.scale = scale
-        self.penalty_factors = penalty_factors
-        self.bounds = bounds
+    model: str = Lasso.name
+    alphas: ArrayLike | None = None
+    l1_ratio: ArrayLike | None = None
+    cv: Any = 5
+    rule: Literal["min", "1se"] = "min"
+    n_jobs: int | None = None
+    _: KW_ONLY
+    scale: bool = True
+    penalty_factors: Mapping[str | int, float] | ArrayLike | None = None
+    bounds: Mapping[str | int, LowHigh] | Sequence[LowHigh] | LowHigh | None = None
 
     def _read(self, X: Any, y: ArrayLike, *, y_numeric: bool) -> tuple[Training, NDArray[Any]]:
         """Return the training rows as numbers, and the target."""
@@ -75,13 +64,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             )
             return training, target
         x, target = validate_data(
-            self,
-            X,
-            y,
-            dtype=np.float64,
-            accept_sparse="csr",
-            y_numeric=y_numeric,
-            ensure_all_finite=False,
+            self, X, y, y_numeric=y_numeric, ensure_all_finite=False, **_PLAIN_NUMBERS
         )
         return read_plain(X, x), target
 
@@ -89,7 +72,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         """Return X @ coef_.T + intercept_, where a frame is first read as `predict` reads it."""
         check_is_fitted(self)
         if self._frame_model.was_plain and is_plain(X):
-            x = validate_data(self, X, dtype=np.float64, accept_sparse="csr", reset=False)
+            x = validate_data(self, X, reset=False, **_PLAIN_NUMBERS)
             return np.asarray(x @ self.coef_.T + self.intercept_)
         if not hasattr(X, "columns"):
             raise RegxError(
@@ -196,8 +179,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     def _design(self, training: Training) -> Design:
         """Return the basis of these rows, with the penalty factors and bounds set on it."""
         labels = training.labels
-        basis = Basis(training.variables, rows=training.x.shape[0], compressed=issparse(training.x))
-        design = Design.of(basis, self.scale)
+        design = Design.of(training.basis, self.scale)
         for j, entry in by_position(self.penalty_factors, labels, "penalty_factors").items():
             (factor,) = checked_numbers("a penalty factor", [entry])
             for term in training.variables_from(j):

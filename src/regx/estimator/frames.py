@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,10 +13,11 @@ from regx.data.columns.decoding import decode
 from regx.data.columns.scanning import scan
 from regx.data.formats.memory import table_in_memory
 from regx.data.table import Column, ReadOptions, Table, Want
-from regx.engine.arrays import Mask, Matrix
+from regx.engine.arrays import Matrix
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
 from regx.engine.rows.compressed import compressed
+from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.model.predictors import Predictors, save_predictors
@@ -44,9 +45,9 @@ class Training:
     x: Matrix
     # Those of X's columns.
     labels: list[Any]
-    variables: Sequence[Variable]
+    basis: Basis
     # Each variable's lowest and highest value. An array is spared the pass that finds them.
-    ends: Matrix | None
+    ends: Matrix | None = None
     # How the variables were made from X's columns, unless they are those columns.
     recipe: Recipe | None = None
     reading: TrainingFormat | None = None
@@ -58,21 +59,21 @@ class Training:
         name = str(self.labels[position])
         steps = [step for step in self.recipe.steps if list(step.sources) == [name]]
         names = {name, *derived_columns(steps)}
-        return [j for j, variable in enumerate(self.variables) if variable.name in names]
+        return [j for j, variable in enumerate(self.basis.variables) if variable.name in names]
 
 
 def read_plain(X: Any, x: Any) -> Training:
     """Describe an X that `is_plain`, given its values `x` as an array or as sparse rows."""
     is_frame = hasattr(X, "columns")
     labels = list(X.columns) if is_frame else [f"x{j}" for j in range(x.shape[1])]
-    ends = _ends(x) if is_frame and not issparse(x) else None
-    if issparse(x):
-        if not x.has_canonical_format:
-            # Entries that are listed twice add up, and the user's own matrix is left alone.
-            x = x.copy()
-            x.sum_duplicates()
-        x = compressed(x)
-    return Training(x, labels, [Variable(str(label)) for label in labels], ends)
+    variables = [Variable(str(label)) for label in labels]
+    if not issparse(x):
+        return Training(x, labels, Basis(variables), _ends(x) if is_frame else None)
+    if not x.has_canonical_format:
+        # Entries that are listed twice add up, and the user's own matrix is left alone.
+        x = x.copy()
+        x.sum_duplicates()
+    return Training(compressed(x), labels, Basis(variables, compressed=True))
 
 
 def read_frame(X: Any) -> Training:
@@ -93,7 +94,7 @@ def read_frame(X: Any) -> Training:
     ends = _ends(x)
     variables = recipe.variables(x, ends[0], np.count_nonzero(np.isnan(x), axis=0))
     reading = TrainingFormat.learn(table, columns.values())
-    return Training(x, labels, variables, ends, recipe, reading)
+    return Training(x, labels, Basis(variables, rows=len(x)), ends, recipe, reading)
 
 
 class FrameModel:
@@ -104,18 +105,14 @@ class FrameModel:
 
     def __init__(self, training: Training, fit: CoefficientPath) -> None:
         self.was_plain = training.recipe is None
-        self._labels = training.labels
-        self._ends = training.ends
-        self._recipe = training.recipe
-        self._reading = training.reading
-        self._preparation = fit.preparation
-        self._intercepts = [path.intercepts[0] for path in fit.outputs]
-        self._coefficients = [path.coefficients[0] for path in fit.outputs]
+        # A fitted estimator must not hold on to its rows.
+        self._training = replace(training, x=np.empty((0, len(training.basis.variables))))
+        self._fit = fit
 
     def linear_predictors(self, X: Any) -> Matrix:
         """Return rows by linear predictors, for a frame with training's columns in their order."""
         recipe, predictors = self._saved
-        names = [str(label) for label in self._labels]
+        names = [str(label) for label in self._training.labels]
         try:
             new = read_new_table(recipe, partial(_as_table, X, names), Pool())
         except RegxError as error:
@@ -125,32 +122,26 @@ class FrameModel:
 
     @cached_property
     def _saved(self) -> tuple[SavedRecipe, Predictors]:
-        outputs, used = save_predictors(self._preparation, self._intercepts, self._coefficients)
-        ends = self._likely_ends() if self._ends is None else self._ends
-        recipe = SavedRecipe.learn(
-            self._recipe or self._recipe_of_numbers(),
-            self._reading or TrainingFormat(detect_totals=False),
-            self._preparation,
-            used,
-            ends,
-            # The quantiles of a sample serve only to find drift.
-            sample=ends[:0],
-        )
-        return recipe, Predictors(outputs, recipe.variables)
-
-    def _recipe_of_numbers(self) -> Recipe:
-        columns = zip(self._preparation.names, self._is_binary().tolist(), strict=True)
-        return Recipe.learn([Column(name, "number", 0, whole=whole) for name, whole in columns])
-
-    def _is_binary(self) -> Mask:
-        """Mark the plain columns whose variance is mean (1 - mean), as that of 0s and 1s is."""
-        mean = self._preparation.mean
-        return np.isclose(self._preparation.deviation**2, mean * (1 - mean), rtol=1e-9, atol=0)
-
-    def _likely_ends(self) -> Matrix:
-        """Stand in for an array's ends: 0 and 1, or else a deviation either side of the mean."""
-        spread = self._preparation.mean + np.outer([-1, 1], self._preparation.deviation)
-        return np.where(self._is_binary(), [[0.0], [1.0]], spread)
+        training = self._training
+        preparation = self._fit.preparation
+        outputs, used = save_predictors(self._fit)
+        recipe = training.recipe
+        ends = training.ends
+        # A plain column holds 0s and 1s if its variance is mean (1 - mean).
+        mean = preparation.mean
+        is_binary = np.isclose(preparation.deviation**2, mean * (1 - mean), rtol=1e-9, atol=0)
+        if recipe is None:
+            columns = zip(preparation.names, is_binary.tolist(), strict=True)
+            numbers = [Column(name, "number", 0, whole=whole) for name, whole in columns]
+            recipe = Recipe.learn(numbers)
+        if ends is None:
+            # An array's are taken as 0 and 1, or else as a deviation either side of the mean.
+            spread = mean + np.outer([-1, 1], preparation.deviation)
+            ends = np.where(is_binary, [[0.0], [1.0]], spread)
+        reading = training.reading or TrainingFormat(detect_totals=False)
+        # An empty sample will do, since its quantiles serve only to find drift.
+        saved = SavedRecipe.learn(recipe, reading, preparation, used, ends, sample=training.x)
+        return saved, Predictors(outputs, saved.variables)
 
 
 def _learn_recipe(table: Table, columns: dict[str, Column]) -> Recipe:

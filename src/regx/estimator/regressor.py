@@ -1,8 +1,8 @@
 """The estimator for a number."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +11,9 @@ from sklearn.utils import Tags
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import MSE
-from regx.engine.penalties.lasso import Lasso
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
-from regx.estimator.arguments import LowHigh, checked_weights
+from regx.estimator.arguments import checked_weights
 from regx.estimator.base import PenalizedCV
 from regx.targets import TARGET_KINDS
 from regx.targets.target import Target
@@ -22,6 +21,7 @@ from regx.targets.target import Target
 _NUMERIC_KINDS = {name: kind for name, kind in TARGET_KINDS.items() if kind.read_as == "number"}
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
 
@@ -53,34 +53,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
     """
 
-    def __init__(
-        self,
-        model: str = Lasso.name,
-        alphas: ArrayLike | None = None,
-        l1_ratio: ArrayLike | None = None,
-        cv: Any = 5,
-        rule: Literal["min", "1se"] = "min",
-        n_jobs: int | None = None,
-        *,
-        scale: bool = True,
-        penalty_factors: Mapping[str | int, float] | ArrayLike | None = None,
-        bounds: Mapping[str | int, LowHigh] | Sequence[LowHigh] | LowHigh | None = None,
-        family: str = "gaussian",
-        tweedie_power: float = 1.5,
-    ) -> None:
-        super().__init__(
-            model,
-            alphas,
-            l1_ratio,
-            cv,
-            rule,
-            n_jobs,
-            scale=scale,
-            penalty_factors=penalty_factors,
-            bounds=bounds,
-        )
-        self.family = family
-        self.tweedie_power = tweedie_power
+    family: str = "gaussian"
+    tweedie_power: float = 1.5
 
     def fit(
         self,

@@ -42,7 +42,7 @@ def start_prediction(
         message = f"The table has no {listing(lacking)} to label its rows with."
         findings.append(Finding("no_identifier", lacking, message, None, "note"))
     scorer = Scorer(model, new, explain=explain, times=survival_times)
-    return Prediction(model, new, scorer, pool, [*findings, *new.findings])
+    return Prediction(scorer, pool, [*findings, *new.findings])
 
 
 def _read_table(

@@ -23,7 +23,6 @@ def count_impossible(model: SavedModel, cells: Vector | Text, y: Vector) -> int:
     return int(np.count_nonzero(~np.isnan(y) & ~model.modelled.allows(y)))
 
 
-@np.errstate(over="ignore", invalid="ignore")
 def error_sums(
     model: SavedModel, y: Vector, predictors: Matrix, precision: Vector, estimates: ResultTable
 ) -> dict[str, float]:

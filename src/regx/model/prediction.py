@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from regx.engine.pool import Pool
@@ -13,7 +13,6 @@ from regx.model.schema import SavedModel
 from regx.model.scoring import TOO_LARGE, Scorer
 from regx.model.tally import Tally
 from regx.phrases import count, listing, number
-from regx.recipe.new_table import NewTable
 from regx.result import Finding, ResultTable, plain
 from regx.targets.target import Target
 
@@ -52,29 +51,25 @@ class PredictOutcome:
         return dict(plain(summary))
 
 
+@dataclass(frozen=True)
 class Prediction:
     """The scoring of one table. `parts` does it, after which `outcome` is complete."""
 
-    def __init__(
-        self, model: SavedModel, new: NewTable, scorer: Scorer, pool: Pool, findings: list[Finding]
-    ) -> None:
-        """`findings` are those from reading the table."""
-        self._model = model
-        self._new = new
-        self._scorer = scorer
-        self._pool = pool
-        self._findings = findings
-        self._tally = Tally()
+    scorer: Scorer
+    pool: Pool
+    # Those from reading the table.
+    findings: list[Finding]
+    _tally: Tally = field(default_factory=Tally, init=False)
 
     @property
     def rows(self) -> int:
-        return sum(self._new.part_rows)
+        return sum(self.scorer.new.part_rows)
 
     def parts(self) -> Iterator[ResultTable]:
         """Yield the scored rows, a part at a time. Raises at the end if none has a prediction."""
-        parts = self._new.table.parts()
-        part_count = len(self._new.part_rows)
-        for scored, tally in self._pool.map(self._scorer, parts, "Scoring", part_count):
+        new = self.scorer.new
+        part_count = len(new.part_rows)
+        for scored, tally in self.pool.map(self.scorer, new.table.parts(), "Scoring", part_count):
             self._tally.add(tally)
             yield scored
         if self._tally.unscored == self._tally.rows > 0:
@@ -84,7 +79,7 @@ class Prediction:
             )
 
     def outcome(self) -> PredictOutcome:
-        model = self._model
+        model = self.scorer.model
         tally = self._tally
         errors = None if tally.impossible_targets else mean_errors(model, tally)
         shifts = list(drift(model, tally))
@@ -107,7 +102,7 @@ class Prediction:
                 *(_grown_errors(model, errors) if errors else ()),
                 *_odd_rows(model, tally),
                 *shifts,
-                *self._findings,
+                *self.findings,
             ],
         )
 

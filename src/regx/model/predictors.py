@@ -1,13 +1,13 @@
 """A fit's linear predictors: written as terms of the table's own columns, and read back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
+from regx.engine.path import CoefficientPath
 from regx.engine.terms import TERM_KINDS
-from regx.engine.terms.preparation import Preparation
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
 from regx.result import plain
@@ -20,18 +20,16 @@ class LinearPredictor(Entry):
     terms: tuple[dict[str, Any], ...]
 
 
-def save_predictors(
-    preparation: Preparation, intercepts: Iterable[float], coefficients: Iterable[Vector]
-) -> tuple[list[LinearPredictor], set[str]]:
+def save_predictors(fit: CoefficientPath) -> tuple[list[LinearPredictor], set[str]]:
     """Return each linear predictor without its zero terms, and the variables that they need."""
     outputs = []
     used: set[str] = set()
-    for intercept, slopes in zip(intercepts, coefficients, strict=True):
+    for path in fit.outputs:
         entries = []
-        for term, term_entries in preparation.save(slopes):
+        for term, term_entries in fit.preparation.save(path.coefficients[0]):
             entries += term_entries
             used.update(term.variables[j].name for j in term.columns)
-        outputs.append(LinearPredictor(intercept=intercept, terms=plain(entries)))
+        outputs.append(LinearPredictor(intercept=path.intercepts[0], terms=plain(entries)))
     return outputs, used
 
 
@@ -45,9 +43,6 @@ class Predictors:
             [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in output.terms]
             for output in outputs
         ]
-
-    def are_finite(self) -> bool:
-        return all(np.isfinite(slopes).all() for terms in self.terms for _, slopes in terms)
 
     def evaluate(self, x: Matrix, offset: Vector) -> Matrix:
         """Return rows by linear predictors. One that overflows is infinite or NaN."""

@@ -135,12 +135,14 @@ class SavedModel(Entry):
     @property
     def modelled(self) -> Target:
         """The target, as far as the file describes it."""
+        columns: dict[str, Any] = {"name": self.target}
+        if self.baseline:
+            columns = {"name": self.baseline.event, "duration": self.target}
         return TARGET_KINDS[self.family](
-            name=self.baseline.event if self.baseline else self.target,
+            **columns,
             transform=TRANSFORMS[self.transform],
             tweedie_power=self.tweedie_power,
             classes=Classes(self.classes) if self.classes else None,
-            duration=self.target if self.baseline else None,
         )
 
     @property
@@ -172,7 +174,7 @@ class SavedModel(Entry):
             predictors = Predictors(self.outputs, recipe.variables)
         except (LookupError, TypeError, ValueError):
             raise ValueError("a term does not match the columns") from None
-        if not predictors.are_finite():
+        if not all(np.isfinite(slopes).all() for terms in predictors.terms for _, slopes in terms):
             raise ValueError("a coefficient is not a finite number")
         return self
 

@@ -26,18 +26,26 @@ class Scorer:
         self, model: SavedModel, new: NewTable, *, explain: bool, times: tuple[float, ...]
     ) -> None:
         """For a time to an event, `times` are those to give the chance of surviving to."""
-        self._model = model
-        self._new = new
+        self.model = model
+        self.new = new
         self._explain = explain
         self._times = times
         self._predictors = Predictors(model.outputs, model.recipe.variables)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def __call__(self, part: Part) -> tuple[ResultTable, Tally]:
-        """Return one row out for each row of the part, and the part's tally."""
-        model = self._model
-        rows = self._new.encode(part)
+        """Return one row out for each row of the part, and the part's tally.
+
+        A row whose numbers overflow is flagged, and gets no prediction.
+        """
+        model = self.model
+        rows = self.new.encode(part)
         block, offset_flags = with_offsets(model, rows)
-        flags = _feature_flags(rows) | offset_flags
+        flags = {
+            (flag, name): marked
+            for name, feature in rows.features.items()
+            for flag, marked in feature.flags.items()
+        } | offset_flags
         predictors = self._predictors.evaluate(block.x, block.offset_or_zeros)
         precision = model.scale.distribution.precision(block)
         estimates = self._estimates(predictors, precision, flags)
@@ -53,33 +61,28 @@ class Scorer:
             tally.errors.update(error_sums(model, y, predictors, precision, estimates))
 
         output = _blanked(estimates, is_scored) | {"flags": _flag_texts(flags, len(rows.lines))}
-        with np.errstate(over="ignore", invalid="ignore"):
-            if model.scale.transform.multiplies:
-                output |= _blanked({"typical": model.scale.typical(predictors[:, 0])}, is_scored)
-            output["line"] = rows.lines
-            if self._explain:
-                reasons = explanation(model, self._predictors, block.x, predictors)
-                output |= _blanked(reasons, is_scored)
+        if model.scale.transform.multiplies:
+            output |= _blanked({"typical": model.scale.typical(predictors[:, 0])}, is_scored)
+        output["line"] = rows.lines
+        if self._explain:
+            output |= _blanked(explanation(model, self._predictors, block.x, predictors), is_scored)
         return self._labels(rows, output) | output, tally
 
     def _estimates(self, predictors: Matrix, precision: Vector, flags: Flags) -> ResultTable:
         """Return the predictions in the target's own units, with any interval or probabilities."""
-        model = self._model
+        model = self.model
         baseline = model.baseline.hazard if model.baseline else None
-        with np.errstate(over="ignore", invalid="ignore"):
-            columns = model.modelled.prediction_columns(
-                predictors, model.scale, baseline, self._times
-            )
-            if model.interval is not None:
-                eta = predictors[:, 0]
-                residuals = _interval_residuals(model, model.interval, eta, flags)
-                for end, residual in zip(("low", "high"), residuals, strict=True):
-                    values = model.scale.at_residual(eta, precision, residual)
-                    columns[end] = model.interval.within_limits(values)
+        columns = model.modelled.prediction_columns(predictors, model.scale, baseline, self._times)
+        if model.interval is not None:
+            eta = predictors[:, 0]
+            residuals = _interval_residuals(model, model.interval, eta, flags)
+            for end, residual in zip(("low", "high"), residuals, strict=True):
+                values = model.scale.at_residual(eta, precision, residual)
+                columns[end] = model.interval.within_limits(values)
         return columns
 
     def _tally(self, rows: EncodedRows, flags: Flags, is_scored: Mask, offset: Vector) -> Tally:
-        model = self._model
+        model = self.model
         tally = Tally(
             rows=len(rows.lines),
             flagged=int(np.count_nonzero(np.any(list(flags.values()), axis=0))),
@@ -96,22 +99,14 @@ class Scorer:
     def _labels(self, rows: EncodedRows, output: ResultTable) -> ResultTable:
         """Return the cells of the ID columns, under names that the output does not have."""
         labels: ResultTable = {}
-        for name in self._model.ids:
+        for name in self.model.ids:
             text = rows.cells.get(name)
             if isinstance(text, Text):
-                heading = self._new.columns[name].name
+                heading = self.new.columns[name].name
                 if heading in output:
                     heading += " (id)"
                 labels[heading] = np.array([*text.levels, ""], dtype=object)[text.codes]
         return labels
-
-
-def _feature_flags(rows: EncodedRows) -> Flags:
-    return {
-        (flag, name): marked
-        for name, feature in rows.features.items()
-        for flag, marked in feature.flags.items()
-    }
 
 
 def _flag_texts(flags: Flags, rows: int) -> NDArray[np.object_]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from regx.engine.arrays import Mask
-from regx.recipe.columns import CategoryColumn, EncodedColumn, NumberColumn, SavedColumn
+from regx.recipe.columns import EncodedColumn, NumberColumn, SavedColumn
 
 # The rows that carry each flag, by the flag and its column.
 Flags = dict[tuple[str, str], Mask]
@@ -46,28 +46,21 @@ class Tally:
 
     def count_column(self, column: SavedColumn, encoded: EncodedColumn) -> None:
         """Count what is needed to tell whether the column has drifted."""
-        for cell, rows in encoded.novel_cells.items():
-            self.novel_cells[column.name, cell] += rows
+        name = column.name
+        values = encoded.values
+        self.novel_cells.update({(name, cell): rows for cell, rows in encoded.novel_cells.items()})
         if isinstance(column, NumberColumn):
-            self._count_number(column, encoded)
+            self.far[name] += int(np.count_nonzero(column.is_far(values)))
+            self.sums.update({name: float(np.nansum(values))})
+            for quantile, _ in column.quantiles:
+                self.up_to[name, quantile] += int(np.count_nonzero(values <= quantile))
         else:
-            self._count_levels(column, encoded)
+            levels = list(column.shares)
+            counts = np.bincount(values.astype(np.int64))[: len(levels)]
+            for code in np.flatnonzero(counts).tolist():
+                self.levels[name, levels[code]] += int(counts[code])
 
     def novel_in(self, name: str) -> dict[str, int]:
         """Return one column's novel cells in sorted order, each with its number of rows."""
         cells = {cell: rows for (column, cell), rows in self.novel_cells.items() if column == name}
         return dict(sorted(cells.items()))
-
-    def _count_number(self, column: NumberColumn, encoded: EncodedColumn) -> None:
-        values = encoded.values
-        self.far[column.name] += int(np.count_nonzero(column.is_far(values)))
-        with np.errstate(over="ignore"):
-            self.sums.update({column.name: float(np.nansum(values))})
-        for quantile, _ in column.quantiles:
-            self.up_to[column.name, quantile] += int(np.count_nonzero(values <= quantile))
-
-    def _count_levels(self, column: CategoryColumn, encoded: EncodedColumn) -> None:
-        levels = list(column.shares)
-        counts = np.bincount(encoded.values.astype(np.int64))[: len(levels)]
-        for code in np.flatnonzero(counts).tolist():
-            self.levels[column.name, levels[code]] += int(counts[code])

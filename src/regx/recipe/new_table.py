@@ -102,7 +102,8 @@ def read_new_table(
     while True:
         try:
             table = open_table(options)
-            if recipe.reading.differs_in_commas(table):
+            is_delimited = table.unit == "line" and len(table.names) > 1
+            if is_delimited and table.comma_separated != recipe.reading.comma_separated:
                 fallbacks.pop("decimal", None)
             elif fallbacks.get("decimal") == ",":
                 # The reader would otherwise take commas between cells as a sign of decimal points.

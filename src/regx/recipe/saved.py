@@ -58,8 +58,6 @@ class SavedRecipe:
     def sources(self) -> dict[str, ReadAs]:
         """The columns that a new table must have, and how each is read."""
         derived = derived_columns(self.steps)
-        sources: dict[str, ReadAs] = {}
-        for step in self.steps:
-            sources |= step.sources
+        sources = {name: want for step in self.steps for name, want in step.sources.items()}
         features = (column for column in self.columns if column.name not in derived)
-        return sources | {column.name: column.read_as for column in features}
+        return {**sources, **{column.name: column.read_as for column in features}}

@@ -42,11 +42,6 @@ class TrainingFormat(Entry):
             comma_separated=table.comma_separated,
         )
 
-    def for_columns(self, needed: Iterable[str]) -> "TrainingFormat":
-        """Return the keys without those that bear only on other columns than these."""
-        coerced = tuple(name for name in needed if name in self.coerce)
-        return self.model_copy(update={"coerce": coerced})
-
     def options(self, keys: Mapping[str, Any], expected_names: Iterable[str]) -> ReadOptions:
         """Return the options for a new table. Its `keys` win, but missing values add to these."""
         options = replace(ReadOptions(detect_totals=self.detect_totals), **keys)
@@ -62,8 +57,3 @@ class TrainingFormat(Entry):
         """Return the keys to try if the reader of a new table asks for them, but for those set."""
         saved = {"encoding": self.encoding, "delimiter": self.delimiter, "decimal": self.decimal}
         return {key: value for key, value in saved.items() if value and key not in keys}
-
-    def differs_in_commas(self, table: Table) -> bool:
-        """Whether commas separate the cells in only one of this text file and that of training."""
-        is_delimited = table.unit == "line" and len(table.names) > 1
-        return is_delimited and table.comma_separated != self.comma_separated

@@ -43,7 +43,10 @@ class Refit:
         contrasts = self._features.on_points(contrasts)
         value = contrasts @ fit.point
         directions, unsolved = fit.solve(contrasts)
-        sampling, freedom, expected = self._sampling_spread(directions)
+        influence = self._influence(directions)
+        _, sampling, freedom, expected = spread(influence, self._rows, self._units)
+        if len(fit.levels):
+            sampling = self._features.at_least_expected(sampling, expected)
         is_of_levels = abs(contrasts) @ self._features.indicators > 0
         is_small = is_of_levels & (freedom < FEW_ROWS)
 
@@ -65,30 +68,19 @@ class Refit:
         tangled = self._tangled_terms(contrasts, unsolved)
         return Estimates(share * value, error, freedom, unbounded, tangled, fit.kkt, parting)
 
-    def _sampling_spread(self, directions: Matrix) -> tuple[Vector, Vector, Vector]:
-        """Return the `variance`, `freedom` and `expected` of each direction's `Spread`."""
-        features = self._features
+    def _influence(self, directions: Matrix) -> Influence:
+        """Return how the rows move the effects that have these directions on a point's entries."""
         fit = self._fit
-        influence = Influence(
-            features.at(fit.point),
-            np.ascontiguousarray((features.onto @ directions.T).T),
-            self._inverse_hessian_on_rows(),
-            fit.dispersion,
-            fit.parameters,
-        )
-        _, variance, freedom, expected = spread(influence, self._rows, self._units)
+        onto = self._features.onto
         if len(fit.levels):
-            variance = features.at_least_expected(variance, expected)
-        return variance, freedom, expected
-
-    def _inverse_hessian_on_rows(self) -> Matrix:
-        """Return what `Influence.inverse_hessian` describes."""
-        fit = self._fit
-        if len(fit.levels):
-            squares = self._features.onto[:-1, fit.levels].power(2)
-            return np.append(squares @ (1 / fit.sums.hessian.diagonal), 0.0)
-        onto = self._features.onto[:, fit.free]
-        return np.asarray(onto @ (onto @ fit.inverse).T)
+            squares = onto[:-1, fit.levels].power(2)
+            inverse = np.append(squares @ (1 / fit.sums.hessian.diagonal), 0.0)
+        else:
+            free = onto[:, fit.free]
+            inverse = np.asarray(free @ (free @ fit.inverse).T)
+        on_rows = np.ascontiguousarray((onto @ directions.T).T)
+        model = self._features.at(fit.point)
+        return Influence(model, on_rows, inverse, fit.dispersion, fit.parameters)
 
     def _is_still_moving(self, directions: Matrix, value: Vector, error: Vector) -> Mask:
         """Return which estimates a further Newton step would move, as it does an infinite one.

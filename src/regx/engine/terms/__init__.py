@@ -8,13 +8,5 @@ from regx.engine.terms.product import Product
 from regx.engine.terms.term import Term
 
 # A new kind of term is a subclass of `Term` in a file of its own, and an entry here.
-TERM_KINDS: dict[str, type[Term]] = {
-    kind.kind: kind
-    for kind in (
-        Number,
-        Product,
-        Levels,
-        Curve,
-        Pair,
-    )
-}
+_KINDS: list[type[Term]] = [Number, Product, Levels, Curve, Pair]
+TERM_KINDS = {term.kind: term for term in _KINDS}

@@ -1,13 +1,13 @@
 """All of a model's terms, and the fixed columns that each row expands into."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 
 import numpy as np
 
 from regx.engine import plan
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows, compressed
 from regx.engine.rows.layouts import layout_of
@@ -126,10 +126,8 @@ class Basis:
     @property
     def cells_per_row(self) -> int:
         """How many numbers it takes to hold a row."""
-        if self.plain:
-            # Such rows are compressed only if they came so, and then they are held already.
-            return 1 if self.compressed else self.width
-        return plan.cells_per_row(self, self._entries_per_row)
+        # Plain rows are compressed only if they came so, and then their entries are held already.
+        return max(plan.cells_per_row(self, 0 if self.plain else self._entries_per_row), 1)
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -145,6 +143,12 @@ class Basis:
                 unique = f"{name} ({number})"
             taken[unique] = None
         return list(taken)
+
+    def terms_that(self, test: Callable[[Term], bool]) -> Mask:
+        """Mark the terms that pass a test which no gapless number's line can pass."""
+        if self.plain:
+            return np.zeros(self.width, dtype=bool)
+        return np.array([test(term) for term in self.terms], dtype=bool)
 
     def ids_of(self, term: int) -> slice:
         """Return the IDs of a term's features."""

@@ -84,14 +84,13 @@ class Levels(Term):
         shares = np.ones(len(positions))
         if coding.pooled:
             positions = np.append(positions, self.cell_count)
-            sizes = np.append(sizes, len(absent))
+            sizes = np.append(sizes, 0)
+        # The last feature takes in the absent cells, if it is the pool's or the only one.
+        absent_value = 1.0 if coding.pooled else coding.unseen_value
+        if absent_value:
+            sizes[-1] += len(absent)
             cells = np.append(cells, absent)
-            shares = np.append(shares, np.ones(len(absent)))
-        elif coding.unseen_value:
-            # There is just one feature.
-            sizes += len(absent)
-            cells = np.append(cells, absent)
-            shares = np.append(shares, np.full(len(absent), coding.unseen_value))
+            shares = np.append(shares, np.full(len(absent), absent_value))
         # A cell has a basis column for each of those of the numbers.
         imputation = self.numbers.imputation(training)
         return Learned(

@@ -57,9 +57,7 @@ class Preparation:
     @property
     def categories(self) -> Index:
         """Each feature's term if that is a category or a table, or else -1."""
-        if self.basis.plain:
-            return np.full(len(self.ids), -1)
-        together = np.array([term.has_levels or term.is_table for term in self.basis.terms])
+        together = self.basis.terms_that(lambda term: term.has_levels or term.is_table)
         return np.where(together[self.terms], self.terms, -1)
 
     @property
@@ -73,8 +71,6 @@ class Preparation:
     def reported(self) -> Index:
         """For each feature, the first of those that are reported as one with it."""
         features = np.arange(len(self.ids))
-        if self.basis.plain:
-            return features
         in_table = _in_tables(self.basis, self.ids)
         return np.where(in_table, np.searchsorted(self.terms, self.terms), features)
 
@@ -86,10 +82,11 @@ class Preparation:
     @property
     def smooth(self) -> Mask:
         """Whether each feature is part of a bend or of a pair."""
-        if not self.basis.additive:
-            return np.zeros(len(self.ids), dtype=bool)
-        places = zip(self.terms, self.ids - self.basis.first_ids[self.terms], strict=True)
-        return np.array([self.basis.terms[term].is_smooth(k) for term, k in places], dtype=bool)
+        smooth = _in_tables(self.basis, self.ids)
+        for feature in np.flatnonzero(smooth).tolist():
+            term, position = self._place(feature)
+            smooth[feature] = term.is_smooth(position)
+        return smooth
 
     @property
     def from_basis(self) -> Any:
@@ -112,17 +109,17 @@ class Preparation:
 
     def is_indicator(self, feature: int) -> bool:
         """Whether the feature is always 0 or 1."""
+        term, position = self._place(feature)
+        return term.is_indicator(position)
+
+    def _place(self, feature: int) -> tuple[Term, int]:
+        """Return a feature's term, and its position in that term's `feature_names`."""
         feature_id = self.ids[feature]
-        term = int(self.basis.term_of_id[feature_id])
-        return self.basis.terms[term].is_indicator(int(feature_id - self.basis.first_ids[term]))
+        term = self.basis.term_of_id[feature_id]
+        return self.basis.terms[term], int(feature_id - self.basis.first_ids[term])
 
-    def transform(self, x: Matrix) -> Any:
-        """Return rows of the table as rows of features, in the columns' own units.
-
-        They are compressed if the basis is.
-        """
-        if self.basis.compressed:
-            return self.basis.compressed_rows(x).matrix @ self.from_basis
+    def transform(self, x: Matrix) -> Any:  # TEMPORARY
+        """Return rows of the table as dense rows of features, in the columns' own units."""
         expanded = self.basis.expand(x)
         return expanded if self.mapping is None else np.asarray(expanded @ self.from_basis)
 
@@ -162,10 +159,7 @@ def learn_preparation(
     _check_finite(basis, moments)
     centre = Moments(moments.rows, moments.weight, moments.origin, moments.offset)
     training = TrainingRows(basis.variables, basis.starts, centre, moments.squares / moments.weight)
-    if leaked is None:
-        chosen = _learn_features(basis, training, degree)
-    else:
-        chosen = _Features(leaked.ids, leaked.mapping, leaked.scale, leaked.blocks)
+    chosen = leaked or _learn_features(basis, training, degree)
     features = _mapped(chosen.mapping, moments)
     deviation = np.sqrt(np.maximum(features.squares, 0.0) / moments.weight)
     varies = deviation > _rounding(basis, chosen, training, features.mean)
@@ -226,22 +220,25 @@ def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> _Featu
     return _Features(joined.positions[:-1], mapping, joined.scales[:-1], joined.parts[:-1])
 
 
-def _rounding(basis: Basis, chosen: _Features, training: TrainingRows, means: Vector) -> Vector:
+def _rounding(
+    basis: Basis, chosen: _Features | Preparation, training: TrainingRows, means: Vector
+) -> Vector:
     """Return the deviation that rounding alone could give each feature, and the target."""
     rounding = 2 * EPS * np.abs(means)
     if chosen.mapping is not None:
         # A sum can be constant though its parts are not, and squaring leaves half the digits.
         rounding += 8 * np.sqrt(EPS) * (abs(chosen.mapping).T @ np.sqrt(training.variances))
-    if basis.additive:
+    in_tables = _in_tables(basis, chosen.ids)
+    if in_tables.any():
         # A table's values are rounded relative to the largest, which may be where no row lies.
         largest = abs(chosen.mapping).max(axis=0).toarray().ravel()[:-1]
-        rounding[:-1] += np.sqrt(EPS) * np.where(_in_tables(basis, chosen.ids), largest, 0.0)
+        rounding[:-1] += np.sqrt(EPS) * np.where(in_tables, largest, 0.0)
     return rounding
 
 
 def _in_tables(basis: Basis, ids: Index) -> Mask:
     """Mark the features that belong to a curve or a pair."""
-    return np.array([term.is_table for term in basis.terms])[basis.term_of_id[ids]]
+    return basis.terms_that(lambda term: term.is_table)[basis.term_of_id[ids]]
 
 
 def _mapped(mapping: Any, moments: Moments) -> Moments:

@@ -25,17 +25,14 @@ def saved_model(
     refitted = bool(study.config.cv.refit)
     ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample = dataset.survey.sample().block if refitted else dataset.training_sample()
-    outputs, used = save_predictors(
-        fit.preparation,
-        [path.intercepts[0] for path in fit.outputs],
-        [path.coefficients[0] for path in fit.outputs],
-    )
+    outputs, used = save_predictors(fit)
     reading = TrainingFormat.learn(dataset.source.table, dataset.columns.values())
     recipe = SavedRecipe.learn(
         dataset.reading.recipe, reading, fit.preparation, used, ends, sample.x
     )
-    offsets = {role: column for role, column in dataset.reading.offsets._asdict().items() if column}
+    offsets = dataset.reading.offsets
     needed = [*recipe.sources, dataset.target.name, *(column.name for column in offsets.values())]
+    coerced = tuple(name for name in needed if name in reading.coerce)
     placeholders = {name: dataset.columns[name].placeholders for name in needed}
     unseen_intervals = {name: errors.interval for name, errors in accuracy.new_levels.items()}
     headline = study.target.headline.name
@@ -52,7 +49,7 @@ def saved_model(
         "refitted": refitted,
         "data_sha256": dataset.source.digest,
         "ids": dataset.declared.ids or dataset.named("id"),
-        "reading": reading.for_columns(needed),
+        "reading": reading.model_copy(update={"coerce": coerced}),
         "steps": [save_step(step) for step in recipe.steps],
         "columns": recipe.columns,
         **({"by_class": outputs} if len(outputs) > 1 else dict(outputs[0])),
