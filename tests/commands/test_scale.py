@@ -138,10 +138,14 @@ def test_a_streamed_logistic_cv_takes_few_passes_and_equals_the_one_in_memory(
 def test_a_table_that_changes_between_passes_is_an_error(tmp_path, streaming, monkeypatch):
     streaming()
     x, y = correlated_data(200, 2, seed=0)
-    table, plan = write_arrays(tmp_path / "t.csv", x, y), dataset.plan
-    monkeypatch.setattr(
-        dataset, "plan", lambda *given: write_arrays(table, x[::-1], y) and plan(*given)
-    )
+    table = write_arrays(tmp_path / "t.csv", x, y)
+    plan_validation = dataset.plan_validation
+
+    def rewrite_and_plan(*arguments):
+        write_arrays(table, x[::-1], y)
+        return plan_validation(*arguments)
+
+    monkeypatch.setattr(dataset, "plan_validation", rewrite_and_plan)
     with pytest.raises(regx.RegxError, match="changed while it was being read"):
         regx.run("cv", table, {"data.target": "y"})
 

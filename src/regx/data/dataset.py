@@ -40,11 +40,7 @@ class Dataset:
 
     @cached_property
     def validation(self) -> Validation:
-        keys = dict(self.survey.keys)
-        group = self.declared.special.get("group")
-        if group is not None and self.config.data.merge_spellings:
-            keys[group] = self.survey.respelt_key(self.columns[group])
-        return plan_validation(self.config, self.declared, self.target, keys, self.survey)
+        return plan_validation(self.config, self.declared, self.target, self.survey)
 
     def named(self, role: str) -> list[str]:
         """Name the columns that have this role."""
@@ -85,10 +81,8 @@ class Dataset:
 
     def identifiers(self, rows: Index) -> dict[str, list[str]]:
         """Return the ID columns' cells, as written, for rising row numbers."""
-        ids = [
-            replace(self.columns[name], kind="text", spelling="verbatim")
-            for name in self.named("id")
-        ]
+        names = self.named("id")
+        ids = [replace(self.columns[name], kind="text", spelling="verbatim") for name in names]
         if not ids:
             return {}
         places = dict(self.survey.locate(rows))
@@ -96,9 +90,7 @@ class Dataset:
         work = ((part, places[k]) for k, part in parts if k in places)
         task = partial(_cells_in_part, self.reading.without_features(), ids)
         by_part = list(self.rows.pool.map(task, work))
-        return {
-            name: [cell for part in by_part for cell in part[name]] for name in self.named("id")
-        }
+        return {name: [cell for part in by_part for cell in part[name]] for name in names}
 
     def check_unchanged(self) -> None:
         """Raise if the file has changed, since all passes over it must have seen the same data."""

@@ -41,6 +41,14 @@ class Names:
         hint = did_you_mean(typed, self._names) or f"it has {listing(list(self._names), 12)}."
         raise RegxError(f'{where}: {self._lacks} "{typed}".', hint)
 
+    def find_all(self, entries: Iterable[str], where: str) -> tuple[str, ...]:
+        """Find each entry of a list. `a,b` is two names, unless one is written just so."""
+        return tuple(
+            self.find(typed, where)
+            for entry in entries
+            for typed in ([entry] if self.matches(entry) else entry.split(","))
+        )
+
 
 def _fold(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()

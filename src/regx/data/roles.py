@@ -57,12 +57,7 @@ class Roles:
 
         def listed(key: str, entries: Sequence[str]) -> tuple[str, ...]:
             where = config.where(key)
-            columns = tuple(
-                names.find(name, where)
-                for entry in entries
-                # `--drop a,b` is two columns, unless one has that very name.
-                for name in ([entry] if names.matches(entry) else entry.split(","))
-            )
+            columns = names.find_all(entries, where)
             targets = (special["target"], special.get("duration"))
             if clashes := [name for name in columns if name in targets]:
                 raise RegxError(f'{where}: "{clashes[0]}" is the target.', "remove it here.")

@@ -1,7 +1,7 @@
 """The pass that counts the usable rows, and gathers what splitting and checking them need."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -95,14 +95,10 @@ class Survey:
     request: Request
     pieces: list[Piece]
     keys: dict[str, Key]
-    # Each part's first row number, and then the number of rows.
-    starts: Index = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.starts = np.array([0, *accumulate(piece.size for piece in self.pieces)])
 
     @staticmethod
     def take(table: Table, part_rows: Sequence[int], request: Request, pool: Pool) -> "Survey":
+        """Make the pass, over a table whose parts have these numbers of rows."""
         width = len(request.reading.features) + 1
         sample_rows = max(min(SAMPLE_ROWS, SAMPLE_CELLS // width), FEWEST_SAMPLE_ROWS)
         task = partial(_survey_part, request, sample_rows / sum(part_rows))
@@ -111,6 +107,11 @@ class Survey:
         names = [column.name for column in request.keys]
         keys = {name: _merge_keys([piece.keys.pop(name) for piece in pieces]) for name in names}
         return Survey(request, pieces, keys)
+
+    @cached_property
+    def starts(self) -> Index:
+        """Each part's first row number, and then the number of rows."""
+        return np.cumsum([0, *(piece.size for piece in self.pieces)])
 
     @property
     def count(self) -> int:
@@ -121,9 +122,10 @@ class Survey:
         """Whether the sample has every row."""
         return all(len(piece.sample_rows) == piece.size for piece in self.pieces)
 
-    def respelt_key(self, column: Column) -> Key:
+    def respelt_key(self, name: str) -> Key:
         """Return the column's key, with one code for each word that is spelt in several ways."""
-        key = self.keys[column.name]
+        key = self.keys[name]
+        column = next(column for column in self.request.keys if column.name == name)
         respelt = respellings(column.levels or {})
         if not respelt:
             return key

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from regx.engine.arrays import Index, Vector
 from regx.errors import RegxError
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Mark = Literal[".", ","]
 Kind = Literal["number", "text", "date", "empty"]
 
@@ -99,7 +98,7 @@ class Origin:
 class Cells(NamedTuple):
     """A part's rows, untyped unless the file types them, and the line on which each starts."""
 
-    lines: NDArray[np.int64]
+    lines: Index
     columns: dict[str, pa.Array]
 
 
@@ -114,8 +113,8 @@ class Part(ABC):
     def read(self, names: Sequence[str]) -> Cells:
         """Read the named columns, and any others that come at no cost."""
 
-    def keep(self, columns: Mapping[Form, pa.Array | Floats]) -> None:  # noqa: B027
-        """Offer columns for later passes. Only a part that is costly to read keeps them."""
+    def keep(self, form: Form, cells: pa.Array | Vector) -> None:  # noqa: B027
+        """Offer a column for later passes. Only a part that is costly to read keeps it."""
 
     def kept(self, forms: Sequence[Form]) -> dict[Form, pa.Array]:
         """Return those of the requested columns that an earlier pass had this part keep."""
@@ -128,12 +127,12 @@ class Table:
 
     path: Path
     names: tuple[str, ...]
-    unnamed: frozenset[str]  # columns whose names nobody chose
-    notes: tuple[str, ...]  # what was assumed in opening it
     origin: Origin
     options: ReadOptions
     files: tuple[Path, ...]
-    cut: Callable[[], Iterator[Part]]
+    parts: Callable[[], Iterator[Part]]  # the rows in order, cut in the same places each time
+    unnamed: frozenset[str] = frozenset()  # columns whose names nobody chose
+    notes: tuple[str, ...] = ()  # what was assumed in opening it
     marks: frozenset[Mark] = frozenset()  # decimal marks that the first rows prove
     comma_separated: bool = False
     declared_categories: frozenset[str] = frozenset()  # columns that the file types as categories
@@ -142,10 +141,6 @@ class Table:
     def unit(self) -> str:
         """What `DecodedPart.lines` counts: "line" or "row"."""
         return self.origin.unit
-
-    def parts(self) -> Iterator[Part]:
-        """Return the rows in order, lazily, and cut in the same places each time."""
-        return self.cut()
 
     def digest(self) -> str:
         """Return the SHA-256 of the file, or of a folder's files with their relative paths."""
@@ -206,5 +201,5 @@ class Text:
 class DecodedPart:
     """A decoded part. Missing numbers are NaN, and dates are seconds since 1970."""
 
-    lines: NDArray[np.int64]
-    values: dict[str, Floats | Text]
+    lines: Index
+    values: dict[str, Vector | Text]

@@ -1,6 +1,5 @@
 """How the rows are held out and folded, from the config and the table's key columns."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -61,16 +60,13 @@ def holdout_size(config: Config, rows: int) -> float:
     return HOLDOUT_SIZE if rows >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
 
 
-def plan_validation(
-    config: Config, declared: Roles, target: Target, keys: Mapping[str, Key], survey: Survey
-) -> Validation:
-    """Decide how the rows are split. `keys` has the codes of the columns that split them."""
+def plan_validation(config: Config, declared: Roles, target: Target, survey: Survey) -> Validation:
+    """Decide how the rows are split."""
+    keys = survey.keys
     special = declared.special
     originals = _first_near_copies(config, survey) if config.cv.near_copies else survey.originals
-    marked = None
-    if "train" in special:
-        marked = _marked_to_train(survey, special["train"], keys[special["train"]])
-    kind, splitter = _splitter(config, declared, keys, survey, originals)
+    marked = _marked_to_train(survey, special["train"]) if "train" in special else None
+    kind, splitter = _splitter(config, declared, survey, originals)
     column = special.get("time", special.get("group", special.get("fold")))
     if kind == "given":
         # A held-out row needs no fold.
@@ -93,15 +89,14 @@ def plan_validation(
 
 
 def _splitter(
-    config: Config,
-    declared: Roles,
-    keys: Mapping[str, Key],
-    survey: Survey,
-    originals: Index | None,
+    config: Config, declared: Roles, survey: Survey, originals: Index | None
 ) -> tuple[SplitKind, Splitter]:
     """Choose the units that stay together. `originals` has the first copy of each row."""
     cv = config.cv
     special = declared.special
+    keys = dict(survey.keys)
+    if "group" in special and config.data.merge_spellings:
+        keys[special["group"]] = survey.respelt_key(special["group"])
     for role in ("group", "time"):
         if role in special and not cv.allow_gaps:
             _refuse_gaps(survey, special[role], role, keys[special[role]].codes < 0)
@@ -216,8 +211,9 @@ def _refuse_gaps(survey: Survey, column: str, role: str, gaps: Mask) -> None:
         )
 
 
-def _marked_to_train(survey: Survey, column: str, key: Key) -> Mask:
+def _marked_to_train(survey: Survey, column: str) -> Mask:
     """Return the rows that a column marks for training. Raise if a cell is unclear."""
+    key = survey.keys[column]
     # A missing cell's code of -1 picks the last.
     cells = [*map(str, key.values), ""]
     trains = np.array([cell.casefold() in _TRAIN for cell in cells])[key.codes]

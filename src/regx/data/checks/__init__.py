@@ -65,7 +65,8 @@ CHECKS: tuple[Check, ...] = (
     levels.check,
     _if_it_suits("extreme_target", extremes.check_target),
     extremes.check_features,
-    unused.check,
+    unused.check_cells,
+    unused.check_rows,
 )
 
 

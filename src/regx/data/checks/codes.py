@@ -8,8 +8,8 @@ from scipy.special import fdtrc
 from regx.data import name_hints
 from regx.data.evidence.repeats import constant_within, panel_label
 from regx.data.evidence.sample import TableSample
-from regx.data.evidence.values import codes_of, distinct, means_by_code, without_gaps
-from regx.engine.arrays import Vector
+from regx.data.evidence.values import codes_of, distinct, means_by_code
+from regx.engine.arrays import Index, Vector
 from regx.phrases import flag, listing
 from regx.result import Finding
 
@@ -69,7 +69,11 @@ def _find_codes(sample: TableSample, candidates: list[str]) -> dict[str, str]:
         y = sample.y[sample.is_training]
         for name in undecided:
             values = sample.values(name)[sample.is_training]
-            if _dealt_like_codes(values) and _jumps(values, residuals) and not _rises(values, y):
+            known = ~np.isnan(values)
+            if not _dealt_like_codes(values[known]):
+                continue
+            codes = codes_of(values[known])
+            if _jumps(codes, residuals[known]) and not _rises(codes, y[known]):
                 reasons[name] = "the target jumps between values"
     return reasons
 
@@ -110,7 +114,6 @@ def _dealt_like_codes(values: Vector) -> bool:
 
     Other scattered values are more often an age or a price.
     """
-    values = without_gaps(values)
     levels = np.unique(values)
     if not 3 <= len(levels) <= len(values) / ROWS_PER_LEVEL:
         return False
@@ -118,16 +121,14 @@ def _dealt_like_codes(values: Vector) -> bool:
     return bool(np.ptp(levels) <= 1.5 * len(levels) or (have_one_length and len(levels) >= 10))
 
 
-def _jumps(values: Vector, residuals: Vector) -> bool:
+def _jumps(codes: Index, residuals: Vector) -> bool:
     """Whether the residuals' means differ from value to value, in no smooth pattern.
 
     This is an F test of the means' scatter about a parabola, since a measurement's effect may bend.
     """
-    known = ~np.isnan(values)
-    codes = codes_of(values[known])
     sizes = np.bincount(codes)
     # A few extreme rows that share a value must not decide.
-    clipped = np.clip(residuals[known], *np.quantile(residuals[known], [0.01, 0.99]))
+    clipped = np.clip(residuals, *np.quantile(residuals, [0.01, 0.99]))
     clipped /= np.abs(clipped).max() or 1.0
     means = means_by_code(codes, clipped)
     within = float(np.sum((clipped - means[codes]) ** 2))
@@ -147,11 +148,9 @@ def _jumps(values: Vector, residuals: Vector) -> bool:
     return bool(is_large and not is_smooth and p_value < P_VALUE)
 
 
-def _rises(values: Vector, y: Vector) -> bool:
+def _rises(codes: Index, y: Vector) -> bool:
     """Whether the target's means mostly lie along a line, up or down, as with a measurement."""
-    if distinct(values) < 10:
+    if len(np.unique(codes)) < 10:
         return False
-    known = ~np.isnan(values)
-    codes = codes_of(values[known])
-    means = means_by_code(codes, y[known])[codes]
+    means = means_by_code(codes, y)[codes]
     return bool(np.corrcoef(codes, means / np.ptp(means))[0, 1] ** 2 > 0.5)

@@ -1,7 +1,6 @@
 """Values beyond the middle 99% of their column by more than three times its width."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,38 +16,35 @@ MOST_NAMED = 3
 ADVICE = "If that is a slip, correct the cell: one such value can decide a fit."
 
 
-class _Extreme(NamedTuple):
-    column: int
-    # 0 for the column's lowest value, and 1 for its highest.
-    side: int
-    # The ends of the middle 99%.
-    usual: Vector
-
-
 def check_target(sample: TableSample) -> Iterator[Finding]:
     """Warn of a target that is extreme on the scale that is fitted."""
     name = sample.target.name
     transform = sample.target.transform
     ends = transform.forward(sample.dataset.survey.ends.values[:, -1:])
     for _, side, usual in _find_extremes(sample.y[:, None], ends):
-        clause = _describe(sample, name, _Extreme(-1, side, transform.backward(usual)))
-        yield Finding("extreme_values", [name], f"{clause}. {ADVICE}")
+        clause = _describe(sample, -1, side, transform.backward(usual))
+        yield Finding("extreme_values", [name], f"{name} {clause}. {ADVICE}")
 
 
 def check_features(sample: TableSample) -> Iterator[Finding]:
-    extremes = _find_extremes(sample.x, sample.dataset.survey.ends.values[:, :-1])
-    extremes = [extreme for extreme in extremes if not sample.is_category[extreme.column]]
-    if not extremes:
-        return
-    names = [sample.dataset.variables[extreme.column].name for extreme in extremes]
-    clauses = [_describe(sample, names[k], extremes[k]) for k in range(len(names))[:MOST_NAMED]]
-    if len(names) > MOST_NAMED:
-        clauses.append(f"and so in {count(len(names) - MOST_NAMED, 'more column')}")
-    yield Finding("extreme_values", names, f"{'; '.join(clauses)}. {ADVICE}")
+    """Warn of the numbers that have an extreme value, and quote the worst few."""
+    clauses = {
+        sample.dataset.variables[j].name: _describe(sample, j, side, usual)
+        for j, side, usual in _find_extremes(sample.x, sample.dataset.survey.ends.values[:, :-1])
+        if not sample.is_category[j]
+    }
+    shown = [f"{name} {clause}" for name, clause in clauses.items()][:MOST_NAMED]
+    if len(clauses) > MOST_NAMED:
+        shown.append(f"and so in {count(len(clauses) - MOST_NAMED, 'more column')}")
+    if shown:
+        yield Finding("extreme_values", list(clauses), f"{'; '.join(shown)}. {ADVICE}")
 
 
-def _find_extremes(x: Matrix, ends: Matrix) -> list[_Extreme]:
-    """Find the columns whose `ends` in the whole table are extreme, the most extreme first."""
+def _find_extremes(x: Matrix, ends: Matrix) -> Iterator[tuple[int, int, Vector]]:
+    """Yield the columns whose `ends` in the whole table are extreme, the most extreme first.
+
+    Each comes with that end, 0 for the lowest and 1 for the highest, and with its middle 99%.
+    """
     known = np.count_nonzero(~np.isnan(x), axis=0)
     trimmed = np.clip(known // 200, 1, len(x) - 1)
     # Gaps sort last.
@@ -57,18 +53,15 @@ def _find_extremes(x: Matrix, ends: Matrix) -> list[_Extreme]:
     width = np.where((known >= FEWEST_VALUES) & (high > low), high - low, np.nan)
     widths_beyond = np.array([low - ends[0], ends[1] - high]) / width
     distance = widths_beyond.max(axis=0)
-    return [
-        _Extreme(j, int(widths_beyond[:, j].argmax()), usual[:, j])
-        for j in largest_first(distance).tolist()
-        if distance[j] > FAR_WIDTHS
-    ]
+    for j in largest_first(distance).tolist():
+        if distance[j] > FAR_WIDTHS:
+            yield j, int(widths_beyond[:, j].argmax()), usual[:, j]
 
 
-def _describe(sample: TableSample, name: str, extreme: _Extreme) -> str:
-    """Write a clause such as `age is 412 on line 17 (usually 18 to 90)`."""
+def _describe(sample: TableSample, column: int, side: int, usual: Vector) -> str:
+    """Write what follows a column's name, such as `is 412 on line 17 (usually 18 to 90)`."""
     survey = sample.dataset.survey
-    value = survey.ends.values[extreme.side, extreme.column]
-    place = survey.where(int(survey.ends.rows[extreme.side, extreme.column]))
+    place = survey.where(int(survey.ends.rows[side, column]))
     place = place.removeprefix(f"{sample.dataset.source.table.origin.name}, ")
-    low, high = map(short, extreme.usual)
-    return f"{name} is {short(value)} on {place} (usually {low} to {high})"
+    low, high = map(short, usual)
+    return f"is {short(survey.ends.values[side, column])} on {place} (usually {low} to {high})"

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from regx.data.checks.target.leaks import drop_flag
 from regx.data.evidence.sample import TableSample
-from regx.phrases import count, flag
+from regx.phrases import count
 from regx.result import Finding
 
 
@@ -30,7 +31,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
             [marker, validation.column] if validation.column else [marker],
             f"Of the rows that {marker} holds out, {count(overlap, 'row')} {fault} some "
             "training row, so the test score may flatter the model.",
-            f"--set holdout.train_column= {flag('drop', *sample.config.data.drop, marker)}",
+            f"--set holdout.train_column= {drop_flag(sample, [marker])}",
             "serious",
             action="let regx hold rows out",
         )

@@ -54,7 +54,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
 
 
 def _may_mean_more(column: Column, placeholders: list[float]) -> bool:
-    """False if the column has one way of saying "missing", and that is a customary one."""
+    """Whether its placeholders may mean more than "missing", as a lone customary one does not."""
     return bool(column.missing) or len(placeholders) > 1 or not is_customary(placeholders[0])
 
 

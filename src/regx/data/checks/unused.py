@@ -8,15 +8,10 @@ from regx.phrases import count, flag, listing
 from regx.result import Finding
 
 
-def check(sample: TableSample) -> Iterator[Finding]:
-    for note in sample.dataset.source.table.notes:
-        yield Finding("reading", [], note, None, "note")
-    yield from _unused_cells(sample)
-    yield from _unused_rows(sample)
-
-
-def _unused_cells(sample: TableSample) -> Iterator[Finding]:
+def check_cells(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
+    for note in dataset.source.table.notes:
+        yield Finding("reading", [], note, None, "note")
     if coerced := [column for column in dataset.columns.values() if column.coerced]:
         shown = listing([f"{count(column.coerced, 'cell')} in {column.name}" for column in coerced])
         names = [column.name for column in coerced]
@@ -35,7 +30,7 @@ def _unused_cells(sample: TableSample) -> Iterator[Finding]:
         yield Finding("text_column", text, message)
 
 
-def _unused_rows(sample: TableSample) -> Iterator[Finding]:
+def check_rows(sample: TableSample) -> Iterator[Finding]:
     dataset = sample.dataset
     rows = dataset.row_counts()
     target = sample.target.name

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from regx.data.table import Floats, Mask
+from regx.engine.arrays import Mask, Vector
 
 PADDING = " \t\r\n\v\f\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that was saved without its value
@@ -48,7 +47,7 @@ def to_mask(array: pa.Array) -> Mask:
     return np.asarray(array.fill_null(False).to_numpy(zero_copy_only=False))
 
 
-def to_floats(array: pa.Array) -> Floats:
+def to_floats(array: pa.Array) -> Vector:
     """Cast to float64, with null as NaN. Raises `ArrowInvalid` on text that is no number."""
     if not pa.types.is_float64(array.type):
         array = array.cast(pa.float64(), safe=False)
@@ -122,11 +121,6 @@ def _encode(array: pa.Array) -> tuple[NDArray[np.int32], pa.Array]:
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
 
-class _Shapes(NamedTuple):
-    codes: NDArray[np.int32]  # one for each text
-    distinct: list[str]
-
-
 @dataclass(frozen=True)
 class DistinctTexts:
     """A column as its distinct stripped texts, in order of appearance; blanks have code -1."""
@@ -153,7 +147,7 @@ class DistinctTexts:
         """Count the rows that hold any of the chosen texts."""
         return int(self.counts[chosen].sum())
 
-    def per_row(self, values: Floats) -> Floats:
+    def per_row(self, values: Vector) -> Vector:
         """Spread one value for each text over the rows; a blank row gets NaN."""
         return np.append(values, np.nan)[self.codes]
 
@@ -164,17 +158,17 @@ class DistinctTexts:
         Digits become 9, except a zero that opens a run. A column of numbers or dates has few
         shapes, so the grammar runs in Python on those, and only arithmetic touches every cell.
         """
-        return self._shapes.distinct
+        return self._coded_shapes[1]
 
     def shaped(self, shapes: int | list[int]) -> Mask:
         """Mark the texts that have any of these shapes, which are given by their indices."""
-        codes = self._shapes.codes
+        codes, _ = self._coded_shapes
         return np.asarray(codes == shapes) if isinstance(shapes, int) else np.isin(codes, shapes)
 
     @cached_property
-    def _shapes(self) -> _Shapes:
+    def _coded_shapes(self) -> tuple[NDArray[np.int32], list[str]]:
         if not len(self.texts):
-            return _Shapes(np.empty(0, np.int32), [])
+            return np.empty(0, np.int32), []
         data, offsets = text_bytes(self.texts)
         is_digit = (data >= ord("0")) & (data <= ord("9"))
         after_digit = np.roll(is_digit, 1)
@@ -182,4 +176,4 @@ class DistinctTexts:
         masked = np.where(is_digit & (after_digit | (data != ord("0"))), np.uint8(ord("9")), data)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(masked)]
         codes, shapes = _encode(pa.Array.from_buffers(pa.string(), len(self.texts), buffers))
-        return _Shapes(codes, shapes.to_pylist())
+        return codes, shapes.to_pylist()

@@ -6,10 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from regx.data.columns.cells import DistinctTexts, text_bytes, to_floats
-from regx.data.table import Floats
+from regx.engine.arrays import Index, Vector
 from regx.errors import RegxError
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -45,8 +44,6 @@ _PATTERNS = [
     )
 ]
 
-Integers = NDArray[np.int64]
-
 
 @lru_cache(maxsize=4096)
 def match_date(text: str) -> re.Match[str] | None:
@@ -68,7 +65,7 @@ def check_date_format(date_format: str) -> None:
         )
 
 
-def timestamp_seconds(array: pa.Array) -> Floats:
+def timestamp_seconds(array: pa.Array) -> Vector:
     """Return typed timestamps as seconds since 1970, with NaN for a null."""
     ticks = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
     counts = array.cast(pa.int64())
@@ -76,7 +73,7 @@ def timestamp_seconds(array: pa.Array) -> Floats:
     return np.where(np.isnan(to_floats(counts)), np.nan, seconds + rest / ticks)
 
 
-def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Floats]:
+def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Vector]:
     """Return each distinct text's seconds since 1970 in each order; NaN if it is no such date.
 
     A given format replaces guessing the order, but leaves unambiguous dates readable.
@@ -97,7 +94,7 @@ def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Floa
     return seconds
 
 
-def days_if_monthly(seconds: Floats) -> frozenset[int] | None:
+def days_if_monthly(seconds: Vector) -> frozenset[int] | None:
     """Return the dates as days since 1970, if all fall on the same day of their months."""
     days = np.unique(seconds[~np.isnan(seconds)] // 86400).astype(np.int64)
     return frozenset(days.tolist()) if _on_one_day_of_the_month(days) else None
@@ -118,7 +115,7 @@ def runs_monthly(days: frozenset[int] | None) -> bool:
     return bool(usual.mean() > 0.5 and (usual & new_year & (steps <= 6)).any())
 
 
-def _on_one_day_of_the_month(days: Integers) -> bool:
+def _on_one_day_of_the_month(days: Index) -> bool:
     dates = days.astype("datetime64[D]")
     return len(np.unique(dates - dates.astype("datetime64[M]"))) <= 1
 
@@ -139,12 +136,12 @@ def _order_is_open(match: re.Match[str]) -> bool:
 class _Fields:
     """The fields of dates of one shape, given as a matrix with a row of digits for each date."""
 
-    def __init__(self, match: re.Match[str], digits: Integers) -> None:
+    def __init__(self, match: re.Match[str], digits: Index) -> None:
         self._match = match
         self._digits = digits
         self._written = {name: text for name, text in match.groupdict().items() if text}
 
-    def seconds_by_order(self) -> dict[str, Floats]:
+    def seconds_by_order(self) -> dict[str, Vector]:
         """Return seconds since 1970, in each order of day, month and year that the shape allows."""
         if not _order_is_open(self._match):
             days = dict.fromkeys(ORDERS, self._days(year="y", month="m", day="d"))
@@ -159,14 +156,14 @@ class _Fields:
         fraction = self._number("part") / 10 ** len(self._written.get("part", ""))
         return {order: 86400 * day + clock + fraction for order, day in days.items()}
 
-    def _number(self, field: str, default: int = 0) -> Integers:
+    def _number(self, field: str, default: int = 0) -> Index:
         """Return the number that each date has in a field, or the default if the shape lacks it."""
         if field not in self._written:
             return np.full(len(self._digits), default)
         start, stop = self._match.span(field)
         return self._digits[:, start:stop] @ 10 ** np.arange(stop - start)[::-1]
 
-    def _days(self, year: str, month: str, day: str) -> Floats:
+    def _days(self, year: str, month: str, day: str) -> Vector:
         """Return days since 1970, taking the year, month and day from the fields so named."""
         years = self._number(year)
         if len(self._written[year]) == 2:
@@ -182,7 +179,7 @@ class _Fields:
         named_month = _MONTH_NUMBERS.get(self._written.get("name", "").lower(), 0)
         return _days(years, self._number(month, named_month), self._number(day, default=1))
 
-    def _clock(self) -> Floats:
+    def _clock(self) -> Vector:
         """Return whole seconds since midnight in UTC, or NaN where there is no such time."""
         hour, minute, second = map(self._number, ("hour", "minute", "second"))
         valid = (hour < 24) & (minute < 60) & (second <= 60)
@@ -195,7 +192,7 @@ class _Fields:
         return np.where(valid, 3600 * hour + 60 * (minute - zone_minutes) + second, np.nan)
 
 
-def _days(year: Integers, month: Integers | int, day: Integers | int) -> Floats:
+def _days(year: Index, month: Index | int, day: Index | int) -> Vector:
     """Return days since 1970, or NaN where the calendar has no such day."""
     months = 12 * (year - 1970) + month - 1
     first = _first_day(months)
@@ -203,6 +200,6 @@ def _days(year: Integers, month: Integers | int, day: Integers | int) -> Floats:
     return np.where(valid, first + day - 1, np.nan)
 
 
-def _first_day(months: Integers) -> Integers:
+def _first_day(months: Index) -> Index:
     """Return the first day of each month, both counted from 1970."""
     return months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)

@@ -18,17 +18,8 @@ from regx.data.columns.durations import parse_durations
 from regx.data.columns.levels import level_of
 from regx.data.columns.numbers import parse_numbers, plain_numbers
 from regx.data.columns.suffixes import strip_unit
-from regx.data.table import (
-    AS_WRITTEN,
-    CAST,
-    Column,
-    DecodedPart,
-    Floats,
-    Form,
-    Part,
-    ReadOptions,
-    Text,
-)
+from regx.data.table import AS_WRITTEN, CAST, Column, DecodedPart, Form, Part, ReadOptions, Text
+from regx.engine.arrays import Vector
 from regx.engine.gaps import tagged_gap
 
 
@@ -40,15 +31,15 @@ def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
     values = {}
     for column in columns:
         form = forms[column.name]
-        decoded: Floats | Text
+        decoded: Vector | Text
         if form in kept:
             decoded = to_floats(kept[form])
         else:
             array = cells.columns[column.name]
             decoded = _decode_column(array, column, part.options)
-            part.keep({form: array if isinstance(decoded, Text) else decoded})
+            part.keep(form, array if isinstance(decoded, Text) else decoded)
         if column.kind == "number":
-            decoded = _placeholders_as_gaps(cast(Floats, decoded), column)
+            decoded = _placeholders_as_gaps(cast(Vector, decoded), column)
         values[column.name] = decoded
     return DecodedPart(cells.lines, values)
 
@@ -63,7 +54,7 @@ def _kept_form(column: Column) -> Form:
     return Form(column.name, repr(rules))
 
 
-def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Floats | Text:
+def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Vector | Text:
     if column.kind == "empty":
         return np.full(len(array), np.nan)
     array = drop_missing_values(array, options.missing_values)
@@ -81,7 +72,7 @@ def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Flo
     return _decode_numbers(array, column)
 
 
-def _placeholders_as_gaps(values: Floats, column: Column) -> Floats:
+def _placeholders_as_gaps(values: Vector, column: Column) -> Vector:
     """Turn the column's placeholders, and under `data.coerce` its infinities, into gaps."""
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
@@ -93,7 +84,7 @@ def _placeholders_as_gaps(values: Floats, column: Column) -> Floats:
     return values
 
 
-def _decode_numbers(array: pa.Array, column: Column) -> Floats:
+def _decode_numbers(array: pa.Array, column: Column) -> Vector:
     if column.notation == "duration":
         cells = DistinctTexts.of(array)
         return cells.per_row(parse_durations(cells))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regx.data.columns.cells import DistinctTexts, to_floats
-from regx.data.table import Floats
+from regx.engine.arrays import Vector
 
 SECONDS = "s"  # the unit in which every duration and time of day is read
 
@@ -72,7 +72,7 @@ def durations_in(cells: DistinctTexts) -> dict[int, DurationMatch]:
     return {index: match for index, match in matches if match}
 
 
-def parse_durations(cells: DistinctTexts) -> Floats:
+def parse_durations(cells: DistinctTexts) -> Vector:
     """Return each distinct text in seconds, since midnight for a time of day; NaN if neither."""
     seconds = np.full(len(cells.texts), np.nan)
     for index, duration in durations_in(cells).items():
@@ -81,7 +81,7 @@ def parse_durations(cells: DistinctTexts) -> Floats:
     return seconds
 
 
-def _seconds(match: re.Match[str], texts: pa.Array) -> Floats:
+def _seconds(match: re.Match[str], texts: pa.Array) -> Vector:
     """Read texts of one shape as seconds, or NaN where a field is out of its range."""
     written = match.groupdict()
     fields = {}

@@ -21,7 +21,7 @@ class ColumnRules(NamedTuple):
     want: Want
     coerce: bool = False  # whether unreadable cells are missing
     notation: Notation = "plain"
-    unit: str = ""
+    unit: str = ""  # that "suffixed" numbers end in
 
 
 class ExampleCell(NamedTuple):

@@ -8,7 +8,6 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from regx.data.columns.cells import (
     MISSING_MARKERS,
@@ -31,7 +30,8 @@ from regx.data.columns.evidence import EXAMPLES, ColumnEvidence, ColumnRules, Ex
 from regx.data.columns.levels import MAX_LEVELS, DistinctCounter
 from regx.data.columns.numbers import DECIMAL_MARKS, number_forms, parse_numbers, plain_numbers
 from regx.data.columns.suffixes import Suffixes, strip_unit
-from regx.data.table import Floats, Mark, Mask, Part
+from regx.data.table import Mark, Part
+from regx.engine.arrays import Index, Mask, Vector
 
 _ERRORS = SPREADSHEET_ERRORS | {UNCALCULATED}
 _INFINITIES = frozenset(
@@ -47,11 +47,9 @@ _CODE = r"^[A-Z]+([^A-Za-z].*)?\d"
 class ColumnExaminer:
     """Gathers the evidence on one column of one part, and its `values` if it has numbers."""
 
-    def __init__(
-        self, part: Part, lines: NDArray[np.int64], array: pa.Array, rules: ColumnRules
-    ) -> None:
+    def __init__(self, part: Part, lines: Index, array: pa.Array, rules: ColumnRules) -> None:
         self.evidence = ColumnEvidence()
-        self.values: Floats | None = None
+        self.values: Vector | None = None
         # Whether a cast alone gave the values.
         self.is_plain = False
         self._part = part
@@ -203,16 +201,12 @@ class ColumnExaminer:
         self._note_bad_cells("number", cells, ~(marker | readable))
         self._note_texts(("error", ""), cells, is_in(cells.texts, _ERRORS))
         if evidence.words:
-            self._count_labels(cells, word)
+            numbered = word & to_mask(pc.match_substring_regex(cells.texts, r"\d"))
+            codes = word & to_mask(pc.match_substring_regex(cells.texts, _CODE))
+            evidence.numbered_words = cells.rows_with(numbered)
+            evidence.distinct_codes = int(codes.sum())
             if want in ("auto", "number") and self._rules.notation == "plain":
                 self._look_for_notation(cells)
-
-    def _count_labels(self, cells: DistinctTexts, word: Mask) -> None:
-        """Count the words that could be labels of a kind with the column's numbers."""
-        numbered = word & to_mask(pc.match_substring_regex(cells.texts, r"\d"))
-        codes = word & to_mask(pc.match_substring_regex(cells.texts, _CODE))
-        self.evidence.numbered_words = cells.rows_with(numbered)
-        self.evidence.distinct_codes = int(codes.sum())
 
     def _look_for_notation(self, cells: DistinctTexts) -> None:
         """Count the cells that could be durations, or numbers with a unit."""
@@ -263,7 +257,7 @@ class ColumnExaminer:
             self._set_values(cells, np.where(finite, values, np.nan), [mark])
         return readable
 
-    def _set_values(self, cells: DistinctTexts, values: Floats, marks: Sequence[Mark]) -> None:
+    def _set_values(self, cells: DistinctTexts, values: Vector, marks: Sequence[Mark]) -> None:
         """Keep the texts' values under these decimal marks, and note whether they are whole."""
         self.values = cells.per_row(values)
         if _all_whole(values):
@@ -315,6 +309,6 @@ class ColumnExaminer:
         return ExampleCell(line, self._part.origin.at(line), str(cell).strip(PADDING))
 
 
-def _all_whole(values: Floats) -> bool:
+def _all_whole(values: Vector) -> bool:
     """Whether every value but NaN is an integer; the first few usually say no."""
     return not any((np.floor(run) < run).any() for run in (values[:64], values[64:]))

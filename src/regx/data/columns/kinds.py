@@ -1,6 +1,5 @@
 """Tell from the evidence whether a column holds numbers, dates or text, and in what notation."""
 
-from regx.data.columns.durations import SECONDS
 from regx.data.columns.evidence import ColumnEvidence, ColumnRules
 from regx.data.table import Kind
 
@@ -78,7 +77,7 @@ def with_notation(rules: ColumnRules, evidence: ColumnEvidence) -> ColumnRules:
         return cells == filled or few_bad_cells
 
     if evidence.clear_durations and are_enough(evidence.durations, evidence.distinct_durations):
-        return rules._replace(notation="duration", unit=SECONDS)
+        return rules._replace(notation="duration")
     suffixes = evidence.suffixes
     unit, cells = suffixes.commonest_unit()
     is_shared = cells == suffixes.cells.total() and not suffixes.like_labels(unit)

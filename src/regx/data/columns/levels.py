@@ -10,7 +10,8 @@ import numpy as np
 from regx.data.columns.cells import MISSING_MARKERS
 from regx.data.columns.numbers import canonical_number
 from regx.data.hashing import Hashes, mix, scrambled
-from regx.data.table import Floats, Mark, Spelling
+from regx.data.table import Mark, Spelling
+from regx.engine.arrays import Vector
 
 MAX_LEVELS = 500_000
 _HASHES_KEPT = 16_384
@@ -38,7 +39,7 @@ class DistinctCounter:
     repeats: bool  # whether any value is known to occur twice
 
     @classmethod
-    def of_numbers(cls, values: Floats) -> "DistinctCounter":
+    def of_numbers(cls, values: Vector) -> "DistinctCounter":
         return cls._smallest(scrambled(values[~np.isnan(values)]), repeats=False)
 
     @classmethod

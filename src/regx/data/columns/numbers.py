@@ -18,7 +18,8 @@ from regx.data.columns.cells import (
     to_floats,
     trim,
 )
-from regx.data.table import Floats, Mark
+from regx.data.table import Mark
+from regx.engine.arrays import Vector
 
 DECIMAL_MARKS: tuple[Mark, ...] = (".", ",")
 
@@ -63,7 +64,7 @@ class NumberForm(NamedTuple):
 
 
 class PlainNumbers(NamedTuple):
-    values: Floats
+    values: Vector
     texts: pa.Array  # stripped, and null where missing
 
 
@@ -118,7 +119,7 @@ def number_forms(cells: DistinctTexts) -> dict[NumberForm, list[int]]:
     return forms
 
 
-def parse_numbers(cells: DistinctTexts, mark: Mark) -> Floats:
+def parse_numbers(cells: DistinctTexts, mark: Mark) -> Vector:
     """Return the value of each distinct text; NaN where it is no number under this decimal mark."""
     values = np.full(len(cells.texts), np.nan)
     for form, shapes in number_forms(cells).items():

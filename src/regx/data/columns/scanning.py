@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.durations import SECONDS
 from regx.data.columns.evidence import ColumnEvidence, ColumnRules
 from regx.data.columns.examining import ColumnExaminer
 from regx.data.columns.kinds import kind_of, with_notation
@@ -15,7 +15,7 @@ from regx.data.columns.totals import TotalRowDetector
 from regx.data.columns.verdict import ColumnJudge
 from regx.data.names import Names
 from regx.data.table import AS_WRITTEN, CAST, Form, Mark, Part, Scan, Table, Want
-from regx.errors import RegxError, did_you_mean
+from regx.errors import RegxError
 from regx.phrases import flag
 
 Mapper = Callable[[Callable[[Part], Any], Iterable[Part]], Iterable[Any]]
@@ -39,11 +39,6 @@ class _Examined:
 
 def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan:
     """Check and type the wanted columns; `mapper` is an ordered map, on threads or a cluster."""
-    known = set(table.names)
-    for name in wanted:
-        if name not in known:
-            message = f'{table.origin.name} has no column "{name}".'
-            raise RegxError(message, did_you_mean(name, table.names))
     coerced = coerced_columns(table)
     rules = {name: _initial_rules(want, coerce=name in coerced) for name, want in wanted.items()}
     examined = _examine_table(table, rules, mapper)
@@ -67,29 +62,22 @@ def scan(table: Table, wanted: Mapping[str, Want], mapper: Mapper = map) -> Scan
         evidence |= _examine_table(table, recounted, mapper).evidence
     marks = _file_marks(table, [evidence[name] for name in wanted if kinds[name] == "number"])
     rules |= recounted
+    first_line = examined.first_line
     columns = {
-        name: ColumnJudge(
-            table, name, rules[name], evidence[name], marks, examined.first_line
-        ).judge()
-        for name in rules
+        name: ColumnJudge(table, name, kind, rules[name], evidence[name], marks, first_line).judge()
+        for name, kind in kinds.items()
     }
     return Scan(tuple(examined.part_rows), columns)
 
 
 def coerced_columns(table: Table) -> set[str]:
     """Return the columns that `data.coerce` names."""
-    names = Names(table.names, table.origin.name)
-    return {
-        names.find(typed, "data.coerce")
-        for entry in table.options.coerce
-        # `a,b` is two columns, unless one has that very name.
-        for typed in ([entry] if names.matches(entry) else entry.split(","))
-    }
+    return set(Names(table.names, table.origin.name).find_all(table.options.coerce, "data.coerce"))
 
 
 def _initial_rules(want: Want, *, coerce: bool) -> ColumnRules:
     if want == "duration":
-        return ColumnRules("number", coerce, "duration", SECONDS)
+        return ColumnRules("number", coerce, "duration")
     return ColumnRules(want, coerce and want != "text")
 
 
@@ -120,6 +108,7 @@ def _examine_part(wanted: dict[str, ColumnRules], likely_mark: Mark, part: Part)
     cells = part.read(list(wanted))
     evidence = {}
     numbers = {}
+    no_numbers = np.full(len(cells.lines), np.nan)
     for name, rules in wanted.items():
         array = cells.columns[name]
         if rules.want != "text" and pa.types.is_nested(array.type):
@@ -131,11 +120,11 @@ def _examine_part(wanted: dict[str, ColumnRules], likely_mark: Mark, part: Part)
         examiner.examine(likely_mark)
         evidence[name] = examiner.evidence
         if examiner.is_plain and likely_mark != ",":
-            part.keep({Form(name, CAST): examiner.values})
+            part.keep(Form(name, CAST), examiner.values)
         else:
-            part.keep({Form(name, AS_WRITTEN): array})
+            part.keep(Form(name, AS_WRITTEN), array)
         if rules.want in ("auto", "number") and part.options.detect_totals:
-            numbers[name] = examiner.values
+            numbers[name] = no_numbers if examiner.values is None else examiner.values
     first_line = int(cells.lines[0]) if len(cells.lines) else 0
     totals = TotalRowDetector.of(part.origin, cells, numbers)
     return _Examined([len(cells.lines)], first_line, evidence, totals)

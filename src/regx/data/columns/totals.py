@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from regx.data.columns.cells import text_bytes, to_mask
-from regx.data.table import Cells, Floats, Mask, Origin
+from regx.data.table import Cells, Origin
+from regx.engine.arrays import Index, Mask, Vector
 from regx.errors import RegxError
 
 _IF_DATA = "If it is data, run again with --set data.detect_totals=false."
@@ -28,7 +28,7 @@ class _LabelledRow(NamedTuple):
     line: int
     place: str
     label: str
-    values: Floats
+    values: Vector
 
     def error(self) -> RegxError:
         return RegxError(
@@ -40,19 +40,19 @@ class _LabelledRow(NamedTuple):
 class _LastRow(NamedTuple):
     place: str
     names: list[str]
-    values: Floats
+    values: Vector
 
 
 class _Summary(NamedTuple):
     """Some rows' statistics, with an entry for each column. The extremes count 0 as a value."""
 
-    sums: Floats
-    counts: Floats
-    maxima: Floats
-    minima: Floats
+    sums: Vector
+    counts: Vector
+    maxima: Vector
+    minima: Vector
 
     @classmethod
-    def of(cls, columns: Iterable[Floats]) -> "_Summary":
+    def of(cls, columns: Iterable[Vector]) -> "_Summary":
         statistics = []
         for values in columns:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -85,21 +85,14 @@ class TotalRowDetector:
     last_row: _LastRow | None  # None if it is labelled
 
     @classmethod
-    def of(
-        cls, origin: Origin, cells: Cells, numbers: Mapping[str, Floats | None]
-    ) -> "TotalRowDetector":
-        """Summarise one part. Subtotals, which one part is enough to show, are refused at once.
-
-        `numbers` has each column's values, or None if it has none in this part.
-        """
+    def of(cls, origin: Origin, cells: Cells, numbers: Mapping[str, Vector]) -> "TotalRowDetector":
+        """Summarise one part. Subtotals, which one part is enough to show, are refused at once."""
         labels = _find_labels(cells)
         labelled = np.flatnonzero(np.any(list(labels.values()), axis=0))
         final = max(len(cells.lines) - 1, 0)
 
-        def values_in(row: int) -> Floats:
-            return np.array(
-                [np.nan if values is None else values[row] for values in numbers.values()]
-            )
+        def values_in(row: int) -> Vector:
+            return np.array([values[row] for values in numbers.values()])
 
         def suspect(row: int) -> _LabelledRow:
             name = next(name for name, mask in labels.items() if mask[row])
@@ -107,22 +100,16 @@ class TotalRowDetector:
             label = cells.columns[name][row].as_py().strip()
             return _LabelledRow(line, f'{origin.at(line)}, column "{name}"', label, values_in(row))
 
-        def without_candidates(values: Floats | None) -> Floats:
-            if values is None:
-                return np.empty(0)
-            return (
-                np.delete(values[:final], labelled[labelled < final]) if labels else values[:final]
-            )
-
         for values in numbers.values():
-            subtotal = None if values is None else _first_subtotal(values, labelled)
+            subtotal = _first_subtotal(values, labelled)
             if subtotal is not None:
                 raise suspect(subtotal).error()
         last_line = int(cells.lines.max(initial=0))
         last_row = None
         if len(cells.lines) and final not in labelled:
             last_row = _LastRow(origin.at(last_line), list(numbers), values_in(final))
-        other_rows = _Summary.of(map(without_candidates, numbers.values()))
+        others = np.delete(np.arange(final), labelled[labelled < final]) if labels else slice(final)
+        other_rows = _Summary.of(values[others] for values in numbers.values())
         suspects = [suspect(int(row)) for row in (*labelled[:1], *labelled[-1:])]
         return cls(other_rows, suspects, len(labelled), last_line, last_row)
 
@@ -169,7 +156,7 @@ class TotalRowDetector:
             agree |= alone_at_end & (values / 3 > maxima) & (values >= sums) & (sums > maxima)
         return bool(agree.any() and 4 * agree.sum() >= len(values))
 
-    def _columns_summed_by(self, values: Floats) -> Mask:
+    def _columns_summed_by(self, values: Vector) -> Mask:
         """Mark the columns in which a row with no label is a total, and not by chance.
 
         Small counts match by chance, and in a doubling series each value is the sum before it. So
@@ -215,7 +202,7 @@ def _find_labels(cells: Cells) -> dict[str, Mask]:
     return {name: mask for name, mask in masks.items() if mask.any()}
 
 
-def _first_subtotal(values: Floats, labelled: NDArray[np.intp]) -> int | None:
+def _first_subtotal(values: Vector, labelled: Index) -> int | None:
     """Return the first labelled row that sums the run above it, if most of them do."""
     if len(labelled) < 2:
         return None

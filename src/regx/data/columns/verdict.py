@@ -8,12 +8,11 @@ from itertools import combinations
 from regx.data.columns.cells import MISSING_MARKERS, UNCALCULATED
 from regx.data.columns.dates import ORDERS, runs_monthly
 from regx.data.columns.evidence import ColumnEvidence, ColumnRules, ExampleCell
-from regx.data.columns.kinds import kind_of
 from regx.data.columns.levels import level_of
-from regx.data.formats.reading_keys import ReadingKeyNeeded, add_to_key, set_key
-from regx.data.table import Column, Mark, Spelling, Table
+from regx.data.formats.reading_keys import ReadingKeyNeeded, set_key
+from regx.data.table import Column, Kind, Mark, Spelling, Table
 from regx.errors import RegxError
-from regx.phrases import flag, listing, shortened
+from regx.phrases import flag, listing, shortened, yaml_list, yaml_text
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
@@ -25,6 +24,7 @@ class ColumnJudge:
 
     table: Table
     name: str
+    kind: Kind
     rules: ColumnRules
     evidence: ColumnEvidence
     file_marks: frozenset[Mark]  # the decimal marks that the whole file proves
@@ -32,24 +32,22 @@ class ColumnJudge:
 
     def judge(self) -> Column:
         evidence = self.evidence
-        kind = kind_of(evidence, self.rules)
         if cell := evidence.first.get(("error", "")):
             raise self._spreadsheet_error(cell)
+        unreadable = 0 if self.kind == "text" else evidence.filled - self._count_readable()
         column = Column(
             self.name,
-            kind,
-            missing=evidence.blanks + evidence.markers,
+            self.kind,
+            missing=evidence.blanks + evidence.markers + unreadable,
             zero_padded=evidence.zero_padded,
             declared_category=self.name in self.table.declared_categories,
-            coerced=evidence.dropped_errors,
+            coerced=evidence.dropped_errors + unreadable,
         )
-        if self.rules.coerce and kind in ("number", "date") and not self._count_readable(kind):
-            return replace(self._with_unreadable_missing(column, kind), kind="empty")
-        if kind == "number":
-            return self._number_column(column)
-        if kind == "date":
-            return self._date_column(column)
-        return self._text_column(column) if kind == "text" else column
+        if self.kind == "text":
+            return self._text_column(column)
+        if self.kind == "empty" or (self.rules.coerce and unreadable == evidence.filled):
+            return replace(column, kind="empty")
+        return self._number_column(column) if self.kind == "number" else self._date_column(column)
 
     def _message(self, cell: ExampleCell, fault: str) -> str:
         return f'{cell.where}, column "{self.name}": "{shortened(cell.text)}" {fault}.'
@@ -67,15 +65,15 @@ class ColumnJudge:
         return self._error(cell, "is a spreadsheet error, not a value", hint)
 
     def _coerce_flag(self) -> str:
-        return add_to_key("coerce", self.table.options.coerce, self.name)
+        """Return the flag that coerces this column too. `--set` replaces a list as a whole."""
+        coerced = self.table.options.coerce
+        is_plain = not coerced and yaml_text(self.name) == self.name
+        return set_key("coerce", self.name if is_plain else yaml_list([*coerced, self.name]))
 
-    def _categorical_flag(self) -> str:
-        return flag("categorical", self.name)
-
-    def _count_readable(self, sort: str) -> int:
+    def _count_readable(self) -> int:
         """Count the numbers, or the dates. Under `data.coerce` they must be written alike too."""
         evidence = self.evidence
-        if sort == "date":
+        if self.kind == "date":
             in_other_order = min(evidence.tally["not", order] for order in ORDERS)
             return evidence.dates - (in_other_order if self.rules.coerce else 0)
         other_marks = evidence.proven_marks() - self._marks_that_count()
@@ -90,26 +88,18 @@ class ColumnJudge:
             return proven
         return proven & {stated} if stated else self.evidence.commonest_marks()
 
-    def _count_unreadable(self, sort: str) -> int:
-        """Count the filled cells that are not numbers, or not dates."""
-        return self.evidence.filled - self._count_readable(sort)
-
-    def _with_unreadable_missing(self, column: Column, sort: str) -> Column:
-        cells = self._count_unreadable(sort)
-        return replace(column, missing=column.missing + cells, coerced=column.coerced + cells)
-
-    def _bad_cell_error(self, cell: ExampleCell, sort: str, more_help: str) -> RegxError:
+    def _bad_cell_error(self, cell: ExampleCell, more_help: str) -> RegxError:
         """Return the error for a cell that is not a number, or a date, with how common that is."""
-        noun = "duration" if self.rules.notation == "duration" else sort
+        noun = "duration" if self.rules.notation == "duration" else self.kind
         fault = f"is not a {noun}"
-        if readable := self._count_readable(sort):
+        if readable := self._count_readable():
             fault += f", though {readable:,} other {'value is' if readable == 1 else 'values are'}"
-        unreadable = self._count_unreadable(sort)
+        unreadable = self.evidence.filled - readable
         if unreadable > 1:
             fault += f". It is one of {unreadable:,} such cells"
             examples = [
                 f'"{shortened(example.text)}" ({example.where})'
-                for example in self.evidence.bad_cells.get(sort, [])
+                for example in self.evidence.bad_cells.get(self.kind, [])
                 if example.text != cell.text
             ]
             if examples:
@@ -125,15 +115,13 @@ class ColumnJudge:
         if cell and not self.rules.coerce:
             more_help = ""
             if evidence.words > 1 and self.rules.want == "auto":
-                more_help = f" If the column holds labels, use {self._categorical_flag()}."
+                more_help = f" If the column holds labels, use {flag('categorical', self.name)}."
             elif cell.line == self.first_line and not evidence.infinite:
                 more_help = " Delete a row of units; if this row is the header, use "
                 more_help += f"{set_key('header', cell.line)}."
-            raise self._bad_cell_error(cell, "number", more_help)
+            raise self._bad_cell_error(cell, more_help)
         self._check_clocks()
-        column = replace(
-            self._with_unreadable_missing(column, "number"), notation=self.rules.notation
-        )
+        column = replace(column, notation=self.rules.notation)
         unit = self._unit()
         mark = self._decimal_mark()
         whole = (mark or ".") not in evidence.fractional
@@ -162,7 +150,7 @@ class ColumnJudge:
             raise self._error(
                 later,
                 f"is not in the same unit as {_cited(earlier)}",
-                f"write the whole column in one unit, or use {self._categorical_flag()}.",
+                f"write the whole column in one unit, or use {flag('categorical', self.name)}.",
             )
         return next(iter(units), "")
 
@@ -220,9 +208,9 @@ class ColumnJudge:
                 more_help = f' data.date_format is "{date_format}".'
             else:
                 more_help = " --set data.date_format=FORMAT reads other forms, and "
-                more_help += f"{self._categorical_flag()} reads labels."
-            raise self._bad_cell_error(cell, "date", more_help)
-        return replace(self._with_unreadable_missing(column, "date"), date_order=self._date_order())
+                more_help += f"{flag('categorical', self.name)} reads labels."
+            raise self._bad_cell_error(cell, more_help)
+        return replace(column, date_order=self._date_order())
 
     def _date_order(self) -> str:
         """Return the order of day, month and year that the cells settle, or ask for a format."""

@@ -39,14 +39,6 @@ class _ByteRange(NamedTuple):
         return data
 
 
-class _Batch(NamedTuple):
-    """A run of whole records."""
-
-    offset: int  # in bytes, from the start of the text
-    first_line: int
-    data: bytes
-
-
 @dataclass(frozen=True)
 class TextPart(Part):
     """A run of records: a range of a plain UTF-8 file, or else the unpacked bytes themselves."""
@@ -120,30 +112,29 @@ class _TextFile:
         if self.known_parts:
             yield from self.known_parts
             return
-        can_seek = not (self.zipped or self.recoded)
         parts = []
-        for offset, line, data in self._batches(delimiter, layout.first_line):
-            source = _ByteRange(self.path, offset, len(data)) if can_seek else data
-            part = TextPart(self.origin, self.options, source, line, delimiter, layout)
-            if can_seek:
+        for part in self._cut(delimiter, layout):
+            if isinstance(part.source, _ByteRange):
                 parts.append(part)
             yield part
         self.known_parts = parts
 
-    def _batches(self, delimiter: str, first_line: int) -> Iterator[_Batch]:
+    def _cut(self, delimiter: str, layout: Layout) -> Iterator[TextPart]:
         """Yield runs of whole records, from the first data row on."""
+        can_seek = not (self.zipped or self.recoded)
         # The bytes that are read and not yet yielded, and where they start.
         pending = b""
         offset = 0
         line = 1
 
-        def take(size: int, lines: int) -> _Batch:
+        def take(size: int, lines: int) -> TextPart:
             nonlocal pending, offset, line
-            batch = _Batch(offset, line, pending[:size])
+            source = _ByteRange(self.path, offset, size) if can_seek else pending[:size]
+            part = TextPart(self.origin, self.options, source, line, delimiter, layout)
             pending = pending[size:]
             offset += size
             line += lines
-            return batch
+            return part
 
         for chunk in self.chunks(PART_BYTES):
             pending += chunk
@@ -152,12 +143,12 @@ class _TextFile:
             ends = records.line_ends(pending)
             if pending.endswith(b"\r"):
                 ends = ends[:-1]  # It may be half of a CRLF.
-            lines_above = min(first_line - line, len(ends))
+            lines_above = min(layout.first_line - line, len(ends))
             if lines_above > 0:
                 size = int(ends[lines_above - 1])
                 take(size, lines_above)
                 ends = ends[lines_above:] - size
-            if line < first_line or len(chunk) < PART_BYTES:
+            if line < layout.first_line or len(chunk) < PART_BYTES:
                 continue
             if self.options.keep_blank_rows:
                 # Empty lines are held back until a row follows them.
@@ -175,7 +166,7 @@ class _TextFile:
         if self.options.keep_blank_rows:
             pending = pending.rstrip(_EMPTY_LINES)
         if pending:
-            yield _Batch(offset, line, pending)
+            yield take(len(pending), lines=0)
 
 
 def open_delimited(path: Path, options: ReadOptions, *, zipped: bool) -> Table:
@@ -188,16 +179,16 @@ def open_delimited(path: Path, options: ReadOptions, *, zipped: bool) -> Table:
         raise records.encoding_error(message) from None
     file = _TextFile(path.absolute(), zipped, origin, options)
     delimiter, rows = split_sample(file.sample(), options)
-    layout, unnamed, notes = find_layout(rows, origin, options)
+    layout = find_layout(rows, origin, options)
     return Table(
         path,
         layout.names,
-        unnamed,
-        notes,
         origin,
         options,
         files=(file.path,),
-        cut=partial(file.parts, delimiter, layout),
+        parts=partial(file.parts, delimiter, layout),
+        unnamed=layout.unnamed,
+        notes=layout.notes,
         marks=proven_marks(rows, layout),
         comma_separated=delimiter == ",",
     )

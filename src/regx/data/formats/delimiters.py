@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import dataclass
 from itertools import dropwhile, islice
 
 from regx.data.formats import records
@@ -49,12 +50,12 @@ def _given_delimiter(text: str) -> str:
     return delimiter
 
 
+@dataclass(frozen=True)
 class _DelimiterFinder:
     """Tries each delimiter on the first lines of a file."""
 
-    def __init__(self, text: str, options: ReadOptions) -> None:
-        self.text = text
-        self.options = options
+    text: str
+    options: ReadOptions
 
     def likeliest_delimiter(self) -> str:
         """Return the delimiter that gives most rows one width."""

@@ -24,14 +24,6 @@ STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _PLACEHOLDER = re.compile(rf"Unnamed: \d+|{STORED_INDEX.pattern}")
 
 
-class LayoutAndNotes(NamedTuple):
-    """The layout, the columns that nobody named, and notes on what was assumed."""
-
-    layout: Layout
-    unnamed: frozenset[str]
-    notes: tuple[str, ...]
-
-
 class _Start(NamedTuple):
     """A table's first row."""
 
@@ -79,7 +71,7 @@ def name_columns(
     return tuple(names), frozenset(unnamed)
 
 
-def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> LayoutAndNotes:
+def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> Layout:
     """Lay out a table from its first rows. A blank one among them is data if below the header."""
     blank_lines = [row.line for row in rows if not row.filled]
     rows = [row for row in rows if row.filled]
@@ -125,8 +117,8 @@ def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> Lay
     if not has_header:
         written = ()
         unnamed = frozenset()
-    layout = Layout(names, positions, max(width, positions[-1] + 1), written, min(data_lines))
-    return LayoutAndNotes(layout, unnamed, tuple(notes))
+    width = max(width, positions[-1] + 1)
+    return Layout(names, positions, width, written, min(data_lines), unnamed, tuple(notes))
 
 
 def proven_marks(rows: list[RawRow], layout: Layout) -> frozenset[Mark]:
@@ -262,9 +254,7 @@ class _HeaderFinder:
         first_data_row = sparse_rows[0] if sparse_rows else row
         full_rows = [row for row in wordy_rows if self._is_full(row)]
         if full_rows:
-            return next(
-                (row for row in full_rows if not row.cells[0].startswith("#")), full_rows[0]
-            )
+            return min(full_rows, key=lambda row: row.cells[0].startswith("#"))
         partly_named = [row for row in wordy_rows if row.filled > 1 or len(self.used_columns) <= 2]
         return max(partly_named, key=lambda row: row.filled, default=first_data_row)
 

@@ -3,7 +3,8 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO, NamedTuple
@@ -12,7 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from regx.data.formats.delimited import TextPart
-from regx.data.table import AS_WRITTEN, Cells, Floats, Form, Part, Table
+from regx.data.table import AS_WRITTEN, Cells, Form, Part, Table
+from regx.engine.arrays import Vector
 from regx.errors import RegxError
 
 # A smaller file is soon parsed again.
@@ -31,15 +33,16 @@ def keeping(table: Table) -> Iterator[Table]:
         return
     with tempfile.TemporaryFile(buffering=0) as file:
         store = _Store(file, table.origin.name)
+        places: dict[int, dict[Form, _Place]] = defaultdict(dict)
 
-        def cut() -> Iterator[Part]:
+        def parts() -> Iterator[Part]:
             for number, part in enumerate(table.parts()):
                 if isinstance(part, TextPart):
-                    yield _KeptPart(part.origin, part.options, part, store, number)
+                    yield _KeptPart(part.origin, part.options, part, store, places[number])
                 else:
                     yield part
 
-        yield replace(table, cut=cut)
+        yield replace(table, parts=parts)
 
 
 class _Place(NamedTuple):
@@ -49,25 +52,20 @@ class _Place(NamedTuple):
 
 
 class _Store:
-    """Arrays in one file, each under its part's number and its form, as an Arrow record batch."""
+    """Arrays in one file, each as an Arrow record batch."""
 
     def __init__(self, file: IO[bytes], table_name: str) -> None:
         self._file = file
         self._table_name = table_name
         self._lock = threading.Lock()
-        self._places: dict[tuple[int, Form], _Place] = {}
 
-    def __contains__(self, key: tuple[int, Form]) -> bool:
-        return key in self._places
-
-    def get(self, key: tuple[int, Form]) -> pa.Array:
-        start, size, schema = self._places[key]
+    def get(self, place: _Place) -> pa.Array:
         with self._lock:
-            self._file.seek(start)
-            data = self._file.read(size)
-        return pa.ipc.read_record_batch(pa.py_buffer(data), schema).column(0)
+            self._file.seek(place.start)
+            data = self._file.read(place.size)
+        return pa.ipc.read_record_batch(pa.py_buffer(data), place.schema).column(0)
 
-    def put(self, key: tuple[int, Form], array: pa.Array) -> None:
+    def put(self, array: pa.Array) -> _Place:
         batch = pa.record_batch([array], ["cells"])
         data = batch.serialize()
         try:
@@ -84,7 +82,7 @@ class _Store:
                 "they take about as much room as the file. Free that much, or set TMPDIR to a "
                 "folder that has it.",
             ) from None
-        self._places[key] = _Place(start, data.size, batch.schema)
+        return _Place(start, data.size, batch.schema)
 
 
 @dataclass(frozen=True)
@@ -93,23 +91,21 @@ class _KeptPart(Part):
 
     original: Part
     store: _Store
-    number: int
+    places: dict[Form, _Place]
 
     def read(self, names: Sequence[str]) -> Cells:
         wanted = [_LINES, *(Form(name, AS_WRITTEN) for name in names)]
-        if not all((self.number, form) in self.store for form in wanted):
+        if not all(form in self.places for form in wanted):
             cells = self.original.read(names)
-            self.keep({_LINES: pa.array(cells.lines)})
+            self.keep(_LINES, pa.array(cells.lines))
             return cells
         lines, *columns = self.kept(wanted).values()
         return Cells(np.asarray(lines), dict(zip(names, columns, strict=True)))
 
     def kept(self, forms: Sequence[Form]) -> dict[Form, pa.Array]:
-        known = (form for form in forms if (self.number, form) in self.store)
-        return {form: self.store.get((self.number, form)) for form in known}
+        return {form: self.store.get(self.places[form]) for form in forms if form in self.places}
 
-    def keep(self, columns: Mapping[Form, pa.Array | Floats]) -> None:
-        for form, values in columns.items():
-            if (self.number, form) not in self.store:
-                array = pa.array(values) if isinstance(values, np.ndarray) else values
-                self.store.put((self.number, form), array)
+    def keep(self, form: Form, cells: pa.Array | Vector) -> None:
+        if form not in self.places:
+            array = pa.array(cells) if isinstance(cells, np.ndarray) else cells
+            self.places[form] = self.store.put(array)

@@ -45,12 +45,10 @@ def table_in_memory(name: str, data: Any, options: ReadOptions) -> Table:
     return Table(
         Path(name),
         tuple(columns),
-        unnamed=frozenset(),
-        notes=(),
-        origin=origin,
-        options=options,
-        files=(),
-        cut=parts.__iter__,
+        origin,
+        options,
+        (),
+        parts.__iter__,
         declared_categories=frozenset(categories),
     )
 

@@ -119,12 +119,12 @@ def open_parquet(path: Path, options: ReadOptions) -> Table:
     return Table(
         path,
         _shared_columns(files),
-        unnamed,
-        notes,
         origin,
         options,
         files=tuple(paths),
-        cut=partial(_parts, files, options),
+        parts=partial(_parts, files, options),
+        unnamed=unnamed,
+        notes=notes,
         declared_categories=frozenset(categories),
     )
 

@@ -1,9 +1,7 @@
-"""Asking the user to set a `data.*` key: the error, and the flags that its hint can name."""
-
-from collections.abc import Sequence
+"""Asking the user to set a `data.*` key: the error, and the flag that its hint can name."""
 
 from regx.errors import RegxError
-from regx.phrases import flag, yaml_list, yaml_text
+from regx.phrases import flag
 
 
 class ReadingKeyNeeded(RegxError):
@@ -18,9 +16,3 @@ class ReadingKeyNeeded(RegxError):
 def set_key(key: str, value: object) -> str:
     """Return the flag that sets `data.<key>`, ready to paste into a shell."""
     return flag("set", f"data.{key}={value}")
-
-
-def add_to_key(key: str, entries: Sequence[str], entry: str) -> str:
-    """Return the flag that adds to a list. `--set` replaces lists, so it repeats the rest."""
-    plain = not entries and yaml_text(entry) == entry
-    return set_key(key, entry if plain else yaml_list([*entries, entry]))

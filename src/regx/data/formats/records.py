@@ -9,15 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from numpy.typing import NDArray
 
 from regx.data.columns.cells import PADDING
 from regx.data.formats.reading_keys import ReadingKeyNeeded
 from regx.data.formats.rows import Layout, RawRow, is_comment, ragged_row
 from regx.data.table import Origin
+from regx.engine.arrays import Index
 from regx.errors import RegxError
 
-Positions = NDArray[np.int64]
 WHITESPACE = " "  # as a delimiter, any run of spaces and tabs
 _LONGEST_CELL = 2**31 - 1
 
@@ -25,16 +24,11 @@ _LONGEST_CELL = 2**31 - 1
 class Quotes(NamedTuple):
     """The quotes that open and close cells."""
 
-    offsets: Positions  # where quoting turns on and off, in turn
+    offsets: Index  # where quoting turns on and off, in turn
     regular: bool  # whether it does so at every quote, as Arrow needs
 
 
-class Records(NamedTuple):
-    lines: Positions  # on which each record starts
-    arrays: list[pa.Array]  # a string array for each position in a row
-
-
-def line_ends(data: bytes) -> Positions:
+def line_ends(data: bytes) -> Index:
     """Return the offset just past each LF, CRLF or CR."""
     view = np.frombuffer(data, np.uint8)
     ends = view == ord("\n")
@@ -77,7 +71,7 @@ def _without_tabs(data: bytes, delimiter: str) -> bytes:
     return data.replace(b"\t", b" ") if delimiter == WHITESPACE else data
 
 
-def record_ends(ends: Positions, quote_offsets: Positions) -> Positions:
+def record_ends(ends: Index, quote_offsets: Index) -> Index:
     """Return the indices of the line ends that are outside quotes, and so end a record."""
     return np.flatnonzero(np.searchsorted(quote_offsets, ends) % 2 == 0)
 
@@ -128,9 +122,10 @@ def split_rows(text: str, delimiter: str, first_line: int) -> Iterator[RawRow]:
 
 def split_columns(
     data: bytes, delimiter: str, layout: Layout, origin: Origin, first_line: int
-) -> Records:
-    """Split whole records into columns: by Arrow if they are regular, and otherwise by Python.
+) -> tuple[Index, list[pa.Array]]:
+    """Return the line that each record starts on, and a string array for each position in a row.
 
+    Arrow splits regular records, and Python any others.
     An empty line is a record only in a table of one column, where it is that column's blank cell.
     """
     data = _without_tabs(data, delimiter)
@@ -153,10 +148,12 @@ def split_columns(
         written = ~np.isin(np.frombuffer(data, np.uint8)[offsets], list(b"\r\n"))
         starts = starts[written]
         arrays = [array.filter(written) for array in arrays]
-    return Records(first_line + starts, arrays)
+    return first_line + starts, arrays
 
 
-def _rows_to_columns(rows: Iterator[RawRow], layout: Layout, origin: Origin) -> Records:
+def _rows_to_columns(
+    rows: Iterator[RawRow], layout: Layout, origin: Origin
+) -> tuple[Index, list[pa.Array]]:
     """Gather rows into columns, skipping empty lines and comments, and refusing a ragged row."""
     width = layout.positions[-1] + 1
     lines = []
@@ -173,11 +170,11 @@ def _rows_to_columns(rows: Iterator[RawRow], layout: Layout, origin: Origin) -> 
         lines.append(line)
         records.append(cells)
     columns = ([record[position] or None for record in records] for position in range(width))
-    return Records(np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns])
+    return np.array(lines, np.int64), [pa.array(column, pa.string()) for column in columns]
 
 
 def _check_closing_quotes(
-    data: bytes, delimiter: str, quote_offsets: Positions, origin: Origin, first_line: int
+    data: bytes, delimiter: str, quote_offsets: Index, origin: Origin, first_line: int
 ) -> None:
     """Refuse a stray quote that another one closes lines later, which would swallow rows."""
     following = np.frombuffer(data, np.uint8).take(quote_offsets[1::2] + 1, mode="clip")

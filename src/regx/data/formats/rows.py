@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from regx.data.columns.cells import stripped_text, to_mask
 from regx.data.columns.dates import match_date
 from regx.data.columns.numbers import number_form
 from regx.data.formats.reading_keys import ReadingKeyNeeded
-from regx.data.table import Cells, Mask, Origin, ReadOptions
+from regx.data.table import Cells, Origin, ReadOptions
+from regx.engine.arrays import Index, Mask
 from regx.errors import RegxError
 from regx.phrases import count
 
@@ -46,6 +46,8 @@ class Layout:
     width: int  # the usual number of cells in a row
     header: tuple[str, ...]  # as written above each column; empty if there is none
     first_line: int
+    unnamed: frozenset[str]  # columns whose names nobody chose
+    notes: tuple[str, ...]  # what was assumed
 
 
 def usual_width(rows: Sequence[RawRow]) -> int:
@@ -91,11 +93,7 @@ def ragged_row(origin: Origin, line: int, cells: int, layout: Layout) -> RegxErr
 
 
 def data_rows(
-    origin: Origin,
-    layout: Layout,
-    lines: NDArray[np.int64],
-    arrays: Sequence[pa.Array],
-    options: ReadOptions,
+    origin: Origin, layout: Layout, lines: Index, arrays: Sequence[pa.Array], options: ReadOptions
 ) -> Cells:
     """Name the columns, drop blank and comment rows, and refuse strays and repeated headers."""
     for position in sorted(set(range(len(arrays))) - set(layout.positions)):

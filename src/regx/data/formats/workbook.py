@@ -22,7 +22,7 @@ from regx.data.formats.header import SAMPLE_ROWS, find_layout
 from regx.data.formats.merged_cells import SheetRow, fill_across, fill_down
 from regx.data.formats.reading_keys import set_key
 from regx.data.formats.rows import Layout, RawRow, data_rows
-from regx.data.formats.sheet_xml import SheetExtras, read_extras
+from regx.data.formats.sheet_xml import read_extras
 from regx.data.table import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError, did_you_mean
 
@@ -50,29 +50,22 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     except (RegxError, MemoryError):
         raise
     except Exception as error:  # the zip file, its XML and openpyxl each fail in their own ways
-        message = (
-            f"{path.name} cannot be read as an xlsx workbook: {str(error) or 'it ends early'}."
-        )
-        raise RegxError(
-            message, "save it again as xlsx or CSV; unpack a zip file first."
-        ) from error
+        fault = str(error) or "it ends early"
+        message = f"{path.name} cannot be read as an xlsx workbook: {fault}."
+        hint = "save it again as xlsx or CSV; unpack a zip file first."
+        raise RegxError(message, hint) from error
 
 
 class _Workbook:
     """A workbook's saved values."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
-        self._path = path
         self._stack = stack
         # Given a path, openpyxl would refuse any whose suffix it does not know.
         stream = stack.enter_context(path.open("rb"))
         book = load_workbook(stream, read_only=True, data_only=True)
         self._book = stack.enter_context(closing(book))
         self.sheets: list[str] = [sheet.title for sheet in book.worksheets]
-
-    def extras(self, name: str) -> SheetExtras:
-        with ZipFile(self._path) as archive:
-            return read_extras(archive, name)
 
     def rows(self, name: str, uncalculated: Mapping[int, list[int]]) -> Iterator[SheetRow]:
         """Yield a sheet's rows that are not blank, each without its trailing blanks."""
@@ -104,7 +97,8 @@ class _Workbook:
 def _read(path: Path, options: ReadOptions, book: _Workbook) -> Table:
     sheet = _choose_sheet(path, options.sheet, book)
     origin = Origin(f'{path.name}, sheet "{sheet}"' if options.sheet else path.name, "row")
-    merged, uncalculated = book.extras(sheet)
+    with ZipFile(path) as archive:
+        merged, uncalculated = read_extras(archive, sheet)
     rows = fill_down(book.rows(sheet, uncalculated), merged)
     if options.keep_blank_rows:
         rows = _with_blank_rows(rows)
@@ -115,7 +109,8 @@ def _read(path: Path, options: ReadOptions, book: _Workbook) -> Table:
         RawRow(row.number, [_text(row.value(position)) for position in range(width)])
         for row in head
     ]
-    layout, unnamed, notes = find_layout(sample, origin, options)
+    layout = find_layout(sample, origin, options)
+    notes = layout.notes
     if options.sheet is None and len(book.sheets) > 1:
         notes = (f'{path.name}: read sheet "{sheet}", as no other holds a table.', *notes)
 
@@ -125,7 +120,7 @@ def _read(path: Path, options: ReadOptions, book: _Workbook) -> Table:
     while batch := list(islice(filled_body, max(1, PART_CELLS // width))):
         parts.append(SheetPart(origin, options, _to_cells(batch, layout, origin, options)))
     files = (path.absolute(),)
-    return Table(path, layout.names, unnamed, notes, origin, options, files, cut=parts.__iter__)
+    return Table(path, layout.names, origin, options, files, parts.__iter__, layout.unnamed, notes)
 
 
 def _with_blank_rows(rows: Iterator[SheetRow]) -> Iterator[SheetRow]:

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from regx.data.table import Column, Floats, Text, Want
+from regx.data.table import Column, Text, Want
+from regx.engine.arrays import Vector
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
 
 # Some rows of several columns, by name. A missing number is NaN, and a date is in seconds.
-Values = dict[str, Floats | Text]
+Values = dict[str, Vector | Text]
 
 
 class TrainingTable(NamedTuple):
@@ -46,7 +47,7 @@ class Step(Entry, ABC):
         """The name of each column that it derives and, for a category, all its possible levels."""
 
     @abstractmethod
-    def apply(self, values: Mapping[str, Floats | Text]) -> Sequence[Floats | Text]:
+    def apply(self, values: Mapping[str, Vector | Text]) -> Sequence[Vector | Text]:
         """Return a column for each of `variables`, given some rows of the `sources`."""
 
 
