@@ -9,14 +9,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from regx.builtin import TARGETS, generate
-from regx.config import BUILTINS
 from regx.errors import RegxError
 
 GENERATED = [name for name in TARGETS if name not in ("diabetes", "california")]
-
-
-def test_the_config_accepts_exactly_the_sets_that_exist():
-    assert tuple(TARGETS) == BUILTINS
 
 
 @pytest.mark.parametrize(

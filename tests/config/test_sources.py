@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from regx.config import AlphaRange, ModelConfig, dump_config, load_config, select_models
+from regx.config import ModelConfig, dump_config, load_config, select_models
+from regx.config.penalties import AlphaRange
 from regx.errors import RegxError
 
 TARGET = [("data.target", "y")]

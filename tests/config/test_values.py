@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from regx.config import AlphaRange, AlphaRatio, Expected, ModelConfig, dump_config, load_config
+from regx.config import Expected, ModelConfig, dump_config, load_config
 from regx.config.fields import Section
+from regx.config.penalties import AlphaRange, AlphaRatio
 
 NAMES = [
     *["no", "010", "null", "~", "1e3", "=SUM(A1)", "<script>", "[kg]", "_id", "cost $ per $", "<<"],
@@ -170,7 +171,8 @@ def test_a_config_cannot_be_changed(load):
 
 
 def test_every_key_is_described():
-    fields = [field for model in Section.__subclasses__() for field in model.model_fields.values()]
+    sections = [*Section.__subclasses__(), AlphaRange]
+    fields = [field for model in sections for field in model.model_fields.values()]
     assert len(fields) > 60
     assert all(field.description for field in fields)
 

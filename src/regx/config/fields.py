@@ -122,8 +122,8 @@ Side = Annotated[float, Field(allow_inf_nan=True)]
 Bounds = Annotated[tuple[Side, Side], BeforeValidator(_interval)]
 
 
-class EvenRange(Section):
-    """Evenly spaced fractions."""
+class Range(Section):
+    """A grid of `count` values from `min` to `max`. As it stands, it is of fractions."""
 
     min: Fraction = Field(description="The first value.")
     max: Fraction = Field(description="The last value.")
@@ -131,19 +131,11 @@ class EvenRange(Section):
 
     @model_validator(mode="after")
     def _spans(self) -> Self:
-        check_span(self.min, self.max, self.count)
+        if self.min > self.max:
+            raise Invalid(f"min ({self.min:g}) is above max ({self.max:g}).", "swap them.")
+        if self.count == 1 and self.min < self.max:
+            raise Invalid("one value cannot reach from min to max.", "raise the count.", ("count",))
         return self
-
-    def values(self) -> tuple[float, ...]:
-        return evenly(self.min, self.max, self.count)
-
-
-def check_span(low: float, high: float, count: int) -> None:
-    """Refuse a grid that cannot run from low to high in this many values."""
-    if low > high:
-        raise Invalid(f"min ({low:g}) is above max ({high:g}).", "swap them.")
-    if count == 1 and low < high:
-        raise Invalid("one value cannot reach from min to max.", "raise the count.", ("count",))
 
 
 def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
@@ -154,7 +146,8 @@ def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
 
 def _fractions(written: Any) -> Any:
     if isinstance(written, Mapping):
-        return EvenRange.model_validate(written).values()
+        grid = Range.model_validate(written)
+        return evenly(grid.min, grid.max, grid.count)
     return listed(written)
 
 

@@ -13,8 +13,6 @@ from regx.config.overrides import apply
 from regx.config.schema import Config, folder_name
 from regx.errors import RegxError, did_you_mean
 
-BUILTINS: tuple[str, ...] = tuple(TARGETS)
-
 Source = str | Path | Mapping[str, Any] | None
 
 
@@ -76,7 +74,7 @@ def _open(source: Source) -> tuple[dict[str, Any], Origins, Path | None]:
         return from_python(source, "config"), Origins(), None
     name = "retail" if source is None else str(source)
     path = Path(name)
-    if source is None or (name in BUILTINS and not _holds_data(path)):
+    if source is None or (name in TARGETS and not _holds_data(path)):
         if name == "retail":
             return read_file(Path(__file__).with_name("retail.yaml"))[0], Origins(), None
         return {"data": {"builtin": name}}, Origins(), None
@@ -104,8 +102,8 @@ def _suggest(path: Path) -> str:
         nearby = [entry.name for entry in path.parent.iterdir()]
     except (OSError, ValueError):
         nearby = []
-    hint = did_you_mean(path.name, [*BUILTINS, *nearby] if len(path.parts) == 1 else nearby)
-    return hint or f"give a YAML config, a table, or one of {', '.join(BUILTINS)}."
+    hint = did_you_mean(path.name, [*TARGETS, *nearby] if len(path.parts) == 1 else nearby)
+    return hint or f"give a YAML config, a table, or one of {', '.join(TARGETS)}."
 
 
 def _make_path_absolute(document: dict[str, Any], origins: Origins, folder: Path) -> None:

@@ -1,7 +1,7 @@
 """The `models` section: which penalties compete, and on which grids."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import (
@@ -12,7 +12,6 @@ from pydantic import (
     TypeAdapter,
     create_model,
     field_validator,
-    model_validator,
 )
 
 from regx.config.fields import (
@@ -21,8 +20,8 @@ from regx.config.fields import (
     NonNegative,
     Pair,
     Positive,
+    Range,
     Section,
-    check_span,
     listed,
     one_of,
     pairs_listed,
@@ -37,17 +36,12 @@ from regx.engine.selection.model_spec import ModelSpec
 DEFAULT_MODELS = tuple(name for name, penalty in PENALTIES.items() if penalty.by_default)
 
 
-class AlphaRange(Section):
+class AlphaRange(Range):
     """A geometric grid between two alphas."""
 
     min: Positive = Field(description="The smallest alpha.")
     max: Positive = Field(description="The largest alpha.")
     count: int = Field(default=COUNT, ge=1, le=MAX_GRID, description="How many alphas.")
-
-    @model_validator(mode="after")
-    def _spans(self) -> Self:
-        check_span(self.min, self.max, self.count)
-        return self
 
 
 class AlphaRatio(Section):
@@ -110,15 +104,14 @@ class ModelSearch(Section):
         """Return these settings for the named model, in the engine's terms."""
         penalty = PENALTIES[name]
         options = {option.name: getattr(self, option.name) for option in penalty.options}
-        return ModelSpec(penalty, self._grid(), options)
-
-    def _grid(self) -> Sequence[float] | RelativeGrid | None:
-        alphas = self.alphas
-        if isinstance(alphas, AlphaRange):
-            return list(map(float, np.geomspace(alphas.min, alphas.max, alphas.count)))
-        if isinstance(alphas, AlphaRatio):
-            return RelativeGrid(alphas.count, alphas.ratio)
-        return alphas
+        grid: Sequence[float] | RelativeGrid | None
+        if isinstance(self.alphas, AlphaRange):
+            grid = np.geomspace(self.alphas.min, self.alphas.max, self.alphas.count).tolist()
+        elif isinstance(self.alphas, AlphaRatio):
+            grid = RelativeGrid(self.alphas.count, self.alphas.ratio)
+        else:
+            grid = self.alphas
+        return ModelSpec(penalty, grid, options)
 
 
 def _without(settings: Mapping[str, Any], *keys: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -30,6 +30,8 @@ Degrees = Annotated[
     BeforeValidator(listed),
     AfterValidator(lambda degrees: tuple(sorted(set(degrees)))),
 ]
+Value = TypeVar("Value")
+ByName = Annotated[dict[str, Value], BeforeValidator(without_empty)]
 AUTO = "auto"
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -41,7 +43,7 @@ class DataConfig(Section):
     builtin: Annotated[str, one_of(TARGETS)] | None = Field(
         default=None, description="A built-in data set."
     )
-    options: Annotated[dict[str, Any], BeforeValidator(without_empty)] = Field(
+    options: ByName[Any] = Field(
         default_factory=dict, description="The built-in set's own options, such as rows and seed."
     )
     target: str | None = Field(default=None, description="The column to predict.")
@@ -160,13 +162,13 @@ class FeaturesConfig(Section):
     max_levels: int | None = Field(
         default=None, ge=1, description="Pool all but this many of a category's commonest levels."
     )
-    groups: Annotated[dict[str, NameList], BeforeValidator(without_empty)] = Field(
+    groups: ByName[NameList] = Field(
         default_factory=dict, description="Columns that the group lasso keeps or drops together."
     )
     keep: NameList = Field(default=(), description="Columns that are never penalised.")
-    penalty_factors: Annotated[dict[str, NonNegative], BeforeValidator(without_empty)] = Field(
+    penalty_factors: ByName[NonNegative] = Field(
         default_factory=dict, description="A multiplier of the penalty for each column named."
     )
-    bounds: Annotated[dict[str, Bounds], BeforeValidator(without_empty)] = Field(
+    bounds: ByName[Bounds] = Field(
         default_factory=dict, description="[low, high] for a coefficient, in its column's units."
     )
