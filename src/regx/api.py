@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from regx.engine.pool import Pool
 from regx.model import start_prediction
 from regx.model.schema import SavedModel, read_model
-from regx.result import ResultTable, stack
+from regx.result import Rerun, ResultTable, stack
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Result:
     model: Model | None = field(default=None, repr=False)
     parts: dict[str, Result] = field(default_factory=dict, repr=False)
     outcome: Any = field(default=None, repr=False, compare=False)
-    rerun: Callable[[str], str] = field(default=str, repr=False, compare=False)
+    rerun: Rerun = field(default=str, repr=False, compare=False)
 
     def __str__(self) -> str:
         """What the command would print."""

@@ -2,9 +2,9 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,22 +26,14 @@ class Builtin:
 
     names: tuple[str, ...]
     x: NDArray[np.float64]  # rows x columns
-    target: str
     y: NDArray[np.float64]
-    truth: dict[str, float] | None  # in the columns' own units, on the family's scale
+    truth: dict[str, float] | None = None  # in the columns' own units, on the family's scale
     # The words for 0 and for 1, if the target is a class.
     classes: tuple[str, str] | None = None
     # The `data.family` that `truth` holds for.
     family: str = "gaussian"
-
-
-class _Drawn(NamedTuple):
-    """What a generator returns. `y` is boolean if the target is a class."""
-
-    names: tuple[str, ...]
-    x: NDArray[np.float64]
-    y: NDArray[Any]
-    truth: dict[str, float] | None
+    # The name of y, which `generate` fills in.
+    target: str = ""
 
 
 def generate(name: str, options: Mapping[str, Any]) -> Builtin:
@@ -55,14 +47,11 @@ def generate(name: str, options: Mapping[str, Any]) -> Builtin:
         if key not in known:
             hint = did_you_mean(key, known) or f"it takes {', '.join(known) or 'none'}."
             raise RegxError(f"data.options.{key}: {name} has no such option.", hint)
-    names, x, y, truth = draw(**{key: _parse_option(key, value) for key, value in options.items()})
-    builtin = Builtin(names, np.ascontiguousarray(x, float), target, y.astype(float), truth)
-    if y.dtype == bool:
-        return replace(builtin, classes=("no", "yes"), family="binomial")
-    return builtin
+    drawn = draw(**{key: _parse_option(key, value) for key, value in options.items()})
+    return replace(drawn, x=np.ascontiguousarray(drawn.x, float), target=target)
 
 
-def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:
+def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> Builtin:
     rng = np.random.default_rng(seed)
     visits = rng.normal(12000, 2000, rows)
     impressions = 1.9 * visits + rng.normal(0, 600, rows)
@@ -73,36 +62,28 @@ def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> _Drawn:
     y = 40 + 0.008 * visits + 2.2 * discount - 3 * dispatch_hours + rng.normal(0, noise, rows)
     names = ("visits", "impressions", "clicks", "discount", "dispatch_hours", "noise_column")
     x = np.column_stack([visits, impressions, clicks, discount, dispatch_hours, unrelated])
-    return _Drawn(names, x, y, _truth(names, [0.008, 0, 0, 2.2, -3, 0]))
+    return _linear(names, x, y, [0.008, 0, 0, 2.2, -3, 0])
 
 
-def _subscribers(rows: int = 2000, seed: int = 3) -> _Drawn:
+def _subscribers(rows: int = 2000, seed: int = 3) -> Builtin:
     rng = np.random.default_rng(seed)
-    months = rng.integers(1, 61, rows)
-    monthly_fee = rng.uniform(10, 50, rows).round(2)
-    logins = rng.poisson(rng.gamma(4, 3, rows))
-    minutes = (11 * logins + rng.normal(0, 20, rows)).clip(0).round()
-    support_calls = rng.poisson(1.2, rows)
-    annual_plan = rng.random(rows) < 0.3
-    unrelated = rng.normal(0, 1, rows)
-    names = (
-        "months",
-        "monthly_fee",
-        "logins",
-        "minutes",
-        "support_calls",
-        "annual_plan",
-        "noise_column",
-    )
-    x = np.column_stack(
-        [months, monthly_fee, logins, minutes, support_calls, annual_plan, unrelated]
-    )
+    columns: dict[str, NDArray[Any]] = {
+        "months": rng.integers(1, 61, rows),
+        "monthly_fee": rng.uniform(10, 50, rows).round(2),
+        "logins": rng.poisson(rng.gamma(4, 3, rows)),
+    }
+    columns["minutes"] = (11 * columns["logins"] + rng.normal(0, 20, rows)).clip(0).round()
+    columns["support_calls"] = rng.poisson(1.2, rows)
+    columns["annual_plan"] = rng.random(rows) < 0.3
+    columns["noise_column"] = rng.normal(0, 1, rows)
+    x = np.column_stack(list(columns.values()))
     effects = [-0.03, 0.04, -0.12, 0, 0.6, -1.2, 0]
     cancelled = rng.logistic(size=rows) < x @ effects - 1.2
-    return _Drawn(names, x, cancelled, _truth(names, effects))
+    subscribers = _linear(columns, x, cancelled, effects)
+    return replace(subscribers, classes=("no", "yes"), family="binomial")
 
 
-def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> _Drawn:
+def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> Builtin:
     units = {
         "site_visits": 5000,
         "email_clicks": 200,
@@ -119,12 +100,11 @@ def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> _Drawn:
     z = np.linalg.qr(raw - raw.mean(axis=0))[0] * np.sqrt(rows)
     effects = np.array([24.0, -17, 11, -8, 0, 0])
     y = 120 + z @ effects + rng.normal(0, noise, rows)
-    names = tuple(units)
     scales = np.array(list(units.values()))
-    return _Drawn(names, z * scales, y, _truth(names, effects / scales))
+    return _linear(units, z * scales, y, effects / scales)
 
 
-def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = False) -> _Drawn:
+def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = False) -> Builtin:
     rng = np.random.default_rng(seed)
     signal = rng.normal(0, 1, rows)
     y = 40 + 12 * signal + rng.normal(0, noise, rows)
@@ -132,7 +112,7 @@ def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = Fal
     if reverse:
         names = (names[1], names[0])
     # Only the sum is determined; the even split is the one that no column order favours.
-    return _Drawn(names, np.column_stack([signal, signal]), y, _truth(names, [6, 6]))
+    return _linear(names, np.column_stack([signal, signal]), y, [6, 6])
 
 
 def _sparse_linear(
@@ -141,7 +121,7 @@ def _sparse_linear(
     coefficients: Coefficients = (3.0, -2.0),
     seed: int = 0,
     noise: float = 0.5,
-) -> _Drawn:
+) -> Builtin:
     names = _column_names(rows, columns)
     if coefficients is not None and len(coefficients) > columns:
         raise RegxError(
@@ -154,19 +134,19 @@ def _sparse_linear(
         w = rng.standard_normal(columns)
     else:
         w = np.pad(coefficients, (0, columns - len(coefficients)))
-    return _Drawn(names, x, x @ w + rng.normal(0, noise, rows), _truth(names, w))
+    return _linear(names, x, x @ w + rng.normal(0, noise, rows), w)
 
 
-def _quadratic(rows: int = 100, seed: int = 42, noise: float = 2) -> _Drawn:
+def _quadratic(rows: int = 100, seed: int = 42, noise: float = 2) -> Builtin:
     rng = np.random.default_rng(seed)
     x = rng.uniform(-3, 3, rows)
     y = 2 * x**2 - 3 * x + 10 + rng.normal(0, noise, rows)
-    return _Drawn(("x",), x[:, None], y, {"x": -3.0, "x^2": 2.0})
+    return Builtin(("x",), x[:, None], y, {"x": -3.0, "x^2": 2.0})
 
 
 def _make_regression(
     rows: int = 200, columns: int = 20, informative: int = 5, seed: int = 42, noise: float = 10
-) -> _Drawn:
+) -> Builtin:
     names = _column_names(rows, columns)
     if informative > columns:
         raise RegxError(
@@ -179,17 +159,17 @@ def _make_regression(
         rows, columns, n_informative=informative, noise=noise, coef=True, random_state=seed
     )
     # A single coefficient comes back with no axis.
-    return _Drawn(names, x, y, _truth(names, np.atleast_1d(w)))
+    return _linear(names, x, y, np.atleast_1d(w))
 
 
-def _diabetes() -> _Drawn:
+def _diabetes() -> Builtin:
     from sklearn.datasets import load_diabetes
 
     table = load_diabetes()
-    return _Drawn(tuple(table.feature_names), table.data, table.target, None)
+    return Builtin(tuple(table.feature_names), table.data, table.target)
 
 
-def _california() -> _Drawn:
+def _california() -> Builtin:
     from sklearn.datasets import fetch_california_housing
 
     try:
@@ -200,11 +180,11 @@ def _california() -> _Drawn:
             f"the California housing data could not be downloaded: {error}",
             f"pass --data FILE, a local copy whose target column is {TARGETS['california']}.",
         ) from error
-    return _Drawn(tuple(table.feature_names), table.data, table.target, None)
+    return Builtin(tuple(table.feature_names), table.data, table.target)
 
 
 # Each set's target and generator.
-_SETS: dict[str, tuple[str, Callable[..., _Drawn]]] = {
+_SETS: dict[str, tuple[str, Callable[..., Builtin]]] = {
     "retail": ("orders", _retail),
     "retail-orthogonal": ("target", _orthogonal),
     "retail-twins": ("target", _twins),
@@ -228,8 +208,12 @@ def _column_names(rows: int, columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(columns))
 
 
-def _truth(names: tuple[str, ...], values: NDArray[np.float64] | list[float]) -> dict[str, float]:
-    return dict(zip(names, map(float, values), strict=True))
+def _linear(
+    names: Iterable[str], x: NDArray[Any], y: NDArray[Any], truth: Iterable[Any]
+) -> Builtin:
+    """A set whose target was made from the columns with these true coefficients."""
+    coefficients = dict(zip(names, map(float, truth), strict=True))
+    return Builtin(tuple(coefficients), x, y.astype(float), coefficients)
 
 
 def _list_or_random(written: Any) -> Any:

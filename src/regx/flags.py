@@ -11,11 +11,15 @@ FlagValues = Mapping[str, Any]
 class Flag(NamedTuple):
     """A flag of the command line. It sets the config's `key`, or else the command reads it."""
 
-    spelling: str
+    # As the help shows it: `--folds N|loo`. A switch has no value after its spelling.
+    usage: str
     key: str | None
-    kind: Any
-    metavar: str | None
     help: str
+    kind: Any = str
+
+    @property
+    def spelling(self) -> str:
+        return self.usage.split()[0]
 
     @property
     def name(self) -> str:
@@ -23,69 +27,56 @@ class Flag(NamedTuple):
         return self.spelling.split("/")[0].lstrip("-").replace("-", "_")
 
 
+def _column_list(key: str, purpose: str) -> Flag:
+    """The flag for a key of the `data` section that lists columns."""
+    return Flag(f"--{key} COLUMN", f"data.{key}", f"{purpose} Repeatable, or a,b.", list[str])
+
+
 SET = Flag(
-    "--set", None, list[str], "KEY=VALUE", "Set any config key, such as cv.rule=1se. Repeatable."
+    "--set KEY=VALUE", None, "Set any config key, such as cv.rule=1se. Repeatable.", list[str]
 )
-DATA = Flag(
-    "--data", "data.path", str, "FILE", "A local table to use in place of the config's data."
-)
-JOBS = Flag("--jobs", None, int, "N", "Threads; all cores by default. Results do not depend on it.")
-JSON = Flag("--json", None, bool, None, "Print the summary as JSON, and nothing else.")
-SCHEDULER = Flag("--scheduler", None, str, "ADDRESS", "Run on the Dask cluster at this address.")
-EXPLAIN = Flag("--explain", None, bool, None, "Add the terms that move each prediction most.")
-TIMES = Flag("--times", None, list[str], "T", "Add the chance of surviving to these times: a,b.")
+DATA = Flag("--data FILE", "data.path", "A local table to use in place of the config's data.")
+JOBS = Flag("--jobs N", None, "Threads; all cores by default. Results do not depend on it.", int)
+JSON = Flag("--json", None, "Print the summary as JSON, and nothing else.", bool)
+SCHEDULER = Flag("--scheduler ADDRESS", None, "Run on the Dask cluster at this address.")
+EXPLAIN = Flag("--explain", None, "Add the terms that move each prediction most.", bool)
+TIMES = Flag("--times T", None, "Add the chance of surviving to these times: a,b.", list[str])
 TABLE = (
-    Flag("--target", "data.target", str, "COLUMN", "The column to predict."),
+    Flag("--target COLUMN", "data.target", "The column to predict."),
     Flag(
-        "--family",
+        "--family NAME",
         "data.family",
-        str,
-        "NAME",
         "gaussian, binomial, multinomial, poisson, gamma, tweedie or cox; told by default.",
     ),
-    Flag("--event", "data.event", str, "COLUMN", "For a time: 1 if it ended in the event, or 0."),
-    Flag("--exposure", "data.exposure", str, "COLUMN", "The time or size behind a count or cost."),
-    Flag("--drop", "data.drop", list[str], "COLUMN", "Leave a column out. Repeatable, or a,b."),
-    Flag(
-        "--categorical",
-        "data.categorical",
-        list[str],
-        "COLUMN",
-        "Treat numbers as codes. Repeatable, or a,b.",
-    ),
-    Flag(
-        "--numeric",
-        "data.numeric",
-        list[str],
-        "COLUMN",
-        "Keep a column as a number feature. Repeatable, or a,b.",
-    ),
-    Flag("--weights", "data.weights", str, "COLUMN", "The column of row weights."),
-    Flag("--group", "cv.group", str, "COLUMN", "Keep rows with the same value together."),
-    Flag("--time", "cv.time", str, "COLUMN", "Validate forward along this column."),
+    Flag("--event COLUMN", "data.event", "For a time: 1 if it ended in the event, or 0."),
+    Flag("--exposure COLUMN", "data.exposure", "The time or size behind a count or cost."),
+    _column_list("drop", "Leave a column out."),
+    _column_list("categorical", "Treat numbers as codes."),
+    _column_list("numeric", "Keep a column as a number feature."),
+    Flag("--weights COLUMN", "data.weights", "The column of row weights."),
+    Flag("--group COLUMN", "cv.group", "Keep rows with the same value together."),
+    Flag("--time COLUMN", "cv.time", "Validate forward along this column."),
 )
 EXPERIMENT = (
     *TABLE,
     Flag(
-        "--model",
+        "--model NAME",
         None,
-        list[str],
-        "NAME",
         "A model to fit, such as lasso; a name that is not one lists them all. Repeatable.",
+        list[str],
     ),
-    Flag("--l1-ratio", None, list[float], "R", "An elastic net mix, from 0 to 1. Repeatable."),
-    Flag("--folds", "cv.folds", str, "N|loo", "The number of folds, or loo."),
-    Flag("--seed", "cv.seed", int, "N", "The seed of the folds and of any resamples."),
+    Flag("--l1-ratio R", None, "An elastic net mix, from 0 to 1. Repeatable.", list[float]),
+    Flag("--folds N|loo", "cv.folds", "The number of folds, or loo."),
+    Flag("--seed N", "cv.seed", "The seed of the folds and of any resamples.", int),
     Flag(
         "--strict-pipeline/--no-strict-pipeline",
         "cv.strict_pipeline",
-        bool,
-        None,
         "Learn preparation inside each fold (the default), or leak it.",
+        bool,
     ),
     SET,
     DATA,
-    Flag("--out", None, Path, "DIR", "Where to write; outputs/NAME by default."),
+    Flag("--out DIR", None, "Where to write; outputs/NAME by default.", Path),
     JSON,
     JOBS,
     SCHEDULER,
@@ -93,46 +84,40 @@ EXPERIMENT = (
 # The flags that only one experiment takes.
 BY_COMMAND = {
     "paths": (
-        Flag("--sweep", "paths.sweep_alpha", float, "ALPHA", "Also sweep l1_ratio at this alpha."),
+        Flag("--sweep ALPHA", "paths.sweep_alpha", "Also sweep l1_ratio at this alpha.", float),
         Flag(
             "--test-scores",
             "paths.test_scores",
-            bool,
-            None,
             "Score the held-out rows at every alpha, which spends them.",
+            bool,
         ),
         Flag(
-            "--geometry",
+            "--geometry A B",
             "paths.geometry",
-            tuple[str, str],
-            "A B",
             "Draw two features' loss contours on the penalties.",
+            tuple[str, str],
         ),
     ),
     "cv": (
         Flag(
             "--cross-check",
             "cv.cross_check",
-            bool,
-            None,
             "Refit with scikit-learn, and show the difference.",
+            bool,
         ),
-        Flag("--refit", "cv.refit", bool, None, "Save a model that is refitted on all rows."),
+        Flag("--refit", "cv.refit", "Save a model that is refitted on all rows.", bool),
     ),
     "duplicates": (
         Flag(
-            "--inject",
+            "--inject COLUMN",
             "duplicates.inject",
-            str,
-            "COLUMN",
             "Add a copy of a column, and compare before and after.",
         ),
         Flag(
-            "--noise",
+            "--noise SD",
             "duplicates.noise",
-            float,
-            "SD",
             "Noise for that copy, in deviations of the column.",
+            float,
         ),
     ),
 }

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -10,65 +10,51 @@ from regx import flags
 from regx.config import parse_setting
 from regx.config.document import from_python
 from regx.flags import Flag, FlagValues
+from regx.result import Rerun
 
 _BY_SPELLING = {spelling: flag for flag in flags.ALL for spelling in flag.spelling.split("/")}
 
 
-@dataclass(frozen=True)
-class ShellCommand:
-    """A run from the command line. Called with a fix, it returns the command that applies it."""
-
-    command: str
-    source: str | None
-    flag_values: FlagValues
-
-    def __call__(self, fix: str) -> str:
-        replaced = {_key_set_by(flag, value) for flag, value in _parse_flags(fix)}
-        words = ["regx", self.command]
-        if self.source:
-            words.append(self.source)
-        for flag in flags.ALL:
-            passed = self.flag_values.get(flag.name)
-            if passed is None or flag in (flags.JSON, flags.JOBS):
-                continue
-            for value in passed if isinstance(passed, list) else [passed]:
-                if _key_set_by(flag, value) not in replaced:
-                    words += _shell_words(flag, value)
-        return f"{shlex.join(words)} {fix}"
+def shell_command(command: str, source: str | None, flag_values: FlagValues, fix: str) -> str:
+    """Write the command line of a run, with the flags in `fix` in place of those they replace."""
+    replaced = {_key_set_by(flag, value) for flag, value in _parse_flags(fix)}
+    words = ["regx", command, source] if source else ["regx", command]
+    for flag in flags.ALL:
+        passed = flag_values.get(flag.name)
+        if passed is None or flag in (flags.JSON, flags.JOBS):
+            continue
+        for value in passed if isinstance(passed, list) else [passed]:
+            if _key_set_by(flag, value) not in replaced:
+                words += _shell_words(flag, value)
+    return f"{shlex.join(words)} {fix}"
 
 
-@dataclass(frozen=True)
-class PythonCall:
-    """A run from Python. Called with a fix, it returns the call of `regx.run` that applies it."""
+def python_rerun(command: str, source: Any, settings: Sequence[tuple[str, Any]]) -> Rerun:
+    """Return the function that writes this call of `regx.run` again, with a fix applied.
 
-    command: str
-    source_code: str
-    settings: Mapping[str, Any]
+    A frame or a mapping is not kept, but written as the word `frame` or `config`.
+    """
+    if source is None:
+        source_code = "None"
+    elif isinstance(source, str | PathLike):
+        source_code = repr(str(source))
+    else:
+        source_code = "config" if isinstance(source, Mapping) else "frame"
+    plain_settings = {key: from_python(value, key) for key, value in settings}
+    return partial(_python_call, command, source_code, plain_settings)
 
-    @staticmethod
-    def of(command: str, source: Any, settings: Sequence[tuple[str, Any]]) -> "PythonCall":
-        """Record a call. A frame or a mapping is written as the word `frame` or `config`."""
-        if source is None:
-            source_code = "None"
-        elif isinstance(source, str | PathLike):
-            source_code = repr(str(source))
+
+def _python_call(command: str, source_code: str, settings: dict[str, Any], fix: str) -> str:
+    changed: dict[str, Any] = {}
+    for flag, value in _parse_flags(fix):
+        key = _key_set_by(flag, value)
+        if flag == flags.SET:
+            changed.update([parse_setting(value)])
+        elif flag.kind == list[str]:
+            changed.setdefault(key, []).append(value)
         else:
-            source_code = "config" if isinstance(source, Mapping) else "frame"
-        plain_settings = {key: from_python(value, key) for key, value in settings}
-        return PythonCall(command, source_code, plain_settings)
-
-    def __call__(self, fix: str) -> str:
-        changed: dict[str, Any] = {}
-        for flag, value in _parse_flags(fix):
-            key = _key_set_by(flag, value)
-            if flag == flags.SET:
-                changed.update([parse_setting(value)])
-            elif flag.kind == list[str]:
-                changed.setdefault(key, []).append(value)
-            else:
-                changed[key] = value
-        settings = dict(self.settings) | changed
-        return f"regx.run({self.command!r}, {self.source_code}, {settings!r})"
+            changed[key] = value
+    return f"regx.run({command!r}, {source_code}, {settings | changed!r})"
 
 
 def _parse_flags(fix: str) -> Iterator[tuple[Flag, Any]]:

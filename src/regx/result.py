@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 # Columns of equal length, by name. Text columns have dtype object; an absent number is NaN.
 ResultTable = dict[str, NDArray[Any]]
+
+# From a finding's `fix`, writes the command or the call that repeats the run with it applied.
+Rerun = Callable[[str], str]
 
 Severity = Literal["serious", "caution", "note"]
 SEVERITIES: tuple[Severity, ...] = ("serious", "caution", "note")
@@ -41,6 +44,15 @@ class Comparison:
     expected: str
     actual: str
     passed: bool
+
+
+@dataclass(frozen=True)
+class Verified:
+    """A config's name, with its checks or with the message of the error that stopped it."""
+
+    config: str
+    error: str | None
+    checks: list[Comparison]
 
 
 def table(**columns: Any) -> ResultTable:

@@ -26,7 +26,7 @@ from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
 from regx.outcome import Outcome
 from regx.output.folder import publish
-from regx.rerun import PythonCall
+from regx.rerun import python_rerun
 from regx.result import json_text
 
 DEFAULT_JOBS = 16
@@ -65,7 +65,7 @@ def run(
     config = load_config(source, overrides) if frame is None else config_for_frame(overrides)
     with workers(jobs, scheduler) as pool:
         (result,) = run_all([command], config, pool, None if out is None else Path(out), frame)
-    result = replace(result, rerun=PythonCall.of(command, source, overrides))
+    result = replace(result, rerun=python_rerun(command, source, overrides))
     if out is not None:
         publish(Path(out), files_of(result, Path(out)))
     return result

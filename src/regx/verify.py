@@ -1,7 +1,6 @@
 """Checking a config's `expect:` block against what its experiments give."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -26,69 +25,69 @@ def verify(config: Config, pool: Pool) -> list[Comparison]:
     checks = []
     for command, result in zip(commands, run_all(commands, config, pool), strict=True):
         for key, expected in config.expect[command].items():
-            actual = _Lookup(result, config.where(f"expect.{command}.{key}")).find(key)
+            try:
+                actual = _look_up(result, key)
+            except RegxError as error:
+                place = config.where(f"expect.{command}.{key}")
+                raise RegxError(f"{place}: {error.message}", error.hint) from None
             if isinstance(actual, dict):
                 actual = list(actual.values())
             checks.append(_compare(f"{command}.{key}", expected, actual))
     return checks
 
 
-@dataclass(frozen=True)
-class _Lookup:
-    """Finds the value that a key names in a result. Errors name the key's place, `where`."""
+def _look_up(result: Result, key: str) -> Any:
+    """The value at a dotted path into the summary, or at `table[column=value, ...].column`."""
+    if (selection := _SELECTION.fullmatch(key)) is None:
+        return _follow(result.summary, key)
+    name, conditions, column = selection.groups()
+    rows = records(_entry(result.tables, name, "table"))
+    for condition in re.split(r",(?=\s*\w+\s*!?=)", conditions) if conditions else []:
+        rows = _filter(rows, condition)
+    if not rows:
+        raise RegxError(f"no row of {name} matches.")
+    if column == "count":
+        return len(rows)
+    values = [_entry(row, column, "column") for row in rows]
+    return values[0] if len(values) == 1 else values
 
-    result: Result
-    where: str
 
-    def find(self, key: str) -> Any:
-        """The value at a dotted path into the summary, or at `table[column=value, ...].column`."""
-        if (selection := _SELECTION.fullmatch(key)) is None:
-            return self._follow(self.result.summary, key)
-        name, conditions, column = selection.groups()
-        rows = records(self._entry(self.result.tables, name, "table"))
-        for condition in re.split(r",(?=\s*\w+\s*!?=)", conditions) if conditions else []:
-            rows = self._filter(rows, condition)
-        if not rows:
-            raise RegxError(f"{self.where}: no row of {name} matches.")
-        if column == "count":
-            return len(rows)
-        values = [self._entry(row, column, "column") for row in rows]
-        return values[0] if len(values) == 1 else values
+def _follow(node: Any, path: str) -> Any:
+    """The value at this path under a node. A list has its positions, and `count`, as keys."""
+    if isinstance(node, list):
+        node = {str(k): node[k] for k in range(-len(node), len(node))} | {"count": len(node)}
+    if not isinstance(node, dict):
+        raise RegxError(f'there is a single value where "{path}" should be.')
+    if path in node:
+        return node[path]
+    # A feature's name may have dots of its own.
+    heads = (path[: dot.start()] for dot in re.finditer(r"\.", path))
+    head = next((head for head in heads if head in node), path.partition(".")[0])
+    return _follow(_entry(node, head, "key"), path[len(head) + 1 :])
 
-    def _follow(self, node: Any, path: str) -> Any:
-        """The value at this path under a node. A list has its positions, and `count`, as keys."""
-        if isinstance(node, list):
-            node = {str(k): node[k] for k in range(-len(node), len(node))} | {"count": len(node)}
-        if not isinstance(node, dict):
-            raise RegxError(f'{self.where}: there is a single value where "{path}" should be.')
-        if path in node:
-            return node[path]
-        # A feature's name may have dots of its own.
-        heads = (path[: dot.start()] for dot in re.finditer(r"\.", path))
-        head = next((head for head in heads if head in node), path.partition(".")[0])
-        return self._follow(self._entry(node, head, "key"), path[len(head) + 1 :])
 
-    def _filter(self, rows: list[dict[str, Any]], condition: str) -> list[dict[str, Any]]:
-        """The rows that meet `column=value` or `column!=value`."""
-        if (parsed := _CONDITION.fullmatch(condition)) is None:
-            raise RegxError(f'{self.where}: "{condition}" is not column=value or column!=value.')
-        column, operator, text = parsed.groups()
-        values = [self._entry(row, column, "column") for row in rows]
-        # `alpha=1` means 1 if the grid has it, and only otherwise whatever rounds to 1.
-        matches = [
-            _matches(text, value, 1e-9 * abs(value) if isinstance(value, float) else 0)
-            for value in values
-        ]
-        if not any(matches) and operator == "=":
-            matches = [_matches(text, value, tolerance=None) for value in values]
-        return [row for row, same in zip(rows, matches, strict=True) if same == (operator == "=")]
+def _filter(rows: list[dict[str, Any]], condition: str) -> list[dict[str, Any]]:
+    """The rows that meet `column=value` or `column!=value`."""
+    if (parsed := _CONDITION.fullmatch(condition)) is None:
+        raise RegxError(f'"{condition}" is not column=value or column!=value.')
+    column, operator, text = parsed.groups()
+    values = [_entry(row, column, "column") for row in rows]
+    # `alpha=1` means 1 if the grid has it, and only otherwise whatever rounds to 1.
+    matches = [
+        _matches(text, value, 1e-9 * abs(value) if isinstance(value, float) else 0)
+        for value in values
+    ]
+    if not any(matches) and operator == "=":
+        matches = [_matches(text, value, tolerance=None) for value in values]
+    return [row for row, same in zip(rows, matches, strict=True) if same == (operator == "=")]
 
-    def _entry(self, entries: dict[str, Any], name: str, noun: str) -> Any:
-        """The entry of this name, or an error that calls it a `noun` and suggests another."""
-        if name not in entries:
-            hint = did_you_mean(name, entries) or f"there is {listing(list(entries), 15)}."
-            raise RegxError(f'{self.where}: the result has no {noun} "{name}".', hint)
-        return entries[name]
+
+def _entry(entries: dict[str, Any], name: str, noun: str) -> Any:
+    """The entry of this name, or an error that calls it a `noun` and suggests another."""
+    if name not in entries:
+        hint = did_you_mean(name, entries) or f"there is {listing(list(entries), 15)}."
+        raise RegxError(f'the result has no {noun} "{name}".', hint)
+    return entries[name]
 
 
 def _compare(key: str, expected: Expected, actual: Any) -> Comparison:

@@ -17,7 +17,7 @@ from regx.output.charts.canvas import ZOOM
 from regx.output.charts.chart import UNIT, Chart, Panel, Ramp, Row
 from regx.output.charts.colours import BLUE, ORANGE, PALETTE
 from regx.output.charts.layout import PLAIN, Layout
-from regx.output.charts.marks import band, bar, curve, dots, interval, line, rectangles
+from regx.output.charts.marks import band, bar, curve, dots, interval, line
 from regx.output.charts.png import png
 from regx.output.figures import charts_of
 from regx.output.figures.common import log_label
@@ -81,10 +81,9 @@ def test_a_gap_breaks_a_line_and_a_straight_stretch_keeps_only_its_ends():
 def test_a_heat_map_takes_its_colours_from_its_key_in_both_renderers():
     ramp = Ramp("viridis", Scale(Axis("effect"), -1, 1))
     x = np.arange(3)
-    colours = ramp.by_colour(np.array([-1.0, np.nan, 5.0]))
-    marks = [rectangles(x[cells], x[cells] + 1, 0, 1, colour) for colour, cells in colours.items()]
+    marks = ramp.heat_map(np.array([-1.0, np.nan, 5.0]), x, x + 1, np.full(3, 0.5))
     lowest, *_, highest = ramp.colours()
-    assert list(colours) == [lowest, highest]
+    assert [mark.colour for mark in marks] == [lowest, highest]
     panel = Panel(Axis(ends=(0, 3)), Axis(ends=(0, 1)), marks, ramp=ramp, is_square=True)
     chart = Chart("", [panel])
     frame = Layout(chart).cells[0].frame

@@ -2,11 +2,11 @@
 
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
@@ -24,15 +24,12 @@ from regx.output.junit import junit_xml
 from regx.output.table_file import writer_for
 from regx.output.views.findings import fix_label
 from regx.phrases import count, printable
-from regx.rerun import ShellCommand
-from regx.result import Comparison, json_text
+from regx.rerun import shell_command
+from regx.result import Comparison, Verified, json_text
 from regx.runner import EXPERIMENTS, files_of, run_all, workers
 from regx.verify import verify
 
 _REPORT_ENTRIES = (*(name for name in EXPERIMENTS if name != "check"), "report.html", "report.md")
-
-# A config's name, with its checks or with the message of the error that stopped it.
-_Verified = tuple[str, list[Comparison] | str]
 
 
 def experiment(command: str, source: str | None, flags: FlagValues) -> None:
@@ -46,7 +43,7 @@ def experiment(command: str, source: str | None, flags: FlagValues) -> None:
     def run_and_draw(bars: ProgressBars) -> tuple[Result, dict[str, bytes]]:
         with workers(flags["jobs"], flags["scheduler"], bars) as pool:
             (result,) = run_all([command], config, pool, out)
-        result = replace(result, rerun=ShellCommand(command, source, flags))
+        result = replace(result, rerun=partial(shell_command, command, source, flags))
         with bars.task("Drawing", total=1):
             return result, files_of(result, out)
 
@@ -69,47 +66,30 @@ def verify_configs(sources: Sequence[str], junit: Path | None, flags: FlagValues
         with workers(flags["jobs"], progress=bars) as pool:
             return verify(load_config(source, settings_from(flags)), pool)
 
-    verified: list[_Verified] = []
-    passed = failed = unchecked = error_code = 0
+    verified: list[Verified] = []
+    error_code = 0
     for source in sources:
         try:
             checks = run_with_progress(partial(check_config, source))
         except RegxError as error:
-            verified.append((source, error.message))
-            unchecked += 1
-            error_code = report_error(_naming_config(error, source))
+            verified.append(Verified(source, error.message, []))
+            prefix = "" if Path(source).name in error.message else f"{source}: "
+            error_code = report_error(RegxError(prefix + error.message, error.hint))
             continue
-        verified.append((source, checks))
-        passed += sum(check.passed for check in checks)
-        failed += sum(not check.passed for check in checks)
+        verified.append(Verified(source, None, checks))
         if not flags["json"]:
             terminal.show_checks(_stdout(), source, checks)
 
-    if flags["json"]:
-        configs = [_config_summary(source, checks) for source, checks in verified]
-        sys.stdout.write(json_text({"passed": not (failed or unchecked), "configs": configs}))
-    elif unchecked:
-        print(
-            f"{passed} passed, {failed} failed, {count(unchecked, 'config')} could not be checked"
-        )
-    else:
-        print(f"{passed} passed, {failed} failed")
+    verdicts = Counter(check.passed for config in verified for check in config.checks)
+    exit_code = error_code or int(verdicts[False] > 0)
+    tally = f"{verdicts[True]} passed, {verdicts[False]} failed"
+    if unchecked := sum(config.error is not None for config in verified):
+        tally += f", {count(unchecked, 'config')} could not be checked"
+    summary = {"passed": exit_code == 0, "configs": list(map(asdict, verified))}
+    sys.stdout.write(json_text(summary) if flags["json"] else f"{tally}\n")
     if junit is not None:
         write_new(junit, [junit_xml(verified)])
-    return error_code or int(failed > 0)
-
-
-def _naming_config(error: RegxError, source: str) -> RegxError:
-    """Return the error with the config's name in front, unless it names the config already."""
-    if Path(source).name in error.message:
-        return error
-    return RegxError(f"{source}: {error.message}", error.hint)
-
-
-def _config_summary(source: str, checks_or_error: list[Comparison] | str) -> dict[str, Any]:
-    if isinstance(checks_or_error, str):
-        return {"config": source, "error": checks_or_error, "checks": []}
-    return {"config": source, "error": None, "checks": list(map(asdict, checks_or_error))}
+    return exit_code
 
 
 def init(table: Path, output: Path | None, flags: FlagValues) -> None:

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any
@@ -11,7 +13,6 @@ import typer
 from regx import flags
 from regx._version import __version__
 from regx.cli.console import load_engine
-from regx.cli.signature import with_flags
 
 app = typer.Typer(
     add_completion=False,
@@ -51,11 +52,35 @@ def _regx(
     """
 
 
-def _add_experiment(name: str, description: str) -> None:
-    """Register the command that runs one experiment."""
+def _command(*options: flags.Flag, **settings: Any) -> Callable[[Any], Any]:
+    """Register a command whose `**values` are these flags. An absent flag arrives as None.
 
-    @app.command(name, help=description)
-    @with_flags(*flags.BY_COMMAND.get(name, ()), *flags.EXPERIMENT)
+    Typer reads a command's options from its signature, so this writes the signature.
+    """
+
+    def register(command: Any) -> Any:
+        parameters = list(signature(command).parameters.values())
+        parameters[-1:] = map(_parameter_for, options)
+        command.__signature__ = Signature(parameters)
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return app.command(**settings)(command)
+
+    return register
+
+
+def _parameter_for(flag: flags.Flag) -> Parameter:
+    metavar = flag.usage.partition(" ")[2] or None
+    option = typer.Option(flag.spelling, metavar=metavar, help=flag.help, show_default=False)
+    annotation = Annotated[flag.kind | None, option]  # type: ignore[name-defined]
+    return Parameter(flag.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _output_option(description: str) -> Any:
+    return typer.Option("--output", "-o", metavar="FILE", help=description)
+
+
+def _add_experiment(name: str, description: str) -> None:
+    @_command(*flags.BY_COMMAND.get(name, ()), *flags.EXPERIMENT, name=name, help=description)
     def command(
         source: Annotated[str | None, typer.Argument(help=_SOURCE)] = None, **values: Any
     ) -> None:
@@ -66,8 +91,7 @@ for _name, _description in EXPERIMENTS.items():
     _add_experiment(_name, _description)
 
 
-@app.command()
-@with_flags(flags.SET, flags.DATA, flags.JOBS, flags.JSON)
+@_command(flags.SET, flags.DATA, flags.JOBS, flags.JSON)
 def verify(
     configs: Annotated[list[str], typer.Argument(help="YAML configs with an expect: block.")],
     junit: Annotated[
@@ -79,15 +103,11 @@ def verify(
     raise typer.Exit(_load_actions().verify_configs(configs, junit, values))
 
 
-@app.command()
-@with_flags(*flags.TABLE, flags.SET, flags.JOBS)
+@_command(*flags.TABLE, flags.SET, flags.JOBS)
 def init(
     table: Annotated[Path, typer.Argument(help="A CSV, xlsx or Parquet table.")],
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The config to write; NAME.yaml by default."
-        ),
+        Path | None, _output_option("The config to write; NAME.yaml by default.")
     ] = None,
     **values: Any,
 ) -> None:
@@ -95,24 +115,14 @@ def init(
     _load_actions().init(table, output, values)
 
 
-@app.command()
-@with_flags(
-    flags.SET._replace(help="Set a reading key, such as data.decimal=,"),
-    flags.JOBS,
-    flags.JSON,
-    flags.SCHEDULER,
-    flags.EXPLAIN,
-    flags.TIMES,
-)
+_SET_READING_KEY = flags.SET._replace(help="Set a reading key, such as data.decimal=,")
+
+
+@_command(_SET_READING_KEY, flags.JOBS, flags.JSON, flags.SCHEDULER, flags.EXPLAIN, flags.TIMES)
 def predict(
     model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],
     table: Annotated[Path, typer.Argument(help="The rows to score.")],
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="The CSV, xlsx or Parquet file to write."
-        ),
-    ],
+    output: Annotated[Path, _output_option("The CSV, xlsx or Parquet file to write.")],
     **values: Any,
 ) -> None:
     """Score new rows with a saved model."""

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regx.outcome import Outcome
 from regx.output.charts.png import png
-from regx.output.csv import csv_bytes
 from regx.output.figures import charts_of
 from regx.output.markdown import markdown_page
+from regx.output.table_file import csv_bytes
+from regx.result import Rerun
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
@@ -28,7 +28,7 @@ def tables_and_charts(outcome: Outcome) -> dict[str, bytes]:
     return tables | {f"{name}.png": image for name, image in draw(outcome).items()}
 
 
-def report_pages(report: ReportOutcome, rerun: Callable[[str], str], out: Path) -> dict[str, bytes]:
+def report_pages(report: ReportOutcome, rerun: Rerun, out: Path) -> dict[str, bytes]:
     """report.html and report.md, as they are written in the folder `out`."""
     # Imported here, since no other command needs the templates.
     from regx.output.page.report import report_page

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from regx.output.views.findings import finding_lists, fix_label, weight
 from regx.phrases import printable
+from regx.result import Rerun
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 MOST_FINDINGS = 15
 
 
-def markdown_page(report: ReportOutcome, rerun: Callable[[str], str], command: str) -> str:
-    """report.md. `rerun` writes a finding's command, and `command` reproduces the report."""
+def markdown_page(report: ReportOutcome, rerun: Rerun, command: str) -> str:
+    """The text of report.md. `command` reproduces the report."""
     overview = report.overview
     lines = [f"# {_escaped(overview.name)}: predicting {_escaped(overview.modelled.predicted)}"]
     for heading, sentences in report.answer.paragraphs().items():

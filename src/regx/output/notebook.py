@@ -15,17 +15,17 @@ from regx.output.files import draw
 from regx.output.page.blocks import Block, Picture
 from regx.output.page.html import render
 from regx.output.page.report import finding_cards, report_page
-from regx.output.views.base import View
-from regx.output.views.predict import scored_rows_view
-from regx.output.views.screens import SCREENS, Screen, heading, prediction_screen
-from regx.result import ResultTable
+from regx.output.views.base import Screen, View
+from regx.output.views.predict import prediction_screen, scored_rows_view
+from regx.output.views.screens import SCREENS, heading
+from regx.result import Rerun, ResultTable
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
     from regx.model.prediction import PredictOutcome
 
 
-def experiment_text(outcome: Outcome, rerun: Callable[[str], str]) -> str:
+def experiment_text(outcome: Outcome, rerun: Rerun) -> str:
     return _printed(lambda console: terminal.show(console, outcome, rerun))
 
 
@@ -34,7 +34,7 @@ def prediction_text(outcome: PredictOutcome, predictions: ResultTable) -> str:
     return _printed(lambda console: terminal.show_prediction(console, outcome, first_rows))
 
 
-def experiment_html(outcome: Outcome, rerun: Callable[[str], str]) -> str:
+def experiment_html(outcome: Outcome, rerun: Rerun) -> str:
     """A report's page or, for any other experiment, what the command prints and its charts."""
     if outcome.command == "report":
         return report_page(cast("ReportOutcome", outcome), rerun, None, "report_in_notebook.html")

@@ -1,5 +1,6 @@
-"""A table that comes a part at a time, written in the format that its file's name asks for."""
+"""Tables as CSV, xlsx or Parquet, written a part at a time. No cell can act as a formula."""
 
+import io
 import re
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
@@ -7,10 +8,11 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet as pq
 
 from regx.errors import RegxError
-from regx.output.csv import csv_bytes
 from regx.result import ResultTable
 
 Writer = Callable[[BinaryIO, Iterable[ResultTable]], None]
@@ -25,6 +27,8 @@ _OTHER_FORMATS = frozenset(
     | {".pkl", ".pickle", ".rds", ".rdata", ".dta", ".sav", ".sas7bdat", ".mat"}
     | {".db", ".sqlite", ".duckdb", ".gz", ".bz2", ".xz", ".zst", ".zip"}
 )
+_FORMULA = r"^([\t\r]|[\s\p{Z}]*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
 # What XML cannot hold is written as _xHHHH_, and so is an underscore that would start such a code.
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -46,9 +50,29 @@ def writer_for(path: Path, rows: int) -> Writer:
     return writers.get(extension, _write_csv)
 
 
+def csv_bytes(table: ResultTable) -> bytes:
+    file = io.BytesIO()
+    _write_csv(file, [table])
+    return file.getvalue()
+
+
 def _write_csv(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
-    for index, part in enumerate(parts):
-        file.write(csv_bytes(part, header=index == 0))
+    for index, part in enumerate(map(_as_arrow, parts)):
+        names = _inert(pa.array(part.column_names, pa.string())).to_pylist()
+        inert = pa.table([_inert(column.combine_chunks()) for column in part.columns], names=names)
+        pyarrow.csv.write_csv(inert, file, pyarrow.csv.WriteOptions(include_header=index == 0))
+
+
+def _inert(cells: pa.Array) -> pa.Array:
+    """The cells, with an apostrophe before any text that a spreadsheet would take for a formula."""
+    if cells.type != pa.string():
+        return cells
+    encoded = cells.dictionary_encode()
+    texts = encoded.dictionary
+    formula = pc.match_substring_regex(texts, _FORMULA)
+    formula = pc.and_not(formula, pc.match_substring_regex(texts, _NUMBER))
+    quoted = pc.if_else(formula, pc.binary_join_element_wise("'", texts, ""), texts)
+    return quoted.take(encoded.indices)
 
 
 def _write_parquet(file: BinaryIO, parts: Iterable[ResultTable]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -11,11 +11,12 @@ from rich.table import Table
 from rich.text import Text
 
 from regx.outcome import Outcome
-from regx.output.views.base import View
+from regx.output.views.base import Screen, View
 from regx.output.views.findings import finding_lists, fix_label, weight
-from regx.output.views.screens import SCREENS, Screen, heading, prediction_screen
+from regx.output.views.predict import prediction_screen
+from regx.output.views.screens import SCREENS, heading
 from regx.phrases import printable
-from regx.result import Comparison, Finding
+from regx.result import Comparison, Finding, Rerun
 
 if TYPE_CHECKING:
     from regx.model.prediction import PredictOutcome
@@ -24,10 +25,11 @@ if TYPE_CHECKING:
 _COLOURS = {"serious": "bold red", "caution": "yellow", "note": "dim"}
 
 
-def show(console: Console, outcome: Outcome, rerun: Callable[[str], str]) -> None:
-    """Print an experiment's results. `rerun` writes the command that applies a finding's fix."""
-    body = _render(SCREENS[outcome.command](outcome))
-    _print(console, [_text(heading(outcome), "bold"), *body])
+def show(console: Console, outcome: Outcome, rerun: Rerun) -> None:
+    """Print an experiment's results."""
+    console.print(_text(heading(outcome), "bold"))
+    for block in _render(SCREENS[outcome.command](outcome)):
+        console.print(Group("", block))
     _show_findings(console, outcome.overview.findings, rerun)
     if outcome.command not in ("check", "report"):
         certificate = f"All fits certified: KKT violation {outcome.overview.max_kkt:.1e} at most."
@@ -36,7 +38,10 @@ def show(console: Console, outcome: Outcome, rerun: Callable[[str], str]) -> Non
 
 def show_prediction(console: Console, outcome: PredictOutcome, *rows: View) -> None:
     """Print the summary of `regx predict`, and any table of the rows that it scored."""
-    _print(console, list(_render([*prediction_screen(outcome), *rows])))
+    sentences, *tables = _render([*prediction_screen(outcome), *rows])
+    console.print(sentences)
+    for table in tables:
+        console.print(Group("", table))
     _show_findings(console, outcome.findings, rerun=str)
 
 
@@ -73,7 +78,7 @@ def _table(view: View) -> RenderableType:
     return Group(*parts)
 
 
-def _show_findings(console: Console, findings: list[Finding], rerun: Callable[[str], str]) -> None:
+def _show_findings(console: Console, findings: list[Finding], rerun: Rerun) -> None:
     for title, listed in finding_lists(findings).items():
         console.print(Text("\n") + _text(title, "bold"))
         for finding in listed:
@@ -86,14 +91,6 @@ def _show_findings(console: Console, findings: list[Finding], rerun: Callable[[s
                 # On one line, however long, so that it can be copied.
                 command = _text(f"  {fix_label(finding)} ") + _text(rerun(finding.fix), "cyan")
                 console.print(command, soft_wrap=True)
-
-
-def _print(console: Console, blocks: Sequence[RenderableType]) -> None:
-    """Print the blocks with a blank line between each and the next."""
-    for k, block in enumerate(blocks):
-        if k:
-            console.print()
-        console.print(block)
 
 
 def _text(words: str, style: str = "") -> Text:

@@ -67,21 +67,13 @@ class TextStyle(NamedTuple):
         return text
 
 
-class _Text(NamedTuple):
-    text: str
-    style: TextStyle
-    # Of its start, halfway up its letters.
-    x: float
-    y: float
-    is_upright: bool
-
-
 class Canvas:
     def __init__(self, width: float, height: float) -> None:
         self._size = (round(ZOOM * width), round(ZOOM * height))
         # At this resolution, Agg's point is one of the page's pixels.
         self._agg: Any = RendererAgg(*self._size, 72 * ZOOM)  # type: ignore[no-untyped-call]
-        self._texts: list[_Text] = []
+        # Each line of text, as its colour, its top left corner and its mask. Text goes over marks.
+        self._texts: list[tuple[str, tuple[int, int], Image.Image]] = []
         self.draw([rectangles(-1, 2, -1, 2, WHITE)], Box(0, 0, width + 1, height + 1))
 
     def draw(self, marks: Iterable[Mark], box: Box, x: Scale = UNIT, y: Scale = UNIT) -> None:
@@ -106,15 +98,28 @@ class Canvas:
 
         Upright text reads from the bottom up.
         """
-        before = align * style.width(text)
-        start = (x, y + before) if is_upright else (x - before, y)
-        self._texts.append(_Text(printable(text), style, *start, is_upright))
+        length = style.width(text)
+        pixels = round(ZOOM * style.size)
+        # The strip has this margin before the text, and above and below the middle of its letters.
+        strip = Image.new("L", (round(ZOOM * length) + 2 * pixels, 2 * pixels))
+        drawing = ImageDraw.Draw(strip)
+        left = float(pixels)
+        for run, file in fonts.runs(printable(text), style.font):
+            font = fonts.sized(file, pixels)
+            drawing.text((left, round(1.35 * pixels)), run, fill=255, font=font, anchor="ls")
+            left += font.getlength(run)
+        if is_upright:
+            strip = strip.transpose(Image.Transpose.ROTATE_90)
+            bottom = round(ZOOM * (y + align * length)) + pixels
+            corner = (round(ZOOM * x) - pixels, bottom - strip.height)
+        else:
+            corner = (round(ZOOM * (x - align * length)) - pixels, round(ZOOM * y) - pixels)
+        self._texts.append((style.colour, corner, strip))
 
     def png(self) -> bytes:
-        pixels = self._agg.buffer_rgba()
-        image = Image.frombuffer("RGBA", self._size, pixels).convert("RGB")
-        for text in self._texts:
-            _stamp(image, text)
+        image = Image.frombuffer("RGBA", self._size, self._agg.buffer_rgba()).convert("RGB")
+        for colour, corner, mask in self._texts:
+            image.paste(colour, corner, mask)
         file = io.BytesIO()
         image.save(file, "png", compress_level=3)
         return file.getvalue()
@@ -141,24 +146,3 @@ class Canvas:
             context.set_capstyle("butt" if pen.is_square or pen.dash else "round")
             context.set_dashes(0, [pen.dash, pen.dash] if pen.dash else None)
             self._agg.draw_path(context, path, IdentityTransform())
-
-
-def _stamp(image: Image.Image, text: _Text) -> None:
-    """Set the text on a strip of its own, which can be turned, and print that on the image."""
-    style = text.style
-    pixels = round(ZOOM * style.size)
-    # The strip has this margin before the text, and above and below the middle of its letters.
-    strip = Image.new("L", (round(ZOOM * style.width(text.text)) + 2 * pixels, 2 * pixels))
-    drawing = ImageDraw.Draw(strip)
-    left = float(pixels)
-    baseline = round(1.35 * pixels)
-    for run, file in fonts.runs(text.text, style.font):
-        font = fonts.sized(file, pixels)
-        drawing.text((left, baseline), run, fill=255, font=font, anchor="ls")
-        left += font.getlength(run)
-    x = round(ZOOM * text.x) - pixels
-    y = round(ZOOM * text.y) - pixels
-    if text.is_upright:
-        strip = strip.transpose(Image.Transpose.ROTATE_90)
-        y += 2 * pixels - strip.height
-    image.paste(style.colour, (x, y), strip)

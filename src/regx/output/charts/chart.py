@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex
 from numpy.typing import NDArray
 
 from regx.output.charts.axes import Axis, Scale, Values
-from regx.output.charts.marks import Mark
+from regx.output.charts.marks import Mark, rectangles
 
 # The number of colours in a ramp. It is odd, so that a diverging one has a middle.
 SHADES = 63
@@ -44,11 +44,16 @@ class Ramp(NamedTuple):
         """The shades, from the scale's start to its end."""
         return list(map(to_hex, colormaps[self.palette](np.linspace(0, 1, SHADES))))
 
-    def by_colour(self, values: Values) -> dict[str, NDArray[np.bool_]]:
-        """For each colour that is needed, a mask of the values that take it. NaN takes none."""
+    def heat_map(
+        self, values: Values, left: NDArray[Any], right: NDArray[Any], y: NDArray[Any]
+    ) -> list[Mark]:
+        """A cell of height 1 round each y, in its value's colour. A NaN is left blank."""
         shades = np.round(self.scale.place(values).clip(0, 1) * (SHADES - 1))
-        colours = self.colours()
-        return {colours[int(k)]: shades == k for k in np.unique(shades[~np.isnan(shades)])}
+        return [
+            rectangles(left[cells], right[cells], y[cells] - 0.5, y[cells] + 0.5, colour)
+            for k, colour in enumerate(self.colours())
+            if (cells := shades == k).any()
+        ]
 
 
 @dataclass(frozen=True)

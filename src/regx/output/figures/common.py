@@ -13,7 +13,7 @@ from regx.outcome import Outcome
 from regx.output.charts.axes import Axis, Values, named_axis, round_ratios, span
 from regx.output.charts.colours import GREY
 from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
-from regx.phrases import short
+from regx.phrases import cell_value, short
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
@@ -50,6 +50,11 @@ def where(table: ResultTable, **values: Any) -> ResultTable:
         if value is not None:
             keep &= table[key] == value
     return {key: column[keep] for key, column in table.items()}
+
+
+def column_label(value: float) -> str:
+    """A tick on an axis of a column's own values."""
+    return cell_value(value, 8)
 
 
 def log_label(log: float) -> str:

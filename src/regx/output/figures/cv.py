@@ -19,7 +19,6 @@ from regx.output.charts.marks import (
     curve,
     dots,
     horizontal_rule,
-    rectangles,
     vertical_rule,
     whiskers,
 )
@@ -32,6 +31,7 @@ from regx.output.figures.common import (
     where,
 )
 from regx.output.views.base import blend_text, model_label
+from regx.output.views.cv import is_selected
 from regx.phrases import short
 from regx.result import ResultTable
 
@@ -60,11 +60,10 @@ def error_curve(cv: CVOutcome, contender: Contender) -> Panel:
         dots(x[is_best], score[is_best], INK, "best alpha"),
     ]
     title = model_label(model, named=True)
-    if model.name == cv.selected.candidate.model.name:
+    if is_selected(cv, model):
         title += " (selected)"
-        marks.insert(
-            0, vertical_rule(x[rows["alpha"] == cv.selected.candidate.alpha][0], "the chosen model")
-        )
+        is_chosen = rows["alpha"] == cv.selected.candidate.alpha
+        marks.insert(0, vertical_rule(x[is_chosen][0], "the chosen model"))
     remark = f"best at {short(contender.best.alpha, 3)}; shaded: ± 1 SE"
     return Panel(axis, _score_axis(cv), marks, title=title, remark=remark)
 
@@ -98,10 +97,7 @@ def _surface(cv: CVOutcome, contender: Contender, rows: ResultTable) -> Panel:
     for k in range(len(ratios)):
         edges = _cell_edges(x[y == k])
         left[y == k], right[y == k] = edges[:-1], edges[1:]
-    marks = [
-        rectangles(left[cells], right[cells], y[cells] - 0.5, y[cells] + 0.5, colour)
-        for colour, cells in ramp.by_colour(np.sqrt(distances)).items()
-    ]
+    marks = ramp.heat_map(np.sqrt(distances), left, right, y)
     is_best = (rows["l1_ratio"] == best.model.searched_value) & (rows["alpha"] == best.alpha)
     marks.append(dots(x[is_best], y[is_best], INK, "best", pen=RING))
 
@@ -126,7 +122,6 @@ def degrees_chart(cv: CVOutcome) -> Chart | None:
         return None
     contenders = (*cv.models.values(), *cv.baselines)
     models = {contender.best.model.name: contender.best.model for contender in contenders}
-    y_axis = _score_axis(cv)
     low, high = _score_span(cv)
     marks = [_guess_rule(cv)]
     beyond = ""
@@ -138,7 +133,7 @@ def degrees_chart(cv: CVOutcome) -> Chart | None:
             beyond = "; some scores are off the scale"
     x_axis = Axis(f"degree (bars: ± 1 SE{beyond})", ticks=whole_numbers)
     title = "Error by polynomial degree, each at its best alpha"
-    return Chart(title, [Panel(x_axis, y_axis, marks)], height=250)
+    return Chart(title, [Panel(x_axis, _score_axis(cv), marks)], height=250)
 
 
 def _best_score(cv: CVOutcome, model: str, degree: int) -> tuple[float, float]:

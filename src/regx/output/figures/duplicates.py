@@ -11,7 +11,7 @@ from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY, INK, colour_of
 from regx.output.charts.marks import RING, Mark, bar, dots, horizontal_rule, vertical_rule
 from regx.output.figures.common import fitted_scale, standardized_axis
-from regx.output.views.trust import strongest_groups
+from regx.output.views.trust import ordered_members, strongest_groups
 from regx.result import records
 
 if TYPE_CHECKING:
@@ -62,13 +62,9 @@ def order_chart(outcome: DuplicatesOutcome) -> Chart | None:
             dots(member["standardized_reversed"], 0, INK, "reversed (bars: as given)", pen=RING),
         ]
 
-    members = records(outcome.tables["order"])
-    for member in members:
-        moved = member["feature"] in outcome.models[member["model"]].moved_by_order
-        member["size"] = (moved, abs(member["standardized"]))
     title = "Coefficients with each group's columns in reverse order"
     x_title = standardized_axis(outcome).title
-    return _by_model(outcome, title, x_title, strongest_groups(members, "size"), marks)
+    return _by_model(outcome, title, x_title, ordered_members(outcome), marks)
 
 
 def _by_model(

@@ -10,8 +10,8 @@ import numpy as np
 from regx.output.charts.axes import Axis, Scale, Values, named_axis
 from regx.output.charts.chart import Chart, Panel, Ramp
 from regx.output.charts.colours import PALETTE
-from regx.output.charts.marks import curve, dots, horizontal_rule, rectangles
-from regx.output.figures.common import first_of, fitted_scale
+from regx.output.charts.marks import curve, dots, horizontal_rule
+from regx.output.figures.common import column_label, first_of, fitted_scale
 from regx.phrases import cell_value
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def pair_lines(pair: Pair, y_axis: Axis) -> Panel:
     places = pair.places
     if len(across.knots):
         x = across.knots[places]
-        x_axis = Axis(across.column, lambda value: cell_value(value, 8))
+        x_axis = Axis(across.column, column_label)
     else:
         x = np.arange(len(places), dtype=np.float64)
         names = {float(k): across.levels[place] for k, place in enumerate(places)}
@@ -109,10 +109,7 @@ def _heat_map(pair: Pair) -> Panel:
     largest = np.nanmax(np.abs(pair.effects)) or 1.0
     ramp = Ramp("RdBu_r", Scale(Axis(), -largest, largest))
     x, y = np.meshgrid(*map(np.arange, pair.effects.shape), indexing="ij")
-    marks = [
-        rectangles(x[cells] - 0.5, x[cells] + 0.5, y[cells] - 0.5, y[cells] + 0.5, colour)
-        for colour, cells in ramp.by_colour(pair.effects).items()
-    ]
+    marks = ramp.heat_map(pair.effects, x - 0.5, x + 0.5, y)
     x_axis = _places_axis(pair.across, most_knots=3)
     y_axis = _places_axis(pair.partner, most_knots=5)
     return Panel(x_axis, y_axis, marks, title=pair.name, ramp=ramp)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regx.outcome import Outcome
 from regx.output.charts.axes import Axis, Values, named_axis, span
@@ -55,16 +56,10 @@ def path_panel(outcome: Outcome, path: ShownPath, colours: Mapping[str, str]) ->
     axis, x = alpha_axis(path.alphas)
     # A curve has no sign, so a line that begins to bend would seem to flip.
     lines = np.abs(path.standardized) if path.model.has_terms else path.standardized
-    return Panel(
-        axis,
-        standardized_axis(outcome),
-        [horizontal_rule(0), *named_lines(x, lines, path.features, colours)],
-        title=model_label(path.model, named=True),
-        top=_counts_axis(
-            "terms" if path.model.has_terms else "coefficients", x, path.nonzero.tolist()
-        ),
-        names_lines=True,
-    )
+    marks = [horizontal_rule(0), *named_lines(x, lines, path.features, colours)]
+    top = _counts_axis("terms" if path.model.has_terms else "coefficients", x, path.nonzero)
+    title = model_label(path.model, named=True)
+    return Panel(axis, standardized_axis(outcome), marks, title=title, top=top, names_lines=True)
 
 
 def feature_colours(sizes: Iterable[tuple[Sequence[str], Values]], most: int) -> dict[str, str]:
@@ -87,7 +82,7 @@ def _colours_along(paths: PathsOutcome) -> dict[str, str]:
     return feature_colours(sizes, len(PALETTE))
 
 
-def _counts_axis(noun: str, x: Values, nonzero: Sequence[int]) -> Axis:
+def _counts_axis(noun: str, x: Values, nonzero: Sequence[int] | NDArray[Any]) -> Axis:
     """An axis that gives the count at the points of `x` that are nearest to even steps."""
     steps = np.linspace(x[0], x[-1], COUNTS)
     nearest = np.abs(x - steps[:, None]).argmin(axis=1)

@@ -14,8 +14,8 @@ from regx.output.charts.axes import Axis, Values, plain_label, span
 from regx.output.charts.chart import Chart, Panel
 from regx.output.charts.colours import AMBER, BLUE, GREY, INK, ORANGE
 from regx.output.charts.marks import CLOUD, DASHED, DOT, Mark, dots, horizontal_rule, line, whiskers
-from regx.output.figures.common import where
-from regx.phrases import cell_value, percentage
+from regx.output.figures.common import column_label, where
+from regx.phrases import percentage
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def survival_chart(cv: CVOutcome) -> Chart | None:
         rows = where(cv.tables["survival"], risk_group=group)
         marks.append(line(rows["time"], rows["actual"], colour, name))
         marks.append(line(rows["time"], rows["predicted"], colour, pen=DASHED))
-    x_axis = Axis(cv.overview.modelled.asked_for, lambda time: cell_value(time, 8))
+    x_axis = Axis(cv.overview.modelled.asked_for, column_label)
     y_axis = Axis(f"share still without {cv.overview.modelled.outcome}", percentage)
     title = f"Survival of the {cv.scored_rows} rows: actual (solid) and predicted (dashed)"
     return Chart(title, [Panel(x_axis, y_axis, marks)])

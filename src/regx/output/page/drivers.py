@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,10 +20,11 @@ from regx.output.charts.axes import (
 from regx.output.charts.chart import Panel, Row
 from regx.output.charts.colours import BLUE, GREY, INK
 from regx.output.charts.marks import bar, interval, vertical_rule
+from regx.output.figures.common import column_label
 from regx.output.figures.effects import effect_curve
 from regx.output.page.blocks import MOST_ROWS, Block, Figure, Folded, Grid, Section, folded
 from regx.output.views.base import View, class_header, p_text, view
-from regx.phrases import cell_value, count, listing, percentage, with_unit
+from regx.phrases import count, listing, percentage, with_unit
 
 if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
@@ -210,10 +212,7 @@ def _levels_panel(driver: Driver) -> Panel:
 
 def _curve_panel(driver: Driver) -> Panel:
     profile = driver.profile
-
-    def label(value: float) -> str:
-        return with_unit(value, profile.unit, lambda number: cell_value(number, 8))
-
+    label = partial(with_unit, unit=profile.unit, form=column_label)
     ticks = round_numbers if np.any(profile.at % 1) else whole_numbers
     estimate, low, high = profile.effects.T
     colour = GREY if driver.only_gaps else _colour(driver)

@@ -14,7 +14,7 @@ from regx.output.charts.marks import interval, line, vertical_rule
 from regx.output.figures.predictions import calibration, row_by_row, some_rows
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
 from regx.output.page.outcomes import outcome_figures, outcome_tables
-from regx.output.views.base import Cell, View, cell, view
+from regx.output.views.base import View, as_text, cell, view
 from regx.output.views.cv import coverage_sentence
 from regx.result import ResultTable, records
 
@@ -93,9 +93,8 @@ def _by_level(report: ReportOutcome) -> Figure:
     levels = [level for level in records(report.errors.by_level) if level["column"] == category]
     levels.sort(key=lambda level: (level["level"] not in off, -level["rows"]))
     rows = []
-    for level in sorted(
-        levels[:MOST_LEVELS], key=lambda level: level["actual"] - level["predicted"]
-    ):
+    shown = sorted(levels[:MOST_LEVELS], key=lambda level: level["actual"] - level["predicted"])
+    for level in shown:
         miss = level["predicted"] - level["actual"]
         error = 2 * (level["standard_error"] or 0.0)
         marks = interval(miss, miss - error, miss + error, BLUE if level["level"] in off else GREY)
@@ -133,7 +132,7 @@ def _by_time(report: ReportOutcome) -> Figure:
 def _groups_view(report: ReportOutcome, title: str, name: str, keys: list[str]) -> View:
     """The table of errors that has this name. `keys` are its columns that say which group it is."""
     groups: ResultTable = getattr(report.errors, name)
-    columns: dict[str, Cell] = {key: cell(key, str) for key in keys}
+    columns = as_text(*keys)
     columns["rows"] = cell("rows", "{:,}".format)
     columns |= {key: cell(key, report.units.amount) for key in ("predicted", "actual")}
     if report.performance.predicts_single_rows:
@@ -150,7 +149,7 @@ def _worst_rows_view(report: ReportOutcome) -> View:
     target = cv.overview.modelled
     names = list(cv.tables["worst_rows"])
     identifiers = names[: names.index("line")][:2]
-    columns = {name: cell(name, str) for name in (*identifiers, "line")}
+    columns = as_text(*identifiers, "line")
     for header, (key, form) in target.outcome_formats(report.units).items():
         columns[header] = cell(key, form)
     columns["share of error"] = cell("share_of_error", "{:.1%}".format)

@@ -15,12 +15,13 @@ from regx.output.figures.pairs import MOST_PAIRS, Pair, pair_lines, pairs_of, pl
 from regx.output.figures.paths import feature_colours, path_panel
 from regx.output.page.blocks import Block, Figure, Folded, Grid, Section, folded
 from regx.output.page.drivers import effect_axis
-from regx.output.views.base import View, cell, digits, model_label, view
+from regx.output.views.base import View, as_text, cell, digits, model_label, view
 from regx.output.views.cv import (
     cross_check_view,
     cv_sentences,
     distinct_models,
-    intercepts_sentence,
+    is_selected,
+    largest_coefficients,
     models_view,
 )
 from regx.phrases import count, listing, number, short
@@ -122,7 +123,7 @@ def _path_figure(
     features = [path.features[j] for j in drawn]
     cut = replace(path, features=features, standardized=path.standardized[:, drawn])
     panel = path_panel(report, cut, colours)
-    is_chosen = path.model.name == report.cv.selected.candidate.model.name
+    is_chosen = is_selected(report.cv, path.model)
     _, x = alpha_axis(path.alphas)
     rule = vertical_rule(x[point], "the chosen model" if is_chosen else "its best alpha")
 
@@ -159,11 +160,9 @@ def _pair_figure(pair: Pair, units: TargetUnits) -> Figure:
 
 
 def _coefficients_view(report: ReportOutcome) -> View:
-    rows = [row for row in records(report.cv.tables["coefficients"]) if row["standardized"]]
-    rows.sort(key=lambda row: -abs(row["standardized"]))
+    rows = [row for row in largest_coefficients(report.cv) if row["standardized"]]
     columns = {
-        "feature": cell("feature", str),
-        "class": cell("class", str),
+        **as_text("feature", "class"),
         "for each standard deviation": digits("standardized", 3),
         "for each unit": lambda row: (
             "varies" if row["coefficient"] is None else number(row["coefficient"])
@@ -171,7 +170,7 @@ def _coefficients_view(report: ReportOutcome) -> View:
     }
     note = (
         f"Both are in {fitted_scale(report)}. Other features have a coefficient of zero. "
-        f"{intercepts_sentence(report.cv)}"
+        f"{report.overview.modelled.intercepts_sentence(report.cv.selected.intercepts)}"
     )
     title = "The chosen model's coefficients"
     return view(title, rows, columns, note, left=2, most=LISTED_ROWS, rest="cv/coefficients.csv")

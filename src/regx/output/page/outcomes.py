@@ -39,7 +39,10 @@ def outcome_figures(cv: CVOutcome) -> Iterator[Figure]:
 
 
 def outcome_tables(cv: CVOutcome) -> list[Block]:
-    return [thresholds_view(cv), confusion_view(cv), *_commonest_mistake(cv), *_hazards(cv)]
+    blocks: list[Block] = [thresholds_view(cv), confusion_view(cv), *_commonest_mistake(cv)]
+    if "proportional_hazards" in cv.tables:
+        blocks += [" ".join(_changes_over_time(cv)), *folded(hazards_view(cv))]
+    return blocks
 
 
 def _survival_sentence(cv: CVOutcome) -> str:
@@ -52,20 +55,13 @@ def _survival_sentence(cv: CVOutcome) -> str:
 
 def _commonest_mistake(cv: CVOutcome) -> Iterator[str]:
     counts = records(cv.tables.get("confusion", {}))
-    if mistakes := [
-        pair for pair in counts if pair["rows"] and pair["actual"] != pair["predicted"]
-    ]:
+    mistakes = [pair for pair in counts if pair["rows"] and pair["actual"] != pair["predicted"]]
+    if mistakes:
         worst = max(mistakes, key=lambda pair: pair["rows"])
         yield (
             f"The commonest mistake is to take {worst['actual']} for {worst['predicted']}: "
             f"{count(worst['rows'], 'row')}."
         )
-
-
-def _hazards(cv: CVOutcome) -> list[Block]:
-    if "proportional_hazards" not in cv.tables:
-        return []
-    return [" ".join(_changes_over_time(cv)), *folded(hazards_view(cv))]
 
 
 def _changes_over_time(cv: CVOutcome) -> Iterator[str]:

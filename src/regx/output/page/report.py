@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from regx.output.page.blocks import Block, Definitions, FindingCard, Folded, Section, folded
@@ -14,7 +14,7 @@ from regx.output.page.short_list import short_list_section
 from regx.output.views.data import columns_view, rows_sentence
 from regx.output.views.findings import TREATMENTS
 from regx.phrases import count
-from regx.result import Finding
+from regx.result import Finding, Rerun
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
@@ -23,18 +23,14 @@ LISTED_COLUMNS = 500
 
 
 def report_page(
-    report: ReportOutcome,
-    rerun: Callable[[str], str],
-    command: str | None,
-    template: str = "report.html",
+    report: ReportOutcome, rerun: Rerun, command: str | None, template: str = "report.html"
 ) -> str:
-    """The report as HTML.
-
-    `rerun` writes the command that applies a finding's fix. `command` reproduces the report, if
-    it is being written to a folder.
-    """
+    """The report as HTML. `command` reproduces it, if it is being written to a folder."""
     overview = report.overview
     treatments = list(filter(_is_routine, overview.findings))
+    rows = rows_sentence(overview.rows)
+    on_the_table: list[Block] = [f"{rows}.", *finding_cards(treatments, rerun)]
+    on_the_table += folded(columns_view(report, LISTED_COLUMNS))
     sections = [
         *_findings_section(report, rerun),
         drivers_section(report),
@@ -42,28 +38,13 @@ def report_page(
         *short_list_section(report),
         model_section(report),
         *paths_section(report),
-        Section(
-            "table",
-            TREATMENTS,
-            [
-                f"{rows_sentence(overview.rows)}.",
-                *finding_cards(treatments, rerun),
-                *folded(columns_view(report, LISTED_COLUMNS)),
-            ],
-        ),
+        Section("table", TREATMENTS, on_the_table),
         _record_section(report, command),
     ]
-    return render(
-        template,
-        overview=overview,
-        rows=rows_sentence(overview.rows),
-        answer=report.answer,
-        treatments=treatments,
-        sections=sections,
-    )
+    return render(template, report=report, rows=rows, treatments=treatments, sections=sections)
 
 
-def finding_cards(findings: Sequence[Finding], rerun: Callable[[str], str]) -> list[Block]:
+def finding_cards(findings: Sequence[Finding], rerun: Rerun) -> list[Block]:
     return [
         FindingCard(finding, rerun(finding.fix) if finding.fix else None) for finding in findings
     ]
@@ -74,7 +55,7 @@ def _is_routine(finding: Finding) -> bool:
     return bool(finding.treatment) and finding.severity == "note"
 
 
-def _findings_section(report: ReportOutcome, rerun: Callable[[str], str]) -> Iterator[Section]:
+def _findings_section(report: ReportOutcome, rerun: Rerun) -> Iterator[Section]:
     """Yield the section of findings that are not routine, if there are any."""
     findings = [finding for finding in report.overview.findings if not _is_routine(finding)]
     if not findings:

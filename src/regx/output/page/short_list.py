@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from regx.output.figures.common import MOST_BARS
 from regx.output.figures.stability import frequencies
 from regx.output.page.blocks import Block, Figure, Folded, Section, folded
-from regx.output.views.base import View, cell, percent, view
+from regx.output.views.base import View, as_text, cell, percent, view
 from regx.output.views.trust import redundancy_view
 from regx.phrases import count, listing, short
 from regx.result import records
@@ -112,7 +112,7 @@ def _members_view(groups: list[dict[str, Any]]) -> View:
         rows += [
             {"column": name, "picked": share} | shared for name, share in group["members"].items()
         ]
-    columns = {key: cell(key, str) for key in ("column", "group", "stable")}
+    columns = as_text("column", "group", "stable")
     columns |= {"picked itself": cell("picked", percent), "its group": cell("any", percent)}
     title = "How often every column is picked"
     note = "A column that is not listed was never picked."

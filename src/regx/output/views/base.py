@@ -17,11 +17,13 @@ class View:
 
     title: str
     headers: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str]]
     note: str = ""
     left: int = 1
 
 
+# What a command prints: tables, and paragraphs as lists of lines.
+Screen = list[View | list[str]]
 Row = TypeVar("Row")
 # Writes one column of a row of a CSV table.
 Cell = Callable[[dict[str, Any]], str]
@@ -47,19 +49,17 @@ def view(
         note = f"{note} The first {most} of {len(rows):,} rows".lstrip()
         note += f"; all are in {rest}." if rest else "."
     left = sum(header in kept for header in list(columns)[:left])
-    return View(
-        title, list(kept), [list(row) for row in zip(*kept.values(), strict=True)], note, left
-    )
+    return View(title, list(kept), list(zip(*kept.values(), strict=True)), note, left)
 
 
 def cell(key: str, form: Callable[[Any], str] = number) -> Cell:
     """A writer of one column's cells in this form. An absent value is left blank."""
+    return lambda row: "" if row.get(key) is None else form(row[key])
 
-    def text(row: dict[str, Any]) -> str:
-        value = row.get(key)
-        return "" if value is None else form(value)
 
-    return text
+def as_text(*keys: str) -> dict[str, Cell]:
+    """Columns that are shown as they are, under their own names."""
+    return {key: cell(key, str) for key in keys}
 
 
 def digits(key: str, amount: int) -> Cell:
@@ -76,8 +76,12 @@ def percent(value: float) -> str:
     return f"{value:.0%}"
 
 
+def signed(value: float) -> str:
+    return f"{'+' if value > 0 else ''}{number(value, 3)}"
+
+
 def signed_percent(value: float) -> str:
-    return f"{'+' if value > 0 else ''}{number(value, 3)}%"
+    return f"{signed(value)}%"
 
 
 def model_label(model: ModelSettings, *, named: bool = False) -> str:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from regx.outcome import ModelSettings
 from regx.output.views.base import (
     MOST_ROWS,
+    Screen,
     View,
+    as_text,
     cell,
     model_label,
     ratio_text,
     signed_percent,
     view,
 )
+from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
 from regx.phrases import count, listing, number, percentage, short
 from regx.result import records
 
@@ -25,6 +29,19 @@ if TYPE_CHECKING:
 FEWEST_IN_A_FIFTH = 20
 
 
+def cv_screen(cv: CVOutcome) -> Screen:
+    return [
+        models_view(cv),
+        list(cv_sentences(cv)),
+        _deciles_view(cv),
+        thresholds_view(cv),
+        confusion_view(cv),
+        hazards_view(cv),
+        _coefficients_view(cv),
+        cross_check_view(cv),
+    ]
+
+
 def distinct_models(cv: CVOutcome) -> list[Contender]:
     """The models, without a blend that does best as the lasso itself and repeats its numbers."""
     return [contender for contender in cv.models.values() if not _repeats_lasso(cv, contender)]
@@ -32,14 +49,14 @@ def distinct_models(cv: CVOutcome) -> list[Contender]:
 
 def _repeats_lasso(cv: CVOutcome, contender: Contender) -> bool:
     best = contender.best
-    if "lasso" not in cv.models or best.model.searched_value != 1 or _is_selected(cv, contender):
+    if "lasso" not in cv.models or best.model.searched_value != 1 or is_selected(cv, best.model):
         return False
     lasso = cv.models["lasso"].best
     return (best.alpha, best.nonzero) == (lasso.alpha, lasso.nonzero)
 
 
-def _is_selected(cv: CVOutcome, contender: Contender) -> bool:
-    return contender.best.model.name == cv.selected.candidate.model.name
+def is_selected(cv: CVOutcome, model: ModelSettings) -> bool:
+    return model.name == cv.selected.candidate.model.name
 
 
 def models_view(cv: CVOutcome) -> View:
@@ -50,7 +67,7 @@ def models_view(cv: CVOutcome) -> View:
     ols_is_better = any(finding.kind == "ols_is_better" for finding in cv.overview.findings)
 
     def standing(contender: Contender) -> str:
-        if _is_selected(cv, contender):
+        if is_selected(cv, contender.best.model):
             return "selected"
         if ols_is_better and contender in baselines:
             return "better"
@@ -79,8 +96,7 @@ def models_view(cv: CVOutcome) -> View:
         notes.insert(0, "Tied: within one standard error of the best.")
     strict = "strict" if cv.validation.strict_pipeline else "NOT strict"
     title = f"Cross-validation ({cv.validation.description}, {strict})"
-    columns = {header: cell(header, str) for header in rows[-1]}
-    return view(title, rows, columns, " ".join(notes), left=2)
+    return view(title, rows, as_text(*rows[-1]), " ".join(notes), left=2)
 
 
 def _score_cells(cv: CVOutcome, estimates: Estimates) -> dict[str, str]:
@@ -162,20 +178,20 @@ def _scores_text(target: Target, scores: Mapping[str, float | None]) -> str:
     )
 
 
-def intercepts_sentence(cv: CVOutcome) -> str:
-    return cv.overview.modelled.intercepts_sentence(cv.selected.intercepts)
+def largest_coefficients(cv: CVOutcome) -> list[dict[str, Any]]:
+    """The rows of coefficients.csv, the largest first."""
+    return sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
 
 
-def coefficients_view(cv: CVOutcome) -> View:
+def _coefficients_view(cv: CVOutcome) -> View:
     """The selected model's coefficients, the largest first. A long table leaves out its zeros."""
     target = cv.overview.modelled
-    rows = sorted(records(cv.tables["coefficients"]), key=lambda row: -abs(row["standardized"]))
+    rows = largest_coefficients(cv)
     if len(rows) > MOST_ROWS:
         rows = [row for row in rows if row["standardized"] or row.get("true")]
     shapes = {shape.name: "curve" if len(shape.axes) == 1 else "pair" for shape in cv.shapes}
     columns = {
-        "feature": cell("feature", str),
-        "class": cell("class", str),
+        **as_text("feature", "class"),
         "standardized": cell(
             "standardized", lambda size: f"{size:,.3f}" if abs(size) >= 0.1 else number(size, 3)
         ),
@@ -188,7 +204,7 @@ def coefficients_view(cv: CVOutcome) -> View:
         target.wording.ratio or "ratio": cell("ratio", ratio_text),
         "true": cell("true", short),
     }
-    note = intercepts_sentence(cv)
+    note = target.intercepts_sentence(cv.selected.intercepts)
     if "ratio" in cv.tables["coefficients"]:
         note += f" Coefficients are in {target.wording.link_scale.format(target.outcome)}"
         note += f"; the {target.wording.ratio} is for one more unit, or for having that level."
@@ -209,7 +225,7 @@ def cross_check_view(cv: CVOutcome) -> View:
     return view("Cross-check", cv.cross_check, columns, note, left=2)
 
 
-def deciles_view(cv: CVOutcome) -> View:
+def _deciles_view(cv: CVOutcome) -> View:
     """The actual and the predicted average in each tenth of the rows, if the run has those."""
     target = cv.overview.modelled
     columns = {

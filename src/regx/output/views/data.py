@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from regx.outcome import Outcome, RowCounts
-from regx.output.views.base import View, cell, view
+from regx.output.views.base import View, as_text, cell, view
 from regx.phrases import count, listing
 from regx.result import records
 
@@ -15,9 +15,7 @@ def columns_view(outcome: Outcome, most: int) -> View:
     if len(rows) > most:
         rows = _joined(rows)
     columns = {
-        "column": cell("column", str),
-        "role": cell("role", str),
-        "treatment": cell("treatment", str),
+        **as_text("column", "role", "treatment"),
         "missing": cell("missing", lambda amount: f"{amount:,.0f}" if amount else ""),
     }
     return view("Columns", rows, columns, left=3, most=max(most, 100), rest="report/columns.csv")

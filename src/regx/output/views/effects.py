@@ -7,15 +7,18 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from regx.output.views.base import (
+    Screen,
     View,
+    as_text,
     cell,
     class_header,
     p_text,
     ratio_text,
+    signed,
     signed_percent,
     view,
 )
-from regx.phrases import number, percentage, short
+from regx.phrases import percentage, short
 from regx.result import records
 
 if TYPE_CHECKING:
@@ -23,6 +26,10 @@ if TYPE_CHECKING:
 
 MOST_EFFECTS = 30
 MOST_NOTES = 8
+
+
+def effects_screen(effects: EffectsOutcome) -> Screen:
+    return [effects.conclusions, _effects_view(effects), _unstated_view(effects)]
 
 
 def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str, Any]]:
@@ -41,12 +48,12 @@ def comparison(row: dict[str, Any]) -> str:
     return "one more" if row["kind"] == "slope" else f"against {row['reference']}"
 
 
-def effects_view(effects: EffectsOutcome) -> View:
+def _effects_view(effects: EffectsOutcome) -> View:
     target = effects.overview.modelled
     table = effects.tables["effects"]
     header = "effect"
     keys = ("estimate", "low", "high")
-    form: Callable[[Any], str] = _signed
+    form: Callable[[Any], str] = signed
     if "ratio" in table:
         header = target.wording.ratio or ""
         keys = ("ratio", "ratio_low", "ratio_high")
@@ -76,18 +83,10 @@ def effects_view(effects: EffectsOutcome) -> View:
     return view(f"Effects on {target.outcome}", rows, columns, note, left=3, most=MOST_EFFECTS)
 
 
-def unstated_view(effects: EffectsOutcome) -> View:
+def _unstated_view(effects: EffectsOutcome) -> View:
     """The effects that the rows give no number for, each with the reason."""
     rows = [row for row in records(effects.tables["effects"]) if row["note"]]
     # A whole column matters more than one level.
     rows.sort(key=lambda row: row["kind"] in ("level", "gap"))
-    columns = {
-        "feature": cell("feature", str),
-        "class": cell("class", str),
-        "why": cell("note", str),
-    }
+    columns = {**as_text("feature", "class"), "why": cell("note", str)}
     return view("Without a number", rows, columns, left=3, most=MOST_NOTES, rest="effects.csv")
-
-
-def _signed(value: float) -> str:
-    return f"+{number(value, 3)}" if value > 0 else number(value, 3)

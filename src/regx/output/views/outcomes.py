@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from regx.output.views.base import View, cell, p_text, view
+from regx.output.views.base import View, cell, p_text, percent, view
 from regx.phrases import percentage, short
 from regx.result import records
 
@@ -44,8 +44,8 @@ def confusion_view(cv: CVOutcome) -> View:
 def hazards_view(cv: CVOutcome) -> View:
     columns = {
         "column": cell("column", str),
-        "early": cell("early", "{:.0%}".format),
-        "late": cell("late", "{:.0%}".format),
+        "early": cell("early", percent),
+        "late": cell("late", percent),
         "adjusted p": cell("p_adjusted", p_text),
     }
     note = (

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from regx.output.views.base import (
-    View,
-    cell,
-    model_label,
-    view,
-)
+from regx.output.views.base import Screen, View, as_text, cell, model_label, view
 from regx.phrases import short
 from regx.result import records
 
@@ -21,7 +16,11 @@ if TYPE_CHECKING:
     from regx.experiments.paths.outcome import PathsOutcome, ShownPath
 
 
-def paths_view(paths: PathsOutcome) -> View:
+def paths_screen(paths: PathsOutcome) -> Screen:
+    return [_paths_view(paths), _events_view(paths), _test_scores_view(paths)]
+
+
+def _paths_view(paths: PathsOutcome) -> View:
     columns: dict[str, Callable[[ShownPath], str]] = {
         "model": lambda path: model_label(path.model),
         "alphas": lambda path: f"{len(path.alphas):,}",
@@ -32,7 +31,7 @@ def paths_view(paths: PathsOutcome) -> View:
     return view("Paths", list(paths.models.values()), columns)
 
 
-def events_view(paths: PathsOutcome) -> View:
+def _events_view(paths: PathsOutcome) -> View:
     """For each feature, the alphas at which each sparse model takes it in and drops it."""
     history: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for event in records(paths.tables["events"]):
@@ -46,29 +45,24 @@ def events_view(paths: PathsOutcome) -> View:
         {"feature": name} | {model: story(by_model[model]) for model in paths.models}
         for name, by_model in history.items()
     ]
-    sparse = set(paths.tables["events"]["model"])
-    columns = {"feature": cell("feature", str)} | {
-        model_label(path.model): cell(name, str)
-        for name, path in paths.models.items()
-        if name in sparse
-    }
+    columns = as_text("feature")
+    for name, path in paths.models.items():
+        if name in paths.tables["events"]["model"]:
+            columns[model_label(path.model)] = cell(name, str)
     note = "The first alpha of the grid, going down, at which each feature is in or out."
     return view(
         "Where features enter and leave", rows, columns, note, left=len(columns), rest="events.csv"
     )
 
 
-def test_scores_view(paths: PathsOutcome) -> View:
+def _test_scores_view(paths: PathsOutcome) -> View:
     """The training and held-out errors at a few alphas of each model, if they were asked for."""
     rows = records(paths.tables["points"]) if "test_deviance" in paths.tables["points"] else []
-    sizes = Counter(row["model"] for row in rows)
-    seen: Counter[str] = Counter()
     shown = []
-    for row in rows:
+    for name in paths.models:
+        points = [row for row in rows if row["model"] == name]
         # At most eight evenly spaced rows for each model.
-        if seen[row["model"]] % math.ceil(sizes[row["model"]] / 8) == 0:
-            shown.append(row)
-        seen[row["model"]] += 1
+        shown += points[:: math.ceil(len(points) / 8) or 1]
 
     def label(row: dict[str, Any]) -> str:
         model = paths.models[row["model"]].model

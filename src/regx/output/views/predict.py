@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from regx.output.views.base import View, cell, view
+from regx.output.views.base import Screen, View, cell, view
 from regx.phrases import count, listing, number
 from regx.result import ResultTable, records
 
@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 SHOWN_ROWS = 10
 
 
-def prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
+def prediction_screen(outcome: PredictOutcome) -> Screen:
+    return [list(_prediction_sentences(outcome)), _prediction_errors_view(outcome)]
+
+
+def _prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
     yield from outcome.modelled.prediction_sentences()
     for flag, columns in outcome.flags.items():
@@ -24,7 +28,7 @@ def prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
     yield f"Drift: {listing(outcome.drift, 10)}." if outcome.drift else "No column has drifted."
 
 
-def prediction_errors_view(outcome: PredictOutcome) -> View:
+def _prediction_errors_view(outcome: PredictOutcome) -> View:
     """The errors on the new rows, beside those that the model states; empty without a target."""
     errors = outcome.errors
     expected = outcome.expected

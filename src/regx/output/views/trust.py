@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from regx.output.views.base import MOST_ROWS, View, cell, digits, model_label, p_text, percent, view
+from regx.output.views.base import (
+    MOST_ROWS,
+    Screen,
+    View,
+    as_text,
+    cell,
+    digits,
+    model_label,
+    p_text,
+    percent,
+    view,
+)
 from regx.phrases import listing, number
 from regx.result import records
 
@@ -15,6 +25,17 @@ if TYPE_CHECKING:
     from regx.engine.families.metrics import Metric
     from regx.experiments.duplicates.outcome import DuplicatesOutcome, Injection, RedundantGroup
     from regx.experiments.stability.outcome import StabilityOutcome
+
+
+def duplicates_screen(duplicates: DuplicatesOutcome) -> Screen:
+    tables = [redundancy_view(duplicates), _order_view(duplicates), _resamples_view(duplicates)]
+    if duplicates.injection:
+        tables.append(_injection_view(duplicates.injection, duplicates.overview.headline))
+    return [duplicates.conclusions, *tables]
+
+
+def stability_screen(stability: StabilityOutcome) -> Screen:
+    return [stability.conclusions, _stability_view(stability)]
 
 
 def redundancy_view(
@@ -42,32 +63,37 @@ def redundancy_view(
         sizes = np.bincount(order["group"], np.abs(order["standardized"]))[1:]
         is_copy = np.array([group.kind != "identity" for group in duplicates.groups])
         rows = [rows[k] for k in np.lexsort((-sizes, is_copy))]
-    columns = {key: cell(key, str) for key in ("group", "kind", "features", "least |r|")}
+    columns = as_text("group", "kind", "features", "least |r|")
     return view("Redundant groups", rows, columns, left=3, most=most, rest="duplicates/groups.csv")
 
 
-def order_view(duplicates: DuplicatesOutcome) -> View:
+def ordered_members(duplicates: DuplicatesOutcome) -> list[dict[str, Any]]:
+    """The rows of order.csv, with the groups that reversing moves first, and then the largest."""
+    rows = records(duplicates.tables["order"])
+    for row in rows:
+        row["moved"] = row["feature"] in duplicates.models[row["model"]].moved_by_order
+        row["size"] = (row["moved"], abs(row["standardized"]))
+    return strongest_groups(rows, "size")
+
+
+def _order_view(duplicates: DuplicatesOutcome) -> View:
     """Each group's coefficients under each model, and what reversing its columns does to them."""
-    members: dict[tuple[int, str], dict[str, Any]] = defaultdict(dict)
-    for row in records(duplicates.tables["order"]):
-        before = number(row["standardized"], 5)
-        after = number(row["standardized_reversed"], 5)
-        moved = row["feature"] in duplicates.models[row["model"]].moved_by_order
-        entry = members[row["group"], row["feature"]]
-        entry |= {key: row[key] for key in ("group", "feature")}
-        entry[row["model"]] = f"{before} > {after}" if moved else before
-        entry["size"] = max(entry.get("size", (False, 0.0)), (moved, abs(row["standardized"])))
-    columns = {"group": cell("group", str), "feature": cell("feature", str)}
+    members: dict[tuple[int, str], dict[str, Any]] = {}
+    for row in ordered_members(duplicates):
+        member = members.setdefault((row["group"], row["feature"]), dict(row))
+        member[row["model"]] = number(row["standardized"], 5)
+        if row["moved"]:
+            member[row["model"]] += f" > {number(row['standardized_reversed'], 5)}"
+    columns = as_text("group", "feature")
     columns |= {model_label(fit.model): cell(name, str) for name, fit in duplicates.models.items()}
     note = '"a > b": a becomes b when the group\'s columns are reversed.'
-    rows = strongest_groups(list(members.values()), "size")
+    rows = list(members.values())
     return view("Standardized coefficients", rows, columns, note, left=2, rest="order.csv")
 
 
-def resamples_view(duplicates: DuplicatesOutcome) -> View:
+def _resamples_view(duplicates: DuplicatesOutcome) -> View:
     columns = {
-        "group": cell("group", str),
-        "feature": cell("feature", str),
+        **as_text("group", "feature"),
         "model": cell("model", lambda name: duplicates.models[name].model.label),
         "kept": cell("frequency", percent),
         "own spread": digits("spread", 3),
@@ -87,11 +113,10 @@ def strongest_groups(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any
     return sorted(rows, key=lambda row: (largest[row["group"]], -row["group"]), reverse=True)
 
 
-def injection_view(injection: Injection, headline: Metric) -> View:
+def _injection_view(injection: Injection, headline: Metric) -> View:
     rows = [fit.columns(headline) | {"model": fit.model.label} for fit in injection.fits]
     columns = {
-        "model": cell("model", str),
-        "stage": cell("stage", str),
+        **as_text("model", "stage"),
         f"CV {headline.label}": digits(f"cv_{headline.name}", 5),
         "column": cell("column"),
         "copy": cell("copy"),
@@ -102,7 +127,7 @@ def injection_view(injection: Injection, headline: Metric) -> View:
     return view(f"Adding {injection.copy}", rows, columns, note, left=2)
 
 
-def stability_view(stability: StabilityOutcome, most: int = MOST_ROWS) -> View:
+def _stability_view(stability: StabilityOutcome) -> View:
     def spread(row: dict[str, Any]) -> str:
         ends = row["spread_low"], row["spread_high"]
         return "" if None in ends else " to ".join(number(end, 3) for end in ends)
@@ -123,12 +148,5 @@ def stability_view(stability: StabilityOutcome, most: int = MOST_ROWS) -> View:
             "of a group's first member. It shows steadiness; regx effects says where the true "
             "value lies."
         )
-    return view(
-        "Stability",
-        groups,
-        columns,
-        note,
-        left=2,
-        most=most,
-        rest="stability/groups.csv",
-    )
+    file = "stability/groups.csv"
+    return view("Stability", groups, columns, note, left=2, rest=file)
