@@ -256,6 +256,14 @@ def violation(case, model, alpha, coefficients, intercepts):
     return max(of_features.max(), np.linalg.norm(score.sum(axis=0)) / overall)
 
 
+def worst_violation(family, x, y, path, **fields):
+    """Return the largest `violation` along a path on plain numbers, given any fields of `Case`."""
+    rows, width = x.shape
+    case = replace(make_case(family, rows, width), x=x, y=y, **fields)
+    points = zip(path.alphas, path.coefficients[..., None], path.intercepts[:, None], strict=True)
+    return max(violation(case, path.penalty.name, *point) for point in points)
+
+
 def _penalty_weights(model, alpha, total_weight):
     if model == "ridge":
         return 0.0, alpha / total_weight

@@ -8,22 +8,19 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from regx.engine import plan
-from regx.engine.families.binomial import Binomial
-from regx.engine.families.gaussian import Gaussian
-from regx.engine.families.tweedie import Poisson
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.group_lasso import GroupLasso
 from regx.engine.solvers import block_descent
 from regx.errors import FitError, RegxError
 
+from raw_rows import FAMILIES, worst_violation
 from support import LASSO, awkward_data, correlated_data, fitter_for
 
 GROUP_LASSO = GroupLasso()
-FAMILIES = {"gaussian": Gaussian(), "binomial": Binomial(), "poisson": Poisson()}
 
 
-def grouped(family, x, y, groups, **known):
-    plain = fitter_for(x, y, **known)
+def grouped(family, x, y, groups, **settings):
+    plain = fitter_for(x, y, **settings)
     constraints = replace(plain.design.constraints, blocks=groups)
     design = replace(plain.design, family=FAMILIES[family], constraints=constraints)
     return Fitter(design, plain.sample)
@@ -34,26 +31,6 @@ def target(family, signal):
     eta = (signal - signal.mean()) / signal.std()
     draws = {"binomial": rng.random(len(eta)) < expit(2 * eta), "poisson": rng.poisson(np.exp(eta))}
     return draws.get(family, signal).astype(float)
-
-
-def worst_violation(family, x, y, groups, path, weights):
-    share = weights / weights.sum()
-    worst = 0.0
-    centred = x - share @ x
-    deviation = np.sqrt(share @ centred**2)
-    mean = {"gaussian": np.positive, "binomial": expit, "poisson": np.exp}[family]
-    for alpha, coef, intercept in zip(path.alphas, path.coefficients, path.intercepts, strict=True):
-        score = share * (y - mean(x @ coef + intercept))
-        for members in (groups == group for group in set(groups)):
-            pull = score @ centred[:, members] / deviation[members]
-            w = (coef * deviation)[members]
-            threshold = alpha * np.sqrt(members.sum())
-            if w.any():
-                excess = np.linalg.norm(pull - threshold * w / np.linalg.norm(w))
-            else:
-                excess = np.linalg.norm(pull) - threshold
-            worst = max(worst, excess / threshold, abs(score.sum()) / alpha)
-    return worst
 
 
 @pytest.mark.parametrize("shape", ["tall", "wide", "square", "duplicated", "collinear"])
@@ -68,7 +45,7 @@ def test_every_fit_is_optimal_on_the_raw_rows(family, shape):
     top = GROUP_LASSO.alpha_max(fitter.objective())
     path = fitter.fit(GROUP_LASSO, top * np.array([1.0001, 0.999, 0.5, 0.2, 0.1, 0.003]))
     assert path.nonzero[0] == 0 < path.nonzero[1]
-    assert worst_violation(family, x, y, groups, path, weights) <= 1e-6
+    assert worst_violation(family, x, y, path, weights=weights, group=groups) <= 1e-6
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])

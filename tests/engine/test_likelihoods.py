@@ -10,9 +10,7 @@ from scipy.special import expit
 from sklearn import linear_model, metrics
 from sklearn.preprocessing import StandardScaler
 
-from regx.engine.families.binomial import Binomial
 from regx.engine.families.multinomial import Multinomial
-from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
 from regx.engine.solvers.newton import damped, models, shared
@@ -20,9 +18,10 @@ from regx.engine.solvers.newton.screen import screen
 from regx.engine.solvers.weights import Weights
 from regx.errors import FitError, Separated
 
+from raw_rows import FAMILIES, L1_RATIO, worst_violation
 from support import LASSO, OLS, RIDGE, awkward_data, correlated_data, fitter_for, net, real_table
 
-FAMILIES = {"binomial": Binomial(), "poisson": Poisson(), "gamma": Gamma(), "tweedie": Tweedie(1.3)}
+LIKELIHOODS = ["binomial", "poisson", "gamma", "tweedie"]
 
 
 def target(name, signal, seed=0):
@@ -40,38 +39,14 @@ def fitter(name, x, y, **constraints):
     return Fitter(replace(plain.design, family=FAMILIES[name]), plain.sample)
 
 
-def worst_violation(name, x, y, path, weights=None, factor=1, low=-np.inf, high=np.inf):
-    """Return the path's worst violation of the textbook score equations, over the penalty."""
-    weights = np.ones(len(y)) if weights is None else weights
-    share = weights / weights.sum()
-    worst = 0.0
-    centred = x - share @ x
-    deviation = np.sqrt(share @ centred**2)
-    penalties = path.penalty.weights(path.alphas, weights.sum())
-    for coef, intercept, l1, l2 in zip(path.coefficients, path.intercepts, *penalties, strict=True):
-        eta = x @ coef + intercept
-        w = coef * deviation
-        if name == "binomial":
-            score = share * (y - expit(eta))
-        else:
-            score = share * (y - np.exp(eta)) * np.exp(eta) ** (1 - FAMILIES[name].power)
-        assert np.all((low <= coef) & (coef <= high))
-        pull = score @ centred / deviation - l2 * factor * w
-        up = np.where(coef < high, pull - l1 * factor * np.where(w >= 0, 1, -1), 0)
-        down = np.where(coef > low, -pull - l1 * factor * np.where(w <= 0, 1, -1), 0)
-        size = l1 * np.maximum(factor, 1) if l1 else l2 * np.abs(factor * w).max()
-        worst = max(worst, (np.maximum(np.maximum(up, down), abs(score.sum())) / size).max())
-    return worst
-
-
 def paths(fitted, count=25):
-    for penalty in (LASSO, net(0.3), RIDGE):
+    for penalty in (LASSO, net(L1_RATIO), RIDGE):
         grid = penalty.grid(fitted.objective(), None)
         yield fitted.fit(penalty, np.geomspace(grid[0], grid[0] / 1e3, count))
 
 
 @pytest.mark.parametrize("shape", ["tall", "wide", "square", "duplicated", "collinear"])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LIKELIHOODS)
 def test_every_fit_is_optimal_on_the_raw_rows(name, shape):
     x, signal = awkward_data(shape, 0)
     y = target(name, signal)
@@ -80,7 +55,7 @@ def test_every_fit_is_optimal_on_the_raw_rows(name, shape):
 
 
 @pytest.mark.parametrize("shape", ["tall", "wide"])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LIKELIHOODS)
 def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(name, shape):
     x, signal = awkward_data(shape, 1)
     y = target(name, signal)
@@ -96,7 +71,7 @@ def test_fits_with_weights_factors_and_bounds_are_optimal_on_the_raw_rows(name, 
             assert worst_violation(name, x, y, path, **options) <= 1e-6
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LIKELIHOODS)
 def test_the_grid_starts_where_the_first_penalised_feature_enters(name):
     x, signal = correlated_data(200, 6, seed=0)
     fitted = fitter(name, x, target(name, signal), factor=[0, 1, 1, 1, 1, 1])
@@ -104,7 +79,7 @@ def test_the_grid_starts_where_the_first_penalised_feature_enters(name):
     assert fitted.fit(LASSO, [1.0001 * top, 0.999 * top]).nonzero.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LIKELIHOODS)
 def test_ridge_and_its_deviance_are_scikit_learns(name):
     x, signal = correlated_data(200, 6, seed=0)
     x = StandardScaler().fit_transform(x)
@@ -225,7 +200,7 @@ def test_a_path_stops_after_the_first_point_with_too_many_groups():
 
 
 @pytest.mark.parametrize("shape", [(2500, 150), (120, 2000)])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LIKELIHOODS)
 def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, shape):
     x, signal = correlated_data(*shape, seed=0, informative=30)
     y = target(name, signal)
@@ -239,7 +214,7 @@ def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, 
         assert worst_violation(name, x, y, path, **options) <= 1e-6
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LIKELIHOODS)
 def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name):
     x, signal = correlated_data(60, 400, seed=0)
     rng = np.random.default_rng(0)

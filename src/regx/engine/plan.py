@@ -138,14 +138,14 @@ MOST_FOLDS_PER_PASS = 10
 
 
 def holds_one_block(family: FamilyTraits) -> bool:
-    """Whether all the rows are one block, since each is compared with all that outlast it."""
+    """Return whether the rows are one block, since each is compared with all that outlast it."""
     return family.has_risk_sets
 
 
 def streams_table(
     rows: int, columns: int, family: FamilyTraits, *, has_files: bool, on_cluster: bool
 ) -> bool:
-    """Whether a table is read again for each pass. A wide one is no larger than its moments."""
+    """Return whether a table is read again for each pass. A wide one's moments are as large."""
     if holds_one_block(family):
         check_risk_sets_fit(rows * columns)
     large = rows * columns > STREAM_CELLS or on_cluster
@@ -155,30 +155,34 @@ def streams_table(
 
 
 def compresses_lines(rows: int, width: int, entries_per_row: int) -> bool:
-    """Whether a basis of straight lines has zeros enough to be worth compressing."""
+    """Return whether a basis of straight lines has zeros enough to be worth compressing."""
     large = width > NARROW and rows * width > DENSE_CELLS
     return large and width > ZEROS_PER_ENTRY * entries_per_row
 
 
 def compresses_curves(levels: int) -> bool:
-    """Whether an additive model has too many levels, over all its terms, for a Gram matrix."""
+    """Return whether an additive model has too many levels in all for a Gram matrix."""
     return levels > MOST_DENSE_LEVELS
 
 
 def row_layout(basis: Shape) -> Route:
-    """How the basis lays out a row. `rows.layouts` has the methods of each layout."""
+    """Return how the basis lays out a row. `rows.layouts` has the methods of each layout."""
     if basis.compressed:
         return _take(Route.COMPRESSED_ROWS)
     return _take(Route.SLOT_ROWS if basis.additive else Route.DENSE_ROWS)
 
 
+def _is_sparse(basis: Shape) -> bool:
+    return basis.compressed or basis.additive
+
+
 def cells_per_row(basis: Shape, entries_per_row: int) -> int:
-    """How many numbers it takes to hold a row. An entry of a sparse row also names its column."""
-    return 2 * entries_per_row if basis.compressed or basis.additive else basis.width
+    """Return how many numbers it takes to hold a row. A sparse entry also names its column."""
+    return 2 * entries_per_row if _is_sparse(basis) else basis.width
 
 
 def feature_limit(basis: Shape, rows: int) -> tuple[int, str]:
-    """The most basis columns whose moments can be held, and the words that say when that holds."""
+    """Return the most basis columns whose moments can be held, and words that say when."""
     if basis.compressed:
         return basis.width, ""
     if rows >= basis.width or basis.additive:
@@ -187,12 +191,12 @@ def feature_limit(basis: Shape, rows: int) -> tuple[int, str]:
 
 
 def keeps_rows(basis: Shape, rows: int) -> bool:
-    """Whether moments stay unsquared: dense rows that are smaller than their Gram matrix."""
+    """Return whether moments stay unsquared: dense rows that are smaller than their Gram matrix."""
     return rows < basis.width and row_layout(basis) is Route.DENSE_ROWS
 
 
 def squares_scatter(width: int) -> bool:
-    """Whether a sparse scatter of this many columns is multiplied out into a Gram matrix."""
+    """Return whether a sparse scatter of this many columns is multiplied out into a Gram matrix."""
     return width <= GRAM_WIDTH
 
 
@@ -202,14 +206,14 @@ def _keeps_scatter(basis: Shape) -> bool:
 
 
 def quadratic_layout(*, is_sparse: bool, is_squared: bool) -> Route:
-    """What least squares works on, given the form that its moments have."""
+    """Return what least squares works on, given the form that its moments have."""
     if is_sparse:
         return _take(Route.SCATTER)
     return _take(Route.GRAM if is_squared else Route.FACTOR)
 
 
 def tile_storage(basis: Shape, rows: int) -> Route:
-    """Whether a likelihood's tiles are held. A wide table's are no larger than its moments."""
+    """Return where a likelihood's tiles are. A wide table's are no larger than its moments."""
     room = HELD_COMPRESSED_CELLS if basis.compressed else HELD_CELLS
     fits = rows * basis.cells_per_row <= room or rows < basis.width
     return _take(Route.HELD_TILES if fits else Route.STREAMED_TILES)
@@ -226,14 +230,14 @@ def check_risk_sets_fit(cells: int) -> None:
 
 
 def subsample_rows(storage: Route, coefficients: int) -> int:
-    """How many rows to hold as a guide to a streamed fit; 0 if all the rows are held."""
+    """Return how many rows to hold as a guide to a streamed fit; 0 if all the rows are held."""
     if storage is Route.HELD_TILES:
         return 0
     return max(SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COEFFICIENT * coefficients)
 
 
 def folds_per_pass(width: int) -> int:
-    """How many folds take their moments on a basis of this width in one pass."""
+    """Return how many folds take their moments on a basis of this width in one pass."""
     return min(max(SHARED_CELLS // width**2, 1), MOST_FOLDS_PER_PASS)
 
 
@@ -248,12 +252,12 @@ LOCKSTEP_CELLS = 1 << 17
 
 
 def pool_for_moments(pool: Pool, width: int) -> Pool:
-    """Where the moments of each subset of the rows are squared."""
+    """Return where the moments of each subset of the rows are squared."""
     return pool.local() if width >= THREADED_WIDTH else Pool()
 
 
 def pool_for_least_squares(pool: Pool, width: int, *, has_rows: bool) -> Pool:
-    """Where many fits run. They go to a cluster only with wide rows, where they are the work."""
+    """Return where many fits run. A cluster takes them only on wide rows, where they are slow."""
     if width + 1 < THREADED_WIDTH:
         return _one_thread(pool)
     _take(Route.THREADS)
@@ -261,7 +265,7 @@ def pool_for_least_squares(pool: Pool, width: int, *, has_rows: bool) -> Pool:
 
 
 def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
-    """Where many fits run that each pass over the rows again and again."""
+    """Return where many fits run that each pass over the rows again and again."""
     if tile_storage(basis, rows) is Route.STREAMED_TILES:
         _take(Route.LOCKSTEP)
         count = min(max(LOCKSTEP_CELLS // basis.width**2, 1), MOST_IN_LOCKSTEP)
@@ -273,7 +277,7 @@ def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
 
 
 def refits_are_costly(pool: Pool) -> bool:
-    """Whether a further fit in this pool would take further passes over a streamed table."""
+    """Return whether a further fit in this pool would take further passes over a streamed table."""
     return isinstance(pool.cluster, Lockstep)
 
 
@@ -311,24 +315,24 @@ def least_squares_solver(layout: Route, *, grouped: bool) -> Route:
 
 
 def decomposes(*, has_l1: bool, bounded: bool) -> bool:
-    """Whether one decomposition serves a whole path. If not, the active set follows it."""
+    """Return whether one decomposition serves a whole path. If not, the active set follows it."""
     is_smooth = not (has_l1 or bounded)
     _take(Route.DECOMPOSITION if is_smooth else Route.ACTIVE_SET)
     return is_smooth
 
 
 def uses_candidates(width: int, *, wide: bool) -> bool:
-    """Whether the active set works on a few candidate columns at a time."""
+    """Return whether the active set works on a few candidate columns at a time."""
     return _take_if(wide and width > DIRECT_WIDTH, Route.CANDIDATES)
 
 
 def solves_for_residuals(active: int, rows: int) -> bool:
-    """Whether an elastic net with so many active columns had best be solved in its dual form."""
+    """Return whether an elastic net with so many active columns is faster in its dual form."""
     return _take_if(active > max(2 * rows, DUAL_WIDTH), Route.DUAL)
 
 
 def projects_out_free_columns(layout: Route) -> bool:
-    """Whether nearly dependent unpenalised columns may be projected out, which fills a scatter."""
+    """Return whether unpenalised columns may be projected out, which would fill a scatter in."""
     return layout is not Route.SCATTER
 
 
@@ -342,7 +346,7 @@ def check_fit_without_penalty(layout: Route, width: int) -> None:
 
 
 def avoids_hessians(layout: Route, storage: Route, width: int, *, penalised: bool) -> bool:
-    """Whether a likelihood's path takes the quasi-Newton method, in place of Newton's.
+    """Return whether a likelihood's path takes the quasi-Newton method, in place of Newton's.
 
     That needs held rows and a penalty at every point. A fit that neither can take is refused.
     """
@@ -362,7 +366,7 @@ def avoids_hessians(layout: Route, storage: Route, width: int, *, penalised: boo
 
 
 def works_in_row_space(*, wide: bool, has_l1: bool, bounded: bool) -> bool:
-    """Whether a likelihood is minimised on the span of its rows, which has fewer directions."""
+    """Return whether a likelihood is minimised on the span of its rows, which is smaller."""
     return _take_if(wide and not (has_l1 or bounded), Route.ROW_SPACE)
 
 
@@ -373,12 +377,12 @@ def newton_solver(contrasts: int, *, grouped: bool) -> Route:
 
 
 def passes_are_costly(storage: Route) -> bool:
-    """Whether a whole path should share each pass over the rows, at the cost of more arithmetic."""
+    """Return whether a whole path should share each pass, at the cost of more arithmetic."""
     return storage is Route.STREAMED_TILES
 
 
 def steps_one_by_one(rows: int, candidates: int) -> bool:
-    """Whether each alpha takes Newton steps of its own, on the rows, with no Hessian to share."""
+    """Return whether each alpha takes its Newton steps alone, on the rows, with no Hessian."""
     return _take_if(candidates > max(2 * rows, WIDEST_SHARED), Route.ONE_BY_ONE)
 
 
@@ -387,7 +391,7 @@ def starts_in_single_precision(rows: int) -> bool:
 
 
 def starts_with_sweeps(*, wide: bool, is_lasso: bool) -> bool:
-    """Whether classes start with coordinate descent, which on few rows beats a Hessian."""
+    """Return whether classes start with coordinate descent, which on few rows beats a Hessian."""
     return _take_if(wide and is_lasso, Route.SWEEPS)
 
 
@@ -407,7 +411,7 @@ def could_be_dense(rows: float, width: int) -> bool:
 def solves_candidates_exactly(
     candidates: int, rows: float, width: int, *, is_least_squares: bool
 ) -> bool:
-    """Whether an exact solver takes over from the quasi-Newton method, on these candidates."""
+    """Return whether an exact solver takes these candidates over from the quasi-Newton one."""
     if is_least_squares and candidates > rows / 2:
         return candidates <= MOST_EXACT
     return could_be_dense(rows, width) and 0 < candidates <= FEW_CANDIDATES
@@ -441,22 +445,22 @@ PURSUIT_WORK = 2e10
 
 
 def has_short_grid(basis: Shape, rows: float) -> bool:
-    """Whether an automatic grid ends soon after the likely best alpha: the smallest cost most."""
+    """Return whether an automatic grid leaves out the smallest alphas, which cost most."""
     return _keeps_scatter(basis) and rows > GRAM_WIDTH
 
 
 def can_factor_rows(basis: Shape) -> bool:
-    """Whether an ill-conditioned fit may go back to the rows, which a QR factor makes dense."""
+    """Return whether an ill-conditioned fit may use a QR factor, which makes the rows dense."""
     return not basis.compressed
 
 
 def tries_every_mix(basis: Shape, family: FamilyTraits) -> bool:
-    """Whether an automatic run tries every elastic net. One that takes passes seldom gains 1%."""
+    """Return whether an automatic run tries every elastic net: each must be cheap to fit."""
     return family.is_least_squares and not basis.compressed
 
 
 def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -> bool:
-    """Whether the fit with no penalty is cheap enough to serve as a baseline.
+    """Return whether the fit with no penalty is cheap enough to serve as a baseline.
 
     Levels depend on each other, so each fold needs a decomposition. A likelihood needs one for each
     step, and a small level often draws those out for ever.
@@ -465,77 +469,77 @@ def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -
 
 
 def most_buckets(basis: Shape) -> int | None:
-    """The most buckets that half-samples are drawn from; None for the splitter's usual number."""
-    return SPARSE_BUCKETS if basis.compressed or basis.additive else None
+    """Return the most buckets that half-samples are drawn from, or None for the usual number."""
+    return SPARSE_BUCKETS if _is_sparse(basis) else None
 
 
 def stability_points(basis: Shape) -> int:
-    return COSTLY_STABILITY_POINTS if basis.compressed or basis.additive else STABILITY_POINTS
+    return COSTLY_STABILITY_POINTS if _is_sparse(basis) else STABILITY_POINTS
 
 
 def noise_pairs(basis: Shape, pairs: int) -> int:
-    """How many of the config's pairs of halves each shuffle of the target gets."""
+    """Return how many of the config's pairs of halves each shuffle of the target gets."""
     return min(pairs, COSTLY_PAIRS) if basis.compressed else pairs
 
 
 def lists_every_level(basis: Shape) -> bool:
-    """Whether effects and joint tests take all of a large category's levels, or its commonest."""
+    """Return whether effects and joint tests take all of a category's levels, however many."""
     return not _keeps_scatter(basis)
 
 
 def compares_every_level(layout: Route) -> bool:
-    """Whether the search for copies looks among a large category's levels: a scatter's is slow."""
+    """Return whether copies are sought among a large category's levels: slow on a scatter."""
     return layout is not Route.SCATTER
 
 
 def absorbs_levels(basis: Shape, family: FamilyTraits) -> bool:
-    """Whether effects eliminate large categories. That needs each row's loss to stand alone."""
+    """Return whether effects eliminate large categories, which needs independent rows."""
     return basis.compressed and not family.has_risk_sets
 
 
 def holds_debiased_rows(rows: int, features: int) -> bool:
-    """Whether the debiased lasso's rows fit in memory. If not, rare events do not call for it."""
+    """Return whether the debiased lasso's rows fit in memory."""
     return rows * features <= EFFECTS_CELLS
 
 
 def rules_out_debiasing(basis: Shape, rows: int, features: int) -> bool:
-    """Whether effects must fit every feature, since the debiased lasso would make rows dense."""
+    """Return whether effects must fit every feature, as debiasing would make the rows dense."""
     return basis.compressed and not holds_debiased_rows(rows, features)
 
 
 def can_refit(basis: Shape, family: FamilyTraits, rows: int, absorbed: int, others: int) -> bool:
-    """Whether the effects' Hessian fits in memory, with `absorbed` levels and so many `others`."""
+    """Return whether the effects' Hessian fits in memory, with so many levels and `others`."""
     tallest = max(absorbed, rows) if family.has_risk_sets else absorbed
     fits = others <= MAX_TALL_FEATURES and tallest * others <= EFFECTS_CELLS
     return fits or not basis.compressed
 
 
 def runs_pilot(rows: int, sampled_rows: int) -> bool:
-    """Whether an automatic run first tries curves, pairs and a log link on a sample of the rows."""
+    """Return whether an automatic run first tries its costly models on a sample of the rows."""
     return rows >= PILOT_RATIO * sampled_rows
 
 
 def most_curves(family: FamilyTraits) -> int:
-    """The most number columns on which an automatic run tries curves. Each class has its curves."""
+    """Return the most number columns on which an automatic run tries curves."""
     return MOST_CURVES // family.outputs
 
 
 def most_additive_levels(family: FamilyTraits) -> int:
-    """The most levels beside which an automatic run tries curves."""
+    """Return the most levels beside which an automatic run tries curves."""
     return (MOST_COX_LEVELS if family.has_risk_sets else MOST_ADDITIVE_LEVELS) // family.outputs
 
 
 def holds_additive_rows(family: FamilyTraits, rows: int, columns: int) -> bool:
-    """Whether the additive model's rows fit in memory, for a family that cannot stream them."""
+    """Return whether the additive model's rows fit in memory, if the family cannot stream."""
     cells = rows * columns * CELLS_PER_ADDITIVE_COLUMN
     return not family.has_risk_sets or cells <= RISK_SET_CELLS
 
 
 def looks_for_pairs(family: FamilyTraits, levels: int) -> bool:
-    """Whether pairs are sought by default. They would fill in the sparse moments of many levels."""
+    """Return whether pairs are sought by default. They would fill in many levels' moments."""
     return not compresses_curves(levels * family.outputs)
 
 
 def seeks_wide_identities(rows: int, columns: int) -> bool:
-    """Whether exact identities are sought among columns that outnumber the rows."""
+    """Return whether exact identities are sought among columns that outnumber the rows."""
     return rows * columns**2 <= PURSUIT_WORK

@@ -65,6 +65,7 @@ class OnePredictorFamily(LikelihoodFamily):
     def objective(
         self, sample: Sample, preparation: Preparation, features: Moments, constraints: Constraints
     ) -> Objective:
+        """Return the likelihood with its null fit, where paths start and its scale is measured."""
         likelihood = self.likelihood(sample, preparation)
         regulariser = Regulariser.of(preparation, constraints)
         mean, mean_offset, offset_size = likelihood.means()

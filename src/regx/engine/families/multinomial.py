@@ -15,7 +15,7 @@ from regx.engine.families.family import Distribution
 from regx.engine.families.generalised import NO_FEATURES, LikelihoodFamily, null_fit
 from regx.engine.losses.class_likelihood import ClassLikelihood
 from regx.engine.losses.from_moments import least_squares_of
-from regx.engine.losses.loss import ROUNDING, Scale
+from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.objective import MaximumLikelihood, Objective
 from regx.engine.path import CoefficientPath
@@ -78,7 +78,7 @@ class Multinomial(LikelihoodFamily):
                 "--set cv.detect_time=false.",
             )
         variance = float(1 - shares @ shares)
-        scale = Scale(variance**0.5, variance / likelihood.contrasts, ROUNDING)
+        scale = Scale(variance**0.5, variance / likelihood.contrasts).with_rounding()
         likelihood = replace(likelihood, scale=scale)
         intercepts = np.log(shares) - np.log(shares).mean()
         (null,) = regulariser.embedded(NO_FEATURES, intercepts[None] @ likelihood.coding)

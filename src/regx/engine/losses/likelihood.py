@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.losses.loss import ROUNDING, SINGLE_ROUNDING, Scale
+from regx.engine.losses.loss import SINGLE_ROUNDING, Scale
 from regx.engine.losses.sparse_likelihood import RowLoss
 from regx.engine.losses.tiled_loss import TiledLoss, added
 from regx.engine.tiles.coordinates import Coordinates
@@ -52,7 +52,7 @@ class Likelihood(TiledLoss):
 
     def in_single_precision(self) -> Self:
         """Return the loss with derivatives that take half the time, and have half the digits."""
-        return replace(self, dtype=np.float32, scale=self.scale._replace(rounding=SINGLE_ROUNDING))
+        return replace(self, dtype=np.float32, scale=self.scale.with_rounding(SINGLE_ROUNDING))
 
     def values(self, points: Matrix) -> Vector:
         task = partial(_deviances, self.distribution, self.slopes(points))
@@ -90,8 +90,8 @@ class Likelihood(TiledLoss):
         slopes = self.slopes(point[None])
         task = partial(_scale_sums, self.distribution, self.coordinates.columns, slopes, point[-1])
         sums, squares, curvature = self.tiles.reduce(task, added)
-        scale = Scale(math.sqrt(squares / self.weight), float(curvature / self.weight), ROUNDING)
-        return scale, self.mean_gradients(sums)[0]
+        scale = Scale(math.sqrt(squares / self.weight), float(curvature / self.weight))
+        return scale.with_rounding(), self.mean_gradients(sums)[0]
 
     def newton_rows(self, point: Vector) -> WeightedRows:
         """Return the rows whose least-squares fit is where Newton's step from a point ends."""

@@ -10,7 +10,7 @@ points downhill, as X'(y - Xu) does.
 
 from typing import NamedTuple, Protocol
 
-from regx.engine.arrays import Index, Matrix
+from regx.engine.arrays import Array, Index, Matrix
 
 # The rounding of a gradient that is summed over rows, as a share of its scale, in each precision.
 ROUNDING = 1e-12
@@ -24,13 +24,12 @@ class Scale(NamedTuple):
     deviation: float
     # The mean second derivative, which sets the size of an L2 weight.
     curvature: float = 1.0
-    # `ROUNDING` or `SINGLE_ROUNDING`, unless gradients come from cross-products.
-    rounding: float = 0.0
+    # How far a gradient may be off, beyond the rounding of a product with the Gram matrix.
+    slack: float = 0.0
 
-    @property
-    def slack(self) -> float:
-        """How far a gradient may be off through the rounding of sums over the rows."""
-        return self.rounding * (self.deviation + self.curvature)
+    def with_rounding(self, rounding: float = ROUNDING) -> "Scale":
+        """Return the scale with the slack of gradients that are summed over the rows."""
+        return self._replace(slack=rounding * (self.deviation + self.curvature))
 
 
 class Loss(Protocol):
@@ -55,3 +54,15 @@ class Loss(Protocol):
         """Return the loss on some of the features, in the order given."""
 
     def negative_gradients(self, points: Matrix) -> Matrix: ...
+
+
+def by_contrast(points: Array, contrasts: int) -> Array:
+    """Return a row for each contrast of each point, with one entry for each feature."""
+    by_feature = points.reshape(len(points), -1, contrasts)
+    return by_feature.transpose(0, 2, 1).reshape(-1, by_feature.shape[1])
+
+
+def as_points(rows: Array, contrasts: int) -> Array:
+    """Undo `by_contrast`."""
+    by_point = rows.reshape(-1, contrasts, rows.shape[1])
+    return by_point.transpose(0, 2, 1).reshape(len(by_point), -1)

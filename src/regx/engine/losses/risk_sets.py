@@ -76,12 +76,10 @@ class RiskSets:
         relative, decays = self._relative(eta)
         left_in_best_fit = self._tied_events * self._mean_weights * (1 - self._gone)
         left_in_best_fit[self.events == 0] = 1.0
-        deviances = np.empty(relative.shape)
-        for k, decay in enumerate(decays):
-            log_terms = np.log(self._risk_sums(_risks(relative[k]), decay) / left_in_best_fit)
-            deviances[k] = self.mean_of_tied(log_terms) - relative[k]
-        deviances *= 2 * self.events
-        return deviances.reshape(eta.shape)
+        sums = np.array(list(map(self._risk_sums, _risks(relative), decays)))
+        log_terms = self.mean_of_tied(np.log(sums / left_in_best_fit))
+        deviances = 2 * self.events * (log_terms - relative)
+        return np.asarray(deviances).reshape(eta.shape)
 
     def hazard_steps(self, eta: Vector) -> Matrix:
         """Return the baseline hazard's step at each falling time, for a predictor of zero.
@@ -114,8 +112,7 @@ class RiskSets:
 
     def mean_of_tied(self, values: Array) -> Array:
         """Return for each row the plain mean of the values over the events of its time; or 0."""
-        rows = np.ascontiguousarray(np.atleast_2d(values), np.float64)
-        return _mean_of_tied(rows, self.events, self.starts).reshape(values.shape)
+        return np.asarray(self._sum_of_tied(values) / np.maximum(self._tied_events, 1))
 
     def curved(self, eta: Vector) -> CurvedRows:
         """Return the rows whose cross-product is the Hessian at these predictors."""
@@ -131,8 +128,7 @@ class RiskSets:
     @cached_property
     def _tied_events(self) -> Vector:
         """For each row, the number d of events at its time."""
-        counts = np.add.reduceat(self.events, self.starts[:-1])
-        return np.asarray(counts.repeat(np.diff(self.starts)))
+        return self._sum_of_tied(np.ones(len(self.times)))
 
     @cached_property
     def _gone(self) -> Vector:
@@ -145,6 +141,10 @@ class RiskSets:
     def _mean_weights(self) -> Vector:
         """For each event, the mean weight m of its time's events; and 0 for a row with none."""
         return self.events * self.mean_of_tied(self.weights)
+
+    def _sum_of_tied(self, values: Array) -> Array:
+        sums = np.add.reduceat(values * self.events, self.starts[:-1], axis=-1)
+        return np.asarray(sums.repeat(np.diff(self.starts), axis=-1))
 
     def _relative(self, eta: Array) -> tuple[Array, Matrix]:
         return _less_largest(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
@@ -266,18 +266,3 @@ def _multiply_by_hazard_run(
         for i in range(*rows):
             values[i] *= events[i] * ending + (1 - events[i]) * outlasting
         earlier = outlasting * decays[k]
-
-
-@kernel(None, reorder=False)
-def _mean_of_tied(values: Matrix, events: Vector, starts: Index) -> Matrix:
-    means = np.empty(values.shape)
-    for a in range(len(values)):
-        for k in range(len(starts) - 1):
-            rows = np.uint64(starts[k]), np.uint64(starts[k + 1])
-            total = count = 0.0
-            for i in range(*rows):
-                total += events[i] * values[a, i]
-                count += events[i]
-            for i in range(*rows):
-                means[a, i] = total / max(count, 1.0)
-    return means

@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.losses.loss import as_points, by_contrast
 from regx.engine.losses.sparse_loss import (
     Curvature,
     GradientsAt,
@@ -123,12 +124,11 @@ class SparseLikelihood(SparseLoss):
 
     def _predictors(self, x: Any, points: Array) -> Array:
         """Return the predictors, without the offset. It may overwrite the points."""
-        by_contrast = points.reshape(len(points), -1, self.row_loss.contrasts).transpose(0, 2, 1)
-        slopes = by_contrast.reshape(-1, len(self.shift) + 1)
+        slopes = by_contrast(points, self.row_loss.contrasts)
         slopes[:, -1] -= np.vecdot(slopes[:, :-1], self.shift.astype(x.dtype))
         if self.mapping is not None:
             slopes = times(self.mapping, slopes)
-        return times(x, slopes).reshape(*by_contrast.shape[:2], -1)
+        return times(x, slopes).reshape(len(points), self.row_loss.contrasts, -1)
 
     def _on_points(self, x: Any, by_row: Array) -> Array:
         """Return gradients on points, from those on the rows' predictors."""
@@ -138,7 +138,7 @@ class SparseLikelihood(SparseLoss):
         shift = self.shift.astype(sums.dtype)
         for row in sums:
             row[:-1] -= row[-1] * shift
-        return sums.reshape(*by_row.shape[:2], -1).transpose(0, 2, 1).reshape(len(by_row), -1)
+        return as_points(sums, self.row_loss.contrasts)
 
     @cached_property
     def _single(self) -> Any:

@@ -12,14 +12,14 @@ import scipy.sparse
 
 from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.losses.loss import ROUNDING, Scale
+from regx.engine.losses.loss import Scale, as_points, by_contrast
 from regx.engine.losses.sparse_likelihood import RowLoss, SparseLikelihood
 from regx.engine.rows.compressed import compressed, scaled_columns
 from regx.engine.tiles.coordinates import Coordinates
 from regx.engine.tiles.table import HeldTiles, Tiles
 from regx.engine.tiles.tile import DenseTile, Slopes, Tile, without_short_tiles
 
-_UNMEASURED = Scale(1.0, 1.0, ROUNDING)
+_UNMEASURED = Scale(1.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +71,8 @@ class TiledLoss(ABC):
 
     def reach(self, steps: Matrix) -> Vector:
         """Return the most that each step moves any predictor of any row."""
-        by_contrast = self.tiles.reduce(partial(_reach, self.slopes(steps)), _larger)
-        return np.asarray(by_contrast.reshape(len(steps), -1).max(axis=1))
+        reaches = self.tiles.reduce(partial(_reach, self.slopes(steps)), _larger)
+        return np.asarray(reaches.reshape(len(steps), -1).max(axis=1))
 
     def with_subsample(self, emphasis: Callable[[Tile], Vector]) -> Self:
         """Return the loss with some rows drawn to hold, if its own are streamed.
@@ -140,15 +140,12 @@ class TiledLoss(ABC):
 
     def slopes(self, points: Matrix, dtype: type = np.float64) -> Slopes:
         """Return the slopes on the tiles' columns of each contrast of each point."""
-        by_contrast = points.reshape(len(points), -1, self.contrasts).transpose(0, 2, 1)
-        slopes = self.coordinates.slopes(by_contrast.reshape(-1, self.coordinates.width + 1))
+        slopes = self.coordinates.slopes(by_contrast(points, self.contrasts))
         return Slopes.of(slopes, self.coordinates.columns, dtype)
 
     def mean_gradients(self, sums: Matrix) -> Matrix:
         """Return gradients on points, from each contrast's sums over the rows on their columns."""
-        by_contrast = self.coordinates.on_features(sums / self.weight)
-        by_contrast = by_contrast.reshape(-1, self.contrasts, self.coordinates.width + 1)
-        return by_contrast.transpose(0, 2, 1).reshape(len(by_contrast), -1)
+        return as_points(self.coordinates.on_features(sums / self.weight), self.contrasts)
 
     def mean_grams(self, grams: Array) -> Array:
         """Return a weighted Gram matrix, or a stack of them, as a mean on the features."""

@@ -28,7 +28,8 @@ class ElasticNet(Penalty):
 
     @classmethod
     def variants(cls, options: Mapping[str, Any], degree: int, objective: Objective) -> list[Self]:
-        if (ratios := options["l1_ratio"]) is not None:
+        ratios = options["l1_ratio"]
+        if ratios is not None:
             return [cls(degree=degree, l1_ratio=r, l2_ratio=1 - r) for r in sorted(set(ratios))]
         # The L1 term grows with the target's units and the L2 term with their square, so the L2
         # weight is divided by the target's deviation.

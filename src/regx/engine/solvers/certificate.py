@@ -9,7 +9,7 @@ magnify rounding, so the divisor is at least the gradient's rounding error over 
 import numpy as np
 
 from regx.engine.arrays import EPS, Matrix, Vector
-from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
+from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, kernel
 from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.solvers.blocks import Blocks
@@ -27,41 +27,52 @@ LARGEST_SIZE = 1e10
 def violations(
     regulariser: Regulariser, scale: Scale, points: Matrix, gradients: Matrix, weights: Weights
 ) -> Vector:
-    """Return the violation of each point, given the loss's negative gradient there."""
+    """Return the violation of each point, given the loss's negative gradient there.
+
+    Under a separable penalty, both may leave off the intercept.
+    """
+    points = np.ascontiguousarray(points)
+    gradients = np.ascontiguousarray(gradients)
     if not regulariser.separable:
         return _block_violations(regulariser, scale, points, gradients, weights)
-    u = points[:, :-1]
-    floors = _rounding_floors(regulariser, scale, u, scale.slack)
-    of_intercept = np.abs(gradients[:, -1])
-    return _separable_violations(regulariser, u, gradients[:, :-1], of_intercept, weights, floors)
+    return _separable_violations(
+        points,
+        gradients,
+        weights.l1,
+        weights.l2,
+        _rounding_floors(regulariser, scale, points),
+        regulariser.l1_factor,
+        regulariser.l2_factor,
+        regulariser.low,
+        regulariser.high,
+        regulariser.smallest_l1_factor,
+    )
 
 
 def least_squares_violations(
     loss: Quadratic, regulariser: Regulariser, u: Matrix, weights: Weights, slack: float = 0.0
 ) -> Vector:
     """Return the violation of each row of slopes u, if its gradient may be off by `slack`."""
-    u = np.ascontiguousarray(u)
-    floors = _rounding_floors(regulariser, loss.scale, u, slack)
-    gradients = loss.slope_gradients(u)
-    return _separable_violations(regulariser, u, gradients, np.zeros(len(u)), weights, floors)
+    scale = Scale(loss.y_norm, slack=slack)
+    return violations(regulariser, scale, u, loss.slope_gradients(u), weights)
 
 
 def block_divisors(
     regulariser: Regulariser, scale: Scale, points: Matrix, weights: Weights
 ) -> Vector:
     """Return what each point's violation is relative to, where its entries are in blocks."""
-    u = points[:, : -regulariser.contrasts]
-    floors = _rounding_floors(regulariser, scale, u, scale.slack)
+    floors = _rounding_floors(regulariser, scale, points)
     if weights.has_l1:
         return np.maximum(weights.l1, floors)
     l2_gradients = np.abs(points) * regulariser.entry_l2_factor
     return np.asarray(floors + weights.l2 * l2_gradients.max(axis=1, initial=0.0) / 2)
 
 
-def _rounding_floors(regulariser: Regulariser, scale: Scale, u: Matrix, slack: float) -> Vector:
-    """Return the least divisor for each row of u: its gradient's rounding error over TOLERANCE."""
+def _rounding_floors(regulariser: Regulariser, scale: Scale, points: Matrix) -> Vector:
+    """Return the least divisor for each point: its gradient's rounding error over TOLERANCE."""
     rounding = 64 * EPS * regulariser.width**0.5 / TOLERANCE
-    least = max(rounding * scale.deviation + slack / TOLERANCE, 1e-300)
+    least = max(rounding * scale.deviation + scale.slack / TOLERANCE, 1e-300)
+    u = points[:, : regulariser.width * regulariser.contrasts]
     sizes = np.minimum(np.abs(u).sum(axis=1), LARGEST_SIZE * scale.deviation / scale.curvature)
     return np.asarray(least + rounding * scale.curvature * sizes)
 
@@ -71,48 +82,16 @@ def _block_violations(
 ) -> Vector:
     if weights.has_l2:
         gradients = gradients - weights.l2[:, None] * regulariser.entry_l2_factor * points
-    excess = _largest_excess(
-        regulariser.entry_blocks,
-        regulariser.contrasts,
-        np.ascontiguousarray(points),
-        np.ascontiguousarray(gradients),
-        weights.l1,
-    )
+    blocks = regulariser.entry_blocks
+    excess = _largest_excess(blocks, regulariser.contrasts, points, gradients, weights.l1)
     kkt = excess / block_divisors(regulariser, scale, points, weights)
     return np.where(np.isnan(kkt), np.inf, kkt)
 
 
+@kernel(VECTOR(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 7, FLOAT))
 def _separable_violations(
-    regulariser: Regulariser,
-    u: Matrix,
+    points: Matrix,
     gradients: Matrix,
-    of_intercept: Vector,
-    weights: Weights,
-    floors: Vector,
-) -> Vector:
-    kkt = np.empty(len(u))
-    _measure(
-        np.ascontiguousarray(gradients),
-        np.ascontiguousarray(u),
-        of_intercept,
-        weights.l1,
-        weights.l2,
-        floors,
-        regulariser.l1_factor,
-        regulariser.l2_factor,
-        regulariser.low,
-        regulariser.high,
-        regulariser.smallest_l1_factor,
-        kkt,
-    )
-    return kkt
-
-
-@kernel(VOID(MATRIX_IN, MATRIX_IN, *[VECTOR_IN] * 8, FLOAT, VECTOR))
-def _measure(
-    gradients: Matrix,
-    u: Matrix,
-    of_intercept: Vector,
     l1: Vector,
     l2: Vector,
     floors: Vector,
@@ -121,21 +100,23 @@ def _measure(
     low: Vector,
     high: Vector,
     smallest_l1_factor: float,
-    kkt: Vector,
-) -> None:
-    """Write the violation of each row of u to `kkt`. One that is not finite gets infinity."""
-    for a in range(len(u)):
+) -> Vector:
+    """Return each point's violation along its worst coordinate; or infinity if it is not finite."""
+    width = len(l1_factor)
+    kkt = np.empty(len(points))
+    for a in range(len(points)):
         g = gradients[a]
-        w = u[a]
-        total = of_intercept[a]
+        w = points[a]
+        of_intercept = abs(g[-1]) if len(g) > width else 0.0
+        total = of_intercept
         largest = 0.0
-        for j in range(len(w)):
+        for j in range(width):
             total += abs(w[j])
             largest = max(largest, abs(l2_factor[j] * w[j]))
         penalty = l1[a] * smallest_l1_factor if l1[a] > 0 else l2[a] * largest
         divisor = max(penalty, floors[a])
-        worst = of_intercept[a] / divisor if total < np.inf else np.inf
-        for j in range(len(w)):
+        worst = of_intercept / divisor if total < np.inf else np.inf
+        for j in range(width):
             smooth = g[j] - l2[a] * l2_factor[j] * w[j]
             threshold = l1[a] * l1_factor[j]
             up = smooth - (threshold if w[j] >= 0 else -threshold) if w[j] < high[j] else 0.0
@@ -143,6 +124,7 @@ def _measure(
             outside = max(low[j] - w[j], w[j] - high[j])
             worst = max(worst, max(up, down, outside) / max(threshold, divisor))
         kkt[a] = worst
+    return kkt
 
 
 @kernel(None)

@@ -183,6 +183,7 @@ class ExactlyScreened(PathSolver[LossType]):
         return with_most_pressing(needed, priority, self._room(int(np.count_nonzero(needed))))
 
     def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
+        """Minimise on the features, and take the gradient on all the others for `screen`."""
         if self._features is None or not np.array_equal(features, self._features):
             self._features = features
             self._prepare(features)

@@ -13,17 +13,7 @@ import numpy as np
 from numba import types
 
 from regx.engine.arrays import EPS, Array, Index, Mask, Matrix, Vector
-from regx.engine.jit import (
-    FLOAT,
-    INDEX,
-    INT,
-    MATRIX,
-    MATRIX_IN,
-    VECTOR,
-    VECTOR_IN,
-    VOID,
-    kernel,
-)
+from regx.engine.jit import FLOAT, INDEX, INT, MATRIX, MATRIX_IN, VECTOR, VECTOR_IN, VOID, kernel
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.weights import Weights
@@ -253,8 +243,7 @@ class _State(NamedTuple):
 
 ARRAYS = types.NamedTuple([*[VECTOR] * 4, INDEX, FLOAT, FLOAT], PenaltyArrays)
 STATE = types.NamedTuple(
-    [MATRIX, *[VECTOR] * 4, INDEX, MATRIX, VECTOR, VECTOR, INDEX, *[VECTOR] * 3],
-    _State,
+    [MATRIX, *[VECTOR] * 4, INDEX, MATRIX, VECTOR, VECTOR, INDEX, *[VECTOR] * 3], _State
 )
 
 
@@ -317,11 +306,8 @@ def _find_violators(
         threshold = l1 * penalty.l1_factor[j]
         up = slope - (threshold if u[j] >= 0 else -threshold) if u[j] < penalty.high[j] else 0.0
         down = -slope - (threshold if u[j] <= 0 else -threshold) if u[j] > penalty.low[j] else 0.0
-        excess = (
-            max(up, down)
-            - rounding
-            - ENTRY_TOLERANCE * max(threshold, l1 * penalty.smallest_l1_factor)
-        )
+        allowed = rounding + ENTRY_TOLERANCE * max(threshold, l1 * penalty.smallest_l1_factor)
+        excess = max(up, down) - allowed
         if excess > 0 and state.sign[j] == 0:
             state.violators[count] = j
             state.excess[count] = excess
@@ -343,9 +329,8 @@ def _admit(
         # Among equals, such as identical columns, the first enters.
         best = 0
         for i in range(count):
-            if excess[i] > excess[best] * (1 + ENTRY_TOLERANCE) + (
-                rounding if excess[best] > 0 else 0
-            ):
+            margin = rounding if excess[best] > 0 else 0.0
+            if excess[i] > excess[best] * (1 + ENTRY_TOLERANCE) + margin:
                 best = i
         j = state.violators[best]
         rate = state.rates[best]
@@ -430,10 +415,8 @@ def _solve(
                 j = active[i]
                 residual = gradient[j] - l2 * l2_factor[j] * u[j] - l1 * l1_factor[j] * sign[j]
                 state.residual[i] = state.step[i] = residual
-                allowed = rounding + ENTRY_TOLERANCE * l1 * max(
-                    l1_factor[j], penalty.smallest_l1_factor
-                )
-                if solves < 4 and abs(residual) > allowed:
+                threshold = l1 * max(l1_factor[j], penalty.smallest_l1_factor)
+                if solves < 4 and abs(residual) > rounding + ENTRY_TOLERANCE * threshold:
                     settled = False
             violators = _find_violators(penalty, state, l1, l2, rounding) if settled else 0
             if settled and violators == 0:

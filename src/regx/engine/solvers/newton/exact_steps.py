@@ -50,6 +50,7 @@ class ExactSteps(Steps[Likelihood]):
         """Do nothing, as every step has a new model."""
 
     def minima(self, current: Minima, weights: Weights, tolerance: float) -> Matrix:
+        """Return the exact minimum of the one point's model, with the intercept at its best."""
         (point,) = current.points
         (gradient,) = current.gradients
         regulariser = self.problem.regulariser

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from regx.engine.arrays import Array, Matrix
+from regx.engine.arrays import Matrix
+from regx.engine.losses.loss import as_points, by_contrast
 from regx.engine.losses.tiled_loss import TiledLoss
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.regulariser import Regulariser
@@ -34,23 +35,15 @@ class RowSpace:
 
     def narrowed(self, points: Matrix) -> Matrix:
         """Return points of the wide problem as points of the narrow one."""
-        rows = self._by_contrast(points)
+        rows = by_contrast(points, self._contrasts)
         turned = (rows[:, self._rest] * self._roots) @ self._q
-        return self._as_points(np.hstack([rows[:, self._free], turned, rows[:, -1:]]))
+        return as_points(np.hstack([rows[:, self._free], turned, rows[:, -1:]]), self._contrasts)
 
     def widened(self, points: Matrix) -> Matrix:
         """Return points of the narrow problem as points of the wide one."""
-        rows = self._by_contrast(points)
+        rows = by_contrast(points, self._contrasts)
         wide = np.zeros((len(rows), self._width + 1))
         wide[:, self._free] = rows[:, : len(self._free)]
         wide[:, self._rest] = rows[:, len(self._free) : -1] @ self._q.T / self._roots
         wide[:, -1] = rows[:, -1]
-        return self._as_points(wide)
-
-    def _by_contrast(self, points: Matrix) -> Array:
-        by_feature = points.reshape(len(points), -1, self._contrasts)
-        return by_feature.transpose(0, 2, 1).reshape(-1, by_feature.shape[1])
-
-    def _as_points(self, rows: Array) -> Matrix:
-        by_point = rows.reshape(-1, self._contrasts, rows.shape[1])
-        return by_point.transpose(0, 2, 1).reshape(len(by_point), -1)
+        return as_points(wide, self._contrasts)

@@ -58,12 +58,7 @@ class QuasiNewton:
         self._end_share = 1.0
 
     def descend(
-        self,
-        gradients: Matrix,
-        gradients_at: GradientsAt,
-        shares: Vector,
-        patience: int,
-        most: int,
+        self, gradients: Matrix, gradients_at: GradientsAt, shares: Vector, patience: int, most: int
     ) -> bool:
         """Step each point until its violation falls to its share of what it is now.
 

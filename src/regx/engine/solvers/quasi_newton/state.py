@@ -79,6 +79,7 @@ class State(NamedTuple):
 
     @staticmethod
     def at(points: Matrix, pairs: int, coupled: int) -> "State":
+        """Return the state at these points, with room to remember so many `pairs` of steps."""
         count, width = points.shape
         return State(
             points=points.copy(),
