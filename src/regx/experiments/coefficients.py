@@ -1,17 +1,14 @@
 """A path's coefficients as they are reported: one for each feature, and one for a curve or pair."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.family import Family
+from regx.engine.arrays import Matrix
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.curve import BEND
 from regx.engine.terms.term import MOST_PARTS
-from regx.result import ResultTable, stack, table
 
 
 class Reported(NamedTuple):
@@ -54,16 +51,4 @@ def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
         [term_names[term] for term in preparation.terms[listed].tolist()],
         slopes[:, listed],
         standardized[:, listed],
-    )
-
-
-def of_sole_predictor(family: Family, values: Vector) -> Vector:
-    """Return values that describe one linear predictor, such as intercepts, or NaN for several."""
-    return values if family.outputs == 1 else np.full(len(values), np.nan)
-
-
-def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:
-    """Stack a table for each linear predictor into one, with a column `class` if they are named."""
-    return stack(
-        table(**({"class": name} if name else {}), **columns) for name, columns in tables.items()
     )

@@ -26,39 +26,37 @@ def inferences(
     """
     richest = partial(Inference.richest, curves=curves, overlap=overlap, as_slopes=as_slopes)
     for comparison in study.target.comparisons():
-        if comparison.classes is None:
+        if comparison.target is study.target:
             yield comparison.outcome, richest(study, used=used)
-            continue
-        training, in_pair = _on_two_classes(study.training, *comparison.classes)
-        if _has_fewer_rows_than_folds(training):
+        elif narrowed := _on_two_classes(study.training, *comparison.classes):
+            training, in_pair = narrowed
+            trainer = replace(study.trainer.with_target(comparison.target), training=training)
+            pair_used = np.where(in_pair, used, -1).astype(np.int8)
+            yield comparison.outcome, richest(study.with_trainer(trainer), used=pair_used)
+        else:
             yield comparison.outcome, None
-            continue
-        trainer = replace(study.trainer.with_target(comparison.target), training=training)
-        pair_used = np.where(in_pair, used, -1).astype(np.int8)
-        yield comparison.outcome, richest(study.with_trainer(trainer), used=pair_used)
 
 
-def _on_two_classes(training: Training, reference: int, outcome: int) -> tuple[Training, Mask]:
-    """Return training on two classes alone, as a yes or no, and which rows are of those two."""
-    classes = cast(RowClasses, training.splitter.classes)
+def _on_two_classes(
+    training: Training, reference: int, outcome: int
+) -> tuple[Training, Mask] | None:
+    """Return training on two classes alone, as a yes or no, and which rows are of those two.
+
+    It is None if either class has too few training rows to give each fold one.
+    """
+    splitter = training.splitter
+    classes = cast(RowClasses, splitter.classes)
     in_pair = np.isin(classes.codes, [reference, outcome])
-    pair = classes._replace(
-        codes=(classes.codes == outcome).astype(np.int8),
-        names=[classes.names[reference], classes.names[outcome]],
-    )
+    train = training.train[in_pair[training.train]]
+    codes = (classes.codes == outcome).astype(np.int8)
+    if splitter.folds != "loo" and np.bincount(codes[train], minlength=2).min() < splitter.folds:
+        return None
+    pair = classes._replace(codes=codes, names=[classes.names[reference], classes.names[outcome]])
     as_yes_or_no = partial(_as_yes_or_no, outcome)
     recoded = training._replace(
         rows=training.rows.mapped(as_yes_or_no), sample=as_yes_or_no(training.sample)
     )
-    train = training.train[in_pair[training.train]]
-    return recoded.only(replace(training.splitter, classes=pair), train), in_pair
-
-
-def _has_fewer_rows_than_folds(training: Training) -> bool:
-    """Whether either of two classes has too few training rows to give each fold one."""
-    splitter = training.splitter
-    codes = cast(RowClasses, splitter.classes).codes[training.train]
-    return splitter.folds != "loo" and bool(np.bincount(codes, minlength=2).min() < splitter.folds)
+    return recoded.only(replace(splitter, classes=pair), train), in_pair
 
 
 def _as_yes_or_no(outcome: int, block: Block) -> Block:

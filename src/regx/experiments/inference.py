@@ -40,7 +40,7 @@ Method = Literal["unpenalised", "additive", "debiased_lasso"]
 
 def overlap_of(study: Study) -> Overlap:
     """Return the copies, sums and near-copies among the columns of a study of straight lines."""
-    _, sample = study.dataset.survey.sample()
+    sample = study.dataset.survey.sample().block
     return find_overlap(study.objective, sample.x, study.config.duplicates.threshold)
 
 

@@ -22,9 +22,20 @@ from regx.selection.training import Training
 
 def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
     """Return the trainer of the config's straight lines, on the table's training rows."""
+    config = dataset.config
     training = _training(dataset)
     design = _design(dataset)
-    settings = _search_settings(dataset.config, dataset.variables)
+    settings = SearchSettings(
+        models={name: model.spec(name) for name, model in config.contenders.items()},
+        automatic=config.automatic,
+        degrees=config.features.polynomial,
+        rule=config.cv.rule,
+        metric=METRICS[config.cv.metric] if config.cv.metric else None,
+        strict=config.cv.strict_pipeline,
+        pairs=_additive_pairs(config, dataset.variables),
+        may_change_link=config.data.family == AUTO,
+        lines_only=_lines_only_setting(config),
+    )
     return Trainer(dataset.target, design, training, settings, pool)
 
 
@@ -37,23 +48,9 @@ def _training(dataset: Dataset) -> Training:
         validation.train,
         dataset.reading.transformed(sample),
         sampled,
-        lowest_target=float(dataset.survey.ends.values[0, -1]),
+        lowest_target=float(dataset.survey.ends.lowest[-1]),
     )
     return with_held_out_sample.only(validation.splitter, validation.train)
-
-
-def _search_settings(config: Config, variables: Sequence[Variable]) -> SearchSettings:
-    return SearchSettings(
-        models={name: model.spec(name) for name, model in config.contenders.items()},
-        automatic=config.automatic,
-        degrees=config.features.polynomial,
-        rule=config.cv.rule,
-        metric=METRICS[config.cv.metric] if config.cv.metric else None,
-        strict=config.cv.strict_pipeline,
-        pairs=_additive_pairs(config, variables),
-        may_change_link=config.data.family == AUTO,
-        lines_only=_lines_only_setting(config),
-    )
 
 
 def _additive_pairs(config: Config, variables: Sequence[Variable]) -> Pairs | None:

@@ -28,13 +28,12 @@ def obstacle_to_curves(trainer: Trainer) -> str | None:
     if rows < max(FEWEST_ROWS, ROWS_PER_COLUMN * len(variables)):
         return f"{count(rows, 'training row')} are too few for {count(len(variables), 'column')}"
     family = trainer.family
-    for_classes = f" for {family.outputs} classes" if family.outputs > 1 else ""
     numbers = sum(variable.levels is None for variable in variables)
     if numbers > plan.most_curves(family):
-        return f"{count(numbers, 'number column')} are too many{for_classes}"
+        return f"{count(numbers, 'number column')} are too many{trainer.target.for_outputs}"
     levels = count_levels(variables)
     if levels > plan.most_additive_levels(family):
-        return f"{count(levels, 'level')} are too many{for_classes}"
+        return f"{count(levels, 'level')} are too many{trainer.target.for_outputs}"
     if not plan.holds_additive_rows(family, rows, len(variables)):
         return "the rows would not fit in memory"
     folds = len(trainer.folds.folds)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import AdditiveDesigns, search_curves, search_pairs
@@ -33,12 +34,12 @@ class Contest:
     @cached_property
     def curves(self) -> ScoredPath | None:
         """The additive model without pairs; None if it is not tried, or cannot be fitted."""
-        return _additive_model(self._curves_search)
+        return self._curves_search.best(Additive.name) if self._curves_search else None
 
     @cached_property
     def pairs(self) -> ScoredPath | None:
         """The additive model with pairs; None if it is not tried, cannot be fitted or has none."""
-        return _additive_model(self._pairs_search)
+        return self._pairs_search.best(Additive.name) if self._pairs_search else None
 
     @cached_property
     def search(self) -> Search:
@@ -74,6 +75,16 @@ class Contest:
         if self.trainer.settings.automatic:
             return self._simplest(self.without_pairs, self.pairs)
         return lowest_loss(list(self.models.values()))
+
+    @cached_property
+    def fit(self) -> CoefficientPath:
+        """The selected model, at the alpha that the rule picks."""
+        return self.selected.fit(self.trainer.settings.rule)
+
+    @property
+    def contenders(self) -> dict[str, ScoredPath]:
+        """The `models`, with the selected path standing for its own."""
+        return self.models | {self.selected.path.penalty.name: self.selected}
 
     @property
     def without_pairs(self) -> ScoredPath:
@@ -137,7 +148,3 @@ class Contest:
                 raise
             self.failures[name] = error
             return None
-
-
-def _additive_model(search: Search | None) -> ScoredPath | None:
-    return None if search is None else search.best(Additive.name)

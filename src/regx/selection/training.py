@@ -37,12 +37,8 @@ class Training(NamedTuple):
     def only(self, splitter: Splitter, train: Index) -> "Training":
         """Return training on just some of these rows, which `splitter` is to fold."""
         kept = np.flatnonzero(splitter.only(train)[self.sampled] == 0)
-        return self._replace(
-            splitter=splitter,
-            train=train,
-            sample=self.sample.take(kept),
-            sampled=self.sampled[kept],
-        )
+        sample = self.sample.take(kept)
+        return Training(self.rows, splitter, train, sample, self.sampled[kept], self.lowest_target)
 
     def on_sample(self) -> "Training":
         """Return training on the sample alone, as a small table that is split in the same way."""

@@ -45,7 +45,6 @@ def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultT
     )
 
 
-def deciles(rows: Predicted, scale: TargetScale) -> ResultTable:
-    """`group_averages` of the tenths of the rows by prediction."""
-    averages = group_averages(rows, scale, tenths(rows))
-    return table(group=np.arange(1, len(averages["rows"]) + 1), **averages)
+def numbered(groups: ResultTable) -> ResultTable:
+    """The table with a first column, `group`, that counts its rows from 1."""
+    return table(group=np.arange(1, len(groups["rows"]) + 1), **groups)

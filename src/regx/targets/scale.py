@@ -36,7 +36,9 @@ class TargetScale:
 
     def expected(self, eta: Vector) -> Vector:
         """The prediction, which is infinite where it is too large to hold."""
-        return self._within_limits(self.correction * self.typical(eta))
+        lowest, highest = self.limits
+        expected = self.correction * self.typical(eta)
+        return np.asarray(np.clip(expected, lowest, np.inf if highest is None else highest))
 
     def predicted(self, eta: Vector) -> Vector:
         """The prediction, held finite so that its errors can be summed."""
@@ -70,10 +72,6 @@ class TargetScale:
                 for limit, default in zip(self.limits, (-np.inf, np.inf), strict=True)
             )
         return np.asarray(np.clip(self.distribution.expected(eta), lowest, highest))
-
-    def _within_limits(self, values: Vector) -> Vector:
-        lowest, highest = self.limits
-        return np.asarray(np.clip(values, lowest, np.inf if highest is None else highest))
 
     def _spread(self, mean: Vector, precision: Vector) -> Vector:
         return np.sqrt(np.maximum(self.distribution.variance(mean) / precision, 1e-300))

@@ -18,14 +18,14 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.phrases import number
 from regx.result import Finding, ResultTable, table
-from regx.targets.calibration import deciles
+from regx.targets.calibration import group_averages, numbered, tenths
 from regx.targets.classes import Classes
 from regx.targets.limits import Limits, TargetValues
 from regx.targets.performance import AccuracyInWords, Performance
 from regx.targets.scale import TargetScale
 from regx.targets.settings import TargetSettings
 from regx.targets.transforms import Transform
-from regx.targets.units import TargetUnits
+from regx.targets.units import LARGEST_LOG, TargetUnits
 
 Metrics = tuple[Metric, ...]
 # By a table's heading: the key of the column that it shows, and how to write a cell of that.
@@ -72,7 +72,7 @@ class Comparison(NamedTuple):
     outcome: str
     target: "Target"
     # The numbers of the reference and of that class, if the fit is to their rows alone.
-    classes: tuple[int, int] | None = None
+    classes: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -234,10 +234,13 @@ class Target(ABC):
         """The class of each linear predictor. A model that has only one gives it no name."""
         return ("",)
 
+    def of_sole_predictor(self, values: Vector) -> Vector:
+        """Values that describe one linear predictor, such as intercepts; NaN if it has several."""
+        return values
+
     def factors(self, effects: Vector, suffix: str = "") -> dict[str, Vector]:
         """Effects as the percentages or ratios that they stand for, by column name."""
-        # Past 700 the exponential would overflow.
-        effects = np.where(effects < 700, effects, np.nan)
+        effects = np.where(effects < LARGEST_LOG, effects, np.nan)
         if self.transform.multiplies:
             return {f"percent{suffix}": 100 * np.expm1(effects)}
         return {f"ratio{suffix}": np.exp(effects)} if self.wording.ratio else {}
@@ -248,7 +251,7 @@ class Target(ABC):
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
         """The tables that show how its predictions fare, by the names of their files."""
-        return {"deciles": deciles(rows, scale)}
+        return {"deciles": numbered(group_averages(rows, scale, tenths(rows)))}
 
     def test_assumptions(
         self, fit: CoefficientPath, sample: Block
@@ -334,7 +337,7 @@ class Target(ABC):
 
     def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
         """What the terminal says of guessing on the held-out rows, given its scores as text."""
-        return []
+        return [f"Guessing {self.baseline}: {scores}."]
 
     def intercepts_sentence(self, intercepts: Mapping[str, float]) -> str:
         return f"Intercept {number(intercepts[''], 5)}."
@@ -342,6 +345,11 @@ class Target(ABC):
     def prediction_sentences(self) -> list[str]:
         """What `predict` says that its predictions are."""
         return []
+
+    @property
+    def for_outputs(self) -> str:
+        """What follows "too many" where several linear predictors lower a limit."""
+        return ""
 
     def compared_rows(self, rows: str) -> str:
         """The rows that each effect is estimated on, where `rows` counts all that can be used."""

@@ -105,12 +105,12 @@ class TargetUnits:
     miss_is_bias: bool = True
 
     def amount(self, value: float) -> str:
-        """Write a value of the target."""
         return with_unit(value, self.unit)
 
-    def difference(self, value: float) -> str:
-        """Write a difference between two values of the target, without its sign."""
-        return self._difference(value, 3)
+    def difference(self, value: float, digits: int = 3) -> str:
+        """Write a difference between values, without its sign. Percentages differ by points."""
+        text = with_unit(abs(value), self.unit, partial(rounded, digits=digits))
+        return text.replace("%", " points")
 
     def signed(self, value: float) -> str:
         return _sign(value) + self.difference(value)
@@ -165,12 +165,7 @@ class TargetUnits:
 
     def _size(self, effect: float, digits: int) -> str:
         """Write the number that is shown for an effect, without its sign."""
-        return self._difference(effect, digits)
-
-    def _difference(self, value: float, digits: int) -> str:
-        """Write a difference. One percentage differs from another by points."""
-        text = with_unit(abs(value), self.unit, partial(rounded, digits=digits))
-        return text.replace("%", " points")
+        return self.difference(effect, digits)
 
 
 class Percentages(TargetUnits):
@@ -182,7 +177,7 @@ class Percentages(TargetUnits):
         return f"{rounded(100 * movement, 2)}%"
 
     def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
-        size = self._difference(self.typical * (_ratio(effect) - 1), 2)
+        size = self.difference(self.typical * (_ratio(effect) - 1), 2)
         way = "more" if effect > 0 else "less"
         return f"On a typical {self.amount(self.typical)}, that is {size} {way}."
 
@@ -228,8 +223,8 @@ class Odds(Ratios):
     def amount(self, value: float) -> str:
         return percentage(value) if value < 0.995 or value == 1 else "over 99%"
 
-    def difference(self, value: float) -> str:
-        return f"{rounded(100 * abs(value), 2)} points"
+    def difference(self, value: float, digits: int = 2) -> str:
+        return f"{rounded(100 * abs(value), digits)} points"
 
     def movement(self, moves: Moves, starts: Vector) -> float:
         changes = expit(starts + moves.effects[:, None]) - expit(starts)

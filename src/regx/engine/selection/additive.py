@@ -16,7 +16,13 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import ModelSpec
-from regx.engine.selection.pair_search import MOST_CELLS, RESOLUTIONS, PairGrid, PairSpec
+from regx.engine.selection.pair_search import (
+    MOST_CELLS,
+    RESOLUTIONS,
+    PairGrid,
+    PairSearch,
+    PairSpec,
+)
 from regx.engine.selection.predictions import predicted_rows
 from regx.engine.selection.rebased_folds import RebasedFolds
 from regx.engine.selection.search import ScoredPath, Search, search
@@ -113,7 +119,7 @@ class AdditiveDesigns:
         predicted = predicted_rows(self._family, fit, self._sample.take(rows))
         by_predictor = []
         for residuals, curvatures in self._family.working_residuals(predicted):
-            pair_search = self._grid.search(rows, residuals, curvatures)
+            pair_search = PairSearch(self._grid, rows, residuals, curvatures)
             if isinstance(wanted, int):
                 room = MOST_CELLS // self._family.outputs**2
                 by_predictor.append(pair_search.strongest(wanted, room))

@@ -36,7 +36,8 @@ class Folds:
     repeats: int = 1
     # If not, every fold is prepared as all the training rows are, which leaks.
     strict: bool = True
-    _remembered: defaultdict[int, list[CoefficientPath]] = field(
+    # By fold, the paths that `refit` need not fit again.
+    remembered: defaultdict[int, list[CoefficientPath]] = field(
         default_factory=lambda: defaultdict(list), init=False, repr=False
     )
 
@@ -44,10 +45,6 @@ class Folds:
     def refits_are_costly(self) -> bool:
         """Whether a fit takes passes over a streamed table, so that paths are worth keeping."""
         return plan.refits_are_costly(self.fitter.pool_for_fits(self.pool))
-
-    def remember(self, fold: int, paths: Iterable[CoefficientPath]) -> None:
-        """Keep a fold's paths, so that `refit` need not fit their points again."""
-        self._remembered[fold] += paths
 
     def with_rows_of(self, folds: "Folds") -> "Folds":
         """Return folds of the same table with the rows of `folds`, and the terms of these."""
@@ -78,7 +75,7 @@ class Folds:
         remembered = [
             path.at(int(point))
             for fold in range(count)
-            for path in self._remembered[fold]
+            for path in self.remembered[fold]
             if path.penalty == penalty
             for point in np.flatnonzero(path.alphas == alpha)
         ]

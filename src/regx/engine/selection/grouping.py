@@ -1,11 +1,10 @@
 """The groups of features that stability selection counts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from regx.engine.arrays import Index
-from regx.engine.fitter import Design
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.redundancy import near_copies
@@ -30,10 +29,6 @@ class Grouping:
     def count_in(self, fit: CoefficientPath) -> int:
         """Return how many groups a path of one point holds."""
         return len(set(self.by_id[fit.preparation.ids[fit.coefficients[0] != 0]]) - {-1})
-
-    def applied_to(self, design: Design) -> Design:
-        """Return the design whose paths count these groups."""
-        return replace(design, constraints=replace(design.constraints, groups=self.by_id))
 
 
 def group_features(objective: Objective, threshold: float) -> Grouping:

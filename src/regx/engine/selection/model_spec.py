@@ -37,10 +37,6 @@ class ModelSpec:
         return defaults | dict(self.options)
 
     @property
-    def may_grow(self) -> bool:
-        return self.penalty.has_alpha and (self.alphas is None or self.grows)
-
-    @property
     def candidate_count(self) -> int:
         """The number of fits at one degree, before any automatic grid grows."""
         if not self.penalty.has_alpha:

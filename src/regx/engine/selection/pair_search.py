@@ -58,35 +58,20 @@ class PairGrid:
     """The place of each of some rows `x` on each variable's axis, at each resolution."""
 
     def __init__(self, axes_by_resolution: dict[int, list[Axis]], x: Matrix) -> None:
-        self._sizes: dict[int, Index] = {}
-        self._places: dict[int, Index] = {}
+        # By resolution: each variable's number of places, and the places as variables by rows.
+        self.sizes: dict[int, Index] = {}
+        self.places: dict[int, Index] = {}
         for resolution, axes in axes_by_resolution.items():
-            self._sizes[resolution] = np.array([axis.size for axis in axes])
-            self._places[resolution] = np.array([axis.nearest(x) for axis in axes], dtype=np.int32)
-
-    def search(self, rows: Index, residuals: Vector, curvatures: Vector) -> "PairSearch":
-        """Return a search among some of the rows, given a fit's residuals and curvatures there."""
-        places = {
-            resolution: places.take(rows, axis=1) for resolution, places in self._places.items()
-        }
-        return PairSearch(self._sizes, places, residuals, curvatures)
+            self.sizes[resolution] = np.array([axis.size for axis in axes])
+            self.places[resolution] = np.array([axis.nearest(x) for axis in axes], dtype=np.int32)
 
 
 class PairSearch:
-    """Judges pairs by one fit's residuals.
+    """Judges pairs by one fit's residuals and curvatures on some `rows` of a grid."""
 
-    By resolution, `sizes` has each variable's number of places, and `places` is variables by rows.
-    """
-
-    def __init__(
-        self,
-        sizes: dict[int, Index],
-        places: dict[int, Index],
-        residuals: Vector,
-        curvatures: Vector,
-    ) -> None:
-        self._sizes = sizes
-        self._places = places
+    def __init__(self, grid: PairGrid, rows: Index, residuals: Vector, curvatures: Vector) -> None:
+        self._sizes = grid.sizes
+        self._places = {knots: places.take(rows, axis=1) for knots, places in grid.places.items()}
         # In these units the fourth powers stay in range.
         self._residuals = residuals / (np.abs(residuals).max() or 1.0)
         self._curvatures = curvatures

@@ -22,9 +22,8 @@ Model = TypeVar("Model", bound=Scored)
 
 def gain(challenger: Scores, holder: Scores, metric: Metric) -> float:
     """Return the share by which the challenger cuts the holder's error, each at its best alpha."""
-    before = holder.value(metric)[holder.best]
-    after = challenger.value(metric)[challenger.best]
-    return float(1 - after / before) if before > 0 else 0.0
+    before = holder.at_best(metric)
+    return 1 - challenger.at_best(metric) / before if before > 0 else 0.0
 
 
 def clearly_better(challenger: Scores, holder: Scores, metric: Metric) -> bool:

@@ -81,6 +81,9 @@ class Scores:
         """Return a metric's cross-validated value at each alpha."""
         return metric.value(self.average.mean(self.losses(metric)))
 
+    def at_best(self, metric: Metric) -> float:
+        return float(self.value(metric)[self.best])
+
     def standard_error(self, metric: Metric) -> Vector:
         losses = self.losses(metric)
         return metric.standard_error(self.average.mean(losses), self.average.standard_error(losses))
@@ -129,13 +132,8 @@ class Scores:
         """Whether the best point leaves next to nothing to explain."""
         return bool(self.deviance[self.best].mean() < NEARLY_EXACT * self.null_deviance.mean())
 
-    @property
-    def one_se(self) -> int:
-        """The point of largest alpha whose loss is within one standard error of the best."""
-        return int(np.argmax(self.loss <= self.within_noise))
-
     def point(self, rule: Rule) -> int:
-        return self.best if rule == "min" else self.one_se
+        return self.best if rule == "min" else int(np.argmax(self.loss <= self.within_noise))
 
 
 def path_scores(

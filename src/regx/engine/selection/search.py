@@ -172,7 +172,7 @@ def _fit_and_score(folds: Folds, whole: Grids, in_folds: Grids, optional: frozen
     paths, failed = of_whole
     for number, fold in enumerate(scored_folds):
         failed = fold.failed | failed
-        folds.remember(number, fold.paths)
+        folds.remembered[number] += fold.paths
         for penalty, (deviance, _) in fold.errors.items():
             if not np.all(np.isfinite(deviance)):
                 overflow = FitError(
@@ -254,7 +254,8 @@ def _further_alphas(
     separated = family.can_separate and any(scored.scores.nearly_exact for scored in scored_paths)
     for spec in specs:
         variants = [scored for scored in scored_paths if type(scored.path.penalty) is spec.penalty]
-        if not (variants and spec.may_grow):
+        may_grow = spec.penalty.has_alpha and (spec.alphas is None or spec.grows)
+        if not (variants and may_grow):
             continue
         scores = lowest_loss(variants).scores
         loss = scores.loss

@@ -1,12 +1,12 @@
 """How far off the selected model is, on the held-out rows and on each fold's own."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regx.data.dataset import Dataset
+from regx.data.evidence.values import spaced_rows
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Metric
 from regx.engine.path import CoefficientPath
@@ -14,12 +14,12 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.predictions import predictions
-from regx.engine.selection.search import ScoredPath
 from regx.experiments.cv.intervals import IntervalRule
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.study import Study
+from regx.experiments.tables import take_rows
 from regx.model.schema import Interval
 from regx.result import ResultTable
 from regx.targets.limits import TargetValues
@@ -61,21 +61,21 @@ class Accuracy:
     max_kkt: float
 
 
-def measure(study: Study, chosen: ScoredPath) -> Accuracy:
-    """Score the chosen fit on the held-out rows, and learn its intervals from the folds' errors.
+def measure(study: Study) -> Accuracy:
+    """Score the selected fit on the held-out rows, and learn its intervals from the folds' errors.
 
     One pass predicts each training row by its fold's fit, and each held-out row by the whole's.
     """
     target = study.target
     labels = study.folds.labels
     counts = study.dataset.row_counts()
-    fit = chosen.fit(study.config.cv.rule)
-    fold_fits = chosen.folds.refit(fit.penalty, float(fit.alphas[0]))
+    fit = study.contest.fit
+    fold_fits = study.contest.selected.folds.refit(fit.penalty, float(fit.alphas[0]))
 
     limits = target.limits(_target_values(study.dataset), with_ceiling=study.config.automatic)
     scale = target.scale(limits=limits) if study.config.automatic else target.scale()
     if target.transform.multiplies and study.config.data.log_correction:
-        scale = replace(scale, correction=_log_correction(study, chosen, fold_fits))
+        scale = replace(scale, correction=_log_correction(study, fold_fits))
 
     out_of_fold = RowErrors(counts.train, study.family, scale)
     test = RowErrors(counts.test, study.family, scale)
@@ -101,14 +101,14 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
             covered = rule.covered(interval, test.sample)
             scores["coverage"] = float(np.average(covered, weights=test.sample.weights))
             tables["coverage"] = rule.by_fifths(interval, test.sample)
-    new_levels, new_levels_kkt = _new_levels(study, chosen, out_of_fold, rule)
+    new_levels, new_levels_kkt = _new_levels(study, out_of_fold, rule)
     return Accuracy(
         test=scores,
         mean=_held_out_scores(target.test_metrics, guessed, guessed),
         interval=interval,
         log_correction=scale.correction,
         new_levels=new_levels,
-        gap_intervals=gap_intervals(study, fit, out_of_fold.sample, rule) if rule else {},
+        gap_intervals=gap_intervals(study, out_of_fold.sample, rule) if rule else {},
         ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         split="test" if counts.test else "out_of_fold",
         scored=scored,
@@ -120,11 +120,10 @@ def measure(study: Study, chosen: ScoredPath) -> Accuracy:
 
 def _target_values(dataset: Dataset) -> TargetValues:
     sample = dataset.training_sample()
-    low, high = dataset.survey.ends.values[:, -1].tolist()
     return TargetValues(
         sample.y,
-        low,
-        high,
+        low=float(dataset.survey.ends.lowest[-1]),
+        high=float(dataset.survey.ends.highest[-1]),
         whole=dataset.reading.target.whole,
         has_offsets=sample.offset is not None,
         under_time=dataset.validation.splitter.kind == "time",
@@ -188,15 +187,15 @@ def _out_of_fold(
         yield block.take(np.isin(block.labels, labels.validated))
 
 
-def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[CoefficientPath]) -> float:
+def _log_correction(study: Study, fits: Sequence[CoefficientPath]) -> float:
     """The factor with which the out-of-fold predictions add up to the actual total.
 
     Going forward, each fold is first brought level with its own stretch of time, since how far an
     early fold drifted says nothing about the final model.
     """
     labels = study.folds.labels
-    point = chosen.scores.point(study.config.cv.rule)
-    spread = np.sqrt(chosen.scores.by_repeat()[0].deviance[point].mean())
+    scores = study.contest.selected.scores
+    spread = np.sqrt(scores.by_repeat()[0].deviance[scores.point(study.config.cv.rule)].mean())
     highest = np.log(study.dataset.survey.ends.highest[-1])
     sums = np.zeros((4, labels.count))
     for rows in _out_of_fold(study, labels, fits):
@@ -214,16 +213,17 @@ def _log_correction(study: Study, chosen: ScoredPath, fits: Sequence[Coefficient
 
 
 def _new_levels(
-    study: Study, chosen: ScoredPath, usual: RowErrors, rule: IntervalRule | None
+    study: Study, usual: RowErrors, rule: IntervalRule | None
 ) -> tuple[dict[str, NewLevel], float]:
     """The categories whose unseen levels have notably larger errors, and the worst certificate."""
-    fit = chosen.fit(study.config.cv.rule)
+    fit = study.contest.fit
     metrics = study.target.row_metrics
     headline = study.target.headline.name
     new_levels = {}
     max_kkt = 0.0
-    for name, folds in folds_by_level(study, chosen.folds.fitter, fit, usual):
-        fits = chosen.folds.with_rows_of(folds).refit(fit.penalty, float(fit.alphas[0]))
+    for name, folds in folds_by_level(study, usual):
+        on_selected_terms = study.contest.selected.folds.with_rows_of(folds)
+        fits = on_selected_terms.refit(fit.penalty, float(fit.alphas[0]))
         errors = RowErrors(len(study.dataset.validation.train), usual.family, usual.scale)
         for rows in _out_of_fold(study, folds.labels, fits):
             errors.add(rows)
@@ -237,8 +237,7 @@ def _new_levels(
 
 def _row_tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
     """The tables of single rows: evenly spaced ones, which is usually all, and the worst few."""
-    step = math.ceil(len(errors.sample.y) / LISTED_ROWS)
-    spaced = errors.sample.take(slice(None, None, step))
+    spaced = errors.sample.take(spaced_rows(len(errors.sample.y), LISTED_ROWS))
     # Both tables' lines and identifiers come from one pass.
     rows = Predicted.joined([spaced, errors.worst])
     numbers, places = np.unique(rows.rows, return_inverse=True)
@@ -254,6 +253,6 @@ def _row_tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
     columns = ids | columns
     count = len(spaced.y)
     return {
-        "predictions": {name: values[:count] for name, values in columns.items()},
-        "worst_rows": {name: values[count:] for name, values in columns.items()},
+        "predictions": take_rows(columns, slice(count)),
+        "worst_rows": take_rows(columns, slice(count, None)),
     }

@@ -1,7 +1,7 @@
 """A search's scores in each of the target's metrics."""
 
 from regx.engine.arrays import Vector
-from regx.engine.selection.scores import Scores
+from regx.engine.selection.scores import Rule, Scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.cv.outcome import Candidate, Estimate, Estimates, estimate_columns
 from regx.experiments.overview import settings_of
@@ -17,7 +17,9 @@ def estimates(target: Target, scores: Scores, point: int) -> Estimates:
     }
 
 
-def candidate(target: Target, curve: ScoredPath, point: int) -> Candidate:
+def candidate(target: Target, curve: ScoredPath, rule: Rule) -> Candidate:
+    """The model at the point of its path that the rule picks."""
+    point = curve.scores.point(rule)
     path = curve.path
     return Candidate(
         settings_of(path.penalty, target),

@@ -41,9 +41,8 @@ def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
     max_kkt = 0.0
     for subset, fold in zip(labels.validated, study.folds.folds, strict=False):
         rows = labels.training_rows(training.train, subset)
-        within = training.only(training.splitter.within(rows), rows)
-        inner = study.contest.on(within)
-        fit = inner.selected.fit(study.config.cv.rule)
+        inner = study.contest.on(training.only(training.splitter.within(rows), rows))
+        fit = inner.fit
         valid = fold.valid
         if fit.penalty.own_basis:
             (valid,) = on_another_basis([valid], fit.preparation.basis)

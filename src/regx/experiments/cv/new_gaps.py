@@ -1,10 +1,8 @@
 """Prediction intervals for a gap in a column that had none in the table."""
 
-import math
-
 import numpy as np
 
-from regx.engine.path import CoefficientPath
+from regx.data.evidence.values import spaced_rows
 from regx.engine.rows.predicted import Predicted
 from regx.engine.selection.predictions import predicted_rows
 from regx.engine.term_sizes import largest_columns
@@ -19,16 +17,15 @@ MOST_ROWS = 5_000
 NOTABLY_WIDER = 1.1
 
 
-def gap_intervals(
-    study: Study, fit: CoefficientPath, out_of_fold: Predicted, rule: IntervalRule
-) -> dict[str, Interval]:
+def gap_intervals(study: Study, out_of_fold: Predicted, rule: IntervalRule) -> dict[str, Interval]:
     """By column: the interval of the out-of-fold rows, had each got the column's average effect."""
+    fit = study.contest.fit
     training = study.training
     groups = study.folds.groups
     _, in_folds, in_sample = np.intersect1d(out_of_fold.rows, training.sampled, return_indices=True)
     if len(in_folds) < 2:
         return {}
-    spaced = slice(None, None, math.ceil(len(in_folds) / MOST_ROWS))
+    spaced = spaced_rows(len(in_folds), MOST_ROWS)
     rows = out_of_fold.take(in_folds[spaced])
     block = training.sample.take(in_sample[spaced])
     usual_width = _width(rule.learn(rows, groups))

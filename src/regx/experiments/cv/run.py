@@ -1,14 +1,12 @@
 """One run of `regx cv`, from top to bottom."""
 
-from typing import Any
-
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.samples import Sample
-from regx.engine.selection.scores import Rule, path_scores
+from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.additive import on_all_rows
-from regx.experiments.coefficients import Reported, by_output, reported
+from regx.experiments.coefficients import Reported, reported
 from regx.experiments.cv import verdicts
 from regx.experiments.cv.accuracy import Accuracy, measure
 from regx.experiments.cv.candidates import candidate, curve_table, estimates
@@ -26,6 +24,7 @@ from regx.experiments.cv.shapes import shapes_of, shapes_table
 from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, not_unique
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
+from regx.experiments.tables import by_output
 from regx.result import ResultTable, from_records, stack, table
 
 
@@ -33,8 +32,7 @@ def run_cv(study: Study) -> CVOutcome:
     # Split, prepare and fit every model's grid in every fold, and select the best.
     study = study.after_contest()
     # Score: the held-out rows meet this one fit, once.
-    accuracy = measure(study, study.contest.selected)
-    return cv_outcome(study, accuracy, fit_to_save(study))
+    return cv_outcome(study, measure(study), fit_to_save(study))
 
 
 def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
@@ -43,10 +41,9 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
     target = study.target
     search = study.contest.search
     chosen = study.contest.selected
-    fit = chosen.fit(config.cv.rule)
+    fit = study.contest.fit
 
-    best_paths = study.contest.models | {fit.penalty.name: chosen}
-    contenders = {name: _contender(study, path) for name, path in best_paths.items()}
+    contenders = {name: _contender(study, path) for name, path in study.contest.contenders.items()}
     mean = MeanBaseline(
         estimates(target, search.null, 0),
         tied=not verdicts.beats_the_mean(study, chosen.scores),
@@ -54,7 +51,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         actual=accuracy.scored.mean("actual"),
     )
     unpenalised = study.trainer.unpenalised
-    selected = _selected(study, chosen, accuracy)
+    selected = _selected(study, accuracy)
 
     coefficient_tables = {}
     shapes = []
@@ -78,6 +75,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         *nested_findings,
         *check_findings,
     ]
+    points = [scores.point(config.cv.rule) for scores in chosen.scores.by_repeat()]
     max_kkt = max(search.max_kkt, accuracy.max_kkt, nested_kkt, saved.max_kkt)
     return CVOutcome(
         overview=overview(study, findings, max_kkt),
@@ -96,7 +94,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         unpenalised=_contender(study, unpenalised) if unpenalised else None,
         selected=selected,
         unseen_levels={name: level.scores for name, level in accuracy.new_levels.items()},
-        repeat_alphas=_repeat_alphas(chosen, config.cv.rule),
+        repeat_alphas=chosen.path.alphas[points].tolist() if len(points) > 1 else None,
         nested=nested,
         cross_check=checks,
         curves=verdicts.curves_tried(study) if config.automatic else None,
@@ -106,23 +104,21 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
 
 
 def _contender(study: Study, curve: ScoredPath) -> Contender:
-    target = study.target
     return Contender(
-        best=candidate(target, curve, curve.scores.best),
-        one_se=candidate(target, curve, curve.scores.one_se),
+        best=candidate(study.target, curve, "min"),
+        one_se=candidate(study.target, curve, "1se"),
         tied=verdicts.tied(curve.scores, study.contest.selected.scores),
     )
 
 
-def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
-    rule = study.config.cv.rule
+def _selected(study: Study, accuracy: Accuracy) -> Selected:
     target = study.target
-    fitter = curve.folds.fitter
-    fit = curve.fit(rule)
+    fit = study.contest.fit
+    fitter = study.contest.selected.folds.fitter
     train_scores = path_scores(fitter, fit, fitter.sample, target.selecting_metrics)
     intercepts = [float(output.intercepts[0]) for output in fit.outputs]
     return Selected(
-        candidate(target, curve, curve.scores.point(rule)),
+        candidate(target, study.contest.selected, study.config.cv.rule),
         test=accuracy.test,
         train={name: values[0] for name, values in train_scores.items()},
         intercepts=dict(zip(target.output_names, intercepts, strict=True)),
@@ -132,18 +128,13 @@ def _selected(study: Study, curve: ScoredPath, accuracy: Accuracy) -> Selected:
 
 def fit_to_save(study: Study) -> CoefficientPath:
     """The selected fit or, under `cv.refit`, the same penalty, alpha and pairs on all the rows."""
-    fit = study.contest.selected.fit(study.config.cv.rule)
+    fit = study.contest.fit
     if not study.config.cv.refit:
         return fit
-    design = on_all_rows(study, fit.preparation.basis) if fit.penalty.own_basis else study.design
+    design = study.design
+    if fit.penalty.own_basis:
+        design = on_all_rows(study, fit.preparation.basis, stand_ins={})
     return Fitter(design, Sample.of(study.dataset.rows, design.basis)).fit(fit.penalty, fit.alphas)
-
-
-def _repeat_alphas(curve: ScoredPath, rule: Rule) -> list[float] | None:
-    """The alpha that each repeat alone would have chosen, if there are several repeats."""
-    if curve.scores.average.repeats == 1:
-        return None
-    return [float(curve.path.alphas[scores.point(rule)]) for scores in curve.scores.by_repeat()]
 
 
 def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
@@ -182,13 +173,13 @@ def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:
 def _coefficients(study: Study, coefficients: Reported) -> ResultTable:
     """One linear predictor's rows of coefficients.csv."""
     slopes = coefficients.coefficients[0]
-    columns: dict[str, Any] = {
-        "feature": coefficients.names,
-        "column": coefficients.columns,
-        "coefficient": slopes,
-        "standardized": coefficients.standardized[0],
+    columns = table(
+        feature=coefficients.names,
+        column=coefficients.columns,
+        coefficient=slopes,
+        standardized=coefficients.standardized[0],
         **study.target.coefficient_factors(slopes),
-    }
+    )
     if (truth := study.dataset.source.truth) is not None:
-        columns["true"] = [truth.get(name, 0.0) for name in coefficients.names]
-    return table(**columns)
+        columns |= table(true=[truth.get(name, 0.0) for name in coefficients.names])
+    return columns

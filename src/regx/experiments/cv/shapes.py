@@ -11,7 +11,8 @@ from regx.engine.terms.pair import Pair
 from regx.engine.terms.term import Variable, level_name
 from regx.experiments.coefficients import Reported
 from regx.experiments.cv.outcome import Shape, ShapeAxis
-from regx.result import ResultTable, from_records
+from regx.experiments.tables import from_rows
+from regx.result import ResultTable
 
 
 def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list[Shape]:
@@ -57,5 +58,4 @@ def shapes_table(shapes: list[Shape]) -> ResultTable:
         places = product(*([*map(repr, axis.knots.tolist()), *axis.levels] for axis in shape.axes))
         cells = zip(places, shape.values.flat, shape.shares.flat, strict=True)
         rows += [(shape.name, at[0], "".join(at[1:]), value, share) for at, value, share in cells]
-    names = ("term", "at", "second_at", "effect", "share_of_rows")
-    return from_records([dict(zip(names, row, strict=True)) for row in rows], names)
+    return from_rows(("term", "at", "second_at", "effect", "share_of_rows"), rows)

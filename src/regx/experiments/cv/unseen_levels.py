@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from regx.data import name_hints
-from regx.engine.fitter import Fitter
-from regx.engine.path import CoefficientPath
 from regx.engine.selection.folds import LabelledFolds
 from regx.errors import NotApplicable
 from regx.experiments.cv.row_errors import RowErrors
@@ -19,14 +17,13 @@ LEAST_SHARE = 0.1
 FOLDS = 5
 
 
-def folds_by_level(
-    study: Study, fitter: Fitter, fit: CoefficientPath, usual: RowErrors
-) -> Iterator[tuple[str, LabelledFolds]]:
+def folds_by_level(study: Study, usual: RowErrors) -> Iterator[tuple[str, LabelledFolds]]:
     """Each category of many levels that matters to the fit, with folds that keep levels whole."""
     dataset = study.dataset
+    fit = study.contest.fit
     basis = fit.preparation.basis
     standardized = fit.standardized[0]
-    objective = fitter.objective(fit.penalty.degree)
+    objective = study.contest.selected.folds.fitter.objective(fit.penalty.degree)
     rows = usual.sample
     deviances = usual.scale.fitted_deviance(rows.y, rows.eta) * rows.precision
     error_variance = np.average(deviances, weights=rows.weights) / objective.scale.curvature

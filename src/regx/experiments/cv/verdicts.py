@@ -52,9 +52,8 @@ def beats_the_mean(study: Study, scores: Scores) -> bool:
     error = null.average.standard_error(gains)[0]
     row_loss = min(search.null.lowest, study.target.largest_chance_loss)
     beyond_chance = min(0.25, ROWS_OF_GAIN / search.scored_paths[0].path.preparation.centre.rows)
-    return bool(mean_gain > max(3 * error, beyond_chance * row_loss)) or _better(
-        scores, search.null
-    )
+    gains_fold_by_fold = bool(mean_gain > max(3 * error, beyond_chance * row_loss))
+    return gains_fold_by_fold or _better(scores, search.null)
 
 
 def search_findings(study: Study) -> Iterator[Finding]:
@@ -66,7 +65,7 @@ def search_findings(study: Study) -> Iterator[Finding]:
     ols = unpenalised.scores if unpenalised else None
 
     def stated(scores: Scores) -> str:
-        return number(scores.value(headline)[scores.best])
+        return number(scores.at_best(headline))
 
     if ols is None:
         reason = "with so many levels that would take longer than they do."
@@ -146,14 +145,9 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
             f"{number(errors.scores[second_metric.name], 3)}"
         )
         message += "; predict gives such rows a wider interval." if errors.interval else "."
-        yield Finding(
-            "unseen_levels",
-            [name],
-            message,
-            flag("group", name),
-            "note",
-            action="build it for new levels",
-        )
+        fix = flag("group", name)
+        action = "build it for new levels"
+        yield Finding("unseen_levels", [name], message, fix, "note", action=action)
     if accuracy.log_correction != 1:
         message = (
             f"Predictions are exp of the fit times {number(accuracy.log_correction)}, so that "
@@ -180,17 +174,16 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         scored.sums["deviance"] * max(1 - share, 0.0) / (scored.sums["weight"] - rows.weights.sum())
     )
     # Beside tiny errors, a small one can dominate and still be no slip.
-    guess_deviance = accuracy.mean[DEVIANCE.name] or study.trainer.lines.null.value(DEVIANCE)[0]
+    guess_deviance = accuracy.mean[DEVIANCE.name] or study.trainer.lines.null.at_best(DEVIANCE)
     least_slip = max(25 * mean_of_rest, target.least_slip(guess_deviance))
     if (scored.deviances(rows) / rows.weights).min() <= least_slip:
         return
-    places = listing(
-        [
-            f"{worst['line'][k]} (its target is {short(worst['actual'][k])}, and its prediction "
-            f"{short(worst['predicted'][k])})"
-            for k in range(dominant)
-        ]
-    )
+    named = [
+        f"{worst['line'][k]} (its target is {short(worst['actual'][k])}, and its prediction "
+        f"{short(worst['predicted'][k])})"
+        for k in range(dominant)
+    ]
+    places = listing(named)
     unit = study.dataset.source.table.unit.capitalize()
     subject = f"{unit}s {places} alone make" if dominant > 1 else f"{unit} {places} alone makes"
     which = "held-out" if accuracy.split == "test" else "out-of-fold"
@@ -221,10 +214,10 @@ def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     if already_named or accuracy.new_levels:
         return
     scores = study.contest.selected.scores
-    left = scores.value(DEVIANCE)[scores.best] / study.contest.search.null.value(DEVIANCE)[0]
+    left = scores.at_best(DEVIANCE) / study.contest.search.null.at_best(DEVIANCE)
     if left < 1e-3:
-        fit = study.contest.selected.fit(study.config.cv.rule)
-        names = [study.dataset.variables[j].name for j in largest_columns(fit, least_share=0.1)]
+        largest = largest_columns(study.contest.fit, least_share=0.1)
+        names = [study.dataset.variables[j].name for j in largest]
         message = (
             f"The columns give the target almost exactly, leaving {left:.0e} of the "
             f"{study.target.wording.loss} of {study.target.baseline}. The model leans most on "

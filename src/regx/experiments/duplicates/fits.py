@@ -1,6 +1,6 @@
 """Each model at its chosen alpha, and the selecting ones again on half-samples."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from regx.engine.arrays import Matrix
 from regx.engine.path import CoefficientPath
@@ -14,44 +14,38 @@ from regx.experiments.study import Study
 SELECTORS = (Lasso.name, ElasticNet.name)
 
 
-@dataclass(frozen=True)
-class ChosenFits:
-    """The straight-line models at their cross-validated alphas, each by its name."""
+class ChosenFit(NamedTuple):
+    """A straight-line model at its cross-validated alpha."""
 
-    fits: dict[str, CoefficientPath]
-    cv_errors: dict[str, float]
-    # For the selectors: half-samples by standardised coefficients.
-    resampled: dict[str, Matrix]
+    fit: CoefficientPath
+    cv_error: float
+    # For a selector: half-samples by standardised coefficients.
+    resampled: Matrix | None
     max_kkt: float
 
 
-def chosen_fits(study: Study) -> ChosenFits:
+def chosen_fits(study: Study) -> dict[str, ChosenFit]:
     """Choose an alpha for each straight-line model and each selector, and resample the latter."""
     trainer = study.trainer
     rule = trainer.settings.rule
-    fits = {}
-    cv_errors = {}
-    kkts = [trainer.lines.max_kkt]
+    chosen = {}
     for name in dict.fromkeys([*trainer.settings.line_models, *SELECTORS]):
-        if name in trainer.settings.models:
-            search = trainer.lines
-        else:
+        search = trainer.lines
+        if name not in trainer.settings.models:
             search = trainer.cross_validate(trainer.settings.spec(name))
-        chosen = _chosen_path(search, name, trainer.degree)
-        errors = chosen.scores.value(study.target.headline)
-        fits[name] = chosen.fit(rule)
-        cv_errors[name] = float(errors[chosen.scores.point(rule)])
-        kkts.append(search.max_kkt)
+        path = _chosen_path(search, name, trainer.degree)
+        error = float(path.scores.value(study.target.headline)[path.scores.point(rule)])
+        max_kkt = max(search.max_kkt, trainer.lines.max_kkt)
+        chosen[name] = ChosenFit(path.fit(rule), error, None, max_kkt)
     settings = study.config.duplicates
     halves = half_samples(trainer.buckets(settings.seed), settings.resamples, settings.seed)
-    standardized = {}
     for name in SELECTORS:
-        fit = fits[name]
+        fit, error, _, max_kkt = chosen[name]
         selector = Selector(study.design, fit.penalty, fit.alphas)
         resampled = selector.resample(halves, trainer.pool, f"Resampling the {fit.penalty.label}")
-        standardized[name] = resampled.on(fit.preparation.ids) * fit.preparation.deviation
-        kkts.append(resampled.max_kkt)
-    return ChosenFits(fits, cv_errors, standardized, max(kkts))
+        standardized = resampled.on(fit.preparation.ids) * fit.preparation.deviation
+        chosen[name] = ChosenFit(fit, error, standardized, max(max_kkt, resampled.max_kkt))
+    return chosen
 
 
 def _chosen_path(search: Search, name: str, degree: int) -> ScoredPath:

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from regx.data.names import Names
 from regx.engine.rows.blocks import Block, Loader
 from regx.errors import RegxError
-from regx.experiments.duplicates.fits import ChosenFits
+from regx.experiments.duplicates.fits import ChosenFit
 from regx.experiments.duplicates.outcome import InjectedFit, Injection
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
@@ -67,38 +67,32 @@ def _widened(position: int, noise: float, seed: int, block_number: int, load: Lo
     return block._replace(x=np.column_stack([block.x, block.x[:, position] + noise * draws]))
 
 
-def compare_fits(injected: Injected, before: ChosenFits, after: ChosenFits) -> Injection:
+def compare_fits(
+    injected: Injected, before: dict[str, ChosenFit], after: dict[str, ChosenFit]
+) -> Injection:
     """Return what each model gives the column and its copy, before and after that is added."""
-    fits = []
-    for model in after.fits:
-        fits.append(_injected_fit(injected, model, "before", before))
-        fits.append(_injected_fit(injected, model, "after", after))
-    return Injection(injected.column, injected.copy, injected.study.config.duplicates.noise, fits)
+    study, column, copy = injected
+    fits = [
+        InjectedFit(
+            settings_of(chosen.fit.penalty, study.target),
+            stage,
+            float(chosen.fit.alphas[0]),
+            chosen.cv_error,
+            *_coefficient_and_frequency(chosen, column),
+            *_coefficient_and_frequency(chosen, copy),
+            int(chosen.fit.nonzero[0]),
+        )
+        for model in after
+        for stage, chosen in (("before", before[model]), ("after", after[model]))
+    ]
+    return Injection(column, copy, study.config.duplicates.noise, fits)
 
 
-def _injected_fit(
-    injected: Injected, model: str, stage: Literal["before", "after"], chosen: ChosenFits
-) -> InjectedFit:
-    fit = chosen.fits[model]
-    return InjectedFit(
-        settings_of(fit.penalty, injected.study.target),
-        stage,
-        float(fit.alphas[0]),
-        chosen.cv_errors[model],
-        *_coefficient_and_frequency(chosen, model, injected.column),
-        *_coefficient_and_frequency(chosen, model, injected.copy),
-        int(fit.nonzero[0]),
-    )
-
-
-def _coefficient_and_frequency(
-    chosen: ChosenFits, model: str, feature: str
-) -> tuple[float | None, float | None]:
+def _coefficient_and_frequency(chosen: ChosenFit, name: str) -> tuple[float | None, float | None]:
     """Return a feature's coefficient, and the share of half-samples that keep it, where known."""
-    fit = chosen.fits[model]
-    if feature not in fit.preparation.names:
+    names = chosen.fit.preparation.names
+    if name not in names:
         return None, None
-    j = fit.preparation.names.index(feature)
-    resampled = chosen.resampled.get(model)
-    frequency = None if resampled is None else float(np.mean(resampled[:, j] != 0))
-    return float(fit.coefficients[0, j]), frequency
+    j = names.index(name)
+    frequency = None if chosen.resampled is None else float(np.mean(chosen.resampled[:, j] != 0))
+    return float(chosen.fit.coefficients[0, j]), frequency

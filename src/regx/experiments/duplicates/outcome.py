@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from regx.engine.arrays import Index
 from regx.engine.families.metrics import Metric
 from regx.outcome import ModelSettings, Outcome
 
@@ -18,6 +19,11 @@ class RedundantGroup:
     equations: list[str]
     # The weakest |r| between two members, for copies.
     correlation: float | None
+    # The positions of `features` among all of them.
+    members: Index
+
+    def columns(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "members"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,8 @@ class InjectedFit:
     """A model before or after a copy is added: the two coefficients, and how often each is kept."""
 
     model: ModelSettings
-    stage: Literal["before", "after"]
+    # "before" or "after".
+    stage: str
     alpha: float
     cv_error: float
     column: float | None
@@ -85,7 +92,7 @@ class DuplicatesOutcome(Outcome):
             "conclusions": self.conclusions,
             "threshold": self.threshold,
             "resamples": self.resamples,
-            "groups": list(map(asdict, self.groups)),
+            "groups": [group.columns() for group in self.groups],
             "models": {name: model.columns(headline) for name, model in self.models.items()},
         }
         if injection := self.injection:

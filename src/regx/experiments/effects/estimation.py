@@ -1,13 +1,29 @@
-"""Estimating the columns' effects on one outcome."""
+"""Estimating the columns' effects on one outcome.
 
-from collections.abc import Collection
+A proxy makes up for a few gaps in a column that could confound them. It is only a rough guess, so
+where gaps are many, effects are estimated again on the rows that have none.
+"""
+
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
+from regx.engine.arrays import Index, Mask, Matrix
 from regx.engine.inference.contrasts import Contrast, Contrasts
-from regx.engine.inference.estimates import Estimates
+from regx.engine.inference.estimates import Estimates, joint_p_value
+from regx.engine.inference.proxies import Proxy, has_gap
+from regx.engine.rows.blocks import Block
+from regx.engine.terms.term import Variable
 from regx.errors import NotApplicable
-from regx.experiments.effects.complete_rows import CompleteRows, on_complete_rows
 from regx.experiments.inference import Inference
+
+# A column must have a value if it lacks one on this share of the rows, and has an effect at this
+# level; as long as so many rows are left for each feature.
+MANY_GAPS = 0.1
+LEVEL = 0.05
+ROWS_PER_FEATURE = 10
 
 
 class Effects(NamedTuple):
@@ -18,13 +34,15 @@ class Effects(NamedTuple):
     estimates: Estimates
     # How many columns, or sets of them, were not asked for.
     untested: int
-    # The rows that the estimates come from, if those with gaps were left out.
-    complete: CompleteRows | None
+    # The columns in which a row had to have a value, and the number of rows that were used.
+    required: list[int]
+    rows: int
 
 
 def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effects:
     """Estimate the contrasts of all the columns, or of `only` some."""
-    _, sample = inference.study.dataset.survey.sample()
+    study = inference.study
+    sample = study.dataset.survey.sample().block
     maker = Contrasts(inference.preparation, sample, as_slopes=inference.as_slopes)
     possible = inference.contrasts(maker)
     if not possible:
@@ -35,10 +53,49 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         contrasts = asked_for or possible[:1]
     untested = _count_column_sets(possible) - _count_column_sets(contrasts)
     on_features = maker.on_features(contrasts)
-    on_all_rows = inference.estimates(on_features)
-    estimates, complete = on_complete_rows(inference, contrasts, on_features, on_all_rows)
-    return Effects(inference, contrasts, estimates, untested, complete)
+    estimates = inference.estimates(on_features)
+    rows = study.dataset.rows.count
+    if required := _required_columns(inference, contrasts, estimates, sample):
+        task = partial(_complete_labels, inference.basis.variables, required)
+        blocks = study.training.rows.map(task, inference.used)
+        used = np.concatenate([labels for _, labels in blocks])
+        on_complete = inference.estimates(on_features, used)
+        # An effect that those rows cannot show, such as a gap's, keeps its estimate from all.
+        estimates = estimates.updated(on_complete, on_complete.known & estimates.known)
+        rows = int(np.count_nonzero(used == 0))
+    return Effects(inference, contrasts, estimates, untested, required, rows)
 
 
 def _count_column_sets(contrasts: list[Contrast]) -> int:
     return len({contrast.columns for contrast in contrasts})
+
+
+def _required_columns(
+    inference: Inference, contrasts: list[Contrast], estimates: Estimates, sample: Block
+) -> list[int]:
+    """Return the columns that have a proxy, many gaps and an effect, as far as the rows allow."""
+    variables = inference.basis.variables
+    with_proxy = [term.column for term in inference.basis.terms if isinstance(term, Proxy)]
+    p_values = {}
+    for j in with_proxy:
+        if has_gap(variables[j], sample.x[:, j]).mean() >= MANY_GAPS:
+            of_values = [j in contrast.columns and contrast.kind != "gap" for contrast in contrasts]
+            p_values[j] = joint_p_value(estimates.p_values[of_values])
+    with_effect = [j for j in p_values if p_values[j] < LEVEL]
+    required: list[int] = []
+    for j in sorted(with_effect, key=p_values.__getitem__):
+        share = float(_are_complete(variables, [*required, j], sample.x).mean())
+        if inference.has_rows_enough(share, ROWS_PER_FEATURE):
+            required.append(j)
+    return sorted(required)
+
+
+def _are_complete(variables: Sequence[Variable], columns: list[int], x: Matrix) -> Mask:
+    return np.asarray(~np.any([has_gap(variables[j], x[:, j]) for j in columns], axis=0))
+
+
+def _complete_labels(
+    variables: Sequence[Variable], columns: list[int], block: Block, used: Index
+) -> Index:
+    """Return a block's `used` labels, with -1 for each row that has a gap in one of the columns."""
+    return np.where(_are_complete(variables, columns, block.x), used, -1).astype(np.int8)

@@ -7,7 +7,7 @@ import numpy as np
 from regx.engine.fitter import Design
 from regx.engine.inference.overlap import Overlap
 from regx.errors import NotApplicable
-from regx.experiments.additive import nearly_straight, on_all_rows
+from regx.experiments.additive import on_all_rows
 from regx.experiments.comparisons import inferences
 from regx.experiments.effects import sentences
 from regx.experiments.effects.estimation import estimate_effects
@@ -73,6 +73,4 @@ def _curves_to_hold_fixed(study: Study, overlap: Overlap) -> Design | None:
     basis = selected.preparation.basis
     if contest.curves and contest.pairs and contest.gain(contest.pairs, contest.curves) > 0:
         basis = contest.pairs.path.preparation.basis
-    if curves_won:
-        return on_all_rows(study, basis, overlap.stand_ins)
-    return nearly_straight(study, basis, overlap.stand_ins)
+    return on_all_rows(study, basis, overlap.stand_ins, nearly_straight=not curves_won)

@@ -89,11 +89,11 @@ def method(effects: Effects, methods: Sequence[Method], too_rare: Sequence[str])
 def _rows_and_methods(effects: Effects, methods: Sequence[Method]) -> str:
     dataset = effects.inference.study.dataset
     how = " or, for some classes, ".join(_METHODS[name] for name in methods)
-    if effects.complete is None:
-        rows = dataset.target.compared_rows(count(dataset.rows.count, "row"))
-        return f"Effects are estimated on all {rows}, {how}."
-    names = listing([dataset.variables[j].name for j in effects.complete.columns], 4)
-    rows = dataset.target.compared_rows(f"the {count(effects.complete.rows, 'row')}")
+    rows = count(effects.rows, "row")
+    if not effects.required:
+        return f"Effects are estimated on all {dataset.target.compared_rows(rows)}, {how}."
+    names = listing([dataset.variables[j].name for j in effects.required], 4)
+    rows = dataset.target.compared_rows(f"the {rows}")
     return (
         f"Effects are estimated on {rows} with a value for {names}, {how}. On the other rows, "
         "columns that go with those would take up their effects. The effect of a gap comes "

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from regx.engine.arrays import Mask, Vector
 from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import adjusted, joint_p_value
 from regx.engine.terms.term import level_name
-from regx.experiments.coefficients import by_output
 from regx.experiments.effects.estimation import Effects
 from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
+from regx.experiments.tables import by_output, take_rows
 from regx.phrases import group_name, listing
 from regx.result import ResultTable, table
 
@@ -64,16 +63,16 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
 
     suffix = f" (for {outcome})" if outcome else ""
     columns = [_name_of_set(inference, contrast.columns) + suffix for contrast in contrasts]
-    names = [_names(inference, contrast) for contrast in contrasts]
+    names = (_names(inference, contrast) for contrast in contrasts)
+    features, levels, references = zip(*names, strict=True)
     kinds = np.array([contrast.kind for contrast in contrasts], dtype=object)
     start, end = np.array([contrast.ends for contrast in contrasts], dtype=float).T
-    shares = [contrast.share for contrast in contrasts]
     as_effects = table(
-        feature=[name.feature for name in names],
+        feature=features,
         column=columns,
         kind=kinds,
-        level=[name.level for name in names],
-        reference=[name.reference for name in names],
+        level=levels,
+        reference=references,
         **{"from": np.where(kinds == "curve", start, np.nan)},
         to=np.where(kinds == "curve", end, np.nan),
         estimate=estimate,
@@ -86,19 +85,17 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
         p_value=p_values,
         p_adjusted=np.nan,
         quartile_gap=np.where(np.isin(kinds, ("slope", "curve")), end - start, np.nan),
-        share_of_rows=shares,
+        share_of_rows=[contrast.share for contrast in contrasts],
         note=["" if stated[k] else _why_no_number(effects, k) for k in range(len(contrasts))],
     )
     is_band = kinds == "band"
     tables = {
-        "effects": {key: values[~is_band] for key, values in as_effects.items()},
+        "effects": take_rows(as_effects, ~is_band),
         "tests": _tests(effects, p_values, suffix),
     }
     if is_band.any():
-        as_bands = table(
-            column=columns, at=start, estimate=estimate, low=low, high=high, share_of_rows=shares
-        )
-        tables["bands"] = {key: values[is_band] for key, values in as_bands.items()}
+        shared = {key: as_effects[key] for key in ("estimate", "low", "high", "share_of_rows")}
+        tables["bands"] = take_rows(table(column=columns, at=start, **shared), is_band)
     return tables
 
 
@@ -133,27 +130,21 @@ def _name_of_set(inference: Inference, columns: tuple[int, ...]) -> str:
     return group_name([inference.basis.variables[j].name for j in columns])
 
 
-class _Names(NamedTuple):
-    feature: str
-    level: str = ""
-    reference: str = ""
-
-
-def _names(inference: Inference, contrast: Contrast) -> _Names:
-    """Return what a contrast is called, with its level and its reference where it has them."""
+def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
+    """Return what a contrast is called, and its level and its reference, or "" for none."""
     first, *partners = (inference.basis.variables[j] for j in contrast.columns)
     together = " (together)" if partners else ""
     if contrast.kind == "level":
         levels = first.levels or ()
         reference, level = (level_name(levels[int(k)]) for k in contrast.ends)
         members = [f"{first.name}={level}", *(partner.name for partner in partners)]
-        return _Names(group_name(members) + together, level, reference)
+        return group_name(members) + together, level, reference
     name = _name_of_set(inference, contrast.columns)
     if contrast.kind == "gap":
         typical, tag = contrast.ends
         gap = first.gap_names[int(tag)]
-        return _Names(f"{name} ({gap})", gap if tag else "", f"{typical:.6g}")
-    return _Names(name + together)
+        return f"{name} ({gap})", gap if tag else "", f"{typical:.6g}"
+    return name + together, "", ""
 
 
 def _why_no_number(effects: Effects, place: int) -> str:

@@ -65,11 +65,9 @@ def run_paths(study: Study) -> PathsOutcome:
 
 def shown_path(study: Study, path: CoefficientPath, fitter: Fitter) -> ShownPath:
     """Return what a chart needs of a path: its standardised coefficients, by name."""
-    coefficients = reported(path, fitter)
+    entries = reported(path, fitter)
     model = settings_of(path.penalty, study.target)
-    return ShownPath(
-        model, path.alphas, path.nonzero, coefficients.names, coefficients.standardized
-    )
+    return ShownPath(model, path.alphas, path.nonzero, entries.names, entries.standardized)
 
 
 def _fit_lines(study: Study) -> list[FittedPath]:

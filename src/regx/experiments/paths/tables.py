@@ -11,10 +11,11 @@ from regx.engine.path import CoefficientPath
 from regx.engine.rows.samples import Sample, on_another_basis
 from regx.engine.selection.scores import path_scores
 from regx.errors import RegxError
-from regx.experiments.coefficients import by_output, of_sole_predictor, reported
+from regx.experiments.coefficients import reported
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
-from regx.result import ResultTable, from_records, stack, table
+from regx.experiments.tables import by_output, from_rows
+from regx.result import ResultTable, stack, table
 
 MAX_TABLE_ROWS = 50_000_000
 # A path with more coefficients than this is cut to about half as many, by default.
@@ -101,7 +102,7 @@ def points_table(
         alpha=path.alphas,
         nonzero=path.nonzero,
         zeros=len(np.unique(path.preparation.counted)) - path.nonzero,
-        intercept=of_sole_predictor(study.family, path.intercepts),
+        intercept=study.target.of_sole_predictor(path.intercepts),
         **scores,
         kkt=path.kkt,
     )
@@ -118,13 +119,8 @@ def events_table(fitted: Iterable[FittedPath]) -> ResultTable:
         size = np.abs(entries.standardized[:, used])
         points, columns = np.nonzero(np.diff(size > 0, axis=0, prepend=False))
         order = np.lexsort((-size[points, columns], points))
-        events += [
-            {
-                "model": path.penalty.name,
-                "alpha": float(path.alphas[point]),
-                "event": "enters" if size[point, column] > 0 else "leaves",
-                "feature": entries.names[used[column]],
-            }
-            for point, column in zip(points[order], columns[order], strict=True)
-        ]
-    return from_records(events, ("model", "alpha", "event", "feature"))
+        for point, column in zip(points[order], columns[order], strict=True):
+            event = "enters" if size[point, column] > 0 else "leaves"
+            feature = entries.names[used[column]]
+            events.append((path.penalty.name, path.alphas[point], event, feature))
+    return from_rows(("model", "alpha", "event", "feature"), events)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from regx.experiments.report.profiles import Comparison, Profile
+from regx.experiments.tables import from_rows
 from regx.phrases import listing
-from regx.result import ResultTable, from_records, table
+from regx.result import ResultTable, table
 from regx.targets.units import TargetUnits
 
 _TABLE_COLUMNS = (
@@ -151,8 +152,7 @@ def one_for_each_column(drivers: list[Driver]) -> list[Driver]:
 
 
 def drivers_table(drivers: list[Driver]) -> ResultTable:
-    rows = [dict(zip(_TABLE_COLUMNS, _cells(driver), strict=True)) for driver in drivers]
-    columns = from_records(rows, _TABLE_COLUMNS)
+    columns = from_rows(_TABLE_COLUMNS, map(_cells, drivers))
     classes = [driver.outcome for driver in drivers]
     return table(**{"class": classes}, **columns) if any(classes) else columns
 

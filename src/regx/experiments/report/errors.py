@@ -14,7 +14,7 @@ from regx.engine.terms.term import level_name
 from regx.experiments.cv.accuracy import Accuracy
 from regx.phrases import cell_value
 from regx.result import ResultTable, stack, table
-from regx.targets.calibration import equal_groups, group_averages, tenths
+from regx.targets.calibration import equal_groups, group_averages, numbered, tenths
 from regx.targets.scale import TargetScale
 
 MOST_PERIODS = 24
@@ -45,11 +45,10 @@ class ErrorTables:
 def error_tables(dataset: Dataset, accuracy: Accuracy) -> ErrorTables:
     rows = accuracy.scored.sample
     scale = accuracy.scored.scale
-    by_size = _group_errors(dataset, rows, scale, tenths(rows))
     by_level = list(_by_level(dataset, rows, scale))
     return ErrorTables(
         overall=_group_errors(dataset, rows, scale, np.zeros(len(rows.y), dtype=np.int64)),
-        by_size=table(group=np.arange(1, len(by_size["rows"]) + 1), **by_size),
+        by_size=numbered(_group_errors(dataset, rows, scale, tenths(rows))),
         by_level=stack(by_level) if by_level else {},
         by_time=_by_time(dataset, accuracy),
     )

@@ -51,10 +51,6 @@ class ModelOnRows:
         """The linear predictors of the rows as they are."""
         return self.predictors(self.rows.x)
 
-    def fitted(self, outcome: str) -> Vector:
-        """Return each row's linear predictor: for a class, its log odds against the reference."""
-        return self.target.linear_predictor(self.unchanged, outcome)
-
 
 @dataclass(frozen=True)
 class ColumnsOnRows:

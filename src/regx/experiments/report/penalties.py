@@ -12,8 +12,9 @@ from regx.engine.sets import sets_of
 from regx.experiments.paths.outcome import ShownPath
 from regx.experiments.paths.run import shown_path
 from regx.experiments.study import Study
+from regx.experiments.tables import from_rows
 from regx.phrases import listing
-from regx.result import ResultTable, from_records, records
+from regx.result import ResultTable, records
 
 # A dropped column is said to be like a kept one from this correlation on.
 ALIKE = 0.7
@@ -38,9 +39,8 @@ class Penalties:
 
 
 def penalties_of(study: Study) -> Penalties:
-    chosen = study.contest.selected
     paths = {}
-    for name, scored in (study.contest.models | {chosen.path.penalty.name: chosen}).items():
+    for name, scored in study.contest.contenders.items():
         if scored.path.penalty.has_alpha:
             shown = shown_path(study, scored.path, scored.folds.fitter)
             paths[name] = shown, scored.scores.point(study.config.cv.rule)
@@ -85,16 +85,13 @@ def _dropped_by_lasso(study: Study) -> tuple[ResultTable, int]:
     correlations = objective.least_squares.correlations(listed, kept)
     rows = []
     for feature, with_kept in zip(listed, correlations, strict=True):
-        nearest = np.abs(with_kept).argmax() if len(kept) else None
-        rows.append(
-            {
-                "column": names[terms[feature]],
-                "ridge_standardized": in_ridge[feature],
-                "nearest_kept": "" if nearest is None else names[terms[kept[nearest]]],
-                "correlation": None if nearest is None else with_kept[nearest],
-            }
-        )
-    return (from_records(rows) if rows else {}), len(leaders)
+        likeness: tuple[str, float | None] = ("", None)
+        if len(kept):
+            nearest = np.abs(with_kept).argmax()
+            likeness = names[terms[kept[nearest]]], with_kept[nearest]
+        rows.append((names[terms[feature]], in_ridge[feature], *likeness))
+    header = ("column", "ridge_standardized", "nearest_kept", "correlation")
+    return (from_rows(header, rows) if rows else {}), len(leaders)
 
 
 def _describe_dropped(dropped: ResultTable, total: int) -> Iterator[str]:

@@ -20,10 +20,7 @@ from regx.result import records
 
 
 def rank_drivers(
-    study: Study,
-    fit: CoefficientPath,
-    effects: EffectsOutcome,
-    stability: StabilityOutcome | None,
+    study: Study, fit: CoefficientPath, effects: EffectsOutcome, stability: StabilityOutcome | None
 ) -> list[Driver]:
     """Return a driver for each column and each set of near-copies. `fit` is the saved model's.
 
@@ -102,7 +99,8 @@ class _DriverMaker:
         on_rows = ColumnsOnRows(self._model, columns, column_set.outcome, act_together)
         movement = units.movement_in_model(on_rows) if in_model and not only_gaps else None
         if movement is None:
-            movement = self._movement_by_effects(profile, column_set.outcome)
+            fitted = self._model.target.linear_predictor(self._model.unchanged, column_set.outcome)
+            movement = units.movement(profile.moves(), starts=quantiles(np.sort(fitted)))
         example = ""
         if lead and evidence == "clear":
             what_if = partial(on_rows.what_if, lead.start, lead.end) if in_model else lambda: None
@@ -153,11 +151,6 @@ class _DriverMaker:
         if picked and any(total and total.listed for total in sums):
             return picked._replace(listed=True)
         return picked
-
-    def _movement_by_effects(self, profile: Profile, outcome: str) -> float:
-        """Return how far the profile's effects move rows across the range of the predictions."""
-        starts = quantiles(np.sort(self._model.fitted(outcome)))
-        return self._units[outcome].movement(profile.moves(), starts)
 
 
 def _picks_by_columns(stability: StabilityOutcome) -> dict[frozenset[str], Picked]:

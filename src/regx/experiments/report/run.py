@@ -1,7 +1,7 @@
 """One run of `regx report`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from regx.data.evidence.values import largest_first
@@ -12,12 +12,9 @@ from regx.errors import FitError, NotApplicable, RegxError
 from regx.experiments.check.columns import columns_table
 from regx.experiments.cv.accuracy import measure
 from regx.experiments.cv.run import cv_outcome, fit_to_save
-from regx.experiments.duplicates.outcome import DuplicatesOutcome
 from regx.experiments.duplicates.run import run_duplicates
-from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
-from regx.experiments.paths.outcome import PathsOutcome
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.answer import Facts, answer
 from regx.experiments.report.drivers import drivers_table, one_for_each_column, with_copies_joined
@@ -40,31 +37,31 @@ Part = TypeVar("Part", bound=Outcome)
 MOST_EFFECTS = 5_000
 
 
-@dataclass(frozen=True)
-class _Experiments:
-    """The experiments beside cross-validation. Each is None if it could not be run."""
-
-    paths: PathsOutcome | None
-    duplicates: DuplicatesOutcome | None
-    stability: StabilityOutcome | None
-    effects: EffectsOutcome | None
-    why_not_run: list[Finding]
-
-    def outcomes(self) -> list[Outcome]:
-        return [
-            part for part in (self.paths, self.duplicates, self.stability, self.effects) if part
-        ]
-
-
 def run_report(study: Study) -> ReportOutcome:
     # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
     study = study.after_contest()
     fit = fit_to_save(study)
-    accuracy = measure(study, study.contest.selected)
+    accuracy = measure(study)
     cv = cv_outcome(study, accuracy, fit)
     for_stability = _for_stability(study, fit)
-    experiments = _run_experiments(study, for_stability, fit)
-    effects = experiments.effects
+    why_not_run: list[Finding] = []
+
+    def if_possible(command: str, run: Callable[[], Part], excused: type[RegxError]) -> Part | None:
+        try:
+            return run()
+        except (NotApplicable, excused) as error:
+            message = f"regx {command} was not run: {error.message}"
+            why_not_run.append(Finding(f"no_{command}", [], message, None, "note"))
+            return None
+
+    # A fit that fails stops the run only if the user listed its model.
+    excused = FitError if study.config.automatic else NotApplicable
+    paths = if_possible("paths", lambda: run_paths(study), excused)
+    duplicates = if_possible("duplicates", lambda: run_duplicates(study), excused)
+    stability = if_possible("stability", lambda: run_stability(for_stability), excused)
+    columns = _columns_for_effects(study, fit, stability)
+    effects = if_possible("effects", lambda: effects_outcome(study, columns), FitError)
+    parts = [part for part in (paths, duplicates, stability, effects) if part]
 
     units = study.target.units(study.dataset.survey.sample().block)
     errors = error_tables(study.dataset, accuracy)
@@ -73,10 +70,9 @@ def run_report(study: Study) -> ReportOutcome:
     penalties = penalties_of(study)
     used = partners_in(fit)
     unused = {variable.name for j, variable in enumerate(study.dataset.variables) if j not in used}
-    further = [*spots.findings, *experiments.why_not_run]
-    findings = report_findings(study, cv, experiments.outcomes(), unused, further)
+    findings = report_findings(study, cv, parts, unused, [*spots.findings, *why_not_run])
 
-    ranked = rank_drivers(study, fit, effects, experiments.stability) if effects else []
+    ranked = rank_drivers(study, fit, effects, stability) if effects else []
     by_class = with_copies_joined(ranked)
     drivers = one_for_each_column(by_class)
     facts = Facts(
@@ -97,7 +93,7 @@ def run_report(study: Study) -> ReportOutcome:
     if penalties.dropped:
         tables["dropped_by_lasso"] = penalties.dropped
     tables["columns"] = columns_table(study, study.objective.preparation, curved=bool(cv.shapes))
-    max_kkt = max(part.overview.max_kkt for part in (cv, *experiments.outcomes()))
+    max_kkt = max(part.overview.max_kkt for part in (cv, *parts))
     return ReportOutcome(
         overview=replace(overview(for_stability, [], max_kkt), findings=findings),
         tables=tables,
@@ -109,33 +105,12 @@ def run_report(study: Study) -> ReportOutcome:
         errors=errors,
         weak_spots=spots,
         penalties=penalties,
-        paths=experiments.paths,
+        paths=paths,
         cv=cv,
-        duplicates=experiments.duplicates,
-        stability=experiments.stability,
+        duplicates=duplicates,
+        stability=stability,
         effects=effects,
     )
-
-
-def _run_experiments(study: Study, for_stability: Study, fit: CoefficientPath) -> _Experiments:
-    why_not_run = []
-
-    def if_possible(command: str, run: Callable[[], Part], excused: type[RegxError]) -> Part | None:
-        try:
-            return run()
-        except (NotApplicable, excused) as error:
-            message = f"regx {command} was not run: {error.message}"
-            why_not_run.append(Finding(f"no_{command}", [], message, None, "note"))
-            return None
-
-    # A fit that fails stops the run only if the user listed its model.
-    excused = FitError if study.config.automatic else NotApplicable
-    paths = if_possible("paths", lambda: run_paths(study), excused)
-    duplicates = if_possible("duplicates", lambda: run_duplicates(study), excused)
-    stability = if_possible("stability", lambda: run_stability(for_stability), excused)
-    columns = _columns_for_effects(study, fit, stability)
-    effects = if_possible("effects", lambda: effects_outcome(study, columns), FitError)
-    return _Experiments(paths, duplicates, stability, effects, why_not_run)
 
 
 def _for_stability(study: Study, fit: CoefficientPath) -> Study:

@@ -51,6 +51,9 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
     overall = list(_overall_bias(errors.overall, performance, units))
     growth = list(_growth(errors.by_size, performance, units))
     highest = list(_highest_rows(performance, units))
+    # The highest values are part luck, so any model falls somewhat short of them.
+    top = performance.highest
+    falls_far_short = top is not None and top.actual - top.predicted > 2 * performance.error
     return WeakSpots(
         by_size=[*overall, _size_bias(errors.by_size, performance, units), *growth],
         by_level=list(_by_level(biased_levels, noisy_levels, units)) if errors.by_level else [],
@@ -58,7 +61,7 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
         highest=highest,
         levels=standing_out,
         findings=list(_findings(errors, biased_levels, performance, units)),
-        warnings=[*growth, *highest] if _falls_far_short(performance) else growth,
+        warnings=[*growth, *highest] if falls_far_short else growth,
     )
 
 
@@ -228,9 +231,3 @@ def _highest_rows(performance: Performance, units: TargetUnits) -> Iterator[str]
             f"low, and they average {units.amount(top.actual)} against a predicted "
             f"{units.amount(top.predicted)}."
         )
-
-
-def _falls_far_short(performance: Performance) -> bool:
-    """Whether it misses the highest values by more than any model would, as they are part luck."""
-    top = performance.highest
-    return top is not None and top.actual - top.predicted > 2 * performance.error

@@ -23,24 +23,22 @@ def resample_noise(study: Study, scheme: Scheme) -> Iterator[Resampled]:
     training = study.training
     noise = _residuals(study, scheme)
     random = np.random.default_rng([settings.seed, 3])
-    for shuffle in range(1, settings.shuffles + 1):
-        training.splitter.shuffle_values(noise, training.train, random)
-        yield _resample_on(study, scheme, noise, f"Shuffled target {shuffle}")
-
-
-def _resample_on(study: Study, scheme: Scheme, noise: Array, label: str) -> Resampled:
-    """Resample with the noise in the target's place."""
-    settings = study.config.stability
     # Near a fit with no features, any family selects as least squares does on its residuals.
     design = replace(study.design, family=Gaussian())
-    buckets = study.trainer.buckets(settings.seed, study.training.rows.with_target(noise))
-    if scheme.alpha is None:
-        alphas = scheme.alphas(Fitter(design, buckets.sample()))
-    else:
-        alphas = np.array([scheme.alpha])
     pairs = plan.noise_pairs(design.basis, settings.pairs)
-    halves = half_samples(buckets, 2 * pairs, settings.seed)
-    return scheme.selector(design, alphas).resample(halves, study.trainer.pool, label)
+
+    def resample(label: str) -> Resampled:
+        buckets = study.trainer.buckets(settings.seed, training.rows.with_target(noise))
+        if scheme.alpha is None:
+            alphas = scheme.alphas(Fitter(design, buckets.sample()))
+        else:
+            alphas = np.array([scheme.alpha])
+        halves = half_samples(buckets, 2 * pairs, settings.seed)
+        return scheme.selector(design, alphas).resample(halves, study.trainer.pool, label)
+
+    for shuffle in range(1, settings.shuffles + 1):
+        training.splitter.shuffle_values(noise, training.train, random)
+        yield resample(f"Shuffled target {shuffle}")
 
 
 def _residuals(study: Study, scheme: Scheme) -> Array:

@@ -46,7 +46,13 @@ def run_stability(lines: Study) -> StabilityOutcome:
         kkts.append(tests_kkt)
 
     tally = Tally(study, scheme.grouping, resampled)
-    findings = [*leaky(study.config), *_stable_noise(noise_line)]
+    findings = list(leaky(study.config))
+    if noise_line is not None and noise_line >= 0.99:
+        message = (
+            "Shuffled noise is kept in nearly every half-sample too, so a high frequency proves "
+            "little here. A very weak penalty does that, as do rows that are not independent."
+        )
+        findings.append(Finding("noise_is_stable", [], message))
     outcome = StabilityOutcome(
         overview=overview(study, findings, max(kkts)),
         tables={
@@ -83,16 +89,6 @@ def _on_curves(study: Study) -> Study:
     # Whether a column matters shows with few knots, and hundreds of fits are to come.
     design = additive_designs(study.trainer, FEWEST_KNOTS).with_pairs()
     return study.with_trainer(replace(study.trainer, design=design))
-
-
-def _stable_noise(noise_line: float | None) -> Iterator[Finding]:
-    """Yield a warning if a shuffled target selects as steadily as any real one could."""
-    if noise_line is not None and noise_line >= 0.99:
-        message = (
-            "Shuffled noise is kept in nearly every half-sample too, so a high frequency proves "
-            "little here. A very weak penalty does that, as do rows that are not independent."
-        )
-        yield Finding("noise_is_stable", [], message)
 
 
 def _conclusions(outcome: StabilityOutcome, scheme: Scheme) -> Iterator[str]:

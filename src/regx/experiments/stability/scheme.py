@@ -59,7 +59,10 @@ class Scheme:
         return np.geomspace(max(top, 2 * self.alpha), self.alpha, points)
 
     def selector(self, design: Design, alphas: Vector) -> Selector:
-        return Selector(self.grouping.applied_to(design), self.penalty, alphas, self.q, self.shared)
+        """Return the fitter of half-samples, whose paths count this scheme's groups."""
+        constraints = replace(design.constraints, groups=self.grouping.by_id)
+        grouped = replace(design, constraints=constraints)
+        return Selector(grouped, self.penalty, alphas, self.q, self.shared)
 
 
 def choose_scheme(study: Study) -> Scheme:

@@ -9,8 +9,8 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.selection.grouping import Grouping
 from regx.engine.selection.resample import Resampled
 from regx.engine.sets import sets_of
-from regx.experiments.coefficients import of_sole_predictor
 from regx.experiments.study import Study
+from regx.experiments.tables import take_rows
 from regx.phrases import group_name
 from regx.result import ResultTable, table
 
@@ -70,7 +70,7 @@ class Tally:
             **self._group_spread(),
             p_value=p_values,
         )
-        return {key: values[self._group_order] for key, values in groups.items()}
+        return take_rows(groups, self._group_order)
 
     def features_table(self) -> ResultTable:
         """Return a row for each feature. A curve has one, and no one slope to spread."""
@@ -81,7 +81,7 @@ class Tally:
             frequency=self._share_keeping_any(self._listed_as),
             **self._spread(self._slopes, self._used, has_no_slope=in_curve),
         )
-        return {key: values[self._feature_order] for key, values in features.items()}
+        return take_rows(features, self._feature_order)
 
     def paths_table(self, alphas: Vector) -> ResultTable:
         """Return the leading groups' frequencies at each alpha that any half-sample reached."""
@@ -163,7 +163,4 @@ class Tally:
         spread[1:, places] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
         spread[:, has_no_slope] = np.nan
         names = ("sign_agreement", "median", "spread_low", "spread_high")
-        return {
-            name: of_sole_predictor(self._study.family, values)
-            for name, values in zip(names, spread, strict=True)
-        }
+        return dict(zip(names, map(self._study.target.of_sole_predictor, spread), strict=True))

@@ -18,6 +18,7 @@ _WORDING = Wording(
 
 @dataclass(frozen=True)
 class _WithLogLink(Quantity):
+    possible_values = "0 or more"
     accepts = frozenset({"data.exposure", "data.target_range", "data.offset", "features.bounds"})
     checks = frozenset({"formula", "give_aways"})
 
@@ -27,34 +28,25 @@ class _WithLogLink(Quantity):
     stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
     row_metrics = (DEVIANCE, RMSE)
 
-    @property
-    def possible_values(self) -> str:
-        return "0 or more"
-
-    def _chosen_for_exposure(self, noun: str, alternative: str) -> Finding:
-        return Finding(
-            "family",
-            [self.name],
-            f"{self.name} is {noun} with an exposure, so this is a {self.wording.model}, "
-            f"which predicts it in proportion to {self.exposure}.",
-            flag("family", alternative),
-            "note",
-            {"data.family": self.kind},
-        )
+    def _note_choice(self, settings: TargetSettings, noun: str, rival: str) -> Iterator[Finding]:
+        """Say why an exposure led to this kind, and how to get the `rival` kind instead."""
+        if settings.kind is None:
+            message = (
+                f"{self.name} is {noun} with an exposure, so this is a {self.wording.model}, "
+                f"which predicts it in proportion to {self.exposure}."
+            )
+            undo = flag("family", rival)
+            yield Finding("family", [self.name], message, undo, "note", {"data.family": self.kind})
 
 
 @dataclass(frozen=True)
 class Count(_WithLogLink):
     kind = "poisson"
+    family = Poisson()
     wording = _WORDING._replace(model="Poisson regression")
 
-    @property
-    def family(self) -> Poisson:
-        return Poisson()
-
     def announce(self, settings: TargetSettings) -> Iterator[Finding]:
-        if settings.kind is None:
-            yield self._chosen_for_exposure("a count", Amount.kind)
+        return self._note_choice(settings, "a count", Amount.kind)
 
 
 @dataclass(frozen=True)
@@ -69,8 +61,7 @@ class Amount(_WithLogLink):
         return Tweedie(self.tweedie_power)
 
     def announce(self, settings: TargetSettings) -> Iterator[Finding]:
-        if settings.kind is None:
-            yield self._chosen_for_exposure("an amount", Count.kind)
+        return self._note_choice(settings, "an amount", Count.kind)
 
 
 @dataclass(frozen=True)
@@ -78,12 +69,6 @@ class Cost(_WithLogLink):
     """An amount that is always above zero."""
 
     kind = "gamma"
+    possible_values = "above 0"
+    family = Gamma()
     wording = _WORDING._replace(model="Gamma regression", ratio="ratio of means")
-
-    @property
-    def family(self) -> Gamma:
-        return Gamma()
-
-    @property
-    def possible_values(self) -> str:
-        return "above 0"

@@ -23,6 +23,8 @@ from regx.targets.target import Target, Wording
 @dataclass(frozen=True)
 class Number(Quantity):
     kind = "gaussian"
+    possible_values = "finite"
+    family = Gaussian()
     wording = Wording(
         model="model",
         baseline="the mean",
@@ -44,14 +46,6 @@ class Number(Quantity):
     stated_metrics = (RMSE, MAE, R2)
     row_metrics = (RMSE, MAE)
 
-    @property
-    def family(self) -> Gaussian:
-        return Gaussian()
-
-    @property
-    def possible_values(self) -> str:
-        return "finite"
-
     def by_values(
         self, y: Vector, whole: bool, two_classes: Callable[[], Classes | None]
     ) -> Target:
@@ -64,7 +58,7 @@ class Number(Quantity):
     def scale(
         self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
     ) -> TargetScale:
-        return _SquaredErrorScale(Gaussian(), self.transform, correction, limits, floor)
+        return _SquaredErrorScale(self.family, self.transform, correction, limits, floor)
 
     def with_log_link(self, lowest_value: float) -> Target | None:
         if lowest_value < 0 or self.transform.multiplies or self.offset:

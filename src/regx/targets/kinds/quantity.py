@@ -48,6 +48,9 @@ class Quantity(Target):
     def least_slip(self, deviance_of_guessing: float) -> float:
         return LEAST_SLIP * deviance_of_guessing
 
+    def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
+        return []
+
     def predicts_single_rows(self, share_of_zeros: float) -> bool:
         return share_of_zeros < MOSTLY_ZERO
 
@@ -65,11 +68,8 @@ class Quantity(Target):
         return units(subject, subject, subject, typical, self.unit, by_median)
 
     def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
-        if performance.predicts_single_rows:
-            return self._by_typical_error(performance, units)
-        return self._on_average(performance, units)
-
-    def _by_typical_error(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
+        if not performance.predicts_single_rows:
+            return self._on_average(performance, units)
         typical = units.amount(units.typical)
         error = units.difference(performance.error)
         middle = "typical" if units.typical_is_median else "average"

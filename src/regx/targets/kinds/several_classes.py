@@ -100,15 +100,12 @@ class SeveralClasses(Categorical):
         Its coefficients are the differences between those classes' (Begg and Gray 1984). A class
         that stands wholly apart then costs only its own effects.
         """
-        return [
-            Comparison(
-                name,
-                self.as_kind(YesOrNo, classes=Classes((self.reference, name))),
-                (self.classes.reference, k),
-            )
-            for k, name in enumerate(self.classes.names)
-            if name != self.reference
-        ]
+        comparisons = []
+        for k, name in enumerate(self.classes.names):
+            if name != self.reference:
+                pair = self.as_kind(YesOrNo, classes=Classes((self.reference, name)))
+                comparisons.append(Comparison(name, pair, (self.classes.reference, k)))
+        return comparisons
 
     def linear_predictor(self, predictors: Matrix, outcome: str) -> Vector:
         """The log odds of the outcome against the reference."""
@@ -121,6 +118,9 @@ class SeveralClasses(Categorical):
     @property
     def output_names(self) -> tuple[str, ...]:
         return self.classes.names
+
+    def of_sole_predictor(self, values: Vector) -> Vector:
+        return np.full(len(values), np.nan)
 
     def coefficient_factors(self, coefficients: Vector) -> dict[str, Vector]:
         """None, since one class's coefficient means something only beside another's."""
@@ -158,9 +158,6 @@ class SeveralClasses(Categorical):
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"classes": self.classes.names, "reference": self.reference}
 
-    def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
-        return [f"Guessing {self.baseline}: {scores}."]
-
     def intercepts_sentence(self, intercepts: Mapping[str, float]) -> str:
         by_class = [f"{name} {number(intercept)}" for name, intercept in intercepts.items()]
         return (
@@ -169,6 +166,10 @@ class SeveralClasses(Categorical):
 
     def prediction_sentences(self) -> list[str]:
         return ["Each prediction is the likeliest class, and every class has its probability."]
+
+    @property
+    def for_outputs(self) -> str:
+        return f" for {len(self.classes.names)} classes"
 
     def compared_rows(self, rows: str) -> str:
         return f"the rows of each class and of {self.reference}"

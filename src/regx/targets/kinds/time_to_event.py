@@ -37,6 +37,8 @@ class TimeToEvent(Target):
     """`y` is 1 for a row that ended in the event, and 0 for one that was censored."""
 
     kind = "cox"
+    possible_values = "0 or 1"
+    family = Cox()
     wording = Wording(
         model="Cox regression",
         baseline="the same risk for all",
@@ -51,6 +53,8 @@ class TimeToEvent(Target):
     accepts = frozenset({"data.event", "data.positive", "data.offset", "features.bounds"})
     checks = frozenset({"formula", "give_aways", "follow_up"})
     saved_parts = frozenset({"baseline"})
+    # A row's error depends on the other rows at risk.
+    columns_for_errors = ()
 
     headline = DEVIANCE
     cv_metrics = (DEVIANCE, EXPLAINED)
@@ -65,17 +69,9 @@ class TimeToEvent(Target):
     duration: str
 
     @property
-    def family(self) -> Cox:
-        return Cox()
-
-    @property
     def event(self) -> str:
         """The value that marks the event. A saved model does not record it."""
         return self.classes.names[1] if self.classes else "1"
-
-    @property
-    def possible_values(self) -> str:
-        return "0 or 1"
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
@@ -170,11 +166,6 @@ class TimeToEvent(Target):
         return summary | {"positive": self.event} if self.classes else summary
 
     @property
-    def columns_for_errors(self) -> tuple[str, ...]:
-        """None, since a row's error depends on the other rows at risk."""
-        return ()
-
-    @property
     def asked_for(self) -> str:
         return self.duration
 
@@ -189,9 +180,6 @@ class TimeToEvent(Target):
     @property
     def fitted(self) -> str:
         return self.predicted
-
-    def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
-        return [f"Guessing {self.baseline}: {scores}."]
 
     def intercepts_sentence(self, intercepts: Mapping[str, float]) -> str:
         return "Hazards are against an average row's."

@@ -33,6 +33,7 @@ SURPRISING_DEVIANCE = 6.0
 @dataclass(frozen=True, kw_only=True)
 class YesOrNo(Categorical):
     kind = "binomial"
+    family = Binomial()
     wording = ODDS_WORDING._replace(
         model="logistic regression", set_apart="only one class", average="share with {}"
     )
@@ -43,10 +44,6 @@ class YesOrNo(Categorical):
     test_metrics = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
     stated_metrics = (LOG_LOSS, AUC, BRIER)
     row_metrics = (LOG_LOSS, BRIER)
-
-    @property
-    def family(self) -> Binomial:
-        return Binomial()
 
     @property
     def positive(self) -> str:

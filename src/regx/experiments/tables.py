@@ -1,0 +1,21 @@
+"""Ways of building and cutting result tables that several experiments use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from regx.engine.arrays import Index, Mask
+from regx.result import ResultTable, from_records, stack, table
+
+
+def from_rows(header: Sequence[str], rows: Iterable[Sequence[object]]) -> ResultTable:
+    return from_records([dict(zip(header, row, strict=True)) for row in rows], header)
+
+
+def take_rows(columns: ResultTable, rows: Index | Mask | slice) -> ResultTable:
+    return {name: values[rows] for name, values in columns.items()}
+
+
+def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:
+    """Stack a table for each linear predictor into one, with a column `class` if they are named."""
+    return stack(
+        table(**({"class": name} if name else {}), **columns) for name, columns in tables.items()
+    )
