@@ -33,7 +33,6 @@ class Transform:
         return target
 
 
-@dataclass(frozen=True)
 class Logarithm(Transform):
     name = "log"
     multiplies = True

@@ -82,7 +82,11 @@ def measure(study: Study) -> Accuracy:
     guessed = RowErrors(counts.test, study.family, target.scale())
     guess = _guessing(study, fit)
     ends = []
-    for rows, ends_of_rows in _predict(study, labels, fold_fits, fit):
+    # The held-out rows get a label after the folds' ones.
+    fits = [*(fold_fits[k] for k in labels.fold_of_subsets()), fit]
+    subsets = np.where(study.dataset.validation.test_labels() == 0, labels.count, labels.subsets)
+    blocks = predictions(study.dataset.rows, study.family, subsets, fits, labels.count)
+    for rows, ends_of_rows in blocks:
         held_out = rows.take(rows.labels == labels.count)
         test.add(held_out)
         guessed.add(guess(held_out))
@@ -161,29 +165,12 @@ def _unlogged_totals(block: Block) -> Vector:
     return np.asarray(np.exp([block.y, block.offset_or_zeros]) @ block.weights_or_ones)
 
 
-def _predict(
-    study: Study,
-    labels: Labels,
-    fold_fits: Sequence[CoefficientPath],
-    fit: CoefficientPath | None = None,
-) -> Iterator[tuple[Predicted, Matrix]]:
-    """Predict each training row by its fold's fit and, if `fit` is given, held-out rows by that.
-
-    The held-out rows are labelled `labels.count`.
-    """
-    by_subset = [fold_fits[k] for k in labels.fold_of_subsets()]
-    subsets = labels.subsets
-    if fit is not None:
-        by_subset.append(fit)
-        subsets = np.where(study.dataset.validation.test_labels() == 0, labels.count, subsets)
-    return predictions(study.dataset.rows, study.family, subsets, by_subset, labels.count)
-
-
 def _out_of_fold(
     study: Study, labels: Labels, fits: Sequence[CoefficientPath]
 ) -> Iterator[Predicted]:
     """The validated rows, each predicted by the fit of the fold that left it out."""
-    for block, _ in _predict(study, labels, fits):
+    by_subset = [fits[k] for k in labels.fold_of_subsets()]
+    for block, _ in predictions(study.dataset.rows, study.family, labels.subsets, by_subset):
         yield block.take(np.isin(block.labels, labels.validated))
 
 

@@ -29,7 +29,8 @@ def estimate_columns(estimates: Mapping[str, tuple[Any, Any, Any]]) -> dict[str,
     columns: dict[str, Any] = {}
     for name, (value, standard_error, deviation) in estimates.items():
         columns |= {f"cv_{name}": value, f"cv_{name}_se": standard_error}
-        columns |= {} if deviation is None else {f"cv_{name}_sd": deviation}
+        if deviation is not None:
+            columns[f"cv_{name}_sd"] = deviation
     return columns
 
 

@@ -18,12 +18,14 @@ class ColumnSet(NamedTuple):
     columns: tuple[int, ...]
     # The columns that are sums of these and others, and so move with them.
     sums: list[int]
-    # Its rows in each table.
-    rows: dict[str, list[int]]
+    # Its rows of `effects` and of `bands`, and the place of its row in `tests`.
+    effects: list[dict[str, Any]]
+    bands: list[dict[str, Any]]
+    test: int
     # Of several classes, the one whose odds against the reference these effects are on.
-    outcome: str = ""
+    outcome: str
     # Of a large category, the share of the rows whose levels are not compared.
-    unlisted: float = 0.0
+    unlisted: float
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -49,10 +49,8 @@ def set_apart(effects: Effects) -> Iterator[str]:
     names = [effects.inference.basis.terms[j].name for j in effects.estimates.parting]
     if classes and names:
         subject = f"{names[0]} sets" if len(names) == 1 else f"{listing(names, 4)} together set"
-        yield (
-            f"{subject} {classes.names[1]} wholly apart from "
-            f"{classes.names[0]}, so no effect on that has a finite value."
-        )
+        parted = f"{classes.names[1]} wholly apart from {classes.names[0]}"
+        yield f"{subject} {parted}, so no effect on that has a finite value."
 
 
 def method(effects: Effects, methods: Sequence[Method], too_rare: Sequence[str]) -> Iterator[str]:

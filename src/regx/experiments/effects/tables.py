@@ -1,7 +1,8 @@
 """Estimated contrasts as tables, in the columns' names and the target's units."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
 from regx.experiments.tables import by_output, take_rows
 from regx.phrases import group_name, listing
-from regx.result import ResultTable, table
+from regx.result import ResultTable, records, table
 
 _UNIT_NOUNS = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
 
@@ -26,14 +27,15 @@ def effects_tables(
 
     The p-values are adjusted over all the outcomes, and over any columns that were not tested.
     """
-    column_sets = []
-    rows_so_far = Counter[str]()
+    column_sets: list[ColumnSet] = []
     parts = defaultdict[str, dict[str, ResultTable]](dict)
+    first_test = 0
     for outcome, effects in by_outcome.items():
-        column_sets += _column_sets(effects, outcome, rows_so_far)
-        for name, part in _tables_of_outcome(effects, outcome).items():
+        of_outcome = _tables_of_outcome(effects, outcome)
+        column_sets += _column_sets(effects, outcome, of_outcome, first_test)
+        first_test += len(of_outcome["tests"]["name"])
+        for name, part in of_outcome.items():
             parts[name][outcome] = part
-            rows_so_far[name] += len(next(iter(part.values())))
     tables = {name: by_output(parts[name]) for name in parts}
     untested = sum(effects.untested for effects in by_outcome.values())
     for name in ("effects", "tests"):
@@ -99,31 +101,25 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
     return tables
 
 
-def _column_sets(effects: Effects, outcome: str, first_rows: Counter[str]) -> list[ColumnSet]:
-    """Return the rows of each column or set of columns, in tables that start at `first_rows`."""
-    inference = effects.inference
-    next_row = first_rows.copy()
-    rows: dict[tuple[int, ...], dict[str, list[int]]] = {}
-    listed_shares = defaultdict[tuple[int, ...], float](float)
+def _column_sets(
+    effects: Effects, outcome: str, tables: dict[str, ResultTable], first_test: int
+) -> Iterator[ColumnSet]:
+    """Yield each column or set of columns with its rows of one outcome's tables."""
+    rows = {name: iter(records(tables.get(name, {}))) for name in ("effects", "bands")}
+    rows_by_set = defaultdict[tuple[int, ...], dict[str, Any]](lambda: defaultdict(list))
     for contrast in effects.contrasts:
-        if contrast.columns not in rows:
-            test = first_rows["tests"] + len(rows)
-            rows[contrast.columns] = {"effects": [], "bands": [], "tests": [test]}
         name = "bands" if contrast.kind == "band" else "effects"
-        rows[contrast.columns][name].append(next_row[name])
-        next_row[name] += 1
-        listed_shares[contrast.columns] += contrast.share
-    preparation = inference.preparation
+        rows_by_set[contrast.columns][name].append(next(rows[name]))
+    preparation = effects.inference.preparation
+    totals = effects.inference.overlap.totals
     large = {(j,) for j in preparation.terms[preparation.in_large_categories].tolist()}
-    column_sets = []
-    for columns in rows:
-        sums = [j for j, parts in inference.overlap.totals.items() if np.isin(columns, parts).any()]
+    for test, (columns, of_set) in enumerate(rows_by_set.items(), first_test):
+        sums = [j for j, parts in totals.items() if np.isin(columns, parts).any()]
         unlisted = 0.0
         if columns in large:
-            reference_share = preparation.training.shares(columns[0]).max()
-            unlisted = 1 - listed_shares[columns] - reference_share
-        column_sets.append(ColumnSet(columns, sums, rows[columns], outcome, unlisted))
-    return column_sets
+            listed = sum(row["share_of_rows"] for row in of_set["effects"])
+            unlisted = 1 - listed - preparation.training.shares(columns[0]).max()
+        yield ColumnSet(columns, sums, of_set["effects"], of_set["bands"], test, outcome, unlisted)
 
 
 def _name_of_set(inference: Inference, columns: tuple[int, ...]) -> str:

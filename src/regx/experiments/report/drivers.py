@@ -130,23 +130,19 @@ class Driver:
 def with_copies_joined(drivers: list[Driver]) -> list[Driver]:
     """Keep each column once for each class: in its largest set that has an effect, or alone."""
     usable = [driver for driver in drivers if len(driver.columns) == 1 or driver.lead]
-    covered: set[tuple[str, str]] = set()
-    kept = set()
-    for driver in sorted(usable, key=lambda driver: -len(driver.columns)):
-        members = {(driver.outcome, name) for name in driver.columns}
-        if covered.isdisjoint(members):
-            covered |= members
-            kept.add(id(driver))
+    largest_first = sorted(usable, key=lambda driver: -len(driver.columns))
+    kept = set(map(id, one_for_each_column(largest_first, within_classes=True)))
     return [driver for driver in drivers if id(driver) in kept]
 
 
-def one_for_each_column(drivers: list[Driver]) -> list[Driver]:
-    """Keep only the first of a column's effects on several classes."""
-    covered: set[str] = set()
+def one_for_each_column(drivers: list[Driver], *, within_classes: bool = False) -> list[Driver]:
+    """Keep only the first driver that has each column: over all the classes, or within each."""
+    covered: set[tuple[str, str]] = set()
     kept = []
     for driver in drivers:
-        if covered.isdisjoint(driver.columns):
-            covered.update(driver.columns)
+        members = {(driver.outcome if within_classes else "", name) for name in driver.columns}
+        if covered.isdisjoint(members):
+            covered |= members
             kept.append(driver)
     return kept
 

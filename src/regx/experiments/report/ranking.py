@@ -12,7 +12,7 @@ from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
 from regx.experiments.effects.tables import only_by_gaps
 from regx.experiments.report.drivers import Driver, Evidence, Picked
 from regx.experiments.report.on_rows import ColumnsOnRows, ModelOnRows
-from regx.experiments.report.profiles import Profile, Row, category_profile, number_profile
+from regx.experiments.report.profiles import Profile, category_profile, number_profile
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.study import Study
 from regx.phrases import group_name
@@ -69,7 +69,7 @@ class _DriverMaker:
         self._names = [variable.name for variable in study.dataset.variables]
         self._units = {outcome: study.target.units(sample, outcome) for outcome in outcomes}
         self._largest_p = 1 - effects.level
-        self._tables = {name: records(table) for name, table in effects.tables.items()}
+        self._tests = records(effects.tables["tests"])
         self._only_gaps = only_by_gaps(effects.tables["tests"], self._largest_p)
         self._partners = partners_in(fit)
         self._model = ModelOnRows(study, fit)
@@ -83,9 +83,8 @@ class _DriverMaker:
         columns = column_set.columns
         names = [self._names[j] for j in columns]
         units = self._units[column_set.outcome]
-        (test,) = column_set.rows["tests"]
-        p_adjusted = self._tables["tests"][test]["p_adjusted"]
-        only_gaps = bool(self._only_gaps[test])
+        p_adjusted = self._tests[column_set.test]["p_adjusted"]
+        only_gaps = bool(self._only_gaps[column_set.test])
         profile = self._profile(column_set)
         if only_gaps:
             profile = profile.of_gaps_alone()
@@ -112,7 +111,7 @@ class _DriverMaker:
             units=units,
             profile=profile,
             lead=lead,
-            note="" if lead else self._rows("effects", column_set)[0]["note"],
+            note="" if lead else column_set.effects[0]["note"],
             movement=movement,
             evidence=evidence,
             only_gaps=only_gaps,
@@ -126,9 +125,6 @@ class _DriverMaker:
             acts_together=act_together,
         )
 
-    def _rows(self, table: str, column_set: ColumnSet) -> list[Row]:
-        return [self._tables[table][k] for k in column_set.rows[table]]
-
     def _evidence(self, p_adjusted: float | None, picked: Picked | None) -> Evidence:
         if p_adjusted is not None and p_adjusted <= self._largest_p:
             return "clear"
@@ -137,12 +133,11 @@ class _DriverMaker:
     def _profile(self, column_set: ColumnSet) -> Profile:
         j = column_set.columns[0]
         variable = self._dataset.variables[j]
-        rows = self._rows("effects", column_set)
+        rows = column_set.effects
         if rows[0]["kind"] == "level":
             return category_profile(variable, rows, column_set.unlisted)
         column = self._dataset.columns[variable.name]
-        band = self._rows("bands", column_set)
-        return number_profile(column, variable, self._x[:, j], rows, band)
+        return number_profile(column, variable, self._x[:, j], rows, column_set.bands)
 
     def _picked_with_sums(self, column_set: ColumnSet) -> Picked | None:
         """Return how the columns were picked. They count as listed if a sum of theirs is."""

@@ -40,10 +40,8 @@ class Tally:
         # Each feature is listed as itself or, if it is part of a curve, as that curve's first.
         self._listed_as = np.searchsorted(self._counted, preparation.reported[self._counted])
         self._column_names = self._names.copy()
-        for members in sets_of(self._category, fewest=1):
-            term = self._category[members[0]]
-            if term >= 0:
-                self._column_names[members] = preparation.basis.terms[term].name
+        for k in np.flatnonzero(self._category >= 0):
+            self._column_names[k] = preparation.basis.terms[self._category[k]].name
 
         ids = preparation.ids[self._counted]
         self._used = np.flatnonzero(np.isin(ids, resampled.support))

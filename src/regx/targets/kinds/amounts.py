@@ -1,7 +1,6 @@
 """Counts, costs and amounts: numbers that are never negative, and whose effects multiply."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, R2, RMSE, TOTAL_RATIO
 from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
@@ -16,7 +15,6 @@ _WORDING = Wording(
 )
 
 
-@dataclass(frozen=True)
 class _WithLogLink(Quantity):
     possible_values = "0 or more"
     accepts = frozenset({"data.exposure", "data.target_range", "data.offset", "features.bounds"})
@@ -39,7 +37,6 @@ class _WithLogLink(Quantity):
             yield Finding("family", [self.name], message, undo, "note", {"data.family": self.kind})
 
 
-@dataclass(frozen=True)
 class Count(_WithLogLink):
     kind = "poisson"
     family = Poisson()
@@ -49,7 +46,6 @@ class Count(_WithLogLink):
         return self._note_choice(settings, "a count", Amount.kind)
 
 
-@dataclass(frozen=True)
 class Amount(_WithLogLink):
     """An amount that is often zero, such as a year's claims."""
 
@@ -64,7 +60,6 @@ class Amount(_WithLogLink):
         return self._note_choice(settings, "an amount", Count.kind)
 
 
-@dataclass(frozen=True)
 class Cost(_WithLogLink):
     """An amount that is always above zero."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from regx.targets.scale import TargetScale
 from regx.targets.target import Target, Wording
 
 
-@dataclass(frozen=True)
 class Number(Quantity):
     kind = "gaussian"
     possible_values = "finite"

@@ -1,7 +1,5 @@
 """What every target that is a number shares: an interval, limits, and errors in its own units."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from regx.engine.arrays import Vector
@@ -23,7 +21,6 @@ FEW_HELD_OUT = 100
 MOSTLY_ZERO = 0.5
 
 
-@dataclass(frozen=True)
 class Quantity(Target):
     read_as = "number"
     saved_parts = frozenset({"interval"})

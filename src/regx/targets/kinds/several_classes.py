@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,6 @@ from regx.targets.target import Comparison, Formats
 from regx.targets.units import Odds, TargetUnits
 
 
-@dataclass(frozen=True, kw_only=True)
 class SeveralClasses(Categorical):
     kind = "multinomial"
     wording = ODDS_WORDING._replace(

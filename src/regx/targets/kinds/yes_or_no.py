@@ -3,7 +3,6 @@
 import math
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,6 @@ GAINS_POINTS = 100
 SURPRISING_DEVIANCE = 6.0
 
 
-@dataclass(frozen=True, kw_only=True)
 class YesOrNo(Categorical):
     kind = "binomial"
     family = Binomial()
