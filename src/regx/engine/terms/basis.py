@@ -47,8 +47,11 @@ class Basis:
         pair_tables = [term for term in tables or () if len(term.columns) > 1]
         self._further_terms = [*self._products(degree, interactions), *pair_tables]
         # The numbers that are their own basis columns, as they have no gaps and no curve.
-        is_complete = [number.levels is None and number.filler is None for number in variables]
-        self._complete = np.flatnonzero([] if self.additive else is_complete)
+        is_complete = [
+            number.levels is None and number.filler is None and j not in self._curves
+            for j, number in enumerate(variables)
+        ]
+        self._complete = np.flatnonzero(is_complete)
         self._lay_out()
         self.compressed = compressed or self._is_worth_compressing(rows)
 
