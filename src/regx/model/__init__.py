@@ -15,7 +15,7 @@ from regx.model.offsets import check_offset_units
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel
 from regx.model.scoring import Scorer
-from regx.model.times import checked_times
+from regx.model.times import hazards_at
 from regx.phrases import listing
 from regx.recipe.columns import ReadAs
 from regx.recipe.new_table import NewTable, read_new_table
@@ -35,13 +35,13 @@ def start_prediction(
 
     `table` is a path or columns in memory, and `options` are the keys that say how to read it.
     """
-    survival_times = checked_times(model, times)
+    hazards = hazards_at(model, times)
     new, findings = _read_table(model, table, _checked_keys(options), pool)
     check_offset_units(model, new)
     if lacking := [name for name in model.ids if name not in new.columns]:
         message = f"The table has no {listing(lacking)} to label its rows with."
         findings.append(Finding("no_identifier", lacking, message, None, "note"))
-    scorer = Scorer(model, new, explain=explain, times=survival_times)
+    scorer = Scorer(model, new, explain=explain, hazards=hazards)
     return Prediction(scorer, pool, [*findings, *new.findings])
 
 

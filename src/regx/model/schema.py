@@ -9,7 +9,6 @@ from pydantic import Field, ValidationError, model_validator
 
 from regx.config.fields import one_of
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.cox import BaselineHazard
 from regx.errors import RegxError
 from regx.model.predictors import LinearPredictor, Predictors
 from regx.recipe.columns import SavedColumn
@@ -72,10 +71,6 @@ class Baseline(Entry):
     hazards: tuple[float, ...]
     # Whether training had lengths of time, such as `12 days 03:00:00`, which are read in seconds.
     duration: bool = False
-
-    @property
-    def hazard(self) -> BaselineHazard:
-        return BaselineHazard(np.array(self.times), np.array(self.hazards))
 
     @model_validator(mode="after")
     def _rises(self) -> Self:

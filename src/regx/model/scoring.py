@@ -23,13 +23,13 @@ class Scorer:
     """Scores the parts of one new table, on any thread."""
 
     def __init__(
-        self, model: SavedModel, new: NewTable, *, explain: bool, times: tuple[float, ...]
+        self, model: SavedModel, new: NewTable, *, explain: bool, hazards: dict[float, float]
     ) -> None:
-        """For a time to an event, `times` are those to give the chance of surviving to."""
+        """`hazards` has the baseline's cumulative hazard at each time that a row may survive to."""
         self.model = model
         self.new = new
         self._explain = explain
-        self._times = times
+        self._hazards = hazards
         self._predictors = Predictors(model.outputs, model.recipe.variables)
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -71,8 +71,9 @@ class Scorer:
     def _estimates(self, predictors: Matrix, precision: Vector, flags: Flags) -> ResultTable:
         """Return the predictions in the target's own units, with any interval or probabilities."""
         model = self.model
-        baseline = model.baseline.hazard if model.baseline else None
-        columns = model.modelled.prediction_columns(predictors, model.scale, baseline, self._times)
+        columns = model.modelled.prediction_columns(predictors, model.scale)
+        for time, hazard in self._hazards.items():
+            columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
         if model.interval is not None:
             eta = predictors[:, 0]
             residuals = _interval_residuals(model, model.interval, eta, flags)

@@ -9,22 +9,23 @@ import pyarrow as pa
 
 from regx.data.columns.cells import DistinctTexts
 from regx.data.columns.durations import parse_durations
+from regx.engine.families.cox import BaselineHazard
 from regx.errors import RegxError
 from regx.model.schema import SavedModel
 
 
-def checked_times(model: SavedModel, requested: Iterable[Any]) -> tuple[float, ...]:
-    """Return the times in the unit of the model's baseline. Raises if one lies beyond it."""
+def hazards_at(model: SavedModel, requested: Iterable[Any]) -> dict[float, float]:
+    """Return the baseline's cumulative hazard by time. Raises if a time lies beyond it."""
     if not isinstance(requested, Iterable) or isinstance(requested, str):
         raise RegxError("the times must be a list.")
     requested = list(requested)
     if not requested:
-        return ()
+        return {}
     baseline = model.baseline
     if baseline is None:
         raise RegxError("times are only for a model of the time to an event.", "leave them out.")
     read = _seconds if baseline.duration else _number
-    times = tuple(read(time, model.target) for time in requested)
+    times = [read(time, model.target) for time in requested]
     last = baseline.times[-1]
     for written, time in zip(requested, times, strict=True):
         if not 0 <= time <= last:
@@ -34,7 +35,8 @@ def checked_times(model: SavedModel, requested: Iterable[Any]) -> tuple[float, .
                 f"0 to {end}.",
                 f"give times within that, in the units of {model.target}.",
             )
-    return times
+    hazards = BaselineHazard(np.array(baseline.times), np.array(baseline.hazards))
+    return dict(zip(times, hazards.at(np.array(times)), strict=True))
 
 
 def _number(time: Any, target: str) -> float:

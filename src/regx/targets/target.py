@@ -10,7 +10,6 @@ import numpy as np
 
 from regx.data.table import Column, Table
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.families.cox import BaselineHazard
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import DEVIANCE, Metric
 from regx.engine.path import CoefficientPath
@@ -269,14 +268,8 @@ class Target(ABC):
         """How a page shows `outcome_columns`."""
         return {"actual": ("actual", units.amount), "predicted": ("predicted", units.amount)}
 
-    def prediction_columns(
-        self,
-        predictors: Matrix,
-        scale: TargetScale,
-        baseline: BaselineHazard | None,
-        times: tuple[float, ...],
-    ) -> ResultTable:
-        """What `predict` gives for new rows, apart from an interval."""
+    def prediction_columns(self, predictors: Matrix, scale: TargetScale) -> ResultTable:
+        """What `predict` gives for new rows, apart from an interval or chances of surviving."""
         return {"prediction": scale.expected(predictors[:, 0])}
 
     def saved(self, fit: CoefficientPath) -> dict[str, Any]:

@@ -118,7 +118,7 @@ class Preparation:
         term = self.basis.term_of_id[feature_id]
         return self.basis.terms[term], int(feature_id - self.basis.first_ids[term])
 
-    def transform(self, x: Matrix) -> Any:  # TEMPORARY
+    def transform(self, x: Matrix) -> Matrix:
         """Return rows of the table as dense rows of features, in the columns' own units."""
         expanded = self.basis.expand(x)
         return expanded if self.mapping is None else np.asarray(expanded @ self.from_basis)

@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -68,7 +67,6 @@ def _compared(
     preparation = fit.preparation
     name = type(estimator).__name__
     x = preparation.transform(rows.x)
-    x = x.toarray() if scipy.sparse.issparse(x) else x
     y = rows.y - rows.offset_or_zeros
     # Levels, and everything under `scale: false`, are not standardised.
     standard = bool(np.all(objective.regulariser.penalty_scale == 1))

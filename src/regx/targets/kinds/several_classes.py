@@ -10,7 +10,6 @@ from scipy.special import softmax
 from regx.data.spellings import in_order
 from regx.data.table import Column, Table
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.cox import BaselineHazard
 from regx.engine.families.metrics import ACCURACY, DEVIANCE, EXPLAINED, LOG_LOSS
 from regx.engine.families.multinomial import Multinomial, likeliest_class
 from regx.engine.rows.blocks import Block
@@ -141,13 +140,7 @@ class SeveralClasses(Categorical):
             "with probability": ("probability", units.amount),
         }
 
-    def prediction_columns(
-        self,
-        predictors: Matrix,
-        scale: TargetScale,
-        baseline: BaselineHazard | None,
-        times: tuple[float, ...],
-    ) -> ResultTable:
+    def prediction_columns(self, predictors: Matrix, scale: TargetScale) -> ResultTable:
         columns = {"prediction": self._likeliest(predictors)}
         for name, chances in zip(self.classes.names, softmax(predictors, axis=1).T, strict=True):
             columns[f"probability={name}"] = chances

@@ -9,7 +9,7 @@ import numpy as np
 
 from regx.data import name_hints
 from regx.data.table import Column, Table
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Vector
 from regx.engine.families.cox import BaselineHazard, Cox
 from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED
 from regx.engine.path import CoefficientPath
@@ -140,19 +140,6 @@ class TimeToEvent(Target):
             "actual": ("actual", self.classes.name_of if self.classes else str),
             "predicted hazard": ("predicted", units.amount),
         }
-
-    def prediction_columns(
-        self,
-        predictors: Matrix,
-        scale: TargetScale,
-        baseline: BaselineHazard | None,
-        times: tuple[float, ...],
-    ) -> ResultTable:
-        assert baseline is not None
-        columns = super().prediction_columns(predictors, scale, baseline, times)
-        for time, hazard in zip(times, baseline.at(np.array(times)), strict=True):
-            columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
-        return columns
 
     def saved(self, fit: CoefficientPath) -> dict[str, Any]:
         hazard = self.family.baseline(fit).hazard
