@@ -7,10 +7,10 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regx.data.columns.decoding import decode
-from regx.data.columns.scanning import scan
-from regx.data.formats.opening import open_table
-from regx.data.table import ReadOptions, Scan, Table, Text
+from regx.table.columns.decoding import decode
+from regx.table.columns.scanning import scan
+from regx.table.formats.opening import open_table
+from regx.table.table import ReadOptions, Scan, Table, Text
 
 
 @dataclass

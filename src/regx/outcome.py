@@ -39,7 +39,7 @@ class Overview:
     # As resolved for this experiment, so that it reruns the same.
     config: "Config"
     name: str
-    modelled: "Target"
+    target: "Target"
     rows: RowCounts
     # Worst first.
     findings: list[Finding]
@@ -48,7 +48,7 @@ class Overview:
 
     @property
     def headline(self) -> "Metric":
-        return self.modelled.headline
+        return self.target.headline
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Outcome(ABC):
         summary = {
             "command": self.command,
             "name": overview.name,
-            **overview.modelled.summary(),
+            **overview.target.summary(),
             "rows": asdict(overview.rows),
             **self.details(),
             "findings": [asdict(finding) for finding in overview.findings],

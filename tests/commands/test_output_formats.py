@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from openpyxl.utils.escape import unescape
 
 import regx
-from regx.data.formats import delimited
 from regx.output import table_file
+from regx.table.formats import delimited
 
 from support import write_csv
 

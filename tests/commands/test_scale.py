@@ -14,10 +14,10 @@ from numpy.testing import assert_allclose
 import regx
 from regx import cluster
 from regx.data import dataset, loading
-from regx.data.formats import delimited, parquet
 from regx.engine import plan
 from regx.engine.rows.blocks import Rows
 from regx.output.folder import publish
+from regx.table.formats import delimited, parquet
 
 from support import (
     coefficients,

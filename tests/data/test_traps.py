@@ -10,7 +10,7 @@ import pytest
 
 import regx
 from regx.data import survey
-from regx.data.formats import delimited
+from regx.table.formats import delimited
 
 import traps
 from support import kinds

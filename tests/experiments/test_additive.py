@@ -272,7 +272,7 @@ def test_streamed_curves_equal_those_in_memory_under_any_split_and_family(
     table.to_parquet(path, row_group_size=200)
     held = regx.run("cv", path, keys)
     monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
-    monkeypatch.setattr("regx.data.formats.parquet.PART_CELLS", 2000)
+    monkeypatch.setattr("regx.table.formats.parquet.PART_CELLS", 2000)
     monkeypatch.setattr(plan, "HELD_CELLS", 0)
     streamed = regx.run("cv", path, keys)
     assert held.summary["selected"]["pairs"]

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import regx
-from regx.data.formats import delimited
+from regx.table.formats import delimited
 
 from support import correlated_data, family_columns, mixed_columns, real_table, run_on
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from regx.data.columns.cells import PADDING, SPREADSHEET_ERRORS
-from regx.data.formats import delimited
+from regx.table.columns.cells import PADDING, SPREADSHEET_ERRORS
+from regx.table.formats import delimited
 
 from table_files import read_table, write_parquet, write_xlsx
 

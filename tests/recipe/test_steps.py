@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import regx
-from regx.data.table import Text
 from regx.engine.terms.term import Variable
 from regx.recipe.steps import STEP_KINDS
 from regx.recipe.steps.step import Step
+from regx.table.table import Text
 
 from support import run_on
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from regx.data.formats import delimited
+from regx.table.formats import delimited
 
 from table_files import read_table
 

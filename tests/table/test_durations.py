@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regx.data.columns.durations import SECONDS
 from regx.errors import RegxError
+from regx.table.columns.durations import SECONDS
 
 
 def test_durations_and_times_of_day_are_seconds(read, cases):

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regx.data.formats import parquet
 from regx.errors import RegxError
+from regx.table.formats import parquet
 
 from table_files import write_parquet, write_xlsx
 

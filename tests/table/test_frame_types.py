@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from regx.data.columns.decoding import decode
-from regx.data.columns.scanning import scan
-from regx.data.formats.memory import table_in_memory
-from regx.data.table import ReadOptions, Text
+from regx.table.columns.decoding import decode
+from regx.table.columns.scanning import scan
+from regx.table.formats.memory import table_in_memory
+from regx.table.table import ReadOptions, Text
 
 FREQUENCIES = ["Y", "Y-JUN", "Q", "Q-MAR", "M", "2M", "W", "W-WED", "D", "h", "min", "s", "ms"]
 COLUMNS = {
@@ -49,9 +49,9 @@ def test_periods_and_intervals_in_parquet_need_no_pandas(tmp_path):
     months = pd.period_range("2020-01", periods=1, freq="M")
     pd.DataFrame({"a": months, "b": pd.interval_range(0, 1)}).to_parquet(tmp_path / "t.parquet")
     script = (
-        "import pathlib, sys; from regx.data.table import ReadOptions;"
-        "from regx.data.formats.opening import open_table;"
-        "from regx.data.columns.scanning import scan;"
+        "import pathlib, sys; from regx.table.table import ReadOptions;"
+        "from regx.table.formats.opening import open_table;"
+        "from regx.table.columns.scanning import scan;"
         "table = open_table(pathlib.Path(sys.argv[1]), ReadOptions());"
         "print([c.levels for c in scan(table, {'a': 'text', 'b': 'text'}).columns.values()])"
     )

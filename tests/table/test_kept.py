@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import regx
-from regx.data.formats import delimited, kept, records
+from regx.table.formats import delimited, kept, records
 
 from support import mixed_columns, run_on, write_csv
 

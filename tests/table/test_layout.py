@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from regx.data.formats.opening import open_table
-from regx.data.table import ReadOptions
 from regx.errors import RegxError
+from regx.table.formats.opening import open_table
+from regx.table.table import ReadOptions
 
 CLEAN = "town,price,units\nAyr,1.5,3\nEly,2.25,40\nRye,7,5\n"
 VALUES = {"town": ["Ayr", "Ely", "Rye"], "price": [1.5, 2.25, 7], "units": [3, 40, 5]}

@@ -5,8 +5,8 @@ import pickle
 import numpy as np
 import pytest
 
-from regx.data.formats import delimited
 from regx.errors import RegxError
+from regx.table.formats import delimited
 
 
 def pickling_map(function, parts):
@@ -74,7 +74,7 @@ def test_errors_are_found_across_parts(read, read_column, small_parts):
 
 def test_many_distinct_values_are_counted_in_bounded_memory(read, monkeypatch):
     monkeypatch.setattr(delimited, "PART_BYTES", 1 << 19)
-    monkeypatch.setattr("regx.data.columns.evidence.MAX_LEVELS", 100_000)
+    monkeypatch.setattr("regx.table.columns.evidence.MAX_LEVELS", 100_000)
     rows = (f"k{n},{n},{n // 2},{n if n % 10 == 0 else 0}\n" for n in range(110_000))
     columns = read("key,n,half,sparse\n" + "".join(rows)).columns
     assert columns["key"].levels is None

@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from regx.data.formats.reading_keys import ReadingKeyNeeded
+from regx.table.formats.reading_keys import ReadingKeyNeeded
 
 
 @pytest.mark.parametrize(

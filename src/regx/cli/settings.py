@@ -3,10 +3,10 @@
 from typing import Any
 
 from regx.config import Config, load_config, parse_setting, select_models
-from regx.data.table import READING_KEYS
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.errors import RegxError
 from regx.flags import ALL, FlagValues
+from regx.table.table import READING_KEYS
 
 
 def settings_from(flags: FlagValues) -> list[tuple[str, Any]]:

@@ -9,15 +9,15 @@ import numpy as np
 from regx.config import Config
 from regx.data.reading import Reading, changed
 from regx.data.roles import Roles
-from regx.data.scanner import Scanner
 from regx.data.source import Source
 from regx.data.survey import Survey
-from regx.data.table import Column, Part, Text
 from regx.data.validation import Validation, plan_validation
 from regx.engine.arrays import Index
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.terms.term import Variable
 from regx.outcome import RowCounts
+from regx.table.scanner import Scanner
+from regx.table.table import Column, Part, Text
 from regx.targets.target import Target
 
 

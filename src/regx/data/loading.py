@@ -10,14 +10,11 @@ import numpy as np
 
 from regx.config import Config, with_settings
 from regx.data.dataset import Dataset
-from regx.data.formats.kept import keeping
 from regx.data.reading import Reading, take_rows
 from regx.data.roles import Roles, numbered_dates
-from regx.data.scanner import Scanner
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
-from regx.data.table import Column, Table
-from regx.data.target import declared_kind, read_target
+from regx.data.target import read_target, target_settings
 from regx.engine import plan
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Loader, Rows
@@ -25,8 +22,12 @@ from regx.errors import RegxError
 from regx.phrases import count
 from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns
 from regx.recipe.training import Recipe, learn_steps
-from regx.targets import kind_of_cells
+from regx.table.formats.kept import keeping
+from regx.table.scanner import Scanner
+from regx.table.table import Column, Table
+from regx.targets import declared_kind, kind_of_cells
 from regx.targets.target import Target
+from regx.targets.transforms import TRANSFORMS
 
 # An identifier repeats if it has fewer different values than this share of its rows.
 REPEATING_SHARE = 0.98
@@ -83,7 +84,7 @@ def _assemble(
     """Make the data set. An earlier `survey` is kept if it has all that this config needs."""
     table = source.table
     pool = scanner.pool
-    kind = declared_kind(config)
+    kind = declared_kind(target_settings(config), TRANSFORMS[config.data.transform])
     declared = Roles.declared(config, table, source.target)
     columns, kind = _typed_columns(scanner, declared, kind)
     roles = _roles(scanner, declared, columns)

@@ -7,13 +7,13 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from regx.data.columns.decoding import decode
-from regx.data.table import Column, DecodedPart, Origin, Part, Text
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 from regx.recipe.steps.step import Values
 from regx.recipe.training import Recipe
+from regx.table.columns.decoding import decode
+from regx.table.table import Column, DecodedPart, Origin, Part, Text
 from regx.targets.classes import Classes
 from regx.targets.transforms import Transform
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import cast
 
 from regx.config import Config
-from regx.data import name_hints
-from regx.data.columns.decoding import decode
 from regx.data.evidence.values import without_gaps
-from regx.data.formats.header import STORED_INDEX
-from regx.data.names import Names
-from regx.data.table import Column, Table, Want
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
+from regx.table import name_hints
+from regx.table.columns.decoding import decode
+from regx.table.formats.header import STORED_INDEX
+from regx.table.names import Names
+from regx.table.table import Column, Table, Want
 
 # A column labels its rows if this share of them have different values.
 IDENTIFIER_SHARE = 0.9

@@ -9,9 +9,9 @@ import numpy as np
 from regx.builtin import TARGETS, Builtin, generate
 from regx.config import DataConfig
 from regx.config.table import AUTO
-from regx.data.formats.memory import digest_of_cells, table_in_memory
-from regx.data.formats.opening import open_table
-from regx.data.table import READING_KEYS, ReadOptions, Table
+from regx.table.formats.memory import digest_of_cells, table_in_memory
+from regx.table.formats.opening import open_table
+from regx.table.table import READING_KEYS, ReadOptions, Table
 from regx.targets.transforms import TRANSFORMS
 
 

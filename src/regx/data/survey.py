@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.data.hashing import Hashes, cell_hashes, first_copies, scrambled
 from regx.data.reading import Reading
-from regx.data.spellings import in_order, respellings
-from regx.data.table import Column, Origin, Part, Table, Text
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block
+from regx.table.hashing import Hashes, cell_hashes, first_copies, scrambled
+from regx.table.spellings import in_order, respellings
+from regx.table.table import Column, Origin, Part, Table, Text
 
 SAMPLE_ROWS = 50_000
 SAMPLE_CELLS = 2_000_000

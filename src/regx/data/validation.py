@@ -9,12 +9,12 @@ from regx.config import Config
 from regx.data.evidence.neighbours import Points
 from regx.data.evidence.values import codes_of
 from regx.data.roles import Roles
-from regx.data.spellings import in_order
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
 from regx.engine.rows.splits import RowClasses, Splitter
 from regx.engine.sets import connect
 from regx.errors import RegxError
+from regx.table.spellings import in_order
 from regx.targets.classes import Classes
 from regx.targets.target import Target
 

@@ -14,9 +14,8 @@ from regx.errors import RegxError
 from regx.estimator.arguments import checked_weights
 from regx.estimator.base import PenalizedCV
 from regx.phrases import count
+from regx.targets import kind_of_classes
 from regx.targets.classes import Classes
-from regx.targets.kinds.several_classes import SeveralClasses
-from regx.targets.kinds.yes_or_no import YesOrNo
 
 
 class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
@@ -49,8 +48,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
                 f'the class "{self.classes_[sizes.argmin()]}" has {count(sizes.min(), "row")}, '
                 "too few to cross-validate."
             )
-        kind = YesOrNo if class_count == 2 else SeveralClasses
-        target = kind("y", classes=Classes(tuple(map(str, self.classes_))))
+        target = kind_of_classes(class_count)("y", classes=Classes(tuple(map(str, self.classes_))))
         block = Block(training.x, codes.astype(np.float64), weights)
         fit = self._search(training, block, target, groups)
         self.coef_ = np.vstack([path.coefficients for path in fit.outputs])
@@ -71,6 +69,6 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
         return np.asarray(self.classes_[likeliest])
 
     def _logits(self, X: ArrayLike) -> Matrix:
-        """Return the log of each class's probability, but for a constant in each row."""
-        eta = self.decision_function(X)
-        return eta if eta.ndim == 2 else np.outer(eta, [0, 1])
+        """Return each class's linear predictor. Of two classes, the first one's is 0."""
+        eta = self._linear_predictors(X)
+        return np.pad(eta, [(0, 0), (len(self.classes_) - eta.shape[1], 0)])

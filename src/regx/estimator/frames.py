@@ -9,10 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from regx.data.columns.decoding import decode
-from regx.data.columns.scanning import scan
-from regx.data.formats.memory import table_in_memory
-from regx.data.table import Column, ReadOptions, Table, Want
 from regx.engine.arrays import Matrix
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
@@ -26,6 +22,10 @@ from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps.step import TrainingTable, Values, derived_columns
 from regx.recipe.training import Recipe, learn_steps
 from regx.recipe.training_format import TrainingFormat
+from regx.table.columns.decoding import decode
+from regx.table.columns.scanning import scan
+from regx.table.formats.memory import table_in_memory
+from regx.table.table import Column, ReadOptions, Table, Want
 
 
 def is_plain(X: Any) -> bool:

@@ -24,7 +24,7 @@ def overview(study: Study, findings: Iterable[Finding], max_kkt: float) -> Overv
     return Overview(
         config=config,
         name=config.name,
-        modelled=study.target,
+        target=study.target,
         rows=dataset.row_counts(),
         findings=sorted(all_findings, key=lambda finding: SEVERITIES.index(finding.severity)),
         max_kkt=max_kkt,

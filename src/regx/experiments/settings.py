@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from regx.config import Config
 from regx.config.table import AUTO
 from regx.data.dataset import Dataset
-from regx.data.names import Names
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design
 from regx.engine.penalties.additive import Additive
@@ -18,6 +17,7 @@ from regx.errors import RegxError
 from regx.selection.settings import NamedSetting, SearchSettings
 from regx.selection.trainer import Trainer
 from regx.selection.training import Training
+from regx.table.names import Names
 
 
 def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:

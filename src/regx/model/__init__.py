@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from regx.config import load_config
-from regx.data.formats.memory import table_in_memory
-from regx.data.formats.opening import open_table
-from regx.data.table import READING_KEYS, ReadOptions, Table
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
 from regx.model.offsets import check_offset_units
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel
 from regx.model.scoring import Scorer
-from regx.model.times import hazards_at
 from regx.phrases import listing
 from regx.recipe.columns import ReadAs
 from regx.recipe.new_table import NewTable, read_new_table
 from regx.result import Finding
+from regx.table.formats.memory import table_in_memory
+from regx.table.formats.opening import open_table
+from regx.table.table import READING_KEYS, ReadOptions, Table
 
 
 def start_prediction(
@@ -35,13 +34,15 @@ def start_prediction(
 
     `table` is a path or columns in memory, and `options` are the keys that say how to read it.
     """
-    hazards = hazards_at(model, times)
+    if not isinstance(times, Iterable) or isinstance(times, str):
+        raise RegxError("the times must be a list.")
+    target = model.as_target.at_times(list(times))
     new, findings = _read_table(model, table, _checked_keys(options), pool)
     check_offset_units(model, new)
     if lacking := [name for name in model.ids if name not in new.columns]:
         message = f"The table has no {listing(lacking)} to label its rows with."
         findings.append(Finding("no_identifier", lacking, message, None, "note"))
-    scorer = Scorer(model, new, explain=explain, hazards=hazards)
+    scorer = Scorer(model, target, new, explain=explain)
     return Prediction(scorer, pool, [*findings, *new.findings])
 
 
@@ -57,10 +58,10 @@ def _read_table(
     read = partial(
         read_new_table, model.recipe, partial(_open, source), pool, keys=keys, required=offsets
     )
-    if model.target not in model.modelled.columns_for_errors:
+    if model.target not in model.as_target.columns_for_errors:
         return read(optional=ids), []
     try:
-        return read(optional=ids | {model.target: model.modelled.read_as}), []
+        return read(optional=ids | {model.target: model.as_target.read_as}), []
     except RegxError as error:
         message = f"The errors could not be measured: {error.message}"
     # Words in the target's column are no reason not to predict it. Any other fault is met again.

@@ -4,8 +4,6 @@ import math
 
 import numpy as np
 
-from regx.data.columns.cells import MISSING_MARKERS
-from regx.data.table import Text
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Errors
 from regx.engine.rows.blocks import Block
@@ -13,6 +11,8 @@ from regx.engine.rows.predicted import Predicted
 from regx.model.schema import SavedModel
 from regx.model.tally import Tally
 from regx.result import ResultTable
+from regx.table.columns.cells import MISSING_MARKERS
+from regx.table.table import Text
 
 
 def count_impossible(model: SavedModel, cells: Vector | Text, y: Vector) -> int:
@@ -20,7 +20,7 @@ def count_impossible(model: SavedModel, cells: Vector | Text, y: Vector) -> int:
     if isinstance(cells, Text):
         filled = np.array([*(level not in MISSING_MARKERS for level in cells.levels), False])
         return int(np.count_nonzero(filled[cells.codes] & np.isnan(y)))
-    return int(np.count_nonzero(~np.isnan(y) & ~model.modelled.allows(y)))
+    return int(np.count_nonzero(~np.isnan(y) & ~model.as_target.allows(y)))
 
 
 def error_sums(
@@ -28,8 +28,8 @@ def error_sums(
 ) -> dict[str, float]:
     """Return the sums that `mean_errors` needs, over the rows with a known and possible target."""
     scale = model.scale
-    family = model.modelled.family
-    known = ~np.isnan(y) & model.modelled.allows(y)
+    family = model.as_target.family
+    known = ~np.isnan(y) & model.as_target.allows(y)
     block = Block(np.empty((len(y), 0)), y)
     rows = Predicted.of(block, np.zeros(len(y), int), predictors, precision)
     rows = family.row_by_row(rows.take(known), [])
@@ -55,7 +55,7 @@ def mean_errors(model: SavedModel, tally: Tally) -> dict[str, float] | None:
         return None
     deviance = sums["deviance"] / (sums["fitted"] or math.nan)
     errors = Errors(deviance, None, None, sums["squared"] / known, sums["absolute"] / known)
-    metrics = {metric.name: float(metric.of(errors)) for metric in model.modelled.row_metrics}
+    metrics = {metric.name: float(metric.of(errors)) for metric in model.as_target.row_metrics}
     if model.interval is not None:
         metrics["coverage"] = float(sums["covered"] / known)
     if model.scale.transform.multiplies and sums["fitted"]:

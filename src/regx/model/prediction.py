@@ -24,7 +24,7 @@ _TARGET_KEYS = ("target", "transform", "family", "positive")
 class PredictOutcome:
     """What `predict` has to say of a whole table, apart from its rows."""
 
-    modelled: Target
+    target: Target
     rows: int
     flagged: int
     # How many rows have each flag, by column.
@@ -37,7 +37,7 @@ class PredictOutcome:
     findings: list[Finding]
 
     def summary(self) -> dict[str, Any]:
-        target = self.modelled.summary()
+        target = self.target.summary()
         summary = {
             "command": "predict",
             **{key: target[key] for key in _TARGET_KEYS if key in target},
@@ -88,7 +88,7 @@ class Prediction:
         if model.interval:
             expected["coverage"] = model.interval.coverage
         return PredictOutcome(
-            modelled=model.modelled,
+            target=model.as_target,
             rows=tally.rows,
             flagged=tally.flagged,
             flags={
@@ -118,7 +118,7 @@ def _grown_errors(model: SavedModel, errors: dict[str, float]) -> Iterator[Findi
             f"{measured:.0%} of the targets lie between low and high, where {promised:.0%} should"
         )
     else:
-        metric = model.modelled.headline
+        metric = model.as_target.headline
         measured = errors[metric.name]
         promised = model.expected.get(f"cv_{metric.name}") or math.inf
         is_worse = measured > 1.25 * promised + chance
@@ -132,7 +132,7 @@ def _odd_rows(model: SavedModel, tally: Tally) -> Iterator[Finding]:
     """Yield findings on impossible targets, missing predictions, placeholders and far values."""
     if tally.impossible_targets:
         message = (
-            f"{model.target} is not {model.modelled.possible_values} on "
+            f"{model.target} is not {model.as_target.possible_values} on "
             f"{count(tally.impossible_targets, 'row')}, so it may be coded in another way, and "
             "the errors were not measured."
         )

@@ -17,9 +17,8 @@ from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import load_step
 from regx.recipe.training_format import TrainingFormat
 from regx.targets import TARGET_KINDS
-from regx.targets.classes import Classes
 from regx.targets.scale import TargetScale
-from regx.targets.target import Target
+from regx.targets.target import SAVED_KEYS, Target
 from regx.targets.transforms import TRANSFORMS
 
 FORMAT = 3
@@ -128,22 +127,15 @@ class SavedModel(Entry):
     expected: dict[str, float | None]
 
     @property
-    def modelled(self) -> Target:
+    def as_target(self) -> Target:
         """The target, as far as the file describes it."""
-        columns: dict[str, Any] = {"name": self.target}
-        if self.baseline:
-            columns = {"name": self.baseline.event, "duration": self.target}
-        return TARGET_KINDS[self.family](
-            **columns,
-            transform=TRANSFORMS[self.transform],
-            tweedie_power=self.tweedie_power,
-            classes=Classes(self.classes) if self.classes else None,
-        )
+        keys = self.model_dump(include=SAVED_KEYS)
+        return TARGET_KINDS[self.family].from_saved(keys)
 
     @property
     def scale(self) -> TargetScale:
         floor = 0.0 if self.never_negative else -np.inf
-        return self.modelled.scale(self.log_correction, self.limits, floor)
+        return self.as_target.scale(self.log_correction, self.limits, floor)
 
     @property
     def recipe(self) -> SavedRecipe:
@@ -185,7 +177,7 @@ class SavedModel(Entry):
         if any(kinds.get(name) != "number" for name in self.gap_intervals):
             raise ValueError("an interval for gaps does not match the columns")
         offsets = {column.name for column in self.offsets.values()}
-        if {*self.recipe.sources, *offsets} & {self.target, self.modelled.name}:
+        if {*self.recipe.sources, *offsets} & {self.target, self.as_target.name}:
             raise ValueError("the target is also one of the columns")
         return self
 
@@ -196,7 +188,7 @@ class SavedModel(Entry):
         too_few_classes = self.classes is not None and len(self.classes) < 2
         if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
             raise ValueError("the classes, the baseline or the interval do not match the family")
-        if len(self.outputs) != self.modelled.family.outputs:
+        if len(self.outputs) != self.as_target.family.outputs:
             raise ValueError("intercept or terms are missing")
         return self
 

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.data.reading import target_values
-from regx.data.table import Part, Text
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.model.errors import count_impossible, error_sums
 from regx.model.explanation import explanation
@@ -14,6 +13,8 @@ from regx.model.schema import Interval, SavedModel
 from regx.model.tally import Flags, Tally
 from regx.recipe.new_table import EncodedRows, NewTable
 from regx.result import ResultTable
+from regx.table.table import Part, Text
+from regx.targets.target import Target
 
 # Why a row has no prediction, where no one column is the cause.
 TOO_LARGE = "too large"
@@ -22,14 +23,12 @@ TOO_LARGE = "too large"
 class Scorer:
     """Scores the parts of one new table, on any thread."""
 
-    def __init__(
-        self, model: SavedModel, new: NewTable, *, explain: bool, hazards: dict[float, float]
-    ) -> None:
-        """`hazards` has the baseline's cumulative hazard at each time that a row may survive to."""
+    def __init__(self, model: SavedModel, target: Target, new: NewTable, *, explain: bool) -> None:
+        """`target` is the model's, with any times that were asked for."""
         self.model = model
         self.new = new
         self._explain = explain
-        self._hazards = hazards
+        self._target = target
         self._predictors = Predictors(model.outputs, model.recipe.variables)
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -55,7 +54,7 @@ class Scorer:
         flags["no prediction", TOO_LARGE] = ~is_scored & ~np.isnan(block.offset_or_zeros)
         tally = self._tally(rows, flags, is_scored, block.offset_or_zeros)
         if model.target in rows.cells:
-            y = target_values(rows.cells[model.target], model.modelled.classes)
+            y = target_values(rows.cells[model.target], model.as_target.classes)
             tally.impossible_targets = count_impossible(model, rows.cells[model.target], y)
             y = np.where(is_scored, y, np.nan)
             tally.errors.update(error_sums(model, y, predictors, precision, estimates))
@@ -71,9 +70,7 @@ class Scorer:
     def _estimates(self, predictors: Matrix, precision: Vector, flags: Flags) -> ResultTable:
         """Return the predictions in the target's own units, with any interval or probabilities."""
         model = self.model
-        columns = model.modelled.prediction_columns(predictors, model.scale)
-        for time, hazard in self._hazards.items():
-            columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
+        columns = self._target.prediction_columns(predictors, model.scale)
         if model.interval is not None:
             eta = predictors[:, 0]
             residuals = _interval_residuals(model, model.interval, eta, flags)

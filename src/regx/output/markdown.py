@@ -18,7 +18,7 @@ MOST_FINDINGS = 15
 def markdown_page(report: ReportOutcome, rerun: Rerun, command: str) -> str:
     """The text of report.md. `command` reproduces the report."""
     overview = report.overview
-    lines = [f"# {_escaped(overview.name)}: predicting {_escaped(overview.modelled.predicted)}"]
+    lines = [f"# {_escaped(overview.name)}: predicting {_escaped(overview.target.predicted)}"]
     for heading, sentences in report.answer.paragraphs().items():
         lines += ["", f"**{heading}:** {' '.join(map(_escaped, sentences))}"]
     for heading, findings in finding_lists(overview.findings).items():

@@ -48,7 +48,7 @@ def experiment_html(outcome: Outcome, rerun: Rerun) -> str:
 def prediction_html(outcome: PredictOutcome, predictions: ResultTable) -> str:
     blocks = _blocks([*prediction_screen(outcome), scored_rows_view(predictions)])
     blocks += finding_cards(outcome.findings, rerun=str)
-    title = f"Predictions of {outcome.modelled.asked_for}"
+    title = f"Predictions of {outcome.target.asked_for}"
     return render("notebook.html", title=title, blocks=blocks)
 
 

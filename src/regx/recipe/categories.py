@@ -6,8 +6,6 @@ from typing import cast
 
 import numpy as np
 
-from regx.data.spellings import folded, one_word
-from regx.data.table import Column, Origin, ReadOptions, Table, Text
 from regx.engine.arrays import Index, Vector
 from regx.errors import RegxError
 from regx.phrases import listing
@@ -16,6 +14,8 @@ from regx.recipe.levels import LevelCodes
 from regx.recipe.meanings import Meanings, boolean_meanings, dates_by_order, filled_levels
 from regx.recipe.training_format import TrainingFormat
 from regx.result import Finding
+from regx.table.spellings import folded, one_word
+from regx.table.table import Column, Origin, ReadOptions, Table, Text
 
 
 class CategoryEncoder:

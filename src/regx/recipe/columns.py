@@ -5,7 +5,6 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from regx.data.table import Column, Spelling, Want
 from regx.engine.arrays import Mask, Vector
 from regx.engine.terms.curve import Curve
 from regx.engine.terms.preparation import Preparation
@@ -13,6 +12,7 @@ from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
 from regx.recipe.meanings import DateOrder, describe_levels
 from regx.recipe.placeholders import FAR_WIDTHS
+from regx.table.table import Column, Spelling, Want
 
 # How a new table's column is read. "binary" takes words for true and false, or else numbers.
 ReadAs = Want | Literal["binary"]

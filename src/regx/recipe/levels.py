@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regx.data.spellings import in_order, respellings
-from regx.data.table import Column, Text
 from regx.engine.arrays import Vector
+from regx.table.spellings import in_order, respellings
+from regx.table.table import Column, Text
 
 
 @dataclass(frozen=True)

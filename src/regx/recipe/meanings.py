@@ -6,14 +6,14 @@ from typing import Literal, cast
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import MISSING_MARKERS, DistinctTexts
-from regx.data.columns.dates import parse_dates
-from regx.data.columns.numbers import number_form
-from regx.data.columns.scanning import scan
-from regx.data.formats.memory import table_in_memory
-from regx.data.spellings import BOOLEANS
-from regx.data.table import ReadOptions
 from regx.errors import RegxError
+from regx.table.columns.cells import MISSING_MARKERS, DistinctTexts
+from regx.table.columns.dates import parse_dates
+from regx.table.columns.numbers import number_form
+from regx.table.columns.scanning import scan
+from regx.table.formats.memory import table_in_memory
+from regx.table.spellings import BOOLEANS
+from regx.table.table import ReadOptions
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 # From a level to what it stands for: "true", "false" or an ISO date.

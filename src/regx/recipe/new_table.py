@@ -5,11 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from regx.data.columns.decoding import decode
-from regx.data.columns.scanning import scan
-from regx.data.formats.reading_keys import ReadingKeyNeeded
-from regx.data.names import Names
-from regx.data.table import Column, Origin, Part, ReadOptions, Scan, Table, Want
 from regx.engine.arrays import Index, Matrix
 from regx.engine.pool import Pool
 from regx.errors import RegxError
@@ -22,6 +17,11 @@ from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps.step import Step, Values, derived_columns, derived_values
 from regx.recipe.training import as_matrix
 from regx.result import Finding
+from regx.table.columns.decoding import decode
+from regx.table.columns.scanning import scan
+from regx.table.formats.reading_keys import ReadingKeyNeeded
+from regx.table.names import Names
+from regx.table.table import Column, Origin, Part, ReadOptions, Scan, Table, Want
 
 # An empty column is refused if so many missing cells in a row are less likely than this. They come
 # in runs, so each is given a chance of at least a half: up to nine rows always pass.

@@ -9,8 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from regx.data.spellings import BOOLEANS
-from regx.data.table import Column, Origin, Table, Text
 from regx.engine.arrays import Index, Vector
 from regx.engine.gaps import gap_tags
 from regx.errors import RegxError
@@ -18,6 +16,8 @@ from regx.phrases import short
 from regx.recipe.columns import EncodedColumn, NumberColumn
 from regx.recipe.placeholders import as_typed, customary_codes
 from regx.result import Finding
+from regx.table.spellings import BOOLEANS
+from regx.table.table import Column, Origin, Table, Text
 
 # Bare numbers are fractions up to this many times the largest percentage of training or, if it is
 # training that had the bare numbers, this many times 100%.

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regx.data.table import Column, Text
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.recipe.levels import LevelCodes
 from regx.recipe.steps import STEP_KINDS
 from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns, derived_values
+from regx.table.table import Column, Text
 
 
 @dataclass(frozen=True)

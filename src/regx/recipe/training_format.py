@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from regx.data.columns.scanning import coerced_columns
-from regx.data.table import Column, Mark, ReadOptions, Table
 from regx.recipe.entry import Entry
+from regx.table.columns.scanning import coerced_columns
+from regx.table.table import Column, Mark, ReadOptions, Table
 
 
 class TrainingFormat(Entry):

@@ -1,14 +1,17 @@
 """The kinds of target, by the names that `data.family` gives them."""
 
-from regx.data.columns.numbers import number_form
-from regx.data.table import Column
+from regx.errors import RegxError
+from regx.table.columns.numbers import number_form
+from regx.table.table import Column
 from regx.targets.classes import class_counts
 from regx.targets.kinds.amounts import Amount, Cost, Count
 from regx.targets.kinds.number import Number
 from regx.targets.kinds.several_classes import SeveralClasses
 from regx.targets.kinds.time_to_event import TimeToEvent
 from regx.targets.kinds.yes_or_no import YesOrNo
+from regx.targets.settings import TargetSettings
 from regx.targets.target import Target
+from regx.targets.transforms import Transform
 
 # A new kind is a subclass of `Target` in a file under `kinds`, and an entry here.
 TARGET_KINDS: dict[str, type[Target]] = {
@@ -18,6 +21,33 @@ TARGET_KINDS: dict[str, type[Target]] = {
 
 # Beside two classes, a value with fewer rows than this, and a tenth of the second's, is a slip.
 FEWEST_IN_A_CLASS = 10
+
+
+def declared_kind(settings: TargetSettings, transform: Transform) -> type[Target] | None:
+    """Return the kind that the config names, or implies by an event. Raise if those differ."""
+    named = TARGET_KINDS.get(settings.kind or "")
+    takes_an_event = named is not None and "data.event" in named.accepts
+    if not settings.has_event:
+        if takes_an_event:
+            raise RegxError(
+                "a Cox model needs to know which times ended in the event.", "pass --event COLUMN."
+            )
+        return named
+    if transform.multiplies:
+        raise RegxError(
+            f"{settings.where('data.transform')}: this does not apply to a time to an event.",
+            "clear it: a Cox model uses only the order of the times.",
+        )
+    if named and not takes_an_event:
+        raise RegxError(
+            f"{settings.where('data.event')}: this does not apply to the {named.kind} family.",
+            "leave out one of --event and --family.",
+        )
+    return named or TimeToEvent
+
+
+def kind_of_classes(count: int) -> type[Target]:
+    return YesOrNo if count == 2 else SeveralClasses
 
 
 def kind_of_cells(column: Column) -> type[Target]:

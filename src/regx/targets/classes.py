@@ -9,14 +9,14 @@ from typing import NoReturn, cast
 
 import numpy as np
 
-from regx.data.columns.cells import MISSING_MARKERS
-from regx.data.columns.decoding import decode
-from regx.data.columns.numbers import canonical_number, number_form
-from regx.data.spellings import BOOLEANS, folded
-from regx.data.table import Column, Table, Text
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
 from regx.phrases import listing
+from regx.table.columns.cells import MISSING_MARKERS
+from regx.table.columns.decoding import decode
+from regx.table.columns.numbers import canonical_number, number_form
+from regx.table.spellings import BOOLEANS, folded
+from regx.table.table import Column, Table, Text
 from regx.targets.settings import TargetSettings
 
 MOST_CLASSES = 50

@@ -10,5 +10,7 @@ class TargetSettings(NamedTuple):
     kind: str | None
     positive: str | None
     reference: str | None
+    # Whether `data.event` is set.
+    has_event: bool
     # Gives the file and line of a config key, for an error message.
     where: Callable[[str], str]

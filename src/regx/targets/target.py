@@ -2,33 +2,36 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from regx.data.table import Column, Table
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import DEVIANCE, Metric
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
+from regx.errors import RegxError
 from regx.phrases import number
 from regx.result import Finding, ResultTable, table
+from regx.table.table import Column, Table
 from regx.targets.calibration import group_averages, numbered, tenths
 from regx.targets.classes import Classes
 from regx.targets.limits import Limits, TargetValues
 from regx.targets.performance import AccuracyInWords, Performance
 from regx.targets.scale import TargetScale
 from regx.targets.settings import TargetSettings
-from regx.targets.transforms import Transform
+from regx.targets.transforms import TRANSFORMS, Transform
 from regx.targets.units import LARGEST_LOG, TargetUnits
 
 Metrics = tuple[Metric, ...]
 # By a table's heading: the key of the column that it shows, and how to write a cell of that.
 Formats = dict[str, tuple[str, Callable[[Any], str]]]
+# The keys of model.json that may describe the target.
+SAVED_KEYS = {"target", "transform", "family", "tweedie_power", "classes", "baseline"}
 
 
 class Wording(NamedTuple):
@@ -281,6 +284,28 @@ class Target(ABC):
             "tweedie_power": self.tweedie_power,
         }
 
+    def saved_predictors(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
+        """The keys of model.json that hold these linear predictors."""
+        return predictors[0]
+
+    @classmethod
+    def from_saved(cls, keys: Mapping[str, Any]) -> Self:
+        """The target that a model.json's `SAVED_KEYS` describe."""
+        return cls(
+            name=keys["target"],
+            transform=TRANSFORMS[keys["transform"]],
+            tweedie_power=keys["tweedie_power"],
+            classes=Classes(keys["classes"]) if keys["classes"] else None,
+        )
+
+    def at_times(self, times: Sequence[Any]) -> Self:
+        """The same target, with a prediction column for each of these times."""
+        if times:
+            raise RegxError(
+                "times are only for a model of the time to an event.", "leave them out."
+            )
+        return self
+
     def summary(self) -> dict[str, Any]:
         """The keys of summary.json that describe the target."""
         return {"target": self.name, "transform": self.transform.name, "family": self.kind}
@@ -296,6 +321,11 @@ class Target(ABC):
     def asked_for(self) -> str:
         """The column that `data.target` names."""
         return self.name
+
+    @property
+    def positive(self) -> str:
+        """Of two classes, the one that counts as 1; or "" for a number."""
+        return self.classes.names[-1] if self.classes else ""
 
     @property
     def reference(self) -> str:

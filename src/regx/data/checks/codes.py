@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import fdtrc
 
-from regx.data import name_hints
 from regx.data.evidence.repeats import constant_within, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import codes_of, distinct, means_by_code
 from regx.engine.arrays import Index, Vector
 from regx.phrases import flag, listing
 from regx.result import Finding
+from regx.table import name_hints
 
 # Levels must explain this share of what the features leave, and be this unlikely to by chance.
 LEAST_GAIN = 0.2

@@ -8,10 +8,10 @@ import numpy as np
 from regx.data.evidence.repeats import chance_equal, equal_pairs
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import distinct
-from regx.data.hashing import Hashes, cell_hashes, first_copies
 from regx.engine.arrays import Mask, Matrix
 from regx.phrases import count, listing
 from regx.result import Finding
+from regx.table.hashing import Hashes, cell_hashes, first_copies
 
 # How many times commoner than by chance copies must be: judged by the rows that differ in one
 # column, and by taking the columns as independent, which is rougher.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from regx.data import name_hints
 from regx.data.evidence import order
 from regx.data.evidence.repeats import counters_in
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import distinct
 from regx.phrases import flag, listing, yaml_list
 from regx.result import Finding
+from regx.table import name_hints
 
 # How much neighbours' errors must correlate for a counter with a neutral name to be a time.
 TREND = 0.2

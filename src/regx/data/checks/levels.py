@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.evidence.sample import TableSample
-from regx.data.spellings import alike, one_word
 from regx.phrases import listing
 from regx.result import Finding
+from regx.table.spellings import alike, one_word
 
 # A path holds a coefficient for each level at each alpha.
 MAX_LEVELS = 250_000

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from regx.data import name_hints
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import without_gaps
-from regx.data.table import Column
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.errors import RegxError
 from regx.phrases import flag, listing
 from regx.recipe.placeholders import FAR_WIDTHS, as_typed, is_customary
 from regx.result import Finding
+from regx.table import name_hints
+from regx.table.table import Column
 
 # How many different placeholders a column may have at each end, and how often each must occur.
 MOST_AT_AN_END = 4

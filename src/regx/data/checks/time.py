@@ -5,17 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regx.data import name_hints
 from regx.data.evidence import order
 from regx.data.evidence.repeats import constant_within, counters_in, is_counter, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import codes_of, distinct
-from regx.data.hashing import cell_hashes
-from regx.data.names import Names
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
 from regx.phrases import flag, listing
 from regx.result import Finding
+from regx.table import name_hints
+from regx.table.hashing import cell_hashes
+from regx.table.names import Names
 
 # How much neighbours' errors must correlate to matter, and for a plain number to be a time.
 CORRELATED = 0.1

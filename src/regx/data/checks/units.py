@@ -7,12 +7,12 @@ not carry over to new units, so each unit's rows stay on one side of every split
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from regx.data import name_hints
 from regx.data.evidence.repeats import constant_within
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import distinct, value_counts
 from regx.phrases import listing
 from regx.result import Finding
+from regx.table import name_hints
 
 # With fewer values than this, a label is more likely a closed list, such as the regions.
 FEWEST_UNITS = 10

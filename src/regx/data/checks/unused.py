@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from regx.data.columns.levels import MAX_LEVELS
 from regx.data.evidence.sample import TableSample
 from regx.phrases import count, flag, listing
 from regx.result import Finding
+from regx.table.columns.levels import MAX_LEVELS
 
 
 def check_cells(sample: TableSample) -> Iterator[Finding]:

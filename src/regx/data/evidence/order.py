@@ -3,8 +3,8 @@
 import numpy as np
 
 from regx.data.evidence.values import centred_ranks, distinct, without_gaps
-from regx.data.hashing import scrambled
 from regx.engine.arrays import Index, Vector
+from regx.table.hashing import scrambled
 
 FIRST_YEAR = 1700
 LAST_YEAR = 2100

@@ -8,9 +8,9 @@ import numpy as np
 from regx.data.dataset import Dataset
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.values import first_rows
-from regx.data.names import Names
 from regx.data.validation import holdout_size
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.table.names import Names
 
 
 class TableSample:

@@ -205,8 +205,6 @@ class Regulariser:
     def entries(self, features: Index) -> Index:
         """Return the places in a point of these features' entries, and then of the intercept's."""
         places = np.concatenate([features, [self.width]])
-        if self.contrasts == 1:
-            return places
         return np.ravel(places[:, None] * self.contrasts + np.arange(self.contrasts))
 
     def on_entries(self, by_feature: Vector, intercept: float) -> Vector:

@@ -4,11 +4,11 @@ from itertools import compress
 
 import numpy as np
 
-from regx.data.table import Column
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
 from regx.result import ResultTable, from_records
+from regx.table.table import Column
 
 # What is done with a column of each role, other than a feature.
 _ROLES = {

@@ -3,7 +3,6 @@
 from typing import Any
 
 from regx._version import __version__
-from regx.data.table import Column
 from regx.engine.path import CoefficientPath
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
@@ -15,6 +14,7 @@ from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import save_step
 from regx.recipe.training_format import TrainingFormat
 from regx.result import plain
+from regx.table.table import Column
 
 
 def saved_model(
@@ -52,7 +52,7 @@ def saved_model(
         "reading": reading.model_copy(update={"coerce": coerced}),
         "steps": [save_step(step) for step in recipe.steps],
         "columns": recipe.columns,
-        **({"by_class": outputs} if len(outputs) > 1 else dict(outputs[0])),
+        **study.target.saved_predictors([dict(output) for output in outputs]),
         "placeholders": _for_columns(placeholders, set(needed)),
         "log_correction": accuracy.log_correction,
         "detect_placeholders": study.config.data.placeholders != {},

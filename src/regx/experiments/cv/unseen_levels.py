@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from regx.data import name_hints
 from regx.engine.selection.folds import LabelledFolds
 from regx.errors import NotApplicable
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.study import Study
+from regx.table import name_hints
 
 MANY_LEVELS = 10
 # A category counts if its part of the predictions has a variance over this share of the errors'.

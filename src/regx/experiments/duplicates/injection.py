@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.data.names import Names
 from regx.engine.rows.blocks import Block, Loader
 from regx.errors import RegxError
 from regx.experiments.duplicates.fits import ChosenFit
 from regx.experiments.duplicates.outcome import InjectedFit, Injection
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
+from regx.table.names import Names
 
 
 class Injected(NamedTuple):

@@ -45,11 +45,11 @@ def results(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
 
 def set_apart(effects: Effects) -> Iterator[str]:
     """Name the columns that part two classes with no exception, if any do."""
-    classes = effects.inference.study.target.classes
+    target = effects.inference.study.target
     names = [effects.inference.basis.terms[j].name for j in effects.estimates.parting]
-    if classes and names:
+    if names:
         subject = f"{names[0]} sets" if len(names) == 1 else f"{listing(names, 4)} together set"
-        parted = f"{classes.names[1]} wholly apart from {classes.names[0]}"
+        parted = f"{target.positive} wholly apart from {target.reference}"
         yield f"{subject} {parted}, so no effect on that has a finite value."
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from regx.data.names import Names
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.ridge import OLS, Ridge
 from regx.errors import RegxError
 from regx.experiments.overview import settings_of
 from regx.experiments.paths.outcome import Geometry, GeometryFit
 from regx.experiments.study import Study
+from regx.table.names import Names
 
 
 def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx.data.evidence.values import without_gaps
-from regx.data.table import Column
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.gaps import tagged_gap
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.terms.term import Variable, level_name
 from regx.experiments.report.on_rows import Setting
 from regx.phrases import cell_value, with_unit
+from regx.table.table import Column
 from regx.targets.units import Effect, Moves
 
 # A row of the table `effects` or `bands`.

@@ -25,7 +25,7 @@ MOST_GREY_LINES = 240
 
 def fitted_scale(outcome: Outcome) -> str:
     """What the coefficients are in: `orders`, `log price` or `log odds of churn = yes`."""
-    target = outcome.overview.modelled
+    target = outcome.overview.target
     return target.wording.link_scale.format(target.transform.describe(target.outcome))
 
 

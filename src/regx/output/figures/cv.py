@@ -173,7 +173,7 @@ def _guess(cv: CVOutcome) -> float:
 
 
 def _guess_rule(cv: CVOutcome) -> Mark:
-    return horizontal_rule(_guess(cv), f"guessing {cv.overview.modelled.baseline}", GREY)
+    return horizontal_rule(_guess(cv), f"guessing {cv.overview.target.baseline}", GREY)
 
 
 def _score_span(cv: CVOutcome) -> tuple[float, float]:

@@ -25,7 +25,7 @@ LARGEST_LOG_RATIO = 30.0
 
 def forest_chart(effects: EffectsOutcome) -> Chart | None:
     """The clearest effects with their intervals, as ratios if the fitted scale is a logarithm."""
-    target = effects.overview.modelled
+    target = effects.overview.target
     axis = Axis(f"change in {target.name}; grey intervals hold zero")
     largest = math.inf
     if {"ratio", "percent"} & effects.tables["effects"].keys():

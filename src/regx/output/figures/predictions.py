@@ -35,7 +35,7 @@ def predictions_chart(cv: CVOutcome) -> Chart | None:
     if "deciles" in cv.tables:
         return None
     predicted, actual = some_rows(cv, MOST_POINTS)
-    scatter = row_by_row(predicted, actual, cv.overview.modelled.name, plain_label)
+    scatter = row_by_row(predicted, actual, cv.overview.target.name, plain_label)
     residuals = Panel(
         scatter.x,
         Axis("actual minus predicted"),
@@ -68,7 +68,7 @@ def row_by_row(
 def calibration_chart(cv: CVOutcome) -> Chart | None:
     if "deciles" not in cv.tables:
         return None
-    target = cv.overview.modelled
+    target = cv.overview.target
     subject = (
         f"{target.outcome} per unit of {target.exposure}" if target.exposure else target.outcome
     )
@@ -112,7 +112,7 @@ def gains_chart(cv: CVOutcome) -> Chart | None:
     if "gains" not in cv.tables or not 0 < cv.mean.actual < 1:
         return None
     table = cv.tables["gains"]
-    outcome = cv.overview.modelled.outcome
+    outcome = cv.overview.target.outcome
     first = early_gain(cv)
     marks = [
         line([0, cv.mean.actual, 1], [0, 1, 1], GREY, "a perfect model"),
@@ -143,7 +143,7 @@ def survival_chart(cv: CVOutcome) -> Chart | None:
         rows = where(cv.tables["survival"], risk_group=group)
         marks.append(line(rows["time"], rows["actual"], colour, name))
         marks.append(line(rows["time"], rows["predicted"], colour, pen=DASHED))
-    x_axis = Axis(cv.overview.modelled.asked_for, column_label)
-    y_axis = Axis(f"share still without {cv.overview.modelled.outcome}", percentage)
+    x_axis = Axis(cv.overview.target.asked_for, column_label)
+    y_axis = Axis(f"share still without {cv.overview.target.outcome}", percentage)
     title = f"Survival of the {cv.scored_rows} rows: actual (solid) and predicted (dashed)"
     return Chart(title, [Panel(x_axis, y_axis, marks)])

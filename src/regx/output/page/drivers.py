@@ -49,7 +49,7 @@ _EVIDENCE_NOTE = (
 
 
 def drivers_section(report: ReportOutcome) -> Section:
-    title = f"What goes with {report.overview.modelled.outcome}"
+    title = f"What goes with {report.overview.target.outcome}"
     effects = report.effects
     if effects is None:
         return Section("effects", title, [*report.answer.drivers])

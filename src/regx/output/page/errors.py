@@ -52,9 +52,7 @@ def errors_section(report: ReportOutcome) -> Section:
 
 def _by_size(report: ReportOutcome) -> Figure:
     units = report.units
-    panel = calibration(
-        report.errors.by_size, report.overview.modelled, units.measure, units.amount
-    )
+    panel = calibration(report.errors.by_size, report.overview.target, units.measure, units.amount)
     note = (
         "Each point is a group of rows with similar predictions. "
         "Whiskers show how far chance moves an average: two standard errors."
@@ -64,7 +62,7 @@ def _by_size(report: ReportOutcome) -> Figure:
 
 def _each_row(report: ReportOutcome) -> Figure:
     predicted, actual = some_rows(report.cv, MOST_POINTS)
-    panel = row_by_row(predicted, actual, report.overview.modelled.name, report.units.amount)
+    panel = row_by_row(predicted, actual, report.overview.target.name, report.units.amount)
     half, most = map(report.units.difference, report.performance.error_quantiles)
     sentences = [
         f"Half of the rows are predicted to within {half}, and nine in ten to within {most}."
@@ -146,7 +144,7 @@ def _groups_view(report: ReportOutcome, title: str, name: str, keys: list[str]) 
 
 def _worst_rows_view(report: ReportOutcome) -> View:
     cv = report.cv
-    target = cv.overview.modelled
+    target = cv.overview.target
     names = list(cv.tables["worst_rows"])
     identifiers = names[: names.index("line")][:2]
     columns = as_text(*identifiers, "line")

@@ -170,7 +170,7 @@ def _coefficients_view(report: ReportOutcome) -> View:
     }
     note = (
         f"Both are in {fitted_scale(report)}. Other features have a coefficient of zero. "
-        f"{report.overview.modelled.intercepts_sentence(report.cv.selected.intercepts)}"
+        f"{report.overview.target.intercepts_sentence(report.cv.selected.intercepts)}"
     )
     title = "The chosen model's coefficients"
     return view(title, rows, columns, note, left=2, most=LISTED_ROWS, rest="cv/coefficients.csv")

@@ -26,7 +26,7 @@ def outcome_figures(cv: CVOutcome) -> Iterator[Figure]:
     if gains := gains_chart(cv):
         sentence = (
             f"The likeliest {FIRST_SHARE:.0%} of the rows hold {early_gain(cv):.0%} of those with "
-            f"{cv.overview.modelled.outcome}."
+            f"{cv.overview.target.outcome}."
         )
         yield Figure("How soon it finds them", [sentence], gains.panels[0])
     if survival := survival_chart(cv):

@@ -69,7 +69,7 @@ def digits(key: str, amount: int) -> Cell:
 
 def class_header(overview: Overview) -> str:
     """The header of a column that names the class whose odds an effect is on."""
-    return f"class, against {overview.modelled.reference}"
+    return f"class, against {overview.target.reference}"
 
 
 def percent(value: float) -> str:

@@ -86,7 +86,7 @@ def models_view(cv: CVOutcome) -> View:
         }
 
     guess = {
-        "model": cv.overview.modelled.baseline.removeprefix("the "),
+        "model": cv.overview.target.baseline.removeprefix("the "),
         "": "tied" if cv.mean.tied else "",
         **_score_cells(cv, cv.mean.cv),
     }
@@ -118,7 +118,7 @@ def _models_notes(cv: CVOutcome, listed: list[Contender]) -> Iterator[str]:
     for model in (contender.best.model for contender in listed):
         if model.searched:
             yield f"The {model.label}'s number is its {model.searched}."
-    transform = cv.overview.modelled.transform
+    transform = cv.overview.target.transform
     if transform.multiplies:
         yield f"Errors are on the {transform.name} scale."
 
@@ -126,7 +126,7 @@ def _models_notes(cv: CVOutcome, listed: list[Contender]) -> Iterator[str]:
 def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     """Yield what was selected, and how it scores on rows that it has not seen."""
     chosen = cv.selected.candidate
-    target = cv.overview.modelled
+    target = cv.overview.target
     text = f"Selected: {model_label(chosen.model, named=True)}"
     if chosen.model.degree > 1:
         text += f" of degree {chosen.model.degree}"
@@ -185,7 +185,7 @@ def largest_coefficients(cv: CVOutcome) -> list[dict[str, Any]]:
 
 def _coefficients_view(cv: CVOutcome) -> View:
     """The selected model's coefficients, the largest first. A long table leaves out its zeros."""
-    target = cv.overview.modelled
+    target = cv.overview.target
     rows = largest_coefficients(cv)
     if len(rows) > MOST_ROWS:
         rows = [row for row in rows if row["standardized"] or row.get("true")]
@@ -227,7 +227,7 @@ def cross_check_view(cv: CVOutcome) -> View:
 
 def _deciles_view(cv: CVOutcome) -> View:
     """The actual and the predicted average in each tenth of the rows, if the run has those."""
-    target = cv.overview.modelled
+    target = cv.overview.target
     columns = {
         "group": cell("group", str),
         "rows": cell("rows", "{:,}".format),

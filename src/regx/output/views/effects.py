@@ -49,7 +49,7 @@ def comparison(row: dict[str, Any]) -> str:
 
 
 def _effects_view(effects: EffectsOutcome) -> View:
-    target = effects.overview.modelled
+    target = effects.overview.target
     table = effects.tables["effects"]
     header = "effect"
     keys = ("estimate", "low", "high")

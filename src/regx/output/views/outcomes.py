@@ -19,7 +19,7 @@ def thresholds_view(cv: CVOutcome) -> View:
         "precision": cell("precision", percentage),
         "recall": cell("recall", percentage),
     }
-    outcome = cv.overview.modelled.outcome
+    outcome = cv.overview.target.outcome
     rows = records(cv.tables.get("thresholds", {}))
     note = (
         f"Precision is the share of the flagged rows that have {outcome}. Recall is the share of "

@@ -68,7 +68,7 @@ def _test_scores_view(paths: PathsOutcome) -> View:
         model = paths.models[row["model"]].model
         return model_label(replace(model, options={name: row[name] for name in model.options}))
 
-    loss = paths.overview.modelled.loss
+    loss = paths.overview.target.loss
     columns = {
         "model": label,
         "alpha": cell("alpha", short),

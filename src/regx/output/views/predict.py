@@ -21,7 +21,7 @@ def prediction_screen(outcome: PredictOutcome) -> Screen:
 
 def _prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
-    yield from outcome.modelled.prediction_sentences()
+    yield from outcome.target.prediction_sentences()
     for flag, columns in outcome.flags.items():
         if ranked := sorted(columns, key=lambda name: -columns[name]):
             yield f"  {flag}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"
@@ -34,7 +34,7 @@ def _prediction_errors_view(outcome: PredictOutcome) -> View:
     expected = outcome.expected
     if errors is None:
         return View("", [], [])
-    target = outcome.modelled
+    target = outcome.target
     cells = []
     for metric in target.row_metrics:
         stated = expected.get(f"test_{metric.name}")

@@ -21,7 +21,7 @@ def heading(outcome: Outcome) -> str:
     overview = outcome.overview
     # The report speaks in the target's own units.
     is_report = outcome.command == "report"
-    target = overview.modelled.predicted if is_report else overview.modelled.fitted
+    target = overview.target.predicted if is_report else overview.target.fitted
     return f"{overview.name}, predicting {target}. {rows_sentence(overview.rows)}."
 
 

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from regx.data.table import Column, Text, Want
 from regx.engine.arrays import Vector
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
+from regx.table.table import Column, Text, Want
 
 # Some rows of several columns, by name. A missing number is NaN, and a date is in seconds.
 Values = dict[str, Vector | Text]

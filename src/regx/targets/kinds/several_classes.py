@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from regx.data.spellings import in_order
-from regx.data.table import Column, Table
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import ACCURACY, DEVIANCE, EXPLAINED, LOG_LOSS
 from regx.engine.families.multinomial import Multinomial, likeliest_class
@@ -17,6 +15,8 @@ from regx.engine.rows.predicted import Predicted
 from regx.errors import RegxError
 from regx.phrases import listing, number, percentage
 from regx.result import Finding, ResultTable, records, table
+from regx.table.spellings import in_order
+from regx.table.table import Column, Table
 from regx.targets.classes import MOST_CLASSES, Classes, class_counts, quoted, refuse_too_many
 from regx.targets.kinds.categorical import ODDS_WORDING, Categorical
 from regx.targets.kinds.yes_or_no import YesOrNo
@@ -145,6 +145,9 @@ class SeveralClasses(Categorical):
         for name, chances in zip(self.classes.names, softmax(predictors, axis=1).T, strict=True):
             columns[f"probability={name}"] = chances
         return columns
+
+    def saved_predictors(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"by_class": predictors}
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"classes": self.classes.names, "reference": self.reference}

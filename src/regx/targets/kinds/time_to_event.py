@@ -1,15 +1,13 @@
 """The time to an event, which some rows had not yet had when last seen. Fitted by Cox's model."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, cast
 
 import numpy as np
 
-from regx.data import name_hints
-from regx.data.table import Column, Table
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.cox import BaselineHazard, Cox
 from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED
 from regx.engine.path import CoefficientPath
@@ -18,9 +16,12 @@ from regx.engine.rows.predicted import Predicted
 from regx.errors import RegxError
 from regx.phrases import cell_value, percentage
 from regx.result import Finding, ResultTable, records, stack, table
+from regx.table import name_hints
+from regx.table.table import Column, Table
 from regx.targets.calibration import equal_groups
 from regx.targets.classes import Classes, class_counts, class_of, quoted, two_classes
 from regx.targets.kinds.proportional_hazards import changing_effects, proportional_hazards
+from regx.targets.kinds.survival_times import read_times
 from regx.targets.performance import AccuracyInWords, Performance
 from regx.targets.scale import TargetScale
 from regx.targets.settings import TargetSettings
@@ -67,11 +68,14 @@ class TimeToEvent(Target):
     largest_chance_loss = 1.39
 
     duration: str
+    # A saved model's baseline hazard, and the times that `predict` gives survival to.
+    hazard: BaselineHazard | None = field(default=None, compare=False)
+    times: tuple[float, ...] = ()
 
     @property
     def event(self) -> str:
         """The value that marks the event. A saved model does not record it."""
-        return self.classes.names[1] if self.classes else "1"
+        return self.positive or "1"
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
@@ -145,6 +149,29 @@ class TimeToEvent(Target):
         hazard = self.family.baseline(fit).hazard
         baseline = {"event": self.name, **hazard._asdict(), "duration": self.has_clock_times}
         return super().saved(fit) | {"baseline": baseline}
+
+    @classmethod
+    def from_saved(cls, keys: Mapping[str, Any]) -> Self:
+        baseline = keys["baseline"]
+        return replace(
+            super().from_saved(keys),
+            name=baseline["event"],
+            duration=keys["target"],
+            has_clock_times=baseline["duration"],
+            hazard=BaselineHazard(np.array(baseline["times"]), np.array(baseline["hazards"])),
+        )
+
+    def at_times(self, times: Sequence[Any]) -> Self:
+        last = cast(BaselineHazard, self.hazard).times[-1]
+        checked = read_times(times, self.duration, last, as_clock_times=self.has_clock_times)
+        return replace(self, times=checked)
+
+    def prediction_columns(self, predictors: Matrix, scale: TargetScale) -> ResultTable:
+        columns = super().prediction_columns(predictors, scale)
+        hazards = cast(BaselineHazard, self.hazard).at(np.array(self.times))
+        for time, hazard in zip(self.times, hazards, strict=True):
+            columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
+        return columns
 
     def summary(self) -> dict[str, Any]:
         columns = {"target": self.duration, "event": self.name}

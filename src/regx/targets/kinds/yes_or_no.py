@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from regx.data.table import Column, Table
 from regx.engine.families.binomial import Binomial
 from regx.engine.families.metrics import AUC, BRIER, DEVIANCE, EXPLAINED, LOG_LOSS
 from regx.engine.families.ranking import by_prediction
@@ -15,6 +14,7 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.phrases import flag, percentage
 from regx.result import Finding, ResultTable, table
+from regx.table.table import Column, Table
 from regx.targets.classes import Classes, refuse_too_many, two_classes
 from regx.targets.kinds.categorical import ODDS_WORDING, Categorical
 from regx.targets.performance import AccuracyInWords, Performance
@@ -42,11 +42,6 @@ class YesOrNo(Categorical):
     test_metrics = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
     stated_metrics = (LOG_LOSS, AUC, BRIER)
     row_metrics = (LOG_LOSS, BRIER)
-
-    @property
-    def positive(self) -> str:
-        """The class that counts as 1."""
-        return self.classes.names[1]
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.config.table import AUTO
-from regx.data import name_hints
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import distinct, largest_first
-from regx.data.table import Column
 from regx.engine.arrays import Vector
 from regx.phrases import flag
 from regx.result import Finding
+from regx.table import name_hints
+from regx.table.table import Column
 from regx.targets.classes import class_of
 
 # A study's end shows as a heap on the longest time, of at least this many rows and this share.

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import DistinctTexts, to_floats
 from regx.engine.arrays import Vector
+from regx.table.columns.cells import DistinctTexts, to_floats
 
 SECONDS = "s"  # the unit in which every duration and time of day is read
 

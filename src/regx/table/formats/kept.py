@@ -12,10 +12,10 @@ from typing import IO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from regx.data.formats.delimited import TextPart
-from regx.data.table import AS_WRITTEN, Cells, Form, Part, Table
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
+from regx.table.formats.delimited import TextPart
+from regx.table.table import AS_WRITTEN, Cells, Form, Part, Table
 
 # A smaller file is soon parsed again.
 KEPT_BYTES = 16 << 20

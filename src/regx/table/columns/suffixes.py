@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import DistinctTexts, is_in, stripped_text, to_mask
-from regx.data.columns.numbers import number_forms
+from regx.table.columns.cells import DistinctTexts, is_in, stripped_text, to_mask
+from regx.table.columns.numbers import number_forms
 
 _NUMBER = "[-+\u2212]?[.,]?[0-9](?:[0-9.,'\u2019 \u00a0\u202f]*[0-9])?(?:[eE][-+]?[0-9]+)?"
 # The alphabets, signs such as the one for Celsius, and East Asian scripts. Arrow compiles a

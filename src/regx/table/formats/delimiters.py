@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from regx.data.formats import records
-from regx.data.formats.header import SAMPLE_ROWS, count_expected
-from regx.data.formats.records import WHITESPACE
-from regx.data.formats.rows import RawRow, is_value, usual_width
-from regx.data.table import ReadOptions
 from regx.errors import RegxError
+from regx.table.formats import records
+from regx.table.formats.header import SAMPLE_ROWS, count_expected
+from regx.table.formats.records import WHITESPACE
+from regx.table.formats.rows import RawRow, is_value, usual_width
+from regx.table.table import ReadOptions
 
 _NAMED = {"tab": "\t", "\\t": "\t", "whitespace": WHITESPACE, "space": WHITESPACE}
 _COMPARED_ROWS = 200

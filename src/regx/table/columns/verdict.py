@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from regx.data.columns.cells import MISSING_MARKERS, UNCALCULATED
-from regx.data.columns.dates import ORDERS, runs_monthly
-from regx.data.columns.evidence import ColumnEvidence, ColumnRules, ExampleCell
-from regx.data.columns.levels import level_of
-from regx.data.formats.reading_keys import ReadingKeyNeeded, set_key
-from regx.data.table import Column, Kind, Mark, Spelling, Table
 from regx.errors import RegxError
 from regx.phrases import flag, listing, shortened, yaml_list, yaml_text
+from regx.table.columns.cells import MISSING_MARKERS, UNCALCULATED
+from regx.table.columns.dates import ORDERS, runs_monthly
+from regx.table.columns.evidence import ColumnEvidence, ColumnRules, ExampleCell
+from regx.table.columns.levels import level_of
+from regx.table.formats.reading_keys import ReadingKeyNeeded, set_key
+from regx.table.table import Column, Kind, Mark, Spelling, Table
 
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_NAMES = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}

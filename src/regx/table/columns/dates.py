@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import DistinctTexts, text_bytes, to_floats
 from regx.engine.arrays import Index, Vector
 from regx.errors import RegxError
+from regx.table.columns.cells import DistinctTexts, text_bytes, to_floats
 
 ORDERS = ("dmy", "mdy", "ymd")
 

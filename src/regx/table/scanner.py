@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from functools import partial
 
-from regx.data.columns.scanning import scan
-from regx.data.table import Column, Table, Want
 from regx.engine.pool import Pool
+from regx.table.columns.scanning import scan
+from regx.table.table import Column, Table, Want
 
 
 class Scanner:

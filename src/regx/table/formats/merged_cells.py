@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from regx.data.formats.sheet_xml import CellRange
+from regx.table.formats.sheet_xml import CellRange
 
 
 class SheetRow(NamedTuple):

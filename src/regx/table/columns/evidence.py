@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regx.data.columns.levels import MAX_LEVELS, DistinctCounter
-from regx.data.columns.numbers import DECIMAL_MARKS
-from regx.data.columns.suffixes import Suffixes
-from regx.data.table import Mark, Notation, Want
+from regx.table.columns.levels import MAX_LEVELS, DistinctCounter
+from regx.table.columns.numbers import DECIMAL_MARKS
+from regx.table.columns.suffixes import Suffixes
+from regx.table.table import Mark, Notation, Want
 
 EXAMPLES = 3
 

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from regx.data.formats.arrow_types import to_basic_type
-from regx.data.formats.header import STORED_INDEX, name_columns
-from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
+from regx.table.formats.arrow_types import to_basic_type
+from regx.table.formats.header import STORED_INDEX, name_columns
+from regx.table.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 
 _BYTES_PER_CELL = 16  # long text counts as several cells
 _NULL_KEY = "__HIVE_DEFAULT_PARTITION__"

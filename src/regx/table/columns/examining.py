@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import (
+from regx.engine.arrays import Index, Mask, Vector
+from regx.table.columns.cells import (
     MISSING_MARKERS,
     PADDING,
     SPREADSHEET_ERRORS,
@@ -24,14 +25,13 @@ from regx.data.columns.cells import (
     to_floats,
     to_mask,
 )
-from regx.data.columns.dates import ORDERS, days_if_monthly, parse_dates
-from regx.data.columns.durations import SECONDS, durations_in, parse_durations
-from regx.data.columns.evidence import EXAMPLES, ColumnEvidence, ColumnRules, ExampleCell, Fact
-from regx.data.columns.levels import MAX_LEVELS, DistinctCounter
-from regx.data.columns.numbers import DECIMAL_MARKS, number_forms, parse_numbers, plain_numbers
-from regx.data.columns.suffixes import Suffixes, strip_unit
-from regx.data.table import Mark, Part
-from regx.engine.arrays import Index, Mask, Vector
+from regx.table.columns.dates import ORDERS, days_if_monthly, parse_dates
+from regx.table.columns.durations import SECONDS, durations_in, parse_durations
+from regx.table.columns.evidence import EXAMPLES, ColumnEvidence, ColumnRules, ExampleCell, Fact
+from regx.table.columns.levels import MAX_LEVELS, DistinctCounter
+from regx.table.columns.numbers import DECIMAL_MARKS, number_forms, parse_numbers, plain_numbers
+from regx.table.columns.suffixes import Suffixes, strip_unit
+from regx.table.table import Mark, Part
 
 _ERRORS = SPREADSHEET_ERRORS | {UNCALCULATED}
 _INFINITIES = frozenset(

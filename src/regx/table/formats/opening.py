@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from regx.data.columns.dates import check_date_format
-from regx.data.formats.delimited import open_delimited
-from regx.data.table import ReadOptions, Table
 from regx.errors import RegxError, did_you_mean
+from regx.table.columns.dates import check_date_format
+from regx.table.formats.delimited import open_delimited
+from regx.table.table import ReadOptions, Table
 
 
 def open_table(path: Path, options: ReadOptions) -> Table:
@@ -27,14 +27,14 @@ def _open(path: Path, options: ReadOptions) -> Table:
     magic = b"" if path.is_dir() else _first_bytes(path)
     # A header may begin with "PAR1" too, but a Parquet file goes on with a control character.
     if path.is_dir() or suffix == ".parquet" or magic[:5] in (b"PAR1", b"PAR1\x15"):
-        from regx.data.formats.parquet import open_parquet
+        from regx.table.formats.parquet import open_parquet
 
         return open_parquet(path, options)
     if magic.startswith(b"\xd0\xcf\x11\xe0"):
         message = f"{path.name} is an old xls workbook, or has a password."
         raise RegxError(message, "save it as xlsx or CSV, without a password.")
     if suffix == ".xlsx" or magic.startswith(b"PK\x03\x04"):
-        from regx.data.formats.workbook import open_workbook
+        from regx.table.formats.workbook import open_workbook
 
         return open_workbook(path, options)
     return open_delimited(path, options, zipped=magic.startswith(b"\x1f\x8b"))

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from regx.data.columns.cells import MISSING_MARKERS, PADDING
-from regx.data.columns.dates import match_date
-from regx.data.columns.numbers import number_form
-from regx.data.formats.rows import Layout, RawRow, is_comment, is_value, usual_width
-from regx.data.names import Names
-from regx.data.table import Mark, Origin, ReadOptions
 from regx.errors import RegxError
 from regx.phrases import count
+from regx.table.columns.cells import MISSING_MARKERS, PADDING
+from regx.table.columns.dates import match_date
+from regx.table.columns.numbers import number_form
+from regx.table.formats.rows import Layout, RawRow, is_comment, is_value, usual_width
+from regx.table.names import Names
+from regx.table.table import Mark, Origin, ReadOptions
 
 SAMPLE_ROWS = 1000
 # How much of the sample is looked at cell by cell.

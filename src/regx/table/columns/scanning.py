@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.evidence import ColumnEvidence, ColumnRules
-from regx.data.columns.examining import ColumnExaminer
-from regx.data.columns.kinds import kind_of, with_notation
-from regx.data.columns.totals import TotalRowDetector
-from regx.data.columns.verdict import ColumnJudge
-from regx.data.names import Names
-from regx.data.table import AS_WRITTEN, CAST, Form, Mark, Part, Scan, Table, Want
 from regx.errors import RegxError
 from regx.phrases import flag
+from regx.table.columns.evidence import ColumnEvidence, ColumnRules
+from regx.table.columns.examining import ColumnExaminer
+from regx.table.columns.kinds import kind_of, with_notation
+from regx.table.columns.totals import TotalRowDetector
+from regx.table.columns.verdict import ColumnJudge
+from regx.table.names import Names
+from regx.table.table import AS_WRITTEN, CAST, Form, Mark, Part, Scan, Table, Want
 
 Mapper = Callable[[Callable[[Part], Any], Iterable[Part]], Iterable[Any]]
 

@@ -1,7 +1,7 @@
 """Tell from the evidence whether a column holds numbers, dates or text, and in what notation."""
 
-from regx.data.columns.evidence import ColumnEvidence, ColumnRules
-from regx.data.table import Kind
+from regx.table.columns.evidence import ColumnEvidence, ColumnRules
+from regx.table.table import Kind
 
 # With this many different amounts, a few other cells are mistakes and not further labels.
 _MANY_AMOUNTS = 10

@@ -1,42 +1,32 @@
 """The times at which a model of the time to an event is asked for the chance of surviving."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import DistinctTexts
-from regx.data.columns.durations import parse_durations
-from regx.engine.families.cox import BaselineHazard
 from regx.errors import RegxError
-from regx.model.schema import SavedModel
+from regx.table.columns.cells import DistinctTexts
+from regx.table.columns.durations import parse_durations
 
 
-def hazards_at(model: SavedModel, requested: Iterable[Any]) -> dict[float, float]:
-    """Return the baseline's cumulative hazard by time. Raises if a time lies beyond it."""
-    if not isinstance(requested, Iterable) or isinstance(requested, str):
-        raise RegxError("the times must be a list.")
-    requested = list(requested)
-    if not requested:
-        return {}
-    baseline = model.baseline
-    if baseline is None:
-        raise RegxError("times are only for a model of the time to an event.", "leave them out.")
-    read = _seconds if baseline.duration else _number
-    times = [read(time, model.target) for time in requested]
-    last = baseline.times[-1]
+def read_times(
+    requested: Sequence[Any], column: str, last: float, *, as_clock_times: bool
+) -> tuple[float, ...]:
+    """Return the times in the column's unit. Raises if one lies beyond the `last` of training."""
+    read = _seconds if as_clock_times else _number
+    times = tuple(read(time, column) for time in requested)
     for written, time in zip(requested, times, strict=True):
         if not 0 <= time <= last:
-            end = timedelta(seconds=last) if baseline.duration else f"{last:g}"
+            end = timedelta(seconds=last) if as_clock_times else f"{last:g}"
             raise RegxError(
                 f"the model knows nothing of time {written}: its training rows were followed from "
                 f"0 to {end}.",
-                f"give times within that, in the units of {model.target}.",
+                f"give times within that, in the units of {column}.",
             )
-    hazards = BaselineHazard(np.array(baseline.times), np.array(baseline.hazards))
-    return dict(zip(times, hazards.at(np.array(times)), strict=True))
+    return times
 
 
 def _number(time: Any, target: str) -> float:

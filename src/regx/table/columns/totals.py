@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import text_bytes, to_mask
-from regx.data.table import Cells, Origin
 from regx.engine.arrays import Index, Mask, Vector
 from regx.errors import RegxError
+from regx.table.columns.cells import text_bytes, to_mask
+from regx.table.table import Cells, Origin
 
 _IF_DATA = "If it is data, run again with --set data.detect_totals=false."
 _AVERAGES = ("average", "mean", "avg")

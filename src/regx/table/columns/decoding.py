@@ -6,21 +6,21 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import (
+from regx.engine.arrays import Vector
+from regx.engine.gaps import tagged_gap
+from regx.table.columns.cells import (
     DistinctTexts,
     drop_errors,
     drop_missing_values,
     is_numeric,
     to_floats,
 )
-from regx.data.columns.dates import parse_dates, timestamp_seconds
-from regx.data.columns.durations import parse_durations
-from regx.data.columns.levels import level_of
-from regx.data.columns.numbers import parse_numbers, plain_numbers
-from regx.data.columns.suffixes import strip_unit
-from regx.data.table import AS_WRITTEN, CAST, Column, DecodedPart, Form, Part, ReadOptions, Text
-from regx.engine.arrays import Vector
-from regx.engine.gaps import tagged_gap
+from regx.table.columns.dates import parse_dates, timestamp_seconds
+from regx.table.columns.durations import parse_durations
+from regx.table.columns.levels import level_of
+from regx.table.columns.numbers import parse_numbers, plain_numbers
+from regx.table.columns.suffixes import strip_unit
+from regx.table.table import AS_WRITTEN, CAST, Column, DecodedPart, Form, Part, ReadOptions, Text
 
 
 def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:

@@ -16,15 +16,15 @@ import pyarrow as pa
 from openpyxl import load_workbook
 from openpyxl.utils.datetime import from_excel, to_excel
 
-from regx.data.columns.cells import PADDING, UNCALCULATED
-from regx.data.columns.numbers import number_form
-from regx.data.formats.header import SAMPLE_ROWS, find_layout
-from regx.data.formats.merged_cells import SheetRow, fill_across, fill_down
-from regx.data.formats.reading_keys import set_key
-from regx.data.formats.rows import Layout, RawRow, data_rows
-from regx.data.formats.sheet_xml import read_extras
-from regx.data.table import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError, did_you_mean
+from regx.table.columns.cells import PADDING, UNCALCULATED
+from regx.table.columns.numbers import number_form
+from regx.table.formats.header import SAMPLE_ROWS, find_layout
+from regx.table.formats.merged_cells import SheetRow, fill_across, fill_down
+from regx.table.formats.reading_keys import set_key
+from regx.table.formats.rows import Layout, RawRow, data_rows
+from regx.table.formats.sheet_xml import read_extras
+from regx.table.table import PART_CELLS, Cells, Mark, Origin, Part, ReadOptions, Table
 
 # How a workbook writes control characters, and the underscore of text that looks like one.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f]|005[Ff])_")

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from regx.data.columns.cells import is_numeric, to_floats
-from regx.data.formats.arrow_types import to_basic_type
-from regx.data.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
+from regx.table.columns.cells import is_numeric, to_floats
+from regx.table.formats.arrow_types import to_basic_type
+from regx.table.table import PART_CELLS, Cells, Origin, Part, ReadOptions, Table
 
 _UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 _HINT = "pass a data frame, or a mapping from names to columns of one length."

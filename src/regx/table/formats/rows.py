@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import stripped_text, to_mask
-from regx.data.columns.dates import match_date
-from regx.data.columns.numbers import number_form
-from regx.data.formats.reading_keys import ReadingKeyNeeded
-from regx.data.table import Cells, Origin, ReadOptions
 from regx.engine.arrays import Index, Mask
 from regx.errors import RegxError
 from regx.phrases import count
+from regx.table.columns.cells import stripped_text, to_mask
+from regx.table.columns.dates import match_date
+from regx.table.columns.numbers import number_form
+from regx.table.formats.reading_keys import ReadingKeyNeeded
+from regx.table.table import Cells, Origin, ReadOptions
 
 
 class RawRow(NamedTuple):

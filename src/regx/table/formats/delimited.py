@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from regx.data.formats import records
-from regx.data.formats.delimiters import split_sample
-from regx.data.formats.header import find_layout, proven_marks
-from regx.data.formats.rows import Layout, data_rows
-from regx.data.table import Cells, Origin, Part, ReadOptions, Table
 from regx.errors import RegxError
+from regx.table.formats import records
+from regx.table.formats.delimiters import split_sample
+from regx.table.formats.header import find_layout, proven_marks
+from regx.table.formats.rows import Layout, data_rows
+from regx.table.table import Cells, Origin, Part, ReadOptions, Table
 
 PART_BYTES = 8 << 20
 _SAMPLE_BYTES = 1 << 18

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regx.data.columns.cells import MISSING_MARKERS
-from regx.data.columns.numbers import canonical_number
-from regx.data.hashing import Hashes, mix, scrambled
-from regx.data.table import Mark, Spelling
 from regx.engine.arrays import Vector
+from regx.table.columns.cells import MISSING_MARKERS
+from regx.table.columns.numbers import canonical_number
+from regx.table.hashing import Hashes, mix, scrambled
+from regx.table.table import Mark, Spelling
 
 MAX_LEVELS = 500_000
 _HASHES_KEPT = 16_384

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from regx.data.columns.cells import PADDING
-from regx.data.formats.reading_keys import ReadingKeyNeeded
-from regx.data.formats.rows import Layout, RawRow, is_comment, ragged_row
-from regx.data.table import Origin
 from regx.engine.arrays import Index
 from regx.errors import RegxError
+from regx.table.columns.cells import PADDING
+from regx.table.formats.reading_keys import ReadingKeyNeeded
+from regx.table.formats.rows import Layout, RawRow, is_comment, ragged_row
+from regx.table.table import Origin
 
 WHITESPACE = " "  # as a delimiter, any run of spaces and tabs
 _LONGEST_CELL = 2**31 - 1

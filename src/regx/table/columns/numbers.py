@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import (
+from regx.engine.arrays import Vector
+from regx.table.columns.cells import (
     MISSING_MARKERS,
     DistinctTexts,
     is_in,
@@ -18,8 +19,7 @@ from regx.data.columns.cells import (
     to_floats,
     trim,
 )
-from regx.data.table import Mark
-from regx.engine.arrays import Vector
+from regx.table.table import Mark
 
 DECIMAL_MARKS: tuple[Mark, ...] = (".", ",")
 

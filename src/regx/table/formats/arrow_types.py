@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regx.data.columns.cells import python_text
-from regx.data.table import ReadOptions
+from regx.table.columns.cells import python_text
+from regx.table.table import ReadOptions
 
 _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 # numpy's name for each frequency. Before 2.2, pandas had other letters for most of them.

@@ -1,0 +1,1 @@
+"""Reading a table: its formats, and what each of its columns holds."""
