@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 
 import regx
 from regx.config import dump_config, load_config
+from regx.table.formats.opening import open_table
+from regx.table.table import ReadOptions
 
 from support import ROOT, family_columns, mixed_columns, run_on, write_csv
 from table_files import read_table, write_parquet, write_xlsx
@@ -254,11 +256,9 @@ def test_any_text_as_a_table(folder, data, options):
     path = folder / "changed.csv"
     path.write_bytes(text.encode())
     with result_or_clear_error():
-        read_table(
-            path,
-            data.draw(st.none() | st.dictionaries(st.sampled_from(list(COLUMNS)), WANTS)),
-            **options,
-        )
+        names = open_table(path, ReadOptions(**options)).names
+        wanted = data.draw(st.none() | st.dictionaries(st.sampled_from(names), WANTS))
+        read_table(path, wanted, **options)
 
 
 @settings(max_examples=60)

@@ -166,6 +166,17 @@ class SavedModel(Entry):
         return self
 
     @model_validator(mode="after")
+    def _family_matches(self) -> Self:
+        parts = {"classes": self.classes, "baseline": self.baseline, "interval": self.interval}
+        present = {name for name, part in parts.items() if part is not None}
+        too_few_classes = self.classes is not None and len(self.classes) < 2
+        if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
+            raise ValueError("the classes, the baseline or the interval do not match the family")
+        if len(self.outputs) != self.as_target.family.outputs:
+            raise ValueError("intercept or terms are missing")
+        return self
+
+    @model_validator(mode="after")
     def _columns_match(self) -> Self:
         for column in self.columns:
             special = column.variable.special
@@ -179,17 +190,6 @@ class SavedModel(Entry):
         offsets = {column.name for column in self.offsets.values()}
         if {*self.recipe.sources, *offsets} & {self.target, self.as_target.name}:
             raise ValueError("the target is also one of the columns")
-        return self
-
-    @model_validator(mode="after")
-    def _family_matches(self) -> Self:
-        parts = {"classes": self.classes, "baseline": self.baseline, "interval": self.interval}
-        present = {name for name, part in parts.items() if part is not None}
-        too_few_classes = self.classes is not None and len(self.classes) < 2
-        if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
-            raise ValueError("the classes, the baseline or the interval do not match the family")
-        if len(self.outputs) != self.as_target.family.outputs:
-            raise ValueError("intercept or terms are missing")
         return self
 
 
