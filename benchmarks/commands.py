@@ -11,7 +11,7 @@ import retail_sklearn
 
 from regx.config import load_config
 from regx.data.loading import load_dataset
-from regx.experiments.stability.run import resample_target, run_stability
+from regx.experiments.stability.run import resample_unshuffled, run_stability
 from regx.experiments.stability.scheme import choose_scheme
 from regx.experiments.study import Study
 from regx.runner import workers
@@ -43,7 +43,7 @@ def stability_seconds(table):
         study = Study.of(dataset, pool)
         scheme = choose_scheme(study)
         alphas = scheme.alphas(study.fitter)
-        fits = best_time(lambda: resample_target(study, scheme, alphas))
+        fits = best_time(lambda: resample_unshuffled(study, scheme, alphas))
     return in_process(config, run_stability), fits
 
 

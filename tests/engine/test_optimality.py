@@ -9,12 +9,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from regx import PenalizedRegressorCV
+from regx.engine.losses.loss import Scale
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.adaptive_lasso import AdaptiveLasso
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.relaxed_lasso import RelaxedLasso
 from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.solvers.certificate import violations
 from regx.engine.solvers.least_squares import lasso
+from regx.engine.solvers.regulariser import Regulariser
 from regx.engine.solvers.weights import Weights
 from regx.errors import FitError
 
@@ -97,6 +100,17 @@ def test_the_search_agrees_with_a_tight_grid_search(shape, model):
     assert_allclose(ours.mse_path_, errors, rtol=1e-7)
     assert ours.alpha_ == alphas[oracle.best_index_]
     assert_allclose(ours.predict(x), oracle.predict(x), atol=1e-7)
+
+
+@pytest.mark.parametrize("entry", range(4))
+def test_a_gradient_that_is_not_a_number_fails_the_certificate(entry):
+    regulariser = Regulariser.plain(np.ones(3, dtype=bool))
+    point = np.zeros((1, 4))
+    gradient = np.zeros((1, 4))
+    lasso_weights = Weights.of_one_point(1.0)
+    assert violations(regulariser, Scale(1.0), point, gradient, lasso_weights)[0] == 0
+    gradient[0, entry] = np.nan
+    assert violations(regulariser, Scale(1.0), point, gradient, lasso_weights)[0] == np.inf
 
 
 def test_the_certificate_measures_a_wrong_answer_as_the_raw_rows_do():

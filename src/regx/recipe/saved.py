@@ -32,7 +32,7 @@ class SavedRecipe:
         ends: Matrix,
         sample: Matrix,
     ) -> "SavedRecipe":
-        """Return the part of a recipe that makes the `used` features, with no placeholders.
+        """Return the part of a recipe that makes the `used` features. The caller adds placeholders.
 
         The features are described as the fit's training rows had them: `ends` has each one's
         lowest and highest value, and `sample` is some of those rows.

@@ -70,10 +70,10 @@ def _find_codes(sample: TableSample, candidates: list[str]) -> dict[str, str]:
         for name in undecided:
             values = sample.values(name)[sample.is_training]
             known = ~np.isnan(values)
-            if not _dealt_like_codes(values[known]):
+            if not _look_like_codes(values[known]):
                 continue
             codes = codes_of(values[known])
-            if _jumps(codes, residuals[known]) and not _rises(codes, y[known]):
+            if _jumps(codes, residuals[known]) and not _is_linear_trend(codes, y[known]):
                 reasons[name] = "the target jumps between values"
     return reasons
 
@@ -87,7 +87,7 @@ def _repeats(sample: TableSample, name: str) -> bool:
 
 
 def _labels_a_panel(sample: TableSample, name: str) -> bool:
-    """Whether it numbers units that recur over time, and that some other column describes."""
+    """Whether it is a panel's unit ID: once at each time, with a column constant within it."""
     times = sample.dataset.validation.splitter.units
     if sample.config.cv.time is None or times is None:
         return False
@@ -109,8 +109,8 @@ def _training_residuals(sample: TableSample, known_codes: list[str]) -> Vector:
     return residuals
 
 
-def _dealt_like_codes(values: Vector) -> bool:
-    """Whether the values recur, and leave few numbers out or all have one length, like postcodes.
+def _look_like_codes(values: Vector) -> bool:
+    """Whether the values recur, and are nearly consecutive or of one length, like postcodes.
 
     Other scattered values are more often an age or a price.
     """
@@ -148,7 +148,7 @@ def _jumps(codes: Index, residuals: Vector) -> bool:
     return bool(is_large and not is_smooth and p_value < P_VALUE)
 
 
-def _rises(codes: Index, y: Vector) -> bool:
+def _is_linear_trend(codes: Index, y: Vector) -> bool:
     """Whether the target's means mostly lie along a line, up or down, as with a measurement."""
     if len(np.unique(codes)) < 10:
         return False

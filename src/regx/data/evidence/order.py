@@ -47,7 +47,10 @@ def steps_one_way(values: Vector, labels: Vector | None = None) -> bool:
 
 
 def ranks_within(ranks: Vector, y: Vector, labels: Vector) -> bool:
-    """Whether y never falls, or never rises, from one rank to the next of the same label."""
+    """Whether a column of `ranks` puts y in order within each group, and so gives it away.
+
+    That is so if y never falls, or never rises, from one rank to the next under the same label.
+    """
     for signed_y in (y, -y):
         order = np.lexsort((signed_y, ranks, labels))
         to_next_rank = (np.diff(labels[order]) == 0) & (np.diff(ranks[order]) > 0)

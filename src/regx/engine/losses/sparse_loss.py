@@ -14,14 +14,14 @@ from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import ScatterQuadratic
 from regx.engine.rows.scatter import Scatter
 
-# From which points are meant, and where they have moved to, to their negative gradients there.
+# Takes the indices of some points and their new positions, and returns their negative gradients.
 GradientsAt = Callable[[Index, Matrix], Array]
 
 
 class Curvature(NamedTuple):
     """A first guess at a loss's Hessian, which serves for several points."""
 
-    # An entry with an infinite one is held still.
+    # Where this is infinite, the solver leaves that entry of the point unchanged.
     diagonal: Vector
     # A few entries, and their whole block of the Hessian.
     coupled: Index
@@ -37,11 +37,13 @@ class SparseLoss(ABC):
     is_least_squares: ClassVar[bool] = False
 
     scale: Scale
+    # As in `Loss`: the rows' total weight, and their number.
     weight: float
     size: float
 
     @property
     def wide(self) -> bool:
+        """Whether it has fewer rows than features."""
         return self.size < len(self.counts)
 
     @property
@@ -57,7 +59,10 @@ class SparseLoss(ABC):
 
     @abstractmethod
     def rough_gradients(self, points: Matrix, gradients: Matrix) -> GradientsAt:
-        """Return a function for gradients near these points, with changes in single precision."""
+        """Return a cheap approximation to the negative gradients near these points.
+
+        It adds a change, worked out in single precision, to the points' exact `gradients`.
+        """
 
     @abstractmethod
     def correlations(self, features: Index) -> Matrix:
@@ -100,7 +105,7 @@ class SparseLeastSquares(SparseLoss):
         unit = float(np.abs(self.xty).max(initial=0.0)) or 1.0
 
         def gradients_at(which: Index, moved: Matrix) -> Matrix:
-            falls = self._single.times(moves_from(points, which, moved, 1 / unit)[:, :-1])
+            falls = self._float32_scatter.times(moves_from(points, which, moved, 1 / unit)[:, :-1])
             return changed_by(gradients, which, falls, -unit)
 
         return gradients_at
@@ -116,7 +121,7 @@ class SparseLeastSquares(SparseLoss):
         return Curvature(np.ones(points.shape[1]), entries, block, np.full(points.shape[1], np.inf))
 
     @cached_property
-    def _single(self) -> Scatter:
+    def _float32_scatter(self) -> Scatter:
         return self.scatter.single_precision()
 
 

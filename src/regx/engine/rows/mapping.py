@@ -19,7 +19,8 @@ def mapped(values: Matrix, mapping: Any) -> Matrix:
     firsts = mapping.indices[np.minimum(mapping.indptr[:-1], mapping.nnz - 1)]
     lasts = mapping.indices[mapping.indptr[1:] - 1]
     # Features whose columns follow one another, and are the same, share a key.
-    keys = np.where(lasts - firsts + 1 == counts, firsts * np.int64(mapping.nnz) + counts, -1)
+    is_consecutive = lasts - firsts + 1 == counts
+    keys = np.where(is_consecutive, firsts * np.int64(mapping.nnz) + counts, -1)
     cuts = np.flatnonzero(np.diff(keys, prepend=-2, append=-2))
     out = np.empty((len(values), len(counts)))
     sparse = np.ones(len(counts), dtype=bool)

@@ -1,9 +1,10 @@
 """How far a solution is from the optimality (KKT) conditions, worked out apart from the solvers.
 
-A violation is 0 at the optimum, and over TOLERANCE if a fit fails. It is the steepest rate at which
-the objective falls along one coordinate or block, within any bounds, relative to the penalty: the
-L1 weight or, with no L1 term, the largest entry of the L2 term's gradient. A tiny penalty would
-magnify rounding, so the divisor is at least the gradient's rounding error over TOLERANCE.
+A violation is 0 at the optimum, and above TOLERANCE if a fit fails. It is the steepest rate at
+which the objective falls along one coordinate or block, within any bounds, relative to the penalty:
+the L1 weight or, with no L1 term, the largest entry of the L2 term's gradient (half of it for
+blocks). A tiny penalty would magnify rounding, so the divisor is at least the gradient's rounding
+error divided by TOLERANCE.
 """
 
 import numpy as np
@@ -19,8 +20,8 @@ from regx.engine.solvers.weights import Weights
 TOLERANCE = 1e-6
 # What the iterative solvers aim at. The margin covers a check with other rounding.
 TARGET = 0.9 * TOLERANCE
-# Large coefficients round the gradient, but only up to this size, over the target's. Otherwise a
-# fit that ran away would be excused by its own size.
+# Larger coefficients put more rounding error in the gradient. That is allowed for only up to this
+# many times the size of y, or a fit that ran away would be excused by its own size.
 LARGEST_SIZE = 1e10
 
 
@@ -69,7 +70,7 @@ def block_divisors(
 
 
 def _rounding_floors(regulariser: Regulariser, scale: Scale, points: Matrix) -> Vector:
-    """Return the least divisor for each point: its gradient's rounding error over TOLERANCE."""
+    """Return the least divisor for each point: its gradient's rounding error / TOLERANCE."""
     rounding = 64 * EPS * regulariser.width**0.5 / TOLERANCE
     least = max(rounding * scale.deviation + scale.slack / TOLERANCE, 1e-300)
     u = points[:, : regulariser.width * regulariser.contrasts]
@@ -111,16 +112,20 @@ def _separable_violations(
         total = of_intercept
         largest = 0.0
         for j in range(width):
-            total += abs(w[j])
+            total += abs(w[j]) + abs(g[j])
             largest = max(largest, abs(l2_factor[j] * w[j]))
         penalty = l1[a] * smallest_l1_factor if l1[a] > 0 else l2[a] * largest
         divisor = max(penalty, floors[a])
+        # `max` drops a NaN, and the total keeps it.
         worst = of_intercept / divisor if total < np.inf else np.inf
         for j in range(width):
             smooth = g[j] - l2[a] * l2_factor[j] * w[j]
             threshold = l1[a] * l1_factor[j]
-            up = smooth - (threshold if w[j] >= 0 else -threshold) if w[j] < high[j] else 0.0
-            down = -smooth - (threshold if w[j] <= 0 else -threshold) if w[j] > low[j] else 0.0
+            # The L1 term resists a move away from zero, and helps one towards it.
+            against_up = threshold if w[j] >= 0 else -threshold
+            against_down = threshold if w[j] <= 0 else -threshold
+            up = smooth - against_up if w[j] < high[j] else 0.0
+            down = -smooth - against_down if w[j] > low[j] else 0.0
             outside = max(low[j] - w[j], w[j] - high[j])
             worst = max(worst, max(up, down, outside) / max(threshold, divisor))
         kkt[a] = worst

@@ -21,7 +21,10 @@ REACH = 100
 
 @dataclass(frozen=True)
 class Axis:
-    """A number lies between two knots, and is shared between them. Its gaps come last."""
+    """The places along one side of a lookup table, each of which holds a value.
+
+    A category has a place for each level. A number has one for each knot, and then one for gaps.
+    """
 
     column: int
     size: int
@@ -38,7 +41,7 @@ class Axis:
 
     @staticmethod
     def of(variable: Variable, column: int, values: Vector, most: int, far: bool) -> "Axis":
-        """Return a variable's axis, with at `most` so many knots among some rows' values.
+        """Return a variable's axis, with up to `most` knots among some rows' values.
 
         With `far`, each tail of far values gets one more. Those values, such as typing errors, then
         bend nothing but their end of a curve.
@@ -48,7 +51,7 @@ class Axis:
             return Axis(column, len(variable.levels), pooled=pooled)
         values = np.sort(values[~np.isnan(values)]) if np.isfinite(values).any() else np.zeros(1)
         low, high = values[[len(values) // 20, -1 - len(values) // 20]]
-        margin = FAR * (high - low) or np.inf
+        margin = FAR * (high - low) if high > low else np.inf
         below = values[values < low - margin]
         above = values[values > high + margin]
         knots = _knots(values[len(below) : len(values) - len(above)], most)
@@ -78,7 +81,10 @@ class Axis:
         return replace(self, size=size, knots=knots, ranks=np.linspace(0, 1, len(knots)))
 
     def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
-        """Yield each row's place with its share of the row; for a number, the next place too."""
+        """Yield the places that each row's value is read from, with their interpolation weights.
+
+        That is one place of weight 1 for a level, and the two knots on either side of a number.
+        """
         values = x[:, self.column]
         if self.knots is None or self.size == 1:
             places = values if self.knots is None else np.zeros(len(x))
@@ -96,10 +102,12 @@ class Axis:
         return first + (share < 0.5)
 
     def components(self, shares: Vector) -> tuple[Matrix, Vector]:
-        """Return columns L, with LL' the prior covariance of the values, and their variances.
+        """Return a basis for the table's values in which a ridge penalty makes them smooth.
 
-        Knots covary as exp(-the distance between their ranks), and other places not at all. Values
-        are centred on rows that have these `shares`, so a place never seen gets the average effect.
+        Its columns L are the principal components of a prior covariance LL', and come with their
+        variances. Knots covary as exp(-the distance between their ranks), and other places not
+        at all. Values are centred on rows that have these `shares`, so a place never seen gets the
+        average effect.
         """
         covariance = np.eye(self.size)
         seen = shares > 1e-12
@@ -161,15 +169,16 @@ def _knots(values: Vector, most: int) -> Vector:
     if len(distinct) <= most:
         return distinct
     # A heap on one value, such as zero, is worth only one knot.
-    upto = np.cumsum(np.minimum(counts, len(values) / most))
-    return np.unique(distinct[np.searchsorted(upto, np.linspace(TAIL, 1 - TAIL, most) * upto[-1])])
+    rows_up_to = np.cumsum(np.minimum(counts, len(values) / most))
+    quantile_rows = np.linspace(TAIL, 1 - TAIL, most) * rows_up_to[-1]
+    return np.unique(distinct[np.searchsorted(rows_up_to, quantile_rows)])
 
 
 @kernel(None, reorder=False)
 def _between_knots(values: Vector, knots: Vector, size: int) -> tuple[Index, Vector]:
     """Return each value's place on the axis, and its share of the way to the next.
 
-    Counting the knots below it takes a fifth of the time of a search, whose branches are a gamble.
+    Counting the knots below it takes a fifth of the time of a search, whose branches mispredict.
     """
     before = np.zeros(len(values), np.int64)
     shares = np.zeros(len(values))

@@ -37,9 +37,11 @@ class Basis:
         rows: int = 0,
         compressed: bool = False,
     ) -> None:
-        """An additive model has `tables`: one in place of each number's line, and any pairs.
+        """Make the variables' terms, number their columns, and choose how rows are stored.
 
-        The rows are `compressed` if they come so, or if that many `rows` would be mostly zeros.
+        An additive model has lookup `tables`: a curve in place of each number's line, and any
+        pairs. Rows are stored `compressed` if they come so, or if the table's number of `rows`
+        makes that worth while.
         """
         self.variables = tuple(variables)
         self.additive = tables is not None
@@ -148,7 +150,10 @@ class Basis:
         return list(taken)
 
     def terms_that(self, test: Callable[[Term], bool]) -> Mask:
-        """Mark the terms that pass a test which no gapless number's line can pass."""
+        """Mark the terms that pass a test.
+
+        A plain basis skips it, so it must be false for the line of a number with no gaps.
+        """
         if self.plain:
             return np.zeros(self.width, dtype=bool)
         return np.array([test(term) for term in self.terms], dtype=bool)
@@ -204,7 +209,10 @@ class Basis:
         return rows if origin is None else rows.less(origin)
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
-        """Return, for each row i, (its basis columns - centre) . slopes[fits[i]]."""
+        """Return each row's linear predictor, less its intercept, under that row's own fit.
+
+        For row i, that is (its basis columns - centre) . slopes[fits[i]].
+        """
         layout = layout_of(self)
         products = np.empty(len(x))
         step = max(BLOCK_CELLS // 4 // self.cells_per_row, 16)

@@ -135,7 +135,7 @@ def _scope(facts: Facts) -> Iterator[str]:
 
 
 def _look_first(findings: list[Finding]) -> list[str]:
-    """Give the worst finding, and the number of others that are more than notes."""
+    """Give the first finding (they come worst first), and how many others are more than notes."""
     urgent = [finding.message for finding in findings if finding.severity != "note"]
     if not urgent:
         return ["The checks found nothing that needs your attention."]
@@ -179,7 +179,7 @@ def _clear_effects(clear: list[Driver], level: float) -> Iterator[str]:
 
 
 def _stable_picks(drivers: list[Driver], most: int) -> Iterator[str]:
-    """Say how often the first few drivers are picked whose only evidence that is."""
+    """Give the selection frequency of a few drivers that only stability selection supports."""
     picks = [driver.picked for driver in drivers if driver.evidence == "stable" and driver.picked]
     for picked in picks[:most]:
         subject = picked.name

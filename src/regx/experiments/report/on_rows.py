@@ -64,14 +64,14 @@ class ColumnsOnRows:
     act_together: bool
 
     def moves(self) -> Moves:
-        """Return how far the columns move each row's linear predictor, against the middle row's."""
+        """Return the columns' part of each row's linear predictor, less the median part."""
         model = self.model
-        effects = (model.unchanged - self._with_middling_values())[:, 0]
+        effects = (model.unchanged - self._at_typical_values())[:, 0]
         return Moves.about_median(effects, model.shares)
 
     def mean_change(self) -> float:
-        """Return how far a prediction is, on average, from that with middling values."""
-        change = self._expected(self.model.unchanged) - self._expected(self._with_middling_values())
+        """Return the mean absolute change in a prediction, if the columns had typical values."""
+        change = self._expected(self.model.unchanged) - self._expected(self._at_typical_values())
         return float(self.model.shares @ np.abs(change))
 
     def what_if(self, start: Setting, end: Setting) -> WhatIf | None:
@@ -116,16 +116,18 @@ class ColumnsOnRows:
     def _expected(self, predictors: Matrix) -> Vector:
         return self.model.target.expected(predictors, self.outcome)
 
-    def _with_middling_values(self) -> Matrix:
-        """Return the predictors if the columns were as on one row, which is typical of the first.
+    def _at_typical_values(self) -> Matrix:
+        """Return every row's predictors, with these columns fixed at one typical row's values.
 
-        That row has the median of a number, or the commonest level of a category.
+        That row has the first column's median or, for a category, its commonest level.
         """
         x = self.model.rows.x.copy()
         values = x[:, self.columns[0]]
         if self._is_category:
-            row = np.argmax(values == np.bincount(values.astype(np.int64)).argmax())
+            commonest = np.bincount(values.astype(np.int64)).argmax()
+            row = np.argmax(values == commonest)
         else:
-            row = np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2]
+            middle = np.count_nonzero(~np.isnan(values)) // 2
+            row = np.argsort(values, kind="stable")[middle]
         x[:, self.columns] = x[row, self.columns]
         return self.model.predictors(x)

@@ -25,12 +25,12 @@ from regx.selection.additive import additive_designs
 ROUNDING = 1e-12
 
 
-def run_stability(lines: Study) -> StabilityOutcome:
-    settings = lines.config.stability
-    study = _on_curves(lines) if settings.model == Additive.name else lines
+def run_stability(on_lines: Study) -> StabilityOutcome:
+    settings = on_lines.config.stability
+    study = _on_curves(on_lines) if settings.model == Additive.name else on_lines
     scheme = choose_scheme(study)
     alphas = scheme.alphas(study.fitter)
-    resampled = resample_target(study, scheme, alphas)
+    resampled = resample_unshuffled(study, scheme, alphas)
 
     shuffles = list(resample_noise(study, scheme))
     noise_frequencies = [float(shuffle.frequencies[-1].max()) for shuffle in shuffles]
@@ -41,7 +41,7 @@ def run_stability(lines: Study) -> StabilityOutcome:
     kkts = [scheme.max_kkt, *(run.max_kkt for run in (resampled, *shuffles))]
     p_values = np.full(len(stable), np.nan)
     if scheme.q is None:
-        p_values, tests_kkt = joint_tests(lines, study, scheme.grouping, np.flatnonzero(stable))
+        p_values, tests_kkt = joint_tests(on_lines, study, scheme.grouping, np.flatnonzero(stable))
         stable = p_values <= scheme.test_level
         kkts.append(tests_kkt)
 
@@ -77,8 +77,8 @@ def run_stability(lines: Study) -> StabilityOutcome:
     return replace(outcome, conclusions=list(_conclusions(outcome, scheme)))
 
 
-def resample_target(study: Study, scheme: Scheme, alphas: Vector) -> Resampled:
-    """Return what the half-samples select, with the target as it is."""
+def resample_unshuffled(study: Study, scheme: Scheme, alphas: Vector) -> Resampled:
+    """Fit the half-samples of the real, unshuffled rows, and return what they select."""
     settings = study.config.stability
     halves = half_samples(study.trainer.buckets(settings.seed), 2 * settings.pairs, settings.seed)
     return scheme.selector(study.design, alphas).resample(halves, study.trainer.pool, "Resampling")
@@ -87,7 +87,7 @@ def resample_target(study: Study, scheme: Scheme, alphas: Vector) -> Resampled:
 def _on_curves(study: Study) -> Study:
     """Return the study with curves in place of its straight lines, and with no pairs."""
     # Whether a column matters shows with few knots, and hundreds of fits are to come.
-    design = additive_designs(study.trainer, FEWEST_KNOTS).with_pairs()
+    design = additive_designs(study.trainer, FEWEST_KNOTS).with_pairs(())
     return study.with_trainer(replace(study.trainer, design=design))
 
 

@@ -156,10 +156,10 @@ def _name_lines(canvas: Canvas, panel: Panel, frame: Box) -> None:
 
 
 def _spaced(heights: Values, gap: float) -> Values:
-    """Heights within 0 to 1, near to these and in their order, that are at least `gap` apart.
+    """Return heights for labels: near to these, in their order, and at least `gap` apart.
 
-    Less k gaps, the kth lowest must not be below the one before. The running maximum from below
-    and the running minimum from above both meet that, and so does their mean.
+    Subtract k * gap from the kth lowest, and the condition is that the sequence never falls. Its
+    running maximum from below and its running minimum from above meet that, as does their mean.
     """
     order = np.argsort(-heights, kind="stable")[::-1]
     steps = gap * np.arange(len(order))

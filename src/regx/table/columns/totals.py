@@ -108,7 +108,9 @@ class TotalRowDetector:
         last_row = None
         if len(cells.lines) and final not in labelled:
             last_row = _LastRow(origin.at(last_line), list(numbers), values_in(final))
-        others = np.delete(np.arange(final), labelled[labelled < final]) if labels else slice(final)
+        others: Index | slice = slice(final)
+        if labels:
+            others = np.delete(np.arange(final), labelled[labelled < final])
         other_rows = _Summary.of(values[others] for values in numbers.values())
         suspects = [suspect(int(row)) for row in (*labelled[:1], *labelled[-1:])]
         return cls(other_rows, suspects, len(labelled), last_line, last_row)
@@ -153,7 +155,8 @@ class TotalRowDetector:
         else:
             agree = np.isclose(values, sums, rtol=1e-3, atol=0) & (values != maxima)
             # A total goes stale when rows are deleted, but still dwarfs those that remain.
-            agree |= alone_at_end & (values / 3 > maxima) & (values >= sums) & (sums > maxima)
+            dwarfs_the_rest = (values / 3 > maxima) & (values >= sums) & (sums > maxima)
+            agree |= alone_at_end & dwarfs_the_rest
         return bool(agree.any() and 4 * agree.sum() >= len(values))
 
     def _columns_summed_by(self, values: Vector) -> Mask:

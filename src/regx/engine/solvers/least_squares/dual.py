@@ -13,7 +13,7 @@ MAX_STEPS = 200
 
 
 def suits_dual(problem: Problem[Quadratic], weights: Weights) -> bool:
-    """Return whether every column has an L2 term well above rounding, or can be projected out."""
+    """Return whether the dual form is stable: it divides by each penalised column's L2 weight."""
     regulariser = problem.regulariser
     curvature = weights.l2.min() * regulariser.l2_factor[~regulariser.free].min(initial=np.inf)
     return bool(curvature > 1e-10 * problem.width)
@@ -52,16 +52,17 @@ def _newton(
     z = r @ x
     u = coefficients(z)
     for _ in range(MAX_STEPS):
-        gap = y - x @ u - r
-        if np.linalg.norm(gap) <= 16 * EPS * (problem.loss.y_norm + np.abs(u).sum()):
+        mismatch = y - x @ u - r
+        if np.linalg.norm(mismatch) <= 16 * EPS * (problem.loss.y_norm + np.abs(u).sum()):
             break
         moving = (np.abs(z) >= threshold) & (low < u) & (u < high)
         scaled = x[:, moving] / np.sqrt(curvature[moving])
         hessian = scaled @ scaled.T + np.eye(len(y))
-        step = scipy.linalg.lapack.dposv(hessian, gap)[1]
+        # The identity makes it positive definite, so the factorisation cannot fail.
+        step = scipy.linalg.lapack.dposv(hessian, mismatch)[1]
         z_step = step @ x
         # Along the step the derivative rises from -slope; stop short of where it passes zero.
-        slope = float(gap @ step)
+        slope = float(mismatch @ step)
         length = 1.0
         for _ in range(40):
             moved = coefficients(z + length * z_step)

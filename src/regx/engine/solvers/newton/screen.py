@@ -1,7 +1,8 @@
 """The check, after a batch on some candidate columns, that no other column should have entered.
 
-The gradients of all the columns are taken only at a few anchors. That clears nearly every column
-by a margin that covers the points between them; the few that are left are checked at every point.
+The gradients of all the columns are taken only at a few of the batch's points, called anchors. A
+bound on the points between them then clears nearly every column, and the few that are left are
+checked at every point.
 """
 
 import operator
@@ -53,19 +54,22 @@ def screen(
         on_both = likelihood.take(np.append(doubtful, columns))
         exact = on_both.negative_gradients(np.hstack([exact, points]))[:, : len(doubtful)]
     enters = np.maximum(exact * rising[doubtful], -exact * falling[doubtful]) > l1[:, None]
-    valid = int(np.append(enters.any(axis=1), True).argmax())
+    failed_points = np.flatnonzero(enters.any(axis=1))
+    valid = int(failed_points[0]) if len(failed_points) else len(l1)
     earlier = max(len(anchors) - 2, 0)
-    slope = (gradients[earlier] - gradients[-1]) / (l1[anchors[earlier]] - l1[-1] or np.inf)
+    fall = l1[anchors[earlier]] - l1[-1]
+    slope = (gradients[earlier] - gradients[-1]) / fall if fall else np.zeros_like(gradients[-1])
     return valid, doubtful[enters.any(axis=0)], Trend(l1[-1], gradients[-1], slope)
 
 
 def _margin(likelihood: Likelihood, points: Matrix, l1: Vector, anchors: Index) -> float:
-    """Return how far any gradient, over its L1 weight, can be outside the range of the anchors'.
+    """Return a bound on how far gradient / l1, at any point, lies outside its range at the anchors.
 
-    A point's residuals, over its L1 weight, are a weighted mean of the anchors' plus a remainder.
+    A point's residuals / l1 are a weighted mean of the anchors' plus a remainder.
     A feature has length 1, so the remainder adds at most its own length to a gradient.
     """
-    shares = shares_at(np.interp(1 / l1, 1 / l1[anchors], np.arange(len(anchors))), len(anchors))
+    among_anchors = np.interp(1 / l1, 1 / l1[anchors], np.arange(len(anchors)))
+    shares = shares_at(among_anchors, len(anchors))
     slopes = likelihood.slopes(points)
 
     def squared_remainders(tile: Tile) -> Vector:
