@@ -25,7 +25,7 @@ __all__ = [
     "run",
 ]
 
-_HOMES = {
+_MODULE_OF = {
     "Model": "api",
     "PenalizedClassifierCV": "estimator",
     "PenalizedRegressorCV": "estimator",
@@ -36,9 +36,9 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'regx' has no attribute {name!r}")
-    return getattr(import_module(f"regx.{_HOMES[name]}"), name)
+    return getattr(import_module(f"regx.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

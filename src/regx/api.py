@@ -16,10 +16,11 @@ from regx.result import Rerun, ResultTable, stack
 
 @dataclass(frozen=True)
 class Result:
-    """`summary` is summary.json, `tables` are the CSV files, and `config` is config.yaml's text.
+    """The results of one command, as Python objects.
 
+    `summary` is summary.json, `tables` are the CSV files, and `config` is config.yaml's text.
     `model` is the selected model, for `cv` and `report`. `parts` holds a report's experiments.
-    The last two are not public: `outcome` is the typed form that all the rest is made from, and
+    Two fields are not public: `outcome` is the typed form that all the rest is made from, and
     `rerun` writes out the command that applies a finding's `fix`.
     """
 

@@ -62,7 +62,7 @@ def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> Builtin:
     y = 40 + 0.008 * visits + 2.2 * discount - 3 * dispatch_hours + rng.normal(0, noise, rows)
     names = ("visits", "impressions", "clicks", "discount", "dispatch_hours", "noise_column")
     x = np.column_stack([visits, impressions, clicks, discount, dispatch_hours, unrelated])
-    return _linear(names, x, y, [0.008, 0, 0, 2.2, -3, 0])
+    return _with_truth(names, x, y, [0.008, 0, 0, 2.2, -3, 0])
 
 
 def _subscribers(rows: int = 2000, seed: int = 3) -> Builtin:
@@ -79,7 +79,7 @@ def _subscribers(rows: int = 2000, seed: int = 3) -> Builtin:
     x = np.column_stack(list(columns.values()))
     effects = [-0.03, 0.04, -0.12, 0, 0.6, -1.2, 0]
     cancelled = rng.logistic(size=rows) < x @ effects - 1.2
-    subscribers = _linear(columns, x, cancelled, effects)
+    subscribers = _with_truth(columns, x, cancelled, effects)
     return replace(subscribers, classes=("no", "yes"), family="binomial")
 
 
@@ -101,7 +101,7 @@ def _orthogonal(rows: int = 320, seed: int = 7, noise: float = 8) -> Builtin:
     effects = np.array([24.0, -17, 11, -8, 0, 0])
     y = 120 + z @ effects + rng.normal(0, noise, rows)
     scales = np.array(list(units.values()))
-    return _linear(units, z * scales, y, effects / scales)
+    return _with_truth(units, z * scales, y, effects / scales)
 
 
 def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = False) -> Builtin:
@@ -112,7 +112,7 @@ def _twins(rows: int = 250, seed: int = 4, noise: float = 2, reverse: bool = Fal
     if reverse:
         names = (names[1], names[0])
     # Only the sum is determined; the even split is the one that no column order favours.
-    return _linear(names, np.column_stack([signal, signal]), y, [6, 6])
+    return _with_truth(names, np.column_stack([signal, signal]), y, [6, 6])
 
 
 def _sparse_linear(
@@ -134,7 +134,7 @@ def _sparse_linear(
         w = rng.standard_normal(columns)
     else:
         w = np.pad(coefficients, (0, columns - len(coefficients)))
-    return _linear(names, x, x @ w + rng.normal(0, noise, rows), w)
+    return _with_truth(names, x, x @ w + rng.normal(0, noise, rows), w)
 
 
 def _quadratic(rows: int = 100, seed: int = 42, noise: float = 2) -> Builtin:
@@ -159,7 +159,7 @@ def _make_regression(
         rows, columns, n_informative=informative, noise=noise, coef=True, random_state=seed
     )
     # A single coefficient comes back with no axis.
-    return _linear(names, x, y, np.atleast_1d(w))
+    return _with_truth(names, x, y, np.atleast_1d(w))
 
 
 def _diabetes() -> Builtin:
@@ -208,7 +208,7 @@ def _column_names(rows: int, columns: int) -> tuple[str, ...]:
     return tuple(f"x{j}" for j in range(columns))
 
 
-def _linear(
+def _with_truth(
     names: Iterable[str], x: NDArray[Any], y: NDArray[Any], truth: Iterable[Any]
 ) -> Builtin:
     """A set whose target was made from the columns with these true coefficients."""
@@ -217,12 +217,14 @@ def _linear(
 
 
 def _list_or_random(written: Any) -> Any:
+    """Parse the `coefficients` option: "random" becomes None, and a lone number a list."""
     if isinstance(written, str | int | float):
         return None if written == "random" else [written]
     return written
 
 
-def _whole_number(low: int, high: int) -> tuple[Any, str]:
+def _integer_option(low: int, high: int) -> tuple[Any, str]:
+    """Return the type of an integer option in this range, and its description for errors."""
     return Annotated[int, Field(ge=low, le=high)], f"a whole number from {low} to {high:,}"
 
 
@@ -231,10 +233,10 @@ _Values = Annotated[
 ]
 # Each option's type, and how an error describes it.
 _OPTIONS: dict[str, tuple[Any, str]] = {
-    "rows": _whole_number(2, MAX_ROWS),
-    "columns": _whole_number(1, MAX_COLUMNS),
-    "informative": _whole_number(0, MAX_COLUMNS),
-    "seed": _whole_number(0, 2**32 - 1),
+    "rows": _integer_option(2, MAX_ROWS),
+    "columns": _integer_option(1, MAX_COLUMNS),
+    "informative": _integer_option(0, MAX_COLUMNS),
+    "seed": _integer_option(0, 2**32 - 1),
     "noise": (Annotated[float, Field(ge=0, le=MAX_SIZE)], f"a deviation from 0 to {MAX_SIZE:g}"),
     "reverse": (bool, "true or false"),
     "coefficients": (

@@ -85,7 +85,7 @@ def connect(address: str) -> Iterator[DaskCluster]:
 
 
 def _check_workers(client: Any, address: str) -> None:
-    """Refuse a cluster that has no workers, or one without this version of regx."""
+    """Refuse a cluster that has no workers, or any worker without this version of regx."""
     try:
         client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
     except TimeoutError as error:

@@ -53,11 +53,11 @@ class Overview:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """Which path of which model a number belongs to."""
+    """The model, degree and options that identify one coefficient path in the results."""
 
     name: str
     label: str
-    # Its place among all the models, which gives it its colour.
+    # Its index among all the models, which gives it its colour.
     position: int
     has_alpha: bool
     # Whether it is made of curves and pairs.
@@ -78,7 +78,7 @@ class ModelSettings:
         return None if self.searched is None else self.options[self.searched]
 
     def columns(self) -> dict[str, Any]:
-        """The keys that say which path it is, in summaries and tables."""
+        """The model's name, degree and options, as the columns that identify it in a table."""
         return {"model": self.name, "degree": self.degree, **self.options}
 
 
@@ -103,7 +103,7 @@ class Outcome(ABC):
         return []
 
     def summary(self) -> dict[str, Any]:
-        """summary.json, without those of its parts."""
+        """The contents of summary.json, without the summaries of `parts()`."""
         overview = self.overview
         summary = {
             "command": self.command,

@@ -16,7 +16,7 @@ _BY_SPELLING = {spelling: flag for flag in flags.ALL for spelling in flag.spelli
 
 
 def shell_command(command: str, source: str | None, flag_values: FlagValues, fix: str) -> str:
-    """Write the command line of a run, with the flags in `fix` in place of those they replace."""
+    """Write the run's command line again, with the flags in `fix` overriding the user's own."""
     replaced = {_key_set_by(flag, value) for flag, value in _parse_flags(fix)}
     words = ["regx", command, source] if source else ["regx", command]
     for flag in flags.ALL:
@@ -30,7 +30,7 @@ def shell_command(command: str, source: str | None, flag_values: FlagValues, fix
 
 
 def python_rerun(command: str, source: Any, settings: Sequence[tuple[str, Any]]) -> Rerun:
-    """Return the function that writes this call of `regx.run` again, with a fix applied.
+    """Return a function from a finding's `fix` to the `regx.run(...)` call that applies it.
 
     A frame or a mapping is not kept, but written as the word `frame` or `config`.
     """

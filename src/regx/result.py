@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 # Columns of equal length, by name. Text columns have dtype object; an absent number is NaN.
 ResultTable = dict[str, NDArray[Any]]
 
-# From a finding's `fix`, writes the command or the call that repeats the run with it applied.
+# Takes a finding's `fix`, and returns the command or call that repeats the run with that fix.
 Rerun = Callable[[str], str]
 
 Severity = Literal["serious", "caution", "note"]
@@ -23,8 +23,8 @@ SEVERITIES: tuple[Severity, ...] = ("serious", "caution", "note")
 class Finding:
     """Something the user should know, and the config keys that regx set because of it, if any.
 
-    `fix` is the flags that undo that `treatment` or, if there is none, that deal with the matter.
-    `action` says what they do, where "undo" or "change that" would not.
+    `treatment` holds those keys. `fix` is the flags that undo it or, without one, that address the
+    finding. `action` describes the fix, in place of the default "undo" or "change that".
     """
 
     kind: str
@@ -56,13 +56,13 @@ class Verified:
 
 
 def table(**columns: Any) -> ResultTable:
-    """A table from columns, where a single value stands for a whole column of it."""
+    """Build a table from named columns. A scalar is repeated down its whole column."""
     arrays = [_column(values) for values in columns.values()]
     return dict(zip(columns, np.broadcast_arrays(*map(np.atleast_1d, arrays)), strict=True))
 
 
 def stack(tables: Iterable[ResultTable]) -> ResultTable:
-    """The rows of all the tables, which have the same columns, in one."""
+    """Concatenate the rows of tables that have the same columns."""
     parts = list(tables)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
@@ -73,11 +73,11 @@ def from_records(records: Sequence[Mapping[str, Any]], names: Sequence[str] = ()
 
 
 class _Plain(list[dict[str, Any]]):
-    """Rows that are strict JSON already. There may be thousands, so `plain` passes them by."""
+    """Marks rows that are strict JSON already, so that `plain` need not convert them again."""
 
 
 def records(rows: ResultTable) -> list[dict[str, Any]]:
-    """The rows as strict JSON holds them: an absent number is None."""
+    """Convert a table to a dict for each row, with None for NaN and infinity, as JSON needs."""
     columns = map(_plain_cells, rows.values())
     return _Plain(dict(zip(rows, row, strict=True)) for row in zip(*columns, strict=True))
 
@@ -89,7 +89,7 @@ def _plain_cells(column: NDArray[Any]) -> list[Any]:
 
 
 def plain(value: Any) -> Any:
-    """The value as strict JSON holds it: no arrays, no NaN and no infinity."""
+    """Convert a value for strict JSON: arrays become lists, and NaN and infinity become None."""
     if isinstance(value, _Plain):
         return list(value)
     if isinstance(value, float):
@@ -104,7 +104,7 @@ def plain(value: Any) -> Any:
 
 
 def json_text(document: Any) -> str:
-    """A `plain` document as regx writes JSON, in a file or on the terminal."""
+    """Format a document that `plain` has converted, for a file or the terminal."""
     return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 

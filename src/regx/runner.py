@@ -119,7 +119,7 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
 def workers(
     jobs: int | None, scheduler: str | None = None, progress: Progress | None = None
 ) -> Iterator[Pool]:
-    """Open the threads, and the Dask cluster if a scheduler is named, that a run works on."""
+    """Open the pool that a run works on: threads, and a Dask cluster if a scheduler is named."""
     if jobs is not None and jobs < 1:
         raise RegxError(f"the number of jobs must be at least 1, not {jobs}.")
     with ExitStack() as stack:

@@ -39,7 +39,7 @@ def verify(config: Config, pool: Pool) -> list[Comparison]:
 def _look_up(result: Result, key: str) -> Any:
     """The value at a dotted path into the summary, or at `table[column=value, ...].column`."""
     if (selection := _SELECTION.fullmatch(key)) is None:
-        return _follow(result.summary, key)
+        return _at_path(result.summary, key)
     name, conditions, column = selection.groups()
     rows = records(_entry(result.tables, name, "table"))
     for condition in re.split(r",(?=\s*\w+\s*!?=)", conditions) if conditions else []:
@@ -52,8 +52,8 @@ def _look_up(result: Result, key: str) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-def _follow(node: Any, path: str) -> Any:
-    """The value at this path under a node. A list has its positions, and `count`, as keys."""
+def _at_path(node: Any, path: str) -> Any:
+    """Look up a dotted path in nested dicts and lists. A list takes an index, or `count`."""
     if isinstance(node, list):
         node = {str(k): node[k] for k in range(-len(node), len(node))} | {"count": len(node)}
     if not isinstance(node, dict):
@@ -63,7 +63,7 @@ def _follow(node: Any, path: str) -> Any:
     # A feature's name may have dots of its own.
     heads = (path[: dot.start()] for dot in re.finditer(r"\.", path))
     head = next((head for head in heads if head in node), path.partition(".")[0])
-    return _follow(_entry(node, head, "key"), path[len(head) + 1 :])
+    return _at_path(_entry(node, head, "key"), path[len(head) + 1 :])
 
 
 def _filter(rows: list[dict[str, Any]], condition: str) -> list[dict[str, Any]]:
@@ -83,7 +83,7 @@ def _filter(rows: list[dict[str, Any]], condition: str) -> list[dict[str, Any]]:
 
 
 def _entry(entries: dict[str, Any], name: str, noun: str) -> Any:
-    """The entry of this name, or an error that calls it a `noun` and suggests another."""
+    """Return `entries[name]`, or raise an error that the result has no such `noun`."""
     if name not in entries:
         hint = did_you_mean(name, entries) or f"there is {listing(list(entries), 15)}."
         raise RegxError(f'the result has no {noun} "{name}".', hint)
@@ -96,18 +96,20 @@ def _compare(key: str, expected: Expected, actual: Any) -> Comparison:
     pairs = zip(wanted, got, strict=False)
     passed = len(wanted) == len(got) and all(_matches(*pair, expected.tolerance) for pair in pairs)
     digits = max([6, *map(len, wanted)])
-    shown = [f"{value:.{digits}g}" if isinstance(value, float) else _text(value) for value in got]
+    shown = [
+        f"{value:.{digits}g}" if isinstance(value, float) else _as_yaml(value) for value in got
+    ]
     within = "" if expected.tolerance is None else f" ± {expected.tolerance:g}"
     return Comparison(key, ", ".join(wanted) + within, ", ".join(shown), passed)
 
 
 def _matches(text: str, value: Any, tolerance: float | None) -> bool:
-    """Whether the value is what the text says.
+    """Whether an actual value agrees with the expected value that was written as `text`.
 
     Without a tolerance, a number must round to the digits written. A bare 0 must be exact.
     """
     if isinstance(value, bool) or not isinstance(value, int | float):
-        return (text if isinstance(value, str) else text.lower()) == _text(value)
+        return (text if isinstance(value, str) else text.lower()) == _as_yaml(value)
     try:
         wanted = Decimal(text)
         exponent = wanted.as_tuple().exponent
@@ -120,7 +122,7 @@ def _matches(text: str, value: Any, tolerance: float | None) -> bool:
         return False
 
 
-def _text(value: Any) -> str:
+def _as_yaml(value: Any) -> str:
     """The value as YAML writes it."""
     if value is None:
         return "null"

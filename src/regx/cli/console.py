@@ -49,7 +49,7 @@ class ProgressBars:
 
     @contextmanager
     def task(self, label: str, total: int | None) -> Iterator[Callable[[], None]]:
-        """Show a bar while the block runs, and give the function that moves it on by one."""
+        """Show a bar while the block runs, and yield a function that advances the bar one step."""
         task = self.display.add_task(label, total=total)
         try:
             yield lambda: self.display.advance(task)

@@ -14,7 +14,7 @@ from regx.config.fields import (
     Positive,
     Section,
     Seed,
-    evenly,
+    evenly_spaced,
     listed,
     one_of,
     without_empty,
@@ -31,7 +31,7 @@ class PathsConfig(Section):
 
     sweep_alpha: Positive | None = Field(default=None, description="Sweep l1_ratio at this alpha.")
     sweep_ratios: Fractions = Field(
-        default=evenly(0.01, 1.0, 60), description="The values of l1_ratio in that sweep."
+        default=evenly_spaced(0.01, 1.0, 60), description="The values of l1_ratio in that sweep."
     )
     test_scores: bool = Field(
         default=False, description="Score the held-out rows at every alpha, which spends them."

@@ -56,7 +56,7 @@ def read_text(text: str, label: str, path: KeyPath = ()) -> tuple[Any, Origins]:
 
 
 class _NodeReader:
-    """Turns nodes into values, counting as it goes, since an alias can repeat or contain itself."""
+    """Converts YAML nodes to plain values, within size limits, as aliases can expand endlessly."""
 
     def __init__(self, text: str, label: str) -> None:
         self.origins = Origins(label)
@@ -121,7 +121,7 @@ class _NodeReader:
                 mapping.setdefault(key, value)
 
     def _check_limits(self, node: yaml.Node, path: KeyPath) -> None:
-        """Count a node, and refuse it if it is too deep, one too many, or has a foreign tag."""
+        """Refuse a node that takes the config past its depth or size limit, or has a custom tag."""
         self._values += 1
         self._characters += sum(map(len, path))
         if isinstance(node, yaml.ScalarNode):
@@ -144,7 +144,7 @@ def _line(node: yaml.Node) -> int:
 
 
 def from_python(setting: Any, key: str) -> Any:
-    """Copy native values into the form that a file gives, so that both are checked alike."""
+    """Convert Python values to the text, lists and dicts that a YAML file would give."""
     count = 0
 
     def convert(value: Any, depth: int, name: str = "") -> Any:

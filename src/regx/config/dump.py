@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from regx.config.fields import Section, evenly
+from regx.config.fields import Section, evenly_spaced
 from regx.config.penalties import DEFAULT_MODELS, keys_of
 from regx.config.schema import Config
 from regx.engine.penalties import OPTIONS, PENALTIES
@@ -17,10 +17,10 @@ _COMMAND_SECTIONS = ("paths", "duplicates", "stability", "effects", "interval", 
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:
-    """Write out every key. A table in the same project as `folder` is named relative to it."""
+    """Return YAML with every key. The data path is relative to `folder` if in the same project."""
     document = config.model_dump()
     table = config.data.path
-    if folder is not None and table is not None and _one_project(table, folder.resolve()):
+    if folder is not None and table is not None and _in_same_project(table, folder.resolve()):
         document["data"]["path"] = _relative(table, folder)
     for name, model in (config.models or {}).items():
         settings = model.model_dump(include=set(keys_of(name)))
@@ -71,13 +71,13 @@ def _commented_section(section: Section, folder: Path) -> Iterator[str]:
         yield f"  {setting:<28} # {field.description}"
 
 
-def _one_project(table: Path, folder: Path) -> bool:
+def _in_same_project(table: Path, folder: Path) -> bool:
     """Whether the table and a command's folder of results are likely to be moved together."""
     out = folder.parent
-    around_out = out.parent.parent if out.parent.name == "outputs" else out.parent
+    results_root = out.parent.parent if out.parent.name == "outputs" else out.parent
     return any(
         project.name and table.is_relative_to(project) and folder.is_relative_to(project)
-        for project in (Path.cwd(), table.parent, around_out)
+        for project in (Path.cwd(), table.parent, results_root)
     )
 
 
@@ -92,7 +92,7 @@ def _as_range_if_even(ratios: tuple[float, ...]) -> Any:
     """Return a long list of evenly spaced values as {min, max, count}, and any other as it is."""
     low, high = ratios[0], ratios[-1]
     count = len(ratios)
-    if count > 10 and low < high and ratios == evenly(low, high, count):
+    if count > 10 and low < high and ratios == evenly_spaced(low, high, count):
         return {"min": low, "max": high, "count": count}
     return ratios
 

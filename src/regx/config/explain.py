@@ -27,7 +27,7 @@ _RELATIONS = {"gt": "above", "ge": "at least", "lt": "below", "le": "at most"}
 
 
 def validate(document: Mapping[str, Any], origins: Origins) -> Config:
-    """Return the config that a document describes, or raise its first fault with its place."""
+    """Return the config that a document describes, or raise its first error with file and line."""
     try:
         config = Config.model_validate(document)
     except ValidationError as failure:

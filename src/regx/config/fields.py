@@ -22,7 +22,7 @@ EMPTY = ("", "~", "null")
 
 
 class Invalid(RegxError):
-    """A broken rule; `at` leads from the value being checked to the key that is to blame."""
+    """A config value that breaks a rule. `at` is the path from that value to the faulty key."""
 
     def __init__(self, message: str, hint: str | None = None, at: tuple[str, ...] = ()) -> None:
         super().__init__(message, hint)
@@ -40,7 +40,7 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, written: Any) -> Any:
+    def _refuse_unknown_keys(cls, written: Any) -> Any:
         if isinstance(written, Mapping):
             for key in written:
                 if key not in cls.model_fields:
@@ -73,24 +73,24 @@ def pairs_listed(written: Any) -> Any:
 
 
 def whole_number(text: str, low: int, high: int) -> int | None:
-    """Return the number that the digits spell if it is from low to high, or else None."""
+    """Parse text as an integer from low to high, or return None if it is not one."""
     # Python refuses to convert thousands of digits.
     is_short_number = text.isdecimal() and len(text) < 10
     return int(text) if is_short_number and low <= int(text) <= high else None
 
 
 def one_of(names: Iterable[str]) -> GetPydanticSchema:
-    """Mark text that must be one of the names in a registry."""
+    """Return a pydantic annotation that allows only these strings."""
     return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
 
 
-def _two_names(written: Any) -> Any:
+def _require_two_names(written: Any) -> Any:
     if not isinstance(written, list | tuple) or len(written) != 2 or written[0] == written[1]:
         raise Invalid("expected a pair of different columns.", "write it as [first, second].")
     return written
 
 
-def _interval(written: Any) -> tuple[float, float]:
+def _parse_bounds(written: Any) -> tuple[float, float]:
     """Read [low, high], in which an empty side is infinite."""
     hint = "write [low, high], with null for an open side: [0, null] means never negative."
     if not isinstance(written, list | tuple) or len(written) != 2:
@@ -117,20 +117,20 @@ NameList = Annotated[
     BeforeValidator(listed),
     AfterValidator(lambda names: tuple(dict.fromkeys(names))),
 ]
-Pair = Annotated[tuple[str, str], BeforeValidator(_two_names)]
+Pair = Annotated[tuple[str, str], BeforeValidator(_require_two_names)]
 Side = Annotated[float, Field(allow_inf_nan=True)]
-Bounds = Annotated[tuple[Side, Side], BeforeValidator(_interval)]
+Bounds = Annotated[tuple[Side, Side], BeforeValidator(_parse_bounds)]
 
 
 class Range(Section):
-    """A grid of `count` values from `min` to `max`. As it stands, it is of fractions."""
+    """A grid of `count` fractions from `min` to `max`. `AlphaRange` overrides the fields' types."""
 
     min: Fraction = Field(description="The first value.")
     max: Fraction = Field(description="The last value.")
     count: int = Field(default=10, ge=1, le=MAX_MIXES, description="How many values.")
 
     @model_validator(mode="after")
-    def _spans(self) -> Self:
+    def _check_ends(self) -> Self:
         if self.min > self.max:
             raise Invalid(f"min ({self.min:g}) is above max ({self.max:g}).", "swap them.")
         if self.count == 1 and self.min < self.max:
@@ -138,19 +138,19 @@ class Range(Section):
         return self
 
 
-def evenly(low: float, high: float, count: int) -> tuple[float, ...]:
+def evenly_spaced(low: float, high: float, count: int) -> tuple[float, ...]:
     """Return even steps from low to high, rounded so that 0.3 is not 0.30000000000000004."""
     steps = (low + (high - low) * i / (count - 1) for i in range(count - 1))
     return (*(float(f"{step:.15g}") for step in steps), high)
 
 
-def _fractions(written: Any) -> Any:
+def _expand_range(written: Any) -> Any:
     if isinstance(written, Mapping):
         grid = Range.model_validate(written)
-        return evenly(grid.min, grid.max, grid.count)
+        return evenly_spaced(grid.min, grid.max, grid.count)
     return listed(written)
 
 
 Fractions = Annotated[
-    tuple[Fraction, ...], Field(min_length=1, max_length=MAX_MIXES), BeforeValidator(_fractions)
+    tuple[Fraction, ...], Field(min_length=1, max_length=MAX_MIXES), BeforeValidator(_expand_range)
 ]

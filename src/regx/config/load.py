@@ -61,7 +61,7 @@ def _load(source: Source, overrides: Sequence[tuple[str, Any]]) -> Config:
 
 
 def _forget_replaced_data(data: dict[str, Any], flagged_key: str) -> None:
-    """Drop the keys that described the earlier data, if this key names other data."""
+    """When a flag switches the data source, drop the keys that described the previous source."""
     if flagged_key == "data.path":
         data.pop("options", None)
     if flagged_key == "data.builtin" and data.pop("path", None):
@@ -92,12 +92,12 @@ def _open(source: Source) -> tuple[dict[str, Any], Origins, Path | None]:
 
 
 def _holds_data(path: Path) -> bool:
-    """Whether a path is a file or a Parquet folder, unlike the results of `--out retail`."""
+    """Whether a path is a file or a Parquet folder, and not just a folder of results."""
     return path.is_file() or any(path.glob("*.parquet"))
 
 
 def _suggest(path: Path) -> str:
-    """Return the hint for a source that does not exist: a like name, or else the choices."""
+    """Return the hint for a source that does not exist: a similar name, or else the choices."""
     try:
         nearby = [entry.name for entry in path.parent.iterdir()]
     except (OSError, ValueError):

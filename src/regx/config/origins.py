@@ -16,7 +16,7 @@ class Origins:
         return self._cite(key, self.lines.get(key))
 
     def nearest(self, path: tuple[str | int, ...]) -> str:
-        """Cite a key that may be absent, by the closest key around it that was written."""
+        """Cite a key for an error, at its own line or else that of its nearest enclosing key."""
         key = ".".join(part for part in path if isinstance(part, str))
         for end in range(len(path), 0, -1):
             around = ".".join(map(str, path[:end]))

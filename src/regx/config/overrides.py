@@ -29,17 +29,17 @@ def parse_setting(setting: str) -> tuple[str, Any]:
     if not key or not equals:
         raise RegxError(f'--set needs KEY=VALUE, but got "{setting}".', "try --set cv.rule=1se")
     if text.startswith(("[", "{", '"', "'")):
-        return key, read_text(text, f"--set {key}", _split(key))[0]
+        return key, read_text(text, f"--set {key}", _key_path(key))[0]
     return key, None if text in EMPTY else text
 
 
-def _split(key: str) -> tuple[str, ...]:
+def _key_path(key: str) -> tuple[str, ...]:
     return tuple(key.split(".", maxsplit=2 if key.startswith(_NAMED_BY_USER) else -1))
 
 
 def apply(document: dict[str, Any], origins: Origins, key: str, value: Any) -> None:
-    """Set one key, making the sections above it as needed."""
-    *parents, last = _split(key)
+    """Set one dotted key in the document, creating its enclosing sections as needed."""
+    *parents, last = _key_path(key)
     if parents[:1] == ["models"]:
         try:
             document["models"] = by_name(document.get("models") or DEFAULT_MODELS)

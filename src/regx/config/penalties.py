@@ -73,7 +73,7 @@ class ModelSearch(Section):
 
     @field_validator("pairs", mode="before")
     @classmethod
-    def _count_or_pairs(cls, written: Any) -> Any:
+    def _parse_pairs(cls, written: Any) -> Any:
         if isinstance(written, list | tuple):
             return _PAIRS.validate_python(pairs_listed(written))
         if written == "auto":
@@ -88,7 +88,7 @@ class ModelSearch(Section):
 
     @field_validator("alphas", mode="before")
     @classmethod
-    def _one_form(cls, written: Any) -> Any:
+    def _parse_alphas(cls, written: Any) -> Any:
         # Choosing the form here gives one error, where the union would give one for each form.
         if written is None or isinstance(written, AlphaRange | AlphaRatio):
             return written
@@ -161,7 +161,7 @@ def by_name(written: Any) -> Any:
     return written
 
 
-def _keys_apply(models: dict[str, ModelSearch]) -> dict[str, ModelSearch]:
+def _check_model_keys(models: dict[str, ModelSearch]) -> dict[str, ModelSearch]:
     """Refuse an empty list of models, and any key that its model does not take."""
     if not models:
         raise Invalid("no model is listed.", "name one, or leave the key out for the defaults.")
@@ -184,5 +184,5 @@ _Search = Annotated[ModelSearch, GetPydanticSchema(lambda _, handler: handler(Mo
 Models = Annotated[
     dict[Annotated[str, one_of(PENALTIES)], _Search],
     BeforeValidator(by_name),
-    AfterValidator(_keys_apply),
+    AfterValidator(_check_model_keys),
 ]

@@ -61,7 +61,7 @@ class Config(Section):
 
     @property
     def automatic(self) -> bool:
-        """Whether regx may also try curves and a log link, and prefers the simplest model."""
+        """Whether no models are listed, so that regx also tries curves and a log link."""
         return self.models is None
 
     @property
@@ -80,7 +80,7 @@ class Config(Section):
 
     @field_validator("name")
     @classmethod
-    def _one_folder(cls, name: str) -> str:
+    def _check_folder_name(cls, name: str) -> str:
         if name != folder_name(name):
             raise Invalid(f'"{name}" cannot name a folder.', f'try "{folder_name(name)}".')
         return name

@@ -73,7 +73,7 @@ class CVConfig(Section):
 
     @field_validator("folds", mode="before")
     @classmethod
-    def _count_or_loo(cls, written: Any) -> Any:
+    def _parse_folds(cls, written: Any) -> Any:
         text = str(written).strip().lower()
         if text == "loo":
             return text
@@ -85,7 +85,7 @@ class CVConfig(Section):
         )
 
     @model_validator(mode="after")
-    def _keys_agree(self) -> Self:
+    def _refuse_conflicting_keys(self) -> Self:
         for key in ("group", "time"):
             if self.fold_column is not None and getattr(self, key) is not None:
                 raise Invalid(

@@ -116,7 +116,7 @@ class DataConfig(Section):
 
     @field_validator("encoding")
     @classmethod
-    def _text_codec(cls, name: str | None) -> str | None:
+    def _check_encoding(cls, name: str | None) -> str | None:
         try:
             "a".encode("utf-8" if name is None else name)
         except (LookupError, ValueError):
@@ -126,7 +126,7 @@ class DataConfig(Section):
 
     @field_validator("header", mode="before")
     @classmethod
-    def _switch_or_line(cls, written: Any) -> Any:
+    def _parse_header(cls, written: Any) -> Any:
         text = str(written).lower()
         if written is None or text in _SWITCHES:
             return _SWITCHES.get(text)
@@ -138,7 +138,7 @@ class DataConfig(Section):
         )
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_source(self) -> Self:
         if self.path is None:
             return self
         if self.builtin is not None and self.target is not None:

@@ -62,9 +62,10 @@ def publish(out: Path, files: Mapping[str, bytes]) -> None:
 
 
 def check_writable(out: Path, names: Iterable[str]) -> None:
-    """Fail before a long run if `publish` is bound to. A name with a suffix is a top-level file.
+    """Raise now, before a long run, any error that `publish` would raise afterwards.
 
-    A command is taken to write again the files that it wrote last time.
+    `names` are commands' folders or, with a suffix, top-level files. A command is assumed to
+    write the same files as it did last time.
     """
     with _explaining_os_errors(out):
         _require_writable(out)
@@ -88,7 +89,10 @@ def write_new(path: Path, chunks: Iterable[bytes]) -> None:
 
 @contextmanager
 def open_new(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes this path once whole. It replaces only regx's own unchanged file."""
+    """Open a temporary file, and move it to `path` when the block succeeds.
+
+    An existing file is replaced only if regx wrote it and the user has not edited it.
+    """
     with _explaining_os_errors(path), ExitStack() as stack:
         if path.is_dir():
             raise RegxError(f"{path} is a folder.", "give the name of a file.")
@@ -123,7 +127,10 @@ def open_new(path: Path) -> Iterator[BinaryIO]:
 
 
 def _files_to_replace(out: Path, folder: str, names: Collection[str]) -> dict[Path, str | None]:
-    """The files that make way for these names, with their hashes. Raises if one is the user's."""
+    """Return the earlier results that writing `names` in `folder` removes, with their hashes.
+
+    Raises if any of the names would overwrite a file of the user's.
+    """
     path = out / folder
     if folder and path.is_symlink():
         raise RegxError(
@@ -162,7 +169,7 @@ def _stage(out: Path, folders: Mapping[str, Mapping[str, bytes]]) -> list[str]:
 def _swap(out: Path, outgoing: Mapping[Path, str | None], incoming: Iterable[str]) -> None:
     """Move all the previous files out and then the new ones in, so that the two never mix.
 
-    `outgoing` has the hashes of the previous files, to notice one that the user saves meanwhile.
+    `outgoing` has the previous files' hashes, to detect an edit that the user saves meanwhile.
     """
     new = out / STAGING / "new"
     old = out / STAGING / "old"
@@ -227,7 +234,7 @@ def _require_writable(folder: Path) -> None:
 
 
 def _remove_abandoned(folder: Path) -> None:
-    """Delete the temporary files of killed runs; a live run holds a lock on its own."""
+    """Delete the temporary files of killed runs. A live run's file is locked, and is kept."""
     for path in filter(Path.is_file, folder.glob(f".regx-{'[0-9a-f]' * 16}.tmp")):
         with suppress(OSError):
             with path.open("rb") as file:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from regx.output.views.findings import finding_lists, fix_label, weight
+from regx.output.views.findings import finding_lists, fix_label, severity_sentence
 from regx.phrases import printable
 from regx.result import Rerun
 
@@ -24,7 +24,7 @@ def markdown_page(report: ReportOutcome, rerun: Rerun, command: str) -> str:
     for heading, findings in finding_lists(overview.findings).items():
         lines += ["", f"## {heading}", ""]
         for finding in findings[:MOST_FINDINGS]:
-            label = "" if finding.treatment else f"**{weight(finding)}** "
+            label = "" if finding.treatment else f"**{severity_sentence(finding)}** "
             lines.append(f"- {label}{_escaped(finding.message)}")
             if finding.fix:
                 lines[-1] += f" {fix_label(finding)}"

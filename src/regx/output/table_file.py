@@ -58,12 +58,13 @@ def csv_bytes(table: ResultTable) -> bytes:
 
 def _write_csv(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
     for index, part in enumerate(map(_as_arrow, parts)):
-        names = _inert(pa.array(part.column_names, pa.string())).to_pylist()
-        inert = pa.table([_inert(column.combine_chunks()) for column in part.columns], names=names)
-        pyarrow.csv.write_csv(inert, file, pyarrow.csv.WriteOptions(include_header=index == 0))
+        names = _escape_formulas(pa.array(part.column_names, pa.string())).to_pylist()
+        columns = [_escape_formulas(column.combine_chunks()) for column in part.columns]
+        escaped = pa.table(columns, names=names)
+        pyarrow.csv.write_csv(escaped, file, pyarrow.csv.WriteOptions(include_header=index == 0))
 
 
-def _inert(cells: pa.Array) -> pa.Array:
+def _escape_formulas(cells: pa.Array) -> pa.Array:
     """The cells, with an apostrophe before any text that a spreadsheet would take for a formula."""
     if cells.type != pa.string():
         return cells
@@ -112,7 +113,7 @@ def _write_xlsx(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
 
 
 def _as_arrow(part: ResultTable) -> pa.Table:
-    """The part with null for NaN, and with the same types whatever its cells hold."""
+    """Convert to Arrow, with null for NaN. Text columns stay text even when they are all null."""
     columns = [
         pa.array(column, pa.string() if column.dtype == object else None, from_pandas=True)
         for column in part.values()

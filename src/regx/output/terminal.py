@@ -12,7 +12,7 @@ from rich.text import Text
 
 from regx.outcome import Outcome
 from regx.output.views.base import Screen, View
-from regx.output.views.findings import finding_lists, fix_label, weight
+from regx.output.views.findings import finding_lists, fix_label, severity_sentence
 from regx.output.views.predict import prediction_screen
 from regx.output.views.screens import SCREENS, heading
 from regx.phrases import printable
@@ -46,7 +46,7 @@ def show_prediction(console: Console, outcome: PredictOutcome, *rows: View) -> N
 
 
 def show_checks(console: Console, name: str, checks: Sequence[Comparison]) -> None:
-    """Print what `regx verify` made of one config's expectations."""
+    """Print whether each of one config's expectations passed, for `regx verify`."""
     console.print(_text(name, "bold"), soft_wrap=True)
     for check in checks:
         verdict = _text("ok     ", "green") if check.passed else _text("FAILED ", "bold red")
@@ -82,7 +82,7 @@ def _show_findings(console: Console, findings: list[Finding], rerun: Rerun) -> N
     for title, listed in finding_lists(findings).items():
         console.print(Text("\n") + _text(title, "bold"))
         for finding in listed:
-            label = "" if finding.treatment else f"{weight(finding)} "
+            label = "" if finding.treatment else f"{severity_sentence(finding)} "
             words = _text(label, _COLOURS[finding.severity]) + _text(finding.message)
             for k, line in enumerate(words.wrap(console, console.width - 2)):
                 line.rstrip()

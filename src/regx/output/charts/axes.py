@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from regx.phrases import short
 
 Values = NDArray[np.float64]
-# From an axis's lowest and highest values and the most ticks wanted: sets of ticks, densest first.
+# Takes an axis's limits and the most ticks wanted, and gives sets of ticks, densest first.
 TickRule = Callable[[float, float, int], Iterable[list[float]]]
 
 # Beyond this, an exponential would overflow.
@@ -21,7 +21,7 @@ LARGEST_LOG = 700.0
 
 
 def round_numbers(low: float, high: float, most: int, whole: bool = False) -> Iterator[list[float]]:
-    """Yield ever fewer ticks, in steps of 1, 2 or 5 times a power of ten."""
+    """Yield ever sparser sets of ticks, in steps of 1, 2 or 5 times a power of ten."""
     for steps in range(most, 1, -1):
         locator = MaxNLocator(steps, steps=[1, 2, 5, 10], integer=whole)
         yield [float(f"{tick:.12g}") for tick in locator.tick_values(low, high)]
@@ -31,7 +31,7 @@ whole_numbers: TickRule = partial(round_numbers, whole=True)
 
 
 def round_ratios(low: float, high: float, most: int) -> Iterator[list[float]]:
-    """Yield ever fewer ticks for an axis of natural logarithms, at the logs of round numbers."""
+    """Yield ever sparser sets of ticks for a natural-log axis, at the logs of round numbers."""
     low, high = np.clip([low, high], -LARGEST_LOG, LARGEST_LOG)
     if high - low < math.log(4):
         for ratios in round_numbers(math.exp(low), math.exp(high), most):
@@ -55,7 +55,7 @@ class Axis:
     # Writes a tick's value.
     label: Callable[[float], str] = plain_label
     ticks: TickRule = round_numbers
-    # The values at its start and its end, which may be the lower. Unset, it spans its marks.
+    # The limits, as (start, end); a reversed axis has start > end. None fits them to the marks.
     ends: tuple[float, float] | None = None
 
 
@@ -67,7 +67,7 @@ def named_axis(
 
 
 def span(*arrays: ArrayLike) -> tuple[float, float]:
-    """The lowest and the highest of the finite values, each with a margin beyond it."""
+    """Return axis limits that enclose all the finite values, with a small margin on each side."""
     values = np.concatenate([np.empty(0), *map(np.ravel, arrays)])
     finite = values[np.isfinite(values)]
     if not len(finite):
@@ -82,14 +82,14 @@ def span(*arrays: ArrayLike) -> tuple[float, float]:
 
 
 class Tick(NamedTuple):
-    # From 0 at the axis's start to 1 at its end.
+    # The position, from 0 at the axis's start to 1 at its end.
     place: float
     text: str
 
 
 @dataclass(frozen=True)
 class Scale:
-    """An axis whose ends are settled."""
+    """An axis with definite limits, which maps data values to fractions of its length."""
 
     axis: Axis
     start: float
@@ -97,21 +97,21 @@ class Scale:
 
     @classmethod
     def of(cls, axis: Axis, *values: ArrayLike) -> "Scale":
-        """The axis between its given ends or, if it has none, round these values."""
+        """Fix the axis's limits: its `ends` if it has them, or else a span round the values."""
         return cls(axis, *(axis.ends or span(*values)))
 
     def place(self, values: ArrayLike) -> Values:
-        """Where the values fall, from 0 at the start to 1 at the end.
+        """Return where each value falls along the axis, from 0 at its start to 1 at its end.
 
-        Far and infinite values are brought in to a few lengths beyond the axis.
+        Distant and infinite values are clipped to a few axis lengths outside it.
         """
         places = (np.asarray(values, dtype=np.float64) - self.start) / (self.end - self.start)
         return np.asarray(places.clip(-4, 5))
 
     def ticks(self, most: int, characters: float = math.inf) -> list[Tick]:
-        """The densest ticks whose labels all differ and fit in so many characters.
+        """Choose the densest ticks, up to `most`, whose labels differ and fit in `characters`.
 
-        If no choice fits, this is the sparsest.
+        If no set fits, return the sparsest.
         """
         low, high = sorted((self.start, self.end))
         labels: dict[float, str] = {}

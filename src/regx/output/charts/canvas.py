@@ -77,7 +77,7 @@ class Canvas:
         self.draw([rectangles(-1, 2, -1, 2, WHITE)], Box(0, 0, width + 1, height + 1))
 
     def draw(self, marks: Iterable[Mark], box: Box, x: Scale = UNIT, y: Scale = UNIT) -> None:
-        """Paint the marks in a box that these scales span, and cut them off just beyond it."""
+        """Paint the marks, clipped to a box that the scales `x` and `y` span."""
         bottom = self._size[1] - ZOOM * box.bottom
         frame = Bbox.from_bounds(ZOOM * box.left, bottom, ZOOM * box.width, ZOOM * box.height)
         for layer in (layer for mark in marks for layer in mark.layers()):
@@ -94,9 +94,9 @@ class Canvas:
         align: float = 0.0,
         is_upright: bool = False,
     ) -> None:
-        """Write one line, with the point that is the share `align` along it at (x, y).
+        """Write a line of text with its start (`align` 0), middle (0.5) or end (1) at (x, y).
 
-        Upright text reads from the bottom up.
+        `is_upright` rotates the text to read from the bottom up.
         """
         length = style.width(text)
         pixels = round(ZOOM * style.size)

@@ -17,7 +17,7 @@ from regx.output.charts.marks import Mark, rectangles
 SHADES = 63
 # A mark that passes an axis's end by less than this share of its length is at that end.
 ROUNDING = 1e-9
-# Places are their own values on this.
+# The identity scale, for coordinates that are already fractions of a frame.
 UNIT = Scale(Axis(), 0.0, 1.0)
 # The vertical scale of a row, whose middle is 0.
 WITHIN_ROW = Scale(Axis(), -0.5, 0.5)
@@ -47,7 +47,10 @@ class Ramp(NamedTuple):
     def heat_map(
         self, values: Values, left: NDArray[Any], right: NDArray[Any], y: NDArray[Any]
     ) -> list[Mark]:
-        """A cell of height 1 round each y, in its value's colour. A NaN is left blank."""
+        """Return cells from `left` to `right`, 1 high and centred on `y`, coloured by `values`.
+
+        A NaN is left blank.
+        """
         shades = np.round(self.scale.place(values).clip(0, 1) * (SHADES - 1))
         return [
             rectangles(left[cells], right[cells], y[cells] - 0.5, y[cells] + 0.5, colour)
@@ -93,7 +96,7 @@ class Panel:
         return [*(mark for row in self.rows for mark in row.marks), *self.marks]
 
     def overruns(self, row: Row) -> dict[str, str]:
-        """The colour of the row at each side, "left" or "right", where it leaves the panel."""
+        """Map each side ("left", "right") where a row's mark runs off the panel to its colour."""
         sides = {}
         for mark in row.marks:
             places = self.x_scale.place(mark.x[np.isfinite(mark.x)])
@@ -111,7 +114,7 @@ class Chart:
     title: str
     panels: Sequence[Panel]
     columns: int = 1
-    # Of a panel with a y axis, in the page's pixels.
+    # The height of each panel that has a y axis, in the page's pixels.
     height: int = 290
 
 
@@ -121,7 +124,7 @@ def legend_of(marks: Iterable[Mark]) -> list[Mark]:
 
 
 def elided(text: str, most: int) -> str:
-    """The text cut to so many characters in its middle, as names often differ only at the end."""
+    """Cut text to `most` characters by dropping its middle, as names often differ at the end."""
     if len(text) <= most:
         return text
     tail = max(most // 3, 1)

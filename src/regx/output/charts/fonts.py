@@ -14,7 +14,7 @@ BOLD = str(_BUNDLED / "DejaVuSans-Bold.ttf")
 
 
 def runs(text: str, font: str) -> list[tuple[str, str]]:
-    """Split the text into stretches that one font can set, each with that font's file.
+    """Split the text into runs that a single font can draw, as (run, font file) pairs.
 
     A character that no font has is drawn as a box; the tables have the text.
     """

@@ -34,7 +34,7 @@ PANEL_TITLE = TextStyle(13, font=fonts.BOLD)
 PLAIN = TextStyle(12.5)
 SMALL = TextStyle(11.5)
 
-# Its entries, a line at a time.
+# A legend's entries, as a list for each line of it.
 Legend = list[list[Mark]]
 
 
@@ -46,11 +46,11 @@ class Cell(NamedTuple):
     # The width that is free at the frame's right.
     room_at_right: float
     x_ticks: list[Tick]
-    # The height of their labels, which is more than a line if they must stand upright to fit.
+    # The height of the x ticks' labels, which is more than a line if they are rotated to fit.
     x_ticks_height: float
     x_title: str
     y_ticks: list[Tick]
-    # The width of the labels at its left, or 0 if it goes by those of the first column.
+    # The width of the labels at its left, or 0 if it shares those of the first column.
     y_ticks_width: float
     y_title: str
     legend: Legend
@@ -67,11 +67,13 @@ class Layout:
     def __init__(self, chart: Chart) -> None:
         self._chart = chart
         panels = chart.panels
-        self.legend = _in_lines(_shared_legend(panels), WIDTH - 2 * MARGIN)
+        self.legend = _wrap_legend(_shared_legend(panels), WIDTH - 2 * MARGIN)
         # A title under all the panels would be cut off from the last by that panel's legend.
         has_inner_legends = not self.legend and any(map(_legend_entries, panels))
-        self.x_title = "" if has_inner_legends else _common([panel.x.title for panel in panels])
-        self.y_title = _common([panel.y.title for panel in panels])
+        self.x_title = (
+            "" if has_inner_legends else _shared_title([panel.x.title for panel in panels])
+        )
+        self.y_title = _shared_title([panel.y.title for panel in panels])
 
         y_ticks = [_y_ticks(panel, chart) for panel in panels]
         self._shares_y = all(ticks == y_ticks[0] for ticks in y_ticks)
@@ -79,7 +81,7 @@ class Layout:
         self._room_at_right = max(map(_room_at_right, panels))
 
         self.cells: list[Cell] = []
-        # Of the last row of panels.
+        # The lower edge of the last row of panels.
         self.bottom: float = MARGIN + LINE_HEIGHT
         for start in range(0, len(panels), chart.columns):
             in_row = slice(start, start + chart.columns)
@@ -109,7 +111,7 @@ class Layout:
                 y_ticks=ticks,
                 y_ticks_width=self._y_ticks_width if has_y_labels else 0,
                 y_title="" if self.y_title else panel.y.title,
-                legend=[] if self.legend else _in_lines(_legend_entries(panel), width),
+                legend=[] if self.legend else _wrap_legend(_legend_entries(panel), width),
             )
             self.cells.append(cell)
             self.bottom = max(self.bottom, cell.bottom)
@@ -147,7 +149,7 @@ def remark_of(panel: Panel) -> str:
 
 
 def _room_at_right(panel: Panel) -> float:
-    """The width of the names of its lines, the key to its colours or the values of its rows."""
+    """The width needed right of the panel, for line names, a colour bar or the rows' values."""
     if named := named_lines(panel):
         return LEADER_WIDTH + max(SMALL.width(name_of(line)) for line in named)
     if panel.ramp:
@@ -156,7 +158,7 @@ def _room_at_right(panel: Panel) -> float:
     return GAP + max((PLAIN.width(row.value) for row in panel.rows), default=0.0)
 
 
-def _common(titles: Sequence[str]) -> str:
+def _shared_title(titles: Sequence[str]) -> str:
     """The title that all the panels have, or "" if they differ."""
     return titles[0] if len(set(titles)) == 1 else ""
 
@@ -168,7 +170,7 @@ def widest(ticks: Sequence[Tick], style: TextStyle) -> float:
 def ticks_across(scale: Scale, width: float) -> list[Tick]:
     """As many ticks as fit along a horizontal axis of this width."""
     most = max(4, min(int(width / 50), 10))
-    return _cut(scale.ticks(most, characters=width / 9), WIDEST_TICK)
+    return _shorten_labels(scale.ticks(most, characters=width / 9), WIDEST_TICK)
 
 
 def ramp_ticks(ramp: Ramp) -> list[Tick]:
@@ -179,18 +181,18 @@ def _y_ticks(panel: Panel, chart: Chart) -> list[Tick]:
     """The labels at a panel's left: those of its rows, or of its y axis."""
     if not panel.rows:
         most = max(4, min(int(chart.height / 22), 8))
-        return _cut(panel.y_scale.ticks(most), WIDEST_TICK)
+        return _shorten_labels(panel.y_scale.ticks(most), WIDEST_TICK)
     labels = [f"{row.label} ({row.detail})" if row.detail else row.label for row in panel.rows]
     ticks = [Tick(1 - (k + 0.5) / len(labels), label) for k, label in enumerate(labels)]
-    return _cut(ticks, WIDEST_ROW_LABEL if chart.columns == 1 else WIDEST_NAME)
+    return _shorten_labels(ticks, WIDEST_ROW_LABEL if chart.columns == 1 else WIDEST_NAME)
 
 
-def _cut(ticks: Sequence[Tick], width: float) -> list[Tick]:
+def _shorten_labels(ticks: Sequence[Tick], width: float) -> list[Tick]:
     return [Tick(place, PLAIN.fitted(text, width)) for place, text in ticks]
 
 
 def _ticks_height(ticks: Sequence[Tick], width: float) -> float:
-    """One line or, if the labels would touch side by side, the length of the longest."""
+    """The height that x tick labels need: one line, or more if they must be rotated to fit."""
     for before, after in pairwise(sorted(ticks)):
         needed = (PLAIN.width(before.text) + PLAIN.width(after.text)) / 2
         if (after.place - before.place) * width < needed + 2:
@@ -199,7 +201,7 @@ def _ticks_height(ticks: Sequence[Tick], width: float) -> float:
 
 
 def named_lines(panel: Panel) -> list[Mark]:
-    """The marks that are named at their ends."""
+    """The lines that are labelled at their right ends, instead of in the legend."""
     return [mark for mark in panel.marks if _is_named_at_end(mark, panel)]
 
 
@@ -221,14 +223,14 @@ def _legend_entries(panel: Panel) -> list[Mark]:
 
 
 def _shared_legend(panels: Sequence[Panel]) -> list[Mark]:
-    """One legend for all the panels; empty if a name or a look means two things among them."""
+    """One legend for all the panels; empty unless names and styles correspond one to one."""
     entries = legend_of(mark for panel in panels for mark in _legend_entries(panel))
     names = {mark.name for mark in entries}
     looks = {(mark.colour, mark.pen) for mark in entries}
     return entries if len(entries) == len(names) == len(looks) else []
 
 
-def _in_lines(entries: Sequence[Mark], width: float) -> Legend:
+def _wrap_legend(entries: Sequence[Mark], width: float) -> Legend:
     """The entries of a legend, broken into lines of at most this width."""
     lines: Legend = []
     for entry in entries:

@@ -20,10 +20,10 @@ FEW_POINTS = 12
 
 class Pen(NamedTuple):
     form: Literal["line", "dots", "area"]
-    # Of a line, or across a dot, in the page's pixels.
+    # A line's width or a dot's diameter, in the page's pixels.
     width: float = 0.0
     opacity: float = 1.0
-    # The length of a dash and of a gap, or 0 for a solid line.
+    # The length of each dash and of the space after it, or 0 for a solid line.
     dash: float = 0.0
     # With flat ends, and edges on whole pixels.
     is_square: bool = False
@@ -69,7 +69,7 @@ class Mark:
 
 
 def mark(x: ArrayLike, y: ArrayLike, colour: str, name: str = "", *, pen: Pen) -> Mark:
-    """A mark through these points, where a single x or y stands for all."""
+    """Make a mark through the points (x, y). A scalar x or y is broadcast."""
     points = np.array(np.broadcast_arrays(x, y), dtype=np.float64).reshape(2, -1)
     return Mark(points[0], points[1], colour, pen, name)
 
@@ -102,7 +102,7 @@ def band(x: Values, low: Values, high: Values, colour: str) -> Mark:
 
 
 def whiskers(x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str) -> Mark:
-    """An upright line from `low` to `high` at each x."""
+    """Vertical error bars from `low` to `high` at each x."""
     x, low, high = np.broadcast_arrays(x, low, high)
     return line(_pieces(x, x), _pieces(low, high), colour, pen=THIN)
 
@@ -138,5 +138,5 @@ def interval(estimate: float, low: float, high: float, colour: str) -> list[Mark
 
 
 def _pieces(*corners: ArrayLike) -> Values:
-    """One coordinate of many small shapes: each shape's corners in turn, and then a NaN."""
+    """Join the x (or y) coordinates of many shapes in one array, with a NaN after each shape."""
     return np.stack(np.broadcast_arrays(*corners, np.nan), axis=-1).ravel()

@@ -52,7 +52,10 @@ def _paint(mark: Mark) -> dict[str, str | float]:
 
 
 def _outline(mark: Mark, x: Scale, y: Scale) -> str:
-    """The mark's points as a path's `d`. A dot is a line of no length, which stretching spares."""
+    """Return the `d` attribute of the SVG path through the mark's points.
+
+    A dot is a round-capped line of zero length, so it stays round when the SVG is stretched.
+    """
     points = SIDE * np.column_stack([x.place(mark.x), 1 - y.place(mark.y)])
     path = Path(points)
     # Leaving out the points that a line passes through anyway keeps the page small.

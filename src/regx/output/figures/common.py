@@ -24,7 +24,7 @@ MOST_GREY_LINES = 240
 
 
 def fitted_scale(outcome: Outcome) -> str:
-    """What the coefficients are in: `orders`, `log price` or `log odds of churn = yes`."""
+    """Name the coefficients' unit: `orders`, `log price` or `log odds of churn = yes`."""
     target = outcome.overview.target
     return target.wording.link_scale.format(target.transform.describe(target.outcome))
 
@@ -34,17 +34,17 @@ def standardized_axis(outcome: Outcome) -> Axis:
 
 
 def metric_title(outcome: Outcome, metric: Metric) -> str:
-    """A metric's name, with the target's if it is in those units."""
+    """A metric's label for an axis, with its unit in brackets if it has the target's unit."""
     return f"{metric.label} ({fitted_scale(outcome)})" if metric.root else metric.label
 
 
 def first_of(title: str, shown: int, total: int, which: str = "first") -> str:
-    """The title, which also says how many are shown if some are not."""
+    """Add `: the first 20 of 85` to a title, if not everything is shown."""
     return f"{title}: the {which} {shown} of {total:,}" if shown < total else title
 
 
 def where(table: ResultTable, **values: Any) -> ResultTable:
-    """The rows that have the given values; None asks nothing of its column."""
+    """Keep the rows whose columns equal these values. A value of None matches every row."""
     keep = np.ones(len(next(iter(table.values()))), dtype=bool)
     for key, value in values.items():
         if value is not None:
@@ -53,19 +53,22 @@ def where(table: ResultTable, **values: Any) -> ResultTable:
 
 
 def column_label(value: float) -> str:
-    """A tick on an axis of a column's own values."""
+    """Format a tick label for an axis in a data column's units."""
     return cell_value(value, 8)
 
 
 def log_label(log: float) -> str:
-    """The number with this natural logarithm. Decades stand close together, so a million is 1e6."""
+    """Format exp(log) compactly, as a tick label for a log axis: a million is `1e6`."""
     value = math.exp(log)
     text = short(value) if value < 999_999 else f"{value:.3g}"
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
 def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
-    """A log axis that falls to the right, and the alphas' values on it. Zero is put at the end."""
+    """Return a log axis with alpha falling to the right, and each alpha's coordinate on it.
+
+    An alpha of zero is drawn at a tenth of the smallest positive alpha.
+    """
     positive = alphas[alphas > 0]
     if not len(positive):
         return named_axis("alpha", {0.0: "0"}), alphas
@@ -83,7 +86,7 @@ def named_lines(
     named = [names.index(name) for name in colours if name in names]
     grey = np.setdiff1d(np.flatnonzero(lines.any(axis=0)), named)
     grey = grey[np.argsort(-np.abs(lines[:, grey]).max(axis=0), kind="stable")]
-    # The largest of too many, and an even sample of the rest, so that no false gap opens.
+    # Draw the largest grey lines and an even sample of the rest, so that no region looks empty.
     half = MOST_GREY_LINES // 2
     grey = np.append(grey[:half], grey[half :: len(grey) // half + 1])
     if len(x) == 1:

@@ -30,7 +30,7 @@ from regx.output.figures.common import (
     standardized_axis,
     where,
 )
-from regx.output.views.base import blend_text, model_label
+from regx.output.views.base import model_label, option_text
 from regx.output.views.cv import is_selected
 from regx.phrases import short
 from regx.result import ResultTable
@@ -55,7 +55,7 @@ def error_curve(cv: CVOutcome, contender: Contender) -> Panel:
     marks = [
         band(x, score - error, score + error, colour_of(model)),
         *curve(x, score, colour_of(model)),
-        _guess_rule(cv),
+        _null_score_rule(cv),
         dots(x[is_one_se], score[is_one_se], INK, "largest alpha within 1 SE", pen=RING),
         dots(x[is_best], score[is_best], INK, "best alpha"),
     ]
@@ -80,12 +80,13 @@ def surface_chart(cv: CVOutcome) -> Chart | None:
 
 
 def _surface(cv: CVOutcome, contender: Contender, rows: ResultTable) -> Panel:
+    """A heat map of one model's cross-validated score, by alpha and l1_ratio."""
     best = contender.best
     best_score = best.cv[cv.shown_metric.name].value
     sign = -1 if cv.shown_metric.higher_is_better else 1
     # Colour runs with the root of the distance from the best, where the differences are small.
     distances = np.maximum(sign * (_scores(cv, rows)[0] - best_score), 0)
-    farthest = min(distances.max(), sign * (_guess(cv) - best_score))
+    farthest = min(distances.max(), sign * (_null_score(cv) - best_score))
     end = math.sqrt(max(farthest, 1e-3 * abs(best_score), 1e-300))
     scores = {end * k / 4: short(best_score + sign * (end * k / 4) ** 2) for k in range(5)}
     ramp = Ramp("viridis_r", Scale(named_axis(_score_axis(cv).title, scores), 0, end))
@@ -102,13 +103,13 @@ def _surface(cv: CVOutcome, contender: Contender, rows: ResultTable) -> Panel:
     marks.append(dots(x[is_best], y[is_best], INK, "best", pen=RING))
 
     labelled = range(0, len(ratios), math.ceil(len(ratios) / 10))
-    names = {float(k): blend_text(ratios[k]) for k in labelled}
+    names = {float(k): option_text(ratios[k]) for k in labelled}
     y_axis = named_axis("l1_ratio (1 is the lasso)", names, (-0.5, len(ratios) - 0.5))
     return Panel(replace(axis, ends=(left.max(), right.min())), y_axis, marks, ramp=ramp)
 
 
 def _cell_edges(centres: Values) -> Values:
-    """The edges of cells round these falling values: halfway between each and the next."""
+    """The edges of heat-map cells with these descending centres, halfway between neighbours."""
     if len(centres) == 1:
         return np.append(centres + 0.2, centres - 0.2)
     padded: Values = np.pad(centres, 1, mode="reflect", reflect_type="odd")
@@ -123,7 +124,7 @@ def degrees_chart(cv: CVOutcome) -> Chart | None:
     contenders = (*cv.models.values(), *cv.baselines)
     models = {contender.best.model.name: contender.best.model for contender in contenders}
     low, high = _score_span(cv)
-    marks = [_guess_rule(cv)]
+    marks = [_null_score_rule(cv)]
     beyond = ""
     for model in models.values():
         score, error = np.transpose([_best_score(cv, model.name, degree) for degree in degrees])
@@ -167,17 +168,20 @@ def _scores(cv: CVOutcome, rows: ResultTable) -> tuple[Values, Values]:
     return rows[key], rows[f"{key}_se"]
 
 
-def _guess(cv: CVOutcome) -> float:
+def _null_score(cv: CVOutcome) -> float:
     """The score of a model with no features."""
     return cv.mean.cv[cv.shown_metric.name].value
 
 
-def _guess_rule(cv: CVOutcome) -> Mark:
-    return horizontal_rule(_guess(cv), f"guessing {cv.overview.target.baseline}", GREY)
+def _null_score_rule(cv: CVOutcome) -> Mark:
+    return horizontal_rule(_null_score(cv), f"guessing {cv.overview.target.baseline}", GREY)
 
 
 def _score_span(cv: CVOutcome) -> tuple[float, float]:
-    """From the best score to a little past the guess's: wilder scores would flatten the rest."""
+    """Limits for the score axis, spanning each model's best score and the null model's, ± 1 SE.
+
+    Scores outside them are cut off, since they would flatten the rest.
+    """
     estimates = [*(contender.best.cv for contender in cv.models.values()), cv.mean.cv]
     scores = [by_metric[cv.shown_metric.name] for by_metric in estimates]
     return span([score.value + side * score.standard_error for score in scores for side in (-1, 1)])

@@ -11,7 +11,7 @@ from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY, INK, colour_of
 from regx.output.charts.marks import RING, Mark, bar, dots, horizontal_rule, vertical_rule
 from regx.output.figures.common import fitted_scale, standardized_axis
-from regx.output.views.trust import ordered_members, strongest_groups
+from regx.output.views.trust import order_sensitivity_rows, sort_by_group_maximum
 from regx.result import records
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def resamples_chart(outcome: DuplicatesOutcome) -> Chart | None:
             dots(member["group_spread"], 0, INK, "its whole group", pen=RING),
         ]
 
-    members = strongest_groups(records(outcome.tables["resamples"]), "spread")
+    members = sort_by_group_maximum(records(outcome.tables["resamples"]), "spread")
     title = "How far an effect moves between half-samples: member against group"
     return _by_model(outcome, title, f"deviation ({fitted_scale(outcome)})", members, marks)
 
@@ -64,7 +64,7 @@ def order_chart(outcome: DuplicatesOutcome) -> Chart | None:
 
     title = "Coefficients with each group's columns in reverse order"
     x_title = standardized_axis(outcome).title
-    return _by_model(outcome, title, x_title, ordered_members(outcome), marks)
+    return _by_model(outcome, title, x_title, order_sensitivity_rows(outcome), marks)
 
 
 def _by_model(
@@ -74,7 +74,7 @@ def _by_model(
     members: list[Record],
     marks: Callable[[ModelSettings, Record], list[Mark]],
 ) -> Chart:
-    """A panel for each model on one scale, with a row for each of the first members."""
+    """Chart a panel for each model, on one scale, with a row of `marks` for each group member."""
     shown = list(dict.fromkeys((row["group"], row["feature"]) for row in members))[:MOST_MEMBERS]
     lookup = {(row["model"], row["group"], row["feature"]): row for row in members}
     rows_by_model: dict[str, list[Row]] = {}

@@ -40,7 +40,10 @@ def forest_chart(effects: EffectsOutcome) -> Chart | None:
 
 
 def _forest_row(effect: dict[str, Any], largest: float) -> Row:
-    """One row of effects.csv. A slope is taken across its quartiles, so that all share a scale."""
+    """Draw one row of effects.csv as an interval, clipped to ± `largest`.
+
+    A slope is multiplied by its column's interquartile range, so that all share a scale.
+    """
     step = 1.0
     change = comparison(effect)
     if effect["kind"] == "slope":

@@ -27,12 +27,16 @@ MOST_NAMED = 18
 
 @dataclass(frozen=True)
 class Pair:
-    """A pair's table, turned so that the column with more knots, or else places, runs across."""
+    """A two-column interaction, as a grid of effects with an axis for each column.
+
+    An axis is indexed by its column's knots, and then its levels. `across`, the x axis, is the
+    column with more knots or, in a tie, the longer axis.
+    """
 
     name: str
     across: ShapeAxis
     partner: ShapeAxis
-    # By place across and place of its partner. NaN where no training row is near.
+    # Both are indexed [across, partner]. An effect is NaN where no training row is near.
     effects: Values
     shares: Values
 
@@ -45,15 +49,15 @@ class Pair:
         return cls(shape.name, first, second, effects, shape.shares)
 
     @property
-    def places(self) -> list[int]:
-        """The places across that lines go through: the usual knots, or the commonest levels."""
+    def x_indices(self) -> list[int]:
+        """The indices on `across` to plot: its knots less outliers, or its commonest levels."""
         if len(self.across.knots):
             return list(range(len(self.across.knots))[self.across.usual])
         return _commonest(self.shares.sum(axis=1), MOST_LEVELS)
 
     @property
-    def lines(self) -> list[int]:
-        """The other column's places that get a line: evenly spaced knots, or common levels."""
+    def line_indices(self) -> list[int]:
+        """The indices on `partner` that each get a line: evenly spaced knots, or common levels."""
         if not len(self.partner.knots):
             return _commonest(self.shares.sum(axis=0), MOST_LINES)
         usual = range(len(self.partner.knots))[self.partner.usual]
@@ -61,9 +65,10 @@ class Pair:
 
     @property
     def lines_show_all(self) -> bool:
-        """Whether the lines leave out no level, and no place of the other column."""
+        """Whether a line plot would show every level of `across`, and all of `partner`."""
         levels = range(len(self.across.knots), len(self.effects))
-        return len(self.lines) == self.effects.shape[1] and set(levels) <= set(self.places)
+        has_every_line = len(self.line_indices) == self.effects.shape[1]
+        return has_every_line and set(levels) <= set(self.x_indices)
 
 
 def pairs_of(cv: CVOutcome) -> list[Pair]:
@@ -84,19 +89,19 @@ def pairs_chart(cv: CVOutcome) -> Chart | None:
 def pair_lines(pair: Pair, y_axis: Axis) -> Panel:
     """The pair's effect along one column, for a few values of the other. Levels are not joined."""
     across = pair.across
-    places = pair.places
+    indices = pair.x_indices
     if len(across.knots):
-        x = across.knots[places]
+        x = across.knots[indices]
         x_axis = Axis(across.column, column_label)
     else:
-        x = np.arange(len(places), dtype=np.float64)
-        names = {float(k): across.levels[place] for k, place in enumerate(places)}
-        x_axis = named_axis(across.column, names, (-0.5, len(places) - 0.5))
+        x = np.arange(len(indices), dtype=np.float64)
+        names = {float(k): across.levels[index] for k, index in enumerate(indices)}
+        x_axis = named_axis(across.column, names, (-0.5, len(indices) - 0.5))
     marks = [horizontal_rule(0)]
-    labels = place_labels(pair.partner)
-    for k, colour in zip(pair.lines, PALETTE, strict=False):
+    labels = grid_labels(pair.partner)
+    for k, colour in zip(pair.line_indices, PALETTE, strict=False):
         name = f"{pair.partner.column} {'at' if k < len(pair.partner.knots) else '='} {labels[k]}"
-        y: Values = pair.effects[places, k]
+        y: Values = pair.effects[indices, k]
         if len(across.knots):
             marks += curve(x[~np.isnan(y)], y[~np.isnan(y)], colour, name)
         else:
@@ -105,26 +110,26 @@ def pair_lines(pair: Pair, y_axis: Axis) -> Panel:
 
 
 def _heat_map(pair: Pair) -> Panel:
-    """The pair's whole table. Knots are evenly spaced, as their rows are."""
+    """Plot the pair's whole grid of effects, with equal cells for all knots and levels."""
     largest = np.nanmax(np.abs(pair.effects)) or 1.0
     ramp = Ramp("RdBu_r", Scale(Axis(), -largest, largest))
     x, y = np.meshgrid(*map(np.arange, pair.effects.shape), indexing="ij")
     marks = ramp.heat_map(pair.effects, x - 0.5, x + 0.5, y)
-    x_axis = _places_axis(pair.across, most_knots=3)
-    y_axis = _places_axis(pair.partner, most_knots=5)
+    x_axis = _grid_axis(pair.across, most_knots=3)
+    y_axis = _grid_axis(pair.partner, most_knots=5)
     return Panel(x_axis, y_axis, marks, title=pair.name, ramp=ramp)
 
 
-def _places_axis(axis: ShapeAxis, most_knots: int) -> Axis:
-    """An axis with a step for each place, which names a few knots, or the levels."""
-    labels = place_labels(axis)
+def _grid_axis(axis: ShapeAxis, most_knots: int) -> Axis:
+    """A heat map's axis, with a unit step for each knot or level, and labels on some of them."""
+    labels = grid_labels(axis)
     count = most_knots if len(axis.knots) else MOST_NAMED
     names = {float(round(k)): labels[round(k)] for k in np.linspace(0, len(labels) - 1, count)}
     return named_axis(axis.column, names, (-0.5, len(labels) - 0.5))
 
 
-def place_labels(axis: ShapeAxis) -> list[str]:
-    """The knots, with three digits or as many more as tell them apart, and then the levels."""
+def grid_labels(axis: ShapeAxis) -> list[str]:
+    """Label each knot, with enough digits to tell the knots apart, and then each level."""
     for digits in range(3, 18):
         knots = [cell_value(knot, digits) for knot in axis.knots.tolist()]
         if len(set(knots)) == len(knots):

@@ -39,11 +39,11 @@ if TYPE_CHECKING:
     from regx.experiments.paths.outcome import Geometry, GeometryFit, PathsOutcome, ShownPath
 
 # The number of places along a path at which its non-zero coefficients are counted.
-COUNTS = 7
+COUNT_TICKS = 7
 
 
 def paths_chart(paths: PathsOutcome) -> Chart:
-    colours = _colours_along(paths)
+    colours = _path_colours(paths)
     title = "Coefficients as the penalty weakens"
     if any(len(path.features) > len(colours) for path in paths.models.values()):
         title += " (smaller ones in grey)"
@@ -63,9 +63,9 @@ def path_panel(outcome: Outcome, path: ShownPath, colours: Mapping[str, str]) ->
 
 
 def feature_colours(sizes: Iterable[tuple[Sequence[str], Values]], most: int) -> dict[str, str]:
-    """Colours for the features that are largest over all the models, so that each keeps its own.
+    """Assign colours to the `most` largest features, to be used alike in every model's panel.
 
-    `sizes` has each model's features with their sizes. Every model counts alike.
+    `sizes` has each model's features with their sizes, which are normalised within the model.
     """
     shares: dict[str, float] = defaultdict(float)
     for names, size in sizes:
@@ -75,7 +75,8 @@ def feature_colours(sizes: Iterable[tuple[Sequence[str], Values]], most: int) ->
     return dict(zip(largest, PALETTE[:most], strict=False))
 
 
-def _colours_along(paths: PathsOutcome) -> dict[str, str]:
+def _path_colours(paths: PathsOutcome) -> dict[str, str]:
+    """Assign colours to the features with the largest mean |coefficient| along the paths."""
     sizes = [
         (path.features, np.abs(path.standardized).mean(axis=0)) for path in paths.models.values()
     ]
@@ -83,8 +84,8 @@ def _colours_along(paths: PathsOutcome) -> dict[str, str]:
 
 
 def _counts_axis(noun: str, x: Values, nonzero: Sequence[int] | NDArray[Any]) -> Axis:
-    """An axis that gives the count at the points of `x` that are nearest to even steps."""
-    steps = np.linspace(x[0], x[-1], COUNTS)
+    """A top axis that gives the number of non-zero coefficients at evenly spaced points of `x`."""
+    steps = np.linspace(x[0], x[-1], COUNT_TICKS)
     nearest = np.abs(x - steps[:, None]).argmin(axis=1)
     return named_axis(f"number of non-zero {noun}", {x[k]: f"{nonzero[k]:,}" for k in nearest})
 
@@ -93,7 +94,7 @@ def sweep_chart(paths: PathsOutcome) -> Chart | None:
     if (sweep := paths.sweep) is None:
         return None
     x = np.array(sweep.l1_ratios)
-    lines = named_lines(x, sweep.standardized, sweep.features, _colours_along(paths))
+    lines = named_lines(x, sweep.standardized, sweep.features, _path_colours(paths))
     panel = Panel(
         Axis("l1_ratio (0 is ridge, 1 is the lasso)", ends=(-0.01, 1.01)),
         standardized_axis(paths),
@@ -157,7 +158,8 @@ def _penalty_ball(geometry: Geometry, fit: GeometryFit, norm: int, shape: str) -
         dots(ols[0], ols[1], INK, "no penalty (OLS)", pen=RING),
         dots(point[0], point[1], colour, f"{fit.model.label} solution"),
     ]
-    reach = 1.45 * max(np.abs(ols).max(), np.abs(geometry.l1.standardized).sum()) or 1.0
+    farthest = max(np.abs(ols).max(), np.abs(geometry.l1.standardized).sum())
+    reach = 1.45 * farthest if farthest else 1.0
     x_axis, y_axis = (
         Axis(f"{name}, standardized", ends=(-reach, reach)) for name in geometry.features
     )

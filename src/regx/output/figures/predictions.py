@@ -31,10 +31,10 @@ _RISKS = ("lowest risk", "middle", "highest risk")
 
 
 def predictions_chart(cv: CVOutcome) -> Chart | None:
-    """Each row's actual value and residual, unless rows are only compared in groups."""
+    """Plot actual values and residuals against predictions, unless there is a calibration chart."""
     if "deciles" in cv.tables:
         return None
-    predicted, actual = some_rows(cv, MOST_POINTS)
+    predicted, actual = sampled_predictions(cv, MOST_POINTS)
     scatter = row_by_row(predicted, actual, cv.overview.target.name, plain_label)
     residuals = Panel(
         scatter.x,
@@ -48,8 +48,8 @@ def predictions_chart(cv: CVOutcome) -> Chart | None:
     return Chart(f"Predictions for {amount} {which}", [scatter, residuals], columns=2)
 
 
-def some_rows(cv: CVOutcome, most: int) -> tuple[Values, Values]:
-    """The predicted and the actual values of at most so many scored rows, evenly spaced."""
+def sampled_predictions(cv: CVOutcome, most: int) -> tuple[Values, Values]:
+    """Return the predicted and the actual values of up to `most` evenly spaced scored rows."""
     rows = cv.tables["predictions"]
     step = math.ceil(len(rows["actual"]) / most)
     return rows["predicted"][::step], rows["actual"][::step]

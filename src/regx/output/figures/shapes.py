@@ -29,7 +29,7 @@ def small_multiples(title: str, panels: Sequence[Panel], total: int) -> Chart:
 
 
 def shapes_chart(cv: CVOutcome) -> Chart | None:
-    """Each number's effect, above a histogram of its rows. All share one scale."""
+    """Plot each numeric column's fitted curve above its histogram, all on one y scale."""
     curves = [shape for shape in cv.shapes if len(shape.axes) == 1]
     if not curves:
         return None
@@ -49,8 +49,8 @@ def shapes_chart(cv: CVOutcome) -> Chart | None:
             horizontal_rule(0),
             *curve(knots, shape.values[axis.usual], colour_of(cv.selected.candidate.model)),
         ]
-        gaps = f"missing: {short(shape.values[-1], 2)}" if axis.levels else ""
-        panels.append(Panel(Axis(gaps), y_axis, marks, title=shape.name))
+        missing_note = f"missing: {short(shape.values[-1], 2)}" if axis.levels else ""
+        panels.append(Panel(Axis(missing_note), y_axis, marks, title=shape.name))
     return small_multiples(f"Each column's effect on {fitted_scale(cv)}", panels, len(curves))
 
 

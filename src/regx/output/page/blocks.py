@@ -72,5 +72,5 @@ Block: TypeAlias = str | View | Figure | Picture | FindingCard | Definitions | G
 
 
 def folded(table: View, *before: str) -> list[Block]:
-    """The table folded under its title, after these paragraphs; nothing if it has no rows."""
+    """A collapsed block of the paragraphs `before` and then the table; none for an empty table."""
     return [Folded(table.title, [*before, replace(table, title="")])] if table.rows else []

@@ -53,17 +53,17 @@ def drivers_section(report: ReportOutcome) -> Section:
     effects = report.effects
     if effects is None:
         return Section("effects", title, [*report.answer.drivers])
-    backed = [driver for driver in report.drivers if driver.evidence != "unclear"]
+    with_evidence = [driver for driver in report.drivers if driver.evidence != "unclear"]
     used = [driver for driver in report.drivers if driver.evidence == "unclear" and driver.in_model]
-    pictured = [driver for driver in (*backed, *used) if driver.lead][:MOST_PICTURES]
-    pictures = [_picture(driver, effects.level) for driver in pictured]
-    shown = min(len(backed), OPEN_PICTURES)
+    pictured = [driver for driver in (*with_evidence, *used) if driver.lead][:MOST_PICTURES]
+    pictures = [_effect_figure(driver, effects.level) for driver in pictured]
+    shown = min(len(with_evidence), OPEN_PICTURES)
     # A column that is all but constant is not worth a sentence.
     unstated = [driver for driver in used if not driver.lead and driver.profile.shares.max() < 0.99]
 
     blocks: list[Block] = [_introduction(report.drivers, effects)]
-    if len(backed) > 1:
-        blocks.append(_ranking(backed, report.units))
+    if len(with_evidence) > 1:
+        blocks.append(_ranking_figure(with_evidence, report.units))
     if shown:
         blocks.append(Grid(pictures[:shown]))
     if unstated:
@@ -110,8 +110,8 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
     return text
 
 
-def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
-    """A bar for how far each of the first drivers moves a typical row."""
+def _ranking_figure(drivers: list[Driver], units: TargetUnits) -> Figure:
+    """A bar chart of the leading columns, by their average effect on a row's prediction."""
     shown = drivers[:RANKED]
     rows = [
         Row(
@@ -142,8 +142,8 @@ def _ranking(drivers: list[Driver], units: TargetUnits) -> Figure:
     return Figure(f"How far each column moves {units.subject}", [sentence], panel, note)
 
 
-def _picture(driver: Driver, level: float) -> Figure:
-    """One driver's effect, at each of its levels or values, with intervals of this `level`."""
+def _effect_figure(driver: Driver, level: float) -> Figure:
+    """The figure of one column's effect at each of its levels or values, with its intervals."""
     sentences = [text for text in (driver.sentence(level), *_remarks(driver, level)) if text]
     profile = driver.profile
     coverage = f"{percentage(level)} interval"
@@ -178,7 +178,10 @@ def _remarks(driver: Driver, level: float) -> Iterator[str]:
 
 
 def _levels_panel(driver: Driver) -> Panel:
-    """An interval for the reference, the level that the sentence names, and the commonest."""
+    """Plot a category's effects with intervals, keeping the commonest levels if there are many.
+
+    The baseline, and the level that the figure's sentence quotes, are always kept.
+    """
     reference, *others = driver.profile.levels
 
     def priority(level: Level) -> tuple[bool, float, bool]:
@@ -191,7 +194,7 @@ def _levels_panel(driver: Driver) -> Panel:
     rows = []
     for level, effect in estimated:
         colour = BLUE if effect.excludes_zero else GREY
-        value = _estimate(effect, driver.units)
+        value = _estimate_text(effect, driver.units)
         if level is reference:
             colour = INK
             value = "baseline"
@@ -227,17 +230,17 @@ def _colour(driver: Driver) -> str:
     return BLUE if driver.evidence == "clear" else GREY
 
 
-def _interval(effect: Effect | None, units: TargetUnits) -> str:
+def _interval_text(effect: Effect | None, units: TargetUnits) -> str:
     if effect is None:
         return ""
     return " to ".join(units.brief(end, units.digits(effect)) for end in (effect.low, effect.high))
 
 
-def _estimate(effect: Effect | None, units: TargetUnits) -> str:
+def _estimate_text(effect: Effect | None, units: TargetUnits) -> str:
     return units.brief(effect.estimate, units.digits(effect)) if effect else ""
 
 
-def _evidence(driver: Driver) -> str:
+def _evidence_text(driver: Driver) -> str:
     if driver.only_gaps:
         return f"clear for {driver.gaps_noun} only"
     return _EVIDENCE[driver.evidence] if driver.lead else ""
@@ -251,9 +254,11 @@ def _columns_view(report: ReportOutcome, coverage: float) -> View:
         "column": lambda driver: ", ".join(driver.columns),
         class_header(report.overview): lambda driver: driver.outcome,
         "change": lambda driver: driver.lead.brief if driver.lead else f"It {driver.note}",
-        "evidence": _evidence,
-        "effect": lambda driver: _estimate(effect(driver), driver.units),
-        f"{percentage(coverage)} interval": lambda driver: _interval(effect(driver), driver.units),
+        "evidence": _evidence_text,
+        "effect": lambda driver: _estimate_text(effect(driver), driver.units),
+        f"{percentage(coverage)} interval": lambda driver: _interval_text(
+            effect(driver), driver.units
+        ),
         "moves a typical row": lambda driver: (
             "" if driver.evidence == "unclear" else driver.units.movement_text(driver.movement)
         ),
@@ -271,7 +276,7 @@ def _columns_view(report: ReportOutcome, coverage: float) -> View:
 
 
 class _LevelOf(NamedTuple):
-    """A row of the table of levels: one of a driver's levels, or kinds of gap."""
+    """A row of the table of levels: a driver, with one of its levels or kinds of missing value."""
 
     driver: Driver
     level: Level
@@ -294,10 +299,10 @@ def _levels_view(report: ReportOutcome, coverage: float) -> View:
         "why no number": lambda row: row.level.note,
         "share of rows": lambda row: percentage(row.level.share),
         "effect": lambda row: (
-            "baseline" if row.is_baseline else _estimate(row.level.effect, row.driver.units)
+            "baseline" if row.is_baseline else _estimate_text(row.level.effect, row.driver.units)
         ),
         f"{percentage(coverage)} interval": lambda row: (
-            "" if row.is_baseline else _interval(row.level.effect, row.driver.units)
+            "" if row.is_baseline else _interval_text(row.level.effect, row.driver.units)
         ),
     }
     note = (

@@ -11,7 +11,7 @@ from regx.output.charts.axes import Axis, named_axis
 from regx.output.charts.chart import Panel, Row
 from regx.output.charts.colours import BLUE, GREY, INK, ORANGE
 from regx.output.charts.marks import interval, line, vertical_rule
-from regx.output.figures.predictions import calibration, row_by_row, some_rows
+from regx.output.figures.predictions import calibration, row_by_row, sampled_predictions
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
 from regx.output.page.outcomes import outcome_figures, outcome_tables
 from regx.output.views.base import View, as_text, cell, view
@@ -28,16 +28,16 @@ LISTED_LEVELS = 1000
 
 def errors_section(report: ReportOutcome) -> Section:
     introduction = [f"This is measured on {report.performance.rows_text}."]
-    figures = [_by_size(report)]
+    figures = [_by_size_figure(report)]
     if report.performance.predicts_single_rows:
         introduction.append("A typical error is the mean absolute error.")
-        figures.append(_each_row(report))
+        figures.append(_row_by_row_figure(report))
     introduction += coverage_sentence(report.cv)
     figures += outcome_figures(report.cv)
     if report.errors.by_level:
-        figures.append(_by_level(report))
+        figures.append(_by_level_figure(report))
     if report.errors.by_time:
-        figures.append(_by_time(report))
+        figures.append(_by_time_figure(report))
     blocks: list[Block] = [
         " ".join(introduction),
         Grid(figures),
@@ -50,7 +50,7 @@ def errors_section(report: ReportOutcome) -> Section:
     return Section("errors", "Where the model is wrong", blocks)
 
 
-def _by_size(report: ReportOutcome) -> Figure:
+def _by_size_figure(report: ReportOutcome) -> Figure:
     units = report.units
     panel = calibration(report.errors.by_size, report.overview.target, units.measure, units.amount)
     note = (
@@ -60,12 +60,12 @@ def _by_size(report: ReportOutcome) -> Figure:
     return Figure("By size of prediction", report.weak_spots.by_size, panel, note)
 
 
-def _each_row(report: ReportOutcome) -> Figure:
-    predicted, actual = some_rows(report.cv, MOST_POINTS)
+def _row_by_row_figure(report: ReportOutcome) -> Figure:
+    predicted, actual = sampled_predictions(report.cv, MOST_POINTS)
     panel = row_by_row(predicted, actual, report.overview.target.name, report.units.amount)
-    half, most = map(report.units.difference, report.performance.error_quantiles)
+    median, ninetieth = map(report.units.difference, report.performance.error_quantiles)
     sentences = [
-        f"Half of the rows are predicted to within {half}, and nine in ten to within {most}."
+        f"Half of the rows are predicted to within {median}, and nine in ten to within {ninetieth}."
     ]
     note = "A row above the line is predicted too low."
     if report.weak_spots.highest:
@@ -78,24 +78,25 @@ def _each_row(report: ReportOutcome) -> Figure:
 
 
 def _category_to_draw(report: ReportOutcome) -> str:
-    """The category whose levels are furthest off, or else the one with the largest effect."""
+    """Choose the category to plot errors by: the most biased, or else the most influential."""
     categories = dict.fromkeys(report.errors.by_level["column"])
     by_effect = (name for driver in report.drivers for name in driver.columns if name in categories)
     return next(chain(report.weak_spots.levels, by_effect, categories))
 
 
-def _by_level(report: ReportOutcome) -> Figure:
-    """The average miss in each level of one category: those that are off, and the commonest."""
+def _by_level_figure(report: ReportOutcome) -> Figure:
+    """Plot the mean error in one category's levels, keeping the biased and the commonest ones."""
     category = _category_to_draw(report)
-    off = report.weak_spots.levels.get(category, ())
+    biased = report.weak_spots.levels.get(category, ())
     levels = [level for level in records(report.errors.by_level) if level["column"] == category]
-    levels.sort(key=lambda level: (level["level"] not in off, -level["rows"]))
+    levels.sort(key=lambda level: (level["level"] not in biased, -level["rows"]))
     rows = []
     shown = sorted(levels[:MOST_LEVELS], key=lambda level: level["actual"] - level["predicted"])
     for level in shown:
         miss = level["predicted"] - level["actual"]
         error = 2 * (level["standard_error"] or 0.0)
-        marks = interval(miss, miss - error, miss + error, BLUE if level["level"] in off else GREY)
+        colour = BLUE if level["level"] in biased else GREY
+        marks = interval(miss, miss - error, miss + error, colour)
         rows.append(Row(level["level"], marks, report.units.signed(miss), f"{level['rows']:,}"))
     panel = Panel(Axis("level (rows)", report.units.signed), marks=[vertical_rule(0)], rows=rows)
     note = "The average prediction less the actual average, with two standard errors."
@@ -104,7 +105,7 @@ def _by_level(report: ReportOutcome) -> Figure:
     return Figure(f"By level: {category}", report.weak_spots.by_level, panel, note)
 
 
-def _by_time(report: ReportOutcome) -> Figure:
+def _by_time_figure(report: ReportOutcome) -> Figure:
     periods = report.errors.by_time
     column = periods["column"][0]
     x = np.arange(len(periods["rows"]))
@@ -121,14 +122,14 @@ def _by_time(report: ReportOutcome) -> Figure:
         note += " Each is predicted from earlier rows only, so early fits had less to learn from."
         if held_out.any():
             marks.append(vertical_rule(held_out.argmax() - 0.5, "held-out rows begin"))
-    dated = (round(share * x[-1]) for share in (0.1, 0.5, 0.9))
-    x_axis = named_axis(column, {k: str(periods["from"][k]) for k in dated})
+    labelled = (round(share * x[-1]) for share in (0.1, 0.5, 0.9))
+    x_axis = named_axis(column, {k: str(periods["from"][k]) for k in labelled})
     panel = Panel(x_axis, Axis(report.units.measure, report.units.amount), marks)
     return Figure(f"Over time: {column}", report.weak_spots.by_time, panel, note)
 
 
 def _groups_view(report: ReportOutcome, title: str, name: str, keys: list[str]) -> View:
-    """The table of errors that has this name. `keys` are its columns that say which group it is."""
+    """Tabulate `report.errors.<name>`. `keys` are the columns that identify each group of rows."""
     groups: ResultTable = getattr(report.errors, name)
     columns = as_text(*keys)
     columns["rows"] = cell("rows", "{:,}".format)

@@ -11,7 +11,7 @@ import jinja2
 from regx.output.charts import svg
 from regx.output.charts.chart import UNIT, WITHIN_ROW, legend_of
 from regx.output.views.base import View
-from regx.output.views.findings import fix_label, weight
+from regx.output.views.findings import fix_label, severity_sentence
 from regx.phrases import printable
 
 # On a phone, a table whose rows need more characters than this becomes a card for each row.
@@ -36,7 +36,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         kind=lambda block: type(block).__name__,
         fix_label=fix_label,
-        weight=weight,
+        severity_sentence=severity_sentence,
         is_wide=_is_wide,
         svg=svg,
         legend_of=legend_of,

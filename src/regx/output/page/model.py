@@ -11,7 +11,7 @@ import numpy as np
 from regx.output.charts.marks import vertical_rule
 from regx.output.figures.common import alpha_axis, fitted_scale
 from regx.output.figures.cv import error_curve
-from regx.output.figures.pairs import MOST_PAIRS, Pair, pair_lines, pairs_of, place_labels
+from regx.output.figures.pairs import MOST_PAIRS, Pair, grid_labels, pair_lines, pairs_of
 from regx.output.figures.paths import feature_colours, path_panel
 from regx.output.page.blocks import Block, Figure, Folded, Grid, Section, folded
 from regx.output.page.drivers import effect_axis
@@ -113,7 +113,7 @@ def _error_figure(cv: CVOutcome, contender: Contender) -> Figure:
 def _path_figure(
     report: ReportOutcome, path: ShownPath, point: int, colours: dict[str, str]
 ) -> Figure:
-    """The path of the named features and the next largest, with a rule at its alpha `point`."""
+    """Plot the largest features' coefficient paths, with a vertical line at alpha index `point`."""
     at_point = np.abs(path.standardized[point])
     peaks = np.abs(path.standardized).max(axis=0)
     by_size = np.lexsort((-peaks, -at_point))
@@ -140,15 +140,15 @@ def _path_figure(
 
 
 def _pair_figure(pair: Pair, units: TargetUnits) -> Figure:
-    """The pair as lines, with a sentence on the point drawn that moves most rows furthest."""
-    drawn = np.ix_(pair.places, pair.lines)
+    """Plot a pair's interaction, with a sentence on where |effect| times row share is largest."""
+    drawn = np.ix_(pair.x_indices, pair.line_indices)
     effects = pair.effects[drawn]
     importance = np.nan_to_num(np.abs(effects)) * pair.shares[drawn]
     sentences = []
     if importance.any():
         i, j = np.unravel_index(importance.argmax(), importance.shape)
-        across = f"{pair.across.column} is {place_labels(pair.across)[pair.places[i]]}"
-        partner = f"{pair.partner.column} is {place_labels(pair.partner)[pair.lines[j]]}"
+        across = f"{pair.across.column} is {grid_labels(pair.across)[pair.x_indices[i]]}"
+        partner = f"{pair.partner.column} is {grid_labels(pair.partner)[pair.line_indices[j]]}"
         effect = float(effects[i, j])
         verb = "raises" if effect > 0 else "lowers"
         sentences.append(

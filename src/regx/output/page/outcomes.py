@@ -16,7 +16,7 @@ from regx.result import records
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
 
-# The curves are compared only where so many rows are still followed.
+# The curves are compared only at times when at least this many rows are at risk.
 FEWEST_AT_RISK = 20
 # A change over time is mentioned under this adjusted p-value.
 DETECTABLE = 0.05
@@ -47,10 +47,10 @@ def outcome_tables(cv: CVOutcome) -> list[Block]:
 
 def _survival_sentence(cv: CVOutcome) -> str:
     table = cv.tables["survival"]
-    gaps = np.abs(table["actual"] - table["predicted"])[table["at_risk"] >= FEWEST_AT_RISK]
-    if not len(gaps):
+    errors = np.abs(table["actual"] - table["predicted"])[table["at_risk"] >= FEWEST_AT_RISK]
+    if not len(errors):
         return "Too few rows are followed to compare the curves."
-    return f"The predicted curves stay within {100 * gaps.max():.1f} points of the actual ones."
+    return f"The predicted curves stay within {100 * errors.max():.1f} points of the actual ones."
 
 
 def _commonest_mistake(cv: CVOutcome) -> Iterator[str]:
@@ -65,7 +65,7 @@ def _commonest_mistake(cv: CVOutcome) -> Iterator[str]:
 
 
 def _changes_over_time(cv: CVOutcome) -> Iterator[str]:
-    """Sentences that account for every small p-value in the table of proportional hazards."""
+    """Yield sentences on which effects, if any, break the proportional-hazards assumption."""
     tests = records(cv.tables["proportional_hazards"])
     tested = [test for test in tests if test["p_adjusted"] is not None]
     detected = [test for test in tested if test["p_adjusted"] < DETECTABLE]

@@ -25,7 +25,7 @@ LISTED_COLUMNS = 500
 def report_page(
     report: ReportOutcome, rerun: Rerun, command: str | None, template: str = "report.html"
 ) -> str:
-    """The report as HTML. `command` reproduces it, if it is being written to a folder."""
+    """Render the report as HTML. `command` reproduces the report, and is None in a notebook."""
     overview = report.overview
     treatments = list(filter(_is_routine, overview.findings))
     rows = rows_sentence(overview.rows)
@@ -51,7 +51,7 @@ def finding_cards(findings: Sequence[Finding], rerun: Rerun) -> list[Block]:
 
 
 def _is_routine(finding: Finding) -> bool:
-    """Whether regx has dealt with it, and it leaves no doubt."""
+    """Whether the finding is a mere note about something that regx has already treated."""
     return bool(finding.treatment) and finding.severity == "note"
 
 

@@ -88,7 +88,7 @@ def _frequencies_figure(
 
 
 def _group_sentences(groups: list[dict[str, Any]]) -> Iterator[str]:
-    """Yield a sentence for each stable group of several columns, on how often each is picked."""
+    """Yield a sentence for each stable group of several columns, with its members' frequencies."""
     stable = [group for group in groups if group["selected"] and len(group["members"]) > 1]
     for group in stable[:MOST_BARS]:
         members = [f"{name} ({percent(share)})" for name, share in group["members"].items()]

@@ -25,7 +25,7 @@ class View:
 # What a command prints: tables, and paragraphs as lists of lines.
 Screen = list[View | list[str]]
 Row = TypeVar("Row")
-# Writes one column of a row of a CSV table.
+# Takes a row of a result table, and returns the text of one of its cells.
 Cell = Callable[[dict[str, Any]], str]
 
 
@@ -39,9 +39,10 @@ def view(
     most: int = MOST_ROWS,
     rest: str = "",
 ) -> View:
-    """A table of the first `most` rows, where `columns` maps each header to its cells' writer.
+    """Build a table of the first `most` rows. `columns` maps headers to formatters of a row.
 
-    Columns that are blank throughout are left out; `rest` names the file with all the rows.
+    Blank columns are left out. The first `left` columns are text, and so are left-aligned.
+    `rest` names the file that has all the rows.
     """
     cells = {header: [write(row) for row in rows[:most]] for header, write in columns.items()}
     kept = {header: column for header, column in cells.items() if any(column)}
@@ -53,17 +54,17 @@ def view(
 
 
 def cell(key: str, form: Callable[[Any], str] = number) -> Cell:
-    """A writer of one column's cells in this form. An absent value is left blank."""
+    """Return a function that formats `row[key]` with `form`, or as a blank if it is absent."""
     return lambda row: "" if row.get(key) is None else form(row[key])
 
 
 def as_text(*keys: str) -> dict[str, Cell]:
-    """Columns that are shown as they are, under their own names."""
+    """Return `columns` for `view` that show these keys unformatted, with the keys as headers."""
     return {key: cell(key, str) for key in keys}
 
 
 def digits(key: str, amount: int) -> Cell:
-    """A writer of one column's numbers, to so many significant digits."""
+    """Return a function that formats `row[key]` to `amount` significant digits."""
     return cell(key, lambda value: number(value, amount))
 
 
@@ -89,10 +90,10 @@ def model_label(model: ModelSettings, *, named: bool = False) -> str:
     if model.searched_value is None:
         return model.label
     option = f"{model.searched} " if named else ""
-    return f"{model.label} ({option}{blend_text(model.searched_value)})"
+    return f"{model.label} ({option}{option_text(model.searched_value)})"
 
 
-def blend_text(ratio: float) -> str:
+def option_text(ratio: float) -> str:
     """An option such as l1_ratio, with enough digits that 0.999 does not read as 1."""
     texts = (short(ratio, amount) for amount in range(2, 18))
     return next(text for text in texts if text != "1" or ratio == 1)

@@ -43,7 +43,7 @@ def cv_screen(cv: CVOutcome) -> Screen:
 
 
 def distinct_models(cv: CVOutcome) -> list[Contender]:
-    """The models, without a blend that does best as the lasso itself and repeats its numbers."""
+    """The models to show: all but those, such as an elastic net, whose best fit is the lasso's."""
     return [contender for contender in cv.models.values() if not _repeats_lasso(cv, contender)]
 
 
@@ -100,7 +100,7 @@ def models_view(cv: CVOutcome) -> View:
 
 
 def _score_cells(cv: CVOutcome, estimates: Estimates) -> dict[str, str]:
-    """A model's headline score, the one that selected if that is another, and its error."""
+    """A model's table cells: its headline score, any other score that selected, and the SE."""
     headline = cv.overview.headline
     shown = cv.shown_metric
     cells = {f"CV {headline.label}": number(estimates[headline.name].value, 5)}

@@ -10,10 +10,10 @@ from regx.result import records
 
 
 def columns_view(outcome: Outcome, most: int) -> View:
-    """What was done to each column. Beyond `most`, those that were treated alike share a row."""
+    """Tabulate what was done to each column. Over `most` columns, like ones share a row."""
     rows = records(outcome.tables["columns"])
     if len(rows) > most:
-        rows = _joined(rows)
+        rows = _merge_alike(rows)
     columns = {
         **as_text("column", "role", "treatment"),
         "missing": cell("missing", lambda amount: f"{amount:,.0f}" if amount else ""),
@@ -21,11 +21,11 @@ def columns_view(outcome: Outcome, most: int) -> View:
     return view("Columns", rows, columns, left=3, most=max(most, 100), rest="report/columns.csv")
 
 
-def _joined(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """One row for each role and treatment, which lists its columns."""
+def _merge_alike(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Merge the rows of columns that have the same role and treatment, listing their names."""
     alike: dict[tuple[str, str, str], list[dict[str, Any]]] = defaultdict(list)
     for row in rows:
-        # A column with gaps keeps a row of its own, for their count.
+        # A column with missing values keeps a row of its own, to show how many.
         apart = row["column"] if row["missing"] else ""
         alike[row["role"], row["treatment"], apart].append(row)
     return [

@@ -29,11 +29,14 @@ MOST_NOTES = 8
 
 
 def effects_screen(effects: EffectsOutcome) -> Screen:
-    return [effects.conclusions, _effects_view(effects), _unstated_view(effects)]
+    return [effects.conclusions, _effects_view(effects), _not_estimated_view(effects)]
 
 
 def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str, Any]]:
-    """The effects that are least like chance, allowing for a column's levels, in table order."""
+    """The `most` rows of effects.csv with the smallest p-values, in the table's order.
+
+    For this ranking, each p-value is multiplied by the number of effects that its column has.
+    """
     rows = [row for row in records(effects.tables["effects"]) if row["estimate"] is not None]
     sizes = Counter(row["column"] for row in rows)
     ranked = sorted(rows, key=lambda row: row["p_value"] * sizes[row["column"]])
@@ -42,7 +45,7 @@ def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str
 
 
 def comparison(row: dict[str, Any]) -> str:
-    """The change in its column that a row of effects.csv is the effect of."""
+    """Describe what a row of effects.csv compares: `2 to 5`, `one more` or `against north`."""
     if row["kind"] == "curve":
         return f"{short(row['from'])} to {short(row['to'])}"
     return "one more" if row["kind"] == "slope" else f"against {row['reference']}"
@@ -83,8 +86,8 @@ def _effects_view(effects: EffectsOutcome) -> View:
     return view(f"Effects on {target.outcome}", rows, columns, note, left=3, most=MOST_EFFECTS)
 
 
-def _unstated_view(effects: EffectsOutcome) -> View:
-    """The effects that the rows give no number for, each with the reason."""
+def _not_estimated_view(effects: EffectsOutcome) -> View:
+    """Tabulate the effects that could not be estimated, each with the reason."""
     rows = [row for row in records(effects.tables["effects"]) if row["note"]]
     # A whole column matters more than one level.
     rows.sort(key=lambda row: row["kind"] in ("level", "gap"))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from regx.result import Finding
 
 TREATMENTS = "What regx did to the table"
-_WEIGHTS = {
+_SEVERITY_SENTENCES = {
     "serious": "Serious: the results may be wrong.",
     "caution": "Worth checking: the results may change.",
     "note": "Note: the results stand.",
@@ -21,9 +21,8 @@ def finding_lists(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
     return {heading: listed for heading, listed in lists.items() if listed}
 
 
-def weight(finding: Finding) -> str:
-    """A sentence on how much the finding matters."""
-    return _WEIGHTS[finding.severity]
+def severity_sentence(finding: Finding) -> str:
+    return _SEVERITY_SENTENCES[finding.severity]
 
 
 def fix_label(finding: Finding) -> str:

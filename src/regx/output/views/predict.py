@@ -29,7 +29,7 @@ def _prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
 
 
 def _prediction_errors_view(outcome: PredictOutcome) -> View:
-    """The errors on the new rows, beside those that the model states; empty without a target."""
+    """Tabulate the errors on the new rows beside the expected ones, if the rows have a target."""
     errors = outcome.errors
     expected = outcome.expected
     if errors is None:

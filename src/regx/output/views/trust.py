@@ -41,7 +41,7 @@ def stability_screen(stability: StabilityOutcome) -> Screen:
 def redundancy_view(
     duplicates: DuplicatesOutcome, most: int = MOST_ROWS, members: int | None = 5
 ) -> View:
-    """A row for each redundant group, which names at most so many `members`, or all if None."""
+    """Tabulate the redundant groups, naming up to `members` features of each, or all if None."""
 
     def relation(group: RedundantGroup) -> str:
         if 0 < len(group.equations) <= 2:
@@ -67,19 +67,19 @@ def redundancy_view(
     return view("Redundant groups", rows, columns, left=3, most=most, rest="duplicates/groups.csv")
 
 
-def ordered_members(duplicates: DuplicatesOutcome) -> list[dict[str, Any]]:
-    """The rows of order.csv, with the groups that reversing moves first, and then the largest."""
+def order_sensitivity_rows(duplicates: DuplicatesOutcome) -> list[dict[str, Any]]:
+    """The rows of order.csv, sorted by group: those sensitive to column order, then by size."""
     rows = records(duplicates.tables["order"])
     for row in rows:
         row["moved"] = row["feature"] in duplicates.models[row["model"]].moved_by_order
         row["size"] = (row["moved"], abs(row["standardized"]))
-    return strongest_groups(rows, "size")
+    return sort_by_group_maximum(rows, "size")
 
 
 def _order_view(duplicates: DuplicatesOutcome) -> View:
     """Each group's coefficients under each model, and what reversing its columns does to them."""
     members: dict[tuple[int, str], dict[str, Any]] = {}
-    for row in ordered_members(duplicates):
+    for row in order_sensitivity_rows(duplicates):
         member = members.setdefault((row["group"], row["feature"]), dict(row))
         member[row["model"]] = number(row["standardized"], 5)
         if row["moved"]:
@@ -99,14 +99,14 @@ def _resamples_view(duplicates: DuplicatesOutcome) -> View:
         "own spread": digits("spread", 3),
         "group's spread": digits("group_spread", 3),
     }
-    rows = strongest_groups(records(duplicates.tables["resamples"]), "spread")
+    rows = sort_by_group_maximum(records(duplicates.tables["resamples"]), "spread")
     note = "Spreads are deviations, between half-samples, of the effect on a prediction."
     title = f"Over {duplicates.resamples} half-samples"
     return view(title, rows, columns, note, left=3, rest="resamples.csv")
 
 
-def strongest_groups(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
-    """The rows, with the groups that have the largest `key` first."""
+def sort_by_group_maximum(rows: list[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    """Sort the rows by group, in falling order of each group's maximum of the column `key`."""
     largest: dict[int, Any] = {}
     for row in rows:
         largest[row["group"]] = max(largest.get(row["group"], row[key]), row[key])
