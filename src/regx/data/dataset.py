@@ -68,7 +68,7 @@ class Dataset:
         return sample.take(np.flatnonzero(self.validation.train_labels()[rows] == 0))
 
     def level_codes(self, columns: list[int], rows: Index | slice = slice(None)) -> Index:
-        """Return these rows' levels, or whole numbers, in some features. Row numbers must rise.
+        """Return the level codes or whole numbers of some features, on rows given in rising order.
 
         That takes a pass over the table, unless the survey's sample is all of it.
         """
@@ -85,9 +85,9 @@ class Dataset:
         ids = [replace(self.columns[name], kind="text", spelling="verbatim") for name in names]
         if not ids:
             return {}
-        places = dict(self.survey.locate(rows))
+        positions = dict(self.survey.locate(rows))
         parts = enumerate(self.source.table.parts())
-        work = ((part, places[k]) for k, part in parts if k in places)
+        work = ((part, positions[k]) for k, part in parts if k in positions)
         task = partial(_cells_in_part, self.reading.without_features(), ids)
         by_part = list(self.rows.pool.map(task, work))
         return {name: [cell for part in by_part for cell in part[name]] for name in names}
@@ -105,10 +105,10 @@ def _codes_in_block(columns: list[int], block: Block, labels: Index) -> Index:
 def _cells_in_part(
     reading: Reading, columns: list[Column], work: tuple[Part, Index]
 ) -> dict[str, list[str]]:
-    """Read text columns at some places in a part of the table. A missing cell is empty."""
-    part, places = work
+    """Read text columns at some row positions in a part of the table. A missing cell is empty."""
+    part, positions = work
     texts = cast(dict[str, Text], reading.read(part, columns).extra)
     return {
-        name: [text.levels[code] if code >= 0 else "" for code in text.codes[places]]
+        name: [text.levels[code] if code >= 0 else "" for code in text.codes[positions]]
         for name, text in texts.items()
     }

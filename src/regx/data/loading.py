@@ -179,7 +179,7 @@ def _roles(scanner: Scanner, declared: Roles, columns: dict[str, Column]) -> dic
 
 
 def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:
-    """Return the places, among the features and the target, of the columns that copies share."""
+    """Return the indices, in [features, target], of the columns on which copies must agree."""
     ignored = {*declared.batch, *derived_columns(reading.recipe.steps)}
     columns = (*reading.features, reading.target)
     return tuple(j for j, column in enumerate(columns) if column.name not in ignored)
@@ -188,7 +188,7 @@ def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:
 def _key_columns(
     columns: dict[str, Column], roles: dict[str, str], declared: Roles
 ) -> tuple[Column, ...]:
-    """Return the columns that split the rows, and those that are no features but might come to."""
+    """Return the columns to keep as codes: those that split the rows, or might after a check."""
     splitting = {declared.special.get(role) for role in ("group", "time", "fold", "train")}
     splitting.add(declared.time_within)
     target = declared.special["target"]
@@ -204,7 +204,7 @@ def _key_columns(
 
 
 def _repeats(identifier: Column) -> bool:
-    """Whether enough of its rows share a value for it to label units."""
+    """Whether an ID column repeats enough to label groups of rows, such as patients."""
     return identifier.kind != "empty" and identifier.distinct_share < REPEATING_SHARE
 
 
@@ -229,7 +229,7 @@ def _rows(table: Table, reading: Reading, target: Target, survey: Survey, pool: 
 
 
 def _check_usable(survey: Survey, reading: Reading, target: Target) -> None:
-    """Raise if the rows are too few, have nothing to predict, or cannot be squared."""
+    """Raise if rows are too few, the target is constant, or a column is too extreme to square."""
     name = target.name
     if survey.count == 0 and reading.weights and any(piece.no_weight for piece in survey.pieces):
         first = survey.pieces[0].origin.name

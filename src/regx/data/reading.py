@@ -19,7 +19,7 @@ from regx.targets.transforms import Transform
 
 
 class Read(NamedTuple):
-    """A part's usable rows, with the target as it is written."""
+    """The usable rows of one part, with the target not yet transformed."""
 
     block: Block
     lines: Index
@@ -128,7 +128,7 @@ class Reading:
 def _checked_numbers(
     decoded: DecodedPart, origin: Origin, noun: str, column: Column | None, among: Mask
 ) -> Vector | None:
-    """Return a column's numbers, if there is one. Raises at the first fault `among` some rows."""
+    """Return an optional column's numbers. Raise if a row in `among` has one that is refused."""
     if column is None:
         return None
     numbers = cast(Vector, decoded.values[column.name])
@@ -143,7 +143,7 @@ def _checked_numbers(
 
 
 def target_values(cells: Vector | Text, classes: Classes | None) -> Vector:
-    """Return the target's cells as numbers: a class is its place among the `classes`."""
+    """Return the target's cells as numbers: a class becomes its index among the `classes`."""
     return classes.values(cells) if classes and isinstance(cells, Text) else cast(Vector, cells)
 
 

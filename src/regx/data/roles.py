@@ -42,7 +42,7 @@ class Roles:
     numeric: tuple[str, ...]
     ids: tuple[str, ...] | None
     batch: tuple[str, ...]
-    # The column that divides each time, which keeps whatever role it has.
+    # The finer time, such as the month within a year. It keeps whatever role it has.
     time_within: str | None
     placeholders: dict[str, tuple[float, ...]]
     # The columns in which each placeholder has an effect of its own.
@@ -105,7 +105,7 @@ class Roles:
         return wanted | {name: by_role[role] for role, name in self.special.items()}
 
     def of(self, column: Column, table: Table, rows: int) -> str:
-        """Return a special role, or id, date, empty, text (too varied), number or category."""
+        """Return a column's role: a special one, id, date, empty, text, number or category."""
         for role, name in self.special.items():
             if name == column.name and not (role == "time" and self._is_trend(column)):
                 return role
@@ -180,7 +180,7 @@ def _could_be_dates(values: Vector) -> bool:
 
 
 def _labels_rows(column: Column, table: Table, rows: int) -> bool:
-    """Whether it is a stored index, text that seldom repeats, or a number named like an ID."""
+    """Whether a column is an ID: a stored index, text that seldom repeats, or a number so named."""
     if STORED_INDEX.fullmatch(column.name) and column.kind != "date":
         return True
     if column.kind == "text":

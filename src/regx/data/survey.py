@@ -22,7 +22,7 @@ FEWEST_SAMPLE_ROWS = 500
 
 
 class Ends(NamedTuple):
-    """Two rows, the lowest and the highest, with a column for each feature and then the target."""
+    """The minimum (row 0) and maximum (row 1) of each feature, and then of the target."""
 
     values: Matrix
     # The numbers of the rows that hold them, in the table or in a part of it.
@@ -83,7 +83,7 @@ class Request(NamedTuple):
     hold_rows: bool
 
     def covers(self, needed: "Request") -> bool:
-        """Whether a survey for this request has all that is needed, and perhaps further keys."""
+        """Whether a survey made for this request has all that the `needed` request asks for."""
         same_but_for_keys = self._replace(keys=needed.keys) == needed
         return same_but_for_keys and all(key in self.keys for key in needed.keys)
 
@@ -134,7 +134,7 @@ class Survey:
 
     @cached_property
     def originals(self) -> Index | None:
-        """For each row, the first one that it is a copy of, or itself; if copies were asked for."""
+        """For each row, the first row equal to it; None unless copies were asked for."""
         hashes = [piece.hashes for piece in self.pieces if piece.hashes is not None]
         return first_copies(np.concatenate(hashes)) if hashes else None
 
@@ -154,7 +154,7 @@ class Survey:
         return Ends(values[part, side, column], rows[part, side, column])
 
     def locate(self, rows: Index) -> Iterable[tuple[int, Index]]:
-        """Yield each part that holds any of these rising row numbers, with their places in it."""
+        """Yield (part number, positions in that part) for these rising row numbers."""
         parts = np.searchsorted(self.starts, rows, side="right") - 1
         return ((int(k), rows[parts == k] - self.starts[k]) for k in np.unique(parts))
 
@@ -206,7 +206,7 @@ def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int])
 
 
 def _ends_of(columns: Matrix, gaps: Mask) -> Ends:
-    """Find the ends of each of `columns`. One with no values gets infinities, which lose to any."""
+    """Find the minimum and maximum of each of `columns`; inf and -inf for one with no values."""
     values = np.full((2, len(columns)), [[np.inf], [-np.inf]])
     rows = np.zeros(values.shape, dtype=np.int64)
     if columns.size:

@@ -91,7 +91,7 @@ def plan_validation(config: Config, declared: Roles, target: Target, survey: Sur
 def _splitter(
     config: Config, declared: Roles, survey: Survey, originals: Index | None
 ) -> tuple[SplitKind, Splitter]:
-    """Choose the units that stay together. `originals` has the first copy of each row."""
+    """Return the kind of split, and its splitter. `originals` has the first copy of each row."""
     cv = config.cv
     special = declared.special
     keys = dict(survey.keys)
@@ -133,7 +133,7 @@ def _row_classes(splitter: Splitter, key: Key, classes: Classes) -> RowClasses:
 
 
 def _one_class_each(groups: Index, codes: Index) -> bool:
-    """Whether each group is of one class, and each class has groups enough for every split."""
+    """Whether groups can be stratified: each has one class, and each class has enough groups."""
     class_of_group = np.full(int(groups.max()) + 1, -1, codes.dtype)
     class_of_group[groups] = codes
     sizes = np.bincount(class_of_group[class_of_group >= 0])
@@ -143,7 +143,7 @@ def _one_class_each(groups: Index, codes: Index) -> bool:
 
 
 def _groups(codes: Index, originals: Index | None) -> Index:
-    """Return each row's group. A row with none is one by itself; groups that share copies merge."""
+    """Return each row's group. An unlabelled row is its own group; groups sharing copies merge."""
     gaps = codes < 0
     groups = np.where(gaps, int(codes.max()) + np.cumsum(gaps), codes) if gaps.any() else codes
     if originals is None:
@@ -152,7 +152,7 @@ def _groups(codes: Index, originals: Index | None) -> Index:
 
 
 def _subdivided(times: Index, finer: Index) -> Index:
-    """Number the pairs of a time and a finer one in order. A missing finer time comes first."""
+    """Rank the rows by time and then by a finer time, in which a missing value comes first."""
     pairs = times.astype(np.int64) * (int(finer.max()) + 2) + finer + 1
     codes = np.full(len(times), -1)
     codes[times >= 0] = codes_of(pairs[times >= 0])
@@ -160,7 +160,7 @@ def _subdivided(times: Index, finer: Index) -> Index:
 
 
 def _times(codes: Index, originals: Index | None) -> Index:
-    """Return each row's time, with the gaps filled. Copies all take the earliest of theirs."""
+    """Return each row's time code, with gaps filled. Copies all get their earliest time."""
     times = _filled_times(codes) if (codes < 0).any() else codes
     if originals is None:
         return times

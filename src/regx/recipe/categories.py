@@ -55,7 +55,7 @@ class CategoryEncoder:
         return [Finding("levels_matched", [self._trained.name], message, None, "note")]
 
     def encode(self, cells: Vector | Text, origin: Origin, lines: Index) -> EncodedColumn:
-        """Encode some rows. No level is ever refused, so their place is not needed."""
+        """Encode some rows as training's level codes. `origin` and `lines` are not used here."""
         text = cast(Text, cells)
         levels = [self._training_level(level) for level in text.levels]
         codes = self._level_codes.encode(Text(text.codes, levels))
@@ -78,7 +78,7 @@ class CategoryEncoder:
         return alike[0] if is_the_same else level
 
     def _levels_with_meanings(self, meanings: Meanings) -> dict[str, str]:
-        """Map new levels to the commonest training levels that mean the same, where those differ.
+        """Map new spellings of a boolean or date to training's commonest level of that meaning.
 
         A meaning that training lacks becomes a level itself, which is unseen.
         """
@@ -133,7 +133,7 @@ class CategoryEncoder:
 
 
 def _loose_spelling(level: str) -> str:
-    """Return what a level has in common with itself in another case, or without leading zeros."""
+    """Return a key for matching levels that ignores case, spacing and leading zeros."""
     if level.isdigit():
         return level.lstrip("0") or "0"
     return folded(level)

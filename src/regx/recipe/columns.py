@@ -21,7 +21,7 @@ Share = Annotated[float, Field(ge=0, le=1 + 1e-6)]
 
 
 class NumberColumn(Entry):
-    """`mean` fills gaps; the rest describes the training rows, for flags and drift."""
+    """A numeric feature as training had it. `mean` fills gaps; the rest serves flags and drift."""
 
     kind: Literal["number"]
     name: str
@@ -31,7 +31,7 @@ class NumberColumn(Entry):
     high: float
     # Values, each with the share of training values up to it.
     quantiles: tuple[tuple[float, float], ...]
-    # Of gaps of any kind.
+    # The share of rows that are missing, counting special values.
     missing_share: Share
     # Its placeholders, if they have effects of their own, each with its share of the rows.
     special: tuple[tuple[float, float], ...] = ()
@@ -93,7 +93,7 @@ class NumberColumn(Entry):
 
 
 class CategoryColumn(Entry):
-    """`shares` has every level of the training rows; "" is the missing one."""
+    """A categorical feature as training had it: each level's share of rows, with "" for missing."""
 
     kind: Literal["category"]
     name: str

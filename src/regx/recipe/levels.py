@@ -12,7 +12,7 @@ from regx.table.table import Column, Text
 
 @dataclass(frozen=True)
 class LevelCodes:
-    """A category's levels as a model has them, and the place among those of every known level."""
+    """A category's levels as a model has them, and the code of every known spelling."""
 
     # "" stands for a blank cell, and None for the pool of rare or unseen levels.
     levels: tuple[str | None, ...]
@@ -43,7 +43,7 @@ class LevelCodes:
         return LevelCodes((*kept.levels, None) if has_pool else kept.levels, codes)
 
     def encode(self, text: Text) -> Vector:
-        """Return each row's code. An unknown level gets the last, which is that of any pool."""
+        """Return each row's code. An unknown level gets the last code: the pool's, if any."""
         last = len(self.levels) - 1
         codes = [self.codes.get(level, last) for level in (*text.levels, "")]
         return np.array(codes, dtype=np.float64)[text.codes]

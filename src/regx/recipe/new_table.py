@@ -186,7 +186,7 @@ def _find_columns(
 
 
 def _scan(table: Table, read_as: dict[str, ReadAs], pool: Pool) -> Scan:
-    """Scan the columns. A binary one is read as levels, such as yes and no, if it has no others."""
+    """Scan the columns. A binary one is read as numbers unless all its cells are booleans."""
     mapper = partial(pool.map, label="Reading")
     wanted: dict[str, Want] = {
         name: "code" if want == "binary" else want for name, want in read_as.items()
@@ -203,7 +203,7 @@ def _scan(table: Table, read_as: dict[str, ReadAs], pool: Pool) -> Scan:
 
 
 def _coerced_without_numbers(table: Table, wanted: dict[str, Want], pool: Pool) -> list[str]:
-    """Return the numbers under `data.coerce` in which no cell is one, as in a file of one row."""
+    """Name the numeric columns under `data.coerce` that hold only words, and so count as empty."""
     names = [name for name in table.options.coerce if wanted.get(name) in ("number", "duration")]
     if not names:
         return []

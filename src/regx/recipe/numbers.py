@@ -46,7 +46,7 @@ class NumberEncoder:
             self.findings = [Finding("unit_assumed", [trained.name], message, None, "note")]
 
     def encode(self, cells: Vector | Text, origin: Origin, lines: Index) -> EncodedColumn:
-        """Encode some rows. `origin` and `lines` place them, should a value have to be refused."""
+        """Encode and flag some rows. `origin` and `lines` locate a refused value in the error."""
         trained = self._trained
         values = _booleans_as_numbers(cells) if isinstance(cells, Text) else cells
         flags = {}
@@ -66,7 +66,7 @@ class NumberEncoder:
         return EncodedColumn(values, flags, codes)
 
     def _refuse_other_unit(self) -> None:
-        """Raise, unless the values can be training's with the unit written on only one side."""
+        """Raise if the new column's unit conflicts with training's, and is not just unwritten."""
         trained = self._trained
         unit = self.column.unit
         plain_numbers = f"plain numbers from {short(trained.low)} to {short(trained.high)}"
@@ -101,7 +101,7 @@ class NumberEncoder:
         return f"{where} is in {unit}; training had no unit, and is taken to be in the same."
 
     def _refuse_bare_percentages(self, values: Vector, origin: Origin, lines: Index) -> None:
-        """Raise if a number with no % sign is too large to be one of training's as a fraction."""
+        """Raise if training had percentages, and a new number looks like 20 written for 20%."""
         trained = self._trained
         if trained.unit != "%" or self.column.unit:
             return

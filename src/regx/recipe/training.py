@@ -102,7 +102,7 @@ def learn_steps(training: TrainingTable, table_names: Collection[str]) -> list[S
 
 
 def as_matrix(columns: Sequence[Vector], rows: int) -> Matrix:
-    """Set columns side by side, in row order. Copying in short runs keeps the work in the cache."""
+    """Stack columns into a C-ordered matrix, a few thousand rows at a time to stay in the cache."""
     x = np.empty((rows, len(columns)))
     if columns:
         for start in range(0, rows, 4096):

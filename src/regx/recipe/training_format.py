@@ -43,7 +43,7 @@ class TrainingFormat(Entry):
         )
 
     def options(self, keys: Mapping[str, Any], expected_names: Iterable[str]) -> ReadOptions:
-        """Return the options for a new table. Its `keys` win, but missing values add to these."""
+        """Return the options for reading a new table: the user's `keys`, on top of training's."""
         options = replace(ReadOptions(detect_totals=self.detect_totals), **keys)
         return replace(
             options,
@@ -54,6 +54,6 @@ class TrainingFormat(Entry):
         )
 
     def fallbacks(self, keys: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the keys to try if the reader of a new table asks for them, but for those set."""
+        """Return training's settings to try on an ambiguous new table, except any in `keys`."""
         saved = {"encoding": self.encoding, "delimiter": self.delimiter, "decimal": self.decimal}
         return {key: value for key, value in saved.items() if value and key not in keys}

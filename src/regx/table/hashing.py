@@ -13,7 +13,7 @@ COMMON_ROWS = 10
 
 
 def scrambled(values: Matrix | Index) -> Hashes:
-    """Return evenly spread 64-bit numbers, equal where the values are equal or both missing."""
+    """Hash each number to 64 bits. Equal values, and all NaNs, get the same hash."""
     # Adding zero turns -0.0 into 0.0.
     return mix(np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64))
 

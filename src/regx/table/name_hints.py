@@ -66,13 +66,13 @@ def row_number(name: str) -> bool:
 
 
 def numbering(name: str) -> bool:
-    """Whether it names a label as often as a count: `index`, `invoice no`, `subject#`."""
+    """Whether the name suggests a serial number: `index`, `invoice no`, `subject#`."""
     words = _words(name)
     return row_number(name) or (len(words) > 1 and words[-1] in _NUMBERING) or name.endswith("#")
 
 
 def row_counter(name: str) -> bool:
-    """Whether a column of that name that counts 1, 2, 3 would only number the rows."""
+    """Whether the name suggests that values of 1, 2, 3 only number the rows: `id`, `obs`."""
     return identifier(name) or numbering(name) or subject(name) or "".join(_words(name)) in _COUNTER
 
 
@@ -82,7 +82,7 @@ def rank(name: str) -> bool:
 
 
 def subject(name: str) -> bool:
-    """Whether it names whom a row is of: `patient`, `customer_id`, `id`; not `customer_age`."""
+    """Whether it names the person or animal observed: `patient`, `customer_id`; not `user_age`."""
     words = _words(name)
     # `num_customer` is a count.
     if words[0] in _NUMBERING:

@@ -10,7 +10,7 @@ from regx.phrases import listing
 
 
 class Names:
-    """A name matches as written or, where only one does, in spite of case and outer spaces."""
+    """Looks up typed names: exactly if possible, and otherwise ignoring case and spacing."""
 
     def __init__(self, names: Iterable[str], owner: str, noun: str = "column") -> None:
         self._names = dict.fromkeys(names)

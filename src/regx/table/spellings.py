@@ -11,7 +11,7 @@ BOOLEANS = {
 
 
 def folded(level: str) -> str:
-    """Return a level without what typing varies: case, width, spacing and a final full stop."""
+    """Normalise a level for comparison: case, Unicode form, spacing and a final full stop."""
     return _tidy(level).casefold()
 
 
@@ -24,7 +24,7 @@ def alike(counts: Mapping[str, int]) -> list[list[str]]:
 
 
 def one_word(spellings: list[str]) -> bool:
-    """Whether alike spellings are one word, unlike `m` and `M`, or `AaBb` and `aabb`."""
+    """Whether spellings that fold alike mean one word; not codes like `m` and `M`, or `AaBb`."""
     texts = {_tidy(spelling) for spelling in spellings}
     word = folded(spellings[0])
     has_usual_case = all(

@@ -31,7 +31,7 @@ PART_CELLS = 1_500_000
 
 
 class Form(NamedTuple):
-    """A column at some stage of its reading, as the key under which a part may keep it."""
+    """The key under which a part caches a column: its name, and how far it has been decoded."""
 
     name: str
     stage: str  # AS_WRITTEN, CAST, or else a description of how the cells were decoded
@@ -177,7 +177,7 @@ class Column:
 
     @property
     def shown_unit(self) -> str:
-        """What stands beside one of its numbers in a sentence."""
+        """The unit to write beside the column's numbers in a message."""
         return "s" if self.notation == "duration" else self.unit
 
 

@@ -1,4 +1,4 @@
-"""Rows too detailed to be equal by chance. A copy in another fold would give its twin away."""
+"""Duplicate rows, too many to be chance. A copy in another fold would give its twin away."""
 
 from collections.abc import Iterator
 from itertools import compress
@@ -61,7 +61,7 @@ def _compared_columns(sample: TableSample) -> tuple[list[str], Matrix]:
 
 
 def _count_copies(sample: TableSample) -> tuple[int, list[str]]:
-    """Count the sample's rows that are copies, and name the labels that they may differ in."""
+    """Count the sample's rows that copy an earlier one, and name the columns they may differ in."""
     names, values = _compared_columns(sample)
     rows = len(values)
     labels = {*sample.labels, *sample.dates}
@@ -71,7 +71,7 @@ def _count_copies(sample: TableSample) -> tuple[int, list[str]]:
         return 0, []
 
     sizes = np.array([distinct(column) for column in values.T])
-    # A row number or an ID tells no copy apart, but a date of its own does.
+    # Rows that differ only in a row number or an ID are copies; in a date, they are not.
     is_feature = np.arange(len(names)) < len(sample.position)
     numbers_the_rows = is_feature & is_label & (sizes == rows)
     never_compared = numbers_the_rows | [name in sample.dataset.declared.batch for name in names]
@@ -87,16 +87,16 @@ def _count_copies(sample: TableSample) -> tuple[int, list[str]]:
         ignored = batch | never_compared
         repeats = _are_repeats(row_hashes - hashes[:, ignored].sum(axis=1))
         needed = most_copies + (copies_in_a_batch if batch.any() else 0)
-        if repeats.sum() > needed and _beyond_chance(hashes[:, ~ignored], repeats):
+        if repeats.sum() > needed and _repeats_beyond_chance(hashes[:, ~ignored], repeats):
             most_copies = int(repeats.sum())
             apart_from = list(compress(names, ignored))
     return most_copies, apart_from
 
 
 def _batch_columns(hashes: Hashes, candidates: Mask, ignored: Mask) -> Iterator[Mask]:
-    """Yield the sets of columns that copies might differ in: none, each candidate, and several.
+    """Yield masks of the columns that might label a batch: none, each candidate, then several.
 
-    Several must all say the same, as a load's number and its file's name do.
+    Several count only if they divide the rows alike, as a load's number and its file's name do.
     """
     yield np.zeros(len(candidates), dtype=bool)
     for j in np.flatnonzero(candidates):
@@ -118,7 +118,7 @@ def _are_repeats(row_hashes: Hashes) -> Mask:
     return np.asarray(first_copies(row_hashes) != np.arange(len(row_hashes)))
 
 
-def _beyond_chance(hashes: Hashes, repeats: Mask) -> bool:
+def _repeats_beyond_chance(hashes: Hashes, repeats: Mask) -> bool:
     """Whether the repeats are far more than chance would give, as judged on the other rows.
 
     Where rows are equal by chance, many more differ in just one column: for a column whose values

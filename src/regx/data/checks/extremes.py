@@ -22,14 +22,14 @@ def check_target(sample: TableSample) -> Iterator[Finding]:
     transform = sample.target.transform
     ends = transform.forward(sample.dataset.survey.ends.values[:, -1:])
     for _, side, usual in _find_extremes(sample.y[:, None], ends):
-        clause = _describe(sample, -1, side, transform.backward(usual))
+        clause = _describe_extreme(sample, -1, side, transform.backward(usual))
         yield Finding("extreme_values", [name], f"{name} {clause}. {ADVICE}")
 
 
 def check_features(sample: TableSample) -> Iterator[Finding]:
     """Warn of the numbers that have an extreme value, and quote the worst few."""
     clauses = {
-        sample.dataset.variables[j].name: _describe(sample, j, side, usual)
+        sample.dataset.variables[j].name: _describe_extreme(sample, j, side, usual)
         for j, side, usual in _find_extremes(sample.x, sample.dataset.survey.ends.values[:, :-1])
         if not sample.is_category[j]
     }
@@ -41,9 +41,9 @@ def check_features(sample: TableSample) -> Iterator[Finding]:
 
 
 def _find_extremes(x: Matrix, ends: Matrix) -> Iterator[tuple[int, int, Vector]]:
-    """Yield the columns whose `ends` in the whole table are extreme, the most extreme first.
+    """Yield (column, side, middle 99% range) for each column with an extreme value, worst first.
 
-    Each comes with that end, 0 for the lowest and 1 for the highest, and with its middle 99%.
+    `ends` has the whole table's minima and maxima. `side` is 0 for a minimum, 1 for a maximum.
     """
     known = np.count_nonzero(~np.isnan(x), axis=0)
     trimmed = np.clip(known // 200, 1, len(x) - 1)
@@ -58,7 +58,7 @@ def _find_extremes(x: Matrix, ends: Matrix) -> Iterator[tuple[int, int, Vector]]
             yield j, int(widths_beyond[:, j].argmax()), usual[:, j]
 
 
-def _describe(sample: TableSample, column: int, side: int, usual: Vector) -> str:
+def _describe_extreme(sample: TableSample, column: int, side: int, usual: Vector) -> str:
     """Write what follows a column's name, such as `is 412 on line 17 (usually 18 to 90)`."""
     survey = sample.dataset.survey
     place = survey.where(int(survey.ends.rows[side, column]))

@@ -52,7 +52,7 @@ def _row_numbers(sample: TableSample) -> list[str]:
 
 
 def _has_its_own_order(sample: TableSample, name: str) -> bool:
-    """Whether a counter follows neither the rows nor the target, and is not named as if it did."""
+    """Whether a counter may rank something other than the file's rows or the target."""
     return not (
         name_hints.row_counter(name)
         or order.in_order(sample.values(name))
@@ -66,7 +66,7 @@ def _ranks_the_target(sample: TableSample, name: str) -> bool:
 
 
 def _is_tied_or_restarting_rank(sample: TableSample, name: str) -> bool:
-    """Whether it is named like a rank, and orders the target, overall or within some category."""
+    """Whether a column named like a rank orders the target, overall or within some category."""
     values = sample.values(name)
     if not name_hints.rank(name) or distinct(values) < 10:
         return False
@@ -75,7 +75,7 @@ def _is_tied_or_restarting_rank(sample: TableSample, name: str) -> bool:
 
 
 def _is_restarting_index(sample: TableSample, name: str) -> bool:
-    """Whether it is the row number of several tables that were stacked."""
+    """Whether the column holds the row numbers of several tables that were stacked."""
     if name in sample.dataset.source.table.unnamed:
         return sample.lowest(name) in (0, 1) or order.steps_one_way(sample.values(name))
     return name_hints.row_number(name) and order.steps_one_way(sample.values(name))

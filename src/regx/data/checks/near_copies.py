@@ -14,17 +14,17 @@ from regx.result import Finding
 
 FEWEST_ROWS = 40
 FEWEST_COLUMNS = 3
-# This many rows are looked at, each with up to this many near-copies.
+# How many random rows are probed for near-copies, and the most near-copies that a row may have.
 PROBES = 200
 LARGEST_SET = 50
-# A row's set ends where the next neighbour is this many times as far, and where that gap is this
+# A row's set ends where the next neighbour is this many times as far, and where that jump is this
 # many times the usual one among the neighbours that follow.
 LEAST_RATIO = 1.5
 BEYOND_CHANCE = 12
 FURTHER_NEIGHBOURS = 20
 # The share of the rows that must be in sets.
 LEAST_SHARE = 0.1
-# Targets within a set must differ by less than this share of what they do from the next row's.
+# Target differences within a set must be under this share of those to the nearest row outside it.
 ALIKE = 0.6
 
 
@@ -36,7 +36,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     is_turned_off = cv.group_copies is False or not cv.detect_group
     if is_settled or is_turned_off or len(sample.rows) < FEWEST_ROWS or not survey.is_whole:
         return
-    radius = _radius(sample)
+    radius = _near_copy_radius(sample)
     if radius is None:
         return
     # Unlike the sample, this has the exact copies too.
@@ -66,11 +66,11 @@ def _labels_sets(values: Vector, sets: Index) -> bool:
     return np.array_equal(values, values[sets]) and distinct(values) > len(np.unique(sets)) / 2
 
 
-def _radius(sample: TableSample) -> float | None:
-    """Return a distance that parts rows' near-copies from their other neighbours, if they have any.
+def _near_copy_radius(sample: TableSample) -> float | None:
+    """Return the distance within which rows are near-copies, or None if too few rows have any.
 
     Where rows lie at random, k log(r_k+1 / r_k) is exponential with one mean for all k, where r_k
-    is the distance to a row's kth neighbour. A set ends at a gap far beyond that mean.
+    is the distance to a row's kth neighbour. A set ends at a jump far beyond that mean.
     """
     points = Points.of(sample.numbers)
     rows, columns = points.ranks.shape
@@ -79,14 +79,14 @@ def _radius(sample: TableSample) -> float | None:
     probes = np.random.default_rng(0).permutation(rows)[:PROBES]
     largest_set = min(LARGEST_SET, rows // 10)
     neighbours, log_distances = _nearest(points, probes, largest_set + FURTHER_NEIGHBOURS + 1)
-    gaps = np.diff(log_distances, axis=1)
-    spacings = gaps * np.arange(1, gaps.shape[1] + 1)
+    log_ratios = np.diff(log_distances, axis=1)
+    spacings = log_ratios * np.arange(1, log_ratios.shape[1] + 1)
     next_spacings = sliding_window_view(spacings[:, 1:], FURTHER_NEIGHBOURS, axis=1).mean(axis=2)
 
-    # Each probe's last neighbour before its widest gap.
-    last = gaps[:, :largest_set].argmax(axis=1)
+    # Each probe's last neighbour before the largest jump in distance.
+    last = log_ratios[:, :largest_set].argmax(axis=1)
     probe = np.arange(len(probes))
-    in_set = gaps[probe, last] > np.log(LEAST_RATIO)
+    in_set = log_ratios[probe, last] > np.log(LEAST_RATIO)
     in_set &= spacings[probe, last] > BEYOND_CHANCE * next_spacings[probe, last]
     if in_set.mean() < LEAST_SHARE:
         return None
@@ -96,8 +96,8 @@ def _radius(sample: TableSample) -> float | None:
     outside = sample.target.unlikeness(ranks[probes], ranks[neighbours[probe, last + 1]])
     if inside[in_set].mean() >= ALIKE * outside[in_set].mean():
         return None
-    middles = log_distances[probe, last] + gaps[probe, last] / 2
-    return float(f"{np.exp(np.median(middles[in_set])):.3g}")
+    log_radii = log_distances[probe, last] + log_ratios[probe, last] / 2
+    return float(f"{np.exp(np.median(log_radii[in_set])):.3g}")
 
 
 def _nearest(points: Points, probes: Index, wanted: int) -> tuple[Index, Matrix]:

@@ -32,10 +32,10 @@ def check(sample: TableSample) -> Iterator[Finding]:
     """Have placeholders read as missing or as special values, unless the config lists them."""
     if sample.config.data.placeholders is not None:
         return
-    placeholders, cleaned_x = _in_features(sample)
+    placeholders, cleaned_x = _feature_placeholders(sample)
     columns = sample.dataset.columns
     special = [name for name in placeholders if _may_mean_more(columns[name], placeholders[name])]
-    if in_target := _in_target(sample, cleaned_x, placeholders):
+    if in_target := _target_placeholders(sample, cleaned_x, placeholders):
         placeholders[sample.target.name] = list(map(as_typed, in_target))
     if not placeholders:
         return
@@ -54,11 +54,14 @@ def check(sample: TableSample) -> Iterator[Finding]:
 
 
 def _may_mean_more(column: Column, placeholders: list[float]) -> bool:
-    """Whether its placeholders may mean more than "missing", as a lone customary one does not."""
+    """Whether a column's placeholders may be special values, and not just mean "missing".
+
+    They may if it has blanks too, or several placeholders, or one that is not customary.
+    """
     return bool(column.missing) or len(placeholders) > 1 or not is_customary(placeholders[0])
 
 
-def _in_features(sample: TableSample) -> tuple[Placeholders, Matrix]:
+def _feature_placeholders(sample: TableSample) -> tuple[Placeholders, Matrix]:
     """Return the features' placeholders, and a copy of `x` that has gaps in their place."""
     placeholders = {}
     cleaned_x = sample.x.copy()
@@ -70,14 +73,16 @@ def _in_features(sample: TableSample) -> tuple[Placeholders, Matrix]:
             continue
         values = sample.x[:, j]
         far = _far_values(values, ends[:, j])
-        if unreal := [value for value in far if not _on_the_line(value, values, far, sample.raw_y)]:
+        if unreal := [
+            value for value in far if not _target_follows_trend(value, values, far, sample.raw_y)
+        ]:
             placeholders[name] = list(map(as_typed, unreal))
             cleaned_x[np.isin(values, unreal), j] = np.nan
     return placeholders, cleaned_x
 
 
 def _have_a_suspect_end(x: Matrix, ends: Matrix) -> Mask:
-    """Mark the columns with an end that repeats, or is large and round. Only those are searched."""
+    """Mark the columns worth searching: their minimum or maximum repeats, or is large and round."""
     lowest_in_sample = np.fmin.reduce(x)
     repeats = [np.count_nonzero(x == end, axis=0) >= 2 for end in (*ends, lowest_in_sample)]
     is_round = (np.abs(ends) >= 96) & (ends == np.round(ends, 2))
@@ -85,8 +90,8 @@ def _have_a_suspect_end(x: Matrix, ends: Matrix) -> Mask:
 
 
 def _far_values(cells: Vector, ends: Vector) -> list[float]:
-    """Return the largest set of a column's lowest and highest values that all stand apart."""
-    # The sample of a long table may lack a rare one.
+    """Return candidate placeholders: the most extreme values that all lie far from the others."""
+    # The sample of a long table may lack a rare placeholder.
     unsampled = [end for end in ends if is_customary(end) and end not in cells]
     cells = np.append(without_gaps(cells), unsampled)
     values, sizes = np.unique(cells, return_counts=True)
@@ -112,36 +117,36 @@ def _may_be_placeholder(value: float, repeats: int) -> bool:
 
 
 def _stands_apart(value: float, repeats: int, inner: Vector, inner_cells: Vector) -> bool:
-    """Whether a value lies too far from the column's other cells to be one of their kind.
+    """Whether a value lies too far from the column's other cells to be a real measurement.
 
-    `inner` has the different values of those cells, rising.
+    `inner_cells` are those other cells, and `inner` their distinct values, rising.
     """
     width = float(np.ptp(np.quantile(inner_cells, [0.01, 0.99])) or np.ptp(inner))
     nearest = inner[:NEAREST] if value < inner[0] else inner[::-1][:NEAREST]
-    gap = abs(value - nearest[0])
+    distance = abs(value - nearest[0])
     is_only_negative = value < 0 <= inner[0]
     if is_only_negative and repeats >= REPEATS and len(inner) >= 3 and value == round(value):
         # Such a number needs less distance to be out of place.
         steps = 2 if value == -1 else 3
-        is_detached = gap >= steps * np.median(np.diff(inner))
+        is_detached = distance >= steps * np.median(np.diff(inner))
         usual_repeats = int((inner_cells[:, None] == nearest).sum(axis=0).max())
         heap_size = max(10, usual_repeats if is_detached else 5 * usual_repeats)
         is_heap = repeats >= heap_size and len(inner) >= 20
-        return bool((is_detached and gap >= width / 5) or is_customary(value) or is_heap)
+        return bool((is_detached and distance >= width / 5) or is_customary(value) or is_heap)
     if _is_next_multiple(value, nearest):
         return False
     if is_customary(value):
-        return bool(gap >= width * (1 if repeats >= REPEATS else FAR_WIDTHS))
+        return bool(distance >= width * (1 if repeats >= REPEATS else FAR_WIDTHS))
     if len(inner) < NEAREST:
         return False
     if value < 0:
-        return bool(gap >= 2 * width)
+        return bool(distance >= 2 * width)
     # A large positive number is often real, as a few big cities are.
-    return bool(gap >= 10 * width and repeats <= len(inner_cells) / 3)
+    return bool(distance >= 10 * width and repeats <= len(inner_cells) / 3)
 
 
 def _is_next_multiple(value: float, nearest: Vector) -> bool:
-    """Whether a wide gap is only the next step, as in doses of 1, 10 and 100, or in a long tail."""
+    """Whether a far value only continues a geometric series, such as doses of 1, 10 and 100."""
     same_sign = nearest[nearest * value > 0]
     if abs(value) <= abs(nearest[0]) or len(same_sign) < 2:
         return False
@@ -149,8 +154,8 @@ def _is_next_multiple(value: float, nearest: Vector) -> bool:
     return bool(value / same_sign[0] < largest_ratio**2)
 
 
-def _on_the_line(value: float, cells: Vector, far: list[float], y: Vector) -> bool:
-    """Whether the target is about as far out, on the value's rows, as a real value would put it."""
+def _target_follows_trend(value: float, cells: Vector, far: list[float], y: Vector) -> bool:
+    """Whether a far value looks real: its rows' targets lie near the other rows' fitted line."""
     its_targets = y[cells == value]
     # One target on all those rows may be a placeholder too.
     if not len(its_targets) or (len(its_targets) > 1 and np.ptp(its_targets) == 0):
@@ -164,8 +169,8 @@ def _on_the_line(value: float, cells: Vector, far: list[float], y: Vector) -> bo
     return bool(abs(shift) > 2 * centred_y.std() and abs(shift - expected) < abs(expected) / 2)
 
 
-def _in_target(sample: TableSample, x: Matrix, in_features: Placeholders) -> list[float]:
-    """Return the target's placeholders. They cost whole rows, so a doubtful one stops the run."""
+def _target_placeholders(sample: TableSample, x: Matrix, in_features: Placeholders) -> list[float]:
+    """Return the target's placeholders. Raise if one is in doubt, as its rows would be dropped."""
     y = sample.raw_y
     name = sample.target.name
     if sample.dataset.columns[name].kind != "number":

@@ -1,4 +1,4 @@
-"""A date, a year or a count of periods that governs the rows, so that validation goes forward."""
+"""Detect a time series: a date, year or period that orders the rows, so validation goes forward."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -33,11 +33,11 @@ Clock = Literal["date", "year", "period", "counter", "steps"]
 
 
 def check(sample: TableSample) -> Iterator[Finding]:
-    """Validate forward if a time governs the rows, and then have the saved model refitted."""
+    """Validate forward if the rows form a time series, and have the saved model refitted."""
     cv = sample.config.cv
     validates_forward = cv.time is not None
     if cv.detect_time and not validates_forward:
-        for name, clock in _clocks(sample):
+        for name, clock in _time_candidates(sample):
             if reason := _why_it_governs(sample, name, clock):
                 finding = _validate_forward(sample, name, reason)
                 validates_forward = bool(finding.treatment)
@@ -49,7 +49,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         yield Finding("refit", [], message, "--set cv.refit=false", "note", {"cv.refit": True})
 
 
-def _clocks(sample: TableSample) -> Iterator[tuple[str, Clock]]:
+def _time_candidates(sample: TableSample) -> Iterator[tuple[str, Clock]]:
     """Yield the columns that could tell when a row was observed, the likeliest first."""
     dates = [name for name in sample.dataset.named("date") if not name_hints.origin(name)]
     # Of several dates, one that the rows follow is the likeliest.
@@ -80,7 +80,7 @@ def _clocks(sample: TableSample) -> Iterator[tuple[str, Clock]]:
 
 
 def _why_it_governs(sample: TableSample, name: str, clock: Clock) -> str | None:
-    """Return the evidence that the column governs the rows, as a clause; None if there is none."""
+    """Return the reason to validate forward in this column, as a clause; None if there is none."""
     times = sample.values(name)
     time_count = distinct(times)
     if time_count < 2 or np.isnan(times).mean() > 0.5:
@@ -110,7 +110,7 @@ def _why_it_governs(sample: TableSample, name: str, clock: Clock) -> str | None:
 
 
 def _finer_time(sample: TableSample, name: str) -> str | None:
-    """For a time with few values, name a column such as month that rises within each of them."""
+    """Name a column that subdivides a time with few values, as month does year, if there is one."""
     times = sample.values(name)
     if distinct(times) >= FEWEST_SORTED_TIMES or not order.in_order(times):
         return None
@@ -133,7 +133,7 @@ def _follows_within_a_label(sample: TableSample, name: str) -> bool:
 
 
 def _labels(sample: TableSample, time: str) -> Iterator[tuple[str, Vector]]:
-    """Yield the name and the values of each label but the time, and then of all categories."""
+    """Yield each column that may label a series, and then all categories combined, with values."""
     yield from ((name, sample.values(name)) for name in sample.labels if name != time)
     categories = sample.dataset.named("category")
     if len(categories) > 1:
@@ -142,25 +142,27 @@ def _labels(sample: TableSample, time: str) -> Iterator[tuple[str, Vector]]:
 
 
 def _errors_correlate(sample: TableSample, name: str) -> bool:
-    residuals = _residuals_with_trace(sample, name)
+    """Whether rows that are close in this column have correlated residuals."""
+    residuals = _residuals_keeping_time_effect(sample, name)
     return order.neighbours_correlate(sample.values(name), residuals, CORRELATED)
 
 
 def _is_curved_driver(sample: TableSample, name: str) -> bool:
-    """Whether a smooth curve in a counter explains the order of the errors, and a line does not.
+    """Whether a counter's autocorrelated errors come from a smooth nonlinear effect, not time.
 
-    Validating forward would keep such a curve's later part from the fit. A line it would not harm.
+    Validating forward would hide the curve's later part from the fit; a straight trend is safe.
     """
     times = sample.values(name)
     if not order.neighbours_correlate(times, sample.residuals(), CORRELATED):
         return False
-    return not order.residuals_wander(times, _residuals_with_trace(sample, name), CORRELATED)
+    residuals = _residuals_keeping_time_effect(sample, name)
+    return not order.residuals_wander(times, residuals, CORRELATED)
 
 
-def _residuals_with_trace(sample: TableSample, time: str) -> Vector:
-    """Return a rough fit's residuals, made without the columns that could hide the time's trace.
+def _residuals_keeping_time_effect(sample: TableSample, time: str) -> Vector:
+    """Return residuals of a quick fit that omits the columns which could absorb time's effect.
 
-    Those are measurements that vary only with it, such as interest rates, and a counter itself.
+    Those are measurements constant at each time, such as interest rates, and the time if a counter.
     """
     constant = (sample.dataset.columns[name] for name in constant_within(sample, time))
     left_out = [column.name for column in constant if column.kind == "number" and not column.whole]

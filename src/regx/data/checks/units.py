@@ -29,7 +29,7 @@ class _Unit(NamedTuple):
     constant: list[str]
 
     def likeliness(self) -> tuple[bool, int, int]:
-        """Rank it among others: by its name, then by what describes it, then by being coarse."""
+        """Rank candidates: a subject's name first, then more constant columns, fewer values."""
         return name_hints.subject(self.name), len(self.constant), -self.value_count
 
 

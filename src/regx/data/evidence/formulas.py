@@ -46,15 +46,15 @@ def find_formula(table: Numbers) -> Formula | None:
     readings = [table, table._replace(x=np.nan_to_num(x))] if np.isnan(x).any() else [table]
     with np.errstate(all="ignore"):
         fits = [
-            _sum(reading, subset)
+            _fit_sum(reading, subset)
             for reading in readings
             for subset in best_subsets(reading.x, y, 3)
         ]
-        fits += (_product(table, subset) for subset in best_subsets(logs_of(x), logs_of(y), 3))
+        fits += (_fit_product(table, subset) for subset in best_subsets(logs_of(x), logs_of(y), 3))
         for reading in readings:
             if not any(fit and fit.exact for fit in fits):
                 subsets = best_for_products(reading.x, y)
-                fits += (_sum_of_products(_sum, reading, subset) for subset in subsets)
+                fits += (_sum_of_products(_fit_sum, reading, subset) for subset in subsets)
         if not any(fit and fit.error < NEARLY for fit in fits):
             fits += _despite_typing_errors(table)
         fits += _through_a_logarithm(table)
@@ -67,9 +67,9 @@ def _despite_typing_errors(table: Numbers) -> Iterator[Formula | None]:
     # A wild target must not mislead the search.
     clipped = np.clip(table.y, *np.quantile(table.y, [0.01, 0.99]))
     for subset in best_subsets(table.x, clipped, 3):
-        yield _sum_on_most_rows(table, subset)
+        yield _fit_trimmed_sum(table, subset)
     for triple in best_for_products(table.x, clipped):
-        yield _sum_of_products(_sum_on_most_rows, table, triple)
+        yield _sum_of_products(_fit_trimmed_sum, table, triple)
 
 
 def _through_a_logarithm(table: Numbers) -> Iterator[Formula | None]:
@@ -77,14 +77,14 @@ def _through_a_logarithm(table: Numbers) -> Iterator[Formula | None]:
     if np.all(table.y > 0):
         logged = table._replace(target=f"log({table.target})", y=np.log(table.y))
         for subset in best_subsets(table.x, logged.y, 1):
-            yield _sum(logged, subset)
+            yield _fit_sum(logged, subset)
     for (j,) in best_subsets(logs_of(table.x), table.y, 1):
         name = table.names[j]
-        if fit := _sum(table._replace(names=[f"log({name})"], x=np.log(table.x[:, [j]])), [0]):
+        if fit := _fit_sum(table._replace(names=[f"log({name})"], x=np.log(table.x[:, [j]])), [0]):
             yield fit._replace(columns=[name])
 
 
-def _sum(table: Numbers, subset: list[int]) -> Formula | None:
+def _fit_sum(table: Numbers, subset: list[int]) -> Formula | None:
     """Fit y = a + b'x by least squares, on the rows where the subset has no gap."""
     complete = np.isfinite(table.x[:, subset]).all(axis=1)
     x = table.x[:, subset][complete]
@@ -94,7 +94,7 @@ def _sum(table: Numbers, subset: list[int]) -> Formula | None:
     centred = x - x.mean(axis=0)
     scale = np.maximum(x.std(axis=0), 1e-300)
     slopes = np.linalg.lstsq(centred / scale, y - y.mean())[0] / scale
-    error, exact = _judge(y, y - y.mean() - centred @ slopes)
+    error, exact = _error_and_exactness(y, y - y.mean() - centred @ slopes)
     intercept = y.mean() - x.mean(axis=0) @ slopes
     if abs(intercept) <= max(error, EXACT) * y.std():
         intercept = 0.0
@@ -102,7 +102,7 @@ def _sum(table: Numbers, subset: list[int]) -> Formula | None:
     return Formula(names, equation(table.target, names, slopes.tolist(), intercept), error, exact)
 
 
-def _sum_on_most_rows(table: Numbers, subset: list[int]) -> Formula | None:
+def _fit_trimmed_sum(table: Numbers, subset: list[int]) -> Formula | None:
     """Fit a sum that is exact once the worst twentieth of the rows is left out."""
     complete = np.flatnonzero(np.isfinite(table.x[:, subset]).all(axis=1))
     if len(complete) < max(40, len(table.y) / 4):
@@ -114,14 +114,14 @@ def _sum_on_most_rows(table: Numbers, subset: list[int]) -> Formula | None:
     for _ in range(4):
         misses = np.abs(y - design @ np.linalg.lstsq(design[kept], y[kept])[0])
         kept = np.argsort(misses)[: len(kept)]
-    fit = _sum(table._replace(x=table.x[complete[kept]], y=y[kept]), subset)
+    fit = _fit_sum(table._replace(x=table.x[complete[kept]], y=y[kept]), subset)
     if fit is None or not fit.exact or distinct(y[kept]) < 10:
         return None
     share = float(np.mean(misses <= 2 * misses[kept].max() + EXACT * y[kept].std()))
     return fit._replace(exact=False, share=min(share, 0.99))
 
 
-def _product(table: Numbers, subset: list[int]) -> Formula | None:
+def _fit_product(table: Numbers, subset: list[int]) -> Formula | None:
     """Fit y = c x_1^p_1 x_2^p_2 ..., with powers that are multiples of a half."""
     x = table.x[:, subset]
     logs = logs_of(np.column_stack([x, table.y]))
@@ -136,7 +136,7 @@ def _product(table: Numbers, subset: list[int]) -> Formula | None:
     if not powers.all() or not _are_enough(y, len(subset), len(table.y)):
         return None
     factor = float(product @ y / (product @ product))
-    error, exact = _judge(y, y - factor * product)
+    error, exact = _error_and_exactness(y, y - factor * product)
     names = [table.names[j] for j in subset]
     return Formula(names, f"{table.target} = {_product_text(factor, names, powers)}", error, exact)
 
@@ -180,21 +180,21 @@ def _sum_of_products(
 
 
 def _are_enough(y: Vector, columns: int, all_rows: int) -> bool:
-    """Whether the rows that have these targets can prove a formula in this many columns.
+    """Whether `y` has enough rows, and varies, for a formula in this many columns to be trusted.
 
     A few rows fit anything, and so do the few on which a sparse column is not blank.
     """
     return len(y) >= max(8 + 2 * columns, all_rows / 4) and bool(np.ptp(y) > 0)
 
 
-def _judge(y: Vector, residuals: Vector) -> tuple[float, bool]:
-    """Return a fit's error, and whether it is no more than the rounding of the written target."""
+def _error_and_exactness(y: Vector, residuals: Vector) -> tuple[float, bool]:
+    """Return the RMS residual divided by y's deviation, and whether rounding of y explains it."""
     size = float(np.sqrt(np.mean(residuals**2)))
     error = size / float(y.std())
-    return error, error < EXACT or (error < ROUNDING and size <= 0.6 * _last_place(y))
+    return error, error < EXACT or (error < ROUNDING and size <= 0.6 * _rounding_unit(y))
 
 
-def _last_place(y: Vector) -> float:
+def _rounding_unit(y: Vector) -> float:
     """Return the value of the last decimal place written, such as 0.01; 0 if there are many."""
     for decimals in range(9):
         shifted = y * 10**decimals

@@ -17,9 +17,9 @@ MOST_MISSED = 0.05
 TYPING_ERRORS = 0.01
 # A rule counts if chance would show it in only one table of this many.
 BEYOND_CHANCE = 1e4
-# A score has at least this many steps between different values.
+# A number is searched for cut-offs only if it has more than this many different values.
 FEWEST_STEPS = 9
-# Its pure end is abrupt if this many of the next rows, and this share, are of the other class.
+# A one-class tail ends abruptly if the other class has this many, and this share, of the next rows.
 ABRUPT_ROWS = 15
 ABRUPT_SHARE = 0.25
 
@@ -35,7 +35,7 @@ class Features(NamedTuple):
         return Features(names, self.x[rows][:, columns], self.is_category[columns])
 
     def blanks(self) -> dict[str, Mask]:
-        """Mark the cells that hold nothing, in each of two ways, by that way's words."""
+        """Mark the cells that hold nothing, in two ways, each keyed by its phrase for messages."""
         return {"being missing": np.isnan(self.x), "being zero": (self.x == 0) & ~self.is_category}
 
 
@@ -93,7 +93,7 @@ def _best_rules(features: Features, y: Mask) -> list[GiveAway]:
     rules = chain(_by_blanks(features, y, most_missed), _by_values(features, y, most_missed))
     best: dict[str, GiveAway] = {}
     for column, words, missed_rows, log_tried in rules:
-        log_chance = log_tried + _log_choices(len(y), missed_rows) - _log_choices(len(y), rarer)
+        log_chance = log_tried + _log_binomial(len(y), missed_rows) - _log_binomial(len(y), rarer)
         if log_chance < -math.log(BEYOND_CHANCE * len(features.names)):
             rule = GiveAway(features.names[column], words, missed_rows / rarer)
             best[rule.column] = min(best.get(rule.column, rule), rule, key=_missed)
@@ -147,16 +147,16 @@ def _misses(positives: Array, rows: Array) -> Array:
 
 
 def _misses_among(cells: Mask, y: Mask) -> Array:
-    """Count such misses among the rows that each column of `cells` marks."""
+    """For each column of `cells`, count its marked rows that are not of their commoner class."""
     return _misses(y.astype(float) @ cells, cells.sum(axis=0))
 
 
-def _log_choices(count: int, chosen: int) -> float:
+def _log_binomial(count: int, chosen: int) -> float:
     return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)
 
 
 def find_one_way(features: Features, y: Mask) -> Iterator[GiveAway]:
-    """Find the columns that are filled on most rows of one class, and blank on all of the other.
+    """Find the columns that are filled on most rows of one class, and on no row of the other.
 
     A reason for leaving, or an amount spent by those who were accepted, is like that.
     """
@@ -172,9 +172,10 @@ def find_one_way(features: Features, y: Mask) -> Iterator[GiveAway]:
 
 
 def find_settled_ends(features: Features, y: Mask) -> Iterator[SettledEnds]:
-    """Find the numbers whose low or high values settle most rows' class, and stop doing so at once.
+    """Find the numbers with a sharp cut-off, beyond which all rows have one class.
 
-    A strong predictor has pure ends too, but beside them the other class is still rare.
+    Those rows must be most of the table. A strong predictor has one-class tails too, but just
+    inside them the other class is still rare.
     """
     for j in np.flatnonzero(~features.is_category):
         values = features.x[:, j]
@@ -199,13 +200,13 @@ def find_settled_ends(features: Features, y: Mask) -> Iterator[SettledEnds]:
 
 
 def _pure_rows(rising: Array, classes: Mask) -> int:
-    """Count the rows below the lowest value at which the first row's class has an exception."""
+    """Count the leading rows that all have one class, stopping before any value with both."""
     first_exception = np.argmax(classes != classes[0])
     return int(np.searchsorted(rising, rising[first_exception]))
 
 
 def _ends_abruptly(classes: Mask, pure_rows: int, window: int) -> bool:
-    """Whether the other class is common in as many rows after the pure ones, up to a window."""
+    """Whether the other class is common right after the leading `pure_rows` of a single class."""
     following = classes[pure_rows : pure_rows + min(pure_rows, window)]
     exceptions = np.count_nonzero(following != classes[0])
     return bool(exceptions >= max(ABRUPT_ROWS, ABRUPT_SHARE * len(following)))

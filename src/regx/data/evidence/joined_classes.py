@@ -27,13 +27,13 @@ def find_joined(x: Matrix, y: Index) -> list[int]:
     for size in (2, 3):
         for subset in combinations(candidates, size):
             cells = np.ravel_multi_index([codes[j] for j in subset], [MOST_VALUES] * size)
-            if _spell_out(codes_of(cells), y, tried=math.comb(len(coarse), size)):
+            if _determine_class(codes_of(cells), y, tried=math.comb(len(coarse), size)):
                 return sorted(subset)
     return []
 
 
-def _spell_out(cells: Index, y: Index, tried: int) -> bool:
-    """Whether each cell has just one class, beyond what the best of `tried` subsets might show."""
+def _determine_class(cells: Index, y: Index, tried: int) -> bool:
+    """Whether nearly every cell has one class, beyond what chance gives in `tried` subsets."""
     counts = _counts_by_class(cells, y)
     if len(counts) * ROWS_PER_CELL > len(y):
         return False
@@ -56,6 +56,6 @@ def _counts_by_class(cells: Index, y: Index) -> Index:
 
 
 def _impurity(cells: Index, y: Index) -> float:
-    """Return Gini's impurity in rows, plus the one for each cell that chance would take off."""
+    """Score how mixed the cells' classes are: Gini impurity in rows, plus 1 for each cell."""
     counts = _counts_by_class(cells, y)
     return float(len(y) - np.sum(counts**2 / counts.sum(axis=1, keepdims=True)) + len(counts))

@@ -46,7 +46,7 @@ class Points(NamedTuple):
         return np.asarray(distances)
 
     def first_within(self, radius: float) -> Index:
-        """Return, for each row, the first one that a chain of steps within the radius leads to."""
+        """Label each row by the first row of its single-linkage cluster at this radius."""
         count = len(self.ranks)
         first = np.arange(count)
         for rows in np.array_split(first, math.ceil(count * count / CHUNK_CELLS)):

@@ -1,4 +1,4 @@
-"""The label that a table has one row of at each time, as it may have of each firm."""
+"""Detect panel data: a column, such as the firm, whose levels each have one row at each time."""
 
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ class Panel(NamedTuple):
 
 
 def find_panel(dataset: Dataset) -> Panel | None:
-    """Find such a label among the features, if time alone governs the rows."""
+    """Return the feature that labels the panel's series, if the split is by time alone."""
     times = dataset.validation.splitter.units
     if dataset.validation.kind != "time" or times is None:
         return None

@@ -12,7 +12,7 @@ from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import codes_of, distinct, value_counts, without_gaps
 from regx.engine.arrays import Vector
 
-# That something does not happen is telling only if chance would bring it about this many times.
+# An absence of repeats or differences is evidence only if chance would give this many of them.
 FEWEST_BY_CHANCE = 15
 # A column "never varies" if it does so this many times less often than by chance: typing errors.
 NEVER = 50
@@ -32,7 +32,7 @@ def chance_equal(values: NDArray[Any]) -> float:
 
 
 def panel_label(times: Vector, labels: Iterable[tuple[str, Vector]]) -> str | None:
-    """Name the first label that has each time just once, where chance would often give it twice."""
+    """Name the first label whose levels seldom have two rows at one time, unlike by chance."""
     has_time = ~np.isnan(times)
     # Labels are whole numbers and these are under 1, so their sum stands for the pair.
     fractions = codes_of(times[has_time]) / len(times)
@@ -51,7 +51,7 @@ def panel_label(times: Vector, labels: Iterable[tuple[str, Vector]]) -> str | No
 def constant_within(sample: TableSample, name: str) -> list[str]:
     """Name the features, and the target, that vary between a column's values and never within one.
 
-    Where the column is a number, those that are only worked out from it are left out.
+    Where the column is a number, those that are only derived from it are left out.
     """
     labels = sample.values(name)
     earlier, later = successive_rows(labels)
@@ -69,11 +69,11 @@ def constant_within(sample: TableSample, name: str) -> list[str]:
     constant = [j for j in np.flatnonzero(is_constant) if names[j] != name]
     if constant and sample.dataset.roles[name] == "number":
         columns = [*sample.x.T, sample.raw_y]
-        constant = [j for j in constant if not _is_worked_out(columns[j], labels)]
+        constant = [j for j in constant if not _is_derived_from(columns[j], labels)]
     return [names[j] for j in constant]
 
 
-def _is_worked_out(values: Vector, number: Vector) -> bool:
+def _is_derived_from(values: Vector, number: Vector) -> bool:
     """Whether the values are a rising or falling function of the number, or bands of it."""
     # Gaps sort last.
     order = np.argsort(number, kind="stable")[: len(without_gaps(number))]
@@ -84,7 +84,7 @@ def _is_worked_out(values: Vector, number: Vector) -> bool:
 
 
 def is_counter(values: Vector) -> bool:
-    """Whether whole numbers were dealt out, one to a row. Measured ones would sometimes repeat."""
+    """Whether whole numbers look like serial numbers, which repeat less than measurements."""
     values = without_gaps(values)
     if len(values) < 7:
         return False

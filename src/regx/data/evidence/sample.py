@@ -69,7 +69,7 @@ class TableSample:
 
     @cached_property
     def asked_for(self) -> set[str]:
-        """The columns that the config treats as features, which no check may take away."""
+        """The columns that the config names as features, which no check may set aside."""
         features = self.config.features
         mentioned = [
             *features.keep,

@@ -14,9 +14,9 @@ RIDGE = 1e-8
 
 
 def best_subsets(x: Matrix, y: Vector, largest: int) -> Iterator[list[int]]:
-    """Yield the few single columns, pairs and triples that fit y best, up to the `largest` size.
+    """Yield the few subsets of 1 to `largest` (at most 3) columns that fit y best, linearly.
 
-    The search is a full one among the likely columns.
+    The search is exhaustive among the columns that `_likely_columns` keeps.
     """
     known = np.isfinite(y)
     if known.sum() < 10 or np.ptp(y[known]) == 0 or x.shape[1] == 0:
@@ -71,7 +71,7 @@ def _with_best_third(x: Matrix, y: Matrix, i: int, j: int) -> tuple[int, ...]:
 
 
 def logs_of(values: Matrix) -> Matrix:
-    """Return the logarithms of the values' sizes. A zero becomes a gap."""
+    """Return the logarithms of the absolute values, with NaN for a zero."""
     return np.where(values == 0, np.nan, np.log(np.abs(values)))
 
 
@@ -82,7 +82,7 @@ def unit_columns(x: Matrix) -> Matrix:
 
 
 def _likely_columns(x: Matrix, y: Vector, *, jointly: bool) -> Index:
-    """Return the columns that weigh most alone and, `jointly`, in a fit on all of them."""
+    """Shortlist columns by correlation with y and, if `jointly`, by slope in a fit on them all."""
     rows, columns = x.shape
     weights: list[Array] = [y @ x]
     if jointly and columns > MOST_CANDIDATES:
@@ -94,7 +94,7 @@ def _likely_columns(x: Matrix, y: Vector, *, jointly: bool) -> Index:
 
 
 def _best_pairs(gram: Matrix, most: int) -> list[tuple[float, list[int]]]:
-    """Return the pairs that best fit the last column, each after the sum of squares it leaves.
+    """Return (residual sum of squares, pair) for the `most` pairs that best fit the last column.
 
     With g = X'X, d its diagonal and c = X'y, columns i and j explain
     (c_i^2 d_j + d_i c_j^2 - 2 g_ij c_i c_j) / (d_i d_j - g_ij^2).

@@ -19,7 +19,7 @@ def distinct(values: Vector) -> int:
 
 
 def codes_of(values: NDArray[Any]) -> Index:
-    """Number each row by its value's place among the sorted different values, from 0."""
+    """Replace each value by its index among the sorted distinct values."""
     return np.unique(values, return_inverse=True)[1]
 
 

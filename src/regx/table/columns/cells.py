@@ -161,7 +161,7 @@ class DistinctTexts:
         return self._coded_shapes[1]
 
     def shaped(self, shapes: int | list[int]) -> Mask:
-        """Mark the texts that have any of these shapes, which are given by their indices."""
+        """Mark the texts whose shape has one of these indices in `self.shapes`."""
         codes, _ = self._coded_shapes
         return np.asarray(codes == shapes) if isinstance(shapes, int) else np.isin(codes, shapes)
 

@@ -26,7 +26,7 @@ _TIME = (
     r"(?: ?(?P<half>[AP])M)?"
     r"(?: ?(?:Z|UTC|GMT|(?P<zone>[-+])(?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?))?)?"
 )
-# Fields y, m and d are known by their place or form. The order of a, b and c is open.
+# Fields y, m and d are the year, month and day. Fields a, b and c may be those in any order.
 _PATTERNS = [
     re.compile(pattern, re.IGNORECASE | re.ASCII)
     for pattern in (
@@ -81,7 +81,7 @@ def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Vect
     seconds = {order: np.full(len(cells.texts), np.nan) for order in ORDERS}
     for index, shape in enumerate(cells.shapes):
         match = match_date(shape)
-        if match is None or (date_format and _order_is_open(match)):
+        if match is None or (date_format and _order_is_ambiguous(match)):
             continue
         chosen = cells.shaped(index)
         data, _ = text_bytes(cells.texts.filter(chosen))
@@ -101,7 +101,7 @@ def days_if_monthly(seconds: Vector) -> frozenset[int] | None:
 
 
 def runs_monthly(days: frozenset[int] | None) -> bool:
-    """Whether dates step by whole months, and keep their step from one year into the next.
+    """Whether dates form a monthly series across a new year, which settles day against month.
 
     With day and month swapped, they would be a few days from the same month of every year.
     """
@@ -128,7 +128,7 @@ def _strptime(text: str, date_format: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _order_is_open(match: re.Match[str]) -> bool:
+def _order_is_ambiguous(match: re.Match[str]) -> bool:
     """Whether a date is written like 01/02/03, which does not show the order of its fields."""
     return "a" in match.re.groupindex
 
@@ -143,7 +143,7 @@ class _Fields:
 
     def seconds_by_order(self) -> dict[str, Vector]:
         """Return seconds since 1970, in each order of day, month and year that the shape allows."""
-        if not _order_is_open(self._match):
+        if not _order_is_ambiguous(self._match):
             days = dict.fromkeys(ORDERS, self._days(year="y", month="m", day="d"))
         else:
             days = {

@@ -109,7 +109,7 @@ class ColumnExaminer:
                 self._note_points(texts)
         self._note_rows(("unit", ""), present)
 
-        # Were 1.234 a thousand and more, it would be whole.
+        # If the point in 1.234 groups thousands, the number is whole.
         may_be_thousands = ("ambiguous", ".") in evidence.first
         if not whole:
             evidence.fractional = frozenset({"."} if may_be_thousands else DECIMAL_MARKS)
@@ -124,7 +124,7 @@ class ColumnExaminer:
         return True
 
     def _note_points(self, texts: pa.Array) -> None:
-        """Find a point that must be a decimal mark, or else one that may group thousands."""
+        """Record whether points in the numbers prove a decimal point, or may group thousands."""
         # The first few cells usually hold one, but under `data.coerce` they are all counted.
         if not self._rules.coerce:
             for row, text in enumerate(texts[:8].to_pylist()):
@@ -310,5 +310,5 @@ class ColumnExaminer:
 
 
 def _all_whole(values: Vector) -> bool:
-    """Whether every value but NaN is an integer; the first few usually say no."""
+    """Whether every value but NaN is an integer. The first few are tried first, for speed."""
     return not any((np.floor(run) < run).any() for run in (values[:64], values[64:]))

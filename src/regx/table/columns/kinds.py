@@ -45,7 +45,7 @@ def kind_of(evidence: ColumnEvidence, rules: ColumnRules) -> Kind:
 
 
 def _numbers_are_labels(evidence: ColumnEvidence) -> bool:
-    """Whether bare numbers stand beside words that are too regular to be slips.
+    """Whether a mix of numbers and words is a category, not a number column with typing errors.
 
     Such words recur as the steps of a short scale, or are many different codes.
     """
@@ -66,7 +66,7 @@ def _numbers_are_labels(evidence: ColumnEvidence) -> bool:
 
 
 def with_notation(rules: ColumnRules, evidence: ColumnEvidence) -> ColumnRules:
-    """Return new rules if a column's words are durations or share a unit, or else the same."""
+    """Return the rules, set to read durations or a shared unit if the column's words are such."""
     filled = evidence.filled
     must_be_numbers = rules.want == "number" or rules.coerce
 

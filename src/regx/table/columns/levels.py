@@ -61,7 +61,7 @@ class DistinctCounter:
         return self._smallest(both, self.repeats or later.repeats)
 
     def share(self, cells: int) -> float:
-        """Return distinct values over cells: exactly 1 if, and only if, no repeat was seen."""
+        """Estimate distinct values divided by `cells`. It is 1 only if no repeat was seen."""
         if not self.repeats:
             return 1.0
         distinct = float(len(self.hashes))

@@ -71,7 +71,7 @@ class Suffixes:
     def commonest_unit(self) -> tuple[str, int]:
         """Return the suffix that most cells have, and how many do. `4th` and `9am` have none."""
         units = [suffix for suffix in self.cells if not _ORDINAL_OR_HOUR.match(suffix)]
-        counts = {unit: sum(self.cells[form] for form in _forms(unit)) for unit in units}
+        counts = {unit: sum(self.cells[form] for form in _unit_spellings(unit)) for unit in units}
         return max(counts.items(), key=itemgetter(1), default=("", 0))
 
     def like_labels(self, unit: str) -> bool:
@@ -84,9 +84,11 @@ def strip_unit(array: pa.Array, unit: str) -> pa.Array:
     """Return the cells as text, without this unit where they end in it."""
     texts = stripped_text(array)
     pieces = pc.extract_regex(texts, _SUFFIXED)
-    return pc.if_else(is_in(pieces.field("suffix"), _forms(unit)), pieces.field("number"), texts)
+    return pc.if_else(
+        is_in(pieces.field("suffix"), _unit_spellings(unit)), pieces.field("number"), texts
+    )
 
 
-def _forms(unit: str) -> frozenset[str]:
+def _unit_spellings(unit: str) -> frozenset[str]:
     """Return a unit and its singular: `1 day` goes with `2 days`, but `1 m` not with `2 ms`."""
     return frozenset({unit, unit.removesuffix("s") if len(unit) > 2 else unit})

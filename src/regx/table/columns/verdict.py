@@ -71,17 +71,17 @@ class ColumnJudge:
         return set_key("coerce", self.name if is_plain else yaml_list([*coerced, self.name]))
 
     def _count_readable(self) -> int:
-        """Count the numbers, or the dates. Under `data.coerce` they must be written alike too."""
+        """Count the readable numbers or dates; under `data.coerce`, only those written alike."""
         evidence = self.evidence
         if self.kind == "date":
             in_other_order = min(evidence.tally["not", order] for order in ORDERS)
             return evidence.dates - (in_other_order if self.rules.coerce else 0)
-        other_marks = evidence.proven_marks() - self._marks_that_count()
+        other_marks = evidence.proven_marks() - self._accepted_marks()
         with_other_mark = sum(evidence.tally["proves mark", mark] for mark in other_marks)
         return evidence.numbers - evidence.infinite - with_other_mark
 
-    def _marks_that_count(self) -> set[Mark]:
-        """Return the marks that the cells prove, less one that `data.coerce` makes missing."""
+    def _accepted_marks(self) -> set[Mark]:
+        """Return the proven decimal marks; under `data.coerce`, only the stated or commonest."""
         proven = self.evidence.proven_marks()
         stated = self.table.options.decimal
         if not self.rules.coerce:
@@ -155,15 +155,15 @@ class ColumnJudge:
         return next(iter(units), "")
 
     def _decimal_mark(self) -> Mark | None:
-        """Return the mark that the option, the column, the other columns or the delimiter settles.
+        """Return the column's decimal mark, or None if no cell depends on it. Raise if in doubt.
 
-        It is None if no cell depends on the mark.
+        The option decides first, then the column's cells, then the other columns and the delimiter.
         """
         proofs = self.evidence.examples("proves mark")
         doubts = self.evidence.examples("ambiguous")
         if not proofs and not doubts:
             return None
-        marks = sorted(self._marks_that_count(), key=proofs.__getitem__)
+        marks = sorted(self._accepted_marks(), key=proofs.__getitem__)
         if stated := self.table.options.decimal:
             for mark in marks:
                 if mark != stated:

@@ -74,7 +74,7 @@ def _decimals_as_numbers(array: pa.Array) -> pa.Array:
 
 
 def _times_as_stored(array: pa.Array) -> pa.Array:
-    """Return durations in seconds, periods as their counts, and times with every digit."""
+    """Convert times as models of format 1 read them: durations to seconds, clock times to text."""
     kind = array.type
     if pa.types.is_duration(kind):
         second = pa.scalar(1, pa.duration("s")).cast(kind).value

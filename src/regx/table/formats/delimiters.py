@@ -19,7 +19,7 @@ _DECLARATION = re.compile(r'"?sep=([ -~\t])"?[\r\n]')
 
 
 def split_sample(text: str, options: ReadOptions) -> tuple[str, list[RawRow]]:
-    """Return the delimiter, and the first rows as it splits them; blank ones only on request."""
+    """Return the delimiter and the first rows, with blank rows only under `keep_blank_rows`."""
     declaration = _DECLARATION.match(text)
     if options.delimiter is not None:
         delimiter = _given_delimiter(options.delimiter)
@@ -103,7 +103,7 @@ class _DelimiterFinder:
         return has_one_name and not re.search(r",\D|\D,", self.text)
 
     def _even_width(self, delimiter: str, share: float) -> int:
-        """Return the number of cells that this share of rows has, from the header on; or else 0."""
+        """Return the header's width if at least `share` of the rows have it, or else 0."""
         rows = self._rows(delimiter)
         if not any(is_value(cell) for row in rows[-3:] for cell in row.cells):
             return 0
@@ -118,7 +118,7 @@ class _DelimiterFinder:
         return widths[0] if is_even else 0
 
     def _tabs_mix_with_spaces(self) -> bool:
-        """Whether tabs alone leave rows uneven or numbers joined, and spaces complete the split."""
+        """Whether the file is split by any whitespace, as tabs alone leave it ragged or unsplit."""
         rows = self._rows("\t")
         uneven = len({len(row.cells) for row in rows}) > 1
         joined = any(

@@ -33,7 +33,7 @@ class _Start(NamedTuple):
 
 
 class _SortedCells(NamedTuple):
-    """The cells that a row has in the columns of numbers or dates."""
+    """A row's cells in the columns of numbers or dates, divided into such values and words."""
 
     values: list[str]
     words: list[str]
@@ -52,7 +52,7 @@ def count_expected(cells: Sequence[str], options: ReadOptions) -> int:
 def name_columns(
     written: Sequence[str], positions: Sequence[int], where: str
 ) -> tuple[tuple[str, ...], frozenset[str]]:
-    """Return the columns' names, and those among them that nobody chose."""
+    """Return the columns' names, and the set of those that were generated for unnamed columns."""
     names: dict[str, int] = {}
     unnamed = set()
     for text, position in zip(written, positions, strict=True):
@@ -72,7 +72,7 @@ def name_columns(
 
 
 def find_layout(rows: list[RawRow], origin: Origin, options: ReadOptions) -> Layout:
-    """Lay out a table from its first rows. A blank one among them is data if below the header."""
+    """Find the header, the columns and the first data line, from a table's first rows."""
     blank_lines = [row.line for row in rows if not row.filled]
     rows = [row for row in rows if row.filled]
     if not rows:
@@ -203,7 +203,7 @@ class _HeaderFinder:
         return _SortedCells(values, words)
 
     def _has_labels(self, row: RawRow) -> bool:
-        """Whether the row's numbers could name columns, unlike those of any later row."""
+        """Whether this row's numbers, and no later row's, look like column names such as years."""
         later_rows = (later for later in self.rows if later.line > row.line)
         return _like_labels(self._sort_cells(row).values) and not any(
             _like_labels(self._sort_cells(later).values) for later in later_rows
@@ -215,7 +215,7 @@ class _HeaderFinder:
         return filled >= len(self.used_columns)
 
     def _row_with_expected_names(self) -> RawRow | None:
-        """Return the best row above the data with such a name; a title or cell may hold it too."""
+        """Return the likeliest header among the rows above the data that hold an expected name."""
         if not self.options.expected_names:
             return None
         candidates = []

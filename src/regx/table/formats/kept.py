@@ -24,7 +24,7 @@ _LINES = Form("", "lines")
 
 @contextmanager
 def keeping(table: Table) -> Iterator[Table]:
-    """Give the table with parts that keep their columns, if it is a large text file.
+    """Yield the table, with its parsed columns cached on disk if it is a large text file.
 
     The temporary file has no name, so the system removes it however the process ends.
     """
@@ -33,19 +33,19 @@ def keeping(table: Table) -> Iterator[Table]:
         return
     with tempfile.TemporaryFile(buffering=0) as file:
         store = _Store(file, table.origin.name)
-        places: dict[int, dict[Form, _Place]] = defaultdict(dict)
+        extents: dict[int, dict[Form, _Extent]] = defaultdict(dict)
 
         def parts() -> Iterator[Part]:
             for number, part in enumerate(table.parts()):
                 if isinstance(part, TextPart):
-                    yield _KeptPart(part.origin, part.options, part, store, places[number])
+                    yield _KeptPart(part.origin, part.options, part, store, extents[number])
                 else:
                     yield part
 
         yield replace(table, parts=parts)
 
 
-class _Place(NamedTuple):
+class _Extent(NamedTuple):
     start: int
     size: int
     schema: pa.Schema
@@ -59,13 +59,13 @@ class _Store:
         self._table_name = table_name
         self._lock = threading.Lock()
 
-    def get(self, place: _Place) -> pa.Array:
+    def get(self, extent: _Extent) -> pa.Array:
         with self._lock:
-            self._file.seek(place.start)
-            data = self._file.read(place.size)
-        return pa.ipc.read_record_batch(pa.py_buffer(data), place.schema).column(0)
+            self._file.seek(extent.start)
+            data = self._file.read(extent.size)
+        return pa.ipc.read_record_batch(pa.py_buffer(data), extent.schema).column(0)
 
-    def put(self, array: pa.Array) -> _Place:
+    def put(self, array: pa.Array) -> _Extent:
         batch = pa.record_batch([array], ["cells"])
         data = batch.serialize()
         try:
@@ -82,7 +82,7 @@ class _Store:
                 "they take about as much room as the file. Free that much, or set TMPDIR to a "
                 "folder that has it.",
             ) from None
-        return _Place(start, data.size, batch.schema)
+        return _Extent(start, data.size, batch.schema)
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,11 @@ class _KeptPart(Part):
 
     original: Part
     store: _Store
-    places: dict[Form, _Place]
+    extents: dict[Form, _Extent]
 
     def read(self, names: Sequence[str]) -> Cells:
         wanted = [_LINES, *(Form(name, AS_WRITTEN) for name in names)]
-        if not all(form in self.places for form in wanted):
+        if not all(form in self.extents for form in wanted):
             cells = self.original.read(names)
             self.keep(_LINES, pa.array(cells.lines))
             return cells
@@ -103,9 +103,9 @@ class _KeptPart(Part):
         return Cells(np.asarray(lines), dict(zip(names, columns, strict=True)))
 
     def kept(self, forms: Sequence[Form]) -> dict[Form, pa.Array]:
-        return {form: self.store.get(self.places[form]) for form in forms if form in self.places}
+        return {form: self.store.get(self.extents[form]) for form in forms if form in self.extents}
 
     def keep(self, form: Form, cells: pa.Array | Vector) -> None:
-        if form not in self.places:
+        if form not in self.extents:
             array = pa.array(cells) if isinstance(cells, np.ndarray) else cells
-            self.places[form] = self.store.put(array)
+            self.extents[form] = self.store.put(array)

@@ -24,7 +24,7 @@ class SheetRow(NamedTuple):
 
 
 def fill_down(rows: Iterable[SheetRow], merged: Sequence[CellRange]) -> Iterator[SheetRow]:
-    """Fill each range's first column, in the rows that are not blank."""
+    """Yield the rows, with each merged range's value copied down its first column."""
     for row, covering in _with_ranges(rows, merged):
         for cells, value in covering.items():
             row.put(cells.positions.start, value)
@@ -34,7 +34,7 @@ def fill_down(rows: Iterable[SheetRow], merged: Sequence[CellRange]) -> Iterator
 def fill_across(
     rows: Iterable[SheetRow], merged: Sequence[CellRange], columns: Sequence[int]
 ) -> Iterator[SheetRow]:
-    """Fill the other columns too, except for a remark that spans all the table's columns."""
+    """Yield the rows, with merged values copied across, except text that spans the whole table."""
     for row, covering in _with_ranges(rows, merged):
         for cells, value in covering.items():
             covered = [position for position in columns if position in cells.positions]

@@ -25,7 +25,7 @@ class Quotes(NamedTuple):
     """The quotes that open and close cells."""
 
     offsets: Index  # where quoting turns on and off, in turn
-    regular: bool  # whether it does so at every quote, as Arrow needs
+    regular: bool  # whether every quote character opens or closes quoting, as Arrow needs
 
 
 def line_ends(data: bytes) -> Index:

@@ -95,7 +95,7 @@ def ragged_row(origin: Origin, line: int, cells: int, layout: Layout) -> RegxErr
 def data_rows(
     origin: Origin, layout: Layout, lines: Index, arrays: Sequence[pa.Array], options: ReadOptions
 ) -> Cells:
-    """Name the columns, drop blank and comment rows, and refuse strays and repeated headers."""
+    """Name the columns and drop blank and comment rows. Refuse unnamed cells or a second header."""
     for position in sorted(set(range(len(arrays))) - set(layout.positions)):
         filled = ~_rows_equal([(arrays[position], "")], len(lines))
         if filled.any():

@@ -156,7 +156,7 @@ def _choose_sheet(path: Path, wanted: str | None, book: _Workbook) -> str:
 
 
 def _has_numbers(book: _Workbook, sheet: str) -> bool:
-    """Whether two of a sheet's first rows hold a number, which those of a sheet of notes do not."""
+    """Whether at least two of a sheet's first rows hold a number, which tells data from notes."""
     rows_with_numbers = sum(
         any(re.fullmatch(r"[^\w]*\d[\d\W]*", _text(value)) for value in row.values)
         for row in islice(book.rows(sheet, uncalculated={}), SAMPLE_ROWS)

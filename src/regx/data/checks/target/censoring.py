@@ -44,14 +44,14 @@ def check(sample: TableSample) -> Iterator[Finding]:
 
 
 def _are_outcomes(column: Column) -> bool:
-    """Whether its values are numbers, a yes and a no, or words such as `dead`, and not `gold`."""
+    """Whether the values could mark an event: numbers, yes and no, or words such as `dead`."""
     if not column.levels:
         return True
     return any(class_of(level) == "true" or name_hints.event(level) for level in column.levels)
 
 
 def _marks_the_longest(values: Vector, times: Vector) -> bool:
-    """Whether the rows that lasted to the end all have one value, and most others the other."""
+    """Whether a two-valued column flags censoring: one value marks just the longest time's rows."""
     at_end = times == times.max()
     if at_end.sum() < max(HEAP_ROWS, HEAP_SHARE * len(times)) or distinct(values[at_end]) != 1:
         return False

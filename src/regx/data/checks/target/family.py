@@ -29,14 +29,14 @@ def check(sample: TableSample) -> Iterator[Finding]:
     settings = target_settings(sample.config)
     if settings.kind is None:
         whole = sample.dataset.columns[target.name].whole
-        target = target.by_values(sample.raw_y, whole, partial(_two_numbers, sample))
+        target = target.by_values(sample.raw_y, whole, partial(_classes_if_binary, sample))
     _check_settings(sample.config, target)
     _check_offsets(sample, target)
     yield from target.announce(settings)
 
 
-def _two_numbers(sample: TableSample) -> Classes | None:
-    """Return the classes of a number that has two values, unless `cv.metric` is for a number."""
+def _classes_if_binary(sample: TableSample) -> Classes | None:
+    """Return the two classes of a numeric target that is binary, or None to keep it a number."""
     dataset = sample.dataset
     if sample.config.cv.metric not in (None, DEVIANCE.name):
         return None
@@ -54,11 +54,11 @@ def _two_numbers(sample: TableSample) -> Classes | None:
 
 
 def _has_strays(values: Vector, by_class: dict[str, int]) -> bool:
-    """Whether the values beside the commonest two are slips or codes, and not a count's tail."""
+    """Whether the values besides the commonest two are typing errors or codes, not rare counts."""
     first, second, *rare = by_class.values()
     if sum(rare) > min(STRAY_SHARE * (first + second), second / 10):
         return False
-    # In a count, each value is about as much rarer than the last as that was than the one before.
+    # The frequencies of a count fall about geometrically, so the third would be second^2 / first.
     out_of_step = 10 * sum(rare) < second**2 / first
     lie_apart = len(values) > 2 and np.diff(values).max() > 3 * np.diff(values).min()
     return len(rare) <= 3 and bool(out_of_step or lie_apart)
@@ -90,7 +90,7 @@ def _check_settings(config: Config, target: Target) -> None:
 
 
 def _check_offsets(sample: TableSample, target: Target) -> None:
-    """Raise if offsets that are added to a logarithm are too far apart to be logarithms."""
+    """Raise if the link is logarithmic, and the offsets range too widely to be on that scale."""
     offset = sample.offset
     if target.wording.ratio and offset is not None and np.ptp(offset) > WIDEST_OFFSETS:
         raise RegxError(

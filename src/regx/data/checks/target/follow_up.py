@@ -12,7 +12,7 @@ from regx.engine.arrays import Matrix, Vector
 from regx.phrases import listing
 from regx.result import Finding
 
-# Rank correlations with the time: that of a copy, and one that a forecast seldom reaches.
+# From these rank correlations with the time, a column is a copy of it, or a suspected leak.
 COPY = 0.99
 SUSPECT = 0.9
 # The best of many products and ratios of columns must correlate more than one column.

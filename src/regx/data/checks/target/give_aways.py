@@ -73,7 +73,7 @@ def _by_being_filled(features: Features, y: Index, subject: str) -> Leak | None:
 
 
 def _by_a_score(features: Features, y: Index, subject: str) -> Leak | None:
-    """Find a number that one of two classes was decided by, but for a band in the middle."""
+    """Find a number whose low or high values decide a binary class, as a score's cut-offs would."""
     if y.max() > 1:
         return None
     score = max(find_settled_ends(features, y == 1), key=lambda ends: ends.share, default=None)
@@ -88,6 +88,7 @@ def _by_a_score(features: Features, y: Index, subject: str) -> Leak | None:
 
 
 def _leak_of(rules: list[GiveAway], subject: str) -> Leak:
+    """Describe the rules by which single columns give the target away, as one leak."""
     ways = listing([f"{rule.column} (by {rule.rule})" for rule in rules], 4)
     text = f"{ways} {'gives' if len(rules) == 1 else 'give'} away {subject}"
     if any(rule.missed for rule in rules):

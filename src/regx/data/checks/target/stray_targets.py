@@ -18,7 +18,7 @@ STRAY_SHARE = 0.01
 STRAY_ROWS = 3
 # The tail's length is judged from this many of the largest errors.
 TAIL_ROWS = 30
-# A tail of that length would leave such a gap in one table of this many.
+# A tail of that length would leave such a jump in one table of this many.
 BEYOND_CHANCE = 1e4
 BEYOND_CHANCE_AS_LOG = 1e3
 
@@ -55,7 +55,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
 
 
 def _strays(sample: TableSample) -> Index | None:
-    """Find the rows, in order, whose targets lie a whole range away and errors stand apart."""
+    """Return the rows whose targets are outliers both in value and in residual, or None."""
     y = sample.y
     net_y = y if sample.offset is None else y - sample.offset
     # Beside a heap, such as that of costs at zero, all other values are far.
@@ -86,19 +86,19 @@ def _strays(sample: TableSample) -> Index | None:
 
 
 def _stand_apart(rows: Index, errors: Vector, beyond_chance: float) -> bool:
-    """Whether these rows' errors are too far above the next for the tail that the others make.
+    """Whether these rows' errors are too large to belong to the tail of the other rows' errors.
 
     In a tail of any power, k log(x_k / x_k+1) is exponential with one mean for all k (Renyi).
     """
     tail = np.sort(np.delete(errors, rows))[::-1][: min(TAIL_ROWS, len(errors) // 3) + 1]
     falling = np.append(errors[rows].min(), tail)
-    gap, *spacings = -np.diff(np.log(np.maximum(falling, 1e-300)))
+    jump, *spacings = -np.diff(np.log(np.maximum(falling, 1e-300)))
     total = np.arange(1, len(spacings) + 1) @ spacings
-    return bool(gap > total * (beyond_chance ** (1 / len(spacings)) - 1))
+    return bool(jump > total * (beyond_chance ** (1 / len(spacings)) - 1))
 
 
 def _have_a_cause(sample: TableSample, strays: Index) -> bool:
-    """Whether some column sets the rows apart as well, as its population does a capital's."""
+    """Whether some feature is unusual on the stray rows too, and so may explain their targets."""
     for values, is_category in zip(sample.x.T, sample.is_category, strict=True):
         theirs = values[strays]
         usual = without_gaps(np.delete(values, strays))
@@ -119,7 +119,7 @@ def _have_a_cause(sample: TableSample, strays: Index) -> bool:
 
 
 def _range_without(usual: Vector, strays: Vector) -> list[float | None]:
-    """Return ends half-way between the usual values and the nearest strays, or None for no end."""
+    """Return a `data.target_range` that excludes the strays, with None for an end that has none."""
     below = strays[strays < usual.min()]
     above = strays[strays > usual.max()]
     return [
