@@ -43,7 +43,7 @@ def obstacle_to_curves(trainer: Trainer) -> str | None:
 
 
 def additive_designs(trainer: Trainer, most_knots: int = MOST_KNOTS) -> AdditiveDesigns:
-    """Return the maker of curves and pairs whose knots come from the training rows."""
+    """Return the factory of the trainer's additive designs, with knots from its training rows."""
     if setting := trainer.settings.lines_only:
         raise RegxError(
             f"{setting.citation}: this does not apply to the {Additive.label} model.",
@@ -61,7 +61,10 @@ def additive_designs(trainer: Trainer, most_knots: int = MOST_KNOTS) -> Additive
 
 
 def trending_columns(trainer: Trainer) -> list[int]:
-    """Return the numbers that time carries into values never seen, where a curve would be flat."""
+    """Return the numbers that drift out of their earlier range over time.
+
+    They stay straight lines, since a curve is flat beyond the values that it has seen.
+    """
     training = trainer.training
     if training.splitter.kind != "time" or training.splitter.units is None:
         return []

@@ -44,7 +44,7 @@ def _not_trying_curves(trainer: Trainer, obstacle: str) -> Contest:
 
 
 def _narrowed_by_pilot(contest: Contest) -> Choice:
-    """Hold the contest on the sample, and keep for all the rows its link and promising stages."""
+    """Run a pilot contest on the sample, to choose the link and the stages for all the rows."""
     training = contest.trainer.training
     try:
         pilot, link_gain = _with_better_link(contest.on(training.on_sample()))

@@ -83,7 +83,7 @@ class Contest:
 
     @property
     def contenders(self) -> dict[str, ScoredPath]:
-        """The `models`, with the selected path standing for its own."""
+        """The `models`, where the winning model's entry is the path that was selected."""
         return self.models | {self.selected.path.penalty.name: self.selected}
 
     @property
@@ -95,7 +95,7 @@ class Contest:
 
     @property
     def left_out(self) -> dict[str, FitError]:
-        """Why an automatic run could not fit each model that it lacks, by a phrase for that."""
+        """The error of each model that an automatic run could not fit, by its name in messages."""
         errors = self.search.left_out
         lines = {
             f"{PENALTIES[name].label} model": errors[name]
@@ -105,7 +105,7 @@ class Contest:
         return lines | {f"model with {stage}": error for stage, error in self.failures.items()}
 
     def gain(self, stage: ScoredPath | None, over: ScoredPath) -> float:
-        """Return the share of another model's error that a stage removes; 0 if it is missing."""
+        """Return the share by which `stage` cuts the error of `over`; 0 if there is no stage."""
         if stage is None:
             return 0.0
         return gain(stage.scores, over.scores, self.trainer.target.headline)

@@ -46,7 +46,7 @@ class Trainer:
 
     @property
     def metric(self) -> Metric:
-        """The metric that selects."""
+        """The metric by which models and alphas are selected."""
         return self.settings.metric or self.target.loss
 
     def with_target(self, target: Target) -> "Trainer":
@@ -68,7 +68,7 @@ class Trainer:
 
     @cached_property
     def lines(self) -> Search:
-        """The straight-line models on the folds, with the fit with no penalty as a baseline."""
+        """The cross-validation of the straight-line models, and of an unpenalised baseline."""
         specs = [self._line_spec(name) for name in self.settings.line_models]
         # A search needs some model that it can count on.
         specs = specs or [ModelSpec(Lasso)]
@@ -77,6 +77,7 @@ class Trainer:
         return search(self.folds, specs, self.settings.degrees, self.metric)
 
     def _line_spec(self, name: str) -> ModelSpec:
+        """Return a model's spec, with the shortcuts that an automatic run may take."""
         spec = self.settings.spec(name)
         if not self.settings.automatic:
             return spec
@@ -111,7 +112,7 @@ class Trainer:
 
     @property
     def baseline_is_too_costly(self) -> bool:
-        """Whether the fit with no penalty is left out for its cost. A listed one never is."""
+        """Whether the unpenalised fit is skipped for its cost; never, if the user listed it."""
         basis = self.design.basis
         is_cheap = plan.fits_unpenalised_baseline(basis, self.family, count_levels(basis.variables))
         return not is_cheap and OLS.name not in self.settings.models

@@ -20,7 +20,7 @@ ACCURACY = 1e-9
 
 
 class AbsorbedHessian:
-    """A Hessian with its levels eliminated. The one given must be sparse if there are any."""
+    """A Hessian with the large categories' levels eliminated. With levels, it must be sparse."""
 
     # The diagonal of A.
     diagonal: Vector
@@ -59,7 +59,7 @@ class AbsorbedHessian:
         return solutions, unsolved
 
     def _conjugate_gradients(self, residual: Matrix) -> tuple[Matrix, Mask]:
-        """Solve one batch, with A's diagonal D as preconditioner. A residual's size is r' r / D."""
+        """Do `solve` for one batch, preconditioned by A's diagonal D. Residuals measure r'r / D."""
         x = np.zeros_like(residual)
         direction = residual / self.diagonal
         size = first_size = _dots(residual, direction)

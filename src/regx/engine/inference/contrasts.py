@@ -34,7 +34,8 @@ Kind = Literal["slope", "curve", "level", "gap", "band"]
 class Contrast:
     """One effect, as a weighted sum of the basis columns' coefficients.
 
-    A slope is per unit, a curve runs between its `ends`, and a band's point is less the average.
+    A "slope" is the change per unit, a "curve" the change between the two `ends`, and a "band" the
+    curve at one point minus its average. A "gap" compares a missing value with a typical one.
     """
 
     kind: Kind
@@ -42,8 +43,8 @@ class Contrast:
     columns: tuple[int, ...]
     basis_columns: Index
     weights: Vector
-    # A level's reference and the level, as places among the levels; a number's quartiles; a band's
-    # point; or for a gap, the typical value and the gap's tag.
+    # The two values compared: the codes of the reference level and the level; a number's quartiles;
+    # a band's point, twice; or for a gap, the typical value and the gap's tag.
     ends: tuple[float, float] = (0.0, 1.0)
     # The share of the rows that have the level or the gap, or are nearest to the band's point.
     share: float = np.nan
@@ -71,17 +72,17 @@ class Contrasts:
         is_number = self._basis.variables[j].levels is None
         return self._of_number(j) if is_number else self._of_category(j)
 
-    def of_near_copies(self, members: list[Contrast], moves: Vector | None) -> Iterator[Contrast]:
-        """Yield the joint effect of some columns as the first changes, given their main contrasts.
+    def of_near_copies(self, members: list[Contrast], rates: Vector | None) -> Iterator[Contrast]:
+        """Yield the joint effect of near-copies as the first changes, from their main contrasts.
 
-        `moves` may say how far each line moves with one unit of the first. Otherwise the others
-        take the values that they have on the rows where the first has about its value.
+        `rates`, if given, is each column's change per unit of the first column. Otherwise the
+        others take their values from the rows where the first column is near the value compared.
         """
         first = members[0]
         columns = tuple(member.columns[0] for member in members)
         means_at = partial(self._means_near, columns)
-        if first.kind == "slope" and moves is not None:
-            weights = [move * member.weights for move, member in zip(moves, members, strict=True)]
+        if first.kind == "slope" and rates is not None:
+            weights = [rate * member.weights for rate, member in zip(rates, members, strict=True)]
             yield replace(
                 first,
                 columns=columns,
@@ -122,7 +123,7 @@ class Contrasts:
                 yield self._contrast("gap", (j,), change, (typical, tag), share)
 
     def _of_category(self, j: int) -> Iterator[Contrast]:
-        """Yield each level against the commonest; of very many levels, only the next commonest."""
+        """Yield each of a category's `compared_levels` against its commonest level."""
         levels = self._basis.variables[j].levels or ()
         shares = self._preparation.training.shares(j)
         is_present = shares > 1e-12
@@ -191,7 +192,7 @@ class Contrasts:
         return self._means((j,), np.array([[value]]))
 
     def _means_near(self, columns: tuple[int, ...], value: float) -> Vector:
-        """Return the mean basis columns of some columns' terms, where the first is near a value."""
+        """Return `_means` over the rows whose value in the first of the columns is near `value`."""
         cells = self._sample.x[:, columns]
         is_complete = ~np.isnan(cells).any(axis=1)
         if is_complete.any():
@@ -199,14 +200,17 @@ class Contrasts:
         rising = np.sort(cells[:, 0])
         start = int(np.searchsorted(rising, value, "left"))
         stop = int(np.searchsorted(rising, value, "right"))
-        # Rows that have the very value count towards those wanted. With none, its neighbours must.
+        # Ties at the value count towards the window. With no tie, it reaches one row or more.
         reach = max(int(NEAR * len(rising)) - (stop - start) // 2, int(start == stop))
         low, high = rising[np.clip([start - reach, stop - 1 + reach], 0, len(rising) - 1)]
         near = cells[~((cells[:, 0] < low) | (cells[:, 0] > high))]
         return self._means(columns, near[evenly_spaced(len(near), AVERAGED_ROWS)])
 
     def _means(self, columns: tuple[int, ...], cells: Matrix) -> Vector:
-        """Return the mean basis columns of some columns' terms, if rows had these cells in them."""
+        """Return the mean basis columns of the terms of `columns`, with those set to `cells`.
+
+        Any other column in those terms keeps its values in the sample.
+        """
         means = []
         for term in (self._basis.terms[k] for k in self._terms_of(columns)):
             others = [j for j in term.columns if j not in columns]
@@ -217,8 +221,8 @@ class Contrasts:
             if others:
                 x[:, others] = self._averaged.x[:, others]
             mean = np.zeros(term.width)
-            for places, values in term.entries(x):
-                np.add.at(mean, np.broadcast_to(places, len(x)), values * weights / weights.sum())
+            for indices, values in term.entries(x):
+                np.add.at(mean, np.broadcast_to(indices, len(x)), values * weights / weights.sum())
             means.append(mean)
         return np.concatenate(means)
 
@@ -229,7 +233,7 @@ def evenly_spaced(count: int, most: int) -> slice:
 
 
 def compared_levels(basis: Basis, levels: Index, shares: Vector) -> Index:
-    """Return the levels that get a contrast: all or, where each takes a solve, the commonest."""
+    """Return the levels that get a contrast: all, or the commonest if each would cost a solve."""
     if plan.lists_every_level(basis):
         return levels
     return np.sort(levels[np.argsort(-shares.round(12), kind="stable")[:MANY_LEVELS]])
@@ -243,7 +247,8 @@ def quantiles(values: Vector) -> Vector:
 def _quartiles(values: Vector) -> tuple[float, float]:
     """Return the lower and upper quartiles of sorted values.
 
-    If they are equal, the median of the values on their fuller side takes the place of one.
+    If they are equal, one is replaced by the median of the values above or below, whichever
+    are the more numerous.
     """
     low, high = values[[len(values) // 4, -1 - len(values) // 4]].tolist()
     fuller_side = max(values[values > high], values[values < low], key=len)

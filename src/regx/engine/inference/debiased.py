@@ -1,6 +1,6 @@
 """Effects where the rows are too few to fit every feature: the debiased lasso.
 
-The lasso's estimate is corrected along what the other features leave of the effect's column
+The lasso's estimate is corrected along the residual of the effect's column on the other features
 (Zhang and Zhang 2014; van de Geer et al. 2014). Its residuals are first enlarged for the features
 that it kept, so the errors also count what the lasso missed.
 """
@@ -24,9 +24,9 @@ from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.solvers.solve import lasso_solver
 
-# A column is explained by so many of those most like it, and by those that the lasso kept.
+# A column is regressed on this many of its most correlated features, and on the lasso's support.
 NEIGHBOURS = 100
-# What is left of it may correlate with them by this share of the most that chance would give.
+# That regression's penalty, as a share of the largest correlation that chance would give.
 CHANCE_SHARE = 0.4
 # How often that lasso is solved, each time with a penalty scaled to the last one's residuals.
 SCALE_STEPS = 3
@@ -56,7 +56,7 @@ def debiased(
 
 
 def _weighted_features(features: Features, model: RowModel, block: Block) -> tuple[Matrix, Vector]:
-    """Return a point's entries by rows, such that x x' is the Hessian, and the rows' curvatures."""
+    """Return the weighted features by rows x, with x x' the Hessian, and the rows' curvatures."""
     columns = []
     curvatures = []
     for chunk in model.chunks(block):
@@ -66,7 +66,7 @@ def _weighted_features(features: Features, model: RowModel, block: Block) -> tup
 
 
 def _directions(x: Matrix, curvatures: Vector, support: Index, contrasts: Any, pool: Pool) -> Any:
-    """Return a sparse row for each contrast c, on a point's entries, that stands for c / Hessian.
+    """Return a sparse approximation to H^-1 c for each contrast c, where H is the Hessian.
 
     `x` is from `_weighted_features`, and `support` has the features that the lasso kept.
     """
@@ -94,10 +94,11 @@ def _directions(x: Matrix, curvatures: Vector, support: Index, contrasts: Any, p
 
 
 def _residual_directions(x: Matrix, support: Index, penalty: float, contrasts: Any) -> Any:
-    """Return, for each contrast, the mix of features that is its column less their lasso fit to it.
+    """Return each contrast's debiasing direction, from a nodewise lasso regression.
 
-    `x` has a row of length 1 for each feature. A contrast's column is that of its leader, the
-    feature that it weighs most, once the others are shifted so that they have no part in it.
+    `x` has a row of length 1 for each feature. The contrast's "leader" is the feature that it
+    weighs most. The others are reparametrised so that the leader's coefficient is the contrast, and
+    the direction is the combination of features that gives the leader's residual on them.
     """
     directions = scipy.sparse.lil_array(contrasts.shape)
     leaders = np.asarray(abs(contrasts).argmax(axis=1)).ravel()

@@ -20,16 +20,16 @@ class Estimates:
     freedom: Vector
     # Whether its likelihood keeps rising for ever, as for a level that has one class alone.
     unbounded: Mask
-    # For each that the rows cannot tell apart from others: the terms that it is tangled with.
+    # For each contrast that collinearity makes inestimable: the terms that are collinear.
     tangled: dict[int, Index] = field(default_factory=dict)
     # The optimality violation of the fit behind them.
     kkt: float = 0.0
-    # The terms that set two classes wholly apart, if any do. No effect is then finite.
+    # The terms that completely separate two classes, if any do. No effect is then finite.
     parting: tuple[int, ...] = ()
 
     @property
     def known(self) -> Mask:
-        """Which contrasts get a number: those that are finite, untangled and have rows enough."""
+        """Which contrasts can be reported: finite, estimable, and based on enough rows."""
         known = (self.freedom >= FEWEST_UNITS) & ~self.unbounded
         known[list(self.tangled)] = False
         return known

@@ -16,9 +16,9 @@ from regx.engine.terms.preparation import Preparation
 
 @dataclass(frozen=True)
 class Features:
-    """Some of a preparation's features, centred and scaled.
+    """The features of a preparation that effects are fitted on, centred and scaled.
 
-    A point has a coefficient for each of them, and then the intercept.
+    A "point" is a vector with a coefficient for each of them, and then the intercept.
     """
 
     family: Family
@@ -30,7 +30,7 @@ class Features:
     smooth_part: Index
     # Sparse, from a point to slopes on the columns of `FittedRows.rows`.
     onto: Any
-    # What is taken off the basis columns to make those.
+    # What `FittedRows.rows` subtracts from the basis columns.
     origin: Vector
     # Which entries of a point are levels of large categories. They are not centred.
     absorbed: Mask
@@ -65,7 +65,7 @@ class Features:
 
     @cached_property
     def terms(self) -> Index:
-        """Each feature's term, by its place in the basis."""
+        """Each feature's term, as an index into `basis.terms`."""
         return self.preparation.terms[self.kept]
 
     @property
@@ -78,9 +78,9 @@ class Features:
         return RowModel(self.family, self.preparation.basis, self.origin, self.onto @ point)
 
     def at_least_expected(self, variance: Vector, expected: Vector) -> Vector:
-        """Raise sandwich variances to the likelihood's, in a family whose rows can be set apart.
+        """Return the sandwich variances, floored at the model-based ones if separation can occur.
 
-        Rows that a fit all but separates leave no residuals to show its errors.
+        Rows that a fit nearly separates have residuals too small to show its errors.
         """
         if not self.family.can_separate:
             return variance

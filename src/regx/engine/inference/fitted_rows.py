@@ -16,7 +16,7 @@ from regx.engine.terms.basis import Basis
 
 
 class Projection(NamedTuple):
-    """Some rows along some directions. Each matrix is directions by rows."""
+    """Each row's part of the gradient and Hessian along some directions, as directions by rows."""
 
     # Each row's part of the negative gradient along the direction.
     scores: Matrix
@@ -26,7 +26,7 @@ class Projection(NamedTuple):
 
 @dataclass(frozen=True)
 class FittedRows:
-    """Some rows of a block, at one fit. Each vector is times the rows' weights."""
+    """Some rows with their deviances and derivatives at one fit, each times the row's weight."""
 
     # Where they lie in the block.
     cut: slice
@@ -56,7 +56,7 @@ class FittedRows:
 
 @dataclass(frozen=True)
 class RowsAtRisk(FittedRows):
-    """All the rows of a Cox model, which count by how they differ from those at risk with them."""
+    """All the rows of a Cox fit, where a row's derivatives depend on the rest of its risk set."""
 
     # The order of the rows in their risk sets, and their linear predictors in that order.
     order: Index
@@ -75,7 +75,7 @@ class RowsAtRisk(FittedRows):
         return Projection(scores, self._hessian_root(z).take(table_order, axis=1))
 
     def leverages(self, inverse_hessian: Matrix) -> Vector:
-        """Return one leverage for all rows, which allows for the events that the fit uses up."""
+        """Return one approximate leverage for all rows: parameters / (2 * events), up to 0.2."""
         return np.full(len(self.order), min(len(inverse_hessian) / self.sets.events.sum() / 2, 0.2))
 
     def _hessian_root(self, z: Matrix) -> Matrix:

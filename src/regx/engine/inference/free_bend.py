@@ -17,7 +17,7 @@ from regx.engine.terms.term import Feature, TrainingRows
 
 
 class CurveWithSquare(Curve):
-    """A curve with the square of its line as a further feature, in the last bend's position."""
+    """A curve with an unpenalised quadratic feature, which takes the last bend's position."""
 
     def is_smooth(self, position: int) -> bool:
         return 0 < position < self.width
@@ -38,7 +38,7 @@ def with_squares(design: Design) -> Design:
     """Return the additive design with a square in each of its curves."""
     variables = design.basis.variables
     axes = [term.axis for term in design.basis.terms if isinstance(term, Curve)]
-    # A curve adds the places of special values to the axis that it is given.
+    # `Curve` lengthens its axis by the special values, so they are taken off first.
     curves = [
         CurveWithSquare(variables, replace(axis, size=axis.size - axis.special)) for axis in axes
     ]

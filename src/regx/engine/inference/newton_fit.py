@@ -35,10 +35,10 @@ UPDATES = 3
 DEPENDENT = 1e-10
 # The fit ends one step after a step of this squared length, in the null fit's standard errors.
 SETTLED = 1e-7
-# A bend that the rows can hardly show may still confound, or make up for a pair that is shrunk. So
-# under slopes, and in a pair's columns, its prior variance is at least this over n of the noise's.
+# A faint bend may still confound, or make up for a shrunken pair. So for slopes, and in a pair's
+# columns, a bend's prior variance is at least BEND_ROWS / n times the noise's variance.
 BEND_ROWS = 30
-# No coefficient moves further in one step than this, or than the largest has come.
+# No coefficient moves further in one step than the larger of this and the largest coefficient.
 LONGEST_STEP = 3.0
 
 
@@ -69,7 +69,7 @@ class NewtonFit:
         *,
         for_slopes: bool,
     ) -> None:
-        """`for_slopes` says that curves will be summed up by their slopes."""
+        """`for_slopes` says that each curve's effect will be reported as one slope."""
         self._features = features
         self._rows = rows
         self._labels = labels
@@ -82,10 +82,11 @@ class NewtonFit:
         self.levels = np.flatnonzero(features.absorbed)
         self._others = np.flatnonzero(~features.absorbed)
         part_of_entry = np.append(features.smooth_part, -1)
-        self._free_among_others, idle = _independent(self.sums, part_of_entry[self._others] >= 0)
+        is_shrunk = part_of_entry[self._others] >= 0
+        self._free_among_others, null_basis = _independent(self.sums, is_shrunk)
         self.free = self._others[self._free_among_others]
-        # An orthonormal basis, in columns, of the changes to a point that move no row.
-        self.null_space = np.linalg.qr(self._with_levels(idle.T).T).Q
+        # An orthonormal basis, in columns, of the changes to a point that alter no prediction.
+        self.null_space = np.linalg.qr(self._with_levels(null_basis.T).T).Q
 
         # The next three are on the free entries.
         part = part_of_entry[self.free]
@@ -97,7 +98,7 @@ class NewtonFit:
 
     @property
     def negative_gradient(self) -> Vector:
-        """That of half the objective, with zeros for the entries that stay at zero."""
+        """Minus the gradient of half the objective; zero at the entries that are not fitted."""
         of_deviance = self.sums.negative_gradient
         of_objective = of_deviance * self._features.absorbed
         of_objective[self.free] = of_deviance[self.free] - self.ridge * self.point[self.free]
@@ -105,7 +106,7 @@ class NewtonFit:
 
     @property
     def kkt(self) -> float:
-        """The gradient, as a share of the largest that the null fit's could be."""
+        """The optimality violation: the largest gradient, relative to a bound on the null fit's."""
         largest = np.sqrt(self.null_sums.squared_scores * self.row_count)
         return float(np.abs(self.negative_gradient).max() / largest)
 
@@ -116,7 +117,7 @@ class NewtonFit:
 
     @property
     def dispersion(self) -> float:
-        """The noise's variance, over what the family expects, allowing for the coefficients."""
+        """The ratio of the residual variance to the family's, corrected for degrees of freedom."""
         residual_share = max(1 - self.parameters / self.row_count, 0.05)
         return float(self.sums.squared_scores / self.sums.curvature / residual_share)
 
@@ -162,6 +163,7 @@ class NewtonFit:
         )
 
     def _trial_steps(self) -> list[Vector]:
+        """Return the steps to try from the current point: Newton's, or shortened forms of it."""
         negative_gradient = self.negative_gradient
         (step,), _ = self.solve(scipy.sparse.csr_array(negative_gradient[None]))
         if self._is_quadratic:
@@ -206,7 +208,7 @@ class NewtonFit:
         ]
 
     def _sums_at(self, point: Vector, same_hessian: Sums | None = None) -> Sums:
-        """Make one pass over the rows. Given sums that have the `same_hessian`, it takes theirs."""
+        """Return the sums at a point, from one pass. The Hessian of `same_hessian` is reused."""
         onto = self._features.onto
         is_level = self._features.absorbed
         hessian_of = None
@@ -226,11 +228,11 @@ class NewtonFit:
         negative_gradient = totals.negative_gradient @ onto
         return Sums(totals.deviance, totals.squared_scores, negative_gradient, hessian, curvature)
 
-    def _with_levels(self, moves: Matrix) -> Matrix:
-        """Extend moves of the other entries with the moves of the levels that best offset them."""
-        whole = np.empty((len(moves), len(self.point)))
-        whole[:, self._others] = moves
-        whole[:, self.levels] = -moves @ self.sums.hessian.on_levels
+    def _with_levels(self, steps: Matrix) -> Matrix:
+        """Extend steps in the unabsorbed entries with the levels' steps that best offset them."""
+        whole = np.empty((len(steps), len(self.point)))
+        whole[:, self._others] = steps
+        whole[:, self.levels] = -steps @ self.sums.hessian.on_levels
         return whole
 
     def _inverse_hessian(self) -> Matrix:
@@ -266,9 +268,9 @@ def lowest_end(
     evaluate: Callable[[Vector], tuple[float, Evaluation]],
     limit: float,
 ) -> tuple[Vector, Evaluation]:
-    """Damp each step until its objective is within the limit, and return the end that is lowest.
+    """Return the best point that any of the steps reaches, once damped to within the limit.
 
-    `evaluate` gives a point's objective and whatever else is to be returned with that point.
+    `evaluate` gives a point's objective, which `limit` bounds, and a value to return with it.
     """
 
     def at_share(step: Vector, shares: Vector) -> tuple[Vector, tuple[float, Vector, Evaluation]]:
@@ -300,6 +302,7 @@ class _Totals:
 def _block_totals(
     model: RowModel, hessian_of: Callable[[FittedRows], Any] | None, block: Block, labels: Index
 ) -> _Totals:
+    """Return one block's deviance, squared scores, negative gradient and any Hessian."""
     totals = _Totals()
     for chunk in model.chunks(used_rows(block, labels)):
         scores = chunk.scores
@@ -312,7 +315,7 @@ def _block_totals(
 
 
 def _independent(sums: Sums, is_shrunk: Mask) -> tuple[Index, Matrix]:
-    """Return the entries to fit, and a basis of the changes that move no row, among the others.
+    """Return which unabsorbed entries to fit, and a basis of the null space of the design.
 
     A pivoted Cholesky factor finds the unshrunk features that depend on the rest. Those that are
     shrunk are always fitted, since their penalty gives them one best value.
@@ -324,7 +327,7 @@ def _independent(sums: Sums, is_shrunk: Mask) -> tuple[Index, Matrix]:
         # LAPACK takes its first pivot however small that is.
         rank = 0
     kept, dependent = np.split(unshrunk[pivots - 1], [rank])
-    idle = np.zeros((len(is_shrunk), len(dependent)))
-    idle[kept] = -scipy.linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
-    idle[dependent] = np.eye(len(dependent))
-    return np.union1d(kept, np.flatnonzero(is_shrunk)), idle
+    null_basis = np.zeros((len(is_shrunk), len(dependent)))
+    null_basis[kept] = -scipy.linalg.solve_triangular(factor[:rank, :rank], factor[:rank, rank:])
+    null_basis[dependent] = np.eye(len(dependent))
+    return np.union1d(kept, np.flatnonzero(is_shrunk)), null_basis

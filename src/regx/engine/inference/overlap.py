@@ -15,7 +15,7 @@ from regx.engine.terms.term import Variable
 # variance, and by no more than so many rows' worth of it.
 COPY_SHARE = 2e-3
 COPY_ROWS = 10
-# A column may be the steps of a number if it has up to so many values.
+# A column with up to this many values may be a step function of a number.
 MOST_STEPS = 12
 # A category's missing and pooled levels are passed over if this share of its rows have other ones.
 NAMED_SHARE = 0.8
@@ -28,7 +28,8 @@ class Overlap:
     # Each column that has copies, with all of them. The first stands for them, and the rest are
     # left out.
     copies: dict[int, Index]
-    # Each category that only joins another's levels, with that one. It carries the whole effect.
+    # Each category that merely merges a finer one's levels, with that finer one, which takes the
+    # whole effect.
     coarser: dict[int, int]
     # Each column that is a sum of others, with those parts. It is left out, so they carry it all.
     totals: dict[int, Index]
@@ -70,7 +71,7 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
 
 
 def _copies(objective: Objective, lines: Index) -> dict[int, Index]:
-    """Return `Overlap.copies`, among these features, which are the straight lines of numbers."""
+    """Return each column that has (all but exact) copies among `lines`, with its whole set."""
     preparation = objective.preparation
     closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / preparation.centre.rows))
     sets = (preparation.terms[features] for features in _correlated(objective, lines, closeness))
@@ -80,7 +81,7 @@ def _copies(objective: Objective, lines: Index) -> dict[int, Index]:
 def _exact_relations(
     objective: Objective, lines: Index
 ) -> tuple[dict[int, Index], dict[int, Index]]:
-    """Return `Overlap.totals` and `Overlap.tangled`, among these straight lines."""
+    """Return the columns that are sums of other `lines`, and those in other linear identities."""
     totals: dict[int, Index] = {}
     tangled: dict[int, Index] = {}
     if len(lines) < 2:
@@ -103,7 +104,7 @@ def _exact_relations(
 def _near_copies(
     objective: Objective, lines: Index, left_out: Collection[int], threshold: float
 ) -> list[tuple[Index, Vector]]:
-    """Return `Overlap.near_copies`, among categories of two levels and then these lines."""
+    """Return the highly correlated sets of numbers and two-level categories: see `Overlap`."""
     preparation = objective.preparation
     terms = preparation.terms
     variables = preparation.basis.variables
@@ -129,7 +130,10 @@ def _correlated(objective: Objective, features: Index, threshold: float) -> list
 
 
 def _stepped(x: Matrix, numbers: list[int], together: list[tuple[Index, Vector]]) -> list[Index]:
-    """Return `Overlap.stepped` for these numbers, less the sets that are `together` already."""
+    """Return each number with the columns that are step functions of it, as year is of date.
+
+    Sets that are already `together`, as near-copies, are skipped.
+    """
     distinct = np.count_nonzero(np.diff(np.sort(x, axis=0), axis=0) > 0, axis=0) + 1
     coarse = np.flatnonzero((distinct > 1) & (distinct <= MOST_STEPS))
     if not len(coarse):
@@ -149,12 +153,12 @@ def _stepped(x: Matrix, numbers: list[int], together: list[tuple[Index, Vector]]
 
 
 def _coarser_categories(x: Matrix, variables: Sequence[Variable]) -> dict[int, int]:
-    """Return each category whose level follows from a larger one's, with the largest of those."""
+    """Return each category that a finer one determines, with the finest that does so."""
     sizes = {j: len(np.unique(x[:, j])) for j, variable in enumerate(variables) if variable.levels}
     finer_of: dict[int, int] = {}
     for fine in sizes:
         _, first_rows, level_of_row = np.unique(x[:, fine], return_index=True, return_inverse=True)
-        # A missing or pooled level may be anywhere. But many such rows tell the two apart.
+        # Rows in a missing or pooled level need not agree, unless there are many of them.
         level_is_named = np.array([bool(level) for level in variables[fine].levels or ()])
         is_named = level_is_named[x[:, fine].astype(int)]
         compared = np.flatnonzero(is_named | (is_named.mean() < NAMED_SHARE))

@@ -24,7 +24,7 @@ MOST_PROXIES = 50
 # It is predicted from curves of so many knots, and from categories of up to so many levels.
 KNOTS = 4
 MOST_LEVELS = 50
-# Those columns count that go with it this far beyond chance, the closest first.
+# Its predictors are the columns associated with it at this p-value, the strongest first.
 CHANCE = 0.01
 MOST_PREDICTORS = 20
 SAMPLED_ROWS = 10_000
@@ -40,9 +40,9 @@ def has_gap(variable: Variable, values: Vector) -> Mask:
 
 
 class Proxy(Term):
-    """A term that is a column's predicted value where it has a gap, and zero elsewhere.
+    """A term that is a column's predicted value where that is missing, and zero elsewhere.
 
-    It only holds that column fixed, so it names no `columns`, and is in no effect and no model.
+    It is only a control variable, so it names no `columns`, and is never reported or saved.
     """
 
     kind = "proxy"
@@ -50,7 +50,7 @@ class Proxy(Term):
     def __init__(
         self, variables: Sequence[Variable], column: int, axes: list[Axis], slopes: Vector
     ) -> None:
-        """`slopes` has an entry for each place of each axis, and then a constant."""
+        """`slopes` has an entry for each knot or level of each axis, and then an intercept."""
         super().__init__(variables, [])
         self.column = column
         self._axes = axes
@@ -82,7 +82,7 @@ class Proxy(Term):
 
 
 def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
-    """Return a proxy for each column that has gaps, and that other columns go with."""
+    """Return a proxy for each column that has missing values and is associated with others."""
     sample = sample.take(evenly_spaced(len(sample.y), SAMPLED_ROWS))
     x = sample.x
     gaps = [has_gap(variable, x[:, j]) for j, variable in enumerate(variables)]
@@ -106,14 +106,14 @@ def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
         predictors = [axes[k] for k in related[:MOST_PREDICTORS]]
         rows = _on_axes(predictors, x)
         slopes = _ridge(rows[present], _as_numbers(axes[j], sample.take(present)))
-        # Centred on the rows with gaps, it leaves the gaps' effect that of an average such row.
+        # Centring on the rows with gaps keeps the missing flag's effect that of an average one.
         slopes[-1] -= np.mean(rows[gaps[j]] @ slopes)
         proxies.append(Proxy(variables, j, predictors, slopes))
     return proxies
 
 
 def _as_numbers(axis: Axis, rows: Block) -> Vector:
-    """Return a column to predict: a number without its extremes, or each level's mean target."""
+    """Return a column as a regression target: a clipped number, or each level's mean target."""
     values = rows.x[:, axis.column]
     if axis.knots is not None:
         return np.clip(values, axis.knots[0], axis.knots[-1])
@@ -133,12 +133,12 @@ def _independence(first: Index, second: Index) -> float:
 
 
 def _on_axes(axes: Sequence[Axis], x: Matrix) -> Any:
-    """Return the rows as a sparse matrix: a column for each place of each axis, and then ones."""
+    """Return a sparse design with a column for each knot or level of each axis, and then ones."""
     starts = np.cumsum([0, *(axis.size for axis in axes)])
     entries = [
-        (start + places, shares)
+        (start + indices, shares)
         for start, axis in zip(starts, axes, strict=False)
-        for places, shares in axis.entries(x)
+        for indices, shares in axis.entries(x)
     ]
     entries.append((np.full(len(x), starts[-1]), np.ones(len(x))))
     columns, shares = (np.concatenate(part) for part in zip(*entries, strict=True))

@@ -18,8 +18,8 @@ from regx.engine.sets import sets_of
 
 # A level's effect that rests on fewer rows has an error of at least the usual size.
 FEW_ROWS = 50
-# The classes are wholly apart if the fit leaves less than this share of the deviance. The terms
-# that part them have at least this share of the largest one's size.
+# The classes are separated if the fit leaves less than SEPARATED of the null deviance. The terms
+# to blame have a norm of at least PARTING times the largest.
 SEPARATED = 1e-6
 PARTING = 0.25
 
@@ -57,19 +57,19 @@ class Refit:
         inflation = np.minimum(variance / np.maximum(sampling, 1e-300), 1e3)
         freedom = np.where(is_curved, freedom * inflation**2, freedom)
 
-        parting = self._parting_terms()
-        unbounded = self._is_still_moving(directions, value, np.sqrt(variance)) | bool(parting)
+        parting = self._separating_terms()
+        unbounded = self._is_diverging(directions, value, np.sqrt(variance)) | bool(parting)
         # A small level that happens to miss a long tail shows too little of the noise.
         unseen_noise = np.maximum(fit.dispersion * expected - sampling, 0)
         error = np.sqrt(np.where(is_small, variance + unseen_noise, variance))
-        share = self._unbiased_share()
-        # What that correction leaves is about the square of what it takes.
+        share = self._bias_factor()
+        # The bias left after that correction is about the correction squared.
         error = share * np.hypot(error, (1 - share) ** 2 * value)
         tangled = self._tangled_terms(contrasts, unsolved)
         return Estimates(share * value, error, freedom, unbounded, tangled, fit.kkt, parting)
 
     def _influence(self, directions: Matrix) -> Influence:
-        """Return how the rows move the effects that have these directions on a point's entries."""
+        """Return what the sandwich needs for the effects, given H^-1 c for each contrast c."""
         fit = self._fit
         onto = self._features.onto
         if len(fit.levels):
@@ -82,8 +82,8 @@ class Refit:
         model = self._features.at(fit.point)
         return Influence(model, on_rows, inverse, fit.dispersion, fit.parameters)
 
-    def _is_still_moving(self, directions: Matrix, value: Vector, error: Vector) -> Mask:
-        """Return which estimates a further Newton step would move, as it does an infinite one.
+    def _is_diverging(self, directions: Matrix, value: Vector, error: Vector) -> Mask:
+        """Return which estimates are diverging: those that a further Newton step would change.
 
         A finite estimate has settled to far less than its error, or than its size.
         """
@@ -91,8 +91,8 @@ class Refit:
         rounding = 1e-6 * np.abs(self._fit.point[:-1]).max(initial=0.0)
         return np.asarray(move > np.maximum(0.01 * error + 1e-3 * np.abs(value), rounding))
 
-    def _parting_terms(self) -> tuple[int, ...]:
-        """Return the terms that set two classes wholly apart, if any do, the largest first."""
+    def _separating_terms(self) -> tuple[int, ...]:
+        """Return the terms that completely separate two classes, if any do, the largest first."""
         fit = self._fit
         is_exact = fit.sums.deviance < SEPARATED * fit.null_sums.deviance
         if not (is_exact and self._is_logistic):
@@ -100,31 +100,31 @@ class Refit:
         return tuple(self._largest_terms(fit.point, PARTING).tolist())
 
     def _tangled_terms(self, contrasts: Any, unsolved: Mask) -> dict[int, Index]:
-        """Return the terms that each contrast is tangled with, if the rows cannot estimate it.
+        """Return, for each contrast that the rows cannot estimate, the collinear terms to blame.
 
-        That is so if it is `unsolved` among the absorbed levels, or if some change that moves no
-        row moves the contrast.
+        A contrast cannot be estimated if it is `unsolved` among the absorbed levels, or if it has a
+        component in the null space of the design.
         """
         absorbed_terms = np.unique(self._features.terms[self._fit.levels])
         tangled = dict.fromkeys(np.flatnonzero(unsolved).tolist(), absorbed_terms)
         null_space = self._fit.null_space
-        moves = contrasts @ null_space
+        in_null = contrasts @ null_space
         lengths = np.sqrt(contrasts.power(2).sum(axis=1))
-        for k in np.flatnonzero(np.linalg.norm(moves, axis=1) > 1e-5 * lengths).tolist():
-            tangled[k] = self._largest_terms(null_space @ moves[k], 1e-3)
+        for k in np.flatnonzero(np.linalg.norm(in_null, axis=1) > 1e-5 * lengths).tolist():
+            tangled[k] = self._largest_terms(null_space @ in_null[k], 1e-3)
         return tangled
 
     def _largest_terms(self, point: Vector, share: float) -> Index:
-        """Return the terms whose entries have this share of the largest's length, largest first."""
+        """Return the terms whose norm in `point` is at least `share` of the largest, by size."""
         lengths = np.sqrt(np.bincount(self._features.terms, point[:-1] ** 2))
         order = np.argsort(-lengths, kind="stable")
         return np.asarray(order[lengths[order] >= share * lengths.max()])
 
-    def _unbiased_share(self) -> float:
-        """Return the factor that takes out the bias which absorbed levels give logistic effects.
+    def _bias_factor(self) -> float:
+        """Return the factor that corrects logistic effects for incidental-parameter bias.
 
-        A level for every T rows makes them T / (T - 1) times too large. Levels that have only one
-        class do not count (Hahn and Newey 2004).
+        An absorbed level for every T rows makes them T / (T - 1) times too large. Levels that have
+        only one class do not count (Hahn and Newey 2004).
         """
         if not self._is_logistic:
             return 1.0

@@ -21,7 +21,7 @@ from regx.engine.inference.fitted_rows import RowModel, used_rows
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.splits import Splitter
 
-# Past this many, neighbouring groups or times are joined, which leaves them as independent.
+# Past this many, neighbouring groups or times are merged. The merged units are still independent.
 MOST_UNITS = 2000
 # A window of S among T times has this many times T / S degrees of freedom. That is fewer than its
 # variance alone would give, which makes up for its bias.
@@ -40,14 +40,14 @@ class Units(NamedTuple):
 
     @property
     def window(self) -> int:
-        """How many neighbouring units share errors."""
+        """The bandwidth of Newey and West's rule, in units of time; 1 for other kinds of unit."""
         if self.kind != "times":
             return 1
         return min(math.ceil(1.3 * math.sqrt(self.size)), max(self.size // 8, 1))
 
 
 def units_of(splitter: Splitter, used: Index, panel: Index | None = None) -> list[Units]:
-    """Return the one or two ways in which rows share errors, as their split and any panel say.
+    """Return the one or two clusterings of the rows, from their split and any panel.
 
     `used` is 0 for the rows to use, and -1 for the others.
     """
@@ -69,7 +69,7 @@ def units_of(splitter: Splitter, used: Index, panel: Index | None = None) -> lis
 
 @dataclass(frozen=True)
 class Influence:
-    """How the rows move some effects."""
+    """What is needed to compute each row's influence on some effects."""
 
     model: RowModel
     # A row for each effect, on the columns of `FittedRows.rows`. It may be sparse.
@@ -77,7 +77,7 @@ class Influence:
     # On those columns, if rows are to be corrected for their leverage. Where levels are absorbed it
     # is a vector: the diagonal of their part alone.
     inverse_hessian: Matrix | None = None
-    # A row's squared score over its curvature, on average.
+    # The average ratio of a row's squared score to its curvature.
     dispersion: float = 1.0
     # The number of coefficients that were fitted.
     parameters: float = 0.0
@@ -100,7 +100,7 @@ class Spread(NamedTuple):
 
 
 def spread(influence: Influence, rows: Rows, divisions: Sequence[Units]) -> Spread:
-    """Return the effects' spread, from one pass for each division of the rows into units.
+    """Return the effects' sandwich variances, from one pass for each clustering of the rows.
 
     Under groups and time together, the variances add. In a panel, each effect has whichever
     interval is the wider: by its times, or by its labels.
@@ -135,21 +135,21 @@ def _spread_of_units(influence: Influence, rows: Rows, units: Units) -> Spread:
     blocks = rows.map(partial(_sums_by_unit, influence), units.labels, "Taking errors")
     for _, (present, of_block) in blocks:
         sums[:, present] += of_block
-    moves, shares, root_shares = sums
-    total = moves.sum(axis=0)
+    influences, shares, root_shares = sums
+    total = influences.sum(axis=0)
     expected = shares.sum(axis=0)
     count = np.count_nonzero(units.labels >= 0)
     correction = count / max(count - influence.parameters, 1.0)
     if units.kind == "times":
         # Newey and West's weights, which fall in a straight line, are those of overlapping windows.
-        moves = _window_sums(moves, units.window)
+        influences = _window_sums(influences, units.window)
         freedom = _effective_count(_window_sums(shares, units.window))
         freedom *= FREEDOM_PER_WINDOW / units.window
     else:
         # A group's share is as if half of its rows' noise were common.
         freedom = np.minimum(_effective_count(shares + root_shares**2), units.size - 1)
         correction *= (1 - 1 / count) * units.size / max(units.size - 1, 1)
-    variance = correction * np.sum(moves**2, axis=0) / units.window
+    variance = correction * np.sum(influences**2, axis=0) / units.window
     return Spread(total, variance, freedom, expected)
 
 
@@ -160,12 +160,12 @@ def _window_sums(by_time: Matrix, window: int) -> Matrix:
 
 
 def _effective_count(shares: Matrix) -> Vector:
-    """Return sum(a)^2 / sum(a^2) for each column a."""
+    """Return the effective number of units for each column a of shares: sum(a)^2 / sum(a^2)."""
     return np.asarray(shares.sum(axis=0) ** 2 / np.maximum(np.sum(shares**2, axis=0), 1e-300))
 
 
 def _sums_over_rows(influence: Influence, block: Block, labels: Index) -> Matrix:
-    """Return four sums over a block's rows: of influences, their squares, shares and theirs.
+    """Return a block's sums of influences, squared influences, shares and squared shares.
 
     A squared influence is divided by (1 - leverage)^2, which is HC3. Every row of a small absorbed
     level has a high leverage, which that would overdo, so there it is by 1 - leverage: HC2.
@@ -175,8 +175,8 @@ def _sums_over_rows(influence: Influence, block: Block, labels: Index) -> Matrix
     sums = np.zeros((4, influence.directions.shape[0]))
     total, variance, total_share, squared_shares = sums
     for chunk in influence.model.chunks(used_rows(block, labels), len(total)):
-        moves, root_shares = chunk.along(influence.directions)
-        total += moves.sum(axis=1)
+        influences, root_shares = chunk.along(influence.directions)
+        total += influences.sum(axis=1)
         shares = np.square(root_shares, out=root_shares)
         total_share += shares.sum(axis=1)
         squared_shares += np.einsum("ij,ij->i", shares, shares)
@@ -186,7 +186,7 @@ def _sums_over_rows(influence: Influence, block: Block, labels: Index) -> Matrix
         # A row that is fitted exactly hides its error, and is given the usual one.
         shows_error = unfitted > 1e-6
         inflation = shows_error / np.maximum(unfitted, 1e-6) ** power
-        variance += np.square(moves, out=moves) @ inflation
+        variance += np.square(influences, out=influences) @ inflation
         variance += influence.dispersion * shares[:, ~shows_error].sum(axis=1)
     return sums
 
@@ -197,7 +197,7 @@ def _sums_by_unit(influence: Influence, block: Block, labels: Index) -> tuple[In
     effects = influence.directions.shape[0]
     sums = np.zeros((3, len(present), effects))
     for chunk in influence.model.chunks(used_rows(block, labels), effects):
-        moves, root_shares = chunk.along(influence.directions)
+        influences, root_shares = chunk.along(influence.directions)
         members = scipy.sparse.eye_array(len(present), format="csc")[:, unit_of_row[chunk.cut]]
-        sums += [members @ by_row.T for by_row in (moves, root_shares**2, root_shares)]
+        sums += [members @ by_row.T for by_row in (influences, root_shares**2, root_shares)]
     return present, sums

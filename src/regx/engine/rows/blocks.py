@@ -56,7 +56,10 @@ Loader = Callable[[], Block]
 
 @dataclass(frozen=True)
 class Rows:
-    """`loaders()` gives one picklable loader for each of `sizes`, the same on every call."""
+    """A table's rows, in blocks of `sizes` rows that are loaded afresh in each pass.
+
+    `loaders()` gives one picklable loader for each block, the same on every call.
+    """
 
     loaders: Callable[[], Iterable[Loader]]
     sizes: tuple[int, ...]
@@ -68,6 +71,7 @@ class Rows:
 
     @staticmethod
     def of(block: Block, pool: Pool) -> "Rows":
+        """Return rows held in memory, cut into blocks of about BLOCK_CELLS cells."""
         count = len(block.y)
         # The size of a sparse matrix is its number of entries.
         step = max(BLOCK_CELLS * count // max(block.x.size, 1), 16)

@@ -15,7 +15,7 @@ MOST_ENTRIES = np.iinfo(np.int32).max
 
 
 class CompressedRows(NamedTuple):
-    """With the methods of `SlotRows`, for any number of entries in a row."""
+    """Sparse rows X with any number of entries each. `SlotRows` documents the shared methods."""
 
     matrix: Any
 
@@ -35,7 +35,7 @@ class CompressedRows(NamedTuple):
         return CompressedRows(scipy.sparse.hstack([self.matrix, last], format="csr"))
 
     def less(self, origin: Vector) -> "CompressedRows":
-        """Return the rows less an origin. Only the columns where that is not zero fill in."""
+        """Return the rows minus `origin`. Only columns with a nonzero origin become dense."""
         if not origin.any():
             return self
         ones = compressed(np.ones((self.matrix.shape[0], 1)))
@@ -98,9 +98,9 @@ def column_counts(matrix: Any) -> Vector:
 
 def scaled_columns(matrix: Any, columns: Index, scale: Vector | None = None) -> Any:
     """Return matrix[:, columns] * scale, for different columns in any order."""
-    places = np.full(matrix.shape[1], -1, np.int32)
-    places[columns] = np.arange(len(columns))
-    values, indices, starts = _renumbered(matrix.indptr, matrix.indices, matrix.data, places)
+    new_numbers = np.full(matrix.shape[1], -1, np.int32)
+    new_numbers[columns] = np.arange(len(columns))
+    values, indices, starts = _renumbered(matrix.indptr, matrix.indices, matrix.data, new_numbers)
     if scale is not None:
         values *= scale.take(indices)
     return scipy.sparse.csr_array((values, indices, starts), shape=(matrix.shape[0], len(columns)))
@@ -108,12 +108,12 @@ def scaled_columns(matrix: Any, columns: Index, scale: Vector | None = None) -> 
 
 @kernel(None)
 def _renumbered(
-    starts: Array, columns: Array, values: Vector, places: Array
+    starts: Array, columns: Array, values: Vector, new_numbers: Array
 ) -> tuple[Vector, Array, Array]:
-    """Return the compressed rows with column j moved to places[j], or dropped if that is -1."""
+    """Return the compressed rows with column j moved to new_numbers[j], or dropped if -1."""
     size = 1
     for column in columns:
-        size += places[np.uint32(column)] >= 0
+        size += new_numbers[np.uint32(column)] >= 0
     new_starts = starts.copy()
     new_columns = np.empty(size, np.int32)
     new_values = np.empty(size)
@@ -121,16 +121,17 @@ def _renumbered(
     for i in range(len(starts) - 1):
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             # Every entry is written, and the next overwrites an unwanted one: a branch is slower.
-            place = places[np.uint32(columns[k])]
-            new_columns[np.uint64(kept)] = place
+            new_number = new_numbers[np.uint32(columns[k])]
+            new_columns[np.uint64(kept)] = new_number
             new_values[np.uint64(kept)] = values[k]
-            kept += place >= 0
+            kept += new_number >= 0
         new_starts[i + 1] = kept
     return new_values[:kept], new_columns[:kept], new_starts
 
 
 @kernel(None)
 def _gram(starts: Array, columns: Array, values: Vector, weights: Vector, width: int) -> Matrix:
+    """Return X' diag(weights) X, visiting each pair of a row's entries once."""
     half = np.zeros((width, width))
     for i in range(len(weights)):
         last = np.uint64(starts[i + 1])

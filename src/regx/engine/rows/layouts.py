@@ -20,7 +20,7 @@ from regx.engine.sets import sets_of
 # From a block and its rows' labels to the moments of the rows under each label.
 MomentsTask = Callable[[Block, Index], dict[int, Moments]]
 
-# Compressed rows are taken less the typical values of so many rows.
+# The origin of compressed rows comes from the medians of this many rows.
 TYPICAL_ROWS = 1000
 
 
@@ -66,15 +66,17 @@ RowMatrix = DenseRows | SlotRows | CompressedRows
 
 @dataclass(frozen=True)
 class Layout(ABC):
+    """How a basis's rows are stored, and how products and moments are taken in that form."""
+
     basis: Expansion
 
     @abstractmethod
     def origin(self, moments: Moments) -> Vector:
-        """Return what `rows` should subtract to keep digits, without filling sparse rows in."""
+        """Return the values that `rows` subtracts, for precision. Sparse rows must stay sparse."""
 
     @abstractmethod
     def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
-        """Return rows of the table on the basis, less the origin, and with a column of ones."""
+        """Return the table's rows on the basis, minus the origin, with a last column of ones."""
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         """Return, for each row i of the table, (its basis columns - centre) . slopes[fits[i]]."""
@@ -89,7 +91,7 @@ class Layout(ABC):
 
 @dataclass(frozen=True)
 class DenseLayout(Layout):
-    # Whether its moments must keep every digit, and so may not be squared.
+    # Whether to keep the moments as rows or a QR factor, since a Gram matrix loses digits.
     exact: bool = False
 
     def origin(self, moments: Moments) -> Vector:

@@ -28,7 +28,7 @@ class Request(NamedTuple):
 
 
 def answers_to(requests: list[Request]) -> list[Any]:
-    """Make the passes or, in a fit that runs in lockstep, wait until they are made."""
+    """Return each request's answer, from one pass per table. Fits in lockstep share the pass."""
     fit = getattr(_this_thread, "fit", None)
     if fit is not None:
         return list(fit.ask(requests))
@@ -61,7 +61,7 @@ class Lockstep:
 
 
 class _Fit:
-    """A task that has run up to its next `requests`; there are none once it has its `outcome`."""
+    """A task on its own thread, paused until its `requests` are answered or else finished."""
 
     def __init__(self, lockstep: Lockstep, task: Callable[[Any], Any], item: Any) -> None:
         self.lockstep = lockstep
@@ -72,10 +72,12 @@ class _Fit:
         self.requests = self._asked.get()
 
     def resume(self, answers: list[Any] | Exception) -> None:
+        """Give the task its answers, and wait until it asks again or finishes."""
         self._answered.put(answers)
         self.requests = self._asked.get()
 
     def ask(self, requests: list[Request]) -> list[Any]:
+        """Pause the task, from its own thread, until `resume` brings the answers."""
         self._asked.put(requests)
         answers = self._answered.get()
         if isinstance(answers, Exception):

@@ -50,7 +50,7 @@ class Moments:
 
     @property
     def layout(self) -> plan.Route:
-        """What least squares on these moments works on."""
+        """The form in which least squares gets these moments: a Gram matrix, or rows."""
         return plan.quadratic_layout(is_sparse=False, is_squared=bool(self.grams))
 
     @property
@@ -84,7 +84,11 @@ class Moments:
         return replace(self, grams=(square,), pieces=(), known_squares=None)
 
     def compact(self, *, exact: bool, tallest: float = 2.0) -> "Moments":
-        """Reduce pieces that are over `tallest` times their width: by QR if `exact`, or square."""
+        """Return the same moments in less memory, if the pieces have too many rows.
+
+        Pieces with more than `tallest` rows per column become a QR factor if `exact`, and otherwise
+        a Gram matrix.
+        """
         if sum(len(piece) for piece in self.pieces) <= tallest * len(self.origin):
             return self
         if exact:
@@ -96,14 +100,14 @@ class Moments:
         """Return each fit's mean squared error on these rows, and whether all kept eight digits.
 
         A fit is a row of `slopes`, and passes through the mean of the `fitted` rows. With
-        v = (-slopes, 1), cross-products S and the gap d between the two means, its error is
+        v = (-slopes, 1), cross-products S and the difference d of the two means, its error is
         v'Sv / weight + (v'd)^2. Cancellation in v'Sv is what loses digits.
         """
         used = np.append(columns, len(self.origin) - 1)
         v = np.column_stack([-slopes, np.ones(len(slopes))])
-        gap = (self.origin - fitted.origin) + (self.offset - fitted.offset)
+        difference = (self.origin - fitted.origin) + (self.offset - fitted.offset)
         squares, rounding = self._sums_of_squares(used, v)
-        errors = squares / self.weight + np.square(v @ gap[used])
+        errors = squares / self.weight + np.square(v @ difference[used])
         is_accurate = (rounding == 0) | (rounding / self.weight <= 1e-8 * errors)
         return errors, bool(is_accurate.all())
 
@@ -130,21 +134,21 @@ class Moments:
         offset = self.offset.copy()
         weight = self.weight
         between = np.empty((len(others), len(offset)))
-        larger = [part for part in parts if part.rows > 1]
+        with_spread = [part for part in parts if part.rows > 1]
         squares = np.zeros(len(offset))
-        for part in larger:
+        for part in with_spread:
             squares += part.squares
         for part, row in zip(others, between, strict=True):
             weight = _join(
                 self.origin, offset, weight, part.origin, part.offset, part.weight, row, squares
             )
         grams = summed([gram for part in parts for gram in part.grams])
-        pieces = (*(piece for part in larger for piece in part.pieces), between)
+        pieces = (*(piece for part in with_spread for piece in part.pieces), between)
         rows = sum(part.rows for part in parts)
         return Moments(rows, weight, self.origin, offset, grams, pieces, squares)
 
     def through(self, mapping: Any) -> "Moments":
-        """Return the moments of the columns times a sparse matrix, in compressed columns."""
+        """Return the moments of [X, y] @ mapping, where `mapping` is a sparse CSC matrix."""
         onto = mapping.T
         half_mapped = (mapped(gram, mapping).T for gram in self.grams)
         grams = tuple(np.ascontiguousarray(mapped(half, mapping)) for half in half_mapped)
@@ -192,7 +196,7 @@ def merge(parts: Sequence[Moments]) -> Moments:
 
 
 def summed(grams: Sequence[Any]) -> tuple[Any, ...]:
-    """Return Gram matrices, dense or sparse, as at most one. None of them is changed."""
+    """Return a tuple of the Gram matrices' sum, or an empty one. The inputs are not changed."""
     if len(grams) < 2:
         return tuple(grams)
     return (reduce(iadd, grams[2:], grams[0] + grams[1]),)
@@ -217,13 +221,16 @@ def _join(
     row: Vector,
     squares: Vector,
 ) -> float:
-    """Merge another mean into `offset`, write the `row` that their gap adds; return the weight."""
+    """Move the mean `origin + offset` to take in other rows, and return the total weight.
+
+    `row` receives the piece that the means' difference adds, and `squares` gains its squares.
+    """
     share = other_weight / (weight + other_weight)
     root = np.sqrt(weight * share)
     for j in range(len(row)):
-        gap = (other_origin[j] - origin[j]) + (other_offset[j] - offset[j])
-        offset[j] += share * gap
-        row[j] = root * gap
+        difference = (other_origin[j] - origin[j]) + (other_offset[j] - offset[j])
+        offset[j] += share * difference
+        row[j] = root * difference
         squares[j] += row[j] * row[j]
     return weight + other_weight
 
@@ -250,7 +257,7 @@ def _centre(
     weights: Vector,
     rows: Index,
     subsets: Index,
-    places: Index,
+    next_slot: Index,
     out: Matrix,
     roots: Vector,
     origins: Matrix,
@@ -259,7 +266,7 @@ def _centre(
 ) -> None:
     """Write each row's sqrt(weight) * ([x, y] - its subset's mean) to `out`, grouped by subset.
 
-    `places` comes in as where each subset starts in `out`; the arguments after it are outputs.
+    `next_slot` starts at each subset's first row of `out`; the arguments after it are outputs.
     The rows are read in their own order, which memory serves several times faster than a gather.
     """
     width = x.shape[1]
@@ -269,7 +276,7 @@ def _centre(
         weight = weights[rows[i]]
         origin = origins[subset]
         offset = offsets[subset]
-        row = out[places[subset]]
+        row = out[next_slot[subset]]
         if totals[subset] == 0:
             for j in range(width):
                 origin[j] = source[j]
@@ -279,14 +286,14 @@ def _centre(
             offset[j] += weight * shifted
         row[width] = y[rows[i]] - origin[width]
         offset[width] += weight * row[width]
-        roots[places[subset]] = np.sqrt(weight)
+        roots[next_slot[subset]] = np.sqrt(weight)
         totals[subset] += weight
-        places[subset] += 1
+        next_slot[subset] += 1
     for subset in range(len(totals)):
         offset = offsets[subset]
         for j in range(width + 1):
             offset[j] /= totals[subset]
-        for i in range(places[subset - 1] if subset else 0, places[subset]):
+        for i in range(next_slot[subset - 1] if subset else 0, next_slot[subset]):
             row = out[i]
             root = roots[i]
             for j in range(width + 1):

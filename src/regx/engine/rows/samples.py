@@ -84,10 +84,10 @@ class Partition:
         return Sample(self, runs or (range(len(self.moments)),))
 
     def cover(self, run: range, start: int, stop: int) -> Iterator[Moments]:
-        """Yield moments that merge into a run's, from a segment tree over the subsets start..stop.
+        """Yield the fewest nodes of a segment tree on subsets start..stop that make up the run.
 
-        The tree's nodes are cached, so leaving each of n subsets out in turn costs n log n merges,
-        not n^2.
+        The nodes' moments are cached, so leaving each of n subsets out in turn costs n log n
+        merges, not n^2.
         """
         if run.start <= start and stop <= run.stop:
             yield self._merged(start, stop)
@@ -159,7 +159,7 @@ class Sample:
 def on_another_basis(samples: Sequence[Sample], basis: Expansion) -> list[Sample]:
     """Return samples of one partition with their moments on another basis, from one pass.
 
-    Subsets that none of the samples tells apart become one.
+    Subsets that belong to exactly the same samples are merged.
     """
     partition = samples[0].partition
     rows, _, labels = partition.source
@@ -183,9 +183,10 @@ def _from_moments(moments: Moments) -> Sample:
 def _on_subsets(
     task: Callable[[Block], Out], subsets: list[int], block: Block, labels: Index
 ) -> Out:
+    """Run the task on those rows of the block that are in the given subsets."""
     return task(block.take(np.flatnonzero(np.isin(labels, subsets))))
 
 
 def _for_reuse(moments: Moments, *, exact: bool) -> Moments:
-    """Return the moments compacted. Being used many times, they are worth squaring sooner."""
+    """Return the moments compacted for repeated use, which makes squaring pay at fewer rows."""
     return moments.compact(exact=exact, tallest=2.0 if exact else 0.5)

@@ -26,12 +26,13 @@ class Scatter:
     # Both are sparse. There is one Gram matrix once any rows have been squared, and none before.
     grams: tuple[Any, ...]
     pieces: tuple[Any, ...]
-    # c: the columns' sums, over the root of the rows' weight.
+    # c: the columns' sums, divided by the square root of the rows' total weight.
     centre: Vector
     # In how many rows each column is not zero.
     counts: Vector
 
     def diagonal(self) -> Vector:
+        """Return each column's centred sum of squares; exactly zero for a constant column."""
         width = len(self.centre)
         total = sum((gram.diagonal() for gram in self.grams), np.zeros(width))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -92,7 +93,7 @@ class Scatter:
         return Scatter(grams, pieces, centre, self.counts[columns])
 
     def through(self, mapping: Any) -> "Scatter":
-        """Return the scatter of the columns times a sparse matrix."""
+        """Return the scatter of X @ mapping, where `mapping` is sparse."""
         onto = compressed(mapping)
         if self.pieces and self.counts @ np.diff(onto.indptr) > 2 * self.counts.sum():
             # A curve's features would fill the rows in.
@@ -107,13 +108,13 @@ class Scatter:
         return replace(self, grams=grams, pieces=pieces)
 
     def compact(self) -> "Scatter":
-        """Return it with one piece, or with none if its sparse square is sure to be smaller."""
+        """Return the scatter with its pieces stacked, or squared if that surely takes less room."""
         if not self.pieces:
             return self
         piece = self.pieces[0] if len(self.pieces) == 1 else scipy.sparse.vstack(self.pieces, "csr")
         rows, width = piece.shape
         counts = column_counts(piece)
-        # The commonest columns may meet every other. The rest meet only those of their rows.
+        # Bound the square's entries: a common column fills its row, and others pair within rows.
         common = counts * piece.nnz > 2 * width * rows
         others = np.diff(np.append(0, np.cumsum(~common[piece.indices]))[piece.indptr])
         if 2 * width * np.count_nonzero(common) + others @ others > 2 * piece.nnz:
@@ -121,20 +122,20 @@ class Scatter:
         return self._squared(piece)
 
     def _squared(self, piece: Any) -> "Scatter":
-        """Return it with its pieces, which come stacked as `piece`, multiplied out."""
+        """Return the scatter with its pieces, stacked as `piece`, squared into the Gram matrix."""
         square = compressed(piece.T) @ piece
         return replace(self, grams=(sum(self.grams, square),), pieces=())
 
 
 @dataclass(frozen=True, kw_only=True)
 class SparseMoments(Moments):
-    """All of one partition have the same `origin`, which is zero for nearly every column."""
+    """Moments held as a `Scatter`. A partition's subsets share one `origin`, mostly zeros."""
 
     scatter: Scatter
 
     @staticmethod
     def of(rows: CompressedRows, weights: Vector, origin: Vector) -> "SparseMoments":
-        """Return the moments of rows that end with the target, and are less the origin."""
+        """Return the moments of rows of [X, y] - origin. The rows are overwritten."""
         piece = rows.matrix
         weight = float(weights.sum())
         sums = weights @ piece

@@ -15,7 +15,10 @@ from regx.engine.rows.moments import Moments
 
 
 class SlotRows(NamedTuple):
-    """Row i has values[s, i] in column columns[s, i], for each slot s. Columns rise with s."""
+    """Sparse rows X with the same number of entries, or "slots", in each.
+
+    Row i has values[s, i] in column columns[s, i], for each slot s. Columns rise with s.
+    """
 
     columns: NDArray[np.int32]
     values: Matrix
@@ -60,10 +63,10 @@ class SlotRows(NamedTuple):
 
     def dense(self, columns: Index) -> Matrix:
         """Return X[:, columns]'."""
-        place = np.full(self.width, len(columns))
-        place[columns] = np.arange(len(columns))
+        output_row = np.full(self.width, len(columns))
+        output_row[columns] = np.arange(len(columns))
         out = np.zeros((len(columns) + 1, self.values.shape[1]))
-        np.add.at(out, (place[self.columns], np.arange(out.shape[1])), self.values)
+        np.add.at(out, (output_row[self.columns], np.arange(out.shape[1])), self.values)
         return out[:-1]
 
     def compressed(self) -> Any:
@@ -75,7 +78,7 @@ class SlotRows(NamedTuple):
         return matrix
 
     def moments(self, y: Vector, weights: Vector) -> Moments:
-        """Return the moments. Columns are squared before centring, so must be of size 1 or so."""
+        """Return the moments of [X, y]. Centring follows squaring, so X must be of order 1."""
         rows = self.with_last(y - y[0])
         weight = float(weights.sum())
         gram = rows.gram(weights)

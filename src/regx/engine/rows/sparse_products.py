@@ -52,7 +52,7 @@ def batches(count: int) -> Iterator[slice]:
 
 
 def _in_batches(product: Callable[..., None], matrix: Any, vectors: Array, length: int) -> Array:
-    """Return what one of the kernels below makes of all the vectors: a row of `length` for each."""
+    """Apply a product kernel to the vectors, batch by batch. Each gives a row of `length`."""
     vectors = np.ascontiguousarray(vectors, matrix.dtype)
     out = np.empty((len(vectors), length), matrix.dtype)
     # Room for two interleaved batches, each with a row for every column of the matrix.

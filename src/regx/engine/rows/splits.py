@@ -19,8 +19,8 @@ from regx.errors import NotApplicable, RegxError
 
 # Under groups and time together, a fold validates one group in this many.
 GROUP_SETS = 5
-# Resamples are made of single rows or groups up to the first number, and otherwise of so many
-# buckets. Time is cut into at least this many stretches, if it has as many values.
+# Up to MOST_SINGLE_UNITS rows or groups are resampled one by one; more go into BUCKETS buckets.
+# Time is cut into at least FEWEST_STRETCHES stretches, if it has that many values.
 MOST_SINGLE_UNITS = 512
 BUCKETS = 128
 FEWEST_STRETCHES = 20
@@ -59,7 +59,7 @@ class Labels:
         return rows[np.isin(self.subsets[rows], training_subsets)]
 
     def fold_of_subsets(self) -> Index:
-        """Return each subset's fold. One that is never validated gets the next one's that is."""
+        """Return each subset's fold. A subset that only trains joins the next fold, or the last."""
         folds = np.searchsorted(self.validated, np.arange(self.count))
         return np.asarray(np.minimum(folds, len(self.validated) - 1))
 
@@ -70,7 +70,7 @@ class Labels:
 
 
 class RowClasses(NamedTuple):
-    """Each row's class, as its place among the `names`."""
+    """Each row's class, as an index into `names`."""
 
     codes: Index
     names: Sequence[str]
@@ -101,7 +101,7 @@ class Splitter:
 
         That is `train_test_split`; for groups `GroupShuffleSplit`; for time, the earliest times.
         """
-        rows = _numbers(self.count)
+        rows = _compact_range(self.count)
         if size == 0:
             return rows
         units, count = self._ranked_units(rows) if self._has_dependent_rows else (None, self.count)
@@ -124,7 +124,7 @@ class Splitter:
         if strata is not None:
             kept = stratified_training_rows(strata, held, random).astype(rows.dtype)
         else:
-            order = rows if units is None else _numbers(count)
+            order = rows if units is None else _compact_range(count)
             random.shuffle(order)
             kept = order[held:]
         if units is None:
@@ -134,7 +134,7 @@ class Splitter:
         return rows[is_kept[units]]
 
     def unused_rows(self, train: Index) -> Index:
-        """Return the rows that neither train nor test: of a known group, or a training time."""
+        """Return the held-out rows that cannot test, being in a training group or period."""
         if self.groups is None or self.units is None:
             return train[:0]
         is_unused = self.units <= self.units[train].max()
@@ -188,9 +188,9 @@ class Splitter:
         return replace(self, folds=min(self.folds, most_folds))
 
     def buckets(self, rows: Index, seed: int, most: int | None = None) -> Labels:
-        """Return the pieces that resamples are made of: rows or groups, or stretches of time.
+        """Divide the rows into buckets for resampling, keeping groups and stretches of time whole.
 
-        Where there are many, they are dealt at random into BUCKETS buckets, or `most`. Half of the
+        Many rows or groups are shared at random among BUCKETS buckets, or `most`. Half of the
         buckets is still a random half of the rows, and one pass serves every resample.
         """
         if self.groups is not None:
@@ -214,8 +214,8 @@ class Splitter:
     ) -> None:
         """Shuffle the values of the given rows in place, to make a target of pure noise.
 
-        Groups move whole and time is only rotated, since noise that neighbours share is taken for
-        signal more often than noise that they do not.
+        Groups move whole and time is only rotated. That keeps the correlation between neighbouring
+        rows, which makes noise more likely to be taken for signal.
         """
         if self.units is None or self.kind == "given":
             shuffled = values[rows]
@@ -254,7 +254,7 @@ class Splitter:
 
     @property
     def _has_dependent_rows(self) -> bool:
-        """Whether the holdout and resamples must keep units whole, as given folds need not be."""
+        """Whether the holdout and resamples must keep units whole: true of groups and times."""
         return self.kind in ("group", "time")
 
     @property
@@ -263,7 +263,7 @@ class Splitter:
         return 1 if self.kind == "time" else 0
 
     def _ranked_units(self, rows: Index) -> tuple[Index, int]:
-        """Return the rows' units, renumbered without gaps, and how many there are."""
+        """Return the rows' units, renumbered consecutively from 0, and how many there are."""
         assert self.units is not None
         units = self.units[rows]
         is_present = np.zeros(int(self.units.max()) + 1, dtype=bool)
@@ -321,7 +321,7 @@ class Splitter:
     ) -> Index:
         """Return the subset of each of `count` units, given the unit of each row."""
         if self.kind == "given" or self.folds == "loo":
-            return _numbers(count)
+            return _compact_range(count)
         labels = _unlabelled(count, subsets)
         if self.kind == "time":
             # TimeSeriesSplit: the remainder joins the first stretch, which is never validated.
@@ -345,8 +345,8 @@ def _new_groups_at_later_times(
 ) -> Labels:
     """Return folds whose validation rows are both later than training, and of other groups.
 
-    The groups are dealt into sets, and a subset is the rows of one set in one stretch of time. Each
-    stretch validates one set, in turn, on the other sets' earlier rows.
+    The groups are split into random sets, and a subset is one set's rows in one stretch of time.
+    Each stretch validates one set, in turn, on the other sets' earlier rows.
     """
     names, group_of_row = np.unique(groups[rows], return_inverse=True)
     sets = min(len(names), max(stretch_count - 1, 2), GROUP_SETS)
@@ -376,7 +376,7 @@ def _label_in_order(labels: Index, order: Index, subsets: int) -> None:
         labels[members] = subset
 
 
-def _numbers(count: int) -> Index:
+def _compact_range(count: int) -> Index:
     """Return 0 to count - 1, in four bytes each if they fit."""
     return np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
 

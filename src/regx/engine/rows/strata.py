@@ -28,21 +28,21 @@ def stratified_folds(classes: Index, folds: int, random: np.random.RandomState |
     """Return each row's fold, as `StratifiedKFold` gives it; shuffled if there is a generator."""
     codes, first_rows, sizes = np.unique(classes, return_index=True, return_counts=True)
     labels = np.empty(len(classes), np.min_scalar_type(-folds))
-    dealt = 0
+    assigned = 0
     for k in np.argsort(first_rows):
-        # The classes, one after another, are dealt round the folds like cards.
-        first_turns = np.roll(np.arange(folds), dealt)
+        # The classes, one after another, give a row to each fold in rotation.
+        first_turns = np.roll(np.arange(folds), assigned)
         rows_per_fold = (sizes[k] - first_turns + folds - 1) // folds
         class_labels = np.repeat(np.arange(folds, dtype=labels.dtype), rows_per_fold)
         if random is not None:
             random.shuffle(class_labels)
         labels[classes == codes[k]] = class_labels
-        dealt += sizes[k]
+        assigned += sizes[k]
     return labels
 
 
 def _apportioned(sizes: Index, total: int, random: np.random.RandomState) -> Index:
-    """Share out `total` in proportion to the sizes, by largest remainders, with ties drawn."""
+    """Share out `total` in proportion to the sizes, by largest remainder; ties go at random."""
     exact = sizes / sizes.sum() * total
     shares: Index = np.floor(exact).astype(np.int64)
     remainders = exact - shares

@@ -36,7 +36,7 @@ FEWEST_KNOTS = 8
 MOST_KNOTS = 40
 # A number with no more different values than this has a knot at each.
 KNOT_AT_EACH = 24
-# The room for all the numbers' knots.
+# The most knots that all the curves may have together.
 KNOTS_IN_ALL = 1000
 # With pairs, these multiples of the alpha of the curves alone are tried.
 PAIR_ALPHAS = (4, 2, 1, 1 / 2, 1 / 4, 1 / 8)
@@ -98,7 +98,7 @@ class AdditiveDesigns:
     def with_pairs_of(self, basis: Basis, stand_ins: Mapping[int, int]) -> Design:
         """Return the design with another basis's pairs, at about their resolutions.
 
-        `stand_ins` gives the column that takes the place of another in a pair.
+        `stand_ins` maps a column to the one that replaces it in any pair.
         """
         resolutions = {}
         for pair in (term for term in basis.terms if isinstance(term, Pair)):
@@ -134,6 +134,7 @@ class AdditiveDesigns:
 
     @cached_property
     def _grid(self) -> PairGrid:
+        """The sample's rows binned on every column at every resolution, for the pair search."""
         columns = range(len(self._variables))
         axes = {
             resolution: [self._axis(j, 1 if j in self._trends else resolution) for j in columns]
@@ -179,7 +180,7 @@ def search_pairs(
     nothing_is_left = isinstance(wanted, int) and curves.scores.nearly_exact
     if not wanted or nothing_is_left:
         return None
-    # Where the error is flat in alpha, the largest of the nearly best leaves pairs most to find.
+    # The largest alpha that is nearly the best leaves the most residual for pairs to explain.
     point = int(np.argmax(curves.scores.loss <= curves.scores.lowest * NEARLY_BEST))
     alpha = float(curves.path.alphas[point])
     pairs = designs.find_pairs(curves.path.at(point), folds.fitter.sample, wanted)

@@ -16,7 +16,7 @@ LARGEST_SHARE = 1 / math.sqrt(3)
 
 @dataclass(frozen=True)
 class ErrorBound:
-    """The bound for so many groups in all, and so many complementary pairs of half-samples."""
+    """The bound on false selections, for this many groups and complementary half-sample pairs."""
 
     groups: int
     pairs: int

@@ -34,7 +34,7 @@ class Folds:
     folds: list[Fold]
     pool: Pool
     repeats: int = 1
-    # If not, every fold is prepared as all the training rows are, which leaks.
+    # Whether each fold learns its own preparation. Sharing that of all the rows would leak.
     strict: bool = True
     # By fold, the paths that `refit` need not fit again.
     remembered: defaultdict[int, list[CoefficientPath]] = field(
@@ -47,7 +47,7 @@ class Folds:
         return plan.refits_are_costly(self.fitter.pool_for_fits(self.pool))
 
     def with_rows_of(self, folds: "Folds") -> "Folds":
-        """Return folds of the same table with the rows of `folds`, and the terms of these."""
+        """Return folds that split the rows as `folds` does, but fit the same terms as `self`."""
         return folds
 
     def fit_each(
@@ -70,7 +70,7 @@ class Folds:
     def refit(
         self, penalty: Penalty, alpha: float, *, every_repeat: bool = False
     ) -> list[CoefficientPath]:
-        """Return each fold's fit at one alpha, as a search makes it. The first repeat's, or all."""
+        """Return each fold's fit at one alpha; of the first repeat only, unless `every_repeat`."""
         count = len(self.folds) if every_repeat else len(self.folds) // self.repeats
         remembered = [
             path.at(int(point))

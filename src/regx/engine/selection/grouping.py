@@ -27,7 +27,7 @@ class Grouping:
         return int(self.groups.max()) + 1
 
     def count_in(self, fit: CoefficientPath) -> int:
-        """Return how many groups a path of one point holds."""
+        """Return how many groups have a nonzero coefficient in a fit at one alpha."""
         return len(set(self.by_id[fit.preparation.ids[fit.coefficients[0] != 0]]) - {-1})
 
 

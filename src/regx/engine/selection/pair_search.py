@@ -23,9 +23,9 @@ LEAST_EXCESS = 2.5
 LEAST_GAIN = 1e-3
 # A strong pair hides weaker ones, so all are judged again once the squares fall to this share.
 SURVEY_AGAIN = 0.8
-# A pair gets the fewest knots that show this share of the most that any number shows.
+# A pair gets the coarsest resolution whose excess is at least this share of the largest.
 ENOUGH = 0.9
-# The room for all the pairs' cells, and for a category's levels in one.
+# The most cells in all the pairs together, and the most levels of a category in a pair.
 MOST_CELLS = 2000
 MOST_LEVELS = 60
 
@@ -47,7 +47,7 @@ class PairTable(NamedTuple):
 
     spec: PairSpec
     cell_count: int
-    # What it explains beyond noise, and what it would gain on new rows; 0 if that is not clear.
+    # What it explains beyond noise, and its expected gain on new rows; both 0 unless significant.
     excess: float
     gain: float
     # Its effect on each row.
@@ -55,15 +55,15 @@ class PairTable(NamedTuple):
 
 
 class PairGrid:
-    """The place of each of some rows `x` on each variable's axis, at each resolution."""
+    """The rows `x` binned to the nearest knot or level of each variable, at each resolution."""
 
     def __init__(self, axes_by_resolution: dict[int, list[Axis]], x: Matrix) -> None:
-        # By resolution: each variable's number of places, and the places as variables by rows.
+        # By resolution: each variable's number of bins, and the bins as variables by rows.
         self.sizes: dict[int, Index] = {}
-        self.places: dict[int, Index] = {}
+        self.bins: dict[int, Index] = {}
         for resolution, axes in axes_by_resolution.items():
             self.sizes[resolution] = np.array([axis.size for axis in axes])
-            self.places[resolution] = np.array([axis.nearest(x) for axis in axes], dtype=np.int32)
+            self.bins[resolution] = np.array([axis.nearest(x) for axis in axes], dtype=np.int32)
 
 
 class PairSearch:
@@ -71,7 +71,7 @@ class PairSearch:
 
     def __init__(self, grid: PairGrid, rows: Index, residuals: Vector, curvatures: Vector) -> None:
         self._sizes = grid.sizes
-        self._places = {knots: places.take(rows, axis=1) for knots, places in grid.places.items()}
+        self._bins = {knots: bins.take(rows, axis=1) for knots, bins in grid.bins.items()}
         # In these units the fourth powers stay in range.
         self._residuals = residuals / (np.abs(residuals).max() or 1.0)
         self._curvatures = curvatures
@@ -106,7 +106,7 @@ class PairSearch:
         return sorted(chosen.values())
 
     def best_table(self, first: int, second: int, room: int = MOST_CELLS) -> PairTable:
-        """Return a pair's coarsest table that shows nearly as much as any that fits the room."""
+        """Return a pair's coarsest table that is nearly as good as any within `room` cells."""
         tables: dict[int, PairTable] = {}
         for resolution in RESOLUTIONS:
             cell_count = int(self._sizes[resolution][[first, second]].prod())
@@ -118,9 +118,9 @@ class PairSearch:
         return next(table for table in tables.values() if table.excess >= ENOUGH * most)
 
     def _table(self, spec: PairSpec, cell_count: int, room: int) -> PairTable:
-        """Fit each cell as S / W, shrunk by the share of the whole gain that is not noise."""
-        places = self._places[spec.resolution]
-        cell = places[spec.first] * self._sizes[spec.resolution][spec.second] + places[spec.second]
+        """Fit a pair's cells to the residuals, as S / W shrunk by the gain's share of signal."""
+        bins = self._bins[spec.resolution]
+        cell = bins[spec.first] * self._sizes[spec.resolution][spec.second] + bins[spec.second]
         squared = self._residuals**2
         sums = np.bincount(cell, self._residuals)
         squares = np.bincount(cell, squared)
@@ -141,9 +141,9 @@ class PairSearch:
         usable = np.flatnonzero((sizes > 1) & (sizes <= MOST_LEVELS))
         if len(usable) < 2:
             return []
-        # With an indicator for each place on each axis, a Gram matrix holds every pair's cells.
+        # With an indicator for each bin of each axis, a Gram matrix holds every pair's cells.
         starts = np.cumsum([0, *sizes[usable]])
-        columns = self._places[FIRST_RESOLUTION][usable] + starts[:-1, None].astype(np.int32)
+        columns = self._bins[FIRST_RESOLUTION][usable] + starts[:-1, None].astype(np.int32)
         indicators = SlotRows(columns, np.ones(columns.shape), int(starts[-1]))
         sums = indicators.gram(self._residuals)
         squares = indicators.gram(self._residuals**2)

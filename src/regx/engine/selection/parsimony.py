@@ -34,7 +34,7 @@ def clearly_better(challenger: Scores, holder: Scores, metric: Metric) -> bool:
 
 
 def simplest(simplest_first: Sequence[Model], metric: Metric) -> Model:
-    """Return the model that is left when each in turn must be clearly better to take over."""
+    """Return the simplest good model: a later one wins only if clearly better than the leader."""
     holder, *challengers = simplest_first
     for challenger in challengers:
         if clearly_better(challenger.scores, holder.scores, metric):

@@ -16,9 +16,10 @@ from regx.engine.terms.basis import Basis
 
 
 class LinearFits(NamedTuple):
-    """Fit k of these predicts at_centre[k] + (z - centre) . slopes[k] for a row z on the basis.
+    """Several fits on one basis, stacked so that each row can be predicted by a different one.
 
-    Measuring from a centre near the rows keeps the digits of columns that lie far from zero.
+    Fit k predicts at_centre[k] + (z - centre) . slopes[k] for a row z on the basis. Measuring from
+    a centre near the rows keeps the digits of columns that lie far from zero.
     """
 
     basis: Basis
@@ -40,7 +41,7 @@ class LinearFits(NamedTuple):
         return LinearFits(paths[0].preparation.basis, centre, at_centre, slopes)
 
     def predictors(self, x: Matrix, fits: Index) -> Vector:
-        """Return each row's linear predictor, before any offset, under the fit that it names."""
+        """Return the linear predictor of each row i under fit `fits[i]`, before any offset."""
         return self.at_centre[fits] + self.basis.times(x, self.centre, self.slopes, fits)
 
 
@@ -65,8 +66,8 @@ class _Predictor:
         for fit_labels, outputs in self._by_basis:
             on_basis = np.isin(labels, fit_labels)
             x = block.x[on_basis]
-            places = np.searchsorted(fit_labels, labels[on_basis])
-            predictors[on_basis] += np.column_stack([fit.predictors(x, places) for fit in outputs])
+            which = np.searchsorted(fit_labels, labels[on_basis])
+            predictors[on_basis] += np.column_stack([fit.predictors(x, which) for fit in outputs])
         rows = Predicted.of(block, labels, predictors, family.distribution.precision(block))
         return family.row_by_row(rows.take(labels >= 0), self._baselines)
 
@@ -96,6 +97,7 @@ def predictions(
 def _predicted_and_ends(
     predictor: _Predictor, training_labels: int, block: Block, labels: Index
 ) -> tuple[Predicted, Matrix]:
+    """Return a block's predictions, and each variable's range over its training rows."""
     x = block.x[(labels >= 0) & (labels < training_labels)]
     ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
     return predictor.predict(block, labels), ends

@@ -28,9 +28,9 @@ class RebasedFolds(Folds):
 
     @staticmethod
     def of(folds: Folds, whole: Design, designs: list[Design]) -> "RebasedFolds":
-        """Return the folds on `designs`, and all their rows on `whole`.
+        """Return the same folds, with fold k fitted on `designs[k]` and all the rows on `whole`.
 
-        Designs with the same terms share passes over the table, if they are the same object.
+        Designs share passes over the table if they are the same object.
         """
         sample = folds.fitter.sample
         batch = []

@@ -18,10 +18,10 @@ from regx.engine.losses.quadratic import Quadratic
 from regx.engine.sets import connect, sets_of
 from regx.engine.terms.levels import MANY_LEVELS
 
-# What an exact identity may leave of a unit column.
+# The longest residual that an exact identity may leave of a unit-length column.
 EXACT = 1e-7
-# Far more than single precision can put a correlation out by.
-ROUGH = 1e-3
+# A safe bound on the error of a correlation that is computed in single precision.
+PRECISION_MARGIN = 1e-3
 # With more columns than rows, identities of up to this many other columns are sought, for a batch
 # of this many columns at a time.
 PURSUIT_STEPS = 4
@@ -31,7 +31,7 @@ STRIP_CELLS = 1 << 19
 
 
 class Identity(NamedTuple):
-    """sum(weights * the unit columns of `features`) = 0."""
+    """An exact linear relation: sum(weights * the unit-length columns of `features`) = 0."""
 
     features: Index
     weights: Vector
@@ -57,17 +57,17 @@ def near_copies(loss: Quadratic, threshold: float, category: Index) -> list[Inde
 
 
 def _close_pairs(loss: Quadratic, threshold: float, category: Index) -> Index:
-    """Return a column for each pair whose |r| may reach the threshold.
+    """Return the pairs whose |r| may reach the threshold, as rows of first, second and is_sure.
 
-    It holds the two features, and 1 if the pair reaches it by more than rounding could explain.
+    `is_sure` is 1 if the pair reaches it by more than rounding could explain.
     """
     pairs = [np.zeros((3, 0), np.int32)]
     for start, r in _upper_strips(loss):
         np.abs(r, out=r)
-        rows, columns = np.divmod(np.flatnonzero(r >= threshold - ROUGH), r.shape[1])
+        rows, columns = np.divmod(np.flatnonzero(r >= threshold - PRECISION_MARGIN), r.shape[1])
         first = start + rows
         second = start + columns
-        is_sure = r[rows, columns] >= threshold + ROUGH
+        is_sure = r[rows, columns] >= threshold + PRECISION_MARGIN
         kept = (first < second) & ~_of_one_category(category[first], category[second])
         pairs.append(np.array([first, second, is_sure], dtype=np.int32)[:, kept])
     return np.hstack(pairs)
@@ -137,9 +137,9 @@ def identities(
     else:
         return None
     distinct = {}
-    for places, weights in relations:
-        order = np.argsort(places)
-        members = features[places[order]]
+    for indices, weights in relations:
+        order = np.argsort(indices)
+        members = features[indices[order]]
         if len(members) > 2 and not _of_one_category(category[members], category[members[0]]).all():
             distinct[members.tobytes()] = Identity(compared[members], weights[order])
     return list(distinct.values())
@@ -160,9 +160,9 @@ def _comparable(loss: Quadratic, category: Index) -> tuple[Index, Quadratic, Ind
 
 
 def _upper_strips(loss: Quadratic) -> Iterator[tuple[int, Array]]:
-    """Yield strips of the correlations from the diagonal rightwards, each with its first row.
+    """Yield the upper triangle of the correlation matrix as (first row's index, strip).
 
-    They are within ROUGH of the truth, and may be overwritten.
+    They are within PRECISION_MARGIN of the truth, and may be overwritten.
     """
     step = max(STRIP_CELLS // max(loss.width, 1), 128)
     for start in range(0, loss.width, step):

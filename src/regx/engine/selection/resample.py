@@ -68,7 +68,7 @@ class _Half(NamedTuple):
 
 @dataclass(frozen=True)
 class Selector:
-    """Follows a path down `alphas`, stopping before it holds over `q` of the design's groups."""
+    """Runs stability selection's fits: down `alphas`, until more than `q` groups would be in."""
 
     design: Design
     penalty: Penalty
@@ -99,7 +99,7 @@ class Selector:
         return Resampled(support, slopes, frequencies, max(half.max_kkt for half in fitted))
 
     def fit_path(self, fitter: Fitter, alphas: Vector) -> tuple[CoefficientPath, list[set[int]]]:
-        """Return the path, and the groups held at each point before one holds too many."""
+        """Return the path, and the groups selected at each alpha until there are more than q."""
         path = fitter.fit(self.penalty, alphas, self.q)
         group_of = self.design.constraints.groups[path.preparation.ids[path.support]]
         held = []
@@ -111,6 +111,7 @@ class Selector:
         return path, held
 
     def _fit_half(self, sample: Sample) -> _Half:
+        """Fit one half-sample, refining the last step if it jumps from well below q to above it."""
         degree = self.penalty.degree
         fitter = Fitter(self.design, sample, {degree: self.shared} if self.shared else None)
         try:

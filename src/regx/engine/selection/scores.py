@@ -32,9 +32,9 @@ class FoldAverage:
 
     @staticmethod
     def of(rows: Index, weights: Vector, repeats: int) -> "FoldAverage":
-        """Return the average in which folds weigh as their rows do, as in glmnet.
+        """Return the average that weights each fold by its rows' total weight, as glmnet does.
 
-        Where they differ only because the rows do not divide evenly, they count equally, as in
+        Folds that differ only because the rows do not divide evenly count equally, as in
         scikit-learn.
         """
         per_row = weights / rows
@@ -54,7 +54,7 @@ class FoldAverage:
         return np.asarray(size * np.sqrt(self.mean((deviations / size[:, None]) ** 2)))
 
     def standard_error(self, values: Matrix) -> Vector:
-        """Return the standard error of each row's mean. Repeats add no rows, so leave it as is."""
+        """Return the standard error of each row's mean. Repeating the folds does not shrink it."""
         folds_in_repeat = len(self.shares) // self.repeats
         return self.deviation(values) / math.sqrt(max(folds_in_repeat - 1, 1))
 
@@ -82,6 +82,7 @@ class Scores:
         return metric.value(self.average.mean(self.losses(metric)))
 
     def at_best(self, metric: Metric) -> float:
+        """Return a metric's value at the alpha that the selecting metric finds best."""
         return float(self.value(metric)[self.best])
 
     def standard_error(self, metric: Metric) -> Vector:
@@ -133,6 +134,7 @@ class Scores:
         return bool(self.deviance[self.best].mean() < NEARLY_EXACT * self.null_deviance.mean())
 
     def point(self, rule: Rule) -> int:
+        """Return the index of the alpha that the rule picks."""
         return self.best if rule == "min" else int(np.argmax(self.loss <= self.within_noise))
 
 

@@ -42,7 +42,7 @@ class ScoredPath:
 
     @property
     def edge(self) -> Literal["top", "bottom"] | None:
-        """The end of the grid that the best alpha is at, if any. One alpha is no grid."""
+        """The end of the grid that the best alpha is at; None if inside, or the only one."""
         last = len(self.path.alphas) - 1
         if last == 0 or 0 < self.scores.best < last:
             return None

@@ -11,7 +11,7 @@ from regx.engine.terms.basis import Basis
 
 @dataclass(frozen=True)
 class Constraints:
-    """The arrays have an entry for each feature ID of the basis."""
+    """Penalty factors, bounds and groupings, with an entry for each feature ID of the basis."""
 
     basis: Basis
     factor: Vector
@@ -50,7 +50,7 @@ class Constraints:
         return [np.flatnonzero(of_term == k).tolist() for k in range(self.blocks.max() + 1)]
 
     def set_bounds(self, term: int, low: float, high: float) -> None:
-        """Bound those of a term's features that take bounds."""
+        """Set the bounds of a term's coefficients, except those that `takes_bounds` exempts."""
         first = self.basis.first_ids[term]
         effect = self.basis.terms[term]
         bounded = [first + k for k in range(effect.feature_count) if effect.takes_bounds(k)]

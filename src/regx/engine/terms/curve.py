@@ -10,12 +10,12 @@ from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.terms.axis import Axis
 from regx.engine.terms.term import Feature, Term, TrainingRows, Variable
 
-# Its parts, which the penalty keeps or drops apart, so that a straight effect stays straight.
+# A curve's parts. The penalty keeps or drops each separately, so a straight effect stays straight.
 LINE, BEND, GAPS = range(3)
 
 
 class Curve(Term):
-    """Its features are a line, the components of a bend, and a flag for each kind of gap."""
+    """A number's piecewise-linear effect: a line, a bend's components, and missing-value flags."""
 
     kind = "curve"
     is_table = True
@@ -53,7 +53,7 @@ class Curve(Term):
         return means[len(self.knots) :]
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
-        """Return features that each average zero. The line's slope is in the column's units."""
+        """Return the line, bends and flags, each centred. The line is in the column's units."""
         knots = self.knots
         ranks = cast(Vector, self.axis.ranks)
         count = len(knots)
@@ -77,8 +77,8 @@ class Curve(Term):
         return features
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
-        entry, places = self.axis.saved(self.variables, means)
-        effects = np.append(self.on_basis(slopes, training, means), 0.0)[places]
+        entry, indices = self.axis.saved(self.variables, means)
+        effects = np.append(self.on_basis(slopes, training, means), 0.0)[indices]
         missing, *special = effects[len(self.knots) :]
         entry |= {"values": effects[: len(self.knots)], "missing": missing}
         if special:

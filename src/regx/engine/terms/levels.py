@@ -12,7 +12,7 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.terms.product import Product
 from regx.engine.terms.term import Learned, Term, TrainingRows, Variable, find_column
 
-# A category with more levels is large. Where no Gram matrix would fit, some work passes it by.
+# A category with more levels is large. Some analyses skip it if no Gram matrix would fit.
 MANY_LEVELS = 100
 
 
@@ -103,7 +103,7 @@ class Levels(Term):
         )
 
     def _scale(self, training: TrainingRows) -> float:
-        """Return what brings a number within a level to the size of a level.
+        """Return the features' scale: the root mean square of the term's number, or else 1.
 
         Levels are not standardised, which would make rare ones cheap for the penalty to keep.
         """
@@ -131,11 +131,11 @@ class Levels(Term):
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
         categories = [find_column(variables, name, category=True) for name in entry["categories"]]
         term = cls(variables, [*Product.saved_columns(entry, variables), *categories])
-        places = [{level: k for k, level in enumerate(levels)} for levels in term.levels]
+        codes = [{level: k for k, level in enumerate(levels)} for levels in term.levels]
         by_cell = np.full([len(levels) for levels in term.levels], entry["coefficient"], float)
         for effect in entry.get("effects", ()):
-            levels = zip(places, effect["levels"], strict=True)
-            cell = tuple(place_of[level] for place_of, level in levels)
+            levels = zip(codes, effect["levels"], strict=True)
+            cell = tuple(code_of[level] for code_of, level in levels)
             by_cell[cell] = effect["coefficient"]
         return term, by_cell.ravel()
 
@@ -144,7 +144,7 @@ class Levels(Term):
         return float(self.numbers.typical(means)[0] * coefficients @ shares)
 
     def _joined(self, categories: Iterable[str]) -> str:
-        """Return these names as a product, after that of any numbers."""
+        """Return a name such as `x*town`: the term's numbers, and then these categories."""
         numbers = [self.numbers.name] if self.numbers.columns else []
         return "*".join([*numbers, *categories])
 
@@ -154,6 +154,7 @@ class Levels(Term):
         return np.array([None in cell for cell in product(*self.levels)])
 
     def _coding(self, training: TrainingRows, means: Vector) -> _Coding:
+        """Return which cells get a feature, given the cells that the training rows have."""
         shares = training.shares(self.categories[0]) if self.numbers.columns else means
         present = (shares > 0) & ~self._is_pooled
         pooled = bool(np.any(shares[self._is_pooled] > 0))

@@ -12,7 +12,7 @@ from regx.engine.terms.term import Feature, Term, TrainingRows, Variable, find_c
 
 
 class Number(Product):
-    """Its features are the number with its gaps imputed, and a flag for each kind of gap."""
+    """A number's linear effect: its imputed value, and flags for missing or special values."""
 
     kind = "number"
 
@@ -78,7 +78,7 @@ class Number(Product):
 
     @property
     def _flags(self) -> Matrix:
-        """The weights that make each kind of gap's flag. A real gap is any but a special one."""
+        """A row of basis weights for each flag. "Missing" is any gap minus the special values."""
         flags = np.eye(self.width)[1:]
         flags[:1, 2:] = -1.0
         return flags

@@ -10,12 +10,12 @@ from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.terms.axis import Axis
 from regx.engine.terms.term import Feature, Term, TrainingRows, Variable
 
-# The smoothest so many combinations of the axes' components are enough for any table.
+# A pair keeps at most this many products of its axes' components, the smoothest first.
 MOST_FEATURES = 300
 
 
 class Pair(Term):
-    """Its features are products of the two axes' components."""
+    """A smooth interaction of two columns. Its features are products of the axes' components."""
 
     kind = "pair"
     is_table = True
@@ -47,7 +47,7 @@ class Pair(Term):
             yield row * second.size + column, row_share * column_share
 
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature]:
-        """Return features that average zero along either axis, and so hold no column's effect."""
+        """Return features that average zero along either axis, and so hold no main effect."""
         row_shares, column_shares = self._shares(means)
         first, first_variances = self.axes[0].components(row_shares)
         second, second_variances = self.axes[1].components(column_shares)
@@ -75,6 +75,6 @@ class Pair(Term):
         return cls(variables, first, second), table[np.ix_(rows, columns)].ravel()
 
     def _shares(self, means: Vector) -> tuple[Vector, Vector]:
-        """Return the share of the rows at each place of the first axis, and of the second."""
+        """Return the share of the rows at each knot or level of the first axis, and the second."""
         table = means.reshape(self.axes[0].size, -1)
         return table.sum(axis=1), table.sum(axis=0)

@@ -51,7 +51,7 @@ class Preparation:
 
     @property
     def terms(self) -> Index:
-        """Each feature's term, by its place in the basis."""
+        """Each feature's term, as an index into `basis.terms`."""
         return self.basis.term_of_id[self.ids]
 
     @property
@@ -69,14 +69,14 @@ class Preparation:
 
     @property
     def reported(self) -> Index:
-        """For each feature, the first of those that are reported as one with it."""
+        """The feature that each is reported under: itself, or the first of its curve or pair."""
         features = np.arange(len(self.ids))
         in_table = _in_tables(self.basis, self.ids)
         return np.where(in_table, np.searchsorted(self.terms, self.terms), features)
 
     @property
     def counted(self) -> Index:
-        """For each feature, what it is counted as: itself or, in an additive model, its term."""
+        """The ID under which each feature is counted: its own or, if additive, its term's."""
         return self.terms if self.basis.additive else self.ids
 
     @property
@@ -84,7 +84,7 @@ class Preparation:
         """Whether each feature is part of a bend or of a pair."""
         smooth = _in_tables(self.basis, self.ids)
         for feature in np.flatnonzero(smooth).tolist():
-            term, position = self._place(feature)
+            term, position = self._term_and_position(feature)
             smooth[feature] = term.is_smooth(position)
         return smooth
 
@@ -96,7 +96,7 @@ class Preparation:
         return self.mapping[:-1, :-1]
 
     def features_of(self, term: int) -> Index:
-        """Return the places of a term's features among those of this fit."""
+        """Return the indices of a term's features among those of this fit."""
         ids = self.basis.ids_of(term)
         return np.arange(*np.searchsorted(self.ids, [ids.start, ids.stop]))
 
@@ -109,10 +109,10 @@ class Preparation:
 
     def is_indicator(self, feature: int) -> bool:
         """Whether the feature is always 0 or 1."""
-        term, position = self._place(feature)
+        term, position = self._term_and_position(feature)
         return term.is_indicator(position)
 
-    def _place(self, feature: int) -> tuple[Term, int]:
+    def _term_and_position(self, feature: int) -> tuple[Term, int]:
         """Return a feature's term, and its position in that term's `feature_names`."""
         feature_id = self.ids[feature]
         term = self.basis.term_of_id[feature_id]
@@ -154,7 +154,7 @@ def learn_preparation(
 ) -> tuple[Preparation, Moments]:
     """Return the preparation for these rows, and the moments of their features under it.
 
-    Given a `leaked` one from more rows, it takes that one's imputation and scaling instead.
+    If `leaked` is given, its features, imputation and scaling are reused, not learned.
     """
     _check_finite(basis, moments)
     centre = Moments(moments.rows, moments.weight, moments.origin, moments.offset)
@@ -162,7 +162,7 @@ def learn_preparation(
     chosen = leaked or _learn_features(basis, training, degree)
     features = _mapped(chosen.mapping, moments)
     deviation = np.sqrt(np.maximum(features.squares, 0.0) / moments.weight)
-    varies = deviation > _rounding(basis, chosen, training, features.mean)
+    varies = deviation > _rounding_deviation(basis, chosen, training, features.mean)
     deviation = np.where(varies, deviation, 0.0)[:-1]
     scale = np.ones(len(chosen.ids))
     if standardise:
@@ -183,7 +183,7 @@ def learn_preparation(
 
 
 class _Features(NamedTuple):
-    """The fields of a `Preparation` that its terms settle. A NaN scale is left to the rows."""
+    """The fields of a `Preparation` that the terms choose. A NaN scale means the deviation."""
 
     ids: Index
     mapping: Any
@@ -220,7 +220,7 @@ def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> _Featu
     return _Features(joined.positions[:-1], mapping, joined.scales[:-1], joined.parts[:-1])
 
 
-def _rounding(
+def _rounding_deviation(
     basis: Basis, chosen: _Features | Preparation, training: TrainingRows, means: Vector
 ) -> Vector:
     """Return the deviation that rounding alone could give each feature, and the target."""

@@ -21,7 +21,7 @@ from regx.engine.terms.term import (
 
 MAX_POWER = 1000
 
-# Each is a term of its own, and is dense.
+# The most products that a polynomial may expand to. Each is a dense term of its own.
 MAX_PRODUCTS = 200_000
 
 
@@ -77,7 +77,7 @@ class Product(Term):
             yield k, reduce(np.multiply, choice, np.ones(len(x)))
 
     def imputation(self, training: TrainingRows) -> Vector:
-        """Return the weights of the basis columns that give the product with each gap at its mean.
+        """Return the basis columns' weights that give the product with missing values imputed.
 
         For one number: imputed^k = filled^k + (mean^k - filler^k) * flag.
         """
@@ -97,7 +97,7 @@ class Product(Term):
         return float(coefficients @ self.typical(means)[: len(coefficients)])
 
     def typical(self, means: Sequence[Vector]) -> Vector:
-        """Return its basis columns with each number at its mean: see `Term.average`."""
+        """Return the term's basis columns with each number at its mean: see `Term.average`."""
         factors = ([means[j][0] ** power, means[j][1]] for j, power in self.powers.items())
         return np.array([math.prod(choice) for choice in product(*factors)])
 

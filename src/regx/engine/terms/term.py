@@ -87,11 +87,10 @@ class Learned(NamedTuple):
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """What a term may know of the rows that it learns from.
+    """The statistics of a fit's training rows that a term may learn from.
 
-    The methods take a variable's position, and those for a number hold only if it is a line. Its
-    first two basis columns are then its values, with the filler in the gaps, and a 0 or 1 that
-    marks the gaps.
+    The methods take a variable's position. Those for numbers assume a `Number` term, whose first
+    two basis columns are the values, with the filler where missing, and a 0 or 1 missing flag.
     """
 
     variables: Sequence[Variable]
@@ -187,11 +186,11 @@ class Term(ABC):
         return False
 
     def is_smooth(self, position: int) -> bool:
-        """Whether this feature is part of a bend or a pair, and so cannot go without a penalty."""
+        """Whether this feature is part of a bend or a pair, which must always be penalised."""
         return False
 
     def gap_shares(self, means: Vector) -> Vector:
-        """Return the share of the rows with each of `gap_names`, if this is a number's effect."""
+        """Return the share of rows with each kind of missing value; empty unless for a number."""
         return np.zeros(0)
 
     def takes_bounds(self, position: int) -> bool:
@@ -224,13 +223,13 @@ class Term(ABC):
         """
 
     def on_basis(self, slopes: Vector, training: TrainingRows, means: Vector) -> Vector:
-        """Return a table's value at each basis column, from a slope for each feature."""
+        """Return a curve's or pair's basis coefficients, from its features' slopes."""
         features = cast(list[Feature], self.learn(training, means))
         parts = (slopes[feature.position] * feature.weights for feature in features)
         return sum(parts, np.zeros(self.width))
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
-        """Return what a loaded term gives a typical row. A table is centred on that already.
+        """Return a loaded term's contribution for an average row; 0 for a centred curve or pair.
 
         `means` has each number's mean, its share of gaps of any kind and its share of each special
         value; and each category's shares of levels.
