@@ -58,7 +58,7 @@ def checked_numbers(name: str, numbers: ArrayLike, highest: float = np.inf) -> l
 
 
 def checked_weights(sample_weight: ArrayLike | None, rows: int) -> Vector | None:
-    """Return a weight for each row, from one for each or one for all."""
+    """Return a valid weight for each row. A single number is used for every row."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=np.float64)

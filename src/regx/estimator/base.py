@@ -85,7 +85,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     def _search(
         self, training: Training, block: Block, target: Target, groups: ArrayLike | None
     ) -> CoefficientPath:
-        """Cross-validate the model, set the attributes of that, and return the chosen fit."""
+        """Cross-validate the model, set the search's fitted attributes, and return its fit."""
         spec = self._spec()
         design = replace(self._design(training), family=target.family)
         if self.model in target.refused_models:

@@ -33,7 +33,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
+        """Tune and fit the model. Weights count as repeated rows, and `groups` go to `cv`."""
         training, labels = self._read(X, y, y_numeric=False)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)

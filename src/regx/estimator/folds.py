@@ -17,7 +17,7 @@ Splits = Sequence[tuple[Index, Index]]
 
 
 def make_folds(block: Block, splits: Splits, basis: Basis, pool: Pool) -> tuple[Sample, list[Fold]]:
-    """Return all the rows, and the folds. Folds that share the rows out take only one pass."""
+    """Return a sample of all the rows, and the folds. A partition needs only one pass."""
     has_weight = block.weights_or_ones > 0
     labels = _partition_labels(splits, has_weight)
     if labels is not None:

@@ -29,7 +29,7 @@ from regx.table.table import Column, ReadOptions, Table, Want
 
 
 def is_plain(X: Any) -> bool:
-    """Whether X is anything but a frame with text or gaps, and so goes straight to the engine."""
+    """Whether X needs no recipe: it is an array, or a frame of numbers with none missing."""
     if hasattr(X, "iloc") and hasattr(X, "columns"):  # pandas
         return all(dtype.kind in "biuf" for dtype in X.dtypes) and not X.isna().any(axis=None)
     if hasattr(X, "get_columns"):  # polars
@@ -43,7 +43,7 @@ class Training:
     """The X of a fit, as the engine takes it."""
 
     x: Matrix
-    # Those of X's columns.
+    # The labels of X's columns.
     labels: list[Any]
     basis: Basis
     # Each variable's lowest and highest value. An array is spared the pass that finds them.
@@ -100,7 +100,7 @@ def read_frame(X: Any) -> Training:
 class FrameModel:
     """Predicts from a data frame as `Model.predict` does: by the saved recipe, and saved terms.
 
-    Those are made on first use, since a model of plain numbers seldom needs them.
+    Both are made on first use, since a model of plain numbers seldom needs them.
     """
 
     def __init__(self, training: Training, fit: CoefficientPath) -> None:
@@ -122,6 +122,7 @@ class FrameModel:
 
     @cached_property
     def _saved(self) -> tuple[SavedRecipe, Predictors]:
+        """The recipe and the linear predictors, as model.json would hold them."""
         training = self._training
         preparation = self._fit.preparation
         outputs, used = save_predictors(self._fit)
@@ -135,7 +136,7 @@ class FrameModel:
             numbers = [Column(name, "number", 0, whole=whole) for name, whole in columns]
             recipe = Recipe.learn(numbers)
         if ends is None:
-            # An array's are taken as 0 and 1, or else as a deviation either side of the mean.
+            # An array's ranges were not measured: use 0 to 1, or a deviation about the mean.
             spread = mean + np.outer([-1, 1], preparation.deviation)
             ends = np.where(is_binary, [[0.0], [1.0]], spread)
         reading = training.reading or TrainingFormat(detect_totals=False)
@@ -165,7 +166,7 @@ def _learn_recipe(table: Table, columns: dict[str, Column]) -> Recipe:
 
 
 def _as_table(X: Any, names: list[str], options: ReadOptions) -> Table:
-    """Return a frame as a table. That of pandas loses its index, and its labels become `names`."""
+    """Return a frame as a table. A pandas frame loses its index, and its columns get `names`."""
     if not len(X):
         raise RegxError("X has no rows.")
     if hasattr(X, "iloc"):
@@ -179,7 +180,7 @@ def _ends(x: Matrix) -> Matrix:
 
 
 def _with_hint_for_frames(error: RegxError) -> RegxError:
-    """Return the error, but without any hint at a reading key, which estimators do not take."""
+    """Return the error, replacing any hint that names a config key, which estimators lack."""
     if not re.search(r"data\.|--categorical", error.hint or ""):
         return error
     hint = 'correct the cells or, if they are labels, give the column the dtype "category".'

@@ -63,7 +63,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Weights count as repeated rows, in scaling and scoring too. `groups` go to `cv`."""
+        """Tune and fit the model. Weights count as repeated rows, and `groups` go to `cv`."""
         target = self._target()
         training, values = self._read(X, y, y_numeric=True)
         values = np.asarray(values, dtype=np.float64)

@@ -13,9 +13,9 @@ from regx.selection.additive import trending_columns
 def on_all_rows(
     study: Study, basis: Basis, stand_ins: Mapping[int, int], *, nearly_straight: bool = False
 ) -> Design:
-    """Return curves with knots that span the held-out rows too, and any pairs of the basis.
+    """Return an additive design whose knots span all the rows, with any pairs of `basis`.
 
-    `stand_ins` gives the column that takes the place of another in a pair. Curves that are
+    `stand_ins` maps each left-out copy to the column that replaces it in pairs. Curves that are
     `nearly_straight` have few knots, and can be exactly straight.
     """
     survey = study.dataset.survey

@@ -15,7 +15,7 @@ class Reported(NamedTuple):
     """The entries that stand for a path's features in a table."""
 
     names: list[str]
-    # The name of each one's term.
+    # The name of each entry's term.
     columns: list[str]
     # Alphas by names. A curve that is not straight, and a pair, have no one slope, and so NaN.
     coefficients: Matrix

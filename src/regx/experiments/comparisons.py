@@ -40,9 +40,9 @@ def inferences(
 def _on_two_classes(
     training: Training, reference: int, outcome: int
 ) -> tuple[Training, Mask] | None:
-    """Return training on two classes alone, as a yes or no, and which rows are of those two.
+    """Return the training data of two classes as a binary target, and a mask of their rows.
 
-    It is None if either class has too few training rows to give each fold one.
+    Return None if either class has fewer training rows than there are folds.
     """
     splitter = training.splitter
     classes = cast(RowClasses, splitter.classes)

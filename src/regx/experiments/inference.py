@@ -31,7 +31,8 @@ from regx.engine.terms.preparation import Preparation
 from regx.errors import NotApplicable
 from regx.experiments.study import Study
 
-# Every feature is fitted if each has so many rows, and so many of the rarer class or above zero.
+# An unpenalised fit needs this many rows per feature, and events: rows above zero or of the rarer
+# class.
 ROWS_PER_FEATURE = 2
 EVENTS_PER_FEATURE = 5
 
@@ -61,7 +62,7 @@ class Inference:
     def richest(
         study: Study, curves: Design | None, used: Index, overlap: Overlap, *, as_slopes: bool
     ) -> "Inference":
-        """Return the richest form that the rows are enough for: with curves, and with proxies."""
+        """Return the inference with the most terms (curves, proxies) that the rows support."""
         lines = Inference(study, study.design.basis, used, overlap)
         for design in () if curves is None else (with_squares(curves), curves):
             curved = replace(lines, basis=design.basis, as_slopes=as_slopes)
@@ -116,10 +117,10 @@ class Inference:
             if j == copies[0]:
                 by_column[j] += joint
         stepped = ((columns, None) for columns in overlap.stepped)
-        for columns, moves in (*overlap.near_copies, *stepped):
+        for columns, co_movements in (*overlap.near_copies, *stepped):
             if all(by_column[j] for j in columns):
                 members = [by_column[j][0] for j in columns]
-                by_column[columns.max()] += maker.of_near_copies(members, moves)
+                by_column[columns.max()] += maker.of_near_copies(members, co_movements)
         return [contrast for contrasts in by_column for contrast in contrasts]
 
     def estimates(self, contrasts: Any, used: Index | None = None) -> Estimates:
@@ -142,7 +143,10 @@ class Inference:
         return replace(estimates, tangled=estimates.tangled | self._tangled(contrasts))
 
     def has_rows_enough(self, share: float, rows_per_feature: int) -> bool:
-        """Whether such a share of the rows would do to fit every feature with no penalty."""
+        """Whether this share of the rows is enough to fit every feature with no penalty.
+
+        The demands are eased where the alternative, the debiased lasso, would not fit in memory.
+        """
         preparation = self.preparation
         rows = preparation.centre.rows
         varies = preparation.deviation > 0
@@ -170,13 +174,13 @@ class Inference:
 
     @cached_property
     def _absorbed(self) -> Mask:
-        """For each feature, whether it is a level that the refit eliminates."""
+        """For each feature, whether it is a level that the refit absorbs as a fixed effect."""
         absorbs = plan.absorbs_levels(self.basis, self.study.family)
         return self.preparation.in_large_categories & absorbs
 
     @cached_property
     def _left_out_terms(self) -> Mask:
-        """For each term, whether it is a coarser category, or has a copy or a sum of others."""
+        """For each term, whether it is redundant: a coarser category, a copy or a total."""
         columns = {*self.overlap.totals, *self.overlap.stand_ins}
         left_out = np.array([not columns.isdisjoint(term.columns) for term in self.basis.terms])
         left_out[list(self.overlap.coarser)] = True
@@ -205,9 +209,10 @@ class Inference:
         return units_of(self.study.training.splitter, used, panel_codes)
 
     def _tangled(self, contrasts: Any) -> dict[int, Index]:
-        """Return the contrasts that move one column of an exact relation alone, with its columns.
+        """Return the contrasts that collinearity makes inestimable, each with the columns to blame.
 
-        Only the exact fit of straight lines would find these by itself.
+        Such a contrast changes one column of an exact linear relation, and not the others. Only the
+        unpenalised fit of straight lines would detect that by itself.
         """
         terms = self.preparation.terms
         tangled: dict[int, Index] = {}

@@ -54,6 +54,7 @@ def _training(dataset: Dataset) -> Training:
 
 
 def _additive_pairs(config: Config, variables: Sequence[Variable]) -> Pairs | None:
+    """Return the config's pairs for the additive model: a count, a list, or None for automatic."""
     model = config.contenders.get(Additive.name)
     if model is None or model.pairs == "auto":
         return None

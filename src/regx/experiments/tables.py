@@ -15,7 +15,7 @@ def take_rows(columns: ResultTable, rows: Index | Mask | slice) -> ResultTable:
 
 
 def by_output(tables: Mapping[str, ResultTable]) -> ResultTable:
-    """Stack a table for each linear predictor into one, with a column `class` if they are named."""
+    """Stack one table per linear predictor, adding a `class` column if they are named."""
     return stack(
         table(**({"class": name} if name else {}), **columns) for name, columns in tables.items()
     )

@@ -58,7 +58,7 @@ def _shifts_in_number(column: NumberColumn, tally: Tally, training_rows: int) ->
 
 
 def _shifts_in_category(column: CategoryColumn, tally: Tally, training_rows: int) -> Iterator[str]:
-    """Describe any rise in unseen levels, and in the level of training that has gained most."""
+    """Describe any large rise in the share of unseen levels, or of one known level."""
     before = column.shares
     # Levels seen once say how often a new one is to be expected.
     seen_once = sum(share for share in before.values() if share * training_rows < 1.5)

@@ -16,7 +16,7 @@ from regx.table.table import Text
 
 
 def count_impossible(model: SavedModel, cells: Vector | Text, y: Vector) -> int:
-    """Count the rows whose target is not missing, and is not one that the model's can be."""
+    """Count the rows whose target is present but invalid, such as an unknown class."""
     if isinstance(cells, Text):
         filled = np.array([*(level not in MISSING_MARKERS for level in cells.levels), False])
         return int(np.count_nonzero(filled[cells.codes] & np.isnan(y)))

@@ -18,7 +18,7 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     """Return a `baseline`, the largest contributions and the `rest`, which sum to the prediction.
 
     `predictors` are what the fit gives the rows `x`. Terms add up on the scale that is fitted.
-    Where that is not the prediction's own, the gap between the baseline and the prediction is
+    Where that is not the prediction's own, the prediction's distance from the baseline is
     shared out in proportion to them. Of several classes, the likeliest's probability is explained.
     """
     means = [column.means for column in model.columns]
@@ -43,8 +43,8 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     # Adding zero turns -0.0 into 0.0.
     shown = np.take_along_axis(parts, largest, axis=0) + 0.0
     columns: ResultTable = {"baseline": baseline}
-    for rank, (places, amounts) in enumerate(zip(largest, shown, strict=True), 1):
-        columns[f"reason_{rank}"] = np.where(amounts != 0, names[places], "")
+    for rank, (term_numbers, amounts) in enumerate(zip(largest, shown, strict=True), 1):
+        columns[f"reason_{rank}"] = np.where(amounts != 0, names[term_numbers], "")
         columns[f"contribution_{rank}"] = amounts
     return columns | {"rest": scale.predicted(eta) - baseline - shown.sum(axis=0)}
 
@@ -53,7 +53,7 @@ def _on_one_predictor(predictors: Matrix, effects: Matrix) -> tuple[Vector, Matr
     """Return the one linear predictor to explain, and the terms' parts of it, as terms by rows.
 
     `effects` is terms by rows by linear predictors. Of several classes, the predictor is the
-    likeliest one's log odds against the rest. Those count by their probabilities, averaged by
+    likeliest one's log odds. The other classes are weighted by their probabilities, averaged by
     Gauss-Legendre quadrature along the way from the typical row to this one.
     """
     if predictors.shape[1] == 1:
@@ -62,7 +62,7 @@ def _on_one_predictor(predictors: Matrix, effects: Matrix) -> tuple[Vector, Matr
     is_likeliest = np.arange(predictors.shape[1]) == likeliest[:, None]
     total = effects.sum(axis=0)
     shares = np.zeros(predictors.shape)
-    for place, weight in zip(*np.polynomial.legendre.leggauss(16), strict=True):
-        between = np.where(is_likeliest, -np.inf, predictors - (place + 1) / 2 * total)
+    for node, weight in zip(*np.polynomial.legendre.leggauss(16), strict=True):
+        between = np.where(is_likeliest, -np.inf, predictors - (node + 1) / 2 * total)
         shares += weight / 2 * softmax(between, axis=1)
     return eta, np.einsum("tik,ik->ti", effects, is_likeliest - shares)

@@ -46,7 +46,10 @@ def with_offsets(model: SavedModel, rows: EncodedRows) -> tuple[Block, Flags]:
 
 
 def _is_far(model: SavedModel, offset: Vector) -> Mask:
-    """Mark where a lone offset, or an exposure's logarithm, is half a width outside its range."""
+    """Mark offsets that lie outside the training range by more than half of its width.
+
+    Only the range of their sum is saved, so with both an offset and an exposure none is marked.
+    """
     if model.offset_range is None or len(model.offsets) > 1:
         return np.zeros(len(offset), dtype=bool)
     low, high = model.offset_range

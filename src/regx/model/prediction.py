@@ -57,7 +57,7 @@ class Prediction:
 
     scorer: Scorer
     pool: Pool
-    # Those from reading the table.
+    # The findings from reading the table.
     findings: list[Finding]
     _tally: Tally = field(default_factory=Tally, init=False)
 

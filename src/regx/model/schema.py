@@ -25,9 +25,9 @@ FORMAT = 3
 
 
 class Interval(Entry):
-    """What to add to a prediction, before any transform is undone, in units of its spread.
+    """A prediction interval, as Pearson residuals on the fitted scale at its two ends.
 
-    The spread is 1 for least squares; otherwise it is the root of the family's variance.
+    A residual is in units of the root of the family's variance, which is 1 for least squares.
     """
 
     coverage: float
@@ -35,12 +35,12 @@ class Interval(Entry):
     at: tuple[float, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
-    # In the target's own units: what it cannot pass.
+    # In the target's own units: the limits that no end of an interval passes.
     lowest: float | None = None
     highest: float | None = None
 
     def residuals(self, eta: Vector) -> Matrix:
-        """Return two rows: the residual at the low end for each `eta`, and that at the high."""
+        """Return two rows: the residuals at the interval's low and high end, for each `eta`."""
         return np.array([np.interp(eta, self.at, end) for end in (self.low, self.high)])
 
     def within_limits(self, values: Vector) -> Vector:
@@ -63,7 +63,7 @@ class OffsetColumn(Entry):
 
 
 class Baseline(Entry):
-    """The cumulative hazard of a row whose relative hazard is 1, from each rising time on."""
+    """The Cox model's baseline cumulative hazard, as a step function of `times`."""
 
     event: str
     times: tuple[float, ...] = Field(min_length=1)

@@ -128,9 +128,9 @@ def _blanked(columns: ResultTable, is_scored: Mask) -> ResultTable:
 def _interval_residuals(model: SavedModel, interval: Interval, eta: Vector, flags: Flags) -> Matrix:
     """Return two rows: the residuals at the low and at the high end of each row's interval.
 
-    Unseen levels and new gaps add independent errors, so at each end margin^2 = usual^2 + the sum,
-    over the columns in which the row has one, of (wider^2 - usual^2). The squares keep their signs,
-    since the interval of a biased model need not hold zero.
+    Unseen levels and new gaps add independent errors. So at each end, margin^2 = usual^2 +
+    sum(wider^2 - usual^2), summed over the row's columns with such a value. The squares keep their
+    signs, since the interval of a biased model need not hold zero.
     """
     outward = np.array([[-1.0], [1.0]])
     usual = outward * interval.residuals(eta)

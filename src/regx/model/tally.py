@@ -20,7 +20,7 @@ class Tally:
     flagged: int = 0
     unscored: int = 0
     offsets_outside: int = 0
-    # Rows whose target is not missing, and is not one that the model's can be.
+    # Rows whose target is present but invalid, such as an unknown class.
     impossible_targets: int = 0
     # Rows, by flag and column.
     flags: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -28,7 +28,7 @@ class Tally:
     novel_cells: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Rows, by category and level of training.
     levels: Counter[tuple[str, str]] = field(default_factory=Counter)
-    # Rows, by number and the training quantile that they do not pass.
+    # Rows at or below each training quantile, by column and quantile.
     up_to: Counter[tuple[str, float]] = field(default_factory=Counter)
     # By number: the rows that lie far outside its range, and the sum of its values.
     far: Counter[str] = field(default_factory=Counter)
@@ -61,6 +61,6 @@ class Tally:
                 self.levels[name, levels[code]] += int(counts[code])
 
     def novel_in(self, name: str) -> dict[str, int]:
-        """Return one column's novel cells in sorted order, each with its number of rows."""
+        """Return one column's unseen levels or placeholders, sorted, each with its row count."""
         cells = {cell: rows for (column, cell), rows in self.novel_cells.items() if column == name}
         return dict(sorted(cells.items()))

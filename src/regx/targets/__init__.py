@@ -19,7 +19,8 @@ TARGET_KINDS: dict[str, type[Target]] = {
     for target in (Number, YesOrNo, Count, Cost, Amount, SeveralClasses, TimeToEvent)
 }
 
-# Beside two classes, a value with fewer rows than this, and a tenth of the second's, is a slip.
+# A third value is a typo, not a class, if it has fewer rows than this and than a tenth of the
+# second class.
 FEWEST_IN_A_CLASS = 10
 
 

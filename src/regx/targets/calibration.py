@@ -11,13 +11,13 @@ FEWEST_IN_A_GROUP = 10
 
 
 def equal_groups(values: Array, weights: Array, count: int) -> Index:
-    """Each row's group, from the lowest values up. Equal values stay together."""
+    """Return each row's bin among `count` quantile bins of the values. Ties share a bin."""
     cuts = np.quantile(values, np.arange(1, count) / count, weights=weights, method="inverted_cdf")
     return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
 
 
 def tenths(rows: Predicted) -> Index:
-    """Each row's group by prediction, per unit of any exposure; from the lowest up.
+    """Return each row's decile of prediction, per unit of any exposure; the lowest is 0.
 
     Under 100 rows make fewer groups, and equal predictions stay together.
     """

@@ -46,7 +46,7 @@ class Classes:
 
 
 def class_of(level: str) -> str:
-    """What the spellings of one class share: `Yes`, `y` and `1` are all true."""
+    """Return a canonical spelling of a class: `Yes`, `y` and `1` all give "true"."""
     word = folded(level)
     return BOOLEANS.get(word) or canonical_number(word, ".") or word
 
@@ -64,7 +64,7 @@ def class_counts(column: Column) -> dict[str, int]:
 
 
 def quoted(names: Sequence[str], most: int = 6) -> str:
-    """`"a", "b" and "c"`."""
+    """List the names in quotes: `"a", "b" and "c"`."""
     return listing([f'"{name}"' for name in names], most)
 
 
@@ -93,7 +93,7 @@ def two_classes(table: Table, column: Column, settings: TargetSettings) -> Class
     if len(names) != 2:
         message = f'"{column.name}" has more than two classes{f": {shown}" if names else ""}.'
         if names and 10 * counts[names[2]] < counts[names[1]]:
-            message = f'{_first_place(table, column, names[2])}, column "{column.name}": '
+            message = f'{_first_occurrence(table, column, names[2])}, column "{column.name}": '
             message += f'"{names[2]}" is neither of the two classes, "{names[0]}" and "{names[1]}".'
         raise RegxError(
             message,
@@ -112,21 +112,21 @@ def two_classes(table: Table, column: Column, settings: TargetSettings) -> Class
 
 
 def _usual_positive(commoner: str, rarer: str) -> str:
-    """The class that says yes: the one that the other denies, or else the rarer."""
+    """Choose the positive class: the one that reads as a yes, or else the rarer."""
     # Beside a 2, a 1 is only a code.
     says_yes = class_of(commoner) == "true" and (not number_form(rarer) or rarer == "-1")
     return commoner if says_yes or _denies(rarer, commoner) else rarer
 
 
 def _denies(level: str, other: str) -> bool:
-    """Whether it is a no, such as `0` or `negative`, or the other negated, such as `notsick`."""
+    """Whether `level` is a no, such as `0` or `negative`, or negates `other`, as `notsick` does."""
     word, other_word = (re.sub(r"[\W_]", "", folded(text)) for text in (level, other))
     is_no = class_of(level) == "false" or word in ("negative", "neg", "none", "absent")
     return is_no or word in (f"{prefix}{other_word}" for prefix in ("no", "not", "non"))
 
 
-def _first_place(table: Table, column: Column, level: str) -> str:
-    """Where the level first stands: `sales.csv, line 214`."""
+def _first_occurrence(table: Table, column: Column, level: str) -> str:
+    """Return where the level first occurs, for an error message: `sales.csv, line 214`."""
     for part in table.parts():
         decoded = decode(part, [column])
         text = cast(Text, decoded.values[column.name])

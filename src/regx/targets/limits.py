@@ -9,17 +9,17 @@ from regx.engine.arrays import Vector
 # The lowest and the highest value that the target can have, in its own units, where it has them.
 Limits = tuple[float | None, float | None]
 
-# Rows are heaped on an end, or crowd up to it, if this share of them do. A heap takes so many rows.
+# A value is a limit if this share of the rows equal it (and at least HEAP_ROWS), or lie near it.
 HEAP_SHARE = 0.01
 HEAP_ROWS = 10
 # Zero is a limit if no more than this share of the rows lie below it.
 STRAYS = 1e-3
-# Where shares, ratings and percentages end. Rows crowd up to one from this share of it or,
-# under time, where a trend may be about to pass it, from the second.
+# The tops of the scales of shares, ratings and percentages. A row is near one from NEAR times it.
+# Time-ordered rows must be nearer, since a trend may be about to pass it.
 SCALE_ENDS = (1.0, 5.0, 10.0, 100.0)
 NEAR = 0.9
 NEAR_UNDER_TIME = 0.98
-# A ceiling lies so many times the target's range above its lowest value.
+# A ceiling lies this many times the target's range above its lowest value.
 CEILING_RANGES = 10
 
 
@@ -37,7 +37,10 @@ class TargetValues:
     under_time: bool
 
     def limits(self) -> Limits:
-        """Each is zero, an end that rows are heaped on, or the end of a scale; or else None."""
+        """Infer the target's lower and upper limit, or None for an end that seems open.
+
+        A limit is zero, an extreme that many rows equal, or the top of a scale such as 100.
+        """
         negatives = max(int(np.count_nonzero(self.y < 0)), int(self.low < 0))
         lowest = 0.0 if negatives <= STRAYS * len(self.y) else None
         # With a larger exposure or offset, a row may pass any value that was seen.
@@ -58,7 +61,7 @@ class TargetValues:
         return int(np.count_nonzero(self.y == end)) >= max(HEAP_ROWS, HEAP_SHARE * len(self.y))
 
     def _scale_end(self) -> float | None:
-        """The first end of a scale that no row passes, if rows crowd up to it."""
+        """Return the top of the target's scale, such as 5 or 100, if many rows come near it."""
         end = next((end for end in SCALE_ENDS if self.high <= end), None)
         if self.low < 0 or end is None:
             return None

@@ -7,11 +7,11 @@ from regx.phrases import count
 from regx.result import ResultTable
 from regx.targets.units import TargetUnits
 
-# A model is rough if it explains less than this share of the deviance.
+# A model is graded "rough" if it explains less than this share of the deviance.
 ROUGH_SHARE = 0.2
 # It is also rough if it ranks fewer pairs of rows rightly than this.
 ROUGH_RANKING = 0.7
-# An error of over this share of another's would read the same.
+# An error above this share of guessing's counts as no better.
 SAME_ERROR = 0.99
 
 
@@ -68,7 +68,7 @@ class Performance:
         return f"{count(self.rows, 'row')}, each predicted by a fit that left it out"
 
     def ranking_sentences(self, units: TargetUnits) -> list[str]:
-        """What happens among the rows that are predicted highest and lowest."""
+        """State the actual average among the rows that are predicted highest, and lowest."""
         if not self._ranks_rows:
             return []
         actual = self.by_size["actual"]
@@ -113,7 +113,7 @@ class AccuracyInWords:
     def by_ranking(
         sentences: list[str], figures: dict[str, str], ranked_rightly: float
     ) -> "AccuracyInWords":
-        """Judged by the share of the pairs of rows that are ranked rightly, which may be NaN."""
+        """Grade a model by its AUC or concordance, `ranked_rightly`, which may be NaN."""
         is_clearly_better = ranked_rightly >= ROUGH_RANKING
         return AccuracyInWords(
             sentences,

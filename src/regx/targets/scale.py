@@ -16,19 +16,22 @@ HIGHEST_LOG = 330.0
 
 @dataclass(frozen=True)
 class TargetScale:
-    """`y` is on the scale that is fitted, and `eta` includes any offset."""
+    """Converts fitted values to the target's own units, and measures their errors.
+
+    `y` is on the scale that is fitted, and `eta` includes any offset.
+    """
 
     distribution: Distribution
     transform: Transform
     # What a transformed target's typical value is multiplied by, to give the expected one.
     correction: float = 1.0
     limits: Limits = (None, None)
-    # No prediction goes below this either, but residuals are measured as if it did.
+    # A lower bound on predictions that, unlike `limits`, is ignored in measuring residuals.
     floor: float = -math.inf
 
     def actual(self, y: Vector) -> Vector:
         """The target in its own units."""
-        return self.transform.backward(self._finite(y))
+        return self.transform.backward(self._capped_log(y))
 
     def typical(self, eta: Vector) -> Vector:
         """The prediction without its correction: for a log target, about the median."""
@@ -42,7 +45,7 @@ class TargetScale:
 
     def predicted(self, eta: Vector) -> Vector:
         """The prediction, held finite so that its errors can be summed."""
-        return self.expected(self._finite(self._finite_link(eta)))
+        return self.expected(self._capped_log(self._clipped_eta(eta)))
 
     def deviance(self, y: Vector, eta: Vector) -> Vector:
         """Each row's deviance in the target's own units."""
@@ -50,15 +53,15 @@ class TargetScale:
 
     def fitted_deviance(self, y: Vector, eta: Vector) -> Vector:
         """Each row's deviance on the scale that is fitted, with no limits on its prediction."""
-        return np.maximum(self.distribution.unit_deviance(y, self._finite_link(eta)), 0.0)
+        return np.maximum(self.distribution.unit_deviance(y, self._clipped_eta(eta)), 0.0)
 
     def residuals(self, y: Vector, eta: Vector, precision: Vector) -> Vector:
         """Pearson's residuals on the fitted scale, which have about one spread on every row."""
-        mean = self._mean(self._finite_link(eta))
+        mean = self._mean(self._clipped_eta(eta))
         return (y - mean) / self._spread(mean, precision)
 
     def at_residual(self, eta: Vector, precision: Vector, residual: Vector | float) -> Vector:
-        """The value of the target that has this residual, or the lowest that it can have."""
+        """Return the target value with this Pearson residual, or the lowest possible if higher."""
         mean = self._mean(eta)
         y = mean + residual * self._spread(mean, precision)
         return self.transform.backward(np.maximum(y, max(self.distribution.lowest, self.floor)))
@@ -76,8 +79,8 @@ class TargetScale:
     def _spread(self, mean: Vector, precision: Vector) -> Vector:
         return np.sqrt(np.maximum(self.distribution.variance(mean) / precision, 1e-300))
 
-    def _finite(self, values: Vector) -> Vector:
+    def _capped_log(self, values: Vector) -> Vector:
         return np.minimum(values, HIGHEST_LOG) if self.transform.multiplies else values
 
-    def _finite_link(self, eta: Vector) -> Vector:
+    def _clipped_eta(self, eta: Vector) -> Vector:
         return np.clip(eta, -self.distribution.farthest, self.distribution.farthest)

@@ -41,7 +41,7 @@ class Wording(NamedTuple):
     model: str
     # What a model must beat, after "guessing": "the mean".
     baseline: str
-    # What a row's error is a share of.
+    # The name of the loss in a sentence: "squared error".
     loss: str
     # The scale of the coefficients, with a place for the target's name.
     link_scale: str
@@ -50,7 +50,7 @@ class Wording(NamedTuple):
     # The fit with no penalty, as a label and as the subject of a sentence.
     unpenalised: str = "no penalty"
     unpenalised_fit: str = "The fit with no penalty"
-    # What the rows have that a column with an infinite effect sets apart.
+    # Ends the note on an infinite effect: "it sets apart rows that have only zeros".
     set_apart: str = "only zeros"
     # What a group of rows' average is, with a place for the outcome; and a note that explains it.
     average: str = "{}"
@@ -146,7 +146,7 @@ class Target(ABC):
     def by_values(
         self, y: Vector, whole: bool, two_classes: Callable[[], Classes | None]
     ) -> "Target":
-        """The kind that a sample of the values shows this to be, where the config names none.
+        """Return the target as the kind that its sampled values suggest, if the config names none.
 
         `two_classes` reads the column again as codes, and gives its classes if it has just two.
         """
@@ -166,15 +166,15 @@ class Target(ABC):
         return self.family.distribution.allows(y)
 
     def as_number(self, y: Vector) -> Vector:
-        """The target as one number for each row, for the data check's rough fits."""
+        """Return the target as one number for each row, for the data check's quick linear fits."""
         return self.transform.forward(y)
 
     def measurements(self, rows: Block) -> Vector:
-        """The values of the column `asked_for`."""
+        """Return the rows' values of the column that `data.target` names."""
         return rows.y
 
     def unlikeness(self, first_ranks: Vector, second_ranks: Vector) -> Vector:
-        """How far the targets of pairs of rows differ, given the ranks of their `measurements`."""
+        """Return a distance between the targets of pairs of rows, from their ranks."""
         return (first_ranks - second_ranks) ** 2
 
     def has_nothing_to_predict(self, lowest: float, highest: float) -> bool:
@@ -182,11 +182,11 @@ class Target(ABC):
         return lowest == highest
 
     def classes_to_keep_even(self, y: Vector) -> Classes | None:
-        """The classes whose shares every split should keep, given a sample of `y`."""
+        """Return the classes to stratify splits by, if any, given a sample of `y`."""
         return self.classes
 
     def outcomes(self, y: Vector) -> Outcomes:
-        """Each row's distinct outcome."""
+        """Return each row's outcome as a code, for the check on columns that leak the target."""
         return Outcomes(y.astype(np.int64), self.name, are_whole_target=True)
 
     def reading_steps(self) -> list[str]:
@@ -198,7 +198,7 @@ class Target(ABC):
     def scale(
         self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
     ) -> TargetScale:
-        """The way from a linear predictor to the target's own units."""
+        """Return the converter from a linear predictor to the target's own units."""
         return TargetScale(self.family.distribution, self.transform, correction, limits, floor)
 
     def limits(self, values: TargetValues, with_ceiling: bool) -> Limits:
@@ -210,11 +210,11 @@ class Target(ABC):
         return None
 
     def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
-        """How many of these rows have the rarer outcome, which limits how many effects they fix."""
+        """Count the events or rarer outcomes, which limit how many effects can be estimated."""
         return count_above_zero()
 
     def least_slip(self, deviance_of_guessing: float) -> float:
-        """The deviance from which one row's error may be a slip in its cells."""
+        """Return the deviance above which one row's error suggests a mistake in its data."""
         return math.inf
 
     def comparisons(self) -> list[Comparison]:
@@ -237,7 +237,7 @@ class Target(ABC):
         return ("",)
 
     def of_sole_predictor(self, values: Vector) -> Vector:
-        """Values that describe one linear predictor, such as intercepts; NaN if it has several."""
+        """Return the values if the model has one linear predictor, and NaNs if it has several."""
         return values
 
     def factors(self, effects: Vector, suffix: str = "") -> dict[str, Vector]:
@@ -248,7 +248,7 @@ class Target(ABC):
         return {f"ratio{suffix}": np.exp(effects)} if self.wording.ratio else {}
 
     def coefficient_factors(self, coefficients: Vector) -> dict[str, Vector]:
-        """`factors` of one linear predictor's coefficients, if they mean anything by themselves."""
+        """Return coefficients as percentages or ratios, by column name, if those have meaning."""
         return self.factors(coefficients)
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
@@ -371,11 +371,11 @@ class Target(ABC):
 
     @property
     def for_outputs(self) -> str:
-        """What follows "too many" where several linear predictors lower a limit."""
+        """Words for an error about size, such as " for 5 classes"; "" with one linear predictor."""
         return ""
 
     def compared_rows(self, rows: str) -> str:
-        """The rows that each effect is estimated on, where `rows` counts all that can be used."""
+        """Name the rows that each effect is estimated on; `rows` is a phrase such as "500 rows"."""
         return rows
 
     def predicts_single_rows(self, share_of_zeros: float) -> bool:
@@ -384,7 +384,7 @@ class Target(ABC):
 
     @abstractmethod
     def units(self, rows: Block, outcome: str = "") -> TargetUnits:
-        """How a report words predictions or, given one class of several, the effects on that."""
+        """Return what words this target's values and effects, or those of one class of several."""
 
     @abstractmethod
     def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:

@@ -25,7 +25,7 @@ class Transform:
         return y
 
     def backward(self, fitted: Vector) -> Vector:
-        """The typical value of the target, where the fit gives this."""
+        """Convert values on the fitted scale back to the target's own units."""
         return fitted
 
     def describe(self, target: str) -> str:

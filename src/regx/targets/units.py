@@ -29,7 +29,7 @@ class Effect(NamedTuple):
 
     @property
     def clarity(self) -> float:
-        """Its size over its interval's width."""
+        """The estimate's absolute size divided by its interval's width."""
         return abs(self.estimate) / max(self.high - self.low, 1e-300)
 
     def times(self, factor: float) -> "Effect":
@@ -37,14 +37,14 @@ class Effect(NamedTuple):
 
 
 class Moves(NamedTuple):
-    """A column's effects on the fitted scale, each with the share of the rows that it moves."""
+    """The distribution of a column's effect: values on the fitted scale, with their row shares."""
 
     effects: Vector
     shares: Vector
 
     @staticmethod
     def about_median(effects: Vector, shares: Vector) -> "Moves":
-        """Measure the effects from that of the middle row."""
+        """Return the effects less their weighted median."""
         median = np.quantile(effects, 0.5, weights=shares, method="inverted_cdf")
         return Moves(effects - median, shares)
 
@@ -116,14 +116,14 @@ class TargetUnits:
         return _sign(value) + self.difference(value)
 
     def movement(self, moves: Moves, starts: Vector) -> float:
-        """Return how far effects move rows on average, up or down.
+        """Return the mean absolute change that a column's effects make to a prediction.
 
-        `starts` are typical linear predictors, for units in which a move depends on its start.
+        `starts` are typical linear predictors, for units in which the change depends on the start.
         """
         return self._movement(moves)
 
     def movement_in_model(self, columns: ColumnsInModel) -> float | None:
-        """Return the movement that a model shows, where average effects would mislead, or None."""
+        """Return `movement` as measured on the model's own rows, or None if that is not needed."""
         return self._movement(columns.moves()) if columns.act_together else None
 
     def movement_text(self, movement: float) -> str:
@@ -259,7 +259,9 @@ def _direction(value: float) -> str:
 
 
 def _sign(value: float) -> str:
-    return "+" if value > 0 else "-" if value < 0 else ""
+    if value > 0:
+        return "+"
+    return "-" if value < 0 else ""
 
 
 def _ratio(effect: float) -> float:

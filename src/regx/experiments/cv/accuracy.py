@@ -27,7 +27,7 @@ from regx.targets.limits import TargetValues
 LISTED_ROWS = 20_000
 # An error for new levels is stated if it is at least this many times the usual one.
 NOTABLY_WORSE = 1.1
-# On the log scale, a target this many RMSEs above its prediction counts as no higher.
+# For the log correction, a log target is capped at this many RMSEs above its prediction.
 MISTYPED = 5.0
 
 
@@ -64,7 +64,7 @@ class Accuracy:
 def measure(study: Study) -> Accuracy:
     """Score the selected fit on the held-out rows, and learn its intervals from the folds' errors.
 
-    One pass predicts each training row by its fold's fit, and each held-out row by the whole's.
+    One pass predicts each training row by its fold's fit, and each held-out row by the final fit.
     """
     target = study.target
     labels = study.folds.labels
@@ -80,7 +80,7 @@ def measure(study: Study) -> Accuracy:
     out_of_fold = RowErrors(counts.train, study.family, scale)
     test = RowErrors(counts.test, study.family, scale)
     guessed = RowErrors(counts.test, study.family, target.scale())
-    guess = _guessing(study, fit)
+    guess = _null_predictor(study, fit)
     ends = []
     # The held-out rows get a label after the folds' ones.
     fits = [*(fold_fits[k] for k in labels.fold_of_subsets()), fit]
@@ -137,14 +137,17 @@ def _target_values(dataset: Dataset) -> TargetValues:
 def _held_out_scores(
     metrics: Sequence[Metric], errors: RowErrors, guessed: RowErrors
 ) -> dict[str, float | None]:
-    """Each metric by its name, or None for each if no rows are held out."""
+    """Return each metric's held-out score by name; all are None if no rows are held out."""
     if not errors.rows:
         return dict.fromkeys(metric.name for metric in metrics)
     return dict(errors.scores(metrics, guessed))
 
 
-def _guessing(study: Study, fit: CoefficientPath) -> Callable[[Predicted], Predicted]:
-    """A function that predicts rows with no features: for a log target, by its unlogged mean."""
+def _null_predictor(study: Study, fit: CoefficientPath) -> Callable[[Predicted], Predicted]:
+    """Return a function that replaces rows' predictions with those of a fit with no features.
+
+    For a log target, that fit is the mean of the target in its own units.
+    """
     family = study.family
     intercept = study.fitter.objective(fit.penalty.degree).null_intercept
     if study.target.transform.multiplies:
@@ -175,10 +178,10 @@ def _out_of_fold(
 
 
 def _log_correction(study: Study, fits: Sequence[CoefficientPath]) -> float:
-    """The factor with which the out-of-fold predictions add up to the actual total.
+    """Return the factor that makes a log model's out-of-fold predictions sum to the true total.
 
-    Going forward, each fold is first brought level with its own stretch of time, since how far an
-    early fold drifted says nothing about the final model.
+    Under time-ordered folds, each fold's mean residual is removed first, since how far an early
+    fold drifted says nothing about the final model.
     """
     labels = study.folds.labels
     scores = study.contest.selected.scores
@@ -202,7 +205,7 @@ def _log_correction(study: Study, fits: Sequence[CoefficientPath]) -> float:
 def _new_levels(
     study: Study, usual: RowErrors, rule: IntervalRule | None
 ) -> tuple[dict[str, NewLevel], float]:
-    """The categories whose unseen levels have notably larger errors, and the worst certificate."""
+    """Return the categories whose unseen levels have notably larger errors, and the worst KKT."""
     fit = study.contest.fit
     metrics = study.target.row_metrics
     headline = study.target.headline.name
@@ -223,18 +226,18 @@ def _new_levels(
 
 
 def _row_tables(study: Study, errors: RowErrors) -> dict[str, ResultTable]:
-    """The tables of single rows: evenly spaced ones, which is usually all, and the worst few."""
+    """Return the tables of evenly spaced predictions (usually all) and of the worst rows."""
     spaced = errors.sample.take(spaced_rows(len(errors.sample.y), LISTED_ROWS))
     # Both tables' lines and identifiers come from one pass.
     rows = Predicted.joined([spaced, errors.worst])
-    numbers, places = np.unique(rows.rows, return_inverse=True)
+    numbers, positions = np.unique(rows.rows, return_inverse=True)
     columns = {
-        "line": study.dataset.survey.lines(numbers)[places],
+        "line": study.dataset.survey.lines(numbers)[positions],
         **study.target.outcome_columns(rows, errors.scale),
         "share_of_error": errors.deviances(rows) / (errors.sums["deviance"] or 1.0),
     }
     ids = {
-        f"{name} (id)" if name in columns else name: np.array(cells, dtype=object)[places]
+        f"{name} (id)" if name in columns else name: np.array(cells, dtype=object)[positions]
         for name, cells in study.dataset.identifiers(numbers).items()
     }
     columns = ids | columns

@@ -10,7 +10,7 @@ from regx.targets.target import Target
 
 
 def estimates(target: Target, scores: Scores, point: int) -> Estimates:
-    """Each metric at one point of the path."""
+    """Return each metric's cross-validated estimate at one point of the path."""
     return {
         name: Estimate(value[point], error[point], None if deviation is None else deviation[point])
         for name, (value, error, deviation) in _along_path(target, scores).items()

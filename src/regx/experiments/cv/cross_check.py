@@ -45,7 +45,7 @@ def _unchanged(block: Block) -> Block:
 
 
 def _estimators(fit: CoefficientPath, name: str, arguments: dict[str, float]) -> list[Any]:
-    """scikit-learn's class of this name, and its SGD with the same penalty."""
+    """Return scikit-learn's estimator of this name, and an SGDRegressor with the same penalty."""
     from sklearn import linear_model
 
     centre = fit.preparation.centre

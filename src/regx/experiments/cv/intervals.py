@@ -14,7 +14,7 @@ from regx.targets.limits import Limits
 from regx.targets.scale import TargetScale
 
 MOST_KNOTS = 12
-# What each stretch between knots must hold.
+# The fewest rows, and groups, between two knots.
 ROWS_PER_KNOT = 150
 GROUPS_PER_KNOT = 15
 
@@ -28,17 +28,19 @@ class IntervalRule:
     limits: Limits
 
     def learn(self, rows: Predicted, groups: int | None = None) -> Interval:
-        """The interval in which each knot has the quantiles of nearby rows, widened by one rank.
+        """Return a prediction interval from the quantiles of these rows' residuals.
 
-        Where rows come in `groups` that share their errors, it is the groups that have ranks.
+        Knots are spaced evenly in the ranks of the predictions, and each uses the rows near it.
+        Quantiles move out by one rank to allow for the sample's size, which is the number of
+        `groups` where rows share their errors.
         """
         count = len(rows.y)
         units = min(count, groups or count)
         knots = min(1 + min(count // ROWS_PER_KNOT, units // GROUPS_PER_KNOT), MOST_KNOTS)
         residuals = self.scale.residuals(rows.y, rows.eta, rows.precision)
         # Rounding must not tell equal predictions apart.
-        _, place, ties = np.unique(rows.eta.round(12), return_inverse=True, return_counts=True)
-        ranks = (ties.cumsum() - ties / 2)[place] / count * (knots - 1)
+        _, tie_of_row, ties = np.unique(rows.eta.round(12), return_inverse=True, return_counts=True)
+        ranks = (ties.cumsum() - ties / 2)[tie_of_row] / count * (knots - 1)
         ends_at = {}
         for knot in range(knots):
             nearness = np.maximum(1 - np.abs(ranks - knot), 0.0)
@@ -50,17 +52,17 @@ class IntervalRule:
             weights = (nearness * rows.weights)[near]
             at = float(f"{np.average(rows.eta[near], weights=weights):.14g}")
             ends_at[at] = self._quantiles(residuals[near], rows.y[near] == 0, weights, share)
-        places = tuple(sorted(ends_at))
-        low, high = zip(*(ends_at[at] for at in places), strict=True)
+        knot_values = tuple(sorted(ends_at))
+        low, high = zip(*(ends_at[at] for at in knot_values), strict=True)
         lowest, highest = self.limits
         # Even the lowest and the highest of n residuals cover only (n - 1) / (n + 1).
         coverage = min(self.level, (units - 1) / (units + 1))
         return Interval(
-            coverage=coverage, at=places, low=low, high=high, lowest=lowest, highest=highest
+            coverage=coverage, at=knot_values, low=low, high=high, lowest=lowest, highest=highest
         )
 
     def bounds(self, interval: Interval, rows: Predicted) -> list[Vector]:
-        """The rows' low ends and their high ends, in the target's own units."""
+        """Return the low and the high ends of the rows' intervals, in the target's own units."""
         return [
             interval.within_limits(self.scale.at_residual(rows.eta, rows.precision, residuals))
             for residuals in interval.residuals(rows.eta)
@@ -74,7 +76,7 @@ class IntervalRule:
         return np.asarray((low <= y + rounding) & (y - rounding <= high))
 
     def by_fifths(self, interval: Interval, rows: Predicted) -> ResultTable:
-        """The coverage and the mean width, from the lowest predictions to the highest."""
+        """Return the interval's coverage and mean width in each fifth of the rows by prediction."""
         predicted = self.scale.predicted(rows.eta)
         low, high = self.bounds(interval, rows)
         fifth = equal_groups(predicted, rows.weights, 5)
@@ -93,7 +95,7 @@ class IntervalRule:
     def _quantiles(
         self, residuals: Vector, zero: Mask, weights: Vector, share: float
     ) -> tuple[float, float]:
-        """The residuals at an interval's two ends."""
+        """Return the residual quantiles at 1 - `share` and `share`, as an interval's two ends."""
         high = float(np.quantile(residuals, share, weights=weights, method="inverted_cdf"))
         low = -float(np.quantile(-residuals, share, weights=weights, method="inverted_cdf"))
         if self.scale.distribution.lowest == 0:
@@ -104,7 +106,7 @@ class IntervalRule:
 
 
 def _censored_quantile(residuals: Vector, zero: Mask, weights: Vector, share: float) -> float:
-    """A low quantile, where a zero's residual only says that it is no higher: by Kaplan and Meier.
+    """Return a low quantile of the residuals by Kaplan-Meier, with zero targets left-censored.
 
     Taken at their value, the zeros that are predicted highest would be the lowest residuals, and
     such rows' intervals would leave out their likeliest value.

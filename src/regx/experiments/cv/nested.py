@@ -13,7 +13,7 @@ from regx.result import Finding
 
 
 def nested_cv(study: Study, mean: MeanBaseline) -> tuple[NestedCV | None, list[Finding], float]:
-    """The estimate if one is wanted, any finding on it, and its fits' worst certificate."""
+    """Return the nested estimate if one is wanted, its findings, and its worst certificate."""
     if not study.dataset.validation.nested:
         return None, [], 0.0
     try:
@@ -49,7 +49,7 @@ def _select_in_each_fold(study: Study) -> tuple[NestedCV, float]:
         errors.append(study.family.errors(fit, valid))
         choices.append((settings_of(fit.penalty, study.target), float(fit.alphas[0])))
         max_kkt = max(max_kkt, inner.search.max_kkt)
-    # The outer folds are those of the search's first repeat, and are averaged as they are.
+    # The outer folds are those of the search's first repeat, and are averaged the same way.
     scores = study.trainer.lines.null.by_repeat()[0].with_errors(np.stack(errors, axis=-1))
     target = study.target
     return NestedCV(estimates(target, scores, 0)[target.headline.name], choices), max_kkt

@@ -10,7 +10,7 @@ from regx.experiments.cv.intervals import IntervalRule
 from regx.experiments.study import Study
 from regx.model.schema import Interval
 
-# So many of the largest columns are tried, each on so many rows.
+# The most columns that are tried, the largest effects first, and the most rows used for each.
 MOST_COLUMNS = 20
 MOST_ROWS = 5_000
 # A column's interval is kept if it is at least this many times as wide as the usual one.
@@ -18,7 +18,10 @@ NOTABLY_WIDER = 1.1
 
 
 def gap_intervals(study: Study, out_of_fold: Predicted, rule: IntervalRule) -> dict[str, Interval]:
-    """By column: the interval of the out-of-fold rows, had each got the column's average effect."""
+    """Return, by column, a wider interval for new rows that lack that column's value.
+
+    It is learned from out-of-fold predictions with the column's effect replaced by its average.
+    """
     fit = study.contest.fit
     training = study.training
     groups = study.folds.groups

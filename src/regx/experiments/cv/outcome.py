@@ -25,7 +25,7 @@ Estimates = dict[str, Estimate]
 
 
 def estimate_columns(estimates: Mapping[str, tuple[Any, Any, Any]]) -> dict[str, Any]:
-    """`cv_rmse`, `cv_rmse_se` and so on, for one alpha or for arrays of them."""
+    """Return estimates as table columns: `cv_rmse`, `cv_rmse_se` and so on."""
     columns: dict[str, Any] = {}
     for name, (value, standard_error, deviation) in estimates.items():
         columns |= {f"cv_{name}": value, f"cv_{name}_se": standard_error}
@@ -127,18 +127,18 @@ class CrossCheck:
 
 
 class ShapeAxis(NamedTuple):
-    """One column of a curve or pair. Its places are its knots, and then its levels or gaps."""
+    """One column of a curve or pair: its knots, followed by its levels or kinds of gap."""
 
     column: str
     knots: Vector
     levels: list[str]
-    # The knots that are not far from the rest.
+    # The knots, without any outlying ones at either end.
     usual: slice
 
 
 @dataclass(frozen=True)
 class Shape:
-    """A curve or a pair, with its effect and its share of the training rows at each place."""
+    """A curve or a pair, with its effect and share of the training rows at each grid point."""
 
     name: str
     axes: list[ShapeAxis]
@@ -194,7 +194,7 @@ class CVOutcome(Outcome):
 
     @property
     def features(self) -> str:
-        """How many it could have used: `71 features` or, of an additive model, `19 terms`."""
+        """The size of the full model in words: `71 features` or, if it is additive, `19 terms`."""
         table = self.tables["coefficients"]
         if self.selected.candidate.model.has_terms:
             return count(len(set(table["column"])), "term")

@@ -20,7 +20,7 @@ WORST_ROWS = 10
 
 
 class RowErrors:
-    """Sums over predicted rows, with evenly spaced ones and the worst kept whole."""
+    """Accumulates error sums, and keeps an evenly spaced sample of the rows and the worst few."""
 
     def __init__(self, expected_rows: int, family: Family, scale: TargetScale) -> None:
         self.family = family
@@ -82,7 +82,7 @@ class RowErrors:
         return float(self.sums[name] / self.sums["weight"])
 
     def scores(self, metrics: Sequence[Metric], null: "RowErrors") -> dict[str, float]:
-        """Each metric by its name. `null` has the same rows, as guessing predicts them."""
+        """Return each metric by name. `null` holds the same rows, predicted with no features."""
         errors = Errors(
             deviance=self.mean("deviance"),
             null_deviance=null.mean("deviance"),

@@ -36,7 +36,7 @@ def run_cv(study: Study) -> CVOutcome:
 
 
 def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
-    """All that `cv` reports of a finished contest. `saved` is the fit for model.json."""
+    """Return all that `cv` reports of a finished contest. `saved` is the fit for model.json."""
     config = study.config
     target = study.target
     search = study.contest.search
@@ -127,7 +127,7 @@ def _selected(study: Study, accuracy: Accuracy) -> Selected:
 
 
 def fit_to_save(study: Study) -> CoefficientPath:
-    """The selected fit or, under `cv.refit`, the same penalty, alpha and pairs on all the rows."""
+    """Return the selected fit or, under `cv.refit`, the same model refitted to all the rows."""
     fit = study.contest.fit
     if not study.config.cv.refit:
         return fit

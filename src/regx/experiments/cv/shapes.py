@@ -55,7 +55,7 @@ def shapes_table(shapes: list[Shape]) -> ResultTable:
     """A row for each knot of a curve, and for each cell of a pair."""
     rows = []
     for shape in shapes:
-        places = product(*([*map(repr, axis.knots.tolist()), *axis.levels] for axis in shape.axes))
-        cells = zip(places, shape.values.flat, shape.shares.flat, strict=True)
+        points = product(*([*map(repr, axis.knots.tolist()), *axis.levels] for axis in shape.axes))
+        cells = zip(points, shape.values.flat, shape.shares.flat, strict=True)
         rows += [(shape.name, at[0], "".join(at[1:]), value, share) for at, value, share in cells]
     return from_rows(("term", "at", "second_at", "effect", "share_of_rows"), rows)

@@ -12,13 +12,13 @@ from regx.experiments.study import Study
 from regx.table import name_hints
 
 MANY_LEVELS = 10
-# A category counts if its part of the predictions has a variance over this share of the errors'.
+# A category matters if the variance of its effect exceeds this share of the error variance.
 LEAST_SHARE = 0.1
 FOLDS = 5
 
 
 def folds_by_level(study: Study, usual: RowErrors) -> Iterator[tuple[str, LabelledFolds]]:
-    """Each category of many levels that matters to the fit, with folds that keep levels whole."""
+    """Yield each many-levelled category that matters, with folds that hold out whole levels."""
     dataset = study.dataset
     fit = study.contest.fit
     basis = fit.preparation.basis

@@ -18,7 +18,7 @@ from regx.experiments.study import Study
 from regx.phrases import flag, listing, number, percentage, short
 from regx.result import Finding
 
-# Choosing among models gains a few rows' worth of loss on pure noise. So many are beyond that.
+# On pure noise, choosing among models gains a few rows' worth of loss. A real gain exceeds this.
 ROWS_OF_GAIN = 30
 
 
@@ -27,22 +27,22 @@ def tied(scores: Scores, winner: Scores) -> bool:
     return not _better(winner, scores) and not _better(scores, winner)
 
 
-def _better(scores: Scores, other: Scores) -> bool:
-    """Whether the first is better by more than its own standard error."""
-    return scores.within_noise < other.lowest
+def _better(scores: Scores, rival: Scores) -> bool:
+    """Whether `scores` beats `rival` by more than the standard error of `scores`."""
+    return scores.within_noise < rival.lowest
 
 
-def _clearly_better(scores: Scores, other: Scores, null: Scores) -> bool:
-    """Whether the first is better beyond chance, and by a share of guessing's loss that matters."""
-    return _better(scores, other) and (other.lowest - scores.lowest) / null.lowest > 1e-3
+def _clearly_better(scores: Scores, rival: Scores, null: Scores) -> bool:
+    """Whether `scores` beats `rival` by a standard error, and by 0.1% of the null fit's loss."""
+    return _better(scores, rival) and (rival.lowest - scores.lowest) / null.lowest > 1e-3
 
 
 def beats_the_mean(study: Study, scores: Scores) -> bool:
-    """Whether a model is better by a standard error, or by a gain that shows fold by fold.
+    """Whether a model beats the null fit: by a standard error, or in a test paired by fold.
 
-    Folds of groups, of times or of rare events can differ so much that by the first test everything
-    ties. The second pairs the two errors within each fold, which takes those differences out. A few
-    folds can agree by luck, so the gain must also be more than so many rows would give by chance.
+    Folds of groups, of times or of rare events can differ so much that everything is within a
+    standard error. Pairing takes those differences out. A few folds can agree by luck, so the
+    paired gain must also exceed the loss of `ROWS_OF_GAIN` rows.
     """
     search = study.contest.search
     null = search.null.by_repeat()[0]
@@ -57,7 +57,7 @@ def beats_the_mean(study: Study, scores: Scores) -> bool:
 
 
 def search_findings(study: Study) -> Iterator[Finding]:
-    """What the cross-validation shows: an unbeaten baseline, or a grid that is too short."""
+    """Yield findings on the search, such as an unbeaten baseline or a grid that is too short."""
     search = study.contest.search
     headline = study.target.headline
     winner = study.contest.selected.scores
@@ -100,7 +100,7 @@ def search_findings(study: Study) -> Iterator[Finding]:
 
 
 def _grid_edge(curve: ScoredPath, is_given: bool) -> Iterator[Finding]:
-    """A finding if the best alpha is at an end of its grid. `is_given`: the config set the grid."""
+    """Yield a finding if the best alpha ends its grid. `is_given` says the config set the grid."""
     penalty = curve.path.penalty
     alphas = curve.path.alphas
     automatic_grid = f"--set models.{penalty.name}.alphas="
@@ -123,7 +123,7 @@ def _grid_edge(curve: ScoredPath, is_given: bool) -> Iterator[Finding]:
 
 
 def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
-    """What the selected model's predictions show, row by row."""
+    """Yield findings on the selected model's held-out or out-of-fold predictions."""
     headline, second_metric = study.target.row_metrics
     error = accuracy.test[headline.name]
     guess_error = accuracy.mean[headline.name]
@@ -161,7 +161,7 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
 
 
 def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
-    """A finding on rows that each make over a quarter of the deviance, far beyond the rest."""
+    """Yield a finding on outliers that each make more than a quarter of the deviance."""
     target = study.target
     scored = accuracy.scored
     worst = accuracy.tables["worst_rows"]
@@ -173,7 +173,7 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     mean_of_rest = (
         scored.sums["deviance"] * max(1 - share, 0.0) / (scored.sums["weight"] - rows.weights.sum())
     )
-    # Beside tiny errors, a small one can dominate and still be no slip.
+    # Beside tiny errors, a small one can dominate without being a mistake in the data.
     guess_deviance = accuracy.mean[DEVIANCE.name] or study.trainer.lines.null.at_best(DEVIANCE)
     least_slip = max(25 * mean_of_rest, target.least_slip(guess_deviance))
     if (scored.deviances(rows) / rows.weights).min() <= least_slip:
@@ -183,9 +183,9 @@ def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         f"{short(worst['predicted'][k])})"
         for k in range(dominant)
     ]
-    places = listing(named)
+    listed = listing(named)
     unit = study.dataset.source.table.unit.capitalize()
-    subject = f"{unit}s {places} alone make" if dominant > 1 else f"{unit} {places} alone makes"
+    subject = f"{unit}s {listed} alone make" if dominant > 1 else f"{unit} {listed} alone makes"
     which = "held-out" if accuracy.split == "test" else "out-of-fold"
     error = target.headline.of_deviance(scored.mean("deviance"))
     error_without = target.headline.of_deviance(mean_of_rest)
@@ -208,18 +208,18 @@ def worse_than_guessing(where: str, study: Study, error: float, guess_error: flo
 
 
 def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
-    """A finding if many columns together give the target away: the data check tries only three."""
+    """Yield a finding if many columns together leak the target; the data check tries only three."""
     already_named = any(finding.kind.endswith("exact_fit") for finding in study.findings)
-    # A label's own effects can be most of the variance, and that has a finding of its own.
+    # A category of many levels can explain most of the variance, and has its own finding.
     if already_named or accuracy.new_levels:
         return
     scores = study.contest.selected.scores
-    left = scores.at_best(DEVIANCE) / study.contest.search.null.at_best(DEVIANCE)
-    if left < 1e-3:
+    unexplained = scores.at_best(DEVIANCE) / study.contest.search.null.at_best(DEVIANCE)
+    if unexplained < 1e-3:
         largest = largest_columns(study.contest.fit, least_share=0.1)
         names = [study.dataset.variables[j].name for j in largest]
         message = (
-            f"The columns give the target almost exactly, leaving {left:.0e} of the "
+            f"The columns give the target almost exactly, leaving {unexplained:.0e} of the "
             f"{study.target.wording.loss} of {study.target.baseline}. The model leans most on "
             f"{listing(names)}. If some are worked out from the target, or with it, drop them: new "
             "rows will not have them."

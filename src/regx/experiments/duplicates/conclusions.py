@@ -63,9 +63,9 @@ def conclusions(outcome: DuplicatesOutcome) -> Iterator[str]:
 
 
 def _least_steady(outcome: DuplicatesOutcome) -> dict[str, Any] | None:
-    """Return the lasso's row of `resamples` for the member that moves most between half-samples.
+    """Return the lasso's `resamples` row for the feature whose coefficient varies most, if any.
 
-    It must move clearly more than its group does, and by a tenth of its size.
+    Its spread must clearly exceed that of its group, and a tenth of the coefficient's size.
     """
     sizes = {row["feature"]: abs(row["standardized"]) for row in _lasso_rows(outcome, "order")}
     unsteady = [

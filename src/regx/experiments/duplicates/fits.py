@@ -10,7 +10,7 @@ from regx.engine.selection.resample import Selector, half_samples
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.experiments.study import Study
 
-# The first takes one of several copies, and the second shares between them.
+# The lasso keeps one of several copies, and the elastic net shares the effect between them.
 SELECTORS = (Lasso.name, ElasticNet.name)
 
 

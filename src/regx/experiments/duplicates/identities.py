@@ -28,7 +28,7 @@ class Equation(NamedTuple):
 
     @staticmethod
     def of(identity: Identity, preparation: Preparation) -> "Equation":
-        """Return an identity among unit columns in the columns' units, with a last slope of -1."""
+        """Convert an identity among standardised columns to their units, with last slope -1."""
         features, weights = identity
         slopes = weights / preparation.deviation[features]
         slopes /= -slopes[-1]
@@ -38,7 +38,7 @@ class Equation(NamedTuple):
         return Equation(features, slopes, constant if abs(constant) > rounding else 0.0)
 
     def text(self, preparation: Preparation) -> str:
-        """Write it out for the member whose sign stands alone, as a total's does, or the last."""
+        """Write the equation, solved for a feature whose sign no other shares, or the last."""
         slopes = self.slopes
         names = [preparation.names[j] for j in self.features]
         alone = [k for k in range(len(slopes)) if np.sum(slopes * slopes[k] > 0) == 1]
@@ -98,11 +98,11 @@ def _with_fewest_levels(identity: Identity, preparation: Preparation) -> Equatio
 
 
 def _is_beyond_chance(x: Matrix, members: Index) -> bool:
-    """Whether an identity among more columns than rows is too unlikely to be luck.
+    """Whether an identity, in a table with more columns than rows, is unlikely to be luck.
 
-    Among columns of few different values, such as rare flags, some sums match by chance. One counts
-    if even its second most varied member could be arranged in a thousand times more ways than there
-    are sets of columns to try.
+    Among columns of few different values, such as rare flags, some sums match by chance. An
+    identity counts if the values of even its second most varied member have a thousand times more
+    arrangements than there are sets of columns to try.
     """
     rows, columns = x.shape
 
@@ -137,7 +137,9 @@ def _on_complete_rows(study: Study) -> Iterator[Equation]:
     objective = Fitter(Design.of(basis), Sample.of(rows, basis)).objective()
     loss = objective.least_squares
     no_categories = np.full(len(numbers), -1)
-    lines = np.array([study.objective.preparation.features_of(int(j))[0] for j in numbers])
+    feature_of_number = np.array(
+        [study.objective.preparation.features_of(int(j))[0] for j in numbers]
+    )
     for identity in identities(loss, np.flatnonzero(loss.live), no_categories, rows.count) or []:
         relation = Equation.of(identity, objective.preparation)
-        yield relation._replace(features=lines[identity.features])
+        yield relation._replace(features=feature_of_number[identity.features])

@@ -60,7 +60,7 @@ def with_copy(study: Study, name: str) -> Injected:
 
 
 def _widened(position: int, noise: float, seed: int, block_number: int, load: Loader) -> Block:
-    """Load a block, and append a copy of one column with normal noise of this deviation."""
+    """Load a block, and append a copy of one column plus normal noise of deviation `noise`."""
     block = load()
     # The third number keeps this stream apart from any that made the data.
     draws = np.random.default_rng([seed, block_number, 2]).standard_normal(len(block.y))

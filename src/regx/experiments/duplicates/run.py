@@ -19,7 +19,7 @@ from regx.experiments.study import Study
 from regx.experiments.tables import from_rows
 from regx.result import Finding, ResultTable, from_records
 
-# So many of the most correlated pairs are listed.
+# The number of most correlated pairs that are listed.
 LISTED_PAIRS = 10
 
 
@@ -75,9 +75,10 @@ def run_duplicates(original: Study) -> DuplicatesOutcome:
 def _refit_in_reverse(
     study: Study, groups: list[RedundantGroup], chosen: dict[str, ChosenFit]
 ) -> tuple[dict[str, ReorderedModel], ResultTable, float]:
-    """Refit each model with each group's columns reversed; groups that overlap turn as one.
+    """Refit each model with each group's columns reversed, to show what column order decides.
 
-    Return what moved in each, a table of the members' two coefficients, and the worst certificate.
+    Groups that overlap are reversed together. Return each model with the features that changed, a
+    table of both coefficients for each group member, and the worst certificate.
     """
     names = study.objective.preparation.names
     order = np.arange(len(names))
@@ -121,7 +122,7 @@ def _pairs_table(objective: Objective) -> ResultTable:
 def _resamples_table(
     objective: Objective, groups: list[RedundantGroup], chosen: dict[str, ChosenFit]
 ) -> ResultTable:
-    """Return how often each member is kept, and how far it and its set move between half-samples.
+    """Return how often half-samples keep each group member, and its and its group's spread.
 
     With C the covariance of the members' coefficients and R their columns' correlations, their
     summed effect on a prediction has the spread sqrt(sum(C * R)).

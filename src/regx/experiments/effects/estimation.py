@@ -19,8 +19,8 @@ from regx.engine.terms.term import Variable
 from regx.errors import NotApplicable
 from regx.experiments.inference import Inference
 
-# A column must have a value if it lacks one on this share of the rows, and has an effect at this
-# level; as long as so many rows are left for each feature.
+# Rows that lack a column's value are dropped if they are MANY_GAPS of all, its effect has a p-value
+# below LEVEL, and ROWS_PER_FEATURE rows remain for each feature.
 MANY_GAPS = 0.1
 LEVEL = 0.05
 ROWS_PER_FEATURE = 10
@@ -73,7 +73,10 @@ def _count_column_sets(contrasts: list[Contrast]) -> int:
 def _required_columns(
     inference: Inference, contrasts: list[Contrast], estimates: Estimates, sample: Block
 ) -> list[int]:
-    """Return the columns that have a proxy, many gaps and an effect, as far as the rows allow."""
+    """Return the columns whose missing values should exclude a row when effects are re-estimated.
+
+    They have a proxy, many gaps and an effect. The clearest go first, while enough rows remain.
+    """
     variables = inference.basis.variables
     with_proxy = [term.column for term in inference.basis.terms if isinstance(term, Proxy)]
     p_values = {}

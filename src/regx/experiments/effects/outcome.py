@@ -18,7 +18,7 @@ class ColumnSet(NamedTuple):
     columns: tuple[int, ...]
     # The columns that are sums of these and others, and so move with them.
     sums: list[int]
-    # Its rows of `effects` and of `bands`, and the place of its row in `tests`.
+    # Its rows of `effects` and of `bands`, and the index of its row in `tests`.
     effects: list[dict[str, Any]]
     bands: list[dict[str, Any]]
     test: int

@@ -44,7 +44,7 @@ def results(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
 
 
 def set_apart(effects: Effects) -> Iterator[str]:
-    """Name the columns that part two classes with no exception, if any do."""
+    """Name the columns that separate two classes perfectly, if any do."""
     target = effects.inference.study.target
     names = [effects.inference.basis.terms[j].name for j in effects.estimates.parting]
     if names:
@@ -56,7 +56,7 @@ def set_apart(effects: Effects) -> Iterator[str]:
 def method(effects: Effects, methods: Sequence[Method], too_rare: Sequence[str]) -> Iterator[str]:
     """Say how the effects were estimated, and what they allow for.
 
-    Of several classes, `effects` are the first one's, and `methods` are those that any needed.
+    With several classes, `effects` is for the first class, and `methods` lists all that were used.
     """
     inference = effects.inference
     yield _rows_and_methods(effects, methods)

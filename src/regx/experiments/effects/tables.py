@@ -44,9 +44,9 @@ def effects_tables(
 
 
 def only_by_gaps(tests: ResultTable, rate: float) -> Mask:
-    """Return which tests pass at this rate, and would not without their columns' gaps."""
-    allowance = tests["p_adjusted"] / np.maximum(tests["p_value"], 1e-300)
-    passes_without = np.maximum(allowance, 1.0) * tests["p_without_gaps"] <= rate * (1 + 1e-9)
+    """Mark the tests that pass at this rate only because of missing or special values."""
+    adjustment = tests["p_adjusted"] / np.maximum(tests["p_value"], 1e-300)
+    passes_without = np.maximum(adjustment, 1.0) * tests["p_without_gaps"] <= rate * (1 + 1e-9)
     return np.asarray((tests["p_adjusted"] <= rate) & ~passes_without)
 
 
@@ -143,13 +143,13 @@ def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
     return name + together, "", ""
 
 
-def _why_no_number(effects: Effects, place: int) -> str:
-    """Return the note that stands in for the estimate of the contrast at this place."""
+def _why_no_number(effects: Effects, position: int) -> str:
+    """Return the note that says why the contrast at this position has no estimate."""
     inference = effects.inference
     estimates = effects.estimates
     overlap = inference.overlap
     terms = inference.basis.terms
-    columns = effects.contrasts[place].columns
+    columns = effects.contrasts[position].columns
     first = columns[0]
     if first in overlap.totals:
         parts = listing([terms[j].name for j in overlap.totals[first]], 4)
@@ -158,14 +158,14 @@ def _why_no_number(effects: Effects, place: int) -> str:
         finer = terms[overlap.coarser[first]].name
         return f"cannot be told apart from {finer}, which carries its effect"
     is_lone_copy = len(columns) == 1 and first in overlap.copies
-    tangled = overlap.copies[first] if is_lone_copy else estimates.tangled.get(place)
+    tangled = overlap.copies[first] if is_lone_copy else estimates.tangled.get(position)
     if tangled is not None:
         names = [terms[j].name for j in tangled if j not in columns]
         return f"cannot be told apart from {listing(names, 3) or 'its other levels'}"
     if estimates.parting:
         parting = listing([terms[j].name for j in estimates.parting], 4)
         return f"has no finite value: the classes are set wholly apart by {parting}"
-    if estimates.unbounded[place]:
+    if estimates.unbounded[position]:
         outcome = inference.study.target.wording.set_apart
         return f"has no finite value: it sets apart rows that have {outcome}"
     lacking = [_UNIT_NOUNS[units.kind] for units in inference.units if units.kind in _UNIT_NOUNS]
@@ -176,21 +176,21 @@ def _tests(effects: Effects, p_values: Vector, suffix: str) -> ResultTable:
     """Return a joint test for each column, each set of near-copies and each group in the config."""
     inference = effects.inference
     study = inference.study
-    places_of = defaultdict(list)
-    for place, contrast in enumerate(effects.contrasts):
-        places_of[contrast.columns].append(place)
-    names = [_name_of_set(inference, columns) for columns in places_of]
+    positions_of = defaultdict(list)
+    for position, contrast in enumerate(effects.contrasts):
+        positions_of[contrast.columns].append(position)
+    names = [_name_of_set(inference, columns) for columns in positions_of]
     names += (name for name, members in study.config.features.groups.items() if members)
     tested = []
-    for columns in (*places_of, *map(tuple, study.design.constraints.joined_terms())):
+    for columns in (*positions_of, *map(tuple, study.design.constraints.joined_terms())):
         # A set is tested on its joint contrasts, and on those of each member.
         keys = {columns, *((j,) for j in columns)}
-        tested.append([place for key in keys for place in places_of.get(key, ())])
+        tested.append([position for key in keys for position in positions_of.get(key, ())])
     is_gap = [contrast.kind == "gap" for contrast in effects.contrasts]
     without_gaps = np.where(is_gap, np.nan, p_values)
     return table(
         name=[name + suffix for name in names],
-        p_value=[joint_p_value(p_values[places]) for places in tested],
+        p_value=[joint_p_value(p_values[positions]) for positions in tested],
         p_adjusted=np.nan,
-        p_without_gaps=[joint_p_value(without_gaps[places]) for places in tested],
+        p_without_gaps=[joint_p_value(without_gaps[positions]) for positions in tested],
     )

@@ -12,7 +12,7 @@ from regx.table.names import Names
 
 
 def geometry(study: Study, pair: tuple[str, str]) -> tuple[Geometry, float]:
-    """Return two features fitted alone and standardised, and the fits' worst certificate."""
+    """Fit two features alone by OLS, lasso and ridge. Also return the worst certificate."""
     objective = study.fitter.objective(max(study.config.features.polynomial))
     where = study.config.where("paths.geometry")
     if "paths.geometry" not in study.target.accepts:

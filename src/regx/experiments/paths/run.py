@@ -114,7 +114,7 @@ def _sweep(alpha: float, mixes: list[FittedPath]) -> Sweep:
 
 
 def _representative(study: Study, fitted: list[FittedPath], model: str) -> FittedPath:
-    """Return the path that stands for a model: its highest degree, and its most central blend."""
+    """Return the path to show for a model: its highest degree, with the mix nearest to 0.5."""
 
     def rank(candidate: FittedPath) -> tuple[int, float]:
         penalty = candidate.path.penalty

@@ -73,7 +73,7 @@ def _of_predictor(study: Study, path: CoefficientPath, fitter: Fitter) -> Result
 
 
 def _non_zeros_at_spaced_alphas(standardized: Matrix, outputs: int) -> Mask:
-    """Return the coefficients to list. Ridge has no zeros, so only fewer alphas can shorten it."""
+    """Mark the coefficients that a shortened table lists: non-zeros, at evenly spaced alphas."""
     non_zero = standardized != 0
     count = len(standardized)
     size = max(outputs * int(non_zero.sum()), 1)

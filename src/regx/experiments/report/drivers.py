@@ -39,7 +39,7 @@ class Driver:
     """A column, or near-copies that move together and so have one effect."""
 
     name: str
-    # Its effect is given for a change in the first.
+    # The effect is given for a change in the first of these.
     columns: list[str]
     # Of several classes, the one whose odds against the reference its effect is on.
     outcome: str
@@ -49,7 +49,7 @@ class Driver:
     lead: Comparison | None
     # Why it has no `lead`, if it has none.
     note: str
-    # See `TargetUnits.movement`.
+    # How far it changes a prediction on average, up or down: see `TargetUnits.movement`.
     movement: float
     evidence: Evidence
     # Whether only its gaps are clear, and its values are not.
@@ -58,9 +58,9 @@ class Driver:
     example: str
     p_adjusted: float | None
     in_model: bool
-    # The root of the sum of its squared standardised coefficients there.
+    # The Euclidean norm of its standardised coefficients in the saved model.
     size_in_model: float
-    # None if stability selection did not count it as one.
+    # None if stability selection has no group or member with just these columns.
     picked: Picked | None
     # The columns that are sums of it and others.
     sums: list[str]
@@ -76,18 +76,18 @@ class Driver:
 
     @property
     def missed_the_list(self) -> bool:
-        """Whether it has a clear effect, and is not stable all the same."""
+        """Whether it has a clear effect, yet stability selection does not list it as stable."""
         is_clear = self.evidence == "clear" and not self.only_gaps
         return is_clear and self.picked is not None and not self.picked.listed
 
     @property
     def gaps_noun(self) -> str:
-        """What to call its gaps, by the one that its `lead` is of."""
+        """The word for what its `lead` comparison is about: "gaps" or "special values"."""
         return "gaps" if self.lead is None or self.lead.brief == "missing" else "special values"
 
     @property
     def is_replaceable(self) -> bool:
-        """Whether it missed the stable list because a short model often does without it."""
+        """Whether it has a clear effect, yet too few half-samples select it to be stable."""
         return self.missed_the_list and self.picked is not None and not self.picked.is_frequent
 
     def sentence(self, level: float) -> str:
@@ -107,7 +107,10 @@ class Driver:
         return f"{subject} goes with {change}."
 
     def gap_sentences(self, level: float, least_share: float = 0.0) -> Iterator[str]:
-        """State each further clear effect of a gap that makes `least_share` of its movement."""
+        """State the clear effects of missing or special values, other than the `lead`.
+
+        Leave out any that makes less than `least_share` of the column's mean absolute effect.
+        """
         if self.lead is None:
             return
         least_size = least_share * self.profile.moves().mean_size

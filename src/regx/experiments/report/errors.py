@@ -57,10 +57,10 @@ def error_tables(dataset: Dataset, accuracy: Accuracy) -> ErrorTables:
 def _group_errors(
     dataset: Dataset, rows: Predicted, scale: TargetScale, group: Index
 ) -> ResultTable:
-    """Return each group's averages, its mean absolute error, and the standard error of its miss.
+    """Return each group's averages, mean absolute error, and the standard error of its bias.
 
-    That is the larger of the family's standard error and that of the group's residuals. Rows that
-    stay together in every split share their errors, so their residuals add up to a single one.
+    That standard error is the larger of the family's and the empirical one. Rows that stay together
+    in every split share their errors, so their residuals are summed as one cluster.
     """
     averages = group_averages(rows, scale, group)
     residuals = scale.actual(rows.y) - scale.predicted(rows.eta)
@@ -98,9 +98,9 @@ def _by_level(dataset: Dataset, rows: Predicted, scale: TargetScale) -> Iterator
 
 
 def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
-    """Return the errors by period: of the time that governs the rows, or else of the first date."""
-    governing = dataset.declared.special.get("time")
-    name = governing or next(iter(dataset.named("date")), None)
+    """Return the errors by period of the time column or, if there is none, of the first date."""
+    time_column = dataset.declared.special.get("time")
+    name = time_column or next(iter(dataset.named("date")), None)
     if name is None:
         return {}
     key = dataset.survey.keys[name]
@@ -114,12 +114,12 @@ def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
 
     # The splitter's times are finer than the column's if another column divides them.
     split_times = dataset.validation.splitter.units
-    times = (split_times if governing and split_times is not None else key.codes)[rows.rows]
+    times = (split_times if time_column and split_times is not None else key.codes)[rows.rows]
     period_count = min(len(times) // ROWS_PER_PERIOD, MOST_PERIODS)
     if period_count < 2:
         return {}
     period = equal_groups(times, np.ones(len(times)), period_count)
-    if governing:
+    if time_column:
         # The held-out rows begin a period of their own.
         period = codes_of(2 * period + is_held_out)
 

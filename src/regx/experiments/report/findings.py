@@ -22,7 +22,8 @@ def report_findings(
     further: Sequence[Finding],
 ) -> list[Finding]:
     """Return each finding once, the worst first. `unused` are the columns that the model omits."""
-    weighed = (_weighed(finding, unused) for finding in (*cv.overview.findings, *further))
+    main_findings = (*cv.overview.findings, *further)
+    weighed = (_lowered_if_harmless(finding, unused) for finding in main_findings)
     by_message = {finding.message: finding for finding in weighed}
     known = {finding.message for finding in (*cv.overview.findings, *study.findings)}
     for part in other_parts:
@@ -35,7 +36,7 @@ def report_findings(
     return sorted(by_message.values(), key=lambda finding: SEVERITIES.index(finding.severity))
 
 
-def _weighed(finding: Finding, unused: Collection[str]) -> Finding:
+def _lowered_if_harmless(finding: Finding, unused: Collection[str]) -> Finding:
     """Lower a finding to a note if it cannot affect the chosen model."""
     if finding.kind in _ABOUT_VALUES and all(name in unused for name in finding.columns):
         message = f"{finding.message} The chosen model does not use {listing(finding.columns, 3)}."

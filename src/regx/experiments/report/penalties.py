@@ -33,7 +33,7 @@ _WHY_RIDGE_KEEPS = (
 class Penalties:
     # Each model's path at the settings that scored best, and the point on it that the rule picks.
     paths: dict[str, tuple[ShownPath, int]]
-    # The columns that the lasso dropped, those that ridge makes most of first.
+    # The columns that the lasso dropped, in falling order of their size in ridge.
     dropped: ResultTable
     sentences: list[str]
 
@@ -55,7 +55,7 @@ def penalties_of(study: Study) -> Penalties:
 
 
 def _dropped_by_lasso(study: Study) -> tuple[ResultTable, int]:
-    """Return a table of the first columns that the lasso dropped, and the number of them all.
+    """Return a table of up to `MOST_DROPPED` columns that the lasso dropped, and how many it did.
 
     Each has its coefficient in ridge, and the kept column that it correlates with most. A category
     is judged by its largest level in ridge.
@@ -77,7 +77,7 @@ def _dropped_by_lasso(study: Study) -> tuple[ResultTable, int]:
 
     kept = np.flatnonzero(fit.coefficients[0])
     dropped = np.flatnonzero(~np.isin(terms, terms[kept]) & (preparation.deviation > 0))
-    by_term = [dropped[places] for places in sets_of(terms[dropped], fewest=1)]
+    by_term = [dropped[positions] for positions in sets_of(terms[dropped], fewest=1)]
     leaders = np.array([features[sizes[features].argmax()] for features in by_term], dtype=int)
     listed = leaders[largest_first(sizes[leaders])][:MOST_DROPPED]
 

@@ -82,7 +82,7 @@ def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:
 def accuracy_in_words(
     target: Target, cv: CVOutcome, performance: Performance, units: TargetUnits
 ) -> AccuracyInWords:
-    """Return the target's account of it, with the cost of choosing the model if that is known."""
+    """Describe the model's accuracy, adding the nested cross-validation's estimate if any."""
     words = target.accuracy_in_words(performance, units)
     if cv.nested is None:
         return words

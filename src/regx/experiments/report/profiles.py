@@ -23,8 +23,8 @@ Row = dict[str, Any]
 NO_EFFECT = Effect(0.0, 0.0, 0.0)
 UNKNOWN_EFFECT = Effect(math.nan, math.nan, math.nan)
 AS_IT_IS = Setting("as it is")
-# A curve's farthest point speaks for it if it is this many times as large and as clear as the
-# effect between the quartiles.
+# A curve is summed up by its largest effect, and not by the one between the quartiles, if the
+# largest is this many times the size, and this many times the `Effect.clarity`.
 MUCH_LARGER = 4.0
 MUCH_CLEARER = 2.0
 # A point of a curve is a spike unless it stands for this share of the rows, or a neighbour has
@@ -57,7 +57,7 @@ class Level(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
-    """A category has `levels`, the reference first. A number has an effect `at` typical values."""
+    """A column's effect at each of its `levels` (the reference first), or `at` typical values."""
 
     levels: list[Level]
     at: Vector
@@ -75,7 +75,7 @@ class Profile:
     only_gaps: bool = False
 
     def moves(self) -> Moves:
-        """Return its effects against the middle row's, with their shares of the rows."""
+        """Return the column's effects less their median, each with its share of the rows."""
         known = ~np.isnan(self.effects[:, 0])
         of_values = np.zeros(known.sum()) if self.only_gaps else self.effects[known, 0]
         of_gaps = [gap.effect.estimate for gap in self.gaps if gap.effect]
@@ -86,7 +86,7 @@ class Profile:
         return Moves.about_median(np.append(of_values, of_gaps), shares)
 
     def of_gaps_alone(self) -> "Profile":
-        """Return the profile in which only the gaps sum the column up, and move rows."""
+        """Return the profile that counts only the effects of missing and special values."""
         gaps_compared = sum(gap.effect is not None for gap in self.gaps)
         return replace(self, comparisons=self.comparisons[-gaps_compared:], only_gaps=True)
 
@@ -112,7 +112,7 @@ def category_profile(variable: Variable, rows: list[Row], unlisted: float) -> Pr
             brief=f"{name} against {reference}",
             after_name=f" = {name}, against {reference},",
         )
-        for name, effect in _most_moving_first(compared)
+        for name, effect in _by_impact(compared)
     ]
     return Profile(
         levels=levels,
@@ -163,8 +163,8 @@ def _level(row: Row, name: str) -> Level:
     return Level(name, row["share_of_rows"], _effect(row), row["note"])
 
 
-def _most_moving_first(levels: Iterable[Level]) -> Iterator[tuple[str, Effect]]:
-    """Yield the names and effects of the levels that have one, by share times size of effect."""
+def _by_impact(levels: Iterable[Level]) -> Iterator[tuple[str, Effect]]:
+    """Yield each estimated level's name and effect, in falling order of share times |effect|."""
     for level in sorted(levels, key=lambda v: -v.share * abs((v.effect or NO_EFFECT).estimate)):
         if level.effect:
             yield level.name, level.effect
@@ -174,7 +174,7 @@ def _of_gaps(column: Column, variable: Variable, gaps: tuple[Level, ...]) -> Ite
     """Compare each kind of gap with a typical value."""
     typical_value = _written(column, variable.filler or 0.0)
     typical = Setting(f"at {typical_value}", variable.filler)
-    for name, effect in _most_moving_first(gaps):
+    for name, effect in _by_impact(gaps):
         # A plain gap has tag 0, and each special value a later one.
         if tag := variable.gap_names.index(name):
             special = Setting(f"at {name}", tagged_gap(tag))
@@ -200,20 +200,24 @@ def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) 
 
 
 def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Comparison]:
-    """Compare the quartiles, and the farthest clear point, which leads if it shows much more."""
+    """Return the comparisons that could sum up a curve, the better first.
+
+    One is between the quartiles. The other is at the largest effect, and must be far larger and
+    clearer to come first.
+    """
     effect = _effect(main)
-    farthest = _farthest_clear_point(column, band)
+    largest = _largest_clear_effect(column, band)
     if effect is None:
-        return [farthest] if farthest else []
+        return [largest] if largest else []
     quartiles = _between(column, main["from"], main["to"], effect)
-    if farthest is None:
+    if largest is None:
         return [quartiles]
-    is_larger = abs(farthest.effect.estimate) > MUCH_LARGER * abs(effect.estimate)
-    is_clearer = farthest.effect.clarity > MUCH_CLEARER * effect.clarity
-    return [farthest, quartiles] if is_larger and is_clearer else [quartiles, farthest]
+    is_larger = abs(largest.effect.estimate) > MUCH_LARGER * abs(effect.estimate)
+    is_clearer = largest.effect.clarity > MUCH_CLEARER * effect.clarity
+    return [largest, quartiles] if is_larger and is_clearer else [quartiles, largest]
 
 
-def _farthest_clear_point(column: Column, band: list[Row]) -> Comparison | None:
+def _largest_clear_effect(column: Column, band: list[Row]) -> Comparison | None:
     """Compare the average row with the curve's largest clear effect, unless that is a spike."""
     points = [
         (row["at"], effect)
@@ -234,6 +238,7 @@ def _farthest_clear_point(column: Column, band: list[Row]) -> Comparison | None:
 
 
 def _is_spike(band: list[Row], k: int) -> bool:
+    """Whether point k of a curve covers few rows, and no neighbour has half its effect."""
     neighbours = [row["estimate"] or 0.0 for row in band[max(k - 1, 0) : k] + band[k + 1 : k + 2]]
     is_backed = any(neighbour / band[k]["estimate"] >= 0.5 for neighbour in neighbours)
     return not is_backed and band[k]["share_of_rows"] < BROAD_SHARE

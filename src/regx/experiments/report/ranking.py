@@ -31,7 +31,7 @@ def rank_drivers(
 
 
 def _rank(driver: Driver) -> tuple[int, float]:
-    """Return a driver's tier, and its place there. Without evidence, a size is mostly noise."""
+    """Return a driver's sort key: by evidence, then by size or, if that is noise, by p-value."""
     # Of several classes, it is not known which a stable column is picked for.
     if driver.evidence == "clear" or (driver.evidence == "stable" and not driver.outcome):
         return 0, -driver.movement
@@ -140,7 +140,7 @@ class _DriverMaker:
         return number_profile(column, variable, self._x[:, j], rows, column_set.bands)
 
     def _picked_with_sums(self, column_set: ColumnSet) -> Picked | None:
-        """Return how the columns were picked. They count as listed if a sum of theirs is."""
+        """Return the columns' stability result, marked as listed if a total of theirs is listed."""
         picked = self._picked.get(frozenset(self._names[j] for j in column_set.columns))
         sums = (self._picked.get(frozenset([self._names[j]])) for j in column_set.sums)
         if picked and any(total and total.listed for total in sums):

@@ -15,7 +15,7 @@ from regx.targets.units import TargetUnits
 
 # A group is singled out only if it has this many rows.
 FEWEST_ROWS = 10
-# Of the tables in which no group is really off, this share would still single one out.
+# The chance that a table with no biased group still has one singled out.
 FALSE_ALARMS = 0.02
 # An error counts as larger than another from this ratio on.
 LARGER = 1.5
@@ -42,14 +42,14 @@ class WeakSpots:
 
 def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits) -> WeakSpots:
     # Where all the rows are off, only a level that is off differently tells more.
-    overall_miss = sum(map(_miss, _biased(errors.overall)))
+    overall_miss = sum(map(_bias, _biased(errors.overall)))
     biased_levels = _biased(errors.by_level, overall_miss)
     noisy_levels = _noisy(errors.by_level, performance)
     standing_out: dict[str, list[str]] = {}
     for level in biased_levels or noisy_levels:
         standing_out.setdefault(level["column"], []).append(level["level"])
     overall = list(_overall_bias(errors.overall, performance, units))
-    growth = list(_growth(errors.by_size, performance, units))
+    growth = list(_error_trend(errors.by_size, performance, units))
     highest = list(_highest_rows(performance, units))
     # The highest values are part luck, so any model falls somewhat short of them.
     top = performance.highest
@@ -71,7 +71,7 @@ def _findings(
     """Yield the biases that are large beside the typical error, and any interval that fails."""
     (all_rows,) = records(errors.overall)
     for bias in _overall_bias(errors.overall, performance, units):
-        if units.miss_is_bias and abs(_miss(all_rows)) > 0.3 * performance.error:
+        if units.miss_is_bias and abs(_bias(all_rows)) > 0.3 * performance.error:
             example = ", such as a count of the days for a trend" if errors.by_time else ""
             yield Finding("biased_predictions", [], f"{bias} The model may lack a column{example}.")
     if performance.coverage is not None:
@@ -83,18 +83,18 @@ def _findings(
                 "held-out rows. Take the intervals from predict as too narrow."
             )
             yield Finding("narrow_interval", [], message)
-    if far_off := [level for level in biased_levels if abs(_miss(level)) > performance.error]:
+    if far_off := [level for level in biased_levels if abs(_bias(level)) > performance.error]:
         columns = list(dict.fromkeys(level["column"] for level in far_off))
         message = f"{_level_bias(far_off, units)} Do not rely on it for such rows."
         yield Finding("biased_levels", columns, message)
-    if any(abs(_miss(period)) > performance.error for period in _biased(errors.by_time)):
+    if any(abs(_bias(period)) > performance.error for period in _biased(errors.by_time)):
         bias = _time_bias(errors.by_time, units)
         message = f"{bias} Something that changes with time is missing from the model."
         yield Finding("biased_periods", [], message)
 
 
 def _biased(groups: ResultTable, usual_miss: float = 0.0) -> list[Group]:
-    """Return the groups whose miss is too far for chance from 0 and the usual one, worst first."""
+    """Return the groups whose bias is beyond chance from both 0 and `usual_miss`, worst first."""
     judged = [
         group
         for group in records(groups)
@@ -104,14 +104,14 @@ def _biased(groups: ResultTable, usual_miss: float = 0.0) -> list[Group]:
     least_z = -ndtri(FALSE_ALARMS / 2 / max(len(judged), 1))
     biased = []
     for group in judged:
-        distance = min(abs(_miss(group) - usual_miss), abs(_miss(group)))
+        distance = min(abs(_bias(group) - usual_miss), abs(_bias(group)))
         if distance > least_z * group["standard_error"]:
             biased.append(group)
-    return sorted(biased, key=lambda group: -abs(_miss(group)))
+    return sorted(biased, key=lambda group: -abs(_bias(group)))
 
 
 def _noisy(levels: ResultTable, performance: Performance) -> list[Group]:
-    """Return the levels with a larger typical error than the rest, where that means something."""
+    """Return the levels whose mean absolute error is well above that of all rows, worst first."""
     if not performance.predicts_single_rows:
         return []
     noisy = [
@@ -123,7 +123,7 @@ def _noisy(levels: ResultTable, performance: Performance) -> list[Group]:
     return sorted(noisy, key=lambda level: -level["mean_absolute_error"])
 
 
-def _miss(group: Group) -> float:
+def _bias(group: Group) -> float:
     return float(group["predicted"] - group["actual"])
 
 
@@ -137,7 +137,7 @@ def _against_actual(group: Group, units: TargetUnits) -> str:
 
 def _direction(group: Group, units: TargetUnits) -> str:
     too_high, too_low = units.misses
-    return too_high if _miss(group) > 0 else too_low
+    return too_high if _bias(group) > 0 else too_low
 
 
 def _overall_bias(
@@ -145,7 +145,7 @@ def _overall_bias(
 ) -> Iterator[str]:
     """Say so if the average of all the predictions is clearly off, by enough to matter."""
     for all_rows in _biased(overall):
-        if abs(_miss(all_rows)) > 0.1 * all_rows["mean_absolute_error"]:
+        if abs(_bias(all_rows)) > 0.1 * all_rows["mean_absolute_error"]:
             yield (
                 f"On the {performance.which} rows it predicts {_direction(all_rows, units)} on "
                 f"average: {_against_actual(all_rows, units)}."
@@ -203,7 +203,9 @@ def _level_bias(levels: list[Group], units: TargetUnits) -> str:
     return sentences
 
 
-def _growth(groups: ResultTable, performance: Performance, units: TargetUnits) -> Iterator[str]:
+def _error_trend(
+    groups: ResultTable, performance: Performance, units: TargetUnits
+) -> Iterator[str]:
     """Say so if the typical error grows, or shrinks, with the prediction.
 
     That must show both in the two outer groups, and in the outer thirds of the groups.

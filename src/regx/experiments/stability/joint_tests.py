@@ -19,30 +19,30 @@ from regx.experiments.study import Study
 
 
 class _Hypothesis(NamedTuple):
-    """The terms whose values, and the straight lines whose gaps, a test takes to have no effect."""
+    """A null hypothesis: these terms' `values`, and these terms' `gaps`, have no effect."""
 
     values: set[int]
     gaps: set[int]
 
 
 def joint_tests(
-    lines: Study, resampled: Study, grouping: Grouping, groups: Index
+    linear: Study, resampled: Study, grouping: Grouping, groups: Index
 ) -> tuple[Vector, float]:
     """Return each group's p-value on the training rows, and the fits' worst certificate.
 
-    Only `groups` are tested, and the rest get NaN. The `resampled` study is the one of straight
-    `lines`, or the same with curves.
+    Only `groups` are tested, and the rest get NaN. `linear` is the study of straight lines, and
+    `resampled` is either that study or its counterpart with curves.
     """
     p_values = np.full(grouping.count, np.nan)
     if not len(groups):
         return p_values, 0.0
-    overlap = overlap_of(lines)
+    overlap = overlap_of(linear)
     hypotheses = list(_hypotheses(resampled.objective.preparation, grouping, groups, overlap))
-    curves = None if resampled is lines else resampled.design
+    curves = None if resampled is linear else resampled.design
     # For each group, the p-values of its contrasts in every comparison.
     of_contrasts: list[list[float]] = [[] for _ in groups]
     max_kkt = 0.0
-    for _, inference in inferences(lines, curves, lines.training.labels, overlap):
+    for _, inference in inferences(linear, curves, linear.training.labels, overlap):
         if inference is None:
             continue
         build = _curve_contrasts if inference.method == "additive" else _feature_contrasts
@@ -59,7 +59,7 @@ def joint_tests(
 def _hypotheses(
     preparation: Preparation, grouping: Grouping, groups: Index, overlap: Overlap
 ) -> Iterator[_Hypothesis]:
-    """Yield the hypothesis that each group has no effect, in terms that any preparation has."""
+    """Yield each group's null hypothesis, by term, since features differ between preparations."""
     terms = preparation.terms[grouping.features]
     is_flag = _flags_gaps(preparation)[grouping.features]
     finer = {j: np.array([fine]) for j, fine in overlap.coarser.items()}
@@ -74,7 +74,7 @@ def _hypotheses(
 
 
 def _flags_gaps(preparation: Preparation) -> Mask:
-    """Return which features flag a straight line's gaps: all but the first of a line's term."""
+    """Mark the missing-value indicators: every feature of a number's term but the first."""
     follows_in_term = np.diff(preparation.terms, prepend=-1) == 0
     return np.asarray(follows_in_term & (preparation.categories < 0))
 
@@ -102,15 +102,15 @@ def _feature_contrasts(inference: Inference, hypotheses: list[_Hypothesis]) -> I
     for hypothesis in hypotheses:
         of_values = ~is_flag & np.isin(terms, list(hypothesis.values))
         of_gaps = is_flag & np.isin(terms, list(hypothesis.gaps))
-        contrasts = _weights_on(inference, np.flatnonzero(of_values | of_gaps))
+        contrasts = _contrasts_to_test(inference, np.flatnonzero(of_values | of_gaps))
         matrix = scipy.sparse.dok_array((len(contrasts), len(terms)))
         for row, weights in enumerate(contrasts):
             matrix[row, list(weights)] = list(weights.values())
         yield matrix
 
 
-def _weights_on(inference: Inference, features: Index) -> list[dict[int, float]]:
-    """Return contrasts, each as a weight for some features, that are zero if all the features are.
+def _contrasts_to_test(inference: Inference, features: Index) -> list[dict[int, float]]:
+    """Return the contrasts, as weights by feature, that test these features for any effect.
 
     Each level is set against the commonest, each other feature stands alone, and near-copies also
     move together.
@@ -119,16 +119,16 @@ def _weights_on(inference: Inference, features: Index) -> list[dict[int, float]]
     terms = preparation.terms
     shares = np.abs(preparation.mean)
     contrasts = []
-    for places in sets_of(terms[features], fewest=1):
-        of_term = features[places]
+    for positions in sets_of(terms[features], fewest=1):
+        of_term = features[positions]
         if len(of_term) > 1 and inference.basis.terms[terms[of_term[0]]].has_levels:
             levels = compared_levels(inference.basis, of_term, shares[of_term])
             reference = int(levels[np.argmax(shares[levels])])
             contrasts += [{k: 1.0, reference: -1.0} for k in levels.tolist() if k != reference]
         else:
             contrasts += [{k: 1.0} for k in of_term.tolist()]
-    for columns, moves in inference.overlap.near_copies:
-        lines = np.searchsorted(terms, columns)
-        if np.isin(lines, features).all():
-            contrasts.append(dict(zip(lines.tolist(), moves.tolist(), strict=True)))
+    for columns, co_movements in inference.overlap.near_copies:
+        slope_features = np.searchsorted(terms, columns)
+        if np.isin(slope_features, features).all():
+            contrasts.append(dict(zip(slope_features.tolist(), co_movements.tolist(), strict=True)))
     return contrasts

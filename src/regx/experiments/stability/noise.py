@@ -54,9 +54,9 @@ def _residuals(study: Study, scheme: Scheme) -> Array:
         fits = [by_fold[fold] for fold in study.folds.labels.fold_of_subsets()]
         labels = study.folds.labels.subsets
     # Single precision is enough for noise, and halves the memory, if it can hold the numbers.
-    fits_single = 1e-20 < study.objective.scale.deviation < 1e20
+    fits_float32 = 1e-20 < study.objective.scale.deviation < 1e20
     rows = study.training.rows
-    residuals = np.zeros(rows.count, dtype=np.float32 if fits_single else np.float64)
+    residuals = np.zeros(rows.count, dtype=np.float32 if fits_float32 else np.float64)
     for predicted, _ in predictions(rows, study.family, labels, fits):
         with np.errstate(over="ignore"):
             gradient = study.family.distribution.negative_gradient(predicted.y, predicted.eta)

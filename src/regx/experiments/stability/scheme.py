@@ -28,8 +28,9 @@ CUTOFF = 0.75
 class Scheme:
     """How each half-sample is fitted.
 
-    `bound` limits the expected number of false selections. Either each path stops at `q` groups,
-    which gives that; or, for a `reason`, it stops at a fixed `alpha`, and joint tests give it.
+    `bound` limits the expected number of false selections. It is met either by stopping each path
+    at `q` groups, or by stopping at a fixed `alpha` and testing the stable groups; `reason` then
+    says why.
     """
 
     grouping: Grouping
@@ -117,7 +118,7 @@ def _selecting_model(study: Study) -> ModelSpec:
 
 
 def _cutoff_for(config: Config, bounds: ErrorBound, q: int) -> float:
-    """Return the cutoff at which q meets the bound, or raise an error that says what would."""
+    """Return the frequency cutoff at which q meets the error bound, or raise with remedies."""
     settings = config.stability
     cutoff = settings.cutoff or bounds.lowest_cutoff(q, settings.bound) or 1.0
     reached = bounds.at(q, cutoff)

@@ -14,7 +14,7 @@ from regx.experiments.tables import take_rows
 from regx.phrases import group_name
 from regx.result import ResultTable, table
 
-# So many of the most frequent groups have their frequency listed at every alpha.
+# The number of most frequent groups whose frequency is listed at every alpha.
 PATH_GROUPS = 200
 
 Names = NDArray[np.object_]
@@ -23,7 +23,7 @@ Names = NDArray[np.object_]
 class Tally:
     """Sums up the half-samples' fits.
 
-    A feature is given by its place among those that the grouping counts. On wide data most are in
+    A feature is given by its index among those that the grouping counts. On wide data most are in
     no half-sample, so slopes are held only for those that are `used`.
     """
 
@@ -71,7 +71,7 @@ class Tally:
         return take_rows(groups, self._group_order)
 
     def features_table(self) -> ResultTable:
-        """Return a row for each feature. A curve has one, and no one slope to spread."""
+        """Return a row for each feature. A whole curve has one row, with no slope statistics."""
         in_curve = np.bincount(self._listed_as, minlength=len(self._names)) > 1
         features = table(
             group=self._group_names[self._group_of],
@@ -146,19 +146,20 @@ class Tally:
         has_no_slope = has_levels & (self._sizes > 1)
         return self._spread(effects[:, first_members], used_groups, has_no_slope=has_no_slope)
 
-    def _spread(self, slopes: Matrix, places: Index, *, has_no_slope: Mask) -> dict[str, Vector]:
-        """Return how steady each sign is, and the median and middle nine tenths of each slope.
+    def _spread(self, slopes: Matrix, positions: Index, *, has_no_slope: Mask) -> dict[str, Vector]:
+        """Return each slope's sign agreement, median, and 5% and 95% quantiles over half-samples.
 
-        `slopes` is half-samples by some `places` in the mask. The other slopes are always zero.
+        `slopes` has a column for each of `positions`, which index `has_no_slope`. The slopes at all
+        other positions are zero.
         """
         positive = np.sum(slopes > 0, axis=0)
         negative = np.sum(slopes < 0, axis=0)
         kept = np.where(positive + negative > 0, positive + negative, np.nan)
         spread = np.zeros((4, len(has_no_slope)))
         spread[0] = np.nan
-        spread[0, places] = np.maximum(positive, negative) / kept
+        spread[0, positions] = np.maximum(positive, negative) / kept
         # Adding to zero turns -0.0 into 0.0.
-        spread[1:, places] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
+        spread[1:, positions] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
         spread[:, has_no_slope] = np.nan
         names = ("sign_agreement", "median", "spread_low", "spread_high")
         return dict(zip(names, map(self._study.target.of_sole_predictor, spread), strict=True))

@@ -23,7 +23,7 @@ ODDS_WORDING = Wording(
 
 @dataclass(frozen=True, kw_only=True)
 class Categorical(Target):
-    """`y` is the class's number."""
+    """A target of two or more classes, whose `y` is the class's index."""
 
     read_as = "code"
     checks = frozenset({"give_aways"})

@@ -64,7 +64,7 @@ class Number(Quantity):
         return self.as_kind(Count)
 
     def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
-        """A number has no rarer outcome."""
+        """Return infinity: least squares is not limited by a count of events."""
         return math.inf
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
@@ -78,5 +78,5 @@ class _SquaredErrorScale(TargetScale):
 
 
 def _looks_like_costs(y: Vector) -> bool:
-    """Costs are often whole numbers too, but a count that is often zero is also often 1 or 2."""
+    """Whether whole numbers look like costs and not counts: often zero, but seldom small."""
     return bool(np.mean(y == 0) > 0.05 and y.any() and np.quantile(y[y > 0], 0.1) > 10)

@@ -29,7 +29,7 @@ LEAST_CHANGE = 0.3
 
 
 def proportional_hazards(fit: CoefficientPath, sample: Block) -> ResultTable:
-    """Each of the fit's largest terms, tested on a sample of its training rows.
+    """Test the fit's largest terms for proportional hazards, on a sample of its training rows.
 
     `early` and `late` are the effect's size, as multiples of the fitted one, once a quarter and
     three quarters of the events have happened.
@@ -55,7 +55,10 @@ def proportional_hazards(fit: CoefficientPath, sample: Block) -> ResultTable:
 
 
 def _trends(sets: RiskSets, eta: Vector, parts: Matrix) -> tuple[Vector, Vector, Vector]:
-    """Each part's early and late size, and the p-value of its trend: NaN if it can have none."""
+    """Return each part's early and late effect size, and the p-value of its trend over time.
+
+    `parts` has a row for each term's contribution to `eta`. An untestable trend's p-value is NaN.
+    """
     parts = parts - (parts @ sets.shares)[:, None]
     deviations = np.sqrt(parts**2 @ sets.shares)
     deviations[deviations == 0] = 1.0
@@ -63,31 +66,31 @@ def _trends(sets: RiskSets, eta: Vector, parts: Matrix) -> tuple[Vector, Vector,
     clock = _share_ended(sets)
     powers = clock ** np.arange(3)[:, None]
     level, cross, trend = sets.information(eta, parts, powers)
-    # Column j is the mix of steady effects that best stands in for a trend in part j.
-    stand_ins = np.linalg.lstsq(level, cross, rcond=1e-10)[0]
+    # Column j regresses a trend in part j on the constant effects of all the parts.
+    projection = np.linalg.lstsq(level, cross, rcond=1e-10)[0]
 
-    def beyond_steady(level: Matrix, cross: Matrix, trend: Matrix) -> Vector:
-        """Each trend's information, less what the steady effects account for."""
-        return np.asarray(np.diag(trend + stand_ins.T @ (level @ stand_ins - 2 * cross)))
+    def adjusted_information(level: Matrix, cross: Matrix, trend: Matrix) -> Vector:
+        """Each trend's information, less what the constant effects account for."""
+        return np.asarray(np.diag(trend + projection.T @ (level @ projection - 2 * cross)))
 
     residuals = sets.schoenfeld_residuals(eta, parts)
-    scores = residuals @ clock - residuals.sum(axis=1) @ stand_ins
-    information = beyond_steady(level, cross, trend)
+    scores = residuals @ clock - residuals.sum(axis=1) @ projection
+    information = adjusted_information(level, cross, trend)
     # A weight is no count of events, so it enters the variance squared.
     squared = sets.mean_of_tied(sets.weights**2) / np.maximum(
         sets.mean_of_tied(sets.weights), 1e-300
     )
-    variances = beyond_steady(*sets.information(eta, parts, powers * squared))
+    variances = adjusted_information(*sets.information(eta, parts, powers * squared))
     testable = (information > 1e-10 * (sets.weights @ sets.events)) & (variances > 0)
     slopes = scores / np.where(testable, information * deviations, np.inf)
-    middles = np.diag(cross) / np.where(testable, np.diag(level), 1.0)
-    early, late = 1 + slopes * (_at_quartiles(sets, clock)[:, None] - middles)
+    mean_clock = np.diag(cross) / np.where(testable, np.diag(level), 1.0)
+    early, late = 1 + slopes * (_at_quartiles(sets, clock)[:, None] - mean_clock)
     z = np.abs(scores) / np.sqrt(np.where(testable, variances, np.nan))
     return early, late, 2 * ndtr(-z)
 
 
 def _share_ended(sets: RiskSets) -> Vector:
-    """For each row, one less the unweighted Kaplan-Meier curve just before its time."""
+    """Return the test's time scale: 1 - unweighted Kaplan-Meier, just before each row's time."""
     hazards = np.add.reduceat(sets.events, sets.starts[:-1]) / sets.starts[1:]
     # Times fall, so those before a row's own come after it.
     surviving = np.append(np.cumprod(1 - hazards[:0:-1])[::-1], 1.0)
@@ -95,7 +98,7 @@ def _share_ended(sets: RiskSets) -> Vector:
 
 
 def _at_quartiles(sets: RiskSets, clock: Vector) -> Vector:
-    """The clock once a quarter, and three quarters, of the events have happened."""
+    """Return the values of `clock` after a quarter, and three quarters, of the events."""
     readings, counts = np.unique(clock[sets.events > 0], return_counts=True)
     shares_before = (counts.cumsum() - counts) / counts.sum()
     return np.asarray(np.interp([0.25, 0.75], shares_before, readings))
@@ -112,7 +115,8 @@ def changing_effects(tests: ResultTable) -> Iterator[Finding]:
     ]
     if changing:
         ways = [
-            f"that of {test['column']} {_way(test['early'], test['late'])}" for test in changing
+            f"that of {test['column']} {_verb_for_change(test['early'], test['late'])}"
+            for test in changing
         ]
         message = (
             f"The model takes each effect to be the same at all times, but {listing(ways, 4)}. "
@@ -121,8 +125,8 @@ def changing_effects(tests: ResultTable) -> Iterator[Finding]:
         yield Finding("hazards_not_proportional", [test["column"] for test in changing], message)
 
 
-def _way(early: float, late: float) -> str:
-    """The verb for an effect that goes from the one size to the other."""
+def _verb_for_change(early: float, late: float) -> str:
+    """Say how an effect changes from its `early` size to its `late` one."""
     if early * late < 0:
         return "reverses"
     return "fades" if abs(late) < abs(early) else "grows"

@@ -11,9 +11,9 @@ from regx.targets.performance import ROUGH_SHARE, SAME_ERROR, AccuracyInWords, P
 from regx.targets.target import Outcomes, Target
 from regx.targets.units import Percentages, TargetUnits
 
-# A row is off by a slip only if its loss is over this share of the usual loss of guessing.
+# A row is suspected of a data error only if its loss exceeds this share of guessing's mean loss.
 LEAST_SLIP = 0.01
-# A model is rough if its typical error is over this share of that of guessing.
+# A model is graded "rough" if its typical error exceeds this share of that of guessing.
 ROUGH_ERROR = 0.9
 # With fewer held-out rows, their error is unsure enough to give that of the folds too.
 FEW_HELD_OUT = 100
@@ -103,6 +103,7 @@ class Quantity(Target):
         )
 
     def _on_average(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
+        """Describe the accuracy for a target that is mostly zero, by how well rows are ranked."""
         sentences = [
             f"{self.name} is zero in {percentage(performance.zeros)} of the "
             f"{performance.which} rows, so a prediction can only be right on average.",

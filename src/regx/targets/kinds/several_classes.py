@@ -49,7 +49,7 @@ class SeveralClasses(Categorical):
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
-        """In sorted order. The commonest is the reference, unless the config names one."""
+        """Return the sorted classes. The reference is the config's, or else the commonest."""
         commonest_first = list(class_counts(column))
         if column.levels is None or len(commonest_first) > MOST_CLASSES:
             refuse_too_many(column)
@@ -120,7 +120,7 @@ class SeveralClasses(Categorical):
         return np.full(len(values), np.nan)
 
     def coefficient_factors(self, coefficients: Vector) -> dict[str, Vector]:
-        """None, since one class's coefficient means something only beside another's."""
+        """Return no ratios, since only differences between classes' coefficients have meaning."""
         return {}
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:

@@ -64,7 +64,7 @@ class TimeToEvent(Target):
     row_metrics = (DEVIANCE, CONCORDANCE)
     # As for a class: rows that are set apart gain a little from every smaller alpha.
     negligible_gain = 3e-4
-    # The deviance grows with the size of the risk sets, but its noise is that of a toss: 2 log 2.
+    # The deviance grows with the size of the risk sets, but its noise is a coin toss's: 2 log 2.
     largest_chance_loss = 1.39
 
     duration: str
@@ -79,7 +79,7 @@ class TimeToEvent(Target):
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
-        """Censored, and then the event. Only yes and no, or 1 and 0, tell which is which."""
+        """Return the censored class and then the event. Raises if it is unclear which is which."""
         names = list(class_counts(column))
         is_named = settings.positive is not None
         event = "true" if settings.positive is None else class_of(settings.positive)
@@ -112,11 +112,11 @@ class TimeToEvent(Target):
         return np.asarray(rows.duration)
 
     def has_nothing_to_predict(self, lowest: float, highest: float) -> bool:
-        """Every row may end in the event, but some must."""
+        """Whether no row has the event. A table in which every row has it can be fitted."""
         return highest == 0
 
     def classes_to_keep_even(self, y: Vector) -> Classes | None:
-        """A fit needs no censored row, so a few of them need not be shared out."""
+        """Stratify splits by the event, unless censored rows are few: a fit needs none of them."""
         return self.classes if np.count_nonzero(y == 0) >= FEWEST_CENSORED else None
 
     def reading_steps(self) -> list[str]:
@@ -268,9 +268,9 @@ def _survival_by_risk(rows: Predicted) -> ResultTable:
 
 def _kaplan_meier(rows: Predicted, times: Vector) -> Vector:
     """The share of the rows still without the event at each time; NaN after the last row ends."""
-    ends, place = np.unique(rows.duration, return_inverse=True)
-    at_risk = np.bincount(place, rows.weights)[::-1].cumsum()[::-1]
-    hazards = np.bincount(place, rows.weights * rows.observed) / at_risk
+    ends, end_of_row = np.unique(rows.duration, return_inverse=True)
+    at_risk = np.bincount(end_of_row, rows.weights)[::-1].cumsum()[::-1]
+    hazards = np.bincount(end_of_row, rows.weights * rows.observed) / at_risk
     surviving = np.append(1, np.cumprod(1 - hazards))
     return np.where(times <= ends[-1], surviving[np.searchsorted(ends, times, "right")], np.nan)
 

@@ -119,7 +119,7 @@ class YesOrNo(Categorical):
 
 
 def _gains(rows: Predicted) -> ResultTable:
-    """The share of the positive rows that each share of the rows holds, likeliest first."""
+    """Return the gains curve: the share of positives among each top share of rows by prediction."""
     positives, negatives = by_prediction(rows)
     caught = np.append(0, positives[::-1].cumsum())
     taken = np.append(0, (positives + negatives)[::-1].cumsum())
@@ -129,7 +129,7 @@ def _gains(rows: Predicted) -> ResultTable:
 
 
 def _thresholds(rows: Predicted, scale: TargetScale) -> ResultTable:
-    """What comes of calling a row positive when its probability is at least each threshold."""
+    """Return the share flagged, the precision and the recall at several probability thresholds."""
     positives = rows.weights * rows.y
     base_rate = positives.sum() / rows.weights.sum()
     # For a rare class, even the lowest of the usual thresholds may flag no row.
