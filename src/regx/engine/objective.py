@@ -61,7 +61,7 @@ class Objective(ABC):
         """Return the fit at each weight, up to the first with over `max_groups` groups."""
 
     def split_by_class(self, solution: Solution) -> tuple[Solution, list[Solution]]:
-        """Return a solution with one number for each feature, and that of each class, if any."""
+        """Return an overall solution, and one for each class if the model is multinomial."""
         return solution, []
 
     def violations(self, u: Matrix, l1: Vector, l2: Vector) -> Vector:

@@ -63,7 +63,7 @@ class CoefficientPath:
 
     @property
     def nonzero(self) -> Index:
-        """How many features are in or, of an additive model, how many terms."""
+        """The number of nonzero features at each alpha; for an additive model, of terms."""
         starts = np.flatnonzero(np.diff(self.preparation.counted[self.support], prepend=-1))
         return np.asarray(np.logical_or.reduceat(self.slopes != 0, starts, axis=1).sum(axis=1))
 

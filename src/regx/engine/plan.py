@@ -138,14 +138,14 @@ MOST_FOLDS_PER_PASS = 10
 
 
 def holds_one_block(family: FamilyTraits) -> bool:
-    """Return whether the rows are one block, since each is compared with all that outlast it."""
+    """Return whether the table must be held as one block, as Cox's risk sets need."""
     return family.has_risk_sets
 
 
 def streams_table(
     rows: int, columns: int, family: FamilyTraits, *, has_files: bool, on_cluster: bool
 ) -> bool:
-    """Return whether a table is read again for each pass. A wide one's moments are as large."""
+    """Return whether a table is read again for each pass. That saves nothing if it is wide."""
     if holds_one_block(family):
         check_risk_sets_fit(rows * columns)
     large = rows * columns > STREAM_CELLS or on_cluster
@@ -182,7 +182,7 @@ def cells_per_row(basis: Shape, entries_per_row: int) -> int:
 
 
 def feature_limit(basis: Shape, rows: int) -> tuple[int, str]:
-    """Return the most basis columns whose moments can be held, and words that say when."""
+    """Return the most basis columns whose moments fit in memory, and a phrase for the error."""
     if basis.compressed:
         return basis.width, ""
     if rows >= basis.width or basis.additive:
@@ -213,7 +213,7 @@ def quadratic_layout(*, is_sparse: bool, is_squared: bool) -> Route:
 
 
 def tile_storage(basis: Shape, rows: int) -> Route:
-    """Return where a likelihood's tiles are. A wide table's are no larger than its moments."""
+    """Return whether a likelihood's tiles are held or streamed. A wide table's are held."""
     room = HELD_COMPRESSED_CELLS if basis.compressed else HELD_CELLS
     fits = rows * basis.cells_per_row <= room or rows < basis.width
     return _take(Route.HELD_TILES if fits else Route.STREAMED_TILES)
@@ -462,8 +462,8 @@ def tries_every_mix(basis: Shape, family: FamilyTraits) -> bool:
 def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -> bool:
     """Return whether the fit with no penalty is cheap enough to serve as a baseline.
 
-    Levels depend on each other, so each fold needs a decomposition. A likelihood needs one for each
-    step, and a small level often draws those out for ever.
+    Levels are collinear, so each fold needs a decomposition. A likelihood needs one for each Newton
+    step, and a rare level often keeps those steps from converging.
     """
     return not basis.compressed and (family.is_least_squares or levels <= MOST_BASELINE_LEVELS)
 
@@ -508,7 +508,7 @@ def rules_out_debiasing(basis: Shape, rows: int, features: int) -> bool:
 
 
 def can_refit(basis: Shape, family: FamilyTraits, rows: int, absorbed: int, others: int) -> bool:
-    """Return whether the effects' Hessian fits in memory, with so many levels and `others`."""
+    """Return whether the effects' Hessian on `absorbed` levels and `others` fits in memory."""
     tallest = max(absorbed, rows) if family.has_risk_sets else absorbed
     fits = others <= MAX_TALL_FEATURES and tallest * others <= EFFECTS_CELLS
     return fits or not basis.compressed
@@ -536,7 +536,7 @@ def holds_additive_rows(family: FamilyTraits, rows: int, columns: int) -> bool:
 
 
 def looks_for_pairs(family: FamilyTraits, levels: int) -> bool:
-    """Return whether pairs are sought by default. They would fill in many levels' moments."""
+    """Return whether pairs are sought by default: not if levels are many, and must stay sparse."""
     return not compresses_curves(levels * family.outputs)
 
 

@@ -25,7 +25,7 @@ def join_sets(count: int, sets: Iterable[Index]) -> Index:
 
 
 def sets_of(labels: Index, fewest: int = 2) -> list[Index]:
-    """Return the positions of each label that has at least `fewest`, in order of their first."""
+    """Return the positions of each label that occurs `fewest` times or more, by first position."""
     order = np.argsort(labels, kind="stable")
     _, starts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
     kept = np.flatnonzero(sizes >= fewest)

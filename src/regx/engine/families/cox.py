@@ -41,7 +41,7 @@ class BaselineHazard(NamedTuple):
 
 class _Baseline(NamedTuple):
     hazard: BaselineHazard
-    # The same for a row whose event is at that very time. Of tied events, some come first.
+    # The cumulative hazard of a row whose event is at that very time, which Efron's rule lowers.
     of_events: Vector
 
 
@@ -59,7 +59,7 @@ class Cox(OnePredictorFamily):
 
     @property
     def distribution(self) -> Distribution:
-        """Row by row it is a count of 0 or 1, whose exposure is the baseline hazard so far."""
+        """Poisson: each row is a count of 0 or 1, whose exposure is the baseline hazard so far."""
         return Poisson()
 
     def null_intercept(self, mean: float) -> float:
@@ -110,9 +110,10 @@ class Cox(OnePredictorFamily):
         support: Index,
         points: Matrix,
     ) -> Matrix:
-        """Return, twice, what the sample adds to the training rows' deviance, per unit of weight.
+        """Return the validation deviance: what the sample adds to training's, per unit weight.
 
-        By themselves, a few rows would have next to no risk sets (Verweij and van Houwelingen).
+        By themselves, a few rows would have next to no risk sets (Verweij and van Houwelingen). The
+        value is given in both rows of `errors`, as there is no squared error.
         """
         known = training.likelihood.distribution
         eta = training.likelihood.take(support).predictors(points)

@@ -106,22 +106,22 @@ class Family(ABC):
         return 1
 
     def baseline(self, fit: CoefficientPath) -> Any:
-        """Return what a prediction needs of a fit, beside its coefficients."""
+        """Return what prediction needs beside the coefficients, such as Cox's baseline hazard."""
         return None
 
     def row_by_row(self, rows: Predicted, baselines: Sequence[Any]) -> Predicted:
         """Return the rows as one target and one predictor each, which `distribution` can take.
 
-        A row's label is the place of its fit's baseline.
+        Each row's label is the index in `baselines` of the fit that predicted it.
         """
         return rows._replace(eta=rows.predictors[:, 0])
 
     def row_losses(self, rows: Predicted) -> dict[str, Vector]:
-        """Return each row's losses, by field of `Errors`, where `row_by_row` would give others."""
+        """Return the row losses that `distribution` cannot give, keyed by field of `Errors`."""
         return {}
 
     def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        """Return the errors with those added that are no means over rows, such as the AUC."""
+        """Return `errors` with the measures that are not means over rows, such as the AUC."""
         return errors
 
     def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:

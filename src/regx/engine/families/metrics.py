@@ -56,7 +56,7 @@ class Metric:
         return self.value(self.loss(errors))
 
     def of_deviance(self, deviance: Any) -> Any:
-        """Return the metric from a mean deviance alone. A target's headline needs no more."""
+        """Return the metric from a mean deviance, for a metric that needs no other error."""
         return self.of(Errors(deviance, None, None, deviance))
 
     def standard_error(self, loss: Vector, loss_error: Vector) -> Vector:

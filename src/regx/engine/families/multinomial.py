@@ -54,7 +54,7 @@ class Multinomial(LikelihoodFamily):
 
     @property
     def distribution(self) -> Distribution:
-        """Row by row it is a yes or no: is the likeliest class right?"""
+        """Binomial: each row is scored on whether its likeliest class is right."""
         return Binomial()
 
     @property

@@ -15,10 +15,10 @@ def area_under_curve(rows: Predicted) -> float:
 
 
 def by_prediction(rows: Predicted) -> tuple[Array, Array]:
-    """Return the weight of the positive and of the negative rows at each prediction, rising."""
-    place = np.unique(rows.eta, return_inverse=True)[1]
-    positives = np.bincount(place, rows.weights * rows.y)
-    negatives = np.bincount(place, rows.weights * (1 - rows.y))
+    """Return the positive and the negative rows' weight at each distinct prediction, sorted."""
+    rank = np.unique(rows.eta, return_inverse=True)[1]
+    positives = np.bincount(rank, rows.weights * rows.y)
+    negatives = np.bincount(rank, rows.weights * (1 - rows.y))
     return positives, negatives
 
 

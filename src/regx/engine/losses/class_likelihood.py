@@ -39,14 +39,14 @@ class ClassLikelihood(TiledLoss):
         return self.mean_gradients(self.tiles.reduce(task, operator.iadd))
 
     def hessian(self, point: Vector) -> Matrix:
-        """Return the sum over pairs of classes a, b of X' diag(p_a p_b) X kron gg'.
+        """Return the Hessian: the sum over pairs of classes a, b of X' diag(p_a p_b) X kron gg'.
 
-        Here p_a holds the rows' chances of class a, and g is the gap between the two codings.
+        Here p_a holds the rows' chances of class a, and g = coding[a] - coding[b].
         """
         task = partial(_pair_grams, self.coding, self.coordinates.columns, self.slopes(point[None]))
         grams = self.mean_grams(np.array(self.tiles.reduce(task, added)))
-        gaps = np.array([a - b for a, b in combinations(self.coding, 2)])
-        blocks = np.tensordot(gaps[:, :, None] * gaps[:, None], grams, (0, 0))
+        g = np.array([a - b for a, b in combinations(self.coding, 2)])
+        blocks = np.tensordot(g[:, :, None] * g[:, None], grams, (0, 0))
         return np.ascontiguousarray(blocks.transpose(2, 0, 3, 1)).reshape(len(point), -1)
 
     def errors(self, points: Matrix) -> Matrix:

@@ -11,7 +11,7 @@ from regx.engine.jit import kernel
 
 @dataclass(frozen=True)
 class CurvedRows:
-    """One for each row of the table, and one more for each time that has tied events.
+    """Makes rows whose cross-product is the Hessian: one a table row, and one a tied time.
 
     The Hessian sums each risk set's scatter about its own mean. A row adds to the scatter of those
     before it the square of its distance from their mean, so those distances, scaled, are the rows.
@@ -25,7 +25,7 @@ class CurvedRows:
     ties: Any
 
     def of(self, x: Array, rows: slice, means: Vector) -> Array:
-        """Turn rows, given as columns by rows, into curved ones in place. `means` run on."""
+        """Turn x (columns by rows) into curved rows in place, and update the running `means`."""
         _distances(x, self.share[rows], self.earlier[rows], self.scales[rows], means)
         return x
 
@@ -39,7 +39,7 @@ class CurvedRows:
         return np.asarray(x + (x @ self.ties * factors) @ self.ties.T)
 
     def target(self, scores: Vector) -> Vector:
-        """Return the y for which `of(x) @ y` is `x @ scores`. The scores must sum to zero."""
+        """Return the working target y, with `of(x) @ y == x @ scores`. Scores must sum to 0."""
         parts = self.earlier * scores - self.share * (scores.cumsum() - scores)
         return np.asarray(parts / np.where(self.scales > 0, self.scales, np.inf))
 

@@ -21,6 +21,8 @@ def least_squares_of(sample: Sample, preparation: Preparation, features: Moments
 
 
 class _Standardiser:
+    """Builds a `Quadratic` whose columns have length 1, from each layout of moments."""
+
     def __init__(self, sample: Sample, preparation: Preparation, features: Moments) -> None:
         self._sample = sample
         self._preparation = preparation

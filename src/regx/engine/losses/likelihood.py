@@ -36,7 +36,7 @@ class Derivatives(NamedTuple):
 
 
 class WeightedRows(NamedTuple):
-    """Any x and y with the cross-products of the weighted rows about their `centre`."""
+    """A weighted least-squares problem as an x and a y, with x centred on `centre`."""
 
     x: Matrix
     y: Vector
@@ -77,12 +77,12 @@ class Likelihood(TiledLoss):
         return Derivatives(self.mean_gradients(sums), list(map(self.mean_grams, grams)))
 
     def errors(self, points: Matrix, farthest: float) -> Matrix:
-        """Return the mean deviances and mean squared errors, with predictors within `farthest`."""
+        """Return the mean deviances and squared errors, with predictors clipped to `farthest`."""
         task = partial(_errors, self.distribution, self.slopes(points), farthest)
         return np.asarray(self.tiles.reduce(task, operator.add) / self.weight)
 
     def means(self) -> Vector:
-        """Return the means of the target, of the offset, and of the offset's size."""
+        """Return the means of the target, of the offset, and of the offset's absolute value."""
         return np.asarray(self.tiles.reduce(_target_sums, operator.add) / self.weight)
 
     def scale_and_gradient(self, point: Vector) -> tuple[Scale, Vector]:
@@ -220,6 +220,6 @@ def _working_rows(
 
 
 def _stacked(first: Matrix, second: Matrix) -> Matrix:
-    """Return rows with the cross-products of both, as a QR factor once they are many."""
+    """Return both sets of rows stacked, or their QR factor if that is much smaller."""
     both = np.vstack([first, second])
     return np.asarray(np.linalg.qr(both, mode="r")) if len(both) > 4 * both.shape[1] else both

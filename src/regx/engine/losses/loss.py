@@ -18,7 +18,7 @@ SINGLE_ROUNDING = 1e-7
 
 
 class Scale(NamedTuple):
-    """The size of a loss near the fit with no features. Grids and tolerances follow it."""
+    """The size of a loss near the fit with no features, which sets grids and tolerances."""
 
     # Of the target or, in a likelihood, of the working target. No gradient there is larger.
     deviation: float

@@ -15,7 +15,7 @@ FEWEST_PIECE_ROWS = 1024
 
 @dataclass(frozen=True, kw_only=True)
 class PartialLikelihood(Likelihood):
-    """It differs from a sum over independent rows only in its Hessian."""
+    """Cox's loss. It overrides the parts of `Likelihood` whose Hessian needs independent rows."""
 
     distribution: RiskSets
 

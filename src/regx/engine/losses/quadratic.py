@@ -96,7 +96,7 @@ class Quadratic(ABC):
         return self.xty - self.times(u)
 
     def negative_gradients(self, points: Matrix) -> Matrix:
-        """Return `slope_gradients` on whole points. The features are centred, so it ends in 0."""
+        """Return `slope_gradients` and then the intercept's, which centring makes 0."""
         return np.column_stack([self.slope_gradients(points[:, :-1]), np.zeros(len(points))])
 
     def variances(self, columns: Index, u: Matrix) -> Vector:

@@ -49,11 +49,11 @@ class RiskSets:
         return float(self.shares @ self.events)
 
     def expected(self, eta: Array) -> Array:
-        """Return each row's expected number of events: its risk times the hazard it has run."""
+        """Return each row's expected number of events: its risk times its cumulative hazard."""
         relative, decays = self._relative(eta)
         expected = _risks(relative)
         for risks, decay in zip(expected, decays, strict=True):
-            self._multiply_by_hazard_run(risks, self._hazards(risks, decay), decay)
+            self._multiply_by_cumulative_hazard(risks, self._hazards(risks, decay), decay)
         return expected.reshape(eta.shape)
 
     def negative_gradient(self, y: Array, eta: Array) -> Array:
@@ -74,7 +74,7 @@ class RiskSets:
     def partial_deviance(self, eta: Array) -> Array:
         """Return each event's deviance from a fit that gives its time's events all the risk."""
         relative, decays = self._relative(eta)
-        left_in_best_fit = self._tied_events * self._mean_weights * (1 - self._gone)
+        left_in_best_fit = self._tied_events * self._mean_weights * (1 - self._efron_shares)
         left_in_best_fit[self.events == 0] = 1.0
         sums = np.array(list(map(self._risk_sums, _risks(relative), decays)))
         log_terms = self.mean_of_tied(np.log(sums / left_in_best_fit))
@@ -84,15 +84,18 @@ class RiskSets:
     def hazard_steps(self, eta: Vector) -> Matrix:
         """Return the baseline hazard's step at each falling time, for a predictor of zero.
 
-        The first row is for one that outlasts the time, and the second for one of its events.
+        Row 0 is the step for a subject who outlasts the time, and row 1 for one whose event is
+        then.
         """
         (relative,), (decays,) = self._relative(eta)
         hazards = self._hazards(_risks(relative), decays)
-        steps = np.add.reduceat([hazards, hazards * (1 - self._gone)], self.starts[:-1], axis=1)
+        steps = np.add.reduceat(
+            [hazards, hazards * (1 - self._efron_shares)], self.starts[:-1], axis=1
+        )
         return np.asarray(steps * np.exp(relative - eta)[self.starts[:-1]])
 
     def score_residuals(self, eta: Vector, z: Matrix) -> Matrix:
-        """Return each row's share in the gradient along each row of z, allowing for its sets."""
+        """Return the weighted score residuals: each row's part of the gradient, for each z."""
         means = self._term_means(eta, z)
         residuals = self.events * (z - self.mean_of_tied(means)) - z * self.expected(eta)
         return np.asarray(self.weights * (residuals + self._expected_sums(eta, means)))
@@ -103,7 +106,7 @@ class RiskSets:
         return np.asarray(self.weights * self.events * (z - means))
 
     def information(self, eta: Vector, z: Matrix, factors: Matrix) -> Array:
-        """Return a Hessian along the rows of z for each row of weights for the events."""
+        """Return an information matrix of the covariates z for each row of event `factors`."""
         means = self._term_means(eta, z)
         of_squares = self.weights * self._expected_sums(eta, factors)
         of_means = self._mean_weights * factors
@@ -111,7 +114,7 @@ class RiskSets:
         return np.array([(z * a) @ z.T - (means * b) @ means.T for a, b in pairs])
 
     def mean_of_tied(self, values: Array) -> Array:
-        """Return for each row the plain mean of the values over the events of its time; or 0."""
+        """Return for each row the values' plain mean over the events at its time; 0 if none."""
         return np.asarray(self._sum_of_tied(values) / np.maximum(self._tied_events, 1))
 
     def curved(self, eta: Vector) -> CurvedRows:
@@ -131,8 +134,8 @@ class RiskSets:
         return self._sum_of_tied(np.ones(len(self.times)))
 
     @cached_property
-    def _gone(self) -> Vector:
-        """For the l-th of a time's d events, l / d; and 0 for a row with no event."""
+    def _efron_shares(self) -> Vector:
+        """Efron's l / d for the l-th of d tied events; and 0 for a row with no event."""
         to_come = self.starts[1:].repeat(np.diff(self.starts)) - np.arange(len(self.times))
         done = self.events * (self._tied_events - to_come)
         return np.asarray(done / np.maximum(self._tied_events, 1))
@@ -150,17 +153,21 @@ class RiskSets:
         return _less_largest(np.ascontiguousarray(np.atleast_2d(eta)), self.starts)
 
     def _risk_sums(self, risks: Array, decays: Vector) -> Vector:
-        return _risk_sums(risks, decays, self.events, self.weights, self._gone, self.starts)
+        return _risk_sums(risks, decays, self.events, self.weights, self._efron_shares, self.starts)
 
     def _hazards(self, risks: Array, decays: Vector) -> Vector:
         """Return the hazard m / (S - l D / d) of each event's term; and 0 for a row with none."""
         return self._mean_weights / self._risk_sums(risks, decays)
 
-    def _multiply_by_hazard_run(self, values: Array, hazards: Vector, decays: Vector) -> None:
-        _multiply_by_hazard_run(values, hazards, decays, self.events, self._gone, self.starts)
+    def _multiply_by_cumulative_hazard(
+        self, values: Array, hazards: Vector, decays: Vector
+    ) -> None:
+        _multiply_by_cumulative_hazard(
+            values, hazards, decays, self.events, self._efron_shares, self.starts
+        )
 
     def _term_means(self, eta: Vector, z: Matrix) -> Matrix:
-        """Return at each event the mean of each row of z under its term's risks; elsewhere 0."""
+        """Return the risk-weighted mean of each z in each event's risk set; 0 at other rows."""
         (relative,), (decays,) = self._relative(eta)
         risks = _risks(relative)
         means = np.empty(z.shape)
@@ -170,28 +177,29 @@ class RiskSets:
         return means
 
     def _expected_sums(self, eta: Vector, values: Matrix) -> Matrix:
-        """Return `expected`, with each term's hazard times the value at that term's event."""
+        """Return `expected` for each row of `values`, which multiply the events' hazards."""
         (relative,), (decays,) = self._relative(eta)
         risks = _risks(relative)
         hazards = self._hazards(risks, decays)
         sums = np.tile(risks, (len(values), 1))
         for row, factors in zip(sums, values, strict=True):
-            self._multiply_by_hazard_run(row, hazards * factors, decays)
+            self._multiply_by_cumulative_hazard(row, hazards * factors, decays)
         return sums
 
     def _ties(self, log_totals: Vector, pulls: Vector) -> Any:
-        """Return `CurvedRows.ties`. A curved row times its pull is how far it moves the mean.
+        """Return `CurvedRows.ties`, the Hessian's correction for Efron's rule.
 
-        With A the rest of the risk set, and f = 1 - l / d, a time adds the square of all its
-        events' move, times the sum of m f (1 - f) A (A + D) / (A + f D)^2.
+        A curved row times its pull is how far it shifts the risk set's mean. With A the rest of the
+        risk set, and f = 1 - l / d, a time adds the square of its events' total shift, times the
+        sum of m f (1 - f) A (A + D) / (A + f D)^2.
         """
         rows = np.flatnonzero(self.events * self._tied_events > 1)
-        is_first = self._gone[rows] == 0
+        is_first = self._efron_shares[rows] == 0
         time = is_first.cumsum() - 1
         firsts = rows[is_first]
         ends = firsts + self._tied_events[firsts].astype(np.int64)
         rest = np.exp(log_totals[firsts] - log_totals[ends])[time]
-        f = 1 - self._gone[rows]
+        f = 1 - self._efron_shares[rows]
         terms = np.bincount(time, f * (1 - f) * rest / (rest + f * (1 - rest)) ** 2)
         sizes = np.sqrt(terms * self._mean_weights[firsts])
         entries = pulls[rows] * sizes[time], (rows, time)
@@ -228,7 +236,7 @@ def _less_largest(eta: Array, starts: Index) -> tuple[Array, Matrix]:
 # The loops over one time's rows are mostly one row long, so they are not worth vectorising.
 @kernel(None, reorder=False)
 def _risk_sums(
-    risks: Array, decays: Vector, events: Vector, weights: Vector, gone: Vector, starts: Index
+    risks: Array, decays: Vector, events: Vector, weights: Vector, efron: Vector, starts: Index
 ) -> Vector:
     """Return S - l D / d at each event, and 1 at a row with none."""
     sums = np.empty(len(risks))
@@ -242,17 +250,17 @@ def _risk_sums(
             total += risk
             tied += events[i] * risk
             sums[i] = events[i] * total + (1 - events[i])
-        if gone[starts[k + 1] - 1]:
+        if efron[starts[k + 1] - 1]:
             for i in range(*rows):
-                sums[i] = total - gone[i] * tied if events[i] else 1.0
+                sums[i] = total - efron[i] * tied if events[i] else 1.0
     return sums
 
 
 @kernel(None, reorder=False)
-def _multiply_by_hazard_run(
-    values: Array, hazards: Vector, decays: Vector, events: Vector, gone: Vector, starts: Index
+def _multiply_by_cumulative_hazard(
+    values: Array, hazards: Vector, decays: Vector, events: Vector, efron: Vector, starts: Index
 ) -> None:
-    """Multiply each row's value by the sum of the hazards of the terms that it is at risk in.
+    """Multiply each row's value, in place, by the hazards summed over the risk sets it is in.
 
     An event is only partly at risk in the terms of its own time: by 1 - l / d in the l-th.
     """
@@ -262,7 +270,7 @@ def _multiply_by_hazard_run(
         outlasting = ending = earlier
         for i in range(*rows):
             outlasting += hazards[i]
-            ending += hazards[i] * (1 - gone[i])
+            ending += hazards[i] * (1 - efron[i])
         for i in range(*rows):
             values[i] *= events[i] * ending + (1 - events[i]) * outlasting
         earlier = outlasting * decays[k]

@@ -28,7 +28,7 @@ class RowLoss(Protocol):
     contrasts: int
 
     def negative_gradients(self, eta: Array) -> Array:
-        """Return minus its derivatives, in the precision of `eta`, which it may overwrite."""
+        """Return the loss's negative gradient, in the precision of `eta`; it may overwrite it."""
 
     def curvatures(self, eta: Array) -> Array:
         """Return its second derivatives, on average over the contrasts, as points by rows."""
@@ -71,13 +71,13 @@ class SparseLikelihood(SparseLoss):
         by_row = self.row_loss.negative_gradients(eta.copy())
 
         def gradients_at(which: Index, moved: Matrix) -> Matrix:
-            moved_eta = self._predictors(self._single, moves_from(points, which, moved, 1.0))
-            for place, k in enumerate(which):
-                moved_eta[place] += eta[k]
+            moved_eta = self._predictors(self._x32, moves_from(points, which, moved, 1.0))
+            for i, k in enumerate(which):
+                moved_eta[i] += eta[k]
             changes = self.row_loss.negative_gradients(moved_eta)
-            for place, k in enumerate(which):
-                changes[place] -= by_row[k]
-            return changed_by(gradients, which, self._on_points(self._single, changes), 1.0)
+            for i, k in enumerate(which):
+                changes[i] -= by_row[k]
+            return changed_by(gradients, which, self._on_points(self._x32, changes), 1.0)
 
         return gradients_at
 
@@ -85,7 +85,7 @@ class SparseLikelihood(SparseLoss):
         return self._gram(features, self.shares)[:-1, :-1]
 
     def curvature(self, points: Matrix, coupled: Index) -> Curvature:
-        """Return the curvature at the middle point.
+        """Return a first guess at the Hessian for the whole batch, taken at its middle point.
 
         A feature has a variance of 1, so its curvature is about the mean of its rows'.
         """
@@ -141,5 +141,5 @@ class SparseLikelihood(SparseLoss):
         return as_points(sums, self.row_loss.contrasts)
 
     @cached_property
-    def _single(self) -> Any:
+    def _x32(self) -> Any:
         return single_precision(self.x)

@@ -70,12 +70,12 @@ class TiledLoss(ABC):
         return points
 
     def reach(self, steps: Matrix) -> Vector:
-        """Return the most that each step moves any predictor of any row."""
+        """Return for each step the largest change that it makes to any row's predictor."""
         reaches = self.tiles.reduce(partial(_reach, self.slopes(steps)), _larger)
         return np.asarray(reaches.reshape(len(steps), -1).max(axis=1))
 
     def with_subsample(self, emphasis: Callable[[Tile], Vector]) -> Self:
-        """Return the loss with some rows drawn to hold, if its own are streamed.
+        """Return the loss with a subsample held in memory, for warm starts, if its rows stream.
 
         Half are drawn evenly, and half in proportion to their `emphasis`, whose mean is about 1.
         """
@@ -171,7 +171,7 @@ def _larger(first: Array, second: Array) -> Array:
 
 
 def _thinned(emphasis: Callable[[Tile], Vector], share: float, tile: Tile) -> list[Tile]:
-    """Return about this share of the tile's rows, at even steps, weighted to stand for them all."""
+    """Return a systematic sample of about `share` of the rows, with inverse-chance weights."""
     chances = np.fmin(share * (1 + emphasis(tile)) / 2, 1.0)
     rows = np.flatnonzero(np.diff(np.round(np.cumsum(chances)), prepend=0))
     kept = tile.take(rows)

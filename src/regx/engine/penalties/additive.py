@@ -35,7 +35,8 @@ class Additive(GroupLasso):
         if relative is None:
             deviation = objective.scale.deviation
             top = self.alpha_max(objective) or deviation or 1.0
-            low = NOISE_SHARE * deviation / math.sqrt(objective.problem.loss.size) or top
+            noise = NOISE_SHARE * deviation / math.sqrt(objective.problem.loss.size)
+            low = noise or top
             steps = max(math.ceil(ALPHAS_IN_A_DECADE * math.log10(top / low)), ALPHAS_IN_A_DECADE)
             relative = RelativeGrid(steps + 1, 10 ** (-steps / ALPHAS_IN_A_DECADE))
         return super().grid(objective, relative)

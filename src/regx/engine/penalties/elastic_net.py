@@ -33,7 +33,7 @@ class ElasticNet(Penalty):
             return [cls(degree=degree, l1_ratio=r, l2_ratio=1 - r) for r in sorted(set(ratios))]
         # The L1 term grows with the target's units and the L2 term with their square, so the L2
         # weight is divided by the target's deviation.
-        size = objective.scale.deviation / objective.scale.curvature or 1.0
+        size = (objective.scale.deviation / objective.scale.curvature) or 1.0
         weights = [(mix, (1 - mix) / size) for mix in MIXES]
         return [
             cls(degree=degree, l1_ratio=l1 / (l1 + l2), l2_ratio=l2 / (l1 + l2))

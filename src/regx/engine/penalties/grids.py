@@ -28,7 +28,7 @@ class RelativeGrid:
 def sparse_grid(
     objective: Objective, reweighted: Objective, l1_share: float, relative: RelativeGrid | None
 ) -> Vector:
-    """Return alphas down from alpha_max of the objective as a model has `reweighted` it."""
+    """Return the falling alphas of a penalty with an L1 term, from `reweighted`'s alpha_max."""
     top = reweighted.largest_l1()
     deviation = objective.scale.deviation
     if top <= 1e-14 * deviation * reweighted.regulariser.inverse_l1_factor.max(initial=0.0):
@@ -75,7 +75,7 @@ def _has_short_grid(objective: Objective) -> bool:
 
 
 def _down_to_the_noise(objective: Objective, top: float) -> RelativeGrid:
-    """Return a grid that ends soon after noise enters: at sd(y) / sqrt(rows), over its factor."""
+    """Return a grid that ends soon after noise features enter, at about sd(y) / sqrt(rows)."""
     inverses = objective.regulariser.inverse_l1_factor
     typical = np.median(inverses[inverses > 0]) if inverses.any() else 1.0
     noise = objective.scale.deviation / objective.problem.loss.size**0.5 * typical
@@ -83,9 +83,9 @@ def _down_to_the_noise(objective: Objective, top: float) -> RelativeGrid:
 
 
 def _further_decades(objective: Objective) -> int:
-    """Return how much further a grid must fall for the most heavily penalised column to count.
+    """Return how many decades to add to a grid, so that the most penalised column can enter.
 
-    Unscaled columns and penalty factors can put alpha_max far above it. Levels alone do not.
+    Unscaled columns and penalty factors can put alpha_max far above that column's entry.
     """
     regulariser = objective.regulariser
     top = regulariser.entry_l1(objective.null_gradient).max(initial=0.0)

@@ -49,7 +49,7 @@ class RelaxedLasso(Penalty):
 
 
 def _refitted(objective: Objective, lasso: Solution) -> Solution:
-    """Return the unpenalised fit on each point's features or, where it is infinite, the point."""
+    """Return the unpenalised refit on each point's features; the lasso's if they separate y."""
     supports = [tuple(lasso.support[row].tolist()) for row in lasso.in_use]
     distinct = dict.fromkeys(supports)
     refits = dict(zip(distinct, side_by_side(partial(_refit, objective), distinct), strict=True))

@@ -71,7 +71,7 @@ def _sweep(
 def _violation(
     starts: Index, thresholds: Vector, floor: float, v: Vector, gradient: Vector
 ) -> float:
-    """Return the largest violation of any block, over its threshold or over `floor`."""
+    """Return the blocks' largest KKT violation, each divided by max(its threshold, `floor`)."""
     worst = 0.0
     for b in range(len(thresholds)):
         block = v[starts[b] : starts[b + 1]]
@@ -146,7 +146,7 @@ class BlockDescent:
             take_first_that_lowers(history.extrapolations(before, v, gradient))
 
     def _factor_pays(self, violations: list[float], tolerance: float) -> bool:
-        """Return whether, at the recent rate, the sweeps to come would cost more than a factor."""
+        """Return whether a new Cholesky factor would cost less than the remaining sweeps."""
         if len(violations) < 4:
             return False
         gained = math.log(violations[-4] / violations[-1]) / 3
@@ -252,22 +252,24 @@ class _Anderson:
 
 
 class BlockModel:
-    """The blocks' penalty with a quadratic loss. Each block is turned to make it diagonal."""
+    """Minimises a quadratic plus a group penalty, with each block rotated to be diagonal."""
 
     def __init__(self, blocks: Blocks, gram: Matrix) -> None:
         """`gram` is on `blocks.entries`, and is overwritten."""
         self._blocks = blocks
         gram /= blocks.multiplier
         gram /= blocks.multiplier[:, None]
-        turns = []
+        rotations = []
         for b in np.flatnonzero(blocks.sizes > 1):
             block = slice(*blocks.starts[b : b + 2])
-            turn = np.linalg.eigh(gram[block, block])[1]
-            gram[block] = turn.T @ gram[block]
-            turns.append((block, turn))
-        for block, turn in turns:
-            gram[:, block] = gram[:, block] @ turn
-        self._turns = np.concatenate([np.zeros(0), *(turn.ravel() for _, turn in turns)])
+            rotation = np.linalg.eigh(gram[block, block])[1]
+            gram[block] = rotation.T @ gram[block]
+            rotations.append((block, rotation))
+        for block, rotation in rotations:
+            gram[:, block] = gram[:, block] @ rotation
+        self._rotations = np.concatenate(
+            [np.zeros(0), *(rotation.ravel() for _, rotation in rotations)]
+        )
         self._solver = BlockDescent(gram, blocks.starts)
 
     def minimum(
@@ -276,27 +278,27 @@ class BlockModel:
         """Return the minimum, from a point and its negative gradient, both on `blocks.entries`."""
         multiplier = self._blocks.multiplier
         starts = self._blocks.starts
-        v = _turned(u * multiplier, starts, self._turns, back=False)
-        pull = _turned(gradient / multiplier, starts, self._turns, back=False)
+        v = _rotated(u * multiplier, starts, self._rotations, back=False)
+        pull = _rotated(gradient / multiplier, starts, self._rotations, back=False)
         self._solver.minimise(v, pull, np.where(self._blocks.penalised, l1, 0.0), floor, tolerance)
-        return _turned(v, starts, self._turns, back=True) / multiplier
+        return _rotated(v, starts, self._rotations, back=True) / multiplier
 
 
 @kernel(None)
-def _turned(v: Vector, starts: Index, turns: Vector, back: bool) -> Vector:
-    """Return each block times its turn, or `back` by its inverse. Blocks of one have no turn."""
-    turned = v.copy()
+def _rotated(v: Vector, starts: Index, rotations: Vector, back: bool) -> Vector:
+    """Return v with each block of several entries rotated, or with `back`, rotated back."""
+    rotated = v.copy()
     used = 0
     for b in range(len(starts) - 1):
         first = starts[b]
         size = starts[b + 1] - starts[b]
         if size == 1:
             continue
-        turn = turns[used : used + size * size].reshape(size, size)
+        rotation = rotations[used : used + size * size].reshape(size, size)
         used += size * size
         for j in range(size):
             total = 0.0
             for i in range(size):
-                total += v[first + i] * (turn[j, i] if back else turn[i, j])
-            turned[first + j] = total
-    return turned
+                total += v[first + i] * (rotation[j, i] if back else rotation[i, j])
+            rotated[first + j] = total
+    return rotated

@@ -15,11 +15,11 @@ MOST_HALVINGS = 60
 def damp(
     evaluate: Callable[[Vector], tuple[Vector, Evaluation]], limits: Vector
 ) -> tuple[Vector, Evaluation]:
-    """Find for each step the largest share, of 1, 1/2, 1/4 and so on, that stays within its limit.
+    """Return for each step the largest share (1, 1/2, 1/4...) whose objective is within its limit.
 
-    `evaluate(shares)` gives the objective at that share of each step, with whatever else the
-    caller wants to keep of that pass. Return the shares and what was kept for them. A step that
-    never comes within its limit, or whose objective is NaN, gets a share of 0.
+    `evaluate(shares)` gives the objective at that share of each step, and a by-product, which is
+    returned for the final shares. A step that never comes within its limit, or whose objective is
+    NaN, gets a share of 0.
     """
     shares = np.ones(len(limits))
     for _ in range(MOST_HALVINGS):

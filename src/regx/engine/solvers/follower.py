@@ -25,7 +25,7 @@ FEWEST_NEW_CANDIDATES = 100
 
 
 class Solved(NamedTuple):
-    """Consecutive points of a path, on some rising features and then the intercept."""
+    """Consecutive points of a path, each with entries for the sorted `features` and intercept."""
 
     features: Index
     points: Matrix
@@ -56,7 +56,7 @@ class PathSolver(ABC, Generic[LossType]):
 
     @abstractmethod
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        """Return the `needed` features and those likely to enter: first any that were missed."""
+        """Return the `needed` features, any that failed the screen, and others likely to enter."""
 
     @abstractmethod
     def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
@@ -167,7 +167,7 @@ class ExactlyScreened(PathSolver[LossType]):
         """Return the minima on these features, and their gradients on them if those are known."""
 
     def _room(self, chosen: int) -> int:
-        """Return how many features may join so many candidates at a time."""
+        """Return how many features may join the candidates at once, given how many there are."""
         if self.problem.loss.wide:
             return max(FEWEST_NEW_CANDIDATES, chosen // 3)
         return self.problem.width
@@ -206,7 +206,8 @@ class ExactlyScreened(PathSolver[LossType]):
         return Solved(features, points, kkt)
 
     def screen(self, solved: Solved, batch: Weights) -> int:
-        valid = int(np.append(self._failed, True).argmax())
+        failures = np.flatnonzero(self._failed)
+        valid = int(failures[0]) if len(failures) else len(self._failed)
         starts = slice(min(valid, len(batch) - 1), None)
         self._points = self._points[starts]
         self._gradients = self._gradients[starts]
@@ -214,5 +215,5 @@ class ExactlyScreened(PathSolver[LossType]):
         return valid
 
     def _pressure(self, batch: Weights) -> Matrix:
-        """Return, as points by features, how near each is to entering. It should enter above 1."""
+        """Return entry weight / L1 weight, as points by features. Above 1, a feature enters."""
         return np.asarray(self._entry_l1 / np.maximum(batch.l1, 1e-300)[:, None])

@@ -166,7 +166,7 @@ class Regulariser:
 
     @cached_property
     def directed_inverses(self) -> tuple[Vector, Vector]:
-        """`inverse_l1_factor` for rising and for falling coefficients; 0 where a bound forbids."""
+        """`inverse_l1_factor` for a rise and for a fall, with 0 where a bound forbids it."""
         inverse = self.inverse_l1_factor
         if not self.bounded:
             return inverse, inverse
@@ -203,9 +203,9 @@ class Regulariser:
         )
 
     def entries(self, features: Index) -> Index:
-        """Return the places in a point of these features' entries, and then of the intercept's."""
-        places = np.concatenate([features, [self.width]])
-        return np.ravel(places[:, None] * self.contrasts + np.arange(self.contrasts))
+        """Return the indices in a point of these features' entries, then the intercept's."""
+        indices = np.concatenate([features, [self.width]])
+        return np.ravel(indices[:, None] * self.contrasts + np.arange(self.contrasts))
 
     def on_entries(self, by_feature: Vector, intercept: float) -> Vector:
         """Return a value for each entry of a point, from those of its features and intercept."""
@@ -243,7 +243,7 @@ class Regulariser:
         return by_feature
 
     def in_use(self, features: Index, points: Matrix) -> Mask:
-        """Return which features any of these points holds, with their groups and those always in.
+        """Return the features that are nonzero at any point, in such a group, or always in.
 
         The points are on `features` alone.
         """

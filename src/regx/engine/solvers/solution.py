@@ -8,9 +8,10 @@ from regx.engine.arrays import Index, Mask, Matrix, Vector
 
 
 class Solution(NamedTuple):
-    """A row of `u` for each penalty, on the rising columns in `support`; all others are zero.
+    """The fitted path: a row of `u` for each penalty, on the sorted columns in `support`.
 
-    Where a model has several linear predictors, `u` and `at_mean` have a last axis for them.
+    All other columns are zero. Where a model has several linear predictors, `u` and `at_mean` have
+    a last axis for them.
     """
 
     support: Index
@@ -23,7 +24,7 @@ class Solution(NamedTuple):
 
     @property
     def in_use(self) -> Mask:
-        """Points by support: whether each feature is in, for any linear predictor."""
+        """Whether each feature of the support is nonzero at each point, in any predictor."""
         return np.asarray(self.u.any(axis=tuple(range(2, self.u.ndim))))
 
     def on(self, columns: Index) -> Matrix:

@@ -55,9 +55,9 @@ class Weights:
         return (slice(start, stop) for start, stop in pairwise(reversed(ends)))
 
     def in_short_steps(self, top: float, longest_step: float) -> tuple["Weights", Mask]:
-        """Add points, so that from `top` down no L1 weight is over `longest_step` times the next.
+        """Return the path with warm-start points inserted, and a mask of the original points.
 
-        Each then gives the next a good start. Also return which points are the original ones.
+        From `top` down, no L1 weight is then more than `longest_step` times the next.
         """
         count = int(np.count_nonzero(self.l1))
         edges = np.append(max(top, self.l1[0]), self.l1[:count])
@@ -67,9 +67,9 @@ class Weights:
         logs = np.log(np.maximum(edges, edges[0] * 1e-16))
         steps = np.ones(len(self), dtype=np.int64)
         steps[:count] = np.maximum(np.ceil(-np.diff(logs) / np.log(longest_step)), 1)
-        places = np.cumsum(steps) - 1
-        l1 = np.exp(np.interp(np.arange(places[-1] + 1), np.append(-1, places[:count]), logs))
+        indices = np.cumsum(steps) - 1
+        l1 = np.exp(np.interp(np.arange(indices[-1] + 1), np.append(-1, indices[:count]), logs))
         l2 = l1 * (self.l2[0] / self.l1[0])
-        l1[places] = self.l1
-        l2[places] = self.l2
-        return Weights(l1, l2), np.isin(np.arange(len(l1)), places)
+        l1[indices] = self.l1
+        l2[indices] = self.l2
+        return Weights(l1, l2), np.isin(np.arange(len(l1)), indices)

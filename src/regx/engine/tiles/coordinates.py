@@ -28,19 +28,21 @@ class Coordinates:
     def of(preparation: Preparation, frame: Frame) -> "Coordinates":
         deviation = preparation.deviation
         inverse = (deviation > 0) / np.where(deviation > 0, deviation, 1.0)
-        gap = (preparation.centre.origin[:-1] - frame.centre) + preparation.centre.offset[:-1]
-        columns = np.arange(len(gap) + 1)
+        distance = (preparation.centre.origin[:-1] - frame.centre) + preparation.centre.offset[:-1]
+        columns = np.arange(len(distance) + 1)
         offset_ratio = np.abs(preparation.mean) * inverse
         if preparation.mapping is None:
-            return Coordinates(columns, None, inverse * frame.scale, inverse * gap, offset_ratio)
+            return Coordinates(
+                columns, None, inverse * frame.scale, inverse * distance, offset_ratio
+            )
         mapping = preparation.from_basis
         scaled = mapping.copy()
         scaled.data *= frame.scale[scaled.indices]
-        return Coordinates(columns, scaled, inverse, inverse * (gap @ mapping), offset_ratio)
+        return Coordinates(columns, scaled, inverse, inverse * (distance @ mapping), offset_ratio)
 
     @staticmethod
     def direct(width: int) -> "Coordinates":
-        """Return those of tiles that hold the standardised features themselves."""
+        """Return the identity map, for tiles that hold the standardised features themselves."""
         zeros = np.zeros(width)
         return Coordinates(np.arange(width + 1), None, np.ones(width), zeros, zeros)
 
@@ -72,7 +74,7 @@ class Coordinates:
         return np.column_stack([slopes, points[:, -1] - u @ self.shift])
 
     def on_features(self, values: Matrix) -> Matrix:
-        """Turn rows of values on `columns`, such as gradients, to features and the intercept."""
+        """Map rows of values on `columns`, such as gradients, to the features and intercept."""
         of_ones = values[:, -1:]
         unscaled = values[:, :-1] if self.mapping is None else mapped(values[:, :-1], self.mapping)
         turned = np.empty((len(values), self.width + 1))

@@ -21,7 +21,7 @@ SURVEYED_SUBSETS = 5
 
 
 class Frame(ABC):
-    """A tile's columns are (basis columns - centre) / scale, which only keeps their digits."""
+    """Makes tiles, whose columns are (basis columns - centre) / scale, to limit rounding."""
 
     tile_kind: ClassVar[type[DenseTile | SparseTile]]
     centre: Vector

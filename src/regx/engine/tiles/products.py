@@ -12,7 +12,7 @@ from regx.engine.jit import kernel
 
 
 def padded(count: int) -> Index:
-    """Return 0, 1, ... up to the count, and then the last again, up to a multiple of four."""
+    """Return range(count), with its last index repeated until the length is a multiple of four."""
     return np.minimum(np.arange(-(-count // 4) * 4), count - 1)
 
 

@@ -104,7 +104,7 @@ _making = threading.Lock()
 
 
 def tiled(partition: Partition, precision: Precision) -> TiledTable:
-    """Return the partition's tiles. Only the last are kept: each repeat of the folds has others."""
+    """Return the partition's tiles, which are cached until another partition asks for its own."""
     last = partition.source.rows.last_tiled
     with _making:
         is_current = last and (last[0].partition, last[0].frame.precision) == (partition, precision)
@@ -119,7 +119,7 @@ def _listed_tiles(frame: Frame, block: Block, labels: Index) -> list[tuple[int, 
 
 
 def _run_jobs(frame: Frame, jobs: Sequence[_Job], block: Block, labels: Index) -> dict[int, Any]:
-    """Return one block's part of the answer to each job that has rows in it, by the job's place."""
+    """Return one block's part of the answer to each job that has rows in it, by job index."""
     totals: dict[int, Any] = {}
     with _overflow_allowed():
         for subset, tile in frame.tiles(block, labels):

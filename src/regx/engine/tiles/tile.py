@@ -17,7 +17,7 @@ BLAS_WIDTH = 200
 
 
 class Slopes(NamedTuple):
-    """A row of `values` for each of the `predictors`, on the tiles' `columns` that they use.
+    """The coefficients of some linear `predictors`, a row each, on the tiles' `columns` in use.
 
     Both axes are padded as `products.predictors` needs. The padding columns have slopes of zero.
     """
@@ -30,10 +30,10 @@ class Slopes(NamedTuple):
     def of(slopes: Array, columns: Index, dtype: type) -> "Slopes":
         """Pad the slopes on `columns`, of which the last is the column of ones."""
         used = np.append(np.flatnonzero(slopes[:, :-1].any(axis=0)), -1)
-        places = used[padded(len(used))]
-        values: Array = slopes.take(places, axis=1)[padded(len(slopes))].astype(dtype, copy=False)
+        indices = used[padded(len(used))]
+        values: Array = slopes.take(indices, axis=1)[padded(len(slopes))].astype(dtype, copy=False)
         values[:, len(used) :] = 0.0
-        return Slopes(values, columns[places], len(slopes))
+        return Slopes(values, columns[indices], len(slopes))
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Tile(ABC):
 
     @abstractmethod
     def padded_predictors(self, slopes: Slopes) -> Array:
-        """Return the `predictors`, and any further rows that save `sums` a copy."""
+        """Return the `predictors` with any padding rows, so that `sums` need not pad a copy."""
 
     @abstractmethod
     def sums(self, weights: Array, columns: Index) -> Array:

@@ -343,7 +343,8 @@ def _admit(
             left -= column[i] * step[i]
         # Later ones enter only if the columns before them leave something to explain.
         if k == before or (pivot > DEPENDENT_PIVOT and left / rate > 1e-6):
-            state.sign[j] = 1.0 if (state.u[j] if state.u[j] != 0 else rate) > 0 else -1.0
+            direction = state.u[j] if state.u[j] != 0 else rate
+            state.sign[j] = 1.0 if direction > 0 else -1.0
             state.residual[k] = rate
             step[k] = left / state.factor[k, k]
             k += 1
@@ -438,7 +439,7 @@ def _step_each(
     penalty: PenaltyArrays,
     states: _State,
     grams: Array,
-    places: Vector,
+    positions: Vector,
     l1: Vector,
     l2: Vector,
     slots: Index,
@@ -446,7 +447,7 @@ def _step_each(
     points: Matrix,
     gradients: Matrix,
 ) -> None:
-    """Do `ActiveSets.step` in place. Each array of `states` has a first axis of slots."""
+    """Do `ActiveSets.step` in place on `points`. Point i uses the solver state `slots[i]`."""
     s = states
     width = points.shape[1]
     for i in range(len(points)):
@@ -462,8 +463,8 @@ def _step_each(
                 xty[j] += gradients[i, j] - gradient[j]
                 gradient[j] = gradients[i, j]
         else:
-            before = int(places[i])
-            share = places[i] % 1
+            before = int(positions[i])
+            share = positions[i] % 1
             first = grams[before]
             second = grams[min(before + 1, len(grams) - 1)]
             for a in range(width):
@@ -505,15 +506,17 @@ def _new_state(gram: Array, xty: Array, u: Array) -> _State:
 
 
 class ActiveSets:
-    """A solver for each of several points, with a Gram matrix for its place among `grams`."""
+    """An active-set solver for each of several points, with a Gram matrix interpolated for it."""
 
-    def __init__(self, penalty: PenaltyArrays, grams: Array, places: Vector, *, keep: bool) -> None:
-        """If it is to `keep` a solver for each point, they need not factor again, but take room."""
+    def __init__(
+        self, penalty: PenaltyArrays, grams: Array, positions: Vector, *, keep: bool
+    ) -> None:
+        """`positions` are fractional indices into `grams`. `keep` caches each point's factor."""
         self._penalty = penalty
         self._grams = grams
-        self._places = places
+        self._positions = positions
         self._keep = keep
-        slots = len(places) if keep else 1
+        slots = len(positions) if keep else 1
         width = grams.shape[1]
         self._states = _new_state(np.empty((slots, width, width)), *np.empty((2, slots, width)))
         self._started = np.zeros(slots, dtype=bool)
@@ -521,11 +524,11 @@ class ActiveSets:
     def step(
         self, which: Index, points: Matrix, gradients: Matrix, l1: Vector, l2: Vector
     ) -> Matrix:
-        """Return the minima of the models that have these gradients where `which` last ended."""
+        """Return the Newton update of each point in `which`, given its negative gradient."""
         slots = which if self._keep else np.zeros_like(which)
         moved = np.array(points, order="C")
         _step_each(
-            self._penalty, self._states, self._grams, self._places[which], l1, l2,
+            self._penalty, self._states, self._grams, self._positions[which], l1, l2,
             slots, self._started, moved, np.ascontiguousarray(gradients),
         )  # fmt: skip
         self._started[slots] = self._keep
@@ -550,6 +553,6 @@ def gram_path(
 def active_set_path(
     problem: Problem[Quadratic], weights: Weights, start: Vector, max_groups: int | None
 ) -> Matrix:
-    """Return `gram_path` for a problem."""
+    """Return the coefficients at each weight, by the active set on the problem's Gram matrix."""
     loss = problem.loss
     return gram_path(PenaltyArrays.of(problem), loss.gram, loss.xty, weights, start, max_groups)

@@ -55,7 +55,7 @@ class WideLasso(PathSolver[Quadratic]):
         return Solved(features, np.column_stack([u, np.zeros(len(u))]), kkt)
 
     def screen(self, solved: Solved, batch: Weights) -> int:
-        """Screen in single precision, which halves the work.
+        """Return how many leading points are optimal on every column, by a float32 product.
 
         A product of n terms, from vectors no longer than 1, is then within (n + 2) eps of the
         truth, and a column is cleared only if it is clear by more than that.
@@ -79,9 +79,10 @@ class WideLasso(PathSolver[Quadratic]):
 def _to_residuals(
     fitted: Matrix, y: Vector, points: Matrix, l1: Vector, y_norm: float, largest_l1_factor: float
 ) -> float:
-    """Turn fitted values into residuals no longer than 1 that share a limit, and return it.
+    """Turn `fitted` into scaled residuals in place, and return the gradient limit they share.
 
-    Before that scaling, a point's limit is its L1 weight plus the rounding error of its gradient.
+    A point's limit is its L1 weight plus its gradient's rounding error. The scaling makes all those
+    limits equal, and no residual longer than 1.
     """
     longest = 0.0
     for a in range(len(fitted)):
@@ -112,7 +113,7 @@ def _check_and_rank(
     is_candidate: Mask,
     priority: Vector,
 ) -> int:
-    """Count the leading points at which only the candidates' gradients may be over the limit.
+    """Count the leading points at which no column but a candidate can exceed the limit.
 
     Also write each column's `priority` for the next batch. If a point failed, the columns that
     failed it rank first, and then those with the largest gradients halfway from there to the end;

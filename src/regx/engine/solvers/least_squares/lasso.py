@@ -31,15 +31,15 @@ def lasso_path(
         return Solution(every, restore(part.on(np.arange(rest.width))), part.kkt).trimmed()
     solution = _by_active_set(problem, weights, max_groups, start)
     weights = weights[: len(solution.u)]
-    is_rough = needs_polish(problem, solution.u, weights)
-    if not is_rough.any():
+    is_inexact = needs_polish(problem, solution.u, weights)
+    if not is_inexact.any():
         return solution
     u = solution.on(every)
-    for point in np.flatnonzero(is_rough):
+    for point in np.flatnonzero(is_inexact):
         u[point] = polish(problem, u[point], weights.l1[point], weights.l2[point])
     kkt = solution.kkt
-    kkt[is_rough] = least_squares_violations(
-        problem.loss, problem.regulariser, u[is_rough], weights[is_rough]
+    kkt[is_inexact] = least_squares_violations(
+        problem.loss, problem.regulariser, u[is_inexact], weights[is_inexact]
     )
     return Solution(every, u, kkt).trimmed()
 

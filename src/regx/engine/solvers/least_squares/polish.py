@@ -16,22 +16,22 @@ from regx.engine.solvers.weights import Weights
 
 
 def needs_polish(problem: Problem[Quadratic], u: Matrix, weights: Weights) -> Mask:
-    """Return the points at which some all but unpenalised columns nearly depend on each other."""
+    """Return the points to finish on the rows: those with collinear, barely penalised columns."""
     regulariser = problem.regulariser
     rounding = 1e5 * EPS * (problem.loss.y_norm + np.abs(u).sum(axis=1))
     least_factor = 0.0 if len(regulariser.always_in) else regulariser.smallest_l1_factor
-    is_rough: Mask = weights.l1 * least_factor <= rounding
+    is_inexact: Mask = weights.l1 * least_factor <= rounding
     # By set of columns, since many points share one.
     is_collinear: dict[bytes, bool] = {}
-    for a in np.flatnonzero(is_rough):
+    for a in np.flatnonzero(is_inexact):
         is_soft = regulariser.live & (weights.l1[a] * regulariser.l1_factor <= rounding[a])
         is_soft &= weights.l2[a] * regulariser.l2_factor * GRAM_CONDITION < 1
         key = is_soft.tobytes()
         if key not in is_collinear:
             soft = problem.take(np.flatnonzero(is_soft)).loss
             is_collinear[key] = soft.wide or cholesky(soft, GRAM_CONDITION) is None
-        is_rough[a] = is_collinear[key]
-    return is_rough
+        is_inexact[a] = is_collinear[key]
+    return is_inexact
 
 
 def polish(problem: Problem[Quadratic], u: Vector, l1: float, l2: float) -> Vector:

@@ -98,7 +98,7 @@ def partial_out(
 
 
 def cholesky(loss: Quadratic, condition: float) -> Matrix | None:
-    """Return the Gram matrix's factor, unless its condition number is over the one given."""
+    """Return the Gram matrix's factor, or None if its condition number exceeds `condition`."""
     if loss.width == 0:
         return np.zeros((0, 0))
     factor, failed = scipy.linalg.lapack.dpotrf(loss.gram)
@@ -153,7 +153,7 @@ def _by_singular_values(problem: Problem[Quadratic], l2: Vector) -> tuple[Matrix
 def _truncated_svd(
     loss: Quadratic, columns: Index | slice = slice(None)
 ) -> tuple[Matrix, Vector, Matrix, float]:
-    """Return X's SVD without the directions that are only rounding, and the gradient they leave."""
+    """Return X's SVD at its numerical rank, and a bound on the gradient in the dropped part."""
     x = loss.rows[0][:, columns]
     left, values, right = np.linalg.svd(x, full_matrices=False)
     arithmetic = 100 * np.sqrt(x.shape[1]) * values.max(initial=1.0)

@@ -20,7 +20,7 @@ FLAT = 1e-13
 
 
 class BlockSteps(Steps[TiledLoss]):
-    """Its Hessian is taken again only once a step is slow or has to be shortened."""
+    """Newton steps that reuse one Hessian until a step is slow or has to be shortened."""
 
     farthest = 1e3
 
@@ -49,7 +49,7 @@ class BlockSteps(Steps[TiledLoss]):
 
 
 class ClassSteps(BlockSteps):
-    """For several classes, where a pass costs more, and so each step must gain more."""
+    """Steps for a multinomial model. Its passes cost more, so each is solved more tightly."""
 
     slow = 0.4
 
@@ -58,7 +58,7 @@ class ClassSteps(BlockSteps):
 
 
 class _Model:
-    """The loss's quadratic model at one anchor, with the intercept eliminated."""
+    """The loss's quadratic model, with the Hessian at `anchor` and the intercept eliminated."""
 
     def __init__(
         self, problem: Problem[TiledLoss], anchor: Vector, gradient: Vector, weights: Weights
@@ -88,7 +88,7 @@ class _Model:
     def minima(
         self, current: Minima, weights: Weights, divisors: Vector, accuracies: Vector
     ) -> Matrix:
-        """Return for each point the minimum of its penalty plus the model with its gradient."""
+        """Return each point's Newton update, from its gradient and the shared Hessian."""
         entries = self._blocks.entries
         u = current.points.take(entries, axis=1)
         of_intercept = current.gradients[:, self._intercept]
@@ -119,6 +119,7 @@ class _Model:
         return self._block_models[l2]
 
     def _smooth_step(self, gradient: Vector, l2: float) -> Vector:
+        """Return the Newton step where there is no L1 term, which is one linear solve."""
         if not len(gradient):
             return gradient
         if not l2:

@@ -15,7 +15,7 @@ from regx.engine.solvers.weights import Weights
 
 
 class GroupNewton(ExactlyScreened[TiledLoss]):
-    """For the group lasso on one predictor. A Hessian serves for as many batches as it can."""
+    """The group lasso's path solver for one predictor. Batches reuse a Hessian if they can."""
 
     # Each step on the way to a distant weight would need Hessians of its own.
     longest_step = 1000.0
@@ -41,7 +41,7 @@ class GroupNewton(ExactlyScreened[TiledLoss]):
 
 
 class ClassNewton(ExactlyScreened[TiledLoss]):
-    """For any penalty on several classes. Each batch has Hessians of its own, on few candidates."""
+    """The multinomial path solver. Each batch takes new Hessians, on few candidates."""
 
     longest_step = 2.0
     batch_ratio = 2.0

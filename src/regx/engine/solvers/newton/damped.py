@@ -46,16 +46,16 @@ class Steps(ABC, Generic[Tiled]):
         self.problem = problem
 
     def negative_gradients(self, points: Matrix) -> Matrix:
-        """Return the loss's. The next step starts from here, so this pass may also prepare that."""
+        """Return the loss's negative gradients. A subclass may take a Hessian in this pass."""
         return self.problem.loss.negative_gradients(points)
 
     @abstractmethod
     def renew(self, point: Vector, gradient: Vector, weights: Weights) -> None:
-        """Make the next model at this point, which the last one served badly."""
+        """Take the next Hessian at this point, where the last step was slow or shortened."""
 
     @abstractmethod
     def minima(self, current: Minima, weights: Weights, tolerance: float) -> Matrix:
-        """Return where each point's step ends, as accurately as its violation calls for."""
+        """Return each point's undamped Newton update, more accurately as `kkt` gets smaller."""
 
 
 @np.errstate(over="ignore", invalid="ignore", divide="ignore")
@@ -125,7 +125,7 @@ def _may_have_risen(
     weights: Weights,
     is_slow: Mask,
 ) -> Mask:
-    """Return which steps may have done harm, as far as can be told without a pass over the rows.
+    """Return which steps may have raised the objective, judging without a pass over the rows.
 
     A convex loss rises by at most the step times its slope at the step's end.
     """

@@ -87,7 +87,7 @@ class ExactSteps(Steps[Likelihood]):
         return _Model(loss, rows.centre, rows.total_weight, scale)
 
     def _model_from_hessian(self, point: Vector, gradient: Vector) -> _Model | None:
-        """Return None if there is no Hessian, or if centring it would cost too many digits."""
+        """Return the quadratic model; None with no Hessian, or if centring it loses digits."""
         likelihood = self.problem.loss
         hessian = self._hessian
         if hessian is None:

@@ -1,7 +1,8 @@
-"""The quadratic models of a batch's points, with Hessians blended from those of its anchors.
+"""The quadratic models of a batch's points, whose Hessians are interpolated.
 
-Most active coefficients keep their signs all through a batch, and for them the L1 term is linear.
-This core is eliminated once for each anchor, which leaves each point a small problem on the rest.
+Hessians are computed only at a few points, the anchors. Most active coefficients, the core, keep
+their signs all through a batch, so their L1 term is linear. The core is eliminated once for each
+anchor, which leaves each point a small problem on the rest.
 """
 
 from typing import NamedTuple
@@ -20,9 +21,9 @@ SMALLEST_PIVOT = 1e-5
 STEADY_MARGIN = 0.1
 
 
-def shares_at(places: Vector, anchors: int) -> Matrix:
-    """Return each anchor's share in linear interpolation, at places from 0 to `anchors` - 1."""
-    return np.asarray(np.maximum(1 - np.abs(places[:, None] - np.arange(anchors)), 0))
+def shares_at(positions: Vector, anchors: int) -> Matrix:
+    """Return each anchor's share in linear interpolation, at positions from 0 to `anchors` - 1."""
+    return np.asarray(np.maximum(1 - np.abs(positions[:, None] - np.arange(anchors)), 0))
 
 
 class _Eliminated(NamedTuple):
@@ -34,7 +35,7 @@ class _Eliminated(NamedTuple):
 
     @staticmethod
     def of(hessian: Matrix, core: Index, rest: Index) -> "_Eliminated | None":
-        """Return None if some column nearly depends on the core."""
+        """Eliminate the core from a Hessian. Return None if a column nearly depends on it."""
         upper = hessian[core]
         lower = hessian[rest]
         factor, failed = lapack.dpotrf(upper.take(core, 1).T, lower=1, clean=0, overwrite_a=1)
@@ -56,14 +57,19 @@ class _Eliminated(NamedTuple):
 
 
 class Models:
-    """Each point has a place among the anchors, from 0 at the first of the `hessians`."""
+    """Minimises each point's model. A position of 1.5 is halfway from `hessians[1]` to `[2]`."""
 
     def __init__(
-        self, penalty: PenaltyArrays, hessians: list[Matrix], places: Vector, *, keeps_factors: bool
+        self,
+        penalty: PenaltyArrays,
+        hessians: list[Matrix],
+        positions: Vector,
+        *,
+        keeps_factors: bool,
     ) -> None:
         self._penalty = penalty
         self._hessians = hessians
-        self._places = places
+        self._positions = positions
         self._keep = keeps_factors
         # The solvers expect Gram matrices with a diagonal of about 1.
         self._unit = hessians[-1][-1, -1]
@@ -76,7 +82,7 @@ class Models:
         self._eliminate(np.flatnonzero(self._steady(extremes, extremes[0])[:-1] & is_allowed))
 
     def _steady(self, points: Matrix, before: Matrix) -> Mask:
-        """Return the columns that keep their signs at all the points, inside their bounds."""
+        """Return the columns that, at every point, have `before`'s sign and touch no bound."""
         inside = (self._penalty.low < points) & (points < self._penalty.high)
         return np.asarray((inside & (points * before > 0)).all(axis=0))
 
@@ -97,7 +103,9 @@ class Models:
         self._parts = parts
         grams = np.array([part.left for part in parts] or self._hessians, order="C")
         grams /= self._unit
-        self._solvers = ActiveSets(self._penalty.take(rest), grams, self._places, keep=self._keep)
+        self._solvers = ActiveSets(
+            self._penalty.take(rest), grams, self._positions, keep=self._keep
+        )
 
     def step(
         self, which: Index, points: Matrix, gradients: Matrix, l1: Vector, l2: Vector
@@ -108,7 +116,7 @@ class Models:
         unit = self._unit
         if not len(core):
             return self._solvers.step(which, points, gradients / unit, l1 / unit, l2 / unit)
-        shares = shares_at(self._places[which], len(self._parts)).T[:, :, None]
+        shares = shares_at(self._positions[which], len(self._parts)).T[:, :, None]
         thresholds = l1[:, None] * self._penalty.l1_factor[core]
         with_penalty = gradients[:, core] - thresholds * np.sign(points[:, core])
         halves = [part.forward(with_penalty) for part in self._parts]

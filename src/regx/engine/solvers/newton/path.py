@@ -73,7 +73,7 @@ def _whole_path(
 
 
 def _from_subsample(problem: Problem[TiledLoss], weights: Weights, start: Vector) -> Solved:
-    """Solve all the weights together, from the path of the few rows that are held."""
+    """Solve a streamed path all at once, starting from the path of a subsample in memory."""
     guesses = np.tile(start, (len(weights), 1))
     subsample = problem.loss.subsample
     if subsample is not None:

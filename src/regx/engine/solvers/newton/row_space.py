@@ -12,9 +12,10 @@ from regx.engine.solvers.regulariser import Regulariser
 
 
 class RowSpace:
-    """The `narrow` problem keeps the unpenalised features, and turns the rest into one a row.
+    """Recasts a wide ridge problem as a `narrow` one, with a penalised feature for each row.
 
-    With Z those features over the roots of their L2 factors, and Z' = QR, the new features are R'.
+    Unpenalised features are kept. With Z the others, each divided by the root of its L2 factor, and
+    Z' = QR, the new features are R'.
     """
 
     def __init__(self, problem: Problem[TiledLoss]) -> None:

@@ -1,8 +1,8 @@
 """Newton's method along a path where each coefficient is penalised by itself.
 
-The points of a batch share each pass over the rows, and take their Hessians from a few anchors
-among them. The first passes are in single precision. These steps are not damped, so a point that
-they do not settle is finished by the damped method, with exact steps.
+The points of a batch share each pass over the rows. Hessians are computed only at a few of them,
+the anchors. The first passes are in single precision. These steps are not damped, so a point that
+fails to converge is finished by the damped method, with exact steps.
 """
 
 from typing import NamedTuple
@@ -51,7 +51,7 @@ class _Batch(NamedTuple):
 
 
 class SharedNewton(PathSolver[Likelihood]):
-    # A batch starts from a quadratic model's path, which leads the way across any gap.
+    # A batch starts from a quadratic model's path, which leads the way to a weight however distant.
     longest_step = np.inf
 
     def __init__(self, problem: Problem[Likelihood], start: Vector) -> None:
@@ -127,7 +127,7 @@ class SharedNewton(PathSolver[Likelihood]):
         return len(self._features) == np.count_nonzero(self.problem.regulariser.live)
 
     def _room(self, chosen: Mask) -> int:
-        """Return how many more columns are worth a larger Hessian. Few rows let few enter."""
+        """Return how many columns may join the candidates: fewer if the table has few rows."""
         count = int(np.count_nonzero(chosen))
         return min(max(100, 2 * count), max(32, self.problem.loss.row_count // 8, count // 3))
 
@@ -148,7 +148,7 @@ class SharedNewton(PathSolver[Likelihood]):
         batch: Weights,
         tolerance: float,
     ) -> _Batch:
-        """Solve a batch, from where the quadratic model at the point before it leads."""
+        """Solve a batch, from the guesses that the quadratic model at `start` gives."""
         if at_start is None:
             at_start = _precisions(part)[0].loss.derivatives(start[None], anchors=start[None])
         (gradient,), (hessian,) = at_start
@@ -195,9 +195,9 @@ def _solve_one_by_one(
 def _solve_together(
     problem: Problem[Likelihood], steps: SharedSteps, before: Vector, tolerance: float
 ) -> _Batch:
-    """Step all the points in each pass, and finish any that are left one by one.
+    """Solve a batch by shared steps, then by damped steps for each point that has not converged.
 
-    Such a point starts from where it got to or, if that is worse, from the point before it.
+    Damping starts from the better of the point and its predecessor, which is `before` for point 0.
     """
     points = steps.points
     minima = Minima(points, np.zeros_like(points), np.full(len(points), np.inf))
@@ -222,7 +222,7 @@ def _take_shared_steps(
     *,
     is_last: bool,
 ) -> None:
-    """Step for as long as that pays. The last precision records each settled point in `minima`."""
+    """Step the points until they converge or stall. If `is_last`, record them in `minima`."""
     points = steps.points
     moving = np.flatnonzero(steps.weights.penalised)
     previous_kkt = np.full(len(points), np.inf)

@@ -15,9 +15,9 @@ from regx.engine.solvers.weights import Weights
 def predicted_path(
     problem: Problem[Likelihood], point: Vector, gradient: Vector, hessian: Matrix, batch: Weights
 ) -> Matrix:
-    """Return the point, and then the minimum at each weight under the quadratic model there.
+    """Return `point`, then a first guess at each weight: the quadratic model's minimum.
 
-    Where there is no penalty, or no usable model, the point itself stands in.
+    Where there is no penalty, or the Hessian is unusable, the guess is `point` itself.
     """
     path = np.tile(point, (len(batch) + 1, 1))
     penalised = batch[batch.penalised]
@@ -33,9 +33,9 @@ def predicted_path(
 
 
 def lengthening_of(predicted: Vector, actual: Vector, hessian: Matrix) -> float:
-    """Return the share by which a predicted step fell short, for each unit of its length.
+    """Return the correction for `lengthened`: (actual / predicted - 1) / the predicted length.
 
-    The curvature changes steadily along a path, so this is much the same for the next batch.
+    The curvature changes steadily along a path, so the next batch needs much the same correction.
     """
     along = hessian @ predicted
     share = along @ actual / (along @ predicted) - 1
@@ -60,7 +60,10 @@ def step_lengths(steps: Matrix, hessian: Matrix) -> Vector:
 
 
 class SharedSteps:
-    """Moves the `points` of a batch, with Hessians interpolated between a few anchors."""
+    """Takes Newton steps from all the `points` of a batch, with few Hessians.
+
+    Hessians are computed only at some points, the anchors, and interpolated for the points between.
+    """
 
     def __init__(
         self,
@@ -70,9 +73,9 @@ class SharedSteps:
         known: list[Matrix],
         weights: Weights,
     ) -> None:
-        """The path has a guess for each weight, after any solved points with `known` Hessians.
+        """`path` has any solved points, whose Hessians are `known`, then a guess for each weight.
 
-        `anchors` are places on the path, and begin with those solved points.
+        `anchors` are indices into `path`, and begin with the solved points.
         """
         self.points = path[len(known) :]
         self.weights = weights
@@ -87,7 +90,7 @@ class SharedSteps:
 
     @property
     def anchor_points(self) -> Matrix:
-        """The anchors whose Hessians are not known."""
+        """The anchors at which the caller must compute Hessians for `use`."""
         return self._path[self._anchors[len(self._known) :]]
 
     def anchors_moved(self) -> float:
@@ -97,24 +100,24 @@ class SharedSteps:
         return float(step_lengths(self.anchor_points - self._taken_at, self.last_hessian).max())
 
     def use(self, hessians: list[Matrix]) -> None:
-        """Go on with these Hessians, which were taken at `anchor_points`."""
+        """Rebuild each point's quadratic model from these Hessians, taken at `anchor_points`."""
         hessians = self._known + hessians
         self._taken_at = self.anchor_points
         if not all(map(_is_usable, hessians)):
             self.last_hessian = None
             return
         self.last_hessian = hessians[-1]
-        # Each point's place among the anchors, by the distance along the path.
+        # Each point's position among the anchors, by the distance along the path.
         along = np.cumsum([0.0, *step_lengths(np.diff(self._path, axis=0), hessians[-1]) + 1e-9])
-        places = np.interp(along, along[self._anchors], np.arange(len(hessians)))
-        places = np.nan_to_num(places[len(self._known) :])
-        self._models = Models(self._penalty, hessians, places, keeps_factors=self._keeps_factors)
+        positions = np.interp(along, along[self._anchors], np.arange(len(hessians)))
+        positions = np.nan_to_num(positions[len(self._known) :])
+        self._models = Models(self._penalty, hessians, positions, keeps_factors=self._keeps_factors)
         # An L2 term would give each point's core a factor of its own.
         may_have_core = self._keeps_factors and not self.weights.has_l2
         self._models.choose_core(self.points, is_allowed=may_have_core)
 
     def take(self, which: Index, gradients: Matrix) -> None:
-        """Take one step from each of these points, which have these negative gradients."""
+        """Take one Newton step from each point in `which`, given its negative gradient."""
         if len(which):
             weights = self.weights[which]
             self.points[which] = self._models.step(

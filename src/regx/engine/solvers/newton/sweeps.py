@@ -23,7 +23,7 @@ MOMENTUM = 0.3
 
 
 def swept(problem: Problem[TiledLoss], points: Matrix, batch: Weights, tolerance: float) -> Matrix:
-    """Return a point near the minimum at each weight. Each starts on from the two before it."""
+    """Return starting points for Newton's method, by coordinate descent at each weight."""
     loss = cast(ClassLikelihood, problem.loss)
     regulariser = problem.regulariser
     tile = loss.one_tile()
@@ -48,13 +48,13 @@ def swept(problem: Problem[TiledLoss], points: Matrix, batch: Weights, tolerance
 def _settle(
     z: Matrix, observed: Matrix, shares: Vector, l1: Vector, l2: Vector, limit: float, u: Matrix
 ) -> bool:
-    """Sweep over the features, moving u in place, and return whether it settled within `limit`.
+    """Run coordinate descent on u in place; return whether every violation fell within `limit`.
 
     `z` is features by rows, `observed` classes by rows, and `u` features by classes.
     """
     classes, rows = observed.shape
     # Each sweep starts from exact residuals, so single precision is enough within it.
-    single = z.astype(np.float32)
+    z32 = z.astype(np.float32)
     move = np.empty(classes)
     mean = np.zeros(rows, np.float32)
     spread = np.empty(0)
@@ -74,14 +74,14 @@ def _settle(
             spread = (z * z) @ (np.sum(chances * (1 - chances), axis=0) * shares) / (classes - 1)
         residuals = ((observed - chances) * shares).astype(np.float32)
         weighted = (chances * shares).astype(np.float32)
-        rough = chances.astype(np.float32)
+        chances32 = chances.astype(np.float32)
         # A feature at zero seldom enters late, so it is tried now and then, and at the end.
         tries_all = sweep % 4 == 0 or worst <= 3 * limit
         worst = 0.0
         for j in range(len(z)):
             if not (tries_all or u[j, 0]):
                 continue
-            column = single[j]
+            column = z32[j]
             curvature = spread[j] + 1e-12
             size = 0.0
             for a in range(classes):
@@ -107,7 +107,7 @@ def _settle(
                 shift = np.float32(move[a])
                 earlier = np.float32(a > 0)
                 for i in range(rows):
-                    mean[i] = earlier * mean[i] + rough[a, i] * shift
+                    mean[i] = earlier * mean[i] + chances32[a, i] * shift
             for a in range(classes):
                 shift = np.float32(move[a])
                 for i in range(rows):

@@ -54,17 +54,16 @@ class QuasiNewton:
         self._diagonal = curvature.diagonal + np.outer(self._l2, self._entries.l2_factor)
 
     def be_cautious(self) -> None:
-        """From here on, take only steps that are sure to lower the objective. More are refused."""
+        """From here on, accept a step only if convexity proves that it lowers the objective."""
         self._end_share = 1.0
 
     def descend(
         self, gradients: Matrix, gradients_at: GradientsAt, shares: Vector, patience: int, most: int
     ) -> bool:
-        """Step each point until its violation falls to its share of what it is now.
+        """Step until point k's violation is `shares[k]` times its first; return whether all are.
 
-        `gradients` are at the points now, and `gradients_at` gives those of some, once they have
-        moved. A point stops after `patience` steps without a new low, or `most` in all. Return
-        whether all arrived.
+        `gradients` are at the starting points, and `gradients_at` gives them at trial points. A
+        point gives up after `patience` steps without a new low, or `most` steps in all.
         """
         state = self._state
         entries = self._entries
@@ -101,7 +100,7 @@ class QuasiNewton:
         return bool(np.all(worst <= goals))
 
     def _invert(self, moving: Index, *, is_stale: bool) -> None:
-        """Invert each point's coupled block on its smooth entries, if stale or those changed."""
+        """Update the inverse of each point's coupled Hessian block, on its smooth entries."""
         state = self._state
         coupled = self._curvature.coupled
         for k in moving:

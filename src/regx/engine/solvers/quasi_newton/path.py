@@ -52,8 +52,8 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
         super().__init__(problem, start)
         self._solve_exactly = solve_exactly
         self._is_new_batch = True
-        # Where the last batch ended, on the scale of `_places`, and how its points moved there.
-        self._place = 0.0
+        # Where the last batch ended, in `_path_positions`, and the slope of the path there.
+        self._position = 0.0
         self._trend = np.zeros_like(start)
 
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
@@ -70,15 +70,15 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
         return chosen
 
     def screen(self, solved: Solved, batch: Weights) -> int:
-        """Accept a batch only whole: its points share every product, so fewer cost as much."""
+        """Return the batch's length if every point passes, or else 0: a part is no cheaper."""
         self._is_new_batch = not self._failed.any()
         if not self._is_new_batch:
             return 0
-        places = _places(batch)
-        self._place = places[-1]
+        positions = _path_positions(batch)
+        self._position = positions[-1]
         self._trend = np.zeros_like(self._trend)
-        if len(batch) > 1 and places[-1] < places[-2]:
-            self._trend = (self._points[-1] - self._points[-2]) / (places[-1] - places[-2])
+        if len(batch) > 1 and positions[-1] < positions[-2]:
+            self._trend = (self._points[-1] - self._points[-2]) / (positions[-1] - positions[-2])
         return super().screen(solved, batch)
 
     def _room(self, chosen: int) -> int:
@@ -101,7 +101,7 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
         )
 
     def _surveyed(self, chosen: Mask, batch: Weights) -> Mask:
-        """Solve loosely until few features are missing, and return those in or nearly in."""
+        """Return fewer candidates: those that a loose solution shows to be in or nearly in."""
         regulariser = self.problem.regulariser
         while True:
             features = np.flatnonzero(chosen & regulariser.live)
@@ -116,9 +116,9 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
             chosen = chosen | (pressure > self.nearly_in)
 
     def _extrapolated(self, batch: Weights) -> Matrix:
-        """Return guesses straight on from the last two points, but not through zero or a bound."""
+        """Return starts extrapolated from the last two points, stopped at zero or a bound."""
         regulariser = self.problem.regulariser
-        points = self._start + np.outer(_places(batch) - self._place, self._trend)
+        points = self._start + np.outer(_path_positions(batch) - self._position, self._trend)
         if batch.has_l1 and regulariser.separable:
             points[:, :-1] *= points[:, :-1] * np.sign(self._start[:-1]) > 0
         low = regulariser.on_entries(regulariser.low, -np.inf)
@@ -126,6 +126,6 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
         return np.asarray(np.clip(points, low, high))
 
 
-def _places(weights: Weights) -> Vector:
-    """Return the scale on which a path is nearly straight: its L1 weight, or the root of its L2."""
+def _path_positions(weights: Weights) -> Vector:
+    """Return the variable in which a path is nearly linear: its L1 weight, or sqrt(L2 weight)."""
     return weights.l1 if weights.has_l1 else np.sqrt(weights.l2)

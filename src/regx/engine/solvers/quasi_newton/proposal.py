@@ -11,7 +11,7 @@ from regx.engine.solvers.quasi_newton.state import Entries, State
 def _first_guess(
     state: State, entries: Entries, k: int, curvature: Vector, coupled: Index, q: Array, out: Array
 ) -> None:
-    """Write to `out` the solution of H out = q on the smooth entries, for the first guess H."""
+    """Write H^-1 q on the smooth entries to `out`, where H is the first guess at the Hessian."""
     bends = state.bends[k]
     radials = state.radials[k]
     smooth = state.smooth[k]
@@ -48,7 +48,7 @@ def _direction(
     These are L-BFGS's two loops, which overwrite q.
     """
     smooth = state.smooth[k]
-    room = state.moves.shape[1]
+    room = state.past_steps.shape[1]
     pairs = min(state.counts[k], room)
     z = np.empty_like(q)
     scale = 0.0
@@ -56,13 +56,13 @@ def _direction(
     products = np.zeros(pairs)
     for age in range(pairs):
         slot = (state.counts[k] - 1 - age) % room
-        move = state.moves[k, slot]
+        past_step = state.past_steps[k, slot]
         fall = state.falls[k, slot]
         along = product = whole = np.float32(0)
         for j in range(len(q)):
-            along = along + move[j] * q[j]
-            whole = whole + move[j] * fall[j]
-            product += move[j] * fall[j] * smooth[j]
+            along = along + past_step[j] * q[j]
+            whole = whole + past_step[j] * fall[j]
+            product += past_step[j] * fall[j] * smooth[j]
         # A step that was mostly on other entries says little of these.
         if not product > 0.1 * whole > 0:
             continue
@@ -83,14 +83,14 @@ def _direction(
     for age in range(pairs - 1, -1, -1):
         if products[age]:
             slot = (state.counts[k] - 1 - age) % room
-            move = state.moves[k, slot]
+            past_step = state.past_steps[k, slot]
             fall = state.falls[k, slot]
             along = np.float32(0)
             for j in range(len(q)):
                 along += fall[j] * z[j]
             share = np.float32(shares[age] - along / products[age])
             for j in range(len(q)):
-                z[j] += share * move[j] * smooth[j]
+                z[j] += share * past_step[j] * smooth[j]
     return z, scale
 
 
@@ -110,11 +110,11 @@ def propose(
     low = entries.low
     high = entries.high
     q = np.empty_like(state.smooth[0])
-    for place, k in enumerate(moving):
+    for i, k in enumerate(moving):
         u = state.points[k]
         steepest = state.steepest[k]
         smooth = state.smooth[k]
-        trial = trials[place]
+        trial = trials[i]
         curvature = diagonal[k]
         size = 0.0
         length = state.lengths[k]
@@ -144,9 +144,9 @@ def propose(
 def _propose_coupled(
     state: State, entries: Entries, k: int, l1: float, coupled: Index, step: Array, trial: Vector
 ) -> None:
-    """Hold each entry where it first reaches zero or a bound, and let the others make up for that.
+    """Correct `trial`: a coupled entry stops at zero or a bound, and the others compensate.
 
-    Between columns that are nearly copies, one's step is of no use without the other's.
+    Where two columns are nearly copies, stopping one alone would spoil the other's step.
     """
     u = state.points[k][coupled]
     count = len(coupled)
@@ -208,7 +208,7 @@ def _propose_groups(
     trial: Vector,
     length: float,
 ) -> None:
-    """Put the groups right: a smooth one stops at zero, and the others take a proximal step."""
+    """Correct `trial`: a smooth group stops at zero, and any other takes a proximal step."""
     u = state.points[k]
     steepest = state.steepest[k]
     smooth = state.smooth[k]

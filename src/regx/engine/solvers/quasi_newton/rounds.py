@@ -28,7 +28,7 @@ PATIENCE = 12
 
 
 class Rounds:
-    """The problem on some features, which it reorders so that each block's follow one another."""
+    """Solves one batch on some features, which it reorders so that each block is contiguous."""
 
     def __init__(self, whole: Problem[SparseLoss], features: Index, batch: Weights) -> None:
         regulariser = whole.regulariser.take(features)
@@ -54,7 +54,7 @@ class Rounds:
         return points.take(np.argsort(self._order), axis=1)
 
     def _descended(self, points: Matrix, tolerance: float) -> Matrix:
-        """Take rounds in single precision while each halves the violation, and then in double."""
+        """Return the minima, in single precision while rounds halve the violation, then double."""
         loss = self._problem.loss
         entries = Entries.of(self._problem.regulariser, has_l1=self._batch.has_l1)
         solver = QuasiNewton(entries, points, self._batch, self._curvature(points))
@@ -96,7 +96,7 @@ class Rounds:
         return self._problem.loss.negative_gradients(points)
 
     def _curvature(self, points: Matrix) -> Curvature:
-        """Return the curvature, with an entry of each relation held still against rounding."""
+        """Return the Hessian's first guess, with one entry of each linear dependency frozen."""
         curvature = self._problem.loss.curvature(points, self._coupled)
         relations = self._relations.shape[1]
         if relations:
@@ -105,7 +105,7 @@ class Rounds:
         return curvature
 
     def _commonest_blocks(self, counts: Vector) -> Index:
-        """Return the features of the blocks that are in most rows, given each feature's count."""
+        """Return the features to couple: the blocks in most rows, by each feature's row count."""
         contrasts = self._problem.regulariser.contrasts
         blocks = self._problem.regulariser.entry_blocks
         counts = np.maximum.reduceat(counts, blocks.starts[:-1] // contrasts)

@@ -1,7 +1,7 @@
-"""What L-BFGS holds for each point, and the compiled survey that brings it up to date.
+"""What L-BFGS holds for each point, and the compiled `survey` that brings it up to date.
 
-Like the other compiled parts, the survey first treats every entry as a block by itself, in loops
-that vectorise, and then puts right the few that are in groups.
+An entry is smooth if it is clear of zero and of its bounds. The compiled loops first treat every
+entry as ungrouped, which vectorises, and then correct the few that are in groups.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Entries(NamedTuple):
 
     @staticmethod
     def of(regulariser: Regulariser, *, has_l1: bool) -> "Entries":
-        """Return those of a regulariser whose features are all live, and in the order of blocks."""
+        """Lay out a regulariser by entry. Its features must be live, and in block order."""
         blocks = regulariser.entry_blocks
         # The intercept is one more block, with no penalty.
         sizes = np.append(blocks.sizes, regulariser.contrasts)
@@ -57,7 +57,7 @@ class Entries(NamedTuple):
 
 
 class State(NamedTuple):
-    """Each array has a row for each point."""
+    """The working arrays of L-BFGS, each with a row for each point."""
 
     points: Matrix
     gradients: Matrix
@@ -69,10 +69,10 @@ class State(NamedTuple):
     bends: Matrix
     radials: Matrix
     # The latest steps and the falls of the gradient along them, in a ring; and how many there were.
-    moves: Array
+    past_steps: Array
     falls: Array
     counts: Index
-    # Of the coupled block of the Hessian, on its smooth entries.
+    # The inverse of the coupled block of the Hessian, on its smooth entries.
     inverses: Array
     # The share of its next step that a point takes.
     lengths: Vector
@@ -88,7 +88,7 @@ class State(NamedTuple):
             smooth=np.zeros(points.shape, np.float32),
             bends=np.zeros(points.shape),
             radials=np.zeros(points.shape),
-            moves=np.zeros((count, pairs, width), np.float32),
+            past_steps=np.zeros((count, pairs, width), np.float32),
             falls=np.zeros((count, pairs, width), np.float32),
             counts=np.zeros(count, np.int64),
             inverses=np.zeros((count, coupled, coupled)),
@@ -102,7 +102,7 @@ def survey(
 ) -> tuple[Vector, Vector]:
     """Write each point's `steepest` direction, its smooth entries and its groups' curvature.
 
-    Return their largest violations, and the sums of them all, which fall more steadily.
+    Return each point's largest violation, and the sum of its violations, which falls more steadily.
     """
     worst = np.zeros(len(moving))
     totals = np.zeros(len(moving))
@@ -111,7 +111,7 @@ def survey(
     l2_factor = entries.l2_factor
     low = entries.low
     high = entries.high
-    for place, k in enumerate(moving):
+    for i, k in enumerate(moving):
         u = state.points[k]
         g = state.gradients[k]
         steepest = state.steepest[k]
@@ -140,8 +140,8 @@ def survey(
             # Sizes compare as their bits do, and a maximum of whole numbers vectorises.
             largest = np.maximum(largest, np.float64(size).view(np.int64))
             total = total + size
-        worst[place] = np.int64(largest).view(np.float64)
-        totals[place] = total
+        worst[i] = np.int64(largest).view(np.float64)
+        totals[i] = total
     return worst, totals
 
 

@@ -23,20 +23,20 @@ def judge(
     gradients: Array,
     end_share: float,
 ) -> None:
-    """Remember each step, and take it if the objective falls; or else shorten the next.
+    """Move each point to its trial if the objective falls there, or else shorten its next step.
 
-    The loss's change is taken from its gradients at the two ends, which keeps digits that its
-    values would lose. The far end counts for `end_share`: 1/2 is exact for a quadratic, and 1 gives
-    an upper bound for any convex loss.
+    The step also joins the point's history. The loss's change is taken from its gradients at the
+    two ends, which keeps digits that its values would lose. The trial's gradient counts for
+    `end_share`: 1/2 is exact for a quadratic, and 1 gives an upper bound for any convex loss.
     """
     alone = entries.alone
     l2_factor = entries.l2_factor
     m = entries.multiplier
-    for place, k in enumerate(moving):
+    for i, k in enumerate(moving):
         u = state.points[k]
         g = state.gradients[k]
-        trial = trials[place]
-        new = gradients[place]
+        trial = trials[i]
+        new = gradients[i]
         l1_weight = l1[k]
         l2_weight = l2[k]
         slope = curved = size = 0.0
@@ -63,6 +63,7 @@ def judge(
                 u[j] = trial[j]
                 g[j] = new[j]
         elif state.lengths[k] > SHORTEST:
+            # Go to the minimum of the parabola along the step, but keep 0.1 to 0.5 of its length.
             state.lengths[k] *= min(-slope / curved, 0.5) if -slope > 0.1 * curved > 0 else 0.1
         else:
             state.lengths[k] = 1.0
@@ -85,12 +86,12 @@ def _remember(
     g = state.gradients[k]
     m = entries.multiplier
     l2_factor = entries.l2_factor
-    slot = state.counts[k] % state.moves.shape[1]
-    move = state.moves[k, slot]
+    slot = state.counts[k] % state.past_steps.shape[1]
+    past_step = state.past_steps[k, slot]
     fall = state.falls[k, slot]
     for j in range(len(u)):
         step = trial[j] - u[j]
-        move[j] = step * unit
+        past_step[j] = step * unit
         fall[j] = (g[j] - new[j] + l2 * l2_factor[j] * step) * unit
     for first, last in zip(entries.firsts, entries.lasts):  # noqa: B905
         before = _size(m, u, first, last)
