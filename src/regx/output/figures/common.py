@@ -54,7 +54,9 @@ def where(table: ResultTable, **values: Any) -> ResultTable:
 
 def column_label(value: float) -> str:
     """Format a tick label for an axis in a data column's units."""
-    return cell_value(value, 8)
+    # A year has no comma, so neither do the ticks beside it.
+    text = cell_value(value, 8)
+    return text.replace(",", "") if abs(value) < 10_000 else text
 
 
 def log_label(log: float) -> str:

@@ -22,7 +22,7 @@ MOST_MEMBERS = 14
 Record = dict[str, Any]
 
 
-def correlations_chart(outcome: DuplicatesOutcome) -> Chart:
+def correlations_chart(outcome: DuplicatesOutcome) -> Chart | None:
     rows = [
         Row(
             f"{elided(pair['first'], 24)} / {elided(pair['second'], 24)}",
@@ -30,6 +30,8 @@ def correlations_chart(outcome: DuplicatesOutcome) -> Chart:
         )
         for pair in records(outcome.tables["pairs"])
     ]
+    if not rows:
+        return None
     rules = [vertical_rule(0), vertical_rule(outcome.threshold, "near-copies from here")]
     panel = Panel(Axis("|r| on the training rows", ends=(0, 1)), marks=rules, rows=rows)
     return Chart("The most closely correlated pairs of features", [panel])

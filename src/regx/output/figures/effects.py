@@ -11,7 +11,7 @@ from regx.output.charts.axes import Axis, Values, round_ratios, span
 from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY
 from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
-from regx.output.figures.common import fitted_scale, log_label, where
+from regx.output.figures.common import first_of, fitted_scale, log_label, where
 from regx.output.figures.shapes import MOST_CURVES, small_multiples
 from regx.output.views.effects import clearest, comparison
 from regx.phrases import percentage, short
@@ -35,7 +35,12 @@ def forest_chart(effects: EffectsOutcome) -> Chart | None:
     rows = [_forest_row(effect, largest) for effect in clearest(effects)]
     if not rows:
         return None
-    title = f"Effects on {target.outcome}, with {percentage(effects.level)} intervals"
+    subject = target.outcome
+    if "class" in effects.tables["effects"]:
+        subject += f", against {target.reference}"
+    title = f"Effects on {subject}, with {percentage(effects.level)} intervals"
+    estimated = int(np.isfinite(effects.tables["effects"]["estimate"]).sum())
+    title = first_of(title, len(rows), estimated, "clearest")
     return Chart(title, [Panel(axis, marks=[vertical_rule(0)], rows=rows)])
 
 
@@ -45,13 +50,13 @@ def _forest_row(effect: dict[str, Any], largest: float) -> Row:
     A slope is multiplied by its column's interquartile range, so that all share a scale.
     """
     step = 1.0
-    change = comparison(effect)
+    change = comparison(effect | {"reference": elided(str(effect["reference"]), 12)})
     if effect["kind"] == "slope":
         step = effect["quartile_gap"]
         change = f"{short(step, 3)} more"
     values = step * np.array([effect["estimate"], effect["low"], effect["high"]])
     estimate, low, high = values.clip(-largest, largest)
-    label = f"{elided(effect['feature'].replace(' (together)', ''), 34)}, {elided(change, 24)}"
+    label = f"{elided(effect['feature'].replace(' (together)', ''), 28)}, {change}"
     if "class" in effect:
         label += f": {elided(effect['class'], 12)}"
     return Row(label, interval(estimate, low, high, BLUE if low > 0 or high < 0 else GREY))

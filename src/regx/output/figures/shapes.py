@@ -49,7 +49,8 @@ def shapes_chart(cv: CVOutcome) -> Chart | None:
             horizontal_rule(0),
             *curve(knots, shape.values[axis.usual], colour_of(cv.selected.candidate.model)),
         ]
-        missing_note = f"missing: {short(shape.values[-1], 2)}" if axis.levels else ""
+        of_gaps = zip(axis.levels, shape.values[len(axis.knots) :], strict=True)
+        missing_note = "; ".join(f"{gap.strip('()')}: {short(value, 2)}" for gap, value in of_gaps)
         panels.append(Panel(Axis(missing_note), y_axis, marks, title=shape.name))
     return small_multiples(f"Each column's effect on {fitted_scale(cv)}", panels, len(curves))
 

@@ -58,4 +58,6 @@ def _share_axis(stability: StabilityOutcome, ends: tuple[float, float]) -> Axis:
 
 
 def _threshold_name(stability: StabilityOutcome) -> str:
-    return f"needed to be stable ({percent(stability.threshold)})"
+    # At a fixed alpha, a group that is kept often enough must also pass a test.
+    reward = "tested" if stability.q is None else "stable"
+    return f"needed to be {reward} ({percent(stability.threshold)})"
