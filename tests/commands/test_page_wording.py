@@ -113,6 +113,24 @@ def test_a_verdict_denies_no_win_that_the_typical_error_shows(rng):
     assert "It beats guessing the mean by its typical error on the held-out rows" in answer(result)
 
 
+def test_a_small_test_does_not_hide_that_guessing_wins_in_the_folds(rng):
+    x = np.append(4.0, rng.uniform(0, 1, 63))
+    y = np.exp(4 * np.minimum(x, 1) + rng.normal(0, 0.1, 64))
+    table = pd.DataFrame({"x": x, "y": y, "train": np.arange(64) < 51})
+    settings = {"data__transform": "log", "holdout__train_column": "train", "models": ["ridge"]}
+    result = report(table, **settings)
+    performance = result.outcome.performance
+    assert performance.error < 0.9 * performance.guess_error
+    assert performance.fold_error > performance.fold_guess_error
+    assert result.summary["verdict"] != "usable"
+
+
+def test_errors_beside_a_rate_are_said_to_be_in_each_rows_count(rng):
+    x, years = rng.normal(size=600), rng.uniform(20, 60, 600)
+    table = pd.DataFrame({"x": x, "years": years, "y": rng.poisson(years * np.exp(x / 2))})
+    assert "in a row's y is acceptable" in answer(report(table, data__exposure="years"))
+
+
 def test_an_interval_that_runs_off_its_chart_is_marked(rng):
     level = np.array(["rare"] * 4 + ["a", "b"] * 498)
     y = 0.5 * (level == "b") + rng.normal(size=1000) * np.where(level == "rare", 5, 1)

@@ -100,3 +100,16 @@ def test_a_class_that_a_column_sets_apart_is_said_to_be():
     summary = run_on("effects", pd.DataFrame({"a": a, "b": b, "y": kind}), models="lasso").summary
     assert any(text.startswith("a sets far wholly apart from u") for text in summary["conclusions"])
     assert "too few" not in str(summary["effects"])
+
+
+def test_many_small_levels_are_held_fixed_for_a_count_that_is_seldom_zero():
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        region = np.arange(350) % 80
+        risk = rng.normal(size=80)[region]
+        x = risk + 0.2 * rng.normal(size=350)
+        y = rng.poisson(np.exp(3 + 0.3 * risk))
+        return pd.DataFrame({"region": [f"r{k}" for k in region], "x": x, "y": y})
+
+    settings = {"data__family": "poisson", "cv__detect_group": False}
+    assert_like_noise(z_scores("x", map(table, SEEDS), **settings))

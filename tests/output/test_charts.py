@@ -6,6 +6,7 @@ import re
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
 from PIL import Image
@@ -164,3 +165,17 @@ def test_the_page_can_show_every_panel_of_a_reports_images():
     for panel in (panel for chart in charts for panel in chart.panels):
         page = html_of(panel)
         assert all(mark.colour in page for mark in panel.all_marks())
+
+
+def test_a_curves_note_tells_a_gap_from_a_special_value():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=900)
+    y = np.sin(2 * x) + rng.normal(0, 0.1, 900)
+    x[:100], y[:100] = np.nan, 20
+    x[100:200], y[100:200] = -999, -20
+    settings = {"data.target": "y", "data.placeholders": {"x": [-999]}, "models": ["additive"]}
+    result = regx.run(
+        "cv", pd.DataFrame({"x": x, "y": y}), settings | {"data.special_values": ["x"]}
+    )
+    (panel,) = charts_of(result.outcome)["shapes"].panels
+    assert panel.x.title == "missing: 20; -999: -20"

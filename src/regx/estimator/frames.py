@@ -183,5 +183,5 @@ def _with_hint_for_frames(error: RegxError) -> RegxError:
     """Return the error, replacing any hint that names a config key, which estimators lack."""
     if not re.search(r"data\.|--categorical", error.hint or ""):
         return error
-    hint = 'correct the cells or, if they are labels, give the column the dtype "category".'
+    hint = 'correct the cells or, if they are labels, fit on a column of the dtype "category".'
     return RegxError(error.message, hint)

@@ -35,10 +35,11 @@ class Performance:
     beats_guessing: bool
     # A chance, or a count that is mostly zero, is only ever right on average.
     predicts_single_rows: bool
-    # The mean absolute error; that of guessing, if it is known; and that in the folds.
+    # The mean absolute error and, if it is known, that of guessing; and the same two in the folds.
     error: float
     guess_error: float | None
     fold_error: float
+    fold_guess_error: float | None
     # The median and the ninth decile of the absolute errors.
     error_quantiles: list[float]
     # The share of the deviance of guessing that the model removes.

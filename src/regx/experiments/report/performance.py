@@ -9,6 +9,7 @@ from regx.engine.arrays import Vector
 from regx.engine.families.metrics import DEVIANCE, MAE
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CVOutcome
+from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.report.errors import ErrorTables
 from regx.phrases import number
 from regx.targets.performance import AccuracyInWords, HighestRows, Performance
@@ -35,10 +36,8 @@ def performance_of(
     if deviance is None:
         deviance = cv.selected.candidate.cv[DEVIANCE.name].value
     guess_deviance = guess_scores[DEVIANCE.name]
-    guess_error = accuracy.mean.get(MAE.name)
     is_held_out = accuracy.split == "test"
-    if not is_held_out and not rows.offset.any():
-        guess_error = float(np.average(abs(y - scored.mean("actual")), weights=rows.weights))
+    fold_guess_error = _error_of_the_mean(accuracy.out_of_fold)
 
     interval = accuracy.interval
     covered = accuracy.test.get("coverage")
@@ -49,8 +48,9 @@ def performance_of(
         beats_guessing=not cv.mean.tied,
         predicts_single_rows=predicts_single_rows,
         error=scored.mean("absolute"),
-        guess_error=guess_error,
+        guess_error=accuracy.mean.get(MAE.name) if is_held_out else fold_guess_error,
         fold_error=accuracy.out_of_fold.mean("absolute"),
+        fold_guess_error=fold_guess_error,
         error_quantiles=np.quantile(
             np.abs(y - predicted), [0.5, 0.9], weights=rows.weights, method="inverted_cdf"
         ).tolist(),
@@ -64,6 +64,15 @@ def performance_of(
         highest=_highest_rows(y, predicted) if predicts_single_rows else None,
         coverage=None if interval is None or covered is None else (interval.coverage, covered),
     )
+
+
+def _error_of_the_mean(errors: RowErrors) -> float | None:
+    """Return the mean absolute error of guessing these rows' mean, unless they have offsets."""
+    rows = errors.sample
+    if rows.offset.any():
+        return None
+    misses = np.abs(errors.scale.actual(rows.y) - errors.mean("actual"))
+    return float(np.average(misses, weights=rows.weights))
 
 
 def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:

@@ -83,7 +83,8 @@ class Quantity(Target):
             f"On {performance.rows_text}, the model is typically off by {error}{against}.",
         ]
         lower, higher = sorted([performance.error, performance.fold_error])
-        if performance.rows < FEW_HELD_OUT and higher - lower > 0.1 * performance.fold_error:
+        is_small_test = performance.rows < FEW_HELD_OUT
+        if is_small_test and higher - lower > 0.1 * performance.fold_error:
             error = f"{units.difference(lower)} to {units.difference(higher)}"
             sentences.append(
                 "That is a small test. In cross-validation on the other rows, it is typically off "
@@ -92,6 +93,12 @@ class Quantity(Target):
         # A model that is chosen by its deviance may still be wildly off on a few rows.
         rmse = performance.scores[RMSE.name]
         is_wild = performance.is_held_out and rmse >= performance.guess_scores[RMSE.name]
+        # A small test may lack such rows, which the folds then show.
+        if is_small_test and performance.fold_guess_error is not None:
+            is_wild |= performance.fold_error >= performance.fold_guess_error
+        if self.exposure:
+            error += f" in a row's {self.name}"
+            sentences.append(f"Errors are in each row's {self.name}, and not per unit.")
         return AccuracyInWords(
             sentences,
             figures,
