@@ -28,7 +28,8 @@ class Objective(ABC):
     problem: Problem[Loss]
     # The linear predictor of a fit with no features, before any offset; or one for each class.
     null_intercept: Any
-    # The negative gradient, on a whole point, where no penalised feature is in. Grids follow it.
+    # The negative gradient, intercept included, of the fit with no penalised feature. It sets the
+    # largest alpha of an automatic grid.
     null_gradient: Vector
     # What a family needs of the training rows to score a fit on others, if anything.
     training_rows: Any = None
@@ -71,7 +72,7 @@ class Objective(ABC):
         return self.problem.violations(points, gradients, Weights(l1, l2))
 
     def take(self, features: Index) -> Self:
-        """Return the objective on some of the features, in the order given."""
+        """Return the objective on some features, in the order given. `preparation` is unchanged."""
         null_gradient = self.null_gradient[self.regulariser.entries(features)]
         return replace(self, problem=self.problem.take(features), null_gradient=null_gradient)
 

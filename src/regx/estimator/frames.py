@@ -128,7 +128,7 @@ class FrameModel:
         outputs, used = save_predictors(self._fit)
         recipe = training.recipe
         ends = training.ends
-        # A plain column holds 0s and 1s if its variance is mean (1 - mean).
+        # A column of 0s and 1s has variance mean * (1 - mean). Later rows may spell those as words.
         mean = preparation.mean
         is_binary = np.isclose(preparation.deviation**2, mean * (1 - mean), rtol=1e-9, atol=0)
         if recipe is None:

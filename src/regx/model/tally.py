@@ -30,7 +30,7 @@ class Tally:
     levels: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Rows at or below each training quantile, by column and quantile.
     up_to: Counter[tuple[str, float]] = field(default_factory=Counter)
-    # By number: the rows that lie far outside its range, and the sum of its values.
+    # By numeric column: the rows that lie far outside its range, and the sum of its values.
     far: Counter[str] = field(default_factory=Counter)
     sums: Counter[str] = field(default_factory=Counter)
     # Sums over the rows whose target is known, by name: see `errors.error_sums`.

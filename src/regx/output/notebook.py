@@ -60,4 +60,5 @@ def _printed(show: Callable[[Console], None]) -> str:
 
 
 def _blocks(screen: Screen) -> list[Block]:
+    """Turn the terminal's tables and sentences into a page's blocks."""
     return [part if isinstance(part, View) else " ".join(part) for part in screen]

@@ -20,7 +20,7 @@ class LevelCodes:
 
     @staticmethod
     def of(levels: Sequence[str | None]) -> "LevelCodes":
-        """Number these levels in their order."""
+        """Number these levels in their order. None stands for the pool, which no cell names."""
         codes = {level: code for code, level in enumerate(levels) if level is not None}
         return LevelCodes(tuple(levels), codes)
 

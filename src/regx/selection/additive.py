@@ -30,10 +30,10 @@ def obstacle_to_curves(trainer: Trainer) -> str | None:
     family = trainer.family
     numbers = sum(variable.levels is None for variable in variables)
     if numbers > plan.most_curves(family):
-        return f"{count(numbers, 'number column')} are too many{trainer.target.for_outputs}"
+        return f"{count(numbers, 'number column')} are too many{trainer.target.class_count_words}"
     levels = count_levels(variables)
     if levels > plan.most_additive_levels(family):
-        return f"{count(levels, 'level')} are too many{trainer.target.for_outputs}"
+        return f"{count(levels, 'level')} are too many{trainer.target.class_count_words}"
     if not plan.holds_additive_rows(family, rows, len(variables)):
         return "the rows would not fit in memory"
     folds = len(trainer.folds.folds)

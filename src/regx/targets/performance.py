@@ -28,7 +28,7 @@ class HighestRows(NamedTuple):
 class Performance:
     # The target's name.
     target: str
-    # If none are held out, each row is predicted by the fit of the fold that left it out.
+    # Whether the rows were held out. If not, each is predicted by the fold that left it out.
     is_held_out: bool
     rows: int
     # Whether cross-validation shows it to be better than guessing.
@@ -59,7 +59,7 @@ class Performance:
     coverage: tuple[float, float] | None
 
     @property
-    def which(self) -> str:
+    def rows_kind(self) -> str:
         return "held-out" if self.is_held_out else "out-of-fold"
 
     @property
@@ -101,7 +101,7 @@ class AccuracyInWords:
     sentences: list[str]
     # Each figure by its caption.
     key_figures: dict[str, str]
-    # The figure that sets it against guessing, as words that follow "by"; whether the model is
+    # What the model is compared with guessing by, such as "its typical error"; whether it is
     # better by that at all, and whether clearly so.
     measure: str
     is_better: bool
@@ -120,6 +120,7 @@ class AccuracyInWords:
             sentences,
             figures,
             measure="how it ranks rows",
+            # With no pairs to rank, nothing denies what cross-validation showed.
             is_better=not ranked_rightly < 0.505,
             is_clearly_better=is_clearly_better,
             is_rough=not is_clearly_better,

@@ -152,7 +152,7 @@ class Target(ABC):
         """
         return self
 
-    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+    def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         """Notes on what was decided about the target, with the config keys that record it."""
         yield from ()
 
@@ -189,7 +189,7 @@ class Target(ABC):
         """Return each row's outcome as a code, for the check on columns that leak the target."""
         return Outcomes(y.astype(np.int64), self.name, are_whole_target=True)
 
-    def reading_steps(self) -> list[str]:
+    def reading_notes(self) -> list[str]:
         """What was done to the column, for the table of columns."""
         return []
 
@@ -236,7 +236,7 @@ class Target(ABC):
         """The class of each linear predictor. A model that has only one gives it no name."""
         return ("",)
 
-    def of_sole_predictor(self, values: Vector) -> Vector:
+    def blank_if_per_class(self, values: Vector) -> Vector:
         """Return the values if the model has one linear predictor, and NaNs if it has several."""
         return values
 
@@ -284,7 +284,7 @@ class Target(ABC):
             "tweedie_power": self.tweedie_power,
         }
 
-    def saved_predictors(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
+    def predictors_for_model_json(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
         """The keys of model.json that hold these linear predictors."""
         return predictors[0]
 
@@ -370,11 +370,11 @@ class Target(ABC):
         return []
 
     @property
-    def for_outputs(self) -> str:
+    def class_count_words(self) -> str:
         """Words for an error about size, such as " for 5 classes"; "" with one linear predictor."""
         return ""
 
-    def compared_rows(self, rows: str) -> str:
+    def describe_compared_rows(self, rows: str) -> str:
         """Name the rows that each effect is estimated on; `rows` is a phrase such as "500 rows"."""
         return rows
 
@@ -384,7 +384,7 @@ class Target(ABC):
 
     @abstractmethod
     def units(self, rows: Block, outcome: str = "") -> TargetUnits:
-        """Return what words this target's values and effects, or those of one class of several."""
+        """Return the wording of this target's values and effects, or of those on one class."""
 
     @abstractmethod
     def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:

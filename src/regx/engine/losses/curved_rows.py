@@ -11,7 +11,7 @@ from regx.engine.jit import kernel
 
 @dataclass(frozen=True)
 class CurvedRows:
-    """Makes rows whose cross-product is the Hessian: one a table row, and one a tied time.
+    """Makes rows whose cross-product is the Hessian: one per table row, and one per tied time.
 
     The Hessian sums each risk set's scatter about its own mean. A row adds to the scatter of those
     before it the square of its distance from their mean, so those distances, scaled, are the rows.
@@ -21,7 +21,7 @@ class CurvedRows:
     share: Vector
     earlier: Vector
     scales: Vector
-    # Sparse, rows by times with tied events: the further rows, as sums of the others.
+    # Sparse, of table rows by tied times: the weights that sum table rows into each time's row.
     ties: Any
 
     def of(self, x: Array, rows: slice, means: Vector) -> Array:
@@ -30,7 +30,7 @@ class CurvedRows:
         return x
 
     def with_ties(self, x: Matrix) -> Matrix:
-        """Return the rows from `of`, mixed so that their cross-product has the ties' rows too.
+        """Fold the correction for tied times into the rows from `of`, without adding any rows.
 
         The columns t of `ties` share no row, so the root of I + sum t t' is I + sum a t t', with
         a = 1 / (1 + sqrt(1 + t't)).

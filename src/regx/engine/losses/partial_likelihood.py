@@ -23,10 +23,12 @@ class PartialLikelihood(Likelihood):
         return self.one_tile().predictors(self.slopes(points))
 
     def derivatives(self, points: Matrix, anchors: Matrix | None = None) -> Derivatives:
+        """Return the negative gradients at the points, and the Hessians at the `anchors`."""
         hessians = [] if anchors is None else list(map(self._hessian, self.predictors(anchors)))
         return Derivatives(super().derivatives(points).gradients, hessians)
 
     def newton_rows(self, point: Vector) -> WeightedRows:
+        """Return the least-squares problem whose solution is the Newton step from this point."""
         sets = self.distribution
         (eta,) = self.predictors(point[None])
         features = self.features()

@@ -40,7 +40,7 @@ def columns_table(study: Study, preparation: Preparation, *, curved: bool = Fals
         if role in _ROLES:
             steps.append(_ROLES[role])
         if role == "target":
-            steps += dataset.target.reading_steps()
+            steps += dataset.target.reading_notes()
         if name in position:
             steps += _feature_steps(study, preparation, position[name], curved=curved)
         missing = column.missing if column else None

@@ -112,6 +112,7 @@ def _contender(study: Study, curve: ScoredPath) -> Contender:
 
 
 def _selected(study: Study, accuracy: Accuracy) -> Selected:
+    """Gather the winning model's settings, scores and intercepts."""
     target = study.target
     fit = study.contest.fit
     fitter = study.contest.selected.folds.fitter

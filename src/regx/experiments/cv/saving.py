@@ -52,7 +52,7 @@ def saved_model(
         "reading": reading.model_copy(update={"coerce": coerced}),
         "steps": [save_step(step) for step in recipe.steps],
         "columns": recipe.columns,
-        **study.target.saved_predictors([dict(output) for output in outputs]),
+        **study.target.predictors_for_model_json([dict(output) for output in outputs]),
         "placeholders": _for_columns(placeholders, set(needed)),
         "log_correction": accuracy.log_correction,
         "detect_placeholders": study.config.data.placeholders != {},

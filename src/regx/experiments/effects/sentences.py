@@ -89,9 +89,9 @@ def _rows_and_methods(effects: Effects, methods: Sequence[Method]) -> str:
     how = " or, for some classes, ".join(_METHODS[name] for name in methods)
     rows = count(effects.rows, "row")
     if not effects.required:
-        return f"Effects are estimated on all {dataset.target.compared_rows(rows)}, {how}."
+        return f"Effects are estimated on all {dataset.target.describe_compared_rows(rows)}, {how}."
     names = listing([dataset.variables[j].name for j in effects.required], 4)
-    rows = dataset.target.compared_rows(f"the {rows}")
+    rows = dataset.target.describe_compared_rows(f"the {rows}")
     return (
         f"Effects are estimated on {rows} with a value for {names}, {how}. On the other rows, "
         "columns that go with those would take up their effects. The effect of a gap comes "

@@ -102,7 +102,7 @@ def points_table(
         alpha=path.alphas,
         nonzero=path.nonzero,
         zeros=len(np.unique(path.preparation.counted)) - path.nonzero,
-        intercept=study.target.of_sole_predictor(path.intercepts),
+        intercept=study.target.blank_if_per_class(path.intercepts),
         **scores,
         kkt=path.kkt,
     )

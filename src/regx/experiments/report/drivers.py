@@ -54,7 +54,7 @@ class Driver:
     evidence: Evidence
     # Whether only its gaps are clear, and its values are not.
     only_gaps: bool
-    # What the `lead` comes to in the target's own terms, if its effect leaves that open.
+    # The `lead` effect restated in the target's units, where it is a percentage or a ratio.
     example: str
     p_adjusted: float | None
     in_model: bool
@@ -66,7 +66,7 @@ class Driver:
     sums: list[str]
     # The columns that it is in a product or a pair with.
     partners: list[str]
-    # Whether the model has a pair of its own columns. They are then no copies of each other.
+    # Whether the model has an interaction among its columns, which are then not called copies.
     acts_together: bool
 
     @property
@@ -87,7 +87,7 @@ class Driver:
 
     @property
     def is_replaceable(self) -> bool:
-        """Whether it has a clear effect, yet too few half-samples select it to be stable."""
+        """Whether other columns can stand in for it: its effect is clear, but seldom selected."""
         return self.missed_the_list and self.picked is not None and not self.picked.is_frequent
 
     def sentence(self, level: float) -> str:
@@ -130,7 +130,7 @@ class Driver:
             yield f"The saved model does not use {self.name}: it predicts as well without."
 
 
-def with_copies_joined(drivers: list[Driver]) -> list[Driver]:
+def preferring_sets(drivers: list[Driver]) -> list[Driver]:
     """Keep each column once for each class: in its largest set that has an effect, or alone."""
     usable = [driver for driver in drivers if len(driver.columns) == 1 or driver.lead]
     largest_first = sorted(usable, key=lambda driver: -len(driver.columns))

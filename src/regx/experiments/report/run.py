@@ -17,7 +17,7 @@ from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.answer import Facts, answer
-from regx.experiments.report.drivers import drivers_table, one_for_each_column, with_copies_joined
+from regx.experiments.report.drivers import drivers_table, one_for_each_column, preferring_sets
 from regx.experiments.report.errors import error_tables
 from regx.experiments.report.findings import report_findings
 from regx.experiments.report.outcome import ReportOutcome
@@ -73,7 +73,7 @@ def run_report(study: Study) -> ReportOutcome:
     findings = report_findings(study, cv, parts, unused, [*spots.findings, *why_not_run])
 
     ranked = rank_drivers(study, fit, effects, stability) if effects else []
-    by_class = with_copies_joined(ranked)
+    by_class = preferring_sets(ranked)
     drivers = one_for_each_column(by_class)
     facts = Facts(
         study=study,

@@ -147,7 +147,7 @@ def _overall_bias(
     for all_rows in _biased(overall):
         if abs(_bias(all_rows)) > 0.1 * all_rows["mean_absolute_error"]:
             yield (
-                f"On the {performance.which} rows it predicts {_direction(all_rows, units)} on "
+                f"On the {performance.rows_kind} rows it predicts {_direction(all_rows, units)} on "
                 f"average: {_against_actual(all_rows, units)}."
             )
 
@@ -228,7 +228,7 @@ def _highest_rows(performance: Performance, units: TargetUnits) -> Iterator[str]
     top = performance.highest
     if top and top.under_predicted >= 0.75:
         yield (
-            f"It falls short on the highest values: of the {top.rows} {performance.which} rows "
+            f"It falls short on the highest values: of the {top.rows} {performance.rows_kind} rows "
             f"with the highest {performance.target}, {top.under_predicted:.0%} are predicted too "
             f"low, and they average {units.amount(top.actual)} against a predicted "
             f"{units.amount(top.predicted)}."

@@ -162,4 +162,4 @@ class Tally:
         spread[1:, positions] += np.quantile(slopes, [0.5, 0.05, 0.95], axis=0)
         spread[:, has_no_slope] = np.nan
         names = ("sign_agreement", "median", "spread_low", "spread_high")
-        return dict(zip(names, map(self._study.target.of_sole_predictor, spread), strict=True))
+        return dict(zip(names, map(self._study.target.blank_if_per_class, spread), strict=True))

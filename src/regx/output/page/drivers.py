@@ -184,11 +184,12 @@ def _levels_panel(driver: Driver) -> Panel:
     """
     reference, *others = driver.profile.levels
 
-    def priority(level: Level) -> tuple[bool, float, bool]:
+    def order_to_show(level: Level) -> tuple[bool, float, bool]:
+        """Sort the level that the sentence names first, and then the commonest."""
         is_named = driver.lead is not None and level.effect == driver.lead.effect
         return not is_named, -level.share, level.effect is None
 
-    shown = [reference, *sorted(others, key=priority)][:MOST_LEVELS]
+    shown = [reference, *sorted(others, key=order_to_show)][:MOST_LEVELS]
     estimated = [(level, level.effect) for level in shown if level.effect]
     estimated.sort(key=lambda pair: -pair[1].estimate)
     rows = []

@@ -133,7 +133,7 @@ def _path_figure(
         sentence += f", and leans most on {listing(largest)}"
     note = f"Each line is {'the size of a term' if path.model.has_terms else 'a coefficient'}."
     if "class" in report.cv.tables["coefficients"]:
-        note += " It is the length over all the classes."
+        note += " It shows the combined size of that over all the classes."
     if grey:
         note += " The next largest are grey."
     return Figure(panel.title, [f"{sentence}."], replace(panel, marks=[*panel.marks, rule]), note)

@@ -55,7 +55,7 @@ class ColumnEvidence:
     words: int = 0
     infinite: int = 0  # counted among the numbers too
     first: dict[Fact, ExampleCell] = field(default_factory=dict)
-    # How many cells show each fact. For a decimal point this is known only under `data.coerce`.
+    # How many cells show each fact. Decimal points are counted only under `data.coerce`.
     tally: Counter[Fact] = field(default_factory=Counter)
     fractional: frozenset[Mark] = frozenset()  # marks under which some number is not whole
     digits_only: bool = True
@@ -89,7 +89,7 @@ class ColumnEvidence:
         return self.leading_zero and self.digits_only
 
     def examples(self, topic: str) -> dict[str, ExampleCell]:
-        """Return the first cell that shows each fact on a topic: for "unit", one for each unit."""
+        """Map each value seen under a topic, such as each "unit", to the first cell with it."""
         return {detail: cell for (about, detail), cell in self.first.items() if about == topic}
 
     def add(self, later: "ColumnEvidence") -> None:

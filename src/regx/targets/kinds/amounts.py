@@ -48,7 +48,7 @@ class Count(_WithLogLink):
     family = Poisson()
     wording = _WORDING._replace(model="Poisson regression")
 
-    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+    def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         return self._note_choice(settings, "a count", Amount.kind)
 
 
@@ -62,7 +62,7 @@ class Amount(_WithLogLink):
     def family(self) -> Tweedie:
         return Tweedie(self.tweedie_power)
 
-    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+    def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         return self._note_choice(settings, "an amount", Count.kind)
 
 

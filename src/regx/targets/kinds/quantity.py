@@ -32,7 +32,7 @@ class Quantity(Target):
     def outcomes(self, y: Vector) -> Outcomes:
         return Outcomes(1 * (y > 0), f"whether {self.name} is zero", are_whole_target=False)
 
-    def reading_steps(self) -> list[str]:
+    def reading_notes(self) -> list[str]:
         return [f"fitted on the {self.transform.name} scale"] if self.transform.multiplies else []
 
     def limits(self, values: TargetValues, with_ceiling: bool) -> Limits:
@@ -113,7 +113,7 @@ class Quantity(Target):
         """Describe the accuracy for a target that is mostly zero, by how well rows are ranked."""
         sentences = [
             f"{self.name} is zero in {percentage(performance.zeros)} of the "
-            f"{performance.which} rows, so a prediction can only be right on average.",
+            f"{performance.rows_kind} rows, so a prediction can only be right on average.",
             f"The average of {units.subject} is {units.amount(units.typical)} in the whole table.",
             *performance.ranking_sentences(units),
         ]

@@ -68,7 +68,7 @@ class SeveralClasses(Categorical):
             )
         return Classes(names, int(reference))
 
-    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+    def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         if settings.kind is not None and settings.reference is not None:
             return
         names = self.classes.names
@@ -85,10 +85,10 @@ class SeveralClasses(Categorical):
         )
 
     def as_number(self, y: Vector) -> Vector:
-        """1 for the reference class, and 0 for any other."""
+        """Return 1 for the reference class and 0 for any other: a number for the data check."""
         return np.asarray(1.0 * (y == self.classes.reference))
 
-    def reading_steps(self) -> list[str]:
+    def reading_notes(self) -> list[str]:
         return [f"{len(self.classes.names)} classes"]
 
     def comparisons(self) -> list[Comparison]:
@@ -116,7 +116,8 @@ class SeveralClasses(Categorical):
     def output_names(self) -> tuple[str, ...]:
         return self.classes.names
 
-    def of_sole_predictor(self, values: Vector) -> Vector:
+    def blank_if_per_class(self, values: Vector) -> Vector:
+        """Return NaNs, since a value such as an intercept differs from class to class."""
         return np.full(len(values), np.nan)
 
     def coefficient_factors(self, coefficients: Vector) -> dict[str, Vector]:
@@ -146,7 +147,7 @@ class SeveralClasses(Categorical):
             columns[f"probability={name}"] = chances
         return columns
 
-    def saved_predictors(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
+    def predictors_for_model_json(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
         return {"by_class": predictors}
 
     def summary(self) -> dict[str, Any]:
@@ -162,13 +163,14 @@ class SeveralClasses(Categorical):
         return ["Each prediction is the likeliest class, and every class has its probability."]
 
     @property
-    def for_outputs(self) -> str:
+    def class_count_words(self) -> str:
         return f" for {len(self.classes.names)} classes"
 
-    def compared_rows(self, rows: str) -> str:
+    def describe_compared_rows(self, rows: str) -> str:
         return f"the rows of each class and of {self.reference}"
 
     def units(self, rows: Block, outcome: str = "") -> TargetUnits:
+        """Return the wording of predictions or, given an `outcome`, of effects on that class."""
         shares = self.shares(rows)
         if not outcome:
             return Odds(

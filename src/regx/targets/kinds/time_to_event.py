@@ -99,7 +99,7 @@ class TimeToEvent(Target):
             raise RegxError(fault, hint)
         return two_classes(table, column, settings)
 
-    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+    def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         if settings.kind is None:
             message = (
                 f"{self.duration} is the time until {self.name} = {self.event}, or until the row "
@@ -119,7 +119,7 @@ class TimeToEvent(Target):
         """Stratify splits by the event, unless censored rows are few: a fit needs none of them."""
         return self.classes if np.count_nonzero(y == 0) >= FEWEST_CENSORED else None
 
-    def reading_steps(self) -> list[str]:
+    def reading_notes(self) -> list[str]:
         return [f'"{self.event}" counts as 1']
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:

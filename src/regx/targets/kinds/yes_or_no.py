@@ -49,7 +49,7 @@ class YesOrNo(Categorical):
             refuse_too_many(column)
         return two_classes(table, column, settings)
 
-    def announce(self, settings: TargetSettings) -> Iterator[Finding]:
+    def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         if settings.kind is not None and settings.positive is not None:
             return
         negative, positive = self.classes.names
@@ -66,7 +66,7 @@ class YesOrNo(Categorical):
         treatment = {"data.family": self.kind, "data.positive": positive}
         yield Finding("family", [self.name], message, undo, "note", treatment)
 
-    def reading_steps(self) -> list[str]:
+    def reading_notes(self) -> list[str]:
         return [f'"{self.positive}" counts as 1']
 
     def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:

@@ -32,7 +32,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         target = target.by_values(sample.raw_y, whole, partial(_classes_if_binary, sample))
     _check_settings(sample.config, target)
     _check_offsets(sample, target)
-    yield from target.announce(settings)
+    yield from target.findings_on_kind(settings)
 
 
 def _classes_if_binary(sample: TableSample) -> Classes | None:
