@@ -10,7 +10,7 @@ error divided by TOLERANCE.
 import numpy as np
 
 from regx.engine.arrays import EPS, Matrix, Vector
-from regx.engine.jit import FLOAT, MATRIX_IN, VECTOR, VECTOR_IN, kernel
+from regx.engine.jit import FLOAT, INT, MATRIX_IN, VECTOR, VECTOR_IN, kernel
 from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.solvers.blocks import Blocks
@@ -73,9 +73,21 @@ def _rounding_floors(regulariser: Regulariser, scale: Scale, points: Matrix) -> 
     """Return the least divisor for each point: its gradient's rounding error / TOLERANCE."""
     rounding = 64 * EPS * regulariser.width**0.5 / TOLERANCE
     least = max(rounding * scale.deviation + scale.slack / TOLERANCE, 1e-300)
-    u = points[:, : regulariser.width * regulariser.contrasts]
-    sizes = np.minimum(np.abs(u).sum(axis=1), LARGEST_SIZE * scale.deviation / scale.curvature)
+    sizes = _l1_norms(np.ascontiguousarray(points), regulariser.width * regulariser.contrasts)
+    sizes = np.minimum(sizes, LARGEST_SIZE * scale.deviation / scale.curvature)
     return np.asarray(least + rounding * scale.curvature * sizes)
+
+
+@kernel(VECTOR(MATRIX_IN, INT))
+def _l1_norms(points: Matrix, length: int) -> Vector:
+    """Return the L1 norm of each point's first entries. numpy would copy a wide path to take it."""
+    norms = np.empty(len(points))
+    for a in range(len(points)):
+        total = 0.0
+        for j in range(length):
+            total += abs(points[a, j])
+        norms[a] = total
+    return norms
 
 
 def _block_violations(
