@@ -290,6 +290,10 @@ def _one_thread(pool: Pool) -> Pool:
 
 # Up to this many columns, one Gram matrix of a wide table is cheaper than choosing candidates.
 DIRECT_WIDTH = 300
+# On a wide table, the candidates may grow by so many at a time, or by a third.
+FEWEST_NEW_CANDIDATES = 100
+# Over a move of the linear predictor this long, a few Hessians serve all of a batch's alphas.
+BATCH_MOVE = 0.3
 # Past this many active columns, and twice the rows, it is cheaper to solve for the residuals.
 DUAL_WIDTH = 300
 # A likelihood needs many Hessians, so past this many compressed columns it does without them.
@@ -324,6 +328,29 @@ def decomposes(*, has_l1: bool, bounded: bool) -> bool:
 def uses_candidates(width: int, *, wide: bool) -> bool:
     """Return whether the active set works on a few candidate columns at a time."""
     return _take_if(wide and width > DIRECT_WIDTH, Route.CANDIDATES)
+
+
+def most_new_candidates(chosen: int, width: int, *, wide: bool) -> int:
+    """Return how many features may join the candidates at once. A wide table's join gradually."""
+    return max(FEWEST_NEW_CANDIDATES, chosen // 3) if wide else width
+
+
+def keeps_one_model(*, wide: bool) -> bool:
+    """Return whether all features are candidates, so that one Hessian serves many batches."""
+    return not wide
+
+
+def steps_from_hessian(*, wide: bool) -> bool:
+    """Return whether an exact Newton step uses the Hessian, or else the rows, which are fewer."""
+    return not wide
+
+
+def batch_move(*, wide: bool) -> float:
+    """Return how far a batch of alphas should move a typical row's linear predictor.
+
+    A wide table's batches are longer, since screening all its columns after each is what costs.
+    """
+    return 3 * BATCH_MOVE if wide else BATCH_MOVE
 
 
 def solves_for_residuals(active: int, rows: int) -> bool:

@@ -15,10 +15,8 @@ from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
 from regx.estimator.arguments import checked_weights
 from regx.estimator.base import PenalizedCV
-from regx.targets import TARGET_KINDS
+from regx.targets import NUMERIC_KINDS
 from regx.targets.target import Target
-
-_NUMERIC_KINDS = {name: kind for name, kind in TARGET_KINDS.items() if kind.read_as == "number"}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -94,7 +92,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if kind := _NUMERIC_KINDS.get(str(self.family)):
+        if kind := NUMERIC_KINDS.get(str(self.family)):
             tags.target_tags.positive_only = not kind("y").allows(np.array([-1.0])).all()
         return tags
 
@@ -103,10 +101,10 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         power = self.tweedie_power
         if not isinstance(power, Real) or not 1 < float(power) < 2:
             raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")
-        kind = _NUMERIC_KINDS.get(str(self.family))
+        kind = NUMERIC_KINDS.get(str(self.family))
         if kind is None:
             raise RegxError(
-                f"family must be one of {tuple(_NUMERIC_KINDS)}, not {self.family!r}.",
+                f"family must be one of {tuple(NUMERIC_KINDS)}, not {self.family!r}.",
                 "for classes, use PenalizedClassifierCV.",
             )
         return kind("y", tweedie_power=float(power))

@@ -3,10 +3,8 @@
 from collections import defaultdict
 
 import numpy as np
-from scipy.special import softmax
 
-from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.multinomial import likeliest_class
+from regx.engine.arrays import Matrix
 from regx.model.predictors import Predictors
 from regx.model.schema import SavedModel
 from regx.result import ResultTable
@@ -30,7 +28,7 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     # Nameless terms of no effect make up the number, should the model have too few.
     names = np.array([*by_term, *("" for _ in range(REASONS))], dtype=object)
     effects = np.array([*by_term.values(), *np.zeros((REASONS, *predictors.shape))])
-    eta, parts = _on_one_predictor(predictors, effects)
+    eta, parts = model.as_target.explained_predictor(predictors, effects)
 
     scale = model.scale
     total = parts.sum(axis=0)
@@ -47,22 +45,3 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
         columns[f"reason_{rank}"] = np.where(amounts != 0, names[term_numbers], "")
         columns[f"contribution_{rank}"] = amounts
     return columns | {"rest": scale.predicted(eta) - baseline - shown.sum(axis=0)}
-
-
-def _on_one_predictor(predictors: Matrix, effects: Matrix) -> tuple[Vector, Matrix]:
-    """Return the one linear predictor to explain, and the terms' parts of it, as terms by rows.
-
-    `effects` is terms by rows by linear predictors. Of several classes, the predictor is the
-    likeliest one's log odds. The other classes are weighted by their probabilities, averaged by
-    Gauss-Legendre quadrature along the way from the typical row to this one.
-    """
-    if predictors.shape[1] == 1:
-        return predictors[:, 0], effects[:, :, 0]
-    likeliest, eta = likeliest_class(predictors)
-    is_likeliest = np.arange(predictors.shape[1]) == likeliest[:, None]
-    total = effects.sum(axis=0)
-    shares = np.zeros(predictors.shape)
-    for node, weight in zip(*np.polynomial.legendre.leggauss(16), strict=True):
-        between = np.where(is_likeliest, -np.inf, predictors - (node + 1) / 2 * total)
-        shares += weight / 2 * softmax(between, axis=1)
-    return eta, np.einsum("tik,ik->ti", effects, is_likeliest - shares)

@@ -18,6 +18,7 @@ TARGET_KINDS: dict[str, type[Target]] = {
     target.kind: target
     for target in (Number, YesOrNo, Count, Cost, Amount, SeveralClasses, TimeToEvent)
 }
+NUMERIC_KINDS = {name: kind for name, kind in TARGET_KINDS.items() if kind.read_as == "number"}
 
 # A third value is a typo, not a class, if it has fewer rows than this and than a tenth of the
 # second class.

@@ -275,6 +275,13 @@ class Target(ABC):
         """What `predict` gives for new rows, apart from an interval or chances of surviving."""
         return {"prediction": scale.expected(predictors[:, 0])}
 
+    def explained_predictor(self, predictors: Matrix, effects: Matrix) -> tuple[Vector, Matrix]:
+        """Return the one linear predictor that `--explain` divides up, and each term's part of it.
+
+        `effects` is terms by rows by linear predictors, and the parts are terms by rows.
+        """
+        return predictors[:, 0], effects[:, :, 0]
+
     def saved(self, fit: CoefficientPath) -> dict[str, Any]:
         """The keys of model.json that describe the target."""
         return {

@@ -11,6 +11,7 @@ from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.solvers.certificate import TARGET
 from regx.engine.solvers.problem import LossType, Problem
@@ -20,8 +21,6 @@ from regx.engine.solvers.weights import Weights
 
 # The tolerance of the points that only lead the way to a distant weight.
 LOOSE = 0.1
-# On a wide table, the candidates may grow by so many at a time, or by a third.
-FEWEST_NEW_CANDIDATES = 100
 
 
 class Solved(NamedTuple):
@@ -144,8 +143,8 @@ class ExactlyScreened(PathSolver[LossType]):
     batch_ratio = 1.5
     # A feature is a candidate if its gradient would bring it in at this share of an L1 weight.
     nearly_in = 0.9
-    # Whether a tall table's features are all candidates, so that one model serves many batches.
-    takes_all_if_tall = False
+    # Whether one quadratic model can serve many batches, while the candidates stay the same.
+    reuses_its_model = False
 
     def __init__(self, problem: Problem[LossType], start: Vector) -> None:
         super().__init__(problem, start)
@@ -168,15 +167,14 @@ class ExactlyScreened(PathSolver[LossType]):
 
     def _room(self, chosen: int) -> int:
         """Return how many features may join the candidates at once, given how many there are."""
-        if self.problem.loss.wide:
-            return max(FEWEST_NEW_CANDIDATES, chosen // 3)
-        return self.problem.width
+        return plan.most_new_candidates(chosen, self.problem.width, wide=self.problem.loss.wide)
 
     def batch_length(self, ahead: Weights) -> int:
         return int(next(ahead.batches(self.longest_batch, self.batch_ratio)).stop)
 
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        if batch.l1[-1] == 0 or (self.takes_all_if_tall and not self.problem.loss.wide):
+        takes_all = self.reuses_its_model and plan.keeps_one_model(wide=self.problem.loss.wide)
+        if batch.l1[-1] == 0 or takes_all:
             return self.problem.regulariser.live
         pressure = self._pressure(batch).max(axis=0)
         priority = pressure * (pressure > self.nearly_in)

@@ -147,6 +147,21 @@ class SeveralClasses(Categorical):
             columns[f"probability={name}"] = chances
         return columns
 
+    def explained_predictor(self, predictors: Matrix, effects: Matrix) -> tuple[Vector, Matrix]:
+        """Explain the log odds of each row's likeliest class.
+
+        The other classes are weighted by their probabilities, averaged by Gauss-Legendre quadrature
+        along the way from the typical row to this one.
+        """
+        likeliest, eta = likeliest_class(predictors)
+        is_likeliest = np.arange(predictors.shape[1]) == likeliest[:, None]
+        total = effects.sum(axis=0)
+        shares = np.zeros(predictors.shape)
+        for node, weight in zip(*np.polynomial.legendre.leggauss(16), strict=True):
+            between = np.where(is_likeliest, -np.inf, predictors - (node + 1) / 2 * total)
+            shares += weight / 2 * softmax(between, axis=1)
+        return eta, np.einsum("tik,ik->ti", effects, is_likeliest - shares)
+
     def predictors_for_model_json(self, predictors: list[dict[str, Any]]) -> dict[str, Any]:
         return {"by_class": predictors}
 

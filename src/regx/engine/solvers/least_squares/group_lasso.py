@@ -15,7 +15,7 @@ MOST_ROUNDS = 3
 
 class GroupLeastSquares(ExactlyScreened[Quadratic]):
     longest_step = 6.0
-    takes_all_if_tall = True
+    reuses_its_model = True
 
     def _prepare(self, features: Index) -> None:
         self._part = self.problem.take(features)

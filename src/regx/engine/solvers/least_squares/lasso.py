@@ -66,7 +66,7 @@ def _free_columns_are_collinear(problem: Problem[Quadratic]) -> bool:
     if not plan.projects_out_free_columns(problem.loss.layout):
         return False
     free = problem.loss.take(np.flatnonzero(problem.regulariser.free))
-    return free.wide or cholesky(free, OLS_CONDITION) is None
+    return cholesky(free, OLS_CONDITION) is None
 
 
 def _by_active_set(

@@ -29,7 +29,7 @@ def needs_polish(problem: Problem[Quadratic], u: Matrix, weights: Weights) -> Ma
         key = is_soft.tobytes()
         if key not in is_collinear:
             soft = problem.take(np.flatnonzero(is_soft)).loss
-            is_collinear[key] = soft.wide or cholesky(soft, GRAM_CONDITION) is None
+            is_collinear[key] = cholesky(soft, GRAM_CONDITION) is None
         is_inexact[a] = is_collinear[key]
     return is_inexact
 

@@ -41,7 +41,7 @@ def least_squares(problem: Problem[Quadratic]) -> Solution:
     """Return the least-squares fit or, if there are many, the one of least norm."""
     live = np.flatnonzero(problem.regulariser.live)
     problem = problem.take(live)
-    factor = None if problem.loss.wide else cholesky(problem.loss, OLS_CONDITION)
+    factor = cholesky(problem.loss, OLS_CONDITION)
     unique = True
     slack = 0.0
     if factor is not None:
@@ -99,6 +99,8 @@ def partial_out(
 
 def cholesky(loss: Quadratic, condition: float) -> Matrix | None:
     """Return the Gram matrix's factor, or None if its condition number exceeds `condition`."""
+    if loss.wide:  # It is singular then, and too large to form.
+        return None
     if loss.width == 0:
         return np.zeros((0, 0))
     factor, failed = scipy.linalg.lapack.dpotrf(loss.gram)

@@ -19,7 +19,7 @@ class GroupNewton(ExactlyScreened[TiledLoss]):
 
     # Each step on the way to a distant weight would need Hessians of its own.
     longest_step = 1000.0
-    takes_all_if_tall = True
+    reuses_its_model = True
 
     @staticmethod
     def from_guesses(

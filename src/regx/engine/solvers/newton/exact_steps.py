@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.losses.likelihood import Likelihood
 from regx.engine.losses.quadratic import GramQuadratic, Quadratic, RowQuadratic
@@ -41,7 +42,7 @@ class ExactSteps(Steps[Likelihood]):
 
     def negative_gradients(self, points: Matrix) -> Matrix:
         loss = self.problem.loss
-        if loss.wide:
+        if not plan.steps_from_hessian(wide=loss.wide):
             return loss.negative_gradients(points)
         gradients, (self._hessian,) = loss.derivatives(points, anchors=points)
         return gradients

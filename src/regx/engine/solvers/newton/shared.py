@@ -26,8 +26,6 @@ from regx.engine.solvers.newton.shared_steps import (
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.weights import Weights
 
-# A batch is made as long as should move a typical row's linear predictor by this much.
-BATCH_MOVE = 0.3
 FIRST_BATCH = 8
 LONGEST_BATCH = 32
 # The room for the Gram matrices of a batch's points.
@@ -133,8 +131,7 @@ class SharedNewton(PathSolver[Likelihood]):
 
     def _next_length(self, step: Vector, hessian: Matrix) -> int:
         """Return the next batch's length, a multiple of four, from how far this one's step went."""
-        # On a wide table, it is screening all the columns after each batch that costs.
-        wanted_move = 3 * BATCH_MOVE if self.problem.loss.wide else BATCH_MOVE
+        wanted_move = plan.batch_move(wide=self.problem.loss.wide)
         (move,) = step_lengths(step[None], hessian)
         longest = min(2 * self._length, LONGEST_BATCH, BATCH_CELLS // len(hessian) ** 2)
         length = float(np.fmin(self._length * wanted_move / move, longest))
