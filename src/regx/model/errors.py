@@ -13,29 +13,35 @@ from regx.model.tally import Tally
 from regx.result import ResultTable
 from regx.table.columns.cells import MISSING_MARKERS
 from regx.table.table import Text
+from regx.targets.scale import TargetScale
+from regx.targets.target import Target
 
 
-def count_impossible(model: SavedModel, cells: Vector | Text, y: Vector) -> int:
+def count_impossible(target: Target, cells: Vector | Text, y: Vector) -> int:
     """Count the rows whose target is present but invalid, such as an unknown class."""
     if isinstance(cells, Text):
         filled = np.array([*(level not in MISSING_MARKERS for level in cells.levels), False])
         return int(np.count_nonzero(filled[cells.codes] & np.isnan(y)))
-    return int(np.count_nonzero(~np.isnan(y) & ~model.as_target.allows(y)))
+    return int(np.count_nonzero(~np.isnan(y) & ~target.allows(y)))
 
 
 def error_sums(
-    model: SavedModel, y: Vector, predictors: Matrix, precision: Vector, estimates: ResultTable
+    target: Target,
+    scale: TargetScale,
+    y: Vector,
+    predictors: Matrix,
+    precision: Vector,
+    estimates: ResultTable,
 ) -> dict[str, float]:
     """Return the sums that `mean_errors` needs, over the rows with a known and possible target."""
-    scale = model.scale
-    family = model.as_target.family
-    known = ~np.isnan(y) & model.as_target.allows(y)
+    family = target.family
+    known = ~np.isnan(y) & target.allows(y)
     block = Block(np.empty((len(y), 0)), y)
     rows = Predicted.of(block, np.zeros(len(y), int), predictors, precision)
     rows = family.row_by_row(rows.take(known), [])
     errors = rows.y - scale.expected(rows.eta)
     sums = {"known": len(errors), "absolute": np.abs(errors).sum(), "squared": errors @ errors}
-    if model.interval is not None:
+    if "low" in estimates:
         covered = (estimates["low"][known] <= rows.y) & (rows.y <= estimates["high"][known])
         sums["covered"] = covered.sum()
     # A log target's deviance leaves out any rows that have no logarithm.

@@ -29,6 +29,7 @@ class Scorer:
         self.new = new
         self._explain = explain
         self._target = target
+        self._scale = model.scale
         self._predictors = Predictors(model.outputs, model.recipe.variables)
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -46,7 +47,7 @@ class Scorer:
             for flag, marked in feature.flags.items()
         } | offset_flags
         predictors = self._predictors.evaluate(block.x, block.offset_or_zeros)
-        precision = model.scale.distribution.precision(block)
+        precision = self._scale.distribution.precision(block)
         estimates = self._estimates(predictors, precision, flags)
 
         numbers = [column for column in estimates.values() if column.dtype != object]
@@ -54,14 +55,16 @@ class Scorer:
         flags["no prediction", TOO_LARGE] = ~is_scored & ~np.isnan(block.offset_or_zeros)
         tally = self._tally(rows, flags, is_scored, block.offset_or_zeros)
         if model.target in rows.cells:
-            y = target_values(rows.cells[model.target], model.as_target.classes)
-            tally.impossible_targets = count_impossible(model, rows.cells[model.target], y)
+            cells = rows.cells[model.target]
+            y = target_values(cells, self._target.classes)
+            tally.impossible_targets = count_impossible(self._target, cells, y)
             y = np.where(is_scored, y, np.nan)
-            tally.errors.update(error_sums(model, y, predictors, precision, estimates))
+            sums = error_sums(self._target, self._scale, y, predictors, precision, estimates)
+            tally.errors.update(sums)
 
         output = _blanked(estimates, is_scored) | {"flags": _flag_texts(flags, len(rows.lines))}
-        if model.scale.transform.multiplies:
-            output |= _blanked({"typical": model.scale.typical(predictors[:, 0])}, is_scored)
+        if self._scale.transform.multiplies:
+            output |= _blanked({"typical": self._scale.typical(predictors[:, 0])}, is_scored)
         output["line"] = rows.lines
         if self._explain:
             output |= _blanked(explanation(model, self._predictors, block.x, predictors), is_scored)
@@ -70,12 +73,12 @@ class Scorer:
     def _estimates(self, predictors: Matrix, precision: Vector, flags: Flags) -> ResultTable:
         """Return the predictions in the target's own units, with any interval or probabilities."""
         model = self.model
-        columns = self._target.prediction_columns(predictors, model.scale)
+        columns = self._target.prediction_columns(predictors, self._scale)
         if model.interval is not None:
             eta = predictors[:, 0]
             residuals = _interval_residuals(model, model.interval, eta, flags)
             for end, residual in zip(("low", "high"), residuals, strict=True):
-                values = model.scale.at_residual(eta, precision, residual)
+                values = self._scale.at_residual(eta, precision, residual)
                 columns[end] = model.interval.within_limits(values)
         return columns
 

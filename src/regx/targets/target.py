@@ -272,7 +272,7 @@ class Target(ABC):
         return {"actual": ("actual", units.amount), "predicted": ("predicted", units.amount)}
 
     def prediction_columns(self, predictors: Matrix, scale: TargetScale) -> ResultTable:
-        """What `predict` gives for new rows, apart from an interval or chances of surviving."""
+        """What `predict` gives for new rows, apart from an interval."""
         return {"prediction": scale.expected(predictors[:, 0])}
 
     def explained_predictor(self, predictors: Matrix, effects: Matrix) -> tuple[Vector, Matrix]:
