@@ -16,7 +16,7 @@ from regx.engine import plan
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.sets import connect, sets_of
-from regx.engine.terms.levels import MANY_LEVELS
+from regx.engine.terms.levels import in_large_category
 
 # The longest residual that an exact identity may leave of a unit-length column.
 EXACT = 1e-7
@@ -152,10 +152,10 @@ def _of_one_category(first: Index, second: Index) -> Mask:
 
 def _comparable(loss: Quadratic, category: Index) -> tuple[Index, Quadratic, Index]:
     """Return the features that can be compared, with the loss and the categories of just those."""
-    in_large_category = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
-    if not in_large_category.any() or plan.compares_every_level(loss.layout):
+    is_large = in_large_category(category)
+    if not is_large.any() or plan.compares_every_level(loss.layout):
         return np.arange(len(category)), loss, category
-    compared = np.flatnonzero(~in_large_category)
+    compared = np.flatnonzero(~is_large)
     return compared, loss.take(compared), category[compared]
 
 

@@ -16,6 +16,11 @@ from regx.engine.terms.term import Learned, Term, TrainingRows, Variable, find_c
 MANY_LEVELS = 100
 
 
+def in_large_category(category: Index) -> Mask:
+    """Mark the features of categories with many levels, given each feature's category or -1."""
+    return np.asarray((category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS))
+
+
 class _Coding(NamedTuple):
     """Which of a term's cells get a feature in one fit."""
 

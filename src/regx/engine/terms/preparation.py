@@ -15,7 +15,7 @@ import scipy.sparse
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis
-from regx.engine.terms.levels import MANY_LEVELS
+from regx.engine.terms.levels import in_large_category
 from regx.engine.terms.term import MOST_PARTS, Feature, Learned, Term, TrainingRows
 from regx.errors import RegxError
 
@@ -63,9 +63,7 @@ class Preparation:
     @property
     def in_large_categories(self) -> Mask:
         """Whether each feature is one of a term with many levels."""
-        category = self.categories
-        large = (category >= 0) & (np.bincount(category + 1)[category + 1] > MANY_LEVELS)
-        return np.asarray(large & ~self.smooth)
+        return in_large_category(self.categories) & ~self.smooth
 
     @property
     def reported(self) -> Index:
