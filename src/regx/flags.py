@@ -48,6 +48,7 @@ TABLE = (
         "data.family",
         "gaussian, binomial, multinomial, poisson, gamma, tweedie or cox; told by default.",
     ),
+    Flag("--link NAME", "data.link", "For a number: identity, log or logit; tried by default."),
     Flag("--event COLUMN", "data.event", "For a time: 1 if it ended in the event, or 0."),
     Flag("--exposure COLUMN", "data.exposure", "The time or size behind a count or cost."),
     _column_list("drop", "Leave a column out."),

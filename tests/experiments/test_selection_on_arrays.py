@@ -31,7 +31,7 @@ def simulate(truth, rows=500):
     x = rng.normal(size=(rows, 3))
     a, b, c = x.T
     if truth == "multiplied":
-        return x, rng.poisson(np.exp(1 + 0.8 * (a - b + c))).astype(float)
+        return x, rng.poisson(np.exp(1 + 0.5 * (a - b + c))).astype(float)
     signal = {"straight": a - b, "curved": a**2 + c, "paired": a * b + c}[truth]
     return x, signal + rng.normal(0, 0.3, rows)
 
@@ -45,22 +45,22 @@ def trainer_on(x, y, sampled_rows=None):
 
 
 @pytest.mark.parametrize(
-    ("truth", "kind", "has_curves", "has_pairs"),
+    ("truth", "link", "has_curves", "has_pairs"),
     [
-        ("straight", "gaussian", False, False),
-        ("curved", "gaussian", True, False),
-        ("paired", "gaussian", True, True),
-        ("multiplied", "poisson", False, False),
+        ("straight", "identity", False, False),
+        ("curved", "identity", True, False),
+        ("paired", "identity", True, True),
+        ("multiplied", "log", False, False),
     ],
 )
-def test_arrays_get_the_commands_choice_and_numbers(truth, kind, has_curves, has_pairs):
+def test_arrays_get_the_commands_choice_and_numbers(truth, link, has_curves, has_pairs):
     x, y = simulate(truth)
     contest = hold_contest(trainer_on(x, y)).contest
     fit = contest.selected.fit("min")
     command = run_on("cv", pd.DataFrame(x, columns=NAMES).assign(y=y))
     selected = command.summary["selected"]
 
-    assert contest.trainer.target.kind == command.summary["family"] == kind
+    assert contest.trainer.target.link == command.summary["link"] == link
     assert fit.penalty.name == selected["model"]
     assert fit.penalty.own_basis == has_curves
     assert (contest.selected is contest.pairs) == bool(selected["pairs"]) == has_pairs
@@ -72,19 +72,19 @@ def test_arrays_get_the_commands_choice_and_numbers(truth, kind, has_curves, has
 
 
 @pytest.mark.parametrize(
-    ("truth", "kind", "tries_curves", "tries_pairs"),
+    ("truth", "link", "tries_curves", "tries_pairs"),
     [
-        ("straight", "gaussian", False, False),
-        ("curved", "gaussian", True, False),
-        ("paired", "gaussian", True, True),
-        ("multiplied", "poisson", False, False),
+        ("straight", "identity", False, False),
+        ("curved", "identity", True, False),
+        ("paired", "identity", True, True),
+        ("multiplied", "log", False, False),
     ],
 )
 def test_a_pilot_on_the_sample_settles_what_all_the_rows_try(
-    truth, kind, tries_curves, tries_pairs
+    truth, link, tries_curves, tries_pairs
 ):
     contest = hold_contest(trainer_on(*simulate(truth, 1500), sampled_rows=500)).contest
-    assert contest.trainer.target.kind == kind
+    assert contest.trainer.target.link == link
     assert (contest.no_curves is None) == tries_curves
     assert (tries_curves and contest.with_pairs) == tries_pairs
     assert contest.selected.path.preparation.centre.rows == 1500

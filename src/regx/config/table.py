@@ -1,5 +1,6 @@
 """The `data` and `features` sections: where the rows come from, and what is made of the columns."""
 
+import math
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -22,6 +23,7 @@ from regx.config.fields import (
 )
 from regx.config.limits import MAX_DEGREE
 from regx.targets import TARGET_KINDS
+from regx.targets.kinds.number import LINKS
 from regx.targets.transforms import TRANSFORMS
 
 Degrees = Annotated[
@@ -49,6 +51,12 @@ class DataConfig(Section):
     target: str | None = Field(default=None, description="The column to predict.")
     family: Annotated[str, one_of([AUTO, *TARGET_KINDS])] = Field(
         default=AUTO, description="The kind of target; auto tells it from the values."
+    )
+    link: Annotated[str, one_of([AUTO, *LINKS])] = Field(
+        default=AUTO, description="For a number: identity, log or logit; auto tries them."
+    )
+    logit_limits: Bounds | None = Field(
+        default=None, description="[low, high] of the target, for a logit link; empty infers them."
     )
     positive: str | None = Field(
         default=None, description="The class counted as 1; empty is the yes, or the rarer."
@@ -123,6 +131,13 @@ class DataConfig(Section):
             hint = "common ones are utf-8, cp1252, latin-1 and utf-16."
             raise Invalid(f'"{name}" is not a known text encoding.', hint) from None
         return name
+
+    @field_validator("logit_limits")
+    @classmethod
+    def _check_limits(cls, limits: tuple[float, float] | None) -> tuple[float, float] | None:
+        if limits is not None and not 0 < limits[1] - limits[0] < math.inf:
+            raise Invalid("expected two finite numbers, the lower first.", "write [0, 100].")
+        return limits
 
     @field_validator("header", mode="before")
     @classmethod

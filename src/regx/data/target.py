@@ -2,7 +2,9 @@
 
 from regx.config import Config
 from regx.config.table import AUTO
+from regx.data.dataset import Dataset
 from regx.table.table import Column, Table
+from regx.targets.limits import TargetValues
 from regx.targets.settings import TargetSettings
 from regx.targets.target import Target
 from regx.targets.transforms import TRANSFORMS
@@ -20,14 +22,29 @@ def read_target(
     """Make a target of this kind. `by_role` has the columns with roles such as exposure."""
     column = by_role["target"]
     names = {role: by_role[role].name for role in by_role}
-    return kind(
+    target = kind(
         name=column.name,
         unit=column.shown_unit,
         transform=TRANSFORMS[config.data.transform],
         tweedie_power=config.data.tweedie_power,
+        logit_limits=config.data.logit_limits,
         classes=kind.find_classes(table, column, target_settings(config)),
         duration=names.get("duration"),
         exposure=names.get("exposure"),
         offset=names.get("offset"),
         has_clock_times=by_role.get("duration", column).notation == "duration",
+    )
+    return target if config.data.link == AUTO else target.with_link(config.data.link)
+
+
+def values_of_target(dataset: Dataset) -> TargetValues:
+    """Return what the table shows of the target's range."""
+    sample = dataset.training_sample()
+    return TargetValues(
+        sample.y,
+        low=float(dataset.survey.ends.lowest[-1]),
+        high=float(dataset.survey.ends.highest[-1]),
+        whole=dataset.reading.target.whole,
+        has_offsets=sample.offset is not None,
+        under_time=dataset.validation.splitter.kind == "time",
     )

@@ -1,10 +1,13 @@
 """A table and its config, in the terms that model selection takes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from regx.config import Config
 from regx.config.table import AUTO
 from regx.data.dataset import Dataset
+from regx.data.target import values_of_target
+from regx.engine.families.family import Family
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design
 from regx.engine.penalties.additive import Additive
@@ -24,7 +27,8 @@ def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
     """Return the trainer of the config's straight lines, on the table's training rows."""
     config = dataset.config
     training = _training(dataset)
-    design = _design(dataset)
+    target = replace(dataset.target, ceiling=training.values.ceiling)
+    design = _design(dataset, target.family)
     settings = SearchSettings(
         models={name: model.spec(name) for name, model in config.contenders.items()},
         automatic=config.automatic,
@@ -33,10 +37,10 @@ def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
         metric=METRICS[config.cv.metric] if config.cv.metric else None,
         strict=config.cv.strict_pipeline,
         pairs=_additive_pairs(config, dataset.variables),
-        may_change_link=config.data.family == AUTO,
+        may_change_link=config.data.family == config.data.link == AUTO,
         lines_only=_lines_only_setting(config),
     )
-    return Trainer(dataset.target, design, training, settings, pool)
+    return Trainer(target, design, training, settings, pool)
 
 
 def _training(dataset: Dataset) -> Training:
@@ -48,7 +52,7 @@ def _training(dataset: Dataset) -> Training:
         validation.train,
         dataset.reading.transformed(sample),
         sampled,
-        lowest_target=float(dataset.survey.ends.lowest[-1]),
+        values_of_target(dataset),
     )
     return with_held_out_sample.only(validation.splitter, validation.train)
 
@@ -79,13 +83,13 @@ def _lines_only_setting(config: Config) -> NamedSetting | None:
     return next((NamedSetting(key, config.where(key)) for key in is_set if is_set[key]), None)
 
 
-def _design(dataset: Dataset) -> Design:
+def _design(dataset: Dataset, family: Family) -> Design:
     config = dataset.config
     features = config.features
     variables = dataset.variables
     pairs = _column_pairs(variables, features.interactions, config.where("features.interactions"))
     basis = Basis(variables, max(features.polynomial), pairs, rows=dataset.rows.count)
-    return Design(dataset.target.family, basis, features.scale, _constraints(config, basis))
+    return Design(family, basis, features.scale, _constraints(config, basis))
 
 
 def _constraints(config: Config, basis: Basis) -> Constraints:

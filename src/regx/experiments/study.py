@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from regx.config import Config
 from regx.data.dataset import Dataset
@@ -36,14 +37,14 @@ class Study:
     def after_contest(self) -> "Study":
         """Return the study whose `contest.selected` is the run's model.
 
-        An automatic run first settles what to try. If a log link wins, the new study's config
+        An automatic run first settles what to try. If another link wins, the new study's config
         records that, and a finding explains it.
         """
         contest, link_gain = hold_contest(self.trainer)
         if link_gain is None:
             return replace(self, contest=contest)
-        note = _log_link_note(self.target, contest.trainer.target, link_gain)
-        # The note on a skewed target offers the log that this link takes the place of.
+        note = _link_note(contest.trainer.target, link_gain)
+        # The note on a skewed target offers the logarithm, which this link takes the place of.
         findings = [finding for finding in self.findings if finding.kind != "skewed_target"]
         return Study(with_treatment(self.dataset, note.treatment), [*findings, note], contest)
 
@@ -88,11 +89,13 @@ class Study:
         return self.trainer.objective
 
 
-def _log_link_note(before: Target, after: Target, link_gain: float) -> Finding:
+def _link_note(target: Target, link_gain: float) -> Finding:
     message = (
-        f"{before.name} is never negative, and least squares predicts below zero. "
-        f"A log link cuts the cross-validated RMSE by {percentage(link_gain)}, "
-        f"so this is a {after.wording.model}, whose effects multiply."
+        f"A {target.link} link cuts the cross-validated RMSE by {percentage(link_gain)}, "
+        f"so the model has one. {target.link_sentence}"
     )
-    undo = flag("family", before.kind)
-    return Finding("family", [before.name], message, undo, "note", {"data.family": after.kind})
+    undo = flag("link", "identity")
+    treatment: dict[str, Any] = {"data.link": target.link}
+    if target.logit_limits:
+        treatment["data.logit_limits"] = list(target.logit_limits)
+    return Finding("link", [target.name], message, undo, "note", treatment)

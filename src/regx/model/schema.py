@@ -17,6 +17,7 @@ from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import load_step
 from regx.recipe.training_format import TrainingFormat
 from regx.targets import TARGET_KINDS
+from regx.targets.kinds.number import LINKS, LogitNumber
 from regx.targets.scale import TargetScale
 from regx.targets.target import SAVED_KEYS, Target
 from regx.targets.transforms import TRANSFORMS
@@ -78,6 +79,13 @@ class Baseline(Entry):
         return self
 
 
+class KnownUnits(Entry):
+    """The model for rows whose level of `column` training had."""
+
+    column: str
+    model: "SavedModel"
+
+
 class SavedModel(Entry):
     """The whole file. docs/predicting.md says how its keys make a prediction."""
 
@@ -86,6 +94,8 @@ class SavedModel(Entry):
     target: str
     transform: Annotated[str, one_of(TRANSFORMS)]
     family: Annotated[str, one_of(TARGET_KINDS)]
+    # Before format 3 it is absent, and is the family's usual one.
+    link: Annotated[str, one_of(LINKS)] | None = None
     tweedie_power: float = Field(default=1.5, gt=1, lt=2)
     # Of two, the second counts as 1.
     classes: tuple[str, ...] | None = None
@@ -124,13 +134,15 @@ class SavedModel(Entry):
     unseen_intervals: dict[str, Interval] = Field(default={})
     # For each number that it leans on, and that had no gaps: the interval of a row with one.
     gap_intervals: dict[str, Interval] = Field(default={})
+    known_units: KnownUnits | None = None
     expected: dict[str, float | None]
 
     @property
     def as_target(self) -> Target:
         """The target, as far as the file describes it."""
         keys = self.model_dump(include=SAVED_KEYS)
-        return TARGET_KINDS[self.family].from_saved(keys)
+        target = TARGET_KINDS[self.family].from_saved(keys)
+        return target.with_link(self.link or target.link)
 
     @property
     def scale(self) -> TargetScale:
@@ -172,6 +184,12 @@ class SavedModel(Entry):
         too_few_classes = self.classes is not None and len(self.classes) < 2
         if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
             raise ValueError("the classes, the baseline or the interval do not match the family")
+        if self.link not in (None, self.as_target.link):
+            raise ValueError("the link does not match the family")
+        lowest, highest = self.limits
+        has_limits = lowest is not None and highest is not None and lowest < highest
+        if isinstance(self.as_target, LogitNumber) and not has_limits:
+            raise ValueError("a logit link needs a lower and a higher limit")
         if len(self.outputs) != self.as_target.family.outputs:
             raise ValueError("intercept or terms are missing")
         return self

@@ -78,7 +78,8 @@ def _with_better_link(contest: Contest) -> Choice:
     trainer = contest.trainer
     settings = trainer.settings
     unchanged = Choice(contest)
-    with_log_link = trainer.target.with_log_link(trainer.training.lowest_target)
+    others = trainer.target.with_other_links(trainer.training.values)
+    with_log_link = next((target for target in others if target.link == "log"), None)
     if with_log_link is None or not settings.may_change_link or settings.metric:
         return unchanged
     holder = contest.without_pairs

@@ -8,6 +8,7 @@ from regx.engine.arrays import Index
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.splits import Splitter
+from regx.targets.limits import TargetValues
 
 
 class Training(NamedTuple):
@@ -19,15 +20,22 @@ class Training(NamedTuple):
     # Some or all of the training rows, held in memory, and their numbers in the table.
     sample: Block
     sampled: Index
-    # Over the held-out rows too, since a model must be able to score those.
-    lowest_target: float
+    # What the table shows of the target's range.
+    values: TargetValues
 
     @staticmethod
     def in_memory(block: Block, splitter: Splitter, pool: Pool) -> "Training":
         """Return training on all the rows of a block, which is also their sample."""
         numbers = np.arange(len(block.y))
-        lowest_target = float(block.y.min(initial=np.inf))
-        return Training(Rows.of(block, pool), splitter, numbers, block, numbers, lowest_target)
+        values = TargetValues(
+            block.y,
+            low=float(block.y.min(initial=np.inf)),
+            high=float(block.y.max(initial=-np.inf)),
+            whole=bool(np.all(block.y % 1 == 0)),
+            has_offsets=block.offset is not None,
+            under_time=splitter.kind == "time",
+        )
+        return Training(Rows.of(block, pool), splitter, numbers, block, numbers, values)
 
     @property
     def labels(self) -> Index:
@@ -38,10 +46,10 @@ class Training(NamedTuple):
         """Return training on just some of these rows, which `splitter` is to fold."""
         kept = np.flatnonzero(splitter.only(train)[self.sampled] == 0)
         sample = self.sample.take(kept)
-        return Training(self.rows, splitter, train, sample, self.sampled[kept], self.lowest_target)
+        return Training(self.rows, splitter, train, sample, self.sampled[kept], self.values)
 
     def on_sample(self) -> "Training":
         """Return training on the sample alone, as a small table that is split in the same way."""
         splitter = self.splitter.take(self.sampled)
         small = Training.in_memory(self.sample, splitter, self.rows.pool.local())
-        return small._replace(lowest_target=self.lowest_target)
+        return small._replace(values=self.values)

@@ -52,6 +52,13 @@ class TargetValues:
             lowest = self.low
         return lowest, highest
 
+    def both_limits(self) -> tuple[float, float] | None:
+        """Return the limits if there are two, and no row lies beyond them."""
+        lowest, highest = self.limits()
+        if lowest is None or highest is None or self.low < lowest:
+            return None
+        return lowest, highest
+
     @property
     def ceiling(self) -> float:
         """A value far above any that was seen."""

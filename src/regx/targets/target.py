@@ -31,7 +31,7 @@ Metrics = tuple[Metric, ...]
 # By a table's heading: the key of the column that it shows, and how to write a cell of that.
 Formats = dict[str, tuple[str, Callable[[Any], str]]]
 # The keys of model.json that may describe the target.
-SAVED_KEYS = {"target", "transform", "family", "tweedie_power", "classes", "baseline"}
+SAVED_KEYS = {"target", "transform", "family", "tweedie_power", "classes", "baseline", "limits"}
 
 
 class Wording(NamedTuple):
@@ -83,6 +83,8 @@ class Target(ABC):
 
     # The kind's name in `data.family`.
     kind: ClassVar[str]
+    # Its link's name in `data.link`.
+    link: ClassVar[str]
     wording: ClassVar[Wording]
     read_as: ClassVar[Literal["number", "code"]]
     # Of the config keys that only some kinds have, those that this one has.
@@ -114,6 +116,9 @@ class Target(ABC):
     unit: str = ""
     transform: Transform = field(default_factory=Transform)
     tweedie_power: float = 1.5
+    # For a number: the ends of a logit link, and the highest prediction under a log link.
+    logit_limits: tuple[float, float] | None = None
+    ceiling: float = math.inf
     classes: Classes | None = None
     # The columns of these roles, where the table has them.
     duration: str | None = None
@@ -205,9 +210,13 @@ class Target(ABC):
         """The lowest and the highest value that it can have, where the training rows show any."""
         return None, None
 
-    def with_log_link(self, lowest_value: float) -> "Target | None":
-        """The same target under a log link, if an automatic run should try that too."""
-        return None
+    def with_link(self, link: str) -> "Target":
+        """Return the same target under this link, if its kind has a choice of links."""
+        return self
+
+    def with_other_links(self, values: TargetValues) -> list["Target"]:
+        """Return the same target under each other link that its values allow."""
+        return []
 
     def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
         """Count the events or rarer outcomes, which limit how many effects can be estimated."""
@@ -240,10 +249,15 @@ class Target(ABC):
         """Return the values if the model has one linear predictor, and NaNs if it has several."""
         return values
 
+    @property
+    def has_percentages(self) -> bool:
+        """Whether tables give its effects as percentages."""
+        return self.transform.multiplies
+
     def factors(self, effects: Vector, suffix: str = "") -> dict[str, Vector]:
         """Effects as the percentages or ratios that they stand for, by column name."""
         effects = np.where(effects < LARGEST_LOG, effects, np.nan)
-        if self.transform.multiplies:
+        if self.has_percentages:
             return {f"percent{suffix}": 100 * np.expm1(effects)}
         return {f"ratio{suffix}": np.exp(effects)} if self.wording.ratio else {}
 
@@ -288,6 +302,7 @@ class Target(ABC):
             "target": self.asked_for,
             "transform": self.transform.name,
             "family": self.kind,
+            "link": self.link,
             "tweedie_power": self.tweedie_power,
         }
 
@@ -302,6 +317,7 @@ class Target(ABC):
             name=keys["target"],
             transform=TRANSFORMS[keys["transform"]],
             tweedie_power=keys["tweedie_power"],
+            logit_limits=None if None in keys["limits"] else keys["limits"],
             classes=Classes(keys["classes"]) if keys["classes"] else None,
         )
 
@@ -315,7 +331,12 @@ class Target(ABC):
 
     def summary(self) -> dict[str, Any]:
         """The keys of summary.json that describe the target."""
-        return {"target": self.name, "transform": self.transform.name, "family": self.kind}
+        return {
+            "target": self.name,
+            "transform": self.transform.name,
+            "family": self.kind,
+            "link": self.link,
+        }
 
     @property
     def columns_for_errors(self) -> tuple[str, ...]:
@@ -360,6 +381,16 @@ class Target(ABC):
         if self.offset:
             return "the offset alone"
         return "the average rate" if self.exposure else self.wording.baseline
+
+    @property
+    def choice(self) -> str:
+        """What a setting may not apply to, in an error: `the poisson family`."""
+        return f"the {self.kind} family"
+
+    @property
+    def link_sentence(self) -> str:
+        """What a link that was chosen for it means, as a sentence."""
+        return ""
 
     def average_text(self, average: float) -> str:
         """A group of rows' average prediction or actual value, for a table or an axis."""

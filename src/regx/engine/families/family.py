@@ -25,8 +25,8 @@ class Distribution(ABC):
     """How one row's target `y` is distributed, given one linear predictor `eta`."""
 
     # The ends of the range of the target's mean.
-    lowest: ClassVar[float] = -math.inf
-    highest: ClassVar[float] = math.inf
+    lowest: float = -math.inf
+    highest: float = math.inf
     # A linear predictor is held within this when scoring, so that a wild row's error is finite.
     farthest: ClassVar[float] = math.inf
 

@@ -17,6 +17,7 @@ _WORDING = Wording(
 
 
 class _WithLogLink(Quantity):
+    link = "log"
     possible_values = "0 or more"
     accepts = frozenset({"data.exposure", "data.target_range", "data.offset", "features.bounds"})
     checks = frozenset({"formula", "give_aways"})

@@ -25,6 +25,7 @@ ODDS_WORDING = Wording(
 class Categorical(Target):
     """A target of two or more classes, whose `y` is the class's index."""
 
+    link = "logit"
     read_as = "code"
     checks = frozenset({"give_aways"})
     saved_parts = frozenset({"classes"})

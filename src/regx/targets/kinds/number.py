@@ -1,28 +1,31 @@
-"""Any number, fitted by least squares on its own scale or on that of its logarithm."""
+"""Any number: by least squares on it or on its logarithm, or under a log or a logit link."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Mask, Vector
+from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.metrics import DEVIANCE, MAE, MSE, R2, RMSE
+from regx.engine.families.quasi import QuasiBinomial, QuasiPoisson
 from regx.engine.rows.predicted import Predicted
+from regx.phrases import short
 from regx.result import ResultTable
 from regx.targets.classes import Classes
 from regx.targets.kinds.amounts import Amount, Count
 from regx.targets.kinds.quantity import Quantity
 from regx.targets.kinds.yes_or_no import YesOrNo
-from regx.targets.limits import Limits
+from regx.targets.limits import Limits, TargetValues
 from regx.targets.scale import TargetScale
 from regx.targets.target import Target, Wording
 
 
 class Number(Quantity):
     kind = "gaussian"
+    link = "identity"
     possible_values = "finite"
-    family = Gaussian()
     wording = Wording(
         model="model",
         baseline="the mean",
@@ -35,7 +38,7 @@ class Number(Quantity):
         {"data.transform", "data.target_range", "data.offset", "features.bounds"}
         | {"cv.cross_check", "paths.geometry"}
     )
-    checks = frozenset({"formula", "strays", "skew", "censoring", "extreme_target"})
+    checks = frozenset({"formula", "strays", "skew", "censoring", "extreme_target", "link"})
 
     loss = MSE
     headline = RMSE
@@ -43,6 +46,13 @@ class Number(Quantity):
     test_metrics = (RMSE, MSE, MAE, R2, DEVIANCE)
     stated_metrics = (RMSE, MAE, R2)
     row_metrics = (RMSE, MAE)
+
+    @property
+    def family(self) -> Family:
+        return Gaussian()
+
+    def allows(self, y: Vector) -> Mask:
+        return np.isfinite(y)
 
     def by_values(
         self, y: Vector, whole: bool, two_classes: Callable[[], Classes | None]
@@ -56,12 +66,22 @@ class Number(Quantity):
     def scale(
         self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
     ) -> TargetScale:
-        return _SquaredErrorScale(self.family, self.transform, correction, limits, floor)
+        return _SquaredErrorScale(
+            self.family.distribution, self.transform, correction, limits, floor
+        )
 
-    def with_log_link(self, lowest_value: float) -> Target | None:
-        if lowest_value < 0 or self.transform.multiplies or self.offset:
-            return None
-        return self.as_kind(Count)
+    def with_link(self, link: str) -> Target:
+        return self.as_kind(LINKS[link])
+
+    def with_other_links(self, values: TargetValues) -> list[Target]:
+        if self.transform.multiplies or self.offset:
+            return []
+        others = []
+        if values.low >= 0:
+            others.append(self.as_kind(LogNumber, ceiling=values.ceiling))
+        if limits := self.logit_limits or values.both_limits():
+            others.append(self.as_kind(LogitNumber, logit_limits=limits))
+        return others
 
     def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
         """Return infinity: least squares is not limited by a count of events."""
@@ -69,6 +89,77 @@ class Number(Quantity):
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
         return {}
+
+
+class _LinkedNumber(Number):
+    """A number whose mean is a function of the linear predictor. It is scored as any number."""
+
+    accepts = frozenset({"data.target_range", "features.bounds"})
+    checks = Number.checks - {"skew"}
+
+    def with_other_links(self, values: TargetValues) -> list[Target]:
+        return []
+
+    @property
+    def choice(self) -> str:
+        return f"a number with a {self.link} link"
+
+
+class LogNumber(_LinkedNumber):
+    """A number that is never negative, and whose effects multiply."""
+
+    link = "log"
+    wording = Wording(
+        model="log-link model", baseline="the mean", loss="squared error", link_scale="log {}"
+    )
+    has_percentages = True
+
+    @property
+    def family(self) -> QuasiPoisson:
+        return QuasiPoisson(highest=self.ceiling)
+
+    def scale(
+        self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
+    ) -> TargetScale:
+        lowest, highest = limits
+        return super().scale(correction, (lowest, highest or self.ceiling), floor)
+
+    def limits(self, values: TargetValues, with_ceiling: bool) -> Limits:
+        return super().limits(values, with_ceiling=True)
+
+    @property
+    def link_sentence(self) -> str:
+        return f"Effects on {self.name} multiply, and are given as percentages."
+
+
+class LogitNumber(_LinkedNumber):
+    """A number between two limits, whose effects fade as it nears either."""
+
+    link = "logit"
+    wording = LogNumber.wording._replace(
+        model="logit-link model", link_scale="log odds of {}", ratio="odds ratio"
+    )
+
+    @property
+    def family(self) -> QuasiBinomial:
+        # Until the data check has found the limits, they are those of a share.
+        return QuasiBinomial(*self.logit_limits or (0.0, 1.0))
+
+    def scale(
+        self, correction: float = 1.0, limits: Limits = (None, None), floor: float = -math.inf
+    ) -> TargetScale:
+        return super().scale(correction, (self.family.lowest, self.family.highest), floor)
+
+    def limits(self, values: TargetValues, with_ceiling: bool) -> Limits:
+        return self.family.lowest, self.family.highest
+
+    @property
+    def link_sentence(self) -> str:
+        ends = f"{short(self.family.lowest)} and {short(self.family.highest)}"
+        return f"Predictions of {self.name} lie between {ends}, and effects fade near either end."
+
+
+LINKS = {kind.link: kind for kind in (Number, LogNumber, LogitNumber)}
 
 
 class _SquaredErrorScale(TargetScale):

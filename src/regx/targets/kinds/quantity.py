@@ -27,7 +27,7 @@ class Quantity(Target):
 
     @property
     def effects_multiply(self) -> bool:
-        return self.transform.multiplies or self.wording.ratio is not None
+        return self.transform.multiplies or self.link == "log"
 
     def outcomes(self, y: Vector) -> Outcomes:
         return Outcomes(1 * (y > 0), f"whether {self.name} is zero", are_whole_target=False)

@@ -38,6 +38,7 @@ class TimeToEvent(Target):
     """`y` is 1 for a row that ended in the event, and 0 for one that was censored."""
 
     kind = "cox"
+    link = "log"
     possible_values = "0 or 1"
     family = Cox()
     wording = Wording(

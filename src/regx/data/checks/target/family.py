@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from regx.config import Config
+from regx.config.table import AUTO
 from regx.data.evidence.sample import TableSample
 from regx.data.target import target_settings
 from regx.engine.arrays import Vector
@@ -39,6 +40,8 @@ def _classes_if_binary(sample: TableSample) -> Classes | None:
     """Return the two classes of a numeric target that is binary, or None to keep it a number."""
     dataset = sample.dataset
     if sample.config.cv.metric not in (None, DEVIANCE.name):
+        return None
+    if sample.config.data.link not in (AUTO, "logit"):
         return None
     values, counts = np.unique(sample.raw_y, return_counts=True)
     in_commonest_two = np.sort(counts)[-2:].sum()
@@ -77,13 +80,15 @@ def _check_settings(config: Config, target: Target) -> None:
         "features.bounds": bool(config.features.bounds),
     }
     refused_keys = [key for key in is_set if is_set[key] and key not in target.accepts]
+    if data.link not in (AUTO, target.link):
+        refused_keys.append("data.link")
     if config.cv.metric not in (None, *(metric.name for metric in target.selecting_metrics)):
         refused_keys.append("cv.metric")
     if refused_keys:
         key = refused_keys[0]
         raise RegxError(
-            f"{config.where(key)}: this setting does not apply to the {target.kind} family.",
-            f"clear it with --set {key}=, or choose another --family.",
+            f"{config.where(key)}: this setting does not apply to {target.choice}.",
+            f"clear it with --set {key}=, or choose another --family or --link.",
         )
     if models := {*config.contenders, config.stability.model} & target.refused_models:
         raise RegxError(f"the model {models.pop()} does not apply to the {target.kind} family.")
