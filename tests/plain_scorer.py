@@ -49,8 +49,12 @@ def score(model, cells, times=()):
             model.get("limits", [None] * 2), (-math.inf, math.inf), strict=True
         )
     )
-    if family != "gaussian":
-        power = {"poisson": 1, "gamma": 2, "tweedie": model.get("tweedie_power", 1.5)}[family]
+    if model.get("link") == "logit":
+        prediction = low_limit + (high_limit - low_limit) / (1 + math.exp(-fit))
+        spread = math.sqrt((prediction - low_limit) * (high_limit - prediction))
+        ends = [prediction + size * spread for size in margins]
+    elif family != "gaussian" or model.get("link") == "log":
+        power = {"gamma": 2, "tweedie": model.get("tweedie_power", 1.5)}.get(family, 1)
         prediction = min(max(math.exp(fit), low_limit), high_limit)
         spread = math.sqrt(prediction**power / exposure ** (power - 1))
         ends = [max(prediction + size * spread, 0) for size in margins]

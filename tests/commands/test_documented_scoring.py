@@ -25,6 +25,8 @@ MODELS = {
     "curves": ("amount", CURVES),
     "never negative": ("excess", {"data__family": "gaussian"}),
     "log": ("cost", RIDGE | {"data__transform": "log"}),
+    "log link": ("cost", RIDGE | {"data__link": "log"}),
+    "logit link": ("rating", RIDGE | {"data__link": "logit", "data__logit_limits": [1, 5]}),
     "binomial": ("bought", CURVES),
     "poisson": ("count", CURVES | YEARS | {"data__family": "poisson"}),
     "gamma": ("cost", RIDGE | YEARS | {"data__family": "gamma"}),
@@ -67,6 +69,7 @@ def training_columns(rows=600):
         "claim": rng.gamma(3 * count, 100),
         "grade": CLASSES[np.argmax(rng.gumbel([eta, age, 0 * age]), axis=0)],
         "months": np.minimum(months, 24),
+        "rating": 1 + rng.binomial(4, 1 / (1 + np.exp(-eta))),
     }
 
 

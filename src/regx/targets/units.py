@@ -7,7 +7,7 @@ from functools import partial
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from regx.engine.arrays import Vector
 from regx.phrases import percentage, rounded, with_unit
@@ -217,8 +217,47 @@ class Ratios(Percentages):
         return rounded(_ratio(effect), digits)
 
 
-class Odds(Ratios):
-    """Words effects as odds ratios. What one does to a chance depends on the row."""
+@dataclass(frozen=True)
+class _Logistic(TargetUnits):
+    """Under a logit link, what an effect does to a prediction depends on the row."""
+
+    # The lowest and the highest prediction.
+    limits: tuple[float, float] = (0.0, 1.0)
+
+    def movement(self, moves: Moves, starts: Vector) -> float:
+        lowest, highest = self.limits
+        changes = expit(starts + moves.effects[:, None]) - expit(starts)
+        return (highest - lowest) * float(moves.shares @ np.abs(changes).mean(axis=1))
+
+    def movement_in_model(self, columns: ColumnsInModel) -> float | None:
+        return columns.mean_change()
+
+    def movement_text(self, movement: float) -> str:
+        return self.difference(movement)
+
+    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
+        averages = what_if()
+        if averages is None:
+            return ""
+        predicted = self._prediction_noun(averages.outcome)
+        before = self.amount(averages.before)
+        after = self.amount(averages.after)
+        if averages.is_over_all_rows:
+            return (
+                f"Over all the rows, the model's average {predicted} is {before} with "
+                f"{averages.column} {averages.start}, and {after} with it {averages.end}."
+            )
+        return (
+            f"On the rows with {averages.column} {averages.end}, the model's average {predicted} "
+            f"is {after}; with it {averages.start}, that would be {before}."
+        )
+
+    def _prediction_noun(self, outcome: str) -> str:
+        return "prediction"
+
+
+class Odds(_Logistic, Ratios):
+    """Words effects as odds ratios."""
 
     def amount(self, value: float) -> str:
         return percentage(value) if value < 0.995 or value == 1 else "over 99%"
@@ -226,32 +265,23 @@ class Odds(Ratios):
     def difference(self, value: float, digits: int = 2) -> str:
         return f"{rounded(100 * abs(value), digits)} points"
 
-    def movement(self, moves: Moves, starts: Vector) -> float:
-        changes = expit(starts + moves.effects[:, None]) - expit(starts)
-        return float(moves.shares @ np.abs(changes).mean(axis=1))
+    def _prediction_noun(self, outcome: str) -> str:
+        return f"chance of {outcome}" if outcome else "chance"
 
-    def movement_in_model(self, columns: ColumnsInModel) -> float | None:
-        return columns.mean_change()
 
-    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
-        averages = what_if()
-        if averages is None:
-            return ""
-        chance = f"chance of {averages.outcome}" if averages.outcome else "chance"
-        before = self.amount(averages.before)
-        after = self.amount(averages.after)
-        if averages.is_over_all_rows:
-            return (
-                f"Over all the rows, the model's average {chance} is {before} with "
-                f"{averages.column} {averages.start}, and {after} with it {averages.end}."
-            )
-        return (
-            f"On the rows with {averages.column} {averages.end}, the model's average {chance} is "
-            f"{after}; with it {averages.start}, that would be {before}."
-        )
+@dataclass(frozen=True)
+class Bounded(_Logistic):
+    """Words an effect on a number between two limits as the change that it makes from `start`."""
 
-    def movement_text(self, movement: float) -> str:
-        return self.difference(movement)
+    start: float = 0.5
+
+    def _shown(self, effect: float) -> float:
+        lowest, highest = self.limits
+        share = (self.start - lowest) / (highest - lowest)
+        return (highest - lowest) * float(expit(logit(share) + effect) - share)
+
+    def _size(self, effect: float, digits: int) -> str:
+        return self.difference(self._shown(effect) if effect else 0.0, digits)
 
 
 def _direction(value: float) -> str:

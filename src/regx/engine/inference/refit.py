@@ -35,7 +35,8 @@ class Refit:
         self._rows = rows
         self._units = units
         self._fit = NewtonFit(features, rows, units[0].labels, null, for_slopes=for_slopes)
-        self._is_logistic = features.family.distribution.highest == 1
+        family = features.family
+        self._is_logistic = family.can_separate and family.distribution.highest == 1
 
     def estimates(self, contrasts: Any) -> Estimates:
         """Estimate each row of `contrasts`, a sparse matrix on the preparation's features."""

@@ -79,6 +79,8 @@ def method(effects: Effects, methods: Sequence[Method], too_rare: Sequence[str])
             f"The weights in {weights} say how much each row counts, as sampling weights do. A "
             "weight of 10 is still one row of evidence, not ten."
         )
+    if link_sentence := inference.study.target.link_sentence:
+        yield link_sentence
     yield "Each holds the other columns fixed, and is an association, not a cause."
     if too_rare:
         yield f"There are too few rows of {listing(too_rare)} to give effects on that."

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from regx.outcome import Outcome
-from regx.output.charts.axes import Axis, Values, named_axis, round_ratios, span
+from regx.output.charts.axes import LARGEST_LOG, Axis, Values, named_axis, round_ratios, span
 from regx.output.charts.colours import GREY
 from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
 from regx.phrases import cell_value, short
@@ -29,13 +29,26 @@ def fitted_scale(outcome: Outcome) -> str:
     return target.wording.link_scale.format(target.transform.describe(target.outcome))
 
 
+def curve_axis(outcome: Outcome, ends: tuple[float, float]) -> tuple[Axis, str]:
+    """Return an axis for effects, in percentages if they multiply, and what they are effects on."""
+    target = outcome.overview.target
+    if target.has_percentages:
+        return Axis("", _percent_label, round_ratios, ends), target.name
+    return Axis(ends=ends), fitted_scale(outcome)
+
+
+def _percent_label(log: float) -> str:
+    percent = round(100 * math.expm1(min(log, LARGEST_LOG)), 6)
+    return f"{'+' if percent > 0 else ''}{short(percent, 3)}%"
+
+
 def standardized_axis(outcome: Outcome) -> Axis:
     return Axis(f"coefficient ({fitted_scale(outcome)} per standard deviation)")
 
 
 def metric_title(outcome: Outcome, metric: Metric) -> str:
     """A metric's label for an axis, with its unit in brackets if it has the target's unit."""
-    return f"{metric.label} ({fitted_scale(outcome)})" if metric.root else metric.label
+    return f"{metric.label} ({outcome.overview.target.fitted})" if metric.root else metric.label
 
 
 def first_of(title: str, shown: int, total: int, which: str = "first") -> str:

@@ -11,7 +11,7 @@ from regx.output.charts.axes import Axis, Values, round_ratios, span
 from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY
 from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
-from regx.output.figures.common import first_of, fitted_scale, log_label, where
+from regx.output.figures.common import curve_axis, first_of, log_label, where
 from regx.output.figures.shapes import MOST_CURVES, small_multiples
 from regx.output.views.effects import clearest, comparison
 from regx.phrases import percentage, short
@@ -72,12 +72,13 @@ def bands_chart(effects: EffectsOutcome) -> Chart | None:
     clearest_first = tests["name"][np.argsort(tests["p_value"], kind="stable")]
     names = [name for name in clearest_first if name in estimated]
     curves = {name: where(table, column=name) for name in names[:MOST_CURVES]}
-    y_axis = Axis(ends=span(0, *(rows[end] for rows in curves.values() for end in ("low", "high"))))
+    ends = span(0, *(rows[end] for rows in curves.values() for end in ("low", "high")))
+    y_axis, subject = curve_axis(effects, ends)
     panels = []
     for name, rows in curves.items():
         marks = effect_curve(rows["at"], rows["estimate"], rows["low"], rows["high"], BLUE)
         panels.append(Panel(Axis(), y_axis, marks, title=name))
-    title = f"Effects on {fitted_scale(effects)}, with {percentage(effects.level)} bands"
+    title = f"Effects on {subject}, with {percentage(effects.level)} bands"
     return small_multiples(title, panels, len(names))
 
 

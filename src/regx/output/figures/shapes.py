@@ -11,8 +11,7 @@ from regx.output.charts.axes import Axis, Values
 from regx.output.charts.chart import Chart, Panel
 from regx.output.charts.colours import GREY, colour_of
 from regx.output.charts.marks import curve, horizontal_rule, rectangles
-from regx.output.figures.common import first_of, fitted_scale
-from regx.phrases import short
+from regx.output.figures.common import curve_axis, first_of
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
@@ -37,7 +36,7 @@ def shapes_chart(cv: CVOutcome) -> Chart | None:
     effects = np.concatenate([[0.0], *(shape.values[shape.axes[0].usual] for shape in shown)])
     extent = np.ptp(effects) or 1.0
     floor = effects.min() - 0.25 * extent
-    y_axis = Axis(ends=(floor, effects.max() + 0.05 * extent))
+    y_axis, subject = curve_axis(cv, (floor, effects.max() + 0.05 * extent))
     panels = []
     for shape in shown:
         (axis,) = shape.axes
@@ -50,9 +49,11 @@ def shapes_chart(cv: CVOutcome) -> Chart | None:
             *curve(knots, shape.values[axis.usual], colour_of(cv.selected.candidate.model)),
         ]
         of_gaps = zip(axis.levels, shape.values[len(axis.knots) :], strict=True)
-        missing_note = "; ".join(f"{gap.strip('()')}: {short(value, 2)}" for gap, value in of_gaps)
+        missing_note = "; ".join(
+            f"{gap.strip('()')}: {y_axis.label(float(f'{value:.2g}'))}" for gap, value in of_gaps
+        )
         panels.append(Panel(Axis(missing_note), y_axis, marks, title=shape.name))
-    return small_multiples(f"Each column's effect on {fitted_scale(cv)}", panels, len(curves))
+    return small_multiples(f"Each column's effect on {subject}", panels, len(curves))
 
 
 def _histogram(knots: Values, shares: Values) -> tuple[Values, Values]:

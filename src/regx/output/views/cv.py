@@ -208,6 +208,8 @@ def _coefficients_view(cv: CVOutcome) -> View:
     if "ratio" in cv.tables["coefficients"]:
         note += f" Coefficients are in {target.wording.link_scale.format(target.outcome)}"
         note += f"; the {target.wording.ratio} is for one more unit, or for having that level."
+    if target.link_sentence:
+        note += f" {target.link_sentence}"
     if cv.shapes:
         note += " Curves and pairs are in shapes.csv, and are drawn beside it."
     return view("Coefficients", rows, columns, note, left=2, rest="coefficients.csv")

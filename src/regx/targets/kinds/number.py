@@ -10,6 +10,7 @@ from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.metrics import DEVIANCE, MAE, MSE, R2, RMSE
 from regx.engine.families.quasi import QuasiBinomial, QuasiPoisson
+from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.phrases import short
 from regx.result import ResultTable
@@ -20,6 +21,7 @@ from regx.targets.kinds.yes_or_no import YesOrNo
 from regx.targets.limits import Limits, TargetValues
 from regx.targets.scale import TargetScale
 from regx.targets.target import Target, Wording
+from regx.targets.units import Bounded, TargetUnits
 
 
 class Number(Quantity):
@@ -137,7 +139,10 @@ class LogitNumber(_LinkedNumber):
 
     link = "logit"
     wording = LogNumber.wording._replace(
-        model="logit-link model", link_scale="log odds of {}", ratio="odds ratio"
+        model="logit-link model",
+        link_scale="log odds of {}",
+        ratio="odds ratio",
+        set_apart="only values at one limit",
     )
 
     @property
@@ -153,10 +158,23 @@ class LogitNumber(_LinkedNumber):
     def limits(self, values: TargetValues, with_ceiling: bool) -> Limits:
         return self.family.lowest, self.family.highest
 
+    def units(self, rows: Block, outcome: str = "") -> TargetUnits:
+        plain = super().units(rows, outcome)
+        # The median may be a limit, from which no effect could move it.
+        average = float(np.average(rows.y, weights=rows.weights_or_ones))
+        words = {"outcome": f"{self.name}, starting from {plain.amount(average)}"}
+        limits = (self.family.lowest, self.family.highest)
+        return Bounded(**(vars(plain) | words), limits=limits, start=average)
+
     @property
     def link_sentence(self) -> str:
-        ends = f"{short(self.family.lowest)} and {short(self.family.highest)}"
-        return f"Predictions of {self.name} lie between {ends}, and effects fade near either end."
+        lowest = short(self.family.lowest)
+        highest = short(self.family.highest)
+        return (
+            f"Predictions of {self.name} lie between {lowest} and {highest}, and effects fade near "
+            f"either end. In tables, the odds of {self.name} are its distance from {lowest} over "
+            f"its distance from {highest}."
+        )
 
 
 LINKS = {kind.link: kind for kind in (Number, LogNumber, LogitNumber)}
