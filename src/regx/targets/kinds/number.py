@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -162,9 +163,9 @@ class LogitNumber(_LinkedNumber):
         plain = super().units(rows, outcome)
         # The median may be a limit, from which no effect could move it.
         average = float(np.average(rows.y, weights=rows.weights_or_ones))
-        words = {"outcome": f"{self.name}, starting from {plain.amount(average)}"}
+        worded = replace(plain, outcome=f"{self.name}, starting from {plain.amount(average)}")
         limits = (self.family.lowest, self.family.highest)
-        return Bounded(**(vars(plain) | words), limits=limits, start=average)
+        return Bounded(**vars(worded), limits=limits, start=average)
 
     @property
     def link_sentence(self) -> str:
