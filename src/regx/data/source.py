@@ -48,6 +48,7 @@ def _is_modelled_as_generated(builtin: Builtin, data: DataConfig) -> bool:
     return (
         data.target in (None, builtin.target)
         and not TRANSFORMS[data.transform].multiplies
+        and data.link in (AUTO, "identity")
         and data.family in (AUTO, builtin.family)
         and (builtin.classes is None or data.positive in (None, builtin.classes[1]))
     )
