@@ -18,6 +18,11 @@ TRUTH = {
 
 def score(model, cells, times=()):
     """The columns that `regx predict` gives for the row, by name."""
+    if units := model.get("known_units"):
+        label = column_named(units["model"], units["column"])
+        level = read_cell(units["model"], label, cells) if units["column"] in cells else ""
+        if level and level in label["shares"]:
+            return score(units["model"], cells, times)
     row = {column["name"]: read_cell(model, column, cells) for column in model["columns"]}
     offsets = {role: float(cells[c["name"]]) for role, c in model.get("offsets", {}).items()}
     exposure = offsets.get("exposure", 1)

@@ -17,7 +17,7 @@ from regx.data.loading import load_dataset
 from regx.engine.pool import Pool, Progress, single_threaded_blas, usable_cores
 from regx.errors import RegxError, did_you_mean
 from regx.experiments.check.run import run_check
-from regx.experiments.cv.run import run_cv
+from regx.experiments.cv.known_units import run_cv_with_units
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import run_effects
 from regx.experiments.paths.run import run_paths
@@ -32,7 +32,7 @@ from regx.result import json_text
 DEFAULT_JOBS = 16
 EXPERIMENTS: dict[str, Callable[[Study], Outcome]] = {
     "paths": run_paths,
-    "cv": run_cv,
+    "cv": run_cv_with_units,
     "duplicates": run_duplicates,
     "stability": run_stability,
     "effects": run_effects,

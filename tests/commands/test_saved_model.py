@@ -70,6 +70,36 @@ def test_the_log_correction_scales_the_prediction_alone(model):
     assert_allclose([errors["rmse"], errors["log_rmse"]], [0.5 * np.exp(3), 0], atol=1e-12)
 
 
+def curve(shape, slope):
+    """The keys of a model whose curve has this shape from 0 to 10, with a margin of 1.645."""
+    knots = np.linspace(0, 10, 17)
+    size = json.loads(Path(__file__).with_name("model_format_1.json").read_text())["columns"][0]
+    term = {"kind": "curve", "column": "x", "knots": list(knots), "values": list(shape(knots))}
+    term |= {"missing": 0.0} if slope is None else {"missing": 0.0, "slopes": [slope, slope]}
+    columns = [size | {"name": "x", "low": 0, "high": 10}]
+    return {"format": 3, "columns": columns, "terms": [term], "interval": interval(-1.645, 1.645)}
+
+
+def widths(model, x):
+    scored = model.predict({"x": x}).tables["predictions"]
+    return scored["high"] - scored["low"]
+
+
+@pytest.mark.parametrize("true_slope", [0, 10, 20], ids=["flattens", "average", "carries on"])
+def test_beyond_a_bent_curve_the_interval_covers_any_slope_that_it_had(model, true_slope):
+    distance = np.linspace(0, 5, 1000)
+    errors = (true_slope - 10) * distance + np.random.default_rng(0).normal(size=1000)
+    margins = widths(model(**curve(np.square, 10.0)), 10 + distance) / 2
+    assert np.mean(np.abs(errors) <= margins) > 0.9
+    assert_allclose(margins, 1.645 + 1.25 * (18.75 - 10) * distance)
+
+
+def test_no_interval_widens_within_the_range_or_for_a_line_or_a_curve_without_slopes(model):
+    assert_allclose(widths(model(**curve(np.square, 10.0)), [0, 4, 10, None]), 3.29)
+    assert_allclose(widths(model(**curve(lambda x: 2 * x, 2.0)), [-5, 15]), 3.29)
+    assert_allclose(widths(model(**curve(np.square, None)), [-5, 15]), 3.29)
+
+
 def test_unseen_levels_widen_the_interval_in_quadrature(model):
     wider = model(unseen_intervals={"town": interval(-5, 4), "home": interval(-5, 1)})
     new = rows([1] * 4, town=["north", "new"] * 2, home=["north", "north", "new", "new"])

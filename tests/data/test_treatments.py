@@ -232,7 +232,7 @@ def test_even_steps_are_a_time_only_if_the_errors_wander(treated, rng, clock):
 
 def test_a_label_that_the_rows_are_sorted_by_is_no_time(treated, rng):
     treatment = treated({"patient": ROWS // 6}, 3 * rng.normal(size=100)[ROWS // 6])
-    assert treatment == {"cv.group": "patient"}
+    assert treatment == {"cv.group": "patient", "cv.known_groups": True}
 
 
 def test_a_measurement_that_never_repeats_is_a_plain_feature(treated, rng):

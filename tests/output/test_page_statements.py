@@ -421,11 +421,12 @@ def stable_groups(facts, match, _):
 
 
 # These state a setting, count the page's own parts, or rest on random halves or on refits that no
-# saved model shows. The tests of stability selection, of curves and of Cox models check the last.
+# saved model shows. The tests of stability, curves, boosting and Cox models check the last.
 NOT_OF_THE_TABLE = (
     r"^Shaded: 95% interval|with its 95% interval|^Pictures of|^\d+ notes?$|^The simplest wins"
     r"|l1_ratio|random halves|false finds|must reach the line|^Each half|^A stable group must"
     r"|the luckiest group|^Curves.* cut the straight lines'|^A change over time is detectable"
+    r"|^A black box"
 )
 
 

@@ -34,6 +34,9 @@ class CVConfig(Section):
     seed: Seed = Field(default=7, description="The seed of the shuffle.")
     repeats: int = Field(default=1, ge=1, le=MAX_REPEATS, description="How many shuffles to run.")
     group: str | None = Field(default=None, description="A column whose rows stay together.")
+    known_groups: bool = Field(
+        default=False, description="Also fit the table's own groups, with their label as a feature."
+    )
     time: str | None = Field(default=None, description="A column to validate forward along.")
     time_within: str | None = Field(
         default=None, description="A finer column, such as month, that divides each time."

@@ -10,7 +10,7 @@ import numpy as np
 
 from regx.config import Config, with_settings
 from regx.data.dataset import Dataset
-from regx.data.reading import Reading, take_rows
+from regx.data.reading import Reading
 from regx.data.roles import Roles, numbered_dates
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
@@ -20,7 +20,7 @@ from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Loader, Rows
 from regx.errors import RegxError
 from regx.phrases import count
-from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns
+from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns, take_rows
 from regx.recipe.training import Recipe, learn_steps
 from regx.table.formats.kept import keeping
 from regx.table.scanner import Scanner

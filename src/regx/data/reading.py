@@ -10,7 +10,7 @@ import numpy as np
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
-from regx.recipe.steps.step import Values
+from regx.recipe.steps.step import Values, take_rows
 from regx.recipe.training import Recipe
 from regx.table.columns.decoding import decode
 from regx.table.table import Column, DecodedPart, Origin, Part, Text
@@ -145,10 +145,6 @@ def _checked_numbers(
 def target_values(cells: Vector | Text, classes: Classes | None) -> Vector:
     """Return the target's cells as numbers: a class becomes its index among the `classes`."""
     return classes.values(cells) if classes and isinstance(cells, Text) else cast(Vector, cells)
-
-
-def take_rows(cells: Vector | Text, rows: slice | Index | Mask) -> Vector | Text:
-    return Text(cells.codes[rows], cells.levels) if isinstance(cells, Text) else cells[rows]
 
 
 def changed(name: str) -> RegxError:

@@ -8,6 +8,7 @@ from typing import Any
 from regx.config import load_config
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
+from regx.model.known_units import Scorers
 from regx.model.offsets import check_offset_units
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel
@@ -18,6 +19,7 @@ from regx.recipe.new_table import NewTable, read_new_table
 from regx.result import Finding
 from regx.table.formats.memory import table_in_memory
 from regx.table.formats.opening import open_table
+from regx.table.names import Names
 from regx.table.table import READING_KEYS, ReadOptions, Table
 
 
@@ -36,14 +38,30 @@ def start_prediction(
     """
     if not isinstance(times, Iterable) or isinstance(times, str):
         raise RegxError("the times must be a list.")
-    target = model.as_target.at_times(list(times))
-    new, findings = _read_table(model, table, _checked_keys(options), pool)
-    check_offset_units(model, new)
-    if lacking := [name for name in model.ids if name not in new.columns]:
+    times = list(times)
+    keys = _checked_keys(options)
+
+    def scorer_of(saved: SavedModel) -> tuple[Scorer, list[Finding]]:
+        target = saved.as_target.at_times(times)
+        new, findings = _read_table(saved, table, keys, pool)
+        check_offset_units(saved, new)
+        return Scorer(saved, target, new, explain=explain), [*findings, *new.findings]
+
+    usual, findings = scorer_of(model)
+    if lacking := [name for name in model.ids if name not in usual.new.columns]:
         message = f"The table has no {listing(lacking)} to label its rows with."
         findings.append(Finding("no_identifier", lacking, message, None, "note"))
-    scorer = Scorer(model, target, new, explain=explain)
-    return Prediction(scorer, pool, [*findings, *new.findings])
+    known = None
+    if units := model.known_units:
+        try:
+            known, further = scorer_of(units.model)
+        except RegxError as error:
+            is_there = Names(usual.new.table.names, "the table").matches(units.column)
+            reason = error.message if is_there else "the table has no such column."
+            message = f"Every row is predicted as of a new {units.column}: {reason}"
+            further = [Finding("no_known_units", [units.column], message)]
+        findings += [finding for finding in further if finding not in findings]
+    return Prediction(Scorers(usual, known), pool, findings)
 
 
 def _read_table(

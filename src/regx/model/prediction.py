@@ -5,19 +5,23 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import numpy as np
+
+from regx.engine.families.metrics import METRICS
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.model.drift import drift
 from regx.model.errors import mean_errors
+from regx.model.known_units import Scorers
 from regx.model.schema import SavedModel
-from regx.model.scoring import TOO_LARGE, Scorer
+from regx.model.scoring import TOO_LARGE
 from regx.model.tally import Tally
 from regx.phrases import count, listing, number
 from regx.result import Finding, ResultTable, plain
 from regx.targets.target import Target
 
 FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value")
-_TARGET_KEYS = ("target", "transform", "family", "positive")
+_TARGET_KEYS = ("target", "transform", "family", "link", "positive")
 
 
 @dataclass(frozen=True)
@@ -55,22 +59,26 @@ class PredictOutcome:
 class Prediction:
     """The scoring of one table. `parts` does it, after which `outcome` is complete."""
 
-    scorer: Scorer
+    scorers: Scorers
     pool: Pool
     # The findings from reading the table.
     findings: list[Finding]
+    # Of all the rows, and of those that each scorer took.
     _tally: Tally = field(default_factory=Tally, init=False)
+    _tallies: tuple[Tally, Tally] = field(default_factory=lambda: (Tally(), Tally()), init=False)
 
     @property
     def rows(self) -> int:
-        return sum(self.scorer.new.part_rows)
+        return sum(self.scorers.usual.new.part_rows)
 
     def parts(self) -> Iterator[ResultTable]:
         """Yield the scored rows, a part at a time. Raises at the end if none has a prediction."""
-        new = self.scorer.new
-        part_count = len(new.part_rows)
-        for scored, tally in self.pool.map(self.scorer, new.table.parts(), "Scoring", part_count):
-            self._tally.add(tally)
+        new = self.scorers.usual.new
+        by_part = self.pool.map(self.scorers, new.table.parts(), "Scoring", len(new.part_rows))
+        for scored, tallies in by_part:
+            for tally, of_scorer in zip(tallies, self._tallies, strict=False):
+                self._tally.add(tally)
+                of_scorer.add(tally)
             yield scored
         if self._tally.unscored == self._tally.rows > 0:
             raise RegxError(
@@ -79,12 +87,16 @@ class Prediction:
             )
 
     def outcome(self) -> PredictOutcome:
-        model = self.scorer.model
+        models = [scorer.model for scorer in self.scorers.each]
+        # The model that scored most rows says what has drifted.
+        busiest = max(range(len(models)), key=lambda k: self._tallies[k].rows)
+        model = models[busiest]
         tally = self._tally
         errors = None if tally.impossible_targets else mean_errors(model, tally)
-        shifts = list(drift(model, tally))
-        names = [column.name for column in (*model.columns, *model.offsets.values())]
-        expected = dict(model.expected)
+        shifts = list(drift(model, self._tallies[busiest]))
+        features = dict.fromkeys(column.name for saved in models for column in saved.columns)
+        names = [*features, *(column.name for column in model.offsets.values())]
+        expected = _expected(models, [counted.errors["known"] for counted in self._tallies])
         if model.interval:
             expected["coverage"] = model.interval.coverage
         return PredictOutcome(
@@ -99,15 +111,31 @@ class Prediction:
             errors=errors,
             expected=expected,
             findings=[
-                *(_grown_errors(model, errors) if errors else ()),
-                *_odd_rows(model, tally),
+                *(_grown_errors(model, errors, expected) if errors else ()),
+                *_odd_rows(model, names, tally),
                 *shifts,
                 *self.findings,
             ],
         )
 
 
-def _grown_errors(model: SavedModel, errors: dict[str, float]) -> Iterator[Finding]:
+def _expected(models: list[SavedModel], rows: list[float]) -> dict[str, float | None]:
+    """Return the errors that the models state, mixed in proportion to their rows with a target."""
+    used = [(model, share) for model, share in zip(models, rows, strict=False) if share]
+    if len(used) < 2:
+        return dict(used[0][0].expected if used else models[0].expected)
+    mixed: dict[str, float | None] = {}
+    for key in models[0].expected:
+        stated = np.array([model.expected.get(key) for model in models], dtype=float)
+        power = 2 if METRICS[key.partition("_")[2]].root else 1
+        mean = float(np.average(stated**power, weights=rows) ** (1 / power))
+        mixed[key] = None if math.isnan(mean) else mean
+    return mixed
+
+
+def _grown_errors(
+    model: SavedModel, errors: dict[str, float], expected: dict[str, float | None]
+) -> Iterator[Finding]:
     """Yield a finding if the errors on the new rows are clearly larger than the model states."""
     chance = 1.5 / math.sqrt(errors["rows"])
     if model.interval is not None:
@@ -120,7 +148,7 @@ def _grown_errors(model: SavedModel, errors: dict[str, float]) -> Iterator[Findi
     else:
         metric = model.as_target.headline
         measured = errors[metric.name]
-        promised = model.expected.get(f"cv_{metric.name}") or math.inf
+        promised = expected.get(f"cv_{metric.name}") or math.inf
         is_worse = measured > 1.25 * promised + chance
         detail = f"the {metric.label} is {number(measured, 3)}, against {number(promised, 3)}"
     if is_worse:
@@ -128,7 +156,7 @@ def _grown_errors(model: SavedModel, errors: dict[str, float]) -> Iterator[Findi
         yield Finding("errors_grew", [model.target], message, None, "serious")
 
 
-def _odd_rows(model: SavedModel, tally: Tally) -> Iterator[Finding]:
+def _odd_rows(model: SavedModel, names: list[str], tally: Tally) -> Iterator[Finding]:
     """Yield findings on impossible targets, missing predictions, placeholders and far values."""
     if tally.impossible_targets:
         message = (
@@ -141,7 +169,7 @@ def _odd_rows(model: SavedModel, tally: Tally) -> Iterator[Finding]:
         rows = count(tally.unscored, "row")
         message = f"No prediction was made for {rows}: {_why_unscored(tally)}."
         yield Finding("no_prediction", [], message, None, "serious")
-    for name in (column.name for column in model.columns):
+    for name in names:
         if placeholders := tally.flags["placeholder", name]:
             message = (
                 f"{name} is {listing(list(tally.novel_in(name)))} on {count(placeholders, 'row')}. "

@@ -23,6 +23,7 @@ from regx.targets.target import SAVED_KEYS, Target
 from regx.targets.transforms import TRANSFORMS
 
 FORMAT = 3
+_SAME_FOR_KNOWN_UNITS = ("target", "transform", "family", "classes")
 
 
 class Interval(Entry):
@@ -84,6 +85,13 @@ class KnownUnits(Entry):
 
     column: str
     model: "SavedModel"
+
+    @model_validator(mode="after")
+    def _has_the_label(self) -> Self:
+        kinds = {column.name: column.kind for column in self.model.columns}
+        if kinds.get(self.column) != "category":
+            raise ValueError("the label of units is not one of its model's categories")
+        return self
 
 
 class SavedModel(Entry):
@@ -190,6 +198,9 @@ class SavedModel(Entry):
         has_limits = lowest is not None and highest is not None and lowest < highest
         if isinstance(self.as_target, LogitNumber) and not has_limits:
             raise ValueError("a logit link needs a lower and a higher limit")
+        known = self.known_units.model if self.known_units else self
+        if any(getattr(known, key) != getattr(self, key) for key in _SAME_FOR_KNOWN_UNITS):
+            raise ValueError("the model for known units predicts something else")
         if len(self.outputs) != self.as_target.family.outputs:
             raise ValueError("intercept or terms are missing")
         return self

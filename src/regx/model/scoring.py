@@ -7,13 +7,14 @@ from regx.data.reading import target_values
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.model.errors import count_impossible, error_sums
 from regx.model.explanation import explanation
+from regx.model.extrapolation import extrapolation_margin
 from regx.model.offsets import with_offsets
 from regx.model.predictors import Predictors
 from regx.model.schema import Interval, SavedModel
 from regx.model.tally import Flags, Tally
 from regx.recipe.new_table import EncodedRows, NewTable
 from regx.result import ResultTable
-from regx.table.table import Part, Text
+from regx.table.table import Text
 from regx.targets.target import Target
 
 # Why a row has no prediction, where no one column is the cause.
@@ -33,13 +34,12 @@ class Scorer:
         self._predictors = Predictors(model.outputs, model.recipe.variables)
 
     @np.errstate(over="ignore", invalid="ignore")
-    def __call__(self, part: Part) -> tuple[ResultTable, Tally]:
-        """Return one row out for each row of the part, and the part's tally.
+    def score(self, rows: EncodedRows) -> tuple[ResultTable, Tally]:
+        """Return one row out for each of these, and their tally.
 
         A row whose numbers overflow is flagged, and gets no prediction.
         """
         model = self.model
-        rows = self.new.encode(part)
         block, offset_flags = with_offsets(model, rows)
         flags = {
             (flag, name): marked
@@ -48,7 +48,7 @@ class Scorer:
         } | offset_flags
         predictors = self._predictors.evaluate(block.x, block.offset_or_zeros)
         precision = self._scale.distribution.precision(block)
-        estimates = self._estimates(predictors, precision, flags)
+        estimates = self._estimates(block.x, predictors, precision, flags)
 
         numbers = [column for column in estimates.values() if column.dtype != object]
         is_scored = np.asarray(np.isfinite([*predictors.T, *numbers]).all(axis=0))
@@ -70,15 +70,19 @@ class Scorer:
             output |= _blanked(explanation(model, self._predictors, block.x, predictors), is_scored)
         return self._labels(rows, output) | output, tally
 
-    def _estimates(self, predictors: Matrix, precision: Vector, flags: Flags) -> ResultTable:
+    def _estimates(
+        self, x: Matrix, predictors: Matrix, precision: Vector, flags: Flags
+    ) -> ResultTable:
         """Return the predictions in the target's own units, with any interval or probabilities."""
         model = self.model
         columns = self._target.prediction_columns(predictors, self._scale)
         if model.interval is not None:
             eta = predictors[:, 0]
             residuals = _interval_residuals(model, model.interval, eta, flags)
-            for end, residual in zip(("low", "high"), residuals, strict=True):
-                values = self._scale.at_residual(eta, precision, residual)
+            margin = extrapolation_margin(model, x)
+            centres = {"low": eta - margin, "high": eta + margin}
+            for end, residual in zip(centres, residuals, strict=True):
+                values = self._scale.at_residual(centres[end], precision, residual)
                 columns[end] = model.interval.within_limits(values)
         return columns
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from regx.engine.arrays import Index, Matrix
+from regx.engine.arrays import Index, Mask, Matrix
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.phrases import listing
@@ -14,7 +14,7 @@ from regx.recipe.columns import EncodedColumn, NumberColumn, ReadAs, SavedColumn
 from regx.recipe.meanings import all_booleans
 from regx.recipe.numbers import NumberEncoder
 from regx.recipe.saved import SavedRecipe
-from regx.recipe.steps.step import Step, Values, derived_columns, derived_values
+from regx.recipe.steps.step import Step, Values, derived_columns, derived_values, take_rows
 from regx.recipe.training import as_matrix
 from regx.result import Finding
 from regx.table.columns.decoding import decode
@@ -37,6 +37,18 @@ class EncodedRows(NamedTuple):
     features: dict[str, EncodedColumn]
     # The decoded cells of every column that was read.
     cells: Values
+
+    def take(self, rows: Mask) -> "EncodedRows":
+        """Return some of the rows. Their `novel_cells` stay those of all of them."""
+        features = {
+            name: feature._replace(
+                values=feature.values[rows],
+                flags={flag: marked[rows] for flag, marked in feature.flags.items()},
+            )
+            for name, feature in self.features.items()
+        }
+        cells = {name: take_rows(column, rows) for name, column in self.cells.items()}
+        return EncodedRows(self.lines[rows], self.x[rows], features, cells)
 
 
 @dataclass(frozen=True)

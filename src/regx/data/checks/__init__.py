@@ -8,6 +8,7 @@ reruns the same. A check stops the run by raising a `RegxError`.
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from regx.config.splits import CVConfig
 from regx.data.checks import (
     codes,
     copies,
@@ -27,6 +28,7 @@ from regx.data.checks.target import (
     family,
     follow_up,
     give_aways,
+    link,
     scale,
     stray_targets,
 )
@@ -63,6 +65,7 @@ CHECKS: tuple[Check, ...] = (
     holdout.check,
     codes.check,
     levels.check,
+    _if_it_suits("link", link.check),
     _if_it_suits("extreme_target", extremes.check_target),
     extremes.check_features,
     unused.check_cells,
@@ -72,13 +75,41 @@ CHECKS: tuple[Check, ...] = (
 
 def check_data(dataset: Dataset) -> tuple[Dataset, list[Finding]]:
     """Run every check. Return the data set as they have treated it, and their findings."""
+    dataset, findings = _run_checks(dataset, CHECKS)
+    return with_derived_columns(dataset), findings
+
+
+def with_label_as_feature(dataset: Dataset, group: str) -> Dataset:
+    """Return the table with its group as a category, and folded by rows with none set aside.
+
+    Rows that a column holds out stay out, and copies still stay together.
+    """
+    declared = dataset.declared
+    settings: dict[str, Any] = {
+        "data.categorical": list(dict.fromkeys([*declared.categorical, group])),
+        "data.numeric": [name for name in declared.numeric if name != group],
+        "data.drop": [name for name in declared.dropped if name != group],
+        "data.ids": [name for name in dataset.named("id") if name != group],
+        "cv.group": None,
+        "cv.folds": CVConfig().folds,
+        "cv.repeats": 1,
+        "cv.shuffle": True,
+        "cv.nested": False,
+        "cv.cross_check": False,
+    }
+    if "train" not in declared.special:
+        settings["holdout.size"] = 0
+    return _run_checks(with_treatment(dataset, settings), (near_copies.check, levels.check))[0]
+
+
+def _run_checks(dataset: Dataset, checks: Iterable[Check]) -> tuple[Dataset, list[Finding]]:
     sample = TableSample(dataset)
     findings = []
-    for check in CHECKS:
+    for check in checks:
         treatment: dict[str, Any] = {}
         for finding in check(sample):
             findings.append(finding)
             treatment |= finding.treatment
         if treatment:
             sample = TableSample(with_treatment(sample.dataset, treatment))
-    return with_derived_columns(sample.dataset), findings
+    return sample.dataset, findings

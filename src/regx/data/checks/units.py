@@ -1,7 +1,8 @@
 """A label of something that several rows share, such as a patient or a farm.
 
 A model can recognise such a unit by the columns that describe it, and recall its target. That does
-not carry over to new units, so each unit's rows stay on one side of every split.
+not carry over to new units, so each unit's rows stay on one side of every split. For further rows
+of the table's own units, an automatic run makes a second fit, with the label as a feature.
 """
 
 from collections.abc import Collection, Iterator
@@ -60,7 +61,12 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if dataset.columns[unit.name].missing:
         treatment["cv.allow_gaps"] = True
     message = f"{reason}, so the model is tested on a new {unit.name}."
-    if unit.name in sample.position:
+    # Where a unit has only one target, a further row of it leaves nothing to predict.
+    has_more_to_predict = sample.target.name not in unit.constant
+    if unit.name in sample.position and sample.config.automatic and has_more_to_predict:
+        treatment["cv.known_groups"] = True
+        message += f" {unit.name} itself is a feature only for those in the table, if it helps."
+    elif unit.name in sample.position:
         message += f" {unit.name} itself is not a feature."
     undo = "--set cv.detect_group=false"
     yield Finding("likely_group", [unit.name], message, undo, "note", treatment)

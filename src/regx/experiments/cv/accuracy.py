@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from regx.data.dataset import Dataset
 from regx.data.evidence.values import spaced_rows
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.families.metrics import Metric
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
@@ -22,13 +22,19 @@ from regx.experiments.study import Study
 from regx.experiments.tables import take_rows
 from regx.model.schema import Interval
 from regx.result import ResultTable
-from regx.targets.limits import TargetValues
 
 LISTED_ROWS = 20_000
 # An error for new levels is stated if it is at least this many times the usual one.
 NOTABLY_WORSE = 1.1
 # For the log correction, a log target is capped at this many RMSEs above its prediction.
 MISTYPED = 5.0
+
+
+class KnownRows(NamedTuple):
+    """The label of units, and the table's rows whose unit their fold's fit has seen."""
+
+    column: str
+    is_known: Mask
 
 
 @dataclass(frozen=True)
@@ -55,16 +61,19 @@ class Accuracy:
     # The rows behind the tables: held out, or out-of-fold if none are.
     split: str
     scored: RowErrors
+    # The held-out rows, as a fit with no features predicts them.
+    guessed: RowErrors
     # The training rows, each predicted by the fit of the fold that left it out.
     out_of_fold: RowErrors
     tables: dict[str, ResultTable]
     max_kkt: float
 
 
-def measure(study: Study) -> Accuracy:
+def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
     """Score the selected fit on the held-out rows, and learn its intervals from the folds' errors.
 
     One pass predicts each training row by its fold's fit, and each held-out row by the final fit.
+    With `known`, only those training rows count.
     """
     target = study.target
     labels = study.folds.labels
@@ -72,7 +81,7 @@ def measure(study: Study) -> Accuracy:
     fit = study.contest.fit
     fold_fits = study.contest.selected.folds.refit(fit.penalty, float(fit.alphas[0]))
 
-    limits = target.limits(_target_values(study.dataset), with_ceiling=study.config.automatic)
+    limits = target.limits(study.training.values, with_ceiling=study.config.automatic)
     scale = target.scale(limits=limits) if study.config.automatic else target.scale()
     if target.transform.multiplies and study.config.data.log_correction:
         scale = replace(scale, correction=_log_correction(study, fold_fits))
@@ -90,7 +99,10 @@ def measure(study: Study) -> Accuracy:
         held_out = rows.take(rows.labels == labels.count)
         test.add(held_out)
         guessed.add(guess(held_out))
-        out_of_fold.add(rows.take(np.isin(rows.labels, labels.validated)))
+        counted = np.isin(rows.labels, labels.validated)
+        if known:
+            counted &= known.is_known[rows.rows]
+        out_of_fold.add(rows.take(counted))
         ends.append(ends_of_rows)
 
     scored = test if counts.test else out_of_fold
@@ -105,7 +117,7 @@ def measure(study: Study) -> Accuracy:
             covered = rule.covered(interval, test.sample)
             scores["coverage"] = float(np.average(covered, weights=test.sample.weights))
             tables["coverage"] = rule.by_fifths(interval, test.sample)
-    new_levels, new_levels_kkt = _new_levels(study, out_of_fold, rule)
+    new_levels, new_levels_kkt = _new_levels(study, out_of_fold, rule, known)
     return Accuracy(
         test=scores,
         mean=_held_out_scores(target.test_metrics, guessed, guessed),
@@ -116,21 +128,10 @@ def measure(study: Study) -> Accuracy:
         ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
         split="test" if counts.test else "out_of_fold",
         scored=scored,
+        guessed=guessed,
         out_of_fold=out_of_fold,
         tables=tables,
         max_kkt=max(new_levels_kkt, *(fold_fit.max_kkt for fold_fit in fold_fits)),
-    )
-
-
-def _target_values(dataset: Dataset) -> TargetValues:
-    sample = dataset.training_sample()
-    return TargetValues(
-        sample.y,
-        low=float(dataset.survey.ends.lowest[-1]),
-        high=float(dataset.survey.ends.highest[-1]),
-        whole=dataset.reading.target.whole,
-        has_offsets=sample.offset is not None,
-        under_time=dataset.validation.splitter.kind == "time",
     )
 
 
@@ -203,7 +204,7 @@ def _log_correction(study: Study, fits: Sequence[CoefficientPath]) -> float:
 
 
 def _new_levels(
-    study: Study, usual: RowErrors, rule: IntervalRule | None
+    study: Study, usual: RowErrors, rule: IntervalRule | None, known: KnownRows | None
 ) -> tuple[dict[str, NewLevel], float]:
     """Return the categories whose unseen levels have notably larger errors, and the worst KKT."""
     fit = study.contest.fit
@@ -212,6 +213,8 @@ def _new_levels(
     new_levels = {}
     max_kkt = 0.0
     for name, folds in folds_by_level(study, usual):
+        if known and name == known.column:
+            continue  # A new unit has a model of its own.
         on_selected_terms = study.contest.selected.folds.with_rows_of(folds)
         fits = on_selected_terms.refit(fit.penalty, float(fit.alphas[0]))
         errors = RowErrors(len(study.dataset.validation.train), usual.family, usual.scale)

@@ -156,6 +156,15 @@ class CurvesTried:
     message: str
 
 
+@dataclass(frozen=True)
+class UnitErrors:
+    """Out-of-fold scores, by metric: for units that the fold's fit had seen, and for new ones."""
+
+    column: str
+    known: dict[str, float]
+    new: dict[str, float]
+
+
 @dataclass(frozen=True, kw_only=True)
 class CVOutcome(Outcome):
     command = "cv"
@@ -177,6 +186,10 @@ class CVOutcome(Outcome):
     curves: CurvesTried | None
     shapes: list[Shape]
     model: SavedModel
+    # Set if the model has a second fit, for the table's own units.
+    units: UnitErrors | None = None
+    # By metric: the held-out scores of gradient boosting, if a report tried it.
+    boosting: dict[str, float] | None = None
 
     @property
     def shown_metric(self) -> Metric:
@@ -203,15 +216,22 @@ class CVOutcome(Outcome):
     def saved_model(self) -> SavedModel:
         return self.model
 
-    def details(self) -> dict[str, Any]:
+    def baseline_columns(self) -> dict[str, Any]:
+        """Return summary.json's `baselines`."""
         unpenalised = {fit.best.model.name: fit.columns() for fit in self.baselines}
+        boosting = {"boosting": _prefixed("test", self.boosting)} if self.boosting else {}
+        return {"mean": self.mean.columns()} | unpenalised | boosting
+
+    def details(self) -> dict[str, Any]:
         details: dict[str, Any] = {
             "validation": asdict(self.validation),
             "models": {name: model.columns() for name, model in self.models.items()},
-            "baselines": {"mean": self.mean.columns()} | unpenalised,
+            "baselines": self.baseline_columns(),
             "selected": self._selected(),
             "unseen_levels": self.unseen_levels,
         }
+        if self.units:
+            details["units"] = asdict(self.units)
         if alphas := self.repeat_alphas:
             ends = {"lowest_alpha": min(alphas), "highest_alpha": max(alphas)}
             details["repeats"] = {"alphas": alphas} | ends

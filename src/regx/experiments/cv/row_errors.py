@@ -67,6 +67,12 @@ class RowErrors:
             deviances = self.scale.deviance(rows.y, rows.eta)
         return deviances * rows.precision * rows.weights
 
+    def losses(self, metric: Metric, rows: Predicted) -> Vector:
+        """Each row's unweighted loss, for a metric of the deviance or of the squared error."""
+        squared = (self.scale.actual(rows.y) - self.scale.predicted(rows.eta)) ** 2
+        deviances = self.deviances(rows) / rows.weights
+        return np.asarray(metric.loss(Errors(deviances, None, None, squared)))
+
     @cached_property
     def sample(self) -> Predicted:
         """Evenly spaced rows: all of them, up to `SAMPLED_ROWS`."""

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from regx.engine.families.metrics import MAE
 from regx.engine.penalties.ridge import OLS
+from regx.experiments.cv.known_units import ABOUT_GUESSING
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.report.drivers import Driver
 from regx.experiments.report.outcome import Answer, Grade
 from regx.experiments.study import Study
-from regx.phrases import count, listing
+from regx.phrases import count, listing, number
 from regx.result import Finding
 from regx.targets.performance import AccuracyInWords
 from regx.targets.units import TargetUnits
@@ -35,6 +37,8 @@ class Facts:
     set_apart: list[str]
     findings: list[Finding]
     warnings: list[str]
+    # What boosting would gain or lose, if it was tried.
+    black_box: str | None
 
     @property
     def guessing(self) -> str:
@@ -46,8 +50,8 @@ def answer(facts: Facts) -> Answer:
     grade = _grade(facts)
     return Answer(
         grade=grade,
-        verdict=_verdict(facts, grade),
-        accuracy=facts.accuracy.sentences,
+        verdict=_for_new_units(_verdict(facts, grade), facts),
+        accuracy=[*facts.accuracy.sentences, *_by_kind_of_unit(facts)],
         key_figures=facts.accuracy.key_figures,
         scope=list(_scope(facts)) if grade != "no_signal" else [],
         look_first=_look_first(facts.findings),
@@ -58,7 +62,7 @@ def answer(facts: Facts) -> Answer:
 
 def _grade(facts: Facts) -> Grade:
     # A model that is no better than guessing will often lose to it, too.
-    expected = ("no_signal", "fails_test") if facts.cv.mean.tied else ()
+    expected = ABOUT_GUESSING if facts.cv.mean.tied else ()
     serious = {finding.kind for finding in facts.findings if finding.severity == "serious"}
     if serious.difference(expected):
         return "check_first"
@@ -114,6 +118,39 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
     return ["This model can be used.", f"{better}."]
 
 
+def _for_new_units(verdict: list[str], facts: Facts) -> list[str]:
+    """Return the verdict, limited to new units if the table's own have a fit that does better."""
+    units = facts.cv.units
+    if units is None or any(_doubts_every_fit(finding) for finding in facts.findings):
+        return verdict
+    opening, *reasons = verdict
+    known = f"For a {units.column} that the table has, it does better, and beats {facts.guessing}."
+    return [f"For a new {units.column}, {opening[0].lower()}{opening[1:]}", *reasons, known]
+
+
+def _doubts_every_fit(finding: Finding) -> bool:
+    return finding.severity == "serious" and finding.kind not in ABOUT_GUESSING
+
+
+def _by_kind_of_unit(facts: Facts) -> Iterator[str]:
+    """State the error for the table's own units beside that for new ones, if they differ."""
+    units = facts.cv.units
+    if units is None:
+        return
+    if facts.accuracy.error and MAE.name in units.known:
+        measure = "typical error"
+        known, new = (facts.units.difference(of[MAE.name]) for of in (units.known, units.new))
+    else:
+        headline = facts.study.target.headline
+        measure = headline.label
+        known, new = (number(of[headline.name], 3) for of in (units.known, units.new))
+    yield f"That is for a new {units.column}."
+    yield (
+        f"For one that the table has, the model also uses its label: in cross-validation, the "
+        f"{measure} is then {known}, against {new} for a new one."
+    )
+
+
 def _scope(facts: Facts) -> Iterator[str]:
     """Say for which new rows the figures hold."""
     validation = facts.cv.validation
@@ -125,7 +162,8 @@ def _scope(facts: Facts) -> Iterator[str]:
         "group_and_time": f"{later}, and whose {group} is new",
     }
     rows = rows_by_split.get(validation.kind, "new rows that are like those in the table")
-    yield f"These figures hold for {rows}."
+    figures = "Unless they say otherwise, these figures" if facts.cv.units else "These figures"
+    yield f"{figures} hold for {rows}."
     yield "regx predict flags values and levels that the model has not seen."
     yield from facts.warnings
     said_first = _look_first(facts.findings)
@@ -208,6 +246,8 @@ def _method(facts: Facts) -> Iterator[str]:
     yield _model_sentence(facts)
     if cv.curves:
         yield cv.curves.message
+    if facts.black_box:
+        yield facts.black_box
     names = [variable.name for variable in dataset.variables]
     if with_gaps := [name for name in names if dataset.columns[name].missing]:
         yield f"Rows with gaps were kept; the gaps are in {listing(with_gaps, 3)}."

@@ -78,6 +78,7 @@ class ReportOutcome(Outcome):
             "verdict": self.answer.grade,
             "answer": list(chain.from_iterable(self.answer.paragraphs().values())),
             "typical": self.units.typical,
+            "baselines": self.cv.baseline_columns(),
         }
 
     def saved_model(self) -> SavedModel:

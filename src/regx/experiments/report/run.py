@@ -11,12 +11,14 @@ from regx.engine.penalties.additive import Additive
 from regx.errors import FitError, NotApplicable, RegxError
 from regx.experiments.check.columns import columns_table
 from regx.experiments.cv.accuracy import measure
+from regx.experiments.cv.known_units import with_known_units
 from regx.experiments.cv.run import cv_outcome, fit_to_save
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.answer import Facts, answer
+from regx.experiments.report.boosting import boosting_baseline
 from regx.experiments.report.drivers import drivers_table, one_for_each_column, preferring_sets
 from regx.experiments.report.errors import error_tables
 from regx.experiments.report.findings import report_findings
@@ -42,7 +44,9 @@ def run_report(study: Study) -> ReportOutcome:
     study = study.after_contest()
     fit = fit_to_save(study)
     accuracy = measure(study)
-    cv = cv_outcome(study, accuracy, fit)
+    cv = with_known_units(study, accuracy, cv_outcome(study, accuracy, fit))
+    boosting = boosting_baseline(study, accuracy)
+    cv = replace(cv, boosting=boosting.scores if boosting else None)
     for_stability = _for_stability(study, fit)
     why_not_run: list[Finding] = []
 
@@ -84,6 +88,7 @@ def run_report(study: Study) -> ReportOutcome:
         set_apart=effects.set_apart if effects else [],
         findings=findings,
         warnings=spots.warnings,
+        black_box=boosting.sentence if boosting else None,
     )
     tables = {
         "drivers": drivers_table([driver for driver in ranked if len(driver.columns) == 1]),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from regx.outcome import ModelSettings
@@ -22,8 +22,8 @@ from regx.phrases import count, listing, number, percentage, short
 from regx.result import records
 
 if TYPE_CHECKING:
+    from regx.engine.families.metrics import Metric
     from regx.experiments.cv.outcome import Contender, CrossCheck, CVOutcome, Estimates
-    from regx.targets.target import Target
 
 # With fewer rows, the coverage of a fifth is mostly chance.
 FEWEST_IN_A_FIFTH = 20
@@ -138,11 +138,16 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     if cv.curves:
         yield cv.curves.message
     if held_out := cv.overview.rows.test:
-        yield f"On {count(held_out, 'held-out row')}: {_scores_text(target, cv.selected.test)}."
-        yield from target.guessing_sentences(cv.mean.actual, _scores_text(target, cv.mean.test))
+        metrics = target.stated_metrics
+        yield f"On {count(held_out, 'held-out row')}: {_scores_text(metrics, cv.selected.test)}."
+        yield from target.guessing_sentences(cv.mean.actual, _scores_text(metrics, cv.mean.test))
         yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
+    if units := cv.units:
+        new, known = (_scores_text(target.row_metrics, of) for of in (units.new, units.known))
+        yield f"All that is for a new {units.column}, whose out-of-fold scores are {new}."
+        yield f"For one that the table has, a second fit uses its label, and they are {known}."
     if cv.nested:
         error = cv.nested.error
         yield (
@@ -171,10 +176,10 @@ def coverage_sentence(cv: CVOutcome) -> Iterator[str]:
     yield f"{text}."
 
 
-def _scores_text(target: Target, scores: Mapping[str, float | None]) -> str:
+def _scores_text(metrics: Iterable[Metric], scores: Mapping[str, float | None]) -> str:
     return ", ".join(
         f"{metric.label} {number(scores[metric.name], 3 if metric.higher_is_better else 5)}"
-        for metric in target.stated_metrics
+        for metric in metrics
     )
 
 

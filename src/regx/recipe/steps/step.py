@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
 from regx.table.table import Column, Text, Want
@@ -58,6 +58,10 @@ def derived_values(steps: Iterable[Step], values: Values) -> Values:
         for step in steps
         for variable, column in zip(step.variables, step.apply(values), strict=True)
     }
+
+
+def take_rows(cells: Vector | Text, rows: slice | Index | Mask) -> Vector | Text:
+    return Text(cells.codes[rows], cells.levels) if isinstance(cells, Text) else cells[rows]
 
 
 def derived_columns(steps: Iterable[Step]) -> dict[str, Column]:

@@ -1,0 +1,125 @@
+"""A second fit for the units that the table has, in which their label is a feature.
+
+Folds that keep a unit together cannot judge its label, and they favour a heavy penalty, since the
+differences between units are noise to them. Folds of rows favour any column that tells units apart,
+which harms new ones. So each kind of row gets the model that its own folds select.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regx.data.checks import with_label_as_feature
+from regx.engine.families.metrics import AUC, MAE
+from regx.engine.rows.predicted import Predicted
+from regx.errors import FitError, NotApplicable
+from regx.experiments.cv.accuracy import Accuracy, KnownRows, measure
+from regx.experiments.cv.outcome import CVOutcome, UnitErrors
+from regx.experiments.cv.row_errors import RowErrors
+from regx.experiments.cv.run import cv_outcome, fit_to_save
+from regx.experiments.study import Study
+from regx.model.schema import KnownUnits
+from regx.result import Finding
+
+# The second fit is kept if it cuts the error on the same rows by this share.
+LEAST_GAIN = 0.03
+# The fewest rows of known units on which an error is stated.
+FEWEST_ROWS = 20
+# The kinds of finding that say that the model does not beat guessing.
+ABOUT_GUESSING = ("no_signal", "fails_test")
+
+
+def run_cv_with_units(study: Study) -> CVOutcome:
+    """Run `regx cv`: select and score the model, and then any fit for known units."""
+    study = study.after_contest()
+    accuracy = measure(study)
+    return with_known_units(study, accuracy, cv_outcome(study, accuracy, fit_to_save(study)))
+
+
+def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutcome:
+    """Return the outcome with a fit for known units, if the config asks and the label helps."""
+    unit = study.dataset.declared.special.get("group")
+    if unit is None or not study.config.cv.known_groups:
+        return cv
+    try:
+        fitted = _fit_with_label(study, unit)
+    except (FitError, NotApplicable) as error:
+        message = f"Every row is predicted as of a new {unit}, since no fit with its label was "
+        message += f"found: {error.message}"
+        note = Finding("no_known_units", [unit], message, None, "note")
+        return replace(cv, overview=replace(cv.overview, findings=[*cv.overview.findings, note]))
+    if fitted is None:
+        return cv
+    labelled, known = fitted
+    new = accuracy.out_of_fold
+    uses_label = any(column.name == unit for column in labelled.model.columns)
+    if labelled.mean.tied or not uses_label or not _gains(study, known, new):
+        return cv
+
+    target = study.target
+    metrics = [*target.row_metrics, *(m for m in (MAE, AUC) if m in target.test_metrics)]
+    errors = UnitErrors(unit, known.scores(metrics, known), new.scores(metrics, new))
+    expected = {f"test_{metric.name}": errors.known[metric.name] for metric in target.row_metrics}
+    model = labelled.model.model_copy(update={"expected": labelled.model.expected | expected})
+    overview = replace(
+        cv.overview,
+        findings=[_scoped(finding, unit) for finding in cv.overview.findings],
+        max_kkt=max(cv.overview.max_kkt, labelled.overview.max_kkt),
+    )
+    saved = cv.model.model_copy(update={"known_units": KnownUnits(column=unit, model=model)})
+    return replace(cv, overview=overview, units=errors, model=saved)
+
+
+def _fit_with_label(study: Study, unit: str) -> tuple[CVOutcome, RowErrors] | None:
+    """Select a model on folds of rows. Return it, with its out-of-fold errors on known units.
+
+    Return None if too few rows have a unit that their fold's fit has seen.
+    """
+    labelled = Study.of(with_label_as_feature(study.dataset, unit), study.trainer.pool)
+    same_link = replace(labelled.trainer.settings, may_change_link=False)
+    labelled = labelled.with_trainer(replace(labelled.trainer, settings=same_link))
+    known = _known_rows(labelled, unit)
+    if np.count_nonzero(known.is_known) < FEWEST_ROWS:
+        return None
+    labelled = labelled.after_contest()
+    accuracy = measure(labelled, known)
+    return cv_outcome(labelled, accuracy, fit_to_save(labelled)), accuracy.out_of_fold
+
+
+def _known_rows(study: Study, unit: str) -> KnownRows:
+    """Mark the rows whose unit is among the training rows of the fold that validates them."""
+    dataset = study.dataset
+    is_known = np.zeros(dataset.rows.count, dtype=bool)
+    labels = study.folds.labels
+    j = [variable.name for variable in dataset.variables].index(unit)
+    codes = dataset.level_codes([j])[:, 0]
+    # A blank, or the pool of rare levels, is no unit.
+    is_unit = np.array([bool(level) for level in dataset.variables[j].levels or ()])
+    for subset in labels.validated:
+        is_seen = np.zeros_like(is_unit)
+        is_seen[codes[labels.training_rows(dataset.validation.train, subset)]] = True
+        is_known |= (labels.subsets == subset) & (is_seen & is_unit)[codes]
+    return KnownRows(unit, is_known)
+
+
+def _gains(study: Study, known: RowErrors, new: RowErrors) -> bool:
+    """Whether the label cuts the headline error, on the rows that both kinds of fold validate."""
+    _, in_known, in_new = np.intersect1d(known.sample.rows, new.sample.rows, return_indices=True)
+    if not len(in_known):
+        return False
+    headline = study.target.headline
+
+    def error(errors: RowErrors, rows: Predicted) -> float:
+        losses = errors.losses(headline, rows)
+        return headline.value(float(np.average(losses, weights=rows.weights)))
+
+    with_label = error(known, known.sample.take(in_known))
+    return with_label < (1 - LEAST_GAIN) * error(new, new.sample.take(in_new))
+
+
+def _scoped(finding: Finding, unit: str) -> Finding:
+    """Return the finding, saying so if it holds only for new units."""
+    if finding.kind not in ABOUT_GUESSING:
+        return finding
+    scope = f"This is about a new {unit}: for one that the table has, the model beats guessing."
+    return replace(finding, message=f"{finding.message} {scope}")
