@@ -47,7 +47,16 @@ def score(model, cells, times=()):
             hazard = [0, *model["baseline"]["hazards"]][passed]
             scored[f"survival={time}"] = math.exp(-hazard * math.exp(fit))
         return scored
-    margins = [margin(model, row, fit, end) for end in ("low", "high")]
+    shift = extrapolation(model, row)
+    prediction, _ = number_and_end(model, fit, 0, exposure)
+    _, low = number_and_end(model, fit - shift, margin(model, row, fit, "low"), exposure)
+    _, high = number_and_end(model, fit + shift, margin(model, row, fit, "high"), exposure)
+    return {"prediction": prediction, "low": low, "high": high}
+
+
+def number_and_end(model, fit, size, exposure):
+    """The prediction for a fit, and the end of its interval that has a margin of this size."""
+    family = model["family"]
     low_limit, high_limit = (
         default if limit is None else limit
         for limit, default in zip(
@@ -56,24 +65,41 @@ def score(model, cells, times=()):
     )
     if model.get("link") == "logit":
         prediction = low_limit + (high_limit - low_limit) / (1 + math.exp(-fit))
-        spread = math.sqrt((prediction - low_limit) * (high_limit - prediction))
-        ends = [prediction + size * spread for size in margins]
+        end = prediction + size * math.sqrt((prediction - low_limit) * (high_limit - prediction))
     elif family != "gaussian" or model.get("link") == "log":
         power = {"gamma": 2, "tweedie": model.get("tweedie_power", 1.5)}.get(family, 1)
         prediction = min(max(math.exp(fit), low_limit), high_limit)
-        spread = math.sqrt(prediction**power / exposure ** (power - 1))
-        ends = [max(prediction + size * spread, 0) for size in margins]
+        end = max(prediction + size * math.sqrt(prediction**power / exposure ** (power - 1)), 0)
     elif model["transform"] == "log":
         typical = min(max(math.exp(fit), low_limit), high_limit)
         prediction = min(max(typical * model.get("log_correction", 1), low_limit), high_limit)
-        ends = [typical * math.exp(size) for size in margins]
+        end = typical * math.exp(size)
     else:
         prediction = min(max(fit, low_limit), high_limit)
-        ends = [prediction + size for size in margins]
+        end = prediction + size
     lowest = model["interval"].get("lowest", -math.inf)
     highest = model["interval"].get("highest", math.inf)
-    low, high = (min(max(end, lowest), highest) for end in ends)
-    return {"prediction": prediction, "low": low, "high": high}
+    return prediction, min(max(end, lowest), highest)
+
+
+def extrapolation(model, row):
+    """How far the fit moves out at each end of the interval, beyond the range of bent curves."""
+    square = 0
+    for term in model["terms"]:
+        if term["kind"] != "curve" or "slopes" not in term or term.get("straight"):
+            continue
+        column = column_named(model, term["column"])
+        x = row[term["column"]]
+        if is_gap(x) or column["low"] <= x <= column["high"]:
+            continue
+        knots = term["knots"]
+        step = (knots[-1] - knots[0]) / 8
+        heights = [on_curve(knots, term["values"], knots[0] + k * step) for k in range(9)]
+        slope = term["slopes"][x > column["high"]]
+        bend = max(abs((heights[k + 1] - heights[k]) / step - slope) for k in range(8))
+        rate = max(1.25 * bend, abs(slope) if bend > abs(slope) / 4 else 0)
+        square += (rate * max(column["low"] - x, x - column["high"])) ** 2
+    return math.sqrt(square)
 
 
 def read_cell(model, column, cells):

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 import regx
 from regx.experiments.cv import saving
 
+import plain_scorer
 from support import mixed_columns, run_on, write_csv
 
 
@@ -85,13 +86,22 @@ def widths(model, x):
     return scored["high"] - scored["low"]
 
 
-@pytest.mark.parametrize("true_slope", [0, 10, 20], ids=["flattens", "average", "carries on"])
-def test_beyond_a_bent_curve_the_interval_covers_any_slope_that_it_had(model, true_slope):
+@pytest.mark.parametrize(
+    ("shape", "last_slope"),
+    [(np.square, 20), (lambda x: x + x**2 / 20, 2), (np.log1p, 1 / 11), (lambda x: abs(x - 5), 1)],
+)
+def test_beyond_a_bend_the_interval_covers_its_last_slope_its_average_or_none(
+    model, shape, last_slope
+):
+    average = float(shape(10) - shape(0)) / 10
+    keys = curve(shape, average)
     distance = np.linspace(0, 5, 1000)
-    errors = (true_slope - 10) * distance + np.random.default_rng(0).normal(size=1000)
-    margins = widths(model(**curve(np.square, 10.0)), 10 + distance) / 2
-    assert np.mean(np.abs(errors) <= margins) > 0.9
-    assert_allclose(margins, 1.645 + 1.25 * (18.75 - 10) * distance)
+    margins = widths(model(**keys), 10 + distance) / 2
+    noise = np.random.default_rng(0).normal(size=1000)
+    for slope in (last_slope, average, 0):
+        assert np.mean(np.abs((slope - average) * distance + noise) <= margins) > 0.88
+    by_hand = plain_scorer.score(model(**keys).to_dict(), {"x": "15"})
+    assert (by_hand["high"] - by_hand["low"]) / 2 == pytest.approx(margins[-1])
 
 
 def test_no_interval_widens_within_the_range_or_for_a_line_or_a_curve_without_slopes(model):

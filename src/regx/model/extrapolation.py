@@ -13,13 +13,15 @@ from regx.recipe.columns import NumberColumn
 STRETCHES = 8
 # A stretch's slope falls short of that at its end: by an eighth of the bend, for a parabola.
 ALLOWANCE = 1.25
+# A curve whose slope varies by this share of itself might also go flat.
+MAY_FLATTEN = 0.25
 
 
 def extrapolation_margin(model: SavedModel, x: Matrix) -> Vector:
     """Return how much further out each row's interval lies, on the linear predictor.
 
-    Beyond its range, a curve might take any slope that it had within. Curves add in quadrature.
-    One without `slopes`, as are all before format 3, adds nothing.
+    Beyond its range, a curve might take any slope that it had within, or go flat. Curves add in
+    quadrature. One without `slopes`, as are all before format 3, adds nothing.
     """
     curves = {
         term["column"]: term
@@ -43,4 +45,7 @@ def _slope_margins(curve: Mapping[str, Any]) -> Vector:
         return np.zeros(2)
     places = np.linspace(knots[0], knots[-1], STRETCHES + 1)
     slopes = np.diff(np.interp(places, knots, curve["values"])) / np.diff(places)
-    return np.asarray(ALLOWANCE * np.abs(np.subtract.outer(curve["slopes"], slopes)).max(axis=1))
+    bend = np.abs(np.subtract.outer(curve["slopes"], slopes)).max(axis=1)
+    steepness = np.abs(curve["slopes"])
+    to_flat = np.where(bend > MAY_FLATTEN * steepness, steepness, 0.0)
+    return np.asarray(np.maximum(ALLOWANCE * bend, to_flat))

@@ -39,6 +39,8 @@ def columns_table(study: Study, preparation: Preparation, *, curved: bool = Fals
         steps = _reading_steps(column) if column else []
         if role in _ROLES:
             steps.append(_ROLES[role])
+        if role == "group" and study.config.cv.known_groups:
+            steps.append("a feature of a second fit, for its known levels, if it helps")
         if role == "target":
             steps += dataset.target.reading_notes()
         if name in position:

@@ -162,8 +162,12 @@ def _scope(facts: Facts) -> Iterator[str]:
         "group_and_time": f"{later}, and whose {group} is new",
     }
     rows = rows_by_split.get(validation.kind, "new rows that are like those in the table")
-    figures = "Unless they say otherwise, these figures" if facts.cv.units else "These figures"
-    yield f"{figures} hold for {rows}."
+    yield f"These figures hold for {rows}."
+    if facts.cv.units and validation.kind == "group":
+        yield (
+            f"The error for a {group} that the table has holds for rows like its own; if it "
+            "changes over time, expect worse on later ones."
+        )
     yield "regx predict flags values and levels that the model has not seen."
     yield from facts.warnings
     said_first = _look_first(facts.findings)
