@@ -167,9 +167,7 @@ def compresses_curves(levels: int) -> bool:
 
 def row_layout(basis: Shape) -> Route:
     """Return how the basis lays out a row. `rows.layouts` has the methods of each layout."""
-    if basis.compressed:
-        return _take(Route.COMPRESSED_ROWS)
-    return _take(Route.SLOT_ROWS if basis.additive else Route.DENSE_ROWS)
+    return _take(Route.COMPRESSED_ROWS if basis.compressed else Route.DENSE_ROWS)
 
 
 def _is_sparse(basis: Shape) -> bool:
@@ -178,14 +176,14 @@ def _is_sparse(basis: Shape) -> bool:
 
 def cells_per_row(basis: Shape, entries_per_row: int) -> int:
     """Return how many numbers it takes to hold a row. A sparse entry also names its column."""
-    return 2 * entries_per_row if _is_sparse(basis) else basis.width
+    return 2 * entries_per_row if basis.compressed else basis.width
 
 
 def feature_limit(basis: Shape, rows: int) -> tuple[int, str]:
     """Return the most basis columns whose moments fit in memory, and a phrase for the error."""
     if basis.compressed:
         return basis.width, ""
-    if rows >= basis.width or basis.additive:
+    if rows >= basis.width:
         return MAX_TALL_FEATURES, " where the rows outnumber them"
     return MAX_WIDE_CELLS // rows, f" for {rows:,} rows"
 
@@ -302,6 +300,11 @@ HESSIAN_WIDTH = 300
 WIDEST_SHARED = 400
 # With fewer rows, a pass costs less than the steps do, and single precision saves nothing.
 SINGLE_PRECISION_ROWS = 2000
+SINGLE_PRECISION_WORK = 1e8
+MOST_DENSE_CATEGORY = 200
+MOST_FEATURES = 2000
+LEVEL_CELLS = 20_000_000
+FINAL_UPDATE_WORK = 5e8
 # A multinomial Hessian is held whole, so it has at most this many coefficients.
 MOST_CLASS_COEFFICIENTS = 8_000
 # A sparse table of up to this many cells could also be fitted dense, so the two must agree closely.
@@ -422,6 +425,27 @@ def starts_with_sweeps(*, wide: bool, is_lasso: bool) -> bool:
     return _take_if(wide and is_lasso, Route.SWEEPS)
 
 
+def squares_in_single(rows: int, width: int) -> bool:
+    """Return whether an additive model's Hessian is large enough to take in single precision."""
+    return _take_if(rows * width**2 > SINGLE_PRECISION_WORK, Route.SINGLE_PRECISION)
+
+
+def keeps_levels_sparse(levels: int) -> bool:
+    """Return whether an additive model leaves a category out of its dense Hessian."""
+    return levels > MOST_DENSE_CATEGORY
+
+
+def most_features(family: FamilyTraits, sparse_features: int) -> float:
+    """Return how many dense features an additive model may grow to."""
+    beside_levels = LEVEL_CELLS / max(sparse_features * family.outputs, 1)
+    return float(min(MOST_FEATURES / family.outputs**0.5, beside_levels))
+
+
+def final_updates(features: int) -> int:
+    """Return how often an additive model's penalties may be updated once its terms are known."""
+    return int(min(max(FINAL_UPDATE_WORK / max(features, 1) ** 3, 1), 20))
+
+
 def check_class_hessian_fits(coefficients: int) -> None:
     if coefficients > MOST_CLASS_COEFFICIENTS:
         raise FitError(
@@ -460,13 +484,9 @@ EFFECTS_CELLS = 50_000_000
 # A table with this many times its sample's rows has the costly models tried on the sample first.
 PILOT_RATIO = 3
 # Past these, an automatic run does not try curves. The first two count each class's separately.
-MOST_CURVES = 150
-MOST_ADDITIVE_LEVELS = 5_000
+MOST_ADDITIVE_COLUMNS = 1000
+MOST_ADDITIVE_LEVELS = 200_000
 MOST_ADDITIVE_FOLDS = 25
-# A Cox model's Hessian takes every level of every row, zero or not.
-MOST_COX_LEVELS = 400
-# About what it takes to hold one column of one row, with its curve and its pairs.
-CELLS_PER_ADDITIVE_COLUMN = 20
 # With more columns than rows, identities are sought if rows * columns^2 is no more than this.
 PURSUIT_WORK = 2e10
 
@@ -546,25 +566,14 @@ def runs_pilot(rows: int, sampled_rows: int) -> bool:
     return rows >= PILOT_RATIO * sampled_rows
 
 
-def most_curves(family: FamilyTraits) -> int:
-    """Return the most number columns on which an automatic run tries curves."""
-    return MOST_CURVES // family.outputs
+def most_additive_columns(family: FamilyTraits) -> int:
+    """Return the most columns on which an automatic run tries the additive model."""
+    return MOST_ADDITIVE_COLUMNS // max(family.outputs - 1, 1) ** 2
 
 
 def most_additive_levels(family: FamilyTraits) -> int:
-    """Return the most levels beside which an automatic run tries curves."""
-    return (MOST_COX_LEVELS if family.has_risk_sets else MOST_ADDITIVE_LEVELS) // family.outputs
-
-
-def holds_additive_rows(family: FamilyTraits, rows: int, columns: int) -> bool:
-    """Return whether the additive model's rows fit in memory, if the family cannot stream."""
-    cells = rows * columns * CELLS_PER_ADDITIVE_COLUMN
-    return not family.has_risk_sets or cells <= RISK_SET_CELLS
-
-
-def looks_for_pairs(family: FamilyTraits, levels: int) -> bool:
-    """Return whether pairs are sought by default: not if levels are many, and must stay sparse."""
-    return not compresses_curves(levels * family.outputs)
+    """Return the most levels beside which an automatic run tries the additive model."""
+    return MOST_ADDITIVE_LEVELS // family.outputs
 
 
 def seeks_wide_identities(rows: int, columns: int) -> bool:

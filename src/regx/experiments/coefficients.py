@@ -1,14 +1,15 @@
-"""A path's coefficients as they are reported: one for each feature, and one for a curve or pair."""
+"""A path's coefficients as they are reported: one for each feature, level, curve or interaction."""
 
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from regx.engine.arrays import Matrix
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
-from regx.engine.terms.curve import BEND
-from regx.engine.terms.term import MOST_PARTS
+from regx.engine.terms.lookup import Lookup
+from regx.engine.terms.term import level_name
 
 
 class Reported(NamedTuple):
@@ -17,38 +18,51 @@ class Reported(NamedTuple):
     names: list[str]
     # The name of each entry's term.
     columns: list[str]
-    # Alphas by names. A curve that is not straight, and a pair, have no one slope, and so NaN.
+    # Alphas by names. A curve that is not straight, and an interaction, have no one slope: NaN.
     coefficients: Matrix
-    # Alphas by names. A curve or a pair has the deviation of its part of the linear predictor.
+    # Alphas by names. A curve or an interaction has the deviation of its part of the predictor.
     standardized: Matrix
 
 
 def reported(path: CoefficientPath, fitter: Fitter) -> Reported:
-    """Return a path's coefficients, with one entry for all the features of a curve or a pair."""
+    """Return a path's coefficients, with an additive model's tables as slopes and levels."""
     preparation = path.preparation
+    basis = preparation.basis
     names = preparation.names
     slopes = path.coefficients
     standardized = path.standardized
-    if preparation.basis.plain:
+    if basis.plain:
         return Reported(names, names, slopes, standardized)
-    terms = preparation.basis.terms
-    loss = fitter.objective(path.penalty.degree).least_squares
-    for term in (term for term in np.unique(preparation.terms) if terms[term].is_table):
-        features = preparation.features_of(term)
-        u = standardized[:, features]
-        deviation = np.sqrt(loss.variances(features, u))
-        is_pair = len(terms[term].columns) > 1
-        is_bend = preparation.blocks[features] % MOST_PARTS == BEND
-        has_no_slope = u[:, is_pair | is_bend].any(axis=1)
-        # A curve's first feature is its line. Adding zero turns -0.0 into 0.0.
-        signed = np.copysign(deviation, u[:, 0] + 0.0)
-        slopes[has_no_slope, features[0]] = np.nan
-        standardized[:, features[0]] = np.where(has_no_slope, deviation, signed)
-    listed = np.unique(preparation.reported)
-    term_names = [term.name for term in terms]
-    return Reported(
-        [names[k] for k in listed],
-        [term_names[term] for term in preparation.terms[listed].tolist()],
-        slopes[:, listed],
-        standardized[:, listed],
-    )
+    if not basis.additive:
+        term_names = [term.name for term in basis.terms]
+        columns = [term_names[term] for term in preparation.terms.tolist()]
+        return Reported(names, columns, slopes, standardized)
+    loss = fitter.objective().least_squares
+    by_term = []
+    for j, term in enumerate(cast(list[Lookup], basis.terms)):
+        features = preparation.features_of(j)
+        tables = slopes[:, features] @ term.tables
+        if term.is_category:
+            by_term.append(_of_levels(term, tables))
+            continue
+        deviations = np.sqrt(np.maximum(loss.variances(features, standardized[:, features]), 0.0))
+        # Adding zero turns -0.0 into 0.0.
+        slope = np.array([term.slope(table) if table.any() else 0.0 for table in tables]) + 0.0
+        signed = np.where(slope < 0, -deviations, deviations)
+        by_term.append(Reported([names[features[0]]], [term.name], slope[:, None], signed[:, None]))
+    of_names, of_columns, *matrices = zip(*by_term, strict=True)
+    return Reported(list(chain(*of_names)), list(chain(*of_columns)), *map(np.hstack, matrices))
+
+
+def _of_levels(term: Lookup, tables: Matrix) -> Reported:
+    """Return the effect of each level that has rows or, of two, the second's over the first's."""
+    levels = term.variables[term.columns[0]].levels or ()
+    listed = np.flatnonzero((term.shares > 0) | tables.any(axis=0))
+    effects = tables[:, listed] + 0.0
+    if len(listed) == 2:
+        listed = listed[1:]
+        effects = np.diff(effects)
+    shares = term.shares[listed]
+    names = [f"{term.name}={level_name(levels[k])}" for k in listed.tolist()]
+    deviations = np.sqrt(shares * np.maximum(1 - shares, 0.0))
+    return Reported(names, [term.name] * len(names), effects, effects * deviations)

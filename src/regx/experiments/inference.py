@@ -14,7 +14,6 @@ from regx.engine.inference.contrasts import Contrast, Contrasts
 from regx.engine.inference.debiased import debiased
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
-from regx.engine.inference.free_bend import with_squares
 from regx.engine.inference.overlap import Overlap, find_overlap
 from regx.engine.inference.proxies import find_proxies
 from regx.engine.inference.refit import Refit
@@ -64,7 +63,7 @@ class Inference:
     ) -> "Inference":
         """Return the inference with the most terms (curves, proxies) that the rows support."""
         lines = Inference(study, study.design.basis, used, overlap)
-        for design in () if curves is None else (with_squares(curves), curves):
+        for design in () if curves is None else (curves,):
             curved = replace(lines, basis=design.basis, as_slopes=as_slopes)
             if curved._fits_every_feature:
                 return curved._with_proxies()

@@ -7,12 +7,12 @@ from regx.config import Config
 from regx.config.table import AUTO
 from regx.data.dataset import Dataset
 from regx.data.target import values_of_target
+from regx.engine.evidence.rules import Pairs, TermRules
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design
 from regx.engine.penalties.additive import Additive
 from regx.engine.pool import Pool
-from regx.engine.selection.additive import Pairs
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.term import Variable
@@ -36,7 +36,9 @@ def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
         rule=config.cv.rule,
         metric=METRICS[config.cv.metric] if config.cv.metric else None,
         strict=config.cv.strict_pipeline,
-        pairs=_additive_pairs(config, dataset.variables),
+        terms=TermRules(pairs=_additive_pairs(config, dataset.variables)).with_constraints(
+            design.constraints
+        ),
         may_change_link=config.data.family == config.data.link == AUTO,
         lines_only=_lines_only_setting(config),
     )
@@ -75,9 +77,6 @@ def _lines_only_setting(config: Config) -> NamedSetting | None:
         "features.scale": not features.scale,
         "features.polynomial": features.polynomial != (1,),
         "features.interactions": features.interactions,
-        "features.keep": features.keep,
-        "features.penalty_factors": features.penalty_factors,
-        "features.bounds": features.bounds,
         "cv.strict_pipeline": not config.cv.strict_pipeline,
     }
     return next((NamedSetting(key, config.where(key)) for key in is_set if is_set[key]), None)

@@ -91,7 +91,7 @@ class Study:
 
 def _link_note(target: Target, link_gain: float) -> Finding:
     message = (
-        f"A {target.link} link cuts the cross-validated RMSE by {percentage(link_gain)}, "
+        f"A {target.link} link cuts the estimated RMSE by {percentage(link_gain)}, "
         f"so the model has one. {target.link_sentence}"
     )
     undo = flag("link", "identity")

@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 
 from regx.engine.arrays import Mask, Vector
-from regx.engine.terms.curve import Curve
 from regx.engine.terms.preparation import Preparation
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
@@ -48,22 +47,14 @@ class NumberColumn(Entry):
         present = np.sort(sample[~np.isnan(sample)])
         places = np.arange(1, 10) * len(present) // 10
         deciles = np.unique(present[places]) if len(present) else present
-        term = preparation.basis.terms[j]
-        if isinstance(term, Curve):
-            # Beyond its knots a curve is flat, so those are the range that the model knows.
-            low, high = term.knots[[0, -1]]
-            mean = present.mean() if len(present) else 0.0
-        else:
-            low, high = ends
-            mean = preparation.training.mean(j)
         gap_shares = preparation.gap_shares(j)
         return NumberColumn(
             kind="number",
             name=column.name,
             unit=column.unit,
-            mean=mean,
-            low=low,
-            high=high,
+            mean=preparation.training.mean(j),
+            low=ends[0],
+            high=ends[1],
             quantiles=tuple((decile, float(np.mean(present <= decile))) for decile in deciles),
             missing_share=gap_shares.sum(),
             special=tuple(zip(preparation.basis.variables[j].special, gap_shares[1:], strict=True)),

@@ -1,80 +1,70 @@
-"""Cross-validating straight lines, curves and pairs, and choosing among them."""
+"""Cross-validating the straight-line models and the additive one, and choosing among them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
-from regx.engine.selection.additive import AdditiveDesigns, search_curves, search_pairs
+from regx.engine.selection.additive import search_additive
 from regx.engine.selection.parsimony import gain, simplest
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.errors import FitError
-from regx.selection.additive import additive_designs, wanted_pairs
 from regx.selection.trainer import Trainer
 from regx.selection.training import Training
 
 
 @dataclass(frozen=True)
 class Contest:
-    """A trainer's models, cross-validated in stages. Each stage is searched when first needed."""
+    """A trainer's models, each cross-validated when it is first needed."""
 
     trainer: Trainer
     # A sentence on why an automatic run does not try curves; None if it does.
     no_curves: str | None = None
-    with_pairs: bool = True
-    # Why an automatic run could not fit its "curves" or its "pairs", of the stages searched so far.
-    failures: dict[str, FitError] = field(default_factory=dict, init=False)
 
     def on(self, training: Training) -> "Contest":
         """Return the same contest on other rows, such as those that train one fold."""
         return replace(self, trainer=replace(self.trainer, training=training))
 
-    @cached_property
-    def curves(self) -> ScoredPath | None:
-        """The additive model without pairs; None if it is not tried, or cannot be fitted."""
-        return self._curves_search.best(Additive.name) if self._curves_search else None
-
-    @cached_property
-    def pairs(self) -> ScoredPath | None:
-        """The additive model with pairs; None if it is not tried, cannot be fitted or has none."""
-        return self._pairs_search.best(Additive.name) if self._pairs_search else None
+    @property
+    def additive(self) -> ScoredPath | None:
+        """The additive model; None if it is not tried, or an automatic run cannot fit it."""
+        searched = self._additive_search
+        return searched.best(Additive.name) if isinstance(searched, Search) else None
 
     @cached_property
     def search(self) -> Search:
-        """The searches of all the stages, joined into one."""
-        stages = [self._curves_search, self._pairs_search]
-        searches = [self.trainer.lines, *(stage for stage in stages if stage)]
+        """The straight lines' search and the additive model's, joined into one."""
+        lines = self.trainer.lines
+        additive = self._additive_search
+        if additive is None:
+            return lines
+        if isinstance(additive, FitError):
+            return replace(lines, left_out=lines.left_out | {Additive.name: additive})
         return replace(
-            self.trainer.lines,
-            scored_paths=[scored for stage in searches for scored in stage.scored_paths],
-            max_kkt=max(stage.max_kkt for stage in searches),
+            lines,
+            scored_paths=[*lines.scored_paths, *additive.scored_paths],
+            max_kkt=max(lines.max_kkt, additive.max_kkt),
         )
 
     @cached_property
     def models(self) -> dict[str, ScoredPath]:
         """Each model that was fitted, at its best settings, by name."""
         models = {name: self.trainer.lines.best(name) for name in self.trainer.fitted_lines}
-        if self.curves:
+        if self.additive:
             models[Additive.name] = self.additive
         return models
-
-    @property
-    def additive(self) -> ScoredPath:
-        """The additive model: with pairs if the settings name them, or if they do better."""
-        stages = [stage for stage in (self.curves, self.pairs) if stage]
-        pairs_are_named = not isinstance(wanted_pairs(self.trainer), int)
-        if pairs_are_named:
-            return stages[-1]
-        return self._simplest(*stages) if self.trainer.settings.automatic else lowest_loss(stages)
 
     @cached_property
     def selected(self) -> ScoredPath:
         """The winner: the simplest good model of an automatic run, or the best of those listed."""
-        if self.trainer.settings.automatic:
-            return self._simplest(self.without_pairs, self.pairs)
-        return lowest_loss(list(self.models.values()))
+        trainer = self.trainer
+        if not trainer.settings.automatic:
+            return lowest_loss(list(self.models.values()))
+        if self.additive is None:
+            return trainer.best_line
+        lines = [trainer.best_line] if trainer.fitted_lines else []
+        return simplest([*lines, self.additive], trainer.target.headline)
 
     @cached_property
     def fit(self) -> CoefficientPath:
@@ -87,64 +77,30 @@ class Contest:
         return self.models | {self.selected.path.penalty.name: self.selected}
 
     @property
-    def without_pairs(self) -> ScoredPath:
-        """The model that an automatic run would select if it had no pairs."""
-        if self.curves and not self.trainer.fitted_lines:
-            return self.curves
-        return self._simplest(self.trainer.best_line, self.curves)
-
-    @property
     def left_out(self) -> dict[str, FitError]:
         """The error of each model that an automatic run could not fit, by its name in messages."""
         errors = self.search.left_out
-        lines = {
-            f"{PENALTIES[name].label} model": errors[name]
-            for name in self.trainer.settings.line_models
-            if name in errors
-        }
-        return lines | {f"model with {stage}": error for stage, error in self.failures.items()}
+        names = [*self.trainer.settings.line_models, Additive.name]
+        return {f"{PENALTIES[name].label} model": errors[name] for name in names if name in errors}
 
-    def gain(self, stage: ScoredPath | None, over: ScoredPath) -> float:
-        """Return the share by which `stage` cuts the error of `over`; 0 if there is no stage."""
-        if stage is None:
-            return 0.0
-        return gain(stage.scores, over.scores, self.trainer.target.headline)
-
-    def _simplest(self, *simplest_first: ScoredPath | None) -> ScoredPath:
-        fitted = [model for model in simplest_first if model]
-        return simplest(fitted, self.trainer.target.headline)
+    def gain(self, model: ScoredPath) -> float:
+        """Return the share by which a model cuts the error of the best straight lines."""
+        return gain(model.scores, self.trainer.best_line.scores, self.trainer.target.headline)
 
     @cached_property
-    def _designs(self) -> AdditiveDesigns:
-        return additive_designs(self.trainer)
-
-    @cached_property
-    def _curves_search(self) -> Search | None:
+    def _additive_search(self) -> Search | FitError | None:
+        """The search if there is one, or the error for which an automatic run goes without it."""
         trainer = self.trainer
         settings = trainer.settings
-        tried = self.no_curves is None if settings.automatic else Additive.name in settings.models
-        if not tried:
+        is_tried = (
+            self.no_curves is None if settings.automatic else Additive.name in settings.models
+        )
+        if not is_tried:
             return None
         spec = settings.spec(Additive.name)
-        stage = partial(search_curves, trainer.folds, self._designs, spec, trainer.metric)
-        return self._attempt("curves", stage)
-
-    @cached_property
-    def _pairs_search(self) -> Search | None:
-        if self.curves is None or not self.with_pairs:
-            return None
-        trainer = self.trainer
-        spec = trainer.settings.spec(Additive.name)
-        wanted = wanted_pairs(trainer)
-        stage = partial(search_pairs, trainer.folds, self._designs, spec, self.curves, wanted)
-        return self._attempt("pairs", stage)
-
-    def _attempt(self, name: str, stage: Callable[[], Search | None]) -> Search | None:
-        """Run a stage's search. An automatic run records a failure, and goes on without it."""
         try:
-            return stage()
+            return search_additive(trainer.folds, trainer.learner, spec, trainer.metric)
         except FitError as error:
-            if not self.trainer.settings.automatic:
+            if not settings.automatic:
                 raise
-            self.failures[name] = error
-            return None
+            return error

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from regx.engine.evidence.rules import TermRules
 from regx.engine.families.metrics import Metric
 from regx.engine.penalties import PENALTIES
-from regx.engine.selection.additive import Pairs
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.scores import Rule
 
@@ -28,7 +28,7 @@ class SearchSettings:
     """The models to cross-validate, and how to choose one. The defaults are an automatic run's."""
 
     models: Mapping[str, ModelSpec] = field(default_factory=_default_models)
-    # An automatic run may add curves, pairs and a log link. It goes on without a model that cannot
+    # An automatic run may add the additive model and a link. It goes on without a model that cannot
     # be fitted, and prefers the simplest. Any other run fits just `models`, and takes the best.
     automatic: bool = True
     degrees: tuple[int, ...] = (1,)
@@ -37,11 +37,11 @@ class SearchSettings:
     metric: Metric | None = None
     # Whether each fold learns its own imputation and scaling.
     strict: bool = True
-    # The additive model's pairs, or the most to look for; None for as many as suit the table.
-    pairs: Pairs | None = None
-    # Whether an automatic run may give the target a log link. It may not if the user named a kind.
+    # What the additive model's terms must keep to.
+    terms: TermRules = field(default_factory=TermRules)
+    # Whether an automatic run may change a number's link: not if the user named one, or a kind.
     may_change_link: bool = True
-    # A setting in force that only straight lines can honour, such as a bound on a coefficient.
+    # A setting in force that only straight lines can honour, such as a polynomial degree.
     lines_only: NamedSetting | None = None
 
     @property

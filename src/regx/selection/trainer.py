@@ -16,12 +16,13 @@ from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Rows
 from regx.engine.rows.samples import Partition, Sample
 from regx.engine.rows.splits import Splitter
+from regx.engine.selection.additive import Learner
 from regx.engine.selection.folds import LabelledFolds
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.parsimony import simplest
 from regx.engine.selection.search import ScoredPath, Search, search
 from regx.engine.terms.term import count_levels
-from regx.errors import NotApplicable
+from regx.errors import NotApplicable, RegxError
 from regx.selection.settings import SearchSettings
 from regx.selection.training import Training
 from regx.targets.target import Target
@@ -65,6 +66,21 @@ class Trainer:
         except NotApplicable:
             # Too few rows to fold is no obstacle to an experiment that needs no folds.
             return Fitter(self.design, self.sample(self.training.labels))
+
+    @cached_property
+    def learner(self) -> Learner:
+        """The learner of additive models of the training rows."""
+        if setting := self.settings.lines_only:
+            raise RegxError(
+                f"{setting.citation}: this does not apply to the additive model.",
+                "remove one of the two. To name its pairs, use models.additive.pairs.",
+            )
+        training = self.training
+        splitter = training.splitter
+        groups = splitter.units if splitter.kind == "group" else splitter.groups
+        variables = self.design.basis.variables
+        terms = self.settings.terms
+        return Learner(self.family, variables, terms, training.sample, training.sampled, groups)
 
     @cached_property
     def lines(self) -> Search:

@@ -1,7 +1,7 @@
 """The time to an event, by Cox's proportional hazards. `y` is 1 for an event, and 0 if censored."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.families.family import Distribution
+from regx.engine.families.family import Distribution, RowDerivatives
 from regx.engine.families.generalised import NO_FEATURES, OnePredictorFamily
 from regx.engine.families.metrics import Errors
 from regx.engine.families.ranking import concordance
@@ -90,6 +90,20 @@ class Cox(OnePredictorFamily):
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets]:
         return _sorted_sets(cast(Vector, block.duration), block.y, block.weights_or_ones)
+
+    def derivatives_on(self, block: Block) -> Callable[[Matrix], RowDerivatives]:
+        order, sets = self.risk_sets(block)
+        table_order = np.argsort(order)
+
+        def derivatives(eta: Matrix) -> RowDerivatives:
+            eta = eta.take(order, axis=1)
+            return RowDerivatives(
+                sets.unit_deviance(sets.events, eta)[0, table_order],
+                sets.negative_gradient(sets.events, eta)[:, table_order],
+                sets.curvature(sets.events, eta)[:, table_order],
+            )
+
+        return derivatives
 
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
         return self._added_deviance(

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,16 @@ from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.samples import Sample
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
+
+
+class RowDerivatives(NamedTuple):
+    """Each row's deviance, and two derivatives of half of it, apart from the row's weight."""
+
+    deviances: Vector
+    # Linear predictors by rows: minus the first derivative, and the second. Where predictors or
+    # rows depend on each other, the second is a diagonal that stands in for the whole Hessian.
+    scores: Matrix
+    curvatures: Matrix
 
 
 class Distribution(ABC):
@@ -124,15 +134,23 @@ class Family(ABC):
         """Return `errors` with the measures that are not means over rows, such as the AUC."""
         return errors
 
-    def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:
-        """Yield for each linear predictor the rows' weighted negative gradients and curvatures."""
+    def null_intercept(self, mean: float) -> float:
+        """Return the intercept of a fit with no features to rows whose target has this mean."""
+        return self.distribution.link(mean)
+
+    def derivatives_on(self, block: Block) -> Callable[[Matrix], RowDerivatives]:
+        """Return the function from a block's linear predictors, a row for each, to its losses."""
         distribution = self.distribution
-        eta = np.clip(rows.eta, -distribution.farthest, distribution.farthest)
-        weights = rows.weights * rows.precision
-        curvatures = weights * distribution.curvature(rows.y, eta)
-        with np.errstate(over="ignore"):
-            residuals = weights * distribution.negative_gradient(rows.y, eta)
-        yield residuals, curvatures
+        precision = distribution.precision(block)
+
+        def derivatives(eta: Matrix) -> RowDerivatives:
+            return RowDerivatives(
+                precision * distribution.unit_deviance(block.y, eta[0]),
+                precision * distribution.negative_gradient(block.y, eta.copy()),
+                precision * distribution.curvature(block.y, eta),
+            )
+
+        return derivatives
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets] | None:
         """Return the rows' order and risk sets, if the loss compares rows with each other."""

@@ -55,10 +55,6 @@ class LikelihoodFamily(Family):
 class OnePredictorFamily(LikelihoodFamily):
     """A family whose rows have one linear predictor each."""
 
-    def null_intercept(self, mean: float) -> float:
-        """Return the intercept of a fit with no features to rows whose target has this mean."""
-        return self.distribution.link(mean)
-
     def likelihood(self, sample: Sample, preparation: Preparation) -> Likelihood:
         return Likelihood(distribution=self.distribution, **self.tiled_rows(sample, preparation))
 

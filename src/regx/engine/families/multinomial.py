@@ -1,17 +1,17 @@
 """Three or more classes. A penalty keeps or drops a feature for all of them together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import scipy.linalg
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import log_softmax, logsumexp
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.binomial import Binomial
-from regx.engine.families.family import Distribution
+from regx.engine.families.family import Distribution, RowDerivatives
 from regx.engine.families.generalised import NO_FEATURES, LikelihoodFamily, null_fit
 from regx.engine.losses.class_likelihood import ClassLikelihood
 from regx.engine.losses.from_moments import least_squares_of
@@ -19,6 +19,7 @@ from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.objective import MaximumLikelihood, Objective
 from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
 from regx.engine.rows.moments import Moments
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.samples import Sample
@@ -111,12 +112,24 @@ class Multinomial(LikelihoodFamily):
         of_observed = log_chances[np.arange(len(rows.y)), rows.observed.astype(np.intp)]
         return {"deviance": -2 * of_observed, "squared": 1 - rows.y}
 
-    def working_residuals(self, rows: Predicted) -> Iterator[tuple[Vector, Vector]]:
-        for k, chance in enumerate(softmax(rows.predictors, axis=1).T):
-            yield (
-                rows.weights * ((rows.observed == k) - chance),
-                rows.weights * chance * (1 - chance),
+    def null_intercept(self, mean: float) -> float:
+        """Return 0, the mean of the classes' intercepts."""
+        return 0.0
+
+    def derivatives_on(self, block: Block) -> Callable[[Matrix], RowDerivatives]:
+        is_observed = block.y == np.arange(self.classes)[:, None]
+        # With this factor, the diagonal is exact for equal chances and predictors that sum to zero.
+        factor = self.classes / (self.classes - 1)
+
+        def derivatives(eta: Matrix) -> RowDerivatives:
+            log_chances = log_softmax(eta, axis=0)
+            chances = np.exp(log_chances)
+            deviances = -2 * log_chances.sum(axis=0, where=is_observed)
+            return RowDerivatives(
+                deviances, is_observed - chances, factor * chances * (1 - chances)
             )
+
+        return derivatives
 
     def _likelihood(self, sample: Sample, preparation: Preparation) -> ClassLikelihood:
         coding = np.asarray(scipy.linalg.helmert(self.classes).T)

@@ -13,16 +13,21 @@ import scipy.sparse
 from scipy.special import chdtrc
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.evidence.columns import column_of
+from regx.engine.evidence.losses import HeldRows
+from regx.engine.evidence.rules import TermRules
+from regx.engine.families.gaussian import Gaussian
 from regx.engine.inference.contrasts import evenly_spaced
 from regx.engine.rows.blocks import Block
-from regx.engine.terms.axis import Axis
+from regx.engine.terms.axis import Axis, Measure
+from regx.engine.terms.grid import Grid
 from regx.engine.terms.term import Feature, Term, TrainingRows, Variable
 
 # A column gets a proxy if it has so many gaps and so many values. Those with most gaps come first.
 FEWEST_ROWS = 20
 MOST_PROXIES = 50
 # It is predicted from curves of so many knots, and from categories of up to so many levels.
-KNOTS = 4
+KNOTS = 9
 MOST_LEVELS = 50
 # Its predictors are the columns associated with it at this p-value, the strongest first.
 CHANCE = 0.01
@@ -90,12 +95,14 @@ def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
     wanted = [j for j, count in enumerate(counts) if FEWEST_ROWS <= count <= len(x) - FEWEST_ROWS]
     if not wanted:
         return []
+    held = HeldRows(Gaussian(), sample)
     axes = {
-        j: Axis.of(variable, j, x[:, j], KNOTS, far=False)
+        j: column_of(Measure(j), variables, held, TermRules()).axis(KNOTS)
         for j, variable in enumerate(variables)
         if len(variable.levels or ()) <= MOST_LEVELS
     }
-    codes = {j: axis.nearest(x) for j, axis in axes.items()}
+    locations = {j: axis.locate(x) for j, axis in axes.items()}
+    codes = {j: places + (shares > 0.5) for j, (places, shares) in locations.items()}
     proxies = []
     for j in sorted(axes.keys() & wanted, key=lambda j: (-counts[j], j))[:MOST_PROXIES]:
         present = np.flatnonzero(~gaps[j])
@@ -114,7 +121,7 @@ def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
 
 def _as_numbers(axis: Axis, rows: Block) -> Vector:
     """Return a column as a regression target: a clipped number, or each level's mean target."""
-    values = rows.x[:, axis.column]
+    values = axis.measure.of(rows.x)
     if axis.knots is not None:
         return np.clip(values, axis.knots[0], axis.knots[-1])
     levels = values.astype(np.int64)
@@ -134,16 +141,8 @@ def _independence(first: Index, second: Index) -> float:
 
 def _on_axes(axes: Sequence[Axis], x: Matrix) -> Any:
     """Return a sparse design with a column for each knot or level of each axis, and then ones."""
-    starts = np.cumsum([0, *(axis.size for axis in axes)])
-    entries = [
-        (start + indices, shares)
-        for start, axis in zip(starts, axes, strict=False)
-        for indices, shares in axis.entries(x)
-    ]
-    entries.append((np.full(len(x), starts[-1]), np.ones(len(x))))
-    columns, shares = (np.concatenate(part) for part in zip(*entries, strict=True))
-    rows = np.tile(np.arange(len(x)), len(entries))
-    return scipy.sparse.csr_array((shares, (rows, columns)), shape=(len(x), starts[-1] + 1))
+    of_axes = [Grid.of([axis], [axis.locate(x)]).as_matrix() for axis in axes]
+    return scipy.sparse.hstack([*of_axes, np.ones((len(x), 1))], format="csr")
 
 
 def _ridge(rows: Any, target: Vector) -> Vector:

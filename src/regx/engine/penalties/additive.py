@@ -1,30 +1,37 @@
-"""The additive model: a group lasso over lines, curves, categories and pairs."""
+"""The additive model's path: a lasso on its learned tables."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from regx.engine.arrays import Vector
 from regx.engine.objective import Objective
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.group_lasso import GroupLasso
+from regx.engine.penalties.penalty import Penalty
 
-ALPHAS_IN_A_DECADE = 5
-# A term of pure noise enters at about sd(y) / sqrt(rows). The grid falls to this share of that.
-NOISE_SHARE = 0.03
+# An automatic grid has the powers of two between these, up to the first at which no term is left.
+LOWEST_POWER = -1
+HIGHEST_POWER = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Additive(GroupLasso):
-    """It is fitted on a basis of its own: see `selection.additive`."""
+class Additive(Penalty):
+    """Minimises the loss + alpha sum_t w_t |c_t|, where c_t multiplies term t's learned table.
+
+    w_t is the ridge penalty that the table paid, over the rows' weight. That is the slope of the
+    ridge penalty in c_t, so at an alpha of 1 every c_t is 1. Larger alphas drop the weakest terms.
+    """
 
     name = label = "additive"
     tie_rank = 7
     own_basis = True
     negligible_gain = 2e-3
 
-    # Whether its basis has pairs.
+    # Whether it has terms in several columns.
     pairs: bool = False
 
     @classmethod
@@ -32,11 +39,20 @@ class Additive(GroupLasso):
         return [cls(pairs=options.get("pairs", False))]
 
     def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
-        if relative is None:
-            deviation = objective.scale.deviation
-            top = self.alpha_max(objective) or deviation or 1.0
-            noise = NOISE_SHARE * deviation / math.sqrt(objective.problem.loss.size)
-            low = noise or top
-            steps = max(math.ceil(ALPHAS_IN_A_DECADE * math.log10(top / low)), ALPHAS_IN_A_DECADE)
-            relative = RelativeGrid(steps + 1, 10 ** (-steps / ALPHAS_IN_A_DECADE))
-        return super().grid(objective, relative)
+        top = max(self.alpha_max(objective), 2.0)
+        if relative is not None:
+            return np.geomspace(top, top * relative.ratio, relative.count)
+        highest = min(math.ceil(math.log2(top)), HIGHEST_POWER)
+        return np.exp2(np.arange(highest, LOWEST_POWER - 1, -1, dtype=np.float64))
+
+
+@dataclass(frozen=True, kw_only=True)
+class UntunedAdditive(GroupLasso):
+    """The group lasso on curves that know nothing of the target, which can be resampled."""
+
+    name = label = Additive.name
+    own_basis = True
+    negligible_gain = Additive.negligible_gain
+
+    def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
+        return super().grid(objective, relative or RelativeGrid(count=16, ratio=1e-3))

@@ -123,6 +123,10 @@ class Sample:
     def subsets(self) -> list[int]:
         return [k for run in self.runs for k in run]
 
+    @property
+    def row_count(self) -> int:
+        return sum(self.partition.moments[k].rows for k in self.subsets)
+
     def moments(self) -> Moments:
         subsets = self.partition.moments
         parts: list[Moments] = []

@@ -1,199 +1,144 @@
-"""One column as an axis of a table: a number's knots, or a category's levels."""
+"""One side of a lookup table: a number's knots, or a category's levels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.gaps import gap_tags
 from regx.engine.jit import kernel
 from regx.engine.terms.term import Variable, find_column
 
-# Knots run between these quantiles, and a table is flat beyond them.
-TAIL = 0.002
-# A value is far if it lies this many times the span of the middle 90% beyond that.
-FAR = 3.0
-# A trend is carried on for this many times its span.
-REACH = 100
+
+class Measure(NamedTuple):
+    """What an axis reads from a row: a column, a ratio of two numbers, or their difference."""
+
+    column: int
+    other: int | None = None
+    # A difference is column - times * other. A ratio has no `times`.
+    times: float | None = None
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return (self.column,) if self.other is None else (self.column, self.other)
+
+    def of(self, x: Matrix) -> Vector:
+        """Return each row's value. A ratio or a difference that is not finite is a gap."""
+        first = x[:, self.column]
+        if self.other is None:
+            return np.ascontiguousarray(first)
+        second = x[:, self.other]
+        with np.errstate(all="ignore"):
+            values = first / second if self.times is None else first - self.times * second
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def gap_kinds(self, variables: Sequence[Variable]) -> int:
+        """Return the number of places that its curve has for gaps and special values."""
+        return 1 + len(variables[self.column].special) if self.other is None else 1
+
+    def name(self, variables: Sequence[Variable]) -> str:
+        first, *others = (variables[j].name for j in self.columns)
+        if not others:
+            return first
+        if self.times is None:
+            return f"{first} / {others[0]}"
+        sign = "-" if self.times > 0 else "+"
+        multiple = "" if abs(self.times) == 1 else f"{abs(self.times):g} "
+        return f"{first} {sign} {multiple}{others[0]}"
+
+    def saved(self, variables: Sequence[Variable]) -> dict[str, Any]:
+        entry: dict[str, Any] = {"column": variables[self.column].name}
+        if self.other is None:
+            return entry
+        other = variables[self.other].name
+        if self.times is None:
+            return entry | {"over": other}
+        return entry | {"minus": other, "times": self.times}
+
+    @staticmethod
+    def load(entry: Mapping[str, Any], variables: Sequence[Variable]) -> "Measure":
+        column = find_column(variables, entry["column"], category="levels" in entry)
+        if "over" in entry:
+            return Measure(column, find_column(variables, entry["over"], category=False))
+        if "minus" in entry:
+            other = find_column(variables, entry["minus"], category=False)
+            return Measure(column, other, float(entry["times"]))
+        return Measure(column)
 
 
-@dataclass(frozen=True)
+class Location(NamedTuple):
+    """Where rows lie on an axis: each one's place, and its share of the way to the next."""
+
+    places: Index
+    shares: Vector
+
+
+@dataclass(frozen=True, eq=False)
 class Axis:
     """The places along one side of a lookup table, each of which holds a value.
 
-    A category has a place for each level. A number has one for each knot, and then one for gaps.
+    A category has a place for each level. A number has one for each knot, then one for gaps, and
+    then any for special values. Special values that have no place are gaps.
     """
 
-    column: int
+    measure: Measure
     size: int
     # None for a category.
     knots: Vector | None = None
-    # The knots' ranks, from 0 to 1. One that stands for far values has -1 or 2.
-    ranks: Vector | None = None
-    # The place of a category's pooled levels. Like a level never seen, they get no effect.
-    pooled: tuple[int, ...] = ()
-    # Whether its effect is one straight line, which carries on beyond the values seen.
-    is_trend: bool = False
-    # How many special values have places of their own, after the gaps'. Otherwise they are gaps.
-    special: int = 0
+    # Whether the first and last segments carry on beyond the knots. If not, it is flat there.
+    extends: bool = False
+    # The range of the values that are not far from the rest, if some knots lie outside it.
+    usual: tuple[float, float] = (-np.inf, np.inf)
 
     @staticmethod
-    def of(variable: Variable, column: int, values: Vector, most: int, far: bool) -> "Axis":
-        """Return a variable's axis, with up to `most` knots among some rows' values.
+    def finest(axes: Sequence["Axis"]) -> "Axis":
+        """Return the axis with all the knots of these, on which their tables can be added."""
+        widest = max(axes, key=lambda axis: axis.extends)
+        if widest.knots is None:
+            return widest
+        knots = np.unique(np.concatenate([cast(Vector, axis.knots) for axis in axes]))
+        return replace(widest, size=widest.size + len(knots) - len(widest.knots), knots=knots)
 
-        With `far`, each tail of far values gets one more. Those values, such as typing errors, then
-        bend nothing but their end of a curve.
-        """
-        if variable.levels is not None:
-            pooled = tuple(k for k, level in enumerate(variable.levels) if level is None)
-            return Axis(column, len(variable.levels), pooled=pooled)
-        values = np.sort(values[~np.isnan(values)]) if np.isfinite(values).any() else np.zeros(1)
-        low, high = values[[len(values) // 20, -1 - len(values) // 20]]
-        margin = FAR * (high - low) if high > low else np.inf
-        below = values[values < low - margin]
-        above = values[values > high + margin]
-        knots = _knots(values[len(below) : len(values) - len(above)], most)
-        ranks = np.linspace(0, 1, len(knots))
-        if far and len(below):
-            knots = np.append(below[len(below) // 2], knots)
-            ranks = np.append(-1.0, ranks)
-        if far and len(above):
-            knots = np.append(knots, above[len(above) // 2])
-            ranks = np.append(ranks, 2.0)
-        return Axis(column, _size(variable, knots), knots, ranks)
+    def locate(self, x: Matrix) -> Location:
+        values = self.measure.of(x)
+        if self.knots is None:
+            return Location(values.astype(np.int32), np.zeros(len(x)))
+        places, shares = _between_knots(values, self.knots, self.extends)
+        if self.size > len(self.knots) + 1:
+            places += gap_tags(values)
+        return Location(places, shares)
 
-    @staticmethod
-    def of_trend(variable: Variable, column: int, values: Vector) -> "Axis":
-        """Return the axis of a straight line that carries on far beyond these values."""
-        low = np.nanmin(values)
-        high = np.nanmax(values)
-        knots = np.array([low - REACH * (high - low), low, high, high + REACH * (high - low)])
-        ranks = np.array([-1.0, 0.0, 1.0, 2.0])
-        return Axis(column, _size(variable, knots), knots, ranks, is_trend=True)
-
-    def out_to(self, low: float, high: float) -> "Axis":
-        """Return a number's axis with knots at these ends too, so that its line is not cut off."""
-        inner = cast(Vector, self.knots)
-        knots = np.unique([low, *inner, high])
-        size = self.size + len(knots) - len(inner)
-        return replace(self, size=size, knots=knots, ranks=np.linspace(0, 1, len(knots)))
-
-    def entries(self, x: Matrix) -> Iterator[tuple[Index, Vector]]:
-        """Yield the places that each row's value is read from, with their interpolation weights.
-
-        That is one place of weight 1 for a level, and the two knots on either side of a number.
-        """
-        values = x[:, self.column]
-        if self.knots is None or self.size == 1:
-            places = values if self.knots is None else np.zeros(len(x))
-            yield places.astype(np.int64), np.ones(len(x))
-            return
-        before, share = _between_knots(np.array(values), self.knots, self.size - self.special)
-        if self.special:
-            before += gap_tags(values)
-        yield before, 1 - share
-        yield before + 1, share
-
-    def nearest(self, x: Matrix) -> Index:
-        """Return each row's nearest place."""
-        first, share = next(self.entries(x))
-        return first + (share < 0.5)
-
-    def components(self, shares: Vector) -> tuple[Matrix, Vector]:
-        """Return a basis for the table's values in which a ridge penalty makes them smooth.
-
-        Its columns L are the principal components of a prior covariance LL', and come with their
-        variances. Knots covary as exp(-the distance between their ranks), and other places not
-        at all. Values are centred on rows that have these `shares`, so a place never seen gets the
-        average effect.
-        """
-        covariance = np.eye(self.size)
-        seen = shares > 1e-12
-        if self.ranks is not None:
-            count = len(self.ranks)
-            covariance[:count, :count] = np.exp(-np.abs(self.ranks - self.ranks[:, None]))
-            seen[:count] = True
-        seen[list(self.pooled)] = False
-        centring = (np.eye(self.size) - shares) * seen[:, None]
-        # Weighing places by their rows puts first the components that move most rows.
-        roots = np.sqrt(np.maximum(shares, 0.0) + 0.1 / self.size)
-        weighted = centring * roots[:, None]
-        variances, vectors = np.linalg.eigh(weighted @ covariance @ weighted.T)
-        kept = np.flatnonzero(variances > 1e-10 * max(variances[-1], 1e-3))[::-1]
-        columns = vectors[:, kept] * np.sqrt(variances[kept]) * (seen / roots)[:, None]
-        return columns, variances[kept]
-
-    def saved(self, variables: Sequence[Variable], shares: Vector) -> tuple[dict[str, Any], Index]:
-        """Return its entry in model.json, and the places whose values are saved; -1 saves a zero.
-
-        After the knots come the gaps, and after the levels those that were never seen.
-        """
-        variable = variables[self.column]
-        if self.knots is not None:
-            places = list(range(self.size))
-            if self.size == len(self.knots):
-                places.append(-1)
-            return {"column": variable.name, "knots": self.knots}, np.array(places)
-        levels = variable.levels or ()
-        seen = [k for k, level in enumerate(levels) if level is not None and shares[k] > 1e-12]
-        entry = {"column": variable.name, "levels": [levels[k] for k in seen]}
-        return entry, np.array([*seen, -1])
-
-    @staticmethod
-    def load(entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple["Axis", Index]:
-        """Return a saved axis and, for each of its places, the place of its saved value."""
-        column = find_column(variables, entry["column"], category="levels" in entry)
-        if "levels" in entry:
-            saved = {level: k for k, level in enumerate(entry["levels"])}
-            levels = variables[column].levels or ()
-            if not saved.keys() <= set(levels):
-                raise LookupError(entry["levels"])
-            return Axis(column, len(levels)), np.array([saved.get(level, -1) for level in levels])
-        knots = np.array(entry["knots"], dtype=float)
-        usable = knots.ndim == 1 and len(knots) and np.isfinite(knots).all()
-        if not usable or not np.all(np.diff(knots) > 0):
-            raise ValueError(knots)
-        return Axis(column, len(knots) + 1, knots), np.arange(len(knots) + 1)
-
-
-def _size(variable: Variable, knots: Vector) -> int:
-    """Return the number of places on a number's axis: its knots, and one for any gaps."""
-    return len(knots) if variable.filler is None else len(knots) + 1
-
-
-def _knots(values: Vector, most: int) -> Vector:
-    """Return the distinct values if they are few, or else `most` of their quantiles."""
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= most:
-        return distinct
-    # A heap on one value, such as zero, is worth only one knot.
-    rows_up_to = np.cumsum(np.minimum(counts, len(values) / most))
-    quantile_rows = np.linspace(TAIL, 1 - TAIL, most) * rows_up_to[-1]
-    return np.unique(distinct[np.searchsorted(rows_up_to, quantile_rows)])
+    def interpolate(self, values: Array, finer: "Axis") -> Array:
+        """Return values at a finer axis's places, from arrays of those at this one's."""
+        if self.knots is None or finer.knots is None or finer.size == self.size:
+            return values
+        places, shares = _between_knots(finer.knots, self.knots, self.extends)
+        on_knots = values[..., places] * (1 - shares) + values[..., places + 1] * shares
+        return np.concatenate([on_knots, values[..., len(self.knots) :]], axis=-1)
 
 
 @kernel(None, reorder=False)
-def _between_knots(values: Vector, knots: Vector, size: int) -> tuple[Index, Vector]:
+def _between_knots(values: Vector, knots: Vector, extends: bool) -> tuple[Index, Vector]:
     """Return each value's place on the axis, and its share of the way to the next.
 
-    Counting the knots below it takes a fifth of the time of a search, whose branches mispredict.
+    The search has no branch, since one on random values would be mispredicted half of the time.
     """
-    before = np.zeros(len(values), np.int64)
+    places = np.zeros(len(values), np.int32)
     shares = np.zeros(len(values))
-    for first in range(0, len(values), 1024):
-        run = values[first : first + 1024]
-        places = before[first : first + 1024]
-        for knot in knots[1:-1]:
-            for i in range(len(run)):
-                places[i] += run[i] >= knot
+    segments = len(knots) - 1
     for i, value in enumerate(values):
         if np.isnan(value):
-            before[i] = size - 2
-            shares[i] = 1.0
-        elif len(knots) > 1:
-            low = knots[before[i]]
-            high = knots[before[i] + 1]
-            shares[i] = min(max((value - low) / (high - low), 0.0), 1.0)
-    return before, shares
+            places[i] = len(knots)
+        elif segments:
+            place = 0
+            left = segments
+            while left > 1:
+                half = left // 2
+                place += half * (value >= knots[place + half])
+                left -= half
+            share = (value - knots[place]) / (knots[place + 1] - knots[place])
+            places[i] = place
+            shares[i] = share if extends else min(max(share, 0.0), 1.0)
+    return places, shares

@@ -12,7 +12,7 @@ from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows, compressed
 from regx.engine.rows.layouts import layout_of
 from regx.engine.rows.slots import SlotRows
-from regx.engine.terms import TERM_KINDS
+from regx.engine.terms import TERMS
 from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
 from regx.engine.terms.product import Product
@@ -62,12 +62,12 @@ class Basis:
         pairs = dict.fromkeys(tuple(sorted(pair)) for pair in interactions)
         declared = [self._term_of(pair) for pair in pairs]
         # A declared product belongs to every degree, and must not appear twice.
-        taken = {(term.kind, term.columns) for term in declared}
+        taken = {(type(term), term.columns) for term in declared}
         proposed = [
             term
-            for kind in TERM_KINDS.values()
+            for kind in TERMS
             for term in kind.propose(self.variables, degree)
-            if (term.kind, term.columns) not in taken
+            if (type(term), term.columns) not in taken
         ]
         return proposed + declared
 
@@ -177,7 +177,8 @@ class Basis:
         with np.errstate(over="ignore", invalid="ignore"):
             for j in np.setdiff1d(np.arange(len(self.terms)), self._complete):
                 for columns, values in self.terms[j].entries(x):
-                    expanded[rows, self.starts[j] + columns] = values
+                    at = slice(None) if isinstance(columns, int) else rows
+                    expanded[at, self.starts[j] + columns] = values
         return expanded
 
     def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]:

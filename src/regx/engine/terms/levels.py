@@ -37,7 +37,7 @@ class _Coding(NamedTuple):
 class Levels(Term):
     """A feature for each cell (a level, or a pair of levels), and one for the pooled cells."""
 
-    kind = "levels"
+    kinds = ("levels",)
     has_levels = True
 
     def __init__(self, variables: Sequence[Variable], columns: Sequence[int]) -> None:

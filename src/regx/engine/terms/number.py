@@ -14,7 +14,7 @@ from regx.engine.terms.term import Feature, Term, TrainingRows, Variable, find_c
 class Number(Product):
     """A number's linear effect: its imputed value, and flags for missing or special values."""
 
-    kind = "number"
+    kinds = ("number",)
 
     @classmethod
     def propose(cls, variables: Sequence[Variable], degree: int) -> Iterable[Term]:

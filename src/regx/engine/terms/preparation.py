@@ -140,7 +140,7 @@ class Preparation:
             term = basis.terms[j]
             means = self.centre.mean[basis.columns_of(j)]
             entries = term.save(by_id[basis.ids_of(j)], self.training, means)
-            yield term, [{"kind": term.kind} | entry for entry in entries]
+            yield term, [{"kind": term.kinds[0]} | entry for entry in entries]
 
 
 def learn_preparation(

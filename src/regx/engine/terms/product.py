@@ -32,7 +32,7 @@ class Product(Term):
     missing flag. Their products span whatever mean a fit's training rows may impute.
     """
 
-    kind = "product"
+    kinds = ("product",)
 
     @classmethod
     def propose(cls, variables: Sequence[Variable], degree: int) -> Iterable[Term]:

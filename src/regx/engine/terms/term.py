@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -142,8 +142,8 @@ class Term(ABC):
     those, which it learns from each fit's training rows, so no fit can see its validation rows.
     """
 
-    # Its name in model.json.
-    kind: ClassVar[str]
+    # The names of its entries in model.json. An entry that does not say has the first.
+    kinds: ClassVar[tuple[str, ...]]
     # Whether its features are levels: they add up to one, and are kept or dropped as a group.
     has_levels: ClassVar[bool] = False
     # Whether it is a table of values, whose features mean nothing one by one.
@@ -221,12 +221,6 @@ class Term(ABC):
         Each number's filler is its training mean, and each category's last level is None, for all
         that were never seen. A damaged entry raises LookupError, TypeError or ValueError.
         """
-
-    def on_basis(self, slopes: Vector, training: TrainingRows, means: Vector) -> Vector:
-        """Return a curve's or pair's basis coefficients, from its features' slopes."""
-        features = cast(list[Feature], self.learn(training, means))
-        parts = (slopes[feature.position] * feature.weights for feature in features)
-        return sum(parts, np.zeros(self.width))
 
     def average(self, coefficients: Vector, means: Sequence[Vector]) -> float:
         """Return a loaded term's contribution for an average row; 0 for a centred curve or pair.

@@ -1,14 +1,15 @@
 """One run of `regx cv`, from top to bottom."""
 
+from dataclasses import replace
+
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.samples import Sample
 from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
-from regx.experiments.additive import on_all_rows
 from regx.experiments.coefficients import Reported, reported
 from regx.experiments.cv import verdicts
-from regx.experiments.cv.accuracy import Accuracy, measure
+from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.candidates import candidate, curve_table, estimates
 from regx.experiments.cv.cross_check import cross_check
 from regx.experiments.cv.nested import nested_cv
@@ -26,13 +27,6 @@ from regx.experiments.overview import overview
 from regx.experiments.study import Study
 from regx.experiments.tables import by_output
 from regx.result import ResultTable, from_records, stack, table
-
-
-def run_cv(study: Study) -> CVOutcome:
-    # Split, prepare and fit every model's grid in every fold, and select the best.
-    study = study.after_contest()
-    # Score: the held-out rows meet this one fit, once.
-    return cv_outcome(study, measure(study), fit_to_save(study))
 
 
 def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
@@ -133,9 +127,14 @@ def fit_to_save(study: Study) -> CoefficientPath:
     if not study.config.cv.refit:
         return fit
     design = study.design
+    rows = study.dataset.rows
+    sample = Sample.of(rows, design.basis)
     if fit.penalty.own_basis:
-        design = on_all_rows(study, fit.preparation.basis, stand_ins={})
-    return Fitter(design, Sample.of(study.dataset.rows, design.basis)).fit(fit.penalty, fit.alphas)
+        sampled, held = study.dataset.survey.sample()
+        held = study.dataset.reading.transformed(held)
+        design = replace(study.trainer.learner, held=held, sampled=sampled).fit(sample).design
+        sample = Sample.of(rows, design.basis)
+    return Fitter(design, sample).fit(fit.penalty, fit.alphas)
 
 
 def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:

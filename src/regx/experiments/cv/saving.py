@@ -3,7 +3,9 @@
 from typing import Any
 
 from regx._version import __version__
+from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
+from regx.engine.terms.preparation import Preparation
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of
@@ -28,7 +30,7 @@ def saved_model(
     outputs, used = save_predictors(fit)
     reading = TrainingFormat.learn(dataset.source.table, dataset.columns.values())
     recipe = SavedRecipe.learn(
-        dataset.reading.recipe, reading, fit.preparation, used, ends, sample.x
+        dataset.reading.recipe, reading, _on_lines(study, fit), used, ends, sample.x
     )
     offsets = dataset.reading.offsets
     needed = [*recipe.sources, dataset.target.name, *(column.name for column in offsets.values())]
@@ -65,6 +67,15 @@ def saved_model(
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
+
+
+def _on_lines(study: Study, fit: CoefficientPath) -> Preparation:
+    """Return the preparation of straight lines on a fit's rows, which has the columns' means."""
+    if not fit.penalty.own_basis:
+        return fit.preparation
+    if not study.config.cv.refit:
+        return study.objective.preparation
+    return Fitter(study.design, study.trainer.sample()).objective().preparation
 
 
 def _offset_column(column: Column) -> OffsetColumn:

@@ -232,14 +232,13 @@ def curves_tried(study: Study) -> CurvesTried:
     contest = study.contest
     if contest.no_curves is not None:
         return CurvesTried(None, contest.no_curves)
-    if contest.curves is None or not study.trainer.fitted_lines:
+    additive = contest.additive
+    if additive is None or not study.trainer.fitted_lines:
         return CurvesTried(None, "Curves and straight lines could not both be fitted.")
-    chosen = contest.selected
     headline = study.target.headline
-    won = chosen.path.penalty.own_basis
-    additive = chosen if won else contest.search.best(Additive.name)
-    gained = contest.gain(additive, over=study.trainer.best_line)
-    what = "Curves and pairs" if cast(Additive, additive.path.penalty).pairs else "Curves"
+    won = contest.selected is additive
+    gained = contest.gain(additive)
+    what = "Curves and interactions" if cast(Additive, additive.path.penalty).pairs else "Curves"
     cut = f"cut the straight lines' cross-validated {headline.label} by"
     if won:
         return CurvesTried(gained, f"{what} {cut} {percentage(gained)}.")

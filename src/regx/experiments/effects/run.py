@@ -1,13 +1,15 @@
 """One run of `regx effects`."""
 
 from collections.abc import Collection
+from typing import cast
 
 import numpy as np
 
+from regx.engine.evidence.fixed_curves import fixed_curves
 from regx.engine.fitter import Design
 from regx.engine.inference.overlap import Overlap
+from regx.engine.selection.additive import AdditiveFolds
 from regx.errors import NotApplicable
-from regx.experiments.additive import on_all_rows
 from regx.experiments.comparisons import inferences
 from regx.experiments.effects import sentences
 from regx.experiments.effects.estimation import estimate_effects
@@ -70,7 +72,11 @@ def _curves_to_hold_fixed(study: Study, overlap: Overlap) -> Design | None:
     curves_won = selected.penalty.own_basis
     if not curves_won and (not study.config.automatic or obstacle_to_curves(study.trainer)):
         return None
-    basis = selected.preparation.basis
-    if contest.curves and contest.pairs and contest.gain(contest.pairs, contest.curves) > 0:
-        basis = contest.pairs.path.preparation.basis
-    return on_all_rows(study, basis, overlap.stand_ins, nearly_straight=not curves_won)
+    additive = contest.additive
+    learned = None
+    if additive and contest.gain(additive) > 0:
+        learned = cast(AdditiveFolds, additive.folds).whole.terms
+    sample = study.dataset.survey.sample().block
+    return fixed_curves(
+        study.design, sample, bends=18, free_bends=1, clipped=curves_won, learned=learned
+    )

@@ -1,7 +1,7 @@
 """One run of `regx paths`."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -86,12 +86,9 @@ def _fit_lines(study: Study) -> list[FittedPath]:
 
 
 def _fit_additive(study: Study) -> FittedPath:
-    """Fit the additive model's whole path, with the pairs that cross-validation keeps, if any."""
-    chosen = study.contest.additive
-    fitter = chosen.folds.fitter
-    penalty = chosen.path.penalty
-    spec = replace(study.trainer.settings.spec(Additive.name), options=asdict(penalty))
-    return FittedPath(fitter.fit(penalty, spec.grids(fitter, [1])[penalty]), fitter)
+    """Return the additive model's path, as its search fitted it to all the training rows."""
+    additive = study.contest.search.best(Additive.name)
+    return FittedPath(additive.path, additive.folds.fitter)
 
 
 def _fit_mixes(study: Study, alpha: float) -> list[FittedPath]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.evidence.fixed_curves import fixed_curves
 from regx.engine.penalties.additive import Additive
-from regx.engine.selection.additive import FEWEST_KNOTS
 from regx.engine.selection.resample import Resampled, half_samples
 from regx.experiments.notices import leaky
 from regx.experiments.overview import overview, settings_of
@@ -19,7 +19,6 @@ from regx.experiments.stability.tables import Tally
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
 from regx.result import Finding
-from regx.selection.additive import additive_designs
 
 # A frequency reaches a threshold if it falls short by no more than this.
 ROUNDING = 1e-12
@@ -87,7 +86,7 @@ def resample_unshuffled(study: Study, scheme: Scheme, alphas: Vector) -> Resampl
 def _on_curves(study: Study) -> Study:
     """Return the study with curves in place of its straight lines, and with no pairs."""
     # Whether a column matters shows with few knots, and hundreds of fits are to come.
-    design = additive_designs(study.trainer, FEWEST_KNOTS).with_pairs(())
+    design = fixed_curves(study.design, study.training.sample, bends=6)
     return study.with_trainer(replace(study.trainer, design=design))
 
 

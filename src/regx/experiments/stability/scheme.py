@@ -9,6 +9,7 @@ from regx.engine import plan
 from regx.engine.arrays import Vector
 from regx.engine.fitter import Design, Fitter
 from regx.engine.penalties import OPTIONS
+from regx.engine.penalties.additive import UntunedAdditive
 from regx.engine.penalties.elastic_net import ElasticNet
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.penalties.penalty import Penalty
@@ -106,6 +107,8 @@ def _selecting_model(study: Study) -> ModelSpec:
     """
     settings = study.config.stability
     spec = study.trainer.settings.spec(settings.model or Lasso.name)
+    if spec.penalty.own_basis:
+        spec = ModelSpec(UntunedAdditive)
     options = {name: value for name, value in spec.options.items() if not OPTIONS[name].searched}
     if settings.l1_ratio is not None:
         if "l1_ratio" not in spec.all_options:

@@ -1,0 +1,1 @@
+"""Learning an additive model's tables, and a penalty for each, by marginal likelihood."""

@@ -1,0 +1,358 @@
+"""A column's knots, and the shapes that its effect may take, from a fit's training rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from regx.engine import plan
+from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.evidence.losses import HeldRows
+from regx.engine.evidence.part import Part, Role
+from regx.engine.evidence.rules import TermRules
+from regx.engine.terms.axis import Axis, Measure
+from regx.engine.terms.term import Variable
+
+# The most knots in a curve, and on the axes of an interaction, where each set is within the last.
+CURVE_KNOTS = 49
+RESOLUTIONS = (33, 17, 9, 5, 3)
+# A value is far if it lies beyond the middle 90% by more than this many times the span of those.
+FAR = 1.0
+# An interaction's knots leave out this share of the rows at each end.
+TAIL = 0.002
+# How much the value, the rank among the rows, and the rank among the values count in a position.
+POSITION_SHARES = (0.3, 0.5, 0.2)
+# A heap on one value, such as zero, counts as at most this share of the rows.
+HEAP = 0.1
+# The length scale of the smooth prior, in positions.
+SMOOTH_LENGTH = 0.6
+# Each band of a bend: whether its prior is rough, and which of that prior's components it has.
+BEND_BANDS = ((False, slice(6)), (True, slice(2, 14)), (True, slice(14, None)))
+# A number may get an effect for each value if it has at most so many, with so many rows for each.
+MOST_VALUES = 1000
+ROWS_PER_VALUE = 4
+# The most levels of a category in an interaction.
+MOST_LEVELS = 200
+
+
+class Components(NamedTuple):
+    """Shapes on an axis, by falling prior variance. The first has a variance of 1 on the rows."""
+
+    axis: Axis
+    # Components by places.
+    shapes: Matrix
+    variances: Vector
+
+
+def principal_components(axis: Axis, prior: Matrix, shares: Vector, fixed: Matrix) -> Components:
+    """Return the components of a prior covariance, less its projection on the `fixed` shapes.
+
+    Places count by their `shares` of the rows, so the shapes that move most rows come first. They
+    are zero at places that have no prior variance.
+    """
+    weighted = fixed * shares
+    residual = np.eye(axis.size) - fixed.T @ np.linalg.pinv(weighted @ fixed.T) @ weighted
+    roots = np.sqrt(shares + 0.1 / axis.size)
+    is_seen = prior.diagonal() > 0
+    transform = residual * (roots * is_seen)[:, None]
+    variances, vectors = np.linalg.eigh(transform @ prior @ transform.T)
+    kept = np.flatnonzero(variances > 1e-9 * max(variances[-1], 1e-3))[::-1]
+    variances = variances[kept] / variances[-1]
+    shapes = vectors[:, kept].T * (is_seen / roots) * np.sqrt(variances)[:, None]
+    return Components(axis, shapes, variances)
+
+
+class Column(ABC):
+    """What the terms may do with one number, category, ratio or difference."""
+
+    # The axis of its main effect.
+    main: Axis
+
+    def __init__(self, measure: Measure, rows: HeldRows, rules: TermRules) -> None:
+        self.measure = measure
+        self._rows = rows
+        self.direction = rules.monotone.get(measure.column, 0)
+        self._bounds = rules.bounds.get(measure.column)
+        self._is_kept = rules.is_kept(measure.column)
+        self._components: dict[tuple[Axis, bool], Components] = {}
+        self._on_rows: dict[tuple[int, int], Array] = {}
+
+    @cached_property
+    def shares(self) -> Vector:
+        """The share of the rows at each place of the main axis."""
+        return self._rows.shares([self.main])
+
+    @property
+    def can_interact(self) -> bool:
+        return self._bounds is None and int(np.count_nonzero(self.shares)) > 1
+
+    @abstractmethod
+    def axis(self, resolution: int) -> Axis:
+        """Return its axis in an interaction, with up to this many knots."""
+
+    @abstractmethod
+    def prior(self, axis: Axis, *, rough: bool) -> Matrix:
+        """Return the prior covariance of the values at an axis's places."""
+
+    @abstractmethod
+    def first_parts(self) -> list[Part]:
+        """Return the parts of its main effect that every model starts with."""
+
+    def further_parts(self) -> list[Part]:
+        """Return the other parts that its main effect may have, the smoothest first."""
+        return []
+
+    def components(self, resolution: int, *, rough: bool = False) -> Components:
+        """Return its shapes in an interaction, each of which averages zero over the rows."""
+        axis = self.axis(resolution)
+        if (axis, rough) not in self._components:
+            self._components[axis, rough] = principal_components(
+                axis,
+                self.prior(axis, rough=rough),
+                self._rows.shares([axis]),
+                np.ones((1, axis.size)),
+            )
+        return self._components[axis, rough]
+
+    def on_rows(self, resolution: int, count: int) -> Array:
+        """Return its first `count` shapes at each row, in single precision, or zeros for any."""
+        if (resolution, count) not in self._on_rows:
+            axis, shapes, _ = self.components(resolution)
+            values = np.zeros((count, len(self._rows.weights)), np.float32)
+            values[: len(shapes)] = self._rows.grid([axis]).read(shapes[:count])
+            self._on_rows[resolution, count] = values
+        return self._on_rows[resolution, count]
+
+    def _as_asked(self, part: Part, unit: float = 1.0) -> Part:
+        """Return a line or levels with the user's bounds, for weights of `unit` times the slope."""
+        low, high = self._bounds or (-np.inf, np.inf)
+        low = max(low * unit, part.low)
+        high = min(high * unit, part.high)
+        return replace(part, low=low, high=high, penalised=not self._is_kept)
+
+
+class Category(Column):
+    def __init__(
+        self, measure: Measure, variables: Sequence[Variable], rows: HeldRows, rules: TermRules
+    ) -> None:
+        super().__init__(measure, rows, rules)
+        levels = variables[measure.column].levels or ()
+        self.main = Axis(measure, len(levels))
+        self._is_named = np.array([level is not None for level in levels])
+
+    @property
+    def can_interact(self) -> bool:
+        return super().can_interact and self.main.size <= MOST_LEVELS
+
+    def axis(self, resolution: int) -> Axis:
+        return self.main
+
+    def prior(self, axis: Axis, *, rough: bool) -> Matrix:
+        return np.diag(1.0 * ((self.shares > 0) & self._is_named))
+
+    def first_parts(self) -> list[Part]:
+        """Return an effect for each level or, where there are two, the one difference."""
+        seen = np.flatnonzero(self.shares)
+        if len(seen) < 2:
+            return []
+        if len(seen) == self.main.size == 2:
+            difference = np.array([[0.0, 1.0]]) - self.shares[1]
+            return [self._as_asked(Part(Role.LINE, (self.main,), difference))]
+        is_sparse = plan.keeps_levels_sparse(self.main.size) and self._bounds is None
+        tables = None if is_sparse else np.eye(self.main.size)
+        return [self._as_asked(Part(Role.LEVELS, (self.main,), tables))]
+
+
+class Number(Column):
+    """A number's values have positions from 0 to 1, which mix the value with its rank.
+
+    Knots are evenly spaced in position, and the priors' distances are in position too.
+    """
+
+    def __init__(
+        self, measure: Measure, variables: Sequence[Variable], rows: HeldRows, rules: TermRules
+    ) -> None:
+        super().__init__(measure, rows, rules)
+        values = measure.of(rows.block.x)
+        is_present = ~np.isnan(values) & (rows.weights > 0)
+        # Its distinct values, each with the weight of its rows.
+        self.values, which = np.unique(values[is_present], return_inverse=True)
+        self._counts: Array = np.bincount(which, rows.weights[is_present])
+        if not len(self.values):
+            self.values = np.zeros(1)
+            self._counts = np.ones(1)
+        low, high = self._quantiles(0.05, 0.95)
+        margin = FAR * (high - low) if high > low else np.inf
+        self._is_usual = (self.values >= low - margin) & (self.values <= high + margin)
+        self.low, self.high = self.values[self._is_usual][[0, -1]]
+        knots = np.unique(
+            [*self.values[_spaced(self._positions, CURVE_KNOTS)], self.low, self.high]
+        )
+        # Only the line differs between the outermost two knots at each end, so only it carries on.
+        reach = knots[-1] - knots[0] or max(abs(knots[0]), 1.0)
+        knots = np.array([knots[0] - reach, *knots, knots[-1] + reach])
+        self._gap_kinds = measure.gap_kinds(variables)
+        size = len(knots) + self._gap_kinds
+        self.main = Axis(measure, size, knots, extends=True, usual=(self.low, self.high))
+        self._knots = knots
+
+    def axis(self, resolution: int) -> Axis:
+        return self._axes[resolution]
+
+    def prior(self, axis: Axis, *, rough: bool) -> Matrix:
+        """Return exp(-d) between knots if rough, or else Matérn's 3/2. Gaps are independent."""
+        knots = cast(Vector, axis.knots)
+        # Far values lie apart from the rest, so that a mistyped one bends nothing else.
+        beyond = (knots - np.clip(knots, self.low, self.high)) / (self.high - self.low or 1.0)
+        positions = np.interp(knots, self.values, self._positions)
+        positions += POSITION_SHARES[0] * np.sign(beyond) * np.log1p(np.abs(beyond))
+        distances = np.abs(positions - positions[:, None])
+        scaled = np.sqrt(3) * distances / SMOOTH_LENGTH
+        prior: Matrix = np.diag(0.5 * (self._rows.shares([axis]) > 0))
+        on_knots = slice(len(knots))
+        prior[on_knots, on_knots] = np.exp(-distances) if rough else (1 + scaled) * np.exp(-scaled)
+        return prior
+
+    def first_parts(self) -> list[Part]:
+        gaps = len(self._knots) + np.flatnonzero(self.shares[len(self._knots) :])
+        parts = self._lines() if len(self.values) > 1 else []
+        if len(gaps):
+            parts.append(Part(Role.GAPS, (self.main,), np.eye(self.main.size)[gaps], bar=0.0))
+        return parts
+
+    def further_parts(self) -> list[Part]:
+        if len(self.values) < 3 or self._bounds:
+            return []
+        if self.direction:
+            return self._rises()
+        bends = {rough: self._bends(rough=rough) for rough in (False, True)}
+        parts = [
+            Part(Role.BEND, (self.main,), bends[rough][components], band)
+            for band, (rough, components) in enumerate(BEND_BANDS)
+        ]
+        most_values = min(MOST_VALUES, self._counts.sum() / ROWS_PER_VALUE)
+        if CURVE_KNOTS / 2 < len(self.values) <= most_values:
+            each_value = Axis(self.measure, len(self.values) + self._gap_kinds, self.values)
+            parts.append(Part(Role.VALUES, (each_value,), None))
+        return [part for part in parts if part.width]
+
+    def ramps(self, resolution: int) -> Matrix:
+        """Return on an interaction's axis a table for each segment, which rises by 1 along it."""
+        axis = self.axis(resolution)
+        ramps = np.triu(np.ones((axis.size - 2, axis.size)), 1)
+        # A gap has the mean of the rows that have a value.
+        shares = self._rows.shares([axis])[:-1]
+        ramps[:, -1] = ramps[:, :-1] @ shares / shares.sum()
+        return np.asarray(self.direction * (ramps - ramps[:, -1:]))
+
+    def _quantiles(self, *shares: float) -> Vector:
+        below = self._counts.cumsum() / self._counts.sum()
+        # A share that is met exactly must not depend on rounding.
+        return np.asarray(self.values[np.searchsorted(below, np.array(shares) - 1e-12)])
+
+    @cached_property
+    def _positions(self) -> Vector:
+        counts = np.minimum(self._counts, HEAP * self._counts.sum())
+        measures = (
+            np.clip(self.values, self.low, self.high),
+            counts.cumsum() - counts / 2,
+            np.arange(len(counts)),
+        )
+        from_0_to_1 = [(rising - rising[0]) / (rising[-1] - rising[0] or 1) for rising in measures]
+        return np.asarray(POSITION_SHARES @ np.array(from_0_to_1))
+
+    @cached_property
+    def _axes(self) -> dict[int, Axis]:
+        chosen = np.arange(len(self.values))
+        if len(chosen) > RESOLUTIONS[0]:
+            low, high = self._quantiles(TAIL, 1 - TAIL)
+            chosen = chosen[self._is_usual & (low <= self.values) & (self.values <= high)]
+        by_size: dict[int, Axis] = {}
+        axes = {}
+        for resolution in RESOLUTIONS:
+            chosen = chosen[_spaced(self._positions[chosen], resolution)]
+            axis = Axis(self.measure, len(chosen) + 1, self.values[chosen])
+            axes[resolution] = by_size.setdefault(axis.size, axis)
+        return axes
+
+    def _centred(self, on_knots: Matrix) -> Matrix:
+        """Return tables on the main axis that average zero where there is a value, and at gaps."""
+        shares = self.shares[: len(self._knots)]
+        # Far from zero, the mean is taken from the first knot, which keeps its digits.
+        on_knots = np.atleast_2d(on_knots - on_knots[..., 1:2])
+        centred = on_knots - (on_knots @ shares / shares.sum())[:, None]
+        return np.pad(centred, ((0, 0), (0, self._gap_kinds)))
+
+    def _deviation(self, table: Matrix) -> float:
+        size = np.abs(table).max()
+        return float(size * np.sqrt(np.sum((table / size) ** 2 * np.abs(self.shares))))
+
+    @cached_property
+    def _clipped_line(self) -> Matrix:
+        return self._centred(np.clip(self._knots, self.low, self.high))
+
+    def _lines(self) -> list[Part]:
+        """Return the line, and the clipped and logarithmic ones that may take its place."""
+        knots = self._knots
+        is_binary = len(self.values) == 2
+        unit = self.high - self.low if is_binary else self._deviation(self._clipped_line)
+        line = Part(Role.LINE, (self.main,), self._centred(knots) / unit)
+        if self.direction:
+            line = replace(line, **{"low" if self.direction > 0 else "high": 0.0})  # type: ignore[arg-type]
+        parts = [self._as_asked(line, unit)]
+        if self._bounds:
+            return parts
+        rival = replace(line, bar=2.0)
+        if not self._is_usual.all():
+            parts.append(replace(rival, role=Role.CLIPPED_LINE, tables=self._clipped_line / unit))
+        middle = self.values[len(self.values) // 2]
+        is_skewed = len(self.values) > 10 and self.high - middle > 3 * (middle - self.low)
+        if self.values[0] > 0 and is_skewed:
+            log = self._centred(np.log(np.clip(knots, knots[1], knots[-2])))
+            parts.append(replace(rival, role=Role.LOG_LINE, tables=log / self._deviation(log)))
+        return parts
+
+    def _bends(self, *, rough: bool) -> Matrix:
+        """Return the components of a prior, less what a line can do. They are flat at the ends."""
+        count = len(self._knots)
+        prior = self.prior(self.main, rough=rough)
+        prior[count:] = 0.0
+        (line,) = self._clipped_line / self._deviation(self._clipped_line)
+        fixed = np.array([np.arange(self.main.size) < count, line])
+        shapes = principal_components(self.main, prior, self.shares, fixed).shapes
+        shapes[:, [0, count - 1]] = shapes[:, [1, count - 2]]
+        return shapes[: len(self.values) - 2]
+
+    def _rises(self) -> list[Part]:
+        """Return a monotone curve's bends: ramps of a few widths, with weights of 0 or more."""
+        inner = self._knots[1:-1]
+        parts = []
+        for band, resolution in enumerate((5, 13, CURVE_KNOTS)):
+            ends = inner[_spaced(np.interp(inner, self.values, self._positions), resolution)]
+            ramps = np.clip((self._knots - ends[:-1, None]) / np.diff(ends)[:, None], 0, 1)
+            tables = self.direction * self._centred(ramps)
+            parts.append(Part(Role.BEND, (self.main,), tables, band, low=0.0))
+            if len(ends) == len(inner):
+                break
+        return parts
+
+
+def column_of(
+    measure: Measure, variables: Sequence[Variable], rows: HeldRows, rules: TermRules
+) -> Column:
+    is_number = variables[measure.column].levels is None
+    return (Number if is_number else Category)(measure, variables, rows, rules)
+
+
+def _spaced(positions: Vector, most: int) -> Index:
+    """Return which rising positions are nearest to `most` evenly spaced ones; all, if so few."""
+    if len(positions) <= most:
+        return np.arange(len(positions))
+    even = np.linspace(positions[0], positions[-1], most)
+    # A position that is halfway between two must not be settled by rounding error.
+    return np.unique(
+        np.interp(even, positions, np.arange(len(positions))).round(6).round().astype(int)
+    )

@@ -1,0 +1,205 @@
+"""An additive model while it is learned: parts come and go, and their penalties are tuned."""
+
+from collections.abc import Collection, Sequence
+from typing import cast
+
+import numpy as np
+
+from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.evidence.hessian import PartsHessian, Posterior
+from regx.engine.evidence.losses import HeldLoss, HeldRows, PartsSums
+from regx.engine.evidence.part import Part, Role, bounds_of, entries_of, on_entries
+from regx.engine.evidence.ridge_fit import RidgeFit
+from regx.engine.evidence.variances import Support, mackay_ridges, sparse_support, unsupported
+from regx.errors import ConstantTarget
+
+# A new part's prior variance is the noise's over this, unless the search knows better.
+FIRST_RIDGE = 20.0
+# A ridge weight stays within these multiples of its part's largest curvature.
+WEAKEST = 1e-9
+STRONGEST = 1e4
+# Outside least squares, one update cuts a ridge weight by at most this factor.
+LARGEST_CUT = 7.0
+# Tuning stops once the squared changes in the log weights, times their freedom, add up to less.
+TUNED = 2.0
+# With fewer degrees of freedom than these, a component, a line, or any other part, is dropped.
+IDLE_COMPONENT = 0.02
+IDLE_LINE = 0.05
+IDLE_PART = 0.05
+
+
+class Model:
+    """Some parts, each with a ridge weight, fitted to rows that are held in memory."""
+
+    def __init__(self, rows: HeldRows) -> None:
+        self.rows = rows
+        self.parts: list[Part] = []
+        self.ridges: Vector = np.zeros(0)
+        block = rows.block
+        mean, offset = np.average([block.y, block.offset_or_zeros], axis=1, weights=rows.weights)
+        point = np.full((rows.family.outputs, 1), rows.family.null_intercept(mean) - offset)
+        if not np.isfinite(point).all():
+            raise ConstantTarget
+        self.null = HeldLoss(rows, []).sums(point)
+        self._start(point)
+        self.null = self.fit.sums
+
+    @property
+    def entries(self) -> list[slice]:
+        return entries_of(self.parts)
+
+    @property
+    def dense_width(self) -> int:
+        return sum(part.width for part in self.parts if not part.is_sparse)
+
+    @property
+    def freedom(self) -> Vector:
+        """Each part's degrees of freedom."""
+        return self._by_part(self.fit.freedom)
+
+    @property
+    def sizes(self) -> Vector:
+        """About how much each part cuts the deviance, if no other could stand in for it."""
+        return self._by_part(np.sum(self.fit.point**2, axis=0) * self.fit.hessian.diagonal)
+
+    @property
+    def predictors(self) -> Matrix:
+        return HeldLoss(self.rows, self.parts).predictors(self.fit.point)
+
+    @property
+    def first_ridge(self) -> float:
+        return FIRST_RIDGE * self.null.curvature / self.null.weight / self.rows.family.outputs
+
+    def add(self, parts: Sequence[Part], ridges: Sequence[float]) -> None:
+        """Add parts with weights of zero, and fit the model again."""
+        weights = dict(
+            zip(self.parts, np.split(self.fit.point, self._starts, axis=1)[1:], strict=True)
+        )
+        ridge_of = dict(zip([*self.parts, *parts], [*self.ridges, *ridges], strict=True))
+        self.parts = sorted(ridge_of, key=lambda part: part.is_sparse)
+        unpenalised = WEAKEST * self.null.curvature
+        self.ridges = np.array(
+            [ridge_of[part] if part.penalised else unpenalised for part in self.parts]
+        )
+        outputs = len(self.fit.point)
+        of_parts = [weights.get(part, np.zeros((outputs, part.width))) for part in self.parts]
+        known = self._hessian if self.rows.family.is_least_squares else None
+        self._start(np.hstack([self.fit.point[:, :1], *of_parts]), known=known)
+
+    def tune(self, most_updates: int, accuracy: float = TUNED) -> Matrix:
+        """Update the ridge weights on the loss's quadratic model. Return that model's minimum."""
+        fit = self.fit
+        mean = fit.point + fit.step()
+        if not self.parts:
+            return mean
+        pools = np.array(
+            [
+                -1 if part.bar is not None or not part.penalised else part.role.value
+                for part in self.parts
+            ]
+        )
+        is_penalised = np.array([part.penalised for part in self.parts])
+        largest = np.maximum.reduceat(fit.hessian.diagonal, self._starts) + 1e-300
+        for _ in range(most_updates):
+            freedom = self.freedom
+            squares = self._by_part(np.sum(mean**2, axis=0))
+            ridges = mackay_ridges(freedom, squares, fit.dispersion, self.ridges, pools)
+            if not self.rows.family.is_least_squares:
+                ridges = np.maximum(ridges, self.ridges / LARGEST_CUT)
+            ridges = np.clip(ridges, WEAKEST * largest, STRONGEST * largest)
+            change = freedom @ (np.log(ridges / self.ridges) * is_penalised) ** 2
+            self.set_ridges(np.where(is_penalised, ridges, self.ridges))
+            mean = fit.point + fit.step()
+            if change < accuracy:
+                break
+        return mean
+
+    def set_ridges(self, ridges: Vector) -> None:
+        self.ridges = ridges
+        self.fit.set_ridge(on_entries(self.parts, ridges, 0.0))
+
+    def prune(self, mean: Matrix) -> None:
+        """Drop the parts and components that carry too little at this mean, and fit the rest."""
+        fit = self.fit
+        is_kept = np.ones(mean.shape[1], dtype=bool)
+        contested = []
+        free_outputs = max(len(mean) - 1, 1)
+        freedom = fit.freedom
+        dispersion = fit.dispersion
+        for part, entries in zip(self.parts, self.entries, strict=True):
+            if not (part.penalised and part.low <= 0 <= part.high):
+                continue
+            if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
+                is_kept[entries] = freedom[entries] >= min(IDLE_COMPONENT, freedom[entries].max())
+            if part.bar is None:
+                idle = IDLE_LINE if part.role is Role.LINE else IDLE_PART
+                is_kept[entries] &= freedom[entries].sum() > idle * free_outputs
+            elif part.is_sparse:
+                is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > part.bar
+            else:
+                contested.append((np.arange(entries.start, entries.stop), part.bar + 1e-3))
+        sets = [entries for entries, _ in contested]
+        bars = np.array([bar for _, bar in contested])
+        for k in np.flatnonzero(unsupported(fit.inverse, mean, dispersion, sets, bars)):
+            is_kept[sets[k]] = False
+        self._keep(is_kept)
+
+    def drop_columns(self, columns: Collection[int]) -> None:
+        """Drop every part that uses one of these columns, and fit the rest."""
+        is_kept = [part.columns.isdisjoint(columns) for part in self.parts]
+        self._keep(on_entries(self.parts, np.array(is_kept), 1.0) > 0)
+
+    def support_of(self, column: int) -> float:
+        """Return the gain in log evidence from all the parts that use a column."""
+        fit = self.fit
+        judged = fit.inverse, fit.point, fit.dispersion
+        dense: list[int] = []
+        gain = 0.0
+        for part, entries in zip(self.parts, self.entries, strict=True):
+            if column in part.columns and part.is_sparse:
+                gain += sparse_support(*judged, entries)
+            elif column in part.columns:
+                dense += range(entries.start, entries.stop)
+        at = np.array(dense, np.int64)
+        return gain + Support(*judged, at).of(at)
+
+    def renew(self) -> None:
+        """Take the Hessian at the current point, where the curvatures have moved with the fit."""
+        self._start(self.fit.point, self._hessian if self.rows.family.is_least_squares else None)
+
+    def _keep(self, is_kept: Mask) -> None:
+        if is_kept.all():
+            self.fit.approach()
+            return
+        of_parts = [is_kept[entries] for entries in self.entries]
+        stays = np.array([kept.any() for kept in of_parts])
+        self.parts = [
+            part.take(kept) for part, kept in zip(self.parts, of_parts, strict=True) if kept.any()
+        ]
+        self.ridges = self.ridges[stays]
+        self._start(self.fit.point[:, is_kept], self._hessian.take(is_kept))
+
+    def _start(
+        self, point: Matrix, hessian: PartsHessian | None = None, known: PartsHessian | None = None
+    ) -> None:
+        """Fit the parts from this point, with their `hessian` or with some of it `known`."""
+        self.fit: RidgeFit[PartsSums, Posterior] = RidgeFit(
+            HeldLoss(self.rows, self.parts, known),
+            point,
+            on_entries(self.parts, self.ridges, 0.0),
+            self.null,
+            bounds=bounds_of(self.parts),
+            hessian=hessian,
+        )
+        self.fit.approach()
+
+    @property
+    def _hessian(self) -> PartsHessian:
+        return cast(PartsHessian, self.fit.hessian)
+
+    @property
+    def _starts(self) -> list[int]:
+        return [entries.start for entries in self.entries]
+
+    def _by_part(self, by_entry: Vector) -> Vector:
+        return np.add.reduceat(by_entry, self._starts) if self.parts else np.zeros(0)

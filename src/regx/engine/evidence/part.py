@@ -1,0 +1,114 @@
+"""The unit that gets a penalty of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from itertools import accumulate, pairwise, starmap
+
+import numpy as np
+
+from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.terms.axis import Axis, Measure
+
+
+class Role(Enum):
+    """What a part does in its term."""
+
+    LINE = auto()
+    # Lines that compete with that one: flat at far values, and straight in the logarithm.
+    CLIPPED_LINE = auto()
+    LOG_LINE = auto()
+    GAPS = auto()
+    LEVELS = auto()
+    BEND = auto()
+    # An effect for each value of a number, as if it were a category.
+    VALUES = auto()
+    INTERACTION = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some tables on the same axes, whose weighted sum is part of a term.
+
+    Each table is one feature. They are scaled so that their weights have the same prior variance,
+    which is learned.
+    """
+
+    role: Role
+    axes: tuple[Axis, ...]
+    # Features by cells. None stands for the identity: a sparse feature for each of many places.
+    tables: Matrix | None
+    # A bend or an interaction has its smoothest components in band 0, and finer ones in the next.
+    band: int = 0
+    # The bounds on each feature's weight.
+    low: float = -np.inf
+    high: float = np.inf
+    penalised: bool = True
+    # The gain in log evidence that it must bring. A part with None needs none: it shares a prior on
+    # its variance with the others of its role, and is dropped only once it is shrunk to nothing.
+    bar: float | None = None
+
+    @cached_property
+    def measures(self) -> tuple[Measure, ...]:
+        """What its axes read. The parts of one term have the same."""
+        return tuple(axis.measure for axis in self.axes)
+
+    @cached_property
+    def columns(self) -> frozenset[int]:
+        return frozenset(j for measure in self.measures for j in measure.columns)
+
+    @property
+    def key(self) -> tuple[tuple[Measure, ...], Role, int]:
+        """What tells it from the other parts of a model."""
+        return self.measures, self.role, self.band
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.tables is None
+
+    @property
+    def dense_tables(self) -> Matrix:
+        return np.eye(self.width) if self.tables is None else self.tables
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.low > -np.inf or self.high < np.inf
+
+    @property
+    def width(self) -> int:
+        return self.axes[0].size if self.tables is None else len(self.tables)
+
+    def table(self, weights: Matrix) -> Matrix:
+        """Return the weighted sum of the features' tables, for each row of weights."""
+        return weights if self.tables is None else weights @ self.tables
+
+    def products(self, by_cell: Matrix, power: int = 1) -> Matrix:
+        """Return each row of values by cell times each feature's table, or times its square."""
+        if self.tables is None:
+            return by_cell
+        return by_cell @ (self.tables if power == 1 else self.tables**power).T
+
+    def take(self, features: Mask) -> "Part":
+        """Return the part with only some of its features. A sparse part keeps them all."""
+        if self.tables is None or features.all():
+            return self
+        return replace(self, tables=self.tables[features])
+
+
+def entries_of(parts: Sequence[Part]) -> list[slice]:
+    """Return where each part's weights lie in a point, whose first entry is the intercept."""
+    ends = accumulate((part.width for part in parts), initial=1)
+    return list(starmap(slice, pairwise(ends)))
+
+
+def on_entries(parts: Sequence[Part], by_part: Vector, intercept: float) -> Vector:
+    """Return a value for each entry of a point, from those of its parts and its intercept."""
+    return np.append(intercept, by_part).repeat([1, *(part.width for part in parts)])
+
+
+def bounds_of(parts: Sequence[Part]) -> tuple[Vector, Vector]:
+    """Return the lowest and the highest value of each entry of a point."""
+    lows = np.array([part.low for part in parts])
+    highs = np.array([part.high for part in parts])
+    return on_entries(parts, lows, -np.inf), on_entries(parts, highs, np.inf)

@@ -1,0 +1,260 @@
+"""Newton's method under a ridge penalty that is learned from the rows, for models and effects.
+
+It minimises deviance + sum_j ridge_j u_j^2 within bounds. A point u has a row for each linear
+predictor. Derivatives are of half the objective.
+"""
+
+from functools import cached_property
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+import scipy.linalg
+import scipy.optimize
+
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.family import Family
+from regx.engine.solvers.certificate import TOLERANCE
+from regx.engine.solvers.damping import damp
+from regx.errors import FitError
+
+# A step's squared length is in standard errors. While the ridge is still being learned, a point is
+# near enough once its step is shorter than NEAR. A final fit's is shorter than SETTLED.
+NEAR = 1.0
+SETTLED = 1e-8
+# So many Hessians are taken on the way to each of those, with so many steps on each.
+NEAR_HESSIANS = 4
+NEAR_STEPS = 3
+SETTLING_HESSIANS = 20
+SETTLING_STEPS = 25
+
+
+class Sums(Protocol):
+    """What one pass over the rows gives at a point. Each row counts by its weight."""
+
+    @property
+    def deviance(self) -> float: ...
+
+    @property
+    def squared_scores(self) -> float: ...
+
+    @property
+    def curvature(self) -> float: ...
+
+    @property
+    def weight(self) -> float: ...
+
+    @property
+    def negative_gradient(self) -> Matrix: ...
+
+
+class Inverse(Protocol):
+    """The inverse of a Hessian with a ridge on its diagonal: the posterior's covariance."""
+
+    def solve(self, right_side: Matrix) -> Matrix: ...
+
+    @property
+    def freedom(self) -> Vector:
+        """Each entry's degrees of freedom over all the predictors: 1 - ridge * variance in each."""
+
+
+SumsType = TypeVar("SumsType", bound=Sums)
+InverseType = TypeVar("InverseType", bound=Inverse)
+InverseOut = TypeVar("InverseOut", bound=Inverse, covariant=True)
+
+
+class Hessian(Protocol[InverseOut]):
+    """The deviance's Hessian, or a matrix near it, which only costs more steps."""
+
+    @property
+    def diagonal(self) -> Vector: ...
+
+    def inverse(self, ridge: Vector) -> InverseOut: ...
+
+
+class Loss(Protocol[SumsType, InverseOut]):
+    """A family's deviance on some rows and features."""
+
+    @property
+    def family(self) -> Family: ...
+
+    def sums(self, point: Matrix) -> SumsType: ...
+
+    def hessian(self, point: Matrix, sums: SumsType, *, exact: bool) -> Hessian[InverseOut]:
+        """Return the Hessian at a point. Unless it must be `exact`, it may have half the digits."""
+
+
+class RidgeFit(Generic[SumsType, InverseType]):
+    """A point on its way to the minimum, with the loss's sums there and a recent Hessian."""
+
+    def __init__(
+        self,
+        loss: Loss[SumsType, InverseType],
+        point: Matrix,
+        ridge: Vector,
+        null: Sums,
+        *,
+        bounds: tuple[Vector, Vector] | None = None,
+        hessian: Hessian[InverseType] | None = None,
+    ) -> None:
+        """`null` are the sums of a fit with no features, which set the scale of the tolerances."""
+        self.loss = loss
+        self.ridge = ridge
+        self._null = null
+        unbounded = np.full(len(ridge), np.inf)
+        self._low, self._high = bounds or (-unbounded, unbounded)
+        self.point = np.clip(point, self._low, self._high)
+        self.sums = loss.sums(self.point)
+        self.hessian = hessian or loss.hessian(self.point, self.sums, exact=False)
+
+    @cached_property
+    def inverse(self) -> InverseType:
+        return self.hessian.inverse(self.ridge)
+
+    @property
+    def negative_gradient(self) -> Matrix:
+        return self.sums.negative_gradient - self.ridge * self.point
+
+    @property
+    def freedom(self) -> Vector:
+        """Each entry's degrees of freedom. One that is held at a bound has none."""
+        is_free = ((self.point > self._low) & (self.point < self._high)).any(axis=0)
+        return np.asarray(self.inverse.freedom * is_free)
+
+    @property
+    def dispersion(self) -> float:
+        """The ratio of the residual variance to the family's, corrected for degrees of freedom."""
+        if self.loss.family.can_separate:
+            return 1.0
+        residual_share = max(1 - self.freedom.sum() / self.sums.weight, 0.05)
+        measured = self.sums.squared_scores / self.sums.curvature / residual_share
+        return float(max(measured, 1e-12 * self._null_dispersion))
+
+    @property
+    def kkt(self) -> float:
+        """The optimality violation: the steepest feasible gradient, relative to a bound on it."""
+        gradient = self.negative_gradient
+        is_blocked = np.where(gradient > 0, self.point >= self._high, self.point <= self._low)
+        bound = self._scale * np.sqrt(self._null_dispersion * self.sums.weight)
+        return float(np.max(np.abs(gradient) * ~is_blocked / bound))
+
+    def step(self) -> Matrix:
+        """Return Newton's step: to the least of the objective's quadratic model within bounds."""
+        step = self.inverse.solve(self.negative_gradient)
+        end = self.point + step
+        if np.all((self._low <= end) & (end <= self._high)):
+            return step
+        return self._nearest_within_bounds(end) - self.point
+
+    def approach(self) -> None:
+        """Move near the minimum, taking new Hessians while the steps have to be damped."""
+        for _ in range(NEAR_HESSIANS):
+            if self._descend(NEAR * self.dispersion, NEAR_STEPS) is not None:
+                return
+            self._renew_hessian(exact=False)
+
+    def settle(self) -> None:
+        """Move to the minimum, and certify it."""
+        for attempt in range(SETTLING_HESSIANS):
+            if self._descend(SETTLED * self._null_dispersion, SETTLING_STEPS, TOLERANCE):
+                return
+            self._renew_hessian(exact=attempt > 0)
+        raise FitError(
+            f"a fit with learned penalties cannot be certified: its violation is {self.kkt:.2g}.",
+            "remove columns that are nearly copies of others.",
+        )
+
+    def set_ridge(self, ridge: Vector) -> None:
+        self.ridge = ridge
+        vars(self).pop("inverse", None)
+
+    def _renew_hessian(self, *, exact: bool) -> None:
+        self.hessian = self.loss.hessian(self.point, self.sums, exact=exact)
+        vars(self).pop("inverse", None)
+
+    @property
+    def _null_dispersion(self) -> float:
+        return max(self._null.squared_scores / self._null.curvature, 1e-290)
+
+    @property
+    def _scale(self) -> Vector:
+        """The root of the objective's curvature along each entry."""
+        return np.asarray(np.sqrt(self.hessian.diagonal + self.ridge))
+
+    def _descend(self, shortest: float, most_steps: int, kkt: float = np.inf) -> bool | None:
+        """Step on one Hessian. Return whether the step became short, or None if one was damped.
+
+        Anderson's extrapolation from the earlier steps makes up for a Hessian that is not exact.
+        """
+        ends: list[Matrix] = []
+        steps: list[Matrix] = []
+        for _ in range(most_steps):
+            step = self.step()
+            if np.vdot(step, self.negative_gradient) < shortest and self.kkt <= kkt:
+                return True
+            ends.append(self.point + step)
+            steps.append(step * self._scale)
+            if len(steps) > 1 and self._move_if_lower(_extrapolated(ends, steps)):
+                continue
+            if self._take_damped(step) < 1:
+                return None
+        return False
+
+    def _move_if_lower(self, point: Matrix) -> bool:
+        objective, reached = self._evaluate(point)
+        is_lower = bool(objective[0] <= self._limit)
+        if is_lower:
+            self.point, self.sums = reached
+        return is_lower
+
+    def _take_damped(self, step: Matrix) -> float:
+        """Take as much of a step as does not raise the objective, and return that share."""
+        start = self.point
+        shares, (self.point, self.sums) = damp(
+            lambda shares: self._evaluate(start + shares[0] * step), np.array([self._limit])
+        )
+        return float(shares[0])
+
+    @property
+    def _limit(self) -> float:
+        """The objective at the point, with room for rounding."""
+        return self._objective(self.point, self.sums) * (1 + 1e-11) + 1e-14 * self._null.deviance
+
+    def _evaluate(self, point: Matrix) -> tuple[Vector, tuple[Matrix, SumsType]]:
+        point = np.clip(point, self._low, self._high)
+        sums = self.loss.sums(point)
+        return np.array([self._objective(point, sums)]), (point, sums)
+
+    def _objective(self, point: Matrix, sums: Sums) -> float:
+        return float(sums.deviance + np.sum(self.ridge * point**2))
+
+    def _nearest_within_bounds(self, end: Matrix) -> Matrix:
+        """Return the point within the bounds that is nearest to `end`, in the Hessian's metric.
+
+        With S the inverse Hessian, the bounded entries b move by the d that minimises d'S_bb^-1 d,
+        and the others follow by S_.b S_bb^-1 d. Only a model with one predictor has bounds.
+        """
+        bounded = np.flatnonzero((self._low > -np.inf) | (self._high < np.inf))
+        units = np.eye(len(self.ridge))[bounded]
+        columns = np.vstack([self.inverse.solve(unit[None]) for unit in units])
+        deviations = np.sqrt(columns[:, bounded].diagonal())
+        values, vectors = np.linalg.eigh(columns[:, bounded] / np.outer(deviations, deviations))
+        whitening = (vectors / np.sqrt(np.maximum(values, 1e-12))).T
+        limits = (np.array([self._low, self._high]) - end)[:, bounded] / deviations
+        size = np.abs(np.clip(0, *limits)).max()
+        limits[1] = np.maximum(limits[1], np.nextafter(limits[0], np.inf))
+        solved = scipy.optimize.lsq_linear(
+            whitening, np.zeros(len(bounded)), limits / size, method="bvls", tol=1e-14
+        )
+        move = solved.x * size
+        nearest = end + (whitening.T @ (whitening @ move) / deviations) @ columns
+        at_bound = np.where(solved.active_mask < 0, self._low[bounded], self._high[bounded])
+        nearest[0, bounded] = np.where(solved.active_mask, at_bound, nearest[0, bounded])
+        return np.asarray(np.clip(nearest, self._low, self._high))
+
+
+def _extrapolated(ends: list[Matrix], steps: list[Matrix]) -> Matrix:
+    """Return the mix of the steps' ends for which the same mix of the steps is shortest."""
+    changes = np.array([(step - steps[-1]).ravel() for step in steps[:-1]])
+    lengths = np.linalg.norm(changes, axis=1) + 1e-300
+    shares = np.linalg.lstsq(changes.T / lengths, -steps[-1].ravel(), rcond=1e-10)[0] / lengths
+    return np.asarray(ends[-1] + np.tensordot(shares, np.array(ends[:-1]) - ends[-1], 1))

@@ -1,0 +1,157 @@
+"""Rows located in the cells of a lookup table, which is linear along each axis between knots."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from regx.engine.arrays import Array, Index, Matrix
+from regx.engine.jit import kernel
+from regx.engine.terms.axis import Axis, Location
+
+# The kernels find the corners of so many rows at a time.
+RUN = 128
+
+
+class Grid(NamedTuple):
+    """The sparse matrix B, of rows by cells, that interpolates a table. The last axis runs fastest.
+
+    A row has a weight at each corner of the box that it lies in: the product of its shares.
+    """
+
+    # Each row's first corner.
+    cells: Index
+    # For each axis of knots: each row's share of the way along it, and how far its cells lie apart.
+    shares: Matrix
+    strides: Index
+    cell_count: int
+
+    @staticmethod
+    def of(axes: Sequence[Axis], locations: Sequence[Location]) -> "Grid":
+        sizes = [axis.size for axis in axes]
+        strides = np.array([math.prod(sizes[k + 1 :]) for k in range(len(axes))], np.int32)
+        cells = locations[-1].places
+        for stride, location in zip(strides[:-1], locations[:-1], strict=True):
+            cells = cells + stride * location.places
+        numbers = [k for k, axis in enumerate(axes) if axis.knots is not None]
+        shares = np.array([locations[k].shares for k in numbers]).reshape(len(numbers), len(cells))
+        return Grid(cells, shares, strides[numbers], math.prod(sizes))
+
+    def read(self, tables: Matrix) -> Matrix:
+        """Return tables @ B': for each table, given as a row of cells, its value at each row."""
+        return _read(self.cells, self.shares, self.strides, self._padded(tables))
+
+    def totals(self, values: Matrix) -> Matrix:
+        """Return values @ B: each row of values, which has one for each row, shared among cells."""
+        totals = self._padded(np.zeros((len(values), self.cell_count)))
+        _share_out(self.cells, self.shares, self.strides, np.ascontiguousarray(values), totals)
+        return totals[:, : self.cell_count]
+
+    def expand(self, by_cell: Array, out: Array, start: int) -> None:
+        """Add B by_cell to the columns of `out` from `start` on.
+
+        That is what `read` gives, transposed, and is the faster for many tables.
+        """
+        _expand(self.cells, self.shares, self.strides, by_cell, out, start)
+
+    def take(self, rows: slice) -> "Grid":
+        return self._replace(
+            cells=self.cells[rows], shares=np.ascontiguousarray(self.shares[:, rows])
+        )
+
+    def as_matrix(self) -> Any:
+        """Return B as a scipy matrix, for a table with one axis."""
+        rows = np.arange(len(self.cells))
+        shape = len(rows), self.cell_count
+        if not len(self.shares):
+            return scipy.sparse.csr_array((np.ones(len(rows)), (rows, self.cells)), shape=shape)
+        (shares,) = self.shares
+        at = np.tile(rows, 2), np.append(self.cells, self.cells + (shares > 0))
+        matrix = scipy.sparse.csr_array((np.append(1 - shares, shares), at), shape=shape)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _padded(self, tables: Matrix) -> Matrix:
+        """Return the tables with room for the corners, of weight zero, beyond a last place."""
+        padded = np.zeros((len(tables), self.cell_count + self.strides.sum()))
+        padded[:, : self.cell_count] = tables
+        return padded
+
+
+@kernel(None, inner=True)
+def _corners(shares: Matrix, strides: Index, first: int, weights: Matrix, offsets: Index) -> int:
+    """Fill in the corners' offsets, and their weights for a run of rows. Return its length."""
+    count = min(RUN, shares.shape[1] - first)
+    weights[0] = 1.0
+    offsets[0] = 0
+    for axis in range(len(strides)):
+        along = shares[axis, first : first + count]
+        for corner in range(1 << axis):
+            near = weights[corner]
+            far = weights[corner + (1 << axis)]
+            offsets[corner + (1 << axis)] = offsets[corner] + strides[axis]
+            for i in range(count):
+                far[i] = near[i] * along[i]
+                near[i] -= far[i]
+    return count
+
+
+@kernel(None)
+def _read(cells: Index, shares: Matrix, strides: Index, tables: Matrix) -> Matrix:
+    out = np.zeros((len(tables), len(cells)))
+    weights = np.empty((1 << len(strides), RUN))
+    offsets = np.empty(len(weights), np.int32)
+    for first in range(0, len(cells), RUN):
+        count = _corners(shares, strides, first, weights, offsets)
+        run = cells[first:]
+        for k in range(len(tables)):
+            values = out[k, first:]
+            for corner in range(len(offsets)):
+                table = tables[k, offsets[corner] :]
+                for i in range(count):
+                    # An unsigned index needs no check for wrapping round.
+                    values[i] += weights[corner, i] * table[np.uint32(run[i])]
+    return out
+
+
+@kernel(None)
+def _share_out(cells: Index, shares: Matrix, strides: Index, values: Matrix, out: Matrix) -> None:
+    weights = np.empty((1 << len(strides), RUN))
+    offsets = np.empty(len(weights), np.int32)
+    for first in range(0, len(cells), RUN):
+        count = _corners(shares, strides, first, weights, offsets)
+        run = cells[first:]
+        for k in range(len(values)):
+            amounts = values[k, first:]
+            for corner in range(len(offsets)):
+                totals = out[k, offsets[corner] :]
+                for i in range(count):
+                    totals[np.uint32(run[i])] += weights[corner, i] * amounts[i]
+
+
+@kernel(None)
+def _expand(
+    cells: Index,
+    shares: Matrix,
+    strides: Index,
+    by_cell: Array,
+    out: Array,
+    start: int,
+) -> None:
+    width = np.uint64(by_cell.shape[1])
+    offset = np.uint64(start)
+    weights = np.empty((1 << len(strides), RUN))
+    offsets = np.empty(len(weights), np.int32)
+    for first in range(0, len(cells), RUN):
+        count = _corners(shares, strides, first, weights, offsets)
+        for i in range(count):
+            row = np.uint64(first + i)
+            for corner in range(len(offsets)):
+                weight = out.dtype.type(weights[corner, i])
+                if weight == 0:
+                    continue
+                cell = np.uint64(cells[row] + offsets[corner])
+                for k in range(width):
+                    out[row, offset + k] += weight * by_cell[cell, k]
