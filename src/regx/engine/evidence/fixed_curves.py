@@ -68,7 +68,9 @@ def fixed_curves(
         line = first.get(Role.CLIPPED_LINE, line) if clipped else line
         of_bends = [part.dense_tables for part in number.further_parts() if part.role is Role.BEND]
         curved = np.vstack([line[:0], *of_bends])[:bends]
-        gaps = np.eye(number.main.size)[len(number.main.knots) :][: len(variable.gap_names)]
+        gaps = np.eye(number.main.size)[number.main.size - 1 - len(variable.special) :][
+            : len(variable.gap_names)
+        ]
         parts = np.repeat([LINE, BEND, GAPS], [1, len(curved), len(gaps)])
         parts[1 : 1 + min(free_bends, len(curved))] = LINE
         terms.append(Components(variables, [number.main], np.vstack([line, curved, gaps]), parts))

@@ -100,8 +100,9 @@ class RidgeFit(Generic[SumsType, InverseType]):
         self.loss = loss
         self.ridge = ridge
         self._null = null
-        unbounded = np.full(len(ridge), np.inf)
-        self._low, self._high = bounds or (-unbounded, unbounded)
+        unbounded: Vector = np.full(len(ridge), np.inf)
+        limits: tuple[Vector, Vector] = bounds or (-unbounded, unbounded)
+        self._low, self._high = limits
         self.point = np.clip(point, self._low, self._high)
         self.sums = loss.sums(self.point)
         self.hessian = hessian or loss.hessian(self.point, self.sums, exact=False)

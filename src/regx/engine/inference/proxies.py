@@ -27,7 +27,7 @@ from regx.engine.terms.term import Feature, Term, TrainingRows, Variable
 FEWEST_ROWS = 20
 MOST_PROXIES = 50
 # It is predicted from curves of so many knots, and from categories of up to so many levels.
-KNOTS = 9
+KNOTS = 5
 MOST_LEVELS = 50
 # Its predictors are the columns associated with it at this p-value, the strongest first.
 CHANCE = 0.01
