@@ -57,6 +57,19 @@ TABLE = (
     Flag("--weights COLUMN", "data.weights", "The column of row weights."),
     Flag("--group COLUMN", "cv.group", "Keep rows with the same value together."),
     Flag("--time COLUMN", "cv.time", "Validate forward along this column."),
+    Flag(
+        "--increasing COLUMN",
+        None,
+        "The prediction never falls as it rises. Repeatable.",
+        list[str],
+    ),
+    Flag(
+        "--decreasing COLUMN",
+        None,
+        "The prediction never rises as it rises. Repeatable.",
+        list[str],
+    ),
+    Flag("--max-columns N", "features.max_columns", "The most columns the model may use.", int),
 )
 EXPERIMENT = (
     *TABLE,

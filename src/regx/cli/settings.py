@@ -4,6 +4,7 @@ from typing import Any
 
 from regx.config import Config, load_config, parse_setting, select_models
 from regx.engine.penalties.elastic_net import ElasticNet
+from regx.engine.terms.constraints import DIRECTIONS
 from regx.errors import RegxError
 from regx.flags import ALL, FlagValues
 from regx.table.table import READING_KEYS
@@ -16,7 +17,17 @@ def settings_from(flags: FlagValues) -> list[tuple[str, Any]]:
         for flag in ALL
         if flag.key and flags.get(flag.name) is not None
     ]
-    return [*settings, *map(parse_setting, flags["set"] or ())]
+    return [*settings, *_monotone_settings(flags), *map(parse_setting, flags["set"] or ())]
+
+
+def _monotone_settings(flags: FlagValues) -> list[tuple[str, str]]:
+    """Return an entry of `features.monotone` for each `--increasing` and `--decreasing`."""
+    directions: dict[str, str] = {}
+    for direction in DIRECTIONS:
+        for name in flags.get(direction) or ():
+            if directions.setdefault(name, direction) != direction:
+                raise RegxError(f'features.monotone: "{name}" is both increasing and decreasing.')
+    return [(f"features.monotone.{name}", direction) for name, direction in directions.items()]
 
 
 def experiment_config(command: str, source: str | None, flags: FlagValues) -> Config:

@@ -20,7 +20,7 @@ from regx.errors import RegxError
 
 _TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "int", "float", "bool", "seq", "map")}
 # The keys whose values are given by column.
-_BY_COLUMN = ("penalty_factors", "bounds", "placeholders")
+_BY_COLUMN = ("penalty_factors", "bounds", "monotone", "placeholders")
 # The keys that hold [low, high].
 _BOUNDS = (("features", "bounds"), ("data", "target_range"))
 

@@ -18,6 +18,7 @@ _NAMED_BY_USER = (
     "features.penalty_factors.",
     "features.bounds.",
     "features.groups.",
+    "features.monotone.",
     "data.placeholders.",
     "expect.",
 )

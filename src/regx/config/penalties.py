@@ -1,7 +1,7 @@
 """The `models` section: which penalties compete, and on which grids."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -12,6 +12,7 @@ from pydantic import (
     TypeAdapter,
     create_model,
     field_validator,
+    model_validator,
 )
 
 from regx.config.fields import (
@@ -28,6 +29,7 @@ from regx.config.fields import (
     whole_number,
 )
 from regx.config.limits import MAX_GRID
+from regx.engine.evidence.rules import HIGHEST_ORDER
 from regx.engine.penalties import OPTIONS, PENALTIES
 from regx.engine.penalties.grids import COUNT, RATIO, RelativeGrid
 from regx.engine.penalties.penalty import Option
@@ -66,10 +68,28 @@ class ModelSearch(Section):
     alphas: tuple[float, ...] | AlphaRange | AlphaRatio | None = Field(
         default=None, description="A list, {min, max, count} or {count, ratio}; empty is automatic."
     )
-
     pairs: Literal["auto"] | int | tuple[tuple[str, str], ...] = Field(
         default="auto", description="Additive: how many pairs to look for at most, or the pairs."
     )
+    order: Literal["auto"] | int = Field(
+        default="auto", description="Additive: the most columns in one term; 1 is curves alone."
+    )
+
+    @field_validator("order", mode="before")
+    @classmethod
+    def _parse_order(cls, written: Any) -> Any:
+        order = written if written == "auto" else whole_number(str(written), 1, HIGHEST_ORDER)
+        if order is None:
+            raise Invalid(f'expected auto, or 1 to {HIGHEST_ORDER}, but got "{written}".')
+        return order
+
+    @model_validator(mode="after")
+    def _check_order_allows_pairs(self) -> Self:
+        if self.order == 1 and self.pairs not in ("auto", 0, ()):
+            raise Invalid(
+                "an order of 1 allows no pairs.", "raise it, or remove pairs.", ("order",)
+            )
+        return self
 
     @field_validator("pairs", mode="before")
     @classmethod
@@ -142,7 +162,7 @@ def keys_of(name: str) -> list[str]:
     if penalty.has_alpha:
         keys.append("alphas")
     if penalty.own_basis:
-        keys.append("pairs")
+        keys += ["pairs", "order"]
     return keys + [option.name for option in penalty.options]
 
 

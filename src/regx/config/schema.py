@@ -19,7 +19,9 @@ from regx.config.origins import Origins
 from regx.config.penalties import DEFAULT_MODELS, ModelConfig, Models, ModelSearch
 from regx.config.splits import CVConfig, HoldoutConfig
 from regx.config.table import DataConfig, FeaturesConfig
+from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.group_lasso import GroupLasso
+from regx.engine.penalties.relaxed_lasso import RelaxedLasso
 from regx.engine.selection.model_spec import MAX_CANDIDATES
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff/\\<>:"|?*]')
@@ -69,8 +71,12 @@ class Config(Section):
         """The listed models, or else the straight-line models of an automatic run."""
         if self.models:
             return self.models
+        features = self.features
         names = list(DEFAULT_MODELS)
-        if self.features.groups and not self.features.bounds:
+        if features.max_columns:
+            # The lasso leaves columns out only by shrinking the rest, which the relaxed one undoes.
+            names = [*(name for name in names if PENALTIES[name].selects), RelaxedLasso.name]
+        if features.groups and not (features.bounds or features.monotone):
             names.append(GroupLasso.name)
         return dict.fromkeys(names, ModelConfig())
 

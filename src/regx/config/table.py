@@ -22,6 +22,7 @@ from regx.config.fields import (
     without_empty,
 )
 from regx.config.limits import MAX_DEGREE
+from regx.engine.terms.constraints import DIRECTIONS
 from regx.targets import TARGET_KINDS
 from regx.targets.kinds.number import LINKS
 from regx.targets.transforms import TRANSFORMS
@@ -186,4 +187,10 @@ class FeaturesConfig(Section):
     )
     bounds: ByName[Bounds] = Field(
         default_factory=dict, description="[low, high] for a coefficient, in its column's units."
+    )
+    monotone: ByName[Annotated[str, one_of(DIRECTIONS)]] = Field(
+        default_factory=dict, description="By column: is the prediction increasing or decreasing?"
+    )
+    max_columns: int | None = Field(
+        default=None, ge=1, description="The most columns of the table that the model may use."
     )

@@ -173,7 +173,7 @@ def _roles(scanner: Scanner, declared: Roles, columns: dict[str, Column]) -> dic
     undeclared_numbers = [
         columns[name]
         for name, role in roles.items()
-        if role == "number" and name not in declared.numeric
+        if role == "number" and name not in declared.numbers
     ]
     return roles | dict.fromkeys(numbered_dates(table, undeclared_numbers), "date")
 

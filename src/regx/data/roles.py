@@ -7,6 +7,7 @@ from typing import cast
 from regx.config import Config
 from regx.data.evidence.values import without_gaps
 from regx.engine.arrays import Vector
+from regx.engine.terms.constraints import DIRECTIONS
 from regx.errors import RegxError
 from regx.table import name_hints
 from regx.table.columns.decoding import decode
@@ -47,6 +48,8 @@ class Roles:
     placeholders: dict[str, tuple[float, ...]]
     # The columns in which each placeholder has an effect of its own.
     special_values: tuple[str, ...]
+    # 1 for a column in which the prediction is increasing, and -1 for decreasing.
+    monotone: dict[str, int]
 
     @staticmethod
     def declared(config: Config, table: Table, target: str) -> "Roles":
@@ -91,7 +94,13 @@ class Roles:
             time_within=time_within,
             placeholders=placeholders,
             special_values=listed("data.special_values", data.special_values),
+            monotone=_monotone(config, names),
         )
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The columns that stay features if they hold numbers, whatever those look like."""
+        return (*self.numeric, *self.monotone)
 
     def wanted(self, table: Table, target: Want) -> dict[str, Want]:
         """Return how each column that is not dropped is to be read."""
@@ -112,7 +121,7 @@ class Roles:
         if self.ids is not None:
             is_id = column.name in self.ids
         else:
-            is_typed = column.name in (*self.categorical, *self.numeric)
+            is_typed = column.name in (*self.categorical, *self.numbers)
             is_id = not is_typed and _labels_rows(column, table, rows)
         if is_id:
             return "id"
@@ -121,14 +130,25 @@ class Roles:
         return column.kind
 
     def _is_trend(self, time: Column) -> bool:
-        """Whether the time is also a feature, because `data.numeric` lists it."""
-        is_listed = time.name in self.numeric and time.name not in self.dropped
-        if is_listed and time.kind == "date":
+        """Whether the time is also a feature, because the config lists it as a number."""
+        is_listed = time.name in self.numbers and time.name not in self.dropped
+        if is_listed and time.kind == "date" and time.name in self.numeric:
             raise RegxError(
                 f'"{time.name}" holds dates, so data.numeric cannot make it a trend.',
                 "add a column that counts the days, and list that one.",
             )
         return is_listed and time.kind == "number"
+
+
+def _monotone(config: Config, names: Names) -> dict[str, int]:
+    """Return the sign of each monotone column. Raise if one has both."""
+    where = config.where("features.monotone")
+    signs: dict[str, int] = {}
+    for entry, direction in config.features.monotone.items():
+        for name in names.find_all([entry], where):
+            if signs.setdefault(name, DIRECTIONS[direction]) != DIRECTIONS[direction]:
+                raise RegxError(f'{where}: "{name}" is both increasing and decreasing.')
+    return signs
 
 
 def _special_roles(config: Config, names: Names, target: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.column_limit import PathEnd
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.objective import Objective
@@ -51,6 +52,7 @@ class Fitter:
         self.sample = sample
         self._leaked = leaked or {}
         self._objectives: dict[int, Objective] = {}
+        self._ends: dict[Penalty, PathEnd] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Fitter, (self.design, self.sample, self._leaked)
@@ -69,6 +71,12 @@ class Fitter:
             )
         return self._objectives[degree]
 
+    def path_end(self, penalty: Penalty) -> PathEnd:
+        """Return the last point at which a penalty keeps to its `max_columns`."""
+        if penalty not in self._ends:
+            self._ends[penalty] = PathEnd.find(penalty, self.objective(penalty.degree))
+        return self._ends[penalty]
+
     def fit(
         self,
         penalty: Penalty,
@@ -80,13 +88,22 @@ class Fitter:
 
         Stability selection gives `max_groups`, to stop after the first point that holds more groups
         of features. `order` permutes the features for the solver, which decides only ties.
+        An alpha that is too small for the penalty's `max_columns` is raised to that of `path_end`.
         """
         objective = self.objective(penalty.degree)
         grid = np.array(alphas, dtype=np.float64)
-        if order is None:
-            solution = penalty.solve(objective, grid, max_groups)
+
+        def solve(alphas: Vector) -> Solution:
+            if order is None:
+                return penalty.solve(objective, alphas, max_groups)
+            return penalty.solve(objective.take(order), alphas, max_groups).renumbered(order)
+
+        if penalty.max_columns is None:
+            solution = solve(grid)
         else:
-            solution = penalty.solve(objective.take(order), grid, max_groups).renumbered(order)
+            end = self.path_end(penalty)
+            above = grid[grid > end.alpha]
+            grid, solution = end.held(grid, solve(above) if len(above) else None)
         certified = solution.kkt <= TOLERANCE
         if not certified.all():
             point = int(np.argmin(certified))

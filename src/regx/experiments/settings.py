@@ -7,7 +7,7 @@ from regx.config import Config
 from regx.config.table import AUTO
 from regx.data.dataset import Dataset
 from regx.data.target import values_of_target
-from regx.engine.evidence.rules import Pairs, TermRules
+from regx.engine.evidence.rules import HIGHEST_ORDER, Pairs, TermRules
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design
@@ -18,6 +18,7 @@ from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.selection.settings import NamedSetting, SearchSettings
+from regx.selection.shaping import shaped
 from regx.selection.trainer import Trainer
 from regx.selection.training import Training
 from regx.table.names import Names
@@ -28,17 +29,21 @@ def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
     config = dataset.config
     training = _training(dataset)
     target = replace(dataset.target, ceiling=training.values.ceiling)
-    design = _design(dataset, target.family)
+    models = {name: model.spec(name) for name, model in config.contenders.items()}
+    design, rules = shaped(
+        _design(dataset, target.family),
+        _term_rules(dataset),
+        models.values(),
+        cite=lambda key: config.where(f"features.{key}"),
+    )
     settings = SearchSettings(
-        models={name: model.spec(name) for name, model in config.contenders.items()},
+        models=models,
         automatic=config.automatic,
         degrees=config.features.polynomial,
         rule=config.cv.rule,
         metric=METRICS[config.cv.metric] if config.cv.metric else None,
         strict=config.cv.strict_pipeline,
-        terms=TermRules(pairs=_additive_pairs(config, dataset.variables)).with_constraints(
-            design.constraints
-        ),
+        terms=rules,
         may_change_link=config.data.family == config.data.link == AUTO,
         lines_only=_lines_only_setting(config),
     )
@@ -57,6 +62,31 @@ def _training(dataset: Dataset) -> Training:
         values_of_target(dataset),
     )
     return with_held_out_sample.only(validation.splitter, validation.train)
+
+
+def _term_rules(dataset: Dataset) -> TermRules:
+    """Return what the config asks of the model's terms."""
+    config = dataset.config
+    additive = config.contenders.get(Additive.name)
+    return TermRules(
+        order=additive.order if additive and additive.order != "auto" else HIGHEST_ORDER,
+        pairs=_additive_pairs(config, dataset.variables),
+        max_columns=config.features.max_columns,
+        monotone=_monotone(dataset),
+    )
+
+
+def _monotone(dataset: Dataset) -> dict[int, int]:
+    """Return the sign of each monotone column, by its position among the features."""
+    positions = {variable.name: j for j, variable in enumerate(dataset.variables)}
+    for name in dataset.declared.monotone:
+        if name not in positions:
+            raise RegxError(
+                f'{dataset.config.where("features.monotone")}: "{name}" is not a feature, since '
+                f'its role is "{dataset.roles[name]}".',
+                "only a feature that is a number has a direction.",
+            )
+    return {positions[name]: sign for name, sign in dataset.declared.monotone.items()}
 
 
 def _additive_pairs(config: Config, variables: Sequence[Variable]) -> Pairs | None:

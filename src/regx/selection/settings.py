@@ -37,7 +37,7 @@ class SearchSettings:
     metric: Metric | None = None
     # Whether each fold learns its own imputation and scaling.
     strict: bool = True
-    # What the additive model's terms must keep to.
+    # What the additive model's terms must keep to. Its `max_columns` holds for straight lines too.
     terms: TermRules = field(default_factory=TermRules)
     # Whether an automatic run may change a number's link: not if the user named one, or a kind.
     may_change_link: bool = True

@@ -87,14 +87,14 @@ class Trainer:
         """The cross-validation of the straight-line models, and of an unpenalised baseline."""
         specs = [self._line_spec(name) for name in self.settings.line_models]
         # A search needs some model that it can count on.
-        specs = specs or [ModelSpec(Lasso)]
+        specs = specs or [self._line_spec(Lasso.name)]
         if OLS.name not in self.settings.models and not self.baseline_is_too_costly:
             specs.append(ModelSpec(OLS, optional=True))
         return search(self.folds, specs, self.settings.degrees, self.metric)
 
     def _line_spec(self, name: str) -> ModelSpec:
-        """Return a model's spec, with the shortcuts that an automatic run may take."""
-        spec = self.settings.spec(name)
+        """Return a model's spec, with any limit on columns and an automatic run's shortcuts."""
+        spec = replace(self.settings.spec(name), max_columns=self.settings.terms.max_columns)
         if not self.settings.automatic:
             return spec
         return replace(

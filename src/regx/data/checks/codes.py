@@ -28,7 +28,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     candidates = [
         name
         for name in sample.dataset.named("number")
-        if name not in sample.dataset.declared.numeric and name.casefold() not in bounded
+        if name not in sample.dataset.declared.numbers and name.casefold() not in bounded
     ]
     reasons = _find_codes(sample, candidates)
     if not reasons:

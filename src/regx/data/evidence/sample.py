@@ -84,7 +84,7 @@ class TableSample:
         names = Names(self.position, "the model")
         matched = (name for entry in mentioned for name in names.matches(entry))
         declared = self.dataset.declared
-        return {*matched, *declared.categorical, *declared.numeric}
+        return {*matched, *declared.categorical, *declared.numbers}
 
     def values(self, name: str) -> Vector:
         """Return a column: a number as it is, a level or a date as its rank, and a gap as NaN."""

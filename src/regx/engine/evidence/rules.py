@@ -33,7 +33,11 @@ class TermRules:
     weights_are_counts: bool = False
 
     def with_constraints(self, constraints: Constraints) -> "TermRules":
-        """Return the rules with the factors and bounds that straight lines have on the columns."""
+        """Return the rules with the factors and bounds that straight lines have on the columns.
+
+        Those must not yet have the bounds of `Constraints.with_directions`, which would keep each
+        monotone column straight.
+        """
         firsts = constraints.basis.first_ids[: len(constraints.basis.variables)]
         factors = constraints.factor[firsts]
         bounds = np.column_stack([constraints.low[firsts], constraints.high[firsts]])

@@ -53,6 +53,8 @@ class Penalty:
     negligible_gain: ClassVar[float] = 0.0
 
     degree: int = 1
+    # The most columns of the table that a fit may use: see `column_limit`.
+    max_columns: int | None = None
 
     @classmethod
     def variants(cls, options: Mapping[str, Any], degree: int, objective: Objective) -> list[Self]:

@@ -1,7 +1,7 @@
 """One model of a search: its kind of penalty, and the settings and alphas to try it at."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from regx.engine.arrays import Vector
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.penalty import Penalty
+from regx.errors import RegxError
 
 MAX_CANDIDATES = 200_000
 
@@ -30,6 +31,8 @@ class ModelSpec:
     # A grid stops growing once a step gains less than this share of the loss. The family and the
     # penalty have such shares too, and the largest counts.
     negligible_gain: float = 0.0
+    # The most columns of the table that a fit may use. The penalty must be one that selects.
+    max_columns: int | None = None
 
     @property
     def all_options(self) -> dict[str, Any]:
@@ -48,15 +51,36 @@ class ModelSpec:
     def penalties(self, fitter: Fitter, degree: int) -> list[Penalty]:
         """Return a penalty for each value of the searched options that is to be tried."""
         variants = self.penalty.variants(self.all_options, degree, fitter.objective(degree))
+        variants = [replace(penalty, max_columns=self.max_columns) for penalty in variants]
         return [variants[len(variants) // 2]] if self.middle_only else variants
 
     def grids(self, fitter: Fitter, degrees: Sequence[int]) -> dict[Penalty, Vector]:
         """Return the falling alphas of each of the model's penalties, at each degree."""
         return {
-            penalty: self._alphas(fitter, penalty)
+            penalty: self._within_limit(fitter, penalty, self._alphas(fitter, penalty))
             for degree in degrees
             for penalty in self.penalties(fitter, degree)
         }
+
+    @property
+    def can_drop_columns(self) -> bool:
+        """Whether a large enough alpha takes any column out, at every one of its settings."""
+        return self.penalty.selects and 0 not in (self.all_options.get("l1_ratio") or ())
+
+    def _within_limit(self, fitter: Fitter, penalty: Penalty, alphas: Vector) -> Vector:
+        """Return the alphas that keep to `max_columns`. An automatic grid ends at the limit."""
+        if self.max_columns is None:
+            return alphas
+        end = fitter.path_end(penalty).alpha
+        within = alphas[alphas > end]
+        if self.alphas is None:
+            return np.append(within, end)
+        if not len(within):
+            raise RegxError(
+                f"the {penalty.label} passes max_columns, {self.max_columns}, at every alpha.",
+                f"give an alpha above {end:.3g}, or leave the alphas out.",
+            )
+        return within
 
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None

@@ -42,11 +42,16 @@ class ScoredPath:
 
     @property
     def edge(self) -> Literal["top", "bottom"] | None:
-        """The end of the grid that the best alpha is at; None if inside, or the only one."""
+        """The end of the grid that the best alpha is at; None if inside, or the only one.
+
+        A grid that a limit on columns ends has no bottom to go beyond.
+        """
         last = len(self.path.alphas) - 1
         if last == 0 or 0 < self.scores.best < last:
             return None
-        return "top" if self.scores.best == 0 else "bottom"
+        if self.scores.best == 0:
+            return "top"
+        return None if self.path.penalty.max_columns else "bottom"
 
 
 @dataclass(frozen=True)
@@ -255,7 +260,8 @@ def _further_alphas(
     for spec in specs:
         variants = [scored for scored in scored_paths if type(scored.path.penalty) is spec.penalty]
         may_grow = spec.penalty.has_alpha and (spec.alphas is None or spec.grows)
-        if not (variants and may_grow):
+        # Under a limit on columns, a grid runs from none of them to that limit already.
+        if not (variants and may_grow) or spec.max_columns:
             continue
         scores = lowest_loss(variants).scores
         loss = scores.loss

@@ -1,12 +1,16 @@
 """What the user asks of each feature: how hard it is penalised, and its bounds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regx.engine.arrays import Index, Vector
 from regx.engine.terms.basis import Basis
+from regx.errors import RegxError
+
+# The sign of a monotone column's slope, by the word for it.
+DIRECTIONS = {"increasing": 1, "decreasing": -1}
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,60 @@ class Constraints:
         self.low[bounded] = low
         self.high[bounded] = high
 
+    def with_directions(self, monotone: Mapping[int, int], setting: str) -> "Constraints":
+        """Return the constraints with each monotone column's slope bounded to its sign.
+
+        Raise if that would not make the prediction monotone. The error starts with `setting`.
+        """
+        directed = replace(self, low=self.low.copy(), high=self.high.copy())
+        for column, sign in monotone.items():
+            self._check_direction(column, sign, setting)
+            _, low, high = self.of_term(column)
+            if sign > 0:
+                directed.set_bounds(column, max(low, 0.0), high)
+            else:
+                directed.set_bounds(column, low, min(high, 0.0))
+        return directed
+
+    def _check_direction(self, column: int, sign: int, setting: str) -> None:
+        variables = self.basis.variables
+        subject = f'{setting}: "{variables[column].name}"'
+        if variables[column].levels is not None:
+            raise RegxError(
+                f"{subject} is a category, and its levels have no order.",
+                "give it as a number, or remove it here.",
+            )
+        _, low, high = self.of_term(column)
+        against, along = sorted((sign * low, sign * high))
+        if against < 0 and along <= 0:
+            raise RegxError(
+                f"{subject} has the bounds [{low:g}, {high:g}], which point the other way.",
+                "remove its bounds or its direction.",
+            )
+        further_terms = [] if self.basis.plain else self.basis.terms[len(variables) :]
+        for term in further_terms:
+            if column in term.columns:
+                raise RegxError(
+                    f"{subject} is also in {term.name}, which could reverse its direction.",
+                    "remove its powers and products. The additive model has monotone curves "
+                    "and interactions.",
+                )
+
+    def forced_columns(self) -> Index:
+        """Return the columns that no penalty can take out: those kept, or bounded away from 0."""
+        is_forced = (self.factor == 0) | (self.low > 0) | (self.high < 0)
+        return columns_used(self.basis, np.flatnonzero(is_forced))
+
     def of_term(self, term: int) -> tuple[float, float, float]:
         """Return a term's penalty factor, and its low and high bound."""
         first = self.basis.first_ids[term]
         return float(self.factor[first]), float(self.low[first]), float(self.high[first])
+
+
+def columns_used(basis: Basis, ids: Index) -> Index:
+    """Return the positions of the variables that the features with these IDs are made from."""
+    terms = np.unique(basis.term_of_id[ids])
+    if basis.plain:
+        return terms
+    columns = [j for term in terms.tolist() for j in basis.terms[term].columns]
+    return np.unique(np.array(columns, dtype=np.int64))

@@ -44,10 +44,7 @@ def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutco
     try:
         fitted = _fit_with_label(study, unit)
     except (FitError, NotApplicable) as error:
-        message = f"Every row is predicted as of a new {unit}, since no fit with its label was "
-        message += f"found: {error.message}"
-        note = Finding("no_known_units", [unit], message, None, "note")
-        return replace(cv, overview=replace(cv.overview, findings=[*cv.overview.findings, note]))
+        return _without_label(cv, unit, f"no fit with its label was found: {error.message}")
     if fitted is None:
         return cv
     labelled, known = fitted
@@ -55,6 +52,11 @@ def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutco
     uses_label = any(column.name == unit for column in labelled.model.columns)
     if labelled.mean.tied or not uses_label or not _gains(study, known, new):
         return cv
+    needed = {column.name for model in (cv.model, labelled.model) for column in model.columns}
+    limit = study.config.features.max_columns
+    if limit and len(needed) > limit:
+        reason = f"with a fit for known ones the model would need {len(needed)} columns"
+        return _without_label(cv, unit, f"{reason}, and features.max_columns is {limit}.")
 
     target = study.target
     metrics = [*target.row_metrics, *(m for m in (MAE, AUC) if m in target.test_metrics)]
@@ -68,6 +70,13 @@ def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutco
     )
     saved = cv.model.model_copy(update={"known_units": KnownUnits(column=unit, model=model)})
     return replace(cv, overview=overview, units=errors, model=saved)
+
+
+def _without_label(cv: CVOutcome, unit: str, reason: str) -> CVOutcome:
+    """Return the outcome with a note on why it has no fit for known units."""
+    message = f"Every row is predicted as of a new {unit}, since {reason}"
+    note = Finding("no_known_units", [unit], message, None, "note")
+    return replace(cv, overview=replace(cv.overview, findings=[*cv.overview.findings, note]))
 
 
 def _fit_with_label(study: Study, unit: str) -> tuple[CVOutcome, RowErrors] | None:

@@ -80,6 +80,9 @@ def _check_settings(config: Config, target: Target) -> None:
         "features.bounds": bool(config.features.bounds),
     }
     refused_keys = [key for key in is_set if is_set[key] and key not in target.accepts]
+    # For straight lines, a direction is a bound.
+    if config.features.monotone and "features.bounds" not in target.accepts:
+        refused_keys.append("features.monotone")
     if data.link not in (AUTO, target.link):
         refused_keys.append("data.link")
     if config.cv.metric not in (None, *(metric.name for metric in target.selecting_metrics)):
