@@ -28,10 +28,8 @@ class Route(Enum):
     # The table is held in memory, or read again for each pass.
     HELD_TABLE = auto()
     STREAMED_TABLE = auto()
-    # A row on the basis has a value for every column, a few slots that each name their column, or
-    # any number of entries, as in scipy's compressed rows.
+    # A row on the basis has a value for every column, or only entries that name their columns.
     DENSE_ROWS = auto()
-    SLOT_ROWS = auto()
     COMPRESSED_ROWS = auto()
     # Least squares works on a Gram matrix, on the rows or their QR factor, or on a sparse scatter.
     GRAM = auto()
@@ -132,9 +130,6 @@ RISK_SET_CELLS = 1 << 25
 # So many rows, and so many for each coefficient, give a path that is a few steps from the table's.
 SUBSAMPLE_ROWS = 10_000
 SUBSAMPLE_ROWS_PER_COEFFICIENT = 20
-# The room for the Gram matrices of the folds that share a pass.
-SHARED_CELLS = 15_000_000
-MOST_FOLDS_PER_PASS = 10
 
 
 def holds_one_block(family: FamilyTraits) -> bool:
@@ -168,15 +163,6 @@ def compresses_curves(levels: int) -> bool:
 def row_layout(basis: Shape) -> Route:
     """Return how the basis lays out a row. `rows.layouts` has the methods of each layout."""
     return _take(Route.COMPRESSED_ROWS if basis.compressed else Route.DENSE_ROWS)
-
-
-def _is_sparse(basis: Shape) -> bool:
-    return basis.compressed or basis.additive
-
-
-def cells_per_row(basis: Shape, entries_per_row: int) -> int:
-    """Return how many numbers it takes to hold a row. A sparse entry also names its column."""
-    return 2 * entries_per_row if basis.compressed else basis.width
 
 
 def feature_limit(basis: Shape, rows: int) -> tuple[int, str]:
@@ -232,11 +218,6 @@ def subsample_rows(storage: Route, coefficients: int) -> int:
     if storage is Route.HELD_TILES:
         return 0
     return max(SUBSAMPLE_ROWS, SUBSAMPLE_ROWS_PER_COEFFICIENT * coefficients)
-
-
-def folds_per_pass(width: int) -> int:
-    """Return how many folds take their moments on a basis of this width in one pass."""
-    return min(max(SHARED_CELLS // width**2, 1), MOST_FOLDS_PER_PASS)
 
 
 # Where work runs.
@@ -470,8 +451,8 @@ def solves_candidates_exactly(
 
 # Where size changes what is asked for. docs/scale.md has a row for each of these.
 
-# On a sparse basis, even a bucket of one row takes room for every column.
-SPARSE_BUCKETS = 24
+# With curves or many levels, even a bucket of one row takes room for many columns.
+COSTLY_BUCKETS = 24
 # Outside least squares, the fit with no penalty is a baseline up to this many levels.
 MOST_BASELINE_LEVELS = 100
 # The points of a half-sample's path. One of the additive model, or on many levels, costs far more.
@@ -481,6 +462,9 @@ COSTLY_STABILITY_POINTS = 6
 COSTLY_PAIRS = 5
 # The room for the rows of the debiased lasso, and for the dense part of the effects' Hessian.
 EFFECTS_CELLS = 50_000_000
+# The most shrunk features that effects are adjusted for. A likelihood takes many Hessians of them.
+EFFECTS_COMPONENTS = 1200
+LIKELIHOOD_EFFECTS_COMPONENTS = 600
 # A table with this many times its sample's rows has the costly models tried on the sample first.
 PILOT_RATIO = 3
 # Past these, an automatic run does not try curves. The first two count each class's separately.
@@ -515,13 +499,17 @@ def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -
     return not basis.compressed and (family.is_least_squares or levels <= MOST_BASELINE_LEVELS)
 
 
+def _is_costly_to_resample(basis: Shape) -> bool:
+    return basis.compressed or basis.additive
+
+
 def most_buckets(basis: Shape) -> int | None:
     """Return the most buckets that half-samples are drawn from, or None for the usual number."""
-    return SPARSE_BUCKETS if _is_sparse(basis) else None
+    return COSTLY_BUCKETS if _is_costly_to_resample(basis) else None
 
 
 def stability_points(basis: Shape) -> int:
-    return COSTLY_STABILITY_POINTS if _is_sparse(basis) else STABILITY_POINTS
+    return COSTLY_STABILITY_POINTS if _is_costly_to_resample(basis) else STABILITY_POINTS
 
 
 def noise_pairs(basis: Shape, pairs: int) -> int:
@@ -542,6 +530,11 @@ def compares_every_level(layout: Route) -> bool:
 def absorbs_levels(basis: Shape, family: FamilyTraits) -> bool:
     """Return whether effects eliminate large categories, which needs independent rows."""
     return basis.compressed and not family.has_risk_sets
+
+
+def most_effects_components(family: FamilyTraits) -> int:
+    """Return how many components of bends and interactions the effects may be adjusted for."""
+    return EFFECTS_COMPONENTS if family.is_least_squares else LIKELIHOOD_EFFECTS_COMPONENTS
 
 
 def holds_debiased_rows(rows: int, features: int) -> bool:

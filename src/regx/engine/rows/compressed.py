@@ -15,7 +15,7 @@ MOST_ENTRIES = np.iinfo(np.int32).max
 
 
 class CompressedRows(NamedTuple):
-    """Sparse rows X with any number of entries each. `SlotRows` documents the shared methods."""
+    """Sparse rows X with any number of entries each. `DenseRows` documents the products."""
 
     matrix: Any
 
@@ -75,6 +75,7 @@ class CompressedRows(NamedTuple):
         return _quadratic_forms(x.indptr, x.indices, x.data, np.ascontiguousarray(matrix))
 
     def dense(self, columns: Index) -> Matrix:
+        """Return X[:, columns]'."""
         return np.asarray(self.matrix[:, columns].T.toarray(order="C"))
 
 

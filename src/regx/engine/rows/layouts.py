@@ -1,4 +1,4 @@
-"""The three ways to lay out rows on a basis. `plan.row_layout` says which one a basis has."""
+"""The two ways to lay out rows on a basis. `plan.row_layout` says which one a basis has."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +14,6 @@ from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.compressed import CompressedRows
 from regx.engine.rows.moments import Moments, merge, moments_by_label
 from regx.engine.rows.scatter import SparseMoments
-from regx.engine.rows.slots import SlotRows
 from regx.engine.sets import sets_of
 
 # From a block and its rows' labels to the moments of the rows under each label.
@@ -27,8 +26,6 @@ TYPICAL_ROWS = 1000
 class Expansion(plan.Shape, Protocol):
     """Turns rows of the table into the columns whose moments are taken: see `terms.basis`."""
 
-    def slot_rows(self, x: Matrix) -> SlotRows: ...
-
     def compressed_rows(self, x: Matrix, origin: Vector | None = None) -> CompressedRows: ...
 
     def check_size(self, rows: int) -> None: ...
@@ -39,7 +36,7 @@ class Expansion(plan.Shape, Protocol):
 
 
 class DenseRows(NamedTuple):
-    """Rows by columns X, with the same products as `SlotRows` and `CompressedRows`."""
+    """Rows by columns X, with the same products as `CompressedRows`."""
 
     x: Matrix
 
@@ -61,7 +58,7 @@ class DenseRows(NamedTuple):
         return np.asarray(np.einsum("ij,ij->i", self.x @ matrix, self.x))
 
 
-RowMatrix = DenseRows | SlotRows | CompressedRows
+RowMatrix = DenseRows | CompressedRows
 
 
 @dataclass(frozen=True)
@@ -78,11 +75,9 @@ class Layout(ABC):
     def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
         """Return the table's rows on the basis, minus the origin, with a last column of ones."""
 
+    @abstractmethod
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         """Return, for each row i of the table, (its basis columns - centre) . slopes[fits[i]]."""
-        rows = self.basis.slot_rows(x)
-        effects = np.einsum("ij,ij->j", rows.values, slopes[fits, rows.columns])
-        return np.asarray(effects - (slopes @ centre)[fits])
 
     @abstractmethod
     def moments_task(self, rows: Rows) -> MomentsTask:
@@ -98,7 +93,9 @@ class DenseLayout(Layout):
         return moments.mean[:-1]
 
     def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
-        return DenseRows(np.column_stack([self.basis.expand(x) - origin, np.ones(len(x))]))
+        rows = np.ones((len(x), self.basis.width + 1))
+        np.subtract(self.basis.expand(x), origin, out=rows[:, :-1])
+        return DenseRows(rows)
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         return np.asarray(np.einsum("ij,ij->i", self.basis.expand(x) - centre, slopes[fits]))
@@ -113,31 +110,17 @@ class DenseLayout(Layout):
         return subsets
 
 
-class SlotLayout(Layout):
-    def origin(self, moments: Moments) -> Vector:
-        return np.zeros(self.basis.width)
-
-    def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
-        return self.basis.slot_rows(x).with_last(np.ones(len(x)))
-
-    def moments_task(self, rows: Rows) -> MomentsTask:
-        return self._moments
-
-    def _moments(self, block: Block, labels: Index) -> dict[int, Moments]:
-        y = block.y - block.offset_or_zeros
-        weights = block.weights_or_ones
-        return {
-            label: self.basis.slot_rows(block.x[rows]).moments(y[rows], weights[rows])
-            for label, rows in _rows_by_label(labels)
-        }
-
-
 class CompressedLayout(Layout):
     def origin(self, moments: Moments) -> Vector:
         return moments.origin[:-1]
 
     def rows(self, x: Matrix, origin: Vector) -> RowMatrix:
         return self.basis.compressed_rows(x, origin).with_last(np.ones(x.shape[0]))
+
+    def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
+        entries = self.basis.compressed_rows(x).matrix.tocoo()
+        products = entries.data * slopes[fits[entries.row], entries.col]
+        return np.asarray(np.bincount(entries.row, products, len(fits)) - (slopes @ centre)[fits])
 
     def moments_task(self, rows: Rows) -> MomentsTask:
         first = rows.first_block().take(slice(TYPICAL_ROWS))
@@ -155,15 +138,9 @@ class CompressedLayout(Layout):
         }
 
 
-_LAYOUTS: dict[plan.Route, Callable[[Expansion], Layout]] = {
-    plan.Route.DENSE_ROWS: DenseLayout,
-    plan.Route.SLOT_ROWS: SlotLayout,
-    plan.Route.COMPRESSED_ROWS: CompressedLayout,
-}
-
-
 def layout_of(basis: Expansion) -> Layout:
-    return _LAYOUTS[plan.row_layout(basis)](basis)
+    is_dense = plan.row_layout(basis) is plan.Route.DENSE_ROWS
+    return DenseLayout(basis) if is_dense else CompressedLayout(basis)
 
 
 def add_moments(

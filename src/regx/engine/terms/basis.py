@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block
 from regx.engine.rows.compressed import CompressedRows, compressed
 from regx.engine.rows.layouts import layout_of
-from regx.engine.rows.slots import SlotRows
 from regx.engine.terms import TERMS
 from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
@@ -39,15 +40,15 @@ class Basis:
     ) -> None:
         """Make the variables' terms, number their columns, and choose how rows are stored.
 
-        An additive model has lookup `tables`: a curve in place of each number's line, and any
-        pairs. Rows are stored `compressed` if they come so, or if the table's number of `rows`
-        makes that worth while.
+        An additive model has lookup `tables`: main effects in place of the usual ones, and any
+        interactions. Rows are stored `compressed` if they come so, or if the table's number of
+        `rows` makes that worth while.
         """
         self.variables = tuple(variables)
         self.additive = tables is not None
         self._curves = {term.columns[0]: term for term in tables or () if len(term.columns) == 1}
-        pair_tables = [term for term in tables or () if len(term.columns) > 1]
-        self._further_terms = [*self._products(degree, interactions), *pair_tables]
+        joint_tables = [term for term in tables or () if len(term.columns) > 1]
+        self._further_terms = [*self._products(degree, interactions), *joint_tables]
         # The numbers that are their own basis columns, as they have no gaps and no curve.
         is_complete = [
             number.levels is None and number.filler is None and j not in self._curves
@@ -126,13 +127,16 @@ class Basis:
     @cached_property
     def _entries_per_row(self) -> int:
         """How many basis columns one row can have a value in."""
-        return len(self.slot_rows(np.zeros((1, len(self.variables)))).columns)
+        row = np.zeros((1, len(self.variables)))
+        return sum(1 for term in self.terms for _ in term.entries(row))
 
     @property
     def cells_per_row(self) -> int:
         """How many numbers it takes to hold a row."""
-        # Plain rows are compressed only if they came so, and then their entries are held already.
-        return max(plan.cells_per_row(self, 0 if self.plain else self._entries_per_row), 1)
+        if not self.compressed:
+            return max(self.width, 1)
+        # An entry also names its column. Plain rows came compressed, so theirs are held already.
+        return 1 if self.plain else 2 * self._entries_per_row
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -171,14 +175,11 @@ class Basis:
         if self.plain:
             return np.ascontiguousarray(x)
         expanded = np.zeros((len(x), self.width))
-        rows = np.arange(len(x))
         expanded[:, self.starts[self._complete]] = x[:, self._complete]
         # An overflow is reported when the moments are taken.
         with np.errstate(over="ignore", invalid="ignore"):
             for j in np.setdiff1d(np.arange(len(self.terms)), self._complete):
-                for columns, values in self.terms[j].entries(x):
-                    at = slice(None) if isinstance(columns, int) else rows
-                    expanded[at, self.starts[j] + columns] = values
+                self.terms[j].expand(x, expanded, self.starts[j])
         return expanded
 
     def expand_in_chunks(self, block: Block) -> Iterator[tuple[slice, Block]]:
@@ -190,24 +191,28 @@ class Basis:
             chunk = block.take(cut)
             yield cut, chunk._replace(x=self.expand(chunk.x))
 
-    def slot_rows(self, x: Matrix) -> SlotRows:
-        """Return the rows on the basis, with a slot for each of the terms' entries."""
+    def compressed_rows(self, x: Matrix, origin: Vector | None = None) -> CompressedRows:
+        """Return the rows on the basis in compressed form, less any `origin`."""
+        rows = CompressedRows(compressed(x if self.plain else self._as_sparse(x)))
+        return rows if origin is None else rows.less(origin)
+
+    def _as_sparse(self, x: Matrix) -> Any:
+        """Return the terms' entries as a scipy matrix, without those that are zero."""
         x = np.asfortranarray(x)
-        entries = [
+        entries = (
             (start + columns, values)
             for start, term in zip(self.starts, self.terms, strict=False)
             for columns, values in term.entries(x)
-        ]
-        shape = len(entries), len(x)
-        rows = SlotRows(np.empty(shape, np.int32), np.empty(shape), self.width)
-        for slot, entry in enumerate(entries):
-            rows.columns[slot], rows.values[slot] = entry
-        return rows
-
-    def compressed_rows(self, x: Matrix, origin: Vector | None = None) -> CompressedRows:
-        """Return the rows on the basis in compressed form, less any `origin`."""
-        rows = CompressedRows(compressed(x) if self.plain else self.slot_rows(x).compressed())
-        return rows if origin is None else rows.less(origin)
+        )
+        per_row = self._entries_per_row
+        columns = np.empty((per_row, len(x)), np.int32)
+        values = np.empty((per_row, len(x)))
+        for k, entry in enumerate(entries):
+            columns[k], values[k] = entry
+        parts = values.T.ravel(), columns.T.ravel(), per_row * np.arange(len(x) + 1)
+        matrix = scipy.sparse.csr_array(parts, shape=(len(x), self.width))
+        matrix.eliminate_zeros()
+        return matrix
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         """Return each row's linear predictor, less its intercept, under that row's own fit.

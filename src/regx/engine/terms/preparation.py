@@ -16,7 +16,7 @@ from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.levels import in_large_category
-from regx.engine.terms.term import MOST_PARTS, Feature, Learned, Term, TrainingRows
+from regx.engine.terms.term import Feature, Learned, Term, TrainingRows
 from regx.errors import RegxError
 
 
@@ -36,7 +36,7 @@ class Preparation:
     # Exactly zero for a feature that is constant but for rounding.
     deviation: Vector
     training: TrainingRows
-    # Each feature's block for the group lasso: MOST_PARTS times its term, plus its part of that.
+    # Each feature's block for the group lasso: the first ID of its term, plus its part.
     blocks: Index
 
     @property
@@ -63,11 +63,12 @@ class Preparation:
     @property
     def in_large_categories(self) -> Mask:
         """Whether each feature is one of a term with many levels."""
-        return in_large_category(self.categories) & ~self.smooth
+        has_levels = self.basis.terms_that(lambda term: term.has_levels)[self.terms]
+        return in_large_category(np.where(has_levels, self.terms, -1))
 
     @property
     def reported(self) -> Index:
-        """The feature that each is reported under: itself, or the first of its curve or pair."""
+        """The feature that each is reported under: itself, or the first of its table."""
         features = np.arange(len(self.ids))
         in_table = _in_tables(self.basis, self.ids)
         return np.where(in_table, np.searchsorted(self.terms, self.terms), features)
@@ -77,9 +78,9 @@ class Preparation:
         """The ID under which each feature is counted: its own or, if additive, its term's."""
         return self.terms if self.basis.additive else self.ids
 
-    @property
+    @cached_property
     def smooth(self) -> Mask:
-        """Whether each feature is part of a bend or of a pair."""
+        """Whether each feature is part of a bend or of an interaction."""
         smooth = _in_tables(self.basis, self.ids)
         for feature in np.flatnonzero(smooth).tolist():
             term, position = self._term_and_position(feature)
@@ -204,7 +205,7 @@ def _learn_features(basis: Basis, training: TrainingRows, degree: int) -> _Featu
         by_term.append(
             learned._replace(
                 positions=basis.first_ids[j] + learned.positions,
-                parts=MOST_PARTS * j + learned.parts,
+                parts=basis.first_ids[j] + learned.parts,
                 columns=basis.starts[j] + learned.columns,
             )
         )
@@ -226,16 +227,13 @@ def _rounding_deviation(
     if chosen.mapping is not None:
         # A sum can be constant though its parts are not, and squaring leaves half the digits.
         rounding += 8 * np.sqrt(EPS) * (abs(chosen.mapping).T @ np.sqrt(training.variances))
-    in_tables = _in_tables(basis, chosen.ids)
-    if in_tables.any():
-        # A table's values are rounded relative to the largest, which may be where no row lies.
-        largest = abs(chosen.mapping).max(axis=0).toarray().ravel()[:-1]
-        rounding[:-1] += np.sqrt(EPS) * np.where(in_tables, largest, 0.0)
+    # Reading between equal values of a table rounds them.
+    rounding[:-1] += np.sqrt(EPS) * np.abs(means[:-1]) * _in_tables(basis, chosen.ids)
     return rounding
 
 
 def _in_tables(basis: Basis, ids: Index) -> Mask:
-    """Mark the features that belong to a curve or a pair."""
+    """Mark the features that belong to a lookup table."""
     return basis.terms_that(lambda term: term.is_table)[basis.term_of_id[ids]]
 
 

@@ -12,8 +12,6 @@ from regx.engine.rows.moments import Moments
 from regx.errors import RegxError
 
 MAX_FEATURES = 2_000_000
-# The most parts that one term has: see `Feature.part`.
-MOST_PARTS = 3
 
 
 class Variable(NamedTuple):
@@ -56,8 +54,6 @@ class Feature(NamedTuple):
     weights: Vector
     # What it is divided by before it meets the penalty; NaN stands for its own deviation.
     scale: float = np.nan
-    # The group lasso keeps or drops together the features of one term that have the same part.
-    part: int = 0
 
 
 class Learned(NamedTuple):
@@ -65,6 +61,8 @@ class Learned(NamedTuple):
 
     positions: Index
     scales: Vector
+    # The features of one term that have the same part share a penalty: the group lasso keeps or
+    # drops them together. Parts are numbered from 0, and are no more than the features.
     parts: Index
     # How many weights each has; and those weights, feature by feature, with their basis columns.
     sizes: Index
@@ -78,7 +76,7 @@ class Learned(NamedTuple):
         return Learned(
             positions=np.array([feature.position for feature in features], np.int64),
             scales=np.array([feature.scale for feature in features]),
-            parts=np.array([feature.part for feature in features], np.int64),
+            parts=np.zeros(len(features), np.int64),
             sizes=sizes,
             columns=np.concatenate([np.arange(size) for size in (0, *sizes)]),
             weights=np.concatenate([[], *weights]),
@@ -186,7 +184,7 @@ class Term(ABC):
         return False
 
     def is_smooth(self, position: int) -> bool:
-        """Whether this feature is part of a bend or a pair, which must always be penalised."""
+        """Whether this feature is of a bend or an interaction, which is always penalised."""
         return False
 
     def gap_shares(self, means: Vector) -> Vector:
@@ -204,6 +202,12 @@ class Term(ABC):
         It yields pairs (column, values), by rising column: row i has values[i] in that column. The
         column may be an array with an entry for each row, as it is for a category's levels.
         """
+
+    def expand(self, x: Matrix, out: Matrix, start: int) -> None:
+        """Write the `entries` of the rows to the zeros of `out`, from its column `start` on."""
+        for columns, values in self.entries(x):
+            rows = slice(None) if isinstance(columns, int) else np.arange(len(x))
+            out[rows, start + columns] = values
 
     @abstractmethod
     def learn(self, training: TrainingRows, means: Vector) -> list[Feature] | Learned:

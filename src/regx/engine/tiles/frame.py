@@ -88,12 +88,6 @@ class SparseFrame(Frame):
         return self._layout.rows(x, self.centre)
 
 
-_FRAMES: dict[plan.Route, Callable[[Partition, Precision], Frame]] = {
-    plan.Route.DENSE_ROWS: DenseFrame,
-    plan.Route.SLOT_ROWS: SparseFrame,
-    plan.Route.COMPRESSED_ROWS: SparseFrame,
-}
-
-
 def frame_of(partition: Partition, precision: Precision) -> Frame:
-    return _FRAMES[plan.row_layout(partition.source.basis)](partition, precision)
+    is_dense = plan.row_layout(partition.source.basis) is plan.Route.DENSE_ROWS
+    return DenseFrame(partition, precision) if is_dense else SparseFrame(partition, precision)

@@ -142,7 +142,7 @@ class DenseTile(Tile):
 
 
 class SparseTile(Tile):
-    """Its `x` is `SlotRows` or `CompressedRows`."""
+    """Its `x` is `CompressedRows`."""
 
     # It has many columns, so its Hessian is worth making only for many rows.
     usual_rows = 65_536
