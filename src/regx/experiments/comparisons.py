@@ -1,6 +1,6 @@
 """The fits that effects come from: one for each of the target's comparisons."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -8,17 +8,22 @@ from typing import cast
 import numpy as np
 
 from regx.engine.arrays import Index, Mask
-from regx.engine.fitter import Design
 from regx.engine.inference.overlap import Overlap
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.splits import RowClasses
+from regx.engine.terms.basis import Basis
 from regx.experiments.inference import Inference
 from regx.experiments.study import Study
 from regx.selection.training import Training
 
 
 def inferences(
-    study: Study, curves: Design | None, used: Index, overlap: Overlap, *, as_slopes: bool = False
+    study: Study,
+    curves: Sequence[Basis],
+    used: Index,
+    overlap: Overlap,
+    *,
+    as_slopes: bool = False,
 ) -> Iterator[tuple[str, Inference | None]]:
     """Yield each comparison's outcome with its inference, or with None if a class is too rare.
 

@@ -1,5 +1,6 @@
 """Estimating contrasts on a study's rows, by the method that their number allows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -59,12 +60,12 @@ class Inference:
 
     @staticmethod
     def richest(
-        study: Study, curves: Design | None, used: Index, overlap: Overlap, *, as_slopes: bool
+        study: Study, curves: Sequence[Basis], used: Index, overlap: Overlap, *, as_slopes: bool
     ) -> "Inference":
         """Return the inference with the most terms (curves, proxies) that the rows support."""
         lines = Inference(study, study.design.basis, used, overlap)
-        for design in () if curves is None else (curves,):
-            curved = replace(lines, basis=design.basis, as_slopes=as_slopes)
+        for basis in curves:
+            curved = replace(lines, basis=basis, as_slopes=as_slopes)
             if curved._fits_every_feature:
                 return curved._with_proxies()
         if lines._fits_every_feature:

@@ -4,7 +4,7 @@ It minimises deviance + sum_j ridge_j u_j^2 within bounds. A point u has a row f
 predictor. Derivatives are of half the objective.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -21,10 +21,11 @@ from regx.errors import FitError
 # near enough once its step is shorter than NEAR. A final fit's is shorter than SETTLED.
 NEAR = 1.0
 SETTLED = 1e-8
-# So many Hessians are taken on the way to each of those, with so many steps on each.
+# So many Hessians are taken on the way to NEAR, with so many steps on each.
 NEAR_HESSIANS = 4
 NEAR_STEPS = 3
-SETTLING_HESSIANS = 20
+# The most Hessians on the way to SETTLED, and the usual number of steps on each.
+SETTLING_HESSIANS = 60
 SETTLING_STEPS = 25
 
 
@@ -95,8 +96,13 @@ class RidgeFit(Generic[SumsType, InverseType]):
         *,
         bounds: tuple[Vector, Vector] | None = None,
         hessian: Hessian[InverseType] | None = None,
+        longest_step: float = np.inf,
     ) -> None:
-        """`null` are the sums of a fit with no features, which set the scale of the tolerances."""
+        """`null` are the sums of a fit with no features, which set the scale of the tolerances.
+
+        Entries with no ridge to hold them back need a `longest_step`: see `trusted_steps`.
+        """
+        self._longest_step = longest_step
         self.loss = loss
         self.ridge = ridge
         self._null = null
@@ -123,10 +129,15 @@ class RidgeFit(Generic[SumsType, InverseType]):
 
     @property
     def dispersion(self) -> float:
-        """The ratio of the residual variance to the family's, corrected for degrees of freedom."""
-        if self.loss.family.can_separate:
-            return 1.0
-        residual_share = max(1 - self.freedom.sum() / self.sums.weight, 0.05)
+        return self.dispersion_with(self.freedom.sum())
+
+    def dispersion_with(self, parameters: float) -> float:
+        """Return the `measured_dispersion`, or 1 where a separation could take that to zero."""
+        return 1.0 if self.loss.family.can_separate else self.measured_dispersion(parameters)
+
+    def measured_dispersion(self, parameters: float) -> float:
+        """Return the residual variance over the family's, corrected for so many parameters."""
+        residual_share = max(1 - parameters / self.sums.weight, 0.05)
         measured = self.sums.squared_scores / self.sums.curvature / residual_share
         return float(max(measured, 1e-12 * self._null_dispersion))
 
@@ -149,20 +160,25 @@ class RidgeFit(Generic[SumsType, InverseType]):
     def approach(self) -> None:
         """Move near the minimum, taking new Hessians while the steps have to be damped."""
         for _ in range(NEAR_HESSIANS):
-            if self._descend(NEAR * self.dispersion, NEAR_STEPS) is not None:
+            if self._descend(NEAR * self.dispersion_with(0.0), NEAR_STEPS) is not None:
                 return
             self._renew_hessian(exact=False)
 
-    def settle(self) -> None:
+    def settle(self, steps_per_hessian: int = SETTLING_STEPS) -> None:
         """Move to the minimum, and certify it."""
         for attempt in range(SETTLING_HESSIANS):
-            if self._descend(SETTLED * self._null_dispersion, SETTLING_STEPS, TOLERANCE):
+            if self._descend(SETTLED * self._null_dispersion, steps_per_hessian, TOLERANCE):
                 return
             self._renew_hessian(exact=attempt > 0)
         raise FitError(
-            f"a fit with learned penalties cannot be certified: its violation is {self.kkt:.2g}.",
+            f"the fit of curves or effects cannot be certified: its violation is {self.kkt:.2g}.",
             "remove columns that are nearly copies of others.",
         )
+
+    def advance(self) -> None:
+        """Take one step, however short, and the Hessian where it ends."""
+        self._take_damped(self.step())
+        self._renew_hessian(exact=True)
 
     def set_ridge(self, ridge: Vector) -> None:
         self.ridge = ridge
@@ -196,7 +212,7 @@ class RidgeFit(Generic[SumsType, InverseType]):
             steps.append(step * self._scale)
             if len(steps) > 1 and self._move_if_lower(_extrapolated(ends, steps)):
                 continue
-            if self._take_damped(step) < 1:
+            if not self._take_damped(step):
                 return None
         return False
 
@@ -207,13 +223,16 @@ class RidgeFit(Generic[SumsType, InverseType]):
             self.point, self.sums = reached
         return is_lower
 
-    def _take_damped(self, step: Matrix) -> float:
-        """Take as much of a step as does not raise the objective, and return that share."""
-        start = self.point
-        shares, (self.point, self.sums) = damp(
-            lambda shares: self._evaluate(start + shares[0] * step), np.array([self._limit])
-        )
-        return float(shares[0])
+    def _take_damped(self, step: Matrix) -> bool:
+        """Take as much of a step as does not raise the objective. Return whether that is all."""
+
+        def along(trusted: Matrix, shares: Vector) -> tuple[Vector, tuple[Matrix, SumsType]]:
+            return self._evaluate(self.point + shares[0] * trusted)
+
+        steps = trusted_steps(self.point, step, self.negative_gradient, self._longest_step)
+        damped = [damp(partial(along, trusted), np.array([self._limit])) for trusted in steps]
+        shares, (self.point, self.sums) = min(damped, key=lambda end: self._objective(*end[1]))
+        return steps[0] is step and bool(shares[0] == 1)
 
     @property
     def _limit(self) -> float:
@@ -251,6 +270,24 @@ class RidgeFit(Generic[SumsType, InverseType]):
         at_bound = np.where(solved.active_mask < 0, self._low[bounded], self._high[bounded])
         nearest[0, bounded] = np.where(solved.active_mask, at_bound, nearest[0, bounded])
         return np.asarray(np.clip(nearest, self._low, self._high))
+
+
+def trusted_steps(
+    point: Matrix, step: Matrix, negative_gradient: Matrix, longest: float
+) -> list[Matrix]:
+    """Return Newton's step or, if it is too long to trust, the shorter ones to try in its place.
+
+    No entry may move further than both `longest` and the largest entry. Scaling a step down keeps
+    its direction. Clipping it lets no one small level hold the rest back, but may turn it uphill.
+    Either alone stalls on some tables whose small levels set rows apart.
+    """
+    reach = max(longest, np.abs(point).max())
+    length = np.abs(step).max()
+    if length <= reach:
+        return [step]
+    scaled = step * (reach / length)
+    clipped = np.clip(step, -reach, reach)
+    return [scaled, clipped] if np.vdot(clipped, negative_gradient) > 0 else [scaled]
 
 
 def _extrapolated(ends: list[Matrix], steps: list[Matrix]) -> Matrix:

@@ -1,13 +1,15 @@
 """The comparisons that effects are: what the model gives at one value of a column, less another.
 
-Where a column is in an interaction or a pair, each is averaged over the other columns' values.
+Where a column is in an interaction, each is averaged over the other columns' values. A lookup table
+is known only where there are rows, so along a number its changes are taken in short stretches, each
+on the rows that lie there, and added up (Apley and Zhu 2020).
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -20,8 +22,10 @@ from regx.engine.rows.blocks import Block
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.levels import MANY_LEVELS
 from regx.engine.terms.preparation import Preparation
+from regx.engine.terms.term import Term
 
 AVERAGED_ROWS = 500
+STRETCH_ROWS = 200
 # A curve's band has a point at each of these quantiles.
 BAND = np.linspace(0.01, 0.99, 25)
 # Columns that move together are compared on the rows round a value: this share to either side.
@@ -80,7 +84,6 @@ class Contrasts:
         """
         first = members[0]
         columns = tuple(member.columns[0] for member in members)
-        means_at = partial(self._means_near, columns)
         if first.kind == "slope" and rates is not None:
             weights = [rate * member.weights for rate, member in zip(rates, members, strict=True)]
             yield replace(
@@ -90,10 +93,33 @@ class Contrasts:
                 weights=np.concatenate(weights),
             )
         elif first.kind == "level":
-            change = means_at(first.ends[1]) - means_at(first.ends[0])
-            yield self._contrast("level", columns, change, first.ends, first.share)
+            yield self.between(columns, *first.ends, share=first.share)
         else:
-            yield from self._curve(columns, means_at)
+            yield from self._curve(columns)
+
+    def between(
+        self, columns: tuple[int, ...], start: float | None, end: float, share: float = np.nan
+    ) -> Contrast:
+        """Return the change as the first column goes to `end`, from `start` or from its average."""
+        j = columns[0]
+        if start is None:
+            points, counts = np.unique(quantiles(self._sorted_values(j)), return_counts=True)
+            means = self._means_along(columns, np.append(points, end))
+            change = means[-1] - counts @ means[:-1] / counts.sum()
+            return self._contrast("band", columns, change, (end, end), share)
+        at_start, at_end = self._means_along(columns, np.array([start, end]))
+        kind: Kind = "curve" if self._basis.variables[j].levels is None else "level"
+        return self._contrast(kind, columns, at_end - at_start, (start, end), share)
+
+    def nearest_slope(self, columns: tuple[int, ...]) -> Contrast:
+        """Return the least-squares slope of a curve, over its first column's quantiles."""
+        values = self._sorted_values(columns[0])
+        quartiles = _quartiles(values)
+        points, counts = np.unique(np.append(quantiles(values), quartiles), return_counts=True)
+        centred = points - counts @ points / counts.sum()
+        weights = counts * centred / (counts @ centred**2 or 1.0)
+        means = self._means_along(columns, points)
+        return self._contrast("slope", columns, weights @ (means - means[0]), quartiles)
 
     def on_features(self, contrasts: list[Contrast]) -> Any:
         """Return a sparse matrix with a row for each contrast, on the preparation's features."""
@@ -111,9 +137,9 @@ class Contrasts:
         if not (len(values) and terms):
             return
         if self._as_slopes:
-            yield self._nearest_slope(j, values)
+            yield self.nearest_slope((j,))
         elif any(term.is_table or term.columns.count(j) > 1 for term in terms):
-            yield from self._curve((j,), partial(self._means_at, j))
+            yield from self._curve((j,))
         else:
             yield self._contrast("slope", (j,), self._change(j, 0.0, 1.0), _quartiles(values))
         typical = self._basis.variables[j].filler or 0.0
@@ -136,31 +162,19 @@ class Contrasts:
         reference = int(np.argmax(np.where(can_be_reference, sample_shares, -1)))
         listed = compared_levels(self._basis, np.flatnonzero(is_present), shares[is_present])
         for level in listed[listed != reference].tolist():
-            change = self._change(j, reference, level)
-            yield self._contrast("level", (j,), change, (reference, level), shares[level])
+            yield self.between((j,), reference, level, share=shares[level])
 
-    def _curve(
-        self, columns: tuple[int, ...], means_at: Callable[[float], Vector]
-    ) -> Iterator[Contrast]:
+    def _curve(self, columns: tuple[int, ...]) -> Iterator[Contrast]:
         """Yield the change between the first column's quartiles, and each point of its band."""
         values = self._sorted_values(columns[0])
-        low, high = _quartiles(values)
-        yield self._contrast("curve", columns, means_at(high) - means_at(low), (low, high))
-        points, counts = np.unique(quantiles(values), return_counts=True)
-        shares = counts / counts.sum()
-        means = np.array([means_at(point) for point in points])
-        means -= shares @ means
-        for point, share, from_average in zip(points.tolist(), shares, means, strict=True):
-            yield self._contrast("band", columns, from_average, (point, point), share)
-
-    def _nearest_slope(self, j: int, values: Vector) -> Contrast:
-        """Return the least-squares slope of a column's curve, over its values' quantiles."""
         quartiles = _quartiles(values)
-        points, counts = np.unique(np.append(quantiles(values), quartiles), return_counts=True)
-        centred = points - counts @ points / counts.sum()
-        weights = counts * centred / (counts @ centred**2 or 1.0)
-        means = np.array([self._means_at(j, point) for point in points])
-        return self._contrast("slope", (j,), weights @ (means - means[0]), quartiles)
+        points, counts = np.unique(quantiles(values), return_counts=True)
+        means = self._means_along(columns, np.append(quartiles, points))
+        yield self._contrast("curve", columns, means[1] - means[0], quartiles)
+        shares = counts / counts.sum()
+        band = means[2:] - shares @ means[2:]
+        for point, share, from_average in zip(points.tolist(), shares, band, strict=True):
+            yield self._contrast("band", columns, from_average, (point, point), share)
 
     def _contrast(
         self,
@@ -190,6 +204,40 @@ class Contrasts:
     def _means_at(self, j: int, value: float) -> Vector:
         """Return the mean basis columns of column j's terms, if every row had this value."""
         return self._means((j,), np.array([[value]]))
+
+    def _means_along(self, columns: tuple[int, ...], points: Vector) -> Matrix:
+        """Return the mean basis columns at each value of the first column, but for a constant."""
+        j = columns[0]
+        if len(columns) > 1:
+            return np.array([self._means_near(columns, point) for point in points])
+        is_number = self._basis.variables[j].levels is None and not np.isnan(points).any()
+        if is_number and self._basis.additive:
+            return self._accumulated(j, points)
+        return np.array([self._means_at(j, point) for point in points])
+
+    def _accumulated(self, j: int, points: Vector) -> Matrix:
+        """Return the sums of the mean basis columns' changes over the stretches up to each point.
+
+        The stretches lie between the quantiles and quartiles of number j, and any other points.
+        """
+        x = self._sample.x
+        order = np.argsort(x[:, j], kind="stable")
+        values = self._sorted_values(j)
+        ends = np.unique([*quantiles(values), *_quartiles(values), *points])
+        if len(ends) == 1:
+            return np.tile(self._means_at(j, ends[0]), (len(points), 1))
+        by_stretch = []
+        for low, high in pairwise(ends):
+            first = min(int(np.searchsorted(values, low, "left")), len(values) - 1)
+            within = order[first : max(int(np.searchsorted(values, high, "right")), first + 1)]
+            by_stretch.append(within[evenly_spaced(len(within), STRETCH_ROWS)])
+        changes = []
+        for term in (self._basis.terms[k] for k in self._terms_of([j])):
+            # A term of this number alone changes alike on every row.
+            chosen = by_stretch if len(term.columns) > 1 else [rows[:1] for rows in by_stretch]
+            changes.append(_mean_changes(term, self._sample, j, ends, chosen))
+        sums = np.pad(np.hstack(changes).cumsum(axis=0), ((1, 0), (0, 0)))
+        return np.asarray(sums[np.searchsorted(ends, points)])
 
     def _means_near(self, columns: tuple[int, ...], value: float) -> Vector:
         """Return `_means` over the rows whose value in the first of the columns is near `value`."""
@@ -222,9 +270,30 @@ class Contrasts:
                 x[:, others] = self._averaged.x[:, others]
             mean = np.zeros(term.width)
             for indices, values in term.entries(x):
-                np.add.at(mean, np.broadcast_to(indices, len(x)), values * weights / weights.sum())
-            means.append(mean)
+                if isinstance(indices, int):
+                    mean[indices] += values @ weights
+                else:
+                    np.add.at(mean, indices, values * weights)
+            means.append(mean / weights.sum())
         return np.concatenate(means)
+
+
+def _mean_changes(
+    term: Term, sample: Block, j: int, ends: Vector, by_stretch: list[Index]
+) -> Matrix:
+    """Return how a term's basis columns change over each stretch of column j, on its rows."""
+    rows = np.concatenate(by_stretch)
+    stretch = np.repeat(np.arange(len(by_stretch)), list(map(len, by_stretch)))
+    # A term reads no column but those that it names.
+    x = np.empty((len(rows), sample.x.shape[1]), order="F")
+    x[:, term.columns] = sample.x[np.ix_(rows, term.columns)]
+    at_ends = np.zeros((2, len(rows), term.width))
+    for side, expanded in enumerate(at_ends):
+        x[:, j] = ends[stretch + side]
+        term.expand(x, expanded, 0)
+    # A stretch whose rows all have no weight counts them alike.
+    weights = (sample.weights_or_ones[rows] + 1e-300) * (stretch == np.unique(stretch)[:, None])
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True) @ (at_ends[1] - at_ends[0]))
 
 
 def evenly_spaced(count: int, most: int) -> slice:

@@ -1,21 +1,33 @@
 """Effects on a tall table, from a fit of every feature.
 
-The errors of curves and pairs include the bias that shrinking them brings (Marra and Wood 2012).
+Only bends and interactions are shrunk, each by a ridge weight that marginal likelihood sets. Their
+errors include the bias that this brings (Marra and Wood 2012).
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.evidence.ridge_fit import RidgeFit
+from regx.engine.evidence.variances import mackay_ridges
+from regx.engine.inference.effects_loss import EffectsInverse, EffectsLoss, EffectsSums
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
-from regx.engine.inference.newton_fit import NewtonFit
 from regx.engine.inference.sandwich import Influence, Units, spread
 from regx.engine.rows.blocks import Rows
 from regx.engine.sets import sets_of
 
+# Outside least squares, a coefficient may always move this far in one step.
+LONGEST_STEP = 3.0
+# The ridge weights are tuned before each of the first few steps, with so many updates each time.
+TUNING_STEPS = 5
+UPDATES = 2
+# A faint bend may still confound, or make up for a shrunken interaction. So for slopes, and in an
+# interaction's columns, a bend's prior variance is at least BEND_ROWS / n times the noise's.
+BEND_ROWS = 30
 # A level's effect that rests on fewer rows has an error of at least the usual size.
 FEW_ROWS = 50
 # The classes are separated if the fit leaves less than SEPARATED of the null deviance. The terms
@@ -30,38 +42,54 @@ class Refit:
     def __init__(
         self, features: Features, rows: Rows, units: Sequence[Units], null: float, for_slopes: bool
     ) -> None:
-        """`null` is the intercept of a fit with no features."""
+        """`null` is the intercept of a fit with no features.
+
+        `for_slopes` says that each curve's effect will be reported as one slope.
+        """
         self._features = features
         self._rows = rows
         self._units = units
-        self._fit = NewtonFit(features, rows, units[0].labels, null, for_slopes=for_slopes)
         family = features.family
         self._is_logistic = family.can_separate and family.distribution.highest == 1
+        self._loss = loss = EffectsLoss(features, rows, units[0].labels, null)
+        # At first each smooth part is expected to have a tenth of the noise's variance.
+        is_smooth = np.append(features.smooth_part, -1) >= 0
+        ridge = is_smooth * 10 * loss.null.curvature / loss.null.weight
+        longest_step = np.inf if family.is_least_squares else LONGEST_STEP
+        self._fit: RidgeFit[EffectsSums, EffectsInverse] = RidgeFit(
+            loss, loss.null_point, ridge, loss.null, longest_step=longest_step
+        )
+        if is_smooth.any():
+            self._tune_ridge(for_slopes=for_slopes)
+        self._fit.settle(steps_per_hessian=1)
+        # One more step squares what is left of the error, unless an effect is infinite.
+        self._fit.advance()
 
     def estimates(self, contrasts: Any) -> Estimates:
         """Estimate each row of `contrasts`, a sparse matrix on the preparation's features."""
         fit = self._fit
+        loss = self._loss
         contrasts = self._features.on_points(contrasts)
-        value = contrasts @ fit.point
-        directions, unsolved = fit.solve(contrasts)
+        value = contrasts @ fit.point[0]
+        directions, unsolved = fit.inverse.solve_sparse(contrasts)
         influence = self._influence(directions)
         _, sampling, freedom, expected = spread(influence, self._rows, self._units)
-        if len(fit.levels):
+        if len(loss.levels):
             sampling = self._features.at_least_expected(sampling, expected)
         is_of_levels = abs(contrasts) @ self._features.indicators > 0
         is_small = is_of_levels & (freedom < FEW_ROWS)
 
-        squared_bias = fit.dispersion * directions[:, fit.free] ** 2 @ fit.ridge
+        squared_bias = self._dispersion * directions[:, loss.free] ** 2 @ fit.ridge[loss.free]
         variance = sampling + squared_bias
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
-        is_curved = abs(contrasts[:, fit.free]) @ fit.ridge > 0
+        is_curved = abs(contrasts[:, loss.free]) @ fit.ridge[loss.free] > 0
         inflation = np.minimum(variance / np.maximum(sampling, 1e-300), 1e3)
         freedom = np.where(is_curved, freedom * inflation**2, freedom)
 
         parting = self._separating_terms()
         unbounded = self._is_diverging(directions, value, np.sqrt(variance)) | bool(parting)
         # A small level that happens to miss a long tail shows too little of the noise.
-        unseen_noise = np.maximum(fit.dispersion * expected - sampling, 0)
+        unseen_noise = np.maximum(self._dispersion * expected - sampling, 0)
         error = np.sqrt(np.where(is_small, variance + unseen_noise, variance))
         share = self._bias_factor()
         # The bias left after that correction is about the correction squared.
@@ -69,36 +97,66 @@ class Refit:
         tangled = self._tangled_terms(contrasts, unsolved)
         return Estimates(share * value, error, freedom, unbounded, tangled, fit.kkt, parting)
 
+    @property
+    def _dispersion(self) -> float:
+        return self._fit.measured_dispersion(self._fit.freedom.sum())
+
+    def _tune_ridge(self, *, for_slopes: bool) -> None:
+        """Set each smooth part's ridge weight by marginal likelihood, while nearing the minimum."""
+        fit = self._fit
+        null = self._loss.null
+        smooth = np.flatnonzero(self._features.smooth_part >= 0)
+        _, firsts, part = np.unique(
+            self._features.smooth_part[smooth], return_index=True, return_inverse=True
+        )
+        terms = self._features.preparation.basis.terms
+        columns = [terms[k].columns for k in self._features.terms[smooth[firsts]]]
+        faint = null.curvature / BEND_ROWS
+        ridges = fit.ridge[smooth[firsts]]
+        unpooled = np.full(len(ridges), -1)
+        for _ in range(TUNING_STEPS):
+            fit.advance()
+            for _ in range(UPDATES):
+                freedom = np.bincount(part, fit.freedom[smooth])
+                squares = np.bincount(part, (fit.point + fit.step())[0, smooth] ** 2)
+                ridges = mackay_ridges(freedom, squares, self._dispersion, ridges, unpooled)
+                stays = _bends_that_stay(columns, ridges < faint, for_slopes=for_slopes)
+                strongest = np.where(stays, faint, 1e4 * null.curvature)
+                ridges = np.clip(ridges, 1e-4 * null.curvature / null.weight, strongest)
+                fit.set_ridge(np.bincount(smooth, ridges[part], len(fit.ridge)))
+
     def _influence(self, directions: Matrix) -> Influence:
         """Return what the sandwich needs for the effects, given H^-1 c for each contrast c."""
         fit = self._fit
+        loss = self._loss
         onto = self._features.onto
-        if len(fit.levels):
-            squares = onto[:-1, fit.levels].power(2)
+        if len(loss.levels):
+            squares = onto[:-1, loss.levels].power(2)
             inverse = np.append(squares @ (1 / fit.sums.hessian.diagonal), 0.0)
         else:
-            free = onto[:, fit.free]
-            inverse = np.asarray(free @ (free @ fit.inverse).T)
+            free = onto[:, loss.free]
+            inverse = np.asarray(free @ (free @ fit.inverse.on_free).T)
         on_rows = np.ascontiguousarray((onto @ directions.T).T)
-        model = self._features.at(fit.point)
-        return Influence(model, on_rows, inverse, fit.dispersion, fit.parameters)
+        model = self._features.at(fit.point[0])
+        return Influence(model, on_rows, inverse, self._dispersion, fit.freedom.sum())
 
     def _is_diverging(self, directions: Matrix, value: Vector, error: Vector) -> Mask:
         """Return which estimates are diverging: those that a further Newton step would change.
 
         A finite estimate has settled to far less than its error, or than its size.
         """
-        move = np.abs(directions @ self._fit.negative_gradient)
-        rounding = 1e-6 * np.abs(self._fit.point[:-1]).max(initial=0.0)
+        move = np.abs(directions @ self._fit.negative_gradient[0])
+        rounding = 1e-6 * np.abs(self._fit.point[0][:-1]).max(initial=0.0)
         return np.asarray(move > np.maximum(0.01 * error + 1e-3 * np.abs(value), rounding))
 
     def _separating_terms(self) -> tuple[int, ...]:
         """Return the terms that completely separate two classes, if any do, the largest first."""
         fit = self._fit
-        is_exact = fit.sums.deviance < SEPARATED * fit.null_sums.deviance
+        loss = self._loss
+        is_exact = fit.sums.deviance < SEPARATED * loss.null.deviance
         if not (is_exact and self._is_logistic):
             return ()
-        return tuple(self._largest_terms(fit.point, PARTING).tolist())
+        return tuple(self._largest_terms(fit.point[0], PARTING).tolist())
 
     def _tangled_terms(self, contrasts: Any, unsolved: Mask) -> dict[int, Index]:
         """Return, for each contrast that the rows cannot estimate, the collinear terms to blame.
@@ -106,9 +164,9 @@ class Refit:
         A contrast cannot be estimated if it is `unsolved` among the absorbed levels, or if it has a
         component in the null space of the design.
         """
-        absorbed_terms = np.unique(self._features.terms[self._fit.levels])
+        absorbed_terms = np.unique(self._features.terms[self._loss.levels])
         tangled = dict.fromkeys(np.flatnonzero(unsolved).tolist(), absorbed_terms)
-        null_space = self._fit.null_space
+        null_space = self._loss.null_space
         in_null = contrasts @ null_space
         lengths = np.sqrt(contrasts.power(2).sum(axis=1))
         for k in np.flatnonzero(np.linalg.norm(in_null, axis=1) > 1e-5 * lengths).tolist():
@@ -130,12 +188,21 @@ class Refit:
         if not self._is_logistic:
             return 1.0
         fit = self._fit
+        loss = self._loss
         preparation = self._features.preparation
-        has_both_classes = fit.sums.hessian.diagonal > 1e-5 * fit.null_sums.hessian.diagonal
-        counted = self._features.kept[fit.levels[has_both_classes]]
+        has_both_classes = fit.sums.hessian.diagonal > 1e-5 * loss.null.hessian.diagonal
+        counted = self._features.kept[loss.levels[has_both_classes]]
         share = 1.0
         for members in sets_of(preparation.terms[counted]):
             levels = counted[members]
             if preparation.is_indicator(levels[0]):
-                share *= 1 - len(levels) / (preparation.mean[levels].sum() * fit.row_count)
+                share *= 1 - len(levels) / (preparation.mean[levels].sum() * fit.sums.weight)
         return max(share, 0.5)
+
+
+def _bends_that_stay(
+    columns: Sequence[tuple[int, ...]], matters: Mask, *, for_slopes: bool
+) -> list[bool]:
+    """Return, for each smooth part's columns, whether it is a bend that may not shrink away."""
+    interacting = {j for of_part in compress(columns, matters) if len(of_part) > 1 for j in of_part}
+    return [len(of_part) == 1 and (for_slopes or of_part[0] in interacting) for of_part in columns]

@@ -1,14 +1,15 @@
 """One run of `regx effects`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import cast
 
 import numpy as np
 
-from regx.engine.evidence.fixed_curves import fixed_curves
-from regx.engine.fitter import Design
+from regx.engine.evidence.fixed_curves import FixedCurves
+from regx.engine.evidence.part import Part
 from regx.engine.inference.overlap import Overlap
 from regx.engine.selection.additive import AdditiveFolds
+from regx.engine.terms.basis import Basis
 from regx.errors import NotApplicable
 from regx.experiments.comparisons import inferences
 from regx.experiments.effects import sentences
@@ -62,8 +63,8 @@ def effects_outcome(study: Study, only: Collection[int] | None = None) -> Effect
     )
 
 
-def _curves_to_hold_fixed(study: Study, overlap: Overlap) -> Design | None:
-    """Return the curves and pairs that effects are adjusted for, or None if there can be none.
+def _curves_to_hold_fixed(study: Study, overlap: Overlap) -> list[Basis]:
+    """Return the bases with curves that effects may be adjusted with, the richest first.
 
     They are used even where straight lines won: one that hardly helps to predict may confound.
     """
@@ -71,12 +72,11 @@ def _curves_to_hold_fixed(study: Study, overlap: Overlap) -> Design | None:
     selected = contest.selected.path
     curves_won = selected.penalty.own_basis
     if not curves_won and (not study.config.automatic or obstacle_to_curves(study.trainer)):
-        return None
-    additive = contest.additive
-    learned = None
-    if additive and contest.gain(additive) > 0:
-        learned = cast(AdditiveFolds, additive.folds).whole.terms
-    sample = study.dataset.survey.sample().block
-    return fixed_curves(
-        study.design, sample, bends=18, free_bends=1, clipped=curves_won, learned=learned
-    )
+        return []
+    learned: Sequence[Part] = ()
+    if additive := contest.additive:
+        learned = cast(AdditiveFolds, additive.folds).whole.terms.parts
+        if not curves_won and contest.gain(additive) <= 0:
+            learned = [part for part in learned if len(part.columns) == 1]
+    curves = FixedCurves(study.design, study.dataset.survey.sample().block)
+    return curves.for_effects(learned, overlap.stand_ins, straight=not curves_won)

@@ -38,7 +38,7 @@ def joint_tests(
         return p_values, 0.0
     overlap = overlap_of(linear)
     hypotheses = list(_hypotheses(resampled.objective.preparation, grouping, groups, overlap))
-    curves = None if resampled is linear else resampled.design
+    curves = [] if resampled is linear else [resampled.design.basis]
     # For each group, the p-values of its contrasts in every comparison.
     of_contrasts: list[list[float]] = [[] for _ in groups]
     max_kkt = 0.0

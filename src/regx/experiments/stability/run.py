@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regx.engine.arrays import Vector
-from regx.engine.evidence.fixed_curves import fixed_curves
+from regx.engine.evidence.fixed_curves import FixedCurves
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.resample import Resampled, half_samples
 from regx.experiments.notices import leaky
@@ -84,9 +84,8 @@ def resample_unshuffled(study: Study, scheme: Scheme, alphas: Vector) -> Resampl
 
 
 def _on_curves(study: Study) -> Study:
-    """Return the study with curves in place of its straight lines, and with no pairs."""
-    # Whether a column matters shows with few knots, and hundreds of fits are to come.
-    design = fixed_curves(study.design, study.training.sample, bends=6)
+    """Return the study with curves in place of its straight lines, and no interactions."""
+    design = FixedCurves(study.design, study.training.sample).for_selection()
     return study.with_trainer(replace(study.trainer, design=design))
 
 
@@ -119,6 +118,8 @@ def _conclusions(outcome: StabilityOutcome, scheme: Scheme) -> Iterator[str]:
             f"group must then also have an effect with p at most {short(scheme.test_level, 2)}, "
             f"so {bounded}."
         )
+    if scheme.penalty.own_basis:
+        yield "Each column is judged by its own curve, so one that only interacts can be missed."
     if outcome.noise_line is not None:
         shuffled = "target" if scheme.alpha is None else "residuals"
         yield (
