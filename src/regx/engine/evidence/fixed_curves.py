@@ -40,7 +40,7 @@ class Components(Lookup):
         super().__init__(variables, axes, tables)
         self._by_cell = np.ascontiguousarray(tables.T)
         self._parts = np.repeat(np.arange(len(parts)), [part.width for part in parts])
-        self._roles = [parts[k].role for k in self._parts]
+        self._roles = [part.role for part in parts for _ in range(part.width)]
 
     def is_smooth(self, position: int) -> bool:
         return self._roles[position] in SMOOTH

@@ -286,7 +286,7 @@ def _mean_changes(
     stretch = np.repeat(np.arange(len(by_stretch)), list(map(len, by_stretch)))
     # A term reads no column but those that it names.
     x = np.empty((len(rows), sample.x.shape[1]), order="F")
-    x[:, term.columns] = sample.x[np.ix_(rows, term.columns)]
+    x[:, term.columns] = sample.x[rows[:, None], term.columns]
     at_ends = np.zeros((2, len(rows), term.width))
     for side, expanded in enumerate(at_ends):
         x[:, j] = ends[stretch + side]

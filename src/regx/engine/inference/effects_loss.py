@@ -179,8 +179,9 @@ def _block_totals(
         scores = chunk.scores
         gradient = chunk.rows.sums(scores[None])
         hessian = 0.0 if hessian_of is None else hessian_of(chunk)
-        of_chunk = _Totals(len(scores), chunk.deviances.sum(), scores @ scores, gradient, hessian)
-        totals = totals.plus(of_chunk)
+        deviance = float(chunk.deviances.sum())
+        squares = float(scores @ scores)
+        totals = totals.plus(_Totals(len(scores), deviance, squares, gradient, hessian))
     return totals
 
 

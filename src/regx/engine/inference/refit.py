@@ -105,25 +105,28 @@ class Refit:
         """Set each smooth part's ridge weight by marginal likelihood, while nearing the minimum."""
         fit = self._fit
         null = self._loss.null
-        smooth = np.flatnonzero(self._features.smooth_part >= 0)
-        _, firsts, part = np.unique(
-            self._features.smooth_part[smooth], return_index=True, return_inverse=True
-        )
-        terms = self._features.preparation.basis.terms
-        columns = [terms[k].columns for k in self._features.terms[smooth[firsts]]]
+        features = self._features
+        parts = sets_of(features.smooth_part, fewest=1)
+        parts = [entries for entries in parts if features.smooth_part[entries[0]] >= 0]
+        firsts = [entries[0] for entries in parts]
+        columns = [features.preparation.basis.terms[k].columns for k in features.terms[firsts]]
         faint = null.curvature / BEND_ROWS
-        ridges = fit.ridge[smooth[firsts]]
-        unpooled = np.full(len(ridges), -1)
+        ridges = fit.ridge[firsts]
+        unpooled = np.full(len(parts), -1)
         for _ in range(TUNING_STEPS):
             fit.advance()
             for _ in range(UPDATES):
-                freedom = np.bincount(part, fit.freedom[smooth])
-                squares = np.bincount(part, (fit.point + fit.step())[0, smooth] ** 2)
+                (mean,) = fit.point + fit.step()
+                by_entry = fit.freedom
+                freedom = np.array([by_entry[entries].sum() for entries in parts])
+                squares = np.array([mean[entries] @ mean[entries] for entries in parts])
                 ridges = mackay_ridges(freedom, squares, self._dispersion, ridges, unpooled)
                 stays = _bends_that_stay(columns, ridges < faint, for_slopes=for_slopes)
                 strongest = np.where(stays, faint, 1e4 * null.curvature)
                 ridges = np.clip(ridges, 1e-4 * null.curvature / null.weight, strongest)
-                fit.set_ridge(np.bincount(smooth, ridges[part], len(fit.ridge)))
+                ridge = np.zeros(len(mean))
+                ridge[np.concatenate(parts)] = ridges.repeat(list(map(len, parts)))
+                fit.set_ridge(ridge)
 
     def _influence(self, directions: Matrix) -> Influence:
         """Return what the sandwich needs for the effects, given H^-1 c for each contrast c."""
