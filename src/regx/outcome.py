@@ -60,7 +60,7 @@ class ModelSettings:
     # Its index among all the models, which gives it its colour.
     position: int
     has_alpha: bool
-    # Whether it is made of curves and pairs.
+    # Whether it is made of curves and interactions.
     has_terms: bool
     degree: int
     # Every option that any model searches, such as l1_ratio; None where it does not apply.

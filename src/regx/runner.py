@@ -24,6 +24,7 @@ from regx.experiments.paths.run import run_paths
 from regx.experiments.report.run import run_report
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
+from regx.model.schema import model_text
 from regx.outcome import Outcome
 from regx.output.folder import publish
 from regx.rerun import python_rerun
@@ -108,7 +109,7 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
             **tables_and_charts(part.outcome),
         }
         if part.command == "cv" and part.model is not None:
-            folder["model.json"] = json_text(part.model.to_dict()).encode()
+            folder["model.json"] = model_text(part.model.to_dict()).encode()
         files |= {f"{part.command}/{name}": content for name, content in folder.items()}
     if result.command == "report":
         files |= report_pages(result.outcome, result.rerun, out)

@@ -47,7 +47,7 @@ def settings_of(penalty: Penalty, target: Target) -> ModelSettings:
     options["pairs"] = penalty.pairs if isinstance(penalty, Additive) else None
     return ModelSettings(
         name=penalty.name,
-        label=f"{label} with pairs" if options["pairs"] else label,
+        label=f"{label} with interactions" if options["pairs"] else label,
         position=list(PENALTIES).index(penalty.name),
         has_alpha=penalty.has_alpha,
         has_terms=penalty.own_basis,

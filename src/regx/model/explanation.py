@@ -1,6 +1,7 @@
-"""Why each row has its prediction: the terms that move it most from a typical row's."""
+"""Why each row has its prediction: the columns and terms that move it most from a typical row's."""
 
 from collections import defaultdict
+from itertools import chain
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from regx.model.schema import SavedModel
 from regx.result import ResultTable
 
 REASONS = 3
+# An interaction is a reason by itself if it makes this share of a row's absolute contributions.
+LARGE_SHARE = 0.25
 
 
 def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matrix) -> ResultTable:
@@ -21,10 +24,18 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     """
     means = [column.means for column in model.columns]
     by_term: dict[str, Matrix] = defaultdict(lambda: np.zeros(predictors.shape))
+    interactions: dict[str, list[str]] = {}
     for output, terms in enumerate(fit.terms):
         for term, coefficients in terms:
             effect = term.evaluate(x, coefficients) - term.average(coefficients, means)
             by_term[term.name][:, output] += effect
+            if term.is_table and len(term.columns) > 1:
+                interactions[term.name] = [
+                    term.variables[j].name for j in sorted(set(term.columns))
+                ]
+    # A column may act only through interactions.
+    for column in chain.from_iterable(interactions.values()):
+        by_term.setdefault(column, np.zeros(predictors.shape))
     # Nameless terms of no effect make up the number, should the model have too few.
     names = np.array([*by_term, *("" for _ in range(REASONS))], dtype=object)
     effects = np.array([*by_term.values(), *np.zeros((REASONS, *predictors.shape))])
@@ -36,6 +47,7 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     # Where the terms cancel, the slope at the baseline stands for their proportion.
     step = np.where(np.abs(total) > 1e-7 * np.abs(parts).max(axis=0), total, 1e-6)
     parts *= (scale.predicted(eta - total + step) - baseline) / step
+    _share_small_interactions(parts, list(by_term), interactions)
 
     largest = np.argsort(-np.abs(parts), axis=0, kind="stable")[:REASONS]
     # Adding zero turns -0.0 into 0.0.
@@ -45,3 +57,19 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
         columns[f"reason_{rank}"] = np.where(amounts != 0, names[term_numbers], "")
         columns[f"contribution_{rank}"] = amounts
     return columns | {"rest": scale.predicted(eta) - baseline - shown.sum(axis=0)}
+
+
+def _share_small_interactions(
+    parts: Matrix, names: list[str], interactions: dict[str, list[str]]
+) -> None:
+    """Move each interaction's part to its columns, in equal shares, on the rows where it is small.
+
+    `parts` has a row for each of `names`. `interactions` has the columns of each, by its name.
+    """
+    position = {name: k for k, name in enumerate(names)}
+    least = LARGE_SHARE * np.abs(parts).sum(axis=0)
+    for name, columns in interactions.items():
+        part = parts[position[name]]
+        moved = np.where(np.abs(part) < least, part, 0.0)
+        part -= moved
+        parts[[position[column] for column in columns]] += moved / len(columns)

@@ -21,12 +21,14 @@ def extrapolation_margin(model: SavedModel, x: Matrix) -> Vector:
     """Return how much further out each row's interval lies, on the linear predictor.
 
     Beyond its range, a curve might take any slope that it had within, or go flat. Curves add in
-    quadrature. One without `slopes`, as are all before format 3, adds nothing.
+    quadrature. That of a ratio or a difference adds nothing, and nor do those before format 3,
+    which have no `slopes`.
     """
     curves = {
         term["column"]: term
         for term in model.terms or ()
         if term["kind"] == "curve" and "slopes" in term and not term.get("straight")
+        if term.keys().isdisjoint({"over", "minus"})
     }
     squares = np.zeros(len(x))
     for values, column in zip(x.T, model.columns, strict=True):

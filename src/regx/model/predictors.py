@@ -8,7 +8,7 @@ import numpy as np
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.path import CoefficientPath
 from regx.engine.terms import TERM_KINDS
-from regx.engine.terms.term import Variable
+from regx.engine.terms.term import Term, Variable
 from regx.recipe.entry import Entry
 from regx.result import plain
 
@@ -33,6 +33,22 @@ def save_predictors(fit: CoefficientPath) -> tuple[list[LinearPredictor], set[st
     return outputs, used
 
 
+def _loaded(
+    number: int, entry: dict[str, Any], variables: Sequence[Variable]
+) -> tuple[Term, Vector]:
+    """Return a saved term with its coefficients. Raises a ValueError that names a damaged one."""
+    kind = entry.get("kind")
+    if not isinstance(kind, str) or kind not in TERM_KINDS:
+        raise ValueError(f"term {number} must have a kind among {', '.join(TERM_KINDS)}")
+    try:
+        return TERM_KINDS[kind].load(entry, variables)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise ValueError(
+            f"term {number}, of kind {kind}, does not match the columns, or has a key that is "
+            "absent, of the wrong size or not a number"
+        ) from None
+
+
 class Predictors:
     """Saved linear predictors, loaded for rows that have a column for each of `variables`."""
 
@@ -40,7 +56,7 @@ class Predictors:
         self.intercepts = [output.intercept for output in outputs]
         # For each linear predictor: its terms, each with its coefficients.
         self.terms = [
-            [TERM_KINDS[entry["kind"]].load(entry, variables) for entry in output.terms]
+            [_loaded(number, entry, variables) for number, entry in enumerate(output.terms, 1)]
             for output in outputs
         ]
 

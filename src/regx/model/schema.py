@@ -1,6 +1,7 @@
 """model.json: plain, versioned JSON that says all there is to a fitted model."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ from regx.recipe.entry import Entry
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import load_step
 from regx.recipe.training_format import TrainingFormat
+from regx.result import json_text
 from regx.targets import TARGET_KINDS
 from regx.targets.kinds.number import LINKS, LogitNumber
 from regx.targets.scale import TargetScale
@@ -23,6 +25,8 @@ from regx.targets.target import SAVED_KEYS, Target
 from regx.targets.transforms import TRANSFORMS
 
 FORMAT = 3
+# An object that fits in this many characters is written on one line.
+SHORT_OBJECT = 100
 _SAME_FOR_KNOWN_UNITS = ("target", "transform", "family", "classes")
 
 
@@ -177,10 +181,7 @@ class SavedModel(Entry):
             recipe = self.recipe
         except (LookupError, TypeError, ValueError):
             raise ValueError("a step cannot be read") from None
-        try:
-            predictors = Predictors(self.outputs, recipe.variables)
-        except (LookupError, TypeError, ValueError):
-            raise ValueError("a term does not match the columns") from None
+        predictors = Predictors(self.outputs, recipe.variables)
         if not all(np.isfinite(slopes).all() for terms in predictors.terms for _, slopes in terms):
             raise ValueError("a coefficient is not a finite number")
         return self
@@ -244,6 +245,19 @@ def _with_kind(term: dict[str, Any]) -> dict[str, Any]:
     if term.get("categories"):
         return term | {"kind": "levels"}
     return term | {"kind": "number" if "missing" in term else "product"}
+
+
+def model_text(document: dict[str, Any]) -> str:
+    """Return the text of model.json, with each innermost list or short object on one line."""
+
+    def on_one_line(match: re.Match[str]) -> str:
+        entries = " ".join(line.strip() for line in match[2].split("\n"))
+        is_too_long = match[1] == "{" and len(entries) > SHORT_OBJECT
+        return match[0] if is_too_long else f"{match[1]}{entries}{match[3]}"
+
+    # JSON has no line break within a string, and an inner list's first line ends with no comma.
+    text = re.sub(r"(\[)\n((?:.*,\n)*.*)\n *(\])", on_one_line, json_text(document))
+    return re.sub(r"(\{)\n((?:.*,\n)*.*)\n *(\})", on_one_line, text)
 
 
 def read_model(path: Path) -> SavedModel:

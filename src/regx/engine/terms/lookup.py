@@ -110,7 +110,7 @@ class Lookup(Term):
         assert axis.knots is not None, "a category is saved as its levels"
         knots = axis.knots
         values, (missing, *special) = np.split(table, [len(knots)])
-        beyond = {}
+        beyond = {"slopes": np.zeros(2)} if axis.measure.other is None else {}
         if axis.extends:
             beyond = {"slopes": (np.diff(values) / np.diff(knots))[[0, -1]]}
             knots = knots[1:-1]
@@ -135,7 +135,8 @@ class Lookup(Term):
 
     @classmethod
     def load(cls, entry: Mapping[str, Any], variables: Sequence[Variable]) -> tuple[Term, Vector]:
-        axes, table = (_loaded_table if "axes" in entry else _loaded_curve)(entry, variables)
+        loaded = _loaded_curve if entry["kind"] == "curve" else _loaded_table
+        axes, table = loaded(entry, variables)
         return cls(variables, axes, table.reshape(1, -1)), np.ones(1)
 
 
@@ -148,48 +149,66 @@ def _corners(knots: Vector, values: Vector) -> Mask:
     return is_corner
 
 
+def _loaded_numbers(saved: Any, shape: Sequence[int]) -> Vector:
+    """Return nested lists as an array. Raises ValueError unless they are finite, in this shape."""
+    numbers = np.array(saved)
+    if numbers.dtype.kind not in "if" or not np.isfinite(numbers).all():
+        raise ValueError(saved)
+    if numbers.shape != tuple(shape):
+        raise ValueError(numbers.shape)
+    return numbers.astype(float)
+
+
 def _loaded_knots(entry: Mapping[str, Any]) -> Vector:
-    knots = np.array(entry["knots"], dtype=float)
-    is_usable = knots.ndim == 1 and len(knots) and np.isfinite(knots).all()
-    if not is_usable or not np.all(np.diff(knots) > 0):
+    knots = _loaded_numbers(entry["knots"], [len(entry["knots"])])
+    if not len(knots) or not np.all(np.diff(knots) > 0):
         raise ValueError(knots)
     return knots
+
+
+def _loaded_measure(entry: Mapping[str, Any], variables: Sequence[Variable]) -> Measure:
+    """Return what a curve or an axis reads, if its keys describe just one thing."""
+    keys = entry.keys() & {"levels", "over", "minus", "times"}
+    if keys not in (set(), {"levels"}, {"over"}, {"minus", "times"}):
+        raise ValueError(keys)
+    _loaded_numbers(entry.get("times", 0.0), [])
+    return Measure.load(entry, variables)
 
 
 def _loaded_curve(
     entry: Mapping[str, Any], variables: Sequence[Variable]
 ) -> tuple[list[Axis], Vector]:
-    measure = Measure.load(entry, variables)
+    measure = _loaded_measure(entry, variables)
     knots = _loaded_knots(entry)
-    values = np.array(entry["values"], dtype=float).reshape(len(knots))
-    below, above = entry.get("slopes", (0.0, 0.0))
+    values = _loaded_numbers(entry["values"], [len(knots)])
+    below, above = _loaded_numbers(entry.get("slopes", (0.0, 0.0)), [2])
     extends = bool(below or above)
     if extends:
         reach = knots[-1] - knots[0] or 1.0
         knots = np.array([knots[0] - reach, *knots, knots[-1] + reach])
         values = np.array([values[0] - below * reach, *values, values[-1] + above * reach])
     axis = Axis(measure, len(knots) + measure.gap_kinds(variables), knots, extends)
-    table = np.array([*values, entry["missing"], *entry.get("special", ())], dtype=float)
-    return [axis], table.reshape(axis.size)
+    table = [*values, entry["missing"], *entry.get("special", ())]
+    return [axis], _loaded_numbers(table, [axis.size])
 
 
 def _loaded_table(
     entry: Mapping[str, Any], variables: Sequence[Variable]
 ) -> tuple[list[Axis], Matrix]:
     """Return an interaction's axes and values, with a place for each level that a row may have."""
-    table = np.array(entry["values"], dtype=float)
     sizes = [len(side["levels" if "levels" in side else "knots"]) + 1 for side in entry["axes"]]
-    if list(table.shape) != sizes or len(sizes) < 2:
-        raise ValueError(table.shape)
+    if len(sizes) not in ((2,) if entry["kind"] == "pair" else (3, 4)):
+        raise ValueError(sizes)
+    table = _loaded_numbers(entry["values"], sizes)
     axes = []
     for position, side in enumerate(entry["axes"]):
-        measure = Measure.load(side, variables)
+        measure = _loaded_measure(side, variables)
         if "levels" not in side:
             axes.append(Axis(measure, sizes[position], _loaded_knots(side)))
             continue
         saved = {level: k for k, level in enumerate(side["levels"])}
         levels = variables[measure.column].levels or ()
-        if not saved.keys() <= set(levels):
+        if len(saved) < len(side["levels"]) or not saved.keys() <= set(levels):
             raise LookupError(side["levels"])
         axes.append(Axis(measure, len(levels)))
         table = table.take([saved.get(level, -1) for level in levels], axis=position)

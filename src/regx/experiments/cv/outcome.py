@@ -8,7 +8,9 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Metric
 from regx.model.schema import SavedModel
 from regx.outcome import ModelSettings, Outcome
-from regx.phrases import count
+from regx.phrases import count, listing
+
+_COLUMNS = {1: "one column", 2: "two columns", 3: "three columns", 4: "four columns"}
 
 
 class Estimate(NamedTuple):
@@ -127,7 +129,7 @@ class CrossCheck:
 
 
 class ShapeAxis(NamedTuple):
-    """One column of a curve or pair: its knots, followed by its levels or kinds of gap."""
+    """One axis of a curve or an interaction: its knots, followed by its levels or kinds of gap."""
 
     column: str
     knots: Vector
@@ -138,14 +140,32 @@ class ShapeAxis(NamedTuple):
 
 @dataclass(frozen=True)
 class Shape:
-    """A curve or a pair, with its effect and share of the training rows at each grid point."""
+    """A curve or an interaction, with its effect and share of the training rows at each cell."""
 
-    name: str
+    term: str
+    # Of several classes, the one whose linear predictor has it.
+    outcome: str
+    # The table's columns that it reads. A ratio or a difference has two on one axis.
+    columns: list[str]
     axes: list[ShapeAxis]
     values: Matrix
     shares: Matrix
     # The deviation of its effect over the training rows.
     spread: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.term}, for {self.outcome}" if self.outcome else self.term
+
+
+@dataclass(frozen=True)
+class Order:
+    """An additive model's terms that have one number of columns."""
+
+    columns: int
+    terms: int
+    # Their covariance with the whole fit, over its variance. The orders' shares add up to one.
+    share: float
 
 
 @dataclass(frozen=True)
@@ -184,7 +204,10 @@ class CVOutcome(Outcome):
     nested: NestedCV | None
     cross_check: list[CrossCheck]
     curves: CurvesTried | None
+    # Largest first.
     shapes: list[Shape]
+    # Empty unless the model is additive.
+    orders: list[Order]
     model: SavedModel
     # Set if the model has a second fit, for the table's own units.
     units: UnitErrors | None = None
@@ -206,12 +229,36 @@ class CVOutcome(Outcome):
         return "held-out" if self.overview.rows.test else "out-of-fold"
 
     @property
-    def features(self) -> str:
-        """The size of the full model in words: `71 features` or, if it is additive, `19 terms`."""
-        table = self.tables["coefficients"]
-        if self.selected.candidate.model.has_terms:
-            return count(len(set(table["column"])), "term")
-        return count(len(set(table["feature"])), "feature")
+    def size(self) -> str:
+        """The selected model's size in words: `12 of 71 features`, or if additive `19 terms`."""
+        chosen = self.selected.candidate
+        if chosen.model.has_terms:
+            return count(chosen.nonzero, "term")
+        features = set(self.tables["coefficients"]["feature"])
+        return f"{chosen.nonzero:,} of {count(len(features), 'feature')}"
+
+    @property
+    def interactions(self) -> list[Shape]:
+        """The terms of several columns, largest first, each for the class where it is largest."""
+        by_term: dict[str, Shape] = {}
+        for shape in self.shapes:
+            if len(shape.columns) > 1:
+                by_term.setdefault(shape.term, shape)
+        return list(by_term.values())
+
+    def orders_sentences(self) -> list[str]:
+        """Say how much of the fit each order of term carries, if any term has several columns."""
+        if not self.interactions:
+            return []
+        parts = []
+        for order in self.orders:
+            columns = _COLUMNS.get(order.columns, f"{order.columns} columns")
+            share = "under 1%" if 0 <= order.share < 0.005 else f"{round(100 * order.share)}%"
+            parts.append(f"{share} from {count(order.terms, 'term')} of {columns}")
+        sentences = [f"The variation in its fit comes {listing(parts)}."]
+        if any(order.share < -0.005 for order in self.orders):
+            sentences.append("A share below zero is that of terms which offset the others.")
+        return sentences
 
     def saved_model(self) -> SavedModel:
         return self.model
@@ -270,4 +317,6 @@ class CVOutcome(Outcome):
             keys["test_coverage_by_fifth"] = self.tables["coverage"]["coverage"]
         if selected.log_correction is not None:
             keys |= {"log_correction": selected.log_correction, "percent": by_feature("percent")}
+        if self.orders:
+            keys["orders"] = list(map(asdict, self.orders))
         return keys | ({"ratios": by_feature("ratio")} if "ratio" in table else {})

@@ -21,7 +21,7 @@ from regx.experiments.cv.outcome import (
     Selected,
 )
 from regx.experiments.cv.saving import saved_model
-from regx.experiments.cv.shapes import shapes_of, shapes_table
+from regx.experiments.cv.shapes import orders_of, shapes_of, shapes_table
 from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, not_unique
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
@@ -92,7 +92,8 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         nested=nested,
         cross_check=checks,
         curves=verdicts.curves_tried(study) if config.automatic else None,
-        shapes=shapes,
+        shapes=sorted(shapes, key=lambda shape: -shape.spread),
+        orders=orders_of(fit, study.dataset),
         model=saved_model(study, saved, accuracy, selected),
     )
 

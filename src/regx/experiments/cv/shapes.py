@@ -1,21 +1,23 @@
 """The selected model's curves and interactions, as tables that can be read and drawn."""
 
+from collections import Counter, defaultdict
 from itertools import product
 
 import numpy as np
 
+from regx.data.dataset import Dataset
+from regx.engine.arrays import Matrix
 from regx.engine.path import CoefficientPath
-from regx.engine.terms.axis import Axis
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import level_name
 from regx.experiments.coefficients import Reported
-from regx.experiments.cv.outcome import Shape, ShapeAxis
+from regx.experiments.cv.outcome import Order, Shape, ShapeAxis
 from regx.experiments.tables import from_rows
 from regx.result import ResultTable
 
 
 def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list[Shape]:
-    """The fit's curves and interactions, largest first. Each name has any class in it."""
+    """Return the curves and interactions of one linear predictor, largest first."""
     basis = fit.preparation.basis
     if not basis.additive:
         return []
@@ -26,10 +28,12 @@ def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list
         if not isinstance(term, Lookup) or term.is_category or not slopes.any():
             continue
         name = basis.feature_names[basis.first_ids[j]]
-        axes, places = zip(*(_shown(term, axis) for axis in term.axes), strict=True)
+        axes, places = zip(*(_shown(term, k) for k in range(len(term.axes))), strict=True)
         shapes.append(
             Shape(
-                name=f"{name}, for {output}" if output else name,
+                term=name,
+                outcome=output,
+                columns=[term.variables[j].name for j in dict.fromkeys(term.columns)],
                 axes=list(axes),
                 values=(slopes @ term.tables).reshape(term.shape)[np.ix_(*places)],
                 shares=term.shares.reshape(term.shape)[np.ix_(*places)],
@@ -39,8 +43,9 @@ def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list
     return sorted(shapes, key=lambda shape: -shape.spread)
 
 
-def _shown(term: Lookup, axis: Axis) -> tuple[ShapeAxis, list[int]]:
+def _shown(term: Lookup, position: int) -> tuple[ShapeAxis, list[int]]:
     """Return an axis as it is shown, with its places within the rows' range and at gaps."""
+    axis = term.axes[position]
     name = axis.measure.name(term.variables)
     variable = term.variables[axis.measure.column]
     if axis.knots is None:
@@ -53,14 +58,49 @@ def _shown(term: Lookup, axis: Axis) -> tuple[ShapeAxis, list[int]]:
         np.searchsorted(knots, axis.usual[0]), np.searchsorted(knots, axis.usual[1], "right")
     )
     gaps = [f"({gap})" for gap in variable.gap_names[: axis.size - count]]
+    if axis.measure.other is not None:
+        has_gaps = term.shares.reshape(term.shape).take(count, axis=position).any()
+        gaps = ["(missing)"] if has_gaps else []
     return ShapeAxis(name, knots, gaps, usual), [*places, *range(count, count + len(gaps))]
 
 
+def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
+    """Return an additive fit's terms by their number of columns, with their shares of its variance.
+
+    With f the sum of the orders' parts f_k, var(f) = sum_k cov(f_k, f), however they correlate.
+    Several classes' predictors are measured from their average, and their variances are added.
+    """
+    basis = fit.preparation.basis
+    if not basis.additive:
+        return []
+    rows = dataset.training_sample()
+    slopes = np.array([output.coefficients[0] for output in fit.outputs])
+    terms = Counter[int]()
+    parts: dict[int, Matrix] = defaultdict(lambda: np.zeros((len(slopes), len(rows.y))))
+    for j, term in enumerate(basis.terms):
+        of_term = slopes[:, basis.ids_of(j)]
+        if of_term.any():
+            order = len(set(term.columns))
+            terms[order] += 1
+            parts[order] += of_term @ np.array([values for _, values in term.entries(rows.x)])
+    weights = rows.weights_or_ones / rows.weights_or_ones.sum()
+    for part in parts.values():
+        part -= (part @ weights)[:, None]
+        if len(part) > 1:
+            part -= part.mean(axis=0)
+    whole = sum(parts.values())
+    covariances = {order: float(np.sum((part * whole) @ weights)) for order, part in parts.items()}
+    variance = sum(covariances.values()) or 1.0
+    return [Order(order, terms[order], covariances[order] / variance) for order in sorted(terms)]
+
+
 def shapes_table(shapes: list[Shape]) -> ResultTable:
-    """A row for each knot of a curve, and for each cell of an interaction."""
+    """Return a row for each knot of a curve, and for each cell of an interaction."""
     rows = []
     for shape in shapes:
-        points = product(*([*map(repr, axis.knots.tolist()), *axis.levels] for axis in shape.axes))
+        places = [[*map(repr, axis.knots.tolist()), *axis.levels] for axis in shape.axes]
+        points = product(*places, *[[""]] * (4 - len(places)))
         cells = zip(points, shape.values.flat, shape.shares.flat, strict=True)
-        rows += [(shape.name, at[0], "".join(at[1:2]), value, share) for at, value, share in cells]
-    return from_rows(("term", "at", "second_at", "effect", "share_of_rows"), rows)
+        rows += [(shape.name, *at[:2], value, share, *at[2:]) for at, value, share in cells]
+    names = ("term", "at", "second_at", "effect", "share_of_rows", "third_at", "fourth_at")
+    return from_rows(names, rows)

@@ -18,6 +18,8 @@ from regx.targets.units import TargetUnits
 NAMED_DRIVERS = 3
 # A driver's gap gets a sentence if it makes this share of the driver's movement.
 LEAST_GAP_SHARE = 0.25
+# An interaction gets a sentence if its deviation is this share of the largest term's.
+LEAST_INTERACTION_SHARE = 0.4
 # The kinds of finding that limit the rows that a model holds for, and those on rows left out.
 _ABOUT_SCOPE = ("unseen_levels", "biased_levels")
 _ABOUT_UNUSED = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
@@ -194,8 +196,12 @@ def _drivers(facts: Facts) -> Iterator[str]:
     yield from facts.set_apart[:NAMED_DRIVERS]
     clear = [driver for driver in facts.drivers if driver.evidence == "clear"]
     yield from _clear_effects(clear, facts.study.config.effects.level)
+    together = _largest_interaction(facts.cv)
     if not clear and not facts.set_apart:
-        yield "No column has an effect that these rows make clear."
+        by_itself = " by itself" if together else ""
+        yield f"No column has an effect{by_itself} that these rows make clear."
+    if together:
+        yield together
     yield from _stable_picks(facts.drivers, max(NAMED_DRIVERS - len(clear), 0))
     unclear = _leaned_on_but_unclear(facts.drivers)
     if unclear and not facts.set_apart and not facts.cv.mean.tied:
@@ -207,6 +213,18 @@ def _drivers(facts: Facts) -> Iterator[str]:
         yield "Such effects show on average, but are too small to predict rows by."
     if clear:
         yield "These are associations: they do not show what would happen if you changed a column."
+
+
+def _largest_interaction(cv: CVOutcome) -> str:
+    """Name the largest term of several columns, if it is among the model's very largest terms."""
+    if cv.mean.tied or not cv.interactions:
+        return ""
+    shape = cv.interactions[0]
+    sizes = abs(cv.tables["coefficients"]["standardized"])
+    if shape.spread < LEAST_INTERACTION_SHARE * sizes.max():
+        return ""
+    through = f", through {shape.term}" if len(shape.axes) == 1 else ""
+    return f"Much depends on {listing(shape.columns)} together{through}."
 
 
 def _clear_effects(clear: list[Driver], level: float) -> Iterator[str]:
@@ -248,6 +266,7 @@ def _method(facts: Facts) -> Iterator[str]:
     cv = facts.cv
     dataset = facts.study.dataset
     yield _model_sentence(facts)
+    yield from cv.orders_sentences()
     if cv.curves:
         yield cv.curves.message
     if facts.black_box:
@@ -271,13 +290,13 @@ def _model_sentence(facts: Facts) -> str:
     cv = facts.cv
     rows = cv.overview.rows
     chosen = cv.selected.candidate.model
-    penalty, with_pairs, _ = chosen.label.partition(" with pairs")
+    penalty, with_interactions, _ = chosen.label.partition(" with interactions")
     if not chosen.has_alpha and penalty != OLS.label:
         penalty = "plain"
     article = "an" if penalty[0].lower() in "aeiou" else "a"
     held_out = f", after holding out {rows.test:,} to test it" if rows.test else ""
     return (
         f"It {'chose' if len(cv.models) > 1 else 'fitted'} {article} {penalty} "
-        f"{facts.study.target.wording.model}{with_pairs}, with cross-validation on "
+        f"{facts.study.target.wording.model}{with_interactions}, with cross-validation on "
         f"{count(rows.train, 'row')} ({cv.validation.description}){held_out}."
     )

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from regx.engine.arrays import Vector
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.path import CoefficientPath
 from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
@@ -38,6 +39,8 @@ def _rank(driver: Driver) -> tuple[int, float]:
     p_value = math.inf if driver.p_adjusted is None else driver.p_adjusted
     if driver.evidence == "stable":
         return 1, p_value
+    if driver.partners:
+        return 2, -driver.movement
     return (2 if driver.in_model else 3), p_value
 
 
@@ -50,6 +53,18 @@ def partners_in(fit: CoefficientPath) -> dict[int, set[int]]:
         for j in columns:
             partners[j].update(columns)
     return dict(partners)
+
+
+def _squares_by_column(fit: CoefficientPath) -> Vector:
+    """Return each column's squared standardised coefficients, with its share of interactions'."""
+    basis = fit.preparation.basis
+    count = len(basis.variables)
+    squares = np.bincount(fit.preparation.terms, fit.standardized[0] ** 2, minlength=count)
+    if basis.additive:
+        for term, square in zip(basis.terms[count:], squares[count:], strict=False):
+            columns = list(set(term.columns))
+            squares[columns] += square / len(columns)
+    return np.asarray(squares[:count], dtype=np.float64)
 
 
 class _DriverMaker:
@@ -73,8 +88,8 @@ class _DriverMaker:
         self._only_gaps = only_by_gaps(effects.tables["tests"], self._largest_p)
         self._partners = partners_in(fit)
         self._model = ModelOnRows(study, fit)
-        squares = fit.standardized[0] ** 2
-        self._squares = np.bincount(fit.preparation.terms, squares, minlength=len(self._names))
+        self._squares = _squares_by_column(fit)
+        self._is_additive = fit.preparation.basis.additive
         self._picked = _picks_by_columns(stability) if stability else {}
         # Where joint tests stand in for the bound, noise can be picked as often as anything.
         self._picks_are_evidence = stability is not None and stability.q is not None
@@ -95,7 +110,9 @@ class _DriverMaker:
         in_model = any(j in self._partners for j in columns)
         partners = self._partners.get(columns[0], set())
         act_together = not partners.isdisjoint(columns[1:])
-        on_rows = ColumnsOnRows(self._model, columns, column_set.outcome, act_together)
+        # A column's average effect leaves out what it does through ratios and interactions.
+        needs_model = act_together or (self._is_additive and len(partners) > 1)
+        on_rows = ColumnsOnRows(self._model, columns, column_set.outcome, needs_model)
         movement = units.movement_in_model(on_rows) if in_model and not only_gaps else None
         if movement is None:
             fitted = self._model.target.linear_predictor(self._model.unchanged, column_set.outcome)

@@ -1,6 +1,7 @@
 """The charts that each command draws. The report's page shows some of their panels too."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from regx.outcome import Outcome
@@ -9,7 +10,7 @@ from regx.output.figures import (
     cv,
     duplicates,
     effects,
-    pairs,
+    interactions,
     paths,
     predictions,
     shapes,
@@ -27,7 +28,11 @@ CHARTS: dict[tuple[str, str], Callable[[Any], Chart | None]] = {
     ("cv", "degrees"): cv.degrees_chart,
     ("cv", "coefficients"): cv.coefficients_chart,
     ("cv", "shapes"): shapes.shapes_chart,
-    ("cv", "pairs"): pairs.pairs_chart,
+    ("cv", "pairs"): interactions.pairs_chart,
+    **{
+        ("cv", f"interaction_{rank + 1}"): partial(interactions.higher_chart, rank=rank)
+        for rank in range(interactions.MOST_HIGHER)
+    },
     ("cv", "predictions"): predictions.predictions_chart,
     ("cv", "calibration"): predictions.calibration_chart,
     ("cv", "gains"): predictions.gains_chart,

@@ -29,7 +29,7 @@ def fitted_scale(outcome: Outcome) -> str:
     return target.wording.link_scale.format(target.transform.describe(target.outcome))
 
 
-def curve_axis(outcome: Outcome, ends: tuple[float, float]) -> tuple[Axis, str]:
+def curve_axis(outcome: Outcome, ends: tuple[float, float] | None = None) -> tuple[Axis, str]:
     """Return an axis for effects, in percentages if they multiply, and what they are effects on."""
     target = outcome.overview.target
     if target.has_percentages:
@@ -42,7 +42,9 @@ def _percent_label(log: float) -> str:
     return f"{'+' if percent > 0 else ''}{short(percent, 3)}%"
 
 
-def standardized_axis(outcome: Outcome) -> Axis:
+def standardized_axis(outcome: Outcome, *, has_terms: bool = False) -> Axis:
+    if has_terms:
+        return Axis(f"standard deviation of the term ({fitted_scale(outcome)})")
     return Axis(f"coefficient ({fitted_scale(outcome)} per standard deviation)")
 
 
@@ -79,10 +81,11 @@ def log_label(log: float) -> str:
     return re.sub(r"e\+?(-?)0*", r"e\1", text)
 
 
-def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
+def alpha_axis(alphas: Values, *, learned: bool = False) -> tuple[Axis, Values]:
     """Return a log axis with alpha falling to the right, and each alpha's coordinate on it.
 
-    An alpha of zero is drawn at a tenth of the smallest positive alpha.
+    An alpha of zero is drawn at a tenth of the smallest positive alpha. `learned` says that the
+    path is an additive model's.
     """
     positive = alphas[alphas > 0]
     if not len(positive):
@@ -90,7 +93,8 @@ def alpha_axis(alphas: Values) -> tuple[Axis, Values]:
     logs = np.log(np.where(alphas > 0, alphas, positive.min() / 10))
     low, high = span(logs) if np.ptp(logs) else span(logs - 1, logs + 1)
     zero = "; the last point is 0" if len(positive) < len(alphas) else ""
-    title = f"alpha (log scale; weaker to the right{zero})"
+    one = "; 1 is the learned fit" if learned else ""
+    title = f"alpha (log scale; weaker to the right{one}{zero})"
     return Axis(title, log_label, round_ratios, (high, low)), logs
 
 

@@ -48,7 +48,7 @@ def error_curve(cv: CVOutcome, contender: Contender) -> Panel:
     """One model's cross-validated error at each alpha, on a scale that all the models share."""
     model = contender.best.model
     rows = where(cv.tables["curves"], **model.columns())
-    axis, x = alpha_axis(rows["alpha"])
+    axis, x = alpha_axis(rows["alpha"], learned=model.has_terms)
     score, error = _scores(cv, rows)
     is_best = rows["alpha"] == contender.best.alpha
     is_one_se = rows["alpha"] == contender.one_se.alpha
@@ -156,9 +156,11 @@ def coefficients_chart(cv: CVOutcome) -> Chart | None:
     largest = np.argsort(-np.abs(sizes), kind="stable")[: min(nonzero, MOST_BARS)]
     rows = [Row(names[j], [bar(0, sizes[j], colour_of(model))]) for j in largest]
     title = f"The selected {model.label}'s coefficients"
-    if cv.shapes:
+    if model.has_terms:
         title = "How far each term moves the predictions"
-    panel = Panel(standardized_axis(cv), marks=[vertical_rule(0)], rows=rows)
+    panel = Panel(
+        standardized_axis(cv, has_terms=model.has_terms), marks=[vertical_rule(0)], rows=rows
+    )
     return Chart(first_of(title, len(rows), nonzero, "largest"), [panel])
 
 

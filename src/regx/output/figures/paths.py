@@ -53,13 +53,14 @@ def paths_chart(paths: PathsOutcome) -> Chart:
 
 def path_panel(outcome: Outcome, path: ShownPath, colours: Mapping[str, str]) -> Panel:
     """One model's standardized coefficients at each alpha. Features with a colour are named."""
-    axis, x = alpha_axis(path.alphas)
+    axis, x = alpha_axis(path.alphas, learned=path.model.has_terms)
     # A curve has no sign, so a line that begins to bend would seem to flip.
     lines = np.abs(path.standardized) if path.model.has_terms else path.standardized
     marks = [horizontal_rule(0), *named_lines(x, lines, path.features, colours)]
     top = _counts_axis("terms" if path.model.has_terms else "coefficients", x, path.nonzero)
     title = model_label(path.model, named=True)
-    return Panel(axis, standardized_axis(outcome), marks, title=title, top=top, names_lines=True)
+    y_axis = standardized_axis(outcome, has_terms=path.model.has_terms)
+    return Panel(axis, y_axis, marks, title=title, top=top, names_lines=True)
 
 
 def feature_colours(sizes: Iterable[tuple[Sequence[str], Values]], most: int) -> dict[str, str]:
@@ -118,7 +119,7 @@ def test_scores_chart(paths: PathsOutcome) -> Chart | None:
     y_axis = Axis(metric_title(paths, headline), ends=span(*(errors for _, _, errors in lines)))
     panels = []
     for model, alphas, (training, held_out) in lines:
-        x_axis, x = alpha_axis(alphas)
+        x_axis, x = alpha_axis(alphas, learned=model.has_terms)
         marks = curve(x, training, colour_of(model), "training", pen=DASHED)
         marks += curve(x, held_out, colour_of(model), "held out")
         panels.append(Panel(x_axis, y_axis, marks, title=model_label(model, named=True)))

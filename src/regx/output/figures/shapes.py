@@ -28,7 +28,7 @@ def small_multiples(title: str, panels: Sequence[Panel], total: int) -> Chart:
 
 
 def shapes_chart(cv: CVOutcome) -> Chart | None:
-    """Plot each numeric column's fitted curve above its histogram, all on one y scale."""
+    """Plot each fitted curve above its histogram, all on one y scale."""
     curves = [shape for shape in cv.shapes if len(shape.axes) == 1]
     if not curves:
         return None
@@ -53,7 +53,7 @@ def shapes_chart(cv: CVOutcome) -> Chart | None:
             f"{gap.strip('()')}: {y_axis.label(float(f'{value:.2g}'))}" for gap, value in of_gaps
         )
         panels.append(Panel(Axis(missing_note), y_axis, marks, title=shape.name))
-    return small_multiples(f"Each column's effect on {subject}", panels, len(curves))
+    return small_multiples(f"Each curve's effect on {subject}", panels, len(curves))
 
 
 def _histogram(knots: Values, shares: Values) -> tuple[Values, Values]:

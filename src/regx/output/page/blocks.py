@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from regx.output.charts.chart import Panel
+from regx.output.charts.marks import Mark
 from regx.output.views.base import View
 from regx.result import Finding
 
@@ -21,6 +22,20 @@ class Figure(NamedTuple):
     panel: Panel
     # How to read it.
     note: str = ""
+
+
+class Multiples(NamedTuple):
+    """Small panels on one scale, each under its own title, with one legend."""
+
+    title: str
+    sentences: list[str]
+    y_title: str
+    panels: list[Panel]
+    note: str
+
+    @property
+    def marks(self) -> list[Mark]:
+        return [mark for panel in self.panels for mark in panel.marks]
 
 
 class Picture(NamedTuple):
@@ -68,7 +83,9 @@ class Section:
     blocks: list["Block"]
 
 
-Block: TypeAlias = str | View | Figure | Picture | FindingCard | Definitions | Grid | Folded
+Block: TypeAlias = (
+    str | View | Figure | Multiples | Picture | FindingCard | Definitions | Grid | Folded
+)
 
 
 def folded(table: View, *before: str) -> list[Block]:

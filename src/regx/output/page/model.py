@@ -11,10 +11,8 @@ import numpy as np
 from regx.output.charts.marks import vertical_rule
 from regx.output.figures.common import alpha_axis, fitted_scale
 from regx.output.figures.cv import error_curve
-from regx.output.figures.pairs import MOST_PAIRS, Pair, grid_labels, pair_lines, pairs_of
 from regx.output.figures.paths import feature_colours, path_panel
 from regx.output.page.blocks import Block, Figure, Folded, Grid, Section, folded
-from regx.output.page.drivers import effect_axis
 from regx.output.views.base import View, as_text, cell, digits, model_label, view
 from regx.output.views.cv import (
     cross_check_view,
@@ -31,7 +29,6 @@ if TYPE_CHECKING:
     from regx.experiments.cv.outcome import Contender, CVOutcome
     from regx.experiments.paths.outcome import ShownPath
     from regx.experiments.report.outcome import ReportOutcome
-    from regx.targets.units import TargetUnits
 
 NAMED_LINES = 6
 GREY_LINES = 40
@@ -62,8 +59,6 @@ def model_section(report: ReportOutcome) -> Section:
         f"{source} A penalty shrinks them, and similar columns trade weight, so quote the effects "
         "above and not these.",
     )
-    if pairs := [_pair_figure(pair, report.units) for pair in pairs_of(cv)[:MOST_PAIRS]]:
-        blocks.append(Folded("The chosen model's pairs", [source, Grid(pairs)]))
     return Section("model", "How the model was chosen", blocks + folded(cross_check_view(cv)))
 
 
@@ -141,26 +136,6 @@ def _path_figure(
     return Figure(panel.title, [f"{sentence}."], replace(panel, marks=[*panel.marks, rule]), note)
 
 
-def _pair_figure(pair: Pair, units: TargetUnits) -> Figure:
-    """Plot a pair's interaction, with a sentence on where |effect| times row share is largest."""
-    drawn = np.ix_(pair.x_indices, pair.line_indices)
-    effects = pair.effects[drawn]
-    importance = np.nan_to_num(np.abs(effects)) * pair.shares[drawn]
-    sentences = []
-    if importance.any():
-        i, j = np.unravel_index(importance.argmax(), importance.shape)
-        across = f"{pair.across.column} is {grid_labels(pair.across)[pair.x_indices[i]]}"
-        partner = f"{pair.partner.column} is {grid_labels(pair.partner)[pair.line_indices[j]]}"
-        effect = float(effects[i, j])
-        verb = "raises" if effect > 0 else "lowers"
-        sentences.append(
-            f"Of the points drawn, it matters most where {across} and {partner}: there it {verb} "
-            f"the prediction ({units.brief(effect)})."
-        )
-    panel = pair_lines(pair, effect_axis(f"change in {units.outcome}", units))
-    return Figure(pair.name, sentences, panel, "Beyond what each of the two does by itself.")
-
-
 def _coefficients_view(report: ReportOutcome) -> View:
     rows = [row for row in largest_coefficients(report.cv) if row["standardized"]]
     columns = {
@@ -174,5 +149,7 @@ def _coefficients_view(report: ReportOutcome) -> View:
         f"Both are in {fitted_scale(report)}. Other features have a coefficient of zero. "
         f"{report.overview.target.intercepts_sentence(report.cv.selected.intercepts)}"
     )
+    if report.cv.shapes:
+        note += " Where the slope varies, the first is the standard deviation of the term's effect."
     title = "The chosen model's coefficients"
     return view(title, rows, columns, note, left=2, most=LISTED_ROWS, rest="cv/coefficients.csv")

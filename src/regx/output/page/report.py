@@ -9,6 +9,7 @@ from regx.output.page.blocks import Block, Definitions, FindingCard, Folded, Sec
 from regx.output.page.drivers import drivers_section
 from regx.output.page.errors import errors_section
 from regx.output.page.html import render
+from regx.output.page.interactions import interactions_section
 from regx.output.page.model import model_section, paths_section
 from regx.output.page.short_list import short_list_section
 from regx.output.views.data import columns_view, rows_sentence
@@ -34,6 +35,7 @@ def report_page(
     sections = [
         *_findings_section(report, rerun),
         drivers_section(report),
+        *interactions_section(report),
         errors_section(report),
         *short_list_section(report),
         model_section(report),

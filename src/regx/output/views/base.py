@@ -9,6 +9,10 @@ from regx.outcome import ModelSettings, Overview
 from regx.phrases import number, short
 
 MOST_ROWS = 20
+LEARNED_ALPHA = (
+    "For the additive model, an alpha of one is the learned fit, in which each term has its own "
+    "penalty; larger alphas drop the weakest terms."
+)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from regx.outcome import ModelSettings
 from regx.output.views.base import (
+    LEARNED_ALPHA,
     MOST_ROWS,
     Screen,
     View,
@@ -116,6 +117,8 @@ def _models_notes(cv: CVOutcome, listed: list[Contender]) -> Iterator[str]:
         if contender not in listed:
             yield f"The {contender.best.model.label} does best as the lasso itself."
     for model in (contender.best.model for contender in listed):
+        if model.has_terms:
+            yield LEARNED_ALPHA
         if model.searched:
             yield f"The {model.label}'s number is its {model.searched}."
     transform = cv.overview.target.transform
@@ -134,7 +137,8 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         text += f" at alpha {short(chosen.alpha, 5)}"
     if cv.validation.rule == "1se":
         text += " (the one-standard-error rule)"
-    yield f"{text}, with {chosen.nonzero:,} of {cv.features}."
+    yield f"{text}, with {cv.size}."
+    yield from cv.orders_sentences()
     if cv.curves:
         yield cv.curves.message
     if held_out := cv.overview.rows.test:
@@ -194,7 +198,9 @@ def _coefficients_view(cv: CVOutcome) -> View:
     rows = largest_coefficients(cv)
     if len(rows) > MOST_ROWS:
         rows = [row for row in rows if row["standardized"] or row.get("true")]
-    shapes = {shape.name: "curve" if len(shape.axes) == 1 else "pair" for shape in cv.shapes}
+    shapes = {
+        shape.term: {1: "curve", 2: "pair"}.get(len(shape.axes), "table") for shape in cv.shapes
+    }
     columns = {
         **as_text("feature", "class"),
         "standardized": cell(
@@ -216,7 +222,7 @@ def _coefficients_view(cv: CVOutcome) -> View:
     if target.link_sentence:
         note += f" {target.link_sentence}"
     if cv.shapes:
-        note += " Curves and pairs are in shapes.csv, and are drawn beside it."
+        note += " Curves and interactions are in shapes.csv, and the largest are drawn beside it."
     return view("Coefficients", rows, columns, note, left=2, rest="coefficients.csv")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from regx.output.views.base import Screen, View, as_text, cell, model_label, view
+from regx.output.views.base import LEARNED_ALPHA, Screen, View, as_text, cell, model_label, view
 from regx.phrases import short
 from regx.result import records
 
@@ -28,7 +28,8 @@ def _paths_view(paths: PathsOutcome) -> View:
         "to": lambda path: short(path.alphas[-1]),
         "non-zero": lambda path: f"{path.nonzero[0]:,} to {path.nonzero[-1]:,}",
     }
-    return view("Paths", list(paths.models.values()), columns)
+    note = LEARNED_ALPHA if any(path.model.has_terms for path in paths.models.values()) else ""
+    return view("Paths", list(paths.models.values()), columns, note)
 
 
 def _events_view(paths: PathsOutcome) -> View:

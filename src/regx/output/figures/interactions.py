@@ -1,0 +1,191 @@
+"""The additive model's terms of several columns: as lines along one of them, or as heat maps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from regx.output.charts.axes import Axis, Scale, Values, named_axis, span
+from regx.output.charts.chart import Chart, Panel, Ramp
+from regx.output.charts.colours import PALETTE
+from regx.output.charts.marks import SMALL_DOT, Mark, dots, horizontal_rule, line
+from regx.output.figures.common import column_label, curve_axis, first_of
+from regx.phrases import cell_value
+
+if TYPE_CHECKING:
+    from regx.experiments.cv.outcome import CVOutcome, Shape, ShapeAxis
+
+MOST_PAIRS = 12
+# Of the terms with three or four axes, so many get small multiples.
+MOST_HIGHER = 3
+# By a term's number of axes: how many values of each are drawn, after the first. The second axis
+# has a line for each value, and the others a panel.
+VALUES_DRAWN = {1: (), 2: (4,), 3: (3, 3), 4: (3, 2, 2)}
+# The most levels along the x axis of a panel of lines, and the most that a heat map names.
+MOST_LEVELS = 4
+MOST_NAMED = 18
+
+
+@dataclass(frozen=True)
+class Interaction:
+    """A term's grid of effects, with the axis of most knots first, or in a tie the longest.
+
+    An axis is indexed by its knots, and then its levels.
+    """
+
+    name: str
+    axes: list[ShapeAxis]
+    # An effect is NaN where no training row is near.
+    effects: Values
+    shares: Values
+
+    @classmethod
+    def of(cls, shape: Shape) -> Interaction:
+        sizes = [(len(axis.knots), len(axis.levels)) for axis in shape.axes]
+        order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
+        effects = np.where(shape.shares > 0, shape.values, np.nan)
+        axes = [shape.axes[k] for k in order]
+        return cls(shape.name, axes, effects.transpose(order), shape.shares.transpose(order))
+
+    @cached_property
+    def drawn(self) -> list[list[int]]:
+        """For each axis, the indices that its panels of lines show."""
+        across = self.axes[0]
+        counts = [len(across.knots) or MOST_LEVELS, *VALUES_DRAWN[len(self.axes)]]
+        return [self._typical(position, most) for position, most in enumerate(counts)]
+
+    def _typical(self, position: int, most: int) -> list[int]:
+        """Return an axis's commonest levels, or its usual knots at even quantiles of the rows."""
+        axis = self.axes[position]
+        by_index = np.moveaxis(self.shares, position, 0)
+        shares = by_index.reshape(len(by_index), -1).sum(axis=1)
+        if not len(axis.knots):
+            return [int(k) for k in np.argsort(-shares, kind="stable")[:most] if shares[k]]
+        usual = list(range(len(axis.knots))[axis.usual])
+        if len(usual) <= most:
+            return usual
+        below = np.cumsum(shares[usual])
+        quantiles = np.searchsorted(below, below[-1] * (np.arange(most) + 0.5) / most)
+        # Where most rows have one value, the quantiles would all be that one.
+        if len(set(quantiles)) == 1:
+            quantiles = np.array([0, quantiles[0], len(usual) - 1])
+        return [usual[k] for k in np.unique(quantiles)]
+
+    @property
+    def lines_show_all(self) -> bool:
+        """Whether lines would show every level of the first axis, and all of the second."""
+        levels = range(len(self.axes[0].knots), len(self.effects))
+        has_every_line = len(self.drawn[1]) == self.effects.shape[1]
+        return has_every_line and set(levels) <= set(self.drawn[0])
+
+    def weightiest_point(self) -> tuple[list[str], float]:
+        """Return the drawn point with the largest |effect| times share of rows, and its effect.
+
+        The point is given in words, such as `age is 40`, for each axis.
+        """
+        cells = np.ix_(*self.drawn)
+        effects = np.nan_to_num(self.effects[cells])
+        point = np.unravel_index((np.abs(effects) * self.shares[cells]).argmax(), effects.shape)
+        places = [
+            f"{axis.column} is {grid_labels(axis)[indices[k]]}"
+            for axis, indices, k in zip(self.axes, self.drawn, point, strict=True)
+        ]
+        return places, float(effects[point])
+
+    def panels(self, y_axis: Axis) -> list[Panel]:
+        """Return a panel of lines for each drawn value of any third and fourth axes, on one scale.
+
+        A panel with no rows is left out, unless it is the only one.
+        """
+        across = self.axes[0]
+        indices = self.drawn[0]
+        if len(across.knots):
+            x = across.knots[indices]
+            x_axis = Axis(across.column, column_label, ends=span(x))
+        else:
+            x = np.arange(len(indices), dtype=np.float64)
+            names = {float(k): across.levels[index] for k, index in enumerate(indices)}
+            x_axis = named_axis(across.column, names, (-0.5, len(indices) - 0.5))
+        y_axis = replace(y_axis, ends=span(0.0, self.effects[np.ix_(*self.drawn)]))
+        panels = []
+        for given in product(*self.drawn[2:]):
+            marks = []
+            for partner, colour in zip(product(*self.drawn[1:2]), PALETTE, strict=False):
+                y = self.effects[(indices, *partner, *given)]
+                if not np.isnan(y).all():
+                    marks += self._marks(x, y, colour, self._setting(1, partner))
+            if marks:
+                title = self._setting(2, given) or self.name
+                panels.append(Panel(x_axis, y_axis, [horizontal_rule(0), *marks], title=title))
+        return panels or [Panel(x_axis, y_axis, title=self.name)]
+
+    def _marks(self, x: Values, y: Values, colour: str, name: str) -> list[Mark]:
+        """Return a line that breaks where there are no rows. Levels are not joined."""
+        if not len(self.axes[0].knots):
+            return [dots(x, y, colour, name)]
+        return [line(x, y, colour, name), dots(x, y, colour, pen=SMALL_DOT)]
+
+    def _setting(self, first: int, indices: tuple[int, ...]) -> str:
+        """Name a place on each axis from `first` on, as in `age at 40, town = north`."""
+        return ", ".join(
+            f"{axis.column} {'at' if k < len(axis.knots) else '='} {grid_labels(axis)[k]}"
+            for axis, k in zip(self.axes[first:], indices, strict=False)
+        )
+
+
+def pairs_chart(cv: CVOutcome) -> Chart | None:
+    """Plot the largest terms of two axes."""
+    shapes = [shape for shape in cv.shapes if len(shape.axes) == 2]
+    if not shapes:
+        return None
+    effect_axis, subject = curve_axis(cv)
+    panels = [
+        pair.panels(effect_axis)[0] if pair.lines_show_all else _heat_map(pair, effect_axis)
+        for pair in map(Interaction.of, shapes[:MOST_PAIRS])
+    ]
+    title = first_of(f"What each pair adds to {subject}", len(panels), len(shapes), "largest")
+    return Chart(title, panels, min(len(panels), 2), height=200)
+
+
+def higher_chart(cv: CVOutcome, rank: int) -> Chart | None:
+    """Plot one term of three or four axes as small multiples. The largest has a `rank` of 0."""
+    shapes = [shape for shape in cv.interactions if len(shape.axes) > 2]
+    if rank >= len(shapes):
+        return None
+    effect_axis, subject = curve_axis(cv)
+    shape = shapes[rank]
+    panels = Interaction.of(shape).panels(effect_axis)
+    columns = min(len(panels), 3 if len(shape.axes) == 3 else 2)
+    return Chart(f"What {shape.name} adds to {subject}", panels, columns, height=170)
+
+
+def _heat_map(pair: Interaction, effect_axis: Axis) -> Panel:
+    """Plot the pair's whole grid of effects, with equal cells for all knots and levels."""
+    largest = np.abs(np.nan_to_num(pair.effects)).max() or 1.0
+    ramp = Ramp("RdBu_r", Scale(effect_axis, -largest, largest))
+    x, y = np.meshgrid(*map(np.arange, pair.effects.shape), indexing="ij")
+    marks = ramp.heat_map(pair.effects, x - 0.5, x + 0.5, y)
+    x_axis = _grid_axis(pair.axes[0], most_knots=3)
+    y_axis = _grid_axis(pair.axes[1], most_knots=5)
+    return Panel(x_axis, y_axis, marks, title=pair.name, ramp=ramp)
+
+
+def _grid_axis(axis: ShapeAxis, most_knots: int) -> Axis:
+    """A heat map's axis, with a unit step for each knot or level, and labels on some of them."""
+    labels = grid_labels(axis)
+    count = most_knots if len(axis.knots) else MOST_NAMED
+    names = {float(round(k)): labels[round(k)] for k in np.linspace(0, len(labels) - 1, count)}
+    return named_axis(axis.column, names, (-0.5, len(labels) - 0.5))
+
+
+def grid_labels(axis: ShapeAxis) -> list[str]:
+    """Label each knot, with enough digits to tell the knots apart, and then each level."""
+    for digits in range(3, 18):
+        knots = [cell_value(knot, digits) for knot in axis.knots.tolist()]
+        if len(set(knots)) == len(knots):
+            break
+    return [*knots, *axis.levels]

@@ -1,0 +1,110 @@
+"""The section on an additive model's terms of several columns: a few pictures, and a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from regx.output.figures.common import fitted_scale
+from regx.output.figures.interactions import MOST_HIGHER, Interaction
+from regx.output.page.blocks import Block, Figure, Folded, Grid, Multiples, Section, folded
+from regx.output.page.drivers import effect_axis
+from regx.output.views.base import View, view
+from regx.phrases import count, listing, number
+
+if TYPE_CHECKING:
+    from regx.experiments.cv.outcome import Shape
+    from regx.experiments.report.outcome import ReportOutcome
+    from regx.targets.units import TargetUnits
+
+# Of the terms that take one panel, so many are drawn.
+MOST_SINGLE = 6
+# So many of each sort of picture are in view, and the others are folded.
+OPEN_SINGLE = 2
+OPEN_HIGHER = 1
+
+
+def interactions_section(report: ReportOutcome) -> Iterator[Section]:
+    """Yield the section, if the chosen model has a term of several columns."""
+    cv = report.cv
+    shapes = cv.interactions
+    if not shapes:
+        return
+    single = [shape for shape in shapes if len(shape.axes) <= 2][:MOST_SINGLE]
+    higher = [shape for shape in shapes if len(shape.axes) > 2][:MOST_HIGHER]
+    introduction = [
+        "The chosen model's fit is a sum of terms.",
+        *cv.orders_sentences(),
+        "A name such as a*b is that of a table of values for a and b, and not of their product.",
+        "A picture shows what one term adds to all the others, so it is not a column's whole "
+        "effect, and it is blank where no training rows lie.",
+    ]
+    if cv.model.refitted:
+        introduction.append("The saved model is refitted on all the rows, and so differs a little.")
+    if len(single) + len(higher) < len(shapes):
+        introduction.append(
+            f"Of {count(len(shapes), 'term')} of several columns, {len(single) + len(higher)} are "
+            "drawn, the largest of each sort; cv/shapes.csv has the values of all."
+        )
+    blocks: list[Block] = [" ".join(introduction)]
+    blocks += _pictures(single[:OPEN_SINGLE], higher[:OPEN_HIGHER], report.units)
+    if more := len(single[OPEN_SINGLE:]) + len(higher[OPEN_HIGHER:]):
+        pictures = _pictures(single[OPEN_SINGLE:], higher[OPEN_HIGHER:], report.units)
+        blocks.append(Folded(f"Pictures of {count(more, 'more term')}", pictures))
+    blocks += folded(_terms_view(report))
+    yield Section("interactions", "Columns that act together", blocks)
+
+
+def _pictures(single: list[Shape], higher: list[Shape], units: TargetUnits) -> list[Block]:
+    """Return a grid of the terms that take one panel, and then small multiples of the others."""
+    y_title = f"change in {units.outcome}"
+    figures = []
+    for term in map(Interaction.of, single):
+        (panel,) = term.panels(effect_axis(y_title, units))
+        figures.append(Figure(term.name, _sentences(term, units), panel, _note(term)))
+    blocks: list[Block] = [Grid(figures)] if figures else []
+    for term in map(Interaction.of, higher):
+        panels = term.panels(effect_axis("", units))
+        blocks.append(Multiples(term.name, _sentences(term, units), y_title, panels, _note(term)))
+    return blocks
+
+
+def _sentences(term: Interaction, units: TargetUnits) -> list[str]:
+    places, effect = term.weightiest_point()
+    if not effect:
+        return []
+    verb = "raises" if effect > 0 else "lowers"
+    return [
+        f"Of the points drawn, it matters most where {listing(places)}: there it {verb} the "
+        f"prediction ({units.brief(effect)})."
+    ]
+
+
+def _note(term: Interaction) -> str:
+    """Say how to read a term's picture, and which of its levels are left out."""
+    names = [axis.column for axis in term.axes]
+    if len(names) == 1:
+        return "The model works this number out from the two columns, and gives it a curve."
+    note = f"Each colour is a value of {names[1]}"
+    note += f", and each panel one of {listing(names[2:])}." if names[2:] else "."
+    cut = [
+        axis.column
+        for axis, drawn in zip(term.axes, term.drawn, strict=True)
+        if not len(axis.knots) and len(drawn) < len(axis.levels)
+    ]
+    return f"{note} Only the commonest levels of {listing(cut)} are drawn." if cut else note
+
+
+def _terms_view(report: ReportOutcome) -> View:
+    columns: dict[str, Callable[[Shape], str]] = {
+        "term": lambda shape: shape.term,
+        "largest for class": lambda shape: shape.outcome,
+        "columns": lambda shape: str(len(shape.columns)),
+        "size": lambda shape: number(shape.spread, 2),
+    }
+    note = (
+        f"A size is the standard deviation of the term over the training rows, in "
+        f"{fitted_scale(report)}."
+    )
+    title = "The terms of several columns, by size"
+    return view(title, report.cv.interactions, columns, note, left=2, rest="cv/coefficients.csv")
