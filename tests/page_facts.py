@@ -1,5 +1,6 @@
 """What a page may state, worked out from the source table and from saved models alone."""
 
+from collections import defaultdict
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from statsmodels.duration.hazard_regression import PHReg
 import regx
 
 from page_tables import target_roles
+from plain_scorer import read_cell, term_value
 
 POWERS = {"gaussian": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
 # The points at which a number's effect is taken.
@@ -19,6 +21,13 @@ QUANTILES = np.linspace(0.01, 0.99, 25)
 
 def predictions(model, rows):
     return pd.DataFrame(model.predict(rows).tables["predictions"]).set_index(rows.index)
+
+
+def columns_of(term):
+    """Return the columns of an additive model's saved term."""
+    axes = term.get("axes", [term])
+    names = [axis[key] for axis in axes for key in ("column", "over", "minus") if key in axis]
+    return tuple(names or term["categories"])
 
 
 def partial_deviance(rows, hazards):
@@ -229,19 +238,31 @@ class Facts:
         """Return how far a column moves a typical row, in the unit that the page gives."""
         if self.family in ("binomial", "multinomial"):
             return 100 * self._movement_of_a_chance(column, outcome)
-        shares = self.table[column].value_counts(normalize=True)
-        if column != "town":
-            shares = pd.Series(1 / len(QUANTILES), self.typical_values(column))
-        slopes, _ = self.unpenalised("")
-        effects = np.array([self.at(column, value) @ slopes for value in shares.index])
+        if self.curved and any(column in names and len(names) > 1 for names in self.term_values):
+            link = np.asarray if self.family == "gaussian" else np.log
+            as_it_is, otherwise = (
+                link(predictions(self.model, rows).prediction.to_numpy())
+                for rows in (self.table, self._at_middle(column))
+            )
+            effects = as_it_is - otherwise
+            shares = pd.Series(1 / len(effects), self.table.index)
+        else:
+            shares = self.table[column].value_counts(normalize=True)
+            if column != "town":
+                shares = pd.Series(1 / len(QUANTILES), self.typical_values(column))
+            slopes, _ = self.unpenalised("")
+            effects = np.array([self.at(column, value) @ slopes for value in shares.index])
         middle = np.quantile(effects, 0.5, weights=shares.to_numpy(), method="inverted_cdf")
         size = shares @ np.abs(effects - middle)
         return {"gaussian": size, "cox": np.exp(size)}.get(self.family, 100 * np.expm1(size))
 
-    def _movement_of_a_chance(self, column, outcome):
+    def _at_middle(self, column):
         values = self.table[column].dropna().sort_values()
         middle = values.mode()[0] if column == "town" else values.iloc[len(values) // 2]
-        otherwise = self.chances(self.table.assign(**{column: middle}), outcome)
+        return self.table.assign(**{column: middle})
+
+    def _movement_of_a_chance(self, column, outcome):
+        otherwise = self.chances(self._at_middle(column), outcome)
         return (self.chances(self.table, outcome) - otherwise).abs().mean()
 
     def survival(self, time):
@@ -251,21 +272,42 @@ class Facts:
             ends = rows.y[(rows.ended == 1) & (rows.y <= time)]
             yield np.prod([1 - 1 / (rows.y >= end).sum() for end in ends]), rows
 
-    def pair_at(self, title, places):
-        """Return a pair's value in model.json at the nearest knots or levels, and those knots."""
+    @cached_property
+    def term_values(self):
+        """For each term's columns, its value on the training rows in each linear predictor."""
+        cells = self.train.astype(str).where(self.train.notna(), "").to_dict("records")
+        columns = self.saved["columns"]
+        rows = [{c["name"]: read_cell(self.saved, c, row) for c in columns} for row in cells]
+        outputs = self.saved.get("by_class", [self.saved])
+        values = defaultdict(lambda: np.zeros((len(outputs), len(rows))))
+        for k, output in enumerate(outputs):
+            for term in output["terms"]:
+                values[columns_of(term)][k] += [term_value(self.saved, term, row) for row in rows]
+        return values
+
+    def variance_from(self, order):
+        """Return the variance of the sum of the terms that have at least so many columns."""
+        parts = [part for names, part in self.term_values.items() if len(names) >= order]
+        if not parts:
+            return 0.0
+        total = sum(parts)
+        return (total - total.mean(axis=0) if len(total) > 1 else total).var(axis=1).sum()
+
+    def table_at(self, title, places):
+        """Return a table's value in model.json at the nearest knots or levels, and those knots."""
         name, _, outcome = title.partition(", for ")
         output = self.saved
         if outcome:
             output = self.saved["by_class"][self.saved["classes"].index(outcome)]
-        pairs = (term for term in output["terms"] if term["kind"] == "pair")
-        (pair,) = (p for p in pairs if "*".join(a["column"] for a in p["axes"]) == name)
-        cell = []
+        (term,) = (term for term in output["terms"] if "*".join(columns_of(term)) == name)
+        value = term["values"]
         knots = {}
-        for axis in pair["axes"]:
+        for axis in term["axes"]:
             place = places[axis["column"]]
             if "levels" in axis:
-                cell.append(axis["levels"].index(place))
+                index = axis["levels"].index(place)
             else:
-                cell.append(np.abs(np.array(axis["knots"]) - float(place)).argmin())
-                knots[axis["column"]] = axis["knots"][cell[-1]]
-        return pair["values"][cell[0]][cell[1]], knots
+                index = np.abs(np.array(axis["knots"]) - float(place)).argmin()
+                knots[axis["column"]] = axis["knots"][index]
+            value = value[index]
+        return value, knots

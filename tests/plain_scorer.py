@@ -88,11 +88,15 @@ def extrapolation(model, row):
     for term in model["terms"]:
         if term["kind"] != "curve" or "slopes" not in term or term.get("straight"):
             continue
+        if "over" in term or "minus" in term:
+            continue
         column = column_named(model, term["column"])
         x = row[term["column"]]
         if is_gap(x) or column["low"] <= x <= column["high"]:
             continue
         knots = term["knots"]
+        if len(knots) == 1:
+            continue
         step = (knots[-1] - knots[0]) / 8
         heights = [on_curve(knots, term["values"], knots[0] + k * step) for k in range(9)]
         slope = term["slopes"][x > column["high"]]
@@ -150,15 +154,42 @@ def column_named(model, name):
     return next(column for column in model["columns"] if column["name"] == name)
 
 
+def measure(entry, row):
+    """What a curve or an axis reads: a column, a ratio or a difference."""
+    value = row[entry["column"]]
+    if "over" not in entry and "minus" not in entry:
+        return value
+    other = row[entry.get("over", entry.get("minus"))]
+    if is_gap(value) or is_gap(other):
+        return None
+    if "minus" in entry:
+        return value - entry["times"] * other
+    return value / other if other else None
+
+
+def curve_value(term, row):
+    x = measure(term, row)
+    if isinstance(x, Special):
+        return term["special"][x.place]
+    if x is None:
+        return term["missing"]
+    knots = term["knots"]
+    below, above = term.get("slopes", [0, 0])
+    beyond = below * min(x - knots[0], 0) + above * max(x - knots[-1], 0)
+    return on_curve(knots, term["values"], x) + beyond
+
+
+def table_value(axes, values, row):
+    if not axes:
+        return values
+    return on_axis(axes[0], [table_value(axes[1:], inner, row) for inner in values], row)
+
+
 def term_value(model, term, row):
     if term["kind"] == "curve":
-        value = row[term["column"]]
-        if isinstance(value, Special):
-            return term["special"][value.place]
-        return term["missing"] if value is None else on_curve(term["knots"], term["values"], value)
-    if term["kind"] == "pair":
-        first, second = term["axes"]
-        return on_axis(first, [on_axis(second, line, row) for line in term["values"]], row)
+        return curve_value(term, row)
+    if term["kind"] in ("pair", "table"):
+        return table_value(term["axes"], term["values"], row)
     if "missing" in term:
         value = row[term["missing"]]
         applies = is_gap(value) and (value and value.value) == term.get("special")
@@ -181,7 +212,7 @@ def on_curve(knots, values, x):
 
 
 def on_axis(axis, values, row):
-    value = row[axis["column"]]
+    value = measure(axis, row)
     if "levels" in axis:
         return values[axis["levels"].index(value) if value in axis["levels"] else -1]
     return values[-1] if is_gap(value) else on_curve(axis["knots"], values, value)

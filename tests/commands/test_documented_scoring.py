@@ -1,13 +1,18 @@
 """docs/predicting.md says all that is needed to score a row from model.json."""
 
 import csv
+import json
+import re
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import regx
 from regx.engine.terms import TERM_KINDS
+from regx.model.schema import model_text
 from regx.targets import TARGET_KINDS
 
 from plain_scorer import score
@@ -23,6 +28,7 @@ MODELS = {
     "lines": ("amount", RIDGE | {"data__offset": "years"}),
     "products": ("amount", PRODUCTS),
     "curves": ("amount", CURVES),
+    "three columns": ("joint", {"models": "additive"}),
     "never negative": ("excess", {"data__family": "gaussian"}),
     "log": ("cost", RIDGE | {"data__transform": "log"}),
     "log link": ("cost", RIDGE | {"data__link": "log"}),
@@ -70,6 +76,7 @@ def training_columns(rows=600):
         "grade": CLASSES[np.argmax(rng.gumbel([eta, age, 0 * age]), axis=0)],
         "months": np.minimum(months, 24),
         "rating": 1 + rng.binomial(4, 1 / (1 + np.exp(-eta))),
+        "joint": size * age * (2 * member - 1) + rng.normal(0, 0.1, rows),
     }
 
 
@@ -78,7 +85,7 @@ def new_table(tmp_path_factory):
     rng = np.random.default_rng(1)
     choices = {
         "size": ["", "NA", "-5", "4", "-88", "999", *map(str, rng.uniform(-2, 2, 12).round(2))],
-        "age": ["", "-999", "unknown", "3", *map(str, rng.uniform(-2, 2, 12).round(2))],
+        "age": ["", "-999", "unknown", "3", "0", *map(str, rng.uniform(-2, 2, 12).round(2))],
         "town": ["north", " south ", "NA", "", "unknown", "isle"],
         "member": ["True", "false", "yes", "0", ""],
         "flag": ["1", "0", "true", "No", ""],
@@ -106,10 +113,7 @@ def fitted(tmp_path_factory):
     return fit
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_a_scorer_that_follows_the_page_agrees_with_predict(fitted, new_table, name):
-    model = fitted(name)
-    times = [0.5, 3, 12.5] if name == "cox" else []
+def assert_scored_as_documented(model, new_table, times=()):
     document = model.to_dict()
     scored = model.predict(new_table, times=times).tables["predictions"]
     with new_table.open(newline="") as file:
@@ -118,6 +122,104 @@ def test_a_scorer_that_follows_the_page_agrees_with_predict(fitted, new_table, n
     pd.testing.assert_frame_equal(
         by_page, by_regx, check_like=True, check_dtype=False, rtol=1e-9, atol=1e-12
     )
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_scorer_that_follows_the_page_agrees_with_predict(fitted, new_table, name):
+    times = [0.5, 3, 12.5] if name == "cox" else []
+    assert_scored_as_documented(fitted(name), new_table, times)
+
+
+RATIO = {"column": "size", "over": "age", "knots": [-2, 0.5, 3]}
+DIFFERENCE = {"column": "age", "minus": "size", "times": -1.1, "knots": [-3, 0, 1, 2]}
+SIZE = {"column": "size", "knots": [-1, 0, 1.5]}
+AGE = {"column": "age", "knots": [-1, 1]}
+TOWN = {"column": "town", "levels": ["south", "", "north"]}
+MEMBER = {"column": "member", "levels": ["TRUE"]}
+
+
+def curve(axis, **keys):
+    values = np.random.default_rng(2).normal(size=len(axis["knots"])).tolist()
+    return {"kind": "curve", **axis, "values": values, "missing": 0.7} | keys
+
+
+def table(*axes, **keys):
+    sizes = [len(axis.get("knots") or axis["levels"]) + 1 for axis in axes]
+    values = np.random.default_rng(3).normal(size=sizes).tolist()
+    return {"kind": "pair" if len(axes) == 2 else "table", "axes": axes, "values": values} | keys
+
+
+@pytest.fixture
+def with_terms(fitted, tmp_path):
+    """Load a model that has the table's columns, and these terms."""
+
+    def load(*terms):
+        path = tmp_path / "model.json"
+        path.write_text(json.dumps(fitted("lines").to_dict() | {"terms": terms}))
+        return regx.load_model(path)
+
+    return load
+
+
+def test_the_scorer_agrees_on_slopes_ratios_differences_and_tables(with_terms, new_table):
+    model = with_terms(
+        curve(SIZE, slopes=[0.5, -2], special=[0.3]),
+        curve(AGE, slopes=[0, 0]),
+        curve(RATIO),
+        curve(DIFFERENCE),
+        table(TOWN, RATIO),
+        table(SIZE, TOWN, AGE),
+        table(DIFFERENCE, MEMBER, TOWN),
+        table(MEMBER, SIZE, AGE, TOWN),
+    )
+    assert_scored_as_documented(model, new_table)
+
+
+def test_the_worked_example_has_the_value_that_the_page_gives(with_terms):
+    page = (Path(__file__).parents[2] / "docs/predicting.md").read_text()
+    term, value = re.search(r"```json\n(.*?)```.*?the term is \*\*(\S+)\*\*", page, re.S).groups()
+    row = {"town": "south", "size": 1.5, "age": 0.5, "member": True, "flag": 1, "years": 0}
+    cells = {name: [cell] for name, cell in (row | {"shop": "shop a", "zone": 1}).items()}
+    with_it, without = (
+        model.predict(cells).tables["predictions"]["prediction"][0]
+        for model in (with_terms(json.loads(term)), with_terms())
+    )
+    assert with_it - without == pytest.approx(float(value))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        curve(RATIO, over="town"),
+        curve(RATIO, minus="age", times=1),
+        curve(RATIO, times=2),
+        curve(RATIO, values=[1, None, 2]),
+        curve(RATIO, missing="0"),
+        curve(DIFFERENCE, times=None),
+        curve(DIFFERENCE, times=float("nan")),
+        curve(SIZE, special=[0], slopes=[1]),
+        curve(SIZE, special=[0], slopes=[1, float("inf")]),
+        table(SIZE, AGE, TOWN, kind="pair"),
+        table(SIZE, AGE, TOWN, kind="curve"),
+        table(SIZE, AGE, TOWN, kind=["table"]),
+        table(SIZE, AGE, TOWN, values=[[[0]]]),
+        table(SIZE, AGE, TOWN) | {"axes": [SIZE, "age", TOWN]},
+        table(SIZE, AGE, TOWN | {"levels": ["south", "south"]}),
+        table(SIZE, AGE, TOWN | {"over": "age"}),
+        table(SIZE, AGE | {"knots": [1, -1]}, TOWN),
+    ],
+)
+def test_a_damaged_term_is_named(with_terms, term):
+    with pytest.raises(regx.RegxError, match=r"is damaged: .*term 2"):
+        with_terms(curve(RATIO), term)
+
+
+def test_the_file_has_each_row_of_a_table_on_one_line(fitted):
+    document = fitted("three columns").to_dict() | {"target": 'a,\n] [\n"b"\n}'}
+    text = model_text(document)
+    assert json.loads(text) == document
+    term = next(term for term in document["terms"] if term["kind"] == "table")
+    assert json.dumps(term["values"][0][0]) in text
 
 
 def test_the_models_hold_every_kind_of_term_and_family(fitted):

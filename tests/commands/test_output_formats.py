@@ -63,7 +63,7 @@ def test_a_format_that_regx_does_not_write_is_refused(cli, expected, name):
 
 def test_too_many_rows_for_a_sheet_are_refused_before_any_is_scored(cli, expected, monkeypatch):
     monkeypatch.setattr(table_file, "MAX_SHEET_ROWS", 26)
-    monkeypatch.delattr("regx.model.scoring.Scorer.__call__")
+    monkeypatch.delattr("regx.model.scoring.Scorer.score")
     outcome = cli("predict", MODEL, "new.csv", "-o", "out.xlsx")
     assert (outcome.code, Path("out.xlsx").exists()) == (2, False)
     assert "holds 26 rows, and the table has 27" in outcome.err

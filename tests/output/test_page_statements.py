@@ -4,6 +4,7 @@ A sentence that has a number must match a claim below, so a new one fails until 
 """
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -359,13 +360,29 @@ def movement(facts, match, _):
         yield Near(size, (0.2 if facts.curved else 0.02) * size)
 
 
-@claim(r"^Of the points drawn, .* where (\w+) is (\S+) and (\w+) is (\S+): there it (\w+)")
-def pair(facts, match, heading):
-    value, knots = facts.pair_at(heading, {match[1]: match[2], match[3]: match[4]})
-    assert (value > 0) == (match[5] == "raises")
+@claim(r"^Of the variation in its fit")
+def orders(facts, *_):
+    for order, terms in sorted(Counter(map(len, facts.term_values)).items()):
+        added = facts.variance_from(order) - facts.variance_from(order + 1)
+        share = 100 * added / facts.variance_from(1)
+        yield 1 if 0 <= share < 0.5 else share
+        yield terms
+
+
+@claim(r"^Of \d+ terms of several columns")
+def terms_drawn(facts, *_):
+    drawn = {heading for heading, text in facts.sentences if text.startswith("Each colour is")}
+    return sum(len(names) > 1 for names in facts.term_values), len(drawn)
+
+
+@claim(r"^Of the points drawn, it matters most where (.*): there it (\w+)")
+def weightiest_point(facts, match, heading):
+    places = dict(re.findall(r"(\w+) is ([^\s,]+)", match[1]))
+    value, knots = facts.table_at(heading, places)
+    assert (value > 0) == (match[2] == "raises")
     shown = value if facts.family == "gaussian" else 100 * np.expm1(value)
     shown = np.exp(value) if facts.family in ("binomial", "multinomial", "cox") else shown
-    return *(knots[name] for name in (match[1], match[3]) if name in knots), shown
+    return *(knots[name] for name in places if name in knots), shown
 
 
 @claim(r"^Of \d+ columns, \d+ ha\w+ a clear effect")
@@ -396,7 +413,8 @@ def kept_features(saved):
 
 @claim(r"^Selected: ")
 def selected(facts, *_):
-    return facts.saved["penalty"]["alpha"], kept_features(facts.saved), None if facts.curved else 7
+    all_features = [] if facts.saved["penalty"]["model"] == "additive" else [7]
+    return facts.saved["penalty"]["alpha"], kept_features(facts.saved), *all_features
 
 
 @claim(r"^At alpha \S+ it keeps")

@@ -164,7 +164,7 @@ class Order:
 
     columns: int
     terms: int
-    # Their covariance with the whole fit, over its variance. The orders' shares add up to one.
+    # The share of the fit's variance that they add to the terms with fewer columns.
     share: float
 
 
@@ -250,14 +250,17 @@ class CVOutcome(Outcome):
         """Say how much of the fit each order of term carries, if any term has several columns."""
         if not self.interactions:
             return []
-        parts = []
+        parts: list[str] = []
         for order in self.orders:
             columns = _COLUMNS.get(order.columns, f"{order.columns} columns")
             share = "under 1%" if 0 <= order.share < 0.005 else f"{round(100 * order.share)}%"
-            parts.append(f"{share} from {count(order.terms, 'term')} of {columns}")
-        sentences = [f"The variation in its fit comes {listing(parts)}."]
+            source = "from" if parts else "comes from"
+            parts.append(f"{share} {source} {count(order.terms, 'term')} of {columns}")
+        sentences = [f"Of the variation in its fit, {listing(parts)}."]
         if any(order.share < -0.005 for order in self.orders):
-            sentences.append("A share below zero is that of terms which offset the others.")
+            sentences.append(
+                "A share below zero is that of terms which those with more columns offset."
+            )
         return sentences
 
     def saved_model(self) -> SavedModel:

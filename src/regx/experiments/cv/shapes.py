@@ -1,7 +1,7 @@
 """The selected model's curves and interactions, as tables that can be read and drawn."""
 
 from collections import Counter, defaultdict
-from itertools import product
+from itertools import accumulate, product
 
 import numpy as np
 
@@ -67,7 +67,8 @@ def _shown(term: Lookup, position: int) -> tuple[ShapeAxis, list[int]]:
 def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
     """Return an additive fit's terms by their number of columns, with their shares of its variance.
 
-    With f the sum of the orders' parts f_k, var(f) = sum_k cov(f_k, f), however they correlate.
+    With r_k the sum of the terms of k or more columns, order k has (var r_k - var r_k+1) / var r_1:
+    what it adds to the lower orders. The shares add up to one, however the terms correlate.
     Several classes' predictors are measured from their average, and their variances are added.
     """
     basis = fit.preparation.basis
@@ -88,10 +89,11 @@ def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
         part -= (part @ weights)[:, None]
         if len(part) > 1:
             part -= part.mean(axis=0)
-    whole = sum(parts.values())
-    covariances = {order: float(np.sum((part * whole) @ weights)) for order, part in parts.items()}
-    variance = sum(covariances.values()) or 1.0
-    return [Order(order, terms[order], covariances[order] / variance) for order in sorted(terms)]
+    orders = sorted(terms)
+    from_highest = accumulate(parts[order] for order in reversed(orders))
+    variances = [0.0, *(float(np.sum(rest**2 @ weights)) for rest in from_highest)]
+    shares = np.diff(variances)[::-1] / (variances[-1] or 1.0)
+    return [Order(k, terms[k], float(share)) for k, share in zip(orders, shares, strict=True)]
 
 
 def shapes_table(shapes: list[Shape]) -> ResultTable:

@@ -200,7 +200,7 @@ def _drivers(facts: Facts) -> Iterator[str]:
     if not clear and not facts.set_apart:
         by_itself = " by itself" if together else ""
         yield f"No column has an effect{by_itself} that these rows make clear."
-    if together:
+    if together and not any(driver.acts_together for driver in clear[:NAMED_DRIVERS]):
         yield together
     yield from _stable_picks(facts.drivers, max(NAMED_DRIVERS - len(clear), 0))
     unclear = _leaned_on_but_unclear(facts.drivers)
@@ -266,6 +266,7 @@ def _method(facts: Facts) -> Iterator[str]:
     cv = facts.cv
     dataset = facts.study.dataset
     yield _model_sentence(facts)
+    yield from _limits(facts.study)
     yield from cv.orders_sentences()
     if cv.curves:
         yield cv.curves.message
@@ -284,6 +285,20 @@ def _method(facts: Facts) -> Iterator[str]:
         opening = "Constant in the training rows" if cv.model.refitted else "Left out as constant"
         yield f"{opening}: {listing(constant, 3)}."
     yield from (finding.message for finding in facts.findings if finding.kind in _ABOUT_UNUSED)
+
+
+def _limits(study: Study) -> Iterator[str]:
+    """Say which directions and how many columns the config holds the model to, if any."""
+    limits = []
+    monotone = study.dataset.declared.monotone
+    for direction, verb in ((1, "falls"), (-1, "rises")):
+        if names := [name for name in monotone if monotone[name] == direction]:
+            which = names[0] if len(names) == 1 else f"any of {listing(names)}"
+            limits.append(f"never {verb} as {which} rises")
+    if most := study.config.features.max_columns:
+        limits.append(f"uses at most {count(most, 'column')}")
+    if limits:
+        yield f"As asked, the prediction {listing(limits)}."
 
 
 def _model_sentence(facts: Facts) -> str:

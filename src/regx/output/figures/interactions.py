@@ -115,7 +115,7 @@ class Interaction:
         for given in product(*self.drawn[2:]):
             marks = []
             for partner, colour in zip(product(*self.drawn[1:2]), PALETTE, strict=False):
-                y = self.effects[(indices, *partner, *given)]
+                y = np.moveaxis(self.effects, 0, -1)[partner + given][indices]
                 if not np.isnan(y).all():
                     marks += self._marks(x, y, colour, self._setting(1, partner))
             if marks:

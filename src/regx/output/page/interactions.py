@@ -32,21 +32,24 @@ def interactions_section(report: ReportOutcome) -> Iterator[Section]:
         return
     single = [shape for shape in shapes if len(shape.axes) <= 2][:MOST_SINGLE]
     higher = [shape for shape in shapes if len(shape.axes) > 2][:MOST_HIGHER]
-    introduction = [
+    on_orders = [
         "The chosen model's fit is a sum of terms.",
         *cv.orders_sentences(),
-        "A name such as a*b is that of a table of values for a and b, and not of their product.",
-        "A picture shows what one term adds to all the others, so it is not a column's whole "
-        "effect, and it is blank where no training rows lie.",
+        "Each share is what those terms add to any with fewer columns, over the training rows.",
     ]
     if cv.model.refitted:
-        introduction.append("The saved model is refitted on all the rows, and so differs a little.")
+        on_orders.append("The saved model is refitted on all the rows, and so may differ.")
+    on_pictures = [
+        "A term such as a*b is a table of values for a and b, and not their product.",
+        "A picture shows what one term adds to all the others, which is not a column's whole "
+        "effect. Nothing is drawn where no training rows lie.",
+    ]
     if len(single) + len(higher) < len(shapes):
-        introduction.append(
+        on_pictures.append(
             f"Of {count(len(shapes), 'term')} of several columns, {len(single) + len(higher)} are "
             "drawn, the largest of each sort; cv/shapes.csv has the values of all."
         )
-    blocks: list[Block] = [" ".join(introduction)]
+    blocks: list[Block] = [" ".join(on_orders), " ".join(on_pictures)]
     blocks += _pictures(single[:OPEN_SINGLE], higher[:OPEN_HIGHER], report.units)
     if more := len(single[OPEN_SINGLE:]) + len(higher[OPEN_HIGHER:]):
         pictures = _pictures(single[OPEN_SINGLE:], higher[OPEN_HIGHER:], report.units)
