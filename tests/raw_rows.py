@@ -112,7 +112,7 @@ def make_case(family, rows, numbers, *, density=1.0, levels=(), seed=0):
         codes = rng.integers(count, size=rows)
         signal += rng.normal(size=count)[codes]
         x = np.column_stack([x, codes])
-    y, duration = _draw_target(family, (signal - signal.mean()) / signal.std(), rng)
+    y, duration = draw_target(family, (signal - signal.mean()) / signal.std(), rng)
     width = x.shape[1]
     return Case(
         family,
@@ -129,7 +129,7 @@ def make_case(family, rows, numbers, *, density=1.0, levels=(), seed=0):
     )
 
 
-def _draw_target(family, eta, rng):
+def draw_target(family, eta, rng):
     """Return y, and for Cox the durations, which are whole numbers so that many are tied."""
     if family == "cox":
         event_time = np.ceil(6 * rng.exponential(np.exp(-eta)))
@@ -187,7 +187,7 @@ def fit(case, model, alphas, setup=DENSE):
     x = scipy.sparse.csr_array(case.x) if setup.sparse and not case.levels.any() else case.x
     offset = case.offset if case.offset.any() else None
     block = Block(x, case.y, case.weights, offset, duration=case.duration)
-    rows = _in_blocks(block, setup.block_rows)
+    rows = in_blocks(block, setup.block_rows)
     mix = {"l1_ratio": L1_RATIO, "l2_ratio": 1 - L1_RATIO} if model == "elastic_net" else {}
     with patch.dict(vars(plan), setup.thresholds):
         path = Fitter(design, Sample.of(rows, basis)).fit(PENALTIES[model](**mix), alphas)
@@ -195,7 +195,7 @@ def fit(case, model, alphas, setup=DENSE):
     return coefficients, np.stack([output.intercepts for output in path.outputs], axis=-1)
 
 
-def _in_blocks(block, block_rows):
+def in_blocks(block, block_rows):
     count = len(block.y)
     step = block_rows or count
     parts = [block.take(slice(start, start + step)) for start in range(0, count, step)]
@@ -230,7 +230,7 @@ def violation(case, model, alpha, coefficients, intercepts):
     factor = case.factor[column, None]
     l1, l2 = _penalty_weights(model, alpha, case.weights.sum())
 
-    score = _score(case, x @ coefficients + intercepts + case.offset[:, None])
+    score = row_scores(case, x @ coefficients + intercepts + case.offset[:, None])
     u = coefficients * deviation[:, None]
     ridge_gradient = l2 * factor * scale**2 * u
     pull = centred.T @ score / deviation[:, None] - ridge_gradient
@@ -271,7 +271,7 @@ def _penalty_weights(model, alpha, total_weight):
     return alpha * l1_ratio, alpha * (1 - l1_ratio)
 
 
-def _score(case, eta):
+def row_scores(case, eta):
     """Return the derivative of the mean log likelihood by each row's linear predictors."""
     y = case.y[:, None]
     if case.family == "gaussian":

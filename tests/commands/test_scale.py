@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import regx
 from regx import cluster
-from regx.data import dataset, loading
+from regx.data import dataset, loading, survey
 from regx.engine import plan
 from regx.engine.rows.blocks import Rows
 from regx.output.folder import publish
@@ -193,6 +193,20 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
         for command in ("cv", "effects"):
             logistic = command, tables / "classes.parquet", {"data.target": "y", "models": "lasso"}
             assert_same(regx.run(*logistic, scheduler=address).tables, regx.run(*logistic).tables)
+
+        bent = pd.DataFrame(family_columns("poisson", 900))
+        bent.assign(y=bent.y + (bent.c**2).round()).to_parquet(
+            tmp_path / "bent.parquet", row_group_size=300
+        )
+        curves = (
+            "cv",
+            tmp_path / "bent.parquet",
+            {"data.target": "y", "models": "additive", "cv.folds": 2},
+        )
+        with monkeypatch.context() as patch:
+            # Terms are then sought on a sample, and fitted to all the rows by the workers.
+            patch.setattr(survey, "SAMPLE_ROWS", 400)
+            assert_same(regx.run(*curves, scheduler=address).tables, regx.run(*curves).tables)
 
         results, result = [], cluster.DaskCluster._result
 

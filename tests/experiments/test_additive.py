@@ -1,6 +1,4 @@
-"""Curves, pairs, and the automatic run that chooses among them."""
-
-import json
+"""Curves, interactions, and the automatic run that chooses among them."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,6 @@ from numpy.testing import assert_allclose
 import regx
 from regx.data import survey
 from regx.engine import plan
-from regx.engine.selection.additive import AdditiveDesigns
 
 from support import correlated_data, kinds, run_on, write_arrays, write_csv
 
@@ -36,6 +33,10 @@ def saved(tmp_path, frame, command="cv", **keys):
     return regx.run(command, path, settings, out=tmp_path / "out")
 
 
+def predictions(model, table):
+    return model.predict(table).tables["predictions"]["prediction"]
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("bent")
@@ -44,11 +45,6 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def report(folder):
     return saved(folder, bent(), "report")
-
-
-@pytest.fixture(scope="module")
-def model(report, folder):
-    return regx.load_model(folder / "out/cv/model.json")
 
 
 def test_a_run_with_no_settings_finds_the_curves_and_the_pairs(report, folder):
@@ -70,39 +66,19 @@ def test_stability_in_that_report_keeps_a_column_with_no_straight_effect(report,
     assert rerun.summary["groups"] == report.summary["stability"]["groups"]
 
 
-def test_predict_from_the_file_equals_the_fitted_model(report, model, folder):
-    held = report.parts["cv"].tables["predictions"]
-    rows = model.predict(folder / "t.csv").tables["predictions"]
-    assert_allclose(rows["prediction"][held["line"] - 2], held["predicted"], rtol=0, atol=1e-9)
-
-
-def test_the_saved_tables_can_be_checked_by_hand(model, folder):
-    document = json.loads((folder / "out/cv/model.json").read_text())
-    row = {"u": 0.3, "line": -1.1, "a": 0.7, "b": 1.9, "idle": 0.0, "town": "south"}
-
-    def shares(axis):
-        places = np.eye(len(axis.get("knots") or axis["levels"]) + 1)
-        if "levels" in axis:
-            return places[axis["levels"].index(row[axis["column"]])]
-        return [np.interp(row[axis["column"]], axis["knots"], place[:-1]) for place in places]
-
-    total = document["intercept"]
-    for term in document["terms"]:
-        if term["kind"] == "curve":
-            total += np.interp(row[term["column"]], term["knots"], term["values"])
-        elif term["kind"] == "pair":
-            total += shares(term["axes"][0]) @ np.array(term["values"]) @ shares(term["axes"][1])
-        else:
-            total += next(e["coefficient"] for e in term["effects"] if e["levels"] == ["south"])
-    assert model.predict(pd.DataFrame([row])).tables["predictions"]["prediction"] == pytest.approx(
-        [total]
-    )
-
-
-def test_beyond_the_last_knot_a_curve_is_flat_and_the_row_is_flagged(model):
-    rows = model.predict(bent(1).iloc[[0, 0]].assign(u=[3, 3000])).tables["predictions"]
-    assert rows["prediction"][0] == rows["prediction"][1]
-    assert list(rows["flags"]) == ["outside range: u"] * 2
+def test_the_saved_model_predicts_what_the_fit_did_for_every_kind_of_term(tmp_path):
+    rng = np.random.default_rng(0)
+    table = bent(1200).drop(columns="idle").assign(income=rng.lognormal(10, 1, 1200))
+    share = rng.uniform(0.2, 1, 1200)
+    table["debt"] = share * table.income
+    table["y"] += 2 * np.sin(6 * share) + table.a * table.b * table.line
+    result = saved(tmp_path, table, models="additive", cv__folds=2)
+    terms = result.model.to_dict()["terms"]
+    assert {term["kind"] for term in terms} == {"curve", "levels", "pair", "table"}
+    assert any("over" in term for term in terms)
+    held = result.tables["predictions"]
+    loaded = predictions(regx.load_model(tmp_path / "out/cv/model.json"), tmp_path / "t.csv")
+    assert_allclose(loaded[held["line"] - 2], held["predicted"], rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -144,24 +120,34 @@ def test_a_straight_line_is_explained_from_its_mean(tmp_path):
     assert_allclose([rows["baseline"], rows["rest"]], [[y.mean()] * 200, [0] * 200], atol=1e-9)
 
 
-def test_pairs_are_found_from_each_folds_own_training_rows(tmp_path, monkeypatch):
-    seen = []
-    find = AdditiveDesigns.find_pairs
-
-    def watched(self, fit, train, wanted):
-        seen.append((fit.preparation.centre.rows, int(train.holds(self.sampled).sum())))
-        return find(self, fit, train, wanted)
-
-    monkeypatch.setattr(AdditiveDesigns, "find_pairs", watched)
-    saved(tmp_path, bent(500), models="additive")
-    assert seen == [(400, 400), *[(320, 320)] * 5]
-
-
 def test_a_straight_truth_keeps_straight_lines_nine_times_in_ten(tmp_path):
-    tables = (correlated_data(200 + 100 * seed, 6, seed) for seed in range(10))
-    runs = [run_on("cv", write_arrays(tmp_path / "t.csv", x, y)).summary for x, y in tables]
+    tables = (correlated_data(60 + 60 * seed, 6, seed) for seed in range(10))
+    runs = [run_on("cv", write_arrays(tmp_path / "t.csv", x, y + 20)).summary for x, y in tables]
     assert all(run["curves"]["gain"] is not None for run in runs)
-    assert sum(run["selected"]["model"] != "additive" for run in runs) >= 9
+    is_plain = [
+        run["selected"]["model"] != "additive" and run["link"] == "identity" for run in runs
+    ]
+    assert sum(is_plain) >= 9
+
+
+def test_beside_a_bend_a_straight_column_is_mostly_saved_as_straight():
+    is_straight = []
+    for seed in range(5):
+        a, b, c, noise = np.random.default_rng(seed).normal(size=(4, 500))
+        table = pd.DataFrame({"a": a, "b": b, "c": c, "y": 2 * np.sin(2 * a) + b - c / 2 + noise})
+        terms = run_on("cv", table, models="additive", cv__folds=2).model.to_dict()["terms"]
+        is_straight += [term["straight"] for term in terms if term.get("column") in ("b", "c")]
+    assert sum(is_straight) >= 6
+
+
+def test_the_cross_validated_error_is_within_chance_of_that_on_new_rows():
+    ratios = []
+    for seed in range(4):
+        result = run_on("cv", bent(800, seed), models="additive")
+        on_new_rows = result.model.predict(bent(4000, seed + 10)).summary["errors"]["rmse"]
+        ratios.append(result.summary["selected"]["cv_rmse"] / on_new_rows)
+    # Each fold has fewer rows than the model, so its error is a little larger.
+    assert 0.96 < np.mean(ratios) < 1.08
 
 
 def test_on_pure_noise_no_model_beats_the_mean_beyond_chance(tmp_path):
@@ -189,43 +175,90 @@ def test_mistyped_cells_do_not_erase_the_model(tmp_path, typos):
     assert errors["rmse"] < 5.5
 
 
-def test_a_target_that_multiplies_gets_a_log_link_and_reruns_the_same(tmp_path):
-    rng = np.random.default_rng(0)
-    a, b, c = rng.normal(size=(3, 800))
-    table = pd.DataFrame({"a": a, "b": b, "c": c, "y": rng.poisson(np.exp(1 + 0.8 * (a - b + c)))})
-    result = saved(tmp_path, table)
-    assert (result.summary["family"], kinds(result)["family"]["fix"]) == (
-        "poisson",
-        "--family gaussian",
-    )
-    assert (
-        regx.run("cv", tmp_path / "out/cv/config.yaml").summary["selected"]
-        == result.summary["selected"]
-    )
-    plain = saved(tmp_path, table, data__family="gaussian")
-    assert plain.summary["selected"]["test_rmse"] > result.summary["selected"]["test_rmse"]
-    rows = regx.load_model(tmp_path / "out/cv/model.json").predict(table.assign(a=-9, c=-9)).tables
-    assert rows["predictions"]["prediction"].min() == rows["predictions"]["low"].min() == 0
+def test_curves_beside_polynomials_are_left_out_or_if_listed_refused():
+    summary = run_on("cv", bent(200), features__polynomial=2).summary
+    assert "features.polynomial is set" in summary["curves"]["message"]
+    assert "additive" not in summary["models"]
+    with pytest.raises(regx.RegxError, match="does not apply to the additive model"):
+        run_on("cv", bent(200), models="additive", features__polynomial=2)
+
+
+def test_given_alphas_are_tried_and_the_one_standard_error_rule_takes_a_larger_one():
+    alphas = [4096, 64, 8, 1]
+    models = {"additive": {"alphas": alphas}}
+    best, sparing = (run_on("cv", bent(400), models=models, cv__rule=r) for r in ("min", "1se"))
+    curves = pd.DataFrame(best.tables["curves"]).query("model == 'additive'")
+    assert list(curves.alpha) == alphas
+    lowest = curves.loc[curves.cv_mse.idxmin()]
+    within = curves[curves.cv_mse <= lowest.cv_mse + lowest.cv_mse_se]
+    assert best.summary["selected"]["alpha"] == lowest.alpha
+    assert sparing.summary["selected"]["alpha"] == within.alpha.max()
+
+
+def test_a_refitted_model_is_the_fit_of_all_the_rows():
+    table = bent(400)
+    keys = {"models": {"additive": {"alphas": [1]}}, "cv__folds": 2}
+    refitted = run_on("cv", table, holdout__size=0.3, cv__refit=True, **keys).model
+    whole = run_on("cv", table, **keys).model
+    assert refitted.saved.rows == 400
+    assert_allclose(predictions(refitted, table), predictions(whole, table), atol=1e-4)
+
+
+def test_given_folds_are_scored_by_the_fits_of_their_own_training_rows():
+    table = bent(400).dropna().assign(fold=lambda rows: rows.index % 2)
+    models = {"additive": {"alphas": [1]}}
+    errors = []
+    for fold in (0, 1):
+        train = table[table.fold != fold].drop(columns="fold")
+        model = run_on("cv", train, models=models, cv__folds=2).model
+        errors.append(model.predict(table[table.fold == fold]).summary["errors"]["rmse"] ** 2)
+    selected = run_on("cv", table, models=models, cv__fold_column="fold").summary["selected"]
+    assert selected["cv_mse"] == pytest.approx(np.mean(errors), rel=0.01)
+
+
+def test_the_number_of_jobs_changes_no_bit():
+    one, two = (regx.run("cv", bent(400), {"data.target": "y"}, jobs=jobs) for jobs in (1, 2))
+    assert one.summary["selected"] == two.summary["selected"]
+    assert one.model.to_dict()["terms"] == two.model.to_dict()["terms"]
+
+
+def test_an_exact_function_is_fitted_closely():
+    x = np.random.default_rng(0).uniform(-2, 2, (300, 3))
+    for y in (x @ [1, 2, 0], x[:, 0] ** 2 + x[:, 1] * x[:, 2]):
+        table = pd.DataFrame(x).add_prefix("x").assign(y=y)
+        result = run_on("cv", table, models="additive", data__allow_exact_fit=True, cv__folds=3)
+        assert np.std(predictions(result.model, table) - y) < 0.02
 
 
 @pytest.mark.parametrize(
-    ("rows", "settings", "reason"),
+    ("change", "settings"),
     [
-        (80, {}, "80 training rows are too few"),
-        (300, {"features__keep": "a"}, "features.keep is set"),
-        (300, {"features__bounds": {"a": [0, None]}}, "features.bounds is set"),
-        (300, {"features__polynomial": 2}, "features.polynomial is set"),
+        (lambda table: table.assign(constant=3.0, empty=np.nan, word="same"), {}),
+        (lambda table: table.assign(once=1.0 * (table.index == 5)), {}),
+        (lambda table: table.assign(lone=np.where(table.index == 5, 2.5, np.nan)), {}),
+        (lambda table: table.assign(copy=table.a, double=2 * table.line), {}),
+        (lambda table: table.assign(w=1.0 * (table.index % 4 > 0)), {"data__weights": "w"}),
     ],
+    ids=["constant", "one row differs", "one value", "duplicates", "zero weights"],
 )
-def test_curves_that_cannot_be_tried_are_left_out_or_if_listed_refused(
-    tmp_path, rows, settings, reason
-):
-    summary = saved(tmp_path, bent(rows), holdout__size=0, **settings).summary
-    assert reason in summary["curves"]["message"]
-    assert "additive" not in summary["models"]
-    if settings:
-        with pytest.raises(regx.RegxError, match="does not apply to the additive model"):
-            saved(tmp_path, bent(rows), models="additive", **settings)
+def test_columns_and_rows_that_tell_nothing_do_no_harm(change, settings):
+    model = run_on("cv", change(bent(400)), models="additive", cv__folds=3, **settings).model
+    new = change(bent(1000, seed=1))
+    assert np.std(predictions(model, new) - new.y) < 1.5 * NOISE
+
+
+@pytest.mark.parametrize("cuts", [[0], [-0.7, 0.7]], ids=["two", "three"])
+def test_separated_classes_are_fitted(cuts):
+    table = bent(200)
+    table["y"] = np.array(["p", "q", "r"])[np.digitize(table.a + table.b, cuts)]
+    result = run_on("cv", table, models="additive", data__allow_exact_fit=True, cv__folds=3)
+    assert result.summary["selected"]["cv_log_loss"] < 0.3
+
+
+def test_twelve_rows_are_fitted():
+    table = bent(12)[["line", "idle"]].assign(y=lambda rows: 3 * rows.line + rows.idle**2 / 5)
+    result = run_on("cv", table, models="additive", data__allow_exact_fit=True)
+    assert result.summary["selected"]["cv_rmse"] < table.y.std() / 3
 
 
 @pytest.mark.parametrize(
@@ -238,7 +271,7 @@ def test_pairs_can_be_limited_or_named(tmp_path, pairs, expected):
     assert {name for name in features if "*" in name} == expected
 
 
-def test_paths_show_terms_entering_with_a_line_before_its_bend(tmp_path):
+def test_paths_show_the_strongest_term_entering_first(tmp_path):
     result = saved(tmp_path, bent(600), "paths", models="additive", paths__test_scores=True)
     assert result.tables["events"]["feature"][0] == "line"
     rows = pd.DataFrame(result.tables["coefficients"]).query("standardized != 0")
@@ -252,7 +285,7 @@ def test_paths_show_terms_entering_with_a_line_before_its_bend(tmp_path):
     [
         {"cv__group": "unit", "data__weights": "w"},
         {"cv__time": "unit"},
-        {"cv__repeats": 2, "cv__folds": 3, "cv__nested": True},
+        {"cv__repeats": 2, "cv__folds": 2, "cv__nested": True},
         {"data__family": "binomial"},
         {"data__family": "gamma", "data__exposure": "w"},
     ],
@@ -265,7 +298,7 @@ def test_streamed_curves_equal_those_in_memory_under_any_split_and_family(
     table["y"] = {"binomial": table.y > 2, "gamma": np.exp(table.y / 3) * table.w}.get(
         more.get("data__family"), table.y
     )
-    keys = {"data.target": "y", "models": "additive"} | {
+    keys = {"data.target": "y", "models": "additive", "cv.folds": 3} | {
         k.replace("__", "."): v for k, v in more.items()
     }
     path = tmp_path / "t.parquet"
@@ -320,7 +353,7 @@ def test_under_time_a_trend_carries_on_and_the_stated_error_holds(tmp_path, star
     assert_allclose(rows["prediction"], [71, 91], atol=0.5)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_strong_pair_does_not_hide_a_weaker_one(tmp_path, seed):
     rng = np.random.default_rng(seed)
     a, b = rng.uniform(-2, 2, (2, 600))

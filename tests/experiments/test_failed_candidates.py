@@ -47,11 +47,10 @@ def notes(result):
     ("when", "named"),
     [
         (lambda penalty, _: penalty.name == "lasso", ["lasso"]),
-        (lambda penalty, _: penalty.name == "additive", ["with curves"]),
-        (lambda penalty, _: getattr(penalty, "pairs", False), ["with pairs"]),
+        (lambda penalty, _: penalty.name == "additive", ["additive model"]),
         (lambda penalty, _: penalty.name in LINES, ["ridge", "lasso", "elastic net"]),
     ],
-    ids=["a line", "curves", "pairs", "every line"],
+    ids=["a line", "curves", "every line"],
 )
 def test_an_automatic_run_names_what_it_left_out(fail, tmp_path, command, when, named):
     fail(when)
@@ -79,7 +78,7 @@ def test_curves_that_fail_on_a_long_tables_sample_are_not_said_to_have_lost(fail
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 500)
     fail(lambda penalty, _: penalty.name == "additive")
     (note,) = notes(run_on("cv", bent(3000)))
-    assert "with curves" in note
+    assert "additive model" in note
 
 
 def test_a_run_with_no_model_left_fails(fail):

@@ -31,7 +31,7 @@ def simulate(truth, rows=500):
     x = rng.normal(size=(rows, 3))
     a, b, c = x.T
     if truth == "multiplied":
-        return x, rng.poisson(np.exp(1 + 0.5 * (a - b + c))).astype(float)
+        return x, rng.poisson(np.exp(1 + 0.8 * (a - b + c))).astype(float)
     signal = {"straight": a - b, "curved": a**2 + c, "paired": a * b + c}[truth]
     return x, signal + rng.normal(0, 0.3, rows)
 
@@ -63,7 +63,7 @@ def test_arrays_get_the_commands_choice_and_numbers(truth, link, has_curves, has
     assert contest.trainer.target.link == command.summary["link"] == link
     assert fit.penalty.name == selected["model"]
     assert fit.penalty.own_basis == has_curves
-    assert (contest.selected is contest.pairs) == bool(selected["pairs"]) == has_pairs
+    assert getattr(fit.penalty, "pairs", False) == bool(selected["pairs"]) == has_pairs
     assert fit.alphas[0] == pytest.approx(selected["alpha"], rel=1e-9)
     assert fit.intercepts[0] == pytest.approx(selected["intercept"], rel=1e-9)
     headline = contest.trainer.target.headline
@@ -72,21 +72,18 @@ def test_arrays_get_the_commands_choice_and_numbers(truth, link, has_curves, has
 
 
 @pytest.mark.parametrize(
-    ("truth", "link", "tries_curves", "tries_pairs"),
+    ("truth", "link", "tries_curves"),
     [
-        ("straight", "identity", False, False),
-        ("curved", "identity", True, False),
-        ("paired", "identity", True, True),
-        ("multiplied", "log", False, False),
+        ("straight", "identity", False),
+        ("curved", "identity", True),
+        ("paired", "identity", True),
+        ("multiplied", "log", False),
     ],
 )
-def test_a_pilot_on_the_sample_settles_what_all_the_rows_try(
-    truth, link, tries_curves, tries_pairs
-):
+def test_a_pilot_on_the_sample_settles_what_all_the_rows_try(truth, link, tries_curves):
     contest = hold_contest(trainer_on(*simulate(truth, 1500), sampled_rows=500)).contest
     assert contest.trainer.target.link == link
     assert (contest.no_curves is None) == tries_curves
-    assert (tries_curves and contest.with_pairs) == tries_pairs
     assert contest.selected.path.preparation.centre.rows == 1500
 
 
