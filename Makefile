@@ -22,7 +22,7 @@ lint: .venv/.dev
 bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 	$(BIN)/python benchmarks/speed.py
 
-accuracy: .venv/.dev .peers/ebm
+accuracy: .venv/.dev .peers/boosting
 	$(BIN)/python benchmarks/accuracy.py
 
 intervals: .venv/.dev .peers/hidimstat
@@ -61,8 +61,8 @@ $(BIN)/python:
 .peers/glum:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet glum
 
-.peers/ebm:
-	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet interpret-core scikit-learn pandas
+.peers/boosting:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet catboost interpret-core scikit-learn pandas
 
 .peers/hidimstat:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet hidimstat packaging

@@ -1,8 +1,8 @@
-"""The default `regx cv` beside gradient boosting and the Explainable Boosting Machine (EBM).
+"""The default `regx cv` beside CatBoost, histogram boosting and the Explainable Boosting Machine.
 
-Each is trained on the rows that regx trains on, and scored on those that it holds out. The tables
-are read from the folder that REGX_TEST_DATA names. EBM runs on the first split alone, and only if
-`.peers/ebm` has it installed, as `make accuracy` sees to.
+The tables are those of `suite` in the folder that REGX_TEST_DATA names. Its index.csv gives each
+one's target, and the errors that were recorded for the peers and for regx 0.2.0. Row i is held out
+if i mod 4 is 0; a small table is averaged over all four remainders. Times are of the first split.
 """
 
 import argparse
@@ -16,121 +16,164 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn import ensemble, metrics
 
-EBM_PYTHON = Path(__file__).parent.parent / ".peers/ebm/bin/python"
+PEER_PYTHON = Path(__file__).parent.parent / ".peers/boosting/bin/python"
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-SEEDS = (42, 1, 2)
-# Each table's file, its target, and the columns that give the target away or only number the rows.
-TABLES = {
-    "california": ("california_housing.csv", "MedHouseVal", []),
-    "bikes": ("bike_hour.csv", "cnt", ["instant", "dteday", "casual", "registered"]),
-    "churn": ("churn.csv", "churn", []),
-    "ames": ("ames.csv", "SalePrice", ["Order", "PID"]),
-    "wage": ("wage.csv", "wage", ["logwage"]),
-    "wine": ("winequality-red.csv", "quality", []),
-    "energy": ("ENB2012_data.xlsx", "Y1", ["Y2"]),
-}
+SMALL_ROWS = 1100
+SETTINGS = ("holdout.size=0", "cv.detect_time=false", "cv.detect_group=false", "cv.nested=false")
+# By the names of their columns in index.csv.
+PEERS = {"catboost": "CatBoost", "hist_boosting": "Histogram boosting", "ebm": "EBM"}
+RELEASED = "regx_545eb55"
 
 
-def read(name):
-    file, target, dropped = TABLES[name]
-    path = Path(os.environ["REGX_TEST_DATA"], file)
-    if path.suffix == ".xlsx":
-        table = pd.read_excel(path).dropna(how="all").dropna(how="all", axis=1)
-    else:
-        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig")
-    table = table.drop(columns=dropped).rename(columns={target: "y"})
-    if name == "ames":
-        table["y"] = np.log(table.y)
-    return table.drop_duplicates() if name == "wine" else table
+def held_out_rows(rows):
+    """Return a mask of the held-out rows for each split."""
+    return [np.arange(rows) % 4 == k for k in range(4 if rows < SMALL_ROWS else 1)]
 
 
-def regx(file, seed, *more):
-    """The held-out rows, the error on them, the model, and the run's CPU seconds and peak MB."""
-    out = file.parent / "out"
-    settings = (f"holdout.seed={seed}", "cv.detect_time=false")
-    command = [sys.executable, "-m", "regx", "cv", file, "--target", "y", "--out", out, *more]
-    command += ["--jobs", "1"]
-    command += [part for setting in settings for part in ("--set", setting)]
+def error_of(actual, predicted):
+    """Return the RMSE of numbers, or the log loss of a frame with a chance for each class."""
+    if isinstance(predicted, pd.DataFrame):
+        chances = predicted.to_numpy()[
+            np.arange(len(actual)), predicted.columns.get_indexer(actual)
+        ]
+        return -np.log(np.maximum(chances, 1e-15)).mean()
+    return np.sqrt(np.mean((np.asarray(actual, float) - np.asarray(predicted)) ** 2))
+
+
+def run_regx(table, entry, is_held, folder):
+    """Return regx's held-out error, its CPU seconds, and what it chose."""
+    import regx
+
+    table[~is_held].to_csv(folder / "train.csv", index=False)
+    table[is_held].to_csv(folder / "test.csv", index=False)
+    command = [sys.executable, "-m", "regx", "cv", folder / "train.csv", "--target", entry.target]
+    command += ["--out", folder / "out", "--jobs", "1"]
+    command += [part for setting in SETTINGS for part in ("--set", setting)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit(f"regx failed on {file.name}")
-    summary = json.loads((out / "cv/summary.json").read_text())
-    selected = summary["selected"]
-    model = selected["model"] + (" with pairs" if selected["pairs"] else "")
-    model += ", log link" if summary["family"] == "poisson" else ""
-    held_out = pd.read_csv(out / "cv/predictions.csv").line.to_numpy() - 2
-    error = selected.get("test_log_loss") or selected["test_rmse"]
-    return held_out, error, model, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3
+        raise SystemExit(f"regx failed on {entry.table}")
+    summary = json.loads((folder / "out/cv/summary.json").read_text())
+    scored = regx.load_model(folder / "out/cv/model.json").predict(folder / "test.csv")
+    scored = pd.DataFrame(scored.tables["predictions"])
+    actual = table[entry.target][is_held]
+    predicted = scored.prediction
+    if summary["family"] == "binomial":
+        actual = actual == summary["positive"]
+        predicted = pd.DataFrame({False: 1 - predicted, True: predicted})
+    elif summary["family"] == "multinomial":
+        predicted = scored.filter(like="probability=")
+        predicted.columns = predicted.columns.str.removeprefix("probability=")
+    link = summary.get("link") if entry.error == "rmse" else None
+    chosen = summary["selected"]["model"] + (f", {link}" if link in ("log", "logit") else "")
+    return error_of(actual, predicted), usage.ru_utime + usage.ru_stime, chosen
 
 
-def peer(name, file, held_out):
-    """Its error and its CPU seconds, in a process of its own."""
-    np.save(rows := file.with_suffix(".npy"), held_out)
-    python = EBM_PYTHON if name == "ebm" else sys.executable
-    command = [python, __file__, "--peer", name, file, rows]
-    return json.loads(
-        subprocess.run(command, env=ONE_THREAD, capture_output=True, check=True).stdout
-    )
+def peer_model(name, is_class, categories):
+    if name == "catboost":
+        import catboost
 
-
-def fit_peer(name, file, rows):
-    x = pd.read_csv(file)
-    y, held = x.pop("y"), x.index.isin(np.load(rows))
-    classes, words = y.nunique() == 2, x.select_dtypes(exclude="number").columns
-    x[words] = x[words].astype("category")
+        kind = catboost.CatBoostClassifier if is_class else catboost.CatBoostRegressor
+        return kind(cat_features=categories, thread_count=1, verbose=0, allow_writing_files=False)
     if name == "ebm":
         from interpret import glassbox
 
         kinds = glassbox.ExplainableBoostingRegressor, glassbox.ExplainableBoostingClassifier
-        model = kinds[classes](n_jobs=1)
-    else:
-        kinds = ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
-        model = kinds[classes](random_state=0)
-    began = time.process_time()
-    model.fit(x[~held], y[~held])
-    seconds = time.process_time() - began
-    if classes:
-        return metrics.log_loss(y[held], model.predict_proba(x[held])), seconds
-    return metrics.root_mean_squared_error(y[held], model.predict(x[held])), seconds
+        return kinds[is_class](outer_bags=2, n_jobs=1)
+    from sklearn import ensemble
+
+    kinds = ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
+    return kinds[is_class](random_state=0)
 
 
-def compare(name, folder, with_ebm):
-    """Print the table's row; return regx's error over boosting's, and over its straight lines'."""
-    read(name).to_csv(file := folder / f"{name}.csv", index=False)
-    runs = [regx(file, seed) for seed in SEEDS]
-    ours = np.mean([run[1] for run in runs])
-    lines = np.mean([regx(file, seed, "--model", "ridge,lasso,elastic_net")[1] for seed in SEEDS])
-    boosting, boosting_seconds = np.mean([peer("boosting", file, run[0]) for run in runs], axis=0)
-    cells = [name, runs[0][2], *(f"{error:.4g}" for error in (lines, ours, boosting))]
-    cells += [f"{ours / boosting:.3f}", f"{min(run[3] for run in runs):.1f} ({runs[0][4]:.0f})"]
-    cells.append(f"{boosting_seconds:.1f}")
-    if with_ebm:
-        error, seconds = peer("ebm", file, runs[0][0])
-        cells += [f"{runs[0][1] / error:.3f}", f"{seconds:.0f}"]
-    print(f"| {' | '.join(cells)} |", flush=True)
-    return ours / boosting, ours / lines
+def fit_peer(name, file, target, error):
+    """Return a peer's held-out error at its defaults, and the CPU seconds of its first fit."""
+    x = pd.read_csv(file)
+    y = x.pop(target)
+    categories = list(x.select_dtypes(exclude="number").columns)
+    x[categories] = x[categories].fillna("").astype(str).astype("category")
+    is_class = error == "log_loss"
+    errors = []
+    seconds = []
+    for is_held in held_out_rows(len(y)):
+        model = peer_model(name, is_class, categories)
+        began = time.process_time()
+        model.fit(x[~is_held], y[~is_held])
+        seconds.append(time.process_time() - began)
+        if is_class:
+            predicted = pd.DataFrame(model.predict_proba(x[is_held]), columns=model.classes_)
+        else:
+            predicted = model.predict(x[is_held])
+        errors.append(error_of(y[is_held], predicted))
+    return np.mean(errors), seconds[0]
+
+
+def run_peer(name, file, entry):
+    command = [PEER_PYTHON, __file__, "--fit", name, file, entry.target, entry.error]
+    process = subprocess.run(command, env=ONE_THREAD, capture_output=True, check=True)
+    return json.loads(process.stdout)
+
+
+def compare(file, entry, peers):
+    """Return a table's row: regx's error over each other's, and the seconds of those that ran."""
+    table = pd.read_csv(file, dtype=str, keep_default_na=False)
+    with tempfile.TemporaryDirectory() as folder:
+        splits = held_out_rows(len(table))
+        runs = [run_regx(table, entry, is_held, Path(folder)) for is_held in splits]
+    error = np.mean([error for error, _, _ in runs])
+    _, seconds, chosen = runs[0]
+    ratios = {}
+    times = {"regx: s": seconds}
+    for name, label in PEERS.items():
+        peer_error = getattr(entry, name, np.nan)
+        if name in peers:
+            peer_error, times[f"{label}: s"] = run_peer(name, file, entry)
+        ratios[f"Over {label}"] = error / peer_error
+    ratios["Over 0.2.0"] = error / getattr(entry, RELEASED)
+    return {"Table": entry.table, "regx chose": chosen, "Error": error} | ratios | times
+
+
+def print_row(cells):
+    """Print a row of a Markdown table, with the ratios on which regx loses in bold."""
+    texts = []
+    for name, cell in cells.items():
+        if isinstance(cell, str):
+            texts.append(cell)
+        elif name.startswith("Over"):
+            texts.append(f"**{cell:.3f}**" if cell >= 1.0005 else f"{cell:.3f}")
+        else:
+            texts.append(f"{cell:.1f}" if name.endswith(": s") else f"{cell:.4g}")
+    print(f"| {' | '.join(texts)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="*", default=list(TABLES), choices=TABLES)
-    parser.add_argument("--no-ebm", action="store_true", help="leave out EBM, which is slow")
-    parser.add_argument("--peer", nargs=3, help=argparse.SUPPRESS)
-    given = parser.parse_args()
-    if given.peer:
-        print(json.dumps(fit_peer(*given.peer)))
+    parser.add_argument("--folder", type=Path, help="another folder of tables, with an index.csv")
+    parser.add_argument("--tables", nargs="*", help="the tables to run; all by default")
+    peers_help = "the peers to fit; the others' errors are those that the index records"
+    parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=PEERS, help=peers_help)
+    parser.add_argument("--fit", nargs=4, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.fit:
+        print(json.dumps(fit_peer(*arguments.fit)))
         return
-    with_ebm = EBM_PYTHON.exists() and not given.no_ebm
-    headers = ["Table", "regx chose", "Lines", "regx", "Boosting", "Over boosting", "regx: s (MB)"]
-    headers += ["Boosting: s", *["Over EBM", "EBM: s"] * with_ebm]
-    print(f"| {' | '.join(headers)} |\n" + "| --- " * len(headers) + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        ratios = np.array([compare(name, Path(folder), with_ebm) for name in given.tables])
-    print(f"\nOver boosting: geometric mean {np.exp(np.log(ratios[:, 0]).mean()):.3f}, ", end="")
-    print(f"worst {ratios[:, 0].max():.3f}. Over straight lines: worst {ratios[:, 1].max():.3f}.")
+    folder = arguments.folder or Path(os.environ["REGX_TEST_DATA"], "suite")
+    index = pd.read_csv(folder / "index.csv")
+    peers = arguments.peers if PEER_PYTHON.exists() else []
+    rows = []
+    for entry in index[index.table.isin(arguments.tables or index.table)].itertuples():
+        rows.append(compare(folder / f"{entry.table}.csv", entry, peers))
+        if len(rows) == 1:
+            print(f"| {' | '.join(rows[0])} |\n" + "| --- " * len(rows[0]) + "|")
+        print_row(rows[-1])
+    results = pd.DataFrame(rows)
+    ratios = results.filter(like="Over")
+    blank = dict.fromkeys(results.columns, "")
+    totals = results.filter(like=": s").sum().to_dict()
+    means = np.exp(np.log(ratios).mean()).to_dict()
+    print_row(blank | {"Table": "Geometric mean, and total time"} | means | totals)
+    print_row(blank | {"Table": "Worst"} | ratios.max().to_dict())
 
 
 if __name__ == "__main__":
