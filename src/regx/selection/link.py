@@ -1,5 +1,8 @@
 """Choosing a number's link, by the error that an additive model is expected to have under each."""
 
+from dataclasses import replace
+from itertools import zip_longest
+
 import numpy as np
 
 from regx.engine.arrays import Vector
@@ -15,27 +18,25 @@ HIGHEST_LEVERAGE = 0.9
 def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
     """Return the trainer to go on with and, if its link is new, the share of the RMSE it saves.
 
-    A link must be clearly better with main effects alone, and again with the interactions, which
-    make up for some of what a wrong link misses.
+    Interactions make up for some of what a wrong link misses. So the link that does best with main
+    effects alone must stay clearly ahead after each round of the search.
     """
     settings = trainer.settings
     targets = trainer.target.with_other_links(trainer.training.values)
     if not targets or not settings.may_change_link or settings.metric:
         return trainer, None
-    weights = trainer.training.sample.weights_or_ones
     try:
-        plain = _squared_errors(trainer.learner.whole.model)
+        plain = trainer.learner.whole
         rivals = [trainer.with_target(target) for target in targets]
-        gains = [
-            _gain(_squared_errors(rival.learner.whole.model), plain, weights) for rival in rivals
-        ]
-        if max(gains) <= LEAST_GAIN:
-            return trainer, None
+        gains = [_gain(rival.learner.whole.model, plain.model) for rival in rivals]
         rival = rivals[int(np.argmax(gains))]
-        plain = _squared_errors(trainer.learner.whole.finished().model)
-        gain = _gain(_squared_errors(rival.learner.whole.finished().model), plain, weights)
+        gain = max(gains)
+        rounds = zip_longest(plain.rounds, rival.learner.whole.rounds)
+        while gain > LEAST_GAIN and next(rounds, None):
+            gain = _gain(rival.learner.whole.model, plain.model)
     except (FitError, ConstantTarget):
-        return trainer, None
+        # A search that failed part of the way is not gone on with.
+        return replace(trainer), None
     return (rival, gain) if gain > LEAST_GAIN else (trainer, None)
 
 
@@ -49,15 +50,17 @@ def _squared_errors(model: Model) -> Vector:
     (eta,) = predictors = model.predictors
     (curvatures,) = rows.derivatives(predictors).curvatures * rows.weights
     leverages = np.minimum(
-        model.fit.freedom.sum() * curvatures / curvatures.sum(), HIGHEST_LEVERAGE
+        (1 + model.freedom.sum()) * curvatures / curvatures.sum(), HIGHEST_LEVERAGE
     )
     residuals = rows.block.y - rows.family.distribution.expected(eta)
     return np.asarray((residuals / (1 - leverages)) ** 2)
 
 
-def _gain(errors: Vector, before: Vector, weights: Vector) -> float:
+def _gain(model: Model, plain: Model) -> float:
     """Return the share by which the RMSE falls; 0 if that is within a paired standard error."""
-    shares = weights / weights.sum()
+    errors = _squared_errors(model)
+    before = _squared_errors(plain)
+    shares = model.rows.weights / model.rows.weights.sum()
     savings = (before - errors) / (shares @ before or 1.0)
     saving = float(shares @ savings)
     standard_error = np.linalg.norm(shares * (savings - saving))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 
 # Conjugate gradients stop at this share of the first residual. Further Newton steps do the rest.
 ACCURACY = 1e-5
@@ -47,14 +47,13 @@ class PartsHessian:
     """The Hessian of each linear predictor by itself."""
 
     by_output: list[Blocks]
-    # The precision in which the rows were multiplied.
-    epsilon: float
+    # Whether any rows were multiplied in single precision. It is then factored in that too.
+    is_single: bool
 
     def __add__(self, more: "PartsHessian") -> "PartsHessian":
         pairs = zip(self.by_output, more.by_output, strict=True)
-        return PartsHessian(
-            [ours + theirs for ours, theirs in pairs], max(self.epsilon, more.epsilon)
-        )
+        is_single = self.is_single or more.is_single
+        return PartsHessian([ours + theirs for ours, theirs in pairs], is_single)
 
     @cached_property
     def diagonal(self) -> Vector:
@@ -63,13 +62,12 @@ class PartsHessian:
         return np.asarray(np.mean(diagonals, axis=0))
 
     def take(self, kept: Mask) -> "PartsHessian":
-        return PartsHessian([blocks.take(kept) for blocks in self.by_output], self.epsilon)
+        return PartsHessian([blocks.take(kept) for blocks in self.by_output], self.is_single)
 
     def inverse(self, ridge: Vector) -> "Posterior":
-        # Rounding must not leave the matrix with an eigenvalue below zero.
-        rounding = 4 * self.epsilon * len(self.by_output[0].dense) ** 0.5
+        dtype = np.float32 if self.is_single else np.float64
         least = 1e-14 * self.diagonal[0]
-        return Posterior([Factor(blocks, ridge + least, rounding) for blocks in self.by_output])
+        return Posterior([Factor(blocks, ridge + least, dtype) for blocks in self.by_output])
 
 
 class Factor:
@@ -78,20 +76,28 @@ class Factor:
     `solve` is exact. The variances take each sparse entry to be independent of all the others.
     """
 
-    def __init__(self, blocks: Blocks, ridge: Vector, rounding: float) -> None:
+    def __init__(self, blocks: Blocks, ridge: Vector, dtype: type) -> None:
         self._blocks = blocks
         self.dense_count = len(blocks.dense)
-        self.ridge = ridge + rounding * np.append(blocks.dense.diagonal(), blocks.sparse.diagonal())
-        matrix = blocks.dense.copy()
-        matrix[np.diag_indices(self.dense_count)] += self.ridge[: self.dense_count]
+        # Rounding must not leave the matrix with an eigenvalue below zero.
+        rounding = 4 * float(np.finfo(dtype).eps) * self.dense_count**0.5
+        diagonal = np.append(blocks.dense.diagonal(), blocks.sparse.diagonal())
+        self.ridge = ridge + rounding * diagonal
+        self._diagonal = diagonal + self.ridge
+        # Scaled to a diagonal of ones, the matrix is within the range of single precision.
+        self._scales = self._diagonal[: self.dense_count] ** -0.5
+        matrix: Array = np.empty(blocks.dense.shape, dtype)
+        for start in range(0, self.dense_count, 64):
+            rows = slice(start, start + 64)
+            matrix[rows] = blocks.dense[rows] * self._scales * self._scales[rows, None]
+        np.fill_diagonal(matrix, 1.0)
         # The transpose is the same matrix, in the order that LAPACK can overwrite.
         self._root = scipy.linalg.cholesky(
             matrix.T, lower=True, overwrite_a=True, check_finite=False
         )
-        self._sparse_diagonal = blocks.sparse.diagonal() + self.ridge[self.dense_count :]
 
     def solve(self, right_side: Vector) -> Vector:
-        if not len(self._sparse_diagonal):
+        if len(right_side) == self.dense_count:
             return self._solve_apart(right_side)
         shape = len(right_side), len(right_side)
         matrix = LinearOperator(
@@ -104,23 +110,29 @@ class Factor:
     @cached_property
     def variances(self) -> Vector:
         of_dense = np.einsum("ij,ij->j", self._inverse_root, self._inverse_root)
-        return np.append(of_dense, 1 / self._sparse_diagonal)
+        return np.append(of_dense * self._scales**2, 1 / self._diagonal[self.dense_count :])
 
     def covariance(self, entries: Index) -> Matrix:
         """Return the inverse among some dense entries."""
         columns = self._inverse_root[entries.min(initial=self.dense_count) :, entries]
+        columns = columns * self._scales[entries]
         return np.asarray(columns.T @ columns)
 
     @cached_property
-    def _inverse_root(self) -> Matrix:
-        return np.asarray(scipy.linalg.lapack.dtrtri(self._root, lower=1)[0])
+    def _inverse_root(self) -> Array:
+        invert = scipy.linalg.get_lapack_funcs("trtri", [self._root])
+        return np.asarray(invert(self._root, lower=1)[0])
 
     def _solve_apart(self, right_side: Vector) -> Vector:
         """Solve as if B were zero and A diagonal."""
         dense, sparse = np.split(right_side, [self.dense_count])
+        dense = dense * self._scales
+        size = np.abs(dense).max() or 1.0
+        solved = (dense / size).astype(self._root.dtype)
+        substitute = scipy.linalg.get_blas_funcs("trsv", [self._root])
         for transposed in (0, 1):
-            dense = scipy.linalg.blas.dtrsv(self._root, dense, lower=1, trans=transposed)
-        return np.append(dense, sparse / self._sparse_diagonal)
+            solved = substitute(self._root, solved, lower=1, trans=transposed)
+        return np.append(solved * self._scales * size, sparse / self._diagonal[self.dense_count :])
 
 
 @dataclass(frozen=True)

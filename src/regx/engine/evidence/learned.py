@@ -22,6 +22,10 @@ from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import Variable
 
 
+# A curve's slope at an end is taken over this share of the rows.
+END_SHARE = 0.1
+
+
 class _Column(NamedTuple):
     """One column of the design: a table, with its factor and the bounds on its multiplier."""
 
@@ -131,6 +135,8 @@ class Learned:
             if None not in levels:
                 return table
             return np.where((table == 0) & (shares == 0), table[levels.index(None)], table)
+        if axes[0].extends:
+            table = _carried_on(table, axes[0], shares)
         by_cell = shares.reshape([axis.size for axis in axes])
         is_seen = np.ones(by_cell.shape, dtype=bool)
         for position, axis in enumerate(axes):
@@ -161,6 +167,29 @@ def on_axes(part: Part, weights: Matrix, axes: Sequence[Axis]) -> Matrix:
             axis.interpolate(np.moveaxis(tables, position, -1), finer), -1, position
         )
     return tables.reshape(len(weights), -1)
+
+
+def _carried_on(table: Vector, axis: Axis, shares: Vector) -> Vector:
+    """Return a curve that carries on beyond each end at a slope that its rows bear out.
+
+    That is the gentler of its slope from end to end and its slope over the last rows, or zero if
+    they differ in sign. A straight line stays as it is.
+    """
+    assert axis.knots is not None, "only a number's axis extends"
+    knots = axis.knots[1:-1]
+    values = table[1 : len(knots) + 1]
+    if len(knots) < 3:
+        return table
+    below = shares[1 : len(knots) + 1].cumsum()
+    inner = np.searchsorted(below, np.array([END_SHARE, 1 - END_SHARE]) * below[-1])
+    low = max(inner[0], 1)
+    high = min(inner[1], len(knots) - 2)
+    starts, stops = [0, 0, high], [-1, low, -1]
+    whole, *at_ends = (values[stops] - values[starts]) / (knots[stops] - knots[starts])
+    slopes = np.clip(at_ends, min(whole, 0.0), max(whole, 0.0))
+    table = table.copy()
+    table[[0, len(knots) + 1]] = values[[0, -1]] + slopes * (axis.knots[[0, -1]] - knots[[0, -1]])
+    return table
 
 
 def _multipliers(parts: Sequence[Part]) -> tuple[float, float]:

@@ -112,7 +112,8 @@ class HeldLoss:
         count = curvatures.shape[1]
         dense = [part for part in self.parts if not part.is_sparse]
         width = 1 + sum(part.width for part in dense)
-        dtype = np.float64 if exact or not plan.squares_in_single(count, width) else np.float32
+        is_single = not exact and plan.squares_in_single(count, width) and _are_moderate(dense)
+        dtype = np.float32 if is_single else np.float64
         known = None if exact else self.known
         old = len(known.by_output[0].dense) if known else 0
         levels = self._sparse_features()
@@ -135,12 +136,11 @@ class HeldLoss:
         for totals in blocks:
             totals.dense[old:] *= unit
             totals.between[:] *= unit
-        epsilon = float(np.finfo(dtype).eps)
         if known is None:
-            return PartsHessian(blocks, epsilon)
+            return PartsHessian(blocks, is_single)
         for totals, of_known in zip(blocks, known.by_output, strict=True):
             totals.dense[:old] = np.hstack([of_known.dense, totals.dense[old:, :old].T])
-        return PartsHessian(blocks, max(epsilon, known.epsilon))
+        return PartsHessian(blocks, is_single or known.is_single)
 
     def _sparse_features(self) -> Any:
         """Return the sparse parts' features, as a scipy matrix with a row for each row."""
@@ -163,6 +163,11 @@ class HeldLoss:
             return x
 
         return features
+
+
+def _are_moderate(parts: Sequence[Part]) -> bool:
+    """Return whether no line reaches so far that single precision would lose its other rows."""
+    return all(np.abs(part.dense_tables).max() < 1e6 for part in parts if part.width == 1)
 
 
 def _gram(levels: Any, weights: Vector) -> Any:

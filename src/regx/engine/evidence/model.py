@@ -35,6 +35,8 @@ class Model:
         self.rows = rows
         self.parts: list[Part] = []
         self.ridges: Vector = np.zeros(0)
+        # Each part's degrees of freedom, when the model was last pruned.
+        self.freedom: Vector = np.zeros(0)
         block = rows.block
         mean, offset = np.average([block.y, block.offset_or_zeros], axis=1, weights=rows.weights)
         point = np.full((rows.family.outputs, 1), rows.family.null_intercept(mean) - offset)
@@ -53,9 +55,8 @@ class Model:
         return sum(part.width for part in self.parts if not part.is_sparse)
 
     @property
-    def freedom(self) -> Vector:
-        """Each part's degrees of freedom."""
-        return self._by_part(self.fit.freedom)
+    def dispersion(self) -> float:
+        return self.fit.dispersion_with(1 + self.freedom.sum())
 
     @property
     def sizes(self) -> Vector:
@@ -101,7 +102,7 @@ class Model:
         is_penalised = np.array([part.penalised for part in self.parts])
         largest = np.maximum.reduceat(fit.hessian.diagonal, self._starts) + 1e-300
         for _ in range(most_updates):
-            freedom = self.freedom
+            freedom = self._by_part(fit.freedom)
             squares = self._by_part(np.sum(mean**2, axis=0))
             ridges = mackay_ridges(freedom, squares, fit.dispersion, self.ridges, pools)
             if not self.rows.family.is_least_squares:
@@ -165,14 +166,16 @@ class Model:
 
     def renew(self) -> None:
         """Take the Hessian at the current point, where the curvatures have moved with the fit."""
-        self._start(self.fit.point, self._hessian if self.rows.family.is_least_squares else None)
+        if not self.rows.family.is_least_squares:
+            self._start(self.fit.point)
 
     def _keep(self, is_kept: Mask) -> None:
+        of_parts = [is_kept[entries] for entries in self.entries]
+        stays = np.array([kept.any() for kept in of_parts], dtype=bool)
+        self.freedom = self._by_part(self.fit.freedom * is_kept)[stays]
         if is_kept.all():
             self.fit.approach()
             return
-        of_parts = [is_kept[entries] for entries in self.entries]
-        stays = np.array([kept.any() for kept in of_parts])
         self.parts = [
             part.take(kept) for part, kept in zip(self.parts, of_parts, strict=True) if kept.any()
         ]

@@ -75,7 +75,7 @@ class Part:
     def is_bounded(self) -> bool:
         return self.low > -np.inf or self.high < np.inf
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.axes[0].size if self.tables is None else len(self.tables)
 

@@ -69,7 +69,7 @@ class Residuals:
         weights = model.rows.weights
         self._outputs = len(by_row.scores)
         self._unit = float(by_row.curvatures.mean())
-        scores = by_row.scores / np.sqrt(model.fit.dispersion * self._unit)
+        scores = by_row.scores / np.sqrt(model.dispersion * self._unit)
         self._scores = scores * weights
         self._curvatures = by_row.curvatures * weights / self._unit
         # These equal the curvatures where the residuals are of the usual size.
@@ -96,10 +96,13 @@ class Residuals:
         gains[np.tril_indices(len(columns))] = -np.inf
         if terms:
             gains = np.vstack([gains, self._gains(terms, TERM_COMPONENTS, columns, few)])
-        passing = np.flatnonzero(gains > least_gain)
-        for flat in passing[np.argsort(-gains.ravel()[passing], kind="stable")].tolist():
-            base, column = divmod(flat, len(columns))
-            yield *bases[base], columns[column]
+        return _best_first(gains, bases, columns, least_gain)
+
+    def screen_triples(
+        self, pairs: Sequence[Sequence[Column]], columns: Sequence[Column], least_gain: float
+    ) -> Iterator[tuple[Column, ...]]:
+        """Yield pairs with one more column, judged by the product of their first shapes alone."""
+        return _best_first(self._gains(pairs, 1, columns, 1), pairs, columns, least_gain)
 
     def _gains(
         self,
@@ -149,6 +152,16 @@ class Residuals:
         excess = np.maximum(noise / (curvatures.sum(axis=2) + 1e-30), 1)
         squares = by_candidate(np.sum(products**2, axis=0)) / excess[..., None]
         return _best_gains(squares, curvatures, max(self._outputs - 1, 1))[0]
+
+
+def _best_first(
+    gains: Array, terms: Sequence[Sequence[Column]], columns: Sequence[Column], least_gain: float
+) -> Iterator[tuple[Column, ...]]:
+    """Yield each term with each column whose gain is large enough, from the largest gain down."""
+    passing = np.flatnonzero(gains > least_gain)
+    for flat in passing[np.argsort(-gains.ravel()[passing], kind="stable")].tolist():
+        term, column = divmod(flat, len(columns))
+        yield *terms[term], columns[column]
 
 
 def _variances(column: Column) -> Array:

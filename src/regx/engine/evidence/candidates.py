@@ -1,0 +1,169 @@
+"""The parts that a model could take on next, each with the gain in log evidence it must bring."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import combinations, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.engine.evidence.columns import Column, column_of
+from regx.engine.evidence.interactions import (
+    interaction,
+    monotone_interaction,
+    ratios_and_differences,
+)
+from regx.engine.evidence.losses import HeldRows
+from regx.engine.evidence.model import Model
+from regx.engine.evidence.part import Part, Role
+from regx.engine.evidence.residuals import Residuals
+from regx.engine.evidence.rules import TermRules
+from regx.engine.terms.axis import Measure
+from regx.engine.terms.term import Variable
+
+# One of n candidates must gain BAR times log 2n, and a finer band of a term BAND_BAR.
+BAR = 0.5
+BAND_BAR = 1.6
+# A screen underrates gains, so a term passes it with this share of its bar.
+SCREENED = 0.25
+# The next band is tried, whatever it promises, if a band uses this share of its freedom.
+FULL = 0.6
+# Each round extends so many of the largest terms, and judges so many new ones.
+EXTENDED = 40
+SHORTLIST = 40
+# Among so few columns, every three are screened too: they may act together though no two do.
+FEW_COLUMNS = 20
+# A model starts with every smooth bend if they have no more features than this.
+FIRST_BEND_FEATURES = 700
+
+
+class Candidate(NamedTuple):
+    part: Part
+    # If the band before it is full, that band's degrees of freedom; or else 0.
+    pressure: float = 0.0
+
+
+def _bar(candidates: float) -> float:
+    return BAR * math.log(2 * candidates)
+
+
+class Candidates:
+    """Proposes parts for one model. It does not propose again one that was `tried`."""
+
+    def __init__(self, rows: HeldRows, variables: Sequence[Variable], rules: TermRules) -> None:
+        self._rows = rows
+        self._variables = variables
+        self._rules = rules
+        self._interaction = cache(interaction)
+        self._columns: dict[Measure, Column] = {}
+        self.table_columns = [self._column(Measure(j)) for j in range(len(variables))]
+        self.tried: set[object] = set()
+        # The columns that no further part may use.
+        self.excluded: set[int] = set()
+
+        further = [part for column in self.table_columns for part in column.further_parts()]
+        smooth = [part for part in further if part.role is Role.BEND and part.band == 0]
+        self._has_room = sum(part.width for part in smooth) <= FIRST_BEND_FEATURES
+        smooth = smooth if self._has_room else []
+        # A monotone curve's ramps are so alike that nothing can be told of them before a fit.
+        bends = [part for part in further if part.is_bounded or part in smooth]
+        # The parts that a model starts with.
+        self.first = [
+            part for column in self.table_columns for part in column.first_parts()
+        ] + bends
+        bar = _bar(len(variables))
+        self._waiting = [replace(part, bar=bar) for part in further if part not in bends]
+
+    def named_pairs(self) -> list[Part]:
+        """Return the first band of each pair that the user named. It needs no evidence."""
+        pairs = ([self.table_columns[j] for j in pair] for pair in self._rules.named_pairs)
+        usable = (pair for pair in pairs if all(column.can_interact for column in pair))
+        parts = (self._interaction(tuple(pair), 0) for pair in usable)
+        allowed = (self.as_allowed(replace(part, bar=-np.inf)) for part in parts if part)
+        return [part for part in allowed if part]
+
+    def as_allowed(self, part: Part) -> Part | None:
+        """Return the part or, for an interaction of a monotone column, one that keeps it so."""
+        columns = list(map(self._column, part.measures))
+        if part.role is not Role.INTERACTION or not any(column.direction for column in columns):
+            return part
+        monotone = monotone_interaction(columns)
+        return monotone and replace(monotone, bar=part.bar)
+
+    def wait_for_ratios(self) -> None:
+        """Add the ratios and differences of correlated numbers to the parts of single axes."""
+        columns = [column for column in self.table_columns if column.can_interact]
+        measures = list(ratios_and_differences(columns, self._rows.block.x, self._rows.weights))
+        parts = (self._interaction((self._column(measure),), 0) for measure in measures)
+        bar = _bar(len(self.table_columns) + len(measures))
+        self._waiting += (replace(part, bar=bar) for part in parts if part)
+
+    def of_one_axis(self, model: Model) -> list[Candidate]:
+        """Return bends, values and ratios. Of many columns, only bent ones get fine bends."""
+        bent = {part.measures for part in model.parts if part.role is Role.BEND}
+        return [
+            Candidate(part)
+            for part in self._waiting
+            if self._is_open(part.key)
+            and (part.band == 0 or self._has_room or part.measures in bent)
+        ]
+
+    def finer_bands(self, model: Model) -> Iterator[Candidate]:
+        free_outputs = max(self._rows.family.outputs - 1, 1)
+        for part, freedom in zip(model.parts, model.freedom.tolist(), strict=True):
+            has_next = part.role is Role.INTERACTION and not part.is_bounded
+            if not (has_next and self._is_open((part.measures, part.role, part.band + 1))):
+                continue
+            if finer := self._interaction(tuple(map(self._column, part.measures)), part.band + 1):
+                is_full = freedom > FULL * part.width * free_outputs
+                yield Candidate(replace(finer, bar=BAND_BAR), freedom if is_full else 0.0)
+
+    def new_terms(self, model: Model, residuals: Residuals) -> Iterator[Candidate]:
+        """Yield the most promising pairs, and terms of the model with one more column."""
+        sizes: dict[tuple[Measure, ...], float] = defaultdict(float)
+        for part, size in zip(model.parts, model.sizes.tolist(), strict=True):
+            if 1 < len(part.columns) < self._rules.order:
+                sizes[part.measures] += size
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        terms = [list(map(self._column, term)) for term in largest if len(term) > 1][:EXTENDED]
+        columns = [
+            column
+            for measure, column in self._columns.items()
+            if column.can_interact
+            and self.excluded.isdisjoint(measure.columns)
+            and (measure.other is None or (measure,) in sizes)
+        ]
+        count = len(columns)
+        if count < 2:
+            return
+        bar = _bar(count * (count / 2 + len(terms)) / 2)
+        screened = residuals.screen(terms, columns, SCREENED * bar)
+        yield from islice(self._first_bands(screened, bar), SHORTLIST)
+        if 3 <= count <= FEW_COLUMNS and self._rules.order > 2:
+            bar = 4 * _bar(math.comb(count, 3))
+            screened = residuals.screen_triples(list(combinations(columns, 2)), columns, bar)
+            yield from islice(self._first_bands(screened, bar), SHORTLIST // 8)
+
+    def _first_bands(self, terms: Iterable[Sequence[Column]], bar: float) -> Iterator[Candidate]:
+        listed = set()
+        for columns in terms:
+            term = tuple(sorted(columns, key=lambda column: column.measure.columns))
+            used = [j for column in term for j in column.measure.columns]
+            key = tuple(column.measure for column in term), Role.INTERACTION, 0
+            is_new = key not in listed and self._is_open(key)
+            if is_new and len(set(used)) == len(used) <= self._rules.order:
+                listed.add(key)
+                if part := self._interaction(term, 0):
+                    yield Candidate(replace(part, bar=bar))
+
+    def _is_open(self, key: tuple[tuple[Measure, ...], Role, int]) -> bool:
+        columns = (j for measure in key[0] for j in measure.columns)
+        return key not in self.tried and self.excluded.isdisjoint(columns)
+
+    def _column(self, measure: Measure) -> Column:
+        if measure not in self._columns:
+            self._columns[measure] = column_of(measure, self._variables, self._rows, self._rules)
+        return self._columns[measure]
