@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from regx.engine import plan
-from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.evidence.losses import HeldRows
 from regx.engine.evidence.part import Part, Role
 from regx.engine.evidence.rules import TermRules
@@ -21,6 +21,9 @@ CURVE_KNOTS = 49
 RESOLUTIONS = (33, 17, 9, 5, 3)
 # A value is far if it lies beyond the middle 90% by more than this many times the span of those.
 FAR = 1.0
+# A gap of so many times the range sets a value apart; more, on a side that has far values.
+STRAY = 3.0
+STRAY_IN_TAIL = 10.0
 # An interaction's knots leave out this share of the rows at each end.
 TAIL = 0.002
 # How much the value, the rank among the rows, and the rank among the values count in a position.
@@ -198,6 +201,7 @@ class Number(Column):
         size = len(knots) + self._gap_kinds
         self.main = Axis(measure, size, knots, extends=True, usual=(self.low, self.high))
         self._knots = knots
+        self._has_strays = self._strays(measure.of(rows.elsewhere))
 
     def axis(self, resolution: int) -> Axis:
         return self._axes[resolution]
@@ -247,6 +251,19 @@ class Number(Column):
         shares = self._rows.shares([axis])[:-1]
         ramps[:, -1] = ramps[:, :-1] @ shares / shares.sum()
         return np.asarray(self.direction * (ramps - ramps[:, -1:]))
+
+    def _strays(self, elsewhere: Vector) -> Mask:
+        """Return whether the table has a stray value below these rows' lowest, and above.
+
+        A value strays if a wide gap lies between it and the rest. The line stops short of it, as it
+        would have learned to if the value, which is often a typing error, were among these rows.
+        """
+        low, high = self.values[[0, -1]]
+        has_strays = []
+        for beyond, has_tail in ((low - elsewhere, low < self.low), (elsewhere - high, high > self.high)):
+            gaps = np.diff(np.sort(beyond[beyond > 0]), prepend=0.0)
+            has_strays.append(np.any(gaps > (STRAY_IN_TAIL if has_tail else STRAY) * (high - low)))
+        return np.array(has_strays)
 
     def _quantiles(self, *shares: float) -> Vector:
         below = self._counts.cumsum() / self._counts.sum()
@@ -299,7 +316,8 @@ class Number(Column):
         knots = self._knots
         is_binary = len(self.values) == 2
         unit = self.high - self.low if is_binary else self._deviation(self._clipped_line)
-        line = Part(Role.LINE, (self.main,), self._centred(knots) / unit)
+        reach = np.where(self._has_strays, knots[[1, -2]], knots[[0, -1]])
+        line = Part(Role.LINE, (self.main,), self._centred(np.clip(knots, *reach)) / unit)
         if self.direction:
             line = replace(line, **{"low" if self.direction > 0 else "high": 0.0})  # type: ignore[arg-type]
         parts = [self._as_asked(line, unit)]

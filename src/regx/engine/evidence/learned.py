@@ -173,7 +173,7 @@ def _carried_on(table: Vector, axis: Axis, shares: Vector) -> Vector:
     """Return a curve that carries on beyond each end at a slope that its rows bear out.
 
     That is the gentler of its slope from end to end and its slope over the last rows, or zero if
-    they differ in sign. A straight line stays as it is.
+    they differ in sign. A straight line stays as it is, and so does a flat end.
     """
     assert axis.knots is not None, "only a number's axis extends"
     knots = axis.knots[1:-1]
@@ -187,6 +187,7 @@ def _carried_on(table: Vector, axis: Axis, shares: Vector) -> Vector:
     starts, stops = [0, 0, high], [-1, low, -1]
     whole, *at_ends = (values[stops] - values[starts]) / (knots[stops] - knots[starts])
     slopes = np.clip(at_ends, min(whole, 0.0), max(whole, 0.0))
+    slopes *= table[[0, len(knots) + 1]] != values[[0, -1]]
     table = table.copy()
     table[[0, len(knots) + 1]] = values[[0, -1]] + slopes * (axis.knots[[0, -1]] - knots[[0, -1]])
     return table

@@ -29,7 +29,11 @@ PIECE_CELLS = 1 << 21
 class HeldRows:
     """A block of rows, which remembers where they lie on each axis that it has been asked about."""
 
-    def __init__(self, family: Family, block: Block, weight_factor: float = 1.0) -> None:
+    def __init__(
+        self, family: Family, block: Block, weight_factor: float = 1.0, elsewhere: Matrix | None = None
+    ) -> None:
+        """`elsewhere` has values that the columns take in the table's other training rows."""
+        self.elsewhere = block.x[:0] if elsewhere is None else elsewhere
         self.family = family
         self.block = block._replace(x=np.asfortranarray(block.x))
         self.weight_factor = weight_factor

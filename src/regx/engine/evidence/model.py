@@ -23,7 +23,7 @@ LARGEST_CUT = 7.0
 # Tuning stops once the squared changes in the log weights, times their freedom, add up to less.
 TUNED = 2.0
 # With fewer degrees of freedom than these, a component, a line, or any other part, is dropped.
-IDLE_COMPONENT = 0.02
+IDLE_COMPONENT = 0.05
 IDLE_LINE = 0.05
 IDLE_PART = 0.05
 
@@ -119,7 +119,7 @@ class Model:
         self.ridges = ridges
         self.fit.set_ridge(on_entries(self.parts, ridges, 0.0))
 
-    def prune(self, mean: Matrix) -> None:
+    def prune(self, mean: Matrix, pooled_bar: float | None = None) -> None:
         """Drop the parts and components that carry too little at this mean, and fit the rest."""
         fit = self.fit
         is_kept = np.ones(mean.shape[1], dtype=bool)
@@ -132,13 +132,14 @@ class Model:
                 continue
             if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
                 is_kept[entries] = freedom[entries] >= min(IDLE_COMPONENT, freedom[entries].max())
-            if part.bar is None:
+            bar = pooled_bar if part.bar is None and not part.is_bounded else part.bar
+            if bar is None:
                 idle = IDLE_LINE if part.role is Role.LINE else IDLE_PART
                 is_kept[entries] &= freedom[entries].sum() > idle * free_outputs
             elif part.is_sparse:
-                is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > part.bar
+                is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > bar
             else:
-                contested.append((np.arange(entries.start, entries.stop), part.bar + 1e-3))
+                contested.append((np.arange(entries.start, entries.stop), bar + 1e-3))
         sets = [entries for entries, _ in contested]
         bars = np.array([bar for _, bar in contested])
         for k in np.flatnonzero(unsupported(fit.inverse, mean, dispersion, sets, bars)):

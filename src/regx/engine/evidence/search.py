@@ -22,7 +22,7 @@ MOST_ROUNDS = 6
 # The most features that a round adds.
 ROUND_FEATURES = 500
 # How often the penalties are updated in a round, and from a first guess.
-ROUND_UPDATES = 2
+ROUND_UPDATES = 1
 FIRST_UPDATES = 8
 # A part must also cut this share of the deviance; an effect for each value, which is jagged, more.
 LEAST_GAIN = 1e-4
@@ -33,6 +33,8 @@ TRIED = 0.4
 BEHIND = 0.02
 # The band after a full one starts with a prior variance of at least this over its curvature.
 LEAST_SIGNAL = 3.0
+# In the end, a part that needed no evidence goes too if the evidence is this much against it.
+POOLED_BAR = -0.4
 # The search ends after a round that cuts the deviance by less than this share.
 LAST_GAIN = 0.004
 
@@ -63,7 +65,7 @@ class TermSearch:
         if groups is not None:
             codes = np.unique(groups, return_inverse=True)[1]
             block = rows.block._replace(x=np.column_stack([rows.block.x, codes]))
-            rows = HeldRows(rows.family, block, rows.weight_factor)
+            rows = HeldRows(rows.family, block, rows.weight_factor, rows.elsewhere)
             axis = Axis(Measure(len(variables)), int(codes.max()) + 1)
             of_groups = [Part(Role.LEVELS, (axis,), None, bar=0.0)]
         self._candidates = Candidates(rows, variables, rules)
@@ -101,7 +103,7 @@ class TermSearch:
                 break
             yield True
         model.renew()
-        model.prune(model.tune(plan.final_updates(model.dense_width), accuracy=0.01))
+        model.prune(model.tune(plan.final_updates(model.dense_width), accuracy=0.01), POOLED_BAR)
         if self._has_groups:
             # The prior variances stay, while the groups' effects become noise.
             within_groups = model.dispersion

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.learned import Fitted, Learned
 from regx.engine.evidence.losses import HeldRows
 from regx.engine.evidence.rules import TermRules
@@ -41,6 +41,8 @@ class Learner:
     sampled: Index
     # For each row of the table, its group, if rows come in groups.
     groups: Index | None = None
+    # If not all the rows are held: each column's lowest and highest value in the table.
+    ends: Matrix | None = None
 
     @cached_property
     def whole(self) -> TermSearch:
@@ -69,7 +71,11 @@ class Learner:
         weights: Vector = block.weights_or_ones
         largest = weights.max()
         kish = np.sum(weights / largest) / np.sum((weights / largest) ** 2) / largest
-        return HeldRows(self.family, block, 1.0 if self.rules.weights_are_counts else float(kish))
+        factor = 1.0 if self.rules.weights_are_counts else float(kish)
+        elsewhere = self.held.x[~is_held]
+        if self.ends is not None:
+            elsewhere = np.vstack([elsewhere, self.ends])
+        return HeldRows(self.family, block, factor, elsewhere)
 
 
 @dataclass(frozen=True, kw_only=True)
