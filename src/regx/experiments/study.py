@@ -12,6 +12,7 @@ from regx.engine.fitter import Design, Fitter
 from regx.engine.objective import Objective
 from regx.engine.pool import Pool
 from regx.engine.selection.folds import LabelledFolds
+from regx.engine.selection.parsimony import LEAST_GAIN
 from regx.experiments.settings import trainer_for
 from regx.phrases import flag, percentage
 from regx.result import Finding
@@ -90,10 +91,10 @@ class Study:
 
 
 def _link_note(target: Target, link_gain: float) -> Finding:
-    message = (
-        f"A {target.link} link cuts the estimated RMSE by {percentage(link_gain)}, "
-        f"so the model has one. {target.link_sentence}"
-    )
+    reason = f"cuts the estimated RMSE by {percentage(link_gain)}"
+    if link_gain < LEAST_GAIN:
+        reason = "suits errors whose size varies with the prediction"
+    message = f"A {target.link} link {reason}, so the model has one. {target.link_sentence}"
     undo = flag("link", "identity")
     treatment: dict[str, Any] = {"data.link": target.link}
     if target.logit_limits:

@@ -1,7 +1,8 @@
-"""Choosing a number's link, by the error that an additive model is expected to have under each."""
+"""Choosing a number's link, by how well an additive model fits its training rows under each."""
 
 from dataclasses import replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +12,35 @@ from regx.engine.selection.parsimony import LEAST_GAIN
 from regx.errors import ConstantTarget, FitError
 from regx.selection.trainer import Trainer
 
-# No row is taken to decide more than this share of its own prediction.
-HIGHEST_LEVERAGE = 0.9
+# With main effects alone, a link's two gains (see `_Comparison`) must add up to this.
+LEAST_EVIDENCE = 0.14
+# It is given up if its RMSE is ever higher by LEAST_GAIN, and by so many standard errors.
+CLEAR_ERRORS = 2.0
+
+
+class _Comparison(NamedTuple):
+    """What a model gains on the one with the plain link."""
+
+    # The share by which it cuts the RMSE, and that share's standard error.
+    gain: float
+    standard_error: float
+    # The gain in log likelihood for each row, which also counts how the errors' spread varies.
+    likelihood: float
+
+    @property
+    def evidence(self) -> float:
+        return self.gain + max(self.likelihood, 0.0)
+
+    @property
+    def is_clearly_worse(self) -> bool:
+        return -self.gain > max(LEAST_GAIN, CLEAR_ERRORS * self.standard_error)
 
 
 def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
     """Return the trainer to go on with and, if its link is new, the share of the RMSE it saves.
 
     Interactions make up for some of what a wrong link misses. So the link that does best with main
-    effects alone must stay clearly ahead after each round of the search.
+    effects alone is compared with the plain one again after each round of the search.
     """
     settings = trainer.settings
     targets = trainer.target.with_other_links(trainer.training.values)
@@ -27,41 +48,45 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
         return trainer, None
     try:
         plain = trainer.learner.whole
-        rivals = [trainer.with_target(target) for target in targets]
-        gains = [_gain(rival.learner.whole.model, plain.model) for rival in rivals]
-        rival = rivals[int(np.argmax(gains))]
-        gain = max(gains)
+        rivals = map(trainer.with_target, targets)
+        compared = [(_compare(rival.learner.whole.model, plain.model), rival) for rival in rivals]
+        comparison, rival = max(compared, key=lambda pair: pair[0].evidence)
+        if comparison.evidence < LEAST_EVIDENCE:
+            return trainer, None
         rounds = zip_longest(plain.rounds, rival.learner.whole.rounds)
-        while gain > LEAST_GAIN and next(rounds, None):
-            gain = _gain(rival.learner.whole.model, plain.model)
+        while not comparison.is_clearly_worse:
+            if next(rounds, None) is None:
+                return rival, comparison.gain
+            comparison = _compare(rival.learner.whole.model, plain.model)
     except (FitError, ConstantTarget):
-        # A search that failed part of the way is not gone on with.
+        # A fresh trainer does not go on with a search that failed part of the way.
         return replace(trainer), None
-    return (rival, gain) if gain > LEAST_GAIN else (trainer, None)
+    return trainer, None
 
 
-def _squared_errors(model: Model) -> Vector:
-    """Return an estimate of each row's squared error, had it been left out of the fit.
+def _compare(model: Model, plain: Model) -> _Comparison:
+    shares = model.rows.weights / model.rows.weights.sum()
+    errors, likelihood = _expected_errors(model, shares)
+    before, likelihood_before = _expected_errors(plain, shares)
+    savings = (before - errors) / (shares @ before)
+    saving = float(shares @ savings)
+    standard_error = float(np.linalg.norm(shares * (savings - saving))) / 2
+    return _Comparison(1 - (1 - saving) ** 0.5, standard_error, likelihood - likelihood_before)
 
-    That is (residual / (1 - leverage))^2. As in generalised cross-validation, the model's degrees
-    of freedom are shared among the rows, here in proportion to their curvatures.
+
+def _expected_errors(model: Model, shares: Vector) -> tuple[Vector, float]:
+    """Return the rows' squared errors as if they were new, and their mean log likelihood.
+
+    As in generalised cross-validation, residuals are divided by 1 - freedom / rows. The likelihood
+    is normal, with variances in proportion to those that the link's family has.
     """
     rows = model.rows
-    (eta,) = predictors = model.predictors
-    (curvatures,) = rows.derivatives(predictors).curvatures * rows.weights
-    leverages = np.minimum(
-        (1 + model.freedom.sum()) * curvatures / curvatures.sum(), HIGHEST_LEVERAGE
-    )
-    residuals = rows.block.y - rows.family.distribution.expected(eta)
-    return np.asarray((residuals / (1 - leverages)) ** 2)
-
-
-def _gain(model: Model, plain: Model) -> float:
-    """Return the share by which the RMSE falls; 0 if that is within a paired standard error."""
-    errors = _squared_errors(model)
-    before = _squared_errors(plain)
-    shares = model.rows.weights / model.rows.weights.sum()
-    savings = (before - errors) / (shares @ before or 1.0)
-    saving = float(shares @ savings)
-    standard_error = np.linalg.norm(shares * (savings - saving))
-    return 1 - (1 - saving) ** 0.5 if saving > standard_error else 0.0
+    distribution = rows.family.distribution
+    means = distribution.expected(model.predictors[0])
+    left = max(1 - (1 + model.freedom.sum()) / rows.weights.sum(), 0.05)
+    errors = ((rows.block.y - means) / left) ** 2 + 1e-300
+    variances = distribution.variance(means)
+    # A few rows at a limit, where there is no variance, must not decide.
+    variances = variances + 0.01 * (shares @ variances)
+    likelihood = -(shares @ np.log(variances) + np.log(shares @ (errors / variances))) / 2
+    return errors, float(likelihood)

@@ -16,10 +16,10 @@ from regx.engine.evidence.interactions import (
     monotone_interaction,
     ratios_and_differences,
 )
-from regx.engine.evidence.losses import HeldRows
 from regx.engine.evidence.model import Model
 from regx.engine.evidence.part import Part, Role
 from regx.engine.evidence.residuals import Residuals
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Measure
 from regx.engine.terms.term import Variable

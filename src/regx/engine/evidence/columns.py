@@ -10,8 +10,8 @@ import numpy as np
 
 from regx.engine import plan
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
-from regx.engine.evidence.losses import HeldRows
 from regx.engine.evidence.part import Part, Role
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
@@ -260,7 +260,10 @@ class Number(Column):
         """
         low, high = self.values[[0, -1]]
         has_strays = []
-        for beyond, has_tail in ((low - elsewhere, low < self.low), (elsewhere - high, high > self.high)):
+        for beyond, has_tail in (
+            (low - elsewhere, low < self.low),
+            (elsewhere - high, high > self.high),
+        ):
             gaps = np.diff(np.sort(beyond[beyond > 0]), prepend=0.0)
             has_strays.append(np.any(gaps > (STRAY_IN_TAIL if has_tail else STRAY) * (high - low)))
         return np.array(has_strays)

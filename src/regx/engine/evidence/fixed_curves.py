@@ -16,8 +16,8 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.evidence.columns import Column, column_of
 from regx.engine.evidence.interactions import interaction
 from regx.engine.evidence.learned import on_axes
-from regx.engine.evidence.losses import HeldRows
 from regx.engine.evidence.part import Part, Role
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.fitter import Design
 from regx.engine.rows.blocks import Block

@@ -1,6 +1,6 @@
 """The Hessian of a loss on dense features and sparse levels, and its inverse under a ridge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -49,6 +49,8 @@ class PartsHessian:
     by_output: list[Blocks]
     # Whether any rows were multiplied in single precision. It is then factored in that too.
     is_single: bool
+    # Those of the rows, if they are held.
+    curvatures: Matrix | None = None
 
     def __add__(self, more: "PartsHessian") -> "PartsHessian":
         pairs = zip(self.by_output, more.by_output, strict=True)
@@ -62,7 +64,7 @@ class PartsHessian:
         return np.asarray(np.mean(diagonals, axis=0))
 
     def take(self, kept: Mask) -> "PartsHessian":
-        return PartsHessian([blocks.take(kept) for blocks in self.by_output], self.is_single)
+        return replace(self, by_output=[blocks.take(kept) for blocks in self.by_output])
 
     def inverse(self, ridge: Vector) -> "Posterior":
         dtype = np.float32 if self.is_single else np.float64

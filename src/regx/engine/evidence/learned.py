@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.evidence.losses import HeldLoss, HeldRows, PartsSums, StreamedLoss
+from regx.engine.evidence.losses import HeldLoss, PartsSums, StreamedLoss
 from regx.engine.evidence.part import Part, bounds_of, entries_of, on_entries
 from regx.engine.evidence.ridge_fit import RidgeFit
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.evidence.search import TermSearch
 from regx.engine.fitter import Design
@@ -20,7 +21,6 @@ from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import Variable
-
 
 # A curve's slope at an end is taken over this share of the rows.
 END_SHARE = 0.1

@@ -3,53 +3,23 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import scipy.sparse
 
-from regx.engine import plan
-from regx.engine.arrays import Array, Matrix, Vector
-from regx.engine.evidence.hessian import Blocks, PartsHessian
+from regx.engine.arrays import Matrix
+from regx.engine.evidence.gram import gram
+from regx.engine.evidence.hessian import PartsHessian
 from regx.engine.evidence.part import Part, entries_of
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.families.family import Family, RowDerivatives
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
-from regx.engine.terms.axis import Axis, Location
-from regx.engine.terms.grid import Grid
+from regx.engine.terms.axis import Axis
 
 Total = TypeVar("Total")
-
-# Features are multiplied in pieces of about this many cells.
-PIECE_CELLS = 1 << 21
-
-
-class HeldRows:
-    """A block of rows, which remembers where they lie on each axis that it has been asked about."""
-
-    def __init__(
-        self, family: Family, block: Block, weight_factor: float = 1.0, elsewhere: Matrix | None = None
-    ) -> None:
-        """`elsewhere` has values that the columns take in the table's other training rows."""
-        self.elsewhere = block.x[:0] if elsewhere is None else elsewhere
-        self.family = family
-        self.block = block._replace(x=np.asfortranarray(block.x))
-        self.weight_factor = weight_factor
-        self.weights = block.weights_or_ones * weight_factor
-        self.derivatives = family.derivatives_on(block)
-        self._locations: dict[Axis, Location] = {}
-
-    def grid(self, axes: Sequence[Axis]) -> Grid:
-        for axis in axes:
-            if axis not in self._locations:
-                self._locations[axis] = axis.locate(self.block.x)
-        return Grid.of(axes, [self._locations[axis] for axis in axes])
-
-    def shares(self, axes: Sequence[Axis]) -> Vector:
-        """Return the share of the rows' weight in each cell of a table."""
-        return np.asarray(self.grid(axes).totals(self.weights[None])[0] / self.weights.sum())
 
 
 class PartsSums(NamedTuple):
@@ -70,8 +40,6 @@ class HeldLoss:
     rows: HeldRows
     # The sparse ones come last.
     parts: Sequence[Part]
-    # For least squares: the Hessian of a model whose dense parts are the first of these.
-    known: PartsHessian | None = None
 
     @property
     def family(self) -> Family:
@@ -106,78 +74,9 @@ class HeldLoss:
             )
 
     def hessian(self, point: Matrix, sums: PartsSums | None, *, exact: bool) -> PartsHessian:
-        """Return X' diag(curvatures) X for each predictor, multiplying only what is not `known`."""
-        by_row = (
-            sums.by_row if sums and sums.by_row else self.rows.derivatives(self.predictors(point))
-        )
-        curvatures = by_row.curvatures * self.rows.weights
-        # In this unit the products are within the range of single precision.
-        unit = float(curvatures.max()) or 1.0
-        count = curvatures.shape[1]
-        dense = [part for part in self.parts if not part.is_sparse]
-        width = 1 + sum(part.width for part in dense)
-        is_single = not exact and plan.squares_in_single(count, width) and _are_moderate(dense)
-        dtype = np.float32 if is_single else np.float64
-        known = None if exact else self.known
-        old = len(known.by_output[0].dense) if known else 0
-        levels = self._sparse_features()
-        features = self._dense_features(dense, width, dtype)
-        blocks = [
-            Blocks(np.zeros((width, width)), np.zeros((levels.shape[1], width)), _gram(levels, of))
-            for of in curvatures
-        ]
-        step = max(PIECE_CELLS // width, width)
-        for start in range(0, count, step):
-            cut = slice(start, start + step)
-            x = features(cut)
-            for totals, roots in zip(blocks, np.sqrt(curvatures[:, cut, None] / unit), strict=True):
-                weighted = x * roots.astype(dtype)
-                new = weighted[:, old:]
-                totals.dense[old:, old:] += new.T @ new
-                totals.dense[old:, :old] += new.T @ weighted[:, :old]
-                if levels.shape[1]:
-                    totals.between[:] += (levels[cut] * roots).astype(dtype).T @ weighted
-        for totals in blocks:
-            totals.dense[old:] *= unit
-            totals.between[:] *= unit
-        if known is None:
-            return PartsHessian(blocks, is_single)
-        for totals, of_known in zip(blocks, known.by_output, strict=True):
-            totals.dense[:old] = np.hstack([of_known.dense, totals.dense[old:, :old].T])
-        return PartsHessian(blocks, is_single or known.is_single)
-
-    def _sparse_features(self) -> Any:
-        """Return the sparse parts' features, as a scipy matrix with a row for each row."""
-        none = scipy.sparse.csr_array((len(self.rows.weights), 0))
-        of_parts = [self.rows.grid(part.axes).as_matrix() for part in self.parts if part.is_sparse]
-        return scipy.sparse.hstack([none, *of_parts], format="csr") if of_parts else none
-
-    def _dense_features(
-        self, parts: list[Part], width: int, dtype: type
-    ) -> Callable[[slice], Array]:
-        """Return the function that gives some rows' features, after a column of ones."""
-        grids = [self.rows.grid(part.axes) for part in parts]
-        by_cell: list[Array] = [np.ascontiguousarray(part.dense_tables.T, dtype) for part in parts]
-
-        def features(cut: slice) -> Array:
-            x: Array = np.zeros((len(self.rows.weights[cut]), width), dtype)
-            x[:, 0] = 1.0
-            for grid, tables, entries in zip(grids, by_cell, entries_of(parts), strict=True):
-                grid.take(cut).expand(tables, x, entries.start)
-            return x
-
-        return features
-
-
-def _are_moderate(parts: Sequence[Part]) -> bool:
-    """Return whether no line reaches so far that single precision would lose its other rows."""
-    return all(np.abs(part.dense_tables).max() < 1e6 for part in parts if part.width == 1)
-
-
-def _gram(levels: Any, weights: Vector) -> Any:
-    if not levels.shape[1]:
-        return scipy.sparse.csr_array((0, 0))
-    return (levels.T @ (levels * weights[:, None])).tocsr()
+        by_row = sums and sums.by_row
+        curvatures = (by_row or self.rows.derivatives(self.predictors(point))).curvatures
+        return gram(self.rows, self.parts, curvatures, exact=exact)
 
 
 @dataclass(frozen=True)
@@ -221,4 +120,4 @@ def _sums(point: Matrix, loss: HeldLoss) -> PartsSums:
 
 
 def _hessian(point: Matrix, loss: HeldLoss, *, exact: bool) -> PartsHessian:
-    return loss.hessian(point, None, exact=exact)
+    return replace(loss.hessian(point, None, exact=exact), curvatures=None)

@@ -6,11 +6,14 @@ from typing import cast
 import numpy as np
 
 from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.evidence.gram import gram
 from regx.engine.evidence.hessian import PartsHessian, Posterior
-from regx.engine.evidence.losses import HeldLoss, HeldRows, PartsSums
+from regx.engine.evidence.losses import HeldLoss, PartsSums
 from regx.engine.evidence.part import Part, Role, bounds_of, entries_of, on_entries
 from regx.engine.evidence.ridge_fit import RidgeFit
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.variances import Support, mackay_ridges, sparse_support, unsupported
+from regx.engine.families.family import RowDerivatives
 from regx.errors import ConstantTarget
 
 # A new part's prior variance is the noise's over this, unless the search knows better.
@@ -22,6 +25,8 @@ STRONGEST = 1e4
 LARGEST_CUT = 7.0
 # Tuning stops once the squared changes in the log weights, times their freedom, add up to less.
 TUNED = 2.0
+# A Hessian is taken again once the rows' curvatures have changed by this share.
+STALE = 0.15
 # With fewer degrees of freedom than these, a component, a line, or any other part, is dropped.
 IDLE_COMPONENT = 0.05
 IDLE_LINE = 0.05
@@ -84,8 +89,7 @@ class Model:
         )
         outputs = len(self.fit.point)
         of_parts = [weights.get(part, np.zeros((outputs, part.width))) for part in self.parts]
-        known = self._hessian if self.rows.family.is_least_squares else None
-        self._start(np.hstack([self.fit.point[:, :1], *of_parts]), known=known)
+        self._start(np.hstack([self.fit.point[:, :1], *of_parts]), self._extended_hessian())
 
     def tune(self, most_updates: int, accuracy: float = TUNED) -> Matrix:
         """Update the ridge weights on the loss's quadratic model. Return that model's minimum."""
@@ -166,8 +170,8 @@ class Model:
         return gain + Support(*judged, at).of(at)
 
     def renew(self) -> None:
-        """Take the Hessian at the current point, where the curvatures have moved with the fit."""
-        if not self.rows.family.is_least_squares:
+        """Take the Hessian again, if the rows' curvatures have moved with the fit."""
+        if self._is_stale:
             self._start(self.fit.point)
 
     def _keep(self, is_kept: Mask) -> None:
@@ -183,12 +187,10 @@ class Model:
         self.ridges = self.ridges[stays]
         self._start(self.fit.point[:, is_kept], self._hessian.take(is_kept))
 
-    def _start(
-        self, point: Matrix, hessian: PartsHessian | None = None, known: PartsHessian | None = None
-    ) -> None:
-        """Fit the parts from this point, with their `hessian` or with some of it `known`."""
+    def _start(self, point: Matrix, hessian: PartsHessian | None = None) -> None:
+        """Fit the parts from this point, with their Hessian if that is known."""
         self.fit: RidgeFit[PartsSums, Posterior] = RidgeFit(
-            HeldLoss(self.rows, self.parts, known),
+            HeldLoss(self.rows, self.parts),
             point,
             on_entries(self.parts, self.ridges, 0.0),
             self.null,
@@ -196,6 +198,19 @@ class Model:
             hessian=hessian,
         )
         self.fit.approach()
+
+    def _extended_hessian(self) -> PartsHessian | None:
+        """Return the Hessian with the parts that were just added, unless it must be taken anew."""
+        known = self._hessian
+        if self._is_stale or known.curvatures is None:
+            return None
+        return gram(self.rows, self.parts, known.curvatures, known=known)
+
+    @property
+    def _is_stale(self) -> bool:
+        now = cast(RowDerivatives, self.fit.sums.by_row).curvatures
+        changes = np.abs(now - cast(Matrix, self._hessian.curvatures))
+        return bool(np.sum(changes @ self.rows.weights) > STALE * self.fit.sums.curvature)
 
     @property
     def _hessian(self) -> PartsHessian:

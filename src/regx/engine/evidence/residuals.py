@@ -12,9 +12,9 @@ import numpy as np
 
 from regx.engine.arrays import Array
 from regx.engine.evidence.columns import Column
+from regx.engine.evidence.gram import PIECE_CELLS
 from regx.engine.evidence.hessian import free_share
 from regx.engine.evidence.interactions import leading_products
-from regx.engine.evidence.losses import PIECE_CELLS
 from regx.engine.evidence.model import Model
 from regx.engine.evidence.part import Part
 
@@ -33,6 +33,8 @@ class Promise(NamedTuple):
 
     gain: float
     ridge: float
+    # How many times larger the gain would seem, were large residuals not discounted.
+    inflation: float
     # Each feature's curvature.
     curvatures: Array
 
@@ -83,8 +85,13 @@ class Residuals:
         curvatures = squared[:-1]
         excess = np.maximum(squared[-1] / np.maximum(curvatures.mean(axis=0), 1e-300), 1.0)
         squares = (products**2 / excess).ravel()
-        gain, ridge = _best_gains(squares, curvatures.ravel(), free_share(self._outputs))
-        return Promise(float(gain), float(ridge) * self._unit, curvatures.sum(axis=0) * self._unit)
+        share = free_share(self._outputs)
+        gain, ridge = _best_gains(squares, curvatures.ravel(), share)
+        seeming, _ = _best_gains((products**2).ravel(), curvatures.ravel(), share)
+        inflation = float((max(seeming, 0) + 1) / (max(gain, 0) + 1))
+        return Promise(
+            float(gain), float(ridge) * self._unit, inflation, curvatures.sum(axis=0) * self._unit
+        )
 
     def screen(
         self, terms: Sequence[Sequence[Column]], columns: Sequence[Column], least_gain: float

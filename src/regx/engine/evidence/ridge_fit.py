@@ -250,25 +250,24 @@ class RidgeFit(Generic[SumsType, InverseType]):
     def _nearest_within_bounds(self, end: Matrix) -> Matrix:
         """Return the point within the bounds that is nearest to `end`, in the Hessian's metric.
 
-        With S the inverse Hessian, the bounded entries b move by the d that minimises d'S_bb^-1 d,
-        and the others follow by S_.b S_bb^-1 d. Only a model with one predictor has bounds.
+        With S = R'R the inverse Hessian, the move is R'z for the shortest z that meets the bounds.
+        That least-distance problem is the dual of a non-negative least squares (Lawson and Hanson).
+        Only a model with one predictor has bounds.
         """
-        bounded = np.flatnonzero((self._low > -np.inf) | (self._high < np.inf))
-        units = np.eye(len(self.ridge))[bounded]
-        columns = np.vstack([self.inverse.solve(unit[None]) for unit in units])
-        deviations = np.sqrt(columns[:, bounded].diagonal())
-        values, vectors = np.linalg.eigh(columns[:, bounded] / np.outer(deviations, deviations))
-        whitening = (vectors / np.sqrt(np.maximum(values, 1e-12))).T
-        limits = (np.array([self._low, self._high]) - end)[:, bounded] / deviations
-        size = np.abs(np.clip(0, *limits)).max()
-        limits[1] = np.maximum(limits[1], np.nextafter(limits[0], np.inf))
-        solved = scipy.optimize.lsq_linear(
-            whitening, np.zeros(len(bounded)), limits / size, method="bvls", tol=1e-14
-        )
-        move = solved.x * size
-        nearest = end + (whitening.T @ (whitening @ move) / deviations) @ columns
-        at_bound = np.where(solved.active_mask < 0, self._low[bounded], self._high[bounded])
-        nearest[0, bounded] = np.where(solved.active_mask, at_bound, nearest[0, bounded])
+        limits = np.array([self._low, self._high])
+        sides, entries = np.nonzero(np.isfinite(limits))
+        bounds = limits[sides, entries]
+        columns = np.vstack([self.inverse.solve(unit[None]) for unit in np.eye(end.size)[entries]])
+        # Each bound becomes scale * move >= gap, in deviations of its entry.
+        scales = (1 - 2 * sides) / np.sqrt(columns[:, entries].diagonal())
+        gaps = scales * (bounds - end[0, entries])
+        values, vectors = np.linalg.eigh(columns[:, entries] * np.outer(scales, scales))
+        root = (vectors * np.sqrt(np.maximum(values, 0.0))).T
+        system = np.vstack([root, gaps / gaps.max()])
+        target = np.eye(len(system))[-1]
+        weights, distance = scipy.optimize.nnls(system, target, maxiter=30 * len(system))
+        nearest = end + (scales * weights * gaps.max() / distance**2) @ columns
+        nearest[0, entries[weights > 0]] = bounds[weights > 0]
         return np.asarray(np.clip(nearest, self._low, self._high))
 
 

@@ -10,14 +10,15 @@ import numpy as np
 from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
-from regx.engine.evidence.losses import HeldRows
 from regx.engine.evidence.model import IDLE_COMPONENT, Model
 from regx.engine.evidence.part import Part, Role
 from regx.engine.evidence.residuals import Residuals
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
 
+INFLATE = 1
 MOST_ROUNDS = 6
 # The most features that a round adds.
 ROUND_FEATURES = 500
@@ -129,14 +130,16 @@ class TermSearch:
         for part, pressure in candidates:
             least = LEAST_GAIN_OF_VALUES if part.role is Role.VALUES else LEAST_GAIN
             bar = max(part.bar or 0.0, least * evidence)
-            gain, ridge, curvatures = residuals.promise(part)
+            gain, ridge, inflation, curvatures = residuals.promise(part)
             if pressure:
                 gain = max(gain, pressure)
                 ridge = min(ridge, curvatures.max() / LEAST_SIGNAL)
             if gain <= (1.0 if part.is_sparse else TRIED) * bar:
                 continue
             is_useful = curvatures >= min(IDLE_COMPONENT * ridge, curvatures.max())
-            if allowed := self._candidates.as_allowed(replace(part.take(is_useful), bar=bar)):
+            if allowed := self._candidates.as_allowed(
+                replace(part.take(is_useful), bar=bar * inflation**INFLATE)
+            ):
                 ridge = model.first_ridge if allowed.is_bounded else ridge
                 offers.setdefault(part.key, _Offer(allowed, gain, ridge))
         return list(offers.values())

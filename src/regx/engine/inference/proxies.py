@@ -14,7 +14,7 @@ from scipy.special import chdtrc
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.columns import column_of
-from regx.engine.evidence.losses import HeldRows
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.inference.contrasts import evenly_spaced

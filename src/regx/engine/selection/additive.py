@@ -10,7 +10,7 @@ import numpy as np
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.learned import Fitted, Learned
-from regx.engine.evidence.losses import HeldRows
+from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.evidence.search import TermSearch
 from regx.engine.families.family import Family

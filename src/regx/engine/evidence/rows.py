@@ -1,0 +1,41 @@
+"""Rows that are held in memory while a model is learned from them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.families.family import Family
+from regx.engine.rows.blocks import Block
+from regx.engine.terms.axis import Axis, Location
+from regx.engine.terms.grid import Grid
+
+
+class HeldRows:
+    """A block of rows, which remembers where they lie on each axis that it has been asked about."""
+
+    def __init__(
+        self,
+        family: Family,
+        block: Block,
+        weight_factor: float = 1.0,
+        elsewhere: Matrix | None = None,
+    ) -> None:
+        """`elsewhere` has values that the columns take in the table's other training rows."""
+        self.elsewhere = block.x[:0] if elsewhere is None else elsewhere
+        self.family = family
+        self.block = block._replace(x=np.asfortranarray(block.x))
+        self.weight_factor = weight_factor
+        self.weights = block.weights_or_ones * weight_factor
+        self.derivatives = family.derivatives_on(block)
+        self._locations: dict[Axis, Location] = {}
+
+    def grid(self, axes: Sequence[Axis]) -> Grid:
+        for axis in axes:
+            if axis not in self._locations:
+                self._locations[axis] = axis.locate(self.block.x)
+        return Grid.of(axes, [self._locations[axis] for axis in axes])
+
+    def shares(self, axes: Sequence[Axis]) -> Vector:
+        """Return the share of the rows' weight in each cell of a table."""
+        return np.asarray(self.grid(axes).totals(self.weights[None])[0] / self.weights.sum())
