@@ -26,6 +26,8 @@ class ColumnSet(NamedTuple):
     outcome: str
     # Of a large category, the share of the rows whose levels are not compared.
     unlisted: float
+    # Whether its effects include those of columns that it determines: sums, or coarser categories.
+    carries_others: bool
 
 
 @dataclass(frozen=True, kw_only=True)

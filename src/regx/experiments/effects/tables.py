@@ -111,15 +111,25 @@ def _column_sets(
         name = "bands" if contrast.kind == "band" else "effects"
         rows_by_set[contrast.columns][name].append(next(rows[name]))
     preparation = effects.inference.preparation
-    totals = effects.inference.overlap.totals
+    overlap = effects.inference.overlap
     large = {(j,) for j in preparation.terms[preparation.in_large_categories].tolist()}
     for test, (columns, of_set) in enumerate(rows_by_set.items(), first_test):
-        sums = [j for j, parts in totals.items() if np.isin(columns, parts).any()]
+        sums = [j for j, parts in overlap.totals.items() if np.isin(columns, parts).any()]
         unlisted = 0.0
         if columns in large:
             listed = sum(row["share_of_rows"] for row in of_set["effects"])
             unlisted = 1 - listed - preparation.training.shares(columns[0]).max()
-        yield ColumnSet(columns, sums, of_set["effects"], of_set["bands"], test, outcome, unlisted)
+        carries_others = bool(sums) or columns[0] in overlap.coarser.values()
+        yield ColumnSet(
+            columns,
+            sums,
+            of_set["effects"],
+            of_set["bands"],
+            test,
+            outcome,
+            unlisted,
+            carries_others,
+        )
 
 
 def _name_of_set(inference: Inference, columns: tuple[int, ...]) -> str:

@@ -12,8 +12,10 @@ from regx.targets.units import TargetUnits
 
 _TABLE_COLUMNS = (
     *("name", "moves_typical_rows", "evidence", "comparison", "estimate", "low", "high"),
-    *("p_adjusted", "in_model", "frequency", "note"),
+    *("p_adjusted", "in_model", "frequency", "note", "model_estimate"),
 )
+# The saved model has much less of an effect if it has under this share of the estimate.
+MUCH_LESS = 0.6
 
 # "clear": its effect passes its test. "stable": it does not, but stability selection picks it.
 Evidence = Literal["clear", "stable", "unclear"]
@@ -58,13 +60,15 @@ class Driver:
     example: str
     p_adjusted: float | None
     in_model: bool
+    # The saved model's own value of a clear `lead`, if it uses the column and has such a value.
+    model_effect: float | None
     # The Euclidean norm of its standardised coefficients in the saved model.
     size_in_model: float
     # None if stability selection has no group or member with just these columns.
     picked: Picked | None
     # The columns that are sums of it and others.
     sums: list[str]
-    # The columns that it is in a product or a pair with.
+    # The columns that it is in a product or an interaction with.
     partners: list[str]
     # Whether the model has an interaction among its columns, which are then not called copies.
     acts_together: bool
@@ -81,6 +85,14 @@ class Driver:
         return is_clear and self.picked is not None and not self.picked.listed
 
     @property
+    def shrunk_to(self) -> float | None:
+        """The saved model's value of its `lead` effect, if that is much less than the estimate."""
+        if self.lead is None or self.model_effect is None or not self.lead.effect.excludes_zero:
+            return None
+        is_much_less = self.model_effect / self.lead.effect.estimate < MUCH_LESS
+        return self.model_effect if is_much_less else None
+
+    @property
     def gaps_noun(self) -> str:
         """The word for what its `lead` comparison is about: "gaps" or "special values"."""
         return "gaps" if self.lead is None or self.lead.brief == "missing" else "special values"
@@ -88,10 +100,28 @@ class Driver:
     @property
     def is_replaceable(self) -> bool:
         """Whether other columns can stand in for it: its effect is clear, but seldom selected."""
-        return self.missed_the_list and self.picked is not None and not self.picked.is_frequent
+        is_seldom_picked = self.picked is not None and not self.picked.is_frequent
+        return self.missed_the_list and is_seldom_picked and not self.interacts_off_the_list
+
+    @property
+    def interacts_off_the_list(self) -> bool:
+        """Whether it is seldom selected by itself, though the saved model has it interact."""
+        picked = self.picked
+        return (
+            bool(self.partners)
+            and picked is not None
+            and not picked.is_frequent
+            and not picked.listed
+        )
 
     def sentence(self, level: float) -> str:
-        """State its effect, with an interval of this confidence level."""
+        """State its effect with an interval of this level, and the saved model's if far smaller."""
+        estimate = self._estimate_sentence(level)
+        if self.shrunk_to is None:
+            return estimate
+        return f"{estimate} The saved model puts this at {self.units.brief(self.shrunk_to, 2)}."
+
+    def _estimate_sentence(self, level: float) -> str:
         if self.lead is None:
             return f"{self.name} has no effect of its own here: it {self.note}."
         first, *copies = self.columns
@@ -169,4 +199,5 @@ def _cells(driver: Driver) -> tuple[Any, ...]:
         driver.in_model,
         driver.picked.frequency if driver.picked else None,
         driver.note,
+        driver.model_effect,
     )

@@ -1,7 +1,7 @@
 """What the saved model predicts for the table's own rows, when some of their cells are changed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.gaps import gap_tags
+from regx.engine.inference.contrasts import Contrasts
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.predictions import LinearFits
 from regx.experiments.study import Study
@@ -39,6 +40,25 @@ class ModelOnRows:
         self.variables = study.dataset.variables
         self.target = study.target
         self._fits = [LinearFits.of([output]) for output in fit.outputs]
+        self._contrasts = Contrasts(fit.preparation, sample)
+        self._coefficients = np.column_stack([output.coefficients[0] for output in fit.outputs])
+
+    def effect(
+        self, columns: tuple[int, ...], start: Setting, end: Setting, outcome: str
+    ) -> float | None:
+        """Return the model's own value of a comparison, taken as `regx effects` takes it.
+
+        Return None for the gaps of several columns, which the model may treat apart.
+        """
+        if len(columns) > 1 and math.isnan(end.value or 0.0):
+            return None
+        if end.value is None:
+            contrast = self._contrasts.nearest_slope(columns)
+            contrast = replace(contrast, weights=end.step * contrast.weights)
+        else:
+            contrast = self._contrasts.between(columns, start.value, end.value)
+        by_output = self._contrasts.on_features([contrast]) @ self._coefficients
+        return float(self.target.linear_predictor(by_output, outcome)[0])
 
     def predictors(self, x: Matrix) -> Matrix:
         """Return the linear predictors, one column for each output, if the rows had these cells."""

@@ -118,9 +118,12 @@ class _DriverMaker:
             fitted = self._model.target.linear_predictor(self._model.unchanged, column_set.outcome)
             movement = units.movement(profile.moves(), starts=quantiles(np.sort(fitted)))
         example = ""
+        model_effect = None
         if lead and evidence == "clear":
             what_if = partial(on_rows.what_if, lead.start, lead.end) if in_model else lambda: None
             example = units.example(lead.effect.estimate, what_if)
+            if in_model and not column_set.carries_others:
+                model_effect = self._model.effect(columns, lead.start, lead.end, column_set.outcome)
         return Driver(
             name=picked.name if picked else group_name(names),
             columns=names,
@@ -135,6 +138,7 @@ class _DriverMaker:
             example=example,
             p_adjusted=p_adjusted,
             in_model=in_model,
+            model_effect=model_effect,
             size_in_model=math.sqrt(self._squares[list(columns)].sum()),
             picked=picked,
             sums=[self._names[j] for j in column_set.sums],

@@ -244,7 +244,16 @@ def _estimate_text(effect: Effect | None, units: TargetUnits) -> str:
 def _evidence_text(driver: Driver) -> str:
     if driver.only_gaps:
         return f"clear for {driver.gaps_noun} only"
+    if driver.evidence == "unclear" and driver.lead and driver.partners:
+        return "unclear on average; interacts"
     return _EVIDENCE[driver.evidence] if driver.lead else ""
+
+
+def _shrunk_text(driver: Driver) -> str:
+    """Say what the saved model has of a clear effect, where that is much less than the estimate."""
+    if driver.evidence == "clear" and not driver.in_model:
+        return "not used"
+    return "" if driver.shrunk_to is None else driver.units.brief(driver.shrunk_to, 2)
 
 
 def _columns_view(report: ReportOutcome, coverage: float) -> View:
@@ -260,6 +269,7 @@ def _columns_view(report: ReportOutcome, coverage: float) -> View:
         f"{percentage(coverage)} interval": lambda driver: _interval_text(
             effect(driver), driver.units
         ),
+        "in the saved model": _shrunk_text,
         "moves a typical row": lambda driver: (
             "" if driver.evidence == "unclear" else driver.units.movement_text(driver.movement)
         ),

@@ -66,10 +66,15 @@ def _frequencies_figure(
             "missed this list. That happens where an effect is small, or where other columns can "
             "stand in."
         )
+    if interacting := [driver.name for driver in report.drivers if driver.interacts_off_the_list]:
+        sentences.append(
+            f"The saved model also uses {listing(interacting, 4)} together with other columns. "
+            "This list can miss a column that matters in that way, so it is no reason to drop one."
+        )
     failed = [
         driver.name
         for driver in report.drivers
-        if driver.missed_the_list and not driver.is_replaceable
+        if driver.missed_the_list and driver.picked and driver.picked.is_frequent
     ]
     if failed:
         sentences.append(
