@@ -51,29 +51,29 @@ def test_an_effect_that_the_saved_model_shrinks_is_given_with_the_models_own(rng
     table = normal_table(rng, 2000, "ab")
     table["y"] = 3 * table.a + 0.5 * table.b + rng.normal(size=2000)
     settings = {"data.target": "y", "models": {"lasso": {"alphas": 0.35}}} | FEW_HALVES
-    result = regx.run("report", table, settings, jobs=1)
+    result = regx.run("report", table, settings, out=tmp_path, jobs=1)
     of_a, of_b = (text for text in result.summary["answer"] if "goes with" in text)
     assert "saved model" not in of_a
     stated = re.fullmatch(r"An extra 1 in b goes with .* The saved model puts this at (.*)\.", of_b)
-    change = np.mean(
-        result.model.predict(table.assign(b=table.b + 1)) - result.model.predict(table)
+    before, after = (
+        result.model.predict(rows).tables["predictions"]["prediction"]
+        for rows in (table, table.assign(b=table.b + 1))
     )
+    change = np.mean(after - before)
     assert float(stated[1]) == pytest.approx(change, abs=0.005)
     assert table_of(result, "drivers", "name").model_estimate["b"] == pytest.approx(change)
-    result.save(tmp_path)
     for page in ("report.md", "report.html"):
-        assert f"puts this at {stated[1]}" in next(tmp_path.rglob(page)).read_text()
+        assert f"puts this at {stated[1]}" in (tmp_path / page).read_text()
 
 
 def test_a_column_that_only_interacts_is_not_called_useless(rng, tmp_path):
     table = normal_table(rng, 500, "abcdef")
     table["y"] = np.sin(2 * table.a) + table.a * table.b + 0.3 * rng.normal(size=500)
     settings = ADDITIVE | FEW_HALVES | {"stability.alpha": 0.3}
-    result = regx.run("report", table, settings, jobs=1)
+    result = regx.run("report", table, settings, out=tmp_path, jobs=1)
     drivers = table_of(result, "drivers", "name")
     assert drivers.low["a"] < drivers.model_estimate["a"] < drivers.high["a"]
-    result.save(tmp_path)
-    page = next(tmp_path.rglob("report.md")).read_text()
+    page = (tmp_path / "report.html").read_text()
     assert "The saved model also uses b together with other columns." in page
 
 
