@@ -279,7 +279,7 @@ def effect(facts, match, _):
     stated = _on_the_fitted_scale(facts, match.string.partition("goes with ")[2])
     if facts.curved:
         # Its curves are learned, where these have the true form. So its intervals are wider.
-        assert stated[1] < estimate < stated[2] and stated[2] - stated[1] > margin
+        assert stated[1] < estimate < stated[2] and stated[2] - stated[1] > margin, match.string
         figures = [None] * 3
     else:
         ends = [estimate - margin, estimate + margin]

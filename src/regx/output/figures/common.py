@@ -44,7 +44,7 @@ def _percent_label(log: float) -> str:
 
 def standardized_axis(outcome: Outcome, *, has_terms: bool = False) -> Axis:
     if has_terms:
-        return Axis(f"standard deviation of the term ({fitted_scale(outcome)})")
+        return Axis(f"standard deviation of the effect ({fitted_scale(outcome)})")
     return Axis(f"coefficient ({fitted_scale(outcome)} per standard deviation)")
 
 

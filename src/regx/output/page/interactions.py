@@ -50,36 +50,40 @@ def interactions_section(report: ReportOutcome) -> Iterator[Section]:
             "drawn, the largest of each sort; cv/shapes.csv has the values of all."
         )
     blocks: list[Block] = [" ".join(on_orders), " ".join(on_pictures)]
-    blocks += _pictures(single[:OPEN_SINGLE], higher[:OPEN_HIGHER], report.units)
-    if more := len(single[OPEN_SINGLE:]) + len(higher[OPEN_HIGHER:]):
-        pictures = _pictures(single[OPEN_SINGLE:], higher[OPEN_HIGHER:], report.units)
-        blocks.append(Folded(f"Pictures of {count(more, 'more term')}", pictures))
+    blocks += _pictures(single[:OPEN_SINGLE] + higher[:OPEN_HIGHER], report.units)
+    if more := single[OPEN_SINGLE:] + higher[OPEN_HIGHER:]:
+        title = f"Pictures of {count(len(more), 'more term')}"
+        blocks.append(Folded(title, _pictures(more, report.units)))
     blocks += folded(_terms_view(report))
     yield Section("interactions", "Columns that act together", blocks)
 
 
-def _pictures(single: list[Shape], higher: list[Shape], units: TargetUnits) -> list[Block]:
+def _pictures(shapes: list[Shape], units: TargetUnits) -> list[Block]:
     """Return a grid of the terms that take one panel, and then small multiples of the others."""
-    y_title = f"change in {units.outcome}"
     figures = []
-    for term in map(Interaction.of, single):
-        (panel,) = term.panels(effect_axis(y_title, units))
-        figures.append(Figure(term.name, _sentences(term, units), panel, _note(term)))
-    blocks: list[Block] = [Grid(figures)] if figures else []
-    for term in map(Interaction.of, higher):
-        panels = term.panels(effect_axis("", units))
-        blocks.append(Multiples(term.name, _sentences(term, units), y_title, panels, _note(term)))
-    return blocks
+    multiples: list[Block] = []
+    for shape in shapes:
+        term = Interaction.of(shape)
+        odds = f"the odds of {shape.outcome}" if shape.outcome else None
+        y_title = f"change in {odds or units.outcome}"
+        sentences = _sentences(term, units, odds or "the prediction")
+        if len(shape.axes) <= 2:
+            (panel,) = term.panels(effect_axis(y_title, units))
+            figures.append(Figure(term.name, sentences, panel, _note(term)))
+        else:
+            panels = term.panels(effect_axis("", units))
+            multiples.append(Multiples(term.name, sentences, y_title, panels, _note(term)))
+    return [Grid(figures), *multiples] if figures else multiples
 
 
-def _sentences(term: Interaction, units: TargetUnits) -> list[str]:
+def _sentences(term: Interaction, units: TargetUnits, subject: str) -> list[str]:
     places, effect = term.weightiest_point()
     if not effect:
         return []
     verb = "raises" if effect > 0 else "lowers"
     return [
-        f"Of the points drawn, it matters most where {listing(places)}: there it {verb} the "
-        f"prediction ({units.brief(effect)})."
+        f"Of the points drawn, it matters most where {listing(places)}: there it {verb} {subject} "
+        f"({units.brief(effect)})."
     ]
 
 
