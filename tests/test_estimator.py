@@ -16,12 +16,19 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
 import regx
 from regx import PenalizedClassifierCV, PenalizedRegressorCV
 
-from support import coefficients, correlated_data, run_on, write_arrays
+from support import (
+    coefficients,
+    correlated_data,
+    family_columns,
+    mixed_columns,
+    run_on,
+    write_arrays,
+)
 
 X, Y = correlated_data(90, 6, seed=0)
 MODELS = ["lasso", "ridge", "elastic_net", "relaxed_lasso", "adaptive_lasso", "ols"]
@@ -37,6 +44,16 @@ MODELS = ["lasso", "ridge", "elastic_net", "relaxed_lasso", "adaptive_lasso", "o
 )
 def test_scikit_learns_own_checks_pass(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("estimator", [PenalizedRegressorCV, PenalizedClassifierCV])
+def test_the_additive_model_passes_scikit_learns_checks_of_its_inputs(estimator):
+    """It passes the others too, but they take half a minute."""
+    chosen = ("sparse_tag", "fit2d_1", "nan_inf", "pickle", "subset_invariance")
+    checks = estimator_checks_generator(estimator("additive", cv=2))
+    for instance, check in checks:
+        if any(word in check.func.__name__ for word in chosen):
+            check(instance)
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -102,6 +119,15 @@ def test_threads_do_not_change_a_bit(shape):
         {"bounds": {0: (1, 0)}},
         {"penalty_factors": {"age": 1}},
         {"penalty_factors": [1, 2]},
+        {"monotone": {0: "up"}},
+        {"monotone": {"age": 1}},
+        {"monotone": {0: 1}, "bounds": {0: (None, -1)}},
+        {"max_columns": 0},
+        {"model": "ridge", "max_columns": 2},
+        {"order": 2},
+        {"model": "additive", "order": 5},
+        {"model": "additive", "scale": False},
+        {"model": "additive", "cv": [([0, 0, *range(1, 60)], list(range(60, 90)))]},
     ],
 )
 def test_bad_parameters_are_refused(settings):
@@ -232,3 +258,76 @@ def test_a_target_that_a_family_cannot_fit_is_named():
         PenalizedRegressorCV(family="gamma").fit(X, amounts)
     with pytest.raises(regx.RegxError, match='the class "rare" has 1 row'):
         PenalizedClassifierCV().fit(X, np.where(amounts == 0, "rare", "usual"))
+
+
+def test_the_additive_estimator_saves_the_commands_tables_from_a_frame_with_gaps():
+    frame = pd.DataFrame(mixed_columns(200))
+    frame["y"] += 5 * np.tanh(frame["size"] / 3 - 16)
+    features = {"monotone": {"size": "increasing"}, "max_columns": 3}
+    result = run_on(
+        "cv", frame, models=["additive"], cv__shuffle=False, cv__folds=2, features=features
+    )
+    x = frame.drop(columns="y")
+    fit = PenalizedRegressorCV("additive", cv=2, **features).fit(x, frame.y)
+    fit = pickle.loads(pickle.dumps(fit))
+    new = pd.DataFrame(mixed_columns(50, seed=1)).drop(columns="y")
+    assert_allclose(fit.predict(new), result.model.predict(new).tables["predictions"]["prediction"])
+    saved = result.model.to_dict()
+    assert [term.keys() for term in fit.terms_] == [term.keys() for term in saved["terms"]]
+    assert fit.intercept_ == pytest.approx(saved["intercept"])
+
+
+@pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson", "gamma", "tweedie"])
+def test_the_additive_estimator_and_the_command_agree_in_every_family(family):
+    frame = pd.DataFrame(family_columns(family, 150))[["a", "b", "town", "y"]]
+    halves = np.arange(150) % 2
+    settings = {"models": ["additive"], "data__family": family, "cv__fold_column": "half"}
+    result = run_on("cv", frame.assign(half=halves), **settings)
+    estimator = PenalizedRegressorCV("additive", family=family)
+    if family.endswith("nomial"):
+        estimator = PenalizedClassifierCV("additive")
+    x = frame.drop(columns="y")
+    fit = estimator.set_params(cv=sk.PredefinedSplit(halves)).fit(x, frame.y)
+    theirs = result.model.predict(x).tables["predictions"]
+    if family == "multinomial":
+        expected = np.column_stack([theirs[f"probability={name}"] for name in fit.classes_])
+        assert_allclose(fit.predict_proba(x), expected, atol=1e-5)
+    elif family == "binomial":
+        assert_allclose(fit.predict_proba(x)[:, 1], theirs["prediction"], atol=1e-5)
+    else:
+        assert_allclose(fit.predict(x), theirs["prediction"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("cv", [sk.GroupKFold(2), sk.GroupShuffleSplit(2, random_state=0)])
+def test_each_additive_fold_is_scored_by_a_fit_to_its_own_rows(cv):
+    groups = np.arange(90) % 9
+    x = X[:, :2]
+    y = np.sin(2 * x[:, 0]) + Y / 10
+    estimator = PenalizedRegressorCV("additive", [1], cv=cv)
+    errors = clone(estimator).fit(x, y, groups=groups).mse_path_[0]
+    train, test = next(cv.split(x, groups=groups))
+    predicted = estimator.fit(x[train], y[train], groups=groups[train]).predict(x[test])
+    assert errors[0] == pytest.approx(np.mean((predicted - y[test]) ** 2))
+
+
+def test_an_additive_estimator_has_tables_in_place_of_coefficients():
+    x = X[:, :2]
+    y = np.abs(x[:, 0]) + Y / 50
+    fit = PenalizedRegressorCV(cv=2).fit(x, y).set_params(model="additive", order=1).fit(x, y)
+    assert not hasattr(fit, "coef_")
+    curves = [
+        np.interp(x[:, int(term["column"][1:])], term["knots"], term["values"])
+        for term in fit.terms_
+    ]
+    assert_allclose(fit.predict(x), fit.intercept_ + sum(curves))
+
+
+def test_straight_lines_keep_to_directions_and_a_limit_on_columns():
+    free = PenalizedRegressorCV().fit(X, Y).coef_
+    strongest = np.abs(free).argmax()
+    signs = np.where(np.arange(6) == strongest, -np.sign(free), 0)
+    fit = PenalizedRegressorCV(monotone=signs, max_columns=2).fit(X, Y)
+    assert fit.coef_[strongest] * free[strongest] <= 0
+    assert np.count_nonzero(fit.coef_) == 2
+    with pytest.raises(regx.RegxError, match="no monotone columns"):
+        PenalizedClassifierCV("additive", monotone=signs).fit(X, np.arange(90) % 3)

@@ -21,6 +21,11 @@ SAMPLE_CELLS = 2_000_000
 FEWEST_SAMPLE_ROWS = 500
 
 
+def sample_size(width: int) -> int:
+    """Return how many rows of a table with so many columns are held as its sample."""
+    return max(min(SAMPLE_ROWS, SAMPLE_CELLS // width), FEWEST_SAMPLE_ROWS)
+
+
 class Ends(NamedTuple):
     """The minimum (row 0) and maximum (row 1) of each feature, and then of the target."""
 
@@ -100,8 +105,7 @@ class Survey:
     def take(table: Table, part_rows: Sequence[int], request: Request, pool: Pool) -> "Survey":
         """Make the pass, over a table whose parts have these numbers of rows."""
         width = len(request.reading.features) + 1
-        sample_rows = max(min(SAMPLE_ROWS, SAMPLE_CELLS // width), FEWEST_SAMPLE_ROWS)
-        task = partial(_survey_part, request, sample_rows / sum(part_rows))
+        task = partial(_survey_part, request, sample_size(width) / sum(part_rows))
         parts = zip(table.parts(), accumulate(part_rows, initial=0), strict=False)
         pieces = list(pool.map(task, parts, "Checking rows", len(part_rows)))
         names = [column.name for column in request.keys]

@@ -1,12 +1,13 @@
 """Checking the estimators' arguments."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regx.engine.arrays import Vector
+from regx.engine.terms.constraints import DIRECTIONS
 from regx.errors import RegxError
 
 LowHigh = tuple[float | None, float | None]
@@ -46,6 +47,27 @@ def checked_bounds(label: Any, pair: Any) -> tuple[float, float]:
     if not (low <= high and low < np.inf and high > -np.inf):
         raise RegxError(f"the bounds of {label!r} admit no value: [{low}, {high}].")
     return low, high
+
+
+def checked_direction(label: Any, direction: Any) -> int:
+    """Return 1 for an increasing column, -1 for a decreasing one, and 0 for a free one."""
+    if isinstance(direction, str) and direction in DIRECTIONS:
+        return DIRECTIONS[direction]
+    if direction is None or (isinstance(direction, Real) and direction in (-1, 0, 1)):
+        return int(float(direction or 0))
+    raise RegxError(
+        f'monotone: {label!r} must be "increasing", "decreasing", 1, -1 or 0, not {direction!r}.'
+    )
+
+
+def checked_count(name: str, number: Any, highest: float = np.inf) -> int | None:
+    """Return None as it is, or a whole number from 1 to `highest`."""
+    if number is None:
+        return None
+    if not isinstance(number, Integral) or not 1 <= int(number) <= highest:
+        span = "of 1 or more" if highest == np.inf else f"from 1 to {highest}"
+        raise RegxError(f"{name} must be None or a whole number {span}, not {number!r}.")
+    return int(number)
 
 
 def checked_numbers(name: str, numbers: ArrayLike, highest: float = np.inf) -> list[float]:

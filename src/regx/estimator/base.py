@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags
@@ -15,6 +16,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from regx.engine.arrays import Matrix
+from regx.engine.evidence.rules import HIGHEST_ORDER, TermRules
 from regx.engine.fitter import Design, Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
@@ -24,13 +26,23 @@ from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.pool import Pool, single_threaded_blas, usable_cores
 from regx.engine.rows.blocks import Block
+from regx.engine.selection.additive import Learner, search_additive
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
 from regx.engine.selection.search import search
 from regx.errors import RegxError
-from regx.estimator.arguments import LowHigh, by_position, checked_bounds, checked_numbers
-from regx.estimator.folds import make_folds
+from regx.estimator.arguments import (
+    LowHigh,
+    by_position,
+    checked_bounds,
+    checked_count,
+    checked_direction,
+    checked_numbers,
+)
+from regx.estimator.folds import groups_kept_together, make_folds, rows_to_search
 from regx.estimator.frames import FrameModel, Training, is_plain, read_frame, read_plain
+from regx.model.predictors import save_predictors
+from regx.selection.shaping import shaped
 from regx.targets.target import Target
 
 _PLAIN_NUMBERS = {"dtype": np.float64, "accept_sparse": "csr"}
@@ -53,9 +65,18 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     scale: bool = True
     penalty_factors: Mapping[str | int, float] | ArrayLike | None = None
     bounds: Mapping[str | int, LowHigh] | Sequence[LowHigh] | LowHigh | None = None
+    monotone: Mapping[str | int, str | int] | ArrayLike | None = None
+    max_columns: int | None = None
+    order: int | None = None
+
+    @property
+    def _is_additive(self) -> bool:
+        return isinstance(self.model, str) and self.model == Additive.name
 
     def _read(self, X: Any, y: ArrayLike, *, y_numeric: bool) -> tuple[Training, NDArray[Any]]:
         """Return the training rows as numbers, and the target."""
+        if self._is_additive and issparse(X):
+            raise RegxError("the additive model takes no sparse X.", "pass X.toarray().")
         if not is_plain(X):
             validate_data(self, X, y, skip_check_array=True)
             training = read_frame(X)
@@ -69,37 +90,58 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         return read_plain(X, x), target
 
     def _linear_predictors(self, X: Any) -> Matrix:
-        """Return X @ coef_.T + intercept_, where a frame is first read as `predict` reads it."""
+        """Return the intercept plus the terms. A frame is first read as `predict` reads it."""
         check_is_fitted(self)
         if self._frame_model.was_plain and is_plain(X):
             x = validate_data(self, X, reset=False, **_PLAIN_NUMBERS)
-            return np.asarray(x @ self.coef_.T + self.intercept_)
-        if not hasattr(X, "columns"):
+            if hasattr(self, "coef_"):
+                return np.asarray(x @ self.coef_.T + self.intercept_)
+            predictors = self._frame_model.on_numbers(x.toarray() if issparse(x) else x)
+        elif hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True, reset=False)
+            predictors = self._frame_model.linear_predictors(X)
+        else:
             raise RegxError(
                 "the model was fitted to a frame with text or gaps, so X must be a frame."
             )
-        validate_data(self, X, skip_check_array=True, reset=False)
-        predictors = self._frame_model.linear_predictors(X)
         return predictors.reshape(len(predictors), *np.shape(self.intercept_))
 
     def _search(
         self, training: Training, block: Block, target: Target, groups: ArrayLike | None
-    ) -> CoefficientPath:
-        """Cross-validate the model, set the search's fitted attributes, and return its fit."""
+    ) -> None:
+        """Cross-validate the model, and set the fitted attributes."""
         spec = self._spec()
         design = replace(self._design(training), family=target.family)
+        design, rules = shaped(design, self._term_rules(training), [spec], cite=str)
+        spec = spec.under(rules)
         if self.model in target.refused_models:
             raise RegxError(f"{self.model} does not apply to the {target.kind} family.")
+        if (rules.bounds or rules.monotone) and "features.bounds" not in target.accepts:
+            raise RegxError(
+                f"a {target.kind} model takes no bounds and no monotone columns: "
+                "each class has its coefficient."
+            )
         jobs = self.n_jobs or 1
         pool = Pool(jobs if jobs > 0 else max(usable_cores() + 1 + jobs, 1))
         splitter = check_cv(self.cv, block.y, classifier=is_classifier(self))
         splits = list(splitter.split(block.x, block.y, groups))
         with single_threaded_blas():
-            whole, folds = make_folds(block, splits, design.basis, pool)
+            whole, folds = make_folds(
+                block, splits, design.basis, pool, may_repeat=not self._is_additive
+            )
             # One sum finds a NaN or an infinity, and the moments take that sum anyway.
             if not np.all(np.isfinite(whole.moments().offset)):
                 check_array(block.x, accept_sparse=True, input_name="X", estimator=self)
-            searched = search(Folds(Fitter(design, whole), folds, pool), [spec], metric=target.loss)
+            lines = Folds(Fitter(design, whole), folds, pool)
+            if self._is_additive:
+                held = rows_to_search(block)
+                codes = groups_kept_together(groups, splits)
+                variables = design.basis.variables
+                learner = Learner(target.family, variables, rules, block.take(held), held, codes)
+                searched = search_additive(lines, learner, spec, target.loss)
+            else:
+                searched = search(lines, [spec], metric=target.loss)
+            on_lines = lines.fitter.objective().preparation
         curve = searched.best(self.model)
         fit = curve.fit(self.rule)
         self.alpha_ = float(fit.alphas[0])
@@ -108,8 +150,8 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         self.alphas_ = curve.path.alphas
         self.deviance_path_ = curve.scores.deviance
         self.max_kkt_ = searched.max_kkt
-        self.coef_names_ = np.array(fit.preparation.names, dtype=object)
-        self._frame_model = FrameModel(training, fit)
+        self._set_terms(fit)
+        self._frame_model = FrameModel(training, fit, on_lines)
         if self.alphas is not None and curve.edge:
             end, advice = ("largest", "stronger") if curve.edge == "top" else ("smallest", "weaker")
             alpha = curve.path.alphas[curve.scores.best]
@@ -118,7 +160,22 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
                 "do better. With alphas=None the grid grows as far as it needs to."
             )
             warnings.warn(message, UserWarning, stacklevel=3)
-        return fit
+
+    def _set_terms(self, fit: CoefficientPath) -> None:
+        """Set the intercept, and the coefficients of straight lines or else the tables.
+
+        A classifier's have a first axis for its linear predictors, as in scikit-learn.
+        """
+        for name in ("coef_", "coef_names_", "terms_"):
+            self.__dict__.pop(name, None)
+        by_output = slice(None) if is_classifier(self) else 0
+        intercepts = np.concatenate([path.intercepts for path in fit.outputs])
+        self.intercept_ = intercepts if is_classifier(self) else float(intercepts[0])
+        if self._is_additive:
+            self.terms_ = [list(output.terms) for output in save_predictors(fit)[0]][by_output]
+        else:
+            self.coef_ = np.vstack([path.coefficients for path in fit.outputs])[by_output]
+            self.coef_names_ = np.array(fit.preparation.names, dtype=object)
 
     @property
     def penalty(self) -> str:
@@ -132,7 +189,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = not self._is_additive
         return tags
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -145,10 +202,13 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
 
     def _spec(self) -> ModelSpec:
         """Return the penalties to search, once the parameters that give them are checked."""
-        names = tuple(name for name, penalty in PENALTIES.items() if not penalty.own_basis)
+        names = tuple(PENALTIES)
         if not isinstance(self.model, str) or self.model not in names:
-            hint = "use regx.run." if self.model == Additive.name else None
-            raise RegxError(f"model must be one of {names}, not {self.model!r}.", hint)
+            raise RegxError(f"model must be one of {names}, not {self.model!r}.")
+        if self._is_additive and not self.scale:
+            raise RegxError("scale=False does not apply to the additive model.")
+        if self.order is not None and not self._is_additive:
+            raise RegxError(f"{self.model} takes no order.", f'use model="{Additive.name}".')
         if self.rule not in ("min", "1se"):
             raise RegxError(f'rule must be "min" or "1se", not {self.rule!r}.')
         spec = ModelSpec(PENALTIES[self.model], self._alphas())
@@ -175,6 +235,20 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
         if int(self.alphas) < 2:
             raise RegxError("a count of alphas must be at least 2.", "give one alpha in a list.")
         return RelativeGrid(int(self.alphas))
+
+    def _term_rules(self, training: Training) -> TermRules:
+        """Return the monotone columns and the limits, once they are checked."""
+        labels = training.labels
+        monotone: dict[int, int] = {}
+        for j, direction in by_position(self.monotone, labels, "monotone").items():
+            if sign := checked_direction(labels[j], direction):
+                monotone |= dict.fromkeys(training.variables_from(j), sign)
+        return TermRules(
+            order=checked_count("order", self.order, HIGHEST_ORDER) or HIGHEST_ORDER,
+            max_columns=checked_count("max_columns", self.max_columns),
+            monotone=monotone,
+            weights_are_counts=True,
+        )
 
     def _design(self, training: Training) -> Design:
         """Return the basis of these rows, with the penalty factors and bounds set on it."""

@@ -23,7 +23,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
 
     The parameters and attributes are those of `PenalizedRegressorCV`, without `family`. A number of
     folds is stratified. As in scikit-learn, `coef_` has a row for each class or, if there are
-    two, one for the log odds of `classes_[1]`.
+    two, one for the log odds of `classes_[1]`. Likewise `terms_` has a list for each.
     """
 
     def fit(
@@ -50,9 +50,7 @@ class PenalizedClassifierCV(ClassifierMixin, PenalizedCV):  # type: ignore[misc]
             )
         target = kind_of_classes(class_count)("y", classes=Classes(tuple(map(str, self.classes_))))
         block = Block(training.x, codes.astype(np.float64), weights)
-        fit = self._search(training, block, target, groups)
-        self.coef_ = np.vstack([path.coefficients for path in fit.outputs])
-        self.intercept_ = np.concatenate([path.intercepts for path in fit.outputs])
+        self._search(training, block, target, groups)
         return self
 
     def decision_function(self, X: ArrayLike) -> Matrix:

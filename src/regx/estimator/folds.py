@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from regx.data.survey import sample_size
 from regx.engine.arrays import Index, Mask
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
@@ -16,29 +18,62 @@ from regx.errors import RegxError
 Splits = Sequence[tuple[Index, Index]]
 
 
-def make_folds(block: Block, splits: Splits, basis: Basis, pool: Pool) -> tuple[Sample, list[Fold]]:
-    """Return a sample of all the rows, and the folds. A partition needs only one pass."""
+def make_folds(
+    block: Block, splits: Splits, basis: Basis, pool: Pool, *, may_repeat: bool
+) -> tuple[Sample, list[Fold]]:
+    """Return a sample of all the rows, and the folds. A partition needs only one pass.
+
+    A split that lists a row twice gets copies of its rows if it `may_repeat`, or is refused.
+    """
+    rows = Rows.of(block, pool)
     has_weight = block.weights_or_ones > 0
     labels = _partition_labels(splits, has_weight)
     if labels is not None:
-        partition = Partition.gather(Rows.of(block, pool), basis, labels)
+        partition = Partition.gather(rows, basis, labels)
         return partition.sample(), Labels(labels, len(splits)).folds(partition)
 
-    every_row = np.arange(len(block.y))
-
-    def sample(rows: Index) -> Sample:
+    folds = []
+    for split in splits:
         # Indexing turns a list or a mask of rows into their numbers.
-        numbers = every_row[rows]
-        return Sample.of(Rows.of(block.take(numbers[has_weight[numbers]]), pool), basis)
-
-    folds = [
-        Fold(sample(train), sample(test))
-        for train, test in splits
-        if has_weight[train].any() and has_weight[test].any()
-    ]
+        numbered = (np.arange(rows.count)[side] for side in split)
+        train, test = (side[has_weight[side]] for side in numbered)
+        if not (len(train) and len(test)):
+            continue
+        sides = np.full(rows.count, -1, np.int8)
+        sides[train] = 0
+        sides[test] = 1
+        if np.count_nonzero(sides >= 0) == len(train) + len(test):
+            partition = Partition.gather(rows, basis, sides)
+            folds.append(Fold(partition.sample(range(1)), partition.sample(range(1, 2))))
+        elif may_repeat:
+            copies = (Rows.of(block.take(side), pool) for side in (train, test))
+            folds.append(Fold(*(Sample.of(side, basis) for side in copies)))
+        else:
+            raise RegxError(
+                "cv lists a row twice in one split, which the additive model does not take.",
+                "to repeat rows, pass sample_weight.",
+            )
     if not folds:
         raise RegxError("cv gives no split with weighted rows on both sides.")
-    return sample(every_row), folds
+    return Sample.of(rows, basis, np.where(has_weight, 0, -1)), folds
+
+
+def groups_kept_together(groups: ArrayLike | None, splits: Splits) -> Index | None:
+    """Return each row's group as a number; None if there are none, or some split divides one."""
+    if groups is None:
+        return None
+    codes = np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
+    is_divided = any(np.isin(codes[test], codes[train]).any() for train, test in splits)
+    return None if is_divided else codes
+
+
+def rows_to_search(block: Block) -> Index:
+    """Return the rows on which terms are sought: all with weight, or a fixed sample of many."""
+    rows = np.flatnonzero(block.weights_or_ones > 0)
+    size = sample_size(block.x.shape[1] + 1)
+    if len(rows) <= size:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
 def _partition_labels(splits: Splits, has_weight: Mask) -> Index | None:

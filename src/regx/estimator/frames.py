@@ -14,6 +14,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
 from regx.engine.rows.compressed import compressed
 from regx.engine.terms.basis import Basis
+from regx.engine.terms.preparation import Preparation
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.model.predictors import Predictors, save_predictors
@@ -103,11 +104,20 @@ class FrameModel:
     Both are made on first use, since a model of plain numbers seldom needs them.
     """
 
-    def __init__(self, training: Training, fit: CoefficientPath) -> None:
+    def __init__(self, training: Training, fit: CoefficientPath, on_lines: Preparation) -> None:
+        """`on_lines` is the preparation of straight lines, which has the columns' means."""
         self.was_plain = training.recipe is None
         # A fitted estimator must not hold on to its rows.
         self._training = replace(training, x=np.empty((0, len(training.basis.variables))))
         self._fit = fit
+        self._on_lines = on_lines
+
+    def on_numbers(self, x: Matrix) -> Matrix:
+        """Return rows by linear predictors, for an array with all of a plain X's columns."""
+        recipe, predictors = self._saved
+        positions = {variable.name: j for j, variable in enumerate(self._training.basis.variables)}
+        used = [positions[column.name] for column in recipe.columns]
+        return predictors.evaluate(x[:, used], offset=np.zeros(len(x)))
 
     def linear_predictors(self, X: Any) -> Matrix:
         """Return rows by linear predictors, for a frame with training's columns in their order."""
@@ -124,7 +134,7 @@ class FrameModel:
     def _saved(self) -> tuple[SavedRecipe, Predictors]:
         """The recipe and the linear predictors, as model.json would hold them."""
         training = self._training
-        preparation = self._fit.preparation
+        preparation = self._on_lines
         outputs, used = save_predictors(self._fit)
         recipe = training.recipe
         ends = training.ends

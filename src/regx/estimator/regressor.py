@@ -21,14 +21,15 @@ from regx.targets.target import Target
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
-    """A penalised linear model tuned by cross-validation, with scaling learned inside each fold.
+    """A penalised linear or additive model, tuned by cross-validation with no leak.
 
     X is numbers, or a pandas or polars frame, which may have text and gaps. Those are prepared in
     each fold too.
 
     Parameters
     ----------
-    model : a model's name, as in a config; the lasso by default.
+    model : a model's name, as in a config; the lasso by default. "additive" has curves and
+        interactions.
     alphas : the alphas to try, in scikit-learn's meaning, on standardised columns. An integer is a
         count of them from alpha_max down to a thousandth of it; None is an automatic grid.
     l1_ratio : the elastic net's mix, or mixes to try; None is five that suit the target's units.
@@ -38,6 +39,9 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     scale : whether the penalty sees standardised columns.
     penalty_factors : one for each column, or a mapping or Series by label; 0 is no penalty.
     bounds : (low, high) in the columns' own units, likewise or one for all; None is open.
+    monotone : "increasing" or "decreasing" (or 1, -1, and 0 for free), given as the factors are.
+    max_columns : the most columns of X that the model may use.
+    order : the most columns in one term of the additive model, from 1 to 4.
     family : "gaussian" for least squares, or "poisson", "gamma" or "tweedie", with a log link.
     tweedie_power : the Tweedie variance's power of the mean, between 1 and 2.
 
@@ -46,6 +50,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     alpha_, l1_ratio_, gamma_ : the chosen penalty; `gamma_` is the relaxed lasso's blend.
     coef_, intercept_ : the fit on all rows, in the columns' own units, on the link's scale.
     coef_names_ : what each coefficient is for: a column, a level, or the flag of a column's gaps.
+    terms_ : the additive model's tables, as model.json has them. They add to `intercept_`, and take
+        the place of `coef_` and `coef_names_`.
     alphas_, deviance_path_ : the chosen path's falling alphas, and its mean deviances as alphas by
         folds. For least squares those are also `mse_path_`.
     max_kkt_ : the largest optimality violation of any fit, relative to its penalty.
@@ -73,9 +79,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
                 f"for the {self.family} family it must be {target.possible_values}."
             )
         block = Block(training.x, values, checked_weights(sample_weight, len(values)))
-        fit = self._search(training, block, target, groups)
-        self.coef_ = fit.coefficients[0]
-        self.intercept_ = float(fit.intercepts[0])
+        self._search(training, block, target, groups)
         self._fitted_target = target
         return self
 

@@ -94,7 +94,7 @@ class Trainer:
 
     def _line_spec(self, name: str) -> ModelSpec:
         """Return a model's spec, with any limit on columns and an automatic run's shortcuts."""
-        spec = replace(self.settings.spec(name), max_columns=self.settings.terms.max_columns)
+        spec = self.settings.spec(name).under(self.settings.terms)
         if not self.settings.automatic:
             return spec
         return replace(

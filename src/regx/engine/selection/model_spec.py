@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.evidence.rules import TermRules
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.penalty import Penalty
@@ -33,6 +34,16 @@ class ModelSpec:
     negligible_gain: float = 0.0
     # The most columns of the table that a fit may use. The penalty must be one that selects.
     max_columns: int | None = None
+    # An automatic grid has no alpha below this.
+    lowest_alpha: float = 0.0
+
+    def under(self, rules: TermRules) -> "ModelSpec":
+        """Return the spec with a grid that keeps to what the user asks of the terms."""
+        if not self.penalty.own_basis:
+            return replace(self, max_columns=rules.max_columns)
+        # Below an alpha of 1 a table grows back, however hard a factor has shrunk it.
+        has_raised_factor = any(factor > 1 for factor in rules.factors.values())
+        return replace(self, lowest_alpha=1.0) if has_raised_factor else self
 
     @property
     def all_options(self) -> dict[str, Any]:
@@ -85,5 +96,6 @@ class ModelSpec:
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None
         if alphas is None or isinstance(alphas, RelativeGrid):
-            return penalty.grid(fitter.objective(penalty.degree), alphas)
+            grid = penalty.grid(fitter.objective(penalty.degree), alphas)
+            return grid[grid >= self.lowest_alpha]
         return np.unique(np.asarray(alphas, dtype=np.float64))[::-1]

@@ -270,7 +270,7 @@ def _further_alphas(
         downwards = scores.best == len(loss) - 1 and loss[-2] - loss[-1] > negligible * loss[-1]
         # Curves that are all but exact would chase their own rounding, and slowly.
         is_exhausted = separated or (spec.penalty.own_basis and scores.nearly_exact)
-        if upwards or (downwards and not is_exhausted):
+        if upwards or (downwards and not is_exhausted and not spec.lowest_alpha):
             for scored in variants:
                 further[scored.path.penalty] = next_decade(scored.path.alphas, upwards)
     return further
