@@ -16,8 +16,9 @@ from regx.engine.terms.constraints import columns_used
 from regx.errors import FitError
 
 # A path is scanned for so many decades below alpha_max. Each is cut into STEPS, and so is the step
-# in which the limit is passed.
+# in which the limit is passed, again and again, to part columns that enter at nearly one alpha.
 DECADES = 8
+REFINEMENTS = 3
 STEPS = 10
 
 
@@ -41,7 +42,9 @@ class PathEnd:
         for _ in range(DECADES):
             end, is_passed = end._advanced(1.0)
             if is_passed:
-                return end._advanced(1 / STEPS)[0]
+                break
+        for depth in range(1, REFINEMENTS + 1):
+            end, _ = end._advanced(STEPS**-depth)
         return end
 
     def held(self, alphas: Vector, solution: Solution | None) -> tuple[Vector, Solution]:

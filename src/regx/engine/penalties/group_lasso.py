@@ -34,6 +34,6 @@ class GroupLasso(Penalty):
         if objective.regulariser.bounded:
             raise RegxError(
                 f"the {self.label} takes no bounds, since a group's coefficients move together.",
-                "remove the bounds, or use another model.",
+                "remove the bounds and any monotone columns, or use another model.",
             )
         return super().solve(objective, alphas, max_groups)

@@ -73,7 +73,14 @@ def search_findings(study: Study) -> Iterator[Finding]:
             reason = f"none was found: {search.left_out[OLS.name].message}"
         message = f"The models are not compared with a fit that has no penalty, since {reason}"
         yield Finding("no_unpenalised_fit", [], message, None, "note")
-    if ols and _clearly_better(ols, winner, search.null) and beats_the_mean(study, ols):
+    # The fit with no penalty has every column, so under a limit on them it is no rival.
+    is_limited = study.trainer.settings.terms.max_columns is not None
+    if (
+        ols
+        and not is_limited
+        and _clearly_better(ols, winner, search.null)
+        and beats_the_mean(study, ols)
+    ):
         message = (
             f"The fit with no penalty, with CV {headline.label} {stated(ols)}, beats every listed "
             "model by more than a standard error, so their penalties are too strong."
@@ -86,6 +93,8 @@ def search_findings(study: Study) -> Iterator[Finding]:
             f"{headline.label} {stated(search.null)}, and the best model's {stated(winner)} is not "
             "clearly better. That usually takes more rows, or other columns."
         )
+        if is_limited:
+            message += " A higher features.max_columns may help."
         yield Finding("no_signal", [], message, None, "serious")
     if search.pooled and winner.metric.higher_is_better:
         message = (
