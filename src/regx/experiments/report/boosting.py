@@ -126,6 +126,8 @@ class _Booster:
     inputs: _Inputs
     trees: Any
     distribution: Distribution
+    # The trees predict the target in multiples of this.
+    unit: float
 
     def predictors_of_marked(self, block: Block, labels: Index) -> Matrix | None:
         """Return the linear predictors of a block's rows whose label is 0, if it has any."""
@@ -138,7 +140,7 @@ class _Booster:
         with threadpool_limits(1, "openmp"):
             if hasattr(self.trees, "decision_function"):
                 return np.asarray(self.trees.decision_function(x).reshape(len(x), -1))
-            means = self.trees.predict(x)
+            means = self.unit * self.trees.predict(x)
         distribution = self.distribution
         if _is_linear(distribution):
             eta = means
@@ -180,10 +182,13 @@ def _fit(study: Study, inputs: _Inputs) -> _Booster:
     else:
         y = y - sample.offset_or_zeros
         trees = HistGradientBoostingRegressor(**settings)
+    # The trees' gradients are in single precision, and a power of two changes no digit.
+    unit = 1.0 if study.target.classes else float(np.ldexp(1.0, np.frexp(np.ptp(y))[1]))
+    weights = None if weights is None else weights / weights.mean()
     # One thread, so that sums are added in one order.
     with threadpool_limits(1, "openmp"):
-        trees.fit(inputs.of(sample.x), y, None if weights is None else weights / weights.mean())
-    return _Booster(inputs, trees, distribution)
+        trees.fit(inputs.of(sample.x), y / unit, weights)
+    return _Booster(inputs, trees, distribution, unit)
 
 
 def _log_correction(booster: _Booster, sample: Block) -> float:
