@@ -177,8 +177,11 @@ class Facts:
         columns = [rows.age, size, rows["size"].isna(), rows.noise, south, rows.town == "east"]
         if self.curved:
             columns += [np.cos((rows.age - 40) / 5), np.tanh(2 * (size - 3)) * south]
-            # The page may point to a bump that chance has left in the table.
-            columns += [rows.noise**2, rows.noise**3]
+            # A learned curve also follows the bumps that chance has left in the table.
+            bends = self.table.age.quantile(np.arange(1, 8) / 8)
+            columns += [np.maximum(rows.age - bend, 0) for bend in bends]
+            if any(s.startswith("noise at") and "average row" in s for _, s in self.sentences):
+                columns += [rows.noise**2, rows.noise**3]
         return np.column_stack(columns).astype(float)
 
     def unpenalised(self, outcome):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from regx.output.figures.interactions import MOST_HIGHER, Interaction
 from regx.output.page.blocks import Block, Figure, Folded, Grid, Multiples, Section, folded
 from regx.output.page.drivers import effect_axis
 from regx.output.views.base import View, view
-from regx.phrases import count, listing, number
+from regx.phrases import count, listing, number, percentage
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import Shape
@@ -103,15 +104,16 @@ def _note(term: Interaction) -> str:
 
 
 def _terms_view(report: ReportOutcome) -> View:
+    in_percent = report.overview.target.has_percentages
     columns: dict[str, Callable[[Shape], str]] = {
         "term": lambda shape: shape.term,
         "largest for class": lambda shape: shape.outcome,
         "columns": lambda shape: str(len(shape.columns)),
-        "size": lambda shape: number(shape.spread, 2),
+        "size": lambda shape: (
+            percentage(math.expm1(shape.spread)) if in_percent else number(shape.spread, 2)
+        ),
     }
-    note = (
-        f"A size is the standard deviation of the term over the training rows, in "
-        f"{fitted_scale(report)}."
-    )
+    unit = "as a percentage change" if in_percent else f"in {fitted_scale(report)}"
+    note = f"A size is the standard deviation of the term over the training rows, {unit}."
     title = "The terms of several columns, by size"
     return view(title, report.cv.interactions, columns, note, left=2, rest="cv/coefficients.csv")
