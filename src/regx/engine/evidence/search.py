@@ -18,7 +18,6 @@ from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
 
-INFLATE = 1
 MOST_ROUNDS = 6
 # The most features that a round adds.
 ROUND_FEATURES = 500
@@ -138,7 +137,7 @@ class TermSearch:
                 continue
             is_useful = curvatures >= min(IDLE_COMPONENT * ridge, curvatures.max())
             if allowed := self._candidates.as_allowed(
-                replace(part.take(is_useful), bar=bar * inflation**INFLATE)
+                replace(part.take(is_useful), bar=bar * inflation)
             ):
                 ridge = model.first_ridge if allowed.is_bounded else ridge
                 offers.setdefault(part.key, _Offer(allowed, gain, ridge))
