@@ -76,7 +76,7 @@ def training_columns(rows=600):
         "grade": CLASSES[np.argmax(rng.gumbel([eta, age, 0 * age]), axis=0)],
         "months": np.minimum(months, 24),
         "rating": 1 + rng.binomial(4, 1 / (1 + np.exp(-eta))),
-        "joint": size * age * (2 * member - 1) + rng.normal(0, 0.1, rows),
+        "joint": size * age * (1 + 2 * member) + rng.normal(0, 0.1, rows),
     }
 
 
