@@ -224,5 +224,5 @@ def _is_clear(study: Study, rows: Predicted, differences: Vector) -> bool:
     mean = np.average(differences, weights=rows.weights)
     shares = rows.weights / rows.weights.sum()
     sums = np.bincount(buckets.subsets[rows.rows], shares * (differences - mean))
-    variance = sums @ sums * buckets.count / (buckets.count - 1)
-    return bool(abs(mean) > stdtrit(buckets.count - 1, 0.975) * np.sqrt(variance))
+    standard_error = np.hypot.reduce(sums) * np.sqrt(buckets.count / (buckets.count - 1))
+    return bool(abs(mean) > stdtrit(buckets.count - 1, 0.975) * standard_error)
