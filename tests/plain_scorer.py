@@ -101,7 +101,7 @@ def extrapolation(model, row):
         heights = [on_curve(knots, term["values"], knots[0] + k * step) for k in range(9)]
         slope = term["slopes"][x > column["high"]]
         bend = max(abs((heights[k + 1] - heights[k]) / step - slope) for k in range(8))
-        rate = max(1.25 * bend, abs(slope) if bend > abs(slope) / 4 else 0)
+        rate = max(1.75 * bend, abs(slope) if bend > abs(slope) / 4 else 0)
         square += (rate * max(column["low"] - x, x - column["high"])) ** 2
     return math.sqrt(square)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -102,6 +103,17 @@ def test_beyond_a_bend_the_interval_covers_its_last_slope_its_average_or_none(
         assert np.mean(np.abs((slope - average) * distance + noise) <= margins) > 0.88
     by_hand = plain_scorer.score(model(**keys).to_dict(), {"x": "15"})
     assert (by_hand["high"] - by_hand["low"]) / 2 == pytest.approx(margins[-1])
+
+
+def test_beyond_a_fitted_parabola_the_interval_covers_the_truth():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1200)
+    new = x.max() * rng.uniform(1, 1.5, 1200)
+    y, new_y = 10 * np.array([x, new]) ** 2 + rng.normal(0, 5, (2, 1200))
+    settings = {"data.target": "y", "data.link": "identity", "models": "additive", "cv.folds": 3}
+    fitted = regx.run("cv", pd.DataFrame({"x": x, "y": y}), settings).model
+    scored = fitted.predict({"x": new}).tables["predictions"]
+    assert np.mean((scored["low"] <= new_y) & (new_y <= scored["high"])) > 0.8
 
 
 def test_no_interval_widens_within_the_range_or_for_a_line_or_a_curve_without_slopes(model):

@@ -11,8 +11,9 @@ from regx.recipe.columns import NumberColumn
 
 # A curve's slope is measured on this many equal stretches: those between knots are too noisy.
 STRETCHES = 8
-# A stretch's slope falls short of that at its end: by an eighth of the bend, for a parabola.
-ALLOWANCE = 1.25
+# A stretch's slope falls short of the truth beyond it: a bend carries on, and the penalty flattens
+# a curve's ends, where rows are few.
+ALLOWANCE = 1.75
 # A curve whose slope varies by this share of itself might also go flat.
 MAY_FLATTEN = 0.25
 
