@@ -5,7 +5,6 @@ rest depend on them, and stay at zero.
 """
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
@@ -17,25 +16,28 @@ import scipy.sparse
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.inference.absorbing import AbsorbedHessian
 from regx.engine.inference.features import Features
-from regx.engine.inference.fitted_rows import FittedRows, RowModel, used_rows
+from regx.engine.inference.fitted_rows import RowModel, used_rows
 from regx.engine.rows.blocks import Block, Rows
 
 # A feature depends on others if they leave less than this share of its variance.
 DEPENDENT = 1e-10
 
 
-@dataclass(frozen=True)
-class EffectsSums:
+class EffectsSums(NamedTuple):
     """What one pass over the rows gives at a point: `ridge_fit.Sums`, and the Hessian."""
 
-    deviance: float
-    squared_scores: float
+    deviance: float = 0.0
+    squared_scores: float = 0.0
     # The Hessian's entry for the intercept.
-    curvature: float
+    curvature: float = 0.0
     # The number of rows: a row is one piece of evidence, whatever its weight.
-    weight: float
-    negative_gradient: Matrix
-    hessian: AbsorbedHessian
+    weight: float = 0.0
+    negative_gradient: Any = 0.0
+    # A matrix while blocks are added up, and then an `AbsorbedHessian`.
+    hessian: Any = 0.0
+
+    def plus(self, more: "EffectsSums") -> "EffectsSums":
+        return EffectsSums(*map(operator.add, self, more))
 
 
 class EffectsLoss:
@@ -64,10 +66,10 @@ class EffectsLoss:
         sums = self.null
         if not np.array_equal(point, self.null_point):
             sums = self._pass(point, self.null if self.family.is_least_squares else None)
-        return replace(sums, negative_gradient=sums.negative_gradient * self._is_fitted)
+        return sums._replace(negative_gradient=sums.negative_gradient * self._is_fitted)
 
     def hessian(self, point: Matrix, sums: EffectsSums, *, exact: bool) -> "EffectsHessian":
-        return EffectsHessian(self, sums.hessian)
+        return EffectsHessian(self, sums.hessian, np.zeros(point.size))
 
     def with_levels(self, steps: Matrix, hessian: AbsorbedHessian) -> Matrix:
         """Extend steps in the other entries with the levels' steps that best offset them."""
@@ -80,45 +82,32 @@ class EffectsLoss:
         """Return the sums at a point, from one pass. The Hessian of `same_hessian` is reused."""
         onto = self._features.onto
         is_level = self._features.absorbed
-        hessian_of = None
-        if same_hessian is None:
-            hessian_of = operator.methodcaller("sparse_hessian" if is_level.any() else "hessian")
-        task = partial(_block_totals, self._features.at(point[0]), hessian_of)
+        form = "sparse_hessian" if is_level.any() else "hessian"
+        task = partial(_block_sums, self._features.at(point[0]), None if same_hessian else form)
         blocks = self._rows.map(task, self._labels, "Fitting effects")
-        totals = reduce(_Totals.plus, (of_block for _, of_block in blocks))
-        if same_hessian is None:
-            on_features = onto.T @ (onto.T @ totals.hessian).T
-            hessian = AbsorbedHessian(on_features, is_level)
-            curvature = on_features[-1, -1]
-        else:
-            hessian = same_hessian.hessian
-            curvature = same_hessian.curvature
-        gradient = totals.negative_gradient @ onto
-        return EffectsSums(
-            totals.deviance, totals.squared_scores, curvature, totals.rows, gradient, hessian
-        )
-
-
-class EffectsHessian(NamedTuple):
-    loss: EffectsLoss
-    absorbed: AbsorbedHessian
-
-    @property
-    def diagonal(self) -> Vector:
-        """The null fit's, of scaled features. At the fit itself, separated rows have none left."""
-        return np.full(self.loss.null_point.size, self.loss.null.curvature)
-
-    def inverse(self, ridge: Vector) -> "EffectsInverse":
-        return EffectsInverse(self.loss, self.absorbed, ridge)
+        sums = reduce(EffectsSums.plus, (of_block for _, of_block in blocks))
+        sums = sums._replace(negative_gradient=sums.negative_gradient @ onto)
+        if same_hessian:
+            return sums._replace(curvature=same_hessian.curvature, hessian=same_hessian.hessian)
+        hessian = onto.T @ (onto.T @ sums.hessian).T
+        return sums._replace(curvature=hessian[-1, -1], hessian=AbsorbedHessian(hessian, is_level))
 
 
 @dataclass(frozen=True)
-class EffectsInverse:
-    """The inverse of the objective's Hessian, on the entries that are fitted."""
+class EffectsHessian:
+    """The objective's Hessian, which solves on the entries that are fitted."""
 
     loss: EffectsLoss
     absorbed: AbsorbedHessian
     ridge: Vector
+
+    @property
+    def diagonal(self) -> Vector:
+        """The null fit's, of scaled features. At the fit itself, separated rows have none left."""
+        return np.full(len(self.ridge), self.loss.null.curvature)
+
+    def inverse(self, ridge: Vector) -> "EffectsHessian":
+        return replace(self, ridge=ridge)
 
     @cached_property
     def on_free(self) -> Matrix:
@@ -158,31 +147,19 @@ class EffectsInverse:
         return solutions, unsolved
 
 
-class _Totals(NamedTuple):
-    """Sums over some rows, with derivatives on the columns of `FittedRows.rows`."""
-
-    rows: int = 0
-    deviance: float = 0.0
-    squared_scores: float = 0.0
-    negative_gradient: Any = 0.0
-    hessian: Any = 0.0
-
-    def plus(self, more: "_Totals") -> "_Totals":
-        return _Totals(*map(operator.add, self, more))
-
-
-def _block_totals(
-    model: RowModel, hessian_of: Callable[[FittedRows], Any] | None, block: Block, labels: Index
-) -> _Totals:
-    totals = _Totals()
+def _block_sums(model: RowModel, form: str | None, block: Block, labels: Index) -> EffectsSums:
+    """Return a block's sums on the columns of `FittedRows.rows`, with any such form of Hessian."""
+    sums = EffectsSums()
     for chunk in model.chunks(used_rows(block, labels)):
-        scores = chunk.scores
-        gradient = chunk.rows.sums(scores[None])
-        hessian = 0.0 if hessian_of is None else hessian_of(chunk)
-        deviance = float(chunk.deviances.sum())
-        squares = float(scores @ scores)
-        totals = totals.plus(_Totals(len(scores), deviance, squares, gradient, hessian))
-    return totals
+        of_chunk = EffectsSums(
+            deviance=float(chunk.deviances.sum()),
+            squared_scores=float(chunk.scores @ chunk.scores),
+            weight=len(chunk.scores),
+            negative_gradient=chunk.rows.sums(chunk.scores[None]),
+            hessian=getattr(chunk, form)() if form else 0.0,
+        )
+        sums = sums.plus(of_chunk)
+    return sums
 
 
 def _independent(sums: EffectsSums, is_shrunk: Mask) -> tuple[Index, Matrix]:

@@ -5,7 +5,6 @@ errors include the bias that this brings (Marra and Wood 2012).
 """
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.ridge_fit import RidgeFit
 from regx.engine.evidence.variances import mackay_ridges
-from regx.engine.inference.effects_loss import EffectsInverse, EffectsLoss, EffectsSums
+from regx.engine.inference.effects_loss import EffectsHessian, EffectsLoss, EffectsSums
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
 from regx.engine.inference.sandwich import Influence, Units, spread
@@ -22,9 +21,8 @@ from regx.engine.sets import sets_of
 
 # Outside least squares, a coefficient may always move this far in one step.
 LONGEST_STEP = 3.0
-# The ridge weights are tuned before each of the first few steps, with so many updates each time.
-TUNING_STEPS = 5
-UPDATES = 2
+# The ridge weights are updated so many times, twice after each of the first steps.
+UPDATES = 10
 # A faint bend may still confound, or make up for a shrunken interaction. So for slopes, and in an
 # interaction's columns, a bend's prior variance is at least BEND_ROWS / n times the noise's.
 BEND_ROWS = 30
@@ -56,14 +54,15 @@ class Refit:
         is_smooth = np.append(features.smooth_part, -1) >= 0
         ridge = is_smooth * 10 * loss.null.curvature / loss.null.weight
         longest_step = np.inf if family.is_least_squares else LONGEST_STEP
-        self._fit: RidgeFit[EffectsSums, EffectsInverse] = RidgeFit(
+        self._fit: RidgeFit[EffectsSums, EffectsHessian] = RidgeFit(
             loss, loss.null_point, ridge, loss.null, longest_step=longest_step
         )
         if is_smooth.any():
             self._tune_ridge(for_slopes=for_slopes)
         self._fit.settle(steps_per_hessian=1)
-        # One more step squares what is left of the error, unless an effect is infinite.
-        self._fit.advance()
+        if not family.is_least_squares:
+            # One more step squares what is left of the error, unless an effect is infinite.
+            self._fit.advance()
 
     def estimates(self, contrasts: Any) -> Estimates:
         """Estimate each row of `contrasts`, a sparse matrix on the preparation's features."""
@@ -110,23 +109,21 @@ class Refit:
         parts = [entries for entries in parts if features.smooth_part[entries[0]] >= 0]
         firsts = [entries[0] for entries in parts]
         columns = [features.preparation.basis.terms[k].columns for k in features.terms[firsts]]
-        faint = null.curvature / BEND_ROWS
-        ridges = fit.ridge[firsts]
+        interacting = {j for of_part in columns if len(of_part) > 1 for j in of_part}
+        stays = [len(of) == 1 and (for_slopes or of[0] in interacting) for of in columns]
+        strongest = null.curvature * np.where(stays, 1 / BEND_ROWS, 1e4)
         unpooled = np.full(len(parts), -1)
-        for _ in range(TUNING_STEPS):
-            fit.advance()
-            for _ in range(UPDATES):
-                (mean,) = fit.point + fit.step()
-                by_entry = fit.freedom
-                freedom = np.array([by_entry[entries].sum() for entries in parts])
-                squares = np.array([mean[entries] @ mean[entries] for entries in parts])
-                ridges = mackay_ridges(freedom, squares, self._dispersion, ridges, unpooled)
-                stays = _bends_that_stay(columns, ridges < faint, for_slopes=for_slopes)
-                strongest = np.where(stays, faint, 1e4 * null.curvature)
-                ridges = np.clip(ridges, 1e-4 * null.curvature / null.weight, strongest)
-                ridge = np.zeros(len(mean))
-                ridge[np.concatenate(parts)] = ridges.repeat(list(map(len, parts)))
-                fit.set_ridge(ridge)
+        for update in range(UPDATES):
+            if update % 2 == 0:
+                fit.advance()
+            (mean,) = fit.point + fit.step()
+            by_entry = np.array([fit.freedom, mean**2])
+            freedom, squares = np.transpose([by_entry[:, part].sum(axis=1) for part in parts])
+            ridges = mackay_ridges(freedom, squares, self._dispersion, fit.ridge[firsts], unpooled)
+            ridges = np.clip(ridges, 1e-4 * null.curvature / null.weight, strongest)
+            ridge = np.zeros(len(mean))
+            ridge[np.concatenate(parts)] = ridges.repeat(list(map(len, parts)))
+            fit.set_ridge(ridge)
 
     def _influence(self, directions: Matrix) -> Influence:
         """Return what the sandwich needs for the effects, given H^-1 c for each contrast c."""
@@ -201,11 +198,3 @@ class Refit:
             if preparation.is_indicator(levels[0]):
                 share *= 1 - len(levels) / (preparation.mean[levels].sum() * fit.sums.weight)
         return max(share, 0.5)
-
-
-def _bends_that_stay(
-    columns: Sequence[tuple[int, ...]], matters: Mask, *, for_slopes: bool
-) -> list[bool]:
-    """Return, for each smooth part's columns, whether it is a bend that may not shrink away."""
-    interacting = {j for of_part in compress(columns, matters) if len(of_part) > 1 for j in of_part}
-    return [len(of_part) == 1 and (for_slopes or of_part[0] in interacting) for of_part in columns]
