@@ -59,10 +59,12 @@ def _of_levels(term: Lookup, tables: Matrix) -> Reported:
     levels = term.variables[term.columns[0]].levels or ()
     listed = np.flatnonzero((term.shares > 0) | tables.any(axis=0))
     effects = tables[:, listed] + 0.0
+    # The effects have no natural zero, so a level's size is its distance from the rows' mean.
+    sizes = effects - tables @ term.shares[:, None]
     if len(listed) == 2:
         listed = listed[1:]
-        effects = np.diff(effects)
+        effects = sizes = np.diff(effects)
     shares = term.shares[listed]
     names = [f"{term.name}={level_name(levels[k])}" for k in listed.tolist()]
     deviations = np.sqrt(shares * np.maximum(1 - shares, 0.0))
-    return Reported(names, [term.name] * len(names), effects, effects * deviations)
+    return Reported(names, [term.name] * len(names), effects, sizes * deviations)

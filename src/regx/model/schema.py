@@ -213,6 +213,8 @@ class SavedModel(Entry):
             if special and special != self.placeholders.get(column.name):
                 raise ValueError("a column's special values do not match its placeholders")
         kinds = {column.name: column.kind for column in self.columns}
+        if len(kinds) < len(self.columns):
+            raise ValueError("a column is listed twice")
         if any(kinds.get(name) != "category" for name in self.unseen_intervals):
             raise ValueError("an interval for unseen levels does not match the columns")
         if any(kinds.get(name) != "number" for name in self.gap_intervals):
