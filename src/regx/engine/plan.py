@@ -281,11 +281,8 @@ HESSIAN_WIDTH = 300
 WIDEST_SHARED = 400
 # With fewer rows, a pass costs less than the steps do, and single precision saves nothing.
 SINGLE_PRECISION_ROWS = 2000
+# The same for an additive model's Hessian, in rows times features squared.
 SINGLE_PRECISION_WORK = 1e8
-MOST_DENSE_CATEGORY = 200
-MOST_FEATURES = 2000
-LEVEL_CELLS = 20_000_000
-FINAL_UPDATE_WORK = 5e8
 # A multinomial Hessian is held whole, so it has at most this many coefficients.
 MOST_CLASS_COEFFICIENTS = 8_000
 # A sparse table of up to this many cells could also be fitted dense, so the two must agree closely.
@@ -411,22 +408,6 @@ def squares_in_single(rows: int, width: int) -> bool:
     return _take_if(rows * width**2 > SINGLE_PRECISION_WORK, Route.SINGLE_PRECISION)
 
 
-def keeps_levels_sparse(levels: int) -> bool:
-    """Return whether an additive model leaves a category out of its dense Hessian."""
-    return levels > MOST_DENSE_CATEGORY
-
-
-def most_features(family: FamilyTraits, sparse_features: int) -> float:
-    """Return how many dense features an additive model may grow to."""
-    beside_levels = LEVEL_CELLS / max(sparse_features * family.outputs, 1)
-    return float(min(MOST_FEATURES / family.outputs**0.5, beside_levels))
-
-
-def final_updates(features: int) -> int:
-    """Return how often an additive model's penalties may be updated once its terms are known."""
-    return int(min(max(FINAL_UPDATE_WORK / max(features, 1) ** 3, 1), 20))
-
-
 def check_class_hessian_fits(coefficients: int) -> None:
     if coefficients > MOST_CLASS_COEFFICIENTS:
         raise FitError(
@@ -467,10 +448,19 @@ EFFECTS_COMPONENTS = 1200
 LIKELIHOOD_EFFECTS_COMPONENTS = 600
 # A table with this many times its sample's rows has the costly models tried on the sample first.
 PILOT_RATIO = 3
-# Past these, an automatic run does not try curves. The first two count each class's separately.
+# Past these, an automatic run does not try curves: see `most_additive_columns` for classes.
 MOST_ADDITIVE_COLUMNS = 1000
+COLUMNS_PER_ROW = 3
+CLASS_COEFFICIENTS = 2000
 MOST_ADDITIVE_LEVELS = 200_000
 MOST_ADDITIVE_FOLDS = 25
+# A category with more levels stays out of the dense Hessian, and its variance is approximate.
+MOST_DENSE_CATEGORY = 200
+# The room for an additive model's dense features, and for their products with the other levels.
+MOST_FEATURES = 2000
+LEVEL_CELLS = 20_000_000
+# Its last updates of the penalties may cost this much in all, in features cubed.
+FINAL_UPDATE_WORK = 5e8
 # With more columns than rows, identities are sought if rows * columns^2 is no more than this.
 PURSUIT_WORK = 2e10
 
@@ -559,9 +549,29 @@ def runs_pilot(rows: int, sampled_rows: int) -> bool:
     return rows >= PILOT_RATIO * sampled_rows
 
 
-def most_additive_columns(family: FamilyTraits) -> int:
-    """Return the most columns on which an automatic run tries the additive model."""
-    return MOST_ADDITIVE_COLUMNS // max(family.outputs - 1, 1) ** 2
+def keeps_levels_sparse(levels: int) -> bool:
+    """Return whether an additive model leaves a category out of its dense Hessian."""
+    return levels > MOST_DENSE_CATEGORY
+
+
+def most_features(family: FamilyTraits, sparse_features: int) -> float:
+    """Return how many dense features an additive model may grow to."""
+    beside_levels = LEVEL_CELLS / max(sparse_features * family.outputs, 1)
+    return float(min(MOST_FEATURES / family.outputs**0.5, beside_levels))
+
+
+def final_updates(features: int) -> int:
+    """Return how often an additive model's penalties may be updated once its terms are known."""
+    return int(min(max(FINAL_UPDATE_WORK / max(features, 1) ** 3, 1), 20))
+
+
+def most_additive_columns(family: FamilyTraits, rows: int) -> int:
+    """Return the most columns on which an automatic run tries the additive model.
+
+    With K classes, each term has (K - 1)^2 coefficients in the model's path.
+    """
+    for_classes = CLASS_COEFFICIENTS // max(family.outputs - 1, 1) ** 2
+    return min(MOST_ADDITIVE_COLUMNS, COLUMNS_PER_ROW * rows, for_classes)
 
 
 def most_additive_levels(family: FamilyTraits) -> int:

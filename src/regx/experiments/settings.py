@@ -60,6 +60,7 @@ def _training(dataset: Dataset) -> Training:
         dataset.reading.transformed(sample),
         sampled,
         values_of_target(dataset),
+        ends=dataset.survey.ends.values[:, :-1] if len(sampled) < dataset.rows.count else None,
     )
     return with_held_out_sample.only(validation.splitter, validation.train)
 

@@ -13,8 +13,10 @@ def obstacle_to_curves(trainer: Trainer) -> str | None:
     variables = trainer.design.basis.variables
     family = trainer.family
     classes = trainer.target.class_count_words
-    if len(variables) > plan.most_additive_columns(family):
-        return f"{count(len(variables), 'column')} are too many{classes}"
+    rows = len(trainer.training.train)
+    if len(variables) > plan.most_additive_columns(family, rows):
+        columns = count(len(variables), "column")
+        return f"{columns} are too many, with {count(rows, 'training row')}{classes}"
     levels = count_levels(variables)
     if levels > plan.most_additive_levels(family):
         return f"{count(levels, 'level')} are too many{classes}"

@@ -97,7 +97,7 @@ class Contest:
         )
         if not is_tried:
             return None
-        spec = settings.spec(Additive.name).under(settings.terms)
+        spec = settings.spec(Additive.name)
         try:
             return search_additive(trainer.folds, trainer.learner, spec, trainer.metric)
         except FitError as error:

@@ -80,7 +80,9 @@ class Trainer:
         groups = splitter.units if splitter.kind == "group" else splitter.groups
         variables = self.design.basis.variables
         terms = self.settings.terms
-        return Learner(self.family, variables, terms, training.sample, training.sampled, groups)
+        return Learner(
+            self.family, variables, terms, training.sample, training.sampled, groups, training.ends
+        )
 
     @cached_property
     def lines(self) -> Search:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index
+from regx.engine.arrays import Index, Matrix
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.splits import Splitter
@@ -22,6 +22,8 @@ class Training(NamedTuple):
     sampled: Index
     # What the table shows of the target's range.
     values: TargetValues
+    # If the sample lacks some rows: each column's lowest and highest value in the table.
+    ends: Matrix | None = None
 
     @staticmethod
     def in_memory(block: Block, splitter: Splitter, pool: Pool) -> "Training":
@@ -46,7 +48,9 @@ class Training(NamedTuple):
         """Return training on just some of these rows, which `splitter` is to fold."""
         kept = np.flatnonzero(splitter.only(train)[self.sampled] == 0)
         sample = self.sample.take(kept)
-        return Training(self.rows, splitter, train, sample, self.sampled[kept], self.values)
+        return self._replace(
+            splitter=splitter, train=train, sample=sample, sampled=self.sampled[kept]
+        )
 
     def on_sample(self) -> "Training":
         """Return training on the sample alone, as a small table that is split in the same way."""

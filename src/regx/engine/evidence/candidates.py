@@ -24,9 +24,9 @@ from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Measure
 from regx.engine.terms.term import Variable
 
-# One of n candidates must gain BAR times log 2n, and a finer band of a term BAND_BAR.
-BAR = 0.5
-BAND_BAR = 1.6
+# One of n candidates must gain LEAST_BAR + BAR log n. A term's next band has no rivals.
+LEAST_BAR = 1.4
+BAR = 0.4
 # A screen underrates gains, so a term passes it with this share of its bar.
 SCREENED = 0.25
 # The next band is tried, whatever it promises, if a band uses this share of its freedom.
@@ -47,7 +47,7 @@ class Candidate(NamedTuple):
 
 
 def _bar(candidates: float) -> float:
-    return BAR * math.log(2 * candidates)
+    return LEAST_BAR + BAR * math.log(candidates)
 
 
 class Candidates:
@@ -119,7 +119,7 @@ class Candidates:
                 continue
             if finer := self._interaction(tuple(map(self._column, part.measures)), part.band + 1):
                 is_full = freedom > FULL * part.width * free_outputs
-                yield Candidate(replace(finer, bar=BAND_BAR), freedom if is_full else 0.0)
+                yield Candidate(replace(finer, bar=LEAST_BAR), freedom if is_full else 0.0)
 
     def new_terms(self, model: Model, residuals: Residuals) -> Iterator[Candidate]:
         """Yield the most promising pairs, and terms of the model with one more column."""
@@ -139,11 +139,11 @@ class Candidates:
         count = len(columns)
         if count < 2:
             return
-        bar = _bar(count * (count / 2 + len(terms)) / 2)
+        bar = _bar(count * (count / 2 + len(terms)))
         screened = residuals.screen(terms, columns, SCREENED * bar)
         yield from islice(self._first_bands(screened, bar), SHORTLIST)
         if 3 <= count <= FEW_COLUMNS and self._rules.order > 2:
-            bar = 4 * _bar(math.comb(count, 3))
+            bar = 2 * _bar(math.comb(count, 3))
             screened = residuals.screen_triples(list(combinations(columns, 2)), columns, bar)
             yield from islice(self._first_bands(screened, bar), SHORTLIST // 8)
 

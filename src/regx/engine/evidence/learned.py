@@ -22,8 +22,8 @@ from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import Variable
 
-# A curve's slope at an end is taken over this share of the rows.
-END_SHARE = 0.1
+# A curve's slope at an end is taken over its last segment, and over these shares of the rows.
+END_SHARES = np.array([0.0, 0.1, 0.3])
 
 
 class _Column(NamedTuple):
@@ -172,8 +172,8 @@ def on_axes(part: Part, weights: Matrix, axes: Sequence[Axis]) -> Matrix:
 def _carried_on(table: Vector, axis: Axis, shares: Vector) -> Vector:
     """Return a curve that carries on beyond each end at a slope that its rows bear out.
 
-    That is the gentler of its slope from end to end and its slope over the last rows, or zero if
-    they differ in sign. A straight line stays as it is, and so does a flat end.
+    That is the gentlest of its slopes over the last few stretches, or zero if they differ in sign.
+    A straight line stays as it is, and so does a flat end.
     """
     assert axis.knots is not None, "only a number's axis extends"
     knots = axis.knots[1:-1]
@@ -181,12 +181,11 @@ def _carried_on(table: Vector, axis: Axis, shares: Vector) -> Vector:
     if len(knots) < 3:
         return table
     below = shares[1 : len(knots) + 1].cumsum()
-    inner = np.searchsorted(below, np.array([END_SHARE, 1 - END_SHARE]) * below[-1])
-    low = max(inner[0], 1)
-    high = min(inner[1], len(knots) - 2)
-    starts, stops = [0, 0, high], [-1, low, -1]
-    whole, *at_ends = (values[stops] - values[starts]) / (knots[stops] - knots[starts])
-    slopes = np.clip(at_ends, min(whole, 0.0), max(whole, 0.0))
+    slopes = np.zeros(2)
+    for side, (end, at_shares) in enumerate([(0, END_SHARES), (len(knots) - 1, 1 - END_SHARES)]):
+        inner = np.clip(np.searchsorted(below, at_shares * below[-1]), 1, len(knots) - 2)
+        of_stretches = (values[inner] - values[end]) / (knots[inner] - knots[end])
+        slopes[side] = np.median([0.0, of_stretches.min(), of_stretches.max()])
     slopes *= table[[0, len(knots) + 1]] != values[[0, -1]]
     table = table.copy()
     table[[0, len(knots) + 1]] = values[[0, -1]] + slopes * (axis.knots[[0, -1]] - knots[[0, -1]])

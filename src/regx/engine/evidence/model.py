@@ -1,18 +1,19 @@
 """An additive model while it is learned: parts come and go, and their penalties are tuned."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import cast
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.gram import gram
 from regx.engine.evidence.hessian import PartsHessian, Posterior
 from regx.engine.evidence.losses import HeldLoss, PartsSums
 from regx.engine.evidence.part import Part, Role, bounds_of, entries_of, on_entries
 from regx.engine.evidence.ridge_fit import RidgeFit
 from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.variances import Support, mackay_ridges, sparse_support, unsupported
+from regx.engine.evidence.variances import mackay_ridges, sparse_support, support, unsupported
 from regx.engine.families.family import RowDerivatives
 from regx.errors import ConstantTarget
 
@@ -27,10 +28,11 @@ LARGEST_CUT = 7.0
 TUNED = 2.0
 # A Hessian is taken again once the rows' curvatures have changed by this share.
 STALE = 0.15
-# With fewer degrees of freedom than these, a component, a line, or any other part, is dropped.
-IDLE_COMPONENT = 0.05
-IDLE_LINE = 0.05
-IDLE_PART = 0.05
+# A component or a part with fewer degrees of freedom than this is dropped.
+IDLE = 0.05
+# Gains in log evidence: for a part that is clearly there, and for one that is likelier not.
+CLEAR = 1.5
+AGAINST = -0.4
 
 
 class Model:
@@ -123,7 +125,7 @@ class Model:
         self.ridges = ridges
         self.fit.set_ridge(on_entries(self.parts, ridges, 0.0))
 
-    def prune(self, mean: Matrix, pooled_bar: float | None = None) -> None:
+    def prune(self, mean: Matrix, *, is_last: bool = False) -> None:
         """Drop the parts and components that carry too little at this mean, and fit the rest."""
         fit = self.fit
         is_kept = np.ones(mean.shape[1], dtype=bool)
@@ -131,15 +133,15 @@ class Model:
         free_outputs = max(len(mean) - 1, 1)
         freedom = fit.freedom
         dispersion = fit.dispersion
+        last_bars = self._last_bars(mean) if is_last else {}
         for part, entries in zip(self.parts, self.entries, strict=True):
             if not (part.penalised and part.low <= 0 <= part.high):
                 continue
             if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
-                is_kept[entries] = freedom[entries] >= min(IDLE_COMPONENT, freedom[entries].max())
-            bar = pooled_bar if part.bar is None and not part.is_bounded else part.bar
+                is_kept[entries] = freedom[entries] >= min(IDLE, freedom[entries].max())
+            bar = last_bars.get(part, part.bar)
             if bar is None:
-                idle = IDLE_LINE if part.role is Role.LINE else IDLE_PART
-                is_kept[entries] &= freedom[entries].sum() > idle * free_outputs
+                is_kept[entries] &= freedom[entries].sum() > IDLE * free_outputs
             elif part.is_sparse:
                 is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > bar
             else:
@@ -166,13 +168,30 @@ class Model:
                 gain += sparse_support(*judged, entries)
             elif column in part.columns:
                 dense += range(entries.start, entries.stop)
-        at = np.array(dense, np.int64)
-        return gain + Support(*judged, at).of(at)
+        return gain + support(*judged, np.array(dense, np.int64))
 
     def renew(self) -> None:
         """Take the Hessian again, if the rows' curvatures have moved with the fit."""
         if self._is_stale:
             self._start(self.fit.point)
+
+    def _last_bars(self, mean: Matrix) -> dict[Part, float]:
+        """Return the bars that the parts which needed no evidence must pass in the end.
+
+        Of each role, the faint ones stay if they are clear together, as many weak effects are.
+        """
+        judged = self.fit.inverse, mean, self.fit.dispersion
+        faint: dict[Role, dict[Part, Index]] = defaultdict(dict)
+        for part, entries in zip(self.parts, self.entries, strict=True):
+            at = np.arange(entries.start, entries.stop)
+            is_pooled = part.bar is None and not (part.is_bounded or part.is_sparse)
+            if is_pooled and support(*judged, at) < CLEAR:
+                faint[part.role][part] = at
+        bars = {}
+        for members in faint.values():
+            are_clear = support(*judged, np.concatenate(list(members.values()))) >= CLEAR
+            bars |= dict.fromkeys(members, AGAINST if are_clear else CLEAR)
+        return bars
 
     def _keep(self, is_kept: Mask) -> None:
         of_parts = [is_kept[entries] for entries in self.entries]

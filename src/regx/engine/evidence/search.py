@@ -10,7 +10,7 @@ import numpy as np
 from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
-from regx.engine.evidence.model import IDLE_COMPONENT, Model
+from regx.engine.evidence.model import IDLE, Model
 from regx.engine.evidence.part import Part, Role
 from regx.engine.evidence.residuals import Residuals
 from regx.engine.evidence.rows import HeldRows
@@ -33,8 +33,6 @@ TRIED = 0.4
 BEHIND = 0.02
 # The band after a full one starts with a prior variance of at least this over its curvature.
 LEAST_SIGNAL = 3.0
-# In the end, a part that needed no evidence goes too if the evidence is this much against it.
-POOLED_BAR = -0.4
 # The search ends after a round that cuts the deviance by less than this share.
 LAST_GAIN = 0.004
 
@@ -103,7 +101,7 @@ class TermSearch:
                 break
             yield True
         model.renew()
-        model.prune(model.tune(plan.final_updates(model.dense_width), accuracy=0.01), POOLED_BAR)
+        model.prune(model.tune(plan.final_updates(model.dense_width), accuracy=0.01), is_last=True)
         if self._has_groups:
             # The prior variances stay, while the groups' effects become noise.
             within_groups = model.dispersion
@@ -135,7 +133,7 @@ class TermSearch:
                 ridge = min(ridge, curvatures.max() / LEAST_SIGNAL)
             if gain <= (1.0 if part.is_sparse else TRIED) * bar:
                 continue
-            is_useful = curvatures >= min(IDLE_COMPONENT * ridge, curvatures.max())
+            is_useful = curvatures >= min(IDLE * ridge, curvatures.max())
             if allowed := self._candidates.as_allowed(
                 replace(part.take(is_useful), bar=bar * inflation)
             ):

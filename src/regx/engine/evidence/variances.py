@@ -36,7 +36,7 @@ def mackay_ridges(
     return freedom / squares
 
 
-class Support:
+class _Support:
     """The gain in log evidence that some dense entries bring, as others are dropped one by one.
 
     With m and S their posterior mean and covariance, it is (m'S^-1 m + log |S ridge|) / 2.
@@ -70,6 +70,11 @@ class Support:
         self._covariances -= rows.transpose(0, 2, 1) @ regression
 
 
+def support(posterior: Posterior, mean: Matrix, dispersion: float, entries: Index) -> float:
+    """Return the gain in log evidence that some dense entries bring."""
+    return _Support(posterior, mean, dispersion, entries).of(entries)
+
+
 def sparse_support(posterior: Posterior, mean: Matrix, dispersion: float, entries: slice) -> float:
     """Return the same gain for sparse entries, which are taken to be independent."""
     variances = np.array([factor.variances[entries] for factor in posterior.factors])
@@ -85,14 +90,14 @@ def unsupported(
 
     The weakest goes first. Of two that can stand in for each other, the second then stays.
     """
-    margins = np.array([Support(posterior, mean, dispersion, at).of(at) for at in sets]) - bars
+    margins = np.array([support(posterior, mean, dispersion, at) for at in sets]) - bars
     suspects = [k for k in np.argsort(margins, kind="stable").tolist() if margins[k] < 0]
     is_dropped = np.zeros(len(sets), dtype=bool)
     if suspects:
         entries = np.sort(np.concatenate([sets[k] for k in suspects]))
-        support = Support(posterior, mean, dispersion, entries)
+        remaining = _Support(posterior, mean, dispersion, entries)
         for k in suspects:
-            is_dropped[k] = support.of(sets[k]) < bars[k]
+            is_dropped[k] = remaining.of(sets[k]) < bars[k]
             if is_dropped[k]:
-                support.drop(sets[k])
+                remaining.drop(sets[k])
     return is_dropped

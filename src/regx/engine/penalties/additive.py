@@ -13,8 +13,7 @@ from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.group_lasso import GroupLasso
 from regx.engine.penalties.penalty import Penalty
 
-# An automatic grid has the powers of two between these, up to the first at which no term is left.
-LOWEST_POWER = -1
+# An automatic grid halves down to 1, from where no term is left or from this power of two.
 HIGHEST_POWER = 30
 
 
@@ -29,7 +28,7 @@ class Additive(Penalty):
     name = label = "additive"
     tie_rank = 7
     own_basis = True
-    negligible_gain = 2e-3
+    has_complete_grid = True
 
     # Whether it has terms in several columns.
     pairs: bool = False
@@ -43,7 +42,7 @@ class Additive(Penalty):
         if relative is not None:
             return np.geomspace(top, top * relative.ratio, relative.count)
         highest = min(math.ceil(math.log2(top)), HIGHEST_POWER)
-        return np.exp2(np.arange(highest, LOWEST_POWER - 1, -1, dtype=np.float64))
+        return np.exp2(np.arange(highest, -1, -1, dtype=np.float64))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +51,7 @@ class UntunedAdditive(GroupLasso):
 
     name = label = Additive.name
     own_basis = True
-    negligible_gain = Additive.negligible_gain
+    negligible_gain = 2e-3
 
     def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
         return super().grid(objective, relative or RelativeGrid(count=16, ratio=1e-3))

@@ -49,6 +49,8 @@ class Penalty:
     selects: ClassVar[bool] = True
     # Whether it is fitted on terms of its own, in place of the design's straight lines.
     own_basis: ClassVar[bool] = False
+    # Whether its automatic grid already runs from no terms to the weakest penalty that suits it.
+    has_complete_grid: ClassVar[bool] = False
     # As `Family.negligible_gain`; the larger of the two counts.
     negligible_gain: ClassVar[float] = 0.0
 

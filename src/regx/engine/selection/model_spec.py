@@ -27,23 +27,15 @@ class ModelSpec:
     middle_only: bool = False
     # Whether the search may go on without it, if it cannot be fitted.
     optional: bool = False
-    # Whether a grid of given alphas may grow, as an automatic one does.
-    grows: bool = False
     # A grid stops growing once a step gains less than this share of the loss. The family and the
     # penalty have such shares too, and the largest counts.
     negligible_gain: float = 0.0
     # The most columns of the table that a fit may use. The penalty must be one that selects.
     max_columns: int | None = None
-    # An automatic grid has no alpha below this.
-    lowest_alpha: float = 0.0
 
     def under(self, rules: TermRules) -> "ModelSpec":
-        """Return the spec with a grid that keeps to what the user asks of the terms."""
-        if not self.penalty.own_basis:
-            return replace(self, max_columns=rules.max_columns)
-        # Below an alpha of 1 a table grows back, however hard a factor has shrunk it.
-        has_raised_factor = any(factor > 1 for factor in rules.factors.values())
-        return replace(self, lowest_alpha=1.0) if has_raised_factor else self
+        """Return the spec with any limit on columns. An additive model's search has kept to it."""
+        return self if self.penalty.own_basis else replace(self, max_columns=rules.max_columns)
 
     @property
     def all_options(self) -> dict[str, Any]:
@@ -96,6 +88,5 @@ class ModelSpec:
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None
         if alphas is None or isinstance(alphas, RelativeGrid):
-            grid = penalty.grid(fitter.objective(penalty.degree), alphas)
-            return grid[grid >= self.lowest_alpha]
+            return penalty.grid(fitter.objective(penalty.degree), alphas)
         return np.unique(np.asarray(alphas, dtype=np.float64))[::-1]

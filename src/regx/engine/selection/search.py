@@ -259,9 +259,9 @@ def _further_alphas(
     separated = family.can_separate and any(scored.scores.nearly_exact for scored in scored_paths)
     for spec in specs:
         variants = [scored for scored in scored_paths if type(scored.path.penalty) is spec.penalty]
-        may_grow = spec.penalty.has_alpha and (spec.alphas is None or spec.grows)
+        may_grow = spec.penalty.has_alpha and spec.alphas is None
         # Under a limit on columns, a grid runs from none of them to that limit already.
-        if not (variants and may_grow) or spec.max_columns:
+        if not (variants and may_grow) or spec.max_columns or spec.penalty.has_complete_grid:
             continue
         scores = lowest_loss(variants).scores
         loss = scores.loss
@@ -270,7 +270,7 @@ def _further_alphas(
         downwards = scores.best == len(loss) - 1 and loss[-2] - loss[-1] > negligible * loss[-1]
         # Curves that are all but exact would chase their own rounding, and slowly.
         is_exhausted = separated or (spec.penalty.own_basis and scores.nearly_exact)
-        if upwards or (downwards and not is_exhausted and not spec.lowest_alpha):
+        if upwards or (downwards and not is_exhausted):
             for scored in variants:
                 further[scored.path.penalty] = next_decade(scored.path.alphas, upwards)
     return further

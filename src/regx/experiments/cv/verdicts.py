@@ -114,7 +114,7 @@ def _grid_edge(curve: ScoredPath, is_given: bool) -> Iterator[Finding]:
     alphas = curve.path.alphas
     automatic_grid = f"--set models.{penalty.name}.alphas="
     action = "let regx choose the grid"
-    if curve.edge == "bottom":
+    if curve.edge == "bottom" and (is_given or not penalty.has_complete_grid):
         message = (
             f"The {penalty.label} is best at its smallest alpha, {short(alphas[-1])}: "
             "no penalty needed, or less than this grid offers."
