@@ -1,12 +1,11 @@
 """An additive model while it is learned: parts come and go, and their penalties are tuned."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import cast
 
 import numpy as np
 
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.evidence.gram import gram
 from regx.engine.evidence.hessian import PartsHessian, Posterior
 from regx.engine.evidence.losses import HeldLoss, PartsSums
@@ -32,7 +31,9 @@ STALE = 0.15
 IDLE = 0.05
 # Gains in log evidence: for a part that is clearly there, and for one that is likelier not.
 CLEAR = 1.5
-AGAINST = -0.4
+AGAINST = -0.6
+# Degrees of freedom that are under this share of the scaled deviance hardly change the error.
+NEGLIGIBLE = 0.01
 
 
 class Model:
@@ -178,19 +179,21 @@ class Model:
     def _last_bars(self, mean: Matrix) -> dict[Part, float]:
         """Return the bars that the parts which needed no evidence must pass in the end.
 
-        Of each role, the faint ones stay if they are clear together, as many weak effects are.
+        A straight effect should read as straight, so faint bends go, unless there are so many for
+        the rows that they add up to something.
         """
-        judged = self.fit.inverse, mean, self.fit.dispersion
-        faint: dict[Role, dict[Part, Index]] = defaultdict(dict)
+        fit = self.fit
+        bars: dict[Part, float] = {}
+        faint_freedom = {}
         for part, entries in zip(self.parts, self.entries, strict=True):
+            if part.bar is not None or part.is_bounded or part.is_sparse:
+                continue
+            bars[part] = AGAINST
             at = np.arange(entries.start, entries.stop)
-            is_pooled = part.bar is None and not (part.is_bounded or part.is_sparse)
-            if is_pooled and support(*judged, at) < CLEAR:
-                faint[part.role][part] = at
-        bars = {}
-        for members in faint.values():
-            are_clear = support(*judged, np.concatenate(list(members.values()))) >= CLEAR
-            bars |= dict.fromkeys(members, AGAINST if are_clear else CLEAR)
+            if part.role is Role.BEND and support(fit.inverse, mean, fit.dispersion, at) < CLEAR:
+                faint_freedom[part] = fit.freedom[entries].sum()
+        if sum(faint_freedom.values()) < NEGLIGIBLE * fit.sums.deviance / fit.dispersion:
+            bars |= dict.fromkeys(faint_freedom, CLEAR)
         return bars
 
     def _keep(self, is_kept: Mask) -> None:

@@ -88,7 +88,7 @@ class Residuals:
         share = free_share(self._outputs)
         gain, ridge = _best_gains(squares, curvatures.ravel(), share)
         seeming, _ = _best_gains((products**2).ravel(), curvatures.ravel(), share)
-        inflation = float((max(seeming, 0) + 1) / (max(gain, 0) + 1))
+        inflation = (max(float(seeming), 0.0) + 1) / (max(float(gain), 0.0) + 1)
         return Promise(
             float(gain), float(ridge) * self._unit, inflation, curvatures.sum(axis=0) * self._unit
         )

@@ -123,7 +123,7 @@ class TermSearch:
         """Return the candidates that promise enough, without their idle components."""
         model = self.model
         evidence = model.fit.sums.deviance / model.dispersion
-        offers = {}
+        offers: dict[object, _Offer] = {}
         for part, pressure in candidates:
             least = LEAST_GAIN_OF_VALUES if part.role is Role.VALUES else LEAST_GAIN
             bar = max(part.bar or 0.0, least * evidence)
