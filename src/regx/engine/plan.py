@@ -228,6 +228,8 @@ THREADED_CELLS = 300_000
 # Streamed fits share their passes, up to so many at a time, with Hessians of this size in all.
 MOST_IN_LOCKSTEP = 25
 LOCKSTEP_CELLS = 1 << 17
+# With so many blocks, fits that ran side by side would only hold more of them in memory.
+MANY_BLOCKS = 8
 
 
 def pool_for_moments(pool: Pool, width: int) -> Pool:
@@ -253,6 +255,11 @@ def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
         return _one_thread(pool)
     _take(Route.THREADS)
     return pool.local()
+
+
+def pool_for_passes(pool: Pool, blocks: int) -> Pool:
+    """Return where fits run that each pass over the table. Many blocks keep the threads busy."""
+    return _one_thread(pool) if blocks >= MANY_BLOCKS else pool
 
 
 def refits_are_costly(pool: Pool) -> bool:

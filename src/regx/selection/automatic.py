@@ -1,19 +1,18 @@
 """What a run that lists no models tries: the additive model, under the link that suits it."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from regx.engine import plan
-from regx.engine.selection.parsimony import LEAST_GAIN
-from regx.errors import ConstantTarget, FitError, NotApplicable
+from regx.engine.evidence.part import Role
+from regx.errors import FitError
 from regx.phrases import count
 from regx.selection.additive import obstacle_to_curves
 from regx.selection.contest import Contest
 from regx.selection.link import with_best_link
 from regx.selection.trainer import Trainer
 
-# Curves are fitted to all of a long table's rows if they gain this much on its sample.
-PROMISING_GAIN = LEAST_GAIN / 2
+# Curves are fitted to all of a long table's rows if they cut its sample's deviance by this share.
+PROMISING_GAIN = 0.01
 
 
 class Choice(NamedTuple):
@@ -31,21 +30,21 @@ def hold_contest(trainer: Trainer) -> Choice:
     if obstacle := obstacle_to_curves(trainer):
         return Choice(Contest(trainer, no_curves=f"Curves were not tried: {obstacle}."))
     trainer, link_gain = with_best_link(trainer)
-    return Choice(_narrowed_by_pilot(Contest(trainer)), link_gain)
+    training = trainer.training
+    is_long = plan.runs_pilot(len(training.train), len(training.sampled))
+    if is_long and _is_nearly_straight(trainer):
+        sample = count(len(training.sampled), "row")
+        no_curves = f"On a sample of {sample}, curves did no better than straight lines."
+        return Choice(Contest(trainer, no_curves), link_gain)
+    return Choice(Contest(trainer), link_gain)
 
 
-def _narrowed_by_pilot(contest: Contest) -> Contest:
-    """Return the contest without curves, if they gain nothing on a long table's sample."""
-    training = contest.trainer.training
-    if not plan.runs_pilot(len(training.train), len(training.sampled)):
-        return contest
-    pilot = contest.on(training.on_sample())
+def _is_nearly_straight(trainer: Trainer) -> bool:
+    """Return whether the model of the sample has next to nothing that straight lines lack."""
     try:
-        if pilot.additive is None or pilot.gain(pilot.additive) >= PROMISING_GAIN:
-            return contest
-    except (NotApplicable, ConstantTarget, FitError):
+        model = trainer.learner.whole.finished().model
+    except FitError:
         # A failure on the sample says nothing of what all the rows can bear.
-        return contest
-    sample = count(len(training.sampled), "row")
-    no_curves = f"On a sample of {sample}, curves did no better than straight lines."
-    return replace(contest, no_curves=no_curves)
+        return False
+    is_curved = [part.role not in (Role.LINE, Role.LEVELS, Role.GAPS) for part in model.parts]
+    return bool(model.sizes[is_curved].sum() < PROMISING_GAIN * model.fit.sums.deviance)

@@ -51,9 +51,3 @@ class Training(NamedTuple):
         return self._replace(
             splitter=splitter, train=train, sample=sample, sampled=self.sampled[kept]
         )
-
-    def on_sample(self) -> "Training":
-        """Return training on the sample alone, as a small table that is split in the same way."""
-        splitter = self.splitter.take(self.sampled)
-        small = Training.in_memory(self.sample, splitter, self.rows.pool.local())
-        return small._replace(values=self.values)

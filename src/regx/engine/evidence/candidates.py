@@ -34,7 +34,7 @@ FULL = 0.6
 # Each round extends so many of the largest terms, and judges so many new ones.
 EXTENDED = 40
 SHORTLIST = 40
-# Among so few columns, every three are screened too: they may act together though no two do.
+# Of so many of the largest columns, every three are screened: they may act where no two do.
 FEW_COLUMNS = 20
 # A model starts with every smooth bend if they have no more features than this.
 FIRST_BEND_FEATURES = 700
@@ -125,10 +125,10 @@ class Candidates:
         """Yield the most promising pairs, and terms of the model with one more column."""
         sizes: dict[tuple[Measure, ...], float] = defaultdict(float)
         for part, size in zip(model.parts, model.sizes.tolist(), strict=True):
-            if 1 < len(part.columns) < self._rules.order:
-                sizes[part.measures] += size
+            sizes[part.measures] += size
         largest = sorted(sizes, key=sizes.__getitem__, reverse=True)
-        terms = [list(map(self._column, term)) for term in largest if len(term) > 1][:EXTENDED]
+        can_grow = (term for term in largest if 1 < len(term) < self._rules.order)
+        terms = [list(map(self._column, term)) for term in islice(can_grow, EXTENDED)]
         columns = [
             column
             for measure, column in self._columns.items()
@@ -142,9 +142,11 @@ class Candidates:
         bar = _bar(count * (count / 2 + len(terms)))
         screened = residuals.screen(terms, columns, SCREENED * bar)
         yield from islice(self._first_bands(screened, bar), SHORTLIST)
-        if 3 <= count <= FEW_COLUMNS and self._rules.order > 2:
-            bar = 2 * _bar(math.comb(count, 3))
-            screened = residuals.screen_triples(list(combinations(columns, 2)), columns, bar)
+        if count > 2 and self._rules.order > 2:
+            largest_first = sorted(columns, key=lambda column: -sizes[(column.measure,)])
+            few = largest_first[:FEW_COLUMNS]
+            bar = 2 * _bar(math.comb(len(few), 3))
+            screened = residuals.screen_triples(list(combinations(few, 2)), few, bar)
             yield from islice(self._first_bands(screened, bar), SHORTLIST // 8)
 
     def _first_bands(self, terms: Iterable[Sequence[Column]], bar: float) -> Iterator[Candidate]:

@@ -319,7 +319,12 @@ class Number(Column):
         knots = self._knots
         is_binary = len(self.values) == 2
         unit = self.high - self.low if is_binary else self._deviation(self._clipped_line)
-        reach = np.where(self._has_strays, knots[[1, -2]], knots[[0, -1]])
+        middle = self.values[len(self.values) // 2]
+        is_skewed = len(self.values) > 10 and self.high - middle > 3 * (middle - self.low)
+        # Under a link, a line that carried on into a long tail would multiply without end.
+        may_explode = is_skewed and not (self._rows.family.is_least_squares or self._bounds)
+        is_flat_beyond = self._has_strays | [False, may_explode]
+        reach = np.where(is_flat_beyond, knots[[1, -2]], knots[[0, -1]])
         line = Part(Role.LINE, (self.main,), self._centred(np.clip(knots, *reach)) / unit)
         if self.direction:
             line = replace(line, **{"low" if self.direction > 0 else "high": 0.0})  # type: ignore[arg-type]
@@ -329,8 +334,6 @@ class Number(Column):
         rival = replace(line, bar=2.0)
         if not self._is_usual.all():
             parts.append(replace(rival, role=Role.CLIPPED_LINE, tables=self._clipped_line / unit))
-        middle = self.values[len(self.values) // 2]
-        is_skewed = len(self.values) > 10 and self.high - middle > 3 * (middle - self.low)
         if self.values[0] > 0 and is_skewed:
             log = self._centred(np.log(np.clip(knots, knots[1], knots[-2])))
             parts.append(replace(rival, role=Role.LOG_LINE, tables=log / self._deviation(log)))

@@ -9,6 +9,7 @@ import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
+from regx.errors import FitError
 
 # Conjugate gradients stop at this share of the first residual. Further Newton steps do the rest.
 ACCURACY = 1e-5
@@ -94,9 +95,13 @@ class Factor:
             matrix[rows] = blocks.dense[rows] * self._scales * self._scales[rows, None]
         np.fill_diagonal(matrix, 1.0)
         # The transpose is the same matrix, in the order that LAPACK can overwrite.
-        self._root = scipy.linalg.cholesky(
-            matrix.T, lower=True, overwrite_a=True, check_finite=False
-        )
+        factor = scipy.linalg.get_lapack_funcs("potrf", [matrix])
+        self._root, failure = factor(matrix.T, lower=1, overwrite_a=1)
+        if failure or not np.isfinite(self._root.diagonal()).all():
+            raise FitError(
+                "the additive model's equations left the range of double precision.",
+                "look for an extreme value in the data.",
+            )
 
     def solve(self, right_side: Vector) -> Vector:
         if len(right_side) == self.dense_count:

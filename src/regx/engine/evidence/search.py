@@ -17,6 +17,7 @@ from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
+from regx.errors import FitError
 
 MOST_ROUNDS = 6
 # The most features that a round adds.
@@ -73,6 +74,7 @@ class TermSearch:
         self._fit_best(
             self._offers(self._candidates.of_one_axis(self.model), Residuals(self.model))
         )
+        self._is_final = False
         # Each item that is taken from this runs one more round. The last leaves the model final.
         self.rounds = self._rounds()
 
@@ -80,6 +82,8 @@ class TermSearch:
         """Run the rounds that are left, and return the search."""
         for _ in self.rounds:
             pass
+        if not self._is_final:
+            raise FitError("the search for the additive model's terms failed part of the way.")
         return self
 
     def _rounds(self) -> Iterator[bool]:
@@ -107,6 +111,7 @@ class TermSearch:
             within_groups = model.dispersion
             model.drop_columns([self._column_count])
             model.set_ridges(model.ridges * model.dispersion / within_groups)
+        self._is_final = True
         yield True
 
     def _fit_from_guess(self, parts: list[Part]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.learned import Fitted, Learned
 from regx.engine.evidence.rows import HeldRows
@@ -16,7 +17,7 @@ from regx.engine.evidence.search import TermSearch
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import Metric
 from regx.engine.fitter import Fitter
-from regx.engine.pool import Item, Out
+from regx.engine.pool import Item, Out, Pool
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample, on_another_basis
 from regx.engine.selection.folds import Folds, InFold
@@ -122,13 +123,18 @@ class AdditiveFolds(Folds):
 
         tasks: list[Callable[[], Any]] = [partial(whole, self.fitter)]
         tasks += (partial(run, number) for number in range(len(self.folds)))
-        pool = self.fitter.pool_for_fits(self.pool.local())
+        pool = self.fitter.pool_for_fits(_pool(self))
         of_whole, *of_folds = pool.map(operator.call, tasks, "Cross-validating curves", len(tasks))
         return of_whole, of_folds
 
 
+def _pool(folds: Folds) -> Pool:
+    blocks = len(folds.fitter.sample.partition.source.rows.sizes)
+    return plan.pool_for_passes(folds.pool.local(), blocks)
+
+
 def _fit_each(folds: Folds, fit: Callable[[Sample], Fitted], samples: list[Sample]) -> list[Fitted]:
-    return list(folds.pool.local().map(fit, samples, "Learning curves", len(samples)))
+    return list(_pool(folds).map(fit, samples, "Learning curves", len(samples)))
 
 
 def search_additive(folds: Folds, learner: Learner, spec: ModelSpec, metric: Metric) -> Search:

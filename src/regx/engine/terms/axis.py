@@ -123,22 +123,25 @@ class Axis:
 def _between_knots(values: Vector, knots: Vector, extends: bool) -> tuple[Index, Vector]:
     """Return each value's place on the axis, and its share of the way to the next.
 
-    The search has no branch, since one on random values would be mispredicted half of the time.
+    A run of values is searched for in step, which needs no branch that could be mispredicted.
     """
     places = np.zeros(len(values), np.int32)
     shares = np.zeros(len(values))
-    segments = len(knots) - 1
+    for first in range(0, len(values), 1024):
+        run = values[first : first + 1024]
+        at_least = places[first : first + 1024]
+        left = len(knots) - 1
+        while left > 1:
+            half = np.int32(left // 2)
+            middles = knots[half:]
+            for i in range(len(run)):
+                at_least[i] += half * np.int32(run[i] >= middles[np.uint32(at_least[i])])
+            left -= half
     for i, value in enumerate(values):
         if np.isnan(value):
             places[i] = len(knots)
-        elif segments:
-            place = 0
-            left = segments
-            while left > 1:
-                half = left // 2
-                place += half * (value >= knots[place + half])
-                left -= half
-            share = (value - knots[place]) / (knots[place + 1] - knots[place])
-            places[i] = place
+        elif len(knots) > 1:
+            low = knots[np.uint32(places[i])]
+            share = (value - low) / (knots[np.uint32(places[i] + 1)] - low)
             shares[i] = share if extends else min(max(share, 0.0), 1.0)
     return places, shares

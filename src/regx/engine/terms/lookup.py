@@ -59,6 +59,9 @@ class Lookup(Term):
         return [self.name, *(f"{self.name} ({k})" for k in range(1, self.width))]
 
     def entries(self, x: Matrix) -> Iterator[tuple[int, Vector]]:
+        if not self.tables.any():
+            yield from enumerate(np.zeros((self.width, len(x))))
+            return
         grid = Grid.of(self.axes, [axis.locate(x) for axis in self.axes])
         yield from enumerate(grid.read(self.tables))
 
