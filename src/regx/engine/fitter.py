@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,22 @@ from regx.engine.terms.preparation import Preparation, learn_preparation
 from regx.errors import FitError
 
 
+class KnownFit(NamedTuple):
+    """A multinomial fit at one alpha that was certified elsewhere, and need not be solved again."""
+
+    alpha: float
+    # Features by classes, in the columns' units.
+    slopes: Matrix
+    intercepts: Vector
+    kkt: float
+
+    def solution(self, preparation: Preparation) -> Solution:
+        u = self.slopes * preparation.deviation[:, None]
+        at_mean = self.intercepts + preparation.mean @ self.slopes
+        support = np.arange(len(u))
+        return Solution(support, u[None], np.array([self.kkt]), at_mean=at_mean[None]).trimmed()
+
+
 @dataclass(frozen=True)
 class Design:
     """Everything about a fit but its rows and its penalty."""
@@ -31,6 +47,7 @@ class Design:
     basis: Basis
     standardise: bool
     constraints: Constraints
+    known: KnownFit | None = None
 
     @staticmethod
     def of(basis: Basis, standardise: bool = True) -> "Design":
@@ -98,7 +115,10 @@ class Fitter:
                 return penalty.solve(objective, alphas, max_groups)
             return penalty.solve(objective.take(order), alphas, max_groups).renumbered(order)
 
-        if penalty.max_columns is None:
+        known = self.design.known
+        if known and grid.tolist() == [known.alpha]:
+            solution = known.solution(objective.preparation)
+        elif penalty.max_columns is None:
             solution = solve(grid)
         else:
             end = self.path_end(penalty)

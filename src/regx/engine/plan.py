@@ -455,12 +455,14 @@ EFFECTS_COMPONENTS = 1200
 LIKELIHOOD_EFFECTS_COMPONENTS = 600
 # A table with this many times its sample's rows has the costly models tried on the sample first.
 PILOT_RATIO = 3
-# Past these, an automatic run does not try curves: see `most_additive_columns` for classes.
+# Past these, an automatic run does not try curves. Columns and levels count for each class.
 MOST_ADDITIVE_COLUMNS = 1000
 COLUMNS_PER_ROW = 3
-CLASS_COEFFICIENTS = 2000
 MOST_ADDITIVE_LEVELS = 200_000
 MOST_ADDITIVE_FOLDS = 25
+# Past these, a path over several classes, and hundreds of fits of curves, take most of a run.
+MOST_PATH_COEFFICIENTS = 100
+MOST_RESAMPLED_CURVES = 150
 # A category with more levels stays out of the dense Hessian, and its variance is approximate.
 MOST_DENSE_CATEGORY = 200
 # The room for an additive model's dense features, and for their products with the other levels.
@@ -572,13 +574,19 @@ def final_updates(features: int) -> int:
     return int(min(max(FINAL_UPDATE_WORK / max(features, 1) ** 3, 1), 20))
 
 
-def most_additive_columns(family: FamilyTraits, rows: int) -> int:
-    """Return the most columns on which an automatic run tries the additive model.
+def skips_additive_path(family: FamilyTraits, width: int) -> bool:
+    """Return whether an additive model of several classes is tried only at its learned fit."""
+    return family.outputs > 1 and width * (family.outputs - 1) > MOST_PATH_COEFFICIENTS
 
-    With K classes, each term has (K - 1)^2 coefficients in the model's path.
-    """
-    for_classes = CLASS_COEFFICIENTS // max(family.outputs - 1, 1) ** 2
-    return min(MOST_ADDITIVE_COLUMNS, COLUMNS_PER_ROW * rows, for_classes)
+
+def resamples_curves(family: FamilyTraits, numbers: int) -> bool:
+    """Return whether a report's short list comes from curves, where they were selected."""
+    return numbers * family.outputs <= MOST_RESAMPLED_CURVES
+
+
+def most_additive_columns(family: FamilyTraits, rows: int) -> int:
+    """Return the most columns on which an automatic run tries the additive model."""
+    return min(MOST_ADDITIVE_COLUMNS // max(family.outputs - 1, 1), COLUMNS_PER_ROW * rows)
 
 
 def most_additive_levels(family: FamilyTraits) -> int:

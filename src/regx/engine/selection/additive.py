@@ -141,6 +141,8 @@ def search_additive(folds: Folds, learner: Learner, spec: ModelSpec, metric: Met
     """Cross-validate the additive model along its path."""
     additive = AdditiveFolds.of(folds, learner)
     options = {"pairs": additive.whole.terms.has_interactions}
+    if spec.alphas is None and additive.whole.design.known:
+        spec = replace(spec, alphas=[additive.whole.design.known.alpha])
     searched = search(additive, [replace(spec, options=options)], metric=metric)
     kkts = [fitted.kkt for fitted in (additive.whole, *additive.of_folds)]
     return replace(searched, max_kkt=max(searched.max_kkt, *kkts))
