@@ -108,12 +108,13 @@ class Learned:
                 columns.append(column)
             terms.append(Lookup(self.variables, axes, np.array(tables), shares))
         basis = Basis(self.variables, tables=terms)
-        _, coefficients, factors, lows, highs = map(np.array, zip(*columns, strict=True))
+        factors, lows, highs = np.array([(of.factor, of.low, of.high) for of in columns]).T
         constraints = replace(
             Constraints.none(basis), factor=factors / weight, low=lows, high=highs
         )
         known = None
         if plan.skips_additive_path(held.family, basis.width):
+            coefficients = np.array([column.coefficients for column in columns])
             known = KnownFit(1.0, coefficients, intercepts, kkt)
         return Design(held.family, basis, standardise=True, constraints=constraints, known=known)
 

@@ -46,7 +46,7 @@ def _seen_cells(axes: Sequence[Axis], shares: Vector, variables: Sequence[Variab
     is_seen = np.ones(by_cell.shape, dtype=bool)
     for position, axis in enumerate(axes):
         others = tuple(k for k in range(len(axes)) if k != position)
-        has_rows = by_cell.any(axis=others)
+        has_rows = by_cell.sum(axis=others) > 0
         levels = variables[axis.measure.column].levels or ()
         if axis.knots is not None:
             has_rows[: len(axis.knots)] = True

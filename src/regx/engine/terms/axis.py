@@ -136,7 +136,7 @@ def _between_knots(values: Vector, knots: Vector, extends: bool) -> tuple[Index,
             middles = knots[half:]
             for i in range(len(run)):
                 at_least[i] += half * np.int32(run[i] >= middles[np.uint32(at_least[i])])
-            left -= half
+            left -= left // 2
     for i, value in enumerate(values):
         if np.isnan(value):
             places[i] = len(knots)
