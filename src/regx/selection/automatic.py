@@ -47,4 +47,7 @@ def _is_nearly_straight(trainer: Trainer) -> bool:
         # A failure on the sample says nothing of what all the rows can bear.
         return False
     is_curved = [part.role not in (Role.LINE, Role.LEVELS, Role.GAPS) for part in model.parts]
-    return bool(model.sizes[is_curved].sum() < PROMISING_GAIN * model.fit.sums.deviance)
+    # Even on noise, each degree of freedom cuts the deviance by about the dispersion.
+    by_chance = model.dispersion * model.freedom[is_curved].sum()
+    gain = model.sizes[is_curved].sum() - by_chance
+    return bool(gain < PROMISING_GAIN * model.fit.sums.deviance)
