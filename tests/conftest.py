@@ -18,6 +18,14 @@ class Outcome(NamedTuple):
     err: str
 
 
+@pytest.fixture(scope="module")
+def empty_pictures():
+    """Write each chart as an empty file, for tests that look at none."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("regx.output.files.png", lambda chart: b"")
+        yield
+
+
 @pytest.fixture
 def cli(capsys, tmp_path, monkeypatch):
     """Run the command line in this process, in an empty folder."""

@@ -1,7 +1,7 @@
 """What a page may state, worked out from the source table and from saved models alone."""
 
 from collections import defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,12 @@ from page_tables import target_roles
 from plain_scorer import read_cell, term_value
 
 POWERS = {"gaussian": 0, "poisson": 1, "tweedie": 1.5, "gamma": 2}
+DISTRIBUTIONS = {
+    0: sm.families.Gaussian(),
+    1: sm.families.Poisson(),
+    1.5: sm.families.Tweedie(var_power=1.5),
+    2: sm.families.Gamma(),
+}
 # The points at which a number's effect is taken.
 QUANTILES = np.linspace(0.01, 0.99, 25)
 
@@ -56,6 +62,7 @@ class Facts:
         self.scored = predictions(model, self.test)
         self.predicted = self.scored.prediction
         self.y = self.outcome(self.test)
+        self.unpenalised = cache(self._unpenalised)
 
     def outcome(self, rows):
         if self.family == "cox":
@@ -94,10 +101,8 @@ class Facts:
         if self.family == "binomial":
             return -np.log(np.where(y == 1, p, 1 - p))
         power = POWERS[self.family]
-        deviances = [
-            metrics.mean_tweedie_deviance([a], [b], power=power) for a, b in zip(y, p, strict=True)
-        ]
-        return np.array(deviances) * self.exposure(rows).to_numpy() ** (power - 1)
+        deviances = DISTRIBUTIONS[power].resid_dev(y.to_numpy(float), p.to_numpy()) ** 2
+        return deviances * self.exposure(rows).to_numpy() ** (power - 1)
 
     def scores(self, scored):
         """Score predictions of the held-out rows. The keys are the labels on the page."""
@@ -184,7 +189,7 @@ class Facts:
                 columns += [rows.noise**2, rows.noise**3]
         return np.column_stack(columns).astype(float)
 
-    def unpenalised(self, outcome):
+    def _unpenalised(self, outcome):
         """Return statsmodels' slopes with no penalty, and their sandwich covariance."""
         rows = self.table
         if outcome:

@@ -51,6 +51,7 @@ def report_on(table, family, curved, folder):
     table.to_csv(folder / "t.csv", index=False)
     settings = {"data.target": "y", "holdout.train_column": "train", "cv.fold_column": "fold"}
     settings |= {"data.family": family, "stability.pairs": 10, "stability.shuffles": 1}
+    settings["duplicates.resamples"] = 4
     if not curved:
         settings["models"] = "lasso"
     return regx.run("report", folder / "t.csv", settings | target_roles(table))

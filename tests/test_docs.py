@@ -30,6 +30,7 @@ def run(cli, line):
     return " ".join(outcome.out.split())
 
 
+@pytest.mark.usefixtures("empty_pictures")
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )

@@ -35,7 +35,7 @@ SETTINGS = {
     "stability.pairs": 4,
     "stability.shuffles": 1,
 }
-SETTINGS |= {"duplicates.resamples": 4}
+SETTINGS |= {"duplicates.resamples": 4, "cv.folds": 3}
 
 
 def assert_same(ours, theirs):
@@ -95,8 +95,8 @@ def streaming(monkeypatch):
     [("t.csv", {}), ("t.parquet", {"cv.group": "shop"}), ("parts", {"cv.time": "shop"})],
 )
 def test_a_streamed_table_gives_the_results_in_memory(tables, streaming, name, more):
-    held = regx.run("report", tables / "t.csv", SETTINGS | more, out=tables / "out")
-    model = regx.load_model(tables / "out/cv/model.json")
+    held = regx.run("report", tables / "t.csv", SETTINGS | more)
+    model = held.parts["cv"].model
     scored = model.predict(tables / "t.csv")
     streaming()
     assert_same_report(regx.run("report", tables / name, SETTINGS | more), held)
@@ -191,7 +191,8 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
 
         monkeypatch.setattr(plan, "HELD_CELLS", 0)
         for command in ("cv", "effects"):
-            logistic = command, tables / "classes.parquet", {"data.target": "y", "models": "lasso"}
+            short = {"data.target": "y", "models": {"lasso": {"alphas": [0.1, 0.01]}}}
+            logistic = command, tables / "classes.parquet", short | {"cv.folds": 2}
             assert_same(regx.run(*logistic, scheduler=address).tables, regx.run(*logistic).tables)
 
         bent = pd.DataFrame(family_columns("poisson", 900))

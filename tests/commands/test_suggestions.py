@@ -81,9 +81,7 @@ def identity(finding):
     return finding["kind"], finding["columns"], finding["treatment"]
 
 
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    monkeypatch.setattr("regx.output.files.draw", lambda outcome: {})
+pytestmark = pytest.mark.usefixtures("empty_pictures")
 
 
 @pytest.mark.parametrize(

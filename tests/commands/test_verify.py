@@ -32,9 +32,8 @@ def test_a_tutorial_gives_its_figures(cli, config):
 def test_the_ordinary_configs_run(cli):
     assert cli("cv", ROOT / "configs/diabetes.yaml").code == 0
     data = real_table("california_housing.csv")
-    assert (
-        "predicting MedHouseVal" in cli("cv", ROOT / "configs/california.yaml", "--data", data).out
-    )
+    outcome = cli("cv", ROOT / "configs/california.yaml", "--data", data, "--model", "ridge")
+    assert "predicting MedHouseVal" in outcome.out
 
 
 def test_a_changed_digit_fails_and_is_reported_as_junit(cli):

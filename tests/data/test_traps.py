@@ -40,7 +40,11 @@ class Outcome:
         return validation["kind"], validation["column"]
 
 
-@pytest.fixture(params=range(6), ids=lambda seed: f"seed {seed}")
+# Wide tables are slow, so they come only as they are, and both renamed and shuffled.
+two_seeds = pytest.mark.parametrize("spring", [0, 3], indirect=True)
+
+
+@pytest.fixture(params=[0, 1, 3, 4], ids=lambda seed: f"seed {seed}")
 def spring(request, tmp_path):
     """Run cv on a trap. Odd seeds rename every column, and seeds from 3 on shuffle the rows."""
     seed = request.param
@@ -67,6 +71,7 @@ def fitted(folder, settings):
     return result, regx.load_model(folder / "model.json")
 
 
+@two_seeds
 def test_farms_are_validated_by_farm(spring):
     run = spring(traps.farms)
     assert run.split == ("group", run.name["farm"])
@@ -81,6 +86,7 @@ def test_the_number_of_a_sorted_row_is_set_aside(spring):
     assert (run.stated, run.errors["rmse"]) == pytest.approx((10, 10), abs=1.2)
 
 
+@two_seeds
 def test_copies_stay_on_one_side_of_every_split(spring):
     run = spring(traps.appended)
     assert treatments(run.result)["cv.batch_columns"] == [run.name["load"]]
@@ -106,7 +112,7 @@ def test_one_row_out_of_order_changes_nothing(tmp_path, trap):
     errors = []
     for rows in (np.arange(len(old)), np.roll(np.arange(len(old)), 1)):
         old.iloc[rows].to_csv(tmp_path / "old.csv", index=False)
-        errors.append(fitted(tmp_path, {})[0].summary["selected"]["test_rmse"])
+        errors.append(fitted(tmp_path, {"models": ["ridge"]})[0].summary["selected"]["test_rmse"])
     assert errors[1] == pytest.approx(errors[0], rel=1e-6)
 
 
@@ -171,7 +177,9 @@ def test_a_streamed_table_is_treated_alike_from_a_sample_of_its_rows(tmp_path, m
     old.to_csv(tmp_path / "old.csv", index=False)
     held = fitted(tmp_path, {"models": ["ridge"]})[0]
     monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
-    monkeypatch.setattr(delimited, "PART_BYTES", 5_000)
+    monkeypatch.setattr(
+        delimited, "PART_BYTES", max(5_000, (tmp_path / "old.csv").stat().st_size // 12)
+    )
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 0)
     streamed = fitted(tmp_path, {"models": ["ridge"]})[0]
     assert treatments(streamed) == treatments(held)

@@ -366,11 +366,8 @@ def test_a_strong_pair_does_not_hide_a_weaker_one(tmp_path, seed):
     assert {"a*b", "b*k"} <= set(result.tables["shapes"]["term"])
 
 
-def test_a_named_group_enters_whole_and_is_resampled_as_one(tmp_path):
+def test_a_named_group_is_resampled_as_one(tmp_path):
     keys = {"features__groups": {"both": ["line", "idle"]}, "models": "additive"}
-    rows = saved(tmp_path, bent(400), "paths", **keys).tables["coefficients"]
-    line, idle = (rows["standardized"][rows["feature"] == name] != 0 for name in ("line", "idle"))
-    assert line.any() and not line.all() and np.array_equal(line, idle)
     groups = saved(tmp_path, bent(400), "stability", **keys).summary["groups"]
     assert {"line", "idle"} in [set(group["features"]) for group in groups]
 

@@ -48,8 +48,9 @@ def words(no, yes):
     [("no", "yes"), ("FALSE", "TRUE"), ("N", "Y"), ("stayed", "left"), (0.0, 1.0), (-1, 1), (7, 3)],
 )
 def test_two_values_make_a_logistic_model_however_they_are_written(table, no, yes):
-    expected = run_on("cv", table("binomial"), models="lasso")
-    result = run_on("cv", table("binomial", y=words(no, yes)), models="lasso")
+    models = {"lasso": {"alphas": 0.01}}
+    expected = run_on("cv", table("binomial"), models=models)
+    result = run_on("cv", table("binomial", y=words(no, yes)), models=models)
     assert (result.summary["family"], result.summary["positive"]) == (
         "binomial",
         str(yes).removesuffix(".0"),
@@ -153,7 +154,9 @@ def test_an_offset_is_a_column_whose_coefficient_is_one(table, family):
 def test_the_report_finds_the_drivers_and_predict_gives_the_held_out_rows(table, family, tmp_path):
     path = table(family, 1500, twin=lambda columns: 2 * columns["a"])
     keys = {key.replace("__", "."): value for key, value in (settings(family) | FEW).items()}
-    report = regx.run("report", path, keys | {"data.target": "y"}, out=tmp_path / "out")
+    report = regx.run(
+        "report", path, keys | {"data.target": "y", "cv.folds": 2}, out=tmp_path / "out"
+    )
     assert {part.summary["family"] for part in report.parts.values()} == {family}
     stable = {g["name"] for g in report.summary["stability"]["groups"] if g["frequency"] == 1}
     assert {"a / twin", "b"} <= stable
@@ -210,13 +213,18 @@ def test_predict_needs_the_exposure_and_is_in_proportion_to_it(table, tmp_path):
         {"cv__repeats": 2, "data__weights": "years"},
         {"cv__nested": True, "features__polynomial": [1, 2]},
         {"cv__strict_pipeline": False, "features__keep": "a", "features__bounds": {"b": [-1, 0]}},
-        {"models": ["relaxed_lasso", "adaptive_lasso"]},
+        {
+            "models": {
+                name: {"alphas": {"count": 8}} for name in ("relaxed_lasso", "adaptive_lasso")
+            }
+        },
     ],
     ids=lambda more: next(iter(more)),
 )
 def test_streamed_fits_equal_those_in_memory_under_any_option(table, monkeypatch, more):
     path = table("binomial", 200, unit=np.arange(200) // 5)
-    given = {"models": {"lasso": {"alphas": {"count": 12}}}, "data__offset": "c"} | more
+    given = {"models": {"lasso": {"alphas": {"count": 12}}}, "data__offset": "c", "cv__folds": 3}
+    given |= more
     held = run_on("cv", path, **given)
     monkeypatch.setattr(plan, "HELD_CELLS", 0)
     streamed = run_on("cv", path, **given)
@@ -232,7 +240,8 @@ def test_a_likelihood_on_many_small_levels_does_not_try_the_unpenalised_baseline
 
 
 def test_classes_that_a_line_separates_lose_only_the_unpenalised_baseline(table):
-    result = run_on("report", table("binomial", y=lambda c: 1 * (c["a"] > c["b"])), **FEW)
+    path = table("binomial", y=lambda c: 1 * (c["a"] > c["b"]))
+    result = run_on("report", path, cv__folds=2, **FEW)
     assert "infinite" in kinds(result)["no_unpenalised_fit"]["message"]
     assert list(result.summary["cv"]["baselines"]) == ["mean"]
     assert result.summary["max_kkt"] <= 1e-6

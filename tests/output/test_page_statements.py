@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 from page_facts import Facts, tenths
 from page_tables import FAMILIES, report_on, sentences_of, table_for
@@ -312,6 +313,19 @@ def _as_shown(facts, value, slack):
     if facts.family in ("binomial", "multinomial", "cox"):
         return Near(np.exp(value), slack * np.exp(value))
     return Near(100 * abs(np.expm1(value)), 100 * slack * np.exp(value))
+
+
+@claim(r"^The saved model puts this at \N{MULTIPLICATION SIGN}")
+def saved_models_odds_ratio(facts, match, heading):
+    sentences = facts.sentences
+    _, stated = sentences[sentences.index((heading, match.string)) - 1]
+    column, end = re.match(r"(\w+) at (\S+), against the average row,", stated).groups()
+
+    def log_odds(value):
+        return logit(facts.chances(facts.table.assign(**{column: value}), "")).mean()
+
+    average = np.mean([log_odds(value) for value in facts.typical_values(column)])
+    return [np.exp(log_odds(float(end)) - average)]
 
 
 @claim(r"^On a typical \S+, that is \S+ (more|less)")

@@ -11,7 +11,7 @@ import regx
 
 from support import family_columns, kinds, real_table, run_on
 
-QUICK = {"stability__pairs": 10, "stability__shuffles": 1}
+QUICK = {"stability__pairs": 10, "stability__shuffles": 1, "duplicates__resamples": 4}
 
 
 def report(table, **settings):
@@ -67,7 +67,7 @@ def test_a_year_is_not_compared_at_a_fixed_count_of_days(rng):
 def test_a_spike_is_no_headline(rng):
     x = rng.uniform(0, 100, 20_000)
     y = 3 * (np.abs(x - 62.3) < 1.2) + rng.normal(size=20_000)
-    result = report(pd.DataFrame({"x": x, "y": y}))
+    result = report(pd.DataFrame({"x": x, "y": y}), cv__folds=2)
     assert result.tables["drivers"]["evidence"].tolist() == ["clear"]
     assert not re.search(r"x at 6\d", answer(result))
 
@@ -166,7 +166,7 @@ def test_duplicates_says_that_it_leaves_the_additive_model_out():
 
 
 def test_a_column_that_every_half_keeps_is_never_said_to_be_dropped():
-    result = report(real_table("glass.csv"), data__target="type")
+    result = report(real_table("glass.csv"), data__target="type", cv__folds=2)
     drivers = pd.DataFrame(result.tables["group_drivers"])
     always = set(drivers.name[drivers.frequency == 1])
     dropped = re.findall(r"does not always keep (.*?)\.", answer(result))

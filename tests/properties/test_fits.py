@@ -94,7 +94,8 @@ def test_a_shuffled_table_in_other_units_is_cross_validated_alike(family, seed):
     changed = table.iloc[rng.permutation(len(table)), rng.permutation(table.shape[1])].copy()
     for name in table.columns.intersection(["size", "age", "a", "b"]):
         changed[name] *= 10.0 ** rng.uniform(-6, 6)
-    keys = {"data__family": family, "cv__fold_column": "fold", "models": "lasso"}
+    keys = {"data__family": family, "cv__fold_column": "fold"}
+    keys["models"] = {"lasso": {"alphas": {"count": 12}}}
     if family == "cox":
         keys["data__event"] = "ended"
     first, second = (run_on("cv", frame, **keys).summary["models"] for frame in (table, changed))
