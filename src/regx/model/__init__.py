@@ -1,6 +1,7 @@
 """The saved model, and prediction."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -78,8 +79,13 @@ def _read_table(
     )
     if model.target not in model.as_target.columns_for_errors:
         return read(optional=ids), []
+    with_target = ids | {model.target: model.as_target.read_as}
+    if model.weights:
+        # Weights that cannot be read leave the errors unweighted, which the outcome says.
+        with suppress(RegxError):
+            return read(optional={model.weights: "number", **with_target}), []
     try:
-        return read(optional=ids | {model.target: model.as_target.read_as}), []
+        return read(optional=with_target), []
     except RegxError as error:
         message = f"The errors could not be measured: {error.message}"
     # Words in the target's column are no reason not to predict it. Any other fault is met again.

@@ -1,6 +1,7 @@
 """A model's errors on new rows that have a target."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from regx.engine.families.metrics import Errors
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.model.schema import SavedModel
-from regx.model.tally import Tally
 from regx.result import ResultTable
 from regx.table.columns.cells import MISSING_MARKERS
 from regx.table.table import Text
@@ -28,10 +28,11 @@ def count_impossible(target: Target, cells: Vector | Text, y: Vector) -> int:
 def error_sums(
     target: Target,
     scale: TargetScale,
-    y: Vector,
     predictors: Matrix,
     precision: Vector,
     estimates: ResultTable,
+    y: Vector,
+    weights: Vector,
 ) -> dict[str, float]:
     """Return the sums that `mean_errors` needs, over the rows with a known and possible target."""
     family = target.family
@@ -40,30 +41,36 @@ def error_sums(
     rows = Predicted.of(block, np.zeros(len(y), int), predictors, precision)
     rows = family.row_by_row(rows.take(known), [])
     errors = rows.y - scale.expected(rows.eta)
-    sums = {"known": len(errors), "absolute": np.abs(errors).sum(), "squared": errors @ errors}
+    weights = weights[known]
+    sums: dict[str, float] = {
+        "known": len(errors),
+        "weight": weights.sum(),
+        "squared_weight": float(weights @ weights),
+        "absolute": float(weights @ np.abs(errors)),
+        "squared": float(weights @ errors**2),
+    }
     if "low" in estimates:
         covered = (estimates["low"][known] <= rows.y) & (rows.y <= estimates["high"][known])
-        sums["covered"] = covered.sum()
+        sums["covered"] = float(weights @ covered)
     # A log target's deviance leaves out any rows that have no logarithm.
     fitted = scale.transform.allows(rows.y)
     deviances = scale.fitted_deviance(scale.transform.forward(rows.y[fitted]), rows.eta[fitted])
-    sums["fitted"] = len(deviances)
-    sums["deviance"] = deviances @ precision[known][fitted]
+    sums["fitted"] = weights[fitted].sum()
+    sums["deviance"] = float(deviances @ (weights * precision[known])[fitted])
     # A family may have other losses to take the place of these.
-    return sums | {name: losses.sum() for name, losses in family.row_losses(rows).items()}
+    return sums | {name: float(weights @ loss) for name, loss in family.row_losses(rows).items()}
 
 
-def mean_errors(model: SavedModel, tally: Tally) -> dict[str, float] | None:
+def mean_errors(model: SavedModel, sums: Counter[str]) -> dict[str, float] | None:
     """Return the number of rows that have a target and each metric on them, if there are any."""
-    sums = tally.errors
-    known = sums["known"]
-    if not known:
+    weight = sums["weight"]
+    if not weight:
         return None
     deviance = sums["deviance"] / (sums["fitted"] or math.nan)
-    errors = Errors(deviance, None, None, sums["squared"] / known, sums["absolute"] / known)
+    errors = Errors(deviance, None, None, sums["squared"] / weight, sums["absolute"] / weight)
     metrics = {metric.name: float(metric.of(errors)) for metric in model.as_target.row_metrics}
     if model.interval is not None:
-        metrics["coverage"] = float(sums["covered"] / known)
+        metrics["coverage"] = float(sums["covered"] / weight)
     if model.scale.transform.multiplies and sums["fitted"]:
         metrics["log_rmse"] = math.sqrt(deviance)
-    return {"rows": known} | metrics
+    return {"rows": sums["known"]} | metrics

@@ -1,6 +1,7 @@
 """Scoring a whole table with a saved model, a part at a time."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -36,6 +37,8 @@ class PredictOutcome:
     drift: list[str]
     # On the new rows that have a target: their number, and each metric.
     errors: dict[str, float] | None
+    # The column by which they weigh the rows.
+    weights: str | None
     # What model.json states.
     expected: dict[str, float | None]
     findings: list[Finding]
@@ -49,6 +52,7 @@ class PredictOutcome:
             "flags": self.flags,
             "drift": self.drift,
             "errors": self.errors,
+            **({"weights": self.weights} if self.weights else {}),
             "expected": self.expected,
             "findings": list(map(asdict, self.findings)),
         }
@@ -92,7 +96,10 @@ class Prediction:
         busiest = max(range(len(models)), key=lambda k: self._tallies[k].rows)
         model = models[busiest]
         tally = self._tally
-        errors = None if tally.impossible_targets else mean_errors(model, tally)
+        weighted = tally.weighted_errors
+        is_weighted = weighted["known"] == tally.errors["known"] and weighted["weight"] > 0
+        sums = weighted if is_weighted else tally.errors
+        errors = None if tally.impossible_targets else mean_errors(model, sums)
         shifts = list(drift(model, self._tallies[busiest]))
         features = dict.fromkeys(column.name for saved in models for column in saved.columns)
         names = [*features, *(column.name for column in model.offsets.values())]
@@ -109,9 +116,11 @@ class Prediction:
             },
             drift=[finding.columns[0] for finding in shifts],
             errors=errors,
+            weights=model.weights if is_weighted else None,
             expected=expected,
             findings=[
-                *(_grown_errors(model, errors, expected) if errors else ()),
+                *(_grown_errors(model, errors, expected, sums) if errors else ()),
+                *(_lacking_weights(model) if errors and not is_weighted else ()),
                 *_odd_rows(model, names, tally),
                 *shifts,
                 *self.findings,
@@ -134,10 +143,14 @@ def _expected(models: list[SavedModel], rows: list[float]) -> dict[str, float | 
 
 
 def _grown_errors(
-    model: SavedModel, errors: dict[str, float], expected: dict[str, float | None]
+    model: SavedModel,
+    errors: dict[str, float],
+    expected: dict[str, float | None],
+    sums: Counter[str],
 ) -> Iterator[Finding]:
     """Yield a finding if the errors on the new rows are clearly larger than the model states."""
-    chance = 1.5 / math.sqrt(errors["rows"])
+    # Uneven weights make the rows count as fewer: (sum w)^2 / sum w^2.
+    chance = 1.5 * math.sqrt(sums["squared_weight"]) / sums["weight"]
     if model.interval is not None:
         measured = errors["coverage"]
         promised = model.interval.coverage
@@ -154,6 +167,16 @@ def _grown_errors(
     if is_worse:
         message = f"The errors are larger than expected: {detail}."
         yield Finding("errors_grew", [model.target], message, None, "serious")
+
+
+def _lacking_weights(model: SavedModel) -> Iterator[Finding]:
+    """Yield a note that the errors here are unweighted, if the expected ones are weighted."""
+    if model.weights:
+        message = (
+            f"The expected errors weigh the rows by {model.weights}. Those here count the rows "
+            "alike, since not every row has such a weight, so the two may differ."
+        )
+        yield Finding("no_weights", [model.weights], message, None, "note")
 
 
 def _odd_rows(model: SavedModel, names: list[str], tally: Tally) -> Iterator[Finding]:

@@ -27,6 +27,8 @@ from regx.targets.transforms import TRANSFORMS
 FORMAT = 3
 # An object that fits in this many characters is written on one line.
 SHORT_OBJECT = 100
+# An interval's end is at a limit if they differ by less than this share.
+ROUNDING = 1e-12
 _SAME_FOR_KNOWN_UNITS = ("target", "transform", "family", "classes")
 
 
@@ -50,6 +52,12 @@ class Interval(Entry):
         return np.array([np.interp(eta, self.at, end) for end in (self.low, self.high)])
 
     def within_limits(self, values: Vector) -> Vector:
+        """Return an interval's ends, at a limit if they pass it, or reach it but for rounding."""
+        for limit in (self.lowest, self.highest):
+            if limit is not None:
+                # A limit of zero is reached by cancelling numbers of the margins' size.
+                size = abs(limit) or np.abs([*self.low, *self.high]).max()
+                values = np.where(np.abs(values - limit) <= ROUNDING * size, limit, values)
         highest = np.inf if self.highest is None else self.highest
         return np.asarray(np.clip(values, self.lowest, highest))
 
@@ -148,6 +156,8 @@ class SavedModel(Entry):
     gap_intervals: dict[str, Interval] = Field(default={})
     known_units: KnownUnits | None = None
     expected: dict[str, float | None]
+    # The column by which those errors weigh the rows.
+    weights: str | None = None
 
     @property
     def as_target(self) -> Target:

@@ -1,5 +1,7 @@
 """Scoring one part of a new table: predictions, intervals, flags, and tallies for the summary."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -59,8 +61,12 @@ class Scorer:
             y = target_values(cells, self._target.classes)
             tally.impossible_targets = count_impossible(self._target, cells, y)
             y = np.where(is_scored, y, np.nan)
-            sums = error_sums(self._target, self._scale, y, predictors, precision, estimates)
-            tally.errors.update(sums)
+            sums = partial(error_sums, self._target, self._scale, predictors, precision, estimates)
+            tally.errors.update(sums(y, np.ones(len(y))))
+            weights = rows.cells.get(model.weights) if model.weights else None
+            if isinstance(weights, np.ndarray):
+                has_weight = np.isfinite(weights) & (weights >= 0)
+                tally.weighted_errors.update(sums(np.where(has_weight, y, np.nan), weights))
 
         output = _blanked(estimates, is_scored) | {"flags": _flag_texts(flags, len(rows.lines))}
         if self._scale.transform.multiplies:

@@ -35,6 +35,8 @@ class Tally:
     sums: Counter[str] = field(default_factory=Counter)
     # Sums over the rows whose target is known, by name: see `errors.error_sums`.
     errors: Counter[str] = field(default_factory=Counter)
+    # The same under the model's weights, over those of the rows that have one.
+    weighted_errors: Counter[str] = field(default_factory=Counter)
 
     def add(self, later: "Tally") -> None:
         for name, total in vars(self).items():

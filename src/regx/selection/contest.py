@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
+from regx.engine.evidence.candidates import PAIRS_KEY
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
-from regx.engine.selection.additive import search_additive
+from regx.engine.selection.additive import AdditiveFolds, search_additive
 from regx.engine.selection.parsimony import gain, simplest
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
-from regx.errors import FitError
+from regx.errors import FitError, RegxError
+from regx.phrases import listing
 from regx.selection.trainer import Trainer
 from regx.selection.training import Training
 
@@ -64,7 +67,8 @@ class Contest:
         if self.additive is None:
             return trainer.best_line
         lines = [trainer.best_line] if trainer.fitted_lines else []
-        return simplest([*lines, self.additive], trainer.target.headline)
+        target = trainer.target
+        return simplest([*lines, self.additive], target.headline, target.largest_chance_loss)
 
     @cached_property
     def fit(self) -> CoefficientPath:
@@ -85,7 +89,9 @@ class Contest:
 
     def gain(self, model: ScoredPath) -> float:
         """Return the share by which a model cuts the error of the best straight lines."""
-        return gain(model.scores, self.trainer.best_line.scores, self.trainer.target.headline)
+        target = self.trainer.target
+        lines = self.trainer.best_line.scores
+        return gain(model.scores, lines, target.headline, target.largest_chance_loss)
 
     @cached_property
     def _additive_search(self) -> Search | FitError | None:
@@ -99,8 +105,23 @@ class Contest:
             return None
         spec = settings.spec(Additive.name)
         try:
-            return search_additive(trainer.folds, trainer.learner, spec, trainer.metric)
+            searched = search_additive(trainer.folds, trainer.learner, spec, trainer.metric)
         except FitError as error:
             if not settings.automatic:
                 raise
             return error
+        _check_named_pairs(cast(AdditiveFolds, searched.best(Additive.name).folds))
+        return searched
+
+
+def _check_named_pairs(folds: AdditiveFolds) -> None:
+    """Raise if the limit on columns has left out a column of a pair that the user named."""
+    rules = folds.learner.rules
+    used = {j for part in folds.whole.terms.parts for j in part.columns}
+    left_out = sorted({j for pair in rules.named_pairs for j in pair} - used)
+    if rules.max_columns and left_out:
+        names = listing([f'"{folds.learner.variables[j].name}"' for j in left_out])
+        raise RegxError(
+            f"{PAIRS_KEY}: a pair needs {names}, which features.max_columns leaves out.",
+            "list the pair's columns in features.keep, raise the limit, or remove the pair.",
+        )

@@ -119,7 +119,8 @@ class Trainer:
         if not (self.settings.automatic and fitted):
             return self.lines.best(*names)
         simplest_first = sorted(fitted, key=lambda name: PENALTIES[name].complexity)
-        return simplest([self.lines.best(name) for name in simplest_first], self.target.headline)
+        models = [self.lines.best(name) for name in simplest_first]
+        return simplest(models, self.target.headline, self.target.largest_chance_loss)
 
     @property
     def unpenalised(self) -> ScoredPath | None:

@@ -107,7 +107,7 @@ class Target(ABC):
     row_metrics: ClassVar[tuple[Metric, Metric]]
     # An automatic run's grid stops growing once a step gains less than this share of the loss.
     negligible_gain: ClassVar[float] = 0.0
-    # In judging what chance could gain, a row's loss under guessing counts as no more than this.
+    # In judging a gain, against chance or a simpler model, a row's loss counts as at most this.
     largest_chance_loss: ClassVar[float] = math.inf
 
     # The column that `y` comes from. For a time to an event, that is the event's.

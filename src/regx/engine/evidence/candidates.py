@@ -23,6 +23,9 @@ from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.rules import TermRules
 from regx.engine.terms.axis import Measure
 from regx.engine.terms.term import Variable
+from regx.errors import RegxError
+
+PAIRS_KEY = "models.additive.pairs"
 
 # One of n candidates must gain LEAST_BAR + BAR log n. A term's next band has no rivals.
 LEAST_BAR = 1.4
@@ -79,11 +82,29 @@ class Candidates:
 
     def named_pairs(self) -> list[Part]:
         """Return the first band of each pair that the user named. It needs no evidence."""
-        pairs = ([self.table_columns[j] for j in pair] for pair in self._rules.named_pairs)
-        usable = (pair for pair in pairs if all(column.can_interact for column in pair))
-        parts = (self._interaction(tuple(pair), 0) for pair in usable)
-        allowed = (self.as_allowed(replace(part, bar=-np.inf)) for part in parts if part)
-        return [part for part in allowed if part]
+        return [part for part in map(self._named_pair, self._rules.named_pairs) if part]
+
+    def _named_pair(self, pair: tuple[int, int]) -> Part | None:
+        """Return a pair's first band; None if these rows hold a column still. Raises if barred."""
+        names = {j: f'"{self._variables[j].name}"' for j in pair}
+        fault = f"{PAIRS_KEY}: {' and '.join(names.values())} cannot be a pair, since"
+        for j in pair:
+            if j in self._rules.bounds:
+                raise RegxError(
+                    f"{fault} features.bounds keeps {names[j]} to one bounded effect.",
+                    "remove the pair or the bounds. features.monotone allows a pair.",
+                )
+        columns = tuple(self.table_columns[j] for j in pair)
+        if not all(column.varies for column in columns):
+            return None
+        part = self._interaction(columns, 0, is_named=True)
+        allowed = part and self.as_allowed(replace(part, bar=-np.inf))
+        if allowed is None:
+            raise RegxError(
+                f"{fault} its table would have too many cells.",
+                "remove the pair, or pool rare levels with features.max_levels.",
+            )
+        return allowed
 
     def as_allowed(self, part: Part) -> Part | None:
         """Return the part or, for an interaction of a monotone column, one that keeps it so."""
@@ -117,7 +138,9 @@ class Candidates:
             has_next = part.role is Role.INTERACTION and not part.is_bounded
             if not (has_next and self._is_open((part.measures, part.role, part.band + 1))):
                 continue
-            if finer := self._interaction(tuple(map(self._column, part.measures)), part.band + 1):
+            columns = tuple(map(self._column, part.measures))
+            is_named = tuple(sorted(part.columns)) in self._rules.named_pairs
+            if finer := self._interaction(columns, part.band + 1, is_named=is_named):
                 is_full = freedom > FULL * part.width * free_outputs
                 yield Candidate(replace(finer, bar=LEAST_BAR), freedom if is_full else 0.0)
 

@@ -37,7 +37,7 @@ BEND_BANDS = ((False, slice(6)), (True, slice(2, 14)), (True, slice(14, None)))
 # A number may get an effect for each value if it has at most so many, with so many rows for each.
 MOST_VALUES = 1000
 ROWS_PER_VALUE = 4
-# The most levels of a category in an interaction.
+# The most levels of a category in an interaction that is not named.
 MOST_LEVELS = 200
 
 
@@ -89,8 +89,13 @@ class Column(ABC):
         return self._rows.shares([self.main])
 
     @property
+    def varies(self) -> bool:
+        return int(np.count_nonzero(self.shares)) > 1
+
+    @property
     def can_interact(self) -> bool:
-        return self._bounds is None and int(np.count_nonzero(self.shares)) > 1
+        """Whether the search may try it in an interaction."""
+        return self._bounds is None and self.varies
 
     @abstractmethod
     def axis(self, resolution: int) -> Axis:

@@ -32,6 +32,8 @@ BANDS = {
 # A table gets fewer knots if it would have more cells than this, and a monotone one more features.
 MOST_CELLS = 2500
 MOST_MONOTONE_FEATURES = 110
+# A pair that the user names may have so many cells, at the fewest knots.
+MOST_NAMED_CELLS = 10_000
 # Of so many pairs of numbers that correlate at least this much, the ratio or difference is tried.
 MOST_RATIOS = 20
 LEAST_CORRELATION = 0.6
@@ -46,12 +48,14 @@ def leading_products(variances: Sequence[Vector], first: int, last: int) -> tupl
     return np.unravel_index(order[first:last], products.shape)
 
 
-def interaction(columns: Sequence[Column], band: int) -> Part | None:
+def interaction(columns: Sequence[Column], band: int, *, is_named: bool = False) -> Part | None:
     """Return a band of the term in these columns, or None if it has no such band."""
     if band >= len(BANDS[len(columns)]):
         return None
     finest, rough, first, last = BANDS[len(columns)][band]
     resolution = _resolution(columns, finest, MOST_CELLS)
+    if resolution is None and is_named:
+        resolution = _resolution(columns, RESOLUTIONS[-1], MOST_NAMED_CELLS)
     if resolution is None:
         return None
     components = [column.components(resolution, rough=rough) for column in columns]

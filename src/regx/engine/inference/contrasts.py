@@ -16,7 +16,7 @@ import numpy as np
 import scipy.sparse
 
 from regx.engine import plan
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.gaps import tagged_gap
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.basis import Basis
@@ -58,9 +58,20 @@ class Contrasts:
     """Makes the contrasts of a preparation's columns, from a sample of its training rows.
 
     With `as_slopes`, a curve is summed up by the slope of the straight line that is nearest to it.
+    If only some rows are `among` those that estimate the contrasts, those give the values compared
+    and the rows averaged over.
     """
 
-    def __init__(self, preparation: Preparation, sample: Block, as_slopes: bool = False) -> None:
+    def __init__(
+        self,
+        preparation: Preparation,
+        sample: Block,
+        as_slopes: bool = False,
+        among: Mask | None = None,
+    ) -> None:
+        self._whole_sample = sample
+        if among is not None:
+            sample = sample.take(np.flatnonzero(among))
         self._preparation = preparation
         self._basis = preparation.basis
         self._sample = sample
@@ -153,10 +164,9 @@ class Contrasts:
         levels = self._basis.variables[j].levels or ()
         shares = self._preparation.training.shares(j)
         is_present = shares > 1e-12
-        # By the sample, so that fits to different classes' rows have the same reference.
-        counts = np.bincount(
-            self._sample.x[:, j].astype(np.intp), self._sample.weights, len(levels)
-        )
+        # By the whole sample, so that fits to different rows have the same reference.
+        sample = self._whole_sample
+        counts = np.bincount(sample.x[:, j].astype(np.intp), sample.weights, len(levels))
         can_be_reference = is_present & [level is not None for level in levels]
         sample_shares = (counts / counts.sum()).round(12)
         reference = int(np.argmax(np.where(can_be_reference, sample_shares, -1)))

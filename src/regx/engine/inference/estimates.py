@@ -34,14 +34,16 @@ class Estimates:
         known[list(self.tangled)] = False
         return known
 
-    def updated(self, better: "Estimates", where: Mask) -> "Estimates":
-        """Return these estimates with some replaced by `better` ones, which must be `known`."""
+    def mixed(self, others: "Estimates", chosen: list[int]) -> "Estimates":
+        """Return the `chosen` of these estimates and then the `others`, which must be `known`."""
         return replace(
             self,
-            value=np.where(where, better.value, self.value),
-            error=np.where(where, better.error, self.error),
-            freedom=np.where(where, better.freedom, self.freedom),
-            kkt=max(self.kkt, better.kkt),
+            value=np.append(self.value, others.value)[chosen],
+            error=np.append(self.error, others.error)[chosen],
+            freedom=np.append(self.freedom, others.freedom)[chosen],
+            unbounded=np.append(self.unbounded, others.unbounded)[chosen],
+            tangled={k: self.tangled[old] for k, old in enumerate(chosen) if old in self.tangled},
+            kkt=max(self.kkt, others.kkt),
         )
 
     def interval(self, level: float) -> tuple[Vector, Vector, Vector]:

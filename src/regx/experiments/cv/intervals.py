@@ -7,16 +7,18 @@ import numpy as np
 
 from regx.engine.arrays import Array, Mask, Vector
 from regx.engine.rows.predicted import Predicted
-from regx.model.schema import Interval
+from regx.model.schema import ROUNDING, Interval
 from regx.result import ResultTable, table
 from regx.targets.calibration import equal_groups
-from regx.targets.limits import Limits
+from regx.targets.limits import HEAP_ROWS, Limits
 from regx.targets.scale import TargetScale
 
 MOST_KNOTS = 12
 # The fewest rows, and groups, between two knots.
 ROWS_PER_KNOT = 150
 GROUPS_PER_KNOT = 15
+# An end moves out by up to this share, if it then holds all the rows that lie at a limit.
+REACH = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class IntervalRule:
         # Rounding must not tell equal predictions apart.
         _, tie_of_row, ties = np.unique(rows.eta.round(12), return_inverse=True, return_counts=True)
         ranks = (ties.cumsum() - ties / 2)[tie_of_row] / count * (knots - 1)
+        y = self.scale.actual(rows.y)
+        at_limits = [
+            np.isclose(y, math.nan if limit is None else limit, rtol=ROUNDING, atol=0)
+            for limit in self.limits
+        ]
         ends_at = {}
         for knot in range(knots):
             nearness = np.maximum(1 - np.abs(ranks - knot), 0.0)
@@ -51,7 +58,11 @@ class IntervalRule:
             share = min((1 + self.level) / 2 * (1 + 1 / effective_rows), 1.0)
             weights = (nearness * rows.weights)[near]
             at = float(f"{np.average(rows.eta[near], weights=weights):.14g}")
-            ends_at[at] = self._quantiles(residuals[near], rows.y[near] == 0, weights, share)
+            ends = self._quantiles(residuals[near], rows.y[near] == 0, weights, share)
+            ends_at[at] = [
+                _reaching(end, residuals[near & at_limit], outward)
+                for end, at_limit, outward in zip(ends, at_limits, (-1, 1), strict=True)
+            ]
         knot_values = tuple(sorted(ends_at))
         low, high = zip(*(ends_at[at] for at in knot_values), strict=True)
         lowest, highest = self.limits
@@ -103,6 +114,17 @@ class IntervalRule:
         # Under a long tail, or where nearly every row is zero, the prediction could lie outside.
         centre = math.log(self.scale.correction)
         return min(low, centre), max(high, centre)
+
+
+def _reaching(end: float, at_limit: Vector, outward: int) -> float:
+    """Return an interval's end, moved out to the residuals of a heap at a limit if all are near it.
+
+    Where predictions hardly vary, an end that fell a little short would miss the whole heap.
+    """
+    if len(at_limit) < HEAP_ROWS:
+        return end
+    shortfall = float(np.max(outward * (at_limit - end)))
+    return end + outward * shortfall if 0 < shortfall <= REACH * abs(end) else end
 
 
 def _censored_quantile(residuals: Vector, zero: Mask, weights: Vector, share: float) -> float:

@@ -63,6 +63,7 @@ def saved_model(
         "unseen_intervals": _for_columns(unseen_intervals, used),
         "gap_intervals": _for_columns(accuracy.gap_intervals, used),
         "expected": {f"cv_{headline}": selected.candidate.cv[headline].value} | test,
+        "weights": next(iter(dataset.named("weights")), None),
     }
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()

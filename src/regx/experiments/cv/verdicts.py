@@ -248,10 +248,12 @@ def curves_tried(study: Study) -> CurvesTried:
     won = contest.selected is additive
     gained = contest.gain(additive)
     what = "Curves and interactions" if cast(Additive, additive.path.penalty).pairs else "Curves"
-    cut = f"cut the straight lines' cross-validated {headline.label} by"
+    cut = f"cut the straight lines' cross-validated {headline.label} by {percentage(gained)}"
+    if study.trainer.best_line.scores.at_best(headline) > study.target.largest_chance_loss:
+        cut += f" of a coin toss's {headline.label}"
     if won:
-        return CurvesTried(gained, f"{what} {cut} {percentage(gained)}.")
+        return CurvesTried(gained, f"{what} {cut}.")
     if gained < 0.001:
         return CurvesTried(gained, "Curves were tried, and did no better than straight lines.")
     why = "which is within noise" if gained > LEAST_GAIN else "too little to give up the lines for"
-    return CurvesTried(gained, f"{what} {cut} {percentage(gained)}, {why}.")
+    return CurvesTried(gained, f"{what} {cut}, {why}.")

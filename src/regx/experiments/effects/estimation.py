@@ -4,7 +4,7 @@ A proxy makes up for a few gaps in a column that could confound them. It is only
 where gaps are many, effects are estimated again on the rows that have none.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -52,18 +52,57 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         asked_for = [contrast for contrast in possible if any(j in only for j in contrast.columns)]
         contrasts = asked_for or possible[:1]
     untested = _count_column_sets(possible) - _count_column_sets(contrasts)
-    on_features = maker.on_features(contrasts)
-    estimates = inference.estimates(on_features)
+    estimates = inference.estimates(maker.on_features(contrasts))
     rows = study.dataset.rows.count
     if required := _required_columns(inference, contrasts, estimates, sample):
         task = partial(_complete_labels, inference.basis.variables, required)
         blocks = study.training.rows.map(task, inference.used)
         used = np.concatenate([labels for _, labels in blocks])
-        on_complete = inference.estimates(on_features, used)
-        # An effect that those rows cannot show, such as a gap's, keeps its estimate from all.
-        estimates = estimates.updated(on_complete, on_complete.known & estimates.known)
+        is_complete = _are_complete(inference.basis.variables, required, sample.x)
+        maker = Contrasts(inference.preparation, sample, inference.as_slopes, among=is_complete)
+        asked = _by_effect(contrasts)
+        anew = [contrast for contrast in inference.contrasts(maker) if _effect(contrast) in asked]
+        on_complete = inference.estimates(maker.on_features(anew), used)
+        chosen = _best_of_each(contrasts, estimates, anew, on_complete)
+        both = contrasts + anew
+        contrasts = [both[k] for k in chosen]
+        estimates = estimates.mixed(on_complete, chosen)
         rows = int(np.count_nonzero(used == 0))
     return Effects(inference, contrasts, estimates, untested, required, rows)
+
+
+def _best_of_each(
+    of_all: list[Contrast], on_all: Estimates, of_complete: list[Contrast], on_complete: Estimates
+) -> list[int]:
+    """Return which contrasts to report, as positions among those of all rows and then the others.
+
+    An effect that the complete rows cannot show, such as a gap's, keeps its estimate from all.
+    """
+    is_known = on_all.known
+    is_shown = on_complete.known & [len(contrast.weights) > 0 for contrast in of_complete]
+    complete_effects = _by_effect(of_complete)
+    chosen = []
+    for effect, positions in _by_effect(of_all).items():
+        anew = complete_effects.get(effect, [])
+        if is_shown[anew].any() and is_known[positions].any():
+            chosen += [len(of_all) + k for k in anew if is_shown[k]]
+        else:
+            chosen += positions
+    return chosen
+
+
+def _by_effect(contrasts: list[Contrast]) -> dict[Hashable, list[int]]:
+    """Return the positions of each effect's contrasts. Only a band has several."""
+    positions: dict[Hashable, list[int]] = {}
+    for k, contrast in enumerate(contrasts):
+        positions.setdefault(_effect(contrast), []).append(k)
+    return positions
+
+
+def _effect(contrast: Contrast) -> Hashable:
+    """Return what a contrast measures, whichever rows gave the values that it compares."""
+    is_of_code = contrast.kind in ("level", "gap")
+    return contrast.columns, contrast.kind, contrast.ends[1] if is_of_code else None
 
 
 def _count_column_sets(contrasts: list[Contrast]) -> int:

@@ -18,7 +18,7 @@ from regx.output.views.base import (
     signed_percent,
     view,
 )
-from regx.phrases import percentage, short
+from regx.phrases import cell_value, percentage
 from regx.result import records
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str
 def comparison(row: dict[str, Any]) -> str:
     """Describe what a row of effects.csv compares: `2 to 5`, `one more` or `against north`."""
     if row["kind"] == "curve":
-        return f"{short(row['from'])} to {short(row['to'])}"
+        return f"{cell_value(row['from'], 4)} to {cell_value(row['to'], 4)}"
     return "one more" if row["kind"] == "slope" else f"against {row['reference']}"
 
 

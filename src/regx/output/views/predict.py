@@ -48,6 +48,8 @@ def _prediction_errors_view(outcome: PredictOutcome) -> View:
         shares = (f"{scores['coverage']:.0%}" for scores in (errors, expected))
         cells.append(["within low to high", *shares])
     title = f"Error on the {count(int(errors['rows']), 'row')} with {target.asked_for}"
+    if outcome.weights:
+        title += f", weighted by {outcome.weights}"
     return View(title, ["", "here", "expected"], cells)
 
 
