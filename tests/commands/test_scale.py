@@ -163,7 +163,7 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
 
     address = f"tcp://127.0.0.1:{free_port()}"
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    wide = write_arrays(tmp_path / "wide.csv", *correlated_data(60, 400, seed=0))
+    wide = write_arrays(tmp_path / "wide.csv", *correlated_data(40, 60, seed=0))
     local = [regx.run("report", table, SETTINGS) for table in (tables / "parts", wide)]
     with ExitStack() as stack:
 
@@ -233,7 +233,8 @@ def test_a_cluster_matches_the_local_result_also_when_a_worker_is_stopped(
             regx.run("cv", tables / "parts", SETTINGS, scheduler=address)
 
 
-def test_an_unreachable_scheduler_is_a_clear_error(cli):
+def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
     code, _, err = cli("cv", "retail", "--scheduler", f"tcp://127.0.0.1:{free_port()}")
     assert (code, "no Dask scheduler answers" in err) == (2, True)
 
