@@ -376,3 +376,20 @@ def test_a_date_cannot_be_listed_as_a_number(tmp_path):
     frame = bent(200).assign(day=pd.date_range("2020-01-01", periods=200))
     with pytest.raises(regx.RegxError, match="holds dates"):
         saved(tmp_path, frame, cv__time="day", data__numeric=["day"])
+
+
+def test_classes_that_are_cross_validated_at_one_alpha_still_show_a_whole_path(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_PATH_COEFFICIENTS", 0)
+    table = bent(300).assign(y=lambda rows: pd.qcut(rows.y, 3, ["p", "q", "r"]))
+    cv, paths = (run_on(name, table, models="additive", cv__folds=2) for name in ("cv", "paths"))
+    assert list(pd.DataFrame(cv.tables["curves"]).query("model == 'additive'").alpha) == [1]
+    assert "grid_edge" not in kinds(cv)
+    nonzero = paths.summary["models"]["additive"]["nonzero"]
+    assert nonzero[0] == 0 < nonzero[-1]
+
+
+def test_a_report_on_too_many_curves_resamples_the_lasso(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_RESAMPLED_CURVES", 4)
+    result = regx.run("report", bent(300), {"data.target": "y", "cv.folds": 2} | FEW)
+    assert result.summary["cv"]["selected"]["model"] == "additive"
+    assert result.summary["stability"]["model"] == "lasso"

@@ -86,9 +86,15 @@ def _fit_lines(study: Study) -> list[FittedPath]:
 
 
 def _fit_additive(study: Study) -> FittedPath:
-    """Return the additive model's path, as its search fitted it to all the training rows."""
+    """Return the additive model's path on all the training rows."""
     additive = study.contest.search.best(Additive.name)
-    return FittedPath(additive.path, additive.folds.fitter)
+    fitter = additive.folds.fitter
+    spec = study.trainer.settings.spec(Additive.name)
+    if len(additive.path.alphas) > 1 or spec.alphas is not None:
+        return FittedPath(additive.path, fitter)
+    # A large model of several classes is cross-validated at its learned fit alone.
+    (alphas,) = spec.grids(fitter, [1]).values()
+    return FittedPath(fitter.fit(additive.path.penalty, alphas), fitter)
 
 
 def _fit_mixes(study: Study, alpha: float) -> list[FittedPath]:

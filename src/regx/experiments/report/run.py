@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from regx.data.evidence.values import largest_first
 from regx.data.loading import with_treatment
+from regx.engine import plan
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.additive import Additive
 from regx.errors import FitError, NotApplicable, RegxError
@@ -120,7 +121,9 @@ def run_report(study: Study) -> ReportOutcome:
 
 def _for_stability(study: Study, fit: CoefficientPath) -> Study:
     """Return the study to resample. Where curves won, the lasso would miss a column that bends."""
-    if fit.penalty.own_basis and study.config.stability.model is None:
+    numbers = sum(variable.levels is None for variable in study.dataset.variables)
+    resamples_curves = fit.penalty.own_basis and plan.resamples_curves(study.family, numbers)
+    if resamples_curves and study.config.stability.model is None:
         treatment = {"stability.model": Additive.name}
         return replace(study, dataset=with_treatment(study.dataset, treatment))
     return study
