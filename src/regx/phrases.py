@@ -5,7 +5,7 @@ import math
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -65,6 +65,13 @@ def flag(name: str, *values: str) -> str:
 def group_name(names: Sequence[str]) -> str:
     """Name a group by its members, as `a / b / c` or `a / b (+4)`."""
     return " / ".join(names) if len(names) <= 3 else f"{' / '.join(names[:2])} (+{len(names) - 2})"
+
+
+def readable(name: str, columns: Iterable[str]) -> str:
+    """Rewrite a `group_name` as `a & b`, which is no ratio. `columns` keep their slashes."""
+    slashed = sorted((column for column in columns if " / " in column), key=len, reverse=True)
+    pattern = "|".join([*map(re.escape, slashed), " / "])
+    return re.sub(pattern, lambda match: match[0] if match[0] in slashed else " & ", name)
 
 
 def bracketed(name: str) -> str:

@@ -150,14 +150,14 @@ def test_the_report_gives_a_prices_effects_as_percentages(tmp_path):
     assert float(percent) == pytest.approx(100 * np.expm1(float(step) * slope), rel=0.01)
 
 
-def test_the_report_gives_a_ratings_effects_from_its_average(tmp_path):
+def test_the_report_gives_a_ratings_effects_averaged_over_the_rows(tmp_path):
     table = simulate("rating")
     text, slope = report_text(table, "logit", tmp_path)
-    claim = r"extra ([\d.]+) in a goes with ([\d.]+) higher y, starting from ([\d.]+) "
-    step, change, start = map(float, re.search(claim, text).groups())
-    average = table.y.mean()
-    moved = 1 + 4 * expit(logit((average - 1) / 4) + step * slope)
-    assert (start, change) == pytest.approx((average, moved - average), abs=0.006)
+    claim = r"extra ([\d.]+) in a goes with ([\d.]+) higher y on average "
+    step, change = map(float, re.search(claim, text).groups())
+    shares = (regx.load(next(tmp_path.rglob("model.json"))).predict(table) - 1) / 4
+    moved = expit(logit(shares) + step * slope)
+    assert change == pytest.approx(4 * np.mean(moved - shares), abs=0.006)
 
 
 @pytest.mark.parametrize(

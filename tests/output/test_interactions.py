@@ -40,7 +40,7 @@ def test_each_order_has_its_true_share_of_the_variation(report):
     assert_allclose(shares[:3], [1 / 6, 2 / 6, 3 / 6], atol=0.06)
     assert sum(shares) == pytest.approx(1)
     assert sum(order["terms"] for order in orders) == report.summary["cv"]["selected"]["nonzero"]
-    assert re.search(rf"{shares[2]:.0%} from \d+ terms? of three", str(report.summary["answer"]))
+    assert re.search(rf"{shares[2]:.0%} needs three", str(report.summary["answer"]))
 
 
 def test_columns_that_act_only_together_are_ranked_and_named(report):

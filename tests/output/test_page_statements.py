@@ -4,7 +4,6 @@ A sentence that has a number must match a claim below, so a new one fails until 
 """
 
 import re
-from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -376,11 +375,10 @@ def movement(facts, match, _):
 
 @claim(r"^Of the variation in its fit")
 def orders(facts, *_):
-    for order, terms in sorted(Counter(map(len, facts.term_values)).items()):
+    # The columns are independent, so the terms' own variances estimate the same shares.
+    for order in range(1, max(map(len, facts.term_values)) + 1):
         added = facts.variance_from(order) - facts.variance_from(order + 1)
-        share = 100 * added / facts.variance_from(1)
-        yield 1 if 0 <= share < 0.5 else share
-        yield terms
+        yield Near(100 * added / facts.variance_from(1), 3)
 
 
 @claim(r"^Of \d+ terms of several columns")

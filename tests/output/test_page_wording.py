@@ -77,7 +77,7 @@ def test_a_headline_that_the_model_ignores_says_so_at_once(rng):
     table["y"] = 3 * table.a + 0.1 * table.b + rng.normal(size=3000)
     sentences = report(table, models={"lasso": {"alphas": 0.5}}).summary["answer"]
     (of_b,) = (text for text in sentences if " in b goes with" in text)
-    assert of_b.endswith("The saved model does not use b: it predicts as well without.")
+    assert of_b.endswith("The saved model does not use b: the penalty leaves it out.")
 
 
 def test_a_column_whose_gaps_alone_matter_is_not_said_to_have_a_clear_effect(rng):

@@ -10,7 +10,12 @@ from regx.model.schema import SavedModel
 from regx.outcome import ModelSettings, Outcome
 from regx.phrases import count, listing
 
-_COLUMNS = {1: "one column", 2: "two columns", 3: "three columns", 4: "four columns"}
+_NEEDS = (
+    "can be had from single columns",
+    "needs pairs",
+    "needs three columns at once",
+    "needs four",
+)
 
 
 class Estimate(NamedTuple):
@@ -164,7 +169,7 @@ class Order:
 
     columns: int
     terms: int
-    # The share of the fit's variance that they add to the terms with fewer columns.
+    # The share of the fit's variance that tables of so many columns can give, and of fewer cannot.
     share: float
 
 
@@ -247,21 +252,14 @@ class CVOutcome(Outcome):
         return list(by_term.values())
 
     def orders_sentences(self) -> list[str]:
-        """Say how much of the fit each order of term carries, if any term has several columns."""
+        """Say how much of the fit needs each number of columns, if any term has several."""
         if not self.interactions:
             return []
-        parts: list[str] = []
+        parts = []
         for order in self.orders:
-            columns = _COLUMNS.get(order.columns, f"{order.columns} columns")
-            share = "under 1%" if 0 <= order.share < 0.005 else f"{round(100 * order.share)}%"
-            source = "from" if parts else "comes from"
-            parts.append(f"{share} {source} {count(order.terms, 'term')} of {columns}")
-        sentences = [f"Of the variation in its fit, {listing(parts)}."]
-        if any(order.share < -0.005 for order in self.orders):
-            sentences.append(
-                "A share below zero is that of terms which those with more columns offset."
-            )
-        return sentences
+            share = "under 1%" if order.share < 0.005 else f"{round(100 * order.share)}%"
+            parts.append(f"{share} {_NEEDS[order.columns - 1]}")
+        return [f"Of the variation in its fit, {listing(parts)}."]
 
     def saved_model(self) -> SavedModel:
         return self.model

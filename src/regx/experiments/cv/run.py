@@ -13,6 +13,7 @@ from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.candidates import candidate, curve_table, estimates
 from regx.experiments.cv.cross_check import cross_check
 from regx.experiments.cv.nested import nested_cv
+from regx.experiments.cv.orders import orders_of
 from regx.experiments.cv.outcome import (
     Contender,
     CVOutcome,
@@ -21,7 +22,7 @@ from regx.experiments.cv.outcome import (
     Selected,
 )
 from regx.experiments.cv.saving import saved_model
-from regx.experiments.cv.shapes import orders_of, shapes_of, shapes_table
+from regx.experiments.cv.shapes import shapes_of, shapes_table
 from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, not_unique
 from regx.experiments.overview import overview
 from regx.experiments.study import Study

@@ -10,7 +10,7 @@ from regx.experiments.effects.estimation import Effects
 from regx.experiments.effects.tables import only_by_gaps
 from regx.experiments.inference import Inference, Method
 from regx.experiments.study import Study
-from regx.phrases import count, listing, percentage
+from regx.phrases import count, listing, percentage, readable
 from regx.result import ResultTable
 
 _METHODS = {
@@ -24,7 +24,8 @@ def results(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
     """Say which columns have a clear effect, and how many effects have no number."""
     tests = tables["tests"]
     rate = 1 - study.config.effects.level
-    names = tests["name"].copy()
+    slashed = [variable.name for variable in study.dataset.variables if " / " in variable.name]
+    names = np.array([readable(name, slashed) for name in tests["name"]], dtype=object)
     names[only_by_gaps(tests, rate)] += " (only its gaps or special values)"
     order = np.argsort(tests["p_value"], kind="stable")
     clear = names[order][tests["p_adjusted"][order] <= rate].tolist()

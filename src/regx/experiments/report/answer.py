@@ -20,6 +20,8 @@ NAMED_DRIVERS = 3
 LEAST_GAP_SHARE = 0.25
 # An interaction gets a sentence if its deviation is this share of the largest term's.
 LEAST_INTERACTION_SHARE = 0.4
+# So much of the fit's variation must also need that many columns at once.
+LEAST_JOINT_SHARE = 0.1
 # The kinds of finding that limit the rows that a model holds for, and those on rows left out.
 _ABOUT_SCOPE = ("unseen_levels", "biased_levels")
 _ABOUT_UNUSED = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
@@ -222,6 +224,10 @@ def _largest_interaction(cv: CVOutcome) -> str:
     shape = cv.interactions[0]
     sizes = abs(cv.tables["coefficients"]["standardized"])
     if shape.spread < LEAST_INTERACTION_SHARE * sizes.max():
+        return ""
+    # A table may be large only because it holds its columns' main effects.
+    joint_share = sum(order.share for order in cv.orders if order.columns >= len(shape.columns))
+    if len(shape.axes) > 1 and joint_share < LEAST_JOINT_SHARE:
         return ""
     through = f", through {shape.term}" if len(shape.axes) == 1 else ""
     return f"Much depends on {listing(shape.columns)} together{through}."

@@ -41,11 +41,15 @@ class Driver:
     """A column, or near-copies that move together and so have one effect."""
 
     name: str
+    # Its name in CSV and JSON files.
+    key: str
     # The effect is given for a change in the first of these.
     columns: list[str]
     # Of several classes, the one whose odds against the reference its effect is on.
     outcome: str
+    # For effects from the start of its `lead` comparison, and for those from a typical row.
     units: TargetUnits
+    typical_units: TargetUnits
     profile: Profile
     # The comparison that sums the profile up.
     lead: Comparison | None
@@ -60,6 +64,8 @@ class Driver:
     example: str
     p_adjusted: float | None
     in_model: bool
+    # The setting that holds it back in the saved model, in words, if one does.
+    held_back: str
     # The saved model's own value of a clear `lead`, if it uses the column and has such a value.
     model_effect: float | None
     # The Euclidean norm of its standardised coefficients in the saved model.
@@ -101,7 +107,8 @@ class Driver:
     def is_replaceable(self) -> bool:
         """Whether other columns can stand in for it: its effect is clear, but seldom selected."""
         is_seldom_picked = self.picked is not None and not self.picked.is_frequent
-        return self.missed_the_list and is_seldom_picked and not self.interacts_off_the_list
+        has_other_reason = self.interacts_off_the_list or bool(self.held_back)
+        return self.missed_the_list and is_seldom_picked and not has_other_reason
 
     @property
     def interacts_off_the_list(self) -> bool:
@@ -150,14 +157,15 @@ class Driver:
                 continue
             if gap.share * abs(effect.estimate) >= least_size:
                 value = "A missing value" if gap.name == "missing" else f"A value of {gap.name}"
-                yield f"{value} goes with {self.units.change(effect, level)}."
+                yield f"{value} goes with {self.typical_units.change(effect, level)}."
 
     def caveats(self) -> Iterator[str]:
         """Yield what must be said right beside a clear effect."""
         if self.only_gaps:
             yield f"Apart from its {self.gaps_noun}, {self.name} has no clear effect."
         if not self.in_model:
-            yield f"The saved model does not use {self.name}: it predicts as well without."
+            reason = self.held_back or "the penalty leaves it out"
+            yield f"The saved model does not use {self.name}: {reason}."
 
 
 def preferring_sets(drivers: list[Driver]) -> list[Driver]:
@@ -190,7 +198,7 @@ def _cells(driver: Driver) -> tuple[Any, ...]:
     """Return a driver's cells, in the order of `_TABLE_COLUMNS`."""
     lead = driver.lead
     return (
-        driver.name,
+        driver.key,
         driver.movement,
         driver.evidence,
         lead.brief if lead else "",

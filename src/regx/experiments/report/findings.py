@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from regx.experiments.effects.outcome import EffectsOutcome
+from regx.experiments.report.limits import contradicted_limits
 from regx.experiments.study import Study
 from regx.outcome import Outcome
 from regx.phrases import listing
@@ -22,7 +24,10 @@ def report_findings(
     further: Sequence[Finding],
 ) -> list[Finding]:
     """Return each finding once, the worst first. `unused` are the columns that the model omits."""
-    main_findings = (*cv.overview.findings, *further)
+    main_findings = [*cv.overview.findings, *further]
+    for part in other_parts:
+        if isinstance(part, EffectsOutcome):
+            main_findings += contradicted_limits(study, part)
     weighed = (_lowered_if_harmless(finding, unused) for finding in main_findings)
     by_message = {finding.message: finding for finding in weighed}
     known = {finding.message for finding in (*cv.overview.findings, *study.findings)}

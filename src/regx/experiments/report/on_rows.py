@@ -113,6 +113,19 @@ class ColumnsOnRows:
             is_over_all_rows=its_rows is None,
         )
 
+    def at(self, value: float | None) -> Matrix:
+        """Return every row's predictors with the first column at a value, or as it is for None.
+
+        Near-copies take the values of the row that is nearest to that.
+        """
+        if value is None:
+            return self.model.unchanged
+        x = self.model.rows.x.copy()
+        nearest = np.argsort(np.abs(x[:, self.columns[0]] - value))[0]
+        x[:, self.columns] = x[nearest, self.columns]
+        x[:, self.columns[0]] = value
+        return self.model.predictors(x)
+
     @property
     def _is_category(self) -> bool:
         return self.model.variables[self.columns[0]].levels is not None

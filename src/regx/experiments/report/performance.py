@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from regx.data.evidence.values import largest_first
 from regx.engine.arrays import Vector
 from regx.engine.families.metrics import DEVIANCE, MAE
 from regx.experiments.cv.accuracy import Accuracy
@@ -79,7 +78,11 @@ def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:
     """Compare the highest targets with their predictions, if there are rows enough."""
     if len(y) < 10 * FEWEST_HIGHEST:
         return None
-    top = largest_first(y)[: max(len(y) // 20, FEWEST_HIGHEST)]
+    least = np.sort(y)[-max(len(y) // 20, FEWEST_HIGHEST)]
+    # Rows that tie are all in or, if that would take in most of the rows, all out.
+    top = np.flatnonzero(y >= least if np.mean(y >= least) <= 0.5 else y > least)
+    if len(top) < FEWEST_HIGHEST:
+        return None
     return HighestRows(
         rows=len(top),
         under_predicted=float(np.mean(predicted[top] < y[top])),

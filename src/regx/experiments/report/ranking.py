@@ -11,12 +11,14 @@ from regx.engine.inference.contrasts import quantiles
 from regx.engine.path import CoefficientPath
 from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
 from regx.experiments.effects.tables import only_by_gaps
+from regx.experiments.report.averaged import starting_at
 from regx.experiments.report.drivers import Driver, Evidence, Picked
+from regx.experiments.report.limits import contradicted_limits
 from regx.experiments.report.on_rows import ColumnsOnRows, ModelOnRows
-from regx.experiments.report.profiles import Profile, category_profile, number_profile
+from regx.experiments.report.profiles import AS_IT_IS, Profile, category_profile, number_profile
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.study import Study
-from regx.phrases import group_name
+from regx.phrases import count, group_name, readable
 from regx.result import records
 
 
@@ -58,13 +60,13 @@ def partners_in(fit: CoefficientPath) -> dict[int, set[int]]:
 def _squares_by_column(fit: CoefficientPath) -> Vector:
     """Return each column's squared standardised coefficients, with its share of interactions'."""
     basis = fit.preparation.basis
-    count = len(basis.variables)
-    squares = np.bincount(fit.preparation.terms, fit.standardized[0] ** 2, minlength=count)
+    width = len(basis.variables)
+    squares = np.bincount(fit.preparation.terms, fit.standardized[0] ** 2, minlength=width)
     if basis.additive:
-        for term, square in zip(basis.terms[count:], squares[count:], strict=False):
+        for term, square in zip(basis.terms[width:], squares[width:], strict=False):
             columns = list(set(term.columns))
             squares[columns] += square / len(columns)
-    return np.asarray(squares[:count], dtype=np.float64)
+    return np.asarray(squares[:width], dtype=np.float64)
 
 
 class _DriverMaker:
@@ -87,6 +89,8 @@ class _DriverMaker:
         self._tests = records(effects.tables["tests"])
         self._only_gaps = only_by_gaps(effects.tables["tests"], self._largest_p)
         self._partners = partners_in(fit)
+        self._max_columns = study.config.features.max_columns
+        self._contradicted = {finding.columns[0] for finding in contradicted_limits(study, effects)}
         self._model = ModelOnRows(study, fit)
         self._squares = _squares_by_column(fit)
         self._is_additive = fit.preparation.basis.additive
@@ -117,6 +121,8 @@ class _DriverMaker:
         if movement is None:
             fitted = self._model.target.linear_predictor(self._model.unchanged, column_set.outcome)
             movement = units.movement(profile.moves(), starts=quantiles(np.sort(fitted)))
+        typical_units = starting_at(units, on_rows, AS_IT_IS)
+        units = starting_at(units, on_rows, lead.start if lead and in_model else AS_IT_IS)
         example = ""
         model_effect = None
         if lead and evidence == "clear":
@@ -124,11 +130,14 @@ class _DriverMaker:
             example = units.example(lead.effect.estimate, what_if)
             if in_model and not column_set.carries_others:
                 model_effect = self._model.effect(columns, lead.start, lead.end, column_set.outcome)
+        key = picked.name if picked else group_name(names)
         return Driver(
-            name=picked.name if picked else group_name(names),
+            name=readable(key, names),
+            key=key,
             columns=names,
             outcome=column_set.outcome,
             units=units,
+            typical_units=typical_units,
             profile=profile,
             lead=lead,
             note="" if lead else column_set.effects[0]["note"],
@@ -138,6 +147,7 @@ class _DriverMaker:
             example=example,
             p_adjusted=p_adjusted,
             in_model=in_model,
+            held_back=self._held_back(names, in_model),
             model_effect=model_effect,
             size_in_model=math.sqrt(self._squares[list(columns)].sum()),
             picked=picked,
@@ -145,6 +155,14 @@ class _DriverMaker:
             partners=[self._names[j] for j in sorted(partners - set(columns))],
             acts_together=act_together,
         )
+
+    def _held_back(self, names: list[str], in_model: bool) -> str:
+        """Return the words for a setting that keeps these columns' effect from the saved model."""
+        if not self._contradicted.isdisjoint(names):
+            return "the limit that you set on its effect goes against the rows"
+        if not in_model and self._max_columns and len(self._partners) >= self._max_columns:
+            return f"you allowed it only {count(self._max_columns, 'column')}"
+        return ""
 
     def _evidence(self, p_adjusted: float | None, picked: Picked | None) -> Evidence:
         if p_adjusted is not None and p_adjusted <= self._largest_p:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regx.outcome import ModelSettings, Outcome
+from regx.phrases import readable
 from regx.result import records
 
 
@@ -32,6 +33,13 @@ class StabilityOutcome(Outcome):
     members: list[list[str]]
     # Its columns, each with the share of half-samples that keep it, the most frequent first.
     columns: list[dict[str, float]]
+
+    def readable_groups(self) -> list[dict[str, Any]]:
+        """Return the rows of the table of groups, each with its name as it is shown."""
+        groups = records(self.tables["groups"])
+        for group, columns in zip(groups, self.columns, strict=True):
+            group["name"] = readable(group["name"], columns)
+        return groups
 
     def details(self) -> dict[str, Any]:
         groups = records(self.tables["groups"])

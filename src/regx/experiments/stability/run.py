@@ -93,7 +93,8 @@ def _conclusions(outcome: StabilityOutcome, scheme: Scheme) -> Iterator[str]:
     """Say which groups are stable, what bounds the false ones, and how noise fared."""
     groups = outcome.tables["groups"]
     model = outcome.model.noun
-    names = groups["name"][groups["selected"]].tolist()
+    shown = outcome.readable_groups()
+    names = [group["name"] for group in shown if group["selected"]]
     share = f"at least {outcome.threshold:.0%} of" if outcome.threshold < 0.995 else "all"
     often = f"{share} {outcome.half_samples} half-samples"
     if names:
@@ -107,7 +108,7 @@ def _conclusions(outcome: StabilityOutcome, scheme: Scheme) -> Iterator[str]:
     else:
         yield (
             f"Nothing is stable: the {model} keeps no group in {often}. The most frequent, "
-            f"{groups['name'][0]}, is kept in {groups['frequency'][0]:.0%}."
+            f"{shown[0]['name']}, is kept in {groups['frequency'][0]:.0%}."
         )
     bounded = f"the expected number of false selections is at most {short(scheme.bound, 2)}"
     if scheme.q is not None:

@@ -13,7 +13,7 @@ from regx.output.charts.colours import BLUE, GREY
 from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
 from regx.output.figures.common import curve_axis, first_of, log_label, where
 from regx.output.figures.shapes import MOST_CURVES, small_multiples
-from regx.output.views.effects import clearest, comparison
+from regx.output.views.effects import clearest, comparison, set_labels
 from regx.phrases import percentage, short
 
 if TYPE_CHECKING:
@@ -74,10 +74,11 @@ def bands_chart(effects: EffectsOutcome) -> Chart | None:
     curves = {name: where(table, column=name) for name in names[:MOST_CURVES]}
     ends = span(0, *(rows[end] for rows in curves.values() for end in ("low", "high")))
     y_axis, subject = curve_axis(effects, ends)
+    labels = set_labels(effects)
     panels = []
     for name, rows in curves.items():
         marks = effect_curve(rows["at"], rows["estimate"], rows["low"], rows["high"], BLUE)
-        panels.append(Panel(Axis(), y_axis, marks, title=name))
+        panels.append(Panel(Axis(), y_axis, marks, title=labels.get(name, name)))
     title = f"Effects on {subject}, with {percentage(effects.level)} bands"
     return small_multiples(title, panels, len(names))
 

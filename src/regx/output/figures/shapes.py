@@ -53,7 +53,10 @@ def shapes_chart(cv: CVOutcome) -> Chart | None:
             f"{gap.strip('()')}: {y_axis.label(float(f'{value:.2g}'))}" for gap, value in of_gaps
         )
         panels.append(Panel(Axis(missing_note), y_axis, marks, title=shape.name))
-    return small_multiples(f"Each curve's effect on {subject}", panels, len(curves))
+    title = f"Each curve's effect on {subject}"
+    if cv.interactions:
+        title += ", without the terms that share its columns"
+    return small_multiples(title, panels, len(curves))
 
 
 def _histogram(knots: Values, shares: Values) -> tuple[Values, Values]:

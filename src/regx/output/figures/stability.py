@@ -12,7 +12,7 @@ from regx.output.charts.colours import BLUE, GREY, PALETTE
 from regx.output.charts.marks import bar, horizontal_rule, vertical_rule
 from regx.output.figures.common import MOST_BARS, alpha_axis, first_of, named_lines
 from regx.output.views.base import percent
-from regx.result import records
+from regx.phrases import readable
 
 if TYPE_CHECKING:
     from regx.experiments.stability.outcome import StabilityOutcome
@@ -26,7 +26,7 @@ def frequencies_chart(stability: StabilityOutcome) -> Chart:
 
 def frequencies(stability: StabilityOutcome) -> Panel:
     """A bar for how often each group is picked, with the stable groups first."""
-    groups = sorted(records(stability.tables["groups"]), key=lambda group: not group["selected"])
+    groups = sorted(stability.readable_groups(), key=lambda group: not group["selected"])
     rows = []
     for group in groups[:MOST_BARS]:
         colour, name = (BLUE, "stable") if group["selected"] else (GREY, "not stable")
@@ -39,7 +39,8 @@ def frequencies(stability: StabilityOutcome) -> Panel:
 def paths_chart(stability: StabilityOutcome) -> Chart:
     table = stability.tables["paths"]
     alphas = np.unique(table["alpha"])[::-1]
-    names = table["group"][:: len(alphas)].tolist()
+    columns = [name for members in stability.columns for name in members]
+    names = [readable(name, columns) for name in table["group"][:: len(alphas)]]
     lines = table["frequency"].reshape(-1, len(alphas)).T
     axis, x = alpha_axis(alphas)
     marks = named_lines(x, lines, names, dict(zip(names, PALETTE, strict=False)))

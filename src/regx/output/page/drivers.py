@@ -222,7 +222,7 @@ def _curve_panel(driver: Driver) -> Panel:
     colour = GREY if driver.only_gaps else _colour(driver)
     return Panel(
         Axis(driver.columns[0], label, ticks, span(profile.at)),
-        effect_axis(f"change in {driver.units.outcome}", driver.units),
+        effect_axis(f"change in {driver.typical_units.outcome}", driver.typical_units),
         effect_curve(profile.at, estimate, low, high, colour),
     )
 
@@ -296,6 +296,10 @@ class _LevelOf(NamedTuple):
     def is_baseline(self) -> bool:
         return self.level in self.driver.profile.levels[:1]
 
+    @property
+    def units(self) -> TargetUnits:
+        return self.driver.units if self.driver.profile.levels else self.driver.typical_units
+
 
 def _levels_view(report: ReportOutcome, coverage: float) -> View:
     rows = [
@@ -310,10 +314,10 @@ def _levels_view(report: ReportOutcome, coverage: float) -> View:
         "why no number": lambda row: row.level.note,
         "share of rows": lambda row: percentage(row.level.share),
         "effect": lambda row: (
-            "baseline" if row.is_baseline else _estimate_text(row.level.effect, row.driver.units)
+            "baseline" if row.is_baseline else _estimate_text(row.level.effect, row.units)
         ),
         f"{percentage(coverage)} interval": lambda row: (
-            "" if row.is_baseline else _interval_text(row.level.effect, row.driver.units)
+            "" if row.is_baseline else _interval_text(row.level.effect, row.units)
         ),
     }
     note = (

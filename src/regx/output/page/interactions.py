@@ -36,14 +36,16 @@ def interactions_section(report: ReportOutcome) -> Iterator[Section]:
     on_orders = [
         "The chosen model's fit is a sum of terms.",
         *cv.orders_sentences(),
-        "Each share is what those terms add to any with fewer columns, over the training rows.",
+        "Each share is what tables of fewer of its columns could not reproduce, estimated on the "
+        "training rows.",
     ]
     if cv.model.refitted:
         on_orders.append("The saved model is refitted on all the rows, and so may differ.")
     on_pictures = [
         "A term such as a*b is a table of values for a and b, and not their product.",
         "A picture shows what one term adds to all the others, which is not a column's whole "
-        "effect. Nothing is drawn where no training rows lie.",
+        "effect. Where columns go together, a term can also hold part of what each does alone. "
+        "Nothing is drawn where no training rows lie.",
     ]
     if len(single) + len(higher) < len(shapes):
         on_pictures.append(
@@ -114,6 +116,9 @@ def _terms_view(report: ReportOutcome) -> View:
         ),
     }
     unit = "as a percentage change" if in_percent else f"in {fitted_scale(report)}"
-    note = f"A size is the standard deviation of the term over the training rows, {unit}."
+    note = (
+        f"A size is the standard deviation of the term over the training rows, {unit}. It "
+        "includes any part that the term's columns could give singly."
+    )
     title = "The terms of several columns, by size"
     return view(title, report.cv.interactions, columns, note, left=2, rest="cv/coefficients.csv")

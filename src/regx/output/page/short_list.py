@@ -11,7 +11,6 @@ from regx.output.page.blocks import Block, Figure, Folded, Section, folded
 from regx.output.views.base import View, as_text, cell, percent, view
 from regx.output.views.trust import redundancy_view
 from regx.phrases import count, listing, short
-from regx.result import records
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
@@ -24,7 +23,7 @@ def short_list_section(report: ReportOutcome) -> Iterator[Section]:
     """Yield the section, if stability selection or the search for duplicates gave anything."""
     blocks: list[Block] = []
     if stability := report.stability:
-        groups = records(stability.tables["groups"])
+        groups = stability.readable_groups()
         for group, members in zip(groups, stability.columns, strict=True):
             group["members"] = members
         blocks += [_introduction(stability), _frequencies_figure(report, stability, groups)]

@@ -18,7 +18,7 @@ from regx.output.views.base import (
     signed_percent,
     view,
 )
-from regx.phrases import cell_value, percentage
+from regx.phrases import cell_value, percentage, readable
 from regx.result import records
 
 if TYPE_CHECKING:
@@ -32,12 +32,30 @@ def effects_screen(effects: EffectsOutcome) -> Screen:
     return [effects.conclusions, _effects_view(effects), _not_estimated_view(effects)]
 
 
+def set_labels(effects: EffectsOutcome) -> dict[str, str]:
+    """Return the name to show for each set of several columns, by its name in the tables."""
+    names = effects.tables["tests"]["name"]
+    singles = [names[one.test] for one in effects.column_sets if len(one.columns) == 1]
+    sets = [names[several.test] for several in effects.column_sets if len(several.columns) > 1]
+    return {name: readable(name, singles) for name in sets}
+
+
+def _readable_rows(effects: EffectsOutcome) -> list[dict[str, Any]]:
+    """Return the rows of effects.csv, with each set's `feature` as it is shown."""
+    labels = set_labels(effects)
+    rows = records(effects.tables["effects"])
+    for row in rows:
+        if row["column"] in labels:
+            row["feature"] = readable(row["feature"], labels[row["column"]].split(" & "))
+    return rows
+
+
 def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str, Any]]:
     """The `most` rows of effects.csv with the smallest p-values, in the table's order.
 
     For this ranking, each p-value is multiplied by the number of effects that its column has.
     """
-    rows = [row for row in records(effects.tables["effects"]) if row["estimate"] is not None]
+    rows = [row for row in _readable_rows(effects) if row["estimate"] is not None]
     sizes = Counter(row["column"] for row in rows)
     ranked = sorted(rows, key=lambda row: row["p_value"] * sizes[row["column"]])
     shown = set(map(id, ranked[:most]))
@@ -88,7 +106,7 @@ def _effects_view(effects: EffectsOutcome) -> View:
 
 def _not_estimated_view(effects: EffectsOutcome) -> View:
     """Tabulate the effects that could not be estimated, each with the reason."""
-    rows = [row for row in records(effects.tables["effects"]) if row["note"]]
+    rows = [row for row in _readable_rows(effects) if row["note"]]
     # A whole column matters more than one level.
     rows.sort(key=lambda row: row["kind"] in ("level", "gap"))
     columns = {**as_text("feature", "class"), "why": cell("note", str)}

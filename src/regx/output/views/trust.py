@@ -140,7 +140,7 @@ def _stability_view(stability: StabilityOutcome) -> View:
         "same sign": cell("sign_agreement", percent),
         "spread per unit": spread,
     }
-    groups = records(stability.tables["groups"])
+    groups = stability.readable_groups()
     note = ""
     if any(map(spread, groups)):
         note = (

@@ -1,0 +1,114 @@
+"""How much of an additive fit needs one column at a time, how much needs two, and so on."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from regx.data.dataset import Dataset
+from regx.engine.arrays import Matrix, Vector
+from regx.engine.path import CoefficientPath
+from regx.engine.terms.term import Variable
+from regx.experiments.cv.outcome import Order
+
+# Evenly spaced rows stand for a sample that has more.
+MOST_ROWS = 10_000
+# The size of a basis that a fit is projected on.
+MOST_FUNCTIONS = 600
+ROWS_PER_FUNCTION = 3
+MOST_KNOTS = 24
+# The cells in each of its tables: the first of these that keeps it to that size.
+CELLS = (256, 128, 64, 36, 25, 16, 9, 4, 2)
+
+
+def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
+    """Return, for each number of columns, the share of an additive fit's variance that needs it.
+
+    With v_k the variance that tables of up to k columns cannot reproduce, order k has
+    (v_k-1 - v_k) / v_0. The terms' own variances would not do: where columns correlate, an
+    interaction's table holds main effects too.
+    Several classes' predictors are measured from their average, and their variances are added.
+    """
+    basis = fit.preparation.basis
+    if not basis.additive:
+        return []
+    rows = dataset.training_sample()
+    rows = rows.take(slice(None, None, math.ceil(len(rows.y) / MOST_ROWS)))
+    slopes = np.array([output.coefficients[0] for output in fit.outputs])
+    if len(slopes) > 1:
+        slopes = slopes - slopes.mean(axis=0)
+    used = []
+    parts: dict[int, Matrix] = defaultdict(lambda: np.zeros((len(slopes), len(rows.y))))
+    for j, term in enumerate(basis.terms):
+        of_term = slopes[:, basis.ids_of(j)]
+        if of_term.any():
+            used.append(sorted(set(term.columns)))
+            entries = np.array([values for _, values in term.entries(rows.x)])
+            parts[len(used[-1])] += of_term @ entries
+    used.sort(key=len, reverse=True)
+    terms = Counter(map(len, used))
+    weights = rows.weights_or_ones / rows.weights_or_ones.sum()
+    variances = []
+    for order in range(max(terms, default=0)):
+        higher = np.sum([part for k, part in parts.items() if k > order], axis=0)
+        sizes = range(1, order + 1)
+        sets = [subset for k in sizes for columns in used for subset in combinations(columns, k)]
+        tables = _tables(rows.x, basis.variables, list(dict.fromkeys(sets)))
+        variances.append(_unexplained(higher, tables, weights))
+    left = np.minimum.accumulate([*variances, 0.0])
+    shares = (left[:-1] - left[1:]) / (left[0] or 1.0)
+    return [Order(k, terms[k], float(share)) for k, share in enumerate(shares, 1)]
+
+
+def _unexplained(values: Matrix, functions: Matrix, weights: Vector) -> float:
+    """Return the total variance that least squares on `functions` leaves in the rows of `values`.
+
+    It allows for the degrees of freedom, so a large basis explains nothing by chance.
+    """
+    root = np.sqrt(weights)
+    functions = functions * root
+    sizes, directions = np.linalg.eigh(functions @ functions.T)
+    kept = sizes > 1e-10 * sizes[-1]
+    orthonormal = (directions[:, kept] / np.sqrt(sizes[kept])).T @ functions
+    residuals = values * root - (values * root) @ orthonormal.T @ orthonormal
+    leverages = np.einsum("ij,ij->j", orthonormal, orthonormal)
+    return float(np.sum(residuals**2) / max(1 - weights @ leverages, 1e-10))
+
+
+def _tables(x: Matrix, variables: Sequence[Variable], sets: list[tuple[int, ...]]) -> Matrix:
+    """Return a row for a constant, and for each cell of a table of each set of columns.
+
+    The tables are as fine as the rows allow. If even the coarsest are too many, the last are cut.
+    """
+    most = min(MOST_FUNCTIONS, max(len(x) // ROWS_PER_FUNCTION, 1))
+    for cells in CELLS:
+        functions = [np.ones(len(x))]
+        for columns in sets:
+            places = max(round(cells ** (1 / len(columns))), 2)
+            table = np.ones((1, len(x)))
+            for j in columns:
+                side = _side(x[:, j], variables[j], places)
+                table = (table[:, None] * side).reshape(-1, len(x))
+            functions.extend(table[table.any(axis=1)])
+            if len(functions) > most:
+                break
+        else:
+            break
+    return np.array(functions[:most])
+
+
+def _side(values: Vector, variable: Variable, places: int) -> Matrix:
+    """Return a row for each place on a table's side: a common level, a knot, or all the rest."""
+    is_gap = np.isnan(values)
+    distinct, counts = np.unique(values[~is_gap], return_counts=True)
+    if variable.levels is not None or len(distinct) <= min(places, MOST_KNOTS):
+        commonest = distinct[np.argsort(-counts, kind="stable")[:places]]
+        functions = (values == commonest[:, None]).astype(float)
+    else:
+        quantiles = np.linspace(0, 1, min(places, MOST_KNOTS))
+        knots = np.unique(np.quantile(values[~is_gap], quantiles))
+        functions = np.array([np.interp(values, knots, hat) for hat in np.eye(len(knots))])
+        functions[:, is_gap] = 0.0
+    return np.vstack([functions, ~functions.any(axis=0)])
