@@ -155,7 +155,8 @@ def test_the_report_gives_a_ratings_effects_averaged_over_the_rows(tmp_path):
     text, slope = report_text(table, "logit", tmp_path)
     claim = r"extra ([\d.]+) in a goes with ([\d.]+) higher y on average "
     step, change = map(float, re.search(claim, text).groups())
-    shares = (regx.load(next(tmp_path.rglob("model.json"))).predict(table) - 1) / 4
+    model = regx.load_model(next(tmp_path.rglob("model.json")))
+    shares = (model.predict(table).tables["predictions"]["prediction"] - 1) / 4
     moved = expit(logit(shares) + step * slope)
     assert change == pytest.approx(4 * np.mean(moved - shares), abs=0.006)
 

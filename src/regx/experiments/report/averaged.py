@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from scipy.special import expit
 
@@ -30,5 +31,5 @@ def starting_at(units: TargetUnits, columns: ColumnsOnRows, start: Setting) -> T
     """Return the units for effects that start from this setting, where their size depends on it."""
     if not isinstance(units, Bounded):
         return units
-    fields = vars(units) | {"outcome": f"{units.subject} on average"}
+    fields: dict[str, Any] = vars(units) | {"outcome": f"{units.subject} on average"}
     return Averaged(**fields, predictors=columns.at(start.value)[:, 0], shares=columns.model.shares)
