@@ -93,11 +93,8 @@ class Learned:
         columns: list[_Column] = []
         intercepts = self.point[:, 0].copy()
         for measures, members in by_term.items():
-            axes = [
-                Axis.finest(side)
-                for side in zip(*(self.parts[k].axes for k in members), strict=True)
-            ]
-            axes = axes or [self.main_axes[measures[0].column]]
+            sides = zip(*(self.parts[k].axes for k in members), strict=True)
+            axes = list(map(Axis.finest, sides)) or [self.main_axes[measures[0].column]]
             shares = np.maximum(held.shares(axes), 0.0)
             unused = _Column(np.zeros(len(shares)), np.zeros(len(intercepts)), 1.0, -np.inf, np.inf)
             tables = []

@@ -81,18 +81,16 @@ class Model:
 
     def add(self, parts: Sequence[Part], ridges: Sequence[float]) -> None:
         """Add parts with weights of zero, and fit the model again."""
-        weights = dict(
-            zip(self.parts, np.split(self.fit.point, self._starts, axis=1)[1:], strict=True)
-        )
-        ridge_of = dict(zip([*self.parts, *parts], [*self.ridges, *ridges], strict=True))
-        self.parts = sorted(ridge_of, key=lambda part: part.is_sparse)
-        unpenalised = WEAKEST * self.null.curvature
-        self.ridges = np.array(
-            [ridge_of[part] if part.penalised else unpenalised for part in self.parts]
-        )
-        outputs = len(self.fit.point)
-        of_parts = [weights.get(part, np.zeros((outputs, part.width))) for part in self.parts]
-        self._start(np.hstack([self.fit.point[:, :1], *of_parts]), self._extended_hessian())
+        point = self.fit.point
+        weights = {part: point[:, at] for part, at in zip(self.parts, self.entries, strict=True)}
+        ridge_of = dict(zip(self.parts, self.ridges, strict=True))
+        for part, ridge in zip(parts, ridges, strict=True):
+            weights[part] = np.zeros((len(point), part.width))
+            ridge_of[part] = ridge if part.penalised else WEAKEST * self.null.curvature
+        self.parts = sorted(weights, key=lambda part: part.is_sparse)
+        self.ridges = np.array([ridge_of[part] for part in self.parts])
+        of_parts = [weights[part] for part in self.parts]
+        self._start(np.hstack([point[:, :1], *of_parts]), self._extended_hessian())
 
     def tune(self, most_updates: int, accuracy: float = TUNED) -> Matrix:
         """Update the ridge weights on the loss's quadratic model. Return that model's minimum."""
@@ -100,12 +98,7 @@ class Model:
         mean = fit.point + fit.step()
         if not self.parts:
             return mean
-        pools = np.array(
-            [
-                -1 if part.bar is not None or not part.penalised else part.role.value
-                for part in self.parts
-            ]
-        )
+        pools = np.array([part.role.value if part.is_pooled else -1 for part in self.parts])
         is_penalised = np.array([part.penalised for part in self.parts])
         largest = np.maximum.reduceat(fit.hessian.diagonal, self._starts) + 1e-300
         for _ in range(most_updates):
@@ -186,7 +179,7 @@ class Model:
         bars: dict[Part, float] = {}
         faint_freedom = {}
         for part, entries in zip(self.parts, self.entries, strict=True):
-            if part.bar is not None or part.is_bounded or part.is_sparse:
+            if not part.is_pooled or part.is_bounded or part.is_sparse:
                 continue
             bars[part] = AGAINST
             at = np.arange(entries.start, entries.stop)

@@ -45,8 +45,7 @@ class Part:
     low: float = -np.inf
     high: float = np.inf
     penalised: bool = True
-    # The gain in log evidence that it must bring. A part with None needs none: it shares a prior on
-    # its variance with the others of its role, and is dropped only once it is shrunk to nothing.
+    # The gain in log evidence that it must bring. A part with None needs none, and is pooled.
     bar: float | None = None
 
     @cached_property
@@ -62,6 +61,11 @@ class Part:
     def key(self) -> tuple[tuple[Measure, ...], Role, int]:
         """What tells it from the other parts of a model."""
         return self.measures, self.role, self.band
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether it shares a prior on its variance with the other parts of its role."""
+        return self.penalised and self.bar is None
 
     @property
     def is_sparse(self) -> bool:

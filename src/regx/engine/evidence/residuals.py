@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Array
+from regx.engine.arrays import Array, Index
 from regx.engine.evidence.columns import Column
 from regx.engine.evidence.gram import PIECE_CELLS
 from regx.engine.evidence.hessian import free_share
@@ -40,20 +40,17 @@ class Promise(NamedTuple):
 
 
 def _best_gains(squares: Array, curvatures: Array, log_terms: float) -> tuple[Array, Array]:
-    """Return the largest gain, and its ridge, from g^2 and h with a last axis for the features."""
+    """Return the largest gain, and its ridge, from g^2 and h with a last axis for the features.
+
+    Each feature has so many `log_terms`: one for each free weight that its g^2 sums over.
+    """
     largest = np.maximum(curvatures.max(axis=-1, keepdims=True), 1e-30)
     squares = squares / largest
     curvatures = curvatures / largest
-    gains = np.array(
-        [
-            np.sum(
-                squares * signal / (1 + signal * curvatures)
-                - log_terms * np.log1p(signal * curvatures),
-                axis=-1,
-            )
-            for signal in SIGNALS.tolist()
-        ]
-    )
+    gains = np.empty((len(SIGNALS), *squares.shape[:-1]), squares.dtype)
+    for k, signal in enumerate(SIGNALS.tolist()):
+        shrinkage = 1 + signal * curvatures
+        gains[k] = np.sum(signal * squares / shrinkage - log_terms * np.log(shrinkage), axis=-1)
     return gains.max(axis=0) / 2, largest[..., 0] / SIGNALS[gains.argmax(axis=0)]
 
 
@@ -119,46 +116,56 @@ class Residuals:
         of_column: int,
     ) -> Array:
         """Return the gain of each term times each column, from matrix products of their shapes."""
-        shape = len(terms), of_term, len(columns), of_column
         width = len(terms) * of_term
         products = np.zeros((self._outputs, width, len(columns) * of_column), np.float32)
         curvatures = np.zeros(products.shape[1:], np.float32)
         noise = np.zeros((len(terms), len(columns)), np.float32)
-        stacked = self._stacked.astype(np.float32)
-        chosen = [
-            leading_products([_variances(column) for column in term], 0, of_term) for term in terms
-        ]
+        chosen = [leading_products(list(map(_variances, term)), 0, of_term) for term in terms]
         step = max(2 * PIECE_CELLS // max(products.shape), 256)
-        for start in range(0, len(self._noise), step):
+        for start in range(0, self._stacked.shape[1], step):
             cut = slice(start, start + step)
-            right = np.concatenate(
-                [column.on_rows(RESOLUTION, TERM_COMPONENTS)[:of_column, cut] for column in columns]
+            scores, row_curvatures, (row_noise,) = np.split(
+                self._stacked[:, cut].astype(np.float32), [self._outputs, -1]
             )
-            left = np.zeros((len(terms), of_term, right.shape[1]), np.float32)
-            for values, term, components in zip(left, terms, chosen, strict=True):
-                values = values[: len(components[0])]
-                values[:] = 1.0
-                for column, of_axis in zip(term, components, strict=True):
-                    values *= column.on_rows(RESOLUTION, TERM_COMPONENTS)[of_axis, cut]
-            for totals, scores in zip(products, stacked[: self._outputs, cut], strict=True):
-                totals += left.reshape(width, -1) @ (right * scores).T
+            left = _products_on_rows(terms, chosen, of_term, cut)
+            right = np.array([_on_rows(column)[:of_column, cut] for column in columns])
+            for totals, of_output in zip(products, scores, strict=True):
+                totals += _flat(left) @ _flat(right * of_output).T
             left *= left
             right *= right
-            curvatures += (
-                left.reshape(width, -1) @ (right * stacked[self._outputs : -1, cut].mean(axis=0)).T
-            )
-            noise += (
-                left.sum(axis=1)
-                @ (right.reshape(len(columns), of_column, -1).sum(axis=1) * stacked[-1, cut]).T
-            )
+            curvatures += _flat(left) @ _flat(right * row_curvatures.mean(axis=0)).T
+            noise += left.sum(axis=1) @ (right.sum(axis=1) * row_noise).T
 
         def by_candidate(values: Array) -> Array:
-            return values.reshape(shape).transpose(0, 2, 1, 3).reshape(*noise.shape, -1)
+            by_shape = values.reshape(len(terms), of_term, len(columns), of_column)
+            return by_shape.transpose(0, 2, 1, 3).reshape(*noise.shape, -1)
 
         curvatures = by_candidate(curvatures)
         excess = np.maximum(noise / (curvatures.sum(axis=2) + 1e-30), 1)
         squares = by_candidate(np.sum(products**2, axis=0)) / excess[..., None]
         return _best_gains(squares, curvatures, max(self._outputs - 1, 1))[0]
+
+
+def _products_on_rows(
+    terms: Sequence[Sequence[Column]], chosen: Sequence[Sequence[Index]], count: int, cut: slice
+) -> Array:
+    """Return terms by `count` products of the `chosen` shapes by rows; zeros where they run out."""
+    row_count = _on_rows(terms[0][0])[:, cut].shape[1]
+    values = np.zeros((len(terms), count, row_count), np.float32)
+    for of_term, term, components in zip(values, terms, chosen, strict=True):
+        products = of_term[: len(components[0])]
+        products[:] = 1.0
+        for column, of_axis in zip(term, components, strict=True):
+            products *= _on_rows(column)[of_axis, cut]
+    return values
+
+
+def _flat(by_shape: Array) -> Array:
+    return by_shape.reshape(-1, by_shape.shape[-1])
+
+
+def _on_rows(column: Column) -> Array:
+    return column.on_rows(RESOLUTION, TERM_COMPONENTS)
 
 
 def _best_first(
