@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from regx.engine import plan
-from regx.engine.evidence.rules import TermRules
 from regx.engine.fitter import Design, Fitter
+from regx.engine.parts.rules import TermRules
 from regx.engine.penalties.additive import Additive
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block
@@ -257,3 +257,19 @@ def test_curves_are_close_to_those_of_mgcv(family):
 
     assert length((fitted - stored.fit) / stored.se) < 0.75
     assert length(fitted - stored.truth) < 1.25 * length(stored.fit - stored.truth)
+
+
+def test_a_large_multinomial_fit_that_skips_its_path_is_the_one_that_the_solver_finds(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_PATH_COEFFICIENTS", 0)
+    case = bent_case("multinomial")
+    learner = learner_of(case)
+    sample = sample_of(case, learner)
+    design = learner.fit(sample).design
+    (on_tables,) = on_another_basis([sample], design.basis)
+    assert design.known is not None
+
+    known = Fitter(design, on_tables).fit(Additive(), [1.0])
+    solved = Fitter(replace(design, known=None), on_tables).fit(Additive(), [1.0])
+    for of_known, of_solved in zip(known.by_class, solved.by_class, strict=True):
+        assert_allclose(of_known.standardized, of_solved.standardized, atol=1e-4)
+        assert_allclose(of_known.intercepts, of_solved.intercepts, atol=1e-4)

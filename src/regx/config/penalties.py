@@ -29,7 +29,7 @@ from regx.config.fields import (
     whole_number,
 )
 from regx.config.limits import MAX_GRID
-from regx.engine.evidence.rules import HIGHEST_ORDER
+from regx.engine.parts.rules import HIGHEST_ORDER
 from regx.engine.penalties import OPTIONS, PENALTIES
 from regx.engine.penalties.grids import COUNT, RATIO, RelativeGrid
 from regx.engine.penalties.penalty import Option

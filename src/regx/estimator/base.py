@@ -16,8 +16,8 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 from regx.engine.arrays import Matrix
-from regx.engine.evidence.rules import HIGHEST_ORDER, TermRules
 from regx.engine.fitter import Design, Fitter
+from regx.engine.parts.rules import HIGHEST_ORDER, TermRules
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive

@@ -7,10 +7,10 @@ from regx.config import Config
 from regx.config.table import AUTO
 from regx.data.dataset import Dataset
 from regx.data.target import values_of_target
-from regx.engine.evidence.rules import HIGHEST_ORDER, Pairs, TermRules
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import METRICS
 from regx.engine.fitter import Design
+from regx.engine.parts.rules import HIGHEST_ORDER, Pairs, TermRules
 from regx.engine.penalties.additive import Additive
 from regx.engine.pool import Pool
 from regx.engine.terms.basis import Basis

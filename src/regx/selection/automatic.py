@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from regx.engine import plan
-from regx.engine.evidence.part import Role
+from regx.engine.parts.part import Role
 from regx.errors import FitError
 from regx.phrases import count
 from regx.selection.additive import obstacle_to_curves
@@ -50,4 +50,6 @@ def _is_nearly_straight(trainer: Trainer) -> bool:
     # Even on noise, each degree of freedom cuts the deviance by about the dispersion.
     by_chance = model.dispersion * model.freedom[is_curved].sum()
     gain = model.sizes[is_curved].sum() - by_chance
-    return bool(gain < PROMISING_GAIN * model.fit.sums.deviance)
+    sums = model.fit.sums
+    deviance = min(sums.deviance, trainer.target.largest_chance_loss * sums.weight)
+    return bool(gain < PROMISING_GAIN * deviance)

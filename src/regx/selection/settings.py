@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from regx.engine.evidence.rules import TermRules
 from regx.engine.families.metrics import Metric
+from regx.engine.parts.rules import TermRules
 from regx.engine.penalties import PENALTIES
 from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.scores import Rule

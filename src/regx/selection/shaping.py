@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from regx.engine.evidence.rules import TermRules
 from regx.engine.fitter import Design
+from regx.engine.parts.rules import TermRules
 from regx.engine.penalties.group_lasso import GroupLasso
 from regx.engine.selection.model_spec import ModelSpec
 from regx.errors import RegxError

@@ -10,17 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.evidence.columns import Column, column_of
-from regx.engine.evidence.interactions import (
+from regx.engine.evidence.model import Model
+from regx.engine.evidence.residuals import Residuals
+from regx.engine.parts import column_of
+from regx.engine.parts.column import Column
+from regx.engine.parts.interactions import (
     interaction,
     monotone_interaction,
     ratios_and_differences,
 )
-from regx.engine.evidence.model import Model
-from regx.engine.evidence.part import Part, Role
-from regx.engine.evidence.residuals import Residuals
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
+from regx.engine.parts.part import Part, Role
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
 from regx.engine.terms.axis import Measure
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError

@@ -9,8 +9,8 @@ import scipy.sparse
 from regx.engine import plan
 from regx.engine.arrays import Array, Matrix, Vector
 from regx.engine.evidence.hessian import Blocks, PartsHessian
-from regx.engine.evidence.part import Part, entries_of
-from regx.engine.evidence.rows import HeldRows
+from regx.engine.parts.part import Part, entries_of
+from regx.engine.parts.rows import HeldRows
 
 # Features are multiplied in pieces of about this many cells.
 PIECE_CELLS = 1 << 21

@@ -11,13 +11,13 @@ from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.evidence.hessian import Posterior
 from regx.engine.evidence.losses import HeldLoss, PartsSums, StreamedLoss
-from regx.engine.evidence.part import Part, bounds_of, entries_of, on_entries
 from regx.engine.evidence.ridge_fit import Hessian, RidgeFit
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
 from regx.engine.evidence.search import TermSearch
-from regx.engine.evidence.tables import finished_table, on_axes
 from regx.engine.fitter import Design, KnownFit
+from regx.engine.parts.part import Part, bounds_of, entries_of, on_entries
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
+from regx.engine.parts.tables import finished_table, on_axes
 from regx.engine.rows.samples import Sample
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.basis import Basis

@@ -12,9 +12,9 @@ import numpy as np
 from regx.engine.arrays import Matrix
 from regx.engine.evidence.gram import gram
 from regx.engine.evidence.hessian import PartsHessian
-from regx.engine.evidence.part import Part, entries_of
-from regx.engine.evidence.rows import HeldRows
 from regx.engine.families.family import Family, RowDerivatives
+from regx.engine.parts.part import Part, entries_of
+from regx.engine.parts.rows import HeldRows
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
 from regx.engine.terms.axis import Axis

@@ -9,11 +9,11 @@ from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.evidence.gram import gram
 from regx.engine.evidence.hessian import PartsHessian, Posterior
 from regx.engine.evidence.losses import HeldLoss, PartsSums
-from regx.engine.evidence.part import Part, Role, bounds_of, entries_of, on_entries
 from regx.engine.evidence.ridge_fit import RidgeFit
-from regx.engine.evidence.rows import HeldRows
 from regx.engine.evidence.variances import mackay_ridges, sparse_support, support, unsupported
 from regx.engine.families.family import RowDerivatives
+from regx.engine.parts.part import Part, Role, bounds_of, entries_of, on_entries
+from regx.engine.parts.rows import HeldRows
 from regx.errors import ConstantTarget
 
 # A new part's prior variance is the noise's over this, unless the search knows better.

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Array, Index
-from regx.engine.evidence.columns import Column
 from regx.engine.evidence.gram import PIECE_CELLS
 from regx.engine.evidence.hessian import free_share
-from regx.engine.evidence.interactions import leading_products
 from regx.engine.evidence.model import Model
-from regx.engine.evidence.part import Part
+from regx.engine.parts.column import Column
+from regx.engine.parts.interactions import leading_products
+from regx.engine.parts.part import Part
 
 # The prior variances that are tried, times the largest curvature among the features.
 SIGNALS = np.geomspace(0.3, 3e4, 6)

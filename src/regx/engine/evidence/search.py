@@ -11,10 +11,10 @@ from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
 from regx.engine.evidence.model import IDLE, Model
-from regx.engine.evidence.part import Part, Role
 from regx.engine.evidence.residuals import Residuals
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
+from regx.engine.parts.part import Part, Role
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
 from regx.errors import FitError

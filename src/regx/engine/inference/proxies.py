@@ -13,11 +13,11 @@ import scipy.sparse
 from scipy.special import chdtrc
 
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.engine.evidence.columns import column_of
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.inference.contrasts import evenly_spaced
+from regx.engine.parts import column_of
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.grid import Grid

@@ -11,12 +11,12 @@ import numpy as np
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.learned import Fitted, Learned
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
 from regx.engine.evidence.search import TermSearch
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import Metric
 from regx.engine.fitter import Fitter
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
 from regx.engine.pool import Item, Out, Pool
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample, on_another_basis

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Vector
-from regx.engine.evidence.rules import TermRules
 from regx.engine.fitter import Fitter
+from regx.engine.parts.rules import TermRules
 from regx.engine.penalties.grids import RelativeGrid
 from regx.engine.penalties.penalty import Penalty
 from regx.errors import RegxError

@@ -5,9 +5,9 @@ from typing import cast
 
 import numpy as np
 
-from regx.engine.evidence.fixed_curves import FixedCurves
-from regx.engine.evidence.part import Part
 from regx.engine.inference.overlap import Overlap
+from regx.engine.parts.fixed_curves import FixedCurves
+from regx.engine.parts.part import Part
 from regx.engine.selection.additive import AdditiveFolds
 from regx.engine.terms.basis import Basis
 from regx.errors import NotApplicable

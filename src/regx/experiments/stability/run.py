@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regx.engine.arrays import Vector
-from regx.engine.evidence.fixed_curves import FixedCurves
+from regx.engine.parts.fixed_curves import FixedCurves
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.resample import Resampled, half_samples
 from regx.experiments.notices import leaky

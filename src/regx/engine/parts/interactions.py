@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
-from regx.engine.evidence.columns import RESOLUTIONS, Column, Number
-from regx.engine.evidence.part import Part, Role
+from regx.engine.parts.column import Column
+from regx.engine.parts.number import RESOLUTIONS, Number
+from regx.engine.parts.part import Part, Role
 from regx.engine.terms.axis import Measure
 
 

@@ -13,13 +13,14 @@ import numpy as np
 
 from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.evidence.columns import Column, column_of
-from regx.engine.evidence.interactions import interaction
-from regx.engine.evidence.part import Part, Role
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
-from regx.engine.evidence.tables import on_axes
 from regx.engine.fitter import Design
+from regx.engine.parts import column_of
+from regx.engine.parts.column import Column
+from regx.engine.parts.interactions import interaction
+from regx.engine.parts.part import Part, Role
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
+from regx.engine.parts.tables import on_axes
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.basis import Basis

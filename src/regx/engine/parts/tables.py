@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from regx.engine.arrays import Mask, Matrix, Vector
-from regx.engine.evidence.part import Part
+from regx.engine.parts.part import Part
 from regx.engine.terms.axis import Axis
 from regx.engine.terms.term import Variable
 

@@ -1,18 +1,17 @@
-"""A column's knots, and the shapes that its effect may take, from a fit's training rows."""
+"""A number's knots, lines and bends."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
-from regx.engine import plan
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
-from regx.engine.evidence.part import Part, Role
-from regx.engine.evidence.rows import HeldRows
-from regx.engine.evidence.rules import TermRules
+from regx.engine.parts.column import Column, principal_components
+from regx.engine.parts.part import Part, Role
+from regx.engine.parts.rows import HeldRows
+from regx.engine.parts.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
 
@@ -37,141 +36,6 @@ BEND_BANDS = ((False, slice(6)), (True, slice(2, 14)), (True, slice(14, None)))
 # A number may get an effect for each value if it has at most so many, with so many rows for each.
 MOST_VALUES = 1000
 ROWS_PER_VALUE = 4
-# The most levels of a category in an interaction that is not named.
-MOST_LEVELS = 200
-
-
-class Components(NamedTuple):
-    """Shapes on an axis, by falling prior variance. The first has a variance of 1 on the rows."""
-
-    axis: Axis
-    # Components by places.
-    shapes: Matrix
-    variances: Vector
-
-
-def principal_components(axis: Axis, prior: Matrix, shares: Vector, fixed: Matrix) -> Components:
-    """Return the components of a prior covariance, less its projection on the `fixed` shapes.
-
-    Places count by their `shares` of the rows, so the shapes that move most rows come first. They
-    are zero at places that have no prior variance.
-    """
-    weighted = fixed * shares
-    residual = np.eye(axis.size) - fixed.T @ np.linalg.pinv(weighted @ fixed.T) @ weighted
-    roots = np.sqrt(shares + 0.1 / axis.size)
-    is_seen = prior.diagonal() > 0
-    transform = residual * (roots * is_seen)[:, None]
-    variances, vectors = np.linalg.eigh(transform @ prior @ transform.T)
-    kept = np.flatnonzero(variances > 1e-9 * max(variances[-1], 1e-3))[::-1]
-    variances = variances[kept] / variances[-1]
-    shapes = vectors[:, kept].T * (is_seen / roots) * np.sqrt(variances)[:, None]
-    return Components(axis, shapes, variances)
-
-
-class Column(ABC):
-    """What the terms may do with one number, category, ratio or difference."""
-
-    # The axis of its main effect.
-    main: Axis
-
-    def __init__(self, measure: Measure, rows: HeldRows, rules: TermRules) -> None:
-        self.measure = measure
-        self._rows = rows
-        self.direction = rules.monotone.get(measure.column, 0)
-        self._bounds = rules.bounds.get(measure.column)
-        self._is_kept = rules.is_kept(measure.column)
-        self._components: dict[tuple[Axis, bool], Components] = {}
-        self._on_rows: dict[tuple[int, int], Array] = {}
-
-    @cached_property
-    def shares(self) -> Vector:
-        """The share of the rows at each place of the main axis."""
-        return self._rows.shares([self.main])
-
-    @property
-    def varies(self) -> bool:
-        return int(np.count_nonzero(self.shares)) > 1
-
-    @property
-    def can_interact(self) -> bool:
-        """Whether the search may try it in an interaction."""
-        return self._bounds is None and self.varies
-
-    @abstractmethod
-    def axis(self, resolution: int) -> Axis:
-        """Return its axis in an interaction, with up to this many knots."""
-
-    @abstractmethod
-    def prior(self, axis: Axis, *, rough: bool) -> Matrix:
-        """Return the prior covariance of the values at an axis's places."""
-
-    @abstractmethod
-    def first_parts(self) -> list[Part]:
-        """Return the parts of its main effect that every model starts with."""
-
-    def further_parts(self) -> list[Part]:
-        """Return the other parts that its main effect may have, the smoothest first."""
-        return []
-
-    def components(self, resolution: int, *, rough: bool = False) -> Components:
-        """Return its shapes in an interaction, each of which averages zero over the rows."""
-        axis = self.axis(resolution)
-        if (axis, rough) not in self._components:
-            self._components[axis, rough] = principal_components(
-                axis,
-                self.prior(axis, rough=rough),
-                self._rows.shares([axis]),
-                np.ones((1, axis.size)),
-            )
-        return self._components[axis, rough]
-
-    def on_rows(self, resolution: int, count: int) -> Array:
-        """Return its first `count` shapes at each row, in single precision, or zeros for any."""
-        if (resolution, count) not in self._on_rows:
-            axis, shapes, _ = self.components(resolution)
-            values = np.zeros((count, len(self._rows.weights)), np.float32)
-            values[: len(shapes)] = self._rows.grid([axis]).read(shapes[:count])
-            self._on_rows[resolution, count] = values
-        return self._on_rows[resolution, count]
-
-    def _as_asked(self, part: Part, unit: float = 1.0) -> Part:
-        """Return a line or levels with the user's bounds, for weights of `unit` times the slope."""
-        low, high = self._bounds or (-np.inf, np.inf)
-        low = max(low * unit, part.low)
-        high = min(high * unit, part.high)
-        return replace(part, low=low, high=high, penalised=not self._is_kept)
-
-
-class Category(Column):
-    def __init__(
-        self, measure: Measure, variables: Sequence[Variable], rows: HeldRows, rules: TermRules
-    ) -> None:
-        super().__init__(measure, rows, rules)
-        levels = variables[measure.column].levels or ()
-        self.main = Axis(measure, len(levels))
-        self._is_named = np.array([level is not None for level in levels])
-
-    @property
-    def can_interact(self) -> bool:
-        return super().can_interact and self.main.size <= MOST_LEVELS
-
-    def axis(self, resolution: int) -> Axis:
-        return self.main
-
-    def prior(self, axis: Axis, *, rough: bool) -> Matrix:
-        return np.diag(1.0 * ((self.shares > 0) & self._is_named))
-
-    def first_parts(self) -> list[Part]:
-        """Return an effect for each level or, where there are two, the one difference."""
-        seen = np.flatnonzero(self.shares)
-        if len(seen) < 2:
-            return []
-        if len(seen) == self.main.size == 2:
-            difference = np.array([[0.0, 1.0]]) - self.shares[1]
-            return [self._as_asked(Part(Role.LINE, (self.main,), difference))]
-        is_sparse = plan.keeps_levels_sparse(self.main.size) and self._bounds is None
-        tables = None if is_sparse else np.eye(self.main.size)
-        return [self._as_asked(Part(Role.LEVELS, (self.main,), tables))]
 
 
 class Number(Column):
@@ -332,7 +196,7 @@ class Number(Column):
         reach = np.where(is_flat_beyond, knots[[1, -2]], knots[[0, -1]])
         line = Part(Role.LINE, (self.main,), self._centred(np.clip(knots, *reach)) / unit)
         if self.direction:
-            line = replace(line, **{"low" if self.direction > 0 else "high": 0.0})  # type: ignore[arg-type]
+            line = replace(line, low=0.0) if self.direction > 0 else replace(line, high=0.0)
         parts = [self._as_asked(line, unit)]
         if self._bounds:
             return parts
@@ -369,19 +233,11 @@ class Number(Column):
         return parts
 
 
-def column_of(
-    measure: Measure, variables: Sequence[Variable], rows: HeldRows, rules: TermRules
-) -> Column:
-    is_number = variables[measure.column].levels is None
-    return (Number if is_number else Category)(measure, variables, rows, rules)
-
-
 def _spaced(positions: Vector, most: int) -> Index:
     """Return which rising positions are nearest to `most` evenly spaced ones; all, if so few."""
     if len(positions) <= most:
         return np.arange(len(positions))
     even = np.linspace(positions[0], positions[-1], most)
     # A position that is halfway between two must not be settled by rounding error.
-    return np.unique(
-        np.interp(even, positions, np.arange(len(positions))).round(6).round().astype(int)
-    )
+    places = np.interp(even, positions, np.arange(len(positions))).round(6)
+    return np.unique(places.round().astype(int))
