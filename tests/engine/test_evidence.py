@@ -273,3 +273,12 @@ def test_a_large_multinomial_fit_that_skips_its_path_is_the_one_that_the_solver_
     for of_known, of_solved in zip(known.by_class, solved.by_class, strict=True):
         assert_allclose(of_known.standardized, of_solved.standardized, atol=1e-4)
         assert_allclose(of_known.intercepts, of_solved.intercepts, atol=1e-4)
+
+
+def test_a_cox_fit_settles_beside_levels_whose_rows_run_next_to_no_risk():
+    case = bent_case("cox", levels=12)
+    # The rows of half of the levels leave almost at once, without an event.
+    leaves_early = case.x[:, 3] < 6
+    duration = np.where(leaves_early, np.quantile(case.duration, 0.02), case.duration)
+    case = replace(case, duration=duration, y=case.y * ~leaves_early)
+    assert violation(case, learn(case)) < OPTIMAL

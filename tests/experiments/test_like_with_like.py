@@ -67,7 +67,8 @@ def test_effects_on_the_complete_rows_compare_values_among_those_rows():
     driver = 0.5 * x + other
     y = 0.5 * x + driver + driver**2 + x * (wave < 18) + noise
     table = pd.DataFrame({"x": x, "wave": wave, "driver": np.where(wave < 18, np.nan, driver)})
-    effects = pd.DataFrame(run_on("effects", table.assign(y=y)).tables["effects"])
+    report = run_on("report", table.assign(y=y), stability__pairs=3)
+    effects = pd.DataFrame(report.parts["effects"].tables["effects"])
     effects = effects.set_index("feature")
     assert effects.loc["wave", "from"] >= 18
     of_x = effects.loc["x"]

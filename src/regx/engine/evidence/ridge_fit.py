@@ -170,6 +170,9 @@ class RidgeFit(Generic[SumsType, InverseType]):
             if self._descend(SETTLED * self._null_dispersion, steps_per_hessian, TOLERANCE):
                 return
             self._renew_hessian(exact=attempt > 0)
+        # Where columns set rows apart the steps never become short, though the gradient vanishes.
+        if self.kkt <= TOLERANCE:
+            return
         raise FitError(
             f"the fit of curves or effects cannot be certified: its violation is {self.kkt:.2g}.",
             "remove columns that are nearly copies of others.",

@@ -97,11 +97,10 @@ class Cox(OnePredictorFamily):
 
         def derivatives(eta: Matrix) -> RowDerivatives:
             eta = eta.take(order, axis=1)
-            return RowDerivatives(
-                sets.unit_deviance(sets.events, eta)[0, table_order],
-                sets.negative_gradient(sets.events, eta)[:, table_order],
-                sets.curvature(sets.events, eta)[:, table_order],
-            )
+            # This is the partial likelihood alone, which leaves the intercept where it is put.
+            expected = sets.expected(eta)[:, table_order]
+            deviances = sets.partial_deviance(eta)[0, table_order]
+            return RowDerivatives(deviances, block.y - expected, expected)
 
         return derivatives
 

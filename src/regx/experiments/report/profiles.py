@@ -134,6 +134,12 @@ def number_profile(
     at, counts = np.unique(quantiles(values), return_counts=True)
     is_curve = main["kind"] == "curve"
     if is_curve:
+        if band:
+            # The band's points are those of the rows that estimated it, which may be fewer.
+            points = np.array([row["at"] for row in band])
+            nearest = np.searchsorted((points[1:] + points[:-1]) / 2, at)
+            counts = np.bincount(nearest, counts, len(points))
+            at = points
         along_band = [_effect(row) or UNKNOWN_EFFECT for row in band]
         effects = np.array(along_band or [UNKNOWN_EFFECT] * len(at))
         comparisons = _along_a_curve(column, main, band)
