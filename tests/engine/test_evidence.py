@@ -131,7 +131,7 @@ def test_a_learned_fit_is_optimal_and_is_the_lasso_on_its_tables_at_alpha_1(fami
     assert violation(case, terms) < OPTIMAL
 
     (on_tables,) = on_another_basis([sample], design.basis)
-    path = Fitter(design, on_tables).fit(Additive(), np.ones(1))
+    path = Fitter(replace(design, known=None), on_tables).fit(Additive(), np.ones(1))
     tables = np.column_stack(
         [values for term in design.basis.terms for _, values in term.entries(case.x)]
     )
@@ -259,8 +259,7 @@ def test_curves_are_close_to_those_of_mgcv(family):
     assert length(fitted - stored.truth) < 1.25 * length(stored.fit - stored.truth)
 
 
-def test_a_large_multinomial_fit_that_skips_its_path_is_the_one_that_the_solver_finds(monkeypatch):
-    monkeypatch.setattr(plan, "MOST_PATH_COEFFICIENTS", 0)
+def test_a_multinomial_fit_that_skips_its_path_is_the_one_that_the_solver_finds():
     case = bent_case("multinomial")
     learner = learner_of(case)
     sample = sample_of(case, learner)

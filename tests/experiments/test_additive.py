@@ -378,8 +378,7 @@ def test_a_date_cannot_be_listed_as_a_number(tmp_path):
         saved(tmp_path, frame, cv__time="day", data__numeric=["day"])
 
 
-def test_classes_that_are_cross_validated_at_one_alpha_still_show_a_whole_path(monkeypatch):
-    monkeypatch.setattr(plan, "MOST_PATH_COEFFICIENTS", 0)
+def test_classes_that_are_cross_validated_at_one_alpha_still_show_a_whole_path():
     table = bent(300).assign(y=lambda rows: pd.qcut(rows.y, 3, ["p", "q", "r"]))
     cv, paths = (run_on(name, table, models="additive", cv__folds=2) for name in ("cv", "paths"))
     assert list(pd.DataFrame(cv.tables["curves"]).query("model == 'additive'").alpha) == [1]

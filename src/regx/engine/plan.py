@@ -460,8 +460,7 @@ MOST_ADDITIVE_COLUMNS = 1000
 COLUMNS_PER_ROW = 3
 MOST_ADDITIVE_LEVELS = 200_000
 MOST_ADDITIVE_FOLDS = 25
-# Past these, a path over several classes, and hundreds of fits of curves, take most of a run.
-MOST_PATH_COEFFICIENTS = 100
+# Past this, the hundreds of fits of curves for a short list would take most of a report's time.
 MOST_RESAMPLED_CURVES = 150
 # A category with more levels stays out of the dense Hessian, and its variance is approximate.
 MOST_DENSE_CATEGORY = 200
@@ -572,11 +571,6 @@ def most_features(family: FamilyTraits, sparse_features: int) -> float:
 def final_updates(features: int) -> int:
     """Return how often an additive model's penalties may be updated once its terms are known."""
     return int(min(max(FINAL_UPDATE_WORK / max(features, 1) ** 3, 1), 20))
-
-
-def skips_additive_path(family: FamilyTraits, width: int) -> bool:
-    """Return whether an additive model of several classes is tried only at its learned fit."""
-    return family.outputs > 1 and width * (family.outputs - 1) > MOST_PATH_COEFFICIENTS
 
 
 def resamples_curves(family: FamilyTraits, numbers: int) -> bool:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.evidence.hessian import Posterior
 from regx.engine.evidence.losses import HeldLoss, PartsSums, StreamedLoss
@@ -110,7 +109,8 @@ class Learned:
             Constraints.none(basis), factor=factors / weight, low=lows, high=highs
         )
         known = None
-        if plan.skips_additive_path(held.family, basis.width):
+        # A path over K classes has (K - 1)^2 coefficients for each term, and is slow to solve.
+        if held.family.outputs > 1:
             coefficients = np.array([column.coefficients for column in columns])
             known = KnownFit(1.0, coefficients, intercepts, kkt)
         return Design(held.family, basis, standardise=True, constraints=constraints, known=known)

@@ -11,7 +11,11 @@ import numpy as np
 
 from regx.data.checks import with_label_as_feature
 from regx.engine.families.metrics import AUC, MAE
+from regx.engine.penalties.additive import Additive
+from regx.engine.penalties.grids import RelativeGrid
+from regx.engine.penalties.lasso import Lasso
 from regx.engine.rows.predicted import Predicted
+from regx.engine.selection.model_spec import ModelSpec
 from regx.errors import FitError, NotApplicable
 from regx.experiments.cv.accuracy import Accuracy, KnownRows, measure
 from regx.experiments.cv.outcome import CVOutcome, UnitErrors
@@ -20,6 +24,8 @@ from regx.experiments.cv.run import cv_outcome, fit_to_save
 from regx.experiments.study import Study
 from regx.model.schema import KnownUnits
 from regx.result import Finding
+from regx.selection.additive import obstacle_to_curves
+from regx.selection.trainer import Trainer
 
 # The second fit is kept if it cuts the error on the same rows by this share.
 LEAST_GAIN = 0.03
@@ -85,14 +91,27 @@ def _fit_with_label(study: Study, unit: str) -> tuple[CVOutcome, RowErrors] | No
     Return None if too few rows have a unit that their fold's fit has seen.
     """
     labelled = Study.of(with_label_as_feature(study.dataset, unit), study.trainer.pool)
-    same_link = replace(labelled.trainer.settings, may_change_link=False)
-    labelled = labelled.with_trainer(replace(labelled.trainer, settings=same_link))
+    labelled = labelled.with_trainer(_for_labels(labelled.trainer))
     known = _known_rows(labelled, unit)
     if np.count_nonzero(known.is_known) < FEWEST_ROWS:
         return None
     labelled = labelled.after_contest()
     accuracy = measure(labelled, known)
     return cv_outcome(labelled, accuracy, fit_to_save(labelled)), accuracy.out_of_fold
+
+
+def _for_labels(trainer: Trainer) -> Trainer:
+    """Return the trainer under the link that it has, with the models that suit many small levels.
+
+    The additive model shrinks them as a random effect. Whole paths of straight lines on them would
+    take most of the run, so a short one stands in.
+    """
+    settings = replace(trainer.settings, may_change_link=False)
+    if settings.automatic and obstacle_to_curves(trainer) is None:
+        short = ModelSpec(Lasso, RelativeGrid(count=3, ratio=0.25))
+        models = {Lasso.name: short, Additive.name: ModelSpec(Additive)}
+        settings = replace(settings, automatic=False, models=models)
+    return replace(trainer, settings=settings)
 
 
 def _known_rows(study: Study, unit: str) -> KnownRows:
