@@ -185,6 +185,12 @@ class Candidates:
                 if part := self._interaction(term, 0):
                     yield Candidate(replace(part, bar=bar))
 
+    def forget_rows(self) -> None:
+        """Free the values that were kept for each row. They are worked out again if needed."""
+        self._rows.forget_locations()
+        for column in self._columns.values():
+            column.forget_rows()
+
     def _is_open(self, key: tuple[tuple[Measure, ...], Role, int]) -> bool:
         columns = (j for measure in key[0] for j in measure.columns)
         return key not in self.tried and self.excluded.isdisjoint(columns)

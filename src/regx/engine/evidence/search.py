@@ -112,6 +112,8 @@ class TermSearch:
             model.drop_columns([self._column_count])
             model.set_ridges(model.ridges * model.dispersion / within_groups)
         self._is_final = True
+        # The search is kept for its model. What it worked out for each row can go.
+        candidates.forget_rows()
         yield True
 
     def _fit_from_guess(self, parts: list[Part]) -> None:

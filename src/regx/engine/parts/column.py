@@ -107,6 +107,9 @@ class Column(ABC):
             self._on_rows[resolution, count] = values
         return self._on_rows[resolution, count]
 
+    def forget_rows(self) -> None:
+        self._on_rows.clear()
+
     def _as_asked(self, part: Part, unit: float = 1.0) -> Part:
         """Return a line or levels with the user's bounds, for weights of `unit` times the slope."""
         low, high = self._bounds or (-np.inf, np.inf)

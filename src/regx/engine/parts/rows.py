@@ -36,6 +36,9 @@ class HeldRows:
                 self._locations[axis] = axis.locate(self.block.x)
         return Grid.of(axes, [self._locations[axis] for axis in axes])
 
+    def forget_locations(self) -> None:
+        self._locations.clear()
+
     def shares(self, axes: Sequence[Axis]) -> Vector:
         """Return the share of the rows' weight in each cell of a table."""
         return np.asarray(self.grid(axes).totals(self.weights[None])[0] / self.weights.sum())
