@@ -76,11 +76,6 @@ class Contest:
         return self.selected.fit(self.trainer.settings.rule)
 
     @property
-    def contenders(self) -> dict[str, ScoredPath]:
-        """The `models`, where the winning model's entry is the path that was selected."""
-        return self.models | {self.selected.path.penalty.name: self.selected}
-
-    @property
     def left_out(self) -> dict[str, FitError]:
         """The error of each model that an automatic run could not fit, by its name in messages."""
         errors = self.search.left_out

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regx.engine.evidence.hessian import free_outputs
 from regx.engine.evidence.model import Model
 from regx.engine.evidence.residuals import Residuals
 from regx.engine.parts import column_of
@@ -134,7 +135,7 @@ class Candidates:
         ]
 
     def finer_bands(self, model: Model) -> Iterator[Candidate]:
-        free_outputs = max(self._rows.family.outputs - 1, 1)
+        weights_per_feature = free_outputs(self._rows.family.outputs)
         for part, freedom in zip(model.parts, model.freedom.tolist(), strict=True):
             has_next = part.role is Role.INTERACTION and not part.is_bounded
             if not (has_next and self._is_open((part.measures, part.role, part.band + 1))):
@@ -142,7 +143,7 @@ class Candidates:
             columns = tuple(map(self._column, part.measures))
             is_named = tuple(sorted(part.columns)) in self._rules.named_pairs
             if finer := self._interaction(columns, part.band + 1, is_named=is_named):
-                is_full = freedom > FULL * part.width * free_outputs
+                is_full = freedom > FULL * part.width * weights_per_feature
                 yield Candidate(replace(finer, bar=LEAST_BAR), freedom if is_full else 0.0)
 
     def new_terms(self, model: Model, residuals: Residuals) -> Iterator[Candidate]:

@@ -163,6 +163,10 @@ class Posterior:
         return np.asarray(np.maximum(np.sum(by_output, axis=0), 0.0) * self.free_share)
 
 
+def free_outputs(outputs: int) -> int:
+    """Return how many of a feature's weights are free: of K that sum to zero, K - 1 are."""
+    return max(outputs - 1, 1)
+
+
 def free_share(outputs: int) -> float:
-    """Return the share of a feature's weights that are free: of K that sum to zero, K - 1 are."""
-    return max(outputs - 1, 1) / outputs
+    return free_outputs(outputs) / outputs

@@ -7,7 +7,7 @@ import numpy as np
 
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.evidence.gram import gram
-from regx.engine.evidence.hessian import PartsHessian, Posterior
+from regx.engine.evidence.hessian import PartsHessian, Posterior, free_outputs
 from regx.engine.evidence.losses import HeldLoss, PartsSums
 from regx.engine.evidence.ridge_fit import RidgeFit
 from regx.engine.evidence.variances import mackay_ridges, sparse_support, support, unsupported
@@ -124,7 +124,6 @@ class Model:
         fit = self.fit
         is_kept = np.ones(mean.shape[1], dtype=bool)
         contested = []
-        free_outputs = max(len(mean) - 1, 1)
         freedom = fit.freedom
         dispersion = fit.dispersion
         last_bars = self._last_bars(mean) if is_last else {}
@@ -135,7 +134,7 @@ class Model:
                 is_kept[entries] = freedom[entries] >= min(IDLE, freedom[entries].max())
             bar = last_bars.get(part, part.bar)
             if bar is None:
-                is_kept[entries] &= freedom[entries].sum() > IDLE * free_outputs
+                is_kept[entries] &= freedom[entries].sum() > IDLE * free_outputs(len(mean))
             elif part.is_sparse:
                 is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > bar
             else:

@@ -12,7 +12,7 @@ import numpy as np
 
 from regx.engine.arrays import Array, Index
 from regx.engine.evidence.gram import PIECE_CELLS
-from regx.engine.evidence.hessian import free_share
+from regx.engine.evidence.hessian import free_outputs, free_share
 from regx.engine.evidence.model import Model
 from regx.engine.parts.column import Column
 from regx.engine.parts.interactions import leading_products
@@ -143,7 +143,7 @@ class Residuals:
         curvatures = by_candidate(curvatures)
         excess = np.maximum(noise / (curvatures.sum(axis=2) + 1e-30), 1)
         squares = by_candidate(np.sum(products**2, axis=0)) / excess[..., None]
-        return _best_gains(squares, curvatures, max(self._outputs - 1, 1))[0]
+        return _best_gains(squares, curvatures, free_outputs(self._outputs))[0]
 
 
 def _products_on_rows(

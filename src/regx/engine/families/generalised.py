@@ -47,7 +47,7 @@ class LikelihoodFamily(Family):
             "tiles": table.tiles_of(sample),
             "layout": plan.row_layout(preparation.basis),
             "coordinates": Coordinates.of(preparation, table.frame),
-            "row_count": sum(moments.rows for moments in subsets),
+            "row_count": sample.row_count,
             "weight": sum(moments.weight for moments in subsets),
         }
 

@@ -38,7 +38,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
     chosen = study.contest.selected
     fit = study.contest.fit
 
-    contenders = {name: _contender(study, path) for name, path in study.contest.contenders.items()}
+    contenders = {name: _contender(study, path) for name, path in study.contest.models.items()}
     mean = MeanBaseline(
         estimates(target, search.null, 0),
         tied=not verdicts.beats_the_mean(study, chosen.scores),

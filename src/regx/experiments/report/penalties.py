@@ -40,7 +40,7 @@ class Penalties:
 
 def penalties_of(study: Study) -> Penalties:
     paths = {}
-    for name, scored in study.contest.contenders.items():
+    for name, scored in study.contest.models.items():
         if scored.path.penalty.has_alpha:
             shown = shown_path(study, scored.path, scored.folds.fitter)
             paths[name] = shown, scored.scores.point(study.config.cv.rule)
