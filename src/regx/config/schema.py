@@ -67,6 +67,11 @@ class Config(Section):
         return self.models is None
 
     @property
+    def uses_dates(self) -> bool:
+        """Whether dates become terms: always, unless a straight-line model is listed."""
+        return all(PENALTIES[name].own_basis for name in self.models or ())
+
+    @property
     def contenders(self) -> dict[str, ModelSearch]:
         """The listed models, or else the straight-line models of an automatic run."""
         if self.models:

@@ -32,7 +32,8 @@ from regx.targets.transforms import TRANSFORMS
 # An identifier repeats if it has fewer different values than this share of its rows.
 REPEATING_SHARE = 0.98
 # The roles of the columns that a step may derive features from.
-_SOURCE_ROLES = ("number", "category", "date", "text", "time")
+_SOURCE_ROLES = ("number", "category", "text")
+_DATE_ROLES = ("date", "time")
 # Beyond these sizes, a number's square overflows or underflows with little room to spare.
 _LARGEST_SIZE = 1e140
 _SMALLEST_SIZE = 1e-140
@@ -62,9 +63,8 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
     """
     table = dataset.source.table
     reading = dataset.reading.without_features()
-    sources = {
-        name: dataset.columns[name] for role in _SOURCE_ROLES for name in dataset.named(role)
-    }
+    roles = _SOURCE_ROLES + (_DATE_ROLES if dataset.config.uses_dates else ())
+    sources = {name: dataset.columns[name] for role in roles for name in dataset.named(role)}
 
     def training_values(names: Sequence[str]) -> Iterator[Values]:
         by_part = np.split(dataset.validation.train_labels() == 0, dataset.survey.starts[1:-1])
@@ -72,10 +72,20 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
             values = reading.read(part, [dataset.columns[name] for name in names]).extra
             yield {name: take_rows(cells, is_training) for name, cells in values.items()}
 
-    steps = learn_steps(TrainingTable(sources, training_values), table.names)
-    if not steps:
-        return dataset
-    return _assemble(dataset.config, dataset.source, dataset.scanner, dataset.survey, steps)
+    time = dataset.declared.special.get("time")
+    if steps := learn_steps(TrainingTable(sources, training_values, time), table.names):
+        dataset = _assemble(dataset.config, dataset.source, dataset.scanner, dataset.survey, steps)
+    if not dataset.variables:
+        raise _no_column_left(table, dataset.target.name)
+    return dataset
+
+
+def _no_column_left(table: Table, target: str) -> RegxError:
+    return RegxError(
+        f"{table.origin.name} has no column left to predict {target} from.",
+        "identifiers and empty columns are set aside, and so are dates if a straight-line model is "
+        "listed; see data.ids and data.drop.",
+    )
 
 
 def _assemble(
@@ -90,11 +100,8 @@ def _assemble(
     roles = _roles(scanner, declared, columns)
     by_role = {role: columns[name] for role, name in declared.special.items()}
     features = [columns[name] for name, role in roles.items() if role in ("number", "category")]
-    if not features:
-        raise RegxError(
-            f"{table.origin.name} has no column left to predict {by_role['target'].name} from.",
-            "dates, identifiers and empty columns are set aside; see data.ids and data.drop.",
-        )
+    if not features and not (config.uses_dates and set(_DATE_ROLES) & set(roles.values())):
+        raise _no_column_left(table, by_role["target"].name)
     target = read_target(kind, config, table, by_role)
     recipe = Recipe.learn(
         features, config.features.max_levels, merge_spellings=config.data.merge_spellings
@@ -125,6 +132,7 @@ def _assemble(
     if survey is None or not survey.request.covers(request):
         survey = Survey.take(table, scanner.part_rows, request, pool)
         _check_usable(survey, reading, target)
+    time = declared.special.get("time")
     gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
     return Dataset(
         config=config,
@@ -135,7 +143,7 @@ def _assemble(
         roles=roles,
         target=target,
         reading=reading,
-        variables=recipe.variables(survey.sample().block.x, survey.ends.lowest, gaps),
+        variables=recipe.variables(survey.sample().block.x, survey.ends.lowest, gaps, time),
         rows=_rows(table, reading, target, survey, pool),
         survey=survey,
     )

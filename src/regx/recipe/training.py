@@ -73,21 +73,24 @@ class Recipe:
             columns.append(column)
         return as_matrix(columns, rows)
 
-    def variables(self, sample: Matrix, lowest: Vector, gaps: Index) -> tuple[Variable, ...]:
+    def variables(
+        self, sample: Matrix, lowest: Vector, gaps: Index, time: str | None = None
+    ) -> tuple[Variable, ...]:
         """Describe the features to the engine.
 
         `sample` is some encoded rows. `lowest` and `gaps` have each feature's lowest value, and its
-        number of missing ones, over all the rows.
+        number of missing ones, over all the rows. `time` is the column that governs validation.
         """
+        derived = {variable.name: variable for step in self.steps for variable in step.variables}
         variables = []
         for j, column in enumerate(self.features):
-            variable = Variable(column.name)
+            variable = derived.get(column.name, Variable(column.name, is_time=column.name == time))
             if column.name in self.level_codes:
-                variable = Variable(column.name, self.level_codes[column.name].levels)
+                variable = variable._replace(levels=self.level_codes[column.name].levels)
             elif gaps[j]:
                 filler = _typical_value(sample[:, j], lowest[j])
                 special = column.placeholders if column.special else ()
-                variable = Variable(column.name, filler=filler, special=special)
+                variable = variable._replace(filler=filler, special=special)
             variables.append(variable)
         return tuple(variables)
 

@@ -36,7 +36,7 @@ class TableSample:
         self.measurements = dataset.target.measurements(block)
         # Each feature's column in `x`.
         self.position = {variable.name: j for j, variable in enumerate(dataset.variables)}
-        self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables])
+        self.is_category: Mask = np.array([v.levels is not None for v in dataset.variables], bool)
 
     @cached_property
     def y(self) -> Vector:
@@ -118,6 +118,6 @@ class TableSample:
 
         The fit leaves out the features in `without`, and takes those in `codes` as categories.
         """
-        used = np.array([name not in without for name in self.position])
-        is_category = self.is_category | [name in codes for name in self.position]
+        used = np.array([name not in without for name in self.position], bool)
+        is_category = self.is_category | np.array([name in codes for name in self.position], bool)
         return self.y - rough_fit(self.x[:, used], is_category[used], self.y, rows)

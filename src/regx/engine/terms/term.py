@@ -14,6 +14,15 @@ from regx.errors import RegxError
 MAX_FEATURES = 2_000_000
 
 
+class Cycle(NamedTuple):
+    """What makes a column a place on a circle, such as the hour of the day."""
+
+    # After so many units or levels it is back where it began.
+    length: int
+    # A fit whose rows span less of the time than this cannot tell the cycle from the level.
+    least_span: float = 0.0
+
+
 class Variable(NamedTuple):
     """A column of the table that may explain the target.
 
@@ -27,6 +36,9 @@ class Variable(NamedTuple):
     filler: float | None = None
     # Placeholders that have effects of their own. Their cells are gaps, tagged from 1 on.
     special: tuple[float, ...] = ()
+    # Whether it is the time in which later rows are forecast from earlier ones.
+    is_time: bool = False
+    cycle: Cycle | None = None
 
     @property
     def gap_names(self) -> list[str]:

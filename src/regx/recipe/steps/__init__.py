@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from regx.recipe.steps.calendar import Calendar
 from regx.recipe.steps.step import Step
 
 # A new kind of step is a subclass of `Step` in a file beside this one, and an entry here.
-_KINDS: list[type[Step]] = []
+_KINDS: list[type[Step]] = [Calendar]
 STEP_KINDS = {step.kind: step for step in _KINDS}
 
 

@@ -19,6 +19,8 @@ class TrainingTable(NamedTuple):
     columns: dict[str, Column]
     # Given some of their names, it yields the values of those, a part of the table at a time.
     read: Callable[[Sequence[str]], Iterator[Values]]
+    # The column in which validation goes forward, if any.
+    time: str | None = None
 
 
 class Step(Entry, ABC):
