@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.data.loading import with_treatment
+from regx.data.timeline import Timeline, find_timeline
 from regx.engine.families.family import Family
 from regx.engine.fitter import Design, Fitter
 from regx.engine.objective import Objective
@@ -52,6 +54,11 @@ class Study:
     def with_trainer(self, trainer: Trainer) -> "Study":
         """Return a study of the same table that fits other terms, rows or classes."""
         return replace(self, contest=Contest(trainer))
+
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """The rows' times and units, if they are validated forward."""
+        return find_timeline(self.dataset)
 
     @property
     def config(self) -> Config:

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, ValidationError, model_validator
 
 from regx.config.fields import one_of
+from regx.data.spacing import Spacing
 from regx.engine.arrays import Matrix, Vector
 from regx.errors import RegxError
 from regx.model.predictors import LinearPredictor, Predictors
@@ -92,6 +93,27 @@ class Baseline(Entry):
         return self
 
 
+class Forecast(Entry):
+    """Where the series of a table that was validated forward end, and how they would go on."""
+
+    # The table's column that tells the time, and any that subdivides it.
+    columns: tuple[str, ...] = Field(min_length=1)
+    # The last time that the model was fitted to: seconds since 1970 for a date.
+    last: float
+    step: Spacing
+    # Whether a unit had about one row at each time.
+    is_series: bool
+    # The columns that label a unit, and the cells of each unit that was still running.
+    unit_columns: tuple[str, ...] = ()
+    units: tuple[tuple[str, ...], ...] = ()
+
+    @model_validator(mode="after")
+    def _labels_each_unit(self) -> Self:
+        if any(len(cells) != len(self.unit_columns) for cells in self.units):
+            raise ValueError("a unit needs a cell for each of its columns")
+        return self
+
+
 class KnownUnits(Entry):
     """The model for rows whose level of `column` training had."""
 
@@ -155,6 +177,7 @@ class SavedModel(Entry):
     # For each number that it leans on, and that had no gaps: the interval of a row with one.
     gap_intervals: dict[str, Interval] = Field(default={})
     known_units: KnownUnits | None = None
+    forecast: Forecast | None = None
     expected: dict[str, float | None]
     # The column by which those errors weigh the rows.
     weights: str | None = None

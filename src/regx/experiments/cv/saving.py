@@ -1,5 +1,6 @@
 """A fit written out as model.json: on the table's own columns, with nothing of the basis left."""
 
+from itertools import compress
 from typing import Any
 
 from regx._version import __version__
@@ -11,7 +12,7 @@ from regx.experiments.cv.outcome import Selected
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
 from regx.model.predictors import save_predictors
-from regx.model.schema import FORMAT, OffsetColumn, SavedModel
+from regx.model.schema import FORMAT, Forecast, OffsetColumn, SavedModel
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import save_step
 from regx.recipe.training_format import TrainingFormat
@@ -62,12 +63,30 @@ def saved_model(
         "interval": accuracy.interval,
         "unseen_intervals": _for_columns(unseen_intervals, used),
         "gap_intervals": _for_columns(accuracy.gap_intervals, used),
+        "forecast": _forecast(study),
         "expected": {f"cv_{headline}": selected.candidate.cv[headline].value} | test,
         "weights": next(iter(dataset.named("weights")), None),
     }
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
+
+
+def _forecast(study: Study) -> Forecast | None:
+    """Return where the series end, among the rows of the saved fit."""
+    timeline = study.timeline
+    if timeline is None:
+        return None
+    rows = slice(None) if study.config.cv.refit else study.dataset.validation.train
+    running = compress(timeline.unit_labels, timeline.running_units(rows))
+    return Forecast(
+        columns=timeline.columns,
+        last=timeline.times[timeline.ticks[rows].max()],
+        step=timeline.spacing,
+        is_series=timeline.is_series,
+        unit_columns=timeline.unit_columns,
+        units=tuple(running) if timeline.unit_columns else (),
+    )
 
 
 def _on_lines(study: Study, fit: CoefficientPath) -> Preparation:

@@ -1,0 +1,161 @@
+"""A table that is validated forward, as series: each row's time, and the unit that it is of."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from regx.data.dataset import Dataset
+from regx.data.evidence.repeats import FEWEST_BY_CHANCE, chance_equal, equal_pairs
+from regx.data.evidence.values import codes_of
+from regx.data.spacing import Spacing
+from regx.engine.arrays import Array, Index, Mask, Vector
+from regx.phrases import listing
+
+# A table is one series if it has this many times for each row.
+ONE_SERIES = 0.95
+# A unit's label has at most this many columns. Several are sought among the first few candidates.
+MOST_COLUMNS = 3
+MOST_COMBINED = 8
+# Errors are clustered by unit if there are this many.
+FEWEST_CLUSTERS = 10
+
+
+class Panel(NamedTuple):
+    name: str
+    # Each row's unit.
+    codes: Index
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The times and units of all the usable rows, held-out ones included."""
+
+    # The table's column that tells the time, and any that subdivides it.
+    columns: tuple[str, ...]
+    # The distinct times, rising: seconds since 1970 for a date, and otherwise the number itself.
+    times: Vector
+    # Each row's place in `times`.
+    ticks: Index
+    spacing: Spacing
+    # Whether a unit has about one row at each time. Transactions, for one, do not.
+    is_series: bool
+    # The columns that label a unit. With none, all the rows are of unit 0.
+    unit_columns: tuple[str, ...]
+    # Each row's unit, and each unit's cell in each of `unit_columns`.
+    units: Index
+    unit_labels: list[tuple[str, ...]]
+
+    @property
+    def panel(self) -> Panel | None:
+        """The units, if they are enough to cluster errors by."""
+        if len(self.unit_labels) < FEWEST_CLUSTERS:
+            return None
+        return Panel(listing(self.unit_columns), self.units)
+
+    def running_units(self, rows: Index | slice) -> Mask:
+        """Mark the units that go on to the end of these rows, but for a gap like their others."""
+        units = self.units[rows]
+        ticks = self.ticks[rows].astype(np.int64)
+        counts = np.bincount(units, minlength=len(self.unit_labels))
+        first = np.full(len(counts), ticks.max())
+        last = np.zeros_like(first)
+        np.minimum.at(first, units, ticks)
+        np.maximum.at(last, units, ticks)
+        mean_gap = np.maximum((last - first) / np.maximum(counts - 1, 1), 1)
+        return np.asarray((counts > 0) & (ticks.max() - last <= 3 * mean_gap - 2))
+
+
+def find_timeline(dataset: Dataset) -> Timeline | None:
+    """Return the table's timeline, or None if it is not validated forward."""
+    splitter = dataset.validation.splitter
+    if splitter.kind != "time" or splitter.units is None:
+        return None
+    name = dataset.declared.special["time"]
+    key = dataset.survey.keys[name]
+    columns: tuple[str, ...] = (name,)
+    is_date = dataset.columns[name].kind == "date"
+    # A row with no time has the one that placed it in a fold.
+    ticks = np.where(key.codes < 0, splitter.units, key.codes)
+    times = np.asarray(key.values, dtype=np.float64)
+    if dataset.declared.time_within is not None:
+        columns += (dataset.declared.time_within,)
+        ticks = splitter.units
+        times = np.arange(int(ticks.max()) + 1.0)
+        is_date = False
+    is_one_series = len(times) >= ONE_SERIES * len(ticks)
+    unit_columns = () if is_one_series else _unit_columns(dataset, ticks)
+    units, unit_labels = _units(dataset, unit_columns)
+    return Timeline(
+        columns=columns,
+        times=times,
+        ticks=ticks,
+        spacing=Spacing.of(times, is_date=is_date),
+        is_series=is_one_series or bool(unit_columns),
+        unit_columns=unit_columns,
+        units=units,
+        unit_labels=unit_labels,
+    )
+
+
+def _unit_columns(dataset: Dataset, ticks: Index) -> tuple[str, ...]:
+    """Name the fewest columns whose levels seldom have two rows at one time, unlike by chance."""
+    rows, sample = dataset.survey.sample()
+    labels = {name: codes_of(values) for name, values in _possible_labels(dataset, rows, sample.x)}
+    times = ticks[rows].astype(np.int64)
+    chance_of_same_time = chance_equal(times)
+    fewest = min(FEWEST_BY_CHANCE, len(rows) / 4)
+    for size in range(1, MOST_COLUMNS + 1):
+        candidates = list(labels)[: MOST_COMBINED if size > 1 else None]
+        for names in combinations(candidates, size):
+            units = _combined([labels[name] for name in names])
+            by_chance = equal_pairs(units) * chance_of_same_time
+            if by_chance >= fewest and equal_pairs(_combined([units, times])) <= by_chance / 10:
+                return names
+    return ()
+
+
+def _possible_labels(dataset: Dataset, rows: Index, x: Array) -> Iterator[tuple[str, Array]]:
+    """Yield the columns that could label a unit, the likeliest first, with the sample's values."""
+    position = {variable.name: j for j, variable in enumerate(dataset.variables)}
+    for name in dataset.named("category"):
+        yield name, x[:, position[name]]
+    for name, key in dataset.survey.keys.items():
+        if dataset.roles[name] in ("group", "id", "text"):
+            yield name, key.codes[rows]
+    for name in dataset.named("number"):
+        variable = dataset.variables[position[name]]
+        if dataset.columns[name].whole and variable.filler is None and not variable.is_time:
+            yield name, x[:, position[name]]
+
+
+def _combined(columns: Sequence[Index]) -> Index:
+    """Return one number for each combination of some columns' codes."""
+    return np.asarray(np.ravel_multi_index(columns, [int(codes.max()) + 1 for codes in columns]))
+
+
+def _units(dataset: Dataset, names: Sequence[str]) -> tuple[Index, list[tuple[str, ...]]]:
+    """Return each row's unit, and each unit's cells in the columns that label it."""
+    if not names:
+        return np.zeros(dataset.rows.count, np.int8), [()]
+    columns = [_coded(dataset, name) for name in names]
+    combined = _combined([codes for codes, _ in columns])
+    _, examples, units = np.unique(combined, return_index=True, return_inverse=True)
+    cells = [np.array(levels, dtype=object)[codes[examples]] for codes, levels in columns]
+    return units.astype(np.int32), list(zip(*cells, strict=True))
+
+
+def _coded(dataset: Dataset, name: str) -> tuple[Index, list[str]]:
+    """Return a column's code on every row, and the cell that each code stands for."""
+    position = {variable.name: j for j, variable in enumerate(dataset.variables)}
+    if name not in position:
+        key = dataset.survey.keys[name]
+        cells = [cell if isinstance(cell, str) else f"{cell:.15g}" for cell in key.values]
+        return key.codes.astype(np.int64) + 1, ["", *cells]
+    codes = dataset.level_codes([position[name]])[:, 0]
+    if levels := dataset.variables[position[name]].levels:
+        return codes, [level or "" for level in levels]
+    numbers, codes = np.unique(codes, return_inverse=True)
+    return codes, list(map(str, numbers))

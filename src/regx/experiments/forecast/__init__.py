@@ -1,0 +1,1 @@
+"""How a forecast is judged: against a naive one, and by how far ahead it looks."""
