@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import regx
-from regx.experiments.cv.outcome import Shape, ShapeAxis
+from regx.experiments.cv.shapes import Shape, ShapeAxis
 from regx.output.charts.axes import Axis
 from regx.output.figures import charts_of
 from regx.output.figures.interactions import Interaction

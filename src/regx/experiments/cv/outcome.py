@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import Metric
+from regx.experiments.cv.shapes import Shape
 from regx.model.schema import SavedModel
 from regx.outcome import ModelSettings, Outcome
 from regx.phrases import count, listing
@@ -131,36 +131,6 @@ class CrossCheck:
     nonzero: int
     kkt: float
     warning: str | None
-
-
-class ShapeAxis(NamedTuple):
-    """One axis of a curve or an interaction: its knots, followed by its levels or kinds of gap."""
-
-    column: str
-    knots: Vector
-    levels: list[str]
-    # The knots, without any outlying ones at either end.
-    usual: slice
-
-
-@dataclass(frozen=True)
-class Shape:
-    """A curve or an interaction, with its effect and share of the training rows at each cell."""
-
-    term: str
-    # Of several classes, the one whose linear predictor has it.
-    outcome: str
-    # The table's columns that it reads. A ratio or a difference has two on one axis.
-    columns: list[str]
-    axes: list[ShapeAxis]
-    values: Matrix
-    shares: Matrix
-    # The deviation of its effect over the training rows.
-    spread: float
-
-    @property
-    def name(self) -> str:
-        return f"{self.term}, for {self.outcome}" if self.outcome else self.term
 
 
 @dataclass(frozen=True)

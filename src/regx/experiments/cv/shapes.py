@@ -1,19 +1,51 @@
 """The selected model's curves and interactions, as tables that can be read and drawn."""
 
+from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import level_name
 from regx.experiments.coefficients import Reported
-from regx.experiments.cv.outcome import Shape, ShapeAxis
 from regx.experiments.tables import from_rows
 from regx.result import ResultTable
 
 # A value under this share of a term's largest is a rounded zero.
 ROUNDING = 1e-10
+
+
+class ShapeAxis(NamedTuple):
+    """One axis of a curve or an interaction: its knots, followed by its levels or kinds of gap."""
+
+    column: str
+    knots: Vector
+    levels: list[str]
+    # The knots, without any outlying ones at either end.
+    usual: slice
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A curve or an interaction, with its effect and share of the training rows at each cell."""
+
+    term: str
+    # Of several classes, the one whose linear predictor has it.
+    outcome: str
+    # The table's columns that it reads. A ratio or a difference has two on one axis.
+    columns: list[str]
+    axes: list[ShapeAxis]
+    values: Matrix
+    shares: Matrix
+    # The deviation of its effect over the training rows.
+    spread: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.term}, for {self.outcome}" if self.outcome else self.term
 
 
 def shapes_of(fit: CoefficientPath, coefficients: Reported, output: str) -> list[Shape]:

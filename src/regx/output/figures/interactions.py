@@ -17,7 +17,8 @@ from regx.output.figures.common import column_label, curve_axis, first_of
 from regx.phrases import cell_value
 
 if TYPE_CHECKING:
-    from regx.experiments.cv.outcome import CVOutcome, Shape, ShapeAxis
+    from regx.experiments.cv.outcome import CVOutcome
+    from regx.experiments.cv.shapes import Shape, ShapeAxis
 
 MOST_PAIRS = 12
 # Of the terms with three or four axes, so many get small multiples.

@@ -14,7 +14,7 @@ from regx.output.views.base import View, view
 from regx.phrases import count, listing, number, percentage
 
 if TYPE_CHECKING:
-    from regx.experiments.cv.outcome import Shape
+    from regx.experiments.cv.shapes import Shape
     from regx.experiments.report.outcome import ReportOutcome
     from regx.targets.units import TargetUnits
 
