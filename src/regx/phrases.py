@@ -6,6 +6,11 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime, timedelta
+
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+DAYS_IN_YEAR = 365.2425
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -133,3 +138,24 @@ def with_unit(value: float, unit: str, form: Callable[[float], str] = rounded) -
         sign = "-" if value < 0 else ""
         return f"{sign}{unit}{form(abs(value))}"
     return f"{form(value)} {unit}".rstrip()
+
+
+def calendar_value(value: float, calendar: str) -> str:
+    """Write a number that is derived from a date: `5 Mar 2021`, `25 Dec`, `day 15` or `08:00`.
+
+    `calendar` says which number it is: "level" or "year", or the name of a cycle.
+    """
+    if calendar == "hour":
+        hours, minutes = divmod(round(60 * value), 60)
+        return f"{hours:02}:{minutes:02}"
+    if calendar == "day of month":
+        return f"day {round(value)}"
+    if calendar == "time of year":
+        # Days are numbered as in a leap year.
+        day = datetime(2000, 1, 1) + timedelta(round(value) - 1)
+        return f"{day.day} {MONTHS[day.month - 1]}"
+    # Half a second keeps rounding error from putting a midnight on the day before.
+    since_1970 = timedelta((value - 1970) * DAYS_IN_YEAR, seconds=0.5)
+    epoch = datetime(1970, 1, 1)
+    day = epoch + min(max(since_1970, datetime.min - epoch), datetime.max - epoch)
+    return f"{day.day} {MONTHS[day.month - 1]} {day.year}"

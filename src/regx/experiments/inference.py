@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regx.data.evidence.panel import Panel, find_panel
+from regx.data.timeline import Panel
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask
 from regx.engine.fitter import Design, Fitter
@@ -95,9 +95,9 @@ class Inference:
     def preparation(self) -> Preparation:
         return self._objective.preparation
 
-    @cached_property
+    @property
     def panel(self) -> Panel | None:
-        return find_panel(self.study.dataset)
+        return self.study.timeline.panel if self.study.timeline else None
 
     @cached_property
     def units(self) -> list[Units]:

@@ -47,6 +47,8 @@ class EffectsOutcome(Outcome):
     # What may share its errors: "rows", which share none, "groups", "times" or "panel".
     errors: list[str]
     level: float
+    # What each column that is derived from a date tells of it: see `calendar_value`.
+    calendars: dict[str, str]
 
     @property
     def conclusions(self) -> list[str]:

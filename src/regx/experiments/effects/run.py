@@ -20,6 +20,7 @@ from regx.experiments.inference import overlap_of
 from regx.experiments.notices import models_left_out
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
+from regx.recipe.calendars import calendars_of
 from regx.selection.additive import obstacle_to_curves
 
 
@@ -60,6 +61,7 @@ def effects_outcome(study: Study, only: Collection[int] | None = None) -> Effect
         method=" and ".join(methods),
         errors=[units.kind for units in fits[0].inference.units],
         level=study.config.effects.level,
+        calendars=calendars_of(study.dataset.reading.recipe.steps),
     )
 
 

@@ -71,6 +71,8 @@ class Profile:
     gaps: tuple[Level, ...] = ()
     # What stands beside the number's values.
     unit: str = ""
+    # What it tells of a date, if it is derived from one: see `calendar_value`.
+    calendar: str = ""
     # Whether only its gaps count in `moves`.
     only_gaps: bool = False
 

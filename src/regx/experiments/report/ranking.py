@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -83,6 +84,7 @@ class _DriverMaker:
         outcomes = {column_set.outcome for column_set in effects.column_sets}
         self._dataset = study.dataset
         self._x = sample.x
+        self._calendars = effects.calendars
         self._names = [variable.name for variable in study.dataset.variables]
         self._units = {outcome: study.target.units(sample, outcome) for outcome in outcomes}
         self._largest_p = 1 - effects.level
@@ -104,7 +106,7 @@ class _DriverMaker:
         units = self._units[column_set.outcome]
         p_adjusted = self._tests[column_set.test]["p_adjusted"]
         only_gaps = bool(self._only_gaps[column_set.test])
-        profile = self._profile(column_set)
+        profile = replace(self._profile(column_set), calendar=self._calendars.get(names[0], ""))
         if only_gaps:
             profile = profile.of_gaps_alone()
         lead = profile.lead
