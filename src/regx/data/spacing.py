@@ -1,7 +1,7 @@
 """The usual step between a table's times, and the times that would come next."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -14,6 +14,9 @@ HOUR = 3600
 WEEK = 7 * DAY
 YEAR = DAYS_IN_YEAR * DAY
 MONTH = YEAR / 12
+_UNITS = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": WEEK}
+# Distances are counted in a unit that makes them no more than this.
+LONGEST_COUNT = 400
 # Times are regular if this share of their gaps are whole numbers of steps.
 REGULAR_SHARE = 0.9
 # A weekday or an hour occurs if it has this share of the times of the commonest.
@@ -77,6 +80,25 @@ class Spacing(Entry):
             if 1 < steps <= history and math.isclose(steps * self.length, length, rel_tol=0.01):
                 return steps, name
         return None
+
+    def unit_for(self, steps: float) -> tuple[str, float]:
+        """Return the unit in which to state distances of up to so many steps, and its steps."""
+        if self.months:
+            noun, months = {3: ("quarter", 3), 12: ("year", 12)}.get(self.months, ("month", 1))
+            return noun, months / self.months
+        if not self.is_date:
+            return "step", 1.0
+        shortest = max(self.length, steps * self.length / LONGEST_COUNT)
+        noun = next((noun for noun, length in _UNITS.items() if length >= shortest), "week")
+        return noun, _UNITS[noun] / self.length
+
+    def written(self, times: Vector) -> Array:
+        """Return dates as ISO text, with the time of day if any has one, and numbers unchanged."""
+        if not self.is_date:
+            return times
+        unit: Literal["D", "m", "s"] = "s" if any(times % 60) else "m" if any(times % DAY) else "D"
+        texts = np.datetime_as_string(times.astype("datetime64[s]"), unit=unit)
+        return np.char.replace(texts, "T", " ").astype(object)
 
     def after(self, last: float, count: int) -> Vector:
         """Return the next `count` times after `last`."""

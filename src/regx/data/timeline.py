@@ -13,6 +13,7 @@ from regx.data.evidence.values import codes_of
 from regx.data.spacing import Spacing
 from regx.engine.arrays import Array, Index, Mask, Vector
 from regx.phrases import listing
+from regx.recipe.steps.calendar import in_years
 
 # A table is one series if it has this many times for each row.
 ONE_SERIES = 0.95
@@ -37,6 +38,8 @@ class Timeline:
     columns: tuple[str, ...]
     # The distinct times, rising: seconds since 1970 for a date, and otherwise the number itself.
     times: Vector
+    # For each of them, the value of the variable that `is_time`.
+    clock: Vector
     # Each row's place in `times`.
     ticks: Index
     spacing: Spacing
@@ -80,17 +83,22 @@ def find_timeline(dataset: Dataset) -> Timeline | None:
     # A row with no time has the one that placed it in a fold.
     ticks = np.where(key.codes < 0, splitter.units, key.codes)
     times = np.asarray(key.values, dtype=np.float64)
+    clock = in_years(times) if is_date else times
     if dataset.declared.time_within is not None:
         columns += (dataset.declared.time_within,)
         ticks = splitter.units
         times = np.arange(int(ticks.max()) + 1.0)
         is_date = False
+        coarse = np.zeros(len(times), np.int64)
+        np.maximum.at(coarse, ticks, key.codes)
+        clock = clock[coarse]
     is_one_series = len(times) >= ONE_SERIES * len(ticks)
     unit_columns = () if is_one_series else _unit_columns(dataset, ticks)
     units, unit_labels = _units(dataset, unit_columns)
     return Timeline(
         columns=columns,
         times=times,
+        clock=clock,
         ticks=ticks,
         spacing=Spacing.of(times, is_date=is_date),
         is_series=is_one_series or bool(unit_columns),

@@ -23,13 +23,19 @@ def extrapolation_margin(model: SavedModel, x: Matrix) -> Vector:
 
     Beyond its range, a curve might take any slope that it had within, or go flat. Curves add in
     quadrature. That of a ratio or a difference adds nothing, and nor do those before format 3,
-    which have no `slopes`.
+    which have no `slopes`. The time has a widening of its own, and a date's cycles have no ends.
     """
+    recipe = model.recipe
+    timed = {
+        variable.name for step in recipe.steps for variable in step.variables if variable.cycle
+    }
+    if model.widening:
+        timed.add(model.widening.column)
     curves = {
         term["column"]: term
         for term in model.terms or ()
         if term["kind"] == "curve" and "slopes" in term and not term.get("straight")
-        if term.keys().isdisjoint({"over", "minus"})
+        if term.keys().isdisjoint({"over", "minus"}) and term["column"] not in timed
     }
     squares = np.zeros(len(x))
     for values, column in zip(x.T, model.columns, strict=True):

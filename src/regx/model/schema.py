@@ -69,6 +69,18 @@ class Interval(Entry):
         return self
 
 
+class Widening(Entry):
+    """A row whose `column` lies h past `start` has 1 + h / `distance` times the usual variance."""
+
+    column: str
+    start: float
+    distance: float = Field(gt=0)
+
+    def variance_factors(self, times: Vector) -> Vector:
+        # `fmax` takes a gap to be no distance.
+        return np.asarray(1 + np.fmax(times - self.start, 0) / self.distance)
+
+
 class OffsetColumn(Entry):
     """An offset or an exposure, as training wrote it."""
 
@@ -176,6 +188,7 @@ class SavedModel(Entry):
     unseen_intervals: dict[str, Interval] = Field(default={})
     # For each number that it leans on, and that had no gaps: the interval of a row with one.
     gap_intervals: dict[str, Interval] = Field(default={})
+    widening: Widening | None = None
     known_units: KnownUnits | None = None
     forecast: Forecast | None = None
     expected: dict[str, float | None]
@@ -252,6 +265,8 @@ class SavedModel(Entry):
             raise ValueError("an interval for unseen levels does not match the columns")
         if any(kinds.get(name) != "number" for name in self.gap_intervals):
             raise ValueError("an interval for gaps does not match the columns")
+        if self.widening and kinds.get(self.widening.column) != "number":
+            raise ValueError("the time in which intervals widen does not match the columns")
         offsets = {column.name for column in self.offsets.values()}
         if {*self.recipe.sources, *offsets} & {self.target, self.as_target.name}:
             raise ValueError("the target is also one of the columns")

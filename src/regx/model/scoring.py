@@ -85,6 +85,10 @@ class Scorer:
         if model.interval is not None:
             eta = predictors[:, 0]
             residuals = _interval_residuals(model, model.interval, eta, flags)
+            if model.widening:
+                names = [column.name for column in model.columns]
+                times = x[:, names.index(model.widening.column)]
+                precision = precision / model.widening.variance_factors(times)
             margin = extrapolation_margin(model, x)
             centres = {"low": eta - margin, "high": eta + margin}
             for end, residual in zip(centres, residuals, strict=True):

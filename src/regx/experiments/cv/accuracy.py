@@ -14,14 +14,17 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.predictions import predictions
-from regx.experiments.cv.intervals import IntervalRule
+from regx.experiments.cv.intervals import IntervalRule, Intervals
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.cv.unseen_levels import folds_by_level
+from regx.experiments.forecast.widening import Widener, widener_for
 from regx.experiments.study import Study
 from regx.experiments.tables import take_rows
 from regx.model.schema import Interval
 from regx.result import ResultTable
+from regx.targets.limits import Limits
+from regx.targets.scale import TargetScale
 
 LISTED_ROWS = 20_000
 # An error for new levels is stated if it is at least this many times the usual one.
@@ -51,7 +54,10 @@ class Accuracy:
     # target's own units. Each is None if no rows are held out.
     test: dict[str, float | None]
     mean: dict[str, float | None]
+    # The interval that the held-out rows test; and the one to save, with its widening, if any.
+    intervals: Intervals | None
     interval: Interval | None
+    widener: Widener | None
     # What `exp` of a log model's prediction is multiplied by.
     log_correction: float
     new_levels: dict[str, NewLevel]
@@ -67,6 +73,12 @@ class Accuracy:
     out_of_fold: RowErrors
     tables: dict[str, ResultTable]
     max_kkt: float
+
+    @property
+    def drift(self) -> float:
+        """The share of a forecast's squared error that is drift, in the folds; otherwise 0."""
+        widener = self.intervals.rule.widener if self.intervals else None
+        return widener.drift if widener else 0.0
 
 
 def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
@@ -108,20 +120,28 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
     scored = test if counts.test else out_of_fold
     scores = _held_out_scores(target.test_metrics, test, guessed)
     tables = _row_tables(study, scored) | target.diagnostics(scored.sample, scale)
-    rule = interval = None
+    rule = interval = intervals = None
     if "interval" in target.saved_parts:
-        rule = IntervalRule(scale, study.config.interval.level, limits)
+        rule = _interval_rule(study, out_of_fold.sample, scale, limits)
         interval = rule.learn(out_of_fold.sample, study.folds.groups)
+        intervals = Intervals(rule, interval)
         scores["coverage"] = None
         if test.rows:
-            covered = rule.covered(interval, test.sample)
+            covered = intervals.covered(test.sample)
             scores["coverage"] = float(np.average(covered, weights=test.sample.weights))
             tables["coverage"] = rule.by_fifths(interval, test.sample)
+        # The held-out rows were forecast from the longest history, as the refit's will be.
+        if test.rows and rule.widener and study.config.cv.refit:
+            forecasts = Predicted.joined([out_of_fold.sample, test.sample])
+            rule = _interval_rule(study, forecasts, scale, limits)
+            interval = rule.learn(forecasts, study.folds.groups)
     new_levels, new_levels_kkt = _new_levels(study, out_of_fold, rule, known)
     return Accuracy(
         test=scores,
         mean=_held_out_scores(target.test_metrics, guessed, guessed),
+        intervals=intervals,
         interval=interval,
+        widener=rule.widener if rule else None,
         log_correction=scale.correction,
         new_levels=new_levels,
         gap_intervals=gap_intervals(study, out_of_fold.sample, rule) if rule else {},
@@ -133,6 +153,12 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         tables=tables,
         max_kkt=max(new_levels_kkt, *(fold_fit.max_kkt for fold_fit in fold_fits)),
     )
+
+
+def _interval_rule(
+    study: Study, rows: Predicted, scale: TargetScale, limits: Limits
+) -> IntervalRule:
+    return IntervalRule(scale, study.config.interval.level, limits, widener_for(study, rows, scale))
 
 
 def _held_out_scores(
@@ -222,7 +248,9 @@ def _new_levels(
             errors.add(rows)
         scores = errors.scores(metrics, errors)
         if scores[headline] > NOTABLY_WORSE * usual.scores(metrics, usual)[headline]:
-            interval = rule.learn(errors.sample, folds.groups) if rule else None
+            interval = None
+            if rule:
+                interval = rule.with_folds(folds.labels).learn(errors.sample, folds.groups)
             new_levels[name] = NewLevel(scores, interval)
         max_kkt = max(max_kkt, *(fold_fit.max_kkt for fold_fit in fits))
     return new_levels, max_kkt

@@ -1,12 +1,14 @@
 """Prediction intervals, from the quantiles of out-of-fold residuals at each size of prediction."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regx.engine.arrays import Array, Mask, Vector
 from regx.engine.rows.predicted import Predicted
+from regx.engine.rows.splits import Labels
+from regx.experiments.forecast.widening import Widener
 from regx.model.schema import ROUNDING, Interval
 from regx.result import ResultTable, table
 from regx.targets.calibration import equal_groups
@@ -28,6 +30,12 @@ class IntervalRule:
     scale: TargetScale
     level: float
     limits: Limits
+    # Set if the rows are forecasts, whose intervals widen with their distance.
+    widener: Widener | None = None
+
+    def with_folds(self, labels: Labels) -> "IntervalRule":
+        """Return the rule for rows that other folds predict."""
+        return replace(self, widener=self.widener.with_folds(labels)) if self.widener else self
 
     def learn(self, rows: Predicted, groups: int | None = None) -> Interval:
         """Return a prediction interval from the quantiles of these rows' residuals.
@@ -36,6 +44,8 @@ class IntervalRule:
         Quantiles move out by one rank to allow for the sample's size, which is the number of
         `groups` where rows share their errors.
         """
+        if self.widener:
+            rows = self.widener.to_learn_from(rows)
         count = len(rows.y)
         units = min(count, groups or count)
         knots = min(1 + min(count // ROWS_PER_KNOT, units // GROUPS_PER_KNOT), MOST_KNOTS)
@@ -74,6 +84,8 @@ class IntervalRule:
 
     def bounds(self, interval: Interval, rows: Predicted) -> list[Vector]:
         """Return the low and the high ends of the rows' intervals, in the target's own units."""
+        if self.widener:
+            rows = self.widener.widened(rows)
         return [
             interval.within_limits(self.scale.at_residual(rows.eta, rows.precision, residuals))
             for residuals in interval.residuals(rows.eta)
@@ -114,6 +126,20 @@ class IntervalRule:
         # Under a long tail, or where nearly every row is zero, the prediction could lie outside.
         centre = math.log(self.scale.correction)
         return min(low, centre), max(high, centre)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """An interval as the folds' errors give it, for checking on the held-out rows."""
+
+    rule: IntervalRule
+    interval: Interval
+
+    def bounds(self, rows: Predicted) -> list[Vector]:
+        return self.rule.bounds(self.interval, rows)
+
+    def covered(self, rows: Predicted) -> Mask:
+        return self.rule.covered(self.interval, rows)
 
 
 def _reaching(end: float, at_limit: Vector, outward: int) -> float:

@@ -32,7 +32,7 @@ LEAST_GAIN = 0.03
 # The fewest rows of known units on which an error is stated.
 FEWEST_ROWS = 20
 # The kinds of finding that say that the model does not beat guessing.
-ABOUT_GUESSING = ("no_signal", "fails_test")
+ABOUT_GUESSING = ("no_signal", "fails_test", "naive_is_as_good")
 
 
 def run_cv_with_units(study: Study) -> CVOutcome:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from regx.engine.families.metrics import Metric
 from regx.experiments.cv.shapes import Shape
+from regx.experiments.forecast.outcome import ForecastScores
 from regx.model.schema import SavedModel
 from regx.outcome import ModelSettings, Outcome
 from regx.phrases import count, listing
@@ -184,6 +185,8 @@ class CVOutcome(Outcome):
     # Empty unless the model is additive.
     orders: list[Order]
     model: SavedModel
+    # Set if a number is validated forward.
+    forecast: ForecastScores | None
     # Set if the model has a second fit, for the table's own units.
     units: UnitErrors | None = None
     # By metric: the held-out scores of gradient boosting, if a report tried it.
@@ -231,6 +234,9 @@ class CVOutcome(Outcome):
             parts.append(f"{share} {_NEEDS[order.columns - 1]}")
         return [f"Of the variation in its fit, {listing(parts)}."]
 
+    def horizon_sentence(self) -> str:
+        return self.forecast.horizon_sentence() if self.forecast else ""
+
     def saved_model(self) -> SavedModel:
         return self.model
 
@@ -238,7 +244,11 @@ class CVOutcome(Outcome):
         """Return summary.json's `baselines`."""
         unpenalised = {fit.best.model.name: fit.columns() for fit in self.baselines}
         boosting = {"boosting": _prefixed("test", self.boosting)} if self.boosting else {}
-        return {"mean": self.mean.columns()} | unpenalised | boosting
+        baselines = {"mean": self.mean.columns()}
+        if self.forecast:
+            naive = self.forecast.naive
+            baselines["naive"] = {"method": naive.method} | _prefixed("test", naive.test)
+        return baselines | unpenalised | boosting
 
     def details(self) -> dict[str, Any]:
         details: dict[str, Any] = {
@@ -248,6 +258,8 @@ class CVOutcome(Outcome):
             "selected": self._selected(),
             "unseen_levels": self.unseen_levels,
         }
+        if self.forecast:
+            details["forecast"] = self.forecast.summary()
         if self.units:
             details["units"] = asdict(self.units)
         if alphas := self.repeat_alphas:

@@ -23,6 +23,7 @@ from regx.experiments.cv.outcome import (
 )
 from regx.experiments.cv.saving import saved_model
 from regx.experiments.cv.shapes import shapes_of, shapes_table
+from regx.experiments.forecast.run import judge_forecast
 from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, not_unique
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
@@ -58,11 +59,13 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
     assumption_tables, assumption_findings = target.test_assumptions(fit, study.training.sample)
     nested, nested_findings, nested_kkt = nested_cv(study, mean)
     checks, check_findings = cross_check(study, fit)
+    forecast, forecast_tables = judge_forecast(study, accuracy)
     findings = [
         *leaky(config),
         *models_left_out(study.contest),
         *verdicts.search_findings(study),
         *verdicts.accuracy_findings(study, accuracy),
+        *verdicts.against_naive(forecast, accuracy, ties_the_mean=mean.tied),
         *verdicts.nearly_exact_fit(study, accuracy),
         *arbitrary_choice(study, [fit]),
         *not_unique(study, [fit]),
@@ -80,6 +83,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
             "coefficients": by_output(coefficient_tables),
             **({"shapes": shapes_table(shapes)} if shapes else {}),
             **accuracy.tables,
+            **forecast_tables,
             **assumption_tables,
         },
         validation=_describe_folds(study, accuracy),
@@ -95,6 +99,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         curves=verdicts.curves_tried(study) if config.automatic else None,
         shapes=sorted(shapes, key=lambda shape: -shape.spread),
         orders=orders_of(fit, study.dataset),
+        forecast=forecast,
         model=saved_model(study, saved, accuracy, selected),
     )
 

@@ -4,6 +4,8 @@ from itertools import compress
 from typing import Any
 
 from regx._version import __version__
+from regx.data.timeline import Timeline
+from regx.engine.arrays import Mask
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.preparation import Preparation
@@ -29,6 +31,8 @@ def saved_model(
     ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample = dataset.survey.sample().block if refitted else dataset.training_sample()
     outputs, used = save_predictors(fit)
+    if accuracy.widener:
+        used.add(accuracy.widener.column)
     reading = TrainingFormat.learn(dataset.source.table, dataset.columns.values())
     recipe = SavedRecipe.learn(
         dataset.reading.recipe, reading, _on_lines(study, fit), used, ends, sample.x
@@ -63,29 +67,28 @@ def saved_model(
         "interval": accuracy.interval,
         "unseen_intervals": _for_columns(unseen_intervals, used),
         "gap_intervals": _for_columns(accuracy.gap_intervals, used),
-        "forecast": _forecast(study),
         "expected": {f"cv_{headline}": selected.candidate.cv[headline].value} | test,
         "weights": next(iter(dataset.named("weights")), None),
     }
+    if timeline := study.timeline:
+        rows = slice(None) if refitted else dataset.validation.train
+        last = int(timeline.ticks[rows].max())
+        document["forecast"] = _forecast(timeline, last, timeline.running_units(rows))
+        document["widening"] = accuracy.widener.saved(last) if accuracy.widener else None
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
 
 
-def _forecast(study: Study) -> Forecast | None:
-    """Return where the series end, among the rows of the saved fit."""
-    timeline = study.timeline
-    if timeline is None:
-        return None
-    rows = slice(None) if study.config.cv.refit else study.dataset.validation.train
-    running = compress(timeline.unit_labels, timeline.running_units(rows))
+def _forecast(timeline: Timeline, last: int, is_running: Mask) -> Forecast:
+    """Return the entry for series that end at this place in the times."""
     return Forecast(
         columns=timeline.columns,
-        last=timeline.times[timeline.ticks[rows].max()],
+        last=timeline.times[last],
         step=timeline.spacing,
         is_series=timeline.is_series,
         unit_columns=timeline.unit_columns,
-        units=tuple(running) if timeline.unit_columns else (),
+        units=tuple(compress(timeline.unit_labels, is_running)) if timeline.unit_columns else (),
     )
 
 

@@ -28,7 +28,8 @@ def folds_by_level(study: Study, usual: RowErrors) -> Iterator[tuple[str, Labell
     deviances = usual.scale.fitted_deviance(rows.y, rows.eta) * rows.precision
     error_variance = np.average(deviances, weights=rows.weights) / objective.scale.curvature
     for j, variable in enumerate(basis.variables):
-        if len(variable.levels or ()) < MANY_LEVELS or name_hints.cycle(variable.name):
+        is_cycle = variable.cycle or name_hints.cycle(variable.name)
+        if len(variable.levels or ()) < MANY_LEVELS or is_cycle:
             continue
         terms = [k for k, term in enumerate(basis.terms) if j in term.columns]
         used = np.flatnonzero(np.isin(fit.preparation.terms, terms) & (standardized != 0))

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from regx.engine.families.metrics import DEVIANCE
+from regx.engine.families.metrics import DEVIANCE, MAE, RMSE
 from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.parsimony import LEAST_GAIN
@@ -14,6 +14,7 @@ from regx.engine.selection.search import ScoredPath
 from regx.engine.term_sizes import largest_columns
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CurvesTried
+from regx.experiments.forecast.outcome import ForecastScores
 from regx.experiments.study import Study
 from regx.phrases import flag, listing, number, percentage, short
 from regx.result import Finding
@@ -169,6 +170,35 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         )
 
 
+def against_naive(
+    forecast: ForecastScores | None, accuracy: Accuracy, *, ties_the_mean: bool
+) -> Iterator[Finding]:
+    """Yield a finding if a forecast that beats the mean does not clearly beat the naive one."""
+    if forecast is None or forecast.has_skill or ties_the_mean:
+        return
+    errors = forecast.errors
+    naive = forecast.naive_errors
+    figures = listing(
+        [
+            f"{metric.label} {number(errors[metric.name])} against {number(naive[metric.name])}"
+            for metric in (RMSE, MAE)
+        ]
+    )
+    rows = "held-out" if accuracy.split == "test" else "out-of-fold"
+    message = (
+        f"The model is not clearly better than {forecast.naive.words}. On the {rows} rows it has "
+        f"{figures}"
+    )
+    if forecast.is_better:
+        message += ", but its gain does not hold from one period to the next, and may be luck."
+    elif forecast.is_steadily_better:
+        message += ", though it did better in earlier periods."
+    else:
+        message += "."
+    is_mixed = forecast.is_better or forecast.is_steadily_better
+    yield Finding("naive_is_as_good", [], message, None, "caution" if is_mixed else "serious")
+
+
 def _dominant_rows(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     """Yield a finding on outliers that each make more than a quarter of the deviance."""
     target = study.target
@@ -226,7 +256,12 @@ def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     unexplained = scores.at_best(DEVIANCE) / study.contest.search.null.at_best(DEVIANCE)
     if unexplained < 1e-3:
         largest = largest_columns(study.contest.fit, least_share=0.1)
-        names = [study.dataset.variables[j].name for j in largest]
+        variables = [study.dataset.variables[j] for j in largest]
+        names = [variable.name for variable in variables]
+        # New rows will have their date and their unit.
+        labels = study.timeline.unit_columns if study.timeline else ()
+        if all(one.is_time or one.cycle or one.name in labels for one in variables):
+            return
         message = (
             f"The columns give the target almost exactly, leaving {unexplained:.0e} of the "
             f"{study.target.wording.loss} of {study.target.baseline}. The model leans most on "

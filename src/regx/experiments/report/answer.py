@@ -49,6 +49,12 @@ class Facts:
         """What the model must beat: `guessing the mean`."""
         return f"guessing {self.study.target.baseline}"
 
+    @property
+    def rivals(self) -> str:
+        """All that it must beat: for a forecast, the naive one too."""
+        forecast = self.cv.forecast
+        return f"{forecast.naive.words} or {self.guessing}" if forecast else self.guessing
+
 
 def answer(facts: Facts) -> Answer:
     grade = _grade(facts)
@@ -65,16 +71,22 @@ def answer(facts: Facts) -> Answer:
 
 
 def _grade(facts: Facts) -> Grade:
+    forecast = facts.cv.forecast
+    is_naive = forecast is not None and not forecast.is_better and not forecast.is_steadily_better
     # A model that is no better than guessing will often lose to it, too.
-    expected = ABOUT_GUESSING if facts.cv.mean.tied else ()
+    expected = ABOUT_GUESSING if facts.cv.mean.tied or is_naive else ()
     serious = {finding.kind for finding in facts.findings if finding.severity == "serious"}
     if serious.difference(expected):
         return "check_first"
-    if facts.cv.mean.tied and not facts.accuracy.is_clearly_better:
+    if is_naive or _ties_the_mean(facts):
         return "no_signal"
     if _why_unproven(facts):
         return "unproven"
     return "rough" if facts.accuracy.is_rough else "usable"
+
+
+def _ties_the_mean(facts: Facts) -> bool:
+    return facts.cv.mean.tied and not facts.accuracy.is_clearly_better
 
 
 def _why_unproven(facts: Facts) -> str | None:
@@ -83,6 +95,11 @@ def _why_unproven(facts: Facts) -> str | None:
     accuracy = facts.accuracy
     guessing = facts.guessing
     headline = facts.study.target.headline
+    if cv.forecast and not cv.forecast.has_skill:
+        naive = cv.forecast.naive.words
+        if cv.forecast.is_better:
+            return f"It beats {naive} on the {cv.scored_rows} rows, but not steadily over time."
+        return f"It beats {naive} in most periods, but not clearly on the {cv.scored_rows} rows."
     if cv.mean.tied:
         return (
             f"It beats {guessing} by {accuracy.measure} on the {cv.scored_rows} rows, but not "
@@ -106,7 +123,9 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
     if grade == "check_first":
         return ["Do not use this model yet.", "A serious finding puts every figure here in doubt."]
     if grade == "no_signal":
-        tie = f"It does not predict {subject} clearly better than {guessing}."
+        forecast = facts.cv.forecast
+        rival = forecast.naive.words if forecast and not _ties_the_mean(facts) else guessing
+        tie = f"It does not predict {subject} clearly better than {rival}."
         return ["Do not use this model.", tie]
     if why := _why_unproven(facts):
         return ["This model is unproven.", why]
@@ -116,7 +135,7 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
             f"It beats {guessing} by {facts.accuracy.measure}, but leaves much unexplained.",
             "Use it to compare groups of rows, and not to judge a single one.",
         ]
-    better = f"It predicts {subject} clearly better than {guessing}"
+    better = f"It predicts {subject} clearly better than {facts.rivals}"
     if facts.accuracy.error and not facts.cv.nested:
         better += f", and will serve where an error of about {facts.accuracy.error} is acceptable"
     return ["This model can be used.", f"{better}."]
@@ -160,6 +179,8 @@ def _scope(facts: Facts) -> Iterator[str]:
     validation = facts.cv.validation
     group = facts.study.dataset.declared.special.get("group")
     later = f"rows whose {validation.column} comes soon after this table's"
+    if forecast := facts.cv.forecast:
+        later = f"rows whose {validation.column} is up to {forecast.farthest} after this table's"
     rows_by_split = {
         "group": f"rows of a new {validation.column} that is like those in the table",
         "time": f"{later}; further ahead, expect worse",
@@ -167,6 +188,8 @@ def _scope(facts: Facts) -> Iterator[str]:
     }
     rows = rows_by_split.get(validation.kind, "new rows that are like those in the table")
     yield f"These figures hold for {rows}."
+    if by_distance := facts.cv.horizon_sentence():
+        yield by_distance
     if facts.cv.units and validation.kind == "group":
         yield (
             f"The error for a {group} that the table has holds for rows like its own; if it "

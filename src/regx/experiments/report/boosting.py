@@ -61,6 +61,8 @@ def boosting_baseline(study: Study, accuracy: Accuracy) -> Boosting | None:
         black_box += f", fitted to a sample of {count(sampled, 'training row')}"
     if inputs.pooled:
         black_box += f", with the rarest levels of {listing(inputs.pooled, 3)} pooled"
+    if accuracy.widener:
+        black_box += ", which cannot carry a trend forward"
     sentence = f"A black box ({black_box}) {_comparison(study, model, boosted)}."
     return Boosting(boosted.scores(study.target.test_metrics, accuracy.guessed), sentence)
 

@@ -15,7 +15,6 @@ from regx.experiments.cv.accuracy import Accuracy
 from regx.phrases import cell_value
 from regx.result import ResultTable, stack, table
 from regx.targets.calibration import equal_groups, group_averages, numbered, tenths
-from regx.targets.scale import TargetScale
 
 MOST_PERIODS = 24
 ROWS_PER_PERIOD = 10
@@ -35,6 +34,10 @@ class ErrorTables:
     by_level: ResultTable
     # Also has the training rows, each predicted by the fold that left it out.
     by_time: ResultTable
+    # Whether the rows are forecasts of a model that follows the time, so that they drift together.
+    drifts: bool
+    # Whether there is a date, and the model may not use it.
+    ignores_dates: bool
 
     def tables(self) -> dict[str, ResultTable]:
         """Return the tables that are written, by the names of their files."""
@@ -44,24 +47,29 @@ class ErrorTables:
 
 def error_tables(dataset: Dataset, accuracy: Accuracy) -> ErrorTables:
     rows = accuracy.scored.sample
-    scale = accuracy.scored.scale
-    by_level = list(_by_level(dataset, rows, scale))
+    by_level = list(_by_level(dataset, accuracy))
+    by_time = _by_time(dataset, accuracy)
+    overall = _group_errors(dataset, accuracy, rows, np.zeros(len(rows.y), dtype=np.int64))
     return ErrorTables(
-        overall=_group_errors(dataset, rows, scale, np.zeros(len(rows.y), dtype=np.int64)),
-        by_size=numbered(_group_errors(dataset, rows, scale, tenths(rows))),
+        overall=overall,
+        by_size=numbered(_group_errors(dataset, accuracy, rows, tenths(rows))),
         by_level=stack(by_level) if by_level else {},
-        by_time=_by_time(dataset, accuracy),
+        by_time=by_time,
+        drifts=accuracy.widener is not None,
+        ignores_dates=bool(by_time) and not dataset.config.uses_dates,
     )
 
 
 def _group_errors(
-    dataset: Dataset, rows: Predicted, scale: TargetScale, group: Index
+    dataset: Dataset, accuracy: Accuracy, rows: Predicted, group: Index
 ) -> ResultTable:
     """Return each group's averages, mean absolute error, and the standard error of its bias.
 
     That standard error is the larger of the family's and the empirical one. Rows that stay together
-    in every split share their errors, so their residuals are summed as one cluster.
+    in every split share their errors, so their residuals are summed as one cluster. A forecast's
+    is at least its usual drift, which no number of rows averages away.
     """
+    scale = accuracy.scored.scale
     averages = group_averages(rows, scale, group)
     residuals = scale.actual(rows.y) - scale.predicted(rows.eta)
     sizes = np.bincount(group, rows.weights * rows.exposure)
@@ -76,6 +84,9 @@ def _group_errors(
         cells, cell_of_row = np.unique(pairs, return_inverse=True)
         cell_residuals = np.bincount(cell_of_row, rows.weights * residuals)
         squares = np.bincount(cells % len(sizes), cell_residuals**2)
+    if accuracy.drift:
+        spread = np.bincount(group, rows.weights * residuals**2) * np.bincount(group, rows.weights)
+        squares = np.maximum(squares, accuracy.drift * spread)
     absolute = np.bincount(group, rows.weights * np.abs(residuals))
     return averages | {
         "standard_error": np.fmax(averages["standard_error"], np.sqrt(squares) / sizes),
@@ -83,8 +94,9 @@ def _group_errors(
     }
 
 
-def _by_level(dataset: Dataset, rows: Predicted, scale: TargetScale) -> Iterator[ResultTable]:
+def _by_level(dataset: Dataset, accuracy: Accuracy) -> Iterator[ResultTable]:
     """Yield a table of errors for each category that has several levels among the rows."""
+    rows = accuracy.scored.sample
     variables = dataset.variables
     categories = [j for j, variable in enumerate(variables) if variable.levels][:MOST_CATEGORIES]
     if not categories:
@@ -93,7 +105,7 @@ def _by_level(dataset: Dataset, rows: Predicted, scale: TargetScale) -> Iterator
         present, group = np.unique(codes, return_inverse=True)
         if len(present) > 1:
             levels = [level_name((variables[j].levels or ())[code]) for code in present]
-            errors = _group_errors(dataset, rows, scale, group)
+            errors = _group_errors(dataset, accuracy, rows, group)
             yield table(column=variables[j].name, level=levels, **errors)
 
 
@@ -133,7 +145,7 @@ def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
         **{"from": first},
         to=last,
         held_out_share=means_by_code(period, is_held_out.astype(float)),
-        **_group_errors(dataset, rows, accuracy.scored.scale, period),
+        **_group_errors(dataset, accuracy, rows, period),
     )
 
 

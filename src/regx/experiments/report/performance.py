@@ -94,8 +94,16 @@ def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:
 def accuracy_in_words(
     target: Target, cv: CVOutcome, performance: Performance, units: TargetUnits
 ) -> AccuracyInWords:
-    """Describe the model's accuracy, adding the nested cross-validation's estimate if any."""
+    """Describe the model's accuracy, adding any naive forecast's, and any nested estimate."""
     words = target.accuracy_in_words(performance, units)
+    if cv.forecast and words.error:
+        naive = cv.forecast.naive.words
+        error = units.difference(cv.forecast.naive_errors[MAE.name])
+        # It follows the sentence with the model's error.
+        sentences = list(words.sentences)
+        sentences.insert(2, f"{naive.capitalize()} is typically off by {error}.")
+        figures = words.key_figures | {f"error of {naive}": error}
+        words = replace(words, sentences=sentences, key_figures=figures)
     if cv.nested is None:
         return words
     metric = target.headline

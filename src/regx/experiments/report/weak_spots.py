@@ -20,6 +20,7 @@ FALSE_ALARMS = 0.02
 # An error counts as larger than another from this ratio on.
 LARGER = 1.5
 MOST_NAMED = 3
+_UNFORESEEN = "That is more than its usual drift: the level moved as earlier rows did not foretell."
 
 # A row of a table of errors.
 Group = dict[str, Any]
@@ -57,7 +58,7 @@ def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits
     return WeakSpots(
         by_size=[*overall, _size_bias(errors.by_size, performance, units), *growth],
         by_level=list(_by_level(biased_levels, noisy_levels, units)) if errors.by_level else [],
-        by_time=[_time_bias(errors.by_time, units)] if errors.by_time else [],
+        by_time=[_time_bias(errors, units)] if errors.by_time else [],
         highest=highest,
         levels=standing_out,
         findings=list(_findings(errors, biased_levels, performance, units)),
@@ -72,15 +73,18 @@ def _findings(
     (all_rows,) = records(errors.overall)
     for bias in _overall_bias(errors.overall, performance, units):
         if units.miss_is_bias and abs(_bias(all_rows)) > 0.3 * performance.error:
-            example = ", such as a count of the days for a trend" if errors.by_time else ""
-            yield Finding("biased_predictions", [], f"{bias} The model may lack a column{example}.")
+            yield Finding("biased_predictions", [], f"{bias} {_cause_of_bias(errors)}")
     if performance.coverage is not None:
         promised, held = performance.coverage
         standard_error = math.sqrt(promised * (1 - promised) / performance.rows)
-        if held < promised - max(3 * standard_error, 0.1):
+        # One forecast's rows leave their intervals together.
+        if held < promised - max(3 * standard_error, 0.3 if errors.drifts else 0.1):
+            advice = "Take the intervals from predict as too narrow."
+            if errors.drifts:
+                advice = "The series strayed further than it had before, and may do so again."
             message = (
                 f"The {percentage(promised)} prediction interval holds only {held:.0%} of the "
-                "held-out rows. Take the intervals from predict as too narrow."
+                f"held-out rows. {advice}"
             )
             yield Finding("narrow_interval", [], message)
     if far_off := [level for level in biased_levels if abs(_bias(level)) > performance.error]:
@@ -88,9 +92,16 @@ def _findings(
         message = f"{_level_bias(far_off, units)} Do not rely on it for such rows."
         yield Finding("biased_levels", columns, message)
     if any(abs(_bias(period)) > performance.error for period in _biased(errors.by_time)):
-        bias = _time_bias(errors.by_time, units)
-        message = f"{bias} Something that changes with time is missing from the model."
+        cause = "Something that changes with time is missing from the model."
+        message = f"{_time_bias(errors, units)} {_UNFORESEEN if errors.drifts else cause}"
         yield Finding("biased_periods", [], message)
+
+
+def _cause_of_bias(errors: ErrorTables) -> str:
+    if errors.drifts:
+        return _UNFORESEEN
+    example = ", such as a count of the days for a trend" if errors.ignores_dates else ""
+    return f"The model may lack a column{example}."
 
 
 def _biased(groups: ResultTable, usual_miss: float = 0.0) -> list[Group]:
@@ -164,11 +175,14 @@ def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits
     return "At every size, the average prediction is as near the actual one as chance allows."
 
 
-def _time_bias(periods: ResultTable, units: TargetUnits) -> str:
+def _time_bias(errors: ErrorTables, units: TargetUnits) -> str:
     """Say whether the average is off in some periods."""
+    periods = errors.by_time
     biased = _biased(periods)
     if not biased:
-        return "In every period, the average prediction is as near the actual one as chance allows."
+        chance = "a forecast's usual drift" if errors.drifts else "chance"
+        near = f"as near the actual one as {chance} allows"
+        return f"In every period, the average prediction is {near}."
     worst = biased[0]
     start, end = worst["from"], worst["to"]
     when = f"in {start}" if start == end else f"from {start} to {end}"

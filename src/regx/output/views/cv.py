@@ -14,6 +14,7 @@ from regx.output.views.base import (
     as_text,
     cell,
     model_label,
+    percent,
     ratio_text,
     signed_percent,
     view,
@@ -34,6 +35,7 @@ def cv_screen(cv: CVOutcome) -> Screen:
     return [
         models_view(cv),
         list(cv_sentences(cv)),
+        horizons_view(cv),
         _deciles_view(cv),
         thresholds_view(cv),
         confusion_view(cv),
@@ -145,6 +147,12 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         metrics = target.stated_metrics
         yield f"On {count(held_out, 'held-out row')}: {_scores_text(metrics, cv.selected.test)}."
         yield from target.guessing_sentences(cv.mean.actual, _scores_text(metrics, cv.mean.test))
+        if forecast := cv.forecast:
+            errors = forecast.naive_errors
+            yield (
+                f"The naive forecast, {forecast.naive.words}, has RMSE "
+                f"{number(errors['rmse'], 5)} and MAE {number(errors['mae'], 5)}."
+            )
         yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
@@ -236,6 +244,20 @@ def cross_check_view(cv: CVOutcome) -> View:
     }
     note = "Differences from regx are in standardized coefficients; tolerances are the defaults."
     return view("Cross-check", cv.cross_check, columns, note, left=2)
+
+
+def horizons_view(cv: CVOutcome) -> View:
+    """A forecast's error, and the naive one's, by how far ahead it looks."""
+    forecast = cv.forecast
+    columns = {
+        "ahead": lambda row: forecast.distance(row) if forecast else "",
+        "rows": cell("rows", "{:,}".format),
+        "RMSE": cell("rmse"),
+        "naive RMSE": cell("naive_rmse"),
+        "in interval": cell("coverage", percent),
+    }
+    rows = records(cv.tables.get("horizons", {}))
+    return view(f"Error by distance ahead, on the {cv.scored_rows} rows", rows, columns, left=1)
 
 
 def _deciles_view(cv: CVOutcome) -> View:

@@ -1,0 +1,40 @@
+"""The time that each forecast starts from, which is the last of its fit's training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regx.data.timeline import Timeline
+from regx.engine.arrays import Index, Vector
+from regx.engine.rows.predicted import Predicted
+from regx.engine.rows.splits import Labels
+
+# A forecast counts by this power of the share of the times that its fit had.
+RECENCY = 2
+
+
+@dataclass(frozen=True)
+class Origins:
+    timeline: Timeline
+    # By the label of a predicted row, a place in the timeline's times. Held-out rows have the last.
+    ticks: Index
+
+    @staticmethod
+    def of(timeline: Timeline, labels: Labels) -> "Origins":
+        """Return the origins of the folds, and then that of the fit to all the training rows."""
+        is_training = labels.subsets >= 0
+        ends = np.zeros(labels.count, np.int64)
+        np.maximum.at(ends, labels.subsets[is_training], timeline.ticks[is_training])
+        ticks = np.full(labels.count + 1, ends.max())
+        for subset, runs in (labels.trained_on or {}).items():
+            ticks[subset] = max(ends[run.start : run.stop].max() for run in runs)
+        return Origins(timeline, ticks)
+
+    def distances(self, rows: Predicted, times: Vector) -> Vector:
+        """Return how far each row lies after its origin, given a number for each of the times."""
+        ahead = times[self.timeline.ticks[rows.rows]] - times[self.ticks[rows.labels]]
+        return np.asarray(np.maximum(ahead, 0.0))
+
+    def relevance(self, labels: Index) -> Vector:
+        """Return how much these fits say of the final one. An early fit had little history."""
+        return np.asarray(((self.ticks[labels] + 1) / len(self.timeline.times)) ** RECENCY)
