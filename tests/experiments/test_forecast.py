@@ -6,6 +6,7 @@ import pytest
 
 import regx
 from regx.data.spacing import Spacing
+
 from support import kinds
 
 LINES = {"models": "ridge"}
