@@ -28,6 +28,7 @@ from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, n
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
 from regx.experiments.tables import by_output
+from regx.recipe.calendars import calendars_of
 from regx.result import ResultTable, from_records, stack, table
 
 
@@ -51,10 +52,11 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
 
     coefficient_tables = {}
     shapes = []
+    calendars = calendars_of(study.dataset.reading.recipe.steps)
     for name, output in zip(target.output_names, fit.outputs, strict=True):
         coefficients = reported(output, chosen.folds.fitter)
         coefficient_tables[name] = _coefficients(study, coefficients)
-        shapes += shapes_of(output, coefficients, name)
+        shapes += shapes_of(output, coefficients, name, calendars)
 
     assumption_tables, assumption_findings = target.test_assumptions(fit, study.training.sample)
     nested, nested_findings, nested_kkt = nested_cv(study, mean)

@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any, Literal
 
 from regx.experiments.cv.outcome import CVOutcome
+from regx.experiments.cv.shapes import Shape
 from regx.experiments.duplicates.outcome import DuplicatesOutcome
 from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.paths.outcome import PathsOutcome
@@ -63,6 +64,8 @@ class ReportOutcome(Outcome):
     drivers: list[Driver]
     # The same drivers, but once for each class if there are several.
     by_class: list[Driver]
+    # Under time: the chosen model's effect of the level, and of each cycle that it has.
+    time_effects: list[Shape]
     errors: ErrorTables
     weak_spots: WeakSpots
     penalties: Penalties

@@ -13,7 +13,9 @@ from regx.errors import FitError, NotApplicable, RegxError
 from regx.experiments.check.columns import columns_table
 from regx.experiments.cv.accuracy import measure
 from regx.experiments.cv.known_units import with_known_units
+from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.cv.run import cv_outcome, fit_to_save
+from regx.experiments.cv.shapes import Shape, averaged_effect
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import effects_outcome
 from regx.experiments.overview import overview
@@ -108,6 +110,7 @@ def run_report(study: Study) -> ReportOutcome:
         performance=performance,
         drivers=drivers,
         by_class=by_class,
+        time_effects=_time_effects(study, cv),
         errors=errors,
         weak_spots=spots,
         penalties=penalties,
@@ -117,6 +120,15 @@ def run_report(study: Study) -> ReportOutcome:
         stability=stability,
         effects=effects,
     )
+
+
+def _time_effects(study: Study, cv: CVOutcome) -> list[Shape]:
+    """Return the model's effect of the governing time and of each cycle, if it has such terms."""
+    variables = study.dataset.variables
+    if not any(variable.is_time for variable in variables):
+        return []
+    names = [variable.name for variable in variables if variable.is_time or variable.cycle]
+    return [effect for name in names if (effect := averaged_effect(cv.shapes, name))]
 
 
 def _for_stability(study: Study, fit: CoefficientPath) -> Study:

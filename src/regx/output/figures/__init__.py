@@ -10,6 +10,7 @@ from regx.output.figures import (
     cv,
     duplicates,
     effects,
+    forecast,
     interactions,
     paths,
     predictions,
@@ -33,6 +34,8 @@ CHARTS: dict[tuple[str, str], Callable[[Any], Chart | None]] = {
         ("cv", f"interaction_{rank + 1}"): partial(interactions.higher_chart, rank=rank)
         for rank in range(interactions.MOST_HIGHER)
     },
+    ("cv", "history"): forecast.history_chart,
+    ("cv", "horizons"): forecast.horizons_chart,
     ("cv", "predictions"): predictions.predictions_chart,
     ("cv", "calibration"): predictions.calibration_chart,
     ("cv", "gains"): predictions.gains_chart,

@@ -5,19 +5,31 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regx.outcome import Outcome
-from regx.output.charts.axes import LARGEST_LOG, Axis, Values, named_axis, round_ratios, span
+from regx.output.charts.axes import (
+    LARGEST_LOG,
+    Axis,
+    Values,
+    named_axis,
+    round_numbers,
+    round_ratios,
+    span,
+    whole_numbers,
+)
+from regx.output.charts.calendar import calendar_axis, levels_axis
 from regx.output.charts.colours import GREY
 from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
-from regx.phrases import cell_value, short
+from regx.phrases import cell_value, short, with_unit
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
     from regx.engine.families.metrics import Metric
+    from regx.experiments.cv.shapes import ShapeAxis
 
 MOST_BARS = 20
 MOST_GREY_LINES = 240
@@ -72,6 +84,23 @@ def column_label(value: float) -> str:
     # A year has no comma, so neither do the ticks beside it.
     text = cell_value(value, 8)
     return text.replace(",", "") if abs(value) < 10_000 else text
+
+
+def column_axis(title: str, values: Values, calendar: str = "", unit: str = "") -> Axis:
+    """Return an axis that spans a column's values, as a calendar's if it is derived from a date."""
+    if calendar:
+        return calendar_axis(title, calendar, values)
+    label = partial(with_unit, unit=unit, form=column_label)
+    return Axis(title, label, round_numbers if np.any(values % 1) else whole_numbers, span(values))
+
+
+def along(axis: ShapeAxis, indices: Sequence[int]) -> tuple[Axis, Values]:
+    """Return an x axis for these knots or levels of a term, and the coordinate of each."""
+    if len(axis.knots):
+        x = axis.knots[list(indices)]
+        return column_axis(axis.column, x, axis.calendar), x
+    levels = [axis.levels[k] for k in indices]
+    return levels_axis(axis.column, levels), np.arange(len(levels), dtype=np.float64)
 
 
 def log_label(log: float) -> str:

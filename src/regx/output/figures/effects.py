@@ -11,7 +11,7 @@ from regx.output.charts.axes import Axis, Values, round_ratios, span
 from regx.output.charts.chart import Chart, Panel, Row, elided
 from regx.output.charts.colours import BLUE, GREY
 from regx.output.charts.marks import Mark, band, curve, horizontal_rule, interval, vertical_rule
-from regx.output.figures.common import curve_axis, first_of, log_label, where
+from regx.output.figures.common import column_axis, curve_axis, first_of, log_label, where
 from regx.output.figures.shapes import MOST_CURVES, small_multiples
 from regx.output.views.effects import clearest, comparison, set_labels
 from regx.phrases import percentage, short
@@ -78,7 +78,8 @@ def bands_chart(effects: EffectsOutcome) -> Chart | None:
     panels = []
     for name, rows in curves.items():
         marks = effect_curve(rows["at"], rows["estimate"], rows["low"], rows["high"], BLUE)
-        panels.append(Panel(Axis(), y_axis, marks, title=labels.get(name, name)))
+        x_axis = column_axis("", rows["at"], effects.calendars.get(name, ""))
+        panels.append(Panel(x_axis, y_axis, marks, title=labels.get(name, name)))
     title = f"Effects on {subject}, with {percentage(effects.level)} bands"
     return small_multiples(title, panels, len(names))
 

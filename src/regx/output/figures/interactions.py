@@ -13,8 +13,8 @@ from regx.output.charts.axes import Axis, Scale, Values, named_axis, span
 from regx.output.charts.chart import Chart, Panel, Ramp
 from regx.output.charts.colours import PALETTE
 from regx.output.charts.marks import SMALL_DOT, Mark, dots, horizontal_rule, line
-from regx.output.figures.common import column_label, curve_axis, first_of
-from regx.phrases import cell_value
+from regx.output.figures.common import along, curve_axis, first_of
+from regx.phrases import calendar_value, cell_value
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
@@ -29,13 +29,17 @@ VALUES_DRAWN = {1: (), 2: (4,), 3: (3, 3), 4: (3, 2, 2)}
 # The most levels along the x axis of a panel of lines, and the most that a heat map names.
 MOST_LEVELS = 4
 MOST_NAMED = 18
+# A category with more levels than this gets lines for a few, and no heat map.
+MOST_MAPPED = 60
+MOST_DOTS = 20
 
 
 @dataclass(frozen=True)
 class Interaction:
-    """A term's grid of effects, with the axis of most knots first, or in a tie the longest.
+    """A term's grid of effects, whose first axis is drawn across.
 
-    An axis is indexed by its knots, and then its levels.
+    That is a date's, or else the one of most knots. An axis is indexed by its knots, and then
+    its levels.
     """
 
     name: str
@@ -46,7 +50,7 @@ class Interaction:
 
     @classmethod
     def of(cls, shape: Shape) -> Interaction:
-        sizes = [(len(axis.knots), len(axis.levels)) for axis in shape.axes]
+        sizes = [(bool(axis.calendar), len(axis.knots), axis.size) for axis in shape.axes]
         order = sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True)
         effects = np.where(shape.shares > 0, shape.values, np.nan)
         axes = [shape.axes[k] for k in order]
@@ -56,17 +60,29 @@ class Interaction:
     def drawn(self) -> list[list[int]]:
         """For each axis, the indices that its panels of lines show."""
         across = self.axes[0]
-        counts = [len(across.knots) or MOST_LEVELS, *VALUES_DRAWN[len(self.axes)]]
+        counts = [across.size if self._is_ordered else MOST_LEVELS, *VALUES_DRAWN[len(self.axes)]]
+        if len(self.axes) == 2 and self.axes[1].calendar == "weekday":
+            counts[1] = self.axes[1].size
         return [self._typical(position, most) for position, most in enumerate(counts)]
 
+    @property
+    def _is_ordered(self) -> bool:
+        """Whether the first axis has knots, or weekdays or months, which lines can join."""
+        return bool(len(self.axes[0].knots) or self.axes[0].calendar)
+
     def _typical(self, position: int, most: int) -> list[int]:
-        """Return an axis's commonest levels, or its usual knots at even quantiles of the rows."""
+        """Return an axis's levels that matter most, or its places at even quantiles of the rows.
+
+        A level matters by its share of the rows times the size of its effects.
+        """
         axis = self.axes[position]
-        by_index = np.moveaxis(self.shares, position, 0)
-        shares = by_index.reshape(len(by_index), -1).sum(axis=1)
-        if not len(axis.knots):
-            return [int(k) for k in np.argsort(-shares, kind="stable")[:most] if shares[k]]
-        usual = list(range(len(axis.knots))[axis.usual])
+        others = tuple(k for k in range(len(self.axes)) if k != position)
+        shares = self.shares.sum(axis=others)
+        if not len(axis.knots) and not axis.calendar:
+            weights = np.nansum(self.shares * np.abs(self.effects), axis=others)
+            largest = [k for k in np.argsort(-weights, kind="stable")[:most].tolist() if shares[k]]
+            return sorted(largest, key=lambda k: -shares[k])
+        usual = list(range(len(axis.knots))[axis.usual]) or np.flatnonzero(shares).tolist()
         if len(usual) <= most:
             return usual
         below = np.cumsum(shares[usual])
@@ -77,8 +93,10 @@ class Interaction:
         return [usual[k] for k in np.unique(quantiles)]
 
     @property
-    def lines_show_all(self) -> bool:
-        """Whether lines would show every level of the first axis, and all of the second."""
+    def suits_lines(self) -> bool:
+        """Whether lines would show all of a pair's levels, or a heat map would have too many."""
+        if any(len(axis.levels) > MOST_MAPPED for axis in self.axes):
+            return True
         levels = range(len(self.axes[0].knots), len(self.effects))
         has_every_line = len(self.drawn[1]) == self.effects.shape[1]
         return has_every_line and set(levels) <= set(self.drawn[0])
@@ -102,15 +120,8 @@ class Interaction:
 
         A panel with no rows is left out, unless it is the only one.
         """
-        across = self.axes[0]
         indices = self.drawn[0]
-        if len(across.knots):
-            x = across.knots[indices]
-            x_axis = Axis(across.column, column_label, ends=span(x))
-        else:
-            x = np.arange(len(indices), dtype=np.float64)
-            names = {float(k): across.levels[index] for k, index in enumerate(indices)}
-            x_axis = named_axis(across.column, names, (-0.5, len(indices) - 0.5))
+        x_axis, x = along(self.axes[0], indices)
         y_axis = replace(y_axis, ends=span(0.0, self.effects[np.ix_(*self.drawn)]))
         panels = []
         for given in product(*self.drawn[2:]):
@@ -125,10 +136,13 @@ class Interaction:
         return panels or [Panel(x_axis, y_axis, title=self.name)]
 
     def _marks(self, x: Values, y: Values, colour: str, name: str) -> list[Mark]:
-        """Return a line that breaks where there are no rows. Levels are not joined."""
-        if not len(self.axes[0].knots):
+        """Return a line that breaks where there are no rows. Unordered levels are not joined."""
+        if not self._is_ordered:
             return [dots(x, y, colour, name)]
-        return [line(x, y, colour, name), dots(x, y, colour, pen=SMALL_DOT)]
+        # Of many points, only those that no line reaches get a dot.
+        is_gap = np.pad(np.isnan(y), 1, constant_values=True)
+        is_dotted = (is_gap[:-2] & is_gap[2:]) | (len(x) <= MOST_DOTS)
+        return [line(x, y, colour, name), dots(x[is_dotted], y[is_dotted], colour, pen=SMALL_DOT)]
 
     def _setting(self, first: int, indices: tuple[int, ...]) -> str:
         """Name a place on each axis from `first` on, as in `age at 40, town = north`."""
@@ -145,7 +159,7 @@ def pairs_chart(cv: CVOutcome) -> Chart | None:
         return None
     effect_axis, subject = curve_axis(cv)
     panels = [
-        pair.panels(effect_axis)[0] if pair.lines_show_all else _heat_map(pair, effect_axis)
+        pair.panels(effect_axis)[0] if pair.suits_lines else _heat_map(pair, effect_axis)
         for pair in map(Interaction.of, shapes[:MOST_PAIRS])
     ]
     title = first_of(f"What each pair adds to {subject}", len(panels), len(shapes), "largest")
@@ -185,6 +199,11 @@ def _grid_axis(axis: ShapeAxis, most_knots: int) -> Axis:
 
 def grid_labels(axis: ShapeAxis) -> list[str]:
     """Label each knot, with enough digits to tell the knots apart, and then each level."""
+    if axis.calendar:
+        return [
+            *(calendar_value(knot, axis.calendar) for knot in axis.knots.tolist()),
+            *axis.levels,
+        ]
     for digits in range(3, 18):
         knots = [cell_value(knot, digits) for knot in axis.knots.tolist()]
         if len(set(knots)) == len(knots):

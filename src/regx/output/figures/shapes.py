@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,10 +12,11 @@ from regx.output.charts.axes import Axis, Values
 from regx.output.charts.chart import Chart, Panel
 from regx.output.charts.colours import GREY, colour_of
 from regx.output.charts.marks import curve, horizontal_rule, rectangles
-from regx.output.figures.common import curve_axis, first_of
+from regx.output.figures.common import along, curve_axis, first_of
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
+    from regx.experiments.cv.shapes import Shape
 
 MOST_CURVES = 36
 BINS = 20
@@ -28,35 +30,53 @@ def small_multiples(title: str, panels: Sequence[Panel], total: int) -> Chart:
 
 
 def shapes_chart(cv: CVOutcome) -> Chart | None:
-    """Plot each fitted curve above its histogram, all on one y scale."""
+    """Plot each fitted curve, all on one y scale. A number that is no date has its histogram."""
     curves = [shape for shape in cv.shapes if len(shape.axes) == 1]
     if not curves:
         return None
     shown = curves[:MOST_CURVES]
-    effects = np.concatenate([[0.0], *(shape.values[shape.axes[0].usual] for shape in shown)])
+    effects = np.concatenate([[0.0], *(shape.values[drawn_places(shape)] for shape in shown)])
     extent = np.ptp(effects) or 1.0
     floor = effects.min() - 0.25 * extent
     y_axis, subject = curve_axis(cv, (floor, effects.max() + 0.05 * extent))
+    colour = colour_of(cv.selected.candidate.model)
     panels = []
     for shape in shown:
         (axis,) = shape.axes
-        knots = axis.knots[axis.usual]
-        shares, edges = _histogram(knots, shape.shares[axis.usual])
-        tops = floor + 0.2 * extent * shares / (shares.max() or 1.0)
-        marks = [
-            rectangles(edges[:-1], edges[1:], floor, tops, GREY, "where the rows lie"),
-            horizontal_rule(0),
-            *curve(knots, shape.values[axis.usual], colour_of(cv.selected.candidate.model)),
-        ]
-        of_gaps = zip(axis.levels, shape.values[len(axis.knots) :], strict=True)
-        missing_note = "; ".join(
-            f"{gap.strip('()')}: {y_axis.label(float(f'{value:.2g}'))}" for gap, value in of_gaps
-        )
-        panels.append(Panel(Axis(missing_note), y_axis, marks, title=shape.name))
+        places = drawn_places(shape)
+        x_axis, x = along(axis, places)
+        marks = [horizontal_rule(0), *curve(x, shape.values[places], colour)]
+        if not axis.calendar:
+            shares, edges = _histogram(x, shape.shares[places])
+            tops = floor + 0.2 * extent * shares / (shares.max() or 1.0)
+            marks.insert(
+                0, rectangles(edges[:-1], edges[1:], floor, tops, GREY, "where the rows lie")
+            )
+            x_axis = replace(x_axis, ends=None)
+        x_axis = replace(x_axis, title=_gaps_note(shape, y_axis))
+        panels.append(Panel(x_axis, y_axis, marks, title=shape.name))
     title = f"Each curve's effect on {subject}"
     if cv.interactions:
         title += ", without the terms that share its columns"
     return small_multiples(title, panels, len(curves))
+
+
+def drawn_places(shape: Shape) -> list[int]:
+    """Return the indices of a curve's usual knots, or of the weekdays or months that have rows."""
+    (axis,) = shape.axes
+    if len(axis.knots):
+        return list(range(len(axis.knots))[axis.usual])
+    return np.flatnonzero(shape.shares).tolist()
+
+
+def _gaps_note(shape: Shape, y_axis: Axis) -> str:
+    """State a number's effect at each kind of gap."""
+    (axis,) = shape.axes
+    gaps = axis.levels if len(axis.knots) else []
+    return "; ".join(
+        f"{gap.strip('()')}: {y_axis.label(float(f'{value:.2g}'))}"
+        for gap, value in zip(gaps, shape.values[len(axis.knots) :], strict=False)
+    )
 
 
 def _histogram(knots: Values, shares: Values) -> tuple[Values, Values]:

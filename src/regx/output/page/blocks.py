@@ -22,6 +22,8 @@ class Figure(NamedTuple):
     panel: Panel
     # How to read it.
     note: str = ""
+    # Whether it takes a whole row of its grid.
+    is_wide: bool = False
 
 
 class Multiples(NamedTuple):

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
 
 from regx.output.charts.axes import (
     Axis,
@@ -15,16 +12,16 @@ from regx.output.charts.axes import (
     round_numbers,
     round_ratios,
     span,
-    whole_numbers,
 )
+from regx.output.charts.calendar import in_calendar_order
 from regx.output.charts.chart import Panel, Row
 from regx.output.charts.colours import BLUE, GREY, INK
 from regx.output.charts.marks import bar, interval, vertical_rule
-from regx.output.figures.common import column_label
+from regx.output.figures.common import column_axis
 from regx.output.figures.effects import effect_curve
 from regx.output.page.blocks import MOST_ROWS, Block, Figure, Folded, Grid, Section, folded
 from regx.output.views.base import View, class_header, p_text, view
-from regx.phrases import count, listing, percentage, with_unit
+from regx.phrases import count, listing, percentage
 
 if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
@@ -48,16 +45,19 @@ _EVIDENCE_NOTE = (
 )
 
 
-def drivers_section(report: ReportOutcome) -> Section:
+def drivers_section(report: ReportOutcome, drawn_above: Collection[str]) -> Section:
+    """Return the section. The pictures of columns that are `drawn_above` are folded away."""
     title = f"What goes with {report.overview.target.outcome}"
     effects = report.effects
     if effects is None:
         return Section("effects", title, [*report.answer.drivers])
     with_evidence = [driver for driver in report.drivers if driver.evidence != "unclear"]
     used = [driver for driver in report.drivers if driver.evidence == "unclear" and driver.in_model]
-    pictured = [driver for driver in (*with_evidence, *used) if driver.lead][:MOST_PICTURES]
+    leading = [driver for driver in with_evidence if driver.name not in drawn_above]
+    repeated = [driver for driver in with_evidence if driver.name in drawn_above]
+    pictured = [driver for driver in (*leading, *repeated, *used) if driver.lead][:MOST_PICTURES]
     pictures = [_effect_figure(driver, effects.level) for driver in pictured]
-    shown = min(len(with_evidence), OPEN_PICTURES)
+    shown = min(len(leading), OPEN_PICTURES)
     # A column that is all but constant is not worth a sentence.
     unstated = [driver for driver in used if not driver.lead and driver.profile.shares.max() < 0.99]
 
@@ -152,7 +152,8 @@ def _effect_figure(driver: Driver, level: float) -> Figure:
         note = f"Against {start}; extreme values are left out. Shaded: {coverage}."
         return Figure(driver.name, sentences, _curve_panel(driver), note)
     panel = _levels_panel(driver)
-    note = f"Each level against {profile.levels[0].name}, the commonest, with its {coverage}."
+    which = "" if profile.calendar else " the commonest,"
+    note = f"Each level against {profile.levels[0].name},{which} with its {coverage}."
     if len(profile.levels) > MOST_LEVELS:
         note += f" The table of levels has {len(profile.levels) - MOST_LEVELS:,} more."
     if any(map(panel.overruns, panel.rows)):
@@ -193,7 +194,7 @@ def _levels_panel(driver: Driver) -> Panel:
     estimated = [(level, level.effect) for level in shown if level.effect]
     estimated.sort(key=lambda pair: -pair[1].estimate)
     rows = []
-    for level, effect in estimated:
+    for level, effect in in_calendar_order(estimated, lambda pair: pair[0].name):
         colour = BLUE if effect.excludes_zero else GREY
         value = _estimate_text(effect, driver.units)
         if level is reference:
@@ -216,12 +217,10 @@ def _levels_panel(driver: Driver) -> Panel:
 
 def _curve_panel(driver: Driver) -> Panel:
     profile = driver.profile
-    label = partial(with_unit, unit=profile.unit, form=column_label)
-    ticks = round_numbers if np.any(profile.at % 1) else whole_numbers
     estimate, low, high = profile.effects.T
     colour = GREY if driver.only_gaps else _colour(driver)
     return Panel(
-        Axis(driver.columns[0], label, ticks, span(profile.at)),
+        column_axis(driver.columns[0], profile.at, profile.calendar, profile.unit),
         effect_axis(f"change in {driver.typical_units.outcome}", driver.typical_units),
         effect_curve(profile.at, estimate, low, high, colour),
     )

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regx.output.charts.axes import Axis, named_axis
+from regx.output.charts.axes import Axis
+from regx.output.charts.calendar import in_calendar_order
 from regx.output.charts.chart import Panel, Row
 from regx.output.charts.colours import BLUE, GREY, INK, ORANGE
 from regx.output.charts.marks import interval, line, vertical_rule
+from regx.output.figures.forecast import is_dated, time_axis, times_of
 from regx.output.figures.predictions import calibration, row_by_row, sampled_predictions
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
 from regx.output.page.outcomes import outcome_figures, outcome_tables
@@ -92,7 +94,7 @@ def _by_level_figure(report: ReportOutcome) -> Figure:
     levels.sort(key=lambda level: (level["level"] not in biased, -level["rows"]))
     rows = []
     shown = sorted(levels[:MOST_LEVELS], key=lambda level: level["actual"] - level["predicted"])
-    for level in shown:
+    for level in in_calendar_order(shown, lambda level: level["level"]):
         miss = level["predicted"] - level["actual"]
         error = 2 * (level["standard_error"] or 0.0)
         colour = BLUE if level["level"] in biased else GREY
@@ -108,7 +110,8 @@ def _by_level_figure(report: ReportOutcome) -> Figure:
 def _by_time_figure(report: ReportOutcome) -> Figure:
     periods = report.errors.by_time
     column = periods["column"][0]
-    x = np.arange(len(periods["rows"]))
+    starts, ends = (times_of(periods[end]) for end in ("from", "to"))
+    x = (starts + ends) / 2
     marks = [
         line(x, periods["actual"], INK, "actual"),
         line(x, periods["predicted"], ORANGE, "predicted"),
@@ -121,9 +124,8 @@ def _by_time_figure(report: ReportOutcome) -> Figure:
     if report.cv.validation.column == column:
         note += " Each is predicted from earlier rows only, so early fits had less to learn from."
         if held_out.any():
-            marks.append(vertical_rule(held_out.argmax() - 0.5, "held-out rows begin"))
-    labelled = (round(share * x[-1]) for share in (0.1, 0.5, 0.9))
-    x_axis = named_axis(column, {k: str(periods["from"][k]) for k in labelled})
+            marks.append(vertical_rule(starts[held_out.argmax()], "held-out rows begin"))
+    x_axis = time_axis(column, np.append(starts, ends), is_date=is_dated(periods["from"]))
     panel = Panel(x_axis, Axis(report.units.measure, report.units.amount), marks)
     return Figure(f"Over time: {column}", report.weak_spots.by_time, panel, note)
 

@@ -50,7 +50,7 @@ def interactions_section(report: ReportOutcome) -> Iterator[Section]:
     if len(single) + len(higher) < len(shapes):
         on_pictures.append(
             f"Of {count(len(shapes), 'term')} of several columns, {len(single) + len(higher)} are "
-            "drawn, the largest of each sort; cv/shapes.csv has the values of all."
+            "drawn, the largest of each sort; cv/shapes.csv lists all."
         )
     blocks: list[Block] = [" ".join(on_orders), " ".join(on_pictures)]
     blocks += _pictures(single[:OPEN_SINGLE] + higher[:OPEN_HIGHER], report.units)
@@ -102,7 +102,7 @@ def _note(term: Interaction) -> str:
         for axis, drawn in zip(term.axes, term.drawn, strict=True)
         if not len(axis.knots) and len(drawn) < len(axis.levels)
     ]
-    return f"{note} Only the commonest levels of {listing(cut)} are drawn." if cut else note
+    return f"{note} Only some levels of {listing(cut)} are drawn." if cut else note
 
 
 def _terms_view(report: ReportOutcome) -> View:

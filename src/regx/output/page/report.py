@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from regx.output.page.blocks import Block, Definitions, FindingCard, Folded, Section, folded
+from regx.output.page.calendar import calendar_section, effects_to_draw
 from regx.output.page.drivers import drivers_section
 from regx.output.page.errors import errors_section
+from regx.output.page.forecast import forecast_section
 from regx.output.page.html import render
 from regx.output.page.interactions import interactions_section
 from regx.output.page.model import model_section, paths_section
@@ -34,7 +36,9 @@ def report_page(
     on_the_table += folded(columns_view(report, LISTED_COLUMNS))
     sections = [
         *_findings_section(report, rerun),
-        drivers_section(report),
+        *forecast_section(report),
+        *calendar_section(report),
+        drivers_section(report, [shape.term for shape in effects_to_draw(report)]),
         *interactions_section(report),
         errors_section(report),
         *short_list_section(report),
