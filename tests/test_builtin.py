@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from urllib.error import URLError
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -31,7 +32,7 @@ def test_first_rows_are_the_published_ones(name, shape, column, x, y):
     assert_allclose([data.x[0, 0], data.y[0]], [x, y], atol=5e-7, rtol=0)
 
 
-@pytest.mark.parametrize("name", [name for name in GENERATED if name != "subscribers"])
+@pytest.mark.parametrize("name", sorted({*GENERATED} - {"subscribers", "retail-daily"}))
 def test_without_noise_the_truth_explains_the_target_up_to_a_constant(name):
     data = generate(name, {"noise": "0", "rows": "40", "seed": "3"})
     columns = dict(zip(data.names, data.x.T, strict=True)) | {"x^2": data.x[:, 0] ** 2}
@@ -39,6 +40,15 @@ def test_without_noise_the_truth_explains_the_target_up_to_a_constant(name):
     assert len(data.y) == 40
     assert set(data.names) <= set(data.truth)
     assert np.ptp(residual) < 1e-9
+
+
+def test_daily_sales_have_the_effects_that_the_guide_states():
+    table = pd.DataFrame(generate("retail-daily", {"noise": 0, "promotions": True}).columns)
+    plain = table.sales / 1.25**table.promotion
+    sales = plain[table.store == "centre"].set_axis(pd.to_datetime(table.date.unique()))
+    assert sales["2024-01-14"] / sales["2023-01-15"] == pytest.approx(1.08, abs=0.002)
+    assert sales["2023-12-24"] / sales["2023-12-17"] == pytest.approx(1.8, abs=0.002)
+    assert sales["2023-12-16"] / sales["2023-12-14"] == pytest.approx(1.4, abs=0.002)
 
 
 @pytest.mark.parametrize("name", GENERATED)

@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -34,6 +34,14 @@ class Builtin:
     family: str = "gaussian"
     # The name of y, which `generate` fills in.
     target: str = ""
+    # Columns of dates or words, which come before those of x.
+    labels: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The set as a table, with the target last."""
+        y = self.y if self.classes is None else np.array(self.classes)[self.y.astype(int)]
+        return self.labels | dict(zip(self.names, self.x.T, strict=True)) | {self.target: y}
 
 
 def generate(name: str, options: Mapping[str, Any]) -> Builtin:
@@ -63,6 +71,30 @@ def _retail(rows: int = 720, seed: int = 12, noise: float = 14) -> Builtin:
     names = ("visits", "impressions", "clicks", "discount", "dispatch_hours", "noise_column")
     x = np.column_stack([visits, impressions, clicks, discount, dispatch_hours, unrelated])
     return _with_truth(names, x, y, [0.008, 0, 0, 2.2, -3, 0])
+
+
+def _retail_daily(
+    days: int = 1096, seed: int = 5, noise: float = 0.08, promotions: bool = False
+) -> Builtin:
+    """Sales that are a product of effects. `noise` is the deviation of their logarithm."""
+    rng = np.random.default_rng(seed)
+    stores = {"centre": 400, "harbour": 250, "station": 150}
+    day = np.repeat(np.arange(days), len(stores))
+    dates = np.datetime64("2021-12-16") + day
+    years = day / 365.2425
+    # The season peaks as the table begins, in mid-December, and the first day is a Thursday.
+    season = 1 + 0.2 * np.cos(2 * np.pi * years)
+    weekday = np.array([0.85, 0.85, 0.9, 1.0, 1.2, 1.4, 0.8])[(day + 3) % 7]
+    holiday = np.where(np.char.endswith(dates.astype(str), "-12-24"), 1.8, 1.0)
+    sales = np.tile(list(stores.values()), days) * 1.08**years * season * weekday * holiday
+    # A very large deviation would overflow.
+    sales *= np.exp(np.clip(rng.normal(0, noise, len(day)), -10, 10))
+    x: NDArray[Any] = np.zeros((len(day), 0))
+    if promotions:
+        x = rng.random((len(day), 1)) < 0.15
+        sales *= 1.25 ** x[:, 0]
+    labels = {"date": dates.astype(str), "store": np.tile(list(stores), days)}
+    return Builtin(("promotion",) if promotions else (), x, sales.round(2), labels=labels)
 
 
 def _subscribers(rows: int = 2000, seed: int = 3) -> Builtin:
@@ -188,6 +220,7 @@ _SETS: dict[str, tuple[str, Callable[..., Builtin]]] = {
     "retail": ("orders", _retail),
     "retail-orthogonal": ("target", _orthogonal),
     "retail-twins": ("target", _twins),
+    "retail-daily": ("sales", _retail_daily),
     "subscribers": ("cancelled", _subscribers),
     "sparse-linear": ("y", _sparse_linear),
     "quadratic": ("y", _quadratic),
@@ -235,10 +268,12 @@ _Values = Annotated[
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "rows": _integer_option(2, MAX_ROWS),
     "columns": _integer_option(1, MAX_COLUMNS),
+    "days": _integer_option(2, 36_500),
     "informative": _integer_option(0, MAX_COLUMNS),
     "seed": _integer_option(0, 2**32 - 1),
     "noise": (Annotated[float, Field(ge=0, le=MAX_SIZE)], f"a deviation from 0 to {MAX_SIZE:g}"),
     "reverse": (bool, "true or false"),
+    "promotions": (bool, "true or false"),
     "coefficients": (
         Annotated[_Values | None, BeforeValidator(_list_or_random)],
         f"random, or a list of numbers no larger than {MAX_SIZE:g}",

@@ -4,8 +4,6 @@ import hashlib
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from regx.builtin import TARGETS, Builtin, generate
 from regx.config import DataConfig
 from regx.config.table import AUTO
@@ -36,9 +34,7 @@ def open_source(data: DataConfig, frame: Any = None) -> Source:
     builtin = generate(str(data.builtin), data.options)
     digest = hashlib.sha256(builtin.x.data)
     digest.update(builtin.y.tobytes())
-    y = builtin.y if builtin.classes is None else np.array(builtin.classes)[builtin.y.astype(int)]
-    columns = dict(zip(builtin.names, builtin.x.T, strict=True)) | {builtin.target: y}
-    table = table_in_memory(str(data.builtin), columns, options)
+    table = table_in_memory(str(data.builtin), builtin.columns, options)
     truth = builtin.truth if _is_modelled_as_generated(builtin, data) else None
     return Source(table, data.target or builtin.target, digest.hexdigest(), truth)
 
