@@ -10,6 +10,7 @@ from typing import Any
 
 from regx.engine.pool import Pool
 from regx.model import start_prediction
+from regx.model.ahead import Future
 from regx.model.schema import SavedModel, read_model
 from regx.result import Rerun, ResultTable, stack
 
@@ -66,8 +67,9 @@ class Model:
 
     def predict(
         self,
-        table: str | Path | Mapping[str, Any] | Any,
+        table: str | Path | Mapping[str, Any] | Any = None,
         *,
+        ahead: int | None = None,
         explain: bool = False,
         times: Iterable[float | str | timedelta] = (),
         **options: Any,
@@ -76,13 +78,18 @@ class Model:
 
         The rows are in the result's `tables["predictions"]`. For a time to an event, `times` adds
         the chance of surviving to each. `options` are the reading keys, such as `decimal`.
+        With `ahead` in place of a table, it forecasts that many further times for each unit.
         """
         prediction = start_prediction(
-            self.saved, table, Pool(), options, explain=explain, times=times
+            self.saved, table, Pool(), options, explain=explain, times=times, ahead=ahead
         )
         scored = stack(prediction.parts())
         outcome = prediction.outcome()
         return Result("predict", outcome.summary(), {"predictions": scored}, "", outcome=outcome)
+
+    def template(self, ahead: int) -> ResultTable:
+        """Return the next times for each unit, with NaN in any other column that is needed."""
+        return Future.of(self.saved, ahead).template()
 
 
 def load_model(path: str | Path) -> Model:

@@ -41,6 +41,10 @@ JSON = Flag("--json", None, "Print the summary as JSON, and nothing else.", bool
 SCHEDULER = Flag("--scheduler ADDRESS", None, "Run on the Dask cluster at this address.")
 EXPLAIN = Flag("--explain", None, "Add the terms that move each prediction most.", bool)
 TIMES = Flag("--times T", None, "Add the chance of surviving to these times: a,b.", list[str])
+AHEAD = Flag("--ahead N", None, "With no table: forecast the next N times for each unit.", int)
+TEMPLATE = Flag(
+    "--template", None, "With --ahead: write those rows, with blanks for you to fill in.", bool
+)
 TABLE = (
     Flag("--target COLUMN", "data.target", "The column to predict."),
     Flag(

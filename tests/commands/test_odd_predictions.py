@@ -94,7 +94,7 @@ def test_a_pair_that_an_early_fold_cannot_see_leaves_the_error_for_new_levels_sa
     table["y"] += 0.2 * (year - 2021) * (np.log(volume) - 11)
     result = run_on("cv", table, models={"additive": {"pairs": [["year", "volume"]]}})
     assert result.summary["unseen_levels"]["town"]["rmse"] < 1
-    row = scored(result, {"town": ["new"], "year": [2022], "volume": [1e5]})
+    row = scored(result, table.tail(1).assign(town="new", volume=1e5))
     assert row.high[0] - row.low[0] < 4
 
 

@@ -17,13 +17,14 @@ from regx.config import commented_config, load_config
 from regx.errors import RegxError
 from regx.flags import FlagValues
 from regx.model import start_prediction
+from regx.model.ahead import Future
 from regx.model.schema import read_model
 from regx.output import terminal
 from regx.output.folder import check_writable, open_new, publish, write_new
 from regx.output.junit import junit_xml
 from regx.output.table_file import writer_for
 from regx.output.views.findings import fix_label
-from regx.phrases import count, printable
+from regx.phrases import count, listing, printable
 from regx.rerun import shell_command
 from regx.result import Comparison, Verified, json_text
 from regx.runner import EXPERIMENTS, files_of, run_all, workers
@@ -118,7 +119,7 @@ def init(table: Path, output: Path | None, flags: FlagValues) -> None:
     notice(f"Wrote {output}. Next: {next_command}")
 
 
-def predict(model_file: Path, table: Path, output: Path, flags: FlagValues) -> None:
+def predict(model_file: Path, table: Path | None, output: Path, flags: FlagValues) -> None:
     """Score a table with a saved model, write the predictions, and print their summary."""
     model = read_model(model_file)
     options = reading_options(flags)
@@ -127,7 +128,9 @@ def predict(model_file: Path, table: Path, output: Path, flags: FlagValues) -> N
     bars = ProgressBars()
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(flags["jobs"], flags["scheduler"], bars) as pool, bars.display:
-        prediction = start_prediction(model, table, pool, options, explain=explain, times=times)
+        prediction = start_prediction(
+            model, table, pool, options, explain=explain, times=times, ahead=flags["ahead"]
+        )
         write = writer_for(output, prediction.rows)
         with open_new(output) as file:
             write(file, prediction.parts())
@@ -136,6 +139,22 @@ def predict(model_file: Path, table: Path, output: Path, flags: FlagValues) -> N
     else:
         terminal.show_prediction(_stdout(), prediction.outcome())
     notice(f"Wrote {output}")
+
+
+def write_template(model_file: Path, table: Path | None, output: Path, flags: FlagValues) -> None:
+    """Write the rows ahead, with blanks in the columns that only the user can know."""
+    if table is not None or flags["ahead"] is None:
+        raise RegxError("--template goes with --ahead N, and takes no table.")
+    future = Future.of(read_model(model_file), flags["ahead"])
+    write = writer_for(output, future.units * future.ahead)
+    with open_new(output) as file:
+        write(file, [future.template()])
+    if flags["json"]:
+        summary = {"command": "predict", "ahead": future.summary(), "blank": future.lacking}
+        sys.stdout.write(json_text(summary))
+    fill_in = f"Fill in {listing(future.lacking, 20)}. " if future.lacking else ""
+    next_command = shlex.join(["regx", "predict", str(model_file), str(output), "-o", "FILE"])
+    notice(f"Wrote {output}. {fill_in}Next: {next_command}")
 
 
 def _stdout() -> Console:

@@ -118,15 +118,26 @@ def init(
 _SET_READING_KEY = flags.SET._replace(help="Set a reading key, such as data.decimal=,")
 
 
-@_command(_SET_READING_KEY, flags.JOBS, flags.JSON, flags.SCHEDULER, flags.EXPLAIN, flags.TIMES)
+@_command(
+    flags.AHEAD,
+    flags.TEMPLATE,
+    flags.EXPLAIN,
+    flags.TIMES,
+    _SET_READING_KEY,
+    flags.JOBS,
+    flags.JSON,
+    flags.SCHEDULER,
+)
 def predict(
     model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],
-    table: Annotated[Path, typer.Argument(help="The rows to score.")],
     output: Annotated[Path, _output_option("The CSV, xlsx or Parquet file to write.")],
+    table: Annotated[Path | None, typer.Argument(help="The rows to score.")] = None,
     **values: Any,
 ) -> None:
-    """Score new rows with a saved model."""
-    _load_actions().predict(model, table, output, values)
+    """Score new rows with a saved model, or forecast with it."""
+    actions = _load_actions()
+    action = actions.write_template if values["template"] else actions.predict
+    action(model, table, output, values)
 
 
 def _load_actions() -> ModuleType:

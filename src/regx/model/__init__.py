@@ -9,7 +9,9 @@ from typing import Any
 from regx.config import load_config
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
+from regx.model.ahead import Future
 from regx.model.known_units import Scorers
+from regx.model.labels import label_columns
 from regx.model.offsets import check_offset_units
 from regx.model.prediction import Prediction
 from regx.model.schema import SavedModel
@@ -32,15 +34,28 @@ def start_prediction(
     *,
     explain: bool,
     times: Iterable[Any],
+    ahead: int | None,
 ) -> Prediction:
     """Check a new table against the model, and return what scores it a part at a time.
 
     `table` is a path or columns in memory, and `options` are the keys that say how to read it.
+    With `ahead`, there is none, and the rows are that many further times for each unit.
     """
+    if table is not None and ahead is not None:
+        raise RegxError(
+            "predict takes a table or --ahead, and was given both.",
+            "leave out --ahead to score the table's rows, whatever their dates.",
+        )
+    if table is None and ahead is None:
+        raise RegxError("predict needs a table of rows to score, or --ahead N to forecast.")
     if not isinstance(times, Iterable) or isinstance(times, str):
         raise RegxError("the times must be a list.")
     times = list(times)
     keys = _checked_keys(options)
+    future = None if ahead is None else Future.of(model, ahead)
+    if future:
+        table = future.table()
+        keys = {"detect_totals": False}
 
     def scorer_of(saved: SavedModel) -> tuple[Scorer, list[Finding]]:
         target = saved.as_target.at_times(times)
@@ -49,7 +64,10 @@ def start_prediction(
         return Scorer(saved, target, new, explain=explain), [*findings, *new.findings]
 
     usual, findings = scorer_of(model)
-    if lacking := [name for name in model.ids if name not in usual.new.columns]:
+    if future:
+        # How the rows were read is of no interest, since regx wrote them.
+        findings = list(future.findings())
+    elif lacking := [name for name in model.ids if name not in usual.new.columns]:
         message = f"The table has no {listing(lacking)} to label its rows with."
         findings.append(Finding("no_identifier", lacking, message, None, "note"))
     known = None
@@ -62,7 +80,7 @@ def start_prediction(
             message = f"Every row is predicted as of a new {units.column}: {reason}"
             further = [Finding("no_known_units", [units.column], message)]
         findings += [finding for finding in further if finding not in findings]
-    return Prediction(Scorers(usual, known), pool, findings)
+    return Prediction(Scorers(usual, known), pool, findings, future)
 
 
 def _read_table(
@@ -73,13 +91,18 @@ def _read_table(
         column.name: "duration" if column.duration else "number"
         for column in model.offsets.values()
     }
-    ids: dict[str, ReadAs] = dict.fromkeys(model.ids, "text")
     read = partial(
-        read_new_table, model.recipe, partial(_open, source), pool, keys=keys, required=offsets
+        read_new_table,
+        model.recipe,
+        partial(_open, source),
+        pool,
+        keys=keys,
+        required=offsets,
+        labels=label_columns(model),
     )
     if model.target not in model.as_target.columns_for_errors:
-        return read(optional=ids), []
-    with_target = ids | {model.target: model.as_target.read_as}
+        return read(), []
+    with_target = {model.target: model.as_target.read_as}
     if model.weights:
         # Weights that cannot be read leave the errors unweighted, which the outcome says.
         with suppress(RegxError):
@@ -89,7 +112,7 @@ def _read_table(
     except RegxError as error:
         message = f"The errors could not be measured: {error.message}"
     # Words in the target's column are no reason not to predict it. Any other fault is met again.
-    return read(optional=ids), [Finding("unreadable_target", [model.target], message)]
+    return read(), [Finding("unreadable_target", [model.target], message)]
 
 
 def _open(source: Any, options: ReadOptions) -> Table:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from regx.model.schema import SavedModel
 from regx.model.tally import Tally
 from regx.phrases import listing, short
+from regx.recipe.calendars import calendars_of
 from regx.recipe.columns import CategoryColumn, NumberColumn
 from regx.result import Finding
 
@@ -18,7 +19,12 @@ CHANCE = 4.5
 
 def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
     """Yield a finding for each column that has shifted, and one for the offsets if they have."""
+    # New rows are later, and a few weeks of them are not spread round the year.
+    times = {*calendars_of(model.recipe.steps)}
+    times.update(model.forecast.columns if model.forecast else ())
     for column in model.columns:
+        if column.name in times:
+            continue
         if isinstance(column, NumberColumn):
             shifts = list(_shifts_in_number(column, tally, model.rows))
         else:

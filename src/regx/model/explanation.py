@@ -5,9 +5,11 @@ from itertools import chain
 
 import numpy as np
 
-from regx.engine.arrays import Matrix
+from regx.engine.arrays import Array, Matrix
 from regx.model.predictors import Predictors
 from regx.model.schema import SavedModel
+from regx.phrases import calendar_value
+from regx.recipe.calendars import calendars_of
 from regx.result import ResultTable
 
 REASONS = 3
@@ -54,9 +56,29 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     shown = np.take_along_axis(parts, largest, axis=0) + 0.0
     columns: ResultTable = {"baseline": baseline}
     for rank, (term_numbers, amounts) in enumerate(zip(largest, shown, strict=True), 1):
-        columns[f"reason_{rank}"] = np.where(amounts != 0, names[term_numbers], "")
+        reasons = np.where(amounts != 0, names[term_numbers], "")
+        columns[f"reason_{rank}"] = _with_dates(model, x, reasons)
         columns[f"contribution_{rank}"] = amounts
     return columns | {"rest": scale.predicted(eta) - baseline - shown.sum(axis=0)}
+
+
+def _with_dates(model: SavedModel, x: Matrix, reasons: Array) -> Array:
+    """Add the row's value to each reason that comes from a date: `date (time of year)=25 Dec`."""
+    recipe = model.recipe
+    calendars = calendars_of(recipe.steps)
+    dated = reasons.copy()
+    for variable, column in zip(recipe.variables, x.T, strict=True):
+        if variable.name not in calendars:
+            continue
+        rows = (reasons == variable.name) & ~np.isnan(column)
+        values, codes = np.unique(column[rows], return_inverse=True)
+        if variable.levels is None:
+            words = [calendar_value(value, calendars[variable.name]) for value in values]
+        else:
+            words = [variable.levels[int(value)] or "" for value in values]
+        texts = [f"{variable.name}={word}" if word else variable.name for word in words]
+        dated[rows] = np.array(texts, dtype=object)[codes]
+    return dated
 
 
 def _share_small_interactions(

@@ -11,6 +11,7 @@ import numpy as np
 from regx.engine.families.metrics import METRICS
 from regx.engine.pool import Pool
 from regx.errors import RegxError
+from regx.model.ahead import Future
 from regx.model.drift import drift
 from regx.model.errors import mean_errors
 from regx.model.known_units import Scorers
@@ -42,6 +43,8 @@ class PredictOutcome:
     # What model.json states.
     expected: dict[str, float | None]
     findings: list[Finding]
+    # For a forecast: the numbers of `times` and `units`, and the `first` and the `last` time.
+    ahead: dict[str, Any] | None = None
 
     def summary(self) -> dict[str, Any]:
         target = self.target.summary()
@@ -49,6 +52,7 @@ class PredictOutcome:
             "command": "predict",
             **{key: target[key] for key in _TARGET_KEYS if key in target},
             "rows": {"read": self.rows, "flagged": self.flagged},
+            **({"ahead": self.ahead} if self.ahead else {}),
             "flags": self.flags,
             "drift": self.drift,
             "errors": self.errors,
@@ -67,6 +71,8 @@ class Prediction:
     pool: Pool
     # The findings from reading the table.
     findings: list[Finding]
+    # The rows, if they are the times ahead.
+    future: Future | None = None
     # Of all the rows, and of those that each scorer took.
     _tally: Tally = field(default_factory=Tally, init=False)
     _tallies: tuple[Tally, Tally] = field(default_factory=lambda: (Tally(), Tally()), init=False)
@@ -100,9 +106,10 @@ class Prediction:
         is_weighted = weighted["known"] == tally.errors["known"] and weighted["weight"] > 0
         sums = weighted if is_weighted else tally.errors
         errors = None if tally.impossible_targets else mean_errors(model, sums)
-        shifts = list(drift(model, self._tallies[busiest]))
-        features = dict.fromkeys(column.name for saved in models for column in saved.columns)
-        names = [*features, *(column.name for column in model.offsets.values())]
+        shifts = [] if self.future else list(drift(model, self._tallies[busiest]))
+        features = [column.name for saved in models for column in saved.columns]
+        features += [name for saved in models for name in saved.recipe.sources]
+        names = [*dict.fromkeys(features), *(column.name for column in model.offsets.values())]
         expected = _expected(models, [counted.errors["known"] for counted in self._tallies])
         if model.interval:
             expected["coverage"] = model.interval.coverage
@@ -125,6 +132,7 @@ class Prediction:
                 *shifts,
                 *self.findings,
             ],
+            ahead=self.future.summary() if self.future else None,
         )
 
 

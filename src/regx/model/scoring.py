@@ -3,20 +3,19 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regx.data.reading import target_values
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.model.errors import count_impossible, error_sums
 from regx.model.explanation import explanation
 from regx.model.extrapolation import extrapolation_margin
+from regx.model.labels import by_table_column, flag_texts, with_labels
 from regx.model.offsets import with_offsets
 from regx.model.predictors import Predictors
 from regx.model.schema import Interval, SavedModel
 from regx.model.tally import Flags, Tally
 from regx.recipe.new_table import EncodedRows, NewTable
 from regx.result import ResultTable
-from regx.table.table import Text
 from regx.targets.target import Target
 
 # Why a row has no prediction, where no one column is the cause.
@@ -55,6 +54,7 @@ class Scorer:
         numbers = [column for column in estimates.values() if column.dtype != object]
         is_scored = np.asarray(np.isfinite([*predictors.T, *numbers]).all(axis=0))
         flags["no prediction", TOO_LARGE] = ~is_scored & ~np.isnan(block.offset_or_zeros)
+        flags = by_table_column(self.new.steps, rows, flags)
         tally = self._tally(rows, flags, is_scored, block.offset_or_zeros)
         if model.target in rows.cells:
             cells = rows.cells[model.target]
@@ -68,13 +68,13 @@ class Scorer:
                 has_weight = np.isfinite(weights) & (weights >= 0)
                 tally.weighted_errors.update(sums(np.where(has_weight, y, np.nan), weights))
 
-        output = _blanked(estimates, is_scored) | {"flags": _flag_texts(flags, len(rows.lines))}
+        output = _blanked(estimates, is_scored) | {"flags": flag_texts(flags, len(rows.lines))}
         if self._scale.transform.multiplies:
             output |= _blanked({"typical": self._scale.typical(predictors[:, 0])}, is_scored)
         output["line"] = rows.lines
         if self._explain:
             output |= _blanked(explanation(model, self._predictors, block.x, predictors), is_scored)
-        return self._labels(rows, output) | output, tally
+        return with_labels(rows, output), tally
 
     def _estimates(
         self, x: Matrix, predictors: Matrix, precision: Vector, flags: Flags
@@ -110,28 +110,6 @@ class Scorer:
             outside = np.clip(offset, *model.offset_range) != offset
             tally.offsets_outside = int(np.count_nonzero(is_scored & outside))
         return tally
-
-    def _labels(self, rows: EncodedRows, output: ResultTable) -> ResultTable:
-        """Return the cells of the ID columns, under names that the output does not have."""
-        labels: ResultTable = {}
-        for name in self.model.ids:
-            text = rows.cells.get(name)
-            if isinstance(text, Text):
-                heading = self.new.columns[name].name
-                if heading in output:
-                    heading += " (id)"
-                labels[heading] = np.array([*text.levels, ""], dtype=object)[text.codes]
-        return labels
-
-
-def _flag_texts(flags: Flags, rows: int) -> NDArray[np.object_]:
-    """Return each row's flags as one text, such as `imputed: age; unseen level: town`."""
-    texts = np.full(rows, "", dtype=object)
-    for (flag, name), marked in flags.items():
-        texts[marked] += f"; {flag}: {name}"
-    flagged = texts != ""
-    texts[flagged] = [text.removeprefix("; ") for text in texts[flagged]]
-    return texts
 
 
 def _blanked(columns: ResultTable, is_scored: Mask) -> ResultTable:

@@ -38,6 +38,8 @@ class NumberColumn(Entry):
     binary: bool = False
     # Whether it held lengths of time, such as `2h 50m`, which are read in seconds.
     duration: bool = False
+    # Whether it is the time in which the model forecasts, so that later values are to be expected.
+    is_time: bool = False
 
     @staticmethod
     def learn(
@@ -60,6 +62,7 @@ class NumberColumn(Entry):
             special=tuple(zip(preparation.basis.variables[j].special, gap_shares[1:], strict=True)),
             binary=column.whole and ends.tolist() == [0, 1],
             duration=column.notation == "duration",
+            is_time=preparation.basis.variables[j].is_time,
         )
 
     @property
@@ -77,10 +80,14 @@ class NumberColumn(Entry):
         """The column's entry in the `means` of `Term.average`."""
         return np.array([self.mean, self.missing_share, *dict(self.special).values()])
 
+    def is_outside(self, values: Vector, widths: float = 0.0) -> Mask:
+        """Mark the values over so many widths outside the training range. No later time is."""
+        margin = widths * (self.high - self.low)
+        highest = np.inf if self.is_time else self.high + margin
+        return np.asarray((values < self.low - margin) | (values > highest))
+
     def is_far(self, values: Vector) -> Mask:
-        """Mark the values that lie several widths outside the training range."""
-        margin = FAR_WIDTHS * (self.high - self.low)
-        return np.asarray((values < self.low - margin) | (values > self.high + margin))
+        return self.is_outside(values, FAR_WIDTHS)
 
 
 class CategoryColumn(Entry):

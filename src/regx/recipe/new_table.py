@@ -1,16 +1,16 @@
 """Opening a table to be scored: finding a recipe's columns, and reading them as in training."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from regx.engine.arrays import Index, Mask, Matrix
 from regx.engine.pool import Pool
 from regx.errors import RegxError
 from regx.phrases import listing
 from regx.recipe.categories import CategoryEncoder
-from regx.recipe.columns import EncodedColumn, NumberColumn, ReadAs, SavedColumn
+from regx.recipe.columns import EncodedColumn, NumberColumn, ReadAs
 from regx.recipe.meanings import all_booleans
 from regx.recipe.numbers import NumberEncoder
 from regx.recipe.saved import SavedRecipe
@@ -21,7 +21,7 @@ from regx.table.columns.decoding import decode
 from regx.table.columns.scanning import scan
 from regx.table.formats.reading_keys import ReadingKeyNeeded
 from regx.table.names import Names
-from regx.table.table import Column, Origin, Part, ReadOptions, Scan, Table, Want
+from regx.table.table import Column, Origin, Part, ReadOptions, Scan, Table, Text, Want
 
 # An empty column is refused if so many missing cells in a row are less likely than this. They come
 # in runs, so each is given a chance of at least a half: up to nine rows always pass.
@@ -37,6 +37,8 @@ class EncodedRows(NamedTuple):
     features: dict[str, EncodedColumn]
     # The decoded cells of every column that was read.
     cells: Values
+    # The text of the columns that label the rows, by their names in this table.
+    labels: dict[str, Text]
 
     def take(self, rows: Mask) -> "EncodedRows":
         """Return some of the rows. Their `novel_cells` stay those of all of them."""
@@ -48,7 +50,8 @@ class EncodedRows(NamedTuple):
             for name, feature in self.features.items()
         }
         cells = {name: take_rows(column, rows) for name, column in self.cells.items()}
-        return EncodedRows(self.lines[rows], self.x[rows], features, cells)
+        labels = {name: Text(text.codes[rows], text.levels) for name, text in self.labels.items()}
+        return EncodedRows(self.lines[rows], self.x[rows], features, cells, labels)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class NewTable:
     encoders: dict[str, NumberEncoder | CategoryEncoder]
     steps: tuple[Step, ...]
     findings: list[Finding]
+    # Those of `columns` that label the rows.
+    labels: Sequence[str] = ()
 
     def encode(self, part: Part) -> EncodedRows:
         """Read one part of the table, and make the recipe's features from its cells."""
@@ -77,7 +82,21 @@ class NewTable:
         derived = derived_values(self.steps, cells | numbers)
         features |= self._encode_features(derived, part.origin, decoded.lines)
         x = as_matrix([features[name].values for name in self.encoders], len(decoded.lines))
-        return EncodedRows(decoded.lines, x, features, cells)
+        return EncodedRows(
+            decoded.lines, x, features, cells, self._label_texts(part, decoded.values)
+        )
+
+    def _label_texts(self, part: Part, values: Values) -> dict[str, Text]:
+        """Return the labels' cells. Any that `values` has as dates or numbers are read again."""
+        columns = [self.columns[name] for name in self.labels]
+        as_written = [
+            Column(column.name, "text", column.missing, spelling="verbatim")
+            for column in columns
+            if column.kind != "text"
+        ]
+        if as_written:
+            values = values | decode(part, as_written).values
+        return {column.name: cast(Text, values[column.name]) for column in columns}
 
     def _encode_features(
         self, values: Values, origin: Origin, lines: Index
@@ -98,16 +117,18 @@ def read_new_table(
     keys: Mapping[str, Any] = {},
     required: Mapping[str, ReadAs] = {},
     optional: Mapping[str, ReadAs] = {},
+    labels: Sequence[str] = (),
 ) -> NewTable:
     """Open a table to be scored, and check it against the recipe.
 
     `keys` are the reading keys that the user set. Beside the recipe's sources, it reads the
-    `required` columns, and those of the `optional` that the table has.
+    `required` columns, and those of the `optional` and the `labels` that the table has.
 
     The table is first read without training's encoding, delimiter and decimal mark. If the reader
     needs one of them, it is read again with that value.
     """
     required = {**recipe.sources, **required}
+    optional = {**dict.fromkeys(labels, "text"), **optional}
     options = recipe.reading.options(keys, expected_names=required)
     fallbacks = recipe.reading.fallbacks(keys)
     notes: list[str] = []
@@ -121,7 +142,8 @@ def read_new_table(
                 # The reader would otherwise take commas between cells as a sign of decimal points.
                 table = replace(table, comma_separated=False)
             table = replace(table, notes=(*notes, *table.notes))
-            return _match_to_recipe(recipe, table, required, optional, pool)
+            new = _match_to_recipe(recipe, table, required, optional, pool)
+            return replace(new, labels=[name for name in labels if name in new.columns])
         except ReadingKeyNeeded as needed:
             if needed.key not in fallbacks:
                 raise
@@ -164,7 +186,7 @@ def _match_to_recipe(
             encoder = CategoryEncoder(trained, new, table, recipe.reading)
         if new.kind == "empty":
             where = f'{table.origin.name}, column "{new.name}"'
-            _check_empty_by_chance(trained, sum(scanned.part_rows), where)
+            _check_empty_by_chance(trained.missing_share, sum(scanned.part_rows), where)
             message = f"{where} is empty, so it gets {encoder.gap_treatment}."
             findings.append(Finding("empty_column", [trained.name], message))
         findings += encoder.findings
@@ -172,6 +194,9 @@ def _match_to_recipe(
         if not is_derived:
             columns[trained.name] = encoder.column
     for name, column in columns.items():
+        if read_as[name] == "date" and column.kind == "empty":
+            where = f'{table.origin.name}, column "{column.name}"'
+            _check_empty_by_chance(_share_without_date(recipe, name), column.missing, where)
         if read_as[name] == "text":
             # Labels are decoded as text even if every one is blank.
             columns[name] = replace(column, kind="text")
@@ -225,9 +250,15 @@ def _coerced_without_numbers(table: Table, wanted: dict[str, Want], pool: Pool) 
     return [column.name for column in columns if column.kind == "text" and not column.zero_padded]
 
 
-def _check_empty_by_chance(trained: SavedColumn, rows: int, where: str) -> None:
+def _share_without_date(recipe: SavedRecipe, name: str) -> float:
+    """Return the share of training's rows that had no date in this column."""
+    derived = derived_columns(step for step in recipe.steps if name in step.sources)
+    return max((c.missing_share for c in recipe.columns if c.name in derived), default=0.0)
+
+
+def _check_empty_by_chance(missing_share: float, rows: int, where: str) -> None:
     """Refuse an empty column that has too many rows to be empty by chance."""
-    if max(trained.missing_share, 0.5) ** rows < MIN_CHANCE_OF_EMPTY:
+    if max(missing_share, 0.5) ** rows < MIN_CHANCE_OF_EMPTY:
         raise RegxError(
             f"{where}: every cell is empty, and the model needs this column.",
             "fill it, or train a model without it (--drop).",

@@ -62,7 +62,7 @@ class NumberEncoder:
         is_special = gap_tags(values) > 0
         flags["imputed"] = np.isnan(values) & ~is_special
         flags["special value"] = is_special
-        flags["outside range"] = (values < trained.low) | (values > trained.high)
+        flags["outside range"] = trained.is_outside(values)
         return EncodedColumn(values, flags, codes)
 
     def _refuse_other_unit(self) -> None:

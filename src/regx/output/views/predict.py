@@ -20,12 +20,23 @@ def prediction_screen(outcome: PredictOutcome) -> Screen:
 
 
 def _prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
+    if outcome.ahead:
+        yield _forecast_sentence(**outcome.ahead)
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
     yield from outcome.target.prediction_sentences()
     for flag, columns in outcome.flags.items():
         if ranked := sorted(columns, key=lambda name: -columns[name]):
             yield f"  {flag}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"
-    yield f"Drift: {listing(outcome.drift, 10)}." if outcome.drift else "No column has drifted."
+    if outcome.drift:
+        yield f"Drift: {listing(outcome.drift, 10)}."
+    elif not outcome.ahead:
+        yield "No column has drifted."
+
+
+def _forecast_sentence(times: int, units: int, first: str, last: str) -> str:
+    span = first if times == 1 else f"from {first} to {last}"
+    for_units = f", for each of {units:,} units" if units > 1 else ""
+    return f"Forecast {count(times, 'step')} ahead, {span}{for_units}."
 
 
 def _prediction_errors_view(outcome: PredictOutcome) -> View:
