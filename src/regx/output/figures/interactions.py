@@ -76,10 +76,9 @@ class Interaction:
         A level matters by its share of the rows times the size of its effects.
         """
         axis = self.axes[position]
-        others = tuple(k for k in range(len(self.axes)) if k != position)
-        shares = self.shares.sum(axis=others)
+        shares = _totals(self.shares, position)
         if not len(axis.knots) and not axis.calendar:
-            weights = np.nansum(self.shares * np.abs(self.effects), axis=others)
+            weights = _totals(self.shares * np.abs(self.effects), position)
             largest = [k for k in np.argsort(-weights, kind="stable")[:most].tolist() if shares[k]]
             return sorted(largest, key=lambda k: -shares[k])
         usual = list(range(len(axis.knots))[axis.usual]) or np.flatnonzero(shares).tolist()
@@ -93,13 +92,23 @@ class Interaction:
         return [usual[k] for k in np.unique(quantiles)]
 
     @property
+    def cut_columns(self) -> list[str]:
+        """The categories that have rows at levels which the panels of lines do not show."""
+        return [
+            axis.column
+            for k, (axis, drawn) in enumerate(zip(self.axes, self.drawn, strict=True))
+            if not len(axis.knots) and len(drawn) < np.count_nonzero(_totals(self.shares, k))
+        ]
+
+    @property
     def suits_lines(self) -> bool:
-        """Whether lines would show all of a pair's levels, or a heat map would have too many."""
+        """Whether lines would show all of a pair's rows, or a heat map would have too many."""
         if any(len(axis.levels) > MOST_MAPPED for axis in self.axes):
             return True
-        levels = range(len(self.axes[0].knots), len(self.effects))
-        has_every_line = len(self.drawn[1]) == self.effects.shape[1]
-        return has_every_line and set(levels) <= set(self.drawn[0])
+        return all(
+            set(np.flatnonzero(_totals(self.shares, k))) <= set(drawn)
+            for k, drawn in enumerate(self.drawn)
+        )
 
     def weightiest_point(self) -> tuple[list[str], float]:
         """Return the drawn point with the largest |effect| times share of rows, and its effect.
@@ -145,11 +154,19 @@ class Interaction:
         return [line(x, y, colour, name), dots(x[is_dotted], y[is_dotted], colour, pen=SMALL_DOT)]
 
     def _setting(self, first: int, indices: tuple[int, ...]) -> str:
-        """Name a place on each axis from `first` on, as in `age at 40, town = north`."""
-        return ", ".join(
-            f"{axis.column} {'at' if k < len(axis.knots) else '='} {grid_labels(axis)[k]}"
-            for axis, k in zip(self.axes[first:], indices, strict=False)
-        )
+        """Name a place on each axis from `first` on, as in `age at 40, town = north, Mon`."""
+        places = []
+        for axis, k in zip(self.axes[first:], indices, strict=False):
+            name = f"{axis.column} {'at' if k < len(axis.knots) else '='} "
+            label = grid_labels(axis)[k]
+            places.append(label if axis.calendar else name + label)
+        return ", ".join(places)
+
+
+def _totals(cells: Values, position: int) -> Values:
+    """Sum a grid over all its axes but one. A NaN counts as zero."""
+    others = tuple(k for k in range(cells.ndim) if k != position)
+    return np.asarray(np.nansum(cells, axis=others))
 
 
 def pairs_chart(cv: CVOutcome) -> Chart | None:

@@ -27,13 +27,15 @@ class Figure(NamedTuple):
 
 
 class Multiples(NamedTuple):
-    """Small panels on one scale, each under its own title, with one legend."""
+    """Small panels, each under its own title, with one legend."""
 
     title: str
     sentences: list[str]
     y_title: str
     panels: list[Panel]
     note: str
+    # Whether each panel needs the width of a figure.
+    is_wide: bool = False
 
     @property
     def marks(self) -> list[Mark]:

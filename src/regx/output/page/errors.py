@@ -10,7 +10,7 @@ import numpy as np
 from regx.output.charts.axes import Axis
 from regx.output.charts.calendar import in_calendar_order
 from regx.output.charts.chart import Panel, Row
-from regx.output.charts.colours import BLUE, GREY, INK, ORANGE
+from regx.output.charts.colours import BLUE, GREY, INK
 from regx.output.charts.marks import interval, line, vertical_rule
 from regx.output.figures.forecast import is_dated, time_axis, times_of
 from regx.output.figures.predictions import calibration, row_by_row, sampled_predictions
@@ -114,7 +114,7 @@ def _by_time_figure(report: ReportOutcome) -> Figure:
     x = (starts + ends) / 2
     marks = [
         line(x, periods["actual"], INK, "actual"),
-        line(x, periods["predicted"], ORANGE, "predicted"),
+        line(x, periods["predicted"], BLUE, "predicted"),
     ]
     note = (
         "Periods have about equal numbers of rows. Training rows are predicted by the fold that "

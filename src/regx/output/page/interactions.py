@@ -97,12 +97,8 @@ def _note(term: Interaction) -> str:
         return "The model works this number out from the two columns, and gives it a curve."
     note = f"Each colour is a value of {names[1]}"
     note += f", and each panel one of {listing(names[2:])}." if names[2:] else "."
-    cut = [
-        axis.column
-        for axis, drawn in zip(term.axes, term.drawn, strict=True)
-        if not len(axis.knots) and len(drawn) < len(axis.levels)
-    ]
-    return f"{note} Only some levels of {listing(cut)} are drawn." if cut else note
+    cut = term.cut_columns
+    return f"{note} Of {listing(cut)}, only a few levels are drawn." if cut else note
 
 
 def _terms_view(report: ReportOutcome) -> View:
