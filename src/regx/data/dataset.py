@@ -12,10 +12,12 @@ from regx.data.roles import Roles
 from regx.data.source import Source
 from regx.data.survey import Survey
 from regx.data.validation import Validation, plan_validation
-from regx.engine.arrays import Index
+from regx.engine.arrays import Index, Vector
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.terms.term import Variable
 from regx.outcome import RowCounts
+from regx.recipe.steps.written_time import WrittenTime
+from regx.table.names import Names
 from regx.table.scanner import Scanner
 from regx.table.table import Column, Part, Text
 from regx.targets.target import Target
@@ -32,6 +34,8 @@ class Dataset:
     columns: dict[str, Column]
     # Every column's role, in the table's order: see `Roles.of`; also "dropped".
     roles: dict[str, str]
+    # The dates that are features, by their first column. Their keys in the survey are in seconds.
+    written_times: dict[str, WrittenTime]
     target: Target
     reading: Reading
     variables: tuple[Variable, ...]
@@ -41,6 +45,29 @@ class Dataset:
     @cached_property
     def validation(self) -> Validation:
         return plan_validation(self.config, self.declared, self.target, self.survey)
+
+    @property
+    def written_time(self) -> WrittenTime | None:
+        """The governing time, if it is a date from which features are derived."""
+        return self.written_times.get(self.declared.special.get("time", ""))
+
+    @cached_property
+    def times(self) -> Vector | None:
+        """Each row's governing time: a number, or seconds. A date that is a feature is local."""
+        name = self.declared.special.get("time")
+        if name is None:
+            return None
+        if self.written_time is None:
+            return self.survey.keys[name].numbers()
+        columns = [self.columns[name] for name in self.written_time.columns]
+        task = partial(_times_in_part, self.reading.without_features(), columns, self.written_time)
+        return np.concatenate(list(self.rows.pool.map(task, self.source.table.parts())))
+
+    def feature_called(self, typed: str) -> str:
+        """Return the name that a setting means: a date's own name stands for its level or year."""
+        for name in Names(self.written_times, "the table").matches(typed):
+            return next(iter(self.reading.recipe.features_from(name)), typed)
+        return typed
 
     def named(self, role: str) -> list[str]:
         """Name the columns that have this role."""
@@ -100,6 +127,12 @@ class Dataset:
 
 def _codes_in_block(columns: list[int], block: Block, labels: Index) -> Index:
     return block.x[np.ix_(labels == 0, columns)].astype(np.int64)
+
+
+def _times_in_part(
+    reading: Reading, columns: list[Column], time: WrittenTime, part: Part
+) -> Vector:
+    return time.seconds(reading.read(part, columns).extra)
 
 
 def _cells_in_part(

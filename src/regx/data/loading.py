@@ -11,18 +11,21 @@ import numpy as np
 from regx.config import Config, with_settings
 from regx.data.dataset import Dataset
 from regx.data.reading import Reading
-from regx.data.roles import Roles, numbered_dates
+from regx.data.roles import Roles
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
 from regx.data.target import read_target, target_settings
+from regx.data.written_times import as_date, as_governing_time
 from regx.engine import plan
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Loader, Rows
 from regx.errors import RegxError
 from regx.phrases import count
 from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns, take_rows
+from regx.recipe.steps.written_time import WrittenTime
 from regx.recipe.training import Recipe, learn_steps
 from regx.table.formats.kept import keeping
+from regx.table.names import Names
 from regx.table.scanner import Scanner
 from regx.table.table import Column, Table
 from regx.targets import declared_kind, kind_of_cells
@@ -33,7 +36,6 @@ from regx.targets.transforms import TRANSFORMS
 REPEATING_SHARE = 0.98
 # The roles of the columns that a step may derive features from.
 _SOURCE_ROLES = ("number", "category", "text")
-_DATE_ROLES = ("date", "time")
 # Beyond these sizes, a number's square overflows or underflows with little room to spare.
 _LARGEST_SIZE = 1e140
 _SMALLEST_SIZE = 1e-140
@@ -63,8 +65,9 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
     """
     table = dataset.source.table
     reading = dataset.reading.without_features()
-    roles = _SOURCE_ROLES + (_DATE_ROLES if dataset.config.uses_dates else ())
-    sources = {name: dataset.columns[name] for role in roles for name in dataset.named(role)}
+    sources = {
+        name: dataset.columns[name] for role in _SOURCE_ROLES for name in dataset.named(role)
+    }
 
     def training_values(names: Sequence[str]) -> Iterator[Values]:
         by_part = np.split(dataset.validation.train_labels() == 0, dataset.survey.starts[1:-1])
@@ -72,8 +75,12 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
             values = reading.read(part, [dataset.columns[name] for name in names]).extra
             yield {name: take_rows(cells, is_training) for name, cells in values.items()}
 
-    time = dataset.declared.special.get("time")
-    if steps := learn_steps(TrainingTable(sources, training_values, time), table.names):
+    times = dataset.written_times.values()
+    training = TrainingTable(sources, training_values, times, dataset.written_time)
+    steps = learn_steps(training, table.names)
+    derived = Names([*table.names, *derived_columns(steps)], "the model")
+    derived.find_all(dataset.declared.dropped_derived, dataset.config.where("data.drop"))
+    if steps:
         dataset = _assemble(dataset.config, dataset.source, dataset.scanner, dataset.survey, steps)
     if not dataset.variables:
         raise _no_column_left(table, dataset.target.name)
@@ -97,15 +104,19 @@ def _assemble(
     kind = declared_kind(target_settings(config), TRANSFORMS[config.data.transform])
     declared = Roles.declared(config, table, source.target)
     columns, kind = _typed_columns(scanner, declared, kind)
-    roles = _roles(scanner, declared, columns)
+    roles, times = _roles_and_times(scanner, declared, columns)
+    if not config.uses_dates:
+        times = {}
     by_role = {role: columns[name] for role, name in declared.special.items()}
     features = [columns[name] for name, role in roles.items() if role in ("number", "category")]
-    if not features and not (config.uses_dates and set(_DATE_ROLES) & set(roles.values())):
+    if not features and not times:
         raise _no_column_left(table, by_role["target"].name)
     target = read_target(kind, config, table, by_role)
+    derived = Names(derived_columns(steps), "the model")
+    dropped = [name for entry in declared.dropped_derived for name in derived.matches(entry)]
     recipe = Recipe.learn(
         features, config.features.max_levels, merge_spellings=config.data.merge_spellings
-    ).with_steps(steps, columns)
+    ).with_steps(steps, columns, dropped)
     reading = Reading(
         recipe,
         by_role["target"],
@@ -128,11 +139,13 @@ def _assemble(
         _key_columns(columns, roles, declared),
         _compared_columns(reading, declared) if config.cv.group_copies else None,
         hold_rows=not streamed,
+        times=tuple(times.values()),
+        compared_times=_compared_times(times, declared) if config.cv.group_copies else (),
     )
     if survey is None or not survey.request.covers(request):
         survey = Survey.take(table, scanner.part_rows, request, pool)
         _check_usable(survey, reading, target)
-    time = declared.special.get("time")
+    time = declared.special["time"] if declared.time_is_feature else None
     gaps = np.sum([piece.gaps for piece in survey.pieces], axis=0)
     return Dataset(
         config=config,
@@ -141,6 +154,7 @@ def _assemble(
         declared=declared,
         columns=columns | derived_columns(steps),
         roles=roles,
+        written_times=times,
         target=target,
         reading=reading,
         variables=recipe.variables(survey.sample().block.x, survey.ends.lowest, gaps, time),
@@ -171,19 +185,42 @@ def _typed_columns(
     return columns, kind
 
 
-def _roles(scanner: Scanner, declared: Roles, columns: dict[str, Column]) -> dict[str, str]:
-    """Return the role of every column of the table, in its order."""
+def _roles_and_times(
+    scanner: Scanner, declared: Roles, columns: dict[str, Column]
+) -> tuple[dict[str, str], dict[str, WrittenTime]]:
+    """Return the role of every column of the table, in its order, and the dates among them."""
     table = scanner.table
     roles = {
         name: declared.of(columns[name], table, scanner.rows) if name in columns else "dropped"
         for name in table.names
     }
-    undeclared_numbers = [
-        columns[name]
-        for name, role in roles.items()
-        if role == "number" and name not in declared.numbers
+    times = {}
+    for name, role in roles.items():
+        may_be_date = role == "date" or (role == "number" and name not in declared.numbers)
+        if may_be_date and (time := as_date(scanner, columns[name])):
+            times[name] = time
+    roles |= dict.fromkeys(times, "date")
+    if declared.time_is_feature:
+        name = declared.special["time"]
+        if time := governing_time(scanner, declared, columns, roles, name):
+            times = {name: time} | times
+            roles |= dict.fromkeys(time.columns, "time")
+    return roles, times
+
+
+def governing_time(
+    scanner: Scanner, declared: Roles, columns: dict[str, Column], roles: dict[str, str], name: str
+) -> WrittenTime | None:
+    """Describe the date that a column would give if it governed. Typed columns stay as they are."""
+    if columns[name].kind != "date" and declared.is_typed(name):
+        return None
+    free = [
+        columns[other]
+        for other, role in roles.items()
+        if role in ("number", "category") and other not in (name, *declared.mentioned)
+        if not declared.is_typed(other)
     ]
-    return roles | dict.fromkeys(numbered_dates(table, undeclared_numbers), "date")
+    return as_governing_time(scanner, columns[name], free)
 
 
 def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:
@@ -191,6 +228,11 @@ def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:
     ignored = {*declared.batch, *derived_columns(reading.recipe.steps)}
     columns = (*reading.features, reading.target)
     return tuple(j for j, column in enumerate(columns) if column.name not in ignored)
+
+
+def _compared_times(times: dict[str, WrittenTime], declared: Roles) -> tuple[str, ...]:
+    """Name the dates on which copies must agree."""
+    return tuple(name for name in times if times[name].columns.keys().isdisjoint(declared.batch))
 
 
 def _key_columns(
@@ -203,10 +245,10 @@ def _key_columns(
     if columns[target].kind == "text":
         splitting.add(target)
     return tuple(
-        columns[name]
+        replace(columns[name], in_utc=columns[name].kind == "date")
         for name, role in roles.items()
         if name in splitting
-        or role in ("date", "text")
+        or role in ("date", "time", "text")
         or (role == "id" and _repeats(columns[name]))
     )
 

@@ -79,8 +79,12 @@ class Reading:
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
         """Read the rows that have a target within its range and some weight."""
         optional = filter(None, [self.weights, *self.offsets.values(), self.duration])
-        columns = [*self.recipe.sources.values(), self.target, *optional, *extra]
-        decoded = decode(part, list({column.name: column for column in columns}.values()))
+        needed = (*extra, *self.recipe.sources.values(), self.target, *optional)
+        columns = {column.name: column for column in needed}
+        decoded = decode(part, list(columns.values()))
+        # A date orders the rows in UTC, and gives its features by its own clock.
+        in_utc = [column for column in extra if column.in_utc != columns[column.name].in_utc]
+        extra_values = decoded.values | (decode(part, in_utc).values if in_utc else {})
         checked = partial(_checked_numbers, decoded, part.origin)
         y = target_values(decoded.values[self.target.name], self.classes)
 
@@ -107,7 +111,7 @@ class Reading:
             Block(x, y, weights, offset, exposure, duration).take(rows),
             decoded.lines[rows],
             np.arange(len(y))[rows],
-            {column.name: take_rows(decoded.values[column.name], rows) for column in extra},
+            {column.name: take_rows(extra_values[column.name], rows) for column in extra},
             no_target=int(np.count_nonzero(~has_target)),
             no_weight=int(np.count_nonzero(in_range & ~used)),
             out_of_range=int(np.count_nonzero(has_target & ~in_range)),

@@ -1,24 +1,21 @@
 """What each column is for: the roles that the config gives, and those that the cells suggest."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from regx.config import Config
-from regx.data.evidence.values import without_gaps
-from regx.engine.arrays import Vector
 from regx.engine.terms.constraints import DIRECTIONS
 from regx.errors import RegxError
 from regx.table import name_hints
-from regx.table.columns.decoding import decode
 from regx.table.formats.header import STORED_INDEX
 from regx.table.names import Names
 from regx.table.table import Column, Table, Want
 
 # A column labels its rows if this share of them have different values.
 IDENTIFIER_SHARE = 0.9
-# A spreadsheet's serial days, YYYYMMDD, and seconds or milliseconds since 1970.
-_DATE_SPANS = ((29_000, 60_000), (19_000_101, 21_000_101), (4e8, 4e9), (4e11, 4e12))
+# How a derived column is named: `date (weekday)`.
+_DERIVED = re.compile(r"(?P<source>.+) \([^()]+\)")
 # How the column in each special role is read. The kind of target decides for "target".
 _WANTS: dict[str, Want] = {
     "duration": "number",
@@ -39,6 +36,8 @@ class Roles:
     # The column of each special role that is set: "target", or one in `_WANTS`.
     special: dict[str, str]
     dropped: tuple[str, ...]
+    # The entries of `data.drop` that name derived columns, as they are typed.
+    dropped_derived: tuple[str, ...]
     categorical: tuple[str, ...]
     numeric: tuple[str, ...]
     ids: tuple[str, ...] | None
@@ -50,6 +49,10 @@ class Roles:
     special_values: tuple[str, ...]
     # 1 for a column in which the prediction is increasing, and -1 for decreasing.
     monotone: dict[str, int]
+    # The columns that other settings name as features, such as `features.keep`.
+    mentioned: tuple[str, ...]
+    # Whether the time is a feature, as the config lists no straight-line model and keeps it.
+    time_is_feature: bool
 
     @staticmethod
     def declared(config: Config, table: Table, target: str) -> "Roles":
@@ -77,7 +80,10 @@ class Roles:
             names.find(name, config.where("data.placeholders")): values
             for name, values in (data.placeholders or {}).items()
         }
-        dropped = listed("data.drop", data.drop)
+        dropped_derived = tuple(entry for entry in data.drop if _is_derived(entry, names))
+        dropped = listed("data.drop", [name for name in data.drop if name not in dropped_derived])
+        ids = None if data.ids is None else listed("data.ids", data.ids)
+        set_aside = (None, *dropped, *(ids or ()))
         time_within = None
         if "time" in special and config.cv.time_within is not None:
             where = config.where("cv.time_within")
@@ -87,20 +93,28 @@ class Roles:
         return Roles(
             special=special,
             dropped=dropped,
+            dropped_derived=dropped_derived,
             categorical=categorical,
             numeric=numeric,
-            ids=None if data.ids is None else listed("data.ids", data.ids),
+            ids=ids,
             batch=listed("cv.batch_columns", config.cv.batch_columns),
             time_within=time_within,
             placeholders=placeholders,
             special_values=listed("data.special_values", data.special_values),
             monotone=_monotone(config, names),
+            mentioned=tuple(name for entry in _mentions(config) for name in names.matches(entry)),
+            time_is_feature=config.uses_dates and special.get("time") not in set_aside,
         )
 
     @property
     def numbers(self) -> tuple[str, ...]:
         """The columns that stay features if they hold numbers, whatever those look like."""
-        return (*self.numeric, *self.monotone)
+        time = [self.special["time"]] if self.time_is_feature else []
+        return (*self.numeric, *self.monotone, *time)
+
+    def is_typed(self, name: str) -> bool:
+        """Whether the config says that a column is a number or a category, and so no date."""
+        return name in (*self.categorical, *self.numeric, *self.monotone)
 
     def wanted(self, table: Table, target: Want) -> dict[str, Want]:
         """Return how each column that is not dropped is to be read."""
@@ -121,8 +135,8 @@ class Roles:
         if self.ids is not None:
             is_id = column.name in self.ids
         else:
-            is_typed = column.name in (*self.categorical, *self.numbers)
-            is_id = not is_typed and _labels_rows(column, table, rows)
+            is_feature = column.name in (*self.categorical, *self.numbers)
+            is_id = not is_feature and _labels_rows(column, table, rows)
         if is_id:
             return "id"
         if column.kind == "text":
@@ -130,14 +144,39 @@ class Roles:
         return column.kind
 
     def _is_trend(self, time: Column) -> bool:
-        """Whether the time is also a feature, because the config lists it as a number."""
+        """Whether the time is a number that is also a feature."""
         is_listed = time.name in self.numbers and time.name not in self.dropped
         if is_listed and time.kind == "date" and time.name in self.numeric:
             raise RegxError(
                 f'"{time.name}" holds dates, so data.numeric cannot make it a trend.',
-                "add a column that counts the days, and list that one.",
+                "remove it there: its trend and seasons are fitted unless a straight-line model is "
+                "listed.",
             )
         return is_listed and time.kind == "number"
+
+
+def _mentions(config: Config) -> list[str]:
+    """Return the names by which the config's settings refer to features."""
+    features = config.features
+    pairs = list(features.interactions)
+    for model in config.contenders.values():
+        if isinstance(listed := getattr(model, "pairs", None), tuple | list):
+            pairs += listed
+    return [
+        *features.keep,
+        *features.penalty_factors,
+        *features.bounds,
+        *(name for pair in pairs for name in pair),
+        *(name for group in features.groups.values() for name in group),
+        *(config.paths.geometry or ()),
+        *filter(None, [config.duplicates.inject]),
+    ]
+
+
+def _is_derived(entry: str, names: Names) -> bool:
+    """Whether an entry is named like a column that is derived from one of the table's."""
+    derived = _DERIVED.fullmatch(entry.strip())
+    return bool(derived and names.matches(derived["source"]) and not names.matches(entry))
 
 
 def _monotone(config: Config, names: Names) -> dict[str, int]:
@@ -145,7 +184,7 @@ def _monotone(config: Config, names: Names) -> dict[str, int]:
     where = config.where("features.monotone")
     signs: dict[str, int] = {}
     for entry, direction in config.features.monotone.items():
-        for name in names.find_all([entry], where):
+        for name in [entry] if _is_derived(entry, names) else names.find_all([entry], where):
             if signs.setdefault(name, DIRECTIONS[direction]) != DIRECTIONS[direction]:
                 raise RegxError(f'{where}: "{name}" is both increasing and decreasing.')
     return signs
@@ -181,22 +220,6 @@ def _special_roles(config: Config, names: Names, target: str) -> dict[str, str]:
         key_of_column[name] = key
         special[role] = name
     return special
-
-
-def numbered_dates(table: Table, columns: Sequence[Column]) -> list[str]:
-    """Name the number columns that are named like dates, and whose first values could be dates."""
-    candidates = [column for column in columns if name_hints.date(column.name)]
-    if not candidates:
-        return []
-    first_part = decode(next(table.parts()), candidates).values
-    return [name for name, values in first_part.items() if _could_be_dates(cast(Vector, values))]
-
-
-def _could_be_dates(values: Vector) -> bool:
-    values = without_gaps(values)
-    if not len(values):
-        return False
-    return any(low <= values.min() and values.max() < high for low, high in _DATE_SPANS)
 
 
 def _labels_rows(column: Column, table: Table, rows: int) -> bool:

@@ -12,6 +12,7 @@ from regx.data.reading import Reading
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block
+from regx.recipe.steps.written_time import WrittenTime
 from regx.table.hashing import Hashes, cell_hashes, first_copies, scrambled
 from regx.table.spellings import in_order, respellings
 from regx.table.table import Column, Origin, Part, Table, Text
@@ -54,6 +55,10 @@ class Key(NamedTuple):
     codes: Index
     values: Sequence[str] | Vector
 
+    def numbers(self, rows: Index | slice = slice(None)) -> Vector:
+        """Return the rows' values, with NaN for a gap. The column must be of numbers or dates."""
+        return np.append(np.asarray(self.values, dtype=np.float64), np.nan)[self.codes[rows]]
+
 
 class Piece(NamedTuple):
     """What is remembered of one part of the table."""
@@ -86,11 +91,15 @@ class Request(NamedTuple):
     # Positions in [features, target].
     compared: tuple[int, ...] | None
     hold_rows: bool
+    # The times among the keys. The key of each one's first column has its seconds.
+    times: tuple[WrittenTime, ...]
+    compared_times: tuple[str, ...]
 
     def covers(self, needed: "Request") -> bool:
         """Whether a survey made for this request has all that the `needed` request asks for."""
-        same_but_for_keys = self._replace(keys=needed.keys) == needed
-        return same_but_for_keys and all(key in self.keys for key in needed.keys)
+        same_but_for_keys = self._replace(keys=needed.keys, times=needed.times) == needed
+        has_keys = all(key in self.keys for key in needed.keys)
+        return same_but_for_keys and has_keys and all(time in self.times for time in needed.times)
 
 
 @dataclass
@@ -188,9 +197,11 @@ def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int])
     # Evenly spaced rows would miss copies and units that recur at another spacing.
     draws = scrambled(rows_before + read.places + 1) / 2.0**64
     sample_rows = np.flatnonzero(draws <= sampled_share)
+    seconds = {time.column: time.seconds(read.extra) for time in request.times}
     hashes = None
     if request.compared is not None:
         further = [column for column in (block.offset, block.duration) if column is not None]
+        further += [seconds[name] for name in request.compared_times]
         hashes = cell_hashes(np.vstack([columns[list(request.compared)], *further]).T).sum(axis=1)
     return Piece(
         origin=part.origin,
@@ -204,7 +215,7 @@ def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int])
         sample_rows=sample_rows,
         sample=block.take(sample_rows),
         hashes=hashes,
-        keys={name: _as_key(column) for name, column in read.extra.items()},
+        keys={name: _as_key(column) for name, column in (read.extra | seconds).items()},
         block=block if request.hold_rows else None,
     )
 

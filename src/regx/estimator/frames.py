@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from regx.data.evidence import order
 from regx.engine.arrays import Matrix
 from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
@@ -20,9 +21,11 @@ from regx.errors import RegxError
 from regx.model.predictors import Predictors, save_predictors
 from regx.recipe.new_table import read_new_table
 from regx.recipe.saved import SavedRecipe
-from regx.recipe.steps.step import TrainingTable, Values, derived_columns
+from regx.recipe.steps.step import TrainingTable, Values
+from regx.recipe.steps.written_time import WrittenTime
 from regx.recipe.training import Recipe, learn_steps
 from regx.recipe.training_format import TrainingFormat
+from regx.table import name_hints
 from regx.table.columns.decoding import decode
 from regx.table.columns.scanning import scan
 from regx.table.formats.memory import table_in_memory
@@ -54,13 +57,13 @@ class Training:
     reading: TrainingFormat | None = None
 
     def variables_from(self, position: int) -> list[int]:
-        """Return the variables that are made from one of X's columns, and from no other."""
+        """Return the variables that are made from one of X's columns, but for a date's cycles."""
         if self.recipe is None or not self.recipe.steps:
             return [position]
         name = str(self.labels[position])
-        steps = [step for step in self.recipe.steps if list(step.sources) == [name]]
-        names = {name, *derived_columns(steps)}
-        return [j for j, variable in enumerate(self.basis.variables) if variable.name in names]
+        names = {name, *self.recipe.features_from(name)}
+        variables = enumerate(self.basis.variables)
+        return [j for j, variable in variables if variable.name in names and not variable.cycle]
 
 
 def read_plain(X: Any, x: Any) -> Training:
@@ -161,7 +164,14 @@ def _learn_recipe(table: Table, columns: dict[str, Column]) -> Recipe:
     def read(names: Sequence[str]) -> Iterator[Values]:
         return (decode(part, [columns[name] for name in names]).values for part in table.parts())
 
-    steps = learn_steps(TrainingTable(columns, read), table.names)
+    def is_followed(time: WrittenTime) -> bool:
+        seconds = np.concatenate([time.seconds(part) for part in read([time.column])])
+        is_sorted = order.in_order(seconds) or order.steps_one_way(seconds)
+        return is_sorted and not name_hints.origin(time.column)
+
+    times = [WrittenTime(column=name) for name in columns if columns[name].kind == "date"]
+    governing = next(filter(is_followed, times), None)
+    steps = learn_steps(TrainingTable(columns, read, times, governing), table.names)
     sources = {name for step in steps for name in step.sources}
     features = []
     for column in columns.values():
@@ -169,9 +179,8 @@ def _learn_recipe(table: Table, columns: dict[str, Column]) -> Recipe:
         if column.kind != "date" and not is_too_varied:
             features.append(column)
         elif column.name not in sources:
-            content = "too many different texts" if is_too_varied else "dates"
             hint = "drop it, or turn it into numbers or categories."
-            raise RegxError(f'X: the column "{column.name}" holds {content}.', hint)
+            raise RegxError(f'X: the column "{column.name}" holds too many different texts.', hint)
     return Recipe.learn(features).with_steps(steps, columns)
 
 

@@ -15,7 +15,6 @@ from regx.engine.penalties.additive import Additive
 from regx.engine.pool import Pool
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
-from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.selection.settings import NamedSetting, SearchSettings
 from regx.selection.shaping import shaped
@@ -71,7 +70,7 @@ def _term_rules(dataset: Dataset) -> TermRules:
     additive = config.contenders.get(Additive.name)
     return TermRules(
         order=additive.order if additive and additive.order != "auto" else HIGHEST_ORDER,
-        pairs=_additive_pairs(config, dataset.variables),
+        pairs=_additive_pairs(dataset),
         max_columns=config.features.max_columns,
         monotone=_monotone(dataset),
     )
@@ -80,24 +79,28 @@ def _term_rules(dataset: Dataset) -> TermRules:
 def _monotone(dataset: Dataset) -> dict[int, int]:
     """Return the sign of each monotone column, by its position among the features."""
     positions = {variable.name: j for j, variable in enumerate(dataset.variables)}
-    for name in dataset.declared.monotone:
-        if name not in positions:
+    where = dataset.config.where("features.monotone")
+    signs = {}
+    for entry, sign in dataset.declared.monotone.items():
+        name = dataset.feature_called(entry)
+        if name not in positions and name in dataset.roles:
             raise RegxError(
-                f'{dataset.config.where("features.monotone")}: "{name}" is not a feature, since '
-                f'its role is "{dataset.roles[name]}".',
+                f'{where}: "{name}" is not a feature, since its role is "{dataset.roles[name]}".',
                 "only a feature that is a number has a direction.",
             )
-    return {positions[name]: sign for name, sign in dataset.declared.monotone.items()}
+        signs[positions[Names(positions, "the model", "feature").find(name, where)]] = sign
+    return signs
 
 
-def _additive_pairs(config: Config, variables: Sequence[Variable]) -> Pairs | None:
+def _additive_pairs(dataset: Dataset) -> Pairs | None:
     """Return the config's pairs for the additive model: a count, a list, or None for automatic."""
+    config = dataset.config
     model = config.contenders.get(Additive.name)
     if model is None or model.pairs == "auto":
         return None
     if isinstance(model.pairs, int):
         return model.pairs
-    pairs = _column_pairs(variables, model.pairs, config.where(f"models.{Additive.name}.pairs"))
+    pairs = _column_pairs(dataset, model.pairs, config.where(f"models.{Additive.name}.pairs"))
     return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
 
 
@@ -117,13 +120,14 @@ def _design(dataset: Dataset, family: Family) -> Design:
     config = dataset.config
     features = config.features
     variables = dataset.variables
-    pairs = _column_pairs(variables, features.interactions, config.where("features.interactions"))
+    pairs = _column_pairs(dataset, features.interactions, config.where("features.interactions"))
     basis = Basis(variables, max(features.polynomial), pairs, rows=dataset.rows.count)
-    return Design(family, basis, features.scale, _constraints(config, basis))
+    return Design(family, basis, features.scale, _constraints(dataset, basis))
 
 
-def _constraints(config: Config, basis: Basis) -> Constraints:
+def _constraints(dataset: Dataset, basis: Basis) -> Constraints:
     """Return the config's penalty factors, bounds and groups, on the terms that they name."""
+    config = dataset.config
     features = config.features
     constraints = Constraints.none(basis)
     # Listing a wide table's terms takes time, which most runs need not spend.
@@ -136,7 +140,7 @@ def _constraints(config: Config, basis: Basis) -> Constraints:
     names = Names(positions, "the model", "feature")
 
     def term_named(name: str, key: str) -> int:
-        return positions[names.find(name, config.where(f"features.{key}"))]
+        return positions[names.find(dataset.feature_called(name), config.where(f"features.{key}"))]
 
     for name, factor in features.penalty_factors.items():
         constraints.set_factor(term_named(name, "penalty_factors"), factor)
@@ -156,14 +160,17 @@ def _constraints(config: Config, basis: Basis) -> Constraints:
 
 
 def _column_pairs(
-    variables: Sequence[Variable], named_pairs: Sequence[tuple[str, str]], where: str
+    dataset: Dataset, named_pairs: Sequence[tuple[str, str]], where: str
 ) -> list[tuple[int, int]]:
     """Return pairs of column names as positions. `where` cites their setting in an error."""
+    variables = dataset.variables
     positions = {variable.name: j for j, variable in enumerate(variables)}
     columns = Names(positions, "the model", "column")
     pairs = []
     for pair in named_pairs:
-        first, second = (positions[columns.find(name, where)] for name in pair)
+        first, second = (
+            positions[columns.find(dataset.feature_called(name), where)] for name in pair
+        )
         if first == second and variables[first].levels is not None:
             raise RegxError(f'{where}: the category "{pair[0]}" cannot interact with itself.')
         pairs.append((first, second))

@@ -38,9 +38,12 @@ class Recipe:
         }
         return Recipe(tuple(features), {column.name: column for column in features}, level_codes)
 
-    def with_steps(self, steps: Sequence[Step], columns: dict[str, Column]) -> "Recipe":
+    def with_steps(
+        self, steps: Sequence[Step], columns: dict[str, Column], without: Collection[str] = ()
+    ) -> "Recipe":
         """Return the recipe with the features that the steps derive from the table's `columns`."""
         derived = derived_columns(steps)
+        derived = {name: column for name, column in derived.items() if name not in without}
         level_codes = {
             name: LevelCodes.of([*column.levels, ""])
             for name, column in derived.items()
@@ -52,6 +55,11 @@ class Recipe:
             self.level_codes | level_codes,
             tuple(steps),
         )
+
+    def features_from(self, name: str) -> list[str]:
+        """Name the features that the steps derive from one of the table's columns, in order."""
+        derived = derived_columns(step for step in self.steps if next(iter(step.sources)) == name)
+        return [column.name for column in self.features if column.name in derived]
 
     def knows_all_levels(self, values: Values) -> bool:
         """Whether these rows have only levels that the table had when it was learned from."""

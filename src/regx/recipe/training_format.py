@@ -1,6 +1,6 @@
 """How the training table was read, and how that bears on reading a new one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,14 +23,19 @@ class TrainingFormat(Entry):
     delimiter: str | None = None
     decimal: Mark | None = None
     date_format: str | None = None
+    # Where none was given: the format of the dates whose cells settled their day and month.
+    settled_date_format: str | None = None
     # The decimal mark says nothing about a file that differs in this.
     comma_separated: bool = False
 
     @staticmethod
-    def learn(table: Table, columns: Iterable[Column]) -> "TrainingFormat":
-        """Record a table's keys, with the decimal mark that its columns showed."""
+    def learn(table: Table, columns: Collection[Column]) -> "TrainingFormat":
+        """Record a table's keys, with the decimal mark and date format that its columns showed."""
         options = table.options
         marks = {column.decimal for column in columns if column.decimal}
+        formats = {
+            column.date_order: column.date_format for column in columns if column.date_format
+        }
         return TrainingFormat(
             missing_values=options.missing_values,
             coerce=tuple(coerced_columns(table)),
@@ -39,6 +44,7 @@ class TrainingFormat(Entry):
             delimiter=options.delimiter,
             decimal=options.decimal or (marks.pop() if len(marks) == 1 else None),
             date_format=options.date_format,
+            settled_date_format=formats.popitem()[1] if len(formats) == 1 else None,
             comma_separated=table.comma_separated,
         )
 
@@ -56,4 +62,5 @@ class TrainingFormat(Entry):
     def fallbacks(self, keys: Mapping[str, Any]) -> dict[str, Any]:
         """Return training's settings to try on an ambiguous new table, except any in `keys`."""
         saved = {"encoding": self.encoding, "delimiter": self.delimiter, "decimal": self.decimal}
+        saved["date_format"] = self.date_format or self.settled_date_format
         return {key: value for key, value in saved.items() if value and key not in keys}

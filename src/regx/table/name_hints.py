@@ -22,6 +22,17 @@ _TIMES = (
     *("year", "yr", "quarter", "month", "week", "day", "date", "period", "time", "t", "wave"),
     *("trend", "timestep", "yearmonth"),
 )
+# The words for each part of a time.
+_PARTS = {
+    "year": ("year", "yr", "yyyy", "date", "day", "datum"),
+    "quarter": ("quarter", "qtr"),
+    "month": ("month", "mnth", "mth", "mon", "mo", "mm"),
+    "week": ("week", "wk", "weeknum", "weekofyear"),
+    "day": ("day", "dd", "dom", "dayofmonth"),
+    "weekday": ("weekday", "dow", "wday", "dayofweek"),
+    "hour": ("hour", "hr", "hh"),
+}
+_PART_WORDS = {word for words in _PARTS.values() for word in words}
 _EVENTS = {
     *("event", "observed", "status", "cens", "died", "dead", "death", "failed", "failure"),
     *("churn", "churned", "left", "cancelled", "canceled", "ended", "relapse", "relapsed"),
@@ -115,6 +126,24 @@ def time(name: str) -> bool:
 
 def year(name: str) -> bool:
     return time(name) and not {"year", "yr"}.isdisjoint(_words(name))
+
+
+def part_of(name: str, part: str, whole: str) -> bool:
+    """Whether it names a part of the time in `whole`: `month`, or `Mo Sold` beside `Yr Sold`."""
+    first_unit = next((word for word in _words(name) if word in _PART_WORDS - {"date"}), None)
+    # A plain `month` may not count from where a fiscal year begins.
+    is_plain = not _qualifiers(name) and "fiscal" not in _words(whole)
+    return first_unit in _PARTS[part] and (is_plain or _qualifiers(name) == _qualifiers(whole))
+
+
+def calendar_part(name: str) -> bool:
+    """Whether it has a word for a part of a time: `yr`, `order_month`, `day of week`."""
+    return not _PART_WORDS.isdisjoint(_words(name))
+
+
+def _qualifiers(name: str) -> set[str]:
+    """Return the words that say whose time it is: `arrival` in `arrival_date_week_number`."""
+    return set(_words(name)) - {*_PART_WORDS, *_NUMBERING, "of", "name", "iso", "calendar"}
 
 
 def date(name: str) -> bool:

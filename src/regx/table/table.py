@@ -168,6 +168,8 @@ class Column:
     decimal: Mark | None = None
     spelling: Spelling = "words"
     date_order: str = "dmy"
+    date_format: str | None = None  # one that states `date_order`, if the cells had to settle it
+    in_utc: bool = False  # times with a zone are decoded in UTC, and not by their own clocks
     unit: str = ""  # a currency, % or unit that the cells carry
     placeholders: tuple[float, ...] = ()  # numbers that `decode` turns into missing values
     special: bool = False  # each placeholder becomes a gap with a tag of its own

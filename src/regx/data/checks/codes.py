@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import fdtrc
 
+from regx.data.evidence.panel import unit_columns
 from regx.data.evidence.repeats import constant_within, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import codes_of, distinct, means_by_code
@@ -59,9 +60,13 @@ def _find_codes(sample: TableSample, candidates: list[str]) -> dict[str, str]:
     for name in repeating:
         if name_hints.code(name, sample.highest(name)):
             reasons[name] = "named like codes"
-    for name in repeating:
-        if name not in reasons and _labels_a_panel(sample, name):
-            reasons[name] = "each has one row at each time"
+    units = _unit_columns(sample) if candidates else ()
+    for name in candidates:
+        labels_units = name in units or (name in repeating and _labels_a_panel(sample, name))
+        if name not in reasons and labels_units:
+            reasons[name] = (
+                "each has one row at each time" if len(units) < 2 else "units of a panel"
+            )
     undecided = [name for name in repeating if name not in reasons]
     # If powers were asked for, that was to follow whatever shape the numbers have.
     if undecided and max(sample.config.features.polynomial) == 1:
@@ -84,6 +89,14 @@ def _repeats(sample: TableSample, name: str) -> bool:
     largest_share = 0.9 if name_hints.identifier(name) else 0.5
     recurs = column.whole and column.distinct_share <= largest_share
     return recurs and distinct(sample.values(name)) >= 3
+
+
+def _unit_columns(sample: TableSample) -> tuple[str, ...]:
+    """Name the columns that label a panel's units, if each is to have a level of its own."""
+    times = sample.dataset.validation.splitter.units
+    if not sample.dataset.declared.time_is_feature or times is None:
+        return ()
+    return unit_columns(sample, times[sample.rows].astype(float))
 
 
 def _labels_a_panel(sample: TableSample, name: str) -> bool:

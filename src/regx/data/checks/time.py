@@ -5,13 +5,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from regx.data.checks.unused import HOW_TO_USE_DATES
 from regx.data.evidence import order
+from regx.data.evidence.panel import unit_columns
 from regx.data.evidence.repeats import constant_within, counters_in, is_counter, panel_label
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import codes_of, distinct
+from regx.data.loading import governing_time
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
 from regx.phrases import flag, listing
+from regx.recipe.steps.written_time import WrittenTime
 from regx.result import Finding
 from regx.table import name_hints
 from regx.table.hashing import cell_hashes
@@ -57,6 +61,10 @@ def _time_candidates(sample: TableSample) -> Iterator[tuple[str, Clock]]:
         yield name, "date"
     numbers = sample.dataset.named("number")
     for name in numbers:
+        is_named = name_hints.calendar_part(name) or name_hints.time(name)
+        if is_named and not name_hints.origin(name) and _written_time(sample, name):
+            yield name, "date"
+    for name in numbers:
         in_range = sample.lowest(name) >= order.FIRST_YEAR
         if in_range and order.like_years(sample.values(name)) and not name_hints.origin(name):
             yield name, "year"
@@ -79,32 +87,57 @@ def _time_candidates(sample: TableSample) -> Iterator[tuple[str, Clock]]:
             yield name, "steps"
 
 
+def _written_time(sample: TableSample, name: str) -> WrittenTime | None:
+    """Describe the date whose level and cycles would be features if this column governed."""
+    dataset = sample.dataset
+    if not sample.config.uses_dates:
+        return None
+    return governing_time(dataset.scanner, dataset.declared, dataset.columns, dataset.roles, name)
+
+
+def _whole_times(sample: TableSample, name: str) -> tuple[Vector, list[str]]:
+    """Return each row's time by this column and any that are part of its date, and those names."""
+    time = _written_time(sample, name)
+    if time is None:
+        return sample.values(name), [name]
+    return time.seconds({name: sample.cells(name) for name in time.columns}), list(time.columns)
+
+
 def _why_it_governs(sample: TableSample, name: str, clock: Clock) -> str | None:
     """Return the reason to validate forward in this column, as a clause; None if there is none."""
-    times = sample.values(name)
+    times, columns = (
+        _whole_times(sample, name) if clock == "date" else (sample.values(name), [name])
+    )
     time_count = distinct(times)
     if time_count < 2 or np.isnan(times).mean() > 0.5:
         return None
     similar_errors = f"Rows that are close in {name} have similar errors"
     if clock == "counter":
-        is_time = _errors_correlate(sample, name) and not _is_curved_driver(sample, name)
+        is_time = _errors_correlate(sample, name, times) and not _is_curved_driver(sample, name)
         return similar_errors if is_time else None
     if clock == "steps":
         is_time = order.residuals_wander(times, sample.residuals(), WANDERING)
         return similar_errors if is_time else None
     may_cycle = clock == "period" and time_count <= LONGEST_CYCLE
-    rows_follow = order.in_order(times) or (not may_cycle and _follows_within_a_label(sample, name))
+    labels = [(label, values) for label, values in _labels(sample) if label not in columns]
+    rows_follow = order.in_order(times) or (not may_cycle and _steps_one_way(times, labels))
     order_is_telling = (
         clock == "date" or time_count >= FEWEST_SORTED_TIMES or _finer_time(sample, name)
     )
-    if rows_follow and (order_is_telling or _errors_correlate(sample, name)):
+    if rows_follow and (order_is_telling or _errors_correlate(sample, name, times)):
         return f"The rows follow {name}"
     if may_cycle:
         return None
-    if label := panel_label(times, _labels(sample, name)):
+    label = panel_label(times, labels)
+    if sample.config.uses_dates:
+        is_alone = {*sample.position, *sample.dates} <= set(columns)
+        if is_alone and (clock == "date" or time_count == len(times)):
+            return f"The only predictor is {name}"
+        label = label or ", ".join(unit_columns(sample, times, apart_from=columns))
+    if label:
         return f"There is one row for each {label} and {name}"
     if clock == "date":
-        return similar_errors if _errors_correlate(sample, name) else None
+        return similar_errors if _errors_correlate(sample, name, times) else None
     constant = constant_within(sample, name)
     return f"{listing(constant, 3)} never vary within one {name}" if len(constant) >= 2 else None
 
@@ -124,27 +157,26 @@ def _finer_time(sample: TableSample, name: str) -> str | None:
     return None
 
 
-def _follows_within_a_label(sample: TableSample, name: str) -> bool:
+def _steps_one_way(times: Vector, labels: list[tuple[str, Vector]]) -> bool:
     """Whether the time mostly steps one way, in the whole table or in each value of some label."""
-    times = sample.values(name)
     return order.steps_one_way(times) or any(
-        order.steps_one_way(times, labels) for _, labels in _labels(sample, name)
+        order.steps_one_way(times, values) for _, values in labels
     )
 
 
-def _labels(sample: TableSample, time: str) -> Iterator[tuple[str, Vector]]:
+def _labels(sample: TableSample) -> Iterator[tuple[str, Vector]]:
     """Yield each column that may label a series, and then all categories combined, with values."""
-    yield from ((name, sample.values(name)) for name in sample.labels if name != time)
+    yield from ((name, sample.values(name)) for name in sample.labels)
     categories = sample.dataset.named("category")
     if len(categories) > 1:
         combinations = cell_hashes(sample.x[:, sample.is_category]).sum(axis=1)
         yield ", ".join(categories), codes_of(combinations).astype(float)
 
 
-def _errors_correlate(sample: TableSample, name: str) -> bool:
-    """Whether rows that are close in this column have correlated residuals."""
+def _errors_correlate(sample: TableSample, name: str, times: Vector) -> bool:
+    """Whether rows that are close in a column's times have correlated residuals."""
     residuals = _residuals_keeping_time_effect(sample, name)
-    return order.neighbours_correlate(sample.values(name), residuals, CORRELATED)
+    return order.neighbours_correlate(times, residuals, CORRELATED)
 
 
 def _is_curved_driver(sample: TableSample, name: str) -> bool:
@@ -174,11 +206,14 @@ def _residuals_keeping_time_effect(sample: TableSample, time: str) -> Vector:
 def _validate_forward(sample: TableSample, name: str, reason: str) -> Finding:
     """Return the finding that has the rows validated forward in a column, or says why not."""
     cv = sample.config.cv
-    times = sample.values(name)
-    finer = _finer_time(sample, name)
+    times, columns = _whole_times(sample, name)
+    is_written = _written_time(sample, name) is not None
+    finer = None if is_written else _finer_time(sample, name)
+    if len(columns) > 1:
+        reason += f", with {listing(columns[1:])}"
     if cv.time_within is not None:
-        columns = Names([*sample.position, *sample.dataset.survey.keys], "the table")
-        finer = columns.find(cv.time_within, sample.config.where("cv.time_within"))
+        names = Names([*sample.position, *sample.dataset.survey.keys], "the table")
+        finer = names.find(cv.time_within, sample.config.where("cv.time_within"))
     if finer is not None:
         pairs = np.nan_to_num(np.column_stack([times, sample.values(finer)]))
         times = np.unique(pairs, axis=0, return_inverse=True)[1].astype(float)
@@ -208,25 +243,29 @@ def _validate_forward(sample: TableSample, name: str, reason: str) -> Finding:
             "to shuffle the rows, --set cv.detect_time=false.",
         )
     message = f"{reason}, so each row is predicted only from earlier ones."
-    if name not in sample.position:
-        message += f" {name} itself is not a feature."
-    treatment = _treatment(sample, name, finer, training_times)
+    treatment = _treatment(sample, columns, finer, training_times)
+    if np.isnan(times).any():
+        treatment["cv.allow_gaps"] = True
+    if is_written:
+        message += " Its level and its cycles are features."
+    elif name in sample.position:
+        treatment["data.numeric"] = [*sample.config.data.numeric, name]
+    elif not sample.config.uses_dates:
+        message += f" {name} itself is not a feature. {HOW_TO_USE_DATES}"
     return Finding("time_order", [name], message, "--set cv.detect_time=false", "note", treatment)
 
 
 def _treatment(
-    sample: TableSample, name: str, finer: str | None, training_times: int
+    sample: TableSample, columns: list[str], finer: str | None, training_times: int
 ) -> dict[str, Any]:
-    """Return the config keys that validate forward in a column. A number stays on as a trend."""
+    """Return the config keys that validate forward in the time that these columns hold."""
     folds = sample.config.cv.folds
-    column = sample.dataset.columns[name]
-    treatment: dict[str, Any] = {"cv.time": name}
+    treatment: dict[str, Any] = {"cv.time": columns[0]}
     if finer is not None:
         treatment["cv.time_within"] = finer
     if folds != "loo" and folds >= training_times:
         treatment["cv.folds"] = training_times - 1
-    if column.missing or column.placeholders:
+    described = (sample.dataset.columns[name] for name in columns)
+    if any(column.missing or column.placeholders for column in described):
         treatment["cv.allow_gaps"] = True
-    if name in sample.position:
-        treatment["data.numeric"] = [*sample.config.data.numeric, name]
     return treatment

@@ -1,4 +1,4 @@
-"""What the table holds and the model does not use: titles, dates, empty columns, some rows."""
+"""What the model does not use as the table has it: titles, dates, empty columns, some rows."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,8 @@ from regx.data.evidence.sample import TableSample
 from regx.phrases import count, flag, listing
 from regx.result import Finding
 from regx.table.columns.levels import MAX_LEVELS
+
+HOW_TO_USE_DATES = "To fit a date's trend and seasons, list no model, or only additive."
 
 
 def check_cells(sample: TableSample) -> Iterator[Finding]:
@@ -17,7 +19,11 @@ def check_cells(sample: TableSample) -> Iterator[Finding]:
         names = [column.name for column in coerced]
         yield Finding("coerced", names, f"Unreadable, and so missing: {shown}.", None, "note")
     if dates := dataset.named("date"):
-        message = f"Dates are not used as features: {listing(dates)}."
+        message = f"Dates are not used as features: {listing(dates)}. {HOW_TO_USE_DATES}"
+        if time := dataset.written_time:
+            message = f"Taken as days from {time.column}, with any cycles: {listing(dates)}."
+        elif dataset.written_times:
+            message = f"Taken as years, with any cycles: {listing(dates)}."
         fix = None
         if sample.config.cv.time is None and sample.config.cv.fold_column is None:
             message += " If the model is to predict later rows, validate forward in time."

@@ -10,7 +10,7 @@ from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.values import first_rows
 from regx.data.validation import holdout_size
 from regx.engine.arrays import Index, Mask, Matrix, Vector
-from regx.table.names import Names
+from regx.table.table import Text
 
 
 class TableSample:
@@ -70,21 +70,8 @@ class TableSample:
     @cached_property
     def asked_for(self) -> set[str]:
         """The columns that the config names as features, which no check may set aside."""
-        features = self.config.features
-        mentioned = [
-            *features.keep,
-            *features.penalty_factors,
-            *features.bounds,
-            *(name for pair in features.interactions for name in pair),
-            *(name for group in features.groups.values() for name in group),
-            *(self.config.paths.geometry or ()),
-        ]
-        if self.config.duplicates.inject:
-            mentioned.append(self.config.duplicates.inject)
-        names = Names(self.position, "the model")
-        matched = (name for entry in mentioned for name in names.matches(entry))
         declared = self.dataset.declared
-        return {*matched, *declared.categorical, *declared.numbers}
+        return {*declared.mentioned, *declared.categorical, *declared.numbers}
 
     def values(self, name: str) -> Vector:
         """Return a column: a number as it is, a level or a date as its rank, and a gap as NaN."""
@@ -94,6 +81,16 @@ class TableSample:
         values = self.x[:, self.position[name]]
         blank = self.dataset.reading.blank_code(name)
         return values if blank is None else np.where(values == blank, np.nan, values)
+
+    def cells(self, name: str) -> Vector | Text:
+        """Return a column as it was decoded: a date in seconds, and a category as text."""
+        if name not in self.position:
+            return self.dataset.survey.keys[name].numbers(self.rows)
+        values = self.x[:, self.position[name]]
+        levels = self.dataset.variables[self.position[name]].levels
+        return (
+            Text(values.astype(np.int32), [level or "" for level in levels]) if levels else values
+        )
 
     def lowest(self, name: str) -> float:
         """Return a feature's lowest value in the whole table."""

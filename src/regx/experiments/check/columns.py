@@ -4,6 +4,7 @@ from itertools import compress
 
 import numpy as np
 
+from regx.data.dataset import Dataset
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
@@ -22,7 +23,7 @@ _ROLES = {
     "fold": "gives each row's fold",
     "train": "marks the training rows",
     "id": "labels rows; not a feature",
-    "date": "set aside: a date",
+    "date": "set aside: a listed straight-line model uses no dates",
     "empty": "set aside: empty",
     "text": "set aside: too many different values",
     "dropped": "dropped",
@@ -37,8 +38,9 @@ def columns_table(study: Study, preparation: Preparation, *, curved: bool = Fals
     for name, role in dataset.roles.items():
         column = dataset.columns.get(name)
         steps = _reading_steps(column) if column else []
-        if role in _ROLES:
+        if role in _ROLES and not (role == "date" and name in dataset.written_times):
             steps.append(_ROLES[role])
+        steps += _date_steps(dataset, name)
         if role == "group" and study.config.cv.known_groups:
             steps.append("a feature of a second fit, for its known levels, if it helps")
         if role == "target":
@@ -60,6 +62,19 @@ def _reading_steps(column: Column) -> list[str]:
         values = listing([short(value, 12) for value in column.placeholders])
         how = "with effects of their own" if column.special else "read as missing"
         steps.append(f"{values} {how}")
+    return steps
+
+
+def _date_steps(dataset: Dataset, name: str) -> list[str]:
+    """Say how a column is read as a date or a part of one, and which features it gives."""
+    steps = []
+    for time in dataset.written_times.values():
+        if name in time.parts.values():
+            steps.append(f"read with {time.column} as one date")
+        elif name == time.column and time.form not in ("date", "year"):
+            steps.append(f"read as dates, in the form {time.form}")
+    if derived := dataset.reading.recipe.features_from(name):
+        steps.append(f"gives {listing(derived, len(derived))}")
     return steps
 
 

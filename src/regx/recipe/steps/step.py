@@ -1,12 +1,13 @@
 """What a step that derives columns provides, and what it may learn from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
+from regx.recipe.steps.written_time import WrittenTime
 from regx.table.table import Column, Text, Want
 
 # Some rows of several columns, by name. A missing number is NaN, and a date is in seconds.
@@ -19,8 +20,9 @@ class TrainingTable(NamedTuple):
     columns: dict[str, Column]
     # Given some of their names, it yields the values of those, a part of the table at a time.
     read: Callable[[Sequence[str]], Iterator[Values]]
-    # The column in which validation goes forward, if any.
-    time: str | None = None
+    # The times that are to be features, and the one among them in which validation goes forward.
+    times: Collection[WrittenTime] = ()
+    governing: WrittenTime | None = None
 
 
 class Step(Entry, ABC):
@@ -41,7 +43,7 @@ class Step(Entry, ABC):
     @property
     @abstractmethod
     def sources(self) -> dict[str, Want]:
-        """The table's columns that it reads, and how a new table's cells are to be taken."""
+        """The table's columns that it reads, its own first, and how their cells are to be taken."""
 
     @property
     @abstractmethod

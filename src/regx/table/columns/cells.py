@@ -103,7 +103,8 @@ def as_text(array: pa.Array) -> pa.Array:
         integers = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.string())
         return null_where(pc.if_else(whole, integers, array.cast(pa.string())), np.isnan(values))
     if pa.types.is_timestamp(array.type):
-        return pc.replace_substring_regex(array.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
+        in_utc = array.cast(pa.timestamp(array.type.unit))
+        return pc.replace_substring_regex(in_utc.cast(pa.string()), r"( 00:00:00)?(\.0+)?$", "")
     if pa.types.is_nested(array.type):
         return python_text(array)
     return array.cast(pa.string())

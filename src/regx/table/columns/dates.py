@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from regx.engine.arrays import Index, Vector
 from regx.errors import RegxError
@@ -17,10 +18,10 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
-_MONTH_NUMBERS = {"sept": 9} | {
+MONTH_NUMBERS = {"sept": 9} | {
     spelling: number for number, name in enumerate(_MONTHS, 1) for spelling in (name, name[:3])
 }
-_NAME = rf"(?P<name>{'|'.join(_MONTH_NUMBERS)})\.?"
+_NAME = rf"(?P<name>{'|'.join(MONTH_NUMBERS)})\.?"
 _TIME = (
     r"(?:(?:T|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<part>\d{1,9}))?)?"
     r"(?: ?(?P<half>[AP])M)?"
@@ -38,6 +39,7 @@ _PATTERNS = [
         rf"{_NAME} (?P<d>\d\d?)(?:st|nd|rd|th)?,? (?P<y>\d{{4}}){_TIME}",
         rf"{_NAME}[- ](?P<y>\d{{4}})",
         rf"{_NAME}-(?P<y>\d\d)",
+        rf"(?P<y>[1-9]\d{{3}})[- ]{_NAME}",
         r"(?P<y>[1-9]\d{3})[- ]?(?:Q(?P<quarter>\d)|W(?P<week>\d\d))",
         r"Q(?P<quarter>\d)[- /](?P<y>[1-9]\d{3})",
         r"(?P<y>[1-9]\d{3})[-M](?P<m>\d\d)",
@@ -65,18 +67,29 @@ def check_date_format(date_format: str) -> None:
         )
 
 
-def timestamp_seconds(array: pa.Array) -> Vector:
+def timestamp_seconds(array: pa.Array, *, in_utc: bool) -> Vector:
     """Return typed timestamps as seconds since 1970, with NaN for a null."""
+    if array.type.tz and not in_utc:
+        try:
+            array = pc.local_timestamp(array)
+        except pa.ArrowInvalid:
+            raise RegxError(
+                f'the time zone "{array.type.tz}" is not known on this machine.',
+                "install its time zone database (tzdata), or save the times with no zone.",
+            ) from None
     ticks = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
     counts = array.cast(pa.int64())
     seconds, rest = np.divmod(counts.fill_null(0).to_numpy(), ticks)
     return np.where(np.isnan(to_floats(counts)), np.nan, seconds + rest / ticks)
 
 
-def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Vector]:
+def parse_dates(
+    cells: DistinctTexts, date_format: str | None, *, in_utc: bool = True
+) -> dict[str, Vector]:
     """Return each distinct text's seconds since 1970 in each order; NaN if it is no such date.
 
-    A given format replaces guessing the order, but leaves unambiguous dates readable.
+    A given format replaces guessing the order, but leaves unambiguous dates readable. Unless
+    `in_utc`, a time's zone is ignored, which leaves its clock as it is written.
     """
     seconds = {order: np.full(len(cells.texts), np.nan) for order in ORDERS}
     for index, shape in enumerate(cells.shapes):
@@ -86,10 +99,11 @@ def parse_dates(cells: DistinctTexts, date_format: str | None) -> dict[str, Vect
         chosen = cells.shaped(index)
         data, _ = text_bytes(cells.texts.filter(chosen))
         digits = data.reshape(-1, len(match.string)).astype(np.int64) - ord("0")
-        for order, values in _Fields(match, digits).seconds_by_order().items():
+        for order, values in _Fields(match, digits).seconds_by_order(in_utc).items():
             seconds[order][chosen] = values
     if date_format:
-        formatted = np.array([_strptime(text, date_format) for text in cells.texts.to_pylist()])
+        texts = cells.texts.to_pylist()
+        formatted = np.array([_strptime(text, date_format, in_utc) for text in texts])
         seconds = dict.fromkeys(ORDERS, np.where(np.isnan(formatted), seconds["dmy"], formatted))
     return seconds
 
@@ -120,12 +134,12 @@ def _on_one_day_of_the_month(days: Index) -> bool:
     return len(np.unique(dates - dates.astype("datetime64[M]"))) <= 1
 
 
-def _strptime(text: str, date_format: str) -> float:
+def _strptime(text: str, date_format: str, in_utc: bool) -> float:
     try:
         moment = datetime.strptime(text, date_format)
     except ValueError:
         return np.nan
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return (moment if in_utc and moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def _order_is_ambiguous(match: re.Match[str]) -> bool:
@@ -141,7 +155,7 @@ class _Fields:
         self._digits = digits
         self._written = {name: text for name, text in match.groupdict().items() if text}
 
-    def seconds_by_order(self) -> dict[str, Vector]:
+    def seconds_by_order(self, in_utc: bool) -> dict[str, Vector]:
         """Return seconds since 1970, in each order of day, month and year that the shape allows."""
         if not _order_is_ambiguous(self._match):
             days = dict.fromkeys(ORDERS, self._days(year="y", month="m", day="d"))
@@ -152,7 +166,7 @@ class _Fields:
             }
             if len(self._written["a"]) == len(self._written["c"]):
                 days["ymd"] = self._days(year="a", month="b", day="c")
-        clock = self._clock()
+        clock = self._clock() - (self._zone() if in_utc else 0)
         fraction = self._number("part") / 10 ** len(self._written.get("part", ""))
         return {order: 86400 * day + clock + fraction for order, day in days.items()}
 
@@ -169,30 +183,36 @@ class _Fields:
         if len(self._written[year]) == 2:
             years = years + np.where(years < 69, 2000, 1900)
         if "week" in self._written:
-            # ISO week 1 is the one with 4 January in it; 1970 began on a Thursday.
-            fourth = _days(years, month=1, day=4)
-            first_monday = fourth - (fourth + 3) % 7
             week = self._number("week")
-            return np.where((week >= 1) & (week <= 53), first_monday + 7 * (week - 1), np.nan)
+            return np.where((week >= 1) & (week <= 53), days_of_week(years, week), np.nan)
         if "quarter" in self._written:
-            return _days(years, month=3 * self._number("quarter") - 2, day=1)
-        named_month = _MONTH_NUMBERS.get(self._written.get("name", "").lower(), 0)
-        return _days(years, self._number(month, named_month), self._number(day, default=1))
+            return days_of_date(years, month=3 * self._number("quarter") - 2, day=1)
+        named_month = MONTH_NUMBERS.get(self._written.get("name", "").lower(), 0)
+        return days_of_date(years, self._number(month, named_month), self._number(day, default=1))
 
     def _clock(self) -> Vector:
-        """Return whole seconds since midnight in UTC, or NaN where there is no such time."""
+        """Return whole seconds since midnight, or NaN where there is no such time."""
         hour, minute, second = map(self._number, ("hour", "minute", "second"))
         valid = (hour < 24) & (minute < 60) & (second <= 60)
         if half := self._written.get("half"):
             valid &= hour <= 12
             hour = hour % 12 + (12 if half.upper() == "P" else 0)
-        zone_minutes = 60 * self._number("zone_hour") + self._number("zone_minute")
-        if self._written.get("zone") == "-":
-            zone_minutes = -zone_minutes
-        return np.where(valid, 3600 * hour + 60 * (minute - zone_minutes) + second, np.nan)
+        return np.where(valid, 3600 * hour + 60 * minute + second, np.nan)
+
+    def _zone(self) -> Index:
+        """Return the seconds by which each clock is ahead of UTC."""
+        seconds = 3600 * self._number("zone_hour") + 60 * self._number("zone_minute")
+        return -seconds if self._written.get("zone") == "-" else seconds
 
 
-def _days(year: Index, month: Index | int, day: Index | int) -> Vector:
+def days_of_week(year: Index, week: Index | Vector) -> Vector:
+    """Return the Monday of each ISO week, in days since 1970."""
+    # Week 1 is the one with 4 January in it; 1970 began on a Thursday.
+    fourth = days_of_date(year, month=1, day=4)
+    return np.asarray(fourth - (fourth + 3) % 7 + 7 * (week - 1))
+
+
+def days_of_date(year: Index, month: Index | int, day: Index | int) -> Vector:
     """Return days since 1970, or NaN where the calendar has no such day."""
     months = 12 * (year - 1970) + month - 1
     first = _first_day(months)

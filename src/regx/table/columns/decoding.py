@@ -51,7 +51,7 @@ def _kept_form(column: Column) -> Form:
     if column.kind == "number" and column.notation == "plain" and column.decimal != ",":
         return Form(column.name, CAST)
     rules = (column.kind, column.notation, column.decimal, column.unit, column.date_order)
-    return Form(column.name, repr(rules))
+    return Form(column.name, repr((*rules, column.in_utc)))
 
 
 def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Vector | Text:
@@ -66,9 +66,10 @@ def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Vec
         return _decode_levels(DistinctTexts.of(array), column)
     if column.kind == "date":
         if pa.types.is_timestamp(array.type):
-            return timestamp_seconds(array)
+            return timestamp_seconds(array, in_utc=column.in_utc)
         cells = DistinctTexts.of(array)
-        return cells.per_row(parse_dates(cells, options.date_format)[column.date_order])
+        by_order = parse_dates(cells, options.date_format, in_utc=column.in_utc)
+        return cells.per_row(by_order[column.date_order])
     return _decode_numbers(array, column)
 
 

@@ -209,8 +209,14 @@ class ColumnJudge:
             else:
                 more_help = " --set data.date_format=FORMAT reads other forms, and "
                 more_help += f"{flag('categorical', self.name)} reads labels."
-            raise self._bad_cell_error(cell, more_help)
-        return replace(column, date_order=self._date_order())
+            error = self._bad_cell_error(cell, more_help)
+            raise ReadingKeyNeeded(error.message, error.hint or "", key="date_format")
+        order = self._date_order()
+        # A cell that another order would refuse, or read as another day, shows this one's format.
+        facts = [*(("not", other) for other in ORDERS), *combinations(ORDERS, 2)]
+        example = next((first[fact] for fact in facts if fact in first), None)
+        shown_format = _strptime_format(example, order) if example else None
+        return replace(column, date_order=order, date_format=shown_format)
 
     def _date_order(self) -> str:
         """Return the order of day, month and year that the cells settle, or ask for a format."""
@@ -231,11 +237,9 @@ class ColumnJudge:
         for pair in combinations(orders, 2):
             if cell := first.get(pair):
                 flags = (set_key("date_format", _strptime_format(cell, order)) for order in pair)
-                raise self._error(
-                    cell,
-                    f"reads both {_ORDER_NAMES[pair[0]]} and {_ORDER_NAMES[pair[1]]}",
-                    f"run again with {' or '.join(flags)}.",
-                )
+                fault = f"reads both {_ORDER_NAMES[pair[0]]} and {_ORDER_NAMES[pair[1]]}"
+                hint = f"run again with {' or '.join(flags)}."
+                raise ReadingKeyNeeded(self._message(cell, fault), hint, key="date_format")
         return orders[0]
 
     def _text_column(self, column: Column) -> Column:

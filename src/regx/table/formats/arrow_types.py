@@ -25,7 +25,7 @@ _STEPS |= {"s": "s", "S": "s", "ms": "ms", "L": "ms", "us": "us", "U": "us", "ns
 def to_basic_type(
     array: pa.Array, options: ReadOptions, metadata: Mapping[bytes, bytes] | None = None
 ) -> pa.Array:
-    """Convert a column to an array of numbers, zoneless timestamps, strings or nested values.
+    """Convert a column to an array of numbers, timestamps, strings or nested values.
 
     `metadata` is that of the column's field, which names any type that Arrow does not know.
     """
@@ -51,8 +51,10 @@ def to_basic_type(
         return pc.if_else(array, "TRUE", "FALSE")
     if pa.types.is_decimal(kind):
         return _decimals_as_numbers(array)
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return array.cast(pa.timestamp(getattr(kind, "unit", "ms")))
+    if pa.types.is_timestamp(kind):
+        return array
+    if pa.types.is_date(kind):
+        return array.cast(pa.timestamp("ms"))
     if pa.types.is_duration(kind):
         return _duration_text(array)
     if pa.types.is_time(kind):

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.checks.target.leaks import drop_flag, stop_unless_allowed
+from regx.data.evidence.dates import date_numbers, table_columns
 from regx.data.evidence.formulas import Formula, Numbers, find_formula
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import spaced_rows
+from regx.engine.arrays import Matrix
 from regx.result import Finding
 
 SEARCHED_ROWS = 10_000
@@ -15,9 +17,23 @@ SEARCHED_ROWS = 10_000
 
 def check(sample: TableSample) -> Iterator[Finding]:
     """Stop the run if a formula gives the target exactly, and warn if one nearly does."""
-    formula = _formula_for_target(sample)
-    if formula is None:
+    if formula := _formula_for_target(sample, sample.dataset.named("number"), sample.numbers):
+        yield _finding(sample, formula)
+
+
+def check_dates(sample: TableSample) -> Iterator[Finding]:
+    """Do the same for formulas with dates, once it is known which of them governs."""
+    dates = date_numbers(sample, rounded=True)
+    if not dates:
         return
+    x = np.column_stack([sample.numbers, *(date.values for date in dates.values())])
+    formula = _formula_for_target(sample, [*sample.dataset.named("number"), *dates], x)
+    if formula and not dates.keys().isdisjoint(formula.columns):
+        yield _finding(sample, formula._replace(columns=table_columns(formula.columns, dates)))
+
+
+def _finding(sample: TableSample, formula: Formula) -> Finding:
+    """Return the finding on a formula. Raise if it is exact, unless the config allows that."""
     # A formula that fails only on a few mistyped rows is bookkeeping all the same.
     is_exact = formula.exact or formula.share < 1
     if is_exact:
@@ -27,7 +43,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         stop_unless_allowed(sample, formula.columns, message, which)
     else:
         how = f"almost exactly (R2 {min(1 - formula.error**2, 0.9999):.4f})"
-    yield Finding(
+    return Finding(
         "exact_fit" if is_exact else "nearly_exact_fit",
         formula.columns,
         f"The target is given {how} by {formula.text}. If new rows will not have those columns "
@@ -38,12 +54,13 @@ def check(sample: TableSample) -> Iterator[Finding]:
     )
 
 
-def _formula_for_target(sample: TableSample) -> Formula | None:
+def _formula_for_target(sample: TableSample, names: list[str], x: Matrix) -> Formula | None:
     """Find a formula for the target or, failing that, for its rate per unit of exposure."""
+    if not names:
+        return None
     target = sample.target
     rows = spaced_rows(len(sample.rows), SEARCHED_ROWS)
-    names = sample.dataset.named("number")
-    table = Numbers(names, sample.numbers[rows], target.asked_for, sample.measurements[rows])
+    table = Numbers(names, x[rows], target.asked_for, sample.measurements[rows])
     formula = find_formula(table)
     if formula is None and target.exposure and sample.offset is not None:
         rates = table.y / np.exp(sample.offset[rows])

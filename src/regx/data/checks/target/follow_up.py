@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.checks.target.leaks import Leak, stop_unless_allowed
+from regx.data.evidence.dates import date_numbers, table_columns
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.subsets import best_subsets, logs_of
 from regx.data.evidence.values import centred_ranks
@@ -24,12 +25,15 @@ def check(sample: TableSample) -> Iterator[Finding]:
     """Stop the run if columns rank the rows as their times do, and warn if they nearly do."""
     times = sample.measurements
     names = sample.dataset.named("number")
-    correlations = {name: _rank_correlation(sample.values(name), times) for name in names}
+    dates = date_numbers(sample)
+    numbers = {name: sample.values(name) for name in names}
+    numbers |= {name: date.values for name, date in dates.items()}
+    correlations = {name: _rank_correlation(values, times) for name, values in numbers.items()}
     strongest = max(correlations.values(), default=0.0)
     will_stop = strongest >= COPY and not sample.config.data.allow_exact_fit
-    columns = [name for name in names if correlations[name] >= (COPY if will_stop else SUSPECT)]
+    columns = [name for name in numbers if correlations[name] >= (COPY if will_stop else SUSPECT)]
     subject = f"{listing(columns, 4)} {'gives' if len(columns) == 1 else 'give'}"
-    if strongest < COPY:
+    if names and strongest < COPY:
         factors, of_product = _best_product(sample.numbers, times)
         if of_product >= max(SUSPECT_PRODUCT, _half_way_to_one(strongest)):
             columns = [names[j] for j in factors]
@@ -37,6 +41,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
             subject = f"{listing(columns)} together give"
     if not columns:
         return
+    columns = table_columns(columns, dates)
     text = f"{subject} away {sample.target.asked_for} (a rank correlation of {strongest:.3f})"
     if strongest >= COPY:
         which = "any column that is not known when a row's time starts"

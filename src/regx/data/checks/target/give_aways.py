@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.checks.target.leaks import Leak, stop_unless_allowed
+from regx.data.evidence.dates import DateNumber, date_numbers, table_columns
 from regx.data.evidence.give_aways import (
     TYPING_ERRORS,
     Features,
@@ -27,15 +28,29 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if np.ptp(outcomes.codes) == 0:
         return
     rows = _independent_rows(sample, outcomes.codes)
-    x = np.column_stack([sample.values(name)[rows] for name in sample.position])
-    features = Features(list(sample.position), x, sample.is_category)
+    dates = date_numbers(sample) | _gaps_in_time(sample)
+    columns = {name: sample.values(name) for name in sample.position}
+    columns |= {name: date.values for name, date in dates.items()}
+    if not columns:
+        return
+    x = np.column_stack([values[rows] for values in columns.values()])
+    features = Features(list(columns), x, np.pad(sample.is_category, (0, len(dates))))
     for search in (_by_one_column, _by_joined_columns, _by_being_filled, _by_a_score):
         if leak := search(features, outcomes.codes[rows], outcomes.subject):
+            leak = leak._replace(columns=table_columns(leak.columns, dates))
             if leak.kind == "exact_fit" and outcomes.are_whole_target:
                 which = "any column that is not known before the target is"
                 stop_unless_allowed(sample, leak.columns, f"{leak.text}.", which)
             yield leak.finding(sample)
             return
+
+
+def _gaps_in_time(sample: TableSample) -> dict[str, DateNumber]:
+    """Return a column that tells only where the governing date is missing, if it ever is."""
+    time = sample.dataset.written_time
+    if time is None or not (is_gap := np.isnan(sample.values(time.column))).any():
+        return {}
+    return {time.column: DateNumber(time.column, np.where(is_gap, np.nan, 1.0))}
 
 
 def _independent_rows(sample: TableSample, y: Index) -> Index:
