@@ -36,9 +36,9 @@ def table_of(times, **columns):
     )
 
 
-def checked(frame, **settings):
+def checked(frame, models=None, **settings):
     """Return the data set after the data check, and the findings by kind."""
-    config = Config(name="t", data={"path": "t.csv", "target": "y"})
+    config = Config(name="t", models=models, data={"path": "t.csv", "target": "y"})
     config = with_settings(config, {key.replace("__", "."): settings[key] for key in settings})
     with load_dataset(config, Pool(), frame) as loaded:
         dataset, findings = check_data(loaded)

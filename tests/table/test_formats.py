@@ -165,7 +165,7 @@ def test_parquet_types_keep_their_values(read, tmp_path):
         "serial": [str(2**60 + 1), str(2**60 + 2)],
         "level": ["x", None],
         "long": [3, 4],
-        "at": [1.5, None],
+        "at": [9 * 3600 + 1.5, None],
         "wait": [1.5, None],
         "__index_level_0__": [0, 1],
     }

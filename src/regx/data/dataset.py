@@ -34,7 +34,7 @@ class Dataset:
     columns: dict[str, Column]
     # Every column's role, in the table's order: see `Roles.of`; also "dropped".
     roles: dict[str, str]
-    # The dates that are features, by their first column. Their keys in the survey are in seconds.
+    # The dates that are features, by their first column.
     written_times: dict[str, WrittenTime]
     target: Target
     reading: Reading
@@ -62,6 +62,10 @@ class Dataset:
         columns = [self.columns[name] for name in self.written_time.columns]
         task = partial(_times_in_part, self.reading.without_features(), columns, self.written_time)
         return np.concatenate(list(self.rows.pool.map(task, self.source.table.parts())))
+
+    def has_seconds(self, name: str) -> bool:
+        """Whether a column's key in the survey holds seconds since 1970."""
+        return name in self.written_times or self.columns[name].kind == "date"
 
     def feature_called(self, typed: str) -> str:
         """Return the name that a setting means: a date's own name stands for its level or year."""

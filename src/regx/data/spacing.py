@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from regx.engine.arrays import Array, Index, Vector
+from regx.phrases import DAYS_IN_YEAR
 from regx.recipe.entry import Entry
-from regx.recipe.steps.calendar import DAY, DAYS_IN_YEAR
+from regx.recipe.steps.written_time import DAY
 
 HOUR = 3600
 WEEK = 7 * DAY

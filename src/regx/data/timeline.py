@@ -79,13 +79,22 @@ def find_timeline(dataset: Dataset) -> Timeline | None:
     name = dataset.declared.special["time"]
     key = dataset.survey.keys[name]
     columns: tuple[str, ...] = (name,)
-    is_date = dataset.columns[name].kind == "date"
+    is_date = dataset.has_seconds(name)
     # A row with no time has the one that placed it in a fold.
     ticks = np.where(key.codes < 0, splitter.units, key.codes)
     times = np.asarray(key.values, dtype=np.float64)
+    written = dataset.written_time
+    if written is not None and dataset.times is not None:
+        # Times are a day or an hour apart by their own clock, and not in UTC.
+        has_time = key.codes >= 0
+        local = np.empty(len(times))
+        local[key.codes[has_time]] = dataset.times[has_time]
+        times, places = np.unique(local, return_inverse=True)
+        ticks = places.astype(ticks.dtype)[ticks]
+        columns = tuple(written.columns)
     clock = in_years(times) if is_date else times
-    if dataset.declared.time_within is not None:
-        columns += (dataset.declared.time_within,)
+    if dataset.declared.time_within not in (None, *columns):
+        columns += (str(dataset.declared.time_within),)
         ticks = splitter.units
         times = np.arange(int(ticks.max()) + 1.0)
         is_date = False

@@ -13,4 +13,5 @@ def calendars_of(steps: Iterable[Step]) -> dict[str, str]:
         for step in steps
         if isinstance(step, Calendar)
         for variable in step.variables
+        if variable.cycle or not step.counted_from
     }

@@ -100,6 +100,9 @@ def _whole_times(sample: TableSample, name: str) -> tuple[Vector, list[str]]:
     time = _written_time(sample, name)
     if time is None:
         return sample.values(name), [name]
+    if name in sample.dates:
+        # The survey has turned a numbered date into seconds.
+        time = time.model_copy(update={"form": "date"})
     return time.seconds({name: sample.cells(name) for name in time.columns}), list(time.columns)
 
 

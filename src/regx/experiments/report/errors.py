@@ -139,7 +139,7 @@ def _by_time(dataset: Dataset, accuracy: Accuracy) -> ResultTable:
     starts = np.searchsorted(period[order], np.arange(period.max() + 2))
     values = np.asarray(key.values)[key.codes[rows.rows[order]]]
     ends = [values[starts[:-1]], values[starts[1:] - 1]]
-    first, last = _time_labels(ends, is_date=dataset.columns[name].kind == "date")
+    first, last = _time_labels(ends, is_date=dataset.has_seconds(name))
     return table(
         column=name,
         **{"from": first},
