@@ -82,6 +82,30 @@ def test_the_next_times_keep_the_step_of_training(times, following):
     assert rows["flags"].tolist() == ["", ""]
 
 
+@pytest.mark.parametrize(
+    ("forms", "following"),
+    [
+        ({"year": "%Y", "month": "%m"}, [["2023", "12"], ["2024", "01"]]),
+        ({"year": "%Y", "month": "%B"}, [["2023", "December"], ["2024", "January"]]),
+        ({"date": "%Y%m%d"}, [["20231201"], ["20240101"]]),
+    ],
+)
+def test_the_next_times_are_in_the_columns_of_training(forms, following):
+    months = pd.date_range(end="2023-11-01", periods=40, freq="MS")
+    model = rising({name: months.strftime(form) for name, form in forms.items()})
+    rows = rows_of(model.predict(ahead=2))
+    assert rows[list(forms)].to_numpy().tolist() == following
+    assert_allclose(rows.prediction, [40, 41], atol=0.5)
+    gap = rows_of(model.predict(rows[list(forms)].mask(rows.line == 1, axis=0)))
+    assert gap["flags"].tolist() == [f"imputed: {' and '.join(forms)}", ""]
+
+
+def test_new_dates_are_read_day_first_if_trainings_were():
+    model = rising({"date": pd.date_range(end="2024-03-01", periods=40).strftime("%d/%m/%Y")})
+    by_order, in_iso = (model.predict({"date": [cell]}) for cell in ("02/03/2024", "2024-03-02"))
+    assert rows_of(by_order).prediction[0] == rows_of(in_iso).prediction[0]
+
+
 def test_a_count_of_steps_far_ahead_is_no_placeholder():
     result = rising({"step": np.arange(1, 41)}, data__numeric=["step"]).predict(ahead=1000)
     assert result.summary["rows"] == {"read": 1000, "flagged": 0}

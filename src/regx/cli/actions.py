@@ -146,7 +146,7 @@ def write_template(model_file: Path, table: Path | None, output: Path, flags: Fl
     if table is not None or flags["ahead"] is None:
         raise RegxError("--template goes with --ahead N, and takes no table.")
     future = Future.of(read_model(model_file), flags["ahead"])
-    write = writer_for(output, future.units * future.ahead)
+    write = writer_for(output, future.rows)
     with open_new(output) as file:
         write(file, [future.template()])
     if flags["json"]:

@@ -14,6 +14,7 @@ from regx.data.spacing import Spacing
 from regx.engine.arrays import Array, Index, Mask, Vector
 from regx.phrases import listing
 from regx.recipe.steps.calendar import in_years
+from regx.recipe.steps.written_time import WrittenTime
 
 # A table is one series if it has this many times for each row.
 ONE_SERIES = 0.95
@@ -36,6 +37,8 @@ class Timeline:
 
     # The table's column that tells the time, and any that subdivides it.
     columns: tuple[str, ...]
+    # How they stand for a date, if that became features.
+    written: WrittenTime | None
     # The distinct times, rising: seconds since 1970 for a date, and otherwise the number itself.
     times: Vector
     # For each of them, the value of the variable that `is_time`.
@@ -106,6 +109,7 @@ def find_timeline(dataset: Dataset) -> Timeline | None:
     units, unit_labels = _units(dataset, unit_columns)
     return Timeline(
         columns=columns,
+        written=written if is_date else None,
         times=times,
         clock=clock,
         ticks=ticks,

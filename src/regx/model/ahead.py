@@ -10,7 +10,7 @@ import numpy as np
 from regx.engine.arrays import Array, Vector
 from regx.errors import RegxError
 from regx.model.schema import Forecast, SavedModel
-from regx.phrases import count, flag, listing
+from regx.phrases import flag, listing
 from regx.result import Finding, ResultTable
 
 MAX_AHEAD = 100_000
@@ -26,9 +26,7 @@ class Future:
 
     model: SavedModel
     forecast: Forecast
-    # The cells of each time, in the columns that training told it by.
-    times: ResultTable
-    ahead: int
+    times: Vector
 
     @classmethod
     def of(cls, model: SavedModel, ahead: Any) -> Self:
@@ -50,11 +48,15 @@ class Future:
                 f"--ahead {ahead} for {len(forecast.units):,} units is over {MAX_ROWS:,} rows.",
                 f"ask for {MAX_ROWS // len(forecast.units):,} or fewer.",
             )
-        return cls(model, forecast, _next_times(model, forecast, ahead), ahead)
+        return cls(model, forecast, _next_times(forecast, ahead))
 
     @property
     def units(self) -> int:
         return len(self.forecast.units) or 1
+
+    @property
+    def rows(self) -> int:
+        return self.units * len(self.times)
 
     @property
     def lacking(self) -> list[str]:
@@ -62,16 +64,17 @@ class Future:
         models = [self.model, *([self.model.known_units.model] if self.model.known_units else [])]
         needed = [name for model in models for name in model.recipe.sources]
         needed += [column.name for column in self.model.offsets.values()]
-        known = {*self.times, *self.forecast.unit_columns}
+        known = {*self.forecast.columns, *self.forecast.unit_columns}
         return [name for name in dict.fromkeys(needed) if name not in known]
 
     def template(self) -> ResultTable:
         """Return a row for each unit and time, with blanks in the `lacking` columns."""
-        table = {name: np.tile(cells, self.units) for name, cells in self.times.items()}
+        times = _as_cells(self.forecast, self.times)
+        table = {name: np.tile(cells, self.units) for name, cells in times.items()}
         labels = np.array(self.forecast.units, dtype=object).T
         for name, cells in zip(self.forecast.unit_columns, labels, strict=False):
-            table[name] = np.repeat(cells, self.ahead)
-        return table | {name: np.full(self.units * self.ahead, np.nan) for name in self.lacking}
+            table[name] = np.repeat(cells, len(self.times))
+        return table | {name: np.full(self.rows, np.nan) for name in self.lacking}
 
     def table(self) -> ResultTable:
         """Return the rows to score. Raises if the model needs more than the time and the unit."""
@@ -86,44 +89,60 @@ class Future:
         return self.template()
 
     def findings(self) -> Iterator[Finding]:
+        columns = list(self.forecast.columns)
         if not self.forecast.step.is_regular:
             message = "Training's times were not evenly spaced, so the step is their median gap."
-            yield Finding("irregular_times", list(self.times), message, None, "note")
+            yield Finding("irregular_times", columns, message, None, "note")
         if not self.forecast.is_series:
             message = (
                 "Training had several rows at a time, so each prediction is for one such row, "
                 "and is not their total."
             )
-            yield Finding("rows_at_a_time", list(self.times), message, None, "note")
+            yield Finding("rows_at_a_time", columns, message, None, "note")
 
     def summary(self) -> dict[str, Any]:
-        first, last = ("-".join(str(cells[k]) for cells in self.times.values()) for k in (0, -1))
-        return {"times": self.ahead, "units": self.units, "first": first, "last": last}
+        ends = self.times[[0, -1]]
+        cells, *parts = _as_cells(self.forecast, ends).values()
+        first, last = map(str, self.forecast.step.written(ends) if parts else cells)
+        return {"times": len(self.times), "units": self.units, "first": first, "last": last}
 
 
-def _next_times(model: SavedModel, forecast: Forecast, ahead: int) -> ResultTable:
-    """Return the next times as cells of the table: dates in ISO form, or numbers."""
-    if len(forecast.columns) > 1:
+def _next_times(forecast: Forecast, ahead: int) -> Vector:
+    """Return the next times, as seconds since 1970 or as the table's own numbers."""
+    if len(forecast.columns) > 1 and forecast.written is None:
         raise RegxError(
             f"--ahead cannot tell which {listing(forecast.columns)} come next.",
             "give a table with those rows.",
         )
-    if forecast.step.is_date and not _START_OF_DATES <= forecast.last < _END_OF_DATES:
+    is_date = forecast.step.is_date
+    if is_date and not _START_OF_DATES <= forecast.last < _END_OF_DATES:
         raise RegxError("the model is damaged: forecast.last is no date.", "run regx cv again.")
     times = forecast.step.after(forecast.last, ahead)
-    if not forecast.step.is_date:
-        return {forecast.columns[0]: _as_numbers(times)}
-    if not times[-1] < _END_OF_DATES:
-        possible = int(np.count_nonzero(times < _END_OF_DATES))
+    if is_date and times[-1] >= _END_OF_DATES:
+        possible = np.count_nonzero(times < _END_OF_DATES)
         raise RegxError(
-            f"--ahead {ahead} goes past the year 9999.",
-            f"ask for {count(possible, 'step')} at most.",
+            f"--ahead {ahead} goes past the year 9999.", f"ask for {possible:,} or fewer."
         )
-    return {forecast.columns[0]: forecast.step.written(times)}
+    return times
 
 
-def _as_numbers(times: Vector) -> Array:
-    """Return whole numbers as integers, and others without the rounding of the steps' sums."""
-    if np.all(times % 1 == 0) and np.abs(times).max() < 2**63:
-        return times.astype(np.int64)
-    return np.char.mod("%.12g", times).astype(float)
+def _as_cells(forecast: Forecast, times: Vector) -> ResultTable:
+    """Return the times in the columns that training had: dates in ISO form, numbers or words."""
+    if forecast.written:
+        columns = forecast.written.cells(times)
+    else:
+        is_date = forecast.step.is_date
+        columns = {forecast.columns[0]: times.astype("datetime64[s]") if is_date else times}
+    for name, cells in columns.items():
+        if cells.dtype.kind == "M":
+            columns[name] = forecast.step.written(cells.astype(np.float64))
+        else:
+            columns[name] = _tidied(cells) if cells.dtype.kind == "f" else cells.astype(object)
+    return columns
+
+
+def _tidied(numbers: Vector) -> Array:
+    """Return whole numbers as integers, and others without the rounding error of their sums."""
+    if np.all(numbers % 1 == 0) and np.abs(numbers).max() < 2**63:
+        return numbers.astype(np.int64)
+    return np.char.mod("%.13g", numbers).astype(float)

@@ -41,7 +41,7 @@ def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
 def _shifts_in_number(column: NumberColumn, tally: Tally, training_rows: int) -> Iterator[str]:
     """Describe each shift, by shares of rows: unlike means, those are not thrown by a long tail."""
     name = column.name
-    present = tally.rows - tally.flags["imputed", name] - tally.flags["special value", name]
+    present = tally.rows - tally.gaps[name]
     if present == 0:
         return
     if column.quantiles:

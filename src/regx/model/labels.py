@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from regx.model.schema import SavedModel
 from regx.model.tally import Flags
+from regx.phrases import listing
 from regx.recipe.new_table import EncodedRows
 from regx.recipe.steps.calendar import Calendar
 from regx.recipe.steps.step import Step
@@ -32,7 +33,8 @@ def by_table_column(steps: Iterable[Step], rows: EncodedRows, flags: Flags) -> F
     """Return the flags with a missing date marked once, and not in each column derived from it."""
     flags = dict(flags)
     for step in (step for step in steps if isinstance(step, Calendar)):
-        gaps = {name: np.isnan(np.asarray(rows.cells[name])) for name in step.sources}
+        times = filter(None, (step, step.counted_from))
+        gaps = {listing(list(time.columns)): np.isnan(time.seconds(rows.cells)) for time in times}
         has_date = ~np.any(list(gaps.values()), axis=0)
         derived = {variable.name: variable for variable in step.variables}
         for flag, name in [key for key in flags if key[1] in derived]:

@@ -108,8 +108,8 @@ class Prediction:
         errors = None if tally.impossible_targets else mean_errors(model, sums)
         shifts = [] if self.future else list(drift(model, self._tallies[busiest]))
         features = [column.name for saved in models for column in saved.columns]
-        features += [name for saved in models for name in saved.recipe.sources]
-        names = [*dict.fromkeys(features), *(column.name for column in model.offsets.values())]
+        # The other flags are on dates and offsets.
+        names = list(dict.fromkeys([*features, *(name for _, name in tally.flags)]))
         expected = _expected(models, [counted.errors["known"] for counted in self._tallies])
         if model.interval:
             expected["coverage"] = model.interval.coverage

@@ -17,6 +17,7 @@ from regx.recipe.columns import SavedColumn
 from regx.recipe.entry import Entry
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import load_step
+from regx.recipe.steps.written_time import WrittenTime
 from regx.recipe.training_format import TrainingFormat
 from regx.result import json_text
 from regx.targets import TARGET_KINDS
@@ -110,6 +111,8 @@ class Forecast(Entry):
 
     # The table's column that tells the time, and any that subdivides it.
     columns: tuple[str, ...] = Field(min_length=1)
+    # How they stand for a date, if that became features.
+    written: WrittenTime | None = None
     # The last time that the model was fitted to: seconds since 1970 for a date.
     last: float
     step: Spacing

@@ -30,7 +30,8 @@ class Tally:
     levels: Counter[tuple[str, str]] = field(default_factory=Counter)
     # Rows at or below each training quantile, by column and quantile.
     up_to: Counter[tuple[str, float]] = field(default_factory=Counter)
-    # By numeric column: the rows that lie far outside its range, and the sum of its values.
+    # By numeric column: its gaps, the rows that lie far outside its range, and its sum.
+    gaps: Counter[str] = field(default_factory=Counter)
     far: Counter[str] = field(default_factory=Counter)
     sums: Counter[str] = field(default_factory=Counter)
     # Sums over the rows whose target is known, by name: see `errors.error_sums`.
@@ -52,6 +53,7 @@ class Tally:
         values = encoded.values
         self.novel_cells.update({(name, cell): rows for cell, rows in encoded.novel_cells.items()})
         if isinstance(column, NumberColumn):
+            self.gaps[name] += int(np.count_nonzero(np.isnan(values)))
             self.far[name] += int(np.count_nonzero(column.is_far(values)))
             self.sums.update({name: float(np.nansum(values))})
             for quantile, _ in column.quantiles:

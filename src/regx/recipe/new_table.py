@@ -194,9 +194,9 @@ def _match_to_recipe(
         if not is_derived:
             columns[trained.name] = encoder.column
     for name, column in columns.items():
-        if read_as[name] == "date" and column.kind == "empty":
+        if column.kind == "empty" and name in recipe.sources and name not in encoders:
             where = f'{table.origin.name}, column "{column.name}"'
-            _check_empty_by_chance(_share_without_date(recipe, name), column.missing, where)
+            _check_empty_by_chance(_derived_missing_share(recipe, name), column.missing, where)
         if read_as[name] == "text":
             # Labels are decoded as text even if every one is blank.
             columns[name] = replace(column, kind="text")
@@ -250,8 +250,8 @@ def _coerced_without_numbers(table: Table, wanted: dict[str, Want], pool: Pool) 
     return [column.name for column in columns if column.kind == "text" and not column.zero_padded]
 
 
-def _share_without_date(recipe: SavedRecipe, name: str) -> float:
-    """Return the share of training's rows that had no date in this column."""
+def _derived_missing_share(recipe: SavedRecipe, name: str) -> float:
+    """Return the share of training's rows with a gap in what is derived from this column."""
     derived = derived_columns(step for step in recipe.steps if name in step.sources)
     return max((c.missing_share for c in recipe.columns if c.name in derived), default=0.0)
 

@@ -84,6 +84,7 @@ def _forecast(timeline: Timeline, last: int, is_running: Mask) -> Forecast:
     """Return the entry for series that end at this place in the times."""
     return Forecast(
         columns=timeline.columns,
+        written=timeline.written,
         last=timeline.times[last],
         step=timeline.spacing,
         is_series=timeline.is_series,
