@@ -86,7 +86,7 @@ def test_rows_in_date_order_are_validated_forward(tmp_path, step):
     assert run_on("cv", table, cv__detect_time=False).summary["validation"]["kind"] == "rows"
 
 
-def test_dates_out_of_order_are_set_aside_and_can_be_named_as_time(tmp_path):
+def test_dates_out_of_order_do_not_govern_and_can_be_named_as_time(tmp_path):
     order = np.random.default_rng(0).permutation(120)
     table = write_csv(tmp_path / "t.csv", day=DAYS[order], a=A[order], y=NOISY[order])
     assert kinds(run_on("cv", table))["date"]["fix"] == "--time day"
@@ -189,11 +189,13 @@ def test_a_word_typed_in_several_ways_is_one_level_and_a_code_is_not(tmp_path):
 
 
 @pytest.mark.parametrize("first", [45292, 20240101, 1.7e9, 1.7e12])
-def test_dates_that_were_saved_as_numbers_are_still_dates(tmp_path, first):
+def test_listed_models_leave_out_dates_that_were_saved_as_numbers(tmp_path, first):
     days = first + np.arange(120) // 2
     more = {"a": A, "sales to date": 40_000 + B, "y": NOISY}
-    clean = run_on("cv", write_csv(tmp_path / "clean.csv", order_date=DAYS, **more))
-    numbered = run_on("cv", write_csv(tmp_path / "numbered.csv", order_date=days, **more))
+    clean = run_on("cv", write_csv(tmp_path / "clean.csv", order_date=DAYS, **more), models="ols")
+    numbered = run_on(
+        "cv", write_csv(tmp_path / "numbered.csv", order_date=days, **more), models="ols"
+    )
     assert numbered.summary["selected"] == clean.summary["selected"]
     assert list(clean.summary["selected"]["coefficients"]) == ["a", "sales to date"]
 
