@@ -178,6 +178,12 @@ def test_a_trend_or_a_closed_day_is_no_leak():
         assert not any("exact" in kind for kind in findings)
 
 
+def test_a_mistyped_year_is_named():
+    dates = np.where(np.arange(500) == 61, "2200-01-01", DAYS.strftime("%Y-%m-%d"))
+    _, findings = checked(table_of(DAYS, date=dates))
+    assert findings["extreme_values"].message.startswith("date is 1 Jan 2200 on row 62 ")
+
+
 def test_settings_take_derived_names_and_the_name_of_the_date():
     frame = table_of(DAYS, date=DAYS, x=noise(500, 1))
     settings = {"features__keep": "date", "features__monotone": {"date (level)": "increasing"}}

@@ -71,6 +71,7 @@ CHECKS: tuple[Check, ...] = (
     _if_it_suits("link", link.check),
     _if_it_suits("extreme_target", extremes.check_target),
     extremes.check_features,
+    extremes.check_dates,
     unused.check_cells,
     unused.check_rows,
 )

@@ -7,7 +7,8 @@ import numpy as np
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import largest_first
 from regx.engine.arrays import Matrix, Vector
-from regx.phrases import count, short
+from regx.phrases import calendar_value, count, short
+from regx.recipe.steps.calendar import in_years
 from regx.result import Finding
 
 FAR_WIDTHS = 3
@@ -40,6 +41,26 @@ def check_features(sample: TableSample) -> Iterator[Finding]:
         yield Finding("extreme_values", list(clauses), f"{'; '.join(shown)}. {ADVICE}")
 
 
+def check_dates(sample: TableSample) -> Iterator[Finding]:
+    """Warn of the dates, among those that are features, that have an extreme one."""
+    for name in sample.dataset.written_times:
+        key = sample.dataset.survey.keys[name]
+        if not len(key.values):
+            continue
+        ends = in_years(np.asarray(key.values)[[0, -1], None])
+        for _, side, usual in _find_extremes(in_years(key.numbers(sample.rows))[:, None], ends):
+            row = int(np.argmax(key.codes == side * (len(key.values) - 1)))
+            extreme, low, high = (calendar_value(year, "year") for year in (ends[side, 0], *usual))
+            clause = f"is {extreme} on {_place(sample, row)} (usually {low} to {high})"
+            yield Finding("extreme_values", [name], f"{name} {clause}. {ADVICE}")
+
+
+def _place(sample: TableSample, row: int) -> str:
+    """Say where a row is, without the table's name: `line 17`."""
+    dataset = sample.dataset
+    return dataset.survey.where(row).removeprefix(f"{dataset.source.table.origin.name}, ")
+
+
 def _find_extremes(x: Matrix, ends: Matrix) -> Iterator[tuple[int, int, Vector]]:
     """Yield (column, side, middle 99% range) for each column with an extreme value, worst first.
 
@@ -61,7 +82,6 @@ def _find_extremes(x: Matrix, ends: Matrix) -> Iterator[tuple[int, int, Vector]]
 def _describe_extreme(sample: TableSample, column: int, side: int, usual: Vector) -> str:
     """Write what follows a column's name, such as `is 412 on line 17 (usually 18 to 90)`."""
     survey = sample.dataset.survey
-    place = survey.where(int(survey.ends.rows[side, column]))
-    place = place.removeprefix(f"{sample.dataset.source.table.origin.name}, ")
+    place = _place(sample, int(survey.ends.rows[side, column]))
     low, high = map(short, usual)
     return f"is {short(survey.ends.values[side, column])} on {place} (usually {low} to {high})"

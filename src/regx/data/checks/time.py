@@ -47,6 +47,10 @@ def check(sample: TableSample) -> Iterator[Finding]:
                 validates_forward = bool(finding.treatment)
                 yield finding
                 break
+    for name in () if sample.config.uses_dates else sample.dataset.named("time"):
+        if sample.dataset.has_seconds(name):
+            message = f"{name} orders the rows, and is not a feature. {HOW_TO_USE_DATES}"
+            yield Finding("date", [name], message, None, "note")
     # The error that is stated is that of predicting the times right after the training rows.
     if validates_forward and cv.refit is None and sample.holdout_share:
         message = "The saved model is refitted on all rows, since a forecast needs the latest ones."
@@ -250,7 +254,7 @@ def _validate_forward(sample: TableSample, name: str, reason: str) -> Finding:
     if np.isnan(times).any():
         treatment["cv.allow_gaps"] = True
     if is_written:
-        message += " Its level and its cycles are features."
+        message += " Its trend and any seasons are features."
     elif name in sample.position:
         treatment["data.numeric"] = [*sample.config.data.numeric, name]
     elif not sample.config.uses_dates:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from regx.data.evidence.sample import TableSample
 from regx.phrases import count, flag, listing
 from regx.result import Finding
+from regx.table import name_hints
 from regx.table.columns.levels import MAX_LEVELS
 
 HOW_TO_USE_DATES = "To fit a date's trend and seasons, list no model, or only additive."
@@ -21,13 +22,14 @@ def check_cells(sample: TableSample) -> Iterator[Finding]:
     if dates := dataset.named("date"):
         message = f"Dates are not used as features: {listing(dates)}. {HOW_TO_USE_DATES}"
         if time := dataset.written_time:
-            message = f"Taken as days from {time.column}, with any cycles: {listing(dates)}."
+            message = f"Dates that are features, as days from {time.column}: {listing(dates)}."
         elif dataset.written_times:
-            message = f"Taken as years, with any cycles: {listing(dates)}."
+            message = f"Dates that are features, and do not order the rows: {listing(dates)}."
         fix = None
-        if sample.config.cv.time is None and sample.config.cv.fold_column is None:
+        may_govern = [name for name in dates if not name_hints.origin(name)]
+        if may_govern and sample.config.cv.time is None and sample.config.cv.fold_column is None:
             message += " If the model is to predict later rows, validate forward in time."
-            fix = flag("time", dates[0])
+            fix = flag("time", may_govern[0])
         yield Finding("date", dates, message, fix, "note", action="validate forward")
     if empty := dataset.named("empty"):
         yield Finding("empty_column", empty, f"Set aside as empty: {listing(empty)}.")
