@@ -7,9 +7,14 @@ import math
 import re
 from bisect import bisect_right
 from collections import namedtuple
+from datetime import datetime, timedelta
 
 Special = namedtuple("Special", "value place")
 MARKERS = {"NA", "N/A", "n.a.", "NaN", "NaT", "null", "<NA>", "?", "\\N"}
+MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+EPOCH = datetime(1970, 1, 1)
+DAY = timedelta(1)
 TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], "true"),
     **dict.fromkeys(["false", "f", "no", "n", "0"], "false"),
@@ -23,7 +28,12 @@ def score(model, cells, times=()):
         level = read_cell(units["model"], label, cells) if units["column"] in cells else ""
         if level and level in label["shares"]:
             return score(units["model"], cells, times)
-    row = {column["name"]: read_cell(model, column, cells) for column in model["columns"]}
+    row = {}
+    for step in model.get("steps", []):
+        row |= derived_columns(step, cells)
+    for column in model["columns"]:
+        if column["name"] not in row:
+            row[column["name"]] = read_cell(model, column, cells)
     offsets = {role: float(cells[c["name"]]) for role, c in model.get("offsets", {}).items()}
     exposure = offsets.get("exposure", 1)
     offset = offsets.get("offset", 0) + math.log(exposure)
@@ -85,10 +95,13 @@ def number_and_end(model, fit, size, exposure):
 def extrapolation(model, row):
     """How far the fit moves out at each end of the interval, beyond the range of bent curves."""
     square = 0
+    steps = model.get("steps", [])
+    timed = [f"{step['column']} ({cycle})" for step in steps for cycle in step["cycles"]]
+    timed.append(model.get("widening", {}).get("column"))
     for term in model["terms"]:
         if term["kind"] != "curve" or "slopes" not in term or term.get("straight"):
             continue
-        if "over" in term or "minus" in term:
+        if "over" in term or "minus" in term or term["column"] in timed:
             continue
         column = column_named(model, term["column"])
         x = row[term["column"]]
@@ -104,6 +117,62 @@ def extrapolation(model, row):
         rate = max(1.75 * bend, abs(slope) if bend > abs(slope) / 4 else 0)
         square += (rate * max(column["low"] - x, x - column["high"])) ** 2
     return math.sqrt(square)
+
+
+def read_time(entry, cells):
+    """A row's time, or None if it has none. Of dates, it reads those in ISO form."""
+    cell = cells[entry["column"]].strip()
+    try:
+        parts = {part: part_number(cells[name]) for part, name in entry["parts"].items()}
+        if "week" in parts:
+            time = datetime.fromisocalendar(int(cell), parts["week"], 1)
+        elif "quarter" in parts:
+            time = datetime(int(cell), 3 * parts["quarter"] - 2, 1)
+        elif "month" in parts:
+            time = datetime(int(cell), parts["month"], parts.get("day", 1))
+        else:
+            time = time_in_form(entry["form"], cell)
+    except ValueError:
+        return None
+    return time + timedelta(hours=parts.get("hour", 0))
+
+
+def part_number(cell):
+    digits = re.search(r"\d+", cell)
+    return int(digits[0]) if digits else MONTHS.index(cell.strip()[:3].title()) + 1
+
+
+def time_in_form(form, cell):
+    if form == "date":
+        return datetime.fromisoformat(cell).replace(tzinfo=None)
+    if form == "decimal year":
+        year, month = divmod(round(12 * float(cell)), 12)
+        return datetime(year, month + 1, 1)
+    if form == "serial days":
+        return datetime(1899, 12, 30) + timedelta(seconds=round(86400 * float(cell)))
+    if form in ("seconds", "milliseconds"):
+        return EPOCH + timedelta(**{form: float(cell)})
+    return datetime(int(cell[:4]), int(cell[4:6] or 1), int(cell[6:] or 1))
+
+
+def derived_columns(step, cells):
+    """What a calendar step derives from the row, by name."""
+    time = read_time(step, cells)
+    if other := step.get("counted_from"):
+        start = read_time(other, cells)
+        values = {f"days from {other['column']}": time and start and (time - start) / DAY}
+    else:
+        years = time and 1970 + (time - EPOCH) / DAY / 365.2425
+        values = {"level" if step["governs"] else "year": years}
+    places = {
+        "month": MONTHS[time.month - 1] if time else "",
+        "time of year": time and time.replace(year=2000).timetuple().tm_yday,
+        "day of month": time and time.day,
+        "weekday": WEEKDAYS[time.weekday()] if time else "",
+        "hour": time and (time - EPOCH) % DAY / timedelta(hours=1),
+    }
+    values |= {cycle: places[cycle] for cycle in step["cycles"]}
+    return {f"{step['column']} ({name})": value for name, value in values.items()}
 
 
 def read_cell(model, column, cells):
@@ -231,4 +300,7 @@ def margin(model, row, fit, end):
         wider = on_curve(interval["at"], interval[end], fit)
         if wider < usual if end == "low" else wider > usual:
             square += wider * abs(wider) - usual * abs(usual)
+    widening = model.get("widening")
+    if widening and not is_gap(time := row[widening["column"]]):
+        square *= 1 + max(time - widening["start"], 0) / widening["distance"]
     return math.copysign(math.sqrt(abs(square)), square)

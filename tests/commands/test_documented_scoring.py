@@ -118,7 +118,10 @@ def assert_scored_as_documented(model, new_table, times=()):
     scored = model.predict(new_table, times=times).tables["predictions"]
     with new_table.open(newline="") as file:
         by_page = pd.DataFrame(score(document, cells, times) for cells in csv.DictReader(file))
-    by_regx = pd.DataFrame(scored).drop(columns=["flags", "line", "typical"], errors="ignore")
+    labels = list(pd.read_csv(new_table))
+    by_regx = pd.DataFrame(scored).drop(
+        columns=[*labels, "flags", "line", "typical"], errors="ignore"
+    )
     pd.testing.assert_frame_equal(
         by_page, by_regx, check_like=True, check_dtype=False, rtol=1e-9, atol=1e-12
     )
@@ -128,6 +131,39 @@ def assert_scored_as_documented(model, new_table, times=()):
 def test_a_scorer_that_follows_the_page_agrees_with_predict(fitted, new_table, name):
     times = [0.5, 3, 12.5] if name == "cox" else []
     assert_scored_as_documented(fitted(name), new_table, times)
+
+
+# Each way to write a time: its step, and the format of each column.
+TIMES = {
+    "dates": ("41h", {"date": "%Y-%m-%dT%H:%M+02:00"}),
+    "digits": ("3D", {"date": "%Y%m%d"}),
+    "months": ("MS", {"year": "%Y", "month": "%b"}),
+    "weeks": ("W-MON", {"year": "%G", "week": "%V"}),
+}
+
+
+@pytest.mark.parametrize("name", TIMES)
+def test_the_scorer_agrees_on_dates_and_on_the_interval_ahead(name, tmp_path):
+    step, forms = TIMES[name]
+    rng = np.random.default_rng(4)
+    times = pd.date_range("1995-01-01", periods=320, freq=step).repeat(2)
+    waited = rng.integers(0, 60, len(times))
+    table = pd.DataFrame({column: times.strftime(form) for column, form in forms.items()})
+    table["store"] = np.tile(["north", "south"], 320)
+    table["ordered"] = (times - pd.to_timedelta(waited, "D")).strftime("%Y-%m-%d")
+    table["y"] = rng.normal(size=320).cumsum().repeat(2) + 9 * np.cos(times.day_of_year / 58.1)
+    table["y"] += 4 * (times.day_of_week > 4) + 3 * (times.hour > 11) + 0.2 * waited
+    table["y"] += 5 * (table.store == "north") + rng.normal(size=len(times))
+    table[:560].to_csv(tmp_path / "past.csv", index=False)
+    settings = {"models": {"additive": {"alphas": [1], "order": 2}}, "cv__folds": 2}
+    model = run_on("cv", tmp_path / "past.csv", **settings).model
+    assert model.saved.widening
+    assert model.saved.recipe.sources.keys() >= {*forms, "ordered"}
+
+    table.loc[600, next(iter(forms))] = ""
+    table.loc[605, "ordered"] = ""
+    table[::5].drop(columns="y").to_csv(tmp_path / "new.csv", index=False)
+    assert_scored_as_documented(model, tmp_path / "new.csv")
 
 
 RATIO = {"column": "size", "over": "age", "knots": [-2, 0.5, 3]}
