@@ -97,8 +97,10 @@ class Spacing(Entry):
         """Return dates as ISO text, with the time of day if any has one, and numbers unchanged."""
         if not self.is_date:
             return times
-        unit: Literal["D", "m", "s"] = "s" if any(times % 60) else "m" if any(times % DAY) else "D"
-        texts = np.datetime_as_string(times.astype("datetime64[s]"), unit=unit)
+        moments = (1000 * times).round().astype("datetime64[ms]")
+        units: tuple[Literal["D", "m", "s", "ms"], ...] = ("D", "m", "s", "ms")
+        unit = next(unit for unit in units if np.all(moments.astype(f"M8[{unit}]") == moments))
+        texts = np.datetime_as_string(moments, unit=unit)
         return np.char.replace(texts, "T", " ").astype(object)
 
     def after(self, last: float, count: int) -> Vector:

@@ -1,26 +1,22 @@
 """A table that is validated forward, as series: each row's time, and the unit that it is of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from regx.data.dataset import Dataset
-from regx.data.evidence.repeats import FEWEST_BY_CHANCE, chance_equal, equal_pairs
-from regx.data.evidence.values import codes_of
+from regx.data.evidence.panel import unit_columns
+from regx.data.evidence.sample import TableSample
 from regx.data.spacing import Spacing
-from regx.engine.arrays import Array, Index, Mask, Vector
+from regx.engine.arrays import Index, Mask, Vector
 from regx.phrases import listing
 from regx.recipe.steps.calendar import in_years
 from regx.recipe.steps.written_time import WrittenTime
 
 # A table is one series if it has this many times for each row.
 ONE_SERIES = 0.95
-# A unit's label has at most this many columns. Several are sought among the first few candidates.
-MOST_COLUMNS = 3
-MOST_COMBINED = 8
 # Errors are clustered by unit if there are this many.
 FEWEST_CLUSTERS = 10
 
@@ -105,8 +101,11 @@ def find_timeline(dataset: Dataset) -> Timeline | None:
         np.maximum.at(coarse, ticks, key.codes)
         clock = clock[coarse]
     is_one_series = len(times) >= ONE_SERIES * len(ticks)
-    unit_columns = () if is_one_series else _unit_columns(dataset, ticks)
-    units, unit_labels = _units(dataset, unit_columns)
+    label: tuple[str, ...] = ()
+    if not is_one_series:
+        sample = TableSample(dataset)
+        label = unit_columns(sample, ticks[sample.rows].astype(np.float64), apart_from=columns)
+    units, unit_labels = _units(dataset, label)
     return Timeline(
         columns=columns,
         written=written if is_date else None,
@@ -114,47 +113,11 @@ def find_timeline(dataset: Dataset) -> Timeline | None:
         clock=clock,
         ticks=ticks,
         spacing=Spacing.of(times, is_date=is_date),
-        is_series=is_one_series or bool(unit_columns),
-        unit_columns=unit_columns,
+        is_series=is_one_series or bool(label),
+        unit_columns=label,
         units=units,
         unit_labels=unit_labels,
     )
-
-
-def _unit_columns(dataset: Dataset, ticks: Index) -> tuple[str, ...]:
-    """Name the fewest columns whose levels seldom have two rows at one time, unlike by chance."""
-    rows, sample = dataset.survey.sample()
-    labels = {name: codes_of(values) for name, values in _possible_labels(dataset, rows, sample.x)}
-    times = ticks[rows].astype(np.int64)
-    chance_of_same_time = chance_equal(times)
-    fewest = min(FEWEST_BY_CHANCE, len(rows) / 4)
-    for size in range(1, MOST_COLUMNS + 1):
-        candidates = list(labels)[: MOST_COMBINED if size > 1 else None]
-        for names in combinations(candidates, size):
-            units = _combined([labels[name] for name in names])
-            by_chance = equal_pairs(units) * chance_of_same_time
-            if by_chance >= fewest and equal_pairs(_combined([units, times])) <= by_chance / 10:
-                return names
-    return ()
-
-
-def _possible_labels(dataset: Dataset, rows: Index, x: Array) -> Iterator[tuple[str, Array]]:
-    """Yield the columns that could label a unit, the likeliest first, with the sample's values."""
-    position = {variable.name: j for j, variable in enumerate(dataset.variables)}
-    for name in dataset.named("category"):
-        yield name, x[:, position[name]]
-    for name, key in dataset.survey.keys.items():
-        if dataset.roles[name] in ("group", "id", "text"):
-            yield name, key.codes[rows]
-    for name in dataset.named("number"):
-        variable = dataset.variables[position[name]]
-        if dataset.columns[name].whole and variable.filler is None and not variable.is_time:
-            yield name, x[:, position[name]]
-
-
-def _combined(columns: Sequence[Index]) -> Index:
-    """Return one number for each combination of some columns' codes."""
-    return np.asarray(np.ravel_multi_index(columns, [int(codes.max()) + 1 for codes in columns]))
 
 
 def _units(dataset: Dataset, names: Sequence[str]) -> tuple[Index, list[tuple[str, ...]]]:
@@ -162,7 +125,8 @@ def _units(dataset: Dataset, names: Sequence[str]) -> tuple[Index, list[tuple[st
     if not names:
         return np.zeros(dataset.rows.count, np.int8), [()]
     columns = [_coded(dataset, name) for name in names]
-    combined = _combined([codes for codes, _ in columns])
+    sizes = [len(levels) for _, levels in columns]
+    combined = np.ravel_multi_index([codes for codes, _ in columns], sizes)
     _, examples, units = np.unique(combined, return_index=True, return_inverse=True)
     cells = [np.array(levels, dtype=object)[codes[examples]] for codes, levels in columns]
     return units.astype(np.int32), list(zip(*cells, strict=True))

@@ -12,7 +12,9 @@ from regx.data.timeline import Timeline, find_timeline
 from regx.engine.families.family import Family
 from regx.engine.fitter import Design, Fitter
 from regx.engine.objective import Objective
+from regx.engine.path import CoefficientPath
 from regx.engine.pool import Pool
+from regx.engine.rows.samples import Sample
 from regx.engine.selection.folds import LabelledFolds
 from regx.engine.selection.parsimony import LEAST_GAIN
 from regx.experiments.settings import trainer_for
@@ -59,6 +61,22 @@ class Study:
     def timeline(self) -> Timeline | None:
         """The rows' times and units, if they are validated forward."""
         return find_timeline(self.dataset)
+
+    @cached_property
+    def saved_fit(self) -> CoefficientPath:
+        """The selected fit or, under `cv.refit`, the same model refitted to all the rows."""
+        fit = self.contest.fit
+        if not self.config.cv.refit:
+            return fit
+        design = self.design
+        rows = self.dataset.rows
+        sample = Sample.of(rows, design.basis)
+        if fit.penalty.own_basis:
+            sampled, held = self.dataset.survey.sample()
+            held = self.dataset.reading.transformed(held)
+            design = replace(self.trainer.learner, held=held, sampled=sampled).fit(sample).design
+            sample = Sample.of(rows, design.basis)
+        return Fitter(design, sample).fit(fit.penalty, fit.alphas)
 
     @property
     def config(self) -> Config:

@@ -20,7 +20,7 @@ from regx.errors import FitError, NotApplicable
 from regx.experiments.cv.accuracy import Accuracy, KnownRows, measure
 from regx.experiments.cv.outcome import CVOutcome, UnitErrors
 from regx.experiments.cv.row_errors import RowErrors
-from regx.experiments.cv.run import cv_outcome, fit_to_save
+from regx.experiments.cv.run import cv_outcome
 from regx.experiments.study import Study
 from regx.model.schema import KnownUnits
 from regx.result import Finding
@@ -39,7 +39,7 @@ def run_cv_with_units(study: Study) -> CVOutcome:
     """Run `regx cv`: select and score the model, and then any fit for known units."""
     study = study.after_contest()
     accuracy = measure(study)
-    return with_known_units(study, accuracy, cv_outcome(study, accuracy, fit_to_save(study)))
+    return with_known_units(study, accuracy, cv_outcome(study, accuracy))
 
 
 def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutcome:
@@ -97,7 +97,7 @@ def _fit_with_label(study: Study, unit: str) -> tuple[CVOutcome, RowErrors] | No
         return None
     labelled = labelled.after_contest()
     accuracy = measure(labelled, known)
-    return cv_outcome(labelled, accuracy, fit_to_save(labelled)), accuracy.out_of_fold
+    return cv_outcome(labelled, accuracy), accuracy.out_of_fold
 
 
 def _for_labels(trainer: Trainer) -> Trainer:

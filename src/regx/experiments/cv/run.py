@@ -1,10 +1,5 @@
 """One run of `regx cv`, from top to bottom."""
 
-from dataclasses import replace
-
-from regx.engine.fitter import Fitter
-from regx.engine.path import CoefficientPath
-from regx.engine.rows.samples import Sample
 from regx.engine.selection.scores import path_scores
 from regx.engine.selection.search import ScoredPath
 from regx.experiments.coefficients import Reported, reported
@@ -32,8 +27,8 @@ from regx.recipe.calendars import calendars_of
 from regx.result import ResultTable, from_records, stack, table
 
 
-def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOutcome:
-    """Return all that `cv` reports of a finished contest. `saved` is the fit for model.json."""
+def cv_outcome(study: Study, accuracy: Accuracy) -> CVOutcome:
+    """Return all that `cv` reports of a finished contest."""
     config = study.config
     target = study.target
     search = study.contest.search
@@ -76,7 +71,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         *check_findings,
     ]
     points = [scores.point(config.cv.rule) for scores in chosen.scores.by_repeat()]
-    max_kkt = max(search.max_kkt, accuracy.max_kkt, nested_kkt, saved.max_kkt)
+    max_kkt = max(search.max_kkt, accuracy.max_kkt, nested_kkt, study.saved_fit.max_kkt)
     return CVOutcome(
         overview=overview(study, findings, max_kkt),
         tables={
@@ -102,7 +97,7 @@ def cv_outcome(study: Study, accuracy: Accuracy, saved: CoefficientPath) -> CVOu
         shapes=sorted(shapes, key=lambda shape: -shape.spread),
         orders=orders_of(fit, study.dataset),
         forecast=forecast,
-        model=saved_model(study, saved, accuracy, selected),
+        model=saved_model(study, accuracy, selected),
     )
 
 
@@ -128,22 +123,6 @@ def _selected(study: Study, accuracy: Accuracy) -> Selected:
         intercepts=dict(zip(target.output_names, intercepts, strict=True)),
         log_correction=accuracy.log_correction if target.transform.multiplies else None,
     )
-
-
-def fit_to_save(study: Study) -> CoefficientPath:
-    """Return the selected fit or, under `cv.refit`, the same model refitted to all the rows."""
-    fit = study.contest.fit
-    if not study.config.cv.refit:
-        return fit
-    design = study.design
-    rows = study.dataset.rows
-    sample = Sample.of(rows, design.basis)
-    if fit.penalty.own_basis:
-        sampled, held = study.dataset.survey.sample()
-        held = study.dataset.reading.transformed(held)
-        design = replace(study.trainer.learner, held=held, sampled=sampled).fit(sample).design
-        sample = Sample.of(rows, design.basis)
-    return Fitter(design, sample).fit(fit.penalty, fit.alphas)
 
 
 def _describe_folds(study: Study, accuracy: Accuracy) -> FoldDescription:

@@ -22,11 +22,10 @@ from regx.result import plain
 from regx.table.table import Column
 
 
-def saved_model(
-    study: Study, fit: CoefficientPath, accuracy: Accuracy, selected: Selected
-) -> SavedModel:
+def saved_model(study: Study, accuracy: Accuracy, selected: Selected) -> SavedModel:
     """Return what model.json holds. Only the terms with a non-zero coefficient are saved."""
     dataset = study.dataset
+    fit = study.saved_fit
     refitted = bool(study.config.cv.refit)
     ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample = dataset.survey.sample().block if refitted else dataset.training_sample()

@@ -93,8 +93,11 @@ def widener_for(study: Study, rows: Predicted, scale: TargetScale) -> Widener | 
     time = next((j for j, variable in enumerate(variables) if variable.is_time), None)
     if time is None or study.timeline is None or not study.config.uses_dates:
         return None
-    # An interval must not need a column beyond the limit on them.
-    if study.config.features.max_columns and time not in largest_columns(study.contest.fit):
+    # An interval must not need a date that the predictions do not.
+    used = [variables[j] for j in largest_columns(study.saved_fit)]
+    if not any(
+        variable.is_time or (variable.cycle and variable.cycle.least_span) for variable in used
+    ):
         return None
     origins = Origins.of(study.timeline, study.folds.labels)
     return Widener.learn(variables[time].name, origins, rows, scale)

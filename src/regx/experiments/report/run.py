@@ -14,7 +14,7 @@ from regx.experiments.check.columns import columns_table
 from regx.experiments.cv.accuracy import measure
 from regx.experiments.cv.known_units import with_known_units
 from regx.experiments.cv.outcome import CVOutcome
-from regx.experiments.cv.run import cv_outcome, fit_to_save
+from regx.experiments.cv.run import cv_outcome
 from regx.experiments.cv.shapes import Shape, averaged_effect
 from regx.experiments.duplicates.run import run_duplicates
 from regx.experiments.effects.run import effects_outcome
@@ -45,9 +45,9 @@ MOST_EFFECTS = 5_000
 def run_report(study: Study) -> ReportOutcome:
     # Cross-validation is first, so that folds which cannot be made stop the run before any fit.
     study = study.after_contest()
-    fit = fit_to_save(study)
+    fit = study.saved_fit
     accuracy = measure(study)
-    cv = with_known_units(study, accuracy, cv_outcome(study, accuracy, fit))
+    cv = with_known_units(study, accuracy, cv_outcome(study, accuracy))
     boosting = boosting_baseline(study, accuracy)
     cv = replace(cv, boosting=boosting.scores if boosting else None)
     for_stability = _for_stability(study, fit)
