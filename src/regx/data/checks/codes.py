@@ -62,11 +62,10 @@ def _find_codes(sample: TableSample, candidates: list[str]) -> dict[str, str]:
             reasons[name] = "named like codes"
     units = _unit_columns(sample) if candidates else ()
     for name in candidates:
-        labels_units = name in units or (name in repeating and _labels_a_panel(sample, name))
-        if name not in reasons and labels_units:
-            reasons[name] = (
-                "each has one row at each time" if len(units) < 2 else "units of a panel"
-            )
+        if name not in reasons and name in units:
+            reasons[name] = "they label a panel's units"
+        elif name not in reasons and name in repeating and _labels_a_panel(sample, name):
+            reasons[name] = "each has one row at each time"
     undecided = [name for name in repeating if name not in reasons]
     # If powers were asked for, that was to follow whatever shape the numbers have.
     if undecided and max(sample.config.features.polynomial) == 1:
@@ -96,7 +95,13 @@ def _unit_columns(sample: TableSample) -> tuple[str, ...]:
     times = sample.dataset.validation.splitter.units
     if not sample.dataset.declared.time_is_feature or times is None:
         return ()
-    return unit_columns(sample, times[sample.rows].astype(float))
+    names = unit_columns(sample, times[sample.rows].astype(float))
+    if len(names) == 1:
+        return names
+    # One side of a grid may be a measurement, such as the age in a table by age and sex.
+    y = sample.y[sample.is_training]
+    codes = {name: codes_of(sample.values(name)[sample.is_training]) for name in names}
+    return tuple(name for name in names if not _is_linear_trend(codes[name], y))
 
 
 def _labels_a_panel(sample: TableSample, name: str) -> bool:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from regx.data.checks.target.leaks import drop_flag, stop_unless_allowed
-from regx.data.evidence.dates import date_numbers, table_columns
+from regx.data.evidence.dates import DateNumber, date_numbers, table_columns
 from regx.data.evidence.formulas import Formula, Numbers, find_formula
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import spaced_rows
-from regx.engine.arrays import Matrix
 from regx.result import Finding
 
 SEARCHED_ROWS = 10_000
@@ -17,7 +16,7 @@ SEARCHED_ROWS = 10_000
 
 def check(sample: TableSample) -> Iterator[Finding]:
     """Stop the run if a formula gives the target exactly, and warn if one nearly does."""
-    if formula := _formula_for_target(sample, sample.dataset.named("number"), sample.numbers):
+    if formula := _formula_for_target(sample, {}):
         yield _finding(sample, formula)
 
 
@@ -26,8 +25,7 @@ def check_dates(sample: TableSample) -> Iterator[Finding]:
     dates = date_numbers(sample, rounded=True)
     if not dates:
         return
-    x = np.column_stack([sample.numbers, *(date.values for date in dates.values())])
-    formula = _formula_for_target(sample, [*sample.dataset.named("number"), *dates], x)
+    formula = _formula_for_target(sample, dates)
     if formula and not dates.keys().isdisjoint(formula.columns):
         yield _finding(sample, formula._replace(columns=table_columns(formula.columns, dates)))
 
@@ -54,13 +52,18 @@ def _finding(sample: TableSample, formula: Formula) -> Finding:
     )
 
 
-def _formula_for_target(sample: TableSample, names: list[str], x: Matrix) -> Formula | None:
+def _formula_for_target(sample: TableSample, dates: dict[str, DateNumber]) -> Formula | None:
     """Find a formula for the target or, failing that, for its rate per unit of exposure."""
-    if not names:
+    # The time is known in advance, so a trend in it is no leak.
+    names = [v.name for v in sample.dataset.variables if v.levels is None and not v.is_time]
+    columns = {name: sample.values(name) for name in names}
+    columns |= {name: date.values for name, date in dates.items()}
+    if not columns:
         return None
     target = sample.target
     rows = spaced_rows(len(sample.rows), SEARCHED_ROWS)
-    table = Numbers(names, x[rows], target.asked_for, sample.measurements[rows])
+    x = np.column_stack([values[rows] for values in columns.values()])
+    table = Numbers(list(columns), x, target.asked_for, sample.measurements[rows])
     formula = find_formula(table)
     if formula is None and target.exposure and sample.offset is not None:
         rates = table.y / np.exp(sample.offset[rows])
