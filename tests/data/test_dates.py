@@ -100,6 +100,16 @@ def test_cycles_follow_the_local_clock_and_folds_follow_utc(typed):
     assert_allclose(estimator.predict(late), [0, 5], atol=0.3)
 
 
+def test_a_zoned_time_labels_its_row_by_its_own_clock_and_may_be_a_category():
+    zoned = MONTHS.tz_localize("Europe/Berlin")
+    frame = pd.DataFrame({"at": zoned, "batch": zoned[np.arange(60) % 5], "y": np.arange(60.0)})
+    frame["y"] += 10 * (np.arange(60) % 5) + noise(60)
+    settings = {"data__categorical": "batch", "cv__time": "at"}
+    scored = run_on("cv", frame, **settings).model.predict(frame[:2]).tables["predictions"]
+    assert list(scored["at"]) == ["2015-03-01", "2015-04-01"]
+    assert not any(scored["flags"])
+
+
 def test_new_rows_are_read_in_the_order_of_day_and_month_that_training_had():
     frame = pd.DataFrame({"date": DAYS.strftime("%m/%d/%Y")})
     estimator = regx.PenalizedRegressorCV("ridge").fit(frame, np.arange(500.0) + noise(500))

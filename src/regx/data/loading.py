@@ -245,7 +245,7 @@ def _key_columns(
     if columns[target].kind == "text":
         splitting.add(target)
     return tuple(
-        replace(columns[name], in_utc=columns[name].kind == "date")
+        replace(columns[name], in_utc=columns[name].kind in ("date", "text"))
         for name, role in roles.items()
         if name in splitting
         or role in ("date", "time", "text")

@@ -199,7 +199,7 @@ def _match_to_recipe(
             _check_empty_by_chance(_derived_missing_share(recipe, name), column.missing, where)
         if read_as[name] == "text":
             # Labels are decoded as text even if every one is blank.
-            columns[name] = replace(column, kind="text")
+            columns[name] = replace(column, kind="text", in_utc=name in encoders)
     return NewTable(table, scanned.part_rows, columns, encoders, recipe.steps, findings)
 
 

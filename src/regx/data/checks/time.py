@@ -50,7 +50,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     for name in () if sample.config.uses_dates else sample.dataset.named("time"):
         if sample.dataset.has_seconds(name):
             message = f"{name} orders the rows, and is not a feature. {HOW_TO_USE_DATES}"
-            yield Finding("date", [name], message, None, "note")
+            yield Finding("unused_time", [name], message, None, "note")
     # The error that is stated is that of predicting the times right after the training rows.
     if validates_forward and cv.refit is None and sample.holdout_share:
         message = "The saved model is refitted on all rows, since a forecast needs the latest ones."

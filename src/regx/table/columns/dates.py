@@ -67,16 +67,21 @@ def check_date_format(date_format: str) -> None:
         )
 
 
-def timestamp_seconds(array: pa.Array, *, in_utc: bool) -> Vector:
+def on_local_clock(array: pa.Array) -> pa.Array:
+    """Return timestamps that have a zone as its clocks show them, and other cells as they are."""
+    if not pa.types.is_timestamp(array.type) or not array.type.tz:
+        return array
+    try:
+        return pc.local_timestamp(array)
+    except pa.ArrowInvalid:
+        raise RegxError(
+            f'the time zone "{array.type.tz}" is not known on this machine.',
+            "install the time zone database (tzdata), or save the times with no zone.",
+        ) from None
+
+
+def timestamp_seconds(array: pa.Array) -> Vector:
     """Return typed timestamps as seconds since 1970, with NaN for a null."""
-    if array.type.tz and not in_utc:
-        try:
-            array = pc.local_timestamp(array)
-        except pa.ArrowInvalid:
-            raise RegxError(
-                f'the time zone "{array.type.tz}" is not known on this machine.',
-                "install its time zone database (tzdata), or save the times with no zone.",
-            ) from None
     ticks = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[array.type.unit]
     counts = array.cast(pa.int64())
     seconds, rest = np.divmod(counts.fill_null(0).to_numpy(), ticks)

@@ -15,7 +15,7 @@ from regx.table.columns.cells import (
     is_numeric,
     to_floats,
 )
-from regx.table.columns.dates import parse_dates, timestamp_seconds
+from regx.table.columns.dates import on_local_clock, parse_dates, timestamp_seconds
 from regx.table.columns.durations import parse_durations
 from regx.table.columns.levels import level_of
 from regx.table.columns.numbers import parse_numbers, plain_numbers
@@ -58,6 +58,8 @@ def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Vec
     if column.kind == "empty":
         return np.full(len(array), np.nan)
     array = drop_missing_values(array, options.missing_values)
+    if not column.in_utc:
+        array = on_local_clock(array)
     if column.coerced:
         array = drop_errors(array)
     if column.notation == "suffixed":
@@ -66,7 +68,7 @@ def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Vec
         return _decode_levels(DistinctTexts.of(array), column)
     if column.kind == "date":
         if pa.types.is_timestamp(array.type):
-            return timestamp_seconds(array, in_utc=column.in_utc)
+            return timestamp_seconds(array)
         cells = DistinctTexts.of(array)
         by_order = parse_dates(cells, options.date_format, in_utc=column.in_utc)
         return cells.per_row(by_order[column.date_order])

@@ -44,7 +44,8 @@ class ColumnJudge:
             coerced=evidence.dropped_errors + unreadable,
         )
         if self.kind == "text":
-            return self._text_column(column)
+            # Levels are counted and saved in UTC, so that one moment is one level in any zone.
+            return self._text_column(replace(column, in_utc=True))
         if self.kind == "empty" or (self.rules.coerce and unreadable == evidence.filled):
             return replace(column, kind="empty")
         return self._number_column(column) if self.kind == "number" else self._date_column(column)
