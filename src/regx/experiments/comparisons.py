@@ -1,6 +1,6 @@
 """The fits that effects come from: one for each of the target's comparisons."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -22,14 +22,13 @@ def inferences(
     curves: Sequence[Basis],
     used: Index,
     overlap: Overlap,
-    *,
-    as_slopes: bool = False,
+    slopes: Collection[int] = (),
 ) -> Iterator[tuple[str, Inference | None]]:
     """Yield each comparison's outcome with its inference, or with None if a class is too rare.
 
     The outcome is the class that is set against the reference, or "" if there is only one fit.
     """
-    richest = partial(Inference.richest, curves=curves, overlap=overlap, as_slopes=as_slopes)
+    richest = partial(Inference.richest, curves=curves, overlap=overlap, slopes=slopes)
     for comparison in study.target.comparisons():
         if comparison.target is study.target:
             yield comparison.outcome, richest(study, used=used)

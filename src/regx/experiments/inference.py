@@ -1,6 +1,6 @@
 """Estimating contrasts on a study's rows, by the method that their number allows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from regx.engine.inference.overlap import Overlap, find_overlap
 from regx.engine.inference.proxies import find_proxies
 from regx.engine.inference.refit import Refit
 from regx.engine.inference.sandwich import Units, units_of
+from regx.engine.inference.time_terms import TimeTerm
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
@@ -42,7 +43,9 @@ Method = Literal["unpenalised", "additive", "debiased_lasso"]
 def overlap_of(study: Study) -> Overlap:
     """Return the copies, sums and near-copies among the columns of a study of straight lines."""
     sample = study.dataset.survey.sample().block
-    return find_overlap(study.objective, sample.x, study.config.duplicates.threshold)
+    variables = study.dataset.variables if study.config.uses_dates else ()
+    time = [j for j, variable in enumerate(variables) if variable.is_time]
+    return find_overlap(study.objective, sample.x, study.config.duplicates.threshold, time)
 
 
 @dataclass(frozen=True)
@@ -55,17 +58,21 @@ class Inference:
     # For each row of the table, 0 if it is to be used and -1 if not.
     used: Index
     overlap: Overlap
-    # Whether its curves only stand in for straight lines, and are summed up by their slopes.
-    as_slopes: bool = False
+    # The columns whose curves only stand in for straight lines, and are summed up by their slopes.
+    slopes: Collection[int] = ()
 
     @staticmethod
     def richest(
-        study: Study, curves: Sequence[Basis], used: Index, overlap: Overlap, *, as_slopes: bool
+        study: Study,
+        curves: Sequence[Basis],
+        used: Index,
+        overlap: Overlap,
+        slopes: Collection[int],
     ) -> "Inference":
         """Return the inference with the most terms (curves, proxies) that the rows support."""
         lines = Inference(study, study.design.basis, used, overlap)
         for basis in curves:
-            curved = replace(lines, basis=basis, as_slopes=as_slopes)
+            curved = replace(lines, basis=basis, slopes=slopes)
             if curved._fits_every_feature:
                 return curved._with_proxies()
         if lines._fits_every_feature:
@@ -94,6 +101,12 @@ class Inference:
     @property
     def preparation(self) -> Preparation:
         return self._objective.preparation
+
+    @property
+    def time_terms(self) -> list[TimeTerm]:
+        """The terms that hold a governing time fixed, if it has any."""
+        terms = self.basis.terms if self.basis.additive else ()
+        return [term for term in terms if isinstance(term, TimeTerm) and term.is_of_time]
 
     @property
     def panel(self) -> Panel | None:
@@ -138,7 +151,7 @@ class Inference:
         else:
             features = Features.of(study.family, self.preparation, wanted, self._absorbed)
             self._check_refit_size(features)
-            refit = Refit(features, rows, units, self._objective.null_intercept, self.as_slopes)
+            refit = Refit(features, rows, units, self._objective.null_intercept, self.slopes)
             estimates = refit.estimates(contrasts)
         return replace(estimates, tangled=estimates.tangled | self._tangled(contrasts))
 

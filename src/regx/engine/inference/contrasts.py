@@ -7,7 +7,7 @@ on the rows that lie there, and added up (Apley and Zhu 2020).
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal
@@ -18,11 +18,13 @@ import scipy.sparse
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.gaps import tagged_gap
+from regx.engine.inference.time_terms import FEW_PLACES, TimeTerm
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.levels import MANY_LEVELS
 from regx.engine.terms.preparation import Preparation
 from regx.engine.terms.term import Term
+from regx.phrases import MONTHS, WEEKDAYS
 
 AVERAGED_ROWS = 500
 STRETCH_ROWS = 200
@@ -30,6 +32,7 @@ STRETCH_ROWS = 200
 BAND = np.linspace(0.01, 0.99, 25)
 # Columns that move together are compared on the rows round a value: this share to either side.
 NEAR = 0.04
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 Kind = Literal["slope", "curve", "level", "gap", "band"]
 
@@ -52,12 +55,14 @@ class Contrast:
     ends: tuple[float, float] = (0.0, 1.0)
     # The share of the rows that have the level or the gap, or are nearest to the band's point.
     share: float = np.nan
+    # Whether it is time's trend: the slope of its line, without the wandering about that.
+    is_trend: bool = False
 
 
 class Contrasts:
     """Makes the contrasts of a preparation's columns, from a sample of its training rows.
 
-    With `as_slopes`, a curve is summed up by the slope of the straight line that is nearest to it.
+    The curve of each column in `slopes` is summed up by the slope of the line nearest to it.
     If only some rows are `among` those that estimate the contrasts, those give the values compared
     and the rows averaged over.
     """
@@ -66,7 +71,7 @@ class Contrasts:
         self,
         preparation: Preparation,
         sample: Block,
-        as_slopes: bool = False,
+        slopes: Collection[int] = (),
         among: Mask | None = None,
     ) -> None:
         self._whole_sample = sample
@@ -75,8 +80,9 @@ class Contrasts:
         self._preparation = preparation
         self._basis = preparation.basis
         self._sample = sample
-        self._as_slopes = as_slopes
-        self._averaged = sample.take(evenly_spaced(len(sample.y), AVERAGED_ROWS))
+        self._slopes = slopes
+        self._has_cycles = any(variable.cycle for variable in self._basis.variables)
+        self._averaged = sample.take(self._spaced(len(sample.y), AVERAGED_ROWS))
         self._terms_of_column = defaultdict(list)
         for term in np.unique(preparation.terms).tolist():
             for j in set(self._basis.terms[term].columns):
@@ -139,7 +145,11 @@ class Contrasts:
         starts = np.cumsum([0, *(len(contrast.weights) for contrast in contrasts)])
         shape = len(contrasts), self._basis.width
         on_basis = scipy.sparse.csr_array((weights, columns, starts), shape)
-        return scipy.sparse.csr_array(on_basis @ self._preparation.from_basis)
+        on_features = scipy.sparse.csr_array(on_basis @ self._preparation.from_basis)
+        if (is_trend := np.array([contrast.is_trend for contrast in contrasts])).any():
+            of_trend = is_trend.repeat(np.diff(on_features.indptr))
+            on_features.data[of_trend & self._preparation.smooth[on_features.indices]] = 0.0
+        return on_features
 
     def _of_number(self, j: int) -> Iterator[Contrast]:
         """Yield a number's slope or curve, and then each kind of gap against a typical value."""
@@ -147,7 +157,9 @@ class Contrasts:
         terms = [self._basis.terms[term] for term in self._terms_of_column[j]]
         if not (len(values) and terms):
             return
-        if self._as_slopes:
+        if isinstance(terms[0], TimeTerm) and terms[0].is_of_time:
+            yield from self._level_of_time(j)
+        elif j in self._slopes:
             yield self.nearest_slope((j,))
         elif any(term.is_table or term.columns.count(j) > 1 for term in terms):
             yield from self._curve((j,))
@@ -159,9 +171,21 @@ class Contrasts:
                 change = self._change(j, typical, tagged_gap(tag))
                 yield self._contrast("gap", (j,), change, (typical, tag), share)
 
+    def _level_of_time(self, j: int) -> Iterator[Contrast]:
+        """Yield the trend of time j, for each unit of it, and then each point of its band."""
+        quartiles, *band = self._curve((j,))
+        start, end = quartiles.ends
+        weights = quartiles.weights / (end - start)
+        yield replace(quartiles, kind="slope", weights=weights, is_trend=True)
+        yield from band
+
     def _of_category(self, j: int) -> Iterator[Contrast]:
-        """Yield each of a category's `compared_levels` against its commonest level."""
-        levels = self._basis.variables[j].levels or ()
+        """Yield each of a category's `compared_levels` against its commonest level.
+
+        Weekdays and months are in the calendar's order, and against the first.
+        """
+        variable = self._basis.variables[j]
+        levels = variable.levels or ()
         shares = self._preparation.training.shares(j)
         is_present = shares > 1e-12
         # By the whole sample, so that fits to different rows have the same reference.
@@ -171,6 +195,10 @@ class Contrasts:
         sample_shares = (counts / counts.sum()).round(12)
         reference = int(np.argmax(np.where(can_be_reference, sample_shares, -1)))
         listed = compared_levels(self._basis, np.flatnonzero(is_present), shares[is_present])
+        if variable.cycle:
+            places = [*WEEKDAYS, *MONTHS, "", None]
+            listed = np.array(sorted(listed, key=lambda level: places.index(levels[level])))
+            reference = int(listed[0])
         for level in listed[listed != reference].tolist():
             yield self.between((j,), reference, level, share=shares[level])
 
@@ -178,7 +206,9 @@ class Contrasts:
         """Yield the change between the first column's quartiles, and each point of its band."""
         values = self._sorted_values(columns[0])
         quartiles = _quartiles(values)
-        points, counts = np.unique(quantiles(values), return_counts=True)
+        points, counts = np.unique(values, return_counts=True)
+        if not self._basis.variables[columns[0]].cycle or len(points) > FEW_PLACES:
+            points, counts = np.unique(quantiles(values), return_counts=True)
         means = self._means_along(columns, np.append(quartiles, points))
         yield self._contrast("curve", columns, means[1] - means[0], quartiles)
         shares = counts / counts.sum()
@@ -199,6 +229,9 @@ class Contrasts:
         spans = [np.arange(starts[term], starts[term + 1]) for term in self._terms_of(columns)]
         kept = weights != 0
         return Contrast(kind, columns, np.concatenate(spans)[kept], weights[kept], ends, share)
+
+    def _spaced(self, count: int, most: int) -> slice | Index:
+        return evenly_spaced(count, most, has_cycles=self._has_cycles)
 
     def _sorted_values(self, j: int) -> Vector:
         values = self._sample.x[:, j]
@@ -240,7 +273,7 @@ class Contrasts:
         for low, high in pairwise(ends):
             first = min(int(np.searchsorted(values, low, "left")), len(values) - 1)
             within = order[first : max(int(np.searchsorted(values, high, "right")), first + 1)]
-            by_stretch.append(within[evenly_spaced(len(within), STRETCH_ROWS)])
+            by_stretch.append(within[self._spaced(len(within), STRETCH_ROWS)])
         changes = []
         for term in (self._basis.terms[k] for k in self._terms_of([j])):
             # A term of this number alone changes alike on every row.
@@ -262,7 +295,7 @@ class Contrasts:
         reach = max(int(NEAR * len(rising)) - (stop - start) // 2, int(start == stop))
         low, high = rising[np.clip([start - reach, stop - 1 + reach], 0, len(rising) - 1)]
         near = cells[~((cells[:, 0] < low) | (cells[:, 0] > high))]
-        return self._means(columns, near[evenly_spaced(len(near), AVERAGED_ROWS)])
+        return self._means(columns, near[self._spaced(len(near), AVERAGED_ROWS)])
 
     def _means(self, columns: tuple[int, ...], cells: Matrix) -> Vector:
         """Return the mean basis columns of the terms of `columns`, with those set to `cells`.
@@ -306,8 +339,13 @@ def _mean_changes(
     return np.asarray(weights / weights.sum(axis=1, keepdims=True) @ (at_ends[1] - at_ends[0]))
 
 
-def evenly_spaced(count: int, most: int) -> slice:
-    """Return the slice that takes up to `most` of `count` rows, at equal steps."""
+def evenly_spaced(count: int, most: float, *, has_cycles: bool = False) -> slice | Index:
+    """Return up to about `most` of `count` rows, at equal steps.
+
+    Those could all fall on one hour or weekday. So with cycles, the golden ratio spaces them.
+    """
+    if has_cycles:
+        return np.flatnonzero(np.arange(count) * GOLDEN_RATIO % 1 < most / count)
     return slice(None, None, math.ceil(count / most))
 
 

@@ -21,6 +21,9 @@ from regx.engine.rows.blocks import Block, Rows
 
 # A feature depends on others if they leave less than this share of its variance.
 DEPENDENT = 1e-10
+# The units' absorbed lines add up to the common one. A ridge of this share of their curvature
+# leaves their mean to that, and is too weak to do anything else.
+UNIT_LINE_RIDGE = 1e-5
 
 
 class EffectsSums(NamedTuple):
@@ -49,6 +52,8 @@ class EffectsLoss:
         self._rows = rows
         self._labels = labels
         self.null_point = np.append(np.zeros(len(features.kept)), null_intercept)[None]
+        # The part of the ridge that is never tuned. The first pass sets it.
+        self.fixed_ridge = np.zeros(self.null_point.size)
         self.null = self._pass(self.null_point)
 
         self.levels = np.flatnonzero(features.absorbed)
@@ -90,6 +95,10 @@ class EffectsLoss:
         if same_hessian:
             return sums._replace(curvature=same_hessian.curvature, hessian=same_hessian.hessian)
         hessian = onto.T @ (onto.T @ sums.hessian).T
+        if (is_unit_line := is_level & self._features.of_time).any():
+            if not self.fixed_ridge.any():
+                self.fixed_ridge = is_unit_line * UNIT_LINE_RIDGE * hessian[-1, -1]
+            hessian += scipy.sparse.diags_array(self.fixed_ridge)
         return sums._replace(curvature=hessian[-1, -1], hessian=AbsorbedHessian(hessian, is_level))
 
 

@@ -26,6 +26,9 @@ class Estimates:
     kkt: float = 0.0
     # The terms that completely separate two classes, if any do. No effect is then finite.
     parting: tuple[int, ...] = ()
+    # The number of estimates from which each was picked for its size. Intervals and p-values allow
+    # for that by Bonferroni's rule.
+    picked_from: Vector | float = 1.0
 
     @property
     def known(self) -> Mask:
@@ -49,14 +52,15 @@ class Estimates:
     def interval(self, level: float) -> tuple[Vector, Vector, Vector]:
         """Return the estimates and their intervals' low and high ends; NaN if not `known`."""
         value = np.where(self.known, self.value, np.nan)
-        margin = special.stdtrit(self.freedom, (1 + level) / 2) * self.error
+        margin = -special.stdtrit(self.freedom, (1 - level) / 2 / self.picked_from) * self.error
         return value, value - margin, value + margin
 
     @property
     def p_values(self) -> Vector:
         """The two-sided p-values of Student's t; NaN for a contrast that is not `known`."""
         t = np.abs(self.value) / np.maximum(self.error, 1e-300 + 1e-30 * np.abs(self.value))
-        return np.where(self.known, 2 * special.stdtr(self.freedom, -t), np.nan)
+        p_values = np.minimum(2 * special.stdtr(self.freedom, -t) * self.picked_from, 1.0)
+        return np.where(self.known, p_values, np.nan)
 
 
 def adjusted(p_values: Vector, untested: int = 0) -> Vector:

@@ -10,6 +10,7 @@ import scipy.sparse
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.families.family import Family
 from regx.engine.inference.fitted_rows import RowModel
+from regx.engine.inference.time_terms import TimeTerm
 from regx.engine.rows.layouts import layout_of
 from regx.engine.terms.preparation import Preparation
 
@@ -67,6 +68,12 @@ class Features:
     def terms(self) -> Index:
         """Each feature's term, as an index into `basis.terms`."""
         return self.preparation.terms[self.kept]
+
+    @cached_property
+    def of_time(self) -> Mask:
+        """Which entries of a point belong to the terms that hold time fixed."""
+        is_time_term = self.preparation.basis.terms_that(lambda term: isinstance(term, TimeTerm))
+        return np.append(is_time_term[self.terms], False)
 
     @property
     def indicators(self) -> Mask:

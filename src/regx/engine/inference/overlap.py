@@ -47,11 +47,12 @@ class Overlap:
         return {j: int(copies[0]) for j, copies in self.copies.items() if j != copies[0]}
 
 
-def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
+def find_overlap(objective: Objective, x: Matrix, threshold: float, time: Sequence[int]) -> Overlap:
     """Return all the ways in which columns repeat each other.
 
     `objective` is on straight lines, and `x` is a sample of the table's rows. Near-copies have a
-    correlation of at least `threshold`.
+    correlation of at least `threshold`. A column in `time` is always held fixed: it stands for its
+    copies, and moves together with nothing else.
     """
     preparation = objective.preparation
     basis = preparation.basis
@@ -59,23 +60,27 @@ def find_overlap(objective: Objective, x: Matrix, threshold: float) -> Overlap:
     is_line = np.isin(preparation.ids, basis.first_ids[numbers]) & (preparation.deviation > 0)
     lines = np.flatnonzero(is_line)
 
-    copies = _copies(objective, lines)
+    copies = _copies(objective, lines, time)
     repeats = [j for j, columns in copies.items() if j != columns[0]]
-    lines = lines[~np.isin(preparation.terms[lines], repeats)]
+    lines = lines[~np.isin(preparation.terms[lines], [*repeats, *time])]
     totals, tangled = _exact_relations(objective, lines)
     coarser = _coarser_categories(x, basis.variables)
     together = _near_copies(objective, lines, {*totals, *coarser}, threshold)
-    left_out = {*totals, *repeats}
+    left_out = {*totals, *repeats, *time}
     stepped = _stepped(x, [j for j in numbers if j not in left_out], together)
     return Overlap(copies, coarser, totals, tangled, together, stepped)
 
 
-def _copies(objective: Objective, lines: Index) -> dict[int, Index]:
-    """Return each column that has (all but exact) copies among `lines`, with its whole set."""
+def _copies(objective: Objective, lines: Index, first: Sequence[int]) -> dict[int, Index]:
+    """Return each column that has (all but exact) copies among `lines`, with its whole set.
+
+    A set starts with any column that it has of those that go `first`.
+    """
     preparation = objective.preparation
     closeness = math.sqrt(1 - min(COPY_SHARE, COPY_ROWS / preparation.centre.rows))
     sets = (preparation.terms[features] for features in _correlated(objective, lines, closeness))
-    return {int(j): columns for columns in sets for j in columns}
+    ordered = (columns[np.argsort(~np.isin(columns, first), kind="stable")] for columns in sets)
+    return {int(j): columns for columns in ordered for j in columns}
 
 
 def _exact_relations(
@@ -153,7 +158,10 @@ def _stepped(x: Matrix, numbers: list[int], together: list[tuple[Index, Vector]]
 
 
 def _coarser_categories(x: Matrix, variables: Sequence[Variable]) -> dict[int, int]:
-    """Return each category that a finer one determines, with the finest that does so."""
+    """Return each category that a finer one determines, with the finest that does so.
+
+    A date's weekday or month also stands for a category or a number that only repeats it.
+    """
     sizes = {j: len(np.unique(x[:, j])) for j, variable in enumerate(variables) if variable.levels}
     finer_of: dict[int, int] = {}
     for fine in sizes:
@@ -163,9 +171,14 @@ def _coarser_categories(x: Matrix, variables: Sequence[Variable]) -> dict[int, i
         is_named = level_is_named[x[:, fine].astype(int)]
         compared = np.flatnonzero(is_named | (is_named.mean() < NAMED_SHARE))
         coarse = np.array([j for j in sizes if 1 < sizes[j] < sizes[fine]], dtype=np.int64)
+        if variables[fine].cycle:
+            is_undated = [not (variable.cycle or variable.is_time) for variable in variables]
+            coarse = np.flatnonzero(is_undated & (x != x[0]).any(axis=0))
         # Each row must agree with the first of its level. A few rows rule out nearly all.
         for rows in (compared[:200], compared):
             agrees = x[np.ix_(rows, coarse)] == x[np.ix_(first_rows[level_of_row[rows]], coarse)]
             coarse = coarse[agrees.all(axis=0)]
-        finer_of |= {j: fine for j in coarse.tolist() if sizes[fine] > sizes[finer_of.get(j, j)]}
+        for j in coarse.tolist():
+            if j not in finer_of or sizes[fine] > sizes[finer_of[j]]:
+                finer_of[j] = fine
     return finer_of

@@ -4,7 +4,7 @@ Only bends and interactions are shrunk, each by a ridge weight that marginal lik
 errors include the bias that this brings (Marra and Wood 2012).
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,16 @@ from regx.engine.sets import sets_of
 LONGEST_STEP = 3.0
 # The ridge weights are updated so many times, twice after each of the first steps.
 UPDATES = 10
-# A faint bend may still confound, or make up for a shrunken interaction. So for slopes, and in an
-# interaction's columns, a bend's prior variance is at least BEND_ROWS / n times the noise's.
+# A faint bend may still confound, or make up for a shrunken interaction. So for slopes, cycles
+# and an interaction's columns, a bend's prior variance is at least BEND_ROWS / n times the noise's.
 BEND_ROWS = 30
+# What a penalty leaves of time's effect would pass to the columns that move with it. So time's
+# terms are fitted with a ridge this many times weaker than their prior's, after more updates.
+UNDERSMOOTHING = 100
+TIME_UPDATES = 20
+# Time's parts can stand in for each other, so their variances are rough. The errors allow for
+# this many times as much.
+PRIOR_MARGIN = 1.5
 # A level's effect that rests on fewer rows has an error of at least the usual size.
 FEW_ROWS = 50
 # The classes are separated if the fit leaves less than SEPARATED of the null deviance. The terms
@@ -38,11 +45,16 @@ class Refit:
     """Fits every feature to the rows that the units label, and estimates contrasts of that fit."""
 
     def __init__(
-        self, features: Features, rows: Rows, units: Sequence[Units], null: float, for_slopes: bool
+        self,
+        features: Features,
+        rows: Rows,
+        units: Sequence[Units],
+        null: float,
+        slopes: Collection[int],
     ) -> None:
         """`null` is the intercept of a fit with no features.
 
-        `for_slopes` says that each curve's effect will be reported as one slope.
+        `slopes` are the columns whose curves will each be reported as one slope.
         """
         self._features = features
         self._rows = rows
@@ -52,13 +64,13 @@ class Refit:
         self._loss = loss = EffectsLoss(features, rows, units[0].labels, null)
         # At first each smooth part is expected to have a tenth of the noise's variance.
         is_smooth = np.append(features.smooth_part, -1) >= 0
-        ridge = is_smooth * 10 * loss.null.curvature / loss.null.weight
+        ridge = is_smooth * 10 * loss.null.curvature / loss.null.weight + loss.fixed_ridge
         longest_step = np.inf if family.is_least_squares else LONGEST_STEP
         self._fit: RidgeFit[EffectsSums, EffectsHessian] = RidgeFit(
             loss, loss.null_point, ridge, loss.null, longest_step=longest_step
         )
-        if is_smooth.any():
-            self._tune_ridge(for_slopes=for_slopes)
+        self._prior_ridge = self._tune_ridge(slopes) if is_smooth.any() else ridge
+        self._shrunk_time = is_smooth & features.of_time
         self._fit.settle(steps_per_hessian=1)
         if not family.is_least_squares:
             # One more step squares what is left of the error, unless an effect is infinite.
@@ -78,10 +90,13 @@ class Refit:
         is_of_levels = abs(contrasts) @ self._features.indicators > 0
         is_small = is_of_levels & (freedom < FEW_ROWS)
 
-        squared_bias = self._dispersion * directions[:, loss.free] ** 2 @ fit.ridge[loss.free]
+        # A weight pulls on the fit by its ridge times itself, and has the prior's variance.
+        ridge = fit.ridge * (fit.ridge / np.maximum(self._prior_ridge, 1e-300))
+        squared_bias = self._dispersion * directions[:, loss.free] ** 2 @ ridge[loss.free]
         variance = sampling + squared_bias
         # A curve's bias is no estimate from a few rows, so it adds to the degrees of freedom.
         is_curved = abs(contrasts[:, loss.free]) @ fit.ridge[loss.free] > 0
+        is_curved |= self._shrunk_time.any()
         inflation = np.minimum(variance / np.maximum(sampling, 1e-300), 1e3)
         freedom = np.where(is_curved, freedom * inflation**2, freedom)
 
@@ -100,30 +115,52 @@ class Refit:
     def _dispersion(self) -> float:
         return self._fit.measured_dispersion(self._fit.freedom.sum())
 
-    def _tune_ridge(self, *, for_slopes: bool) -> None:
-        """Set each smooth part's ridge weight by marginal likelihood, while nearing the minimum."""
+    def _tune_ridge(self, slopes: Collection[int]) -> Vector:
+        """Set each smooth part's ridge weight by marginal likelihood, while nearing the minimum.
+
+        Return the ridge that stands for the prior. Time's parts are left with a weaker one.
+        """
         fit = self._fit
         null = self._loss.null
         features = self._features
         parts = sets_of(features.smooth_part, fewest=1)
         parts = [entries for entries in parts if features.smooth_part[entries[0]] >= 0]
         firsts = [entries[0] for entries in parts]
-        columns = [features.preparation.basis.terms[k].columns for k in features.terms[firsts]]
-        interacting = {j for of_part in columns if len(of_part) > 1 for j in of_part}
-        stays = [len(of) == 1 and (for_slopes or of[0] in interacting) for of in columns]
+        is_time = features.of_time[firsts]
+        stays = self._may_confound(features.terms[firsts], slopes)
         strongest = null.curvature * np.where(stays, 1 / BEND_ROWS, 1e4)
+        weakest = 1e-4 * null.curvature / null.weight
         unpooled = np.full(len(parts), -1)
-        for update in range(UPDATES):
-            if update % 2 == 0:
+
+        def on_entries(ridges: Vector) -> Vector:
+            ridge = self._loss.fixed_ridge.copy()
+            ridge[np.concatenate(parts)] = ridges.repeat(list(map(len, parts)))
+            return ridge
+
+        for update in range(TIME_UPDATES if is_time.any() else UPDATES):
+            if update % 2 == 0 and update < UPDATES:
                 fit.advance()
             (mean,) = fit.point + fit.step()
             by_entry = np.array([fit.freedom, mean**2])
             freedom, squares = np.transpose([by_entry[:, part].sum(axis=1) for part in parts])
             ridges = mackay_ridges(freedom, squares, self._dispersion, fit.ridge[firsts], unpooled)
-            ridges = np.clip(ridges, 1e-4 * null.curvature / null.weight, strongest)
-            ridge = np.zeros(len(mean))
-            ridge[np.concatenate(parts)] = ridges.repeat(list(map(len, parts)))
-            fit.set_ridge(ridge)
+            ridges = np.clip(ridges, weakest, strongest)
+            fit.set_ridge(on_entries(ridges))
+        if not is_time.any():
+            return fit.ridge
+        # A part that has only its least variance has shown nothing that could confound.
+        is_shown = is_time & (ridges < strongest)
+        fit.set_ridge(on_entries(ridges / np.where(is_shown, UNDERSMOOTHING, 1)))
+        return on_entries(ridges / np.where(is_time, PRIOR_MARGIN, 1))
+
+    def _may_confound(self, terms: Index, slopes: Collection[int]) -> list[bool]:
+        """Mark the terms whose parts keep some prior variance, whatever the likelihood says."""
+        basis = self._features.preparation.basis
+        columns = [basis.terms[term].columns for term in terms]
+        interacting = {j for of_term in columns if len(of_term) > 1 for j in of_term}
+        kept = {j for j in (*slopes, *interacting) if not basis.variables[j].is_time}
+        kept |= {j for j, variable in enumerate(basis.variables) if variable.cycle}
+        return [len(of_term) == 1 and of_term[0] in kept for of_term in columns]
 
     def _influence(self, directions: Matrix) -> Influence:
         """Return what the sandwich needs for the effects, given H^-1 c for each contrast c."""
@@ -138,7 +175,9 @@ class Refit:
             inverse = np.asarray(free @ (free @ fit.inverse.on_free).T)
         on_rows = np.ascontiguousarray((onto @ directions.T).T)
         model = self._features.at(fit.point[0])
-        return Influence(model, on_rows, inverse, self._dispersion, fit.freedom.sum())
+        parameters = fit.freedom[~self._shrunk_time].sum()
+        has_level = bool(self._shrunk_time.any())
+        return Influence(model, on_rows, inverse, self._dispersion, parameters, has_level)
 
     def _is_diverging(self, directions: Matrix, value: Vector, error: Vector) -> Mask:
         """Return which estimates are diverging: those that a further Newton step would change.

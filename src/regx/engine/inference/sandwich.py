@@ -81,6 +81,8 @@ class Influence:
     dispersion: float = 1.0
     # The number of coefficients that were fitted.
     parameters: float = 0.0
+    # Whether the fit follows time, so that the residuals of neighbouring times cancel.
+    follows_time: bool = False
 
 
 class Spread(NamedTuple):
@@ -150,6 +152,12 @@ def _spread_of_units(influence: Influence, rows: Rows, units: Units) -> Spread:
         freedom = np.minimum(_effective_count(shares + root_shares**2), units.size - 1)
         correction *= (1 - 1 / count) * units.size / max(units.size - 1, 1)
     variance = correction * np.sum(influences**2, axis=0) / units.window
+    if units.kind == "times" and influence.follows_time:
+        # Only what the windows show beyond the usual noise is an estimate from few of them.
+        usual = influence.dispersion * expected
+        variance = np.maximum(variance, usual)
+        share_beyond = np.maximum(1 - usual / np.maximum(variance, 1e-300), 1e-3)
+        freedom = np.minimum(freedom / share_beyond**2, _effective_count(shares))
     return Spread(total, variance, freedom, expected)
 
 

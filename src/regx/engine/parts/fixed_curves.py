@@ -4,7 +4,7 @@ The shapes are made from the columns alone. A learned model only says which of t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -74,7 +74,12 @@ class FixedCurves:
     def __init__(self, lines: Design, block: Block) -> None:
         self._lines = lines
         self._variables = lines.basis.variables
-        self._numbers = [Measure(j) for j, of in enumerate(self._variables) if of.levels is None]
+        # Time and its cycles have terms of their own: see `inference/time_terms.py`.
+        self._numbers = [
+            Measure(j)
+            for j, variable in enumerate(self._variables)
+            if variable.levels is None and not (variable.is_time or variable.cycle)
+        ]
         self._rows = HeldRows(lines.family, block)
         self._column = cache(self._new_column)
         self._line_of_role = cache(self._new_lines)
@@ -96,25 +101,23 @@ class FixedCurves:
         return replace(self._lines, basis=basis, standardise=True, constraints=constraints)
 
     def for_effects(
-        self, learned: Sequence[Part], stand_ins: Mapping[int, int], *, straight: bool
+        self, learned: Sequence[Part], stand_ins: Mapping[int, int], straight: Collection[int]
     ) -> list[Basis]:
         """Return the bases that effects may be adjusted with, the richest first.
 
         They have the shapes of the `learned` parts, and a smooth bend for every number. The first
         also has each line's square, unshrunk: a bend too slight to show can confound all the same.
-        Lines are flat at far values, unless they must be `straight`. `stand_ins` maps each copy
+        Lines are flat at far values, but in the `straight` columns. `stand_ins` maps each copy
         that is left out to the column that takes its place.
         """
         roles = defaultdict(list)
         for part in learned:
             if part.role in (Role.LINE, Role.CLIPPED_LINE, Role.LOG_LINE):
                 roles[_standing_in(part, stand_ins)[0]].append(part.role)
-        first = Role.LINE if straight else Role.CLIPPED_LINE
-        lines = [
-            line
-            for measure in self._numbers
-            for line in dict.fromkeys(self._line(measure, of) for of in (first, *roles[measure]))
-        ]
+        lines: list[Part] = []
+        for measure in self._numbers:
+            first = Role.LINE if measure.column in straight else Role.CLIPPED_LINE
+            lines += dict.fromkeys(self._line(measure, role) for role in (first, *roles[measure]))
         squares = filter(None, map(self._square, self._numbers))
         smooth = list(self._smooth_parts(learned, stand_ins))
         return [self._basis([*lines, *squares, *smooth]), self._basis([*lines, *smooth])]
@@ -138,6 +141,8 @@ class FixedCurves:
         """Return the part that is this band, or None if the rows do not allow it."""
         columns = list(map(self._column, band.measures))
         if len(columns) == 1 and columns[0].measure.other is None:
+            if band.measures[0] not in self._numbers:
+                return None
             key = band.measures, Role.BEND, band.band
             return next((part for part in columns[0].further_parts() if part.key == key), None)
         part = interaction(columns, band.band)

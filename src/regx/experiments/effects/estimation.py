@@ -5,6 +5,7 @@ where gaps are many, effects are estimated again on the rows that have none.
 """
 
 from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
     """Estimate the contrasts of all the columns, or of `only` some."""
     study = inference.study
     sample = study.dataset.survey.sample().block
-    maker = Contrasts(inference.preparation, sample, as_slopes=inference.as_slopes)
+    maker = Contrasts(inference.preparation, sample, inference.slopes)
     possible = inference.contrasts(maker)
     if not possible:
         raise NotApplicable("no column varies, so none has an effect.")
@@ -59,7 +60,7 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         blocks = study.training.rows.map(task, inference.used)
         used = np.concatenate([labels for _, labels in blocks])
         is_complete = _are_complete(inference.basis.variables, required, sample.x)
-        maker = Contrasts(inference.preparation, sample, inference.as_slopes, among=is_complete)
+        maker = Contrasts(inference.preparation, sample, inference.slopes, among=is_complete)
         asked = _by_effect(contrasts)
         anew = [contrast for contrast in inference.contrasts(maker) if _effect(contrast) in asked]
         on_complete = inference.estimates(maker.on_features(anew), used)
@@ -68,7 +69,36 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         contrasts = [both[k] for k in chosen]
         estimates = estimates.mixed(on_complete, chosen)
         rows = int(np.count_nonzero(used == 0))
+    contrasts, estimates = _with_peaks(inference.basis.variables, contrasts, estimates)
     return Effects(inference, contrasts, estimates, untested, required, rows)
+
+
+def _with_peaks(
+    variables: Sequence[Variable], contrasts: list[Contrast], estimates: Estimates
+) -> tuple[list[Contrast], Estimates]:
+    """Make each cycle's effect that of its band's peak against its trough: it has no quartiles.
+
+    The two were picked for their size, so the interval is from a band that holds at every point.
+    """
+    contrasts = list(contrasts)
+    value, error, freedom = np.array([estimates.value, estimates.error, estimates.freedom])
+    picked_from = np.ones(len(contrasts))
+    is_known = estimates.known
+    positions = _by_effect(contrasts)
+    for k, contrast in enumerate(contrasts):
+        if contrast.kind != "curve" or not variables[contrast.columns[0]].cycle:
+            continue
+        band = [point for point in positions[contrast.columns, "band", None] if is_known[point]]
+        if len(band) > 1:
+            trough, *_, peak = sorted(band, key=value.__getitem__)
+            ends = contrasts[trough].ends[0], contrasts[peak].ends[0]
+            contrasts[k] = replace(contrast, ends=ends)
+            value[k] = value[peak] - value[trough]
+            error[k] = error[peak] + error[trough]
+            freedom[k] = min(freedom[peak], freedom[trough])
+            picked_from[k] = len(band)
+    peaks = replace(estimates, value=value, error=error, freedom=freedom, picked_from=picked_from)
+    return contrasts, peaks
 
 
 def _best_of_each(

@@ -49,6 +49,8 @@ class EffectsOutcome(Outcome):
     level: float
     # What each column that is derived from a date tells of it: see `calendar_value`.
     calendars: dict[str, str]
+    # The rows of `tests` in which time's level clearly moves, but has no clear trend.
+    wandering: list[int]
 
     @property
     def conclusions(self) -> list[str]:

@@ -1,27 +1,21 @@
 """One run of `regx effects`."""
 
-from collections.abc import Collection, Sequence
-from typing import cast
+from collections.abc import Collection
 
 import numpy as np
 
-from regx.engine.inference.overlap import Overlap
-from regx.engine.parts.fixed_curves import FixedCurves
-from regx.engine.parts.part import Part
-from regx.engine.selection.additive import AdditiveFolds
-from regx.engine.terms.basis import Basis
 from regx.errors import NotApplicable
 from regx.experiments.comparisons import inferences
 from regx.experiments.effects import sentences
+from regx.experiments.effects.adjustment import adjustment_of, time_not_held_fixed
 from regx.experiments.effects.estimation import estimate_effects
 from regx.experiments.effects.outcome import EffectsOutcome
-from regx.experiments.effects.tables import effects_tables
+from regx.experiments.effects.tables import effects_tables, wandering
 from regx.experiments.inference import overlap_of
 from regx.experiments.notices import models_left_out
 from regx.experiments.overview import overview
 from regx.experiments.study import Study
 from regx.recipe.calendars import calendars_of
-from regx.selection.additive import obstacle_to_curves
 
 
 def run_effects(study: Study) -> EffectsOutcome:
@@ -34,12 +28,11 @@ def effects_outcome(study: Study, only: Collection[int] | None = None) -> Effect
     The adjusted p-values allow for all the columns, either way.
     """
     overlap = overlap_of(study)
-    lines_won = not study.contest.selected.path.penalty.own_basis
-    curves = _curves_to_hold_fixed(study, overlap)
+    curves, slopes = adjustment_of(study, overlap)
     all_rows = np.zeros(study.dataset.rows.count, np.int8)
     by_outcome = {}
     too_rare = []
-    for outcome, inference in inferences(study, curves, all_rows, overlap, as_slopes=lines_won):
+    for outcome, inference in inferences(study, curves, all_rows, overlap, slopes):
         if inference is None:
             too_rare.append(outcome)
         else:
@@ -50,10 +43,17 @@ def effects_outcome(study: Study, only: Collection[int] | None = None) -> Effect
     fits = list(by_outcome.values())
     methods = list(dict.fromkeys(effects.inference.method for effects in fits))
     max_kkt = max(effects.estimates.kkt for effects in fits)
+    without_trend = wandering(column_sets, tables["tests"], 1 - study.config.effects.level)
+    about_time = list(time_not_held_fixed(study, fits))
     return EffectsOutcome(
-        overview=overview(study, models_left_out(study.contest), max_kkt),
+        overview=overview(study, [*about_time, *models_left_out(study.contest)], max_kkt),
         tables=tables,
-        results=list(sentences.results(study, tables)),
+        results=[
+            *(finding.message for finding in about_time),
+            *sentences.results(study, tables),
+            *map(sentences.wanders, tables["tests"]["name"][without_trend]),
+        ],
+        wandering=without_trend,
         set_apart=[sentence for effects in fits for sentence in sentences.set_apart(effects)],
         methods=list(sentences.method(fits[0], methods, too_rare)),
         column_sets=column_sets,
@@ -63,22 +63,3 @@ def effects_outcome(study: Study, only: Collection[int] | None = None) -> Effect
         level=study.config.effects.level,
         calendars=calendars_of(study.dataset.reading.recipe.steps),
     )
-
-
-def _curves_to_hold_fixed(study: Study, overlap: Overlap) -> list[Basis]:
-    """Return the bases with curves that effects may be adjusted with, the richest first.
-
-    They are used even where straight lines won: one that hardly helps to predict may confound.
-    """
-    contest = study.contest
-    selected = contest.selected.path
-    curves_won = selected.penalty.own_basis
-    if not curves_won and (not study.config.automatic or obstacle_to_curves(study.trainer)):
-        return []
-    learned: Sequence[Part] = ()
-    if additive := contest.additive:
-        learned = cast(AdditiveFolds, additive.folds).whole.terms.parts
-        if not curves_won and contest.gain(additive) <= 0:
-            learned = [part for part in learned if len(part.columns) == 1]
-    curves = FixedCurves(study.design, study.dataset.survey.sample().block)
-    return curves.for_effects(learned, overlap.stand_ins, straight=not curves_won)

@@ -44,6 +44,11 @@ def results(study: Study, tables: dict[str, ResultTable]) -> Iterator[str]:
         yield f"The rows give no number for {count(unstated, 'effect')}; each note says why."
 
 
+def wanders(name: str) -> str:
+    """Say that time's level moves with no clear trend."""
+    return f"{name} rises and falls, but shows no steady trend that chance could not explain."
+
+
 def set_apart(effects: Effects) -> Iterator[str]:
     """Name the columns that separate two classes perfectly, if any do."""
     target = effects.inference.study.target
@@ -62,7 +67,8 @@ def method(effects: Effects, methods: Sequence[Method], too_rare: Sequence[str])
     inference = effects.inference
     yield _rows_and_methods(effects, methods)
     preparation = inference.preparation
-    large = np.unique(preparation.terms[preparation.in_large_categories])
+    large = np.unique(preparation.terms[preparation.in_large_categories]).tolist()
+    large = [term for term in large if inference.basis.terms[term].columns]
     if len(large) and not plan.lists_every_level(inference.basis):
         names = listing([inference.basis.terms[term].name for term in large])
         yield (
@@ -74,6 +80,7 @@ def method(effects: Effects, methods: Sequence[Method], too_rare: Sequence[str])
             "Small levels are shrunk, and so only partly held fixed: a column that goes with them "
             "can show some of their effect."
         )
+    yield from _time_held_fixed(inference)
     yield f"The intervals allow for {listing(['uneven noise', *_shared_errors(inference)])}."
     if weights := inference.study.config.data.weights:
         yield (
@@ -100,6 +107,21 @@ def _rows_and_methods(effects: Effects, methods: Sequence[Method]) -> str:
         "columns that go with those would take up their effects. The effect of a gap comes "
         "from all the rows."
     )
+
+
+def _time_held_fixed(inference: Inference) -> Iterator[str]:
+    """Say in what form time is held fixed, if it is."""
+    variables = inference.basis.variables
+    has_cycles = any(variable.cycle for variable in variables)
+    if terms := inference.time_terms:
+        held = ["a level that may wander"]
+        if has_cycles:
+            held.append("the calendar's cycles")
+        units = [variables[term.unit].name for term in terms if term.unit is not None]
+        held += (f"a drift for each {unit}" for unit in units)
+        yield f"Time is held fixed, as {listing(held)}. Its own effect is the level's trend."
+    if has_cycles:
+        yield "Each of a date's columns is changed alone, with the date's others as they were."
 
 
 def _shared_errors(inference: Inference) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from regx.engine.arrays import Mask, Vector
 from regx.engine.inference.contrasts import Contrast
 from regx.engine.inference.estimates import adjusted, joint_p_value
 from regx.engine.terms.term import level_name
+from regx.experiments.effects.dates import DatedWords, dated_words, step_of
 from regx.experiments.effects.estimation import Effects
 from regx.experiments.effects.outcome import ColumnSet
 from regx.experiments.inference import Inference
 from regx.experiments.tables import by_output, take_rows
 from regx.phrases import group_name, listing
+from regx.recipe.calendars import calendars_of
 from regx.result import ResultTable, records, table
 
 _UNIT_NOUNS = {"rows": "rows", "groups": "groups", "times": "stretches of time"}
@@ -50,6 +53,24 @@ def only_by_gaps(tests: ResultTable, rate: float) -> Mask:
     return np.asarray((tests["p_adjusted"] <= rate) & ~passes_without)
 
 
+def wandering(column_sets: list[ColumnSet], tests: ResultTable, rate: float) -> list[int]:
+    """Return the tests of a trend that fail at this rate, though the level is far from flat.
+
+    Only time has both a slope and a band. A point of it must lie twice its margin from zero.
+    """
+    return [
+        column_set.test
+        for column_set in column_sets
+        if column_set.effects[0]["kind"] == "slope"
+        and tests["p_adjusted"][column_set.test] > rate
+        and any(
+            abs(row["estimate"]) > row["high"] - row["low"]
+            for row in column_set.bands
+            if row["estimate"] is not None
+        )
+    ]
+
+
 def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]:
     """Return the tables `effects`, `tests` and any `bands`, with p-values still to be adjusted."""
     inference = effects.inference
@@ -59,13 +80,18 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
     overlap = inference.overlap
     never_alone = {(j,) for j in (*overlap.totals, *overlap.copies, *overlap.coarser)}
     stated = estimates.known & [contrast.columns not in never_alone for contrast in contrasts]
-    interval = estimates.interval(inference.study.config.effects.level)
-    estimate, low, high = np.where(stated, interval, np.nan)
+    interval = np.array(estimates.interval(inference.study.config.effects.level))
+    calendars = calendars_of(inference.study.dataset.reading.recipe.steps)
+    firsts = (inference.basis.variables[contrast.columns[0]] for contrast in contrasts)
+    of_dates = [calendars.get(variable.name, "") for variable in firsts]
+    dated = list(map(dated_words, contrasts, of_dates))
+    steps = np.array(list(map(step_of, (words.reference for words in dated), of_dates)))
+    estimate, low, high = np.where(stated, interval * steps, np.nan)
     p_values = np.where(stated, estimates.p_values, np.nan)
 
     suffix = f" (for {outcome})" if outcome else ""
     columns = [_name_of_set(inference, contrast.columns) + suffix for contrast in contrasts]
-    names = (_names(inference, contrast) for contrast in contrasts)
+    names = map(partial(_names, inference), contrasts, dated)
     features, levels, references = zip(*names, strict=True)
     kinds = np.array([contrast.kind for contrast in contrasts], dtype=object)
     start, end = np.array([contrast.ends for contrast in contrasts], dtype=float).T
@@ -83,10 +109,10 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
         **target.factors(estimate),
         **target.factors(low, "_low"),
         **target.factors(high, "_high"),
-        standard_error=np.where(stated, estimates.error, np.nan),
+        standard_error=np.where(stated, estimates.error * steps, np.nan),
         p_value=p_values,
         p_adjusted=np.nan,
-        quartile_gap=np.where(np.isin(kinds, ("slope", "curve")), end - start, np.nan),
+        quartile_gap=np.where(np.isin(kinds, ("slope", "curve")), (end - start) / steps, np.nan),
         share_of_rows=[contrast.share for contrast in contrasts],
         note=["" if stated[k] else _why_no_number(effects, k) for k in range(len(contrasts))],
     )
@@ -97,6 +123,8 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
     }
     if is_band.any():
         shared = {key: as_effects[key] for key in ("estimate", "low", "high", "share_of_rows")}
+        if calendars:
+            shared["date"] = as_effects["level"]
         tables["bands"] = take_rows(table(column=columns, at=start, **shared), is_band)
     return tables
 
@@ -136,13 +164,15 @@ def _name_of_set(inference: Inference, columns: tuple[int, ...]) -> str:
     return group_name([inference.basis.variables[j].name for j in columns])
 
 
-def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
+def _names(inference: Inference, contrast: Contrast, dated: DatedWords) -> tuple[str, str, str]:
     """Return what a contrast is called, and its level and its reference, or "" for none."""
     first, *partners = (inference.basis.variables[j] for j in contrast.columns)
     together = " (together)" if partners else ""
+    level, reference = dated
     if contrast.kind == "level":
         levels = first.levels or ()
         reference, level = (level_name(levels[int(k)]) for k in contrast.ends)
+    if level:
         members = [f"{first.name}={level}", *(partner.name for partner in partners)]
         return group_name(members) + together, level, reference
     name = _name_of_set(inference, contrast.columns)
@@ -150,7 +180,7 @@ def _names(inference: Inference, contrast: Contrast) -> tuple[str, str, str]:
         typical, tag = contrast.ends
         gap = first.gap_names[int(tag)]
         return f"{name} ({gap})", gap if tag else "", f"{typical:.6g}"
-    return name + together, "", ""
+    return name + together, "", reference
 
 
 def _why_no_number(effects: Effects, position: int) -> str:
@@ -186,9 +216,12 @@ def _tests(effects: Effects, p_values: Vector, suffix: str) -> ResultTable:
     """Return a joint test for each column, each set of near-copies and each group in the config."""
     inference = effects.inference
     study = inference.study
+    with_trend = {contrast.columns for contrast in effects.contrasts if contrast.is_trend}
     positions_of = defaultdict(list)
     for position, contrast in enumerate(effects.contrasts):
-        positions_of[contrast.columns].append(position)
+        # A level that only wanders differs from its average too, so just its trend is tested.
+        if not (contrast.kind == "band" and contrast.columns in with_trend):
+            positions_of[contrast.columns].append(position)
     names = [_name_of_set(inference, columns) for columns in positions_of]
     names += (name for name, members in study.config.features.groups.items() if members)
     tested = []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from regx.experiments.effects.sentences import wanders
 from regx.experiments.report.profiles import Comparison, Profile
 from regx.experiments.tables import from_rows
 from regx.phrases import listing
@@ -78,6 +79,8 @@ class Driver:
     partners: list[str]
     # Whether the model has an interaction among its columns, which are then not called copies.
     acts_together: bool
+    # Whether it is time, and the level clearly moves but has no clear trend.
+    wanders: bool
 
     @property
     def label(self) -> str:
@@ -124,6 +127,8 @@ class Driver:
     def sentence(self, level: float) -> str:
         """State its effect with an interval of this level, and the saved model's if far smaller."""
         estimate = self._estimate_sentence(level)
+        if self.wanders:
+            return f"{wanders(self.name)} {estimate}"
         if self.shrunk_to is None:
             return estimate
         return f"{estimate} The saved model puts this at {self.units.brief(self.shrunk_to, 2)}."

@@ -9,7 +9,7 @@ import numpy as np
 
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.gaps import gap_tags
-from regx.engine.inference.contrasts import Contrasts
+from regx.engine.inference.contrasts import Contrasts, evenly_spaced
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.predictions import LinearFits
 from regx.experiments.study import Study
@@ -34,8 +34,10 @@ class ModelOnRows:
 
     def __init__(self, study: Study, fit: CoefficientPath) -> None:
         sample = study.dataset.survey.sample().block
-        step = math.ceil(max(len(sample.y) / MOST_ROWS, sample.x.size / MOST_CELLS))
-        self.rows = sample.take(slice(None, None, step))
+        count, width = sample.x.shape
+        has_cycles = any(variable.cycle for variable in study.dataset.variables)
+        most = min(MOST_ROWS, MOST_CELLS / width)
+        self.rows = sample.take(evenly_spaced(count, most, has_cycles=has_cycles))
         self.shares: Vector = self.rows.weights_or_ones / self.rows.weights_or_ones.sum()
         self.variables = study.dataset.variables
         self.target = study.target

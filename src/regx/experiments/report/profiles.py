@@ -13,6 +13,7 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.gaps import tagged_gap
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.terms.term import Variable, level_name
+from regx.experiments.effects.dates import step_of
 from regx.experiments.report.on_rows import Setting
 from regx.phrases import cell_value, with_unit
 from regx.table.table import Column
@@ -127,14 +128,21 @@ def category_profile(variable: Variable, rows: list[Row], unlisted: float) -> Pr
 
 
 def number_profile(
-    column: Column, variable: Variable, values: Vector, rows: list[Row], band: list[Row]
+    column: Column,
+    variable: Variable,
+    values: Vector,
+    rows: list[Row],
+    band: list[Row],
+    calendar: str,
 ) -> Profile:
     """Profile a number from its rows in `effects` and `bands`, and a sample of its `values`."""
     main, *gap_rows = rows
     gaps = tuple(_level(row, row["level"] or "missing") for row in gap_rows)
     values = np.sort(without_gaps(values))
     at, counts = np.unique(quantiles(values), return_counts=True)
-    is_curve = main["kind"] == "curve"
+    # Time's level has a slope for its effect, and a band for its course.
+    is_curve = main["kind"] == "curve" or bool(band)
+    slope = _effect(main) if main["kind"] == "slope" else None
     if is_curve:
         if band:
             # The band's points are those of the rows that estimated it, which may be fewer.
@@ -144,13 +152,18 @@ def number_profile(
             at = points
         along_band = [_effect(row) or UNKNOWN_EFFECT for row in band]
         effects = np.array(along_band or [UNKNOWN_EFFECT] * len(at))
-        comparisons = _along_a_curve(column, main, band)
     else:
-        slope = _effect(main)
         # A line's interval is narrowest at the middle value, which it is measured from.
-        effects = np.outer(at - values[len(values) // 2], slope or UNKNOWN_EFFECT)
+        steps = (at - values[len(values) // 2]) / step_of(main["reference"], calendar)
+        effects = np.outer(steps, slope or UNKNOWN_EFFECT)
         effects[:, 1:].sort(axis=1)
-        comparisons = [_along_a_line(column, values, main["quartile_gap"], slope)] if slope else []
+    comparisons = []
+    if main["kind"] == "curve":
+        comparisons = _along_a_curve(column, main, band)
+    elif slope and calendar:
+        comparisons = [_a_step_later(main["reference"], calendar, slope)]
+    elif slope:
+        comparisons = [_along_a_line(column, values, main["quartile_gap"], slope)]
     return Profile(
         levels=[],
         at=at,
@@ -207,6 +220,13 @@ def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) 
     return Comparison(AS_IT_IS, more, effect, more.words, before_name=f"An extra {amount} in ")
 
 
+def _a_step_later(reference: str, calendar: str, slope: Effect) -> Comparison:
+    """Compare a number that is derived from a date with itself, say, "a year earlier"."""
+    words = reference.replace("earlier", "later")
+    later = Setting(words, step=step_of(reference, calendar))
+    return Comparison(AS_IT_IS, later, slope, words, before_name=f"{words.capitalize()} in ")
+
+
 def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Comparison]:
     """Return the comparisons that could sum up a curve, the better first.
 
@@ -217,7 +237,7 @@ def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Compariso
     largest = _largest_clear_effect(column, band)
     if effect is None:
         return [largest] if largest else []
-    quartiles = _between(column, main["from"], main["to"], effect)
+    quartiles = _between(column, main["from"], main["to"], effect, main["reference"], main["level"])
     if largest is None:
         return [quartiles]
     is_larger = abs(largest.effect.estimate) > MUCH_LARGER * abs(effect.estimate)
@@ -228,14 +248,15 @@ def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Compariso
 def _largest_clear_effect(column: Column, band: list[Row]) -> Comparison | None:
     """Compare the average row with the curve's largest clear effect, unless that is a spike."""
     points = [
-        (row["at"], effect)
+        (row, effect)
         for k, row in enumerate(band)
         if (effect := _effect(row)) and effect.excludes_zero and not _is_spike(band, k)
     ]
     if not points:
         return None
-    at, largest = max(points, key=lambda point: abs(point[1].estimate))
-    value = _written(column, at)
+    point, largest = max(points, key=lambda point: abs(point[1].estimate))
+    at = point["at"]
+    value = point.get("date") or _written(column, at)
     return Comparison(
         AS_IT_IS,
         Setting(f"at {value}", at),
@@ -252,9 +273,11 @@ def _is_spike(band: list[Row], k: int) -> bool:
     return not is_backed and band[k]["share_of_rows"] < BROAD_SHARE
 
 
-def _between(column: Column, start: float, end: float, effect: Effect) -> Comparison:
-    """Compare two values, which are written with the digits that it takes to tell them apart."""
-    for digits in range(3, 18):
+def _between(
+    column: Column, start: float, end: float, effect: Effect, first: str = "", second: str = ""
+) -> Comparison:
+    """Compare two values. Unless they come in words, they get the digits that tell them apart."""
+    for digits in () if first else range(3, 18):
         first = _written(column, start, digits)
         second = _written(column, end, digits)
         if first != second:

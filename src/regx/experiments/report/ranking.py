@@ -85,6 +85,7 @@ class _DriverMaker:
         self._dataset = study.dataset
         self._x = sample.x
         self._calendars = effects.calendars
+        self._wandering = effects.wandering
         self._names = [variable.name for variable in study.dataset.variables]
         self._units = {outcome: study.target.units(sample, outcome) for outcome in outcomes}
         self._largest_p = 1 - effects.level
@@ -128,7 +129,9 @@ class _DriverMaker:
         example = ""
         model_effect = None
         if lead and evidence == "clear":
-            what_if = partial(on_rows.what_if, lead.start, lead.end) if in_model else lambda: None
+            # A step on from the last rows would be a forecast, and no effect.
+            can_try = in_model and profile.calendar != "level"
+            what_if = partial(on_rows.what_if, lead.start, lead.end) if can_try else lambda: None
             example = units.example(lead.effect.estimate, what_if)
             if in_model and not column_set.carries_others:
                 model_effect = self._model.effect(columns, lead.start, lead.end, column_set.outcome)
@@ -156,6 +159,7 @@ class _DriverMaker:
             sums=[self._names[j] for j in column_set.sums],
             partners=[self._names[j] for j in sorted(partners - set(columns))],
             acts_together=act_together,
+            wanders=column_set.test in self._wandering,
         )
 
     def _held_back(self, names: list[str], in_model: bool) -> str:
@@ -178,7 +182,8 @@ class _DriverMaker:
         if rows[0]["kind"] == "level":
             return category_profile(variable, rows, column_set.unlisted)
         column = self._dataset.columns[variable.name]
-        return number_profile(column, variable, self._x[:, j], rows, column_set.bands)
+        calendar = self._calendars.get(variable.name, "")
+        return number_profile(column, variable, self._x[:, j], rows, column_set.bands, calendar)
 
     def _picked_with_sums(self, column_set: ColumnSet) -> Picked | None:
         """Return the columns' stability result, marked as listed if a total of theirs is listed."""

@@ -10,10 +10,12 @@ from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.inference.contrasts import Contrasts, compared_levels
 from regx.engine.inference.estimates import joint_p_value
 from regx.engine.inference.overlap import Overlap
+from regx.engine.inference.time_terms import with_time_terms
 from regx.engine.selection.grouping import Grouping
 from regx.engine.sets import sets_of
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.comparisons import inferences
+from regx.experiments.effects.adjustment import time_terms_of
 from regx.experiments.inference import Inference, overlap_of
 from regx.experiments.study import Study
 
@@ -26,26 +28,30 @@ class _Hypothesis(NamedTuple):
 
 
 def joint_tests(
-    linear: Study, resampled: Study, grouping: Grouping, groups: Index
+    linear: Study, shaped: Study, resampled: Study, grouping: Grouping, groups: Index
 ) -> tuple[Vector, float]:
     """Return each group's p-value on the training rows, and the fits' worst certificate.
 
     Only `groups` are tested, and the rest get NaN. `linear` is the study of straight lines, and
-    `resampled` is either that study or its counterpart with curves.
+    `shaped` is either that study or its counterpart with curves. `resampled` also holds time fixed.
     """
     p_values = np.full(grouping.count, np.nan)
     if not len(groups):
         return p_values, 0.0
     overlap = overlap_of(linear)
     hypotheses = list(_hypotheses(resampled.objective.preparation, grouping, groups, overlap))
-    curves = [] if resampled is linear else [resampled.design.basis]
+    has_curves = shaped is not linear
+    curves = [shaped.design.basis] if has_curves else []
+    if of_time := time_terms_of(linear):
+        curves = [with_time_terms(basis, of_time) for basis in (*curves, linear.design.basis)]
     # For each group, the p-values of its contrasts in every comparison.
     of_contrasts: list[list[float]] = [[] for _ in groups]
     max_kkt = 0.0
     for _, inference in inferences(linear, curves, linear.training.labels, overlap):
         if inference is None:
             continue
-        build = _curve_contrasts if inference.method == "additive" else _feature_contrasts
+        by_curves = has_curves and inference.method == "additive"
+        build = _curve_contrasts if by_curves else _feature_contrasts
         by_group = list(build(inference, hypotheses))
         estimates = inference.estimates(scipy.sparse.vstack(by_group, format="csr"))
         ends = np.cumsum([contrasts.shape[0] for contrasts in by_group])

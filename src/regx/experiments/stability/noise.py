@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from regx.engine import plan
-from regx.engine.arrays import Array
+from regx.engine.arrays import Array, Index
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.fitter import Fitter
 from regx.engine.selection.predictions import predictions
 from regx.engine.selection.resample import Resampled, half_samples
 from regx.experiments.stability.scheme import Scheme
+from regx.experiments.stability.under_time import time_columns
 from regx.experiments.study import Study
 
 
@@ -42,12 +43,15 @@ def resample_noise(study: Study, scheme: Scheme) -> Iterator[Resampled]:
 
 
 def _residuals(study: Study, scheme: Scheme) -> Array:
-    """Return the residuals to shuffle: of a fit with no features or, at a fixed alpha, out of fold.
+    """Return the residuals to shuffle: of a fit to time at most or, at a fixed alpha, out of fold.
 
     A fixed alpha was chosen for noise of the residuals' size, and the whole target would swamp it.
     """
     if scheme.alpha is None:
         fits = [study.fitter.null_fit(scheme.penalty)]
+        if time_columns(study):
+            # At the top of the grid, only what has no penalty is fitted.
+            fits = [study.fitter.fit(scheme.penalty, scheme.alphas(study.fitter)[:1])]
         labels = study.training.labels
     else:
         by_fold = study.folds.refit(scheme.penalty, scheme.alpha)
@@ -61,4 +65,12 @@ def _residuals(study: Study, scheme: Scheme) -> Array:
         with np.errstate(over="ignore"):
             gradient = study.family.distribution.negative_gradient(predicted.y, predicted.eta)
             residuals[predicted.rows] = gradient * predicted.precision
+    if time_columns(study) and study.timeline:
+        _centre_each_unit(residuals, study.timeline.units, study.training.train)
     return residuals
+
+
+def _centre_each_unit(residuals: Array, units: Index, rows: Index) -> None:
+    """Take each unit's mean from these rows' residuals. A shuffle of times would leave it there."""
+    counts = np.maximum(np.bincount(units[rows]), 1)
+    residuals[rows] -= (np.bincount(units[rows], residuals[rows]) / counts)[units[rows]]

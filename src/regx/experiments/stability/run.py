@@ -16,6 +16,7 @@ from regx.experiments.stability.noise import resample_noise
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.scheme import Scheme, choose_scheme
 from regx.experiments.stability.tables import Tally
+from regx.experiments.stability.under_time import holding_time_fixed, time_columns
 from regx.experiments.study import Study
 from regx.phrases import count, listing, short
 from regx.result import Finding
@@ -26,7 +27,8 @@ ROUNDING = 1e-12
 
 def run_stability(on_lines: Study) -> StabilityOutcome:
     settings = on_lines.config.stability
-    study = _on_curves(on_lines) if settings.model == Additive.name else on_lines
+    shaped = _on_curves(on_lines) if settings.model == Additive.name else on_lines
+    study = holding_time_fixed(shaped)
     scheme = choose_scheme(study)
     alphas = scheme.alphas(study.fitter)
     resampled = resample_unshuffled(study, scheme, alphas)
@@ -40,7 +42,8 @@ def run_stability(on_lines: Study) -> StabilityOutcome:
     kkts = [scheme.max_kkt, *(run.max_kkt for run in (resampled, *shuffles))]
     p_values = np.full(len(stable), np.nan)
     if scheme.q is None:
-        p_values, tests_kkt = joint_tests(on_lines, study, scheme.grouping, np.flatnonzero(stable))
+        frequent = np.flatnonzero(stable)
+        p_values, tests_kkt = joint_tests(on_lines, shaped, study, scheme.grouping, frequent)
         stable = p_values <= scheme.test_level
         kkts.append(tests_kkt)
 
@@ -73,7 +76,10 @@ def run_stability(on_lines: Study) -> StabilityOutcome:
         members=tally.members(),
         columns=tally.column_frequencies(),
     )
-    return replace(outcome, conclusions=list(_conclusions(outcome, scheme)))
+    conclusions = list(_conclusions(outcome, scheme))
+    if held := [study.dataset.variables[j].name for j in time_columns(study)]:
+        conclusions.append(f"Every half holds time fixed, so it never drops {listing(held)}.")
+    return replace(outcome, conclusions=conclusions)
 
 
 def resample_unshuffled(study: Study, scheme: Scheme, alphas: Vector) -> Resampled:

@@ -64,9 +64,11 @@ def clearest(effects: EffectsOutcome, most: int = MOST_EFFECTS) -> list[dict[str
 
 def comparison(row: dict[str, Any]) -> str:
     """Describe what a row of effects.csv compares: `2 to 5`, `one more` or `against north`."""
+    if row["reference"]:
+        return f"against {row['reference']}"
     if row["kind"] == "curve":
         return f"{cell_value(row['from'], 4)} to {cell_value(row['to'], 4)}"
-    return "one more" if row["kind"] == "slope" else f"against {row['reference']}"
+    return "one more"
 
 
 def _effects_view(effects: EffectsOutcome) -> View:
@@ -97,8 +99,9 @@ def _effects_view(effects: EffectsOutcome) -> View:
     rows = clearest(effects)
     stated = int(sum(note == "" for note in table["note"]))
     note = "Adjusted p-values allow for the number of effects."
-    if "bands" in effects.tables:
-        note += " A curve's effect is between its quartiles; the last p is for all of it."
+    if any(row["kind"] == "curve" for row in rows):
+        cycles = ", or from a cycle's trough to its peak" if effects.calendars else ""
+        note += f" A curve's effect is between its quartiles{cycles}; the last p is for all of it."
     if len(rows) < stated:
         note += f" The clearest {len(rows)} of {stated:,}; all are in effects.csv."
     return view(f"Effects on {target.outcome}", rows, columns, note, left=3, most=MOST_EFFECTS)
