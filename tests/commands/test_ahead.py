@@ -68,10 +68,14 @@ def test_the_times_ahead_are_scored_as_a_table_of_them_is(stores):
             pd.date_range(end="2024-01-04 22:00", periods=40, freq="h"),
             ["2024-01-04 23:00", "2024-01-05 00:00"],
         ),
+        (
+            pd.date_range(end="2024-01-04 08:00", periods=40, freq="250ms"),
+            ["2024-01-04 08:00:00.250", "2024-01-04 08:00:00.500"],
+        ),
         (np.arange(1981, 2021), ["2021", "2022"]),
         (np.arange(40) / 10, ["4", "4.1"]),
     ],
-    ids=["month ends", "quarters", "weeks", "business days", "hours", "years", "tenths"],
+    ids=["month ends", "quarters", "weeks", "business days", "hours", "4 Hz", "years", "tenths"],
 )
 def test_the_next_times_keep_the_step_of_training(times, following):
     is_number = isinstance(times, np.ndarray)
@@ -112,23 +116,15 @@ def test_a_count_of_steps_far_ahead_is_no_placeholder():
     assert result.summary["findings"] == []
 
 
-def test_a_model_with_no_term_in_the_date_needs_none_and_still_goes_ahead(stores, tmp_path):
-    document = stores.to_dict()
-    columns = [column for column in document["columns"] if column["name"] == "store"]
-    terms = [term for term in document["terms"] if term.get("categories") == ["store"]]
-    path = saved(
-        stores,
-        tmp_path / "m.json",
-        columns=columns,
-        terms=terms,
-        steps=[],
-        widening=None,
-        gap_intervals={},
-        unseen_intervals={},
-    )
-    model = regx.load_model(path)
-    undated = rows_of(model.predict({"store": ["centre", "harbour", "station"]}))
-    assert_allclose(rows_of(model.predict(ahead=1)).prediction, undated.prediction)
+def test_a_model_with_no_term_in_the_date_needs_none_and_still_goes_ahead():
+    months = pd.date_range(end="2023-11-01", periods=40, freq="MS")
+    table = pd.DataFrame({"date": months.repeat(2), "store": ["north", "south"] * 40})
+    table["y"] = np.tile([10, 20], 40) + np.tile([0.1, -0.1, -0.1, 0.1], 20)
+    model = run_on("cv", table, cv__time="date", **QUICK).model
+    undated = rows_of(model.predict({"store": ["north", "south"]}))
+    rows = rows_of(model.predict(ahead=1))
+    assert rows.date.tolist() == ["2023-12-01"] * 2
+    assert_allclose(rows.prediction, undated.prediction)
 
 
 def test_other_columns_are_named_and_a_template_has_blanks_for_them(cli, promoted, tmp_path):

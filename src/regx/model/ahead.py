@@ -11,6 +11,7 @@ from regx.engine.arrays import Array, Vector
 from regx.errors import RegxError
 from regx.model.schema import Forecast, SavedModel
 from regx.phrases import flag, listing
+from regx.recipe.steps.written_time import WrittenTime
 from regx.result import Finding, ResultTable
 
 MAX_AHEAD = 100_000
@@ -128,14 +129,12 @@ def _next_times(forecast: Forecast, ahead: int) -> Vector:
 
 def _as_cells(forecast: Forecast, times: Vector) -> ResultTable:
     """Return the times in the columns that training had: dates in ISO form, numbers or words."""
-    if forecast.written:
-        columns = forecast.written.cells(times)
-    else:
-        is_date = forecast.step.is_date
-        columns = {forecast.columns[0]: times.astype("datetime64[s]") if is_date else times}
+    columns = {forecast.columns[0]: times}
+    if forecast.step.is_date:
+        columns = (forecast.written or WrittenTime(column=forecast.columns[0])).cells(times)
     for name, cells in columns.items():
         if cells.dtype.kind == "M":
-            columns[name] = forecast.step.written(cells.astype(np.float64))
+            columns[name] = forecast.step.written(cells.astype(np.int64) / 1000)
         else:
             columns[name] = _tidied(cells) if cells.dtype.kind == "f" else cells.astype(object)
     return columns

@@ -78,7 +78,7 @@ class _Notation(NamedTuple):
 
 
 _NOTATIONS: dict[Form, _Notation] = {
-    "date": _Notation(np.asarray, lambda seconds: np.rint(seconds).astype("datetime64[s]")),
+    "date": _Notation(np.asarray, lambda seconds: np.rint(1000 * seconds).astype("M8[ms]")),
     "year": _Notation(_seconds_of, _weighted_fields(1, 0, 0)),
     "decimal year": _Notation(_from_decimal_years, _weighted_fields(1, 1 / 12, 0, less=1 / 12)),
     "YYYYMM": _Notation(lambda x: _seconds_of(x // 100, x % 100), _weighted_fields(100, 1, 0)),
