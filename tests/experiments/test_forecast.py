@@ -167,6 +167,6 @@ def test_a_random_walk_has_no_skill_and_an_interval_that_widens():
 
 def test_a_model_that_has_no_use_for_the_date_does_not_need_it_for_its_interval():
     x, noise = np.random.default_rng(0).normal(size=(2, 120))
-    result = run("cv", monthly(3 * x + noise).assign(x=x), models="additive")
+    result = run("cv", monthly(3 * x + noise).assign(x=x), **{"features.max_columns": 1})
     (prediction,) = result.model.predict({"x": [1.0]}).tables["predictions"]["prediction"]
     assert prediction == pytest.approx(3, abs=0.4)

@@ -7,6 +7,7 @@ from regx.engine.families.metrics import MAE
 from regx.engine.penalties.ridge import OLS
 from regx.experiments.cv.known_units import ABOUT_GUESSING
 from regx.experiments.cv.outcome import CVOutcome
+from regx.experiments.effects.sentences import wanders
 from regx.experiments.report.drivers import Driver
 from regx.experiments.report.outcome import Answer, Grade
 from regx.experiments.study import Study
@@ -228,6 +229,7 @@ def _drivers(facts: Facts) -> Iterator[str]:
     if together and not any(driver.acts_together for driver in clear[:NAMED_DRIVERS]):
         yield together
     yield from _stable_picks(facts.drivers, max(NAMED_DRIVERS - len(clear), 0))
+    yield from (wanders(driver.name) for driver in facts.drivers if driver.wanders)
     unclear = _leaned_on_but_unclear(facts.drivers)
     if unclear and not facts.set_apart and not facts.cv.mean.tied:
         yield (
@@ -286,6 +288,7 @@ def _leaned_on_but_unclear(drivers: list[Driver]) -> list[str]:
         for driver in largest
         if driver.size_in_model > largest[0].size_in_model / 2
         and driver.evidence == "unclear"
+        and not driver.wanders
         and driver.name not in spoken_for
     ]
 

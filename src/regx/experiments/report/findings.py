@@ -14,6 +14,8 @@ from regx.result import SEVERITIES, Finding
 _ABOUT_FITS = ("identical_columns", "ols_not_unique")
 # These say that a column's values or levels may mislead a model that uses it.
 _ABOUT_VALUES = ("extreme_values", "similar_levels")
+# These put in doubt what the report shows, whichever experiment finds them.
+_ABOUT_THE_RUN = ("test_rows_spent", "time_not_held_fixed")
 
 
 def report_findings(
@@ -35,8 +37,8 @@ def report_findings(
         for finding in part.overview.findings:
             if finding.message in known or finding.kind in _ABOUT_FITS:
                 continue
-            # The other experiments change neither the predictions nor the effects.
-            severity = finding.severity if finding.kind == "test_rows_spent" else "note"
+            # Their other findings change neither the predictions nor the effects.
+            severity = finding.severity if finding.kind in _ABOUT_THE_RUN else "note"
             by_message.setdefault(finding.message, replace(finding, severity=severity))
     return sorted(by_message.values(), key=lambda finding: SEVERITIES.index(finding.severity))
 
