@@ -22,8 +22,9 @@ lint: .venv/.dev
 bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 	$(BIN)/python benchmarks/speed.py
 
-accuracy: .venv/.dev .peers/boosting
+accuracy: .venv/.dev .peers/boosting .peers/forecasting
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/forecasts.py
 
 intervals: .venv/.dev .peers/hidimstat
 	$(BIN)/python benchmarks/intervals.py
@@ -63,6 +64,9 @@ $(BIN)/python:
 
 .peers/boosting:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet catboost interpret-core scikit-learn pandas
+
+.peers/forecasting:
+	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet prophet statsforecast
 
 .peers/hidimstat:
 	-$(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet hidimstat packaging

@@ -41,20 +41,26 @@ def error_of(actual, predicted):
     return np.sqrt(np.mean((np.asarray(actual, float) - np.asarray(predicted)) ** 2))
 
 
+def timed_cv(folder, target, settings=()):
+    """Run `regx cv` on a folder's train.csv. Return its summary and its CPU seconds."""
+    command = [sys.executable, "-m", "regx", "cv", folder / "train.csv", "--target", target]
+    command += ["--out", folder / "out", "--jobs", "1"]
+    command += [part for setting in settings for part in ("--set", setting)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"regx failed to predict {target}")
+    summary = json.loads((folder / "out/cv/summary.json").read_text())
+    return summary, usage.ru_utime + usage.ru_stime
+
+
 def run_regx(table, entry, is_held, folder):
     """Return regx's held-out error, its CPU seconds, and what it chose."""
     import regx
 
     table[~is_held].to_csv(folder / "train.csv", index=False)
     table[is_held].to_csv(folder / "test.csv", index=False)
-    command = [sys.executable, "-m", "regx", "cv", folder / "train.csv", "--target", entry.target]
-    command += ["--out", folder / "out", "--jobs", "1"]
-    command += [part for setting in SETTINGS for part in ("--set", setting)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"regx failed on {entry.table}")
-    summary = json.loads((folder / "out/cv/summary.json").read_text())
+    summary, seconds = timed_cv(folder, entry.target, SETTINGS)
     scored = regx.load_model(folder / "out/cv/model.json").predict(folder / "test.csv")
     scored = pd.DataFrame(scored.tables["predictions"])
     actual = table[entry.target][is_held]
@@ -67,7 +73,7 @@ def run_regx(table, entry, is_held, folder):
         predicted.columns = predicted.columns.str.removeprefix("probability=")
     link = summary.get("link") if entry.error == "rmse" else None
     chosen = summary["selected"]["model"] + (f", {link}" if link in ("log", "logit") else "")
-    return error_of(actual, predicted), usage.ru_utime + usage.ru_stime, chosen
+    return error_of(actual, predicted), seconds, chosen
 
 
 def peer_model(name, is_class, categories):
@@ -147,6 +153,23 @@ def print_row(cells):
     print(f"| {' | '.join(texts)} |", flush=True)
 
 
+def print_table(rows):
+    """Print each table's row as it comes, and then the mean and the worst ratios."""
+    printed = []
+    for row in rows:
+        if not printed:
+            print(f"| {' | '.join(row)} |\n" + "| --- " * len(row) + "|")
+        print_row(row)
+        printed.append(row)
+    results = pd.DataFrame(printed)
+    ratios = results.filter(like="Over")
+    blank = dict.fromkeys(results.columns, "")
+    totals = results.filter(like=": s").sum().to_dict()
+    means = np.exp(np.log(ratios).mean()).to_dict()
+    print_row(blank | {"Table": "Geometric mean, and total time"} | means | totals)
+    print_row(blank | {"Table": "Worst"} | ratios.max().to_dict())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, help="another folder of tables, with an index.csv")
@@ -161,19 +184,8 @@ def main():
     folder = arguments.folder or Path(os.environ["REGX_TEST_DATA"], "suite")
     index = pd.read_csv(folder / "index.csv")
     peers = arguments.peers if PEER_PYTHON.exists() else []
-    rows = []
-    for entry in index[index.table.isin(arguments.tables or index.table)].itertuples():
-        rows.append(compare(folder / f"{entry.table}.csv", entry, peers))
-        if len(rows) == 1:
-            print(f"| {' | '.join(rows[0])} |\n" + "| --- " * len(rows[0]) + "|")
-        print_row(rows[-1])
-    results = pd.DataFrame(rows)
-    ratios = results.filter(like="Over")
-    blank = dict.fromkeys(results.columns, "")
-    totals = results.filter(like=": s").sum().to_dict()
-    means = np.exp(np.log(ratios).mean()).to_dict()
-    print_row(blank | {"Table": "Geometric mean, and total time"} | means | totals)
-    print_row(blank | {"Table": "Worst"} | ratios.max().to_dict())
+    entries = index[index.table.isin(arguments.tables or index.table)].itertuples()
+    print_table(compare(folder / f"{entry.table}.csv", entry, peers) for entry in entries)
 
 
 if __name__ == "__main__":

@@ -467,6 +467,8 @@ MOST_DENSE_CATEGORY = 200
 # The room for an additive model's dense features, and for their products with the other levels.
 MOST_FEATURES = 2000
 LEVEL_CELLS = 20_000_000
+# The room for the features of its units' own levels and seasons.
+MOST_UNIT_FEATURES = 60_000
 # Its last updates of the penalties may cost this much in all, in features cubed.
 FINAL_UPDATE_WORK = 5e8
 # With more columns than rows, identities are sought if rows * columns^2 is no more than this.

@@ -14,6 +14,7 @@ from regx.engine.evidence.hessian import free_outputs
 from regx.engine.evidence.model import Model
 from regx.engine.evidence.residuals import Residuals
 from regx.engine.parts import column_of
+from regx.engine.parts.category import Category
 from regx.engine.parts.column import Column
 from regx.engine.parts.interactions import (
     interaction,
@@ -81,6 +82,17 @@ class Candidates:
         ] + bends
         bar = _bar(len(variables))
         self._waiting = [replace(part, bar=bar) for part in further if part not in bends]
+
+    def shocks(self) -> list[Part]:
+        return [part for column in self.table_columns for part in column.shocks()]
+
+    def of_units(self) -> Iterator[list[Part]]:
+        """Yield for each category, with the time or one of its cycles, a curve for every level."""
+        bar = _bar(len(self.table_columns))
+        for category in self.table_columns:
+            if isinstance(category, Category) and category.can_have_own_curves:
+                of_columns = (column.for_each_level(category.main) for column in self.table_columns)
+                yield from ([replace(part, bar=bar) for part in of] for of in of_columns if of)
 
     def named_pairs(self) -> list[Part]:
         """Return the first band of each pair that the user named. It needs no evidence."""

@@ -1,5 +1,6 @@
 """The weighted cross-products of the parts' features, which make a Hessian."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 import scipy.sparse
 
 from regx.engine import plan
-from regx.engine.arrays import Array, Matrix, Vector
+from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.evidence.hessian import Blocks, PartsHessian
 from regx.engine.parts.part import Part, entries_of
 from regx.engine.parts.rows import HeldRows
+from regx.engine.terms.axis import Axis
 
 # Features are multiplied in pieces of about this many cells.
 PIECE_CELLS = 1 << 21
@@ -37,29 +39,30 @@ def gram(
     is_single = not exact and reach < FARTHEST_IN_SINGLE
     is_single = is_single and plan.squares_in_single(len(rows.weights), width)
     old = len(known.by_output[0].dense) if known else 0
-    levels = _sparse_features(rows, parts)
-    by_output = [
-        Blocks(
-            np.zeros((width, width)), np.zeros((levels.shape[1], width)), _sparse_gram(levels, of)
-        )
-        for of in weights
-    ]
+    cells, tables = _sparse_features(rows, parts)
+    squares = np.zeros((len(weights), width, width))
+    by_cell = np.zeros((len(weights), cells.shape[1], width))
     # In this unit the products are within the range of single precision.
     unit = float(weights.max()) or 1.0
     for cut, x in _dense_features(rows, dense, np.float32 if is_single else np.float64):
-        for blocks, roots in zip(by_output, np.sqrt(weights[:, cut, None] / unit), strict=True):
-            weighted = np.multiply(x, roots.astype(x.dtype), out=x if len(by_output) == 1 else None)
+        for k, roots in enumerate(np.sqrt(weights[:, cut, None] / unit)):
+            weighted = np.multiply(x, roots.astype(x.dtype), out=x if len(weights) == 1 else None)
             new = weighted[:, old:]
-            blocks.dense[old:, old:] += new.T @ new
-            blocks.dense[old:, :old] += new.T @ weighted[:, :old]
-            if levels.shape[1]:
-                blocks.between[:] += (levels[cut] * roots).astype(x.dtype).T @ weighted
-    for k, blocks in enumerate(by_output):
-        blocks.dense[old:] *= unit
-        blocks.between[:] *= unit
+            squares[k, old:, old:] += new.T @ new
+            squares[k, old:, :old] += new.T @ weighted[:, :old]
+            if cells.shape[1]:
+                piece = cells[cut]
+                used = np.unique(piece.indices)
+                by_cell[k, used] += (piece[:, used] * roots).astype(x.dtype).T @ weighted
+    squares *= unit
+    by_cell *= unit
+    by_output = []
+    for k, square in enumerate(squares):
         if known:
-            blocks.dense[:old, :old] = known.by_output[k].dense
-            blocks.dense[:old, old:] = blocks.dense[old:, :old].T
+            square[:old, :old] = known.by_output[k].dense
+            square[:old, old:] = square[old:, :old].T
+        sparse = _sparse_gram(cells, tables, weights[k])
+        by_output.append(Blocks(square, tables @ by_cell[k], sparse, _places(parts)))
     return PartsHessian(by_output, is_single or bool(known and known.is_single), curvatures)
 
 
@@ -80,15 +83,40 @@ def _dense_features(
         yield cut, x
 
 
-def _sparse_features(rows: HeldRows, parts: Sequence[Part]) -> Any:
-    """Return the sparse parts' features, as a scipy matrix with a row for each row."""
-    of_parts = [rows.grid(part.axes).as_matrix() for part in parts if part.is_sparse]
-    if not of_parts:
-        return scipy.sparse.csr_array((len(rows.weights), 0))
-    return scipy.sparse.hstack(of_parts, format="csr")
+def _sparse_features(rows: HeldRows, parts: Sequence[Part]) -> tuple[Any, Any]:
+    """Return the sparse parts' features as scipy matrices of rows by cells, and features by cells.
+
+    A row lies in few cells, so products are taken among those first. Empty ones are left out.
+    """
+    sparse = [part for part in parts if part.is_sparse]
+    if not sparse:
+        empty = scipy.sparse.csr_array((len(rows.weights), 0))
+        return empty, empty[:0]
+    grids = list(dict.fromkeys(part.axes for part in sparse))
+    cells = scipy.sparse.hstack([rows.grid(axes).as_matrix() for axes in grids], format="csr")
+    tables = [[None] * len(grids) for _ in sparse]
+    for of_part, part in zip(tables, sparse, strict=True):
+        each_place = scipy.sparse.eye_array(part.copies)
+        of_part[grids.index(part.axes)] = scipy.sparse.kron(each_place, part.tables, format="coo")
+    used = np.unique(cells.indices)
+    return cells[:, used], scipy.sparse.block_array(tables, format="csr")[:, used]
 
 
-def _sparse_gram(levels: Any, weights: Vector) -> Any:
-    if not levels.shape[1]:
+def _places(parts: Sequence[Part]) -> Index:
+    """Return each sparse feature's place on the axis that has most of them, or else -1."""
+    sparse = [part for part in parts if part.is_sparse]
+    widths: Counter[Axis] = Counter()
+    for part in sparse:
+        widths[part.axes[0]] += part.width
+    places = [np.zeros(0, np.int64)]
+    for part in sparse:
+        is_on_widest = part.axes[0] is widths.most_common(1)[0][0]
+        on_axis = np.arange(part.copies).repeat(len(part.tables))
+        places.append(np.where(is_on_widest, on_axis, -1))
+    return np.concatenate(places)
+
+
+def _sparse_gram(cells: Any, tables: Any, weights: Vector) -> Any:
+    if not cells.shape[1]:
         return scipy.sparse.csr_array((0, 0))
-    return (levels.T @ (levels * weights[:, None])).tocsr()
+    return (tables @ (cells.T @ (cells * weights[:, None])) @ tables.T).tocsr()

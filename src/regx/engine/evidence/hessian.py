@@ -23,11 +23,31 @@ class Blocks:
     dense: Matrix
     between: Matrix
     sparse: Any
+    # For each sparse entry: its place on the axis that has most such entries, or -1 if it is on
+    # another. Entries at one place, such as a unit's, share their rows.
+    places: Index
+
+    @cached_property
+    def by_place(self) -> tuple[Index, Array]:
+        """The sparse entries that have a place, as places by entries, and each place's block of A.
+
+        Rows between two knots join two places. What they share is added to both diagonals, which
+        errs towards a larger matrix.
+        """
+        placed = np.flatnonzero(self.places >= 0)
+        if not len(placed):
+            return np.zeros((0, 1), np.int64), np.zeros((0, 1, 1))
+        entries = placed[np.argsort(self.places[placed], kind="stable")]
+        entries = entries.reshape(self.places.max() + 1, -1)
+        size = entries.shape[1]
+        pairs = entries.repeat(size), np.tile(entries, size).ravel()
+        blocks = np.reshape(self.sparse[pairs], (-1, size, size))
+        shared = (abs(self.sparse) @ (self.places >= 0))[entries] - np.abs(blocks).sum(axis=2)
+        return entries, blocks + np.maximum(shared, 0.0)[:, None] * np.eye(size)
 
     def __add__(self, more: "Blocks") -> "Blocks":
-        return Blocks(
-            self.dense + more.dense, self.between + more.between, self.sparse + more.sparse
-        )
+        dense = self.dense + more.dense
+        return Blocks(dense, self.between + more.between, self.sparse + more.sparse, self.places)
 
     def take(self, kept: Mask) -> "Blocks":
         dense, sparse = map(np.flatnonzero, np.split(kept, [len(self.dense)]))
@@ -35,6 +55,7 @@ class Blocks:
             self.dense.take(dense, axis=0).take(dense, axis=1),
             self.between[np.ix_(sparse, dense)],
             self.sparse[sparse][:, sparse],
+            self.places[sparse],
         )
 
     def times(self, vector: Vector) -> Vector:
@@ -76,7 +97,8 @@ class PartsHessian:
 class Factor:
     """One predictor's Hessian with a ridge on its diagonal, factored.
 
-    `solve` is exact. The variances take each sparse entry to be independent of all the others.
+    The sparse entries that have a place are eliminated first, a place at a time. `solve` is exact,
+    but the variances take any other sparse entry to be independent of the rest.
     """
 
     def __init__(self, blocks: Blocks, ridge: Vector, dtype: type) -> None:
@@ -94,6 +116,15 @@ class Factor:
             rows = slice(start, start + 64)
             matrix[rows] = blocks.dense[rows] * self._scales * self._scales[rows, None]
         np.fill_diagonal(matrix, 1.0)
+        entries, of_places = blocks.by_place
+        self._placed = self.dense_count + entries
+        ridged = of_places + self.ridge[self._placed][:, None] * np.eye(entries.shape[1])
+        # With A = L L' at each place, these are L^-1 and L^-1 B.
+        self._inverse_roots = _inverse_roots(ridged)
+        between = (blocks.between[entries] * self._scales).astype(dtype)
+        self._between = (self._inverse_roots.astype(dtype) @ between).reshape(-1, self.dense_count)
+        if len(entries):
+            matrix -= self._between.T @ self._between
         # The transpose is the same matrix, in the order that LAPACK can overwrite.
         factor = scipy.linalg.get_lapack_funcs("potrf", [matrix])
         self._root, failure = factor(matrix.T, lower=1, overwrite_a=1)
@@ -117,7 +148,9 @@ class Factor:
     @cached_property
     def variances(self) -> Vector:
         of_dense = np.einsum("ij,ij->j", self._inverse_root, self._inverse_root)
-        return np.append(of_dense * self._scales**2, 1 / self._diagonal[self.dense_count :])
+        variances = np.append(of_dense * self._scales**2, 1 / self._diagonal[self.dense_count :])
+        variances[self._placed] = np.sum(self._inverse_roots**2, axis=1)
+        return variances
 
     def covariance(self, entries: Index) -> Matrix:
         """Return the inverse among some dense entries."""
@@ -131,15 +164,29 @@ class Factor:
         return np.asarray(invert(self._root, lower=1)[0])
 
     def _solve_apart(self, right_side: Vector) -> Vector:
-        """Solve as if B were zero and A diagonal."""
-        dense, sparse = np.split(right_side, [self.dense_count])
-        dense = dense * self._scales
-        size = np.abs(dense).max() or 1.0
-        solved = (dense / size).astype(self._root.dtype)
+        """Solve as if the sparse entries that have no place were independent of all others."""
+        placed = np.einsum("pij,pj->pi", self._inverse_roots, right_side[self._placed])
+        dense = right_side[: self.dense_count] * self._scales
+        size = max(np.abs(dense).max(), np.abs(placed).max(initial=0.0)) or 1.0
+        dtype = self._root.dtype
+        solved = (dense / size).astype(dtype) - (placed / size).astype(
+            dtype
+        ).ravel() @ self._between
         substitute = scipy.linalg.get_blas_funcs("trsv", [self._root])
         for transposed in (0, 1):
             solved = substitute(self._root, solved, lower=1, trans=transposed)
-        return np.append(solved * self._scales * size, sparse / self._diagonal[self.dense_count :])
+        placed -= size * (self._between @ solved).reshape(placed.shape)
+        solution = right_side / self._diagonal
+        solution[: self.dense_count] = solved * self._scales * size
+        solution[self._placed] = np.einsum("pji,pj->pi", self._inverse_roots, placed)
+        return np.asarray(solution)
+
+
+def _inverse_roots(blocks: Array) -> Array:
+    """Return L^-1 for each of some positive definite blocks L L'."""
+    if blocks.shape[1] == 1:
+        return np.asarray(blocks**-0.5)
+    return np.linalg.inv(np.linalg.cholesky(blocks))
 
 
 @dataclass(frozen=True)

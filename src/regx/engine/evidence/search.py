@@ -66,11 +66,12 @@ class TermSearch:
             block = rows.block._replace(x=np.column_stack([rows.block.x, codes]))
             rows = HeldRows(rows.family, block, rows.weight_factor, rows.elsewhere)
             axis = Axis(Measure(len(variables)), int(codes.max()) + 1)
-            of_groups = [Part(Role.LEVELS, (axis,), None, bar=0.0)]
+            of_groups = [Part.of_each_place(Role.LEVELS, axis, bar=0.0)]
         self._candidates = Candidates(rows, variables, rules)
         self.main_axes = [column.main for column in self._candidates.table_columns]
         self.model = Model(rows)
         self._fit_from_guess([*self._candidates.first, *of_groups])
+        self._fit_time()
         self._fit_best(
             self._offers(self._candidates.of_one_axis(self.model), Residuals(self.model))
         )
@@ -115,6 +116,21 @@ class TermSearch:
         # The search is kept for its model. What it worked out for each row can go.
         candidates.forget_rows()
         yield True
+
+    def _fit_time(self) -> None:
+        """Add the shocks, and the units' own levels and seasons that the residuals most ask for."""
+        parts = self._candidates.shocks()
+        if by_term := list(self._candidates.of_units()):
+            residuals = Residuals(self.model)
+            gains = [max(residuals.promise(part).gain for part in term) for term in by_term]
+            room = plan.MOST_UNIT_FEATURES
+            for k in np.argsort(gains)[::-1][: int(min(self._room_for_terms, len(gains)))]:
+                width = sum(part.width for part in by_term[k])
+                if gains[k] > (by_term[k][0].bar or 0.0) and width <= room:
+                    room -= width
+                    parts += by_term[k]
+        if parts:
+            self._fit_from_guess(parts)
 
     def _fit_from_guess(self, parts: list[Part]) -> None:
         """Add parts of which nothing is known. The curvatures move far, so they are taken twice."""

@@ -1,10 +1,10 @@
 """A category's levels, as the parts of its terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from regx.engine import plan
 from regx.engine.arrays import Matrix
 from regx.engine.parts.column import Column
 from regx.engine.parts.part import Part, Role
@@ -13,8 +13,9 @@ from regx.engine.parts.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.term import Variable
 
-# The most levels of a category in an interaction that is not named.
+# The most levels of a category in an interaction that is not named, and in one with time.
 MOST_LEVELS = 200
+MOST_UNITS = 25_000
 
 
 class Category(Column):
@@ -30,6 +31,11 @@ class Category(Column):
     def can_interact(self) -> bool:
         return super().can_interact and self.main.size <= MOST_LEVELS
 
+    @property
+    def can_have_own_curves(self) -> bool:
+        """Whether each level may have its own curve in time."""
+        return super().can_interact and self.main.size <= MOST_UNITS
+
     def axis(self, resolution: int) -> Axis:
         return self.main
 
@@ -44,6 +50,7 @@ class Category(Column):
         if len(seen) == self.main.size == 2:
             difference = np.array([[0.0, 1.0]]) - self.shares[1]
             return [self._as_asked(Part(Role.LINE, (self.main,), difference))]
-        is_sparse = plan.keeps_levels_sparse(self.main.size) and self._bounds is None
-        tables = None if is_sparse else np.eye(self.main.size)
-        return [self._as_asked(Part(Role.LEVELS, (self.main,), tables))]
+        levels = Part.of_each_place(Role.LEVELS, self.main)
+        if self._bounds:
+            return [self._as_asked(replace(levels, tables=levels.dense_tables, copies=1))]
+        return [self._as_asked(levels.dense_if_narrow())]

@@ -13,6 +13,9 @@ from regx.engine.parts.rows import HeldRows
 from regx.engine.parts.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
 
+# The gain in log evidence that time's line must bring, and each band of a season.
+TIME_BAR = 1.0
+
 
 class Components(NamedTuple):
     """Shapes on an axis, by falling prior variance. The first has a variance of 1 on the rows."""
@@ -84,6 +87,14 @@ class Column(ABC):
 
     def further_parts(self) -> list[Part]:
         """Return the other parts that its main effect may have, the smoothest first."""
+        return []
+
+    def shocks(self) -> list[Part]:
+        """Return the parts that stand for what the rows of one moment share."""
+        return []
+
+    def for_each_level(self, levels: Axis) -> list[Part]:
+        """Return the parts that give each of a category's levels a curve of its own in this."""
         return []
 
     def components(self, resolution: int, *, rough: bool = False) -> Components:

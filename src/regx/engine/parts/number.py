@@ -109,7 +109,7 @@ class Number(Column):
         most_values = min(MOST_VALUES, self._counts.sum() / ROWS_PER_VALUE)
         if CURVE_KNOTS / 2 < len(self.values) <= most_values:
             each_value = Axis(self.measure, len(self.values) + self._gap_kinds, self.values)
-            parts.append(Part(Role.VALUES, (each_value,), None))
+            parts.append(Part.of_each_place(Role.VALUES, each_value))
         return [part for part in parts if part.width]
 
     def ramps(self, resolution: int) -> Matrix:

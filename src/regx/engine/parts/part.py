@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.terms.axis import Axis, Measure
 
@@ -25,6 +26,11 @@ class Role(Enum):
     # An effect for each value of a number, as if it were a category.
     VALUES = auto()
     INTERACTION = auto()
+    # How a series moves in time, and round a cycle; for all the rows, or for each unit.
+    LEVEL = auto()
+    SEASON = auto()
+    # What the rows of one moment share, and no later row does.
+    SHOCKS = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +43,8 @@ class Part:
 
     role: Role
     axes: tuple[Axis, ...]
-    # Features by cells. None stands for the identity: a sparse feature for each of many places.
-    tables: Matrix | None
+    # Features by cells.
+    tables: Matrix
     # A bend or an interaction has its smoothest components in band 0, and finer ones in the next.
     band: int = 0
     # The bounds on each feature's weight.
@@ -47,6 +53,20 @@ class Part:
     penalised: bool = True
     # The gain in log evidence that it must bring. A part with None needs none, and is pooled.
     bar: float | None = None
+    # If above 1, the size of the first axis. Each of its places then has its own weights for the
+    # `tables`, which lie on the other axes. Such features are sparse.
+    copies: int = 1
+
+    @staticmethod
+    def of_each_place(role: Role, axis: Axis, bar: float | None = None) -> "Part":
+        """Return the part with a sparse feature for each place on an axis."""
+        return Part(role, (axis,), np.ones((1, 1)), bar=bar, copies=axis.size)
+
+    def dense_if_narrow(self) -> "Part":
+        """Return the part with dense features, unless it has too many for that."""
+        if plan.keeps_levels_sparse(self.width):
+            return self
+        return replace(self, tables=self.dense_tables, copies=1)
 
     @cached_property
     def measures(self) -> tuple[Measure, ...]:
@@ -69,11 +89,13 @@ class Part:
 
     @property
     def is_sparse(self) -> bool:
-        return self.tables is None
+        return self.copies > 1
 
     @property
     def dense_tables(self) -> Matrix:
-        return np.eye(self.width) if self.tables is None else self.tables
+        if not self.is_sparse:
+            return self.tables
+        return np.asarray(np.kron(np.eye(self.copies), self.tables), np.float64)
 
     @property
     def is_bounded(self) -> bool:
@@ -81,21 +103,20 @@ class Part:
 
     @cached_property
     def width(self) -> int:
-        return self.axes[0].size if self.tables is None else len(self.tables)
+        return self.copies * len(self.tables)
 
     def table(self, weights: Matrix) -> Matrix:
         """Return the weighted sum of the features' tables, for each row of weights."""
-        return weights if self.tables is None else weights @ self.tables
+        return (weights.reshape(-1, len(self.tables)) @ self.tables).reshape(len(weights), -1)
 
     def products(self, by_cell: Matrix, power: int = 1) -> Matrix:
         """Return each row of values by cell times each feature's table, or times its square."""
-        if self.tables is None:
-            return by_cell
-        return by_cell @ (self.tables if power == 1 else self.tables**power).T
+        tables = self.tables if power == 1 else self.tables**power
+        return (by_cell.reshape(-1, tables.shape[1]) @ tables.T).reshape(len(by_cell), -1)
 
     def take(self, features: Mask) -> "Part":
         """Return the part with only some of its features. A sparse part keeps them all."""
-        if self.tables is None or features.all():
+        if self.is_sparse or features.all():
             return self
         return replace(self, tables=self.tables[features])
 

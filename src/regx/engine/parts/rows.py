@@ -7,7 +7,7 @@ import numpy as np
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.rows.blocks import Block
-from regx.engine.terms.axis import Axis, Location
+from regx.engine.terms.axis import Axis, Location, Measure
 from regx.engine.terms.grid import Grid
 
 
@@ -38,6 +38,12 @@ class HeldRows:
 
     def forget_locations(self) -> None:
         self._locations.clear()
+
+    def distinct(self, measure: Measure) -> Vector:
+        """Return a measure's values on rows with weight, rising; a zero, if it has none."""
+        values = measure.of(self.block.x)
+        values = np.unique(values[~np.isnan(values) & (self.weights > 0)])
+        return values if len(values) else np.zeros(1)
 
     def shares(self, axes: Sequence[Axis]) -> Vector:
         """Return the share of the rows' weight in each cell of a table."""

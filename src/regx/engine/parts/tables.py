@@ -37,11 +37,16 @@ def finished_table(
     if axes[0].extends:
         table = _carried_on(table, axes[0], shares)
     mean = float(table @ shares)
-    return np.where(_seen_cells(axes, shares, variables), table - mean, 0.0), mean
+    return np.where(_seen_cells(table, axes, shares, variables), table - mean, 0.0), mean
 
 
-def _seen_cells(axes: Sequence[Axis], shares: Vector, variables: Sequence[Variable]) -> Mask:
-    """Mark the cells whose place on every axis is a knot, or a gap or named level that has rows."""
+def _seen_cells(
+    table: Vector, axes: Sequence[Axis], shares: Vector, variables: Sequence[Variable]
+) -> Mask:
+    """Mark the cells whose place on every axis is a knot, or a gap or named level that has rows.
+
+    The `shares` may be of a sample, so a level that has values had rows too.
+    """
     by_cell = shares.reshape([axis.size for axis in axes])
     is_seen = np.ones(by_cell.shape, dtype=bool)
     for position, axis in enumerate(axes):
@@ -50,8 +55,9 @@ def _seen_cells(axes: Sequence[Axis], shares: Vector, variables: Sequence[Variab
         levels = variables[axis.measure.column].levels or ()
         if axis.knots is not None:
             has_rows[: len(axis.knots)] = True
-        elif None in levels:
-            has_rows[levels.index(None)] = False
+        else:
+            has_rows |= table.reshape(by_cell.shape).any(axis=others)
+            has_rows &= [level is not None for level in levels]
         is_seen &= np.expand_dims(has_rows, others)
     return is_seen.ravel()
 

@@ -62,7 +62,7 @@ class Grid(NamedTuple):
         )
 
     def as_matrix(self) -> Any:
-        """Return B as a scipy matrix, for a table with one axis."""
+        """Return B as a scipy matrix, for a table with knots on its last axis at most."""
         rows = np.arange(len(self.cells))
         shape = len(rows), self.cell_count
         if not len(self.shares):

@@ -132,8 +132,9 @@ class Lookup(Term):
         if axis.knots is not None:
             return entry | {"knots": axis.knots}, np.arange(axis.size)
         levels = self.variables[axis.measure.column].levels or ()
-        shares = np.moveaxis(self.shares.reshape(self.shape), position, 0)
-        seen = [k for k, level in enumerate(levels) if level is not None and shares[k].any()]
+        by_cell = np.vstack([self.shares, self.tables]).reshape(-1, *self.shape)
+        by_level = np.moveaxis(by_cell, 1 + position, 0)
+        seen = [k for k, level in enumerate(levels) if level is not None and by_level[k].any()]
         return entry | {"levels": [levels[k] for k in seen]}, np.array([*seen, -1])
 
     @classmethod
