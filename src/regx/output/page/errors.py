@@ -11,7 +11,7 @@ from regx.output.charts.axes import Axis
 from regx.output.charts.calendar import in_calendar_order
 from regx.output.charts.chart import Panel, Row
 from regx.output.charts.colours import BLUE, GREY, INK
-from regx.output.charts.marks import interval, line, vertical_rule
+from regx.output.charts.marks import THIN, interval, line, vertical_rule
 from regx.output.figures.forecast import is_dated, time_axis, times_of
 from regx.output.figures.predictions import calibration, row_by_row, sampled_predictions
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
@@ -113,7 +113,7 @@ def _by_time_figure(report: ReportOutcome) -> Figure:
     starts, ends = (times_of(periods[end]) for end in ("from", "to"))
     x = (starts + ends) / 2
     marks = [
-        line(x, periods["actual"], INK, "actual"),
+        line(x, periods["actual"], INK, "actual", pen=THIN),
         line(x, periods["predicted"], BLUE, "predicted"),
     ]
     note = (

@@ -55,7 +55,7 @@ def _units_multiples(report: ReportOutcome, forecast: ForecastScores) -> Multipl
     y_axis = Axis("", report.units.amount)
     panels = [history.panel(cv, y_axis, unit) for unit, history in histories.items()]
     note = f"Each has a scale of its own. {_averaging(next(iter(histories.values())))}"
-    sentence = f"These have the largest totals of {cv.overview.target.name}."
+    sentence = f"These are among the largest, by their total {cv.overview.target.name}."
     return Multiples(
         f"By {forecast.unit}", [sentence], report.units.measure, panels, note, is_wide=True
     )
