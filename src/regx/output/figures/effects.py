@@ -47,11 +47,12 @@ def forest_chart(effects: EffectsOutcome) -> Chart | None:
 def _forest_row(effect: dict[str, Any], largest: float) -> Row:
     """Draw one row of effects.csv as an interval, clipped to ± `largest`.
 
-    A slope is multiplied by its column's interquartile range, so that all share a scale.
+    A slope is multiplied by its column's interquartile range, so that all share a scale. That of a
+    date has a step of its own, such as a year.
     """
     step = 1.0
-    change = comparison(effect | {"reference": elided(str(effect["reference"]), 12)})
-    if effect["kind"] == "slope":
+    change = comparison(effect | {"reference": elided(effect["reference"] or "", 16)})
+    if effect["kind"] == "slope" and not effect["reference"]:
         step = effect["quartile_gap"]
         change = f"{short(step, 3)} more"
     values = step * np.array([effect["estimate"], effect["low"], effect["high"]])

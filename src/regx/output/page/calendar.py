@@ -54,9 +54,11 @@ def effects_to_draw(report: ReportOutcome) -> list[Shape]:
     if not report.time_effects or report.cv.mean.tied:
         return []
     largest = np.abs(report.cv.tables["coefficients"]["standardized"]).max()
-    unclear = {
-        driver.name for driver in report.drivers if driver.evidence != "clear" and driver.lead
-    }
+    unclear = [
+        driver.name
+        for driver in report.drivers
+        if driver.lead and driver.evidence != "clear" and not driver.wanders
+    ]
     return [
         shape
         for shape in report.time_effects
@@ -73,12 +75,13 @@ def _figure(shape: Shape, units: TargetUnits) -> Figure:
     places = drawn_places(shape)
     x_axis, x = along(axis, places)
     values = shape.values[places]
-    names = grid_labels(axis)
-    points = [f"{names[k]} ({units.brief(value)})" for k, value in zip(places, values, strict=True)]
+    labels = grid_labels(axis)
+    names = [labels[k] for k in places]
+    points = _points(names, values, units)
     if _noun(shape) == "level":
         sentences = _level_sentences(points, values)
     elif _noun(shape) == "time of year":
-        sentences = _year_sentences(points, x, values)
+        sentences = _year_sentences(names, x, values, units)
     else:
         sentences = [
             f"The highest is {points[values.argmax()]}, and the lowest {points[values.argmin()]}."
@@ -103,20 +106,33 @@ def _level_sentences(points: list[str], values: Values) -> list[str]:
     return [f"{text}; in between it is {listing(between)}." if between else f"{text}."]
 
 
-def _year_sentences(points: list[str], days: Values, values: Values) -> list[str]:
+def _year_sentences(
+    names: list[str], days: Values, values: Values, units: TargetUnits
+) -> list[str]:
     """State the days that stand out from those near them, and the peak and trough of the rest."""
     nearby = days[:, None] + np.arange(-NEARBY_DAYS, NEARBY_DAYS + 1)
-    usual = np.median(np.interp(nearby, days, values, period=DAYS_IN_CYCLE), axis=1)
-    sizes = np.abs(values - usual) / np.ptp(values)
+    spikes = values - np.median(np.interp(nearby, days, values, period=DAYS_IN_CYCLE), axis=1)
+    sizes = np.abs(spikes) / np.ptp(values)
     # Day 0 is the last day over again.
     stand_out = np.flatnonzero((sizes > STANDS_OUT) & (days > 0))
-    ordinary = np.flatnonzero(sizes <= np.maximum(STANDS_OUT / 5, np.median(sizes)))
+    ordinary = np.arange(len(days))
+    if len(stand_out):
+        ordinary = ordinary[sizes <= max(STANDS_OUT / 5, np.median(sizes))]
+    points = _points(names, values, units)
     peak = points[ordinary[values[ordinary].argmax()]]
     trough = points[ordinary[values[ordinary].argmin()]]
+    season = f"peaks near {peak}, and is lowest near {trough}."
     if not len(stand_out):
-        return [f"It peaks near {peak}, and is lowest near {trough}."]
+        return [f"It {season}"]
     largest = np.sort(stand_out[np.argsort(-sizes[stand_out])[:MOST_DAYS]])
+    named = listing(_points([names[k] for k in largest], spikes[largest], units))
+    where = "on" if np.diff(days).max() <= 1 else "near"
     return [
-        f"Apart from single days, it peaks near {peak}, and is lowest near {trough}.",
-        f"What stands out most from the days nearby: {listing([points[k] for k in largest])}.",
+        f"Apart from brief dips and spikes, it {season}",
+        f"Against the days nearby, it stands out most {where} {named}.",
     ]
+
+
+def _points(names: list[str], effects: Values, units: TargetUnits) -> list[str]:
+    """Write each place with its effect: `Sat (+120)`."""
+    return [f"{name} ({units.brief(effect)})" for name, effect in zip(names, effects, strict=True)]
