@@ -27,12 +27,17 @@ UPDATES = 10
 # and an interaction's columns, a bend's prior variance is at least BEND_ROWS / n times the noise's.
 BEND_ROWS = 30
 # What a penalty leaves of time's effect would pass to the columns that move with it. So time's
-# terms are fitted with a ridge this many times weaker than their prior's, after more updates.
+# terms are fitted with a ridge up to this many times weaker than their prior's. A part that has
+# no more than FAINT_FREEDOM has shown nothing that could confound, and keeps its ridge.
 UNDERSMOOTHING = 100
+FAINT_FREEDOM = 2.0
 TIME_UPDATES = 20
 # Time's parts can stand in for each other, so their variances are rough. The errors allow for
 # this many times as much.
 PRIOR_MARGIN = 1.5
+# The likelihood often puts a faint walk's variance at zero, which makes a trend of it. So a level's
+# parts each count this many more weights of their prior's size.
+AWAY_FROM_ZERO = 1.5
 # A level's effect that rests on fewer rows has an error of at least the usual size.
 FEW_ROWS = 50
 # The classes are separated if the fit leaves less than SEPARATED of the null deviance. The terms
@@ -128,6 +133,7 @@ class Refit:
         firsts = [entries[0] for entries in parts]
         is_time = features.of_time[firsts]
         stays = self._may_confound(features.terms[firsts], slopes)
+        is_level = is_time & ~np.array(stays)
         strongest = null.curvature * np.where(stays, 1 / BEND_ROWS, 1e4)
         weakest = 1e-4 * null.curvature / null.weight
         unpooled = np.full(len(parts), -1)
@@ -143,14 +149,14 @@ class Refit:
             (mean,) = fit.point + fit.step()
             by_entry = np.array([fit.freedom, mean**2])
             freedom, squares = np.transpose([by_entry[:, part].sum(axis=1) for part in parts])
+            squares += is_level * AWAY_FROM_ZERO * self._dispersion / fit.ridge[firsts]
             ridges = mackay_ridges(freedom, squares, self._dispersion, fit.ridge[firsts], unpooled)
             ridges = np.clip(ridges, weakest, strongest)
             fit.set_ridge(on_entries(ridges))
         if not is_time.any():
             return fit.ridge
-        # A part that has only its least variance has shown nothing that could confound.
-        is_shown = is_time & (ridges < strongest)
-        fit.set_ridge(on_entries(ridges / np.where(is_shown, UNDERSMOOTHING, 1)))
+        easing = np.clip((freedom / FAINT_FREEDOM) ** 3, 1, UNDERSMOOTHING)
+        fit.set_ridge(on_entries(ridges / np.where(is_time & (ridges < strongest), easing, 1)))
         return on_entries(ridges / np.where(is_time, PRIOR_MARGIN, 1))
 
     def _may_confound(self, terms: Index, slopes: Collection[int]) -> list[bool]:

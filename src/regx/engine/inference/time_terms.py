@@ -23,10 +23,10 @@ SMOOTH_WAVES = 2
 MOST_WAVES = 24
 # A cycle with up to this many places has an effect for each.
 FEW_PLACES = 62
-# The units of a small panel share this many shapes. Each has no more than it has tens of rows.
+# The units of a small panel share this many shapes.
 UNIT_SHAPES = 600
-MOST_SHAPES_PER_UNIT = 24
-ROWS_PER_UNIT_SHAPE = 10
+# In a large panel each has only a line, with no penalty, if it has so many rows.
+ROWS_PER_UNIT_LINE = 10
 # With no penalty, a level or a cycle has at most so many shapes, and so many times for each.
 MOST_PLAIN_SHAPES = 6
 TIMES_PER_PLAIN_SHAPE = 12
@@ -190,13 +190,13 @@ class TimeTerms:
         terms: list[Term] = []
         for unit in units:
             size = len(self._variables[unit].levels or ())
-            count = min(UNIT_SHAPES // (size * len(units)), MOST_SHAPES_PER_UNIT, len(times) // 2)
-            count = min(count, int(rows / size / ROWS_PER_UNIT_SHAPE))
             if size <= MANY_LEVELS:
+                room = min(UNIT_SHAPES // (size * len(units)), MOST_KNOTS)
+                count = int(min(room, rows / size / ROWS_PER_KNOT))
                 knots = _spaced(times, count + 2)
                 sets = list(map(ShapeSet, _drifts(knots, count)))
                 terms.append(TimeTerm(self._variables, time, knots, sets, unit))
-            elif can_absorb and rows >= ROWS_PER_UNIT_SHAPE * size:
+            elif can_absorb and rows >= ROWS_PER_UNIT_LINE * size:
                 knots = times[[0, -1]]
                 line, _ = _drifts(knots, 0)
                 sets = [ShapeSet(line, is_shrunk=False)]

@@ -117,8 +117,10 @@ def _time_held_fixed(inference: Inference) -> Iterator[str]:
         held = ["a level that may wander"]
         if has_cycles:
             held.append("the calendar's cycles")
-        units = [variables[term.unit].name for term in terms if term.unit is not None]
-        held += (f"a drift for each {unit}" for unit in units)
+        for term in terms:
+            if term.unit is not None:
+                drift = "a straight line" if term.has_levels else "a drift"
+                held.append(f"{drift} for each {variables[term.unit].name}")
         yield f"Time is held fixed, as {listing(held)}. Its own effect is the level's trend."
     if has_cycles:
         yield "Each of a date's columns is changed alone, with the date's others as they were."
