@@ -44,15 +44,16 @@ class IntervalRule:
         Quantiles move out by one rank to allow for the sample's size, which is the number of
         `groups` where rows share their errors.
         """
-        if self.widener:
-            rows = self.widener.to_learn_from(rows)
         count = len(rows.y)
         units = min(count, groups or count)
         knots = min(1 + min(count // ROWS_PER_KNOT, units // GROUPS_PER_KNOT), MOST_KNOTS)
-        residuals = self.scale.residuals(rows.y, rows.eta, rows.precision)
+        if self.widener:
+            rows, residuals = self.widener.likely_errors(rows, self.scale, self.level)
+        else:
+            residuals = self.scale.residuals(rows.y, rows.eta, rows.precision)
         # Rounding must not tell equal predictions apart.
         _, tie_of_row, ties = np.unique(rows.eta.round(12), return_inverse=True, return_counts=True)
-        ranks = (ties.cumsum() - ties / 2)[tie_of_row] / count * (knots - 1)
+        ranks = (ties.cumsum() - ties / 2)[tie_of_row] / len(rows.y) * (knots - 1)
         y = self.scale.actual(rows.y)
         at_limits = [
             np.isclose(y, math.nan if limit is None else limit, rtol=ROUNDING, atol=0)

@@ -10,7 +10,7 @@ from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 
 # A forecast counts by this power of the share of the times that its fit had.
-RECENCY = 2
+RECENCY = 3
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from regx.data.evidence.values import codes_of, means_by_code
 from regx.engine.arrays import Vector
@@ -15,7 +16,7 @@ from regx.model.schema import Widening
 from regx.targets.scale import TargetScale
 
 # The distances tried, as shares of the span of the times. Even the longest widens somewhat.
-DISTANCES = np.geomspace(0.003, 1.0, 24)
+DISTANCES = np.geomspace(0.01, 1.0, 24)
 # A forecast's errors go together, so they count as no more than this many independent ones.
 ERRORS_PER_ORIGIN = 20
 # Drift is measured within this many equal stretches of the times.
@@ -64,18 +65,32 @@ class Widener:
         ahead = self.origins.distances(rows, self.origins.timeline.clock)
         return rows._replace(precision=rows.precision / (1 + ahead / self.distance))
 
-    def to_learn_from(self, rows: Predicted) -> Predicted:
-        """Return the widened rows, weighted by the relevance of their fits."""
-        return self.widened(rows)._replace(weights=rows.weights * self._weights(rows))
+    def likely_errors(
+        self, rows: Predicted, scale: TargetScale, level: float
+    ) -> tuple[Predicted, Vector]:
+        """Return weighted rows, with residuals such as the next forecast may have at no distance.
+
+        A forecast could as well have strayed the other way, so each row comes a second time, with
+        its origin's mean residual reversed. The more of the error lies in those few means, the less
+        sure its size is: the residuals grow as Student's quantile exceeds the normal one.
+        """
+        residuals = scale.residuals(rows.y, rows.eta, self.widened(rows).precision)
+        labels, origin = np.unique(rows.labels, return_inverse=True)
+        relevance = self.origins.relevance(labels)
+        means = means_by_code(origin, residuals)
+        shares = means**2 / np.maximum(means_by_code(origin, residuals**2), 1e-300)
+        origins = relevance.sum() ** 2 / (relevance @ relevance)
+        freedom = origins / max(float(np.average(shares, weights=relevance)), 1e-9)
+        tail = (1 + level) / 2
+        allowance = stdtrit(freedom, tail) / ndtri(tail)
+        weighted = rows._replace(weights=rows.weights * (relevance / np.bincount(origin))[origin])
+        both_ways = np.append(residuals, residuals - 2 * means[origin])
+        return Predicted.joined([weighted, weighted]), allowance * both_ways
 
     def saved(self, last: int) -> Widening:
         """Return model.json's entry, for a fit whose rows end at this place in the times."""
         start = self.origins.timeline.clock[last]
         return Widening(column=self.column, start=start, distance=self.distance)
-
-    def _weights(self, rows: Predicted) -> Vector:
-        origin = codes_of(rows.labels)
-        return self.origins.relevance(rows.labels) / np.bincount(origin)[origin]
 
 
 def _drift(origins: Origins, rows: Predicted, residuals: Vector) -> float:
