@@ -9,7 +9,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import AdditiveFolds, search_additive
-from regx.engine.selection.parsimony import gain, simplest
+from regx.engine.selection.parsimony import always_better, gain, simplest
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.errors import FitError, RegxError
 from regx.phrases import listing
@@ -68,6 +68,11 @@ class Contest:
             return trainer.best_line
         lines = [trainer.best_line] if trainer.fitted_lines else []
         target = trainer.target
+        if trainer.time is not None:
+            # Early folds have little history, so their errors say little of the final model's.
+            scores = self.additive.scores
+            steady = (of for of in lines if always_better(of.scores, scores, target.headline))
+            return next(steady, self.additive)
         return simplest([*lines, self.additive], target.headline, target.largest_chance_loss)
 
     @cached_property
@@ -99,6 +104,9 @@ class Contest:
         if not is_tried:
             return None
         spec = settings.spec(Additive.name)
+        if trainer.time is not None and spec.alphas is None and settings.rule == "min":
+            # For the same reason as in `selected`, the learned fit is not shrunk further.
+            spec = replace(spec, alphas=[1.0])
         try:
             searched = search_additive(trainer.folds, trainer.learner, spec, trainer.metric)
         except FitError as error:

@@ -8,12 +8,14 @@ import numpy as np
 
 from regx.engine.arrays import Vector
 from regx.engine.evidence.model import Model
+from regx.engine.parts.rows import HeldRows
 from regx.engine.selection.parsimony import LEAST_GAIN
 from regx.errors import ConstantTarget, FitError
 from regx.selection.trainer import Trainer
 
 # With main effects alone, a link's two gains (see `_Comparison`) must add up to this.
 LEAST_EVIDENCE = 0.14
+EVIDENCE_OF_SERIES = (0.03, 0.35)
 # It is given up if its RMSE is ever higher by LEAST_GAIN, and by so many standard errors.
 CLEAR_ERRORS = 2.0
 
@@ -51,7 +53,7 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
         rivals = map(trainer.with_target, targets)
         compared = [(_compare(rival.learner.whole.model, plain.model), rival) for rival in rivals]
         comparison, rival = max(compared, key=lambda pair: pair[0].evidence)
-        if comparison.evidence < LEAST_EVIDENCE:
+        if comparison.evidence < _least_evidence(trainer, plain.model.rows):
             return trainer, None
         rounds = zip_longest(plain.rounds, rival.learner.whole.rounds)
         while not comparison.is_clearly_worse:
@@ -62,6 +64,19 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
         # A fresh trainer does not go on with a search that failed part of the way.
         return replace(trainer), None
     return trainer, None
+
+
+def _least_evidence(trainer: Trainer, rows: HeldRows) -> float:
+    """Return the evidence that a link needs. For a series that is its growth, within limits.
+
+    A link compounds growth, which makes the worst forecasts when the growth stops. The growth is
+    the logarithm of the later half's mean over the earlier half's.
+    """
+    if trainer.time is None:
+        return LEAST_EVIDENCE
+    order = np.argsort(rows.block.x[:, trainer.time], kind="stable")
+    earlier, later = (np.abs(rows.block.y[half]).mean() for half in np.array_split(order, 2))
+    return float(np.clip(np.log(later + 1e-300) - np.log(earlier + 1e-300), *EVIDENCE_OF_SERIES))
 
 
 def _compare(model: Model, plain: Model) -> _Comparison:

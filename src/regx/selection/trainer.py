@@ -50,6 +50,11 @@ class Trainer:
         """The metric by which models and alphas are selected."""
         return self.settings.metric or self.target.loss
 
+    @property
+    def time(self) -> int | None:
+        """The position of the variable in which later rows are forecast, if there is one."""
+        return next((j for j, of in enumerate(self.design.basis.variables) if of.is_time), None)
+
     def with_target(self, target: Target) -> "Trainer":
         """Return a trainer of the same terms, under another target's loss."""
         return replace(self, target=target, design=replace(self.design, family=target.family))

@@ -286,6 +286,9 @@ def curves_tried(study: Study) -> CurvesTried:
     cut = f"cut the straight lines' cross-validated {headline.label} by {percentage(gained)}"
     if study.trainer.best_line.scores.at_best(headline) > study.target.largest_chance_loss:
         cut += f" of a coin toss's {headline.label}"
+    if won and gained < LEAST_GAIN:
+        reason = "Under time, curves are kept unless straight lines do better in every fold."
+        return CurvesTried(gained, reason)
     if won:
         return CurvesTried(gained, f"{what} {cut}.")
     if gained < 0.001:
