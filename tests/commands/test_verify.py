@@ -31,6 +31,7 @@ def test_a_tutorial_gives_its_figures(cli, config):
 
 def test_the_ordinary_configs_run(cli):
     assert cli("cv", ROOT / "configs/diabetes.yaml").code == 0
+    assert cli("cv", ROOT / "configs/retail-daily.yaml", "--set", "data.options.days=40").code == 0
     data = real_table("california_housing.csv")
     outcome = cli("cv", ROOT / "configs/california.yaml", "--data", data, "--model", "ridge")
     assert "predicting MedHouseVal" in outcome.out
