@@ -142,7 +142,7 @@ def test_a_seasonal_series_is_usable_and_the_answer_gives_the_tables_figures():
     naive = cv["baselines"]["naive"]["test_mae"]
     assert f"Repeating last year's value is typically off by {naive:.3g}." in answer.accuracy
     near, _, far = (row["rmse"] for row in cv["forecast"]["horizons"])
-    assert "up to 24 months after" in answer.scope[0]
+    assert "up to 24 months past" in answer.scope[0]
     assert answer.scope[1] == (
         f"Its RMSE is {near:#.3g} at 1 to 4 months ahead, and {far:#.3g} at 13 to 24 months."
     )
@@ -170,3 +170,22 @@ def test_a_model_that_has_no_use_for_the_date_does_not_need_it_for_its_interval(
     result = run("cv", monthly(3 * x + noise).assign(x=x), **{"features.max_columns": 1})
     (prediction,) = result.model.predict({"x": [1.0]}).tables["predictions"]["prediction"]
     assert prediction == pytest.approx(3, abs=0.4)
+
+
+def test_a_streamed_table_has_the_same_yardstick_and_history(panel, tmp_path, monkeypatch):
+    table, held = panel
+    table.to_parquet(tmp_path / "shops.parquet", row_group_size=50)
+    monkeypatch.setattr("regx.engine.plan.STREAM_CELLS", 0)
+    streamed = run("cv", tmp_path / "shops.parquet", **LINES)
+    naive = held.summary["baselines"]["naive"]
+    assert streamed.summary["baselines"]["naive"] == pytest.approx(naive)
+    for name in ("history", "horizons"):
+        frames = (pd.DataFrame(result.tables[name]) for result in (streamed, held))
+        pd.testing.assert_frame_equal(*frames)
+
+
+def test_a_jump_in_the_level_is_a_finding_that_blames_no_column():
+    y = seasonal(np.random.default_rng(0), 120) + 40 * (np.arange(120) > 98)
+    message = kinds(run("report", monthly(y)))["biased_predictions"]["message"]
+    assert "too low" in message
+    assert "lack a column" not in message

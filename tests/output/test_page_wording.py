@@ -176,6 +176,6 @@ def test_a_column_that_every_half_keeps_is_never_said_to_be_dropped():
 
 def test_levels_and_periods_that_are_far_off_are_findings():
     settings = {"data__target": "cnt", "data__drop": ["casual", "registered"]}
-    result = report(real_table("bike_day.csv"), **settings)
+    result = report(real_table("bike_day.csv"), **settings, models="ridge")
     assert {"biased_levels", "biased_periods"} <= kinds(result).keys()
     assert "found nothing" not in answer(result)

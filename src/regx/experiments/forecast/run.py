@@ -18,6 +18,7 @@ from regx.experiments.forecast.outcome import ForecastScores, Naive
 from regx.experiments.study import Study
 from regx.phrases import listing
 from regx.result import ResultTable, table
+from regx.table import name_hints
 from regx.targets.performance import SAME_ERROR
 from regx.targets.scale import TargetScale
 
@@ -128,6 +129,8 @@ def _horizons(origins: Origins, accuracy: Accuracy, method: NaiveMethod) -> tupl
     spacing = timeline.spacing
     steps = origins.distances(rows, spacing.steps(timeline.times[0], timeline.times))
     noun, steps_in_unit = spacing.unit_for(steps.max())
+    if noun == "step" and spacing.length == 1 and name_hints.year(timeline.columns[-1]):
+        noun = "year"
     # Times that are written with few digits are not quite whole steps apart.
     ahead = np.maximum(np.ceil(steps / steps_in_unit - 0.05), 1).astype(np.int64)
     ends = np.unique(np.ceil(RANGE_ENDS * ahead.max())).astype(np.int64)

@@ -180,11 +180,13 @@ def _scope(facts: Facts) -> Iterator[str]:
     validation = facts.cv.validation
     group = facts.study.dataset.declared.special.get("group")
     later = f"rows whose {validation.column} comes soon after this table's"
+    beyond = "further ahead, expect worse"
     if forecast := facts.cv.forecast:
-        later = f"rows whose {validation.column} is up to {forecast.farthest} after this table's"
+        later = f"rows up to {forecast.farthest} past the last {validation.column} in training"
+        beyond = "further ahead is untested"
     rows_by_split = {
         "group": f"rows of a new {validation.column} that is like those in the table",
-        "time": f"{later}; further ahead, expect worse",
+        "time": f"{later}; {beyond}",
         "group_and_time": f"{later}, and whose {group} is new",
     }
     rows = rows_by_split.get(validation.kind, "new rows that are like those in the table")

@@ -20,7 +20,7 @@ FALSE_ALARMS = 0.02
 # An error counts as larger than another from this ratio on.
 LARGER = 1.5
 MOST_NAMED = 3
-_UNFORESEEN = "That is more than its usual drift: the level moved as earlier rows did not foretell."
+
 
 # A row of a table of errors.
 Group = dict[str, Any]
@@ -91,15 +91,17 @@ def _findings(
         columns = list(dict.fromkeys(level["column"] for level in far_off))
         message = f"{_level_bias(far_off, units)} Do not rely on it for such rows."
         yield Finding("biased_levels", columns, message)
-    if any(abs(_bias(period)) > performance.error for period in _biased(errors.by_time)):
-        cause = "Something that changes with time is missing from the model."
-        message = f"{_time_bias(errors, units)} {_UNFORESEEN if errors.drifts else cause}"
+    # A forecast's earlier periods come from fits with less history, and say little of the last.
+    periods = [] if errors.drifts else _biased(errors.by_time)
+    if any(abs(_bias(period)) > performance.error for period in periods):
+        bias = _time_bias(errors, units)
+        message = f"{bias} Something that changes with time is missing from the model."
         yield Finding("biased_periods", [], message)
 
 
 def _cause_of_bias(errors: ErrorTables) -> str:
     if errors.drifts:
-        return _UNFORESEEN
+        return "That is more than its forecasts drifted in earlier periods."
     example = ", such as a count of the days for a trend" if errors.ignores_dates else ""
     return f"The model may lack a column{example}."
 
