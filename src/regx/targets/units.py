@@ -107,6 +107,10 @@ class TargetUnits:
     def amount(self, value: float) -> str:
         return with_unit(value, self.unit)
 
+    def tick(self, value: float) -> str:
+        """Write a value on an axis, where its neighbours may differ only in a late digit."""
+        return with_unit(value, self.unit, partial(rounded, digits=6))
+
     def difference(self, value: float, digits: int = 3) -> str:
         """Write a difference between values, without its sign. Percentages differ by points."""
         text = with_unit(abs(value), self.unit, partial(rounded, digits=digits))
@@ -261,6 +265,9 @@ class Odds(_Logistic, Ratios):
 
     def amount(self, value: float) -> str:
         return percentage(value) if value < 0.995 or value == 1 else "over 99%"
+
+    def tick(self, value: float) -> str:
+        return with_unit(value, "%")
 
     def difference(self, value: float, digits: int = 2) -> str:
         return f"{rounded(100 * abs(value), digits)} points"

@@ -45,7 +45,7 @@ def calendar_section(report: ReportOutcome) -> Iterator[Section]:
     drawn = [shape.term for shape in shown]
     if faint := [_noun(shape) for shape in report.time_effects if shape.term not in drawn]:
         text += f" Too slight or unclear to draw: the {listing(faint)}."
-    blocks: list[Block] = [text, Grid([_figure(shape, report.units) for shape in shown])]
+    blocks: list[Block] = [text, Grid([_figure(shape, report) for shape in shown])]
     yield Section("time", "What time does", blocks)
 
 
@@ -70,7 +70,8 @@ def _noun(shape: Shape) -> str:
     return shape.axes[0].calendar or "level"
 
 
-def _figure(shape: Shape, units: TargetUnits) -> Figure:
+def _figure(shape: Shape, report: ReportOutcome) -> Figure:
+    units = report.units
     (axis,) = shape.axes
     places = drawn_places(shape)
     x_axis, x = along(axis, places)
@@ -80,6 +81,8 @@ def _figure(shape: Shape, units: TargetUnits) -> Figure:
     points = _points(names, values, units)
     if _noun(shape) == "level":
         sentences = _level_sentences(points, values)
+        if any(driver.wanders for driver in report.drivers):
+            sentences.append("It wanders, with no clear trend.")
     elif _noun(shape) == "time of year":
         sentences = _year_sentences(names, x, values, units)
     else:

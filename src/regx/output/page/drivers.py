@@ -69,7 +69,8 @@ def drivers_section(report: ReportOutcome, drawn_above: Collection[str]) -> Sect
     if unstated:
         blocks.append(" ".join(driver.sentence(effects.level) for driver in unstated[:4]))
     if more := pictures[shown:]:
-        blocks.append(Folded(f"Pictures of {count(len(more), 'more column')}", [Grid(more)]))
+        columns = count(len(more), "more column" if shown else "column")
+        blocks.append(Folded(f"Pictures of {columns}", [Grid(more)]))
     blocks += folded(_columns_view(report, effects.level))
     blocks += folded(_levels_view(report, effects.level))
     blocks.append(Folded("How the effects were estimated", [*effects.methods, _EVIDENCE_NOTE]))

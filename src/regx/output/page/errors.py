@@ -54,7 +54,7 @@ def errors_section(report: ReportOutcome) -> Section:
 
 def _by_size_figure(report: ReportOutcome) -> Figure:
     units = report.units
-    panel = calibration(report.errors.by_size, report.overview.target, units.measure, units.amount)
+    panel = calibration(report.errors.by_size, report.overview.target, units.measure, units.tick)
     note = (
         "Each point is a group of rows with similar predictions. "
         "Whiskers show how far chance moves an average: two standard errors."
@@ -64,7 +64,7 @@ def _by_size_figure(report: ReportOutcome) -> Figure:
 
 def _row_by_row_figure(report: ReportOutcome) -> Figure:
     predicted, actual = sampled_predictions(report.cv, MOST_POINTS)
-    panel = row_by_row(predicted, actual, report.overview.target.name, report.units.amount)
+    panel = row_by_row(predicted, actual, report.overview.target.name, report.units.tick)
     median, ninetieth = map(report.units.difference, report.performance.error_quantiles)
     sentences = [
         f"Half of the rows are predicted to within {median}, and nine in ten to within {ninetieth}."
@@ -126,7 +126,7 @@ def _by_time_figure(report: ReportOutcome) -> Figure:
         if held_out.any():
             marks.append(vertical_rule(starts[held_out.argmax()], "held-out rows begin"))
     x_axis = time_axis(column, np.append(starts, ends), is_date=is_dated(periods["from"]))
-    panel = Panel(x_axis, Axis(report.units.measure, report.units.amount), marks)
+    panel = Panel(x_axis, Axis(report.units.measure, report.units.tick), marks)
     return Figure(f"Over time: {column}", report.weak_spots.by_time, panel, note)
 
 

@@ -23,7 +23,7 @@ def forecast_section(report: ReportOutcome) -> Iterator[Section]:
         return
     whole = History.of(cv.tables["history"], "")
     shown = whole.thinned()
-    y_axis = Axis(f"{forecast.overall} {report.units.measure}".strip(), report.units.amount)
+    y_axis = Axis(f"{forecast.overall} {report.units.measure}".strip(), report.units.tick)
     sentences = ["No rows were held out, so no forecast is drawn."]
     if whole.has_forecast:
         sentences = [
@@ -52,7 +52,7 @@ def forecast_section(report: ReportOutcome) -> Iterator[Section]:
 def _units_multiples(report: ReportOutcome, forecast: ForecastScores) -> Multiples:
     cv = report.cv
     histories = {unit: History.of(cv.tables["history"], unit).thinned() for unit in units_of(cv)}
-    y_axis = Axis("", report.units.amount)
+    y_axis = Axis("", report.units.tick)
     panels = [history.panel(cv, y_axis, unit) for unit, history in histories.items()]
     note = f"Each has a scale of its own. {_averaging(next(iter(histories.values())))}"
     sentence = f"These are among the largest, by their total {cv.overview.target.name}."

@@ -98,7 +98,7 @@ def _note(term: Interaction) -> str:
     note = f"Each colour is a value of {names[1]}"
     note += f", and each panel one of {listing(names[2:])}." if names[2:] else "."
     cut = term.cut_columns
-    return f"{note} Of {listing(cut)}, only a few levels are drawn." if cut else note
+    return f"{note} Only a few levels of {listing(cut)} are drawn." if cut else note
 
 
 def _terms_view(report: ReportOutcome) -> View:
