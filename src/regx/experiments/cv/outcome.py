@@ -180,6 +180,8 @@ class CVOutcome(Outcome):
     nested: NestedCV | None
     cross_check: list[CrossCheck]
     curves: CurvesTried | None
+    # Whether the additive model wins unless another is better in every fold.
+    prefers_additive: bool
     # Largest first.
     shapes: list[Shape]
     # Empty unless the model is additive.

@@ -94,6 +94,7 @@ def cv_outcome(study: Study, accuracy: Accuracy) -> CVOutcome:
         nested=nested,
         cross_check=checks,
         curves=verdicts.curves_tried(study) if config.automatic else None,
+        prefers_additive=verdicts.prefers_additive(study),
         shapes=sorted(shapes, key=lambda shape: -shape.spread),
         orders=orders_of(fit, study.dataset),
         forecast=forecast,

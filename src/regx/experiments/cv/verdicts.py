@@ -14,6 +14,7 @@ from regx.engine.selection.search import ScoredPath
 from regx.engine.term_sizes import largest_columns
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import CurvesTried
+from regx.experiments.forecast.origins import Origins
 from regx.experiments.forecast.outcome import ForecastScores
 from regx.experiments.study import Study
 from regx.phrases import flag, listing, number, percentage, short
@@ -21,6 +22,8 @@ from regx.result import Finding
 
 # On pure noise, choosing among models gains a few rows' worth of loss. A real gain exceeds this.
 ROWS_OF_GAIN = 30
+# The steady gain on the mean that shows a forecast to have a signal: about a tenth of the deviance.
+LEAST_STEADY_GAIN = 0.05
 
 
 def tied(scores: Scores, winner: Scores) -> bool:
@@ -54,7 +57,24 @@ def beats_the_mean(study: Study, scores: Scores) -> bool:
     row_loss = min(search.null.lowest, study.target.largest_chance_loss)
     beyond_chance = min(0.25, ROWS_OF_GAIN / search.scored_paths[0].path.preparation.centre.rows)
     gains_fold_by_fold = bool(mean_gain > max(3 * error, beyond_chance * row_loss))
-    return gains_fold_by_fold or _better(scores, search.null)
+    return gains_fold_by_fold or _better(scores, search.null) or _forecasts_better(study, scores)
+
+
+def _forecasts_better(study: Study, scores: Scores) -> bool:
+    """Whether a model of the time steadily beats the null fit, once it has had history enough."""
+    if study.trainer.time is None or study.timeline is None:
+        return False
+    labels = study.folds.labels
+    model = scores.deviance[scores.best]
+    null = study.contest.search.null.deviance[0]
+    gain = Origins.of(study.timeline, labels).steady_gain(np.array(labels.validated), model, null)
+    return gain > LEAST_STEADY_GAIN
+
+
+def prefers_additive(study: Study) -> bool:
+    """Whether the run prefers the additive model, since the mean of the folds says little."""
+    has_additive = study.contest.additive is not None
+    return study.config.automatic and study.trainer.time is not None and has_additive
 
 
 def search_findings(study: Study) -> Iterator[Finding]:
@@ -79,6 +99,7 @@ def search_findings(study: Study) -> Iterator[Finding]:
     if (
         ols
         and not is_limited
+        and not prefers_additive(study)
         and _clearly_better(ols, winner, search.null)
         and beats_the_mean(study, ols)
     ):
@@ -137,7 +158,9 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     headline, second_metric = study.target.row_metrics
     error = accuracy.test[headline.name]
     guess_error = accuracy.mean[headline.name]
-    if error is not None and guess_error is not None and error > guess_error * (1 + 1e-9):
+    # A level that follows the time is never quite the mean, even on noise.
+    margin = LEAST_GAIN if prefers_additive(study) else 1e-9
+    if error is not None and guess_error is not None and error > guess_error * (1 + margin):
         yield worse_than_guessing("On the held-out rows", study, error, guess_error)
     if study.dataset.validation.splitter.classes and not np.ptp(accuracy.scored.sample.observed):
         message = "The held-out rows are all of one class, so their scores say little. Go by the "
@@ -185,9 +208,9 @@ def against_naive(
         ]
     )
     rows = "held-out" if accuracy.split == "test" else "out-of-fold"
+    standing = "worse" if forecast.is_worse else "not clearly better"
     message = (
-        f"The model is not clearly better than {forecast.naive.words}. On the {rows} rows it has "
-        f"{figures}"
+        f"The model is {standing} than {forecast.naive.words}. On the {rows} rows it has {figures}"
     )
     if forecast.is_better:
         message += ", but its gain does not hold from one period to the next, and may be luck."

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from regx.data.timeline import Timeline
 from regx.engine.arrays import Index, Vector
@@ -11,6 +12,8 @@ from regx.engine.rows.splits import Labels
 
 # A forecast counts by this power of the share of the times that its fit had.
 RECENCY = 3
+# The confidence of the lower bound on a gain.
+CONFIDENCE = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,18 @@ class Origins:
     def relevance(self, labels: Index) -> Vector:
         """Return how much these fits say of the final one. An early fit had little history."""
         return np.asarray(((self.ticks[labels] + 1) / len(self.timeline.times)) ** RECENCY)
+
+    def steady_gain(self, labels: Index, errors: Vector, rival: Vector) -> float:
+        """Return a lower bound on the mean of (rival - errors) / (rival + errors) over these fits.
+
+        One forecast's errors go together, and a lucky trend wins on most of its rows. So each
+        origin is one observation.
+        """
+        if len(labels) < 2:
+            return -1.0
+        gains = (rival - errors) / np.maximum(rival + errors, 1e-300)
+        shares = self.relevance(labels) / self.relevance(labels).sum()
+        mean = shares @ gains
+        count = 1 / (shares @ shares)
+        standard_error = np.sqrt(shares @ (gains - mean) ** 2 / (count - 1))
+        return float(mean - stdtrit(len(labels) - 1, CONFIDENCE) * standard_error)

@@ -6,6 +6,7 @@ from typing import Any
 
 from regx.phrases import count, number
 from regx.result import ResultTable, records
+from regx.targets.performance import SAME_ERROR
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,14 @@ class ForecastScores:
     @property
     def has_skill(self) -> bool:
         return self.is_better and self.is_steadily_better
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the naive forecast has the lower errors, and the model has no steady gain."""
+        loses = (
+            self.naive_errors[name] < SAME_ERROR * error for name, error in self.errors.items()
+        )
+        return all(loses) and not self.is_steadily_better
 
     @property
     def farthest(self) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import stdtrit
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.metrics import MAE, RMSE
@@ -24,8 +23,6 @@ from regx.targets.scale import TargetScale
 
 # The ranges of distances end at these shares of the longest.
 RANGE_ENDS = np.array([1 / 6, 1 / 2, 1])
-# The confidence with which a gain over the origins must be above zero.
-CONFIDENCE = 0.9
 
 
 def judge_forecast(
@@ -152,20 +149,10 @@ def _horizons(origins: Origins, accuracy: Accuracy, method: NaiveMethod) -> tupl
 def _gains_steadily(
     origins: Origins, rows: Predicted, scale: TargetScale, method: NaiveMethod
 ) -> bool:
-    """Whether the model's gain on a naive forecast passes a t-test over the origins.
-
-    One forecast's errors go together, so a lucky trend wins on most of its rows.
-    """
+    """Whether the model's gain on a naive forecast holds from one origin to the next."""
     labels, origin = np.unique(rows.labels, return_inverse=True)
-    if len(labels) < 2:
-        return False
     model, naive = (
         _group_means(origin, rows.weights, squares)
         for squares in _squared_errors(rows, scale, method)
     )
-    gains = (naive - model) / np.maximum(naive + model, 1e-300)
-    shares = origins.relevance(labels) / origins.relevance(labels).sum()
-    mean = shares @ gains
-    count = 1 / (shares @ shares)
-    standard_error = np.sqrt(shares @ (gains - mean) ** 2 / (count - 1))
-    return bool(mean > stdtrit(len(labels) - 1, CONFIDENCE) * standard_error)
+    return origins.steady_gain(labels, model, naive) > 0

@@ -16,7 +16,7 @@ from regx.model.schema import Widening
 from regx.targets.scale import TargetScale
 
 # The distances tried, as shares of the span of the times. Even the longest widens somewhat.
-DISTANCES = np.geomspace(0.01, 1.0, 24)
+DISTANCES = np.geomspace(0.003, 1.0, 24)
 # A forecast's errors go together, so they count as no more than this many independent ones.
 ERRORS_PER_ORIGIN = 20
 # Drift is measured within this many equal stretches of the times.

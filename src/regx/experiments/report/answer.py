@@ -127,6 +127,8 @@ def _verdict(facts: Facts, grade: Grade) -> list[str]:
         forecast = facts.cv.forecast
         rival = forecast.naive.words if forecast and not _ties_the_mean(facts) else guessing
         tie = f"It does not predict {subject} clearly better than {rival}."
+        if forecast and forecast.is_worse and rival != guessing:
+            tie = f"It predicts {subject} worse than {rival}."
         return ["Do not use this model.", tie]
     if why := _why_unproven(facts):
         return ["This model is unproven.", why]

@@ -113,7 +113,9 @@ def _score_cells(cv: CVOutcome, estimates: Estimates) -> dict[str, str]:
 
 
 def _models_notes(cv: CVOutcome, listed: list[Contender]) -> Iterator[str]:
-    if cv.curves:
+    if cv.prefers_additive:
+        yield "Early folds have little history, so straight lines must win in every fold."
+    elif cv.curves:
         yield "The simplest wins, unless another is better by 1% and by more than chance."
     for contender in cv.models.values():
         if contender not in listed:
