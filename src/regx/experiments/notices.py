@@ -9,6 +9,7 @@ from regx.engine.arrays import Index
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties.lasso import Lasso
 from regx.engine.selection.redundancy import exact_copies
+from regx.engine.terms.preparation import Preparation
 from regx.experiments.study import Study
 from regx.phrases import bracketed, listing
 from regx.result import Finding
@@ -42,7 +43,18 @@ def _interchangeable_copies(study: Study, path: CoefficientPath) -> list[Index]:
         copies
         for copies in exact_copies(objective.least_squares, used, path.preparation.categories)
         if np.allclose(limits[:, copies], limits[:, copies[:1]], rtol=1e-9, atol=0)
+        and not are_of_one_date(study, path.preparation, copies)
     ]
+
+
+def are_of_one_date(study: Study, preparation: Preparation, features: Index) -> bool:
+    """Return whether these features are all derived from one date, and so have the same gaps."""
+    basis = preparation.basis
+    for step in study.dataset.reading.recipe.steps:
+        columns = (j for term in preparation.terms[features] for j in basis.terms[term].columns)
+        if {basis.variables[j].name for j in columns} <= {of.name for of in step.variables}:
+            return True
+    return False
 
 
 def not_unique(study: Study, paths: Sequence[CoefficientPath]) -> Iterator[Finding]:

@@ -6,6 +6,7 @@ from regx.engine.arrays import Index
 from regx.engine.selection.redundancy import Identity, exact_copies, near_copies
 from regx.experiments.duplicates.identities import Equation, exact_equations
 from regx.experiments.duplicates.outcome import GroupKind, RedundantGroup
+from regx.experiments.notices import are_of_one_date
 from regx.experiments.study import Study
 
 
@@ -16,6 +17,8 @@ def redundant_groups(study: Study) -> tuple[list[RedundantGroup], bool]:
     groups = []
 
     def add(kind: GroupKind, members: Index, equations: list[Equation], r: float | None) -> None:
+        if are_of_one_date(study, preparation, members):
+            return
         names = [preparation.names[j] for j in members]
         texts = [equation.text(preparation) for equation in equations]
         groups.append(RedundantGroup(names, kind, texts, r, members))

@@ -19,6 +19,7 @@ from regx.engine.selection.model_spec import ModelSpec
 from regx.engine.selection.resample import Selector
 from regx.engine.terms.preparation import Preparation
 from regx.errors import RegxError
+from regx.experiments.stability.under_time import time_columns
 from regx.experiments.study import Study
 from regx.phrases import count, short
 
@@ -40,6 +41,8 @@ class Scheme:
     bound: float
     # A preparation that all the halves share, if they do not each learn one.
     shared: Preparation | None
+    # The number of alphas down to a fixed one. A path that stops at `q` has three times as many.
+    points: int
     q: int | None = None
     alpha: float | None = None
     reason: str | None = None
@@ -55,10 +58,9 @@ class Scheme:
         alpha_max = self.penalty.alpha_max(fitter.objective(self.penalty.degree))
         # A half-sample's first feature can enter well above where it does on all the rows.
         top = 2 * (alpha_max or 1 / self.penalty.l1_share)
-        points = plan.stability_points(fitter.design.basis)
         if self.alpha is None:
-            return np.geomspace(top, top * 1e-5, 3 * points)
-        return np.geomspace(max(top, 2 * self.alpha), self.alpha, points)
+            return np.geomspace(top, top * 1e-5, 3 * self.points)
+        return np.geomspace(max(top, 2 * self.alpha), self.alpha, self.points)
 
     def selector(self, design: Design, alphas: Vector) -> Selector:
         """Return the fitter of half-samples, whose paths count this scheme's groups."""
@@ -78,7 +80,11 @@ def choose_scheme(study: Study) -> Scheme:
     (penalty,) = spec.penalties(study.fitter, study.trainer.degree)
     # A curve's features only centre and rotate its table, and know nothing of the target.
     shared = study.objective.preparation if penalty.own_basis else None
-    scheme = Scheme(grouping, penalty, settings.cutoff or CUTOFF, settings.bound, shared)
+    points = plan.stability_points(study.design.basis)
+    if time_columns(study) and not study.family.is_least_squares:
+        # Every point refits all of time's features, in several passes over the rows.
+        points = plan.COSTLY_STABILITY_POINTS
+    scheme = Scheme(grouping, penalty, settings.cutoff or CUTOFF, settings.bound, shared, points)
     if settings.alpha is not None:
         return replace(scheme, alpha=settings.alpha, reason="stability.alpha is set")
     bounds = ErrorBound(grouping.count, settings.pairs, settings.assumption)
