@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, TimeSeriesSplit, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -151,10 +151,18 @@ def test_new_rows_that_do_not_fit_the_frame_are_refused(frame, change, words):
         PenalizedRegressorCV(alphas=[0.1]).fit(X, frame.y).predict(change(X))
 
 
-def test_dates_are_refused_by_name(frame):
-    X = frame[["size"]].assign(day=pd.date_range("2020-01-01", periods=len(frame)))
-    with pytest.raises(regx.RegxError, match='"day" holds dates'):
-        PenalizedRegressorCV().fit(X, frame.y)
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_date_gives_the_estimators_its_trend_and_weekdays(library):
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2020-01-01", periods=107)
+    truth = np.arange(107) / 50 + 3.0 * (days.day_of_week == 5)
+    X = library.DataFrame({"day": days.to_numpy()})
+    y = truth[:100] + rng.normal(0, 0.1, 100)
+    for model in ("lasso", "additive"):
+        fitted = PenalizedRegressorCV(model, cv=TimeSeriesSplit(3)).fit(X[:100], y)
+        assert_allclose(fitted.predict(X[100:]), truth[100:], atol=0.2)
+    chances = PenalizedClassifierCV().fit(X[:100], days.day_of_week[:100] > 4).predict(X[100:])
+    assert chances.tolist() == (days.day_of_week[100:] > 4).tolist()
 
 
 def test_the_estimator_warns_only_at_the_edge_of_a_given_grid():

@@ -85,6 +85,17 @@ def test_every_way_of_writing_a_time_gives_what_a_date_gives(times, columns):
             (assert_allclose if is_fractional else assert_array_equal)(cells, frame[name])
 
 
+@pytest.mark.parametrize(
+    ("years", "sorted_by", "governs"),
+    [(5, ["year"], False), (5, ["year", "month"], True), (8, ["year"], True)],
+)
+def test_rows_that_are_only_sorted_by_a_few_years_are_no_history(years, sorted_by, governs):
+    rng = np.random.default_rng(0)
+    when = {"year": 2010 + rng.integers(years, size=500), "month": rng.integers(1, 13, 500)}
+    frame = table_of(DAYS, **when, x=noise(500, 1)).sort_values(sorted_by, ignore_index=True)
+    assert ("time_order" in checked(frame)[1]) == governs
+
+
 @pytest.mark.parametrize("typed", [True, False])
 def test_cycles_follow_the_local_clock_and_folds_follow_utc(typed):
     zoned = pd.date_range("2024-10-25", periods=400, freq="h", tz="America/New_York")

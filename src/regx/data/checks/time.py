@@ -128,9 +128,11 @@ def _why_it_governs(sample: TableSample, name: str, clock: Clock) -> str | None:
     may_cycle = clock == "period" and time_count <= LONGEST_CYCLE
     labels = [(label, values) for label, values in _labels(sample) if label not in columns]
     rows_follow = order.in_order(times) or (not may_cycle and _steps_one_way(times, labels))
-    order_is_telling = (
-        clock == "date" or time_count >= FEWEST_SORTED_TIMES or _finer_time(sample, name)
-    )
+    if len(columns) > 1 and not _steps_one_way(times, labels):
+        # Rows that are sorted by the year alone are roughly in order of its months too.
+        order_is_telling = _is_telling_order(sample, columns[0])
+    else:
+        order_is_telling = clock == "date" or _is_telling_order(sample, name)
     if rows_follow and (order_is_telling or _errors_correlate(sample, name, times)):
         return f"The rows follow {name}"
     if may_cycle:
@@ -147,6 +149,12 @@ def _why_it_governs(sample: TableSample, name: str, clock: Clock) -> str | None:
         return similar_errors if _errors_correlate(sample, name, times) else None
     constant = constant_within(sample, name)
     return f"{listing(constant, 3)} never vary within one {name}" if len(constant) >= 2 else None
+
+
+def _is_telling_order(sample: TableSample, name: str) -> bool:
+    """Whether rows in order of this column are a history, and not just sorted by a few values."""
+    has_many_values = distinct(sample.values(name)) >= FEWEST_SORTED_TIMES
+    return has_many_values or _finer_time(sample, name) is not None
 
 
 def _finer_time(sample: TableSample, name: str) -> str | None:
