@@ -29,6 +29,8 @@ MEMORY_LIFE = 0.02
 KNOTS_PER_TREND_COMPONENT = 4
 # Shocks have knots of their own: at most so many, with so many rows for each.
 MOST_SHOCKS = 1500
+# With fewer times than this, neither a short memory nor shocks can be told from noise.
+LONG_SERIES = 900
 ROWS_PER_SHOCK = 3
 
 
@@ -64,8 +66,7 @@ class Level(Column):
         if len(self._times) < 2:
             return []
         movements = self._movements(self.main)
-        if len(self._times) <= ROWS_PER_SHOCK * KNOTS:
-            # With few times, a short memory cannot be told from noise.
+        if len(self._times) < LONG_SERIES:
             movements.pop()
         line, *others = (
             Part(Role.LEVEL, (self.main,), tables, band, bar=0.0)
@@ -80,7 +81,7 @@ class Level(Column):
         interactions.
         """
         count = min(MOST_SHOCKS, len(self._times), len(self._rows.weights) // ROWS_PER_SHOCK)
-        if count < 3 or count < min(len(self._times), KNOTS + 1):
+        if count < 3 or count < min(len(self._times), LONG_SERIES // ROWS_PER_SHOCK):
             return []
         knots = self._at_shares(np.linspace(0, 1, count))
         axis = self._on(np.append(knots, 2 * knots[-1] - knots[-2]), self._gap_kinds)
