@@ -11,6 +11,8 @@ from datetime import datetime, timedelta
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 DAYS_IN_YEAR = 365.2425
+# Days count as in a leap year, so a date keeps its number. The last is the whole year.
+DAYS_BEFORE_MONTH = 0, 31, 60, 91, 121, 152, 182, 213, 244, 274, 305, 335, 366
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 

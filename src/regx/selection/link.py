@@ -15,7 +15,9 @@ from regx.selection.trainer import Trainer
 
 # With main effects alone, a link's two gains (see `_Comparison`) must add up to this.
 LEAST_EVIDENCE = 0.14
-EVIDENCE_OF_SERIES = (0.03, 0.35)
+# For a series it is this multiple of its growth instead, within these limits.
+EVIDENCE_PER_GROWTH = 2.0
+EVIDENCE_OF_SERIES = (0.03, 0.3)
 # It is given up if its RMSE is ever higher by LEAST_GAIN, and by so many standard errors.
 CLEAR_ERRORS = 2.0
 
@@ -67,7 +69,7 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
 
 
 def _least_evidence(trainer: Trainer, rows: HeldRows) -> float:
-    """Return the evidence that a link needs. For a series that is its growth, within limits.
+    """Return the evidence that a link needs. A series needs more, the more it grew.
 
     A link compounds growth, which makes the worst forecasts when the growth stops. The growth is
     the logarithm of the later half's mean over the earlier half's.
@@ -76,7 +78,8 @@ def _least_evidence(trainer: Trainer, rows: HeldRows) -> float:
         return LEAST_EVIDENCE
     order = np.argsort(rows.block.x[:, trainer.time], kind="stable")
     earlier, later = (np.abs(rows.block.y[half]).mean() for half in np.array_split(order, 2))
-    return float(np.clip(np.log(later + 1e-300) - np.log(earlier + 1e-300), *EVIDENCE_OF_SERIES))
+    growth = np.log(later + 1e-300) - np.log(earlier + 1e-300)
+    return float(np.clip(EVIDENCE_PER_GROWTH * growth, *EVIDENCE_OF_SERIES))
 
 
 def _compare(model: Model, plain: Model) -> _Comparison:

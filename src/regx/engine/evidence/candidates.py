@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine.evidence.hessian import free_outputs
+from regx.engine.evidence.holidays import DAYS, WEEK, Holidays
 from regx.engine.evidence.model import Model
 from regx.engine.evidence.residuals import Residuals
 from regx.engine.parts import column_of
@@ -21,9 +22,11 @@ from regx.engine.parts.interactions import (
     monotone_interaction,
     ratios_and_differences,
 )
+from regx.engine.parts.level import Level
 from regx.engine.parts.part import Part, Role
 from regx.engine.parts.rows import HeldRows
 from regx.engine.parts.rules import TermRules
+from regx.engine.parts.season import Season
 from regx.engine.terms.axis import Measure
 from regx.engine.terms.term import Variable
 from regx.errors import RegxError
@@ -82,6 +85,24 @@ class Candidates:
         ] + bends
         bar = _bar(len(variables))
         self._waiting = [replace(part, bar=bar) for part in further if part not in bends]
+
+    def holidays(self) -> Holidays | None:
+        """Return the finder of holidays, if the time has a season of the year and of the week."""
+        times = [of for of in self.table_columns if isinstance(of, Level)]
+        seasons = {
+            of.cycle.length: of
+            for of in self.table_columns
+            if isinstance(of, Season) and of.cycle.least_span and of.varies
+        }
+        if not (times and DAYS in seasons and WEEK in seasons):
+            return None
+        return Holidays(
+            self._rows.block.x,
+            times[0].measure,
+            seasons[DAYS].measure,
+            seasons[WEEK].main,
+            can_move=self._rules.most_interactions > 0,
+        )
 
     def shocks(self) -> list[Part]:
         return [part for column in self.table_columns for part in column.shocks()]

@@ -71,6 +71,7 @@ class TermSearch:
         self.main_axes = [column.main for column in self._candidates.table_columns]
         self.model = Model(rows)
         self._fit_from_guess([*self._candidates.first, *of_groups])
+        self._fit_holidays()
         self._fit_time()
         self._fit_best(
             self._offers(self._candidates.of_one_axis(self.model), Residuals(self.model))
@@ -116,6 +117,12 @@ class TermSearch:
         # The search is kept for its model. What it worked out for each row can go.
         candidates.forget_rows()
         yield True
+
+    def _fit_holidays(self) -> None:
+        """Add the days that stand out. The clearest can hide others, so they are sought again."""
+        holidays = self._candidates.holidays()
+        while holidays and (parts := list(holidays.standing_out(self.model))):
+            self._fit_from_guess(parts)
 
     def _fit_time(self) -> None:
         """Add the shocks, and the units' own levels and seasons that the residuals most ask for."""

@@ -29,6 +29,7 @@ class Role(Enum):
     # How a series moves in time, and round a cycle; for all the rows, or for each unit.
     LEVEL = auto()
     SEASON = auto()
+    HOLIDAY = auto()
     # What the rows of one moment share, and no later row does.
     SHOCKS = auto()
 

@@ -32,10 +32,10 @@ class Season(Column):
         super().__init__(measure, rows, rules)
         variable = variables[measure.column]
         assert variable.cycle is not None, "only a cycle has a season"
-        self._length = variable.cycle.length
+        self.cycle = variable.cycle
         self._places = rows.distinct(measure)
         spans = [np.ptp(rows.distinct(Measure(j))) for j, of in enumerate(variables) if of.is_time]
-        self._is_seen_enough = all(span >= variable.cycle.least_span for span in spans)
+        self._is_seen_enough = all(span >= self.cycle.least_span for span in spans)
         self._levels = Axis(measure, len(variable.levels)) if variable.levels else None
         self._axes: dict[int, Axis] = {}
         self.main = self._with_stretches(STRETCHES)
@@ -52,7 +52,8 @@ class Season(Column):
         """Return exp(-d) if rough, or else Matérn's 3/2, where d is the chord between knots."""
         if axis.knots is None:
             return np.diag(1.0 * (self.shares > 0))
-        chords = np.abs(np.sin(np.pi * (axis.knots - axis.knots[:, None]) / self._length)) / np.pi
+        turns = (axis.knots - axis.knots[:, None]) / self.cycle.length
+        chords = np.abs(np.sin(np.pi * turns)) / np.pi
         scaled = np.sqrt(3) * chords / SMOOTH_LENGTH
         return np.pad(np.exp(-chords) if rough else (1 + scaled) * np.exp(-scaled), (0, 1))
 
@@ -81,8 +82,8 @@ class Season(Column):
             return self._levels
         most = min(most, len(self._places))
         if most not in self._axes:
-            knots = np.linspace(0, self._length, most + 1)
+            knots = np.linspace(0, self.cycle.length, most + 1)
             if most == len(self._places):
-                knots = np.union1d(self._places, [0, self._length])
+                knots = np.union1d(self._places, [0, self.cycle.length])
             self._axes[most] = Axis(self.measure, len(knots) + 1, knots)
         return self._axes[most]

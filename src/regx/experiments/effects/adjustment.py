@@ -108,7 +108,7 @@ def time_terms_of(study: Study, learned: Sequence[Part] = ()) -> list[Term]:
         return []
     sample = study.dataset.survey.sample().block
     maker = TimeTerms(variables, sample.x)
-    spiky = {j for part in learned if part.role is Role.VALUES for j in part.columns}
+    spiky = {j for part in learned if part.role is Role.HOLIDAY for j in part.columns}
     labels = study.timeline.unit_columns if study.timeline else ()
     units = [j for j, of in enumerate(variables) if of.name in labels and of.levels is not None]
     rows = study.dataset.rows.count

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regx.output.charts.axes import Axis, Values, round_numbers, span
-from regx.phrases import DAYS_IN_YEAR, MONTHS, WEEKDAYS, calendar_value
+from regx.phrases import DAYS_BEFORE_MONTH, DAYS_IN_YEAR, MONTHS, WEEKDAYS, calendar_value
 
 Item = TypeVar("Item")
 
 SECONDS_IN_YEAR = 86_400 * DAYS_IN_YEAR
 # The day of a leap year on which each month begins.
-_FIRST_DAYS = np.cumsum([1, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30]).astype(float)
+_FIRST_DAYS = np.add(DAYS_BEFORE_MONTH[:-1], 1.0)
 # Dates get ticks in the longest unit that they span so many of.
 FEWEST_UNITS = 2.5
 

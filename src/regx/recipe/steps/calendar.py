@@ -8,12 +8,10 @@ from pydantic import AfterValidator
 
 from regx.engine.arrays import Vector
 from regx.engine.terms.term import Cycle, Variable
-from regx.phrases import DAYS_IN_YEAR, MONTHS, WEEKDAYS
+from regx.phrases import DAYS_BEFORE_MONTH, DAYS_IN_YEAR, MONTHS, WEEKDAYS
 from regx.recipe.steps.step import Step, TrainingTable
 from regx.recipe.steps.written_time import DAY, WrittenTime, calendar_fields
 from regx.table.table import Text, Want
-
-_DAYS_BEFORE_MONTH = np.cumsum([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30])
 
 
 def in_years(seconds: Vector) -> Vector:
@@ -27,8 +25,7 @@ def _places(seconds: Vector) -> dict[str, Vector]:
     month = fields["month"] - 1
     return {
         "month": month,
-        # Days count as in a leap year, so a date keeps its number.
-        "time of year": _DAYS_BEFORE_MONTH[month.astype(np.intp)] + fields["day"],
+        "time of year": np.take(DAYS_BEFORE_MONTH, month.astype(np.intp)) + fields["day"],
         "day of month": fields["day"],
         "weekday": fields["weekday"],
         "hour": fields["hour"],
