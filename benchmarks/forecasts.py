@@ -71,7 +71,7 @@ def fit_peer(forecast, table, ahead, season):
         began = cpu_seconds()
         predicted = pd.Series(np.nan, future.index)
         for unit, rows in future.groupby(units) if units else [((), future)]:
-            of_unit = past[(past[units] == unit).all(axis=1)]
+            of_unit = past[(past[units] == list(unit)).all(axis=1)]
             predicted[rows.index] = forecast(of_unit, rows, season)
         seconds.append(cpu_seconds() - began)
         errors.append(error_of(future.y, predicted))
