@@ -9,7 +9,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import AdditiveFolds, search_additive
-from regx.engine.selection.parsimony import always_better, gain, simplest
+from regx.engine.selection.parsimony import gain, simplest
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.errors import FitError, RegxError
 from regx.phrases import listing
@@ -66,13 +66,11 @@ class Contest:
             return lowest_loss(list(self.models.values()))
         if self.additive is None:
             return trainer.best_line
+        if trainer.time is not None:
+            # Only it follows the level. Early folds have too little history to rank the models.
+            return self.additive
         lines = [trainer.best_line] if trainer.fitted_lines else []
         target = trainer.target
-        if trainer.time is not None:
-            # Early folds have little history, so their errors say little of the final model's.
-            scores = self.additive.scores
-            steady = (of for of in lines if always_better(of.scores, scores, target.headline))
-            return next(steady, self.additive)
         return simplest([*lines, self.additive], target.headline, target.largest_chance_loss)
 
     @cached_property

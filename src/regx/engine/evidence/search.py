@@ -12,6 +12,7 @@ from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
 from regx.engine.evidence.model import IDLE, Model
 from regx.engine.evidence.residuals import Residuals
+from regx.engine.parts.level import with_lasting_lines
 from regx.engine.parts.part import Part, Role
 from regx.engine.parts.rows import HeldRows
 from regx.engine.parts.rules import TermRules
@@ -113,6 +114,7 @@ class TermSearch:
             within_groups = model.dispersion
             model.drop_columns([self._column_count])
             model.set_ridges(model.ridges * model.dispersion / within_groups)
+        model.parts = with_lasting_lines(model.parts, model.sizes, model.dispersion)
         self._is_final = True
         # The search is kept for its model. What it worked out for each row can go.
         candidates.forget_rows()

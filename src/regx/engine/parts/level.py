@@ -25,6 +25,8 @@ KNOTS_AHEAD = 12
 LINE_LIFE = 1.0
 TREND_LIFE = 0.1
 MEMORY_LIFE = 0.02
+# A line lasts longer, in proportion, once it explains so many times what the rest of its term does.
+STRAIGHT = 300.0
 # A trend is smooth, so it needs a component for only one knot in so many.
 KNOTS_PER_TREND_COMPONENT = 4
 # Shocks have knots of their own: at most so many, with so many rows for each.
@@ -59,7 +61,7 @@ class Level(Column):
 
     def prior(self, axis: Axis, *, rough: bool) -> Matrix:
         """Return a random walk's covariance, so that an interaction stays as it last was."""
-        elapsed = np.append(1 + self._in_spans(axis), 0.0)
+        elapsed = np.append(1 + _in_spans(axis), 0.0)
         return np.asarray(np.minimum.outer(elapsed, elapsed))
 
     def first_parts(self) -> list[Part]:
@@ -99,7 +101,7 @@ class Level(Column):
 
     def _movements(self, axis: Axis) -> list[Matrix]:
         """Return the tables of the line, the trend, the walk and the memory."""
-        times = self._in_spans(axis)
+        times = _in_spans(axis)
         past = times[times <= 1, None]
         steps = np.diff(past, axis=0, prepend=-np.inf)
         has_begun = times >= past
@@ -109,7 +111,7 @@ class Level(Column):
             """Return the sizes of the impulses that keep up the variance of what fades."""
             return np.sqrt(-np.expm1(-2 * steps / life))
 
-        line = np.minimum(times, 1) - LINE_LIFE * np.expm1(-since[-1:] / LINE_LIFE)
+        line = _fading_line(times, LINE_LIFE)[None]
         trend = impulses(TREND_LIFE) * -np.expm1(-since / TREND_LIFE)
         walk = np.sqrt(steps[1:]) * has_begun[1:]
         memory = impulses(MEMORY_LIFE) * np.exp(-since / MEMORY_LIFE) * has_begun
@@ -118,10 +120,6 @@ class Level(Column):
         trend = trend[: 2 + len(past) // KNOTS_PER_TREND_COMPONENT]
         at_gaps = (0, 0), (0, axis.size - len(times))
         return [np.pad(tables, at_gaps) for tables in (line, trend, walk, memory)]
-
-    def _in_spans(self, axis: Axis) -> Vector:
-        assert axis.knots is not None, "a time has knots"
-        return np.asarray((axis.knots - self._times[0]) / self._span)
 
     def _knots(self, most: int, *, of_unit: bool = False) -> Vector:
         """Return up to so many of the times. They lie closer at the end, which matters most."""
@@ -143,6 +141,44 @@ class Level(Column):
     def _on(self, knots: Vector, gap_kinds: int = 1) -> Axis:
         usual = self._times[0], self._times[-1]
         return Axis(self.measure, len(knots) + gap_kinds, knots, usual=usual)
+
+
+def with_lasting_lines(parts: Sequence[Part], sizes: Vector, dispersion: float) -> list[Part]:
+    """Return the parts, with each level's line fading more slowly, the straighter it has been.
+
+    `sizes` are the cuts in the deviance that the parts bring. Only the future changes.
+    """
+    lasting = list(parts)
+    for k, line in enumerate(parts):
+        if line.role is Role.LEVEL and line.band == 0:
+            is_rest = [
+                part is not line and part.role is Role.LEVEL and part.measures == line.measures
+                for part in parts
+            ]
+            straightness = sizes[k] / (sizes[is_rest].sum() + dispersion)
+            lasting[k] = _with_life(line, LINE_LIFE * max(straightness / STRAIGHT, 1.0))
+    return lasting
+
+
+def _with_life(line: Part, life: float) -> Part:
+    axis = line.axes[-1]
+    times = _in_spans(axis)
+    tables = line.tables.reshape(-1, axis.size).copy()
+    slopes = (tables[:, 1] - tables[:, 0]) / times[1]
+    tables[:, : len(times)] = tables[:, :1] + slopes[:, None] * _fading_line(times, life)
+    return replace(line, tables=tables.reshape(line.tables.shape))
+
+
+def _fading_line(times: Vector, life: float) -> Vector:
+    """Return a line with a slope of 1, which fades after the last row."""
+    return np.asarray(np.minimum(times, 1) - life * np.expm1(-np.maximum(times - 1, 0) / life))
+
+
+def _in_spans(axis: Axis) -> Vector:
+    """Return a time's knots, with the first row at 0 and the last at 1."""
+    assert axis.knots is not None, "a time has knots"
+    first, last = axis.usual
+    return np.asarray((axis.knots - first) / (last - first or 1.0))
 
 
 def _rotated(tables: Matrix, shares: Vector) -> Matrix:

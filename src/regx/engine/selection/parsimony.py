@@ -37,13 +37,6 @@ def clearly_better(challenger: Scores, holder: Scores, metric: Metric, largest: 
     return bool(beyond_noise) and gain(challenger, holder, metric, largest) > LEAST_GAIN
 
 
-def always_better(challenger: Scores, holder: Scores, metric: Metric) -> bool:
-    """Whether the challenger has less error in every fold."""
-    return bool(
-        (challenger.losses(metric)[challenger.best] < holder.losses(metric)[holder.best]).all()
-    )
-
-
 def simplest(simplest_first: Sequence[Model], metric: Metric, largest: float = math.inf) -> Model:
     """Return the simplest good model: a later one wins only if clearly better than the leader."""
     holder, *challengers = simplest_first
