@@ -133,6 +133,18 @@ def test_with_an_exposure_and_many_rows_at_a_time_the_last_rate_is_repeated():
     assert not result.model.to_dict()["forecast"]["is_series"]
 
 
+@pytest.mark.parametrize("settings", [{}, {"data.transform": "log"}, {"data.family": "gamma"}])
+def test_the_naive_forecast_allows_for_an_offset(settings):
+    offset, x, noise = np.random.default_rng(0).normal(size=(3, 60))
+    y = 3 + offset + 0.1 * noise
+    table = monthly(np.exp(y) if settings else y).assign(known=offset, x=x)
+    table["date"] = np.arange(60)
+    result = run("cv", table, **LINES, **settings, **{"data.offset": "known"})
+    repeated = (y - offset)[47] + offset[48:]
+    misses = table.y[48:] - (np.exp(repeated) if settings else repeated)
+    assert result.summary["baselines"]["naive"]["test_mae"] == pytest.approx(misses.abs().mean())
+
+
 def test_a_seasonal_series_is_usable_and_the_answer_gives_the_tables_figures():
     result = run("report", monthly(seasonal(np.random.default_rng(0), 120)))
     answer = result.outcome.answer

@@ -47,6 +47,17 @@ class TargetScale:
         """The prediction, held finite so that its errors can be summed."""
         return self.expected(self._capped_log(self._clipped_eta(eta)))
 
+    def offset_effect(self, offset: Vector) -> tuple[Vector, Vector]:
+        """Return what an offset adds to the target, and what it multiplies it by.
+
+        Under a logit link it does neither.
+        """
+        distribution = self.distribution
+        zeros = np.zeros(len(offset))
+        if self.transform.multiplies or (distribution.lowest, distribution.highest) == (0, np.inf):
+            return zeros, np.exp(offset)
+        return offset if distribution.lowest == -np.inf else zeros, zeros + 1
+
     def deviance(self, y: Vector, eta: Vector) -> Vector:
         """Each row's deviance in the target's own units."""
         return self.fitted_deviance(y, eta)

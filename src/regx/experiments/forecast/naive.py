@@ -8,6 +8,7 @@ import numpy as np
 from regx.engine.arrays import Index, Vector
 from regx.engine.rows.predicted import Predicted
 from regx.experiments.forecast.origins import Origins
+from regx.targets.scale import TargetScale
 
 _SEASON_WORDS = {"year": "last year's", "week": "last week's", "day": "the last day's"}
 
@@ -16,13 +17,15 @@ class Actuals(NamedTuple):
     """Some rows' numbers in the table, and their targets in their own units."""
 
     rows: Index
+    # Less any offset that adds to it.
     y: Vector
     weights: Vector
-    exposure: Vector
+    # What an exposure or an offset multiplies it by.
+    sizes: Vector
 
 
 class _Cells(NamedTuple):
-    """The weighted sums of the target and of the exposure, for each slot and time."""
+    """The weighted sums of the target and of the sizes, for each slot and time."""
 
     # Rising: the slot times the number of times, plus the place in the times.
     keys: Index
@@ -50,9 +53,7 @@ class LatestValues:
 
     def add(self, actuals: Actuals) -> None:
         keys = self._slots(actuals.rows) * self._count + self._origins.timeline.ticks[actuals.rows]
-        cells = self._cells.plus(
-            keys, actuals.weights * actuals.y, actuals.weights * actuals.exposure
-        )
+        cells = self._cells.plus(keys, actuals.weights * actuals.y, actuals.weights * actuals.sizes)
         # Only a slot's last cell before an origin is ever read.
         slots, ticks = np.divmod(cells.keys, self._count)
         stretches = np.searchsorted(np.unique(self._origins.ticks), ticks)
@@ -60,13 +61,13 @@ class LatestValues:
         self._cells = _Cells(cells.keys[is_last], cells.totals[is_last], cells.sizes[is_last])
 
     def forecast(self, rows: Predicted) -> Vector:
-        """Return each row's latest value up to its origin, or NaN if its slot had none."""
+        """Return each row's latest value for a size of 1, or NaN if its slot had none by then."""
         keys, totals, sizes = self._cells
         slots = self._slots(rows.rows)
         wanted = slots * self._count + self._origins.ticks[rows.labels]
         cell = np.searchsorted(keys, wanted, side="right") - 1
         has_value = (cell >= 0) & (keys[cell] // self._count == slots)
-        return np.where(has_value, rows.exposure * totals[cell] / sizes[cell], np.nan)
+        return np.where(has_value, totals[cell] / sizes[cell], np.nan)
 
     def _slots(self, rows: Index) -> Index:
         timeline = self._origins.timeline
@@ -83,12 +84,13 @@ class NaiveMethod:
     # Each stands in where those before it have no value.
     sources: tuple[LatestValues, ...]
 
-    def forecast(self, rows: Predicted) -> Vector:
+    def forecast(self, rows: Predicted, scale: TargetScale) -> Vector:
         forecasts = np.full(len(rows.y), np.nan)
         for source in self.sources:
             is_lacking = np.isnan(forecasts)
             forecasts[is_lacking] = source.forecast(rows.take(is_lacking))
-        return forecasts
+        added, sizes = scale.offset_effect(rows.offset)
+        return np.asarray(added + sizes * forecasts)
 
 
 def naive_methods(origins: Origins) -> list[NaiveMethod]:

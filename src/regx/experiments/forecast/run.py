@@ -37,17 +37,19 @@ def judge_forecast(
     methods = naive_methods(origins)
     sampled, sample = study.dataset.survey.sample()
     history = History(timeline, sampled, sample.y)
-    for actuals in _actuals(study, scale):
-        history.add(actuals.rows, actuals.weights, actual=actuals.y)
+    for numbers, block in _targets(study):
+        actual = scale.actual(block.y)
+        history.add(numbers, block.weights_or_ones, actual=actual)
+        added, sizes = scale.offset_effect(block.offset_or_zeros)
         for source in methods[-1].sources:
-            source.add(actuals)
+            source.add(Actuals(numbers, actual - added, block.weights_or_ones, sizes))
 
     is_held_out = accuracy.split == "test"
     scored = accuracy.scored.sample
     # By naive method: the sums of the squared and of the absolute errors.
     sums = np.zeros((len(methods), 2))
     for rows in _held_out(study) if is_held_out else [scored]:
-        naive = {method.name: method.forecast(rows) for method in methods}
+        naive = {method.name: method.forecast(rows, scale) for method in methods}
         misses = np.abs(scale.actual(rows.y) - np.array(list(naive.values())))
         sums += np.column_stack([misses**2 @ rows.weights, misses @ rows.weights])
         if is_held_out:
@@ -88,14 +90,11 @@ def _by_metric(squared: float, absolute: float) -> dict[str, float]:
     return {RMSE.name: float(np.sqrt(squared)), MAE.name: float(absolute)}
 
 
-def _actuals(study: Study, scale: TargetScale) -> Iterator[Actuals]:
-    """Yield the targets of all the table's rows, block by block."""
+def _targets(study: Study) -> Iterator[tuple[Index, Block]]:
+    """Yield all the table's rows with their numbers, block by block, and with no features."""
     rows = study.dataset.rows
     for start, block in rows.map(_without_features, np.zeros(rows.count, np.int8)):
-        count = len(block.y)
-        exposure = np.ones(count) if block.exposure is None else block.exposure
-        numbers = start + np.arange(count)
-        yield Actuals(numbers, scale.actual(block.y), block.weights_or_ones, exposure)
+        yield start + np.arange(len(block.y)), block
 
 
 def _without_features(block: Block, _: Index) -> Block:
@@ -111,7 +110,7 @@ def _held_out(study: Study) -> Iterator[Predicted]:
 
 def _squared_errors(rows: Predicted, scale: TargetScale, method: NaiveMethod) -> Matrix:
     """Return two rows: the model's squared errors, and the naive forecast's."""
-    forecasts = np.array([scale.predicted(rows.eta), method.forecast(rows)])
+    forecasts = np.array([scale.predicted(rows.eta), method.forecast(rows, scale)])
     return np.asarray((scale.actual(rows.y) - forecasts) ** 2)
 
 
