@@ -96,6 +96,18 @@ def test_hours_and_weekdays_are_named_and_a_short_trend_is_by_the_week():
     assert level.estimate == pytest.approx(7, abs=0.2)
 
 
+def test_a_weekday_is_compared_over_all_the_hours(monkeypatch):
+    dates = pd.date_range("2024-03-04", periods=28 * 24, freq="h")
+    # Equal steps through the rows would then all fall at midnight.
+    monkeypatch.setattr("regx.engine.inference.contrasts.AVERAGED_ROWS", 28)
+    daily = np.cos(np.pi * dates.hour.to_numpy() / 12)
+    y = 5 * daily + (dates.day_of_week == 6) * (2 + 8 * daily)
+    y += np.random.default_rng(0).normal(0, 0.3, len(y))
+    result = run_on("effects", pd.DataFrame({"date": dates, "y": y}), cv__folds=2, **FORWARD)
+    weekdays = effects_of(result).loc["date (weekday)"]
+    assert weekdays.estimate.tolist() == pytest.approx([0, 0, 0, 0, 0, 2], abs=0.5)
+
+
 def test_stability_picks_no_column_for_drifting_with_the_target():
     dates = pd.date_range("2021-01-01", periods=200)
     course = np.linspace(0, 2, 200) + (dates.day_of_week > 4)

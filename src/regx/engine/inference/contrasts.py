@@ -23,7 +23,7 @@ from regx.engine.rows.blocks import Block
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.levels import MANY_LEVELS
 from regx.engine.terms.preparation import Preparation
-from regx.engine.terms.term import Term
+from regx.engine.terms.term import Term, Variable
 from regx.phrases import MONTHS, WEEKDAYS
 
 AVERAGED_ROWS = 500
@@ -81,7 +81,6 @@ class Contrasts:
         self._basis = preparation.basis
         self._sample = sample
         self._slopes = slopes
-        self._has_cycles = any(variable.cycle for variable in self._basis.variables)
         self._averaged = sample.take(self._spaced(len(sample.y), AVERAGED_ROWS))
         self._terms_of_column = defaultdict(list)
         for term in np.unique(preparation.terms).tolist():
@@ -231,7 +230,7 @@ class Contrasts:
         return Contrast(kind, columns, np.concatenate(spans)[kept], weights[kept], ends, share)
 
     def _spaced(self, count: int, most: int) -> slice | Index:
-        return evenly_spaced(count, most, has_cycles=self._has_cycles)
+        return evenly_spaced(count, most, self._basis.variables)
 
     def _sorted_values(self, j: int) -> Vector:
         values = self._sample.x[:, j]
@@ -339,12 +338,12 @@ def _mean_changes(
     return np.asarray(weights / weights.sum(axis=1, keepdims=True) @ (at_ends[1] - at_ends[0]))
 
 
-def evenly_spaced(count: int, most: float, *, has_cycles: bool = False) -> slice | Index:
+def evenly_spaced(count: int, most: float, variables: Sequence[Variable]) -> slice | Index:
     """Return up to about `most` of `count` rows, at equal steps.
 
     Those could all fall on one hour or weekday. So with cycles, the golden ratio spaces them.
     """
-    if has_cycles:
+    if any(variable.cycle for variable in variables):
         return np.flatnonzero(np.arange(count) * GOLDEN_RATIO % 1 < most / count)
     return slice(None, None, math.ceil(count / most))
 

@@ -88,7 +88,7 @@ class Proxy(Term):
 
 def find_proxies(variables: Sequence[Variable], sample: Block) -> list[Proxy]:
     """Return a proxy for each column that has missing values and is associated with others."""
-    sample = sample.take(evenly_spaced(len(sample.y), SAMPLED_ROWS))
+    sample = sample.take(evenly_spaced(len(sample.y), SAMPLED_ROWS, variables))
     x = sample.x
     gaps = [has_gap(variable, x[:, j]) for j, variable in enumerate(variables)]
     counts = [int(is_gap.sum()) for is_gap in gaps]

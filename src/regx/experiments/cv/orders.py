@@ -1,6 +1,5 @@
 """How much of an additive fit needs one column at a time, how much needs two, and so on."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -9,6 +8,7 @@ import numpy as np
 
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Matrix, Vector
+from regx.engine.inference.contrasts import evenly_spaced
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.term import Variable
 from regx.experiments.cv.outcome import Order
@@ -35,7 +35,7 @@ def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
     if not basis.additive:
         return []
     rows = dataset.training_sample()
-    rows = rows.take(slice(None, None, math.ceil(len(rows.y) / MOST_ROWS)))
+    rows = rows.take(evenly_spaced(len(rows.y), MOST_ROWS, basis.variables))
     slopes = np.array([output.coefficients[0] for output in fit.outputs])
     if len(slopes) > 1:
         slopes = slopes - slopes.mean(axis=0)

@@ -35,9 +35,8 @@ class ModelOnRows:
     def __init__(self, study: Study, fit: CoefficientPath) -> None:
         sample = study.dataset.survey.sample().block
         count, width = sample.x.shape
-        has_cycles = any(variable.cycle for variable in study.dataset.variables)
         most = min(MOST_ROWS, MOST_CELLS / width)
-        self.rows = sample.take(evenly_spaced(count, most, has_cycles=has_cycles))
+        self.rows = sample.take(evenly_spaced(count, most, study.dataset.variables))
         self.shares: Vector = self.rows.weights_or_ones / self.rows.weights_or_ones.sum()
         self.variables = study.dataset.variables
         self.target = study.target
