@@ -13,6 +13,7 @@ from regx.engine.objective import Objective
 from regx.engine.penalties.penalty import Penalty
 from regx.engine.solvers.solution import Solution, chain
 from regx.engine.terms.constraints import columns_used
+from regx.engine.terms.term import source_columns
 from regx.errors import FitError
 
 # A path is scanned for so many decades below alpha_max. Each is cut into STEPS, and so is the step
@@ -74,5 +75,7 @@ class PathEnd:
     def _is_within(self, solution: Solution) -> Mask:
         preparation = self.objective.preparation
         ids = preparation.ids[solution.support]
-        counts = [len(columns_used(preparation.basis, ids[row])) for row in solution.in_use]
+        basis = preparation.basis
+        used = (columns_used(basis, ids[row]) for row in solution.in_use)
+        counts = [len(source_columns(basis.variables, positions)) for positions in used]
         return np.array(counts) <= (self.penalty.max_columns or np.inf)

@@ -89,7 +89,11 @@ class Recipe:
         `sample` is some encoded rows. `lowest` and `gaps` have each feature's lowest value, and its
         number of missing ones, over all the rows. `time` is the column that governs validation.
         """
-        derived = {variable.name: variable for step in self.steps for variable in step.variables}
+        derived = {
+            variable.name: variable._replace(derived_from=tuple(step.sources))
+            for step in self.steps
+            for variable in step.variables
+        }
         variables = []
         for j, column in enumerate(self.features):
             variable = derived.get(column.name, Variable(column.name, is_time=column.name == time))

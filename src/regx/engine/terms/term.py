@@ -39,6 +39,8 @@ class Variable(NamedTuple):
     # Whether it is the time in which later rows are forecast from earlier ones.
     is_time: bool = False
     cycle: Cycle | None = None
+    # The table's columns that it is derived from, if it is not one itself.
+    derived_from: tuple[str, ...] = ()
 
     @property
     def gap_names(self) -> list[str]:
@@ -46,6 +48,11 @@ class Variable(NamedTuple):
         if self.filler is None:
             return []
         return ["missing", *(f"{value:.12g}" for value in self.special)]
+
+
+def source_columns(variables: Sequence[Variable], positions: Iterable[int]) -> set[str]:
+    """Name the table's columns that some variables need. A date's features all need just one."""
+    return {name for j in positions for name in variables[j].derived_from or [variables[j].name]}
 
 
 def count_levels(variables: Sequence[Variable]) -> int:

@@ -58,7 +58,7 @@ def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutco
     uses_label = any(column.name == unit for column in labelled.model.columns)
     if labelled.mean.tied or not uses_label or not _gains(study, known, new):
         return cv
-    needed = {column.name for model in (cv.model, labelled.model) for column in model.columns}
+    needed = {*cv.model.recipe.sources, *labelled.model.recipe.sources}
     limit = study.config.features.max_columns
     if limit and len(needed) > limit:
         reason = f"with a fit for known ones the model would need {len(needed)} columns"

@@ -10,6 +10,7 @@ import numpy as np
 from regx.engine.arrays import Vector
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.path import CoefficientPath
+from regx.engine.terms.term import source_columns
 from regx.experiments.effects.outcome import ColumnSet, EffectsOutcome
 from regx.experiments.effects.tables import only_by_gaps
 from regx.experiments.report.averaged import starting_at
@@ -92,6 +93,7 @@ class _DriverMaker:
         self._tests = records(effects.tables["tests"])
         self._only_gaps = only_by_gaps(effects.tables["tests"], self._largest_p)
         self._partners = partners_in(fit)
+        self._columns_needed = len(source_columns(study.dataset.variables, self._partners))
         self._max_columns = study.config.features.max_columns
         self._contradicted = {finding.columns[0] for finding in contradicted_limits(study, effects)}
         self._model = ModelOnRows(study, fit)
@@ -166,7 +168,7 @@ class _DriverMaker:
         """Return the words for a setting that keeps these columns' effect from the saved model."""
         if not self._contradicted.isdisjoint(names):
             return "the limit that you set on its effect goes against the rows"
-        if not in_model and self._max_columns and len(self._partners) >= self._max_columns:
+        if not in_model and self._max_columns and self._columns_needed >= self._max_columns:
             return f"you allowed it only {count(self._max_columns, 'column')}"
         return ""
 
