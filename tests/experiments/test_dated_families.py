@@ -109,12 +109,11 @@ def test_an_increasing_date_never_falls_from_one_week_to_the_next():
     assert np.diff(rising.tables["predictions"]["prediction"]).min() > -1e-9
 
 
-def test_straight_lines_count_a_date_with_all_its_features_as_one_column():
+@pytest.mark.parametrize("model", ["relaxed_lasso", "additive"])
+def test_a_date_with_all_its_features_counts_as_one_column(model):
     table = dated("gaussian")
-    table["y"] += 0.01 * table.years
-    lasso = PenalizedRegressorCV("relaxed_lasso", max_columns=1).fit(
-        table[["date", "years"]], table.y
-    )
+    table["y"] += 0.1 * table.years
+    fitted = PenalizedRegressorCV(model, max_columns=1).fit(table[["date", "years"]], table.y)
     later = pd.DataFrame({"date": FRIDAY_AND_SATURDAY, "years": 1.0})
-    assert_allclose(lasso.predict(later), [0, 1.5], atol=0.15)
-    assert_allclose(lasso.predict(later.assign(years=100.0)), lasso.predict(later))
+    assert_allclose(fitted.predict(later), [0, 1.5], atol=0.15)
+    assert_allclose(fitted.predict(later.assign(years=100.0)), fitted.predict(later))

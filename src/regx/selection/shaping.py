@@ -7,6 +7,7 @@ from regx.engine.fitter import Design
 from regx.engine.parts.rules import TermRules
 from regx.engine.penalties.group_lasso import GroupLasso
 from regx.engine.selection.model_spec import ModelSpec
+from regx.engine.terms.term import source_columns
 from regx.errors import RegxError
 from regx.phrases import count, listing
 
@@ -19,7 +20,9 @@ def shaped(
     Raise if a model cannot keep to them. `cite` names "monotone" or "max_columns" in that error.
     """
     rules = rules.with_constraints(design.constraints)
-    if rules.max_columns and rules.max_columns < len(design.basis.variables):
+    variables = design.basis.variables
+    columns = source_columns(variables, range(len(variables)))
+    if rules.max_columns and rules.max_columns < len(columns):
         _check_limit(design, rules.max_columns, models, cite("max_columns"))
     else:
         rules = replace(rules, max_columns=None)
@@ -33,7 +36,7 @@ def shaped(
 
 
 def _check_limit(design: Design, limit: int, models: Collection[ModelSpec], setting: str) -> None:
-    forced = [design.basis.variables[j].name for j in design.constraints.forced_columns()]
+    forced = sorted(source_columns(design.basis.variables, design.constraints.forced_columns()))
     if len(forced) > limit:
         raise RegxError(
             f"{setting}: the limit is {count(limit, 'column')}, but {len(forced)} are kept, or "

@@ -150,16 +150,18 @@ class Model:
         is_kept = [part.columns.isdisjoint(columns) for part in self.parts]
         self._keep(on_entries(self.parts, np.array(is_kept), 1.0) > 0)
 
-    def support_of(self, column: int) -> float:
-        """Return the gain in log evidence from all the parts that use a column."""
+    def support_of(self, columns: Collection[int]) -> float:
+        """Return the gain in log evidence from all the parts that use any of these columns."""
         fit = self.fit
         judged = fit.inverse, fit.point, fit.dispersion
         dense: list[int] = []
         gain = 0.0
         for part, entries in zip(self.parts, self.entries, strict=True):
-            if column in part.columns and part.is_sparse:
+            if part.columns.isdisjoint(columns):
+                continue
+            if part.is_sparse:
                 gain += sparse_support(*judged, entries)
-            elif column in part.columns:
+            else:
                 dense += range(entries.start, entries.stop)
         return gain + support(*judged, np.array(dense, np.int64))
 

@@ -17,7 +17,7 @@ from regx.engine.parts.part import Part, Role
 from regx.engine.parts.rows import HeldRows
 from regx.engine.parts.rules import TermRules
 from regx.engine.terms.axis import Axis, Measure
-from regx.engine.terms.term import Variable
+from regx.engine.terms.term import Variable, source_columns
 from regx.errors import FitError
 
 MOST_ROUNDS = 6
@@ -59,7 +59,7 @@ class TermSearch:
         that what only tells the groups apart is not taken for evidence.
         """
         self._rules = rules
-        self._column_count = len(variables)
+        self._variables = variables
         self._has_groups = groups is not None
         of_groups = []
         if groups is not None:
@@ -112,7 +112,7 @@ class TermSearch:
         if self._has_groups:
             # The prior variances stay, while the groups' effects become noise.
             within_groups = model.dispersion
-            model.drop_columns([self._column_count])
+            model.drop_columns([len(self._variables)])
             model.set_ridges(model.ridges * model.dispersion / within_groups)
         model.parts = with_lasting_lines(model.parts, model.sizes, model.dispersion)
         self._is_final = True
@@ -207,18 +207,22 @@ class TermSearch:
     def _limit_columns(self) -> bool:
         """Drop the weakest columns until few enough are left. Return whether any was dropped."""
         limit = self._rules.max_columns
-        everything = set(range(self._column_count))
+        variables = self._variables
+        # The table's columns that each variable needs.
+        needs = {j: source_columns(variables, [j]) for j in range(len(variables))}
+        kept = source_columns(variables, filter(self._rules.is_kept, needs))
         has_dropped = False
         while limit is not None:
-            used = everything & {j for part in self.model.parts for j in part.columns}
+            in_parts = needs.keys() & {j for part in self.model.parts for j in part.columns}
+            used = source_columns(variables, in_parts)
             if len(used) >= limit:
-                self._candidates.excluded = everything - used
-            optional = [j for j in sorted(used) if not self._rules.is_kept(j)]
-            if len(used) <= limit or not optional:
+                self._candidates.excluded = {j for j in needs if not needs[j] <= used}
+            if len(used) <= limit or used <= kept:
                 break
+            users = [{j for j in in_parts if name in needs[j]} for name in sorted(used - kept)]
             # A column may be weak only because another is there, so the last few go one by one.
-            optional.sort(key=self.model.support_of)
-            self.model.drop_columns(optional[: math.ceil((len(used) - limit) / 4)])
+            users.sort(key=self.model.support_of)
+            self.model.drop_columns(set().union(*users[: math.ceil((len(used) - limit) / 4)]))
             self.model.prune(self.model.tune(ROUND_UPDATES))
             has_dropped = True
         return has_dropped

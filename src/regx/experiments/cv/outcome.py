@@ -180,7 +180,7 @@ class CVOutcome(Outcome):
     nested: NestedCV | None
     cross_check: list[CrossCheck]
     curves: CurvesTried | None
-    # Whether the additive model wins unless another is better in every fold.
+    # Whether the additive model is kept whatever its score, as it is under time.
     prefers_additive: bool
     # Largest first.
     shapes: list[Shape]

@@ -310,7 +310,7 @@ def curves_tried(study: Study) -> CurvesTried:
     if study.trainer.best_line.scores.at_best(headline) > study.target.largest_chance_loss:
         cut += f" of a coin toss's {headline.label}"
     if won and gained < LEAST_GAIN:
-        reason = "Under time, curves are kept unless straight lines do better in every fold."
+        reason = "Under time the additive model is kept, since only it follows the level."
         return CurvesTried(gained, reason)
     if won:
         return CurvesTried(gained, f"{what} {cut}.")

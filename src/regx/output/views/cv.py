@@ -114,7 +114,7 @@ def _score_cells(cv: CVOutcome, estimates: Estimates) -> dict[str, str]:
 
 def _models_notes(cv: CVOutcome, listed: list[Contender]) -> Iterator[str]:
     if cv.prefers_additive:
-        yield "Early folds have little history, so straight lines must win in every fold."
+        yield "Under time the additive model is kept, since only it follows the level."
     elif cv.curves:
         yield "The simplest wins, unless another is better by 1% and by more than chance."
     for contender in cv.models.values():
