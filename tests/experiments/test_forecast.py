@@ -108,6 +108,16 @@ def test_the_naive_forecast_repeats_each_units_last_season_from_the_training_row
     assert kinds(result)["naive_is_as_good"]["severity"] == "serious"
 
 
+def test_the_yardstick_is_not_the_naive_forecast_that_is_lucky_once():
+    # Training ends at the season's peak, and the held-out months then rise to stay near it.
+    months = np.arange(125)
+    y = 20 * np.sin(months * np.pi / 6) + 25 * (months >= 100)
+    y += np.random.default_rng(0).normal(size=125)
+    naive = run("cv", monthly(y)).summary["baselines"]["naive"]
+    assert naive["test_rmse"] > np.sqrt(np.mean((y[100:] - y[99]) ** 2))
+    assert naive["method"] == "last_season"
+
+
 def test_the_history_has_a_band_for_a_unit_and_none_for_the_mean_of_several(panel):
     table, result = panel
     history = pd.DataFrame(result.tables["history"])

@@ -85,5 +85,8 @@ class Season(Column):
             knots = np.linspace(0, self.cycle.length, most + 1)
             if most == len(self._places):
                 knots = np.union1d(self._places, [0, self.cycle.length])
+            elif not np.any(self._places % 1):
+                # A knot between two days would be named as one of them, with another effect.
+                knots = np.unique(knots.round())
             self._axes[most] = Axis(self.measure, len(knots) + 1, knots)
         return self._axes[most]

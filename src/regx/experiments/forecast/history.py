@@ -38,17 +38,14 @@ class History:
             ]
             self._sums[name] = self._sums.get(name, 0.0) + np.array(sums)
 
-    def table(self, naive: str) -> ResultTable:
-        """Return a row for each series and time, with the values named `naive` as that column.
-
-        The series of all the rows has a blank unit.
-        """
+    def table(self) -> ResultTable:
+        """Return a row for each series and time. The series of all the rows has a blank unit."""
         timeline = self._timeline
         labels = [level_name(", ".join(timeline.unit_labels[unit])) for unit in self._units]
         times = timeline.spacing.written(timeline.times[self._first :])
         counts = self._sums["actual"][2]
-        means = {name: self._means(name) for name in ("actual", "predicted", "low", "high")}
-        means["naive"] = self._means(naive)
+        names = ("actual", "predicted", "low", "high", "naive")
+        means = {name: self._means(name) for name in names}
         # The mean of several rows' intervals is no interval for their mean.
         for end in ("low", "high"):
             means[end][counts > 1] = np.nan

@@ -42,6 +42,10 @@ class Origins:
         """Return how much these fits say of the final one. An early fit had little history."""
         return np.asarray(((self.ticks[labels] + 1) / len(self.timeline.times)) ** RECENCY)
 
+    def typical_error(self, labels: Index, errors: Vector) -> float:
+        """Return the geometric mean of these fits' errors, in which the relevant count most."""
+        return float(np.exp(np.average(np.log(errors + 1e-300), weights=self.relevance(labels))))
+
     def steady_gain(self, labels: Index, errors: Vector, rival: Vector) -> float:
         """Return a lower bound on the mean of (rival - errors) / (rival + errors) over these fits.
 

@@ -1,4 +1,4 @@
-"""Judge the selected model as a forecast: against the naive ones, and by how far ahead it looks."""
+"""Judge the selected model as a forecast: against the naive one, and by how far ahead it looks."""
 
 from collections.abc import Iterator
 
@@ -46,26 +46,31 @@ def judge_forecast(
 
     is_held_out = accuracy.split == "test"
     scored = accuracy.scored.sample
-    # By naive method: the sums of the squared and of the absolute errors.
-    sums = np.zeros((len(methods), 2))
-    for rows in _held_out(study) if is_held_out else [scored]:
-        naive = {method.name: method.forecast(rows, scale) for method in methods}
-        misses = np.abs(scale.actual(rows.y) - np.array(list(naive.values())))
-        sums += np.column_stack([misses**2 @ rows.weights, misses @ rows.weights])
-        if is_held_out:
-            low, high = accuracy.intervals.bounds(rows)
-            predicted = scale.predicted(rows.eta)
-            history.add(rows.rows, rows.weights, predicted=predicted, low=low, high=high, **naive)
-    best = int(sums[:, 0].argmin())
-    method = methods[best]
-    weight = accuracy.scored.sums["weight"] if is_held_out else scored.weights.sum()
-    naive_errors = _by_metric(*sums[best] / weight)
-    errors = _by_metric(accuracy.scored.mean("squared"), accuracy.scored.mean("absolute"))
-
-    step, horizons = _horizons(origins, accuracy, method)
     forecasts = accuracy.out_of_fold.sample
     if is_held_out:
         forecasts = Predicted.joined([forecasts, scored])
+    by_origin = {method: _errors_by_origin(forecasts, scale, method) for method in methods}
+    labels = np.unique(forecasts.labels)
+    # The yardstick is the method that does better over all the forecasts, not by luck in one.
+    method = min(methods, key=lambda of: origins.typical_error(labels, by_origin[of][1]))
+
+    # The sums of its squared and of its absolute errors.
+    sums = np.zeros(2)
+    for rows in _held_out(study) if is_held_out else [scored]:
+        naive = method.forecast(rows, scale)
+        misses = np.abs(scale.actual(rows.y) - naive)
+        sums += [misses**2 @ rows.weights, misses @ rows.weights]
+        if is_held_out:
+            low, high = accuracy.intervals.bounds(rows)
+            predicted = scale.predicted(rows.eta)
+            history.add(
+                rows.rows, rows.weights, predicted=predicted, low=low, high=high, naive=naive
+            )
+    weight = accuracy.scored.sums["weight"] if is_held_out else scored.weights.sum()
+    naive_errors = _by_metric(*sums / weight)
+    errors = _by_metric(accuracy.scored.mean("squared"), accuracy.scored.mean("absolute"))
+
+    step, horizons = _horizons(origins, accuracy, method)
     scores = ForecastScores(
         time=timeline.columns[0],
         is_date=timeline.spacing.is_date,
@@ -81,9 +86,9 @@ def judge_forecast(
         errors=errors,
         naive_errors=naive_errors,
         is_better=all(errors[name] < SAME_ERROR * naive_errors[name] for name in errors),
-        is_steadily_better=all(_gains_steadily(origins, forecasts, scale, m) for m in methods),
+        is_steadily_better=origins.steady_gain(labels, *by_origin[method]) > 0,
     )
-    return scores, {"horizons": horizons, "history": history.table(naive=method.name)}
+    return scores, {"horizons": horizons, "history": history.table()}
 
 
 def _by_metric(squared: float, absolute: float) -> dict[str, float]:
@@ -145,13 +150,8 @@ def _horizons(origins: Origins, accuracy: Accuracy, method: NaiveMethod) -> tupl
     )
 
 
-def _gains_steadily(
-    origins: Origins, rows: Predicted, scale: TargetScale, method: NaiveMethod
-) -> bool:
-    """Whether the model's gain on a naive forecast holds from one origin to the next."""
-    labels, origin = np.unique(rows.labels, return_inverse=True)
-    model, naive = (
-        _group_means(origin, rows.weights, squares)
-        for squares in _squared_errors(rows, scale, method)
-    )
-    return origins.steady_gain(labels, model, naive) > 0
+def _errors_by_origin(rows: Predicted, scale: TargetScale, method: NaiveMethod) -> list[Vector]:
+    """Return the model's mean squared error from each origin, and then the naive forecast's."""
+    origin = np.unique(rows.labels, return_inverse=True)[1]
+    squares = _squared_errors(rows, scale, method)
+    return [_group_means(origin, rows.weights, of_forecast) for of_forecast in squares]
