@@ -66,6 +66,13 @@ def test_times_go_on_as_they_went_despite_gaps(frequency, season):
     assert (spacing.season(1000) or [None])[0] == season
 
 
+@pytest.mark.parametrize("frequency", ["SMS", "SME", "BME", "BMS", "BQE"])
+def test_half_months_and_working_days_of_the_month_go_on_as_they_went(frequency):
+    times = seconds(pd.date_range("2011-01-01", periods=100, freq=frequency))
+    spacing = Spacing.of(times[:71], is_date=True)
+    assert spacing.after(times[70], 29).tolist() == times[71:].tolist()
+
+
 def test_a_short_hourly_series_has_a_daily_season_and_irregular_times_have_none():
     hours = Spacing.of(3600.0 * np.arange(100), is_date=True)
     assert hours.season(100) == (24, "day")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from support import run_on
+from support import kinds, run_on
 
 FORWARD = {"cv__time": "date", "cv__folds": 2}
 
@@ -106,3 +106,39 @@ def test_a_date_of_birth_is_a_feature_though_it_does_not_govern():
     summary = run_on("cv", table, cv__folds=2).summary
     assert summary["validation"]["kind"] == "rows"
     assert summary["selected"]["cv_rmse"] == pytest.approx(5, rel=0.1)
+
+
+def test_holidays_with_no_season_beside_them_are_the_effect_of_the_time_of_year():
+    table = daily(1500)
+    day = table.date.dt.strftime("%d %b")
+    table["y"] += 20 * (day == "14 Feb") - 30 * (day == "25 Dec")
+    effects = pd.DataFrame(run_on("effects", table, **FORWARD).tables["effects"])
+    year = effects.set_index("column").loc["date (time of year)"]
+    assert (year.level, year.reference) == ("14 Feb", "25 Dec")
+    assert 0 < year.low < 50 < year.high
+
+
+def test_a_store_that_opens_late_is_named_and_leaves_the_others_bands_alone():
+    rng = np.random.default_rng(0)
+    weeks = pd.date_range("2021-01-03", periods=156, freq="W")
+    sizes = {"A": 100, "B": 300, "C": 1000, "new": 900}
+    table = pd.DataFrame(
+        {"date": week, "store": store, "y": size * np.exp(0.002 * k + rng.normal(0, 0.05))}
+        for store, size in sizes.items()
+        for k, week in enumerate(weeks)
+        if store != "new" or k >= 148
+    )
+    result = run_on("report", table, holdout__size=0.2)
+    assert "too low for store = new" in kinds(result)["biased_levels"]["message"]
+    ahead = pd.DataFrame(result.model.predict(ahead=1).tables["predictions"])
+    assert (ahead.high / ahead.prediction).max() < 1.3
+    drivers = pd.DataFrame(result.tables["drivers"]).set_index("name")
+    assert drivers.moves_typical_rows["date (level)"] > 0
+
+
+def test_predict_says_when_a_forecast_is_untested_or_no_better_than_the_naive_one():
+    table = daily(300)
+    table["y"] = table.y.cumsum()
+    model = run_on("cv", table, **FORWARD).model
+    assert kinds(model.predict(ahead=5)).keys() == {"naive_is_as_good"}
+    assert "untested_distance" in kinds(model.predict(ahead=200))

@@ -16,6 +16,7 @@ WEEK = 7 * DAY
 YEAR = DAYS_IN_YEAR * DAY
 MONTH = YEAR / 12
 _UNITS = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": WEEK}
+WORKDAYS = (0, 1, 2, 3, 4)
 # Distances are counted in a unit that makes them no more than this.
 LONGEST_COUNT = 400
 # Times are regular if this share of their gaps are whole numbers of steps.
@@ -32,8 +33,8 @@ class Spacing(Entry):
     length: float = Field(gt=0)
     # The calendar months in a step, or 0 if its length is fixed.
     months: int = Field(default=0, ge=0)
-    # Where a step of months lands. In a month that is too short, that is the last day.
-    day_of_month: int = Field(default=1, ge=1, le=31)
+    # The one or two days of the month that steps land on, if any. 31 is a month's last day.
+    days_of_month: tuple[Annotated[int, Field(ge=1, le=31)], ...] = ()
     # Whether nearly all the times are whole steps apart. If not, the step is the median gap.
     is_regular: bool = True
     # The weekdays, from Monday as 0, and the hours that occur. Each is empty if all do.
@@ -44,10 +45,15 @@ class Spacing(Entry):
     def of(cls, times: Vector, *, is_date: bool) -> Self:
         """Return the spacing of some rising, distinct times."""
         gaps = np.diff(times) if len(times) > 1 else np.ones(1)
-        if is_date and _are_monthly(times):
-            months = int(_lower_median(np.diff(_months(times))))
-            day = _day_of_month(times)
-            return cls(is_date=True, length=months * MONTH, months=months, day_of_month=day)
+        if is_date and (days := _days_of_month(times)):
+            months = int(_lower_median(np.diff(_months(times)))) if len(days) == 1 else 0
+            return cls(
+                is_date=True,
+                length=months * MONTH or MONTH / 2,
+                months=months,
+                days_of_month=days,
+                weekdays=WORKDAYS if _avoid_weekends(times) else (),
+            )
         length = _lower_median(gaps)
         # Mondays and Thursdays are days too, and so are days with many gaps.
         finer = [DAY, HOUR] if is_date and length < WEEK else []
@@ -105,10 +111,8 @@ class Spacing(Entry):
 
     def after(self, last: float, count: int) -> Vector:
         """Return the next `count` times after `last`."""
-        if self.months:
-            months = _months(np.array(last)) + self.months * np.arange(1, count + 1)
-            days = np.minimum(_first_day(months) + self.day_of_month, _first_day(months + 1)) - 1
-            return np.asarray(days * DAY + last % DAY)
+        if self.days_of_month:
+            return self._after_by_months(last, count)
         if not self.weekdays and not self.hours:
             return last + self.length * np.arange(1, count + 1)
         week = last + self.length * np.arange(1, math.ceil(WEEK / self.length) + 1)
@@ -116,6 +120,15 @@ class Spacing(Entry):
         week = week[np.isin(_hour(week), self.hours or range(24))]
         weeks, places = np.divmod(np.arange(count), len(week))
         return np.asarray(week[places] + WEEK * weeks)
+
+    def _after_by_months(self, last: float, count: int) -> Vector:
+        months = _months(np.array(last)) + (self.months or 1) * np.arange(count + 1)[:, None]
+        days = np.minimum(_first_day(months) + self.days_of_month, _first_day(months + 1)) - 1
+        if self.weekdays:
+            dates = np.busday_offset(days.astype("datetime64[D]"), 0, roll="modifiedpreceding")
+            days = dates.astype(np.int64)
+        times = days.ravel() * DAY + last % DAY
+        return np.asarray(times[np.abs(times - last).argmin() + 1 :][:count])
 
 
 def _months(seconds: Vector) -> Index:
@@ -145,12 +158,34 @@ def _are_monthly(seconds: Vector) -> bool:
     return bool(np.diff(_months(seconds)).all())
 
 
-def _day_of_month(seconds: Vector) -> int:
-    """Return the usual day of the month, which is 31 if the dates end their months."""
-    ends_month = _months(seconds + DAY) > _months(seconds)
-    if ends_month.mean() > REGULAR_SHARE:
-        return 31
-    return int(_lower_median(seconds // DAY - _first_day(_months(seconds)) + 1))
+def _days_of_month(seconds: Vector) -> tuple[int, ...]:
+    """Return the usual day of the month, or the two of a half-monthly series; or else none."""
+    if _are_monthly(seconds):
+        return (_usual_day(seconds),)
+    halves = seconds[::2], seconds[1::2]
+    is_half_monthly = all(map(_are_monthly, halves)) and np.diff(seconds).max() < 3 * WEEK
+    if not is_half_monthly:
+        return ()
+    days = [_usual_day(half) for half in halves]
+    # Irregular dates may have two in each month too, but not on the same days.
+    strays = [np.abs(_day(half) - day).max() for half, day in zip(halves, days, strict=True)]
+    return tuple(sorted(days)) if max(strays) <= 5 else ()
+
+
+def _day(seconds: Vector) -> Vector:
+    return np.asarray(seconds // DAY - _first_day(_months(seconds)) + 1)
+
+
+def _usual_day(seconds: Vector) -> int:
+    """Return the usual day of the month: 31 if the dates end their months, but for a weekend."""
+    days_to_next = np.where(_weekday(seconds) == WORKDAYS[-1], 3, 1)
+    ends_month = _months(seconds + DAY * days_to_next) > _months(seconds)
+    return 31 if ends_month.mean() > REGULAR_SHARE else int(_lower_median(_day(seconds)))
+
+
+def _avoid_weekends(seconds: Vector) -> bool:
+    """Whether none of the dates is at a weekend, though they are too many for that to be luck."""
+    return len(seconds) >= 12 and bool(np.isin(_weekday(seconds), WORKDAYS).all())
 
 
 def _lower_median(values: Array) -> float:

@@ -91,6 +91,9 @@ class Future:
 
     def findings(self) -> Iterator[Finding]:
         columns = list(self.forecast.columns)
+        if self.forecast.beats_naive is False:
+            message = "When it was tested, this model did not clearly beat the naive forecast."
+            yield Finding("naive_is_as_good", [], message)
         if not self.forecast.step.is_regular:
             message = "Training's times were not evenly spaced, so the step is their median gap."
             yield Finding("irregular_times", columns, message, None, "note")

@@ -188,7 +188,7 @@ def _lacking_weights(model: SavedModel) -> Iterator[Finding]:
 
 
 def _odd_rows(model: SavedModel, names: list[str], tally: Tally) -> Iterator[Finding]:
-    """Yield findings on impossible targets, missing predictions, placeholders and far values."""
+    """Yield findings on impossible targets, missing predictions, and odd values or times."""
     if tally.impossible_targets:
         message = (
             f"{model.target} is not {model.as_target.possible_values} on "
@@ -200,6 +200,12 @@ def _odd_rows(model: SavedModel, names: list[str], tally: Tally) -> Iterator[Fin
         rows = count(tally.unscored, "row")
         message = f"No prediction was made for {rows}: {_why_unscored(tally)}."
         yield Finding("no_prediction", [], message, None, "serious")
+    if tally.untested:
+        message = (
+            f"The model was not tested as far ahead as {tally.untested:,} of these rows lie. Its "
+            "errors there may be far larger than it states."
+        )
+        yield Finding("untested_distance", [], message)
     for name in names:
         if placeholders := tally.flags["placeholder", name]:
             message = (

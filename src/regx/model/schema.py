@@ -76,6 +76,8 @@ class Widening(Entry):
     column: str
     start: float
     distance: float = Field(gt=0)
+    # The largest h at which forecasts were tested.
+    tested: float = Field(ge=0)
 
     def variance_factors(self, times: Vector) -> Vector:
         # `fmax` takes a gap to be no distance.
@@ -118,6 +120,8 @@ class Forecast(Entry):
     step: Spacing
     # Whether a unit had about one row at each time.
     is_series: bool
+    # Whether the model clearly beat the naive forecast; None for a target that has none.
+    beats_naive: bool | None = None
     # The columns that label a unit, and the cells of each unit that was still running.
     unit_columns: tuple[str, ...] = ()
     units: tuple[tuple[str, ...], ...] = ()

@@ -20,6 +20,8 @@ from regx.targets.target import Target
 
 # Why a row has no prediction, where no one column is the cause.
 TOO_LARGE = "too large"
+# A forecast is untested from this multiple of the tested distance on. Months differ in length.
+UNTESTED = 1.1
 
 
 class Scorer:
@@ -106,6 +108,9 @@ class Scorer:
         tally.flags.update({key: int(marked.sum()) for key, marked in flags.items()})
         for column in model.columns:
             tally.count_column(column, rows.features[column.name])
+        if widening := model.widening:
+            ahead = rows.features[widening.column].values - widening.start
+            tally.untested = int(np.count_nonzero(ahead > UNTESTED * widening.tested))
         if model.offset_range is not None:
             outside = np.clip(offset, *model.offset_range) != offset
             tally.offsets_outside = int(np.count_nonzero(is_scored & outside))

@@ -20,6 +20,8 @@ class Tally:
     flagged: int = 0
     unscored: int = 0
     offsets_outside: int = 0
+    # Rows that lie further ahead than forecasts were tested.
+    untested: int = 0
     # Rows whose target is present but invalid, such as an unknown class.
     impossible_targets: int = 0
     # Rows, by flag and column.

@@ -206,7 +206,7 @@ class Contrasts:
         values = self._sorted_values(columns[0])
         quartiles = _quartiles(values)
         points, counts = np.unique(values, return_counts=True)
-        if not self._basis.variables[columns[0]].cycle or len(points) > FEW_PLACES:
+        if not self._compares_each_place(columns[0], len(points)):
             points, counts = np.unique(quantiles(values), return_counts=True)
         means = self._means_along(columns, np.append(quartiles, points))
         yield self._contrast("curve", columns, means[1] - means[0], quartiles)
@@ -214,6 +214,13 @@ class Contrasts:
         band = means[2:] - shares @ means[2:]
         for point, share, from_average in zip(points.tolist(), shares, band, strict=True):
             yield self._contrast("band", columns, from_average, (point, point), share)
+
+    def _compares_each_place(self, j: int, places: int) -> bool:
+        """Whether column j is a cycle with few places, or with holidays that quantiles skip."""
+        term = self._basis.terms[j]
+        if isinstance(term, TimeTerm) and term.has_spikes:
+            return True
+        return self._basis.variables[j].cycle is not None and places <= FEW_PLACES
 
     def _contrast(
         self,

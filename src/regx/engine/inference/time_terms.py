@@ -56,8 +56,11 @@ class TimeTerm(Term):
         knots: Vector,
         sets: Sequence[ShapeSet],
         unit: int | None = None,
+        *,
+        has_spikes: bool = False,
     ) -> None:
         super().__init__(variables, [column] if unit is None else [])
+        self.has_spikes = has_spikes
         variable = variables[column]
         self._axis = Axis(
             Measure(column), len(knots) + 1 + len(variable.special), knots, extends=variable.is_time
@@ -220,7 +223,7 @@ class TimeTerms:
         sets = list(map(ShapeSet, np.split(waves, [2 * SMOOTH_WAVES])))
         if has_spikes or len(knots) <= FEW_PLACES:
             sets.append(ShapeSet(np.eye(len(knots))))
-        return TimeTerm(self._variables, j, knots, sets)
+        return TimeTerm(self._variables, j, knots, sets, has_spikes=has_spikes)
 
 
 def with_time_terms(basis: Basis, terms: Sequence[Term]) -> Basis:

@@ -133,6 +133,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         # The held-out rows were forecast from the longest history, as the refit's will be.
         if test.rows and rule.widener and study.config.cv.refit:
             forecasts = Predicted.joined([out_of_fold.sample, test.sample])
+            forecasts = _of_units_with_history(study, forecasts, rule.widener)
             rule = _interval_rule(study, forecasts, scale, limits)
             interval = rule.learn(forecasts, study.folds.groups)
     new_levels, new_levels_kkt = _new_levels(study, out_of_fold, rule, known)
@@ -159,6 +160,15 @@ def _interval_rule(
     study: Study, rows: Predicted, scale: TargetScale, limits: Limits
 ) -> IntervalRule:
     return IntervalRule(scale, study.config.interval.level, limits, widener_for(study, rows, scale))
+
+
+def _of_units_with_history(study: Study, forecasts: Predicted, widener: Widener) -> Predicted:
+    """Leave out the first forecasts of the odd new unit, which the refitted model does know."""
+    has_history = widener.origins.has_history(forecasts)
+    expects_new_units = study.dataset.validation.splitter.groups is not None
+    return (
+        forecasts if expects_new_units or has_history.mean() < 0.8 else forecasts.take(has_history)
+    )
 
 
 def _held_out_scores(

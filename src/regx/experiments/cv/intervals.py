@@ -46,7 +46,8 @@ class IntervalRule:
         """
         count = len(rows.y)
         units = min(count, groups or count)
-        knots = min(1 + min(count // ROWS_PER_KNOT, units // GROUPS_PER_KNOT), MOST_KNOTS)
+        independent = min(units, self.widener.independent_errors) if self.widener else units
+        knots = min(1 + min(count // ROWS_PER_KNOT, independent // GROUPS_PER_KNOT), MOST_KNOTS)
         if self.widener:
             rows, residuals = self.widener.likely_errors(rows, self.scale, self.level)
         else:

@@ -11,6 +11,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
+from regx.experiments.forecast.outcome import ForecastScores
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
 from regx.model.predictors import save_predictors
@@ -22,7 +23,9 @@ from regx.result import plain
 from regx.table.table import Column
 
 
-def saved_model(study: Study, accuracy: Accuracy, selected: Selected) -> SavedModel:
+def saved_model(
+    study: Study, accuracy: Accuracy, selected: Selected, scores: ForecastScores | None
+) -> SavedModel:
     """Return what model.json holds. Only the terms with a non-zero coefficient are saved."""
     dataset = study.dataset
     fit = study.saved_fit
@@ -72,14 +75,16 @@ def saved_model(study: Study, accuracy: Accuracy, selected: Selected) -> SavedMo
     if timeline := study.timeline:
         rows = slice(None) if refitted else dataset.validation.train
         last = int(timeline.ticks[rows].max())
-        document["forecast"] = _forecast(timeline, last, timeline.running_units(rows))
+        document["forecast"] = _forecast(timeline, last, timeline.running_units(rows), scores)
         document["widening"] = accuracy.widener.saved(last) if accuracy.widener else None
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
 
 
-def _forecast(timeline: Timeline, last: int, is_running: Mask) -> Forecast:
+def _forecast(
+    timeline: Timeline, last: int, is_running: Mask, scores: ForecastScores | None
+) -> Forecast:
     """Return the entry for series that end at this place in the times."""
     return Forecast(
         columns=timeline.columns,
@@ -87,6 +92,7 @@ def _forecast(timeline: Timeline, last: int, is_running: Mask) -> Forecast:
         last=timeline.times[last],
         step=timeline.spacing,
         is_series=timeline.is_series,
+        beats_naive=scores.has_skill if scores else None,
         unit_columns=timeline.unit_columns,
         units=tuple(compress(timeline.unit_labels, is_running)) if timeline.unit_columns else (),
     )

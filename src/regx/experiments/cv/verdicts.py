@@ -196,8 +196,8 @@ def accuracy_findings(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
 def against_naive(
     forecast: ForecastScores | None, accuracy: Accuracy, *, ties_the_mean: bool
 ) -> Iterator[Finding]:
-    """Yield a finding if a forecast that beats the mean does not clearly beat the naive one."""
-    if forecast is None or forecast.has_skill or ties_the_mean:
+    """Yield a finding if a forecast loses to the naive one, or clearly beats only the mean."""
+    if forecast is None or forecast.has_skill or (ties_the_mean and not forecast.is_worse):
         return
     errors = forecast.errors
     naive = forecast.naive_errors

@@ -15,13 +15,13 @@ class History:
     """Gathers weighted means of named values at each of the latest times, in a few series."""
 
     def __init__(self, timeline: Timeline, rows: Index, y: Vector) -> None:
-        """The units are ranked by their total `y` on a sample of `rows`."""
+        """Units are ranked by their total `y` on a sample of `rows`; any that ended come last."""
         self._timeline = timeline
         self._first = max(len(timeline.times) - MOST_TIMES, 0)
-        totals = np.bincount(timeline.units[rows], np.abs(y))
-        self._units = np.argsort(-totals, kind="stable")[
-            : MOST_UNITS if timeline.unit_columns else 0
-        ]
+        is_running = timeline.running_units(slice(None))
+        totals = np.bincount(timeline.units[rows], np.abs(y), len(is_running))
+        ranked = np.lexsort((-totals, ~is_running))
+        self._units = ranked[: MOST_UNITS if timeline.unit_columns else 0]
         # By name: the weighted sums, the weights and the rows, by series and time.
         self._sums: dict[str, Vector] = {}
 

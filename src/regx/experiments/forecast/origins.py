@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from regx.data.timeline import Timeline
-from regx.engine.arrays import Index, Vector
+from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 
@@ -37,6 +37,13 @@ class Origins:
         """Return how far each row lies after its origin, given a number for each of the times."""
         ahead = times[self.timeline.ticks[rows.rows]] - times[self.ticks[rows.labels]]
         return np.asarray(np.maximum(ahead, 0.0))
+
+    def has_history(self, rows: Predicted) -> Mask:
+        """Mark the rows whose unit had begun by their origin."""
+        timeline = self.timeline
+        starts = np.full(int(timeline.units.max()) + 1, len(timeline.times))
+        np.minimum.at(starts, timeline.units, timeline.ticks)
+        return np.asarray(starts[timeline.units[rows.rows]] <= self.ticks[rows.labels])
 
     def relevance(self, labels: Index) -> Vector:
         """Return how much these fits say of the final one. An early fit had little history."""

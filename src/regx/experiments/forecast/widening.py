@@ -32,6 +32,8 @@ class Widener:
     distance: float
     # The share of the squared errors that a unit's rows have in common over a stretch of time.
     drift: float
+    # The farthest that any of the forecasts looked ahead.
+    tested: float
 
     @staticmethod
     def learn(column: str, origins: Origins, rows: Predicted, scale: TargetScale) -> "Widener":
@@ -55,7 +57,13 @@ class Widener:
             losses[k] = counts @ (np.log(scales) + np.bincount(origin, shares * np.log(stretch)))
         log_distance = np.average(np.log(distances), weights=np.exp(losses.min() - losses))
         drift = _drift(origins, rows, residuals)
-        return Widener(column, origins, float(np.exp(log_distance)), drift)
+        return Widener(column, origins, float(np.exp(log_distance)), drift, float(ahead.max()))
+
+    @property
+    def independent_errors(self) -> int:
+        """About how many separate errors the forecasts hold: the more they drift, the fewer."""
+        units = int(self.origins.timeline.units.max()) + 1
+        return int(units * STRETCHES / max(self.drift, 1e-6))
 
     def with_folds(self, labels: Labels) -> "Widener":
         return replace(self, origins=Origins.of(self.origins.timeline, labels))
@@ -90,7 +98,7 @@ class Widener:
     def saved(self, last: int) -> Widening:
         """Return model.json's entry, for a fit whose rows end at this place in the times."""
         start = self.origins.timeline.clock[last]
-        return Widening(column=self.column, start=start, distance=self.distance)
+        return Widening(column=self.column, start=start, distance=self.distance, tested=self.tested)
 
 
 def _drift(origins: Origins, rows: Predicted, residuals: Vector) -> float:

@@ -184,7 +184,7 @@ def _scope(facts: Facts) -> Iterator[str]:
     later = f"rows whose {validation.column} comes soon after this table's"
     beyond = "further ahead, expect worse"
     if forecast := facts.cv.forecast:
-        later = f"rows up to {forecast.farthest} past the last {validation.column} in training"
+        later = f"rows up to {forecast.farthest} past the end of training"
         beyond = "further ahead is untested"
     rows_by_split = {
         "group": f"rows of a new {validation.column} that is like those in the table",
@@ -240,7 +240,7 @@ def _drivers(facts: Facts) -> Iterator[str]:
             f"The model leans heavily on {listing(unclear)}, but these rows cannot say how large "
             f"{'its' if len(unclear) == 1 else 'each'} effect is by itself."
         )
-    if clear and facts.cv.mean.tied:
+    if clear and _ties_the_mean(facts):
         yield "Such effects show on average, but are too small to predict rows by."
     if clear:
         yield "These are associations: they do not show what would happen if you changed a column."

@@ -140,8 +140,8 @@ def number_profile(
     gaps = tuple(_level(row, row["level"] or "missing") for row in gap_rows)
     values = np.sort(without_gaps(values))
     at, counts = np.unique(quantiles(values), return_counts=True)
-    # Time's level has a slope for its effect, and a band for its course.
-    is_curve = main["kind"] == "curve" or bool(band)
+    # Time's level has a slope for its effect and, if the rows can give one, a band for its course.
+    is_curve = main["kind"] == "curve" or any(map(_effect, band))
     slope = _effect(main) if main["kind"] == "slope" else None
     if is_curve:
         if band:

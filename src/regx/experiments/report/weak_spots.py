@@ -20,6 +20,9 @@ FALSE_ALARMS = 0.02
 # An error counts as larger than another from this ratio on.
 LARGER = 1.5
 MOST_NAMED = 3
+# A level dominates if its misses are this share of all errors, and this many times its due.
+DOMINANT_SHARE = 1 / 3
+DOMINANT_RATIO = 5
 
 
 # A row of a table of errors.
@@ -44,20 +47,24 @@ class WeakSpots:
 def weak_spots(errors: ErrorTables, performance: Performance, units: TargetUnits) -> WeakSpots:
     # Where all the rows are off, only a level that is off differently tells more.
     overall_miss = sum(map(_bias, _biased(errors.overall)))
-    biased_levels = _biased(errors.by_level, overall_miss)
+    biased_levels = _dominant(errors)
+    biased_levels += (
+        of for of in _biased(errors.by_level, overall_miss) if of not in biased_levels
+    )
     noisy_levels = _noisy(errors.by_level, performance)
     standing_out: dict[str, list[str]] = {}
     for level in biased_levels or noisy_levels:
         standing_out.setdefault(level["column"], []).append(level["level"])
     overall = list(_overall_bias(errors.overall, performance, units))
+    overall = overall or list(_overall_drift(errors, performance, units))
     growth = list(_error_trend(errors.by_size, performance, units))
     highest = list(_highest_rows(performance, units))
     # The highest values are part luck, so any model falls somewhat short of them.
     top = performance.highest
     falls_far_short = top is not None and top.actual - top.predicted > 2 * performance.error
     return WeakSpots(
-        by_size=[*overall, _size_bias(errors.by_size, performance, units), *growth],
-        by_level=list(_by_level(biased_levels, noisy_levels, units)) if errors.by_level else [],
+        by_size=[*overall, _size_bias(errors, performance, units), *growth],
+        by_level=list(_by_level(errors, biased_levels, noisy_levels, units)),
         by_time=[_time_bias(errors, units)] if errors.by_time else [],
         highest=highest,
         levels=standing_out,
@@ -123,6 +130,19 @@ def _biased(groups: ResultTable, usual_miss: float = 0.0) -> list[Group]:
     return sorted(biased, key=lambda group: -abs(_bias(group)))
 
 
+def _dominant(errors: ErrorTables) -> list[Group]:
+    """Return the levels whose few rows make much of all the error, as a new store's may."""
+    (all_rows,) = records(errors.overall)
+    error = all_rows["mean_absolute_error"]
+    return [
+        level
+        for level in records(errors.by_level)
+        if level["rows"] >= FEWEST_ROWS / 2
+        and abs(_bias(level)) > DOMINANT_RATIO * error
+        and abs(_bias(level)) * level["rows"] > DOMINANT_SHARE * error * all_rows["rows"]
+    ]
+
+
 def _noisy(levels: ResultTable, performance: Performance) -> list[Group]:
     """Return the levels whose mean absolute error is well above that of all rows, worst first."""
     if not performance.predicts_single_rows:
@@ -159,14 +179,33 @@ def _overall_bias(
     """Say so if the average of all the predictions is clearly off, by enough to matter."""
     for all_rows in _biased(overall):
         if abs(_bias(all_rows)) > 0.1 * all_rows["mean_absolute_error"]:
-            yield (
-                f"On the {performance.rows_kind} rows it predicts {_direction(all_rows, units)} on "
-                f"average: {_against_actual(all_rows, units)}."
-            )
+            yield f"{_overall_miss(all_rows, performance, units)}."
 
 
-def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits) -> str:
+def _overall_drift(
+    errors: ErrorTables, performance: Performance, units: TargetUnits
+) -> Iterator[str]:
+    """Say so if a forecast's errors are mostly one way, though earlier ones strayed as far."""
+    (all_rows,) = records(errors.overall)
+    if errors.drifts and abs(_bias(all_rows)) > 0.7 * all_rows["mean_absolute_error"]:
+        yield f"{_overall_miss(all_rows, performance, units)}. A forecast's errors go together."
+
+
+def _overall_miss(all_rows: Group, performance: Performance, units: TargetUnits) -> str:
+    return (
+        f"On the {performance.rows_kind} rows it predicts {_direction(all_rows, units)} on "
+        f"average: {_against_actual(all_rows, units)}"
+    )
+
+
+def _chance(errors: ErrorTables) -> str:
+    """Name what a group's average is allowed to be off by."""
+    return "a forecast's usual drift" if errors.drifts else "chance"
+
+
+def _size_bias(errors: ErrorTables, performance: Performance, units: TargetUnits) -> str:
     """Say whether the average is off for small or large predictions."""
+    groups = errors.by_size
     if performance.rows < 2 * FEWEST_ROWS:
         return f"{count(performance.rows, 'row')} are too few to show where it is wrong."
     if biased := _biased(groups):
@@ -174,7 +213,8 @@ def _size_bias(groups: ResultTable, performance: Performance, units: TargetUnits
             f"The average is clearly off in {len(biased)} of the {len(groups['rows'])} groups, "
             f"most where it predicts {_against_actual(biased[0], units)}."
         )
-    return "At every size, the average prediction is as near the actual one as chance allows."
+    near = f"as near the actual one as {_chance(errors)} allows"
+    return f"At every size, the average prediction is {near}."
 
 
 def _time_bias(errors: ErrorTables, units: TargetUnits) -> str:
@@ -182,8 +222,7 @@ def _time_bias(errors: ErrorTables, units: TargetUnits) -> str:
     periods = errors.by_time
     biased = _biased(periods)
     if not biased:
-        chance = "a forecast's usual drift" if errors.drifts else "chance"
-        near = f"as near the actual one as {chance} allows"
+        near = f"as near the actual one as {_chance(errors)} allows"
         return f"In every period, the average prediction is {near}."
     worst = biased[0]
     start, end = worst["from"], worst["to"]
@@ -194,12 +233,14 @@ def _time_bias(errors: ErrorTables, units: TargetUnits) -> str:
     )
 
 
-def _by_level(biased: list[Group], noisy: list[Group], units: TargetUnits) -> Iterator[str]:
+def _by_level(
+    errors: ErrorTables, biased: list[Group], noisy: list[Group], units: TargetUnits
+) -> Iterator[str]:
     """Say for which levels the average is off, and for which the typical error is largest."""
     if biased:
         yield _level_bias(biased, units)
-    else:
-        yield "No level's average is further off than chance would explain."
+    elif errors.by_level:
+        yield f"No level's average is further off than {_chance(errors)} would explain."
     if noisy:
         named = [
             f"{_level_name(level)} ({units.difference(level['mean_absolute_error'])})"

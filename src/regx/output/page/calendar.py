@@ -130,6 +130,8 @@ def _year_sentences(
     largest = np.sort(stand_out[np.argsort(-sizes[stand_out])[:MOST_DAYS]])
     named = listing(_points([names[k] for k in largest], spikes[largest], units))
     where = "on" if np.diff(days).max() <= 1 else "near"
+    if np.ptp(values[ordinary]) < NEGLIGIBLE * np.ptp(values):
+        season = "is flat."
     return [
         f"Apart from brief dips and spikes, it {season}",
         f"Against the days nearby, it stands out most {where} {named}.",
