@@ -113,7 +113,7 @@ def test_new_dates_are_read_day_first_if_trainings_were():
 def test_a_count_of_steps_far_ahead_is_no_placeholder():
     result = rising({"step": np.arange(1, 41)}, data__numeric=["step"]).predict(ahead=1000)
     assert result.summary["rows"] == {"read": 1000, "flagged": 0}
-    assert result.summary["findings"] == []
+    assert [finding["kind"] for finding in result.summary["findings"]] == ["untested_distance"]
 
 
 def test_a_model_with_no_term_in_the_date_needs_none_and_still_goes_ahead():

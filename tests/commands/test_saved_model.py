@@ -156,12 +156,12 @@ def test_keys_that_make_no_sense_are_damage(model, keys):
 
 
 def test_only_the_used_columns_keep_their_placeholders_and_intervals(tmp_path, monkeypatch):
-    def save(study, accuracy, selected):
+    def save(study, accuracy, *rest):
         columns = study.dataset.columns
         for name in ("size", "age", "y"):
             columns[name] = replace(columns[name], placeholders=(-9.0,))
         unseen = dict.fromkeys(("town", "pool"), SimpleNamespace(interval=interval(-50, 50)))
-        return saving.saved_model(study, replace(accuracy, new_levels=unseen), selected)
+        return saving.saved_model(study, replace(accuracy, new_levels=unseen), *rest)
 
     monkeypatch.setattr("regx.experiments.cv.run.saved_model", save)
     table = write_csv(tmp_path / "t.csv", **mixed_columns())

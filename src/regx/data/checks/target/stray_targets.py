@@ -8,6 +8,7 @@ import numpy as np
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import largest_first, value_counts, without_gaps
+from regx.data.spacing import WEEK, YEAR
 from regx.engine.arrays import Index, Vector
 from regx.phrases import count, flag, listing, short
 from regx.result import Finding
@@ -28,7 +29,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if sample.config.data.target_range is not None:
         return
     strays = _strays(sample)
-    if strays is None or _have_a_cause(sample, strays):
+    if strays is None or _have_a_cause(sample, strays) or _recur_each_year(sample, strays):
         return
     name = sample.target.name
     usual = np.delete(sample.raw_y, strays)
@@ -114,6 +115,17 @@ def _have_a_cause(sample: TableSample, strays: Index) -> bool:
             share_like_them = min(np.mean(usual >= theirs.min()), np.mean(usual <= theirs.max()))
         chance_in_any_column = share_like_them ** len(strays) * len(sample.position)
         if chance_in_any_column < 0.01:
+            return True
+    return False
+
+
+def _recur_each_year(sample: TableSample, strays: Index) -> bool:
+    """Whether most strays have another in the same week of a different year, as holidays do."""
+    for name in filter(sample.dataset.has_seconds, sample.dates):
+        years = sample.dataset.survey.keys[name].numbers(sample.rows[strays]) / YEAR
+        apart = years - years[:, None]
+        is_anniversary = (np.abs(apart) > 0.5) & (np.abs(apart - apart.round()) < WEEK / YEAR)
+        if is_anniversary.any(axis=1).mean() > 0.5:
             return True
     return False
 
