@@ -58,6 +58,7 @@ TABLE = (
     _column_list("drop", "Leave a column out."),
     _column_list("categorical", "Treat numbers as codes."),
     _column_list("numeric", "Keep a column as a number feature."),
+    _column_list("text", "Use a column of free text as words."),
     Flag("--weights COLUMN", "data.weights", "The column of row weights."),
     Flag("--group COLUMN", "cv.group", "Keep rows with the same value together."),
     Flag("--time COLUMN", "cv.time", "Validate forward along this column."),

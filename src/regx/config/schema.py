@@ -72,6 +72,11 @@ class Config(Section):
         return all(PENALTIES[name].own_basis for name in self.models or ())
 
     @property
+    def uses_text(self) -> bool:
+        """Whether free text becomes a term, which it does when dates do."""
+        return self.uses_dates
+
+    @property
     def contenders(self) -> dict[str, ModelSearch]:
         """The listed models, or else the straight-line models of an automatic run."""
         if self.models:

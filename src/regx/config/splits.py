@@ -69,6 +69,9 @@ class CVConfig(Section):
     near_copies: NonNegative | None = Field(
         default=None, description="Rows this near each other stay together; empty is detected."
     )
+    group_texts: bool | None = Field(
+        default=None, description="Keep nearly equal texts together; empty is detected."
+    )
     cross_check: bool = Field(default=False, description="Refit with scikit-learn, and compare.")
     refit: bool | None = Field(
         default=None, description="Save a model refitted on all rows; empty does so under time."

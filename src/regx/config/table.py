@@ -82,6 +82,9 @@ class DataConfig(Section):
     drop: NameList = Field(default=(), description="Columns to leave out.")
     categorical: NameList = Field(default=(), description="Number columns to treat as codes.")
     numeric: NameList = Field(default=(), description="Columns that stay features, as numbers.")
+    text: NameList | None = Field(
+        default=None, description="Columns of free text, used as words; a list replaces detection."
+    )
     ids: NameList | None = Field(
         default=None, description="Columns that only label rows; a list replaces detection."
     )

@@ -14,13 +14,18 @@ from regx.data.survey import Survey
 from regx.data.validation import Validation, plan_validation
 from regx.engine.arrays import Index, Vector
 from regx.engine.rows.blocks import Block, Rows
+from regx.engine.sets import first_of_joined
 from regx.engine.terms.term import Variable
 from regx.outcome import RowCounts
 from regx.recipe.steps.written_time import WrittenTime
+from regx.recipe.text.documents import Documents
 from regx.table.names import Names
 from regx.table.scanner import Scanner
 from regx.table.table import Column, Part, Text
 from regx.targets.target import Target
+
+# Fewer groups than this are places or batches, and no people.
+MANY_AUTHORS = 50
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,45 @@ class Dataset:
     variables: tuple[Variable, ...]
     rows: Rows
     survey: Survey
+    # The columns of free text, with all of the table's rows.
+    documents: dict[str, Documents]
 
     @cached_property
     def validation(self) -> Validation:
-        return plan_validation(self.config, self.declared, self.target, self.survey)
+        alike = self.near_equal_texts if self.config.cv.group_texts else None
+        return plan_validation(self.config, self.declared, self.target, self.survey, alike)
+
+    @cached_property
+    def lines(self) -> Index:
+        """Each row's line in the table."""
+        return self.survey.lines(np.arange(self.survey.count))
+
+    @cached_property
+    def near_equal_texts(self) -> Index:
+        """For each row, the first one that has nearly the same text in some column, or itself."""
+        sets = (text.originals[text.rows_at(self.lines)] for text in self.documents.values())
+        return first_of_joined([np.arange(self.survey.count), *sets])
+
+    @cached_property
+    def texts(self) -> tuple[Variable, ...]:
+        """The texts as variables, with the vocabularies of the sample's training rows.
+
+        Rows count as having one author if their texts are nearly equal, or they are of one group.
+        """
+        names = [column.name for column in self.reading.recipe.texts]
+        if not names:
+            return ()
+        rows = self.survey.sample().numbers
+        rows = rows[self.validation.train_labels()[rows] == 0]
+        authors = self.near_equal_texts[rows]
+        groups = self.validation.splitter.kept_together
+        if groups is not None and len(np.unique(groups[rows])) >= MANY_AUTHORS:
+            authors = first_of_joined([authors, groups[rows]])
+        outputs = self.target.family.outputs
+        return tuple(
+            text.variable(name, text.rows_at(self.lines[rows]), authors, outputs)
+            for name, text in self.documents.items()
+        )
 
     @property
     def written_time(self) -> WrittenTime | None:

@@ -23,6 +23,7 @@ from regx.errors import RegxError
 from regx.phrases import count
 from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns, take_rows
 from regx.recipe.steps.written_time import WrittenTime
+from regx.recipe.text.documents import Documents, as_written
 from regx.recipe.training import Recipe, learn_steps
 from regx.table.formats.kept import keeping
 from regx.table.names import Names
@@ -35,7 +36,7 @@ from regx.targets.transforms import TRANSFORMS
 # An identifier repeats if it has fewer different values than this share of its rows.
 REPEATING_SHARE = 0.98
 # The roles of the columns that a step may derive features from.
-_SOURCE_ROLES = ("number", "category", "text")
+_SOURCE_ROLES = ("number", "category", "varied", "text")
 # Beyond these sizes, a number's square overflows or underflows with little room to spare.
 _LARGEST_SIZE = 1e140
 _SMALLEST_SIZE = 1e-140
@@ -48,14 +49,14 @@ def load_dataset(config: Config, pool: Pool, frame: Any = None) -> Iterator[Data
     # Only the workers of a cluster can see a file; any other table is already here.
     pool = pool if source.table.files else pool.local()
     with nullcontext(source.table) if pool.cluster else keeping(source.table) as table:
-        yield _assemble(config, source._replace(table=table), Scanner(table, pool), None, ())
+        yield _assemble(config, source._replace(table=table), Scanner(table, pool))
 
 
 def with_treatment(dataset: Dataset, settings: Mapping[str, Any]) -> Dataset:
     """Return the same table under a changed config. Only what that affects is read again."""
     config = with_settings(dataset.config, settings)
     steps = dataset.reading.recipe.steps
-    return _assemble(config, dataset.source, dataset.scanner, dataset.survey, steps)
+    return _assemble(config, dataset.source, dataset.scanner, dataset, steps)
 
 
 def with_derived_columns(dataset: Dataset) -> Dataset:
@@ -76,12 +77,14 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
             yield {name: take_rows(cells, is_training) for name, cells in values.items()}
 
     times = dataset.written_times.values()
-    training = TrainingTable(sources, training_values, times, dataset.written_time)
+    training = TrainingTable(
+        sources, training_values, times, dataset.written_time, dataset.documents
+    )
     steps = learn_steps(training, table.names)
     derived = Names([*table.names, *derived_columns(steps)], "the model")
     derived.find_all(dataset.declared.dropped_derived, dataset.config.where("data.drop"))
     if steps:
-        dataset = _assemble(dataset.config, dataset.source, dataset.scanner, dataset.survey, steps)
+        dataset = _assemble(dataset.config, dataset.source, dataset.scanner, dataset, steps)
     if not dataset.variables:
         raise _no_column_left(table, dataset.target.name)
     return dataset
@@ -90,15 +93,19 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
 def _no_column_left(table: Table, target: str) -> RegxError:
     return RegxError(
         f"{table.origin.name} has no column left to predict {target} from.",
-        "identifiers and empty columns are set aside, and so are dates if a straight-line model is "
-        "listed; see data.ids and data.drop.",
+        "identifiers and empty columns are set aside, and so are dates and text if a "
+        "straight-line model is listed; see data.ids and data.drop.",
     )
 
 
 def _assemble(
-    config: Config, source: Source, scanner: Scanner, survey: Survey | None, steps: Sequence[Step]
+    config: Config,
+    source: Source,
+    scanner: Scanner,
+    earlier: Dataset | None = None,
+    steps: Sequence[Step] = (),
 ) -> Dataset:
-    """Make the data set. An earlier `survey` is kept if it has all that this config needs."""
+    """Make the data set. What was read for an `earlier` one is kept, if it serves this config."""
     table = source.table
     pool = scanner.pool
     kind = declared_kind(target_settings(config), TRANSFORMS[config.data.transform])
@@ -107,9 +114,11 @@ def _assemble(
     roles, times = _roles_and_times(scanner, declared, columns)
     if not config.uses_dates:
         times = {}
+    columns |= {name: as_written(columns[name]) for name in roles if roles[name] == "text"}
     by_role = {role: columns[name] for role, name in declared.special.items()}
     features = [columns[name] for name, role in roles.items() if role in ("number", "category")]
-    if not features and not times:
+    texts = [columns[name] for name, role in roles.items() if role == "text"]
+    if not features and not times and not texts:
         raise _no_column_left(table, by_role["target"].name)
     target = read_target(kind, config, table, by_role)
     derived = Names(derived_columns(steps), "the model")
@@ -117,6 +126,8 @@ def _assemble(
     recipe = Recipe.learn(
         features, config.features.max_levels, merge_spellings=config.data.merge_spellings
     ).with_steps(steps, columns, dropped)
+    # Like derived columns, texts join the features once the data check is over.
+    recipe = replace(recipe, texts=tuple(texts) if steps else ())
     reading = Reading(
         recipe,
         by_role["target"],
@@ -142,6 +153,7 @@ def _assemble(
         times=tuple(times.values()),
         compared_times=_compared_times(times, declared) if config.cv.group_copies else (),
     )
+    survey = earlier.survey if earlier else None
     if survey is None or not survey.request.covers(request):
         survey = Survey.take(table, scanner.part_rows, request, pool)
         _check_usable(survey, reading, target)
@@ -160,7 +172,14 @@ def _assemble(
         variables=recipe.variables(survey.sample().block.x, survey.ends.lowest, gaps, time),
         rows=_rows(table, reading, target, survey, pool),
         survey=survey,
+        documents={column.name: _documents(table, column, earlier) for column in texts},
     )
+
+
+def _documents(table: Table, column: Column, earlier: Dataset | None) -> Documents:
+    if earlier and column.name in earlier.documents:
+        return earlier.documents[column.name]
+    return Documents.read(table, column)
 
 
 def _typed_columns(
@@ -225,7 +244,8 @@ def governing_time(
 
 def _compared_columns(reading: Reading, declared: Roles) -> tuple[int, ...]:
     """Return the indices, in [features, target], of the columns on which copies must agree."""
-    ignored = {*declared.batch, *derived_columns(reading.recipe.steps)}
+    texts = (column.name for column in reading.recipe.texts)
+    ignored = {*declared.batch, *derived_columns(reading.recipe.steps), *texts}
     columns = (*reading.features, reading.target)
     return tuple(j for j, column in enumerate(columns) if column.name not in ignored)
 
@@ -248,7 +268,7 @@ def _key_columns(
         replace(columns[name], in_utc=columns[name].kind in ("date", "text"))
         for name, role in roles.items()
         if name in splitting
-        or role in ("date", "time", "text")
+        or role in ("date", "time", "varied")
         or (role == "id" and _repeats(columns[name]))
     )
 

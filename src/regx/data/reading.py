@@ -65,7 +65,8 @@ class Reading:
 
     @property
     def features(self) -> tuple[Column, ...]:
-        return self.recipe.features
+        """The column behind each of those of a block's `x`."""
+        return (*self.recipe.features, *self.recipe.texts)
 
     def without_features(self) -> "Reading":
         """Return a reading of the same rows, for when only `extra` columns are wanted."""
@@ -100,7 +101,7 @@ class Reading:
 
         if not self.recipe.knows_all_levels(decoded.values):
             raise changed("the table")
-        x = self.recipe.encode(decoded.values, len(y))
+        x = self.recipe.encode(decoded.values, decoded.lines)
         offset = checked("offset", self.offsets.get("offset"), used)
         exposure = checked("exposure", self.offsets.get("exposure"), used)
         if exposure is not None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from regx.config import Config
 from regx.engine.terms.constraints import DIRECTIONS
 from regx.errors import RegxError
+from regx.recipe.text.detection import is_free_text
 from regx.table import name_hints
 from regx.table.formats.header import STORED_INDEX
 from regx.table.names import Names
@@ -41,6 +42,8 @@ class Roles:
     categorical: tuple[str, ...]
     numeric: tuple[str, ...]
     ids: tuple[str, ...] | None
+    # The columns of free text; None if they are to be told by their values.
+    texts: tuple[str, ...] | None
     batch: tuple[str, ...]
     # The finer time, such as the month within a year. It keeps whatever role it has.
     time_within: str | None
@@ -83,6 +86,8 @@ class Roles:
         dropped_derived = tuple(entry for entry in data.drop if _is_derived(entry, names))
         dropped = listed("data.drop", [name for name in data.drop if name not in dropped_derived])
         ids = None if data.ids is None else listed("data.ids", data.ids)
+        texts = None if data.text is None else listed("data.text", data.text)
+        _check_texts(config, texts or (), [*special.values(), *categorical, *numeric, *(ids or ())])
         set_aside = (None, *dropped, *(ids or ()))
         time_within = None
         if "time" in special and config.cv.time_within is not None:
@@ -97,6 +102,7 @@ class Roles:
             categorical=categorical,
             numeric=numeric,
             ids=ids,
+            texts=texts if config.uses_text else (),
             batch=listed("cv.batch_columns", config.cv.batch_columns),
             time_within=time_within,
             placeholders=placeholders,
@@ -121,6 +127,7 @@ class Roles:
         wanted: dict[str, Want] = dict.fromkeys(table.names, "auto")
         wanted |= dict.fromkeys(self.categorical, "code")
         wanted |= dict.fromkeys(self.numeric, "number")
+        wanted |= dict.fromkeys(self.texts or (), "text")
         for name in self.dropped:
             wanted.pop(name, None)
         wanted |= dict.fromkeys(self.ids or (), "text")
@@ -128,10 +135,12 @@ class Roles:
         return wanted | {name: by_role[role] for role, name in self.special.items()}
 
     def of(self, column: Column, table: Table, rows: int) -> str:
-        """Return a column's role: a special one, id, date, empty, text, number or category."""
+        """Return a column's role: a special one, text, id, varied, category, or its kind."""
         for role, name in self.special.items():
             if name == column.name and not (role == "time" and self._is_trend(column)):
                 return role
+        if self._is_text(column, table):
+            return "text"
         if self.ids is not None:
             is_id = column.name in self.ids
         else:
@@ -140,8 +149,14 @@ class Roles:
         if is_id:
             return "id"
         if column.kind == "text":
-            return "text" if column.levels is None else "category"
+            return "varied" if column.levels is None else "category"
         return column.kind
+
+    def _is_text(self, column: Column, table: Table) -> bool:
+        if self.texts is not None:
+            return column.name in self.texts and column.kind == "text"
+        has_other_role = column.name in (*self.categorical, *self.mentioned, *(self.ids or ()))
+        return not has_other_role and is_free_text(table, column)
 
     def _is_trend(self, time: Column) -> bool:
         """Whether the time is a number that is also a feature."""
@@ -153,6 +168,18 @@ class Roles:
                 "listed.",
             )
         return is_listed and time.kind == "number"
+
+
+def _check_texts(config: Config, texts: Sequence[str], taken: Sequence[str]) -> None:
+    """Raise if a column that is listed as text has another role, or no model can use it."""
+    where = config.where("data.text")
+    if texts and not config.uses_text:
+        raise RegxError(
+            f"{where}: only the additive model takes words, and another is listed.",
+            "list no model, or only additive.",
+        )
+    if both := [name for name in texts if name in taken]:
+        raise RegxError(f'{where}: "{both[0]}" has another role too.', "remove it from one.")
 
 
 def _mentions(config: Config) -> list[str]:

@@ -12,7 +12,7 @@ from regx.data.roles import Roles
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
 from regx.engine.rows.splits import RowClasses, Splitter
-from regx.engine.sets import connect
+from regx.engine.sets import connect, first_of_joined
 from regx.errors import RegxError
 from regx.table.spellings import in_order
 from regx.targets.classes import Classes
@@ -60,11 +60,15 @@ def holdout_size(config: Config, rows: int) -> float:
     return HOLDOUT_SIZE if rows >= FEWEST_ROWS_TO_HOLD_OUT else 0.0
 
 
-def plan_validation(config: Config, declared: Roles, target: Target, survey: Survey) -> Validation:
-    """Decide how the rows are split."""
+def plan_validation(
+    config: Config, declared: Roles, target: Target, survey: Survey, alike: Index | None
+) -> Validation:
+    """Decide how the rows are split. Those with the same number in `alike` count as copies."""
     keys = survey.keys
     special = declared.special
     originals = _first_near_copies(config, survey) if config.cv.near_copies else survey.originals
+    if alike is not None:
+        originals = alike if originals is None else first_of_joined([originals, alike])
     marked = _marked_to_train(survey, special["train"]) if "train" in special else None
     kind, splitter = _splitter(config, declared, survey, originals)
     column = special.get("time", special.get("group", special.get("fold")))

@@ -469,7 +469,10 @@ MOST_FEATURES = 2000
 LEVEL_CELLS = 20_000_000
 # The room for the features of its units' own levels and seasons.
 MOST_UNIT_FEATURES = 60_000
-# Its last updates of the penalties may cost this much in all, in features cubed.
+# A text keeps its commonest n-grams: up to so many, and so many weights over all the classes.
+MOST_NGRAMS = 50_000
+MOST_WORD_WEIGHTS = 200_000
+# An additive model's last updates of the penalties may cost this much in all, in features cubed.
 FINAL_UPDATE_WORK = 5e8
 # With more columns than rows, identities are sought if rows * columns^2 is no more than this.
 PURSUIT_WORK = 2e10
@@ -568,6 +571,11 @@ def most_features(family: FamilyTraits, sparse_features: int) -> float:
     """Return how many dense features an additive model may grow to."""
     beside_levels = LEVEL_CELLS / max(sparse_features * family.outputs, 1)
     return float(min(MOST_FEATURES / family.outputs**0.5, beside_levels))
+
+
+def most_ngrams(outputs: int) -> int:
+    """Return the size of a text's vocabulary, in a model with so many linear predictors."""
+    return min(MOST_NGRAMS, MOST_WORD_WEIGHTS // outputs)
 
 
 def final_updates(features: int) -> int:

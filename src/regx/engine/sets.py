@@ -1,6 +1,6 @@
 """Labels for things that belong together, and the positions that share each label."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import scipy.sparse
@@ -22,6 +22,19 @@ def join_sets(count: int, sets: Iterable[Index]) -> Index:
     chains = [np.array([members[1:], members[:-1]]) for members in sets]
     first, second = np.hstack([np.zeros((2, 0), dtype=np.int64), *chains])
     return connect(count, first, second)
+
+
+def first_of_joined(labellings: Sequence[Index]) -> Index:
+    """Return for each position the first that is linked to it by labels shared in any of these."""
+    count = len(labellings[0])
+    firsts = [_first_with_label(labels) for labels in labellings]
+    positions = np.tile(np.arange(count), len(firsts))
+    return _first_with_label(connect(count, positions, np.concatenate(firsts)))
+
+
+def _first_with_label(labels: Index) -> Index:
+    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+    return np.asarray(firsts[places])
 
 
 def sets_of(labels: Index, fewest: int = 2) -> list[Index]:

@@ -37,6 +37,12 @@ def by_position(entries: Any, labels: list[Any], name: str) -> dict[int, Any]:
     return by_column
 
 
+def positions_of(columns: Any, labels: list[Any], name: str) -> list[int]:
+    """Return the positions of one column or of a list of them, given by label or by position."""
+    listed = [columns] if np.ndim(columns) == 0 else columns
+    return list(by_position(dict.fromkeys(listed), labels, name))
+
+
 def checked_bounds(label: Any, pair: Any) -> tuple[float, float]:
     """Return a column's low and high bound, with an infinity for None."""
     if np.shape(pair) != (2,):

@@ -38,6 +38,7 @@ from regx.estimator.arguments import (
     checked_count,
     checked_direction,
     checked_numbers,
+    positions_of,
 )
 from regx.estimator.folds import groups_kept_together, make_folds, rows_to_search
 from regx.estimator.frames import FrameModel, Training, is_plain, read_frame, read_plain
@@ -68,6 +69,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
     monotone: Mapping[str | int, str | int] | ArrayLike | None = None
     max_columns: int | None = None
     order: int | None = None
+    text: Sequence[str | int] | None = None
 
     @property
     def _is_additive(self) -> bool:
@@ -79,11 +81,16 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             raise RegxError("the additive model takes no sparse X.", "pass X.toarray().")
         if not is_plain(X):
             validate_data(self, X, y, skip_check_array=True)
-            training = read_frame(X)
+            text = None if self.text is None else positions_of(self.text, list(X.columns), "text")
+            training = read_frame(X, text)
+            if not self._is_additive:
+                training = training.with_words_as_features()
             _, target = check_X_y(
                 training.x, y, y_numeric=y_numeric, ensure_all_finite=False, estimator=self
             )
             return training, target
+        if self.text:
+            raise RegxError("text names columns of a frame, and X has only numbers.")
         x, target = validate_data(
             self, X, y, y_numeric=y_numeric, ensure_all_finite=False, **_PLAIN_NUMBERS
         )
@@ -136,7 +143,7 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             if self._is_additive:
                 held = rows_to_search(block)
                 codes = groups_kept_together(groups, splits)
-                variables = design.basis.variables
+                variables = (*design.basis.variables, *training.texts)
                 learner = Learner(target.family, variables, rules, block.take(held), held, codes)
                 searched = search_additive(lines, learner, spec, target.loss)
             else:

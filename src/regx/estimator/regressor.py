@@ -42,6 +42,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     monotone : "increasing" or "decreasing" (or 1, -1, and 0 for free), given as the factors are.
     max_columns : the most columns of X that the model may use.
     order : the most columns in one term of the additive model, from 1 to 4.
+    text : the columns of a frame that hold free text, to be used as words; None tells them by
+        their values.
     family : "gaussian" for least squares, or "poisson", "gamma" or "tweedie", with a log link.
     tweedie_power : the Tweedie variance's power of the mean, between 1 and 2.
 
@@ -49,7 +51,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
     ----------
     alpha_, l1_ratio_, gamma_ : the chosen penalty; `gamma_` is the relaxed lasso's blend.
     coef_, intercept_ : the fit on all rows, in the columns' own units, on the link's scale.
-    coef_names_ : what each coefficient is for: a column, a level, or the flag of a column's gaps.
+    coef_names_ : what each coefficient is for: a column, a level, a word, or a flag of gaps.
     terms_ : the additive model's tables, as model.json has them. They add to `intercept_`, and take
         the place of `coef_` and `coef_names_`.
     alphas_, deviance_path_ : the chosen path's falling alphas, and its mean deviances as alphas by

@@ -60,6 +60,7 @@ def _training(dataset: Dataset) -> Training:
         sampled,
         values_of_target(dataset),
         ends=dataset.survey.ends.values[:, :-1] if len(sampled) < dataset.rows.count else None,
+        texts=dataset.texts,
     )
     return with_held_out_sample.only(validation.splitter, validation.train)
 

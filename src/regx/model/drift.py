@@ -10,7 +10,8 @@ from regx.model.schema import SavedModel
 from regx.model.tally import Tally
 from regx.phrases import listing, short
 from regx.recipe.calendars import calendars_of
-from regx.recipe.columns import CategoryColumn, NumberColumn
+from regx.recipe.columns import CategoryColumn, NumberColumn, TextColumn
+from regx.recipe.text.encoder import UNKNOWN_WORDS
 from regx.result import Finding
 
 # In standard errors. A file has many columns, and none should be named by chance.
@@ -27,6 +28,8 @@ def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:
             continue
         if isinstance(column, NumberColumn):
             shifts = list(_shifts_in_number(column, tally, model.rows))
+        elif isinstance(column, TextColumn):
+            shifts = list(_shifts_in_text(column, tally))
         else:
             shifts = list(_shifts_in_category(column, tally, model.rows))
         if shifts:
@@ -77,6 +80,12 @@ def _shifts_in_category(column: CategoryColumn, tally: Tally, training_rows: int
     gainer = max(before, key=lambda level: now[level] - before[level], default=None)
     if gainer is not None and _exceeds(now[gainer], before[gainer], tally.rows, margin=0.25):
         yield f"{now[gainer]:.0%} is {_quoted(gainer)}, against {before[gainer]:.0%} before"
+
+
+def _shifts_in_text(column: TextColumn, tally: Tally) -> Iterator[str]:
+    unknown = tally.flags[UNKNOWN_WORDS, column.name] / tally.rows
+    if _exceeds(unknown, 0.0, tally.rows, margin=0.25):
+        yield f"{unknown:.0%} has no word that the model knows"
 
 
 def _quoted(level: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from regx.engine.arrays import Array, Matrix
 from regx.model.predictors import Predictors
 from regx.model.schema import SavedModel
+from regx.model.word_reasons import with_words
 from regx.phrases import calendar_value
 from regx.recipe.calendars import calendars_of
 from regx.result import ResultTable
@@ -57,6 +58,7 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     columns: ResultTable = {"baseline": baseline}
     for rank, (term_numbers, amounts) in enumerate(zip(largest, shown, strict=True), 1):
         reasons = np.where(amounts != 0, names[term_numbers], "")
+        reasons = with_words(fit, x, predictors, reasons, amounts)
         columns[f"reason_{rank}"] = _with_dates(model, x, reasons)
         columns[f"contribution_{rank}"] = amounts
     return columns | {"rest": scale.predicted(eta) - baseline - shown.sum(axis=0)}

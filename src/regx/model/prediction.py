@@ -19,10 +19,11 @@ from regx.model.schema import SavedModel
 from regx.model.scoring import TOO_LARGE
 from regx.model.tally import Tally
 from regx.phrases import count, listing, number
+from regx.recipe.text.encoder import UNKNOWN_WORDS
 from regx.result import Finding, ResultTable, plain
 from regx.targets.target import Target
 
-FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value")
+FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value", UNKNOWN_WORDS)
 _TARGET_KEYS = ("target", "transform", "family", "link", "positive")
 
 

@@ -1,14 +1,19 @@
 """A fit's linear predictors: written as terms of the table's own columns, and read back."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.path import CoefficientPath
 from regx.engine.terms import TERM_KINDS
+from regx.engine.terms.corpus import Corpus
 from regx.engine.terms.term import Term, Variable
+from regx.engine.terms.words import SavedWords, WordScores
+from regx.recipe.columns import TextColumn
 from regx.recipe.entry import Entry
 from regx.result import plain
 
@@ -31,6 +36,18 @@ def save_predictors(fit: CoefficientPath) -> tuple[list[LinearPredictor], set[st
             used.update(term.variables[j].name for j in term.columns)
         outputs.append(LinearPredictor(intercept=path.intercepts[0], terms=plain(entries)))
     return outputs, used
+
+
+def saved_texts(
+    fit: CoefficientPath, outputs: Sequence[LinearPredictor], lines: Index
+) -> list[TextColumn]:
+    """Describe the texts that a fit's saved `outputs` use. `lines` are those of its rows."""
+    used = defaultdict[str, set[str]](set)
+    for entry in (entry for output in outputs for entry in output.terms):
+        if entry["kind"] in WordScores.kinds:
+            used[entry["column"]].update(entry["weights"])
+    texts = (variable for variable in fit.preparation.basis.variables if variable.name in used)
+    return [TextColumn.learn(variable, lines, used[variable.name]) for variable in texts]
 
 
 def _loaded(
@@ -59,6 +76,18 @@ class Predictors:
             [_loaded(number, entry, variables) for number, entry in enumerate(output.terms, 1)]
             for output in outputs
         ]
+
+    def reading(self, corpora: Mapping[str, Corpus]) -> "Predictors":
+        """Return the predictors for rows whose texts have these n-grams, by column."""
+        predictors = copy(self)
+        predictors.terms = [
+            [
+                (term.on(corpora[term.name]) if isinstance(term, SavedWords) else term, slopes)
+                for term, slopes in terms
+            ]
+            for terms in self.terms
+        ]
+        return predictors
 
     def evaluate(self, x: Matrix, offset: Vector) -> Matrix:
         """Return rows by linear predictors. One that overflows is infinite or NaN."""

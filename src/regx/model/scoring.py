@@ -49,7 +49,8 @@ class Scorer:
             for name, feature in rows.features.items()
             for flag, marked in feature.flags.items()
         } | offset_flags
-        predictors = self._predictors.evaluate(block.x, block.offset_or_zeros)
+        fit = self._predictors.reading(rows.corpora)
+        predictors = fit.evaluate(block.x, block.offset_or_zeros)
         precision = self._scale.distribution.precision(block)
         estimates = self._estimates(block.x, predictors, precision, flags)
 
@@ -75,7 +76,7 @@ class Scorer:
             output |= _blanked({"typical": self._scale.typical(predictors[:, 0])}, is_scored)
         output["line"] = rows.lines
         if self._explain:
-            output |= _blanked(explanation(model, self._predictors, block.x, predictors), is_scored)
+            output |= _blanked(explanation(model, fit, block.x, predictors), is_scored)
         return with_labels(rows, output), tally
 
     def _estimates(

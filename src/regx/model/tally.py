@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from regx.engine.arrays import Mask
-from regx.recipe.columns import EncodedColumn, NumberColumn, SavedColumn
+from regx.recipe.columns import CategoryColumn, EncodedColumn, NumberColumn, SavedColumn
 
 # The rows that carry each flag, by the flag and its column.
 Flags = dict[tuple[str, str], Mask]
@@ -60,7 +60,7 @@ class Tally:
             self.sums.update({name: float(np.nansum(values))})
             for quantile, _ in column.quantiles:
                 self.up_to[name, quantile] += int(np.count_nonzero(values <= quantile))
-        else:
+        elif isinstance(column, CategoryColumn):
             levels = list(column.shares)
             counts = np.bincount(values.astype(np.int64))[: len(levels)]
             for code in np.flatnonzero(counts).tolist():

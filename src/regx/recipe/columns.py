@@ -1,11 +1,13 @@
 """What model.json records of a column: how its cells were written, and what training held."""
 
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Collection
+from typing import Annotated, Literal, NamedTuple, cast
 
 import numpy as np
 from pydantic import Field
 
-from regx.engine.arrays import Mask, Vector
+from regx.engine.arrays import Index, Mask, Vector
+from regx.engine.terms.corpus import Corpus
 from regx.engine.terms.preparation import Preparation
 from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
@@ -141,7 +143,38 @@ class CategoryColumn(Entry):
         return self.shares.get("", 0.0)
 
 
-SavedColumn = NumberColumn | CategoryColumn
+class TextColumn(Entry):
+    """A column of free text: the n-grams that the model knows, each with its training rows."""
+
+    kind: Literal["text"]
+    name: str
+    rows: dict[str, int]
+    missing_share: Share
+
+    @staticmethod
+    def learn(variable: Variable, lines: Index, used: Collection[str]) -> "TextColumn":
+        """Describe a text as the rows on these lines have it, with only the `used` n-grams."""
+        corpus = cast(Corpus, variable.corpus)
+        counts = zip(corpus.vocabulary, corpus.rows_with_each(lines).tolist(), strict=True)
+        rows = {name: int(count) for name, count in counts if name in used}
+        blank_share = np.mean(np.diff(corpus.values.indptr) == 0)
+        return TextColumn(kind="text", name=variable.name, rows=rows, missing_share=blank_share)
+
+    @property
+    def read_as(self) -> ReadAs:
+        return "text"
+
+    @property
+    def variable(self) -> Variable:
+        return Variable(self.name, corpus=Corpus.without_texts(tuple(self.rows)))
+
+    @property
+    def means(self) -> Vector:
+        """Nothing: a text's term has its own average."""
+        return np.zeros(0)
+
+
+SavedColumn = NumberColumn | CategoryColumn | TextColumn
 
 
 class EncodedColumn(NamedTuple):
@@ -154,3 +187,5 @@ class EncodedColumn(NamedTuple):
     # Cells that training did not have, each with its number of rows: a number's customary codes,
     # or a category's commonest unseen level.
     novel_cells: dict[str, int]
+    # For a text, whose `values` are its lines: their n-grams.
+    corpus: Corpus | None = None

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple, cast
 
 from regx.engine.arrays import Index, Mask, Matrix
 from regx.engine.pool import Pool
+from regx.engine.terms.corpus import Corpus
 from regx.errors import RegxError
 from regx.phrases import listing
 from regx.recipe.categories import CategoryEncoder
-from regx.recipe.columns import EncodedColumn, NumberColumn, ReadAs
+from regx.recipe.columns import EncodedColumn, NumberColumn, ReadAs, TextColumn
 from regx.recipe.meanings import all_booleans
 from regx.recipe.numbers import NumberEncoder
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps.step import Step, Values, derived_columns, derived_values, take_rows
+from regx.recipe.text.encoder import TextEncoder
 from regx.recipe.training import as_matrix
 from regx.result import Finding
 from regx.table.columns.decoding import decode
@@ -26,6 +28,8 @@ from regx.table.table import Column, Origin, Part, ReadOptions, Scan, Table, Tex
 # An empty column is refused if so many missing cells in a row are less likely than this. They come
 # in runs, so each is given a chance of at least a half: up to nine rows always pass.
 MIN_CHANCE_OF_EMPTY = 1e-3
+
+Encoder = NumberEncoder | CategoryEncoder | TextEncoder
 
 
 class EncodedRows(NamedTuple):
@@ -39,6 +43,11 @@ class EncodedRows(NamedTuple):
     cells: Values
     # The text of the columns that label the rows, by their names in this table.
     labels: dict[str, Text]
+
+    @property
+    def corpora(self) -> dict[str, Corpus]:
+        """The n-grams of each text."""
+        return {name: column.corpus for name, column in self.features.items() if column.corpus}
 
     def take(self, rows: Mask) -> "EncodedRows":
         """Return some of the rows. Their `novel_cells` stay those of all of them."""
@@ -62,7 +71,7 @@ class NewTable:
     part_rows: tuple[int, ...]
     # How to decode each column that is read.
     columns: dict[str, Column]
-    encoders: dict[str, NumberEncoder | CategoryEncoder]
+    encoders: dict[str, Encoder]
     steps: tuple[Step, ...]
     findings: list[Finding]
     # Those of `columns` that label the rows.
@@ -174,14 +183,16 @@ def _match_to_recipe(
 
     findings = [Finding("reading", [], note, None, "note") for note in table.notes]
     derived = derived_columns(recipe.steps)
-    encoders: dict[str, NumberEncoder | CategoryEncoder] = {}
+    encoders: dict[str, Encoder] = {}
     for trained in recipe.columns:
         is_derived = trained.name in derived
         new = derived[trained.name] if is_derived else columns[trained.name]
-        encoder: NumberEncoder | CategoryEncoder
+        encoder: Encoder
         if isinstance(trained, NumberColumn):
             detect = recipe.detect_placeholders and not is_derived
             encoder = NumberEncoder(trained, new, table, detect_placeholders=detect)
+        elif isinstance(trained, TextColumn):
+            encoder = TextEncoder(trained, new)
         else:
             encoder = CategoryEncoder(trained, new, table, recipe.reading)
         if new.kind == "empty":

@@ -1,12 +1,12 @@
 """The recipe as model.json holds it: all that is needed to read a new table as training was."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from regx.engine.arrays import Matrix
 from regx.engine.terms.preparation import Preparation
 from regx.engine.terms.term import Variable
-from regx.recipe.columns import CategoryColumn, NumberColumn, ReadAs, SavedColumn
+from regx.recipe.columns import CategoryColumn, NumberColumn, ReadAs, SavedColumn, TextColumn
 from regx.recipe.steps.step import Step, derived_columns
 from regx.recipe.training import Recipe
 from regx.recipe.training_format import TrainingFormat
@@ -16,7 +16,7 @@ from regx.recipe.training_format import TrainingFormat
 class SavedRecipe:
     """Each field is the key of the same name in model.json."""
 
-    # The table's columns that the model needs, and then the derived ones.
+    # The table's columns that the model needs, then the derived ones, and then the texts.
     columns: tuple[SavedColumn, ...]
     steps: tuple[Step, ...]
     reading: TrainingFormat
@@ -31,6 +31,7 @@ class SavedRecipe:
         used: Collection[str],
         ends: Matrix,
         sample: Matrix,
+        texts: Sequence[TextColumn] = (),
     ) -> "SavedRecipe":
         """Return the part of a recipe that makes the `used` features. The caller adds placeholders.
 
@@ -48,7 +49,7 @@ class SavedRecipe:
                 columns.append(CategoryColumn.learn(column, preparation, j, reading.date_format))
             else:
                 columns.append(NumberColumn.learn(column, preparation, j, ends[:, j], sample[:, j]))
-        return SavedRecipe(tuple(columns), steps, reading)
+        return SavedRecipe((*columns, *texts), steps, reading)
 
     @property
     def variables(self) -> list[Variable]:

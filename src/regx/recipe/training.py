@@ -16,7 +16,7 @@ from regx.table.table import Column, Text
 
 @dataclass(frozen=True)
 class Recipe:
-    """Turns the training table's rows into a matrix, with a column for each of `features`."""
+    """Turns the training table's rows into a matrix: a column for each feature, then each text."""
 
     # The table's numbers and categories, and then the columns that `steps` derive.
     features: tuple[Column, ...] = ()
@@ -25,6 +25,8 @@ class Recipe:
     # For each category among the features.
     level_codes: dict[str, LevelCodes] = field(default_factory=dict)
     steps: tuple[Step, ...] = ()
+    # The columns of free text. A row's cell for one is its line, by which a `Corpus` has its words.
+    texts: tuple[Column, ...] = ()
 
     @staticmethod
     def learn(
@@ -54,6 +56,7 @@ class Recipe:
             self.sources | {name: columns[name] for step in steps for name in step.sources},
             self.level_codes | level_codes,
             tuple(steps),
+            self.texts,
         )
 
     def features_from(self, name: str) -> list[str]:
@@ -70,7 +73,7 @@ class Recipe:
             for level in text.levels
         )
 
-    def encode(self, values: Values, rows: int) -> Matrix:
+    def encode(self, values: Values, lines: Index) -> Matrix:
         """Return the matrix for some rows of the `sources`. A gap is NaN, with any tag it has."""
         values = values | derived_values(self.steps, values)
         columns = []
@@ -79,7 +82,8 @@ class Recipe:
             if isinstance(column, Text):
                 column = self.level_codes[feature.name].encode(column)
             columns.append(column)
-        return as_matrix(columns, rows)
+        columns += [lines.astype(np.float64)] * len(self.texts)
+        return as_matrix(columns, len(lines))
 
     def variables(
         self, sample: Matrix, lowest: Vector, gaps: Index, time: str | None = None

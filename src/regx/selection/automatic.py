@@ -32,7 +32,8 @@ def hold_contest(trainer: Trainer) -> Choice:
     trainer, link_gain = with_best_link(trainer)
     training = trainer.training
     is_long = plan.runs_pilot(len(training.train), len(training.sampled))
-    if is_long and trainer.time is None and _is_nearly_straight(trainer):
+    needs_additive = trainer.time is not None or training.texts
+    if is_long and not needs_additive and _is_nearly_straight(trainer):
         sample = count(len(training.sampled), "row")
         no_curves = f"On a sample of {sample}, curves did no better than straight lines."
         return Choice(Contest(trainer, no_curves), link_gain)

@@ -81,9 +81,8 @@ class Trainer:
                 "remove one of the two. To name its pairs, use models.additive.pairs.",
             )
         training = self.training
-        splitter = training.splitter
-        groups = splitter.units if splitter.kind == "group" else splitter.groups
-        variables = self.design.basis.variables
+        groups = training.splitter.kept_together
+        variables = (*self.design.basis.variables, *training.texts)
         terms = self.settings.terms
         return Learner(
             self.family, variables, terms, training.sample, training.sampled, groups, training.ends

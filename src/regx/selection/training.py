@@ -8,6 +8,7 @@ from regx.engine.arrays import Index, Matrix
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Rows
 from regx.engine.rows.splits import Splitter
+from regx.engine.terms.term import Variable
 from regx.targets.limits import TargetValues
 
 
@@ -24,6 +25,8 @@ class Training(NamedTuple):
     values: TargetValues
     # If the sample lacks some rows: each column's lowest and highest value in the table.
     ends: Matrix | None = None
+    # The columns of free text, which follow the other variables. Only the additive model has them.
+    texts: tuple[Variable, ...] = ()
 
     @staticmethod
     def in_memory(block: Block, splitter: Splitter, pool: Pool) -> "Training":

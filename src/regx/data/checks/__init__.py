@@ -19,6 +19,7 @@ from regx.data.checks import (
     near_copies,
     placeholders,
     restated,
+    texts,
     time,
     units,
     unused,
@@ -32,6 +33,7 @@ from regx.data.checks.target import (
     link,
     scale,
     stray_targets,
+    telling_words,
 )
 from regx.data.dataset import Dataset
 from regx.data.evidence.sample import TableSample
@@ -53,6 +55,7 @@ CHECKS: tuple[Check, ...] = (
     family.check,
     scale.check_lowest_value,
     copies.check,
+    texts.check_columns,
     identifiers.check,
     _if_it_suits("formula", exact_fit.check),
     _if_it_suits("strays", stray_targets.check),
@@ -63,6 +66,8 @@ CHECKS: tuple[Check, ...] = (
     _if_it_suits("formula", exact_fit.check_dates),
     units.check,
     near_copies.check,
+    texts.check_near_equal,
+    telling_words.check,
     _if_it_suits("give_aways", give_aways.check),
     _if_it_suits("follow_up", follow_up.check),
     holdout.check,

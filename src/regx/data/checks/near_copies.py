@@ -40,7 +40,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
     if radius is None:
         return
     # Unlike the sample, this has the exact copies too.
-    x = survey.sample().block.x
+    x = survey.sample().block.x[:, : len(sample.position)]
     sets = Points.of(x[:, ~sample.is_category]).first_within(radius)
     sizes = np.bincount(sets)
     kept_columns = (x[:, j] for name, j in sample.position.items() if name in sample.asked_for)

@@ -33,7 +33,7 @@ def check_cells(sample: TableSample) -> Iterator[Finding]:
         yield Finding("date", dates, message, fix, "note", action="validate forward")
     if empty := dataset.named("empty"):
         yield Finding("empty_column", empty, f"Set aside as empty: {listing(empty)}.")
-    if text := dataset.named("text"):
+    if text := dataset.named("varied"):
         message = f"Set aside as text with over {MAX_LEVELS:,} different values: {listing(text)}."
         yield Finding("text_column", text, message)
 

@@ -46,7 +46,9 @@ def unit_columns(
 def _possible_labels(sample: TableSample, apart_from: Collection[str]) -> list[str]:
     """Name the columns that could label a unit, the likeliest first."""
     dataset = sample.dataset
-    keys = [name for name in dataset.survey.keys if dataset.roles[name] in ("group", "id", "text")]
+    keys = [
+        name for name in dataset.survey.keys if dataset.roles[name] in ("group", "id", "varied")
+    ]
     gapless = [
         name
         for name in sample.whole_numbers

@@ -27,7 +27,7 @@ class TableSample:
         self.target = dataset.target
         # The rows' numbers in the table.
         self.rows: Index = rows
-        self.x = block.x
+        self.x = block.x[:, : len(dataset.variables)]
         # The target as it was read: a number before any transform, or a class's number.
         self.raw_y = block.y
         self.offset = block.offset
@@ -60,7 +60,7 @@ class TableSample:
     @cached_property
     def labels(self) -> list[str]:
         """The columns whose values could name something that several rows share."""
-        return [*self.dataset.named("category"), *self.dataset.named("text"), *self.whole_numbers]
+        return [*self.dataset.named("category"), *self.dataset.named("varied"), *self.whole_numbers]
 
     @property
     def dates(self) -> list[str]:

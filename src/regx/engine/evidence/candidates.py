@@ -107,6 +107,9 @@ class Candidates:
     def shocks(self) -> list[Part]:
         return [part for column in self.table_columns for part in column.shocks()]
 
+    def words(self) -> list[Part]:
+        return [part for column in self.table_columns for part in column.words()]
+
     def of_units(self) -> Iterator[list[Part]]:
         """Yield for each category, with the time or one of its cycles, a curve for every level."""
         bar = _bar(len(self.table_columns))

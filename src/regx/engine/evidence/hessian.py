@@ -9,10 +9,12 @@ import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
+from regx.engine.evidence.word_products import WordProducts
 from regx.errors import FitError
 
 # Conjugate gradients stop at this share of the first residual. Further Newton steps do the rest.
 ACCURACY = 1e-5
+ACCURACY_WITH_WORDS = 0.03
 MOST_ITERATIONS = 500
 
 
@@ -26,6 +28,21 @@ class Blocks:
     # For each sparse entry: its place on the axis that has most such entries, or -1 if it is on
     # another. Entries at one place, such as a unit's, share their rows.
     places: Index
+    # The last entries may be words. Their block of A is then this, and is empty in `sparse`.
+    words: WordProducts | None = None
+
+    @cached_property
+    def first_word(self) -> int:
+        """The number of entries before those of words."""
+        words = len(self.words.diagonal) if self.words else 0
+        return len(self.dense) + len(self.places) - words
+
+    @cached_property
+    def diagonal(self) -> Vector:
+        diagonal = np.append(self.dense.diagonal(), self.sparse.diagonal())
+        if self.words:
+            diagonal[self.first_word :] = self.words.diagonal
+        return diagonal
 
     @cached_property
     def by_place(self) -> tuple[Index, Array]:
@@ -47,7 +64,9 @@ class Blocks:
 
     def __add__(self, more: "Blocks") -> "Blocks":
         dense = self.dense + more.dense
-        return Blocks(dense, self.between + more.between, self.sparse + more.sparse, self.places)
+        sparse = self.sparse + more.sparse
+        words = self.words + more.words if self.words and more.words else None
+        return Blocks(dense, self.between + more.between, sparse, self.places, words)
 
     def take(self, kept: Mask) -> "Blocks":
         dense, sparse = map(np.flatnonzero, np.split(kept, [len(self.dense)]))
@@ -56,12 +75,16 @@ class Blocks:
             self.between[np.ix_(sparse, dense)],
             self.sparse[sparse][:, sparse],
             self.places[sparse],
+            self.words and self.words.take(kept[self.first_word :]),
         )
 
     def times(self, vector: Vector) -> Vector:
         dense, sparse = np.split(vector, [len(self.dense)])
         on_dense = self.dense @ dense + sparse @ self.between
-        return np.append(on_dense, self.between @ dense + self.sparse @ sparse)
+        product = np.append(on_dense, self.between @ dense + self.sparse @ sparse)
+        if self.words:
+            product[self.first_word :] += self.words.times(vector[self.first_word :])
+        return product
 
 
 @dataclass(frozen=True)
@@ -82,8 +105,7 @@ class PartsHessian:
     @cached_property
     def diagonal(self) -> Vector:
         """The mean of the predictors' diagonals."""
-        diagonals = [np.append(of.dense.diagonal(), of.sparse.diagonal()) for of in self.by_output]
-        return np.asarray(np.mean(diagonals, axis=0))
+        return np.asarray(np.mean([blocks.diagonal for blocks in self.by_output], axis=0))
 
     def take(self, kept: Mask) -> "PartsHessian":
         return replace(self, by_output=[blocks.take(kept) for blocks in self.by_output])
@@ -98,7 +120,7 @@ class Factor:
     """One predictor's Hessian with a ridge on its diagonal, factored.
 
     The sparse entries that have a place are eliminated first, a place at a time. `solve` is exact,
-    but the variances take any other sparse entry to be independent of the rest.
+    but the variances take any other level to be independent of the rest.
     """
 
     def __init__(self, blocks: Blocks, ridge: Vector, dtype: type) -> None:
@@ -106,9 +128,8 @@ class Factor:
         self.dense_count = len(blocks.dense)
         # Rounding must not leave the matrix with an eigenvalue below zero.
         rounding = 4 * float(np.finfo(dtype).eps) * self.dense_count**0.5
-        diagonal = np.append(blocks.dense.diagonal(), blocks.sparse.diagonal())
-        self.ridge = ridge + rounding * diagonal
-        self._diagonal = diagonal + self.ridge
+        self.ridge = ridge + rounding * blocks.diagonal
+        self._diagonal = blocks.diagonal + self.ridge
         # Scaled to a diagonal of ones, the matrix is within the range of single precision.
         self._scales = self._diagonal[: self.dense_count] ** -0.5
         matrix: Array = np.empty(blocks.dense.shape, dtype)
@@ -142,7 +163,8 @@ class Factor:
             shape, lambda u: self._blocks.times(u) + self.ridge * u, dtype=float
         )
         apart = LinearOperator(shape, self._solve_apart, dtype=float)
-        solution, _ = cg(matrix, right_side, rtol=ACCURACY, maxiter=MOST_ITERATIONS, M=apart)
+        accuracy = ACCURACY_WITH_WORDS if self._blocks.words else ACCURACY
+        solution, _ = cg(matrix, right_side, rtol=accuracy, maxiter=MOST_ITERATIONS, M=apart)
         return np.asarray(solution)
 
     @cached_property
@@ -150,7 +172,23 @@ class Factor:
         of_dense = np.einsum("ij,ij->j", self._inverse_root, self._inverse_root)
         variances = np.append(of_dense * self._scales**2, 1 / self._diagonal[self.dense_count :])
         variances[self._placed] = np.sum(self._inverse_roots**2, axis=1)
+        if self._blocks.words:
+            variances[self._blocks.first_word :] = self._variances_of_words(self._blocks.words)
         return variances
+
+    def _variances_of_words(self, words: WordProducts) -> Vector:
+        """Return each text's mean variance for all its words, which are far from independent.
+
+        By Hutchinson's method, z' S z for random signs z estimates the trace of S.
+        """
+        first = self._blocks.first_word
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(self.ridge))
+        signs[:first] = 0.0
+        # With H the Hessian, ridge * S z is z - S H z. That second solve needs far fewer digits.
+        freedom = (signs * self.solve(self._blocks.times(signs)))[first:]
+        for entries in words.entries:
+            freedom[entries] = np.clip(freedom[entries].mean(), 0.0, 0.99)
+        return np.asarray((1 - freedom) / self.ridge[first:])
 
     def covariance(self, entries: Index) -> Matrix:
         """Return the inverse among some dense entries."""

@@ -23,6 +23,7 @@ from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import Variable
+from regx.engine.terms.words import WordAxis, WordScores
 
 
 class _Column(NamedTuple):
@@ -102,7 +103,8 @@ class Learned:
                 intercepts += mean * column.coefficients
                 tables.append(table)
                 columns.append(column)
-            terms.append(Lookup(self.variables, axes, np.array(tables), shares))
+            kind = WordScores if isinstance(axes[0], WordAxis) else Lookup
+            terms.append(kind(self.variables, axes, np.array(tables), shares))
         basis = Basis(self.variables, tables=terms)
         factors, lows, highs = np.array([(of.factor, of.low, of.high) for of in columns]).T
         constraints = replace(

@@ -38,7 +38,7 @@ class PartsSums(NamedTuple):
 @dataclass(frozen=True)
 class HeldLoss:
     rows: HeldRows
-    # The sparse ones come last.
+    # By rising `place_in_point`.
     parts: Sequence[Part]
 
     @property

@@ -34,6 +34,8 @@ CLEAR = 1.5
 AGAINST = -0.6
 # Degrees of freedom that are under this share of the scaled deviance hardly change the error.
 NEGLIGIBLE = 0.01
+# The least dispersion of classes that the penalty of words goes by.
+LEAST_DISPERSION = 0.45
 
 
 class Model:
@@ -87,7 +89,7 @@ class Model:
         for part, ridge in zip(parts, ridges, strict=True):
             weights[part] = np.zeros((len(point), part.width))
             ridge_of[part] = ridge if part.penalised else WEAKEST * self.null.curvature
-        self.parts = sorted(weights, key=lambda part: part.is_sparse)
+        self.parts = sorted(weights, key=lambda part: part.place_in_point)
         self.ridges = np.array([ridge_of[part] for part in self.parts])
         of_parts = [weights[part] for part in self.parts]
         self._start(np.hstack([point[:, :1], *of_parts]), self._extended_hessian())
@@ -100,14 +102,18 @@ class Model:
             return mean
         pools = np.array([part.role.value if part.is_pooled else -1 for part in self.parts])
         is_penalised = np.array([part.penalised for part in self.parts])
+        is_words = np.array([part.role is Role.WORDS for part in self.parts])
         largest = np.maximum.reduceat(fit.hessian.diagonal, self._starts) + 1e-300
         for _ in range(most_updates):
             freedom = self._by_part(fit.freedom)
             squares = self._by_part(np.sum(mean**2, axis=0))
             ridges = mackay_ridges(freedom, squares, fit.dispersion, self.ridges, pools)
+            ridges[is_words] *= self._share_of_ridge_for_words
             if not self.rows.family.is_least_squares:
                 ridges = np.maximum(ridges, self.ridges / LARGEST_CUT)
             ridges = np.clip(ridges, WEAKEST * largest, STRONGEST * largest)
+            # The loss is flat in the words' penalty, and each update of it costs much.
+            freedom[is_words] = np.minimum(freedom[is_words], 1.0)
             change = freedom @ (np.log(ridges / self.ridges) * is_penalised) ** 2
             self.set_ridges(np.where(is_penalised, ridges, self.ridges))
             mean = fit.point + fit.step()
@@ -128,7 +134,7 @@ class Model:
         dispersion = fit.dispersion
         last_bars = self._last_bars(mean) if is_last else {}
         for part, entries in zip(self.parts, self.entries, strict=True):
-            if not (part.penalised and part.low <= 0 <= part.high):
+            if part.role is Role.WORDS or not (part.penalised and part.low <= 0 <= part.high):
                 continue
             if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
                 is_kept[entries] = freedom[entries] >= min(IDLE, freedom[entries].max())
@@ -159,7 +165,9 @@ class Model:
         for part, entries in zip(self.parts, self.entries, strict=True):
             if part.columns.isdisjoint(columns):
                 continue
-            if part.is_sparse:
+            if part.role is Role.WORDS:
+                gain += self.sizes[self.parts.index(part)] / fit.dispersion / 2
+            elif part.is_sparse:
                 gain += sparse_support(*judged, entries)
             else:
                 dense += range(entries.start, entries.stop)
@@ -221,6 +229,17 @@ class Model:
         if self._is_stale or known.curvatures is None:
             return None
         return gram(self.rows, self.parts, known.curvatures, known=known)
+
+    @property
+    def _share_of_ridge_for_words(self) -> float:
+        """Where words nearly set the classes apart, the evidence would shrink them too far.
+
+        The residuals then show less than the dispersion of 1 that it assumes.
+        """
+        fit = self.fit
+        if not self.rows.family.can_separate:
+            return 1.0
+        return float(np.clip(fit.measured_dispersion(fit.freedom.sum()), LEAST_DISPERSION, 1.0))
 
     @property
     def _is_stale(self) -> bool:

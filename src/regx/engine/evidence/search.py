@@ -12,6 +12,7 @@ from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
 from regx.engine.evidence.model import IDLE, Model
 from regx.engine.evidence.residuals import Residuals
+from regx.engine.evidence.words import add_words
 from regx.engine.parts.level import with_lasting_lines
 from regx.engine.parts.part import Part, Role
 from regx.engine.parts.rows import HeldRows
@@ -74,6 +75,7 @@ class TermSearch:
         self._fit_from_guess([*self._candidates.first, *of_groups])
         self._fit_holidays()
         self._fit_time()
+        add_words(self.model, self._candidates.words(), None if groups is None else codes)
         self._fit_best(
             self._offers(self._candidates.of_one_axis(self.model), Residuals(self.model))
         )

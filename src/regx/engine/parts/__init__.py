@@ -9,6 +9,7 @@ from regx.engine.parts.number import Number
 from regx.engine.parts.rows import HeldRows
 from regx.engine.parts.rules import TermRules
 from regx.engine.parts.season import Season
+from regx.engine.parts.text import Text
 from regx.engine.terms.axis import Measure
 from regx.engine.terms.term import Variable
 
@@ -21,6 +22,8 @@ def column_of(
     A time or a cycle that the user has bounded, or made monotone, is a number like any other.
     """
     variable = variables[measure.column]
+    if variable.corpus:
+        return Text(measure, variables, rows, rules)
     is_free = measure.column not in rules.monotone and measure.column not in rules.bounds
     if is_free and variable.is_time:
         return Level(measure, variables, rows, rules)

@@ -45,7 +45,7 @@ def principal_components(axis: Axis, prior: Matrix, shares: Vector, fixed: Matri
 
 
 class Column(ABC):
-    """What the terms may do with one number, category, ratio or difference."""
+    """What the terms may do with one number, category, text, ratio or difference."""
 
     # The axis of its main effect.
     main: Axis
@@ -91,6 +91,10 @@ class Column(ABC):
 
     def shocks(self) -> list[Part]:
         """Return the parts that stand for what the rows of one moment share."""
+        return []
+
+    def words(self) -> list[Part]:
+        """Return the part that has a weight for each of a text's n-grams."""
         return []
 
     def for_each_level(self, levels: Axis) -> list[Part]:

@@ -26,6 +26,8 @@ class Role(Enum):
     # An effect for each value of a number, as if it were a category.
     VALUES = auto()
     INTERACTION = auto()
+    # A weight for each n-gram of a text.
+    WORDS = auto()
     # How a series moves in time, and round a cycle; for all the rows, or for each unit.
     LEVEL = auto()
     SEASON = auto()
@@ -91,6 +93,11 @@ class Part:
     @property
     def is_sparse(self) -> bool:
         return self.copies > 1
+
+    @property
+    def place_in_point(self) -> int:
+        """A point has the dense parts' weights first, then those of levels, and those of words."""
+        return self.is_sparse + (self.role is Role.WORDS)
 
     @property
     def dense_tables(self) -> Matrix:

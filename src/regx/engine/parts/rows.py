@@ -8,7 +8,9 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.axis import Axis, Location, Measure
+from regx.engine.terms.corpus import WordGrid
 from regx.engine.terms.grid import Grid
+from regx.engine.terms.words import WordAxis
 
 
 class HeldRows:
@@ -30,7 +32,13 @@ class HeldRows:
         self.derivatives = family.derivatives_on(block)
         self._locations: dict[Axis, Location] = {}
 
-    def grid(self, axes: Sequence[Axis]) -> Grid:
+    def grid(self, axes: Sequence[Axis]) -> Grid | WordGrid:
+        """Return the matrix of the rows by the cells of a table on these axes."""
+        axis = axes[0]
+        return axis.grid(self.block.x) if isinstance(axis, WordAxis) else self.cells(axes)
+
+    def cells(self, axes: Sequence[Axis]) -> Grid:
+        """Return the `grid` of axes that are numbers or categories."""
         for axis in axes:
             if axis not in self._locations:
                 self._locations[axis] = axis.locate(self.block.x)

@@ -96,6 +96,11 @@ class Splitter:
     groups: Index | None = None
     classes: RowClasses | None = None
 
+    @property
+    def kept_together(self) -> Index | None:
+        """Each row's group, if rows come in groups that no split parts."""
+        return self.units if self.kind == "group" else self.groups
+
     def training_rows(self, size: float, seed: int) -> Index:
         """Return all but a held-out share of the rows, in the order that scikit-learn gives them.
 

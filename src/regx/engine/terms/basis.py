@@ -18,6 +18,7 @@ from regx.engine.terms.levels import Levels
 from regx.engine.terms.number import Number
 from regx.engine.terms.product import Product
 from regx.engine.terms.term import MAX_FEATURES, Term, Variable, check_feature_limit
+from regx.engine.terms.words import Words
 
 
 class Basis:
@@ -51,7 +52,7 @@ class Basis:
         self._further_terms = [*self._products(degree, interactions), *joint_tables]
         # The numbers that are their own basis columns, as they have no gaps and no curve.
         is_complete = [
-            number.levels is None and number.filler is None and j not in self._curves
+            number.is_complete_number and j not in self._curves
             for j, number in enumerate(variables)
         ]
         self._complete = np.flatnonzero(is_complete)
@@ -74,6 +75,8 @@ class Basis:
 
     def _term_of(self, columns: Sequence[int]) -> Term:
         """Return the effect of one column, or the interaction of two."""
+        if self.variables[columns[0]].corpus:
+            return Words(self.variables, columns)
         if any(self.variables[j].levels is not None for j in columns):
             return Levels(self.variables, columns)
         return (Number if len(columns) == 1 else Product)(self.variables, columns)
@@ -98,7 +101,9 @@ class Basis:
     def _is_worth_compressing(self, rows: int) -> bool:
         if self.additive:
             return plan.compresses_curves(sum(term.width for term in self.terms if term.has_levels))
-        return not self.plain and plan.compresses_lines(rows, self.width, self._entries_per_row)
+        if self.plain:
+            return False
+        return bool(self._texts) or plan.compresses_lines(rows, self.width, self._entries_per_row)
 
     def with_terms(self, terms: Sequence[Term]) -> "Basis":
         """Return this basis with further terms at its end."""
@@ -124,11 +129,20 @@ class Basis:
         main = (self._curves.get(j) or self._term_of([j]) for j in range(len(self.variables)))
         return [*main, *self._further_terms]
 
+    @property
+    def _texts(self) -> list[Words]:
+        """The terms of texts on straight lines, which come last."""
+        return [term for term in self.terms if isinstance(term, Words)]
+
+    @property
+    def _other_terms(self) -> list[Term]:
+        return self.terms[: len(self.terms) - len(self._texts)]
+
     @cached_property
     def _entries_per_row(self) -> int:
-        """How many basis columns one row can have a value in."""
+        """How many basis columns one row can have a value in, apart from those of `_texts`."""
         row = np.zeros((1, len(self.variables)))
-        return sum(1 for term in self.terms for _ in term.entries(row))
+        return sum(1 for term in self._other_terms for _ in term.entries(row))
 
     @property
     def cells_per_row(self) -> int:
@@ -136,7 +150,7 @@ class Basis:
         if not self.compressed:
             return max(self.width, 1)
         # An entry also names its column. Plain rows came compressed, so theirs are held already.
-        return 1 if self.plain else 2 * self._entries_per_row
+        return 1 if self.plain else max(2 * self._entries_per_row, 1)
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -171,9 +185,9 @@ class Basis:
         return slice(self.starts[term], self.starts[term + 1])
 
     def expand(self, x: Matrix) -> Matrix:
-        """Return rows by basis columns, from rows by variables."""
+        """Return rows by basis columns, from rows by variables. Any further columns are ignored."""
         if self.plain:
-            return np.ascontiguousarray(x)
+            return np.ascontiguousarray(x[:, : self.width])
         expanded = np.zeros((len(x), self.width))
         expanded[:, self.starts[self._complete]] = x[:, self._complete]
         # An overflow is reported when the moments are taken.
@@ -201,7 +215,7 @@ class Basis:
         x = np.asfortranarray(x)
         entries = (
             (start + columns, values)
-            for start, term in zip(self.starts, self.terms, strict=False)
+            for start, term in zip(self.starts, self._other_terms, strict=False)
             for columns, values in term.entries(x)
         )
         per_row = self._entries_per_row
@@ -210,9 +224,10 @@ class Basis:
         for k, entry in enumerate(entries):
             columns[k], values[k] = entry
         parts = values.T.ravel(), columns.T.ravel(), per_row * np.arange(len(x) + 1)
-        matrix = scipy.sparse.csr_array(parts, shape=(len(x), self.width))
+        matrix = scipy.sparse.csr_array(parts, shape=(len(x), self.starts[len(self._other_terms)]))
         matrix.eliminate_zeros()
-        return matrix
+        of_texts = [term.matrix(x) for term in self._texts]
+        return scipy.sparse.hstack([matrix, *of_texts], "csr") if of_texts else matrix
 
     def times(self, x: Matrix, centre: Vector, slopes: Matrix, fits: Index) -> Vector:
         """Return each row's linear predictor, less its intercept, under that row's own fit.

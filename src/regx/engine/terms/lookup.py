@@ -1,7 +1,7 @@
 """A term of the additive model: a table of values, with an axis for each column."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Lookup(Term):
     Each table is a basis column and a feature. A loaded term has one table, with a weight of 1.
     """
 
-    kinds = ("curve", "pair", "table")
+    kinds: ClassVar[tuple[str, ...]] = ("curve", "pair", "table")
     is_table = True
 
     def __init__(
@@ -153,7 +153,7 @@ def _corners(knots: Vector, values: Vector) -> Mask:
     return is_corner
 
 
-def _loaded_numbers(saved: Any, shape: Sequence[int]) -> Vector:
+def loaded_numbers(saved: Any, shape: Sequence[int]) -> Vector:
     """Return nested lists as an array. Raises ValueError unless they are finite, in this shape."""
     numbers = np.array(saved)
     if numbers.dtype.kind not in "if" or not np.isfinite(numbers).all():
@@ -164,7 +164,7 @@ def _loaded_numbers(saved: Any, shape: Sequence[int]) -> Vector:
 
 
 def _loaded_knots(entry: Mapping[str, Any]) -> Vector:
-    knots = _loaded_numbers(entry["knots"], [len(entry["knots"])])
+    knots = loaded_numbers(entry["knots"], [len(entry["knots"])])
     if not len(knots) or not np.all(np.diff(knots) > 0):
         raise ValueError(knots)
     return knots
@@ -175,7 +175,7 @@ def _loaded_measure(entry: Mapping[str, Any], variables: Sequence[Variable]) -> 
     keys = entry.keys() & {"levels", "over", "minus", "times"}
     if keys not in (set(), {"levels"}, {"over"}, {"minus", "times"}):
         raise ValueError(keys)
-    _loaded_numbers(entry.get("times", 0.0), [])
+    loaded_numbers(entry.get("times", 0.0), [])
     return Measure.load(entry, variables)
 
 
@@ -184,8 +184,8 @@ def _loaded_curve(
 ) -> tuple[list[Axis], Vector]:
     measure = _loaded_measure(entry, variables)
     knots = _loaded_knots(entry)
-    values = _loaded_numbers(entry["values"], [len(knots)])
-    below, above = _loaded_numbers(entry.get("slopes", (0.0, 0.0)), [2])
+    values = loaded_numbers(entry["values"], [len(knots)])
+    below, above = loaded_numbers(entry.get("slopes", (0.0, 0.0)), [2])
     extends = bool(below or above)
     if extends:
         reach = knots[-1] - knots[0] or 1.0
@@ -193,7 +193,7 @@ def _loaded_curve(
         values = np.array([values[0] - below * reach, *values, values[-1] + above * reach])
     axis = Axis(measure, len(knots) + measure.gap_kinds(variables), knots, extends)
     table = [*values, entry["missing"], *entry.get("special", ())]
-    return [axis], _loaded_numbers(table, [axis.size])
+    return [axis], loaded_numbers(table, [axis.size])
 
 
 def _loaded_table(
@@ -203,7 +203,7 @@ def _loaded_table(
     sizes = [len(side["levels" if "levels" in side else "knots"]) + 1 for side in entry["axes"]]
     if len(sizes) not in ((2,) if entry["kind"] == "pair" else (3, 4)):
         raise ValueError(sizes)
-    table = _loaded_numbers(entry["values"], sizes)
+    table = loaded_numbers(entry["values"], sizes)
     axes = []
     for position, side in enumerate(entry["axes"]):
         measure = _loaded_measure(side, variables)

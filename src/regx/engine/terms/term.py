@@ -9,6 +9,7 @@ import numpy as np
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.rows.moments import Moments
+from regx.engine.terms.corpus import Corpus
 from regx.errors import RegxError
 
 MAX_FEATURES = 2_000_000
@@ -41,6 +42,12 @@ class Variable(NamedTuple):
     cycle: Cycle | None = None
     # The table's columns that it is derived from, if it is not one itself.
     derived_from: tuple[str, ...] = ()
+    # For a text: the n-grams of its rows. Texts follow all other variables in `x`.
+    corpus: Corpus | None = None
+
+    @property
+    def is_complete_number(self) -> bool:
+        return self.levels is None and self.corpus is None and self.filler is None
 
     @property
     def gap_names(self) -> list[str]:
@@ -267,7 +274,8 @@ class Term(ABC):
 def find_column(variables: Sequence[Variable], name: str, *, category: bool) -> int:
     """Return the position of a number or a category. Raises LookupError if there is none."""
     for j, variable in enumerate(variables):
-        if variable.name == name and (variable.levels is not None) == category:
+        is_category = variable.levels is not None
+        if variable.name == name and is_category == category and variable.corpus is None:
             return j
     raise LookupError(name)
 

@@ -25,7 +25,8 @@ _ROLES = {
     "id": "labels rows; not a feature",
     "date": "set aside: a listed straight-line model uses no dates",
     "empty": "set aside: empty",
-    "text": "set aside: too many different values",
+    "varied": "set aside: too many different values",
+    "text": "split into words",
     "dropped": "dropped",
 }
 

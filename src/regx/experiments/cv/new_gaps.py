@@ -34,12 +34,8 @@ def gap_intervals(study: Study, out_of_fold: Predicted, rule: IntervalRule) -> d
     usual_width = _width(rule.learn(rows, groups))
     fitted = predicted_rows(study.family, fit, block).eta
 
-    variables = study.dataset.variables
-    complete_numbers = [
-        j
-        for j in largest_columns(fit)
-        if variables[j].levels is None and variables[j].filler is None
-    ]
+    variables = fit.preparation.basis.variables
+    complete_numbers = [j for j in largest_columns(fit) if variables[j].is_complete_number]
     intervals = {}
     for j in complete_numbers[:MOST_COLUMNS]:
         x = block.x.copy()

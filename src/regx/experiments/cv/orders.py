@@ -48,13 +48,14 @@ def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
             entries = np.array([values for _, values in term.entries(rows.x)])
             parts[len(used[-1])] += of_term @ entries
     used.sort(key=len, reverse=True)
+    on_axes = [columns for columns in used if not basis.variables[columns[0]].corpus]
     terms = Counter(map(len, used))
     weights = rows.weights_or_ones / rows.weights_or_ones.sum()
     variances = []
     for order in range(max(terms, default=0)):
         higher = np.sum([part for k, part in parts.items() if k > order], axis=0)
         sizes = range(1, order + 1)
-        sets = [subset for k in sizes for columns in used for subset in combinations(columns, k)]
+        sets = [subset for k in sizes for columns in on_axes for subset in combinations(columns, k)]
         tables = _tables(rows.x, basis.variables, list(dict.fromkeys(sets)))
         variances.append(_unexplained(higher, tables, weights))
     left = np.minimum.accumulate([*variances, 0.0])

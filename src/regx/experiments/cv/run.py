@@ -18,6 +18,7 @@ from regx.experiments.cv.outcome import (
 )
 from regx.experiments.cv.saving import saved_model
 from regx.experiments.cv.shapes import shapes_of, shapes_table
+from regx.experiments.cv.words import words_table
 from regx.experiments.forecast.run import judge_forecast
 from regx.experiments.notices import arbitrary_choice, leaky, models_left_out, not_unique
 from regx.experiments.overview import overview
@@ -60,6 +61,7 @@ def cv_outcome(study: Study, accuracy: Accuracy) -> CVOutcome:
     findings = [
         *leaky(config),
         *models_left_out(study.contest),
+        *verdicts.texts_not_tried(study),
         *verdicts.search_findings(study),
         *verdicts.accuracy_findings(study, accuracy),
         *verdicts.against_naive(forecast, accuracy, ties_the_mean=mean.tied),
@@ -79,6 +81,7 @@ def cv_outcome(study: Study, accuracy: Accuracy) -> CVOutcome:
             "curves": stack(curve_table(target, curve) for curve in search.scored_paths),
             "coefficients": by_output(coefficient_tables),
             **({"shapes": shapes_table(shapes)} if shapes else {}),
+            **({"words": words} if (words := words_table(study)) else {}),
             **accuracy.tables,
             **forecast_tables,
             **assumption_tables,

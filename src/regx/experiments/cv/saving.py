@@ -14,8 +14,9 @@ from regx.experiments.cv.outcome import Selected
 from regx.experiments.forecast.outcome import ForecastScores
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
-from regx.model.predictors import save_predictors
+from regx.model.predictors import LinearPredictor, save_predictors, saved_texts
 from regx.model.schema import FORMAT, Forecast, OffsetColumn, SavedModel
+from regx.recipe.columns import TextColumn
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import save_step
 from regx.recipe.training_format import TrainingFormat
@@ -36,8 +37,9 @@ def saved_model(
     if accuracy.widener:
         used.add(accuracy.widener.column)
     reading = TrainingFormat.learn(dataset.source.table, dataset.columns.values())
+    texts = _texts(study, outputs) if dataset.texts else []
     recipe = SavedRecipe.learn(
-        dataset.reading.recipe, reading, _on_lines(study, fit), used, ends, sample.x
+        dataset.reading.recipe, reading, _on_lines(study, fit), used, ends, sample.x, texts
     )
     offsets = dataset.reading.offsets
     needed = [*recipe.sources, dataset.target.name, *(column.name for column in offsets.values())]
@@ -80,6 +82,11 @@ def saved_model(
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
+
+
+def _texts(study: Study, outputs: list[LinearPredictor]) -> list[TextColumn]:
+    rows = slice(None) if study.config.cv.refit else study.dataset.validation.train
+    return saved_texts(study.saved_fit, outputs, study.dataset.lines[rows])
 
 
 def _forecast(

@@ -12,6 +12,7 @@ from regx.engine.arrays import Matrix, Vector
 from regx.engine.path import CoefficientPath
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import level_name
+from regx.engine.terms.words import WordScores
 from regx.experiments.coefficients import Reported
 from regx.experiments.tables import from_rows
 from regx.phrases import DAYS_IN_YEAR, calendar_value
@@ -74,7 +75,7 @@ def shapes_of(
     shapes = []
     for j, term in enumerate(basis.terms):
         slopes = fit.coefficients[0, basis.ids_of(j)]
-        if not isinstance(term, Lookup) or not slopes.any():
+        if not isinstance(term, Lookup) or isinstance(term, WordScores) or not slopes.any():
             continue
         # Of the categories, only weekdays and months have an order to draw them in.
         if term.is_category and term.name not in calendars:

@@ -6,8 +6,10 @@ from typing import cast
 import numpy as np
 
 from regx.engine.families.metrics import DEVIANCE, MAE, RMSE
+from regx.engine.parts.part import Role
 from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
+from regx.engine.selection.additive import AdditiveFolds
 from regx.engine.selection.parsimony import LEAST_GAIN
 from regx.engine.selection.scores import Scores
 from regx.engine.selection.search import ScoredPath
@@ -279,7 +281,7 @@ def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
     unexplained = scores.at_best(DEVIANCE) / study.contest.search.null.at_best(DEVIANCE)
     if unexplained < 1e-3:
         largest = largest_columns(study.contest.fit, least_share=0.1)
-        variables = [study.dataset.variables[j] for j in largest]
+        variables = [study.contest.fit.preparation.basis.variables[j] for j in largest]
         names = [variable.name for variable in variables]
         # New rows will have their date and their unit.
         labels = study.timeline.unit_columns if study.timeline else ()
@@ -294,6 +296,14 @@ def nearly_exact_fit(study: Study, accuracy: Accuracy) -> Iterator[Finding]:
         yield Finding("nearly_exact_fit", names, message, None, "serious")
 
 
+def texts_not_tried(study: Study) -> Iterator[Finding]:
+    """Yield a finding if the table has text, and the run has no additive model to use it."""
+    names = [variable.name for variable in study.training.texts]
+    if names and study.contest.additive is None:
+        message = f"The words of {listing(names)} are not used, since only the additive model can."
+        yield Finding("text_not_used", names, f"{message} {curves_tried(study).message}")
+
+
 def curves_tried(study: Study) -> CurvesTried:
     """What an automatic run's curves gained on its straight lines, or why they were not tried."""
     contest = study.contest
@@ -306,6 +316,10 @@ def curves_tried(study: Study) -> CurvesTried:
     won = contest.selected is additive
     gained = contest.gain(additive)
     what = "Curves and interactions" if cast(Additive, additive.path.penalty).pairs else "Curves"
+    if any(
+        part.role is Role.WORDS for part in cast(AdditiveFolds, additive.folds).whole.terms.parts
+    ):
+        what = "Words, with any curves,"
     cut = f"cut the straight lines' cross-validated {headline.label} by {percentage(gained)}"
     if study.trainer.best_line.scores.at_best(headline) > study.target.largest_chance_loss:
         cut += f" of a coin toss's {headline.label}"

@@ -40,7 +40,7 @@ def with_copy(study: Study, name: str) -> Injected:
         copy += "_"
     preparation = study.objective.preparation
     deviation = float(preparation.deviation[preparation.features_of(position)[0]])
-    widen = partial(_widened, position, settings.noise * deviation, settings.seed)
+    widen = partial(_widened, position, len(names), settings.noise * deviation, settings.seed)
 
     def loaders() -> Iterator[Loader]:
         for number, load in enumerate(dataset.rows.loaders()):
@@ -59,12 +59,14 @@ def with_copy(study: Study, name: str) -> Injected:
     return Injected(Study.of(widened, study.trainer.pool, study.findings), column, copy)
 
 
-def _widened(position: int, noise: float, seed: int, block_number: int, load: Loader) -> Block:
-    """Load a block, and append a copy of one column plus normal noise of deviation `noise`."""
+def _widened(
+    position: int, place: int, noise: float, seed: int, block_number: int, load: Loader
+) -> Block:
+    """Load a block, and insert at `place` a copy of a column, with noise of this deviation."""
     block = load()
     # The third number keeps this stream apart from any that made the data.
     draws = np.random.default_rng([seed, block_number, 2]).standard_normal(len(block.y))
-    return block._replace(x=np.column_stack([block.x, block.x[:, position] + noise * draws]))
+    return block._replace(x=np.insert(block.x, place, block.x[:, position] + noise * draws, axis=1))
 
 
 def compare_fits(

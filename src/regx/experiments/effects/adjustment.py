@@ -81,6 +81,7 @@ def _learned_parts(study: Study) -> Sequence[Part]:
     if not contest.additive:
         return ()
     parts = cast(AdditiveFolds, contest.additive.folds).whole.terms.parts
+    parts = [part for part in parts if part.role is not Role.WORDS]
     if _curves_won(study) or contest.gain(contest.additive) > 0:
         return parts
     return [part for part in parts if len(part.columns) == 1]
@@ -89,13 +90,13 @@ def _learned_parts(study: Study) -> Sequence[Part]:
 def _straight_columns(study: Study, learned: Sequence[Part]) -> set[int]:
     """Return the columns that are straight lines in the selected model. A cycle never is.
 
-    Where time alone could make curves win, those are the columns that were given no bend.
+    Where time or words alone could make curves win, those are the columns that were given no bend.
     """
     variables = study.dataset.variables
     columns = {j for j, variable in enumerate(variables) if not variable.cycle}
     if not _curves_won(study):
         return columns
-    if not is_dated(study):
+    if not (is_dated(study) or study.training.texts):
         return set()
     bent_roles = Role.BEND, Role.VALUES, Role.LOG_LINE
     return columns.difference(*(part.columns for part in learned if part.role in bent_roles))

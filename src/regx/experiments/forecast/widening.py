@@ -117,7 +117,8 @@ def widener_for(study: Study, rows: Predicted, scale: TargetScale) -> Widener | 
     if time is None or study.timeline is None or not study.config.uses_dates:
         return None
     # An interval must not need a date that the predictions do not.
-    used = [variables[j] for j in largest_columns(study.saved_fit)]
+    fit = study.saved_fit
+    used = [fit.preparation.basis.variables[j] for j in largest_columns(fit)]
     if not any(
         variable.is_time or (variable.cycle and variable.cycle.least_span) for variable in used
     ):

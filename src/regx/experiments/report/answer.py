@@ -10,6 +10,7 @@ from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.effects.sentences import wanders
 from regx.experiments.report.drivers import Driver
 from regx.experiments.report.outcome import Answer, Grade
+from regx.experiments.report.texts import TextUse
 from regx.experiments.study import Study
 from regx.phrases import count, listing, number
 from regx.result import Finding
@@ -38,6 +39,7 @@ class Facts:
     units: TargetUnits
     # None if no effects could be estimated.
     drivers: list[Driver] | None
+    texts: list[TextUse]
     # Sentences on columns that set a class wholly apart.
     set_apart: list[str]
     findings: list[Finding]
@@ -220,6 +222,7 @@ def _look_first(findings: list[Finding]) -> list[str]:
 
 def _drivers(facts: Facts) -> Iterator[str]:
     """Say which columns matter most, and how far that can be trusted."""
+    yield from (sentence for text in facts.texts if text.strongest for sentence in text.sentences)
     if facts.drivers is None:
         yield "No effects could be estimated; a finding says why."
         return
@@ -229,7 +232,8 @@ def _drivers(facts: Facts) -> Iterator[str]:
     together = _largest_interaction(facts.cv)
     if not clear and not facts.set_apart:
         by_itself = " by itself" if together else ""
-        yield f"No column has an effect{by_itself} that these rows make clear."
+        other = " other" if any(text.strongest for text in facts.texts) else ""
+        yield f"No{other} column has an effect{by_itself} that these rows make clear."
     if together and not any(driver.acts_together for driver in clear[:NAMED_DRIVERS]):
         yield together
     yield from _stable_picks(facts.drivers, max(NAMED_DRIVERS - len(clear), 0))
@@ -242,6 +246,8 @@ def _drivers(facts: Facts) -> Iterator[str]:
         )
     if clear and _ties_the_mean(facts):
         yield "Such effects show on average, but are too small to predict rows by."
+    if clear and (texts := [text.column for text in facts.texts if text.strongest]):
+        yield f"The columns' effects do not hold the words of {listing(texts)} fixed."
     if clear:
         yield "These are associations: they do not show what would happen if you changed a column."
 
@@ -306,6 +312,7 @@ def _method(facts: Facts) -> Iterator[str]:
     yield from cv.orders_sentences()
     if cv.curves:
         yield cv.curves.message
+    yield from (line for text in facts.texts if not text.strongest for line in text.sentences)
     if facts.black_box:
         yield facts.black_box
     names = [variable.name for variable in dataset.variables]

@@ -12,6 +12,7 @@ from regx.engine.families.family import Distribution
 from regx.engine.gaps import gap_tags
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
+from regx.engine.term_sizes import largest_columns
 from regx.engine.terms.term import Variable
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.row_errors import RowErrors
@@ -68,9 +69,12 @@ def boosting_baseline(study: Study, accuracy: Accuracy) -> Boosting | None:
 
 
 def _is_fair(study: Study) -> bool:
-    """Whether scikit-learn has a loss for the target and its offsets, and rows enough to use it."""
+    """Whether scikit-learn has a loss for the target and its offsets, and can use the table."""
     sample = study.training.sample
     family = study.family
+    fit = study.contest.fit
+    if any(fit.preparation.basis.variables[j].corpus for j in largest_columns(fit)):
+        return False
     is_too_wide = sample.x.shape[1] * family.outputs > MOST_COLUMNS
     if family.has_risk_sets or is_too_wide or len(sample.y) < FEWEST_ROWS or not np.ptp(sample.y):
         return False
@@ -104,7 +108,8 @@ class _Inputs:
             if variable.levels is not None:
                 counts = np.bincount(x[:, j].astype(np.int64), minlength=len(variable.levels))
                 ranks[j] = np.argsort(np.argsort(-counts, kind="stable"))
-        return _Inputs(variables, ranks, np.flatnonzero(~np.isnan(x).all(axis=0)))
+        is_empty = np.isnan(x[:, : len(variables)]).all(axis=0)
+        return _Inputs(variables, ranks, np.flatnonzero(~is_empty))
 
     @property
     def pooled(self) -> list[str]:

@@ -73,8 +73,7 @@ def _group_errors(
     averages = group_averages(rows, scale, group)
     residuals = scale.actual(rows.y) - scale.predicted(rows.eta)
     sizes = np.bincount(group, rows.weights * rows.exposure)
-    splitter = dataset.validation.splitter
-    units = splitter.units if splitter.kind == "group" else splitter.groups
+    units = dataset.validation.splitter.kept_together
     if units is None:
         misses = (averages["actual"] - averages["predicted"])[group] * rows.exposure
         squares = np.bincount(group, (rows.weights * (residuals - misses)) ** 2)

@@ -12,6 +12,7 @@ from regx.experiments.paths.outcome import PathsOutcome
 from regx.experiments.report.drivers import Driver
 from regx.experiments.report.errors import ErrorTables
 from regx.experiments.report.penalties import Penalties
+from regx.experiments.report.texts import TextUse
 from regx.experiments.report.weak_spots import WeakSpots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.model.schema import SavedModel
@@ -66,6 +67,7 @@ class ReportOutcome(Outcome):
     by_class: list[Driver]
     # Under time: the chosen model's effect of the level, and of each cycle that it has.
     time_effects: list[Shape]
+    texts: list[TextUse]
     errors: ErrorTables
     weak_spots: WeakSpots
     penalties: Penalties
@@ -77,11 +79,13 @@ class ReportOutcome(Outcome):
     effects: EffectsOutcome | None
 
     def details(self) -> dict[str, Any]:
+        texts = {text.column: {"cv_error_without": text.error_without} for text in self.texts}
         return {
             "verdict": self.answer.grade,
             "answer": list(chain.from_iterable(self.answer.paragraphs().values())),
             "typical": self.units.typical,
             "baselines": self.cv.baseline_columns(),
+            **({"texts": texts} if texts else {}),
         }
 
     def saved_model(self) -> SavedModel:

@@ -93,7 +93,7 @@ class _DriverMaker:
         self._tests = records(effects.tables["tests"])
         self._only_gaps = only_by_gaps(effects.tables["tests"], self._largest_p)
         self._partners = partners_in(fit)
-        self._columns_needed = len(source_columns(study.dataset.variables, self._partners))
+        self._columns_needed = len(source_columns(fit.preparation.basis.variables, self._partners))
         self._max_columns = study.config.features.max_columns
         self._contradicted = {finding.columns[0] for finding in contradicted_limits(study, effects)}
         self._model = ModelOnRows(study, fit)

@@ -29,6 +29,7 @@ from regx.experiments.report.outcome import ReportOutcome
 from regx.experiments.report.penalties import penalties_of
 from regx.experiments.report.performance import accuracy_in_words, performance_of
 from regx.experiments.report.ranking import partners_in, rank_drivers
+from regx.experiments.report.texts import text_uses
 from regx.experiments.report.weak_spots import weak_spots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.run import run_stability
@@ -82,12 +83,14 @@ def run_report(study: Study) -> ReportOutcome:
     ranked = rank_drivers(study, fit, effects, stability) if effects else []
     by_class = preferring_sets(ranked)
     drivers = one_for_each_column(by_class)
+    texts = text_uses(study, cv)
     facts = Facts(
         study=study,
         cv=cv,
         accuracy=accuracy_in_words(study.target, cv, performance, units),
         units=units,
         drivers=drivers if effects else None,
+        texts=texts,
         set_apart=effects.set_apart if effects else [],
         findings=findings,
         warnings=spots.warnings,
@@ -111,6 +114,7 @@ def run_report(study: Study) -> ReportOutcome:
         drivers=drivers,
         by_class=by_class,
         time_effects=_time_effects(study, cv),
+        texts=texts,
         errors=errors,
         weak_spots=spots,
         penalties=penalties,

@@ -61,7 +61,7 @@ def drivers_section(report: ReportOutcome, drawn_above: Collection[str]) -> Sect
     # A column that is all but constant is not worth a sentence.
     unstated = [driver for driver in used if not driver.lead and driver.profile.shares.max() < 0.99]
 
-    blocks: list[Block] = [_introduction(report.drivers, effects)]
+    blocks: list[Block] = [_introduction(report.drivers, effects, has_text=bool(report.texts))]
     if len(with_evidence) > 1:
         blocks.append(_ranking_figure(with_evidence, report.units))
     if shown:
@@ -82,7 +82,7 @@ def effect_axis(title: str, units: TargetUnits) -> Axis:
     return Axis(title, units.brief, round_ratios if units.multiplies else round_numbers)
 
 
-def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
+def _introduction(drivers: list[Driver], effects: EffectsOutcome, *, has_text: bool) -> str:
     clear = sum(
         len(driver.columns)
         for driver in drivers
@@ -92,7 +92,7 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome) -> str:
     how_many = "none has" if not clear else f"{clear:,} {'has' if clear == 1 else 'have'}"
     text = (
         f"Of {columns}, {how_many} a clear effect. Each effect compares rows that are alike in the "
-        "other columns."
+        f"other columns{', but not in their words' if has_text else ''}."
     )
     for noun in ("gaps", "special values"):
         if names := [d.name for d in drivers if d.only_gaps and d.gaps_noun == noun]:

@@ -14,6 +14,7 @@ from regx.output.page.html import render
 from regx.output.page.interactions import interactions_section
 from regx.output.page.model import model_section, paths_section
 from regx.output.page.short_list import short_list_section
+from regx.output.page.words import words_section
 from regx.output.views.data import columns_view, rows_sentence
 from regx.output.views.findings import TREATMENTS
 from regx.phrases import count
@@ -38,6 +39,7 @@ def report_page(
         *_findings_section(report, rerun),
         *forecast_section(report),
         *calendar_section(report),
+        *words_section(report),
         drivers_section(report, [shape.term for shape in effects_to_draw(report)]),
         *interactions_section(report),
         errors_section(report),

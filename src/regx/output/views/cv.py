@@ -16,6 +16,7 @@ from regx.output.views.base import (
     model_label,
     percent,
     ratio_text,
+    signed,
     signed_percent,
     view,
 )
@@ -41,6 +42,7 @@ def cv_screen(cv: CVOutcome) -> Screen:
         confusion_view(cv),
         hazards_view(cv),
         _coefficients_view(cv),
+        _words_view(cv),
         cross_check_view(cv),
     ]
 
@@ -211,6 +213,7 @@ def _coefficients_view(cv: CVOutcome) -> View:
     shapes = {
         shape.term: {1: "curve", 2: "pair"}.get(len(shape.axes), "table") for shape in cv.shapes
     }
+    shapes |= dict.fromkeys(cv.tables.get("words", {}).get("column", ()), "words")
     columns = {
         **as_text("feature", "class"),
         "standardized": cell(
@@ -234,6 +237,19 @@ def _coefficients_view(cv: CVOutcome) -> View:
     if cv.shapes:
         note += " Curves and interactions are in shapes.csv, and the largest are drawn beside it."
     return view("Coefficients", rows, columns, note, left=2, rest="coefficients.csv")
+
+
+def _words_view(cv: CVOutcome) -> View:
+    """The words with the largest effects, up or down, from the highest to the lowest."""
+    words = sorted(records(cv.tables.get("words", {})), key=lambda word: -abs(word["effect"]))
+    shown = sorted(words[:MOST_ROWS], key=lambda word: -word["effect"])
+    columns = {
+        **as_text("word", "column", "class"),
+        "rows": cell("rows", "{:,}".format),
+        "effect": cell("effect", signed),
+    }
+    note = "An effect is on the coefficients' scale, for a typical row with the word. All are in "
+    return view("The strongest words", shown, columns, f"{note}words.csv.", left=3)
 
 
 def cross_check_view(cv: CVOutcome) -> View:

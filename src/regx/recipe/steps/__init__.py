@@ -3,10 +3,11 @@
 from typing import Any
 
 from regx.recipe.steps.calendar import Calendar
+from regx.recipe.steps.length import Length
 from regx.recipe.steps.step import Step
 
 # A new kind of step is a subclass of `Step` in a file beside this one, and an entry here.
-_KINDS: list[type[Step]] = [Calendar]
+_KINDS: list[type[Step]] = [Calendar, Length]
 STEP_KINDS = {step.kind: step for step in _KINDS}
 
 

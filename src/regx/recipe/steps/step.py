@@ -23,6 +23,8 @@ class TrainingTable(NamedTuple):
     # The times that are to be features, and the one among them in which validation goes forward.
     times: Collection[WrittenTime] = ()
     governing: WrittenTime | None = None
+    # The columns of free text.
+    texts: Collection[str] = ()
 
 
 class Step(Entry, ABC):

@@ -17,7 +17,7 @@ from regx.data.evidence.give_aways import (
 from regx.data.evidence.joined_classes import find_joined
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import first_rows
-from regx.engine.arrays import Index
+from regx.engine.arrays import Index, Vector
 from regx.phrases import listing
 from regx.result import Finding
 
@@ -31,10 +31,13 @@ def check(sample: TableSample) -> Iterator[Finding]:
     dates = date_numbers(sample) | _gaps_in_time(sample)
     columns = {name: sample.values(name) for name in sample.position}
     columns |= {name: date.values for name, date in dates.items()}
+    columns |= {name: _where_filled(sample, name) for name in sample.dataset.documents}
     if not columns:
         return
     x = np.column_stack([values[rows] for values in columns.values()])
-    features = Features(list(columns), x, np.pad(sample.is_category, (0, len(dates))))
+    features = Features(
+        list(columns), x, np.pad(sample.is_category, (0, len(columns) - len(sample.position)))
+    )
     for search in (_by_one_column, _by_joined_columns, _by_being_filled, _by_a_score):
         if leak := search(features, outcomes.codes[rows], outcomes.subject):
             leak = leak._replace(columns=table_columns(leak.columns, dates))
@@ -51,6 +54,13 @@ def _gaps_in_time(sample: TableSample) -> dict[str, DateNumber]:
     if time is None or not (is_gap := np.isnan(sample.values(time.column))).any():
         return {}
     return {time.column: DateNumber(time.column, np.where(is_gap, np.nan, 1.0))}
+
+
+def _where_filled(sample: TableSample, name: str) -> Vector:
+    """Return a column that tells only where a text is blank."""
+    documents = sample.dataset.documents[name]
+    sizes = documents.sizes[documents.rows_at(sample.dataset.lines[sample.rows])]
+    return np.where(sizes > 0, 1.0, np.nan)
 
 
 def _independent_rows(sample: TableSample, y: Index) -> Index:

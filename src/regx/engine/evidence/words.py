@@ -1,0 +1,66 @@
+"""Adding a text to a model: whether its words tell anything, and the penalty that suits them."""
+
+from typing import cast
+
+import numpy as np
+
+from regx.engine.arrays import Index, Matrix
+from regx.engine.evidence.model import Model
+from regx.engine.families.family import RowDerivatives
+from regx.engine.parts.part import Part
+from regx.engine.terms.corpus import WordGrid
+
+# Words must explain the residuals better than they do so many with random signs, by this many
+# standard deviations.
+SIGN_FLIPS = 24
+LEAST_Z = 3.5
+# The first ridge weight, over a row's mean curvature.
+FIRST_RIDGE = 15.0
+MOST_UPDATES = 10
+# The updates end once no ridge weight changes by more than this factor.
+SETTLED = 1.15
+
+
+def add_words(model: Model, parts: list[Part], groups: Index | None) -> None:
+    """Add those of the texts' parts that the residuals ask for, and learn their penalties.
+
+    Words move the fit far, so the Hessian is taken anew for each update.
+    """
+    parts = [part for part in parts if _z_score(model, part, groups) > LEAST_Z]
+    if not parts:
+        return
+    sums = model.fit.sums
+    curvature = sums.curvature / sums.weight / model.rows.family.outputs
+    model.add(parts, [FIRST_RIDGE * curvature] * len(parts))
+    is_new = np.array([part in parts for part in model.parts])
+    for _ in range(MOST_UPDATES):
+        model.renew()
+        before = model.ridges
+        model.tune(1)
+        model.fit.approach()
+        if np.abs(np.log(model.ridges / before))[is_new].max() < np.log(SETTLED):
+            break
+    model.prune(model.tune(0))
+
+
+def _z_score(model: Model, part: Part, groups: Index | None) -> float:
+    """Return how far the n-grams' score statistic lies above what chance gives.
+
+    N-grams go together, so no formula for independent features holds. Chance is measured by giving
+    each row's residual, or each group's, a random sign.
+    """
+    rows = model.rows
+    grid = cast(WordGrid, rows.grid(part.axes))
+    scores = cast(RowDerivatives, model.fit.sums.by_row).scores * rows.weights
+    # A common n-gram counts for little more than one in a hundredth of the rows.
+    means = rows.shares(part.axes)
+    importance = 1 / (means + np.quantile(means[means > 0], 0.9))
+
+    def statistic(residuals: Matrix) -> float:
+        centred = grid.totals(residuals) - residuals.sum(axis=1, keepdims=True) * means
+        return float(np.sum(centred**2 @ importance))
+
+    units = np.arange(len(rows.weights)) if groups is None else groups
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (SIGN_FLIPS, int(units.max()) + 1))
+    by_chance = [statistic(scores * of_units[units]) for of_units in signs]
+    return float((statistic(scores) - np.mean(by_chance)) / (np.std(by_chance) + 1e-300))

@@ -1,0 +1,71 @@
+"""Splitting a text into words, once anything that could identify a person is masked.
+
+Saved models rely on these rules, and docs/predicting.md states them.
+"""
+
+import re
+import unicodedata
+
+# The rest of a longer text is not read.
+MOST_CHARACTERS = 20_000
+START = "<start>"
+END = "<end>"
+
+# Thai to Myanmar, Khmer, Japanese and Chinese, which put no spaces between words.
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+_LETTER = rf"[^\W{UNSPACED}]"
+# Accents and vowel signs, which Python does not count as letters: Latin, Hebrew, Arabic and Indic.
+_MARK = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u200c]"
+_INVISIBLE = "\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe0f"
+_STREETS = "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|court|ct|place|way|close"
+
+# What each mask stands for, in the order that they are applied.
+_MASKED = {
+    "<link>": [
+        r"(?:[a-z]{2,8}://|www\.)[!-~]+",
+        rf"(?:{_LETTER}|[.+-]){{0,64}}@{_LETTER}+(?:[.-]{_LETTER}+)*",
+        r"\b[a-z0-9-]{1,63}\.(?:com|org|net|edu|gov|io|co)\b[!-~]*",
+    ],
+    "<address>": [
+        rf"\b\d{{1,5}}[a-z]?,? (?:{_LETTER}+ ){{1,3}}(?:{_STREETS})\b",
+        rf"\b\d{{1,5}},? (?:rue|avenue|boulevard)(?: {_LETTER}+){{1,3}}",
+        rf"\b(?:calle|avenida|rua|via)(?: {_LETTER}+){{1,3}},? \d{{1,3}}\b",
+        rf"\b{_LETTER}{{2,30}}[ -]?(?:strasse|str\.|weg|platz|gasse|straat) \d{{1,3}}[a-z]?\b",
+        r"\b[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}\b",
+        r"[\u4e00-\u9fff]{1,12}[路街区區町]\d[\d丁目番地号號-]*",
+    ],
+    "<number>": [
+        r"\b[a-z]{2}\d\d(?: [a-z\d]{4}){3,7}",
+        r"\b(?=[a-z]*\d)[a-z\d]{5,}",
+        r"[a-z]{0,4}[+(]{0,2}\d(?:[ ()./,-]{0,2}\d){3,}",
+    ],
+}
+_MASKS = {f" {mask} ": re.compile("|".join(patterns)) for mask, patterns in _MASKED.items()}
+# Most texts have nothing to mask, and looking for this is ten times as fast as trying.
+_MAY_NEED_MASKS = re.compile(r"[\d@]|://|\.[a-z]")
+_WORD = re.compile(
+    rf"{_LETTER}+(?:(?:{_MARK}+|'(?={_LETTER})){_LETTER}*)*|{'|'.join(_MASKED)}|[^\s{_INVISIBLE}]"
+)
+
+
+def masked(text: str) -> str:
+    """Return a text in lower case, with masks for links, addresses and long numbers."""
+    text = unicodedata.normalize("NFKC", text[:MOST_CHARACTERS]).casefold().replace("\u2019", "'")
+    if _MAY_NEED_MASKS.search(text):
+        for mask, pattern in _MASKS.items():
+            text = pattern.sub(mask, text)
+    return text
+
+
+def words_of(text: str) -> list[str]:
+    """Return a text's words between START and END, or none for a blank.
+
+    Each punctuation mark counts as a word, and so does each character of an unspaced script.
+    """
+    words = _WORD.findall(masked(text))
+    return [START, *words, END] if words else []
+
+
+def readable(ngram: str) -> str:
+    """Return an n-gram as people write it, with no space within an unspaced script."""
+    return re.sub(f"(?<=[{UNSPACED}]) (?=[{UNSPACED}])", "", ngram)
