@@ -25,6 +25,7 @@ bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 accuracy: .venv/.dev .peers/boosting .peers/forecasting
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/forecasts.py
+	$(BIN)/python benchmarks/texts.py
 
 intervals: .venv/.dev .peers/hidimstat
 	$(BIN)/python benchmarks/intervals.py

@@ -14,8 +14,10 @@ from regx.errors import FitError
 
 # Conjugate gradients stop at this share of the first residual. Further Newton steps do the rest.
 ACCURACY = 1e-5
-ACCURACY_WITH_WORDS = 0.03
 MOST_ITERATIONS = 500
+# With words each iteration passes over the texts, and a rougher solve is cheaper in the end.
+ACCURACY_WITH_WORDS = 0.1
+ACCURACY_OF_TRACE = 0.03
 
 
 @dataclass(frozen=True)
@@ -158,12 +160,14 @@ class Factor:
     def solve(self, right_side: Vector) -> Vector:
         if len(right_side) == self.dense_count:
             return self._solve_apart(right_side)
+        return self._iterate(right_side, ACCURACY_WITH_WORDS if self._blocks.words else ACCURACY)
+
+    def _iterate(self, right_side: Vector, accuracy: float) -> Vector:
         shape = len(right_side), len(right_side)
         matrix = LinearOperator(
             shape, lambda u: self._blocks.times(u) + self.ridge * u, dtype=float
         )
         apart = LinearOperator(shape, self._solve_apart, dtype=float)
-        accuracy = ACCURACY_WITH_WORDS if self._blocks.words else ACCURACY
         solution, _ = cg(matrix, right_side, rtol=accuracy, maxiter=MOST_ITERATIONS, M=apart)
         return np.asarray(solution)
 
@@ -184,8 +188,7 @@ class Factor:
         first = self._blocks.first_word
         signs = np.random.default_rng(0).choice([-1.0, 1.0], len(self.ridge))
         signs[:first] = 0.0
-        # With H the Hessian, ridge * S z is z - S H z. That second solve needs far fewer digits.
-        freedom = (signs * self.solve(self._blocks.times(signs)))[first:]
+        freedom = 1 - (self.ridge * signs * self._iterate(signs, ACCURACY_OF_TRACE))[first:]
         for entries in words.entries:
             freedom[entries] = np.clip(freedom[entries].mean(), 0.0, 0.99)
         return np.asarray((1 - freedom) / self.ridge[first:])

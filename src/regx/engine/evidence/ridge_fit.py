@@ -111,6 +111,8 @@ class RidgeFit(Generic[SumsType, InverseType]):
         self._low, self._high = limits
         self.point = np.clip(point, self._low, self._high)
         self.sums = loss.sums(self.point)
+        # With the point and the inverse that it is from, since it is often asked for twice.
+        self._last_step: tuple[object, object, Matrix] = None, None, self.point
         self.hessian = hessian or loss.hessian(self.point, self.sums, exact=False)
 
     @cached_property
@@ -151,6 +153,13 @@ class RidgeFit(Generic[SumsType, InverseType]):
 
     def step(self) -> Matrix:
         """Return Newton's step: to the least of the objective's quadratic model within bounds."""
+        point, inverse, step = self._last_step
+        if point is not self.point or inverse is not self.inverse:
+            step = self._solve_for_step()
+            self._last_step = self.point, self.inverse, step
+        return step
+
+    def _solve_for_step(self) -> Matrix:
         step = self.inverse.solve(self.negative_gradient)
         end = self.point + step
         if np.all((self._low <= end) & (end <= self._high)):

@@ -4,7 +4,7 @@ from typing import cast
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.evidence.model import Model
 from regx.engine.families.family import RowDerivatives
 from regx.engine.parts.part import Part
@@ -15,10 +15,10 @@ from regx.engine.terms.corpus import WordGrid
 SIGN_FLIPS = 24
 LEAST_Z = 3.5
 # The first ridge weight, over a row's mean curvature.
-FIRST_RIDGE = 15.0
-MOST_UPDATES = 10
-# The updates end once no ridge weight changes by more than this factor.
-SETTLED = 1.15
+FIRST_RIDGE = 8.0
+MOST_UPDATES = 15
+# The updates end once neither a ridge weight nor the deviance changes by more than this share.
+SETTLED = 0.1
 
 
 def add_words(model: Model, parts: list[Part], groups: Index | None) -> None:
@@ -33,12 +33,15 @@ def add_words(model: Model, parts: list[Part], groups: Index | None) -> None:
     curvature = sums.curvature / sums.weight / model.rows.family.outputs
     model.add(parts, [FIRST_RIDGE * curvature] * len(parts))
     is_new = np.array([part in parts for part in model.parts])
+
+    def state() -> Vector:
+        return np.log(np.append(model.ridges[is_new], model.fit.sums.deviance + 1e-300))
+
     for _ in range(MOST_UPDATES):
-        model.renew()
-        before = model.ridges
+        before = state()
         model.tune(1)
-        model.fit.approach()
-        if np.abs(np.log(model.ridges / before))[is_new].max() < np.log(SETTLED):
+        model.fit.advance()
+        if np.abs(state() - before).max() < SETTLED:
             break
     model.prune(model.tune(0))
 
