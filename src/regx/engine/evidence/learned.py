@@ -10,10 +10,10 @@ import numpy as np
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.evidence.hessian import Posterior
 from regx.engine.evidence.losses import HeldLoss, PartsSums, StreamedLoss
-from regx.engine.evidence.ridge_fit import Hessian, RidgeFit
+from regx.engine.evidence.ridge_fit import SETTLING_STEPS, Hessian, RidgeFit
 from regx.engine.evidence.search import TermSearch
 from regx.engine.fitter import Design, KnownFit
-from regx.engine.parts.part import Part, bounds_of, entries_of, on_entries
+from regx.engine.parts.part import Part, Role, bounds_of, entries_of, on_entries
 from regx.engine.parts.rows import HeldRows
 from regx.engine.parts.rules import TermRules
 from regx.engine.parts.tables import finished_table, on_axes
@@ -24,6 +24,8 @@ from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import Variable
 from regx.engine.terms.words import WordAxis, WordScores
+
+STEPS_WITH_WORDS = 3
 
 
 class _Column(NamedTuple):
@@ -75,7 +77,9 @@ class Learned:
         ridge = on_entries(self.parts, self.ridges, 0.0)
         bounds = bounds_of(self.parts)
         fit = RidgeFit(loss, self.point, ridge, self.null, bounds=bounds, hessian=hessian)
-        fit.settle()
+        # With words a step costs as much as a Hessian, and a new one saves many steps.
+        has_words = any(part.role is Role.WORDS for part in self.parts)
+        fit.settle(STEPS_WITH_WORDS if has_words else SETTLING_STEPS)
         settled = replace(self, point=fit.point)
         return Fitted(settled, settled._design(held, fit.sums.weight, fit.kkt), fit.kkt)
 

@@ -14,8 +14,8 @@ from regx.engine.terms.corpus import WordGrid
 # standard deviations.
 SIGN_FLIPS = 24
 LEAST_Z = 3.5
-# The first ridge weight, over a row's mean curvature.
-FIRST_RIDGE = 8.0
+# The first ridge weight, over a row's mean curvature. From a stronger one, the updates can stall.
+FIRST_RIDGE = 5.0
 MOST_UPDATES = 15
 # The updates end once neither a ridge weight nor the deviance changes by more than this share.
 SETTLED = 0.1
