@@ -5,8 +5,9 @@ It shares no code with regx. Change it only to follow that page.
 
 import math
 import re
+import unicodedata
 from bisect import bisect_right
-from collections import namedtuple
+from collections import Counter, namedtuple
 from datetime import datetime, timedelta
 
 Special = namedtuple("Special", "value place")
@@ -96,7 +97,7 @@ def extrapolation(model, row):
     """How far the fit moves out at each end of the interval, beyond the range of bent curves."""
     square = 0
     steps = model.get("steps", [])
-    timed = [f"{step['column']} ({cycle})" for step in steps for cycle in step["cycles"]]
+    timed = [f"{step['column']} ({cycle})" for step in steps for cycle in step.get("cycles", [])]
     timed.append(model.get("widening", {}).get("column"))
     for term in model["terms"]:
         if term["kind"] != "curve" or "slopes" not in term or term.get("straight"):
@@ -156,7 +157,9 @@ def time_in_form(form, cell):
 
 
 def derived_columns(step, cells):
-    """What a calendar step derives from the row, by name."""
+    """What a step derives from the row, by name."""
+    if step["kind"] == "length":
+        return {f"{step['column']} (length)": min(len(cells[step["column"]].strip()), 20_000)}
     time = read_time(step, cells)
     if other := step.get("counted_from"):
         start = read_time(other, cells)
@@ -182,6 +185,8 @@ def read_cell(model, column, cells):
         cell = ""
     if column["kind"] == "category":
         return level_of(column, cell)
+    if column["kind"] == "text":
+        return ngram_values(column["splitting"], cell)
     if not cell or cell in MARKERS:
         return None
     if column.get("binary") and cell.lower() in TRUTH:
@@ -198,6 +203,19 @@ def read_cell(model, column, cells):
     )
     is_code = re.fullmatch(r"9+(9\.9+|[6-9])|77+|88+", f"{abs(value):g}")
     return None if model.get("detect_placeholders") and is_far and is_code else value
+
+
+def ngram_values(splitting, cell):
+    text = unicodedata.normalize("NFKC", cell[:20_000]).casefold()
+    text = text.replace("\u2018", "'").replace("\u2019", "'")
+    if re.search(splitting["may_need_masks"], text):
+        for mask, pattern in splitting["masks"].items():
+            text = re.sub(pattern, f" {mask} ", text)
+    words = re.findall(splitting["word"], text)
+    stems = [word[:4] + "*" for word in words if len(word) >= 4 and word[0].isalpha()]
+    pairs = map(" ".join, zip(["<start>", *words], [*words, "<end>"], strict=True))
+    counts = Counter([*words, *stems, *pairs] if words else [])
+    return {name: (1 + math.log(n)) / math.sqrt(len(words) + 2) for name, n in counts.items()}
 
 
 def is_gap(value):
@@ -255,6 +273,8 @@ def table_value(axes, values, row):
 
 
 def term_value(model, term, row):
+    if term["kind"] == "words":
+        return sum(term["weights"].get(name, 0) * x for name, x in row[term["column"]].items())
     if term["kind"] == "curve":
         return curve_value(term, row)
     if term["kind"] in ("pair", "table"):

@@ -13,6 +13,7 @@ from regx.engine.terms.term import Variable
 from regx.recipe.entry import Entry
 from regx.recipe.meanings import DateOrder, describe_levels
 from regx.recipe.placeholders import FAR_WIDTHS
+from regx.recipe.text.splitting import SPLITTING, Splitting
 from regx.table.table import Column, Spelling, Want
 
 # How a new table's column is read. "binary" takes words for true and false, or else numbers.
@@ -148,8 +149,9 @@ class TextColumn(Entry):
 
     kind: Literal["text"]
     name: str
-    rows: dict[str, int]
     missing_share: Share
+    splitting: Splitting
+    rows: dict[str, int]
 
     @staticmethod
     def learn(variable: Variable, lines: Index, used: Collection[str]) -> "TextColumn":
@@ -158,7 +160,13 @@ class TextColumn(Entry):
         counts = zip(corpus.vocabulary, corpus.rows_with_each(lines).tolist(), strict=True)
         rows = {name: int(count) for name, count in counts if name in used}
         blank_share = np.mean(np.diff(corpus.values.indptr) == 0)
-        return TextColumn(kind="text", name=variable.name, rows=rows, missing_share=blank_share)
+        return TextColumn(
+            kind="text",
+            name=variable.name,
+            missing_share=blank_share,
+            splitting=SPLITTING,
+            rows=rows,
+        )
 
     @property
     def read_as(self) -> ReadAs:

@@ -1,6 +1,7 @@
 """What each column of free text adds to the model."""
 
 from dataclasses import dataclass
+from string import punctuation
 from typing import Any
 
 from regx.engine.selection.parsimony import LEAST_GAIN
@@ -14,6 +15,7 @@ from regx.selection.contest import Contest
 
 SHOWN_WORDS = 12
 NAMED_WORDS = 3
+FEWEST_ROWS = 5
 
 # A row of the table `words`.
 Word = dict[str, Any]
@@ -52,6 +54,7 @@ def _use(study: Study, cv: CVOutcome, name: str) -> TextUse:
     strongest = []
     for outcome in dict.fromkeys(word.get("class", "") for word in of_column):
         falling = [word for word in of_column if word.get("class", "") == outcome]
+        falling = list(filter(_is_worth_showing, falling))
         raising = [word for word in falling[:SHOWN_WORDS] if word["effect"] > 0]
         lowering = [word for word in falling[::-1][:SHOWN_WORDS] if word["effect"] < 0]
         strongest.append(Strongest(outcome, raising, lowering))
@@ -62,6 +65,11 @@ def _use(study: Study, cv: CVOutcome, name: str) -> TextUse:
         down = _quoted(strongest[0].lowering)
         sentences.append(f"The prediction rises most with {up}, and falls most with {down}.")
     return TextUse(name, without, sentences, strongest)
+
+
+def _is_worth_showing(word: Word) -> bool:
+    """Whether an n-gram is not rare, and is more than punctuation."""
+    return bool(word["rows"] >= FEWEST_ROWS and word["word"].strip(f"{punctuation} "))
 
 
 def _error_without(study: Study, name: str) -> float:

@@ -22,7 +22,7 @@ _HOW_TO_READ = (
     "A bar is what a word or a pair does to the prediction, on average over the training rows that "
     "have it. It does more in a short text. Words share the credit with their neighbours, and have "
     "no intervals. <start> and <end> are a text's ends, and <number>, <link> and <address> stand "
-    "for what is not kept. All the words are in cv/words.csv."
+    "for what is not kept. Rare words and punctuation are not drawn; cv/words.csv has them all."
 )
 
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from regx.recipe.text.splitting import UNSPACED, masked
+from regx.recipe.text.splitting import SPLITTING, UNSPACED
 from regx.table.columns.decoding import decode
 from regx.table.table import Column, Table, Text
 
@@ -35,7 +35,7 @@ def is_free_text(table: Table, column: Column) -> bool:
     if len(values) < FEWEST_VALUES:
         return False
     judged = [value[:1000] for value in values[:: -(-len(values) // JUDGED)]]
-    has_address = np.mean(["<address>" in masked(value) for value in judged]) > 0.5
+    has_address = np.mean(["<address>" in SPLITTING.masked(value) for value in judged]) > 0.5
     fewest = FEWEST_BESIDE_AN_ADDRESS if has_address else FEWEST_WORDS
     return bool(np.mean(list(map(_plain_words, judged))) >= fewest)
 

@@ -21,7 +21,7 @@ from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.phrases import flag
 from regx.recipe.text.near_equal import first_near_equals
-from regx.recipe.text.splitting import END, START, words_of
+from regx.recipe.text.splitting import END, SPLITTING, START, Splitting
 from regx.table.columns.decoding import decode
 from regx.table.table import Column, Table, Text
 
@@ -51,7 +51,7 @@ class Documents:
     starts: Index
 
     @staticmethod
-    def of(name: str, parts: Iterable[tuple[Index, Text]]) -> "Documents":
+    def of(name: str, parts: Iterable[tuple[Index, Text]], splitting: Splitting) -> "Documents":
         """Split the cells of the column `name`, which come with their lines, a part at a time."""
         numbers = defaultdict(count(2).__next__, {START: 0, END: 1})
         sequence = array("i")
@@ -61,7 +61,7 @@ class Documents:
             lines.append(lines_of_part)
             cells = [*text.levels, ""]
             for code in text.codes.tolist():
-                sequence.extend(map(numbers.__getitem__, words_of(cells[code])))
+                sequence.extend(map(numbers.__getitem__, splitting.words_of(cells[code])))
                 starts.append(len(sequence))
             if len(sequence) > MOST_WORDS:
                 raise RegxError(
@@ -74,7 +74,7 @@ class Documents:
     def read(table: Table, column: Column) -> "Documents":
         parts = (decode(part, [column]) for part in table.parts())
         cells = ((part.lines, cast(Text, part.values[column.name])) for part in parts)
-        return Documents.of(column.name, cells)
+        return Documents.of(column.name, cells, SPLITTING)
 
     @property
     def sizes(self) -> Index:

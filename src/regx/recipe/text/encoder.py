@@ -20,12 +20,13 @@ class TextEncoder:
 
     def __init__(self, trained: TextColumn, new: Column) -> None:
         self._vocabulary = tuple(trained.rows)
+        self._splitting = trained.splitting
         self.column = as_written(new)
         self.findings: list[Finding] = []
 
     def encode(self, cells: Vector | Text, origin: Origin, lines: Index) -> EncodedColumn:
         """Return the rows' n-grams. A row is flagged if it has words, and none of them is known."""
-        documents = Documents.of(self.column.name, [(lines, cast(Text, cells))])
+        documents = Documents.of(self.column.name, [(lines, cast(Text, cells))], self._splitting)
         corpus = documents.corpus(self._vocabulary)
         is_plain = np.array([name[0].isalnum() for name in self._vocabulary], dtype=float)
         plain_before = np.append(0, documents.is_plain_word[documents.sequence].cumsum())

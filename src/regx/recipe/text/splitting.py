@@ -1,10 +1,12 @@
-"""Splitting a text into words, once anything that could identify a person is masked.
-
-Saved models rely on these rules, and docs/predicting.md states them.
-"""
+"""Splitting a text into words, once anything that could identify a person is masked."""
 
 import re
 import unicodedata
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from regx.recipe.entry import Entry
 
 # The rest of a longer text is not read.
 MOST_CHARACTERS = 20_000
@@ -40,30 +42,54 @@ _MASKED = {
         r"[a-z]{0,4}[+(]{0,2}\d(?:[ ()./,-]{0,2}\d){3,}",
     ],
 }
-_MASKS = {f" {mask} ": re.compile("|".join(patterns)) for mask, patterns in _MASKED.items()}
-# Most texts have nothing to mask, and looking for this is ten times as fast as trying.
-_MAY_NEED_MASKS = re.compile(r"[\d@]|://|\.[a-z]")
-_WORD = re.compile(
+_WORD = (
     rf"{_LETTER}+(?:(?:{_MARK}+|'(?={_LETTER})){_LETTER}*)*|{'|'.join(_MASKED)}|[^\s{_INVISIBLE}]"
 )
+_APOSTROPHES = re.compile("[\u2018\u2019]")
 
 
-def masked(text: str) -> str:
-    """Return a text in lower case, with masks for links, addresses and long numbers."""
-    text = unicodedata.normalize("NFKC", text[:MOST_CHARACTERS]).casefold().replace("\u2019", "'")
-    if _MAY_NEED_MASKS.search(text):
-        for mask, pattern in _MASKS.items():
-            text = pattern.sub(mask, text)
-    return text
+def _is_pattern(pattern: str) -> str:
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(error.msg) from None
+    if groups:
+        raise ValueError("a pattern must have no groups")
+    return pattern
 
 
-def words_of(text: str) -> list[str]:
-    """Return a text's words between START and END, or none for a blank.
+Pattern = Annotated[str, AfterValidator(_is_pattern)]
 
-    Each punctuation mark counts as a word, and so does each character of an unspaced script.
-    """
-    words = _WORD.findall(masked(text))
-    return [START, *words, END] if words else []
+
+class Splitting(Entry):
+    """The rules that turn a text into words. A saved model has its own, so they may change."""
+
+    # Most texts have nothing to mask, and looking for this is ten times as fast as trying.
+    may_need_masks: Pattern
+    masks: dict[str, Pattern]
+    # A punctuation mark counts as a word, and so does each character of an unspaced script.
+    word: Pattern
+
+    def masked(self, text: str) -> str:
+        """Return a text in lower case, with masks for links, addresses and long numbers."""
+        text = unicodedata.normalize("NFKC", text[:MOST_CHARACTERS]).casefold()
+        text = _APOSTROPHES.sub("'", text)
+        if re.search(self.may_need_masks, text):
+            for mask, pattern in self.masks.items():
+                text = f" {mask} ".join(re.split(pattern, text))
+        return text
+
+    def words_of(self, text: str) -> list[str]:
+        """Return a text's words between START and END, or none for a blank."""
+        words = re.findall(self.word, self.masked(text))
+        return [START, *words, END] if words else []
+
+
+SPLITTING = Splitting(
+    may_need_masks=r"[\d@]|://|\.[a-z]",
+    masks={mask: "|".join(patterns) for mask, patterns in _MASKED.items()},
+    word=_WORD,
+)
 
 
 def readable(ngram: str) -> str:
