@@ -132,6 +132,8 @@ def examine(entry, folder):
     yield "ran", f"{summary['family']}, {summary['verdict']}, {seconds:.0f} s"
     yield from (("finding", f"{f['kind']}: {f['message']}") for f in summary["findings"])
     for finding in summary["findings"]:
+        if finding["kind"] == "text":
+            yield "text", ", ".join(finding["columns"])
         if "certified" in finding["message"] or finding["kind"] == "model_left_out":
             yield "uncertified", finding["message"]
     yield from (("verdict", text) for text in contradictions(summary))

@@ -261,7 +261,7 @@ def test_the_file_has_each_row_of_a_table_on_one_line(fitted):
 def test_the_models_hold_every_kind_of_term_and_family(fitted):
     documents = [fitted(name).to_dict() for name in MODELS]
     terms = [term for document in documents for term in document.get("terms", [])]
-    assert {term["kind"] for term in terms} == set(TERM_KINDS)
+    assert {term["kind"] for term in terms} == set(TERM_KINDS) - {"words"}, "see test_words.py"
     assert {document["family"] for document in documents} == set(TARGET_KINDS)
     assert any(term["kind"] == "levels" and "numbers" in term for term in terms)
     assert any(len(term.get("categories", [])) == 2 for term in terms)

@@ -24,9 +24,6 @@ from regx.table.scanner import Scanner
 from regx.table.table import Column, Part, Text
 from regx.targets.target import Target
 
-# Fewer groups than this are places or batches, and no people.
-MANY_AUTHORS = 50
-
 
 @dataclass(frozen=True)
 class Dataset:
@@ -48,6 +45,8 @@ class Dataset:
     survey: Survey
     # The columns of free text, with all of the table's rows.
     documents: dict[str, Documents]
+    # Those as variables, once the split is settled. They follow `variables` in a block's `x`.
+    texts: tuple[Variable, ...]
 
     @cached_property
     def validation(self) -> Validation:
@@ -64,27 +63,6 @@ class Dataset:
         """For each row, the first one that has nearly the same text in some column, or itself."""
         sets = (text.originals[text.rows_at(self.lines)] for text in self.documents.values())
         return first_of_joined([np.arange(self.survey.count), *sets])
-
-    @cached_property
-    def texts(self) -> tuple[Variable, ...]:
-        """The texts as variables, with the vocabularies of the sample's training rows.
-
-        Rows count as having one author if their texts are nearly equal, or they are of one group.
-        """
-        names = [column.name for column in self.reading.recipe.texts]
-        if not names:
-            return ()
-        rows = self.survey.sample().numbers
-        rows = rows[self.validation.train_labels()[rows] == 0]
-        authors = self.near_equal_texts[rows]
-        groups = self.validation.splitter.kept_together
-        if groups is not None and len(np.unique(groups[rows])) >= MANY_AUTHORS:
-            authors = first_of_joined([authors, groups[rows]])
-        outputs = self.target.family.outputs
-        return tuple(
-            text.variable(name, text.rows_at(self.lines[rows]), authors, outputs)
-            for name, text in self.documents.items()
-        )
 
     @property
     def written_time(self) -> WrittenTime | None:

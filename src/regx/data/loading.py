@@ -19,6 +19,8 @@ from regx.data.written_times import as_date, as_governing_time
 from regx.engine import plan
 from regx.engine.pool import Pool
 from regx.engine.rows.blocks import Block, Loader, Rows
+from regx.engine.sets import first_of_joined
+from regx.engine.terms.term import Variable
 from regx.errors import RegxError
 from regx.phrases import count
 from regx.recipe.steps.step import Step, TrainingTable, Values, derived_columns, take_rows
@@ -35,6 +37,8 @@ from regx.targets.transforms import TRANSFORMS
 
 # An identifier repeats if it has fewer different values than this share of its rows.
 REPEATING_SHARE = 0.98
+# Fewer groups than this are places or batches, and no people.
+MANY_AUTHORS = 50
 # The roles of the columns that a step may derive features from.
 _SOURCE_ROLES = ("number", "category", "varied", "text")
 # Beyond these sizes, a number's square overflows or underflows with little room to spare.
@@ -87,7 +91,25 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
         dataset = _assemble(dataset.config, dataset.source, dataset.scanner, dataset, steps)
     if not dataset.variables:
         raise _no_column_left(table, dataset.target.name)
-    return dataset
+    return replace(dataset, texts=_text_variables(dataset)) if dataset.documents else dataset
+
+
+def _text_variables(dataset: Dataset) -> tuple[Variable, ...]:
+    """Return the texts as variables, with the vocabularies of the sample's training rows.
+
+    Rows count as having one author if their texts are nearly equal, or they are of one group.
+    """
+    rows = dataset.survey.sample().numbers
+    rows = rows[dataset.validation.train_labels()[rows] == 0]
+    authors = dataset.near_equal_texts[rows]
+    groups = dataset.validation.splitter.kept_together
+    if groups is not None and len(np.unique(groups[rows])) >= MANY_AUTHORS:
+        authors = first_of_joined([authors, groups[rows]])
+    outputs = dataset.target.family.outputs
+    return tuple(
+        text.variable(name, text.rows_at(dataset.lines[rows]), authors, outputs)
+        for name, text in dataset.documents.items()
+    )
 
 
 def _no_column_left(table: Table, target: str) -> RegxError:
@@ -173,6 +195,7 @@ def _assemble(
         rows=_rows(table, reading, target, survey, pool),
         survey=survey,
         documents={column.name: _documents(table, column, earlier) for column in texts},
+        texts=earlier.texts if earlier else (),
     )
 
 

@@ -35,7 +35,7 @@ def add_words(model: Model, parts: list[Part], groups: Index | None) -> None:
     is_new = np.array([part in parts for part in model.parts])
 
     def state() -> Vector:
-        return np.log(np.append(model.ridges[is_new], model.fit.sums.deviance + 1e-300))
+        return np.asarray(np.log([*model.ridges[is_new], model.fit.sums.deviance + 1e-300]))
 
     for _ in range(MOST_UPDATES):
         before = state()
