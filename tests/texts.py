@@ -13,7 +13,10 @@ def reviews(rows=600, seed=0):
     rng = np.random.default_rng(seed)
     texts = []
     for _ in range(rows):
-        words = [*rng.choice(FILLERS, rng.integers(5, 10)), *rng.choice(GOOD + BAD, 2)]
+        words = [
+            *rng.choice(FILLERS, rng.integers(5, 10)),
+            *rng.choice(GOOD + BAD, rng.integers(4)),
+        ]
         texts.append(list(rng.permutation(words)))
     mood = np.array([sum((word in GOOD) - (word in BAD) for word in text) for text in texts])
     review = [" ".join(text) for text in texts]

@@ -124,6 +124,24 @@ def test_a_text_that_only_one_class_has_stops_the_run():
         run_on("check", table)
 
 
+def test_two_strong_words_in_mostly_blank_notes_get_their_whole_effects():
+    rng = np.random.default_rng(0)
+    word = rng.choice(["superb", "broken", "", "blank"], 1200, p=[0.02, 0.02, 0.04, 0.92])
+    notes = [" ".join([*rng.choice(FILLERS, 8), k]) if k != "blank" else "" for k in word]
+    y = 4 * (word == "superb") - 6 * (word == "broken") + rng.normal(size=1200)
+    result = run_on("cv", pd.DataFrame({"note": notes, "y": y}), **QUICK)
+    assert result.summary["selected"]["cv_rmse"] < 1.05
+    assert_allclose(result.tables["words"]["effect"][[0, -1]], [4, -6], atol=0.7)
+
+
+def test_a_report_takes_text_beside_a_date_a_category_and_gaps():
+    table = rated(300).assign(date=pd.date_range("2024-01-01", periods=300), shop=["a", "b"] * 150)
+    table.loc[::9, "price"] = np.nan
+    result = run_on("report", table, cv__time="date", duplicates__inject="price", **QUICK)
+    assert result.summary["texts"]["review"]["cv_error_without"] > 1
+    assert "price" in result.tables["drivers"]["name"]
+
+
 @pytest.fixture(scope="module")
 def report():
     table = rated().assign(noise=reviews(seed=4)[0].review)
@@ -135,7 +153,8 @@ def test_the_page_says_what_a_text_adds_and_how_many_rows_have_each_word(report)
     page = result._repr_html_()
     text = " ".join(sentence for _, sentence in sentences_of(page))
     gain, error, without = re.search(r"RMSE by (\d+)%: to (\S+), against (\S+) with", text).groups()
-    no_words = run_on("cv", table, data__drop="review", **QUICK).summary["selected"]["cv_rmse"]
+    only_lengths = table.assign(review=table.review.str.len(), noise=table.noise.str.len())
+    no_words = run_on("cv", only_lengths, **QUICK).summary["selected"]["cv_rmse"]
     assert float(without) == pytest.approx(no_words, rel=0.01)
     assert float(error) == pytest.approx(result.summary["cv"]["selected"]["cv_rmse"], abs=0.001)
     assert int(gain) == pytest.approx(100 * (1 - float(error) / float(without)), abs=1)
@@ -145,13 +164,12 @@ def test_the_page_says_what_a_text_adds_and_how_many_rows_have_each_word(report)
         assert f"{word}({table.review.str.contains(word).sum()}rows)" in plain
 
 
-def test_explain_names_a_rows_words_and_a_text_in_another_language_is_flagged(report):
+def test_explain_names_a_rows_words(report):
     new = pd.DataFrame({"review": ["late bat, broken", "très mauvais", ""], "price": 0.0})
     rows = scored(report[1].model, new.assign(noise="bat"), explain=True)
     assert set(re.findall(r'"(.*?)"', rows.reason_1[0])[:2]) == {"late", "broken"}
     parts = rows.filter(regex="baseline|contribution|rest").sum(axis=1)
     assert_allclose(parts, rows.prediction)
-    assert ["unknown words: review" in flags for flags in rows["flags"]] == [False, True, False]
 
 
 def test_a_streamed_file_with_a_huge_cell_gives_the_fit_of_a_held_one(tmp_path, monkeypatch):
@@ -182,6 +200,9 @@ def test_the_estimators_take_text_and_keep_no_rows(model):
     assert classifier.score(new[columns], new.y > 0) > 0.83
 
 
-def test_spam_is_told_from_its_words_alone():
+def test_spam_is_told_from_its_words_alone_and_another_language_is_flagged():
     result = regx.run("cv", real_table("text/sms.csv"), {"data.target": "kind", "cv.folds": 2})
     assert result.summary["selected"]["test_log_loss"] < 0.05
+    texts = ["Sorry, I will call you later", "Je suis en retard, je te rappelle ce soir", ""]
+    flags = scored(result.model, pd.DataFrame({"text": texts}))["flags"]
+    assert ["unknown words: text" in of_row for of_row in flags] == [False, True, False]

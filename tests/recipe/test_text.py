@@ -30,6 +30,9 @@ def documents(texts):
         ("बहुत अच्छा", "बहुत अच्छा"),
         ("red\x1b[0m\u202e", "red [ 0m"),
         ("call +1 (555) 010-4477 now", "call <number> now"),
+        ("12_345_678 or 415\u2013555\u2013267", "<number> or <number>"),
+        ("王伟@公司.cn, jo.me/cv or jo at mail dot com", "<link> , <link> or <link>"),
+        ("PO Box 912 👎🏽", "<address> 👎"),
         ("tel 06 12 34 56 78", "tel <number>"),
         ("GB29 NWBK 6016 1331 9268 ref AB12345x", "<number> ref <number>"),
         ("j.müller+shop@mail.example.de or @jo", "<link> or <link>"),
@@ -66,7 +69,7 @@ def labels(rng, rows):
 
     return {
         "name": [text.title() for text in words(4)],
-        "plain_name": words(2),
+        "plain_name": words(3),
         "code": [f"{rng.integers(1 << 60):x}-ab-cd" for _ in range(rows)],
         "email": [text.replace(" ", ".") + "@example.org" for text in words(3)],
         "address": [f"{k + 1} bat street, {text}" for k, text in enumerate(words(3))],
@@ -89,6 +92,9 @@ def test_a_list_replaces_detection_and_straight_lines_leave_text_aside():
 
     assert texts(data__text="name") == ["name"]
     assert texts(data__text=[]) == texts(models="lasso") == []
+    on_lines = run_on("cv", table, models="lasso")
+    assert kinds(on_lines)["text_not_used"]["columns"] == ["review"]
+    assert "review" not in on_lines.tables["predictions"]
     with pytest.raises(RegxError, match="only the additive model takes words"):
         texts(data__text="review", models="lasso")
 

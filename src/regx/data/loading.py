@@ -89,6 +89,11 @@ def with_derived_columns(dataset: Dataset) -> Dataset:
     derived.find_all(dataset.declared.dropped_derived, dataset.config.where("data.drop"))
     if steps:
         dataset = _assemble(dataset.config, dataset.source, dataset.scanner, dataset, steps)
+    if dataset.documents and not dataset.variables:
+        raise RegxError(
+            "the words need some other column beside them, and the text's length is the only one.",
+            "do not drop it: the model leaves it out by itself if it does not help.",
+        )
     if not dataset.variables:
         raise _no_column_left(table, dataset.target.name)
     return replace(dataset, texts=_text_variables(dataset)) if dataset.documents else dataset

@@ -12,7 +12,7 @@ def largest_terms(fit: CoefficientPath, least_share: float = 0.0) -> Index:
     The largest is first. Those under `least_share` of its length are left out.
     """
     lengths = np.sqrt(np.bincount(fit.preparation.terms, fit.standardized[0] ** 2))
-    kept = (lengths > 0) & (lengths >= least_share * lengths.max())
+    kept = (lengths > 0) & (lengths >= least_share * lengths.max(initial=0.0))
     return np.argsort(-lengths, kind="stable")[: np.count_nonzero(kept)]
 
 

@@ -85,7 +85,7 @@ def _shifts_in_category(column: CategoryColumn, tally: Tally, training_rows: int
 def _shifts_in_text(column: TextColumn, tally: Tally) -> Iterator[str]:
     unknown = tally.flags[UNKNOWN_WORDS, column.name] / tally.rows
     if _exceeds(unknown, 0.0, tally.rows, margin=0.25):
-        yield f"{unknown:.0%} has no word that the model knows"
+        yield f"{unknown:.0%} has few words that the model knows"
 
 
 def _quoted(level: str) -> str:

@@ -150,6 +150,8 @@ class TextColumn(Entry):
     kind: Literal["text"]
     name: str
     missing_share: Share
+    # The mean share of a text that the words among `rows` make: see `Corpus.known_shares`.
+    known_share: float = Field(ge=0)
     splitting: Splitting
     rows: dict[str, int]
 
@@ -159,11 +161,12 @@ class TextColumn(Entry):
         corpus = cast(Corpus, variable.corpus)
         counts = zip(corpus.vocabulary, corpus.rows_with_each(lines).tolist(), strict=True)
         rows = {name: int(count) for name, count in counts if name in used}
-        blank_share = np.mean(np.diff(corpus.values.indptr) == 0)
+        has_words = np.diff(corpus.values.indptr) > 0
         return TextColumn(
             kind="text",
             name=variable.name,
-            missing_share=blank_share,
+            missing_share=1 - has_words.mean(),
+            known_share=corpus.known_shares(rows)[has_words].mean(),
             splitting=SPLITTING,
             rows=rows,
         )

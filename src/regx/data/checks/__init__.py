@@ -56,6 +56,7 @@ CHECKS: tuple[Check, ...] = (
     scale.check_lowest_value,
     copies.check,
     texts.check_columns,
+    texts.check_unused,
     identifiers.check,
     _if_it_suits("formula", exact_fit.check),
     _if_it_suits("strays", stray_targets.check),

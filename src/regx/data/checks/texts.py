@@ -6,7 +6,8 @@ import numpy as np
 
 from regx.data.evidence.sample import TableSample
 from regx.engine.sets import first_of_joined
-from regx.phrases import count, listing
+from regx.phrases import count, flag, listing, yaml_list
+from regx.recipe.text.detection import is_free_text
 from regx.recipe.text.splitting import MOST_CHARACTERS
 from regx.result import Finding
 
@@ -20,6 +21,25 @@ def check_columns(sample: TableSample) -> Iterator[Finding]:
             f"{listing(names)}."
         )
         yield Finding("text", names, message, "--set 'data.text=[]'", "note", {"data.text": names})
+
+
+def check_unused(sample: TableSample) -> Iterator[Finding]:
+    """Drop text that a listed model cannot use. As an identifier, it would be copied into files."""
+    dataset = sample.dataset
+    data = sample.config.data
+    if sample.config.uses_text or data.text is not None or data.ids is not None:
+        return
+    table = dataset.source.table
+    if names := [
+        name for name in dataset.named("id") if is_free_text(table, dataset.columns[name])
+    ]:
+        message = (
+            f"Left out as free text, which a straight-line model does not take: {listing(names)}. "
+            "To use its words, list no model, or only additive."
+        )
+        undo = flag("set", f"data.ids={yaml_list(dataset.named('id'))}")
+        treatment = {"data.drop": [*data.drop, *names]}
+        yield Finding("text_not_used", names, message, undo, "caution", treatment)
 
 
 def check_near_equal(sample: TableSample) -> Iterator[Finding]:

@@ -61,7 +61,7 @@ def gram(
                 by_cell[k, used] += (piece[:, used] * roots).astype(x.dtype).T @ weighted
             if texts:
                 rooted = weighted * roots
-                by_word[k] += np.vstack([text.as_matrix(cut).T @ rooted for text in texts])
+                by_word[k] += np.vstack([text.take(cut).as_matrix().T @ rooted for text in texts])
     squares *= unit
     by_cell *= unit
     by_word *= unit
@@ -101,7 +101,7 @@ def _dense_features(
     rows: HeldRows, parts: Sequence[Part], dtype: type
 ) -> Iterator[tuple[slice, Array]]:
     """Yield the rows in pieces, each with a column of ones and then its features in these parts."""
-    grids = [rows.cells(part.axes) for part in parts]
+    grids = [rows.grid(part.axes) for part in parts]
     by_cell: list[Array] = [np.ascontiguousarray(part.dense_tables.T, dtype) for part in parts]
     width = 1 + sum(part.width for part in parts)
     step = max(PIECE_CELLS // width, 2 * width)
@@ -123,7 +123,7 @@ def _sparse_features(rows: HeldRows, sparse: Sequence[Part]) -> tuple[Any, Any]:
         empty = scipy.sparse.csr_array((len(rows.weights), 0))
         return empty, empty[:0]
     grids = list(dict.fromkeys(part.axes for part in sparse))
-    cells = scipy.sparse.hstack([rows.cells(axes).as_matrix() for axes in grids], format="csr")
+    cells = scipy.sparse.hstack([rows.grid(axes).as_matrix() for axes in grids], format="csr")
     tables = [[None] * len(grids) for _ in sparse]
     for of_part, part in zip(tables, sparse, strict=True):
         each_place = scipy.sparse.eye_array(part.copies)

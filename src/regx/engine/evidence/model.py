@@ -153,7 +153,10 @@ class Model:
 
     def drop_columns(self, columns: Collection[int]) -> None:
         """Drop every part that uses one of these columns, and fit the rest."""
-        is_kept = [part.columns.isdisjoint(columns) for part in self.parts]
+        self.drop([part for part in self.parts if not part.columns.isdisjoint(columns)])
+
+    def drop(self, parts: Collection[Part]) -> None:
+        is_kept = [part not in parts for part in self.parts]
         self._keep(on_entries(self.parts, np.array(is_kept), 1.0) > 0)
 
     def support_of(self, columns: Collection[int]) -> float:

@@ -173,7 +173,7 @@ def _coarser_categories(x: Matrix, variables: Sequence[Variable]) -> dict[int, i
         coarse = np.array([j for j in sizes if 1 < sizes[j] < sizes[fine]], dtype=np.int64)
         if variables[fine].cycle:
             is_undated = [not (variable.cycle or variable.is_time) for variable in variables]
-            coarse = np.flatnonzero(is_undated & (x != x[0]).any(axis=0))
+            coarse = np.flatnonzero(is_undated & (x != x[0]).any(axis=0)[: len(variables)])
         # Each row must agree with the first of its level. A few rows rule out nearly all.
         for rows in (compared[:200], compared):
             agrees = x[np.ix_(rows, coarse)] == x[np.ix_(first_rows[level_of_row[rows]], coarse)]

@@ -26,8 +26,9 @@ class Role(Enum):
     # An effect for each value of a number, as if it were a category.
     VALUES = auto()
     INTERACTION = auto()
-    # A weight for each n-gram of a text.
+    # A weight for each n-gram of a text, and a further one for each of the few that stand out.
     WORDS = auto()
+    KEYWORDS = auto()
     # How a series moves in time, and round a cycle; for all the rows, or for each unit.
     LEVEL = auto()
     SEASON = auto()
@@ -89,6 +90,10 @@ class Part:
     def is_pooled(self) -> bool:
         """Whether it shares a prior on its variance with the other parts of its role."""
         return self.penalised and self.bar is None
+
+    @property
+    def is_of_text(self) -> bool:
+        return self.role in (Role.WORDS, Role.KEYWORDS)
 
     @property
     def is_sparse(self) -> bool:

@@ -34,11 +34,8 @@ class HeldRows:
 
     def grid(self, axes: Sequence[Axis]) -> Grid | WordGrid:
         """Return the matrix of the rows by the cells of a table on these axes."""
-        axis = axes[0]
-        return axis.grid(self.block.x) if isinstance(axis, WordAxis) else self.cells(axes)
-
-    def cells(self, axes: Sequence[Axis]) -> Grid:
-        """Return the `grid` of axes that are numbers or categories."""
+        if isinstance(axes[0], WordAxis):
+            return axes[0].grid(self.block.x)
         for axis in axes:
             if axis not in self._locations:
                 self._locations[axis] = axis.locate(self.block.x)

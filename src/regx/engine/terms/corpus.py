@@ -1,5 +1,6 @@
 """The n-grams of a column of texts. A row's cell in `x` is its line, by which they are found."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 
 # An n-gram is used only if this many rows have it, so nothing is kept of what one person wrote.
@@ -23,6 +24,10 @@ def stem_of(word: str) -> str:
 
 def is_stem(name: str) -> bool:
     return len(name) == STEM_LETTERS + 1 and name.endswith("*") and " " not in name
+
+
+def _is_word(name: str) -> bool:
+    return name[0].isalnum() and " " not in name and not is_stem(name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +59,11 @@ class Corpus:
         grid = self.grid(lines, np.ones(len(self.vocabulary)))
         return np.asarray(grid.totals(np.ones((1, len(lines))), power=0)[0])
 
+    def known_shares(self, known: Collection[str]) -> Vector:
+        """Return about what share of each text is single words that are among the `known`."""
+        is_known = [name in known and _is_word(name) for name in self.vocabulary]
+        return np.asarray(self.values.power(2) @ np.array(is_known, dtype=np.float64))
+
     @cached_property
     def stems(self) -> Index:
         """The place of each n-gram's stem in the vocabulary, or -1 if it has none there."""
@@ -82,9 +92,17 @@ class WordGrid(NamedTuple):
             _share_out(*self._arrays, of_rows, power, out)
         return totals * self.scales**power
 
-    def as_matrix(self, rows: slice = slice(None)) -> Any:
-        """Return some rows of B as a scipy matrix."""
-        matrix = self.values[self.texts[rows]]
+    def expand(self, by_cell: Array, out: Array, start: int) -> None:
+        """Add B by_cell to the columns of `out` from `start` on. Few of its rows are not zero."""
+        used = np.flatnonzero(by_cell.any(axis=1))
+        out[:, start : start + by_cell.shape[1]] += self.as_matrix()[:, used] @ by_cell[used]
+
+    def take(self, rows: slice) -> "WordGrid":
+        return self._replace(texts=self.texts[rows])
+
+    def as_matrix(self) -> Any:
+        """Return B as a scipy matrix."""
+        matrix = self.values[self.texts]
         matrix.data *= self.scales[matrix.indices]
         return matrix
 

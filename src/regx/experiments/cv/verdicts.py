@@ -6,7 +6,6 @@ from typing import cast
 import numpy as np
 
 from regx.engine.families.metrics import DEVIANCE, MAE, RMSE
-from regx.engine.parts.part import Role
 from regx.engine.penalties.additive import Additive
 from regx.engine.penalties.ridge import OLS
 from regx.engine.selection.additive import AdditiveFolds
@@ -316,9 +315,7 @@ def curves_tried(study: Study) -> CurvesTried:
     won = contest.selected is additive
     gained = contest.gain(additive)
     what = "Curves and interactions" if cast(Additive, additive.path.penalty).pairs else "Curves"
-    if any(
-        part.role is Role.WORDS for part in cast(AdditiveFolds, additive.folds).whole.terms.parts
-    ):
+    if any(part.is_of_text for part in cast(AdditiveFolds, additive.folds).whole.terms.parts):
         what = "Words, with any curves,"
     cut = f"cut the straight lines' cross-validated {headline.label} by {percentage(gained)}"
     if study.trainer.best_line.scores.at_best(headline) > study.target.largest_chance_loss:

@@ -81,7 +81,7 @@ def _learned_parts(study: Study) -> Sequence[Part]:
     if not contest.additive:
         return ()
     parts = cast(AdditiveFolds, contest.additive.folds).whole.terms.parts
-    parts = [part for part in parts if part.role is not Role.WORDS]
+    parts = [part for part in parts if not part.is_of_text]
     if _curves_won(study) or contest.gain(contest.additive) > 0:
         return parts
     return [part for part in parts if len(part.columns) == 1]

@@ -227,18 +227,24 @@ def _drivers(facts: Facts) -> Iterator[str]:
         yield "No effects could be estimated; a finding says why."
         return
     yield from facts.set_apart[:NAMED_DRIVERS]
-    clear = [driver for driver in facts.drivers if driver.evidence == "clear"]
+    # Beside its words, a text's length is mostly a stand-in for them.
+    texts = [text.column for text in facts.texts if text.strongest]
+    lengths = {
+        name for text in texts for name in facts.study.dataset.reading.recipe.features_from(text)
+    }
+    drivers = [driver for driver in facts.drivers if driver.name not in lengths]
+    clear = [driver for driver in drivers if driver.evidence == "clear"]
     yield from _clear_effects(clear, facts.study.config.effects.level)
     together = _largest_interaction(facts.cv)
-    if not clear and not facts.set_apart:
+    if drivers and not clear and not facts.set_apart:
         by_itself = " by itself" if together else ""
-        other = " other" if any(text.strongest for text in facts.texts) else ""
+        other = " other" if texts else ""
         yield f"No{other} column has an effect{by_itself} that these rows make clear."
     if together and not any(driver.acts_together for driver in clear[:NAMED_DRIVERS]):
         yield together
-    yield from _stable_picks(facts.drivers, max(NAMED_DRIVERS - len(clear), 0))
+    yield from _stable_picks(drivers, max(NAMED_DRIVERS - len(clear), 0))
     yield from (wanders(driver.name) for driver in facts.drivers if driver.wanders)
-    unclear = _leaned_on_but_unclear(facts.drivers)
+    unclear = [] if texts else _leaned_on_but_unclear(drivers)
     if unclear and not facts.set_apart and not facts.cv.mean.tied:
         yield (
             f"The model leans heavily on {listing(unclear)}, but these rows cannot say how large "
@@ -246,8 +252,8 @@ def _drivers(facts: Facts) -> Iterator[str]:
         )
     if clear and _ties_the_mean(facts):
         yield "Such effects show on average, but are too small to predict rows by."
-    if clear and (texts := [text.column for text in facts.texts if text.strongest]):
-        yield f"The columns' effects do not hold the words of {listing(texts)} fixed."
+    if clear and texts:
+        yield f"A column's effect may be partly due to the words in {listing(texts)}."
     if clear:
         yield "These are associations: they do not show what would happen if you changed a column."
 

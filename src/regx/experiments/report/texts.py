@@ -1,5 +1,6 @@
 """What each column of free text adds to the model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from string import punctuation
 from typing import Any
@@ -9,13 +10,14 @@ from regx.engine.terms.corpus import Corpus
 from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.study import Study
 from regx.experiments.tables import take_rows
-from regx.phrases import listing, number, percentage
+from regx.phrases import count, listing, number, percentage
 from regx.result import records
 from regx.selection.contest import Contest
 
 SHOWN_WORDS = 12
 NAMED_WORDS = 3
-FEWEST_ROWS = 5
+NAMED_CLASSES = 4
+FEWEST_ROWS = 8
 
 # A row of the table `words`.
 Word = dict[str, Any]
@@ -50,6 +52,10 @@ def _use(study: Study, cv: CVOutcome, name: str) -> TextUse:
     of_column = records(take_rows(words, words["column"] == name)) if words else []
     if not of_column:
         sentence = f"The words of {name} do not clearly help, so the model leaves them out."
+        if most := study.config.features.max_columns:
+            sentence = (
+                f"The model, which may use {count(most, 'column')}, leaves out {name}'s words."
+            )
         return TextUse(name, None, [sentence] if study.contest.additive else [], [])
     strongest = []
     for outcome in dict.fromkeys(word.get("class", "") for word in of_column):
@@ -59,11 +65,7 @@ def _use(study: Study, cv: CVOutcome, name: str) -> TextUse:
         lowering = [word for word in falling[::-1][:SHOWN_WORDS] if word["effect"] < 0]
         strongest.append(Strongest(outcome, raising, lowering))
     without = _error_without(study, name)
-    sentences = [_gain_sentence(study, name, without)]
-    if len(study.target.output_names) == 1 and strongest[0].raising and strongest[0].lowering:
-        up = _quoted(strongest[0].raising)
-        down = _quoted(strongest[0].lowering)
-        sentences.append(f"The prediction rises most with {up}, and falls most with {down}.")
+    sentences = [_gain_sentence(study, name, without), *_strongest_sentences(strongest)]
     return TextUse(name, without, sentences, strongest)
 
 
@@ -86,14 +88,30 @@ def _error(contest: Contest) -> float:
 
 def _gain_sentence(study: Study, name: str, without: float) -> str:
     error = _error(study.contest)
-    label = f"cross-validated {study.target.headline.label}"
-    figures = f"{number(error, 3)}, against {number(without, 3)} without them"
-    if error > (1 - LEAST_GAIN) * without:
-        return f"The words of {name} add little: the {label} is {figures}."
-    return (
-        f"The words of {name} cut the {label} by {percentage(1 - error / without)}: to {figures}."
-    )
+    label = study.target.headline.label
+    # A Cox deviance is mostly a constant that no model can cut.
+    largest = study.target.largest_chance_loss
+    gain = (without - error) / min(without, largest)
+    figures = f"{number(error)}, against {number(without)} without them"
+    if gain < LEAST_GAIN:
+        return f"The words of {name} add little: the cross-validated {label} is {figures}."
+    cut = percentage(gain) + (f" of a coin toss's {label}" if without > largest else "")
+    return f"The words of {name} cut the cross-validated {label} by {cut}: to {figures}."
+
+
+def _strongest_sentences(strongest: list[Strongest]) -> Iterator[str]:
+    first = strongest[0]
+    if first.outcome:
+        ways = [f"{of.outcome} with {_quoted(of.raising)}" for of in strongest if of.raising]
+        if ways:
+            yield f"The chance rises most for {'; for '.join(ways[:NAMED_CLASSES])}."
+        return
+    sides = {"rises": first.raising, "falls": first.lowering}
+    if ways := [f"{verb} most with {_quoted(words)}" for verb, words in sides.items() if words]:
+        yield f"The prediction {', and '.join(ways)}."
 
 
 def _quoted(words: list[Word]) -> str:
-    return listing([f'"{word["word"]}"' for word in words[:NAMED_WORDS]])
+    """List the first few words, but none that is far weaker than the first."""
+    strong = [word for word in words if word["effect"] / words[0]["effect"] > 1 / 3]
+    return listing([f'"{word["word"]}"' for word in strong[:NAMED_WORDS]])

@@ -15,9 +15,9 @@ FEWEST_VALUES = 30
 LEAST_DISTINCT_SHARE = 0.25
 # So many of the values are judged.
 JUDGED = 300
-# A text has this many words on average. One that is not in lower case may be a name, and counts
-# as half.
-FEWEST_WORDS = 3.0
+# A text averages more words than this, and so more than a full name. A word that is not in lower
+# case counts as half.
+FEWEST_WORDS = 3.1
 # Where most values hold an address, the rest of it is no sentence either.
 FEWEST_BESIDE_AN_ADDRESS = 6.0
 
@@ -37,7 +37,7 @@ def is_free_text(table: Table, column: Column) -> bool:
     judged = [value[:1000] for value in values[:: -(-len(values) // JUDGED)]]
     has_address = np.mean(["<address>" in SPLITTING.masked(value) for value in judged]) > 0.5
     fewest = FEWEST_BESIDE_AN_ADDRESS if has_address else FEWEST_WORDS
-    return bool(np.mean(list(map(_plain_words, judged))) >= fewest)
+    return bool(np.mean(list(map(_plain_words, judged))) > fewest)
 
 
 def _first_values(table: Table, column: Column) -> Sequence[str]:

@@ -11,6 +11,10 @@ from regx.result import Finding
 from regx.table.table import Column, Origin, Text
 
 UNKNOWN_WORDS = "unknown words"
+# A text is flagged if its share of known words is under this share of the usual one, where that
+# would give it so many.
+STRANGE_SHARE = 0.4
+FEWEST_DUE = 3
 
 
 class TextEncoder:
@@ -19,17 +23,17 @@ class TextEncoder:
     gap_treatment = "no words"
 
     def __init__(self, trained: TextColumn, new: Column) -> None:
-        self._vocabulary = tuple(trained.rows)
-        self._splitting = trained.splitting
+        self._trained = trained
         self.column = as_written(new)
         self.findings: list[Finding] = []
 
     def encode(self, cells: Vector | Text, origin: Origin, lines: Index) -> EncodedColumn:
-        """Return the rows' n-grams. A row is flagged if it has words, and none of them is known."""
-        documents = Documents.of(self.column.name, [(lines, cast(Text, cells))], self._splitting)
-        corpus = documents.corpus(self._vocabulary)
-        is_plain = np.array([name[0].isalnum() for name in self._vocabulary], dtype=float)
-        plain_before = np.append(0, documents.is_plain_word[documents.sequence].cumsum())
-        has_words = np.diff(plain_before[documents.starts]) > 0
-        flags = {UNKNOWN_WORDS: has_words & (corpus.values @ is_plain == 0)}
+        """Return the rows' n-grams. A row is flagged if few of its words are known."""
+        documents = Documents.of(
+            self.column.name, [(lines, cast(Text, cells))], self._trained.splitting
+        )
+        corpus = documents.corpus(tuple(self._trained.rows))
+        trained = self._trained
+        is_strange = corpus.known_shares(trained.rows) < STRANGE_SHARE * trained.known_share
+        flags = {UNKNOWN_WORDS: is_strange & (trained.known_share * documents.sizes >= FEWEST_DUE)}
         return EncodedColumn(lines.astype(np.float64), flags, {}, corpus)

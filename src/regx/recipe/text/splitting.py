@@ -18,7 +18,8 @@ UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U0
 _LETTER = rf"[^\W{UNSPACED}]"
 # Accents and vowel signs, which Python does not count as letters: Latin, Hebrew, Arabic and Indic.
 _MARK = "[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u200c]"
-_INVISIBLE = "\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe0f"
+# Controls, and what only changes how an emoji looks.
+_INVISIBLE = "\x00-\x1f\x7f-\x9f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe0f\U0001f3fb-\U0001f3ff"
 _STREETS = "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|court|ct|place|way|close"
 
 # What each mask stands for, in the order that they are applied.
@@ -26,20 +27,23 @@ _MASKED = {
     "<link>": [
         r"(?:[a-z]{2,8}://|www\.)[!-~]+",
         rf"(?:{_LETTER}|[.+-]){{0,64}}@{_LETTER}+(?:[.-]{_LETTER}+)*",
-        r"\b[a-z0-9-]{1,63}\.(?:com|org|net|edu|gov|io|co)\b[!-~]*",
+        r"\w{0,10}@\w{1,20}\.[a-z]{2,}",
+        r"\b[a-z0-9-]{1,63}\.(?:(?:com|org|net|edu|gov|io|co)\b|[a-z]{2,6}/)[!-~]*",
+        r"\b[\w.]{1,64} \W?at\W? \w{1,63} \W?dot\W? [a-z]{2,3}\b",
     ],
     "<address>": [
         rf"\b\d{{1,5}}[a-z]?,? (?:{_LETTER}+ ){{1,3}}(?:{_STREETS})\b",
         rf"\b\d{{1,5}},? (?:rue|avenue|boulevard)(?: {_LETTER}+){{1,3}}",
         rf"\b(?:calle|avenida|rua|via)(?: {_LETTER}+){{1,3}},? \d{{1,3}}\b",
         rf"\b{_LETTER}{{2,30}}[ -]?(?:strasse|str\.|weg|platz|gasse|straat) \d{{1,3}}[a-z]?\b",
+        r"\bp\.? ?o\.? box \d+",
         r"\b[a-z]{1,2}\d[a-z\d]? \d[a-z]{2}\b",
         r"[\u4e00-\u9fff]{1,12}[路街区區町]\d[\d丁目番地号號-]*",
     ],
     "<number>": [
         r"\b[a-z]{2}\d\d(?: [a-z\d]{4}){3,7}",
         r"\b(?=[a-z]*\d)[a-z\d]{5,}",
-        r"[a-z]{0,4}[+(]{0,2}\d(?:[ ()./,-]{0,2}\d){3,}",
+        r"[a-z]{0,4}[+(]{0,2}\d(?:[ ()./,_\u2010-\u2015-]{0,2}\d){3,}",
     ],
 }
 _WORD = (
@@ -86,7 +90,7 @@ class Splitting(Entry):
 
 
 SPLITTING = Splitting(
-    may_need_masks=r"[\d@]|://|\.[a-z]",
+    may_need_masks=r"[\d@]|://|\.[a-z]|\bdot\b",
     masks={mask: "|".join(patterns) for mask, patterns in _MASKED.items()},
     word=_WORD,
 )

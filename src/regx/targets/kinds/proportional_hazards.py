@@ -19,6 +19,7 @@ from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.selection.predictions import predicted_rows
 from regx.engine.term_sizes import largest_terms
+from regx.engine.terms.words import WordScores
 from regx.phrases import listing
 from regx.result import Finding, ResultTable, records, table
 
@@ -32,8 +33,13 @@ def proportional_hazards(fit: CoefficientPath, sample: Block) -> ResultTable:
     """Test the fit's largest terms for proportional hazards, on a sample of its training rows.
 
     `early` and `late` are the effect's size, as multiples of the fitted one, once a quarter and
-    three quarters of the events have happened.
+    three quarters of the events have happened. The table is empty if there is nothing to test.
     """
+    # A text's score is fitted so closely to these rows that any test of it would fail.
+    all_terms = fit.preparation.basis.terms
+    terms = [j for j in largest_terms(fit) if not isinstance(all_terms[j], WordScores)][:MOST_TERMS]
+    if not terms:
+        return {}
     order, sets = Cox().risk_sets(sample)
     rows = sample.take(order)
     preparation = fit.preparation
@@ -42,13 +48,12 @@ def proportional_hazards(fit: CoefficientPath, sample: Block) -> ResultTable:
         return predicted_rows(Cox(), path, rows).predictors[:, 0]
 
     eta = predictor(fit)
-    terms = largest_terms(fit)[:MOST_TERMS]
     parts = []
     for term in terms:
         other_slopes = np.where(preparation.terms[fit.support] == term, 0.0, fit.slopes)
         parts.append(eta - predictor(replace(fit, slopes=other_slopes)))
     early, late, p_values = _trends(sets, eta, np.array(parts))
-    names = [preparation.basis.terms[term].name for term in terms]
+    names = [all_terms[term].name for term in terms]
     return table(
         column=names, early=early, late=late, p_value=p_values, p_adjusted=adjusted(p_values)
     )

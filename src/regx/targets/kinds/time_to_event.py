@@ -129,9 +129,9 @@ class TimeToEvent(Target):
     def test_assumptions(
         self, fit: CoefficientPath, sample: Block
     ) -> tuple[dict[str, ResultTable], list[Finding]]:
-        if not fit.nonzero[0]:
-            return {}, []
         tests = proportional_hazards(fit, sample)
+        if not tests:
+            return {}, []
         return {"proportional_hazards": tests}, list(changing_effects(tests))
 
     def outcome_columns(self, rows: Predicted, scale: TargetScale) -> ResultTable:
