@@ -15,9 +15,10 @@ FEWEST_VALUES = 30
 LEAST_DISTINCT_SHARE = 0.25
 # So many of the values are judged.
 JUDGED = 300
-# A text averages more words than this, and so more than a full name. A word that is not in lower
-# case counts as half.
+# A text averages more words than this, and so more than a full name.
 FEWEST_WORDS = 3.1
+# A word that is not in lower case may be part of a name, and counts for this.
+CAPITALISED = 0.6
 # Where most values hold an address, the rest of it is no sentence either.
 FEWEST_BESIDE_AN_ADDRESS = 6.0
 
@@ -49,4 +50,4 @@ def _first_values(table: Table, column: Column) -> Sequence[str]:
 def _plain_words(value: str) -> float:
     """Count a value's words, up to a limit that keeps a few long values from deciding."""
     words = _PLAIN_WORD.findall(value)
-    return min(sum(1.0 if word[:1].islower() else 0.5 for word in words), 4 * FEWEST_WORDS)
+    return min(sum(1.0 if word[:1].islower() else CAPITALISED for word in words), 4 * FEWEST_WORDS)
