@@ -91,11 +91,14 @@ def absurd_figures(summary, scored, y):
 
 def contradictions(summary):
     """Where the verdict says one thing, and the held-out scores another."""
-    verdict, selected, guess = (
-        summary["verdict"],
-        summary["cv"]["selected"],
-        summary["cv"]["baselines"]["mean"],
-    )
+    verdict = summary["verdict"]
+    selected = summary["cv"]["selected"]
+    baselines = summary["cv"]["baselines"]
+    # A forecast must also beat the naive one.
+    guess = dict(baselines["mean"])
+    for name, error in baselines.get("naive", {}).items():
+        if name in guess and error is not None:
+            guess[name] = min(guess[name], error)
     # Below 1, the model beats guessing. A ranking of 0.7 counts as a tenth less error.
     ratios = {
         name: selected[name] / guess[name]

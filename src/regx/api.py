@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from regx.config.commands import names_a_model
 from regx.engine.pool import Pool
 from regx.model import start_prediction
 from regx.model.ahead import Future
@@ -41,6 +42,8 @@ class Result:
 
         if self.command == "predict":
             return notebook.prediction_text(self.outcome, self.tables["predictions"])
+        if self.command == "evaluate":
+            return notebook.evaluation_text(self.outcome)
         return notebook.experiment_text(self.outcome, self.rerun)
 
     def _repr_html_(self) -> str:
@@ -49,6 +52,8 @@ class Result:
 
         if self.command == "predict":
             return notebook.prediction_html(self.outcome, self.tables["predictions"])
+        if self.command == "evaluate":
+            return notebook.evaluation_html(self.outcome)
         return notebook.experiment_html(self.outcome, self.rerun)
 
 
@@ -71,21 +76,83 @@ class Model:
         *,
         ahead: int | None = None,
         explain: bool = False,
+        reasons: str | None = None,
         times: Iterable[float | str | timedelta] = (),
         **options: Any,
     ) -> Result:
-        """Score a file, a data frame or a mapping of columns, as `regx predict` does.
+        """Score a file, a data frame, a mapping of columns or one row, as `regx predict` does.
 
         The rows are in the result's `tables["predictions"]`. For a time to an event, `times` adds
         the chance of surviving to each. `options` are the reading keys, such as `decimal`.
         With `ahead` in place of a table, it forecasts that many further times for each unit.
         """
         prediction = start_prediction(
-            self.saved, table, Pool(), options, explain=explain, times=times, ahead=ahead
+            self.saved,
+            table,
+            Pool(),
+            options,
+            explain=explain,
+            reasons=reasons,
+            times=times,
+            ahead=ahead,
         )
         scored = stack(prediction.parts())
         outcome = prediction.outcome()
         return Result("predict", outcome.summary(), {"predictions": scored}, "", outcome=outcome)
+
+    def evaluate(
+        self,
+        table: str | Path | Mapping[str, Any] | Any,
+        *,
+        against: Model | str | Path | None = None,
+        group: str | None = None,
+        time: str | None = None,
+        by: Iterable[str] = (),
+        out: str | Path | None = None,
+        **options: Any,
+    ) -> Result:
+        """Measure the model on rows whose outcome is known, as `regx evaluate` does.
+
+        `against` is another model, its .json file, or a column of the table. `group` and `time`
+        name columns that make rows dependent, and `by` further ones to show the errors by. Files
+        are written only if `out` is given.
+        """
+        # Imported here, since `predict` needs none of it.
+        from regx.experiments.evaluate.labelled import Roles
+        from regx.experiments.evaluate.run import NamedModel, evaluate
+        from regx.output.folder import publish
+
+        rival = column = None
+        if isinstance(against, Model):
+            rival = NamedModel("the other model", against.saved)
+        elif against is not None and names_a_model(against):
+            rival = NamedModel(str(against), read_model(Path(against)))
+        elif against is not None:
+            column = str(against)
+        roles = Roles(group, time, column, (by,) if isinstance(by, str) else tuple(by))
+        outcome = evaluate(self.saved, table, roles, rival, options, Pool())
+        if out is not None:
+            from regx.output.files import evaluation_files
+
+            publish(Path(out), evaluation_files(outcome))
+        return Result("evaluate", outcome.summary(), outcome.tables, "", outcome=outcome)
+
+    def export(
+        self,
+        path: str | Path,
+        *,
+        dialect: str | None = None,
+        table: str | None = None,
+        times: Iterable[float | str | timedelta] = (),
+    ) -> None:
+        """Write the model as `regx export` does: SQL, Python or a workbook, by the extension.
+
+        SQL is in the `dialect` sqlite, duckdb or postgres, and reads the `table`, or else `input`.
+        """
+        # Imported here, since `predict` needs none of it.
+        from regx.export import export_model
+
+        export_model(self.saved, Path(path), dialect, table, list(times))
 
     def template(self, ahead: int) -> ResultTable:
         """Return the next times for each unit, with NaN in any other column that is needed."""

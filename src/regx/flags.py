@@ -45,6 +45,18 @@ AHEAD = Flag("--ahead N", None, "With no table: forecast the next N times for ea
 TEMPLATE = Flag(
     "--template", None, "With --ahead: write those rows, with blanks for you to fill in.", bool
 )
+REASONS = Flag(
+    "--reasons raising|lowering", None, "Explain by only the terms that move it that way."
+)
+OUT = Flag("--out DIR", None, "Where to write; outputs/NAME by default.", Path)
+EVALUATE = (
+    Flag("--against MODEL|COLUMN", None, "Compare with a second model.json, or with a column."),
+    Flag("--group COLUMN", None, "Rows with one value are not independent; training's by default."),
+    Flag("--time COLUMN", None, "Rows near in this are not independent; training's by default."),
+    Flag("--by COLUMN", None, "Also show the errors by its levels. Repeatable.", list[str]),
+)
+DIALECT = Flag("--dialect NAME", None, "For SQL: sqlite (the default), duckdb or postgres.")
+SQL_TABLE = Flag("--table NAME", None, "For SQL: the table to score; input by default.")
 TABLE = (
     Flag("--target COLUMN", "data.target", "The column to predict."),
     Flag(
@@ -95,7 +107,7 @@ EXPERIMENT = (
     ),
     SET,
     DATA,
-    Flag("--out DIR", None, "Where to write; outputs/NAME by default.", Path),
+    OUT,
     JSON,
     JOBS,
     SCHEDULER,

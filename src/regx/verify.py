@@ -1,16 +1,19 @@
 """Checking a config's `expect:` block against what its experiments give."""
 
+import math
 import re
+from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
-from regx.api import Result
+from regx.api import Model, Result, load_model
 from regx.config import Config, Expected
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
 from regx.phrases import listing
 from regx.result import Comparison, records
 from regx.runner import run_all
+from regx.table.table import READING_KEYS
 
 _SELECTION = re.compile(r"(\w+)\[(.*)\]\.(\w+)", re.DOTALL)
 _CONDITION = re.compile(r"\s*(\w+)\s*(!?=)\s*(.*?)\s*", re.DOTALL)
@@ -22,8 +25,10 @@ def verify(config: Config, pool: Pool) -> list[Comparison]:
     if not commands:
         hint = "add a block such as: expect: {cv: {selected.model: lasso}}"
         raise RegxError("there is nothing under expect: to verify.", hint)
+    results = _results(commands, config, pool)
     checks = []
-    for command, result in zip(commands, run_all(commands, config, pool), strict=True):
+    for command in commands:
+        result = results[command]
         for key, expected in config.expect[command].items():
             try:
                 actual = _look_up(result, key)
@@ -34,6 +39,28 @@ def verify(config: Config, pool: Pool) -> list[Comparison]:
                 actual = list(actual.values())
             checks.append(_compare(f"{command}.{key}", expected, actual))
     return checks
+
+
+def _results(commands: Sequence[str], config: Config, pool: Pool) -> dict[str, Result]:
+    """Run the commands. An evaluation is of the model that it names, or else of the one from cv."""
+    settings = config.evaluate
+    experiments = [command for command in commands if command != "evaluate"]
+    evaluates = "evaluate" in commands
+    if evaluates and settings.model is None:
+        if settings.table is None:
+            raise RegxError(
+                "expect.evaluate needs rows that the model was not trained on.",
+                "set evaluate.table to such rows, or evaluate.model to a model of other rows.",
+            )
+        experiments = list(dict.fromkeys([*experiments, "cv"]))
+    ran = run_all(experiments, config, pool) if experiments else []
+    results = dict(zip(experiments, ran, strict=True))
+    if evaluates:
+        model = load_model(settings.model) if settings.model else cast(Model, results["cv"].model)
+        keys = config.data.model_dump(include=set(READING_KEYS), exclude_defaults=True)
+        table = settings.table or config.data.path
+        results["evaluate"] = model.evaluate(table, against=settings.against, **keys)
+    return results
 
 
 def _look_up(result: Result, key: str) -> Any:
@@ -91,16 +118,31 @@ def _entry(entries: dict[str, Any], name: str, noun: str) -> Any:
 
 
 def _compare(key: str, expected: Expected, actual: Any) -> Comparison:
-    wanted = [expected.value] if isinstance(expected.value, str) else list(expected.value)
     got = actual if isinstance(actual, list) else [actual]
+    if expected.value is None:
+        return _compare_with_limits(key, expected, got)
+    wanted = [expected.value] if isinstance(expected.value, str) else list(expected.value)
     pairs = zip(wanted, got, strict=False)
     passed = len(wanted) == len(got) and all(_matches(*pair, expected.tolerance) for pair in pairs)
-    digits = max([6, *map(len, wanted)])
-    shown = [
-        f"{value:.{digits}g}" if isinstance(value, float) else _as_yaml(value) for value in got
-    ]
     within = "" if expected.tolerance is None else f" ± {expected.tolerance:g}"
-    return Comparison(key, ", ".join(wanted) + within, ", ".join(shown), passed)
+    return Comparison(
+        key, ", ".join(wanted) + within, _shown(got, max([6, *map(len, wanted)])), passed
+    )
+
+
+def _compare_with_limits(key: str, expected: Expected, got: list[Any]) -> Comparison:
+    low = -math.inf if expected.min is None else expected.min
+    high = math.inf if expected.max is None else expected.max
+    passed = bool(got) and all(
+        type(value) in (int, float) and low <= value <= high for value in got
+    )
+    limits = {"at least": expected.min, "at most": expected.max}
+    words = [f"{side} {limit:g}" for side, limit in limits.items() if limit is not None]
+    return Comparison(key, " and ".join(words), _shown(got, 6), passed)
+
+
+def _shown(values: list[Any], digits: int) -> str:
+    return ", ".join(f"{v:.{digits}g}" if isinstance(v, float) else _as_yaml(v) for v in values)
 
 
 def _matches(text: str, value: Any, tolerance: float | None) -> bool:

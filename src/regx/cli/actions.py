@@ -10,10 +10,11 @@ from pathlib import Path
 
 from rich.console import Console
 
-from regx.api import Result
+from regx.api import Result, load_model
 from regx.cli.console import ProgressBars, notice, report_error, run_with_progress
 from regx.cli.settings import experiment_config, reading_options, settings_from, split_at_commas
 from regx.config import commented_config, load_config
+from regx.config.schema import folder_name
 from regx.errors import RegxError
 from regx.flags import FlagValues
 from regx.model import start_prediction
@@ -129,7 +130,14 @@ def predict(model_file: Path, table: Path | None, output: Path, flags: FlagValue
     # Parts are short, so this can stay on the main thread, where Ctrl-C cleans up after it.
     with workers(flags["jobs"], flags["scheduler"], bars) as pool, bars.display:
         prediction = start_prediction(
-            model, table, pool, options, explain=explain, times=times, ahead=flags["ahead"]
+            model,
+            table,
+            pool,
+            options,
+            explain=explain,
+            reasons=flags["reasons"],
+            times=times,
+            ahead=flags["ahead"],
         )
         write = writer_for(output, prediction.rows)
         with open_new(output) as file:
@@ -155,6 +163,29 @@ def write_template(model_file: Path, table: Path | None, output: Path, flags: Fl
     fill_in = f"Fill in {listing(future.lacking, 20)}. " if future.lacking else ""
     next_command = shlex.join(["regx", "predict", str(model_file), str(output), "-o", "FILE"])
     notice(f"Wrote {output}. {fill_in}Next: {next_command}")
+
+
+def evaluate(model_file: Path, table: Path, flags: FlagValues) -> None:
+    """Measure a saved model on a table, write the page and its folder, and print the scores."""
+    model = load_model(model_file)
+    out = flags["out"] or Path("outputs") / folder_name(table.stem)
+    check_writable(out, ["evaluate", "evaluation.html"])
+    roles = {role: flags[role] for role in ("against", "group", "time")}
+    result = model.evaluate(table, **roles, by=flags["by"] or (), out=out, **reading_options(flags))
+    if flags["json"]:
+        sys.stdout.write(json_text(result.summary))
+    else:
+        terminal.show_evaluation(_stdout(), result.outcome)
+    notice(f"Wrote {out / 'evaluation.html'}")
+
+
+def export(model_file: Path, output: Path, flags: FlagValues) -> None:
+    """Write a saved model in the language of the output's extension."""
+    times = split_at_commas(flags["times"])
+    load_model(model_file).export(
+        output, dialect=flags["dialect"], table=flags["table"], times=times
+    )
+    notice(f"Wrote {output}")
 
 
 def _stdout() -> Console:

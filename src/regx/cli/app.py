@@ -31,6 +31,7 @@ EXPERIMENTS = {
     "report": "Run all of those, and write one page that says what they found.",
 }
 _SOURCE = "A YAML config, a table (with --target) or a built-in data set; retail by default."
+_ModelFile = Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")]
 
 
 def _show_version(asked: bool) -> None:
@@ -122,6 +123,7 @@ _SET_READING_KEY = flags.SET._replace(help="Set a reading key, such as data.deci
     flags.AHEAD,
     flags.TEMPLATE,
     flags.EXPLAIN,
+    flags.REASONS,
     flags.TIMES,
     _SET_READING_KEY,
     flags.JOBS,
@@ -129,7 +131,7 @@ _SET_READING_KEY = flags.SET._replace(help="Set a reading key, such as data.deci
     flags.SCHEDULER,
 )
 def predict(
-    model: Annotated[Path, typer.Argument(help="The model.json that regx cv wrote.")],
+    model: _ModelFile,
     output: Annotated[Path, _output_option("The CSV, xlsx or Parquet file to write.")],
     table: Annotated[Path | None, typer.Argument(help="The rows to score.")] = None,
     **values: Any,
@@ -138,6 +140,26 @@ def predict(
     actions = _load_actions()
     action = actions.write_template if values["template"] else actions.predict
     action(model, table, output, values)
+
+
+@_command(*flags.EVALUATE, _SET_READING_KEY, flags.OUT, flags.JSON)
+def evaluate(
+    model: _ModelFile,
+    table: Annotated[Path, typer.Argument(help="New rows, with their outcomes.")],
+    **values: Any,
+) -> None:
+    """Measure a saved model on rows whose outcome is known."""
+    _load_actions().evaluate(model, table, values)
+
+
+@_command(flags.DIALECT, flags.SQL_TABLE, flags.TIMES)
+def export(
+    model: _ModelFile,
+    output: Annotated[Path, _output_option("The .sql, .py or .xlsx file to write.")],
+    **values: Any,
+) -> None:
+    """Write a saved model as SQL, as a Python module or as a workbook."""
+    _load_actions().export(model, output, values)
 
 
 def _load_actions() -> ModuleType:

@@ -52,13 +52,13 @@ def experiment_config(command: str, source: str | None, flags: FlagValues) -> Co
 
 
 def reading_options(flags: FlagValues) -> dict[str, Any]:
-    """Return the reading keys that `--set` gives to `predict`, which takes no other key."""
+    """Return the reading keys that `--set` gives a saved model, which takes no other key."""
     allowed = [f"data.{key}" for key in READING_KEYS]
     options = {}
-    for key, value in settings_from(flags):
+    for key, value in map(parse_setting, flags["set"] or ()):
         if key not in allowed:
             raise RegxError(
-                f"--set {key} has no bearing on predict.", f"it takes {', '.join(allowed)}."
+                f"--set {key} has no bearing on a saved model.", f"it takes {', '.join(allowed)}."
             )
         options[key.removeprefix("data.")] = value
     return options

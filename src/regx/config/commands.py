@@ -1,6 +1,7 @@
 """The sections that belong to one command: `paths`, `stability`, `effects` and the like."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -22,7 +23,7 @@ from regx.config.fields import (
 from regx.config.limits import MAX_RESAMPLES, MAX_SHUFFLES
 from regx.engine.penalties import PENALTIES
 
-CommandName = Literal["paths", "cv", "duplicates", "stability", "effects"]
+CommandName = Literal["paths", "cv", "duplicates", "stability", "effects", "evaluate"]
 _SELECTORS = [name for name, penalty in PENALTIES.items() if penalty.selects]
 
 
@@ -95,13 +96,41 @@ class IntervalConfig(Section):
     level: float = Field(default=0.9, gt=0, lt=1, description="The share of rows that it holds.")
 
 
+class Costs(Section):
+    """What each kind of mistake costs, in any one unit."""
+
+    false_positive: Positive = Field(default=1.0, description="Saying yes where the truth is no.")
+    false_negative: Positive = Field(default=1.0, description="Saying no where the truth is yes.")
+
+
+class DecisionConfig(Section):
+    """How a probability becomes a yes or a no."""
+
+    costs: Costs | None = Field(default=None, description="The costs that choose the cut-off.")
+
+
+def names_a_model(against: str | Path) -> bool:
+    """Whether what a model is compared with is a model's file, and not a column."""
+    return isinstance(against, Path) or against.lower().endswith(".json")
+
+
+class EvaluateConfig(Section):
+    """What `regx verify` evaluates, for the expectations under `expect.evaluate`."""
+
+    model: Path | None = Field(default=None, description="A model.json; empty trains one by cv.")
+    table: Path | None = Field(default=None, description="The rows; empty is data.path.")
+    against: str | None = Field(default=None, description="A second model.json, or a column.")
+
+
 class Expected(Section):
     """A result to verify. It stays text, since the digits written are the precision asked for."""
 
-    value: str | tuple[str, ...] = Field(description="The value, or a list of values.")
+    value: str | tuple[str, ...] | None = Field(default=None, description="One value, or a list.")
     tolerance: NonNegative | None = Field(
         default=None, description="The difference allowed; empty means to the digits written."
     )
+    min: float | None = Field(default=None, description="In place of a value: the least allowed.")
+    max: float | None = Field(default=None, description="In place of a value: the most allowed.")
 
     @field_validator("value", mode="before")
     @classmethod
@@ -110,6 +139,13 @@ class Expected(Section):
         if not all(isinstance(value, str) for value in values):
             raise Invalid("expected a value or a flat list of values.", "use a longer dotted path.")
         return written
+
+    @model_validator(mode="after")
+    def _is_a_value_or_limits(self) -> Self:
+        has_limits = self.min is not None or self.max is not None
+        if has_limits == (self.value is not None) or (has_limits and self.tolerance is not None):
+            raise Invalid("expected either a value, with any tolerance, or else a min or a max.")
+        return self
 
     @model_validator(mode="after")
     def _tolerance_needs_numbers(self) -> Self:

@@ -13,7 +13,16 @@ from regx.config.penalties import DEFAULT_MODELS, keys_of
 from regx.config.schema import Config
 from regx.engine.penalties import OPTIONS, PENALTIES
 
-_COMMAND_SECTIONS = ("paths", "duplicates", "stability", "effects", "interval", "expect")
+_COMMAND_SECTIONS = (
+    "paths",
+    "duplicates",
+    "stability",
+    "effects",
+    "interval",
+    "decision",
+    "evaluate",
+    "expect",
+)
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:
@@ -31,8 +40,8 @@ def dump_config(config: Config, folder: Path | None = None) -> str:
     document["paths"]["sweep_ratios"] = _as_range_if_even(config.paths.sweep_ratios)
     for expectations in document["expect"].values():
         for key, expected in expectations.items():
-            if expected["tolerance"] is None:
-                expectations[key] = expected["value"]
+            written = {name: entry for name, entry in expected.items() if entry is not None}
+            expectations[key] = written["value"] if written.keys() == {"value"} else written
     return _yaml(document, width=100)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from regx.builtin import TARGETS
+from regx.config.commands import names_a_model
 from regx.config.document import from_python, read_file
 from regx.config.explain import validate
 from regx.config.origins import Origins
@@ -14,6 +15,7 @@ from regx.config.schema import Config, folder_name
 from regx.errors import RegxError, did_you_mean
 
 Source = str | Path | Mapping[str, Any] | None
+_FILE_KEYS = (("data", "path"), *(("evaluate", key) for key in ("model", "table", "against")))
 
 
 def load_config(source: Source, overrides: Sequence[tuple[str, Any]] = ()) -> Config:
@@ -45,12 +47,12 @@ def _load(source: Source, overrides: Sequence[tuple[str, Any]]) -> Config:
     document, origins, file = _open(source)
     if document.get("data") is None:
         document["data"] = {}
-    _make_path_absolute(document, origins, Path() if file is None else file.parent)
+    _make_paths_absolute(document, origins, Path() if file is None else file.parent)
     for key, value in overrides:
         apply(document, origins, key, value)
         if value is not None:
             _forget_replaced_data(document["data"], key)
-    _make_path_absolute(document, origins, Path())
+    _make_paths_absolute(document, origins, Path())
     data = document["data"] if isinstance(document["data"], dict) else {}
     if document.get("name") is None:
         document["name"] = folder_name(file.stem if file else _data_name(data))
@@ -106,21 +108,24 @@ def _suggest(path: Path) -> str:
     return hint or f"give a YAML config, a table, or one of {', '.join(TARGETS)}."
 
 
-def _make_path_absolute(document: dict[str, Any], origins: Origins, folder: Path) -> None:
-    """Resolve `data.path` against the folder in which it was written."""
-    data = document["data"]
-    text = data.get("path") if isinstance(data, dict) else None
-    if not isinstance(text, str):
-        return
+def _make_paths_absolute(document: dict[str, Any], origins: Origins, folder: Path) -> None:
+    """Resolve each key that names a file against the folder in which it was written."""
+    for name, key in _FILE_KEYS:
+        section = document.get(name)
+        text = section.get(key) if isinstance(section, dict) else None
+        if isinstance(text, str) and (key != "against" or names_a_model(text)):
+            document[name][key] = _absolute(text, folder, origins.where(f"{name}.{key}"))
+
+
+def _absolute(text: str, folder: Path, where: str) -> str:
     try:
         if not text or "\0" in text:
             raise ValueError(text)
         path = folder / (Path(text).expanduser() if text.startswith("~/") else text)
         # The last part stays as written: a link's own name says what format it holds.
-        path = path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+        return str(path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name)
     except (OSError, RuntimeError, ValueError):
-        raise RegxError(f"{origins.where('data.path')}: {text!r} is not a usable path.") from None
-    data["path"] = str(path)
+        raise RegxError(f"{where}: {text!r} is not a usable path.") from None
 
 
 def _data_name(data: Mapping[str, Any]) -> str:

@@ -6,8 +6,10 @@ from typing import Self
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from regx.config.commands import (
+    DecisionConfig,
     DuplicatesConfig,
     EffectsConfig,
+    EvaluateConfig,
     Expectations,
     IntervalConfig,
     PathsConfig,
@@ -54,6 +56,12 @@ class Config(Section):
     effects: EffectsConfig = Field(default_factory=EffectsConfig, description="For regx effects.")
     interval: IntervalConfig = Field(
         default_factory=IntervalConfig, description="The prediction interval."
+    )
+    decision: DecisionConfig = Field(
+        default_factory=DecisionConfig, description="For a yes or no: the costs of mistakes."
+    )
+    evaluate: EvaluateConfig = Field(
+        default_factory=EvaluateConfig, description="For regx verify: a model to test on new rows."
     )
     expect: Expectations = Field(
         default_factory=dict, description="For regx verify: dotted paths into each summary."

@@ -11,6 +11,7 @@ from regx.data.evidence.values import codes_of
 from regx.data.roles import Roles
 from regx.data.survey import Key, Survey
 from regx.engine.arrays import Index, Mask
+from regx.engine.inference.influence import Clusters
 from regx.engine.rows.splits import RowClasses, Splitter
 from regx.engine.sets import connect, first_of_joined
 from regx.errors import RegxError
@@ -43,6 +44,15 @@ class Validation:
     def train_labels(self) -> Index:
         """Label the training rows 0, and all others -1."""
         return self.splitter.only(self.train)
+
+    def clusters(self, rows: Index) -> Clusters:
+        """Return the groups and times of some rows, within which errors may go together."""
+        splitter = self.splitter
+        by_kind = {
+            "group": Clusters(groups=splitter.units),
+            "time": Clusters(splitter.groups, splitter.units),
+        }
+        return by_kind.get(splitter.kind, Clusters()).take(rows)
 
     def test_labels(self) -> Index:
         """Label the held-out rows 0, and all others -1."""

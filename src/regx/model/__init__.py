@@ -10,6 +10,7 @@ from regx.config import load_config
 from regx.engine.pool import Pool
 from regx.errors import RegxError, did_you_mean
 from regx.model.ahead import Future
+from regx.model.explanation import DIRECTIONS
 from regx.model.known_units import Scorers
 from regx.model.labels import label_columns
 from regx.model.offsets import check_offset_units
@@ -32,9 +33,10 @@ def start_prediction(
     pool: Pool,
     options: Mapping[str, Any],
     *,
-    explain: bool,
-    times: Iterable[Any],
-    ahead: int | None,
+    explain: bool = False,
+    reasons: str | None = None,
+    times: Iterable[Any] = (),
+    ahead: int | None = None,
 ) -> Prediction:
     """Check a new table against the model, and return what scores it a part at a time.
 
@@ -50,8 +52,10 @@ def start_prediction(
         raise RegxError("predict needs a table of rows to score, or --ahead N to forecast.")
     if not isinstance(times, Iterable) or isinstance(times, str):
         raise RegxError("the times must be a list.")
+    if reasons not in (None, *DIRECTIONS):
+        raise RegxError(f'the reasons are raising or lowering, and not "{reasons}".')
     times = list(times)
-    keys = _checked_keys(options)
+    keys = reading_keys(options)
     future = None if ahead is None else Future.of(model, ahead)
     if future:
         table = future.table()
@@ -61,7 +65,8 @@ def start_prediction(
         target = saved.as_target.at_times(times)
         new, findings = _read_table(saved, table, keys, pool)
         check_offset_units(saved, new)
-        return Scorer(saved, target, new, explain=explain), [*findings, *new.findings]
+        scorer = Scorer(saved, target, new, explain=explain or bool(reasons), reasons=reasons)
+        return scorer, [*findings, *new.findings]
 
     usual, findings = scorer_of(model)
     if future:
@@ -94,7 +99,7 @@ def _read_table(
     read = partial(
         read_new_table,
         model.recipe,
-        partial(_open, source),
+        partial(open_source, source),
         pool,
         keys=keys,
         required=offsets,
@@ -115,18 +120,25 @@ def _read_table(
     return read(), [Finding("unreadable_target", [model.target], message)]
 
 
-def _open(source: Any, options: ReadOptions) -> Table:
+def open_source(source: Any, options: ReadOptions) -> Table:
+    """Open a file, a data frame, a mapping of columns, or one row as a mapping of single values."""
     if isinstance(source, str | Path):
         return open_table(Path(source).absolute(), options)
+    if isinstance(source, Mapping) and all(map(_is_single_value, source.values())):
+        source = {name: [cell] for name, cell in source.items()}
     return table_in_memory("the table", source, options)
 
 
-def _checked_keys(options: Mapping[str, Any]) -> dict[str, Any]:
+def _is_single_value(cell: Any) -> bool:
+    return isinstance(cell, str) or not hasattr(cell, "__len__")
+
+
+def reading_keys(options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the reading keys that are set, converted and checked as a config's are."""
     for key in options:
         if key not in READING_KEYS:
             hint = did_you_mean(key, READING_KEYS) or f"it takes {', '.join(READING_KEYS)}."
-            raise RegxError(f'predict has no option "{key}".', hint)
+            raise RegxError(f'there is no option "{key}".', hint)
     settings = [(f"data.{key}", value) for key, value in options.items()]
     data = load_config({"data": {"path": "table", "target": "target"}}, settings).data
     return {key: getattr(data, key) for key, value in options.items() if value is not None}

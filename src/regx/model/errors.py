@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.families.metrics import Errors
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
@@ -17,12 +17,12 @@ from regx.targets.scale import TargetScale
 from regx.targets.target import Target
 
 
-def count_impossible(target: Target, cells: Vector | Text, y: Vector) -> int:
-    """Count the rows whose target is present but invalid, such as an unknown class."""
+def impossible_targets(target: Target, cells: Vector | Text, y: Vector) -> Mask:
+    """Mark the rows whose target is present but invalid, such as an unknown class."""
     if isinstance(cells, Text):
         filled = np.array([*(level not in MISSING_MARKERS for level in cells.levels), False])
-        return int(np.count_nonzero(filled[cells.codes] & np.isnan(y)))
-    return int(np.count_nonzero(~np.isnan(y) & ~target.allows(y)))
+        return np.asarray(filled[cells.codes] & np.isnan(y))
+    return ~np.isnan(y) & ~target.allows(y)
 
 
 def error_sums(

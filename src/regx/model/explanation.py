@@ -14,16 +14,21 @@ from regx.recipe.calendars import calendars_of
 from regx.result import ResultTable
 
 REASONS = 3
+# The sign of the contributions that each choice of reasons keeps.
+DIRECTIONS = {"raising": 1, "lowering": -1}
 # An interaction is a reason by itself if it makes this share of a row's absolute contributions.
 LARGE_SHARE = 0.25
 
 
-def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matrix) -> ResultTable:
+def explanation(
+    model: SavedModel, fit: Predictors, x: Matrix, predictors: Matrix, direction: str | None
+) -> ResultTable:
     """Return a `baseline`, the largest contributions and the `rest`, which sum to the prediction.
 
     `predictors` are what the fit gives the rows `x`. Terms add up on the scale that is fitted.
     Where that is not the prediction's own, the prediction's distance from the baseline is
     shared out in proportion to them. Of several classes, the likeliest's probability is explained.
+    With a `direction`, contributions the other way are left to the rest.
     """
     means = [column.means for column in model.columns]
     by_term: dict[str, Matrix] = defaultdict(lambda: np.zeros(predictors.shape))
@@ -51,6 +56,8 @@ def explanation(model: SavedModel, fit: Predictors, x: Matrix, predictors: Matri
     step = np.where(np.abs(total) > 1e-7 * np.abs(parts).max(axis=0), total, 1e-6)
     parts *= (scale.predicted(eta - total + step) - baseline) / step
     _share_small_interactions(parts, list(by_term), interactions)
+    if direction:
+        parts = np.where(DIRECTIONS[direction] * parts > 0, parts, 0.0)
 
     largest = np.argsort(-np.abs(parts), axis=0, kind="stable")[:REASONS]
     # Adding zero turns -0.0 into 0.0.

@@ -15,7 +15,7 @@ from regx.model.ahead import Future
 from regx.model.drift import drift
 from regx.model.errors import mean_errors
 from regx.model.known_units import Scorers
-from regx.model.schema import SavedModel
+from regx.model.schema import Decision, SavedModel
 from regx.model.scoring import TOO_LARGE
 from regx.model.tally import Tally
 from regx.phrases import count, listing, number
@@ -44,14 +44,19 @@ class PredictOutcome:
     # What model.json states.
     expected: dict[str, float | None]
     findings: list[Finding]
+    decision: Decision | None
     # For a forecast: the numbers of `times` and `units`, and the `first` and the `last` time.
     ahead: dict[str, Any] | None = None
 
+    @property
+    def described(self) -> dict[str, Any]:
+        """The keys of a summary that describe the target."""
+        return {key: value for key, value in self.target.summary().items() if key in _TARGET_KEYS}
+
     def summary(self) -> dict[str, Any]:
-        target = self.target.summary()
         summary = {
             "command": "predict",
-            **{key: target[key] for key in _TARGET_KEYS if key in target},
+            **self.described,
             "rows": {"read": self.rows, "flagged": self.flagged},
             **({"ahead": self.ahead} if self.ahead else {}),
             "flags": self.flags,
@@ -133,6 +138,7 @@ class Prediction:
                 *shifts,
                 *self.findings,
             ],
+            decision=model.decision,
             ahead=self.future.summary() if self.future else None,
         )
 

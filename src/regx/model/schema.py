@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,7 @@ from regx.data.spacing import Spacing
 from regx.engine.arrays import Matrix, Vector
 from regx.errors import RegxError
 from regx.model.predictors import LinearPredictor, Predictors
+from regx.phrases import short
 from regx.recipe.columns import SavedColumn
 from regx.recipe.entry import Entry
 from regx.recipe.saved import SavedRecipe
@@ -100,6 +102,8 @@ class Baseline(Entry):
     hazards: tuple[float, ...]
     # Whether training had lengths of time, such as `12 days 03:00:00`, which are read in seconds.
     duration: bool = False
+    # The event column's value for a censored row, and then for the event.
+    classes: tuple[str, str] | None = None
 
     @model_validator(mode="after")
     def _rises(self) -> Self:
@@ -131,6 +135,18 @@ class Forecast(Entry):
         if any(len(cells) != len(self.unit_columns) for cells in self.units):
             raise ValueError("a unit needs a cell for each of its columns")
         return self
+
+
+class Decision(Entry):
+    """A row is taken for the positive class if its chance is `threshold` or more."""
+
+    threshold: float = Field(ge=0, le=1)
+    # What each kind of mistake costs.
+    false_positive: float = Field(gt=0)
+    false_negative: float = Field(gt=0)
+
+    def sentence(self, positive: str) -> str:
+        return f'The decision is "{positive}" from a probability of {short(self.threshold)} up.'
 
 
 class KnownUnits(Entry):
@@ -201,13 +217,17 @@ class SavedModel(Entry):
     expected: dict[str, float | None]
     # The column by which those errors weigh the rows.
     weights: str | None = None
+    # The column whose rows were kept together in validation.
+    group: str | None = None
+    decision: Decision | None = None
 
     @property
     def as_target(self) -> Target:
         """The target, as far as the file describes it."""
         keys = self.model_dump(include=SAVED_KEYS)
         target = TARGET_KINDS[self.family].from_saved(keys)
-        return target.with_link(self.link or target.link)
+        offsets: dict[str, Any] = {role: column.name for role, column in self.offsets.items()}
+        return replace(target, **offsets).with_link(self.link or target.link)
 
     @property
     def scale(self) -> TargetScale:
@@ -246,6 +266,8 @@ class SavedModel(Entry):
         too_few_classes = self.classes is not None and len(self.classes) < 2
         if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
             raise ValueError("the classes, the baseline or the interval do not match the family")
+        if self.decision and len(self.classes or ()) != 2:
+            raise ValueError("a decision needs two classes")
         if self.link not in (None, self.as_target.link):
             raise ValueError("the link does not match the family")
         lowest, highest = self.limits

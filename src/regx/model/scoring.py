@@ -6,7 +6,7 @@ import numpy as np
 
 from regx.data.reading import target_values
 from regx.engine.arrays import Mask, Matrix, Vector
-from regx.model.errors import count_impossible, error_sums
+from regx.model.errors import error_sums, impossible_targets
 from regx.model.explanation import explanation
 from regx.model.extrapolation import extrapolation_margin
 from regx.model.labels import by_table_column, flag_texts, with_labels
@@ -27,11 +27,20 @@ UNTESTED = 1.1
 class Scorer:
     """Scores the parts of one new table, on any thread."""
 
-    def __init__(self, model: SavedModel, target: Target, new: NewTable, *, explain: bool) -> None:
-        """`target` is the model's, with any times that were asked for."""
+    def __init__(
+        self,
+        model: SavedModel,
+        target: Target,
+        new: NewTable,
+        *,
+        explain: bool,
+        reasons: str | None,
+    ) -> None:
+        """`target` is the model's, with any times that were asked for. `reasons` is a direction."""
         self.model = model
         self.new = new
         self._explain = explain
+        self._reasons = reasons
         self._target = target
         self._scale = model.scale
         self._predictors = Predictors(model.outputs, model.recipe.variables)
@@ -62,7 +71,7 @@ class Scorer:
         if model.target in rows.cells:
             cells = rows.cells[model.target]
             y = target_values(cells, self._target.classes)
-            tally.impossible_targets = count_impossible(self._target, cells, y)
+            tally.impossible_targets = int(impossible_targets(self._target, cells, y).sum())
             y = np.where(is_scored, y, np.nan)
             sums = partial(error_sums, self._target, self._scale, predictors, precision, estimates)
             tally.errors.update(sums(y, np.ones(len(y))))
@@ -76,7 +85,8 @@ class Scorer:
             output |= _blanked({"typical": self._scale.typical(predictors[:, 0])}, is_scored)
         output["line"] = rows.lines
         if self._explain:
-            output |= _blanked(explanation(model, fit, block.x, predictors), is_scored)
+            reasons = explanation(model, fit, block.x, predictors, self._reasons)
+            output |= _blanked(reasons, is_scored)
         return with_labels(rows, output), tally
 
     def _estimates(
@@ -85,6 +95,9 @@ class Scorer:
         """Return the predictions in the target's own units, with any interval or probabilities."""
         model = self.model
         columns = self._target.prediction_columns(predictors, self._scale)
+        if model.decision:
+            is_positive = columns["prediction"] >= model.decision.threshold
+            columns["decision"] = np.array(model.classes, dtype=object)[1 * is_positive]
         if model.interval is not None:
             eta = predictors[:, 0]
             residuals = _interval_residuals(model, model.interval, eta, flags)

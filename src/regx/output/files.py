@@ -11,9 +11,10 @@ from regx.output.charts.png import png
 from regx.output.figures import charts_of
 from regx.output.markdown import markdown_page
 from regx.output.table_file import csv_bytes
-from regx.result import Rerun
+from regx.result import Rerun, json_text
 
 if TYPE_CHECKING:
+    from regx.experiments.evaluate.outcome import Evaluation
     from regx.experiments.report.outcome import ReportOutcome
 
 
@@ -26,6 +27,15 @@ def tables_and_charts(outcome: Outcome) -> dict[str, bytes]:
     """One experiment's CSV and PNG files, by their names."""
     tables = {f"{name}.csv": csv_bytes(table) for name, table in outcome.tables.items()}
     return tables | {f"{name}.png": image for name, image in draw(outcome).items()}
+
+
+def evaluation_files(evaluation: Evaluation) -> dict[str, bytes]:
+    """Every file of `regx evaluate`, by its path under the output folder."""
+    from regx.output.page.evaluation import evaluation_page
+
+    files = {f"evaluate/{name}.csv": csv_bytes(table) for name, table in evaluation.tables.items()}
+    files["evaluate/summary.json"] = json_text(evaluation.summary()).encode()
+    return files | {"evaluation.html": evaluation_page(evaluation).encode()}
 
 
 def report_pages(report: ReportOutcome, rerun: Rerun, out: Path) -> dict[str, bytes]:

@@ -13,6 +13,7 @@ from regx.outcome import Outcome
 from regx.output import terminal
 from regx.output.files import draw
 from regx.output.page.blocks import Block, Picture
+from regx.output.page.evaluation import evaluation_page
 from regx.output.page.html import render
 from regx.output.page.report import finding_cards, report_page
 from regx.output.views.base import Screen, View
@@ -21,6 +22,7 @@ from regx.output.views.screens import SCREENS, heading
 from regx.result import Rerun, ResultTable
 
 if TYPE_CHECKING:
+    from regx.experiments.evaluate.outcome import Evaluation
     from regx.experiments.report.outcome import ReportOutcome
     from regx.model.prediction import PredictOutcome
 
@@ -32,6 +34,14 @@ def experiment_text(outcome: Outcome, rerun: Rerun) -> str:
 def prediction_text(outcome: PredictOutcome, predictions: ResultTable) -> str:
     first_rows = scored_rows_view(predictions)
     return _printed(lambda console: terminal.show_prediction(console, outcome, first_rows))
+
+
+def evaluation_text(evaluation: Evaluation) -> str:
+    return _printed(lambda console: terminal.show_evaluation(console, evaluation))
+
+
+def evaluation_html(evaluation: Evaluation) -> str:
+    return evaluation_page(evaluation, in_notebook=True)
 
 
 def experiment_html(outcome: Outcome, rerun: Rerun) -> str:

@@ -87,21 +87,12 @@ def _write_parquet(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
 def _write_xlsx(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
     # Imported here, since it would slow the start of every command.
     from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
 
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet("predictions")
 
     def as_cell(value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if not value:
-            return None
-        escaped = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
-        cell = WriteOnlyCell(sheet, escaped)
-        # openpyxl would take `=A1` for a formula, and `#N/A` for an error.
-        cell.data_type = "s"
-        return cell
+        return sheet_cell(sheet, value or None) if isinstance(value, str) else value
 
     with closing(sheet):
         for index, part in enumerate(map(_as_arrow, parts)):
@@ -110,6 +101,18 @@ def _write_xlsx(file: BinaryIO, parts: Iterable[ResultTable]) -> None:
             for row in zip(*part.to_pydict().values(), strict=True):
                 sheet.append([as_cell(value) for value in row])
     workbook.save(file)
+
+
+def sheet_cell(sheet: Any, value: Any) -> Any:
+    """Return a cell for a write-only sheet, in which a text stays a text."""
+    from openpyxl.cell import WriteOnlyCell
+
+    if not isinstance(value, str):
+        return WriteOnlyCell(sheet, value)
+    cell = WriteOnlyCell(sheet, _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", value))
+    # openpyxl would take `=A1` for a formula, and `#N/A` for an error.
+    cell.data_type = "s"
+    return cell
 
 
 def _as_arrow(part: ResultTable) -> pa.Table:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from regx.outcome import Outcome
 from regx.output.views.base import Screen, View
+from regx.output.views.evaluate import evaluation_heading, evaluation_screen
 from regx.output.views.findings import finding_lists, fix_label, severity_sentence
 from regx.output.views.predict import prediction_screen
 from regx.output.views.screens import SCREENS, heading
@@ -19,6 +20,7 @@ from regx.phrases import printable
 from regx.result import Comparison, Finding, Rerun
 
 if TYPE_CHECKING:
+    from regx.experiments.evaluate.outcome import Evaluation
     from regx.model.prediction import PredictOutcome
 
 
@@ -43,6 +45,13 @@ def show_prediction(console: Console, outcome: PredictOutcome, *rows: View) -> N
     for table in tables:
         console.print(Group("", table))
     _show_findings(console, outcome.findings, rerun=str)
+
+
+def show_evaluation(console: Console, evaluation: Evaluation) -> None:
+    console.print(_text(evaluation_heading(evaluation), "bold"))
+    for block in _render(evaluation_screen(evaluation)):
+        console.print(Group("", block))
+    _show_findings(console, evaluation.findings, rerun=str)
 
 
 def show_checks(console: Console, name: str, checks: Sequence[Comparison]) -> None:

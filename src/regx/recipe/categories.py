@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -16,6 +17,42 @@ from regx.recipe.training_format import TrainingFormat
 from regx.result import Finding
 from regx.table.spellings import folded, one_word
 from regx.table.table import Column, Origin, ReadOptions, Table, Text
+
+
+class LevelMatcher:
+    """Finds the level of training that a new one stands for."""
+
+    def __init__(self, trained: CategoryColumn, meanings: Meanings) -> None:
+        """`meanings` are those of the new levels that are booleans or dates."""
+        self._trained = trained
+        rarest_first = sorted(trained.meanings, key=lambda level: trained.shares.get(level, 0.0))
+        level_of_meaning = {trained.meanings[level]: level for level in rarest_first}
+        # Each new spelling, with training's commonest level of its meaning. A meaning that training
+        # lacks becomes a level itself, which is unseen.
+        self.respelt = {
+            level: level_of_meaning.get(meaning, meaning)
+            for level, meaning in meanings.items()
+            if trained.meanings.get(level) != meaning
+        }
+        # The scan puts true and false in capitals, and decoding as in training may not.
+        self._respelt_in_any_case = {new.casefold(): old for new, old in self.respelt.items()}
+
+    def training_level(self, level: str) -> str:
+        """Return the level as training spelt it, or unchanged if training had none like it."""
+        if level in self._trained.shares and level not in self.respelt:
+            return level
+        if level.casefold() in self._respelt_in_any_case:
+            return self._respelt_in_any_case[level.casefold()]
+        alike = self._by_loose_spelling.get(_loose_spelling(level), [])
+        is_the_same = len(alike) == 1 and (level.isdigit() or one_word([*alike, level]))
+        return alike[0] if is_the_same else level
+
+    @cached_property
+    def _by_loose_spelling(self) -> dict[str, list[str]]:
+        levels = defaultdict(list)
+        for level in self._trained.shares:
+            levels[_loose_spelling(level)].append(level)
+        return levels
 
 
 class CategoryEncoder:
@@ -34,19 +71,14 @@ class CategoryEncoder:
         self.column = replace(new, kind="text", spelling=trained.spelling, decimal=decimal)
 
         meanings = self._meanings(filled_levels(new.levels or ()), table.options, reading)
-        self._respelt = self._levels_with_meanings(meanings)
-        # The scan puts true and false in capitals, and decoding as in training may not.
-        self._respelt_in_any_case = {new.casefold(): old for new, old in self._respelt.items()}
-        self._by_loose_spelling = defaultdict(list)
-        for level in trained.shares:
-            self._by_loose_spelling[_loose_spelling(level)].append(level)
+        self._matcher = LevelMatcher(trained, meanings)
 
     @property
     def findings(self) -> list[Finding]:
         """A note of the levels that were matched by their meaning, if there are any."""
         matches = [
             f'"{new}" as "{old}"'
-            for new, old in self._respelt.items()
+            for new, old in self._matcher.respelt.items()
             if old in self._trained.shares
         ]
         if not matches:
@@ -57,7 +89,7 @@ class CategoryEncoder:
     def encode(self, cells: Vector | Text, origin: Origin, lines: Index) -> EncodedColumn:
         """Encode some rows as training's level codes. `origin` and `lines` are not used here."""
         text = cast(Text, cells)
-        levels = [self._training_level(level) for level in text.levels]
+        levels = list(map(self._matcher.training_level, text.levels))
         codes = self._level_codes.encode(Text(text.codes, levels))
         unseen = codes == len(self._trained.shares)
         # The unseen levels may be endless, so only the commonest of them is named.
@@ -66,30 +98,6 @@ class CategoryEncoder:
             places, counts = np.unique(text.codes[unseen], return_counts=True)
             commonest[[*levels, ""][places[counts.argmax()]]] = int(counts.max())
         return EncodedColumn(codes, {"unseen level": unseen}, commonest)
-
-    def _training_level(self, level: str) -> str:
-        """Return the level as training spelt it, or unchanged if training had none like it."""
-        if level in self._trained.shares and level not in self._respelt:
-            return level
-        if level.casefold() in self._respelt_in_any_case:
-            return self._respelt_in_any_case[level.casefold()]
-        alike = self._by_loose_spelling.get(_loose_spelling(level), [])
-        is_the_same = len(alike) == 1 and (level.isdigit() or one_word([*alike, level]))
-        return alike[0] if is_the_same else level
-
-    def _levels_with_meanings(self, meanings: Meanings) -> dict[str, str]:
-        """Map new spellings of a boolean or date to training's commonest level of that meaning.
-
-        A meaning that training lacks becomes a level itself, which is unseen.
-        """
-        trained = self._trained
-        rarest_first = sorted(trained.meanings, key=lambda level: trained.shares.get(level, 0.0))
-        level_of_meaning = {trained.meanings[level]: level for level in rarest_first}
-        return {
-            level: level_of_meaning.get(meaning, meaning)
-            for level, meaning in meanings.items()
-            if trained.meanings.get(level) != meaning
-        }
 
     def _meanings(
         self, levels: list[str], options: ReadOptions, reading: TrainingFormat

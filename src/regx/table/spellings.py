@@ -12,7 +12,7 @@ BOOLEANS = {
 
 def folded(level: str) -> str:
     """Normalise a level for comparison: case, Unicode form, spacing and a final full stop."""
-    return _tidy(level).casefold()
+    return tidy(level).casefold()
 
 
 def alike(counts: Mapping[str, int]) -> list[list[str]]:
@@ -25,7 +25,7 @@ def alike(counts: Mapping[str, int]) -> list[list[str]]:
 
 def one_word(spellings: list[str]) -> bool:
     """Whether spellings that fold alike mean one word; not codes like `m` and `M`, or `AaBb`."""
-    texts = {_tidy(spelling) for spelling in spellings}
+    texts = {tidy(spelling) for spelling in spellings}
     word = folded(spellings[0])
     has_usual_case = all(
         text in (text.lower(), text.upper(), text.title(), text.capitalize()) for text in texts
@@ -39,7 +39,8 @@ def respellings(counts: Mapping[str, int]) -> dict[str, str]:
     return {rare: same[0] for same in alike(counts) if one_word(same) for rare in same[1:]}
 
 
-def _tidy(level: str) -> str:
+def tidy(level: str) -> str:
+    """Return a level with plain characters, single spaces and no final full stop."""
     text = " ".join(unicodedata.normalize("NFKC", level).split())
     return text.removesuffix(".") or text
 

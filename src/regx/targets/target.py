@@ -105,6 +105,8 @@ class Target(ABC):
     stated_metrics: ClassVar[Metrics]
     # The headline and one more, both plain means over the rows, so that any rows can give them.
     row_metrics: ClassVar[tuple[Metric, Metric]]
+    # The metric that needs only the order of the predictions, if it has one.
+    ranking_metric: ClassVar[Metric | None] = None
     # An automatic run's grid stops growing once a step gains less than this share of the loss.
     negligible_gain: ClassVar[float] = 0.0
     # In judging a gain, against chance or a simpler model, a row's loss counts as at most this.
@@ -329,6 +331,10 @@ class Target(ABC):
             )
         return self
 
+    def survival_hazards(self) -> dict[str, float]:
+        """The baseline's cumulative hazard at each of those times, by the name of its column."""
+        return {}
+
     def summary(self) -> dict[str, Any]:
         """The keys of summary.json that describe the target."""
         return {
@@ -343,7 +349,47 @@ class Target(ABC):
         """The columns of a new table from which `predict` measures its errors."""
         return (self.name,)
 
+    # Evaluating a saved model.
+
+    def on_own_scale(self) -> "Target":
+        """Return the target as its predictions are scored: with no transform or chosen link."""
+        return self
+
+    @property
+    def outcome_cells(self) -> dict[str, Literal["number", "code", "duration"]]:
+        """The columns that say what happened to a row, and how each is read."""
+        return {self.name: self.read_as}
+
+    @property
+    def outcome_classes(self) -> Classes | None:
+        """The classes by which a new table's outcomes are read."""
+        return self.classes
+
+    @property
+    def saved_baseline(self) -> Any:
+        """What `Family.row_by_row` needs of a saved model."""
+        return None
+
+    def predictors_from(self, predictions: ResultTable) -> Matrix:
+        """Return the linear predictors behind some `prediction_columns`; by default, their logs."""
+        return np.asarray(np.log(np.maximum(predictions["prediction"], 1e-100))[:, None])
+
+    def outcome_and_mean(self, rows: Predicted) -> tuple[Vector, Vector]:
+        """Return one number for each row that any model predicts, and this model's mean for it."""
+        return rows.y, self.scale().predicted(rows.eta)
+
     # Words.
+
+    @property
+    def average_name(self) -> str:
+        """What a group of rows' average is: `share with churn = yes`, or `cost per unit of km`."""
+        subject = f"{self.outcome} per unit of {self.exposure}" if self.exposure else self.outcome
+        return self.wording.average.format(subject)
+
+    @property
+    def lift_name(self) -> str:
+        """What the average of `outcome_and_mean` is."""
+        return self.average_name
 
     @property
     def asked_for(self) -> str:

@@ -8,7 +8,6 @@ from scipy.special import entr, expit
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
 from regx.engine.families.generalised import GeneralisedLinear
-from regx.engine.families.metrics import Errors
 from regx.engine.families.ranking import area_under_curve
 from regx.engine.rows.predicted import Predicted
 
@@ -74,5 +73,5 @@ class Binomial(Share):
         odds += 1
         return np.asarray(np.divide(sign, odds, out=odds))
 
-    def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        return errors._replace(ranked=area_under_curve(rows))
+    def joint_errors(self, rows: Predicted) -> dict[str, tuple[float, Vector]]:
+        return {"ranked": area_under_curve(rows)}

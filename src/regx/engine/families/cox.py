@@ -11,7 +11,6 @@ from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Distribution, RowDerivatives
 from regx.engine.families.generalised import NO_FEATURES, OnePredictorFamily
-from regx.engine.families.metrics import Errors
 from regx.engine.families.ranking import concordance
 from regx.engine.families.tweedie import Poisson
 from regx.engine.losses.partial_likelihood import PartialLikelihood
@@ -39,7 +38,7 @@ class BaselineHazard(NamedTuple):
         return np.asarray(np.append(0.0, self.hazards)[np.searchsorted(self.times, times, "right")])
 
 
-class _Baseline(NamedTuple):
+class Baseline(NamedTuple):
     hazard: BaselineHazard
     # The cumulative hazard of a row whose event is at that very time, which Efron's rule lowers.
     of_events: Vector
@@ -143,7 +142,7 @@ class Cox(OnePredictorFamily):
         added = sets.partial_deviance(eta) @ sets.weights - deviance
         return np.tile(added / further.weight, (2, 1))
 
-    def baseline(self, fit: CoefficientPath) -> _Baseline:
+    def baseline(self, fit: CoefficientPath) -> Baseline:
         likelihood = fit.training_rows.likelihood
         sets = likelihood.distribution
         eta = likelihood.take(fit.support).predictors(fit.points)[0]
@@ -153,9 +152,9 @@ class Cox(OnePredictorFamily):
         kept = (steps > 0) | (times == times[-1])
         hazards = steps.cumsum()[kept]
         of_events = hazards - (steps - steps_of_events)[kept]
-        return _Baseline(BaselineHazard(times[kept], hazards), of_events)
+        return Baseline(BaselineHazard(times[kept], hazards), of_events)
 
-    def row_by_row(self, rows: Predicted, baselines: Sequence[_Baseline]) -> Predicted:
+    def row_by_row(self, rows: Predicted, baselines: Sequence[Baseline]) -> Predicted:
         # The baseline hazard up to each row's time, and as much of it as the row has run.
         hazard, run = np.empty((2, len(rows.y)))
         for label in np.unique(rows.labels).tolist():
@@ -169,13 +168,23 @@ class Cox(OnePredictorFamily):
             run[of_fit] = np.maximum(np.where(is_tied, if_tied, hazard[of_fit]), of_events[0] / 2)
         return rows._replace(eta=rows.predictors[:, 0] + np.log(run), exposure=run, hazard=hazard)
 
-    def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        """Return the errors with the concordance, and the deviances of these rows' risk sets."""
+    def joint_errors(self, rows: Predicted) -> dict[str, tuple[float, Vector]]:
+        """Return the concordance, and the deviances of these rows' own risk sets."""
         order, sets = _sorted_sets(rows.duration, rows.observed, rows.weights)
-        eta = np.array([rows.predictors[order, 0], rows.offset[order]])
-        deviance, null = sets.partial_deviance(eta) @ sets.shares
-        ranked = concordance(rows.duration, rows.observed, rows.predictors[:, 0], rows.weights)
-        return errors._replace(deviance=deviance, null_deviance=null, ranked=ranked)
+
+        def deviance(eta: Vector) -> tuple[float, Vector]:
+            deviances = sets.partial_deviance(eta[order])
+            mean = float(deviances @ sets.shares)
+            # A row also adds to the deviance of each event for which it was at risk.
+            influences = sets.shares * (deviances - mean + 2 * sets.expected(eta[order]))
+            return mean, (influences - 2 * sets.shares * sets.event_share)[np.argsort(order)]
+
+        risk = rows.predictors[:, 0]
+        return {
+            "deviance": deviance(risk),
+            "null_deviance": deviance(rows.offset),
+            "ranked": concordance(rows.duration, rows.observed, risk, rows.weights),
+        }
 
 
 def _sorted_sets(times: Vector, events: Vector, weights: Vector) -> tuple[Index, RiskSets]:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
-from regx.engine.families.metrics import Errors
 from regx.engine.losses.risk_sets import RiskSets
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -130,9 +129,12 @@ class Family(ABC):
         """Return the row losses that `distribution` cannot give, keyed by field of `Errors`."""
         return {}
 
-    def joint_errors(self, rows: Predicted, errors: Errors) -> Errors:
-        """Return `errors` with the measures that are not means over rows, such as the AUC."""
-        return errors
+    def joint_errors(self, rows: Predicted) -> dict[str, tuple[float, Vector]]:
+        """Return the measures that are not means over rows, such as the AUC, by field of `Errors`.
+
+        Each comes with the rows' influences on it.
+        """
+        return {}
 
     def null_intercept(self, mean: float) -> float:
         """Return the intercept of a fit with no features to rows whose target has this mean."""

@@ -45,6 +45,8 @@ class Metric:
     selects: bool = False
     # Whether its deviation between folds is reported too.
     with_deviation: bool = False
+    # Whether its loss is a share of the rows or pairs, and so at most 1.
+    is_share: bool = False
 
     def value(self, loss: Numbers) -> Numbers:
         """Return a loss as it is reported."""
@@ -92,10 +94,10 @@ EXPLAINED = Metric(
 )
 LOG_LOSS = Metric("log_loss", "log loss", lambda errors: errors.deviance / 2)
 BRIER = Metric("brier", "Brier score", _squared)
-AUC = Metric("auc", "AUC", lambda errors: 1 - errors.ranked, higher_is_better=True)
-CONCORDANCE = Metric("concordance", "concordance", AUC.loss, higher_is_better=True)
+AUC = Metric("auc", "AUC", lambda errors: 1 - errors.ranked, higher_is_better=True, is_share=True)
+CONCORDANCE = Metric("concordance", "concordance", AUC.loss, higher_is_better=True, is_share=True)
 # For several classes, a row's squared error is 1 if its likeliest class is wrong.
-ACCURACY = Metric("accuracy", "accuracy", _squared, higher_is_better=True)
+ACCURACY = Metric("accuracy", "accuracy", _squared, higher_is_better=True, is_share=True)
 TOTAL_RATIO = Metric(
     "total_ratio", "predicted over actual total", lambda errors: errors.total_ratio
 )

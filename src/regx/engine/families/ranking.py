@@ -2,16 +2,25 @@
 
 import numpy as np
 
-from regx.engine.arrays import Array, Index, Vector
+from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.rows.predicted import Predicted
 
 
-def area_under_curve(rows: Predicted) -> float:
-    """Return the chance that a positive row is ranked above a negative one. A tie counts half."""
+def area_under_curve(rows: Predicted) -> tuple[float, Vector]:
+    """Return the chance that a positive row is ranked above a negative, and each row's influence.
+
+    A tie counts half. The influences are DeLong's.
+    """
     positives, negatives = by_prediction(rows)
-    pairs = positives.sum() * negatives.sum()
-    return float(positives @ (negatives.cumsum() - negatives / 2) / (pairs or np.nan))
+    pairs = positives.sum() * negatives.sum() or np.nan
+    below = negatives.cumsum() - negatives / 2
+    above = positives.sum() - positives.cumsum() + positives / 2
+    area = float(positives @ below / pairs)
+    rank = np.unique(rows.eta, return_inverse=True)[1]
+    of_positives = below[rank] - area * negatives.sum()
+    of_negatives = above[rank] - area * positives.sum()
+    return area, rows.weights * np.where(rows.y > 0, of_positives, of_negatives) / pairs
 
 
 def by_prediction(rows: Predicted) -> tuple[Array, Array]:
@@ -22,32 +31,39 @@ def by_prediction(rows: Predicted) -> tuple[Array, Array]:
     return positives, negatives
 
 
-def concordance(times: Vector, events: Vector, eta: Vector, weights: Vector) -> float:
-    """Return Harrell's concordance: how often the row whose event came first has the more risk.
+def concordance(
+    times: Vector, events: Vector, eta: Vector, weights: Vector
+) -> tuple[float, Vector]:
+    """Return Harrell's concordance, and each row's influence on it.
 
-    A tie in risk counts half. A row that is censored at an event's time outlasted it.
+    That is how often the row whose event came first has the more risk. A tie in risk counts half.
+    A row that is censored at an event's time outlasted it.
     """
-    order = np.lexsort((events, -times))
     ranks = np.unique(eta, return_inverse=True)[1]
-    changes = np.diff([times[order], events[order]], prepend=np.inf, append=np.inf).any(axis=0)
-    right, pairs = _ordered_pairs(
-        ranks[order], events[order], weights[order], np.flatnonzero(changes)
-    )
-    return right / pairs if pairs else np.nan
+
+    def pairs_with_earlier(order: Index, ranks: Index, counted: Vector) -> Matrix:
+        keys = [times[order], events[order]]
+        starts = np.flatnonzero(np.diff(keys, prepend=np.inf, append=np.inf).any(axis=0))
+        return _earlier_weights(ranks[order], counted[order], starts)[:, np.argsort(order)]
+
+    longest_first = np.lexsort((events, -times))
+    # For each row: the pairs that are ranked rightly, and all its pairs, in each of its two roles.
+    as_first = events * pairs_with_earlier(longest_first, ranks, weights)
+    as_second = pairs_with_earlier(longest_first[::-1], ranks.max() - ranks, weights * events)
+    right, pairs = weights * (as_first + as_second)
+    share = float(right.sum() / (pairs.sum() or np.nan))
+    return share, 2 * (right - share * pairs) / (pairs.sum() or np.nan)
 
 
 @kernel(None)
-def _ordered_pairs(
-    ranks: Index, events: Vector, weights: Vector, starts: Index
-) -> tuple[float, float]:
-    """Return the weight of the pairs that are ranked rightly, and that of all comparable pairs.
+def _earlier_weights(ranks: Index, weights: Vector, starts: Index) -> Matrix:
+    """Return two rows: the weight of earlier runs' rows that rank below each row, and of them all.
 
-    It goes from the longest time down, with the weights at each rank so far in a Fenwick tree.
+    Runs begin at `starts`. The weights at each rank so far are in a Fenwick tree.
     """
     tree = np.zeros(len(ranks) + 1)
     at_rank = np.zeros(len(ranks))
-    right = 0.0
-    pairs = 0.0
+    earlier = np.zeros((2, len(ranks)))
     seen = 0.0
     for k in range(len(starts) - 1):
         for i in range(starts[k], starts[k + 1]):
@@ -56,8 +72,8 @@ def _ordered_pairs(
             while node > 0:
                 below += tree[node]
                 node -= node & -node
-            right += events[i] * weights[i] * below
-            pairs += events[i] * weights[i] * seen
+            earlier[0, i] = below
+            earlier[1, i] = seen
         for i in range(starts[k], starts[k + 1]):
             seen += weights[i]
             node = ranks[i] + 1
@@ -65,4 +81,4 @@ def _ordered_pairs(
             while node < len(tree):
                 tree[node] += weights[i]
                 node += node & -node
-    return right, pairs
+    return earlier

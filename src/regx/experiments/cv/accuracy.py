@@ -14,6 +14,7 @@ from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.engine.rows.splits import Labels
 from regx.engine.selection.predictions import predictions
+from regx.experiments.cv.decision import DecisionCost, choose_decision, decision_cost
 from regx.experiments.cv.intervals import IntervalRule, Intervals
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
@@ -71,6 +72,8 @@ class Accuracy:
     guessed: RowErrors
     # The training rows, each predicted by the fit of the fold that left it out.
     out_of_fold: RowErrors
+    # On the scored rows, if the config gives costs.
+    decision: DecisionCost | None
     tables: dict[str, ResultTable]
     max_kkt: float
 
@@ -119,6 +122,14 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
 
     scored = test if counts.test else out_of_fold
     scores = _held_out_scores(target.test_metrics, test, guessed)
+    clusters = study.dataset.validation.clusters(scored.sample.rows)
+    if test.rows:
+        scores |= test.intervals(target.stated_metrics, guessed, clusters)
+    decision = None
+    if costs := study.config.decision.costs:
+        cut_off = choose_decision(costs, study.family, out_of_fold.sample)
+        is_flagged = scale.expected(scored.sample.eta) >= cut_off.threshold
+        decision = decision_cost(cut_off, scored.sample, is_flagged, clusters)
     tables = _row_tables(study, scored) | target.diagnostics(scored.sample, scale)
     rule = interval = intervals = None
     if "interval" in target.saved_parts:
@@ -151,6 +162,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         scored=scored,
         guessed=guessed,
         out_of_fold=out_of_fold,
+        decision=decision,
         tables=tables,
         max_kkt=max(new_levels_kkt, *(fold_fit.max_kkt for fold_fit in fold_fits)),
     )

@@ -67,8 +67,11 @@ def with_known_units(study: Study, accuracy: Accuracy, cv: CVOutcome) -> CVOutco
     target = study.target
     metrics = [*target.row_metrics, *(m for m in (MAE, AUC) if m in target.test_metrics)]
     errors = UnitErrors(unit, known.scores(metrics, known), new.scores(metrics, new))
-    expected = {f"test_{metric.name}": errors.known[metric.name] for metric in target.row_metrics}
-    model = labelled.model.model_copy(update={"expected": labelled.model.expected | expected})
+    expected = {
+        key: value for key, value in labelled.model.expected.items() if key.startswith("cv_")
+    }
+    expected |= {f"test_{name}": score for name, score in errors.known.items()}
+    model = labelled.model.model_copy(update={"expected": expected})
     overview = replace(
         cv.overview,
         findings=[_scoped(finding, unit) for finding in cv.overview.findings],

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from regx.engine.families.metrics import Metric
+from regx.experiments.cv.decision import DecisionCost
 from regx.experiments.cv.shapes import Shape
 from regx.experiments.forecast.outcome import ForecastScores
 from regx.model.schema import SavedModel
@@ -92,7 +93,8 @@ class MeanBaseline:
 @dataclass(frozen=True)
 class Selected:
     candidate: Candidate
-    # By metric, and "coverage" of the interval. Each is None if no rows are held out.
+    # By metric, and "coverage" of the interval. Each is None if no rows are held out. Otherwise a
+    # stated metric also has `_low` and `_high`, the ends of its confidence interval.
     test: dict[str, float | None]
     train: dict[str, float]
     # By class, or under "" if the model has one linear predictor.
@@ -189,6 +191,8 @@ class CVOutcome(Outcome):
     model: SavedModel
     # Set if a number is validated forward.
     forecast: ForecastScores | None
+    # Set if the config gives the costs of mistakes.
+    decision: DecisionCost | None
     # Set if the model has a second fit, for the table's own units.
     units: UnitErrors | None = None
     # By metric: the held-out scores of gradient boosting, if a report tried it.
@@ -236,6 +240,11 @@ class CVOutcome(Outcome):
             parts.append(f"{share} {_NEEDS[order.columns - 1]}")
         return [f"Of the variation in its fit, {listing(parts)}."]
 
+    def interval_of(self, metric: Metric) -> tuple[float, float] | None:
+        """Return the confidence interval of a held-out score, if it has one."""
+        low, high = (self.selected.test.get(f"{metric.name}_{end}") for end in ("low", "high"))
+        return (low, high) if low is not None and high is not None and low < high else None
+
     def horizon_sentence(self) -> str:
         return self.forecast.horizon_sentence() if self.forecast else ""
 
@@ -262,6 +271,8 @@ class CVOutcome(Outcome):
         }
         if self.forecast:
             details["forecast"] = self.forecast.summary()
+        if self.decision:
+            details["decision"] = self.decision.summary()
         if self.units:
             details["units"] = asdict(self.units)
         if alphas := self.repeat_alphas:

@@ -101,6 +101,7 @@ def cv_outcome(study: Study, accuracy: Accuracy) -> CVOutcome:
         shapes=sorted(shapes, key=lambda shape: -shape.spread),
         orders=orders_of(fit, study.dataset),
         forecast=forecast,
+        decision=accuracy.decision,
         model=saved_model(study, accuracy, selected, forecast),
     )
 

@@ -104,6 +104,11 @@ def accuracy_in_words(
         sentences.insert(2, f"{naive.capitalize()} is typically off by {error}.")
         figures = words.key_figures | {f"error of {naive}": error}
         words = replace(words, sentences=sentences, key_figures=figures)
+    metric = target.ranking_metric or target.headline
+    if ends := cv.interval_of(metric):
+        score, low, high = (number(value, 3) for value in (cv.selected.test[metric.name], *ends))
+        sentence = f"Its held-out {metric.label} is {score} (95% interval {low} to {high})."
+        words = replace(words, sentences=[*words.sentences, sentence])
     if cv.nested is None:
         return words
     metric = target.headline

@@ -69,18 +69,14 @@ def calibration_chart(cv: CVOutcome) -> Chart | None:
     if "deciles" not in cv.tables:
         return None
     target = cv.overview.target
-    subject = (
-        f"{target.outcome} per unit of {target.exposure}" if target.exposure else target.outcome
-    )
-    measure = target.wording.average.format(subject)
-
-    def label(average: float) -> str:
-        """The average as tables write it, less the zeros that pad it: 0.400 becomes 0.4."""
-        return re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", target.average_text(average))
-
-    panel = calibration(cv.tables["deciles"], target, measure, label)
+    panel = calibration(cv.tables["deciles"], target, target.average_name, average_label(target))
     title = f"Actual against predicted, in groups of the {cv.scored_rows} rows"
     return Chart(title, [replace(panel, remark="whiskers: ± 2 SE")])
+
+
+def average_label(target: Target) -> Callable[[float], str]:
+    """Write averages as tables do, less the zeros that pad them: 0.400 becomes 0.4."""
+    return lambda average: re.sub(r"\.0*$|(\.\d*[1-9])0+$", r"\1", target.average_text(average))
 
 
 def calibration(

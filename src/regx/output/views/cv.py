@@ -20,7 +20,14 @@ from regx.output.views.base import (
     signed_percent,
     view,
 )
-from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
+from regx.output.views.outcomes import (
+    confusion_view,
+    decision_sentences,
+    groups_view,
+    hazards_view,
+    score_text,
+    thresholds_view,
+)
 from regx.phrases import count, listing, number, percentage, short
 from regx.result import records
 
@@ -37,7 +44,7 @@ def cv_screen(cv: CVOutcome) -> Screen:
         models_view(cv),
         list(cv_sentences(cv)),
         horizons_view(cv),
-        _deciles_view(cv),
+        groups_view(cv.tables.get("deciles", {}), cv.overview.target, f"The {cv.scored_rows} rows"),
         thresholds_view(cv),
         confusion_view(cv),
         hazards_view(cv),
@@ -150,6 +157,7 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     if held_out := cv.overview.rows.test:
         metrics = target.stated_metrics
         yield f"On {count(held_out, 'held-out row')}: {_scores_text(metrics, cv.selected.test)}."
+        yield from _intervals_sentence(cv)
         yield from target.guessing_sentences(cv.mean.actual, _scores_text(metrics, cv.mean.test))
         if forecast := cv.forecast:
             errors = forecast.naive_errors
@@ -160,6 +168,8 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
         yield from coverage_sentence(cv)
     else:
         yield "No rows were held out, so there is no test score."
+    if cv.decision:
+        yield from decision_sentences(cv.decision, target, f"the {cv.scored_rows} rows")
     if units := cv.units:
         new, known = (_scores_text(target.row_metrics, of) for of in (units.new, units.known))
         yield f"All that is for a new {units.column}, whose out-of-fold scores are {new}."
@@ -194,9 +204,18 @@ def coverage_sentence(cv: CVOutcome) -> Iterator[str]:
 
 def _scores_text(metrics: Iterable[Metric], scores: Mapping[str, float | None]) -> str:
     return ", ".join(
-        f"{metric.label} {number(scores[metric.name], 3 if metric.higher_is_better else 5)}"
-        for metric in metrics
+        f"{metric.label} {score_text(metric, scores[metric.name])}" for metric in metrics
     )
+
+
+def _intervals_sentence(cv: CVOutcome) -> Iterator[str]:
+    intervals = [
+        f"{metric.label} {number(ends[0], 3)} to {number(ends[1], 3)}"
+        for metric in cv.overview.target.stated_metrics
+        if (ends := cv.interval_of(metric))
+    ]
+    if intervals:
+        yield f"Their 95% intervals: {', '.join(intervals)}."
 
 
 def largest_coefficients(cv: CVOutcome) -> list[dict[str, Any]]:
@@ -276,22 +295,3 @@ def horizons_view(cv: CVOutcome) -> View:
     }
     rows = records(cv.tables.get("horizons", {}))
     return view(f"Error by distance ahead, on the {cv.scored_rows} rows", rows, columns, left=1)
-
-
-def _deciles_view(cv: CVOutcome) -> View:
-    """The actual and the predicted average in each tenth of the rows, if the run has those."""
-    target = cv.overview.target
-    columns = {
-        "group": cell("group", str),
-        "rows": cell("rows", "{:,}".format),
-        "predicted": cell("predicted", target.average_text),
-        "actual": cell("actual", target.average_text),
-        "± SE": cell("standard_error", target.average_text),
-    }
-    note = f"The {cv.scored_rows} rows in groups, from the lowest prediction to the highest."
-    if target.exposure:
-        note += f" Values are per unit of {target.exposure}."
-    if target.wording.average_note:
-        note += f" {target.wording.average_note}"
-    rows = records(cv.tables.get("deciles", {}))
-    return view("Actual against predicted", rows, columns, note, left=0)

@@ -24,6 +24,8 @@ def _prediction_sentences(outcome: PredictOutcome) -> Iterator[str]:
         yield _forecast_sentence(**outcome.ahead)
     yield f"Scored {count(outcome.rows, 'row')}; {outcome.flagged:,} flagged."
     yield from outcome.target.prediction_sentences()
+    if outcome.decision:
+        yield outcome.decision.sentence(outcome.target.positive)
     for flag, columns in outcome.flags.items():
         if ranked := sorted(columns, key=lambda name: -columns[name]):
             yield f"  {flag}: {listing([f'{name} ({columns[name]:,})' for name in ranked])}"

@@ -14,7 +14,7 @@ from regx.table.table import Text, Want
 
 DAY = 86_400
 # Spreadsheets count days from 30 December 1899.
-_SERIAL_DAY_OF_1970 = 25_569
+SERIAL_DAY_OF_1970 = 25_569
 # A whole number, such as `7`, `07`, `Q3` or `week 12`.
 _NUMBERED = re.compile(r"[a-z]*\s*(\d{1,2})(\.0*)?")
 
@@ -87,8 +87,8 @@ _NOTATIONS: dict[Form, _Notation] = {
         _weighted_fields(10_000, 100, 1),
     ),
     "serial days": _Notation(
-        lambda x: np.rint((x - _SERIAL_DAY_OF_1970) * DAY),
-        lambda seconds: seconds / DAY + _SERIAL_DAY_OF_1970,
+        lambda x: np.rint((x - SERIAL_DAY_OF_1970) * DAY),
+        lambda seconds: seconds / DAY + SERIAL_DAY_OF_1970,
     ),
     "seconds": _Notation(np.asarray, np.asarray),
     "milliseconds": _Notation(lambda x: x / 1000, lambda seconds: seconds * 1000),

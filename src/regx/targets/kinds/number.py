@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Vector
+from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.families.gaussian import Gaussian
 from regx.engine.families.metrics import DEVIANCE, MAE, MSE, R2, RMSE
@@ -22,6 +22,7 @@ from regx.targets.kinds.yes_or_no import YesOrNo
 from regx.targets.limits import Limits, TargetValues
 from regx.targets.scale import TargetScale
 from regx.targets.target import Target, Wording
+from regx.targets.transforms import Transform
 from regx.targets.units import Bounded, TargetUnits
 
 
@@ -75,6 +76,12 @@ class Number(Quantity):
 
     def with_link(self, link: str) -> Target:
         return self.as_kind(LINKS[link])
+
+    def on_own_scale(self) -> Target:
+        return self.as_kind(Number, transform=Transform())
+
+    def predictors_from(self, predictions: ResultTable) -> Matrix:
+        return predictions["prediction"][:, None]
 
     def with_other_links(self, values: TargetValues) -> list[Target]:
         if self.transform.multiplies or self.offset:

@@ -147,6 +147,17 @@ class SeveralClasses(Categorical):
             columns[f"probability={name}"] = chances
         return columns
 
+    def predictors_from(self, predictions: ResultTable) -> Matrix:
+        chances = [predictions[f"probability={name}"] for name in self.classes.names]
+        return np.asarray(np.log(np.maximum(chances, 1e-300)).T)
+
+    def outcome_and_mean(self, rows: Predicted) -> tuple[Vector, Vector]:
+        return self.as_number(rows.observed), self.expected(rows.predictors, self.reference)
+
+    @property
+    def lift_name(self) -> str:
+        return f"share with {self.name} = {self.reference}"
+
     def explained_predictor(self, predictors: Matrix, effects: Matrix) -> tuple[Vector, Matrix]:
         """Explain the log odds of each row's likeliest class.
 

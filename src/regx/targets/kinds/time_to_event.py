@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.cox import BaselineHazard, Cox
+from regx.engine.families.cox import Baseline, BaselineHazard, Cox
 from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
@@ -29,6 +29,8 @@ from regx.targets.target import Formats, Target, Wording
 from regx.targets.units import Ratios, TargetUnits
 
 FEWEST_CENSORED = 30
+# The class of censored rows, in a table that has none.
+UNNAMED = "(censored)"
 RISK_GROUPS = 3
 SURVIVAL_TIMES = 61
 
@@ -39,7 +41,6 @@ class TimeToEvent(Target):
 
     kind = "cox"
     link = "log"
-    possible_values = "0 or 1"
     family = Cox()
     wording = Wording(
         model="Cox regression",
@@ -63,6 +64,7 @@ class TimeToEvent(Target):
     test_metrics = (CONCORDANCE, DEVIANCE, EXPLAINED)
     stated_metrics = (CONCORDANCE, DEVIANCE, EXPLAINED)
     row_metrics = (DEVIANCE, CONCORDANCE)
+    ranking_metric = CONCORDANCE
     # As for a class: rows that are set apart gain a little from every smaller alpha.
     negligible_gain = 3e-4
     # The deviance grows with the size of the risk sets, but its noise is a coin toss's: 2 log 2.
@@ -75,8 +77,12 @@ class TimeToEvent(Target):
 
     @property
     def event(self) -> str:
-        """The value that marks the event. A saved model does not record it."""
+        """The value that marks the event. A model of format 2 does not record it."""
         return self.positive or "1"
+
+    @property
+    def possible_values(self) -> str:
+        return " or ".join(self.outcome_classes.names)
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
@@ -91,7 +97,7 @@ class TimeToEvent(Target):
             )
         meanings = [class_of(name) for name in names]
         if meanings == [event] and not column.missing:
-            return Classes(("censored" if event != "censored" else "0", names[0]))
+            return Classes((UNNAMED, names[0]))
         fault = f'the event column "{column.name}" has {quoted(names)}, and not 1 and 0.'
         if len(names) > 2:
             raise RegxError(fault, "write 1 where the event happened, and 0 elsewhere.")
@@ -149,6 +155,7 @@ class TimeToEvent(Target):
     def saved(self, fit: CoefficientPath) -> dict[str, Any]:
         hazard = self.family.baseline(fit).hazard
         baseline = {"event": self.name, **hazard._asdict(), "duration": self.has_clock_times}
+        baseline["classes"] = self.classes.names if self.classes else None
         return super().saved(fit) | {"baseline": baseline}
 
     @classmethod
@@ -159,6 +166,7 @@ class TimeToEvent(Target):
             name=baseline["event"],
             duration=keys["target"],
             has_clock_times=baseline["duration"],
+            classes=Classes(baseline["classes"]) if baseline["classes"] else None,
             hazard=BaselineHazard(np.array(baseline["times"]), np.array(baseline["hazards"])),
         )
 
@@ -169,10 +177,33 @@ class TimeToEvent(Target):
 
     def prediction_columns(self, predictors: Matrix, scale: TargetScale) -> ResultTable:
         columns = super().prediction_columns(predictors, scale)
-        hazards = cast(BaselineHazard, self.hazard).at(np.array(self.times))
-        for time, hazard in zip(self.times, hazards, strict=True):
-            columns[f"survival={time:.15g}"] = np.exp(-hazard * columns["prediction"])
+        for name, hazard in self.survival_hazards().items():
+            columns[name] = np.exp(-hazard * columns["prediction"])
         return columns
+
+    def survival_hazards(self) -> dict[str, float]:
+        hazards = cast(BaselineHazard, self.hazard).at(np.array(self.times)).tolist()
+        return dict(zip((f"survival={time:.15g}" for time in self.times), hazards, strict=True))
+
+    @property
+    def outcome_cells(self) -> dict[str, Literal["number", "code", "duration"]]:
+        return {self.duration: "duration" if self.has_clock_times else "number", self.name: "code"}
+
+    @property
+    def outcome_classes(self) -> Classes:
+        if self.classes is None and name_hints.no_event(self.name):
+            raise RegxError(
+                f'the model does not record which value of "{self.name}" marks the event.',
+                "train it again with this version of regx.",
+            )
+        # If training had no censored row, it has no name for one.
+        is_named = self.classes and self.classes.names[0] != UNNAMED
+        return self.classes if self.classes and is_named else Classes(("0", self.event))
+
+    @property
+    def saved_baseline(self) -> Baseline:
+        hazard = cast(BaselineHazard, self.hazard)
+        return Baseline(hazard, of_events=hazard.hazards)
 
     def summary(self) -> dict[str, Any]:
         columns = {"target": self.duration, "event": self.name}

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from regx.engine.arrays import Matrix
 from regx.engine.families.binomial import Binomial
 from regx.engine.families.metrics import AUC, BRIER, DEVIANCE, EXPLAINED, LOG_LOSS
 from regx.engine.families.ranking import by_prediction
@@ -35,13 +37,14 @@ class YesOrNo(Categorical):
     wording = ODDS_WORDING._replace(
         model="logistic regression", set_apart="only one class", average="share with {}"
     )
-    accepts = frozenset({"data.positive", "data.offset", "features.bounds"})
+    accepts = frozenset({"data.positive", "data.offset", "features.bounds", "decision.costs"})
 
     headline = LOG_LOSS
     cv_metrics = (LOG_LOSS, DEVIANCE, EXPLAINED, BRIER)
     test_metrics = (LOG_LOSS, AUC, BRIER, DEVIANCE, EXPLAINED)
     stated_metrics = (LOG_LOSS, AUC, BRIER)
     row_metrics = (LOG_LOSS, BRIER)
+    ranking_metric = AUC
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
@@ -82,6 +85,10 @@ class YesOrNo(Categorical):
 
     def outcome_formats(self, units: TargetUnits) -> Formats:
         return super().outcome_formats(units) | {"actual": ("actual", self.classes.name_of)}
+
+    def predictors_from(self, predictions: ResultTable) -> Matrix:
+        chances = np.clip(predictions["prediction"], *np.nextafter([0, 1], 0.5))
+        return np.asarray(logit(chances)[:, None])
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"positive": self.positive}

@@ -78,6 +78,7 @@ def _check_settings(config: Config, target: Target) -> None:
         "data.reference": data.reference is not None,
         "data.offset": data.offset is not None,
         "features.bounds": bool(config.features.bounds),
+        "decision.costs": config.decision.costs is not None,
     }
     refused_keys = [key for key in is_set if is_set[key] and key not in target.accepts]
     # For straight lines, a direction is a bound.

@@ -1,0 +1,1 @@
+"""`regx evaluate`: a saved model on rows whose outcome is known."""

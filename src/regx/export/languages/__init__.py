@@ -1,0 +1,1 @@
+"""A file for each language that a formula can be written in."""
