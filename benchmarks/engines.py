@@ -10,9 +10,12 @@ from contextlib import closing
 from datetime import datetime
 
 import duckdb
+import numpy as np
 import openpyxl
 import pandas as pd
 import psycopg
+
+from regx.export.formula import model_formula
 
 # A connection string for a PostgreSQL server on which temporary tables may be made.
 POSTGRES = os.environ.get("REGX_TEST_POSTGRES")
@@ -115,3 +118,47 @@ def assert_as_predicted(exported, predictions):
             )
         else:
             assert exported[name].fillna("").astype(str).tolist() == expected.tolist()
+
+
+def in_workbook(model, frame, folder, **options):
+    model.export(folder / "model.xlsx", **options)
+    type_into(folder / "model.xlsx", frame)
+    return recalculated([folder / "model.xlsx"], folder)[0]
+
+
+def spoilt(model, table):
+    """A hundred of the rows, as a database would type them, with gaps, codes and strange values."""
+    rng = np.random.default_rng(0)
+    rows = table.sample(100, replace=True, random_state=0, ignore_index=True)
+    kinds = {column.name: column.kind for column in model.saved.columns}
+    sources = model.saved.recipe.sources
+    needed = list(model_formula(model.saved).inputs)
+    for name in needed:
+        column = rows[name].astype(object) if rows[name].dtype.kind == "O" else rows[name]
+        draws = rng.random(len(rows))
+        if sources.get(name) == "date":
+            column = pd.to_datetime(column, format="mixed").dt.tz_localize(None)
+        elif kinds.get(name) == "number" and column.dtype.kind in "if":
+            column = column.astype(float).mask(draws < 0.06, 3 * column - column.mean() - 1)
+            column = column.mask(draws < 0.02, -999)
+        elif kinds.get(name) == "category" and column.dtype.kind == "O":
+            column = column.mask(draws < 0.08, column.astype(str).str.upper())
+            column = column.mask(draws < 0.03, 'O\'Neil "junior"')
+        rows[name] = column if column.dtype.kind == "b" else column.mask(draws > 0.96)
+    # A model with no terms needs no column, and a table needs one.
+    return rows[needed or list(rows)[:1]]
+
+
+def export_faults(model, table, folder):
+    """Yield what is wrong with each export that can be run here. A refusal of text is no fault."""
+    rows = spoilt(model, table)
+    predictions = model.predict(rows).tables["predictions"]
+    engines = [in_python, in_sqlite, in_duckdb]
+    engines += [in_postgres] if POSTGRES else []
+    engines += [in_workbook] if LIBREOFFICE else []
+    for engine in engines:
+        try:
+            assert_as_predicted(engine(model, rows, folder), predictions)
+        except Exception as error:
+            if "cannot split a text" not in str(error):
+                yield f"{engine.__name__}: {' '.join(str(error).split())[:300]}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from regx.config.commands import names_a_model
 from regx.engine.pool import Pool
 from regx.model import start_prediction
 from regx.model.ahead import Future
+from regx.model.one_row import RowReader, as_row
 from regx.model.schema import SavedModel, read_model
 from regx.result import Rerun, ResultTable, stack
 
@@ -66,6 +68,14 @@ class Model:
     def __repr__(self) -> str:
         return f"<regx.Model: {self.saved.penalty['model']}, predicting {self.saved.target!r}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave what has been kept of earlier rows out of a pickle."""
+        return {"saved": self.saved}
+
+    @cached_property
+    def _row_reader(self) -> RowReader:
+        return RowReader(self.saved)
+
     def to_dict(self) -> dict[str, Any]:
         """What model.json holds."""
         return self.saved.model_dump(mode="json", exclude_defaults=True)
@@ -86,16 +96,25 @@ class Model:
         the chance of surviving to each. `options` are the reading keys, such as `decimal`.
         With `ahead` in place of a table, it forecasts that many further times for each unit.
         """
-        prediction = start_prediction(
-            self.saved,
-            table,
-            Pool(),
-            options,
-            explain=explain,
-            reasons=reasons,
-            times=times,
-            ahead=ahead,
+        is_plain = (
+            not (explain or reasons or options)
+            and isinstance(times, tuple)
+            and not times
+            and ahead is None
         )
+        if is_plain and (row := as_row(table)):
+            prediction = self._row_reader.start(row, table)
+        else:
+            prediction = start_prediction(
+                self.saved,
+                table,
+                Pool(),
+                options,
+                explain=explain,
+                reasons=reasons,
+                times=times,
+                ahead=ahead,
+            )
         scored = stack(prediction.parts())
         outcome = prediction.outcome()
         return Result("predict", outcome.summary(), {"predictions": scored}, "", outcome=outcome)

@@ -116,7 +116,11 @@ class _Fits:
         for name, output, of_output in zip(classes, model.outputs, loaded, strict=True):
             ending = (f", for {name}" if name else "") + scope
             terms = [
-                _term(term.name + ending, WRITERS[entry["kind"]](writer, term.name, entry), entry)
+                _term(
+                    _title(term.name, entry) + ending,
+                    WRITERS[entry["kind"]](writer, term.name, entry),
+                    entry,
+                )
                 for entry, (term, _) in zip(output.terms, of_output, strict=True)
             ]
             base = output.intercept + math.fsum(term.formula.base for term in terms)
@@ -147,6 +151,13 @@ class _Fits:
         (fit,) = self.fits
         prediction = _prediction(self._model, fit)
         return {"prediction": unless_gaps([fit], prediction) if self._model.offsets else prediction}
+
+
+def _title(name: str, saved: Mapping[str, Any]) -> str:
+    """Tell the flag of a number's gaps, or of a special value, from the number's own line."""
+    if saved["kind"] != "number" or "missing" not in saved:
+        return name
+    return f"{name} ({saved['special']:.12g})" if "special" in saved else f"{name} (missing)"
 
 
 def _term(title: str, formula: TermFormula, saved: Mapping[str, Any]) -> Term:

@@ -139,6 +139,8 @@ def reading_keys(options: Mapping[str, Any]) -> dict[str, Any]:
         if key not in READING_KEYS:
             hint = did_you_mean(key, READING_KEYS) or f"it takes {', '.join(READING_KEYS)}."
             raise RegxError(f'there is no option "{key}".', hint)
+    if not options:
+        return {}
     settings = [(f"data.{key}", value) for key, value in options.items()]
     data = load_config({"data": {"path": "table", "target": "target"}}, settings).data
     return {key: getattr(data, key) for key, value in options.items() if value is not None}

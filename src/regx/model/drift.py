@@ -16,6 +16,8 @@ from regx.result import Finding
 
 # In standard errors. A file has many columns, and none should be named by chance.
 CHANCE = 4.5
+# On fewer rows, no shift is that many.
+FEWEST_FOR_DRIFT = 5
 
 
 def drift(model: SavedModel, tally: Tally) -> Iterator[Finding]:

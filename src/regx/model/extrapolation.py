@@ -18,33 +18,43 @@ ALLOWANCE = 1.75
 MAY_FLATTEN = 0.25
 
 
-def extrapolation_margin(model: SavedModel, x: Matrix) -> Vector:
-    """Return how much further out each row's interval lies, on the linear predictor.
+class Extrapolation:
+    """Beyond its range, a curve might take any slope that it had within, or go flat.
 
-    Beyond its range, a curve might take any slope that it had within, or go flat. Curves add in
-    quadrature. That of a ratio or a difference adds nothing, and nor do those before format 3,
-    which have no `slopes`. The time has a widening of its own, and a date's cycles have no ends.
+    That of a ratio or a difference adds no doubt, and nor do those before format 3, which have no
+    `slopes`. The time has a widening of its own, and a date's cycles have no ends.
     """
-    recipe = model.recipe
-    timed = {
-        variable.name for step in recipe.steps for variable in step.variables if variable.cycle
-    }
-    if model.widening:
-        timed.add(model.widening.column)
-    curves = {
-        term["column"]: term
-        for term in model.terms or ()
-        if term["kind"] == "curve" and "slopes" in term and not term.get("straight")
-        if term.keys().isdisjoint({"over", "minus"}) and term["column"] not in timed
-    }
-    squares = np.zeros(len(x))
-    for values, column in zip(x.T, model.columns, strict=True):
-        if isinstance(column, NumberColumn) and column.name in curves:
-            below, above = _slope_margins(curves[column.name])
-            # `fmax` takes a gap to be no distance.
-            squares += (below * np.fmax(column.low - values, 0)) ** 2
-            squares += (above * np.fmax(values - column.high, 0)) ** 2
-    return np.sqrt(squares)
+
+    def __init__(self, model: SavedModel) -> None:
+        variables = (variable for step in model.recipe.steps for variable in step.variables)
+        timed = {variable.name for variable in variables if variable.cycle}
+        if model.widening:
+            timed.add(model.widening.column)
+        curves = {
+            term["column"]: term
+            for term in model.terms or ()
+            if term["kind"] == "curve" and "slopes" in term and not term.get("straight")
+            if term.keys().isdisjoint({"over", "minus"}) and term["column"] not in timed
+        }
+        columns = {
+            j: column
+            for j, column in enumerate(model.columns)
+            if isinstance(column, NumberColumn) and column.name in curves
+        }
+        self._places = list(columns)
+        self._curves = [curves[column.name] for column in columns.values()]
+        self._lows = np.array([column.low for column in columns.values()])
+        self._highs = np.array([column.high for column in columns.values()])
+
+    def margin(self, x: Matrix) -> Vector:
+        """Return how much further out each row's interval lies. Curves add in quadrature."""
+        values = x[:, self._places]
+        # `fmax` takes a gap to be no distance.
+        distances = np.fmax([self._lows - values, values - self._highs], 0)
+        squares = np.zeros(len(x))
+        for k in np.flatnonzero(distances.any(axis=(0, 1))):
+            squares += _slope_margins(self._curves[k]) ** 2 @ distances[:, :, k] ** 2
+        return np.sqrt(squares)
 
 
 def _slope_margins(curve: Mapping[str, Any]) -> Vector:

@@ -7,7 +7,7 @@ import numpy as np
 from regx.model.scoring import Scorer
 from regx.model.tally import Tally
 from regx.result import ResultTable, stack
-from regx.table.table import Part
+from regx.table.table import DecodedPart, Part
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Scorers:
     usual: Scorer
     known: Scorer | None = None
 
-    def __call__(self, part: Part) -> tuple[ResultTable, list[Tally]]:
+    def __call__(self, part: Part | DecodedPart) -> tuple[ResultTable, list[Tally]]:
         """Return one row out for each row of the part, and the tally of each scorer's rows."""
         rows = self.usual.new.encode(part)
         units = self.usual.model.known_units

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ from regx.model.tally import Tally
 from regx.phrases import count, listing, number
 from regx.recipe.text.encoder import UNKNOWN_WORDS
 from regx.result import Finding, ResultTable, plain
+from regx.table.table import DecodedPart, Part
 from regx.targets.target import Target
 
 FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value", UNKNOWN_WORDS)
@@ -79,24 +80,36 @@ class Prediction:
     findings: list[Finding]
     # The rows, if they are the times ahead.
     future: Future | None = None
-    # Of all the rows, and of those that each scorer took.
-    _tally: Tally = field(default_factory=Tally, init=False)
+    # A row that takes the place of the table's one, and needs no reading.
+    decoded: DecodedPart | None = None
+    # Of the rows that each scorer took.
     _tallies: tuple[Tally, Tally] = field(default_factory=lambda: (Tally(), Tally()), init=False)
 
     @property
     def rows(self) -> int:
         return sum(self.scorers.usual.new.part_rows)
 
+    @property
+    def _tally(self) -> Tally:
+        """Of all the rows so far."""
+        usual, known = self._tallies
+        if not known.rows:
+            return usual
+        both = Tally()
+        both.add(usual)
+        both.add(known)
+        return both
+
     def parts(self) -> Iterator[ResultTable]:
         """Yield the scored rows, a part at a time. Raises at the end if none has a prediction."""
         new = self.scorers.usual.new
-        by_part = self.pool.map(self.scorers, new.table.parts(), "Scoring", len(new.part_rows))
+        parts: Iterable[Part | DecodedPart] = [self.decoded] if self.decoded else new.table.parts()
+        by_part = self.pool.map(self.scorers, parts, "Scoring", len(new.part_rows))
         for scored, tallies in by_part:
             for tally, of_scorer in zip(tallies, self._tallies, strict=False):
-                self._tally.add(tally)
                 of_scorer.add(tally)
             yield scored
-        if self._tally.unscored == self._tally.rows > 0:
+        if sum(tally.unscored for tally in self._tallies) == self.rows > 0:
             raise RegxError(
                 f"no row can be predicted: {_why_unscored(self._tally)}.",
                 "check that the table is complete, and in the units of the training data.",
@@ -112,7 +125,8 @@ class Prediction:
         is_weighted = weighted["known"] == tally.errors["known"] and weighted["weight"] > 0
         sums = weighted if is_weighted else tally.errors
         errors = None if tally.impossible_targets else mean_errors(model, sums)
-        shifts = [] if self.future else list(drift(model, self._tallies[busiest]))
+        may_drift = self.scorers.usual.can_show_drift and not self.future
+        shifts = list(drift(model, self._tallies[busiest])) if may_drift else []
         features = [column.name for saved in models for column in saved.columns]
         # The other flags are on dates and offsets.
         names = list(dict.fromkeys([*features, *(name for _, name in tally.flags)]))
@@ -120,11 +134,13 @@ class Prediction:
         if model.interval:
             expected["coverage"] = model.interval.coverage
         return PredictOutcome(
-            target=model.as_target,
+            target=self.scorers.each[busiest].target,
             rows=tally.rows,
             flagged=tally.flagged,
             flags={
-                flag: {name: tally.flags[flag, name] for name in names if tally.flags[flag, name]}
+                flag: {
+                    name: tally.flags[flag, name] for name in names if tally.flags.get((flag, name))
+                }
                 for flag in FLAGS
             },
             drift=[finding.columns[0] for finding in shifts],

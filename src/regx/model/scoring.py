@@ -1,14 +1,16 @@
 """Scoring one part of a new table: predictions, intervals, flags, and tallies for the summary."""
 
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
 from regx.data.reading import target_values
 from regx.engine.arrays import Mask, Matrix, Vector
+from regx.model.drift import FEWEST_FOR_DRIFT
 from regx.model.errors import error_sums, impossible_targets
 from regx.model.explanation import explanation
-from regx.model.extrapolation import extrapolation_margin
+from regx.model.extrapolation import Extrapolation
 from regx.model.labels import by_table_column, flag_texts, with_labels
 from regx.model.offsets import with_offsets
 from regx.model.predictors import Predictors
@@ -41,8 +43,10 @@ class Scorer:
         self.new = new
         self._explain = explain
         self._reasons = reasons
-        self._target = target
+        self.target = target
         self._scale = model.scale
+        self.can_show_drift = sum(new.part_rows) >= FEWEST_FOR_DRIFT
+        self._extrapolation = Extrapolation(model)
         self._predictors = Predictors(model.outputs, model.recipe.variables)
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -67,13 +71,15 @@ class Scorer:
         is_scored = np.asarray(np.isfinite([*predictors.T, *numbers]).all(axis=0))
         flags["no prediction", TOO_LARGE] = ~is_scored & ~np.isnan(block.offset_or_zeros)
         flags = by_table_column(self.new.steps, rows, flags)
+        is_raised = np.array(list(flags.values())).any(axis=1)
+        flags = dict(compress(flags.items(), is_raised))
         tally = self._tally(rows, flags, is_scored, block.offset_or_zeros)
         if model.target in rows.cells:
             cells = rows.cells[model.target]
-            y = target_values(cells, self._target.classes)
-            tally.impossible_targets = int(impossible_targets(self._target, cells, y).sum())
+            y = target_values(cells, self.target.classes)
+            tally.impossible_targets = int(impossible_targets(self.target, cells, y).sum())
             y = np.where(is_scored, y, np.nan)
-            sums = partial(error_sums, self._target, self._scale, predictors, precision, estimates)
+            sums = partial(error_sums, self.target, self._scale, predictors, precision, estimates)
             tally.errors.update(sums(y, np.ones(len(y))))
             weights = rows.cells.get(model.weights) if model.weights else None
             if isinstance(weights, np.ndarray):
@@ -94,7 +100,7 @@ class Scorer:
     ) -> ResultTable:
         """Return the predictions in the target's own units, with any interval or probabilities."""
         model = self.model
-        columns = self._target.prediction_columns(predictors, self._scale)
+        columns = self.target.prediction_columns(predictors, self._scale)
         if model.decision:
             is_positive = columns["prediction"] >= model.decision.threshold
             columns["decision"] = np.array(model.classes, dtype=object)[1 * is_positive]
@@ -105,7 +111,7 @@ class Scorer:
                 names = [column.name for column in model.columns]
                 times = x[:, names.index(model.widening.column)]
                 precision = precision / model.widening.variance_factors(times)
-            margin = extrapolation_margin(model, x)
+            margin = self._extrapolation.margin(x)
             centres = {"low": eta - margin, "high": eta + margin}
             for end, residual in zip(centres, residuals, strict=True):
                 values = self._scale.at_residual(centres[end], precision, residual)
@@ -121,7 +127,7 @@ class Scorer:
         )
         tally.flags.update({key: int(marked.sum()) for key, marked in flags.items()})
         for column in model.columns:
-            tally.count_column(column, rows.features[column.name])
+            tally.count_column(column, rows.features[column.name], for_drift=self.can_show_drift)
         if widening := model.widening:
             ahead = rows.features[widening.column].values - widening.start
             tally.untested = int(np.count_nonzero(ahead > UNTESTED * widening.tested))
@@ -153,6 +159,8 @@ def _interval_residuals(model: SavedModel, interval: Interval, eta: Vector, flag
     for flag, intervals in wider_by_flag.items():
         for name, wider in intervals.items():
             marked = flags[flag, name]
+            if not np.count_nonzero(marked):
+                continue
             added = _signed_square(outward * wider.residuals(eta)) - _signed_square(usual)
             excess[:, marked] += np.maximum(added, 0)[:, marked]
     squares = _signed_square(usual) + excess

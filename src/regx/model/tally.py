@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regx.engine.arrays import Mask
+from regx.engine.arrays import Mask, Vector
 from regx.recipe.columns import CategoryColumn, EncodedColumn, NumberColumn, SavedColumn
 
 # The rows that carry each flag, by the flag and its column.
@@ -49,22 +49,28 @@ class Tally:
             else:
                 setattr(self, name, total + getattr(later, name))
 
-    def count_column(self, column: SavedColumn, encoded: EncodedColumn) -> None:
-        """Count what is needed to tell whether the column has drifted."""
+    def count_column(self, column: SavedColumn, encoded: EncodedColumn, *, for_drift: bool) -> None:
+        """Count a column's odd cells and, if asked, all that tells whether it has drifted."""
         name = column.name
         values = encoded.values
-        self.novel_cells.update({(name, cell): rows for cell, rows in encoded.novel_cells.items()})
+        for cell, rows in encoded.novel_cells.items():
+            self.novel_cells[name, cell] += rows
         if isinstance(column, NumberColumn):
-            self.gaps[name] += int(np.count_nonzero(np.isnan(values)))
-            self.far[name] += int(np.count_nonzero(column.is_far(values)))
-            self.sums.update({name: float(np.nansum(values))})
-            for quantile, _ in column.quantiles:
-                self.up_to[name, quantile] += int(np.count_nonzero(values <= quantile))
-        elif isinstance(column, CategoryColumn):
+            if np.count_nonzero(encoded.flags["outside range"]):
+                self.far[name] += int(np.count_nonzero(column.is_far(values)))
+            if for_drift:
+                self._count_quantiles(column, values)
+        elif isinstance(column, CategoryColumn) and for_drift:
             levels = list(column.shares)
             counts = np.bincount(values.astype(np.int64))[: len(levels)]
             for code in np.flatnonzero(counts).tolist():
                 self.levels[name, levels[code]] += int(counts[code])
+
+    def _count_quantiles(self, column: NumberColumn, values: Vector) -> None:
+        self.gaps[column.name] += int(np.count_nonzero(np.isnan(values)))
+        self.sums.update({column.name: float(np.nansum(values))})
+        for quantile, _ in column.quantiles:
+            self.up_to[column.name, quantile] += int(np.count_nonzero(values <= quantile))
 
     def novel_in(self, name: str) -> dict[str, int]:
         """Return one column's unseen levels or placeholders, sorted, each with its row count."""

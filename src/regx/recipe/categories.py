@@ -86,6 +86,9 @@ class CategoryEncoder:
         message = f"{self._where}: read {listing(matches, 3)}."
         return [Finding("levels_matched", [self._trained.name], message, None, "note")]
 
+    def has_level(self, level: str) -> bool:
+        return level in self._trained.shares
+
     def encode(self, cells: Vector | Text, origin: Origin, lines: Index) -> EncodedColumn:
         """Encode some rows as training's level codes. `origin` and `lines` are not used here."""
         text = cast(Text, cells)

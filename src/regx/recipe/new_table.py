@@ -23,7 +23,7 @@ from regx.table.columns.decoding import decode
 from regx.table.columns.scanning import scan
 from regx.table.formats.reading_keys import ReadingKeyNeeded
 from regx.table.names import Names
-from regx.table.table import Column, Origin, Part, ReadOptions, Scan, Table, Text, Want
+from regx.table.table import Column, DecodedPart, Origin, Part, ReadOptions, Scan, Table, Text, Want
 
 # An empty column is refused if so many missing cells in a row are less likely than this. They come
 # in runs, so each is given a chance of at least a half: up to nine rows always pass.
@@ -77,11 +77,16 @@ class NewTable:
     # Those of `columns` that label the rows.
     labels: Sequence[str] = ()
 
-    def encode(self, part: Part) -> EncodedRows:
+    def encode(self, part: Part | DecodedPart) -> EncodedRows:
         """Read one part of the table, and make the recipe's features from its cells."""
-        decoded = decode(part, list(self.columns.values()))
+        if isinstance(part, DecodedPart):
+            decoded = part
+            origin = self.table.origin
+        else:
+            decoded = decode(part, list(self.columns.values()))
+            origin = part.origin
         cells = {name: decoded.values[column.name] for name, column in self.columns.items()}
-        features = self._encode_features(cells, part.origin, decoded.lines)
+        features = self._encode_features(cells, origin, decoded.lines)
         # Steps take numbers as training had them, with gaps for placeholders.
         numbers = {
             name: feature.values
@@ -89,13 +94,13 @@ class NewTable:
             if isinstance(self.encoders[name], NumberEncoder)
         }
         derived = derived_values(self.steps, cells | numbers)
-        features |= self._encode_features(derived, part.origin, decoded.lines)
+        features |= self._encode_features(derived, origin, decoded.lines)
         x = as_matrix([features[name].values for name in self.encoders], len(decoded.lines))
         return EncodedRows(
             decoded.lines, x, features, cells, self._label_texts(part, decoded.values)
         )
 
-    def _label_texts(self, part: Part, values: Values) -> dict[str, Text]:
+    def _label_texts(self, part: Part | DecodedPart, values: Values) -> dict[str, Text]:
         """Return the labels' cells. Any that `values` has as dates or numbers are read again."""
         columns = [self.columns[name] for name in self.labels]
         as_written = [
@@ -103,7 +108,7 @@ class NewTable:
             for column in columns
             if column.kind != "text"
         ]
-        if as_written:
+        if as_written and isinstance(part, Part):
             values = values | decode(part, as_written).values
         return {column.name: cast(Text, values[column.name]) for column in columns}
 

@@ -22,6 +22,7 @@ from regx.table.table import Column, Origin, Table, Text
 # Bare numbers are fractions up to this many times the largest percentage of training or, if it is
 # training that had the bare numbers, this many times 100%.
 FRACTION_MARGIN = 2.0
+_FLAGS = ("imputed", "special value", "outside range")
 
 
 class NumberEncoder:
@@ -49,6 +50,9 @@ class NumberEncoder:
         """Encode and flag some rows. `origin` and `lines` locate a refused value in the error."""
         trained = self._trained
         values = _booleans_as_numbers(cells) if isinstance(cells, Text) else cells
+        if len(values) and trained.low <= values.min() and values.max() <= trained.high:
+            # Most rows have nothing to flag.
+            return EncodedColumn(values, dict.fromkeys(_FLAGS, np.zeros(len(values), bool)), {})
         flags = {}
         codes: Counter[str] = Counter()
         if self._detect_placeholders:

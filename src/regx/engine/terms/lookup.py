@@ -65,6 +65,15 @@ class Lookup(Term):
         grid = Grid.of(self.axes, [axis.locate(x) for axis in self.axes])
         yield from enumerate(grid.read(self.tables))
 
+    def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:
+        if len(self.axes) > 1 or self.axes[0].knots is None or self.width > 1:
+            return super().evaluate(x, coefficients)
+        # A saved curve needs no grid, whose making is most of the cost for a single row.
+        places, shares = self.axes[0].locate(x)
+        heights = self.tables[0]
+        next_heights = heights.take(places + 1, mode="clip")
+        return coefficients[0] * ((1 - shares) * heights[places] + shares * next_heights)
+
     def learn(self, training: TrainingRows, means: Vector) -> Learned:
         """Return each table as a feature, which meets the penalty in the scale that it has."""
         numbers = np.arange(self.width)

@@ -42,6 +42,14 @@ class Unit(NamedTuple):
     shift: float = 0.0
 
 
+class _Shown(NamedTuple):
+    """A column that shows a term, or their sum, in the unit of the tables."""
+
+    heading: str
+    value: e.Node
+    unit: Unit
+
+
 EFFECTS = Unit("effect", float, "{}", "{}")
 MULTIPLIERS = Unit("multiplier", math.exp, "EXP({})", "LN({})")
 POINTS = Unit(
@@ -186,14 +194,11 @@ def _score_rows(
 ) -> tuple[list[list[Any]], Spreadsheet]:
     """Return the rows that score: the inputs, the results, each term, and the working columns."""
     inputs = formula.inputs
-    shown: dict[str, tuple[e.Node, Unit]] = {}
+    shown = [
+        _Shown(f"{unit.name}: {t.value.title}", t.value, _unit_for(t, unit)) for t in formula.terms
+    ]
     if unit is POINTS and formula.fit:
-        shown["points"] = formula.fit, _unit_for(formula.terms[0], unit)
-    for term in formula.terms:
-        shown[f"{unit.name} {len(shown) + 1}: {term.value.title}"] = (
-            term.value,
-            _unit_for(term, unit),
-        )
+        shown.insert(0, _Shown("points", formula.fit, shown[0].unit))
     working = list(e.named_in(formula.outputs.values()))
     first_working = len(inputs) + len(formula.outputs) + len(shown) + 2
     _check_limit(first_working + len(working), MOST_COLUMNS, "columns")
@@ -204,13 +209,13 @@ def _score_rows(
     is_empty = f"COUNTA($A{ROW}:${get_column_letter(len(inputs) + 1)}{ROW}) = 0"
     results = [(spreadsheet.write(node), "General") for node in formula.outputs.values()]
     results += [
-        (u.formula.format(spreadsheet.write(node)), u.number_format) for node, u in shown.values()
+        (u.formula.format(spreadsheet.write(node)), u.number_format) for _, node, u in shown
     ]
     results += [(spreadsheet.write(node.expression), "General") for node in working]
     formulas = [(f'=IF({is_empty}, "", {text})', form) for text, form in results]
     _check_limit(max(len(text) for text, _ in formulas), LONGEST_FORMULA, "characters in a formula")
 
-    names = ["row label", *inputs, *formula.outputs, *shown]
+    names = ["row label", *inputs, *formula.outputs, *(column.heading for column in shown)]
     names += [f"working: {node.name}" for node in working]
     for k, name in enumerate(names[: first_working - 1], 1):
         sheet.column_dimensions[get_column_letter(k)].width = min(max(len(name) + 3, 13), 40)

@@ -22,6 +22,11 @@ _VERDICTS = {
     "worse": "The model is worse than {}.",
     "unclear": "These rows cannot tell the model from {}.",
 }
+_RESCALED = {
+    "better": "it is better once both have the right total",
+    "worse": "it is worse once both have the right total",
+    "unclear": "not clearly so once both have the right total",
+}
 
 
 def evaluation_heading(evaluation: Evaluation) -> str:
@@ -48,6 +53,12 @@ def scores_view(evaluation: Evaluation) -> View:
         name = metric.name
         low, high = (scores[f"{name}_{end}"] for end in ("low", "high"))
         before = evaluation.expected.get(f"test_{name}")
+        # A deviance of risk sets grows with their size, so that two tables' cannot be compared.
+        if (
+            evaluation.target.family.has_risk_sets
+            and metric is not evaluation.target.ranking_metric
+        ):
+            before = None
         rows.append(
             {
                 "": metric.label,
@@ -73,16 +84,18 @@ def comparison_sentences(evaluation: Evaluation) -> Iterator[str]:
     if comparison is None:
         return
     errors = comparison.errors
-    yield _VERDICTS[errors.verdict].format(comparison.against)
+    rescaled = comparison.rescaled
+    verdict = _VERDICTS[errors.verdict].format(comparison.against)
+    if rescaled and rescaled.verdict != errors.verdict:
+        verdict = f"{verdict.removesuffix('.')}, but {_RESCALED[rescaled.verdict]}."
+    yield verdict
     yield f"On the same {count(comparison.rows, 'row')}, {_scores_and_gap(errors)}."
     yield from comparison.notes
-    if rescaled := comparison.rescaled:
+    if rescaled:
         yield (
             f"{comparison.against} adds up to {comparison.total_ratio:.0%} of the actual total, "
             f"which counts against it. With both totals put right, {_scores_and_gap(rescaled)}."
         )
-        if rescaled.verdict != errors.verdict:
-            yield f"By that measure: {_VERDICTS[rescaled.verdict].format(comparison.against)}"
 
 
 def _scores_and_gap(errors: Difference) -> str:
@@ -105,10 +118,14 @@ def calibration_sentences(evaluation: Evaluation) -> Iterator[str]:
     calibration = evaluation.calibration
     target = evaluation.target
     predicted, actual = map(target.average_text, (calibration.predicted, calibration.actual))
-    yield f"On average, the model predicts {predicted}, against {actual} ({target.average_name})."
+    if target.link == "log" and calibration.actual:
+        ratio = calibration.predicted / calibration.actual
+        yield f"The model expects {ratio:.0%} of the actual total of {target.outcome}."
+    else:
+        yield f"On average it predicts {predicted}, against {actual} ({target.average_name})."
     if math.isnan(calibration.slope_low):
         return
-    meaning = "which is in line with the 1 that it should be"
+    meaning = "which does not rule out the ideal of 1"
     if calibration.slope_high < 1:
         meaning = "so the predictions differ from row to row more than the outcomes bear out"
     elif calibration.slope_low > 1:

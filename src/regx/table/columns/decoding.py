@@ -39,7 +39,7 @@ def decode(part: Part, columns: Sequence[Column]) -> DecodedPart:
             decoded = _decode_column(array, column, part.options)
             part.keep(form, array if isinstance(decoded, Text) else decoded)
         if column.kind == "number":
-            decoded = _placeholders_as_gaps(cast(Vector, decoded), column)
+            decoded = placeholders_as_gaps(cast(Vector, decoded), column)
         values[column.name] = decoded
     return DecodedPart(cells.lines, values)
 
@@ -75,7 +75,7 @@ def _decode_column(array: pa.Array, column: Column, options: ReadOptions) -> Vec
     return _decode_numbers(array, column)
 
 
-def _placeholders_as_gaps(values: Vector, column: Column) -> Vector:
+def placeholders_as_gaps(values: Vector, column: Column) -> Vector:
     """Turn the column's placeholders, and under `data.coerce` its infinities, into gaps."""
     if column.coerced:
         values = np.where(np.isinf(values), np.nan, values)
