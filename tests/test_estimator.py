@@ -273,7 +273,9 @@ def test_the_additive_estimator_saves_the_commands_tables_from_a_frame_with_gaps
     new = pd.DataFrame(mixed_columns(50, seed=1)).drop(columns="y")
     assert_allclose(fit.predict(new), result.model.predict(new).tables["predictions"]["prediction"])
     saved = result.model.to_dict()
-    assert [term.keys() for term in fit.terms_] == [term.keys() for term in saved["terms"]]
+    assert [term.keys() for term in fit.terms_] == [
+        term.keys() - {"rows"} for term in saved["terms"]
+    ]
     assert fit.intercept_ == pytest.approx(saved["intercept"])
 
 

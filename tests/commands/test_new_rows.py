@@ -233,7 +233,7 @@ def test_a_polars_frame_may_hold_objects(plain):
     [
         (pd.DataFrame([[2, 1, 4]], columns=["x", "c", "c"]), 'two columns named "c"'),
         ({"x": [2, 3], "c": [1]}, "differ in length"),
-        ({"x": 2, "c": 1}, '"x" is not a column of values'),
+        ({"x": 2, "c": [1]}, '"x" is not a column of values'),
         ({"x": [], "c": []}, "no data rows"),
         (np.ones((2, 2)), "not usable"),
     ],

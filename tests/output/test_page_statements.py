@@ -4,6 +4,7 @@ A sentence that has a number must match a claim below, so a new one fails until 
 """
 
 import re
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -148,6 +149,23 @@ def confidence(facts, match, _):
 @claim(r"\(the (AUC|concordance)\); chance would give")
 def ranking(facts, match, _):
     return 100 * facts.scores(facts.scored)[match[1]], 50
+
+
+@claim(r"^Its held-out (.+) is \S+ \(95% interval")
+def score_with_its_interval(facts, match, _):
+    """The ends are near those of a bootstrap of the held-out rows."""
+    rng = np.random.default_rng(0)
+    scores = []
+    for _ in range(100):
+        drawn = copy(facts)
+        drawn.test = facts.test.sample(frac=1, replace=True, random_state=rng)
+        scored = facts.scored.loc[drawn.test.index].reset_index(drop=True)
+        drawn.test = drawn.test.reset_index(drop=True)
+        drawn.y = facts.outcome(drawn.test)
+        scores.append(drawn.scores(scored)[match[1]])
+    score = facts.scores(facts.scored)[match[1]]
+    margin = 1.96 * np.std(scores)
+    return score, 95, Near(score - margin, 0.45 * margin), Near(score + margin, 0.45 * margin)
 
 
 @claim(r"of pairs put in order$")

@@ -94,10 +94,9 @@ def _plain_value(new: NewTable, name: str, column: Column, cell: Any) -> Vector 
     if column.kind != "text":
         if _is_gap(cell):
             return np.array([np.nan])
-        is_number = isinstance(cell, int | float | np.number) and not isinstance(cell, bool)
-        if not (is_number and column.kind == "number" and column.notation == "plain"):
+        if not (_is_number(cell) and column.kind == "number" and column.notation == "plain"):
             return None
-        return placeholders_as_gaps(np.array([float(cell)]), column) if abs(cell) < 1e15 else None
+        return placeholders_as_gaps(np.array([float(cell)]), column)
     if _is_gap(cell):
         return Text(np.array([-1], np.int32), [])
     text = _plain_text(cell)
@@ -117,5 +116,10 @@ def _plain_text(cell: Any) -> str:
         return cell if is_plain else ""
     if isinstance(cell, bool | np.bool_):
         return str(cell).lower()
-    is_whole = isinstance(cell, int | float | np.number) and abs(cell) < 1e15 and cell % 1 == 0
-    return str(int(cell)) if is_whole else ""
+    return str(int(cell)) if _is_number(cell) and cell % 1 == 0 else ""
+
+
+def _is_number(cell: Any) -> bool:
+    """Whether a cell is a typed number, small enough that every way to write it has one value."""
+    is_numeric = isinstance(cell, int | float | np.integer | np.floating)
+    return is_numeric and not isinstance(cell, bool) and bool(abs(cell) < 1e15)

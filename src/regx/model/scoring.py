@@ -71,7 +71,7 @@ class Scorer:
         is_scored = np.asarray(np.isfinite([*predictors.T, *numbers]).all(axis=0))
         flags["no prediction", TOO_LARGE] = ~is_scored & ~np.isnan(block.offset_or_zeros)
         flags = by_table_column(self.new.steps, rows, flags)
-        is_raised = np.array(list(flags.values())).any(axis=1)
+        is_raised = np.count_nonzero(list(flags.values()), axis=1)
         flags = dict(compress(flags.items(), is_raised))
         tally = self._tally(rows, flags, is_scored, block.offset_or_zeros)
         if model.target in rows.cells:

@@ -20,10 +20,9 @@ def has_entries(term: Saved) -> bool:
 
 
 def count_support(
-    terms: Sequence[Saved], variables: Sequence[Variable], block: Block, labels: Index
+    terms: Sequence[Saved], variables: Sequence[Variable], block: Block
 ) -> list[Matrix]:
-    """Return two rows for each term: the rows labelled 0 at each entry, and their exposure."""
-    block = block.take(np.flatnonzero(labels == 0))
+    """Return two rows for each term: the block's rows at each entry, and their exposure."""
     counts: list[Array] = []
     for term in terms:
         places, size = _places(term, variables, block.x)

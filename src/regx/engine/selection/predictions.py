@@ -1,9 +1,9 @@
 """Row-by-row predictions, for the few results that moments cannot give."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -82,22 +82,21 @@ def predictions(
     family: Family,
     labels: Index,
     fits: Sequence[CoefficientPath],
-    training_labels: int = 0,
-) -> Iterator[tuple[Predicted, Matrix]]:
+    describe: Callable[[Block, Index], Any] | None = None,
+) -> Iterator[tuple[Predicted, Any]]:
     """Predict each row by the fit that its label names; rows with a negative label are left out.
 
-    Each block comes with its variables' lowest and highest values, over the rows whose label is
-    below `training_labels`.
+    Each block comes with what `describe` makes of it and its labels, which spares another pass.
     """
-    task = partial(_predicted_and_ends, _Predictor(family, fits), training_labels)
-    for start, (predicted, ends) in rows.map(task, labels, "Predicting"):
-        yield predicted._replace(rows=start + predicted.rows), ends
+    task = partial(_predict_and_describe, _Predictor(family, fits), describe)
+    for start, (predicted, described) in rows.map(task, labels, "Predicting"):
+        yield predicted._replace(rows=start + predicted.rows), described
 
 
-def _predicted_and_ends(
-    predictor: _Predictor, training_labels: int, block: Block, labels: Index
-) -> tuple[Predicted, Matrix]:
-    """Return a block's predictions, and each variable's range over its training rows."""
-    x = block.x[(labels >= 0) & (labels < training_labels)]
-    ends = np.array([np.fmin.reduce(x, initial=np.inf), np.fmax.reduce(x, initial=-np.inf)])
-    return predictor.predict(block, labels), ends
+def _predict_and_describe(
+    predictor: _Predictor,
+    describe: Callable[[Block, Index], Any] | None,
+    block: Block,
+    labels: Index,
+) -> tuple[Predicted, Any]:
+    return predictor.predict(block, labels), describe(block, labels) if describe else None

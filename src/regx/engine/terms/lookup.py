@@ -72,7 +72,8 @@ class Lookup(Term):
         places, shares = self.axes[0].locate(x)
         heights = self.tables[0]
         next_heights = heights.take(places + 1, mode="clip")
-        return coefficients[0] * ((1 - shares) * heights[places] + shares * next_heights)
+        on_curve = (1 - shares) * heights[places] + shares * next_heights
+        return np.asarray(coefficients[0] * on_curve)
 
     def learn(self, training: TrainingRows, means: Vector) -> Learned:
         """Return each table as a feature, which meets the penalty in the scale that it has."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,12 @@ from regx.experiments.cv.decision import DecisionCost, choose_decision, decision
 from regx.experiments.cv.intervals import IntervalRule, Intervals
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
+from regx.experiments.cv.training_rows import Describer
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.forecast.widening import Widener, widener_for
 from regx.experiments.study import Study
 from regx.experiments.tables import take_rows
+from regx.model.predictors import LinearPredictor, save_predictors
 from regx.model.schema import Interval
 from regx.result import ResultTable
 from regx.targets.limits import Limits
@@ -65,6 +67,9 @@ class Accuracy:
     gap_intervals: dict[str, Interval]
     # Each variable's lowest and highest value over the training rows.
     ends: Matrix
+    # The linear predictors as they are saved, and the variables that they need.
+    outputs: list[LinearPredictor]
+    used: set[str]
     # The rows behind the tables: held out, or out-of-fold if none are.
     split: str
     scored: RowErrors
@@ -105,12 +110,16 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
     test = RowErrors(counts.test, study.family, scale)
     guessed = RowErrors(counts.test, study.family, target.scale())
     guess = _null_predictor(study, fit)
-    ends = []
+    outputs, used = save_predictors(study.saved_fit)
+    describer = Describer(
+        outputs, study.dataset.variables, labels.count, bool(study.config.cv.refit)
+    )
+    described: Any = None
     # The held-out rows get a label after the folds' ones.
     fits = [*(fold_fits[k] for k in labels.fold_of_subsets()), fit]
     subsets = np.where(study.dataset.validation.test_labels() == 0, labels.count, labels.subsets)
-    blocks = predictions(study.dataset.rows, study.family, subsets, fits, labels.count)
-    for rows, ends_of_rows in blocks:
+    blocks = predictions(study.dataset.rows, study.family, subsets, fits, describer)
+    for rows, of_block in blocks:
         held_out = rows.take(rows.labels == labels.count)
         test.add(held_out)
         guessed.add(guess(held_out))
@@ -118,7 +127,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         if known:
             counted &= known.is_known[rows.rows]
         out_of_fold.add(rows.take(counted))
-        ends.append(ends_of_rows)
+        described = described.merge(of_block) if described else of_block
 
     scored = test if counts.test else out_of_fold
     scores = _held_out_scores(target.test_metrics, test, guessed)
@@ -157,7 +166,9 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         log_correction=scale.correction,
         new_levels=new_levels,
         gap_intervals=gap_intervals(study, out_of_fold.sample, rule) if rule else {},
-        ends=np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]]),
+        ends=described.ends,
+        outputs=describer.with_support(described, has_exposure=bool(target.exposure)),
+        used=used,
         split="test" if counts.test else "out_of_fold",
         scored=scored,
         guessed=guessed,

@@ -13,6 +13,7 @@ from regx.engine.inference.influence import Clusters
 from regx.engine.inference.recalibration import recalibrate
 from regx.engine.rows.predicted import Predicted
 from regx.model.schema import Decision
+from regx.phrases import number, percentage, short
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,20 @@ class DecisionCost:
         figures = {name: value for name, value in asdict(self).items() if name != "rule"}
         costs = self.rule.model_dump(exclude={"threshold"})
         return {"threshold": self.rule.threshold, **figures, "costs": costs}
+
+    def sentences(self, positive: str, rows: str) -> list[str]:
+        """State the cut-off for the `positive` class, and what it costs on some `rows`."""
+        rule = self.rule
+        cost = number(self.cost, 3)
+        if self.cost_low < self.cost_high:
+            cost += f" (95% interval {number(self.cost_low, 3)} to {number(self.cost_high, 3)})"
+        return [
+            f"A false positive costs {short(rule.false_positive)}, and a false negative "
+            f"{short(rule.false_negative)}. {rule.sentence(positive)}",
+            f'That says "{positive}" to {percentage(self.flagged)} of {rows}. The cost for a row '
+            f"is {cost}, against {number(self.cost_of_all, 3)} for always saying it, and "
+            f"{number(self.cost_of_none, 3)} for never.",
+        ]
 
 
 def choose_decision(costs: Costs, family: Family, out_of_fold: Predicted) -> Decision:

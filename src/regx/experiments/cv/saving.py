@@ -1,10 +1,7 @@
 """A fit written out as model.json: on the table's own columns, with nothing of the basis left."""
 
-from functools import partial, reduce
 from itertools import compress
 from typing import Any
-
-import numpy as np
 
 from regx._version import __version__
 from regx.data.timeline import Timeline
@@ -17,9 +14,8 @@ from regx.experiments.cv.outcome import Selected
 from regx.experiments.forecast.outcome import ForecastScores
 from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
-from regx.model.predictors import LinearPredictor, save_predictors, saved_texts
+from regx.model.predictors import LinearPredictor, saved_texts
 from regx.model.schema import FORMAT, Forecast, OffsetColumn, SavedModel
-from regx.model.support import count_support, has_entries
 from regx.recipe.columns import TextColumn
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import save_step
@@ -37,8 +33,8 @@ def saved_model(
     refitted = bool(study.config.cv.refit)
     ends = dataset.survey.ends.values if refitted else accuracy.ends
     sample = dataset.survey.sample().block if refitted else dataset.training_sample()
-    outputs, used = save_predictors(fit)
-    outputs = _with_support(study, outputs)
+    outputs = accuracy.outputs
+    used = set(accuracy.used)
     if accuracy.widener:
         used.add(accuracy.widener.column)
     reading = TrainingFormat.learn(dataset.source.table, dataset.columns.values())
@@ -88,26 +84,6 @@ def saved_model(
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
-
-
-def _with_support(study: Study, outputs: list[LinearPredictor]) -> list[LinearPredictor]:
-    """Return the outputs with the `rows` and any `exposure` behind the entries of their terms."""
-    dataset = study.dataset
-    counted = [tuple(map(dict, output.terms)) for output in outputs]
-    tables = [term for terms in counted for term in terms if has_entries(term)]
-    if not tables:
-        return outputs
-    labels = dataset.validation.train_labels()
-    if study.config.cv.refit:
-        labels = np.zeros_like(labels)
-    by_block = dataset.rows.map(partial(count_support, tables, dataset.variables), labels)
-    totals = reduce(lambda a, b: list(map(np.add, a, b)), (counts for _, counts in by_block))
-    for term, (rows, exposure) in zip(tables, totals, strict=True):
-        term["rows"] = rows.astype(np.int64).tolist()
-        if study.target.exposure:
-            term["exposure"] = [float(f"{amount:.9g}") for amount in exposure]
-    pairs = zip(outputs, counted, strict=True)
-    return [LinearPredictor(intercept=output.intercept, terms=terms) for output, terms in pairs]
 
 
 def _texts(study: Study, outputs: list[LinearPredictor]) -> list[TextColumn]:

@@ -85,6 +85,7 @@ class ReportOutcome(Outcome):
             "answer": list(chain.from_iterable(self.answer.paragraphs().values())),
             "typical": self.units.typical,
             "baselines": self.cv.baseline_columns(),
+            **({"decision": self.cv.decision.summary()} if self.cv.decision else {}),
             **({"texts": texts} if texts else {}),
         }
 

@@ -94,7 +94,7 @@ def _highest_rows(y: Vector, predicted: Vector) -> HighestRows | None:
 def accuracy_in_words(
     target: Target, cv: CVOutcome, performance: Performance, units: TargetUnits
 ) -> AccuracyInWords:
-    """Describe the model's accuracy, adding any naive forecast's, and any nested estimate."""
+    """Describe the model's accuracy, with any naive forecast, decision and nested estimate."""
     words = target.accuracy_in_words(performance, units)
     if cv.forecast and words.error:
         naive = cv.forecast.naive.words
@@ -109,6 +109,9 @@ def accuracy_in_words(
         score, low, high = (number(value, 3) for value in (cv.selected.test[metric.name], *ends))
         sentence = f"Its held-out {metric.label} is {score} (95% interval {low} to {high})."
         words = replace(words, sentences=[*words.sentences, sentence])
+    if cv.decision:
+        costs = cv.decision.sentences(target.positive, f"the {cv.scored_rows} rows")
+        words = replace(words, sentences=[*words.sentences, *costs])
     if cv.nested is None:
         return words
     metric = target.headline

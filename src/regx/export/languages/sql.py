@@ -295,7 +295,8 @@ def _as_choice(node: e.Match | e.Curve) -> e.Choice:
     below, above = node.slopes.values if node.slopes else (0, 0)
 
     def line(knot: float, height: float, slope: float) -> e.Expression:
-        return height + slope * (x - knot) if slope else height
+        rise = abs(slope) * (x - knot)
+        return (height + rise if slope > 0 else height - rise) if slope else height
 
     lines = [(x < points[0][0], line(*points[0], below))]
     for (knot, height), (next_knot, next_height) in pairwise(points):

@@ -22,7 +22,6 @@ from regx.output.views.base import (
 )
 from regx.output.views.outcomes import (
     confusion_view,
-    decision_sentences,
     groups_view,
     hazards_view,
     score_text,
@@ -169,7 +168,7 @@ def cv_sentences(cv: CVOutcome) -> Iterator[str]:
     else:
         yield "No rows were held out, so there is no test score."
     if cv.decision:
-        yield from decision_sentences(cv.decision, target, f"the {cv.scored_rows} rows")
+        yield from cv.decision.sentences(target.positive, f"the {cv.scored_rows} rows")
     if units := cv.units:
         new, known = (_scores_text(target.row_metrics, of) for of in (units.new, units.known))
         yield f"All that is for a new {units.column}, whose out-of-fold scores are {new}."

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from regx.output.views.base import MOST_ROWS, Screen, View, as_text, cell, view
-from regx.output.views.outcomes import decision_sentences, groups_view, score_text
+from regx.output.views.outcomes import groups_view, score_text
 from regx.phrases import count, listing, number, percentage
 from regx.result import records
 
@@ -143,7 +143,7 @@ def further_sentences(evaluation: Evaluation) -> Iterator[str]:
         held = evaluation.scores["coverage"]
         yield f"The {promised} prediction interval holds {held:.0%} of the rows."
     if evaluation.decision:
-        yield from decision_sentences(evaluation.decision, evaluation.target, "these rows")
+        yield from evaluation.decision.sentences(evaluation.target.positive, "these rows")
     yield (
         f"Drift: {listing(evaluation.drift, 10)}." if evaluation.drift else "No column has drifted."
     )

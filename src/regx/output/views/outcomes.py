@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from regx.output.views.base import View, cell, p_text, percent, view
@@ -11,7 +10,6 @@ from regx.result import ResultTable, records
 
 if TYPE_CHECKING:
     from regx.engine.families.metrics import Metric
-    from regx.experiments.cv.decision import DecisionCost
     from regx.experiments.cv.outcome import CVOutcome
     from regx.targets.target import Target
 
@@ -35,23 +33,6 @@ def groups_view(groups: ResultTable, target: Target, rows: str) -> View:
     if target.wording.average_note:
         note += f" {target.wording.average_note}"
     return view("Actual against predicted", records(groups), columns, note, left=0)
-
-
-def decision_sentences(decision: DecisionCost, target: Target, rows: str) -> Iterator[str]:
-    """Yield the cut-off, and what it costs on some `rows`."""
-    rule = decision.rule
-    yield (
-        f"A false positive costs {short(rule.false_positive)}, and a false negative "
-        f"{short(rule.false_negative)}. {rule.sentence(target.positive)}"
-    )
-    cost = number(decision.cost, 3)
-    if decision.cost_low < decision.cost_high:
-        cost += f" (95% interval {number(decision.cost_low, 3)} to {number(decision.cost_high, 3)})"
-    yield (
-        f"That takes in {percentage(decision.flagged)} of {rows}. The cost for a row is {cost}, "
-        f"against {number(decision.cost_of_all, 3)} for taking in all, and "
-        f"{number(decision.cost_of_none, 3)} for none."
-    )
 
 
 def thresholds_view(cv: CVOutcome) -> View:
