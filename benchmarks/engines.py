@@ -53,8 +53,8 @@ def _in_database(connection, dialect, model, frame, folder, options):
         cursor.executemany(f"INSERT INTO input VALUES ({marks})", rows)
         cursor.execute((folder / "score.sql").read_text("utf-8"))
         scored = pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description])
-    assert list(scored)[: frame.shape[1]] == list(frame)
-    return scored.iloc[:, frame.shape[1] :]
+    assert list(scored)[-frame.shape[1] :] == list(frame)
+    return scored.iloc[:, : -frame.shape[1]]
 
 
 def in_sqlite(model, frame, folder, **options):

@@ -77,7 +77,7 @@ def awkward_cells(rows=200):
     choices = {
         "size": ["", "NA", "-5", "4", "-88", "999", *map(str, rng.uniform(-2, 2, 12).round(2))],
         "age": ["", "-999", "unknown", "3", "0", *map(str, rng.uniform(-2, 2, 12).round(2))],
-        "town": ["north", " south ", "NA", "", "unknown", "isle"],
+        "town": ["north", " south\u00a0", "NA", "", "unknown", "isle"],
         "member": ["True", "false", "yes", "0", ""],
         "flag": ["1", "0", "true", "No", ""],
         "shop": ["shop a", "shop b", "shop z", ""],

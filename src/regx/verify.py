@@ -60,6 +60,9 @@ def _results(commands: Sequence[str], config: Config, pool: Pool) -> dict[str, R
         keys = config.data.model_dump(include=set(READING_KEYS), exclude_defaults=True)
         table = settings.table or config.data.path
         results["evaluate"] = model.evaluate(table, against=settings.against, **keys)
+        for finding in results["evaluate"].outcome.findings:
+            if finding.kind == "training_rows":
+                raise RegxError(finding.message, "name such rows as evaluate.table.")
     return results
 
 

@@ -210,6 +210,36 @@ def test_a_tariff_for_a_year_with_a_loading_is_not_beaten_for_its_loading_alone(
     assert "but not clearly so once both have the right total" in str(result)
 
 
+def test_a_rival_may_give_the_other_class_its_chance_and_have_codes_for_gaps():
+    table, scored = labelled("binomial")
+    rival = (1 - scored.prediction).where(table.index > 9, -999)
+    comparison = (
+        fitted("binomial").evaluate(table.assign(p=rival), against="p").summary["comparison"]
+    )
+    assert (comparison["rows"], comparison["difference"]) == (len(table) - 10, pytest.approx(0))
+    assert 'probability of "no"' in comparison["notes"][0]
+
+
+def test_a_level_has_the_standard_error_of_its_own_spread():
+    table, scored = labelled("curves")
+    is_south = table.town == "south"
+    noisy = table.y + is_south * np.random.default_rng(0).normal(0, 9, len(table))
+    levels = pd.DataFrame(fitted("curves").evaluate(table.assign(y=noisy)).tables["levels"])
+    errors = levels[levels.column == "town"].set_index("level").standard_error
+    expected = (noisy - scored.prediction).groupby(table.town).sem()
+    assert errors[["north", "south"]].tolist() == pytest.approx(
+        expected[["north", "south"]].tolist()
+    )
+
+
+def test_verify_refuses_to_pass_a_model_on_its_training_table(files, capsys):
+    config = {"data": {"path": "old.csv", "target": "y"}, "evaluate": {"model": "model.json"}}
+    config["expect"] = {"evaluate": {"scores.test_auc": {"min": 0.5}}}
+    Path("gate.yaml").write_text(json.dumps(config))
+    assert run(["verify", "gate.yaml"]) == 2
+    assert "trained on this very table" in " ".join(capsys.readouterr().err.split())
+
+
 def test_copies_of_rows_narrow_the_interval_unless_they_are_a_group():
     table, _ = labelled("curves")
     copies = pd.concat([table[:200].assign(person=range(200))] * 9)
@@ -229,6 +259,7 @@ def test_a_forecast_is_evaluated_by_its_own_time():
     )
     summary = model.evaluate(rows.assign(y=outcomes)).summary
     assert summary["time"] == model.saved.forecast.columns[0]
+    assert "training_times" in {finding["kind"] for finding in summary["findings"]}
     assert summary["scores"]["test_rmse_high"] > 1.15 * summary["scores"]["test_rmse"]
 
 

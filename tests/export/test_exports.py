@@ -4,6 +4,7 @@ import ast
 import json
 import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
@@ -225,22 +226,30 @@ def test_users_text_is_in_no_formula_of_a_workbook(cases, tmp_path):
     formulas = [cell for cell in cells if cell.data_type == "f"]
     assert {cell.parent.title for cell in formulas} == {"Score"}
     literals = {text for cell in formulas for text in cell.value.split('"')[1::2]}
-    assert literals <= {"", "."}
+    assert literals <= {"", " ", "."}
 
 
 def test_a_rating_table_has_multipliers_and_the_rows_and_exposure_behind_them(tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"area": rng.choice(list("ABC"), 900), "years": rng.uniform(0.1, 1, 900)})
-    table["y"] = rng.poisson(table.years * table.area.map({"A": 1, "B": 2, "C": 4}))
+    table["age"] = rng.integers(20, 70, 900)
+    table["y"] = rng.poisson(
+        np.exp(-table.age / 50) * table.years * table.area.map({"A": 1, "B": 2, "C": 4})
+    )
     model = run_on("cv", table, **RIDGE, data__exposure="years", cv__refit=True).model
     model.export(tmp_path / "rates.xlsx")
     rows = [row[:4] for row in openpyxl.load_workbook(tmp_path / "rates.xlsx")["Tables"].values]
     assert ("area", "multiplier", "rows", "exposure") in rows
+    assert ("age", "multiplier", "rows nearest", "exposure nearest") in rows
+    ages = np.array([row for row in rows if row and isinstance(row[0], int)])
+    assert ages[:, 2:].sum(axis=0) == pytest.approx([900, table.years.sum()])
     by_label = {row[0]: row[1:] for row in rows if row}
     for area, policies in table.groupby("area"):
         multiplier, count, exposure = by_label[area]
-        rate = model.predict({"area": area, "years": 1}).tables["predictions"]["prediction"][0]
-        assert by_label["every row"][0] * multiplier == pytest.approx(rate)
+        rate = model.predict({"area": area, "age": 20, "years": 1}).tables["predictions"][
+            "prediction"
+        ][0]
+        assert by_label["every row"][0] * by_label[20][0] * multiplier == pytest.approx(rate)
         assert (count, exposure) == (len(policies), pytest.approx(policies.years.sum()))
 
 
@@ -274,6 +283,50 @@ def test_a_bad_export_is_refused_and_leaves_no_file(
     assert run(["export", "model.json", *flags]) == 2
     assert message in " ".join(capsys.readouterr().err.split())
     assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
+
+
+@pytest.mark.parametrize("engine", [engines.in_sqlite, engines.in_duckdb])
+def test_a_view_gives_the_results_their_names_though_the_table_has_them_too(
+    cases, engine, tmp_path
+):
+    model, rows, _, predictions = cases["hostile"]
+    dialect = engine.__name__.removeprefix("in_")
+    model.export(tmp_path / "score.sql", dialect=dialect)
+    stale = rows.assign(prediction=0.5, decision="old")
+    with closing(
+        sqlite3.connect(":memory:") if dialect == "sqlite" else duckdb.connect()
+    ) as database:
+        stale.to_sql("input", database) if dialect == "sqlite" else database.register(
+            "input", stale
+        )
+        database.execute(f"CREATE TEMPORARY VIEW scored AS {(tmp_path / 'score.sql').read_text()}")
+        scored = database.execute("SELECT prediction, decision FROM scored").fetchall()
+    assert_as_predicted(pd.DataFrame(scored, columns=["prediction", "decision"]), predictions)
+
+
+def test_duckdb_keeps_the_order_of_a_long_table(tmp_path):
+    model = fitted("lines")
+    model.export(tmp_path / "score.sql", dialect="duckdb")
+    rows = pd.DataFrame(awkward_cells(20_000), dtype=object).assign(
+        years=np.linspace(0.5, 2, 20_000)
+    )
+    with closing(duckdb.connect()) as database:
+        database.register("input", rows)
+        scored = database.execute((tmp_path / "score.sql").read_text()).df()
+    assert scored.years.is_monotonic_increasing
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_bare_percentage_and_a_day_that_does_not_exist_are_errors(engine, tmp_path):
+    errors = (ValueError, sqlite3.Error, duckdb.Error, psycopg.Error)
+    shares = pd.DataFrame(
+        {"used": [f"{k}%" for k in range(60)], "y": np.arange(60) % 7 + np.arange(60)}
+    )
+    with pytest.raises(errors, match="used is a fraction"):
+        engine(run_on("cv", shares, **RIDGE).model, pd.DataFrame({"used": [0.5, 67]}), tmp_path)
+    model, rows = dated("dates")
+    with pytest.raises(errors, match="2023-02-30"):
+        engine(model, rows.assign(ordered="2023-02-30"), tmp_path)
 
 
 def test_the_table_is_named_in_quotes_and_the_query_can_be_a_view(tmp_path):

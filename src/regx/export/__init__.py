@@ -23,7 +23,7 @@ def export_model(
         )
     if extension != ".sql" and (dialect is not None or table is not None):
         raise RegxError(f"{path}: a dialect and a table are only for SQL.", "leave them out.")
-    formula = model_formula(model, times)
+    formula = model_formula(model, times, for_reading=extension == ".xlsx")
     if extension == ".sql":
         content = sql_text(
             formula, dialect or "sqlite", "input" if table is None else table

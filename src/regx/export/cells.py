@@ -27,6 +27,7 @@ from regx.export.expressions import (
 from regx.model.schema import SavedModel
 from regx.recipe.categories import LevelMatcher
 from regx.recipe.columns import CategoryColumn, NumberColumn, TextColumn
+from regx.recipe.numbers import FRACTION_MARGIN
 from regx.recipe.placeholders import FAR_WIDTHS, all_customary_codes
 from regx.table.columns.cells import MISSING_MARKERS
 from regx.table.spellings import BOOLEANS, tidy
@@ -86,9 +87,14 @@ class Cells:
             if not column.is_time:
                 is_far |= written > column.high + margin
             gaps.append(is_far & is_customary(written))
-        if not gaps:
+        cases: list[tuple[Node, Expression]] = [(condition, None) for condition in gaps]
+        if isinstance(column, NumberColumn) and column.unit == "%":
+            is_bare = call("abs", written) > FRACTION_MARGIN * max(-column.low, column.high)
+            message = f"{name} is a fraction, such as 0.2 for 20%, and cannot be: "
+            cases.append((is_bare, call("refuse", message, call("text", Cell(name)))))
+        if not cases:
             return written
-        cases = [(condition, None) for condition in (is_gap(written), *gaps)]
+        cases.insert(0, (is_gap(written), None))
         return Named(f"{name} value", choice(*cases, otherwise=written))
 
     def has_code(self, name: str, codes: Iterable[float]) -> Node:

@@ -28,6 +28,7 @@ from regx.export.terms import WRITERS, Rows, TermFormula, Terms
 from regx.model.predictors import Predictors
 from regx.model.schema import SavedModel
 from regx.recipe.columns import CategoryColumn, NumberColumn
+from regx.targets.target import Target
 
 # Classes whose fits differ by less than this are tied, and the first of them is predicted.
 TIED = 5e-13
@@ -44,6 +45,8 @@ class Term(NamedTuple):
 @dataclass(frozen=True)
 class Formula:
     model: SavedModel
+    # With any times that were asked for.
+    target: Target
     # The results that come from the terms, and those that follow from these, by column name.
     scores: dict[str, Named]
     derived: dict[str, Named]
@@ -65,15 +68,21 @@ class Formula:
         return {name: words for name, words in described.items() if name in needed}
 
 
-def model_formula(model: SavedModel, times: Sequence[Any] = ()) -> Formula:
-    """Return a model's formula. `times` are those to which it gives the chance of surviving."""
-    usual = _Fits(model, "")
+def model_formula(
+    model: SavedModel, times: Sequence[Any] = (), *, for_reading: bool = False
+) -> Formula:
+    """Return a model's formula. `times` are those to which it gives the chance of surviving.
+
+    `for_reading` lists a straight line as a table of values, where the model has counts for one.
+    """
+    target = model.as_target.at_times(times)
+    usual = _Fits(model, "", for_reading)
     scores = usual.scores()
     terms = usual.terms
     fits = usual.fits
     threshold: Expression = model.decision.threshold if model.decision else None
     if units := model.known_units:
-        known = _Fits(units.model, f", for a known {units.column}")
+        known = _Fits(units.model, f", for a known {units.column}", for_reading)
         (label,) = (column for column in units.model.columns if column.name == units.column)
         levels = filter(None, cast(CategoryColumn, label).shares)
         is_known = among(known.features.value(units.column), f"known {units.column}", levels)
@@ -90,7 +99,7 @@ def model_formula(model: SavedModel, times: Sequence[Any] = ()) -> Formula:
     named = {name: Named(name, score) for name, score in scores.items()}
     classes = model.classes or ()
     derived = _likeliest_class(classes, list(named.values())) if len(fits) > 1 else {}
-    for name, hazard in model.as_target.at_times(times).survival_hazards().items():
+    for name, hazard in target.survival_hazards().items():
         prediction = named["prediction"]
         derived[name] = unless_gaps([prediction], exp(-hazard * prediction))
     if threshold is not None:
@@ -98,18 +107,18 @@ def model_formula(model: SavedModel, times: Sequence[Any] = ()) -> Formula:
         decision = choice((prediction >= threshold, classes[1]), otherwise=classes[0])
         derived["decision"] = unless_gaps([prediction], decision)
     results = {name: Named(name, result) for name, result in derived.items()}
-    return Formula(model, named, results, terms, fits[0] if len(fits) == 1 else None)
+    return Formula(model, target, named, results, terms, fits[0] if len(fits) == 1 else None)
 
 
 class _Fits:
     """One saved model's linear predictors. `scope` ends the title of each of its terms."""
 
-    def __init__(self, model: SavedModel, scope: str) -> None:
+    def __init__(self, model: SavedModel, scope: str, for_reading: bool) -> None:
         self._model = model
         self.features = Features(model)
         self.terms: list[Term] = []
         self.fits: list[Node] = []
-        writer = Terms(self.features)
+        writer = Terms(self.features, for_reading)
         offsets = list(self._offsets())
         loaded = Predictors(model.outputs, model.recipe.variables).terms
         classes = model.as_target.output_names

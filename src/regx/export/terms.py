@@ -72,7 +72,8 @@ def _rows(
 class Terms:
     """Writes the terms of one model. Those with the same axis share its position."""
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, lists_lines: bool) -> None:
+        self._lists_lines = lists_lines
         self._features = features
         self._positions: dict[str, _Position] = {}
 
@@ -84,10 +85,15 @@ class Terms:
         if others or power > 1:
             return self.product(name, entry)
         mean = features.number(column).mean
+        slope = entry["coefficient"]
+        if self._lists_lines and "at" in entry:
+            values = [slope * (knot - mean) for knot in entry["at"]]
+            curve = {"column": column, "knots": entry["at"], "values": values, "missing": 0.0}
+            return self.curve(name, curve | {"slopes": [slope, slope]})._replace(base=slope * mean)
         x = features.value(column)
-        rows = _rows(name, [f"each unit above {short(mean, 6)}"], [entry["coefficient"]], True)
+        rows = _rows(name, [f"each unit above {short(mean, 6)}"], [slope], per_unit=True)
         line = unless_gaps([x], Entry(rows.effects, 0) * (x - mean), gap=0)
-        return TermFormula(line, [column], [rows], base=entry["coefficient"] * mean)
+        return TermFormula(line, [column], [rows], base=slope * mean)
 
     def _flag(self, name: str, entry: Saved) -> TermFormula:
         """The effect of a special value, or of any other gap."""

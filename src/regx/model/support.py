@@ -16,7 +16,18 @@ Saved = Mapping[str, Any]
 
 def has_entries(term: Saved) -> bool:
     """Whether a term is a table of effects or a flag, and not one slope or a text's weights."""
-    return not term.keys().isdisjoint({"axes", "categories", "missing"})
+    return not term.keys().isdisjoint({"axes", "categories", "missing", "at"})
+
+
+def with_deciles(term: Saved, variables: Sequence[Variable], x: Matrix) -> dict[str, Any]:
+    """Return a term with the values `at` which to count its rows, if it is one number's line."""
+    if term["kind"] != "number" or "numbers" not in term:
+        return dict(term)
+    values = x[:, find_column(variables, *term["numbers"], category=False)]
+    if np.isnan(values).all():
+        return dict(term)
+    deciles = np.nanquantile(values, np.linspace(0, 1, 11), method="inverted_cdf")
+    return {**term, "at": np.unique(deciles).tolist()}
 
 
 def count_support(
@@ -38,6 +49,8 @@ def _places(term: Saved, variables: Sequence[Variable], x: Matrix) -> tuple[Inde
     if "axes" in term:
         by_axis, sizes = zip(*(_nearest(axis, variables, x) for axis in term["axes"]), strict=True)
         return np.asarray(np.ravel_multi_index(by_axis, sizes)), int(np.prod(sizes))
+    if "at" in term:
+        return _nearest({"column": next(iter(term["numbers"])), "knots": term["at"]}, variables, x)
     if "knots" in term:
         places, size = _nearest(term, variables, x)
         tags = gap_tags(Measure.load(term, variables).of(x)) if "special" in term else 0

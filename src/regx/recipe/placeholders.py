@@ -31,6 +31,16 @@ def customary_codes(values: Vector, implausible: Mask) -> list[float]:
     return [value for value in np.unique(values[implausible]).tolist() if is_customary(value)]
 
 
+def without_customary_codes(values: Vector) -> Vector:
+    """Return a column with gaps for the customary codes that are implausible beside the rest."""
+    is_code = np.isin(np.abs(values), all_customary_codes())
+    rest = values[~is_code & np.isfinite(values)]
+    if not len(rest):
+        return values
+    is_far = np.abs(values - (rest.min() + rest.max()) / 2) > (FAR_WIDTHS + 0.5) * np.ptp(rest)
+    return np.where(is_code & (is_far | ((values < 0) & (rest.min() >= 0))), np.nan, values)
+
+
 def as_typed(value: float) -> float:
     """Return a number as it was typed: -999.9, where single precision made it -999.900024414."""
     if abs(value) < 1e7 and float(np.float32(value)) == value:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regx.engine.arrays import Array, Index
+from regx.engine.arrays import Array, Index, Vector
 from regx.engine.rows.predicted import Predicted
 from regx.result import ResultTable, table
 from regx.targets.scale import TargetScale
@@ -42,6 +42,26 @@ def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultT
         predicted=np.bincount(group, rows.weights * predicted) / size,
         actual=np.bincount(group, rows.weights * y) / size,
         standard_error=np.sqrt(dispersion * np.bincount(group, rows.weights**2 * variances)) / size,
+    )
+
+
+def bias_variances(
+    rows: Predicted, scale: TargetScale, group: Index, units: Index | None
+) -> Vector:
+    """Return the variance of each group's total residual, as its own rows show it.
+
+    The rows of one of the `units` share their errors, and so are summed as one.
+    """
+    residuals = rows.weights * (scale.actual(rows.y) - scale.predicted(rows.eta))
+    if units is None:
+        sizes = rows.weights * rows.exposure
+        bias = np.bincount(group, residuals) / np.bincount(group, sizes)
+        return np.asarray(np.bincount(group, (residuals - bias[group] * sizes) ** 2), np.float64)
+    # A cell is the rows of one unit in one group.
+    count = group.max() + 1
+    cells, cell_of_row = np.unique(units.astype(np.int64) * count + group, return_inverse=True)
+    return np.asarray(
+        np.bincount(cells % count, np.bincount(cell_of_row, residuals) ** 2), np.float64
     )
 
 

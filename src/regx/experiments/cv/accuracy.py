@@ -18,7 +18,7 @@ from regx.experiments.cv.decision import DecisionCost, choose_decision, decision
 from regx.experiments.cv.intervals import IntervalRule, Intervals
 from regx.experiments.cv.new_gaps import gap_intervals
 from regx.experiments.cv.row_errors import RowErrors
-from regx.experiments.cv.training_rows import Describer
+from regx.experiments.cv.training_rows import Describer, with_lines_listed
 from regx.experiments.cv.unseen_levels import folds_by_level
 from regx.experiments.forecast.widening import Widener, widener_for
 from regx.experiments.study import Study
@@ -111,6 +111,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
     guessed = RowErrors(counts.test, study.family, target.scale())
     guess = _null_predictor(study, fit)
     outputs, used = save_predictors(study.saved_fit)
+    outputs = with_lines_listed(study, outputs)
     describer = Describer(
         outputs, study.dataset.variables, labels.count, bool(study.config.cv.refit)
     )

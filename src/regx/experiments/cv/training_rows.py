@@ -9,8 +9,26 @@ import numpy as np
 from regx.engine.arrays import Index, Matrix
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.term import Variable
+from regx.experiments.study import Study
 from regx.model.predictors import LinearPredictor
-from regx.model.support import count_support, has_entries
+from regx.model.support import count_support, has_entries, with_deciles
+
+# A model of more terms is not read as tables.
+MOST_LISTED = 200
+
+
+def with_lines_listed(study: Study, outputs: list[LinearPredictor]) -> list[LinearPredictor]:
+    """Mark where each line is listed in a rating table or a scorecard.
+
+    Under least squares a slope says it all, and counting rows would slow a long table's few passes.
+    """
+    (first, *others) = outputs
+    is_plain = study.family.is_least_squares and not study.target.transform.multiplies
+    if is_plain or others or len(first.terms) > MOST_LISTED:
+        return outputs
+    x = study.training.sample.x
+    terms = tuple(with_deciles(term, study.dataset.variables, x) for term in first.terms)
+    return [LinearPredictor(intercept=first.intercept, terms=terms)]
 
 
 class Described(NamedTuple):

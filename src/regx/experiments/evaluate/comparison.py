@@ -14,6 +14,7 @@ from regx.experiments.evaluate.labelled import Labelled
 from regx.experiments.evaluate.outcome import Difference, RivalComparison
 from regx.model.schema import SavedModel
 from regx.phrases import shortened
+from regx.recipe.placeholders import without_customary_codes
 from regx.result import ResultTable, table
 from regx.table.columns.cells import MISSING_MARKERS
 from regx.targets.calibration import FEWEST_IN_A_GROUP, equal_groups, numbered
@@ -62,13 +63,14 @@ def rival_model(name: str, rival: SavedModel, predictions: ResultTable, target: 
 def column_values(name: str, cells: Array, target: Target) -> Vector:
     """Return a column of predictions as numbers, with a class as its place among the classes."""
     if cells.dtype != object:
-        return cells
+        return without_customary_codes(cells)
     levels, codes = np.unique(cells, return_inverse=True)
     values = [target.classes.value_of(level) if target.classes else np.nan for level in levels]
     for level, value in zip(levels, values, strict=True):
         if np.isnan(value) and level and level not in MISSING_MARKERS:
             raise RegxError(
-                f'"{name}" has "{shortened(level)}", which predicts no {target.asked_for}.'
+                f'"{name}" has "{shortened(level)}", which predicts no {target.asked_for}.',
+                "give a column of predictions, or of scores as numbers.",
             )
     return np.array(values)[codes]
 
@@ -84,6 +86,11 @@ def rival_column(name: str, values: Vector, labelled: Labelled) -> Rival:
         return _scores(name, values, labelled, target.ranking_metric)
     metric = target.headline if is_prediction else RMSE
     as_written = Rival(name, target.predictors_from({"prediction": values}), metric, [])
+    if target.classes:
+        other = target.classes.names[0]
+        note = f'{name} is taken to be the probability of "{other}", which suits it better.'
+        readings = [as_written, Rival(name, -as_written.predictors, metric, [note])]
+        return min(readings, key=lambda rival: labelled.errors(rival.predictors).score(metric)[0])
     if labelled.block.exposure is None:
         return as_written
     rates = target.predictors_from({"prediction": values * labelled.block.exposure})

@@ -118,6 +118,8 @@ def read_labelled(
     parts = (columns_of(new.encode(part)) for part in new.table.parts())
     tables, blocks, lines = zip(*parts, strict=True)
     cells = stack(tables)
+    if roles.time and cells[roles.time].dtype == object:
+        raise RegxError(f'"{roles.time}" holds no dates or numbers, so it cannot be the time.')
     groups = _with_own_group_for_blanks(cells[roles.group]) if roles.group else None
     clusters = Clusters(groups, cells[roles.time] if roles.time else None)
     block = Block.joined(list(blocks))

@@ -15,7 +15,7 @@ from regx.recipe.calendars import calendars_of
 from regx.recipe.columns import CategoryColumn, NumberColumn
 from regx.recipe.new_table import NewTable
 from regx.result import ResultTable, stack, table
-from regx.targets.calibration import group_averages
+from regx.targets.calibration import FEWEST_IN_A_GROUP, bias_variances, group_averages
 
 # Of a model that has more columns, the first so many are shown.
 MOST_COLUMNS = 100
@@ -31,12 +31,28 @@ def errors_by_level(
     tables = []
     for column, names, codes in _levels(model, new, labelled):
         present, group = np.unique(codes, return_inverse=True)
-        averages = group_averages(rows, errors.scale, group)
+        averages = averages_in(group, errors, labelled.clusters.groups)
         loss = np.bincount(group, rows.weights * losses) / np.bincount(group, rows.weights)
         # Where rows are compared with each other, a level has no error of its own.
         error = {} if errors.family.has_risk_sets else {headline.name: headline.value(loss)}
         tables.append(table(column=column, level=names[present], **averages, **error))
     return stack(tables) if tables else {}
+
+
+def averages_in(group: Index, errors: RowErrors, units: Index | None) -> ResultTable:
+    """Return `group_averages`, with standard errors that allow for each group's own spread.
+
+    A plain number's spread is its group's. Elsewhere a group may lack the rare outcome that makes
+    most of the spread, so the family's variance sets a floor.
+    """
+    rows = errors.sample
+    averages = group_averages(rows, errors.scale, group)
+    counts = averages["rows"]
+    squares = bias_variances(rows, errors.scale, group, units) * counts / np.maximum(counts - 1, 1)
+    measured = np.sqrt(squares) / np.bincount(group, rows.weights * rows.exposure)
+    has_floor = (counts < FEWEST_IN_A_GROUP) | np.isfinite(errors.scale.distribution.lowest)
+    floor = np.where(has_floor, averages["standard_error"], 0.0)
+    return averages | {"standard_error": np.maximum(measured, floor)}
 
 
 def _levels(
@@ -67,6 +83,8 @@ def _levels(
 
 def _cuts(column: NumberColumn) -> list[float]:
     """Return the tops of all but the last of a number's bands: about the fifths of training."""
+    if column.binary:
+        return [0.5]
     cuts = [value for value, _ in column.quantiles if value < column.high]
     return cuts[1::2] if len(cuts) > 5 else cuts
 
@@ -81,6 +99,8 @@ def _codes(column: NumberColumn | CategoryColumn, values: Vector) -> Index:
 def _names(column: NumberColumn | CategoryColumn) -> list[str]:
     if isinstance(column, CategoryColumn):
         return [*map(level_name, column.shares), "(unseen)"]
+    if column.binary:
+        return ["0", "1", level_name("")]
     cuts = [cell_value(cut, 6) for cut in _cuts(column)]
     if not cuts:
         return ["any value", level_name("")]

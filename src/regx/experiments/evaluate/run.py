@@ -13,7 +13,7 @@ from regx.experiments.cv.decision import decision_cost
 from regx.experiments.cv.row_errors import RowErrors
 from regx.experiments.evaluate import comparison
 from regx.experiments.evaluate.labelled import Labelled, Roles, read_labelled
-from regx.experiments.evaluate.levels import errors_by_level
+from regx.experiments.evaluate.levels import averages_in, errors_by_level
 from regx.experiments.evaluate.outcome import Calibration, Evaluation, RivalComparison
 from regx.model import reading_keys, start_prediction
 from regx.model.schema import SavedModel
@@ -64,8 +64,8 @@ def evaluate(
         is_flagged = predictions["decision"] == target.positive
         decision = decision_cost(model.decision, rows, is_flagged, labelled.clusters)
 
-    tables = {"deciles": numbered(group_averages(rows, errors.scale, tenths(rows)))}
-    tables |= target.diagnostics(rows, errors.scale)
+    tables = {"deciles": numbered(averages_in(tenths(rows), errors, labelled.clusters.groups))}
+    tables = target.diagnostics(rows, errors.scale) | tables
     if levels := errors_by_level(model, new, labelled, errors):
         tables["levels"] = levels
     compared = None
@@ -80,6 +80,7 @@ def evaluate(
         finding for finding in of_predict.findings if finding.kind not in _ONLY_FOR_PREDICT
     ]
     findings += _training_rows(new.table, [NamedModel("The model", model), *filter(None, [rival])])
+    findings += _training_times(model, labelled)
     findings += _left_out(of_predict.rows - len(with_target.lines), labelled)
     return Evaluation(
         target=target,
@@ -154,6 +155,22 @@ def _training_rows(table: Table, models: list[NamedModel]) -> Iterator[Finding]:
                 "that it has not seen."
             )
             yield Finding("training_rows", [], message, None, "serious")
+
+
+def _training_times(model: SavedModel, labelled: Labelled) -> Iterator[Finding]:
+    """Yield a finding if a forecasting model is scored at times that it was fitted to."""
+    forecast = model.forecast
+    times = labelled.clusters.times
+    if forecast is None or times is None or labelled.roles.time != forecast.columns[0]:
+        return
+    # A finer time may follow within the last one.
+    is_whole_time = forecast.written is not None or len(forecast.columns) == 1
+    if past := np.count_nonzero(times <= forecast.last if is_whole_time else times < forecast.last):
+        message = (
+            f"The model was fitted up to the time of {past:,} of these rows, or beyond it. They "
+            "are no forecasts, and may flatter it."
+        )
+        yield Finding("training_times", [forecast.columns[0]], message)
 
 
 def _left_out(rows: int, labelled: Labelled) -> Iterator[Finding]:

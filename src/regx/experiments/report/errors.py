@@ -14,7 +14,7 @@ from regx.engine.terms.term import level_name
 from regx.experiments.cv.accuracy import Accuracy
 from regx.phrases import cell_value
 from regx.result import ResultTable, stack, table
-from regx.targets.calibration import equal_groups, group_averages, numbered, tenths
+from regx.targets.calibration import bias_variances, equal_groups, group_averages, numbered, tenths
 
 MOST_PERIODS = 24
 ROWS_PER_PERIOD = 10
@@ -74,15 +74,7 @@ def _group_errors(
     residuals = scale.actual(rows.y) - scale.predicted(rows.eta)
     sizes = np.bincount(group, rows.weights * rows.exposure)
     units = dataset.validation.splitter.kept_together
-    if units is None:
-        misses = (averages["actual"] - averages["predicted"])[group] * rows.exposure
-        squares = np.bincount(group, (rows.weights * (residuals - misses)) ** 2)
-    else:
-        # A cell is the rows of one unit in one group.
-        pairs = units[rows.rows].astype(np.int64) * len(sizes) + group
-        cells, cell_of_row = np.unique(pairs, return_inverse=True)
-        cell_residuals = np.bincount(cell_of_row, rows.weights * residuals)
-        squares = np.bincount(cells % len(sizes), cell_residuals**2)
+    squares = bias_variances(rows, scale, group, None if units is None else units[rows.rows])
     if accuracy.drift:
         spread = np.bincount(group, rows.weights * residuals**2) * np.bincount(group, rows.weights)
         squares = np.maximum(squares, accuracy.drift * spread)

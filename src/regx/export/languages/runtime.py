@@ -31,6 +31,8 @@ def tidy(words: str) -> str:
 
 def number(cell: Any) -> "float | None":
     """Return a cell's number, or None if it has no finite one."""
+    if isinstance(cell, bool) or (isinstance(cell, str) and "_" in cell):
+        return None
     try:
         value = float(cell)
     except (TypeError, ValueError):

@@ -51,7 +51,7 @@ class Spreadsheet(Translator):
             "greatest": "MAX({all})",
             "floor": "INT({0})",
             "length": "LEN({0})",
-            "text": 'TRIM({0} & "")',
+            "text": 'TRIM(SUBSTITUTE(SUBSTITUTE({0} & "", _xlfn.UNICHAR(160), " "), CHAR(9), " "))',
             "tidy": 'IF(RIGHT({0}, 1) = ".", LEFT({0}, LEN({0}) - 1), {0})',
             "number": 'IF(ISNUMBER({0}), {0} + 0, IF({0} = "", "", IFERROR(VALUE({0}), "")))',
             "seconds": f"IF(ISNUMBER({{0}}), ROUND(({{0}} - {SERIAL_DAY_OF_1970}) * {DAY}, 3), "

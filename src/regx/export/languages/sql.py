@@ -24,6 +24,7 @@ LONGEST_LINE = 90
 _BREAK_IN_A_NAME = "\0"
 _ISO_DATE = "'^[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}'"
 _NUMBER = "'^ *[-+]?([0-9]+[.]?|[.][0-9])[0-9]*([eE][-+]?[0-9]+)? *$'"
+_SOURCE = "source.*\nFROM {} AS source"
 _TEXT = "CAST({0} AS TEXT)"
 _SHARED = {
     "and": "({0} AND {1})",
@@ -51,6 +52,8 @@ class Dialect:
     # Follows a number that has no exponent, so that it is taken for a floating-point one.
     whole_suffix: str = ".0"
     decimal_suffix: str = ""
+    # Ends the query: the columns of a table, with its rows in their order.
+    source: str = _SOURCE
 
 
 def _on_lines(numbers: list[str]) -> list[str]:
@@ -77,7 +80,8 @@ DIALECTS = {
             "text": "COALESCE(TRIM({0}, CHAR(32, 9, 10, 13, 160)), '')",
             # A cast of any text gives a number, but only a number's own text is equal to it.
             "number": "CASE WHEN CAST({0} AS REAL) = {0} THEN CAST({0} AS REAL) END",
-            "seconds": "CASE WHEN {0} GLOB '[0-9][0-9][0-9][0-9]-*' THEN 1.0 * STRFTIME('%s', "
+            "seconds": "CASE WHEN DATE(SUBSTR({0}, 1, 10), '+0 days') = SUBSTR({0}, 1, 10) "
+            "THEN 1.0 * STRFTIME('%s', "
             "SUBSTR({0}, 1, 16)) + CASE SUBSTR({0}, 17, 1) WHEN ':' THEN "
             "CAST(SUBSTR({0}, 18) AS REAL) ELSE 0.0 END END",
             # Outside a trigger, SQLite raises no error of one's own. This one quotes the message.
@@ -108,6 +112,8 @@ DIALECTS = {
         most_columns=20_000,
         whole_suffix="e0",
         decimal_suffix="e0",
+        source="source.* EXCLUDE (regx_row)\n"
+        "FROM (SELECT *, ROW_NUMBER() OVER () AS regx_row FROM {}) AS source ORDER BY regx_row",
     ),
     "postgres": Dialect(
         "PostgreSQL",
@@ -130,7 +136,7 @@ DIALECTS = {
 
 
 def sql_text(formula: Formula, dialect_name: str, table: str) -> str:
-    """Return a SELECT of the table's own columns, and then the formula's outputs."""
+    """Return a SELECT of the formula's outputs, and then the table's own columns."""
     if dialect_name not in DIALECTS:
         hint = did_you_mean(dialect_name, DIALECTS) or f"choose from {', '.join(DIALECTS)}."
         raise RegxError(f'"{dialect_name}" is not a dialect of SQL that regx writes.', hint)
@@ -143,13 +149,13 @@ def sql_text(formula: Formula, dialect_name: str, table: str) -> str:
         )
     dialect = DIALECTS[dialect_name]
     scores = {name: _scalar_query(dialect, score) for name, score in formula.scores.items()}
-    query = _select(scores, ".".join(map(_quoted, table.split("."))))
+    query = _select(scores, dialect.source.format(".".join(map(_quoted, table.split(".")))))
     if formula.derived:
         outer = _Sql(
             dialect, {node: f"source.{_quoted(name)}" for name, node in formula.scores.items()}
         )
         derived = {name: outer.write(node) for name, node in formula.derived.items()}
-        query = _select(derived, f"(\n{query}\n{dialect.fence})")
+        query = _select(derived, _SOURCE.format(f"(\n{query}\n{dialect.fence})"))
     lines = [f"For {dialect.name}.", *introduction(formula)]
     return (
         "".join(f"{_comment(line)}\n" for line in lines)
@@ -158,9 +164,10 @@ def sql_text(formula: Formula, dialect_name: str, table: str) -> str:
     )
 
 
-def _select(columns: Mapping[str, str], source: str) -> str:
-    listed = "".join(f",\n{text} AS {_quoted(name)}" for name, text in columns.items())
-    return f"SELECT source.*{listed}\nFROM {source} AS source"
+def _select(columns: Mapping[str, str], rest: str) -> str:
+    """The new columns come first, so that they keep their names if the source has the same."""
+    listed = "".join(f"{text} AS {_quoted(name)},\n" for name, text in columns.items())
+    return f"SELECT\n{listed}{rest}"
 
 
 def _scalar_query(dialect: Dialect, score: e.Named) -> str:

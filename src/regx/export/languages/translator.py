@@ -79,7 +79,7 @@ def number_text(value: float) -> str:
 def introduction(formula: Formula) -> list[str]:
     """Return the lines that say what an export predicts, and from what."""
     model = formula.model
-    target = model.as_target
+    target = formula.target
     lines = [
         f"Predicts {target.predicted}. Fitted to {model.rows:,} rows by regx {model.regx_version}.",
         *target.prediction_sentences(),

@@ -146,11 +146,12 @@ def _table_rows(
         headings = term.formula.headings
         behind = {key: chain(term.saved[key], repeat(None)) for key in _behind(term)}
         rows.append([_heading(sheet, term.value.title, size=13)])
+        nearest = " nearest" if _has_knots(term) else ""
         shown_in = None
         for part in (part for part in term.formula.table if part.effects.values):
             part_unit = _unit_for(term, unit, per_unit=part.per_unit)
             if part_unit.name != shown_in:
-                counts = [] if shown_in else behind
+                counts = [] if shown_in else [f"{key}{nearest}" for key in behind]
                 rows.append(
                     [_heading(sheet, name) for name in (*headings, part_unit.name, *counts)]
                 )
@@ -168,6 +169,11 @@ def _table_rows(
                 rows.append([*keys, *blanks, value, *map(next, behind.values())])
         rows.append([])
     return rows
+
+
+def _has_knots(term: Term) -> bool:
+    axes = term.saved.get("axes", [term.saved])
+    return any("knots" in axis or "at" in axis for axis in axes)
 
 
 def _behind(term: Term) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from regx.output.views.base import MOST_ROWS, Screen, View, as_text, cell, view
-from regx.output.views.outcomes import groups_view, score_text
+from regx.output.views.outcomes import averages_note, groups_view, score_text
 from regx.phrases import count, listing, number, percentage
 from regx.result import records
 
@@ -73,7 +73,7 @@ def scores_view(evaluation: Evaluation) -> View:
     notes = [f"Rows weigh by {roles['weights']}."] if roles["weights"] else []
     dependent = [f"of one {roles['group']}"] if roles["group"] else []
     dependent += [f"near each other in {roles['time']}"] if roles["time"] else []
-    if dependent:
+    if dependent and any(row["95% interval"] for row in rows):
         notes.append(f"The intervals allow for alike errors in rows {', or '.join(dependent)}.")
     return view("Scores", rows, as_text(*rows[0]), " ".join(notes))
 
@@ -106,12 +106,11 @@ def _scores_and_gap(errors: Difference) -> str:
     )
     if not errors.low < errors.high:
         return text
-    sign = -1 if metric.higher_is_better else 1
-    low, high = sorted([sign * errors.low, sign * errors.high])
-    return (
-        f"{text}: a difference of {number(sign * errors.difference, 3)} (95% interval "
-        f"{number(low, 3)} to {number(high, 3)})"
-    )
+    sign = 1 if errors.difference >= 0 else -1
+    way = "higher" if errors.model >= errors.rival else "lower"
+    gap, low, high = (number(sign * end, 3) for end in (errors.difference, errors.low, errors.high))
+    ends = f"{low} to {high}" if sign > 0 else f"{high} to {low}"
+    return f"{text}: {way} by {gap} (95% interval {ends})"
 
 
 def calibration_sentences(evaluation: Evaluation) -> Iterator[str]:
@@ -164,7 +163,7 @@ def furthest_levels_view(evaluation: Evaluation, most: int = MOST_ROWS) -> View:
     )
     note = (
         f"Of {count(len(levels), 'level')} with {FEWEST_IN_A_LEVEL} or more rows. By chance, one "
-        "in twenty is off by two standard errors, and more if rows are not independent."
+        "in twenty is off by two standard errors, and more in a forecast."
     )
     return levels_view(evaluation, "The levels that are furthest off", levels[:most], note)
 
@@ -181,4 +180,5 @@ def levels_view(
         "± SE": cell("standard_error", target.average_text),
         target.headline.label: cell(target.headline.name),
     }
+    note = f"{note} {averages_note(target)}".strip()
     return view(title, levels, columns, note, left=2, most=1000, rest="levels.csv")

@@ -27,12 +27,15 @@ def groups_view(groups: ResultTable, target: Target, rows: str) -> View:
         "actual": cell("actual", target.average_text),
         "± SE": cell("standard_error", target.average_text),
     }
-    note = f"{rows} in groups, from the lowest prediction to the highest."
+    note = f"{rows} in groups, from the lowest prediction to the highest. {averages_note(target)}"
+    return view("Actual against predicted", records(groups), columns, note.strip(), left=0)
+
+
+def averages_note(target: Target) -> str:
+    """Say what the average of a group of rows is, if that is not plain."""
     if target.exposure:
-        note += f" Values are per unit of {target.exposure}."
-    if target.wording.average_note:
-        note += f" {target.wording.average_note}"
-    return view("Actual against predicted", records(groups), columns, note, left=0)
+        return f"Values are per unit of {target.exposure}."
+    return target.wording.average_note
 
 
 def thresholds_view(cv: CVOutcome) -> View:

@@ -231,9 +231,9 @@ class TimeToEvent(Target):
         return "Hazards are against an average row's."
 
     def prediction_sentences(self) -> list[str]:
+        further = "" if self.times else " --times adds the chance of surviving to given times."
         return [
-            "Each prediction is the hazard, as a multiple of an average training row's. --times "
-            "adds the chance of surviving to given times."
+            f"Each prediction is the hazard, as a multiple of an average training row's.{further}"
         ]
 
     def units(self, rows: Block, outcome: str = "") -> TargetUnits:
