@@ -67,6 +67,7 @@ TABLE = (
     Flag("--link NAME", "data.link", "For a number: identity, log or logit; tried by default."),
     Flag("--event COLUMN", "data.event", "For a time: 1 if it ended in the event, or 0."),
     Flag("--exposure COLUMN", "data.exposure", "The time or size behind a count or cost."),
+    Flag("--trials COLUMN", "data.trials", "For successes: the number of trials they are out of."),
     _column_list("drop", "Leave a column out."),
     _column_list("categorical", "Treat numbers as codes."),
     _column_list("numeric", "Keep a column as a number feature."),

@@ -72,6 +72,9 @@ class DataConfig(Section):
         default=None,
         description="A column, such as years insured, that a count or cost grows with.",
     )
+    trials: str | None = Field(
+        default=None, description="The column with the number of trials that the target is out of."
+    )
     offset: str | None = Field(default=None, description="A column added to the linear predictor.")
     tweedie_power: float = Field(
         default=1.5,

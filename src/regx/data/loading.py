@@ -161,7 +161,7 @@ def _assemble(
         by_role.get("weights"),
         target.transform,
         target.classes,
-        {role: by_role[role] for role in ("offset", "exposure") if role in by_role},
+        {role: by_role[role] for role in ("offset", "exposure", "trials") if role in by_role},
         by_role.get("duration"),
         config.data.target_range,
     )
@@ -219,8 +219,10 @@ def _typed_columns(
     columns = scanner.columns(declared.wanted(scanner.table, kind.read_as if kind else "auto"))
     if kind is None:
         kind = kind_of_cells(columns[target])
-        if kind.read_as == "number":
-            columns |= scanner.columns({target: "number"})
+    else:
+        kind = kind.for_cells(columns[target], lambda: scanner.columns({target: "auto"})[target])
+    if kind.read_as == "number":
+        columns |= scanner.columns({target: "number"})
     if time is not None and columns[time].kind == "text":
         columns |= scanner.columns({time: "number" if columns[time].zero_padded else "date"})
     for name in declared.placeholders.keys() & columns.keys():

@@ -40,6 +40,10 @@ _REFUSED = {
         ["missing", "negative"],
         "give every row a weight of zero or more; zero leaves the row out.",
     ),
+    "number of trials": (
+        ["missing", "negative"],
+        "give every row zero or more trials; zero leaves the row out.",
+    ),
     "offset": (["missing"], "fill the cell, or remove the row."),
     "exposure": (
         ["missing", "zero", "negative"],
@@ -57,7 +61,8 @@ class Reading:
     weights: Column | None
     transform: Transform
     classes: Classes | None = None
-    # Added to the linear predictor: an "offset" as it is, and an "exposure" by its logarithm.
+    # Added to the linear predictor: an "offset" as it is, and an "exposure" by its logarithm. The
+    # target is divided by any "trials", and the weights are multiplied by them.
     offsets: dict[str, Column] = field(default_factory=dict)
     duration: Column | None = None
     # Rows whose target lies outside it are left out.
@@ -97,6 +102,10 @@ class Reading:
         if self.target_range is not None:
             in_range = has_target & (np.clip(y, *self.target_range) == y)
         weights = checked("weight", self.weights, in_range)
+        trials = checked("number of trials", self.offsets.get("trials"), in_range)
+        if trials is not None:
+            y = shares(y, trials, part.origin, decoded.lines, self.target.name)
+            weights = trials if weights is None else trials * weights
         used = in_range if weights is None else in_range & (weights > 0)
 
         if not self.recipe.knows_all_levels(decoded.values):
@@ -109,7 +118,7 @@ class Reading:
             offset = logarithm if offset is None else logarithm + offset
         rows = slice(None) if used.all() else np.flatnonzero(used)
         return Read(
-            Block(x, y, weights, offset, exposure, duration).take(rows),
+            Block(x, y, weights, offset, exposure, duration, trials).take(rows),
             decoded.lines[rows],
             np.arange(len(y))[rows],
             {column.name: take_rows(extra_values[column.name], rows) for column in extra},
@@ -145,6 +154,23 @@ def _checked_numbers(
             where = f'{origin.at(int(lines[0]))}, column "{column.name}"'
             raise RegxError(f"{where}: the {noun} is {fault}.", hint)
     return numbers
+
+
+def shares(successes: Vector, trials: Vector, origin: Origin, lines: Index, name: str) -> Vector:
+    """Return successes over trials, or 0 with no trials. Raises at successes that cannot be."""
+    faults = {
+        "is not from 0 to the row's {trials:g} trials": (successes < 0) | (successes > trials),
+        "is no whole number of successes": successes % 1 > 0,
+    }
+    for fault, has_fault in faults.items():
+        if has_fault.any():
+            row = int(has_fault.argmax())
+            raise RegxError(
+                f'{origin.at(int(lines[row]))}, column "{name}": {successes[row]:g} '
+                f"{fault.format(trials=trials[row])}.",
+                "correct it. For a share, pass --family binomial, with its trials as --weights.",
+            )
+    return successes / np.where(trials > 0, trials, 1.0)
 
 
 def target_values(cells: Vector | Text, classes: Classes | None) -> Vector:

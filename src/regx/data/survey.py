@@ -200,7 +200,7 @@ def _survey_part(request: Request, sampled_share: float, work: tuple[Part, int])
     seconds = {time.column: time.seconds(read.extra) for time in request.times}
     hashes = None
     if request.compared is not None:
-        further = [column for column in (block.offset, block.duration) if column is not None]
+        further = block.circumstances
         further += [seconds[name] for name in request.compared_times]
         hashes = cell_hashes(np.vstack([columns[list(request.compared)], *further]).T).sum(axis=1)
     return Piece(

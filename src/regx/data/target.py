@@ -13,7 +13,14 @@ from regx.targets.transforms import TRANSFORMS
 def target_settings(config: Config) -> TargetSettings:
     data = config.data
     kind = None if data.family == AUTO else data.family
-    return TargetSettings(kind, data.positive, data.reference, data.event is not None, config.where)
+    return TargetSettings(
+        kind,
+        data.positive,
+        data.reference,
+        data.event is not None,
+        data.trials is not None,
+        config.where,
+    )
 
 
 def read_target(
@@ -31,6 +38,7 @@ def read_target(
         classes=kind.find_classes(table, column, target_settings(config)),
         duration=names.get("duration"),
         exposure=names.get("exposure"),
+        trials=names.get("trials"),
         offset=names.get("offset"),
         has_clock_times=by_role.get("duration", column).notation == "duration",
     )

@@ -102,6 +102,10 @@ def model_formula(
     for name, hazard in target.survival_hazards().items():
         prediction = named["prediction"]
         derived[name] = unless_gaps([prediction], exp(-hazard * prediction))
+    if target.trials:
+        trials = usual.features.cells.number(target.trials)
+        successes = choice((trials >= 0, trials * named["probability"]), otherwise=None)
+        derived["prediction"] = unless_gaps([trials, named["probability"]], successes)
     if threshold is not None:
         prediction = named["prediction"]
         decision = choice((prediction >= threshold, classes[1]), otherwise=classes[0])
@@ -144,6 +148,8 @@ class _Fits:
         for role, column in model.offsets.items():
             x = self.features.cells.number(column.name)
             value: Expression = x
+            if role == "trials":
+                continue
             if role == "exposure":
                 value = choice((x > 0, call("ln", x)), otherwise=None)
             elif model.detect_placeholders and model.offset_range and len(model.offsets) == 1:
@@ -159,7 +165,8 @@ class _Fits:
             return {f"fit={name}": fit for name, fit in zip(classes, self.fits, strict=True)}
         (fit,) = self.fits
         prediction = _prediction(self._model, fit)
-        return {"prediction": unless_gaps([fit], prediction) if self._model.offsets else prediction}
+        name = "probability" if self._model.as_target.trials else "prediction"
+        return {name: unless_gaps([fit], prediction) if self._model.offsets else prediction}
 
 
 def _title(name: str, saved: Mapping[str, Any]) -> str:

@@ -27,16 +27,21 @@ def check_offset_units(model: SavedModel, new: NewTable) -> None:
 def with_offsets(model: SavedModel, rows: EncodedRows) -> tuple[Block, Flags]:
     """Return the rows as a block with no target, and the flags on their offsets and exposures.
 
-    The block's offset includes the exposure's logarithm. It is NaN where either cannot be used.
+    The block's offset includes the exposure's logarithm. It is NaN where one of them, or the
+    trials, cannot be used.
+
     """
     block = Block(rows.x, np.zeros(len(rows.x)))
     flags: Flags = {}
     for role, column in model.offsets.items():
         values = cast(Vector, rows.cells[column.name])
+        if role == "trials":
+            block = block._replace(trials=values)
+            values = np.where(values >= 0, 0.0, np.nan)
         if role == "exposure":
             block = block._replace(exposure=np.where(values > 0, values, 1.0))
             values = np.log(np.where(values > 0, values, np.nan))
-        far = _is_far(model, values)
+        far = _is_far(model, values) & (role != "trials")
         if role == "offset" and model.detect_placeholders:
             values = np.where(np.isin(values, customary_codes(values, far)), np.nan, values)
         flags["outside range", column.name] = far & ~np.isnan(values)

@@ -178,7 +178,8 @@ class SavedModel(Entry):
     classes: tuple[str, ...] | None = None
     baseline: Baseline | None = None
     # Columns added to the linear predictor: an offset as it is, an exposure by its logarithm.
-    offsets: dict[Literal["offset", "exposure"], OffsetColumn] = Field(default={})
+    # Trials multiply the prediction.
+    offsets: dict[Literal["offset", "exposure", "trials"], OffsetColumn] = Field(default={})
     # The lowest and the highest of their sum in training.
     offset_range: tuple[float, float] | None = None
     penalty: dict[str, str | bool | int | float | None]
@@ -199,6 +200,8 @@ class SavedModel(Entry):
     placeholders: dict[str, tuple[float, ...]] = Field(default={})
     # With a log target, `exp` gives the typical value, and this times it the expected one.
     log_correction: float = Field(default=1.0, gt=0)
+    # Between two trials of one row, which widens its interval.
+    trial_correlation: float = Field(default=0.0, ge=0, le=1)
     # Whether a customary code such as -999 is missing, if it is far outside a column's range.
     detect_placeholders: bool = False
     # The lowest and the highest prediction, if any. The interval is laid round the result.
@@ -232,7 +235,8 @@ class SavedModel(Entry):
     @property
     def scale(self) -> TargetScale:
         floor = 0.0 if self.never_negative else -np.inf
-        return self.as_target.scale(self.log_correction, self.limits, floor)
+        scale = self.as_target.scale(self.log_correction, self.limits, floor)
+        return replace(scale, trial_correlation=self.trial_correlation)
 
     @property
     def recipe(self) -> SavedRecipe:
@@ -264,10 +268,13 @@ class SavedModel(Entry):
         parts = {"classes": self.classes, "baseline": self.baseline, "interval": self.interval}
         present = {name for name, part in parts.items() if part is not None}
         too_few_classes = self.classes is not None and len(self.classes) < 2
-        if present != TARGET_KINDS[self.family].saved_parts or too_few_classes:
+        kind = TARGET_KINDS[self.family]
+        if too_few_classes or not kind.may_be_saved_with(present):
             raise ValueError("the classes, the baseline or the interval do not match the family")
         if self.decision and len(self.classes or ()) != 2:
             raise ValueError("a decision needs two classes")
+        if "trials" in self.offsets and "data.trials" not in self.as_target.accepts:
+            raise ValueError("trials do not match the family")
         if self.link not in (None, self.as_target.link):
             raise ValueError("the link does not match the family")
         lowest, highest = self.limits

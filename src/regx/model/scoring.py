@@ -7,6 +7,7 @@ import numpy as np
 
 from regx.data.reading import target_values
 from regx.engine.arrays import Mask, Matrix, Vector
+from regx.engine.rows.predicted import Predicted
 from regx.model.drift import FEWEST_FOR_DRIFT
 from regx.model.errors import error_sums, impossible_targets
 from regx.model.explanation import explanation
@@ -65,7 +66,8 @@ class Scorer:
         fit = self._predictors.reading(rows.corpora)
         predictors = fit.evaluate(block.x, block.offset_or_zeros)
         precision = self._scale.distribution.precision(block)
-        estimates = self._estimates(block.x, predictors, precision, flags)
+        predicted = Predicted.of(block, np.zeros(len(block.y), int), predictors, precision)
+        estimates = self._estimates(block.x, predictors, self._scale.precision(predicted), flags)
 
         numbers = [column for column in estimates.values() if column.dtype != object]
         is_scored = np.asarray(np.isfinite([*predictors.T, *numbers]).all(axis=0))
@@ -77,14 +79,19 @@ class Scorer:
         if model.target in rows.cells:
             cells = rows.cells[model.target]
             y = target_values(cells, self.target.classes)
+            if block.trials is not None:
+                with np.errstate(divide="ignore"):
+                    y = y / block.trials
             tally.impossible_targets = int(impossible_targets(self.target, cells, y).sum())
             y = np.where(is_scored, y, np.nan)
             sums = partial(error_sums, self.target, self._scale, predictors, precision, estimates)
-            tally.errors.update(sums(y, np.ones(len(y))))
+            tally.errors.update(sums(y, predicted.trials))
             weights = rows.cells.get(model.weights) if model.weights else None
             if isinstance(weights, np.ndarray):
                 has_weight = np.isfinite(weights) & (weights >= 0)
-                tally.weighted_errors.update(sums(np.where(has_weight, y, np.nan), weights))
+                tally.weighted_errors.update(
+                    sums(np.where(has_weight, y, np.nan), weights * predicted.trials)
+                )
 
         output = _blanked(estimates, is_scored) | {"flags": flag_texts(flags, len(rows.lines))}
         if self._scale.transform.multiplies:
@@ -93,6 +100,8 @@ class Scorer:
         if self._explain:
             reasons = explanation(model, fit, block.x, predictors, self._reasons)
             output |= _blanked(reasons, is_scored)
+        if block.trials is not None:
+            output = _in_successes(output, block.trials)
         return with_labels(rows, output), tally
 
     def _estimates(
@@ -135,6 +144,15 @@ class Scorer:
             outside = np.clip(offset, *model.offset_range) != offset
             tally.offsets_outside = int(np.count_nonzero(is_scored & outside))
         return tally
+
+
+def _in_successes(output: ResultTable, trials: Vector) -> ResultTable:
+    """Return the columns with each share multiplied by the trials, and then the share itself."""
+    scaled = {
+        name: values * trials if values.dtype.kind == "f" else values
+        for name, values in output.items()
+    }
+    return {"prediction": scaled["prediction"], "probability": output["prediction"]} | scaled
 
 
 def _blanked(columns: ResultTable, is_scored: Mask) -> ResultTable:

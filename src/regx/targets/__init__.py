@@ -7,6 +7,7 @@ from regx.targets.classes import class_counts
 from regx.targets.kinds.amounts import Amount, Cost, Count
 from regx.targets.kinds.number import Number
 from regx.targets.kinds.several_classes import SeveralClasses
+from regx.targets.kinds.share import Share
 from regx.targets.kinds.time_to_event import TimeToEvent
 from regx.targets.kinds.yes_or_no import YesOrNo
 from regx.targets.settings import TargetSettings
@@ -26,8 +27,10 @@ FEWEST_IN_A_CLASS = 10
 
 
 def declared_kind(settings: TargetSettings, transform: Transform) -> type[Target] | None:
-    """Return the kind that the config names, or implies by an event. Raise if those differ."""
+    """Return the kind that the config names, or implies by trials or an event, which must agree."""
     named = TARGET_KINDS.get(settings.kind or "")
+    if settings.has_trials and settings.kind in (None, Share.kind) and not settings.has_event:
+        return Share
     takes_an_event = named is not None and "data.event" in named.accepts
     if not settings.has_event:
         if takes_an_event:

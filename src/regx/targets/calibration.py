@@ -35,7 +35,7 @@ def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultT
     y = scale.actual(rows.y)
     predicted = scale.predicted(rows.eta)
     size = np.bincount(group, rows.weights * rows.exposure)
-    variances = scale.distribution.variance(predicted) / rows.precision
+    variances = scale.distribution.variance(predicted) / scale.precision(rows)
     dispersion = rows.weights @ (y - predicted) ** 2 / (rows.weights @ variances or np.nan)
     return table(
         rows=np.bincount(group),

@@ -1,12 +1,13 @@
 """From a linear predictor to the target's own units, alike for held-out rows and for `predict`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from regx.engine.arrays import Vector
 from regx.engine.families.family import Distribution
+from regx.engine.rows.predicted import Predicted
 from regx.targets.limits import Limits
 from regx.targets.transforms import Transform
 
@@ -28,6 +29,23 @@ class TargetScale:
     limits: Limits = (None, None)
     # A lower bound on predictions that, unlike `limits`, is ignored in measuring residuals.
     floor: float = -math.inf
+    # Between two trials of one row. Above 0, a share spreads more than the binomial's.
+    trial_correlation: float = 0.0
+
+    def precision(self, rows: Predicted) -> Vector:
+        """Return how many times less than the family's variance each row's target varies."""
+        trials = np.maximum(rows.trials, 1.0)
+        return np.asarray(rows.precision * trials / (1 + (trials - 1) * self.trial_correlation))
+
+    def with_correlation_of(self, rows: Predicted) -> "TargetScale":
+        """Return the scale with the correlation of trials that these rows' errors show."""
+        if not np.any(rows.trials > 1):
+            return self
+        mean = self.predicted(rows.eta)
+        variances = self.distribution.variance(mean)
+        excess = np.sum((rows.y - mean) ** 2 - variances / rows.trials)
+        correlation = excess / np.sum(variances * (1 - 1 / rows.trials))
+        return replace(self, trial_correlation=float(np.clip(correlation, 0, 1)))
 
     def actual(self, y: Vector) -> Vector:
         """The target in its own units."""

@@ -12,5 +12,6 @@ class TargetSettings(NamedTuple):
     reference: str | None
     # Whether `data.event` is set.
     has_event: bool
+    has_trials: bool
     # Gives the file and line of a config key, for an error message.
     where: Callable[[str], str]

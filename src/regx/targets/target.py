@@ -126,6 +126,7 @@ class Target(ABC):
     duration: str | None = None
     exposure: str | None = None
     offset: str | None = None
+    trials: str | None = None
     # Whether the durations are written as lengths of time, such as `2h 50m`.
     has_clock_times: bool = False
 
@@ -144,6 +145,14 @@ class Target(ABC):
         return kind(**(vars(self) | changes))
 
     # Reading and checking.
+
+    @classmethod
+    def for_cells(cls, codes: Column, untyped: Callable[[], Column]) -> type["Target"]:
+        """The kind that this one's name stands for, given the column as this kind reads it.
+
+        `untyped` reads the column again, as whatever its cells suggest.
+        """
+        return cls
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes | None:
@@ -313,7 +322,12 @@ class Target(ABC):
         return predictors[0]
 
     @classmethod
-    def from_saved(cls, keys: Mapping[str, Any]) -> Self:
+    def may_be_saved_with(cls, parts: set[str]) -> bool:
+        """Whether a model.json of this `family` may have just these of the `saved_parts`."""
+        return parts == cls.saved_parts
+
+    @classmethod
+    def from_saved(cls, keys: Mapping[str, Any]) -> "Target":
         """The target that a model.json's `SAVED_KEYS` describe."""
         return cls(
             name=keys["target"],

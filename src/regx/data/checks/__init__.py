@@ -53,7 +53,7 @@ def _if_it_suits(name: str, check: Check) -> Check:
 CHECKS: tuple[Check, ...] = (
     placeholders.check,
     family.check,
-    scale.check_lowest_value,
+    scale.check_range,
     copies.check,
     texts.check_columns,
     texts.check_unused,

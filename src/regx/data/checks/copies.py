@@ -52,11 +52,9 @@ def _compared_columns(sample: TableSample) -> tuple[list[str], Matrix]:
     """Return the names and values of the columns that rows are compared on, the features first."""
     names = [*sample.position, *sample.dates, sample.target.name]
     columns = [sample.x, *map(sample.values, sample.dates), sample.raw_y]
-    for column in (sample.offset, sample.duration):
-        if column is not None:
-            # Copies never differ in these, so no message needs their names.
-            names.append("")
-            columns.append(column)
+    # Copies never differ in these, so no message needs their names.
+    names += [""] * len(sample.circumstances)
+    columns += sample.circumstances
     return names, np.column_stack(columns)
 
 

@@ -30,6 +30,8 @@ class Block(NamedTuple):
     exposure: Vector | None = None
     # For a time to an event: how long the row was followed. `y` says if it ended in the event.
     duration: Vector | None = None
+    # For a share: how many trials it is of. The weights include them already.
+    trials: Vector | None = None
 
     def take(self, rows: slice | Index) -> "Block":
         others = (None if column is None else column[rows] for column in self[2:])
@@ -42,6 +44,11 @@ class Block(NamedTuple):
     @property
     def offset_or_zeros(self) -> Vector:
         return np.zeros(len(self.y)) if self.offset is None else self.offset
+
+    @property
+    def circumstances(self) -> list[Vector]:
+        """What the rows have beside features, a target and a weight. Copies agree in it too."""
+        return [column for column in self[3:] if column is not None]
 
     @staticmethod
     def joined(blocks: Sequence["Block"]) -> "Block":

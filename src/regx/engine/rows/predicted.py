@@ -27,6 +27,8 @@ class Predicted(NamedTuple):
     exposure: Vector
     # How much each row's deviance counts, apart from its weight.
     precision: Vector
+    # How many trials a share is of; 1 for any other target.
+    trials: Vector
     # The target as the table has it, and the durations or else zeros.
     observed: Vector
     duration: Vector
@@ -48,6 +50,7 @@ class Predicted(NamedTuple):
             weights=block.weights_or_ones,
             exposure=np.ones(count) if block.exposure is None else block.exposure,
             precision=precision,
+            trials=np.ones(count) if block.trials is None else block.trials,
             observed=block.y,
             duration=np.zeros(count) if block.duration is None else block.duration,
             predictors=predictors,

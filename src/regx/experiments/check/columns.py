@@ -17,6 +17,7 @@ _ROLES = {
     "duration": "the time that is predicted",
     "weights": "weighs each row",
     "exposure": "the target is in proportion to it",
+    "trials": "the trials that the target is out of",
     "offset": "added to the linear predictor",
     "group": "keeps its rows together in every split",
     "time": "orders the rows for validation",

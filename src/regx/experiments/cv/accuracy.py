@@ -63,6 +63,7 @@ class Accuracy:
     widener: Widener | None
     # What `exp` of a log model's prediction is multiplied by.
     log_correction: float
+    trial_correlation: float
     new_levels: dict[str, NewLevel]
     gap_intervals: dict[str, Interval]
     # Each variable's lowest and highest value over the training rows.
@@ -130,6 +131,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         out_of_fold.add(rows.take(counted))
         described = described.merge(of_block) if described else of_block
 
+    scale = scale.with_correlation_of(out_of_fold.sample)
     scored = test if counts.test else out_of_fold
     scores = _held_out_scores(target.test_metrics, test, guessed)
     clusters = study.dataset.validation.clusters(scored.sample.rows)
@@ -165,6 +167,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
         interval=interval,
         widener=rule.widener if rule else None,
         log_correction=scale.correction,
+        trial_correlation=scale.trial_correlation,
         new_levels=new_levels,
         gap_intervals=gap_intervals(study, out_of_fold.sample, rule) if rule else {},
         ends=described.ends,

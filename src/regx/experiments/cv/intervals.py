@@ -51,7 +51,7 @@ class IntervalRule:
         if self.widener:
             rows, residuals = self.widener.likely_errors(rows, self.scale, self.level)
         else:
-            residuals = self.scale.residuals(rows.y, rows.eta, rows.precision)
+            residuals = self.scale.residuals(rows.y, rows.eta, self.scale.precision(rows))
         # Rounding must not tell equal predictions apart.
         _, tie_of_row, ties = np.unique(rows.eta.round(12), return_inverse=True, return_counts=True)
         ranks = (ties.cumsum() - ties / 2)[tie_of_row] / len(rows.y) * (knots - 1)
@@ -89,7 +89,9 @@ class IntervalRule:
         if self.widener:
             rows = self.widener.widened(rows)
         return [
-            interval.within_limits(self.scale.at_residual(rows.eta, rows.precision, residuals))
+            interval.within_limits(
+                self.scale.at_residual(rows.eta, self.scale.precision(rows), residuals)
+            )
             for residuals in interval.residuals(rows.eta)
         ]
 

@@ -66,6 +66,7 @@ def saved_model(
         **study.target.predictors_for_model_json([dict(output) for output in outputs]),
         "placeholders": _for_columns(placeholders, set(needed)),
         "log_correction": accuracy.log_correction,
+        "trial_correlation": accuracy.trial_correlation,
         "detect_placeholders": study.config.data.placeholders != {},
         "limits": accuracy.scored.scale.limits,
         "interval": accuracy.interval,

@@ -81,6 +81,8 @@ def rival_column(name: str, values: Vector, labelled: Labelled) -> Rival:
     if target.family.outputs > 1:
         predictors = 1.0 * (values[:, None] == np.arange(target.family.outputs))
         return Rival(name, predictors, ACCURACY, [])
+    if labelled.block.trials is not None and values.max() > 1:
+        values = values / labelled.block.trials
     is_prediction = _are_means(target, values) and not target.family.has_risk_sets
     if target.ranking_metric and not is_prediction:
         return _scores(name, values, labelled, target.ranking_metric)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regx.data.reading import target_values
+from regx.data.reading import shares, target_values
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.inference.influence import Clusters
 from regx.engine.pool import Pool
@@ -65,7 +65,11 @@ class Labelled:
     def of(self, scored: ResultTable) -> ResultTable:
         """Return these rows of a table that has a row for each `line` of the source."""
         places = np.searchsorted(scored["line"], self.lines)
-        return {name: column[places] for name, column in scored.items()}
+        rows = {name: column[places] for name, column in scored.items()}
+        if self.block.trials is not None and "probability" in rows:
+            # Successes are scored as shares.
+            rows |= {name: rows[name] / self.block.trials for name in ("prediction", "low", "high")}
+        return rows
 
     def predicted(self, predictors: Matrix) -> Predicted:
         family = self.target.family
@@ -107,10 +111,14 @@ def read_labelled(
 
     def columns_of(rows: EncodedRows) -> tuple[ResultTable, Block, Array]:
         cells = {name: _as_array(values) for name, values in rows.cells.items()}
-        y = _outcomes(target, rows, new)
         duration = cells[target.duration] if target.duration else None
         block = with_offsets(model, rows)[0]
-        block = block._replace(y=y, weights=cells[weights] if weights else None, duration=duration)
+        block = block._replace(weights=cells[weights] if weights else None, duration=duration)
+        if block.trials is None:
+            block = block._replace(y=_outcomes(target, rows, new))
+        else:
+            y = shares(cells[target.name], block.trials, new.table.origin, rows.lines, target.name)
+            block = block._replace(y=y, weights=block.weights_or_ones * np.fmax(block.trials, 0))
         if written and is_written:
             cells[written.column] = written.seconds(rows.cells)
         return cells, block, rows.lines

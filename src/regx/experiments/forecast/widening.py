@@ -44,7 +44,7 @@ class Widener:
         clock = origins.timeline.clock
         distances = DISTANCES * (np.ptp(clock) or 1.0)
         ahead = origins.distances(rows, clock)
-        residuals = scale.residuals(rows.y, rows.eta, rows.precision)
+        residuals = scale.residuals(rows.y, rows.eta, scale.precision(rows))
         sizes = np.abs(residuals)
         labels, origin = np.unique(rows.labels, return_inverse=True)
         shares = rows.weights / np.bincount(origin, rows.weights)[origin]
@@ -82,7 +82,7 @@ class Widener:
         its origin's mean residual reversed. The more of the error lies in those few means, the less
         sure its size is: the residuals grow as Student's quantile exceeds the normal one.
         """
-        residuals = scale.residuals(rows.y, rows.eta, self.widened(rows).precision)
+        residuals = scale.residuals(rows.y, rows.eta, scale.precision(self.widened(rows)))
         labels, origin = np.unique(rows.labels, return_inverse=True)
         relevance = self.origins.relevance(labels)
         means = means_by_code(origin, residuals)

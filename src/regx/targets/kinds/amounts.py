@@ -1,7 +1,6 @@
 """Counts, costs and amounts: numbers that are never negative, and whose effects multiply."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from regx.engine.families.metrics import DEVIANCE, EXPLAINED, MAE, MSE, R2, RMSE, TOTAL_RATIO
 from regx.engine.families.tweedie import Gamma, Poisson, Tweedie
@@ -27,11 +26,6 @@ class _WithLogLink(Quantity):
     test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2, TOTAL_RATIO)
     stated_metrics = (DEVIANCE, EXPLAINED, RMSE, TOTAL_RATIO)
     row_metrics = (DEVIANCE, RMSE)
-
-    def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
-        """Count the rows above zero if those are the rarer. Otherwise they are no limit."""
-        above_zero = count_above_zero()
-        return above_zero if 2 * above_zero < rows else math.inf
 
     def _note_choice(self, settings: TargetSettings, noun: str, rival: str) -> Iterator[Finding]:
         """Say why an exposure led to this kind, and how to get the `rival` kind instead."""

@@ -1,5 +1,8 @@
 """What every target that is a number shares: an interval, limits, and errors in its own units."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
 from regx.engine.arrays import Vector
@@ -41,6 +44,11 @@ class Quantity(Target):
         if with_ceiling and highest is None and self.effects_multiply and not values.has_offsets:
             highest = values.ceiling
         return lowest, highest
+
+    def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
+        """Count the rows above zero if those are the rarer. Otherwise they are no limit."""
+        above_zero = count_above_zero()
+        return above_zero if 2 * above_zero < rows else math.inf
 
     def least_slip(self, deviance_of_guessing: float) -> float:
         return LEAST_SLIP * deviance_of_guessing

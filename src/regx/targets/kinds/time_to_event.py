@@ -161,8 +161,7 @@ class TimeToEvent(Target):
     @classmethod
     def from_saved(cls, keys: Mapping[str, Any]) -> Self:
         baseline = keys["baseline"]
-        return replace(
-            super().from_saved(keys),
+        return cls(
             name=baseline["event"],
             duration=keys["target"],
             has_clock_times=baseline["duration"],

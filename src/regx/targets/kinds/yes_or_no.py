@@ -2,11 +2,10 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from regx.engine.arrays import Matrix
 from regx.engine.families.binomial import Binomial
@@ -17,12 +16,13 @@ from regx.engine.rows.predicted import Predicted
 from regx.phrases import flag, percentage
 from regx.result import Finding, ResultTable, table
 from regx.table.table import Column, Table
-from regx.targets.classes import Classes, refuse_too_many, two_classes
+from regx.targets.classes import Classes, class_counts, refuse_too_many, two_classes
 from regx.targets.kinds.categorical import ODDS_WORDING, Categorical
+from regx.targets.kinds.share import Share, log_odds
 from regx.targets.performance import AccuracyInWords, Performance
 from regx.targets.scale import TargetScale
 from regx.targets.settings import TargetSettings
-from regx.targets.target import Formats
+from regx.targets.target import Formats, Target
 from regx.targets.units import Odds, TargetUnits
 
 THRESHOLDS = (0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
@@ -45,6 +45,22 @@ class YesOrNo(Categorical):
     stated_metrics = (LOG_LOSS, AUC, BRIER)
     row_metrics = (LOG_LOSS, BRIER)
     ranking_metric = AUC
+
+    @classmethod
+    def for_cells(cls, codes: Column, untyped: Callable[[], Column]) -> type[Target]:
+        """Over two different numbers, not all of them whole, are shares."""
+        if codes.levels is not None and len(class_counts(codes)) <= 2:
+            return cls
+        column = untyped()
+        return Share if column.kind == "number" and not column.whole else cls
+
+    @classmethod
+    def may_be_saved_with(cls, parts: set[str]) -> bool:
+        return parts in (cls.saved_parts, Share.saved_parts)
+
+    @classmethod
+    def from_saved(cls, keys: Mapping[str, Any]) -> Target:
+        return super().from_saved(keys) if keys["classes"] else Share.from_saved(keys)
 
     @classmethod
     def find_classes(cls, table: Table, column: Column, settings: TargetSettings) -> Classes:
@@ -87,8 +103,7 @@ class YesOrNo(Categorical):
         return super().outcome_formats(units) | {"actual": ("actual", self.classes.name_of)}
 
     def predictors_from(self, predictions: ResultTable) -> Matrix:
-        chances = np.clip(predictions["prediction"], *np.nextafter([0, 1], 0.5))
-        return np.asarray(logit(chances)[:, None])
+        return log_odds(predictions)
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"positive": self.positive}

@@ -14,22 +14,23 @@ FEWEST_ROWS = 20
 LEAST_SKEW = 1.0
 
 
-def check_lowest_value(sample: TableSample) -> Iterable[Finding]:
-    """Stop the run if the target's lowest value is one that its kind or transform cannot have."""
+def check_range(sample: TableSample) -> Iterable[Finding]:
+    """Stop the run if the target has a value that its kind or transform cannot have."""
     target = sample.target
     survey = sample.dataset.survey
-    lowest = survey.ends.lowest[-1:]
-    cell = f'{survey.where(int(survey.ends.rows[0, -1]))}, column "{target.name}"'
-    if not target.allows(lowest).all():
-        raise RegxError(
-            f"{cell}: the target is {short(lowest[0])}, and for the {target.kind} family it must "
-            f"be {target.possible_values}.",
-            "correct the cell, or choose another --family.",
-        )
+    ends = survey.ends.values[:, -1]
+    cells = [f'{survey.where(int(row))}, column "{target.name}"' for row in survey.ends.rows[:, -1]]
+    for cell, end, is_allowed in zip(cells, ends, target.allows(ends), strict=True):
+        if not is_allowed:
+            raise RegxError(
+                f"{cell}: the target is {short(end)}, and for the {target.kind} family it must "
+                f"be {target.possible_values}.",
+                "correct the cell, or choose another --family.",
+            )
     transform = target.transform
-    if not transform.allows(lowest).all():
+    if not transform.allows(ends).all():
         raise RegxError(
-            f"{cell}: data.transform is {transform.name}, and this target {transform.fault}.",
+            f"{cells[0]}: data.transform is {transform.name}, and this target {transform.fault}.",
             "set data.transform to none, or correct the cell.",
         )
     return ()
