@@ -39,6 +39,8 @@ def in_python(model, frame, folder, **options):
 
 def _in_database(connection, dialect, model, frame, folder, options):
     model.export(folder / "score.sql", dialect=dialect, **options)
+    # PostgreSQL stores wide rows wherever they fit, and so needs to be told their order.
+    frame = frame.assign(row_number=range(len(frame)))
     columns = (
         '"{}" {}'.format(name.replace('"', '""'), _TYPES.get(column.dtype.kind, "TEXT"))
         for name, column in frame.items()
@@ -54,6 +56,8 @@ def _in_database(connection, dialect, model, frame, folder, options):
         cursor.execute((folder / "score.sql").read_text("utf-8"))
         scored = pd.DataFrame(cursor.fetchall(), columns=[c[0] for c in cursor.description])
     assert list(scored)[-frame.shape[1] :] == list(frame)
+    if dialect == "postgres":
+        scored = scored.sort_values("row_number", ignore_index=True)
     return scored.iloc[:, : -frame.shape[1]]
 
 

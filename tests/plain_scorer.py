@@ -53,9 +53,11 @@ def score(model, cells, times=()):
         return {"prediction": 1 / (1 + math.exp(-fit))}
     if family == "cox":
         scored = {"prediction": math.exp(fit)}
+        baseline = model["baseline"]
+        own = baseline.get("by_stratum", {}).get(row.get(baseline.get("strata")), baseline)
         for time in times:
-            passed = bisect_right(model["baseline"]["times"], time)
-            hazard = [0, *model["baseline"]["hazards"]][passed]
+            passed = bisect_right(own["times"], time)
+            hazard = [0, *own["hazards"]][passed]
             scored[f"survival={time}"] = math.exp(-hazard * math.exp(fit))
         return scored
     shift = extrapolation(model, row)

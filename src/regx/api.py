@@ -88,16 +88,18 @@ class Model:
         explain: bool = False,
         reasons: str | None = None,
         times: Iterable[float | str | timedelta] = (),
+        given: float | str | timedelta | None = None,
         **options: Any,
     ) -> Result:
         """Score a file, a data frame, a mapping of columns or one row, as `regx predict` does.
 
         The rows are in the result's `tables["predictions"]`. For a time to an event, `times` adds
-        the chance of surviving to each. `options` are the reading keys, such as `decimal`.
+        the chance of surviving to each, for a row that has lasted to any time that is `given`.
+        `options` are the reading keys, such as `decimal`.
         With `ahead` in place of a table, it forecasts that many further times for each unit.
         """
         is_plain = (
-            not (explain or reasons or options)
+            not (explain or reasons or options or given is not None)
             and isinstance(times, tuple)
             and not times
             and ahead is None
@@ -113,6 +115,7 @@ class Model:
                 explain=explain,
                 reasons=reasons,
                 times=times,
+                given=given,
                 ahead=ahead,
             )
         scored = stack(prediction.parts())
@@ -163,6 +166,7 @@ class Model:
         dialect: str | None = None,
         table: str | None = None,
         times: Iterable[float | str | timedelta] = (),
+        given: float | str | timedelta | None = None,
     ) -> None:
         """Write the model as `regx export` does: SQL, Python or a workbook, by the extension.
 
@@ -171,7 +175,7 @@ class Model:
         # Imported here, since `predict` needs none of it.
         from regx.export import export_model
 
-        export_model(self.saved, Path(path), dialect, table, list(times))
+        export_model(self.saved, Path(path), dialect, table, list(times), given)
 
     def template(self, ahead: int) -> ResultTable:
         """Return the next times for each unit, with NaN in any other column that is needed."""

@@ -41,6 +41,7 @@ JSON = Flag("--json", None, "Print the summary as JSON, and nothing else.", bool
 SCHEDULER = Flag("--scheduler ADDRESS", None, "Run on the Dask cluster at this address.")
 EXPLAIN = Flag("--explain", None, "Add the terms that move each prediction most.", bool)
 TIMES = Flag("--times T", None, "Add the chance of surviving to these times: a,b.", list[str])
+GIVEN = Flag("--given T", None, "With --times: for a row that has lasted to this time.")
 AHEAD = Flag("--ahead N", None, "With no table: forecast the next N times for each unit.", int)
 TEMPLATE = Flag(
     "--template", None, "With --ahead: write those rows, with blanks for you to fill in.", bool
@@ -66,6 +67,8 @@ TABLE = (
     ),
     Flag("--link NAME", "data.link", "For a number: identity, log or logit; tried by default."),
     Flag("--event COLUMN", "data.event", "For a time: 1 if it ended in the event, or 0."),
+    Flag("--entry COLUMN", "data.entry", "For a time: the time from which the row was at risk."),
+    Flag("--strata COLUMN", "data.strata", "For a time: give each level its own baseline hazard."),
     Flag("--exposure COLUMN", "data.exposure", "The time or size behind a count or cost."),
     Flag("--trials COLUMN", "data.trials", "For successes: the number of trials they are out of."),
     _column_list("drop", "Leave a column out."),

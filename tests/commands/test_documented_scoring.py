@@ -43,6 +43,8 @@ def assert_scored_as_documented(model, new_table, times=()):
     with new_table.open(newline="") as file:
         by_page = pd.DataFrame(score(document, cells, times) for cells in csv.DictReader(file))
     labels = list(pd.read_csv(new_table))
+    # The page leaves out the intervals of survival, which test_late_entry.py holds to R's.
+    labels += [name for name in scored if name.startswith("survival_")]
     by_regx = pd.DataFrame(scored).drop(
         columns=[*labels, "flags", "line", "typical"], errors="ignore"
     )

@@ -2,13 +2,13 @@
 
 from functools import cache
 
+import engines
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit
 
-import engines
 import regx
 
 from support import run_on

@@ -95,6 +95,21 @@ def hostile_case(_, folder):
     return model, new, {}
 
 
+def length_case(_, folder):
+    """A model that has the length of a text, and none of its words."""
+    document = fitted("lines").to_dict()
+    length = document["columns"][0] | {"name": "note (length)", "special": []}
+    document["columns"].append(length | {"low": 0, "high": 99})
+    document["steps"] = [{"kind": "length", "column": "note"}]
+    document["terms"].append({"kind": "number", "numbers": {"note (length)": 1}, "coefficient": 1})
+    notes = ["", "unknown", " two  spaces inside ", "a", "é è é"] * 6
+    return (
+        loaded(document, folder),
+        pd.DataFrame(awkward_cells(30), dtype=object).assign(note=notes),
+        {},
+    )
+
+
 CASES = {
     **{name: (family_case, name) for name in MODELS},
     **{f"time as {name}": (dated_case, name) for name in TIMES},
@@ -103,6 +118,7 @@ CASES = {
         for path in sorted(OLD.glob("format_2/*.json"))
     },
     "every shape": (shapes_case, None),
+    "length": (length_case, None),
     "hostile": (hostile_case, None),
 }
 

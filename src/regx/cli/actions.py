@@ -137,6 +137,7 @@ def predict(model_file: Path, table: Path | None, output: Path, flags: FlagValue
             explain=explain,
             reasons=flags["reasons"],
             times=times,
+            given=flags["given"],
             ahead=flags["ahead"],
         )
         write = writer_for(output, prediction.rows)
@@ -183,7 +184,7 @@ def export(model_file: Path, output: Path, flags: FlagValues) -> None:
     """Write a saved model in the language of the output's extension."""
     times = split_at_commas(flags["times"])
     load_model(model_file).export(
-        output, dialect=flags["dialect"], table=flags["table"], times=times
+        output, dialect=flags["dialect"], table=flags["table"], times=times, given=flags["given"]
     )
     notice(f"Wrote {output}")
 

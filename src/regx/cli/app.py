@@ -125,6 +125,7 @@ _SET_READING_KEY = flags.SET._replace(help="Set a reading key, such as data.deci
     flags.EXPLAIN,
     flags.REASONS,
     flags.TIMES,
+    flags.GIVEN,
     _SET_READING_KEY,
     flags.JOBS,
     flags.JSON,
@@ -152,7 +153,7 @@ def evaluate(
     _load_actions().evaluate(model, table, values)
 
 
-@_command(flags.DIALECT, flags.SQL_TABLE, flags.TIMES)
+@_command(flags.DIALECT, flags.SQL_TABLE, flags.TIMES, flags.GIVEN)
 def export(
     model: _ModelFile,
     output: Annotated[Path, _output_option("The .sql, .py or .xlsx file to write.")],

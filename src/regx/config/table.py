@@ -68,6 +68,13 @@ class DataConfig(Section):
     event: str | None = Field(
         default=None, description="The column that says if the target's time ended in the event."
     )
+    entry: str | None = Field(
+        default=None, description="For a time to an event: the time from which a row was at risk."
+    )
+    strata: str | None = Field(
+        default=None,
+        description="For a time to an event: a category with a baseline for each level.",
+    )
     exposure: str | None = Field(
         default=None,
         description="A column, such as years insured, that a count or cost grows with.",

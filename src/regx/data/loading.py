@@ -14,7 +14,7 @@ from regx.data.reading import Reading
 from regx.data.roles import Roles
 from regx.data.source import Source, open_source
 from regx.data.survey import Request, Survey
-from regx.data.target import read_target, target_settings
+from regx.data.target import read_target, stratum_codes, target_settings
 from regx.data.written_times import as_date, as_governing_time
 from regx.engine import plan
 from regx.engine.pool import Pool
@@ -164,6 +164,9 @@ def _assemble(
         {role: by_role[role] for role in ("offset", "exposure", "trials") if role in by_role},
         by_role.get("duration"),
         config.data.target_range,
+        by_role.get("entry"),
+        by_role.get("strata"),
+        stratum_codes(config, by_role),
     )
     streamed = plan.streams_table(
         scanner.rows,

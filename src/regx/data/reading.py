@@ -10,6 +10,7 @@ import numpy as np
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.rows.blocks import Block
 from regx.errors import RegxError
+from regx.recipe.levels import LevelCodes
 from regx.recipe.steps.step import Values, take_rows
 from regx.recipe.training import Recipe
 from regx.table.columns.decoding import decode
@@ -44,6 +45,7 @@ _REFUSED = {
         ["missing", "negative"],
         "give every row zero or more trials; zero leaves the row out.",
     ),
+    "entry": (["missing"], "fill the cell, with 0 if the row was at risk from the start."),
     "offset": (["missing"], "fill the cell, or remove the row."),
     "exposure": (
         ["missing", "zero", "negative"],
@@ -67,6 +69,9 @@ class Reading:
     duration: Column | None = None
     # Rows whose target lies outside it are left out.
     target_range: tuple[float, float] | None = None
+    entry: Column | None = None
+    strata: Column | None = None
+    stratum_codes: LevelCodes | None = None
 
     @property
     def features(self) -> tuple[Column, ...]:
@@ -84,7 +89,9 @@ class Reading:
 
     def read(self, part: Part, extra: Sequence[Column] = ()) -> Read:
         """Read the rows that have a target within its range and some weight."""
-        optional = filter(None, [self.weights, *self.offsets.values(), self.duration])
+        optional = filter(
+            None, [self.weights, *self.offsets.values(), self.duration, self.entry, self.strata]
+        )
         needed = (*extra, *self.recipe.sources.values(), self.target, *optional)
         columns = {column.name: column for column in needed}
         decoded = decode(part, list(columns.values()))
@@ -116,9 +123,21 @@ class Reading:
         if exposure is not None:
             logarithm = np.log(np.where(used, exposure, 1.0))
             offset = logarithm if offset is None else logarithm + offset
+        entry = checked("entry", self.entry, used)
+        if self.entry and entry is not None and duration is not None:
+            check_entries(
+                np.where(used, entry, -np.inf),
+                duration,
+                part.origin,
+                decoded.lines,
+                self.entry.name,
+            )
+        stratum = None
+        if self.strata and self.stratum_codes:
+            stratum = self.stratum_codes.encode(cast(Text, decoded.values[self.strata.name]))
         rows = slice(None) if used.all() else np.flatnonzero(used)
         return Read(
-            Block(x, y, weights, offset, exposure, duration, trials).take(rows),
+            Block(x, y, weights, offset, exposure, duration, trials, entry, stratum).take(rows),
             decoded.lines[rows],
             np.arange(len(y))[rows],
             {column.name: take_rows(extra_values[column.name], rows) for column in extra},
@@ -171,6 +190,17 @@ def shares(successes: Vector, trials: Vector, origin: Origin, lines: Index, name
                 "correct it. For a share, pass --family binomial, with its trials as --weights.",
             )
     return successes / np.where(trials > 0, trials, 1.0)
+
+
+def check_entries(entries: Vector, times: Vector, origin: Origin, lines: Index, name: str) -> None:
+    """Raise at a row that enters no sooner than it leaves."""
+    if (is_late := entries >= times).any():
+        row = int(is_late.argmax())
+        raise RegxError(
+            f'{origin.at(int(lines[row]))}, column "{name}": the entry, {entries[row]:g}, is not '
+            f"before the row's time, {times[row]:g}.",
+            "correct the cell, or remove the row: it was never at risk.",
+        )
 
 
 def target_values(cells: Vector | Text, classes: Classes | None) -> Vector:

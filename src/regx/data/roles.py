@@ -20,6 +20,8 @@ _DERIVED = re.compile(r"(?P<source>.+) \([^()]+\)")
 # How the column in each special role is read. The kind of target decides for "target".
 _WANTS: dict[str, Want] = {
     "duration": "number",
+    "entry": "number",
+    "strata": "code",
     "weights": "number",
     "exposure": "number",
     "offset": "number",
@@ -229,6 +231,8 @@ def _special_roles(config: Config, names: Names, target: str) -> dict[str, str]:
             ("duration", "data.target", target),
         ]
     settings += [
+        ("entry", "data.entry", config.data.entry),
+        ("strata", "data.strata", config.data.strata),
         ("weights", "data.weights", config.data.weights),
         ("exposure", "data.exposure", config.data.exposure),
         ("offset", "data.offset", config.data.offset),

@@ -1,8 +1,11 @@
 """From a config and a table's typed columns to the `Target`."""
 
+from typing import cast
+
 from regx.config import Config
 from regx.config.table import AUTO
 from regx.data.dataset import Dataset
+from regx.recipe.levels import LevelCodes
 from regx.table.table import Column, Table
 from regx.targets.limits import TargetValues
 from regx.targets.settings import TargetSettings
@@ -29,6 +32,7 @@ def read_target(
     """Make a target of this kind. `by_role` has the columns with roles such as exposure."""
     column = by_role["target"]
     names = {role: by_role[role].name for role in by_role}
+    strata = stratum_codes(config, by_role)
     target = kind(
         name=column.name,
         unit=column.shown_unit,
@@ -38,11 +42,20 @@ def read_target(
         classes=kind.find_classes(table, column, target_settings(config)),
         duration=names.get("duration"),
         exposure=names.get("exposure"),
+        entry=names.get("entry"),
+        strata=names.get("strata"),
+        stratum_levels=cast(tuple[str, ...], strata.levels) if strata else (),
         trials=names.get("trials"),
         offset=names.get("offset"),
         has_clock_times=by_role.get("duration", column).notation == "duration",
     )
     return target if config.data.link == AUTO else target.with_link(config.data.link)
+
+
+def stratum_codes(config: Config, by_role: dict[str, Column]) -> LevelCodes | None:
+    column = by_role.get("strata")
+    merge = config.data.merge_spellings
+    return LevelCodes.learn(column, None, merge_spellings=merge) if column else None
 
 
 def values_of_target(dataset: Dataset) -> TargetValues:

@@ -13,7 +13,12 @@ from regx.output.folder import write_new
 
 
 def export_model(
-    model: SavedModel, path: Path, dialect: str | None, table: str | None, times: Sequence[Any]
+    model: SavedModel,
+    path: Path,
+    dialect: str | None,
+    table: str | None,
+    times: Sequence[Any],
+    given: Any,
 ) -> None:
     """Write the model in the language of the path's extension: whole, or not at all."""
     extension = path.suffix.lower()
@@ -23,7 +28,7 @@ def export_model(
         )
     if extension != ".sql" and (dialect is not None or table is not None):
         raise RegxError(f"{path}: a dialect and a table are only for SQL.", "leave them out.")
-    formula = model_formula(model, times, for_reading=extension == ".xlsx")
+    formula = model_formula(model, times, given, for_reading=extension == ".xlsx")
     if extension == ".sql":
         content = sql_text(
             formula, dialect or "sqlite", "input" if table is None else table

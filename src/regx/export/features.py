@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from regx.export.cells import Cells, level_label
 from regx.export.dates import calendar_columns
-from regx.export.expressions import Expression, Named, Node, among, call, choice, clipped
+from regx.export.expressions import Cell, Expression, Named, Node, among, call, choice, clipped
 from regx.model.schema import SavedModel
 from regx.recipe.columns import CategoryColumn, NumberColumn, TextColumn
 from regx.recipe.steps.calendar import Calendar
@@ -15,7 +15,8 @@ from regx.recipe.text.splitting import MOST_CHARACTERS
 
 
 def _length_columns(step: Length, cells: Cells) -> list[Expression]:
-    return [clipped(call("length", cells.text(step.column)), None, MOST_CHARACTERS)]
+    length = clipped(call("length", Cell(step.column)), None, MOST_CHARACTERS)
+    return [choice((among(cells.text(step.column), "blank", [""]), 0), otherwise=length)]
 
 
 # By the kind of step: what gives an expression for each of its `variables`.

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from regx.export.cells import is_customary
 from regx.export.expressions import (
     LARGEST_EXPONENT,
@@ -19,6 +21,7 @@ from regx.export.expressions import (
     choice,
     clipped,
     exp,
+    match,
     nodes_in,
     total,
     unless_gaps,
@@ -69,13 +72,13 @@ class Formula:
 
 
 def model_formula(
-    model: SavedModel, times: Sequence[Any] = (), *, for_reading: bool = False
+    model: SavedModel, times: Sequence[Any] = (), given: Any = None, *, for_reading: bool = False
 ) -> Formula:
     """Return a model's formula. `times` are those to which it gives the chance of surviving.
 
     `for_reading` lists a straight line as a table of values, where the model has counts for one.
     """
-    target = model.as_target.at_times(times)
+    target = model.as_target.at_times(times, given)
     usual = _Fits(model, "", for_reading)
     scores = usual.scores()
     terms = usual.terms
@@ -99,9 +102,17 @@ def model_formula(
     named = {name: Named(name, score) for name, score in scores.items()}
     classes = model.classes or ()
     derived = _likeliest_class(classes, list(named.values())) if len(fits) > 1 else {}
-    for name, hazard in target.survival_hazards().items():
+    for name, (pooled, by_stratum) in target.survival_hazards().items():
+        hazard = Named("hazard", pooled)
+        if target.strata:
+            strata = usual.features.labels(target.strata, target.stratum_levels)
+            hazards = dict(zip(strata, np.nan_to_num(by_stratum, nan=-1.0).tolist(), strict=True))
+            stratum = usual.features.value(target.strata)
+            hazard = Named("hazard", match(stratum, f"hazard for {name}", hazards, pooled))
         prediction = named["prediction"]
-        derived[name] = unless_gaps([prediction], exp(-hazard * prediction))
+        # A stratum that was not followed so long has a hazard of -1, and no survival.
+        survival = choice((hazard < 0, None), otherwise=exp(0 - hazard * prediction))
+        derived[name] = unless_gaps([prediction], survival)
     if target.trials:
         trials = usual.features.cells.number(target.trials)
         successes = choice((trials >= 0, trials * named["probability"]), otherwise=None)

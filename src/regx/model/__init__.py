@@ -36,6 +36,7 @@ def start_prediction(
     explain: bool = False,
     reasons: str | None = None,
     times: Iterable[Any] = (),
+    given: Any = None,
     ahead: int | None = None,
 ) -> Prediction:
     """Check a new table against the model, and return what scores it a part at a time.
@@ -62,7 +63,7 @@ def start_prediction(
         keys = {"detect_totals": False}
 
     def scorer_of(saved: SavedModel) -> tuple[Scorer, list[Finding]]:
-        target = saved.as_target.at_times(times)
+        target = saved.as_target.at_times(times, given)
         new, findings = _read_table(saved, table, keys, pool)
         check_offset_units(saved, new)
         scorer = Scorer(saved, target, new, explain=explain or bool(reasons), reasons=reasons)

@@ -1,4 +1,4 @@
-"""The offset and the exposure of new rows."""
+"""What new rows have beside their features: an offset, an exposure, trials or a stratum."""
 
 from typing import cast
 
@@ -32,6 +32,8 @@ def with_offsets(model: SavedModel, rows: EncodedRows) -> tuple[Block, Flags]:
 
     """
     block = Block(rows.x, np.zeros(len(rows.x)))
+    if model.baseline and model.baseline.by_stratum:
+        block = block._replace(stratum=rows.features[str(model.baseline.strata)].values)
     flags: Flags = {}
     for role, column in model.offsets.items():
         values = cast(Vector, rows.cells[column.name])

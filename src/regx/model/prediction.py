@@ -25,7 +25,7 @@ from regx.table.table import DecodedPart, Part
 from regx.targets.target import Target
 
 FLAGS = ("imputed", "outside range", "unseen level", "placeholder", "special value", UNKNOWN_WORDS)
-_TARGET_KEYS = ("target", "transform", "family", "link", "positive", "trials")
+_TARGET_KEYS = ("target", "transform", "family", "link", "positive", "trials", "entry", "strata")
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,13 @@ class Predictors:
         ]
         return predictors
 
+    def parts(self, x: Matrix) -> dict[str, Vector]:
+        """Return each term's part of the first linear predictor, by the term's name."""
+        parts: dict[str, Vector] = defaultdict(lambda: np.zeros(len(x)))
+        for term, coefficients in self.terms[0]:
+            parts[term.name] += term.evaluate(x, coefficients)
+        return parts
+
     def evaluate(self, x: Matrix, offset: Vector) -> Matrix:
         """Return rows by linear predictors. One that overflows is infinite or NaN."""
         predictors = np.add.outer(offset, self.intercepts)

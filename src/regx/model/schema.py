@@ -15,7 +15,7 @@ from regx.engine.arrays import Matrix, Vector
 from regx.errors import RegxError
 from regx.model.predictors import LinearPredictor, Predictors
 from regx.phrases import short
-from regx.recipe.columns import SavedColumn
+from regx.recipe.columns import CategoryColumn, SavedColumn
 from regx.recipe.entry import Entry
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import load_step
@@ -94,22 +94,49 @@ class OffsetColumn(Entry):
     duration: bool = False
 
 
-class Baseline(Entry):
-    """The Cox model's baseline cumulative hazard, as a step function of `times`."""
+class Hazard(Entry):
+    """A baseline cumulative hazard, as a step function of `times`, and any variance of it."""
 
-    event: str
     times: tuple[float, ...] = Field(min_length=1)
     hazards: tuple[float, ...]
+    variances: tuple[float, ...] = ()
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        columns = [self.times, self.hazards, self.variances or self.times]
+        if len(set(map(len, columns))) > 1 or np.any(np.diff(columns) < 0):
+            raise ValueError("a baseline needs rising times, each with its rising hazard")
+        return self
+
+
+class Doubt(Entry):
+    """How unsure a Cox model's linear predictor is: see `targets/kinds/survival_doubt.py`."""
+
+    terms: tuple[str, ...]
+    means: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+    rest: float = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _is_square(self) -> Self:
+        if {*map(len, (self.means, self.covariance, *self.covariance))} != {len(self.terms)}:
+            raise ValueError("a doubt needs a mean, and a row of covariances, for each term")
+        return self
+
+
+class Baseline(Hazard):
+    """The baseline of all a Cox model's rows, with that of any strata."""
+
+    event: str
     # Whether training had lengths of time, such as `12 days 03:00:00`, which are read in seconds.
     duration: bool = False
     # The event column's value for a censored row, and then for the event.
     classes: tuple[str, str] | None = None
-
-    @model_validator(mode="after")
-    def _rises(self) -> Self:
-        if len(self.times) != len(self.hazards) or np.any(np.diff([self.times, self.hazards]) < 0):
-            raise ValueError("a baseline needs rising times, each with its rising hazard")
-        return self
+    # The columns of these roles. That of the strata is among the model's, with the same levels.
+    entry: str | None = None
+    strata: str | None = None
+    by_stratum: dict[str, Hazard] = Field(default={})
+    doubt: Doubt | None = None
 
 
 class Forecast(Entry):
@@ -261,6 +288,13 @@ class SavedModel(Entry):
         predictors = Predictors(self.outputs, recipe.variables)
         if not all(np.isfinite(slopes).all() for terms in predictors.terms for _, slopes in terms):
             raise ValueError("a coefficient is not a finite number")
+        names = {term.name for terms in predictors.terms for term, _ in terms}
+        if (
+            self.baseline
+            and self.baseline.doubt
+            and not names.issuperset(self.baseline.doubt.terms)
+        ):
+            raise ValueError("the doubt does not match the terms")
         return self
 
     @model_validator(mode="after")
@@ -301,6 +335,10 @@ class SavedModel(Entry):
             raise ValueError("an interval for unseen levels does not match the columns")
         if any(kinds.get(name) != "number" for name in self.gap_intervals):
             raise ValueError("an interval for gaps does not match the columns")
+        if self.baseline and self.baseline.by_stratum:
+            levels = {c.name: list(c.shares) for c in self.columns if isinstance(c, CategoryColumn)}
+            if levels.get(str(self.baseline.strata)) != list(self.baseline.by_stratum):
+                raise ValueError("the strata do not match the columns")
         if self.widening and kinds.get(self.widening.column) != "number":
             raise ValueError("the time in which intervals widen does not match the columns")
         offsets = {column.name for column in self.offsets.values()}

@@ -93,6 +93,7 @@ class Scorer:
                     sums(np.where(has_weight, y, np.nan), weights * predicted.trials)
                 )
 
+        estimates |= self.target.further_columns(predicted, partial(fit.parts, block.x))
         output = _blanked(estimates, is_scored) | {"flags": flag_texts(flags, len(rows.lines))}
         if self._scale.transform.multiplies:
             output |= _blanked({"typical": self._scale.typical(predictors[:, 0])}, is_scored)

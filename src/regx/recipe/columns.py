@@ -116,6 +116,10 @@ class CategoryColumn(Entry):
             for level, share in zip(levels, preparation.training.shares(j).tolist(), strict=True)
             if level is not None and share > 0
         }
+        return CategoryColumn.of(column, shares, date_format)
+
+    @staticmethod
+    def of(column: Column, shares: dict[str, float], date_format: str | None) -> "CategoryColumn":
         meanings, date_order = describe_levels(shares, date_format)
         return CategoryColumn(
             kind="category",

@@ -37,6 +37,7 @@ _EVENTS = {
     *("event", "observed", "status", "cens", "died", "dead", "death", "failed", "failure"),
     *("churn", "churned", "left", "cancelled", "canceled", "ended", "relapse", "relapsed"),
 }
+_STARTS = {"start", "tstart", "begin", "entry", "enter", "from", "time0", "t0"}
 _DURATIONS = {"duration", "tenure", "survival", "followup", "days", "weeks", "months", "years", "t"}
 _ORIGINS = ("birth", "born", "dob", "yob", "built", "build", "building", "construction", "blt")
 
@@ -62,6 +63,11 @@ def event(name: str) -> bool:
 def duration(name: str) -> bool:
     """Whether it names how long something lasted: `tenure`, `futime`, `days_to_relapse`."""
     return any(word in _DURATIONS or word.endswith("time") for word in _words(name))
+
+
+def start(name: str) -> bool:
+    """Whether it names when a spell began: `start`, `tstart`, `entry_age`, `time0`."""
+    return not _STARTS.isdisjoint(_words(name))
 
 
 def identifier(name: str) -> bool:

@@ -127,8 +127,14 @@ class Target(ABC):
     exposure: str | None = None
     offset: str | None = None
     trials: str | None = None
+    entry: str | None = None
+    strata: str | None = None
+    # In the order of their numbers.
+    stratum_levels: tuple[str, ...] = ()
     # Whether the durations are written as lengths of time, such as `2h 50m`.
     has_clock_times: bool = False
+    # What `Family.row_by_row` needs of a saved model.
+    saved_baseline: Any = field(default=None, compare=False)
 
     @property
     @abstractmethod
@@ -337,16 +343,22 @@ class Target(ABC):
             classes=Classes(keys["classes"]) if keys["classes"] else None,
         )
 
-    def at_times(self, times: Sequence[Any]) -> Self:
-        """The same target, with a prediction column for each of these times."""
-        if times:
+    def at_times(self, times: Sequence[Any], given: Any = None) -> Self:
+        """The same target, with columns for these times, for rows that have lasted to `given`."""
+        if times or given is not None:
             raise RegxError(
                 "times are only for a model of the time to an event.", "leave them out."
             )
         return self
 
-    def survival_hazards(self) -> dict[str, float]:
-        """The baseline's cumulative hazard at each of those times, by the name of its column."""
+    def survival_hazards(self) -> dict[str, tuple[float, Vector]]:
+        """By column: the baseline hazard up to each time, of all the rows and of each stratum."""
+        return {}
+
+    def further_columns(
+        self, rows: Predicted, parts: Callable[[], dict[str, Vector]]
+    ) -> ResultTable:
+        """What else `predict` gives. `parts` has each term's part of the linear predictor."""
         return {}
 
     def summary(self) -> dict[str, Any]:
@@ -378,11 +390,6 @@ class Target(ABC):
     def outcome_classes(self) -> Classes | None:
         """The classes by which a new table's outcomes are read."""
         return self.classes
-
-    @property
-    def saved_baseline(self) -> Any:
-        """What `Family.row_by_row` needs of a saved model."""
-        return None
 
     def predictors_from(self, predictions: ResultTable) -> Matrix:
         """Return the linear predictors behind some `prediction_columns`; by default, their logs."""

@@ -32,6 +32,7 @@ from regx.data.checks.target import (
     give_aways,
     link,
     scale,
+    start_times,
     stray_targets,
     telling_words,
 )
@@ -54,6 +55,7 @@ CHECKS: tuple[Check, ...] = (
     placeholders.check,
     family.check,
     scale.check_range,
+    _if_it_suits("follow_up", start_times.check),
     copies.check,
     texts.check_columns,
     texts.check_unused,

@@ -63,6 +63,8 @@ def check(sample: TableSample) -> Iterator[Finding]:
     message = f"{reason}, so the model is tested on a new {unit.name}."
     # Where a unit has only one target, a further row of it leaves nothing to predict.
     has_more_to_predict = sample.target.name not in unit.constant
+    # A subject's spells follow one another, so folds of rows would show a fit its future.
+    has_more_to_predict &= sample.target.entry is None
     if unit.name in sample.position and sample.config.automatic and has_more_to_predict:
         treatment["cv.known_groups"] = True
         message += f" {unit.name} itself is a feature only for those in the table, if it helps."

@@ -31,6 +31,7 @@ class TableSample:
         # The target as it was read: a number before any transform, or a class's number.
         self.raw_y = block.y
         self.offset = block.offset
+        self.entries = 0.0 if block.entry is None else block.entry
         self.circumstances = block.circumstances
         # The values of the column that `data.target` names.
         self.measurements = dataset.target.measurements(block)

@@ -9,12 +9,14 @@ import numpy as np
 
 from regx.engine import plan
 from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.families.baselines import Baseline, BaselineHazard
 from regx.engine.families.family import Distribution, RowDerivatives
 from regx.engine.families.generalised import NO_FEATURES, OnePredictorFamily
 from regx.engine.families.ranking import concordance
 from regx.engine.families.tweedie import Poisson
-from regx.engine.losses.partial_likelihood import PartialLikelihood
-from regx.engine.losses.risk_sets import RiskSets
+from regx.engine.losses.partial_likelihood import PartialLikelihood, RaggedLikelihood
+from regx.engine.losses.ragged_risk_sets import RaggedRiskSets, sorted_sets
+from regx.engine.losses.risk_sets import FollowUp, RiskSets
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
@@ -27,21 +29,8 @@ from regx.engine.tiles.coordinates import Coordinates
 from regx.engine.tiles.frame import frame_of
 from regx.engine.tiles.table import HeldTiles
 
-
-class BaselineHazard(NamedTuple):
-    """The cumulative hazard of a row whose predictor is zero, from each rising time on."""
-
-    times: Vector
-    hazards: Vector
-
-    def at(self, times: Vector) -> Vector:
-        return np.asarray(np.append(0.0, self.hazards)[np.searchsorted(self.times, times, "right")])
-
-
-class Baseline(NamedTuple):
-    hazard: BaselineHazard
-    # The cumulative hazard of a row whose event is at that very time, which Efron's rule lowers.
-    of_events: Vector
+# A cumulative hazard that stands for zero, and has a logarithm.
+NEXT_TO_NONE = 1e-9
 
 
 class _Training(NamedTuple):
@@ -78,7 +67,8 @@ class Cox(OnePredictorFamily):
         block = Block.joined(list(sample.map(lambda block: block)))
         order, sets = self.risk_sets(block)
         frame = frame_of(partition, self.distribution.precision)
-        return PartialLikelihood(
+        kind = RaggedLikelihood if isinstance(sets, RaggedRiskSets) else PartialLikelihood
+        return kind(
             distribution=sets,
             tiles=HeldTiles([frame.tile(block.take(order))]),
             layout=plan.row_layout(preparation.basis),
@@ -88,7 +78,7 @@ class Cox(OnePredictorFamily):
         )
 
     def risk_sets(self, block: Block) -> tuple[Index, RiskSets]:
-        return _sorted_sets(cast(Vector, block.duration), block.y, block.weights_or_ones)
+        return sorted_sets(follow_up(block))
 
     def derivatives_on(self, block: Block) -> Callable[[Matrix], RowDerivatives]:
         order, sets = self.risk_sets(block)
@@ -133,44 +123,30 @@ class Cox(OnePredictorFamily):
         if sample == training.sample:
             return np.tile(deviance / training.likelihood.weight, (2, 1))
         further = self.likelihood(sample, preparation).take(support)
-        order, sets = _sorted_sets(
-            np.append(known.times, further.distribution.times),
-            np.append(known.events, further.distribution.events),
-            np.append(known.weights, further.distribution.weights),
-        )
+        order, sets = sorted_sets(known.follow_up.joined(further.distribution.follow_up))
         eta = np.hstack([eta, further.predictors(points)]).take(order, axis=1)
         added = sets.partial_deviance(eta) @ sets.weights - deviance
         return np.tile(added / further.weight, (2, 1))
 
     def baseline(self, fit: CoefficientPath) -> Baseline:
         likelihood = fit.training_rows.likelihood
-        sets = likelihood.distribution
         eta = likelihood.take(fit.support).predictors(fit.points)[0]
-        steps, steps_of_events = sets.hazard_steps(eta)[:, ::-1]
-        times = sets.times[sets.starts[:-1]][::-1]
-        # The last time is kept, to show how far the rows were followed.
-        kept = (steps > 0) | (times == times[-1])
-        hazards = steps.cumsum()[kept]
-        of_events = hazards - (steps - steps_of_events)[kept]
-        return Baseline(BaselineHazard(times[kept], hazards), of_events)
+        return Baseline.of(likelihood.distribution, eta)
 
     def row_by_row(self, rows: Predicted, baselines: Sequence[Baseline]) -> Predicted:
         # The baseline hazard up to each row's time, and as much of it as the row has run.
         hazard, run = np.empty((2, len(rows.y)))
         for label in np.unique(rows.labels).tolist():
-            of_fit = rows.labels == label
-            baseline, of_events = baselines[label]
-            times = rows.duration[of_fit]
-            hazard[of_fit] = baseline.at(times)
-            is_tied = (rows.observed[of_fit] > 0) & np.isin(times, baseline.times)
-            if_tied = BaselineHazard(baseline.times, of_events).at(times)
-            # A row can end before the first event of training, and still have run some risk.
-            run[of_fit] = np.maximum(np.where(is_tied, if_tied, hazard[of_fit]), of_events[0] / 2)
+            of_fit = np.flatnonzero(rows.labels == label)
+            for in_stratum, baseline in baselines[label].of_strata(rows.stratum[of_fit]):
+                places = of_fit[in_stratum]
+                hazard[places] = baseline.at(rows.duration[places])
+                run[places] = _hazard_run(baseline, rows.take(places))
         return rows._replace(eta=rows.predictors[:, 0] + np.log(run), exposure=run, hazard=hazard)
 
     def joint_errors(self, rows: Predicted) -> dict[str, tuple[float, Vector]]:
         """Return the concordance, and the deviances of these rows' own risk sets."""
-        order, sets = _sorted_sets(rows.duration, rows.observed, rows.weights)
+        order, sets = self.risk_sets(rows.as_block())
 
         def deviance(eta: Vector) -> tuple[float, Vector]:
             deviances = sets.partial_deviance(eta[order])
@@ -183,10 +159,23 @@ class Cox(OnePredictorFamily):
         return {
             "deviance": deviance(risk),
             "null_deviance": deviance(rows.offset),
-            "ranked": concordance(rows.duration, rows.observed, risk, rows.weights),
+            "ranked": concordance(follow_up(rows.as_block()), risk),
         }
 
 
-def _sorted_sets(times: Vector, events: Vector, weights: Vector) -> tuple[Index, RiskSets]:
-    order = RiskSets.order_of(times, events)
-    return order, RiskSets(times[order], events[order], weights[order])
+def follow_up(block: Block) -> FollowUp:
+    times = cast(Vector, block.duration)
+    return FollowUp(times, block.y, block.weights_or_ones, block.entry, block.stratum)
+
+
+def _hazard_run(baseline: BaselineHazard, rows: Predicted) -> Vector:
+    """Return the baseline hazard that each row ran between its entry and its end."""
+    times = rows.duration
+    has_event = rows.observed > 0
+    is_tied = has_event & np.isin(times, baseline.times)
+    at_end = np.where(is_tied, baseline.at(times, baseline.of_events), baseline.at(times))
+    # A row can pass no event of training, and still have run some risk. One that entered late may
+    # have been at risk for a mere moment.
+    least = max(baseline.of_events[0] / 2, NEXT_TO_NONE)
+    floors = np.where(has_event | np.isinf(rows.entry), least, NEXT_TO_NONE)
+    return np.asarray(np.maximum(at_end - baseline.at(rows.entry), floors))

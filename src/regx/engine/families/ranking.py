@@ -4,6 +4,7 @@ import numpy as np
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
+from regx.engine.losses.risk_sets import FollowUp
 from regx.engine.rows.predicted import Predicted
 
 
@@ -31,28 +32,40 @@ def by_prediction(rows: Predicted) -> tuple[Array, Array]:
     return positives, negatives
 
 
-def concordance(
-    times: Vector, events: Vector, eta: Vector, weights: Vector
-) -> tuple[float, Vector]:
+def concordance(rows: FollowUp, eta: Vector) -> tuple[float, Vector]:
     """Return Harrell's concordance, and each row's influence on it.
 
-    That is how often the row whose event came first has the more risk. A tie in risk counts half.
-    A row that is censored at an event's time outlasted it.
+    That is how often a row with an event has more risk than one of its stratum that was at risk
+    then, and outlasted it. A tie in risk counts half.
     """
+    count = len(eta)
+    strata = np.zeros(count) if rows.strata is None else rows.strata
+    columns = np.array([rows.times, rows.events, rows.weights, eta, strata])
+    if rows.entries is not None:
+        # A copy of negative weight, censored at the entry, cancels the row's pairs up to then.
+        columns = np.hstack([columns, [rows.entries, np.zeros(count), -rows.weights, eta, strata]])
+    by_row = np.zeros((2, columns.shape[1]))
+    order = np.argsort(columns[-1], kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(columns[-1, order])) + 1):
+        by_row[:, members] = _pairs(*columns[:-1, members])
+    right, pairs = by_row.reshape(2, -1, count).sum(axis=1)
+    share = float(right.sum() / (pairs.sum() or np.nan))
+    return share, 2 * (right - share * pairs) / (pairs.sum() or np.nan)
+
+
+def _pairs(times: Vector, events: Vector, weights: Vector, eta: Vector) -> Matrix:
+    """Return two rows: the weight of each row's pairs that are ranked rightly, and of them all."""
     ranks = np.unique(eta, return_inverse=True)[1]
 
-    def pairs_with_earlier(order: Index, ranks: Index, counted: Vector) -> Matrix:
+    def with_earlier(order: Index, ranks: Index, counted: Vector) -> Matrix:
         keys = [times[order], events[order]]
         starts = np.flatnonzero(np.diff(keys, prepend=np.inf, append=np.inf).any(axis=0))
         return _earlier_weights(ranks[order], counted[order], starts)[:, np.argsort(order)]
 
     longest_first = np.lexsort((events, -times))
-    # For each row: the pairs that are ranked rightly, and all its pairs, in each of its two roles.
-    as_first = events * pairs_with_earlier(longest_first, ranks, weights)
-    as_second = pairs_with_earlier(longest_first[::-1], ranks.max() - ranks, weights * events)
-    right, pairs = weights * (as_first + as_second)
-    share = float(right.sum() / (pairs.sum() or np.nan))
-    return share, 2 * (right - share * pairs) / (pairs.sum() or np.nan)
+    as_first = events * with_earlier(longest_first, ranks, weights)
+    as_second = with_earlier(longest_first[::-1], ranks.max() - ranks, weights * events)
+    return np.asarray(weights * (as_first + as_second))
 
 
 @kernel(None)

@@ -81,9 +81,8 @@ class RowsAtRisk(FittedRows):
     def _hessian_root(self, z: Matrix) -> Matrix:
         """Return R such that R R' is the Hessian of z (columns by rows), overwriting z."""
         mean = z @ self.sets.shares
-        curved = self.sets.curved(self.eta)
-        root = curved.with_ties(curved.of(z, slice(None), np.zeros(len(z))))
-        # The first row differs from no earlier one, so it is free to hold the term for the mean.
+        root = self.sets.hessian_root(self.eta, z)
+        # The first column is zero, and so is free to hold the term for the mean.
         root[:, 0] = mean * np.sqrt(self.sets.weights @ self.sets.events)
         return root
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
-from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 
 MOST_STEPS = 30
@@ -33,9 +32,7 @@ def recalibrate(family: Family, rows: Predicted, *, with_slope: bool = True) -> 
 
     Without a slope, that is the best constant for the rows.
     """
-    block = Block(
-        rows.predictors, rows.observed, rows.weights, rows.offset, rows.exposure, rows.duration
-    )
+    block = rows.as_block()
     derivatives = family.derivatives_on(block)
     shares = rows.weights / rows.weights.sum()
     x = rows.predictors.T - rows.offset

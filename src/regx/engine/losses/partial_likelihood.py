@@ -58,3 +58,25 @@ class PartialLikelihood(Likelihood):
             if len(ties):
                 ties += curved.ties[rows].T @ x.T
         return self.mean_grams(hessian + ties.T @ ties)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaggedLikelihood(PartialLikelihood):
+    """The same loss with late entry or strata, whose Hessian is no sum over rows in their order."""
+
+    def newton_rows(self, point: Vector) -> WeightedRows:
+        sets = self.distribution
+        (eta,) = self.predictors(point[None])
+        features = self.features()
+        x = sets.hessian_root(eta, features).T
+        gradient = features @ (sets.weights * (sets.events - sets.expected(eta)))
+        y = x @ point[:-1] + np.linalg.lstsq(x.T, gradient, rcond=1e-9)[0]
+        centre = features @ sets.shares
+        return WeightedRows(x / self.weight**0.5, y / self.weight**0.5, centre, sets.event_share)
+
+    def _hessian(self, eta: Vector) -> Matrix:
+        sets = self.distribution
+        x = self.one_tile().dense(self.coordinates.columns)
+        means = x @ sets.shares
+        of_intercept = self.weight * sets.event_share * np.outer(means, means)
+        return self.mean_grams(sets.hessian(eta, x) + of_intercept)

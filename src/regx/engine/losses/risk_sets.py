@@ -12,7 +12,7 @@ minimum, and changes no coefficient.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -20,6 +20,41 @@ import scipy.sparse
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.losses.curved_rows import CurvedRows
+
+
+class FollowUp(NamedTuple):
+    """How some rows were followed, in any order."""
+
+    times: Vector
+    events: Vector
+    weights: Vector
+    # The time after which each row was at risk, and the number of its stratum, if it has those.
+    entries: Vector | None = None
+    strata: Vector | None = None
+
+    def joined(self, other: "FollowUp") -> "FollowUp":
+        pairs: Any = zip(self, other, strict=True)
+        columns: list[Any] = [None if a is None else np.append(a, b) for a, b in pairs]
+        return FollowUp(*columns)
+
+    def at_risk(self, times: Vector) -> Vector:
+        """Return the weight of the rows that are at risk at each time, whatever their strata."""
+
+        def from_then_on(ends: Vector) -> Vector:
+            order = np.argsort(ends)
+            later = np.append(np.cumsum(self.weights[order][::-1])[::-1], 0.0)
+            return np.asarray(later[np.searchsorted(ends[order], times)])
+
+        return from_then_on(self.times) - (
+            0 if self.entries is None else from_then_on(self.entries)
+        )
+
+    def kaplan_meier(self, times: Vector, side: Literal["left", "right"] = "right") -> Vector:
+        """Return the share still without the event at each time or, from the left, just before."""
+        ends, end_of_row = np.unique(self.times, return_inverse=True)
+        hazards = np.bincount(end_of_row, self.weights * self.events) / self.at_risk(ends)
+        surviving = np.append(1, np.cumprod(1 - np.minimum(hazards, 1)))
+        return np.asarray(surviving[np.searchsorted(ends, times, side)])
 
 
 @dataclass(frozen=True)
@@ -34,6 +69,10 @@ class RiskSets:
     def order_of(times: Vector, events: Vector) -> Index:
         """Return the order that the rows must be in."""
         return np.lexsort((events, -times))
+
+    @property
+    def follow_up(self) -> FollowUp:
+        return FollowUp(self.times, self.events, self.weights)
 
     @cached_property
     def starts(self) -> Index:
@@ -112,6 +151,19 @@ class RiskSets:
         of_means = self._mean_weights * factors
         pairs = zip(of_squares, of_means, strict=True)
         return np.array([(z * a) @ z.T - (means * b) @ means.T for a, b in pairs])
+
+    def hessian(self, eta: Vector, z: Matrix) -> Matrix:
+        """Return the Hessian of the weighted partial likelihood, for the covariates z."""
+        centred = z - (z @ self.shares)[:, None]
+        return np.asarray(self.information(eta, centred, np.ones((1, len(eta))))[0])
+
+    def hessian_root(self, eta: Vector, z: Matrix) -> Matrix:
+        """Return R, with a column for each row, such that R R' is that Hessian. It may overwrite z.
+
+        The first row differs from no earlier one, so its column is zero.
+        """
+        curved = self.curved(eta)
+        return curved.with_ties(curved.of(z, slice(None), np.zeros(len(z))))
 
     def mean_of_tied(self, values: Array) -> Array:
         """Return for each row the values' plain mean over the events at its time; 0 if none."""

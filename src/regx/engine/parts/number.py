@@ -36,6 +36,14 @@ BEND_BANDS = ((False, slice(6)), (True, slice(2, 14)), (True, slice(14, None)))
 # A number may get an effect for each value if it has at most so many, with so many rows for each.
 MOST_VALUES = 1000
 ROWS_PER_VALUE = 4
+# A ratio or a difference has its knots at so many digits, so that rounding error sets none apart.
+DERIVED_DIGITS = 6
+
+
+def _rounded(values: Vector) -> Vector:
+    exponents = np.floor(np.log10(np.fmax(np.abs(values), 1e-300)))
+    scales = 10.0 ** np.minimum(DERIVED_DIGITS - 1 - exponents, 300)
+    return np.asarray(np.round(values * scales) / scales)
 
 
 class Number(Column):
@@ -49,6 +57,8 @@ class Number(Column):
     ) -> None:
         super().__init__(measure, rows, rules)
         values = measure.of(rows.block.x)
+        if measure.other is not None:
+            values = _rounded(values)
         is_present = ~np.isnan(values) & (rows.weights > 0)
         # Its distinct values, each with the weight of its rows.
         self.values, which = np.unique(values[is_present], return_inverse=True)

@@ -32,6 +32,9 @@ class Block(NamedTuple):
     duration: Vector | None = None
     # For a share: how many trials it is of. The weights include them already.
     trials: Vector | None = None
+    # Beside a duration: the time after which the row was at risk, and the number of its stratum.
+    entry: Vector | None = None
+    stratum: Vector | None = None
 
     def take(self, rows: slice | Index) -> "Block":
         others = (None if column is None else column[rows] for column in self[2:])

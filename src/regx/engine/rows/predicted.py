@@ -32,6 +32,9 @@ class Predicted(NamedTuple):
     # The target as the table has it, and the durations or else zeros.
     observed: Vector
     duration: Vector
+    # Minus infinity, and zeros, where the table has none.
+    entry: Vector
+    stratum: Vector
     # A column for each linear predictor.
     predictors: Matrix
     # For a time to an event, the cumulative baseline hazard when the row ended; or else zeros.
@@ -53,9 +56,18 @@ class Predicted(NamedTuple):
             trials=np.ones(count) if block.trials is None else block.trials,
             observed=block.y,
             duration=np.zeros(count) if block.duration is None else block.duration,
+            entry=np.full(count, -np.inf) if block.entry is None else block.entry,
+            stratum=np.zeros(count) if block.stratum is None else block.stratum,
             predictors=predictors,
             hazard=np.zeros(count),
         )
+
+    def as_block(self) -> Block:
+        """Return the rows as the table has them, with their linear predictors for features."""
+        entry = self.entry if np.isfinite(self.entry).any() else None
+        stratum = self.stratum if self.stratum.any() else None
+        columns = self.observed, self.weights, self.offset, self.exposure, self.duration
+        return Block(self.predictors, *columns, entry=entry, stratum=stratum)
 
     def take(self, rows: Index | Mask | slice) -> "Predicted":
         columns: list[Array] = [np.array(column[rows]) for column in self]

@@ -15,6 +15,8 @@ from regx.table.table import Column
 _ROLES = {
     "target": "predicted",
     "duration": "the time that is predicted",
+    "entry": "the time from which a row was at risk",
+    "strata": "each level has its own baseline hazard",
     "weights": "weighs each row",
     "exposure": "the target is in proportion to it",
     "trials": "the trials that the target is out of",

@@ -1,13 +1,17 @@
 """A fit written out as model.json: on the table's own columns, with nothing of the basis left."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from regx._version import __version__
 from regx.data.timeline import Timeline
 from regx.engine.arrays import Mask
 from regx.engine.fitter import Fitter
 from regx.engine.path import CoefficientPath
+from regx.engine.rows.blocks import Block
 from regx.engine.terms.preparation import Preparation
 from regx.experiments.cv.accuracy import Accuracy
 from regx.experiments.cv.outcome import Selected
@@ -16,7 +20,7 @@ from regx.experiments.overview import settings_of
 from regx.experiments.study import Study
 from regx.model.predictors import LinearPredictor, saved_texts
 from regx.model.schema import FORMAT, Forecast, OffsetColumn, SavedModel
-from regx.recipe.columns import TextColumn
+from regx.recipe.columns import CategoryColumn, TextColumn
 from regx.recipe.saved import SavedRecipe
 from regx.recipe.steps import save_step
 from regx.recipe.training_format import TrainingFormat
@@ -42,6 +46,11 @@ def saved_model(
     recipe = SavedRecipe.learn(
         dataset.reading.recipe, reading, _on_lines(study, fit), used, ends, sample.x, texts
     )
+    described = study.target.saved(fit)
+    if levels := described.get("baseline", {}).get("by_stratum"):
+        recipe = replace(
+            recipe, columns=(_strata_column(study, list(levels), sample), *recipe.columns)
+        )
     offsets = dataset.reading.offsets
     needed = [*recipe.sources, dataset.target.name, *(column.name for column in offsets.values())]
     coerced = tuple(name for name in needed if name in reading.coerce)
@@ -53,7 +62,7 @@ def saved_model(
     document: dict[str, Any] = {
         "format": FORMAT,
         "regx_version": __version__,
-        **study.target.saved(fit),
+        **described,
         "offsets": {role: _offset_column(column) for role, column in offsets.items()},
         "penalty": settings_of(fit.penalty, study.target).columns() | {"alpha": fit.alphas[0]},
         "rows": fit.preparation.centre.rows,
@@ -85,6 +94,17 @@ def saved_model(
     if sample.offset is not None:
         document["offset_range"] = sample.offset.min(), sample.offset.max()
     return SavedModel.model_validate(plain(document))
+
+
+def _strata_column(study: Study, levels: list[str], sample: Block) -> CategoryColumn:
+    """Describe the strata as a category, so that a new table's are read as any levels are."""
+    target = study.target
+    counts = np.bincount(np.asarray(sample.stratum, np.int64), minlength=len(target.stratum_levels))
+    shares = dict(zip(target.stratum_levels, (counts / counts.sum()).tolist(), strict=True))
+    column = study.dataset.columns[str(target.strata)]
+    return CategoryColumn.of(
+        column, {level: shares[level] for level in levels}, study.config.data.date_format
+    )
 
 
 def _texts(study: Study, outputs: list[LinearPredictor]) -> list[TextColumn]:

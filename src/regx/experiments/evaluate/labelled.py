@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regx.data.reading import shares, target_values
+from regx.data.reading import check_entries, shares, target_values
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.inference.influence import Clusters
 from regx.engine.pool import Pool
@@ -106,7 +106,9 @@ def read_labelled(
     wanted |= {column.name: "duration" for column in model.offsets.values() if column.duration}
     wanted |= {weights: "number"} if weights else {}
     wanted |= target.outcome_cells
-    recipe = SavedRecipe((), (), model.reading, model.placeholders)
+    strata = tuple(column for column in model.columns if column.name == target.strata)
+    wanted |= {column.name: column.read_as for column in strata}
+    recipe = SavedRecipe(strata, (), model.reading, model.placeholders)
     new = read_new_table(recipe, partial(open_source, source), pool, keys=keys, required=wanted)
 
     def columns_of(rows: EncodedRows) -> tuple[ResultTable, Block, Array]:
@@ -114,6 +116,10 @@ def read_labelled(
         duration = cells[target.duration] if target.duration else None
         block = with_offsets(model, rows)[0]
         block = block._replace(weights=cells[weights] if weights else None, duration=duration)
+        if target.entry and duration is not None:
+            entry = np.nan_to_num(cells[target.entry], nan=np.inf)
+            check_entries(entry, duration, new.table.origin, rows.lines, target.entry)
+            block = block._replace(entry=entry)
         if block.trials is None:
             block = block._replace(y=_outcomes(target, rows, new))
         else:

@@ -68,7 +68,7 @@ class _Python(Translator):
             "exp": "math.exp({0})",
             "ln": "math.log({0})",
             "lower": "{0}.lower()",
-            "length": "len({0})",
+            "length": "len(text({0}))",
             "element": "{0}[{1}]",
             "member": "{0} in {1}",
             **{name: f"{name}({{all}})" for name in _FUNCTIONS},

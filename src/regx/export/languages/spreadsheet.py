@@ -12,6 +12,7 @@ from regx.recipe.steps.written_time import DAY, SERIAL_DAY_OF_1970
 # Stands for the number of the row that a formula is in.
 ROW = "{row}"
 LOOKUPS = "Lookups"
+_LAST = "RIGHT(TRIM({0}), 1)"
 
 
 class Place(NamedTuple):
@@ -50,7 +51,9 @@ class Spreadsheet(Translator):
             "filled": 'IF({0} = "", {1}, {0})',
             "greatest": "MAX({all})",
             "floor": "INT({0})",
-            "length": "LEN({0})",
+            # TRIM would also drop inner spaces, so this finds the first and the last that is none.
+            "length": f"(FIND(CHAR(1), SUBSTITUTE({{0}}, {_LAST}, CHAR(1), LEN({{0}}) - "
+            f'LEN(SUBSTITUTE({{0}}, {_LAST}, "")))) - FIND(LEFT(TRIM({{0}}), 1), {{0}}) + 1)',
             "text": 'TRIM(SUBSTITUTE(SUBSTITUTE({0} & "", _xlfn.UNICHAR(160), " "), CHAR(9), " "))',
             "tidy": 'IF(RIGHT({0}, 1) = ".", LEFT({0}, LEN({0}) - 1), {0})',
             "number": 'IF(ISNUMBER({0}), {0} + 0, IF({0} = "", "", IFERROR(VALUE({0}), "")))',

@@ -35,7 +35,7 @@ _SHARED = {
     "max": "GREATEST({all})",
     "greatest": "GREATEST({all})",
     "tidy": "RTRIM(REPLACE(REPLACE({0}, '  ', ' '), '  ', ' '), '.')",
-    **{name: f"{name.upper()}({{0}})" for name in ("abs", "floor", "exp", "ln", "lower", "length")},
+    **{name: f"{name.upper()}({{0}})" for name in ("abs", "floor", "exp", "ln", "lower")},
 }
 
 
@@ -221,6 +221,7 @@ class _Sql(Translator):
         """`columns` has the values that are at hand. Any other is written out where it is used."""
         self.language = "SQL"
         self.templates = {**_SHARED, **dialect.templates}
+        self.templates["length"] = f"LENGTH({self.templates['text']})"
         self._dialect = dialect
         self._columns = columns
 

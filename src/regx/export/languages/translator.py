@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import count
 
 from regx.errors import RegxError
@@ -20,7 +20,7 @@ class Translator(ABC):
     language: str
     # By function: its text, with {0}, {1} and so on for the arguments, or {all} for them all.
     # Each must be able to stand beside any operator without brackets.
-    templates: Mapping[str, str]
+    templates: dict[str, str]
 
     def write(self, expression: e.Expression) -> str:
         match expression:

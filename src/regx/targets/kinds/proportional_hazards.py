@@ -96,10 +96,8 @@ def _trends(sets: RiskSets, eta: Vector, parts: Matrix) -> tuple[Vector, Vector,
 
 def _share_ended(sets: RiskSets) -> Vector:
     """Return the test's time scale: 1 - unweighted Kaplan-Meier, just before each row's time."""
-    hazards = np.add.reduceat(sets.events, sets.starts[:-1]) / sets.starts[1:]
-    # Times fall, so those before a row's own come after it.
-    surviving = np.append(np.cumprod(1 - hazards[:0:-1])[::-1], 1.0)
-    return np.repeat(1 - surviving, np.diff(sets.starts))
+    unweighted = sets.follow_up._replace(weights=np.ones(len(sets.times)))
+    return 1 - unweighted.kaplan_meier(sets.times, "left")
 
 
 def _at_quartiles(sets: RiskSets, clock: Vector) -> Vector:

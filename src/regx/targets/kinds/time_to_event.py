@@ -1,26 +1,29 @@
 """The time to an event, which some rows had not yet had when last seen. Fitted by Cox's model."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, Self, cast
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
-from regx.engine.families.cox import Baseline, BaselineHazard, Cox
+from regx.engine.arrays import Vector
+from regx.engine.families.baselines import Baseline, BaselineHazard
+from regx.engine.families.cox import Cox
 from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
 from regx.errors import RegxError
 from regx.phrases import cell_value, percentage
-from regx.result import Finding, ResultTable, records, stack, table
+from regx.result import Finding, ResultTable, records
 from regx.table import name_hints
 from regx.table.table import Column, Table
-from regx.targets.calibration import equal_groups
 from regx.targets.classes import Classes, class_counts, class_of, quoted, two_classes
 from regx.targets.kinds.proportional_hazards import changing_effects, proportional_hazards
+from regx.targets.kinds.survival_curves import RISK_GROUPS, survival_by_risk
+from regx.targets.kinds.survival_doubt import Doubt
 from regx.targets.kinds.survival_times import read_times
 from regx.targets.performance import AccuracyInWords, Performance
 from regx.targets.scale import TargetScale
@@ -31,8 +34,7 @@ from regx.targets.units import Ratios, TargetUnits
 FEWEST_CENSORED = 30
 # The class of censored rows, in a table that has none.
 UNNAMED = "(censored)"
-RISK_GROUPS = 3
-SURVIVAL_TIMES = 61
+NORMAL_95 = 1.959963984540054
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +55,16 @@ class TimeToEvent(Target):
         average_note="Values are hazards, against an average row's.",
     )
     read_as = "code"
-    accepts = frozenset({"data.event", "data.positive", "data.offset", "features.bounds"})
+    accepts = frozenset(
+        {
+            "data.event",
+            "data.entry",
+            "data.strata",
+            "data.positive",
+            "data.offset",
+            "features.bounds",
+        }
+    )
     checks = frozenset({"formula", "give_aways", "follow_up"})
     saved_parts = frozenset({"baseline"})
     # A row's error depends on the other rows at risk.
@@ -71,9 +82,11 @@ class TimeToEvent(Target):
     largest_chance_loss = 1.39
 
     duration: str
-    # A saved model's baseline hazard, and the times that `predict` gives survival to.
-    hazard: BaselineHazard | None = field(default=None, compare=False)
+    # Of a saved model. `predict` gives survival to the `times`, from the one that is `given`.
+    saved_baseline: Baseline | None = field(default=None, compare=False)
+    doubt: Doubt | None = field(default=None, compare=False)
     times: tuple[float, ...] = ()
+    given: float = -math.inf
 
     @property
     def event(self) -> str:
@@ -130,7 +143,7 @@ class TimeToEvent(Target):
         return [f'"{self.event}" counts as 1']
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
-        return super().diagnostics(rows, scale) | {"survival": _survival_by_risk(rows)}
+        return super().diagnostics(rows, scale) | {"survival": survival_by_risk(rows)}
 
     def test_assumptions(
         self, fit: CoefficientPath, sample: Block
@@ -153,40 +166,94 @@ class TimeToEvent(Target):
         }
 
     def saved(self, fit: CoefficientPath) -> dict[str, Any]:
-        hazard = self.family.baseline(fit).hazard
-        baseline = {"event": self.name, **hazard._asdict(), "duration": self.has_clock_times}
-        baseline["classes"] = self.classes.names if self.classes else None
+        hazards = self.family.baseline(fit)
+        doubt = Doubt.of(fit)
+        baseline = {
+            "event": self.name,
+            **_saved_hazard(hazards.pooled),
+            "duration": self.has_clock_times,
+            "classes": self.classes.names if self.classes else None,
+            "entry": self.entry,
+            "strata": self.strata,
+            "by_stratum": {
+                self.stratum_levels[int(code)]: _saved_hazard(hazard)
+                for code, hazard in hazards.by_stratum.items()
+            },
+            "doubt": doubt._asdict() if doubt else None,
+        }
         return super().saved(fit) | {"baseline": baseline}
 
     @classmethod
     def from_saved(cls, keys: Mapping[str, Any]) -> Self:
         baseline = keys["baseline"]
+        by_stratum = dict(enumerate(map(_loaded_hazard, baseline["by_stratum"].values())))
         return cls(
             name=baseline["event"],
             duration=keys["target"],
+            entry=baseline["entry"],
+            strata=baseline["strata"] if by_stratum else None,
+            stratum_levels=tuple(baseline["by_stratum"]),
             has_clock_times=baseline["duration"],
             classes=Classes(baseline["classes"]) if baseline["classes"] else None,
-            hazard=BaselineHazard(np.array(baseline["times"]), np.array(baseline["hazards"])),
+            saved_baseline=Baseline(_loaded_hazard(baseline), cast(Any, by_stratum)),
+            doubt=Doubt.from_saved(baseline["doubt"]) if baseline["doubt"] else None,
         )
 
-    def at_times(self, times: Sequence[Any]) -> Self:
-        last = cast(BaselineHazard, self.hazard).times[-1]
-        checked = read_times(times, self.duration, last, as_clock_times=self.has_clock_times)
-        return replace(self, times=checked)
+    def at_times(self, times: Sequence[Any], given: Any = None) -> Self:
+        last = cast(Baseline, self.saved_baseline).pooled.times[-1]
+        read = partial(
+            read_times, column=self.duration, last=last, as_clock_times=self.has_clock_times
+        )
+        checked = read(times)
+        if given is None:
+            return replace(self, times=checked)
+        (start,) = read([given])
+        if not checked or min(checked) < start:
+            raise RegxError(f"--given {given} needs --times, with none before it.")
+        return replace(self, times=checked, given=start)
 
-    def prediction_columns(self, predictors: Matrix, scale: TargetScale) -> ResultTable:
-        columns = super().prediction_columns(predictors, scale)
-        for name, hazard in self.survival_hazards().items():
-            columns[name] = np.exp(-hazard * columns["prediction"])
-        return columns
+    def survival_hazards(self) -> dict[str, tuple[float, Vector]]:
+        baseline = cast(Baseline, self.saved_baseline)
+        times = np.array(self.times)
+        hazards = (baseline.pooled, *baseline.by_stratum.values())
+        pooled, *by_stratum = (hazard.between(self.given, times)[0] for hazard in hazards)
+        columns = np.reshape(by_stratum, (len(by_stratum), len(times))).T
+        return {
+            f"survival={time:.15g}": (float(hazard), of_strata)
+            for time, hazard, of_strata in zip(times, pooled, columns, strict=True)
+        }
 
-    def survival_hazards(self) -> dict[str, float]:
-        hazards = cast(BaselineHazard, self.hazard).at(np.array(self.times)).tolist()
-        return dict(zip((f"survival={time:.15g}" for time in self.times), hazards, strict=True))
+    def further_columns(
+        self, rows: Predicted, parts: Callable[[], dict[str, Vector]]
+    ) -> ResultTable:
+        """Return the chance of surviving to each time, with an interval round the log hazard."""
+        if not self.times:
+            return {}
+        hazards, variances = np.empty((2, len(self.times), len(rows.y)))
+        for places, hazard in cast(Baseline, self.saved_baseline).of_strata(rows.stratum):
+            hazards[:, places], variances[:, places] = hazard.between(
+                self.given, np.array(self.times)
+            )[..., None]
+        risks = hazards * np.exp(rows.predictors[:, 0])
+        ends = {"survival": risks}
+        if self.doubt:
+            of_baseline = variances / np.where(hazards > 0, hazards, 1.0) ** 2
+            margins = NORMAL_95 * np.sqrt(of_baseline + self.doubt.variances(parts(), len(rows.y)))
+            ends |= {
+                "survival_low": risks * np.exp(margins),
+                "survival_high": risks * np.exp(-margins),
+            }
+        return {
+            f"{name}={time:.15g}": np.exp(-cumulative[k])
+            for k, time in enumerate(self.times)
+            for name, cumulative in ends.items()
+        }
 
     @property
     def outcome_cells(self) -> dict[str, Literal["number", "code", "duration"]]:
-        return {self.duration: "duration" if self.has_clock_times else "number", self.name: "code"}
+        times = filter(None, [self.duration, self.entry])
+        read_as: Literal["number", "duration"] = "duration" if self.has_clock_times else "number"
+        return {**dict.fromkeys(times, read_as), self.name: "code"}
 
     @property
     def outcome_classes(self) -> Classes:
@@ -199,15 +266,13 @@ class TimeToEvent(Target):
         is_named = self.classes and self.classes.names[0] != UNNAMED
         return self.classes if self.classes and is_named else Classes(("0", self.event))
 
-    @property
-    def saved_baseline(self) -> Baseline:
-        hazard = cast(BaselineHazard, self.hazard)
-        return Baseline(hazard, of_events=hazard.hazards)
-
     def summary(self) -> dict[str, Any]:
         columns = {"target": self.duration, "event": self.name}
         # The keys of `columns` come first, and its values win.
         summary = columns | super().summary() | columns
+        summary |= {
+            role: name for role, name in (("entry", self.entry), ("strata", self.strata)) if name
+        }
         return summary | {"positive": self.event} if self.classes else summary
 
     @property
@@ -231,6 +296,10 @@ class TimeToEvent(Target):
 
     def prediction_sentences(self) -> list[str]:
         further = "" if self.times else " --times adds the chance of surviving to given times."
+        if self.given > -math.inf:
+            further = f" Survival is for a row that has lasted to {cell_value(self.given, 6)}."
+        if self.strata:
+            further = f" It compares only rows with the same {self.strata}.{further}"
         return [
             f"Each prediction is the hazard, as a multiple of an average training row's.{further}"
         ]
@@ -267,43 +336,14 @@ class TimeToEvent(Target):
         return AccuracyInWords.by_ranking(sentences, figures, concordance)
 
 
-def _survival_by_risk(rows: Predicted) -> ResultTable:
-    """For each third of the rows by risk, the share still without the event at each time.
-
-    `predicted` is the mean of the rows' own curves, and `actual` is Kaplan and Meier's estimate.
-    """
-    # Near the end, too few rows are left to go by.
-    last_time = float(f"{np.quantile(rows.duration, 0.95):.2g}")
-    times = np.linspace(0, last_time, SURVIVAL_TIMES)
-    if np.all(rows.duration % 1 == 0):
-        times = np.unique(times.round())
-    order = np.argsort(rows.duration, kind="stable")
-    baseline = BaselineHazard(rows.duration[order], rows.hazard[order]).at(times)
-    risk_group = equal_groups(rows.predictors[:, 0].round(9), rows.weights, RISK_GROUPS)
-    tables = []
-    for k in range(risk_group.max() + 1):
-        group = rows.take(risk_group == k)
-        relative_hazards = np.exp(np.minimum(group.predictors[:, 0], 300))
-        curves = np.exp(-np.outer(baseline, relative_hazards))
-        tables.append(
-            table(
-                risk_group=k + 1,
-                time=times,
-                at_risk=np.count_nonzero(group.duration >= times[:, None], axis=1),
-                predicted=np.average(curves, axis=1, weights=group.weights),
-                actual=_kaplan_meier(group, times),
-            )
-        )
-    return stack(tables)
+def _saved_hazard(hazard: BaselineHazard) -> dict[str, Vector]:
+    return {"times": hazard.times, "hazards": hazard.hazards, "variances": hazard.variances}
 
 
-def _kaplan_meier(rows: Predicted, times: Vector) -> Vector:
-    """The share of the rows still without the event at each time; NaN after the last row ends."""
-    ends, end_of_row = np.unique(rows.duration, return_inverse=True)
-    at_risk = np.bincount(end_of_row, rows.weights)[::-1].cumsum()[::-1]
-    hazards = np.bincount(end_of_row, rows.weights * rows.observed) / at_risk
-    surviving = np.append(1, np.cumprod(1 - hazards))
-    return np.where(times <= ends[-1], surviving[np.searchsorted(ends, times, "right")], np.nan)
+def _loaded_hazard(keys: Mapping[str, Any]) -> BaselineHazard:
+    times = np.array(keys["times"])
+    hazards = np.array(keys["hazards"])
+    return BaselineHazard(times, hazards, hazards, np.array(keys["variances"] or 0 * times))
 
 
 def _survival_half_way(survival: ResultTable) -> tuple[str, str, str] | None:

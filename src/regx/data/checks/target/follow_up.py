@@ -23,7 +23,8 @@ FEWEST_ROWS = 30
 
 def check(sample: TableSample) -> Iterator[Finding]:
     """Stop the run if columns rank the rows as their times do, and warn if they nearly do."""
-    times = sample.measurements
+    # A column that changes with time may well follow the time at which a row ends.
+    times = sample.measurements - sample.entries
     names = sample.dataset.named("number")
     dates = date_numbers(sample)
     numbers = {name: sample.values(name) for name in names}
