@@ -22,11 +22,13 @@ lint: .venv/.dev
 bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/one_row.py
+	$(BIN)/python benchmarks/quantiles.py speed
 
 accuracy: .venv/.dev .peers/boosting .peers/forecasting
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/forecasts.py
 	$(BIN)/python benchmarks/texts.py
+	$(BIN)/python benchmarks/quantiles.py suite forecast
 
 intervals: .venv/.dev .peers/hidimstat
 	$(BIN)/python benchmarks/intervals.py

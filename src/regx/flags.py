@@ -71,6 +71,12 @@ TABLE = (
     Flag("--strata COLUMN", "data.strata", "For a time: give each level its own baseline hazard."),
     Flag("--exposure COLUMN", "data.exposure", "The time or size behind a count or cost."),
     Flag("--trials COLUMN", "data.trials", "For successes: the number of trials they are out of."),
+    Flag(
+        "--quantile Q",
+        "data.quantile",
+        "Predict a quantile, such as 0.9; 0.5 is the median.",
+        float,
+    ),
     _column_list("drop", "Leave a column out."),
     _column_list("categorical", "Treat numbers as codes."),
     _column_list("numeric", "Keep a column as a number feature."),

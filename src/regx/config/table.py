@@ -82,6 +82,9 @@ class DataConfig(Section):
     trials: str | None = Field(
         default=None, description="The column with the number of trials that the target is out of."
     )
+    quantile: float | None = Field(
+        default=None, gt=0, lt=1, description="Predict this quantile, such as 0.9, and no mean."
+    )
     offset: str | None = Field(default=None, description="A column added to the linear predictor.")
     tweedie_power: float = Field(
         default=1.5,

@@ -22,6 +22,7 @@ def target_settings(config: Config) -> TargetSettings:
         data.reference,
         data.event is not None,
         data.trials is not None,
+        data.quantile is not None,
         config.where,
     )
 
@@ -38,6 +39,7 @@ def read_target(
         unit=column.shown_unit,
         transform=TRANSFORMS[config.data.transform],
         tweedie_power=config.data.tweedie_power,
+        quantile=config.data.quantile or 0.5,
         logit_limits=config.data.logit_limits,
         classes=kind.find_classes(table, column, target_settings(config)),
         duration=names.get("duration"),

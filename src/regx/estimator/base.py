@@ -30,6 +30,7 @@ from regx.engine.selection.additive import Learner, search_additive
 from regx.engine.selection.folds import Folds
 from regx.engine.selection.model_spec import MAX_CANDIDATES, ModelSpec
 from regx.engine.selection.search import search
+from regx.engine.selection.smoothing import smoothed_for_curves, smoothed_for_lines
 from regx.errors import RegxError
 from regx.estimator.arguments import (
     LowHigh,
@@ -139,14 +140,18 @@ class PenalizedCV(BaseEstimator):  # type: ignore[misc]
             # One sum finds a NaN or an infinity, and the moments take that sum anyway.
             if not np.all(np.isfinite(whole.moments().offset)):
                 check_array(block.x, accept_sparse=True, input_name="X", estimator=self)
-            lines = Folds(Fitter(design, whole), folds, pool)
             if self._is_additive:
                 held = rows_to_search(block)
                 codes = groups_kept_together(groups, splits)
                 variables = (*design.basis.variables, *training.texts)
                 learner = Learner(target.family, variables, rules, block.take(held), held, codes)
+                family = smoothed_for_curves(learner)
+                lines = Folds(Fitter(replace(design, family=family), whole), folds, pool)
+                learner = replace(learner, family=family)
                 searched = search_additive(lines, learner, spec, target.loss)
             else:
+                family = smoothed_for_lines(design, block)
+                lines = Folds(Fitter(replace(design, family=family), whole), folds, pool)
                 searched = search(lines, [spec], metric=target.loss)
             on_lines = lines.fitter.objective().preparation
         curve = searched.best(self.model)

@@ -16,6 +16,8 @@ from regx.errors import RegxError
 from regx.estimator.arguments import checked_weights
 from regx.estimator.base import PenalizedCV
 from regx.targets import NUMERIC_KINDS
+from regx.targets.kinds.number import Number
+from regx.targets.kinds.quantile import Quantile
 from regx.targets.target import Target
 
 
@@ -46,6 +48,8 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         their values.
     family : "gaussian" for least squares, or "poisson", "gamma" or "tweedie", with a log link.
     tweedie_power : the Tweedie variance's power of the mean, between 1 and 2.
+    quantile : a level between 0 and 1, to predict that quantile and no mean. It implies the family
+        "quantile", which alone gives the median.
 
     Attributes
     ----------
@@ -61,6 +65,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
 
     family: str = "gaussian"
     tweedie_power: float = 1.5
+    quantile: float | None = None
 
     def fit(
         self,
@@ -86,7 +91,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
-        """Return each row's expected value of the target."""
+        """Return each row's expected value of the target, or its quantile."""
         eta = self._linear_predictors(X)
         return self._fitted_target.family.distribution.expected(eta)
 
@@ -103,7 +108,7 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
         return tags
 
     def _target(self) -> Target:
-        """Return the target that `family` and `tweedie_power` describe, once those are checked."""
+        """Return the target that the parameters describe, once those are checked."""
         power = self.tweedie_power
         if not isinstance(power, Real) or not 1 < float(power) < 2:
             raise RegxError(f"tweedie_power must lie between 1 and 2, not {power!r}.")
@@ -113,4 +118,11 @@ class PenalizedRegressorCV(RegressorMixin, PenalizedCV):  # type: ignore[misc]
                 f"family must be one of {tuple(NUMERIC_KINDS)}, not {self.family!r}.",
                 "for classes, use PenalizedClassifierCV.",
             )
-        return kind("y", tweedie_power=float(power))
+        level = self.quantile
+        if level is None:
+            return kind("y", tweedie_power=float(power))
+        if not isinstance(level, Real) or not 0 < float(level) < 1:
+            raise RegxError(f"quantile must lie between 0 and 1, not {level!r}.")
+        if kind not in (Number, Quantile):
+            raise RegxError(f"quantile does not apply to the {self.family} family.")
+        return Quantile("y", quantile=float(level))

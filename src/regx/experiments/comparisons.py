@@ -32,6 +32,9 @@ def inferences(
     for comparison in study.target.comparisons():
         if comparison.target is study.target:
             yield comparison.outcome, richest(study, used=used)
+        elif not comparison.classes:
+            trainer = study.trainer.with_target(comparison.target)
+            yield comparison.outcome, richest(study.with_trainer(trainer), used=used)
         elif narrowed := _on_two_classes(study.training, *comparison.classes):
             training, in_pair = narrowed
             trainer = replace(study.trainer.with_target(comparison.target), training=training)

@@ -13,6 +13,7 @@ from regx.engine.fitter import Design
 from regx.engine.parts.rules import HIGHEST_ORDER, Pairs, TermRules
 from regx.engine.penalties.additive import Additive
 from regx.engine.pool import Pool
+from regx.engine.selection.smoothing import smoothed_for_lines
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.constraints import Constraints
 from regx.errors import RegxError
@@ -46,7 +47,8 @@ def trainer_for(dataset: Dataset, pool: Pool) -> Trainer:
         may_change_link=config.data.family == config.data.link == AUTO,
         lines_only=_lines_only_setting(config),
     )
-    return Trainer(target, design, training, settings, pool)
+    family = smoothed_for_lines(design, training.sample)
+    return Trainer(target, design, training, settings, pool).with_family(family)
 
 
 def _training(dataset: Dataset) -> Training:

@@ -76,7 +76,8 @@ class Study:
             held = self.dataset.reading.transformed(held)
             design = replace(self.trainer.learner, held=held, sampled=sampled).fit(sample).design
             sample = Sample.of(rows, design.basis)
-        return Fitter(design, sample).fit(fit.penalty, fit.alphas)
+        refit = Fitter(design, sample).fit(fit.penalty, fit.alphas)
+        return self.contest.shifted(refit, self.dataset.validation.test_labels() == 0)
 
     @property
     def config(self) -> Config:

@@ -48,6 +48,7 @@ def error_sums(
         "squared_weight": float(weights @ weights),
         "absolute": float(weights @ np.abs(errors)),
         "squared": float(weights @ errors**2),
+        "below": float(weights @ (errors <= 0)),
     }
     if "low" in estimates:
         covered = (estimates["low"][known] <= rows.y) & (rows.y <= estimates["high"][known])
@@ -67,7 +68,8 @@ def mean_errors(model: SavedModel, sums: Counter[str]) -> dict[str, float] | Non
     if not weight:
         return None
     deviance = sums["deviance"] / (sums["fitted"] or math.nan)
-    errors = Errors(deviance, None, None, sums["squared"] / weight, sums["absolute"] / weight)
+    means = {name: sums[name] / weight for name in ("squared", "absolute", "below")}
+    errors = Errors(deviance, None, None, **means)
     metrics = {metric.name: float(metric.of(errors)) for metric in model.as_target.row_metrics}
     if model.interval is not None:
         metrics["coverage"] = float(sums["covered"] / weight)

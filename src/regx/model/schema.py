@@ -201,6 +201,7 @@ class SavedModel(Entry):
     # Before format 3 it is absent, and is the family's usual one.
     link: Annotated[str, one_of(LINKS)] | None = None
     tweedie_power: float = Field(default=1.5, gt=1, lt=2)
+    quantile: float | None = Field(default=None, gt=0, lt=1)
     # Of two, the second counts as 1.
     classes: tuple[str, ...] | None = None
     baseline: Baseline | None = None

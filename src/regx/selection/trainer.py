@@ -59,6 +59,12 @@ class Trainer:
         """Return a trainer of the same terms, under another target's loss."""
         return replace(self, target=target, design=replace(self.design, family=target.family))
 
+    def with_family(self, family: Family) -> "Trainer":
+        """Return a trainer whose target is fitted by this smoothing of its loss."""
+        if family == self.family:
+            return self
+        return self.with_target(replace(self.target, smoothed_family=family))
+
     @cached_property
     def folds(self) -> LabelledFolds:
         return self.split(self.training.splitter, self.training.train)

@@ -6,6 +6,7 @@ from regx.table.table import Column
 from regx.targets.classes import class_counts
 from regx.targets.kinds.amounts import Amount, Cost, Count
 from regx.targets.kinds.number import Number
+from regx.targets.kinds.quantile import Quantile
 from regx.targets.kinds.several_classes import SeveralClasses
 from regx.targets.kinds.share import Share
 from regx.targets.kinds.time_to_event import TimeToEvent
@@ -17,7 +18,7 @@ from regx.targets.transforms import Transform
 # A new kind is a subclass of `Target` in a file under `kinds`, and an entry here.
 TARGET_KINDS: dict[str, type[Target]] = {
     target.kind: target
-    for target in (Number, YesOrNo, Count, Cost, Amount, SeveralClasses, TimeToEvent)
+    for target in (Number, YesOrNo, Count, Cost, Amount, Quantile, SeveralClasses, TimeToEvent)
 }
 NUMERIC_KINDS = {name: kind for name, kind in TARGET_KINDS.items() if kind.read_as == "number"}
 
@@ -27,10 +28,12 @@ FEWEST_IN_A_CLASS = 10
 
 
 def declared_kind(settings: TargetSettings, transform: Transform) -> type[Target] | None:
-    """Return the kind that the config names, or implies by trials or an event, which must agree."""
+    """Return the kind that the config names, or implies by its other keys, which must agree."""
     named = TARGET_KINDS.get(settings.kind or "")
     if settings.has_trials and settings.kind in (None, Share.kind) and not settings.has_event:
         return Share
+    if settings.has_quantile and not (named or settings.has_event):
+        return Quantile
     takes_an_event = named is not None and "data.event" in named.accepts
     if not settings.has_event:
         if takes_an_event:

@@ -32,7 +32,7 @@ def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultT
 
     `standard_error` is how far `actual` would stray by chance, if the predictions were right.
     """
-    y = scale.actual(rows.y)
+    y = scale.outcomes(rows, group)
     predicted = scale.predicted(rows.eta)
     size = np.bincount(group, rows.weights * rows.exposure)
     variances = scale.distribution.variance(predicted) / scale.precision(rows)
@@ -42,6 +42,7 @@ def group_averages(rows: Predicted, scale: TargetScale, group: Index) -> ResultT
         predicted=np.bincount(group, rows.weights * predicted) / size,
         actual=np.bincount(group, rows.weights * y) / size,
         standard_error=np.sqrt(dispersion * np.bincount(group, rows.weights**2 * variances)) / size,
+        **scale.shares(rows, group),
     )
 
 
@@ -52,7 +53,7 @@ def bias_variances(
 
     The rows of one of the `units` share their errors, and so are summed as one.
     """
-    residuals = rows.weights * (scale.actual(rows.y) - scale.predicted(rows.eta))
+    residuals = rows.weights * (scale.outcomes(rows, group) - scale.predicted(rows.eta))
     if units is None:
         sizes = rows.weights * rows.exposure
         bias = np.bincount(group, residuals) / np.bincount(group, sizes)

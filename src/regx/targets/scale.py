@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Index, Vector
 from regx.engine.families.family import Distribution
 from regx.engine.rows.predicted import Predicted
+from regx.result import ResultTable
 from regx.targets.limits import Limits
 from regx.targets.transforms import Transform
 
@@ -50,6 +51,14 @@ class TargetScale:
     def actual(self, y: Vector) -> Vector:
         """The target in its own units."""
         return self.transform.backward(self._capped_log(y))
+
+    def outcomes(self, rows: Predicted, group: Index) -> Vector:
+        """Return values whose mean in each group is what its mean prediction should be."""
+        return self.actual(rows.y)
+
+    def shares(self, rows: Predicted, group: Index) -> ResultTable:
+        """Return any further columns for a table of these groups."""
+        return {}
 
     def typical(self, eta: Vector) -> Vector:
         """The prediction without its correction: for a log target, about the median."""

@@ -13,5 +13,6 @@ class TargetSettings(NamedTuple):
     # Whether `data.event` is set.
     has_event: bool
     has_trials: bool
+    has_quantile: bool
     # Gives the file and line of a config key, for an error message.
     where: Callable[[str], str]

@@ -31,7 +31,8 @@ Metrics = tuple[Metric, ...]
 # By a table's heading: the key of the column that it shows, and how to write a cell of that.
 Formats = dict[str, tuple[str, Callable[[Any], str]]]
 # The keys of model.json that may describe the target.
-SAVED_KEYS = {"target", "transform", "family", "tweedie_power", "classes", "baseline", "limits"}
+SAVED_KEYS = {"target", "transform", "family", "classes", "baseline", "limits"}
+SAVED_KEYS |= {"tweedie_power", "quantile"}
 
 
 class Wording(NamedTuple):
@@ -118,6 +119,9 @@ class Target(ABC):
     unit: str = ""
     transform: Transform = field(default_factory=Transform)
     tweedie_power: float = 1.5
+    quantile: float = 0.5
+    # The loss with its width, if it needs one, once that has been set from the training rows.
+    smoothed_family: Family | None = None
     # For a number: the ends of a logit link, and the highest prediction under a log link.
     logit_limits: tuple[float, float] | None = None
     ceiling: float = math.inf
@@ -339,6 +343,7 @@ class Target(ABC):
             name=keys["target"],
             transform=TRANSFORMS[keys["transform"]],
             tweedie_power=keys["tweedie_power"],
+            quantile=keys["quantile"] or 0.5,
             logit_limits=None if None in keys["limits"] else keys["limits"],
             classes=Classes(keys["classes"]) if keys["classes"] else None,
         )

@@ -7,7 +7,7 @@ import numpy as np
 from regx.data.evidence.sample import TableSample
 from regx.data.evidence.values import largest_first
 from regx.engine.arrays import Matrix, Vector
-from regx.phrases import calendar_value, count, short
+from regx.phrases import calendar_value, count, flag, short
 from regx.recipe.steps.calendar import in_years
 from regx.result import Finding
 
@@ -24,7 +24,9 @@ def check_target(sample: TableSample) -> Iterator[Finding]:
     ends = transform.forward(sample.dataset.survey.ends.values[:, -1:])
     for _, side, usual in _find_extremes(sample.y[:, None], ends):
         clause = _describe_extreme(sample, -1, side, transform.backward(usual))
-        yield Finding("extreme_values", [name], f"{name} {clause}. {ADVICE}")
+        fix = None if transform.multiplies else flag("quantile", "0.5")
+        action = "fit the median, which such values hardly move"
+        yield Finding("extreme_values", [name], f"{name} {clause}. {ADVICE}", fix, action=action)
 
 
 def check_features(sample: TableSample) -> Iterator[Finding]:

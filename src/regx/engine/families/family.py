@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Distribution(ABC):
     highest: float = math.inf
     # A linear predictor is held within this when scoring, so that a wild row's error is finite.
     farthest: ClassVar[float] = math.inf
+    # Whether no coefficient can be infinite, even with no penalty.
+    has_finite_minimum: ClassVar[bool] = False
+    # How far a linear predictor must move to change the curvature much.
+    unit: float = 1.0
 
     @abstractmethod
     def allows(self, y: Vector) -> Mask:
@@ -83,6 +87,8 @@ class Family(ABC):
     is_least_squares: ClassVar[bool] = False
     # Whether rows are compared with each other, so that a fit needs them all at once.
     has_risk_sets: ClassVar[bool] = False
+    # Whether the fit with no features is the target's mean.
+    fits_the_mean: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -106,6 +112,10 @@ class Family(ABC):
     @abstractmethod
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         """Return where many fits to samples like this one had best run."""
+
+    def smoothed(self, rows: Block, eta: Vector, share: float) -> Self:
+        """Return the loss with any kink rounded, over this share of the noise about `eta`."""
+        return self
 
     # The rest matters only where the loss is not a sum over rows that have one predictor each.
 

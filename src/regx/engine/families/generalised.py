@@ -70,10 +70,11 @@ class OnePredictorFamily(LikelihoodFamily):
             raise ConstantTarget
         null = np.append(np.zeros(regulariser.width), intercept)
         scale, gradient = likelihood.scale_and_gradient(null)
-        # Without an offset or a feature that is always in, that is the null fit already.
-        if offset_size or len(regulariser.always_in):
+        # That is the null fit already if it is a plain mean, and no feature is always in.
+        is_guess = bool(offset_size) or not self.fits_the_mean
+        if is_guess or len(regulariser.always_in):
             problem = Problem(replace(likelihood, scale=scale), regulariser)
-            if offset_size:
+            if is_guess:
                 (intercept,) = null_fit(problem.take(NO_FEATURES), null[-1:])
             null = np.append(regulariser.nearest_zero, intercept)
             if len(regulariser.always_in):

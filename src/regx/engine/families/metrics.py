@@ -24,6 +24,8 @@ class Errors(NamedTuple):
     squared: Any
     # The rest are measured row by row, on the held-out rows alone.
     absolute: Any = None
+    # The share of the rows that are at or below their prediction.
+    below: Any = None
     # The predicted total over the actual one.
     total_ratio: Any = None
     # The share of the pairs of rows that are ranked rightly.
@@ -101,7 +103,9 @@ ACCURACY = Metric("accuracy", "accuracy", _squared, higher_is_better=True, is_sh
 TOTAL_RATIO = Metric(
     "total_ratio", "predicted over actual total", lambda errors: errors.total_ratio
 )
+PINBALL = Metric("pinball", "pinball loss", LOG_LOSS.loss)
+BELOW = Metric("below", "share below", lambda errors: errors.below, is_share=True)
 
-_OF_NUMBERS = (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, TOTAL_RATIO)
+_OF_NUMBERS = (RMSE, MSE, MAE, R2, DEVIANCE, EXPLAINED, TOTAL_RATIO, PINBALL, BELOW)
 _OF_CLASSES = (LOG_LOSS, BRIER, AUC, CONCORDANCE, ACCURACY)
 METRICS = {metric.name: metric for metric in (*_OF_NUMBERS, *_OF_CLASSES)}

@@ -14,6 +14,8 @@ MOST_STEPS = 30
 # As shares of the predictors' size: the step of a finite difference, and one that ends the fit.
 DIFFERENCE = 1e-6
 SETTLED = 1e-8
+# The width of a smoothed loss, as a share of the noise.
+SMOOTHING = 0.2
 
 
 class Line(NamedTuple):
@@ -33,6 +35,7 @@ def recalibrate(family: Family, rows: Predicted, *, with_slope: bool = True) -> 
     Without a slope, that is the best constant for the rows.
     """
     block = rows.as_block()
+    family = family.smoothed(block, rows.eta, SMOOTHING)
     derivatives = family.derivatives_on(block)
     shares = rows.weights / rows.weights.sum()
     x = rows.predictors.T - rows.offset

@@ -70,9 +70,9 @@ class Refit:
         # At first each smooth part is expected to have a tenth of the noise's variance.
         is_smooth = np.append(features.smooth_part, -1) >= 0
         ridge = is_smooth * 10 * loss.null.curvature / loss.null.weight + loss.fixed_ridge
-        longest_step = np.inf if family.is_least_squares else LONGEST_STEP
+        unit = np.inf if family.is_least_squares else family.distribution.unit
         self._fit: RidgeFit[EffectsSums, EffectsHessian] = RidgeFit(
-            loss, loss.null_point, ridge, loss.null, longest_step=longest_step
+            loss, loss.null_point, ridge, loss.null, longest_step=LONGEST_STEP * unit
         )
         self._prior_ridge = self._tune_ridge(slopes) if is_smooth.any() else ridge
         self._shrunk_time = is_smooth & features.of_time

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.losses.loss import SINGLE_ROUNDING, Scale
+from regx.engine.losses.loss import ROUNDING, SINGLE_ROUNDING, Scale
 from regx.engine.losses.sparse_likelihood import RowLoss
 from regx.engine.losses.tiled_loss import TiledLoss, added
 from regx.engine.tiles.coordinates import Coordinates
@@ -18,6 +18,12 @@ from regx.engine.tiles.tile import Slopes, Tile
 
 class Deviance(Protocol):
     """Each row's deviance, and the derivatives of half of it, at the linear predictor `eta`."""
+
+    @property
+    def unit(self) -> float: ...
+
+    @property
+    def has_finite_minimum(self) -> bool: ...
 
     def expected(self, eta: Matrix) -> Matrix: ...
 
@@ -49,6 +55,10 @@ class Likelihood(TiledLoss):
     distribution: Deviance
     # The precision of `derivatives`.
     dtype: type = np.float64
+
+    @property
+    def has_finite_minimum(self) -> bool:
+        return self.distribution.has_finite_minimum
 
     def in_single_precision(self) -> Self:
         """Return the loss with derivatives that take half the time, and have half the digits."""
@@ -90,8 +100,11 @@ class Likelihood(TiledLoss):
         slopes = self.slopes(point[None])
         task = partial(_scale_sums, self.distribution, self.coordinates.columns, slopes, point[-1])
         sums, squares, curvature = self.tiles.reduce(task, added)
-        scale = Scale(math.sqrt(squares / self.weight), float(curvature / self.weight))
-        return scale.with_rounding(), self.mean_gradients(sums)[0]
+        deviation = math.sqrt(squares / self.weight)
+        scale = Scale(deviation, float(curvature / self.weight), unit=self.distribution.unit)
+        # An intercept far from zero leaves the residuals fewer digits.
+        rounding = ROUNDING * max(abs(point[-1]) / scale.unit / 100, 1.0)
+        return scale.with_rounding(rounding), self.mean_gradients(sums)[0]
 
     def newton_rows(self, point: Vector) -> WeightedRows:
         """Return the rows whose least-squares fit is where Newton's step from a point ends."""
@@ -182,7 +195,8 @@ def _derivatives(
 def _gradient_and_curvature(distribution: Deviance, y: Array, eta: Array) -> tuple[Array, Array]:
     gradient = distribution.negative_gradient(y, eta.copy())
     # A row that is badly fitted has next to no curvature, and would call for a huge step.
-    curvature = np.maximum(distribution.curvature(y, eta), 1e-8 * np.abs(gradient))
+    least = 1e-8 / distribution.unit * np.abs(gradient)
+    curvature = np.maximum(distribution.curvature(y, eta), least)
     return gradient, np.maximum(curvature, 1e-200)
 
 
@@ -193,7 +207,7 @@ def _scale_sums(
     (eta,) = tile.predictors(slopes)
     gradient, curvature = _gradient_and_curvature(distribution, tile.y, eta)
     gradient = gradient * tile.loss_weights
-    working = eta - tile.offset - intercept + gradient / tile.weights
+    working = (eta - tile.offset - intercept) / distribution.unit + gradient / tile.weights
     squares = working * working @ tile.weights
     return [tile.sums(gradient[None], columns), squares, curvature @ tile.loss_weights]
 

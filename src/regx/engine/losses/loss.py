@@ -26,10 +26,12 @@ class Scale(NamedTuple):
     curvature: float = 1.0
     # How far a gradient may be off, beyond the rounding of a product with the Gram matrix.
     slack: float = 0.0
+    # How far a linear predictor must move to change the curvature much.
+    unit: float = 1.0
 
     def with_rounding(self, rounding: float = ROUNDING) -> "Scale":
         """Return the scale with the slack of gradients that are summed over the rows."""
-        return self._replace(slack=rounding * (self.deviation + self.curvature))
+        return self._replace(slack=rounding * (self.deviation + self.curvature * self.unit))
 
 
 class Loss(Protocol):

@@ -61,6 +61,9 @@ class FollowUp(NamedTuple):
 class RiskSets:
     """The `Deviance` of all these rows at once. Its methods ignore their `y`."""
 
+    unit = 1.0
+    has_finite_minimum = False
+
     times: Vector
     events: Vector
     weights: Vector

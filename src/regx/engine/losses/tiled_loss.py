@@ -69,6 +69,11 @@ class TiledLoss(ABC):
         """Return the points as a `Solution` has them: with a column for each feature."""
         return points
 
+    @property
+    def has_finite_minimum(self) -> bool:
+        """Whether no coefficient can be infinite, even with no penalty."""
+        return False
+
     def reach(self, steps: Matrix) -> Vector:
         """Return for each step the largest change that it makes to any row's predictor."""
         reaches = self.tiles.reduce(partial(_reach, self.slopes(steps)), _larger)

@@ -100,7 +100,7 @@ def measure(study: Study, known: KnownRows | None = None) -> Accuracy:
     labels = study.folds.labels
     counts = study.dataset.row_counts()
     fit = study.contest.fit
-    fold_fits = study.contest.selected.folds.refit(fit.penalty, float(fit.alphas[0]))
+    fold_fits = study.contest.fold_fits
 
     limits = target.limits(study.training.values, with_ceiling=study.config.automatic)
     scale = target.scale(limits=limits) if study.config.automatic else target.scale()
@@ -279,7 +279,8 @@ def _new_levels(
         if known and name == known.column:
             continue  # A new unit has a model of its own.
         on_selected_terms = study.contest.selected.folds.with_rows_of(folds)
-        fits = on_selected_terms.refit(fit.penalty, float(fit.alphas[0]))
+        refits = on_selected_terms.refit(fit.penalty, float(fit.alphas[0]))
+        fits = list(map(study.contest.shifted, refits))
         errors = RowErrors(len(study.dataset.validation.train), usual.family, usual.scale)
         for rows in _out_of_fold(study, folds.labels, fits):
             errors.add(rows)

@@ -63,6 +63,7 @@ class RowErrors:
             "predicted": predicted,
             "squared": (y - predicted) ** 2,
             "absolute": np.abs(y - predicted),
+            "below": 1.0 * (y <= predicted),
             **self.family.row_losses(rows),
         }
 
@@ -130,6 +131,7 @@ class RowErrors:
             variance=merge(self._targets).target_variance,
             squared=self.mean("squared"),
             absolute=self.mean("absolute"),
+            below=self.mean("below"),
             total_ratio=self.sums["predicted"] / (self.sums["actual"] or np.nan),
         )
         return errors._replace(**{name: value for name, (value, _) in self._joint_errors.items()})
@@ -151,6 +153,7 @@ class RowErrors:
             "variance": (y - shares @ y) ** 2,
             "squared": summands["squared"],
             "absolute": summands["absolute"],
+            "below": summands["below"],
             "total_ratio": (summands["predicted"] - errors.total_ratio * y)
             / (shares @ y or np.nan),
         }

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.family import Distribution
+from regx.engine.families.quantile import Pinball
 from regx.engine.gaps import gap_tags
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.predicted import Predicted
@@ -152,7 +153,8 @@ class _Booster:
         if _is_linear(distribution):
             eta = means
         elif _is_log(distribution):
-            eta = np.log(means)
+            # Trees that predict a quantile may go below zero.
+            eta = np.log(np.maximum(means, 1e-300))
         else:
             margin = MARGIN * (distribution.highest - distribution.lowest)
             within = np.clip(means, distribution.lowest + margin, distribution.highest - margin)
@@ -177,6 +179,12 @@ def _fit(study: Study, inputs: _Inputs) -> _Booster:
         has_rare_class = np.bincount(y.astype(np.int64)).min() < FEWEST_TO_STOP_EARLY
         early_stopping = False if has_rare_class else "auto"
         trees = HistGradientBoostingClassifier(early_stopping=early_stopping, **settings)
+    elif isinstance(distribution, Pinball):
+        if _is_log(distribution):
+            y = y / np.exp(sample.offset_or_zeros)
+        else:
+            y = y - sample.offset_or_zeros
+        trees = HistGradientBoostingRegressor("quantile", quantile=distribution.level, **settings)
     elif _is_log(distribution):
         if sample.offset is not None:
             # Fitting y with an offset is fitting its rate, with weights that allow for its size.

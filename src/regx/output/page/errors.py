@@ -18,6 +18,7 @@ from regx.output.page.blocks import Block, Figure, Grid, Section, folded
 from regx.output.page.outcomes import outcome_figures, outcome_tables
 from regx.output.views.base import View, as_text, cell, view
 from regx.output.views.cv import coverage_sentence
+from regx.phrases import percentage
 from regx.result import ResultTable, records
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ def errors_section(report: ReportOutcome) -> Section:
     if report.performance.predicts_single_rows:
         introduction.append("A typical error is the mean absolute error.")
         figures.append(_row_by_row_figure(report))
+    if "below" in report.errors.overall:
+        introduction.append(report.overview.target.wording.average_note)
     introduction += coverage_sentence(report.cv)
     figures += outcome_figures(report.cv)
     if report.errors.by_level:
@@ -138,6 +141,8 @@ def _groups_view(report: ReportOutcome, title: str, name: str, keys: list[str]) 
     columns |= {key: cell(key, report.units.amount) for key in ("predicted", "actual")}
     if report.performance.predicts_single_rows:
         columns["typical error"] = cell("mean_absolute_error", report.units.difference)
+    if "below" in groups:
+        columns["at or below"] = cell("below", percentage)
     note = f"Averages: {report.units.measure}."
     file = f"report/errors_{name}.csv"
     return view(

@@ -180,5 +180,7 @@ def levels_view(
         "± SE": cell("standard_error", target.average_text),
         target.headline.label: cell(target.headline.name),
     }
+    if "below" in evaluation.tables["deciles"]:
+        columns["at or below"] = cell("below", percentage)
     note = f"{note} {averages_note(target)}".strip()
     return view(title, levels, columns, note, left=2, most=1000, rest="levels.csv")

@@ -27,6 +27,8 @@ def groups_view(groups: ResultTable, target: Target, rows: str) -> View:
         "actual": cell("actual", target.average_text),
         "± SE": cell("standard_error", target.average_text),
     }
+    if "below" in groups:
+        columns["at or below"] = cell("below", percentage)
     note = f"{rows} in groups, from the lowest prediction to the highest. {averages_note(target)}"
     return view("Actual against predicted", records(groups), columns, note.strip(), left=0)
 

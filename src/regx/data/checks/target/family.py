@@ -74,6 +74,7 @@ def _check_settings(config: Config, target: Target) -> None:
         "data.transform": target.transform.multiplies,
         "data.exposure": data.exposure is not None,
         "data.trials": data.trials is not None,
+        "data.quantile": data.quantile is not None,
         "data.entry": data.entry is not None,
         "data.strata": data.strata is not None,
         "data.target_range": data.target_range is not None,

@@ -49,7 +49,7 @@ def check(sample: TableSample) -> Iterator[Finding]:
         undo = "--set 'data.target_range=[null,null]'"
         treatment = {"data.target_range": target_range}
         yield Finding("stray_target", [name], message, undo, "caution", treatment)
-    else:
+    elif sample.target.family.fits_the_mean:
         message += f"Listed models are fitted to every row, so {rows} may decide the fit."
         fix = flag("set", f"data.target_range={json.dumps(target_range)}")
         yield Finding("stray_target", [name], message, fix, "serious", action="leave such rows out")

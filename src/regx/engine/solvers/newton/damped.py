@@ -133,8 +133,8 @@ def _may_have_risen(
     penalties = problem.regulariser.values(before, weights)
     rise = np.einsum("ij,ij->i", gradients, before - moved)
     rise += problem.regulariser.values(moved, weights) - penalties
-    negligible = NEGLIGIBLE_RISE * (scale.deviation**2 / scale.curvature + scale.curvature)
-    allowed = negligible + np.where(is_slow, 0.0, HARMLESS_RISE * penalties)
+    size = scale.deviation**2 / scale.curvature + scale.curvature * scale.unit**2
+    allowed = NEGLIGIBLE_RISE * size + np.where(is_slow, 0.0, HARMLESS_RISE * penalties)
     return np.asarray(~(rise <= allowed))
 
 
@@ -159,6 +159,8 @@ def _part_way(before: Matrix, moved: Matrix, shares: Vector) -> Matrix:
 
 def _check_finite(steps: Steps[Any], point: Vector, gradient: Vector) -> None:
     """Raise `Separated` unless an unpenalised fit has settled: its next step must be short."""
+    if steps.problem.loss.has_finite_minimum:
+        return
     no_penalty = Weights.of_one_point()
     steps.renew(point, gradient, no_penalty)
     (moved,) = steps.minima(Minima(point[None], gradient[None], np.zeros(1)), no_penalty, 0.0)

@@ -67,7 +67,8 @@ class ExactSteps(Steps[Likelihood]):
                 u = np.where(scaled == bound * model.scale, bound, u)
         shift = gradient[-1] / model.intercept_curvature - model.centre @ (u - point[:-1])
         moved = np.append(u, point[-1] + shift)[None]
-        may_be_flat = not weights.penalised[0] and np.abs(moved - point).max() > HUGE_STEP
+        may_diverge = not (weights.penalised[0] or self.problem.loss.has_finite_minimum)
+        may_be_flat = may_diverge and np.abs(moved - point).max() > HUGE_STEP
         if may_be_flat and self.problem.loss.reach(moved - point)[0] > FLAT_REACH:
             raise Separated
         return moved

@@ -131,7 +131,7 @@ class SharedNewton(PathSolver[Likelihood]):
 
     def _next_length(self, step: Vector, hessian: Matrix) -> int:
         """Return the next batch's length, a multiple of four, from how far this one's step went."""
-        wanted_move = plan.batch_move(wide=self.problem.loss.wide)
+        wanted_move = plan.batch_move(wide=self.problem.loss.wide) * self.problem.loss.scale.unit
         (move,) = step_lengths(step[None], hessian)
         longest = min(2 * self._length, LONGEST_BATCH, BATCH_CELLS // len(hessian) ** 2)
         length = float(np.fmin(self._length * wanted_move / move, longest))
@@ -226,7 +226,7 @@ def _take_shared_steps(
     for count in range(MOST_SHARED_STEPS):
         if not len(moving):
             break
-        is_stale = steps.anchors_moved() > STALE_MOVE
+        is_stale = steps.anchors_moved() > STALE_MOVE * problem.loss.scale.unit
         anchors = steps.anchor_points if is_stale else None
         gradients, hessians = problem.loss.derivatives(points[moving], anchors)
         if is_stale:
