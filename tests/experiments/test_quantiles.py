@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from scipy.stats import norm
 from sklearn.linear_model import QuantileRegressor
 from sklearn.metrics import mean_pinball_loss
@@ -74,6 +75,23 @@ def test_the_median_ignores_outliers(model):
     y[::25] += 500
     fit = PenalizedRegressorCV(model, quantile=0.5).fit(x, y)
     assert np.abs(fit.predict(x) - 3 - x @ [2, -1, 0.5, 0]).mean() < 0.2
+
+
+def test_a_sparse_matrix_gives_the_dense_fit():
+    x, y = lines(300)
+    x[x < 0.5] = 0
+    dense, sparse = (
+        PenalizedRegressorCV(quantile=0.8, alphas=[0.01]).fit(rows, y) for rows in (x, csr_array(x))
+    )
+    assert sparse.coef_ == pytest.approx(dense.coef_, abs=1e-4)
+
+
+def test_a_few_copied_rows_do_not_hide_an_interaction():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1500, 3)), columns=list("abc"))
+    table["y"] = table.a + table.b * table.c + 0.3 * rng.normal(size=1500)
+    result = run("cv", pd.concat([table, table[:40]]))
+    assert result.summary["selected"]["test_pinball"] < 1.25 * 0.3 * norm.pdf(norm.ppf(0.9))
 
 
 def test_each_group_has_its_own_level(report):

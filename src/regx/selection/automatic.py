@@ -10,9 +10,8 @@ from regx.errors import FitError
 from regx.phrases import count
 from regx.selection.additive import obstacle_to_curves
 from regx.selection.contest import Contest
-from regx.selection.link import with_best_link
+from regx.selection.quantiles import with_link_and_smoothing
 from regx.selection.trainer import Trainer
-from regx.targets.kinds.number import Number
 
 # Curves are fitted to all of a long table's rows if they cut its sample's deviance by this share.
 PROMISING_GAIN = 0.01
@@ -34,7 +33,7 @@ def hold_contest(trainer: Trainer) -> Choice:
         return Choice(Contest(trainer))
     if obstacle := obstacle_to_curves(trainer):
         return Choice(Contest(trainer, no_curves=f"Curves were not tried: {obstacle}."))
-    trainer, link_gain = _ready_for_curves(trainer)
+    trainer, link_gain = with_link_and_smoothing(trainer)
     training = trainer.training
     is_long = plan.runs_pilot(len(training.train), len(training.sampled))
     needs_additive = trainer.time is not None or training.texts
@@ -43,24 +42,6 @@ def hold_contest(trainer: Trainer) -> Choice:
         no_curves = f"On a sample of {sample}, curves did no better than straight lines."
         return Choice(Contest(trainer, no_curves), link_gain)
     return Choice(Contest(trainer), link_gain)
-
-
-def _ready_for_curves(trainer: Trainer) -> tuple[Trainer, float | None]:
-    """Return the trainer under its best link, with any gain from that, as `with_best_link` does.
-
-    A quantile takes its link and its smoothing from a model of the mean.
-    """
-    target = trainer.target
-    if target.family.fits_the_mean:
-        return with_best_link(trainer)
-    plain = trainer.with_target(target.as_kind(Number).with_link(target.link))
-    pilot, link_gain = with_best_link(plain)
-    if pilot.target.link == "log" and trainer.training.values.low > 0:
-        trainer = trainer.with_target(target.with_link("log"))
-    else:
-        pilot, link_gain = plain, None
-    family = smoothed_for_curves(trainer.learner, pilot.learner.whole.finished().model)
-    return trainer.with_family(family), link_gain
 
 
 def _is_nearly_straight(trainer: Trainer) -> bool:

@@ -4,20 +4,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
-import numpy as np
-
 from regx.engine.arrays import Mask
 from regx.engine.evidence.candidates import PAIRS_KEY
-from regx.engine.families.quantile import Pinball
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
 from regx.engine.penalties.additive import Additive
 from regx.engine.selection.additive import AdditiveFolds, search_additive
 from regx.engine.selection.parsimony import gain, simplest
-from regx.engine.selection.predictions import predictions
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.errors import FitError, RegxError
 from regx.phrases import listing
+from regx.selection.quantiles import intercept_shift, shifts_intercept
 from regx.selection.trainer import Trainer
 from regx.selection.training import Training
 
@@ -81,7 +78,7 @@ class Contest:
     @cached_property
     def fit(self) -> CoefficientPath:
         """The selected model, at the alpha that the rule picks."""
-        return self.shifted(self.selected.fit(self.trainer.settings.rule))
+        return self.shifted(self._plain_fit)
 
     @cached_property
     def fold_fits(self) -> list[CoefficientPath]:
@@ -90,39 +87,25 @@ class Contest:
 
     def shifted(self, fit: CoefficientPath, held_out: Mask | None = None) -> CoefficientPath:
         """Return a fit with any shift that the folds call for, and these held-out rows too."""
+        if not shifts_intercept(self.trainer):
+            return fit
         shift = self._shift_by_folds if held_out is None else self._shift(held_out)
-        return replace(fit, at_mean=fit.at_mean + shift) if shift else fit
+        return replace(fit, at_mean=fit.at_mean + shift)
 
     @cached_property
     def _shift_by_folds(self) -> float:
-        return self._shift(np.False_)
+        return self._shift(None)
 
-    def _shift(self, held_out: Mask | np.bool_) -> float:
-        """Return what an automatic run adds to a quantile's intercept.
+    def _shift(self, held_out: Mask | None) -> float:
+        return intercept_shift(self.trainer, self._plain_fit, self._plain_fold_fits, held_out)
 
-        A fit has the intended share of its own rows below it. With this, so do the rows that each
-        fit has not seen.
-        """
-        trainer = self.trainer
-        family = trainer.family
-        if not (isinstance(family, Pinball) and trainer.settings.automatic):
-            return 0.0
-        labels = trainer.folds.labels
-        fits = [self._plain_fold_fits[k] for k in labels.fold_of_subsets()]
-        fits.append(self.selected.fit(trainer.settings.rule))
-        subsets = np.where(np.isin(labels.subsets, labels.validated), labels.subsets, -1)
-        subsets = np.where(held_out, labels.count, subsets)
-        blocks = predictions(trainer.training.rows, family, subsets, fits)
-        errors = np.hstack([[rows.y, rows.eta, rows.weights, rows.labels] for rows, _ in blocks])
-        shifts = [family.shortfall(*errors[:3])]
-        if trainer.training.splitter.kind == "time" and family.level != 0.5:
-            # A forecast's errors go together, so the earlier periods may all have been calm.
-            shifts.append(family.shortfall(*errors[:3, errors[3] == errors[3].max()]))
-        return max(shifts) if family.level > 0.5 else min(shifts)
+    @cached_property
+    def _plain_fit(self) -> CoefficientPath:
+        return self.selected.fit(self.trainer.settings.rule)
 
     @cached_property
     def _plain_fold_fits(self) -> list[CoefficientPath]:
-        fit = self.selected.fit(self.trainer.settings.rule)
+        fit = self._plain_fit
         return list(self.selected.folds.refit(fit.penalty, float(fit.alphas[0])))
 
     @property

@@ -5,6 +5,7 @@ always those of the exact loss, in the target's own units.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
+from regx.engine.families.family import RowDerivatives
 from regx.engine.families.generalised import GeneralisedLinear
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -75,6 +77,20 @@ class Pinball(GeneralisedLinear):
     def curvature(self, y: Array, eta: Array) -> Array:
         squares = 1 + self._in_widths(y, eta) ** 2
         return np.asarray(0.5 / self.width / squares / np.sqrt(squares))
+
+    def derivatives_on(self, block: Block) -> Callable[[Matrix], RowDerivatives]:
+        """Give each row half its own curvature, and half the average.
+
+        A row far from its fit has next to none, and a term of few rows would take a wild step.
+        """
+        exact = super().derivatives_on(block)
+
+        def derivatives(eta: Matrix) -> RowDerivatives:
+            by_row = exact(eta)
+            average = np.average(by_row.curvatures[0], weights=block.weights)
+            return by_row._replace(curvatures=(by_row.curvatures + average) / 2)
+
+        return derivatives
 
     def errors(self, path: CoefficientPath, sample: Sample) -> Matrix:
         return GeneralisedLinear.errors(self.exact, path, sample)

@@ -26,6 +26,8 @@ from regx.engine.selection.search import Search, search
 from regx.engine.terms.term import Variable
 from regx.errors import NotApplicable
 
+SMALL_GROUP = 2
+
 
 @dataclass(frozen=True)
 class Learner:
@@ -63,6 +65,9 @@ class Learner:
 
     def _search(self, is_held: Mask) -> TermSearch:
         groups = None if self.groups is None else self.groups[self.sampled[is_held]]
+        if groups is not None and not self.family.fits_the_mean:
+            # The effect of a tiny group would take its rows onto the kink of the loss.
+            groups = groups if len(groups) >= SMALL_GROUP * len(np.unique(groups)) else None
         return TermSearch(self._rows(is_held), self.variables, self.rules, groups)
 
     def _rows(self, is_held: Mask) -> HeldRows:

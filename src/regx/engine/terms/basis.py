@@ -235,9 +235,9 @@ class Basis:
         For row i, that is (its basis columns - centre) . slopes[fits[i]].
         """
         layout = layout_of(self)
-        products = np.empty(len(x))
+        products = np.empty(len(fits))
         step = max(BLOCK_CELLS // 4 // self.cells_per_row, 16)
-        for start in range(0, len(x), step):
+        for start in range(0, len(fits), step):
             cut = slice(start, start + step)
             products[cut] = layout.times(x[cut], centre, slopes, fits[cut])
         return products

@@ -152,7 +152,7 @@ def _for_new_units(verdict: list[str], facts: Facts) -> list[str]:
     if units is None or any(_doubts_every_fit(finding) for finding in facts.findings):
         return verdict
     opening, *reasons = verdict
-    known = f"For a {units.column} that the table has, it does better, and beats {facts.guessing}."
+    known = f"For each {units.column} in the table, it does better, and beats {facts.guessing}."
     return [f"For a new {units.column}, {opening[0].lower()}{opening[1:]}", *reasons, known]
 
 
@@ -199,7 +199,7 @@ def _scope(facts: Facts) -> Iterator[str]:
         yield by_distance
     if facts.cv.units and validation.kind == "group":
         yield (
-            f"The error for a {group} that the table has holds for rows like its own; if it "
+            f"The error for each {group} in the table holds for rows like its own; if it "
             "changes over time, expect worse on later ones."
         )
     yield "regx predict flags values and levels that the model has not seen."

@@ -53,7 +53,7 @@ def model_section(report: ReportOutcome) -> Section:
     if cv.model.refitted:
         source = "These are from the training rows; the saved model is refitted on all the rows."
     if cv.units:
-        source += f" A {cv.units.column} that the table has gets a second fit, in model.json."
+        source += f" Each {cv.units.column} in the table gets a second fit, in model.json."
     blocks += folded(
         _coefficients_view(report),
         f"{source} A penalty shrinks them, and similar columns trade weight, so quote the effects "

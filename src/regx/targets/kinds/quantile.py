@@ -64,9 +64,8 @@ class Quantile(Quantity):
         return _QuantileScale(self.family.exact, self.transform, correction, limits, floor)
 
     def with_link(self, link: str) -> Target:
-        if link == self.link:
-            return self
-        return self.as_kind(LogQuantile, smoothed_family=None) if link == "log" else self
+        is_new = link == "log" and self.link != "log"
+        return self.as_kind(LogQuantile, smoothed_family=None) if is_new else self
 
     def comparisons(self) -> list[Comparison]:
         """Standard errors need more rows within the width than straight lines do."""
@@ -176,8 +175,8 @@ class LogQuantile(Quantile):
     def family(self) -> Pinball:
         return cast(Pinball, self.smoothed_family) or LogPinball(self.quantile)
 
-    def predictors_from(self, predictions: ResultTable) -> Matrix:
-        return Target.predictors_from(self, predictions)
+    def on_own_scale(self) -> Target:
+        return self.as_kind(Quantile, smoothed_family=None)
 
     @property
     def link_sentence(self) -> str:
