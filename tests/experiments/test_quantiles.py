@@ -116,6 +116,27 @@ def test_the_scores_are_those_of_the_held_out_rows(report):
     assert not [f for f in report.summary["findings"] if f["kind"].startswith("biased")]
 
 
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_a_count_that_is_mostly_zero_is_scored_as_predicted_and_against_its_own_quantile(level):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.normal(size=600)})
+    table["y"] = rng.poisson(np.exp(table.a - 1))
+    result = run("cv", table, level)
+    rows = pd.DataFrame(result.tables["predictions"])
+    guess = np.quantile(table.y.drop(rows.line - 1), level, method="inverted_cdf")
+    loss = mean_pinball_loss(rows.actual, rows.predicted, alpha=level)
+    guess_loss = mean_pinball_loss(rows.actual, np.full(len(rows), guess), alpha=level)
+    assert result.summary["selected"]["test_pinball"] == pytest.approx(loss)
+    assert result.summary["baselines"]["mean"]["test_pinball"] == pytest.approx(
+        guess_loss, rel=0.01
+    )
+
+
+def test_a_level_with_no_rows_beyond_it_is_a_serious_finding():
+    findings = run("check", uneven(300, 0)[0], 0.999).summary["findings"]
+    assert [f["kind"] for f in findings if f["severity"] == "serious"] == ["extreme_quantile"]
+
+
 def test_a_saved_model_is_evaluated_and_exported(report, tmp_path):
     new = uneven(2000, 2)[0]
     levels = predicted(report.model, new)

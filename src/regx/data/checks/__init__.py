@@ -34,6 +34,7 @@ from regx.data.checks.target import (
     scale,
     start_times,
     stray_targets,
+    tail,
     telling_words,
 )
 from regx.data.dataset import Dataset
@@ -74,6 +75,7 @@ CHECKS: tuple[Check, ...] = (
     _if_it_suits("give_aways", give_aways.check),
     _if_it_suits("follow_up", follow_up.check),
     holdout.check,
+    _if_it_suits("tail", tail.check),
     codes.check,
     levels.check,
     _if_it_suits("link", link.check),

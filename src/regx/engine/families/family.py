@@ -113,6 +113,10 @@ class Family(ABC):
     def pool_for_fits(self, sample: Sample, pool: Pool) -> Pool:
         """Return where many fits to samples like this one had best run."""
 
+    def guess(self, objective: Objective) -> Any:
+        """Return the intercept that a model must beat: that of the best fit with no features."""
+        return objective.null_intercept
+
     def smoothed(self, rows: Block, eta: Vector, share: float) -> Self:
         """Return the loss with any kink rounded, over this share of the noise about `eta`."""
         return self

@@ -95,7 +95,7 @@ class OnePredictorFamily(LikelihoodFamily):
 
     def null_errors(self, objective: Objective, sample: Sample) -> Vector:
         likelihood = self.likelihood(sample, objective.preparation).take(NO_FEATURES)
-        point = np.array([[objective.null_intercept]])
+        point = np.array([[self.guess(objective)]])
         return likelihood.errors(point, self.distribution.farthest)[:, 0]
 
 

@@ -7,18 +7,20 @@ always those of the exact loss, in the target's own units.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from scipy.special import ndtri
 
 from regx.engine.arrays import Array, Mask, Matrix, Vector
 from regx.engine.families.family import RowDerivatives
-from regx.engine.families.generalised import GeneralisedLinear
+from regx.engine.families.generalised import NO_FEATURES, GeneralisedLinear, null_fit
+from regx.engine.losses.likelihood import Likelihood
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
+from regx.engine.solvers.problem import Problem
 
 # Where many residuals tie, the noise is still this share of their usual size.
 LEAST_NOISE = 0.1
@@ -97,6 +99,18 @@ class Pinball(GeneralisedLinear):
 
     def null_errors(self, objective: Objective, sample: Sample) -> Vector:
         return GeneralisedLinear.null_errors(self.exact, objective, sample)
+
+    def guess(self, objective: Objective) -> float:
+        """Return the rows' own quantile, which a wide or a tilted loss would miss."""
+        problem = objective.problem.take(NO_FEATURES)
+        loss = cast(Likelihood, problem.loss)
+        intercept = np.array([objective.null_intercept])
+        unit = loss.distribution.unit
+        for share in (0.1, 0.01, 0.001):
+            narrower = type(self)(self.level, share * unit, unit=unit)
+            narrowed = Problem(replace(loss, distribution=narrower), problem.regulariser)
+            intercept = null_fit(narrowed, intercept)
+        return float(intercept[0])
 
     def null_intercept(self, mean: float) -> float:
         return self.start

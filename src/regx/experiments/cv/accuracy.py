@@ -213,7 +213,7 @@ def _null_predictor(study: Study, fit: CoefficientPath) -> Callable[[Predicted],
     For a log target, that fit is the mean of the target in its own units.
     """
     family = study.family
-    intercept = study.fitter.objective(fit.penalty.degree).null_intercept
+    intercept = family.guess(study.fitter.objective(fit.penalty.degree))
     if study.target.transform.multiplies:
         actual, offsets = np.sum(list(study.fitter.sample.map(_unlogged_totals)), axis=0)
         intercept = np.log(actual / offsets)

@@ -120,7 +120,7 @@ def calibration_sentences(evaluation: Evaluation) -> Iterator[str]:
     if target.link == "log" and calibration.actual:
         ratio = calibration.predicted / calibration.actual
         yield f"The model expects {ratio:.0%} of the actual total of {target.outcome}."
-    else:
+    elif target.family.fits_the_mean:
         yield f"On average it predicts {predicted}, against {actual} ({target.average_name})."
     if math.isnan(calibration.slope_low):
         return

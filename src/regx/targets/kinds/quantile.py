@@ -26,7 +26,8 @@ from regx.targets.units import Percentages, TargetUnits
 
 # The pinball loss falls about half as fast as the squared error does.
 ROUGH_GAIN = ROUGH_SHARE / 2
-# As a share of the noise.
+MANY_ZEROS = 0.2
+# At the median, as a share of the noise.
 LEAST_WIDTH_OF_EFFECTS = 0.3
 
 
@@ -45,7 +46,7 @@ class Quantile(Quantity):
         ),
     )
     accepts = frozenset({"data.quantile", "data.target_range", "data.offset", "features.bounds"})
-    checks = frozenset({"formula", "strays"})
+    checks = frozenset({"formula", "strays", "tail"})
     saved_parts = frozenset()
 
     headline = PINBALL
@@ -70,7 +71,8 @@ class Quantile(Quantity):
     def comparisons(self) -> list[Comparison]:
         """Standard errors need more rows within the width than straight lines do."""
         family = self.family
-        wider = replace(family, width=max(family.width, LEAST_WIDTH_OF_EFFECTS * family.unit))
+        share = LEAST_WIDTH_OF_EFFECTS * 2 * math.sqrt(self.quantile * (1 - self.quantile))
+        wider = replace(family, width=max(family.width, share * family.unit))
         return [Comparison("", replace(self, smoothed_family=wider))]
 
     def informative_rows(self, rows: int, count_above_zero: Callable[[], int]) -> float:
@@ -144,9 +146,17 @@ class Quantile(Quantity):
             *self.prediction_sentences(),
             f"On {performance.rows_text}, it does so in {below}.",
             f"In the whole table, {self.predicted} is {overall}.",
-            f"The pinball loss is {units.difference(loss)}, against {units.difference(guess)} for "
-            f"guessing {self.baseline}.",
+            f"The pinball loss is the average miss, where a row above its prediction counts "
+            f"{short(self.quantile, 6)} times and one below {short(1 - self.quantile, 6)} times. "
+            f"Guessing {self.baseline} loses {units.difference(guess)}, and the model "
+            f"{units.difference(loss)}.",
         ]
+        if performance.zeros > MANY_ZEROS:
+            ties = (
+                f"{percentage(performance.zeros)} of them are zero, and rows that tie can take "
+                "that share past its aim."
+            )
+            sentences.insert(2, ties)
         figures = {
             f"of rows at or below, for an aim of {self._aim}": below,
             "pinball loss": units.difference(loss),
@@ -184,6 +194,11 @@ class LogQuantile(Quantile):
 
 
 class _QuantileScale(TargetScale):
+    def fitted_deviance(self, y: Vector, eta: Vector) -> Vector:
+        """Return twice the pinball loss of each prediction as it is given, within its limits."""
+        exact = Pinball(cast(Pinball, self.distribution).level)
+        return exact.unit_deviance(y, self.predicted(eta))
+
     def outcomes(self, rows: Predicted, group: Index) -> Vector:
         """Return each row's prediction, plus its group's quantile of errors and its influence."""
         level = cast(Pinball, self.distribution).level

@@ -23,7 +23,6 @@ class Share(Quantity):
 
     kind = "binomial"
     link = "logit"
-    possible_values = "from 0 to 1"
     family = binomial.Share()
     wording = ODDS_WORDING._replace(
         model="logistic regression",
@@ -39,6 +38,10 @@ class Share(Quantity):
     test_metrics = (DEVIANCE, EXPLAINED, RMSE, MSE, MAE, R2)
     stated_metrics = (DEVIANCE, EXPLAINED, RMSE)
     row_metrics = (DEVIANCE, RMSE)
+
+    @property
+    def possible_values(self) -> str:
+        return f"from 0 to {self.trials or 1}"
 
     def findings_on_kind(self, settings: TargetSettings) -> Iterator[Finding]:
         if self.trials:

@@ -316,6 +316,10 @@ class TimeToEvent(Target):
         share_ended = 1 - performance.zeros
         events = round(share_ended * performance.rows)
         sentences = [f"Of {performance.rows_text}, {events:,} ended in {self.outcome}."]
+        if self.entry:
+            sentences.append(f"A row is at risk only after its {self.entry}.")
+        if self.strata:
+            sentences.append(f"Each level of {self.strata} has its own baseline hazard.")
         figures = {f"of the rows ended in {self.outcome}": percentage(share_ended)}
         concordance = performance.scores[CONCORDANCE.name]
         if not math.isnan(concordance):
