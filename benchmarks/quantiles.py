@@ -1,7 +1,7 @@
 """Quantile regression beside scikit-learn's. Name the parts to run: speed, suite or forecast.
 
 `suite` splits the numeric tables as accuracy.py does, and takes the first split. `forecast` holds
-out the last twelve months of txhousing. Both read the folder that REGX_TEST_DATA names.
+out each of the last four years of txhousing. Both read the folder that REGX_TEST_DATA names.
 """
 
 import os
@@ -87,10 +87,11 @@ def suite():
 
 def forecast():
     table = pd.read_csv(DATA / "dated/txhousing.csv")
-    is_held = table.date >= np.unique(table.date)[-12]
-    new = table[is_held].dropna()
-    levels = regx_predictions(table[~is_held], new, "y", 0.9, {})
-    print(f"txhousing: the 0.9 level covers {np.mean(new.y <= levels):.1%} of the next 12 months.")
+    print("| txhousing, from | Share of 12 months at or below the 0.9 level |\n|---|---|")
+    for months in np.unique(table.date)[-48:].reshape(4, 12)[::-1]:
+        new = table[table.date.isin(months)].dropna()
+        levels = regx_predictions(table[table.date < months[0]], new, "y", 0.9, {})
+        print(f"| {months[0]} | {np.mean(new.y <= levels):.1%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -104,6 +104,15 @@ def test_a_streamed_table_gives_the_results_in_memory(tables, streaming, name, m
     assert_same(model.predict(tables / name).summary, scored.summary)
 
 
+def test_a_streamed_quantile_equals_the_one_in_memory(tables, streaming):
+    settings = {"data.target": "y", "data.quantile": 0.9, "models": {"lasso": {"alphas": [0.01]}}}
+    held = regx.run("cv", tables / "t.csv", settings).summary["selected"]
+    streaming()
+    streamed = regx.run("cv", tables / "t.csv", settings).summary["selected"]
+    assert streamed["coefficients"] == pytest.approx(held["coefficients"], abs=1e-4)
+    assert streamed["test_pinball"] == pytest.approx(held["test_pinball"], rel=1e-5)
+
+
 def test_the_number_of_passes_does_not_grow_with_folds_or_resamples(tables, streaming, monkeypatch):
     streaming()
     reads, read = [], loading.Reading.read

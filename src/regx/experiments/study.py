@@ -76,8 +76,7 @@ class Study:
             held = self.dataset.reading.transformed(held)
             design = replace(self.trainer.learner, held=held, sampled=sampled).fit(sample).design
             sample = Sample.of(rows, design.basis)
-        refit = Fitter(design, sample).fit(fit.penalty, fit.alphas)
-        return self.contest.shifted(refit, self.dataset.validation.test_labels() == 0)
+        return self.contest.shifted(Fitter(design, sample).fit(fit.penalty, fit.alphas))
 
     @property
     def config(self) -> Config:

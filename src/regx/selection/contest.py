@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
-from regx.engine.arrays import Mask
 from regx.engine.evidence.candidates import PAIRS_KEY
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES
@@ -14,7 +13,7 @@ from regx.engine.selection.parsimony import gain, simplest
 from regx.engine.selection.search import ScoredPath, Search, lowest_loss
 from regx.errors import FitError, RegxError
 from regx.phrases import listing
-from regx.selection.quantiles import intercept_shift, shifts_intercept
+from regx.selection.quantiles import intercept_shift
 from regx.selection.trainer import Trainer
 from regx.selection.training import Training
 
@@ -85,19 +84,13 @@ class Contest:
         """The same model, as each fold fits it."""
         return list(map(self.shifted, self._plain_fold_fits))
 
-    def shifted(self, fit: CoefficientPath, held_out: Mask | None = None) -> CoefficientPath:
-        """Return a fit with any shift that the folds call for, and these held-out rows too."""
-        if not shifts_intercept(self.trainer):
-            return fit
-        shift = self._shift_by_folds if held_out is None else self._shift(held_out)
-        return replace(fit, at_mean=fit.at_mean + shift)
+    def shifted(self, fit: CoefficientPath) -> CoefficientPath:
+        """Return a fit of the selected model, with any shift that the folds call for."""
+        return replace(fit, at_mean=fit.at_mean + self._shift) if self._shift else fit
 
     @cached_property
-    def _shift_by_folds(self) -> float:
-        return self._shift(None)
-
-    def _shift(self, held_out: Mask | None) -> float:
-        return intercept_shift(self.trainer, self._plain_fit, self._plain_fold_fits, held_out)
+    def _shift(self) -> float:
+        return intercept_shift(self.trainer, lambda: self._plain_fold_fits)
 
     @cached_property
     def _plain_fit(self) -> CoefficientPath:

@@ -1,11 +1,9 @@
 """What an automatic run adds for a quantile: a pilot model of the mean, and a shifted intercept."""
 
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from regx.engine.arrays import Mask
 from regx.engine.families.quantile import Pinball
 from regx.engine.path import CoefficientPath
 from regx.engine.selection.predictions import predictions
@@ -31,31 +29,17 @@ def with_link_and_smoothing(trainer: Trainer) -> tuple[Trainer, float | None]:
     return trainer.with_family(family), link_gain
 
 
-def shifts_intercept(trainer: Trainer) -> bool:
-    return isinstance(trainer.family, Pinball) and trainer.settings.automatic
+def intercept_shift(trainer: Trainer, fold_fits: Callable[[], Sequence[CoefficientPath]]) -> float:
+    """Return what puts the intended share of the out-of-fold rows at or below their predictions.
 
-
-def intercept_shift(
-    trainer: Trainer,
-    fit: CoefficientPath,
-    fold_fits: Sequence[CoefficientPath],
-    held_out: Mask | None,
-) -> float:
-    """Return what puts the intended share of the unseen rows at or below their predictions.
-
-    Those are the out-of-fold rows, and any that are `held_out` from the fit.
+    That is zero for a mean, and for a listed model, which stays the plain minimum of its loss.
     """
-    family = cast(Pinball, trainer.family)
+    family = trainer.family
+    if not (isinstance(family, Pinball) and trainer.settings.automatic):
+        return 0.0
     labels = trainer.folds.labels
-    fits = [*(fold_fits[k] for k in labels.fold_of_subsets()), fit]
+    by_fold = fold_fits()
+    fits = [by_fold[k] for k in labels.fold_of_subsets()]
     subsets = np.where(np.isin(labels.subsets, labels.validated), labels.subsets, -1)
-    if held_out is not None:
-        subsets = np.where(held_out, labels.count, subsets)
     blocks = predictions(trainer.training.rows, family, subsets, fits)
-    *errors, origins = np.hstack([[of.y, of.eta, of.weights, of.labels] for of, _ in blocks])
-    shifts = [family.shortfall(*errors)]
-    if trainer.training.splitter.kind == "time" and family.level != 0.5:
-        # A forecast's errors go together, so the earlier periods may all have been calm.
-        is_latest = origins == origins.max()
-        shifts.append(family.shortfall(*(column[is_latest] for column in errors)))
-    return max(shifts) if family.level > 0.5 else min(shifts)
+    return family.shortfall(*np.hstack([[rows.y, rows.eta, rows.weights] for rows, _ in blocks]))

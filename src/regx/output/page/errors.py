@@ -67,7 +67,7 @@ def _by_size_figure(report: ReportOutcome) -> Figure:
 
 def _row_by_row_figure(report: ReportOutcome) -> Figure:
     predicted, actual = sampled_predictions(report.cv, MOST_POINTS)
-    panel = row_by_row(predicted, actual, report.overview.target.name, report.units.tick)
+    panel = row_by_row(predicted, actual, report.overview.target.predicted, report.units.tick)
     median, ninetieth = map(report.units.difference, report.performance.error_quantiles)
     sentences = [
         f"Half of the rows are predicted to within {median}, and nine in ten to within {ninetieth}."
@@ -102,9 +102,15 @@ def _by_level_figure(report: ReportOutcome) -> Figure:
         error = 2 * (level["standard_error"] or 0.0)
         colour = BLUE if level["level"] in biased else GREY
         marks = interval(miss, miss - error, miss + error, colour)
-        rows.append(Row(level["level"], marks, report.units.signed(miss), f"{level['rows']:,}"))
+        text = percentage(level["below"]) if "below" in level else report.units.signed(miss)
+        rows.append(Row(level["level"], marks, text, f"{level['rows']:,}"))
     panel = Panel(Axis("level (rows)", report.units.signed), marks=[vertical_rule(0)], rows=rows)
     note = "The average prediction less the actual average, with two standard errors."
+    if "below" in report.errors.by_level:
+        note = (
+            "How far each level's predictions are too high, with two standard errors. Beside it is "
+            "the share of its rows at or below them."
+        )
     if len(rows) < len(levels):
         note += f" {len(rows)} of the {len(levels):,} levels are drawn."
     return Figure(f"By level: {category}", report.weak_spots.by_level, panel, note)
