@@ -60,6 +60,11 @@ def score(model, cells, times=()):
             hazard = [0, *own["hazards"]][passed]
             scored[f"survival={time}"] = math.exp(-hazard * math.exp(fit))
         return scored
+    if family == "quantile":
+        prediction = math.exp(fit) if model["link"] == "log" else fit
+        low, high = model.get("limits", [None] * 2)
+        prediction = prediction if low is None else max(prediction, low)
+        return {"prediction": prediction if high is None else min(prediction, high)}
     shift = extrapolation(model, row)
     prediction, _ = number_and_end(model, fit, 0, exposure)
     _, low = number_and_end(model, fit - shift, margin(model, row, fit, "low"), exposure)

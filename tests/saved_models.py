@@ -28,6 +28,8 @@ MODELS = {
     "poisson": ("count", CURVES | YEARS | {"data__family": "poisson"}),
     "gamma": ("cost", RIDGE | YEARS | {"data__family": "gamma"}),
     "tweedie": ("claim", RIDGE | YEARS | {"data__family": "tweedie", "data__tweedie_power": 1.3}),
+    "quantile": ("cost", CURVES | {"data__quantile": 0.9}),
+    "log quantile": ("cost", RIDGE | {"data__quantile": 0.1, "data__link": "log"}),
     "multinomial": ("grade", RIDGE),
     "cox": ("months", RIDGE | {"data__event": "ended"}),
 }
