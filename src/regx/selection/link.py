@@ -95,14 +95,12 @@ def _compare(model: Model, plain: Model) -> _Comparison:
 def _expected_errors(model: Model, shares: Vector) -> tuple[Vector, float]:
     """Return the rows' squared errors as if they were new, and their mean log likelihood.
 
-    As in generalised cross-validation, residuals are divided by 1 - freedom / rows. The likelihood
-    is normal, with variances in proportion to those that the link's family has.
+    The likelihood is normal, with variances in proportion to those that the link's family has.
     """
     rows = model.rows
     distribution = rows.family.distribution
     means = distribution.expected(model.predictors[0])
-    left = max(1 - (1 + model.freedom.sum()) / rows.weights.sum(), 0.05)
-    errors = ((rows.block.y - means) / left) ** 2 + 1e-300
+    errors = ((rows.block.y - means) / model.residual_share) ** 2 + 1e-300
     variances = distribution.variance(means)
     # A few rows at a limit, where there is no variance, must not decide.
     variances = variances + 0.01 * (shares @ variances)

@@ -69,6 +69,11 @@ class Model:
         return self.fit.dispersion_with(1 + self.freedom.sum())
 
     @property
+    def residual_share(self) -> float:
+        """What generalised cross-validation divides residuals by, to get those of new rows."""
+        return float(max(1 - (1 + self.freedom.sum()) / self.rows.weights.sum(), 0.05))
+
+    @property
     def sizes(self) -> Vector:
         """About how much each part cuts the deviance, if no other could stand in for it."""
         return self._by_part(np.sum(self.fit.point**2, axis=0) * self.fit.hessian.diagonal)

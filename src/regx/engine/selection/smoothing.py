@@ -66,8 +66,6 @@ def smoothed_for_curves(learner: Learner, pilot: Model | None = None) -> Family:
     if pilot is None:
         of_mean = replace(learner, family=Gaussian(), held=rows._replace(y=y))
         pilot = of_mean.whole.finished().model
-    # As in generalised cross-validation, the residuals are enlarged to those of new rows.
-    left = max(1 - (1 + pilot.freedom.sum()) / pilot.rows.weights.sum(), 0.05)
-    eta = y - (y - pilot.predictors[0]) / left
+    eta = y - (y - pilot.predictors[0]) / pilot.residual_share
     share = WIDTH_OF_CURVES * len(y) ** -0.2
     return family.smoothed(rows, eta, share).corrected(rows, eta)
