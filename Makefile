@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint bench accuracy intervals sweep
+.PHONY: demo test pages test-lowest lint bench accuracy intervals sweep
 
 demo: .venv/.run
 	$(BIN)/regx report configs/retail.yaml
 
-test: .venv/.dev
+test: .venv/.dev .axe
 	$(BIN)/pytest -n 2
+
+pages: .venv/.dev .axe
+	$(BIN)/pytest -n 2 -m pages tests/output
 
 # Old libraries call what newer ones have deprecated. The machine code is kept apart from .venv's.
 test-lowest: .lowest/.installed
@@ -48,6 +51,10 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
+
+# The accessibility checker. Without npm, its tests are skipped.
+.axe:
+	-npm install --silent --no-save --no-audit --prefix $@ axe-core@4
 
 # The lowest version of each direct dependency that pyproject.toml allows.
 .lowest/.installed: pyproject.toml

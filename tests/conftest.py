@@ -1,3 +1,4 @@
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -24,6 +25,19 @@ def empty_pictures():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("regx.output.files.png", lambda chart: b"")
         yield
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium) as browser,
+    ):
+        yield browser
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -99,6 +100,7 @@ def _result(outcome: Outcome, out: Path | None) -> Result:
 def files_of(result: Result, out: Path) -> dict[str, bytes]:
     """Every file that the result is written as, by its path under the folder `out`."""
     # Imported here, so that a run that writes nothing does not wait for matplotlib.
+    from regx.export.panel import panel_model
     from regx.output.files import report_pages, tables_and_charts
 
     files: dict[str, bytes] = {}
@@ -112,7 +114,8 @@ def files_of(result: Result, out: Path) -> dict[str, bytes]:
             folder["model.json"] = model_text(part.model.to_dict()).encode()
         files |= {f"{part.command}/{name}": content for name, content in folder.items()}
     if result.command == "report":
-        files |= report_pages(result.outcome, result.rerun, out)
+        model = partial(panel_model, result.outcome.saved_model())
+        files |= report_pages(result.outcome, result.rerun, out, model)
     return files
 
 

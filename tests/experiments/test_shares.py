@@ -11,6 +11,7 @@ from scipy.special import expit
 
 import regx
 
+from in_browser import assert_script_scores_as_predict
 from support import run_on
 
 UNPENALISED = {"models": {"ridge": {"alphas": [1e-9]}}, "holdout__size": 0, "cv__nested": False}
@@ -114,6 +115,11 @@ def test_an_export_gives_the_successes(engine, tmp_path):
     new.loc[:2, "sent"] = [0, np.nan, -1]
     predictions = fitted().model.predict(new).tables["predictions"]
     engines.assert_as_predicted(engine(fitted().model, new, tmp_path), predictions)
+
+
+def test_the_reports_script_gives_the_successes_with_their_interval(browser):
+    model = run_on("cv", emails(correlation=0.1), data__trials="sent", models="ridge").model
+    assert_script_scores_as_predict(browser, model, emails(20, seed=3).drop(columns="y"))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import regx
 from regx.engine.losses.ragged_risk_sets import sorted_sets
 from regx.engine.losses.risk_sets import FollowUp
 
+from in_browser import assert_script_scores_as_predict
 from support import kinds, run_on
 
 EVENT = {"data__event": "ended"}
@@ -112,6 +113,12 @@ def test_survival_is_by_stratum_from_any_given_time_and_its_interval_holds_the_t
     assert later == pytest.approx((scored["survival=7"] / scored["survival=2"]).to_numpy())
     with pytest.raises(regx.RegxError, match="--given 8 needs --times, with none before it"):
         model.predict(rows, times=[7], given=8)
+
+
+def test_the_reports_script_gives_each_stratum_its_survival_and_interval(browser):
+    model = report().model
+    rows = pd.DataFrame({"clinic": ["east", "west", "north"], "age": 1.0, "dose": 0.5})
+    assert_script_scores_as_predict(browser, model, rows, [3, model.saved.baseline.times[-1]])
 
 
 @pytest.mark.parametrize("engine", [engines.in_python, engines.in_sqlite, engines.in_duckdb])

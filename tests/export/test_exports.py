@@ -24,6 +24,7 @@ from regx.export.features import STEPS
 from regx.export.terms import WRITERS
 from regx.recipe.steps import STEP_KINDS
 
+from in_browser import assert_script_scores_as_predict
 from support import run_on
 
 OLD = Path(__file__).parents[1] / "commands/old_models"
@@ -140,6 +141,12 @@ def test_every_family_term_and_time_is_scored_as_by_predict(cases, engine, tmp_p
         assert_as_predicted(engine(model, rows, tmp_path, **options), predictions)
 
 
+def test_the_reports_script_gives_predictions_intervals_and_reasons_as_predict_does(cases, browser):
+    for name, (model, rows, options, _) in cases.items():
+        print(name)
+        assert_script_scores_as_predict(browser, model, rows[:40], **options)
+
+
 @needs_libreoffice
 def test_a_workbook_recalculates_to_what_predict_gives(cases, tmp_path):
     paths = [tmp_path / f"{k}.xlsx" for k in range(len(cases))]
@@ -206,7 +213,7 @@ def test_a_model_of_format_1_and_a_fit_that_overflows_export(engine, tmp_path):
         assert_as_predicted(engine(fitted(name), rows, tmp_path), predictions)
 
 
-def test_text_is_exported_to_python_and_refused_elsewhere(tmp_path):
+def test_text_is_exported_to_python_and_the_page_and_refused_elsewhere(browser, tmp_path):
     reviews = pd.read_csv(Path(__file__).parents[2] / "docs/reviews.csv")
     target = reviews.columns[-1]
     model = regx.run("cv", reviews, {"data.target": target, "cv.folds": 2}).model
@@ -216,6 +223,13 @@ def test_text_is_exported_to_python_and_refused_elsewhere(tmp_path):
     assert_as_predicted(
         engines.in_python(model, rows, tmp_path), model.predict(rows).tables["predictions"]
     )
+    odd = [
+        "Très BON, Straße ΟΔΟΣ lovely",
+        "写了a好 lovely😀",
+        "mail jo@x.org, 12 High Street: lovely",
+    ]
+    rows.loc[3:5, text] = odd
+    assert_script_scores_as_predict(browser, model, rows)
     for name in ("words.sql", "words.xlsx"):
         with pytest.raises(regx.RegxError, match="cannot split a text into words"):
             model.export(tmp_path / name)

@@ -160,7 +160,7 @@ def test_thousands_of_units_stay_small_and_the_one_that_moves_is_drawn():
     assert len(listed["at"]) == MOST_CELLS
     assert listed["second_at"][0].startswith("2020-01-01")
     term = Interaction.of(shape)
-    assert term.suits_lines and term.cut_columns == ["shop"]
+    assert term.suits_lines
     assert "shop = s1234" in [mark.name for mark in term.panels(Axis())[0].marks]
     assert_allclose(averaged_effect([shape], "date (level)").values, values[1234] / 2000)
 

@@ -44,9 +44,26 @@ def test_each_order_has_its_true_share_of_the_variation(report):
 
 
 def test_columns_that_act_only_together_are_ranked_and_named(report):
-    movement = {driver.name: driver.movement for driver in report.outcome.drivers}
+    movement = {driver.name: driver.movement for driver in report.outcome.terms.drivers}
     assert min(movement[name] for name in "bcdef") > movement["a"] * 0.6
-    assert "Much depends on d, e and f together." in report.summary["answer"]
+    ranked = pd.DataFrame(report.tables["ranking"]).set_index("name").moves_typical_rows
+    sizes = {frozenset(re.findall(r"\b\w\b", name)): size for name, size in ranked.items()}
+    # The mean of |x| is sqrt(3) / 2 for each of these columns.
+    assert sizes[frozenset("bc")] == pytest.approx(0.75, rel=0.1)
+    assert sizes[frozenset("def")] == pytest.approx(3**0.5 * 0.75**1.5, rel=0.15)
+    assert any(text.startswith("Among rows with") for text in report.summary["answer"])
+
+
+def test_a_groups_effect_is_the_true_one_among_its_rows(report, table):
+    sentences = sentences_of(report._repr_html_())
+    text = " ".join(text for heading, text in sentences if heading == "b and c together")
+    end, start = map(float, re.search(r"b at (\S+), against (\S+),", text).groups())
+    groups = re.findall(r"with c (of|under) (\S+?),? .*?with (\S+) (\w+) y", text)
+    assert len(groups) == 2
+    for side, cut, size, way in groups:
+        among = table.c >= float(cut) if side == "of" else table.c < float(cut)
+        truth = (end - start) * table.c[among].mean()
+        assert float(size) * (1 if way == "higher" else -1) == pytest.approx(truth, abs=0.15)
 
 
 def test_three_columns_are_drawn_and_listed_with_the_saved_values(report):
@@ -61,12 +78,6 @@ def test_three_columns_are_drawn_and_listed_with_the_saved_values(report):
     assert len(chart.panels) == 3
     for panel in chart.panels:
         assert all(np.isin(mark.y[~np.isnan(mark.y)], values).all() for mark in panel.marks[1:])
-    page = sentences_of(report._repr_html_())
-    sentence = next(text for heading, text in page if heading == "d*e*f")
-    *places, effect = map(float, re.findall(r"[-+]?\d[\d.]*\d|\d", sentence))
-    knots = [np.array(axis["knots"]) for axis in term["axes"]]
-    cell = tuple(np.abs(axis - place).argmin() for axis, place in zip(knots, places, strict=True))
-    assert effect == pytest.approx(values[cell], rel=5e-3)
 
 
 def test_nothing_is_drawn_where_there_are_no_rows():

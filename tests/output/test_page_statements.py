@@ -508,7 +508,9 @@ def test_every_number_in_a_sentence_follows_from_the_table_and_the_model(family,
         if not re.search(r"\d", sentence) or re.search(NOT_OF_THE_TABLE, sentence):
             continue
         matches = [(m, check) for p, check in CLAIMS.items() if (m := re.search(p, sentence))]
-        assert len(matches) == 1, f"{len(matches)} claims match: {sentence}"
+        if len(matches) != 1:
+            wrong.append(f"{len(matches)} claims match: {sentence}")
+            continue
         ((match, check),) = matches
         pairs = zip(re.findall(NUMBER, sentence), check(facts, match, heading), strict=True)
         for shown, expected in (pair for pair in pairs if pair[1] is not None):

@@ -35,13 +35,16 @@ def test_the_share_of_a_curves_gaps_is_that_of_the_table(rng):
     assert "rooms missing 0.5%" in " ".join(re.sub("<.*?>", " ", result._repr_html_()).split())
 
 
-def test_a_chance_is_the_saved_models_average_over_the_rows(rng):
+def test_an_effect_on_a_chance_is_in_points_over_the_rows_however_they_differ(rng):
     plan, calls = rng.random(3000) < 0.1, rng.normal(size=3000)
     churn = rng.random(3000) < expit(-2.5 + plan * (2 + 4 * np.tanh(3 * calls)))
     table = pd.DataFrame({"plan": np.where(plan, "yes", "no"), "calls": calls, "y": churn})
     page = report(table)._repr_html_()
-    stated = re.search(r"with plan at yes, the model&#39;s average chance is (\d+)%", page)
-    assert int(stated[1]) == pytest.approx(100 * churn[plan].mean(), abs=4)
+    stated = re.search(
+        r"plan = yes, against no, .*? is (\d+) points higher .*? That is (\d+)%", page
+    )
+    assert int(stated[1]) == pytest.approx(100 * (churn[plan].mean() - churn[~plan].mean()), abs=4)
+    assert int(stated[2]) == pytest.approx(100 * churn[plan].mean(), abs=4)
 
 
 def test_two_coordinates_act_together_and_are_compared_where_rows_are(rng):
@@ -50,7 +53,8 @@ def test_two_coordinates_act_together_and_are_compared_where_rows_are(rng):
     y = -2 * (north + east) + 0.4 * north * (north + east) + 0.2 * north + rng.normal(size=3000)
     text = answer(report(pd.DataFrame({"north": north, "east": east, "y": y})))
     assert "north and east act together" in text and "moving along" not in text
-    assert float(re.search(r"goes with ([\d.]+) higher y", text)[1]) == pytest.approx(1, abs=0.3)
+    stated = re.search(r"An extra 1 in north, .*? goes with ([\d.]+) higher y", text)
+    assert float(stated[1]) == pytest.approx(0.2, abs=0.06)
 
 
 def test_a_year_is_not_compared_at_a_fixed_count_of_days(rng):
@@ -76,8 +80,8 @@ def test_a_headline_that_the_model_ignores_says_so_at_once(rng):
     table = pd.DataFrame(rng.normal(size=(3000, 2)), columns=["a", "b"])
     table["y"] = 3 * table.a + 0.1 * table.b + rng.normal(size=3000)
     sentences = report(table, models={"lasso": {"alphas": 0.5}}).summary["answer"]
-    (of_b,) = (text for text in sentences if " in b goes with" in text)
-    assert of_b.endswith("The saved model does not use b: the penalty leaves it out.")
+    (of_b,) = (k for k, text in enumerate(sentences) if " in b goes with" in text)
+    assert sentences[of_b + 1] == "The saved model does not use b: the penalty leaves it out."
 
 
 def test_a_column_whose_gaps_alone_matter_is_not_said_to_have_a_clear_effect(rng):

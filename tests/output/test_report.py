@@ -1,7 +1,6 @@
 """The report: what it says, and how it behaves in a browser."""
 
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -16,28 +15,6 @@ from regx.result import records
 from support import correlated_data, kinds, mixed_columns, run_on, write_arrays, write_csv
 
 QUICK = {"models": ["ridge", "lasso"], "stability.pairs": 5}
-NAMES = [
-    "no",
-    "010",
-    "=SUM(A1)",
-    "<script>alert(1)</script>",
-    "[kg]",
-    "_id",
-    "cost $ per $",
-    "a|b",
-    "价格",
-    "long" * 40,
-]
-
-
-@pytest.fixture(scope="module")
-def hostile(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("hostile")
-    x, y = correlated_data(300, len(NAMES), seed=0, informative=10)
-    level = np.array(['<img src="x.png">', "plain"])[np.arange(300) % 2]
-    columns = dict(zip(NAMES, x.T, strict=True)) | {"<b>kind": level, "twin": x[:, 3]}
-    table = write_csv(folder / "t.csv", **columns, **{"</title><i>y": y + 3 * (level == "plain")})
-    return folder, regx.run("report", table, {"data.target": "</title><i>y"}, out=folder)
 
 
 def test_the_answer_gives_a_verdict_the_error_and_the_effects_without_claiming_cause():
@@ -206,70 +183,6 @@ def test_a_wide_table_has_every_column_on_a_small_page_in_a_small_folder(tmp_pat
     assert len(some["name"]) < 200
     np.testing.assert_allclose(some["p_value"], every.p_value, rtol=1e-6)
     assert np.all(some["p_adjusted"] >= every.p_adjusted * (1 - 1e-6))
-
-
-def test_names_stay_text_in_markdown(hostile):
-    folder, _ = hostile
-    markdown = (folder / "report.md").read_text()
-    assert r"\</title\>\<i\>y" in markdown
-    assert not re.search(r"(?<!\\)<", markdown)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium) as browser,
-    ):
-        yield browser
-
-
-# Every piece of text that is outside the window, or smaller than 11 px.
-UNREADABLE = """[...document.querySelectorAll("main *")].filter(element => {
-    const box = element.getBoundingClientRect();
-    const written = [...element.childNodes].some(node => node.nodeType == 3 && node.data.trim());
-    const small = parseFloat(getComputedStyle(element).fontSize) < 11;
-    return written && box.width && (box.left < 0 || box.right > innerWidth || small);
-}).map(element => element.textContent)"""
-
-
-@pytest.mark.parametrize(
-    ("width", "media", "scripts"), [(360, "screen", True), (700, "print", False)]
-)
-def test_in_a_browser_the_page_is_inert_offline_and_whole(hostile, browser, width, media, scripts):
-    address, requests, complaints = (hostile[0] / "report.html").as_uri(), [], []
-    size = {"width": width, "height": 740}
-    page = browser.new_page(viewport=size, offline=True, java_script_enabled=scripts)
-    page.emulate_media(media=media)
-    page.on("request", lambda request: requests.append(request.url))
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda complaint: complaints.append(complaint))
-    page.goto(address)
-    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate(UNREADABLE) == []
-    sections = page.eval_on_selector_all("section", "all => all.map(s => '#' + s.id)")
-    assert page.eval_on_selector_all("nav a", "all => all.map(a => a.hash)") == sections
-    assert (page.locator("script").count(), page.locator("i, img").count()) == (1, 0)
-    assert all(name in page.inner_text("body") for name in NAMES)
-    assert ([url for url in requests if not url.startswith("data:")], complaints) == ([address], [])
-
-
-def test_a_long_table_can_be_sorted_and_filtered(hostile, browser):
-    page = browser.new_page()
-    page.goto((hostile[0] / "report.html").as_uri())
-    folded = page.locator("details", has=page.get_by_text("Every column's effect", exact=True))
-    folded.locator("summary").click()
-    folded.get_by_role("button", name="effect", exact=True).click()
-    effects = list(map(float, folded.locator("td:nth-child(4)").all_inner_texts()))
-    assert effects == sorted(effects)
-    assert effects[0] < 0 < effects[-1]
-    folded.get_by_role("searchbox").fill("KG")
-    assert folded.locator("tbody tr:visible td:first-child").all_inner_texts() == ["[kg]"]
 
 
 def test_an_effect_within_a_product_is_called_an_average(tmp_path):

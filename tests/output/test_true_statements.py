@@ -72,7 +72,7 @@ def test_rows_that_tie_for_the_highest_are_all_counted_or_none():
 def test_a_set_of_columns_does_not_read_as_a_ratio(lines):
     twin = lines.a + 0.001 * lines.c[::-1].to_numpy()
     result = regx.run("report", lines.assign(twin=twin), QUICK | {"models": "lasso"})
-    assert re.fullmatch(r"\w+ & \w+", result.outcome.drivers[0].name)
+    assert re.fullmatch(r"\w+ & \w+", result.outcome.terms.drivers[0].name)
     assert " / " in result.tables["group_drivers"]["name"][0]
     for part in ("stability", "effects"):
         conclusions = " ".join(result.summary[part]["conclusions"])

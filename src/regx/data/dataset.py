@@ -1,8 +1,9 @@
 """A table made ready for the engine: its features, its rows, and how they are split."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import cached_property, partial
-from typing import cast
 
 import numpy as np
 
@@ -132,12 +133,21 @@ class Dataset:
         """Return the ID columns' cells, as written, for rising row numbers."""
         names = self.named("id")
         ids = [replace(self.columns[name], kind="text", spelling="verbatim") for name in names]
-        if not ids:
+        return self._cells(ids, rows)
+
+    def cells(self, names: Iterable[str], rows: Index) -> dict[str, list[str]]:
+        """Return some columns' cells as plain numbers, ISO dates or levels, for rising rows."""
+        sources = self.columns | self.reading.recipe.sources
+        return self._cells([replace(sources[name], placeholders=()) for name in names], rows)
+
+    def _cells(self, columns: list[Column], rows: Index) -> dict[str, list[str]]:
+        if not columns:
             return {}
+        names = [column.name for column in columns]
         positions = dict(self.survey.locate(rows))
         parts = enumerate(self.source.table.parts())
         work = ((part, positions[k]) for k, part in parts if k in positions)
-        task = partial(_cells_in_part, self.reading.without_features(), ids)
+        task = partial(_cells_in_part, self.reading.without_features(), columns)
         by_part = list(self.rows.pool.map(task, work))
         return {name: [cell for part in by_part for cell in part[name]] for name in names}
 
@@ -160,10 +170,20 @@ def _times_in_part(
 def _cells_in_part(
     reading: Reading, columns: list[Column], work: tuple[Part, Index]
 ) -> dict[str, list[str]]:
-    """Read text columns at some row positions in a part of the table. A missing cell is empty."""
+    """Read columns at some row positions in a part of the table."""
     part, positions = work
-    texts = cast(dict[str, Text], reading.read(part, columns).extra)
-    return {
-        name: [text.levels[code] if code >= 0 else "" for code in text.codes[positions]]
-        for name, text in texts.items()
-    }
+    values = reading.read(part, columns).extra
+    return {column.name: _written(column, values[column.name], positions) for column in columns}
+
+
+def _written(column: Column, values: Vector | Text, positions: Index) -> list[str]:
+    """Write some of a column's decoded values as text. A missing one is empty."""
+    if isinstance(values, Text):
+        return [values.levels[code] if code >= 0 else "" for code in values.codes[positions]]
+    write = _iso_date if column.kind == "date" else "{:.15g}".format
+    return ["" if np.isnan(value) else write(value) for value in values[positions]]
+
+
+def _iso_date(seconds: float) -> str:
+    time = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    return time.isoformat(" ").removesuffix(" 00:00:00")

@@ -1,8 +1,8 @@
 """Estimating contrasts on a study's rows, by the method that their number allows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -38,6 +38,8 @@ ROWS_PER_FEATURE = 2
 EVENTS_PER_FEATURE = 5
 
 Method = Literal["unpenalised", "additive", "debiased_lasso"]
+# Takes a sparse matrix on the features, with a row for each contrast.
+Estimator = Callable[[Any], Estimates]
 
 
 def overlap_of(study: Study) -> Overlap:
@@ -136,8 +138,8 @@ class Inference:
                 by_column[columns.max()] += maker.of_near_copies(members, co_movements)
         return [contrast for contrasts in by_column for contrast in contrasts]
 
-    def estimates(self, contrasts: Any, used: Index | None = None) -> Estimates:
-        """Estimate the contrasts: a sparse matrix with a row for each, on the features.
+    def estimator(self, used: Index | None = None) -> Estimator:
+        """Fit the rows, and return what estimates contrasts from that fit.
 
         Where every feature is fitted, `used` may name fewer rows than the inference has.
         """
@@ -145,15 +147,29 @@ class Inference:
         rows = study.training.rows
         units = self.units if used is None else self._units_of(used)
         wanted = ~self._left_out_terms[self.preparation.terms]
+        estimate: Estimator
         if self.method == "debiased_lasso":
             features = Features.of(study.family, self.preparation, wanted, np.zeros_like(wanted))
-            estimates = debiased(features, rows, units, self._lasso(), contrasts)
+            estimate = partial(debiased, features, rows, units, self._lasso())
         else:
             features = Features.of(study.family, self.preparation, wanted, self._absorbed)
             self._check_refit_size(features)
-            refit = Refit(features, rows, units, self._objective.null_intercept, self.slopes)
-            estimates = refit.estimates(contrasts)
-        return replace(estimates, tangled=estimates.tangled | self._tangled(contrasts))
+            null = self._objective.null_intercept
+            estimate = Refit(features, rows, units, null, self.slopes).estimates
+
+        def with_tangles(contrasts: Any) -> Estimates:
+            estimates = estimate(contrasts)
+            return replace(estimates, tangled=estimates.tangled | self._tangled(contrasts))
+
+        return with_tangles
+
+    def has_term_of(self, sets: Sequence[Collection[int]]) -> bool:
+        """Whether one of the fitted terms has a column of each of these sets."""
+        return any(
+            all(not set(columns).isdisjoint(term.columns) for columns in sets)
+            for term, is_left_out in zip(self.basis.terms, self._left_out_terms, strict=True)
+            if not is_left_out
+        )
 
     def has_rows_enough(self, share: float, rows_per_feature: int) -> bool:
         """Whether this share of the rows is enough to fit every feature with no penalty.

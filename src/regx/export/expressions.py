@@ -100,7 +100,7 @@ class Constants(Node):
 
 @dataclass(frozen=True, eq=False)
 class Document(Node):
-    """A mapping from texts, as JSON holds one. Only Python can take it."""
+    """A mapping from texts, as JSON holds one. SQL and workbooks cannot take it."""
 
     name: str
     content: Mapping[str, Any]
@@ -239,6 +239,11 @@ def clipped(value: Node, lowest: float | None, highest: float | None) -> Node:
 def exp(value: Node) -> Node:
     """Return the exponential, held where it neither overflows nor underflows, as engines raise."""
     return call("exp", clipped(value, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+
+
+def power(value: Expression, exponent: Expression) -> Node:
+    """Return a power. Only the report's page can work it out."""
+    return call("power", value, exponent)
 
 
 def total(terms: Sequence[Node]) -> Node:

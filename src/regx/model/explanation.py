@@ -5,7 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from regx.engine.arrays import Array, Matrix
+from regx.engine.arrays import Array, Matrix, Vector
+from regx.engine.terms.term import Term
 from regx.model.predictors import Predictors
 from regx.model.schema import SavedModel
 from regx.model.word_reasons import with_words
@@ -32,15 +33,11 @@ def explanation(
     """
     means = [column.means for column in model.columns]
     by_term: dict[str, Matrix] = defaultdict(lambda: np.zeros(predictors.shape))
-    interactions: dict[str, list[str]] = {}
+    interactions = interactions_of(fit.terms)
     for output, terms in enumerate(fit.terms):
         for term, coefficients in terms:
             effect = term.evaluate(x, coefficients) - term.average(coefficients, means)
             by_term[term.name][:, output] += effect
-            if term.is_table and len(term.columns) > 1:
-                interactions[term.name] = [
-                    term.variables[j].name for j in sorted(set(term.columns))
-                ]
     # A column may act only through interactions.
     for column in chain.from_iterable(interactions.values()):
         by_term.setdefault(column, np.zeros(predictors.shape))
@@ -69,6 +66,15 @@ def explanation(
         columns[f"reason_{rank}"] = _with_dates(model, x, reasons)
         columns[f"contribution_{rank}"] = amounts
     return columns | {"rest": scale.predicted(eta) - baseline - shown.sum(axis=0)}
+
+
+def interactions_of(by_output: list[list[tuple[Term, Vector]]]) -> dict[str, list[str]]:
+    """Return the columns of each table of several, by its name."""
+    return {
+        term.name: [term.variables[j].name for j in sorted(set(term.columns))]
+        for term, _ in chain.from_iterable(by_output)
+        if term.is_table and len(term.columns) > 1
+    }
 
 
 def _with_dates(model: SavedModel, x: Matrix, reasons: Array) -> Array:

@@ -42,9 +42,15 @@ class Extrapolation:
             if isinstance(column, NumberColumn) and column.name in curves
         }
         self._places = list(columns)
+        self._columns = list(columns.values())
         self._curves = [curves[column.name] for column in columns.values()]
         self._lows = np.array([column.low for column in columns.values()])
         self._highs = np.array([column.high for column in columns.values()])
+
+    def slope_margins(self) -> list[tuple[NumberColumn, list[float]]]:
+        """Return each column that adds doubt, with how much for each unit below and above it."""
+        margins = (_slope_margins(curve).tolist() for curve in self._curves)
+        return list(zip(self._columns, margins, strict=True))
 
     def margin(self, x: Matrix) -> Vector:
         """Return how much further out each row's interval lies. Curves add in quadrature."""

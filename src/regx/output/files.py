@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from regx.outcome import Outcome
 from regx.output.charts.png import png
@@ -38,17 +39,27 @@ def evaluation_files(evaluation: Evaluation) -> dict[str, bytes]:
     return files | {"evaluation.html": evaluation_page(evaluation).encode()}
 
 
-def report_pages(report: ReportOutcome, rerun: Rerun, out: Path) -> dict[str, bytes]:
-    """report.html and report.md, as they are written in the folder `out`."""
+def report_pages(
+    report: ReportOutcome,
+    rerun: Rerun,
+    out: Path,
+    panel_model: Callable[[list[float]], dict[str, Any]],
+) -> dict[str, bytes]:
+    """report.html and report.md, as they are written in the folder `out`.
+
+    `panel_model` describes the saved model for the page's script, with survival to some times.
+    """
     # Imported here, since no other command needs the templates.
     from regx.output.page.report import report_page
+    from regx.output.page.what_if import survival_times
 
     command = ["regx", "report", str(out / "report/config.yaml"), "--out", str(out)]
     data = report.overview.config.data
     if not (data.path or data.builtin):
         # A data frame has no path, so the command leaves a place for its file.
         command += ["--data", "TABLE"]
+    model = panel_model(list(survival_times(report)))
     return {
-        "report.html": report_page(report, rerun, shlex.join(command)).encode(),
+        "report.html": report_page(report, rerun, shlex.join(command), model).encode(),
         "report.md": markdown_page(report, rerun, shlex.join(command)).encode(),
     }

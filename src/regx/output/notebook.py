@@ -47,7 +47,7 @@ def evaluation_html(evaluation: Evaluation) -> str:
 def experiment_html(outcome: Outcome, rerun: Rerun) -> str:
     """A report's page or, for any other experiment, what the command prints and its charts."""
     if outcome.command == "report":
-        return report_page(cast("ReportOutcome", outcome), rerun, None, "report_in_notebook.html")
+        return report_page(cast("ReportOutcome", outcome), rerun)
     blocks = _blocks(SCREENS[outcome.command](outcome))
     for name, image in draw(outcome).items():
         blocks.append(Picture(name, base64.b64encode(image).decode()))

@@ -39,6 +39,11 @@ _EVENTS = {
 }
 _STARTS = {"start", "tstart", "begin", "entry", "enter", "from", "time0", "t0"}
 _DURATIONS = {"duration", "tenure", "survival", "followup", "days", "weeks", "months", "years", "t"}
+_COORDINATES = {
+    **dict.fromkeys(("lat", "latitude"), "latitude"),
+    **dict.fromkeys(("lon", "lng", "long", "longitude"), "longitude"),
+    **{word: word for word in ("easting", "northing", "x", "y", "z")},
+}
 _ORIGINS = ("birth", "born", "dob", "yob", "built", "build", "building", "construction", "blt")
 
 
@@ -158,6 +163,15 @@ def date(name: str) -> bool:
     starts_so = words[0] in ("date", "datum", "datetime", "timestamp")
     ends_so = words[-1] == "date" and words[-2:] != ["to", "date"]
     return words == ["day"] or starts_so or ends_so
+
+
+def coordinate(name: str) -> tuple[str, frozenset[str]] | None:
+    """Return the coordinate that it names, and the words that say whose: `lat` and `pickup`."""
+    words = _words(name)
+    for word in words:
+        if word in _COORDINATES:
+            return _COORDINATES[word], frozenset(words) - {word}
+    return None
 
 
 def origin(name: str) -> bool:

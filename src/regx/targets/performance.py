@@ -52,6 +52,9 @@ class Performance:
     # The average prediction and actual value of all the rows, and of their tenths by prediction.
     overall: ResultTable
     by_size: ResultTable
+    # The rows' predictions and actual values, added up by any weights.
+    predicted_total: float
+    actual_total: float
     # As `Target.diagnostics` gives them.
     diagnostics: dict[str, ResultTable]
     highest: HighestRows | None
@@ -70,7 +73,7 @@ class Performance:
 
     def ranking_sentences(self, units: TargetUnits) -> list[str]:
         """State the actual average among the rows that are predicted highest, and lowest."""
-        if not self._ranks_rows:
+        if not self.ranks_rows:
             return []
         actual = self.by_size["actual"]
         sizes = self.by_size["rows"][[0, -1]]
@@ -84,15 +87,26 @@ class Performance:
     def ranking_figures(self, units: TargetUnits) -> dict[str, str]:
         """The target's average in all the rows, and in those predicted highest and lowest."""
         figures = {f"{units.measure}, in all rows": units.amount(units.typical)}
-        if self._ranks_rows:
+        if self.ranks_rows:
             actual = self.by_size["actual"]
             part = "tenth" if len(actual) == 10 else "group"
             figures[f"in the {part} ranked highest"] = units.amount(actual[-1])
             figures[f"in the {part} ranked lowest"] = units.amount(actual[0])
         return figures
 
+    def totals_sentence(self, units: TargetUnits) -> str:
+        """Set the sum of the predictions against the actual total, and against chance."""
+        actual = self.actual_total
+        chance = 2 * actual * self.overall["standard_error"][0] / self.overall["actual"][0]
+        predicted, happened = (units.total(total) for total in (self.predicted_total, actual))
+        return (
+            f"The predictions for these rows add up to {predicted}, which is "
+            f"{self.predicted_total / actual:.0%} of the actual {happened}; chance alone moves "
+            f"such a total by up to about {units.difference(chance, 2)}."
+        )
+
     @property
-    def _ranks_rows(self) -> bool:
+    def ranks_rows(self) -> bool:
         return self.beats_guessing and len(self.by_size["actual"]) > 1
 
 

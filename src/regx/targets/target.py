@@ -356,8 +356,11 @@ class Target(ABC):
             )
         return self
 
-    def survival_hazards(self) -> dict[str, tuple[float, Vector]]:
-        """By column: the baseline hazard up to each time, of all the rows and of each stratum."""
+    def survival_hazards(self) -> dict[str, Matrix]:
+        """By column: two rows, of the baseline hazard up to its time and of that one's variance.
+
+        Each has a value for all the rows, and then for each stratum.
+        """
         return {}
 
     def further_columns(
@@ -431,6 +434,11 @@ class Target(ABC):
     def reference(self) -> str:
         """The class that effects are against, or "" for a number."""
         return self.classes.names[self.classes.reference] if self.classes else ""
+
+    @property
+    def marked_classes(self) -> dict[int, str]:
+        """The classes whose marks a report looks for, by number: `type = glass`."""
+        return {}
 
     @property
     def outcome(self) -> str:

@@ -1,19 +1,24 @@
 """Effects and errors in the units that a person would use: amounts, percentages or odds."""
 
 import math
-from collections.abc import Callable
+import re
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from regx.engine.arrays import Vector
-from regx.phrases import percentage, rounded, with_unit
+from regx.phrases import percentage, rounded, short, with_unit
 
 # Beyond this, the exponential of an effect would overflow.
 LARGEST_LOG = 700.0
+# The effect of a step of this size or more is also given for each unit.
+LARGE_STEP = 10
+# From this ratio on, a rise is given as so many times, and not as a percentage.
+MANY_TIMES = 3
+LARGEST_RATIO = 10_000
 
 
 class Effect(NamedTuple):
@@ -26,6 +31,10 @@ class Effect(NamedTuple):
     @property
     def excludes_zero(self) -> bool:
         return self.low > 0 or self.high < 0
+
+    @property
+    def has_interval(self) -> bool:
+        return not math.isnan(self.low)
 
     @property
     def clarity(self) -> float:
@@ -53,41 +62,15 @@ class Moves(NamedTuple):
         return float(self.shares @ np.abs(self.effects))
 
 
-class WhatIf(NamedTuple):
-    """A model's average prediction with a column at one setting, and then at another."""
-
-    column: str
-    # Of several classes, the one whose chance is predicted.
-    outcome: str
-    # The settings in words, such as `at 5`, and the average at each.
-    start: str
-    end: str
-    before: float
-    after: float
-    # If not, the averages are over the rows that really have the second setting.
-    is_over_all_rows: bool
-
-
-class ColumnsInModel(Protocol):
-    """What a model does with a column, or with near-copies, on the table's rows."""
-
-    @property
-    def act_together(self) -> bool:
-        """Whether the model has a pair of these columns."""
-
-    def moves(self) -> Moves:
-        """Return how far they move each row's linear predictor."""
-
-    def mean_change(self) -> float:
-        """Return how far they move a prediction on average."""
-
-
 @dataclass(frozen=True)
 class TargetUnits:
     """Words the values of a target, and effects that add to it."""
 
     # Whether the fitted scale is a logarithm.
     multiplies: ClassVar[bool] = False
+    # Whether an effect is best given as its average over the rows, since it moves each differently.
+    is_averaged: ClassVar[bool] = False
+    is_chance: ClassVar[bool] = False
 
     # What is predicted: `orders`, `claims per unit of years`, `the chance of churn = yes`.
     subject: str
@@ -106,6 +89,10 @@ class TargetUnits:
 
     def amount(self, value: float) -> str:
         return with_unit(value, self.unit)
+
+    def total(self, value: float) -> str:
+        """Write a sum over many rows, with all its whole digits."""
+        return with_unit(value, self.unit, partial(short, digits=3))
 
     def tick(self, value: float) -> str:
         """Write a value on an axis, where its neighbours may differ only in a late digit."""
@@ -126,10 +113,6 @@ class TargetUnits:
         """
         return self._movement(moves)
 
-    def movement_in_model(self, columns: ColumnsInModel) -> float | None:
-        """Return `movement` as measured on the model's own rows, or None if that is not needed."""
-        return self._movement(columns.moves()) if columns.act_together else None
-
     def movement_text(self, movement: float) -> str:
         return self.difference(movement)
 
@@ -146,19 +129,34 @@ class TargetUnits:
 
     def change(self, effect: Effect, level: float) -> str:
         """Write an effect for a sentence: `2.07 higher orders (95% interval 1.9 to 2.24)`."""
-        size, low, high = (self._size(value, self.digits(effect)) for value in effect)
+        size = self._size(effect.estimate, self.digits(effect))
+        return f"{size} {_direction(effect.estimate)} {self.outcome} {self._ends(effect, level)}"
+
+    def example(self, effect: float, step: float) -> str:
+        """Say what an effect comes to in the target's own terms, if `change` leaves that open.
+
+        It is for a `step` in a column, or else that is 0.
+        """
+        if step < LARGE_STEP:
+            return ""
+        return f"That is {self.difference(effect / step, 2)} for one unit."
+
+    def on_average(self, start: float) -> "TargetUnits":
+        """Return the wording of changes in the average prediction, which was `start`."""
+        return self
+
+    def _ends(self, effect: Effect, level: float) -> str:
+        """Write an effect's interval, in brackets."""
+        if not effect.has_interval:
+            return "(too few rows for an interval)"
+        low, high = (self._size(end, self.digits(effect)) for end in (effect.low, effect.high))
         if effect.low > 0:
             ends = f"{low} to {high}"
         elif effect.high < 0:
             ends = f"{high} to {low}"
         else:
             ends = f"{low} {_direction(effect.low)} to {high} {_direction(effect.high)}"
-        direction = _direction(effect.estimate)
-        return f"{size} {direction} {self.outcome} ({percentage(level)} interval {ends})"
-
-    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
-        """Say what the effect comes to in the target's own terms, if `change` leaves that open."""
-        return ""
+        return f"({percentage(level)} interval {ends})"
 
     def _movement(self, moves: Moves) -> float:
         return moves.mean_size
@@ -180,10 +178,24 @@ class Percentages(TargetUnits):
     def movement_text(self, movement: float) -> str:
         return f"{rounded(100 * movement, 2)}%"
 
-    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
-        size = self.difference(self.typical * (_ratio(effect) - 1), 2)
+    def change(self, effect: Effect, level: float) -> str:
+        if _ratio(effect.estimate) >= MANY_TIMES:
+            return Ratios(**vars(self)).change(effect, level)
+        return super().change(effect, level)
+
+    def example(self, effect: float, step: float) -> str:
+        if _ratio(effect) >= MANY_TIMES:
+            return ""
+        amount = self.typical * (_ratio(effect) - 1)
         way = "more" if effect > 0 else "less"
-        return f"On a typical {self.amount(self.typical)}, that is {size} {way}."
+        text = (
+            f"On a typical {self.amount(self.typical)}, that is {self.difference(amount, 2)} {way}"
+        )
+        if step >= LARGE_STEP:
+            text += (
+                f", or {self.difference(self.typical * math.expm1(effect / step), 2)} for one unit"
+            )
+        return f"{text}."
 
     def _movement(self, moves: Moves) -> float:
         return _ratio(moves.mean_size) - 1
@@ -205,16 +217,24 @@ class Ratios(Percentages):
         return f"\N{MULTIPLICATION SIGN}{self._size(effect, digits)}"
 
     def change(self, effect: Effect, level: float) -> str:
-        estimate, low, high = (self._size(value, self.digits(effect)) for value in effect)
-        return f"{estimate} times the {self.outcome} ({percentage(level)} interval {low} to {high})"
+        ratio = self._size(effect.estimate, self.digits(effect))
+        return f"{ratio} times the {self.outcome} {self._ends(effect, level)}"
 
-    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
+    def example(self, effect: float, step: float) -> str:
         return ""
+
+    def _ends(self, effect: Effect, level: float) -> str:
+        if not effect.has_interval:
+            return super()._ends(effect, level)
+        low, high = (self._size(end, self.digits(effect)) for end in (effect.low, effect.high))
+        return f"({percentage(level)} interval {low} to {high})"
 
     def _shown(self, effect: float) -> float:
         return _ratio(effect)
 
     def _size(self, effect: float, digits: int) -> str:
+        if abs(effect) > math.log(LARGEST_RATIO):
+            return f"over {LARGEST_RATIO:,}" if effect > 0 else f"under 1/{LARGEST_RATIO:,}"
         # A ratio near 1 must not read as 1.
         if 1e-6 < abs(effect) < 0.1:
             digits = max(digits, 1 - math.floor(math.log10(abs(effect))))
@@ -225,6 +245,8 @@ class Ratios(Percentages):
 class _Logistic(TargetUnits):
     """Under a logit link, what an effect does to a prediction depends on the row."""
 
+    is_averaged = True
+
     # The lowest and the highest prediction.
     limits: tuple[float, float] = (0.0, 1.0)
 
@@ -233,35 +255,14 @@ class _Logistic(TargetUnits):
         changes = expit(starts + moves.effects[:, None]) - expit(starts)
         return (highest - lowest) * float(moves.shares @ np.abs(changes).mean(axis=1))
 
-    def movement_in_model(self, columns: ColumnsInModel) -> float | None:
-        return columns.mean_change()
-
     def movement_text(self, movement: float) -> str:
         return self.difference(movement)
 
-    def example(self, effect: float, what_if: Callable[[], WhatIf | None]) -> str:
-        averages = what_if()
-        if averages is None:
-            return ""
-        predicted = self._prediction_noun(averages.outcome)
-        before = self.amount(averages.before)
-        after = self.amount(averages.after)
-        if averages.is_over_all_rows:
-            return (
-                f"Over all the rows, the model's average {predicted} is {before} with "
-                f"{averages.column} {averages.start}, and {after} with it {averages.end}."
-            )
-        return (
-            f"On the rows with {averages.column} {averages.end}, the model's average {predicted} "
-            f"is {after}; with it {averages.start}, that would be {before}."
-        )
 
-    def _prediction_noun(self, outcome: str) -> str:
-        return "prediction"
+class Chances(TargetUnits):
+    """Words a chance as a percentage, and changes in it from `typical` as percentage points."""
 
-
-class Odds(_Logistic, Ratios):
-    """Words effects as odds ratios."""
+    is_chance = True
 
     def amount(self, value: float) -> str:
         return percentage(value) if value < 0.995 or value == 1 else "over 99%"
@@ -270,10 +271,29 @@ class Odds(_Logistic, Ratios):
         return with_unit(value, "%")
 
     def difference(self, value: float, digits: int = 2) -> str:
-        return f"{rounded(100 * abs(value), digits)} points"
+        points = rounded(100 * abs(value), digits)
+        return f"{points} {'point' if points == '1' else 'points'}"
 
-    def _prediction_noun(self, outcome: str) -> str:
-        return f"chance of {outcome}" if outcome else "chance"
+    def change(self, effect: Effect, level: float) -> str:
+        size = self.difference(effect.estimate, self.digits(effect))
+        ends = re.sub(" points?", "", self._ends(effect, level))
+        return f"a {self.outcome} that is {size} {_direction(effect.estimate)} {ends}"
+
+    def example(self, effect: float, step: float) -> str:
+        before = self.amount(self.typical)
+        after = self.amount(self.typical + effect)
+        return "" if before == after else f"That is {after} against {before}."
+
+
+@dataclass(frozen=True)
+class Odds(_Logistic, Ratios, Chances):
+    """Words effects as odds ratios."""
+
+    # What the odds stand for: `chance of churn = yes`.
+    chance: str = ""
+
+    def on_average(self, start: float) -> TargetUnits:
+        return Chances(self.subject, self.measure, self.chance, start)
 
 
 @dataclass(frozen=True)
@@ -281,6 +301,10 @@ class Bounded(_Logistic):
     """Words an effect on a number between two limits as the change that it makes from `start`."""
 
     start: float = 0.5
+
+    def on_average(self, start: float) -> TargetUnits:
+        outcome = f"{self.subject} on average"
+        return TargetUnits(self.subject, self.measure, outcome, start, self.unit)
 
     def _shown(self, effect: float) -> float:
         lowest, highest = self.limits

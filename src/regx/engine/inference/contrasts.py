@@ -28,6 +28,7 @@ from regx.phrases import MONTHS, WEEKDAYS
 
 AVERAGED_ROWS = 500
 STRETCH_ROWS = 200
+REGION_ROWS = 200
 # A curve's band has a point at each of these quantiles.
 BAND = np.linspace(0.01, 0.99, 25)
 # Columns that move together are compared on the rows round a value: this share to either side.
@@ -126,6 +127,34 @@ class Contrasts:
         at_start, at_end = self._means_along(columns, np.array([start, end]))
         kind: Kind = "curve" if self._basis.variables[j].levels is None else "level"
         return self._contrast(kind, columns, at_end - at_start, (start, end), share)
+
+    def along(self, columns: tuple[int, ...], start: float, ends: Vector) -> list[Contrast]:
+        """Return the change as the first column goes from `start` to each of the `ends`."""
+        at_start, *at_ends = self._means_along(columns, np.append(start, ends))
+        return [
+            self._contrast("curve", columns, at_end - at_start, (start, end))
+            for end, at_end in zip(ends.tolist(), at_ends, strict=True)
+        ]
+
+    def of_regions(self, columns: tuple[int, ...], regions: list[Matrix]) -> list[Contrast]:
+        """Return the change from the rows' average as the columns take the values of each region.
+
+        A region is the cells of its own rows in those columns. Together they hold all the rows.
+        """
+        others = self._sample.x[self._spaced(len(self._sample.y), REGION_ROWS)]
+        by_term = []
+        for term in (self._basis.terms[k] for k in self._terms_of(columns)):
+            means = np.zeros((len(regions), term.width))
+            for mean, cells in zip(means, regions, strict=True):
+                x = others.copy()
+                x[:, columns] = cells[np.arange(len(x)) * len(cells) // len(x)]
+                expanded = np.zeros((len(x), term.width))
+                term.expand(x, expanded, 0)
+                mean[:] = expanded.mean(axis=0)
+            by_term.append(means)
+        means = np.hstack(by_term)
+        changes = means - np.average(means, axis=0, weights=list(map(len, regions)))
+        return [self._contrast("band", columns, change, (0.0, 0.0)) for change in changes]
 
     def nearest_slope(self, columns: tuple[int, ...]) -> Contrast:
         """Return the least-squares slope of a curve, over its first column's quantiles."""

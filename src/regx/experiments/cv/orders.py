@@ -56,26 +56,31 @@ def orders_of(fit: CoefficientPath, dataset: Dataset) -> list[Order]:
         higher = np.sum([part for k, part in parts.items() if k > order], axis=0)
         sizes = range(1, order + 1)
         sets = [subset for k in sizes for columns in on_axes for subset in combinations(columns, k)]
-        tables = _tables(rows.x, basis.variables, list(dict.fromkeys(sets)))
-        variances.append(_unexplained(higher, tables, weights))
+        rest = beyond_tables(higher, rows.x, weights, basis.variables, list(dict.fromkeys(sets)))
+        variances.append(np.sum(rest**2 @ weights))
     left = np.minimum.accumulate([*variances, 0.0])
     shares = (left[:-1] - left[1:]) / (left[0] or 1.0)
     return [Order(k, terms[k], float(share)) for k, share in enumerate(shares, 1)]
 
 
-def _unexplained(values: Matrix, functions: Matrix, weights: Vector) -> float:
-    """Return the total variance that least squares on `functions` leaves in the rows of `values`.
+def beyond_tables(
+    values: Matrix,
+    x: Matrix,
+    weights: Vector,
+    variables: Sequence[Variable],
+    sets: list[tuple[int, ...]],
+) -> Matrix:
+    """Return what least squares on a table of each set of columns leaves of each row of `values`.
 
-    It allows for the degrees of freedom, so a large basis explains nothing by chance.
+    It is scaled up for the degrees of freedom, so large tables explain nothing by chance.
     """
-    root = np.sqrt(weights)
-    functions = functions * root
-    sizes, directions = np.linalg.eigh(functions @ functions.T)
+    functions = _tables(x, variables, sets)
+    sizes, directions = np.linalg.eigh((functions * weights) @ functions.T)
     kept = sizes > 1e-10 * sizes[-1]
     orthonormal = (directions[:, kept] / np.sqrt(sizes[kept])).T @ functions
-    residuals = values * root - (values * root) @ orthonormal.T @ orthonormal
-    leverages = np.einsum("ij,ij->j", orthonormal, orthonormal)
-    return float(np.sum(residuals**2) / max(1 - weights @ leverages, 1e-10))
+    residuals = values - (values * weights) @ orthonormal.T @ orthonormal
+    leverages = weights * np.einsum("ij,ij->j", orthonormal, orthonormal)
+    return np.asarray(residuals / np.sqrt(max(1 - weights @ leverages, 1e-10)))
 
 
 def _tables(x: Matrix, variables: Sequence[Variable], sets: list[tuple[int, ...]]) -> Matrix:

@@ -18,7 +18,7 @@ from regx.engine.inference.proxies import Proxy, has_gap
 from regx.engine.rows.blocks import Block
 from regx.engine.terms.term import Variable
 from regx.errors import NotApplicable
-from regx.experiments.inference import Inference
+from regx.experiments.inference import Estimator, Inference
 
 # Rows that lack a column's value are dropped if they are MANY_GAPS of all, its effect has a p-value
 # below LEVEL, and ROWS_PER_FEATURE rows remain for each feature.
@@ -38,6 +38,22 @@ class Effects(NamedTuple):
     # The columns in which a row had to have a value, and the number of rows that were used.
     required: list[int]
     rows: int
+    # The fit to those rows, and which of the survey's sample they are.
+    estimator: Estimator
+    is_used: Mask
+
+    def maker(self, among: Mask | bool = True) -> Contrasts:
+        """Return what makes further contrasts, on the sampled rows that are used and `among`."""
+        inference = self.inference
+        sample = inference.study.dataset.survey.sample().block
+        return Contrasts(inference.preparation, sample, inference.slopes, self.is_used & among)
+
+    def intervals(self, contrasts: list[Contrast]) -> Matrix:
+        """Return a row for each further contrast: its estimate and its interval's ends, or NaNs."""
+        if not contrasts:
+            return np.zeros((0, 3))
+        estimates = self.estimator(self.maker().on_features(contrasts))
+        return np.transpose(estimates.interval(self.inference.study.config.effects.level))
 
 
 def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effects:
@@ -53,7 +69,9 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         asked_for = [contrast for contrast in possible if any(j in only for j in contrast.columns)]
         contrasts = asked_for or possible[:1]
     untested = _count_column_sets(possible) - _count_column_sets(contrasts)
-    estimates = inference.estimates(maker.on_features(contrasts))
+    estimator = inference.estimator()
+    estimates = estimator(maker.on_features(contrasts))
+    is_complete = np.ones(len(sample.y), dtype=bool)
     rows = study.dataset.rows.count
     if required := _required_columns(inference, contrasts, estimates, sample):
         task = partial(_complete_labels, inference.basis.variables, required)
@@ -63,14 +81,17 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         maker = Contrasts(inference.preparation, sample, inference.slopes, among=is_complete)
         asked = _by_effect(contrasts)
         anew = [contrast for contrast in inference.contrasts(maker) if _effect(contrast) in asked]
-        on_complete = inference.estimates(maker.on_features(anew), used)
+        estimator = inference.estimator(used)
+        on_complete = estimator(maker.on_features(anew))
         chosen = _best_of_each(contrasts, estimates, anew, on_complete)
         both = contrasts + anew
         contrasts = [both[k] for k in chosen]
         estimates = estimates.mixed(on_complete, chosen)
         rows = int(np.count_nonzero(used == 0))
     contrasts, estimates = _with_peaks(inference.basis.variables, contrasts, estimates)
-    return Effects(inference, contrasts, estimates, untested, required, rows)
+    return Effects(
+        inference, contrasts, estimates, untested, required, rows, estimator, is_complete
+    )
 
 
 def _with_peaks(

@@ -8,7 +8,7 @@ from regx.errors import NotApplicable
 from regx.experiments.comparisons import inferences
 from regx.experiments.effects import sentences
 from regx.experiments.effects.adjustment import adjustment_of, time_not_held_fixed
-from regx.experiments.effects.estimation import estimate_effects
+from regx.experiments.effects.estimation import Effects, estimate_effects
 from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.effects.tables import effects_tables, wandering
 from regx.experiments.inference import overlap_of
@@ -19,26 +19,32 @@ from regx.recipe.calendars import calendars_of
 
 
 def run_effects(study: Study) -> EffectsOutcome:
-    return effects_outcome(study.after_contest())
+    study = study.after_contest()
+    return effects_outcome(study, effects_by_outcome(study))
 
 
-def effects_outcome(study: Study, only: Collection[int] | None = None) -> EffectsOutcome:
+def effects_by_outcome(study: Study, only: Collection[int] | None = None) -> dict[str, Effects]:
     """Estimate the effects of all the columns, or of `only` some, once the contest is held.
 
-    The adjusted p-values allow for all the columns, either way.
+    A class that is too rare to have effects is left out.
     """
     overlap = overlap_of(study)
     curves, slopes = adjustment_of(study, overlap)
     all_rows = np.zeros(study.dataset.rows.count, np.int8)
-    by_outcome = {}
-    too_rare = []
-    for outcome, inference in inferences(study, curves, all_rows, overlap, slopes):
-        if inference is None:
-            too_rare.append(outcome)
-        else:
-            by_outcome[outcome] = estimate_effects(inference, only)
+    by_outcome = {
+        outcome: estimate_effects(inference, only)
+        for outcome, inference in inferences(study, curves, all_rows, overlap, slopes)
+        if inference
+    }
     if not by_outcome:
         raise NotApplicable("every class but the commonest is too rare to have effects.")
+    return by_outcome
+
+
+def effects_outcome(study: Study, by_outcome: dict[str, Effects]) -> EffectsOutcome:
+    """Put the effects in tables and words. Adjusted p-values allow for any untested columns."""
+    outcomes = (comparison.outcome for comparison in study.target.comparisons())
+    too_rare = [outcome for outcome in outcomes if outcome not in by_outcome]
     tables, column_sets = effects_tables(by_outcome)
     fits = list(by_outcome.values())
     methods = list(dict.fromkeys(effects.inference.method for effects in fits))

@@ -7,23 +7,16 @@ from regx.engine.families.metrics import MAE
 from regx.engine.penalties.ridge import OLS
 from regx.experiments.cv.known_units import ABOUT_GUESSING
 from regx.experiments.cv.outcome import CVOutcome
-from regx.experiments.effects.sentences import wanders
-from regx.experiments.report.drivers import Driver
 from regx.experiments.report.outcome import Answer, Grade
-from regx.experiments.report.texts import TextUse
+from regx.experiments.report.terms.headlines import what_matters_most
+from regx.experiments.report.terms.ranking import Terms
+from regx.experiments.report.terms.texts import TextUse
 from regx.experiments.study import Study
 from regx.phrases import count, listing, number
 from regx.result import Finding
 from regx.targets.performance import AccuracyInWords
 from regx.targets.units import TargetUnits
 
-NAMED_DRIVERS = 3
-# A driver's gap gets a sentence if it makes this share of the driver's movement.
-LEAST_GAP_SHARE = 0.25
-# An interaction gets a sentence if its deviation is this share of the largest term's.
-LEAST_INTERACTION_SHARE = 0.4
-# So much of the fit's variation must also need that many columns at once.
-LEAST_JOINT_SHARE = 0.1
 # The kinds of finding that limit the rows that a model holds for, and those on rows left out.
 _ABOUT_SCOPE = ("unseen_levels", "biased_levels")
 _ABOUT_UNUSED = ("missing_target", "zero_weight", "out_of_range", "unused_rows", "coerced")
@@ -38,7 +31,7 @@ class Facts:
     accuracy: AccuracyInWords
     units: TargetUnits
     # None if no effects could be estimated.
-    drivers: list[Driver] | None
+    terms: Terms | None
     texts: list[TextUse]
     # Sentences on columns that set a class wholly apart.
     set_apart: list[str]
@@ -213,100 +206,19 @@ def _scope(facts: Facts) -> Iterator[str]:
 def _look_first(findings: list[Finding]) -> list[str]:
     """Give the first finding (they come worst first), and how many others are more than notes."""
     urgent = [finding.message for finding in findings if finding.severity != "note"]
-    if not urgent:
-        return ["The checks found nothing that needs your attention."]
-    if len(urgent) == 1:
+    if len(urgent) <= 1:
         return urgent
     return [urgent[0], f"The findings have {count(len(urgent) - 1, 'more thing')} to check."]
 
 
-def _drivers(facts: Facts) -> Iterator[str]:
-    """Say which columns matter most, and how far that can be trusted."""
-    yield from (sentence for text in facts.texts if text.strongest for sentence in text.sentences)
-    if facts.drivers is None:
-        yield "No effects could be estimated; a finding says why."
-        return
-    yield from facts.set_apart[:NAMED_DRIVERS]
-    # Beside its words, a text's length is mostly a stand-in for them.
-    texts = [text.column for text in facts.texts if text.strongest]
-    lengths = {
-        name for text in texts for name in facts.study.dataset.reading.recipe.features_from(text)
-    }
-    drivers = [driver for driver in facts.drivers if driver.name not in lengths]
-    clear = [driver for driver in drivers if driver.evidence == "clear"]
-    yield from _clear_effects(clear, facts.study.config.effects.level)
-    together = _largest_interaction(facts.cv)
-    if drivers and not clear and not facts.set_apart:
-        by_itself = " by itself" if together else ""
-        other = " other" if texts else ""
-        yield f"No{other} column has an effect{by_itself} that these rows make clear."
-    if together and not any(driver.acts_together for driver in clear[:NAMED_DRIVERS]):
-        yield together
-    yield from _stable_picks(drivers, max(NAMED_DRIVERS - len(clear), 0))
-    yield from (wanders(driver.name) for driver in facts.drivers if driver.wanders)
-    unclear = [] if texts else _leaned_on_but_unclear(drivers)
-    if unclear and not facts.set_apart and not facts.cv.mean.tied:
-        yield (
-            f"The model leans heavily on {listing(unclear)}, but these rows cannot say how large "
-            f"{'its' if len(unclear) == 1 else 'each'} effect is by itself."
+def _drivers(facts: Facts) -> Iterator[list[str]]:
+    if facts.terms is None:
+        yield from (text.sentences[1:] for text in facts.texts if text.strongest)
+        yield ["No effects could be estimated; a finding says why."]
+    else:
+        yield from what_matters_most(
+            facts.study, facts.terms, facts.set_apart, ties_the_mean=_ties_the_mean(facts)
         )
-    if clear and _ties_the_mean(facts):
-        yield "Such effects show on average, but are too small to predict rows by."
-    if clear and texts:
-        yield f"A column's effect may be partly due to the words in {listing(texts)}."
-    if clear:
-        yield "These are associations: they do not show what would happen if you changed a column."
-
-
-def _largest_interaction(cv: CVOutcome) -> str:
-    """Name the largest term of several columns, if it is among the model's very largest terms."""
-    if cv.mean.tied or not cv.interactions:
-        return ""
-    shape = cv.interactions[0]
-    sizes = abs(cv.tables["coefficients"]["standardized"])
-    if shape.spread < LEAST_INTERACTION_SHARE * sizes.max():
-        return ""
-    # A table may be large only because it holds its columns' main effects.
-    joint_share = sum(order.share for order in cv.orders if order.columns >= len(shape.columns))
-    if len(shape.axes) > 1 and joint_share < LEAST_JOINT_SHARE:
-        return ""
-    through = f", through {shape.term}" if len(shape.axes) == 1 else ""
-    return f"Much depends on {listing(shape.columns)} together{through}."
-
-
-def _clear_effects(clear: list[Driver], level: float) -> Iterator[str]:
-    """State the first few effects whose intervals, of this confidence level, exclude zero."""
-    with_effect = [driver for driver in clear if driver.lead and driver.lead.effect.excludes_zero]
-    named = with_effect[:NAMED_DRIVERS]
-    for driver in named:
-        gap_sentences = driver.gap_sentences(level, LEAST_GAP_SHARE)
-        yield " ".join([driver.sentence(level), *gap_sentences, *driver.caveats()])
-    if loose := [driver.name for driver in named if driver.is_replaceable and driver.in_model]:
-        yield f"A strict model on half of the rows does not always keep {listing(loose)}."
-
-
-def _stable_picks(drivers: list[Driver], most: int) -> Iterator[str]:
-    """Give the selection frequency of a few drivers that only stability selection supports."""
-    picks = [driver.picked for driver in drivers if driver.evidence == "stable" and driver.picked]
-    for picked in picks[:most]:
-        subject = picked.name
-        if len(picked.members) > 1:
-            subject = f"At least one of the near-copies {listing(picked.members, 12)}"
-        yield f"{subject} is picked in {picked.frequency:.0%} of random halves of the rows."
-
-
-def _leaned_on_but_unclear(drivers: list[Driver]) -> list[str]:
-    """Name the model's largest columns that have no clear effect, nor parts that have one."""
-    spoken_for = {name for driver in drivers if driver.evidence == "clear" for name in driver.sums}
-    largest = sorted(drivers, key=lambda driver: -driver.size_in_model)[:NAMED_DRIVERS]
-    return [
-        driver.name
-        for driver in largest
-        if driver.size_in_model > largest[0].size_in_model / 2
-        and driver.evidence == "unclear"
-        and not driver.wanders
-        and driver.name not in spoken_for
-    ]
 
 
 def _method(facts: Facts) -> Iterator[str]:
@@ -318,7 +230,7 @@ def _method(facts: Facts) -> Iterator[str]:
     yield from cv.orders_sentences()
     if cv.curves:
         yield cv.curves.message
-    yield from (line for text in facts.texts if not text.strongest for line in text.sentences)
+    yield from (sentence for text in facts.texts for sentence in text.sentences[:1])
     if facts.black_box:
         yield facts.black_box
     names = [variable.name for variable in dataset.variables]

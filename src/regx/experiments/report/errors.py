@@ -80,6 +80,7 @@ def _group_errors(
         squares = np.maximum(squares, accuracy.drift * spread)
     absolute = np.bincount(group, rows.weights * np.abs(residuals))
     return averages | {
+        **({"exposure": sizes} if dataset.target.exposure else {}),
         "standard_error": np.fmax(averages["standard_error"], np.sqrt(squares) / sizes),
         "mean_absolute_error": absolute / np.bincount(group, rows.weights),
     }

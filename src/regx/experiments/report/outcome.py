@@ -9,10 +9,11 @@ from regx.experiments.cv.shapes import Shape
 from regx.experiments.duplicates.outcome import DuplicatesOutcome
 from regx.experiments.effects.outcome import EffectsOutcome
 from regx.experiments.paths.outcome import PathsOutcome
-from regx.experiments.report.drivers import Driver
 from regx.experiments.report.errors import ErrorTables
+from regx.experiments.report.examples import Example
 from regx.experiments.report.penalties import Penalties
-from regx.experiments.report.texts import TextUse
+from regx.experiments.report.terms.ranking import Terms
+from regx.experiments.report.terms.texts import TextUse
 from regx.experiments.report.weak_spots import WeakSpots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.model.schema import SavedModel
@@ -21,6 +22,7 @@ from regx.targets.performance import Performance
 from regx.targets.units import TargetUnits
 
 Grade = Literal["usable", "rough", "unproven", "no_signal", "check_first"]
+ALL_CLEAR = "The checks found nothing that needs your attention."
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,10 @@ class Answer:
     key_figures: dict[str, str]
     # For which rows?
     scope: list[str]
+    # Empty if no finding is more than a note.
     look_first: list[str]
-    drivers: list[str]
+    # What matters most: a few sentences on each of a few things, and then any remarks on them all.
+    drivers: list[list[str]]
     method: list[str]
 
     def paragraphs(self) -> dict[str, list[str]]:
@@ -44,8 +48,8 @@ class Answer:
             "Verdict": self.verdict,
             "How far off it is": self.accuracy,
             "For which rows": self.scope,
-            "Look at this first": self.look_first,
-            "What matters most": self.drivers,
+            "Look at this first": self.look_first or [ALL_CLEAR],
+            "What matters most": list(chain.from_iterable(self.drivers)),
             "What regx did": self.method,
         }
         if self.grade == "check_first":
@@ -61,10 +65,9 @@ class ReportOutcome(Outcome):
     answer: Answer
     units: TargetUnits
     performance: Performance
-    # Each column once, with near-copies joined; in the order of `rank_drivers`.
-    drivers: list[Driver]
-    # The same drivers, but once for each class if there are several.
-    by_class: list[Driver]
+    terms: Terms
+    # Rows to start from, in the page's "what if" panel.
+    examples: list[Example]
     # Under time: the chosen model's effect of the level, and of each cycle that it has.
     time_effects: list[Shape]
     texts: list[TextUse]

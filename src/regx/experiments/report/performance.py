@@ -59,6 +59,8 @@ def performance_of(
         zeros=zeros,
         overall=errors.overall,
         by_size=errors.by_size,
+        predicted_total=scored.sums["predicted"],
+        actual_total=scored.sums["actual"],
         diagnostics=accuracy.tables,
         highest=_highest_rows(y, predicted) if predicts_single_rows else None,
         coverage=None if interval is None or covered is None else (interval.coverage, covered),
@@ -102,7 +104,8 @@ def accuracy_in_words(
         # It follows the sentence with the model's error.
         sentences = list(words.sentences)
         sentences.insert(2, f"{naive.capitalize()} is typically off by {error}.")
-        figures = words.key_figures | {f"error of {naive}": error}
+        # It is the rival that matters, and takes the place of guessing.
+        figures = dict(list(words.key_figures.items())[:2]) | {f"error of {naive}": error}
         words = replace(words, sentences=sentences, key_figures=figures)
     metric = target.ranking_metric or target.headline
     if ends := cv.interval_of(metric):

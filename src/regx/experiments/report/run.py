@@ -17,27 +17,29 @@ from regx.experiments.cv.outcome import CVOutcome
 from regx.experiments.cv.run import cv_outcome
 from regx.experiments.cv.shapes import Shape, averaged_effect
 from regx.experiments.duplicates.run import run_duplicates
-from regx.experiments.effects.run import effects_outcome
+from regx.experiments.effects.run import effects_by_outcome, effects_outcome
 from regx.experiments.overview import overview
 from regx.experiments.paths.run import run_paths
 from regx.experiments.report.answer import Facts, answer
 from regx.experiments.report.boosting import boosting_baseline
-from regx.experiments.report.drivers import drivers_table, one_for_each_column, preferring_sets
 from regx.experiments.report.errors import error_tables
+from regx.experiments.report.examples import example_rows
 from regx.experiments.report.findings import report_findings
 from regx.experiments.report.outcome import ReportOutcome
 from regx.experiments.report.penalties import penalties_of
 from regx.experiments.report.performance import accuracy_in_words, performance_of
-from regx.experiments.report.ranking import partners_in, rank_drivers
-from regx.experiments.report.texts import text_uses
+from regx.experiments.report.terms.columns import partners_in
+from regx.experiments.report.terms.drivers import drivers_table
+from regx.experiments.report.terms.marks import marks_table
+from regx.experiments.report.terms.ranking import Terms, rank_terms
+from regx.experiments.report.terms.texts import text_uses
 from regx.experiments.report.weak_spots import weak_spots
 from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.stability.run import run_stability
 from regx.experiments.study import Study
-from regx.outcome import Outcome
 from regx.result import Finding
 
-Part = TypeVar("Part", bound=Outcome)
+Part = TypeVar("Part")
 
 # Each effect of a wide table takes a fit of its own. Past this many, only likely ones get one.
 MOST_EFFECTS = 5_000
@@ -68,7 +70,8 @@ def run_report(study: Study) -> ReportOutcome:
     duplicates = if_possible("duplicates", lambda: run_duplicates(study), excused)
     stability = if_possible("stability", lambda: run_stability(for_stability), excused)
     columns = _columns_for_effects(study, fit, stability)
-    effects = if_possible("effects", lambda: effects_outcome(study, columns), FitError)
+    by_outcome = if_possible("effects", lambda: effects_by_outcome(study, columns), FitError)
+    effects = effects_outcome(study, by_outcome) if by_outcome else None
     parts = [part for part in (paths, duplicates, stability, effects) if part]
 
     units = study.target.units(study.dataset.survey.sample().block)
@@ -80,16 +83,16 @@ def run_report(study: Study) -> ReportOutcome:
     unused = {variable.name for j, variable in enumerate(study.dataset.variables) if j not in used}
     findings = report_findings(study, cv, parts, unused, [*spots.findings, *why_not_run])
 
-    ranked = rank_drivers(study, fit, effects, stability) if effects else []
-    by_class = preferring_sets(ranked)
-    drivers = one_for_each_column(by_class)
     texts = text_uses(study, cv)
+    terms = Terms()
+    if by_outcome and effects:
+        terms = rank_terms(study, by_outcome, effects, stability, texts)
     facts = Facts(
         study=study,
         cv=cv,
         accuracy=accuracy_in_words(study.target, cv, performance, units),
         units=units,
-        drivers=drivers if effects else None,
+        terms=terms if effects else None,
         texts=texts,
         set_apart=effects.set_apart if effects else [],
         findings=findings,
@@ -97,8 +100,10 @@ def run_report(study: Study) -> ReportOutcome:
         black_box=boosting.sentence if boosting else None,
     )
     tables = {
-        "drivers": drivers_table([driver for driver in ranked if len(driver.columns) == 1]),
-        "group_drivers": drivers_table(by_class),
+        "drivers": drivers_table([d for d in terms.every_driver if len(d.columns) == 1]),
+        "group_drivers": drivers_table(terms.by_class),
+        "ranking": terms.ranking_table(),
+        **({"marks": marks_table(terms.marks)} if terms.marks else {}),
         **errors.tables(),
     }
     if penalties.dropped:
@@ -111,8 +116,8 @@ def run_report(study: Study) -> ReportOutcome:
         answer=answer(facts),
         units=units,
         performance=performance,
-        drivers=drivers,
-        by_class=by_class,
+        terms=terms,
+        examples=example_rows(study, cv.model, accuracy.scored, units),
         time_effects=_time_effects(study, cv),
         texts=texts,
         errors=errors,

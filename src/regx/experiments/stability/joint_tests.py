@@ -53,7 +53,7 @@ def joint_tests(
         by_curves = has_curves and inference.method == "additive"
         build = _curve_contrasts if by_curves else _feature_contrasts
         by_group = list(build(inference, hypotheses))
-        estimates = inference.estimates(scipy.sparse.vstack(by_group, format="csr"))
+        estimates = inference.estimator()(scipy.sparse.vstack(by_group, format="csr"))
         ends = np.cumsum([contrasts.shape[0] for contrasts in by_group])
         for so_far, part in zip(of_contrasts, np.split(estimates.p_values, ends[:-1]), strict=True):
             so_far.extend(part)

@@ -12,7 +12,8 @@ from openpyxl.utils import get_column_letter
 
 from regx.errors import RegxError
 from regx.export import expressions as e
-from regx.export.formula import Formula, Term
+from regx.export.fits import Term
+from regx.export.formula import Formula
 from regx.export.languages.spreadsheet import LOOKUPS, ROW, Place, Spreadsheet
 from regx.export.languages.translator import introduction, number_text
 from regx.output.table_file import MAX_SHEET_ROWS, sheet_cell

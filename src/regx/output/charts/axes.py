@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +63,9 @@ class Axis:
 def named_axis(
     title: str, names: Mapping[float, str], ends: tuple[float, float] | None = None
 ) -> Axis:
-    """An axis with a tick at each of these values and no other, such as levels or dates."""
-    return Axis(title, names.__getitem__, lambda low, high, most: [list(names)], ends)
+    """An axis with ticks at these values and no other, such as levels: at all, if they fit."""
+    choices = [list(names)[::step] for step in range(1, len(names) + 1)]
+    return Axis(title, names.__getitem__, lambda low, high, most: choices, ends)
 
 
 def span(*arrays: ArrayLike) -> tuple[float, float]:
@@ -109,17 +111,28 @@ class Scale:
         return np.asarray(places.clip(-4, 5))
 
     def ticks(self, most: int, characters: float = math.inf) -> list[Tick]:
-        """Choose the densest ticks, up to `most`, whose labels differ and fit in `characters`.
+        """Choose the densest ticks, up to `most`, whose labels differ and do not touch.
 
-        If no set fits, return the sparsest.
+        `characters` is the axis's length. If no set suits, return the ends of the densest.
         """
         low, high = sorted((self.start, self.end))
-        labels: dict[float, str] = {}
-        for choice in self.axis.ticks(low, high, most):
-            if inside := [value for value in choice if low <= value <= high]:
-                labels = {value: self.axis.label(value) for value in inside}
-                all_differ = len(set(labels.values())) == len(labels)
-                needed = len(labels) * max(map(len, labels.values()))
-                if all_differ and len(labels) <= most and needed <= characters:
-                    break
-        return list(map(Tick, self.place(list(labels)).tolist(), labels.values()))
+        inside = (
+            [v for v in ticks if low <= v <= high] for ticks in self.axis.ticks(low, high, most)
+        )
+        choices = [
+            list(map(Tick, self.place(values).tolist(), map(self.axis.label, values)))
+            for values in inside
+        ]
+        for ticks in choices:
+            all_differ = len({tick.text for tick in ticks}) == len(ticks)
+            if 2 <= len(ticks) <= most and all_differ and _have_room(ticks, characters):
+                return ticks
+        densest = max(choices, key=len, default=[])
+        return densest[:: max(len(densest) - 1, 1)]
+
+
+def _have_room(ticks: list[Tick], characters: float) -> bool:
+    return all(
+        abs(after.place - before.place) * characters >= (len(before.text) + len(after.text)) / 2
+        for before, after in pairwise(ticks)
+    )

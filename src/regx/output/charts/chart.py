@@ -45,15 +45,22 @@ class Ramp(NamedTuple):
         return list(map(to_hex, colormaps[self.palette](np.linspace(0, 1, SHADES))))
 
     def heat_map(
-        self, values: Values, left: NDArray[Any], right: NDArray[Any], y: NDArray[Any]
+        self,
+        values: Values,
+        left: NDArray[Any],
+        right: NDArray[Any],
+        y: NDArray[Any],
+        height: float = 1.0,
     ) -> list[Mark]:
-        """Return cells from `left` to `right`, 1 high and centred on `y`, coloured by `values`.
+        """Return cells from `left` to `right`, centred on `y`, coloured by `values`.
 
         A NaN is left blank.
         """
         shades = np.round(self.scale.place(values).clip(0, 1) * (SHADES - 1))
         return [
-            rectangles(left[cells], right[cells], y[cells] - 0.5, y[cells] + 0.5, colour)
+            rectangles(
+                left[cells], right[cells], y[cells] - height / 2, y[cells] + height / 2, colour
+            )
             for k, colour in enumerate(self.colours())
             if (cells := shades == k).any()
         ]

@@ -24,7 +24,7 @@ from regx.output.charts.axes import (
 from regx.output.charts.calendar import calendar_axis, levels_axis
 from regx.output.charts.colours import GREY
 from regx.output.charts.marks import SMALL_DOT, THIN, Mark, curve, dots, line
-from regx.phrases import cell_value, short, with_unit
+from regx.phrases import short, with_unit
 from regx.result import ResultTable
 
 if TYPE_CHECKING:
@@ -79,18 +79,18 @@ def where(table: ResultTable, **values: Any) -> ResultTable:
     return {key: column[keep] for key, column in table.items()}
 
 
-def column_label(value: float) -> str:
-    """Format a tick label for an axis in a data column's units."""
-    # A year has no comma, so neither do the ticks beside it.
-    text = cell_value(value, 8)
-    return text.replace(",", "") if abs(value) < 10_000 else text
+def column_label(value: float, values: Values, digits: int = 8) -> str:
+    """Write one of an axis's values. If all of them could be years, none has a comma."""
+    are_years = bool(np.all((values % 1 == 0) & (values >= 1500) & (values <= 2200)))
+    text = short(value, digits)
+    return text.replace(",", "") if are_years else text
 
 
 def column_axis(title: str, values: Values, calendar: str = "", unit: str = "") -> Axis:
     """Return an axis that spans a column's values, as a calendar's if it is derived from a date."""
     if calendar:
         return calendar_axis(title, calendar, values)
-    label = partial(with_unit, unit=unit, form=column_label)
+    label = partial(with_unit, unit=unit, form=partial(column_label, values=values))
     return Axis(title, label, round_numbers if np.any(values % 1) else whole_numbers, span(values))
 
 

@@ -13,8 +13,8 @@ from regx.output.charts.axes import Axis, Scale, Values, named_axis, span
 from regx.output.charts.chart import Chart, Panel, Ramp
 from regx.output.charts.colours import PALETTE
 from regx.output.charts.marks import SMALL_DOT, Mark, dots, horizontal_rule, line
-from regx.output.figures.common import along, curve_axis, first_of
-from regx.phrases import calendar_value, cell_value
+from regx.output.figures.common import along, column_label, curve_axis, first_of
+from regx.phrases import calendar_value
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
@@ -92,15 +92,6 @@ class Interaction:
         return [usual[k] for k in np.unique(quantiles)]
 
     @property
-    def cut_columns(self) -> list[str]:
-        """The categories that have rows at levels which the panels of lines do not show."""
-        return [
-            axis.column
-            for k, (axis, drawn) in enumerate(zip(self.axes, self.drawn, strict=True))
-            if not len(axis.knots) and len(drawn) < np.count_nonzero(_totals(self.shares, k))
-        ]
-
-    @property
     def suits_lines(self) -> bool:
         """Whether lines would show all of a pair's rows, or a heat map would have too many."""
         if any(len(axis.levels) > MOST_MAPPED for axis in self.axes):
@@ -109,20 +100,6 @@ class Interaction:
             set(np.flatnonzero(_totals(self.shares, k))) <= set(drawn)
             for k, drawn in enumerate(self.drawn)
         )
-
-    def weightiest_point(self) -> tuple[list[str], float]:
-        """Return the drawn point with the largest |effect| times share of rows, and its effect.
-
-        The point is given in words, such as `age is 40`, for each axis.
-        """
-        cells = np.ix_(*self.drawn)
-        effects = np.nan_to_num(self.effects[cells])
-        point = np.unravel_index((np.abs(effects) * self.shares[cells]).argmax(), effects.shape)
-        places = [
-            f"{axis.column} is {grid_labels(axis)[indices[k]]}"
-            for axis, indices, k in zip(self.axes, self.drawn, point, strict=True)
-        ]
-        return places, float(effects[point])
 
     def panels(self, y_axis: Axis) -> list[Panel]:
         """Return a panel of lines for each drawn value of any third and fourth axes, on one scale.
@@ -222,7 +199,7 @@ def grid_labels(axis: ShapeAxis) -> list[str]:
             *axis.levels,
         ]
     for digits in range(3, 18):
-        knots = [cell_value(knot, digits) for knot in axis.knots.tolist()]
+        knots = [column_label(knot, axis.knots, digits) for knot in axis.knots.tolist()]
         if len(set(knots)) == len(knots):
             break
     return [*knots, *axis.levels]

@@ -14,7 +14,7 @@ from regx.output.charts.axes import Axis, Values, plain_label, span
 from regx.output.charts.chart import Chart, Panel
 from regx.output.charts.colours import AMBER, BLUE, GREY, INK, ORANGE
 from regx.output.charts.marks import CLOUD, DASHED, DOT, Mark, dots, horizontal_rule, line, whiskers
-from regx.output.figures.common import column_label, where
+from regx.output.figures.common import where
 from regx.phrases import percentage
 from regx.result import ResultTable
 
@@ -26,7 +26,7 @@ MOST_POINTS = 3000
 # More points than this are drawn small and faint.
 FEW_POINTS = 50
 # The share of the rows at which the gains are quoted.
-FIRST_SHARE = 0.2
+A_TENTH = 0.1
 _RISKS = ("lowest risk", "middle", "highest risk")
 
 
@@ -109,12 +109,12 @@ def gains_chart(cv: CVOutcome) -> Chart | None:
         return None
     table = cv.tables["gains"]
     outcome = cv.overview.target.outcome
-    first = early_gain(cv)
+    first = share_reached(table, A_TENTH)
     marks = [
         line([0, cv.mean.actual, 1], [0, 1, 1], GREY, "a perfect model"),
         line([0, 1], [0, 1], INK, "by chance", pen=DASHED),
         line(table["share_of_rows"], table["share_of_positives"], BLUE, "this model"),
-        dots(FIRST_SHARE, first, BLUE, f"the first {FIRST_SHARE:.0%} hold {first:.0%}"),
+        dots(A_TENTH, first, BLUE, f"the first {A_TENTH:.0%} hold {first:.0%}"),
     ]
     x_axis = Axis("share of rows taken, likeliest first", percentage)
     y_axis = Axis(f"share of {outcome} found", percentage)
@@ -122,10 +122,13 @@ def gains_chart(cv: CVOutcome) -> Chart | None:
     return Chart(title, [Panel(x_axis, y_axis, marks)])
 
 
-def early_gain(cv: CVOutcome) -> float:
-    """The share of the positive rows that is in the likeliest FIRST_SHARE of all the rows."""
-    table = cv.tables["gains"]
-    return float(np.interp(FIRST_SHARE, table["share_of_rows"], table["share_of_positives"]))
+def share_reached(gains: ResultTable, taken: float) -> float:
+    """Return the share of the positives that lies in this share of the rows, likeliest first."""
+    return float(np.interp(taken, gains["share_of_rows"], gains["share_of_positives"]))
+
+
+def risk_names(groups: int) -> list[str]:
+    return list(_RISKS) if groups == len(_RISKS) else [f"risk group {k + 1}" for k in range(groups)]
 
 
 def survival_chart(cv: CVOutcome) -> Chart | None:
@@ -133,13 +136,13 @@ def survival_chart(cv: CVOutcome) -> Chart | None:
     if "survival" not in cv.tables:
         return None
     groups = np.unique(cv.tables["survival"]["risk_group"])
-    names = _RISKS if len(groups) == len(_RISKS) else [f"risk group {k}" for k in groups]
+    names = risk_names(len(groups))
     marks = []
     for group, name, colour in zip(groups, names, (BLUE, AMBER, ORANGE), strict=False):
         rows = where(cv.tables["survival"], risk_group=group)
         marks.append(line(rows["time"], rows["actual"], colour, name))
         marks.append(line(rows["time"], rows["predicted"], colour, pen=DASHED))
-    x_axis = Axis(cv.overview.target.asked_for, column_label)
+    x_axis = Axis(cv.overview.target.asked_for)
     y_axis = Axis(f"share still without {cv.overview.target.outcome}", percentage)
     title = f"Survival of the {cv.scored_rows} rows: actual (solid) and predicted (dashed)"
     return Chart(title, [Panel(x_axis, y_axis, marks)])

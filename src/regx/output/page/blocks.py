@@ -1,5 +1,6 @@
 """What a page is made of. `templates/blocks.html` has a macro for each kind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -10,7 +11,6 @@ from regx.result import Finding
 
 # A longer table is cut here, and names the file that has the rest.
 MOST_ROWS = 5_000
-PRINTED_ROWS = 100
 
 
 class Figure(NamedTuple):
@@ -22,8 +22,6 @@ class Figure(NamedTuple):
     panel: Panel
     # How to read it.
     note: str = ""
-    # Whether it takes a whole row of its grid.
-    is_wide: bool = False
 
 
 class Multiples(NamedTuple):
@@ -34,8 +32,6 @@ class Multiples(NamedTuple):
     y_title: str
     panels: list[Panel]
     note: str
-    # Whether each panel needs the width of a figure.
-    is_wide: bool = False
 
     @property
     def marks(self) -> list[Mark]:
@@ -54,30 +50,29 @@ class FindingCard(NamedTuple):
     command: str | None
 
 
+class WhatIf(NamedTuple):
+    """The panel in which a reader changes a row. `data` is gzipped JSON, in base 64."""
+
+    data: str
+
+
 class Definitions(NamedTuple):
     terms: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Figures side by side, where there is room."""
+    """Figures or small tables side by side, where there is room."""
 
-    blocks: list[Figure]
+    blocks: Sequence[Figure | View]
 
 
 @dataclass(frozen=True)
 class Folded:
-    """Blocks that are hidden until the reader opens their title."""
+    """Blocks that are hidden, in print too, until the reader opens their title."""
 
     title: str
     blocks: list["Block"]
-
-    @property
-    def is_long(self) -> bool:
-        """Whether it stays folded in print, unless the reader has opened it."""
-        return any(
-            isinstance(block, View) and len(block.rows) > PRINTED_ROWS for block in self.blocks
-        )
 
 
 @dataclass(frozen=True)
@@ -88,7 +83,7 @@ class Section:
 
 
 Block: TypeAlias = (
-    str | View | Figure | Multiples | Picture | FindingCard | Definitions | Grid | Folded
+    str | View | Figure | Multiples | Picture | FindingCard | WhatIf | Definitions | Grid | Folded
 )
 
 

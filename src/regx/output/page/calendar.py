@@ -56,7 +56,7 @@ def effects_to_draw(report: ReportOutcome) -> list[Shape]:
     largest = np.abs(report.cv.tables["coefficients"]["standardized"]).max()
     unclear = [
         driver.name
-        for driver in report.drivers
+        for driver in report.terms.drivers
         if driver.lead and driver.evidence != "clear" and not driver.wanders
     ]
     return [
@@ -81,7 +81,7 @@ def _figure(shape: Shape, report: ReportOutcome) -> Figure:
     points = _points(names, values, units)
     if _noun(shape) == "level":
         sentences = _level_sentences(points, values)
-        if any(driver.wanders for driver in report.drivers):
+        if any(driver.wanders for driver in report.terms.drivers):
             sentences.append("It wanders, with no clear trend.")
     elif _noun(shape) == "time of year":
         sentences = _year_sentences(names, x, values, units)

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from regx.output.charts.axes import (
-    Axis,
-    named_axis,
-    round_numbers,
-    round_ratios,
-    span,
-)
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regx.output.charts.axes import Axis, round_numbers, round_ratios, span
 from regx.output.charts.calendar import in_calendar_order
 from regx.output.charts.chart import Panel, Row
 from regx.output.charts.colours import BLUE, GREY, INK
-from regx.output.charts.marks import bar, interval, vertical_rule
+from regx.output.charts.marks import interval, vertical_rule
 from regx.output.figures.common import column_axis
 from regx.output.figures.effects import effect_curve
 from regx.output.page.blocks import MOST_ROWS, Block, Figure, Folded, Grid, Section, folded
@@ -25,17 +24,16 @@ from regx.phrases import count, listing, percentage
 
 if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
-    from regx.experiments.report.drivers import Driver
     from regx.experiments.report.outcome import ReportOutcome
-    from regx.experiments.report.profiles import Level
+    from regx.experiments.report.terms.drivers import Driver
+    from regx.experiments.report.terms.profiles import Level
     from regx.targets.units import Effect, TargetUnits
 
-RANKED = 15
 OPEN_PICTURES = 6
 MOST_PICTURES = 60
-MOST_LEVELS = 30
 # A level with less than this share of the rows is rare.
 RARE = 0.01
+LARGEST_RATIO = 1000
 _EVIDENCE = {"clear": "clear", "stable": "often picked", "unclear": "unclear"}
 _EVIDENCE_NOTE = (
     'The evidence for an effect is "clear" if chance is unlikely to give it, once the number of '
@@ -45,41 +43,62 @@ _EVIDENCE_NOTE = (
 )
 
 
-def drivers_section(report: ReportOutcome, drawn_above: Collection[str]) -> Section:
-    """Return the section. The pictures of columns that are `drawn_above` are folded away."""
+def drivers_section(
+    report: ReportOutcome, drawn_elsewhere: Collection[str], ranking: Figure | None
+) -> Iterator[Section]:
+    """Yield the section, with any `ranking`. Columns that are drawn elsewhere are folded away."""
     title = f"What goes with {report.overview.target.outcome}"
     effects = report.effects
+    drivers = report.terms.drivers
     if effects is None:
-        return Section("effects", title, [*report.answer.drivers])
-    with_evidence = [driver for driver in report.drivers if driver.evidence != "unclear"]
-    used = [driver for driver in report.drivers if driver.evidence == "unclear" and driver.in_model]
-    leading = [driver for driver in with_evidence if driver.name not in drawn_above]
-    repeated = [driver for driver in with_evidence if driver.name in drawn_above]
+        return
+    with_evidence = [driver for driver in drivers if driver.evidence != "unclear"]
+    used = [driver for driver in drivers if driver.evidence == "unclear" and driver.in_model]
+    leading = [driver for driver in with_evidence if driver.columns[0] not in drawn_elsewhere]
+    repeated = [driver for driver in with_evidence if driver.columns[0] in drawn_elsewhere]
     pictured = [driver for driver in (*leading, *repeated, *used) if driver.lead][:MOST_PICTURES]
     pictures = [_effect_figure(driver, effects.level) for driver in pictured]
     shown = min(len(leading), OPEN_PICTURES)
     # A column that is all but constant is not worth a sentence.
     unstated = [driver for driver in used if not driver.lead and driver.profile.shares.max() < 0.99]
 
-    blocks: list[Block] = [_introduction(report.drivers, effects, has_text=bool(report.texts))]
-    if len(with_evidence) > 1:
-        blocks.append(_ranking_figure(with_evidence, report.units))
+    blocks: list[Block] = [_introduction(drivers, effects, has_text=bool(report.texts))]
+    if ranking:
+        blocks.append(ranking)
     if shown:
         blocks.append(Grid(pictures[:shown]))
     if unstated:
-        blocks.append(" ".join(driver.sentence(effects.level) for driver in unstated[:4]))
+        blocks.append(" ".join(text for d in unstated[:4] for text in d.sentences(effects.level)))
     if more := pictures[shown:]:
         columns = count(len(more), "more column" if shown else "column")
         blocks.append(Folded(f"Pictures of {columns}", [Grid(more)]))
     blocks += folded(_columns_view(report, effects.level))
     blocks += folded(_levels_view(report, effects.level))
     blocks.append(Folded("How the effects were estimated", [*effects.methods, _EVIDENCE_NOTE]))
-    return Section("effects", title, blocks)
+    yield Section("effects", title, blocks)
 
 
 def effect_axis(title: str, units: TargetUnits) -> Axis:
-    """An axis for effects on the fitted scale, labelled as amounts, percentages or ratios."""
-    return Axis(title, units.brief, round_ratios if units.multiplies else round_numbers)
+    """An axis for effects, labelled as amounts, points, percentages or ratios."""
+    label = without_points(units.brief)
+    return Axis(title, label, round_ratios if units.multiplies else round_numbers)
+
+
+def change_axis(units: TargetUnits) -> Axis:
+    """An axis for effects, whose title says what they change."""
+    in_points = ", in points" if "point" in units.brief(1.0) else ""
+    return effect_axis(f"change in {units.outcome}{in_points}", units)
+
+
+def without_points(write: Callable[[float], str]) -> Callable[[float], str]:
+    """Return what writes a tick without the word for percentage points, which has no room."""
+    return lambda value: re.sub(" points?$", "", write(value))
+
+
+def readable_span(units: TargetUnits, *effects: ArrayLike) -> tuple[float, float]:
+    """Return the ends of an axis for some effects. Those of ratios stop at `LARGEST_RATIO`."""
+    largest = math.log(LARGEST_RATIO) if units.multiplies else math.inf
+    return span(0.0, *(np.clip(values, -largest, largest) for values in effects))
 
 
 def _introduction(drivers: list[Driver], effects: EffectsOutcome, *, has_text: bool) -> str:
@@ -111,42 +130,10 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome, *, has_text: b
     return text
 
 
-def _ranking_figure(drivers: list[Driver], units: TargetUnits) -> Figure:
-    """A bar chart of the leading columns, by their average effect on a row's prediction."""
-    shown = drivers[:RANKED]
-    rows = [
-        Row(
-            driver.label,
-            [bar(0, driver.movement, _colour(driver))],
-            value=driver.units.movement_text(driver.movement),
-            detail=driver.outcome,
-        )
-        for driver in shown
-    ]
-    first, second = rows[:2]
-    sentence = (
-        f"{first.label} moves a typical row most, by {first.value}; next is {second.label}, by "
-        f"{second.value}."
-    )
-    note = (
-        "How far the column moves a row up or down, on average. A rare or extreme value counts "
-        "for little."
-    )
-    if first.detail:
-        note += " Each is for the class in brackets."
-    if GREY in map(_colour, shown):
-        note += " Grey effects are not clear."
-    if len(drivers) > RANKED:
-        note += f" These are the {RANKED} largest."
-    longest = max(driver.movement for driver in shown) or 1.0
-    panel = Panel(named_axis("", {}, (0.0, longest)), marks=[vertical_rule(0)], rows=rows)
-    return Figure(f"How far each column moves {units.subject}", [sentence], panel, note)
-
-
 def _effect_figure(driver: Driver, level: float) -> Figure:
     """The figure of one column's effect at each of its levels or values, with its intervals."""
-    sentences = [text for text in (driver.sentence(level), *_remarks(driver, level)) if text]
-    profile = driver.profile
+    sentences = [*driver.sentences(level), *_remarks(driver, level)]
+    profile = driver.shown.profile
     coverage = f"{percentage(level)} interval"
     if not profile.levels:
         start = "the average row" if profile.is_curve else "the middle row"
@@ -154,24 +141,29 @@ def _effect_figure(driver: Driver, level: float) -> Figure:
         return Figure(driver.name, sentences, _curve_panel(driver), note)
     panel = _levels_panel(driver)
     which = "" if profile.calendar else " the commonest,"
-    note = f"Each level against {profile.levels[0].name},{which} with its {coverage}."
-    if len(profile.levels) > MOST_LEVELS:
-        note += f" The table of levels has {len(profile.levels) - MOST_LEVELS:,} more."
+    note = f"Each against {profile.levels[0].name},{which} with its {coverage}."
+    if len(profile.at):
+        note += " Neighbouring values are smoothed together."
+    if more := len(driver.profile.levels) - len(profile.levels):
+        note += f" The table of levels has {more:,} more."
     if any(map(panel.overruns, panel.rows)):
         note += " An arrow marks an interval that runs on past the edge."
+    unknown = [level for level in profile.levels if level.effect is None]
+    for reason in dict.fromkeys(level.note for level in unknown):
+        names = listing([level.name for level in unknown if level.note == reason])
+        note += f" Unknown for {names}: the effect {reason}."
     return Figure(driver.name, sentences, panel, note)
 
 
 def _remarks(driver: Driver, level: float) -> Iterator[str]:
-    """Yield the sentences that qualify a driver's effect. Some may be empty."""
+    """Yield the sentences that qualify a driver's effect."""
     lead = driver.lead
     if driver.evidence != "clear":
         yield "This is not a clear effect, once all the columns and levels tested are allowed for."
     elif lead and not lead.effect.excludes_zero:
         yield "Its effect is clear only at a few values, as the picture shows."
-    else:
-        yield driver.example
-        yield from driver.caveats()
+    elif lead and driver.units.is_chance:
+        yield f"As a ratio, it is {driver.units.change(lead.effect, level)}."
     if driver.sums:
         yield f"It is part of the sum {listing(driver.sums)}, which changes with it."
     if driver.partners:
@@ -180,49 +172,39 @@ def _remarks(driver: Driver, level: float) -> Iterator[str]:
 
 
 def _levels_panel(driver: Driver) -> Panel:
-    """Plot a category's effects with intervals, keeping the commonest levels if there are many.
-
-    The baseline, and the level that the figure's sentence quotes, are always kept.
-    """
-    reference, *others = driver.profile.levels
-
-    def order_to_show(level: Level) -> tuple[bool, float, bool]:
-        """Sort the level that the sentence names first, and then the commonest."""
-        is_named = driver.lead is not None and level.effect == driver.lead.effect
-        return not is_named, -level.share, level.effect is None
-
-    shown = [reference, *sorted(others, key=order_to_show)][:MOST_LEVELS]
-    estimated = [(level, level.effect) for level in shown if level.effect]
-    estimated.sort(key=lambda pair: -pair[1].estimate)
+    """Plot the effects of a category's levels, largest first, or of a number's values in order."""
+    units, profile, *_ = driver.shown
+    is_number = bool(len(profile.at))
+    if is_number:
+        levels = sorted(profile.levels, key=lambda level: level.value)
+    else:
+        levels = sorted(profile.levels, key=lambda v: -v.effect.estimate if v.effect else math.inf)
     rows = []
-    for level, effect in in_calendar_order(estimated, lambda pair: pair[0].name):
-        colour = BLUE if effect.excludes_zero else GREY
-        value = _estimate_text(effect, driver.units)
-        if level is reference:
-            colour = INK
+    for level in in_calendar_order(levels, lambda level: level.name):
+        marks = []
+        value = "unknown"
+        if level is profile.levels[0]:
+            marks = interval(0.0, 0.0, 0.0, INK)
             value = "baseline"
-        marks = interval(effect.estimate, effect.low, effect.high, colour)
+        elif effect := level.effect:
+            marks = interval(*effect, BLUE if effect.excludes_zero else GREY)
+            value = _estimate_text(effect, units)
         rows.append(Row(level.name, marks, value, percentage(level.share)))
-    rows += [
-        Row(level.name, [], "unknown", percentage(level.share))
-        for level in shown
-        if not level.effect
-    ]
     # A rare level's wide interval may run off the edge, so that the others can be read.
-    ends = span(
-        *(effect if level.share >= RARE else effect.estimate for level, effect in estimated)
-    )
-    axis = replace(effect_axis("level (share of rows)", driver.units), ends=ends)
+    inside = (v.effect if v.share >= RARE else v.effect.estimate for v in levels if v.effect)
+    title = f"{'value' if is_number else 'level'} (share of rows)"
+    axis = replace(effect_axis(title, units), ends=readable_span(units, *inside))
     return Panel(axis, marks=[vertical_rule(0)], rows=rows)
 
 
 def _curve_panel(driver: Driver) -> Panel:
-    profile = driver.profile
+    units, profile, *_ = driver.shown
     estimate, low, high = profile.effects.T
     colour = GREY if driver.only_gaps else _colour(driver)
+    y_axis = change_axis(units)
     return Panel(
         column_axis(driver.columns[0], profile.at, profile.calendar, profile.unit),
-        effect_axis(f"change in {driver.typical_units.outcome}", driver.typical_units),
+        replace(y_axis, ends=readable_span(units, profile.effects)),
         effect_curve(profile.at, estimate, low, high, colour),
     )
 
@@ -253,21 +235,18 @@ def _shrunk_text(driver: Driver) -> str:
     """Say what the saved model has of a clear effect, where that is much less than the estimate."""
     if driver.evidence == "clear" and not driver.in_model:
         return "not used"
-    return "" if driver.shrunk_to is None else driver.units.brief(driver.shrunk_to, 2)
+    return "" if driver.shrunk_to is None else driver.shown.units.brief(driver.shrunk_to, 2)
 
 
 def _columns_view(report: ReportOutcome, coverage: float) -> View:
-    def effect(driver: Driver) -> Effect | None:
-        return driver.lead.effect if driver.lead else None
-
     columns: dict[str, Callable[[Driver], str]] = {
         "column": lambda driver: ", ".join(driver.columns),
-        class_header(report.overview): lambda driver: driver.outcome,
+        "class": lambda driver: driver.outcome,
         "change": lambda driver: driver.lead.brief if driver.lead else f"It {driver.note}",
         "evidence": _evidence_text,
-        "effect": lambda driver: _estimate_text(effect(driver), driver.units),
+        "effect": lambda driver: _estimate_text(driver.shown.lead, driver.shown.units),
         f"{percentage(coverage)} interval": lambda driver: _interval_text(
-            effect(driver), driver.units
+            driver.shown.lead, driver.shown.units
         ),
         "in the saved model": _shrunk_text,
         "moves a typical row": lambda driver: (
@@ -283,7 +262,7 @@ def _columns_view(report: ReportOutcome, coverage: float) -> View:
         note = f"Left out are {untested} that no fit picked; regx effects has all."
     title = "Every column's effect"
     file = "report/group_drivers.csv"
-    return view(title, report.by_class, columns, note, left=4, most=MOST_ROWS, rest=file)
+    return view(title, report.terms.by_class, columns, note, left=4, most=MOST_ROWS, rest=file)
 
 
 class _LevelOf(NamedTuple):
@@ -296,32 +275,29 @@ class _LevelOf(NamedTuple):
     def is_baseline(self) -> bool:
         return self.level in self.driver.profile.levels[:1]
 
-    @property
-    def units(self) -> TargetUnits:
-        return self.driver.units if self.driver.profile.levels else self.driver.typical_units
-
 
 def _levels_view(report: ReportOutcome, coverage: float) -> View:
     rows = [
         _LevelOf(driver, level)
-        for driver in report.by_class
+        for driver in report.terms.by_class
         for level in (*driver.profile.levels, *driver.profile.gaps)
     ]
     columns: dict[str, Callable[[_LevelOf], str]] = {
         "column": lambda row: row.driver.name,
         "level": lambda row: row.level.name,
-        "class": lambda row: row.driver.outcome,
+        class_header(report.overview): lambda row: row.driver.outcome,
         "why no number": lambda row: row.level.note,
         "share of rows": lambda row: percentage(row.level.share),
         "effect": lambda row: (
-            "baseline" if row.is_baseline else _estimate_text(row.level.effect, row.units)
+            "baseline" if row.is_baseline else _estimate_text(row.level.effect, row.driver.units)
         ),
         f"{percentage(coverage)} interval": lambda row: (
-            "" if row.is_baseline else _interval_text(row.level.effect, row.units)
+            "" if row.is_baseline else _interval_text(row.level.effect, row.driver.units)
         ),
     }
     note = (
         "Each level is against its column's baseline, and a missing number against a typical one."
     )
     file = "effects/effects.csv"
-    return view("Every level's effect", rows, columns, note, left=4, most=MOST_ROWS, rest=file)
+    table = view("Every level's effect", rows, columns, note, left=4, most=MOST_ROWS, rest=file)
+    return replace(table, baselines={k for k, row in enumerate(rows) if row.is_baseline})

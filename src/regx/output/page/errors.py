@@ -15,7 +15,8 @@ from regx.output.charts.marks import THIN, interval, line, vertical_rule
 from regx.output.figures.forecast import is_dated, time_axis, times_of
 from regx.output.figures.predictions import calibration, row_by_row, sampled_predictions
 from regx.output.page.blocks import Block, Figure, Grid, Section, folded
-from regx.output.page.outcomes import outcome_figures, outcome_tables
+from regx.output.page.drivers import without_points
+from regx.output.page.outcomes import outcome_tables
 from regx.output.views.base import View, as_text, cell, view
 from regx.output.views.cv import coverage_sentence
 from regx.phrases import percentage
@@ -31,14 +32,13 @@ LISTED_LEVELS = 1000
 
 def errors_section(report: ReportOutcome) -> Section:
     introduction = [f"This is measured on {report.performance.rows_text}."]
-    figures = [_by_size_figure(report)]
+    figures = [by_size_figure(report)]
     if report.performance.predicts_single_rows:
         introduction.append("A typical error is the mean absolute error.")
         figures.append(_row_by_row_figure(report))
     if "below" in report.errors.overall:
         introduction.append(report.overview.target.wording.average_note)
     introduction += coverage_sentence(report.cv)
-    figures += outcome_figures(report.cv)
     if report.errors.by_level:
         figures.append(_by_level_figure(report))
     if report.errors.by_time:
@@ -55,7 +55,7 @@ def errors_section(report: ReportOutcome) -> Section:
     return Section("errors", "Where the model is wrong", blocks)
 
 
-def _by_size_figure(report: ReportOutcome) -> Figure:
+def by_size_figure(report: ReportOutcome) -> Figure:
     units = report.units
     panel = calibration(report.errors.by_size, report.overview.target, units.measure, units.tick)
     note = (
@@ -85,7 +85,9 @@ def _row_by_row_figure(report: ReportOutcome) -> Figure:
 def _category_to_draw(report: ReportOutcome) -> str:
     """Choose the category to plot errors by: the most biased, or else the most influential."""
     categories = dict.fromkeys(report.errors.by_level["column"])
-    by_effect = (name for driver in report.drivers for name in driver.columns if name in categories)
+    by_effect = (
+        name for driver in report.terms.drivers for name in driver.columns if name in categories
+    )
     return next(chain(report.weak_spots.levels, by_effect, categories))
 
 
@@ -104,7 +106,11 @@ def _by_level_figure(report: ReportOutcome) -> Figure:
         marks = interval(miss, miss - error, miss + error, colour)
         text = percentage(level["below"]) if "below" in level else report.units.signed(miss)
         rows.append(Row(level["level"], marks, text, f"{level['rows']:,}"))
-    panel = Panel(Axis("level (rows)", report.units.signed), marks=[vertical_rule(0)], rows=rows)
+    panel = Panel(
+        Axis("level (rows)", without_points(report.units.signed)),
+        marks=[vertical_rule(0)],
+        rows=rows,
+    )
     note = "The average prediction less the actual average, with two standard errors."
     if "below" in report.errors.by_level:
         note = (

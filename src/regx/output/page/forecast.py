@@ -15,38 +15,43 @@ if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
 
 
-def forecast_section(report: ReportOutcome) -> Iterator[Section]:
-    """Yield the section, if the table is validated forward in time."""
-    cv = report.cv
-    forecast = cv.forecast
-    if forecast is None:
-        return
-    whole = History.of(cv.tables["history"], "")
+def history_figure(report: ReportOutcome, forecast: ForecastScores) -> Figure:
+    whole = History.of(report.cv.tables["history"], "")
     shown = whole.thinned()
-    y_axis = Axis(f"{forecast.overall} {report.units.measure}".strip(), report.units.tick)
     sentences = ["No rows were held out, so no forecast is drawn."]
     if whole.has_forecast:
         sentences = [
             "The model learned from the rows before the dashed line, and forecast all the rest.",
             f"The naive forecast is that of {forecast.naive.words}.",
         ]
-    title = "The history, and the forecast"
-    figures = [
-        Figure(
-            title, sentences, shown.panel(cv, y_axis), _averaging(shown), is_wide=bool(shown.period)
-        )
-    ]
-    if shown.period and whole.has_forecast:
-        panel = whole.close_up().panel(cv, y_axis)
+    panel = shown.panel(report.cv, _y_axis(report, forecast))
+    return Figure("The history, and the forecast", sentences, panel, _averaging(shown))
+
+
+def forecast_section(report: ReportOutcome) -> Iterator[Section]:
+    """Yield what follows the first screen's history, if the table is validated forward in time."""
+    cv = report.cv
+    forecast = cv.forecast
+    if forecast is None:
+        return
+    whole = History.of(cv.tables["history"], "")
+    figures = []
+    if whole.thinned().period and whole.has_forecast:
+        panel = whole.close_up().panel(cv, _y_axis(report, forecast))
         figures.append(Figure("Where the forecast begins", ["Here nothing is averaged."], panel))
     if sentence := forecast.horizon_sentence():
         panel = horizons_panel(forecast, report.units.difference)
         figures.append(Figure("The error by how far ahead", [sentence], panel))
-    blocks: list[Block] = [Grid(figures)]
+    blocks: list[Block] = [Grid(figures)] if figures else []
     if units_of(cv):
         blocks.append(_units_multiples(report, forecast))
     blocks += folded(horizons_view(cv))
-    yield Section("forecast", "The forecast", blocks)
+    if blocks:
+        yield Section("forecast", "The forecast", blocks)
+
+
+def _y_axis(report: ReportOutcome, forecast: ForecastScores) -> Axis:
+    return Axis(f"{forecast.overall} {report.units.measure}".strip(), report.units.tick)
 
 
 def _units_multiples(report: ReportOutcome, forecast: ForecastScores) -> Multiples:
@@ -56,9 +61,7 @@ def _units_multiples(report: ReportOutcome, forecast: ForecastScores) -> Multipl
     panels = [history.panel(cv, y_axis, unit) for unit, history in histories.items()]
     note = f"Each has a scale of its own. {_averaging(next(iter(histories.values())))}"
     sentence = f"These are among the largest, by their total {cv.overview.target.name}."
-    return Multiples(
-        f"By {forecast.unit}", [sentence], report.units.measure, panels, note, is_wide=True
-    )
+    return Multiples(f"By {forecast.unit}", [sentence], report.units.measure, panels, note)
 
 
 def _averaging(history: History) -> str:

@@ -16,6 +16,7 @@ from regx.phrases import printable
 
 # On a phone, a table whose rows need more characters than this becomes a card for each row.
 NARROW_ROW = 42
+SCRIPTS = ("tables.js", "formula.js", "what_if.js")
 
 
 def render(template: str, **values: Any) -> str:
@@ -32,7 +33,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    script = (files("regx.output") / "templates/page.js").read_text(encoding="utf-8")
+    templates = files("regx.output") / "templates"
+    script = "".join((templates / name).read_text(encoding="utf-8") for name in SCRIPTS)
     environment.globals.update(
         kind=lambda block: type(block).__name__,
         fix_label=fix_label,

@@ -1,104 +1,109 @@
-"""The section on an additive model's terms of several columns: a few pictures, and a table."""
+"""The section on columns that act together: one's effect in groups of rows, and a table."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from regx.output.figures.common import fitted_scale
-from regx.output.figures.interactions import MOST_HIGHER, Interaction
-from regx.output.page.blocks import Block, Figure, Folded, Grid, Multiples, Section, folded
-from regx.output.page.drivers import effect_axis
+import numpy as np
+
+from regx.output.charts.calendar import in_calendar_order, levels_axis
+from regx.output.charts.chart import Panel, Row
+from regx.output.charts.colours import PALETTE
+from regx.output.charts.marks import band, curve, dots, horizontal_rule, line, vertical_rule
+from regx.output.figures.common import column_axis, fitted_scale
+from regx.output.page.blocks import Block, Figure, Folded, Grid, Section, folded
+from regx.output.page.drivers import change_axis, effect_axis, readable_span
 from regx.output.views.base import View, view
-from regx.phrases import count, listing, number, percentage
+from regx.phrases import count, number, percentage
 
 if TYPE_CHECKING:
     from regx.experiments.cv.shapes import Shape
+    from regx.experiments.effects.outcome import EffectsOutcome
     from regx.experiments.report.outcome import ReportOutcome
-    from regx.targets.units import TargetUnits
+    from regx.experiments.report.terms.interactions import Interaction
 
-# Of the terms that take one panel, so many are drawn.
-MOST_SINGLE = 6
-# So many of each sort of picture are in view, and the others are folded.
-OPEN_SINGLE = 2
-OPEN_HIGHER = 1
+OPEN_PICTURES = 4
 
 
 def interactions_section(report: ReportOutcome) -> Iterator[Section]:
     """Yield the section, if the chosen model has a term of several columns."""
-    cv = report.cv
-    shapes = cv.interactions
-    if not shapes:
+    interactions = report.terms.interactions
+    if not (interactions or report.cv.interactions):
         return
-    single = [shape for shape in shapes if len(shape.axes) <= 2][:MOST_SINGLE]
-    higher = [shape for shape in shapes if len(shape.axes) > 2][:MOST_HIGHER]
-    on_orders = [
-        "The chosen model's fit is a sum of terms.",
-        *cv.orders_sentences(),
-        "Each share is what tables of fewer of its columns could not reproduce, estimated on the "
-        "training rows.",
-    ]
-    if cv.model.refitted:
-        on_orders.append("The saved model is refitted on all the rows, and so may differ.")
-    on_pictures = [
-        "A term such as a*b is a table of values for a and b, and not their product.",
-        "A picture shows what one term adds to all the others, which is not a column's whole "
-        "effect. Where columns go together, a term can also hold part of what each does alone. "
-        "Nothing is drawn where no training rows lie.",
-    ]
-    if len(single) + len(higher) < len(shapes):
-        on_pictures.append(
-            f"Of {count(len(shapes), 'term')} of several columns, {len(single) + len(higher)} are "
-            "drawn, the largest of each sort; cv/shapes.csv lists all."
-        )
-    blocks: list[Block] = [" ".join(on_orders), " ".join(on_pictures)]
-    blocks += _pictures(single[:OPEN_SINGLE] + higher[:OPEN_HIGHER], report.units)
-    if more := single[OPEN_SINGLE:] + higher[OPEN_HIGHER:]:
-        title = f"Pictures of {count(len(more), 'more term')}"
-        blocks.append(Folded(title, _pictures(more, report.units)))
+    blocks: list[Block] = ["None of the model's interactions moves a typical row by much."]
+    if report.effects and interactions:
+        # Those that the rows bear out come first.
+        in_order = sorted(interactions, key=lambda interaction: not interaction.is_clear)
+        figures = [_figure(interaction, report.effects) for interaction in in_order]
+        shown = min(sum(interaction.is_clear for interaction in interactions), OPEN_PICTURES)
+        blocks = [
+            "Each picture shows one column's effect in groups of rows. The groups are cut where "
+            "the model finds that effect most different."
+            if shown
+            else "The model has interactions, but the rows do not make any of them clear."
+        ]
+        blocks += [Grid(figures[:shown])] if shown else []
+        if more := figures[shown:]:
+            blocks.append(
+                Folded(f"Pictures of {count(len(more), 'more interaction')}", [Grid(more)])
+            )
+    elif not report.effects:
+        blocks = []
     blocks += folded(_terms_view(report))
     yield Section("interactions", "Columns that act together", blocks)
 
 
-def _pictures(shapes: list[Shape], units: TargetUnits) -> list[Block]:
-    """Return a grid of the terms that take one panel, and then small multiples of the others."""
-    figures = []
-    multiples: list[Block] = []
-    for shape in shapes:
-        term = Interaction.of(shape)
-        odds = f"the odds of {shape.outcome}" if shape.outcome else None
-        y_title = f"change in {odds or units.outcome}"
-        sentences = _sentences(term, units, odds or "the prediction")
-        if len(shape.axes) <= 2:
-            (panel,) = term.panels(effect_axis(y_title, units))
-            figures.append(Figure(term.name, sentences, panel, _note(term)))
-        else:
-            panels = term.panels(effect_axis("", units))
-            multiples.append(Multiples(term.name, sentences, y_title, panels, _note(term)))
-    return [Grid(figures), *multiples] if figures else multiples
+def _figure(interaction: Interaction, effects: EffectsOutcome) -> Figure:
+    sentences = list(interaction.sentences(effects.level))
+    has_intervals = any(np.nanmax(np.abs(group.effects[:, 1])) for group in interaction.groups)
+    note = f"Against {interaction.column} = {interaction.point_names[interaction.start]}"
+    if has_intervals:
+        note += f", with {percentage(effects.level)} intervals."
+        if not interaction.is_clear:
+            sentences.append("That difference may be chance.")
+    else:
+        note += ". These are the saved model's effects, which are shrunk."
+    calendar = effects.calendars.get(interaction.column, "")
+    has_order = calendar or not interaction.is_category
+    panel = _lines(interaction, calendar) if has_order else _rows(interaction)
+    return Figure(interaction.label, sentences, panel, note)
 
 
-def _sentences(term: Interaction, units: TargetUnits, subject: str) -> list[str]:
-    places, effect = term.weightiest_point()
-    if not effect:
-        return []
-    verb = "raises" if effect > 0 else "lowers"
-    return [
-        f"Of the points drawn, it matters most where {listing(places)}: there it {verb} {subject} "
-        f"({units.brief(effect)})."
-    ]
+def _lines(interaction: Interaction, calendar: str) -> Panel:
+    names = interaction.point_names
+    order = list(range(len(names)))
+    x = interaction.points
+    if interaction.is_category:
+        order = in_calendar_order(order, names.__getitem__)
+        x = np.arange(len(order), dtype=np.float64)
+        x_axis = levels_axis(interaction.column, [names[k] for k in order])
+    else:
+        x_axis = column_axis(interaction.column, x, calendar, interaction.unit)
+    marks = [horizontal_rule(0)]
+    for group, colour in zip(interaction.groups, PALETTE, strict=False):
+        estimate, low, high = group.effects[order].T
+        name = f"{group.words} ({percentage(group.share)} of rows)"
+        marks += [band(x, low, high, colour), *curve(x, estimate, colour, name)]
+    units = interaction.units
+    ends = readable_span(units, *(group.effects for group in interaction.groups))
+    return Panel(x_axis, replace(change_axis(units), ends=ends), marks)
 
 
-def _note(term: Interaction) -> str:
-    """Say how to read a term's picture, and which of its levels are left out."""
-    names = [axis.column for axis in term.axes]
-    if len(names) == 1:
-        return "The model works this number out from the two columns, and gives it a curve."
-    note = f"Each colour is a value of {names[1]}"
-    note += f", and each panel one of {listing(names[2:])}." if names[2:] else "."
-    cut = term.cut_columns
-    return f"{note} Only a few levels of {listing(cut)} are drawn." if cut else note
+def _rows(interaction: Interaction) -> Panel:
+    units = interaction.units
+    rows = []
+    for k, level in enumerate(interaction.point_names):
+        for group, colour in zip(interaction.groups, PALETTE, strict=False):
+            estimate, low, high = group.effects[k]
+            if k != interaction.start and not math.isnan(estimate):
+                marks = [line([low, high], 0, colour), dots(estimate, 0, colour, group.words)]
+                rows.append(Row(level, marks, units.brief(estimate, 2)))
+    ends = readable_span(units, *(group.effects for group in interaction.groups))
+    axis = replace(effect_axis(interaction.column, units), ends=ends)
+    return Panel(axis, marks=[vertical_rule(0)], rows=rows)
 
 
 def _terms_view(report: ReportOutcome) -> View:
@@ -113,8 +118,9 @@ def _terms_view(report: ReportOutcome) -> View:
     }
     unit = "as a percentage change" if in_percent else f"in {fitted_scale(report)}"
     note = (
-        f"A size is the standard deviation of the term over the training rows, {unit}. It "
-        "includes any part that the term's columns could give singly."
+        "A term such as a*b is a table of values, and no product. A size is the standard deviation "
+        f"of the term over the training rows, {unit}. It includes any part that the term's columns "
+        "could give singly."
     )
-    title = "The terms of several columns, by size"
+    title = "The model's terms of several columns"
     return view(title, report.cv.interactions, columns, note, left=2, rest="cv/coefficients.csv")

@@ -44,7 +44,7 @@ def model_section(report: ReportOutcome) -> Section:
     )
     if cv.validation.strict_pipeline:
         introduction += " Filling gaps and scaling were learned anew each time, so nothing leaked."
-    blocks: list[Block] = [introduction, models_view(cv)]
+    blocks: list[Block] = [" ".join(report.answer.method), introduction, models_view(cv)]
     blocks.append(Folded("The chosen model's scores", list(cv_sentences(cv))))
     penalised = [contender for contender in distinct_models(cv) if contender.best.model.has_alpha]
     if curves := [_error_figure(cv, contender) for contender in penalised]:

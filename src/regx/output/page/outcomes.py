@@ -1,56 +1,27 @@
-"""The figures and tables that only some kinds of target have: classes, and the time to an event."""
+"""The errors that only some kinds of target have: classes mistaken, and effects that change."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from regx.output.figures.predictions import FIRST_SHARE, early_gain, gains_chart, survival_chart
-from regx.output.page.blocks import Block, Figure, folded
-from regx.output.views.outcomes import confusion_view, hazards_view, thresholds_view
+from regx.output.page.blocks import Block, folded
+from regx.output.views.outcomes import confusion_view, hazards_view
 from regx.phrases import count, listing
 from regx.result import records
 
 if TYPE_CHECKING:
     from regx.experiments.cv.outcome import CVOutcome
 
-# The curves are compared only at times when at least this many rows are at risk.
-FEWEST_AT_RISK = 20
 # A change over time is mentioned under this adjusted p-value.
 DETECTABLE = 0.05
 
 
-def outcome_figures(cv: CVOutcome) -> Iterator[Figure]:
-    if gains := gains_chart(cv):
-        sentence = (
-            f"The likeliest {FIRST_SHARE:.0%} of the rows hold {early_gain(cv):.0%} of those with "
-            f"{cv.overview.target.outcome}."
-        )
-        yield Figure("How soon it finds them", [sentence], gains.panels[0])
-    if survival := survival_chart(cv):
-        note = (
-            "Solid: what happened (Kaplan-Meier). Dashed: what the model predicted for those rows."
-        )
-        yield Figure(
-            "Survival by predicted risk", [_survival_sentence(cv)], survival.panels[0], note
-        )
-
-
 def outcome_tables(cv: CVOutcome) -> list[Block]:
-    blocks: list[Block] = [thresholds_view(cv), confusion_view(cv), *_commonest_mistake(cv)]
+    blocks: list[Block] = [confusion_view(cv), *_commonest_mistake(cv)]
     if "proportional_hazards" in cv.tables:
         blocks += [" ".join(_changes_over_time(cv)), *folded(hazards_view(cv))]
     return blocks
-
-
-def _survival_sentence(cv: CVOutcome) -> str:
-    table = cv.tables["survival"]
-    errors = np.abs(table["actual"] - table["predicted"])[table["at_risk"] >= FEWEST_AT_RISK]
-    if not len(errors):
-        return "Too few rows are followed to compare the curves."
-    return f"The predicted curves stay within {100 * errors.max():.1f} points of the actual ones."
 
 
 def _commonest_mistake(cv: CVOutcome) -> Iterator[str]:

@@ -59,20 +59,22 @@ def _frequencies_figure(
             f"Stable: {listing([group['name'] for group in stable], 12)}.",
             f"The expected number of false finds is at most {short(stability.error_bound, 2)}.",
         ]
-    if missed := [driver.name for driver in report.drivers if driver.is_replaceable]:
+    if missed := [driver.name for driver in report.terms.drivers if driver.is_replaceable]:
         sentences.append(
             f"{listing(missed, 4)} {'has' if len(missed) == 1 else 'have'} a clear effect, but "
             "missed this list. That happens where an effect is small, or where other columns can "
             "stand in."
         )
-    if interacting := [driver.name for driver in report.drivers if driver.interacts_off_the_list]:
+    if interacting := [
+        driver.name for driver in report.terms.drivers if driver.interacts_off_the_list
+    ]:
         sentences.append(
             f"The saved model also uses {listing(interacting, 4)} together with other columns. "
             "This list can miss a column that matters in that way, so it is no reason to drop one."
         )
     failed = [
         driver.name
-        for driver in report.drivers
+        for driver in report.terms.drivers
         if driver.missed_the_list and driver.picked and driver.picked.is_frequent
     ]
     if failed:

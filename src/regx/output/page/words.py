@@ -15,7 +15,7 @@ from regx.phrases import count
 
 if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
-    from regx.experiments.report.texts import Word
+    from regx.experiments.report.terms.texts import Word
     from regx.targets.units import TargetUnits
 
 _HOW_TO_READ = (

@@ -1,7 +1,7 @@
 """A table of rounded text, and the ways in which cells are written."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -24,6 +24,8 @@ class View:
     rows: Sequence[Sequence[str]]
     note: str = ""
     left: int = 1
+    # The positions of the rows that the later ones, up to the next, are measured against.
+    baselines: Collection[int] = ()
 
 
 # What a command prints: tables, and paragraphs as lists of lines.

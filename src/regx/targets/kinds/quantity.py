@@ -125,9 +125,8 @@ class Quantity(Target):
             f"The average of {units.subject} is {units.amount(units.typical)} in the whole table.",
             *performance.ranking_sentences(units),
         ]
-        if actual := performance.overall["actual"][0]:
-            ratio = performance.overall["predicted"][0] / actual
-            sentences.append(f"The model's predictions add up to {ratio:.0%} of the actual total.")
+        if performance.actual_total:
+            sentences.append(performance.totals_sentence(units))
         lowest, highest = performance.by_size["actual"][[0, -1]]
         is_rough = performance.explained < ROUGH_SHARE
         return AccuracyInWords(

@@ -26,6 +26,8 @@ from regx.targets.settings import TargetSettings
 from regx.targets.target import Comparison, Formats
 from regx.targets.units import Odds, TargetUnits
 
+QUADRATURE_POINTS = 16
+
 
 class SeveralClasses(Categorical):
     kind = "multinomial"
@@ -168,7 +170,7 @@ class SeveralClasses(Categorical):
         is_likeliest = np.arange(predictors.shape[1]) == likeliest[:, None]
         total = effects.sum(axis=0)
         shares = np.zeros(predictors.shape)
-        for node, weight in zip(*np.polynomial.legendre.leggauss(16), strict=True):
+        for node, weight in zip(*np.polynomial.legendre.leggauss(QUADRATURE_POINTS), strict=True):
             between = np.where(is_likeliest, -np.inf, predictors - (node + 1) / 2 * total)
             shares += weight / 2 * softmax(between, axis=1)
         return eta, np.einsum("tik,ik->ti", effects, is_likeliest - shares)
@@ -178,6 +180,10 @@ class SeveralClasses(Categorical):
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | {"classes": self.classes.names, "reference": self.reference}
+
+    @property
+    def marked_classes(self) -> dict[int, str]:
+        return {k: f"{self.name} = {name}" for k, name in enumerate(self.classes.names)}
 
     def intercepts_sentence(self, intercepts: Mapping[str, float]) -> str:
         by_class = [f"{name} {number(intercept)}" for name, intercept in intercepts.items()]
@@ -217,6 +223,7 @@ class SeveralClasses(Categorical):
             measure="",
             outcome=f"odds of {pair}",
             typical=float(share / (share + reference_share)),
+            chance=f"chance of {outcome}",
         )
 
     def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:

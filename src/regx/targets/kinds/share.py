@@ -82,7 +82,9 @@ class Share(Quantity):
 
     def units(self, rows: Block, outcome: str = "") -> TargetUnits:
         typical = float(np.average(rows.y, weights=rows.weights_or_ones))
-        return Odds(self.average_name, self.average_name, f"odds of {self.name}", typical)
+        name = self.average_name
+        chance = f"share {name}" if self.trials else f"value of {name}"
+        return Odds(name, name, f"odds of {self.name}", typical, chance=chance)
 
 
 def log_odds(predictions: ResultTable) -> Matrix:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, cast
 
 import numpy as np
 
-from regx.engine.arrays import Vector
+from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.baselines import Baseline, BaselineHazard
 from regx.engine.families.cox import Cox
 from regx.engine.families.metrics import CONCORDANCE, DEVIANCE, EXPLAINED
@@ -22,7 +22,7 @@ from regx.table import name_hints
 from regx.table.table import Column, Table
 from regx.targets.classes import Classes, class_counts, class_of, quoted, two_classes
 from regx.targets.kinds.proportional_hazards import changing_effects, proportional_hazards
-from regx.targets.kinds.survival_curves import RISK_GROUPS, survival_by_risk
+from regx.targets.kinds.survival_curves import NORMAL_95, RISK_GROUPS, survival_by_risk
 from regx.targets.kinds.survival_doubt import Doubt
 from regx.targets.kinds.survival_times import read_times
 from regx.targets.performance import AccuracyInWords, Performance
@@ -34,7 +34,6 @@ from regx.targets.units import Ratios, TargetUnits
 FEWEST_CENSORED = 30
 # The class of censored rows, in a table that has none.
 UNNAMED = "(censored)"
-NORMAL_95 = 1.959963984540054
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,7 +142,8 @@ class TimeToEvent(Target):
         return [f'"{self.event}" counts as 1']
 
     def diagnostics(self, rows: Predicted, scale: TargetScale) -> dict[str, ResultTable]:
-        return super().diagnostics(rows, scale) | {"survival": survival_by_risk(rows)}
+        survival = survival_by_risk(rows, as_clock_times=self.has_clock_times)
+        return super().diagnostics(rows, scale) | survival
 
     def test_assumptions(
         self, fit: CoefficientPath, sample: Block
@@ -212,16 +212,12 @@ class TimeToEvent(Target):
             raise RegxError(f"--given {given} needs --times, with none before it.")
         return replace(self, times=checked, given=start)
 
-    def survival_hazards(self) -> dict[str, tuple[float, Vector]]:
+    def survival_hazards(self) -> dict[str, Matrix]:
         baseline = cast(Baseline, self.saved_baseline)
         times = np.array(self.times)
         hazards = (baseline.pooled, *baseline.by_stratum.values())
-        pooled, *by_stratum = (hazard.between(self.given, times)[0] for hazard in hazards)
-        columns = np.reshape(by_stratum, (len(by_stratum), len(times))).T
-        return {
-            f"survival={time:.15g}": (float(hazard), of_strata)
-            for time, hazard, of_strata in zip(times, pooled, columns, strict=True)
-        }
+        by_time = np.transpose([hazard.between(self.given, times) for hazard in hazards])
+        return {f"survival={time:.15g}": rows for time, rows in zip(times, by_time, strict=True)}
 
     def further_columns(
         self, rows: Predicted, parts: Callable[[], dict[str, Vector]]
@@ -328,10 +324,12 @@ class TimeToEvent(Target):
                 "Of two rows, the model tells which has the event first "
                 f"{percentage(concordance)} of the time (the concordance); chance would give 50%."
             )
-        half_way = _survival_half_way(performance.diagnostics["survival"])
+        half_way = _survival_half_way(performance.diagnostics["survival_at"])
         if half_way and performance.beats_guessing:
             time, low_risk, high_risk = half_way
-            figures[f"event-free at {time}: low and high risk"] = f"{low_risk}, {high_risk}"
+            figures[f"still without {self.outcome} at {time}, at low and at high risk"] = (
+                f"{low_risk} and {high_risk}"
+            )
             sentences.append(
                 f"At {self.duration} {time}, {low_risk} of the third with the lowest predicted "
                 f"risk are still without the event, against {high_risk} of the third with the "
@@ -351,10 +349,10 @@ def _loaded_hazard(keys: Mapping[str, Any]) -> BaselineHazard:
 
 
 def _survival_half_way(survival: ResultTable) -> tuple[str, str, str] | None:
-    """The curves' middle time, and the actual survival there at the lowest and the highest risk."""
+    """The middle round time, and the actual survival there at the lowest and the highest risk."""
     rows = records(survival)
-    time = rows[sum(row["risk_group"] == 1 for row in rows) // 2]["time"]
-    shares = [row["actual"] for row in rows if row["time"] == time]
+    time = rows[sum(row["risk_group"] == 1 for row in rows) // 2]["label"]
+    shares = [row["actual"] for row in rows if row["label"] == time]
     if len(shares) < RISK_GROUPS or None in shares:
         return None
-    return cell_value(time), percentage(shares[0]), percentage(shares[-1])
+    return time, percentage(shares[0]), percentage(shares[-1])

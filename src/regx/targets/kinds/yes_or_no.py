@@ -112,6 +112,10 @@ class YesOrNo(Categorical):
     def outcome(self) -> str:
         return f"{self.name} = {self.positive}"
 
+    @property
+    def marked_classes(self) -> dict[int, str]:
+        return {1: self.outcome}
+
     def guessing_sentences(self, base_rate: float, scores: str) -> list[str]:
         return [f"Guessing {self.baseline}, which is {percentage(base_rate)} there: {scores}."]
 
@@ -124,6 +128,7 @@ class YesOrNo(Categorical):
             measure=f"share with {self.outcome}",
             outcome=f"odds of {self.outcome}",
             typical=float(self.shares(rows)[1]),
+            chance=f"chance of {self.outcome}",
         )
 
     def accuracy_in_words(self, performance: Performance, units: TargetUnits) -> AccuracyInWords:
@@ -132,12 +137,20 @@ class YesOrNo(Categorical):
             f"The {units.measure} is {units.amount(units.typical)} in the whole table.",
             *performance.ranking_sentences(units),
         ]
+        figures = performance.ranking_figures(units)
+        if performance.ranks_rows and not math.isnan(auc):
+            gains = performance.diagnostics["gains"]["share_of_positives"]
+            reached = percentage(gains[GAINS_POINTS // 10])
+            sentences.append(f"The likeliest tenth holds {reached} of all with {self.outcome}.")
+            if units.typical < 0.5:
+                figures.popitem()
+                figures[f"of all with {self.outcome} are in the likeliest tenth"] = reached
         if not math.isnan(auc):
             sentences.append(
                 "Given one row with that outcome and one without, it ranks them rightly "
                 f"{units.amount(auc)} of the time (the AUC); chance would give 50%."
             )
-        return AccuracyInWords.by_ranking(sentences, performance.ranking_figures(units), auc)
+        return AccuracyInWords.by_ranking(sentences, figures, auc)
 
 
 def _gains(rows: Predicted) -> ResultTable:

@@ -14,7 +14,7 @@ from regx.engine.gaps import tagged_gap
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.terms.term import Variable, level_name
 from regx.experiments.effects.dates import step_of
-from regx.experiments.report.on_rows import Setting
+from regx.experiments.report.terms.on_rows import AS_IT_IS, ColumnsOnRows, Setting
 from regx.phrases import cell_value, with_unit
 from regx.table.table import Column
 from regx.targets.units import Effect, Moves
@@ -23,7 +23,6 @@ from regx.targets.units import Effect, Moves
 Row = dict[str, Any]
 NO_EFFECT = Effect(0.0, 0.0, 0.0)
 UNKNOWN_EFFECT = Effect(math.nan, math.nan, math.nan)
-AS_IT_IS = Setting("as it is")
 # A curve is summed up by its largest effect, and not by the one between the quartiles, if the
 # largest is this many times the size, and this many times the `Effect.clarity`.
 MUCH_LARGER = 4.0
@@ -31,6 +30,10 @@ MUCH_CLEARER = 2.0
 # A point of a curve is a spike unless it stands for this share of the rows, or a neighbour has
 # at least half its effect.
 BROAD_SHARE = 0.08
+# A curve is nearly straight if it strays from a line by under this share of its own size.
+NEARLY_STRAIGHT = 0.2
+# A picture has room for so many levels.
+MOST_LEVELS = 30
 
 
 class Comparison(NamedTuple):
@@ -47,9 +50,11 @@ class Comparison(NamedTuple):
 
 
 class Level(NamedTuple):
-    """A category's level, or a number's kind of gap."""
+    """A category's level, one of a number's few values, or a number's kind of gap."""
 
     name: str
+    # As the model's terms take it.
+    value: float
     share: float
     # Against the reference. None if the rows give no number; `note` then says why.
     effect: Effect | None
@@ -67,6 +72,9 @@ class Profile:
     shares: Vector
     # The comparisons that could sum it up, the most natural first and those of gaps last.
     comparisons: list[Comparison]
+    # What the effects at its levels or values are against, and what those of gaps are.
+    start: Setting
+    typical: Setting = AS_IT_IS
     is_curve: bool = False
     # Of rows with each kind of gap, against a typical value.
     gaps: tuple[Level, ...] = ()
@@ -93,6 +101,40 @@ class Profile:
         gaps_compared = sum(gap.effect is not None for gap in self.gaps)
         return replace(self, comparisons=self.comparisons[-gaps_compared:], only_gaps=True)
 
+    def with_values(self, levels: list[Level]) -> "Profile":
+        """Return a number's profile with an effect for each value, against the first.
+
+        Those sum it up too, unless a slope does.
+        """
+        slopes = [comparison for comparison in self.comparisons if comparison.end.step]
+        comparisons = [*slopes, *_of_levels(levels, "at"), *self.comparisons[len(slopes) :]]
+        start = Setting(levels[0].value)
+        return replace(self, levels=levels, start=start, comparisons=comparisons)
+
+    def for_picture(self) -> "Profile":
+        """Return the profile with the reference, the level of its `lead`, and the commonest."""
+        if len(self.levels) <= MOST_LEVELS:
+            return self
+        reference, *others = self.levels
+        named = self.lead.end.value if self.lead else None
+        others.sort(key=lambda level: (level.value != named, -level.share, level.effect is None))
+        return replace(self, levels=[reference, *others][:MOST_LEVELS])
+
+    def on_average(self, columns: ColumnsOnRows) -> "Profile":
+        """Return the profile whose levels, gaps or curve are changes in the average prediction."""
+
+        def restated(level: Level, start: Setting) -> Level:
+            if level.effect is None:
+                return level
+            effect = columns.average_change(start, Setting(level.value), level.effect)
+            return level._replace(effect=effect)
+
+        gaps = tuple(restated(gap, self.typical) for gap in self.gaps)
+        levels = [restated(level, self.start) for level in self.levels]
+        points = () if levels else zip(self.at.tolist(), self.effects.tolist(), strict=True)
+        curve = [columns.average_change(self.start, Setting(at), Effect(*e)) for at, e in points]
+        return replace(self, levels=levels, gaps=gaps, effects=np.array(curve))
+
     @property
     def lead(self) -> Comparison | None:
         """The first comparison that shows an effect, or else the most natural one."""
@@ -103,27 +145,18 @@ class Profile:
 def category_profile(variable: Variable, rows: list[Row], unlisted: float) -> Profile:
     """Profile a category from its rows in `effects`, which leave out an `unlisted` share of it."""
     codes = {level_name(level): k for k, level in enumerate(variable.levels or ())}
-    compared = [_level(row, row["level"]) for row in rows]
+    compared = [_level(row, row["level"], codes[row["level"]]) for row in rows]
     reference = rows[0]["reference"]
     reference_share = 1 - unlisted - sum(level.share for level in compared)
-    levels = [Level(reference, reference_share, NO_EFFECT, ""), *compared]
-    comparisons = [
-        Comparison(
-            Setting(f"at {reference}", codes[reference]),
-            Setting(f"at {name}", codes[name]),
-            effect,
-            brief=f"{name} against {reference}",
-            after_name=f" = {name}, against {reference},",
-        )
-        for name, effect in _by_impact(compared)
-    ]
+    levels = [Level(reference, codes[reference], reference_share, NO_EFFECT, ""), *compared]
     return Profile(
         levels=levels,
         at=np.zeros(0),
         effects=np.array([level.effect or UNKNOWN_EFFECT for level in levels]),
         # The levels that are listed stand for the others.
         shares=np.array([level.share for level in levels]) / (1 - unlisted),
-        comparisons=comparisons,
+        comparisons=list(_of_levels(levels, "=")),
+        start=Setting(codes[reference]),
     )
 
 
@@ -137,12 +170,18 @@ def number_profile(
 ) -> Profile:
     """Profile a number from its rows in `effects` and `bands`, and a sample of its `values`."""
     main, *gap_rows = rows
-    gaps = tuple(_level(row, row["level"] or "missing") for row in gap_rows)
+    tags = {name: tagged_gap(tag) for tag, name in enumerate(variable.gap_names)}
+    gap_names = (row["level"] or "missing" for row in gap_rows)
+    gaps = tuple(
+        _level(row, name, tags[name]) for row, name in zip(gap_rows, gap_names, strict=True)
+    )
+    typical = variable.filler or 0.0
     values = np.sort(without_gaps(values))
     at, counts = np.unique(quantiles(values), return_counts=True)
     # Time's level has a slope for its effect and, if the rows can give one, a band for its course.
     is_curve = main["kind"] == "curve" or any(map(_effect, band))
     slope = _effect(main) if main["kind"] == "slope" else None
+    middle = values[len(values) // 2]
     if is_curve:
         if band:
             # The band's points are those of the rows that estimated it, which may be fewer.
@@ -154,12 +193,14 @@ def number_profile(
         effects = np.array(along_band or [UNKNOWN_EFFECT] * len(at))
     else:
         # A line's interval is narrowest at the middle value, which it is measured from.
-        steps = (at - values[len(values) // 2]) / step_of(main["reference"], calendar)
+        steps = (at - middle) / step_of(main["reference"], calendar)
         effects = np.outer(steps, slope or UNKNOWN_EFFECT)
         effects[:, 1:].sort(axis=1)
     comparisons = []
     if main["kind"] == "curve":
         comparisons = _along_a_curve(column, main, band)
+        if not calendar and (slope := _slope_if_straight(main, band)):
+            comparisons.insert(0, _along_a_line(column, values, main["quartile_gap"], slope))
     elif slope and calendar:
         comparisons = [_a_step_later(main["reference"], calendar, slope)]
     elif slope:
@@ -169,7 +210,9 @@ def number_profile(
         at=at,
         effects=effects,
         shares=counts / counts.sum(),
-        comparisons=[*comparisons, *_of_gaps(column, variable, gaps)],
+        comparisons=[*comparisons, *_of_gaps(column, typical, gaps)],
+        start=AS_IT_IS if is_curve else Setting(middle),
+        typical=Setting(typical),
         is_curve=is_curve,
         gaps=gaps,
         unit=column.shown_unit,
@@ -180,30 +223,50 @@ def _effect(row: Row) -> Effect | None:
     return None if row["estimate"] is None else Effect(row["estimate"], row["low"], row["high"])
 
 
-def _level(row: Row, name: str) -> Level:
-    return Level(name, row["share_of_rows"], _effect(row), row["note"])
+def _level(row: Row, name: str, value: float) -> Level:
+    return Level(name, value, row["share_of_rows"], _effect(row), row["note"])
 
 
-def _by_impact(levels: Iterable[Level]) -> Iterator[tuple[str, Effect]]:
-    """Yield each estimated level's name and effect, in falling order of share times |effect|."""
+def _by_impact(levels: Iterable[Level]) -> Iterator[tuple[Level, Effect]]:
+    """Yield each estimated level with its effect, in falling order of share times |effect|."""
     for level in sorted(levels, key=lambda v: -v.share * abs((v.effect or NO_EFFECT).estimate)):
         if level.effect:
-            yield level.name, level.effect
+            yield level, level.effect
 
 
-def _of_gaps(column: Column, variable: Variable, gaps: tuple[Level, ...]) -> Iterator[Comparison]:
+def _of_levels(levels: list[Level], joining_word: str) -> Iterator[Comparison]:
+    """Compare each level with the first."""
+    reference, *others = levels
+    for level, effect in _by_impact(others):
+        yield Comparison(
+            Setting(reference.value),
+            Setting(level.value),
+            effect,
+            brief=f"{level.name} against {reference.name}",
+            after_name=f" {joining_word} {level.name}, against {reference.name},",
+        )
+
+
+def _of_gaps(column: Column, typical: float, gaps: tuple[Level, ...]) -> Iterator[Comparison]:
     """Compare each kind of gap with a typical value."""
-    typical_value = _written(column, variable.filler or 0.0)
-    typical = Setting(f"at {typical_value}", variable.filler)
-    for name, effect in _by_impact(gaps):
-        # A plain gap has tag 0, and each special value a later one.
-        if tag := variable.gap_names.index(name):
-            special = Setting(f"at {name}", tagged_gap(tag))
-            words = f" at {name}, against {typical_value},"
-            yield Comparison(typical, special, effect, name, after_name=words)
+    for gap, effect in _by_impact(gaps):
+        comparison = Comparison(Setting(typical), Setting(gap.value), effect, gap.name)
+        if gap.name == "missing":
+            yield comparison._replace(before_name="A missing ")
         else:
-            missing = Setting(name, tagged_gap(tag))
-            yield Comparison(typical, missing, effect, name, before_name="A missing ")
+            words = f" at {gap.name}, against {written(column, typical)},"
+            yield comparison._replace(after_name=words)
+
+
+def _slope_if_straight(main: Row, band: list[Row]) -> Effect | None:
+    """Return a curve's slope between its quartiles, if the whole curve lies near that line."""
+    effect = _effect(main)
+    if effect is None or not band or not all(map(_effect, band)):
+        return None
+    slope = effect.times(1 / main["quartile_gap"])
+    at, heights, shares = np.transpose([(r["at"], r["estimate"], r["share_of_rows"]) for r in band])
+    off_line = heights - slope.estimate * (at - shares @ at)
+    return slope if shares @ off_line**2 < NEARLY_STRAIGHT**2 * (shares @ heights**2) else None
 
 
 def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) -> Comparison:
@@ -211,42 +274,48 @@ def _along_a_line(column: Column, values: Vector, spread: float, slope: Effect) 
     lowest, highest = values[[0, -1]]
     if np.isin(values, [lowest, highest]).all():
         return _between(column, lowest, highest, slope.times(highest - lowest))
-    step = 10.0 ** math.floor(math.log10(0.8 * spread))
+    step = 10.0 ** math.floor(math.log10(math.sqrt(2) * spread))
     if column.whole:
         step = max(step, 1.0)
     amount = with_unit(step, column.shown_unit)
-    more = Setting(f"{amount} more", step=step)
+    more = Setting(step=step)
     effect = slope.times(step)
-    return Comparison(AS_IT_IS, more, effect, more.words, before_name=f"An extra {amount} in ")
+    return Comparison(
+        AS_IT_IS, more, effect, f"{amount} more", before_name=f"An extra {amount} in "
+    )
 
 
 def _a_step_later(reference: str, calendar: str, slope: Effect) -> Comparison:
     """Compare a number that is derived from a date with itself, say, "a year earlier"."""
     words = reference.replace("earlier", "later")
-    later = Setting(words, step=step_of(reference, calendar))
+    later = Setting(step=step_of(reference, calendar))
     return Comparison(AS_IT_IS, later, slope, words, before_name=f"{words.capitalize()} in ")
 
 
 def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Comparison]:
     """Return the comparisons that could sum up a curve, the better first.
 
-    One is between the quartiles. The other is at the largest effect, and must be far larger and
-    clearer to come first.
+    One is between the quartiles. The other is against the average row, and comes first if the
+    curve's largest effect is far larger and clearer.
     """
     effect = _effect(main)
-    largest = _largest_clear_effect(column, band)
+    largest, common = _far_from_average(column, band) or (None, None)
     if effect is None:
-        return [largest] if largest else []
+        return [common] if common else []
     quartiles = _between(column, main["from"], main["to"], effect, main["reference"], main["level"])
-    if largest is None:
+    if largest is None or common is None:
         return [quartiles]
     is_larger = abs(largest.effect.estimate) > MUCH_LARGER * abs(effect.estimate)
     is_clearer = largest.effect.clarity > MUCH_CLEARER * effect.clarity
-    return [largest, quartiles] if is_larger and is_clearer else [quartiles, largest]
+    return [common, quartiles] if is_larger and is_clearer else [quartiles, common]
 
 
-def _largest_clear_effect(column: Column, band: list[Row]) -> Comparison | None:
-    """Compare the average row with the curve's largest clear effect, unless that is a spike."""
+def _far_from_average(column: Column, band: list[Row]) -> tuple[Comparison, Comparison] | None:
+    """Compare the average row with a curve's largest clear effect, and with one that many share.
+
+    The second goes the same way, and has the most effect times rows with that effect or more.
+    Neither is a spike.
+    """
     points = [
         (row, effect)
         for k, row in enumerate(band)
@@ -254,13 +323,25 @@ def _largest_clear_effect(column: Column, band: list[Row]) -> Comparison | None:
     ]
     if not points:
         return None
-    point, largest = max(points, key=lambda point: abs(point[1].estimate))
+    largest = max(points, key=lambda point: abs(point[1].estimate))
+    sign = math.copysign(1, largest[1].estimate)
+
+    def reach(point: tuple[Row, Effect]) -> float:
+        size = sign * point[1].estimate
+        return size * math.fsum(
+            row["share_of_rows"] for row, e in points if sign * e.estimate >= size
+        )
+
+    return _against_average(column, *largest), _against_average(column, *max(points, key=reach))
+
+
+def _against_average(column: Column, point: Row, effect: Effect) -> Comparison:
     at = point["at"]
-    value = point.get("date") or _written(column, at)
+    value = point.get("date") or written(column, at)
     return Comparison(
         AS_IT_IS,
-        Setting(f"at {value}", at),
-        largest,
+        Setting(at),
+        effect,
         brief=f"{value} against the average",
         after_name=f" at {value}, against the average row,",
     )
@@ -278,18 +359,19 @@ def _between(
 ) -> Comparison:
     """Compare two values. Unless they come in words, they get the digits that tell them apart."""
     for digits in () if first else range(3, 18):
-        first = _written(column, start, digits)
-        second = _written(column, end, digits)
+        first = written(column, start, digits)
+        second = written(column, end, digits)
         if first != second:
             break
     return Comparison(
-        Setting(f"at {first}", start),
-        Setting(f"at {second}", end),
+        Setting(start),
+        Setting(end),
         effect,
         brief=f"{second} against {first}",
         after_name=f" at {second}, against {first},",
     )
 
 
-def _written(column: Column, value: float, digits: int = 3) -> str:
+def written(column: Column, value: float, digits: int = 3) -> str:
+    """Write a number as its column does."""
     return with_unit(value, column.shown_unit, partial(cell_value, digits=digits))

@@ -1,4 +1,4 @@
-// Sorting and filtering of tables, and unfolding for print. The page is whole without this.
+// Sorting and filtering of tables. The page is whole without this.
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function numberIn(text) {
@@ -22,6 +22,30 @@ function sortRows(table, header) {
   table.tBodies[0].append(...keyed.map(({ row }) => row));
 }
 
+// Shows the rows in which each typed word begins a word, so that "clear" does not find "unclear".
+// The baseline that such a row is measured against stays too.
+function filterRows(baselines, typed) {
+  const patterns = typed.split(/\s+/).filter(Boolean).map((word) => {
+    const escaped = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    return new RegExp(/^[\p{L}\p{N}]/u.test(word) ? `(?<![\\p{L}\\p{N}])${escaped}` : escaped, "iu");
+  });
+  const shown = new Set();
+  for (const [row, baseline] of baselines) {
+    const text = [...row.cells].map((cell) => cell.textContent).join(" ");
+    if (patterns.every((pattern) => pattern.test(text))) shown.add(row).add(baseline);
+  }
+  for (const row of baselines.keys()) row.hidden = !shown.has(row);
+}
+
+// Maps each row to the last baseline before it that has the same first cell, if there is one.
+function baselinesOf(table) {
+  let last;
+  return new Map([...table.tBodies[0].rows].map((row) => {
+    if (row.classList.contains("baseline")) last = row;
+    return [row, last?.cells[0].textContent === row.cells[0].textContent ? last : row];
+  }));
+}
+
 for (const table of document.querySelectorAll("table")) {
   if (table.tBodies[0].rows.length <= 10) continue;
   table.classList.add("sortable");
@@ -36,15 +60,7 @@ for (const table of document.querySelectorAll("table")) {
     placeholder: "Filter the rows",
     ariaLabel: "Filter the rows",
   });
-  filter.addEventListener("input", () => {
-    const wanted = filter.value.trim().toLowerCase();
-    for (const row of table.tBodies[0].rows) {
-      row.hidden = ![...row.cells].some((cell) => cell.textContent.toLowerCase().includes(wanted));
-    }
-  });
+  const baselines = baselinesOf(table);
+  filter.addEventListener("input", () => filterRows(baselines, filter.value));
   table.parentElement.before(filter);
 }
-
-addEventListener("beforeprint", () => {
-  for (const details of document.querySelectorAll("details:not(.unprinted)")) details.open = true;
-});

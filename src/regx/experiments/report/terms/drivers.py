@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from regx.experiments.effects.sentences import wanders
-from regx.experiments.report.profiles import Comparison, Profile
+from regx.experiments.report.terms.profiles import Comparison, Profile
 from regx.experiments.tables import from_rows
 from regx.phrases import listing
 from regx.result import ResultTable, table
-from regx.targets.units import TargetUnits
+from regx.targets.units import Effect, TargetUnits
 
 _TABLE_COLUMNS = (
     *("name", "moves_typical_rows", "evidence", "comparison", "estimate", "low", "high"),
@@ -37,6 +37,17 @@ class Picked(NamedTuple):
     members: list[str]
 
 
+class Shown(NamedTuple):
+    """A driver's effects as the page gives them: for a chance, in percentage points."""
+
+    units: TargetUnits
+    # With only the levels that its picture has room for.
+    profile: Profile
+    # The effect of the driver's `lead` comparison, and the saved model's own value of that.
+    lead: Effect | None
+    model_effect: float | None
+
+
 @dataclass(frozen=True)
 class Driver:
     """A column, or near-copies that move together and so have one effect."""
@@ -48,10 +59,10 @@ class Driver:
     columns: list[str]
     # Of several classes, the one whose odds against the reference its effect is on.
     outcome: str
-    # For effects from the start of its `lead` comparison, and for those from a typical row.
+    # These are for the scale that is fitted.
     units: TargetUnits
-    typical_units: TargetUnits
     profile: Profile
+    shown: Shown
     # The comparison that sums the profile up.
     lead: Comparison | None
     # Why it has no `lead`, if it has none.
@@ -61,8 +72,6 @@ class Driver:
     evidence: Evidence
     # Whether only its gaps are clear, and its values are not.
     only_gaps: bool
-    # The `lead` effect restated in the target's units, where it is a percentage or a ratio.
-    example: str
     p_adjusted: float | None
     in_model: bool
     # The setting that holds it back in the saved model, in words, if one does.
@@ -77,6 +86,8 @@ class Driver:
     sums: list[str]
     # The columns that it is in a product or an interaction with.
     partners: list[str]
+    # Another column that it is much like, and their correlation.
+    overlap: tuple[str, float] | None
     # Whether the model has an interaction among its columns, which are then not called copies.
     acts_together: bool
     # Whether it is time, and the level clearly moves but has no clear trend.
@@ -95,11 +106,11 @@ class Driver:
 
     @property
     def shrunk_to(self) -> float | None:
-        """The saved model's value of its `lead` effect, if that is much less than the estimate."""
-        if self.lead is None or self.model_effect is None or not self.lead.effect.excludes_zero:
+        """The saved model's value of its shown effect, if that is much less than the estimate."""
+        _, _, effect, model_effect = self.shown
+        if effect is None or model_effect is None or not effect.excludes_zero:
             return None
-        is_much_less = self.model_effect / self.lead.effect.estimate < MUCH_LESS
-        return self.model_effect if is_much_less else None
+        return model_effect if model_effect / effect.estimate < MUCH_LESS else None
 
     @property
     def gaps_noun(self) -> str:
@@ -124,21 +135,36 @@ class Driver:
             and not picked.listed
         )
 
-    def sentence(self, level: float) -> str:
-        """State its effect with an interval of this level, and the saved model's if far smaller."""
-        estimate = self._estimate_sentence(level)
+    def sentences(self, level: float) -> Iterator[str]:
+        """State its effect, with an interval of this level and all that must be said beside it."""
         if self.wanders:
-            return f"{wanders(self.name)} {estimate}"
-        if self.shrunk_to is None:
-            return estimate
-        return f"{estimate} The saved model puts this at {self.units.brief(self.shrunk_to, 2)}."
+            yield wanders(self.name)
+        yield self._estimate_sentence(level)
+        units, _, effect, _ = self.shown
+        if self.evidence != "clear" or not (self.lead and effect and effect.excludes_zero):
+            return
+        if example := units.example(effect.estimate, self.lead.end.step):
+            yield example
+        if self.shrunk_to is not None:
+            yield f"The saved model puts this at {units.brief(self.shrunk_to, 2)}."
+        if self.only_gaps:
+            yield f"Apart from its {self.gaps_noun}, {self.name} has no clear effect."
+        if not self.in_model:
+            reason = self.held_back or "the penalty leaves it out"
+            yield f"The saved model does not use {self.name}: {reason}."
+        if self.overlap:
+            other, correlation = self.overlap
+            yield (
+                f"It overlaps with {other} (correlation {correlation:.2f}), which is held fixed "
+                "here."
+            )
 
     def _estimate_sentence(self, level: float) -> str:
-        if self.lead is None:
+        if self.lead is None or self.shown.lead is None:
             return f"{self.name} has no effect of its own here: it {self.note}."
         first, *copies = self.columns
         subject = f"{self.lead.before_name}{first}{self.lead.after_name}"
-        change = self.units.change(self.lead.effect, level)
+        change = self.shown.units.change(self.shown.lead, level)
         if self.acts_together:
             return (
                 f"{listing(self.columns, 12)} act together. {subject.removesuffix(',')}, with the "
@@ -156,21 +182,13 @@ class Driver:
         if self.lead is None:
             return
         least_size = least_share * self.profile.moves().mean_size
-        for gap in self.profile.gaps:
+        for gap, shown in zip(self.profile.gaps, self.shown.profile.gaps, strict=True):
             effect = gap.effect
             if effect is None or not effect.excludes_zero or effect == self.lead.effect:
                 continue
-            if gap.share * abs(effect.estimate) >= least_size:
+            if shown.effect and gap.share * abs(effect.estimate) >= least_size:
                 value = "A missing value" if gap.name == "missing" else f"A value of {gap.name}"
-                yield f"{value} goes with {self.typical_units.change(effect, level)}."
-
-    def caveats(self) -> Iterator[str]:
-        """Yield what must be said right beside a clear effect."""
-        if self.only_gaps:
-            yield f"Apart from its {self.gaps_noun}, {self.name} has no clear effect."
-        if not self.in_model:
-            reason = self.held_back or "the penalty leaves it out"
-            yield f"The saved model does not use {self.name}: {reason}."
+                yield f"{value} goes with {self.shown.units.change(shown.effect, level)}."
 
 
 def preferring_sets(drivers: list[Driver]) -> list[Driver]:

@@ -1,0 +1,1 @@
+"""What matters to the target: columns, places, interactions and words, with their effects."""

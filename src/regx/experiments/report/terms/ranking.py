@@ -1,0 +1,126 @@
+"""All that matters to the target, ranked by how far it moves a typical row."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from regx.experiments.effects.estimation import Effects
+from regx.experiments.effects.outcome import EffectsOutcome
+from regx.experiments.report.terms.columns import rank_drivers
+from regx.experiments.report.terms.conditions import Splitter
+from regx.experiments.report.terms.drivers import Driver, one_for_each_column, preferring_sets
+from regx.experiments.report.terms.interactions import Interaction
+from regx.experiments.report.terms.marks import Mark, class_marks
+from regx.experiments.report.terms.on_rows import ModelOnRows
+from regx.experiments.report.terms.places import Place, find_places
+from regx.experiments.report.terms.slicing import Factor
+from regx.experiments.report.terms.texts import TextUse
+from regx.experiments.report.terms.together import find_interactions
+from regx.experiments.stability.outcome import StabilityOutcome
+from regx.experiments.study import Study
+from regx.experiments.tables import from_rows
+from regx.result import ResultTable
+
+
+class Ranked(NamedTuple):
+    label: str
+    # Of several classes, the one whose chance it moves most.
+    outcome: str
+    # How far it moves a typical row, and that in words.
+    movement: float
+    movement_text: str
+    is_clear: bool
+    term: Driver | Place | Interaction | TextUse
+
+    @property
+    def is_interaction(self) -> bool:
+        return isinstance(self.term, Interaction)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the report says of the columns. It is empty if no effects could be estimated."""
+
+    # Every column by itself and every set of near-copies, for each class: see `rank_drivers`.
+    every_driver: list[Driver] = field(default_factory=list)
+    # Each column once for each class, with near-copies joined; and then once over all classes.
+    by_class: list[Driver] = field(default_factory=list)
+    drivers: list[Driver] = field(default_factory=list)
+    places: list[Place] = field(default_factory=list)
+    interactions: list[Interaction] = field(default_factory=list)
+    # For each class that has any, and the number of rows that they are counted on.
+    marks: list[list[Mark]] = field(default_factory=list)
+    sampled_rows: int = 0
+    # Those with some evidence, the largest first. A place stands for its two columns.
+    ranking: list[Ranked] = field(default_factory=list)
+
+    def ranking_table(self) -> ResultTable:
+        rows = (
+            (ranked.label, ranked.outcome, ranked.movement, ranked.is_clear)
+            for ranked in self.ranking
+        )
+        return from_rows(("name", "class", "moves_typical_rows", "clear"), rows)
+
+
+def rank_terms(
+    study: Study,
+    by_outcome: Mapping[str, Effects],
+    effects: EffectsOutcome,
+    stability: StabilityOutcome | None,
+    texts: list[TextUse],
+) -> Terms:
+    """Measure and rank the saved model's terms. The `effects` come from `by_outcome`."""
+    model = ModelOnRows(study, study.saved_fit)
+    every_driver = rank_drivers(study, model, by_outcome, effects, stability)
+    by_class = preferring_sets(every_driver)
+    drivers = one_for_each_column(by_class)
+    places = [place for place in find_places(model, by_outcome) if place.is_clear]
+    on_maps = {name for place in places for name in place.names}
+    ranking = [
+        *(_of_driver(d) for d in drivers if _is_ranked(d) and not on_maps.issuperset(d.columns)),
+        *map(_ranked, places),
+        *_of_texts(model, texts, by_outcome),
+    ]
+
+    positions = {variable.name: j for j, variable in enumerate(model.variables)}
+    factors = [Factor(tuple(positions[name] for name in d.columns)) for d in drivers]
+    in_order = [j for factor in factors for j in factor.columns]
+    factors += (Factor(place.columns, is_place=True) for place in places)
+    splitter = Splitter(study.dataset, effects.calendars)
+    largest = max((ranked.movement for ranked in ranking), default=0.0)
+    interactions = find_interactions(model, splitter, by_outcome, factors, largest)
+    ranking += (_ranked(interaction) for interaction in interactions if interaction.is_clear)
+    ranking.sort(key=lambda ranked: -ranked.movement)
+    marks = class_marks(model, splitter, in_order)
+    rows = len(model.sample.y)
+    return Terms(every_driver, by_class, drivers, places, interactions, marks, rows, ranking)
+
+
+def _is_ranked(driver: Driver) -> bool:
+    # Of several classes, it is not known which a stable column is picked for.
+    is_stable = driver.evidence == "stable" and not driver.outcome
+    return driver.evidence == "clear" or driver.wanders or is_stable
+
+
+def _of_driver(driver: Driver) -> Ranked:
+    text = driver.units.movement_text(driver.movement)
+    is_clear = driver.evidence == "clear" or driver.wanders
+    return Ranked(driver.label, driver.outcome, driver.movement, text, is_clear, driver)
+
+
+def _ranked(term: Place | Interaction) -> Ranked:
+    return Ranked(term.label, term.outcome, term.movement, term.movement_text, True, term)
+
+
+def _of_texts(
+    model: ModelOnRows, texts: list[TextUse], outcomes: Collection[str]
+) -> Iterator[Ranked]:
+    """Yield each text whose words the model uses, since they helped in cross-validation."""
+    for j, text in enumerate(texts, len(model.variables)):
+        if not text.strongest:
+            continue
+        parts = model.part(model.terms_with([j]), model.rows.x)
+        parts -= model.shares @ parts
+        movement, outcome = max((model.movement(parts, outcome), outcome) for outcome in outcomes)
+        words = model.units(outcome).movement_text(movement)
+        yield Ranked(f"the words of {text.column}", outcome, movement, words, True, text)
