@@ -6,6 +6,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from scipy.optimize import approx_fprime
 from sklearn import metrics
 from statsmodels.duration.hazard_regression import PHReg
 
@@ -175,6 +176,29 @@ class Facts:
     def chances(self, rows, outcome):
         return predictions(self.model, rows)[f"probability={outcome}" if outcome else "prediction"]
 
+    @cached_property
+    def logit_model(self):
+        """statsmodels' fit of every class, in the form that the table was made with."""
+        codes, classes = pd.factorize(self.table.y)
+        x = sm.add_constant(self.features(self.table))
+        return sm.MNLogit(codes, x).fit(disp=False, maxiter=100), list(classes)
+
+    def change_in_chance(self, outcome, before, after):
+        """Return that fit's change in a class's mean chance, and its 95% margin, in points."""
+        fit, classes = self.logit_model
+        both = [
+            sm.add_constant(self.features(rows), has_constant="add") for rows in (before, after)
+        ]
+
+        def change(slopes):
+            slopes = slopes.reshape(fit.params.shape, order="F")
+            first, second = (fit.model.predict(slopes, x).mean(axis=0) for x in both)
+            return 100 * (second - first)[classes.index(outcome)]
+
+        slopes = fit.params.ravel(order="F")
+        gradient = approx_fprime(slopes, change, 1e-6)
+        return change(slopes), 1.96 * np.sqrt(gradient @ fit.cov_params() @ gradient)
+
     def features(self, rows):
         """Return the rows' features, in the form that the table was made with."""
         size = rows["size"].fillna(self.table["size"].mean())
@@ -300,22 +324,3 @@ class Facts:
             return 0.0
         total = sum(parts)
         return (total - total.mean(axis=0) if len(total) > 1 else total).var(axis=1).sum()
-
-    def table_at(self, title, places):
-        """Return a table's value in model.json at the nearest knots or levels, and those knots."""
-        name, _, outcome = title.partition(", for ")
-        output = self.saved
-        if outcome:
-            output = self.saved["by_class"][self.saved["classes"].index(outcome)]
-        (term,) = (term for term in output["terms"] if "*".join(columns_of(term)) == name)
-        value = term["values"]
-        knots = {}
-        for axis in term["axes"]:
-            place = places[axis["column"]]
-            if "levels" in axis:
-                index = axis["levels"].index(place)
-            else:
-                index = np.abs(np.array(axis["knots"]) - float(place)).argmin()
-                knots[axis["column"]] = axis["knots"][index]
-            value = value[index]
-        return value, knots

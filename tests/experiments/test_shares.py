@@ -157,5 +157,6 @@ def test_a_report_on_trials_speaks_of_shares_and_odds():
     answer = " ".join(result.summary["answer"])
     assert result.summary["verdict"] == "usable"
     assert f"The average of y / sent is {emails().y.sum() / emails().sent.sum():.0%}." in answer
-    assert "times the odds of y" in answer
+    assert "goes with a share y / sent that is" in answer
+    assert "times the odds of y" in result._repr_html_()
     assert "Predicting y out of sent" in result._repr_html_()

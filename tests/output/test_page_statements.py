@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit
 
-from page_facts import Facts, tenths
+from page_facts import POWERS, Facts, tenths
 from page_tables import FAMILIES, report_on, sentences_of, table_for
 
 NUMBER = r"(?<![\w.])[-+]?\d(?:[\d,]*\d)?(?:\.\d+)?(?:e-\d+)?"
@@ -128,9 +127,12 @@ def zeros(facts, *_):
     return [100 * np.mean(facts.y == 0)]
 
 
-@claim(r"predictions add up to")
+@claim(r"^The predictions for these rows add up to")
 def total(facts, *_):
-    return [100 * facts.predicted.sum() / facts.y.sum()]
+    predicted, actual = facts.predicted.sum(), facts.y.sum()
+    chance = 2 * np.linalg.norm(facts.y - facts.predicted)
+    # The page's variance is the larger of the family's and this one.
+    return predicted, 100 * predicted / actual, actual, Near(1.1 * chance, 0.12 * chance)
 
 
 @claim(r"rows it predicts too (low|high) on average")
@@ -191,10 +193,48 @@ def concordance(facts, *_):
     return [100 * facts.scores(facts.scored)["concordance"]]
 
 
-@claim(r"^The likeliest 20% of the rows hold")
+@claim(r"^The likeliest tenth holds|are in the likeliest tenth$")
 def gains(facts, *_):
-    likeliest = facts.predicted.nlargest(len(facts.y) // 5).index
-    return 20, 100 * facts.y[likeliest].sum() / facts.y.sum()
+    likeliest = facts.predicted.nlargest(len(facts.y) // 10).index
+    return [100 * facts.y[likeliest].sum() / facts.y.sum()]
+
+
+def meets(table, condition):
+    """Mark the rows with `age of 40 or more`, `age under 40` or `town = east or north`."""
+    column, relation, rest = condition.split(" ", 2)
+    if relation == "=":
+        return table[column].isin(rest.split(" or "))
+    cut = float(rest.removesuffix(" or more"))
+    return table[column] >= cut if relation == "of" else table[column] < cut
+
+
+def settings_in(words):
+    return [None] * len(re.findall(NUMBER, words))
+
+
+def earlier(facts, match, heading, pattern):
+    """Match the last sentence of this pattern that comes before the matched one."""
+    before = facts.sentences[: facts.sentences.index((heading, match.string))]
+    return next(filter(None, (re.search(pattern, text) for _, text in reversed(before))))
+
+
+MARK = r"^Of \S+ rows with y = (\w+), \S+ have (.*), against \S+ of the others"
+
+
+@claim(MARK)
+def mark(facts, match, _):
+    is_member = facts.table.y == match[1]
+    has_it = 100 * meets(facts.table, match[2])
+    shares = has_it[is_member].mean(), has_it[~is_member].mean()
+    return is_member.sum(), shares[0], *settings_in(match[2]), shares[1]
+
+
+@claim(r"^Of \S+ rows with that mark")
+def class_among_the_marked(facts, match, heading):
+    outcome, condition = earlier(facts, match, heading, MARK).groups()
+    is_member = 100 * (facts.table.y == outcome)
+    has_it = meets(facts.table, condition)
+    return has_it.sum(), is_member[has_it].mean(), is_member.mean()
 
 
 @claim(r"^\d+ classes$|^y has \d+ classes")
@@ -241,7 +281,7 @@ def events(facts, *_):
     return len(facts.test), facts.y.sum()
 
 
-@claim(r"event-free at ([\d.]+):|^At y ([\d.]+), ")
+@claim(r"without ended at ([\d.]+), at low|^At y ([\d.]+), ")
 def survival(facts, match, _):
     lowest, _, highest = (100 * share for share, _ in facts.survival(float(match[1] or match[2])))
     return (lowest, highest, None) if match[1] else (None, lowest, highest)
@@ -291,122 +331,139 @@ def worst_rows(facts, *_):
     return [100 * np.sort(losses)[-10:].sum() / losses.sum()]
 
 
-@claim(
-    r"^(?:An extra (?P<step>\S+) in )?(?P<column>\w+)"
-    r"(?: (?:at|=) (?P<end>\S+), against (?P<start>the average row|\S+),)? goes with .*?"
-    r"(?:odds of (?P<outcome>\w+) rather)?(?: than \w+| y = yes| y.*| ended) \(95% interval"
+COMPARISON = (
+    r"^(?:Among rows with (?P<group>.*?), )?(?:An extra (?P<step>\S+) in )?(?P<column>\w+)"
+    r"(?: (?:at|=) (?P<end>\S+), against (?P<start>the average row|\S+),)? goes with "
 )
-def effect(facts, match, _):
-    column = match["column"]
-    start = match["start"]
-    end = match["end"]
-    if match["step"]:
-        change = facts.at(column, float(match["step"])) - facts.at(column, 0.0)
-    elif column == "town":
-        change = facts.at(column, end) - facts.at(column, start)
-    elif start == "the average row":
-        average = np.mean([facts.at(column, at) for at in facts.typical_values(column)], axis=0)
-        change = facts.at(column, float(end)) - average
-    else:
-        change = facts.at(column, float(end)) - facts.at(column, float(start))
-    slopes, covariance = facts.unpenalised(match["outcome"])
+
+
+def compared_rows(facts, comparison, group):
+    """Return the table's rows, or a group's, before and after a comparison's change."""
+    rows = facts.table[meets(facts.table, group)] if group else facts.table
+    column, start, end = comparison.group("column", "start", "end")
+    if step := comparison["step"]:
+        return rows, rows.assign(**{column: rows[column] + float(step)})
+    if start == "the average row":
+        return rows, rows.assign(**{column: float(end)})
+    read = str if column == "town" else float
+    return (rows.assign(**{column: read(at)}) for at in (start, end))
+
+
+@claim(COMPARISON + r"|^Among those with (?P<other_group>.*), it goes with")
+def effect(facts, match, heading):
+    comparison = earlier(facts, match, heading, COMPARISON) if match["other_group"] else match
+    group = match["other_group"] or match["group"]
+    subject, _, words = match.string.partition("goes with ")
+    settings = settings_in(subject)
+    if len(settings) == 2 and not group:
+        settings = [Near(at, 0.02) for at in facts.table[match["column"]].quantile([0.75, 0.25])]
+    check = in_points if words.startswith("a chance") else on_the_fitted_scale
+    return *settings, *check(facts, comparison, group, words)
+
+
+@claim(r"^As a ratio, it is (.*)")
+def ratio(facts, match, heading):
+    return on_the_fitted_scale(facts, earlier(facts, match, heading, COMPARISON), None, match[1])
+
+
+def in_points(facts, comparison, group, words):
+    """Check a change in a chance against that of a logit model of the true form."""
+    outcome = re.match(r"a chance of (?:y = )?(\w+)", words)[1]
+    change, margin = facts.change_in_chance(outcome, *compared_rows(facts, comparison, group))
+    estimate, low, high = _stated(words)
+    # The page's intervals err on the wide side, and far more so where its curves are learned.
+    assert 0.8 * margin < (high - low) / 2 < (np.inf if facts.curved else 3 * margin), words
+    # Half a point is for rounding.
+    slack = (high - low) / 2 if facts.curved else 0.5 + 0.3 * margin
+    assert estimate == pytest.approx(change, abs=slack), words
+    return None, 95, None, None
+
+
+@claim(r"^On average, that is")
+def both_chances(facts, match, heading):
+    comparison = earlier(facts, match, heading, COMPARISON + r"(?P<words>.*)")
+    before, _ = compared_rows(facts, comparison, None)
+    outcome = re.match(r"a chance of (?:y = \w+|(\w+))", comparison["words"])[1]
+    chance = 100 * facts.chances(before, outcome).mean()
+    # The change and the values that are compared have been rounded.
+    return Near(chance + _stated(comparison["words"])[0], 0.7), Near(chance, 0.2)
+
+
+@claim(r"^That is \S+ for one unit")
+def for_one_unit(facts, match, heading):
+    comparison = earlier(facts, match, heading, COMPARISON + r"(?P<words>.*)")
+    size = abs(_stated(comparison["words"])[0]) / float(comparison["step"])
+    return [Near(size, 0.01 * size)]
+
+
+def on_the_fitted_scale(facts, comparison, group, words):
+    column = comparison["column"]
+    before, after = (
+        facts.features(rows).mean(0) for rows in compared_rows(facts, comparison, group)
+    )
+    if comparison["step"]:
+        before, after = (facts.at(column, at) for at in (0.0, float(comparison["step"])))
+    if comparison["start"] == "the average row":
+        before = np.mean([facts.at(column, at) for at in facts.typical_values(column)], axis=0)
+    outcome = re.search(r"odds of (\w+) rather|$", words)[1]
+    slopes, covariance = facts.unpenalised(outcome)
+    change = after - before
     estimate = change @ slopes
     margin = 1.96 * np.sqrt(change @ covariance @ change)
-    stated = _on_the_fitted_scale(facts, match.string.partition("goes with ")[2])
+    stated = _stated(words) if facts.family == "gaussian" else _as_logs(words)
     if facts.curved:
         # Its curves are learned, where these have the true form. So its intervals are wider.
-        assert stated[1] < estimate < stated[2] and stated[2] - stated[1] > margin, match.string
-        figures = [None] * 3
-    else:
-        ends = [estimate - margin, estimate + margin]
-        if estimate + margin < 0 and "times" not in match.string:
-            ends.reverse()
-        figures = [_as_shown(facts, value, 0.02 * margin) for value in (estimate, *ends)]
-        assert np.sign(stated[0]) == np.sign(estimate)
-    compared = len(re.findall(NUMBER, match.string.partition("goes with")[0]))
-    if compared == 2:
-        quartiles = facts.table[column].quantile([0.75, 0.25])
-        return *(Near(at, 0.02) for at in quartiles), figures[0], 95, *figures[1:]
-    return *[None] * compared, figures[0], 95, *figures[1:]
+        # A group's effect is stated where it stands out most, so it may be three errors off.
+        extra = (stated[2] - stated[1]) / 4 if group else 0.0
+        assert stated[1] - extra < estimate < stated[2] + extra, comparison.string
+        assert stated[2] - stated[1] > margin, comparison.string
+        return None, 95, None, None
+    ends = [estimate - margin, estimate + margin]
+    if estimate + margin < 0 and "times" not in words:
+        ends.reverse()
+    assert np.sign(stated[0]) == np.sign(estimate)
+    figures = [_as_shown(facts, value, 0.02 * margin, words) for value in (estimate, *ends)]
+    return figures[0], 95, *figures[1:]
 
 
-def _on_the_fitted_scale(facts, words):
+def _stated(words):
     """Read the estimate and the ends from `5% lower y (95% interval 8% lower to 2% higher)`."""
     estimate, _, *ends = (float(text.replace(",", "")) for text in re.findall(NUMBER, words))
-    if "times" in words:
-        return np.log([estimate, *ends])
     ways = [1 if way == "higher" else -1 for way in re.findall("higher|lower", words)]
-    values = np.array([estimate, *ends]) * ways
-    values = values if facts.family == "gaussian" else np.log1p(values / 100)
+    values = np.array([estimate, *ends]) * (ways or 1)
     return values[0], *sorted(values[1:])
 
 
-def _as_shown(facts, value, slack):
+def _as_logs(words):
+    return np.log(_stated(words)) if "times" in words else np.log1p(np.divide(_stated(words), 100))
+
+
+def _as_shown(facts, value, slack, words):
     """Return an effect on the fitted scale as the page shows it, without its sign."""
     if facts.family == "gaussian":
         return Near(abs(value), slack)
-    if facts.family in ("binomial", "multinomial", "cox"):
+    if "times" in words:
         return Near(np.exp(value), slack * np.exp(value))
     return Near(100 * abs(np.expm1(value)), 100 * slack * np.exp(value))
 
 
-@claim(r"^The saved model puts this at \N{MULTIPLICATION SIGN}")
-def saved_models_odds_ratio(facts, match, heading):
-    sentences = facts.sentences
-    _, stated = sentences[sentences.index((heading, match.string)) - 1]
-    column, end = re.match(r"(\w+) at (\S+), against the average row,", stated).groups()
-
-    def log_odds(value):
-        return logit(facts.chances(facts.table.assign(**{column: value}), "")).mean()
-
-    average = np.mean([log_odds(value) for value in facts.typical_values(column)])
-    return [np.exp(log_odds(float(end)) - average)]
+@claim(r"^The saved model puts this at \S+ points?")
+def saved_models_change(facts, match, heading):
+    comparison = earlier(facts, match, heading, COMPARISON + r"a chance of (?:y = \w+|(?P<of>\w+))")
+    rows = compared_rows(facts, comparison, None)
+    before, after = (facts.chances(part, comparison["of"]).mean() for part in rows)
+    return [Near(100 * (after - before), 0.2)]
 
 
 @claim(r"^On a typical \S+, that is \S+ (more|less)")
 def on_a_typical_value(facts, match, heading):
-    (sentence,) = {s for h, s in facts.sentences if h == heading and " goes with " in s}
-    estimate = _on_the_fitted_scale(facts, sentence.partition("goes with ")[2])[0]
-    change = facts.typical * np.expm1(estimate)
-    assert (change > 0) == (match[1] == "more")
+    comparison = earlier(facts, match, heading, COMPARISON + r"(?P<words>.*)")
+    estimate = _as_logs(comparison["words"])[0]
+    assert (estimate > 0) == (match[1] == "more")
+    steps = [1, float(comparison["step"])] if "one unit" in match.string else [1]
+    changes = np.abs(facts.typical * np.expm1(np.divide(estimate, steps)))
     # The percentage that it is worked out from here has been rounded to two digits.
-    return facts.typical, Near(abs(change), 0.05 * abs(change))
-
-
-@claim(
-    r"^On the rows with (\w+) at (\w+), the model's average chance(?: of (\w+))? .* it at (\w+),"
-)
-def chance_at_a_level(facts, match, _):
-    column, level, outcome, reference = match.groups()
-    rows = facts.table[facts.table[column] == level]
-    return [
-        100 * facts.chances(rows.assign(**{column: at}), outcome).mean()
-        for at in (level, reference)
-    ]
-
-
-@claim(
-    r"^Over all the rows, .* chance(?: of (\w+))? is \S+ with (\w+) (.*), and \S+ with it (.*)\.$"
-)
-def chance_at_a_value(facts, match, _):
-    outcome, column, *settings = match.groups()
-    for setting in settings:
-        values = facts.table[column]
-        numbers = list(map(float, re.findall(NUMBER, setting)))
-        if numbers:
-            values = values + numbers[0] if "more" in setting else numbers[0]
-        # The value itself is shown to three digits.
-        yield Near(100 * facts.chances(facts.table.assign(**{column: values}), outcome).mean(), 0.2)
-        yield from [None] * len(numbers)
-
-
-@claim(r"^(\w+) moves a typical row most, by .*; next is (\w+),")
-def movement(facts, match, _):
-    for column in match.groups():
-        outcomes = ["silver", "tin"] if facts.family == "multinomial" else [""]
-        size = max(facts.movement(column, outcome) for outcome in outcomes)
-        # Gaps count for 1% of the rows, and learned curves differ from the true ones.
-        yield Near(size, (0.2 if facts.curved else 0.02) * size)
+    return facts.typical, *(Near(change, 0.05 * change) for change in changes)
 
 
 @claim(r"^Of the variation in its fit")
@@ -415,22 +472,6 @@ def orders(facts, *_):
     for order in range(1, max(map(len, facts.term_values)) + 1):
         added = facts.variance_from(order) - facts.variance_from(order + 1)
         yield Near(100 * added / facts.variance_from(1), 3)
-
-
-@claim(r"^Of \d+ terms of several columns")
-def terms_drawn(facts, *_):
-    drawn = {heading for heading, text in facts.sentences if text.startswith("Each colour is")}
-    return sum(len(names) > 1 for names in facts.term_values), len(drawn)
-
-
-@claim(r"^Of the points drawn, it matters most where (.*): there it (\w+)")
-def weightiest_point(facts, match, heading):
-    places = dict(re.findall(r"(\w+) is ([^\s,]+)", match[1]))
-    value, knots = facts.table_at(heading, places)
-    assert (value > 0) == (match[2] == "raises")
-    shown = value if facts.family == "gaussian" else 100 * np.expm1(value)
-    shown = np.exp(value) if facts.family in ("binomial", "multinomial", "cox") else shown
-    return *(knots[name] for name in places if name in knots), shown
 
 
 @claim(r"^Of \d+ columns, \d+ ha\w+ a clear effect")
@@ -489,11 +530,73 @@ def stable_groups(facts, match, _):
 # These state a setting, count the page's own parts, or rest on random halves or on refits that no
 # saved model shows. The tests of stability, curves, boosting and Cox models check the last.
 NOT_OF_THE_TABLE = (
-    r"^Shaded: 95% interval|with its 95% interval|^Pictures of|^\d+ notes?$|^The simplest wins"
-    r"|l1_ratio|random halves|false finds|must reach the line|^Each half|^A stable group must"
+    r"^Shaded: 95% interval|with its 95% interval|with 95% intervals|^Pictures of|^\d+ notes?$"
+    r"|^The simplest wins|^This table scrolls|l1_ratio|random halves|false finds"
+    r"|must reach the line|^Each half|^A stable group must"
     r"|the luckiest group|^Curves.* cut the straight lines'|^A change over time is detectable"
     r"|^A black box"
 )
+
+
+def assert_the_ranking_follows(facts, ranking):
+    """The two largest columns move a typical row as far as the page says."""
+    outcomes = ["silver", "tin"] if facts.family == "multinomial" else [""]
+    sizes = pd.DataFrame(ranking).set_index("name").moves_typical_rows
+    for column in [name for name in sizes.index if name in facts.table][:2]:
+        size = max(facts.movement(column, outcome) for outcome in outcomes)
+        shown = {"gaussian": sizes[column], "cox": 1 + sizes[column]}
+        # Gaps count for 1% of the rows, and learned curves differ from the true ones.
+        expected = pytest.approx(size, rel=0.2 if facts.curved else 0.02)
+        assert shown.get(facts.family, 100 * sizes[column]) == expected
+
+
+def assert_the_tables_to_act_on_follow(facts, page):
+    section = re.search(r'<section id="acting">.*?<tbody>(.*?)</tbody>', page, re.S)
+    assert bool(section) == (facts.family in ("binomial", "poisson", "tweedie", "cox"))
+    for row in section[1].split("</tr>")[:-1] if section else ():
+        text = re.sub(r"<.*?>", " ", row).strip()
+        shown = re.findall(NUMBER, text)
+        by_family = {"binomial": picked, "cox": survival_at}
+        expected = by_family.get(facts.family, totals)(
+            facts, text, float(shown[0].replace(",", ""))
+        )
+        assert all(agrees(*pair) for pair in zip(shown, expected, strict=True)), text
+
+
+def picked(facts, _, percent):
+    likeliest = facts.y[facts.predicted.nlargest(round(percent / 100 * len(facts.y))).index]
+    return percent, len(likeliest), 100 * likeliest.sum() / facts.y.sum(), 100 * likeliest.mean()
+
+
+def survival_at(facts, text, time):
+    third = next(k for k, name in enumerate(["lowest", "middle", "highest"]) if name in text)
+    share, rows = list(facts.survival(time))[third]
+    yield from (time, (rows.y >= time).sum())
+    if time <= rows.y.max():
+        yield 100 * share
+        ends = rows.y[(rows.ended == 1) & (rows.y <= time)]
+        at_risk = np.array([(rows.y >= end).sum() for end in ends])
+        if 0 < share < 1:
+            factor = np.exp(1.96 * np.sqrt(np.sum(1 / at_risk / (at_risk - 1))) / -np.log(share))
+            yield from (Near(100 * share**power, 0.01) for power in (factor, 1 / factor))
+    # The page's curves step only at the held-out rows' own times.
+    predicted = facts.model.predict(rows, times=[time]).tables["predictions"]
+    yield Near(100 * predicted[f"survival={time:.15g}"].mean(), 1.0)
+
+
+def totals(facts, text, group):
+    sizes = facts.exposure(facts.test)
+    is_all = text.startswith("all")
+    members = (tenths(facts.predicted / sizes, sizes) == group - 1) | is_all
+    predicted, actual = facts.predicted[members].sum(), float(facts.y[members].sum())
+    yield from [] if is_all else [group]
+    yield from (members.sum(), sizes[members].sum(), predicted, actual)
+    errors = facts.y - facts.predicted
+    own = np.linalg.norm((errors - sizes * errors[members].sum() / sizes[members].sum())[members])
+    power = POWERS[facts.family]
+    variances = facts.predicted**power / sizes ** (power - 1)
+    yield 2 * max(own, np.sqrt(errors @ errors * variances[members].sum() / variances.sum()))
+    yield from [100 * predicted / actual] if actual else []
 
 
 @pytest.mark.parametrize("curved", [False, True], ids=["lines", "curves"])
@@ -508,9 +611,7 @@ def test_every_number_in_a_sentence_follows_from_the_table_and_the_model(family,
         if not re.search(r"\d", sentence) or re.search(NOT_OF_THE_TABLE, sentence):
             continue
         matches = [(m, check) for p, check in CLAIMS.items() if (m := re.search(p, sentence))]
-        if len(matches) != 1:
-            wrong.append(f"{len(matches)} claims match: {sentence}")
-            continue
+        assert len(matches) == 1, f"{len(matches)} claims match: {sentence}"
         ((match, check),) = matches
         pairs = zip(re.findall(NUMBER, sentence), check(facts, match, heading), strict=True)
         for shown, expected in (pair for pair in pairs if pair[1] is not None):
@@ -518,4 +619,6 @@ def test_every_number_in_a_sentence_follows_from_the_table_and_the_model(family,
             if not agrees(shown, expected):
                 wrong.append(f"{shown} should be {expected}: {sentence}")
     assert wrong == []
+    assert_the_ranking_follows(facts, result.tables["ranking"])
+    assert_the_tables_to_act_on_follow(facts, result._repr_html_())
     assert checked > 35

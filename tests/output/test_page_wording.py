@@ -41,7 +41,7 @@ def test_an_effect_on_a_chance_is_in_points_over_the_rows_however_they_differ(rn
     table = pd.DataFrame({"plan": np.where(plan, "yes", "no"), "calls": calls, "y": churn})
     page = report(table)._repr_html_()
     stated = re.search(
-        r"plan = yes, against no, .*? is (\d+) points higher .*? That is (\d+)%", page
+        r"plan = yes, against no, .*? is (\d+) points higher .*? that is (\d+)%", page
     )
     assert int(stated[1]) == pytest.approx(100 * (churn[plan].mean() - churn[~plan].mean()), abs=4)
     assert int(stated[2]) == pytest.approx(100 * churn[plan].mean(), abs=4)

@@ -282,7 +282,7 @@ class Chances(TargetUnits):
     def example(self, effect: float, step: float) -> str:
         before = self.amount(self.typical)
         after = self.amount(self.typical + effect)
-        return "" if before == after else f"That is {after} against {before}."
+        return "" if before == after else f"On average, that is {after} against {before}."
 
 
 @dataclass(frozen=True)

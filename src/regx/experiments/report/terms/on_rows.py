@@ -23,6 +23,7 @@ MOST_CELLS = 400_000
 NUDGE = 1e-4
 # A curve's height at one value rests on about this share of the rows.
 NEARBY_SHARE = 0.2
+MOST_GROWTH = 2.0
 
 
 class Setting(NamedTuple):
@@ -144,8 +145,13 @@ class ColumnsOnRows:
         """
         before = self._at(start)
         after = self._at(end)
-        own_changes = self.model.target.linear_predictor(after - before, self.outcome)
-        own_effect = float(self._shares @ own_changes)
+        own_changes = self._shares[None] @ (after - before)
+        own_effect = float(self.model.target.linear_predictor(own_changes, self.outcome)[0])
+        if own_effect:
+            # The penalty has shrunk the effects on the other classes about as much as this one.
+            growth = min(max(effect.estimate / own_effect, 1.0), MOST_GROWTH)
+            after = after + (growth - 1) * own_changes
+            own_effect *= growth
         average = self._average(before)
         change, low, high = (self._average(after, size - own_effect) - average for size in effect)
         slope = self._slope(before)
