@@ -192,5 +192,6 @@ def test_a_real_tables_default_page_is_small_legible_accessible_and_right(name, 
             page.get_by_label("Start from a row").select_option(index=k)
             assert_shows_what_predict_gives(page, model)
         page.reload()
+        page.emulate_media(media="print")
         margin = dict.fromkeys(("top", "bottom", "left", "right"), "1cm")
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4", margin=margin))) <= 10

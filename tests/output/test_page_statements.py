@@ -373,8 +373,9 @@ def in_points(facts, comparison, group, words):
     estimate, low, high = _stated(words)
     # The page's intervals err on the wide side, and far more so where its curves are learned.
     assert 0.8 * margin < (high - low) / 2 < (np.inf if facts.curved else 3 * margin), words
-    # Half a point is for rounding.
-    slack = (high - low) / 2 if facts.curved else 0.5 + 0.3 * margin
+    # Of several classes, its fit is to two at a time. Half a point is for rounding.
+    is_same_fit = facts.family == "binomial" and not facts.curved
+    slack = 0.5 + 0.3 * margin if is_same_fit else (high - low) / 2
     assert estimate == pytest.approx(change, abs=slack), words
     return None, 95, None, None
 

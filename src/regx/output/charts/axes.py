@@ -133,6 +133,6 @@ class Scale:
 
 def _have_room(ticks: list[Tick], characters: float) -> bool:
     return all(
-        abs(after.place - before.place) * characters >= (len(before.text) + len(after.text)) / 2
+        abs(after.place - before.place) * characters >= len(before.text + after.text) / 2 + 1
         for before, after in pairwise(ticks)
     )

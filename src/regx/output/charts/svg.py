@@ -17,7 +17,7 @@ from regx.output.charts.marks import Mark
 SIDE = 1000
 MOST_TICKS = 6
 # The characters of tick labels that fit across a phone: under a plot, and under rows.
-PLOT_CHARACTERS = 26
+PLOT_CHARACTERS = 30
 ROW_CHARACTERS = 13
 
 

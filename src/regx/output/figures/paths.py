@@ -57,7 +57,8 @@ def path_panel(outcome: Outcome, path: ShownPath, colours: Mapping[str, str]) ->
     # A curve has no sign, so a line that begins to bend would seem to flip.
     lines = np.abs(path.standardized) if path.model.has_terms else path.standardized
     marks = [horizontal_rule(0), *named_lines(x, lines, path.features, colours)]
-    top = _counts_axis("terms" if path.model.has_terms else "coefficients", x, path.nonzero)
+    noun = "terms" if path.model.has_terms else "coefficients"
+    top = _counts_axis(noun, x, path.nonzero) if len(x) > 1 else None
     title = model_label(path.model, named=True)
     y_axis = standardized_axis(outcome, has_terms=path.model.has_terms)
     return Panel(axis, y_axis, marks, title=title, top=top, names_lines=True)

@@ -15,7 +15,7 @@ from regx.output.views.findings import fix_label, severity_sentence
 from regx.phrases import printable
 
 # On a phone, a table whose rows need more characters than this becomes a card for each row.
-NARROW_ROW = 42
+NARROW_ROW = 35
 SCRIPTS = ("tables.js", "formula.js", "what_if.js")
 
 
