@@ -180,7 +180,7 @@ def _written(column: Column, values: Vector | Text, positions: Index) -> list[st
     """Write some of a column's decoded values as text. A missing one is empty."""
     if isinstance(values, Text):
         return [values.levels[code] if code >= 0 else "" for code in values.codes[positions]]
-    write = _iso_date if column.kind == "date" else "{:.15g}".format
+    write = _iso_date if column.kind == "date" else "{:.14g}".format
     return ["" if np.isnan(value) else write(value) for value in values[positions]]
 
 

@@ -1,7 +1,7 @@
 """The one place that picks how rows are laid out and which solver runs, from sizes alone.
 
 A route changes the time taken, never the answer. The exceptions are in the last part of this file:
-they cut down the work that is asked for on very large tables, and docs/scale.md lists them.
+they cut down the work that is asked for on very large tables, and docs/limits.md lists them.
 
 A test forces a route by changing a threshold, and `recording` tells it which routes ran. Both are
 global to the process, so they reach every thread:
@@ -437,7 +437,7 @@ def solves_candidates_exactly(
     return could_be_dense(rows, width) and 0 < candidates <= FEW_CANDIDATES
 
 
-# Where size changes what is asked for. docs/scale.md has a row for each of these.
+# Where size changes what is asked for. docs/limits.md lists those that a user notices.
 
 # With curves or many levels, even a bucket of one row takes room for many columns.
 COSTLY_BUCKETS = 24

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from regx.experiments.report.outcome import ReportOutcome
 
 RANKED = 8
+# A bar is drawn if it has this share of the longest one's length.
+VISIBLE = 0.005
 _MEANINGS = {
     "RMSE": "The RMSE is an average error that counts large misses more.",
     "MAE": "The MAE is the typical error: the average miss, up or down.",
@@ -43,7 +45,8 @@ def first_figure(report: ReportOutcome) -> Figure:
 
 def ranking_figure(report: ReportOutcome) -> Figure | None:
     """Return a bar for each of the leading terms, if there are several."""
-    ranking = report.terms.ranking
+    largest = max((ranked.movement for ranked in report.terms.ranking), default=0.0)
+    ranking = [ranked for ranked in report.terms.ranking if ranked.movement > VISIBLE * largest]
     if len(ranking) < 2:
         return None
     shown = ranking[:RANKED]
@@ -65,6 +68,5 @@ def ranking_figure(report: ReportOutcome) -> Figure | None:
         note += " Grey effects are not clear."
     if len(ranking) > RANKED:
         note += f" These are the {RANKED} largest."
-    longest = shown[0].movement or 1.0
-    panel = Panel(named_axis("", {}, (0.0, longest)), marks=[vertical_rule(0)], rows=rows)
+    panel = Panel(named_axis("", {}, (0.0, largest)), marks=[vertical_rule(0)], rows=rows)
     return Figure(f"What moves {report.units.subject}", [], panel, note)

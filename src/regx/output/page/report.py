@@ -86,11 +86,11 @@ def finding_cards(findings: Sequence[Finding], rerun: Rerun) -> list[Block]:
 
 
 def _findings_section(doubts: list[Finding], rerun: Rerun) -> Iterator[Section]:
-    """Yield the section of the findings that are more than notes, if there are any."""
+    """Yield the findings that are more than notes, unless the first screen has said it all."""
     blocks = finding_cards(doubts, rerun)
     if any(finding.fix for finding in doubts):
         blocks.append("A command replaces this report. To keep both, give it another folder.")
-    if blocks:
+    if len(blocks) > 1:
         yield Section("findings", "Findings", blocks)
 
 

@@ -1,4 +1,4 @@
-// Sorting and filtering of tables. The page is whole without this.
+// Sorting and filtering of folded tables. The page is whole without this.
 const collator = new Intl.Collator(undefined, { numeric: true });
 
 function numberIn(text) {
@@ -46,7 +46,7 @@ function baselinesOf(table) {
   }));
 }
 
-for (const table of document.querySelectorAll("table")) {
+for (const table of document.querySelectorAll("details table")) {
   if (table.tBodies[0].rows.length <= 10) continue;
   table.classList.add("sortable");
   for (const header of table.tHead.rows[0].cells) {
