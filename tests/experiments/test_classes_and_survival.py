@@ -91,7 +91,7 @@ def test_a_report_runs_every_command_and_finds_the_true_columns(family, tmp_path
         <= set(tests.name.str.partition(" ")[0][tests.p_adjusted < 0.01])
         <= {"a", "b", "town"}
     )
-    heading = "Survival by predicted risk" if family == "cox" else "Which classes it confuses"
+    heading = "At round times" if family == "cox" else "Which classes it confuses"
     assert heading in (tmp_path / "report.html").read_text()
 
 

@@ -52,8 +52,8 @@ def test_an_effect_that_the_saved_model_shrinks_is_given_with_the_models_own(rng
     table["y"] = 3 * table.a + 0.5 * table.b + rng.normal(size=2000)
     settings = {"data.target": "y", "models": {"lasso": {"alphas": 0.35}}} | FEW_HALVES
     result = regx.run("report", table, settings, out=tmp_path, jobs=1)
-    of_a, of_b = (text for text in result.summary["answer"] if "goes with" in text)
-    assert "saved model" not in of_a
+    of_a, of_b, _ = map(" ".join, result.outcome.answer.drivers)
+    assert " in a goes with" in of_a and "saved model" not in of_a
     stated = re.fullmatch(r"An extra 1 in b goes with .* The saved model puts this at (.*)\.", of_b)
     before, after = (
         result.model.predict(rows).tables["predictions"]["prediction"]

@@ -167,9 +167,9 @@ def test_a_seasonal_series_is_usable_and_the_answer_gives_the_tables_figures():
     answer = result.outcome.answer
     cv = result.parts["cv"].summary
     assert answer.grade == "usable"
-    assert "better than repeating last year's value" in answer.verdict[1]
+    assert "better than repeating the last known year" in answer.verdict[1]
     naive = cv["baselines"]["naive"]["test_mae"]
-    assert f"Repeating last year's value is typically off by {naive:.3g}." in answer.accuracy
+    assert f"Repeating the last known year is typically off by {naive:.3g}." in answer.accuracy
     near, _, far = (row["rmse"] for row in cv["forecast"]["horizons"])
     assert "up to 24 months past" in answer.scope[0]
     assert answer.scope[1] == (

@@ -1,5 +1,6 @@
 """Successes out of trials, and shares between 0 and 1."""
 
+import re
 from functools import cache
 
 import engines
@@ -150,6 +151,16 @@ def test_a_value_out_of_range_is_named(cells, settings, message):
     table.loc[3, list(cells)] = list(cells.values())
     with pytest.raises(regx.RegxError, match=message):
         run_on("cv", table, **settings)
+
+
+def test_a_report_on_rare_successes_counts_rows_as_rows_and_totals_as_successes():
+    table = emails()
+    table["y"] = np.random.default_rng(0).binomial(table.y, 0.03)
+    result = run_on("report", table, data__trials="sent", models="lasso", holdout__size=0)
+    answer = " ".join(result.summary["answer"])
+    assert f"is zero in {(table.y == 0).mean():.0%} of" in answer
+    chance = re.search(rf"of the actual {table.y.sum()}; .* about (\d+)\.", answer)
+    assert int(chance[1]) == pytest.approx(2 * table.y.sum() ** 0.5, rel=0.2)
 
 
 def test_a_report_on_trials_speaks_of_shares_and_odds():

@@ -218,13 +218,15 @@ def earlier(facts, match, heading, pattern):
     return next(filter(None, (re.search(pattern, text) for _, text in reversed(before))))
 
 
-MARK = r"^Of \S+ rows with y = (\w+), \S+ have (.*), against \S+ of the others"
+MARK = r"^Of \S+ rows with y = (\w+)(?: and a value for \w+)?, \S+ have (.*), against"
 
 
 @claim(MARK)
 def mark(facts, match, _):
-    is_member = facts.table.y == match[1]
-    has_it = 100 * meets(facts.table, match[2])
+    rows = facts.table.dropna(subset=match[2].split()[0])
+    assert ("a value for" in match[0]) == (len(rows) < len(facts.table))
+    is_member = rows.y == match[1]
+    has_it = 100 * meets(rows, match[2])
     shares = has_it[is_member].mean(), has_it[~is_member].mean()
     return is_member.sum(), shares[0], *settings_in(match[2]), shares[1]
 
@@ -232,8 +234,9 @@ def mark(facts, match, _):
 @claim(r"^Of \S+ rows with that mark")
 def class_among_the_marked(facts, match, heading):
     outcome, condition = earlier(facts, match, heading, MARK).groups()
-    is_member = 100 * (facts.table.y == outcome)
-    has_it = meets(facts.table, condition)
+    rows = facts.table.dropna(subset=condition.split()[0])
+    is_member = 100 * (rows.y == outcome)
+    has_it = meets(rows, condition)
     return has_it.sum(), is_member[has_it].mean(), is_member.mean()
 
 
@@ -287,7 +290,7 @@ def survival(facts, match, _):
     return (lowest, highest, None) if match[1] else (None, lowest, highest)
 
 
-@claim(r"^The predicted curves stay within")
+@claim(r"the predicted curves stay within")
 def survival_curves(facts, *_):
     times = np.linspace(0, float(f"{facts.test.y.quantile(0.95):.2g}"), 61)
     predicted = facts.model.predict(facts.test, times=times).tables["predictions"]
@@ -298,7 +301,7 @@ def survival_curves(facts, *_):
         if (rows.y >= time).sum() >= 20
     ]
     # The page's curves step only at the held-out rows' own times.
-    return [Near(100 * max(gaps), 1.0)]
+    return 20, Near(100 * max(gaps), 1.0)
 
 
 @claim(r"^On \S+ held-out rows: (.*)\.$|^Guessing [^:]*: (.*)\.$")
@@ -388,6 +391,20 @@ def both_chances(facts, match, heading):
     chance = 100 * facts.chances(before, outcome).mean()
     # The change and the values that are compared have been rounded.
     return Near(chance + _stated(comparison["words"])[0], 0.7), Near(chance, 0.2)
+
+
+@claim(r"^The effect is not one way: it is (lowest|highest) near (\S+)\.$")
+def turn(facts, match, heading):
+    column = earlier(facts, match, heading, COMPARISON)["column"]
+    stated = re.search(
+        r"odds of (\w+) rather|chance of (silver|tin)|$",
+        " ".join(s for h, s in facts.sentences if h == column),
+    )
+    slopes, _ = facts.unpenalised(stated[1] or stated[2])
+    heights = np.array([facts.at(column, at) @ slopes for at in facts.typical_values(column)])
+    extreme = heights.min() if match[1] == "lowest" else heights.max()
+    assert abs(facts.at(column, float(match[2])) @ slopes - extreme) < 0.2 * np.ptp(heights)
+    return [None]
 
 
 @claim(r"^That is \S+ for one unit")

@@ -47,7 +47,7 @@ def test_a_nearly_straight_curve_is_given_for_each_unit_in_the_targets_own_unit(
 
 def test_each_numbered_band_has_the_ratio_and_about_the_interval_of_a_factor(rng):
     band, years = rng.integers(1, 7, 8000), rng.uniform(0.2, 1, 8000)
-    rates = np.array([0, 1.6, 0.9, 0.7, 0.7, 0.6, 0.9])
+    rates = np.array([0, 0.44, 0.26, 0.2, 0.2, 0.2, 0.32])
     table = pd.DataFrame({"band": band, "years": years, "y": rng.poisson(years * rates[band])})
     (driver,) = report(table, data__exposure="years").outcome.terms.drivers
     commonest, *others = driver.shown.profile.levels
@@ -57,8 +57,8 @@ def test_each_numbered_band_has_the_ratio_and_about_the_interval_of_a_factor(rng
     for level in others:
         (name,) = fit.params.filter(like=f"[T.{level.name}]").index
         error = fit.bse[name]
-        assert level.effect.estimate == pytest.approx(fit.params[name], abs=error)
-        assert level.effect.high - level.effect.low == pytest.approx(3.92 * error, rel=0.3)
+        assert level.effect.estimate == pytest.approx(fit.params[name], abs=0.3 * error)
+        assert level.effect.high - level.effect.low == pytest.approx(3.92 * error, rel=0.1)
 
 
 def test_two_coordinates_are_one_term_whose_map_has_the_true_effect_only_where_rows_lie(rng):
@@ -101,6 +101,27 @@ def test_a_class_has_the_mark_that_sets_it_apart_and_noise_is_no_mark(rng):
     assert marks.condition.str.startswith("Ba").all()
     lamp = marks.set_index("outcome").loc["y = lamp"]
     assert lamp.low < lamp.share_of_class == (table.Ba[kind == "lamp"] > 0).mean() <= lamp.high
+
+
+def test_gaps_that_are_commoner_in_one_class_make_no_mark_of_the_values(rng):
+    y = rng.random(1000) < 0.4
+    age = np.where(rng.random(1000) < np.where(y, 0.1, 0.4), np.nan, rng.uniform(0, 80, 1000))
+    assert "marks" not in report(pd.DataFrame({"age": age, "y": y}), models="lasso").tables
+
+
+def test_a_clear_effect_on_a_chance_has_an_interval_on_one_side_of_zero(rng):
+    x = rng.normal(size=(2, 120))
+    y = np.array(["a", "b", "c"])[np.argmax(rng.gumbel([6 * x[0], 6 * x[1], 0 * x[0]]), axis=0)]
+    result = report(pd.DataFrame({"p": x[0], "q": x[1], "y": y}), models="ridge")
+    pairs = [(driver.lead.effect, driver.shown.lead) for driver in result.outcome.terms.drivers]
+    assert all(shown.excludes_zero for fitted, shown in pairs if fitted.excludes_zero)
+
+
+def test_a_curve_that_falls_and_rises_says_so(rng):
+    age = rng.uniform(20, 90, 1500)
+    table = pd.DataFrame({"age": age, "y": (age - 50) ** 2 / 100 + rng.normal(size=1500)})
+    turn = re.search(r"not one way: it is lowest near (\d+)", answer(report(table)))
+    assert int(turn[1]) == pytest.approx(50, abs=4)
 
 
 def test_a_column_that_is_much_like_another_says_so(rng):

@@ -97,12 +97,13 @@ class Performance:
     def totals_sentence(self, units: TargetUnits) -> str:
         """Set the sum of the predictions against the actual total, and against chance."""
         actual = self.actual_total
-        chance = 2 * actual * self.overall["standard_error"][0] / self.overall["actual"][0]
+        error = actual * self.overall["standard_error"][0] / self.overall["actual"][0]
+        chance = float(f"{2 * error:.2g}")
         predicted, happened = (units.total(total) for total in (self.predicted_total, actual))
         return (
             f"The predictions for these rows add up to {predicted}, which is "
             f"{self.predicted_total / actual:.0%} of the actual {happened}; chance alone moves "
-            f"such a total by up to about {units.difference(chance, 2)}."
+            f"such a total by up to about {units.total(chance)}."
         )
 
     @property

@@ -16,6 +16,7 @@ from regx.engine.inference.effects_loss import EffectsHessian, EffectsLoss, Effe
 from regx.engine.inference.estimates import Estimates
 from regx.engine.inference.features import Features
 from regx.engine.inference.sandwich import Influence, Units, spread
+from regx.engine.parts.fixed_curves import Components
 from regx.engine.rows.blocks import Rows
 from regx.engine.sets import sets_of
 
@@ -23,8 +24,9 @@ from regx.engine.sets import sets_of
 LONGEST_STEP = 3.0
 # The ridge weights are updated so many times, twice after each of the first steps.
 UPDATES = 10
-# A faint bend may still confound, or make up for a shrunken interaction. So for slopes, cycles
-# and an interaction's columns, a bend's prior variance is at least BEND_ROWS / n times the noise's.
+# A faint bend may still confound, or make up for a shrunken interaction. So for slopes, cycles,
+# numbers with few values and an interaction's columns, a bend's prior variance is at least
+# BEND_ROWS / n times the noise's.
 BEND_ROWS = 30
 # What a penalty leaves of time's effect would pass to the columns that move with it. So time's
 # terms are fitted with a ridge up to this many times weaker than their prior's. A part that has
@@ -166,6 +168,11 @@ class Refit:
         interacting = {j for of_term in columns if len(of_term) > 1 for j in of_term}
         kept = {j for j in (*slopes, *interacting) if not basis.variables[j].is_time}
         kept |= {j for j, variable in enumerate(basis.variables) if variable.cycle}
+        kept |= {
+            term.columns[0]
+            for term in basis.terms
+            if isinstance(term, Components) and term.has_each_value
+        }
         return [len(of_term) == 1 and of_term[0] in kept for of_term in columns]
 
     def _influence(self, directions: Matrix) -> Influence:

@@ -29,7 +29,10 @@ from regx.engine.terms.grid import Grid
 from regx.engine.terms.lookup import Lookup
 from regx.engine.terms.term import Learned, TrainingRows, Variable
 
-SMOOTH = (Role.BEND, Role.INTERACTION)
+SMOOTH = (Role.BEND, Role.VALUES, Role.INTERACTION)
+# A number with up to so many values has an effect for each, while there is room for them.
+FEW_VALUES = 12
+ROOM_FOR_VALUES = 300
 
 
 class Components(Lookup):
@@ -45,6 +48,10 @@ class Components(Lookup):
 
     def is_smooth(self, position: int) -> bool:
         return self._roles[position] in SMOOTH
+
+    @property
+    def has_each_value(self) -> bool:
+        return Role.VALUES in self._roles
 
     def is_indicator(self, position: int) -> bool:
         return self._roles[position] is Role.GAPS
@@ -119,7 +126,7 @@ class FixedCurves:
             first = Role.LINE if measure.column in straight else Role.CLIPPED_LINE
             lines += dict.fromkeys(self._line(measure, role) for role in (first, *roles[measure]))
         squares = filter(None, map(self._square, self._numbers))
-        smooth = list(self._smooth_parts(learned, stand_ins))
+        smooth = [*self._smooth_parts(learned, stand_ins), *self._each_value()]
         return [self._basis([*lines, *squares, *smooth]), self._basis([*lines, *smooth])]
 
     def _smooth_parts(
@@ -136,6 +143,24 @@ class FixedCurves:
                 taken.add(key)
                 yield part.take(np.arange(part.width) < room)
                 room -= part.width
+
+    def _each_value(self) -> Iterator[Part]:
+        """Yield for each number with few values a flag of each. A bend would blur a jump.
+
+        A flag is divided by the root of its share of the rows, so that all are shrunk alike.
+        """
+        room = ROOM_FOR_VALUES
+        for measure in self._numbers:
+            column = self._column(measure)
+            shares = column.shares[: self._knot_count(measure)]
+            values = np.flatnonzero(shares > 0)
+            # A line and its square do for three values.
+            if 3 < len(values) <= min(FEW_VALUES, room):
+                flags = np.eye(column.main.size)[values] / np.sqrt(shares[values, None])
+                # They are flat beyond the ends.
+                flags[:, [0, len(shares) - 1]] = flags[:, [1, len(shares) - 2]]
+                room -= len(values)
+                yield Part(Role.VALUES, (column.main,), flags)
 
     def _part(self, band: _Band) -> Part | None:
         """Return the part that is this band, or None if the rows do not allow it."""

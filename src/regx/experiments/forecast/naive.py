@@ -10,8 +10,6 @@ from regx.engine.rows.predicted import Predicted
 from regx.experiments.forecast.origins import Origins
 from regx.targets.scale import TargetScale
 
-_SEASON_WORDS = {"year": "last year's", "week": "last week's", "day": "the last day's"}
-
 
 class Actuals(NamedTuple):
     """Some rows' numbers in the table, and their targets in their own units."""
@@ -79,7 +77,7 @@ class LatestValues:
 @dataclass(frozen=True)
 class NaiveMethod:
     name: str
-    # As in "repeating last year's value".
+    # As in "repeating the last known year".
     words: str
     # Each stands in where those before it have no value.
     sources: tuple[LatestValues, ...]
@@ -104,7 +102,7 @@ def naive_methods(origins: Origins) -> list[NaiveMethod]:
     history = timeline.spacing.steps(timeline.times[0], timeline.times[origins.ticks[-1:]])
     if season := timeline.spacing.season(history[0] + 1):
         steps, name = season
-        words = f"repeating {_SEASON_WORDS[name]} {noun}"
+        words = f"repeating the last known {name}" + ("" if timeline.is_series else "'s means")
         seasonal = (LatestValues(origins, steps), *methods[0].sources)
         methods.append(NaiveMethod("last_season", words, seasonal))
     return methods

@@ -14,7 +14,7 @@ class Naive:
     """The better of repeating the last value and the last season."""
 
     method: str
-    # As in "repeating last year's value".
+    # As in "repeating the last known year".
     words: str
     # By metric; each is None if no rows are held out.
     test: dict[str, float | None]

@@ -26,7 +26,7 @@ def performance_of(
     rows = scored.sample
     y = scored.scale.actual(rows.y)
     predicted = scored.scale.predicted(rows.eta)
-    zeros = float(np.average(y == 0, weights=rows.weights))
+    zeros = float(np.average(y == 0, weights=rows.weights / rows.trials))
     predicts_single_rows = target.predicts_single_rows(zeros)
 
     guess_scores = {name: estimate.value for name, estimate in cv.mean.cv.items()}

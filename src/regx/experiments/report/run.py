@@ -86,7 +86,7 @@ def run_report(study: Study) -> ReportOutcome:
     texts = text_uses(study, cv)
     terms = Terms()
     if by_outcome and effects:
-        terms = rank_terms(study, by_outcome, effects, stability, texts)
+        terms = rank_terms(study, by_outcome, effects, stability, texts, ties_the_mean=cv.mean.tied)
     facts = Facts(
         study=study,
         cv=cv,

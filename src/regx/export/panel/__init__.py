@@ -4,23 +4,41 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from regx.export.cells import level_label
+from regx.export.expressions import Expression, unless_gaps
+from regx.export.fits import Fits
 from regx.export.formula import Formula, model_formula
 from regx.export.panel.graph import graph
 from regx.export.panel.intervals import intervals
 from regx.export.panel.reasons import reasons
 from regx.model.schema import SavedModel
+from regx.model.scoring import UNTESTED
 from regx.recipe.columns import CategoryColumn, NumberColumn, TextColumn
 
 
 def panel_model(model: SavedModel, times: Sequence[float] = ()) -> dict[str, Any]:
-    """Return a model's `inputs`, and the `nodes` that give its `outputs` and its `reasons`.
+    """Return a model's `inputs`, and the `nodes` that give its `outputs`, `reasons` and `beyond`.
 
     The outputs have the names of `predict`'s columns, with survival to the `times`.
     """
     formula = model_formula(model, times)
     baseline, by_name = reasons(formula)
     outputs = formula.outputs | intervals(formula) | {"baseline": baseline}
-    return {"inputs": list(_inputs(formula)), **graph(outputs=outputs, reasons=by_name)}
+    beyond = formula.fits.chosen(_is_beyond)
+    described = graph(outputs=outputs, reasons=by_name, beyond=beyond)
+    return {"inputs": list(_inputs(formula)), **described}
+
+
+def _is_beyond(fits: Fits) -> dict[str, Expression]:
+    """Return for each number whether it is outside training's, or further ahead than was tested."""
+    widening = fits.model.widening
+    beyond: dict[str, Expression] = {}
+    for column in (column for column in fits.model.columns if isinstance(column, NumberColumn)):
+        x = fits.features.value(column.name)
+        highest = column.high
+        if widening and widening.column == column.name:
+            highest = widening.start + UNTESTED * widening.tested
+        beyond[column.name] = unless_gaps([x], (x < column.low) | (x > highest))
+    return beyond
 
 
 def _inputs(formula: Formula) -> Iterator[dict[str, Any]]:

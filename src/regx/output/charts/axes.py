@@ -113,7 +113,7 @@ class Scale:
     def ticks(self, most: int, characters: float = math.inf) -> list[Tick]:
         """Choose the densest ticks, up to `most`, whose labels differ and do not touch.
 
-        `characters` is the axis's length. If no set suits, return the ends of the densest.
+        `characters` is the axis's length. If no set is legible, return the densest one's ends.
         """
         low, high = sorted((self.start, self.end))
         inside = (
@@ -123,16 +123,15 @@ class Scale:
             list(map(Tick, self.place(values).tolist(), map(self.axis.label, values)))
             for values in inside
         ]
-        for ticks in choices:
-            all_differ = len({tick.text for tick in ticks}) == len(ticks)
-            if 2 <= len(ticks) <= most and all_differ and _have_room(ticks, characters):
-                return ticks
+        legible = [ticks for ticks in choices if len(ticks) > 1 and _are_legible(ticks, characters)]
+        if legible:
+            return next((ticks for ticks in legible if len(ticks) <= most), legible[-1])
         densest = max(choices, key=len, default=[])
         return densest[:: max(len(densest) - 1, 1)]
 
 
-def _have_room(ticks: list[Tick], characters: float) -> bool:
-    return all(
+def _are_legible(ticks: list[Tick], characters: float) -> bool:
+    return len({tick.text for tick in ticks}) == len(ticks) and all(
         abs(after.place - before.place) * characters >= len(before.text + after.text) / 2 + 1
         for before, after in pairwise(ticks)
     )

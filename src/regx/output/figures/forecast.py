@@ -166,7 +166,7 @@ def horizons_panel(forecast: ForecastScores, label: Callable[[float], str]) -> P
     """Plot the model's error beside the naive one, for each range of distances."""
     table = forecast.horizons
     ranges = [
-        f"{start:,}" if start == end else f"{start:,} to {end:,}"
+        f"{start:,}" if start == end else f"{start:,}\N{EN DASH}{end:,}"
         for start, end in zip(table["ahead_from"], table["ahead_to"], strict=True)
     ]
     x = np.arange(len(ranges))

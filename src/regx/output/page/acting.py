@@ -65,7 +65,10 @@ def _survival_sentence(cv: CVOutcome) -> str:
     errors = np.abs(table["actual"] - table["predicted"])[table["at_risk"] >= FEWEST_AT_RISK]
     if not len(errors):
         return "Too few rows are followed to compare the curves."
-    return f"The predicted curves stay within {100 * errors.max():.1f} points of the actual ones."
+    return (
+        f"While {FEWEST_AT_RISK} rows of a group are at risk, the predicted curves stay within "
+        f"{100 * errors.max():.1f} points of the actual ones."
+    )
 
 
 def _survival_view(cv: CVOutcome) -> View:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from regx.experiments.effects.outcome import EffectsOutcome
     from regx.experiments.report.outcome import ReportOutcome
     from regx.experiments.report.terms.drivers import Driver
-    from regx.experiments.report.terms.profiles import Level
+    from regx.experiments.report.terms.profiles import Level, Profile
     from regx.targets.units import Effect, TargetUnits
 
 OPEN_PICTURES = 6
@@ -57,7 +57,7 @@ def drivers_section(
     leading = [driver for driver in with_evidence if driver.columns[0] not in drawn_elsewhere]
     repeated = [driver for driver in with_evidence if driver.columns[0] in drawn_elsewhere]
     pictured = [driver for driver in (*leading, *repeated, *used) if driver.lead][:MOST_PICTURES]
-    pictures = [_effect_figure(driver, effects.level) for driver in pictured]
+    pictures = [_effect_figure(driver, effects.level, report.terms.counted) for driver in pictured]
     shown = min(len(leading), OPEN_PICTURES)
     # A column that is all but constant is not worth a sentence.
     unstated = [driver for driver in used if not driver.lead and driver.profile.shares.max() < 0.99]
@@ -130,8 +130,11 @@ def _introduction(drivers: list[Driver], effects: EffectsOutcome, *, has_text: b
     return text
 
 
-def _effect_figure(driver: Driver, level: float) -> Figure:
-    """The figure of one column's effect at each of its levels or values, with its intervals."""
+def _effect_figure(driver: Driver, level: float, counted: str) -> Figure:
+    """The figure of one column's effect at each of its levels or values, with its intervals.
+
+    `counted` is what a level has a share of.
+    """
     sentences = [*driver.sentences(level), *_remarks(driver, level)]
     profile = driver.shown.profile
     coverage = f"{percentage(level)} interval"
@@ -139,11 +142,8 @@ def _effect_figure(driver: Driver, level: float) -> Figure:
         start = "the average row" if profile.is_curve else "the middle row"
         note = f"Against {start}; extreme values are left out. Shaded: {coverage}."
         return Figure(driver.name, sentences, _curve_panel(driver), note)
-    panel = _levels_panel(driver)
-    which = "" if profile.calendar else " the commonest,"
-    note = f"Each against {profile.levels[0].name},{which} with its {coverage}."
-    if len(profile.at):
-        note += " Neighbouring values are smoothed together."
+    panel = _levels_panel(driver, counted)
+    note = f"Each against {profile.levels[0].name}, with its {coverage}."
     if more := len(driver.profile.levels) - len(profile.levels):
         note += f" The table of levels has {more:,} more."
     if any(map(panel.overruns, panel.rows)):
@@ -171,7 +171,7 @@ def _remarks(driver: Driver, level: float) -> Iterator[str]:
     yield from driver.gap_sentences(level)
 
 
-def _levels_panel(driver: Driver) -> Panel:
+def _levels_panel(driver: Driver, counted: str) -> Panel:
     """Plot the effects of a category's levels, largest first, or of a number's values in order."""
     units, profile, *_ = driver.shown
     is_number = bool(len(profile.at))
@@ -192,7 +192,7 @@ def _levels_panel(driver: Driver) -> Panel:
         rows.append(Row(level.name, marks, value, percentage(level.share)))
     # A rare level's wide interval may run off the edge, so that the others can be read.
     inside = (v.effect if v.share >= RARE else v.effect.estimate for v in levels if v.effect)
-    title = f"{'value' if is_number else 'level'} (share of rows)"
+    title = f"{'value' if is_number else 'level'} (share of {counted})"
     axis = replace(effect_axis(title, units), ends=readable_span(units, *inside))
     return Panel(axis, marks=[vertical_rule(0)], rows=rows)
 
@@ -276,18 +276,25 @@ class _LevelOf(NamedTuple):
         return self.level in self.driver.profile.levels[:1]
 
 
+def _in_order(profile: Profile) -> list[Level]:
+    """Return the baseline and then the other levels; a number's in rising order."""
+    if not len(profile.at):
+        return profile.levels
+    return [*profile.levels[:1], *sorted(profile.levels[1:], key=lambda level: level.value)]
+
+
 def _levels_view(report: ReportOutcome, coverage: float) -> View:
     rows = [
         _LevelOf(driver, level)
         for driver in report.terms.by_class
-        for level in (*driver.profile.levels, *driver.profile.gaps)
+        for level in (*_in_order(driver.profile), *driver.profile.gaps)
     ]
     columns: dict[str, Callable[[_LevelOf], str]] = {
         "column": lambda row: row.driver.name,
         "level": lambda row: row.level.name,
         class_header(report.overview): lambda row: row.driver.outcome,
         "why no number": lambda row: row.level.note,
-        "share of rows": lambda row: percentage(row.level.share),
+        f"share of {report.terms.counted}": lambda row: percentage(row.level.share),
         "effect": lambda row: (
             "baseline" if row.is_baseline else _estimate_text(row.level.effect, row.driver.units)
         ),

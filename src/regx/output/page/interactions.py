@@ -33,7 +33,10 @@ def interactions_section(report: ReportOutcome) -> Iterator[Section]:
     interactions = report.terms.interactions
     if not (interactions or report.cv.interactions):
         return
-    blocks: list[Block] = ["None of the model's interactions moves a typical row by much."]
+    other = "other " if report.terms.places else ""
+    blocks: list[Block] = [
+        f"The model's {other}interactions move rows too little, or rest on too few, to be drawn."
+    ]
     if report.effects and interactions:
         # Those that the rows bear out come first.
         in_order = sorted(interactions, key=lambda interaction: not interaction.is_clear)
@@ -47,9 +50,8 @@ def interactions_section(report: ReportOutcome) -> Iterator[Section]:
         ]
         blocks += [Grid(figures[:shown])] if shown else []
         if more := figures[shown:]:
-            blocks.append(
-                Folded(f"Pictures of {count(len(more), 'more interaction')}", [Grid(more)])
-            )
+            noun = "more interaction" if shown else "interaction"
+            blocks.append(Folded(f"Pictures of {count(len(more), noun)}", [Grid(more)]))
     elif not report.effects:
         blocks = []
     blocks += folded(_terms_view(report))
@@ -85,7 +87,7 @@ def _lines(interaction: Interaction, calendar: str) -> Panel:
     marks = [horizontal_rule(0)]
     for group, colour in zip(interaction.groups, PALETTE, strict=False):
         estimate, low, high = group.effects[order].T
-        name = f"{group.words} ({percentage(group.share)} of rows)"
+        name = f"{group.words} ({percentage(group.share)})"
         marks += [band(x, low, high, colour), *curve(x, estimate, colour, name)]
     units = interaction.units
     ends = readable_span(units, *(group.effects for group in interaction.groups))

@@ -27,7 +27,7 @@ def marks_section(report: ReportOutcome) -> Iterator[Section]:
     classes = list(report.overview.target.marked_classes.values())
     text = (
         "A mark is something that many rows of a class have, and few of the others. These are "
-        "plain counts, with nothing held fixed."
+        "plain counts, with nothing held fixed. A number's gaps are left out of its marks."
     )
     if report.terms.sampled_rows < report.overview.rows.train + report.overview.rows.test:
         text += f" They are from a sample of {count(report.terms.sampled_rows, 'row')}."

@@ -97,7 +97,7 @@ const BRANCHES = {
   },
 };
 
-// Returns the model's `outputs` and `reasons` as maps, for a row that maps columns to their cells.
+// Returns the model's `outputs`, `reasons` and `beyond` as maps, for a row that maps columns to their cells.
 function scoreRow(model, row) {
   const known = [];
   const value = (operand) => {
@@ -112,5 +112,5 @@ function scoreRow(model, row) {
     return FUNCTIONS[name](...operands.map(value));
   };
   const values = (named) => new Map(named.map(([name, operand]) => [name, value(operand)]));
-  return { outputs: values(model.outputs), reasons: values(model.reasons) };
+  return { outputs: values(model.outputs), reasons: values(model.reasons), beyond: values(model.beyond) };
 }

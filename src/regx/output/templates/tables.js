@@ -25,13 +25,13 @@ function sortRows(table, header) {
 // Shows the rows in which each typed word begins a word, so that "clear" does not find "unclear".
 // The baseline that such a row is measured against stays too.
 function filterRows(baselines, typed) {
-  const patterns = typed.split(/\s+/).filter(Boolean).map((word) => {
+  const patterns = typed.replaceAll(",", "").split(/\s+/).filter(Boolean).map((word) => {
     const escaped = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
     return new RegExp(/^[\p{L}\p{N}]/u.test(word) ? `(?<![\\p{L}\\p{N}])${escaped}` : escaped, "iu");
   });
   const shown = new Set();
   for (const [row, baseline] of baselines) {
-    const text = [...row.cells].map((cell) => cell.textContent).join(" ");
+    const text = [...row.cells].map((cell) => cell.textContent).join(" ").replaceAll(",", "");
     if (patterns.every((pattern) => pattern.test(text))) shown.add(row).add(baseline);
   }
   for (const row of baselines.keys()) row.hidden = !shown.has(row);

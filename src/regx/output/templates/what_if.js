@@ -14,7 +14,8 @@ function written(value, unit = "", signDisplay = "auto") {
   if (typeof value === "string") return value;
   const isPercent = unit === "%";
   const amount = isPercent ? 100 * value : value;
-  const digits = Math.abs(amount) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: isPercent ? 3 : 4 };
+  // Three decimals after one digit would read as thousands.
+  const digits = Math.abs(amount) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
   const text = amount.toLocaleString("en", { ...digits, signDisplay });
   if (isPercent) return signDisplay === "auto" ? `${text}%` : `${text} points`;
   if (/\p{Sc}$/u.test(unit)) return text.replace(/\d/, (digit) => unit + digit);
@@ -57,7 +58,7 @@ function resultLine(result, outputs) {
     Object.assign(shown.dataset, { key, value: outputs.get(key) });
     return shown;
   };
-  const line = element("p", {}, number(result.key, "b"), " ", element("bdi", {}, result.label));
+  const line = element("p", {}, element("bdi", {}, result.label), ": ", number(result.key, "b"));
   if (outputs.get(result.low) != null) {
     line.append(` (${result.interval} `, number(result.low, "span"), " to ", number(result.high, "span"), ")");
   }
@@ -65,7 +66,8 @@ function resultLine(result, outputs) {
 }
 
 function reasonsTable(model, { outputs, reasons }) {
-  const largest = [...reasons].filter(([, size]) => size).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+  const noise = 1e-10 * Math.abs(outputs.get("baseline"));
+  const largest = [...reasons].filter(([, size]) => Math.abs(size) > noise).sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
   const rest = largest.slice(REASONS).reduce((sum, [, size]) => sum + size, 0);
   const row = (name, value, sign, className = "") => {
     const size = element("td", { className: "n" }, written(value, model.reasonUnit, sign));
@@ -95,7 +97,10 @@ function answerFor(model, fields) {
     return refusal("There is no prediction: an exposure or offset is unusable, or a value is too large.");
   }
   const known = model.results.filter((result) => scored.outputs.get(result.key) !== null);
-  return [...known.map((result) => resultLine(result, scored.outputs)), reasonsTable(model, scored)];
+  const lines = known.map((result) => resultLine(result, scored.outputs));
+  const beyond = [...scored.beyond].filter(([, isBeyond]) => isBeyond).map(([name]) => name);
+  if (beyond.length) lines.push(...refusal(`Beyond what was fitted or tested, so less sure: ${beyond.join(", ")}.`));
+  return [...lines, reasonsTable(model, scored)];
 }
 
 async function startPanel(panel) {

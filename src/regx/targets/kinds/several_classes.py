@@ -207,7 +207,7 @@ class SeveralClasses(Categorical):
         if not outcome:
             return Odds(
                 subject=self.name,
-                measure="share predicted rightly",
+                measure="share right",
                 outcome=self.name,
                 typical=float(shares.max()),
                 misses=("too confidently", "too cautiously"),

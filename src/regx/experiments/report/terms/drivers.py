@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from regx.experiments.effects.sentences import wanders
 from regx.experiments.report.terms.profiles import Comparison, Profile
 from regx.experiments.tables import from_rows
-from regx.phrases import listing
+from regx.phrases import cell_value, listing, percentage, with_unit
 from regx.result import ResultTable, table
 from regx.targets.units import Effect, TargetUnits
 
@@ -17,6 +17,8 @@ _TABLE_COLUMNS = (
 )
 # The saved model has much less of an effect if it has under this share of the estimate.
 MUCH_LESS = 0.6
+# A level with less than this share of the rows is rare.
+RARE = 0.01
 
 # "clear": its effect passes its test. "stable": it does not, but stability selection picks it.
 Evidence = Literal["clear", "stable", "unclear"]
@@ -145,6 +147,12 @@ class Driver:
             return
         if example := units.example(effect.estimate, self.lead.end.step):
             yield example
+        if turn := self.profile.turn:
+            at = with_unit(turn[0], self.profile.unit, cell_value)
+            yield f"The effect is not one way: it is {turn[1]} near {at}."
+        shares: dict[float | None, float] = {of.value: of.share for of in self.profile.levels}
+        if (level_share := shares.get(self.lead.end.value, 1.0)) < RARE:
+            yield f"That level is rare, at {percentage(level_share)} of the table."
         if self.shrunk_to is not None:
             yield f"The saved model puts this at {units.brief(self.shrunk_to, 2)}."
         if self.only_gaps:

@@ -3,11 +3,10 @@
 import numpy as np
 
 from regx.engine.inference.contrasts import Contrast
+from regx.engine.parts.fixed_curves import FEW_VALUES
 from regx.experiments.effects.estimation import Effects
 from regx.experiments.report.terms.profiles import NO_EFFECT, Level, written
 from regx.targets.units import Effect
-
-MOST_VALUES = 12
 
 
 def effects_by_value(effects: Effects) -> dict[tuple[int, ...], list[Level]]:
@@ -28,7 +27,7 @@ def effects_by_value(effects: Effects) -> dict[tuple[int, ...], list[Level]]:
             continue
         is_known = ~np.isnan(sample.x[:, j])
         values, codes = np.unique(sample.x[is_known, j], return_inverse=True)
-        if not (2 < len(values) <= MOST_VALUES and inference.has_term_of([[j]])):
+        if not (2 < len(values) <= FEW_VALUES and inference.has_term_of([[j]])):
             continue
         shares = np.bincount(codes, sample.weights_or_ones[is_known]) / sample.weights_or_ones.sum()
         order = np.argsort(-shares, kind="stable")

@@ -24,9 +24,7 @@ def what_matters_most(
     # Beside its words, a text's length is mostly a stand-in for them.
     lengths = {name for text in texts for name in study.dataset.reading.recipe.features_from(text)}
     drivers = [driver for driver in terms.drivers if driver.name not in lengths]
-    clear = [
-        ranked for ranked in terms.ranking if _is_stated(ranked) and ranked.label not in lengths
-    ]
+    clear = list(filter(_is_stated, terms.ranking))
 
     # Of several classes, a mark of each says more than one column's effect on one.
     strongest = sorted((marks[0] for marks in terms.marks), key=lambda mark: -mark.difference)

@@ -29,6 +29,8 @@ class Mark(NamedTuple):
     # The class: `type = glass`.
     outcome: str
     condition: str
+    # The condition's column, if it has gaps. Those rows are then left out of every figure.
+    known: str
     class_rows: int
     share_of_class: float
     # The ends of that share's interval.
@@ -46,8 +48,9 @@ class Mark(NamedTuple):
 
     @property
     def sentence(self) -> str:
+        known = f" and a value for {self.known}" if self.known else ""
         return (
-            f"Of {count(self.class_rows, 'row')} with {self.outcome}, "
+            f"Of {count(self.class_rows, 'row')} with {self.outcome}{known}, "
             f"{percentage(self.share_of_class)} have {self.condition}, against "
             f"{percentage(self.share_of_others)} of the others."
         )
@@ -82,33 +85,40 @@ def _marks_of(
     code: int,
     tests: int,
 ) -> Iterator[Mark]:
-    is_member = model.rows.y == code
-    inside = model.shares * is_member
-    outside = model.shares * ~is_member
-    if not (inside.any() and outside.any()):
-        return
-    responses = (inside / inside.sum() - outside / outside.sum())[:, None]
-    # Smirnov's bound, which allows for the choice of the cut.
-    least = max(
-        math.sqrt(np.sum(responses**2) * math.log(2 * tests / FALSE_ALARMS) / 2), LEAST_DIFFERENCE
-    )
-    splits = filter(
-        None, (splitter.best(j, model.rows.x, responses, is_even=True) for j in columns)
-    )
-    sides = (side for split in splits for side in split.sides)
-    by_side = {side: float(responses[side.holds(model.rows.x)].sum()) for side in sides}
+    sides = [side for j in columns for side in _clear_sides(model, splitter, j, code, tests)]
     taken: list[Mask] = []
-    for side in sorted(by_side, key=by_side.__getitem__, reverse=True):
+    for _, side in sorted(sides, key=lambda pair: -pair[0]):
         meets = side.holds(model.sample.x)
-        repeats = any((meets & other).sum() >= REPEATS * (meets | other).sum() for other in taken)
-        if by_side[side] >= least and not repeats:
+        if not any((meets & other).sum() >= REPEATS * (meets | other).sum() for other in taken):
             taken.append(meets)
             yield _counted(model, side, meets, code)
 
 
+def _clear_sides(
+    model: ModelOnRows, splitter: Splitter, j: int, code: int, tests: int
+) -> Iterator[tuple[float, Condition]]:
+    """Yield the side of column j's best split that clearly has more of a class, with how much."""
+    x = model.rows.x
+    shares = model.shares * ~np.isnan(x[:, j])
+    inside = shares * (model.rows.y == code)
+    outside = shares - inside
+    if not (inside.any() and outside.any()):
+        return
+    responses = inside / inside.sum() - outside / outside.sum()
+    # Smirnov's bound, which allows for the choice of the cut.
+    by_chance = math.sqrt(responses @ responses * math.log(2 * tests / FALSE_ALARMS) / 2)
+    split = splitter.best(j, x, responses[:, None], is_even=True)
+    for side in split.sides if split else ():
+        difference = float(responses[side.holds(x)].sum())
+        if difference >= max(by_chance, LEAST_DIFFERENCE):
+            yield difference, side
+
+
 def _counted(model: ModelOnRows, side: Condition, meets: Mask, code: int) -> Mark:
-    weights = model.sample.weights_or_ones
-    is_member = model.sample.y == code
+    is_known = ~np.isnan(model.sample.x[:, side.column])
+    weights = model.sample.weights_or_ones[is_known]
+    is_member = model.sample.y[is_known] == code
+    meets = meets[is_known]
 
     def share(of: Mask, among: Mask) -> float:
         return float(np.average(of[among], weights=weights[among]))
@@ -117,6 +127,7 @@ def _counted(model: ModelOnRows, side: Condition, meets: Mask, code: int) -> Mar
     return Mark(
         model.target.marked_classes[code],
         side.words,
+        "" if is_known.all() else model.variables[side.column].name,
         int(is_member.sum()),
         share_of_class,
         *_wilson(share_of_class, weights[is_member], model.normal_quantile),

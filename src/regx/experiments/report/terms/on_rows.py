@@ -158,8 +158,7 @@ class ColumnsOnRows:
         flattening = 1 - (self._slope(after, effect.estimate - own_effect) / slope) ** 2
         variance = max(flattening, 0.0) * slope * self._dispersion / self._rows_at(start)
         margin = self.model.normal_quantile * math.sqrt(variance)
-        below, above = math.hypot(change - low, margin), math.hypot(high - change, margin)
-        return Effect(change, change - below, change + above)
+        return Effect(change, _further(change, low, -margin), _further(change, high, margin))
 
     def _average(self, predictors: Matrix, shift: float = 0.0) -> float:
         """Return the rows' average prediction, with the outcome's linear predictor shifted."""
@@ -242,3 +241,14 @@ class ColumnsOnRows:
         else:
             row = np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2]
         return Setting(values[row], others=tuple(x[row, others]))
+
+
+def _further(estimate: float, end: float, margin: float) -> float:
+    """Return an interval's end, moved out by a further `margin`, which has the sign of that side.
+
+    The margin is doubt in how large a change is, and not in its sign. So it never passes zero.
+    """
+    added = math.hypot(end - estimate, margin) - abs(end - estimate)
+    if end * margin < 0:
+        return end * math.exp(-added / abs(end))
+    return end + math.copysign(added, margin)

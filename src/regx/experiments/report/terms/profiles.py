@@ -111,6 +111,18 @@ class Profile:
         start = Setting(levels[0].value)
         return replace(self, levels=levels, start=start, comparisons=comparisons)
 
+    @property
+    def turn(self) -> tuple[float, str] | None:
+        """Where a curve is "lowest" or "highest", if it clearly goes back on both sides."""
+        if not self.is_curve or self.calendar or np.isnan(self.effects).any():
+            return None
+        for sign, word in ((1, "lowest"), (-1, "highest")):
+            lows, highs = np.sort(sign * self.effects[:, 1:], axis=1).T
+            k = int(np.argmin(sign * self.effects[:, 0]))
+            if min(lows[:k].max(initial=-np.inf), lows[k:].max()) > highs[k]:
+                return float(self.at[k]), word
+        return None
+
     def for_picture(self) -> "Profile":
         """Return the profile with the reference, the level of its `lead`, and the commonest."""
         if len(self.levels) <= MOST_LEVELS:
@@ -205,8 +217,12 @@ def number_profile(
         comparisons = [_a_step_later(main["reference"], calendar, slope)]
     elif slope:
         comparisons = [_along_a_line(column, values, main["quartile_gap"], slope)]
+    levels = []
+    if comparisons and slope and np.isin(values, values[[0, -1]]).all() and not calendar:
+        levels = _two_values(column, values, comparisons[0].effect)
+        middle = values[0]
     return Profile(
-        levels=[],
+        levels=levels,
         at=at,
         effects=effects,
         shares=counts / counts.sum(),
@@ -217,6 +233,14 @@ def number_profile(
         gaps=gaps,
         unit=column.shown_unit,
     )
+
+
+def _two_values(column: Column, values: Vector, effect: Effect) -> list[Level]:
+    """Return a number's only two values as levels. `effect` is that of the higher."""
+    return [
+        Level(written(column, value, 6), value, float(np.mean(values == value)), of_value, "")
+        for value, of_value in ((values[0], NO_EFFECT), (values[-1], effect))
+    ]
 
 
 def _effect(row: Row) -> Effect | None:
@@ -313,8 +337,8 @@ def _along_a_curve(column: Column, main: Row, band: list[Row]) -> list[Compariso
 def _far_from_average(column: Column, band: list[Row]) -> tuple[Comparison, Comparison] | None:
     """Compare the average row with a curve's largest clear effect, and with one that many share.
 
-    The second goes the same way, and has the most effect times rows with that effect or more.
-    Neither is a spike.
+    The second is at least half as large, and has the most effect times rows with that effect or
+    more. Neither is a spike.
     """
     points = [
         (row, effect)
@@ -332,7 +356,8 @@ def _far_from_average(column: Column, band: list[Row]) -> tuple[Comparison, Comp
             row["share_of_rows"] for row, e in points if sign * e.estimate >= size
         )
 
-    return _against_average(column, *largest), _against_average(column, *max(points, key=reach))
+    large = (point for point in points if point[1].estimate / largest[1].estimate >= 0.5)
+    return _against_average(column, *largest), _against_average(column, *max(large, key=reach))
 
 
 def _against_average(column: Column, point: Row, effect: Effect) -> Comparison:

@@ -1,7 +1,7 @@
 """All that matters to the target, ranked by how far it moves a typical row."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from regx.experiments.effects.estimation import Effects
@@ -11,7 +11,7 @@ from regx.experiments.report.terms.conditions import Splitter
 from regx.experiments.report.terms.drivers import Driver, one_for_each_column, preferring_sets
 from regx.experiments.report.terms.interactions import Interaction
 from regx.experiments.report.terms.marks import Mark, class_marks
-from regx.experiments.report.terms.on_rows import ModelOnRows
+from regx.experiments.report.terms.on_rows import ColumnsOnRows, ModelOnRows
 from regx.experiments.report.terms.places import Place, find_places
 from regx.experiments.report.terms.slicing import Factor
 from regx.experiments.report.terms.texts import TextUse
@@ -20,6 +20,11 @@ from regx.experiments.stability.outcome import StabilityOutcome
 from regx.experiments.study import Study
 from regx.experiments.tables import from_rows
 from regx.result import ResultTable
+
+# So many of the model's largest columns with no clear effect are measured. They are ranked if they
+# move a row this share as far as the largest term.
+MOST_UNCLEAR = 8
+LEAST_UNCLEAR_SHARE = 0.25
 
 
 class Ranked(NamedTuple):
@@ -51,8 +56,10 @@ class Terms:
     # For each class that has any, and the number of rows that they are counted on.
     marks: list[list[Mark]] = field(default_factory=list)
     sampled_rows: int = 0
-    # Those with some evidence, the largest first. A place stands for its two columns.
+    # The largest first.
     ranking: list[Ranked] = field(default_factory=list)
+    # What a level has a share of.
+    counted: str = "rows"
 
     def ranking_table(self) -> ResultTable:
         rows = (
@@ -68,6 +75,8 @@ def rank_terms(
     effects: EffectsOutcome,
     stability: StabilityOutcome | None,
     texts: list[TextUse],
+    *,
+    ties_the_mean: bool,
 ) -> Terms:
     """Measure and rank the saved model's terms. The `effects` come from `by_outcome`."""
     model = ModelOnRows(study, study.saved_fit)
@@ -75,15 +84,23 @@ def rank_terms(
     by_class = preferring_sets(every_driver)
     drivers = one_for_each_column(by_class)
     places = [place for place in find_places(model, by_outcome) if place.is_clear]
-    on_maps = {name for place in places for name in place.names}
+    # A place stands for its columns. Beside its words, a text's length is mostly a stand-in.
+    recipe = study.dataset.reading.recipe
+    unranked = {name for place in places for name in place.names}
+    unranked.update(
+        n for text in texts if text.strongest for n in recipe.features_from(text.column)
+    )
+    rankable = [driver for driver in drivers if not unranked.issuperset(driver.columns)]
     ranking = [
-        *(_of_driver(d) for d in drivers if _is_ranked(d) and not on_maps.issuperset(d.columns)),
+        *map(_of_driver, filter(_has_evidence, rankable)),
         *map(_ranked, places),
         *_of_texts(model, texts, by_outcome),
     ]
-
     positions = {variable.name: j for j, variable in enumerate(model.variables)}
-    factors = [Factor(tuple(positions[name] for name in d.columns)) for d in drivers]
+    if not ties_the_mean:
+        ranking += _leaned_on(model, rankable, positions, ranking)
+
+    factors = [Factor(tuple(positions[name] for name in driver.columns)) for driver in drivers]
     in_order = [j for factor in factors for j in factor.columns]
     factors += (Factor(place.columns, is_place=True) for place in places)
     splitter = Splitter(study.dataset, effects.calendars)
@@ -93,13 +110,32 @@ def rank_terms(
     ranking.sort(key=lambda ranked: -ranked.movement)
     marks = class_marks(model, splitter, in_order)
     rows = len(model.sample.y)
-    return Terms(every_driver, by_class, drivers, places, interactions, marks, rows, ranking)
+    counted = "rows" if model.sample.weights is None else "weight"
+    counted = "trials" if study.target.trials else counted
+    return Terms(
+        every_driver, by_class, drivers, places, interactions, marks, rows, ranking, counted
+    )
 
 
-def _is_ranked(driver: Driver) -> bool:
+def _has_evidence(driver: Driver) -> bool:
     # Of several classes, it is not known which a stable column is picked for.
     is_stable = driver.evidence == "stable" and not driver.outcome
     return driver.evidence == "clear" or driver.wanders or is_stable
+
+
+def _leaned_on(
+    model: ModelOnRows, drivers: list[Driver], positions: Mapping[str, int], ranking: list[Ranked]
+) -> list[Ranked]:
+    """Return the columns with no clear effect by which the saved model still moves rows far."""
+    totals = {name for driver in drivers for name in driver.sums}
+    unclear = [d for d in drivers if d.in_model and not _has_evidence(d) and d.name not in totals]
+    measured = []
+    for driver in sorted(unclear, key=lambda driver: -driver.size_in_model)[:MOST_UNCLEAR]:
+        columns = tuple(positions[name] for name in driver.columns)
+        movement = ColumnsOnRows(model, columns, driver.outcome).movement()
+        measured.append(_of_driver(replace(driver, movement=movement)))
+    largest = max((ranked.movement for ranked in (*ranking, *measured)), default=0.0)
+    return [ranked for ranked in measured if ranked.movement >= LEAST_UNCLEAR_SHARE * largest]
 
 
 def _of_driver(driver: Driver) -> Ranked:
