@@ -143,6 +143,8 @@ class ColumnsOnRows:
         also allows for the doubt in the first average, which is all there is as the second nears
         0 or 100%.
         """
+        if math.isnan(effect.estimate):
+            return effect
         before = self._at(start)
         after = self._at(end)
         own_changes = self._shares[None] @ (after - before)
@@ -153,7 +155,10 @@ class ColumnsOnRows:
             after = after + (growth - 1) * own_changes
             own_effect *= growth
         average = self._average(before)
-        change, low, high = (self._average(after, size - own_effect) - average for size in effect)
+        change = self._average(after, effect.estimate - own_effect) - average
+        if not effect.has_interval:
+            return effect._replace(estimate=change)
+        low, high = (self._average(after, size - own_effect) - average for size in effect[1:])
         slope = self._slope(before)
         flattening = 1 - (self._slope(after, effect.estimate - own_effect) / slope) ** 2
         variance = max(flattening, 0.0) * slope * self._dispersion / self._rows_at(start)
