@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# An editable install has no bytecode, and without it every process starts half a second later.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test pages test-lowest lint bench accuracy intervals sweep
 

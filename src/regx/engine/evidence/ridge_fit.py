@@ -8,8 +8,6 @@ from functools import cached_property, partial
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
-import scipy.linalg
-import scipy.optimize
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
@@ -266,6 +264,9 @@ class RidgeFit(Generic[SumsType, InverseType]):
         That least-distance problem is the dual of a non-negative least squares (Lawson and Hanson).
         Only a model with one predictor has bounds.
         """
+        # Importing it takes a tenth of a short run, and only bounds need it.
+        from scipy.optimize import nnls
+
         limits = np.array([self._low, self._high])
         sides, entries = np.nonzero(np.isfinite(limits))
         bounds = limits[sides, entries]
@@ -277,7 +278,7 @@ class RidgeFit(Generic[SumsType, InverseType]):
         root = (vectors * np.sqrt(np.maximum(values, 0.0))).T
         system = np.vstack([root, gaps / gaps.max()])
         target = np.eye(len(system))[-1]
-        weights, distance = scipy.optimize.nnls(system, target, maxiter=30 * len(system))
+        weights, distance = nnls(system, target, maxiter=30 * len(system))
         nearest = end + (scales * weights * gaps.max() / distance**2) @ columns
         nearest[0, entries[weights > 0]] = bounds[weights > 0]
         return np.asarray(np.clip(nearest, self._low, self._high))

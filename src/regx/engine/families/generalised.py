@@ -115,6 +115,9 @@ def null_fit(problem: Problem[TiledLoss], start: Vector) -> Vector:
     kept = regulariser.always_in
     plan.check_fit_without_penalty(problem.loss.layout, len(kept))
     part = problem.at_infinite_weight()
+    if len(kept) and not part.regulariser.bounded:
+        # The solver for groups takes no bounds, but keeps a Hessian for several steps.
+        part = Problem(part.loss, replace(part.regulariser, grouped=True))
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         (solved,) = newton_path(part, Weights.of_one_point(), start[regulariser.entries(kept)])
     return np.asarray(regulariser.embedded(kept[solved.features], solved.points)[0])

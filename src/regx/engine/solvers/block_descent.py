@@ -259,17 +259,21 @@ class BlockModel:
         self._blocks = blocks
         gram /= blocks.multiplier
         gram /= blocks.multiplier[:, None]
-        rotations = []
-        for b in np.flatnonzero(blocks.sizes > 1):
-            block = slice(*blocks.starts[b : b + 2])
-            rotation = np.linalg.eigh(gram[block, block])[1]
-            gram[block] = rotation.T @ gram[block]
-            rotations.append((block, rotation))
-        for block, rotation in rotations:
-            gram[:, block] = gram[:, block] @ rotation
-        self._rotations = np.concatenate(
-            [np.zeros(0), *(rotation.ravel() for _, rotation in rotations)]
-        )
+        # Each block's eigenvectors, one block after another. Those of a size are found together.
+        sizes = blocks.sizes
+        ends = np.cumsum(sizes**2)
+        self._rotations = np.ones(np.sum(sizes**2))
+        by_size = []
+        for size in np.unique(sizes[sizes > 1]):
+            entries = blocks.starts[:-1][sizes == size, None] + np.arange(size)
+            vectors = np.linalg.eigh(gram[entries[:, :, None], entries[:, None]])[1]
+            places = ends[sizes == size, None] + np.arange(-size * size, 0)
+            self._rotations[places] = vectors.reshape(places.shape)
+            by_size.append((entries, vectors.swapaxes(1, 2)))
+        for _ in range(2):
+            for entries, rotations in by_size:
+                gram[entries] = rotations @ gram[entries]
+            gram = np.ascontiguousarray(gram.T)
         self._solver = BlockDescent(gram, blocks.starts)
 
     def minimum(
@@ -286,14 +290,12 @@ class BlockModel:
 
 @kernel(None)
 def _rotated(v: Vector, starts: Index, rotations: Vector, back: bool) -> Vector:
-    """Return v with each block of several entries rotated, or with `back`, rotated back."""
+    """Return v with each block rotated, or with `back`, rotated back."""
     rotated = v.copy()
     used = 0
     for b in range(len(starts) - 1):
         first = starts[b]
         size = starts[b + 1] - starts[b]
-        if size == 1:
-            continue
         rotation = rotations[used : used + size * size].reshape(size, size)
         used += size * size
         for j in range(size):

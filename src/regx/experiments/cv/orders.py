@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -89,14 +90,14 @@ def _tables(x: Matrix, variables: Sequence[Variable], sets: list[tuple[int, ...]
     The tables are as fine as the rows allow. If even the coarsest are too many, the last are cut.
     """
     most = min(MOST_FUNCTIONS, max(len(x) // ROWS_PER_FUNCTION, 1))
+    side = cache(lambda j, places: _side(x[:, j], variables[j], places))
     for cells in CELLS:
         functions = [np.ones(len(x))]
         for columns in sets:
             places = max(round(cells ** (1 / len(columns))), 2)
             table = np.ones((1, len(x)))
             for j in columns:
-                side = _side(x[:, j], variables[j], places)
-                table = (table[:, None] * side).reshape(-1, len(x))
+                table = (table[:, None] * side(j, places)).reshape(-1, len(x))
             functions.extend(table[table.any(axis=1)])
             if len(functions) > most:
                 break
@@ -107,6 +108,7 @@ def _tables(x: Matrix, variables: Sequence[Variable], sets: list[tuple[int, ...]
 
 def _side(values: Vector, variable: Variable, places: int) -> Matrix:
     """Return a row for each place on a table's side: a common level, a knot, or all the rest."""
+    values = np.ascontiguousarray(values)
     is_gap = np.isnan(values)
     distinct, counts = np.unique(values[~is_gap], return_counts=True)
     if variable.levels is not None or len(distinct) <= min(places, MOST_KNOTS):
@@ -115,6 +117,7 @@ def _side(values: Vector, variable: Variable, places: int) -> Matrix:
     else:
         quantiles = np.linspace(0, 1, min(places, MOST_KNOTS))
         knots = np.unique(np.quantile(values[~is_gap], quantiles))
-        functions = np.array([np.interp(values, knots, hat) for hat in np.eye(len(knots))])
+        numbers = np.arange(len(knots))
+        functions = np.maximum(1 - np.abs(np.interp(values, knots, numbers) - numbers[:, None]), 0)
         functions[:, is_gap] = 0.0
     return np.vstack([functions, ~functions.any(axis=0)])

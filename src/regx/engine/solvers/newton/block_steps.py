@@ -22,6 +22,7 @@ FLAT = 1e-13
 class BlockSteps(Steps[TiledLoss]):
     """Newton steps that reuse one Hessian until a step is slow or has to be shortened."""
 
+    slow = 0.4
     farthest = 1e3
 
     def __init__(self, problem: Problem[TiledLoss]) -> None:
@@ -50,8 +51,6 @@ class BlockSteps(Steps[TiledLoss]):
 
 class ClassSteps(BlockSteps):
     """Steps for a multinomial model. Its passes cost more, so each is solved more tightly."""
-
-    slow = 0.4
 
     def _accuracies(self, kkt: Vector) -> Vector:
         return 0.05 * np.minimum(kkt, 0.1)

@@ -19,6 +19,7 @@ class GroupNewton(ExactlyScreened[TiledLoss]):
 
     # Each step on the way to a distant weight would need Hessians of its own.
     longest_step = 1000.0
+    batch_ratio = 3.0
     reuses_its_model = True
 
     @staticmethod
