@@ -83,7 +83,8 @@ def test_groups_and_time_together_mean_new_groups_at_later_times(tmp_path, rng):
     y = x + rng.normal(0, 5, 30)[shop] + rng.normal(size=3000)
     columns = {f"t{k}": trait for k, trait in enumerate(traits)}
     table = write_csv(tmp_path / "t.csv", **columns, shop=shop, day=day, x=x, y=y)
-    result = run_on("report", table, holdout__size=0.2, cv__group="shop", cv__time="day")
+    splits = {"holdout__size": 0.2, "cv__group": "shop", "cv__time": "day"}
+    result = run_on("report", table, **splits, stability__pairs=2)
     cv = result.parts["cv"]
     held = cv.tables["predictions"]["line"] - 2
     assert (len(set(shop[held])), day[held].min()) == (6, 80)

@@ -61,12 +61,12 @@ def test_alpha_means_what_it_does_in_scikit_learn():
 
 
 @pytest.mark.parametrize("model", ["ols", "lasso", "additive"])
-@pytest.mark.parametrize(("factor", "origin"), [(1e-7, 0), (1e10, 0), (1, 1e6)])
-def test_the_units_of_the_target_do_not_matter(model, factor, origin):
+def test_the_units_of_the_target_do_not_matter(model):
     x, y = lines(300)
     usual = PenalizedRegressorCV(model, quantile=0.8).fit(x, y).predict(x)
-    other = PenalizedRegressorCV(model, quantile=0.8).fit(x, origin + factor * y).predict(x)
-    assert (other - origin) / factor == pytest.approx(usual, abs=0.01)
+    for factor, origin in [(1e-7, 0), (1e10, 0), (1, 1e6)]:
+        other = PenalizedRegressorCV(model, quantile=0.8).fit(x, origin + factor * y).predict(x)
+        assert (other - origin) / factor == pytest.approx(usual, abs=0.01)
 
 
 @pytest.mark.parametrize("model", ["lasso", "additive"])
@@ -169,7 +169,8 @@ def test_effects_that_multiply_get_a_log_link():
 @pytest.mark.parametrize("command", ["paths", "stability", "effects", "duplicates", "check"])
 def test_every_command_takes_a_quantile(command):
     x, y = lines(300)
-    summary = run(command, pd.DataFrame(x, columns=list("abcd")).assign(y=y)).summary
+    table = pd.DataFrame(x, columns=list("abcd")).assign(y=y)
+    summary = run(command, table, **{"stability.pairs": 10}).summary
     assert (summary["family"], summary["quantile"]) == ("quantile", 0.9)
 
 

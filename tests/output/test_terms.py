@@ -117,11 +117,15 @@ def test_a_clear_effect_on_a_chance_has_an_interval_on_one_side_of_zero(rng):
     assert all(shown.excludes_zero for fitted, shown in pairs if fitted.excludes_zero)
 
 
-def test_a_level_that_never_has_the_class_gets_no_interval_in_points(rng):
-    shop = rng.choice(["a", "b", "shut"], 600, p=[0.5, 0.3, 0.2])
-    sold = (rng.random(600) < np.where(shop == "a", 0.3, 0.6)) & (shop != "shut")
-    page = report(pd.DataFrame({"shop": shop, "y": sold}), models="lasso")._repr_html_()
-    assert "Unknown for shut" in page
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_a_commonest_level_with_only_zeros_leaves_the_others_their_effects(rng, family):
+    shop = rng.choice(["a", "b", "shut"], 900, p=[0.3, 0.2, 0.5])
+    sold = (rng.random(900) < np.where(shop == "a", 0.3, 0.7)) & (shop != "shut")
+    result = report(
+        pd.DataFrame({"shop": shop, "y": 1 * sold}), models="lasso", data__family=family
+    )
+    assert "shop = b, against a, goes with" in answer(result)
+    assert "Unknown for shut" in result._repr_html_()
 
 
 def test_a_curve_that_falls_and_rises_says_so(rng):

@@ -119,6 +119,12 @@ class Inference:
         """Each way in which the rows may share their errors."""
         return self._units_of(self.used)
 
+    def maker(self, sample: Block, among: Mask | None = None) -> Contrasts:
+        """Return what makes contrasts from a sample of the rows, or from those `among` it."""
+        distribution = self.study.family.distribution
+        limits = distribution.lowest, distribution.highest
+        return Contrasts(self.preparation, sample, self.slopes, among, limits)
+
     def contrasts(self, maker: Contrasts) -> list[Contrast]:
         """Return each column's contrasts, and the joint ones of copies and of near-copies."""
         overlap = self.overlap

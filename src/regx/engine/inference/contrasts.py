@@ -65,7 +65,7 @@ class Contrasts:
 
     The curve of each column in `slopes` is summed up by the slope of the line nearest to it.
     If only some rows are `among` those that estimate the contrasts, those give the values compared
-    and the rows averaged over.
+    and the rows averaged over. `limits` are the lowest and highest mean that the target can have.
     """
 
     def __init__(
@@ -74,7 +74,9 @@ class Contrasts:
         sample: Block,
         slopes: Collection[int] = (),
         among: Mask | None = None,
+        limits: tuple[float, float] = (-math.inf, math.inf),
     ) -> None:
+        self._limits = limits
         self._whole_sample = sample
         if among is not None:
             sample = sample.take(np.flatnonzero(among))
@@ -210,7 +212,8 @@ class Contrasts:
     def _of_category(self, j: int) -> Iterator[Contrast]:
         """Yield each of a category's `compared_levels` against its commonest level.
 
-        Weekdays and months are in the calendar's order, and against the first.
+        A level whose targets are all at one limit is passed over, as every effect against it would
+        be infinite. Weekdays and months are in the calendar's order, and against the first.
         """
         variable = self._basis.variables[j]
         levels = variable.levels or ()
@@ -218,10 +221,13 @@ class Contrasts:
         is_present = shares > 1e-12
         # By the whole sample, so that fits to different rows have the same reference.
         sample = self._whole_sample
-        counts = np.bincount(sample.x[:, j].astype(np.intp), sample.weights, len(levels))
+        codes = sample.x[:, j].astype(np.intp)
+        counts = np.bincount(codes, sample.weights, len(levels))
         can_be_reference = is_present & [level is not None for level in levels]
         sample_shares = (counts / counts.sum()).round(12)
-        reference = int(np.argmax(np.where(can_be_reference, sample_shares, -1)))
+        for limit in self._limits:
+            sample_shares[np.bincount(codes[sample.y != limit], minlength=len(levels)) == 0] -= 1
+        reference = int(np.argmax(np.where(can_be_reference, sample_shares, -np.inf)))
         listed = compared_levels(self._basis, np.flatnonzero(is_present), shares[is_present])
         if variable.cycle:
             places = [*WEEKDAYS, *MONTHS, "", None]

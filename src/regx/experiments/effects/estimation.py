@@ -44,9 +44,8 @@ class Effects(NamedTuple):
 
     def maker(self, among: Mask | bool = True) -> Contrasts:
         """Return what makes further contrasts, on the sampled rows that are used and `among`."""
-        inference = self.inference
-        sample = inference.study.dataset.survey.sample().block
-        return Contrasts(inference.preparation, sample, inference.slopes, self.is_used & among)
+        sample = self.inference.study.dataset.survey.sample().block
+        return self.inference.maker(sample, self.is_used & among)
 
     def intervals(self, contrasts: list[Contrast]) -> Matrix:
         """Return a row for each further contrast: its estimate and its interval's ends, or NaNs."""
@@ -60,7 +59,7 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
     """Estimate the contrasts of all the columns, or of `only` some."""
     study = inference.study
     sample = study.dataset.survey.sample().block
-    maker = Contrasts(inference.preparation, sample, inference.slopes)
+    maker = inference.maker(sample)
     possible = inference.contrasts(maker)
     if not possible:
         raise NotApplicable("no column varies, so none has an effect.")
@@ -78,7 +77,7 @@ def estimate_effects(inference: Inference, only: Collection[int] | None) -> Effe
         blocks = study.training.rows.map(task, inference.used)
         used = np.concatenate([labels for _, labels in blocks])
         is_complete = _are_complete(inference.basis.variables, required, sample.x)
-        maker = Contrasts(inference.preparation, sample, inference.slopes, among=is_complete)
+        maker = inference.maker(sample, is_complete)
         asked = _by_effect(contrasts)
         anew = [contrast for contrast in inference.contrasts(maker) if _effect(contrast) in asked]
         estimator = inference.estimator(used)

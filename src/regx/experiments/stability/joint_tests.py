@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from regx.engine.arrays import Index, Mask, Vector
-from regx.engine.inference.contrasts import Contrasts, compared_levels
+from regx.engine.inference.contrasts import compared_levels
 from regx.engine.inference.estimates import joint_p_value
 from regx.engine.inference.overlap import Overlap
 from regx.engine.inference.time_terms import with_time_terms
@@ -90,7 +90,7 @@ def _curve_contrasts(inference: Inference, hypotheses: list[_Hypothesis]) -> Ite
 
     A curve's features overlap too much to show an effect one by one.
     """
-    maker = Contrasts(inference.preparation, inference.study.training.sample)
+    maker = inference.maker(inference.study.training.sample)
     contrasts = inference.contrasts(maker)
     matrix = maker.on_features(contrasts)
     for hypothesis in hypotheses:

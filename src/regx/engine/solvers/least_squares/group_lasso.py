@@ -42,7 +42,8 @@ class GroupLeastSquares(ExactlyScreened[Quadratic]):
         divisors = block_divisors(self._part.regulariser, loss.scale, points, batch)
         for k, point in enumerate(points):
             if k and from_point_before:
-                point[:] = points[k - 1]
+                # The path goes on much as it went from the point before that.
+                point[:] = 2 * points[k - 1] - points[max(k - 2, 0)]
             (gradient,) = loss.slope_gradients(point[None, :-1])
             point[entries] = self._model.minimum(
                 point[entries], gradient[entries], batch.l1[k], divisors[k], tolerance / 2
