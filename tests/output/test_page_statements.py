@@ -610,10 +610,11 @@ def totals(facts, text, group):
     yield from [] if is_all else [group]
     yield from (members.sum(), sizes[members].sum(), predicted, actual)
     errors = facts.y - facts.predicted
-    own = np.linalg.norm((errors - sizes * errors[members].sum() / sizes[members].sum())[members])
+    centred = errors - sizes * errors[members].sum() / sizes[members].sum()
+    in_group = np.linalg.norm(centred[members])
     power = POWERS[facts.family]
     variances = facts.predicted**power / sizes ** (power - 1)
-    yield 2 * max(own, np.sqrt(errors @ errors * variances[members].sum() / variances.sum()))
+    yield 2 * max(in_group, np.sqrt(errors @ errors * variances[members].sum() / variances.sum()))
     yield from [100 * predicted / actual] if actual else []
 
 

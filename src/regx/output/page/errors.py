@@ -19,6 +19,7 @@ from regx.output.page.drivers import without_points
 from regx.output.page.outcomes import outcome_tables
 from regx.output.views.base import View, as_text, cell, view
 from regx.output.views.cv import coverage_sentence
+from regx.output.views.outcomes import share_below_column
 from regx.phrases import percentage
 from regx.result import ResultTable, records
 
@@ -153,8 +154,7 @@ def _groups_view(report: ReportOutcome, title: str, name: str, keys: list[str]) 
     columns |= {key: cell(key, report.units.amount) for key in ("predicted", "actual")}
     if report.performance.predicts_single_rows:
         columns["typical error"] = cell("mean_absolute_error", report.units.difference)
-    if "below" in groups:
-        columns["at or below"] = cell("below", percentage)
+    columns |= share_below_column(groups)
     note = f"Averages: {report.units.measure}."
     file = f"report/errors_{name}.csv"
     return view(

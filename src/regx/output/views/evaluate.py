@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from regx.output.views.base import MOST_ROWS, Screen, View, as_text, cell, view
-from regx.output.views.outcomes import averages_note, groups_view, score_text
+from regx.output.views.outcomes import averages_note, groups_view, score_text, share_below_column
 from regx.phrases import count, listing, number, percentage
 from regx.result import records
 
@@ -180,7 +180,6 @@ def levels_view(
         "± SE": cell("standard_error", target.average_text),
         target.headline.label: cell(target.headline.name),
     }
-    if "below" in evaluation.tables["deciles"]:
-        columns["at or below"] = cell("below", percentage)
+    columns |= share_below_column(evaluation.tables["deciles"])
     note = f"{note} {averages_note(target)}".strip()
     return view(title, levels, columns, note, left=2, most=1000, rest="levels.csv")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from regx.output.views.base import View, cell, p_text, percent, view
 from regx.phrases import number, percentage, short
@@ -27,10 +28,14 @@ def groups_view(groups: ResultTable, target: Target, rows: str) -> View:
         "actual": cell("actual", target.average_text),
         "± SE": cell("standard_error", target.average_text),
     }
-    if "below" in groups:
-        columns["at or below"] = cell("below", percentage)
+    columns |= share_below_column(groups)
     note = f"{rows} in groups, from the lowest prediction to the highest. {averages_note(target)}"
     return view("Actual against predicted", records(groups), columns, note.strip(), left=0)
+
+
+def share_below_column(groups: ResultTable) -> dict[str, Callable[[Any], str]]:
+    """Return the column of shares at or below the prediction, which only a quantile has."""
+    return {"at or below": cell("below", percentage)} if "below" in groups else {}
 
 
 def averages_note(target: Target) -> str:

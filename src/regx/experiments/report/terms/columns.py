@@ -47,8 +47,7 @@ def rank_drivers(
 
 def _rank(driver: Driver) -> tuple[int, float]:
     """Return a driver's sort key: by evidence, then by size or, if that is noise, by p-value."""
-    # Of several classes, it is not known which a stable column is picked for.
-    if driver.evidence == "clear" or (driver.evidence == "stable" and not driver.outcome):
+    if driver.has_evidence:
         return 0, -driver.movement
     p_value = math.inf if driver.p_adjusted is None else driver.p_adjusted
     if driver.evidence == "stable":
@@ -244,8 +243,8 @@ def _shown(
     if lead is None or not units.is_averaged:
         return Shown(units, pictured, lead.effect if lead else None, model_effect)
     if model_effect is not None:
-        own = Effect(model_effect, model_effect, model_effect)
-        model_effect = on_rows.average_change(lead.start, lead.end, own).estimate
+        with_no_interval = Effect(model_effect, math.nan, math.nan)
+        model_effect = on_rows.average_change(lead.start, lead.end, with_no_interval).estimate
     return Shown(
         units.on_average(on_rows.average(lead.start)),
         pictured.on_average(on_rows) if is_drawn else pictured,

@@ -120,6 +120,11 @@ class Driver:
         return "gaps" if self.lead is None or self.lead.brief == "missing" else "special values"
 
     @property
+    def has_evidence(self) -> bool:
+        """Whether it is clear or stable. Of several classes, stability does not say for which."""
+        return self.evidence == "clear" or (self.evidence == "stable" and not self.outcome)
+
+    @property
     def is_replaceable(self) -> bool:
         """Whether other columns can stand in for it: its effect is clear, but seldom selected."""
         is_seldom_picked = self.picked is not None and not self.picked.is_frequent

@@ -92,7 +92,7 @@ def rank_terms(
     )
     rankable = [driver for driver in drivers if not unranked.issuperset(driver.columns)]
     ranking = [
-        *map(_of_driver, filter(_has_evidence, rankable)),
+        *map(_of_driver, filter(_is_ranked, rankable)),
         *map(_ranked, places),
         *_of_texts(model, texts, by_outcome),
     ]
@@ -117,10 +117,8 @@ def rank_terms(
     )
 
 
-def _has_evidence(driver: Driver) -> bool:
-    # Of several classes, it is not known which a stable column is picked for.
-    is_stable = driver.evidence == "stable" and not driver.outcome
-    return driver.evidence == "clear" or driver.wanders or is_stable
+def _is_ranked(driver: Driver) -> bool:
+    return driver.has_evidence or driver.wanders
 
 
 def _leaned_on(
@@ -128,7 +126,7 @@ def _leaned_on(
 ) -> list[Ranked]:
     """Return the columns with no clear effect by which the saved model still moves rows far."""
     totals = {name for driver in drivers for name in driver.sums}
-    unclear = [d for d in drivers if d.in_model and not _has_evidence(d) and d.name not in totals]
+    unclear = [d for d in drivers if d.in_model and not _is_ranked(d) and d.name not in totals]
     measured = []
     for driver in sorted(unclear, key=lambda driver: -driver.size_in_model)[:MOST_UNCLEAR]:
         columns = tuple(positions[name] for name in driver.columns)
