@@ -104,7 +104,7 @@ def test_a_chosen_link_is_explained_and_reruns_the_same(tmp_path):
     simulate("count").to_csv(tmp_path / "t.csv", index=False)
     result = regx.run("cv", tmp_path / "t.csv", {"data.target": "y"}, out=tmp_path / "out")
     (finding,) = (finding for finding in result.summary["findings"] if finding["kind"] == "link")
-    assert re.match(r"A log link cuts the estimated RMSE by \d+%", finding["message"])
+    assert re.match(r"A log link cut the estimated RMSE by \d+%", finding["message"])
     assert finding["fix"] == "--link identity"
     config = tmp_path / "out/cv/config.yaml"
     assert "link: log" in config.read_text()

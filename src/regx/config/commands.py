@@ -66,7 +66,9 @@ class StabilityConfig(Section):
     l1_ratio: Annotated[Fraction, Field(gt=0)] | None = Field(
         default=None, description="The mix, when the selector is the elastic net."
     )
-    pairs: int = Field(default=50, ge=1, le=MAX_RESAMPLES, description="Pairs of half-samples.")
+    pairs: Annotated[int, Field(ge=1, le=MAX_RESAMPLES)] | None = Field(
+        default=None, description="Pairs of half-samples; empty is 50, or 25 if each is costly."
+    )
     cutoff: float | None = Field(
         default=None, gt=0.5, le=1, description="The frequency at which a group is selected."
     )

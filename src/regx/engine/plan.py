@@ -441,13 +441,19 @@ def solves_candidates_exactly(
 
 # With curves or many levels, even a bucket of one row takes room for many columns.
 COSTLY_BUCKETS = 24
+# Outside least squares each alpha takes passes over the rows, and a finer grid picks no better.
+LIKELIHOOD_STRIDE = 3
 # Outside least squares, the fit with no penalty is a baseline up to this many levels.
 MOST_BASELINE_LEVELS = 100
 # The points of a half-sample's path. One of the additive model, or on many levels, costs far more.
 STABILITY_POINTS = 30
 COSTLY_STABILITY_POINTS = 6
-# With many levels each shuffle has only so many pairs of halves, which errs towards a higher line.
-COSTLY_PAIRS = 5
+# The pairs of half-samples, unless the config gives a number.
+PAIRS = 50
+COSTLY_PAIRS = 25
+# With curves or many levels a shuffle has only so many pairs, which errs towards a higher line.
+SHUFFLED_CURVE_PAIRS = 10
+SHUFFLED_LEVEL_PAIRS = 5
 # The room for the rows of the debiased lasso, and for the dense part of the effects' Hessian.
 EFFECTS_CELLS = 50_000_000
 # The most shrunk features that effects are adjusted for. A likelihood takes many Hessians of them.
@@ -493,6 +499,11 @@ def tries_every_mix(basis: Shape, family: FamilyTraits) -> bool:
     return family.is_least_squares and not basis.compressed
 
 
+def grid_stride(family: FamilyTraits) -> int:
+    """Return how many of a grid's alphas make one in an automatic run."""
+    return 1 if family.is_least_squares else LIKELIHOOD_STRIDE
+
+
 def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -> bool:
     """Return whether the fit with no penalty is cheap enough to serve as a baseline.
 
@@ -515,9 +526,15 @@ def stability_points(basis: Shape) -> int:
     return COSTLY_STABILITY_POINTS if _is_costly_to_resample(basis) else STABILITY_POINTS
 
 
+def stability_pairs(basis: Shape) -> int:
+    return COSTLY_PAIRS if _is_costly_to_resample(basis) else PAIRS
+
+
 def noise_pairs(basis: Shape, pairs: int) -> int:
-    """Return how many of the config's pairs of halves each shuffle of the target gets."""
-    return min(pairs, COSTLY_PAIRS) if basis.compressed else pairs
+    """Return how many of the pairs of halves each shuffle of the target gets."""
+    if basis.compressed:
+        return min(pairs, SHUFFLED_LEVEL_PAIRS)
+    return min(pairs, SHUFFLED_CURVE_PAIRS) if basis.additive else pairs
 
 
 def lists_every_level(basis: Shape) -> bool:

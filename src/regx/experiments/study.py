@@ -116,7 +116,7 @@ class Study:
 
 
 def _link_note(target: Target, link_gain: float) -> Finding:
-    reason = f"cuts the estimated RMSE by {percentage(link_gain)}"
+    reason = f"cut the estimated RMSE by {percentage(link_gain)} in a trial"
     if link_gain < LEAST_GAIN:
         reason = "suits errors whose size varies with the prediction"
     message = f"A {target.link} link {reason}, so the model has one. {target.link_sentence}"

@@ -21,7 +21,7 @@ class Choice(NamedTuple):
     """The contest that selects the model. If another link won, its trainer has that target."""
 
     contest: Contest
-    # The share by which that link cuts the estimated RMSE; None if the link is unchanged.
+    # The share by which that link cut the estimated RMSE in a trial; None if the link is unchanged.
     link_gain: float | None = None
 
 

@@ -1,7 +1,7 @@
 """Choosing a number's link, by how well an additive model fits its training rows under each."""
 
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ EVIDENCE_PER_GROWTH = 2.0
 EVIDENCE_OF_SERIES = (0.03, 0.3)
 # It is given up if its RMSE is ever higher by LEAST_GAIN, and by so many standard errors.
 CLEAR_ERRORS = 2.0
+# The search's first rounds find the largest interactions, and later ones cost most.
+COMPARED_ROUNDS = 2
 
 
 class _Comparison(NamedTuple):
@@ -44,7 +46,7 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
     """Return the trainer to go on with and, if its link is new, the share of the RMSE it saves.
 
     Interactions make up for some of what a wrong link misses. So the link that does best with main
-    effects alone is compared with the plain one again after each round of the search.
+    effects alone is compared with the plain one again after the first rounds of the search.
     """
     settings = trainer.settings
     targets = trainer.target.with_other_links(trainer.training.values)
@@ -57,7 +59,7 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
         comparison, rival = max(compared, key=lambda pair: pair[0].evidence)
         if comparison.evidence < _least_evidence(trainer, plain.model.rows):
             return trainer, None
-        rounds = zip_longest(plain.rounds, rival.learner.whole.rounds)
+        rounds = islice(zip_longest(plain.rounds, rival.learner.whole.rounds), COMPARED_ROUNDS)
         while not comparison.is_clearly_worse:
             if next(rounds, None) is None:
                 return rival, comparison.gain

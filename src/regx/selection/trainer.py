@@ -112,6 +112,7 @@ class Trainer:
         return replace(
             spec,
             middle_only=not plan.tries_every_mix(self.design.basis, self.family),
+            stride=plan.grid_stride(self.family),
             optional=True,
             negligible_gain=self.target.negligible_gain,
         )

@@ -134,10 +134,12 @@ class Factor:
         self._diagonal = blocks.diagonal + self.ridge
         # Scaled to a diagonal of ones, the matrix is within the range of single precision.
         self._scales = self._diagonal[: self.dense_count] ** -0.5
-        matrix: Array = np.empty(blocks.dense.shape, dtype)
+        # Only its upper triangle is read, and a strip of that stays in the cache.
+        matrix: Array = np.zeros(blocks.dense.shape, dtype)
         for start in range(0, self.dense_count, 64):
             rows = slice(start, start + 64)
-            matrix[rows] = blocks.dense[rows] * self._scales * self._scales[rows, None]
+            strip = blocks.dense[rows, start:] * self._scales[start:]
+            matrix[rows, start:] = strip * self._scales[rows, None]
         np.fill_diagonal(matrix, 1.0)
         entries, of_places = blocks.by_place
         self._placed = self.dense_count + entries

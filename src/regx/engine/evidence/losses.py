@@ -4,7 +4,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ from regx.engine.parts.rows import HeldRows
 from regx.engine.rows.blocks import Block
 from regx.engine.rows.samples import Sample
 from regx.engine.terms.axis import Axis
+from regx.engine.terms.corpus import WordGrid
+from regx.engine.terms.grid import Grid
 
 Total = TypeVar("Total")
 
@@ -45,6 +47,11 @@ class HeldLoss:
     def family(self) -> Family:
         return self.rows.family
 
+    @cached_property
+    def _grids(self) -> dict[tuple[Axis, ...], Grid | WordGrid]:
+        distinct = dict.fromkeys(part.axes for part in self.parts)
+        return {axes: self.rows.grid(axes) for axes in distinct}
+
     def predictors(self, point: Matrix) -> Matrix:
         """Return linear predictors by rows. Parts that share their axes are read as one table."""
         tables: dict[tuple[Axis, ...], Any] = defaultdict(float)
@@ -52,7 +59,7 @@ class HeldLoss:
             tables[part.axes] += part.table(point[:, entries])
         eta = point[:, :1] + self.rows.block.offset_or_zeros
         for axes, table in tables.items():
-            eta += self.rows.grid(axes).read(table)
+            eta += self._grids[axes].read(table)
         return np.asarray(eta)
 
     def sums(self, point: Matrix) -> PartsSums:
@@ -61,8 +68,7 @@ class HeldLoss:
         with np.errstate(over="ignore", invalid="ignore"):
             by_row = self.rows.derivatives(self.predictors(point))
             scores = by_row.scores * weights
-            grids = dict.fromkeys(part.axes for part in self.parts)
-            totals = {axes: self.rows.grid(axes).totals(scores) for axes in grids}
+            totals = {axes: grid.totals(scores) for axes, grid in self._grids.items()}
             of_parts = (part.products(totals[part.axes]) for part in self.parts)
             return PartsSums(
                 deviance=float(by_row.deviances @ weights),

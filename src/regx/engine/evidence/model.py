@@ -27,8 +27,9 @@ LARGEST_CUT = 7.0
 TUNED = 2.0
 # A Hessian is taken again once the rows' curvatures have changed by this share.
 STALE = 0.15
-# A component or a part with fewer degrees of freedom than this is dropped.
-IDLE = 0.05
+# A part, or one of its components, is dropped if it has fewer degrees of freedom than this.
+IDLE_PART = 0.05
+IDLE_COMPONENT = 0.1
 # Gains in log evidence: for a part that is clearly there, and for one that is likelier not.
 CLEAR = 1.5
 AGAINST = -0.6
@@ -142,10 +143,10 @@ class Model:
             if part.role is Role.WORDS or not (part.penalised and part.low <= 0 <= part.high):
                 continue
             if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
-                is_kept[entries] = freedom[entries] >= min(IDLE, freedom[entries].max())
+                is_kept[entries] = freedom[entries] >= min(IDLE_COMPONENT, freedom[entries].max())
             bar = last_bars.get(part, part.bar)
             if bar is None:
-                is_kept[entries] &= freedom[entries].sum() > IDLE * free_outputs(len(mean))
+                is_kept[entries] &= freedom[entries].sum() > IDLE_PART * free_outputs(len(mean))
             elif part.is_sparse:
                 is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > bar
             else:

@@ -47,10 +47,9 @@ def _best_gains(squares: Array, curvatures: Array, log_terms: float) -> tuple[Ar
     largest = np.maximum(curvatures.max(axis=-1, keepdims=True), 1e-30)
     squares = squares / largest
     curvatures = curvatures / largest
-    gains = np.empty((len(SIGNALS), *squares.shape[:-1]), squares.dtype)
-    for k, signal in enumerate(SIGNALS.tolist()):
-        shrinkage = 1 + signal * curvatures
-        gains[k] = np.sum(signal * squares / shrinkage - log_terms * np.log(shrinkage), axis=-1)
+    signals = SIGNALS.astype(squares.dtype).reshape(-1, *[1] * squares.ndim)
+    shrinkage = 1 + signals * curvatures
+    gains = np.sum(signals * squares / shrinkage - log_terms * np.log(shrinkage), axis=-1)
     return gains.max(axis=0) / 2, largest[..., 0] / SIGNALS[gains.argmax(axis=0)]
 
 

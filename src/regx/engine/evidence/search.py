@@ -10,7 +10,7 @@ import numpy as np
 from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
-from regx.engine.evidence.model import IDLE, Model
+from regx.engine.evidence.model import Model
 from regx.engine.evidence.residuals import Residuals
 from regx.engine.evidence.words import add_words
 from regx.engine.parts.level import with_lasting_lines
@@ -34,6 +34,8 @@ LEAST_GAIN_OF_VALUES = 5e-3
 TRIED = 0.4
 # A part waits for a later round if it promises under this share of what the best one does.
 BEHIND = 0.02
+# A part is tried without the components whose curvature is under this share of its ridge weight.
+LEAST_CURVATURE = 0.2
 # The band after a full one starts with a prior variance of at least this over its curvature.
 LEAST_SIGNAL = 3.0
 # The search ends after a round that cuts the deviance by less than this share.
@@ -167,7 +169,7 @@ class TermSearch:
                 ridge = min(ridge, curvatures.max() / LEAST_SIGNAL)
             if gain <= (1.0 if part.is_sparse else TRIED) * bar:
                 continue
-            is_useful = curvatures >= min(IDLE * ridge, curvatures.max())
+            is_useful = curvatures >= min(LEAST_CURVATURE * ridge, curvatures.max())
             if allowed := self._candidates.as_allowed(
                 replace(part.take(is_useful), bar=bar * inflation)
             ):

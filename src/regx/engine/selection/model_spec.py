@@ -25,6 +25,8 @@ class ModelSpec:
     options: Mapping[str, Any] = field(default_factory=dict)
     # Whether to try only the middle one of the searched values.
     middle_only: bool = False
+    # An automatic grid keeps one alpha in so many.
+    stride: int = 1
     # Whether the search may go on without it, if it cannot be fitted.
     optional: bool = False
     # A grid stops growing once a step gains less than this share of the loss. The family and the
@@ -87,6 +89,8 @@ class ModelSpec:
 
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None
-        if alphas is None or isinstance(alphas, RelativeGrid):
+        if alphas is None:
+            return penalty.grid(fitter.objective(penalty.degree), None)[:: self.stride]
+        if isinstance(alphas, RelativeGrid):
             return penalty.grid(fitter.objective(penalty.degree), alphas)
         return np.unique(np.asarray(alphas, dtype=np.float64))[::-1]

@@ -41,11 +41,13 @@ class Grid(NamedTuple):
 
     def read(self, tables: Matrix) -> Matrix:
         """Return tables @ B': for each table, given as a row of cells, its value at each row."""
-        return _read(self.cells, self.shares, self.strides, self._padded(tables))
+        padded = self._blank_tables(len(tables))
+        padded[:, : self.cell_count] = tables
+        return _read(self.cells, self.shares, self.strides, padded)
 
     def totals(self, values: Matrix) -> Matrix:
         """Return values @ B: each row of values, which has one for each row, shared among cells."""
-        totals = self._padded(np.zeros((len(values), self.cell_count)))
+        totals = self._blank_tables(len(values))
         _share_out(self.cells, self.shares, self.strides, np.ascontiguousarray(values), totals)
         return totals[:, : self.cell_count]
 
@@ -73,11 +75,9 @@ class Grid(NamedTuple):
         matrix.eliminate_zeros()
         return matrix
 
-    def _padded(self, tables: Matrix) -> Matrix:
-        """Return the tables with room for the corners, of weight zero, beyond a last place."""
-        padded = np.zeros((len(tables), self.cell_count + self.strides.sum()))
-        padded[:, : self.cell_count] = tables
-        return padded
+    def _blank_tables(self, count: int) -> Matrix:
+        """Return tables of zeros, with room for the weightless corners beyond a last place."""
+        return np.zeros((count, self.cell_count + sum(self.strides.tolist())))
 
 
 @kernel(None, inner=True)

@@ -15,7 +15,7 @@ from regx.engine.terms.term import Variable
 from regx.experiments.cv.outcome import Order
 
 # Evenly spaced rows stand for a sample that has more.
-MOST_ROWS = 10_000
+MOST_ROWS = 5_000
 # The size of a basis that a fit is projected on.
 MOST_FUNCTIONS = 600
 ROWS_PER_FUNCTION = 3
@@ -76,12 +76,13 @@ def beyond_tables(
     It is scaled up for the degrees of freedom, so large tables explain nothing by chance.
     """
     functions = _tables(x, variables, sets)
-    sizes, directions = np.linalg.eigh((functions * weights) @ functions.T)
+    rooted = functions * np.sqrt(weights)
+    sizes, directions = np.linalg.eigh(rooted @ rooted.T)
     kept = sizes > 1e-10 * sizes[-1]
-    orthonormal = (directions[:, kept] / np.sqrt(sizes[kept])).T @ functions
-    residuals = values - (values * weights) @ orthonormal.T @ orthonormal
-    leverages = weights * np.einsum("ij,ij->j", orthonormal, orthonormal)
-    return np.asarray(residuals / np.sqrt(max(1 - weights @ leverages, 1e-10)))
+    root = directions[:, kept] / np.sqrt(sizes[kept])
+    residuals = values - (values * weights) @ functions.T @ root @ root.T @ functions
+    share_by_chance = np.count_nonzero(kept) * (weights @ weights)
+    return np.asarray(residuals / np.sqrt(max(1 - share_by_chance, 1e-10)))
 
 
 def _tables(x: Matrix, variables: Sequence[Variable], sets: list[tuple[int, ...]]) -> Matrix:

@@ -26,7 +26,7 @@ def resample_noise(study: Study, scheme: Scheme) -> Iterator[Resampled]:
     random = np.random.default_rng([settings.seed, 3])
     # Near a fit with no features, any family selects as least squares does on its residuals.
     design = replace(study.design, family=Gaussian())
-    pairs = plan.noise_pairs(design.basis, settings.pairs)
+    pairs = plan.noise_pairs(design.basis, scheme.pairs)
 
     def resample(label: str) -> Resampled:
         buckets = study.trainer.buckets(settings.seed, training.rows.with_target(noise))

@@ -64,7 +64,7 @@ def run_stability(on_lines: Study) -> StabilityOutcome:
         },
         conclusions=[],
         model=settings_of(scheme.penalty, study.target),
-        half_samples=2 * settings.pairs,
+        half_samples=2 * scheme.pairs,
         cutoff=scheme.cutoff,
         q=scheme.q,
         error_bound=scheme.bound,
@@ -85,7 +85,7 @@ def run_stability(on_lines: Study) -> StabilityOutcome:
 def resample_unshuffled(study: Study, scheme: Scheme, alphas: Vector) -> Resampled:
     """Fit the half-samples of the real, unshuffled rows, and return what they select."""
     settings = study.config.stability
-    halves = half_samples(study.trainer.buckets(settings.seed), 2 * settings.pairs, settings.seed)
+    halves = half_samples(study.trainer.buckets(settings.seed), 2 * scheme.pairs, settings.seed)
     return scheme.selector(study.design, alphas).resample(halves, study.trainer.pool, "Resampling")
 
 

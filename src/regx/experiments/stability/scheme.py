@@ -43,6 +43,7 @@ class Scheme:
     shared: Preparation | None
     # The number of alphas down to a fixed one. A path that stops at `q` has three times as many.
     points: int
+    pairs: int
     q: int | None = None
     alpha: float | None = None
     reason: str | None = None
@@ -84,10 +85,12 @@ def choose_scheme(study: Study) -> Scheme:
     if time_columns(study) and not study.family.is_least_squares:
         # Every point refits all of time's features, in several passes over the rows.
         points = plan.COSTLY_STABILITY_POINTS
-    scheme = Scheme(grouping, penalty, settings.cutoff or CUTOFF, settings.bound, shared, points)
+    pairs = settings.pairs or plan.stability_pairs(study.design.basis)
+    cutoff = settings.cutoff or CUTOFF
+    scheme = Scheme(grouping, penalty, cutoff, settings.bound, shared, points, pairs)
     if settings.alpha is not None:
         return replace(scheme, alpha=settings.alpha, reason="stability.alpha is set")
-    bounds = ErrorBound(grouping.count, settings.pairs, settings.assumption)
+    bounds = ErrorBound(grouping.count, pairs, settings.assumption)
     if settings.q is not None:
         cutoff = _cutoff_for(study.config, bounds, settings.q)
         return replace(scheme, cutoff=cutoff, q=settings.q, bound=bounds.at(settings.q, cutoff))
