@@ -3,6 +3,7 @@
 Imports are made inside the functions, where a Ctrl-C during start-up is caught.
 """
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -18,6 +19,8 @@ def main() -> None:
 
         ctrl_c.install_handler()
         _set_up_streams()
+        # regx holds BLAS to one thread. Others would only spin as they start, on every core.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         code = run(sys.argv[1:])
         if code == ctrl_c.INTERRUPTED:
             ctrl_c.exit_now()

@@ -81,7 +81,7 @@ def beyond_tables(
     kept = sizes > 1e-10 * sizes[-1]
     root = directions[:, kept] / np.sqrt(sizes[kept])
     residuals = values - (values * weights) @ functions.T @ root @ root.T @ functions
-    share_by_chance = np.count_nonzero(kept) * (weights @ weights)
+    share_by_chance = float(np.count_nonzero(kept) * (weights @ weights))
     return np.asarray(residuals / np.sqrt(max(1 - share_by_chance, 1e-10)))
 
 
