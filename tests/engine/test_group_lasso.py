@@ -10,7 +10,7 @@ from scipy.special import expit
 from regx.engine import plan
 from regx.engine.fitter import Fitter
 from regx.engine.penalties.group_lasso import GroupLasso
-from regx.engine.solvers import block_descent
+from regx.engine.solvers import block_model
 from regx.errors import FitError, RegxError
 
 from raw_rows import FAMILIES, worst_violation
@@ -72,7 +72,7 @@ def test_streamed_rows_give_the_same_path(monkeypatch):
 
 
 def test_a_fit_that_stops_early_is_never_returned(monkeypatch):
-    monkeypatch.setattr(block_descent, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(block_model, "MOST_SWEEPS", 1)
     x, y = correlated_data(100, 9, seed=0, rho=0.95)
     with pytest.raises(FitError, match="cannot be certified"):
         grouped("gaussian", x, y, np.arange(9) // 3).fit(GROUP_LASSO, [0.001])

@@ -1,10 +1,9 @@
 """The group lasso on a quadratic: block descent on the candidates' Gram matrix."""
 
-import numpy as np
 
 from regx.engine.arrays import Index, Matrix
 from regx.engine.losses.quadratic import Quadratic
-from regx.engine.solvers.block_descent import BlockModel
+from regx.engine.solvers.block_model import BlockModel
 from regx.engine.solvers.certificate import block_divisors
 from regx.engine.solvers.follower import ExactlyScreened
 from regx.engine.solvers.weights import Weights
@@ -20,8 +19,11 @@ class GroupLeastSquares(ExactlyScreened[Quadratic]):
     def _prepare(self, features: Index) -> None:
         self._part = self.problem.take(features)
         blocks = self._part.regulariser.entry_blocks
-        gram = np.ascontiguousarray(self._part.loss.take(blocks.entries).gram)
-        self._model = BlockModel(blocks, gram)
+        loss = self._part.loss
+        if loss.wide:
+            self._model = BlockModel(blocks, loss.rows[0].T[blocks.entries], on_rows=True)
+        else:
+            self._model = BlockModel(blocks, loss.correlations(blocks.entries, blocks.entries))
 
     def _minimise(
         self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
@@ -39,12 +41,13 @@ class GroupLeastSquares(ExactlyScreened[Quadratic]):
         """Move each point to its minimum, in place."""
         loss = self._part.loss
         entries = self._part.regulariser.entry_blocks.entries
-        divisors = block_divisors(self._part.regulariser, loss.scale, points, batch)
-        for k, point in enumerate(points):
+        limits = tolerance / 2 * block_divisors(self._part.regulariser, loss.scale, points, batch)
+        for k in range(len(points)):
             if k and from_point_before:
                 # The path goes on much as it went from the point before that.
-                point[:] = 2 * points[k - 1] - points[max(k - 2, 0)]
-            (gradient,) = loss.slope_gradients(point[None, :-1])
-            point[entries] = self._model.minimum(
-                point[entries], gradient[entries], batch.l1[k], divisors[k], tolerance / 2
+                points[k] = 2 * points[k - 1] - points[max(k - 2, 0)]
+            one = slice(k, k + 1)
+            gradient = loss.slope_gradients(points[one, :-1])
+            points[one, entries] = self._model.minima(
+                points[one, entries], gradient[:, entries], batch.l1[one], limits[one]
             )

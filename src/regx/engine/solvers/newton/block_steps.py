@@ -1,11 +1,14 @@
 """Newton steps under a penalty on blocks, for several points, from a Hessian that they share."""
 
+from typing import cast
+
 import numpy as np
 import scipy.linalg
 
 from regx.engine.arrays import Matrix, Vector
+from regx.engine.losses.likelihood import Likelihood
 from regx.engine.losses.tiled_loss import TiledLoss
-from regx.engine.solvers.block_descent import BlockModel
+from regx.engine.solvers.block_model import BlockModel
 from regx.engine.solvers.certificate import block_divisors
 from regx.engine.solvers.newton.damped import Minima, Steps
 from regx.engine.solvers.problem import Problem
@@ -42,11 +45,11 @@ class BlockSteps(Steps[TiledLoss]):
         problem = self.problem
         divisors = block_divisors(problem.regulariser, problem.loss.scale, current.points, weights)
         accuracies = np.maximum(self._accuracies(current.kkt), tolerance / 3)
-        return self._model.minima(current, weights, divisors, accuracies)
+        return self._model.minima(current, weights, divisors * accuracies)
 
     def _accuracies(self, kkt: Vector) -> Vector:
         """Return the violation that each step may leave in its model."""
-        return 0.1 * kkt
+        return 0.2 * kkt
 
 
 class ClassSteps(BlockSteps):
@@ -63,68 +66,86 @@ class _Model:
         self, problem: Problem[TiledLoss], anchor: Vector, gradient: Vector, weights: Weights
     ) -> None:
         regulariser = problem.regulariser
-        hessian = problem.loss.hessian(anchor)
-        if weights.has_l1:
-            kkt = problem.violations(anchor[None], gradient[None], weights)
-            divisor = block_divisors(regulariser, problem.loss.scale, anchor[None], weights)
-            hessian[np.diag_indices(len(hessian))] += kkt * divisor / LONGEST_MOVE
-        if not np.isfinite(hessian).all():
-            raise FitError("a fit has left the range of double precision.")
         self._blocks = regulariser.entry_blocks
-        self._intercept = intercept = slice(-regulariser.contrasts, None)
+        self._intercept = slice(-regulariser.contrasts, None)
         entries = self._blocks.entries
         self._l2_factor = regulariser.entry_l2_factor[entries]
-        coupling = hessian[intercept, entries]
-        self._intercept_inverse = np.linalg.pinv(hessian[intercept, intercept], hermitian=True)
-        # The features' means under the rows' curvatures.
-        self._centre = self._intercept_inverse @ coupling
-        self._gram = hessian[entries].take(entries, axis=1)
-        self._gram -= coupling.T @ self._centre
+        loss = problem.loss
+        is_lasso = weights.has_l1 and not weights.has_l2
+        self._on_rows = is_lasso and loss.wide and isinstance(loss, Likelihood)
+        # `_centre` has the features' means under the rows' curvatures.
+        if self._on_rows:
+            rows = cast(Likelihood, loss).newton_rows(anchor)
+            self._intercept_inverse = np.array([[1 / rows.total_weight]])
+            self._centre = rows.centre[None, entries]
+            self._matrix = _finite(rows.x.T[entries])
+        else:
+            hessian = _finite(_damped_hessian(problem, anchor, gradient, weights))
+            of_intercept = hessian[self._intercept]
+            self._intercept_inverse = np.linalg.pinv(
+                of_intercept[:, self._intercept], hermitian=True
+            )
+            self._centre = self._intercept_inverse @ of_intercept[:, entries]
+            self._matrix = hessian[entries].take(entries, axis=1)
+            self._matrix -= of_intercept[:, entries].T @ self._centre
+        self._block_model: BlockModel | None = None
         # By L2 weight.
-        self._block_models: dict[float, BlockModel] = {}
         self._factors: dict[float, Matrix] = {}
 
-    def minima(
-        self, current: Minima, weights: Weights, divisors: Vector, accuracies: Vector
-    ) -> Matrix:
+    def minima(self, current: Minima, weights: Weights, limits: Vector) -> Matrix:
         """Return each point's Newton update, from its gradient and the shared Hessian."""
         entries = self._blocks.entries
         u = current.points.take(entries, axis=1)
         of_intercept = current.gradients[:, self._intercept]
         centred = current.gradients.take(entries, axis=1) - of_intercept @ self._centre
-        centred -= weights.l2[:, None] * self._l2_factor * u
+        ridges = weights.l2[:, None] * self._l2_factor
+        centred -= ridges * u
         new = np.empty_like(u)
-        for k, (l1, l2) in enumerate(zip(weights.l1.tolist(), weights.l2.tolist(), strict=True)):
-            if l1 > 0:
-                model = self._block_model(l2)
-                new[k] = model.minimum(u[k], centred[k], l1, divisors[k], accuracies[k])
-            else:
-                new[k] = u[k] + self._smooth_step(centred[k], l2)
+        # The weights fall, so the points with an L1 term come first.
+        sparse = slice(np.count_nonzero(weights.l1))
+        if weights.has_l1:
+            if self._block_model is None:
+                self._block_model = BlockModel(self._blocks, self._matrix, on_rows=self._on_rows)
+            new[sparse] = self._block_model.minima(
+                u[sparse],
+                centred[sparse],
+                weights.l1[sparse],
+                limits[sparse],
+                ridges if weights.has_l2 else None,
+            )
+        for k in range(sparse.stop, len(u)):
+            new[k] = u[k] + self._smooth_step(centred[k], weights.l2[k])
         moved = current.points.copy()
         moved[:, entries] = new
         moved[:, self._intercept] += of_intercept @ self._intercept_inverse
         moved[:, self._intercept] -= (new - u) @ self._centre.T
         return moved
 
-    def _with_diagonal(self, ridge: Vector) -> Matrix:
-        gram = self._gram.copy()
-        gram[np.diag_indices(len(gram))] += ridge
-        return gram
-
-    def _block_model(self, l2: float) -> BlockModel:
-        if l2 not in self._block_models:
-            gram = self._with_diagonal(l2 * self._l2_factor)
-            self._block_models[l2] = BlockModel(self._blocks, gram)
-        return self._block_models[l2]
-
     def _smooth_step(self, gradient: Vector, l2: float) -> Vector:
         """Return the Newton step where there is no L1 term, which is one linear solve."""
         if not len(gradient):
             return gradient
+        gram = self._matrix @ self._matrix.T if self._on_rows else self._matrix
         if not l2:
-            step = scipy.linalg.lstsq(self._gram, gradient, FLAT, lapack_driver="gelsy")[0]
-            return np.asarray(step)
+            return np.asarray(scipy.linalg.lstsq(gram, gradient, FLAT, lapack_driver="gelsy")[0])
         if l2 not in self._factors:
-            ridge = l2 * self._l2_factor + FLAT * self._gram.diagonal().max()
-            self._factors[l2] = scipy.linalg.cholesky(self._with_diagonal(ridge))
-        return np.asarray(scipy.linalg.cho_solve((self._factors[l2], False), gradient))
+            ridge = l2 * self._l2_factor + FLAT * gram.diagonal().max()
+            self._factors[l2] = scipy.linalg.cholesky(gram + np.diag(ridge), check_finite=False)
+        return np.asarray(scipy.linalg.lapack.dpotrs(self._factors[l2], gradient)[0])
+
+
+def _damped_hessian(
+    problem: Problem[TiledLoss], anchor: Vector, gradient: Vector, weights: Weights
+) -> Matrix:
+    hessian = problem.loss.hessian(anchor)
+    if weights.has_l1:
+        kkt = problem.violations(anchor[None], gradient[None], weights)
+        divisor = block_divisors(problem.regulariser, problem.loss.scale, anchor[None], weights)
+        hessian[np.diag_indices(len(hessian))] += kkt * divisor / LONGEST_MOVE
+    return hessian
+
+
+def _finite(matrix: Matrix) -> Matrix:
+    if not np.isfinite(matrix).all():
+        raise FitError("a fit has left the range of double precision.")
+    return matrix
