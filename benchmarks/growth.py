@@ -93,9 +93,14 @@ def main():
     options = parser.parse_args()
     print("| Command | Size | CPU seconds | MB | Gain from a second core |\n" + "| --- " * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "table.csv")
+        # A first run compiles the solvers that it needs.
+        for classes in (0, 2, 3):
+            table(300, 10, 5, classes, options.seed).to_csv(file, index=False)
+            run(options.commands[-1], file, jobs=1)
         for command in options.commands:
             for axis in options.axes:
-                series(command, axis, options, Path(folder, "table.csv"))
+                series(command, axis, options, file)
 
 
 if __name__ == "__main__":

@@ -441,6 +441,8 @@ def solves_candidates_exactly(
 
 # With curves or many levels, even a bucket of one row takes room for many columns.
 COSTLY_BUCKETS = 24
+# With more rows and more features than this, an automatic run skips the fits near no penalty.
+LONG_AND_WIDE = 500
 # Outside least squares each alpha takes passes over the rows, and a finer grid picks no better.
 LIKELIHOOD_STRIDE = 3
 # Outside least squares, the fit with no penalty is a baseline up to this many levels.
@@ -494,9 +496,14 @@ def can_factor_rows(basis: Shape) -> bool:
     return not basis.compressed
 
 
-def tries_every_mix(basis: Shape, family: FamilyTraits) -> bool:
+def is_long_and_wide(basis: Shape, rows: float) -> bool:
+    """Return whether fits near no penalty are costly, as they keep so many features."""
+    return min(basis.width, rows) > LONG_AND_WIDE
+
+
+def tries_every_mix(basis: Shape, family: FamilyTraits, rows: int) -> bool:
     """Return whether an automatic run tries every elastic net: each must be cheap to fit."""
-    return family.is_least_squares and not basis.compressed
+    return family.is_least_squares and not (basis.compressed or is_long_and_wide(basis, rows))
 
 
 def grid_stride(family: FamilyTraits) -> int:
@@ -504,13 +511,15 @@ def grid_stride(family: FamilyTraits) -> int:
     return 1 if family.is_least_squares else LIKELIHOOD_STRIDE
 
 
-def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, levels: int) -> bool:
+def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, rows: int, levels: int) -> bool:
     """Return whether the fit with no penalty is cheap enough to serve as a baseline.
 
     Levels are collinear, so each fold needs a decomposition. A likelihood needs one for each Newton
     step, and a rare level often keeps those steps from converging.
     """
-    return not basis.compressed and (family.is_least_squares or levels <= MOST_BASELINE_LEVELS)
+    if basis.compressed or is_long_and_wide(basis, rows):
+        return False
+    return family.is_least_squares or levels <= MOST_BASELINE_LEVELS
 
 
 def _is_costly_to_resample(basis: Shape) -> bool:

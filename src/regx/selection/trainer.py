@@ -109,10 +109,11 @@ class Trainer:
         spec = self.settings.spec(name).under(self.settings.terms)
         if not self.settings.automatic:
             return spec
+        rows = len(self.training.train)
         return replace(
             spec,
-            middle_only=not plan.tries_every_mix(self.design.basis, self.family),
-            stride=plan.grid_stride(self.family),
+            middle_only=not plan.tries_every_mix(self.design.basis, self.family, rows),
+            has_quick_grid=True,
             optional=True,
             negligible_gain=self.target.negligible_gain,
         )
@@ -144,7 +145,9 @@ class Trainer:
     def baseline_is_too_costly(self) -> bool:
         """Whether the unpenalised fit is skipped for its cost; never, if the user listed it."""
         basis = self.design.basis
-        is_cheap = plan.fits_unpenalised_baseline(basis, self.family, count_levels(basis.variables))
+        rows = len(self.training.train)
+        levels = count_levels(basis.variables)
+        is_cheap = plan.fits_unpenalised_baseline(basis, self.family, rows, levels)
         return not is_cheap and OLS.name not in self.settings.models
 
     @property

@@ -63,6 +63,16 @@ def l2_grid(objective: Objective) -> Vector:
     return np.geomspace(100 * float(variances.sum()), 1e-4 * float(variances.min()), COUNT)
 
 
+def quick_grid(
+    alphas: Vector, objective: Objective, l1_share: float, family: plan.FamilyTraits
+) -> Vector:
+    """Return the alphas that an automatic run starts from. Its search extends them if need be."""
+    if l1_share and plan.is_long_and_wide(objective.preparation.basis, objective.problem.loss.size):
+        ratio = _down_to_the_noise(objective, alphas[0] * l1_share).ratio
+        alphas = alphas[alphas >= ratio * alphas[0] * (1 - 1e-9)]
+    return alphas[:: plan.grid_stride(family)]
+
+
 def next_decade(alphas: Vector, upwards: bool) -> Vector:
     """Return the falling alphas that carry an even geometric grid on for a factor of ten."""
     step = np.log10(alphas[0] / alphas[1])

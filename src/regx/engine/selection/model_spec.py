@@ -9,7 +9,7 @@ import numpy as np
 from regx.engine.arrays import Vector
 from regx.engine.fitter import Fitter
 from regx.engine.parts.rules import TermRules
-from regx.engine.penalties.grids import RelativeGrid
+from regx.engine.penalties.grids import RelativeGrid, quick_grid
 from regx.engine.penalties.penalty import Penalty
 from regx.errors import RegxError
 
@@ -25,8 +25,8 @@ class ModelSpec:
     options: Mapping[str, Any] = field(default_factory=dict)
     # Whether to try only the middle one of the searched values.
     middle_only: bool = False
-    # An automatic grid keeps one alpha in so many.
-    stride: int = 1
+    # Whether an automatic grid leaves out alphas that cost much and add little.
+    has_quick_grid: bool = False
     # Whether the search may go on without it, if it cannot be fitted.
     optional: bool = False
     # A grid stops growing once a step gains less than this share of the loss. The family and the
@@ -89,8 +89,10 @@ class ModelSpec:
 
     def _alphas(self, fitter: Fitter, penalty: Penalty) -> Vector:
         alphas = self.alphas if penalty.has_alpha else None
-        if alphas is None:
-            return penalty.grid(fitter.objective(penalty.degree), None)[:: self.stride]
-        if isinstance(alphas, RelativeGrid):
-            return penalty.grid(fitter.objective(penalty.degree), alphas)
+        if alphas is None or isinstance(alphas, RelativeGrid):
+            objective = fitter.objective(penalty.degree)
+            grid = penalty.grid(objective, alphas)
+            if alphas is None and self.has_quick_grid:
+                return quick_grid(grid, objective, penalty.l1_share, fitter.design.family)
+            return grid
         return np.unique(np.asarray(alphas, dtype=np.float64))[::-1]
