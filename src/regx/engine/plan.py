@@ -262,9 +262,9 @@ def pool_for_passes(pool: Pool, blocks: int) -> Pool:
     return _one_thread(pool) if blocks >= MANY_BLOCKS else pool
 
 
-def refits_are_costly(pool: Pool) -> bool:
-    """Return whether a further fit in this pool would take further passes over a streamed table."""
-    return isinstance(pool.cluster, Lockstep)
+def refits_are_costly(pool: Pool, basis: Shape) -> bool:
+    """Return whether a further fit would be of curves, or take passes over a streamed table."""
+    return basis.additive or isinstance(pool.cluster, Lockstep)
 
 
 def _one_thread(pool: Pool) -> Pool:

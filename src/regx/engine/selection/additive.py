@@ -109,10 +109,6 @@ class AdditiveFolds(Folds):
             of_folds=of_folds,
         )
 
-    @property
-    def refits_are_costly(self) -> bool:
-        return True
-
     def with_rows_of(self, folds: Folds) -> Folds:
         fit = partial(self.learner.fit, terms=self.whole.terms)
         of_folds = _fit_each(folds, fit, [fold.train for fold in folds.folds])

@@ -43,8 +43,9 @@ class Folds:
 
     @property
     def refits_are_costly(self) -> bool:
-        """Whether a fit takes passes over a streamed table, so that paths are worth keeping."""
-        return plan.refits_are_costly(self.fitter.pool_for_fits(self.pool))
+        """Whether the folds' paths are worth keeping."""
+        pool = self.fitter.pool_for_fits(self.pool)
+        return plan.refits_are_costly(pool, self.fitter.design.basis)
 
     def with_rows_of(self, folds: "Folds") -> "Folds":
         """Return folds that split the rows as `folds` does, but fit the same terms as `self`."""

@@ -90,7 +90,7 @@ def search_findings(study: Study) -> Iterator[Finding]:
         return number(scores.at_best(headline))
 
     if ols is None:
-        reason = "with so many levels that would take longer than they do."
+        reason = "on a table of this size that would take longer than they do."
         if not study.trainer.baseline_is_too_costly:
             reason = f"none was found: {search.left_out[OLS.name].message}"
         message = f"The models are not compared with a fit that has no penalty, since {reason}"
