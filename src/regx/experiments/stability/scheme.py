@@ -82,14 +82,16 @@ def choose_scheme(study: Study) -> Scheme:
     # A curve's features only centre and rotate its table, and know nothing of the target.
     shared = study.objective.preparation if penalty.own_basis else None
     points = plan.stability_points(study.design.basis)
-    if time_columns(study) and not study.family.is_least_squares:
+    # Down to a fixed alpha, the points on the way only serve a picture.
+    to_alpha = points if study.family.is_least_squares else plan.COSTLY_STABILITY_POINTS
+    if time_columns(study):
         # Every point refits all of time's features, in several passes over the rows.
-        points = plan.COSTLY_STABILITY_POINTS
+        points = to_alpha
     pairs = settings.pairs or plan.stability_pairs(study.design.basis)
     cutoff = settings.cutoff or CUTOFF
     scheme = Scheme(grouping, penalty, cutoff, settings.bound, shared, points, pairs)
     if settings.alpha is not None:
-        return replace(scheme, alpha=settings.alpha, reason="stability.alpha is set")
+        return replace(scheme, points=to_alpha, alpha=settings.alpha, reason="stability.alpha is set")
     bounds = ErrorBound(grouping.count, pairs, settings.assumption)
     if settings.q is not None:
         cutoff = _cutoff_for(study.config, bounds, settings.q)
@@ -104,7 +106,7 @@ def choose_scheme(study: Study) -> Scheme:
             f"a good model needs {count(needed, 'group')}, and the usual limit of {allowed} for "
             "each half would crowd some out"
         )
-        return replace(scheme, alpha=float(fit.alphas[0]), reason=reason)
+        return replace(scheme, points=to_alpha, alpha=float(fit.alphas[0]), reason=reason)
     q = min(allowed, max(len(study.training.train) // 4, 1))
     return replace(scheme, q=q, bound=bounds.at(q, scheme.cutoff))
 
