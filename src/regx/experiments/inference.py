@@ -275,7 +275,8 @@ class Inference:
         trainer = self.study.trainer
         one_degree = replace(trainer.settings, degrees=(trainer.degree,))
         trainer = replace(trainer, design=design, settings=one_degree)
-        fit = trainer.cross_validate(ModelSpec(Lasso)).best(Lasso.name).fit("min")
+        search = trainer.cross_validate(ModelSpec(Lasso, has_quick_grid=True))
+        fit = search.best(Lasso.name).fit("min")
         return Fitter(design, self._fitter.sample).fit(fit.penalty, fit.alphas)
 
 

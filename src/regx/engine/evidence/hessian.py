@@ -9,6 +9,7 @@ import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
+from regx.engine.evidence.triangles import factor_in_place, inverse_of_factor
 from regx.engine.evidence.word_products import WordProducts
 from regx.errors import FitError
 
@@ -134,12 +135,13 @@ class Factor:
         self._diagonal = blocks.diagonal + self.ridge
         # Scaled to a diagonal of ones, the matrix is within the range of single precision.
         self._scales = self._diagonal[: self.dense_count] ** -0.5
-        # Only its upper triangle is read, and a strip of that stays in the cache.
+        # Only its upper triangle is filled, in strips that stay in the cache.
         matrix: Array = np.zeros(blocks.dense.shape, dtype)
         for start in range(0, self.dense_count, 64):
             rows = slice(start, start + 64)
             strip = blocks.dense[rows, start:] * self._scales[start:]
             matrix[rows, start:] = strip * self._scales[rows, None]
+            matrix[rows, rows] = np.triu(matrix[rows, rows])
         np.fill_diagonal(matrix, 1.0)
         entries, of_places = blocks.by_place
         self._placed = self.dense_count + entries
@@ -149,11 +151,10 @@ class Factor:
         between = (blocks.between[entries] * self._scales).astype(dtype)
         self._between = (self._inverse_roots.astype(dtype) @ between).reshape(-1, self.dense_count)
         if len(entries):
-            matrix -= self._between.T @ self._between
+            matrix -= np.triu(self._between.T @ self._between)
         # The transpose is the same matrix, in the order that LAPACK can overwrite.
-        factor = scipy.linalg.get_lapack_funcs("potrf", [matrix])
-        self._root, failure = factor(matrix.T, lower=1, overwrite_a=1)
-        if failure or not np.isfinite(self._root.diagonal()).all():
+        self._root = matrix.T
+        if not (factor_in_place(self._root) and np.isfinite(self._root.diagonal()).all()):
             raise FitError(
                 "the additive model's equations left the range of double precision.",
                 "look for an extreme value in the data.",
@@ -203,8 +204,7 @@ class Factor:
 
     @cached_property
     def _inverse_root(self) -> Array:
-        invert = scipy.linalg.get_lapack_funcs("trtri", [self._root])
-        return np.asarray(invert(self._root, lower=1)[0])
+        return inverse_of_factor(self._root)
 
     def _solve_apart(self, right_side: Vector) -> Vector:
         """Solve as if the sparse entries that have no place were independent of all others."""
