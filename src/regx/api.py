@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from regx.caching import cached_property
 from regx.config.commands import names_a_model
 from regx.engine.pool import Pool
 from regx.model import start_prediction

@@ -78,9 +78,11 @@ def run_all(
 ) -> list[Result]:
     """Run the experiments on one reading of the data. `out` is where they will be written."""
     with load_dataset(config, pool, frame) as loaded:
-        dataset, findings = check_data(loaded)
+        with pool.stage("Checking the table"):
+            dataset, findings = check_data(loaded)
         study = Study.of(dataset, pool, findings)
-        outcomes = [EXPERIMENTS[command](study) for command in commands]
+        with pool.stage(f"Running {', '.join(commands)}"):
+            outcomes = [EXPERIMENTS[command](study) for command in commands]
     dataset.check_unchanged()
     # Arrow keeps the memory that reading took, which the figures cannot use.
     pa.default_memory_pool().release_unused()

@@ -46,7 +46,7 @@ def experiment(command: str, source: str | None, flags: FlagValues) -> None:
         with workers(flags["jobs"], flags["scheduler"], bars) as pool:
             (result,) = run_all([command], config, pool, out)
         result = replace(result, rerun=partial(shell_command, command, source, flags))
-        with bars.task("Drawing", total=1):
+        with bars.task("Drawing", total=None):
             return result, files_of(result, out)
 
     result, files = run_with_progress(run_and_draw)

@@ -39,7 +39,7 @@ class ProgressBars:
         self.display = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),
-            progress.MofNCompleteColumn(),
+            progress.TaskProgressColumn("{task.completed:.0f}/{task.total}"),
             progress.TimeElapsedColumn(),
             console=Console(stderr=True),
             transient=True,
@@ -55,15 +55,6 @@ class ProgressBars:
             yield lambda: self.display.advance(task)
         finally:
             self.display.remove_task(task)
-
-    def __call__(
-        self, results: Iterator[Out], label: str, total: int | None = None
-    ) -> Iterator[Out]:
-        """Yield the results unchanged, counting them on a bar."""
-        with self.task(label, total) as advance:
-            for output in results:
-                advance()
-                yield output
 
 
 def run_with_progress(work: Callable[[ProgressBars], Out]) -> Out:

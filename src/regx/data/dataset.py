@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.config import Config
 from regx.data.reading import Reading, changed
 from regx.data.roles import Roles

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.data.reading import Reading
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.pool import Pool

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Protocol, TypeVar, cast
@@ -14,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Out = TypeVar("Out")
+# Counts one step of a stage.
+Step = Callable[[], None]
 
 
 class Cluster(Protocol):
@@ -23,9 +25,10 @@ class Cluster(Protocol):
 
 
 class Progress(Protocol):
-    """Passes results through while showing how many have arrived."""
+    """Shows what a run is doing."""
 
-    def __call__(self, results: Iterator[Out], label: str, total: int | None) -> Iterator[Out]: ...
+    def task(self, label: str, total: int | None) -> AbstractContextManager[Step]:
+        """Show the label while a block runs, and give it a function that counts one step."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,21 @@ class Pool:
             results = map(task, items)
         else:
             results = self._threads(task, items)
-        return self.progress(results, label, total) if self.progress and label else results
+        return self._counted(results, label, total) if label else results
+
+    def stage(self, label: str, steps: int | None = None) -> AbstractContextManager[Step]:
+        """Return a context that names what the run is doing, and can count its steps."""
+        return self.progress.task(label, steps) if self.progress else nullcontext(lambda: None)
 
     def local(self) -> "Pool":
         """Return the pool without its cluster, for tasks that are not worth sending away."""
         return replace(self, cluster=None)
+
+    def _counted(self, results: Iterator[Out], label: str, total: int | None) -> Iterator[Out]:
+        with self.stage(label, total) as count_one:
+            for output in results:
+                count_one()
+                yield output
 
     def _threads(self, task: Callable[[Item], Out], items: Iterable[Item]) -> Iterator[Out]:
         # An executor for each call: a task may itself map, and would wait for ever on a shared one.

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 
+from regx.caching import cached_property
 from regx.data.evidence import order
 from regx.engine.arrays import Index, Matrix
 from regx.engine.path import CoefficientPath

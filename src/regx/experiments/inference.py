@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.data.timeline import Panel
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
+from regx.caching import cached_property
 from regx.config import Config
 from regx.data.dataset import Dataset
 from regx.data.loading import with_treatment

@@ -6,10 +6,11 @@ An export takes plain numbers and ISO dates, as a database holds them. It reads 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.export.expressions import (
     Cell,
     Constants,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, cast
 
+from regx.caching import cached_property
 from regx.export.expressions import (
     Cell,
     Named,

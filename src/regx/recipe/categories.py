@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Vector
 from regx.errors import RegxError
 from regx.phrases import listing

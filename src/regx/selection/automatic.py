@@ -33,7 +33,8 @@ def hold_contest(trainer: Trainer) -> Choice:
         return Choice(Contest(trainer))
     if obstacle := obstacle_to_curves(trainer):
         return Choice(Contest(trainer, no_curves=f"Curves were not tried: {obstacle}."))
-    trainer, link_gain = with_link_and_smoothing(trainer)
+    with trainer.pool.stage("Trying links and first terms"):
+        trainer, link_gain = with_link_and_smoothing(trainer)
     training = trainer.training
     is_long = plan.runs_pilot(len(training.train), len(training.sampled))
     needs_additive = trainer.time is not None or training.texts

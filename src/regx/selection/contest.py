@@ -1,9 +1,9 @@
 """Cross-validating the straight-line models and the additive one, and choosing among them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import cast
 
+from regx.caching import cached_property
 from regx.engine.evidence.candidates import PAIRS_KEY
 from regx.engine.path import CoefficientPath
 from regx.engine.penalties import PENALTIES

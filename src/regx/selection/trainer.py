@@ -1,8 +1,8 @@
 """Fitting and cross-validating one design on some training rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.families.family import Family

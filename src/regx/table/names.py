@@ -3,8 +3,8 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
 
+from regx.caching import cached_property
 from regx.errors import RegxError, did_you_mean
 from regx.phrases import listing
 

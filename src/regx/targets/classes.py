@@ -4,11 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NoReturn, cast
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Vector
 from regx.errors import RegxError
 from regx.phrases import listing

@@ -1,10 +1,10 @@
 """The rows that the checks look at, with every column as numbers."""
 
 from collections.abc import Collection
-from functools import cached_property
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.data.dataset import Dataset
 from regx.data.evidence.rough_fit import rough_fit
 from regx.data.evidence.values import first_rows

@@ -1,13 +1,13 @@
 """The Hessian of a loss on dense features and sparse levels, and its inverse under a ridge."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, cg
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.evidence.triangles import factor_in_place, inverse_of_factor
 from regx.engine.evidence.word_products import WordProducts

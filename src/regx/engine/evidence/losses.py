@@ -4,11 +4,12 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Matrix
 from regx.engine.evidence.gram import gram
 from regx.engine.evidence.hessian import PartsHessian

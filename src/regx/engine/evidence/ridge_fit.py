@@ -4,11 +4,12 @@ It minimises deviance + sum_j ridge_j u_j^2 within bounds. A point u has a row f
 predictor. Derivatives are of half the objective.
 """
 
-from functools import cached_property, partial
+from functools import partial
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.solvers.certificate import TOLERANCE

@@ -1,11 +1,11 @@
 """The Hessian's block for words, kept as its rows: multiplied out, it would be far larger."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Mask, Vector
 from regx.engine.terms.corpus import WordGrid
 

@@ -6,13 +6,14 @@ rest depend on them, and stay at zero.
 
 import operator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.inference.absorbing import AbsorbedHessian
 from regx.engine.inference.features import Features

@@ -1,12 +1,12 @@
 """The features that effects are estimated on."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Mask, Vector
 from regx.engine.families.family import Family
 from regx.engine.inference.fitted_rows import RowModel

@@ -6,12 +6,12 @@ of time, are summed first, and those sums are taken to be independent.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Vector
 
 LEVEL = 0.95

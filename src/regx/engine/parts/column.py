@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Matrix, Vector
 from regx.engine.parts.part import Part
 from regx.engine.parts.rows import HeldRows

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import cast
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.parts.column import Column, principal_components
 from regx.engine.parts.part import Part, Role

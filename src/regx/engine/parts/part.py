@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
 from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.terms.axis import Axis, Measure

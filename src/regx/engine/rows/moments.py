@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import lru_cache, reduce
 from operator import iadd
 from typing import Any
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import EPS, Index, Matrix, Vector
 from regx.engine.jit import (

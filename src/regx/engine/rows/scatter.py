@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import iadd
 from typing import Any, cast
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.rows import sparse_products

@@ -3,11 +3,12 @@
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.learned import Fitted, Learned

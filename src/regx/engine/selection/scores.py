@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.families.metrics import Errors, Metric
 from regx.engine.fitter import Fitter

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.rows.blocks import BLOCK_CELLS, Block

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.terms.product import Product
 from regx.engine.terms.term import Learned, Term, TrainingRows, Variable, find_column

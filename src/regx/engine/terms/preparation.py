@@ -6,12 +6,12 @@ why preparing each fold by itself costs no further pass over the rows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import EPS, Index, Mask, Matrix, Vector
 from regx.engine.rows.moments import Moments
 from regx.engine.terms.basis import Basis

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Vector
 from regx.engine.families.family import Family
 from regx.engine.families.metrics import Errors, Metric

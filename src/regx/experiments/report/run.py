@@ -51,14 +51,17 @@ def run_report(study: Study) -> ReportOutcome:
     fit = study.saved_fit
     accuracy = measure(study)
     cv = with_known_units(study, accuracy, cv_outcome(study, accuracy))
-    boosting = boosting_baseline(study, accuracy)
+    stage = study.trainer.pool.stage
+    with stage("Comparing with boosting"):
+        boosting = boosting_baseline(study, accuracy)
     cv = replace(cv, boosting=boosting.scores if boosting else None)
     for_stability = _for_stability(study, fit)
     why_not_run: list[Finding] = []
 
     def if_possible(command: str, run: Callable[[], Part], excused: type[RegxError]) -> Part | None:
         try:
-            return run()
+            with stage(f"Running {command}"):
+                return run()
         except (NotApplicable, excused) as error:
             message = f"regx {command} was not run: {error.message}"
             why_not_run.append(Finding(f"no_{command}", [], message, None, "note"))
@@ -86,7 +89,9 @@ def run_report(study: Study) -> ReportOutcome:
     texts = text_uses(study, cv)
     terms = Terms()
     if by_outcome and effects:
-        terms = rank_terms(study, by_outcome, effects, stability, texts, ties_the_mean=cv.mean.tied)
+        with stage("Ranking the columns"):
+            tied = cv.mean.tied
+            terms = rank_terms(study, by_outcome, effects, stability, texts, ties_the_mean=tied)
     facts = Facts(
         study=study,
         cv=cv,

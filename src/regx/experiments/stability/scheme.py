@@ -91,7 +91,9 @@ def choose_scheme(study: Study) -> Scheme:
     cutoff = settings.cutoff or CUTOFF
     scheme = Scheme(grouping, penalty, cutoff, settings.bound, shared, points, pairs)
     if settings.alpha is not None:
-        return replace(scheme, points=to_alpha, alpha=settings.alpha, reason="stability.alpha is set")
+        return replace(
+            scheme, points=to_alpha, alpha=settings.alpha, reason="stability.alpha is set"
+        )
     bounds = ErrorBound(grouping.count, pairs, settings.assumption)
     if settings.q is not None:
         cutoff = _cutoff_for(study.config, bounds, settings.q)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.output.charts.axes import Axis, Scale, Values, named_axis, span
 from regx.output.charts.chart import Chart, Panel, Ramp
 from regx.output.charts.colours import PALETTE

@@ -7,13 +7,13 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import count
 from typing import Any, cast
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Index, Mask
 from regx.engine.terms.corpus import FEWEST_ROWS, Corpus, stem_of

@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.inference.contrasts import quantiles
 from regx.engine.path import CoefficientPath

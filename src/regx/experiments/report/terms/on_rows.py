@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
+from regx.caching import cached_property
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.inference.contrasts import Contrast, Contrasts, evenly_spaced
 from regx.engine.path import CoefficientPath
