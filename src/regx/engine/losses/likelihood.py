@@ -151,8 +151,9 @@ class _OnePredictor:
     contrasts: int = 1
 
     def negative_gradients(self, eta: Array) -> Array:
-        gradients = self.distribution.negative_gradient(self.tile.y, eta[:, 0])
-        gradients *= self.tile.loss_weights
+        y = self.tile.y.astype(eta.dtype, copy=False)
+        gradients = self.distribution.negative_gradient(y, eta[:, 0])
+        gradients *= self.tile.loss_weights.astype(eta.dtype, copy=False)
         return gradients[:, None]
 
     def curvatures(self, eta: Array) -> Array:

@@ -1,5 +1,6 @@
 """Any likelihood as a `SparseLoss`, from compressed rows that are held."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -9,17 +10,21 @@ import numpy as np
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.losses.loss import as_points, by_contrast
 from regx.engine.losses.sparse_loss import (
+    ColumnModel,
     Curvature,
     GradientsAt,
     SparseLoss,
     changed_by,
     moves_from,
+    with_means,
 )
-from regx.engine.rows.compressed import CompressedRows, column_counts, scaled_columns
+from regx.engine.rows.compressed import CompressedRows, compressed, scaled_columns
 from regx.engine.rows.sparse_products import single_precision, times, transpose_times
 
 # The most that one step of a rare feature moves the predictor of its rows.
 LONGEST_MOVE = 1.5
+# About the most that one sweep moves it.
+LONGEST_ROW_MOVE = 4.0
 
 
 class RowLoss(Protocol):
@@ -46,10 +51,12 @@ class SparseLikelihood(SparseLoss):
     offset: Vector
     # Each row's share of the weight.
     shares: Vector
+    # How many entries each column of x has.
+    entry_counts: Vector
 
     @cached_property
     def counts(self) -> Vector:
-        counts = column_counts(self.x)
+        counts = self.entry_counts
         return np.asarray(counts if self.mapping is None else counts @ (self.mapping != 0))[:-1]
 
     def take(self, features: Index) -> Self:
@@ -59,27 +66,71 @@ class SparseLikelihood(SparseLoss):
             mapping = scaled_columns(mapping, columns)
             columns = np.flatnonzero(np.diff(mapping.indptr))
             mapping = mapping[columns]
-        x = scaled_columns(self.x, columns)
-        return replace(self, x=x, mapping=mapping, shift=self.shift[features])
+        return replace(
+            self,
+            x=scaled_columns(self.x, columns),
+            mapping=mapping,
+            shift=self.shift[features],
+            entry_counts=self.entry_counts[columns],
+        )
 
     def negative_gradients(self, points: Matrix) -> Matrix:
         return self._on_points(self.x, self.row_loss.negative_gradients(self._with_offset(points)))
 
     def rough_gradients(self, points: Matrix, gradients: Matrix) -> GradientsAt:
         points = points.copy()
-        eta = self._with_offset(points).astype(np.float32)
-        by_row = self.row_loss.negative_gradients(eta.copy())
+        eta = self._predictors(self._x32, points.copy())
+        eta += self.offset
+        changes = self._changes_from(eta)
 
         def gradients_at(which: Index, moved: Matrix) -> Matrix:
-            moved_eta = self._predictors(self._x32, moves_from(points, which, moved, 1.0))
-            for i, k in enumerate(which):
-                moved_eta[i] += eta[k]
-            changes = self.row_loss.negative_gradients(moved_eta)
-            for i, k in enumerate(which):
-                changes[i] -= by_row[k]
-            return changed_by(gradients, which, self._on_points(self._x32, changes), 1.0)
+            moves = self._predictors(self._x32, moves_from(points, which, moved, 1.0))
+            by_entry = self._on_points(self._x32, changes(which, moves))
+            return changed_by(gradients, which, by_entry, 1.0)
 
         return gradients_at
+
+    @property
+    def has_columns(self) -> bool:
+        return self.mapping is None and self.row_loss.contrasts == 1
+
+    def column_model(self, features: Index, points: Matrix, gradients: Matrix) -> ColumnModel:
+        columns = self._columns[np.append(features, -1)]
+        shift = self.shift[features]
+        slopes = np.column_stack([points[:, :-1], points[:, -1] - points[:, :-1] @ shift])
+        eta = transpose_times(columns, slopes)[:, None]
+        eta += self.offset
+        changes = self._changes_from(eta)
+        middle = eta[[len(points) // 2]]
+        (weights,) = self.row_loss.curvatures(middle)
+        # A row that is badly fitted has next to no curvature, and would call for a huge step.
+        pulls = np.abs(self.row_loss.negative_gradients(middle)[0, 0])
+        weights = np.maximum(weights, pulls / (LONGEST_ROW_MOVE * self.scale.unit))
+        weights = np.maximum(weights, 1e-3 * weights.mean()).astype(np.float32)
+        total = weights.sum()
+
+        def residuals(moves: Array) -> Array:
+            moves[:, :-1] = changes(np.arange(len(moves)), moves[:, None, :-1])[:, 0]
+            # This takes off what the intercept's own step will.
+            moves[:, -1] = -gradients[:, -1] - moves[:, :-1].sum(axis=1)
+            return moves
+
+        means = np.append((columns @ weights)[:-1] / total, 0.0)
+        return ColumnModel(with_means(columns, means), np.append(weights, -total), shift, residuals)
+
+    def _changes_from(self, eta: Array) -> Callable[[Index, Array], Array]:
+        """Return how the rows' negative gradients change, as some points' `eta` moves."""
+        by_row = self.row_loss.negative_gradients(eta.copy())
+
+        def changes(which: Index, moves: Array) -> Array:
+            for i, k in enumerate(which):
+                moves[i] += eta[k]
+            moved = self.row_loss.negative_gradients(moves)
+            for i, k in enumerate(which):
+                moved[i] -= by_row[k]
+            return moved
+
+        return changes
 
     def correlations(self, features: Index) -> Matrix:
         return self._gram(features, self.shares)[:-1, :-1]
@@ -139,6 +190,10 @@ class SparseLikelihood(SparseLoss):
         for row in sums:
             row[:-1] -= row[-1] * shift
         return as_points(sums, self.row_loss.contrasts)
+
+    @cached_property
+    def _columns(self) -> Any:
+        return compressed(single_precision(self.x).T)
 
     @cached_property
     def _x32(self) -> Any:

@@ -4,14 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import scipy.sparse
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import ScatterQuadratic
+from regx.engine.rows.compressed import compressed
 from regx.engine.rows.scatter import Scatter
 
 # Takes the indices of some points and their new positions, and returns their negative gradients.
@@ -28,6 +30,29 @@ class Curvature(NamedTuple):
     block: Matrix
     # The longest step of each entry over which the loss is near enough to a quadratic.
     limits: Vector
+
+
+class ColumnModel(NamedTuple):
+    """A loss near some points as a sum over rows, in single precision, for coordinate descent.
+
+    The Hessian is about columns @ diag(weights) @ columns'. The last row centres the others: it
+    holds the columns' means, and has a negative weight.
+    """
+
+    # In compressed rows: one for each feature, and then the intercept's.
+    columns: Any
+    weights: Array
+    # Each feature is its column less this.
+    shift: Vector
+    # Takes the moves of each point's predictors of the rows, which it may overwrite. Returns how
+    # the loss's negative gradient on those predictors changes.
+    residuals: Callable[[Array], Array]
+
+
+def with_means(columns: Any, means: Vector) -> Any:
+    """Return `ColumnModel.columns`, from those of the table's own rows."""
+    last = compressed(means.astype(np.float32)[:, None])
+    return scipy.sparse.hstack([columns, last], format="csr")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +96,15 @@ class SparseLoss(ABC):
     @abstractmethod
     def curvature(self, points: Matrix, coupled: Index) -> Curvature:
         """Return the curvature near the points, with a block for `coupled` and the intercept."""
+
+    @property
+    @abstractmethod
+    def has_columns(self) -> bool:
+        """Whether each entry of a point has a sparse column, as `column_model` needs."""
+
+    @abstractmethod
+    def column_model(self, features: Index, points: Matrix, gradients: Matrix) -> ColumnModel:
+        """Return the loss on some features, near points on them with these negative gradients."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +153,24 @@ class SparseLeastSquares(SparseLoss):
             block[:-1, :-1] = self.correlations(coupled)
         entries = np.append(coupled, len(self.xty))
         return Curvature(np.ones(points.shape[1]), entries, block, np.full(points.shape[1], np.inf))
+
+    @property
+    def has_columns(self) -> bool:
+        return not self.scatter.grams
+
+    def column_model(self, features: Index, points: Matrix, gradients: Matrix) -> ColumnModel:
+        columns = self._columns[np.append(features, -1)]
+        weights = np.ones(columns.shape[1], np.float32)
+        weights[-1] = -1.0
+        shift = np.zeros(len(features))
+        return ColumnModel(columns, weights, shift, lambda moves: moves * -weights)
+
+    @cached_property
+    def _columns(self) -> Any:
+        x = scipy.sparse.vstack(self.scatter.single_precision().pieces, format="csr")
+        # The intercept's column is empty.
+        x.resize(x.shape[0], x.shape[1] + 1)
+        return with_means(compressed(x.T), np.append(self.scatter.centre, 0.0))
 
     @cached_property
     def _float32_scatter(self) -> Scatter:

@@ -14,7 +14,7 @@ from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.losses.loss import Scale, as_points, by_contrast
 from regx.engine.losses.sparse_likelihood import RowLoss, SparseLikelihood
-from regx.engine.rows.compressed import compressed, scaled_columns
+from regx.engine.rows.compressed import column_counts, compressed, scaled_columns
 from regx.engine.tiles.coordinates import Coordinates
 from regx.engine.tiles.table import HeldTiles, Tiles
 from regx.engine.tiles.tile import DenseTile, Slopes, Tile, without_short_tiles
@@ -120,6 +120,7 @@ class TiledLoss(ABC):
             coordinates.shift,
             tile.offset,
             tile.weights / self.weight,
+            column_counts(x),
             scale=self.scale,
             weight=self.weight,
             size=self.size,

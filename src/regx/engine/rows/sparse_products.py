@@ -46,6 +46,20 @@ def single_precision(matrix: Any) -> Any:
     return type(matrix)((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def interleaved(vectors: Array) -> Array:
+    """Return one batch of vectors as `gather` and `scatter` take it, with a column for each."""
+    batch = aligned((vectors.shape[1], BATCH_SIZE), vectors.dtype)
+    _interleave(np.ascontiguousarray(vectors), batch)
+    return batch
+
+
+def separated(batch: Array, count: int) -> Array:
+    """Return the first vectors of an interleaved batch."""
+    vectors = np.empty((count, len(batch)), batch.dtype)
+    _separate(batch, vectors)
+    return vectors
+
+
 def batches(count: int) -> Iterator[slice]:
     """Yield the slices that cut `count` vectors into batches."""
     return (slice(start, start + BATCH_SIZE) for start in range(0, count, BATCH_SIZE))
@@ -109,8 +123,8 @@ def _row_loop(*, gathers: bool) -> Any:
     return intrinsic(signature_and_code)
 
 
-_gather = _row_loop(gathers=True)
-_scatter = _row_loop(gathers=False)
+gather = _row_loop(gathers=True)
+scatter = _row_loop(gathers=False)
 
 
 @kernel(None)
@@ -120,7 +134,7 @@ def _times(
     of_row = np.zeros(BATCH_SIZE, values.dtype)
     _interleave(vectors, scratch[0])
     for i in range(len(starts) - 1):
-        _gather(columns, values, scratch[0], of_row, starts[i], starts[i + 1])
+        gather(columns, values, scratch[0], of_row, starts[i], starts[i + 1])
         for k in range(len(out)):
             out[k, i] = of_row[k]
 
@@ -134,7 +148,7 @@ def _transpose_times(
     for i in range(len(starts) - 1):
         for k in range(len(vectors)):
             of_row[k] = vectors[k, i]
-        _scatter(columns, values, scratch[0], of_row, starts[i], starts[i + 1])
+        scatter(columns, values, scratch[0], of_row, starts[i], starts[i + 1])
     _separate(scratch[0], out)
 
 
@@ -146,12 +160,12 @@ def _gram_times(
     _interleave(vectors, scratch[0])
     scratch[1] = 0
     for i in range(len(starts) - 1):
-        _gather(columns, values, scratch[0], of_row, starts[i], starts[i + 1])
-        _scatter(columns, values, scratch[1], of_row, starts[i], starts[i + 1])
+        gather(columns, values, scratch[0], of_row, starts[i], starts[i + 1])
+        scatter(columns, values, scratch[1], of_row, starts[i], starts[i + 1])
     _separate(scratch[1], out)
 
 
-@kernel(None, inner=True)
+@kernel(None)
 def _interleave(vectors: Array, by_column: Array) -> None:
     """Write the transpose of `vectors` to `by_column`, with zeros to fill a short batch."""
     for j in range(len(by_column)):
@@ -159,7 +173,7 @@ def _interleave(vectors: Array, by_column: Array) -> None:
             by_column[j, k] = vectors[k, j] if k < len(vectors) else 0
 
 
-@kernel(None, inner=True)
+@kernel(None)
 def _separate(by_column: Array, vectors: Array) -> None:
     """Write the transpose of `by_column` to `vectors`, which may be a short batch."""
     for j in range(len(by_column)):

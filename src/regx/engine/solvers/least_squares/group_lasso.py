@@ -1,6 +1,5 @@
 """The group lasso on a quadratic: block descent on the candidates' Gram matrix."""
 
-
 from regx.engine.arrays import Index, Matrix
 from regx.engine.losses.quadratic import Quadratic
 from regx.engine.solvers.block_model import BlockModel

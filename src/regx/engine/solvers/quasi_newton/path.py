@@ -1,6 +1,7 @@
 """The quasi-Newton method along a path.
 
-A batch is first solved loosely, which shows which features are in, and then tightly on those.
+A batch is first solved loosely, which shows which features are in, and then tightly on those. A
+plain lasso on a large table tries coordinate descent first.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from regx.engine.solvers.certificate import TARGET
 from regx.engine.solvers.follower import ExactlyScreened, Solved, follow
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.quasi_newton.rounds import SURVEY_TOLERANCE, Rounds
+from regx.engine.solvers.quasi_newton.sweeps import suits_sweeps, swept
 from regx.engine.solvers.weights import Weights
 
 # A table that could also be fitted dense is solved this far, so that the two agree.
@@ -25,6 +27,10 @@ DOUBTFUL_SHARE = 0.05
 MAY_ENTER = 0.85
 # With no L1 term a path bends slowly, and a batch may span this ratio of weights.
 RIDGE_BATCH_RATIO = 100.0
+# Coordinate descent has so many rounds, each from exact gradients, before L-BFGS takes over.
+SWEPT_ROUNDS = 3
+# Its candidates have a gradient of this share of the L1 weight, at the start of any point.
+MAY_ENTER_SWEEPS = 0.7
 
 # Solves a separable penalty on a few features, from a start on them, at each weight of a batch.
 ExactSolver = Callable[[Index, Vector, Weights], Matrix]
@@ -35,7 +41,8 @@ def quasi_newton_path(
 ) -> Iterator[Solved]:
     """Yield the minima at falling weights, from a point that is optimal at a larger penalty."""
     is_small = plan.could_be_dense(problem.loss.size, problem.width)
-    solver = _QuasiNewtonPath(problem, start, solve_exactly)
+    sweeps = weights.has_l1 and not is_small and suits_sweeps(problem)
+    solver = (_SweepsFirst if sweeps else _QuasiNewtonPath)(problem, start, solve_exactly)
     if not weights.has_l1:
         solver.batch_ratio = RIDGE_BATCH_RATIO
     return follow(solver, weights, FINE_TOLERANCE if is_small else TARGET)
@@ -59,9 +66,12 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
     def candidates(self, needed: Mask, batch: Weights) -> Mask:
         if not self._is_new_batch:
             return super().candidates(needed, batch)
-        chosen: Mask = needed | (self._entry_l1[0] >= MAY_ENTER * batch.l1[-1])
         self._start = self._points[0]
         self._points = self._extrapolated(batch)
+        return self._first_candidates(needed, batch)
+
+    def _first_candidates(self, needed: Mask, batch: Weights) -> Mask:
+        chosen: Mask = needed | (self._entry_l1[0] >= MAY_ENTER * batch.l1[-1])
         # Where few more are likely to enter, screening all the features costs more than they do.
         counts = self.problem.loss.counts
         many_in_doubt = counts[chosen & ~needed].sum() > DOUBTFUL_SHARE * counts.sum()
@@ -124,6 +134,35 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
         low = regulariser.on_entries(regulariser.low, -np.inf)
         high = regulariser.on_entries(regulariser.high, np.inf)
         return np.asarray(np.clip(points, low, high))
+
+
+class _SweepsFirst(_QuasiNewtonPath):
+    """Tries coordinate descent first. Each round starts from the gradients of the last screen."""
+
+    def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
+        for done in range(SWEPT_ROUNDS + 1):
+            self._sweeps = done < SWEPT_ROUNDS and not self._suits_exact_solver(
+                len(features), batch
+            )
+            solved = super().solve(features, start, batch, tolerance)
+            if not self._sweeps or self._failed.any() or solved.kkt.max() <= tolerance:
+                break
+        return solved
+
+    def _first_candidates(self, needed: Mask, batch: Weights) -> Mask:
+        """Return those that are nearly in at the starts. A sweep spends little on one at zero."""
+        self._gradients = self.problem.loss.negative_gradients(self._points)
+        self._entry_l1 = self.problem.regulariser.entry_l1(self._gradients)
+        return np.asarray(needed | (self._pressure(batch).max(axis=0) > MAY_ENTER_SWEEPS))
+
+    def _minimise(
+        self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
+    ) -> tuple[Matrix, None]:
+        if not self._sweeps:
+            return super()._minimise(features, points, gradients, batch, tolerance)
+        model = self.problem.loss.column_model(features, points, gradients)
+        regulariser = self.problem.regulariser.take(features)
+        return swept(model, regulariser, points, gradients, batch, tolerance), None
 
 
 def _path_positions(weights: Weights) -> Vector:
