@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
@@ -18,6 +19,8 @@ from regx.errors import Separated
 # a pass to tell, which is made only if some coefficient moves by more than `HUGE_STEP`.
 FLAT_REACH = 1e12
 HUGE_STEP = 1e6
+# The ridge on a rough step, as a share of the mean curvature.
+ROUGH_RIDGE = 1e-8
 
 
 class _Model(NamedTuple):
@@ -39,6 +42,8 @@ class ExactSteps(Steps[Likelihood]):
         self._hessian: Matrix | None = None
         # Whether the last model had only one minimum.
         self.unique = True
+        # The violation before the last step, for as long as all steps have been rough.
+        self._rough_kkt: float | None = None
 
     def negative_gradients(self, points: Matrix) -> Matrix:
         loss = self.problem.loss
@@ -55,6 +60,9 @@ class ExactSteps(Steps[Likelihood]):
         (point,) = current.points
         (gradient,) = current.gradients
         regulariser = self.problem.regulariser
+        rough_step = None if weights.penalised[0] else self._rough_step(current)
+        if rough_step is not None:
+            return current.points + rough_step
         model = self._model_from_hessian(point, gradient) or self._model_from_rows(point)
         rescaled = Problem(model.loss, regulariser.rescaled(model.scale))
         solution = exact_path(rescaled, weights, start=point[:-1] * model.scale)
@@ -72,6 +80,29 @@ class ExactSteps(Steps[Likelihood]):
         if may_be_flat and self.problem.loss.reach(moved - point)[0] > FLAT_REACH:
             raise Separated
         return moved
+
+    def _rough_step(self, current: Minima) -> Vector | None:
+        """Return an unpenalised fit's step by a Cholesky factor, while such steps gain well.
+
+        An exact step on collinear columns takes an SVD of the rows. A slight ridge on the step
+        avoids that and, from slopes of zero, leads to the shortest solution too. The check for
+        separation takes an exact step at the end, which tells whether there are other solutions.
+        """
+        regulariser = self.problem.regulariser
+        (kkt,) = current.kkt
+        last_kkt = self._rough_kkt if current.points[0, :-1].any() else np.inf
+        self._rough_kkt = None
+        is_gaining = last_kkt is not None and 0 < kkt < self.slow * last_kkt
+        is_checked = not self.problem.loss.has_finite_minimum
+        if self._hessian is None or regulariser.bounded or not (is_gaining and is_checked):
+            return None
+        metric = (regulariser.penalty_scale / regulariser.penalty_scale.min(initial=np.inf)) ** 2
+        ridge = ROUGH_RIDGE * self._hessian[-1, -1] * np.append(metric, 0.0)
+        _, step, failed = lapack.dposv(self._hessian + np.diag(ridge), current.gradients[0])
+        if failed:
+            return None
+        self._rough_kkt = kkt
+        return np.asarray(step)
 
     def _model_from_rows(self, point: Vector) -> _Model:
         rows = self.problem.loss.newton_rows(point)
