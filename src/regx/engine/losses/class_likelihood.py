@@ -18,6 +18,11 @@ from regx.engine.losses.sparse_likelihood import RowLoss
 from regx.engine.losses.tiled_loss import TiledLoss, added
 from regx.engine.tiles.tile import Slopes, Tile
 
+# Up to this, the exponential of a logit is far from overflow.
+LARGEST_LOGIT = 100.0
+# Logits that differ by less than this are equal but for rounding.
+TIE = 5e-13
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassLikelihood(TiledLoss):
@@ -43,7 +48,8 @@ class ClassLikelihood(TiledLoss):
 
         Here p_a holds the rows' chances of class a, and g = coding[a] - coding[b].
         """
-        task = partial(_pair_grams, self.coding, self.coordinates.columns, self.slopes(point[None]))
+        slopes = self.slopes(point[None])
+        task = partial(_pair_grams, self.coding, self.coordinates.columns, slopes, self.dtype)
         grams = self.mean_grams(np.array(self.tiles.reduce(task, added)))
         g = np.array([a - b for a, b in combinations(self.coding, 2)])
         blocks = np.tensordot(g[:, :, None] * g[:, None], grams, (0, 0))
@@ -89,41 +95,48 @@ class _ClassRows:
 
 def _by_class_of_row(values: Array, tile: Tile) -> Array:
     """Return for each row the value of its class, from values whose last axis is the classes."""
-    return values[..., tile.y.astype(np.intp)]
+    return values.take(tile.y.astype(np.intp), axis=-1)
 
 
 def _logits(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
-    """Return predictors as points by classes by rows, with each row's largest at zero."""
-    logits = coding @ tile.predictors(slopes).reshape(-1, coding.shape[1], len(tile.y))
-    logits -= logits.max(axis=1, keepdims=True)
-    return np.asarray(logits)
+    """Return predictors as points by classes by rows. Each row's sum to zero."""
+    return coding @ tile.predictors(slopes).reshape(-1, coding.shape[1], len(tile.y))
 
 
-def _chances(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
-    """Return probabilities as points by classes by rows."""
-    chances = _logits(coding, slopes, tile)
-    np.exp(chances, out=chances)
-    chances *= 1 / chances.sum(axis=1, keepdims=True)
-    return chances
+def _odds(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
+    """Return numbers in proportion to the probabilities, as points by classes by rows."""
+    logits = _logits(coding, slopes, tile)
+    if not logits.max() < LARGEST_LOGIT:
+        logits -= logits.max(axis=1, keepdims=True)
+    return np.asarray(np.exp(logits, out=logits))
 
 
 def _gradient_sums(coding: Matrix, columns: Index, slopes: Slopes, tile: Tile) -> Array:
-    residuals = _by_class_of_row(coding.T, tile) - coding.T @ _chances(coding, slopes, tile)
-    residuals *= tile.weights
+    odds = _odds(coding, slopes, tile)
+    residuals = coding.T @ odds
+    residuals *= -tile.weights / odds.sum(axis=1, keepdims=True)
+    residuals += _by_class_of_row(coding.T, tile) * tile.weights
     return tile.sums(residuals.reshape(-1, len(tile.y)), columns)
 
 
-def _pair_grams(coding: Matrix, columns: Index, slopes: Slopes, tile: Tile) -> list[Array]:
-    (chances,) = _chances(coding, slopes, tile)
-    return [tile.gram(a * b * tile.weights, columns) for a, b in combinations(chances, 2)]
+def _pair_grams(
+    coding: Matrix, columns: Index, slopes: Slopes, dtype: type, tile: Tile
+) -> list[Array]:
+    (odds,) = _odds(coding, slopes, tile)
+    chances = odds / odds.sum(axis=0)
+    rows = tile.single_precision if dtype is np.float32 else tile
+    return [rows.gram(a * b * tile.weights, columns) for a, b in combinations(chances, 2)]
 
 
 def _errors(coding: Matrix, slopes: Slopes, tile: Tile) -> Array:
     logits = _logits(coding, slopes, tile)
-    is_wrong = logits.round(12).argmax(axis=1) != tile.y
+    logits -= logits.max(axis=1, keepdims=True)
     of_observed = logits[:, tile.y.astype(np.intp), np.arange(len(tile.y))]
+    # The first of the classes that tie is the one predicted.
+    is_earlier = np.arange(len(coding))[:, None] < tile.y
+    is_wrong = (of_observed < -TIE) | ((logits >= -TIE) & is_earlier).any(axis=1)
     log_loss = np.log(np.exp(logits, out=logits).sum(axis=1)) - of_observed
-    return np.asarray(np.array([2 * log_loss, is_wrong]) @ tile.weights)
+    return np.array([2 * log_loss @ tile.weights, is_wrong @ tile.weights])
 
 
 def _class_weights(classes: int, tile: Tile) -> Array:

@@ -2,14 +2,14 @@
 
 import math
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.losses.loss import ROUNDING, SINGLE_ROUNDING, Scale
+from regx.engine.losses.loss import ROUNDING, Scale
 from regx.engine.losses.sparse_likelihood import RowLoss
 from regx.engine.losses.tiled_loss import TiledLoss, added
 from regx.engine.tiles.coordinates import Coordinates
@@ -53,16 +53,10 @@ class WeightedRows(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Likelihood(TiledLoss):
     distribution: Deviance
-    # The precision of `derivatives`.
-    dtype: type = np.float64
 
     @property
     def has_finite_minimum(self) -> bool:
         return self.distribution.has_finite_minimum
-
-    def in_single_precision(self) -> Self:
-        """Return the loss with derivatives that take half the time, and have half the digits."""
-        return replace(self, dtype=np.float32, scale=self.scale.with_rounding(SINGLE_ROUNDING))
 
     def values(self, points: Matrix) -> Vector:
         task = partial(_deviances, self.distribution, self.slopes(points))

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
-from regx.engine.losses.loss import Scale, as_points, by_contrast
+from regx.engine.losses.loss import SINGLE_ROUNDING, Scale, as_points, by_contrast
 from regx.engine.losses.sparse_likelihood import RowLoss, SparseLikelihood
 from regx.engine.rows.compressed import column_counts, compressed, scaled_columns
 from regx.engine.tiles.coordinates import Coordinates
@@ -35,6 +35,8 @@ class TiledLoss(ABC):
     scale: Scale = _UNMEASURED
     # For streamed rows, a few that are held, and stand for them all: see `with_subsample`.
     held_sample: HeldTiles | None = None
+    # The precision of its derivatives.
+    dtype: type = np.float64
 
     @abstractmethod
     def values(self, points: Matrix) -> Vector: ...
@@ -64,6 +66,10 @@ class TiledLoss(ABC):
 
     def take(self, features: Index) -> Self:
         return replace(self, coordinates=self.coordinates.take(features))
+
+    def in_single_precision(self) -> Self:
+        """Return the loss with derivatives that take half the time, and have half the digits."""
+        return replace(self, dtype=np.float32, scale=self.scale.with_rounding(SINGLE_ROUNDING))
 
     def by_feature(self, points: Matrix) -> Array:
         """Return the points as a `Solution` has them: with a column for each feature."""

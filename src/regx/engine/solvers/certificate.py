@@ -144,7 +144,7 @@ def _separable_violations(
     return kkt
 
 
-@kernel(None)
+@kernel(None, reorder=False)
 def _largest_excess(
     blocks: Blocks, contrasts: int, points: Matrix, gradients: Matrix, l1: Vector
 ) -> Vector:
@@ -152,21 +152,30 @@ def _largest_excess(
 
     With v and g a block's scaled entries and gradient, that is |g - l1 v / |v||, or |g| - l1 at 0.
     """
+    entries, starts, multiplier, penalised = blocks
     worst = np.empty(len(points))
     for a in range(len(points)):
         point = points[a]
         gradient = gradients[a]
-        worst[a] = np.sqrt(np.sum(gradient[-contrasts:] ** 2))
-        for b in range(len(blocks.penalised)):
-            threshold = l1[a] if blocks.penalised[b] else 0.0
+        total = 0.0
+        for k in range(len(gradient) - contrasts, len(gradient)):
+            total += gradient[k] ** 2
+        largest = np.sqrt(total)
+        for b in range(len(penalised)):
+            threshold = l1[a] if penalised[b] else 0.0
+            # An unsigned index needs no check for wrapping round.
+            first = np.uint64(starts[b])
+            last = np.uint64(starts[b + 1])
             squares = 0.0
-            for i in range(blocks.starts[b], blocks.starts[b + 1]):
-                squares += (point[blocks.entries[i]] * blocks.multiplier[i]) ** 2
+            for i in range(first, last):
+                squares += (point[np.uint64(entries[i])] * multiplier[i]) ** 2
             pull = threshold / np.sqrt(squares) if squares else 0.0
             excess = 0.0
-            for i in range(blocks.starts[b], blocks.starts[b + 1]):
-                v = point[blocks.entries[i]] * blocks.multiplier[i]
-                excess += (gradient[blocks.entries[i]] / blocks.multiplier[i] - pull * v) ** 2
-            # Unlike max, this keeps a NaN.
-            worst[a] = np.maximum(worst[a], np.sqrt(excess) - (0.0 if squares else threshold))
+            for i in range(first, last):
+                j = np.uint64(entries[i])
+                excess += (gradient[j] / multiplier[i] - pull * point[j] * multiplier[i]) ** 2
+            total += excess
+            largest = max(largest, np.sqrt(excess) - (0.0 if squares else threshold))
+        # `max` drops a NaN, and the total keeps it.
+        worst[a] = np.nan if np.isnan(total) else largest
     return worst

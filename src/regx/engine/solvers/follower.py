@@ -98,10 +98,11 @@ def follow(
 def with_most_pressing(chosen: Mask, priority: Vector, room: int) -> Mask:
     """Return the chosen features, and about `room` others with the highest priorities above 0."""
     priority = np.where(chosen, 0.0, priority)
+    pressing = priority[priority > 0]
     lowest = 0.0
-    if room < np.count_nonzero(priority):
+    if room < len(pressing):
         # Identical columns tie, as a block's features do, and the cut must not fall between them.
-        lowest = max(np.partition(priority, -room)[-room] * (1 - 1e-4), 0.0)
+        lowest = np.partition(pressing, -room)[-room] * (1 - 1e-4)
     return np.asarray(chosen | (priority > lowest))
 
 

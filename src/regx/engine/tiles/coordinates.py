@@ -68,10 +68,11 @@ class Coordinates:
     def slopes(self, points: Matrix) -> Matrix:
         """Return the slopes on `columns` for each row of coefficients and then an intercept."""
         u = points[:, :-1]
-        slopes = u * self.multiplier
-        if self.mapping is not None:
-            slopes = (self.mapping @ slopes.T).T
-        return np.column_stack([slopes, points[:, -1] - u @ self.shift])
+        scaled = u * self.multiplier
+        slopes = np.empty((len(points), len(self.columns)))
+        slopes[:, :-1] = scaled if self.mapping is None else (self.mapping @ scaled.T).T
+        slopes[:, -1] = points[:, -1] - u @ self.shift
+        return slopes
 
     def on_features(self, values: Matrix) -> Matrix:
         """Map rows of values on `columns`, such as gradients, to the features and intercept."""

@@ -66,11 +66,9 @@ class DenseFrame(Frame):
         self.scale = np.sqrt(np.where(spread > 0, spread, 1.0))[:-1]
 
     def _expanded(self, x: Matrix) -> Any:
-        expanded = self.basis.expand(x)
-        expanded -= self.centre
-        expanded /= self.scale
         by_column = aligned((self.basis.width + 1, len(x)), np.float64)
-        by_column[:-1] = expanded.T
+        np.subtract(self.basis.expand(x).T, self.centre[:, None], out=by_column[:-1])
+        by_column[:-1] /= self.scale[:, None]
         by_column[-1] = 1.0
         return by_column
 

@@ -5,14 +5,20 @@ they pick the tile's columns by number without gathering them. Both work on four
 columns at a time, so the caller pads each count to a multiple of four.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from regx.engine.arrays import Array, Index
 from regx.engine.jit import kernel
 
 
+@lru_cache(maxsize=256)
 def padded(count: int) -> Index:
-    """Return range(count), with its last index repeated until the length is a multiple of four."""
+    """Return range(count), with its last index repeated until the length is a multiple of four.
+
+    Callers share the result, and must not write to it.
+    """
     return np.minimum(np.arange(-(-count // 4) * 4), count - 1)
 
 
@@ -65,3 +71,12 @@ def inner_products(left: Array, columns: Index, x: Array, symmetric: bool) -> Ar
         for k in range(j):
             out[j, k] = out[k, j]
     return out
+
+
+@kernel(None)
+def scaled_rows(x: Array, columns: Index, factors: Array, out: Array) -> None:
+    """Write x[columns] * factors to `out`."""
+    for j in range(len(columns)):
+        column = x[columns[j]]
+        for i in range(len(factors)):
+            out[j, i] = column[i] * factors[i]

@@ -14,6 +14,8 @@ from regx.engine.tiles.products import padded
 
 # Past this many columns a dense tile outgrows the cache, and BLAS is the faster for a Hessian.
 BLAS_WIDTH = 200
+# A pass over fewer cells than this is mostly interpreter time.
+FEW_CELLS = 100_000
 
 
 class Slopes(NamedTuple):
@@ -29,7 +31,9 @@ class Slopes(NamedTuple):
     @staticmethod
     def of(slopes: Array, columns: Index, dtype: type) -> "Slopes":
         """Pad the slopes on `columns`, of which the last is the column of ones."""
-        used = np.append(np.flatnonzero(slopes[:, :-1].any(axis=0)), -1)
+        is_used = np.asarray(slopes.any(axis=0))
+        is_used[-1] = True
+        (used,) = is_used.nonzero()
         indices = used[padded(len(used))]
         values: Array = slopes.take(indices, axis=1)[padded(len(slopes))].astype(dtype, copy=False)
         values[:, len(used) :] = 0.0
@@ -81,6 +85,11 @@ class Tile(ABC):
         return self
 
     @property
+    def is_short(self) -> bool:
+        """Whether it is too small to be worth a call of its own in each pass."""
+        return 8 * len(self.y) <= self.usual_rows
+
+    @property
     def by_row(self) -> tuple[Array, ...]:
         return self.y, self.offset, self.weights, self.loss_weights
 
@@ -102,6 +111,10 @@ class DenseTile(Tile):
     # Whole cache lines, but no power of two, at which the columns would compete for the cache.
     usual_rows = 4112
 
+    @property
+    def is_short(self) -> bool:
+        return super().is_short or (self.x.size < FEW_CELLS and 2 * len(self.y) < self.usual_rows)
+
     def padded_predictors(self, slopes: Slopes) -> Array:
         eta = aligned((len(slopes.values), len(self.y)), self.x.dtype)
         products.predictors(slopes.values, slopes.columns, self.x, self.offset, eta)
@@ -116,11 +129,11 @@ class DenseTile(Tile):
         width = len(columns)
         columns = columns[padded(width)]
         left = aligned((len(columns), len(weights)), self.x.dtype)
-        np.take(self.x, columns, axis=0, out=left, mode="clip")
-        if len(columns) > BLAS_WIDTH:
-            left *= np.sqrt(weights)
+        uses_blas = len(columns) > BLAS_WIDTH
+        factors = np.sqrt(weights) if uses_blas else weights
+        products.scaled_rows(self.x, columns, factors.astype(left.dtype, copy=False), left)
+        if uses_blas:
             return np.asarray(left[:width] @ left[:width].T, dtype=np.float64)
-        left *= weights
         return products.inner_products(left, columns, self.x, symmetric=True)[:width, :width]
 
     def dense(self, columns: Index, rows: slice = slice(None)) -> Array:
@@ -178,7 +191,7 @@ def without_short_tiles(tiles: Iterable[Tile]) -> list[Tile]:
     short = []
     short_rows = 0
     for tile in tiles:
-        if 8 * len(tile.y) > tile.usual_rows:
+        if not tile.is_short:
             kept.append(tile)
             continue
         short.append(tile)

@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 import scipy.linalg
 
+from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.losses.likelihood import Likelihood
 from regx.engine.losses.tiled_loss import TiledLoss
@@ -20,6 +21,8 @@ from regx.errors import FitError
 LONGEST_MOVE = 100.0
 # With no penalty, a direction of less curvature than this share of the most is left alone.
 FLAT = 1e-13
+# The rounding of a Hessian in single precision, as a share of the mean curvature.
+SINGLE_HESSIAN_ROUNDING = 1e-6
 
 
 class BlockSteps(Steps[TiledLoss]):
@@ -137,11 +140,18 @@ class _Model:
 def _damped_hessian(
     problem: Problem[TiledLoss], anchor: Vector, gradient: Vector, weights: Weights
 ) -> Matrix:
-    hessian = problem.loss.hessian(anchor)
-    if weights.has_l1:
-        kkt = problem.violations(anchor[None], gradient[None], weights)
-        divisor = block_divisors(problem.regulariser, problem.loss.scale, anchor[None], weights)
-        hessian[np.diag_indices(len(hessian))] += kkt * divisor / LONGEST_MOVE
+    """Return the Hessian, in single precision if the damping that it gets hides that rounding."""
+    loss = problem.loss
+    if not weights.has_l1:
+        return loss.hessian(anchor)
+    kkt = problem.violations(anchor[None], gradient[None], weights)
+    divisor = block_divisors(problem.regulariser, loss.scale, anchor[None], weights)
+    damping = kkt * divisor / LONGEST_MOVE
+    is_rough = damping > SINGLE_HESSIAN_ROUNDING * loss.scale.curvature
+    if is_rough and plan.starts_in_single_precision(loss.row_count):
+        loss = loss.in_single_precision()
+    hessian = loss.hessian(anchor)
+    hessian[np.diag_indices(len(hessian))] += damping
     return hessian
 
 

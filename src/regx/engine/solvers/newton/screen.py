@@ -5,13 +5,13 @@ bound on the points between them then clears nearly every column, and the few th
 checked at every point.
 """
 
-import operator
 from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Index, Matrix, Vector
+from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.losses.likelihood import Likelihood
+from regx.engine.losses.tiled_loss import added
 from regx.engine.solvers.newton.models import shares_at
 from regx.engine.solvers.problem import Problem
 from regx.engine.tiles.tile import Tile
@@ -41,10 +41,7 @@ def screen(
     likelihood = problem.loss
     rising, falling = problem.regulariser.directed_inverses
     anchors = np.unique(np.linspace(0, len(l1) - 1, ANCHORS).round().astype(int))
-    at_anchors = problem.regulariser.embedded(columns, points[anchors])
-    gradients = likelihood.negative_gradients(at_anchors)[:, :-1]
-    ratios = gradients / l1[anchors, None]
-    margin = _margin(likelihood.take(columns), points, l1, anchors)
+    ratios, margin = _ratios_at_anchors(likelihood, columns, points, l1, anchors)
     is_clear = (ratios.max(axis=0) + margin) * rising <= 1
     is_clear &= (margin - ratios.min(axis=0)) * falling <= 1
     is_clear[columns] = True
@@ -56,28 +53,41 @@ def screen(
     enters = np.maximum(exact * rising[doubtful], -exact * falling[doubtful]) > l1[:, None]
     failed_points = np.flatnonzero(enters.any(axis=1))
     valid = int(failed_points[0]) if len(failed_points) else len(l1)
+    gradients = np.nan_to_num(ratios, posinf=0.0, neginf=0.0) * l1[anchors, None]
     earlier = max(len(anchors) - 2, 0)
     fall = l1[anchors[earlier]] - l1[-1]
     slope = (gradients[earlier] - gradients[-1]) / fall if fall else np.zeros_like(gradients[-1])
     return valid, doubtful[enters.any(axis=0)], Trend(l1[-1], gradients[-1], slope)
 
 
-def _margin(likelihood: Likelihood, points: Matrix, l1: Vector, anchors: Index) -> float:
-    """Return a bound on how far gradient / l1, at any point, lies outside its range at the anchors.
+def _ratios_at_anchors(
+    likelihood: Likelihood, columns: Index, points: Matrix, l1: Vector, anchors: Index
+) -> tuple[Matrix, Vector]:
+    """Return gradient / l1 at the anchors, and how far outside their range it can be at any point.
 
-    A point's residuals / l1 are a weighted mean of the anchors' plus a remainder.
-    A feature has length 1, so the remainder adds at most its own length to a gradient.
+    A point's residuals / l1 are a weighted mean of the anchors' plus a remainder. A feature has
+    length 1, so the remainder adds at most its own length to a gradient. The products are in single
+    precision, where a sum of n terms is within (n + 2) eps of the truth, relative to their lengths.
     """
     among_anchors = np.interp(1 / l1, 1 / l1[anchors], np.arange(len(anchors)))
     shares = shares_at(among_anchors, len(anchors))
-    slopes = likelihood.slopes(points)
+    slopes = likelihood.take(columns).slopes(points)
+    coordinates = likelihood.coordinates
 
-    def squared_remainders(tile: Tile) -> Vector:
+    def sums(tile: Tile) -> list[Array]:
         residuals = likelihood.distribution.negative_gradient(tile.y, tile.predictors(slopes))
         residuals /= l1[:, None]
-        residuals -= shares @ residuals[anchors]
+        at_anchors = residuals[anchors]
+        residuals -= shares @ at_anchors
         weights = tile.loss_weights * (tile.loss_weights / np.maximum(tile.weights, 1e-300))
-        return np.asarray(np.square(residuals) @ weights)
+        rough = tile.single_precision if coordinates.mapping is None else tile
+        pulls = (at_anchors * tile.loss_weights).astype(rough.y.dtype)
+        rounding = (len(tile.y) + 2) * np.finfo(pulls.dtype).eps
+        squares = np.square(residuals) @ weights, rounding**2 * np.square(at_anchors) @ weights
+        return [rough.sums(pulls, coordinates.columns), *squares]
 
-    squares = likelihood.tiles.reduce(squared_remainders, operator.add)
-    return float(np.sqrt(squares.max() / likelihood.weight))
+    products, *squares = likelihood.tiles.reduce(sums, added)
+    remainder, rounding = (np.sqrt(square.max() / likelihood.weight) for square in squares)
+    # A tile's column is a feature plus its shift.
+    margin = remainder + rounding * (1 + 2 * np.abs(coordinates.shift))
+    return likelihood.mean_gradients(products)[:, :-1], margin
