@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regx.engine.arrays import Array, Index, Matrix, Vector
+from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.solvers.cholesky import append_column, solve_backward, solve_forward
 
@@ -44,7 +44,7 @@ class Descent(NamedTuple):
 def descend(
     descent: Descent, columns: Index, factor: Matrix, limit: float, factor_cost: float, most: int
 ) -> int:
-    """Move v until a sweep meets no violation over `limit`, or for `most` sweeps, and return 0.
+    """Move v until no block violates by over `limit`, or for `most` sweeps, and return 0.
 
     `factor` is the Cholesky factor of a recent Hessian on `columns`. If a new one, at the cost of
     so many sweeps, would get there sooner, stop early and return how many of the `most` are left.
@@ -55,9 +55,15 @@ def descend(
     moves = np.empty((ANDERSON_MEMORY, len(v)))
     images = np.empty((ANDERSON_MEMORY, len(descent.image)))
     cross = np.empty((ANDERSON_MEMORY, ANDERSON_MEMORY))
+    violation_per_move = 0.0
     for count in range(most):
         slot = count % ANDERSON_MEMORY
-        worst = _sweep(descent, moves[slot])
+        moved = _sweep(descent, moves[slot])
+        worst = violation_per_move * moved
+        # On the rows a gradient costs half a sweep, so it is taken only where it should pass.
+        if worst <= limit or not descent.on_rows:
+            worst = _violation(descent)
+            violation_per_move = worst / moved
         if not worst > limit:
             break
         violations[count] = worst
@@ -109,38 +115,61 @@ def _block_product(starts: Array, b: int, first: Vector, second: Vector) -> floa
 
 
 @kernel(None, inner=True)
+def _may_be_nonzero(descent: Descent) -> Mask:
+    """Return the blocks that are not zero, or whose gradient may have moved enough to enter."""
+    _, on_rows, diagonal, starts, thresholds, start_gradient, v, image = descent
+    distance = 0.0 if on_rows else np.inf
+    for i in range(len(image)):
+        distance += image[i] ** 2
+    is_open = np.empty(len(thresholds), np.bool_)
+    for b in range(len(thresholds)):
+        at_start = math.sqrt(_block_product(starts, b, start_gradient, start_gradient))
+        reach = math.sqrt(distance * diagonal[starts[b + 1] - 1])
+        is_open[b] = at_start + reach >= thresholds[b] or _block_product(starts, b, v, v) > 0
+    return is_open
+
+
+@kernel(None, inner=True)
+def _violation(descent: Descent) -> float:
+    """Return the blocks' largest violation of the optimality conditions."""
+    matrix, on_rows, _, starts, thresholds, start_gradient, v, image = descent
+    worst = 0.0
+    for b, is_open in enumerate(_may_be_nonzero(descent)):
+        if not is_open:
+            continue
+        length = math.sqrt(_block_product(starts, b, v, v))
+        bend = thresholds[b] / length if length else 0.0
+        excess = 0.0
+        for j in range(starts[b], starts[b + 1]):
+            excess += (_gradient(matrix, on_rows, start_gradient, image, j) - bend * v[j]) ** 2
+        worst = max(worst, math.sqrt(excess) - (0.0 if length else thresholds[b]))
+    return worst
+
+
+@kernel(None, inner=True)
 def _sweep(descent: Descent, move: Vector) -> float:
-    """Move each block in turn to its minimum, write that `move`; return the worst violation."""
+    """Move each block in turn to its minimum, write that `move`, and return its length."""
     matrix, on_rows, diagonal, starts, thresholds, start_gradient, v, image = descent
     pull = np.empty(len(v))
     move[:] = 0.0
-    worst = distance = 0.0
-    for i in range(len(image)):
-        distance += image[i] ** 2
-    for b in range(len(thresholds)):
+    squares = 0.0
+    for b, is_open in enumerate(_may_be_nonzero(descent)):
+        if not is_open:
+            continue
+        for j in range(starts[b], starts[b + 1]):
+            pull[j] = _gradient(matrix, on_rows, start_gradient, image, j) + diagonal[j] * v[j]
         threshold = thresholds[b]
         length = math.sqrt(_block_product(starts, b, v, v))
-        if on_rows and not length:
-            # Its gradient takes a product, unless the fit has moved too little to bring it in.
-            at_start = math.sqrt(_block_product(starts, b, start_gradient, start_gradient))
-            if at_start + math.sqrt(distance * diagonal[starts[b + 1] - 1]) < threshold:
-                continue
-        bend = threshold / length if length else 0.0
-        excess = 0.0
-        for j in range(starts[b], starts[b + 1]):
-            gradient = _gradient(matrix, on_rows, start_gradient, image, j)
-            excess += (gradient - bend * v[j]) ** 2
-            pull[j] = gradient + diagonal[j] * v[j]
-        worst = max(worst, math.sqrt(excess) - (0.0 if length else threshold))
         length = _best_length(pull, diagonal, starts[b], starts[b + 1], threshold, length)
         for j in range(starts[b], starts[b + 1]):
             new = pull[j] * length / (diagonal[j] * length + threshold) if length else 0.0
             move[j] = change = new - v[j]
             v[j] = new
             if change:
+                squares += diagonal[j] * change**2
                 for i in range(len(image)):
                     image[i] += change * matrix[j, i]
-    return worst
+    return math.sqrt(squares)
 
 
 @kernel(None, inner=True, reorder=False)

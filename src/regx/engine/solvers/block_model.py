@@ -43,7 +43,7 @@ class BlockModel:
     def minima(
         self, u: Matrix, gradients: Matrix, l1: Vector, limits: Vector, ridges: Matrix | None = None
     ) -> Matrix:
-        """Return the minimum at each L1 weight, with no block's violation much over its limit.
+        """Return the minimum at each L1 weight, with no block's violation over its limit.
 
         Each starts from a row of u, with its negative gradient, on `blocks.entries`. Its row of
         `ridges`, equal within each block, is added to a Gram matrix's diagonal.

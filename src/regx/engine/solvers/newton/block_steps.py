@@ -52,7 +52,7 @@ class BlockSteps(Steps[TiledLoss]):
 
     def _accuracies(self, kkt: Vector) -> Vector:
         """Return the violation that each step may leave in its model."""
-        return 0.2 * kkt
+        return 0.1 * kkt
 
 
 class ClassSteps(BlockSteps):
