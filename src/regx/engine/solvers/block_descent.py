@@ -20,7 +20,7 @@ from regx.engine.solvers.cholesky import append_column, solve_backward, solve_fo
 ANDERSON_MEMORY = 10
 # The most blocks that one Newton step may bring to zero, and how often it may be halved.
 MOST_HELD = 10
-MOST_HALVINGS = 8
+MOST_HALVINGS = 30
 
 
 class Descent(NamedTuple):
