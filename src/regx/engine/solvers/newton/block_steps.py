@@ -1,6 +1,6 @@
 """Newton steps under a penalty on blocks, for several points, from a Hessian that they share."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import scipy.linalg
@@ -9,6 +9,7 @@ from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.losses.likelihood import Likelihood
 from regx.engine.losses.tiled_loss import TiledLoss
+from regx.engine.solvers.anderson import mixing_shares
 from regx.engine.solvers.block_model import BlockModel
 from regx.engine.solvers.certificate import block_divisors
 from regx.engine.solvers.newton.damped import Minima, Steps
@@ -23,22 +24,33 @@ LONGEST_MOVE = 100.0
 FLAT = 1e-13
 # The rounding of a Hessian in single precision, as a share of the mean curvature.
 SINGLE_HESSIAN_ROUNDING = 1e-6
+ANDERSON_MEMORY = 6
+
+
+class _Updates(NamedTuple):
+    """Newton's updates of some points, which are told apart by their weights' falling sizes."""
+
+    sizes: Vector
+    points: Matrix
+    steps: Matrix
 
 
 class BlockSteps(Steps[TiledLoss]):
     """Newton steps that reuse one Hessian until a step is slow or has to be shortened."""
 
-    slow = 0.4
+    slow = 0.7
     farthest = 1e3
 
     def __init__(self, problem: Problem[TiledLoss]) -> None:
         super().__init__(problem)
         self._model: _Model | None = None
         self._anchor: tuple[Vector, Vector, Weights] | None = None
+        self._recent: list[_Updates] = []
 
     def renew(self, point: Vector, gradient: Vector, weights: Weights) -> None:
         self._model = None
         self._anchor = point, gradient, weights
+        self._recent = []
 
     def minima(self, current: Minima, weights: Weights, tolerance: float) -> Matrix:
         if self._model is None:
@@ -48,7 +60,23 @@ class BlockSteps(Steps[TiledLoss]):
         problem = self.problem
         divisors = block_divisors(problem.regulariser, problem.loss.scale, current.points, weights)
         accuracies = np.maximum(self._accuracies(current.kkt), tolerance / 3)
-        return self._model.minima(current, weights, divisors * accuracies)
+        moved = self._model.minima(current, weights, divisors * accuracies)
+        return self._extrapolated(_Updates(weights.l1 + weights.l2, moved, moved - current.points))
+
+    def _extrapolated(self, latest: _Updates) -> Matrix:
+        """Return for each point the mix of its recent updates whose steps cancel best.
+
+        This is Anderson's extrapolation. It makes up for a Hessian that was taken elsewhere.
+        """
+        earlier = [old for old in self._recent if set(latest.sizes) <= set(old.sizes)]
+        self._recent = [*earlier, latest][-ANDERSON_MEMORY:]
+        if not earlier:
+            return latest.points
+        rows = [(old, np.searchsorted(-old.sizes, -latest.sizes)) for old in self._recent]
+        points = np.stack([old.points[i] for old, i in rows], axis=1)
+        steps = np.stack([old.steps[i] for old, i in rows], axis=1)
+        mixed = mixing_shares(steps @ steps.swapaxes(1, 2))[:, None] @ points
+        return np.where(latest.points == 0, 0.0, mixed[:, 0])
 
     def _accuracies(self, kkt: Vector) -> Vector:
         """Return the violation that each step may leave in its model."""

@@ -14,6 +14,7 @@ from regx.engine.arrays import Array, Matrix
 from regx.engine.jit import kernel
 from regx.engine.losses.sparse_loss import ColumnModel, SparseLoss
 from regx.engine.rows.sparse_products import BATCH_SIZE, gather, interleaved, scatter, separated
+from regx.engine.solvers.anderson import mixing_shares
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.quasi_newton.rounds import (
     COUPLED_SHARE,
@@ -135,10 +136,7 @@ class _Anderson:
         self._steps[:, slot] = steps
         products = np.vecdot(self._steps[:, :held], steps[:, None])
         self._cross[:, slot, :held] = self._cross[:, :held, slot] = products
-        cross = self._cross[:, :held, :held]
-        cross = cross + np.eye(held) * (1e-5 * cross + 1e-30)
-        shares = np.linalg.solve(cross, np.ones(held))
-        shares = (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32)
+        shares = mixing_shares(self._cross[:, :held, :held]).astype(np.float32)
         np.matmul(shares[:, None], self._states[:, :held], out=states[:, None])
 
 
