@@ -1,20 +1,24 @@
-"""The group lasso's path beside adelie's: the time at each one's defaults, and their values.
+"""The group lasso's path beside adelie's: each one's time, and how near optimal it is.
 
 Both get standardised columns in groups of five, 100 alphas and one thread. adelie runs from
-`.peers/adelie`, and once more at a tight tolerance, for the values.
+`.peers/adelie`, and again at ever tighter tolerances, until it is as near optimal as regx.
 """
 
 import os
 import subprocess
 import sys
-import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 ADELIE_PYTHON = Path(__file__).parent.parent / ".peers/adelie/bin/python"
 GROUP = 5
+# regx's limit on a violation of the optimality conditions, and adelie's tolerances to try for it.
+VIOLATION = 1e-6
+TIGHT_TOLERANCES = (1e-14, 1e-16, 1e-18, 1e-20)
 # Rows, columns, the correlation of neighbours, and how far the grid falls.
 TABLES = {
     "tall": (100_000, 100, 0.5, 1e-3),
@@ -59,7 +63,8 @@ def regx_path(family, x, y, alphas):
     )
     design.constraints.blocks[:] = np.arange(x.shape[1]) // GROUP
     fitter = Fitter(design, Sample.of(Rows.of(Block(x, y), Pool()), basis))
-    return fitter.fit(GroupLasso(), alphas).coefficients
+    path = fitter.fit(GroupLasso(), alphas)
+    return path.coefficients, path.intercepts
 
 
 def adelie_path(family, x, y, alphas, **tolerances):
@@ -68,43 +73,65 @@ def adelie_path(family, x, y, alphas, **tolerances):
     options = {"lmda_path": alphas, "early_exit": False, "progress_bar": False} | tolerances
     groups = np.arange(0, x.shape[1], GROUP)
     glm = getattr(adelie.glm, family)(y)
-    return adelie.grpnet(np.asfortranarray(x), glm, groups=groups, **options).betas.toarray()
+    state = adelie.grpnet(np.asfortranarray(x), glm, groups=groups, **options)
+    return state.betas.toarray(), state.intercepts
 
 
-def run(peer, name, family, file):
-    """Time one peer on one table, and save its seconds and its coefficients to the file."""
-    path = {"regx": regx_path, "adelie": adelie_path}[peer]
-    inputs = table(name, family)
+def violation(family, x, y, alphas, coefficients, intercepts):
+    """Return the path's largest violation of the optimality conditions, relative to the penalty."""
+    eta = coefficients @ x.T + intercepts[:, None]
+    residuals = y - (expit(eta) if family == "binomial" else eta)
+    pulls = (residuals @ x / len(y) / alphas[:, None] / GROUP**0.5).reshape(-1, GROUP)
+    groups = coefficients.reshape(-1, GROUP)
+    lengths = np.linalg.norm(groups, axis=1, keepdims=True)
+    excess = np.linalg.norm(pulls - groups / np.where(lengths > 0, lengths, 1), axis=1)
+    return (excess - (lengths[:, 0] == 0)).max()
+
+
+def timed(path, family, inputs, **tolerances):
+    """Return the best CPU seconds of up to five runs, and the path's violation."""
     seconds = []
-    for _ in range(2):  # The first run loads the compiled code.
+    while len(seconds) < 5 and sum(seconds) < 3:
         began = time.process_time()
-        values = path(family, *inputs)
+        fit = path(family, *inputs, **tolerances)
         seconds.append(time.process_time() - began)
-    tight = {"tol": 1e-18, "irls_tol": 1e-16, "max_iters": 10**7}
-    exact = adelie_path(family, *inputs, **tight) if peer == "adelie" else values
-    np.savez(file, seconds=min(seconds), values=values, exact=exact)
+    return min(seconds), violation(family, *inputs, *fit)
+
+
+def run(peer, name, family):
+    """Print one peer's seconds and violation at its defaults, and adelie's at a tight tolerance."""
+    inputs = table(name, family)
+    if peer == "regx":
+        regx_path(family, *inputs)  # This compiles it.
+        print(*timed(regx_path, family, inputs))
+        return
+    print(*timed(adelie_path, family, inputs))
+    for tol in TIGHT_TOLERANCES:
+        seconds, worst = timed(adelie_path, family, inputs, tol=tol, irls_tol=tol, max_iters=10**7)
+        if worst <= VIOLATION:
+            break
+    print(seconds, worst)
 
 
 def main():
-    print("| Family | Table | regx | adelie | Lead | Difference | At a tight tolerance |")
+    print("\nThe group lasso: CPU seconds of one path, with its worst violation in brackets.\n")
+    if not ADELIE_PYTHON.exists():
+        print("It was left out: adelie is not installed.")
+        return
+    print("| Family | Table | regx | adelie | Lead | adelie, tight | Lead |")
     print("| --- " * 7 + "|")
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    with tempfile.TemporaryDirectory() as folder:
-        for family, name in ((f, n) for f in ("gaussian", "binomial") for n in TABLES):
-            timings = []
-            for peer, python in (("regx", sys.executable), ("adelie", ADELIE_PYTHON)):
-                file = Path(folder, f"{peer}.npz")
-                subprocess.run(
-                    [python, __file__, peer, name, family, file], env=one_thread, check=True
-                )
-                timings.append(dict(np.load(file)))
-            ours, theirs = timings
-            times = [f"{timing['seconds']:.2f}" for timing in timings]
-            gaps = [
-                f"{np.abs(ours['values'] - theirs[key]).max():.0e}" for key in ("values", "exact")
-            ]
-            lead = f"{theirs['seconds'] / ours['seconds']:.1f}"
-            print(f"| {' | '.join([family, name, *times, lead, *gaps])} |", flush=True)
+    for family, name in product(("gaussian", "binomial"), TABLES):
+        lines = []
+        for peer, python in (("regx", sys.executable), ("adelie", ADELIE_PYTHON)):
+            command = [python, __file__, peer, name, family]
+            lines += subprocess.check_output(command, env=one_thread, text=True).splitlines()
+        timings = np.loadtxt(lines)
+        ours, default, tight = (f"{seconds:.2f} ({worst:.0e})" for seconds, worst in timings)
+        lead, tight_lead = (f"{ratio:.1f}" for ratio in timings[1:, 0] / timings[0, 0])
+        print(
+            f"| {' | '.join([family, name, ours, default, lead, tight, tight_lead])} |", flush=True
+        )
 
 
 if __name__ == "__main__":

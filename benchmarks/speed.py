@@ -13,6 +13,7 @@ from itertools import product
 from pathlib import Path
 
 import commands
+import group_lasso
 import large_files
 import numpy as np
 import scipy.sparse
@@ -171,6 +172,7 @@ def main():
     tables = [*workloads.SIMULATED, *(["riboflavin"] if workloads.riboflavin_file() else [])]
     parts = {part.__name__: part for part in (paths, families, sparse, levels, stability)}
     parts |= {
+        "groups": lambda *_: group_lasso.main(),
         "commands": lambda *_: commands.main(),
         "files": lambda _, folder: large_files.main(folder),
     }
