@@ -1,13 +1,15 @@
 """Newton steps under a penalty on blocks, for several points, from a Hessian that they share."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import scipy.linalg
 
+from regx.engine import plan
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.losses.likelihood import Likelihood
 from regx.engine.losses.tiled_loss import TiledLoss
+from regx.engine.solvers.anderson import mixing_shares
 from regx.engine.solvers.block_model import BlockModel
 from regx.engine.solvers.certificate import block_divisors
 from regx.engine.solvers.newton.damped import Minima, Steps
@@ -20,22 +22,35 @@ from regx.errors import FitError
 LONGEST_MOVE = 100.0
 # With no penalty, a direction of less curvature than this share of the most is left alone.
 FLAT = 1e-13
+# The rounding of a Hessian in single precision, as a share of the mean curvature.
+SINGLE_HESSIAN_ROUNDING = 1e-6
+ANDERSON_MEMORY = 6
+
+
+class _Updates(NamedTuple):
+    """Newton's updates of some points, which are told apart by their weights' falling sizes."""
+
+    sizes: Vector
+    points: Matrix
+    steps: Matrix
 
 
 class BlockSteps(Steps[TiledLoss]):
     """Newton steps that reuse one Hessian until a step is slow or has to be shortened."""
 
-    slow = 0.4
+    slow = 0.7
     farthest = 1e3
 
     def __init__(self, problem: Problem[TiledLoss]) -> None:
         super().__init__(problem)
         self._model: _Model | None = None
         self._anchor: tuple[Vector, Vector, Weights] | None = None
+        self._recent: list[_Updates] = []
 
     def renew(self, point: Vector, gradient: Vector, weights: Weights) -> None:
         self._model = None
         self._anchor = point, gradient, weights
+        self._recent = []
 
     def minima(self, current: Minima, weights: Weights, tolerance: float) -> Matrix:
         if self._model is None:
@@ -45,11 +60,27 @@ class BlockSteps(Steps[TiledLoss]):
         problem = self.problem
         divisors = block_divisors(problem.regulariser, problem.loss.scale, current.points, weights)
         accuracies = np.maximum(self._accuracies(current.kkt), tolerance / 3)
-        return self._model.minima(current, weights, divisors * accuracies)
+        moved = self._model.minima(current, weights, divisors * accuracies)
+        return self._extrapolated(_Updates(weights.l1 + weights.l2, moved, moved - current.points))
+
+    def _extrapolated(self, latest: _Updates) -> Matrix:
+        """Return for each point the mix of its recent updates whose steps cancel best.
+
+        This is Anderson's extrapolation. It makes up for a Hessian that was taken elsewhere.
+        """
+        earlier = [old for old in self._recent if set(latest.sizes) <= set(old.sizes)]
+        self._recent = [*earlier, latest][-ANDERSON_MEMORY:]
+        if not earlier:
+            return latest.points
+        rows = [(old, np.searchsorted(-old.sizes, -latest.sizes)) for old in self._recent]
+        points = np.stack([old.points[i] for old, i in rows], axis=1)
+        steps = np.stack([old.steps[i] for old, i in rows], axis=1)
+        mixed = mixing_shares(steps @ steps.swapaxes(1, 2))[:, None] @ points
+        return np.where(latest.points == 0, 0.0, mixed[:, 0])
 
     def _accuracies(self, kkt: Vector) -> Vector:
         """Return the violation that each step may leave in its model."""
-        return 0.2 * kkt
+        return 0.1 * kkt
 
 
 class ClassSteps(BlockSteps):
@@ -137,11 +168,18 @@ class _Model:
 def _damped_hessian(
     problem: Problem[TiledLoss], anchor: Vector, gradient: Vector, weights: Weights
 ) -> Matrix:
-    hessian = problem.loss.hessian(anchor)
-    if weights.has_l1:
-        kkt = problem.violations(anchor[None], gradient[None], weights)
-        divisor = block_divisors(problem.regulariser, problem.loss.scale, anchor[None], weights)
-        hessian[np.diag_indices(len(hessian))] += kkt * divisor / LONGEST_MOVE
+    """Return the Hessian, in single precision if the damping that it gets hides that rounding."""
+    loss = problem.loss
+    if not weights.has_l1:
+        return loss.hessian(anchor)
+    kkt = problem.violations(anchor[None], gradient[None], weights)
+    divisor = block_divisors(problem.regulariser, loss.scale, anchor[None], weights)
+    damping = kkt * divisor / LONGEST_MOVE
+    is_rough = damping > SINGLE_HESSIAN_ROUNDING * loss.scale.curvature
+    if is_rough and plan.starts_in_single_precision(loss.row_count):
+        loss = loss.in_single_precision()
+    hessian = loss.hessian(anchor)
+    hessian[np.diag_indices(len(hessian))] += damping
     return hessian
 
 
