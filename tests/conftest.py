@@ -1,3 +1,5 @@
+import gc
+import os
 import shutil
 from typing import NamedTuple
 
@@ -6,11 +8,19 @@ from hypothesis import HealthCheck, settings
 
 from regx.cli import run
 
+# The workers, which start after this, have a core each. More threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # Property tests draw the same examples on every run, and are never timed.
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from searching the libraries and the tests again and again."""
+    gc.freeze()
 
 
 class Outcome(NamedTuple):
