@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
-from regx.engine.evidence.triangles import factor_in_place, inverse_of_factor
+from regx.engine.evidence.triangles import factor_in_place, fill_scaled_triangle, inverse_of_factor
 from regx.engine.evidence.word_products import WordProducts
 from regx.errors import FitError
 
@@ -135,14 +135,8 @@ class Factor:
         self._diagonal = blocks.diagonal + self.ridge
         # Scaled to a diagonal of ones, the matrix is within the range of single precision.
         self._scales = self._diagonal[: self.dense_count] ** -0.5
-        # Only its upper triangle is filled, in strips that stay in the cache.
         matrix: Array = np.zeros(blocks.dense.shape, dtype)
-        for start in range(0, self.dense_count, 64):
-            rows = slice(start, start + 64)
-            strip = blocks.dense[rows, start:] * self._scales[start:]
-            matrix[rows, start:] = strip * self._scales[rows, None]
-            matrix[rows, rows] = np.triu(matrix[rows, rows])
-        np.fill_diagonal(matrix, 1.0)
+        fill_scaled_triangle(blocks.dense, self._scales, matrix)
         entries, of_places = blocks.by_place
         self._placed = self.dense_count + entries
         ridged = of_places + self.ridge[self._placed][:, None] * np.eye(entries.shape[1])

@@ -9,7 +9,20 @@ import ctypes
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from regx.engine.arrays import Array
+from regx.engine.arrays import Array, Matrix, Vector
+from regx.engine.jit import kernel
+
+
+@kernel(None, reorder=False)
+def fill_scaled_triangle(matrix: Matrix, scales: Vector, out: Array) -> None:
+    """Write the upper triangle of a matrix, scaled on both sides, with ones on its diagonal."""
+    for i in range(len(scales)):
+        out[i, i] = 1.0
+        row = matrix[i, i + 1 :]
+        of_columns = scales[i + 1 :]
+        scaled = out[i, i + 1 :]
+        for j in range(len(row)):
+            scaled[j] = row[j] * of_columns[j] * scales[i]
 
 
 def factor_in_place(matrix: Array) -> bool:

@@ -30,6 +30,9 @@ from regx.engine.terms.constraints import Constraints
 from regx.engine.terms.preparation import Preparation
 from regx.errors import ConstantTarget, RegxError
 
+# Fits share their tiles only if they have the very same distribution.
+_RIGHT_OR_WRONG = Binomial()
+
 
 class _ClassObjective(MaximumLikelihood):
     def linearised(self) -> Quadratic:
@@ -56,7 +59,7 @@ class Multinomial(LikelihoodFamily):
     @property
     def distribution(self) -> Distribution:
         """Binomial: each row is scored on whether its likeliest class is right."""
-        return Binomial()
+        return _RIGHT_OR_WRONG
 
     @property
     def outputs(self) -> int:
