@@ -15,6 +15,7 @@ import scipy.sparse
 
 from regx.caching import cached_property
 from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.evidence.triangles import inverse_of_factor
 from regx.engine.inference.absorbing import AbsorbedHessian
 from regx.engine.inference.features import Features
 from regx.engine.inference.fitted_rows import RowModel, used_rows
@@ -119,24 +120,29 @@ class EffectsHessian:
     def inverse(self, ridge: Vector) -> "EffectsHessian":
         return replace(self, ridge=ridge)
 
-    @cached_property
+    @property
     def on_free(self) -> Matrix:
         """The inverse among the free entries."""
+        return self._inverse_root.T @ self._inverse_root
+
+    @cached_property
+    def _inverse_root(self) -> Matrix:
+        """The inverse of the lower Cholesky factor among the free entries."""
         free = self.loss.free_among_others
-        hessian = self.absorbed.complement[np.ix_(free, free)]
+        hessian = self.absorbed.complement.take(free, axis=0).take(free, axis=1)
         if not len(hessian):
             return np.zeros((0, 0))
         # The small addition keeps it positive where separated rows have lost all curvature.
         least = 1e-14 * self.loss.null.curvature
         hessian[np.diag_indices(len(hessian))] += self.ridge[self.loss.free] + least
-        lower, _ = scipy.linalg.lapack.dpotri(scipy.linalg.cholesky(hessian, lower=True), lower=1)
-        return np.asarray(lower + np.tril(lower, -1).T)
+        return inverse_of_factor(scipy.linalg.cholesky(hessian.T, lower=True, overwrite_a=True))
 
-    @property
+    @cached_property
     def freedom(self) -> Vector:
         freedom = np.zeros(len(self.ridge))
         freedom[self.loss.levels] = 1.0
-        freedom[self.loss.free] = 1 - self.ridge[self.loss.free] * self.on_free.diagonal()
+        variances = np.einsum("ij,ij->j", self._inverse_root, self._inverse_root)
+        freedom[self.loss.free] = 1 - self.ridge[self.loss.free] * variances
         return freedom
 
     def solve(self, right_side: Matrix) -> Matrix:
@@ -150,7 +156,7 @@ class EffectsHessian:
         if len(loss.levels):
             of_free = of_free - of_levels @ self.absorbed.on_levels[loss.free_among_others].T
         others = np.zeros((right_sides.shape[0], len(loss.others)))
-        others[:, loss.free_among_others] = of_free @ self.on_free
+        others[:, loss.free_among_others] = of_free @ self._inverse_root.T @ self._inverse_root
         solutions = loss.with_levels(others, self.absorbed)
         among_levels, unsolved = self.absorbed.solve(of_levels.toarray())
         solutions[:, loss.levels] += among_levels

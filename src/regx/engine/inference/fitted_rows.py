@@ -109,7 +109,7 @@ class RowModel:
             whole = slice(None)
             yield RowsAtRisk(whole, rows, deviances, scores, curvatures, order, sets, eta[order])
             return
-        step = max(BLOCK_CELLS // max(self.basis.cells_per_row, directions), 16)
+        step = max(BLOCK_CELLS // (self.basis.cells_per_row + 2 * directions), 16)
         for start in range(0, len(block.y), step):
             cut = slice(start, start + step)
             chunk = block.take(cut)
