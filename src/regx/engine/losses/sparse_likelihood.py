@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+import scipy.sparse
 
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.losses.loss import as_points, by_contrast
@@ -15,8 +16,8 @@ from regx.engine.losses.sparse_loss import (
     GradientsAt,
     SparseLoss,
     changed_by,
+    fitted_by,
     moves_from,
-    with_means,
 )
 from regx.engine.rows.compressed import CompressedRows, compressed, scaled_columns
 from regx.engine.rows.sparse_products import single_precision, times, transpose_times
@@ -72,6 +73,7 @@ class SparseLikelihood(SparseLoss):
             mapping=mapping,
             shift=self.shift[features],
             entry_counts=self.entry_counts[columns],
+            columns=None,
         )
 
     def negative_gradients(self, points: Matrix) -> Matrix:
@@ -94,12 +96,13 @@ class SparseLikelihood(SparseLoss):
     def has_columns(self) -> bool:
         return self.mapping is None and self.row_loss.contrasts == 1
 
+    def with_columns(self) -> Self:
+        return replace(self, columns=compressed(self.x.T))
+
     def column_model(self, features: Index, points: Matrix, gradients: Matrix) -> ColumnModel:
-        columns = self._columns[np.append(features, -1)]
+        columns = single_precision(self.columns[np.append(features, -1)])
         shift = self.shift[features]
-        slopes = np.column_stack([points[:, :-1], points[:, -1] - points[:, :-1] @ shift])
-        eta = transpose_times(columns, slopes)[:, None]
-        eta += self.offset
+        eta = self._by_columns(columns, shift, points)
         changes = self._changes_from(eta)
         middle = eta[[len(points) // 2]]
         (weights,) = self.row_loss.curvatures(middle)
@@ -116,7 +119,17 @@ class SparseLikelihood(SparseLoss):
             return moves
 
         means = np.append((columns @ weights)[:-1] / total, 0.0)
-        return ColumnModel(with_means(columns, means), np.append(weights, -total), shift, residuals)
+        columns = scipy.sparse.hstack(
+            [columns, compressed(means[:, None].astype(np.float32))], "csr"
+        )
+        return ColumnModel(columns, np.append(weights, -total), shift, residuals)
+
+    def _by_columns(self, columns: Any, shift: Vector, points: Matrix) -> Array:
+        """Return the predictors, with the offset, of points on these columns less their shifts."""
+        slopes = np.column_stack([points[:, :-1], points[:, -1] - points[:, :-1] @ shift])
+        eta = fitted_by(columns, slopes)[:, None]
+        eta += self.offset
+        return eta
 
     def _changes_from(self, eta: Array) -> Callable[[Index, Array], Array]:
         """Return how the rows' negative gradients change, as some points' `eta` moves."""
@@ -169,6 +182,8 @@ class SparseLikelihood(SparseLoss):
         return np.asarray(onto.T @ CompressedRows(part.x).gram(weights) @ onto)
 
     def _with_offset(self, points: Matrix) -> Array:
+        if self.columns is not None:
+            return self._by_columns(self.columns, self.shift, points)
         eta = self._predictors(self.x, points.copy())
         eta += self.offset
         return eta
@@ -190,10 +205,6 @@ class SparseLikelihood(SparseLoss):
         for row in sums:
             row[:-1] -= row[-1] * shift
         return as_points(sums, self.row_loss.contrasts)
-
-    @cached_property
-    def _columns(self) -> Any:
-        return compressed(single_precision(self.x).T)
 
     @cached_property
     def _x32(self) -> Any:

@@ -15,6 +15,7 @@ from regx.engine.losses.loss import Scale
 from regx.engine.losses.quadratic import ScatterQuadratic
 from regx.engine.rows.compressed import compressed
 from regx.engine.rows.scatter import Scatter
+from regx.engine.rows.sparse_products import single_precision, times, transpose_times
 
 # Takes the indices of some points and their new positions, and returns their negative gradients.
 GradientsAt = Callable[[Index, Matrix], Array]
@@ -49,10 +50,10 @@ class ColumnModel(NamedTuple):
     residuals: Callable[[Array], Array]
 
 
-def with_means(columns: Any, means: Vector) -> Any:
-    """Return `ColumnModel.columns`, from those of the table's own rows."""
-    last = compressed(means.astype(np.float32)[:, None])
-    return scipy.sparse.hstack([columns, last], format="csr")
+def fitted_by(columns: Any, slopes: Matrix) -> Array:
+    """Return slopes @ columns, from the columns that have any slope."""
+    used = np.flatnonzero(slopes.any(axis=0))
+    return transpose_times(columns[used], slopes.take(used, axis=1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,8 @@ class SparseLoss(ABC):
     # As in `Loss`: the rows' total weight, and their number.
     weight: float
     size: float
+    # The rows' transpose, which `with_columns` makes: a compressed row for each entry of a point.
+    columns: Any = None
 
     @property
     def wide(self) -> bool:
@@ -100,11 +103,18 @@ class SparseLoss(ABC):
     @property
     @abstractmethod
     def has_columns(self) -> bool:
-        """Whether each entry of a point has a sparse column, as `column_model` needs."""
+        """Whether each entry of a point has a sparse column, as `with_columns` needs."""
+
+    @abstractmethod
+    def with_columns(self) -> Self:
+        """Return the loss with `columns`. Its gradients then pass over the slopes that are zero."""
 
     @abstractmethod
     def column_model(self, features: Index, points: Matrix, gradients: Matrix) -> ColumnModel:
-        """Return the loss on some features, near points on them with these negative gradients."""
+        """Return the loss on some features, near points on them with these negative gradients.
+
+        It needs `columns`.
+        """
 
 
 @dataclass(frozen=True)
@@ -127,9 +137,13 @@ class SparseLeastSquares(SparseLoss):
         return self.scatter.counts
 
     def take(self, features: Index) -> Self:
-        return replace(self, scatter=self.scatter.take(features), xty=self.xty[features])
+        scatter = self.scatter.take(features)
+        return replace(self, scatter=scatter, xty=self.xty[features], columns=None)
 
     def negative_gradients(self, points: Matrix) -> Matrix:
+        if self.columns is not None:
+            residuals = _centred_residuals(fitted_by(self.columns, points))
+            return np.asarray(times(self.columns, residuals) + np.append(self.xty, 0.0))
         gradients = np.zeros_like(points)
         np.subtract(self.xty, self.scatter.times(points[:, :-1]), out=gradients[:, :-1])
         return gradients
@@ -159,22 +173,27 @@ class SparseLeastSquares(SparseLoss):
         return not self.scatter.grams
 
     def column_model(self, features: Index, points: Matrix, gradients: Matrix) -> ColumnModel:
-        columns = self._columns[np.append(features, -1)]
-        weights = np.ones(columns.shape[1], np.float32)
-        weights[-1] = -1.0
-        shift = np.zeros(len(features))
-        return ColumnModel(columns, weights, shift, lambda moves: moves * -weights)
+        columns = single_precision(self.columns[np.append(features, -1)])
+        weights = -_centred_residuals(np.ones((1, columns.shape[1]), np.float32))[0]
+        return ColumnModel(columns, weights, np.zeros(len(features)), _centred_residuals)
 
-    @cached_property
-    def _columns(self) -> Any:
-        x = scipy.sparse.vstack(self.scatter.single_precision().pieces, format="csr")
+    def with_columns(self) -> Self:
+        x = scipy.sparse.vstack(
+            [*self.scatter.pieces, compressed(self.scatter.centre[None])], "csr"
+        )
         # The intercept's column is empty.
         x.resize(x.shape[0], x.shape[1] + 1)
-        return with_means(compressed(x.T), np.append(self.scatter.centre, 0.0))
+        return replace(self, columns=compressed(x.T))
 
     @cached_property
     def _float32_scatter(self) -> Scatter:
         return self.scatter.single_precision()
+
+
+def _centred_residuals(fitted: Array) -> Array:
+    """Negate fitted values in place, but for those of the last row, which centres the rest."""
+    fitted[:, :-1] *= -1
+    return fitted
 
 
 @kernel(None)

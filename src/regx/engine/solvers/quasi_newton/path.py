@@ -29,8 +29,6 @@ MAY_ENTER = 0.85
 RIDGE_BATCH_RATIO = 100.0
 # Coordinate descent has so many rounds, each from exact gradients, before L-BFGS takes over.
 SWEPT_ROUNDS = 3
-# Its candidates have a gradient of this share of the L1 weight, at the start of any point.
-MAY_ENTER_SWEEPS = 0.7
 
 # Solves a separable penalty on a few features, from a start on them, at each weight of a batch.
 ExactSolver = Callable[[Index, Vector, Weights], Matrix]
@@ -41,8 +39,10 @@ def quasi_newton_path(
 ) -> Iterator[Solved]:
     """Yield the minima at falling weights, from a point that is optimal at a larger penalty."""
     is_small = plan.could_be_dense(problem.loss.size, problem.width)
-    sweeps = weights.has_l1 and not is_small and suits_sweeps(problem)
-    solver = (_SweepsFirst if sweeps else _QuasiNewtonPath)(problem, start, solve_exactly)
+    if weights.has_l1 and not is_small and suits_sweeps(problem):
+        by_columns = Problem(problem.loss.with_columns(), problem.regulariser)
+        return follow(_SweepsFirst(by_columns, start, solve_exactly), weights)
+    solver = _QuasiNewtonPath(problem, start, solve_exactly)
     if not weights.has_l1:
         solver.batch_ratio = RIDGE_BATCH_RATIO
     return follow(solver, weights, FINE_TOLERANCE if is_small else TARGET)
@@ -52,6 +52,8 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
     longest_batch = BATCH_SIZE
     batch_ratio = 6.0
     nearly_in = 0.95
+    # A loose solution is taken again if a feature that was left out has this much pressure.
+    missed_pressure = 1 + 5 * SURVEY_TOLERANCE
 
     def __init__(
         self, problem: Problem[SparseLoss], start: Vector, solve_exactly: ExactSolver
@@ -68,9 +70,6 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
             return super().candidates(needed, batch)
         self._start = self._points[0]
         self._points = self._extrapolated(batch)
-        return self._first_candidates(needed, batch)
-
-    def _first_candidates(self, needed: Mask, batch: Weights) -> Mask:
         chosen: Mask = needed | (self._entry_l1[0] >= MAY_ENTER * batch.l1[-1])
         # Where few more are likely to enter, screening all the features costs more than they do.
         counts = self.problem.loss.counts
@@ -120,7 +119,7 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
             start = self._start[regulariser.entries(features)]
             solved = self.solve(features, start, batch, SURVEY_TOLERANCE)
             pressure = self._pressure(batch).max(axis=0)
-            if pressure[~chosen].max(initial=0.0) < 1 + 5 * SURVEY_TOLERANCE:
+            if pressure[~chosen].max(initial=0.0) < self.missed_pressure:
                 in_use = regulariser.in_use(features, solved.points)
                 return np.asarray(in_use | (pressure > self.nearly_in))
             chosen = chosen | (pressure > self.nearly_in)
@@ -139,30 +138,37 @@ class _QuasiNewtonPath(ExactlyScreened[SparseLoss]):
 class _SweepsFirst(_QuasiNewtonPath):
     """Tries coordinate descent first. Each round starts from the gradients of the last screen."""
 
+    # Sweeps take a new feature in their stride.
+    missed_pressure = 2.0
+
+    def candidates(self, needed: Mask, batch: Weights) -> Mask:
+        # A new batch has guesses, but only the gradient at the point before it.
+        self._has_guesses = self._is_new_batch
+        return super().candidates(needed, batch)
+
     def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
         for done in range(SWEPT_ROUNDS + 1):
             self._sweeps = done < SWEPT_ROUNDS and not self._suits_exact_solver(
                 len(features), batch
             )
             solved = super().solve(features, start, batch, tolerance)
+            self._has_guesses = False
             if not self._sweeps or self._failed.any() or solved.kkt.max() <= tolerance:
                 break
         return solved
-
-    def _first_candidates(self, needed: Mask, batch: Weights) -> Mask:
-        """Return those that are nearly in at the starts. A sweep spends little on one at zero."""
-        self._gradients = self.problem.loss.negative_gradients(self._points)
-        self._entry_l1 = self.problem.regulariser.entry_l1(self._gradients)
-        return np.asarray(needed | (self._pressure(batch).max(axis=0) > MAY_ENTER_SWEEPS))
 
     def _minimise(
         self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
     ) -> tuple[Matrix, None]:
         if not self._sweeps:
             return super()._minimise(features, points, gradients, batch, tolerance)
-        model = self.problem.loss.column_model(features, points, gradients)
-        regulariser = self.problem.regulariser.take(features)
-        return swept(model, regulariser, points, gradients, batch, tolerance), None
+        regulariser = self.problem.regulariser
+        starts = points
+        if self._has_guesses:
+            starts = np.tile(self._start[regulariser.entries(features)], (len(points), 1))
+        model = self.problem.loss.column_model(features, starts, gradients)
+        part = regulariser.take(features)
+        return swept(model, part, starts, gradients, points, batch, tolerance), None
 
 
 def _path_positions(weights: Weights) -> Vector:

@@ -12,7 +12,7 @@ import numpy as np
 
 from regx.engine.arrays import Array, Matrix
 from regx.engine.jit import kernel
-from regx.engine.losses.sparse_loss import ColumnModel, SparseLoss
+from regx.engine.losses.sparse_loss import ColumnModel, SparseLoss, fitted_by
 from regx.engine.rows.sparse_products import BATCH_SIZE, gather, interleaved, scatter, separated
 from regx.engine.solvers.anderson import mixing_shares
 from regx.engine.solvers.problem import Problem
@@ -29,7 +29,7 @@ ANDERSON_MEMORY = 4
 # Of the commonest columns' correlations.
 LEAST_EIGENVALUE = 0.2
 # A sweep meets violations of over this many times those that it leaves.
-MET_PER_LEFT = 2.0
+MET_PER_LEFT = 1.5
 # Single precision can lower a violation to this share of itself.
 SMALLEST_SHARE = 3e-6
 
@@ -69,10 +69,11 @@ def swept(
     regulariser: Regulariser,
     starts: Matrix,
     gradients: Matrix,
+    guesses: Matrix,
     batch: Weights,
     tolerance: float,
 ) -> Matrix:
-    """Return points nearer the minima, from starts and their exact negative gradients."""
+    """Return points nearer the minima than the guesses. The exact gradients are at `starts`."""
     count, width = starts.shape
     x = model.columns
     weighted = x.data * model.weights.take(x.indices)
@@ -89,6 +90,9 @@ def swept(
     to_violation = np.where(thresholds > 0, (diagonal + ridges) / thresholds, 0).astype(np.float32)
     # Each point's move from its start, and then the moves of the rows' predictors.
     states = np.zeros((count, sum(x.shape)), np.float32)
+    states[:, :width] = guesses - starts
+    states[:, width - 1] -= (guesses - starts)[:, :-1] @ model.shift
+    states[:, width:] = fitted_by(x, states[:, :width])
     history = _Anderson(states.shape, width)
     lengths = []
     for sweep in range(FIRST_ROUND_STEPS):
@@ -114,7 +118,7 @@ def swept(
     points = np.where(moves == -starts.astype(np.float32), 0.0, starts + moves)
     points[:, -1] += (points - starts)[:, :-1] @ model.shift
     is_better = (lengths[-1] <= lengths[0]) & np.isfinite(points).all(axis=1)
-    return np.where(is_better[:, None], points, starts)
+    return np.where(is_better[:, None], points, guesses)
 
 
 class _Anderson:
@@ -157,7 +161,7 @@ def _sweep(
     for j in range(len(diagonal)):
         gather(rows, values, residuals, pulls, starts[j], starts[j + 1])
         has_moved = False
-        for k in range(BATCH_SIZE):
+        for k in range(moves.shape[1]):
             pull = pulls[k] + diagonal[j] * moves[j, k]
             least = (pull + above[j, k]) / curvatures[j, k]
             most = (pull + below[j, k]) / curvatures[j, k]
