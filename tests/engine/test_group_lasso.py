@@ -82,3 +82,17 @@ def test_bounds_are_refused():
     x, y = correlated_data(50, 2, seed=0)
     with pytest.raises(RegxError, match="takes no bounds"):
         grouped("gaussian", x, y, np.arange(2), low=[0, 0]).fit(GROUP_LASSO, [0.1])
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_many_correlated_groups_of_hinges_are_solved_on_few_rows(family):
+    rng = np.random.default_rng(1)
+    z = rng.normal(size=(150, 80)) + 0.6 * rng.normal(size=(150, 1))
+    x = np.maximum(z[:, :, None] - np.linspace(-2, 1, 6), 0).reshape(len(z), -1)
+    y = target(family, np.sin(2 * z[:, 0]) + z[:, 1] ** 2 / 2 + rng.normal(size=len(z)))
+    groups = np.arange(x.shape[1]) // 6
+    fitter = grouped(family, x, y, groups)
+    top = GROUP_LASSO.alpha_max(fitter.objective())
+    path = fitter.fit(GROUP_LASSO, top * np.geomspace(1, 0.01, 6))
+    assert path.nonzero[-1] > len(y)
+    assert worst_violation(family, x, y, path, group=groups) <= 1e-6

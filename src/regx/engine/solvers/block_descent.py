@@ -15,7 +15,7 @@ import numpy as np
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.jit import kernel
-from regx.engine.solvers.cholesky import append_column, solve_backward, solve_forward
+from regx.engine.solvers.cholesky import solve_backward, solve_forward
 
 ANDERSON_MEMORY = 10
 # The most blocks that one Newton step may bring to zero, and how often it may be halved.
@@ -73,11 +73,12 @@ def descend(
             if gain_per_sweep * factor_cost < math.log(worst / limit):
                 return most - count - 1
         if len(columns):
+            step, lengths = _smooth_gradient(descent)
+            _solve(columns, factor, lengths, step)
+            _stop_at_zero(descent, columns, factor, lengths, step)
+            share = _take_damped(descent, step)
             for j in range(len(v)):
-                moves[slot, j] -= v[j]
-            _take_newton_step(descent, columns, factor)
-            for j in range(len(v)):
-                moves[slot, j] += v[j]
+                moves[slot, j] += share * step[j]
         for j in range(len(v)):
             points[slot, j] = v[j]
         for i in range(len(descent.image)):
@@ -242,18 +243,24 @@ def _extrapolate(descent: Descent, points: Matrix, images: Matrix, cross: Matrix
     v = descent.v
     image = descent.image
     count = len(points)
-    factor = np.empty((count, count))
-    shares = np.empty(count)
-    order = np.arange(count)
+    # Gauss-Jordan elimination on cross @ shares = 1, with the right side as a last column.
+    system = np.empty((count, count + 1))
     for a in range(count):
-        append_column(cross, factor, order, a, 1e-12 * cross[a, a], shares)
-    shares[:] = 1.0
-    solve_forward(factor, count, shares)
-    solve_backward(factor, count, shares)
+        for b in range(count):
+            system[a, b] = cross[a, b] * (1 + 1e-12 if a == b else 1.0)
+        system[a, count] = 1.0
+    for pivot in range(count):
+        for a in range(count):
+            multiple = 0.0 if a == pivot else system[a, pivot] / system[pivot, pivot]
+            for b in range(pivot, count + 1):
+                system[a, b] -= multiple * system[pivot, b]
+    total = 0.0
+    for a in range(count):
+        total += system[a, count] / system[a, a]
     step = np.zeros(len(v))
     change = np.zeros(len(image))
     for a in range(count):
-        share = shares[a] / shares.sum()
+        share = system[a, count] / system[a, a] / total
         for j in range(len(v)):
             step[j] += share * (points[a, j] - v[j])
         for i in range(len(image)):
@@ -262,28 +269,38 @@ def _extrapolate(descent: Descent, points: Matrix, images: Matrix, cross: Matrix
 
 
 @kernel(None, inner=True)
-def _take_newton_step(descent: Descent, columns: Index, factor: Matrix) -> None:
-    """Try Newton's step on the blocks that are not zero, and then ever shorter ones."""
+def _smooth_gradient(descent: Descent) -> tuple[Vector, Vector]:
+    """Return the objective's negative gradient on nonzero blocks, and each entry's block length."""
     matrix, on_rows, _, starts, thresholds, start_gradient, v, image = descent
     lengths = np.zeros(len(v))
-    step = np.zeros(len(v))
+    smooth = np.zeros(len(v))
     for b in range(len(thresholds)):
         length = math.sqrt(_block_product(starts, b, v, v))
         for j in range(starts[b], starts[b + 1] if length else 0):
             lengths[j] = length
             gradient = _gradient(matrix, on_rows, start_gradient, image, j)
-            step[j] = gradient - thresholds[b] * v[j] / length
-    _solve(columns, factor, lengths, step)
-    _stop_at_zero(descent, columns, factor, lengths, step)
+            smooth[j] = gradient - thresholds[b] * v[j] / length
+    return smooth, lengths
+
+
+@kernel(None, inner=True)
+def _take_damped(descent: Descent, step: Vector) -> float:
+    """Take the largest share (1, 1/2, 1/4...) of a step that lowers the objective; return it."""
+    matrix = descent.matrix
+    v = descent.v
+    image = descent.image
     change = np.zeros(len(image))
     for j in range(len(v)):
         share = step[j]
         if share:
             for i in range(len(image)):
                 change[i] += share * matrix[j, i]
-    for halvings in range(MOST_HALVINGS):
-        if _move_if_lower(descent, step, change, 0.5**halvings):
-            break
+    share = 1.0
+    for _ in range(MOST_HALVINGS):
+        if _move_if_lower(descent, step, change, share):
+            return share
+        share /= 2
+    return 0.0
 
 
 @kernel(None, inner=True)
@@ -311,20 +328,21 @@ def _stop_at_zero(
     starts = descent.starts
     v = descent.v
     held = np.empty(MOST_HELD, np.int64)
+    is_held = np.zeros(len(starts) - 1, np.bool_)
     responses = np.empty((MOST_HELD, len(v)))
     count = 0
     while count < MOST_HELD:
-        # A block that is held shrinks by 1, give or take rounding.
-        fastest = 1 + 1e-6
+        fastest = 1.0
         held[count] = -1
         for b in range(len(starts) - 1):
             shrinking = -_block_product(starts, b, step, v) / lengths[starts[b]] ** 2
-            if shrinking > fastest:
+            if shrinking > fastest and not is_held[b]:
                 fastest = shrinking
                 held[count] = b
         b = held[count]
         if b < 0:
             break
+        is_held[b] = True
         response = responses[count]
         for j in range(len(v)):
             response[j] = v[j] if starts[b] <= j < starts[b + 1] else 0.0

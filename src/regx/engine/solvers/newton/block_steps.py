@@ -46,6 +46,8 @@ class BlockSteps(Steps[TiledLoss]):
         self._model: _Model | None = None
         self._anchor: tuple[Vector, Vector, Weights] | None = None
         self._recent: list[_Updates] = []
+        # Each point's lowest violation so far, by the size of its weights.
+        self._lowest: dict[float, float] = {}
 
     def renew(self, point: Vector, gradient: Vector, weights: Weights) -> None:
         self._model = None
@@ -61,7 +63,12 @@ class BlockSteps(Steps[TiledLoss]):
         divisors = block_divisors(problem.regulariser, problem.loss.scale, current.points, weights)
         accuracies = np.maximum(self._accuracies(current.kkt), tolerance / 3)
         moved = self._model.minima(current, weights, divisors * accuracies)
-        return self._extrapolated(_Updates(weights.l1 + weights.l2, moved, moved - current.points))
+        sizes = weights.l1 + weights.l2
+        mixed = self._extrapolated(_Updates(sizes, moved, moved - current.points))
+        # Extrapolation can go round in a circle, so only a point that is gaining well takes it.
+        lowest = np.array([self._lowest.get(size, np.inf) for size in sizes])
+        self._lowest.update(zip(sizes, np.minimum(lowest, current.kkt), strict=True))
+        return np.where((current.kkt < self.slow * lowest)[:, None], mixed, moved)
 
     def _extrapolated(self, latest: _Updates) -> Matrix:
         """Return for each point the mix of its recent updates whose steps cancel best.
