@@ -199,8 +199,9 @@ def main(name, folder, setting, threads):
     y, folds, alphas = (np.fromfile(folder / part) for part in ("y", "folds", "alphas"))
     x = read_table(folder, len(y))
     cv = splits(folds)
-    # Imports and compilation happen here, on a corner of the table.
-    rows, columns = (2000, 2000) if scipy.sparse.issparse(x) else (60, 80)
+    # Imports and compilation happen here, on a corner of the table. A sparse one must be large
+    # enough to take the same route as the whole.
+    rows, columns = (10_000, 10_000) if scipy.sparse.issparse(x) else (60, 80)
     corner = x[:rows, :columns].copy(), y[:rows], splits(np.arange(rows) % 3)
     run(*corner, alphas[::20], setting, threads)
     print("ready", flush=True)

@@ -1,6 +1,7 @@
 """Logistic, Poisson, Gamma and Tweedie fits, judged from the raw rows and by other programs."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -214,8 +215,10 @@ def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, 
         assert worst_violation(name, x, y, path, **options) <= 1e-6
 
 
+@pytest.mark.parametrize("cells", [0, 10**6])
 @pytest.mark.parametrize("name", LIKELIHOODS)
-def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name):
+def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name, cells, monkeypatch):
+    monkeypatch.setattr("regx.engine.solvers.newton.screen.SINGLE_PRECISION_CELLS", cells)
     x, signal = correlated_data(60, 400, seed=0)
     rng = np.random.default_rng(0)
     objective = fitter(name, x, target(name, signal), weights=rng.uniform(0.1, 3, 60)).objective()
@@ -246,3 +249,16 @@ def test_a_fit_that_ran_away_is_not_excused_by_its_size():
     point = np.array([[1e15, 1e15, 1e15, 0.0]])
     gradient = np.array([[0.3, 0.3, 0.3, 0.0]])
     assert problem.violations(point, gradient, Weights.of_one_point(0.01))[0] > 1e-4
+
+
+def test_a_fit_with_no_penalty_on_collinear_columns_is_the_shortest_after_one_svd(monkeypatch):
+    x, signal = correlated_data(400, 5, seed=0)
+    y = target("binomial", signal)
+    expected = fitter("binomial", x, y).fit(OLS, [0.0]).coefficients[0]
+    svd = Mock(wraps=np.linalg.svd)
+    monkeypatch.setattr(np.linalg, "svd", svd)
+    path = fitter("binomial", np.column_stack([x, x[:, -1]]), y).fit(OLS, [0.0])
+    halves = np.append(expected[:-1], [expected[-1] / 2] * 2)
+    assert_allclose(path.coefficients[0], halves, rtol=1e-6)
+    assert not path.unique
+    assert svd.call_count == 1

@@ -71,12 +71,3 @@ def inner_products(left: Array, columns: Index, x: Array, symmetric: bool) -> Ar
         for k in range(j):
             out[j, k] = out[k, j]
     return out
-
-
-@kernel(None)
-def scaled_rows(x: Array, columns: Index, factors: Array, out: Array) -> None:
-    """Write x[columns] * factors to `out`."""
-    for j in range(len(columns)):
-        column = x[columns[j]]
-        for i in range(len(factors)):
-            out[j, i] = column[i] * factors[i]

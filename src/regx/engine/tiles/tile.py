@@ -129,11 +129,11 @@ class DenseTile(Tile):
         width = len(columns)
         columns = columns[padded(width)]
         left = aligned((len(columns), len(weights)), self.x.dtype)
-        uses_blas = len(columns) > BLAS_WIDTH
-        factors = np.sqrt(weights) if uses_blas else weights
-        products.scaled_rows(self.x, columns, factors.astype(left.dtype, copy=False), left)
-        if uses_blas:
+        np.take(self.x, columns, axis=0, out=left, mode="clip")
+        if len(columns) > BLAS_WIDTH:
+            left *= np.sqrt(weights).astype(left.dtype, copy=False)
             return np.asarray(left[:width] @ left[:width].T, dtype=np.float64)
+        left *= weights.astype(left.dtype, copy=False)
         return products.inner_products(left, columns, self.x, symmetric=True)[:width, :width]
 
     def dense(self, columns: Index, rows: slice = slice(None)) -> Array:

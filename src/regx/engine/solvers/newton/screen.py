@@ -17,6 +17,8 @@ from regx.engine.solvers.problem import Problem
 from regx.engine.tiles.tile import Tile
 
 ANCHORS = 4
+# From so many cells, reading the rows is what a screen costs, and single precision halves that.
+SINGLE_PRECISION_CELLS = 1_000_000
 
 
 class Trend(NamedTuple):
@@ -66,13 +68,14 @@ def _ratios_at_anchors(
     """Return gradient / l1 at the anchors, and how far outside their range it can be at any point.
 
     A point's residuals / l1 are a weighted mean of the anchors' plus a remainder. A feature has
-    length 1, so the remainder adds at most its own length to a gradient. The products are in single
-    precision, where a sum of n terms is within (n + 2) eps of the truth, relative to their lengths.
+    length 1, so the remainder adds at most its own length to a gradient. The products may be in
+    single precision: one of n terms is within (n + 2) eps of the truth, times its vectors' lengths.
     """
     among_anchors = np.interp(1 / l1, 1 / l1[anchors], np.arange(len(anchors)))
     shares = shares_at(among_anchors, len(anchors))
     slopes = likelihood.take(columns).slopes(points)
     coordinates = likelihood.coordinates
+    is_large = likelihood.row_count * coordinates.width >= SINGLE_PRECISION_CELLS
 
     def sums(tile: Tile) -> list[Array]:
         residuals = likelihood.distribution.negative_gradient(tile.y, tile.predictors(slopes))
@@ -80,7 +83,7 @@ def _ratios_at_anchors(
         at_anchors = residuals[anchors]
         residuals -= shares @ at_anchors
         weights = tile.loss_weights * (tile.loss_weights / np.maximum(tile.weights, 1e-300))
-        rough = tile.single_precision if coordinates.mapping is None else tile
+        rough = tile.single_precision if is_large and coordinates.mapping is None else tile
         pulls = (at_anchors * tile.loss_weights).astype(rough.y.dtype)
         rounding = (len(tile.y) + 2) * np.finfo(pulls.dtype).eps
         squares = np.square(residuals) @ weights, rounding**2 * np.square(at_anchors) @ weights
