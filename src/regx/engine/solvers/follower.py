@@ -98,11 +98,13 @@ def follow(
 def with_most_pressing(chosen: Mask, priority: Vector, room: int) -> Mask:
     """Return the chosen features, and about `room` others with the highest priorities above 0."""
     priority = np.where(chosen, 0.0, priority)
-    pressing = priority[priority > 0]
+    count = np.count_nonzero(priority)
     lowest = 0.0
-    if room < len(pressing):
+    if room < count:
+        # A partition is slow where most of the values tie.
+        ranked = priority if 2 * count > len(priority) else priority[priority != 0]
         # Identical columns tie, as a block's features do, and the cut must not fall between them.
-        lowest = np.partition(pressing, -room)[-room] * (1 - 1e-4)
+        lowest = max(np.partition(ranked, -room)[-room] * (1 - 1e-4), 0.0)
     return np.asarray(chosen | (priority > lowest))
 
 
