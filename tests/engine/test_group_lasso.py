@@ -96,3 +96,20 @@ def test_many_correlated_groups_of_hinges_are_solved_on_few_rows(family):
     path = fitter.fit(GROUP_LASSO, top * np.geomspace(1, 0.01, 6))
     assert path.nonzero[-1] > len(y)
     assert worst_violation(family, x, y, path, group=groups) <= 1e-6
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_large_category_and_a_large_correlated_group_are_optimal(family):
+    """The category's block is only bounded by a diagonal, and the other is rotated."""
+    size = block_model.SMALL_BLOCK + 2
+    rng = np.random.default_rng(0)
+    levels = np.eye(size)[np.arange(600) % size]
+    correlated = rng.normal(size=(600, size)) + rng.normal(size=(600, 1))
+    x = np.column_stack([levels, correlated, rng.normal(size=(600, 3))])
+    y = target(family, x @ rng.normal(size=x.shape[1]) + rng.normal(size=600))
+    groups = np.arange(x.shape[1]) // size
+    fitter = grouped(family, x, y, groups)
+    alphas = GROUP_LASSO.alpha_max(fitter.objective()) * np.geomspace(0.9, 0.01, 6)
+    path = fitter.fit(GROUP_LASSO, alphas)
+    assert path.coefficients[-1].all()
+    assert worst_violation(family, x, y, path, group=groups) <= 1e-6

@@ -218,7 +218,7 @@ def test_long_paths_with_many_active_features_are_optimal_on_the_raw_rows(name, 
 @pytest.mark.parametrize("cells", [0, 10**6])
 @pytest.mark.parametrize("name", LIKELIHOODS)
 def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name, cells, monkeypatch):
-    monkeypatch.setattr("regx.engine.solvers.newton.screen.SINGLE_PRECISION_CELLS", cells)
+    monkeypatch.setattr("regx.engine.plan.SINGLE_PRECISION_CELLS", cells)
     x, signal = correlated_data(60, 400, seed=0)
     rng = np.random.default_rng(0)
     objective = fitter(name, x, target(name, signal), weights=rng.uniform(0.1, 3, 60)).objective()

@@ -15,7 +15,7 @@ from regx.engine.penalties import PENALTIES
 from regx.engine.pool import Pool
 from regx.engine.rows import sparse_products
 from regx.engine.rows.blocks import Block, Rows
-from regx.engine.rows.compressed import compressed
+from regx.engine.rows.compressed import CompressedRows, compressed
 from regx.engine.rows.samples import Sample
 from regx.engine.terms.basis import Basis
 from regx.engine.terms.term import Variable
@@ -214,3 +214,13 @@ def test_levels_as_codes_fit_as_their_dense_columns_do(model, alphas):
 def test_the_targets_units_change_nothing(only_iterative, scale):
     usual, scaled = (levels_fitters(s)[2][0].fit(LASSO, [3e-4 * s]) for s in (1.0, scale))
     assert_allclose(scaled.coefficients[:, -2:] / scale, usual.coefficients[:, -2:], atol=1e-8)
+
+
+@pytest.mark.parametrize("rows", [5, 200])
+def test_a_sparse_gram_matrix_is_the_same_with_filled_columns_among_the_rare_ones(rows):
+    rng = np.random.default_rng(0)
+    shares = np.where(np.arange(60) % 6, 0.02, 0.9)
+    x = rng.normal(size=(rows, 60)) * (rng.random((rows, 60)) < shares)
+    weights = rng.random(rows)
+    gram = CompressedRows(compressed(x)).sparse_gram(weights)
+    assert gram.toarray() == pytest.approx(x.T * weights @ x)

@@ -116,8 +116,8 @@ STREAM_CELLS = 1 << 24
 NARROW = 300
 DENSE_CELLS = 4_000_000
 ZEROS_PER_ENTRY = 4
-# An additive model's Gram matrix is small enough to hold whole up to this many levels.
-MOST_DENSE_LEVELS = 1_200
+# An additive model's rows are faster dense up to this many levels.
+MOST_DENSE_LEVELS = 400
 # Up to this many columns, compressed rows are squared into a Gram matrix, for the exact solvers.
 GRAM_WIDTH = 1000
 # The widest Gram matrix, and the most cells of a wide table, that fit in memory with their copies.
@@ -156,7 +156,7 @@ def compresses_lines(rows: int, width: int, entries_per_row: int) -> bool:
 
 
 def compresses_curves(levels: int) -> bool:
-    """Return whether an additive model has too many levels in all for a Gram matrix."""
+    """Return whether an additive model has too many levels in all for dense rows."""
     return levels > MOST_DENSE_LEVELS
 
 
@@ -280,6 +280,8 @@ DIRECT_WIDTH = 300
 FEWEST_NEW_CANDIDATES = 100
 # Over a move of the linear predictor this long, a few Hessians serve all of a batch's alphas.
 BATCH_MOVE = 0.3
+# On fewer cells than this a batch is mostly interpreter time, and had better be twice as long.
+SMALL_BATCH_CELLS = 150_000
 # Past this many active columns, and twice the rows, it is cheaper to solve for the residuals.
 DUAL_WIDTH = 300
 # A likelihood needs many Hessians, so past this many compressed columns it does without them.
@@ -290,6 +292,8 @@ WIDEST_SHARED = 400
 SINGLE_PRECISION_ROWS = 2000
 # The same for an additive model's Hessian, in rows times features squared.
 SINGLE_PRECISION_WORK = 1e8
+# From so many cells, reading the rows is what a screen costs, and single precision halves that.
+SINGLE_PRECISION_CELLS = 1_000_000
 # A multinomial Hessian is held whole, so it has at most this many coefficients.
 MOST_CLASS_COEFFICIENTS = 8_000
 # A sparse table of up to this many cells could also be fitted dense, so the two must agree closely.
@@ -333,12 +337,14 @@ def steps_from_hessian(*, wide: bool) -> bool:
     return not wide
 
 
-def batch_move(*, wide: bool) -> float:
+def batch_move(cells: int, *, wide: bool) -> float:
     """Return how far a batch of alphas should move a typical row's linear predictor.
 
     A wide table's batches are longer, since screening all its columns after each is what costs.
     """
-    return 3 * BATCH_MOVE if wide else BATCH_MOVE
+    if wide:
+        return 3 * BATCH_MOVE
+    return 2 * BATCH_MOVE if cells < SMALL_BATCH_CELLS else BATCH_MOVE
 
 
 def solves_for_residuals(active: int, rows: int) -> bool:
@@ -403,6 +409,10 @@ def steps_one_by_one(rows: int, candidates: int) -> bool:
 
 def starts_in_single_precision(rows: int) -> bool:
     return _take_if(rows >= SINGLE_PRECISION_ROWS, Route.SINGLE_PRECISION)
+
+
+def screens_in_single(cells: int) -> bool:
+    return cells >= SINGLE_PRECISION_CELLS
 
 
 def starts_with_sweeps(*, wide: bool, is_lasso: bool) -> bool:
@@ -514,8 +524,8 @@ def grid_stride(family: FamilyTraits) -> int:
 def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, rows: int, levels: int) -> bool:
     """Return whether the fit with no penalty is cheap enough to serve as a baseline.
 
-    Levels are collinear, so each fold needs a decomposition. A likelihood needs one for each Newton
-    step, and a rare level often keeps those steps from converging.
+    Levels are collinear, so each fold needs a decomposition. In a likelihood, a rare level often
+    keeps Newton's steps from converging.
     """
     if basis.compressed or is_long_and_wide(basis, rows):
         return False

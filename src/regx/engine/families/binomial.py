@@ -27,8 +27,7 @@ class Share(GeneralisedLinear):
         return math.log(share / (1 - share)) if 0 < share < 1 - 1e-14 else math.inf
 
     def expected(self, eta: Matrix) -> Matrix:
-        share = np.exp(-np.logaddexp(0, -eta))
-        return np.asarray(self.lowest + (self.highest - self.lowest) * share)
+        return np.asarray(self.lowest + (self.highest - self.lowest) * expit(eta))
 
     def variance(self, mean: Vector) -> Vector:
         return np.asarray((mean - self.lowest) * (self.highest - mean))

@@ -3,32 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine import plan
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.losses.loss import Scale
 from regx.engine.rows.scatter import Scatter
 
-Value = TypeVar("Value")
 # Gives an x and a y that have a quadratic's cross-products, at the cost of a pass over the table.
 Factorise = Callable[[], tuple[Matrix, Vector]]
-
-
-class _remembered(Generic[Value]):
-    """`cached_property` without Python 3.11's lock, which all instances share.
-
-    A fit in lockstep would hold it while it waits for a pass, and so stop the others for ever.
-    """
-
-    def __init__(self, compute: Callable[[Any], Value]) -> None:
-        self._compute = compute
-
-    def __get__(self, instance: Any, _: type) -> Value:
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
-        return value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +48,12 @@ class Quadratic(ABC):
     def wide(self) -> bool:
         return False
 
-    @_remembered
+    @cached_property
     def gram(self) -> Matrix:
         """X'X, however large."""
         return self._whole_gram()
 
-    @_remembered
+    @cached_property
     def rows(self) -> tuple[Matrix, Vector]:
         """Any x and y with the same cross-products as X and y."""
         return self._factor()
@@ -176,7 +162,7 @@ class RowQuadratic(Quadratic):
     def wide(self) -> bool:
         return len(self.x) < self.width
 
-    @_remembered
+    @cached_property
     def single_precision(self) -> Array:
         return self.x.astype(np.float32)
 

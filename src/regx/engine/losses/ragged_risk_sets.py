@@ -5,10 +5,10 @@ at a run of consecutive times: from its own down to the last that is after its e
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.losses.risk_sets import FollowUp, RiskSets

@@ -11,12 +11,12 @@ minimum, and changes no coefficient.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.losses.curved_rows import CurvedRows

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.losses.loss import as_points, by_contrast
 from regx.engine.losses.sparse_loss import (

@@ -64,8 +64,19 @@ class CompressedRows(NamedTuple):
         return CompressedRows(scaled_columns(self.matrix, columns)).gram(weights)
 
     def sparse_gram(self, weights: Vector) -> Any:
-        """Return X' diag(weights) X as a sparse matrix."""
-        return compressed(self.matrix.T * weights) @ self.matrix
+        """Return X' diag(weights) X as a sparse matrix. Columns that are mostly filled use BLAS."""
+        is_filled = 2 * column_counts(self.matrix) > self.matrix.shape[0]
+        if self.width * np.count_nonzero(is_filled) > 4 * self.matrix.nnz:
+            # Their products with the other columns are mostly zeros.
+            return compressed(self.matrix.T * weights) @ self.matrix
+        filled, others = np.flatnonzero(is_filled), np.flatnonzero(~is_filled)
+        dense = scaled_columns(self.matrix, filled).toarray()
+        sparse = scaled_columns(self.matrix, others)
+        weighted = compressed(sparse.T * weights)
+        between = compressed(weighted @ dense)
+        blocks = [[compressed(dense.T * weights @ dense), between.T], [between, weighted @ sparse]]
+        order = np.argsort(np.append(filled, others))
+        return compressed(scipy.sparse.block_array(blocks, format="csr")[order][:, order])
 
     def quadratic_forms(self, matrix: Matrix) -> Vector:
         """Return x' matrix x for each row x. A vector stands for a diagonal matrix."""

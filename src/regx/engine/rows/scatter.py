@@ -124,7 +124,7 @@ class Scatter:
 
     def _squared(self, piece: Any) -> "Scatter":
         """Return the scatter with its pieces, stacked as `piece`, squared into the Gram matrix."""
-        square = compressed(piece.T) @ piece
+        square = CompressedRows(piece).sparse_gram(np.ones(piece.shape[0]))
         return replace(self, grams=(sum(self.grams, square),), pieces=())
 
 

@@ -1,7 +1,7 @@
 """The compiled solver for the group lasso: block coordinate descent, helped by Newton's method.
 
 It minimises d'Gd / 2 - g'd + sum_b threshold_b |v_b|, where d is v's move from its start, and each
-block of G on the diagonal is itself diagonal. A block's own minimum is then one equation in its
+block of G on the diagonal is bounded by a diagonal. A block's own step is then one equation in its
 length, and a sweep over the blocks finds which are zero. Sweeps crawl where blocks are correlated,
 so each may be followed by a Newton step on the other blocks, whose factor is kept for as long as it
 serves, and by Anderson's extrapolation from the last few. Neither is taken unless the objective
@@ -29,7 +29,8 @@ class Descent(NamedTuple):
     # G itself or, if it is `on_rows`, a matrix Z with G = ZZ', which then has fewer columns.
     matrix: Matrix
     on_rows: bool
-    # G's diagonal, which rises within each block.
+    # G's diagonal or, on a block that is not diagonal, a diagonal that is at least that block.
+    # On the rows, it rises within each block.
     diagonal: Vector
     starts: Array
     thresholds: Vector
@@ -181,14 +182,15 @@ def _best_length(
 
     There v = pull |v| / (diagonal |v| + threshold). Newton's method solves that from `length`.
     """
-    size = 0.0
+    size = largest = 0.0
     for j in range(first, last):
         size += pull[j] ** 2
+        largest = max(largest, diagonal[j])
     size = math.sqrt(size)
     # A block that others make up exactly can sit on its threshold, and must not enter by rounding.
     if size <= threshold * (1 + 1e-12):
         return 0.0
-    shortest = (size - threshold) / diagonal[last - 1]
+    shortest = (size - threshold) / largest
     for _ in range(100):
         length = max(length, shortest)
         square = slope = 0.0

@@ -11,10 +11,14 @@ from regx.engine.solvers.blocks import Blocks
 MOST_SWEEPS = 2000
 # A factor of p columns costs about as much as p over this many sweeps of their Gram matrix.
 COLUMNS_PER_SWEEP = 25
+# A larger block is rotated by BLAS, or not at all if its diagonal dominates it.
+SMALL_BLOCK = 48
+# It does if no row's absolute sum is over so many times its diagonal entry. A category's is twice.
+DOMINANCE = 5.0
 
 
 class BlockModel:
-    """Minimises a quadratic plus a group penalty, with each block rotated to be diagonal."""
+    """Minimises a quadratic plus a group penalty, with each block rotated to be nearly diagonal."""
 
     def __init__(self, blocks: Blocks, matrix: Matrix, *, on_rows: bool = False) -> None:
         """`matrix` has a row for each of `blocks.entries`.
@@ -29,10 +33,20 @@ class BlockModel:
         if not on_rows:
             matrix /= blocks.multiplier
         self._rotations, diagonal = _eigenvectors(blocks, matrix, on_rows=on_rows)
+        self._large_rotations: list[tuple[slice, Matrix]] = []
+        for b in np.flatnonzero(blocks.sizes > SMALL_BLOCK):
+            cut = slice(*blocks.starts[b : b + 2])
+            square = matrix[cut] @ matrix[cut].T if on_rows else matrix[cut, cut]
+            # By Gershgorin's theorem, this diagonal is at least the block.
+            diagonal[cut] = np.abs(square).sum(axis=1)
+            if on_rows or np.any(diagonal[cut] > DOMINANCE * square.diagonal()):
+                diagonal[cut], vectors = np.linalg.eigh(square)
+                self._large_rotations.append((cut, vectors))
         self._diagonal = np.maximum(diagonal, 1e-14 * diagonal.max(initial=1e-200))
         self._matrix = self._rotated(matrix)
         if not on_rows:
             self._matrix = self._rotated(self._matrix.T)
+            self._excess = self._diagonal - self._matrix.diagonal()
         # The columns that the last Cholesky factor is on, and that factor.
         self._factored: tuple[Index, Matrix] = np.zeros(0, np.int64), np.zeros((0, 0))
         width, height = matrix.shape
@@ -56,7 +70,7 @@ class BlockModel:
             diagonal = self._diagonal
             if ridges is not None:
                 diagonal = diagonal + ridges[k] / multiplier**2
-                np.fill_diagonal(self._matrix, diagonal)
+                np.fill_diagonal(self._matrix, diagonal - self._excess)
             descent = Descent(
                 self._matrix,
                 self._on_rows,
@@ -73,7 +87,10 @@ class BlockModel:
         return self._rotated(points.T, back=True).T / multiplier
 
     def _rotated(self, matrix: Matrix, *, back: bool = False) -> Matrix:
-        return _rotated(np.ascontiguousarray(matrix), self._blocks.starts, self._rotations, back)
+        rotated = _rotated(np.ascontiguousarray(matrix), self._blocks.starts, self._rotations, back)
+        for cut, vectors in self._large_rotations:
+            rotated[cut] = (vectors if back else vectors.T) @ rotated[cut]
+        return rotated
 
     def _factor(self, v: Vector, thresholds: Vector) -> None:
         """Keep the Cholesky factor of the objective's Hessian on the blocks that are not zero."""
@@ -95,12 +112,12 @@ class BlockModel:
 
 
 def _eigenvectors(blocks: Blocks, matrix: Matrix, *, on_rows: bool) -> tuple[Vector, Vector]:
-    """Return the eigenvectors of the Gram matrix's blocks, one after another, and their values."""
-    sizes = blocks.sizes
+    """Return the eigenvectors of the Gram matrix's small blocks, in one row, and their values."""
+    sizes = np.where(blocks.sizes <= SMALL_BLOCK, blocks.sizes, 0)
     ends = np.cumsum(sizes**2)
     vectors = np.empty(np.sum(sizes**2))
     values = np.empty(len(matrix))
-    for size in np.unique(sizes):
+    for size in np.unique(sizes[sizes > 0]):
         entries = blocks.starts[:-1][sizes == size, None] + np.arange(size)
         if on_rows:
             rows = matrix[entries]
@@ -115,12 +132,17 @@ def _eigenvectors(blocks: Blocks, matrix: Matrix, *, on_rows: bool) -> tuple[Vec
 
 @kernel(None)
 def _rotated(matrix: Matrix, starts: Index, rotations: Vector, back: bool) -> Matrix:
-    """Return the matrix with each block of its rows rotated, or with `back`, rotated back."""
+    """Return the matrix with each small block of its rows rotated, or with `back`, back."""
     rotated = np.zeros(matrix.shape)
     used = 0
     for b in range(len(starts) - 1):
         first = starts[b]
         size = starts[b + 1] - first
+        if size > SMALL_BLOCK:
+            for j in range(first, first + size):
+                for k in range(matrix.shape[1]):
+                    rotated[j, k] = matrix[j, k]
+            continue
         for j in range(size):
             for i in range(size):
                 share = rotations[used + (j * size + i if back else i * size + j)]

@@ -1,10 +1,10 @@
 """What the solvers need of a penalty: how it weighs, groups and bounds each feature."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.solvers.blocks import Blocks
 from regx.engine.solvers.weights import Weights

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from regx.caching import cached_property
 from regx.engine.arrays import Array, Index, aligned
 from regx.engine.tiles import products
 from regx.engine.tiles.products import padded

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Array, Index, Matrix, Vector
 from regx.engine.losses.likelihood import Likelihood
 from regx.engine.losses.tiled_loss import added
@@ -17,8 +18,6 @@ from regx.engine.solvers.problem import Problem
 from regx.engine.tiles.tile import Tile
 
 ANCHORS = 4
-# From so many cells, reading the rows is what a screen costs, and single precision halves that.
-SINGLE_PRECISION_CELLS = 1_000_000
 
 
 class Trend(NamedTuple):
@@ -75,7 +74,7 @@ def _ratios_at_anchors(
     shares = shares_at(among_anchors, len(anchors))
     slopes = likelihood.take(columns).slopes(points)
     coordinates = likelihood.coordinates
-    is_large = likelihood.row_count * coordinates.width >= SINGLE_PRECISION_CELLS
+    is_large = plan.screens_in_single(likelihood.row_count * coordinates.width)
 
     def sums(tile: Tile) -> list[Array]:
         residuals = likelihood.distribution.negative_gradient(tile.y, tile.predictors(slopes))

@@ -28,8 +28,6 @@ from regx.engine.solvers.weights import Weights
 
 FIRST_BATCH = 8
 LONGEST_BATCH = 32
-# On fewer cells than this a batch is mostly interpreter time, and had better be twice as long.
-SMALL_TABLE_CELLS = 150_000
 # The room for the Gram matrices of a batch's points.
 BATCH_CELLS = 1 << 24
 # A column is a candidate if it is heading for this share of the last L1 weight of the batch.
@@ -134,9 +132,8 @@ class SharedNewton(PathSolver[Likelihood]):
     def _next_length(self, step: Vector, hessian: Matrix) -> int:
         """Return the next batch's length, a multiple of four, from how far this one's step went."""
         loss = self.problem.loss
-        wanted_move = plan.batch_move(wide=loss.wide) * loss.scale.unit
-        if not loss.wide and loss.row_count * self.problem.width < SMALL_TABLE_CELLS:
-            wanted_move *= 2
+        cells = loss.row_count * self.problem.width
+        wanted_move = plan.batch_move(cells, wide=loss.wide) * loss.scale.unit
         (move,) = step_lengths(step[None], hessian)
         longest = min(2 * self._length, LONGEST_BATCH, BATCH_CELLS // len(hessian) ** 2)
         length = float(np.fmin(self._length * wanted_move / move, longest))
