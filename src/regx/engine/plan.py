@@ -11,7 +11,7 @@ global to the process, so they reach every thread:
     assert Route.STREAMED_TILES in routes
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum, auto
@@ -228,6 +228,9 @@ THREADED_CELLS = 300_000
 # Streamed fits share their passes, up to so many at a time, with Hessians of this size in all.
 MOST_IN_LOCKSTEP = 25
 LOCKSTEP_CELLS = 1 << 17
+# A pass over one block is cut into so many pieces, past this many rows times features squared.
+PIECES = 4
+THREADED_WORK = 1e8
 # With so many blocks, fits that ran side by side would only hold more of them in memory.
 MANY_BLOCKS = 8
 
@@ -260,6 +263,12 @@ def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
 def pool_for_passes(pool: Pool, blocks: int) -> Pool:
     """Return where fits run that each pass over the table. Many blocks keep the threads busy."""
     return _one_thread(pool) if blocks >= MANY_BLOCKS else pool
+
+
+def pieces_of_a_pass(family: FamilyTraits, sizes: Sequence[int], width: int) -> int:
+    """Return how many pieces to cut each block into, so that threads share a costly pass."""
+    is_costly = len(sizes) == 1 and sizes[0] * width**2 > THREADED_WORK
+    return PIECES if is_costly and not holds_one_block(family) else 1
 
 
 def refits_are_costly(pool: Pool, basis: Shape) -> bool:

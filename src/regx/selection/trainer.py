@@ -115,7 +115,6 @@ class Trainer:
             middle_only=not plan.tries_every_mix(self.design.basis, self.family, rows),
             has_quick_grid=True,
             optional=True,
-            negligible_gain=self.target.negligible_gain,
         )
 
     @property

@@ -108,8 +108,6 @@ class Target(ABC):
     row_metrics: ClassVar[tuple[Metric, Metric]]
     # The metric that needs only the order of the predictions, if it has one.
     ranking_metric: ClassVar[Metric | None] = None
-    # An automatic run's grid stops growing once a step gains less than this share of the loss.
-    negligible_gain: ClassVar[float] = 0.0
     # In judging a gain, against chance or a simpler model, a row's loss counts as at most this.
     largest_chance_loss: ClassVar[float] = math.inf
 

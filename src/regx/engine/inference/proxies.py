@@ -141,7 +141,7 @@ def _independence(first: Index, second: Index) -> float:
 
 def _on_axes(axes: Sequence[Axis], x: Matrix) -> Any:
     """Return a sparse design with a column for each knot or level of each axis, and then ones."""
-    of_axes = [Grid.of([axis], [axis.locate(x)]).as_matrix() for axis in axes]
+    of_axes = [Grid.along(axis, x).as_matrix() for axis in axes]
     return scipy.sparse.hstack([*of_axes, np.ones((len(x), 1))], format="csr")
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from regx.engine import plan
 from regx.engine.arrays import Index, Mask, Matrix, Vector
 from regx.engine.evidence.ridge_fit import RidgeFit
 from regx.engine.evidence.variances import mackay_ridges
@@ -64,9 +65,10 @@ class Refit:
         `slopes` are the columns whose curves will each be reported as one slope.
         """
         self._features = features
-        self._rows = rows
-        self._units = units
         family = features.family
+        pieces = plan.pieces_of_a_pass(family, rows.sizes, len(features.kept))
+        self._rows = rows = rows.in_pieces(pieces)
+        self._units = units
         self._is_logistic = family.can_separate and family.distribution.highest == 1
         self._loss = loss = EffectsLoss(features, rows, units[0].labels, null)
         # At first each smooth part is expected to have a tenth of the noise's variance.

@@ -60,7 +60,7 @@ class Components(Lookup):
         return np.asarray(means[[role is Role.GAPS for role in self._roles]])
 
     def expand(self, x: Matrix, out: Matrix, start: int) -> None:
-        grid = Grid.of(self.axes, [axis.locate(x) for axis in self.axes])
+        grid = Grid.of(self.axes, x)
         grid.expand(self._by_cell, out, start)
 
     def learn(self, training: TrainingRows, means: Vector) -> Learned:

@@ -1,13 +1,14 @@
 """Rows that are held in memory while a model is learned from them."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.family import Family
 from regx.engine.rows.blocks import Block
-from regx.engine.terms.axis import Axis, Location, Measure
+from regx.engine.terms.axis import Axis, Measure
 from regx.engine.terms.corpus import WordGrid
 from regx.engine.terms.grid import Grid
 from regx.engine.terms.words import WordAxis
@@ -30,19 +31,19 @@ class HeldRows:
         self.weight_factor = weight_factor
         self.weights = block.weights_or_ones * weight_factor
         self.derivatives = family.derivatives_on(block)
-        self._locations: dict[Axis, Location] = {}
+        self._grids: dict[Axis, Grid] = {}
 
     def grid(self, axes: Sequence[Axis]) -> Grid | WordGrid:
         """Return the matrix of the rows by the cells of a table on these axes."""
         if isinstance(axes[0], WordAxis):
             return axes[0].grid(self.block.x)
         for axis in axes:
-            if axis not in self._locations:
-                self._locations[axis] = axis.locate(self.block.x)
-        return Grid.of(axes, [self._locations[axis] for axis in axes])
+            if axis not in self._grids:
+                self._grids[axis] = Grid.along(axis, self.block.x)
+        return reduce(Grid.times, (self._grids[axis] for axis in axes))
 
     def forget_locations(self) -> None:
-        self._locations.clear()
+        self._grids.clear()
 
     def distinct(self, measure: Measure) -> Vector:
         """Return a measure's values on rows with weight, rising; a zero, if it has none."""

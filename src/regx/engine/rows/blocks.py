@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -104,6 +105,20 @@ class Rows:
         return replace(
             self, loaders=lambda: (partial(_changed, change, load) for load in self.loaders())
         )
+
+    def in_pieces(self, count: int) -> "Rows":
+        """Return the same rows with each block cut into so many, which threads can share."""
+        cuts = [
+            [slice(*ends) for ends in pairwise(size * k // count for k in range(count + 1))]
+            for size in self.sizes
+        ]
+
+        def loaders() -> Iterator[Loader]:
+            for load, of_block in zip(self.loaders(), cuts, strict=True):
+                yield from (partial(_changed, methodcaller("take", cut), load) for cut in of_block)
+
+        sizes = tuple(cut.stop - cut.start for of_block in cuts for cut in of_block)
+        return replace(self, loaders=loaders, sizes=sizes)
 
     def with_target(self, target: NDArray[np.floating[Any]]) -> "Rows":
         return replace(self, target=target)

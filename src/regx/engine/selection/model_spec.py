@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regx.engine.arrays import Vector
+from regx.engine.families.family import Family
 from regx.engine.fitter import Fitter
 from regx.engine.parts.rules import TermRules
 from regx.engine.penalties.grids import RelativeGrid, quick_grid
@@ -14,6 +15,9 @@ from regx.engine.penalties.penalty import Penalty
 from regx.errors import RegxError
 
 MAX_CANDIDATES = 200_000
+# A likelihood can gain a little from every smaller alpha. This much for a step of a quick grid is
+# about 1% for a decade: the least that would change an automatic run's choice of model.
+QUICK_GAIN = 1e-3
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,6 @@ class ModelSpec:
     has_quick_grid: bool = False
     # Whether the search may go on without it, if it cannot be fitted.
     optional: bool = False
-    # A grid stops growing once a step gains less than this share of the loss. The family and the
-    # penalty have such shares too, and the largest counts.
-    negligible_gain: float = 0.0
     # The most columns of the table that a fit may use. The penalty must be one that selects.
     max_columns: int | None = None
 
@@ -52,6 +53,11 @@ class ModelSpec:
         alphas = self.alphas or RelativeGrid()
         count = alphas.count if isinstance(alphas, RelativeGrid) else len(alphas)
         return count * self.penalty.variant_count(self.all_options)
+
+    def negligible_gain(self, family: Family) -> float:
+        """Return the share of the loss that a step must gain, for an automatic grid to grow."""
+        is_quick = self.has_quick_grid and not family.is_least_squares
+        return max(family.negligible_gain, self.penalty.negligible_gain, is_quick * QUICK_GAIN)
 
     def penalties(self, fitter: Fitter, degree: int) -> list[Penalty]:
         """Return a penalty for each value of the searched options that is to be tried."""

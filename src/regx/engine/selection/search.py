@@ -265,7 +265,7 @@ def _further_alphas(
             continue
         scores = lowest_loss(variants).scores
         loss = scores.loss
-        negligible = max(family.negligible_gain, spec.penalty.negligible_gain, spec.negligible_gain)
+        negligible = spec.negligible_gain(family)
         upwards = scores.best == 0 and loss[1] > loss[0] * (1 + TIE)
         downwards = scores.best == len(loss) - 1 and loss[-2] - loss[-1] > negligible * loss[-1]
         # Curves that are all but exact would chase their own rounding, and slowly.

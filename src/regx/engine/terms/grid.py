@@ -1,7 +1,7 @@
 """Rows located in the cells of a lookup table, which is linear along each axis between knots."""
 
-import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import scipy.sparse
 
 from regx.engine.arrays import Array, Index, Matrix
 from regx.engine.jit import kernel
-from regx.engine.terms.axis import Axis, Location
+from regx.engine.terms.axis import Axis
 
 # The kernels find the corners of so many rows at a time.
 RUN = 128
@@ -29,15 +29,24 @@ class Grid(NamedTuple):
     cell_count: int
 
     @staticmethod
-    def of(axes: Sequence[Axis], locations: Sequence[Location]) -> "Grid":
-        sizes = [axis.size for axis in axes]
-        strides = np.array([math.prod(sizes[k + 1 :]) for k in range(len(axes))], np.int32)
-        cells = locations[-1].places
-        for stride, location in zip(strides[:-1], locations[:-1], strict=True):
-            cells = cells + stride * location.places
-        numbers = [k for k, axis in enumerate(axes) if axis.knots is not None]
-        shares = np.array([locations[k].shares for k in numbers]).reshape(len(numbers), len(cells))
-        return Grid(cells, shares, strides[numbers], math.prod(sizes))
+    def of(axes: Sequence[Axis], x: Matrix) -> "Grid":
+        return reduce(Grid.times, (Grid.along(axis, x) for axis in axes))
+
+    @staticmethod
+    def along(axis: Axis, x: Matrix) -> "Grid":
+        places, shares = axis.locate(x)
+        count = int(axis.knots is not None)
+        return Grid(places, shares[None][:count], np.ones(count, np.int32), axis.size)
+
+    def times(self, faster: "Grid") -> "Grid":
+        """Return the grid of a table with these axes, and then those of `faster`."""
+        size = faster.cell_count
+        return Grid(
+            self.cells * size + faster.cells,
+            np.concatenate([self.shares, faster.shares]),
+            np.concatenate([self.strides * size, faster.strides]),
+            self.cell_count * size,
+        )
 
     def read(self, tables: Matrix) -> Matrix:
         """Return tables @ B': for each table, given as a row of cells, its value at each row."""

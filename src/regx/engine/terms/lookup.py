@@ -62,7 +62,7 @@ class Lookup(Term):
         if not self.tables.any():
             yield from enumerate(np.zeros((self.width, len(x))))
             return
-        grid = Grid.of(self.axes, [axis.locate(x) for axis in self.axes])
+        grid = Grid.of(self.axes, x)
         yield from enumerate(grid.read(self.tables))
 
     def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:

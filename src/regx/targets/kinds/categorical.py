@@ -29,9 +29,6 @@ class Categorical(Target):
     read_as = "code"
     checks = frozenset({"give_aways"})
     saved_parts = frozenset({"classes"})
-    # A class that is set apart gains a little from every smaller alpha. This much for a step is
-    # about 1% for a decade: the least that would change an automatic run's choice of model.
-    negligible_gain = 3e-4
 
     classes: Classes
 

@@ -75,8 +75,6 @@ class TimeToEvent(Target):
     stated_metrics = (CONCORDANCE, DEVIANCE, EXPLAINED)
     row_metrics = (DEVIANCE, CONCORDANCE)
     ranking_metric = CONCORDANCE
-    # As for a class: rows that are set apart gain a little from every smaller alpha.
-    negligible_gain = 3e-4
     # The deviance grows with the size of the risk sets, but its noise is a coin toss's: 2 log 2.
     largest_chance_loss = 1.39
 
