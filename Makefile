@@ -26,6 +26,7 @@ lint: .venv/.dev
 
 bench: .venv/.dev .peers/glum .peers/adelie .peers/skglm .peers/r
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/growth.py --cores
 	$(BIN)/python benchmarks/one_row.py
 	$(BIN)/python benchmarks/quantiles.py speed
 

@@ -11,6 +11,7 @@ import contextlib
 import csv
 import io
 import json
+import resource
 import shlex
 import sys
 import tempfile
@@ -31,6 +32,9 @@ from regx.cli import run
 FAULTS = ("crash", "uncertified", "absurd", "outside interval", "verdict", "export")
 # A figure is absurd if it is this many times the range of the target.
 ABSURD = 10
+# The most memory for the report on a table with fewer rows and columns than these.
+MOST_MEGABYTES = 600
+SMALL_SHAPE = 5000, 100
 
 
 def listed_tables():
@@ -130,6 +134,9 @@ def examine(entry, folder):
     code, message = regx("report", folder / "old.csv", *flags)
     if (seconds := time.process_time() - start) > allowed_seconds(table):
         yield "slow", f"{seconds:.0f} s for {len(table):,} rows of {table.shape[1]} columns"
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    if megabytes > MOST_MEGABYTES and np.all(np.less(table.shape, SMALL_SHAPE)):
+        yield "memory", f"{megabytes} MB for {len(table):,} rows of {table.shape[1]} columns"
     if code:
         yield failure("report", code, message)
         return
@@ -174,14 +181,15 @@ def main():
     entries = list(random_tables(given.random, given.seed)) if given.random else listed_tables()
     entries = [entry for entry in entries if not given.tables or entry["table"] in given.tables]
     counts = Counter()
-    with ProcessPoolExecutor(given.processes) as pool:
+    # Each table has a process of its own, so that the peak of memory is its own too.
+    with ProcessPoolExecutor(given.processes, max_tasks_per_child=1) as pool:
         for entry, results in zip(entries, pool.map(examined, entries), strict=True):
             counts.update({kind for kind, _ in results})
             for kind, details in results:
                 if given.verbose or kind not in ("ran", "finding"):
                     name = f"{entry['package']}/{entry['table']} ({entry['target']})"
                     print(f"{kind}: {name}: {details}", flush=True)
-    totals = (f"{kind} {counts[kind]}" for kind in ("ran", "refusal", "slow", *FAULTS))
+    totals = (f"{kind} {counts[kind]}" for kind in ("ran", "refusal", "slow", "memory", *FAULTS))
     print(f"{len(entries)} tables: {', '.join(totals)}")
     sys.exit(any(counts[kind] for kind in FAULTS))
 
