@@ -27,9 +27,8 @@ LARGEST_CUT = 7.0
 TUNED = 2.0
 # A Hessian is taken again once the rows' curvatures have changed by this share.
 STALE = 0.15
-# A part, or one of its components, is dropped if it has fewer degrees of freedom than this.
-IDLE_PART = 0.05
-IDLE_COMPONENT = 0.1
+# A part with fewer degrees of freedom than this is dropped.
+IDLE = 0.05
 # Gains in log evidence: for a part that is clearly there, and for one that is likelier not.
 CLEAR = 1.5
 AGAINST = -0.6
@@ -42,8 +41,10 @@ LEAST_DISPERSION = 0.45
 class Model:
     """Some parts, each with a ridge weight, fitted to rows that are held in memory."""
 
-    def __init__(self, rows: HeldRows) -> None:
+    def __init__(self, rows: HeldRows, least_freedom: float = IDLE) -> None:
+        """A bend or an interaction drops its components that have under `least_freedom`."""
         self.rows = rows
+        self._least_freedom = least_freedom
         self.parts: list[Part] = []
         self.ridges: Vector = np.zeros(0)
         # Each part's degrees of freedom, when the model was last pruned.
@@ -143,10 +144,10 @@ class Model:
             if part.role is Role.WORDS or not (part.penalised and part.low <= 0 <= part.high):
                 continue
             if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
-                is_kept[entries] = freedom[entries] >= min(IDLE_COMPONENT, freedom[entries].max())
+                is_kept[entries] = freedom[entries] >= min(self._least_freedom, freedom[entries].max())
             bar = last_bars.get(part, part.bar)
             if bar is None:
-                is_kept[entries] &= freedom[entries].sum() > IDLE_PART * free_outputs(len(mean))
+                is_kept[entries] &= freedom[entries].sum() > IDLE * free_outputs(len(mean))
             elif part.is_sparse:
                 is_kept[entries] = sparse_support(fit.inverse, mean, dispersion, entries) > bar
             else:

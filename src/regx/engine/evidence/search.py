@@ -10,7 +10,7 @@ import numpy as np
 from regx.engine import plan
 from regx.engine.arrays import Index
 from regx.engine.evidence.candidates import Candidate, Candidates
-from regx.engine.evidence.model import Model
+from regx.engine.evidence.model import IDLE, Model
 from regx.engine.evidence.residuals import Residuals
 from regx.engine.evidence.words import add_words
 from regx.engine.parts.level import with_lasting_lines
@@ -36,6 +36,8 @@ TRIED = 0.4
 BEHIND = 0.02
 # A part is tried without the components whose curvature is under this share of its ridge weight.
 LEAST_CURVATURE = 0.2
+# Once it is fitted, it drops those with fewer degrees of freedom than this.
+LEAST_FREEDOM = 0.1
 # The band after a full one starts with a prior variance of at least this over its curvature.
 LEAST_SIGNAL = 3.0
 # The search ends after a round that cuts the deviance by less than this share.
@@ -73,7 +75,10 @@ class TermSearch:
             of_groups = [Part.of_each_place(Role.LEVELS, axis, bar=0.0)]
         self._candidates = Candidates(rows, variables, rules)
         self.main_axes = [column.main for column in self._candidates.table_columns]
-        self.model = Model(rows)
+        # A forecast leans on the latest rows, whose components are among the weakest.
+        is_forecast = any(variable.is_time for variable in variables)
+        self._least_curvature = IDLE if is_forecast else LEAST_CURVATURE
+        self.model = Model(rows, IDLE if is_forecast else LEAST_FREEDOM)
         self._fit_from_guess([*self._candidates.first, *of_groups])
         self._fit_holidays()
         self._fit_time()
@@ -169,7 +174,7 @@ class TermSearch:
                 ridge = min(ridge, curvatures.max() / LEAST_SIGNAL)
             if gain <= (1.0 if part.is_sparse else TRIED) * bar:
                 continue
-            is_useful = curvatures >= min(LEAST_CURVATURE * ridge, curvatures.max())
+            is_useful = curvatures >= min(self._least_curvature * ridge, curvatures.max())
             if allowed := self._candidates.as_allowed(
                 replace(part.take(is_useful), bar=bar * inflation)
             ):
