@@ -54,5 +54,4 @@ class UntunedAdditive(GroupLasso):
     negligible_gain = 2e-3
 
     def grid(self, objective: Objective, relative: RelativeGrid | None) -> Vector:
-        # The smallest alphas cost most, and a search goes on to them if it needs them.
-        return super().grid(objective, relative or RelativeGrid(count=11, ratio=1e-2))
+        return super().grid(objective, relative or RelativeGrid(count=16, ratio=1e-3))
