@@ -144,9 +144,8 @@ class Model:
             if part.role is Role.WORDS or not (part.penalised and part.low <= 0 <= part.high):
                 continue
             if part.role in (Role.BEND, Role.INTERACTION) and not part.is_bounded:
-                is_kept[entries] = freedom[entries] >= min(
-                    self._least_freedom, freedom[entries].max()
-                )
+                least = min(self._least_freedom, freedom[entries].max())
+                is_kept[entries] = freedom[entries] >= least
             bar = last_bars.get(part, part.bar)
             if bar is None:
                 is_kept[entries] &= freedom[entries].sum() > IDLE * free_outputs(len(mean))

@@ -108,6 +108,8 @@ class Rows:
 
     def in_pieces(self, count: int) -> "Rows":
         """Return the same rows with each block cut into so many, which threads can share."""
+        if count == 1:
+            return self
         cuts = [
             [slice(*ends) for ends in pairwise(size * k // count for k in range(count + 1))]
             for size in self.sizes

@@ -1,4 +1,4 @@
-"""The group lasso on a quadratic: block descent on the candidates' Gram matrix."""
+"""The group lasso on a quadratic: block descent on the candidates' Gram matrix or rows."""
 
 from regx.engine.arrays import Index, Matrix
 from regx.engine.losses.quadratic import Quadratic
