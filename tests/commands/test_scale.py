@@ -281,13 +281,13 @@ regx.cli.main()
 )
 def test_ctrl_c_ends_a_run_though_a_library_drops_or_rewraps_it(tmp_path, library):
     program = f"""
-import contextlib, signal, threading, weakref, regx.cli.app
+import contextlib, signal, threading, weakref, regx.cli.start_up
 signal.signal(signal.SIGINT, signal.default_int_handler)
 press = lambda: signal.raise_signal(signal.SIGINT)
 def load():
     {library}
     threading.Event().wait()
-regx.cli.app.load_engine = load
+regx.cli.start_up._load_engine = load
 regx.cli.main()
 """
     command = [sys.executable, "-c", program, "cv", "retail", "--out", tmp_path]

@@ -9,7 +9,7 @@ import pytest
 
 import regx
 from regx.engine.rows.samples import Partition
-from regx.experiments.report import run as report_run
+from regx.experiments.report import parts as report_parts
 from regx.result import records
 
 from support import correlated_data, kinds, mixed_columns, run_on, write_arrays, write_csv
@@ -175,7 +175,7 @@ def test_a_wide_table_has_every_column_on_a_small_page_in_a_small_folder(tmp_pat
     assert len(short.merge(whole)) == len(short)
     assert (short.model == "lasso").sum() == (whole.model == "lasso").sum()
 
-    monkeypatch.setattr(report_run, "MOST_EFFECTS", 1000)
+    monkeypatch.setattr(report_parts, "MOST_EFFECTS", 1000)
     some = regx.run("report", table, settings).parts["effects"].tables["tests"]
     every = (
         pd.DataFrame(result.parts["effects"].tables["tests"]).set_index("name").loc[some["name"]]

@@ -1,18 +1,15 @@
 """The commands and their help. Nothing heavy is imported until one of them runs."""
 
-import atexit
-import gc
 from collections.abc import Callable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any
 
 import typer
 
 from regx import flags
 from regx._version import __version__
-from regx.cli.console import load_engine
+from regx.cli.start_up import load_actions
 
 app = typer.Typer(
     add_completion=False,
@@ -85,7 +82,7 @@ def _add_experiment(name: str, description: str) -> None:
     def command(
         source: Annotated[str | None, typer.Argument(help=_SOURCE)] = None, **values: Any
     ) -> None:
-        _load_actions().experiment(name, source, values)
+        load_actions().experiment(name, source, values)
 
 
 for _name, _description in EXPERIMENTS.items():
@@ -101,7 +98,7 @@ def verify(
     **values: Any,
 ) -> None:
     """Check the numbers under expect: in each config."""
-    raise typer.Exit(_load_actions().verify_configs(configs, junit, values))
+    raise typer.Exit(load_actions().verify_configs(configs, junit, values))
 
 
 @_command(*flags.TABLE, flags.SET, flags.JOBS)
@@ -113,7 +110,7 @@ def init(
     **values: Any,
 ) -> None:
     """Check a table, and write a commented config for it."""
-    _load_actions().init(table, output, values)
+    load_actions().init(table, output, values)
 
 
 _SET_READING_KEY = flags.SET._replace(help="Set a reading key, such as data.decimal=,")
@@ -138,7 +135,7 @@ def predict(
     **values: Any,
 ) -> None:
     """Score new rows with a saved model, or forecast with it."""
-    actions = _load_actions()
+    actions = load_actions()
     action = actions.write_template if values["template"] else actions.predict
     action(model, table, output, values)
 
@@ -150,7 +147,7 @@ def evaluate(
     **values: Any,
 ) -> None:
     """Measure a saved model on rows whose outcome is known."""
-    _load_actions().evaluate(model, table, values)
+    load_actions().evaluate(model, table, values)
 
 
 @_command(flags.DIALECT, flags.SQL_TABLE, flags.TIMES, flags.GIVEN)
@@ -160,20 +157,4 @@ def export(
     **values: Any,
 ) -> None:
     """Write a saved model as SQL, as a Python module or as a workbook."""
-    _load_actions().export(model, output, values)
-
-
-def _load_actions() -> ModuleType:
-    """Import the module that carries out the commands, and with it the heavy libraries."""
-    # The libraries' objects live until exit, so the garbage collector is kept from searching them:
-    # during the imports, after them, and at exit. That saves about 30% of `regx cv`'s CPU time on
-    # the built-in example (1.8 s against 2.5 s).
-    atexit.register(gc.freeze)
-    gc.disable()
-    try:
-        load_engine()
-        from regx.cli import actions
-    finally:
-        gc.freeze()
-        gc.enable()
-    return actions
+    load_actions().export(model, output, values)

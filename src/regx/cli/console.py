@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from regx.errors import RegxError
 from regx.phrases import printable
@@ -74,29 +74,3 @@ def run_with_progress(work: Callable[[ProgressBars], Out]) -> Out:
         with bars.display:
             wait([outcome])
     return outcome.result()
-
-
-def load_engine() -> None:
-    """Import the compiled parts, saying so if they must first be compiled."""
-    from numba.core import event
-
-    from regx.engine.jit import can_cache
-
-    if can_cache():
-        advice = "This happens once, and takes a few seconds."
-    else:
-        advice = "To do so only once, set NUMBA_CACHE_DIR to a writable folder."
-
-    class CompileNotice(event.Listener):  # type: ignore[misc]
-        has_spoken = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.has_spoken:
-                self.has_spoken = True
-                notice(f"Compiling the solver. {advice}")
-
-        def on_end(self, _: Any) -> None:
-            """Do nothing. numba requires a listener to have this method."""
-
-    with event.install_listener("numba:compile", CompileNotice()):
-        import regx.runner  # noqa: F401

@@ -233,6 +233,8 @@ PIECES = 4
 THREADED_WORK = 1e8
 # With so many blocks, fits that ran side by side would only hold more of them in memory.
 MANY_BLOCKS = 8
+# A report's parts run side by side on up to this many cells.
+SIDE_BY_SIDE_CELLS = 1 << 22
 
 
 def pool_for_moments(pool: Pool, width: int) -> Pool:
@@ -263,6 +265,11 @@ def pool_for_likelihoods(pool: Pool, basis: Shape, rows: int) -> Pool:
 def pool_for_passes(pool: Pool, blocks: int) -> Pool:
     """Return where fits run that each pass over the table. Many blocks keep the threads busy."""
     return _one_thread(pool) if blocks >= MANY_BLOCKS else pool
+
+
+def pool_for_experiments(pool: Pool, basis: Shape, rows: int) -> Pool:
+    """Return where a report's parts run. Side by side, each holds its own copy of the rows."""
+    return pool if rows * basis.cells_per_row <= SIDE_BY_SIDE_CELLS else _one_thread(pool)
 
 
 def pieces_of_a_pass(family: FamilyTraits, sizes: Sequence[int], width: int) -> int:

@@ -1,5 +1,6 @@
 """Where work runs. Results come back in order, so they never depend on the number of workers."""
 
+import operator
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -60,6 +61,10 @@ class Pool:
         else:
             results = self._threads(task, items)
         return self._counted(results, label, total) if label else results
+
+    def side_by_side(self, *tasks: Callable[[], Any]) -> list[Any]:
+        """Return the results of unlike tasks, which run on this machine's threads."""
+        return list(self.local().map(operator.call, tasks, total=len(tasks)))
 
     def stage(self, label: str, steps: int | None = None) -> AbstractContextManager[Step]:
         """Return a context that names what the run is doing, and can count its steps."""

@@ -1,7 +1,6 @@
 """Choosing a number's link, by how well an additive model fits its training rows under each."""
 
 from dataclasses import replace
-from itertools import islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -52,22 +51,24 @@ def with_best_link(trainer: Trainer) -> tuple[Trainer, float | None]:
     targets = trainer.target.with_other_links(trainer.training.values)
     if not targets or not settings.may_change_link or settings.metric:
         return trainer, None
+    pool = trainer.pool.local()
+    rivals = list(map(trainer.with_target, targets))
     try:
-        plain = trainer.learner.whole
-        rivals = map(trainer.with_target, targets)
-        compared = [(_compare(rival.learner.whole.model, plain.model), rival) for rival in rivals]
-        comparison, rival = max(compared, key=lambda pair: pair[0].evidence)
+        plain, *searches = pool.map(lambda of: of.learner.whole, [trainer, *rivals])
+        comparisons = [_compare(search.model, plain.model) for search in searches]
+        best = int(np.argmax([comparison.evidence for comparison in comparisons]))
+        comparison = comparisons[best]
         if comparison.evidence < _least_evidence(trainer, plain.model.rows):
             return trainer, None
-        rounds = islice(zip_longest(plain.rounds, rival.learner.whole.rounds), COMPARED_ROUNDS)
-        while not comparison.is_clearly_worse:
-            if next(rounds, None) is None:
-                return rival, comparison.gain
-            comparison = _compare(rival.learner.whole.model, plain.model)
+        for _ in range(COMPARED_ROUNDS):
+            if comparison.is_clearly_worse:
+                break
+            pool.side_by_side(plain.run_round, searches[best].run_round)
+            comparison = _compare(searches[best].model, plain.model)
     except (FitError, ConstantTarget):
         # A fresh trainer does not go on with a search that failed part of the way.
         return replace(trainer), None
-    return trainer, None
+    return (trainer, None) if comparison.is_clearly_worse else (rivals[best], comparison.gain)
 
 
 def _least_evidence(trainer: Trainer, rows: HeldRows) -> float:

@@ -107,7 +107,7 @@ def _dense_features(
     step = max(PIECE_CELLS // width, 2 * width)
     for start in range(0, len(rows.weights), step):
         cut = slice(start, start + step)
-        x: Array = np.zeros((len(rows.weights[cut]), width), dtype)
+        x: Array = np.empty((len(rows.weights[cut]), width), dtype)
         x[:, 0] = 1.0
         for grid, tables, entries in zip(grids, by_cell, entries_of(parts), strict=True):
             grid.take(cut).expand(tables, x, entries.start)

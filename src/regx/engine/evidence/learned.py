@@ -96,13 +96,14 @@ class Learned:
         terms = []
         columns: list[_Column] = []
         intercepts = self.point[:, 0].copy()
+        weights = [self.point[:, entries] for entries in entries_of(self.parts)]
         for measures, members in by_term.items():
             sides = zip(*(self.parts[k].axes for k in members), strict=True)
             axes = list(map(Axis.finest, sides)) or [self.main_axes[measures[0].column]]
             shares = np.maximum(held.shares(axes), 0.0)
             unused = _Column(np.zeros(len(shares)), np.zeros(len(intercepts)), 1.0, -np.inf, np.inf)
             tables = []
-            for column in self._columns(members, axes) or [unused]:
+            for column in self._columns(members, weights, axes) or [unused]:
                 table, mean = finished_table(column.table, axes, shares, self.variables)
                 intercepts += mean * column.coefficients
                 tables.append(table)
@@ -121,13 +122,14 @@ class Learned:
             known = KnownFit(1.0, coefficients, intercepts, kkt)
         return Design(held.family, basis, standardise=True, constraints=constraints, known=known)
 
-    def _columns(self, members: list[int], axes: Sequence[Axis]) -> list[_Column]:
+    def _columns(
+        self, members: list[int], weights: list[Matrix], axes: Sequence[Axis]
+    ) -> list[_Column]:
         """Return a term's columns: one for its penalised parts, and one for any others.
 
         With several predictors, each is replaced by the principal components of their tables, in
         the metric of the penalty. A column's factor is its share of that penalty.
         """
-        weights = [self.point[:, entries] for entries in entries_of(self.parts)]
         columns = []
         for penalised in (False, True):
             chosen = [k for k in members if self.parts[k].penalised == penalised]

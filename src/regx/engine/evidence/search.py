@@ -88,11 +88,15 @@ class TermSearch:
         )
         self._is_final = False
         # Each item that is taken from this runs one more round. The last leaves the model final.
-        self.rounds = self._rounds()
+        self._rounds_left = self._rounds()
+
+    def run_round(self) -> bool:
+        """Run the next round, and return whether there was one."""
+        return next(self._rounds_left, False)
 
     def finished(self) -> "TermSearch":
         """Run the rounds that are left, and return the search."""
-        for _ in self.rounds:
+        while self.run_round():
             pass
         if not self._is_final:
             raise FitError("the search for the additive model's terms failed part of the way.")

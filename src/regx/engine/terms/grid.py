@@ -61,7 +61,7 @@ class Grid(NamedTuple):
         return totals[:, : self.cell_count]
 
     def expand(self, by_cell: Array, out: Array, start: int) -> None:
-        """Add B by_cell to the columns of `out` from `start` on.
+        """Write B by_cell to the columns of `out` from `start` on.
 
         That is what `read` gives, transposed, and is the faster for many tables.
         """
@@ -153,14 +153,20 @@ def _expand(
     offset = np.uint64(start)
     weights = np.empty((1 << len(strides), RUN))
     offsets = np.empty(len(weights), np.int32)
+    # Adding into the rows of `out`, which lie far apart in memory, takes four times as long.
+    sums = np.empty((RUN, by_cell.shape[1]), out.dtype)
     for first in range(0, len(cells), RUN):
         count = _corners(shares, strides, first, weights, offsets)
+        run = cells[first:]
+        sums[:] = 0.0
+        for corner in range(len(offsets)):
+            for i in range(count):
+                weight = out.dtype.type(weights[corner, i])
+                # A corner beyond the last cell has no weight.
+                cell = np.uint64(min(run[i] + offsets[corner], len(by_cell) - 1))
+                for k in range(width):
+                    sums[i, k] += weight * by_cell[cell, k]
         for i in range(count):
             row = np.uint64(first + i)
-            for corner in range(len(offsets)):
-                weight = out.dtype.type(weights[corner, i])
-                if weight == 0:
-                    continue
-                cell = np.uint64(cells[row] + offsets[corner])
-                for k in range(width):
-                    out[row, offset + k] += weight * by_cell[cell, k]
+            for k in range(width):
+                out[row, offset + k] = sums[i, k]
