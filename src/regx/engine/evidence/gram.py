@@ -107,11 +107,11 @@ def _dense_features(
     step = max(PIECE_CELLS // width, 2 * width)
     for start in range(0, len(rows.weights), step):
         cut = slice(start, start + step)
-        x: Array = np.empty((len(rows.weights[cut]), width), dtype)
-        x[:, 0] = 1.0
+        by_feature: Array = np.empty((width, len(rows.weights[cut])), dtype)
+        by_feature[0] = 1.0
         for grid, tables, entries in zip(grids, by_cell, entries_of(parts), strict=True):
-            grid.take(cut).expand(tables, x, entries.start)
-        yield cut, x
+            grid.take(cut).expand(tables, by_feature[entries])
+        yield cut, by_feature.T
 
 
 def _sparse_features(rows: HeldRows, sparse: Sequence[Part]) -> tuple[Any, Any]:

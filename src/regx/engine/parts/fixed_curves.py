@@ -60,8 +60,9 @@ class Components(Lookup):
         return np.asarray(means[[role is Role.GAPS for role in self._roles]])
 
     def expand(self, x: Matrix, out: Matrix, start: int) -> None:
-        grid = Grid.of(self.axes, x)
-        grid.expand(self._by_cell, out, start)
+        values = np.empty((len(self.tables), len(x)))
+        Grid.of(self.axes, x).expand(self._by_cell, values)
+        out[:, start : start + len(values)] = values.T
 
     def learn(self, training: TrainingRows, means: Vector) -> Learned:
         return super().learn(training, means)._replace(parts=self._parts)

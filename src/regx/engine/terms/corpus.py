@@ -92,10 +92,10 @@ class WordGrid(NamedTuple):
             _share_out(*self._arrays, of_rows, power, out)
         return totals * self.scales**power
 
-    def expand(self, by_cell: Array, out: Array, start: int) -> None:
-        """Add B by_cell to the columns of `out` from `start` on. Few of its rows are not zero."""
+    def expand(self, by_cell: Array, out: Array) -> None:
+        """Write (B by_cell)' to `out`. Few rows of `by_cell` are not zero."""
         used = np.flatnonzero(by_cell.any(axis=1))
-        out[:, start : start + by_cell.shape[1]] += self.as_matrix()[:, used] @ by_cell[used]
+        out[:] = (self.as_matrix()[:, used] @ by_cell[used]).T
 
     def take(self, rows: slice) -> "WordGrid":
         return self._replace(texts=self.texts[rows])

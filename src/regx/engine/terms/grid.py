@@ -60,12 +60,9 @@ class Grid(NamedTuple):
         _share_out(self.cells, self.shares, self.strides, np.ascontiguousarray(values), totals)
         return totals[:, : self.cell_count]
 
-    def expand(self, by_cell: Array, out: Array, start: int) -> None:
-        """Write B by_cell to the columns of `out` from `start` on.
-
-        That is what `read` gives, transposed, and is the faster for many tables.
-        """
-        _expand(self.cells, self.shares, self.strides, by_cell, out, start)
+    def expand(self, by_cell: Array, out: Array) -> None:
+        """Write (B by_cell)' to `out`. That is what `read` gives, but faster for many tables."""
+        _expand(self.cells, self.shares, self.strides, by_cell, out)
 
     def take(self, rows: slice) -> "Grid":
         return self._replace(
@@ -90,11 +87,17 @@ class Grid(NamedTuple):
 
 
 @kernel(None, inner=True)
+def _room_for_corners(strides: Index) -> tuple[Matrix, Index]:
+    """Return arrays for `_corners`. Corners are taken in pairs, so a lone one gets a blank twin."""
+    count = max(1 << len(strides), 2)
+    return np.zeros((count, RUN)), np.zeros(count, np.int32)
+
+
+@kernel(None, inner=True)
 def _corners(shares: Matrix, strides: Index, first: int, weights: Matrix, offsets: Index) -> int:
     """Fill in the corners' offsets, and their weights for a run of rows. Return its length."""
     count = min(RUN, shares.shape[1] - first)
     weights[0] = 1.0
-    offsets[0] = 0
     for axis in range(len(strides)):
         along = shares[axis, first : first + count]
         for corner in range(1 << axis):
@@ -110,63 +113,60 @@ def _corners(shares: Matrix, strides: Index, first: int, weights: Matrix, offset
 @kernel(None)
 def _read(cells: Index, shares: Matrix, strides: Index, tables: Matrix) -> Matrix:
     out = np.zeros((len(tables), len(cells)))
-    weights = np.empty((1 << len(strides), RUN))
-    offsets = np.empty(len(weights), np.int32)
+    weights, offsets = _room_for_corners(strides)
     for first in range(0, len(cells), RUN):
         count = _corners(shares, strides, first, weights, offsets)
         run = cells[first:]
         for k in range(len(tables)):
             values = out[k, first:]
-            for corner in range(len(offsets)):
-                table = tables[k, offsets[corner] :]
+            for corner in range(0, len(offsets), 2):
+                near = tables[k, offsets[corner] :]
+                far = tables[k, offsets[corner + 1] :]
                 for i in range(count):
                     # An unsigned index needs no check for wrapping round.
-                    values[i] += weights[corner, i] * table[np.uint32(run[i])]
+                    at = np.uint32(run[i])
+                    values[i] += weights[corner, i] * near[at] + weights[corner + 1, i] * far[at]
     return out
 
 
 @kernel(None)
 def _share_out(cells: Index, shares: Matrix, strides: Index, values: Matrix, out: Matrix) -> None:
-    weights = np.empty((1 << len(strides), RUN))
-    offsets = np.empty(len(weights), np.int32)
+    weights, offsets = _room_for_corners(strides)
     for first in range(0, len(cells), RUN):
         count = _corners(shares, strides, first, weights, offsets)
         run = cells[first:]
         for k in range(len(values)):
             amounts = values[k, first:]
-            for corner in range(len(offsets)):
-                totals = out[k, offsets[corner] :]
+            for corner in range(0, len(offsets), 2):
+                near = out[k, offsets[corner] :]
+                far = out[k, offsets[corner + 1] :]
                 for i in range(count):
-                    totals[np.uint32(run[i])] += weights[corner, i] * amounts[i]
+                    at = np.uint32(run[i])
+                    amount = amounts[i]
+                    near[at] += weights[corner, i] * amount
+                    far[at] += weights[corner + 1, i] * amount
 
 
 @kernel(None)
-def _expand(
-    cells: Index,
-    shares: Matrix,
-    strides: Index,
-    by_cell: Array,
-    out: Array,
-    start: int,
-) -> None:
-    width = np.uint64(by_cell.shape[1])
-    offset = np.uint64(start)
-    weights = np.empty((1 << len(strides), RUN))
-    offsets = np.empty(len(weights), np.int32)
-    # Adding into the rows of `out`, which lie far apart in memory, takes four times as long.
-    sums = np.empty((RUN, by_cell.shape[1]), out.dtype)
+def _expand(cells: Index, shares: Matrix, strides: Index, by_cell: Array, out: Array) -> None:
+    width = np.uint64(len(out))
+    # A corner beyond this cell has no weight.
+    last = len(by_cell) - 1
+    weights, offsets = _room_for_corners(strides)
+    sums = np.empty((RUN, len(out)), out.dtype)
     for first in range(0, len(cells), RUN):
         count = _corners(shares, strides, first, weights, offsets)
         run = cells[first:]
         sums[:] = 0.0
-        for corner in range(len(offsets)):
+        for corner in range(0, len(offsets), 2):
             for i in range(count):
-                weight = out.dtype.type(weights[corner, i])
-                # A corner beyond the last cell has no weight.
-                cell = np.uint64(min(run[i] + offsets[corner], len(by_cell) - 1))
+                near = np.uint64(min(run[i] + offsets[corner], last))
+                far = np.uint64(min(run[i] + offsets[corner + 1], last))
+                of_near = out.dtype.type(weights[corner, i])
+                of_far = out.dtype.type(weights[corner + 1, i])
                 for k in range(width):
-                    sums[i, k] += weight * by_cell[cell, k]
-        for i in range(count):
-            row = np.uint64(first + i)
-            for k in range(width):
-                out[row, offset + k] = sums[i, k]
+                    sums[i, k] += of_near * by_cell[near, k] + of_far * by_cell[far, k]
+        for k in range(len(out)):
+            values = out[k, first:]
+            for i in range(count):
+                values[i] = sums[i, k]
