@@ -234,6 +234,26 @@ def test_the_screen_finds_columns_that_enter_only_between_its_anchors(name, cell
     assert missed.tolist() == np.flatnonzero(entry[4] > l1[4]).tolist()
 
 
+@pytest.mark.parametrize("group", [1, 4])
+def test_the_screen_finds_classes_and_groups_that_enter_only_between_its_anchors(group):
+    x, signal = correlated_data(60, 400, seed=0)
+    classes = np.digitize(signal, np.quantile(signal, [0.3, 0.6])).astype(float)
+    plain = fitter_for(x, classes, weights=np.random.default_rng(0).uniform(0.1, 3, 60))
+    objective = Fitter(replace(plain.design, family=Multinomial(3)), plain.sample).objective()
+    regulariser = replace(objective.problem.regulariser, blocks=np.arange(400) // group)
+    problem = replace(objective.problem, regulariser=regulariser)
+    columns = np.arange(4)
+    entries = regulariser.entries(columns)
+    points = np.tile(objective.null, (10, 1))
+    points[4, entries[:-2]] = -np.sign(objective.null_gradient[entries[:-2]])
+    entry = regulariser.entry_l1(problem.loss.negative_gradients(points))
+    entry[:, columns] = 0
+    l1 = entry[0].max() * np.linspace(1.1, 1.01, 10)
+    valid, missed, _ = screen(problem, columns, points[:, entries], l1)
+    assert valid == 4
+    assert missed.tolist() == np.flatnonzero(entry[4] > l1[4]).tolist()
+
+
 def test_kept_near_copies_do_not_move_the_top_of_a_multinomial_grid():
     x, signal = correlated_data(200, 6, seed=0)
     x[:, 1] = x[:, 0] + 1e-6 * x[:, 0].std() * np.random.default_rng(0).normal(size=200)

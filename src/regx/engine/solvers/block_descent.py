@@ -15,6 +15,7 @@ import numpy as np
 
 from regx.engine.arrays import Array, Index, Mask, Matrix, Vector
 from regx.engine.jit import kernel
+from regx.engine.solvers.anderson import shares_in_kernel
 from regx.engine.solvers.cholesky import solve_backward, solve_forward
 
 ANDERSON_MEMORY = 10
@@ -244,25 +245,9 @@ def _extrapolate(descent: Descent, points: Matrix, images: Matrix, cross: Matrix
     """
     v = descent.v
     image = descent.image
-    count = len(points)
-    # Gauss-Jordan elimination on cross @ shares = 1, with the right side as a last column.
-    system = np.empty((count, count + 1))
-    for a in range(count):
-        for b in range(count):
-            system[a, b] = cross[a, b] * (1 + 1e-12 if a == b else 1.0)
-        system[a, count] = 1.0
-    for pivot in range(count):
-        for a in range(count):
-            multiple = 0.0 if a == pivot else system[a, pivot] / system[pivot, pivot]
-            for b in range(pivot, count + 1):
-                system[a, b] -= multiple * system[pivot, b]
-    total = 0.0
-    for a in range(count):
-        total += system[a, count] / system[a, a]
     step = np.zeros(len(v))
     change = np.zeros(len(image))
-    for a in range(count):
-        share = system[a, count] / system[a, a] / total
+    for a, share in enumerate(shares_in_kernel(cross, len(points), 1e-12)):
         for j in range(len(v)):
             step[j] += share * (points[a, j] - v[j])
         for i in range(len(image)):

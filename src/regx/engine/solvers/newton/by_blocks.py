@@ -3,12 +3,13 @@
 import numpy as np
 
 from regx.engine import plan
-from regx.engine.arrays import Index, Matrix
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.losses.tiled_loss import TiledLoss
 from regx.engine.rows.lockstep import side_by_side
 from regx.engine.solvers.follower import ExactlyScreened, Solved
 from regx.engine.solvers.newton.block_steps import BlockSteps, ClassSteps
 from regx.engine.solvers.newton.damped import Minima, minimise
+from regx.engine.solvers.newton.screen import AnchorScreened
 from regx.engine.solvers.newton.sweeps import swept
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.weights import Weights
@@ -41,11 +42,14 @@ class GroupNewton(ExactlyScreened[TiledLoss]):
         return minima.points, minima.gradients
 
 
-class ClassNewton(ExactlyScreened[TiledLoss]):
+class ClassNewton(AnchorScreened[TiledLoss]):
     """The multinomial path solver. Each batch takes new Hessians, on few candidates."""
 
     longest_step = 2.0
-    batch_ratio = 2.0
+    # A batch has up to so many points, with weights within this ratio of each other.
+    longest_batch = 24
+    batch_ratio = 3.0
+    most_candidates = 1.0
 
     @classmethod
     def from_guesses(
@@ -62,14 +66,18 @@ class ClassNewton(ExactlyScreened[TiledLoss]):
         points = np.vstack([part.points for part in parts])
         return Solved(np.arange(problem.width), points, np.concatenate([p.kkt for p in parts]))
 
-    def _minimise(
-        self, features: Index, points: Matrix, gradients: Matrix, batch: Weights, tolerance: float
-    ) -> tuple[Matrix, Matrix]:
-        plan.check_class_hessian_fits(points.shape[1])
+    def batch_length(self, ahead: Weights) -> int:
+        return int(next(ahead.batches(self.longest_batch, self.batch_ratio)).stop)
+
+    def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
+        plan.check_class_hessian_fits(len(start))
         part = self.problem.take(features)
+        points = np.tile(start, (len(batch), 1))
         is_lasso = not part.regulariser.grouped and bool(batch.l1[-1] > 0)
         if plan.starts_with_sweeps(wide=self.problem.loss.wide, is_lasso=is_lasso):
             points = swept(part, points, batch, tolerance)
             gradients = part.loss.negative_gradients(points)
+        else:
+            gradients = np.tile(part.loss.negative_gradients(start[None]), (len(batch), 1))
         minima = minimise(ClassSteps(part), points, gradients, batch, tolerance)
-        return minima.points, minima.gradients
+        return Solved(features, minima.points, minima.kkt)

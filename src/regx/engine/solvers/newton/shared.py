@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from regx.engine import plan
-from regx.engine.arrays import Index, Mask, Matrix, Vector
+from regx.engine.arrays import Index, Matrix, Vector
 from regx.engine.losses.likelihood import Derivatives, Likelihood
-from regx.engine.solvers.follower import PathSolver, Solved, with_most_pressing
+from regx.engine.solvers.follower import Solved
 from regx.engine.solvers.newton.damped import Minima, minimise, objectives
 from regx.engine.solvers.newton.exact_steps import ExactSteps
-from regx.engine.solvers.newton.screen import Trend, screen
+from regx.engine.solvers.newton.screen import AnchorScreened
 from regx.engine.solvers.newton.shared_steps import (
     SharedSteps,
     lengthened,
@@ -30,10 +30,6 @@ FIRST_BATCH = 8
 LONGEST_BATCH = 32
 # The room for the Gram matrices of a batch's points.
 BATCH_CELLS = 1 << 24
-# A column is a candidate if it is heading for this share of the last L1 weight of the batch.
-NEARLY_IN = 0.85
-# Past this share of the columns, leaving the rest out saves less than screening them costs.
-MOST_CANDIDATES = 0.6
 # The anchors of a whole path that is solved at once.
 PATH_ANCHORS = 12
 # Hessians are taken again once their anchors have moved a typical linear predictor by this much.
@@ -48,21 +44,17 @@ class _Batch(NamedTuple):
     hessian: Matrix | None = None
 
 
-class SharedNewton(PathSolver[Likelihood]):
+class SharedNewton(AnchorScreened[Likelihood]):
     # A batch starts from a quadratic model's path, which leads the way to a weight however distant.
     longest_step = np.inf
 
     def __init__(self, problem: Problem[Likelihood], start: Vector) -> None:
         super().__init__(problem, start)
-        gradient = problem.loss.negative_gradients(start[None])[0, :-1]
-        self._trend = Trend(0.0, gradient, np.zeros(problem.width))
-        # What the last batch showed: the columns that failed its screen, how long the next should
-        # be, and by how much a predicted path should be lengthened.
-        self._missed: Index = np.zeros(0, dtype=np.int64)
+        # What the last batch showed: how long the next should be, and by how much a predicted path
+        # should be lengthened.
         self._length = FIRST_BATCH
         self._lengthening = 0.0
-        # Its candidates and, if the next batch starts from its last point, the derivatives there.
-        self._features: Index = np.zeros(0, dtype=np.int64)
+        # If the next batch starts from its last point, the derivatives there.
         self._at_start: Derivatives | None = None
 
     @staticmethod
@@ -80,24 +72,9 @@ class SharedNewton(PathSolver[Likelihood]):
         # A few points more are not worth a batch of their own.
         return self._length if 1.5 * self._length < len(ahead) else len(ahead)
 
-    def candidates(self, needed: Mask, batch: Weights) -> Mask:
-        regulariser = self.problem.regulariser
-        if batch.l1[-1] == 0 or self._has_every_feature:
-            return regulariser.live
-        missed = np.zeros(regulariser.width)
-        missed[self._missed] = 1e-300 + regulariser.entry_l1(self._trend.gradient)[self._missed]
-        chosen = with_most_pressing(needed, missed, self._room(needed))
-        is_near = regulariser.entry_l1(self._trend.at(batch.l1[-1])) >= NEARLY_IN * batch.l1[-1]
-        halfway = regulariser.entry_l1(self._trend.at(batch.l1[len(batch) // 2]))
-        chosen = with_most_pressing(chosen, is_near * (1e-300 + halfway), self._room(chosen))
-        if np.count_nonzero(chosen) > MOST_CANDIDATES * regulariser.width:
-            return regulariser.live
-        return chosen
-
     def solve(self, features: Index, start: Vector, batch: Weights, tolerance: float) -> Solved:
         part = self.problem.take(features)
         at_start = self._at_start if np.array_equal(features, self._features) else None
-        self._features = features
         self._at_start = None
         if plan.steps_one_by_one(part.loss.row_count, part.width):
             minima, unique, hessian = _solve_one_by_one(part, start, batch, tolerance)
@@ -111,23 +88,10 @@ class SharedNewton(PathSolver[Likelihood]):
         return Solved(features, minima.points, minima.kkt, unique)
 
     def screen(self, solved: Solved, batch: Weights) -> int:
-        if self._has_every_feature:
-            return len(batch)
-        valid, self._missed, self._trend = screen(
-            self.problem, solved.features, solved.points, batch.l1
-        )
+        valid = super().screen(solved, batch)
         if valid < len(batch):
             self._at_start = None
         return valid
-
-    @property
-    def _has_every_feature(self) -> bool:
-        return len(self._features) == np.count_nonzero(self.problem.regulariser.live)
-
-    def _room(self, chosen: Mask) -> int:
-        """Return how many columns may join the candidates: fewer if the table has few rows."""
-        count = int(np.count_nonzero(chosen))
-        return min(max(100, 2 * count), max(32, self.problem.loss.row_count // 8, count // 3))
 
     def _next_length(self, step: Vector, hessian: Matrix) -> int:
         """Return the next batch's length, a multiple of four, from how far this one's step went."""

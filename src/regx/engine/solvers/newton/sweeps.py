@@ -8,18 +8,18 @@ from typing import cast
 
 import numpy as np
 
-from regx.engine.arrays import Matrix, Vector
+from regx.engine.arrays import Array, Matrix, Vector
 from regx.engine.jit import kernel
 from regx.engine.losses.class_likelihood import ClassLikelihood
 from regx.engine.losses.tiled_loss import TiledLoss
+from regx.engine.solvers.anderson import DAMPING, shares_in_kernel
 from regx.engine.solvers.problem import Problem
 from regx.engine.solvers.weights import Weights
 
 MOST_SWEEPS = 300
 # It stops once a sweep meets no violation over this share of the tolerance.
 MARGIN = 0.5
-# A sweep starts this share further on in the direction of the last.
-MOMENTUM = 0.3
+ANDERSON_MEMORY = 8
 
 
 def swept(problem: Problem[TiledLoss], points: Matrix, batch: Weights, tolerance: float) -> Matrix:
@@ -55,10 +55,11 @@ def _settle(
     classes, rows = observed.shape
     # Each sweep starts from exact residuals, so single precision is enough within it.
     z32 = z.astype(np.float32)
-    move = np.empty(classes)
     mean = np.zeros(rows, np.float32)
     spread = np.empty(0)
-    before = u.copy()
+    ends = np.empty((ANDERSON_MEMORY, len(z), classes))
+    moves = np.empty((ANDERSON_MEMORY, len(z), classes))
+    cross = np.empty((ANDERSON_MEMORY, ANDERSON_MEMORY))
     worst = 0.0
     for sweep in range(MOST_SWEEPS):
         chances = u.T @ z
@@ -78,10 +79,13 @@ def _settle(
         # A feature at zero seldom enters late, so it is tried now and then, and at the end.
         tries_all = sweep % 4 == 0 or worst <= 3 * limit
         worst = 0.0
+        slot = sweep % ANDERSON_MEMORY
+        moves[slot] = 0.0
         for j in range(len(z)):
             if not (tries_all or u[j, 0]):
                 continue
             column = z32[j]
+            move = moves[slot, j]
             curvature = spread[j] + 1e-12
             size = 0.0
             for a in range(classes):
@@ -114,13 +118,24 @@ def _settle(
                     residuals[a, i] -= column[i] * weighted[a, i] * (shift - mean[i])
         if tries_all and worst <= limit:
             return True
-        for j in range(len(z)):
-            agreement = 0.0
-            for a in range(classes):
-                agreement += u[j, a] * (u[j, a] + MOMENTUM * (u[j, a] - before[j, a]))
-            share = MOMENTUM if agreement > 0 and sweep else 0.0
-            for a in range(classes):
-                last_move = u[j, a] - before[j, a]
-                before[j, a] = u[j, a]
-                u[j, a] += share * last_move
+        _extrapolate(u, ends, moves, cross, sweep)
     return False
+
+
+@kernel(None, inner=True)
+def _extrapolate(u: Matrix, ends: Array, moves: Array, cross: Matrix, sweep: int) -> None:
+    """Note where a sweep ended, and take Anderson's step in the features that it does not flip."""
+    slot = sweep % ANDERSON_MEMORY
+    count = min(sweep + 1, ANDERSON_MEMORY)
+    steps = moves.reshape(ANDERSON_MEMORY, -1)
+    for other in range(count):
+        cross[slot, other] = cross[other, slot] = steps[slot] @ steps[other]
+    ends[slot] = u
+    shares = shares_in_kernel(cross, count, DAMPING)
+    mixed = (shares @ ends[:count].reshape(count, -1)).reshape(u.shape)
+    for j in range(len(u)):
+        agreement = 0.0
+        for a in range(u.shape[1]):
+            agreement += mixed[j, a] * u[j, a]
+        for a in range(u.shape[1] if agreement > 0 else 0):
+            u[j, a] = mixed[j, a]
