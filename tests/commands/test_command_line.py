@@ -69,6 +69,29 @@ def test_the_resolved_config_reruns_to_the_same_bytes_on_any_number_of_threads(c
     assert contents(tmp_path / "o") == first
 
 
+def test_a_default_report_with_curves_and_a_link_is_the_same_on_two_threads(cli, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 3))
+    y = np.exp(np.abs(x[:, 0]) + x[:, 1] + rng.normal(0, 0.2, 300))
+    write_arrays(tmp_path / "t.csv", x, y)
+    flags = ["--target", "y", "--set", "stability.pairs=3", "--out", "o"]
+    assert cli("report", "t.csv", *flags, "--jobs", "1").code == 0
+    first = contents(tmp_path / "o")
+    assert '"link": "log"' in (tmp_path / "o/cv/summary.json").read_text()
+    assert cli("report", "t.csv", *flags, "--jobs", "2").code == 0
+    assert contents(tmp_path / "o") == first
+
+
+def test_cv_starts_without_the_libraries_that_are_slowest_to_import(tmp_path):
+    write_arrays(tmp_path / "t.csv", *correlated_data(100, 3, seed=0))
+    script = (
+        "import sys; from regx.cli import run; assert run(['cv', 't.csv', '--target', 'y']) == 0; "
+        "sys.exit(sorted({'pandas', 'sklearn', 'scipy.stats'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_flags_win_over_the_config_and_set_their_keys(cli, tmp_path):
     x, y = correlated_data(100, 4, seed=0)
     write_arrays(tmp_path / "new.csv", x, y, g=np.arange(100) // 5, k=np.arange(100) % 3)

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from regx.engine import plan
+from regx.engine.evidence.triangles import SMALL_TRIANGLE, inverse_of_factor
 from regx.engine.fitter import Design, Fitter
 from regx.engine.parts.rules import TermRules
 from regx.engine.penalties.additive import Additive
@@ -281,3 +282,12 @@ def test_a_cox_fit_settles_beside_levels_whose_rows_run_next_to_no_risk():
     duration = np.where(leaves_early, np.quantile(case.duration, 0.02), case.duration)
     case = replace(case, duration=duration, y=case.y * ~leaves_early)
     assert violation(case, learn(case)) < OPTIMAL
+
+
+@pytest.mark.parametrize("size", [1, SMALL_TRIANGLE, SMALL_TRIANGLE + 1, 3 * SMALL_TRIANGLE + 1])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_factor_is_inverted_to_its_own_precision(size, dtype):
+    x = np.random.default_rng(size).normal(size=(3 * size, size))
+    factor = np.linalg.cholesky(x.T @ x).astype(dtype)
+    error = inverse_of_factor(factor) @ factor - np.eye(size)
+    assert np.abs(error).max() < 10 * np.finfo(dtype).eps

@@ -561,6 +561,11 @@ def stability_points(basis: Shape) -> int:
     return COSTLY_STABILITY_POINTS if _is_costly_to_resample(basis) else STABILITY_POINTS
 
 
+def points_to_fixed_alpha(basis: Shape, family: FamilyTraits) -> int:
+    """Return the points of a half-sample's path where all but the last only serve a picture."""
+    return stability_points(basis) if family.is_least_squares else COSTLY_STABILITY_POINTS
+
+
 def stability_pairs(basis: Shape) -> int:
     return COSTLY_PAIRS if _is_costly_to_resample(basis) else PAIRS
 

@@ -14,7 +14,7 @@ from regx.engine.evidence.word_products import WordProducts
 from regx.errors import FitError
 
 # Conjugate gradients stop at this share of the first residual. Further Newton steps do the rest.
-ACCURACY = 1e-5
+ACCURACY = 1e-3
 MOST_ITERATIONS = 500
 # With words each iteration passes over the texts, and a rougher solve is cheaper in the end.
 ACCURACY_WITH_WORDS = 0.1

@@ -189,6 +189,10 @@ class Model:
         if self._is_stale:
             self._start(self.fit.point)
 
+    def forget_rows(self) -> None:
+        """Free the rows' places in the parts' tables. They are found again if needed."""
+        self.fit.loss = HeldLoss(self.rows, self.parts)
+
     def _last_bars(self, mean: Matrix) -> dict[Part, float]:
         """Return the bars that the parts which needed no evidence must pass in the end.
 

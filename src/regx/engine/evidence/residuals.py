@@ -80,10 +80,9 @@ class Residuals:
         squared = part.products(totals[self._outputs :], power=2)
         curvatures = squared[:-1]
         excess = np.maximum(squared[-1] / np.maximum(curvatures.mean(axis=0), 1e-300), 1.0)
-        squares = (products**2 / excess).ravel()
+        squares = np.reshape([products**2 / excess, products**2], (2, -1))
         share = free_share(self._outputs)
-        gain, ridge = _best_gains(squares, curvatures.ravel(), share)
-        seeming, _ = _best_gains((products**2).ravel(), curvatures.ravel(), share)
+        (gain, seeming), (ridge, _) = _best_gains(squares, curvatures.reshape(1, -1), share)
         inflation = (max(float(seeming), 0.0) + 1) / (max(float(gain), 0.0) + 1)
         return Promise(
             float(gain), float(ridge) * self._unit, inflation, curvatures.sum(axis=0) * self._unit

@@ -131,6 +131,7 @@ class TermSearch:
         self._is_final = True
         # The search is kept for its model. What it worked out for each row can go.
         candidates.forget_rows()
+        model.forget_rows()
         yield True
 
     def _fit_holidays(self) -> None:

@@ -1,11 +1,12 @@
 """How much of an additive fit needs one column at a time, how much needs two, and so on."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from functools import cache
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from functools import cache, reduce
+from itertools import combinations, islice, product
 
 import numpy as np
+from scipy.linalg import cho_solve, lapack
 
 from regx.data.dataset import Dataset
 from regx.engine.arrays import Matrix, Vector
@@ -77,11 +78,13 @@ def beyond_tables(
     """
     functions = _tables(x, variables, sets)
     rooted = functions * np.sqrt(weights)
-    sizes, directions = np.linalg.eigh(rooted @ rooted.T)
-    kept = sizes > 1e-10 * sizes[-1]
-    root = directions[:, kept] / np.sqrt(sizes[kept])
-    residuals = values - (values * weights) @ functions.T @ root @ root.T @ functions
-    share_by_chance = float(np.count_nonzero(kept) * (weights @ weights))
+    products = rooted @ rooted.T
+    # Tables that share a column overlap. Pivoting finds functions that span them all.
+    factor, pivots, rank, _ = lapack.dpstrf(products, tol=1e-10 * products.max())
+    functions = functions[pivots[:rank] - 1]
+    slopes = cho_solve((factor[:rank, :rank], False), functions @ (values * weights).T)
+    residuals = values - slopes.T @ functions
+    share_by_chance = float(rank * (weights @ weights))
     return np.asarray(residuals / np.sqrt(max(1 - share_by_chance, 1e-10)))
 
 
@@ -92,19 +95,20 @@ def _tables(x: Matrix, variables: Sequence[Variable], sets: list[tuple[int, ...]
     """
     most = min(MOST_FUNCTIONS, max(len(x) // ROWS_PER_FUNCTION, 1))
     side = cache(lambda j, places: _side(x[:, j], variables[j], places))
-    for cells in CELLS:
-        functions = [np.ones(len(x))]
+
+    def functions(cells: int) -> Iterator[Vector]:
+        yield np.ones(len(x))
         for columns in sets:
             places = max(round(cells ** (1 / len(columns))), 2)
-            table = np.ones((1, len(x)))
-            for j in columns:
-                table = (table[:, None] * side(j, places)).reshape(-1, len(x))
-            functions.extend(table[table.any(axis=1)])
-            if len(functions) > most:
-                break
-        else:
+            for factors in product(*(side(j, places) for j in columns)):
+                if (function := reduce(np.multiply, factors)).any():
+                    yield function
+
+    for cells in CELLS:
+        first = list(islice(functions(cells), most + 1))
+        if len(first) <= most:
             break
-    return np.array(functions[:most])
+    return np.array(first[:most])
 
 
 def _side(values: Vector, variable: Variable, places: int) -> Matrix:

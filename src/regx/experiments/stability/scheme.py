@@ -81,12 +81,9 @@ def choose_scheme(study: Study) -> Scheme:
     (penalty,) = spec.penalties(study.fitter, study.trainer.degree)
     # A curve's features only centre and rotate its table, and know nothing of the target.
     shared = study.objective.preparation if penalty.own_basis else None
-    points = plan.stability_points(study.design.basis)
-    # Down to a fixed alpha, the points on the way only serve a picture.
-    to_alpha = points if study.family.is_least_squares else plan.COSTLY_STABILITY_POINTS
-    if time_columns(study):
-        # Every point refits all of time's features, in several passes over the rows.
-        points = to_alpha
+    to_alpha = plan.points_to_fixed_alpha(study.design.basis, study.family)
+    # Under time every point refits all of time's features, so it takes as few as those.
+    points = to_alpha if time_columns(study) else plan.stability_points(study.design.basis)
     pairs = settings.pairs or plan.stability_pairs(study.design.basis)
     cutoff = settings.cutoff or CUTOFF
     scheme = Scheme(grouping, penalty, cutoff, settings.bound, shared, points, pairs)
