@@ -13,6 +13,7 @@ import tempfile
 import time
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,9 +45,14 @@ def table(rows, columns, levels, classes, seed):
     return frame
 
 
-def run(command, file, jobs):
-    """Return a run's seconds on the clock, its CPU seconds and its peak megabytes."""
-    arguments = [command, file, "--target", "y", "--out", file.with_name("out"), "--jobs", jobs]
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_megabytes: int
+
+
+def run(command, file, jobs, flags=("--target", "y")):
+    arguments = [command, file, *flags, "--out", file.with_name("out"), "--jobs", jobs]
     began = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, "-m", "regx", *map(str, arguments)],
@@ -56,7 +62,8 @@ def run(command, file, jobs):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"regx {command} failed on {file}")
-    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
+    cpu_seconds = usage.ru_utime + usage.ru_stime
+    return Cost(time.perf_counter() - began, cpu_seconds, usage.ru_maxrss // 1024)
 
 
 def cliffs(axis, seconds):
@@ -76,7 +83,7 @@ def series(command, axis, options, file):
         clock, seconds[size], megabytes = run(command, file, jobs=1)
         gain = ""
         if options.cores and clock >= 10:
-            gain = f"{clock / run(command, file, jobs=2)[0]:.2f}"
+            gain = f"{clock / run(command, file, jobs=2).seconds:.2f}"
         cells = command, f"{size:,} {axis}", f"{seconds[size]:.1f}", megabytes, gain
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
     for sentence in cliffs(axis, seconds):
