@@ -86,6 +86,56 @@ def test_small_levels_do_not_inflate_a_logistic_effect(sales, products):
     assert price.low < (-1 if products == LEVELS else -0.87) < price.high
 
 
+def towns(count, rows, spread, seed):
+    """Return a table whose towns have effects of this spread, and its number before any noise."""
+    rng = np.random.default_rng(seed)
+    town = rng.integers(count, size=rows)
+    x = rng.normal(size=rows)
+    signal = x + rng.normal(0, spread, count)[town]
+    return pd.DataFrame({"town": [f"t{k}" for k in town], "x": x}), signal
+
+
+def yes_or_no_in_towns(count):
+    table, signal = towns(count, 15 * count, spread=1.2, seed=0)
+    return table.assign(y=signal + np.random.default_rng(1).logistic(size=len(table)) > 0)
+
+
+def p_value_of_town(table):
+    tests = pd.DataFrame(run_on("effects", table, **RIDGE).tables["tests"])
+    return tests.set_index("name").p_value["town"]
+
+
+@pytest.mark.parametrize("count", [60, plan.MOST_DENSE_CATEGORY + 60])
+def test_a_category_is_clear_though_each_level_is_too_small_to_show_it(count):
+    assert p_value_of_town(yes_or_no_in_towns(count)) < 1e-3
+
+
+def test_stability_keeps_such_a_category():
+    settings = {"stability__alpha": 0.002, "stability__pairs": 3, "stability__shuffles": 0}
+    groups = run_on("stability", yes_or_no_in_towns(100), **settings).tables["groups"]
+    assert pd.DataFrame(groups).set_index("name").selected["town"]
+
+
+def test_levels_that_differ_only_in_their_noise_are_seldom_called_clear():
+    p_values = []
+    for seed in range(40):
+        table, signal = towns(50, 600, spread=0.0, seed=seed)
+        rng = np.random.default_rng([seed, 1])
+        noise = rng.normal(size=600) * rng.lognormal(size=50)[table.town.factorize()[0]]
+        p_values.append(p_value_of_town(table.assign(y=signal + noise)))
+    assert np.count_nonzero(np.less(p_values, 0.05)) <= 3
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+def test_exactly_the_absorbed_levels_with_no_finite_effect_get_no_number(family):
+    table = yes_or_no_in_towns(plan.MOST_DENSE_CATEGORY + 60).astype({"y": int})
+    levels = effects_of(table, data__family=family).query("column == 'town'").set_index("level")
+    shares = table.groupby("town").y.mean()[levels.index]
+    is_infinite = (shares == 0) | ((shares == 1) & (family == "binomial"))
+    assert is_infinite.any()
+    assert levels.note.str.startswith("has no finite value").tolist() == is_infinite.tolist()
+
+
 @pytest.mark.parametrize("products", [300, LEVELS])
 def test_a_kept_category_and_a_near_copy_are_fitted_beside_many_levels(sales, products):
     product = "p" + (sales["product"].str[1:].astype(int) % products).astype(str)

@@ -14,12 +14,13 @@ from regx.engine.arrays import Index, Mask
 from regx.engine.fitter import Design, Fitter
 from regx.engine.inference.contrasts import Contrast, Contrasts
 from regx.engine.inference.debiased import debiased
-from regx.engine.inference.estimates import Estimates
+from regx.engine.inference.estimates import Estimates, joint_p_value
 from regx.engine.inference.features import Features
 from regx.engine.inference.overlap import Overlap, find_overlap
 from regx.engine.inference.proxies import find_proxies
 from regx.engine.inference.refit import Refit
 from regx.engine.inference.sandwich import Units, units_of
+from regx.engine.inference.scatter_test import scatter_p_value
 from regx.engine.inference.time_terms import TimeTerm
 from regx.engine.objective import Objective
 from regx.engine.path import CoefficientPath
@@ -37,6 +38,8 @@ from regx.experiments.study import Study
 # class.
 ROWS_PER_FEATURE = 2
 EVENTS_PER_FEATURE = 5
+# From this many effects on, a joint test also asks whether they scatter more than noise would.
+MANY_EFFECTS = 30
 
 Method = Literal["unpenalised", "additive", "debiased_lasso"]
 # Takes a sparse matrix on the features, with a row for each contrast.
@@ -169,6 +172,22 @@ class Inference:
             return replace(estimates, tangled=estimates.tangled | self._tangled(contrasts))
 
         return with_tangles
+
+    def joint_test(
+        self, estimator: Estimator, contrasts: Any, estimates: Estimates, tested: Index
+    ) -> float:
+        """Return the p-value of the test that the `tested` rows of `contrasts` are all zero.
+
+        The scatter of many levels is judged only on independent rows that are fitted whole. With
+        few groups in each level, or a lasso's bias, its errors would be too small.
+        """
+        p_value = joint_p_value(estimates.p_values[tested])
+        known = tested[~np.isnan(estimates.p_values[tested])]
+        is_independent = self.units[0].kind == "rows"
+        if len(known) < MANY_EFFECTS or not is_independent or self.method == "debiased_lasso":
+            return p_value
+        of_scatter = scatter_p_value(estimator, contrasts, estimates, known)
+        return joint_p_value(np.array([p_value, of_scatter]))
 
     def has_term_of(self, sets: Sequence[Collection[int]]) -> bool:
         """Whether one of the fitted terms has a column of each of these sets."""

@@ -5,11 +5,13 @@ category, so conjugate gradients soon solve with it. That leaves the other featu
 matrix, the Schur complement C - B'W, where AW = B: what they tell once the levels are held fixed.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse
 
+from regx.caching import cached_property
 from regx.engine.arrays import Mask, Matrix, Vector
 from regx.engine.rows import sparse_products
 from regx.engine.rows.compressed import compressed
@@ -19,31 +21,48 @@ MOST_STEPS = 2000
 ACCURACY = 1e-9
 
 
+@dataclass(frozen=True)
 class AbsorbedHessian:
-    """A Hessian with the large categories' levels eliminated. With levels, it must be sparse."""
+    """A Hessian whose large categories' levels are eliminated, once it is needed."""
 
-    # The diagonal of A.
-    diagonal: Vector
-    # W', with a row for each other feature: its regression on the levels.
-    on_levels: Matrix
-    # C - B'W.
-    complement: Matrix
+    # A, which is sparse; B'; and C, whose last entry is the intercept's.
+    among_levels: Any
+    between: Matrix
+    among_others: Matrix
 
-    def __init__(self, hessian: Any, is_level: Mask) -> None:
+    @staticmethod
+    def of(hessian: Any, onto: Any, is_level: Mask, ridge: Vector) -> "AbsorbedHessian":
+        """Return onto' hessian onto, with a ridge on the levels. With levels, it must be sparse."""
         if not is_level.any():
-            self.diagonal = np.zeros(0)
-            self.on_levels = np.zeros((len(is_level), 0))
-            self.complement = hessian
-            return
-        hessian = scipy.sparse.csr_array(hessian)
-        of_levels = hessian[is_level]
-        self._among_levels = compressed(of_levels[:, is_level])
-        # Rows that are separated lose all their curvature.
-        self.diagonal = np.maximum(self._among_levels.diagonal(), 1e-14 * hessian[-1, -1])
-        between = of_levels[:, ~is_level].T.toarray()
-        self.on_levels, _ = self.solve(between)
-        complement = hessian[~is_level][:, ~is_level].toarray() - self.on_levels @ between.T
-        self.complement = (complement + complement.T) / 2
+            among_others = onto.T @ (onto.T @ hessian).T
+            no_levels = scipy.sparse.csr_array((0, 0))
+            return AbsorbedHessian(no_levels, np.zeros((len(is_level), 0)), among_others)
+        of_levels = onto[:, is_level]
+        among_levels = of_levels.T @ (hessian @ of_levels)
+        among_levels += scipy.sparse.diags_array(ridge[is_level])
+        # Centring fills the other features' products in.
+        with_others = onto.T @ (hessian @ onto[:, ~is_level]).toarray()
+        between = np.ascontiguousarray(with_others[is_level].T)
+        return AbsorbedHessian(compressed(among_levels), between, with_others[~is_level])
+
+    @cached_property
+    def diagonal(self) -> Vector:
+        """That of A. It has a floor, since rows that are separated lose all their curvature."""
+        least = 1e-14 * self.among_others[-1, -1]
+        return np.asarray(np.maximum(self.among_levels.diagonal(), least))
+
+    @cached_property
+    def on_levels(self) -> Matrix:
+        """W', with a row for each other feature: its regression on the levels."""
+        return self.solve(self.between)[0]
+
+    @cached_property
+    def complement(self) -> Matrix:
+        """C - B'W."""
+        if not len(self.diagonal):
+            return self.among_others
+        complement = self.among_others - self.on_levels @ self.between.T
+        return np.asarray((complement + complement.T) / 2)
 
     def solve(self, right_sides: Matrix) -> tuple[Matrix, Mask]:
         """Solve Ax = b for each row b. Return the solutions, and which rows have none.
@@ -70,7 +89,7 @@ class AbsorbedHessian:
             is_going = (best_size > ACCURACY**2 * first_size) & (size < 1e8 * best_size)
             if not is_going.any():
                 break
-            product = sparse_products.times(self._among_levels, direction)
+            product = sparse_products.times(self.among_levels, direction)
             curvature = np.maximum(_dots(direction, product), 1e-30 * size + 1e-300)
             length = is_going * size / curvature
             x += length[:, None] * direction

@@ -96,12 +96,11 @@ class EffectsLoss:
         sums = sums._replace(negative_gradient=sums.negative_gradient @ onto)
         if same_hessian:
             return sums._replace(curvature=same_hessian.curvature, hessian=same_hessian.hessian)
-        hessian = onto.T @ (onto.T @ sums.hessian).T
-        if (is_unit_line := is_level & self._features.of_time).any():
-            if not self.fixed_ridge.any():
-                self.fixed_ridge = is_unit_line * UNIT_LINE_RIDGE * hessian[-1, -1]
-            hessian += scipy.sparse.diags_array(self.fixed_ridge)
-        return sums._replace(curvature=hessian[-1, -1], hessian=AbsorbedHessian(hessian, is_level))
+        curvature = float(sums.hessian[-1, -1])
+        if not self.fixed_ridge.any():
+            self.fixed_ridge = (is_level & self._features.of_time) * UNIT_LINE_RIDGE * curvature
+        hessian = AbsorbedHessian.of(sums.hessian, onto, is_level, self.fixed_ridge)
+        return sums._replace(curvature=curvature, hessian=hessian)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import special
 
+from regx.caching import cached_property
 from regx.engine.arrays import Index, Mask, Vector
 
 # An effect that rests on fewer rows, groups or stretches of time than this gets no number.
@@ -55,7 +56,7 @@ class Estimates:
         margin = -special.stdtrit(self.freedom, (1 - level) / 2 / self.picked_from) * self.error
         return value, value - margin, value + margin
 
-    @property
+    @cached_property
     def p_values(self) -> Vector:
         """The two-sided p-values of Student's t; NaN for a contrast that is not `known`."""
         t = np.abs(self.value) / np.maximum(self.error, 1e-300 + 1e-30 * np.abs(self.value))

@@ -94,7 +94,10 @@ class Refit:
         directions, unsolved = fit.inverse.solve_sparse(contrasts)
         influence = self._influence(directions)
         _, sampling, freedom, expected = spread(influence, self._rows, self._units)
+        parting = self._separating_terms()
+        unbounded = self._is_diverging(directions, value, np.sqrt(sampling)) | bool(parting)
         if len(loss.levels):
+            unbounded |= abs(contrasts[:, loss.levels]) @ self._has_one_class > 0
             sampling = self._features.at_least_expected(sampling, expected)
         is_of_levels = abs(contrasts) @ self._features.indicators > 0
         is_small = is_of_levels & (freedom < FEW_ROWS)
@@ -109,8 +112,6 @@ class Refit:
         inflation = np.minimum(variance / np.maximum(sampling, 1e-300), 1e3)
         freedom = np.where(is_curved, freedom * inflation**2, freedom)
 
-        parting = self._separating_terms()
-        unbounded = self._is_diverging(directions, value, np.sqrt(variance)) | bool(parting)
         # A small level that happens to miss a long tail shows too little of the noise.
         unseen_noise = np.maximum(self._dispersion * expected - sampling, 0)
         error = np.sqrt(np.where(is_small, variance + unseen_noise, variance))
@@ -123,6 +124,12 @@ class Refit:
     @property
     def _dispersion(self) -> float:
         return self._fit.measured_dispersion(self._fit.freedom.sum())
+
+    @property
+    def _has_one_class(self) -> Mask:
+        """Which absorbed levels have only one of two classes, and so no curvature left."""
+        is_flat = self._fit.sums.hessian.diagonal <= 1e-5 * self._loss.null.hessian.diagonal
+        return np.asarray(is_flat & self._is_logistic)
 
     def _tune_ridge(self, slopes: Collection[int]) -> Vector:
         """Set each smooth part's ridge weight by marginal likelihood, while nearing the minimum.
@@ -244,8 +251,7 @@ class Refit:
         fit = self._fit
         loss = self._loss
         preparation = self._features.preparation
-        has_both_classes = fit.sums.hessian.diagonal > 1e-5 * loss.null.hessian.diagonal
-        counted = self._features.kept[loss.levels[has_both_classes]]
+        counted = self._features.kept[loss.levels[~self._has_one_class]]
         share = 1.0
         for members in sets_of(preparation.terms[counted]):
             levels = counted[members]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from regx.engine.arrays import Mask, Vector
+from regx.engine.arrays import Mask
 from regx.engine.inference.contrasts import Contrast
-from regx.engine.inference.estimates import adjusted, joint_p_value
+from regx.engine.inference.estimates import adjusted
 from regx.engine.terms.term import level_name
 from regx.experiments.effects.dates import DatedWords, dated_words, step_of
 from regx.experiments.effects.estimation import Effects
@@ -119,7 +119,7 @@ def _tables_of_outcome(effects: Effects, outcome: str) -> dict[str, ResultTable]
     is_band = kinds == "band"
     tables = {
         "effects": take_rows(as_effects, ~is_band),
-        "tests": _tests(effects, p_values, suffix),
+        "tests": _tests(effects, stated, suffix),
     }
     if is_band.any():
         shared = {key: as_effects[key] for key in ("estimate", "low", "high", "share_of_rows")}
@@ -212,7 +212,7 @@ def _why_no_number(effects: Effects, position: int) -> str:
     return f"rests on too few {' or '.join(lacking)}"
 
 
-def _tests(effects: Effects, p_values: Vector, suffix: str) -> ResultTable:
+def _tests(effects: Effects, stated: Mask, suffix: str) -> ResultTable:
     """Return a joint test for each column, each set of near-copies and each group in the config."""
     inference = effects.inference
     study = inference.study
@@ -228,12 +228,18 @@ def _tests(effects: Effects, p_values: Vector, suffix: str) -> ResultTable:
     for columns in (*positions_of, *map(tuple, study.design.constraints.joined_terms())):
         # A set is tested on its joint contrasts, and on those of each member.
         keys = {columns, *((j,) for j in columns)}
-        tested.append([position for key in keys for position in positions_of.get(key, ())])
-    is_gap = [contrast.kind == "gap" for contrast in effects.contrasts]
-    without_gaps = np.where(is_gap, np.nan, p_values)
+        positions = [k for key in keys for k in positions_of.get(key, ()) if stated[k]]
+        tested.append(np.array(positions, np.int64))
+    is_gap = np.array([contrast.kind == "gap" for contrast in effects.contrasts])
+    contrasts = effects.maker().on_features(effects.contrasts)
+    test = partial(inference.joint_test, effects.estimator, contrasts, effects.estimates)
+    p_values = list(map(test, tested))
     return table(
         name=[name + suffix for name in names],
-        p_value=[joint_p_value(p_values[positions]) for positions in tested],
+        p_value=p_values,
         p_adjusted=np.nan,
-        p_without_gaps=[joint_p_value(without_gaps[positions]) for positions in tested],
+        p_without_gaps=[
+            test(positions[~is_gap[positions]]) if is_gap[positions].any() else p_value
+            for positions, p_value in zip(tested, p_values, strict=True)
+        ],
     )

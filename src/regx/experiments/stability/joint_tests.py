@@ -1,6 +1,7 @@
 """The tests that bound false selections where the frequencies cannot."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,8 +45,8 @@ def joint_tests(
     curves = [shaped.design.basis] if has_curves else []
     if of_time := time_terms_of(linear):
         curves = [with_time_terms(basis, of_time) for basis in (*curves, linear.design.basis)]
-    # For each group, the p-values of its contrasts in every comparison.
-    of_contrasts: list[list[float]] = [[] for _ in groups]
+    # For each comparison of classes, each group's p-value.
+    by_comparison: list[list[float]] = []
     max_kkt = 0.0
     for _, inference in inferences(linear, curves, linear.training.labels, overlap):
         if inference is None:
@@ -53,12 +54,16 @@ def joint_tests(
         by_curves = has_curves and inference.method == "additive"
         build = _curve_contrasts if by_curves else _feature_contrasts
         by_group = list(build(inference, hypotheses))
-        estimates = inference.estimator()(scipy.sparse.vstack(by_group, format="csr"))
-        ends = np.cumsum([contrasts.shape[0] for contrasts in by_group])
-        for so_far, part in zip(of_contrasts, np.split(estimates.p_values, ends[:-1]), strict=True):
-            so_far.extend(part)
+        contrasts = scipy.sparse.vstack(by_group, format="csr")
+        estimator = inference.estimator()
+        estimates = estimator(contrasts)
+        ends = np.cumsum([of_group.shape[0] for of_group in by_group])
+        tested = np.split(np.arange(ends[-1]), ends[:-1])
+        test = partial(inference.joint_test, estimator, contrasts, estimates)
+        by_comparison.append(list(map(test, tested)))
         max_kkt = max(max_kkt, estimates.kkt)
-    p_values[groups] = [joint_p_value(np.array(of_group)) for of_group in of_contrasts]
+    by_group_tested = np.reshape(by_comparison, (-1, len(groups))).T
+    p_values[groups] = list(map(joint_p_value, by_group_tested))
     return p_values, max_kkt
 
 
