@@ -116,8 +116,8 @@ def _regx_cox(x, y, cv, alphas):
     estimator = PenalizedCV(alphas=alphas, cv=cv, scale=False)
     training, _ = estimator._read(x, y, y_numeric=True)
     block = Block(training.x, 1.0 * (y > 0), duration=np.abs(y))
-    fit = estimator._search(training, block, TARGET_KINDS["cox"]("event"), None)
-    return np.argmax(alphas == estimator.alpha_), np.append(0.0, fit.coefficients)
+    estimator._search(training, block, TARGET_KINDS["cox"]("event"), None)
+    return np.argmax(alphas == estimator.alpha_), np.append(0.0, estimator.coef_)
 
 
 def sklearn_family(x, y, cv, alphas, family, threads):

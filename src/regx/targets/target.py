@@ -257,6 +257,10 @@ class Target(ABC):
         """Each row's expected value, or its chance of this outcome, on the scale that is fitted."""
         return self.family.distribution.expected(predictors[:, 0])
 
+    def expected_by_shift(self, predictors: Matrix, outcome: str) -> Callable[[float], Vector]:
+        """Return `expected` as a function of a shift in the outcome's linear predictor."""
+        return lambda shift: self.expected(predictors + shift, outcome)
+
     # Outputs.
 
     @property

@@ -62,11 +62,17 @@ class Lookup(Term):
         if not self.tables.any():
             yield from enumerate(np.zeros((self.width, len(x))))
             return
-        grid = Grid.of(self.axes, x)
-        yield from enumerate(grid.read(self.tables))
+        yield from enumerate(self._read(self.tables, x))
+
+    def _read(self, tables: Matrix, x: Matrix) -> Matrix:
+        """Return each table's value at each row."""
+        return Grid.of(self.axes, x).read(tables)
 
     def evaluate(self, x: Matrix, coefficients: Vector) -> Vector:
-        if len(self.axes) > 1 or self.axes[0].knots is None or self.width > 1:
+        if self.width > 1:
+            table = coefficients @ self.tables[: len(coefficients)]
+            return np.asarray(self._read(table[None], x)[0])
+        if len(self.axes) > 1 or self.axes[0].knots is None:
             return super().evaluate(x, coefficients)
         # A saved curve needs no grid, whose making is most of the cost for a single row.
         places, shares = self.axes[0].locate(x)

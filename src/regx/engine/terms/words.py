@@ -1,6 +1,6 @@
 """A text's term: a weight for each of its n-grams."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, cast
 
@@ -39,8 +39,8 @@ class WordScores(Lookup):
         """Return what each n-gram's value is multiplied by, given a slope for each table."""
         return np.asarray(slopes @ self.tables * self.axis.scales)
 
-    def entries(self, x: Matrix) -> Iterator[tuple[int, Vector]]:
-        yield from enumerate(self.axis.grid(x).read(self.tables))
+    def _read(self, tables: Matrix, x: Matrix) -> Matrix:
+        return self.axis.grid(x).read(tables)
 
     def save(self, slopes: Vector, training: TrainingRows, means: Vector) -> list[dict[str, Any]]:
         return [_entry(self, self.weights(slopes), float(slopes @ means))]

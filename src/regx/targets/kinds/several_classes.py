@@ -1,11 +1,11 @@
 """One of three or more classes, fitted by multinomial regression."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, logit, softmax
 
 from regx.engine.arrays import Matrix, Vector
 from regx.engine.families.metrics import ACCURACY, DEVIANCE, EXPLAINED, LOG_LOSS
@@ -113,6 +113,10 @@ class SeveralClasses(Categorical):
 
     def expected(self, predictors: Matrix, outcome: str) -> Vector:
         return np.asarray(softmax(predictors, axis=1)[:, self.classes.names.index(outcome)])
+
+    def expected_by_shift(self, predictors: Matrix, outcome: str) -> Callable[[float], Vector]:
+        against_the_rest = logit(self.expected(predictors, outcome))
+        return lambda shift: np.asarray(expit(against_the_rest + shift))
 
     @property
     def output_names(self) -> tuple[str, ...]:

@@ -134,7 +134,7 @@ class ColumnsOnRows:
 
     def average(self, setting: Setting) -> float:
         """Return the rows' average prediction at a setting."""
-        return self._average(self._at(setting))
+        return self._by_shift(self._at(setting))(0.0)
 
     def average_change(self, start: Setting, end: Setting, effect: Effect) -> Effect:
         """Return an effect on the fitted scale as the change in the average prediction.
@@ -155,27 +155,22 @@ class ColumnsOnRows:
             growth = min(max(effect.estimate / own_effect, 1.0), MOST_GROWTH)
             after = after + (growth - 1) * own_changes
             own_effect *= growth
-        average = self._average(before)
-        change = self._average(after, effect.estimate - own_effect) - average
+        at_start, at_end = map(self._by_shift, (before, after))
+        average = at_start(0.0)
+        change = at_end(effect.estimate - own_effect) - average
         if not effect.has_interval:
             return effect._replace(estimate=change)
-        low, high = (self._average(after, size - own_effect) - average for size in effect[1:])
-        slope = self._slope(before)
-        flattening = 1 - (self._slope(after, effect.estimate - own_effect) / slope) ** 2
+        low, high = (at_end(size - own_effect) - average for size in effect[1:])
+        slope = _slope(at_start, 0.0)
+        flattening = 1 - (_slope(at_end, effect.estimate - own_effect) / slope) ** 2
         variance = max(flattening, 0.0) * slope * self._dispersion / self._rows_at(start)
         margin = self.model.normal_quantile * math.sqrt(variance)
         return Effect(change, _further(change, low, -margin), _further(change, high, margin))
 
-    def _average(self, predictors: Matrix, shift: float = 0.0) -> float:
-        """Return the rows' average prediction, with the outcome's linear predictor shifted."""
-        is_shifted = np.array(self.model.target.output_names) == self.outcome
-        expected = self.model.expected(predictors + shift * is_shifted, self.outcome)
-        return float(self._shares @ expected)
-
-    def _slope(self, predictors: Matrix, shift: float = 0.0) -> float:
-        """Return how fast `_average` rises with the shift."""
-        rise = self._average(predictors, shift + NUDGE) - self._average(predictors, shift)
-        return max(rise / NUDGE, 1e-12)
+    def _by_shift(self, predictors: Matrix) -> Callable[[float], float]:
+        """Return the rows' average prediction, by the shift in the outcome's linear predictor."""
+        expected = self.model.target.expected_by_shift(predictors, self.outcome)
+        return lambda shift: float(self._shares @ expected(shift))
 
     @cached_property
     def _dispersion(self) -> float:
@@ -185,7 +180,7 @@ class ColumnsOnRows:
         if self.outcome:
             y = 1.0 * (y == model.target.output_names.index(self.outcome))
         squares = (y - model.expected(model.unchanged, self.outcome)) ** 2
-        return float(self._shares @ squares) / self._slope(model.unchanged)
+        return float(self._shares @ squares) / _slope(self._by_shift(model.unchanged), 0.0)
 
     def _rows_at(self, setting: Setting) -> float:
         """Return about how many of the table's rows tell the average at a setting."""
@@ -247,6 +242,11 @@ class ColumnsOnRows:
         else:
             row = np.argsort(values, kind="stable")[np.count_nonzero(~np.isnan(values)) // 2]
         return Setting(values[row], others=tuple(x[row, others]))
+
+
+def _slope(average: Callable[[float], float], shift: float) -> float:
+    """Return how fast an average prediction rises with the shift."""
+    return max((average(shift + NUDGE) - average(shift)) / NUDGE, 1e-12)
 
 
 def _further(estimate: float, end: float, margin: float) -> float:
