@@ -45,6 +45,15 @@ class AbsorbedHessian:
         between = np.ascontiguousarray(with_others[is_level].T)
         return AbsorbedHessian(compressed(among_levels), between, with_others[~is_level])
 
+    def at_least(self, of_levels: Vector, of_others: Vector) -> "AbsorbedHessian":
+        """Return the Hessian with the diagonals of A and C raised to these, where lower."""
+        levels_rise = np.maximum(of_levels - self.diagonal, 0.0)
+        others_rise = np.maximum(of_others - self.among_others.diagonal(), 0.0)
+        if not (levels_rise.any() or others_rise.any()):
+            return self
+        among_levels = compressed(self.among_levels + scipy.sparse.diags_array(levels_rise))
+        return AbsorbedHessian(among_levels, self.between, self.among_others + np.diag(others_rise))
+
     @cached_property
     def diagonal(self) -> Vector:
         """That of A. It has a floor, since rows that are separated lose all their curvature."""

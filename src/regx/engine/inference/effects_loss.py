@@ -26,6 +26,8 @@ DEPENDENT = 1e-10
 # The units' absorbed lines add up to the common one. A ridge of this share of their curvature
 # leaves their mean to that, and is too weak to do anything else.
 UNIT_LINE_RIDGE = 1e-5
+# Outside least squares, a step that moves a linear predictor this far can be trusted.
+LONGEST_STEP = 3.0
 
 
 class EffectsSums(NamedTuple):
@@ -49,7 +51,9 @@ class EffectsLoss:
     """The deviance of some features on the rows whose label is not negative."""
 
     def __init__(self, features: Features, rows: Rows, labels: Index, null_intercept: float):
-        self.family = features.family
+        self.family = family = features.family
+        unit = np.inf if family.is_least_squares else family.distribution.unit
+        self.longest_step = LONGEST_STEP * unit
         self._features = features
         self._rows = rows
         self._labels = labels
@@ -76,7 +80,16 @@ class EffectsLoss:
         return sums._replace(negative_gradient=sums.negative_gradient * self._is_fitted)
 
     def hessian(self, point: Matrix, sums: EffectsSums, *, exact: bool) -> "EffectsHessian":
-        return EffectsHessian(self, sums.hessian, np.zeros(point.size))
+        """Return the Hessian, raised for any level that by itself would step too far.
+
+        A level whose few rows are fitted badly has a gradient but hardly any curvature. None is
+        raised near the minimum.
+        """
+        features = self._features
+        reach = self.longest_step * np.append(features.scale, 1.0)
+        least = features.indicators * np.abs(sums.negative_gradient[0]) / reach
+        raised = sums.hessian.at_least(least[self.levels], least[self.others])
+        return EffectsHessian(self, raised, np.zeros(point.size))
 
     def with_levels(self, steps: Matrix, hessian: AbsorbedHessian) -> Matrix:
         """Extend steps in the other entries with the levels' steps that best offset them."""

@@ -75,7 +75,7 @@ class Features:
         is_time_term = self.preparation.basis.terms_that(lambda term: isinstance(term, TimeTerm))
         return np.append(is_time_term[self.terms], False)
 
-    @property
+    @cached_property
     def indicators(self) -> Mask:
         """Which entries of a point are levels, or flags for gaps."""
         return np.array([*map(self.preparation.is_indicator, self.kept.tolist()), False])

@@ -21,8 +21,6 @@ from regx.engine.parts.fixed_curves import Components
 from regx.engine.rows.blocks import Rows
 from regx.engine.sets import sets_of
 
-# Outside least squares, a coefficient may always move this far in one step.
-LONGEST_STEP = 3.0
 # The ridge weights are updated so many times, twice after each of the first steps.
 UPDATES = 10
 # A faint bend may still confound, or make up for a shrunken interaction. So for slopes, cycles,
@@ -74,9 +72,8 @@ class Refit:
         # At first each smooth part is expected to have a tenth of the noise's variance.
         is_smooth = np.append(features.smooth_part, -1) >= 0
         ridge = is_smooth * 10 * loss.null.curvature / loss.null.weight + loss.fixed_ridge
-        unit = np.inf if family.is_least_squares else family.distribution.unit
         self._fit: RidgeFit[EffectsSums, EffectsHessian] = RidgeFit(
-            loss, loss.null_point, ridge, loss.null, longest_step=LONGEST_STEP * unit
+            loss, loss.null_point, ridge, loss.null, longest_step=loss.longest_step
         )
         self._prior_ridge = self._tune_ridge(slopes) if is_smooth.any() else ridge
         self._shrunk_time = is_smooth & features.of_time
