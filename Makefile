@@ -29,6 +29,7 @@ bench: .venv/.tables .peers/glum .peers/adelie .peers/skglm .peers/r .peers/boos
 	$(if $(REGX_TEST_DATA),$(BIN)/python benchmarks/accuracy.py --peers catboost)
 	$(BIN)/python benchmarks/reports.py
 	$(BIN)/python benchmarks/growth.py --cores
+	$(BIN)/python benchmarks/growth.py --axes levels --hold '{"rows": 3000, "classes": 2}'
 	$(BIN)/python benchmarks/one_row.py
 	$(BIN)/python benchmarks/quantiles.py speed
 

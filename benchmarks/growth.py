@@ -5,6 +5,7 @@ takes over 1.5 times as long as a larger one, or whose time grows faster than it
 """
 
 import argparse
+import json
 import math
 import os
 import subprocess
@@ -78,7 +79,7 @@ def series(command, axis, options, file):
     """Print a row for each size, and then any cliffs."""
     seconds = {}
     for size in options.sizes or SIZES[axis]:
-        shape = USUAL | HELD.get(axis, {}) | {axis: size}
+        shape = USUAL | HELD.get(axis, {}) | options.hold | {axis: size}
         table(**shape, seed=options.seed).to_csv(file, index=False)
         clock, seconds[size], megabytes = run(command, file, jobs=1)
         gain = ""
@@ -95,6 +96,7 @@ def main():
     parser.add_argument("--commands", nargs="*", default=["cv", "report"])
     parser.add_argument("--axes", nargs="*", default=list(SIZES), choices=SIZES)
     parser.add_argument("--sizes", nargs="*", type=int, help="in place of each axis's usual ones")
+    parser.add_argument("--hold", type=json.loads, default={}, help='such as {"classes": 2}')
     parser.add_argument("--cores", action="store_true", help="time long runs on two cores too")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

@@ -136,6 +136,43 @@ def test_exactly_the_absorbed_levels_with_no_finite_effect_get_no_number(family)
     assert levels.note.str.startswith("has no finite value").tolist() == is_infinite.tolist()
 
 
+def wards(rows, count, base):
+    """A yes-or-no target with these log odds at a usual dose, in so many wards."""
+    rng = np.random.default_rng(1)
+    dose, age = rng.normal(size=(2, rows))
+    ward = rng.integers(count, size=rows)
+    log_odds = 3 * dose + np.sin(2 * age) + rng.normal(size=count)[ward] + base
+    columns = {"dose": dose, "age": age, "ward": [f"w{k}" for k in ward]}
+    return pd.DataFrame(columns | {"y": rng.logistic(size=rows) < log_odds})
+
+
+def test_effects_are_certified_beside_tiny_levels_and_a_rare_class():
+    settings = {"data__categorical": ["ward"], "cv__detect_group": False, "cv__folds": 2}
+    result = run_on("effects", wards(3000, 1000, -5), **settings)
+    dose = pd.DataFrame(result.tables["effects"]).set_index("feature").loc["dose"]
+    assert result.summary["max_kkt"] <= 1e-6
+    assert 0 < dose.low < dose.high < np.inf
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_sparse"),
+    [({}, True), ({"models": {"ridge": {"alphas": [1.0]}}}, False)],
+    ids=["automatic", "listed"],
+)
+def test_an_automatic_run_takes_no_hessians_of_some_hundred_levels(settings, is_sparse):
+    with plan.recording() as routes:
+        run_on("cv", wards(1500, 400, 0), cv__detect_group=False, cv__folds=2, **settings)
+    assert (plan.Route.QUASI_NEWTON in routes) == is_sparse
+
+
+def test_an_automatic_run_keeps_a_category_too_large_to_keep_on_sparse_rows(monkeypatch):
+    monkeypatch.setattr(plan, "GRAM_WIDTH", 300)
+    table = wards(1500, 400, 0).astype({"y": float}).eval("y = y + age")
+    result = run_on("cv", table, features__keep=["ward"], cv__detect_group=False, cv__folds=2)
+    assert result.summary["max_kkt"] <= 1e-6
+    assert "lasso" in result.tables["models"]["model"]
+
+
 @pytest.mark.parametrize("products", [300, LEVELS])
 def test_a_kept_category_and_a_near_copy_are_fitted_beside_many_levels(sales, products):
     product = "p" + (sales["product"].str[1:].astype(int) % products).astype(str)

@@ -114,8 +114,10 @@ def _take_if(condition: bool, route: Route) -> bool:
 STREAM_CELLS = 1 << 24
 # Dense products are the faster up to this width, up to this many cells, or with fewer zeros.
 NARROW = 300
-DENSE_CELLS = 4_000_000
+FEW_CELLS = 150_000
 ZEROS_PER_ENTRY = 4
+# Up to this many cells, listed models keep dense rows: only those take any fit with no penalty.
+DENSE_CELLS = 4_000_000
 # An additive model's rows are faster dense up to this many levels.
 MOST_DENSE_LEVELS = 400
 # Up to this many columns, compressed rows are squared into a Gram matrix, for the exact solvers.
@@ -149,10 +151,15 @@ def streams_table(
     return streamed
 
 
-def compresses_lines(rows: int, width: int, entries_per_row: int) -> bool:
+def is_quicker_compressed(rows: int, width: int, entries_per_row: int) -> bool:
     """Return whether a basis of straight lines has zeros enough to be worth compressing."""
-    large = width > NARROW and rows * width > DENSE_CELLS
-    return large and width > ZEROS_PER_ENTRY * entries_per_row
+    is_large = width > NARROW and rows * width > FEW_CELLS
+    return is_large and width > ZEROS_PER_ENTRY * entries_per_row
+
+
+def must_compress(rows: int, width: int) -> bool:
+    """Return whether rows that are quicker compressed are made so for listed models too."""
+    return rows * width > DENSE_CELLS
 
 
 def compresses_curves(levels: int) -> bool:

@@ -124,7 +124,11 @@ def _design(dataset: Dataset, family: Family) -> Design:
     features = config.features
     variables = dataset.variables
     pairs = _column_pairs(dataset, features.interactions, config.where("features.interactions"))
-    basis = Basis(variables, max(features.polynomial), pairs, rows=dataset.rows.count)
+    rows = dataset.rows.count
+    basis = Basis(variables, max(features.polynomial), pairs, rows=rows)
+    is_all_penalised = not features.keep and all(features.penalty_factors.values())
+    if config.automatic and is_all_penalised and basis.is_quicker_compressed(rows):
+        basis = basis.as_compressed()
     return Design(family, basis, features.scale, _constraints(dataset, basis))
 
 

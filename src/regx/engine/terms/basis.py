@@ -103,7 +103,13 @@ class Basis:
             return plan.compresses_curves(sum(term.width for term in self.terms if term.has_levels))
         if self.plain:
             return False
-        return bool(self._texts) or plan.compresses_lines(rows, self.width, self._entries_per_row)
+        is_large = plan.must_compress(rows, self.width)
+        return bool(self._texts) or (is_large and self.is_quicker_compressed(rows))
+
+    def is_quicker_compressed(self, rows: int) -> bool:
+        if self.plain:
+            return False
+        return plan.is_quicker_compressed(rows, self.width, self._entries_per_row)
 
     def with_terms(self, terms: Sequence[Term]) -> "Basis":
         """Return this basis with further terms at its end."""
