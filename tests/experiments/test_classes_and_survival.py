@@ -335,6 +335,20 @@ def test_a_grid_does_not_grow_once_the_classes_are_all_but_explained():
     assert len(result.tables["curves"]["alpha"]) == 100
 
 
+@pytest.mark.parametrize(("noise", "grows_back"), [(3.0, False), (0.01, True)])
+def test_a_grid_that_ends_early_fits_as_well_as_a_whole_one(monkeypatch, noise, grows_back):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 20))
+    table = pd.DataFrame(x).add_prefix("x")
+    table["y"] = rng.gamma(1 / noise**2, noise**2 * np.exp(x.sum(axis=1) / 4)) + 1e-3
+    monkeypatch.setattr(plan, "MOST_ADDITIVE_COLUMNS", 0)
+    whole = run_on("cv", table, data__family="gamma", cv__folds=3).tables
+    monkeypatch.setattr(plan, "LIKELIHOOD_LONG_AND_WIDE", 0)
+    early = run_on("cv", table, data__family="gamma", cv__folds=3).tables
+    assert (len(early["curves"]["alpha"]) >= len(whole["curves"]["alpha"])) == grows_back
+    assert min(early["models"]["cv_deviance"]) <= 1.01 * min(whole["models"]["cv_deviance"])
+
+
 def test_an_automatic_grid_stops_sooner_than_a_listed_one_on_a_class_set_apart():
     rng = np.random.default_rng(0)
     y = rng.choice(CLASSES, 240)

@@ -476,6 +476,8 @@ def solves_candidates_exactly(
 COSTLY_BUCKETS = 24
 # With more rows and more features than this, an automatic run skips the fits near no penalty.
 LONG_AND_WIDE = 500
+# The same for a likelihood's grid, whose smallest alphas take many Newton steps.
+LIKELIHOOD_LONG_AND_WIDE = 150
 # Outside least squares each alpha takes passes over the rows, and a finer grid picks no better.
 LIKELIHOOD_STRIDE = 3
 # Outside least squares, the fit with no penalty is a baseline up to this many levels.
@@ -529,14 +531,20 @@ def can_factor_rows(basis: Shape) -> bool:
     return not basis.compressed
 
 
-def is_long_and_wide(basis: Shape, rows: float) -> bool:
+def _is_long_and_wide(basis: Shape, rows: float) -> bool:
     """Return whether fits near no penalty are costly, as they keep so many features."""
     return min(basis.width, rows) > LONG_AND_WIDE
 
 
+def ends_grid_early(basis: Shape, family: FamilyTraits, rows: float) -> bool:
+    """Return whether an automatic run's grid at first ends soon after its likely best alpha."""
+    most = LONG_AND_WIDE if family.is_least_squares else LIKELIHOOD_LONG_AND_WIDE
+    return min(basis.width, rows) > most
+
+
 def tries_every_mix(basis: Shape, family: FamilyTraits, rows: int) -> bool:
     """Return whether an automatic run tries every elastic net: each must be cheap to fit."""
-    return family.is_least_squares and not (basis.compressed or is_long_and_wide(basis, rows))
+    return family.is_least_squares and not (basis.compressed or _is_long_and_wide(basis, rows))
 
 
 def grid_stride(family: FamilyTraits) -> int:
@@ -550,7 +558,7 @@ def fits_unpenalised_baseline(basis: Shape, family: FamilyTraits, rows: int, lev
     Levels are collinear, so each fold needs a decomposition. In a likelihood, a rare level often
     keeps Newton's steps from converging.
     """
-    if basis.compressed or is_long_and_wide(basis, rows):
+    if basis.compressed or _is_long_and_wide(basis, rows):
         return False
     return family.is_least_squares or levels <= MOST_BASELINE_LEVELS
 

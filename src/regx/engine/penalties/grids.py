@@ -46,20 +46,16 @@ def sparse_grid(
 
 def l2_grid(objective: Objective) -> Vector:
     """Return L2 weights from well above the features' total variance to well below the least."""
-    regulariser = objective.regulariser
-    curvature = objective.scale.curvature
-    counted = regulariser.live & (regulariser.l2_factor > 0)
     if _has_short_grid(objective):
-        # If the columns explain half of the variance, the best is their total over the rows.
-        total = float((curvature / regulariser.l2_factor[counted]).sum()) or 1.0
-        lowest = SHORT_RIDGE_SHARE * total / objective.problem.loss.size
-        return np.geomspace(10 * total, lowest, SHORT_COUNT)
+        return np.geomspace(*_short_l2_range(objective), SHORT_COUNT)
+    regulariser = objective.regulariser
+    counted = regulariser.live & (regulariser.l2_factor > 0)
     scale = regulariser.penalty_scale
     if regulariser.standardised:
         # A level of very few rows counts as one of 1%, since it needs no smaller alpha.
         scale = np.minimum(scale, 10.0)
     variances = 1 / (regulariser.factor * scale**2)[counted] if counted.any() else np.ones(1)
-    variances = variances * curvature
+    variances = variances * objective.scale.curvature
     return np.geomspace(100 * float(variances.sum()), 1e-4 * float(variances.min()), COUNT)
 
 
@@ -67,10 +63,15 @@ def quick_grid(
     alphas: Vector, objective: Objective, l1_share: float, family: plan.FamilyTraits
 ) -> Vector:
     """Return the alphas that an automatic run starts from. Its search extends them if need be."""
-    if l1_share and plan.is_long_and_wide(objective.preparation.basis, objective.problem.loss.size):
-        ratio = _down_to_the_noise(objective, alphas[0] * l1_share).ratio
-        alphas = alphas[alphas >= ratio * alphas[0] * (1 - 1e-9)]
-    return alphas[:: plan.grid_stride(family)]
+    loss = objective.problem.loss
+    lowest = 0.0
+    if plan.ends_grid_early(objective.preparation.basis, family, loss.size):
+        if l1_share:
+            lowest = _down_to_the_noise(objective, alphas[0] * l1_share).ratio * alphas[0]
+        elif not family.is_least_squares:
+            # Ridge's alpha is its L2 weight times the rows' total weight.
+            lowest = _short_l2_range(objective)[1] * loss.weight
+    return alphas[alphas >= lowest * (1 - 1e-9)][:: plan.grid_stride(family)]
 
 
 def next_decade(alphas: Vector, upwards: bool) -> Vector:
@@ -82,6 +83,15 @@ def next_decade(alphas: Vector, upwards: bool) -> Vector:
 
 def _has_short_grid(objective: Objective) -> bool:
     return plan.has_short_grid(objective.preparation.basis, objective.problem.loss.size)
+
+
+def _short_l2_range(objective: Objective) -> tuple[float, float]:
+    """Return L2 weights from above the features' total variance to soon after the likely best."""
+    regulariser = objective.regulariser
+    factors = regulariser.l2_factor[regulariser.live & (regulariser.l2_factor > 0)]
+    total = float((objective.scale.curvature / factors).sum()) or 1.0
+    # If the columns explain half of the variance, the best is their total over the rows.
+    return 10 * total, SHORT_RIDGE_SHARE * total / objective.problem.loss.size
 
 
 def _down_to_the_noise(objective: Objective, top: float) -> RelativeGrid:

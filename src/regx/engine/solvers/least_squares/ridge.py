@@ -25,7 +25,7 @@ def ridge_path(problem: Problem[Quadratic], l2: Vector) -> Solution:
     problem = problem.take(live)
     penalised, restore = partial_out(problem)
     weights = Weights(np.zeros(len(l2)), l2)
-    u = restore(_by_eigenvalues(penalised, l2))
+    u = restore(_from_squares(penalised, l2))
     kkt = least_squares_violations(problem.loss, problem.regulariser, u, weights)
     failed = kkt > TOLERANCE
     if failed.any():
@@ -110,28 +110,31 @@ def cholesky(loss: Quadratic, condition: float) -> Matrix | None:
     return np.asarray(factor)
 
 
-def _by_eigenvalues(problem: Problem[Quadratic], l2: Vector) -> Matrix:
-    """Return the ridge path from the eigenvalues of Z'Z or ZZ', where Z = X / sqrt(l2_factor).
-
-    Penalties too small for that to be accurate get NaN, which no certificate accepts.
-    """
+def _from_squares(problem: Problem[Quadratic], l2: Vector) -> Matrix:
+    """Return the ridge path from the smaller of Z'Z and ZZ', where Z = X / sqrt(l2_factor)."""
     if problem.width == 0:
         return np.zeros((len(l2), 0))
     shrink = 1 / np.sqrt(problem.regulariser.l2_factor)
     if problem.loss.wide:
         x, y = problem.loss.rows
         z = x if np.all(shrink == 1) else x * shrink
-        d, v = np.linalg.eigh(z @ z.T)
-        projected = y @ v
-    else:
-        d, v = np.linalg.eigh(problem.loss.gram * shrink * shrink[:, None])
-        projected = (problem.loss.xty * shrink) @ v
+        return _solve_shifted(z @ z.T, y, l2) @ z * shrink
+    gram = problem.loss.gram * shrink * shrink[:, None]
+    return _solve_shifted(gram, problem.loss.xty * shrink, l2) * shrink
+
+
+def _solve_shifted(matrix: Matrix, right_side: Vector, l2: Vector) -> Matrix:
+    """Solve (matrix + l2 I) u = right_side for each l2. For just one, a factor is quicker.
+
+    Penalties too small for that to be accurate get NaN, which no certificate accepts.
+    """
+    if len(l2) == 1 and np.linalg.norm(matrix, 1) < GRAM_CONDITION * l2[0]:
+        factor = scipy.linalg.cho_factor(matrix + l2[0] * np.eye(len(matrix)), check_finite=False)
+        return np.asarray(scipy.linalg.cho_solve(factor, right_side, check_finite=False))[None]
+    d, v = np.linalg.eigh(matrix)
     # Duplicate columns make the matrix singular, and rounding can push d below zero.
     d = np.maximum(d, 0.0)
-    u: Matrix = (projected / (d + l2[:, None])) @ v.T
-    if problem.loss.wide:
-        u = u @ z
-    u *= shrink
+    u: Matrix = (right_side @ v / (d + l2[:, None])) @ v.T
     u[(d[0] + l2) * GRAM_CONDITION < d[-1]] = np.nan
     return u
 
